@@ -1,0 +1,39 @@
+package dev.tagma.internal.client;
+
+/**
+ * Says when to resend: after a few usual round trips without progress, and ever later after that.
+ */
+final class RetryTimer {
+  private static final long MIN_MILLIS = 200;
+  private static final long MAX_BACKOFF_MILLIS = 2_000;
+  private static final int ROUND_TRIPS = 4;
+
+  private double roundTripMillis;
+  private long wait = MIN_MILLIS;
+  private long due;
+
+  /** Returns how long an answer may take before it counts as late. */
+  long patience() {
+    return Math.max(MIN_MILLIS, (long) (ROUND_TRIPS * roundTripMillis));
+  }
+
+  /** Takes the round trip of a message that was sent only once, since no other can be measured. */
+  void observe(long millis) {
+    roundTripMillis += (millis - roundTripMillis) / 4;
+  }
+
+  void restart(long now) {
+    wait = patience();
+    due = now + wait;
+  }
+
+  /** Returns whether it is time to resend, and if so sets the next time. */
+  boolean fire(long now) {
+    if (now < due) {
+      return false;
+    }
+    wait = Math.min(2 * wait, Math.max(MAX_BACKOFF_MILLIS, patience()));
+    due = now + wait;
+    return true;
+  }
+}

@@ -1,0 +1,41 @@
+package dev.tagma.internal.cluster;
+
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.codec.Encodable;
+import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.util.Text;
+import dev.tagma.internal.yaml.ConfigException;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
+import java.util.regex.Pattern;
+
+/**
+ * The service that a cluster runs.
+ *
+ * @param name a built-in service's name, or a class name
+ * @param jar the hash of the jar that holds the class, unless it is on the class path
+ */
+public record ServiceSpec(String name, Optional<Digest> jar) implements Encodable {
+  public static final List<String> BUILT_IN = List.of("kv", "null");
+
+  private static final Pattern CLASS_NAME = Pattern.compile("[\\p{L}_$][\\p{L}\\p{N}_$.]{0,999}");
+
+  /** Reads a service's name as a person typed it. */
+  public static String parseName(String typed) {
+    String folded = typed.toLowerCase(Locale.ROOT);
+    if (BUILT_IN.contains(folded)) {
+      return folded;
+    }
+    if (!CLASS_NAME.matcher(typed).matches()) {
+      throw new ConfigException("'%s' is neither a class name nor a built-in service (%s)"
+          .formatted(Text.printable(typed), String.join(", ", BUILT_IN)));
+    }
+    return typed;
+  }
+
+  @Override
+  public void writeTo(Encoder out) {
+    out.text(name).list(jar.stream().toList());
+  }
+}

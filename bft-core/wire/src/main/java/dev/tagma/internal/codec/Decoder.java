@@ -1,0 +1,136 @@
+package dev.tagma.internal.codec;
+
+import static dev.tagma.internal.codec.MalformedException.require;
+
+import dev.tagma.Bytes;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.List;
+import java.util.function.Function;
+
+/**
+ * Reads untrusted bytes. Every value has exactly one encoding, every length is checked against a
+ * limit and against the input before anything is allocated, and the only failure is
+ * {@link MalformedException}.
+ */
+public final class Decoder {
+  /** Numbers stay below this, so that adding a window or a length to one cannot overflow. */
+  public static final long NUMBER_LIMIT = 1L << 62;
+
+  private final byte[] input;
+  private int position;
+
+  public Decoder(byte[] input) {
+    this.input = input;
+  }
+
+  /** Reads one value that must fill the input. */
+  public static <T> T decode(byte[] input, Function<Decoder, T> reader) {
+    Decoder in = new Decoder(input);
+    T value = reader.apply(in);
+    in.end();
+    return value;
+  }
+
+  /** Reads one value that must fill the input. */
+  public static <T> T decode(Bytes input, Function<Decoder, T> reader) {
+    return decode(input.toByteArray(), reader);
+  }
+
+  public int tag() {
+    return input[skip(1)] & 0xff;
+  }
+
+  public boolean flag() {
+    int tag = tag();
+    require(tag <= 1, "a flag is neither 0 nor 1");
+    return tag == 1;
+  }
+
+  public long number() {
+    long number = 0;
+    for (int shift = 0; shift < 63; shift += 7) {
+      int next = tag();
+      number |= (long) (next & 0x7f) << shift;
+      if (next < 0x80) {
+        require(next != 0 || shift == 0, "a number is padded");
+        require(number < NUMBER_LIMIT, "a number is too large");
+        return number;
+      }
+    }
+    throw new MalformedException("a number is too long");
+  }
+
+  /** Reads a number from 0 to {@code limit}. */
+  public int upTo(int limit) {
+    long number = number();
+    if (number > limit) {
+      throw new MalformedException(number + " is over the limit of " + limit);
+    }
+    return (int) number;
+  }
+
+  public long fixed64() {
+    return ByteBuffer.wrap(input).getLong(skip(Long.BYTES));
+  }
+
+  public Bytes bytes(int limit) {
+    return raw(upTo(limit));
+  }
+
+  public byte[] array(int limit) {
+    return rawArray(upTo(limit));
+  }
+
+  public String text(int limit) {
+    Bytes bytes = bytes(limit);
+    String text = bytes.toUtf8();
+    require(Bytes.utf8(text).equals(bytes), "text is not UTF-8");
+    return text;
+  }
+
+  public Bytes raw(int length) {
+    return Bytes.of(input, skip(length), length);
+  }
+
+  public byte[] rawArray(int length) {
+    int start = skip(length);
+    return Arrays.copyOfRange(input, start, start + length);
+  }
+
+  public <T> List<T> list(int limit, Function<Decoder, T> reader) {
+    int count = upTo(limit);
+    require(count <= remaining(), "a list is longer than its input");
+    List<T> values = new ArrayList<>(count);
+    for (int i = 0; i < count; i++) {
+      values.add(reader.apply(this));
+    }
+    return Collections.unmodifiableList(values);
+  }
+
+  /** Passes over bytes, and returns the position of the first. */
+  public int skip(int length) {
+    require(length <= remaining(), "the input ends early");
+    position += length;
+    return position - length;
+  }
+
+  public int position() {
+    return position;
+  }
+
+  public int remaining() {
+    return input.length - position;
+  }
+
+  public void end() {
+    require(remaining() == 0, "bytes are left over");
+  }
+
+  /** Returns the failure for a tag that names no alternative. */
+  public static MalformedException unknown(String what, int tag) {
+    return new MalformedException("unknown " + what + " " + tag);
+  }
+}

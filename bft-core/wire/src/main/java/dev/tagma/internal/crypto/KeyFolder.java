@@ -1,0 +1,154 @@
+package dev.tagma.internal.crypto;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterFile;
+import dev.tagma.internal.cluster.Principal;
+import dev.tagma.internal.cluster.PublicKeys;
+import dev.tagma.internal.util.Text;
+import dev.tagma.internal.yaml.ConfigException;
+import dev.tagma.internal.yaml.TextFile;
+import java.io.ByteArrayInputStream;
+import java.io.IOException;
+import java.io.StringReader;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.FileAttribute;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.security.GeneralSecurityException;
+import java.security.KeyFactory;
+import java.security.PrivateKey;
+import java.security.PublicKey;
+import java.security.SecureRandom;
+import java.security.Signature;
+import java.security.cert.CertificateException;
+import java.security.cert.CertificateFactory;
+import java.security.cert.X509Certificate;
+import java.security.spec.PKCS8EncodedKeySpec;
+import org.bouncycastle.util.encoders.DecoderException;
+import org.bouncycastle.util.io.pem.PemObject;
+import org.bouncycastle.util.io.pem.PemReader;
+import org.bouncycastle.util.io.pem.PemWriter;
+
+/** The secret keys of one principal: PEM files in {@code keys/} that only their owner can read. */
+public final class KeyFolder {
+  public static final FileAttribute<?> OWNER_ONLY =
+      PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------"));
+
+  private static final String SIGNING = "signing.key";
+  private static final String TLS_KEY = "tls.key";
+  private static final String TLS_CERTIFICATE = "tls.crt";
+  private static final String PRIVATE_KEY = "PRIVATE KEY";
+  private static final String CERTIFICATE = "CERTIFICATE";
+  private static final SecureRandom RANDOM = new SecureRandom();
+
+  private final Path folder;
+
+  public KeyFolder(Path principalFolder) {
+    folder = principalFolder.resolve("keys");
+  }
+
+  public static Bytes random(int length) {
+    byte[] bytes = new byte[length];
+    RANDOM.nextBytes(bytes);
+    return Bytes.of(bytes);
+  }
+
+  /** Creates the folder with new signing and TLS keys. */
+  public PublicKeys generate(String name) throws IOException {
+    Files.createDirectory(folder, OWNER_ONLY);
+    TlsKey tls = TlsKey.generate(name);
+    write(TLS_KEY, PRIVATE_KEY, tls.key().getEncoded());
+    try {
+      write(TLS_CERTIFICATE, CERTIFICATE, tls.certificate().getEncoded());
+    } catch (CertificateException e) {
+      throw new IllegalStateException(e);
+    }
+    return new PublicKeys(generateEd25519(SIGNING), TlsKey.pin(tls.certificate()));
+  }
+
+  /** Writes a new Ed25519 key, and returns its public half. */
+  public Bytes generateEd25519(String file) throws IOException {
+    Bytes secret = random(Signatures.KEY_BYTES);
+    write(file, PRIVATE_KEY, Rfc8410.privateKeyInfo(secret));
+    return Ed25519Signatures.PORTABLE.publicKey(secret);
+  }
+
+  /** Returns the keyring of the principal that this folder must belong to. */
+  public Keyring keyring(Cluster cluster, Principal self) {
+    Bytes secret = readEd25519(SIGNING, self, pinned(cluster, self).signing());
+    return new Keyring(cluster, self, Ed25519Signatures.fastest(), secret);
+  }
+
+  /** Returns the TLS key of the principal that this folder must belong to. */
+  public TlsKey tls(Cluster cluster, Principal self) {
+    try {
+      X509Certificate certificate = (X509Certificate) CertificateFactory.getInstance("X.509")
+          .generateCertificate(
+              new ByteArrayInputStream(read(TLS_CERTIFICATE, CERTIFICATE).toByteArray()));
+      if (!TlsKey.pin(certificate).equals(pinned(cluster, self).tls())) {
+        throw foreign(TLS_CERTIFICATE, self);
+      }
+      PrivateKey key = KeyFactory.getInstance("EC")
+          .generatePrivate(new PKCS8EncodedKeySpec(read(TLS_KEY, PRIVATE_KEY).toByteArray()));
+      if (!isPair(key, certificate.getPublicKey())) {
+        throw foreign(TLS_KEY, self);
+      }
+      return new TlsKey(key, certificate);
+    } catch (GeneralSecurityException e) {
+      throw new ConfigException(
+          "the TLS key or certificate in " + folder + " is damaged: " + Text.reason(e), e);
+    }
+  }
+
+  /** Reads an Ed25519 secret, whose public half must be the pinned one. */
+  public Bytes readEd25519(String file, Principal owner, Bytes pinned) {
+    return Rfc8410.secret(read(file, PRIVATE_KEY))
+        .filter(secret -> Ed25519Signatures.PORTABLE.publicKey(secret).equals(pinned))
+        .orElseThrow(() -> foreign(file, owner));
+  }
+
+  public ConfigException foreign(String file, Principal owner) {
+    return new ConfigException(
+        "%s is not the key that %s lists for %s; is it a key of another cluster?"
+            .formatted(folder.resolve(file), ClusterFile.NAME, owner));
+  }
+
+  public void write(String file, String label, byte[] content) throws IOException {
+    Path path = Files.createFile(
+        folder.resolve(file),
+        PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rw-------")));
+    try (PemWriter out = new PemWriter(Files.newBufferedWriter(path))) {
+      out.writeObject(new PemObject(label, content));
+    }
+  }
+
+  public Bytes read(String file, String label) {
+    Path path = folder.resolve(file);
+    try (PemReader in = new PemReader(new StringReader(TextFile.read(path)))) {
+      PemObject pem = in.readPemObject();
+      if (pem == null || !pem.getType().equals(label)) {
+        throw new ConfigException(path + " does not hold a PEM block '" + label + "'");
+      }
+      return Bytes.of(pem.getContent());
+    } catch (IOException | DecoderException e) {
+      throw new ConfigException(path + " is damaged: " + Text.reason(e), e);
+    }
+  }
+
+  private PublicKeys pinned(Cluster cluster, Principal self) {
+    PublicKeys keys = cluster.keysOf(self);
+    if (keys == null) {
+      throw new ConfigException(folder.resolveSibling(ClusterFile.NAME) + " does not list " + self);
+    }
+    return keys;
+  }
+
+  private static boolean isPair(PrivateKey secret, PublicKey open) throws GeneralSecurityException {
+    Signature engine = Signature.getInstance("SHA256withECDSA");
+    engine.initSign(secret);
+    byte[] signature = engine.sign();
+    engine.initVerify(open);
+    return engine.verify(signature);
+  }
+}

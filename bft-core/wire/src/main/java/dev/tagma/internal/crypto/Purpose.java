@@ -1,0 +1,26 @@
+package dev.tagma.internal.crypto;
+
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.Principal;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.codec.Encoder;
+
+/** What a signature or a USIG certificate is for. One made for one purpose fails for any other. */
+public enum Purpose {
+  ENVELOPE,
+  CHECKPOINT,
+  BUNDLE;
+
+  /** Returns what is signed: the content, bound to the cluster, the epoch, the sender and this. */
+  public Digest bind(Cluster cluster, Principal sender, Digest content) {
+    return Digest.of(new Encoder()
+        .text("tagma/1")
+        .raw(cluster.id())
+        .number(cluster.epoch())
+        .flag(sender instanceof ReplicaId)
+        .value(sender)
+        .text(name())
+        .value(content));
+  }
+}

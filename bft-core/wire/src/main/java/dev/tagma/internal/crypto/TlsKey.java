@@ -1,0 +1,47 @@
+package dev.tagma.internal.crypto;
+
+import dev.tagma.internal.codec.Digest;
+import java.math.BigInteger;
+import java.security.GeneralSecurityException;
+import java.security.KeyPair;
+import java.security.KeyPairGenerator;
+import java.security.PrivateKey;
+import java.security.cert.X509Certificate;
+import java.security.spec.ECGenParameterSpec;
+import java.time.Instant;
+import java.util.Date;
+import org.bouncycastle.asn1.x500.X500Name;
+import org.bouncycastle.asn1.x500.X500NameBuilder;
+import org.bouncycastle.asn1.x500.style.BCStyle;
+import org.bouncycastle.cert.jcajce.JcaX509CertificateConverter;
+import org.bouncycastle.cert.jcajce.JcaX509v3CertificateBuilder;
+import org.bouncycastle.operator.OperatorCreationException;
+import org.bouncycastle.operator.jcajce.JcaContentSignerBuilder;
+
+/**
+ * A P-256 key for TLS, in a certificate that it signed itself. Peers trust the key because the
+ * cluster pins it; the certificate's name serves only in error messages.
+ */
+public record TlsKey(PrivateKey key, X509Certificate certificate) {
+  public static TlsKey generate(String name) {
+    try {
+      KeyPairGenerator generator = KeyPairGenerator.getInstance("EC");
+      generator.initialize(new ECGenParameterSpec("secp256r1"));
+      KeyPair pair = generator.generateKeyPair();
+      X500Name subject = new X500NameBuilder().addRDN(BCStyle.CN, name).build();
+      Date never = Date.from(Instant.parse("9999-12-31T23:59:59Z"));
+      var certificate = new JcaX509v3CertificateBuilder(
+              subject, BigInteger.ONE, Date.from(Instant.EPOCH), never, subject, pair.getPublic())
+          .build(new JcaContentSignerBuilder("SHA256withECDSA").build(pair.getPrivate()));
+      return new TlsKey(
+          pair.getPrivate(), new JcaX509CertificateConverter().getCertificate(certificate));
+    } catch (GeneralSecurityException | OperatorCreationException e) {
+      throw new IllegalStateException("this JDK cannot make a P-256 certificate", e);
+    }
+  }
+
+  /** Returns what a cluster's configuration pins of a certificate. */
+  public static Digest pin(java.security.cert.Certificate certificate) {
+    return Digest.of(certificate.getPublicKey().getEncoded());
+  }
+}

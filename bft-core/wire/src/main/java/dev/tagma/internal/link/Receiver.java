@@ -1,0 +1,21 @@
+package dev.tagma.internal.link;
+
+import dev.tagma.internal.cluster.ReplicaId;
+
+/** Is told what happens on connections, in order for each. No method may block. */
+public interface Receiver {
+  void opened(Link link);
+
+  /**
+   * Takes a message.
+   *
+   * @param done to be run once, from any thread, when the message no longer takes up memory. A peer
+   *     whose messages are not done is not read from
+   */
+  void received(Link link, byte[] message, Runnable done);
+
+  void closed(Link link);
+
+  /** Says why a replica could not be reached. It will be tried again. */
+  default void unreachable(ReplicaId replica, String reason) {}
+}

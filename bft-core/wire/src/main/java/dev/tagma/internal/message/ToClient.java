@@ -1,0 +1,75 @@
+package dev.tagma.internal.message;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.codec.Encodable;
+import dev.tagma.internal.codec.Encoder;
+
+/** A message from a replica to a client. Its connection authenticates it. */
+public sealed interface ToClient extends Encodable {
+  int REPLY = 1;
+  int ANSWERS = 2;
+  int STATUS = 3;
+
+  static ToClient read(Decoder in) {
+    int tag = in.tag();
+    return switch (tag) {
+      case REPLY ->
+        new Reply(in.number(), Position.read(in), SessionId.read(in), in.number(), results(in));
+      case ANSWERS -> new Answers(in.number(), in.number(), results(in));
+      case STATUS -> new Status(in.number(), Position.read(in), in.number(), Digest.read(in));
+      default -> throw Decoder.unknown("reply", tag);
+    };
+  }
+
+  private static Bytes results(Decoder in) {
+    return in.bytes(Limits.FRAME_TO_CLIENT_BYTES);
+  }
+
+  /**
+   * The committed outcome of an envelope.
+   *
+   * @param position the sender's active view, with the envelope's own slot and history hash
+   * @param results the encoded {@link Result}s of the envelope's first operations. If a limit left
+   *     some out, those were not executed. If there are none, the session is not open
+   */
+  record Reply(long epoch, Position position, SessionId session, long first, Bytes results)
+      implements ToClient {
+    public boolean expired() {
+      return results.isEmpty();
+    }
+
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(REPLY).number(epoch).value(position).value(session).number(first).bytes(results);
+    }
+  }
+
+  /**
+   * The answers to a one-round read.
+   *
+   * @param results the encoded {@link Result}s of the first queries. The rest must be ordered
+   */
+  record Answers(long epoch, long round, Bytes results) implements ToClient {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(ANSWERS).number(epoch).number(round).bytes(results);
+    }
+  }
+
+  /**
+   * How a replica says it is doing.
+   *
+   * @param executed its view, with the last slot that it executed
+   * @param checkpoint the slot of the stable checkpoint that is on its disk
+   */
+  record Status(long epoch, Position executed, long checkpoint, Digest stateRoot)
+      implements ToClient {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(STATUS).number(epoch).value(executed).number(checkpoint).value(stateRoot);
+    }
+  }
+}

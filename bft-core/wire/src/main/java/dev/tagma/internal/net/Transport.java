@@ -1,0 +1,197 @@
+package dev.tagma.internal.net;
+
+import dev.tagma.internal.cluster.Address;
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.Principal;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.crypto.TlsKey;
+import dev.tagma.internal.link.Receiver;
+import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.util.Text;
+import dev.tagma.internal.util.Warnings;
+import io.netty.bootstrap.Bootstrap;
+import io.netty.bootstrap.ServerBootstrap;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelFuture;
+import io.netty.channel.ChannelInitializer;
+import io.netty.channel.ChannelOption;
+import io.netty.channel.EventLoopGroup;
+import io.netty.channel.WriteBufferWaterMark;
+import io.netty.handler.timeout.IdleStateHandler;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One process's connections to a cluster. A client dials every replica, and a replica dials those
+ * with lower ids, so each pair shares one connection. Dialling goes on until the transport closes.
+ */
+public final class Transport implements AutoCloseable {
+  private static final int CONNECT_MILLIS = 3_000;
+  private static final long REDIAL_MILLIS = 100;
+  private static final long REDIAL_AFTER_FAULT_MILLIS = 1_000;
+  private static final WriteBufferWaterMark SOCKET_BACKLOG =
+      new WriteBufferWaterMark(128 << 10, 256 << 10);
+
+  private final Cluster cluster;
+  private final Principal self;
+  private final Tls tls;
+  private final EventLoopGroup loops;
+  private final Map<Principal, Allowance> allowances = new HashMap<>();
+  private final Warnings warnings = new Warnings(Transport.class, Clock.SYSTEM);
+
+  /**
+   * Resolves host names, which blocks, away from the event loops. It has a thread a replica at
+   * most.
+   */
+  private final ExecutorService resolver = Executors.newCachedThreadPool(task -> {
+    Thread thread = new Thread(task, "tagma-resolve");
+    thread.setDaemon(true);
+    return thread;
+  });
+
+  public Transport(Cluster cluster, Principal self, TlsKey key, int threads) {
+    this.cluster = cluster;
+    this.self = self;
+    tls = new Tls(cluster, key, self instanceof ReplicaId);
+    loops = Loops.create(threads);
+    cluster.keys().keySet().forEach(principal -> allowances.put(principal, new Allowance()));
+  }
+
+  /**
+   * Accepts connections.
+   *
+   * @throws IOException if the address cannot be used
+   */
+  public void listen(Address address, Receiver receiver) throws IOException {
+    ChannelFuture bound = new ServerBootstrap()
+        .group(loops)
+        .channel(Loops.serverSocket())
+        .option(ChannelOption.SO_REUSEADDR, true)
+        .childHandler(pipeline(receiver, null, ending -> {
+          if (ending.fault()) {
+            warnings.warn("closed the connection of " + ending.peer() + ": " + ending.reason());
+          }
+        }))
+        .bind(new InetSocketAddress(InetAddress.getAllByName(address.host())[0], address.port()))
+        .awaitUninterruptibly();
+    if (!bound.isSuccess()) {
+      throw new IOException(bound.cause());
+    }
+  }
+
+  /** Keeps a connection to each replica that this process is to dial. */
+  public void dial(Receiver receiver) {
+    for (ReplicaId replica : cluster.replicas()) {
+      if (!(self instanceof ReplicaId own) || replica.compareTo(own) < 0) {
+        new Dialler(replica, receiver).dial();
+      }
+    }
+  }
+
+  /**
+   * Runs a task on an event loop, and returns false if the transport has closed. With one thread,
+   * tasks and the receiver's calls never overlap.
+   */
+  public boolean post(Runnable task) {
+    return Loops.post(loops, task);
+  }
+
+  /** Runs a task on an event loop, again and again, until the transport closes. */
+  @SuppressWarnings("FutureReturnValueIgnored") // Closing the loops cancels it.
+  public void repeat(long periodMillis, Runnable task) {
+    loops.scheduleWithFixedDelay(task, periodMillis, periodMillis, TimeUnit.MILLISECONDS);
+  }
+
+  /** Closes every connection and the port, and waits until that is done. */
+  @Override
+  public void close() {
+    resolver.shutdownNow();
+    loops.shutdownGracefully(0, 2, TimeUnit.SECONDS).awaitUninterruptibly();
+  }
+
+  private ChannelInitializer<Channel> pipeline(
+      Receiver receiver, @Nullable ReplicaId dialled, Consumer<Connection.Ending> ended) {
+    Connection.Context context = new Connection.Context(cluster, self, tls, allowances, receiver);
+    return new ChannelInitializer<>() {
+      @Override
+      protected void initChannel(Channel channel) {
+        channel.config().setWriteBufferWaterMark(SOCKET_BACKLOG);
+        channel.config().setOption(ChannelOption.TCP_NODELAY, true);
+        channel
+            .pipeline()
+            .addLast(
+                tls.handler(channel.alloc(), dialled != null),
+                new IdleStateHandler(Connection.SILENCE_SECONDS, Connection.PING_SECONDS, 0),
+                new Connection(context, dialled, ended));
+      }
+    };
+  }
+
+  private final class Dialler {
+    private final ReplicaId replica;
+    private final Address address;
+    private final Receiver receiver;
+
+    Dialler(ReplicaId replica, Receiver receiver) {
+      this.replica = replica;
+      this.address = cluster.member(replica).address();
+      this.receiver = receiver;
+    }
+
+    void dial() {
+      Loops.post(resolver, () -> {
+        InetSocketAddress remote = new InetSocketAddress(address.host(), address.port());
+        post(() -> connect(remote));
+      });
+    }
+
+    private void connect(InetSocketAddress remote) {
+      if (remote.isUnresolved()) {
+        retry("its host name is not known", true);
+        return;
+      }
+      new Bootstrap()
+          .group(loops)
+          .channel(Loops.socket())
+          .option(ChannelOption.CONNECT_TIMEOUT_MILLIS, CONNECT_MILLIS)
+          // If the kernel lends this socket a replica's port, the replica can still listen there.
+          .option(ChannelOption.SO_REUSEADDR, true)
+          .handler(pipeline(receiver, replica, ending -> retry(ending.reason(), ending.fault())))
+          .connect(remote)
+          .addListener(connected -> {
+            if (!connected.isSuccess()) {
+              retry(
+                  isRefusal(connected.cause())
+                      ? "nothing listens there"
+                      : Text.reason(connected.cause()),
+                  false);
+            }
+          });
+    }
+
+    @SuppressWarnings("FutureReturnValueIgnored") // Closing the loops cancels it.
+    private void retry(String reason, boolean fault) {
+      if (loops.isShuttingDown()) {
+        return;
+      }
+      if (fault) {
+        warnings.warn("cannot use " + replica + " at " + address + ": " + reason);
+      }
+      receiver.unreachable(replica, reason);
+      loops.schedule(
+          this::dial, fault ? REDIAL_AFTER_FAULT_MILLIS : REDIAL_MILLIS, TimeUnit.MILLISECONDS);
+    }
+
+    private static boolean isRefusal(Throwable failure) {
+      return Text.reason(failure).contains("Connection refused");
+    }
+  }
+}

@@ -1,0 +1,24 @@
+package dev.tagma.internal.util;
+
+/** The only source of time for the code that the simulator runs. */
+public interface Clock {
+  Clock SYSTEM = new Clock() {
+    private final long origin = System.nanoTime();
+
+    @Override
+    public long wallMillis() {
+      return System.currentTimeMillis();
+    }
+
+    @Override
+    public long elapsedMillis() {
+      return (System.nanoTime() - origin) / 1_000_000;
+    }
+  };
+
+  /** Returns the time since 1970, which may jump. */
+  long wallMillis();
+
+  /** Returns a time for timers, which starts at or above zero and never goes back. */
+  long elapsedMillis();
+}

@@ -1,0 +1,23 @@
+package dev.tagma.internal.yaml;
+
+import dev.tagma.internal.util.Text;
+import java.io.IOException;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
+
+/** A setting, a key or a folder that cannot be used as it is. The message says what to change. */
+public final class ConfigException extends IllegalArgumentException {
+  public ConfigException(String message) {
+    super(message);
+  }
+
+  public ConfigException(String message, Throwable cause) {
+    super(message, cause);
+  }
+
+  public static ConfigException unreadable(Path file, IOException cause) {
+    String reason =
+        cause instanceof NoSuchFileException ? "there is no such file" : Text.reason(cause);
+    return new ConfigException("cannot read " + file + ": " + reason, cause);
+  }
+}
