@@ -1,0 +1,73 @@
+package dev.tagma.internal.execution;
+
+import dev.tagma.Bytes;
+import dev.tagma.Caller;
+import dev.tagma.Transaction;
+import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.state.Keyspace;
+import dev.tagma.internal.state.LayeredState;
+import dev.tagma.internal.state.View;
+import dev.tagma.internal.state.Writes;
+import java.time.Instant;
+import java.util.Optional;
+import java.util.Random;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/** The state as one command sees it. Its writes are held here until it returns. */
+final class CommandState extends RequestState implements Transaction {
+  private final Supplier<Bytes> seed;
+  private @Nullable Writes writes;
+  private @Nullable Random random;
+  private long writtenBytes;
+
+  CommandState(View view, Caller caller, Instant time, Supplier<Bytes> seed) {
+    super(view, caller, time);
+    this.seed = seed;
+  }
+
+  @Override
+  public void put(Bytes key, Bytes value) {
+    check("a value", value.size(), Limits.PAYLOAD_BYTES);
+    write(key, Optional.of(value));
+  }
+
+  @Override
+  public void delete(Bytes key) {
+    write(key, Optional.empty());
+  }
+
+  @Override
+  public Random random() {
+    checkOpen();
+    if (random == null) {
+      random = new AgreedRandom(seed.get());
+    }
+    return random;
+  }
+
+  void applyTo(LayeredState state) {
+    if (writes != null) {
+      writes.forEach(state::set);
+    }
+  }
+
+  private void write(Bytes key, Optional<Bytes> value) {
+    checkOpen();
+    check("a key", key.size(), Limits.KEY_BYTES);
+    long total = writtenBytes + Writes.cost(key, value);
+    check("a command's total write", total, Limits.COMMAND_WRITE_BYTES);
+    writtenBytes = total;
+    if (writes == null) {
+      writes = new Writes();
+      overlay(writes);
+    }
+    writes.set(Keyspace.SERVICE.key(key), value);
+  }
+
+  private static void check(String what, long bytes, long limit) {
+    if (bytes > limit) {
+      throw new IllegalArgumentException(Limits.excess(what, bytes, limit));
+    }
+  }
+}

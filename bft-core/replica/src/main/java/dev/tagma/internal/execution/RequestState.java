@@ -1,0 +1,105 @@
+package dev.tagma.internal.execution;
+
+import dev.tagma.Bytes;
+import dev.tagma.Caller;
+import dev.tagma.State;
+import dev.tagma.internal.state.Cursor;
+import dev.tagma.internal.state.Keyspace;
+import dev.tagma.internal.state.View;
+import dev.tagma.internal.state.Writes;
+import java.time.Instant;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/** The state as one query sees it: the service's keys alone, and only during the call. */
+class RequestState implements State {
+  /** Ends a one-round query that asked for the time. */
+  static final class NeedsOrder extends RuntimeException {
+    NeedsOrder() {
+      super("the query asked for the time, and is being ordered instead", null, false, false);
+    }
+  }
+
+  private final Caller caller;
+  private final @Nullable Instant time;
+  private View view;
+  private boolean closed;
+
+  /** What must end the request even if the service catches it. */
+  private @Nullable Throwable abort;
+
+  /** Makes a request's state. A one-round query has no time. */
+  RequestState(View view, Caller caller, @Nullable Instant time) {
+    this.view = view;
+    this.caller = caller;
+    this.time = time;
+  }
+
+  @Override
+  public final Optional<Bytes> get(Bytes key) {
+    Bytes stored = Keyspace.SERVICE.key(key);
+    return read(() -> Optional.ofNullable(view.get(stored)));
+  }
+
+  @Override
+  public final Iterable<Map.Entry<Bytes, Bytes>> scan(Bytes prefix, Bytes from) {
+    Bytes storedPrefix = Keyspace.SERVICE.key(prefix);
+    Bytes storedFrom = Keyspace.SERVICE.key(from);
+    return () -> new Cursor(storedPrefix, storedFrom, this::ceiling, Keyspace::name);
+  }
+
+  @Override
+  public final Instant time() {
+    checkOpen();
+    if (time == null) {
+      NeedsOrder needsOrder = new NeedsOrder();
+      abort = abort == null ? needsOrder : abort;
+      throw needsOrder;
+    }
+    return time;
+  }
+
+  @Override
+  public final Caller client() {
+    return caller;
+  }
+
+  /** Makes later reads see some writes. */
+  final void overlay(Writes writes) {
+    view = writes.over(view);
+  }
+
+  final void checkOpen() {
+    if (closed) {
+      throw new IllegalStateException("the state was used after its request had ended");
+    }
+  }
+
+  /** Ends the request, and throws what the service may have caught but had no right to. */
+  final void close() {
+    closed = true;
+    if (abort instanceof Error error) {
+      throw error;
+    }
+    if (abort instanceof RuntimeException exception) {
+      throw exception;
+    }
+  }
+
+  private Map.@Nullable Entry<Bytes, Bytes> ceiling(Bytes from, Bytes prefix) {
+    return read(() -> Optional.ofNullable(view.ceiling(from, prefix))).orElse(null);
+  }
+
+  private <T> T read(Supplier<T> read) {
+    checkOpen();
+    try {
+      return read.get();
+    } catch (RuntimeException | Error failure) {
+      // A failure of this replica's disk or memory must never become a result.
+      abort = failure;
+      throw failure;
+    }
+  }
+}

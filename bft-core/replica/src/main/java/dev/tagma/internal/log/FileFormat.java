@@ -1,0 +1,53 @@
+package dev.tagma.internal.log;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.codec.Encodable;
+import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.codec.MalformedException;
+import java.io.IOException;
+import java.util.function.Function;
+import java.util.zip.CRC32C;
+
+/** The beginning of each of the log's files, and the checksum that ends the small ones. */
+final class FileFormat {
+  private static final Bytes MAGIC = Bytes.utf8("TAGMLOG");
+  private static final int VERSION = 1;
+
+  static final int HEADER_BYTES = MAGIC.size() + 1;
+
+  private FileFormat() {}
+
+  static Encoder header() {
+    return new Encoder().raw(MAGIC).tag(VERSION);
+  }
+
+  static void checkHeader(Decoder in) {
+    MalformedException.require(
+        in.raw(MAGIC.size()).equals(MAGIC), "it is not a file of a Tagma log");
+    int version = in.tag();
+    MalformedException.require(
+        version == VERSION, "it has format " + version + ", and this release reads " + VERSION);
+  }
+
+  static byte[] seal(Encodable content) {
+    Encoder out = header().value(content);
+    return out.fixed64(checksum(out.toArray(), out.size())).toArray();
+  }
+
+  static <T> T unseal(Disk.Handle file, Function<Decoder, T> reader) throws IOException {
+    byte[] bytes = file.read(0, (int) Math.min(file.size(), 1 << 20));
+    Decoder in = new Decoder(bytes);
+    checkHeader(in);
+    T content = reader.apply(in);
+    MalformedException.require(
+        checksum(bytes, in.position()) == (int) in.fixed64(), "its checksum is wrong");
+    return content;
+  }
+
+  static int checksum(byte[] bytes, int length) {
+    CRC32C crc = new CRC32C();
+    crc.update(bytes, 0, length);
+    return (int) crc.getValue();
+  }
+}

@@ -1,0 +1,93 @@
+package dev.tagma.internal.protocol;
+
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.codec.Encodable;
+import dev.tagma.internal.crypto.Keyring;
+import dev.tagma.internal.usig.Ui;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A protocol's only way to the world. No method blocks or calls the protocol back.
+ *
+ * <p><b>Durable before sent.</b> The host holds back each message, USIG call and stable checkpoint
+ * until all that was logged or appended before it is on disk. So a protocol logs first, and need do
+ * no more.
+ */
+public interface Host {
+  /** How far a batch's time may be ahead of a backup's clock before it is put off. */
+  long SKEW_MILLIS = 10_000;
+
+  /** Checks UIs. Thread-safe. */
+  interface UiVerifier {
+    boolean verifyUi(ReplicaId creator, Ui ui, Digest message);
+  }
+
+  ReplicaId self();
+
+  Keyring keyring();
+
+  default Cluster cluster() {
+    return keyring().cluster();
+  }
+
+  long wallMillis();
+
+  History history();
+
+  /** Logs a record that later effects wait for, and returns its address. */
+  long log(Encodable record);
+
+  /** Logs a record that nothing waits for. It is durable once any later record is. */
+  long logLazily(Encodable record);
+
+  /** Sends a message, which may be lost. */
+  void send(ReplicaId to, Encodable message);
+
+  /** Sends a message to all other replicas. */
+  void broadcast(Encodable message);
+
+  /**
+   * Opens the USIG, once, and stops the replica if its counter does not fit the log.
+   *
+   * @param certified the highest counter value whose UI the log shows
+   * @param requested the highest value that the log shows to have been asked for
+   */
+  UiVerifier openUsig(long certified, long requested);
+
+  /** Asks the USIG for a UI, which comes to {@link Protocol#onCertified}. */
+  void certify(long counter, Digest message);
+
+  /**
+   * Makes a batch of the requests that wait, appends it to the history, and sends it to the other
+   * replicas. Returns false if none wait, or the pipeline has no room.
+   */
+  boolean propose();
+
+  /** Returns a batch that has arrived, and whose envelopes are all validly signed. */
+  @Nullable
+  Batch arrived(Digest digest);
+
+  /**
+   * Asks peers for batches that have not arrived, the most urgent first. It may be called each
+   * tick.
+   */
+  void fetch(List<Digest> digests);
+
+  /** Appends a batch to the history. Returns false if the pipeline has no room for now. */
+  boolean append(Batch batch);
+
+  /** Has the history executed up to a slot, which is final. */
+  void commit(long slot);
+
+  /** Reports a stable checkpoint, also one beyond the history. The host then catches up with it. */
+  void stabilize(Snapshot checkpoint);
+
+  /** Stops the replica, because its log has lost something that it promised. */
+  void logIsBehind(String evidence);
+
+  /** Tells the operator of something that a peer did. It may be called often. */
+  void warn(String warning);
+}

@@ -1,0 +1,145 @@
+package dev.tagma.internal.replica;
+
+import dev.tagma.internal.cluster.Principal;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.codec.MalformedException;
+import dev.tagma.internal.crypto.Keyring;
+import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.Receiver;
+import dev.tagma.internal.message.Envelope;
+import dev.tagma.internal.message.ToReplica;
+import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.stage.Stage;
+import dev.tagma.internal.util.Text;
+import java.util.List;
+import java.util.stream.IntStream;
+
+/**
+ * The verify stage: it decodes and authenticates what comes from the network, and passes it to the
+ * stage that it is for. A connection always has the same verifier, which keeps its order. Bytes
+ * that fail a check close their connection, and go no further.
+ */
+final class Ingress<M> implements Receiver {
+  private final Keyring keyring;
+  private final Protocol<M> protocol;
+  private final Protocol.Checker<M> checker;
+  private final Orderer orderer;
+  private final Execution execution;
+  private final List<Stage> verifiers;
+
+  Ingress(
+      Keyring keyring,
+      Environment environment,
+      Protocol<M> protocol,
+      Orderer orderer,
+      Execution execution) {
+    this.keyring = keyring;
+    this.protocol = protocol;
+    this.checker = protocol.checker();
+    this.orderer = orderer;
+    this.execution = execution;
+    verifiers = IntStream.range(0, environment.verifiers())
+        .mapToObj(i -> environment.stages().apply("verify-" + i))
+        .toList();
+  }
+
+  @Override
+  public void opened(Link link) {
+    if (link.peer() instanceof ReplicaId peer) {
+      orderer.post(peer, () -> orderer.peers().opened(peer, link));
+    }
+  }
+
+  @Override
+  public void closed(Link link) {
+    if (link.peer() instanceof ReplicaId peer) {
+      orderer.post(peer, () -> orderer.peers().closed(peer, link));
+    } else {
+      // By way of the verifier, so that it cannot overtake an Attach.
+      verify(
+          link,
+          () -> execution.stage().post(link.peer(), () -> execution.routes().detach(link)));
+    }
+  }
+
+  @Override
+  public void received(Link link, byte[] message, Runnable done) {
+    verify(link, () -> {
+      try {
+        if (link.peer() instanceof ReplicaId peer) {
+          fromPeer(peer, new Decoder(message), done);
+        } else {
+          fromClient(link, Decoder.decode(message, ToReplica::read), done);
+        }
+      } catch (MalformedException e) {
+        done.run();
+        link.reject(Text.reason(e));
+      }
+    });
+  }
+
+  private void verify(Link link, Runnable task) {
+    verifiers.get(Math.floorMod(link.hashCode(), verifiers.size())).post(link.peer(), task);
+  }
+
+  private void fromClient(Link link, ToReplica message, Runnable done) {
+    Principal client = link.peer();
+    if (message instanceof ToReplica.Submit submit) {
+      Envelope envelope = submit.envelope();
+      MalformedException.require(
+          envelope.header().client().equals(client), "it sent another client's envelope");
+      envelope.authenticate(keyring);
+      Runnable order = () -> orderer.post(client, () -> orderer.onRequest(envelope, done));
+      if (submit.retry()) {
+        unlessExecuted(client, envelope, order, done);
+      } else {
+        order.run();
+      }
+      return;
+    }
+    execution.stage().post(client, () -> {
+      if (message instanceof ToReplica.Attach attach) {
+        execution.routes().attach(link, attach.session());
+      } else if (message instanceof ToReplica.Read read) {
+        execution.read(link, read);
+      } else {
+        execution.status(link);
+      }
+      done.run();
+    });
+  }
+
+  private void fromPeer(ReplicaId peer, Decoder in, Runnable done) {
+    int tag = in.tag();
+    if (tag == PeerMessage.PROTOCOL) {
+      M message = checker.check(in);
+      in.end();
+      order(peer, () -> protocol.onMessage(peer, message), done);
+      return;
+    }
+    PeerMessage message = PeerMessage.read(tag, in);
+    in.end();
+    Runnable order = () -> order(peer, () -> orderer.onPeerMessage(peer, message), done);
+    if (message instanceof PeerMessage.Forward forward) {
+      forward.envelope().authenticate(keyring);
+      unlessExecuted(peer, forward.envelope(), order, done);
+      return;
+    }
+    if (message instanceof PeerMessage.Offer offer) {
+      offer.batch().envelopes().forEach(envelope -> envelope.authenticate(keyring));
+    }
+    order.run();
+  }
+
+  private void order(ReplicaId peer, Runnable event, Runnable done) {
+    orderer.post(peer, () -> {
+      event.run();
+      done.run();
+    });
+  }
+
+  private void unlessExecuted(Principal sender, Envelope envelope, Runnable order, Runnable done) {
+    execution.stage().post(sender, () -> (execution.recall(envelope) ? done : order).run());
+  }
+}

@@ -1,0 +1,112 @@
+package dev.tagma.internal.server;
+
+import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.ServiceSpec;
+import dev.tagma.internal.cluster.UsigForm;
+import dev.tagma.internal.log.Durability;
+import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.usig.UsigBackend;
+import dev.tagma.internal.yaml.ConfigException;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.nio.file.Path;
+import java.util.Collections;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.stream.IntStream;
+
+/**
+ * A cluster that is to be made.
+ *
+ * @param hosts one for each replica; replica I listens on port {@code basePort + I}
+ */
+public record ClusterPlan(
+    ProtocolKind protocol,
+    int f,
+    String service,
+    Optional<Path> serviceJar,
+    UsigBackend usig,
+    UsigForm usigForm,
+    Durability durability,
+    List<String> hosts,
+    int basePort) {
+  /** How many ports, from the base port on, belong to a cluster. */
+  public static final int PORTS = 100;
+
+  private static final String LOOPBACK = "127.0.0.1";
+
+  /** Below the range from which systems hand out ports for outgoing connections. */
+  private static final int FREE_PORTS_FROM = 20_000;
+
+  private static final int FREE_PORTS_TO = 32_000;
+
+  public ClusterPlan {
+    protocol.checkReplicas(checkFaults(f), hosts.size());
+    if (basePort < 1 || basePort > 65_536 - PORTS) {
+      throw new ConfigException("the base port must be from 1 to " + (65_536 - PORTS));
+    }
+    if (serviceJar.isPresent() && ServiceSpec.BUILT_IN.contains(service)) {
+      throw new ConfigException(
+          "a service jar needs the name of the service's class in it: --service CLASS");
+    }
+  }
+
+  /** Plans a cluster on this machine, on ports that are free now. */
+  public static ClusterPlan local(
+      ProtocolKind protocol, int f, String service, UsigBackend usig, Durability durability) {
+    List<String> hosts = loopback(protocol, f);
+    return new ClusterPlan(
+        protocol,
+        f,
+        service,
+        Optional.empty(),
+        usig,
+        UsigForm.HMAC,
+        durability,
+        hosts,
+        freePorts(hosts.size()));
+  }
+
+  public static List<String> loopback(ProtocolKind protocol, int f) {
+    return Collections.nCopies(protocol.replicas(checkFaults(f)), LOOPBACK);
+  }
+
+  /** Returns the first of some consecutive loopback ports that are free now. */
+  public static int freePorts(int count) {
+    for (int attempt = 0; attempt < 100; attempt++) {
+      int base = ThreadLocalRandom.current().nextInt(FREE_PORTS_FROM, FREE_PORTS_TO);
+      if (IntStream.range(base, base + count).allMatch(ClusterPlan::isFree)) {
+        return base;
+      }
+    }
+    throw new Halt("found no " + count + " free loopback ports from " + FREE_PORTS_FROM + " to "
+        + FREE_PORTS_TO);
+  }
+
+  /** Fails now, and not when the replicas start, if the service cannot be made. */
+  public void checkService() {
+    Services.load(serviceSpec(), serviceJar.orElse(Path.of(ReplicaFolder.SERVICE_JAR)));
+  }
+
+  ServiceSpec serviceSpec() {
+    return new ServiceSpec(service, serviceJar.map(Services::hash));
+  }
+
+  private static int checkFaults(int f) {
+    if (f < 1 || f > Limits.FAULTS) {
+      throw new ConfigException("f must be from 1 to " + Limits.FAULTS + ", not " + f);
+    }
+    return f;
+  }
+
+  private static boolean isFree(int port) {
+    try (ServerSocket socket = new ServerSocket(port, 1, InetAddress.getLoopbackAddress())) {
+      return socket.isBound();
+    } catch (IOException taken) {
+      return false;
+    }
+  }
+}

@@ -1,0 +1,24 @@
+package dev.tagma.internal.server;
+
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.yaml.ConfigException;
+import dev.tagma.internal.yaml.Spelling;
+import java.util.ServiceLoader;
+
+/** Finds a protocol on the class path. */
+public final class Protocols {
+  private Protocols() {}
+
+  public static Protocol.Factory find(ProtocolKind kind) {
+    for (Protocol.Factory factory :
+        ServiceLoader.load(Protocol.Factory.class, Protocols.class.getClassLoader())) {
+      if (factory.kind() == kind) {
+        return factory;
+      }
+    }
+    String name = Spelling.of(kind);
+    throw new ConfigException(
+        "the protocol " + name + " is not on the class path; add dev.tagma:tagma-" + name);
+  }
+}

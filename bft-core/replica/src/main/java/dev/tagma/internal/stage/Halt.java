@@ -1,0 +1,12 @@
+package dev.tagma.internal.stage;
+
+/** A reason why a replica must stop. The message says what happened, and what to do next. */
+public final class Halt extends IllegalStateException {
+  public Halt(String message) {
+    super(message);
+  }
+
+  public Halt(String message, Throwable cause) {
+    super(message, cause);
+  }
+}

@@ -1,0 +1,188 @@
+package dev.tagma.internal.state;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.util.Text;
+import java.nio.file.Path;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
+import org.rocksdb.BlockBasedTableConfig;
+import org.rocksdb.BloomFilter;
+import org.rocksdb.CompressionType;
+import org.rocksdb.InfoLogLevel;
+import org.rocksdb.LRUCache;
+import org.rocksdb.Options;
+import org.rocksdb.RocksDB;
+import org.rocksdb.RocksDBException;
+import org.rocksdb.RocksIterator;
+import org.rocksdb.RocksObject;
+import org.rocksdb.WriteBatch;
+import org.rocksdb.WriteOptions;
+
+/** The store on RocksDB. */
+public final class RocksStore implements Store, AutoCloseable {
+  private static final long CACHE_BYTES = 64 << 20;
+  private static final long MEMTABLE_BYTES = 64 << 20;
+  private static final int BLOOM_BITS = 10;
+
+  private final Path folder;
+  private final Deque<RocksObject> resources = new ArrayDeque<>();
+  private final Set<RocksReader> readers = ConcurrentHashMap.newKeySet();
+  private final WriteOptions synced;
+  private final RocksDB db;
+
+  public RocksStore(Path folder) {
+    this.folder = folder;
+    RocksDB.loadLibrary();
+    Options options = own(new Options())
+        .setCreateIfMissing(true)
+        .setCompressionType(CompressionType.NO_COMPRESSION)
+        .setBottommostCompressionType(CompressionType.LZ4_COMPRESSION)
+        .setWriteBufferSize(MEMTABLE_BYTES)
+        .setAllowFAllocate(false)
+        .setInfoLogLevel(InfoLogLevel.WARN_LEVEL)
+        .setKeepLogFileNum(2)
+        .setMaxLogFileSize(8 << 20)
+        .setTableFormatConfig(new BlockBasedTableConfig()
+            .setBlockCache(own(new LRUCache(CACHE_BYTES)))
+            .setFilterPolicy(own(new BloomFilter(BLOOM_BITS))));
+    synced = own(new WriteOptions()).setSync(true);
+    try {
+      db = own(RocksDB.open(options, folder.toString()));
+    } catch (RocksDBException e) {
+      resources.forEach(RocksObject::close);
+      throw failure(e);
+    }
+  }
+
+  @Override
+  public List<Optional<Bytes>> getAll(List<Bytes> keys) {
+    if (keys.isEmpty()) {
+      return List.of();
+    }
+    try {
+      return db.multiGetAsList(keys.stream().map(Bytes::toByteArray).toList()).stream()
+          .map(value -> Optional.ofNullable(value).map(Bytes::of))
+          .toList();
+    } catch (RocksDBException e) {
+      throw failure(e);
+    }
+  }
+
+  @Override
+  public Reader reader() {
+    RocksReader reader = new RocksReader();
+    readers.add(reader);
+    return reader;
+  }
+
+  @Override
+  public void write(List<Writes> writes) {
+    try (WriteBatch batch = new WriteBatch()) {
+      writes.forEach(part -> part.forEach((key, value) -> add(batch, key, value)));
+      db.write(synced, batch);
+    } catch (RocksDBException e) {
+      throw failure(e);
+    }
+  }
+
+  /** Closes the store, which no other thread may still be using. */
+  @Override
+  public void close() {
+    readers.forEach(RocksReader::close);
+    resources.forEach(RocksObject::close);
+  }
+
+  private void add(WriteBatch batch, Bytes key, Optional<Bytes> value) {
+    try {
+      if (value.isPresent()) {
+        batch.put(key.toByteArray(), value.get().toByteArray());
+      } else {
+        batch.delete(key.toByteArray());
+      }
+    } catch (RocksDBException e) {
+      throw failure(e);
+    }
+  }
+
+  private <T extends RocksObject> T own(T resource) {
+    resources.addFirst(resource);
+    return resource;
+  }
+
+  private Halt failure(RocksDBException cause) {
+    return new Halt(
+        "the state in " + folder + " cannot be read or written: " + Text.reason(cause), cause);
+  }
+
+  private final class RocksReader implements Reader {
+    private @Nullable RocksIterator iterator;
+
+    /** The iterator stands on {@link #found}, the first key at or after this. */
+    private @Nullable Bytes sought;
+
+    private @Nullable Bytes found;
+    private @Nullable Bytes foundValue;
+
+    @Override
+    public @Nullable Bytes get(Bytes key) {
+      try {
+        byte[] value = db.get(key.toByteArray());
+        return value == null ? null : Bytes.of(value);
+      } catch (RocksDBException e) {
+        throw failure(e);
+      }
+    }
+
+    @Override
+    public Map.@Nullable Entry<Bytes, Bytes> ceiling(Bytes from, Bytes prefix) {
+      if (iterator == null) {
+        iterator = db.newIterator();
+      }
+      RocksIterator at = iterator;
+      if (sought == null
+          || from.compareTo(sought) < 0
+          || (found != null && from.compareTo(found) > 0)) {
+        move(at, from);
+      }
+      if (found == null || !found.startsWith(prefix)) {
+        return null;
+      }
+      if (foundValue == null) {
+        foundValue = Bytes.of(at.value());
+      }
+      return Map.entry(found, foundValue);
+    }
+
+    @Override
+    public void close() {
+      readers.remove(this);
+      if (iterator != null) {
+        iterator.close();
+      }
+    }
+
+    private void move(RocksIterator at, Bytes from) {
+      if (found != null && from.equals(Keyspace.after(found))) {
+        at.next();
+      } else {
+        at.seek(from.toByteArray());
+      }
+      try {
+        // An iterator that failed looks like one that has ended.
+        at.status();
+      } catch (RocksDBException e) {
+        throw failure(e);
+      }
+      sought = from;
+      found = at.isValid() ? Bytes.of(at.key()) : null;
+      foundValue = null;
+    }
+  }
+}

@@ -1,0 +1,29 @@
+package dev.tagma.internal.state;
+
+import dev.tagma.Bytes;
+import java.util.List;
+import java.util.Optional;
+
+/**
+ * An ordered map on disk. It is thread-safe, and throws {@link dev.tagma.internal.stage.Halt} when
+ * the disk fails.
+ */
+public interface Store {
+  /** A view for one thread, which shows at least the writes that came before it was made. */
+  interface Reader extends View, AutoCloseable {
+    @Override
+    void close();
+  }
+
+  /** Returns the values of keys, in the same order. */
+  List<Optional<Bytes>> getAll(List<Bytes> keys);
+
+  default Optional<Bytes> get(Bytes key) {
+    return getAll(List.of(key)).get(0);
+  }
+
+  Reader reader();
+
+  /** Applies all the writes or none, and returns once they would survive a power cut. */
+  void write(List<Writes> writes);
+}

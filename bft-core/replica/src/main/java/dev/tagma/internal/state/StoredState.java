@@ -1,0 +1,77 @@
+package dev.tagma.internal.state;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterFile;
+import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.protocol.Snapshot;
+import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.yaml.ConfigException;
+import java.util.List;
+import java.util.Optional;
+
+/** The checkpoint that a store holds, and the step from it to the next. Not thread-safe. */
+public final class StoredState {
+  private static final int FORMAT = 1;
+  private static final Bytes HEAD = Keyspace.META.key("checkpoint");
+  private static final Bytes CONFIGURATION = Keyspace.PLATFORM.key("configuration");
+
+  /** A checkpoint whose root is known, and which is ready to be stored. */
+  public record Next(Snapshot snapshot, Writes entries, Writes nodes) {}
+
+  private final Store store;
+  private Snapshot snapshot;
+
+  private StoredState(Store store, Snapshot snapshot) {
+    this.store = store;
+    this.snapshot = snapshot;
+  }
+
+  /** Reads a store's checkpoint. An empty store is first given the cluster's checkpoint 0. */
+  public static StoredState open(Store store, Cluster cluster) {
+    Bytes configuration = Bytes.of(cluster.encode());
+    Optional<Bytes> head = store.get(HEAD);
+    if (head.isEmpty()) {
+      StoredState empty =
+          new StoredState(store, new Snapshot(0, cluster.digest(), MerkleTree.EMPTY_ROOT));
+      Writes genesis = new Writes();
+      genesis.put(CONFIGURATION, configuration);
+      empty.store(empty.prepare(0, cluster.digest(), genesis));
+      return empty;
+    }
+    Decoder in = new Decoder(head.get().toByteArray());
+    int format = in.tag();
+    if (format != FORMAT) {
+      throw new Halt(
+          "the stored state has format %s, and this release reads %s; use the release that wrote it"
+              .formatted(format, FORMAT));
+    }
+    if (!store.get(CONFIGURATION).equals(Optional.of(configuration))) {
+      throw new ConfigException(
+          ClusterFile.NAME + " is not the one that this replica's state was made with."
+              + " Only hosts and ports may change; put the rest back");
+    }
+    return new StoredState(store, Snapshot.read(in));
+  }
+
+  public Snapshot snapshot() {
+    return snapshot;
+  }
+
+  /** Computes the checkpoint that follows the stored one. */
+  public Next prepare(long slot, Digest history, Writes entries) {
+    MerkleTree.Update update =
+        MerkleTree.update(store, snapshot.root(), entries, MerkleTree.BUCKET_ENTRIES);
+    return new Next(new Snapshot(slot, history, update.root()), entries, update.nodes());
+  }
+
+  /** Replaces the stored checkpoint by the next, durably and in one step. */
+  public void store(Next next) {
+    Writes head = new Writes();
+    head.put(HEAD, new Encoder().tag(FORMAT).value(next.snapshot()).toBytes());
+    store.write(List.of(head, next.nodes(), next.entries()));
+    snapshot = next.snapshot();
+  }
+}

@@ -1,0 +1,128 @@
+package dev.tagma.replica;
+
+import dev.tagma.Service;
+import dev.tagma.client.TagmaClient;
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterFile;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.log.Durability;
+import dev.tagma.internal.server.ClusterCreator;
+import dev.tagma.internal.server.ClusterPlan;
+import dev.tagma.internal.server.ReplicaFolder;
+import dev.tagma.internal.usig.UsigBackend;
+import dev.tagma.internal.yaml.ConfigException;
+import dev.tagma.internal.yaml.Spelling;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Map;
+import java.util.Objects;
+import java.util.TreeMap;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
+
+/**
+ * A whole cluster in this JVM, on loopback, for tests and trials. It uses real keys, sockets and
+ * files, and is thread-safe.
+ *
+ * <pre>{@code
+ * try (LocalCluster cluster = LocalCluster.start(folder, Counter::new);
+ *     TagmaClient client = cluster.connect()) {
+ *   cluster.stopReplica(2);
+ *   client.submit(Bytes.utf8("visits")).join();
+ * }
+ * }</pre>
+ */
+public final class LocalCluster implements AutoCloseable {
+  private final Path folder;
+  private final Supplier<? extends Service> services;
+  private final int size;
+  private final Map<Integer, TagmaReplica> running = new TreeMap<>();
+
+  private LocalCluster(Path folder, Supplier<? extends Service> services, int size) {
+    this.folder = folder;
+    this.services = services;
+    this.size = size;
+  }
+
+  /** Starts three replicas on MinBFT, like {@link #start(Path, String, int, Supplier)}. */
+  public static LocalCluster start(Path folder, Supplier<? extends Service> services) {
+    return start(folder, Spelling.of(ProtocolKind.MINBFT), 1, services);
+  }
+
+  /**
+   * Starts the cluster in a folder, with the data that it has. If the folder holds none, one is
+   * made there first, on ports that are free.
+   *
+   * @param protocol the protocol's name, as on the command line
+   * @param f how many replicas may be faulty at once
+   * @param services makes a service each time that a replica starts
+   * @throws IllegalArgumentException if the folder holds a cluster with another protocol or f
+   */
+  public static LocalCluster start(
+      Path folder, String protocol, int f, Supplier<? extends Service> services) {
+    ProtocolKind kind = Spelling.choose(ProtocolKind.class, protocol);
+    if (!Files.exists(folder.resolve(ClusterFile.NAME))) {
+      String name = services.get().getClass().getName();
+      try {
+        ClusterCreator.create(
+            folder, ClusterPlan.local(kind, f, name, UsigBackend.NONSECURE, Durability.SYNC));
+      } catch (IOException e) {
+        throw new UncheckedIOException("cannot make a cluster in " + folder, e);
+      }
+    }
+    Cluster found = ClusterFile.read(folder);
+    if (found.protocol() != kind || found.f() != f) {
+      throw new ConfigException(
+          folder + " holds a cluster on " + Spelling.of(found.protocol()) + " with f=" + found.f());
+    }
+    LocalCluster cluster = new LocalCluster(folder, services, found.size());
+    try {
+      IntStream.range(0, found.size()).forEach(cluster::startReplica);
+      return cluster;
+    } catch (RuntimeException e) {
+      cluster.close();
+      throw e;
+    }
+  }
+
+  /** Returns the number of replicas. Their ids count from 0. */
+  public int size() {
+    return size;
+  }
+
+  /** Returns the folder that {@link TagmaClient#connect(Path)} takes. */
+  public Path clientFolder() {
+    return folder.resolve(ClusterCreator.CLIENT);
+  }
+
+  /** Opens a new client, which the caller closes. */
+  public TagmaClient connect() {
+    return TagmaClient.connect(clientFolder());
+  }
+
+  /** Starts a replica again, unless it is running. */
+  public synchronized void startReplica(int id) {
+    TagmaReplica replica = running.get(Objects.checkIndex(id, size));
+    if (replica == null || replica.stopped().isDone()) {
+      running.put(
+          id, TagmaReplica.start(ReplicaFolder.in(folder, new ReplicaId(id)), services.get()));
+    }
+  }
+
+  /** Stops a replica, if it is running. Its data stays. */
+  public synchronized void stopReplica(int id) {
+    TagmaReplica replica = running.remove(Objects.checkIndex(id, size));
+    if (replica != null) {
+      replica.close();
+    }
+  }
+
+  /** Stops every replica. The folder stays. */
+  @Override
+  public synchronized void close() {
+    IntStream.range(0, size).forEach(this::stopReplica);
+  }
+}

@@ -1,0 +1,52 @@
+package dev.tagma.replica;
+
+import dev.tagma.Service;
+import dev.tagma.internal.server.ReplicaFolder;
+import dev.tagma.internal.server.ReplicaServer;
+import dev.tagma.internal.server.Services;
+import java.nio.file.Path;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/** One replica, running in this JVM. Its threads keep the JVM alive until it is closed. */
+public final class TagmaReplica implements AutoCloseable {
+  private final ReplicaServer server;
+
+  private TagmaReplica(ReplicaFolder folder, Service service) {
+    server = ReplicaServer.start(folder, service, () -> {});
+  }
+
+  /**
+   * Starts a replica with the service that its configuration names, and returns once it listens.
+   *
+   * @param folder a replica's folder, such as {@code DIR/replica-0} after {@code tagma init DIR}
+   * @throws IllegalArgumentException if the folder's settings or keys cannot be used
+   * @throws IllegalStateException if its port or its data is in use, or its data is damaged
+   */
+  public static TagmaReplica start(Path folder) {
+    ReplicaFolder settings = ReplicaFolder.read(folder);
+    return new TagmaReplica(settings, Services.load(settings));
+  }
+
+  /**
+   * Starts a replica like {@link #start(Path)}, with a service that the application has made. It is
+   * up to the application to give every replica one that behaves the same.
+   */
+  public static TagmaReplica start(Path folder, Service service) {
+    return new TagmaReplica(ReplicaFolder.read(folder), service);
+  }
+
+  /**
+   * Returns a future that completes when the replica has stopped: normally once it is closed, and
+   * with the reason if it stopped itself, as it does when its disk fails.
+   */
+  public CompletableFuture<@Nullable Void> stopped() {
+    return server.stopped();
+  }
+
+  /** Stops the replica, and returns once its port and its folder are free. */
+  @Override
+  public void close() {
+    server.close();
+  }
+}

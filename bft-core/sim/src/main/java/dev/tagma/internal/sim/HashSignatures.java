@@ -1,0 +1,32 @@
+package dev.tagma.internal.sim;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.crypto.Signatures;
+
+/**
+ * Stands in for Ed25519, a hundred times faster. Anyone could forge it; nobody in a simulation
+ * does.
+ */
+public final class HashSignatures implements Signatures {
+  @Override
+  public Bytes publicKey(Bytes secret) {
+    return Digest.of(secret).toBytes();
+  }
+
+  @Override
+  public Signer signer(Bytes secret) {
+    Bytes key = publicKey(secret);
+    return message -> tag(key, message);
+  }
+
+  @Override
+  public Verifier verifier(Bytes publicKey) {
+    return (message, signature) -> tag(publicKey, message).equals(signature);
+  }
+
+  private static Bytes tag(Bytes key, byte[] message) {
+    return Digest.of(new Encoder().raw(key).raw(message)).toBytes().concat(key);
+  }
+}

@@ -1,0 +1,163 @@
+package dev.tagma.internal.sim;
+
+import static dev.tagma.internal.sim.Violation.check;
+import static java.util.Objects.requireNonNull;
+
+import dev.tagma.Bytes;
+import dev.tagma.Service;
+import dev.tagma.internal.client.Outcome;
+import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.message.Operation;
+import dev.tagma.internal.sim.ChainService.Command;
+import dev.tagma.internal.sim.ChainService.Head;
+import dev.tagma.internal.sim.Violation.Property;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Makes calls, watches every execution on every replica, and checks the two against each other. As
+ * each result names its place in the one order, linearizability needs no search: a call must come
+ * after all that had completed when it was made.
+ */
+public final class Oracle {
+  private record Issued(SimClient client, Command command) {}
+
+  /** The order, as the first replica to get to each place executed it. */
+  private final List<Head> order = new ArrayList<>(List.of(Head.START));
+
+  private final Map<Long, Issued> issued = new HashMap<>();
+  private final Map<Long, Head> executed = new HashMap<>();
+  private final Set<Long> refused = new HashSet<>();
+  private final Map<SimClient, Long> lastCommand = new HashMap<>();
+
+  /** The furthest place that a completed call has shown. */
+  private long completed;
+
+  /** What the service saw go wrong. It cannot throw, since the replica would make that a reply. */
+  private @Nullable Violation seenByService;
+
+  public Service service() {
+    return new ChainService((command, head) -> {
+      try {
+        onExecuted(command, head);
+      } catch (Violation violation) {
+        seenByService = seenByService == null ? violation : seenByService;
+      }
+    });
+  }
+
+  /** Returns how many commands have taken effect. */
+  public long commandsExecuted() {
+    return order.size() - 1L;
+  }
+
+  /** Returns a command that is valid, for a script that signs its own envelopes. */
+  public Operation issue(SimClient client, boolean fails, int valueBytes) {
+    Command command = new Command(issued.size(), fails, Bytes.of(new byte[valueBytes]));
+    issued.put(command.id(), new Issued(client, command));
+    return new Operation(Operation.Kind.COMMAND, Bytes.of(command.encode()));
+  }
+
+  public SimClient.Pending write(SimClient client, boolean fails, int valueBytes) {
+    long id = issued.size();
+    long floor = completed;
+    return client.call(issue(client, fails, valueBytes), outcome -> {
+      verify();
+      if (outcome instanceof Outcome.Done done) {
+        Head head = accept(done, floor + 1);
+        check(
+            head.equals(executed.get(id)),
+            Property.KEEP,
+            () -> "command " + id + " got another's result");
+      } else if (outcome instanceof Outcome.NotExecuted) {
+        refused.add(id);
+        check(
+            !executed.containsKey(id),
+            Property.VALID,
+            () -> "command " + id + " ran, and was reported as not executed");
+      } else if (outcome instanceof Outcome.Threw threw) {
+        check(fails, Property.KEEP, () -> "command " + id + " failed with " + threw.message());
+      }
+    });
+  }
+
+  public SimClient.Pending read(SimClient client, boolean asksTime) {
+    long floor = completed;
+    long laterCommands = issued.size();
+    return client.call(
+        new Operation(Operation.Kind.QUERY, Bytes.utf8(asksTime ? "time" : "")), outcome -> {
+          verify();
+          check(
+              !(outcome instanceof Outcome.Threw),
+              Property.LIN,
+              () -> "a query ended as " + outcome);
+          if (outcome instanceof Outcome.Done done) {
+            Head head = accept(done, floor);
+            // A client's own commands count from when they are made, not from when they complete.
+            issued.forEach((id, command) -> {
+              Head own = executed.get(id);
+              if (own != null && command.client().equals(client)) {
+                check(
+                    (own.count() <= head.count()) == (id < laterCommands),
+                    Property.LIN,
+                    () -> "a query and its client's command " + id + " changed places");
+              }
+            });
+          }
+        });
+  }
+
+  /** Throws what the service has seen go wrong. */
+  public void verify() {
+    if (seenByService != null) {
+      throw seenByService;
+    }
+  }
+
+  private Head accept(Outcome.Done done, long floor) {
+    Head head = Decoder.decode(done.result(), Head::read);
+    check(
+        head.count() < order.size() && order.get((int) head.count()).equals(head),
+        Property.KEEP,
+        () -> "a client accepted " + head + ", which is not in the order");
+    check(
+        head.count() >= floor,
+        Property.LIN,
+        () -> "a call saw place " + head.count() + ", and had to see at least " + floor);
+    completed = Math.max(completed, head.count());
+    return head;
+  }
+
+  private void onExecuted(Command command, Head head) {
+    long id = command.id();
+    Issued origin = issued.get(id);
+    check(
+        origin != null && origin.command().equals(command) && !refused.contains(id),
+        Property.VALID,
+        () -> "command " + id + " ran, but was not issued or was reported as not executed");
+    SimClient client = requireNonNull(origin).client();
+    check(
+        !client.id().equals(SimKeys.READER),
+        Property.VALID,
+        () -> "a read-only client's command ran");
+    if (head.count() < order.size()) {
+      check(
+          order.get((int) head.count()).equals(head),
+          head.count() <= completed ? Property.KEEP : Property.AGREE,
+          () -> "two executions differ at place " + head.count());
+      return;
+    }
+    check(executed.put(id, head) == null, Property.ONCE, () -> "command " + id + " ran twice");
+    Long previous = lastCommand.put(client, id);
+    check(
+        previous == null || previous < id,
+        Property.LIN,
+        () -> "command " + id + " ran after its client's later one");
+    order.add(head);
+  }
+}

@@ -1,0 +1,90 @@
+package dev.tagma.internal.sim;
+
+import dev.tagma.internal.util.Clock;
+import java.util.Comparator;
+import java.util.PriorityQueue;
+import java.util.Queue;
+import java.util.SplittableRandom;
+import java.util.function.BooleanSupplier;
+import java.util.function.LongSupplier;
+
+/**
+ * Simulated time, and the one source of randomness. Events of one instant run in the order given.
+ */
+public final class Scheduler {
+  private record Event(long micros, long sequence, Runnable action) {}
+
+  private final Queue<Event> events = new PriorityQueue<>(
+      Comparator.comparingLong(Event::micros).thenComparingLong(Event::sequence));
+  private final SplittableRandom random;
+  private long micros;
+  private long sequence;
+
+  public Scheduler(long seed) {
+    random = new SplittableRandom(seed);
+  }
+
+  public SplittableRandom random() {
+    return random;
+  }
+
+  public boolean chance(double probability) {
+    return probability > 0 && random.nextDouble() < probability;
+  }
+
+  public long micros() {
+    return micros;
+  }
+
+  public long millis() {
+    return micros / 1000;
+  }
+
+  public void after(long delayMicros, Runnable action) {
+    events.add(new Event(micros + delayMicros, sequence++, action));
+  }
+
+  /** Runs an action at intervals, for as long as a condition holds. */
+  public void every(long millis, BooleanSupplier condition, Runnable action) {
+    after(millis * 1000 + random.nextInt(1000), () -> {
+      if (condition.getAsBoolean()) {
+        action.run();
+        every(millis, condition, action);
+      }
+    });
+  }
+
+  /** Runs events until a condition holds, and returns false if it does not within the time. */
+  public boolean runUntil(BooleanSupplier condition, long limitMillis) {
+    long deadline = micros + limitMillis * 1000;
+    while (!condition.getAsBoolean()) {
+      if (events.isEmpty() || events.element().micros() > deadline) {
+        micros = deadline;
+        return false;
+      }
+      Event event = events.remove();
+      micros = event.micros();
+      event.action().run();
+    }
+    return true;
+  }
+
+  public void runFor(long millis) {
+    runUntil(() -> false, millis);
+  }
+
+  /** Returns a machine's clock, which is ahead of true time by what {@code skewMillis} gives. */
+  public Clock clock(LongSupplier skewMillis) {
+    return new Clock() {
+      @Override
+      public long wallMillis() {
+        return 1_700_000_000_000L + millis() + skewMillis.getAsLong();
+      }
+
+      @Override
+      public long elapsedMillis() {
+        return millis();
+      }
+    };
+  }
+}

@@ -1,0 +1,180 @@
+package dev.tagma.internal.sim;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tagma.internal.log.Disk;
+import java.util.Arrays;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.SplittableRandom;
+import java.util.TreeMap;
+import java.util.TreeSet;
+
+/**
+ * A disk in memory that keeps only what {@link Disk} promises. A power cut keeps, loses or garbles
+ * each unsynced sector on its own, and keeps or undoes each unsynced change of a name.
+ */
+public final class SimDisk implements Disk {
+  /** Far smaller than a real one, so that short records are torn too. */
+  private static final int SECTOR_BYTES = 32;
+
+  private final SplittableRandom random;
+  private final Fuse fuse;
+  private final Map<String, Inode> names = new TreeMap<>();
+  private final Map<String, Inode> syncedNames = new TreeMap<>();
+  private int tornFiles;
+
+  public SimDisk(SplittableRandom random, Fuse fuse) {
+    this.random = random;
+    this.fuse = fuse;
+  }
+
+  public void cutPower() {
+    Set<String> all = new TreeSet<>(names.keySet());
+    all.addAll(syncedNames.keySet());
+    for (String name : all) {
+      if (random.nextBoolean()) {
+        names.compute(name, (unused, current) -> syncedNames.get(name));
+      }
+    }
+    // An interrupted rename leaves one file under one name, not under both.
+    Set<Inode> seen = new HashSet<>();
+    names.values().removeIf(inode -> !seen.add(inode));
+    names.values().forEach(Inode::cutPower);
+    rememberNames();
+  }
+
+  public long bytes() {
+    return names.values().stream().mapToLong(Inode::size).sum();
+  }
+
+  /** Returns how often a power cut found a log segment with unsynced writes. */
+  public int tornFiles() {
+    return tornFiles;
+  }
+
+  @Override
+  public List<String> list() {
+    return List.copyOf(names.keySet());
+  }
+
+  @Override
+  public Handle open(String name) {
+    return names.computeIfAbsent(name, unused -> new Inode(name.endsWith(".log")));
+  }
+
+  @Override
+  public void rename(String from, String to) {
+    fuse.step();
+    names.put(to, requireNonNull(names.remove(from)));
+  }
+
+  @Override
+  public void delete(String name) {
+    fuse.step();
+    requireNonNull(names.remove(name));
+  }
+
+  @Override
+  public void syncNames() {
+    fuse.step();
+    rememberNames();
+  }
+
+  @Override
+  public String toString() {
+    return "a simulated disk";
+  }
+
+  private void rememberNames() {
+    syncedNames.clear();
+    syncedNames.putAll(names);
+  }
+
+  private final class Inode implements Handle {
+    private final boolean segment;
+    private byte[] cached = new byte[0];
+    private byte[] durable = new byte[0];
+    private int size;
+    private int durableSize;
+
+    /** The first byte that may differ from the disk's. */
+    private int dirtyFrom;
+
+    Inode(boolean segment) {
+      this.segment = segment;
+    }
+
+    @Override
+    public long size() {
+      return size;
+    }
+
+    @Override
+    public byte[] read(long offset, int length) {
+      Objects.checkFromIndexSize(offset, length, size);
+      return Arrays.copyOfRange(cached, (int) offset, (int) offset + length);
+    }
+
+    @Override
+    public void write(long offset, byte[] bytes) {
+      fuse.step();
+      int end = (int) offset + bytes.length;
+      if (end > cached.length) {
+        cached = Arrays.copyOf(cached, 2 * end);
+        durable = Arrays.copyOf(durable, 2 * end);
+      }
+      System.arraycopy(bytes, 0, cached, (int) offset, bytes.length);
+      size = Math.max(size, end);
+      dirtyFrom = Math.min(dirtyFrom, (int) offset);
+    }
+
+    @Override
+    public void truncate(long newSize) {
+      fuse.step();
+      size = (int) Math.min(size, newSize);
+      dirtyFrom = Math.min(dirtyFrom, size);
+    }
+
+    @Override
+    public void sync() {
+      fuse.step();
+      writeBack();
+      fuse.step();
+    }
+
+    @Override
+    public void close() {}
+
+    void cutPower() {
+      if (dirtyFrom == size && size == durableSize) {
+        return;
+      }
+      tornFiles += segment ? 1 : 0;
+      size = random.nextBoolean()
+          ? size
+          : random.nextInt(Math.min(size, durableSize), Math.max(size, durableSize) + 1);
+      double intact = random.nextDouble();
+      for (int from = dirtyFrom, to; from < size; from = to) {
+        to = Math.min(size, (from / SECTOR_BYTES + 1) * SECTOR_BYTES);
+        if (random.nextDouble() > intact) {
+          byte[] sector = Arrays.copyOfRange(durable, from, to);
+          if (random.nextBoolean()) {
+            random.nextBytes(sector);
+          }
+          System.arraycopy(sector, 0, cached, from, sector.length);
+        }
+      }
+      writeBack();
+    }
+
+    private void writeBack() {
+      System.arraycopy(cached, dirtyFrom, durable, dirtyFrom, size - dirtyFrom);
+      durableSize = size;
+      dirtyFrom = size;
+    }
+  }
+}

@@ -1,0 +1,189 @@
+package dev.tagma.internal.sim;
+
+import dev.tagma.Service;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.log.Durability;
+import dev.tagma.internal.log.Log;
+import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.replica.Environment;
+import dev.tagma.internal.replica.Replica;
+import dev.tagma.internal.server.Protocols;
+import dev.tagma.internal.usig.Usig;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.concurrent.Executor;
+import org.jspecify.annotations.Nullable;
+
+/** A machine that runs a real replica. Its disk and its store outlive the process. */
+public final class SimReplica {
+  private static final int SEGMENT_BYTES = 8 << 10;
+
+  private final ReplicaId id;
+  private final SimKeys keys;
+  private final Scheduler scheduler;
+  private final SimNetwork network;
+  private final Fuse fuse = new Fuse();
+  private final SimDisk disk;
+  private final MemoryStore store = new MemoryStore(fuse);
+  private final WatchedCounter counter;
+  private final Log.Settings log;
+
+  private Service service;
+  private @Nullable Life life;
+  private Runnable whenBlown = this::cutPower;
+  private long skewMillis;
+  private double stallChance;
+
+  /** One run of the process, from its start to its death. */
+  private final class Life implements Executor {
+
+    SimNetwork.@Nullable Node node;
+
+    boolean isCurrent() {
+      return equals(life);
+    }
+
+    @Override
+    public void execute(Runnable task) {
+      try {
+        if (isCurrent()) {
+          task.run();
+        }
+      } catch (Fuse.Blown blown) {
+        whenBlown.run();
+      }
+    }
+  }
+
+  SimReplica(ReplicaId id, SimKeys keys, Scheduler scheduler, SimNetwork network, Service service) {
+    this.id = id;
+    this.keys = keys;
+    this.scheduler = scheduler;
+    this.network = network;
+    this.service = service;
+    disk = new SimDisk(scheduler.random(), fuse);
+    counter = new WatchedCounter(keys, id, fuse, scheduler.chance(0.5));
+    log =
+        new Log.Settings(Replica.logOwner(keys.cluster(), id), Durability.SYNC, "", SEGMENT_BYTES);
+    try {
+      Log.create(disk, log.owner(), scheduler.random().nextLong());
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  public ReplicaId id() {
+    return id;
+  }
+
+  public SimDisk disk() {
+    return disk;
+  }
+
+  public boolean isUp() {
+    return life != null;
+  }
+
+  /** Starts the process, unless it is running. An armed fuse may end it during its recovery. */
+  public void start() {
+    if (life == null) {
+      Life started = new Life();
+      life = started;
+      started.execute(() -> boot(started));
+    }
+  }
+
+  /** Ends the process. What it wrote stays in the page cache. */
+  public void kill() {
+    if (life != null && life.node != null) {
+      life.node.leave();
+    }
+    life = null;
+  }
+
+  /** Ends the process, and loses or tears what it had not synced. */
+  public void cutPower() {
+    kill();
+    disk.cutPower();
+  }
+
+  /**
+   * Has a failure strike after so many steps of writing, syncing or certifying. It must end the
+   * process.
+   */
+  public void failAfter(int steps, Runnable failure) {
+    whenBlown = failure;
+    fuse.arm(steps);
+  }
+
+  public void resetConnections() {
+    if (life != null && life.node != null) {
+      life.node.resetConnections();
+    }
+  }
+
+  public void setSkew(long millis) {
+    skewMillis = millis;
+  }
+
+  /** Sets how often a task of a stage is held up for long. */
+  public void setStallChance(double chance) {
+    stallChance = chance;
+  }
+
+  /** Sets the service for the next start. */
+  public void setService(Service service) {
+    this.service = service;
+  }
+
+  /** Sets the USIG for the next start. */
+  public void replaceUsig(Usig usig) {
+    counter.replace(usig);
+  }
+
+  public long counterValuesSpent() {
+    return counter.spent();
+  }
+
+  /** Ends all faults, and starts the process if it is down. */
+  public void heal() {
+    fuse.disarm();
+    skewMillis = 0;
+    stallChance = 0;
+    start();
+  }
+
+  /** Returns how many messages the process has not finished with. */
+  int undone() {
+    return life == null || life.node == null ? 0 : life.node.undone();
+  }
+
+  private void boot(Life started) {
+    Environment environment = new Environment(
+        scheduler.clock(() -> skewMillis),
+        name -> new SimStage(scheduler, this::taskMicros, started),
+        1,
+        disk,
+        log,
+        store,
+        counter::open,
+        () -> new Encoder()
+            .fixed64(scheduler.random().nextLong())
+            .fixed64(scheduler.random().nextLong())
+            .toBytes());
+    Replica replica;
+    try {
+      replica = Replica.open(
+          id, keys.keyring(id), Protocols.find(keys.cluster().protocol()), service, environment);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+    started.node = network.join(id, replica.receiver());
+    scheduler.every(Protocol.TICK_MILLIS, started::isCurrent, replica::tick);
+  }
+
+  private long taskMicros() {
+    return scheduler.random().nextInt(scheduler.chance(stallChance) ? 100_000 : 100);
+  }
+}

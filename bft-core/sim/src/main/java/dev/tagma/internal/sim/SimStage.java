@@ -1,0 +1,62 @@
+package dev.tagma.internal.sim;
+
+import dev.tagma.internal.stage.Stage;
+import dev.tagma.internal.stage.WorkQueue;
+import java.util.concurrent.Executor;
+import java.util.function.LongSupplier;
+
+/**
+ * A stage whose tasks are events, each after a random delay, so that stages interleave in any way.
+ */
+final class SimStage implements Stage {
+  private static final int MAX_QUEUED = 50_000;
+
+  private final Scheduler scheduler;
+  private final LongSupplier delayMicros;
+  private final Executor process;
+  private final WorkQueue work = new WorkQueue();
+  private int queued;
+  private boolean scheduled;
+
+  /** Makes a stage whose tasks run on a process, which drops them once it has died. */
+  SimStage(Scheduler scheduler, LongSupplier delayMicros, Executor process) {
+    this.scheduler = scheduler;
+    this.delayMicros = delayMicros;
+    this.process = process;
+  }
+
+  @Override
+  public void post(Object source, Runnable task) {
+    Violation.check(
+        ++queued <= MAX_QUEUED,
+        Violation.Property.BOUND,
+        () -> "a stage has " + queued + " tasks waiting");
+    work.post(source, () -> {
+      queued--;
+      task.run();
+    });
+    if (!scheduled) {
+      scheduleNext();
+    }
+  }
+
+  @Override
+  public void whenDrained(Runnable action) {
+    work.whenDrained(action);
+  }
+
+  private void scheduleNext() {
+    scheduled = true;
+    scheduler.after(
+        delayMicros.getAsLong(),
+        () -> process.execute(() -> {
+          Runnable task = work.next();
+          if (task == null) {
+            scheduled = false;
+          } else {
+            task.run();
+            scheduleNext();
+          }
+        }));
+  }
+}

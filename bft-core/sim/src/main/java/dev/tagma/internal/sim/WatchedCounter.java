@@ -1,0 +1,63 @@
+package dev.tagma.internal.sim;
+
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.usig.Ui;
+import dev.tagma.internal.usig.Usig;
+import java.util.HashMap;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** One replica's USIG over all its lives, which must never bind two messages to one value. */
+final class WatchedCounter {
+  private final SimKeys keys;
+  private final ReplicaId replica;
+  private final Fuse fuse;
+  private final Map<Long, Digest> bound = new HashMap<>();
+
+  /** The counter, if it outlives the replica, as one in a daemon or a chip does. */
+  private @Nullable Usig external;
+
+  WatchedCounter(SimKeys keys, ReplicaId replica, Fuse fuse, boolean outlivesReplica) {
+    this.keys = keys;
+    this.replica = replica;
+    this.fuse = fuse;
+    external = outlivesReplica ? keys.usig(replica, 0) : null;
+  }
+
+  void replace(Usig usig) {
+    external = usig;
+  }
+
+  /** Returns how many counter values have been spent. */
+  long spent() {
+    return bound.size();
+  }
+
+  Usig open(long certified) {
+    Usig usig = external == null ? keys.usig(replica, certified) : external;
+    return new Usig() {
+      @Override
+      public long counter() {
+        return usig.counter();
+      }
+
+      @Override
+      public Ui createUi(long counter, Digest message) {
+        fuse.step();
+        Ui ui = usig.createUi(counter, message);
+        Violation.check(
+            bound.computeIfAbsent(counter, unused -> message).equals(message),
+            Violation.Property.AGREE,
+            () -> replica + " certified two messages as number " + counter);
+        fuse.step();
+        return ui;
+      }
+
+      @Override
+      public boolean verifyUi(ReplicaId creator, Ui ui, Digest message) {
+        return usig.verifyUi(creator, ui, message);
+      }
+    };
+  }
+}

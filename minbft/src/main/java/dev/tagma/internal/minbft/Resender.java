@@ -1,0 +1,87 @@
+package dev.tagma.internal.minbft;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.minbft.Message.Progress;
+import dev.tagma.internal.minbft.Message.Proof;
+import dev.tagma.internal.protocol.Host;
+import java.util.HashMap;
+import java.util.LinkedHashSet;
+import java.util.Map;
+import java.util.Set;
+
+/**
+ * Repairs the loss of messages. Replicas tell each other where they stand, also when idle, and each
+ * passes on what another lacks, whoever wrote it. So a faulty replica cannot starve a correct one
+ * by speaking only to the others.
+ */
+final class Resender {
+  private static final int TICKS_PER_REPORT = 2;
+  private static final int TICKS_PER_CHECKPOINT = 10;
+
+  /** A peer's report, and what this replica had when it came. */
+  private record Exchange(Progress theirs, Progress ours, long tick) {}
+
+  private final Host host;
+  private final Streams streams;
+  private final Checkpoints checkpoints;
+  private final Map<ReplicaId, Exchange> last = new HashMap<>();
+  private long ticks;
+
+  Resender(Host host, Streams streams, Checkpoints checkpoints) {
+    this.host = host;
+    this.streams = streams;
+    this.checkpoints = checkpoints;
+  }
+
+  void onTick() {
+    if (ticks % TICKS_PER_REPORT == 0) {
+      host.broadcast(progress());
+    }
+    if (ticks % TICKS_PER_CHECKPOINT == 0) {
+      checkpoints.sent().forEach(host::broadcast);
+    }
+    ticks++;
+  }
+
+  /**
+   * Resends only what the peer already lacked at its last report, and so is not merely on its way.
+   */
+  void onProgress(ReplicaId peer, Progress theirs) {
+    Exchange before = last.get(peer);
+    if (before != null && before.tick() == ticks) {
+      return;
+    }
+    last.put(peer, new Exchange(theirs, progress(), ticks));
+    if (before == null) {
+      return;
+    }
+    Set<Proof> proofs = new LinkedHashSet<>();
+    if (theirs.stable() < before.ours().stable()) {
+      proofs.add(requireNonNull(checkpoints.stableProof()));
+    }
+    for (VoteStream stream : streams.all()) {
+      if (theirs.proven().get(stream.owner().index())
+          < before.ours().proven().get(stream.owner().index())) {
+        proofs.add(requireNonNull(stream.proof()));
+      }
+    }
+    proofs.forEach(proof -> host.send(peer, proof));
+    for (VoteStream stream : streams.all()) {
+      int index = stream.owner().index();
+      long checked = theirs.checked().get(index);
+      if (checked == before.theirs().checked().get(index)
+          && checked < before.ours().checked().get(index)) {
+        stream.between(checked, stream.checked()).forEach(bundle -> host.send(peer, bundle));
+      }
+    }
+  }
+
+  private Progress progress() {
+    return new Progress(
+        checkpoints.stableSlot(),
+        streams.counters(VoteStream::checked),
+        streams.counters(VoteStream::provenMark));
+  }
+}

@@ -1,0 +1,70 @@
+package dev.tagma.internal.minbft;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.message.Position;
+import dev.tagma.internal.protocol.History;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.NavigableMap;
+import java.util.TreeMap;
+import java.util.stream.Stream;
+
+/**
+ * Counts votes. A vote counts only once it is seen to lie on this replica's history, and then it
+ * counts for every slot up to its own.
+ */
+final class Tally {
+  private static final class Voter {
+    /** Its votes for slots that the history has not reached. */
+    final NavigableMap<Long, Digest> ahead = new TreeMap<>();
+
+    long covered;
+  }
+
+  private final List<Voter> voters;
+  private final int quorum;
+
+  Tally(Cluster cluster) {
+    voters = Stream.generate(Voter::new).limit(cluster.size()).toList();
+    quorum = cluster.f() + 1;
+  }
+
+  void add(ReplicaId voter, Position position) {
+    voters.get(voter.index()).ahead.putIfAbsent(position.slot(), position.history());
+  }
+
+  /**
+   * Returns the highest slot that a quorum covers. Votes up to the stable checkpoint add nothing.
+   */
+  long committed(History history, long stable) {
+    long[] covered = new long[voters.size()];
+    for (int i = 0; i < covered.length; i++) {
+      Voter voter = voters.get(i);
+      while (!voter.ahead.isEmpty() && voter.ahead.firstKey() <= Math.max(history.end(), stable)) {
+        Map.Entry<Long, Digest> vote = requireNonNull(voter.ahead.pollFirstEntry());
+        if (vote.getKey() > stable && history.hashAt(vote.getKey()).equals(vote.getValue())) {
+          voter.covered = Math.max(voter.covered, vote.getKey());
+        }
+      }
+      covered[i] = voter.covered;
+    }
+    Arrays.sort(covered);
+    return covered[covered.length - quorum];
+  }
+
+  /**
+   * Returns whether a quorum has voted for some of these positions, which lie beyond the history.
+   */
+  boolean hasQuorumAmong(List<Position> positions) {
+    return voters.stream()
+            .filter(voter -> positions.stream()
+                .anyMatch(position -> position.history().equals(voter.ahead.get(position.slot()))))
+            .count()
+        >= quorum;
+  }
+}
