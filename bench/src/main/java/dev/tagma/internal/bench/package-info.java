@@ -1,0 +1,5 @@
+/** Measures Tagma. */
+@NullMarked
+package dev.tagma.internal.bench;
+
+import org.jspecify.annotations.NullMarked;

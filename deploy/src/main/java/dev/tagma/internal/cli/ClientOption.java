@@ -1,0 +1,25 @@
+package dev.tagma.internal.cli;
+
+import dev.tagma.internal.client.ClientFolder;
+import dev.tagma.internal.yaml.ConfigException;
+import java.nio.file.Path;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.ScopeType;
+
+/** The client's folder, for the commands that speak to a cluster. */
+final class ClientOption {
+  @Option(
+      names = {"-c", "--client"},
+      paramLabel = "DIR/client",
+      scope = ScopeType.INHERIT,
+      description = "The client's folder. Required.")
+  private @Nullable Path folder;
+
+  ClientFolder read() {
+    if (folder == null) {
+      throw new ConfigException("name the client's folder with -c DIR/client");
+    }
+    return ClientFolder.read(folder);
+  }
+}

@@ -1,0 +1,13 @@
+package dev.tagma.internal.cli;
+
+import dev.tagma.internal.log.Durability;
+import picocli.CommandLine.Option;
+
+/** The choice of durability, for the commands that make a cluster. */
+final class DurabilityOption {
+  @Option(
+      names = "--durability",
+      paramLabel = "D",
+      description = "sync (the default) survives a power cut; os, only a crash of the process.")
+  Durability level = Durability.SYNC;
+}

@@ -1,0 +1,97 @@
+package dev.tagma.internal.cli;
+
+import dev.tagma.internal.cluster.Address;
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.ServiceSpec;
+import dev.tagma.internal.cluster.UsigForm;
+import dev.tagma.internal.server.ClusterCreator;
+import dev.tagma.internal.server.ClusterPlan;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
+@Command(name = "init", description = "Writes a new cluster's configuration, keys and empty logs.")
+final class InitCommand implements Callable<Integer> {
+  @Parameters(paramLabel = "DIR", description = "The folder for the cluster.")
+  private Path folder = Path.of("");
+
+  @Option(
+      names = "--protocol",
+      required = true,
+      paramLabel = "P",
+      description = "The protocol: minbft.")
+  private ProtocolKind protocol = ProtocolKind.MINBFT;
+
+  @Option(
+      names = "--f",
+      paramLabel = "F",
+      description = "How many replicas may be faulty at once (default: 1).")
+  private int f = 1;
+
+  @Mixin
+  private UsigOption usig = new UsigOption();
+
+  @Option(
+      names = "--usig-form",
+      paramLabel = "FORM",
+      description = "How counters certify messages: hmac (the default) or signature.")
+  private UsigForm usigForm = UsigForm.HMAC;
+
+  @Option(
+      names = "--service",
+      paramLabel = "kv|null|CLASS",
+      description = "The service (default: kv).")
+  private String service = "kv";
+
+  @Option(
+      names = "--service-jar",
+      paramLabel = "JAR",
+      description = "The jar that holds the service's class, and all that it needs but Tagma.")
+  private @Nullable Path serviceJar;
+
+  @Option(
+      names = "--base-port",
+      paramLabel = "N",
+      description = "The cluster uses ports N to N+99 (default: 7400).")
+  private int basePort = 7400;
+
+  @Option(
+      names = "--hosts",
+      split = ",",
+      paramLabel = "HOST",
+      description = "One host for each replica (default: loopback).")
+  private @Nullable List<String> hosts;
+
+  @Mixin
+  private DurabilityOption durability = new DurabilityOption();
+
+  @Override
+  public Integer call() throws IOException {
+    ClusterPlan plan = new ClusterPlan(
+        protocol,
+        f,
+        ServiceSpec.parseName(service),
+        Optional.ofNullable(serviceJar),
+        usig.backend,
+        usigForm,
+        durability.level,
+        hosts == null
+            ? ClusterPlan.loopback(protocol, f)
+            : hosts.stream().map(Address::parseHost).toList(),
+        basePort);
+    plan.checkService();
+    Cluster cluster = ClusterCreator.create(folder, plan);
+    System.out.printf(
+        "Made a cluster of %s replicas in %s. Start it with: tagma up %s%n",
+        cluster.size(), folder, folder);
+    return 0;
+  }
+}

@@ -1,0 +1,116 @@
+package dev.tagma.internal.cli;
+
+import dev.tagma.client.TagmaException;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.UsigForm;
+import dev.tagma.internal.log.Durability;
+import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.usig.UsigBackend;
+import dev.tagma.internal.util.Text;
+import dev.tagma.internal.yaml.ConfigException;
+import dev.tagma.internal.yaml.Spelling;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.ExecutionException;
+import picocli.CommandLine;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.UnmatchedArgumentException;
+
+/**
+ * The {@code tagma} command. It exits with 0 when done, 1 on failure, and 2 on wrong use or bad
+ * configuration.
+ */
+@Command(
+    name = "tagma",
+    description = "Keeps a Java service correct while replicas crash or lie.",
+    mixinStandardHelpOptions = true,
+    scope = CommandLine.ScopeType.INHERIT,
+    versionProvider = Main.Version.class,
+    subcommands = {
+      DemoCommand.class,
+      InitCommand.class,
+      UpCommand.class,
+      DownCommand.class,
+      ReplicaCommand.class,
+      StatusCommand.class,
+      KvCommand.class,
+      BenchCommand.class,
+      CommandLine.HelpCommand.class
+    })
+public final class Main {
+  static final int FAILED = 1;
+  static final int WRONG_USE = 2;
+
+  private Main() {}
+
+  public static void main(String[] arguments) {
+    CommandLine line = new CommandLine(new Main())
+        // Keys and values are users' text: "@file" names no file, and "-1" is no option.
+        .setExpandAtFiles(false)
+        .registerConverter(ProtocolKind.class, choice(ProtocolKind.class))
+        .registerConverter(UsigBackend.class, choice(UsigBackend.class))
+        .registerConverter(UsigForm.class, choice(UsigForm.class))
+        .registerConverter(Durability.class, choice(Durability.class))
+        .setParameterExceptionHandler((error, unused) -> wrongUse(error))
+        .setExecutionExceptionHandler((error, unused, parsed) -> failed(error));
+    int status = line.execute(arguments);
+    if (System.out.checkError() && status == 0) {
+      System.err.println("tagma: the output could not be written");
+      status = FAILED;
+    }
+    System.exit(status);
+  }
+
+  /** Refuses a number outside its range. */
+  static int inRange(String option, int value, int min, int max) {
+    if (value < min || value > max) {
+      throw new ConfigException(option + " must be from " + min + " to " + max + ", not " + value);
+    }
+    return value;
+  }
+
+  private static <E extends Enum<E>> CommandLine.ITypeConverter<E> choice(Class<E> type) {
+    return typed -> {
+      try {
+        return Spelling.choose(type, typed);
+      } catch (ConfigException e) {
+        throw new CommandLine.TypeConversionException(e.getMessage());
+      }
+    };
+  }
+
+  private static int wrongUse(ParameterException error) {
+    CommandLine command = error.getCommandLine();
+    command.getErr().println("tagma: " + error.getMessage());
+    if (!UnmatchedArgumentException.printSuggestions(error, command.getErr())) {
+      command.usage(command.getErr());
+    }
+    return WRONG_USE;
+  }
+
+  private static int failed(Throwable error) {
+    if ((error instanceof CompletionException || error instanceof ExecutionException)
+        && error.getCause() != null) {
+      return failed(error.getCause());
+    }
+    if (error instanceof IOException || error instanceof UncheckedIOException) {
+      System.err.println("tagma: " + Text.reason(error));
+    } else if (error instanceof IllegalArgumentException
+        || error instanceof Halt
+        || error instanceof TagmaException) {
+      System.err.println("tagma: " + error.getMessage());
+    } else {
+      error.printStackTrace(System.err);
+    }
+    return error instanceof IllegalArgumentException ? WRONG_USE : FAILED;
+  }
+
+  static final class Version implements CommandLine.IVersionProvider {
+    @Override
+    public String[] getVersion() {
+      return new String[] {"tagma " + Main.class.getPackage().getImplementationVersion()};
+    }
+  }
+}

@@ -1,0 +1,142 @@
+package dev.tagma.internal.cli;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
+import dev.tagma.internal.server.DataLock;
+import dev.tagma.internal.server.ReplicaFolder;
+import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.yaml.ConfigException;
+import java.io.File;
+import java.io.IOException;
+import java.io.InputStream;
+import java.lang.ProcessBuilder.Redirect;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.OptionalLong;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The process of a replica on this machine, whether this command started it or an earlier one did.
+ */
+final class ReplicaProcess {
+  static final String PID_FILE = "replica.pid";
+
+  private static final String LOG_FILE = "replica.log";
+  private static final int SHOWN_LOG_BYTES = 4096;
+
+  /** Runs a program in a session of its own, out of reach of the terminal's signals. */
+  private static final Path SETSID = Path.of("/usr/bin/setsid");
+
+  private final Path folder;
+  private final Path data;
+  private @Nullable Process started;
+  private long logStart;
+
+  ReplicaProcess(Path folder) {
+    this.folder = folder;
+    data = ReplicaFolder.data(folder);
+  }
+
+  /** Returns whether the process that was started here has ended. */
+  boolean hasEnded() {
+    return started != null && !started.isAlive();
+  }
+
+  /** Ends the process that was started here, at once. */
+  void kill() {
+    if (started != null) {
+      started.destroyForcibly().onExit().join();
+    }
+  }
+
+  @Override
+  public String toString() {
+    return folder.toString();
+  }
+
+  boolean wasStartedHere() {
+    return started != null;
+  }
+
+  boolean isRunning() throws IOException {
+    return (started != null && started.isAlive()) || DataLock.isHeld(data);
+  }
+
+  /**
+   * Starts the process.
+   *
+   * @param tethered whether it is to end when this process does
+   */
+  void start(boolean tethered) throws IOException {
+    List<String> command = new ArrayList<>();
+    if (!tethered && Files.isExecutable(SETSID)) {
+      command.add(SETSID.toString());
+    }
+    command.add(Path.of(
+            requireNonNull(System.getProperty("tagma.home"), "run this through bin/tagma"),
+            "bin",
+            "tagma")
+        .toString());
+    command.addAll(List.of("replica", folder.toAbsolutePath().toString()));
+    if (tethered) {
+      command.add(ReplicaCommand.TETHERED);
+    }
+    File log = folder.resolve(LOG_FILE).toFile();
+    logStart = log.length();
+    started = new ProcessBuilder(command)
+        .redirectInput(tethered ? Redirect.PIPE : Redirect.from(new File("/dev/null")))
+        .redirectOutput(Redirect.appendTo(log))
+        .redirectErrorStream(true)
+        .start();
+  }
+
+  /** Returns the id of the process, once it listens. */
+  OptionalLong listener() throws IOException {
+    if (started == null) {
+      return DataLock.isHeld(data) ? DataLock.listener(data) : OptionalLong.empty();
+    }
+    OptionalLong listener = DataLock.listener(data);
+    return listener.equals(OptionalLong.of(started.pid())) ? listener : OptionalLong.empty();
+  }
+
+  /**
+   * Returns the process, if it is one of the {@code replica} command. The lock shows that its id
+   * has not passed to another process, and the pid file that it is no application that embeds a
+   * replica.
+   */
+  Optional<ProcessHandle> handle() throws IOException {
+    if (started != null) {
+      return Optional.of(started.toHandle());
+    }
+    OptionalLong listener = listener();
+    Path pidFile = folder.resolve(PID_FILE);
+    boolean ours = listener.isPresent()
+        && Files.exists(pidFile)
+        && Files.readString(pidFile).strip().equals(Long.toString(listener.getAsLong()));
+    return ours ? ProcessHandle.of(listener.getAsLong()) : Optional.empty();
+  }
+
+  void forgetPid() throws IOException {
+    Files.deleteIfExists(folder.resolve(PID_FILE));
+  }
+
+  /** Throws, with its last words, if the process that was started here has ended. */
+  void checkAlive() throws IOException {
+    if (started == null || started.isAlive()) {
+      return;
+    }
+    Path path = folder.resolve(LOG_FILE);
+    try (InputStream log = Files.newInputStream(path)) {
+      log.skipNBytes(Math.max(logStart, Files.size(path) - SHOWN_LOG_BYTES));
+      String message = folder + " ended with status " + started.exitValue() + ". " + path
+          + " says:\n" + new String(log.readAllBytes(), UTF_8).strip();
+      throw started.exitValue() == Main.WRONG_USE
+          ? new ConfigException(message)
+          : new Halt(message);
+    }
+  }
+}

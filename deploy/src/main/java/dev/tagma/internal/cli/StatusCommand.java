@@ -1,0 +1,38 @@
+package dev.tagma.internal.cli;
+
+import dev.tagma.internal.client.StatusProbe;
+import java.util.concurrent.Callable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+
+@Command(
+    name = "status",
+    description = "Shows what each replica says of itself, and which are down.")
+final class StatusCommand implements Callable<Integer> {
+  private static final long WATCH_MILLIS = 1_000;
+
+  @Mixin
+  private ClientOption client = new ClientOption();
+
+  @Option(names = "--json", description = "Prints one line of JSON.")
+  private boolean json;
+
+  @Option(names = "--watch", description = "Prints again each second, until it is interrupted.")
+  private boolean watch;
+
+  @Override
+  public Integer call() throws InterruptedException {
+    try (StatusProbe probe = new StatusProbe(client.read())) {
+      while (true) {
+        StatusTable table = StatusTable.of(probe);
+        System.out.print(json ? table.json() + "\n" : table.text());
+        if (!watch || System.out.checkError()) {
+          return 0;
+        }
+        Thread.sleep(WATCH_MILLIS);
+        System.out.print(json ? "" : "\n");
+      }
+    }
+  }
+}

@@ -1,0 +1,5 @@
+/** The command line. */
+@NullMarked
+package dev.tagma.internal.cli;
+
+import org.jspecify.annotations.NullMarked;

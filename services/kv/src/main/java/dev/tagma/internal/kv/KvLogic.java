@@ -1,0 +1,141 @@
+package dev.tagma.internal.kv;
+
+import dev.tagma.Bytes;
+import dev.tagma.State;
+import dev.tagma.Transaction;
+import dev.tagma.internal.cluster.Limits;
+import java.math.BigInteger;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.regex.Pattern;
+
+/** What the key-value service does with a request. */
+public final class KvLogic {
+  /** A page takes no further entry once it has this many bytes. */
+  private static final int PAGE_BYTES = 1 << 20;
+
+  /** One command in this many sweeps, and so does each that sets an expiry. */
+  private static final int SWEEP_ONE_IN = 32;
+
+  private static final int SWEPT_ENTRIES = 64;
+  private static final int SWEPT_ENTRIES_AT_MOST = 256;
+  private static final Pattern INTEGER = Pattern.compile("0|-?[1-9][0-9]{0,18}");
+
+  private KvLogic() {}
+
+  public static Bytes execute(KvRequest request, Transaction tx) {
+    if (!(request instanceof KvRequest.Steps batch)) {
+      return query(request, tx);
+    }
+    Bytes result = run(batch.steps(), tx, step -> apply(step, tx));
+    long expiring = batch.steps().stream()
+        .filter(step -> step.kind() != Step.Kind.INCREMENT && step.amount() != 0)
+        .count();
+    if (expiring > 0 || tx.random().nextInt(SWEEP_ONE_IN) == 0) {
+      Table.sweep(tx, (int) Math.min(SWEPT_ENTRIES + expiring, SWEPT_ENTRIES_AT_MOST));
+    }
+    return result;
+  }
+
+  public static Bytes query(KvRequest request, State state) {
+    if (request instanceof KvRequest.Scan scan) {
+      return Bytes.of(scan(scan, state).encode());
+    }
+    List<Step> steps = ((KvRequest.Steps) request).steps();
+    if (steps.stream().anyMatch(Step::writes)) {
+      throw new IllegalArgumentException("a query cannot write");
+    }
+    return run(steps, state, step -> read(step, state));
+  }
+
+  private static Bytes run(List<Step> steps, State state, Function<Step, Optional<Bytes>> runner) {
+    for (Step step : steps) {
+      if (step.kind() == Step.Kind.CHECK && !value(state, step.key()).equals(step.value())) {
+        return Bytes.of(new StepResults(false, List.of()).encode());
+      }
+    }
+    List<Optional<Bytes>> values = new ArrayList<>(steps.size());
+    long bytes = 0;
+    for (Step step : steps) {
+      Optional<Bytes> value = runner.apply(step);
+      values.add(value);
+      // Checked as it grows: ten thousand reads of a large value would not fit in the heap.
+      bytes += value.orElse(Bytes.EMPTY).size();
+      if (bytes > Limits.PAYLOAD_BYTES) {
+        throw new IllegalArgumentException("the values together are over the limit of "
+            + Limits.PAYLOAD_BYTES + " bytes; ask for fewer");
+      }
+    }
+    return Bytes.of(new StepResults(true, values).encode());
+  }
+
+  private static Optional<Bytes> read(Step step, State state) {
+    return step.kind() == Step.Kind.GET ? value(state, step.key()) : Optional.empty();
+  }
+
+  private static Optional<Bytes> apply(Step step, Transaction tx) {
+    Bytes key = step.key();
+    return switch (step.kind()) {
+      case CHECK, GET -> read(step, tx);
+      case PUT -> {
+        Table.put(tx, key, new Table.Item(step.value().orElseThrow(), expiry(step, tx)));
+        yield Optional.empty();
+      }
+      case DELETE -> ifThere(tx, key, old -> Table.delete(tx, key));
+      case EXPIRE ->
+        ifThere(tx, key, old -> Table.put(tx, key, new Table.Item(old.value(), expiry(step, tx))));
+      case INCREMENT -> Optional.of(increment(tx, key, step.amount()));
+    };
+  }
+
+  private static Optional<Bytes> ifThere(State state, Bytes key, Consumer<Table.Item> action) {
+    Optional<Table.Item> old = Table.get(state, key);
+    old.ifPresent(action);
+    return old.map(unused -> Bytes.EMPTY);
+  }
+
+  private static Bytes increment(Transaction tx, Bytes key, long amount) {
+    Table.Item old = Table.get(tx, key).orElse(new Table.Item(Bytes.utf8("0"), 0));
+    String text = old.value().toUtf8();
+    if (!INTEGER.matcher(text).matches() || new BigInteger(text).bitLength() >= Long.SIZE) {
+      throw new IllegalArgumentException("the value of '" + key + "' is not a 64-bit integer");
+    }
+    BigInteger sum = new BigInteger(text).add(BigInteger.valueOf(amount));
+    if (sum.bitLength() >= Long.SIZE) {
+      throw new IllegalArgumentException("the value of '" + key + "' would overflow 64 bits");
+    }
+    Bytes value = Bytes.utf8(sum.toString());
+    Table.put(tx, key, new Table.Item(value, old.expiry()));
+    return value;
+  }
+
+  private static ScanResult scan(KvRequest.Scan scan, State state) {
+    List<Map.Entry<Bytes, Bytes>> entries = new ArrayList<>();
+    int seen = 0;
+    long bytes = 0;
+    for (Map.Entry<Bytes, Bytes> stored : Table.scan(state, scan.prefix(), scan.from())) {
+      Bytes key = Table.keyOf(stored);
+      if (entries.size() == scan.limit() || bytes >= PAGE_BYTES || seen++ == KvRequest.MAX_ITEMS) {
+        return new ScanResult(entries, Optional.of(key));
+      }
+      Table.Item item = Table.Item.decode(stored.getValue());
+      bytes += key.size() + item.value().size();
+      if (item.isLive(state)) {
+        entries.add(Map.entry(key, item.value()));
+      }
+    }
+    return new ScanResult(entries, Optional.empty());
+  }
+
+  private static Optional<Bytes> value(State state, Bytes key) {
+    return Table.get(state, key).map(Table.Item::value);
+  }
+
+  private static long expiry(Step step, State state) {
+    return step.amount() == 0 ? 0 : state.time().toEpochMilli() + step.amount();
+  }
+}

@@ -1,0 +1,21 @@
+package dev.tagma.internal.kv;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.codec.Encodable;
+import dev.tagma.internal.codec.Encoder;
+import java.util.List;
+import java.util.Optional;
+
+/** What each step of a batch gave. There are none if a check failed. */
+public record StepResults(boolean applied, List<Optional<Bytes>> values) implements Encodable {
+  public static StepResults read(Decoder in) {
+    return new StepResults(in.flag(), in.list(KvRequest.MAX_ITEMS, Step::readOptional));
+  }
+
+  @Override
+  public void writeTo(Encoder out) {
+    out.flag(applied).number(values.size());
+    values.forEach(value -> Step.writeOptional(out, value));
+  }
+}

@@ -1,0 +1,25 @@
+package dev.tagma.kv;
+
+import dev.tagma.Bytes;
+import dev.tagma.Service;
+import dev.tagma.State;
+import dev.tagma.Transaction;
+import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.kv.KvLogic;
+import dev.tagma.internal.kv.KvRequest;
+
+/** The service that a cluster's configuration calls {@code kv}. {@link KvClient} speaks to it. */
+public final class KvService implements Service {
+  /** Makes the service, which holds no state of its own. */
+  public KvService() {}
+
+  @Override
+  public Bytes execute(Bytes command, Transaction tx) {
+    return KvLogic.execute(Decoder.decode(command, KvRequest::read), tx);
+  }
+
+  @Override
+  public Bytes query(Bytes query, State state) {
+    return KvLogic.query(Decoder.decode(query, KvRequest::read), state);
+  }
+}
