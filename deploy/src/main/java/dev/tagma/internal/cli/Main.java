@@ -11,6 +11,7 @@ import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.Spelling;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.util.List;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.ExecutionException;
 import picocli.CommandLine;
@@ -27,8 +28,12 @@ import picocli.CommandLine.UnmatchedArgumentException;
     description = "Keeps a Java service correct while replicas crash or lie.",
     mixinStandardHelpOptions = true,
     scope = CommandLine.ScopeType.INHERIT,
-    versionProvider = Main.Version.class,
-    subcommands = {
+    versionProvider = Main.Version.class)
+public final class Main {
+  static final int FAILED = 1;
+  static final int WRONG_USE = 2;
+
+  private static final List<Class<?>> COMMANDS = List.of(
       DemoCommand.class,
       InitCommand.class,
       UpCommand.class,
@@ -37,16 +42,12 @@ import picocli.CommandLine.UnmatchedArgumentException;
       StatusCommand.class,
       KvCommand.class,
       BenchCommand.class,
-      CommandLine.HelpCommand.class
-    })
-public final class Main {
-  static final int FAILED = 1;
-  static final int WRONG_USE = 2;
+      CommandLine.HelpCommand.class);
 
   private Main() {}
 
   public static void main(String[] arguments) {
-    CommandLine line = new CommandLine(new Main())
+    CommandLine line = withCommands(arguments.length == 0 ? "" : arguments[0])
         // Keys and values are users' text: "@file" names no file, and "-1" is no option.
         .setExpandAtFiles(false)
         .registerConverter(ProtocolKind.class, choice(ProtocolKind.class))
@@ -61,6 +62,17 @@ public final class Main {
       status = FAILED;
     }
     System.exit(status);
+  }
+
+  /** Sets up only the command that is asked for, if that is clear, since each delays the start. */
+  private static CommandLine withCommands(String first) {
+    List<Class<?>> named = COMMANDS.stream()
+        .filter(type ->
+            !first.equals("help") && type.getAnnotation(Command.class).name().equals(first))
+        .toList();
+    CommandLine line = new CommandLine(new Main());
+    (named.isEmpty() ? COMMANDS : named).forEach(line::addSubcommand);
+    return line;
   }
 
   /** Refuses a number outside its range. */

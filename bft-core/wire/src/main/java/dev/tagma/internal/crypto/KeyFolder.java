@@ -145,7 +145,10 @@ public final class KeyFolder {
   }
 
   private static boolean isPair(PrivateKey secret, PublicKey open) throws GeneralSecurityException {
-    Signature engine = Signature.getInstance("SHA256withECDSA");
+    String algorithm = "SHA256withECDSA";
+    Signature engine = NativeEd25519.isAvailable()
+        ? Signature.getInstance(algorithm, NativeEd25519.provider())
+        : Signature.getInstance(algorithm);
     engine.initSign(secret);
     byte[] signature = engine.sign();
     engine.initVerify(open);

@@ -28,8 +28,8 @@ final class NativeEd25519 {
   }
 
   static Signatures.Signer signer(Bytes secret) {
-    PrivateKey key =
-        call(() -> keys().generatePrivate(new PKCS8EncodedKeySpec(Rfc8410.privateKeyInfo(secret))));
+    PrivateKey key = call(() -> KeyFactory.getInstance(ALGORITHM)
+        .generatePrivate(new PKCS8EncodedKeySpec(Rfc8410.privateKeyInfo(secret))));
     ThreadLocal<Signature> engines = ThreadLocal.withInitial(() -> call(() -> {
       Signature engine = Signature.getInstance(ALGORITHM, provider());
       engine.initSign(key);
@@ -43,8 +43,8 @@ final class NativeEd25519 {
   }
 
   static Signatures.Verifier verifier(Bytes publicKey) {
-    PublicKey key =
-        call(() -> keys().generatePublic(new X509EncodedKeySpec(Rfc8410.publicKeyInfo(publicKey))));
+    PublicKey key = call(() -> KeyFactory.getInstance(ALGORITHM)
+        .generatePublic(new X509EncodedKeySpec(Rfc8410.publicKeyInfo(publicKey))));
     ThreadLocal<Signature> engines = ThreadLocal.withInitial(() -> call(() -> {
       Signature engine = Signature.getInstance(ALGORITHM, provider());
       engine.initVerify(key);
@@ -62,15 +62,8 @@ final class NativeEd25519 {
     };
   }
 
-  private static Provider provider() {
+  static Provider provider() {
     return AmazonCorrettoCryptoProvider.INSTANCE;
-  }
-
-  private static KeyFactory keys() throws GeneralSecurityException {
-    // Only keys of the provider's own factory are converted once, and not again for each use.
-    return provider().getService("KeyFactory", ALGORITHM) == null
-        ? KeyFactory.getInstance(ALGORITHM)
-        : KeyFactory.getInstance(ALGORITHM, provider());
   }
 
   private interface Action<T> {

@@ -36,11 +36,10 @@ final class Tls {
   Tls(Cluster cluster, TlsKey key, boolean accepts) {
     cluster.keys().forEach((principal, keys) -> principals.put(keys.tls(), principal));
     dialling = build(SslContextBuilder.forClient()
-        .keyManager(key.key(), key.certificate())
+        .keyManager(new OwnKey(key))
         .endpointIdentificationAlgorithm(null));
     accepting = accepts
-        ? build(SslContextBuilder.forServer(key.key(), key.certificate())
-            .clientAuth(ClientAuth.REQUIRE))
+        ? build(SslContextBuilder.forServer(new OwnKey(key)).clientAuth(ClientAuth.REQUIRE))
         : null;
   }
 

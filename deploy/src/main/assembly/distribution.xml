@@ -17,12 +17,20 @@
     <file>
       <source>../LICENSE</source>
     </file>
+    <file>
+      <source>${project.build.directory}/cryptography.jar</source>
+      <outputDirectory>lib</outputDirectory>
+    </file>
   </files>
 
   <dependencySets>
     <dependencySet>
       <outputDirectory>lib</outputDirectory>
       <outputFileNameMapping>${artifact.artifactId}${dashClassifier?}.jar</outputFileNameMapping>
+      <excludes>
+        <exclude>org.bouncycastle:*</exclude>
+        <exclude>software.amazon.cryptools:*</exclude>
+      </excludes>
     </dependencySet>
     <!-- Without this, RocksDB unpacks its library at each start, and a killed replica leaves it behind. -->
     <dependencySet>
