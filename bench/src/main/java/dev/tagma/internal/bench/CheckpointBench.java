@@ -29,22 +29,22 @@ public final class CheckpointBench {
   private static final int CHECKPOINTS = 20;
 
   private final Store store;
-  private final int bucketEntries;
+  private final int bucketWeight;
   private final SplittableRandom random = new SplittableRandom(1);
   private Digest root = MerkleTree.EMPTY_ROOT;
   private long hashNanos;
   private long storeNanos;
   private long nodeBytes;
 
-  private CheckpointBench(Store store, int bucketEntries) {
+  private CheckpointBench(Store store, int bucketWeight) {
     this.store = store;
-    this.bucketEntries = bucketEntries;
+    this.bucketWeight = bucketWeight;
   }
 
   public static void main(String[] arguments) throws IOException {
     int keys = arguments.length == 0 ? 1_000_000 : Integer.parseInt(arguments[0]);
     int[] sizes = arguments.length < 2
-        ? new int[] {MerkleTree.BUCKET_ENTRIES}
+        ? new int[] {MerkleTree.BUCKET_WEIGHT}
         : Stream.of(arguments).skip(1).mapToInt(Integer::parseInt).toArray();
     System.out.println(
         "For each write: bucket size | hashing us | storing us | CPU us, compaction included | tree bytes");
@@ -74,7 +74,7 @@ public final class CheckpointBench {
     System.out.printf(
         Locale.ROOT,
         "%d | %.1f | %.1f | %.1f | %.0f%n",
-        bucketEntries,
+        bucketWeight,
         hashNanos / writes / 1000,
         storeNanos / writes / 1000,
         (system.getProcessCpuTime() - cpuBefore) / writes / 1000,
@@ -89,7 +89,7 @@ public final class CheckpointBench {
       writes.put(Keyspace.SERVICE.key("key:" + (100_000_000_000L + key)), Bytes.of(value));
     });
     long start = System.nanoTime();
-    MerkleTree.Update update = MerkleTree.update(store, root, writes, bucketEntries);
+    MerkleTree.Update update = MerkleTree.update(store, root, writes, bucketWeight);
     long hashed = System.nanoTime();
     store.write(List.of(update.nodes(), writes));
     storeNanos += System.nanoTime() - hashed;

@@ -101,7 +101,7 @@ final class LocalReplicas {
         if (!process.wasStartedHere() && !process.isRunning()) {
           process.start(tethered);
         }
-        if (process.listener().isEmpty() && !process.hasEnded()) {
+        if (!process.listens() && !process.hasEnded()) {
           starting.add(process);
         }
       }
@@ -130,7 +130,8 @@ final class LocalReplicas {
     for (List<ReplicaProcess> left = running; !left.isEmpty(); left = running()) {
       long waited = Clock.SYSTEM.elapsedMillis() - begun;
       if (waited > 2 * STOP_MILLIS) {
-        throw new Halt(left + " did not stop");
+        throw new Halt(left
+            + " did not stop; a replica that an application embeds stops with that application");
       }
       for (ReplicaProcess process : left) {
         Optional<ProcessHandle> handle = process.handle();

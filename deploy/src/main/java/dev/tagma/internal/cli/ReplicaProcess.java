@@ -16,7 +16,6 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
-import java.util.OptionalLong;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -94,13 +93,8 @@ final class ReplicaProcess {
         .start();
   }
 
-  /** Returns the id of the process, once it listens. */
-  OptionalLong listener() throws IOException {
-    if (started == null) {
-      return DataLock.isHeld(data) ? DataLock.listener(data) : OptionalLong.empty();
-    }
-    OptionalLong listener = DataLock.listener(data);
-    return listener.equals(OptionalLong.of(started.pid())) ? listener : OptionalLong.empty();
+  boolean listens() throws IOException {
+    return holder().filter(DataLock.Holder::listens).isPresent();
   }
 
   /**
@@ -112,12 +106,21 @@ final class ReplicaProcess {
     if (started != null) {
       return Optional.of(started.toHandle());
     }
-    OptionalLong listener = listener();
     Path pidFile = folder.resolve(PID_FILE);
-    boolean ours = listener.isPresent()
-        && Files.exists(pidFile)
-        && Files.readString(pidFile).strip().equals(Long.toString(listener.getAsLong()));
-    return ours ? ProcessHandle.of(listener.getAsLong()) : Optional.empty();
+    String recorded = Files.exists(pidFile) ? Files.readString(pidFile).strip() : "";
+    return holder()
+        .map(DataLock.Holder::pid)
+        .filter(pid -> pid.toString().equals(recorded))
+        .flatMap(ProcessHandle::of);
+  }
+
+  private Optional<DataLock.Holder> holder() throws IOException {
+    Process child = started;
+    if (child != null) {
+      // Trying the lock could get in the child's way, and its id is proof enough.
+      return DataLock.holder(data).filter(holder -> holder.pid() == child.pid());
+    }
+    return DataLock.isHeld(data) ? DataLock.holder(data) : Optional.empty();
   }
 
   void forgetPid() throws IOException {

@@ -18,11 +18,9 @@ final class UpCommand implements Callable<Integer> {
     LocalReplicas replicas = LocalReplicas.toStart(folder);
     replicas.start(false);
     for (ReplicaProcess process : replicas.processes()) {
-      System.out.printf(
-          "%s %s as process %s%n",
-          process,
-          process.wasStartedHere() ? "started" : "was already running",
-          process.listener().orElse(0));
+      System.out.println(process
+          + (process.wasStartedHere() ? " started" : " was already running")
+          + process.handle().map(handle -> " as process " + handle.pid()).orElse(""));
     }
     return 0;
   }

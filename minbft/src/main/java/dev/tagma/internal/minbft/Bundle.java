@@ -25,6 +25,18 @@ record Bundle(ReplicaId sender, long counter, List<Vote> votes) implements Encod
     return Purpose.BUNDLE.bind(cluster, sender, Digest.of(encode()));
   }
 
+  /** Returns whether each vote is for a higher slot than the one before, from a slot on. */
+  boolean risesAbove(long slot) {
+    long last = slot;
+    for (Vote vote : votes) {
+      if (vote.position().slot() <= last) {
+        return false;
+      }
+      last = vote.position().slot();
+    }
+    return true;
+  }
+
   /** Returns the highest slot that it votes for. */
   long reach() {
     long reach = 0;

@@ -9,7 +9,9 @@ import dev.tagma.internal.protocol.LoggedRecord;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.protocol.Snapshot;
 import dev.tagma.internal.usig.Ui;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.function.ToLongFunction;
 
 /** MinBFT's events, each passed to the part that it concerns. The view is always the first. */
@@ -23,7 +25,8 @@ final class MinBft implements Protocol<Message> {
   private final NormalCase normalCase;
   private final Resender resender;
   private final MessageChecker checker;
-  private List<Long> checkedAtLastTick;
+  private final Set<ReplicaId> cloned = new HashSet<>();
+  private List<Long> provenAtLastTick;
 
   MinBft(Host host, List<LoggedRecord> records) {
     this.host = host;
@@ -34,7 +37,7 @@ final class MinBft implements Protocol<Message> {
     resender = new Resender(host, streams, checkpoints);
     records.forEach(this::recover);
     streams.all().forEach(VoteStream::resume);
-    checkedAtLastTick = streams.counters(VoteStream::checked);
+    provenAtLastTick = streams.counters(VoteStream::provenMark);
     checker = new MessageChecker(host.keyring(), own.start());
   }
 
@@ -60,12 +63,13 @@ final class MinBft implements Protocol<Message> {
   @Override
   public void onTick() {
     for (VoteStream stream : streams.all()) {
-      // A stream that is still arriving is cheaper to take than to skip.
-      if (stream.checked() == checkedAtLastTick.get(stream.owner().index())) {
+      // Bundles that are on their way get a tick to arrive, since taking them is cheaper than
+      // skipping.
+      if (stream.checked() < provenAtLastTick.get(stream.owner().index())) {
         stream.resume();
       }
     }
-    checkedAtLastTick = streams.counters(VoteStream::checked);
+    provenAtLastTick = streams.counters(VoteStream::provenMark);
     checkpoints.announce();
     normalCase.fetchMissing();
     resender.onTick();
@@ -119,9 +123,12 @@ final class MinBft implements Protocol<Message> {
     VoteStream stream = streams.of(bundle.sender());
     Certified held = stream.find(bundle.counter());
     if (held != null && !held.bundle().equals(bundle)) {
-      host.warn(
-          "ALARM: " + bundle.sender() + " has certified two messages as number " + bundle.counter()
-              + ". Its trusted counter was cloned or rolled back, which MinBFT cannot survive");
+      if (cloned.add(bundle.sender())) {
+        host.alarm(
+            bundle.sender() + " has certified two messages as number " + bundle.counter()
+                + ". Its trusted counter was cloned or rolled back, which MinBFT cannot survive",
+            List.of(held, certified));
+      }
     } else if (bundle.sender().equals(host.self())) {
       own.checkKnown(bundle.counter());
     } else {

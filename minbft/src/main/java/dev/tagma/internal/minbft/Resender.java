@@ -7,6 +7,7 @@ import dev.tagma.internal.minbft.Message.Progress;
 import dev.tagma.internal.minbft.Message.Proof;
 import dev.tagma.internal.protocol.Host;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.Map;
 import java.util.Set;
@@ -27,6 +28,10 @@ final class Resender {
   private final Streams streams;
   private final Checkpoints checkpoints;
   private final Map<ReplicaId, Exchange> last = new HashMap<>();
+
+  /** The peers that are next sent all that they lack, even if they are getting on. */
+  private final Set<ReplicaId> dueInFull = new HashSet<>();
+
   private long ticks;
 
   Resender(Host host, Streams streams, Checkpoints checkpoints) {
@@ -41,6 +46,8 @@ final class Resender {
     }
     if (ticks % TICKS_PER_CHECKPOINT == 0) {
       checkpoints.sent().forEach(host::broadcast);
+      // Otherwise a faulty replica could hold a peer back by feeding it one old bundle at a time.
+      dueInFull.addAll(host.cluster().replicas());
     }
     ticks++;
   }
@@ -68,11 +75,12 @@ final class Resender {
       }
     }
     proofs.forEach(proof -> host.send(peer, proof));
+    boolean inFull = dueInFull.remove(peer);
     for (VoteStream stream : streams.all()) {
       int index = stream.owner().index();
       long checked = theirs.checked().get(index);
-      if (checked == before.theirs().checked().get(index)
-          && checked < before.ours().checked().get(index)) {
+      boolean stuck = checked == before.theirs().checked().get(index);
+      if ((stuck || inFull) && checked < before.ours().checked().get(index)) {
         stream.between(checked, stream.checked()).forEach(bundle -> host.send(peer, bundle));
       }
     }

@@ -36,6 +36,9 @@ final class VoteStream {
   private @Nullable Logged<Proof> proof;
   private long resumedAbove;
 
+  /** The slot of the last vote that was taken. */
+  private long lastSlot;
+
   VoteStream(ReplicaId owner, int window) {
     this.owner = owner;
     this.window = window;
@@ -82,8 +85,9 @@ final class VoteStream {
 
   /**
    * Takes the next bundle, unless it is missing or the stream must pause: at a vote that is not
-   * admitted yet, or at two windows of votes past the proven mark, which no correct replica
-   * exceeds.
+   * admitted yet, at two windows of votes past the proven mark, or at a vote that does not rise. No
+   * correct replica does the last two. Without the last, votes for old slots could be marked,
+   * dropped and replaced without end, and fill the log.
    *
    * @param log gives the address of a bundle that is not in the log yet
    */
@@ -95,10 +99,12 @@ final class VoteStream {
     }
     Bundle bundle = next.value().bundle();
     if (takenVotes + bundle.votes().size() > 2 * window
+        || !bundle.risesAbove(lastSlot)
         || !bundle.votes().stream().allMatch(admitted)) {
       return null;
     }
     early.remove(++checked);
+    lastSlot = bundle.reach();
     if (checked > provenMark) {
       taken.put(
           checked,

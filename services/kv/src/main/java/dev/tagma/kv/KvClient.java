@@ -19,7 +19,7 @@ import java.util.concurrent.CompletableFuture;
  * {@link TagmaClient}: they are thread-safe, take effect in the order of the calls, and may be
  * pipelined.
  *
- * <p>A key has up to 4 KiB and a value up to 2 MiB; a larger one is refused with an
+ * <p>A key has up to 4 KiB and a value up to 2,000,000 bytes; a larger one is refused with an
  * {@link IllegalArgumentException}. Expiry follows the replicas' agreed time, not this machine's
  * clock.
  */
@@ -41,7 +41,7 @@ public final class KvClient implements AutoCloseable {
     return getAll(List.of(key)).thenApply(values -> values.get(0));
   }
 
-  /** Reads the values of up to 10,000 keys at one instant. Together they may have up to 4 MiB. */
+  /** Reads the values of up to 10,000 keys at one instant. The answer may have up to 4 MiB. */
   public CompletableFuture<List<Optional<Bytes>>> getAll(List<Bytes> keys) {
     List<Step> steps = keys.stream().map(key -> Step.of(Step.Kind.GET, key, 0)).toList();
     return client

@@ -128,7 +128,7 @@ public final class ClientCore implements Receiver {
 
   private void abandon(long deadline, String cause) {
     List<ReplicaId> silent =
-        replicas.allBut(reads.isBusy() ? reads.answered() : session.answered());
+        replicas.silent(reads.isBusy() ? reads.answered() : session.answered());
     String reason = silent.isEmpty()
         ? cause + ", and the replicas' answers differ"
         : cause + " with no answer from " + replicas.describe(silent);

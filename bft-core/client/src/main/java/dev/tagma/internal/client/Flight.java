@@ -8,7 +8,6 @@ import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
-import java.util.OptionalLong;
 import java.util.Set;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
@@ -18,11 +17,12 @@ final class Flight {
   private final Envelope envelope;
   private final List<Call> calls;
   private final long sentAt;
+  private final long patience;
   private final Map<ReplicaId, ToClient.Reply> replies = new TreeMap<>();
   private ToClient.@Nullable Reply agreed;
-  private boolean resent;
 
-  Flight(Envelope envelope, List<Call> calls, long sentAt) {
+  Flight(Envelope envelope, List<Call> calls, long sentAt, long patience) {
+    this.patience = patience;
     this.envelope = envelope;
     this.calls = calls;
     this.sentAt = sentAt;
@@ -45,12 +45,12 @@ final class Flight {
   }
 
   ToReplica.Submit retryMessage() {
-    resent = true;
+
     return new ToReplica.Submit(true, envelope);
   }
 
-  OptionalLong roundTrip(long now) {
-    return resent ? OptionalLong.empty() : OptionalLong.of(now - sentAt);
+  void reportRoundTrip(RetryTimer timer, long now) {
+    timer.observe(now - sentAt, patience);
   }
 
   Set<ReplicaId> answered() {

@@ -61,9 +61,14 @@ final class Replicas {
     links.values().forEach(link -> link.send(encoded));
   }
 
-  List<ReplicaId> allBut(Set<ReplicaId> answered) {
+  /**
+   * Returns whom a call waited for in vain. If too few are connected to form a quorum, those that
+   * are could not have answered, and are not to blame.
+   */
+  List<ReplicaId> silent(Set<ReplicaId> answered) {
+    Set<ReplicaId> blameless = connected() > cluster.f() ? answered : links.keySet();
     return cluster.replicas().stream()
-        .filter(replica -> !answered.contains(replica))
+        .filter(replica -> !blameless.contains(replica))
         .toList();
   }
 

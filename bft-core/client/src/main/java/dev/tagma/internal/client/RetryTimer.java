@@ -17,9 +17,12 @@ final class RetryTimer {
     return Math.max(MIN_MILLIS, (long) (ROUND_TRIPS * roundTripMillis));
   }
 
-  /** Takes the round trip of a message that was sent only once, since no other can be measured. */
-  void observe(long millis) {
-    roundTripMillis += (millis - roundTripMillis) / 4;
+  /**
+   * Takes a round trip. It counts for no more than the patience that it began with, so the estimate
+   * climbs to a slow link's in a few steps, and an outage does not blow it up.
+   */
+  void observe(long millis, long patienceThen) {
+    roundTripMillis += (Math.min(millis, patienceThen) - roundTripMillis) / 4;
   }
 
   void restart(long now) {

@@ -163,7 +163,8 @@ final class Session {
     return new Flight(
         Envelope.sign(new Envelope.Header(self, id, first, acknowledged), operations, keyring),
         calls,
-        now);
+        now,
+        timer.patience());
   }
 
   private void submit(ToReplica.Submit message) {
@@ -176,7 +177,7 @@ final class Session {
   }
 
   private void land(Flight flight, List<Result> results, long now) {
-    flight.roundTrip(now).ifPresent(timer::observe);
+    flight.reportRoundTrip(timer, now);
     probing = false;
     freshUntil = now + IDLE_MILLIS;
     List<Call> calls = flight.calls();

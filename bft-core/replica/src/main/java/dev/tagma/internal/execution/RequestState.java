@@ -26,6 +26,7 @@ class RequestState implements State {
   private final @Nullable Instant time;
   private View view;
   private boolean closed;
+  private long work;
 
   /** What must end the request even if the service catches it. */
   private @Nullable Throwable abort;
@@ -40,7 +41,9 @@ class RequestState implements State {
   @Override
   public final Optional<Bytes> get(Bytes key) {
     Bytes stored = Keyspace.SERVICE.key(key);
-    return read(() -> Optional.ofNullable(view.get(stored)));
+    Optional<Bytes> value = read(() -> Optional.ofNullable(view.get(stored)));
+    addWork(key, value);
+    return value;
   }
 
   @Override
@@ -66,6 +69,15 @@ class RequestState implements State {
     return caller;
   }
 
+  /** Returns the cost of all that the request read and wrote. It is the same on every replica. */
+  final long work() {
+    return work;
+  }
+
+  final void addWork(Bytes key, Optional<Bytes> value) {
+    work += Writes.cost(key, value);
+  }
+
   /** Makes later reads see some writes. */
   final void overlay(Writes writes) {
     view = writes.over(view);
@@ -89,7 +101,10 @@ class RequestState implements State {
   }
 
   private Map.@Nullable Entry<Bytes, Bytes> ceiling(Bytes from, Bytes prefix) {
-    return read(() -> Optional.ofNullable(view.ceiling(from, prefix))).orElse(null);
+    Optional<Map.Entry<Bytes, Bytes>> entry =
+        read(() -> Optional.ofNullable(view.ceiling(from, prefix)));
+    addWork(from, entry.map(Map.Entry::getValue));
+    return entry.orElse(null);
   }
 
   private <T> T read(Supplier<T> read) {

@@ -39,11 +39,20 @@ final class ServiceRunner {
   private final Service service;
   private final LayeredState state;
   private final Warnings warnings;
+  private long work;
 
   ServiceRunner(Service service, LayeredState state, Clock clock) {
     this.service = service;
     this.state = state;
     warnings = new Warnings(ServiceRunner.class, clock);
+  }
+
+  /**
+   * Returns how much all requests so far have read, written and returned, whether they failed or
+   * not.
+   */
+  long work() {
+    return work;
   }
 
   Result run(Operation operation, Caller caller, Instant time, Supplier<Bytes> seed) {
@@ -89,11 +98,13 @@ final class ServiceRunner {
     } finally {
       // A service that interrupts its thread would have the next read close the log.
       Thread.interrupted();
+      work += view.work();
     }
     view.close();
     if (answer == null) {
       return Result.failed("the service returned null");
     }
+    work += answer.size();
     return answer.size() > Limits.PAYLOAD_BYTES
         ? Result.failed(Limits.excess("a result", answer.size(), Limits.PAYLOAD_BYTES))
         : Result.done(answer);

@@ -32,8 +32,20 @@ import java.util.Optional;
  * Given the same batches, every replica's gives the same replies, writes and checkpoints.
  */
 public final class StateMachine {
-  /** A batch runs no further operation once it has written this much. Clients resend the rest. */
-  static final long BATCH_WRITE_BYTES = 16 << 20;
+  /**
+   * What one client's operations may read, write and return in a batch or a one-round read, before
+   * others have their turn. The client resends what was left out.
+   */
+  static final long CLIENT_WORK_BYTES = 24 << 20;
+
+  /**
+   * Up to this far past its work, a client's envelope runs one operation, whose reply says to
+   * resend.
+   */
+  private static final long GRACE_BYTES = 4 << 20;
+
+  /** A batch runs no further operation once its layer is this large. */
+  private static final long BATCH_WRITE_BYTES = 64 << 20;
 
   private static final Bytes TIME = Keyspace.PLATFORM.key("time");
 
@@ -78,11 +90,15 @@ public final class StateMachine {
     executed = position;
     time = Math.max(time, batch.time());
     state.put(TIME, new Encoder().number(time).toBytes());
+    Map<ClientId, Long> work = new HashMap<>();
     for (Envelope envelope : batch.envelopes()) {
       Envelope.Header header = envelope.header();
       Sessions own = sessionsOf(header.client());
       switch (own.standing(header, position.slot())) {
-        case IN_TURN -> run(envelope, own, batch.seed());
+        case IN_TURN ->
+          work.put(
+              header.client(),
+              run(envelope, own, batch.seed(), work.getOrDefault(header.client(), 0L)));
         case DONE -> own.reply(header).ifPresent(cached -> reply(header, cached));
         case EXPIRED ->
           reply(header, new Sessions.CachedReply(position.slot(), position.history(), Bytes.EMPTY));
@@ -117,9 +133,10 @@ public final class StateMachine {
   public Bytes answer(ClientId client, List<Bytes> queries) {
     Caller caller = caller(client);
     Encoder results = new Encoder();
+    long workLimit = runner.work() + CLIENT_WORK_BYTES;
     for (Bytes query : queries) {
-      Result result =
-          results.size() < Limits.REPLY_FULL_BYTES ? runner.queryUnordered(query, caller) : null;
+      boolean room = results.size() < Limits.REPLY_FULL_BYTES && runner.work() < workLimit;
+      Result result = room ? runner.queryUnordered(query, caller) : null;
       if (result == null) {
         break;
       }
@@ -128,13 +145,17 @@ public final class StateMachine {
     return results.toBytes();
   }
 
-  private void run(Envelope envelope, Sessions own, Bytes batchSeed) {
+  /** Runs an envelope that is in turn, and returns its client's work in this batch so far. */
+  private long run(Envelope envelope, Sessions own, Bytes batchSeed, long earlierWork) {
+    long origin = runner.work() - earlierWork;
     Caller caller = caller(envelope.header().client());
     Instant now = Instant.ofEpochMilli(time);
     Encoder results = new Encoder();
     int done = 0;
     for (Operation operation : envelope.operations()) {
-      if (results.size() >= Limits.REPLY_FULL_BYTES || state.openBytes() >= BATCH_WRITE_BYTES) {
+      if (results.size() >= Limits.REPLY_FULL_BYTES
+          || runner.work() - origin >= CLIENT_WORK_BYTES + (done == 0 ? GRACE_BYTES : 0)
+          || state.openBytes() >= BATCH_WRITE_BYTES) {
         break;
       }
       int index = done++;
@@ -154,6 +175,7 @@ public final class StateMachine {
       own.record(envelope.header(), done, reply);
       reply(envelope.header(), reply);
     }
+    return runner.work() - origin;
   }
 
   private void reply(Envelope.Header header, Sessions.CachedReply cached) {

@@ -41,7 +41,7 @@ final class FileFormat {
     checkHeader(in);
     T content = reader.apply(in);
     MalformedException.require(
-        checksum(bytes, in.position()) == (int) in.fixed64(), "its checksum is wrong");
+        checksum(bytes, in.position()) == in.fixed64(), "its checksum is wrong");
     return content;
   }
 

@@ -110,7 +110,7 @@ public final class Log implements Closeable {
       return;
     }
     if (settings.durability() == Durability.SYNC) {
-      last().sync();
+      syncOrDiscard();
     }
     synced = end;
     syncedFile.write(0, FileFormat.seal(out -> out.fixed64(synced)));
@@ -245,6 +245,20 @@ public final class Log implements Closeable {
       return FileFormat.unseal(syncedFile, Decoder::fixed64);
     } catch (MalformedException torn) {
       return 0;
+    }
+  }
+
+  /** Linux marks pages clean when their sync fails, so a restart would take them for durable. */
+  private void syncOrDiscard() throws IOException {
+    try {
+      last().sync();
+    } catch (IOException failed) {
+      try {
+        last().cut(synced);
+      } catch (IOException also) {
+        failed.addSuppressed(also);
+      }
+      throw failed;
     }
   }
 

@@ -88,6 +88,9 @@ public interface Host {
   /** Stops the replica, because its log has lost something that it promised. */
   void logIsBehind(String evidence);
 
+  /** Tells the operator that an assumption of the protocol is broken, and records the proof. */
+  void alarm(String alarm, List<Encodable> evidence);
+
   /** Tells the operator of something that a peer did. It may be called often. */
   void warn(String warning);
 }

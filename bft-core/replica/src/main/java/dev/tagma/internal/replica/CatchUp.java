@@ -8,8 +8,10 @@ import dev.tagma.internal.message.Position;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.Snapshot;
 import dev.tagma.internal.util.Warnings;
+import java.util.HashSet;
 import java.util.List;
 import java.util.NavigableMap;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
@@ -34,6 +36,10 @@ final class CatchUp {
   /** The batches of slots that are known to be final. */
   private final NavigableMap<Long, Digest> certified = new TreeMap<>();
 
+  /** Listing and checking slots is costly, so each peer may have each done once a tick. */
+  private final Set<ReplicaId> served = new HashSet<>();
+
+  private final Set<ReplicaId> heard = new HashSet<>();
   private long endAtLastTick;
   private int stalledTicks;
 
@@ -66,6 +72,8 @@ final class CatchUp {
   }
 
   void tick() {
+    served.clear();
+    heard.clear();
     stalledTicks = ahead.isEmpty() || ledger.end() > endAtLastTick ? 0 : stalledTicks + 1;
     endAtLastTick = ledger.end();
     if (!certified.isEmpty()) {
@@ -87,7 +95,7 @@ final class CatchUp {
 
   void serve(ReplicaId to, PeerMessage.WantHistory want) {
     long last = want.after() + want.slots();
-    if (ledger.reaches(want.after()) && ledger.reaches(last)) {
+    if (ledger.reaches(want.after()) && ledger.reaches(last) && served.add(to)) {
       List<Digest> digests = LongStream.rangeClosed(want.after() + 1, last)
           .mapToObj(ledger::batchAt)
           .toList();
@@ -95,9 +103,9 @@ final class CatchUp {
     }
   }
 
-  void receive(PeerMessage.HistoryPart part) {
+  void receive(ReplicaId from, PeerMessage.HistoryPart part) {
     Snapshot target = ahead.get(part.after() + part.batches().size());
-    if (target == null || !ledger.reaches(part.after())) {
+    if (target == null || !ledger.reaches(part.after()) || !heard.add(from)) {
       return;
     }
     Digest history = ledger.hashAt(part.after());

@@ -19,9 +19,11 @@ import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.usig.Usig;
 import dev.tagma.internal.util.Warnings;
+import java.util.Base64;
 import java.util.List;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
 
 /**
  * The ordering stage: it feeds the protocol its events, carries out its effects, and hands what has
@@ -62,6 +64,7 @@ final class Orderer implements Host {
   private final Outbox outbox;
   private final Peers peers = new Peers();
   private final RequestPool pool = new RequestPool();
+  private final ForwardingBudget forwarding = new ForwardingBudget();
   private final BatchExchange batches;
   private final CatchUp catchUp;
   private final Warnings warnings;
@@ -74,6 +77,9 @@ final class Orderer implements Host {
   private long handedOver;
   private long executed;
   private long stored;
+
+  /** The highest stable checkpoint that the history has reached. */
+  private long reached;
 
   Orderer(
       ReplicaId self,
@@ -129,6 +135,7 @@ final class Orderer implements Host {
   }
 
   void onTick() {
+    forwarding.tick();
     batches.tick();
     catchUp.tick();
     protocol().onTick();
@@ -139,7 +146,9 @@ final class Orderer implements Host {
     if (primary.equals(self)) {
       pool.add(envelope, done);
     } else {
-      peers.send(primary, new PeerMessage.Forward(envelope).encode());
+      if (forwarding.allows(envelope)) {
+        peers.send(primary, new PeerMessage.Forward(envelope).encode());
+      }
       done.run();
     }
   }
@@ -152,7 +161,7 @@ final class Orderer implements Host {
     } else if (message instanceof PeerMessage.WantHistory want) {
       catchUp.serve(from, want);
     } else if (message instanceof PeerMessage.HistoryPart part) {
-      catchUp.receive(part);
+      catchUp.receive(from, part);
     } else if (message instanceof PeerMessage.Forward forward
         && cluster().primary(protocol().view()).equals(self)) {
       pool.addForwarded(forward.envelope());
@@ -175,6 +184,7 @@ final class Orderer implements Host {
     long oldest = Math.min(
         outbox.end(), Math.min(ledger.oldestNeededRecord(), protocol().oldestNeededRecord()));
     // The records that stand in for the dropped ones must be on disk first.
+    outbox.promiseAll();
     outbox.afterDurable(() -> journal.dropBefore(oldest));
   }
 
@@ -208,12 +218,16 @@ final class Orderer implements Host {
               + " contradicts this replica's log: more than f replicas are"
               + " faulty, or a trusted counter was cloned or rolled back. Keep every replica's data folder as evidence");
     }
-    commit(stable.slot());
+    reached = stable.slot();
+    commit(reached);
     outbox.afterDurable(() -> downstream.stable(stable));
   }
 
   private boolean hasRoom() {
-    return !outbox.isBacklogged() && ledger.end() < stored + (long) UNSTORED_WINDOWS * window;
+    // Short of any stable checkpoint, the state on disk cannot move on, so waiting for it is
+    // futile.
+    return !outbox.isBacklogged()
+        && (ledger.end() < stored + (long) UNSTORED_WINDOWS * window || reached <= stored);
   }
 
   @Override
@@ -324,6 +338,17 @@ final class Orderer implements Host {
   @Override
   public void logIsBehind(String evidence) {
     throw Log.lost(evidence);
+  }
+
+  @Override
+  public void alarm(String alarm, List<Encodable> evidence) {
+    LoggerFactory.getLogger(Replica.class)
+        .error(
+            "ALARM: {}. The evidence, in Base64: {}",
+            alarm,
+            evidence.stream()
+                .map(message -> Base64.getEncoder().encodeToString(message.encode()))
+                .toList());
   }
 
   @Override

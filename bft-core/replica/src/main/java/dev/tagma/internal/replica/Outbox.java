@@ -62,6 +62,11 @@ final class Outbox {
     return address;
   }
 
+  /** Makes later effects wait for the records that were logged lazily, too. */
+  void promiseAll() {
+    promised = end;
+  }
+
   void afterDurable(Runnable effect) {
     if (held.isEmpty() && promised <= durable) {
       effect.run();
@@ -99,7 +104,7 @@ final class Outbox {
 
   /** Hands the journal all that was logged since the last call. */
   void flush() {
-    if (!unwritten.isEmpty()) {
+    if (!unwritten.isEmpty() || promised > requested) {
       journal.write(
           unwritten,
           promised > requested ? address -> ordering.execute(() -> release(address)) : null);

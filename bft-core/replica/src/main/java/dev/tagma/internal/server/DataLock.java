@@ -10,15 +10,17 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
-import java.util.OptionalLong;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.locks.LockSupport;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Keeps a second replica off a data folder. The system drops the lock when its process ends,
- * however that happens. The file holds the id of that process, once its replica is listening.
+ * however that happens. The file holds the id of that process, and says when its replica listens.
  */
 public final class DataLock implements Closeable {
   /**
@@ -26,8 +28,12 @@ public final class DataLock implements Closeable {
    */
   private static final Set<Path> HELD_HERE = ConcurrentHashMap.newKeySet();
 
+  private static final Pattern CONTENT = Pattern.compile("([0-9]{1,18})\n(listening\n)?");
   private static final int ATTEMPTS = 10;
   private static final long RETRY_NANOS = 50_000_000;
+
+  /** The process that holds a lock. */
+  public record Holder(long pid, boolean listens) {}
 
   private final Path file;
   private final FileChannel channel;
@@ -42,6 +48,7 @@ public final class DataLock implements Closeable {
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
       DataLock lock = tryAcquire(data);
       if (lock != null) {
+        lock.append(ProcessHandle.current().pid() + "\n");
         return lock;
       }
       LockSupport.parkNanos(RETRY_NANOS);
@@ -58,25 +65,23 @@ public final class DataLock implements Closeable {
     }
   }
 
-  /**
-   * Returns the process whose replica listens, which means something only while the lock is held.
-   */
-  public static OptionalLong listener(Path data) throws IOException {
-    if (!Files.isDirectory(data)) {
-      return OptionalLong.empty();
+  /** Returns the last process to take the lock, which may have ended since. */
+  public static Optional<Holder> holder(Path data) throws IOException {
+    if (!Files.isDirectory(data) || !Files.exists(file(data)) || HELD_HERE.contains(file(data))) {
+      return Optional.empty();
     }
-    Path file = file(data);
-    if (HELD_HERE.contains(file)) {
-      return OptionalLong.of(ProcessHandle.current().pid());
-    }
-    String content = Files.exists(file) ? Files.readString(file) : "";
-    return content.matches("[0-9]{1,18}\n")
-        ? OptionalLong.of(Long.parseLong(content.strip()))
-        : OptionalLong.empty();
+    Matcher content = CONTENT.matcher(Files.readString(file(data)));
+    return content.matches()
+        ? Optional.of(new Holder(Long.parseLong(content.group(1)), content.group(2) != null))
+        : Optional.empty();
   }
 
   void announceListening() throws IOException {
-    channel.write(ByteBuffer.wrap((ProcessHandle.current().pid() + "\n").getBytes(UTF_8)), 0);
+    append("listening\n");
+  }
+
+  private void append(String line) throws IOException {
+    channel.write(ByteBuffer.wrap(line.getBytes(UTF_8)));
   }
 
   @Override

@@ -57,21 +57,23 @@ public final class ReplicaServer implements AutoCloseable {
     this.folder = folder;
   }
 
-  /** What is done once a replica listens, before any other process can see that it does. */
-  public interface Listening {
+  /** What is done once a replica has its data folder to itself. */
+  public interface Locked {
     void run() throws IOException;
   }
 
   /** Starts a replica, and returns once it listens. */
-  public static ReplicaServer start(ReplicaFolder folder, Service service, Listening listening) {
+  public static ReplicaServer start(ReplicaFolder folder, Service service, Locked locked) {
     ReplicaServer server = new ReplicaServer(folder);
     try {
-      server.open(service, listening);
+      server.open(service, locked);
       return server;
     } catch (IOException e) {
-      throw server.abandon(new Halt(folder.id() + " cannot start: " + Text.reason(e), e));
-    } catch (RuntimeException e) {
-      throw server.abandon(e);
+      server.close();
+      throw new Halt(folder.id() + " cannot start: " + Text.reason(e), e);
+    } catch (RuntimeException | Error e) {
+      server.close();
+      throw e;
     }
   }
 
@@ -104,7 +106,7 @@ public final class ReplicaServer implements AutoCloseable {
     }
   }
 
-  private synchronized void open(Service service, Listening listening) throws IOException {
+  private synchronized void open(Service service, Locked locked) throws IOException {
     Cluster cluster = folder.cluster();
     KeyFolder keys = new KeyFolder(folder.path());
     Keyring keyring = keys.keyring(cluster, folder.id());
@@ -115,6 +117,7 @@ public final class ReplicaServer implements AutoCloseable {
       throw Log.lost("the log in " + folder.log() + " is missing");
     }
     DataLock lock = own(DataLock.acquire(folder.data()));
+    locked.run();
     int cores = Runtime.getRuntime().availableProcessors();
     Environment environment = new Environment(
         Clock.SYSTEM,
@@ -146,7 +149,7 @@ public final class ReplicaServer implements AutoCloseable {
     stages.forEach(ThreadStage::start);
     transport.dial(replica.receiver());
     transport.repeat(Protocol.TICK_MILLIS, replica::tick);
-    listening.run();
+
     lock.announceListening();
     LOG.info(
         "{} listens on {}: {}, f={}, durability {}, usig {}",
@@ -178,11 +181,6 @@ public final class ReplicaServer implements AutoCloseable {
       LOG.error("{}", halt.getMessage(), cause instanceof Halt ? cause.getCause() : cause);
       new Thread(this::close, "tagma-" + folder.id().index() + "-stop").start();
     }
-  }
-
-  private RuntimeException abandon(RuntimeException cause) {
-    close();
-    return cause;
   }
 
   private <T extends AutoCloseable> T own(T resource) {

@@ -26,13 +26,16 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The hash tree over the replicated state: a trie on the SHA-256 of each key. A subtree is a bucket
- * if it has few enough entries, and a branch otherwise, so its shape and root depend on the content
- * alone. Hashing the keys keeps it shallow whatever keys a client picks. The nodes live in the
- * store, and an update reads and writes only those above the keys that changed.
+ * if its entries are light enough, and a branch otherwise, so its shape and root depend on the
+ * content alone. Hashing the keys keeps it shallow whatever keys a client picks. The nodes live in
+ * the store, and an update reads and writes only those above the keys that changed.
  */
 public final class MerkleTree {
-  /** The most entries in a bucket. Every state root depends on this. */
-  public static final int BUCKET_ENTRIES = 32;
+  /**
+   * The most that a bucket's entries weigh. A key under 64 bytes weighs 1. Every state root depends
+   * on this.
+   */
+  public static final int BUCKET_WEIGHT = 32;
 
   public static final Digest EMPTY_ROOT = Child.NONE.hash();
 
@@ -44,20 +47,20 @@ public final class MerkleTree {
   private record Change(Digest route, Bytes key, @Nullable Digest value) {}
 
   private final Store store;
-  private final int bucketEntries;
+  private final int bucketWeight;
   private final Writes nodes = new Writes();
 
-  private MerkleTree(Store store, int bucketEntries) {
+  private MerkleTree(Store store, int bucketWeight) {
     this.store = store;
-    this.bucketEntries = bucketEntries;
+    this.bucketWeight = bucketWeight;
   }
 
   /** Works out how writes change the tree in a store, which has the given root. */
-  public static Update update(Store store, Digest root, Writes writes, int bucketEntries) {
+  public static Update update(Store store, Digest root, Writes writes, int bucketWeight) {
     List<Change> changes = new ArrayList<>();
     writes.forEach((key, value) ->
         changes.add(new Change(Digest.of(key), key, value.map(Digest::of).orElse(null))));
-    MerkleTree tree = new MerkleTree(store, bucketEntries);
+    MerkleTree tree = new MerkleTree(store, bucketWeight);
     TreeNode old = decode(store.get(key(Bytes.EMPTY)), root);
     return new Update(
         tree.save(Bytes.EMPTY, tree.apply(Bytes.EMPTY, old, changes), root).hash(), tree.nodes);
@@ -69,8 +72,9 @@ public final class MerkleTree {
       return descend(path, branch.children(), changes);
     }
     List<Leaf> leaves = merge(((Bucket) node).leaves(), changes);
-    if (leaves.size() <= bucketEntries) {
-      return new Bucket(leaves);
+    Bucket bucket = new Bucket(leaves);
+    if (bucket.size() <= bucketWeight) {
+      return bucket;
     }
     List<Change> all = leaves.stream()
         .map(leaf -> new Change(Digest.of(leaf.key()), leaf.key(), leaf.value()))
@@ -93,7 +97,7 @@ public final class MerkleTree {
       TreeNode node = updated.get(digit);
       size += node == null ? old.get(digit).size() : node.size();
     }
-    if (size <= bucketEntries) {
+    if (size <= bucketWeight) {
       return collapse(path, old, updated);
     }
     List<Child> children = new ArrayList<>(old);

@@ -5,7 +5,9 @@ import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.util.Text;
 import java.nio.file.Path;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Deque;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -62,14 +64,29 @@ public final class RocksStore implements Store, AutoCloseable {
   }
 
   @Override
+  public Optional<Bytes> get(Bytes key) {
+    try {
+      return Optional.ofNullable(db.get(key.toByteArray())).map(Bytes::of);
+    } catch (RocksDBException e) {
+      throw failure(e);
+    }
+  }
+
+  @Override
   public List<Optional<Bytes>> getAll(List<Bytes> keys) {
     if (keys.isEmpty()) {
       return List.of();
     }
     try {
-      return db.multiGetAsList(keys.stream().map(Bytes::toByteArray).toList()).stream()
-          .map(value -> Optional.ofNullable(value).map(Bytes::of))
-          .toList();
+      Iterator<byte[]> values =
+          db.multiGetAsList(keys.stream().map(Bytes::toByteArray).toList()).iterator();
+      List<Optional<Bytes>> found = new ArrayList<>(keys.size());
+      for (Bytes key : keys) {
+        byte[] value = values.next();
+        // A key whose read failed comes back as null too. Only a single read tells which it was.
+        found.add(value == null ? get(key) : Optional.of(Bytes.of(value)));
+      }
+      return found;
     } catch (RocksDBException e) {
       throw failure(e);
     }
@@ -132,12 +149,7 @@ public final class RocksStore implements Store, AutoCloseable {
 
     @Override
     public @Nullable Bytes get(Bytes key) {
-      try {
-        byte[] value = db.get(key.toByteArray());
-        return value == null ? null : Bytes.of(value);
-      } catch (RocksDBException e) {
-        throw failure(e);
-      }
+      return RocksStore.this.get(key).orElse(null);
     }
 
     @Override

@@ -15,11 +15,11 @@ public interface Store {
     void close();
   }
 
-  /** Returns the values of keys, in the same order. */
-  List<Optional<Bytes>> getAll(List<Bytes> keys);
+  Optional<Bytes> get(Bytes key);
 
-  default Optional<Bytes> get(Bytes key) {
-    return getAll(List.of(key)).get(0);
+  /** Returns the values of keys, in the same order. It is fastest when all have one. */
+  default List<Optional<Bytes>> getAll(List<Bytes> keys) {
+    return keys.stream().map(this::get).toList();
   }
 
   Reader reader();

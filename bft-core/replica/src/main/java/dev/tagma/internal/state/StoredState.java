@@ -34,6 +34,11 @@ public final class StoredState {
     Bytes configuration = Bytes.of(cluster.encode());
     Optional<Bytes> head = store.get(HEAD);
     if (head.isEmpty()) {
+      try (Store.Reader reader = store.reader()) {
+        if (reader.ceiling(Bytes.EMPTY, Bytes.EMPTY) != null) {
+          throw new Halt("the stored state is damaged: it does not say which checkpoint it holds");
+        }
+      }
       StoredState empty =
           new StoredState(store, new Snapshot(0, cluster.digest(), MerkleTree.EMPTY_ROOT));
       Writes genesis = new Writes();
@@ -63,7 +68,7 @@ public final class StoredState {
   /** Computes the checkpoint that follows the stored one. */
   public Next prepare(long slot, Digest history, Writes entries) {
     MerkleTree.Update update =
-        MerkleTree.update(store, snapshot.root(), entries, MerkleTree.BUCKET_ENTRIES);
+        MerkleTree.update(store, snapshot.root(), entries, MerkleTree.BUCKET_WEIGHT);
     return new Next(new Snapshot(slot, history, update.root()), entries, update.nodes());
   }
 

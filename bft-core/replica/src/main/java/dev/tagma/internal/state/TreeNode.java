@@ -17,7 +17,7 @@ sealed interface TreeNode extends Encodable {
 
   Bucket EMPTY = new Bucket(List.of());
 
-  /** Returns how many entries lie under this. */
+  /** Returns the weight of the entries under this. */
   long size();
 
   static TreeNode read(Decoder in) {
@@ -37,6 +37,11 @@ sealed interface TreeNode extends Encodable {
 
   /** An entry of the state, with the hash of its value. */
   record Leaf(Bytes key, Digest value) implements Encodable {
+    /** A long key weighs more, which keeps buckets small in bytes. The longest fill one alone. */
+    int weight() {
+      return Math.min(1 + key.size() / 64, MerkleTree.BUCKET_WEIGHT);
+    }
+
     @Override
     public void writeTo(Encoder out) {
       out.bytes(key).value(value);
@@ -60,7 +65,11 @@ sealed interface TreeNode extends Encodable {
   record Bucket(List<Leaf> leaves) implements TreeNode {
     @Override
     public long size() {
-      return leaves.size();
+      long size = 0;
+      for (Leaf leaf : leaves) {
+        size += leaf.weight();
+      }
+      return size;
     }
 
     @Override

@@ -20,8 +20,8 @@ public final class MemoryStore implements Store {
   }
 
   @Override
-  public List<Optional<Bytes>> getAll(List<Bytes> keys) {
-    return keys.stream().map(key -> Optional.ofNullable(entries.get(key))).toList();
+  public Optional<Bytes> get(Bytes key) {
+    return Optional.ofNullable(entries.get(key));
   }
 
   @Override

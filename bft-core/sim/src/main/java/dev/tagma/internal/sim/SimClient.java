@@ -4,6 +4,7 @@ import dev.tagma.internal.client.Call;
 import dev.tagma.internal.client.ClientCore;
 import dev.tagma.internal.client.Outcome;
 import dev.tagma.internal.cluster.ClientId;
+import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.message.Operation;
 import java.util.List;
 import java.util.Optional;
@@ -35,6 +36,7 @@ public final class SimClient {
 
   private final ClientId id;
   private final ClientCore core;
+  private final SimNetwork.Node node;
   private final long timeoutMillis;
   private int outstanding;
 
@@ -44,7 +46,7 @@ public final class SimClient {
     this.timeoutMillis = timeoutMillis;
     core = new ClientCore(
         keys.keyring(id), id, scheduler.clock(() -> 0), scheduler.random()::nextLong);
-    network.join(id, core);
+    node = network.join(id, core);
     scheduler.every(ClientCore.TICK_MILLIS, () -> true, core::tick);
   }
 
@@ -54,6 +56,11 @@ public final class SimClient {
 
   public int outstanding() {
     return outstanding;
+  }
+
+  /** Makes the client hear a message from a replica, as it would from one that lies. */
+  public void hear(ReplicaId liar, byte[] message) {
+    node.inject(liar, message);
   }
 
   public Pending call(Operation operation, Consumer<Outcome> listener) {

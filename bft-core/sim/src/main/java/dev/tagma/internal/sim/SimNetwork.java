@@ -51,6 +51,14 @@ public final class SimNetwork {
       return undone;
     }
 
+    /** Delivers a message now, on each connection from a peer. */
+    void inject(Principal from, byte[] message) {
+      ends.values().stream()
+          .filter(end -> end.peer().equals(from))
+          .toList()
+          .forEach(end -> end.deliver(message));
+    }
+
     public void leave() {
       nodes.remove(this);
       resetConnections();

@@ -8,8 +8,6 @@ import dev.tagma.internal.codec.Encoder;
 
 /** One ordered call of a client. */
 public record Operation(Kind kind, Bytes payload) implements Encodable {
-  /** The most that the encoding adds to the payload. */
-  public static final int OVERHEAD_BYTES = 5;
 
   public static final Operation NOTHING = new Operation(Kind.NOTHING, Bytes.EMPTY);
 

@@ -19,7 +19,10 @@ final class FrameWriter {
   private final Channel channel;
   private final Share share;
   private final Deque<Queued> queue = new ArrayDeque<>();
-  private long queuedBytes;
+  /** What is queued, or is with Netty and not yet in the socket. */
+  private long unsentBytes;
+
+  private int unsentMessages;
   private boolean drainIsDue;
   private boolean closed;
 
@@ -35,12 +38,13 @@ final class FrameWriter {
       if (closed) {
         return;
       }
-      if (queuedBytes + cost <= CONNECTION_BYTES && share.tryTake(cost)) {
-        queue.add(new Queued(message, cost));
-        queuedBytes += cost;
-      } else if (queue.isEmpty() && message.length <= Allowance.SMALL_MESSAGE_BYTES) {
-        queue.add(new Queued(message, 0));
+      boolean charged = unsentBytes + cost <= CONNECTION_BYTES && share.tryTake(cost);
+      if (!charged && (unsentMessages > 0 || message.length > Allowance.SMALL_MESSAGE_BYTES)) {
+        return;
       }
+      queue.add(new Queued(message, charged ? cost : 0));
+      unsentBytes += charged ? cost : 0;
+      unsentMessages++;
       if (drainIsDue) {
         return;
       }
@@ -50,34 +54,35 @@ final class FrameWriter {
   }
 
   /** Writes while the socket takes more. Runs on the event loop, also when it takes more again. */
-  @SuppressWarnings("FutureReturnValueIgnored") // The void promise reports to the pipeline.
   void drain() {
-    while (channel.isWritable()) {
-      byte[] message = next();
-      if (message == null) {
-        break;
-      }
+    for (Queued next; channel.isWritable() && (next = next()) != null; ) {
+      byte[] message = next.message();
+      int charged = next.charged();
       ByteBuf frame = channel.alloc().ioBuffer(Integer.BYTES + message.length);
-      channel.write(frame.writeInt(message.length).writeBytes(message), channel.voidPromise());
+      channel.write(frame.writeInt(message.length).writeBytes(message)).addListener(written -> {
+        sent(charged);
+        if (!written.isSuccess() && channel.isActive()) {
+          channel.pipeline().fireExceptionCaught(written.cause());
+        }
+      });
     }
     channel.flush();
   }
 
   synchronized void close() {
     closed = true;
+    queue.forEach(unsent -> sent(unsent.charged()));
     queue.clear();
-    share.give((int) queuedBytes);
-    queuedBytes = 0;
   }
 
-  private synchronized byte @Nullable [] next() {
-    Queued next = queue.poll();
-    if (next == null) {
-      drainIsDue = false;
-      return null;
-    }
-    queuedBytes -= next.charged();
-    share.give(next.charged());
-    return next.message();
+  private synchronized @Nullable Queued next() {
+    drainIsDue = !queue.isEmpty();
+    return queue.poll();
+  }
+
+  private synchronized void sent(int charged) {
+    unsentBytes -= charged;
+    unsentMessages--;
+    share.give(charged);
   }
 }

@@ -17,6 +17,7 @@ import io.netty.channel.ChannelInitializer;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.EventLoopGroup;
 import io.netty.channel.WriteBufferWaterMark;
+import io.netty.handler.ssl.SslHandler;
 import io.netty.handler.timeout.IdleStateHandler;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -45,6 +46,7 @@ public final class Transport implements AutoCloseable {
   private final Tls tls;
   private final EventLoopGroup loops;
   private final Map<Principal, Allowance> allowances = new HashMap<>();
+  private final Strangers strangers = new Strangers(Strangers.LIMIT);
   private final Warnings warnings = new Warnings(Transport.class, Clock.SYSTEM);
 
   /**
@@ -107,7 +109,9 @@ public final class Transport implements AutoCloseable {
   /** Runs a task on an event loop, again and again, until the transport closes. */
   @SuppressWarnings("FutureReturnValueIgnored") // Closing the loops cancels it.
   public void repeat(long periodMillis, Runnable task) {
-    loops.scheduleWithFixedDelay(task, periodMillis, periodMillis, TimeUnit.MILLISECONDS);
+    // A task of its own each time, because one failure of a repeating task would end it for good.
+    loops.scheduleWithFixedDelay(
+        () -> post(task), periodMillis, periodMillis, TimeUnit.MILLISECONDS);
   }
 
   /** Closes every connection and the port, and waits until that is done. */
@@ -125,10 +129,14 @@ public final class Transport implements AutoCloseable {
       protected void initChannel(Channel channel) {
         channel.config().setWriteBufferWaterMark(SOCKET_BACKLOG);
         channel.config().setOption(ChannelOption.TCP_NODELAY, true);
+        SslHandler handshake = tls.handler(channel.alloc(), dialled != null);
+        if (dialled == null) {
+          strangers.admit(channel, handshake.handshakeFuture());
+        }
         channel
             .pipeline()
             .addLast(
-                tls.handler(channel.alloc(), dialled != null),
+                handshake,
                 new IdleStateHandler(Connection.SILENCE_SECONDS, Connection.PING_SECONDS, 0),
                 new Connection(context, dialled, ended));
       }

@@ -16,7 +16,9 @@ import java.util.Optional;
  */
 public record Step(Kind kind, Bytes key, Optional<Bytes> value, long amount) implements Encodable {
   public static final int KEY_BYTES = 4 << 10;
-  public static final int VALUE_BYTES = 2 << 20;
+  /** Under half of a request, so that compare-and-set works on any value. */
+  public static final int VALUE_BYTES = 2_000_000;
+
   public static final Duration MAX_TIME_TO_LIVE = Duration.ofDays(36_500);
 
   /** What a step does, and so what it gives. */

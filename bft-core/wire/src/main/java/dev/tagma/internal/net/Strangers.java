@@ -1,0 +1,37 @@
+package dev.tagma.internal.net;
+
+import io.netty.channel.Channel;
+import io.netty.util.concurrent.Future;
+import java.util.LinkedHashSet;
+import java.util.Set;
+
+/**
+ * The accepted connections that have not shown a key yet. At the limit the oldest is closed, so
+ * those that never finish can neither use up the process's files nor keep others out. Thread-safe.
+ */
+final class Strangers {
+  static final int LIMIT = 2048;
+
+  private final int limit;
+  private final Set<Channel> channels = new LinkedHashSet<>();
+
+  Strangers(int limit) {
+    this.limit = limit;
+  }
+
+  @SuppressWarnings(
+      "FutureReturnValueIgnored") // Closing fails the handshake, which is listened for.
+  synchronized void admit(Channel channel, Future<?> handshake) {
+    channels.add(channel);
+    handshake.addListener(done -> forget(channel));
+    if (channels.size() > limit) {
+      Channel oldest = channels.iterator().next();
+      channels.remove(oldest);
+      oldest.close();
+    }
+  }
+
+  private synchronized void forget(Channel channel) {
+    channels.remove(channel);
+  }
+}
