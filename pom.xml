@@ -34,7 +34,7 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <maven.compiler.release>17</maven.compiler.release>
     <test.jvm>-Xmx1g -XX:+UseSerialGC --enable-native-access=ALL-UNNAMED</test.jvm>
-    <lint.strictness>-Werror</lint.strictness>
+    <seeds>300</seeds>
     <test.timeout>3m</test.timeout>
     <errorprone>-Xplugin:ErrorProne -XepDisableWarningsInGeneratedCode -XepExcludedPaths:.*/generated-.*sources/.* -XepOpt:NullAway:OnlyNullMarked=true</errorprone>
   </properties>
@@ -187,6 +187,9 @@
             <trimStackTrace>false</trimStackTrace>
             <systemPropertyVariables>
               <junit.jupiter.execution.timeout.default>${test.timeout}</junit.jupiter.execution.timeout.default>
+              <!-- An interrupt alone would not end a test that is stuck in join(). -->
+              <junit.jupiter.execution.timeout.thread.mode.default>SEPARATE_THREAD</junit.jupiter.execution.timeout.thread.mode.default>
+              <tagma.seeds>${seeds}</tagma.seeds>
               <slf4j.internal.verbosity>ERROR</slf4j.internal.verbosity>
             </systemPropertyVariables>
           </configuration>
@@ -199,6 +202,9 @@
             <trimStackTrace>false</trimStackTrace>
             <systemPropertyVariables>
               <junit.jupiter.execution.timeout.default>${test.timeout}</junit.jupiter.execution.timeout.default>
+              <!-- An interrupt alone would not end a test that is stuck in join(). -->
+              <junit.jupiter.execution.timeout.thread.mode.default>SEPARATE_THREAD</junit.jupiter.execution.timeout.thread.mode.default>
+              <tagma.seeds>${seeds}</tagma.seeds>
               <slf4j.internal.verbosity>ERROR</slf4j.internal.verbosity>
             </systemPropertyVariables>
           </configuration>
@@ -224,6 +230,14 @@
   </build>
 
   <profiles>
+    <!-- Many more simulator seeds than fit in an ordinary build. -->
+    <profile>
+      <id>soak</id>
+      <properties>
+        <seeds>10000</seeds>
+        <test.timeout>2h</test.timeout>
+      </properties>
+    </profile>
     <!-- On unless -Dquick is given, as the launcher does when it builds. -->
     <profile>
       <id>checks</id>
@@ -238,7 +252,7 @@
             <artifactId>maven-compiler-plugin</artifactId>
             <configuration>
               <compilerArgs combine.children="append">
-                <arg>${lint.strictness}</arg>
+                <arg>-Werror</arg>
                 <arg>-XDcompilePolicy=simple</arg>
                 <arg>--should-stop=ifError=FLOW</arg>
               </compilerArgs>

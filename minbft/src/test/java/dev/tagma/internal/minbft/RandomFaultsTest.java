@@ -12,7 +12,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 /** More seeds: {@code mvn verify -pl minbft -am -Psoak}, or {@code -Dseeds=N -DfirstSeed=S}. */
 class RandomFaultsTest {
-  private static final long SEEDS = Long.getLong("seeds", 300);
+  private static final long SEEDS = Long.getLong("tagma.seeds", 300);
   private static final long FIRST_SEED = Long.getLong("firstSeed", 0);
 
   @ParameterizedTest(name = "f={0}")

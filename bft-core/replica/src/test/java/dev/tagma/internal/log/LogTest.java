@@ -1,0 +1,211 @@
+package dev.tagma.internal.log;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.util.Folders;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** The log on real files, damaged as disks and people damage them. */
+class LogTest {
+  private static final Digest OWNER = Digest.of(Bytes.utf8("owner"));
+  private static final Log.Settings SYNC = new Log.Settings(OWNER, Durability.SYNC, "boot", 100);
+
+  @TempDir
+  Path folder;
+
+  private Disk disk;
+
+  @BeforeEach
+  void create() throws IOException {
+    disk = new FileDisk(folder);
+    Log.create(disk, OWNER, 77);
+  }
+
+  @Test
+  void recordsComeBackInOrderAcrossSegments() throws IOException {
+    List<String> written = write(10);
+
+    assertThat(replay(SYNC)).isEqualTo(written);
+    assertThat(segments()).hasSizeGreaterThan(2);
+  }
+
+  @Test
+  void aTailTornAtAnyByteIsCutAndWrittenOver() throws IOException {
+    List<String> synced = write(1);
+    Path segment = segments().get(0);
+    long syncedSize = Files.size(segment);
+    try (Log log = open(SYNC)) {
+      log.append(List.of("unsynced".getBytes(UTF_8)));
+    }
+    byte[] whole = Files.readAllBytes(segment);
+
+    for (int size = (int) syncedSize; size < whole.length; size++) {
+      Files.write(segment, Arrays.copyOf(whole, size));
+      assertThat(replay(SYNC)).isEqualTo(synced);
+      assertThat(segment).hasSize(syncedSize);
+    }
+  }
+
+  @Test
+  void aHoleAmongUnsyncedRecordsIsATornTailThoughGoodOnesFollow() throws IOException {
+    try (Log log = open(SYNC)) {
+      log.append(List.of(new byte[5], new byte[5]));
+    }
+
+    flip(segments().get(0), FileFormat.HEADER_BYTES + 1);
+
+    assertThat(replay(SYNC)).isEmpty();
+  }
+
+  @Test
+  void damageToAnySyncedByteIsReportedAndNothingIsCut() throws IOException {
+    List<String> written = write(6);
+    List<Path> files = new ArrayList<>(segments());
+    files.add(folder.resolve(Manifest.FILE));
+
+    for (Path file : files) {
+      for (int at = 0; at < Files.size(file); at++) {
+        flip(file, at);
+        assertThatThrownBy(() -> replay(SYNC))
+            .as("%s at %s", file, at)
+            .isInstanceOf(Halt.class)
+            .hasMessageContaining("Keep it stopped");
+        flip(file, at);
+      }
+    }
+    assertThat(replay(SYNC)).isEqualTo(written);
+  }
+
+  @Test
+  void aLaterRecordShowsDamageWhenNothingElseDoes() throws IOException {
+    write(2);
+    Files.delete(folder.resolve("synced"));
+
+    flip(segments().get(0), FileFormat.HEADER_BYTES + 1);
+
+    assertThatThrownBy(() -> replay(SYNC))
+        .hasMessageContaining("is damaged, in 0000000000000000000.log at byte 8");
+  }
+
+  @Test
+  void aSyncedTailThatHasVanishedIsReported() throws IOException {
+    write(2);
+
+    Files.write(segments().get(0), FileFormat.header().toArray());
+
+    assertThatThrownBy(() -> replay(SYNC)).hasMessageContaining("is damaged");
+  }
+
+  @Test
+  void anyMissingFileIsReported() throws IOException {
+    write(10);
+    List<Path> files = new ArrayList<>(segments());
+    files.add(folder.resolve(Manifest.FILE));
+
+    for (Path file : files) {
+      Path aside = Files.move(file, folder.resolve("aside"));
+      assertThatThrownBy(() -> replay(SYNC))
+          .isInstanceOf(Halt.class)
+          .hasMessageContaining("is missing");
+      Files.move(aside, file);
+    }
+  }
+
+  @Test
+  void anOlderManifestCannotHideSegments() throws IOException {
+    byte[] old = Files.readAllBytes(folder.resolve(Manifest.FILE));
+    write(10);
+
+    Files.write(folder.resolve(Manifest.FILE), old);
+
+    assertThatThrownBy(() -> replay(SYNC)).hasMessageContaining("is older than");
+  }
+
+  @Test
+  void anotherReplicasLogIsRefused() {
+    assertThatThrownBy(
+            () -> replay(new Log.Settings(Digest.of(Bytes.EMPTY), Durability.SYNC, "boot", 100)))
+        .hasMessageContaining("belongs to another replica");
+  }
+
+  @Test
+  void droppingKeepsEveryRecordFromTheAddressOn() throws IOException {
+    List<String> written = write(10);
+    List<Long> addresses = new ArrayList<>();
+    try (Log log = Log.open(disk, SYNC, (address, record) -> addresses.add(address))) {
+      log.dropBefore(addresses.get(7));
+
+      assertThat(log.holds(addresses.get(0))).isFalse();
+      assertThat(log.read(addresses.get(7))).asString(UTF_8).isEqualTo(written.get(7));
+    }
+    assertThat(replay(SYNC))
+        .hasSizeLessThan(10)
+        .endsWith(written.get(7), written.get(8), written.get(9));
+  }
+
+  @Test
+  void withoutSyncsTheLogSurvivesACrashOrACleanStopButNotAReboot() throws IOException {
+    Log.Settings os = new Log.Settings(OWNER, Durability.OS, "boot", 100);
+    Log.Settings rebooted = new Log.Settings(OWNER, Durability.SYNC, "next boot", 100);
+    try (Log log = open(os)) {
+      log.append(List.of("a".getBytes(UTF_8)));
+      log.sync();
+    }
+
+    assertThatThrownBy(() -> replay(rebooted)).hasMessageContaining("the machine restarted");
+    assertThat(replay(os)).containsExactly("a");
+    try (Log log = open(os)) {
+      log.finish();
+    }
+    assertThat(replay(rebooted)).containsExactly("a");
+  }
+
+  private List<String> write(int count) throws IOException {
+    List<String> records =
+        IntStream.range(0, count).mapToObj(i -> "record number " + i).toList();
+    try (Log log = open(SYNC)) {
+      for (String record : records) {
+        log.append(List.of(record.getBytes(UTF_8)));
+        log.sync();
+      }
+    }
+    return records;
+  }
+
+  private Log open(Log.Settings settings) throws IOException {
+    return Log.open(disk, settings, (address, record) -> {});
+  }
+
+  private List<String> replay(Log.Settings settings) throws IOException {
+    List<String> records = new ArrayList<>();
+    Log.open(disk, settings, (address, record) -> records.add(new String(record, UTF_8)))
+        .close();
+    return records;
+  }
+
+  private List<Path> segments() throws IOException {
+    return Folders.list(folder).stream()
+        .filter(file -> file.toString().endsWith(".log"))
+        .toList();
+  }
+
+  private static void flip(Path file, int at) throws IOException {
+    byte[] bytes = Files.readAllBytes(file);
+    bytes[at] ^= 0x10;
+    Files.write(file, bytes);
+  }
+}

@@ -1,0 +1,85 @@
+package dev.tagma.internal.state;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.Bytes;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.NavigableMap;
+import java.util.Optional;
+import java.util.Random;
+import java.util.TreeMap;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class LayeredStateTest {
+  @TempDir
+  Path folder;
+
+  @ParameterizedTest
+  @ValueSource(longs = {1, 2, 3})
+  void readsLikeAPlainMapThroughCheckpointsAndRollbacks(long seed) {
+    Random random = new Random(seed);
+    try (RocksStore store = new RocksStore(folder)) {
+      LayeredState state = new LayeredState(store);
+      List<NavigableMap<Bytes, Bytes>> bySlot = new ArrayList<>(List.of(new TreeMap<>()));
+      NavigableMap<Integer, Writes> frozen = new TreeMap<>();
+      int stored = 0;
+      for (int step = 0; step < 600; step++) {
+        NavigableMap<Bytes, Bytes> model = new TreeMap<>(bySlot.get(bySlot.size() - 1));
+        for (int i = random.nextInt(6); i > 0; i--) {
+          Bytes key = key(random);
+          Optional<Bytes> value =
+              random.nextInt(3) == 0 ? Optional.empty() : Optional.of(key(random));
+          state.set(key, value);
+          model.compute(key, (unused, old) -> value.orElse(null));
+        }
+        state.seal(bySlot.size());
+        bySlot.add(model);
+        if (random.nextInt(4) == 0) {
+          frozen.put(bySlot.size() - 1, state.freeze());
+        }
+        if (!frozen.isEmpty() && random.nextInt(5) == 0) {
+          stored = frozen.firstKey();
+          store.write(List.of(frozen.remove(stored)));
+          compare(state, model, random);
+          state.release();
+        }
+        if (random.nextInt(8) == 0) {
+          int slot = random.nextInt(stored, bySlot.size());
+          state.rollBackTo(slot);
+          bySlot.subList(slot + 1, bySlot.size()).clear();
+          frozen.tailMap(slot, false).clear();
+        }
+        assertThat(state.pendingCheckpoints()).isEqualTo(frozen.size());
+        compare(state, bySlot.get(bySlot.size() - 1), random);
+      }
+      assertThat(stored).isGreaterThan(50);
+    }
+  }
+
+  private static void compare(LayeredState state, NavigableMap<Bytes, Bytes> model, Random random) {
+    for (int i = 0; i < 4; i++) {
+      Bytes key = key(random);
+      Bytes prefix = key.slice(0, random.nextInt(key.size() + 1));
+      Bytes from = key(random);
+      assertThat(state.get(key)).isEqualTo(model.get(key));
+      assertThat(state.scan(prefix, from))
+          .toIterable()
+          .containsExactlyElementsOf(model.tailMap(from).entrySet().stream()
+              .filter(entry -> entry.getKey().startsWith(prefix))
+              .toList());
+    }
+  }
+
+  /** Short keys of the bytes at which ordering goes wrong, the empty key included. */
+  private static Bytes key(Random random) {
+    byte[] bytes = new byte[random.nextInt(4)];
+    for (int i = 0; i < bytes.length; i++) {
+      bytes[i] = new byte[] {0, 1, 127, -128, -1}[random.nextInt(5)];
+    }
+    return Bytes.of(bytes);
+  }
+}

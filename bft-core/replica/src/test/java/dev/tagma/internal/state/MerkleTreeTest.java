@@ -1,0 +1,152 @@
+package dev.tagma.internal.state;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.stage.Halt;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.NavigableMap;
+import java.util.Optional;
+import java.util.Random;
+import java.util.TreeMap;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class MerkleTreeTest {
+  @TempDir
+  Path folder;
+
+  private RocksStore store;
+  private Digest root = MerkleTree.EMPTY_ROOT;
+
+  @BeforeEach
+  void open() {
+    store = new RocksStore(folder);
+  }
+
+  @AfterEach
+  void close() {
+    store.close();
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {1, 4, MerkleTree.BUCKET_WEIGHT})
+  void theRootDependsOnTheContentAlone(int bucketWeight) {
+    Random random = new Random(bucketWeight);
+    NavigableMap<Bytes, Bytes> content = new TreeMap<>();
+    for (int round = 0; round < 80; round++) {
+      boolean shrinking = round / 20 % 2 == 1;
+      Writes writes = new Writes();
+      for (int i = random.nextInt(shrinking ? 900 : 200); i > 0; i--) {
+        int number = random.nextInt(1500);
+        boolean isLong = bucketWeight == MerkleTree.BUCKET_WEIGHT && number % 20 == 0;
+        Bytes key = Bytes.utf8("key " + number + " ".repeat(isLong ? 2 * number : 0));
+        Optional<Bytes> value = shrinking || random.nextInt(5) == 0
+            ? Optional.empty()
+            : Optional.of(Bytes.utf8("v".repeat(random.nextInt(3))));
+        writes.set(key, value);
+        content.compute(key, (unused, old) -> value.orElse(null));
+      }
+
+      update(writes, bucketWeight);
+
+      assertThat(root).isEqualTo(byDefinition(content, 0, bucketWeight));
+    }
+    Writes rest = new Writes();
+    content.keySet().forEach(rest::delete);
+    update(rest, bucketWeight);
+    assertThat(root).isEqualTo(MerkleTree.EMPTY_ROOT);
+    try (Store.Reader reader = store.reader()) {
+      assertThat(reader.scan(Bytes.EMPTY, Bytes.EMPTY)).as("nodes left behind").isExhausted();
+    }
+  }
+
+  @Test
+  void oneChangeInALargeTreeRewritesOnePath() {
+    Writes many = new Writes();
+    IntStream.range(0, 20_000).forEach(i -> many.put(Bytes.utf8("key " + i), Bytes.EMPTY));
+    update(many, MerkleTree.BUCKET_WEIGHT);
+    Writes one = new Writes();
+    one.put(Bytes.utf8("key 7"), Bytes.utf8("changed"));
+
+    List<Bytes> rewritten = new ArrayList<>();
+    update(one, MerkleTree.BUCKET_WEIGHT).forEach((key, node) -> rewritten.add(key));
+
+    assertThat(rewritten).hasSize(4);
+  }
+
+  @Test
+  void longKeysDoNotMakeAChangeRewriteMuch() {
+    Writes many = new Writes();
+    IntStream.range(0, 400).forEach(i -> many.put(Bytes.utf8(i + " ".repeat(4096)), Bytes.EMPTY));
+    update(many, MerkleTree.BUCKET_WEIGHT);
+    Writes one = new Writes();
+    one.put(Bytes.utf8("short"), Bytes.EMPTY);
+
+    AtomicLong bytes = new AtomicLong();
+    update(one, MerkleTree.BUCKET_WEIGHT)
+        .forEach((key, node) -> bytes.addAndGet(node.orElse(Bytes.EMPTY).size()));
+
+    assertThat(bytes).hasValueLessThan(2 * 4096);
+  }
+
+  @Test
+  void aNodeThatChangedOnDiskIsNoticed() {
+    Writes writes = new Writes();
+    writes.put(Bytes.utf8("key"), Bytes.EMPTY);
+    Writes damage = new Writes();
+    update(writes, 4).forEach((key, node) -> damage.put(key, Bytes.of(TreeNode.EMPTY.encode())));
+
+    store.write(List.of(damage));
+
+    assertThatThrownBy(() -> update(writes, 4))
+        .isInstanceOf(Halt.class)
+        .hasMessageContaining("damaged");
+  }
+
+  private Writes update(Writes writes, int bucketWeight) {
+    MerkleTree.Update update = MerkleTree.update(store, root, writes, bucketWeight);
+    store.write(List.of(update.nodes()));
+    root = update.root();
+    return update.nodes();
+  }
+
+  private static int weight(Map<Bytes, Bytes> entries) {
+    return entries.keySet().stream()
+        .mapToInt(key -> Math.min(32, 1 + key.size() / 64))
+        .sum();
+  }
+
+  /** The hash of a subtree, as docs/storage.md defines it. */
+  private static Digest byDefinition(
+      NavigableMap<Bytes, Bytes> entries, int depth, int bucketWeight) {
+    Encoder node = new Encoder();
+    if (weight(entries) <= bucketWeight) {
+      node.tag(0).number(entries.size());
+      entries.forEach((key, value) -> node.bytes(key).value(Digest.of(value)));
+      return Digest.of(node);
+    }
+    node.tag(1);
+    for (char digit : "0123456789abcdef".toCharArray()) {
+      NavigableMap<Bytes, Bytes> part = new TreeMap<>(entries);
+      part.keySet().removeIf(key -> Digest.of(key).toString().charAt(depth) != digit);
+      node.number(weight(part));
+      if (!part.isEmpty()) {
+        node.value(byDefinition(part, depth + 1, bucketWeight));
+      }
+    }
+    return Digest.of(node);
+  }
+}

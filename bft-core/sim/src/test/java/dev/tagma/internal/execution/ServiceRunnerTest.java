@@ -1,0 +1,213 @@
+package dev.tagma.internal.execution;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.tagma.Bytes;
+import dev.tagma.Transaction;
+import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.sim.Fuse;
+import dev.tagma.internal.sim.MemoryStore;
+import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.state.Store;
+import dev.tagma.internal.state.Writes;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.BiFunction;
+import java.util.function.Function;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+
+class ServiceRunnerTest {
+  private static final Bytes KEY = Bytes.utf8("key");
+
+  @Test
+  void anExceptionDiscardsTheWritesOfItsCommandAlone() {
+    Machine machine = new Machine((command, tx) -> {
+      tx.put(command, command);
+      if (command.toUtf8().equals("bad")) {
+        throw new IllegalStateException("no\nway");
+      }
+      return command;
+    });
+
+    assertThat(machine.run("a", "bad", "b"))
+        .containsExactly("a", "java.lang.IllegalStateException: no\\x0away", "b");
+    assertThat(machine.answer("a", "bad", "b")).containsExactly("a", "", "b");
+  }
+
+  @Test
+  void textThatTheJvmOrTheJdkWroteIsLeftOutOfAReply() {
+    assertThat(failureOf(tx -> new HashMap<Bytes, Bytes>().get(KEY).size()))
+        .isEqualTo("java.lang.NullPointerException");
+    assertThat(failureOf(tx -> Integer.parseInt("x"))).isEqualTo("java.lang.NumberFormatException");
+    assertThat(failureOf(tx -> {
+          try {
+            return Integer.parseInt("x");
+          } catch (NumberFormatException e) {
+            throw new IllegalStateException(e);
+          }
+        }))
+        .isEqualTo("java.lang.IllegalStateException");
+  }
+
+  @Test
+  void whatIsOverALimitFailsItsCommandAndSaysWhich() {
+    Bytes largest = Bytes.of(new byte[Limits.PAYLOAD_BYTES]);
+    Bytes tooLarge = largest.concat(Bytes.utf8("x"));
+
+    assertThat(failureOf(tx -> put(tx, Bytes.of(new byte[Limits.KEY_BYTES + 1]), KEY)))
+        .contains("a key of 8193 bytes is over the limit of 8192");
+    assertThat(failureOf(tx -> put(tx, KEY, tooLarge))).contains("a value of 4194305 bytes");
+    assertThat(failureOf(
+            tx -> IntStream.range(0, 4).map(i -> put(tx, KEY, largest)).sum()))
+        .contains("a command's total write");
+    Machine machine =
+        new Machine((command, tx) -> put(tx, KEY, KEY) == 0 && command.isEmpty() ? null : tooLarge);
+    assertThat(machine.run("large", ""))
+        .containsExactly(
+            "a result of 4194305 bytes is over the limit of 4194304 bytes",
+            "the service returned null");
+    assertThat(machine.answer("key")).containsExactly("");
+  }
+
+  @Test
+  void anErrorOfTheJvmStopsTheReplicaEvenIfItIsWrapped() {
+    assertThatThrownBy(() -> failureOf(tx -> {
+          throw new IllegalStateException(new OutOfMemoryError());
+        }))
+        .isInstanceOf(Halt.class)
+        .hasMessageContaining("OutOfMemoryError");
+  }
+
+  @Test
+  void aFailureOfTheStoreStopsTheReplicaEvenIfTheServiceCatchesIt() {
+    AtomicBoolean failing = new AtomicBoolean();
+    Machine machine = new Machine(
+        (command, tx) -> {
+          failing.set(true);
+          try {
+            return tx.get(KEY).orElseThrow();
+          } catch (RuntimeException e) {
+            failing.set(false);
+            return Bytes.utf8("swallowed");
+          }
+        },
+        new FailingStore(new MemoryStore(new Fuse()), failing));
+
+    assertThatThrownBy(() -> machine.run("a"))
+        .isInstanceOf(Halt.class)
+        .hasMessage("the disk failed");
+  }
+
+  @Test
+  void aServiceSeesItsOwnKeysAloneAndAnyBytesAreAKey() {
+    List<Bytes> keys = List.of(
+        Bytes.EMPTY,
+        Bytes.of(new byte[] {0}),
+        Bytes.of(new byte[] {2}).concat(Bytes.utf8("time")),
+        Bytes.of(new byte[] {-1}));
+    List<Bytes> seen = new ArrayList<>();
+    Machine machine = new Machine((command, tx) -> {
+      tx.scan(Bytes.EMPTY).forEach(entry -> seen.add(entry.getKey()));
+      keys.forEach(key -> tx.put(key, key));
+      return Bytes.EMPTY;
+    });
+
+    machine.run("sees nothing", "sees what the first wrote");
+
+    assertThat(seen).isEqualTo(keys);
+  }
+
+  @Test
+  void theStateCannotBeUsedAfterItsRequest() {
+    AtomicReference<Transaction> kept = new AtomicReference<>();
+    new Machine((command, tx) -> kept.getAndSet(tx) == null ? command : Bytes.EMPTY).run("a");
+
+    assertThatThrownBy(() -> kept.get().put(KEY, KEY)).isInstanceOf(IllegalStateException.class);
+    assertThatThrownBy(() -> kept.get().get(KEY)).isInstanceOf(IllegalStateException.class);
+  }
+
+  @Test
+  void timeNeverGoesBackEvenAcrossARestart() {
+    Machine machine =
+        new Machine((command, tx) -> Bytes.utf8(tx.time().toEpochMilli() + " " + tx.client()));
+    machine.time = 5_000;
+    machine.run("a");
+
+    machine.restart();
+    machine.time = 4_000;
+
+    assertThat(Machine.texts(machine.execute(Machine.envelope(1, 1, "b")).get(0)))
+        .containsExactly("5000 Caller[name=a, role=READ_WRITE]");
+  }
+
+  @Test
+  void aOneRoundReadEndsAtTheFirstQueryThatAsksForTheTime() {
+    Machine machine = new Machine((command, tx) -> put(tx, KEY, command) == 0 ? command : KEY);
+    machine.run("value");
+
+    assertThat(machine.answer("key", "time", "key")).containsExactly("value");
+  }
+
+  @Test
+  void randomNumbersDifferBetweenCommandsAndAgreeBetweenReplicas() {
+    BiFunction<Bytes, Transaction, Bytes> dice =
+        (command, tx) -> Bytes.utf8(tx.random().nextLong() + " " + tx.random().nextInt(6));
+    Machine one = new Machine(dice);
+    Machine other = new Machine(dice);
+
+    assertThat(one.run("a", "a", "a")).doesNotHaveDuplicates().isEqualTo(other.run("a", "a", "a"));
+    assertThat(one.root()).isEqualTo(other.root());
+  }
+
+  private static String failureOf(Function<Transaction, Integer> body) {
+    return new Machine((command, tx) -> Bytes.utf8("returned " + body.apply(tx)))
+        .run("a")
+        .get(0);
+  }
+
+  private static int put(Transaction tx, Bytes key, Bytes value) {
+    tx.put(key, value);
+    return 0;
+  }
+
+  private record FailingStore(Store store, AtomicBoolean failing) implements Store {
+    @Override
+    public Optional<Bytes> get(Bytes key) {
+      return store.get(key);
+    }
+
+    @Override
+    public void write(List<Writes> writes) {
+      store.write(writes);
+    }
+
+    @Override
+    public Reader reader() {
+      Reader reader = store.reader();
+      return new Reader() {
+        @Override
+        public Bytes get(Bytes key) {
+          if (failing.get()) {
+            throw new Halt("the disk failed");
+          }
+          return reader.get(key);
+        }
+
+        @Override
+        public Map.Entry<Bytes, Bytes> ceiling(Bytes from, Bytes prefix) {
+          return reader.ceiling(from, prefix);
+        }
+
+        @Override
+        public void close() {}
+      };
+    }
+  }
+}

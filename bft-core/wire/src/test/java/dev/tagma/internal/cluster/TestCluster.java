@@ -1,0 +1,58 @@
+package dev.tagma.internal.cluster;
+
+import dev.tagma.Caller;
+import dev.tagma.internal.crypto.KeyFolder;
+import dev.tagma.internal.crypto.Keyring;
+import dev.tagma.internal.crypto.TlsKey;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+
+/** A cluster with real keys, whose members' folders lie under one. */
+public record TestCluster(Path folder, Cluster cluster) {
+  public static final ClientId CLIENT = new ClientId("client");
+
+  public static TestCluster create(Path folder, int firstPort) throws IOException {
+    List<Cluster.Member> members = new ArrayList<>();
+    for (int i = 0; i < 3; i++) {
+      ReplicaId id = new ReplicaId(i);
+      members.add(new Cluster.Member(
+          id, new Address("127.0.0.1", firstPort + i), generate(folder, id), KeyFolder.random(32)));
+    }
+    Cluster.Client client =
+        new Cluster.Client(CLIENT, Caller.Role.READ_WRITE, generate(folder, CLIENT));
+    return new TestCluster(
+        folder,
+        new Cluster(
+            KeyFolder.random(Cluster.ID_BYTES),
+            0,
+            ProtocolKind.MINBFT,
+            1,
+            new ServiceSpec("null", Optional.empty()),
+            UsigForm.HMAC,
+            Cadence.DEFAULT,
+            members,
+            Map.of(CLIENT, client)));
+  }
+
+  public Path folderOf(Principal member) {
+    return folder.resolve(member.toString());
+  }
+
+  public Keyring keyring(Principal member) {
+    return new KeyFolder(folderOf(member)).keyring(cluster, member);
+  }
+
+  public TlsKey tls(Principal member) {
+    return new KeyFolder(folderOf(member)).tls(cluster, member);
+  }
+
+  private static PublicKeys generate(Path folder, Principal member) throws IOException {
+    return new KeyFolder(Files.createDirectories(folder.resolve(member.toString())))
+        .generate(member + " of " + folder.getFileName());
+  }
+}

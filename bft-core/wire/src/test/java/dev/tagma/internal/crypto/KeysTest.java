@@ -1,0 +1,100 @@
+package dev.tagma.internal.crypto;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.TestCluster;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.util.Folders;
+import dev.tagma.internal.yaml.ConfigException;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.List;
+import java.util.Objects;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class KeysTest {
+  private static final ReplicaId R0 = new ReplicaId(0);
+  private static final ReplicaId R1 = new ReplicaId(1);
+  private static final Digest CONTENT = Digest.of(Bytes.utf8("content"));
+
+  @TempDir
+  Path folder;
+
+  private TestCluster ours;
+
+  @BeforeEach
+  void create() throws IOException {
+    ours = TestCluster.create(folder.resolve("ours"), 7400);
+  }
+
+  @Test
+  void onlyTheOwnerCanReadKeyFiles() throws IOException {
+    assertThat(Folders.list(ours.folderOf(R0).resolve("keys")))
+        .hasSize(3)
+        .allSatisfy(
+            file -> assertThat(PosixFilePermissions.toString(Files.getPosixFilePermissions(file)))
+                .isEqualTo("rw-------"));
+  }
+
+  @Test
+  void aSignatureHoldsOnlyForItsSenderPurposeContentClusterAndEpoch() {
+    Bytes signature = ours.keyring(R0).sign(Purpose.CHECKPOINT, CONTENT);
+    Keyring judge = ours.keyring(R1);
+
+    assertThat(judge.verify(R0, Purpose.CHECKPOINT, CONTENT, signature)).isTrue();
+    assertThat(judge.verify(R1, Purpose.CHECKPOINT, CONTENT, signature)).isFalse();
+    assertThat(judge.verify(new ReplicaId(7), Purpose.CHECKPOINT, CONTENT, signature))
+        .isFalse();
+    assertThat(judge.verify(R0, Purpose.ENVELOPE, CONTENT, signature)).isFalse();
+    assertThat(judge.verify(R0, Purpose.CHECKPOINT, Digest.of(Bytes.EMPTY), signature))
+        .isFalse();
+    assertThat(sameKeysIn(KeyFolder.random(Cluster.ID_BYTES), 0)
+            .verify(R0, Purpose.CHECKPOINT, CONTENT, signature))
+        .isFalse();
+    assertThat(
+            sameKeysIn(ours.cluster().id(), 1).verify(R0, Purpose.CHECKPOINT, CONTENT, signature))
+        .isFalse();
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"signing.key", "tls.key", "tls.crt"})
+  void aKeyOfAnotherClusterIsRefusedByName(String name) throws IOException {
+    TestCluster theirs = TestCluster.create(folder.resolve("theirs"), 7400);
+    Path file = ours.folderOf(R1).resolve("keys").resolve(name);
+    Files.copy(
+        theirs.folderOf(R1).resolve("keys").resolve(name),
+        file,
+        StandardCopyOption.REPLACE_EXISTING);
+
+    assertThatThrownBy(
+            () -> List.of(ours.keyring(R1), ours.tls(R1)).forEach(Objects::requireNonNull))
+        .isInstanceOf(ConfigException.class)
+        .hasMessageContainingAll(file.toString(), "replica 1", "another cluster");
+  }
+
+  private Keyring sameKeysIn(Bytes id, long epoch) {
+    Cluster old = ours.cluster();
+    Cluster other = new Cluster(
+        id,
+        epoch,
+        old.protocol(),
+        old.f(),
+        old.service(),
+        old.usigForm(),
+        old.cadence(),
+        old.members(),
+        old.clients());
+    return new TestCluster(ours.folder(), other).keyring(R1);
+  }
+}

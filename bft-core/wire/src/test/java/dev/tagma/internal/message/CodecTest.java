@@ -1,0 +1,114 @@
+package dev.tagma.internal.message;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.cluster.TestCluster;
+import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.codec.Encodable;
+import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.codec.MalformedException;
+import dev.tagma.internal.crypto.Keyring;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.Random;
+import java.util.function.Function;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class CodecTest {
+  private static final SessionId SESSION = new SessionId(3, -7);
+  private static final Position POSITION = new Position(1, 300, Digest.of(Bytes.EMPTY));
+
+  @TempDir
+  Path folder;
+
+  @ParameterizedTest
+  @ValueSource(
+      longs = {0, 1, 127, 128, 16_383, 16_384, Integer.MAX_VALUE, Decoder.NUMBER_LIMIT - 1})
+  void aNumberReadsAsItWasWritten(long number) {
+    assertThat(Decoder.<Long>decode(new Encoder().number(number).toArray(), Decoder::number))
+        .isEqualTo(number);
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"", "80", "8000", "0000", "ffffffffffffffff7f", "ffffffffffffffffff01"})
+  void aShortPaddedOrHugeNumberIsMalformed(String hex) {
+    assertThatThrownBy(() -> Decoder.decode(HexFormat.of().parseHex(hex), Decoder::number))
+        .isInstanceOf(MalformedException.class);
+  }
+
+  @Test
+  void aHugeLengthIsRefusedBeforeAnythingIsAllocated() {
+    byte[] claim = new Encoder().number(Integer.MAX_VALUE).toArray();
+
+    assertThatThrownBy(() -> new Decoder(claim).array(Integer.MAX_VALUE))
+        .isInstanceOf(MalformedException.class);
+    assertThatThrownBy(() -> new Decoder(claim).list(Integer.MAX_VALUE, Decoder::tag))
+        .isInstanceOf(MalformedException.class);
+  }
+
+  @Test
+  void changedBytesAreMalformedOrTheOneEncodingOfSomethingElse() throws IOException {
+    Envelope envelope = envelope(
+        List.of(Operation.NOTHING, new Operation(Operation.Kind.COMMAND, Bytes.utf8("put"))));
+    for (ToReplica message : List.of(
+        new ToReplica.Attach(SESSION),
+        new ToReplica.Submit(true, envelope),
+        new ToReplica.Read(9, List.of(Bytes.utf8("q"), Bytes.EMPTY)))) {
+      mutate(message, ToReplica::read);
+    }
+    for (ToClient message : List.of(
+        new ToClient.Reply(0, POSITION, SESSION, 5, Bytes.utf8("r")),
+        new ToClient.Answers(0, 9, Bytes.EMPTY),
+        new ToClient.Status(0, POSITION, 256, POSITION.history()))) {
+      mutate(message, ToClient::read);
+    }
+  }
+
+  @Test
+  void theFullestEnvelopeThatAClientMakesFitsEveryLimit() throws IOException {
+    Bytes share = Bytes.of(new byte[Limits.PAYLOAD_BYTES / Limits.ENVELOPE_OPERATIONS]);
+    Envelope envelope = envelope(Collections.nCopies(
+        Limits.ENVELOPE_OPERATIONS, new Operation(Operation.Kind.QUERY, share)));
+
+    assertThat(Decoder.decode(envelope.encode(), Envelope::read).operations())
+        .hasSize(Limits.ENVELOPE_OPERATIONS);
+    assertThat(envelope.size()).isBetween(envelope.encode().length, Limits.BATCH_BYTES);
+    assertThat(new ToReplica.Submit(false, envelope).encode().length)
+        .isLessThan(Limits.FRAME_TO_REPLICA_BYTES);
+  }
+
+  private Envelope envelope(List<Operation> operations) throws IOException {
+    Keyring keyring = TestCluster.create(folder, 7400).keyring(TestCluster.CLIENT);
+    return Envelope.sign(
+        new Envelope.Header(TestCluster.CLIENT, SESSION, 5, 2), operations, keyring);
+  }
+
+  private static void mutate(Encodable message, Function<Decoder, Encodable> reader) {
+    assertThat(Decoder.decode(message.encode(), reader).encode()).isEqualTo(message.encode());
+    Random random = new Random(1);
+    int refused = 0;
+    for (int i = 0; i < 5_000; i++) {
+      byte[] bytes = message.encode();
+      bytes =
+          Arrays.copyOf(bytes, bytes.length + (random.nextInt(4) == 0 ? random.nextInt(5) - 2 : 0));
+      bytes[random.nextInt(bytes.length)] = (byte) random.nextInt();
+      try {
+        assertThat(Decoder.decode(bytes, reader).encode()).isEqualTo(bytes);
+      } catch (MalformedException e) {
+        refused++;
+      }
+    }
+    assertThat(refused).isBetween(1, 4_999);
+  }
+}

@@ -1,0 +1,28 @@
+package dev.tagma.internal.net;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelOutboundHandlerAdapter;
+import io.netty.channel.embedded.EmbeddedChannel;
+import org.junit.jupiter.api.Test;
+
+class FrameWriterTest {
+  @Test
+  void aMessageHoldsItsShareUntilTheSocketHasTakenIt() {
+    EmbeddedChannel stalled = new EmbeddedChannel(new ChannelOutboundHandlerAdapter() {
+      @Override
+      public void flush(ChannelHandlerContext context) {}
+    });
+    Share share = new Share(3 << 20);
+    FrameWriter writer = new FrameWriter(stalled, share);
+
+    writer.add(new byte[2 << 20]);
+    stalled.runPendingTasks();
+    assertThat(share.tryTake(2 << 20)).isFalse();
+
+    stalled.finishAndReleaseAll();
+    writer.close();
+    assertThat(share.tryTake(3 << 20)).isTrue();
+  }
+}

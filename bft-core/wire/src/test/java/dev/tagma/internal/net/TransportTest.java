@@ -1,0 +1,248 @@
+package dev.tagma.internal.net;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.cluster.Principal;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.TestCluster;
+import dev.tagma.internal.crypto.KeyFolder;
+import dev.tagma.internal.crypto.TlsKey;
+import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.Receiver;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.net.SocketTimeoutException;
+import java.nio.file.Path;
+import java.security.GeneralSecurityException;
+import java.security.KeyStore;
+import java.util.ArrayList;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.stream.IntStream;
+import javax.net.ssl.KeyManager;
+import javax.net.ssl.SSLContext;
+import javax.net.ssl.TrustManagerFactory;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** Real sockets on loopback, with replica 0 listening. */
+class TransportTest {
+  private static final ReplicaId R0 = new ReplicaId(0);
+  private static final byte[] PING = {42};
+
+  private record Received(Bytes message, Runnable done) {}
+
+  private static final class Inbox implements Receiver {
+    final BlockingQueue<Link> opened = new LinkedBlockingQueue<>();
+    final BlockingQueue<Received> received = new LinkedBlockingQueue<>();
+    final BlockingQueue<Link> closed = new LinkedBlockingQueue<>();
+    final BlockingQueue<String> troubles = new LinkedBlockingQueue<>();
+
+    @Override
+    public void opened(Link link) {
+      opened.add(link);
+    }
+
+    @Override
+    public void received(Link link, byte[] message, Runnable done) {
+      received.add(new Received(Bytes.of(message), done));
+    }
+
+    @Override
+    public void closed(Link link) {
+      closed.add(link);
+    }
+
+    @Override
+    public void unreachable(ReplicaId replica, String reason) {
+      if (replica.equals(R0)) {
+        troubles.add(reason);
+      }
+    }
+  }
+
+  @TempDir
+  Path folder;
+
+  private final List<Transport> transports = new ArrayList<>();
+  private final Inbox server = new Inbox();
+  private TestCluster ours;
+  private int port;
+
+  @BeforeEach
+  void listen() throws IOException {
+    try (ServerSocket probe = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+      port = probe.getLocalPort();
+    }
+    ours = TestCluster.create(folder.resolve("ours"), port);
+    open(ours.cluster(), R0, ours.tls(R0)).listen(ours.cluster().member(R0).address(), server);
+  }
+
+  @AfterEach
+  void close() {
+    transports.forEach(Transport::close);
+  }
+
+  @Test
+  void messagesOfEverySizeArriveWholeAndInOrderFromAnAuthenticatedPeer()
+      throws InterruptedException {
+    Link link = dial().opened.take();
+    List<Bytes> sent = IntStream.of(1, 3, 16_384, Limits.FRAME_TO_REPLICA_BYTES, 2)
+        .mapToObj(KeyFolder::random)
+        .toList();
+
+    sent.forEach(message -> link.send(message.toByteArray()));
+
+    for (Bytes message : sent) {
+      assertThat(server.received.take().message()).isEqualTo(message);
+    }
+    assertThat(link.peer()).isEqualTo(R0);
+    assertThat(server.opened.take().peer()).isEqualTo(TestCluster.CLIENT);
+  }
+
+  @Test
+  void garbageOrAHugeLengthClosesOnlyThatConnection() throws Exception {
+    Inbox bystander = dial();
+    Link link = bystander.opened.take();
+
+    for (String hex : List.of(
+        "7fffffff", "ffffffff", "00000004deadbeef", "474554202f20485454502f312e300d0a0d0a")) {
+      assertThat(
+              isClosedAfter(new Socket(InetAddress.getLoopbackAddress(), port), hex + "00000000"))
+          .isTrue();
+      assertThat(isClosedAfter(tlsSocket(ours.tls(TestCluster.CLIENT)), hex)).isTrue();
+    }
+
+    link.send(PING);
+    assertThat(server.received.take().message()).isEqualTo(Bytes.of(PING));
+    assertThat(bystander.closed).isEmpty();
+    assertThat(server.opened).hasSize(1);
+  }
+
+  @Test
+  void aClientWithAKeyOfAnotherClusterIsRefused() throws Exception {
+    TestCluster theirs = TestCluster.create(folder.resolve("theirs"), port);
+    Inbox client = new Inbox();
+
+    open(ours.cluster(), TestCluster.CLIENT, theirs.tls(TestCluster.CLIENT)).dial(client);
+
+    assertThat(client.troubles.take()).isNotEmpty();
+    assertThat(client.opened).isEmpty();
+    assertThat(server.opened).isEmpty();
+  }
+
+  @Test
+  void aReplicaOfAnotherClusterIsRefusedByName() throws Exception {
+    TestCluster theirs = TestCluster.create(folder.resolve("theirs"), port);
+    Inbox client = new Inbox();
+
+    open(theirs.cluster(), TestCluster.CLIENT, theirs.tls(TestCluster.CLIENT)).dial(client);
+
+    assertThat(client.troubles.take())
+        .contains("its key is not in this cluster.yaml", "replica 0 of ours");
+  }
+
+  @Test
+  void aReplicaCannotPassForAnother() throws Exception {
+    transports.remove(0).close();
+    ReplicaId impostor = new ReplicaId(1);
+    open(ours.cluster(), impostor, ours.tls(impostor))
+        .listen(ours.cluster().member(R0).address(), server);
+
+    assertThat(dial().troubles.take()).isEqualTo("it showed the key of replica 1");
+  }
+
+  @Test
+  void aPeerIsNotReadBeyondItsShareUntilItsMessagesAreDone() throws InterruptedException {
+    Link flooder = dial().opened.take();
+    Link sibling = dial().opened.take();
+    int fitting = Allowance.INCOMING_BYTES / ((1 << 20) + Allowance.MESSAGE_OVERHEAD_BYTES);
+    for (int i = 0; i < fitting + 3; i++) {
+      flooder.send(new byte[1 << 20]);
+    }
+    List<Received> held = new ArrayList<>();
+    while (held.size() < fitting) {
+      held.add(server.received.take());
+    }
+
+    for (int i = 0; i < 50; i++) {
+      sibling.send(PING);
+      Received next = server.received.take();
+      assertThat(next.message())
+          .as("the same identity's small message passes, and the flood waits")
+          .isEqualTo(Bytes.of(PING));
+      next.done().run();
+    }
+
+    held.forEach(message -> message.done().run());
+    for (int i = 0; i < 3; i++) {
+      assertThat(server.received.take().message().size()).isEqualTo(1 << 20);
+    }
+  }
+
+  @Test
+  void aClientReconnectsWhenTheReplicaIsBack() throws Exception {
+    Inbox client = dial();
+    client.opened.take();
+
+    transports.remove(0).close();
+    client.closed.take();
+    open(ours.cluster(), R0, ours.tls(R0)).listen(ours.cluster().member(R0).address(), server);
+
+    client.opened.take().send(PING);
+    assertThat(server.received.take().message()).isEqualTo(Bytes.of(PING));
+  }
+
+  private Inbox dial() {
+    Inbox client = new Inbox();
+    open(ours.cluster(), TestCluster.CLIENT, ours.tls(TestCluster.CLIENT)).dial(client);
+    return client;
+  }
+
+  private Transport open(Cluster cluster, Principal self, TlsKey key) {
+    Transport transport = new Transport(cluster, self, key, 1);
+    transports.add(transport);
+    return transport;
+  }
+
+  /** Connects with the JDK's TLS, which also shows that it and BoringSSL get along. */
+  private Socket tlsSocket(TlsKey key) throws GeneralSecurityException, IOException {
+    KeyStore trusted = KeyStore.getInstance("PKCS12");
+    trusted.load(null, null);
+    trusted.setCertificateEntry("replica", ours.tls(R0).certificate());
+    TrustManagerFactory trust = TrustManagerFactory.getInstance("PKIX");
+    trust.init(trusted);
+    SSLContext context = SSLContext.getInstance("TLSv1.3");
+    context.init(new KeyManager[] {new OwnKey(key)}, trust.getTrustManagers(), null);
+    Socket socket = context.getSocketFactory().createSocket(InetAddress.getLoopbackAddress(), port);
+    assertThat(socket.getInputStream().readNBytes(10))
+        .as("the greeting")
+        .endsWith("tagma".getBytes(UTF_8));
+    return socket;
+  }
+
+  /** A connection that stays open is sent signs of life, which tell it from one that is closed. */
+  private static boolean isClosedAfter(Socket socket, String hex) {
+    try (socket) {
+      socket.setSoTimeout(8_000);
+      socket.getOutputStream().write(HexFormat.of().parseHex(hex));
+      int greetingAndThreePings = 18 + 3 * Integer.BYTES;
+      return socket.getInputStream().readNBytes(greetingAndThreePings).length
+          < greetingAndThreePings;
+    } catch (SocketTimeoutException stillOpen) {
+      return false;
+    } catch (IOException reset) {
+      return true;
+    }
+  }
+}

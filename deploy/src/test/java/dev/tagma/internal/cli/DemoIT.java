@@ -1,0 +1,100 @@
+package dev.tagma.internal.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.fasterxml.jackson.databind.ObjectMapper;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.function.Supplier;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+
+class DemoIT extends ShellTestBase {
+  private Path scratch;
+
+  @BeforeEach
+  void keepTemporaryFilesHere() throws IOException {
+    scratch = Files.createDirectory(folder.resolve("tmp"));
+    shell.export("TAGMA_OPTS", "-Djava.io.tmpdir=" + scratch);
+  }
+
+  @Test
+  void theDemoSurvivesTheLossOfABackupAndLeavesNothing() {
+    Shell.Ran demo = shell.tagma("demo");
+
+    assertThat(demo.ok())
+        .containsSubsequence(
+            "-> hello", "kill -9", "-> still here", "-> 2000", "down: ", "removed their folder");
+    assertThat(demo.err()).isEmpty();
+    assertThat(scratch).isEmptyDirectory();
+  }
+
+  @Test
+  void ctrlCLeavesNoProcessAndNoFile() throws Exception {
+    // A process started in the background ignores SIGINT, and so would all that it starts.
+    Process demo = shell
+        .builder("env", "--default-signal=INT", Shell.TAGMA.toString(), "demo")
+        .start();
+    List<ProcessHandle> replicas = awaitReplicas(demo);
+
+    shell.run("sh", "-c", "kill -INT " + demo.pid()).ok();
+
+    assertThat(demo.waitFor()).isEqualTo(130);
+    assertThat(demo.getErrorStream()).isEmpty();
+    assertThat(replicas).noneMatch(ProcessHandle::isAlive);
+    assertThat(scratch).isEmptyDirectory();
+  }
+
+  @Test
+  void theReplicasEndEvenIfTheDemoIsKilled() throws Exception {
+    Process demo = shell.builder(Shell.TAGMA.toString(), "demo").start();
+    List<ProcessHandle> replicas = awaitReplicas(demo);
+
+    demo.destroyForcibly();
+
+    // An orphan that nobody reaps still counts as alive, but has no command any more.
+    Shell.await(
+        () -> replicas.stream().allMatch(replica -> replica.info().command().isEmpty()));
+    assertThat(demo.waitFor()).isEqualTo(137);
+  }
+
+  @Test
+  void theBenchmarkReportsItsFiguresAsJson() throws IOException {
+    String json = shell
+        .tagma(
+            "bench",
+            "--protocol",
+            "minbft",
+            "--request",
+            "100",
+            "--reply",
+            "200",
+            "--clients",
+            "2",
+            "--window",
+            "50",
+            "--warmup",
+            "2",
+            "--seconds",
+            "2",
+            "--durability",
+            "os",
+            "--json")
+        .ok();
+
+    var figures = new ObjectMapper().readTree(json);
+    assertThat(List.of("opsPerSecond", "p50Micros", "p99Micros", "primaryCpuMicrosPerOp"))
+        .allMatch(name -> figures.get(name).asDouble() > 0);
+    assertThat(scratch).isEmptyDirectory();
+  }
+
+  private static List<ProcessHandle> awaitReplicas(Process demo) throws InterruptedException {
+    Supplier<List<ProcessHandle>> replicas = () -> demo.children()
+        .filter(child -> child.info().commandLine().orElse("").contains(" replica "))
+        .toList();
+    Shell.await(() -> replicas.get().size() == 3);
+    return replicas.get();
+  }
+}

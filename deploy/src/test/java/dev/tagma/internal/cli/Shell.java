@@ -1,0 +1,125 @@
+package dev.tagma.internal.cli;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.internal.server.ClusterPlan;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
+import java.util.stream.Stream;
+
+/**
+ * Runs the built distribution in a folder, as a user does, and stops the clusters that it started.
+ */
+final class Shell implements AutoCloseable {
+  static final Path CHECKOUT = Path.of("..").toAbsolutePath().normalize();
+  static final Path TAGMA = CHECKOUT.resolve("deploy/target/tagma/bin/tagma");
+
+  /** How a command ended. */
+  record Ran(int status, String out, String err) {
+    /** Returns the output of a command that must have succeeded. */
+    String ok() {
+      assertThat(status).as(err).isZero();
+      return out;
+    }
+
+    void failed(int expectedStatus, String... words) {
+      assertThat(status).as(err).isEqualTo(expectedStatus);
+      assertThat(err).contains(words).doesNotContain("\tat ");
+      assertThat(out).isEmpty();
+    }
+  }
+
+  private final Path folder;
+  private final Map<String, String> environment = new HashMap<>();
+  private final List<String> clusters = new ArrayList<>();
+
+  Shell(Path folder) {
+    this.folder = folder;
+    Path jdk = Path.of(System.getProperty("java.home"));
+    environment.put("JAVA_HOME", jdk.toString());
+    environment.put("PATH", jdk.resolve("bin") + ":" + System.getenv("PATH"));
+  }
+
+  void export(String name, String value) {
+    environment.put(name, value);
+  }
+
+  /** Has a cluster stopped when the shell closes. */
+  void watch(String cluster) {
+    clusters.add(cluster);
+  }
+
+  /** Makes a cluster on free ports, and returns the first. */
+  int init(String cluster, String... options) {
+    int port = ClusterPlan.freePorts(5);
+    watch(cluster);
+    tagma(Stream.concat(
+                Stream.of("init", cluster, "--protocol", "minbft", "--base-port", "" + port),
+                Stream.of(options))
+            .toArray(String[]::new))
+        .ok();
+    return port;
+  }
+
+  Ran tagma(String... arguments) {
+    return run(
+        Stream.concat(Stream.of(TAGMA.toString()), Stream.of(arguments)).toArray(String[]::new));
+  }
+
+  Ran kv(String... arguments) {
+    return tagma(Stream.concat(Stream.of("kv", "-c", "c/client"), Stream.of(arguments))
+        .toArray(String[]::new));
+  }
+
+  Ran run(String... command) {
+    try {
+      Path out = Files.createTempFile(folder, "out", "");
+      Path err = Files.createTempFile(folder, "err", "");
+      Process process = builder(command)
+          .redirectOutput(out.toFile())
+          .redirectError(err.toFile())
+          .start();
+      try {
+        return new Ran(
+            process.waitFor(), new String(Files.readAllBytes(out), UTF_8), Files.readString(err));
+      } finally {
+        process.destroyForcibly();
+      }
+    } catch (IOException | InterruptedException e) {
+      throw new AssertionError(e);
+    }
+  }
+
+  ProcessBuilder builder(String... command) {
+    ProcessBuilder builder = new ProcessBuilder(command).directory(folder.toFile());
+    builder.environment().putAll(environment);
+    return builder;
+  }
+
+  /** Returns the process of a replica of the cluster {@code c}. */
+  ProcessHandle replica(int id) throws IOException {
+    return ProcessHandle.of(Long.parseLong(
+            Files.readString(folder.resolve("c/replica-" + id + "/replica.pid")).strip()))
+        .orElseThrow();
+  }
+
+  static void await(BooleanSupplier condition) throws InterruptedException {
+    while (!condition.getAsBoolean()) {
+      TimeUnit.MILLISECONDS.sleep(10);
+    }
+  }
+
+  @Override
+  public void close() {
+    Thread.interrupted();
+    clusters.forEach(cluster -> tagma("down", cluster));
+  }
+}

@@ -1,0 +1,142 @@
+package dev.tagma.internal.kv;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.tagma.Bytes;
+import dev.tagma.Caller;
+import dev.tagma.Transaction;
+import dev.tagma.internal.codec.Decoder;
+import java.time.Instant;
+import java.util.List;
+import java.util.Map;
+import java.util.NavigableMap;
+import java.util.Optional;
+import java.util.Random;
+import java.util.concurrent.ConcurrentSkipListMap;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+
+/** Expiry, on a map whose time the test sets. */
+class ExpiryTest {
+  private static final Bytes KEY = Bytes.utf8("key");
+  private static final Bytes ONE = Bytes.utf8("1");
+
+  private final MapTransaction tx = new MapTransaction();
+
+  @Test
+  void aKeyIsGoneFromItsLastMillisecondOn() {
+    put(KEY, 100);
+
+    tx.now += 99;
+    assertThat(get()).contains(ONE);
+    tx.now += 1;
+    assertThat(get()).isEmpty();
+    assertThat(run(Step.of(Step.Kind.INCREMENT, KEY, 5))).contains(Bytes.utf8("5"));
+  }
+
+  @Test
+  void aPutEndsAnExpiryAndAnIncrementKeepsIt() {
+    put(KEY, 100);
+    put(KEY, 0);
+    tx.now += 200;
+    put(Bytes.utf8("sweeps"), 1);
+    assertThat(get()).contains(ONE);
+
+    put(KEY, 100);
+    run(Step.of(Step.Kind.INCREMENT, KEY, 1));
+    tx.now += 100;
+    assertThat(get()).isEmpty();
+  }
+
+  @Test
+  void laterWritesOfAnyKindRemoveExpiredKeysFromTheState() {
+    IntStream.range(0, 1_000).forEach(i -> put(Bytes.utf8("key " + i), 1 + i % 50));
+    tx.now += 50;
+
+    IntStream.range(0, 2_000).forEach(i -> put(KEY, 0));
+
+    assertThat(tx.entries.keySet()).extracting(Bytes::toUtf8).containsExactly("dkey", "s");
+  }
+
+  @Test
+  void onlyAKeyThatExpiresMakesAReadAskForTheTime() {
+    put(KEY, 0);
+    tx.timeAsked = false;
+    get();
+    assertThat(tx.timeAsked).isFalse();
+
+    put(KEY, 100);
+    tx.timeAsked = false;
+    get();
+    assertThat(tx.timeAsked).isTrue();
+  }
+
+  @Test
+  void aQueryCannotWrite() {
+    KvRequest delete = new KvRequest.Steps(List.of(Step.of(Step.Kind.DELETE, KEY, 0)));
+
+    assertThatThrownBy(() -> KvLogic.query(delete, tx)).hasMessage("a query cannot write");
+  }
+
+  private void put(Bytes key, long millisToLive) {
+    run(new Step(Step.Kind.PUT, key, Optional.of(ONE), millisToLive));
+  }
+
+  private Optional<Bytes> get() {
+    return first(KvLogic.query(new KvRequest.Steps(List.of(Step.of(Step.Kind.GET, KEY, 0))), tx));
+  }
+
+  private Optional<Bytes> run(Step step) {
+    return first(KvLogic.execute(new KvRequest.Steps(List.of(step)), tx));
+  }
+
+  private static Optional<Bytes> first(Bytes results) {
+    return Decoder.decode(results, StepResults::read).values().get(0);
+  }
+
+  private static final class MapTransaction implements Transaction {
+    final NavigableMap<Bytes, Bytes> entries = new ConcurrentSkipListMap<>();
+    final Random random = new Random(1);
+    long now = 1_000;
+    boolean timeAsked;
+
+    @Override
+    public Optional<Bytes> get(Bytes key) {
+      return Optional.ofNullable(entries.get(key));
+    }
+
+    @Override
+    public Iterable<Map.Entry<Bytes, Bytes>> scan(Bytes prefix, Bytes from) {
+      return entries.tailMap(from).entrySet().stream()
+          .filter(entry -> entry.getKey().startsWith(prefix))
+          .toList();
+    }
+
+    @Override
+    public Instant time() {
+      timeAsked = true;
+      return Instant.ofEpochMilli(now);
+    }
+
+    @Override
+    public Caller client() {
+      return new Caller("test", Caller.Role.READ_WRITE);
+    }
+
+    @Override
+    public void put(Bytes key, Bytes value) {
+      entries.put(key, value);
+    }
+
+    @Override
+    public void delete(Bytes key) {
+      entries.remove(key);
+    }
+
+    @Override
+    public Random random() {
+      return random;
+    }
+  }
+}
