@@ -34,7 +34,9 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <maven.compiler.release>17</maven.compiler.release>
     <test.jvm>-Xmx1g -XX:+UseSerialGC --enable-native-access=ALL-UNNAMED</test.jvm>
-    <seeds>300</seeds>
+    <seeds>400</seeds>
+    <chaos>1</chaos>
+    <planted>false</planted>
     <test.timeout>3m</test.timeout>
     <errorprone>-Xplugin:ErrorProne -XepDisableWarningsInGeneratedCode -XepExcludedPaths:.*/generated-.*sources/.* -XepOpt:NullAway:OnlyNullMarked=true</errorprone>
   </properties>
@@ -190,6 +192,8 @@
               <!-- An interrupt alone would not end a test that is stuck in join(). -->
               <junit.jupiter.execution.timeout.thread.mode.default>SEPARATE_THREAD</junit.jupiter.execution.timeout.thread.mode.default>
               <tagma.seeds>${seeds}</tagma.seeds>
+              <tagma.chaos>${chaos}</tagma.chaos>
+              <tagma.planted>${planted}</tagma.planted>
               <slf4j.internal.verbosity>ERROR</slf4j.internal.verbosity>
             </systemPropertyVariables>
           </configuration>
@@ -205,6 +209,8 @@
               <!-- An interrupt alone would not end a test that is stuck in join(). -->
               <junit.jupiter.execution.timeout.thread.mode.default>SEPARATE_THREAD</junit.jupiter.execution.timeout.thread.mode.default>
               <tagma.seeds>${seeds}</tagma.seeds>
+              <tagma.chaos>${chaos}</tagma.chaos>
+              <tagma.planted>${planted}</tagma.planted>
               <slf4j.internal.verbosity>ERROR</slf4j.internal.verbosity>
             </systemPropertyVariables>
           </configuration>
@@ -230,12 +236,31 @@
   </build>
 
   <profiles>
-    <!-- Many more simulator seeds than fit in an ordinary build. -->
+    <!-- Many more simulator seeds, and rounds of chaos, than fit in an ordinary build. -->
     <profile>
       <id>soak</id>
       <properties>
-        <seeds>10000</seeds>
+        <seeds>20000</seeds>
+        <chaos>10</chaos>
         <test.timeout>2h</test.timeout>
+      </properties>
+    </profile>
+
+    <!-- Plants bugs in the protocol, and checks that tests catch each. -->
+    <profile>
+      <id>planted</id>
+      <properties>
+        <planted>true</planted>
+      </properties>
+    </profile>
+
+    <!-- Measures failover and catch-up, in place of the tests. -->
+    <profile>
+      <id>recovery</id>
+      <properties>
+        <it.test>RecoveryBenchmark</it.test>
+        <test>none</test>
+        <surefire.failIfNoSpecifiedTests>false</surefire.failIfNoSpecifiedTests>
       </properties>
     </profile>
     <!-- On unless -Dquick is given, as the launcher does when it builds. -->

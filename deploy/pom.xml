@@ -39,7 +39,6 @@
     <dependency>
       <groupId>dev.tagma</groupId>
       <artifactId>tagma-sim</artifactId>
-      <scope>test</scope>
     </dependency>
     <dependency>
       <groupId>com.tngtech.archunit</groupId>

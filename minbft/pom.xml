@@ -22,7 +22,8 @@
     <dependency>
       <groupId>dev.tagma</groupId>
       <artifactId>tagma-sim</artifactId>
-      <scope>test</scope>
+      <!-- Only the simulator loads the classes that need it. -->
+      <optional>true</optional>
     </dependency>
   </dependencies>
 </project>

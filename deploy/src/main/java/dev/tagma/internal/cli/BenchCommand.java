@@ -1,6 +1,8 @@
 package dev.tagma.internal.cli;
 
 import dev.tagma.internal.bench.Load;
+import dev.tagma.internal.client.ClientFolder;
+import dev.tagma.internal.client.StatusProbe;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.server.ClusterPlan;
@@ -93,24 +95,29 @@ final class BenchCommand implements Callable<Integer> {
     System.err.printf("Warming up for %s s, and then measuring for %s s.%n", warmup, seconds);
     Load.Interval interval;
     Duration cpu;
-    try (Load load = new Load(request, reply)) {
+    long viewChanges;
+    try (Load load = new Load(request, reply);
+        StatusProbe probe = new StatusProbe(ClientFolder.read(cluster.clientFolder()))) {
       for (int i = 0; i < clients; i++) {
         load.addClient(cluster.clientFolder(), window);
       }
       load.run(Duration.ofSeconds(warmup));
-      Duration before = cpu(cluster.process(0));
+      ProcessHandle primary =
+          cluster.process(probe.cluster().primary(StatusTable.of(probe).view()).index());
+      Duration before = cpu(primary);
       interval = load.run(Duration.ofSeconds(seconds));
-      cpu = cpu(cluster.process(0)).minus(before);
+      cpu = cpu(primary).minus(before);
+      viewChanges = StatusTable.of(probe).view();
     }
     // A figure from a cluster that had lost a replica would flatter it.
     cluster.checkAlive();
     if (interval.operations() == 0) {
       throw new Halt("no operation completed in " + seconds + " s");
     }
-    print(interval, cpu.toNanos() / 1000.0 / interval.operations());
+    print(interval, cpu.toNanos() / 1000.0 / interval.operations(), viewChanges);
   }
 
-  private void print(Load.Interval interval, double cpuMicros) {
+  private void print(Load.Interval interval, double cpuMicros, long viewChanges) {
     if (json) {
       System.out.println(Json.object(out -> {
         out.writeStringField("protocol", Spelling.of(protocol));
@@ -118,15 +125,17 @@ final class BenchCommand implements Callable<Integer> {
         out.writeNumberField("p50Micros", interval.p50Micros());
         out.writeNumberField("p99Micros", interval.p99Micros());
         out.writeNumberField("primaryCpuMicrosPerOp", Math.round(cpuMicros * 1000) / 1000.0);
+        out.writeNumberField("viewChanges", viewChanges);
       }));
     } else {
       System.out.printf(
           Locale.ROOT,
-          "%,.0f ops/s, p50 %.2f ms, p99 %.2f ms, %.2f us of the primary's CPU an operation%n",
+          "%,.0f ops/s, p50 %.2f ms, p99 %.2f ms, %.2f us of the primary's CPU an operation, %s view changes%n",
           interval.opsPerSecond(),
           interval.p50Micros() / 1000.0,
           interval.p99Micros() / 1000.0,
-          cpuMicros);
+          cpuMicros,
+          viewChanges);
     }
   }
 

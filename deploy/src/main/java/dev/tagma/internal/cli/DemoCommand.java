@@ -7,6 +7,7 @@ import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.server.ClusterPlan;
 import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.yaml.Spelling;
 import dev.tagma.kv.KvClient;
 import java.io.IOException;
@@ -27,6 +28,11 @@ final class DemoCommand implements Callable<Integer> {
   private static final Bytes VISITS = Bytes.utf8("visits");
   private static final int INCREMENTS = 1_000;
 
+  /** Each takes a slot, and these are enough for a checkpoint. */
+  private static final int SINGLE_INCREMENTS = 600;
+
+  private static final long CATCH_UP_MILLIS = 60_000;
+
   @Option(names = "--protocol", paramLabel = "P", description = "The protocol (default: minbft).")
   private ProtocolKind protocol = ProtocolKind.MINBFT;
 
@@ -40,30 +46,60 @@ final class DemoCommand implements Callable<Integer> {
         "Starting %s replicas on %s, each in a process of its own.%n",
         replicas, Spelling.of(protocol));
     TemporaryCluster.run(
-        ClusterPlan.local(protocol, 1, "kv", usig.backend, Durability.SYNC),
-        cluster -> show(cluster, replicas - 1));
+        ClusterPlan.local(protocol, 1, "kv", usig.backend, Durability.SYNC), DemoCommand::show);
     System.out.println("\nStopped the replicas, and removed their folder.");
     return 0;
   }
 
-  private static void show(TemporaryCluster cluster, int backup)
-      throws IOException, InterruptedException {
+  private static void show(TemporaryCluster cluster) throws IOException, InterruptedException {
     System.out.println("They are in " + cluster.folder() + ".\n");
     try (KvClient kv = KvClient.connect(cluster.clientFolder());
         StatusProbe probe = new StatusProbe(ClientFolder.read(cluster.clientFolder()))) {
       putAndGet(kv, "hello");
-      count(kv, INCREMENTS);
-      System.out.println("\n" + StatusTable.of(probe).text());
+      List<CompletableFuture<Long>> sums =
+          Stream.generate(() -> kv.increment(VISITS, 1)).limit(INCREMENTS).toList();
+      report(
+          "incr visits, " + INCREMENTS + " times at once",
+          sums.get(INCREMENTS - 1).join(),
+          INCREMENTS);
+      StatusTable before = StatusTable.of(probe);
+      System.out.println("\n" + before.text());
 
-      ProcessHandle victim = cluster.process(backup);
-      System.out.printf("kill -9 %s, which is replica %s, a backup.%n%n", victim.pid(), backup);
+      int primary = probe.cluster().primary(before.view()).index();
+      ProcessHandle victim = cluster.process(primary);
+      System.out.printf("kill -9 %s, which is replica %s, the primary.%n%n", victim.pid(), primary);
       victim.destroyForcibly();
       victim.onExit().join();
 
       putAndGet(kv, "still here");
-      count(kv, 2L * INCREMENTS);
-      System.out.print("\n" + StatusTable.of(probe).text());
+      long sum = 0;
+      for (int i = 0; i < SINGLE_INCREMENTS; i++) {
+        sum = kv.increment(VISITS, 1).join();
+      }
+      report(
+          "incr visits, " + SINGLE_INCREMENTS + " times one by one",
+          sum,
+          INCREMENTS + SINGLE_INCREMENTS);
+      System.out.println("\n" + StatusTable.of(probe).text());
+
+      System.out.printf("Starting replica %s again.%n%n", primary);
+      cluster.restart(primary);
+      System.out.print(awaitAgreement(probe).text());
+      System.out.println("It has caught up: all have the same history, and the same state root.");
     }
+  }
+
+  private static StatusTable awaitAgreement(StatusProbe probe) throws InterruptedException {
+    long deadline = Clock.SYSTEM.elapsedMillis() + CATCH_UP_MILLIS;
+    StatusTable table = StatusTable.of(probe);
+    while (!table.isUnanimous()) {
+      if (Clock.SYSTEM.elapsedMillis() > deadline) {
+        throw new Halt("the replicas did not come to agree:\n" + table.text());
+      }
+      Thread.sleep(100);
+      table = StatusTable.of(probe);
+    }
+    return table;
   }
 
   private static void putAndGet(KvClient kv, String value) {
@@ -72,18 +108,9 @@ final class DemoCommand implements Callable<Integer> {
     report("get greeting", kv.get(GREETING).join().map(Bytes::toUtf8).orElse(""), value);
   }
 
-  private static void count(KvClient kv, long expected) {
-    List<CompletableFuture<Long>> sums =
-        Stream.generate(() -> kv.increment(VISITS, 1)).limit(INCREMENTS).toList();
-    report(
-        "incr visits, " + INCREMENTS + " times",
-        sums.get(INCREMENTS - 1).join().toString(),
-        Long.toString(expected));
-  }
-
-  private static void report(String step, String result, String expected) {
+  private static void report(String step, Object result, Object expected) {
     System.out.println("  " + step + " -> " + result);
-    if (!result.equals(expected)) {
+    if (!result.toString().equals(expected.toString())) {
       throw new Halt("that should have been " + expected);
     }
   }

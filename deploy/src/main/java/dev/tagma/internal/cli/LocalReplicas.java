@@ -85,6 +85,12 @@ final class LocalReplicas {
     return new LocalReplicas(all);
   }
 
+  /** Starts one again that has ended, and returns when it listens. */
+  void restart(int index, boolean tethered) throws IOException, InterruptedException {
+    processes.get(index).start(tethered);
+    start(tethered);
+  }
+
   List<ReplicaProcess> processes() {
     return processes;
   }

@@ -42,6 +42,7 @@ public final class Main {
       StatusCommand.class,
       KvCommand.class,
       BenchCommand.class,
+      SimCommand.class,
       CommandLine.HelpCommand.class);
 
   private Main() {}

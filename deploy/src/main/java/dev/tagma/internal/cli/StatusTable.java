@@ -8,8 +8,12 @@ import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.yaml.Spelling;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
+import java.util.OptionalLong;
+import java.util.stream.Stream;
 
 /** What the replicas say of themselves, as text or as JSON. */
 record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
@@ -18,6 +22,29 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
 
   static StatusTable of(StatusProbe probe) throws InterruptedException {
     return new StatusTable(probe.cluster(), probe.ask(PATIENCE));
+  }
+
+  /** Returns the highest view that a replica says it is in. */
+  long view() {
+    return reports.stream()
+        .flatMap(report -> report.status().stream())
+        .mapToLong(status -> status.executed().view())
+        .max()
+        .orElse(0);
+  }
+
+  /**
+   * Returns whether all replicas are up, and have run the same slots and stored the same
+   * checkpoint.
+   */
+  boolean isUnanimous() {
+    return reports.stream().allMatch(report -> report.status().isPresent())
+        && reports.stream()
+                .map(report -> report.status().orElseThrow())
+                .map(status -> List.of(status.executed(), status.stored()))
+                .distinct()
+                .count()
+            == 1;
   }
 
   String text() {
@@ -50,11 +77,51 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
               status.executed().view(),
               status.executed().slot(),
               status.executed().history().toString().substring(0, HASH_DIGITS),
-              status.checkpoint(),
-              status.stateRoot().toString().substring(0, HASH_DIGITS)))
+              status.stored().slot(),
+              status.stored().root().toString().substring(0, HASH_DIGITS)))
           .orElse("down: " + report.trouble() + "\n"));
     }
+    for (StatusProbe.Report report : reports) {
+      report
+          .status()
+          .ifPresent(
+              status -> notes(status).forEach(note -> text.append(report.replica() + note + "\n")));
+    }
     return text.toString();
+  }
+
+  private List<String> notes(ToClient.Status status) {
+    List<String> notes = new ArrayList<>();
+    difference(status)
+        .ifPresent(slot -> notes.add("'s state differs from the others' at slot " + slot
+            + "; is the service deterministic?"));
+    if (status.fetching()) {
+      notes.add(" is fetching the state");
+    }
+    if (!status.active()) {
+      notes.add(" is changing to view " + status.executed().view());
+    }
+    return notes;
+  }
+
+  /**
+   * Returns a slot at which a replica's state is not the cluster's: by its own word, or because
+   * another gives a different root there and fewer than f+1 give this one.
+   */
+  private OptionalLong difference(ToClient.Status status) {
+    for (ToClient.StateRoot own : List.of(status.stored(), status.latest())) {
+      List<ToClient.StateRoot> given = reports.stream()
+          .flatMap(report -> report.status().filter(each -> !each.fetching()).stream())
+          .flatMap(each -> Stream.of(each.latest(), each.stored())
+              .filter(root -> root.slot() == own.slot())
+              .limit(1))
+          .toList();
+      int agreeing = Collections.frequency(given, own);
+      if (!status.fetching() && agreeing < given.size() && agreeing <= cluster.f()) {
+        return OptionalLong.of(own.slot());
+      }
+    }
+    return status.differedAt() > 0 ? OptionalLong.of(status.differedAt()) : OptionalLong.empty();
   }
 
   String json() {
@@ -82,10 +149,16 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
         "executed", status.map(known -> known.executed().slot()).orElse(null));
     out.writeStringField(
         "history", status.map(known -> known.executed().history().toString()).orElse(null));
-    out.writeObjectField("checkpoint", status.map(ToClient.Status::checkpoint).orElse(null));
+    out.writeObjectField(
+        "checkpoint", status.map(known -> known.stored().slot()).orElse(null));
     out.writeStringField(
-        "stateRoot", status.map(known -> known.stateRoot().toString()).orElse(null));
-    if (status.isEmpty()) {
+        "stateRoot", status.map(known -> known.stored().root().toString()).orElse(null));
+    if (status.isPresent()) {
+      out.writeBooleanField("changingView", !status.get().active());
+      out.writeBooleanField("fetching", status.get().fetching());
+      OptionalLong slot = difference(status.get());
+      out.writeObjectField("differsAt", slot.isPresent() ? slot.getAsLong() : null);
+    } else {
       out.writeStringField("error", report.trouble());
     }
   }

@@ -58,6 +58,13 @@ final class TemporaryCluster implements AutoCloseable {
     replicas.start(true);
   }
 
+  synchronized void restart(int replica) throws IOException, InterruptedException {
+    if (interrupted) {
+      throw new InterruptedException();
+    }
+    requireNonNull(replicas).restart(replica, true);
+  }
+
   synchronized Path folder() {
     return requireNonNull(folder);
   }

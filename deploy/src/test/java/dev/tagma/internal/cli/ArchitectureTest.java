@@ -84,7 +84,7 @@ class ArchitectureTest {
   void nothingAsksWhichProtocolItHosts() {
     noClasses()
         .that()
-        .resideOutsideOfPackage("..internal.minbft")
+        .resideOutsideOfPackage("..internal.minbft..")
         .should()
         .dependOnClassesThat()
         .resideInAPackage("..internal.minbft")
@@ -153,6 +153,17 @@ class ArchitectureTest {
   }
 
   @Test
+  void noReplicaOrClientRunsTheSimulatorsCode() {
+    noClasses()
+        .that()
+        .resideOutsideOfPackages("..sim", "..cli")
+        .should()
+        .dependOnClassesThat()
+        .resideInAPackage("..sim")
+        .check(TAGMA);
+  }
+
+  @Test
   void nothingUsesJavaSerialisation() {
     noClasses()
         .should()
@@ -187,7 +198,8 @@ class ArchitectureTest {
             "KvClient",
             "KvBatch",
             "KvPage",
-            "KvService");
+            "KvService",
+            "Simulator");
     assertThat(surface.stream()
             .flatMap(type -> type.getMembers().stream())
             .filter(member -> member.getModifiers().contains(JavaModifier.PUBLIC)))

@@ -4,9 +4,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
 import dev.tagma.client.TagmaClient;
-import dev.tagma.internal.client.ClientFolder;
-import dev.tagma.internal.client.StatusProbe;
-import dev.tagma.internal.message.ToClient;
 import dev.tagma.kv.KvClient;
 import dev.tagma.kv.KvPage;
 import java.nio.file.Path;
@@ -117,27 +114,13 @@ class CrashIT extends ShellTestBase {
       assertThat(count(writer.kv, writer.counter.concat(Bytes.utf8("/"))))
           .isEqualTo(totals.get(id));
     }
-    assertThat(awaitAgreement().checkpoint()).isPositive();
+    assertThat(awaitAgreement().get("checkpoint").asLong()).isPositive();
   }
 
   private void awaitMoreWrites() throws InterruptedException {
     for (Writer writer : writers) {
       long target = writer.acknowledged.get() + WRITES_PER_ROUND / WRITERS;
       Shell.await(() -> writer.acknowledged.get() >= target || writer.done.isDone());
-    }
-  }
-
-  private ToClient.Status awaitAgreement() throws InterruptedException {
-    try (StatusProbe probe = new StatusProbe(ClientFolder.read(folder.resolve("c/client")))) {
-      while (true) {
-        List<Optional<ToClient.Status>> all = probe.ask(Duration.ofSeconds(10)).stream()
-            .map(StatusProbe.Report::status)
-            .distinct()
-            .toList();
-        if (all.size() == 1) {
-          return all.get(0).orElseThrow();
-        }
-      }
     }
   }
 

@@ -21,12 +21,20 @@ class DemoIT extends ShellTestBase {
   }
 
   @Test
-  void theDemoSurvivesTheLossOfABackupAndLeavesNothing() {
+  void theDemoSurvivesTheLossOfThePrimaryAndLeavesNothing() {
     Shell.Ran demo = shell.tagma("demo");
 
     assertThat(demo.ok())
         .containsSubsequence(
-            "-> hello", "kill -9", "-> still here", "-> 2000", "down: ", "removed their folder");
+            "-> hello",
+            "kill -9",
+            "-> still here",
+            "-> 1600",
+            "down: ",
+            "primary     1",
+            "Starting replica 0 again",
+            "the same state root",
+            "removed their folder");
     assertThat(demo.err()).isEmpty();
     assertThat(scratch).isEmptyDirectory();
   }

@@ -5,15 +5,18 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.server.ClusterPlan;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Assumptions;
 
 /**
  * Runs the built distribution in a folder, as a user does, and stops the clusters that it started.
@@ -105,10 +108,41 @@ final class Shell implements AutoCloseable {
   }
 
   /** Returns the process of a replica of the cluster {@code c}. */
-  ProcessHandle replica(int id) throws IOException {
-    return ProcessHandle.of(Long.parseLong(
-            Files.readString(folder.resolve("c/replica-" + id + "/replica.pid")).strip()))
-        .orElseThrow();
+  ProcessHandle replica(int id) {
+    return running(id).orElseThrow();
+  }
+
+  void signal(int replica, String signal) {
+    run("sh", "-c", "kill -" + signal + " " + replica(replica).pid()).ok();
+  }
+
+  /** Kills a replica of the cluster {@code c}, if it is running. */
+  void kill(int replica) {
+    running(replica).ifPresent(ProcessHandle::destroyForcibly);
+    while (running(replica).isPresent()) {
+      Thread.onSpinWait();
+    }
+  }
+
+  /** Ends all three, also one that is stopped and would not answer {@code down}. */
+  void killReplicas() {
+    List.of(0, 1, 2).forEach(this::kill);
+  }
+
+  private Optional<ProcessHandle> running(int id) {
+    try {
+      return new ReplicaProcess(folder.resolve("c/replica-" + id)).handle();
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  /** Skips the test if the machine lacks something, or with CI=true fails it. */
+  static void require(boolean available, String what) {
+    assertThat(available || !"true".equals(System.getenv("CI")))
+        .as("this test needs " + what)
+        .isTrue();
+    Assumptions.assumeTrue(available, "this test needs " + what);
   }
 
   static void await(BooleanSupplier condition) throws InterruptedException {

@@ -2,9 +2,15 @@ package dev.tagma.internal.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.io.TempDir;
@@ -24,6 +30,51 @@ abstract class ShellTestBase {
   @AfterEach
   void closeShell() {
     shell.close();
+  }
+
+  /** Changes the checkpoint interval of the cluster {@code c}, before it first starts. */
+  void setCheckpointSlots(int slots) throws IOException {
+    for (String member : List.of("", "client/", "replica-0/", "replica-1/", "replica-2/")) {
+      edit("c/" + member + "cluster.yaml", "checkpoint-slots: 512", "checkpoint-slots: " + slots);
+    }
+  }
+
+  String log(int replica) {
+    try {
+      return Files.readString(folder.resolve("c/replica-" + replica + "/replica.log"));
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  List<JsonNode> status() {
+    return replicasIn(shell.tagma("status", "-c", "c/client", "--json").ok());
+  }
+
+  static List<JsonNode> replicasIn(String json) {
+    try {
+      List<JsonNode> replicas = new ArrayList<>();
+      new ObjectMapper().readTree(json).get("replicas").forEach(replicas::add);
+      return replicas;
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  /** Waits until all replicas are up and show the same, and returns what one shows. */
+  JsonNode awaitAgreement() {
+    while (true) {
+      List<JsonNode> replicas = status();
+      if (replicas.get(0).get("up").asBoolean()
+          && Stream.of("view", "history", "stateRoot", "fetching")
+              .allMatch(field -> replicas.stream()
+                      .map(replica -> replica.get(field))
+                      .distinct()
+                      .count()
+                  == 1)) {
+        return replicas.get(0);
+      }
+    }
   }
 
   void edit(String file, String from, String to) throws IOException {

@@ -1,5 +1,7 @@
 package dev.tagma.internal.minbft;
 
+import static dev.tagma.internal.codec.MalformedException.require;
+
 import dev.tagma.internal.cluster.Cadence;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
@@ -7,47 +9,48 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
-import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.crypto.Purpose;
+import dev.tagma.internal.minbft.Header.Vote;
 import java.util.List;
 
-/** All the votes that waited for a replica's USIG, which one counter value covers. */
-record Bundle(ReplicaId sender, long counter, List<Vote> votes) implements Encodable {
+/** All the headers that waited for a replica's USIG, which one counter value covers. */
+public record Bundle(ReplicaId sender, long counter, List<Header> headers) implements Encodable {
   static Bundle read(Decoder in) {
     Bundle bundle =
-        new Bundle(ReplicaId.read(in), in.number(), in.list(Cadence.MAX_WINDOW, Vote::read));
-    MalformedException.require(!bundle.votes.isEmpty(), "a bundle is empty");
+        new Bundle(ReplicaId.read(in), in.number(), in.list(Cadence.MAX_WINDOW, Header::read));
+    require(!bundle.headers.isEmpty(), "a bundle is empty");
+    // Votes take about as much heap as wire, so a limit on a stream's bytes then limits both.
+    require(
+        bundle.headers.size() == 1 || bundle.headers.stream().allMatch(Vote.class::isInstance),
+        "a VIEW-CHANGE or NEW-VIEW shares its bundle");
     return bundle;
   }
 
   /** Returns what the USIG certifies. */
-  Digest digest(Cluster cluster) {
+  public Digest digest(Cluster cluster) {
     return Purpose.BUNDLE.bind(cluster, sender, Digest.of(encode()));
   }
 
-  /** Returns whether each vote is for a higher slot than the one before, from a slot on. */
-  boolean risesAbove(long slot) {
-    long last = slot;
-    for (Vote vote : votes) {
-      if (vote.position().slot() <= last) {
-        return false;
-      }
-      last = vote.position().slot();
-    }
-    return true;
-  }
-
-  /** Returns the highest slot that it votes for. */
+  /** Returns the highest slot that it votes for, or 0. */
   long reach() {
     long reach = 0;
-    for (Vote vote : votes) {
-      reach = Math.max(reach, vote.position().slot());
+    for (Header header : headers) {
+      reach = header instanceof Vote vote ? Math.max(reach, vote.slot()) : reach;
     }
     return reach;
   }
 
+  /** Returns the highest view that it speaks of. */
+  public long view() {
+    long view = 0;
+    for (Header header : headers) {
+      view = Math.max(view, header.view());
+    }
+    return view;
+  }
+
   @Override
   public void writeTo(Encoder out) {
-    out.value(sender).number(counter).list(votes);
+    out.value(sender).number(counter).list(headers);
   }
 }

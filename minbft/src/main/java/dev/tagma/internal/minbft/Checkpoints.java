@@ -3,7 +3,6 @@ package dev.tagma.internal.minbft;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.crypto.Purpose;
 import dev.tagma.internal.minbft.Message.Checkpoint;
 import dev.tagma.internal.minbft.Message.Claim;
 import dev.tagma.internal.minbft.Message.Proof;
@@ -14,6 +13,7 @@ import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
+import java.util.Optional;
 import java.util.TreeMap;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -31,22 +31,21 @@ final class Checkpoints {
 
   private final Host host;
   private final Streams streams;
-  private final long view;
   private final Map<ReplicaId, NavigableMap<Long, Checkpoint>> received = new TreeMap<>();
-  private @Nullable Logged<Proof> stable;
+  private @Nullable Proof stable;
+  private long highestView;
 
   /** This replica's own latest checkpoint. */
   private @Nullable Snapshot own;
 
-  Checkpoints(Host host, Streams streams, long view) {
+  Checkpoints(Host host, Streams streams) {
     this.host = host;
     this.streams = streams;
-    this.view = view;
     host.cluster().replicas().forEach(replica -> received.put(replica, new TreeMap<>()));
   }
 
   long stableSlot() {
-    return stable == null ? 0 : stable.value().snapshot().slot();
+    return stable == null ? 0 : stable.snapshot().slot();
   }
 
   /** Returns the highest slot that this replica may vote for. */
@@ -54,9 +53,13 @@ final class Checkpoints {
     return stableSlot() + host.cluster().cadence().window();
   }
 
-  @Nullable
-  Proof stableProof() {
-    return stable == null ? null : stable.value();
+  Optional<Proof> stableProof() {
+    return Optional.ofNullable(stable);
+  }
+
+  /** Returns the highest view of any proof so far, which shows that that view has begun. */
+  long highestView() {
+    return highestView;
   }
 
   /** Returns this replica's CHECKPOINTs that may still be of use. */
@@ -66,25 +69,25 @@ final class Checkpoints {
 
   void onOwn(Snapshot snapshot) {
     own = snapshot;
-    announce();
   }
 
   /**
-   * Sends CHECKPOINT for the stable checkpoint and for the next, where it would say anything new.
+   * Sends CHECKPOINT, from an active view, for the stable checkpoint and the next, where it says
+   * anything new.
    */
-  void announce() {
+  void announce(long view) {
     if (stable != null) {
-      announce(stable.value().snapshot());
+      announce(view, stable.snapshot());
     }
     if (own != null && own.slot() > stableSlot()) {
-      announce(own);
+      announce(view, own);
     }
   }
 
   void receive(Checkpoint checkpoint) {
     Claim claim = checkpoint.claim();
     long slot = claim.snapshot().slot();
-    if (slot < stableSlot() || claim.view() != view || !isNews(claim)) {
+    if (slot < stableSlot() || !isNews(claim)) {
       return;
     }
     if (own != null && own.slot() == slot && !own.equals(claim.snapshot())) {
@@ -108,41 +111,32 @@ final class Checkpoints {
     }
   }
 
-  /** Logs and applies a proof, if it raises the stable checkpoint or a mark. */
+  /** Applies a proof. One that only raises marks is logged later, if a vote comes to rest on it. */
   void accept(Proof proof) {
-    int f = host.cluster().f();
-    if (proof.snapshot().slot() > stableSlot()
-        || streams.all().stream()
-            .anyMatch(stream -> stream.isImprovedBy(proof.mark(stream.owner(), f), proof))) {
-      apply(new Logged<>(proof, host.log(new Entry.Kept(proof))));
+    if (proof.snapshot().slot() > stableSlot()) {
+      host.log(new Entry.Kept(proof));
     }
+    apply(proof);
   }
 
-  void apply(Logged<Proof> logged) {
-    Proof proof = logged.value();
+  void apply(Proof proof) {
+    highestView = Math.max(highestView, proof.view());
     if (proof.snapshot().slot() > stableSlot()) {
-      stable = logged;
+      stable = proof;
       received.values().forEach(bySlot -> bySlot.headMap(stableSlot(), false).clear());
       host.stabilize(proof.snapshot());
     }
-    for (VoteStream stream : streams.all()) {
-      long mark = proof.mark(stream.owner(), host.cluster().f());
-      if (stream.isImprovedBy(mark, proof)) {
-        stream.prove(mark, logged);
-      }
-    }
+    streams
+        .all()
+        .forEach(
+            stream -> stream.prove(proof.mark(stream.owner(), host.cluster().f()), proof));
   }
 
-  long oldestNeededRecord() {
-    return stable == null ? Logged.NOWHERE : stable.address();
-  }
-
-  private void announce(Snapshot snapshot) {
+  private void announce(long view, Snapshot snapshot) {
     Claim claim = new Claim(
         host.self(), view, snapshot, streams.counters(stream -> stream.markFor(snapshot.slot())));
     if (isNews(claim)) {
-      Checkpoint checkpoint =
-          new Checkpoint(claim, host.keyring().sign(Purpose.CHECKPOINT, claim.digest()));
+      Checkpoint checkpoint = claim.sign(host.keyring());
       host.broadcast(checkpoint);
       receive(checkpoint);
     }
@@ -150,11 +144,15 @@ final class Checkpoints {
 
   /** A restarted replica may know less of one stream than before, so any higher mark is news. */
   private boolean isNews(Claim claim) {
-    Checkpoint known = from(claim.sender()).get(claim.snapshot().slot());
-    return known == null
-        || !known.claim().agreesWith(claim)
-        || IntStream.range(0, claim.marks().size())
-            .anyMatch(i -> claim.marks().get(i) > known.claim().marks().get(i));
+    Checkpoint checkpoint = from(claim.sender()).get(claim.snapshot().slot());
+    if (checkpoint == null) {
+      return true;
+    }
+    Claim known = checkpoint.claim();
+    return claim.view() >= known.view()
+        && (!known.agreesWith(claim)
+            || IntStream.range(0, claim.marks().size())
+                .anyMatch(i -> claim.marks().get(i) > known.marks().get(i)));
   }
 
   private NavigableMap<Long, Checkpoint> from(ReplicaId sender) {

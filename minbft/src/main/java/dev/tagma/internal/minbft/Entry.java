@@ -5,15 +5,17 @@ import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 
 /** A record that MinBFT logs. */
-sealed interface Entry extends Encodable {
+public sealed interface Entry extends Encodable {
   int SEALED = 1;
   int KEPT = 2;
+  int ENTERED = 3;
 
   static Entry read(Decoder in) {
     int tag = in.tag();
     return switch (tag) {
       case SEALED -> new Sealed(Bundle.read(in));
       case KEPT -> new Kept(Message.read(in));
+      case ENTERED -> new Entered(in.number(), in.flag());
       default -> throw Decoder.unknown("MinBFT record", tag);
     };
   }
@@ -26,11 +28,19 @@ sealed interface Entry extends Encodable {
     }
   }
 
-  /** A proof, or a bundle of this replica's or the primary's stream: what justifies its votes. */
+  /** A bundle, proof or confirm certificate that this replica's VIEW-CHANGE may have to show. */
   record Kept(Message message) implements Entry {
     @Override
     public void writeTo(Encoder out) {
       out.tag(KEPT).value(message);
+    }
+  }
+
+  /** A view that this replica has entered, and whether the history is that view's from here on. */
+  record Entered(long view, boolean active) implements Entry {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(ENTERED).number(view).flag(active);
     }
   }
 }

@@ -5,63 +5,119 @@ import static dev.tagma.internal.codec.MalformedException.require;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.crypto.Purpose;
+import dev.tagma.internal.minbft.Message.Certified;
+import dev.tagma.internal.minbft.Message.Checkpoint;
+import dev.tagma.internal.minbft.Message.Claim;
+import dev.tagma.internal.minbft.Message.Confirm;
+import dev.tagma.internal.minbft.Message.Confirmed;
+import dev.tagma.internal.minbft.Message.Progress;
+import dev.tagma.internal.minbft.Message.Proof;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.usig.Ui;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
 
 /** Checks all that can be checked of a message without knowing any other. Thread-safe. */
 record MessageChecker(Keyring keyring, Host.UiVerifier usig) implements Protocol.Checker<Message> {
+  /** Evidence can hold thousands of UIs, so it is checked only when it is wanted. */
   @Override
   public Message check(Decoder in) {
     Message message = Message.read(in);
-    if (message instanceof Message.Certified certified) {
-      checkCertified(certified.bundle(), certified.ui());
-    } else if (message instanceof Message.Checkpoint checkpoint) {
+    if (message instanceof Certified certified) {
+      checkCertified(certified);
+    } else if (message instanceof Checkpoint checkpoint) {
       checkCheckpoint(checkpoint);
-    } else if (message instanceof Message.Proof proof) {
-      checkProof(proof.checkpoints());
-    } else if (message instanceof Message.Progress progress) {
+    } else if (message instanceof Proof proof) {
+      checkProof(proof);
+    } else if (message instanceof Progress progress) {
       checkCounters(progress.checked());
       checkCounters(progress.proven());
+    } else if (message instanceof Confirm confirm) {
+      checkConfirm(confirm);
+    } else if (message instanceof Confirmed confirmed) {
+      checkConfirmed(confirmed);
     }
     return message;
   }
 
-  private void checkCertified(Bundle bundle, Ui ui) {
+  void checkCertificates(Evidence evidence) {
+    require(evidence.sender().index() < cluster().size(), "it is of no replica of this cluster");
+    evidence.proofs().forEach(this::checkProof);
+    evidence.voted().ifPresent(this::checkConfirmed);
+  }
+
+  /** Checks the bundles in evidence, but for those that are known to be good. */
+  void checkUis(Evidence evidence, Predicate<Certified> known) {
+    Stream.concat(evidence.own().bundles().stream(), evidence.primary().bundles().stream())
+        .filter(known.negate())
+        .forEach(this::checkCertified);
+  }
+
+  private void checkCertified(Certified certified) {
+    Bundle bundle = certified.bundle();
     require(
         bundle.sender().index() < cluster().size(), "a bundle is of no replica of this cluster");
     require(
-        bundle.votes().size() <= cluster().cadence().window(),
-        "a bundle has more votes than a window");
+        bundle.headers().size() <= cluster().cadence().window(),
+        "a bundle has more headers than a window");
     require(
-        ui.counter() == bundle.counter()
-            && usig.verifyUi(bundle.sender(), ui, bundle.digest(cluster())),
+        certified.ui().counter() == bundle.counter()
+            && usig.verifyUi(bundle.sender(), certified.ui(), bundle.digest(cluster())),
         "a bundle's UI is not valid");
   }
 
-  private void checkCheckpoint(Message.Checkpoint checkpoint) {
-    Message.Claim claim = checkpoint.claim();
+  private void checkCheckpoint(Checkpoint checkpoint) {
+    Claim claim = checkpoint.claim();
     checkCounters(claim.marks());
     require(
         keyring.verify(claim.sender(), Purpose.CHECKPOINT, claim.digest(), checkpoint.signature()),
         "a CHECKPOINT is badly signed");
   }
 
-  private void checkProof(List<Message.Checkpoint> checkpoints) {
-    require(checkpoints.size() > cluster().f(), "a proof has too few CHECKPOINTs");
-    Set<ReplicaId> senders = new HashSet<>();
-    for (Message.Checkpoint checkpoint : checkpoints) {
-      require(senders.add(checkpoint.claim().sender()), "a proof counts a replica twice");
+  private void checkProof(Proof proof) {
+    checkQuorum(proof.checkpoints().stream().map(each -> each.claim().sender()).toList());
+    for (Checkpoint checkpoint : proof.checkpoints()) {
       require(
-          checkpoint.claim().agreesWith(checkpoints.get(0).claim()),
+          checkpoint.claim().agreesWith(proof.checkpoints().get(0).claim()),
           "a proof's CHECKPOINTs differ");
       checkCheckpoint(checkpoint);
     }
+  }
+
+  private void checkConfirm(Confirm confirm) {
+    require(
+        keyring.verify(
+            confirm.sender(),
+            Purpose.CONFIRM,
+            Digest.of(confirm.base().encode()),
+            confirm.signature()),
+        "a CONFIRM is badly signed");
+  }
+
+  private void checkConfirmed(Confirmed confirmed) {
+    require(
+        confirmed.base().batches().size() <= cluster().cadence().window(),
+        "a base is longer than a window");
+    if (confirmed.position().equals(Confirmed.ofFirstView(cluster()).position())) {
+      return;
+    }
+    checkQuorum(confirmed.confirms().stream().map(Confirm::sender).toList());
+    for (Confirm confirm : confirmed.confirms()) {
+      require(
+          confirm.base().equals(confirmed.position()),
+          "a certificate's CONFIRMs are not for its base");
+      checkConfirm(confirm);
+    }
+  }
+
+  private void checkQuorum(List<ReplicaId> signers) {
+    require(signers.size() > cluster().f(), "a certificate has too few signatures");
+    require(Set.copyOf(signers).size() == signers.size(), "a certificate counts a replica twice");
   }
 
   private void checkCounters(List<Long> counters) {

@@ -1,44 +1,72 @@
 package dev.tagma.internal.minbft;
 
+import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.minbft.Header.NewView;
+import dev.tagma.internal.minbft.Header.Vote;
 import dev.tagma.internal.minbft.Message.Certified;
+import dev.tagma.internal.minbft.Message.Checkpoint;
+import dev.tagma.internal.minbft.Message.Confirm;
+import dev.tagma.internal.minbft.Message.Confirmed;
+import dev.tagma.internal.minbft.Message.Progress;
 import dev.tagma.internal.minbft.Message.Proof;
 import dev.tagma.internal.protocol.Host;
-import dev.tagma.internal.protocol.LoggedRecord;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.protocol.Snapshot;
 import dev.tagma.internal.usig.Ui;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
-import java.util.function.ToLongFunction;
+import org.jspecify.annotations.Nullable;
 
-/** MinBFT's events, each passed to the part that it concerns. The view is always the first. */
+/**
+ * MinBFT's events, each passed to the part that it concerns, and the steps from one view to the
+ * next.
+ */
 final class MinBft implements Protocol<Message> {
-  private static final long VIEW = 0;
-
   private final Host host;
+  private final Memory memory;
   private final Streams streams;
-  private final OwnStream own;
   private final Checkpoints checkpoints;
-  private final NormalCase normalCase;
   private final Resender resender;
   private final MessageChecker checker;
   private final Set<ReplicaId> cloned = new HashSet<>();
   private List<Long> provenAtLastTick;
+  private long view;
+  private NormalCase normalCase;
 
-  MinBft(Host host, List<LoggedRecord> records) {
+  /** Null once the view's confirm certificate is held. */
+  private @Nullable ViewChanger changer;
+
+  MinBft(Host host, List<Bytes> records) {
     this.host = host;
-    streams = new Streams(host.cluster());
-    own = new OwnStream(host, streams.of(host.self()));
-    checkpoints = new Checkpoints(host, streams, VIEW);
-    normalCase = new NormalCase(host, VIEW, streams, own, checkpoints);
-    resender = new Resender(host, streams, checkpoints);
-    records.forEach(this::recover);
-    streams.all().forEach(VoteStream::resume);
-    provenAtLastTick = streams.counters(VoteStream::provenMark);
-    checker = new MessageChecker(host.keyring(), own.start());
+    memory = Memory.empty(host);
+    streams = memory.streams();
+    checkpoints = memory.checkpoints();
+    resender = new Resender(host, memory);
+    Entry.Entered entered = new Entry.Entered(0, true);
+    for (Bytes record : records) {
+      Entry entry = Decoder.decode(record, Entry::read);
+      if (entry instanceof Entry.Entered later) {
+        entered = later;
+      } else {
+        memory.recover(host, entry);
+      }
+    }
+
+    provenAtLastTick = streams.counters(ReplicaStream::provenMark);
+    checker = new MessageChecker(host.keyring(), memory.own().start());
+
+    view = entered.view();
+    normalCase = new NormalCase(host, view, memory);
+    Optional<Confirmed> certificate = memory.certificates().of(view);
+    changer = certificate.isPresent() ? null : new ViewChanger(host, view, memory, checker);
+    if (entered.active()) {
+      normalCase.activate(certificate.orElseThrow().base().end());
+    }
+    enter(checkpoints.highestView());
   }
 
   @Override
@@ -50,77 +78,131 @@ final class MinBft implements Protocol<Message> {
   public void onMessage(ReplicaId from, Message message) {
     if (message instanceof Certified certified) {
       onBundle(certified);
-    } else if (message instanceof Message.Checkpoint checkpoint) {
+    } else if (message instanceof Checkpoint checkpoint) {
       checkpoints.receive(checkpoint);
     } else if (message instanceof Proof proof) {
       checkpoints.accept(proof);
-    } else if (message instanceof Message.Progress progress) {
-      resender.onProgress(from, progress);
+    } else if (message instanceof Progress progress) {
+      resender.onProgress(from, progress, view);
+    } else if (message instanceof Confirmed confirmed) {
+      onConfirmed(confirmed);
+    } else if (changer != null && message instanceof Evidence evidence) {
+      changer.onEvidence(from, evidence);
+    } else if (changer != null && message instanceof Message.WantEvidence want) {
+      changer.onWant(from, want);
+    } else if (changer != null && message instanceof Confirm confirm) {
+      changer.onConfirm(confirm);
     }
-    own.checkKnown(streams.of(host.self()).provenMark());
+    // At once: a mark of a later view may have passed VIEW-CHANGEs that void this view's votes.
+    enter(checkpoints.highestView());
+    memory.own().checkKnown(streams.of(host.self()).provenMark());
   }
 
   @Override
   public void onTick() {
-    for (VoteStream stream : streams.all()) {
+    for (ReplicaStream stream : streams.all()) {
       // Bundles that are on their way get a tick to arrive, since taking them is cheaper than
       // skipping.
       if (stream.checked() < provenAtLastTick.get(stream.owner().index())) {
         stream.resume();
       }
     }
-    provenAtLastTick = streams.counters(VoteStream::provenMark);
-    checkpoints.announce();
+    provenAtLastTick = streams.counters(ReplicaStream::provenMark);
+    announce();
     normalCase.fetchMissing();
-    resender.onTick();
+    resender.onTick(view);
+    if (changer != null) {
+      changer.onTick();
+    }
   }
 
   @Override
   public void onCertified(Ui ui) {
-    own.onCertified(ui);
+    memory.own().onCertified(ui);
   }
 
   @Override
   public void onCheckpoint(Snapshot checkpoint) {
     checkpoints.onOwn(checkpoint);
+    announce();
+  }
+
+  @Override
+  public void onComplaints(long firstOpenView) {
+    enter(firstOpenView);
   }
 
   @Override
   public void advance() {
     streams.all().forEach(this::take);
-    normalCase.extend();
+    if (changer != null) {
+      changer.advance().ifPresent(this::onConfirmed);
+    }
+    if (!isActive()) {
+      memory.certificates().of(view).ifPresent(this::install);
+    }
+    normalCase.advance();
   }
 
   @Override
   public long view() {
-    return VIEW;
+    return view;
   }
 
   @Override
-  public long oldestNeededRecord() {
-    return Math.min(
-        checkpoints.oldestNeededRecord(),
-        Math.min(own.oldestNeededRecord(), streams.of(primary()).oldestNeededRecord()));
+  public boolean isActive() {
+    return normalCase.isActive();
   }
 
-  private void recover(LoggedRecord record) {
-    Entry entry = Decoder.decode(record.content(), Entry::read);
-    if (entry instanceof Entry.Sealed sealed) {
-      own.recover(new Logged<>(sealed.bundle(), record.address()), false);
-    } else if (entry instanceof Entry.Kept kept && kept.message() instanceof Proof proof) {
-      checkpoints.apply(new Logged<>(proof, record.address()));
-    } else if (entry instanceof Entry.Kept kept && kept.message() instanceof Certified certified) {
-      Bundle bundle = certified.bundle();
-      streams.of(bundle.sender()).offer(new Logged<>(certified, record.address()));
-      if (bundle.sender().equals(host.self())) {
-        own.recover(new Logged<>(bundle, record.address()), true);
-      }
+  @Override
+  public void logAgain() {
+    // Only what has been taken is logged, and a recovery or a UI may have left something waiting.
+    streams.all().forEach(this::take);
+    memory.logAgain(host, view);
+    host.log(new Entry.Entered(view, isActive()));
+  }
+
+  /** Leaves the view for a later one. The caller has evidence that all before that one are over. */
+  private void enter(long later) {
+    if (later > view) {
+      view = later;
+      normalCase = new NormalCase(host, view, memory);
+      changer = new ViewChanger(host, view, memory, checker);
+      host.log(new Entry.Entered(view, false));
+    }
+  }
+
+  private void onConfirmed(Confirmed confirmed) {
+    enter(confirmed.view());
+    // One whose batches begin above the stable checkpoint is resent, and with it the checkpoint.
+    if (changer != null
+        && confirmed.view() == view
+        && confirmed.base().start() <= checkpoints.stableSlot()) {
+      changer = null;
+      memory.certificates().add(confirmed);
+      memory.certificates().prune(memory.own().lastVote(), checkpoints.stableSlot());
+      host.log(new Entry.Kept(confirmed));
+      host.broadcast(confirmed);
+    }
+  }
+
+  private void install(Confirmed confirmed) {
+    if (host.install(confirmed.base())) {
+      host.log(new Entry.Entered(view, true));
+      normalCase.activate(confirmed.base().end());
+      announce();
+    }
+  }
+
+  private void announce() {
+    if (isActive()) {
+      checkpoints.announce(view);
     }
   }
 
   private void onBundle(Certified certified) {
     Bundle bundle = certified.bundle();
-    VoteStream stream = streams.of(bundle.sender());
+    ReplicaStream stream = streams.of(bundle.sender());
     Certified held = stream.find(bundle.counter());
     if (held != null && !held.bundle().equals(bundle)) {
       if (cloned.add(bundle.sender())) {
@@ -129,25 +211,24 @@ final class MinBft implements Protocol<Message> {
                 + ". Its trusted counter was cloned or rolled back, which MinBFT cannot survive",
             List.of(held, certified));
       }
-    } else if (bundle.sender().equals(host.self())) {
-      own.checkKnown(bundle.counter());
-    } else {
-      stream.offer(new Logged<>(certified, Logged.NOWHERE));
-      take(stream);
+      return;
     }
+    if (bundle.sender().equals(host.self())) {
+      memory.own().checkKnown(bundle.counter());
+    }
+    stream.offer(certified);
+    take(stream);
   }
 
-  private void take(VoteStream stream) {
-    // The primary's bundles justify this replica's votes, so they are logged before those.
-    ToLongFunction<Certified> log = stream.owner().equals(primary())
-        ? bundle -> host.logLazily(new Entry.Kept(bundle))
-        : bundle -> Logged.NOWHERE;
-    for (Bundle bundle; (bundle = stream.take(normalCase::admits, log)) != null; ) {
-      bundle.votes().forEach(vote -> normalCase.onVote(stream.owner(), vote));
+  private void take(ReplicaStream stream) {
+    for (Bundle bundle; (bundle = stream.take(view, checkpoints.windowEnd())) != null; ) {
+      for (Header header : bundle.headers()) {
+        if (header instanceof Vote vote && vote.view() == view) {
+          normalCase.onVote(stream.owner(), vote);
+        } else if (changer != null && header instanceof NewView newView && newView.view() == view) {
+          changer.onNewView(stream.owner(), newView);
+        }
+      }
     }
-  }
-
-  private ReplicaId primary() {
-    return host.cluster().primary(VIEW);
   }
 }

@@ -1,8 +1,8 @@
 package dev.tagma.internal.minbft;
 
+import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.protocol.Host;
-import dev.tagma.internal.protocol.LoggedRecord;
 import dev.tagma.internal.protocol.Protocol;
 import java.util.List;
 
@@ -14,7 +14,7 @@ public final class MinBftFactory implements Protocol.Factory {
   }
 
   @Override
-  public Protocol<?> recover(Host host, List<LoggedRecord> records) {
+  public Protocol<?> recover(Host host, List<Bytes> records) {
     return new MinBft(host, records);
   }
 }

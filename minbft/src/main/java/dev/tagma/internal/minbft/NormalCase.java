@@ -3,96 +3,125 @@ package dev.tagma.internal.minbft;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.message.Position;
-import dev.tagma.internal.minbft.Vote.Commit;
-import dev.tagma.internal.minbft.Vote.Prepare;
+import dev.tagma.internal.minbft.Header.Commit;
+import dev.tagma.internal.minbft.Header.Prepare;
+import dev.tagma.internal.minbft.Header.Vote;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.History;
 import dev.tagma.internal.protocol.Host;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Deque;
 import java.util.List;
 import java.util.NavigableMap;
 import java.util.TreeMap;
-import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Ordering within one view. The view's log is, for each slot, the first PREPARE for that slot in
- * the primary's stream, and it ends at the first that is not valid. Since all take that stream in
- * one order, the primary cannot give two replicas different logs. A slot commits when f+1 votes on
- * that log cover it.
+ * Ordering within one view. The view's log is its base and then, for each slot, the first PREPARE
+ * for that slot in the primary's stream; it ends at the first that is not valid. Since all take
+ * that stream in one order, the primary cannot give two replicas different logs. A slot commits
+ * when f+1 votes on that log cover it.
  */
 final class NormalCase {
+  /**
+   * How many of its votes may wait to commit. Those that a view change drops stay in the stream
+   * until a checkpoint passes their slots, so this is the most that one failed view can add to it.
+   */
+  private static final int OPEN_VOTES = 128;
+
   private final Host host;
   private final History history;
   private final long view;
-  private final VoteStream primary;
-
+  private final ReplicaStream primary;
   private final OwnStream own;
   private final Checkpoints checkpoints;
   private final Tally tally;
 
-  /** The first PREPARE for each slot above the history's end. */
+  /** The first PREPARE for each slot that the history may not have yet. */
   private final NavigableMap<Long, Prepare> prepares = new TreeMap<>();
 
-  NormalCase(Host host, long view, Streams streams, OwnStream own, Checkpoints checkpoints) {
+  /** The slots of this replica's votes that have not committed. */
+  private final Deque<Long> open = new ArrayDeque<>();
+
+  /** Whether the history is this view's. Until then votes are only collected. */
+  private boolean active;
+
+  private long base;
+
+  NormalCase(Host host, long view, Memory memory) {
     this.host = host;
     this.history = host.history();
     this.view = view;
-    this.primary = streams.of(host.cluster().primary(view));
-
-    this.own = own;
-    this.checkpoints = checkpoints;
+    this.primary = memory.streams().of(host.cluster().primary(view));
+    this.own = memory.own();
+    this.checkpoints = memory.checkpoints();
     tally = new Tally(host.cluster());
   }
 
-  /** Returns whether a stream may be taken past a vote. */
-  boolean admits(Vote vote) {
-    return vote.position().view() <= view && vote.position().slot() <= checkpoints.windowEnd();
+  boolean isActive() {
+    return active;
   }
 
-  /** Takes the next vote of a replica's stream. */
+  /** Starts to vote, now that the base that ends at a slot is installed. */
+  void activate(long baseSlot) {
+    active = true;
+    base = baseSlot;
+  }
+
+  /** Takes the next vote of this view in a replica's stream. */
   void onVote(ReplicaId voter, Vote vote) {
-    long slot = vote.position().slot();
     if (vote instanceof Prepare prepare) {
       if (!voter.equals(primary.owner())) {
         return;
       }
       // For a slot that the skipped part of the stream covers, this need not be the first PREPARE.
-      if (slot > Math.max(history.end(), primary.resumedAbove())) {
-        prepares.putIfAbsent(slot, prepare);
+      if (prepare.slot() > primary.resumedAbove()) {
+        prepares.putIfAbsent(prepare.slot(), prepare);
       }
     }
     tally.add(voter, vote.position());
   }
 
   /** Extends the history as far as it can go, and votes for it. */
-  void extend() {
+  void advance() {
+    long stable = checkpoints.stableSlot();
     prepares
         .headMap(
             Math.max(
-                history.end(),
-                checkpoints.stableSlot() - host.cluster().cadence().window()),
+                active ? Math.max(history.end(), base) : 0,
+                stable - host.cluster().cadence().window()),
             true)
         .clear();
+    tally.dropUpTo(Math.max(stable, base - 1));
+    if (!active) {
+      return;
+    }
     if (!isPrimary()) {
       while (mayAdd(history.end() + 1) && accept(prepares.get(history.end() + 1))) {
         prepares.remove(history.end());
       }
     }
-    if (own.isFree()) {
+    long committed = tally.committed(history);
+    host.commit(committed);
+    while (!open.isEmpty() && open.element() <= Math.max(committed, stable)) {
+      open.remove();
+    }
+    if (own.isFree() && open.size() < OPEN_VOTES) {
       // Requests wait while a bundle is on its way, so batches grow with the load.
-      boolean proposing = isPrimary();
-      while (proposing && mayAdd(history.end() + 1)) {
-        proposing = host.propose();
+      int room = isPrimary() && history.end() >= stable ? OPEN_VOTES - open.size() : 0;
+      while (room > 0 && mayAdd(history.end() + 1)) {
+        room = host.propose() ? room - 1 : 0;
       }
       vote();
     }
-    host.commit(tally.committed(history, checkpoints.stableSlot()));
   }
 
   /** Asks for the batches that the next PREPAREs name. */
   void fetchMissing() {
-    host.fetch(upcoming().stream().map(Prepare::batch).toList());
+    if (active) {
+      host.fetch(upcoming().stream().map(Prepare::batch).toList());
+    }
   }
 
   private boolean mayAdd(long slot) {
@@ -106,12 +135,17 @@ final class NormalCase {
       return false;
     }
     if (!follows(history.hashAt(history.end()), prepare)) {
-      host.warn(primary.owner() + "'s PREPARE for slot " + prepare.position().slot()
+      host.warn(primary.owner() + "'s PREPARE for slot " + prepare.slot()
           + " does not follow from the slot before it");
       return false;
     }
     Batch batch = host.arrived(prepare.batch());
-    return batch != null && isTimely(batch) && host.append(batch);
+    if (batch == null || !isTimely(batch)) {
+      return false;
+    }
+    // A VIEW-CHANGE must show the primary's stream for each slot that this replica votes for.
+    primary.takeUnlogged().forEach(message -> host.logLazily(new Entry.Kept(message)));
+    return host.append(batch);
   }
 
   /** A time in the future only puts a batch off: until that time, or until f+1 have accepted it. */
@@ -126,16 +160,22 @@ final class NormalCase {
   }
 
   private void vote() {
-    long after = Math.max(own.voted(), checkpoints.stableSlot());
+    long voted =
+        own.lastVote().filter(vote -> vote.view() == view).map(Vote::slot).orElse(0L);
+    long after = Math.max(voted, checkpoints.stableSlot());
     if (history.end() <= after) {
       return;
     }
-    own.seal(
-        isPrimary()
-            ? LongStream.rangeClosed(after + 1, history.end())
-                .<Vote>mapToObj(slot -> new Prepare(position(slot), history.batchAt(slot)))
-                .toList()
-            : List.of(new Commit(position(history.end()))));
+    List<Vote> votes = new ArrayList<>();
+    long covered = isPrimary() ? Math.max(after, base) : history.end();
+    if (covered > after) {
+      votes.add(new Commit(position(covered)));
+    }
+    for (long slot = covered + 1; slot <= history.end(); slot++) {
+      votes.add(new Prepare(position(slot), history.batchAt(slot)));
+    }
+    votes.forEach(vote -> open.add(vote.slot()));
+    own.seal(List.copyOf(votes));
   }
 
   /** Returns the PREPAREs that continue the history, as far as they form a chain. */

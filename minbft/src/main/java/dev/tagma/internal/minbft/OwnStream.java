@@ -2,9 +2,12 @@ package dev.tagma.internal.minbft;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.tagma.internal.minbft.Header.Vote;
+import dev.tagma.internal.minbft.Message.Certified;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.usig.Ui;
 import java.util.List;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -16,26 +19,35 @@ import org.jspecify.annotations.Nullable;
  * the next is asked for, after which the USIG could not repeat it.
  */
 final class OwnStream {
+  /**
+   * No slot is added beyond this, which leaves room for a window of votes and thousands of view
+   * changes.
+   */
+  private static final int FULL_BYTES = ReplicaStream.MAX_BYTES - (1 << 20);
+
   private final Host host;
-  private final VoteStream stream;
-  private @Nullable Logged<Bundle> uncertified;
+  private final ReplicaStream stream;
+  private @Nullable Bundle uncertified;
 
   /** The counter value of the last bundle that was logged. */
   private long sealed;
 
-  /** The highest slot voted for since the proven mark. */
-  private long voted;
+  /** The last header, unless a proven mark had passed it at the last start. */
+  private @Nullable Header last;
 
-  OwnStream(Host host, VoteStream stream) {
+  private @Nullable Vote lastVote;
+
+  OwnStream(Host host, ReplicaStream stream) {
     this.host = host;
     this.stream = stream;
   }
 
-  /** Takes one of its bundles from the log, in their order. */
-  void recover(Logged<Bundle> bundle, boolean certified) {
-    uncertified = certified ? null : bundle;
-    sealed = bundle.value().counter();
-    voted = Math.max(voted, bundle.value().reach());
+  /** Takes one of its bundles from the log. */
+  void recover(Bundle bundle, boolean certified) {
+    if (bundle.counter() >= sealed) {
+      uncertified = certified ? null : bundle;
+    }
+    note(bundle);
   }
 
   /** Opens the USIG, and finishes a bundle that a crash interrupted. */
@@ -47,7 +59,7 @@ final class OwnStream {
     }
     Host.UiVerifier verifier = host.openUsig(uncertified == null ? sealed : sealed - 1, sealed);
     if (uncertified != null) {
-      host.certify(sealed, uncertified.value().digest(host.cluster()));
+      host.certify(sealed, uncertified.digest(host.cluster()));
     }
     return verifier;
   }
@@ -56,17 +68,23 @@ final class OwnStream {
     return uncertified == null;
   }
 
-  long voted() {
-    return voted;
+  Optional<Header> last() {
+    return Optional.ofNullable(last);
+  }
+
+  Optional<Vote> lastVote() {
+    return Optional.ofNullable(lastVote);
   }
 
   /**
-   * Applies {@link VoteStream#allowsVoteFor} to the whole stream, the bundle on its way included.
+   * Applies {@link ReplicaStream#allowsVoteFor} to the whole stream, the bundle on its way
+   * included.
    */
   boolean allowsVoteFor(long slot) {
-    return stream.allowsVoteFor(slot)
+    return stream.bytes() < FULL_BYTES
+        && stream.allowsVoteFor(slot)
         && (uncertified == null
-            || uncertified.value().reach() > slot - host.cluster().cadence().window());
+            || uncertified.reach() > slot - host.cluster().cadence().window());
   }
 
   /** Stops the replica if others hold a part of its stream that its own log has never seen. */
@@ -77,24 +95,42 @@ final class OwnStream {
     }
   }
 
-  void seal(List<Vote> votes) {
-    Bundle bundle = new Bundle(host.self(), ++sealed, votes);
-    uncertified = new Logged<>(bundle, host.log(new Entry.Sealed(bundle)));
-    voted = bundle.reach();
+  void seal(List<Header> headers) {
+    Bundle bundle = new Bundle(host.self(), sealed + 1, headers);
+    uncertified = bundle;
+    note(bundle);
+    host.log(new Entry.Sealed(bundle));
     host.certify(sealed, bundle.digest(host.cluster()));
   }
 
   void onCertified(Ui ui) {
-    Message.Certified certified =
-        new Message.Certified(requireNonNull(uncertified).value(), ui);
+    Certified certified = new Certified(requireNonNull(uncertified), ui);
     uncertified = null;
     // Nothing waits for this record: if it is lost, the USIG gives the same UI again.
-    stream.offer(new Logged<>(certified, host.logLazily(new Entry.Kept(certified))));
+    host.logLazily(new Entry.Kept(certified));
+    stream.restore(certified);
     host.broadcast(certified);
   }
 
-  long oldestNeededRecord() {
-    return Math.min(
-        stream.oldestNeededRecord(), uncertified == null ? Logged.NOWHERE : uncertified.address());
+  void logUncertified() {
+    if (uncertified != null) {
+      host.log(new Entry.Sealed(uncertified));
+    }
+  }
+
+  /**
+   * What is logged again can come after later records, so the order is the counter's and the votes'
+   * own.
+   */
+  private void note(Bundle bundle) {
+    Header header = bundle.headers().get(bundle.headers().size() - 1);
+    if (bundle.counter() >= sealed) {
+      sealed = bundle.counter();
+      last = header;
+    }
+    if (header instanceof Vote vote
+        && (lastVote == null || Vote.RANK.compare(vote, lastVote) > 0)) {
+      lastVote = vote;
+    }
   }
 }

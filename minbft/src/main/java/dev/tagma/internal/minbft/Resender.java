@@ -1,7 +1,5 @@
 package dev.tagma.internal.minbft;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.minbft.Message.Progress;
 import dev.tagma.internal.minbft.Message.Proof;
@@ -27,6 +25,7 @@ final class Resender {
   private final Host host;
   private final Streams streams;
   private final Checkpoints checkpoints;
+  private final Certificates certificates;
   private final Map<ReplicaId, Exchange> last = new HashMap<>();
 
   /** The peers that are next sent all that they lack, even if they are getting on. */
@@ -34,15 +33,16 @@ final class Resender {
 
   private long ticks;
 
-  Resender(Host host, Streams streams, Checkpoints checkpoints) {
+  Resender(Host host, Memory memory) {
     this.host = host;
-    this.streams = streams;
-    this.checkpoints = checkpoints;
+    streams = memory.streams();
+    checkpoints = memory.checkpoints();
+    certificates = memory.certificates();
   }
 
-  void onTick() {
+  void onTick(long view) {
     if (ticks % TICKS_PER_REPORT == 0) {
-      host.broadcast(progress());
+      host.broadcast(progress(view));
     }
     if (ticks % TICKS_PER_CHECKPOINT == 0) {
       checkpoints.sent().forEach(host::broadcast);
@@ -55,41 +55,45 @@ final class Resender {
   /**
    * Resends only what the peer already lacked at its last report, and so is not merely on its way.
    */
-  void onProgress(ReplicaId peer, Progress theirs) {
+  void onProgress(ReplicaId peer, Progress theirs, long view) {
     Exchange before = last.get(peer);
     if (before != null && before.tick() == ticks) {
       return;
     }
-    last.put(peer, new Exchange(theirs, progress(), ticks));
+    last.put(peer, new Exchange(theirs, progress(view), ticks));
     if (before == null) {
       return;
     }
     Set<Proof> proofs = new LinkedHashSet<>();
     if (theirs.stable() < before.ours().stable()) {
-      proofs.add(requireNonNull(checkpoints.stableProof()));
+      proofs.add(checkpoints.stableProof().orElseThrow());
     }
-    for (VoteStream stream : streams.all()) {
+    for (ReplicaStream stream : streams.all()) {
       if (theirs.proven().get(stream.owner().index())
           < before.ours().proven().get(stream.owner().index())) {
-        proofs.add(requireNonNull(stream.proof()));
+        proofs.add(stream.proof().orElseThrow());
       }
     }
     proofs.forEach(proof -> host.send(peer, proof));
+    if (theirs.unconfirmed() <= certificates.latest().view()) {
+      host.send(peer, certificates.latest().above(theirs.stable()));
+    }
     boolean inFull = dueInFull.remove(peer);
-    for (VoteStream stream : streams.all()) {
+    for (ReplicaStream stream : streams.all()) {
       int index = stream.owner().index();
       long checked = theirs.checked().get(index);
       boolean stuck = checked == before.theirs().checked().get(index);
       if ((stuck || inFull) && checked < before.ours().checked().get(index)) {
-        stream.between(checked, stream.checked()).forEach(bundle -> host.send(peer, bundle));
+        stream.after(checked).forEach(bundle -> host.send(peer, bundle));
       }
     }
   }
 
-  private Progress progress() {
+  private Progress progress(long view) {
     return new Progress(
+        certificates.of(view).isPresent() ? view + 1 : view,
         checkpoints.stableSlot(),
-        streams.counters(VoteStream::checked),
-        streams.counters(VoteStream::provenMark));
+        streams.counters(ReplicaStream::checked),
+        streams.counters(ReplicaStream::provenMark));
   }
 }

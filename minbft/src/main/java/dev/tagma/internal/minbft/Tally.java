@@ -38,16 +38,19 @@ final class Tally {
     voters.get(voter.index()).ahead.putIfAbsent(position.slot(), position.history());
   }
 
-  /**
-   * Returns the highest slot that a quorum covers. Votes up to the stable checkpoint add nothing.
-   */
-  long committed(History history, long stable) {
+  /** Forgets the votes that add nothing: up to the stable checkpoint, or below the view's base. */
+  void dropUpTo(long slot) {
+    voters.forEach(voter -> voter.ahead.headMap(slot, true).clear());
+  }
+
+  /** Returns the highest slot that a quorum covers. */
+  long committed(History history) {
     long[] covered = new long[voters.size()];
     for (int i = 0; i < covered.length; i++) {
       Voter voter = voters.get(i);
-      while (!voter.ahead.isEmpty() && voter.ahead.firstKey() <= Math.max(history.end(), stable)) {
+      while (!voter.ahead.isEmpty() && voter.ahead.firstKey() <= history.end()) {
         Map.Entry<Long, Digest> vote = requireNonNull(voter.ahead.pollFirstEntry());
-        if (vote.getKey() > stable && history.hashAt(vote.getKey()).equals(vote.getValue())) {
+        if (history.hashAt(vote.getKey()).equals(vote.getValue())) {
           voter.covered = Math.max(voter.covered, vote.getKey());
         }
       }

@@ -141,7 +141,7 @@ class ClientTest {
   @Test
   void anIdleClientWhoseSessionWasEvictedOpensAnotherUnnoticed() {
     script.write(1);
-    Script.Puppet siblings = script.puppet(script.client.id());
+    Actor siblings = script.actor(script.client.id());
     for (int i = 0; i < 16_384; i++) {
       Envelope.Header header = new Envelope.Header(script.client.id(), new SessionId(1, i), 0, 0);
       siblings.sendBytes(

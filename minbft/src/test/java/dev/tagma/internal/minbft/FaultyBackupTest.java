@@ -8,10 +8,12 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.ToReplica;
+import dev.tagma.internal.minbft.Header.Commit;
 import dev.tagma.internal.minbft.Message.Certified;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.Snapshot;
 import dev.tagma.internal.replica.PeerMessage;
+import dev.tagma.internal.sim.SimKeys;
 import dev.tagma.internal.sim.SimNetwork;
 import dev.tagma.internal.sim.Simulation;
 import java.util.ArrayDeque;
@@ -34,12 +36,12 @@ class FaultyBackupTest {
 
   @Test
   void aVoteForAnotherHistoryDoesNotCount() {
-    Script.Faulty liar = script.takeOver(1);
+    Faulty liar = script.takeOver(1);
     script.isolate(2);
     script.oracle.write(script.client, false, 0);
     script.settle();
 
-    liar.send(liar.certify(new Vote.Commit(new Position(0, 1, WRONG))), 0);
+    liar.send(liar.certify(new Commit(new Position(0, 1, WRONG))), 0);
     script.settle();
 
     assertThat(sim.replica(0).counterValuesSpent())
@@ -58,9 +60,9 @@ class FaultyBackupTest {
 
   @Test
   void withASharedKeyAUiStillCannotPassForThePrimarys() {
-    Script.Faulty liar = script.takeOver(1);
+    Faulty liar = script.takeOver(1);
     Batch batch = script.batch();
-    Bundle forged = new Bundle(R0, 1, liar.prepare(batch).bundle().votes());
+    Bundle forged = new Bundle(R0, 1, liar.prepare(batch).bundle().headers());
 
     liar.offer(batch, 2);
     liar.send(
@@ -78,7 +80,7 @@ class FaultyBackupTest {
 
   @Test
   void oneReplicasCheckpointsMakeNothingStableHoweverTheyAreWrapped() {
-    Script.Faulty liar = script.takeOver(1);
+    Faulty liar = script.takeOver(1);
     Message.Checkpoint lie =
         liar.checkpoint(new Snapshot(Script.INTERVAL, WRONG, WRONG), 99L, 99L, 99L);
 
@@ -95,10 +97,9 @@ class FaultyBackupTest {
 
   @Test
   void highMarksWithTheRightRootProveNoMoreThanACorrectReplicaChecked() {
-    Script.Faulty liar = script.takeOver(1);
+    Faulty liar = script.takeOver(1);
     sim.network().setFilter((from, to, bytes) -> {
-      if (from.equals(R0)
-          && Script.decode(from, to, bytes).orElse(null) instanceof Message.Checkpoint seen) {
+      if (from.equals(R0) && Wires.decode(from, to, bytes) instanceof Message.Checkpoint seen) {
         sim.scheduler()
             .after(
                 0,
@@ -119,13 +120,15 @@ class FaultyBackupTest {
     Deque<Message> missed = new ArrayDeque<>();
     wide.sim.network().setFilter((from, to, bytes) -> {
       if (from.equals(R0) && to.equals(new ReplicaId(1))) {
-        Script.decode(from, to, bytes).filter(Certified.class::isInstance).ifPresent(missed::add);
+        if (Wires.decode(from, to, bytes) instanceof Certified bundle) {
+          missed.add(bundle);
+        }
       }
       return !to.equals(R2);
     });
     wide.write(400);
-    Script.Faulty liar = wide.takeOver(1);
-    wide.sim.network().setFilter(SimNetwork.Filter.ALL);
+    Faulty liar = wide.takeOver(1);
+    wide.wires.heal();
     wide.sim.scheduler().every(40, () -> !missed.isEmpty(), () -> liar.send(missed.remove(), 2));
 
     wide.write(1);
@@ -143,13 +146,19 @@ class FaultyBackupTest {
             || (from instanceof ReplicaId ? fromReplicas : fromClients).add(bytes));
     script.write(2 * Script.INTERVAL);
     sim.await(script.oracle.read(script.client, false));
+    script.depose(2, 0);
     sim.network().setFilter(SimNetwork.Filter.ALL);
+    fromReplicas.add(
+        new PeerMessage.WantState(1, script.status(0).stored().root(), List.of(Bytes.EMPTY))
+            .encode());
+    fromReplicas.add(new PeerMessage.StatePart(1, List.of(Bytes.EMPTY)).encode());
+    fromReplicas.add(PeerMessage.ofProtocol(new Message.WantEvidence(List.of(WRONG))));
     fromReplicas.add(new PeerMessage.WantHistory(1, 3).encode());
     fromReplicas.add(new PeerMessage.WantBatches(List.of(WRONG)).encode());
     fromReplicas.add(new PeerMessage.HistoryPart(1, List.of(WRONG)).encode());
     fromReplicas.add(new PeerMessage.Forward(script.batch().envelopes().get(0)).encode());
-    Script.Faulty peer = script.takeOver(1);
-    Script.Puppet client = script.puppet(script.client.id());
+    Faulty peer = script.takeOver(1);
+    Actor client = script.actor(script.client.id());
 
     Random random = new Random(1);
     for (int i = 0; i < 3_000; i++) {
@@ -174,13 +183,13 @@ class FaultyBackupTest {
           from.equals(R2) && to.equals(R0) && bytes[0] == PeerMessage.FORWARD ? 1 : 0);
       return true;
     });
-    Script.Puppet flooder = script.puppet(script.client.id());
-    byte[] submit = new ToReplica.Submit(false, script.batch().envelopes().get(0)).encode();
-
-    IntStream.range(0, 2_000).forEach(i -> flooder.sendBytes(submit, 2));
-    script.settle();
+    Actor flooder = script.actor(SimKeys.WRITERS.get(1));
+    IntStream.range(0, 2_000)
+        .forEach(i ->
+            flooder.sendBytes(new ToReplica.Submit(false, script.envelope("r" + i)).encode(), 2));
+    sim.scheduler().runFor(200);
 
     assertThat(forwards).hasValueBetween(1, 200);
-    assertThat(script.oracle.commandsExecuted()).isEqualTo(1);
+    sim.await("all have run", () -> script.oracle.commandsExecuted() == 2_000);
   }
 }

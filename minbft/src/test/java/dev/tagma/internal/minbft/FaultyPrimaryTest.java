@@ -3,25 +3,25 @@ package dev.tagma.internal.minbft;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.message.Position;
+import dev.tagma.internal.minbft.Header.Commit;
 import dev.tagma.internal.minbft.Message.Certified;
+import dev.tagma.internal.minbft.Message.Progress;
+import dev.tagma.internal.minbft.Message.Proof;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.Host;
-import dev.tagma.internal.protocol.Snapshot;
-import dev.tagma.internal.sim.SimNetwork;
+import dev.tagma.internal.sim.ForwardingHost;
 import dev.tagma.internal.sim.Simulation;
+import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
 /** Replica 0 lies. It can stop progress, but must not split, crash or bloat the others. */
 class FaultyPrimaryTest {
   private final Script script = new Script(1).start(1, 2);
-  private final Script.Faulty primary = script.takeOver(0);
+  private final Faulty primary = script.takeOver(0);
   private final Simulation sim = script.sim;
 
   @Test
@@ -32,7 +32,7 @@ class FaultyPrimaryTest {
     Position first = primary.tip;
     script.settle();
 
-    sim.network().setFilter(SimNetwork.Filter.ALL);
+    script.wires.heal();
     primary.tip = start;
     primary.propose(script.batch(), 2);
     script.settle();
@@ -44,35 +44,41 @@ class FaultyPrimaryTest {
 
   @Test
   void aLaggardThatResumesPastTheFirstPrepareRefusesASecond() {
+    List<Batch> accepted = new ArrayList<>();
+    sim.replica(2).kill();
+    sim.replica(2).wrapHost(host -> new ForwardingHost(host) {
+      @Override
+      public boolean append(Batch batch) {
+        return accepted.add(batch) && super.append(batch);
+      }
+    });
+    script.start(2);
     Position start = primary.tip;
     script.isolate(2);
     IntStream.range(0, 2 * Script.INTERVAL).forEach(slot -> primary.propose(script.batch(), 1));
     script.settle();
-    AtomicReference<Snapshot> checkpoint = watchCheckpointsOfReplicaOne();
-    primary.send(primary.checkpoint(checkpoint.get(), 4L, 0L, 0L), 1);
+    primary.echoCheckpoint(1);
+    primary.echoCheckpoint(1);
     Position agreed = primary.tip;
-
     primary.tip = start;
     Batch other = script.batch();
     Certified second = primary.prepare(other);
+
     // Replica 2 learns the proofs, and nothing else, before it is shown the second PREPARE.
-    sim.network()
-        .setFilter((from, to, bytes) -> !from.equals(new ReplicaId(1))
-            || !to.equals(new ReplicaId(2))
-            || Script.decode(from, to, bytes)
-                .filter(Message.Proof.class::isInstance)
-                .isPresent());
-    script.settle();
-    primary.send(primary.checkpoint(checkpoint.get(), 8L, 0L, 0L), 1);
-    script.settle();
+    script.wires.heal().dropAllBut("1>2", Proof.class);
+    sim.scheduler().runFor(500);
+
     primary.offer(other, 2);
     primary.send(second, 2);
-    script.settle();
-    assertThat(sim.executed(2)).isZero();
+    sim.scheduler().runFor(200);
+    assertThat(script.wires.last("2>*", Progress.class).checked().get(0))
+        .isEqualTo(second.bundle().counter());
 
-    sim.network().setFilter(SimNetwork.Filter.ALL);
+    assertThat(accepted).isEmpty();
+
+    script.wires.heal();
     script.settle();
-    assertThat(sim.status(2).orElseThrow().executed()).isEqualTo(agreed);
+    assertThat(script.status(2).executed()).isEqualTo(agreed);
   }
 
   @Test
@@ -99,10 +105,7 @@ class FaultyPrimaryTest {
 
   @Test
   void aBatchWithABadSignatureNeverRunsAndEndsTheLog() {
-    byte[] forged = script.batch().encode();
-    forged[forged.length - 1] ^= 1;
-
-    primary.propose(Decoder.decode(forged, Batch::read), 1, 2);
+    primary.propose(script.forgedBatch(), 1, 2);
     script.settle();
     primary.propose(script.batch(), 1, 2);
     script.settle();
@@ -159,11 +162,11 @@ class FaultyPrimaryTest {
     long before = sim.replica(1).disk().bytes();
 
     for (int i = 0; i < 200; i++) {
-      primary.send(primary.certify(new Vote.Commit(primary.tip)), 1, 2);
+      primary.send(primary.certify(new Commit(primary.tip)), 1, 2);
       sim.scheduler().runFor(20);
     }
 
-    assertThat(sim.status(1).orElseThrow().checkpoint()).isEqualTo(Script.INTERVAL);
+    assertThat(sim.status(1).orElseThrow().stored().slot()).isEqualTo(Script.INTERVAL);
     assertThat(sim.replica(1).disk().bytes()).isEqualTo(before);
   }
 
@@ -177,20 +180,5 @@ class FaultyPrimaryTest {
     five.start(2);
 
     five.sim.await("it has run", () -> five.oracle.commandsExecuted() == 1);
-  }
-
-  private AtomicReference<Snapshot> watchCheckpointsOfReplicaOne() {
-    AtomicReference<Snapshot> latest = new AtomicReference<>();
-    sim.network().setFilter((from, to, bytes) -> {
-      if (Script.decode(from, to, bytes).orElse(null) instanceof Message.Checkpoint checkpoint) {
-        latest.set(checkpoint.claim().snapshot());
-      }
-      return !to.equals(new ReplicaId(2));
-    });
-    script.settle();
-    primary.send(primary.checkpoint(latest.get(), 0L, 0L, 0L), 1);
-    script.settle();
-    assertThat(latest.get().slot()).isEqualTo(2 * Script.INTERVAL);
-    return latest;
   }
 }

@@ -3,48 +3,54 @@ package dev.tagma.internal.minbft;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.sim.Campaign;
+import dev.tagma.internal.sim.Oracle;
 import dev.tagma.internal.sim.RandomRun;
 import java.util.List;
-import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** More seeds: {@code mvn verify -pl minbft -am -Psoak}, or {@code -Dseeds=N -DfirstSeed=S}. */
+/** The first seeds of the simulator. {@code tagma sim} runs more. */
 class RandomFaultsTest {
-  private static final long SEEDS = Long.getLong("tagma.seeds", 300);
-  private static final long FIRST_SEED = Long.getLong("firstSeed", 0);
+  static final long SEEDS = Long.getLong("tagma.seeds", 400);
 
   @ParameterizedTest(name = "f={0}")
-  @CsvSource({"1, 1", "2, 5"})
-  void crashesAndPowerCutsBreakNoProperty(int f, int share) {
-    List<RandomRun.Report> reports = LongStream.range(
-            FIRST_SEED, FIRST_SEED + Math.max(50, SEEDS / share))
-        .parallel()
-        .mapToObj(seed -> RandomRun.run(ProtocolKind.MINBFT, f, seed))
-        .toList();
+  @CsvSource({"1, 1", "2, 10"})
+  void faultsAndLiesBreakNoPropertyAndReachTheRarePaths(int f, int share) {
+    Campaign campaign = Campaign.run(ProtocolKind.MINBFT, f, 1, Math.max(60, SEEDS / share));
 
-    int half = reports.size() / 2;
-    assertThat(reports.stream().filter(run -> run.commands() > 50).count())
-        .as("runs with work")
-        .isGreaterThan(half);
-    assertThat(reports.stream().filter(run -> run.checkpointSlot() > 20).count())
-        .as("runs with checkpoints")
-        .isGreaterThan(half);
-    assertThat(reports.stream().filter(run -> run.blackouts() > 0).count())
-        .as("runs with a blackout")
-        .isGreaterThan(half);
-    assertThat(reports.stream().filter(run -> run.tornLogs() > 0).count())
-        .as("runs with a torn log")
-        .isGreaterThan(half);
+    assertThat(campaign.failures()).isEmpty();
+    assertThat(campaign.commands()).isGreaterThan(50 * campaign.runs());
+    assertThat(campaign.coverage().values()).allMatch(runs -> runs > 0);
+    assertThat(List.of(
+            RandomRun.Event.VIEW_CHANGE,
+            RandomRun.Event.STATE_TRANSFER,
+            RandomRun.Event.RESUMPTION,
+            RandomRun.Event.BYZANTINE_REPLICA))
+        .allMatch(event -> campaign.coverage().get(event) > campaign.runs() / 5);
+  }
+
+  /**
+   * A seed's run changes with the code, so what each of these found also has a script of its own.
+   */
+  @ParameterizedTest(name = "f={0}, seed {1}")
+  @CsvSource({
+    "1, 2504", "1, 5486", "2, 18", "2, 94", "2, 254", "2, 286", "2, 407", "2, 422", "2, 739"
+  })
+  void aSeedThatOnceFailedPasses(int f, long seed) {
+    assertThat(run(f, seed).commands()).isPositive();
   }
 
   @Test
   void aSeedReplaysExactly() {
-    RandomRun.Report first = RandomRun.run(ProtocolKind.MINBFT, 1, 7);
+    RandomRun.Report first = run(1, 7);
 
-    assertThat(RandomRun.run(ProtocolKind.MINBFT, 1, 7)).isEqualTo(first);
-    assertThat(RandomRun.run(ProtocolKind.MINBFT, 1, 8).fingerprint())
-        .isNotEqualTo(first.fingerprint());
+    assertThat(run(1, 7)).isEqualTo(first);
+    assertThat(run(1, 8).fingerprint()).isNotEqualTo(first.fingerprint());
+  }
+
+  static RandomRun.Report run(int f, long seed) {
+    return new RandomRun(ProtocolKind.MINBFT, f, seed, new Oracle()).run();
   }
 }

@@ -128,7 +128,7 @@ class RestartTest {
       }
       return true;
     });
-    Script.Puppet reader = five.puppet(SimKeys.READER);
+    Actor reader = five.actor(SimKeys.READER);
     byte[] read = new ToReplica.Read(1, List.of(Bytes.EMPTY)).encode();
 
     reader.sendBytes(read, 1);
@@ -163,9 +163,21 @@ class RestartTest {
   }
 
   @Test
-  void aReplicaWhoseServiceIsNotDeterministicStopsAtTheNextCheckpoint() {
+  void aReplicaWhoseLogWasWipedDoesNotStart() {
+    script.write(3);
+    SimReplica replica = sim.replica(2);
+    replica.kill();
+    replica.disk().list().forEach(replica.disk()::delete);
+
+    assertThatThrownBy(replica::start)
+        .isInstanceOf(Halt.class)
+        .hasMessageContaining("must not vote again");
+  }
+
+  @Test
+  void aReplicaWhoseStateDiffersSaysSoAndFetchesTheAgreedOne() {
     sim.replica(2).kill();
-    sim.replica(2).setService(new Service() {
+    sim.replica(2).setService(() -> new Service() {
       @Override
       public Bytes execute(Bytes command, Transaction tx) {
         return Bytes.utf8("something else");
@@ -178,8 +190,10 @@ class RestartTest {
     });
     sim.replica(2).start();
 
-    assertThatThrownBy(() -> script.write(Script.WINDOW))
-        .isInstanceOf(Halt.class)
-        .hasMessageContaining("not deterministic");
+    script.write(Script.WINDOW - 1);
+    sim.awaitAgreement();
+
+    assertThat(script.status(2).differedAt()).isPositive();
+    assertThat(script.status(1).differedAt()).isZero();
   }
 }

@@ -5,56 +5,79 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.tagma.Bytes;
 import dev.tagma.internal.client.Outcome;
 import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.cluster.ClientId;
+import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.UsigForm;
-import dev.tagma.internal.codec.Decoder;
-import dev.tagma.internal.crypto.Purpose;
-import dev.tagma.internal.link.Link;
-import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.message.Envelope;
-import dev.tagma.internal.message.Position;
+import dev.tagma.internal.message.Operation;
 import dev.tagma.internal.message.SessionId;
-import dev.tagma.internal.minbft.Message.Certified;
+import dev.tagma.internal.message.ToClient;
+import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.protocol.Batch;
-import dev.tagma.internal.protocol.Snapshot;
+import dev.tagma.internal.replica.Complaint;
+import dev.tagma.internal.replica.Environment;
 import dev.tagma.internal.replica.PeerMessage;
 import dev.tagma.internal.sim.Oracle;
 import dev.tagma.internal.sim.Scheduler;
 import dev.tagma.internal.sim.SimClient;
 import dev.tagma.internal.sim.SimKeys;
 import dev.tagma.internal.sim.Simulation;
-import dev.tagma.internal.usig.Usig;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
 /**
  * A simulated MinBFT cluster for a scripted schedule. Replicas are correct until the script takes
- * one over.
+ * one over. Each step returns once all that follows from it has happened. Timers are long unless a
+ * test asks otherwise, so that views change when the script says.
  */
 final class Script {
   static final int INTERVAL = 4;
   static final int WINDOW = 16;
 
+  private static final long LONG_TIMEOUT_MILLIS = 40_000;
+
   final Oracle oracle = new Oracle();
   final Simulation sim;
   final SimClient client;
+  final Wires wires;
+
+  private final Map<String, Operation> named = new HashMap<>();
 
   /** Makes a cluster whose replicas have not started. */
-  Script(int f, long seed, Cadence cadence) {
+  Script(int f, long seed, Cadence cadence, long timeoutMillis) {
     sim = new Simulation(
         new Scheduler(seed),
         new SimKeys(ProtocolKind.MINBFT, f, cadence, UsigForm.HMAC),
-        oracle.service());
-    client = sim.newClient(SimKeys.WRITERS.get(0), 120_000);
+        timeoutMillis,
+        () -> oracle.service(true));
+    client = sim.newClient(SimKeys.WRITERS.get(0), 600_000);
+    wires = new Wires(sim.network());
+  }
+
+  Script(int f, long seed, Cadence cadence) {
+    this(f, seed, cadence, LONG_TIMEOUT_MILLIS);
   }
 
   Script(int f) {
     this(f, 1, new Cadence(INTERVAL, Cadence.MAX_BYTES));
+  }
+
+  /** Returns a cluster of three with a checkpoint after so many slots. */
+  static Script withInterval(int slots) {
+    return new Script(1, 1, new Cadence(slots, Cadence.MAX_BYTES));
+  }
+
+  /** Returns a cluster with the timers that users get. */
+  static Script withTimers(int f) {
+    return new Script(
+        f, 1, new Cadence(INTERVAL, Cadence.MAX_BYTES), Environment.DEFAULT_TIMEOUT_MILLIS);
   }
 
   Script start(int... replicas) {
@@ -65,137 +88,119 @@ final class Script {
   /** Completes writes, each in a slot of its own. */
   void write(int count) {
     for (int i = 0; i < count; i++) {
-      assertThat(sim.await(oracle.write(client, false, 10))).isInstanceOf(Outcome.Done.class);
+      complete(oracle.write(client, false, 10));
     }
+  }
+
+  void complete(SimClient.Pending call) {
+    assertThat(sim.await(call)).isInstanceOf(Outcome.Done.class);
   }
 
   /** Lets everything that is going to happen, happen. */
   void settle() {
-    sim.scheduler().runFor(3_000);
+    sim.scheduler().runFor(1_200);
+    oracle.verify();
+  }
+
+  /** Ends the faults of the network, and has the correct replicas agree on a further write. */
+  void finish() {
+    wires.heal();
+    write(1);
+    sim.awaitAgreement();
     oracle.verify();
   }
 
   /** Cuts a replica off from the other replicas, and not from clients. */
   void isolate(int index) {
-    ReplicaId replica = new ReplicaId(index);
-    sim.network()
-        .setFilter((from, to, message) -> !(from instanceof ReplicaId
-            && to instanceof ReplicaId
-            && (from.equals(replica) || to.equals(replica))));
+    wires.drop(index + ">*").drop("*>" + index);
   }
 
-  /** Returns a batch with a new session's first command. */
-  Batch batch(long time) {
-    Envelope.Header header = new Envelope.Header(
-        client.id(), new SessionId(1, sim.scheduler().random().nextLong()), 0, 0);
-    Envelope envelope = Envelope.sign(
-        header, List.of(oracle.issue(client, false, 0)), sim.keys().keyring(client.id()));
+  /** Hands replicas f+1 complaints of a view, as if that many timers had run out. */
+  void depose(long view, int... replicas) {
+    byte[] complaints = new PeerMessage.Complained(cluster().replicas().stream()
+            .limit(cluster().f() + 1L)
+            .map(id -> Complaint.sign(sim.keys().keyring(id), id, view))
+            .toList())
+        .encode();
+    sim.scheduler().runFor(1);
+    IntStream.of(replicas).forEach(index -> sim.replica(index).hearFromAPeer(complaints));
+    settle();
+  }
+
+  /** Sends replicas commands with these names, one by one, from clients that never retry. */
+  void submit(String names, int... replicas) {
+    Actor sender = actor(SimKeys.WRITERS.get(1));
+    for (String name : names.split(" ", -1)) {
+      sender.sendBytes(new ToReplica.Submit(false, envelope(name)).encode(), replicas);
+      sim.scheduler().runFor(50);
+    }
+    settle();
+  }
+
+  /** Returns the names of the commands that correct replicas have executed, in order. */
+  String order() {
+    return named.keySet().stream()
+        .filter(name -> oracle.placeOf(named.get(name)) > 0)
+        .sorted(Comparator.comparingLong(name -> oracle.placeOf(named.get(name))))
+        .collect(Collectors.joining(" "));
+  }
+
+  /** Returns a new session's first command. */
+  Envelope envelope(String name) {
+    ClientId owner = SimKeys.WRITERS.get(1);
+    named.put(name, oracle.issue(null, false, 0));
+    Envelope.Header header =
+        new Envelope.Header(owner, new SessionId(1, sim.scheduler().random().nextLong()), 0, 0);
+    return Envelope.sign(header, List.of(named.get(name)), sim.keys().keyring(owner));
+  }
+
+  static Batch batch(long time, Envelope envelope) {
     return new Batch(time, Bytes.of(new byte[Batch.SEED_BYTES]), List.of(envelope));
   }
 
+  Batch batch(String name) {
+    return batch(now(), envelope(name));
+  }
+
+  Batch batch(long time) {
+    return batch(time, envelope("#" + named.size()));
+  }
+
   Batch batch() {
-    return batch(0);
+    return batch(now());
+  }
+
+  Batch forgedBatch() {
+    Envelope.Header header = new Envelope.Header(client.id(), new SessionId(1, 1), 0, 0);
+    return batch(
+        now(),
+        Envelope.sign(header, List.of(Oracle.forgedCommand()), sim.keys().keyring(SimKeys.ROGUE)));
+  }
+
+  long now() {
+    return sim.scheduler().clock(() -> 0).wallMillis();
+  }
+
+  Cluster cluster() {
+    return sim.keys().cluster();
+  }
+
+  ToClient.Status status(int index) {
+    sim.await("the replica has answered", () -> sim.status(index).isPresent());
+    return sim.status(index).orElseThrow();
+  }
+
+  long view(int index) {
+    return status(index).executed().view();
   }
 
   /** Takes over a replica, with its keys and its USIG as they are. */
   Faulty takeOver(int index) {
-    sim.replica(index).kill();
-    return new Faulty(new ReplicaId(index));
+    sim.writeOff(sim.replica(index));
+    return new Faulty(this, new ReplicaId(index));
   }
 
-  /** Returns a process that says only what the script has it say. */
-  Puppet puppet(Principal identity) {
-    return new Puppet(identity);
-  }
-
-  /** Returns the MinBFT message in what one replica sent another, if it is one. */
-  static Optional<Message> decode(Principal from, Principal to, byte[] bytes) {
-    Decoder in = new Decoder(bytes);
-    return from instanceof ReplicaId && to instanceof ReplicaId && in.tag() == PeerMessage.PROTOCOL
-        ? Optional.of(Message.read(in))
-        : Optional.empty();
-  }
-
-  class Puppet implements Receiver {
-    private final Map<Principal, Link> links = new HashMap<>();
-
-    Puppet(Principal identity) {
-      sim.network().join(identity, this);
-      sim.scheduler().runFor(1);
-    }
-
-    void sendBytes(byte[] message, int... replicas) {
-      for (int index : replicas) {
-        ReplicaId replica = new ReplicaId(index);
-        sim.await("the puppet is connected", () -> links.containsKey(replica));
-        links.get(replica).send(message);
-      }
-    }
-
-    @Override
-    public void opened(Link link) {
-      links.put(link.peer(), link);
-    }
-
-    @Override
-    public void received(Link link, byte[] message, Runnable done) {
-      done.run();
-    }
-
-    @Override
-    public void closed(Link link) {
-      links.remove(link.peer(), link);
-    }
-  }
-
-  /**
-   * A Byzantine replica. It can do anything but make its USIG certify two messages as one number.
-   */
-  final class Faulty extends Puppet {
-    private final ReplicaId id;
-    private final Usig usig;
-
-    /** The history that its PREPAREs extend. */
-    Position tip = new Position(0, 0, sim.keys().cluster().digest());
-
-    Faulty(ReplicaId id) {
-      super(id);
-      this.id = id;
-      usig = sim.keys().usig(id, sim.replica(id.index()).counterValuesSpent());
-    }
-
-    Certified certify(Vote... votes) {
-      Bundle bundle = new Bundle(id, usig.counter() + 1, List.of(votes));
-      return new Certified(
-          bundle, usig.createUi(bundle.counter(), bundle.digest(sim.keys().cluster())));
-    }
-
-    /** Certifies the PREPARE of a batch for the slot after its tip. */
-    Certified prepare(Batch batch) {
-      tip = new Position(0, tip.slot() + 1, Position.extend(tip.history(), batch.digest()));
-      return certify(new Vote.Prepare(tip, batch.digest()));
-    }
-
-    /** Sends a batch and its PREPARE, as a correct primary would. */
-    Certified propose(Batch batch, int... replicas) {
-      Certified prepare = prepare(batch);
-      offer(batch, replicas);
-      send(prepare, replicas);
-      return prepare;
-    }
-
-    Message.Checkpoint checkpoint(Snapshot snapshot, Long... marks) {
-      Message.Claim claim = new Message.Claim(id, 0, snapshot, List.of(marks));
-      return new Message.Checkpoint(
-          claim, sim.keys().keyring(id).sign(Purpose.CHECKPOINT, claim.digest()));
-    }
-
-    void offer(Batch batch, int... replicas) {
-      sendBytes(new PeerMessage.Offer(batch).encode(), replicas);
-    }
-
-    void send(Message message, int... replicas) {
-      sendBytes(PeerMessage.ofProtocol(message), replicas);
-    }
+  Actor actor(Principal identity) {
+    return new Actor(sim, identity);
   }
 }

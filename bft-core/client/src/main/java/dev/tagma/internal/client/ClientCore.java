@@ -102,6 +102,7 @@ public final class ClientCore implements Receiver {
   @Override
   public void closed(Link link) {
     replicas.closed((ReplicaId) link.peer(), link);
+    session.disconnected((ReplicaId) link.peer());
     dispatch();
   }
 

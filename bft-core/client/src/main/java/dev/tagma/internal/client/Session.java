@@ -81,6 +81,13 @@ final class Session {
     flights.forEach(flight -> replicas.send(replica, flight.retryMessage()));
   }
 
+  /** Turns to the backups at once if the primary has gone, so that they can replace it. */
+  void disconnected(ReplicaId replica) {
+    if (replica.equals(cluster.primary(view))) {
+      resend();
+    }
+  }
+
   /** Sends as many of the waiting calls as it is worth sending now. */
   void send(Deque<Call> waiting, long now) {
     if (flights.isEmpty() && now >= freshUntil) {
@@ -123,10 +130,14 @@ final class Session {
   void tick(long now) {
     if (!flights.isEmpty() && timer.fire(now)) {
       replicas.broadcast(new ToReplica.Attach(id));
-      flights.stream()
-          .filter(flight -> flight.agreed() == null)
-          .forEach(flight -> replicas.broadcast(flight.retryMessage()));
+      resend();
     }
+  }
+
+  private void resend() {
+    flights.stream()
+        .filter(flight -> flight.agreed() == null)
+        .forEach(flight -> replicas.broadcast(flight.retryMessage()));
   }
 
   private boolean hasRoomFor(Deque<Call> waiting) {

@@ -83,6 +83,10 @@ class RequestState implements State {
     view = writes.over(view);
   }
 
+  final boolean isAborted() {
+    return abort != null;
+  }
+
   final void checkOpen() {
     if (closed) {
       throw new IllegalStateException("the state was used after its request had ended");

@@ -3,6 +3,7 @@ package dev.tagma.internal.execution;
 import dev.tagma.Bytes;
 import dev.tagma.Caller;
 import dev.tagma.Service;
+import dev.tagma.State;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.message.Operation;
 import dev.tagma.internal.message.Result;
@@ -23,7 +24,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * Calls the service, and turns whatever it does into a result that is the same on every replica.
  */
-final class ServiceRunner {
+public final class ServiceRunner {
   private static final Result DENIED =
       new Result(Result.Kind.DENIED, Bytes.utf8("this client is read-only"));
 
@@ -53,6 +54,14 @@ final class ServiceRunner {
    */
   long work() {
     return work;
+  }
+
+  /**
+   * Returns whether a request will have no result whatever its service does, as after a failed
+   * read.
+   */
+  public static boolean isAborted(State given) {
+    return given instanceof RequestState request && request.isAborted();
   }
 
   Result run(Operation operation, Caller caller, Instant time, Supplier<Bytes> seed) {

@@ -85,6 +85,11 @@ public final class StateMachine {
     return executed;
   }
 
+  /** Sets the active view, which replies carry. */
+  public void enter(long view) {
+    executed = new Position(view, executed.slot(), executed.history());
+  }
+
   /** Executes the next slot, and returns the writes of a checkpoint if one falls due there. */
   public Optional<Writes> execute(Position position, Batch batch) {
     executed = position;

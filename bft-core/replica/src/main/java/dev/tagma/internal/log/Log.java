@@ -130,12 +130,17 @@ public final class Log implements Closeable {
     return record;
   }
 
+  public boolean hasSegmentBefore(long address) {
+    Long holder = segments.floorKey(address);
+    return holder != null && segments.lowerKey(holder) != null;
+  }
+
   /** Deletes the segments that lie wholly below an address. */
   public void dropBefore(long address) throws IOException {
-    Long keep = segments.floorKey(address);
-    if (keep == null || segments.headMap(keep).isEmpty()) {
+    if (!hasSegmentBefore(address)) {
       return;
     }
+    long keep = requireNonNull(segments.floorKey(address));
     store(manifest.unsyncedBoot(), segments.tailMap(keep).keySet());
     for (Segment segment : segments.headMap(keep).values()) {
       segments.remove(segment.start());

@@ -39,6 +39,11 @@ public final class Batch implements Encodable {
     return batch;
   }
 
+  /** Reads no more of a batch than its time. */
+  public static long readTime(Decoder in) {
+    return in.number();
+  }
+
   /** Returns the primary's time, in milliseconds since 1970. */
   public long time() {
     return time;

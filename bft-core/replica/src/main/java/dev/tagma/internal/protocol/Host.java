@@ -7,6 +7,7 @@ import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.usig.Ui;
 import java.util.List;
+import java.util.OptionalLong;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -37,11 +38,11 @@ public interface Host {
 
   History history();
 
-  /** Logs a record that later effects wait for, and returns its address. */
-  long log(Encodable record);
+  /** Logs a record that later effects wait for. */
+  void log(Encodable record);
 
   /** Logs a record that nothing waits for. It is durable once any later record is. */
-  long logLazily(Encodable record);
+  void logLazily(Encodable record);
 
   /** Sends a message, which may be lost. */
   void send(ReplicaId to, Encodable message);
@@ -78,6 +79,24 @@ public interface Host {
 
   /** Appends a batch to the history. Returns false if the pipeline has no room for now. */
   boolean append(Batch batch);
+
+  /**
+   * Logs the batches of a trail beside the history, and asks peers for those that are missing. They
+   * are kept until a stable checkpoint passes their slots. Slots that are final already are left
+   * out.
+   *
+   * @return the latest time in them, once all are held
+   */
+  OptionalLong hold(Trail trail);
+
+  /**
+   * Replaces the uncommitted part of the history by a view's base, which starts no higher than the
+   * stable checkpoint. If that checkpoint is the longer, it stands in for the base, and the history
+   * is left to catch up with it. Replaced batches are kept as by {@link #hold}.
+   *
+   * @return false if batches or slots must be fetched first
+   */
+  boolean install(Trail base);
 
   /** Has the history executed up to a slot, which is final. */
   void commit(long slot);

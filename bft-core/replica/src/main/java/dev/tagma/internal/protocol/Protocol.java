@@ -1,5 +1,6 @@
 package dev.tagma.internal.protocol;
 
+import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
@@ -21,9 +22,9 @@ public interface Protocol<M> {
 
     /**
      * Rebuilds a protocol from the records that it logged, in their order. They begin at or before
-     * its last {@link Protocol#oldestNeededRecord}.
+     * its last complete {@link Protocol#logAgain}, so some may come twice.
      */
-    Protocol<?> recover(Host host, List<LoggedRecord> records);
+    Protocol<?> recover(Host host, List<Bytes> records);
   }
 
   /** Decodes and authenticates messages. It keeps no state, and runs on the verify pool. */
@@ -49,12 +50,21 @@ public interface Protocol<M> {
   /** Takes this replica's own checkpoint of a committed slot. */
   void onCheckpoint(Snapshot checkpoint);
 
+  /**
+   * Says that f+1 replicas have complained of every view below this. The host logs and spreads the
+   * evidence.
+   */
+  void onComplaints(long firstOpenView);
+
   /** Does all that the events so far allow. It is called after each run of them. */
   void advance();
 
-  /** Returns the view that this replica is active in. */
+  /** Returns the latest view that this replica has entered. */
   long view();
 
-  /** Returns the address below which the protocol's records may be dropped. */
-  long oldestNeededRecord();
+  /** Returns whether it has installed that view's base. */
+  boolean isActive();
+
+  /** Logs all that a recovery would need, so that its earlier records can be dropped. */
+  void logAgain();
 }

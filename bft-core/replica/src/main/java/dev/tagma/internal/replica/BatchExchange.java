@@ -4,6 +4,7 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.protocol.Batch;
+import dev.tagma.internal.protocol.Trail;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -12,6 +13,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -63,7 +65,10 @@ final class BatchExchange {
   private final Set<ReplicaId> beingServed = ConcurrentHashMap.newKeySet();
 
   private final Set<ReplicaId> servedThisTick = new HashSet<>();
-  private @Nullable Digest firstAsked;
+  /** The lists that were wanted since the last tick, each by its first batch. */
+  private final Map<Digest, List<Digest>> wanted = new LinkedHashMap<>();
+
+  private Set<Digest> firstAsked = Set.of();
   private int ticksSinceAsked = PATIENCE_TICKS;
 
   BatchExchange(Ledger ledger, Outbox outbox, Journal journal, Peers peers) {
@@ -92,24 +97,54 @@ final class BatchExchange {
     inboxes.values().forEach(inbox -> inbox.remove(digest));
   }
 
-  void tick() {
-    ticksSinceAsked = Math.min(ticksSinceAsked + 1, PATIENCE_TICKS);
-    servedThisTick.clear();
+  /** Returns a slot's batch from the log, where it first puts one that has arrived. */
+  Shelf.@Nullable Item shelve(long slot, Digest digest) {
+    Batch batch = arrived(digest);
+    if (batch == null) {
+      return ledger.shelf().find(slot, digest);
+    }
+    forget(digest);
+    return ledger.shelve(slot, batch, outbox);
   }
 
-  /** Asks a peer, unless the last question may still be answered. */
-  void fetch(List<Digest> digests) {
-    List<Digest> missing = digests.stream()
-        .filter(digest -> arrived(digest) == null)
+  /** Returns the first batches of a trail, above a slot, that are not in the log. */
+  List<Digest> missing(Trail trail, long above) {
+    return LongStream.rangeClosed(above + 1, trail.end())
+        .filter(slot -> ledger.shelf().find(slot, trail.batchAt(slot)) == null)
+        .mapToObj(trail::batchAt)
         .limit(PeerMessage.MAX_WANTED_BATCHES)
         .toList();
-    if (missing.isEmpty()
-        || ticksSinceAsked < (missing.get(0).equals(firstAsked) ? PATIENCE_TICKS : 1)) {
-      return;
+  }
+
+  /** Has batches asked for at the next tick, the most urgent first. */
+  void want(List<Digest> digests) {
+    List<Digest> missing =
+        digests.stream().filter(digest -> arrived(digest) == null).toList();
+    if (!missing.isEmpty()) {
+      wanted.put(missing.get(0), missing);
     }
-    firstAsked = missing.get(0);
-    ticksSinceAsked = 0;
-    peers.askNext(new PeerMessage.WantBatches(missing).encode());
+  }
+
+  /**
+   * Asks a peer, unless the last question may still be answered. Lists share it, since any may be a
+   * liar's.
+   */
+  void tick() {
+    servedThisTick.clear();
+    ticksSinceAsked = Math.min(ticksSinceAsked + 1, PATIENCE_TICKS);
+
+    if (!wanted.isEmpty()
+        && (ticksSinceAsked == PATIENCE_TICKS || !firstAsked.containsAll(wanted.keySet()))) {
+      firstAsked = Set.copyOf(wanted.keySet());
+      ticksSinceAsked = 0;
+      int share = Math.max(1, PeerMessage.MAX_WANTED_BATCHES / wanted.size());
+      peers.askNext(new PeerMessage.WantBatches(wanted.values().stream()
+          .flatMap(list -> list.stream().limit(share))
+          .distinct()
+          .limit(PeerMessage.MAX_WANTED_BATCHES)
+          .toList()));
+    }
+    wanted.clear();
   }
 
   void serve(ReplicaId to, List<Digest> digests) {
@@ -117,13 +152,13 @@ final class BatchExchange {
     if (link == null || !servedThisTick.add(to) || !beingServed.add(to)) {
       return;
     }
-    List<Ledger.Entry> found = new ArrayList<>();
+    List<Shelf.Item> found = new ArrayList<>();
     long bytes = 0;
     for (Digest digest : digests) {
-      Ledger.Entry entry = ledger.find(digest);
-      if (bytes < SERVED_BYTES && entry != null && outbox.isDurable(entry.address())) {
-        found.add(entry);
-        bytes += entry.bytes();
+      Shelf.Item item = ledger.shelf().find(digest);
+      if (bytes < SERVED_BYTES && item != null && outbox.isDurable(item.address())) {
+        found.add(item);
+        bytes += item.bytes();
       }
     }
     journal.serve(found, link, () -> beingServed.remove(to));

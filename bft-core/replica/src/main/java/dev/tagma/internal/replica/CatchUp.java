@@ -4,50 +4,62 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.message.Position;
-import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.Snapshot;
-import dev.tagma.internal.util.Warnings;
+import dev.tagma.internal.protocol.Trail;
 import java.util.HashSet;
 import java.util.List;
 import java.util.NavigableMap;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.function.BooleanSupplier;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Brings a replica's history up to a stable checkpoint, when the protocol's messages for those
- * slots are gone. Any peer may list the batches: the list counts only if it hashes to the
- * checkpoint's history.
+ * slots are gone, or its own uncommitted slots are of a view that lost. Any peer may list the
+ * batches: the list counts only if it hashes to the checkpoint's history.
  */
 final class CatchUp {
   private static final int PATIENCE_TICKS = 6;
-  private static final int WARN_TICKS = 200;
+
+  /** After so many questions in vain, the peers are taken to have dropped the slots. */
+  private static final int QUESTIONS = 4;
+
+  /** However steadily it goes. The one peer that has the slots may be dripping them on purpose. */
+  private static final int MAX_TICKS = 200;
 
   private final Ledger ledger;
+  private final Outbox outbox;
   private final Peers peers;
   private final BatchExchange batches;
-  private final Warnings warnings;
+  private final ExecutionFeed feed;
 
   /** Stable checkpoints that the history has not reached. */
   private final NavigableMap<Long, Snapshot> ahead = new TreeMap<>();
-
-  /** The batches of slots that are known to be final. */
-  private final NavigableMap<Long, Digest> certified = new TreeMap<>();
 
   /** Listing and checking slots is costly, so each peer may have each done once a tick. */
   private final Set<ReplicaId> served = new HashSet<>();
 
   private final Set<ReplicaId> heard = new HashSet<>();
-  private long endAtLastTick;
+
+  /** Slots that are known to be final. */
+  private @Nullable Trail certified;
+
+  private long committedAtLastTick;
   private int stalledTicks;
 
-  CatchUp(Ledger ledger, Peers peers, BatchExchange batches, Warnings warnings) {
+  /** The slot that it is being timed to, and for how long it has been. */
+  private long goal;
+
+  private int ticksToGoal;
+
+  CatchUp(Ledger ledger, Outbox outbox, Peers peers, BatchExchange batches, ExecutionFeed feed) {
     this.ledger = ledger;
+    this.outbox = outbox;
     this.peers = peers;
     this.batches = batches;
-    this.warnings = warnings;
+    this.feed = feed;
   }
 
   void add(Snapshot stable) {
@@ -55,41 +67,53 @@ final class CatchUp {
     ahead.headMap(stable.slot() - PeerMessage.MAX_HISTORY_SLOTS).clear();
   }
 
-  /** Removes and returns the lowest stable checkpoint that the history has reached. */
-  @Nullable
-  Snapshot pollReached() {
-    return ahead.isEmpty() || ahead.firstKey() > ledger.end()
-        ? null
-        : requireNonNull(ahead.pollFirstEntry()).getValue();
+  boolean isBehind() {
+    return !ahead.isEmpty();
   }
 
-  /** Returns the batch that is known to be final in the next slot, if it has arrived. */
-  @Nullable
-  Batch next() {
-    certified.headMap(ledger.end(), true).clear();
-    Digest digest = certified.get(ledger.end() + 1);
-    return digest == null ? null : batches.arrived(digest);
+  /** Returns whether the history is short of a stable checkpoint, and is not getting there soon. */
+  boolean isStuck() {
+    return stalledTicks > QUESTIONS * PATIENCE_TICKS || ticksToGoal > MAX_TICKS;
+  }
+
+  /**
+   * Commits the final slots whose batches are here, and reports the checkpoints that the history
+   * reaches.
+   */
+  void advance(BooleanSupplier hasRoom) {
+    while (certified != null
+        && feed.committed() < certified.end()
+        && adopt(feed.committed() + 1, certified, hasRoom)) {
+      feed.commit(feed.committed() + 1);
+    }
+    if (certified != null && feed.committed() >= certified.end()) {
+      certified = null;
+    }
+    while (!ahead.isEmpty()) {
+      Snapshot next = requireNonNull(ahead.firstEntry()).getValue();
+      if (next.slot() > feed.committed() && !ledger.passesThrough(next.slot(), next.history())) {
+        return;
+      }
+      ahead.remove(next.slot());
+      feed.onReached(next);
+    }
   }
 
   void tick() {
     served.clear();
     heard.clear();
-    stalledTicks = ahead.isEmpty() || ledger.end() > endAtLastTick ? 0 : stalledTicks + 1;
-    endAtLastTick = ledger.end();
-    if (!certified.isEmpty()) {
-      batches.fetch(
-          certified.values().stream().limit(PeerMessage.MAX_WANTED_BATCHES).toList());
+    long committed = feed.committed();
+    stalledTicks = ahead.isEmpty() || committed > committedAtLastTick ? 0 : stalledTicks + 1;
+    committedAtLastTick = committed;
+    ticksToGoal = committed < goal ? ticksToGoal + 1 : 0;
+    goal = committed < goal || ahead.isEmpty() ? goal : ahead.lastKey();
+    if (certified != null) {
+      batches.want(batches.missing(certified, committed));
     } else if (stalledTicks % PATIENCE_TICKS == 1) {
-      Long target = ahead.floorKey(ledger.end() + PeerMessage.MAX_HISTORY_SLOTS);
-      if (target != null && target > ledger.end()) {
-        peers.askNext(
-            new PeerMessage.WantHistory(ledger.end(), (int) (target - ledger.end())).encode());
+      Long target = ahead.floorKey(committed + PeerMessage.MAX_HISTORY_SLOTS);
+      if (target != null && target > committed) {
+        peers.askNext(new PeerMessage.WantHistory(committed, (int) (target - committed)));
       }
-    }
-    if (stalledTicks % WARN_TICKS == WARN_TICKS - 1) {
-      warnings.warn(
-          "this replica is at slot %s and the cluster is past slot %s, but no peer supplies the slots between"
-              .formatted(ledger.end(), ahead.lastKey()));
     }
   }
 
@@ -105,18 +129,27 @@ final class CatchUp {
 
   void receive(ReplicaId from, PeerMessage.HistoryPart part) {
     Snapshot target = ahead.get(part.after() + part.batches().size());
-    if (target == null || !ledger.reaches(part.after()) || !heard.add(from)) {
+    if (target == null
+        || part.after() > feed.committed()
+        || !ledger.reaches(part.after())
+        || !heard.add(from)) {
       return;
     }
-    Digest history = ledger.hashAt(part.after());
-    for (Digest batch : part.batches()) {
-      history = Position.extend(history, batch);
+    Trail trail = new Trail(part.after(), ledger.hashAt(part.after()), part.batches());
+    if (trail.passesThrough(target.slot(), target.history())
+        && (certified == null || trail.end() > certified.end())) {
+      certified = trail;
     }
-    if (history.equals(target.history())) {
-      long slot = part.after();
-      for (Digest batch : part.batches()) {
-        certified.put(++slot, batch);
-      }
+  }
+
+  private boolean adopt(long slot, Trail trail, BooleanSupplier hasRoom) {
+    if (ledger.passesThrough(slot, trail.hashAt(slot))) {
+      return true;
     }
+    Shelf.Item item = hasRoom.getAsBoolean() ? batches.shelve(slot, trail.batchAt(slot)) : null;
+    if (item != null) {
+      ledger.place(item, outbox);
+    }
+    return item != null;
   }
 }

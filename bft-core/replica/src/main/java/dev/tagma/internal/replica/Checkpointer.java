@@ -1,31 +1,52 @@
 package dev.tagma.internal.replica;
 
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.protocol.Snapshot;
-import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.state.StateDiff;
+import dev.tagma.internal.state.Store;
 import dev.tagma.internal.state.StoredState;
 import dev.tagma.internal.state.Writes;
 import java.util.ArrayDeque;
 import java.util.Deque;
+import java.util.List;
 import java.util.NavigableMap;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * The checkpoint stage: it computes a checkpoint's root, waits until that slot is stable, and
  * writes the state to the store. It works on one checkpoint at a time, so the tree is always the
- * store's.
+ * store's. As the store's one writer, it also runs a state transfer.
  */
 final class Checkpointer {
   /** The stages that follow. */
   interface Downstream {
     void hashed(Snapshot checkpoint);
 
-    void stored(Snapshot checkpoint);
+    void stored(Snapshot checkpoint, Store.Pinned state);
+
+    void fetched(Snapshot checkpoint, Store.Pinned state);
+
+    void fetchStalled();
+
+    /**
+     * Says that this replica's state at a slot is not the stable checkpoint's, and must be fetched.
+     */
+    void differed(long slot);
+
+    void send(ReplicaId peer, PeerMessage message);
   }
+
+  private static final Logger LOG = LoggerFactory.getLogger(Replica.class);
 
   private record Frozen(Position position, Writes writes) {}
 
+  private final List<ReplicaId> peers;
+  private final long flushBytes;
   private final StoredState state;
   private final Downstream downstream;
   private final Deque<Frozen> frozen = new ArrayDeque<>();
@@ -35,7 +56,16 @@ final class Checkpointer {
 
   private StoredState.@Nullable Next hashed;
 
-  Checkpointer(StoredState state, Downstream downstream) {
+  private @Nullable StateFetcher fetcher;
+  private long questions;
+
+  /** Whether what execution sends is of no use, until the state has been fetched. */
+  private boolean differs;
+
+  Checkpointer(Cluster cluster, ReplicaId self, StoredState state, Downstream downstream) {
+    this.peers =
+        cluster.replicas().stream().filter(replica -> !replica.equals(self)).toList();
+    this.flushBytes = cluster.cadence().bytes();
     this.state = state;
     this.downstream = downstream;
   }
@@ -50,8 +80,51 @@ final class Checkpointer {
     work();
   }
 
+  /** Drops the checkpoints in memory, and fetches a stable one. Execution must be suspended. */
+  void fetch(Snapshot target) {
+    differs = false;
+    frozen.clear();
+    hashed = null;
+    stable.headMap(target.slot(), true).clear();
+    if (fetcher == null) {
+      fetcher = new StateFetcher(
+          new StateDiff(state, target, flushBytes), peers, downstream::send, () -> ++questions);
+    } else {
+      fetcher.diff().flush();
+      fetcher.retarget(new StateDiff(state, target, flushBytes));
+    }
+    finishFetch();
+  }
+
+  void onStatePart(ReplicaId peer, PeerMessage.StatePart part) {
+    if (fetcher != null) {
+
+      fetcher.receive(peer, part);
+      finishFetch();
+    }
+  }
+
+  void onTick() {
+    if (fetcher != null) {
+      fetcher.tick();
+      if (fetcher.isStalled()) {
+        downstream.fetchStalled();
+      }
+    }
+  }
+
+  private void finishFetch() {
+    if (fetcher != null && fetcher.diff().isComplete()) {
+      fetcher.diff().finish();
+      LOG.info(
+          "fetched the state of slot {}, in {} bytes", state.snapshot().slot(), fetcher.bytes());
+      fetcher = null;
+      downstream.fetched(state.snapshot(), state.pin());
+    }
+  }
+
   private void work() {
-    while (hashed != null || !frozen.isEmpty()) {
+    while (!differs && (hashed != null || !frozen.isEmpty())) {
       if (hashed == null) {
         Frozen next = frozen.remove();
         hashed = state.prepare(next.position().slot(), next.position().history(), next.writes());
@@ -59,26 +132,29 @@ final class Checkpointer {
       }
       Snapshot own = hashed.snapshot();
       // A later stable checkpoint also makes this one final, though it cannot vouch for its root.
-      if (stable.ceilingKey(own.slot()) == null) {
+      if (stable.ceilingKey(own.slot()) == null || !agrees(own)) {
         return;
       }
-      checkAgreement(own);
       state.store(hashed);
       hashed = null;
       stable.headMap(own.slot(), true).clear();
-      downstream.stored(own);
+      downstream.stored(own, state.pin());
     }
   }
 
-  private void checkAgreement(Snapshot own) {
+  private boolean agrees(Snapshot own) {
     // A service that writes other amounts here than elsewhere also moves the checkpoints' slots.
     for (Snapshot agreed :
         stable.subMap(state.snapshot().slot(), false, own.slot(), true).values()) {
       if (!agreed.equals(own)) {
-        throw new Halt("this replica's state at slot " + agreed.slot()
-            + " differs from the one that the cluster agreed on."
-            + " The service is not deterministic, or this replica's state is damaged");
+        LOG.error(
+            "this replica's state at slot {} differs from the one that the cluster agreed on, and is replaced by that. Is the service deterministic?",
+            agreed.slot());
+        differs = true;
+        downstream.differed(agreed.slot());
+        return false;
       }
     }
+    return true;
   }
 }

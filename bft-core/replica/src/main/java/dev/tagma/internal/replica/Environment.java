@@ -14,6 +14,7 @@ import java.util.function.Supplier;
 /**
  * All that a replica gets from outside.
  *
+ * @param timeoutMillis how long an idle primary may keep a request waiting
  * @param stages makes a stage with a name
  * @param verifiers how many stages check signatures
  * @param usig opens the counter, given the last value that the log shows certified
@@ -21,10 +22,13 @@ import java.util.function.Supplier;
  */
 public record Environment(
     Clock clock,
+    long timeoutMillis,
     Function<String, Stage> stages,
     int verifiers,
     Disk disk,
     Log.Settings log,
     Store store,
     LongFunction<Usig> usig,
-    Supplier<Bytes> seeds) {}
+    Supplier<Bytes> seeds) {
+  public static final int DEFAULT_TIMEOUT_MILLIS = 2_000;
+}

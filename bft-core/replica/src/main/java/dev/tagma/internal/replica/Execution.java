@@ -4,6 +4,7 @@ import dev.tagma.Bytes;
 import dev.tagma.Service;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.execution.StateMachine;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.message.Envelope;
@@ -17,8 +18,10 @@ import dev.tagma.internal.state.LayeredState;
 import dev.tagma.internal.state.Writes;
 import java.util.ArrayDeque;
 import java.util.Deque;
+import java.util.List;
 import java.util.Optional;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /** The execution stage: it runs committed batches, and answers clients between them. */
 final class Execution {
@@ -27,28 +30,43 @@ final class Execution {
 
   /** The stages that follow. */
   interface Downstream {
-    void executed(long slot);
+    void executed(long slot, List<Digest> envelopes);
 
     void checkpoint(Position position, Writes writes);
   }
 
-  private record Slot(Position position, Supplier<Batch> batch) {}
+  private record Slot(long number, Digest history, Supplier<Batch> batch) {}
+
+  /** The state, and the machine that runs on it. */
+  private record Live(LayeredState state, StateMachine machine) {}
 
   private final Cluster cluster;
   private final Stage stage;
   private final Downstream downstream;
   private final Routes routes = new Routes();
-  private final LayeredState state;
-  private final StateMachine machine;
+  private final Service service;
+  private final Environment environment;
   private final Deque<Slot> committed = new ArrayDeque<>();
 
-  /**
-   * The end of the log at the start. Before a restart this replica may have replied for any slot up
-   * to it, so an answer from an earlier state could be stale.
-   */
-  private final long readableFrom;
+  /** Null while the state is being fetched. */
+  private @Nullable Live live;
+
+  /** What the status shows while the state is being fetched. */
+  private Position executed;
 
   private Snapshot stored;
+  private Snapshot latest;
+  private long differedAt;
+  private long view;
+  private long activeView;
+  private boolean active;
+
+  /**
+   * The end of the log at the last start, fetch or new view. The replica may have replied for any
+   * slot up to it before, so an answer from an earlier state could be stale.
+   */
+  private long readableFrom;
+
   private boolean runIsPosted;
 
   Execution(
@@ -61,9 +79,52 @@ final class Execution {
     this.downstream = downstream;
     stage = environment.stages().apply("execute");
     stored = recovered.state().snapshot();
-    readableFrom = recovered.ledger().end();
-    state = new LayeredState(environment.store());
-    machine = new StateMachine(cluster, service, state, stored, routes, environment.clock());
+    latest = stored;
+    executed = new Position(0, stored.slot(), stored.history());
+    this.service = service;
+    this.environment = environment;
+    if (recovered.hasState()) {
+      resume(stored, recovered.ledger().end());
+    }
+  }
+
+  /** Drops all that is in memory, and leaves the store alone until {@link #resume}. */
+  void suspend() {
+    if (live != null) {
+      live.state().close();
+    }
+    live = null;
+    committed.clear();
+  }
+
+  void resume(Snapshot checkpoint, long logEnd) {
+    LayeredState state = new LayeredState(environment.store());
+    StateMachine machine =
+        new StateMachine(cluster, service, state, checkpoint, routes, environment.clock());
+    machine.enter(activeView);
+    live = new Live(state, machine);
+    readableFrom = logEnd;
+    stored = checkpoint;
+    latest = checkpoint;
+    executed = machine.executed();
+  }
+
+  void enter(long newView, boolean isActive, long logEnd) {
+    view = newView;
+    active = isActive;
+    readableFrom = logEnd;
+    activeView = active ? view : activeView;
+    if (live != null) {
+      live.machine().enter(activeView);
+    }
+  }
+
+  void onHashed(Snapshot checkpoint) {
+    latest = checkpoint;
+  }
+
+  void onDiffered(long slot) {
+    differedAt = slot;
   }
 
   Stage stage() {
@@ -74,16 +135,19 @@ final class Execution {
     return routes;
   }
 
-  void onCommitted(Position position, Supplier<Batch> batch) {
-    committed.add(new Slot(position, batch));
+  void onCommitted(long slot, Digest history, Supplier<Batch> batch) {
+    committed.add(new Slot(slot, history, batch));
     if (!runIsPosted) {
       runNext();
     }
   }
 
   void onStored(Snapshot checkpoint) {
+    if (live == null) {
+      return;
+    }
     stored = checkpoint;
-    state.release();
+    live.state().release();
     if (!runIsPosted) {
       runNext();
     }
@@ -91,31 +155,43 @@ final class Execution {
 
   /** Answers a retry from the cache. Returns false if the envelope has not been executed here. */
   boolean recall(Envelope envelope) {
-    return machine.recall(envelope.header());
+    return live != null && live.machine().recall(envelope.header());
   }
 
   void read(Link link, ToReplica.Read read) {
-    Bytes results = machine.executed().slot() < readableFrom
+    Bytes results = live == null || !active || executed.slot() < readableFrom
         ? Bytes.EMPTY
-        : machine.answer((ClientId) link.peer(), read.queries());
+        : live.machine().answer((ClientId) link.peer(), read.queries());
     link.send(new ToClient.Answers(cluster.epoch(), read.round(), results).encode());
   }
 
   void status(Link link) {
-    link.send(new ToClient.Status(cluster.epoch(), machine.executed(), stored.slot(), stored.root())
+    link.send(new ToClient.Status(
+            cluster.epoch(),
+            new Position(view, executed.slot(), executed.history()),
+            new ToClient.StateRoot(stored.slot(), stored.root()),
+            new ToClient.StateRoot(latest.slot(), latest.root()),
+            active,
+            live == null,
+            differedAt)
         .encode());
   }
 
   /** Runs one batch, and then lets the clients have their turns. */
   private void runNext() {
     runIsPosted = false;
-    if (committed.isEmpty() || state.pendingCheckpoints() >= PENDING_CHECKPOINTS) {
+    if (live == null
+        || committed.isEmpty()
+        || live.state().pendingCheckpoints() >= PENDING_CHECKPOINTS) {
       return;
     }
     Slot slot = committed.remove();
-    Optional<Writes> checkpoint = machine.execute(slot.position(), slot.batch().get());
-    downstream.executed(slot.position().slot());
-    checkpoint.ifPresent(writes -> downstream.checkpoint(slot.position(), writes));
+    Batch batch = slot.batch().get();
+    executed = new Position(activeView, slot.number(), slot.history());
+    Optional<Writes> checkpoint = live.machine().execute(executed, batch);
+    downstream.executed(
+        slot.number(), batch.envelopes().stream().map(Envelope::digest).toList());
+    checkpoint.ifPresent(writes -> downstream.checkpoint(executed, writes));
     if (!committed.isEmpty()) {
       runIsPosted = true;
       stage.post(this::runNext);

@@ -7,7 +7,7 @@ import java.util.Map;
 
 /**
  * Limits what a backup forwards for each client. Forwards share a connection with the backup's
- * votes, which a flooding client must not crowd out. A client resends what is dropped.
+ * votes, which a flooding client must not crowd out. What is over the budget waits.
  */
 final class ForwardingBudget {
   private static final long BYTES_PER_TICK = 128 << 10;

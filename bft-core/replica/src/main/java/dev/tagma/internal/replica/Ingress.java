@@ -21,6 +21,16 @@ import java.util.stream.IntStream;
  * that fail a check close their connection, and go no further.
  */
 final class Ingress<M> implements Receiver {
+  /** Takes the messages of state transfers, which never touch the ordering stage. */
+  interface Transfers {
+    void want(Link peer, PeerMessage.WantState want, Runnable done);
+
+    void part(ReplicaId peer, PeerMessage.StatePart part, Runnable done);
+  }
+
+  private static final int SIGNATURES_PER_TURN = 16;
+
+  private final Transfers transfers;
   private final Keyring keyring;
   private final Protocol<M> protocol;
   private final Protocol.Checker<M> checker;
@@ -33,7 +43,9 @@ final class Ingress<M> implements Receiver {
       Environment environment,
       Protocol<M> protocol,
       Orderer orderer,
-      Execution execution) {
+      Execution execution,
+      Transfers transfers) {
+    this.transfers = transfers;
     this.keyring = keyring;
     this.protocol = protocol;
     this.checker = protocol.checker();
@@ -65,22 +77,50 @@ final class Ingress<M> implements Receiver {
 
   @Override
   public void received(Link link, byte[] message, Runnable done) {
-    verify(link, () -> {
+    verify(link, orReject(link, done, () -> {
+      if (link.peer() instanceof ReplicaId peer) {
+        fromPeer(peer, link, new Decoder(message), done);
+      } else {
+        fromClient(link, Decoder.decode(message, ToReplica::read), done);
+      }
+    }));
+  }
+
+  private static Runnable orReject(Link link, Runnable done, Runnable check) {
+    return () -> {
       try {
-        if (link.peer() instanceof ReplicaId peer) {
-          fromPeer(peer, new Decoder(message), done);
-        } else {
-          fromClient(link, Decoder.decode(message, ToReplica::read), done);
-        }
+        check.run();
       } catch (MalformedException e) {
         done.run();
         link.reject(Text.reason(e));
       }
-    });
+    };
   }
 
   private void verify(Link link, Runnable task) {
-    verifiers.get(Math.floorMod(link.hashCode(), verifiers.size())).post(link.peer(), task);
+    verifierOf(link).post(link.peer(), task);
+  }
+
+  private Stage verifierOf(Link link) {
+    return verifiers.get(Math.floorMod(link.hashCode(), verifiers.size()));
+  }
+
+  /**
+   * A few at a time, or a peer could take over the verifier by sending one full batch again and
+   * again.
+   */
+  private void authenticate(
+      Link link, List<Envelope> envelopes, int first, Runnable order, Runnable done) {
+    int end = Math.min(first + SIGNATURES_PER_TURN, envelopes.size());
+    envelopes.subList(first, end).forEach(envelope -> envelope.authenticate(keyring));
+    if (end == envelopes.size()) {
+      order.run();
+    } else {
+      verifierOf(link)
+          .continueWith(
+              link.peer(),
+              orReject(link, done, () -> authenticate(link, envelopes, end, order, done)));
+    }
   }
 
   private void fromClient(Link link, ToReplica message, Runnable done) {
@@ -110,7 +150,7 @@ final class Ingress<M> implements Receiver {
     });
   }
 
-  private void fromPeer(ReplicaId peer, Decoder in, Runnable done) {
+  private void fromPeer(ReplicaId peer, Link link, Decoder in, Runnable done) {
     int tag = in.tag();
     if (tag == PeerMessage.PROTOCOL) {
       M message = checker.check(in);
@@ -124,12 +164,18 @@ final class Ingress<M> implements Receiver {
     if (message instanceof PeerMessage.Forward forward) {
       forward.envelope().authenticate(keyring);
       unlessExecuted(peer, forward.envelope(), order, done);
-      return;
+    } else if (message instanceof PeerMessage.WantState want) {
+      transfers.want(link, want, done);
+    } else if (message instanceof PeerMessage.StatePart part) {
+      transfers.part(peer, part, done);
+    } else if (message instanceof PeerMessage.Offer offer) {
+      authenticate(link, offer.batch().envelopes(), 0, order, done);
+    } else {
+      if (message instanceof PeerMessage.Complained complained) {
+        complained.complaints().forEach(complaint -> complaint.authenticate(keyring));
+      }
+      order.run();
     }
-    if (message instanceof PeerMessage.Offer offer) {
-      offer.batch().envelopes().forEach(envelope -> envelope.authenticate(keyring));
-    }
-    order.run();
   }
 
   private void order(ReplicaId peer, Runnable event, Runnable done) {

@@ -39,25 +39,30 @@ final class Journal {
     });
   }
 
+  /** Returns whether a whole segment lies below an address. Thread-safe. */
+  boolean wouldDrop(long address) {
+    return log.hasSegmentBefore(address);
+  }
+
   void dropBefore(long address) {
     stage.post(() -> io(() -> log.dropBefore(address)));
   }
 
-  /** Reads the batch of a durable slot that cannot be dropped meanwhile. Thread-safe. */
-  Batch read(Ledger.Entry entry) {
+  /** Reads a durable batch that cannot be dropped meanwhile. Thread-safe. */
+  Batch read(Shelf.Item item) {
     try {
-      return Records.batch(log.read(entry.address()));
+      return Records.batch(log.read(item.address()));
     } catch (IOException e) {
       throw failure(e);
     }
   }
 
-  /** Sends a peer the batches of durable slots, and then runs {@code done} on this stage. */
-  void serve(List<Ledger.Entry> entries, Link peer, Runnable done) {
+  /** Sends a peer durable batches, and then runs {@code done} on this stage. */
+  void serve(List<Shelf.Item> items, Link peer, Runnable done) {
     stage.post(peer.peer(), () -> {
-      for (Ledger.Entry entry : entries) {
-        if (log.holds(entry.address())) {
-          peer.send(new PeerMessage.Offer(read(entry)).encode());
+      for (Shelf.Item item : items) {
+        if (log.holds(item.address())) {
+          peer.send(new PeerMessage.Offer(read(item)).encode());
         }
       }
       done.run();

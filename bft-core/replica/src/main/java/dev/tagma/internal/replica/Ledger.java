@@ -3,12 +3,10 @@ package dev.tagma.internal.replica;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.log.Log;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.History;
 import dev.tagma.internal.protocol.Snapshot;
-import java.util.HashMap;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.TreeMap;
@@ -16,30 +14,35 @@ import java.util.function.LongPredicate;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The index of the batches in the log, by slot. Batches themselves stay in memory only until they
- * are executed, and only within a budget; the rest are read from the log when they are needed.
+ * The history, as an index into the log. Batches themselves stay in memory only until they are
+ * executed, and only within a budget; the rest are read from the log when they are needed.
  */
 final class Ledger implements History {
   private static final long CACHE_BYTES = 32 << 20;
 
-  /** A slot, and where its batch is in the log. */
-  record Entry(long slot, Digest history, Digest batch, long address, int bytes) {}
+  /**
+   * A slot.
+   *
+   * @param address of the record that put the batch in the slot, which follows the batch's own
+   * @param total the bytes of this batch and of those before it, from an arbitrary origin
+   */
+  record Entry(long slot, Digest history, Shelf.Item batch, long address, long total) {}
 
   private final NavigableMap<Long, Entry> entries = new TreeMap<>();
-  private final Map<Digest, Entry> byBatch = new HashMap<>();
+  private final Shelf shelf = new Shelf();
   private final NavigableMap<Long, Batch> cache = new TreeMap<>();
   private long cachedBytes;
 
   /** The slot before the first entry, and the hash of the history up to it. */
-  private long base;
+  private long start;
 
-  private Digest baseHistory;
+  private Digest startHistory;
   private long end;
 
   Ledger(Snapshot stored) {
-    base = stored.slot();
-    baseHistory = stored.history();
-    end = base;
+    start = stored.slot();
+    startHistory = stored.history();
+    end = start;
   }
 
   @Override
@@ -49,26 +52,29 @@ final class Ledger implements History {
 
   @Override
   public Digest hashAt(long slot) {
-    return slot == base ? baseHistory : entry(slot).history();
+    return slot == start ? startHistory : entry(slot).history();
   }
 
   @Override
   public Digest batchAt(long slot) {
-    return entry(slot).batch();
+    return entry(slot).batch().digest();
   }
 
   /** Returns whether {@link #hashAt} knows a slot. */
   boolean reaches(long slot) {
-    return base <= slot && slot <= end;
+    return start <= slot && slot <= end;
+  }
+
+  boolean passesThrough(long slot, Digest history) {
+    return reaches(slot) && hashAt(slot).equals(history);
   }
 
   Entry entry(long slot) {
     return requireNonNull(entries.get(slot));
   }
 
-  @Nullable
-  Entry find(Digest batch) {
-    return byBatch.get(batch);
+  Shelf shelf() {
+    return shelf;
   }
 
   @Nullable
@@ -76,67 +82,102 @@ final class Ledger implements History {
     return cache.get(slot);
   }
 
-  /** Returns how much of the log lies between a slot's end and the ledger's. */
+  /** Returns the size of the batches after a slot. */
   long bytesAfter(long slot) {
     if (slot >= end) {
       return 0;
     }
-    Entry last = entry(end);
-    return last.address() + last.bytes() - entry(slot + 1).address();
+    Entry first = entry(slot + 1);
+    return entry(end).total() - first.total() + first.batch().bytes();
+  }
+
+  /** Logs a batch for a slot, unless that was done, and leaves the history as it is. */
+  Shelf.Item shelve(long slot, Batch batch, Outbox outbox) {
+    Shelf.Item item = shelf.find(slot, batch.digest());
+    if (item == null) {
+      byte[] record = Records.ofBatch(slot, batch);
+      item = new Shelf.Item(slot, batch.digest(), batch.time(), outbox.log(record), record.length);
+      shelf.add(item);
+    }
+    return item;
   }
 
   void append(Batch batch, Outbox outbox) {
-    Records.SlotHeader header = new Records.SlotHeader(end + 1, hashAt(end), batch.digest());
-    byte[] record = Records.ofSlot(header, batch);
-    add(header, outbox.log(record), record.length);
+    place(shelve(end + 1, batch, outbox), outbox);
     if (cachedBytes + batch.size() <= CACHE_BYTES) {
       cache.put(end, batch);
       cachedBytes += batch.size();
     }
   }
 
-  void recover(Records.SlotHeader header, long address, int bytes) {
-    if (entries.isEmpty()) {
-      base = header.slot() - 1;
-      baseHistory = header.previous();
-      end = base;
+  /** Makes the history end with a shelved batch, whose slot is at most one past its end. */
+  void place(Shelf.Item item, Outbox outbox) {
+    Digest previous = hashAt(item.slot() - 1);
+    add(item, previous, outbox.log(Records.ofSlot(item.slot(), previous, item.digest())));
+  }
+
+  /** Logs and does {@link #moveTo}. */
+  void endAt(long slot, Digest history, Outbox outbox) {
+    outbox.log(Records.ofEnd(slot, history));
+    moveTo(slot, history);
+  }
+
+  /**
+   * Makes the history end at a slot: by cutting it if it passes through there, or else by starting
+   * anew.
+   */
+  void moveTo(long slot, Digest history) {
+    if (passesThrough(slot, history)) {
+      if (slot < end) {
+        entries.tailMap(slot, false).clear();
+        uncache(cache.tailMap(slot, false));
+      }
+    } else {
+      entries.clear();
+      uncache(cache);
+      start = slot;
+      startHistory = history;
     }
-    if (header.slot() != end + 1 || !header.previous().equals(hashAt(end))) {
-      throw Log.lost(
-          "slot " + header.slot() + " in the log does not follow from the slot before it");
+    end = slot;
+  }
+
+  void recoverBatch(Shelf.Item item) {
+    shelf.add(item);
+  }
+
+  void recoverSlot(long slot, Digest previous, Digest batch, long address) {
+    Shelf.Item item = shelf.find(slot, batch);
+    if (item == null) {
+      // Its batch was in a segment that has been dropped, so this slot was no longer needed.
+      moveTo(slot, Position.extend(previous, batch));
+    } else {
+      add(item, previous, address);
     }
-    add(header, address, bytes);
   }
 
   /** Frees the batches up to a slot from memory. */
   void uncache(long slot) {
-    Map<Long, Batch> done = cache.headMap(slot, true);
-    done.values().forEach(batch -> cachedBytes -= batch.size());
-    done.clear();
+    uncache(cache.headMap(slot, true));
+  }
+
+  private void uncache(Map<Long, Batch> batches) {
+    batches.values().forEach(batch -> cachedBytes -= batch.size());
+    batches.clear();
   }
 
   /** Forgets the oldest slots, as long as a test lets them go. */
   void trim(LongPredicate mayGo) {
-    while (base < end && mayGo.test(base + 1)) {
-      Entry first = requireNonNull(entries.remove(++base));
-      byBatch.remove(first.batch(), first);
-      baseHistory = first.history();
+    while (start < end && mayGo.test(start + 1)) {
+      startHistory = requireNonNull(entries.remove(++start)).history();
     }
+    shelf.dropUpTo(start);
   }
 
-  long oldestNeededRecord() {
-    return base == end ? Long.MAX_VALUE : entry(base + 1).address();
-  }
-
-  private void add(Records.SlotHeader header, long address, int bytes) {
-    Entry entry = new Entry(
-        header.slot(),
-        Position.extend(header.previous(), header.batch()),
-        header.batch(),
-        address,
-        bytes);
-    entries.put(entry.slot(), entry);
-    byBatch.put(entry.batch(), entry);
-    end = entry.slot();
+  private void add(Shelf.Item item, Digest previous, long address) {
+    moveTo(item.slot() - 1, previous);
+    long total = (start == end ? 0 : entry(end).total()) + item.bytes();
+    end = item.slot();
+    entries.put(
+        end, new Entry(end, Position.extend(previous, item.digest()), item, address, total));
   }
 }

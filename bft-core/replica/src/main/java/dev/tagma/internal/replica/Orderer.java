@@ -2,26 +2,27 @@ package dev.tagma.internal.replica;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.message.Envelope;
-import dev.tagma.internal.message.Position;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.History;
 import dev.tagma.internal.protocol.Host;
-import dev.tagma.internal.protocol.LoggedRecord;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.protocol.Snapshot;
+import dev.tagma.internal.protocol.Trail;
 import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.usig.Usig;
 import dev.tagma.internal.util.Warnings;
 import java.util.Base64;
 import java.util.List;
-import java.util.function.Supplier;
+import java.util.OptionalLong;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
@@ -45,13 +46,13 @@ final class Orderer implements Host {
   private static final int UNSTORED_WINDOWS = 6;
 
   /** The stages that follow. */
-  interface Downstream {
-    void execute(Position position, Supplier<Batch> batch);
-
-    /** Reports a stable checkpoint that lies on this replica's history. */
-    void stable(Snapshot checkpoint);
-
+  interface Downstream extends ExecutionFeed.Downstream {
     void certify(Usig usig, long counter, Digest message);
+
+    /** Reports a view. One-round reads are answered only in an active one, from a slot on. */
+    void enter(long view, boolean active, long readableFrom);
+
+    void recall(Envelope envelope, Consumer<Boolean> executed);
   }
 
   private final ReplicaId self;
@@ -63,23 +64,19 @@ final class Orderer implements Host {
   private final Ledger ledger;
   private final Outbox outbox;
   private final Peers peers = new Peers();
-  private final RequestPool pool = new RequestPool();
-  private final ForwardingBudget forwarding = new ForwardingBudget();
+  private final Complaints complaints;
+  private final Leadership leadership;
+  private final Bases bases;
   private final BatchExchange batches;
   private final CatchUp catchUp;
+  private final ExecutionFeed feed;
   private final Warnings warnings;
   private final Runnable advance = this::advance;
   private final int window;
 
   private @Nullable Protocol<?> protocol;
   private @Nullable Usig usig;
-  private long committed;
-  private long handedOver;
-  private long executed;
-  private long stored;
-
-  /** The highest stable checkpoint that the history has reached. */
-  private long reached;
+  private @Nullable Snapshot stable;
 
   Orderer(
       ReplicaId self,
@@ -97,18 +94,33 @@ final class Orderer implements Host {
     outbox = new Outbox(journal, recovered.log().end(), event -> post(event));
     warnings = new Warnings(Replica.class, environment.clock());
     batches = new BatchExchange(ledger, outbox, journal, peers);
-    catchUp = new CatchUp(ledger, peers, batches, warnings);
     window = keyring.cluster().cadence().window();
-    stored = recovered.state().snapshot().slot();
-    executed = stored;
-    handedOver = stored;
-    committed = stored;
+    feed = new ExecutionFeed(recovered, outbox, journal, downstream);
+    catchUp = new CatchUp(ledger, outbox, peers, batches, feed);
+    bases = new Bases(ledger, outbox, batches, feed);
+    complaints = new Complaints(self, keyring, outbox, peers, recovered.complaints());
+    leadership = new Leadership(
+        self,
+        keyring.cluster(),
+        environment.timeoutMillis(),
+        peers,
+        complaints,
+        downstream::recall);
   }
 
   /** Recovers the protocol. It must be called once, before any stage runs. */
-  Protocol<?> start(Protocol.Factory factory, List<LoggedRecord> records) {
+  Protocol<?> start(Protocol.Factory factory, List<Bytes> records) {
     Protocol<?> recovered = factory.recover(this, records);
     protocol = recovered;
+    // A checkpoint's proof is on disk before its state is, or before any slot below it is dropped.
+    if (stable == null ? feed.stored() > 0 || feed.needsState() : stable.slot() < feed.stored()) {
+      throw Log.lost("the log is older than the stored state, which is at slot " + feed.stored());
+    }
+    recovered.onComplaints(complaints.firstOpenView());
+    followView();
+    if (feed.needsState()) {
+      fetchState();
+    }
     post(() -> {});
     return recovered;
   }
@@ -135,22 +147,18 @@ final class Orderer implements Host {
   }
 
   void onTick() {
-    forwarding.tick();
-    batches.tick();
     catchUp.tick();
+    if (catchUp.isStuck() && !feed.isFetching()) {
+      fetchState();
+    }
     protocol().onTick();
+    batches.tick();
+    followView();
+    leadership.tick(feed, ledger.end(), stableSlot(), outbox.isSyncing() || catchUp.isBehind());
   }
 
   void onRequest(Envelope envelope, Runnable done) {
-    ReplicaId primary = cluster().primary(protocol().view());
-    if (primary.equals(self)) {
-      pool.add(envelope, done);
-    } else {
-      if (forwarding.allows(envelope)) {
-        peers.send(primary, new PeerMessage.Forward(envelope).encode());
-      }
-      done.run();
-    }
+    leadership.onRequest(envelope, done);
   }
 
   void onPeerMessage(ReplicaId from, PeerMessage message) {
@@ -162,72 +170,89 @@ final class Orderer implements Host {
       catchUp.serve(from, want);
     } else if (message instanceof PeerMessage.HistoryPart part) {
       catchUp.receive(from, part);
-    } else if (message instanceof PeerMessage.Forward forward
-        && cluster().primary(protocol().view()).equals(self)) {
-      pool.addForwarded(forward.envelope());
+    } else if (message instanceof PeerMessage.Forward forward) {
+      leadership.onForward(from, forward.envelope());
+    } else if (message instanceof PeerMessage.Complained complained) {
+      complaints.receive(complained.complaints());
+      protocol().onComplaints(complaints.firstOpenView());
     }
   }
 
-  void onExecuted(long slot) {
-    executed = slot;
-    ledger.uncache(slot);
-    pool.executed(slot);
+  void onExecuted(long slot, List<Digest> envelopes) {
+    feed.onExecuted(slot);
+    leadership.onExecuted(slot, envelopes);
   }
 
-  /** Truncates the log, now that the state of a stable checkpoint is on disk. */
   void onStored(long slot) {
-    stored = slot;
-    long needed = Math.min(stored, executed);
+    if (feed.onStored(slot)) {
+      truncate();
+    }
+  }
+
+  void onFetched(Snapshot checkpoint) {
+    if (feed.onFetched(checkpoint)) {
+      leadership.onExecuted(checkpoint.slot(), List.of());
+      truncate();
+    }
+  }
+
+  /** Turns to the highest stable checkpoint, if no peer serves the one that is being fetched. */
+  void onFetchStalled() {
+    if (feed.isFetching()) {
+      fetchState();
+    }
+  }
+
+  /** Has the state replaced by that of the highest stable checkpoint. */
+  void fetchState() {
+    feed.fetch(requireNonNull(stable));
+  }
+
+  /** Drops from the log what the state that is on disk, or is being fetched, has made needless. */
+  void truncate() {
+    long needed = Math.min(feed.stored(), feed.executed());
     ledger.trim(old -> old <= needed
         && (old <= needed - (long) RETAINED_WINDOWS * window
             || ledger.bytesAfter(old) > RETAINED_BYTES));
-    long oldest = Math.min(
-        outbox.end(), Math.min(ledger.oldestNeededRecord(), protocol().oldestNeededRecord()));
+    long oldest = Math.min(outbox.end(), ledger.shelf().oldestAddress());
+    // Logging again for nothing would make the log grow with each replay of it.
+    if (!journal.wouldDrop(oldest)) {
+      return;
+    }
+    complaints.log();
+    protocol().logAgain();
+    ledger.endAt(ledger.end(), ledger.hashAt(ledger.end()), outbox);
     // The records that stand in for the dropped ones must be on disk first.
-    outbox.promiseAll();
     outbox.afterDurable(() -> journal.dropBefore(oldest));
   }
 
   private void advance() {
-    for (Batch next; (next = catchUp.next()) != null && append(next); ) {
-      commit(ledger.end());
-    }
+    protocol().onComplaints(complaints.firstOpenView());
+    catchUp.advance(this::hasRoom);
+    followView();
     protocol().advance();
-    for (Snapshot stable; (stable = catchUp.pollReached()) != null; ) {
-      reached(stable);
-    }
-    // A slot is logged before it is executed, so a restart knows what it may have answered.
-    while (handedOver < committed
-        && outbox.isDurable(ledger.entry(handedOver + 1).address())) {
-      Ledger.Entry entry = ledger.entry(++handedOver);
-      Batch cached = ledger.cached(entry.slot());
-      downstream.execute(
-          new Position(protocol().view(), entry.slot(), entry.history()),
-          cached == null ? () -> journal.read(entry) : () -> cached);
-    }
+    followView();
+    catchUp.advance(this::hasRoom);
+    feed.handOver();
     outbox.flush();
   }
 
-  private void reached(Snapshot stable) {
-    if (stable.slot() <= stored) {
-      return;
+  private void followView() {
+    if (leadership.follow(protocol().view(), protocol().isActive())) {
+      downstream.enter(
+          protocol().view(), protocol().isActive(), Math.max(ledger.end(), stableSlot()));
     }
-    if (!ledger.hashAt(stable.slot()).equals(stable.history())) {
-      throw new Halt(
-          "the stable checkpoint of slot " + stable.slot()
-              + " contradicts this replica's log: more than f replicas are"
-              + " faulty, or a trusted counter was cloned or rolled back. Keep every replica's data folder as evidence");
-    }
-    reached = stable.slot();
-    commit(reached);
-    outbox.afterDurable(() -> downstream.stable(stable));
+  }
+
+  private long stableSlot() {
+    return stable == null ? 0 : stable.slot();
   }
 
   private boolean hasRoom() {
     // Short of any stable checkpoint, the state on disk cannot move on, so waiting for it is
     // futile.
     return !outbox.isBacklogged()
-        && (ledger.end() < stored + (long) UNSTORED_WINDOWS * window || reached <= stored);
+        && (ledger.end() < feed.stored() + (long) UNSTORED_WINDOWS * window || !feed.willStore());
   }
 
   @Override
@@ -251,13 +276,13 @@ final class Orderer implements Host {
   }
 
   @Override
-  public long log(Encodable record) {
-    return outbox.log(Records.ofProtocol(record));
+  public void log(Encodable record) {
+    outbox.log(Records.ofProtocol(record));
   }
 
   @Override
-  public long logLazily(Encodable record) {
-    return outbox.logLazily(Records.ofProtocol(record));
+  public void logLazily(Encodable record) {
+    outbox.logLazily(Records.ofProtocol(record));
   }
 
   @Override
@@ -294,7 +319,8 @@ final class Orderer implements Host {
 
   @Override
   public boolean propose() {
-    if (pool.isEmpty() || !hasRoom() || ledger.bytesAfter(executed) > UNEXECUTED_BYTES) {
+    RequestPool pool = leadership.pool();
+    if (pool.isEmpty() || !hasRoom() || ledger.bytesAfter(feed.executed()) > UNEXECUTED_BYTES) {
       return false;
     }
     Batch batch = new Batch(
@@ -312,7 +338,7 @@ final class Orderer implements Host {
 
   @Override
   public void fetch(List<Digest> digests) {
-    batches.fetch(digests);
+    batches.want(digests);
   }
 
   @Override
@@ -322,16 +348,28 @@ final class Orderer implements Host {
     }
     ledger.append(batch, outbox);
     batches.forget(batch.digest());
+    leadership.onBatch(wallMillis() - batch.time(), catchUp.isBehind());
     return true;
   }
 
   @Override
+  public OptionalLong hold(Trail trail) {
+    return bases.hold(trail, stableSlot());
+  }
+
+  @Override
+  public boolean install(Trail base) {
+    return bases.install(base, stableSlot());
+  }
+
+  @Override
   public void commit(long slot) {
-    committed = Math.max(committed, slot);
+    feed.commit(slot);
   }
 
   @Override
   public void stabilize(Snapshot checkpoint) {
+    stable = checkpoint;
     catchUp.add(checkpoint);
   }
 

@@ -62,11 +62,6 @@ final class Outbox {
     return address;
   }
 
-  /** Makes later effects wait for the records that were logged lazily, too. */
-  void promiseAll() {
-    promised = end;
-  }
-
   void afterDurable(Runnable effect) {
     if (held.isEmpty() && promised <= durable) {
       effect.run();
@@ -91,6 +86,10 @@ final class Outbox {
 
   boolean isDurable(long address) {
     return address < durable;
+  }
+
+  boolean isSyncing() {
+    return promised > durable;
   }
 
   long end() {

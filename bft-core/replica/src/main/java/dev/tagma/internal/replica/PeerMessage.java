@@ -1,12 +1,15 @@
 package dev.tagma.internal.replica;
 
+import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.protocol.Batch;
+import dev.tagma.internal.state.StateDiff;
 import java.util.List;
 
 /**
@@ -19,6 +22,9 @@ public sealed interface PeerMessage extends Encodable {
   int WANT_BATCHES = 3;
   int WANT_HISTORY = 4;
   int HISTORY = 5;
+  int WANT_STATE = 6;
+  int STATE = 7;
+  int COMPLAINED = 8;
 
   int MAX_WANTED_BATCHES = 1024;
   int MAX_HISTORY_SLOTS = 4 * Cadence.MAX_WINDOW;
@@ -30,8 +36,15 @@ public sealed interface PeerMessage extends Encodable {
       case WANT_BATCHES -> new WantBatches(in.list(MAX_WANTED_BATCHES, Digest::read));
       case WANT_HISTORY -> new WantHistory(in.number(), in.upTo(MAX_HISTORY_SLOTS));
       case HISTORY -> new HistoryPart(in.number(), in.list(MAX_HISTORY_SLOTS, Digest::read));
+      case WANT_STATE -> new WantState(in.number(), Digest.read(in), pieces(in));
+      case STATE -> new StatePart(in.number(), pieces(in));
+      case COMPLAINED -> new Complained(in.list(Limits.REPLICAS, Complaint::read));
       default -> throw Decoder.unknown("peer message", tag);
     };
+  }
+
+  private static List<Bytes> pieces(Decoder in) {
+    return in.list(StateDiff.MAX_PIECES, each -> each.bytes(Limits.FRAME_BYTES));
   }
 
   static byte[] ofProtocol(Encodable message) {
@@ -43,6 +56,14 @@ public sealed interface PeerMessage extends Encodable {
     @Override
     public void writeTo(Encoder out) {
       out.tag(FORWARD).value(envelope);
+    }
+  }
+
+  /** The sender's complaint, or all that it knows. */
+  record Complained(List<Complaint> complaints) implements PeerMessage {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(COMPLAINED).list(complaints);
     }
   }
 
@@ -59,6 +80,26 @@ public sealed interface PeerMessage extends Encodable {
     @Override
     public void writeTo(Encoder out) {
       out.tag(WANT_BATCHES).list(digests);
+    }
+  }
+
+  /** Asks for the values of keys in the store of the checkpoint with a root. */
+  record WantState(long id, Digest root, List<Bytes> keys) implements PeerMessage {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(WANT_STATE).number(id).value(root).number(keys.size());
+      keys.forEach(out::bytes);
+    }
+  }
+
+  /**
+   * The values of the first keys that were asked for. The asker knows the hash that each must have.
+   */
+  record StatePart(long id, List<Bytes> values) implements PeerMessage {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(STATE).number(id).number(values.size());
+      values.forEach(out::bytes);
     }
   }
 

@@ -1,30 +1,22 @@
 package dev.tagma.internal.replica;
 
+import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.protocol.Batch;
-import dev.tagma.internal.protocol.LoggedRecord;
 import java.util.List;
 
-/** The two kinds of record in a replica's log. */
+/** The kinds of record in a replica's log. */
 final class Records {
   private static final int PROTOCOL = 0;
-  private static final int SLOT = 1;
-
-  /** What precedes the batch in a slot's record, so that recovery need not decode the batch. */
-  record SlotHeader(long slot, Digest previous, Digest batch) implements Encodable {
-    static SlotHeader read(Decoder in) {
-      return new SlotHeader(in.number(), Digest.read(in), Digest.read(in));
-    }
-
-    @Override
-    public void writeTo(Encoder out) {
-      out.number(slot).value(previous).value(batch);
-    }
-  }
+  private static final int BATCH = 1;
+  private static final int SLOT = 2;
+  private static final int END = 3;
+  private static final int COMPLAINTS = 4;
 
   private Records() {}
 
@@ -32,26 +24,56 @@ final class Records {
     return new Encoder().tag(PROTOCOL).value(record).toArray();
   }
 
-  static byte[] ofSlot(SlotHeader header, Batch batch) {
-    return new Encoder(batch.size() + 128).tag(SLOT).value(header).value(batch).toArray();
+  /**
+   * A batch that is, or may come to be, in a slot. Its digest comes first, to spare recovery the
+   * hashing.
+   */
+  static byte[] ofBatch(long slot, Batch batch) {
+    return new Encoder(batch.size() + 128)
+        .tag(BATCH)
+        .number(slot)
+        .value(batch.digest())
+        .value(batch)
+        .toArray();
   }
 
-  /** Returns the batch in a slot's record. */
+  /** From here on, the history ends with this batch in this slot. */
+  static byte[] ofSlot(long slot, Digest previous, Digest batch) {
+    return new Encoder().tag(SLOT).number(slot).value(previous).value(batch).toArray();
+  }
+
+  /** From here on, the history ends at this slot, with this hash. */
+  static byte[] ofEnd(long slot, Digest history) {
+    return new Encoder().tag(END).number(slot).value(history).toArray();
+  }
+
+  static byte[] ofComplaints(List<Complaint> complaints) {
+    return new Encoder().tag(COMPLAINTS).list(complaints).toArray();
+  }
+
+  /** Returns the batch in a batch's record. */
   static Batch batch(byte[] record) {
     Decoder in = new Decoder(record);
     in.tag();
-    SlotHeader.read(in);
+    in.number();
+    Digest.read(in);
     return Batch.read(in);
   }
 
-  /** Returns a replay that gives slots to a ledger, and collects the protocol's records. */
-  static Log.Replay replayInto(Ledger ledger, List<LoggedRecord> protocolRecords) {
+  /** Returns a replay that gives batches and slots to a ledger, and collects the other records. */
+  static Log.Replay replayInto(
+      Ledger ledger, List<Bytes> protocolRecords, List<Complaint> complaints) {
     return (address, record) -> {
       Decoder in = new Decoder(record);
       int tag = in.tag();
       switch (tag) {
-        case PROTOCOL -> protocolRecords.add(new LoggedRecord(address, in.raw(in.remaining())));
-        case SLOT -> ledger.recover(SlotHeader.read(in), address, record.length);
+        case PROTOCOL -> protocolRecords.add(in.raw(in.remaining()));
+        case BATCH ->
+          ledger.recoverBatch(new Shelf.Item(
+              in.number(), Digest.read(in), Batch.readTime(in), address, record.length));
+        case SLOT -> ledger.recoverSlot(in.number(), Digest.read(in), Digest.read(in), address);
+        case END -> ledger.moveTo(in.number(), Digest.read(in));
+        case COMPLAINTS -> complaints.addAll(in.list(Limits.REPLICAS, Complaint::read));
         default -> throw Decoder.unknown("log record", tag);
       }
     };

@@ -6,18 +6,24 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.crypto.Keyring;
+import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.log.Log;
+import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.protocol.Snapshot;
 import dev.tagma.internal.stage.Stage;
+import dev.tagma.internal.state.Store;
 import dev.tagma.internal.state.Writes;
 import dev.tagma.internal.usig.Ui;
 import dev.tagma.internal.usig.Usig;
 import java.io.IOException;
+import java.util.List;
+import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 
 /**
@@ -39,8 +45,10 @@ public final class Replica {
   private final Checkpointer checkpointer;
   private final Stage checkpointing;
   private final Stage certifying;
+  private final Stage serving;
+  private final StateServer stateServer;
   private final Receiver receiver;
-  private final AtomicBoolean tickIsPosted = new AtomicBoolean();
+  private final List<Runnable> ticks;
 
   private Replica(
       ReplicaId self,
@@ -53,7 +61,13 @@ public final class Replica {
     log = recovered.log();
     checkpointing = environment.stages().apply("checkpoint");
     certifying = environment.stages().apply("usig");
-    checkpointer = new Checkpointer(recovered.state(), wiring);
+    serving = environment.stages().apply("serve");
+    stateServer = new StateServer(environment.clock());
+    if (!recovered.state().isPartial()) {
+      stateServer.onStored(
+          recovered.state().snapshot().root(), recovered.state().pin());
+    }
+    checkpointer = new Checkpointer(keyring.cluster(), self, recovered.state(), wiring);
     execution = new Execution(keyring.cluster(), service, environment, recovered, wiring);
     orderer = new Orderer(self, keyring, environment, recovered, wiring);
     receiver = new Ingress<>(
@@ -61,7 +75,11 @@ public final class Replica {
         environment,
         orderer.start(factory, recovered.protocolRecords()),
         orderer,
-        execution);
+        execution,
+        wiring);
+    ticks = List.of(
+        atMostOneWaiting(orderer::post, orderer::onTick),
+        atMostOneWaiting(checkpointing::post, checkpointer::onTick));
   }
 
   /** Recovers a replica from its disk. */
@@ -93,12 +111,20 @@ public final class Replica {
 
   /** Must be called every {@link Protocol#TICK_MILLIS}. Thread-safe. */
   public void tick() {
-    if (tickIsPosted.compareAndSet(false, true)) {
-      orderer.post(() -> {
-        tickIsPosted.set(false);
-        orderer.onTick();
-      });
-    }
+    ticks.forEach(Runnable::run);
+  }
+
+  /** Returns what posts a task to a stage, unless it is waiting there already. */
+  private static Runnable atMostOneWaiting(Executor stage, Runnable task) {
+    AtomicBoolean waiting = new AtomicBoolean();
+    return () -> {
+      if (waiting.compareAndSet(false, true)) {
+        stage.execute(() -> {
+          waiting.set(false);
+          task.run();
+        });
+      }
+    };
   }
 
   /**
@@ -116,7 +142,10 @@ public final class Replica {
   }
 
   private final class Wiring
-      implements Orderer.Downstream, Execution.Downstream, Checkpointer.Downstream {
+      implements Orderer.Downstream,
+          Execution.Downstream,
+          Checkpointer.Downstream,
+          Ingress.Transfers {
     @Override
     public void certify(Usig usig, long counter, Digest message) {
       certifying.post(() -> {
@@ -126,13 +155,26 @@ public final class Replica {
     }
 
     @Override
-    public void execute(Position position, Supplier<Batch> batch) {
-      execution.stage().post(() -> execution.onCommitted(position, batch));
+    public void enter(long view, boolean active, long readableFrom) {
+      execution.stage().post(() -> execution.enter(view, active, readableFrom));
     }
 
     @Override
-    public void executed(long slot) {
-      orderer.post(() -> orderer.onExecuted(slot));
+    public void recall(Envelope envelope, Consumer<Boolean> executed) {
+      execution.stage().post(envelope.header().client(), () -> {
+        boolean answer = execution.recall(envelope);
+        orderer.post(() -> executed.accept(answer));
+      });
+    }
+
+    @Override
+    public void execute(long slot, Digest history, Supplier<Batch> batch) {
+      execution.stage().post(() -> execution.onCommitted(slot, history, batch));
+    }
+
+    @Override
+    public void executed(long slot, List<Digest> envelopes) {
+      orderer.post(() -> orderer.onExecuted(slot, envelopes));
     }
 
     @Override
@@ -143,6 +185,13 @@ public final class Replica {
     @Override
     public void hashed(Snapshot checkpoint) {
       orderer.post(() -> orderer.protocol().onCheckpoint(checkpoint));
+      execution.stage().post(() -> execution.onHashed(checkpoint));
+    }
+
+    @Override
+    public void differed(long slot) {
+      execution.stage().post(() -> execution.onDiffered(slot));
+      orderer.post(orderer::fetchState);
     }
 
     @Override
@@ -151,7 +200,57 @@ public final class Replica {
     }
 
     @Override
-    public void stored(Snapshot checkpoint) {
+    public void fetch(Snapshot checkpoint) {
+      // By way of execution, which must have stopped reading the store and the log before they
+      // change.
+      execution.stage().post(() -> {
+        execution.suspend();
+        orderer.post(orderer::truncate);
+        checkpointing.post(() -> checkpointer.fetch(checkpoint));
+      });
+    }
+
+    @Override
+    public void fetchStalled() {
+      orderer.post(orderer::onFetchStalled);
+    }
+
+    @Override
+    public void fetched(Snapshot checkpoint, Store.Pinned state) {
+      serving.post(() -> stateServer.onStored(checkpoint.root(), state));
+      orderer.post(() -> orderer.onFetched(checkpoint));
+    }
+
+    @Override
+    public void resume(Snapshot checkpoint, long logEnd) {
+      execution.stage().post(() -> execution.resume(checkpoint, logEnd));
+    }
+
+    @Override
+    public void send(ReplicaId peer, PeerMessage message) {
+      byte[] encoded = message.encode();
+      orderer.post(() -> orderer.peers().send(peer, encoded));
+    }
+
+    @Override
+    public void want(Link peer, PeerMessage.WantState want, Runnable done) {
+      serving.post(peer.peer(), () -> {
+        stateServer.serve(peer, want);
+        done.run();
+      });
+    }
+
+    @Override
+    public void part(ReplicaId peer, PeerMessage.StatePart part, Runnable done) {
+      checkpointing.post(peer, () -> {
+        checkpointer.onStatePart(peer, part);
+        done.run();
+      });
+    }
+
+    @Override
+    public void stored(Snapshot checkpoint, Store.Pinned state) {
+      serving.post(() -> stateServer.onStored(checkpoint.root(), state));
       execution.stage().post(() -> execution.onStored(checkpoint));
       orderer.post(() -> orderer.onStored(checkpoint.slot()));
     }

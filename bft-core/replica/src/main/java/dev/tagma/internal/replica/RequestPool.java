@@ -1,12 +1,14 @@
 package dev.tagma.internal.replica;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.util.FairQueue;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -16,13 +18,24 @@ import java.util.TreeMap;
 
 /** The envelopes that wait for the primary to order them. Clients take turns. */
 final class RequestPool {
-  /** What may wait for one client before a forwarded envelope of its is dropped. */
-  private static final long FORWARDED_BYTES = 8 << 20;
-
   private record Waiting(Envelope envelope, Runnable done) {}
 
-  private final FairQueue<ClientId, Waiting> queue = new FairQueue<>();
-  private final Map<ClientId, Long> waitingBytes = new HashMap<>();
+  private record Route(ReplicaId backup, ClientId client) {}
+
+  private static final long TURN_BYTES = 256 << 10;
+  private static final long LEAST_ENVELOPE_BYTES = 1 << 10;
+
+  /**
+   * Turns go by bytes, or a client of small envelopes would wait a whole batch for each beside one
+   * of large.
+   */
+  private final FairQueue<ClientId, Waiting> queue = new FairQueue<>(
+      waiting -> Math.max(waiting.envelope().size(), LEAST_ENVELOPE_BYTES), TURN_BYTES);
+
+  /**
+   * As large as a backup's own, so that nothing is dropped that a correct backup would complain of.
+   */
+  private final Quota<Route> forwarded = new Quota<>();
 
   /** The envelopes that wait, or are in a slot that has not been executed. */
   private final Set<Digest> known = new HashSet<>();
@@ -33,16 +46,16 @@ final class RequestPool {
   void add(Envelope envelope, Runnable done) {
     if (known.add(envelope.digest())) {
       queue.add(envelope.header().client(), new Waiting(envelope, done));
-      waitingBytes.merge(envelope.header().client(), (long) envelope.size(), Long::sum);
     } else {
       done.run();
     }
   }
 
   /** Takes an envelope from a backup. It must not hold that backup's share, which votes need. */
-  void addForwarded(Envelope envelope) {
-    if (waitingBytes.getOrDefault(envelope.header().client(), 0L) < FORWARDED_BYTES) {
-      add(envelope, () -> {});
+  void addForwarded(ReplicaId backup, Envelope envelope) {
+    Route route = new Route(backup, envelope.header().client());
+    if (forwarded.take(route, envelope)) {
+      add(envelope, () -> forwarded.giveBack(route, envelope));
     }
   }
 
@@ -55,23 +68,38 @@ final class RequestPool {
     List<Envelope> taken = new ArrayList<>();
     long bytes = 0;
     for (Waiting next; taken.size() < Limits.BATCH_ENVELOPES && (next = queue.peek()) != null; ) {
-      Envelope envelope = next.envelope();
-      bytes += envelope.size();
+      bytes += next.envelope().size();
       if (bytes > Limits.BATCH_BYTES) {
         break;
       }
-      queue.poll();
-      waitingBytes.merge(envelope.header().client(), (long) -envelope.size(), Long::sum);
-      next.done().run();
-      taken.add(envelope);
+      taken.add(poll());
     }
     ordered.put(slot, taken.stream().map(Envelope::digest).toList());
     return taken;
+  }
+
+  /**
+   * Removes and returns all that waits, and forgets what was ordered, since a new view may drop it.
+   */
+  List<Envelope> drain() {
+    List<Envelope> all = new ArrayList<>();
+    while (!queue.isEmpty()) {
+      all.add(poll());
+    }
+    known.clear();
+    ordered.clear();
+    return all;
   }
 
   void executed(long slot) {
     Map<Long, List<Digest>> done = ordered.headMap(slot, true);
     done.values().forEach(digests -> digests.forEach(known::remove));
     done.clear();
+  }
+
+  private Envelope poll() {
+    Waiting next = requireNonNull(queue.poll());
+    next.done().run();
+    return next.envelope();
   }
 }

@@ -13,6 +13,7 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.log.FileDisk;
 import dev.tagma.internal.log.Log;
+import dev.tagma.internal.replica.Environment;
 import dev.tagma.internal.replica.Replica;
 import dev.tagma.internal.usig.UsigKeys;
 import dev.tagma.internal.util.Folders;
@@ -95,6 +96,7 @@ public final class ClusterCreator {
           member.id(),
           member.address(),
           plan.durability(),
+          Environment.DEFAULT_TIMEOUT_MILLIS,
           plan.usig()));
     }
     for (Path member : created) {

@@ -5,6 +5,7 @@ import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.log.Durability;
+import dev.tagma.internal.replica.Environment;
 import dev.tagma.internal.usig.UsigBackend;
 import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.Section;
@@ -18,6 +19,7 @@ import java.nio.file.Path;
  * A replica's folder: {@code replica.yaml}, a copy of {@code cluster.yaml}, its keys and its data.
  *
  * @param listen where it accepts connections
+ * @param timeoutMillis how long an idle primary may keep a request waiting
  */
 public record ReplicaFolder(
     Path path,
@@ -25,6 +27,7 @@ public record ReplicaFolder(
     ReplicaId id,
     Address listen,
     Durability durability,
+    int timeoutMillis,
     UsigBackend usig) {
   public static final String SERVICE_JAR = "service.jar";
 
@@ -42,7 +45,8 @@ public record ReplicaFolder(
           "%s is not a replica's folder: it has no %s. 'tagma init DIR' makes one as DIR/replica-0"
               .formatted(path, FILE));
     }
-    Section file = YamlFile.read(path.resolve(FILE), FORMAT, "id", "durability", "listen", "usig");
+    Section file = YamlFile.read(
+        path.resolve(FILE), FORMAT, "id", "durability", "listen", "timeout-millis", "usig");
     Cluster cluster = ClusterFile.read(path);
     ReplicaId id = new ReplicaId(file.get("id").integer(0, cluster.size() - 1));
     Address address = cluster.member(id).address();
@@ -56,6 +60,9 @@ public record ReplicaFolder(
         file.find("durability")
             .map(setting -> setting.choice(Durability.class))
             .orElse(Durability.SYNC),
+        file.find("timeout-millis")
+            .map(setting -> setting.integer(200, 3_600_000))
+            .orElse(Environment.DEFAULT_TIMEOUT_MILLIS),
         file.get("usig").section("backend").get("backend").choice(UsigBackend.class));
   }
 
@@ -75,11 +82,14 @@ public record ReplicaFolder(
         # The address to listen on, if that is not this replica's host in cluster.yaml.
         # listen: "0.0.0.0"
 
+        # How long an idle primary may keep a request waiting, before this replica complains of it.
+        timeout-millis: %s
+
         usig:
           # nonsecure: the trusted counter is in this JVM, so it does not stop an intruder.
           backend: %s
         """.formatted(
-            FORMAT, id.index(), Spelling.of(durability), Spelling.of(usig)));
+            FORMAT, id.index(), Spelling.of(durability), timeoutMillis, Spelling.of(usig)));
   }
 
   /** Returns where a replica's folder keeps its data. */
@@ -93,6 +103,10 @@ public record ReplicaFolder(
 
   Path log() {
     return data().resolve("log");
+  }
+
+  Path damagedState() {
+    return data().resolve("state.damaged");
   }
 
   Path state() {

@@ -1,60 +1,49 @@
 package dev.tagma.internal.server;
 
-import dev.tagma.Bytes;
 import dev.tagma.Service;
-import dev.tagma.internal.cluster.Cluster;
-import dev.tagma.internal.cluster.ClusterFile;
-import dev.tagma.internal.crypto.Ed25519Signatures;
-import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.crypto.Keyring;
-import dev.tagma.internal.crypto.TlsKey;
-import dev.tagma.internal.log.Durability;
-import dev.tagma.internal.log.FileDisk;
 import dev.tagma.internal.log.Log;
-import dev.tagma.internal.net.Transport;
-import dev.tagma.internal.protocol.Batch;
-import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.replica.Environment;
-import dev.tagma.internal.replica.Replica;
 import dev.tagma.internal.stage.Halt;
-import dev.tagma.internal.stage.Stage;
-import dev.tagma.internal.stage.ThreadStage;
-import dev.tagma.internal.state.RocksStore;
-import dev.tagma.internal.usig.NonsecureUsig;
-import dev.tagma.internal.usig.UsigKeys;
+import dev.tagma.internal.state.StateDamage;
 import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.util.Folders;
 import dev.tagma.internal.util.Text;
-import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.Spelling;
 import java.io.IOException;
 import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.ArrayDeque;
-import java.util.ArrayList;
 import java.util.Deque;
-import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** A running replica: the pipeline on threads, with its port, its log and its store. */
+/**
+ * A running replica. It holds the data folder, and keeps a pipeline on it. A damaged state is set
+ * aside, and the pipeline opened again, which fetches the state. Any other failure stops the
+ * replica.
+ */
 public final class ReplicaServer implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(ReplicaServer.class);
-  private static final Path BOOT_ID = Path.of("/proc/sys/kernel/random/boot_id");
+  private static final int REPAIRS_PER_HOUR = 3;
+  private static final long HOUR_MILLIS = 3_600_000;
 
   private final ReplicaFolder folder;
-  private final List<ThreadStage> stages = new ArrayList<>();
-
-  /** What is open, in the order in which it is to be closed. */
-  private final Deque<AutoCloseable> resources = new ArrayDeque<>();
-
+  private final Service service;
+  private final Pipeline.Keys keys;
+  private final Deque<Long> repairs = new ArrayDeque<>();
   private final AtomicReference<@Nullable Halt> failure = new AtomicReference<>();
   private final CompletableFuture<@Nullable Void> stopped = new CompletableFuture<>();
+  private @Nullable DataLock lock;
+  private @Nullable Pipeline pipeline;
 
-  private ReplicaServer(ReplicaFolder folder) {
+  /** Counts the pipelines, so that a late report of damage is not taken for the next one's. */
+  private int generation;
+
+  private ReplicaServer(ReplicaFolder folder, Service service) {
     this.folder = folder;
+    this.service = service;
+    keys = Pipeline.Keys.read(folder);
   }
 
   /** What is done once a replica has its data folder to itself. */
@@ -64,9 +53,9 @@ public final class ReplicaServer implements AutoCloseable {
 
   /** Starts a replica, and returns once it listens. */
   public static ReplicaServer start(ReplicaFolder folder, Service service, Locked locked) {
-    ReplicaServer server = new ReplicaServer(folder);
+    ReplicaServer server = new ReplicaServer(folder, service);
     try {
-      server.open(service, locked);
+      server.open(locked);
       return server;
     } catch (IOException e) {
       server.close();
@@ -87,13 +76,11 @@ public final class ReplicaServer implements AutoCloseable {
   @Override
   public synchronized void close() {
     boolean interrupted = Thread.interrupted();
-    while (!resources.isEmpty()) {
-      try {
-        resources.remove().close();
-      } catch (Exception e) {
-        failure.compareAndSet(
-            null, new Halt(folder.id() + " did not stop cleanly: " + Text.reason(e), e));
-      }
+    closePipeline();
+    try (DataLock held = lock) {
+      lock = null;
+    } catch (IOException e) {
+      failToStop(e);
     }
     Halt cause = failure.get();
     if (cause == null) {
@@ -106,96 +93,103 @@ public final class ReplicaServer implements AutoCloseable {
     }
   }
 
-  private synchronized void open(Service service, Locked locked) throws IOException {
-    Cluster cluster = folder.cluster();
-    KeyFolder keys = new KeyFolder(folder.path());
-    Keyring keyring = keys.keyring(cluster, folder.id());
-    TlsKey tls = keys.tls(cluster, folder.id());
-    Bytes usigKey = UsigKeys.read(keys, cluster, folder.id());
-    Protocol.Factory protocol = Protocols.find(cluster.protocol());
+  private synchronized void open(Locked locked) throws IOException {
     if (!Files.isDirectory(folder.log())) {
       throw Log.lost("the log in " + folder.log() + " is missing");
     }
-    DataLock lock = own(DataLock.acquire(folder.data()));
+    DataLock held = DataLock.acquire(folder.data());
+    lock = held;
     locked.run();
-    int cores = Runtime.getRuntime().availableProcessors();
-    Environment environment = new Environment(
-        Clock.SYSTEM,
-        this::newStage,
-        Math.max(1, Math.min(cores / 2, 8)),
-        new FileDisk(folder.log()),
-        new Log.Settings(
-            Replica.logOwner(cluster, folder.id()),
-            folder.durability(),
-            bootId(),
-            Log.SEGMENT_BYTES),
-        own(new RocksStore(folder.state())),
-        certified -> new NonsecureUsig(
-            cluster, folder.id(), Ed25519Signatures.fastest(), usigKey, certified),
-        () -> KeyFolder.random(Batch.SEED_BYTES));
-    Replica replica = Replica.open(folder.id(), keyring, protocol, service, environment);
-    resources.addFirst(() -> replica.close(failure.get() == null));
-    resources.addFirst(this::stopStages);
-    Transport transport =
-        own(new Transport(cluster, folder.id(), tls, Math.max(1, Math.min(cores / 4, 4))));
     try {
-      transport.listen(folder.listen(), replica.receiver());
-    } catch (IOException e) {
-      throw new Halt(
-          "%s cannot listen on %s: %s. Free the port, or change the address in every copy of %s"
-              .formatted(folder.id(), folder.listen(), Text.reason(e), ClusterFile.NAME),
-          e);
+      openPipeline();
+    } catch (StateDamage damage) {
+      repair(damage);
     }
-    stages.forEach(ThreadStage::start);
-    transport.dial(replica.receiver());
-    transport.repeat(Protocol.TICK_MILLIS, replica::tick);
-
-    lock.announceListening();
+    held.announceListening();
     LOG.info(
         "{} listens on {}: {}, f={}, durability {}, usig {}",
         folder.id(),
         folder.listen(),
-        Spelling.of(cluster.protocol()),
-        cluster.f(),
+        Spelling.of(folder.cluster().protocol()),
+        folder.cluster().f(),
         Spelling.of(folder.durability()),
         Spelling.of(folder.usig()));
   }
 
-  private Stage newStage(String name) {
-    ThreadStage stage = new ThreadStage("tagma-" + folder.id().index() + "-" + name, this::fail);
-    stages.add(stage);
-    return stage;
+  private void openPipeline() throws IOException {
+    int current = ++generation;
+    Pipeline opened = new Pipeline(folder, cause -> onFailure(current, cause));
+    pipeline = opened;
+    opened.open(keys, service);
   }
 
-  private void stopStages() {
-    stages.forEach(ThreadStage::stop);
-    stages.forEach(ThreadStage::join);
+  private void closePipeline() {
+    if (pipeline != null) {
+      pipeline.close(this::failToStop);
+      pipeline = null;
+    }
   }
 
-  private void fail(Throwable cause) {
+  /** Runs on the stage that failed, which cannot wait for itself to end. */
+  private void onFailure(int failedGeneration, Throwable cause) {
+    if (!(cause instanceof StateDamage)) {
+      record(cause);
+    }
+    Runnable next = cause instanceof StateDamage damage
+        ? () -> repairOrStop(failedGeneration, damage)
+        : this::close;
+    new Thread(next, "tagma-" + folder.id().index() + "-stop").start();
+  }
+
+  private synchronized void repairOrStop(int failedGeneration, StateDamage damage) {
+    if (pipeline != null && failedGeneration == generation) {
+      try {
+        repair(damage);
+      } catch (IOException | RuntimeException | Error e) {
+        record(e);
+        close();
+      }
+    }
+  }
+
+  private void repair(StateDamage damage) throws IOException {
+    closePipeline();
+    // After a failed sync, the log must not be opened again as if nothing had happened.
+    if (failure.get() != null) {
+      throw damage;
+    }
+    long now = Clock.SYSTEM.elapsedMillis();
+    repairs.removeIf(time -> time < now - HOUR_MILLIS);
+    if (repairs.size() == REPAIRS_PER_HOUR) {
+      throw new Halt(damage.getMessage() + ", again after " + REPAIRS_PER_HOUR
+          + " repairs within an hour. Check the disk and the memory, and start the replica again");
+    }
+    repairs.add(now);
+    LOG.error(
+        "{}. It is moved to {}, and fetched again from the other replicas",
+        damage.getMessage(),
+        folder.damagedState());
+    if (Files.exists(folder.state())) {
+      if (Files.exists(folder.damagedState())) {
+        Folders.delete(folder.damagedState());
+      }
+      Files.move(folder.state(), folder.damagedState());
+      Folders.sync(folder.data());
+    }
+    openPipeline();
+  }
+
+  private void record(Throwable cause) {
     Halt halt = new Halt(
         folder.id() + " stopped: " + (cause instanceof Halt ? cause.getMessage() : cause), cause);
     if (failure.compareAndSet(null, halt)) {
-      stages.forEach(ThreadStage::stop);
       // A halt explains itself. Anything else is a bug, whose trace is needed.
       LOG.error("{}", halt.getMessage(), cause instanceof Halt ? cause.getCause() : cause);
-      new Thread(this::close, "tagma-" + folder.id().index() + "-stop").start();
     }
   }
 
-  private <T extends AutoCloseable> T own(T resource) {
-    resources.addFirst(resource);
-    return resource;
-  }
-
-  private String bootId() throws IOException {
-    if (Files.exists(BOOT_ID)) {
-      return Files.readString(BOOT_ID).strip();
-    }
-    if (folder.durability() == Durability.OS) {
-      throw new ConfigException(
-          "'durability: os' needs Linux, whose boot id shows a reboot; use 'durability: sync'");
-    }
-    return "";
+  private void failToStop(Exception cause) {
+    failure.compareAndSet(
+        null, new Halt(folder.id() + " did not stop cleanly: " + Text.reason(cause), cause));
   }
 }

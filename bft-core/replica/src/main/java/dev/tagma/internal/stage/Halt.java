@@ -1,7 +1,7 @@
 package dev.tagma.internal.stage;
 
 /** A reason why a replica must stop. The message says what happened, and what to do next. */
-public final class Halt extends IllegalStateException {
+public class Halt extends IllegalStateException {
   public Halt(String message) {
     super(message);
   }

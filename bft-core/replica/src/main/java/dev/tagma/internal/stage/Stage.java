@@ -12,6 +12,12 @@ public interface Stage {
   /** Queues a task on behalf of a source, such as a client or a peer. Thread-safe. */
   void post(Object source, Runnable task);
 
+  /**
+   * Queues the rest of a long task before its source's later ones, so that other sources have their
+   * turns meanwhile. Only that task may call this.
+   */
+  void continueWith(Object source, Runnable rest);
+
   /** Queues one of the pipeline's own tasks. Thread-safe. */
   default void post(Runnable task) {
     post(this, task);

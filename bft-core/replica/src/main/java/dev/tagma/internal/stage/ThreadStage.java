@@ -35,6 +35,16 @@ public final class ThreadStage implements Stage {
   }
 
   @Override
+  public void continueWith(Object source, Runnable rest) {
+    lock.lock();
+    try {
+      work.continueWith(source, rest);
+    } finally {
+      lock.unlock();
+    }
+  }
+
+  @Override
   public void whenDrained(Runnable action) {
     lock.lock();
     try {

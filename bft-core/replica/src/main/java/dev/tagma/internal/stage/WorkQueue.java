@@ -16,6 +16,10 @@ public final class WorkQueue {
     tasks.add(source, task);
   }
 
+  public void continueWith(Object source, Runnable rest) {
+    tasks.addFirst(source, rest);
+  }
+
   public void whenDrained(Runnable action) {
     drained = action;
   }

@@ -122,6 +122,11 @@ public final class LayeredState implements View {
     restack();
   }
 
+  /** Lets go of the store. */
+  public void close() {
+    reader.close();
+  }
+
   private void restack() {
     View stack = reader;
     for (Generation generation : frozen) {

@@ -6,7 +6,6 @@ import dev.tagma.Bytes;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
-import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.state.TreeNode.Branch;
 import dev.tagma.internal.state.TreeNode.Bucket;
 import dev.tagma.internal.state.TreeNode.Child;
@@ -160,7 +159,7 @@ public final class MerkleTree {
   private static TreeNode decode(Optional<Bytes> stored, Digest hash) {
     byte[] encoded = stored.map(Bytes::toByteArray).orElseGet(TreeNode.EMPTY::encode);
     if (!Digest.of(encoded).equals(hash)) {
-      throw new Halt("the stored state is damaged: a node of its Merkle tree has the wrong hash");
+      throw new StateDamage("a node of its Merkle tree has the wrong hash");
     }
     return Decoder.decode(encoded, TreeNode::read);
   }
@@ -174,12 +173,27 @@ public final class MerkleTree {
     return child;
   }
 
-  private static Bytes child(Bytes path, int digit) {
+  /** Returns the stored subtree at a path, which may be a part of a bucket higher up. */
+  static TreeNode subtree(Store store, Bytes path) {
+    for (int depth = path.size(); depth >= 0; depth--) {
+      Optional<Bytes> stored = store.get(key(path.slice(0, depth)));
+      if (stored.isPresent()) {
+        TreeNode node = Decoder.decode(stored.get(), TreeNode::read);
+        if (depth == path.size()) {
+          return node;
+        }
+        return node instanceof Bucket bucket ? bucket.under(path) : TreeNode.EMPTY;
+      }
+    }
+    return TreeNode.EMPTY;
+  }
+
+  static Bytes child(Bytes path, int digit) {
     return path.concat(Bytes.of(new byte[] {(byte) digit}));
   }
 
   /** Nodes of one depth lie together in the store, so that siblings share its blocks. */
-  private static Bytes key(Bytes path) {
+  static Bytes key(Bytes path) {
     return Keyspace.TREE.key(new Encoder(path.size() + 1).bytes(path).toBytes());
   }
 }

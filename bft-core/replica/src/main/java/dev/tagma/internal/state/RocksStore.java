@@ -20,10 +20,12 @@ import org.rocksdb.CompressionType;
 import org.rocksdb.InfoLogLevel;
 import org.rocksdb.LRUCache;
 import org.rocksdb.Options;
+import org.rocksdb.ReadOptions;
 import org.rocksdb.RocksDB;
 import org.rocksdb.RocksDBException;
 import org.rocksdb.RocksIterator;
 import org.rocksdb.RocksObject;
+import org.rocksdb.Status;
 import org.rocksdb.WriteBatch;
 import org.rocksdb.WriteOptions;
 
@@ -36,6 +38,7 @@ public final class RocksStore implements Store, AutoCloseable {
   private final Path folder;
   private final Deque<RocksObject> resources = new ArrayDeque<>();
   private final Set<RocksReader> readers = ConcurrentHashMap.newKeySet();
+  private final Set<Pin> pins = ConcurrentHashMap.newKeySet();
   private final WriteOptions synced;
   private final RocksDB db;
 
@@ -93,6 +96,13 @@ public final class RocksStore implements Store, AutoCloseable {
   }
 
   @Override
+  public Pinned pin() {
+    Pin pin = new Pin();
+    pins.add(pin);
+    return pin;
+  }
+
+  @Override
   public Reader reader() {
     RocksReader reader = new RocksReader();
     readers.add(reader);
@@ -113,6 +123,7 @@ public final class RocksStore implements Store, AutoCloseable {
   @Override
   public void close() {
     readers.forEach(RocksReader::close);
+    pins.forEach(Pin::close);
     resources.forEach(RocksObject::close);
   }
 
@@ -134,8 +145,41 @@ public final class RocksStore implements Store, AutoCloseable {
   }
 
   private Halt failure(RocksDBException cause) {
+    Status status = cause.getStatus();
+    // A file that is gone is reported as an I/O error, with no code of its own.
+    if (status != null
+        && (status.getCode() == Status.Code.Corruption
+            || Text.reason(cause).contains("No such file"))) {
+      return new StateDamage(Text.reason(cause));
+    }
     return new Halt(
-        "the state in " + folder + " cannot be read or written: " + Text.reason(cause), cause);
+        "the state in " + folder + " cannot be read or written: " + Text.reason(cause)
+            + ". Mend the disk or make room on it, and start the replica again",
+        cause);
+  }
+
+  private final class Pin implements Pinned {
+    private final org.rocksdb.Snapshot snapshot = db.getSnapshot();
+
+    /** A transfer reads each block once, and must not push execution's out of the cache. */
+    private final ReadOptions options = new ReadOptions().setSnapshot(snapshot).setFillCache(false);
+
+    @Override
+    public Optional<Bytes> get(Bytes key) {
+      try {
+        return Optional.ofNullable(db.get(options, key.toByteArray())).map(Bytes::of);
+      } catch (RocksDBException e) {
+        throw failure(e);
+      }
+    }
+
+    @Override
+    public void close() {
+      if (pins.remove(this)) {
+        options.close();
+        db.releaseSnapshot(snapshot);
+      }
+    }
   }
 
   private final class RocksReader implements Reader {

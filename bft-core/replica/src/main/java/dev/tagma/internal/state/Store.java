@@ -15,6 +15,19 @@ public interface Store {
     void close();
   }
 
+  /**
+   * The map as it was at one moment, for one thread at a time. Later writes cost disk until it is
+   * closed.
+   */
+  interface Pinned extends AutoCloseable {
+    Optional<Bytes> get(Bytes key);
+
+    @Override
+    void close();
+  }
+
+  Pinned pin();
+
   Optional<Bytes> get(Bytes key);
 
   /** Returns the values of keys, in the same order. It is fastest when all have one. */

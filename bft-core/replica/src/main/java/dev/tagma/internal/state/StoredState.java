@@ -14,6 +14,7 @@ import java.util.Optional;
 
 /** The checkpoint that a store holds, and the step from it to the next. Not thread-safe. */
 public final class StoredState {
+
   private static final int FORMAT = 1;
   private static final Bytes HEAD = Keyspace.META.key("checkpoint");
   private static final Bytes CONFIGURATION = Keyspace.PLATFORM.key("configuration");
@@ -23,6 +24,7 @@ public final class StoredState {
 
   private final Store store;
   private Snapshot snapshot;
+  private boolean partial;
 
   private StoredState(Store store, Snapshot snapshot) {
     this.store = store;
@@ -36,7 +38,7 @@ public final class StoredState {
     if (head.isEmpty()) {
       try (Store.Reader reader = store.reader()) {
         if (reader.ceiling(Bytes.EMPTY, Bytes.EMPTY) != null) {
-          throw new Halt("the stored state is damaged: it does not say which checkpoint it holds");
+          throw new StateDamage("it does not say which checkpoint it holds");
         }
       }
       StoredState empty =
@@ -58,7 +60,22 @@ public final class StoredState {
           ClusterFile.NAME + " is not the one that this replica's state was made with."
               + " Only hosts and ports may change; put the rest back");
     }
-    return new StoredState(store, Snapshot.read(in));
+    StoredState found = new StoredState(store, Snapshot.read(in));
+    found.partial = in.flag();
+    return found;
+  }
+
+  /**
+   * Returns whether a transfer has begun to replace the checkpoint. Only the root is then the
+   * content's.
+   */
+  public boolean isPartial() {
+    return partial;
+  }
+
+  /** Returns the stored checkpoint, in a form that later ones do not change. */
+  public Store.Pinned pin() {
+    return store.pin();
   }
 
   public Snapshot snapshot() {
@@ -74,9 +91,24 @@ public final class StoredState {
 
   /** Replaces the stored checkpoint by the next, durably and in one step. */
   public void store(Next next) {
+    store(next, false);
+  }
+
+  /** Stores a part of another checkpoint's state. */
+  void storePartial(Writes entries) {
+    store(prepare(snapshot.slot(), snapshot.history(), entries), true);
+  }
+
+  TreeNode subtree(Bytes path) {
+    return MerkleTree.subtree(store, path);
+  }
+
+  private void store(Next next, boolean isPartial) {
     Writes head = new Writes();
-    head.put(HEAD, new Encoder().tag(FORMAT).value(next.snapshot()).toBytes());
+    head.put(
+        HEAD, new Encoder().tag(FORMAT).value(next.snapshot()).flag(isPartial).toBytes());
     store.write(List.of(head, next.nodes(), next.entries()));
     snapshot = next.snapshot();
+    partial = isPartial;
   }
 }

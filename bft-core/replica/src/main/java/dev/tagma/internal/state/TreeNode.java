@@ -8,6 +8,7 @@ import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.IntStream;
 
 /** A node of the Merkle tree. Its hash is the hash of its encoding. */
 sealed interface TreeNode extends Encodable {
@@ -19,6 +20,9 @@ sealed interface TreeNode extends Encodable {
 
   /** Returns the weight of the entries under this. */
   long size();
+
+  /** Returns the subtree at a path that is one digit longer than this node's. */
+  Child child(Bytes path);
 
   static TreeNode read(Decoder in) {
     int tag = in.tag();
@@ -63,6 +67,22 @@ sealed interface TreeNode extends Encodable {
 
   /** A small subtree: its entries, in the order of their keys. */
   record Bucket(List<Leaf> leaves) implements TreeNode {
+    /** Returns the entries whose keys' hashes begin with a path. */
+    Bucket under(Bytes path) {
+      return new Bucket(leaves.stream()
+          .filter(leaf -> {
+            Digest route = Digest.of(leaf.key());
+            return IntStream.range(0, path.size()).allMatch(i -> route.digit(i) == path.byteAt(i));
+          })
+          .toList());
+    }
+
+    @Override
+    public Child child(Bytes path) {
+      Bucket part = under(path);
+      return new Child(part.size(), Digest.of(part.encode()));
+    }
+
     @Override
     public long size() {
       long size = 0;
@@ -80,6 +100,11 @@ sealed interface TreeNode extends Encodable {
 
   /** A large subtree, split by the next hexadecimal digit of each key's hash. */
   record Branch(List<Child> children) implements TreeNode {
+    @Override
+    public Child child(Bytes path) {
+      return children.get(path.byteAt(path.size() - 1));
+    }
+
     @Override
     public long size() {
       long size = 0;

@@ -2,44 +2,56 @@ package dev.tagma.internal.sim;
 
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.link.Link;
-import dev.tagma.internal.link.Receiver;
+import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
+import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.function.Predicate;
 
-/** Asks every replica for its status, as an operator's client does. */
-final class Observer implements Receiver {
-  private static final long POLL_MILLIS = 40;
+/**
+ * Asks every replica for its status, as an operator's client does, and checks that the correct ones
+ * agree.
+ */
+final class Observer extends Puppet {
+  private static final long POLL_MILLIS = 100;
   private static final byte[] QUESTION = new ToReplica.AskStatus().encode();
 
-  private final Map<ReplicaId, Link> links = new TreeMap<>();
+  private final Predicate<ReplicaId> isCorrect;
   private final Map<ReplicaId, ToClient.Status> latest = new TreeMap<>();
+  private final Map<Long, Digest> histories = new HashMap<>();
 
-  Observer(Scheduler scheduler) {
+  Observer(Scheduler scheduler, List<ReplicaId> replicas, Predicate<ReplicaId> isCorrect) {
+    this.isCorrect = isCorrect;
     scheduler.every(
-        POLL_MILLIS, () -> true, () -> links.values().forEach(link -> link.send(QUESTION)));
+        POLL_MILLIS,
+        () -> true,
+        () -> replicas.stream().filter(isCorrect).forEach(replica -> say(replica, QUESTION)));
   }
 
-  /** Returns what each replica that has ever answered said last. */
+  /** Returns what each correct replica that has ever answered said last. */
   Map<ReplicaId, ToClient.Status> latest() {
     return latest;
   }
 
   @Override
-  public void opened(Link link) {
-    links.put((ReplicaId) link.peer(), link);
-  }
-
-  @Override
   public void received(Link link, byte[] message, Runnable done) {
     done.run();
-    latest.put((ReplicaId) link.peer(), (ToClient.Status) Decoder.decode(message, ToClient::read));
-  }
-
-  @Override
-  public void closed(Link link) {
-    links.remove(link.peer(), link);
+    ReplicaId replica = (ReplicaId) link.peer();
+    if (isCorrect.test(replica)
+        && Decoder.decode(message, ToClient::read) instanceof ToClient.Status status) {
+      latest.put(replica, status);
+      Position executed = status.executed();
+      Violation.check(
+          histories
+              .computeIfAbsent(executed.slot(), unused -> executed.history())
+              .equals(executed.history()),
+          Violation.Property.AGREE,
+          () -> "two replicas have executed different histories up to slot " + executed.slot());
+    }
   }
 }

@@ -24,8 +24,9 @@ import org.jspecify.annotations.Nullable;
  * each result names its place in the one order, linearizability needs no search: a call must come
  * after all that had completed when it was made.
  */
-public final class Oracle {
-  private record Issued(SimClient client, Command command) {}
+public final class Oracle implements Workload {
+  /** A command, with its client unless that is the rogue. */
+  private record Issued(@Nullable SimClient client, Command command) {}
 
   /** The order, as the first replica to get to each place executed it. */
   private final List<Head> order = new ArrayList<>(List.of(Head.START));
@@ -41,7 +42,11 @@ public final class Oracle {
   /** What the service saw go wrong. It cannot throw, since the replica would make that a reply. */
   private @Nullable Violation seenByService;
 
-  public Service service() {
+  @Override
+  public Service service(boolean correct) {
+    if (!correct) {
+      return new ChainService((command, head) -> {});
+    }
     return new ChainService((command, head) -> {
       try {
         onExecuted(command, head);
@@ -51,16 +56,49 @@ public final class Oracle {
     });
   }
 
-  /** Returns how many commands have taken effect. */
+  @Override
+  public void call(SimClient client, Scheduler scheduler) {
+    if (scheduler.chance(0.3)) {
+      read(client, scheduler.chance(0.2));
+    } else {
+      write(client, scheduler.chance(0.05), scheduler.random().nextInt(200));
+    }
+  }
+
+  @Override
+  public List<SimClient.Pending> lastCalls(SimClient client, Scheduler scheduler) {
+    return List.of(write(client, false, 0), read(client, false));
+  }
+
+  @Override
+  public Operation command(Scheduler scheduler) {
+    return issue(null, false, 0);
+  }
+
+  /** Returns a command that nobody issued. */
+  public static Operation forgedCommand() {
+    return new Operation(
+        Operation.Kind.COMMAND,
+        Bytes.of(new Command(Integer.MAX_VALUE, false, Bytes.EMPTY).encode()));
+  }
+
+  @Override
   public long commandsExecuted() {
     return order.size() - 1L;
   }
 
   /** Returns a command that is valid, for a script that signs its own envelopes. */
-  public Operation issue(SimClient client, boolean fails, int valueBytes) {
+  public Operation issue(@Nullable SimClient client, boolean fails, int valueBytes) {
     Command command = new Command(issued.size(), fails, Bytes.of(new byte[valueBytes]));
     issued.put(command.id(), new Issued(client, command));
     return new Operation(Operation.Kind.COMMAND, Bytes.of(command.encode()));
+  }
+
+  /** Returns a command's place in the order, from 1, or 0 if it has not run. */
+  public long placeOf(Operation command) {
+    return executed
+        .getOrDefault(Decoder.decode(command.payload(), Command::read).id(), Head.START)
+        .count();
   }
 
   public SimClient.Pending write(SimClient client, boolean fails, int valueBytes) {
@@ -100,8 +138,8 @@ public final class Oracle {
             Head head = accept(done, floor);
             // A client's own commands count from when they are made, not from when they complete.
             issued.forEach((id, command) -> {
-              Head own = executed.get(id);
-              if (own != null && command.client().equals(client)) {
+              Head own = client.equals(command.client()) ? executed.get(id) : null;
+              if (own != null) {
                 check(
                     (own.count() <= head.count()) == (id < laterCommands),
                     Property.LIN,
@@ -112,7 +150,7 @@ public final class Oracle {
         });
   }
 
-  /** Throws what the service has seen go wrong. */
+  @Override
   public void verify() {
     if (seenByService != null) {
       throw seenByService;
@@ -142,7 +180,7 @@ public final class Oracle {
         () -> "command " + id + " ran, but was not issued or was reported as not executed");
     SimClient client = requireNonNull(origin).client();
     check(
-        !client.id().equals(SimKeys.READER),
+        client == null || !client.id().equals(SimKeys.READER),
         Property.VALID,
         () -> "a read-only client's command ran");
     if (head.count() < order.size()) {
@@ -153,7 +191,7 @@ public final class Oracle {
       return;
     }
     check(executed.put(id, head) == null, Property.ONCE, () -> "command " + id + " ran twice");
-    Long previous = lastCommand.put(client, id);
+    Long previous = client == null ? null : lastCommand.put(client, id);
     check(
         previous == null || previous < id,
         Property.LIN,

@@ -7,177 +7,176 @@ import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.yaml.Spelling;
 import java.util.ArrayList;
+import java.util.EnumSet;
 import java.util.List;
 import java.util.Set;
 import java.util.SplittableRandom;
-import java.util.stream.IntStream;
+import java.util.function.BiConsumer;
 
 /**
- * One seed's run: clients work while the network misbehaves and replicas crash and lose power, one
- * by one and all at once. Then the faults end, and everything must complete and converge.
+ * One seed's run: clients work while a {@link Saboteur} strikes. Then the faults end, and
+ * everything must complete and converge.
  */
 public final class RandomRun {
   private static final long FAULTY_MILLIS = 4_000;
   private static final int CALLS_OUTSTANDING = 24;
+
+  /**
+   * The log holds up to 4 windows for peers and 7 unstored, with the batches that view changes
+   * replaced.
+   */
   private static final long LOG_BYTES_PER_WINDOW_SLOT = 32 << 10;
 
-  /** What happened in a run, so that a test can tell that its faults were real. */
-  public record Report(
-      long commands, long checkpointSlot, int blackouts, int tornLogs, long fingerprint) {}
+  /**
+   * What may happen in a run. Counting these shows that the runs reach what they are meant to test.
+   */
+  public enum Event {
+    VIEW_CHANGE,
+    STATE_TRANSFER,
+    RESUMPTION,
+    CHECKPOINT,
+    BYZANTINE_REPLICA,
+    BYZANTINE_CLIENT,
+    BLACKOUT,
+    TORN_LOG,
+    FULL_DISK,
+    DAMAGED_STATE,
+    DAMAGED_LOG
+  }
 
+  /** What happened in a run. The fingerprint covers every delivery, with its time. */
+  public record Report(long commands, Set<Event> events, long fingerprint) {}
+
+  private final ProtocolKind protocol;
+  private final long seed;
   private final Scheduler scheduler;
-  private final SplittableRandom random;
-  private final Oracle oracle = new Oracle();
+  private final Workload workload;
   private final Simulation sim;
+  private final ProtocolKit kit;
   private final List<SimClient> clients = new ArrayList<>();
-  private final int window;
+  private final Set<Event> events = EnumSet.noneOf(Event.class);
+  private BiConsumer<Principal, String> notes = (who, what) -> {};
   private boolean faulty = true;
-  private int blackouts;
 
-  private RandomRun(ProtocolKind protocol, int f, long seed) {
+  public RandomRun(ProtocolKind protocol, int f, long seed, Workload workload) {
+    this.protocol = protocol;
+    this.seed = seed;
+    this.workload = workload;
+    kit = ProtocolKit.find(protocol);
     scheduler = new Scheduler(seed);
-    random = scheduler.random();
-    Cadence cadence = new Cadence(random.nextInt(2, 7), random.nextInt(1 << 10, 32 << 10));
-    window = cadence.window();
-    sim = new Simulation(
-        scheduler,
-        new SimKeys(protocol, f, cadence, pick(List.of(UsigForm.values()))),
-        oracle.service());
+    SplittableRandom random = scheduler.random();
+    Cadence cadence = new Cadence(random.nextInt(1, 6), random.nextInt(1 << 10, 32 << 10));
+    SimKeys keys = new SimKeys(protocol, f, cadence, scheduler.pick(List.of(UsigForm.values())));
+    sim = new Simulation(scheduler, keys, random.nextInt(200, 600), () -> workload.service(true));
+  }
+
+  /** Returns a record of the run that is about to be made. */
+  public Trace trace() {
+    Trace trace = new Trace(sim, kit);
+    sim.network().tap(trace);
+    notes = trace::note;
+    return trace;
   }
 
   /**
-   * Runs a seed.
+   * Runs the seed.
    *
-   * @throws AssertionError naming the seed, if a property is broken or a replica stops
+   * @throws AssertionError naming the seed, if a property is broken or a correct replica stops
    */
-  public static Report run(ProtocolKind protocol, int f, long seed) {
+  public Report run() {
     try {
-      return new RandomRun(protocol, f, seed).run();
+      return play();
     } catch (Violation | RuntimeException e) {
       throw new AssertionError(
-          Spelling.of(protocol) + " with f=" + f + " fails on seed " + seed + ": " + e.getMessage(),
+          "%s with f=%s fails on seed %s: %s"
+              .formatted(
+                  Spelling.of(protocol),
+                  sim.keys().cluster().f(),
+                  seed,
+                  e instanceof Violation ? e.getMessage() : e),
           e);
     }
   }
 
-  private Report run() {
+  private Report play() {
+    Witness witness = new Witness(sim, kit.watch(sim.keys().cluster()));
+    sim.network().tap(witness);
+    Saboteur saboteur = new Saboteur(sim, kit, workload, events, notes);
     sim.heal();
+    SplittableRandom random = scheduler.random();
     for (int i = random.nextInt(1, 5); i > 0; i--) {
       clients.add(sim.newClient(
-          scheduler.chance(0.15) ? SimKeys.READER : pick(SimKeys.WRITERS),
-          scheduler.chance(0.3) ? random.nextInt(100, 1500) : 120_000));
+          scheduler.chance(0.15) ? SimKeys.READER : scheduler.pick(SimKeys.WRITERS),
+          scheduler.chance(0.3) ? random.nextInt(100, 1500) : 600_000));
     }
-    scheduler.every(random.nextInt(3, 30), () -> faulty, this::work);
-    scheduler.every(random.nextInt(60, 500), () -> faulty, this::strike);
-    scheduler.every(100, () -> true, this::checkBounds);
+    if (scheduler.chance(0.4)) {
+      RogueClient rogue = new RogueClient(sim, workload);
+      sim.network().join(SimKeys.ROGUE, rogue);
+      scheduler.every(random.nextInt(30, 200), () -> faulty, rogue::act);
+      events.add(Event.BYZANTINE_CLIENT);
+    }
+    scheduler.every(random.nextInt(8, 30), () -> faulty, this::work);
+    scheduler.every(random.nextInt(60, 500), () -> faulty, saboteur::strike);
+    scheduler.every(random.nextInt(60, 500), () -> faulty, saboteur::scheme);
+    scheduler.every(100, () -> true, this::check);
     scheduler.runFor(FAULTY_MILLIS);
 
     faulty = false;
-    sim.heal();
+    notes.accept(sim.correct().get(0).id(), "and all others are healed");
+    saboteur.relent();
+    finish();
+    count(Event.VIEW_CHANGE, sim.highestView());
+    count(Event.STATE_TRANSFER, sim.network().stateParts());
+    count(Event.RESUMPTION, witness.resumptions());
+    count(
+        Event.CHECKPOINT,
+        sim.status(sim.correct().get(0).id().index()).orElseThrow().stored().slot());
+    sim.replicas().forEach(replica -> count(Event.TORN_LOG, replica.disk().tornFiles()));
+    sim.replicas().forEach(replica -> count(Event.DAMAGED_STATE, replica.repairs()));
+    return new Report(workload.commandsExecuted(), events, sim.network().fingerprint());
+  }
+
+  private void finish() {
     sim.await(
         "every call has ended",
         () -> clients.stream().allMatch(client -> client.outstanding() == 0));
-    SimClient last = sim.newClient(SimKeys.WRITERS.get(0), 120_000);
-    for (SimClient.Pending call : List.of(oracle.write(last, false, 0), oracle.read(last, false))) {
+    for (SimClient.Pending call :
+        workload.lastCalls(sim.newClient(SimKeys.WRITERS.get(0), 600_000), scheduler)) {
       Outcome outcome = sim.await(call);
       Violation.check(
-          outcome instanceof Outcome.Done,
+          outcome instanceof Outcome.Done || outcome instanceof Outcome.Threw,
           Violation.Property.LIVE,
           () -> "a call on a healed cluster ended as " + outcome);
     }
     sim.awaitAgreement();
-    oracle.verify();
-    Violation.check(
-        sim.network().rejections().isEmpty(),
-        Violation.Property.VALID,
-        () -> sim.network().rejections().toString());
-    return new Report(
-        oracle.commandsExecuted(),
-        sim.status(0).orElseThrow().checkpoint(),
-        blackouts,
-        sim.replicas().stream().mapToInt(replica -> replica.disk().tornFiles()).sum(),
-        sim.network().fingerprint());
+    check();
+  }
+
+  private void count(Event event, long times) {
+    if (times > 0) {
+      events.add(event);
+    }
   }
 
   private void work() {
-    SimClient client = pick(clients);
-    // A replica catches up from its peers' logs, so none may fall further behind than those reach.
-    var executed =
-        IntStream.range(0, sim.replicas().size()).mapToLong(sim::executed).summaryStatistics();
-    if (executed.getMax() - executed.getMin() > window) {
-      return;
-    }
-    for (int i = random.nextInt(1, 5); i > 0 && client.outstanding() < CALLS_OUTSTANDING; i--) {
-      if (scheduler.chance(0.3)) {
-        oracle.read(client, scheduler.chance(0.2));
-      } else {
-        oracle.write(client, scheduler.chance(0.05), random.nextInt(200));
-      }
+    SimClient client = scheduler.pick(clients);
+    for (int i = scheduler.random().nextInt(1, 5);
+        i > 0 && client.outstanding() < CALLS_OUTSTANDING;
+        i--) {
+      workload.call(client, scheduler);
     }
   }
 
-  private void strike() {
-    SimReplica replica = pick(sim.replicas());
-    switch (random.nextInt(10)) {
-      case 0 ->
-        sim.network()
-            .setWeather(new SimNetwork.Weather(
-                random.nextInt(100, 20_000), rarely(0.2), rarely(0.2), rarely(0.2)));
-      case 1 -> {
-        sim.network().setWeather(SimNetwork.Weather.CALM);
-        sim.network().setFilter(SimNetwork.Filter.ALL);
-      }
-      case 2 -> {
-        Set<Principal> deaf = Set.of(pick(sim.replicas()).id());
-        boolean oneWay = random.nextBoolean();
-        sim.network()
-            .setFilter((from, to, message) ->
-                !(deaf.contains(to) && (!oneWay || from.equals(replica.id()))));
-      }
-      case 3 -> replica.resetConnections();
-      case 4 -> replica.setStallChance(rarely(0.03));
-      case 5 ->
-        replica.setSkew(
-            scheduler.chance(0.8)
-                ? random.nextInt(-2_000, 2_000)
-                : random.nextInt(-12_000, 12_000));
-      case 6 -> crash(replica, random.nextBoolean());
-      case 7 -> replica.failAfter(random.nextInt(30), () -> crash(replica, scheduler.chance(0.7)));
-      case 8 -> replica.failAfter(random.nextInt(30), this::blackout);
-      default -> blackout();
-    }
-  }
-
-  private void crash(SimReplica replica, boolean losesPower) {
-    if (losesPower) {
-      replica.cutPower();
-    } else {
-      replica.kill();
-    }
-    scheduler.after(random.nextInt(300_000), replica::start);
-  }
-
-  private void blackout() {
-    blackouts++;
-    sim.replicas().forEach(replica -> crash(replica, true));
-  }
-
-  private void checkBounds() {
-    oracle.verify();
-    for (SimReplica replica : sim.replicas()) {
+  private void check() {
+    workload.verify();
+    long slotBytes = LOG_BYTES_PER_WINDOW_SLOT * Math.max(1, workload.largestCall() / 100);
+    long limit = slotBytes * Math.max(8, sim.keys().cluster().cadence().window());
+    for (SimReplica replica : sim.correct()) {
       long bytes = replica.disk().bytes();
       Violation.check(
-          bytes <= LOG_BYTES_PER_WINDOW_SLOT * window,
+          bytes <= limit,
           Violation.Property.BOUND,
           () -> replica.id() + "'s log has " + bytes + " bytes");
     }
-  }
-
-  private double rarely(double highest) {
-    return random.nextBoolean() ? 0 : random.nextDouble(highest);
-  }
-
-  private <T> T pick(List<T> choices) {
-    return choices.get(random.nextInt(choices.size()));
   }
 }

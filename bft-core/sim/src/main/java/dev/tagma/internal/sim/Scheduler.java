@@ -1,7 +1,7 @@
 package dev.tagma.internal.sim;
 
 import dev.tagma.internal.util.Clock;
-import java.util.Comparator;
+import java.util.List;
 import java.util.PriorityQueue;
 import java.util.Queue;
 import java.util.SplittableRandom;
@@ -12,10 +12,16 @@ import java.util.function.LongSupplier;
  * Simulated time, and the one source of randomness. Events of one instant run in the order given.
  */
 public final class Scheduler {
-  private record Event(long micros, long sequence, Runnable action) {}
+  private record Event(long micros, long sequence, Runnable action) implements Comparable<Event> {
+    @Override
+    public int compareTo(Event other) {
+      return micros == other.micros
+          ? Long.compare(sequence, other.sequence)
+          : Long.compare(micros, other.micros);
+    }
+  }
 
-  private final Queue<Event> events = new PriorityQueue<>(
-      Comparator.comparingLong(Event::micros).thenComparingLong(Event::sequence));
+  private final Queue<Event> events = new PriorityQueue<>();
   private final SplittableRandom random;
   private long micros;
   private long sequence;
@@ -30,6 +36,10 @@ public final class Scheduler {
 
   public boolean chance(double probability) {
     return probability > 0 && random.nextDouble() < probability;
+  }
+
+  public <T> T pick(List<T> choices) {
+    return choices.get(random.nextInt(choices.size()));
   }
 
   public long micros() {

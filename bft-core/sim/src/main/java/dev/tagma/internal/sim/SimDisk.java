@@ -3,6 +3,7 @@ package dev.tagma.internal.sim;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.log.Disk;
+import java.io.IOException;
 import java.util.Arrays;
 import java.util.HashSet;
 import java.util.List;
@@ -18,6 +19,8 @@ import java.util.TreeSet;
  * each unsynced sector on its own, and keeps or undoes each unsynced change of a name.
  */
 public final class SimDisk implements Disk {
+  public static final String NO_SPACE = "No space left on device";
+
   /** Far smaller than a real one, so that short records are torn too. */
   private static final int SECTOR_BYTES = 32;
 
@@ -26,6 +29,7 @@ public final class SimDisk implements Disk {
   private final Map<String, Inode> names = new TreeMap<>();
   private final Map<String, Inode> syncedNames = new TreeMap<>();
   private int tornFiles;
+  private boolean full;
 
   public SimDisk(SplittableRandom random, Fuse fuse) {
     this.random = random;
@@ -45,6 +49,21 @@ public final class SimDisk implements Disk {
     names.values().removeIf(inode -> !seen.add(inode));
     names.values().forEach(Inode::cutPower);
     rememberNames();
+  }
+
+  /** Sets whether a write that makes a file grow fails, after writing a part. */
+  public void setFull(boolean full) {
+    this.full = full;
+  }
+
+  /** Flips a bit that had been synced. */
+  public void rot() {
+    List<Inode> files =
+        names.values().stream().filter(inode -> inode.durableSize > 0).toList();
+    Inode file = files.get(random.nextInt(files.size()));
+    int offset = random.nextInt(file.durableSize);
+    file.cached[offset] ^= 1;
+    file.durable[offset] ^= 1;
   }
 
   public long bytes() {
@@ -120,8 +139,16 @@ public final class SimDisk implements Disk {
     }
 
     @Override
-    public void write(long offset, byte[] bytes) {
+    public void write(long offset, byte[] bytes) throws IOException {
       fuse.step();
+      if (full && offset + bytes.length > size) {
+        put(offset, Arrays.copyOf(bytes, random.nextInt(Math.max(1, bytes.length))));
+        throw new IOException(NO_SPACE);
+      }
+      put(offset, bytes);
+    }
+
+    private void put(long offset, byte[] bytes) {
       int end = (int) offset + bytes.length;
       if (end > cached.length) {
         cached = Arrays.copyOf(cached, 2 * end);

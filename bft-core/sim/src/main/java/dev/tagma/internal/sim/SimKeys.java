@@ -22,11 +22,14 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /** A simulated cluster's configuration, and the keys of all its members. */
 public final class SimKeys {
   public static final ClientId READER = new ClientId("reader");
   public static final List<ClientId> WRITERS = List.of(new ClientId("a"), new ClientId("b"));
+
+  public static final ClientId ROGUE = new ClientId("rogue");
 
   private static final Signatures SCHEME = new HashSignatures();
 
@@ -40,8 +43,8 @@ public final class SimKeys {
         .toList();
     Map<ClientId, Cluster.Client> clients = new HashMap<>();
     clients.put(READER, new Cluster.Client(READER, Caller.Role.READ_ONLY, keys(READER)));
-    WRITERS.forEach(
-        id -> clients.put(id, new Cluster.Client(id, Caller.Role.READ_WRITE, keys(id))));
+    Stream.concat(WRITERS.stream(), Stream.of(ROGUE))
+        .forEach(id -> clients.put(id, new Cluster.Client(id, Caller.Role.READ_WRITE, keys(id))));
     cluster = new Cluster(
         Bytes.of(new byte[Cluster.ID_BYTES]),
         0,

@@ -8,12 +8,13 @@ import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
+import dev.tagma.internal.replica.PeerMessage;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
+import java.util.function.Predicate;
 
 /**
  * Connections between simulated processes. Like the real transport it connects whoever can be
@@ -34,14 +35,25 @@ public final class SimNetwork {
     boolean passes(Principal from, Principal to, byte[] message);
   }
 
+  /** Sees all that happens. */
+  public interface Tap {
+    void sent(Principal from, Principal to, byte[] message, boolean lost);
+
+    void delivered(Principal from, Principal to, byte[] message);
+
+    void rejected(Principal by, Principal peer, String reason);
+  }
+
   /** A process on the network. */
   public final class Node {
     private final Principal principal;
     private final Receiver receiver;
+    private final Predicate<Principal> reaches;
     private final Map<Node, End> ends = new LinkedHashMap<>();
     private int undone;
 
-    private Node(Principal principal, Receiver receiver) {
+    private Node(Principal principal, Receiver receiver, Predicate<Principal> reaches) {
+      this.reaches = reaches;
       this.principal = principal;
       this.receiver = receiver;
     }
@@ -59,6 +71,14 @@ public final class SimNetwork {
           .forEach(end -> end.deliver(message));
     }
 
+    void injectFromAReplica(byte[] message) {
+      ends.values().stream()
+          .filter(end -> end.peer() instanceof ReplicaId)
+          .findFirst()
+          .orElseThrow()
+          .deliver(message);
+    }
+
     public void leave() {
       nodes.remove(this);
       resetConnections();
@@ -73,9 +93,11 @@ public final class SimNetwork {
   private final List<ReplicaId> replicas;
   private final List<Node> nodes = new ArrayList<>();
   private final List<String> rejections = new ArrayList<>();
+  private final List<Tap> taps = new ArrayList<>();
   private Weather weather = Weather.CALM;
   private Filter filter = Filter.ALL;
   private long fingerprint;
+  private int stateParts;
 
   SimNetwork(Scheduler scheduler, Cluster cluster) {
     this.scheduler = scheduler;
@@ -84,10 +106,19 @@ public final class SimNetwork {
   }
 
   public Node join(Principal principal, Receiver receiver) {
-    Node node = new Node(principal, receiver);
+    return join(principal, receiver, peer -> true);
+  }
+
+  /** Adds a process that connects only to some peers, so that twins can share an identity. */
+  Node join(Principal principal, Receiver receiver, Predicate<Principal> reaches) {
+    Node node = new Node(principal, receiver, reaches);
     nodes.add(node);
     scheduler.after(0, this::connect);
     return node;
+  }
+
+  public void tap(Tap tap) {
+    taps.add(tap);
   }
 
   public void setWeather(Weather weather) {
@@ -103,6 +134,11 @@ public final class SimNetwork {
     return rejections;
   }
 
+  /** Returns how many answers of a state transfer were delivered. */
+  public int stateParts() {
+    return stateParts;
+  }
+
   /** Returns a hash of every delivery so far, with its time. */
   public long fingerprint() {
     return fingerprint;
@@ -111,18 +147,26 @@ public final class SimNetwork {
   private void connect() {
     for (Node node : List.copyOf(nodes)) {
       for (ReplicaId replica : replicas) {
-        Optional<Node> target =
-            nodes.stream().filter(other -> other.principal.equals(replica)).findFirst();
-        if (target.isEmpty()) {
-          node.receiver.unreachable(replica, "it is down");
-        } else if (!node.principal.equals(replica) && !node.ends.containsKey(target.get())) {
-          End near = new End(node, target.get());
-          End far = new End(target.get(), node);
-          node.receiver.opened(near);
-          target.get().receiver.opened(far);
+        if (!node.principal.equals(replica) && node.reaches.test(replica)) {
+          connect(node, replica);
         }
       }
     }
+  }
+
+  private void connect(Node node, ReplicaId replica) {
+    for (Node target : nodes) {
+      if (target.principal.equals(replica) && target.reaches.test(node.principal)) {
+        if (!node.ends.containsKey(target)) {
+          End near = new End(node, target);
+          End far = new End(target, node);
+          node.receiver.opened(near);
+          target.receiver.opened(far);
+        }
+        return;
+      }
+    }
+    node.receiver.unreachable(replica, "it is down");
   }
 
   private final class End implements Link {
@@ -144,16 +188,18 @@ public final class SimNetwork {
 
     @Override
     public void send(byte[] message) {
-      int limit = peer() instanceof ReplicaId
-          ? Limits.FRAME_TO_REPLICA_BYTES
-          : Limits.FRAME_TO_CLIENT_BYTES;
+      int limit = Limits.FRAME_BYTES;
       Violation.check(
           message.length <= limit,
           Violation.Property.BOUND,
           () -> Limits.excess("a message", message.length, limit));
-      if (!open
-          || !filter.passes(owner.principal, peer(), message)
-          || scheduler.chance(weather.loss())) {
+      if (!open) {
+        return;
+      }
+      boolean lost =
+          !filter.passes(owner.principal, peer(), message) || scheduler.chance(weather.loss());
+      taps.forEach(tap -> tap.sent(owner.principal, peer(), message, lost));
+      if (lost) {
         return;
       }
       End far = requireNonNull(remote.ends.get(owner));
@@ -166,6 +212,7 @@ public final class SimNetwork {
     public void reject(String reason) {
       if (open) {
         rejections.add(owner.principal + " rejected " + peer() + ": " + reason);
+        taps.forEach(tap -> tap.rejected(owner.principal, peer(), reason));
         scheduler.after(0, this::close);
       }
     }
@@ -183,6 +230,10 @@ public final class SimNetwork {
       if (open) {
         fingerprint = 31 * (31 * fingerprint + scheduler.micros()) + Arrays.hashCode(message);
         owner.undone++;
+        taps.forEach(tap -> tap.delivered(peer(), owner.principal, message));
+        boolean betweenReplicas =
+            owner.principal instanceof ReplicaId && peer() instanceof ReplicaId;
+        stateParts += betweenReplicas && message[0] == PeerMessage.STATE ? 1 : 0;
         owner.receiver.received(this, message, () -> owner.undone--);
       }
     }

@@ -1,18 +1,30 @@
 package dev.tagma.internal.sim;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.tagma.Bytes;
 import dev.tagma.Service;
+import dev.tagma.internal.cluster.Principal;
+import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.log.Log;
+import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.replica.Environment;
 import dev.tagma.internal.replica.Replica;
-import dev.tagma.internal.server.Protocols;
+import dev.tagma.internal.state.StateDamage;
 import dev.tagma.internal.usig.Usig;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.util.List;
 import java.util.concurrent.Executor;
+import java.util.function.Consumer;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /** A machine that runs a real replica. Its disk and its store outlive the process. */
@@ -29,7 +41,16 @@ public final class SimReplica {
   private final WatchedCounter counter;
   private final Log.Settings log;
 
-  private Service service;
+  private Protocol.Factory protocol;
+  private final long timeoutMillis;
+  private Supplier<Service> service;
+  private UnaryOperator<Receiver> disguise = UnaryOperator.identity();
+  private Predicate<Principal> reaches = peer -> true;
+  private Consumer<RuntimeException> whenHalted = failure -> {
+    throw failure;
+  };
+  private long pausedUntilMicros;
+  private int repairs;
   private @Nullable Life life;
   private Runnable whenBlown = this::cutPower;
   private long skewMillis;
@@ -52,15 +73,31 @@ public final class SimReplica {
         }
       } catch (Fuse.Blown blown) {
         whenBlown.run();
+      } catch (StateDamage damage) {
+        // As a real replica's server does.
+        repairs++;
+        loseState();
+        start();
+      } catch (RuntimeException failure) {
+        whenHalted.accept(failure);
       }
     }
   }
 
-  SimReplica(ReplicaId id, SimKeys keys, Scheduler scheduler, SimNetwork network, Service service) {
+  SimReplica(
+      ReplicaId id,
+      SimKeys keys,
+      Scheduler scheduler,
+      SimNetwork network,
+      Protocol.Factory protocol,
+      long timeoutMillis,
+      Supplier<Service> service) {
     this.id = id;
     this.keys = keys;
     this.scheduler = scheduler;
     this.network = network;
+    this.protocol = protocol;
+    this.timeoutMillis = timeoutMillis;
     this.service = service;
     disk = new SimDisk(scheduler.random(), fuse);
     counter = new WatchedCounter(keys, id, fuse, scheduler.chance(0.5));
@@ -117,10 +154,68 @@ public final class SimReplica {
     fuse.arm(steps);
   }
 
+  /** Ends the process, and deletes its state. Its log stays. */
+  public void loseState() {
+    kill();
+    store.wipe();
+  }
+
+  /** Damages its state, which it notices when it next reads that part. */
+  public void damageState() {
+    store.rot(scheduler.random());
+  }
+
+  /** Returns how often it has found its state damaged. */
+  public int repairs() {
+    return repairs;
+  }
+
+  public void setDiskFull(boolean full) {
+    disk.setFull(full);
+    store.setFull(full);
+  }
+
+  /** Stops all its threads for a while. Its connections stay open. */
+  public void pause(long millis) {
+    pausedUntilMicros = scheduler.micros() + millis * 1000;
+  }
+
+  /** Sets what is done when the process stops itself. Otherwise that fails the run. */
+  public void onHalt(Consumer<RuntimeException> handler) {
+    whenHalted = handler;
+  }
+
+  /** Has the process, from its next start, speak through a wrapper and only to some peers. */
+  void disguise(UnaryOperator<Receiver> wrapper, Predicate<Principal> peers) {
+    disguise = wrapper;
+    reaches = peers;
+  }
+
   public void resetConnections() {
     if (life != null && life.node != null) {
       life.node.resetConnections();
     }
+  }
+
+  /** Makes the process hear a message now, from the first replica that it is connected to. */
+  public void hearFromAPeer(byte[] message) {
+    requireNonNull(requireNonNull(life).node).injectFromAReplica(message);
+  }
+
+  /** Has the protocol, from the next start, run on a host that a test can watch. */
+  public void wrapHost(UnaryOperator<Host> wrapper) {
+    Protocol.Factory real = protocol;
+    protocol = new Protocol.Factory() {
+      @Override
+      public ProtocolKind kind() {
+        return real.kind();
+      }
+
+      @Override
+      public Protocol<?> recover(Host host, List<Bytes> records) {
+        return real.recover(wrapper.apply(host), records);
+      }
+    };
   }
 
   public void setSkew(long millis) {
@@ -133,7 +228,7 @@ public final class SimReplica {
   }
 
   /** Sets the service for the next start. */
-  public void setService(Service service) {
+  public void setService(Supplier<Service> service) {
     this.service = service;
   }
 
@@ -149,6 +244,8 @@ public final class SimReplica {
   /** Ends all faults, and starts the process if it is down. */
   public void heal() {
     fuse.disarm();
+    setDiskFull(false);
+    pausedUntilMicros = 0;
     skewMillis = 0;
     stallChance = 0;
     start();
@@ -162,6 +259,7 @@ public final class SimReplica {
   private void boot(Life started) {
     Environment environment = new Environment(
         scheduler.clock(() -> skewMillis),
+        timeoutMillis,
         name -> new SimStage(scheduler, this::taskMicros, started),
         1,
         disk,
@@ -174,16 +272,16 @@ public final class SimReplica {
             .toBytes());
     Replica replica;
     try {
-      replica = Replica.open(
-          id, keys.keyring(id), Protocols.find(keys.cluster().protocol()), service, environment);
+      replica = Replica.open(id, keys.keyring(id), protocol, service.get(), environment);
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
-    started.node = network.join(id, replica.receiver());
+    started.node = network.join(id, disguise.apply(replica.receiver()), reaches);
     scheduler.every(Protocol.TICK_MILLIS, started::isCurrent, replica::tick);
   }
 
   private long taskMicros() {
-    return scheduler.random().nextInt(scheduler.chance(stallChance) ? 100_000 : 100);
+    return Math.max(0, pausedUntilMicros - scheduler.micros())
+        + scheduler.random().nextInt(scheduler.chance(stallChance) ? 100_000 : 100);
   }
 }

@@ -41,6 +41,11 @@ final class SimStage implements Stage {
   }
 
   @Override
+  public void continueWith(Object source, Runnable rest) {
+    work.continueWith(source, rest);
+  }
+
+  @Override
   public void whenDrained(Runnable action) {
     work.whenDrained(action);
   }

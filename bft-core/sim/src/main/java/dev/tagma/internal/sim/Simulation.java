@@ -5,32 +5,43 @@ import dev.tagma.internal.client.Outcome;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.message.ToClient;
+import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.server.Protocols;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.function.BooleanSupplier;
+import java.util.function.Supplier;
 
 /**
  * A simulated cluster. It does nothing until its scheduler is run, and then the same for the same
  * seed.
  */
 public final class Simulation {
-  private static final long PATIENCE_MILLIS = 60_000;
+  private static final long PATIENCE_MILLIS = 120_000;
 
   private final Scheduler scheduler;
   private final SimKeys keys;
   private final SimNetwork network;
   private final List<SimReplica> replicas;
+  private final List<SimReplica> correct;
   private final Observer observer;
+  private final long timeoutMillis;
 
   /** Makes a cluster whose replicas have not started. */
-  public Simulation(Scheduler scheduler, SimKeys keys, Service service) {
+  public Simulation(
+      Scheduler scheduler, SimKeys keys, long timeoutMillis, Supplier<Service> service) {
+    this.timeoutMillis = timeoutMillis;
     this.scheduler = scheduler;
     this.keys = keys;
     network = new SimNetwork(scheduler, keys.cluster());
+    Protocol.Factory protocol = Protocols.find(keys.cluster().protocol());
     replicas = keys.cluster().replicas().stream()
-        .map(id -> new SimReplica(id, keys, scheduler, network, service))
+        .map(id -> newMachine(id, protocol, service))
         .toList();
-    observer = new Observer(scheduler);
+    correct = new ArrayList<>(replicas);
+    observer = new Observer(scheduler, keys.cluster().replicas(), this::isCorrect);
     network.join(SimKeys.READER, observer);
   }
 
@@ -54,6 +65,34 @@ public final class Simulation {
     return replicas.get(index);
   }
 
+  /** Returns the replicas that have not been written off. */
+  public List<SimReplica> correct() {
+    return List.copyOf(correct);
+  }
+
+  public boolean isCorrect(ReplicaId id) {
+    return correct.contains(replica(id.index()));
+  }
+
+  /** Stops a replica for good, and counts it as faulty. Something else may go on in its name. */
+  public void writeOff(SimReplica replica) {
+    replica.kill();
+    correct.remove(replica);
+    observer.latest().remove(replica.id());
+  }
+
+  /** Returns the highest view that a correct replica has said it is in. */
+  public long highestView() {
+    return observer.latest().values().stream()
+        .mapToLong(status -> status.executed().view())
+        .max()
+        .orElse(0);
+  }
+
+  SimReplica newMachine(ReplicaId id, Protocol.Factory protocol, Supplier<Service> service) {
+    return new SimReplica(id, keys, scheduler, network, protocol, timeoutMillis, service);
+  }
+
   public SimClient newClient(ClientId identity, long timeoutMillis) {
     return new SimClient(identity, keys, scheduler, network, timeoutMillis);
   }
@@ -72,15 +111,15 @@ public final class Simulation {
   public void heal() {
     network.setWeather(SimNetwork.Weather.CALM);
     network.setFilter(SimNetwork.Filter.ALL);
-    replicas.forEach(SimReplica::heal);
+    correct().forEach(SimReplica::heal);
   }
 
-  /** Runs until a condition holds, which it must within a simulated minute. */
+  /** Runs until a condition holds, which it must within two simulated minutes. */
   public void await(String what, BooleanSupplier condition) {
     Violation.check(
         scheduler.runUntil(condition, PATIENCE_MILLIS),
         Violation.Property.LIVE,
-        () -> "waited in vain until " + what + "; " + observer.latest());
+        () -> "waited in vain until " + what + "; " + summary());
   }
 
   public Outcome await(SimClient.Pending call) {
@@ -95,15 +134,39 @@ public final class Simulation {
   public void awaitAgreement() {
     observer.latest().clear();
     await("the replicas agree", () -> {
-      List<Optional<ToClient.Status>> all = replicas.stream()
+      Map<ReplicaId, ToClient.Status> latest = observer.latest();
+      List<ToClient.Status> all = correct.stream()
           .filter(SimReplica::isUp)
-          .map(replica -> status(replica.id().index()))
-          .distinct()
+          .map(replica -> latest.get(replica.id()))
           .toList();
-      return all.size() == 1 && all.get(0).isPresent();
+      return all.stream()
+              .allMatch(status -> status != null
+                  && status.active()
+                  && !status.fetching()
+                  && status.latest().equals(status.stored()))
+          && all.stream()
+                  .map(status -> List.of(status.executed(), status.stored()))
+                  .distinct()
+                  .count()
+              == 1;
     });
     await(
         "every message is done with",
-        () -> replicas.stream().allMatch(replica -> replica.undone() == 0));
+        () -> correct.stream().allMatch(replica -> replica.undone() == 0));
+  }
+
+  private String summary() {
+    StringBuilder text = new StringBuilder();
+    observer
+        .latest()
+        .forEach((id, status) -> text.append("%s is %s view %s, at slot %s and checkpoint %s%s. "
+            .formatted(
+                id,
+                status.active() ? "in" : "changing to",
+                status.executed().view(),
+                status.executed().slot(),
+                status.stored().slot(),
+                status.fetching() ? ", fetching" : "")));
+    return text.toString().strip();
   }
 }

@@ -24,12 +24,12 @@ public final class Violation extends AssertionError {
 
   private final Property property;
 
-  Violation(Property property, String detail) {
+  public Violation(Property property, String detail) {
     super(property + ": " + detail);
     this.property = property;
   }
 
-  static void check(boolean holds, Property property, Supplier<String> detail) {
+  public static void check(boolean holds, Property property, Supplier<String> detail) {
     if (!holds) {
       throw new Violation(property, detail.get());
     }

@@ -189,6 +189,11 @@ class ServiceRunnerTest {
     }
 
     @Override
+    public Pinned pin() {
+      return store.pin();
+    }
+
+    @Override
     public Reader reader() {
       Reader reader = store.reader();
       return new Reader() {

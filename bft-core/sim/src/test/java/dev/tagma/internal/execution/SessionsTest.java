@@ -88,7 +88,7 @@ class SessionsTest {
     ToClient.Reply cut =
         machine.execute(envelope(0, 0, command, command, "rest")).get(0);
     assertThat(Result.readAll(cut.results())).hasSize(2);
-    assertThat(cut.encode().length).isLessThan(Limits.FRAME_TO_CLIENT_BYTES);
+    assertThat(cut.encode().length).isLessThan(Limits.FRAME_BYTES);
 
     machine.execute(envelope(2, 2, "rest"));
 

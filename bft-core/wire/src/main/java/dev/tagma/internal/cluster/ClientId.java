@@ -18,7 +18,7 @@ public record ClientId(String name) implements Principal {
     String name = typed.toLowerCase(Locale.ROOT);
     if (!NAME.matcher(name).matches()) {
       throw new ConfigException(
-          "a name has up to " + MAX_NAME + " letters, digits, '.', '_' and '-'");
+          "a name has up to " + MAX_NAME + " ASCII letters, digits, '.', '_' and '-'");
     }
     return new ClientId(name);
   }

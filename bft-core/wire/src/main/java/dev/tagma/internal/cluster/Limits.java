@@ -36,11 +36,8 @@ public final class Limits {
   /** A reply takes no further result once it has this many bytes. */
   public static final int REPLY_FULL_BYTES = PAYLOAD_BYTES;
 
-  /** Any message to a replica. */
-  public static final int FRAME_TO_REPLICA_BYTES = BATCH_BYTES + (64 << 10);
-
-  /** Any message to a client: a nearly full reply, and the largest result. */
-  public static final int FRAME_TO_CLIENT_BYTES = REPLY_FULL_BYTES + PAYLOAD_BYTES + (64 << 10);
+  /** Any message. The largest hold a nearly full reply with the largest result added. */
+  public static final int FRAME_BYTES = REPLY_FULL_BYTES + PAYLOAD_BYTES + (64 << 10);
 
   private Limits() {}
 

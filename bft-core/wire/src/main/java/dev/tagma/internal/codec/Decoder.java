@@ -8,6 +8,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.Function;
 
 /**
@@ -108,6 +109,10 @@ public final class Decoder {
       values.add(reader.apply(this));
     }
     return Collections.unmodifiableList(values);
+  }
+
+  public <T> Optional<T> optional(Function<Decoder, T> reader) {
+    return flag() ? Optional.of(reader.apply(this)) : Optional.empty();
   }
 
   /** Passes over bytes, and returns the position of the first. */

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.tagma.Bytes;
 import java.util.Arrays;
 import java.util.Collection;
+import java.util.Optional;
 
 /** Writes values as {@link Decoder} reads them. */
 public final class Encoder {
@@ -93,6 +94,12 @@ public final class Encoder {
   public Encoder list(Collection<? extends Encodable> values) {
     number(values.size());
     values.forEach(this::value);
+    return this;
+  }
+
+  public Encoder optional(Optional<? extends Encodable> value) {
+    flag(value.isPresent());
+    value.ifPresent(this::value);
     return this;
   }
 

@@ -10,7 +10,9 @@ import dev.tagma.internal.codec.Encoder;
 public enum Purpose {
   ENVELOPE,
   CHECKPOINT,
-  BUNDLE;
+  BUNDLE,
+  COMPLAINT,
+  CONFIRM;
 
   /** Returns what is signed: the content, bound to the cluster, the epoch, the sender and this. */
   public Digest bind(Cluster cluster, Principal sender, Digest content) {

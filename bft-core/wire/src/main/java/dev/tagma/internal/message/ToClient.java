@@ -19,13 +19,21 @@ public sealed interface ToClient extends Encodable {
       case REPLY ->
         new Reply(in.number(), Position.read(in), SessionId.read(in), in.number(), results(in));
       case ANSWERS -> new Answers(in.number(), in.number(), results(in));
-      case STATUS -> new Status(in.number(), Position.read(in), in.number(), Digest.read(in));
+      case STATUS ->
+        new Status(
+            in.number(),
+            Position.read(in),
+            StateRoot.read(in),
+            StateRoot.read(in),
+            in.flag(),
+            in.flag(),
+            in.number());
       default -> throw Decoder.unknown("reply", tag);
     };
   }
 
   private static Bytes results(Decoder in) {
-    return in.bytes(Limits.FRAME_TO_CLIENT_BYTES);
+    return in.bytes(Limits.FRAME_BYTES);
   }
 
   /**
@@ -59,17 +67,42 @@ public sealed interface ToClient extends Encodable {
     }
   }
 
+  /** The Merkle root of a replica's state at a checkpoint. */
+  record StateRoot(long slot, Digest root) implements Encodable {
+    static StateRoot read(Decoder in) {
+      return new StateRoot(in.number(), Digest.read(in));
+    }
+
+    @Override
+    public void writeTo(Encoder out) {
+      out.number(slot).value(root);
+    }
+  }
+
   /**
    * How a replica says it is doing.
    *
-   * @param executed its view, with the last slot that it executed
-   * @param checkpoint the slot of the stable checkpoint that is on its disk
+   * @param executed the latest view that it has entered, with the last slot that it executed
+   * @param stored the stable checkpoint that is on its disk
+   * @param latest its own latest checkpoint, stable or not
+   * @param active whether it has installed its view's base
+   * @param fetching whether it is fetching the state
+   * @param differedAt the last slot since it started at which its state was not the agreed one, or
+   *     0
    */
-  record Status(long epoch, Position executed, long checkpoint, Digest stateRoot)
+  record Status(
+      long epoch,
+      Position executed,
+      StateRoot stored,
+      StateRoot latest,
+      boolean active,
+      boolean fetching,
+      long differedAt)
       implements ToClient {
     @Override
     public void writeTo(Encoder out) {
-      out.tag(STATUS).number(epoch).value(executed).number(checkpoint).value(stateRoot);
+      out.tag(STATUS).number(epoch).value(executed).value(stored).value(latest);
+      out.flag(active).flag(fetching).number(differedAt);
     }
   }
 }

@@ -200,10 +200,8 @@ final class Connection extends ChannelInboundHandlerAdapter {
       this.channel = channel;
       this.peer = peer;
       this.allowance = allowance;
-      int limit = context.self() instanceof ReplicaId
-          ? Limits.FRAME_TO_REPLICA_BYTES
-          : Limits.FRAME_TO_CLIENT_BYTES;
-      reader = new FrameReader(channel.channel(), allowance.incoming(), limit, this::receive);
+      reader = new FrameReader(
+          channel.channel(), allowance.incoming(), Limits.FRAME_BYTES, this::receive);
       writer = new FrameWriter(channel.channel(), allowance.outgoing());
     }
 

@@ -70,7 +70,14 @@ class CodecTest {
     for (ToClient message : List.of(
         new ToClient.Reply(0, POSITION, SESSION, 5, Bytes.utf8("r")),
         new ToClient.Answers(0, 9, Bytes.EMPTY),
-        new ToClient.Status(0, POSITION, 256, POSITION.history()))) {
+        new ToClient.Status(
+            0,
+            POSITION,
+            new ToClient.StateRoot(256, POSITION.history()),
+            new ToClient.StateRoot(512, POSITION.history()),
+            true,
+            false,
+            7))) {
       mutate(message, ToClient::read);
     }
   }
@@ -85,7 +92,7 @@ class CodecTest {
         .hasSize(Limits.ENVELOPE_OPERATIONS);
     assertThat(envelope.size()).isBetween(envelope.encode().length, Limits.BATCH_BYTES);
     assertThat(new ToReplica.Submit(false, envelope).encode().length)
-        .isLessThan(Limits.FRAME_TO_REPLICA_BYTES);
+        .isLessThan(Limits.FRAME_BYTES);
   }
 
   private Envelope envelope(List<Operation> operations) throws IOException {

@@ -97,7 +97,7 @@ class TransportTest {
   void messagesOfEverySizeArriveWholeAndInOrderFromAnAuthenticatedPeer()
       throws InterruptedException {
     Link link = dial().opened.take();
-    List<Bytes> sent = IntStream.of(1, 3, 16_384, Limits.FRAME_TO_REPLICA_BYTES, 2)
+    List<Bytes> sent = IntStream.of(1, 3, 16_384, Limits.FRAME_BYTES, 2)
         .mapToObj(KeyFolder::random)
         .toList();
 

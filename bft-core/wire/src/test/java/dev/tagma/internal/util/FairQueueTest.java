@@ -20,4 +20,14 @@ class FairQueueTest {
     assertThat(served).containsExactly("a1", "b1", "c1", "a2", "b2", "a3", "a4");
     assertThat(queue.isEmpty()).isTrue();
   }
+
+  @Test
+  void withCostsASourceOfSmallItemsGetsManyATurn() {
+    FairQueue<Character, String> queue = new FairQueue<>(String::length, 3);
+    List.of("aaaa", "aaaaa", "b", "b", "b", "b").forEach(item -> queue.add(item.charAt(0), item));
+    queue.addFirst('a', "aaa");
+
+    assertThat(Stream.generate(queue::poll).takeWhile(Objects::nonNull))
+        .containsExactly("aaa", "b", "b", "b", "aaaa", "b", "aaaaa");
+  }
 }

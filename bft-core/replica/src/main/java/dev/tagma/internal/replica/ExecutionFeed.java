@@ -1,0 +1,189 @@
+package dev.tagma.internal.replica;
+
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.protocol.Batch;
+import dev.tagma.internal.protocol.Snapshot;
+import dev.tagma.internal.stage.Halt;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Keeps the state in step with the history, on the ordering stage. It hands committed slots to
+ * execution, or has a stable checkpoint's state fetched when the log cannot lead there.
+ */
+final class ExecutionFeed {
+  private static final Logger LOG = LoggerFactory.getLogger(Replica.class);
+
+  /** The stages that follow. */
+  interface Downstream {
+    void execute(long slot, Digest history, Supplier<Batch> batch);
+
+    /** Reports a stable checkpoint that lies on this replica's history. */
+    void stable(Snapshot checkpoint);
+
+    /** Suspends execution, and then has the stored state replaced by a stable checkpoint's. */
+    void fetch(Snapshot checkpoint);
+
+    /** Lets execution go on from a fetched checkpoint, with the log now ending at a slot. */
+    void resume(Snapshot checkpoint, long logEnd);
+  }
+
+  private final Ledger ledger;
+  private final Outbox outbox;
+  private final Journal journal;
+  private final Downstream downstream;
+
+  private long committed;
+  private long handedOver;
+  private long executed;
+
+  /** The checkpoint that is on disk, or is being fetched. */
+  private long stored;
+
+  /** The highest stable checkpoint that the history has reached. */
+  private long reached;
+
+  private boolean hasState;
+  private @Nullable Snapshot fetching;
+
+  ExecutionFeed(Recovered recovered, Outbox outbox, Journal journal, Downstream downstream) {
+    this.ledger = recovered.ledger();
+    this.outbox = outbox;
+    this.journal = journal;
+    this.downstream = downstream;
+    hasState = recovered.hasState();
+    startFrom(recovered.state().snapshot().slot());
+  }
+
+  static Halt contradiction(String what) {
+    return new Halt(
+        what + " contradicts what this replica has committed: more than f replicas are faulty,"
+            + " or a trusted counter was cloned or rolled back. Keep every replica's data folder as evidence");
+  }
+
+  /** Returns the slot up to which the history is final. */
+  long committed() {
+    return committed;
+  }
+
+  boolean isExecuting() {
+    return hasState && executed < committed;
+  }
+
+  long executed() {
+    return executed;
+  }
+
+  long stored() {
+    return stored;
+  }
+
+  /** Returns whether the stored checkpoint will move on without any further slot. */
+  boolean willStore() {
+    return reached > stored;
+  }
+
+  /** Returns whether there is no state to execute on, and none is being fetched yet. */
+  boolean needsState() {
+    return !hasState && fetching == null;
+  }
+
+  boolean isFetching() {
+    return fetching != null;
+  }
+
+  void commit(long slot) {
+    committed = Math.max(committed, slot);
+  }
+
+  void handOver() {
+    // A slot is logged before it is executed, so a restart knows what it may have answered.
+    while (hasState
+        && handedOver < committed
+        && outbox.isDurable(ledger.entry(handedOver + 1).address())) {
+      Ledger.Entry entry = ledger.entry(++handedOver);
+      Batch cached = ledger.cached(entry.slot());
+      downstream.execute(
+          entry.slot(),
+          entry.history(),
+          cached == null ? () -> journal.read(entry.batch()) : () -> cached);
+    }
+  }
+
+  /** Takes a stable checkpoint that lies on the history, or must since its slot is committed. */
+  void onReached(Snapshot stable) {
+    if (stable.slot() > stored) {
+      checkAgainstLog(stable);
+      reached = stable.slot();
+      commit(reached);
+      outbox.afterDurable(() -> downstream.stable(stable));
+    }
+  }
+
+  /**
+   * Gives up the stored state for a stable checkpoint's. The history goes on from there at once, so
+   * the replica votes and logs while it fetches.
+   */
+  void fetch(Snapshot stable) {
+    if (stable.equals(fetching)) {
+      return;
+    }
+    LOG.info("fetching the state of slot {} from the other replicas", stable.slot());
+    if (stable.slot() > committed && !ledger.passesThrough(stable.slot(), stable.history())) {
+      ledger.endAt(stable.slot(), stable.history(), outbox);
+    }
+    checkAgainstLog(stable);
+    ledger.uncache(stable.slot());
+    hasState = false;
+    fetching = stable;
+    startFrom(stable.slot());
+    outbox.afterDurable(() -> downstream.fetch(stable));
+  }
+
+  /**
+   * Returns whether this is the state that is wanted, and not one that was given up for a newer.
+   */
+  boolean onFetched(Snapshot checkpoint) {
+    if (!checkpoint.equals(fetching)) {
+      return false;
+    }
+
+    fetching = null;
+    hasState = true;
+    downstream.resume(checkpoint, ledger.end());
+    return true;
+  }
+
+  /**
+   * Returns whether a report of a stored checkpoint still counts, and is not from before a fetch.
+   */
+  boolean onStored(long slot) {
+    if (hasState) {
+      stored = slot;
+    }
+    return hasState;
+  }
+
+  void onExecuted(long slot) {
+    // A report from before a fetch is of a state that has been given up.
+    if (hasState) {
+      executed = slot;
+      ledger.uncache(slot);
+    }
+  }
+
+  private void startFrom(long slot) {
+    stored = slot;
+    executed = slot;
+    handedOver = slot;
+    commit(slot);
+  }
+
+  private void checkAgainstLog(Snapshot stable) {
+    if (!ledger.passesThrough(stable.slot(), stable.history())) {
+      throw contradiction("the stable checkpoint of slot " + stable.slot());
+    }
+  }
+}

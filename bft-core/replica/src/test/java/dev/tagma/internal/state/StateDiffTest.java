@@ -1,0 +1,145 @@
+package dev.tagma.internal.state;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.Address;
+import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.PublicKeys;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.ServiceSpec;
+import dev.tagma.internal.cluster.UsigForm;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.crypto.KeyFolder;
+import dev.tagma.internal.protocol.Snapshot;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Random;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** A transfer between two real stores. */
+class StateDiffTest {
+  private static final Cluster CLUSTER = new Cluster(
+      Bytes.EMPTY,
+      0,
+      ProtocolKind.MINBFT,
+      0,
+      new ServiceSpec("kv", Optional.empty()),
+      UsigForm.HMAC,
+      Cadence.DEFAULT,
+      List.of(new Cluster.Member(
+          new ReplicaId(0),
+          new Address("localhost", 1),
+          new PublicKeys(Bytes.EMPTY, Digest.of(Bytes.EMPTY)),
+          Bytes.EMPTY)),
+      Map.of());
+
+  private RocksStore ahead;
+  private RocksStore behind;
+
+  @BeforeEach
+  void open(@TempDir Path folder) {
+    ahead = new RocksStore(folder.resolve("ahead"));
+    behind = new RocksStore(folder.resolve("behind"));
+  }
+
+  @AfterEach
+  void close() {
+    ahead.close();
+    behind.close();
+  }
+
+  @ParameterizedTest(name = "from {0} keys to {1}")
+  @CsvSource({"0, 3000", "3000, 0", "20, 3000", "3000, 20", "2000, 2500", "10, 12"})
+  void anyStateBecomesAnyOtherThoughTheTransferIsInterrupted(int held, int wanted) {
+    Random random = new Random(1);
+    write(behind, random.ints(held, 0, 4_000), () -> Bytes.utf8("v" + random.nextInt(2)));
+    Snapshot target =
+        write(ahead, random.ints(wanted, 0, 4_000), () -> Bytes.utf8("v" + random.nextInt(2)));
+
+    try (Store.Pinned source = ahead.pin()) {
+      List<Map.Entry<Bytes, Bytes>> expected = contents(ahead);
+      write(ahead, IntStream.range(0, 4_000), () -> Bytes.utf8("written after the pin"));
+      for (int rounds = 1; !StoredState.open(behind, CLUSTER).snapshot().equals(target); rounds++) {
+        transfer(source, target, rounds);
+      }
+
+      assertThat(contents(behind)).isEqualTo(expected);
+    }
+  }
+
+  @Test
+  void missingWritesToOneKeyInAHundredMovesUnderATwentiethOfTheState() {
+    int keys = 30_000;
+    write(behind, IntStream.range(0, keys), () -> Bytes.of(new byte[1024]));
+    write(ahead, IntStream.range(0, keys), () -> Bytes.of(new byte[1024]));
+    Snapshot target =
+        write(ahead, new Random(1).ints(keys / 100, 0, keys), () -> KeyFolder.random(1024));
+
+    try (Store.Pinned source = ahead.pin()) {
+      assertThat(transfer(source, target, Integer.MAX_VALUE)).isLessThan(keys * 1024L / 20);
+    }
+    assertThat(StoredState.open(behind, CLUSTER).snapshot()).isEqualTo(target);
+  }
+
+  @Test
+  void aHalfFetchedStateSaysSoAfterARestart() {
+    Snapshot target = write(ahead, IntStream.range(0, 5_000), () -> Bytes.EMPTY);
+
+    try (Store.Pinned source = ahead.pin()) {
+      transfer(source, target, 4);
+      assertThat(StoredState.open(behind, CLUSTER).isPartial()).isTrue();
+      transfer(source, target, Integer.MAX_VALUE);
+      assertThat(StoredState.open(behind, CLUSTER).isPartial()).isFalse();
+    }
+  }
+
+  /**
+   * Runs a new transfer for some rounds, with a lie before each piece. Returns the bytes of keys
+   * and values.
+   */
+  private long transfer(Store.Pinned source, Snapshot target, int rounds) {
+    StateDiff diff = new StateDiff(StoredState.open(behind, CLUSTER), target, 50_000);
+    long bytes = 0;
+    for (int round = 0; round < rounds && !diff.isComplete(); round++) {
+      for (StateDiff.Piece piece : diff.take()) {
+        Bytes content = source.get(piece.key()).orElseThrow();
+        assertThat(diff.accept(piece, content.concat(Bytes.utf8("lie")))).isFalse();
+        assertThat(diff.accept(piece, content)).isTrue();
+        bytes += piece.key().size() + content.size();
+      }
+    }
+    if (diff.isComplete()) {
+      diff.finish();
+    }
+    return bytes;
+  }
+
+  private static Snapshot write(Store store, IntStream keys, Supplier<Bytes> values) {
+    Writes writes = new Writes();
+    keys.forEach(key -> writes.put(Keyspace.SERVICE.key("key " + key), values.get()));
+    StoredState state = StoredState.open(store, CLUSTER);
+    state.store(state.prepare(state.snapshot().slot() + 1, CLUSTER.digest(), writes));
+    return state.snapshot();
+  }
+
+  private static List<Map.Entry<Bytes, Bytes>> contents(Store store) {
+    List<Map.Entry<Bytes, Bytes>> entries = new ArrayList<>();
+    try (Store.Reader reader = store.reader()) {
+      reader.scan(Bytes.EMPTY, Bytes.EMPTY).forEachRemaining(entries::add);
+    }
+    return entries;
+  }
+}

@@ -1,0 +1,128 @@
+package dev.tagma.internal.sim;
+
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.codec.Encodable;
+import dev.tagma.internal.crypto.Keyring;
+import dev.tagma.internal.protocol.Batch;
+import dev.tagma.internal.protocol.History;
+import dev.tagma.internal.protocol.Host;
+import dev.tagma.internal.protocol.Snapshot;
+import dev.tagma.internal.protocol.Trail;
+import java.util.List;
+import java.util.OptionalLong;
+import org.jspecify.annotations.Nullable;
+
+/** A host that passes everything on, for a faulty replica to override. */
+public class ForwardingHost implements Host {
+  private final Host host;
+
+  protected ForwardingHost(Host host) {
+    this.host = host;
+  }
+
+  @Override
+  public ReplicaId self() {
+    return host.self();
+  }
+
+  @Override
+  public Keyring keyring() {
+    return host.keyring();
+  }
+
+  @Override
+  public long wallMillis() {
+    return host.wallMillis();
+  }
+
+  @Override
+  public History history() {
+    return host.history();
+  }
+
+  @Override
+  public void log(Encodable record) {
+    host.log(record);
+  }
+
+  @Override
+  public void logLazily(Encodable record) {
+    host.logLazily(record);
+  }
+
+  @Override
+  public void send(ReplicaId to, Encodable message) {
+    host.send(to, message);
+  }
+
+  @Override
+  public void broadcast(Encodable message) {
+    host.broadcast(message);
+  }
+
+  @Override
+  public UiVerifier openUsig(long certified, long requested) {
+    return host.openUsig(certified, requested);
+  }
+
+  @Override
+  public void certify(long counter, Digest message) {
+    host.certify(counter, message);
+  }
+
+  @Override
+  public boolean propose() {
+    return host.propose();
+  }
+
+  @Override
+  public @Nullable Batch arrived(Digest digest) {
+    return host.arrived(digest);
+  }
+
+  @Override
+  public void fetch(List<Digest> digests) {
+    host.fetch(digests);
+  }
+
+  @Override
+  public boolean append(Batch batch) {
+    return host.append(batch);
+  }
+
+  @Override
+  public OptionalLong hold(Trail trail) {
+    return host.hold(trail);
+  }
+
+  @Override
+  public boolean install(Trail base) {
+    return host.install(base);
+  }
+
+  @Override
+  public void commit(long slot) {
+    host.commit(slot);
+  }
+
+  @Override
+  public void stabilize(Snapshot checkpoint) {
+    host.stabilize(checkpoint);
+  }
+
+  @Override
+  public void logIsBehind(String evidence) {
+    host.logIsBehind(evidence);
+  }
+
+  @Override
+  public void alarm(String alarm, List<Encodable> evidence) {
+    host.alarm(alarm, evidence);
+  }
+
+  @Override
+  public void warn(String warning) {
+    host.warn(warning);
+  }
+}

@@ -1,0 +1,202 @@
+package dev.tagma.internal.sim;
+
+import dev.tagma.internal.cluster.Principal;
+import dev.tagma.internal.cluster.ReplicaId;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.SplittableRandom;
+import java.util.function.BiConsumer;
+
+/**
+ * Strikes a cluster with random faults. Any replica may crash, pause, fill its disk or be cut off.
+ * Only f may do worse: lie, lose the log, or lose the state, of which a faulty replica may have the
+ * only other copy.
+ */
+final class Saboteur {
+  private final Simulation sim;
+  private final Scheduler scheduler;
+  private final SplittableRandom random;
+  private final BiConsumer<Principal, String> notes;
+  private final List<Traitor> traitors = new ArrayList<>();
+  private final List<SimReplica> forgetful = new ArrayList<>();
+  private final List<SimReplica> doomed = new ArrayList<>();
+
+  /** The replicas that are down for long. */
+  private final Set<SimReplica> away = new HashSet<>();
+
+  private final Set<SimReplica> rotten = new HashSet<>();
+  private final Set<RandomRun.Event> events;
+
+  Saboteur(
+      Simulation sim,
+      ProtocolKit kit,
+      Workload workload,
+      Set<RandomRun.Event> events,
+      BiConsumer<Principal, String> notes) {
+    this.sim = sim;
+    this.events = events;
+    this.notes = notes;
+    scheduler = sim.scheduler();
+    random = scheduler.random();
+    List<SimReplica> unchosen = new ArrayList<>(sim.replicas());
+    for (int i = 0; i < sim.keys().cluster().f(); i++) {
+      SimReplica chosen =
+          unchosen.remove(scheduler.chance(0.3) ? 0 : random.nextInt(unchosen.size()));
+      int fate = random.nextInt(10);
+      if (fate < 7) {
+        sim.writeOff(chosen);
+        traitors.add(new Traitor(sim, chosen.id(), kit, () -> workload.service(false)));
+        events.add(RandomRun.Event.BYZANTINE_REPLICA);
+        notes.accept(chosen.id(), "is Byzantine");
+      } else {
+        (fate < 9 ? forgetful : doomed).add(chosen);
+      }
+    }
+    sim.correct().forEach(replica -> replica.onHalt(failure -> onHalt(replica, failure)));
+  }
+
+  /** Ends all faults. A Byzantine replica may go on lying, or fall silent. */
+  void relent() {
+    away.clear();
+    traitors.stream().filter(traitor -> random.nextBoolean()).forEach(Traitor::leave);
+    sim.heal();
+  }
+
+  void scheme() {
+    traitors.forEach(traitor -> traitor.scheme(sim.highestView()));
+  }
+
+  void strike() {
+    SimReplica primary =
+        sim.replica(sim.keys().cluster().primary(sim.highestView()).index());
+    SimReplica replica = sim.correct().contains(primary) && scheduler.chance(0.3)
+        ? primary
+        : scheduler.pick(sim.correct());
+    switch (random.nextInt(16)) {
+      case 0 ->
+        setWeather(
+            replica,
+            new SimNetwork.Weather(
+                random.nextInt(100, 20_000), rarely(0.2), rarely(0.2), rarely(0.2)));
+      case 1, 2 -> {
+        setWeather(replica, SimNetwork.Weather.CALM);
+        sim.network().setFilter(SimNetwork.Filter.ALL);
+      }
+      case 3, 4 -> partition(replica.id());
+      case 5 -> note(replica, "loses its connections").resetConnections();
+      case 6 -> replica.setStallChance(rarely(0.03));
+      case 7 ->
+        note(replica, "has its clock set")
+            .setSkew(
+                scheduler.chance(0.8)
+                    ? random.nextInt(-2_000, 2_000)
+                    : random.nextInt(-12_000, 12_000));
+      case 8 -> crash(replica, random.nextBoolean());
+      case 9 -> replica.failAfter(random.nextInt(30), () -> crash(replica, scheduler.chance(0.7)));
+      case 10 -> replica.failAfter(random.nextInt(30), this::blackout);
+      case 11 -> keepAway(note(replica, "goes away"), random.nextInt(2_500_000));
+      case 12 -> note(replica, "pauses").pause(random.nextInt(1_500));
+      case 13 -> {
+        note(replica, "has a full disk").setDiskFull(true);
+        scheduler.after(random.nextInt(400_000), () -> replica.setDiskFull(false));
+      }
+      default -> damage();
+    }
+  }
+
+  private void setWeather(SimReplica witness, SimNetwork.Weather weather) {
+    note(witness, "and all others get " + weather);
+    sim.network().setWeather(weather);
+  }
+
+  /** Cuts the ways into a replica, or out of it, or one way to one other. */
+  private void partition(ReplicaId cut) {
+    ReplicaId other = scheduler.pick(sim.keys().cluster().replicas());
+    int kind = random.nextInt(4);
+    notes.accept(
+        cut,
+        List.of("hears nobody", "is heard by nobody", "is cut off", "is not heard by " + other)
+            .get(kind));
+    sim.network().setFilter((from, to, message) -> switch (kind) {
+      case 0 -> !to.equals(cut);
+      case 1 -> !from.equals(cut);
+      case 2 -> !to.equals(cut) && !from.equals(cut);
+      default -> !(from.equals(cut) && to.equals(other));
+    });
+  }
+
+  private void damage() {
+    for (SimReplica replica : forgetful) {
+      if (random.nextBoolean()) {
+        note(replica, "has its state damaged").damageState();
+      } else {
+        note(replica, "has its state deleted").loseState();
+        crash(replica, false);
+      }
+    }
+    for (SimReplica replica : doomed) {
+      if (scheduler.chance(0.3) && rotten.add(replica)) {
+        // Through a start, which syncs the log. Damage to what was never synced is only a torn
+        // tail.
+        replica.kill();
+        replica.heal();
+        note(replica, "has its log damaged").disk().rot();
+        crash(replica, false);
+      }
+    }
+  }
+
+  private void onHalt(SimReplica replica, RuntimeException failure) {
+    String message = String.valueOf(failure.getMessage());
+    if (rotten.contains(replica) && message.contains("must not vote again")) {
+      events.add(RandomRun.Event.DAMAGED_LOG);
+      sim.writeOff(note(replica, "stops for good"));
+    } else if (message.contains(SimDisk.NO_SPACE)) {
+      events.add(RandomRun.Event.FULL_DISK);
+      keepAway(note(replica, "stops"), random.nextInt(400_000));
+    } else {
+      throw failure;
+    }
+  }
+
+  private void keepAway(SimReplica replica, long micros) {
+    replica.kill();
+    if (away.add(replica)) {
+      scheduler.after(micros, () -> {
+        away.remove(replica);
+        restart(replica);
+      });
+    }
+  }
+
+  private void crash(SimReplica replica, boolean losesPower) {
+    if (losesPower) {
+      note(replica, "loses power").cutPower();
+    } else {
+      note(replica, "is killed").kill();
+    }
+    scheduler.after(random.nextInt(300_000), () -> restart(replica));
+  }
+
+  private void restart(SimReplica replica) {
+    if (!away.contains(replica) && !replica.isUp() && sim.correct().contains(replica)) {
+      note(replica, "starts").start();
+    }
+  }
+
+  private void blackout() {
+    events.add(RandomRun.Event.BLACKOUT);
+    sim.correct().forEach(replica -> crash(replica, true));
+  }
+
+  private SimReplica note(SimReplica replica, String what) {
+    notes.accept(replica.id(), what);
+    return replica;
+  }
+
+  private double rarely(double highest) {
+    return random.nextBoolean() ? 0 : random.nextDouble(highest);
+  }
+}

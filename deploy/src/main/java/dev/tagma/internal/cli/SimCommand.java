@@ -1,0 +1,122 @@
+package dev.tagma.internal.cli;
+
+import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.sim.Campaign;
+import dev.tagma.internal.sim.Oracle;
+import dev.tagma.internal.sim.RandomRun;
+import dev.tagma.internal.sim.Trace;
+import dev.tagma.internal.util.Text;
+import dev.tagma.internal.yaml.ConfigException;
+import dev.tagma.internal.yaml.Spelling;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Locale;
+import java.util.concurrent.Callable;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+
+@Command(
+    name = "sim",
+    description = "Runs the simulator: a whole cluster, with faults and liars, for each seed.")
+final class SimCommand implements Callable<Integer> {
+  private static final Pattern SEEDS = Pattern.compile("(\\d{1,18})(?:\\.\\.(\\d{1,18}))?");
+
+  @Option(
+      names = "--protocol",
+      required = true,
+      paramLabel = "P",
+      description = "The protocol: minbft.")
+  private ProtocolKind protocol = ProtocolKind.MINBFT;
+
+  @Option(
+      names = "--f",
+      paramLabel = "F",
+      description = "How many replicas may be faulty (default: 1).")
+  private int f = 1;
+
+  @Option(
+      names = "--seeds",
+      required = true,
+      paramLabel = "A..B",
+      description = "The first and the last seed, or one seed.")
+  private String seeds = "";
+
+  @Option(
+      names = "--trace",
+      paramLabel = "FILE.html",
+      description = "Draws the run of one seed as a sequence diagram.")
+  private @Nullable Path trace;
+
+  @Override
+  public Integer call() throws IOException {
+    Main.inRange("--f", f, 1, Limits.FAULTS);
+    Matcher range = SEEDS.matcher(seeds.strip());
+    if (!range.matches()) {
+      throw new ConfigException(
+          "--seeds must be like 1..100, or one number, not '" + Text.printable(seeds) + "'");
+    }
+    long first = Long.parseLong(range.group(1));
+    long last = range.group(2) == null ? first : Long.parseLong(range.group(2));
+    if (last < first) {
+      throw new ConfigException(
+          "--seeds must begin with the lower seed, as in " + last + ".." + first);
+    }
+    // What the simulated replicas tell their operators is the faults at work, and no news.
+    System.setProperty("org.slf4j.simpleLogger.defaultLogLevel", "off");
+    if (trace == null) {
+      return report(Campaign.run(protocol, f, first, last));
+    }
+    if (first != last) {
+      throw new ConfigException("--trace draws one seed; give --seeds " + first);
+    }
+    return draw(first, trace);
+  }
+
+  private int report(Campaign campaign) {
+    if (!campaign.failures().isEmpty()) {
+      campaign.failures().forEach(failure -> System.out.println(failure.getMessage()));
+      System.err.println(
+          "tagma: to see what happened, run one of these seeds with --trace FILE.html");
+      return Main.FAILED;
+    }
+    System.out.printf(
+        Locale.ROOT,
+        "%s with f=%s kept every property on %,d seed%s, with %,d commands. Runs with:%n",
+        Spelling.of(protocol),
+        f,
+        campaign.runs(),
+        campaign.runs() == 1 ? "" : "s",
+        campaign.commands());
+    campaign
+        .coverage()
+        .forEach((event, runs) -> System.out.printf(
+            Locale.ROOT,
+            "  %-18s %,9d  %3.0f%%%n",
+            Spelling.of(event).replace('-', ' '),
+            runs,
+            100.0 * runs / campaign.runs()));
+    return 0;
+  }
+
+  private int draw(long seed, Path file) throws IOException {
+    RandomRun run = new RandomRun(protocol, f, seed, new Oracle());
+    Trace recording = run.trace();
+    String title = "%s with f=%s, seed %s".formatted(Spelling.of(protocol), f, seed);
+    String verdict = "Every property holds.";
+    int status = 0;
+    try {
+      run.run();
+    } catch (AssertionError failure) {
+      verdict = String.valueOf(failure.getMessage());
+      status = Main.FAILED;
+    }
+    System.out.println(verdict);
+    Files.writeString(file, recording.html(title, verdict));
+    return status;
+  }
+}

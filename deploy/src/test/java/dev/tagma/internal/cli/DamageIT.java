@@ -1,0 +1,124 @@
+package dev.tagma.internal.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.Bytes;
+import dev.tagma.client.TagmaClient;
+import dev.tagma.internal.util.Folders;
+import dev.tagma.kv.KvClient;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Optional;
+import java.util.Random;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+
+/** Real files are damaged, and a real disk fills. */
+class DamageIT extends ShellTestBase {
+  private static final Bytes VALUE = Bytes.of(new byte[10_000]);
+
+  private int written;
+
+  @Test
+  void damagedStateIsSetAsideAndFetchedAgainAndADamagedLogStopsTheReplica() throws Exception {
+    shell.init("c");
+    setCheckpointSlots(4);
+    shell.tagma("up", "c").ok();
+    write(150);
+    // A start turns RocksDB's own log into a table file.
+    shell.tagma("down", "c").ok();
+    shell.tagma("up", "c").ok();
+    shell.tagma("down", "c").ok();
+
+    Files.writeString(folder.resolve("c/replica-1/data/state/CURRENT"), "garbage");
+    garble(largest("c/replica-2/data/state", ".sst"));
+    shell.tagma("up", "c").ok();
+    assertThat(readAll()).isEqualTo(written);
+    awaitAgreement();
+
+    for (int replica : List.of(1, 2)) {
+      assertThat(log(replica)).containsSubsequence("the stored state is damaged", "state.damaged");
+      assertThat(folder.resolve("c/replica-" + replica + "/data/state.damaged")).isDirectory();
+    }
+    shell.kill(0);
+    assertThat(readAll()).isEqualTo(written);
+
+    garble(largest("c/replica-0/data/log", ".log"));
+    shell.tagma("replica", "c/replica-0").failed(1, "is damaged", "Keep it stopped");
+  }
+
+  @Test
+  void aReplicaWithAFullDiskStopsSaysWhyAndLosesNothing() throws Exception {
+    shell.init("c");
+    Path data = folder.resolve("c/replica-1/data");
+    Path aside = Files.move(data, folder.resolve("data"));
+    Files.createDirectory(data);
+    Shell.require(
+        shell
+                .run("mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", data.toString())
+                .status()
+            == 0,
+        "a tmpfs: run as root");
+    try {
+      shell.run("cp", "-a", aside + "/.", data.toString()).ok();
+      shell.tagma("up", "c").ok();
+      write(200);
+      Shell.await(() -> !status().get(1).get("up").asBoolean());
+      assertThat(log(1)).contains("No space left on device", "make room");
+
+      shell.run("mount", "-o", "remount,size=64m", data.toString()).ok();
+      shell.tagma("up", "c").ok();
+      awaitAgreement();
+      shell.kill(0);
+
+      assertThat(readAll()).isEqualTo(written);
+    } finally {
+      shell.killReplicas();
+      shell.run("umount", "--lazy", data.toString()).ok();
+    }
+  }
+
+  private void write(int count) {
+    try (KvClient kv = KvClient.connect(folder.resolve("c/client"))) {
+      for (int i = 0; i < count; i++) {
+        byte[] value = VALUE.toByteArray();
+        new Random(written).nextBytes(value);
+        kv.put(Bytes.utf8("key " + written++), Bytes.of(value)).join();
+      }
+    }
+  }
+
+  /** Reads every key, and writes one, so that each replica executes the reads. */
+  private long readAll() {
+    try (KvClient kv =
+        new KvClient(TagmaClient.connect(folder.resolve("c/client"), Duration.ofMinutes(1)))) {
+      List<CompletableFuture<Optional<Bytes>>> reads = new ArrayList<>();
+      CompletableFuture<Long> first = kv.increment(Bytes.utf8("reads"), 1);
+      IntStream.range(0, written).forEach(i -> reads.add(kv.get(Bytes.utf8("key " + i))));
+      first.join();
+      return reads.stream()
+          .filter(read -> read.join().orElseThrow().size() == VALUE.size())
+          .count();
+    }
+  }
+
+  private Path largest(String directory, String suffix) throws IOException {
+    return Folders.list(folder.resolve(directory)).stream()
+        .filter(file -> file.toString().endsWith(suffix))
+        .max(Comparator.comparingLong(file -> file.toFile().length()))
+        .orElseThrow();
+  }
+
+  private static void garble(Path file) throws IOException {
+    byte[] bytes = Files.readAllBytes(file);
+    Arrays.fill(bytes, bytes.length / 2, bytes.length / 2 + 30_000, (byte) 7);
+    Files.write(file, bytes);
+  }
+}

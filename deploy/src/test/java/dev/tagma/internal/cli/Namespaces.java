@@ -1,0 +1,76 @@
+package dev.tagma.internal.cli;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.IntStream;
+
+/**
+ * Three hosts and a hub for clients, each in a network namespace of its own, joined by a bridge in
+ * the hub.
+ */
+final class Namespaces implements AutoCloseable {
+  static final String HOSTS = "10.77.0.10,10.77.0.11,10.77.0.12";
+
+  private final Shell shell;
+  private final String prefix = "tagma" + ProcessHandle.current().pid() + "-";
+  private final List<String> made = new ArrayList<>();
+
+  Namespaces(Shell shell) {
+    this.shell = shell;
+  }
+
+  void create() {
+    Shell.require(
+        shell.run("sh", "-c", "ip netns add " + hub()).status() == 0,
+        "network namespaces: run as root, with iproute2 installed");
+    made.add(hub());
+    ip(
+        hub(),
+        "link add bridge0 type bridge",
+        "addr add 10.77.0.1/24 dev bridge0",
+        "link set bridge0 up");
+    for (int i = 0; i < 3; i++) {
+      shell.run("ip", "netns", "add", host(i)).ok();
+      made.add(host(i));
+      ip(
+          hub(),
+          "link add port" + i + " type veth peer name eth0 netns " + host(i),
+          "link set port" + i + " master bridge0 up");
+      ip(host(i), "addr add " + address(i) + "/24 dev eth0", "link set eth0 up", "link set lo up");
+    }
+  }
+
+  String hub() {
+    return prefix + "hub";
+  }
+
+  String host(int replica) {
+    return prefix + replica;
+  }
+
+  /** Has a host's packets to the other hosts vanish, or arrive again. Clients still reach it. */
+  void cut(int replica, boolean cut) {
+    IntStream.range(0, 3)
+        .filter(other -> other != replica)
+        .forEach(other -> ip(
+            host(replica),
+            cut
+                ? "neigh replace " + address(other) + " lladdr 02:00:00:00:00:ff dev eth0"
+                : "neigh del " + address(other) + " dev eth0"));
+  }
+
+  @Override
+  public void close() {
+    made.forEach(name -> shell.run("ip", "netns", "del", name).ok());
+  }
+
+  private void ip(String namespace, String... commands) {
+    for (String command : commands) {
+      shell.run(("ip -n " + namespace + " " + command).split(" ", -1)).ok();
+    }
+  }
+
+  private static String address(int replica) {
+    return "10.77.0.1" + replica;
+  }
+}

@@ -1,0 +1,192 @@
+package dev.tagma.internal.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.tagma.Bytes;
+import dev.tagma.client.TagmaClient;
+import dev.tagma.kv.KvClient;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.SplittableRandom;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.LongUnaryOperator;
+import java.util.regex.Pattern;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/**
+ * Measures failover and catch-up on real processes. {@code mvn verify -Precovery} runs it, and
+ * prints the figures.
+ */
+@Timeout(value = 20, unit = TimeUnit.MINUTES)
+class RecoveryBenchmark extends ShellTestBase {
+  private static final int FAILOVERS = 5;
+  private static final int KEYS = 200_000;
+  private static final Pattern FETCHED =
+      Pattern.compile("fetched the state of slot \\d+, in (\\d+) bytes");
+
+  private KvClient kv;
+
+  @BeforeEach
+  void start() {
+    shell.export("TAGMA_OPTS", "-Xmx256m");
+    shell.init("c");
+    shell.tagma("up", "c").ok();
+    kv = new KvClient(TagmaClient.connect(folder.resolve("c/client"), Duration.ofMinutes(2)));
+  }
+
+  @AfterEach
+  void stop() {
+    kv.close();
+    shell.killReplicas();
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"KILL", "STOP"})
+  void failover(String signal) throws Exception {
+    List<Long> gaps = new ArrayList<>();
+    try (Writer load = new Writer(64, 100, number -> number % 1_000)) {
+      for (int i = 0; i < FAILOVERS; i++) {
+        load.runFor(10);
+        int primary = (int) (view() % 3);
+        load.longestGap.set(0);
+        shell.signal(primary, signal);
+        load.runFor(5);
+        gaps.add(load.longestGap.get() / 1_000_000);
+        shell.kill(primary);
+        shell.tagma("up", "c").ok();
+      }
+    }
+    System.out.println(
+        "The longest pause in writes after kill -" + signal + " of the primary, in ms: " + gaps);
+    assertThat(view()).isEqualTo(FAILOVERS);
+  }
+
+  @Test
+  void catchUpAfterTwoGigabytes() throws Exception {
+    kv.increment(Bytes.utf8("started"), 1).join();
+    shell.signal(2, "STOP");
+    long begun = System.nanoTime();
+    write(512, 8_192, 262_144, number -> number);
+    System.out.printf(
+        "Wrote 2 GiB in %.0f s beside a stopped replica, with heaps of 256 MB%n", seconds(begun));
+
+    try (Writer load = new Writer(16, 8_192, number -> number * 7_919 % 262_144)) {
+      shell.signal(2, "CONT");
+      begun = System.nanoTime();
+      Shell.await(() -> {
+        List<JsonNode> replicas = status();
+        return replicas.get(2).get("up").asBoolean()
+            && !replicas.get(2).get("fetching").asBoolean()
+            && replicas.get(2).get("executed").asLong()
+                >= replicas.get(0).get("checkpoint").asLong();
+      });
+      System.out.printf(
+          "It caught up in %.0f s, beside %,d more writes, and fetched %,d bytes%n",
+          seconds(begun), load.done.get(), fetchedBytes());
+    }
+    assertThat(awaitAgreement().get("view").asLong()).isZero();
+  }
+
+  @Test
+  void catchUpAfterOnePercentOfTheKeys() throws Exception {
+    write(2_048, 1_024, KEYS, number -> number);
+    awaitAgreement();
+    shell.kill(2);
+    // So often that the others' logs no longer reach back, and it must fetch the state.
+    write(2_048, 1_024, 2 * KEYS, number -> number * 100 % KEYS);
+    long before = fetchedBytes();
+
+    shell.tagma("up", "c").ok();
+    awaitAgreement();
+
+    long bytes = fetchedBytes() - before;
+    System.out.printf(
+        "After writes to 1%% of %,d keys it fetched %,d bytes, %.2f%% of the values' size%n",
+        KEYS, bytes, 100.0 * bytes / KEYS / 1_024);
+    assertThat(bytes).isPositive().isLessThan(KEYS * 1_024L / 20);
+  }
+
+  private void write(int window, int valueBytes, long count, LongUnaryOperator keys)
+      throws InterruptedException {
+    try (Writer writer = new Writer(window, valueBytes, keys)) {
+      Shell.await(() -> writer.done.get() >= count || writer.failure.isDone());
+    }
+  }
+
+  private long fetchedBytes() {
+    return FETCHED
+        .matcher(log(2))
+        .results()
+        .mapToLong(line -> Long.parseLong(line.group(1)))
+        .sum();
+  }
+
+  private long view() {
+    return status().stream()
+        .mapToLong(replica -> replica.get("view").asLong())
+        .max()
+        .orElseThrow();
+  }
+
+  private static double seconds(long since) {
+    return (System.nanoTime() - since) / 1e9;
+  }
+
+  /** Keeps a window of puts of random values outstanding. */
+  private final class Writer implements AutoCloseable {
+    final AtomicLong done = new AtomicLong();
+    final AtomicLong longestGap = new AtomicLong();
+    final CompletableFuture<Boolean> failure = new CompletableFuture<>();
+    private final AtomicLong lastDone = new AtomicLong(System.nanoTime());
+    private final Thread thread;
+    private volatile boolean running = true;
+
+    @SuppressWarnings("FutureReturnValueIgnored") // The callback sees every outcome.
+    Writer(int window, int valueBytes, LongUnaryOperator keys) {
+      Semaphore room = new Semaphore(window);
+      thread = new Thread(() -> {
+        SplittableRandom random = new SplittableRandom();
+        byte[] value = new byte[valueBytes];
+        for (long number = 0; running; number++) {
+          room.acquireUninterruptibly();
+          random.nextBytes(value);
+          kv.put(Bytes.utf8("key " + keys.applyAsLong(number)), Bytes.of(value))
+              .whenComplete((unused, error) -> {
+                if (error != null) {
+                  failure.completeExceptionally(error);
+                }
+                long now = System.nanoTime();
+                longestGap.accumulateAndGet(now - lastDone.getAndSet(now), Math::max);
+                done.incrementAndGet();
+                room.release();
+              });
+        }
+        room.acquireUninterruptibly(window);
+      });
+      thread.start();
+    }
+
+    void runFor(int seconds) throws InterruptedException {
+      TimeUnit.SECONDS.sleep(seconds);
+      long before = done.get();
+      Shell.await(() -> done.get() > before);
+    }
+
+    @Override
+    public void close() throws InterruptedException {
+      running = false;
+      thread.join();
+      assertThat(failure.getNow(false)).isFalse();
+    }
+  }
+}

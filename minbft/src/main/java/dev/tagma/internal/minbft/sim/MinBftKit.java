@@ -1,0 +1,107 @@
+package dev.tagma.internal.minbft.sim;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.message.Position;
+import dev.tagma.internal.minbft.Bundle;
+import dev.tagma.internal.minbft.Evidence;
+import dev.tagma.internal.minbft.Header;
+import dev.tagma.internal.minbft.Header.Prepare;
+import dev.tagma.internal.minbft.Header.ViewChange;
+import dev.tagma.internal.minbft.Header.Vote;
+import dev.tagma.internal.minbft.Message;
+import dev.tagma.internal.minbft.Message.Certified;
+import dev.tagma.internal.minbft.Message.Checkpoint;
+import dev.tagma.internal.minbft.Message.Claim;
+import dev.tagma.internal.minbft.Message.Confirm;
+import dev.tagma.internal.minbft.Message.Confirmed;
+import dev.tagma.internal.minbft.Message.Progress;
+import dev.tagma.internal.minbft.Message.Proof;
+import dev.tagma.internal.protocol.Host;
+import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.sim.ProtocolKit;
+import dev.tagma.internal.sim.Trace;
+import java.util.List;
+import java.util.stream.Collectors;
+
+/** Lets the simulator corrupt, watch and draw MinBFT. */
+public final class MinBftKit implements ProtocolKit {
+  @Override
+  public ProtocolKind kind() {
+    return ProtocolKind.MINBFT;
+  }
+
+  @Override
+  public Protocol.Factory corrupt(Protocol.Factory real, Loot loot) {
+    Forger forger = new Forger(loot);
+    return new Protocol.Factory() {
+      @Override
+      public ProtocolKind kind() {
+        return real.kind();
+      }
+
+      @Override
+      public Protocol<?> recover(Host host, List<Bytes> records) {
+        return new Twin(host, real, forger);
+      }
+    };
+  }
+
+  @Override
+  public Watcher watch(Cluster cluster) {
+    return new StreamWatcher(cluster);
+  }
+
+  @Override
+  public Trace.Label describe(Decoder in) {
+    Message message = Message.read(in);
+    if (message instanceof Certified certified) {
+      Bundle bundle = certified.bundle();
+      return new Trace.Label(
+          bundle.headers().get(0) instanceof Vote ? Trace.Topic.ORDERING : Trace.Topic.VIEW_CHANGES,
+          bundle.headers().stream()
+              .map(MinBftKit::describe)
+              .collect(Collectors.joining(
+                  " ", "R" + bundle.sender().index() + "#" + bundle.counter() + " ", "")));
+    }
+    if (message instanceof Checkpoint checkpoint) {
+      Claim claim = checkpoint.claim();
+      return new Trace.Label(
+          Trace.Topic.CHECKPOINTS,
+          "CHECKPOINT(v%s, %s) %s".formatted(claim.view(), claim.snapshot().slot(), claim.marks()));
+    }
+    if (message instanceof Proof proof && !proof.checkpoints().isEmpty()) {
+      return new Trace.Label(
+          Trace.Topic.CHECKPOINTS,
+          "PROOF(v%s, %s)".formatted(proof.view(), proof.snapshot().slot()));
+    }
+    if (message instanceof Evidence evidence) {
+      return new Trace.Label(
+          Trace.Topic.VIEW_CHANGES,
+          "R%s's EVIDENCE(v%s)".formatted(evidence.sender().index(), evidence.view()));
+    }
+    if (message instanceof Confirm confirm) {
+      return new Trace.Label(Trace.Topic.VIEW_CHANGES, "CONFIRM" + describe(confirm.base()));
+    }
+    if (message instanceof Confirmed confirmed) {
+      return new Trace.Label(
+          Trace.Topic.VIEW_CHANGES, "CONFIRMED" + describe(confirmed.position()));
+    }
+    return Trace.named(
+        message instanceof Progress ? Trace.Topic.ROUTINE : Trace.Topic.VIEW_CHANGES, message);
+  }
+
+  private static String describe(Header header) {
+    if (header instanceof Vote vote) {
+      return (vote instanceof Prepare ? "PREPARE" : "COMMIT") + describe(vote.position());
+    }
+    return (header instanceof ViewChange ? "VIEW-CHANGE(v" : "NEW-VIEW(v") + header.view() + ")";
+  }
+
+  private static String describe(Position position) {
+    return "(v%s, %s, %s)"
+        .formatted(position.view(), position.slot(), Trace.brief(position.history()));
+  }
+}
