@@ -2,6 +2,8 @@ package dev.tagma.internal.minbft;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.sim.Campaign;
 import java.io.File;
 import java.io.IOException;
 import java.lang.reflect.InvocationTargetException;
@@ -14,7 +16,6 @@ import java.util.List;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
-import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import javax.tools.ToolProvider;
 import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
@@ -30,6 +31,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 class PlantedBugsTest {
   private static final Pattern BUG = Pattern.compile(
       "^## (.+)\nin (.+)\n- (.+)\n\\+ ?(.*)\n((?:caught by .+\n)+)", Pattern.MULTILINE);
+  private static final int RANDOM_SEEDS = 2_000;
   private static final String CLASS_PATH = System.getProperty("java.class.path");
 
   record Bug(String name, Path file, String sound, String planted, List<String> catchers) {
@@ -104,11 +106,11 @@ class PlantedBugsTest {
       for (String catcher : bug.catchers()) {
         Throwable failure = failureOf(loader, catcher);
         assertThat(failure)
-            .as("the failure of %s", catcher)
+            .as("the failure of %s, with '%s'", catcher, bug)
             .isNotNull()
             .isNotInstanceOf(LinkageError.class);
         System.out.printf(
-            "%s: caught by %s: %.130s%n",
+            "%s: caught by %s: %.160s%n",
             bug, catcher, String.valueOf(failure.getMessage()).strip().replaceAll("\\s+", " "));
       }
     }
@@ -137,8 +139,11 @@ class PlantedBugsTest {
   }
 
   void randomRuns() {
-    LongStream.rangeClosed(1, RandomFaultsTest.SEEDS)
-        .forEach(seed -> RandomFaultsTest.run(1, seed));
+    for (long first = 1; first < RANDOM_SEEDS; first += 20) {
+      assertThat(Campaign.run(ProtocolKind.MINBFT, 1, first, first + 19).failures())
+          .extracting(Throwable::getMessage)
+          .isEmpty();
+    }
   }
 
   private static Path sourceOf(String type) {

@@ -13,7 +13,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 /** The first seeds of the simulator. {@code tagma sim} runs more. */
 class RandomFaultsTest {
-  static final long SEEDS = Long.getLong("tagma.seeds", 400);
+  private static final long SEEDS = Long.getLong("tagma.seeds", 400);
 
   @ParameterizedTest(name = "f={0}")
   @CsvSource({"1, 1", "2, 10"})
@@ -36,7 +36,8 @@ class RandomFaultsTest {
    */
   @ParameterizedTest(name = "f={0}, seed {1}")
   @CsvSource({
-    "1, 2504", "1, 5486", "2, 18", "2, 94", "2, 254", "2, 286", "2, 407", "2, 422", "2, 739"
+    "1, 638", "1, 2504", "1, 5486", "2, 18", "2, 94", "2, 254", "2, 286", "2, 407", "2, 422",
+    "2, 739"
   })
   void aSeedThatOnceFailedPasses(int f, long seed) {
     assertThat(run(f, seed).commands()).isPositive();
@@ -50,7 +51,7 @@ class RandomFaultsTest {
     assertThat(run(1, 8).fingerprint()).isNotEqualTo(first.fingerprint());
   }
 
-  static RandomRun.Report run(int f, long seed) {
+  private static RandomRun.Report run(int f, long seed) {
     return new RandomRun(ProtocolKind.MINBFT, f, seed, new Oracle()).run();
   }
 }

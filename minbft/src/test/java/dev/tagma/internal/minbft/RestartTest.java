@@ -14,6 +14,7 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.message.Result;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
+import dev.tagma.internal.replica.PeerMessage;
 import dev.tagma.internal.sim.SimClient;
 import dev.tagma.internal.sim.SimKeys;
 import dev.tagma.internal.sim.SimReplica;
@@ -65,6 +66,20 @@ class RestartTest {
 
     script.write(3 * Script.WINDOW);
     sim.awaitAgreement();
+  }
+
+  @Test
+  void aSlowLaggardAsksForEachBatchAboutOnce() {
+    Script wide = new Script(1, 1, new Cadence(128, Cadence.MAX_BYTES)).start(0, 1);
+    wide.write(256);
+    wide.sim.replica(2).setStallChance(0.03);
+
+    wide.start(2).sim.awaitAgreement();
+
+    assertThat(wide.wires.sent("2>*", PeerMessage.WantBatches.class).stream()
+            .mapToInt(want -> want.digests().size())
+            .sum())
+        .isBetween(256, 400);
   }
 
   @Test

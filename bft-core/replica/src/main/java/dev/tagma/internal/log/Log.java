@@ -112,8 +112,7 @@ public final class Log implements Closeable {
     if (settings.durability() == Durability.SYNC) {
       syncOrDiscard();
     }
-    synced = end;
-    syncedFile.write(0, FileFormat.seal(out -> out.fixed64(synced)));
+    noteSynced();
   }
 
   /** Returns whether the record at an address has not been dropped. */
@@ -203,7 +202,7 @@ public final class Log implements Closeable {
     last().cut(end);
     // After a crash of the process alone, what was just read may be in the page cache only.
     syncSegments();
-    synced = end;
+    noteSynced();
     store(settings.durability() == Durability.OS ? settings.boot() : "", segments.keySet());
     deleteLeftovers();
   }
@@ -243,6 +242,11 @@ public final class Log implements Closeable {
         .flatMapToLong(name -> Segment.startOf(name).stream())
         .filter(start -> !segments.containsKey(start))
         .toArray();
+  }
+
+  private void noteSynced() throws IOException {
+    synced = end;
+    syncedFile.write(0, FileFormat.seal(out -> out.fixed64(synced)));
   }
 
   private long knownSynced() throws IOException {

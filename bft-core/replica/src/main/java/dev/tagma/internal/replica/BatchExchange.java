@@ -28,7 +28,13 @@ final class BatchExchange {
 
   private static final int BATCH_OVERHEAD_BYTES = 1024;
   private static final long SERVED_BYTES = 8 << 20;
-  private static final int PATIENCE_TICKS = 6;
+  /**
+   * A question is given up when nothing has come of it for this long, or in any case after the
+   * longer time.
+   */
+  private static final int QUIET_TICKS = 6;
+
+  private static final int QUESTION_TICKS = 30;
 
   private static final class Inbox {
     final Map<Digest, Batch> batches = new LinkedHashMap<>();
@@ -68,8 +74,12 @@ final class BatchExchange {
   /** The lists that were wanted since the last tick, each by its first batch. */
   private final Map<Digest, List<Digest>> wanted = new LinkedHashMap<>();
 
-  private Set<Digest> firstAsked = Set.of();
-  private int ticksSinceAsked = PATIENCE_TICKS;
+  /** What has not come of the last question. */
+  private final Set<Digest> asked = new HashSet<>();
+
+  private long ticks;
+  private long askedAt;
+  private long answeredAt;
 
   BatchExchange(Ledger ledger, Outbox outbox, Journal journal, Peers peers) {
     this.ledger = ledger;
@@ -79,6 +89,9 @@ final class BatchExchange {
   }
 
   void offered(ReplicaId from, Batch batch) {
+    if (asked.remove(batch.digest())) {
+      answeredAt = ticks;
+    }
     inboxes.computeIfAbsent(from, unused -> new Inbox()).add(batch);
   }
 
@@ -126,23 +139,27 @@ final class BatchExchange {
   }
 
   /**
-   * Asks a peer, unless the last question may still be answered. Lists share it, since any may be a
-   * liar's.
+   * Asks a peer, unless the last question is still being answered: each batch that comes twice
+   * costs its signature checks twice. The lists share a question, since any may be a liar's.
    */
   void tick() {
+    ticks++;
     servedThisTick.clear();
-    ticksSinceAsked = Math.min(ticksSinceAsked + 1, PATIENCE_TICKS);
-
     if (!wanted.isEmpty()
-        && (ticksSinceAsked == PATIENCE_TICKS || !firstAsked.containsAll(wanted.keySet()))) {
-      firstAsked = Set.copyOf(wanted.keySet());
-      ticksSinceAsked = 0;
+        && (asked.isEmpty()
+            || ticks - answeredAt >= QUIET_TICKS
+            || ticks - askedAt >= QUESTION_TICKS)) {
       int share = Math.max(1, PeerMessage.MAX_WANTED_BATCHES / wanted.size());
-      peers.askNext(new PeerMessage.WantBatches(wanted.values().stream()
+      List<Digest> question = wanted.values().stream()
           .flatMap(list -> list.stream().limit(share))
           .distinct()
           .limit(PeerMessage.MAX_WANTED_BATCHES)
-          .toList()));
+          .toList();
+      asked.clear();
+      asked.addAll(question);
+      askedAt = ticks;
+      answeredAt = ticks;
+      peers.askNext(new PeerMessage.WantBatches(question));
     }
     wanted.clear();
   }

@@ -80,8 +80,18 @@ final class Checkpointer {
     work();
   }
 
-  /** Drops the checkpoints in memory, and fetches a stable one. Execution must be suspended. */
-  void fetch(Snapshot target) {
+  /**
+   * Fetches a stable checkpoint. What has been executed is stored first, so that it need not be
+   * fetched.
+   *
+   * @param rest the writes after the last frozen ones. Execution must be suspended
+   */
+  void fetch(Snapshot target, Writes rest) {
+    if (hashed != null) {
+      state.storePartial(hashed.entries());
+    }
+    frozen.forEach(each -> state.storePartial(each.writes()));
+    state.storePartial(rest);
     differs = false;
     frozen.clear();
     hashed = null;

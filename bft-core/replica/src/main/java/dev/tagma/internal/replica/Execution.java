@@ -88,13 +88,14 @@ final class Execution {
     }
   }
 
-  /** Drops all that is in memory, and leaves the store alone until {@link #resume}. */
-  void suspend() {
-    if (live != null) {
-      live.state().close();
-    }
+  /**
+   * Leaves the store alone until {@link #resume}, and returns the writes that are in no checkpoint.
+   */
+  Writes suspend() {
+    Writes rest = live == null ? new Writes() : live.state().close();
     live = null;
     committed.clear();
+    return rest;
   }
 
   void resume(Snapshot checkpoint, long logEnd) {

@@ -204,9 +204,9 @@ public final class Replica {
       // By way of execution, which must have stopped reading the store and the log before they
       // change.
       execution.stage().post(() -> {
-        execution.suspend();
+        Writes rest = execution.suspend();
         orderer.post(orderer::truncate);
-        checkpointing.post(() -> checkpointer.fetch(checkpoint));
+        checkpointing.post(() -> checkpointer.fetch(checkpoint, rest));
       });
     }
 

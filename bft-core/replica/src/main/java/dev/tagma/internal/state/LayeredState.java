@@ -122,9 +122,10 @@ public final class LayeredState implements View {
     restack();
   }
 
-  /** Lets go of the store. */
-  public void close() {
+  /** Lets go of the store, and returns the writes since the last frozen generation. */
+  public Writes close() {
     reader.close();
+    return current.merged;
   }
 
   private void restack() {

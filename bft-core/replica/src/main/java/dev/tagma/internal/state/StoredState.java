@@ -95,7 +95,7 @@ public final class StoredState {
   }
 
   /** Stores a part of another checkpoint's state. */
-  void storePartial(Writes entries) {
+  public void storePartial(Writes entries) {
     store(prepare(snapshot.slot(), snapshot.history(), entries), true);
   }
 

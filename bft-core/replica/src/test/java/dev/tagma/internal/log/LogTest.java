@@ -102,6 +102,17 @@ class LogTest {
   }
 
   @Test
+  void whatAStartHasReplayedIsNoLongerATornTail() throws IOException {
+    write(1);
+    Files.delete(folder.resolve("synced"));
+    assertThat(replay(SYNC)).hasSize(1);
+
+    flip(segments().get(0), FileFormat.HEADER_BYTES + 1);
+
+    assertThatThrownBy(() -> replay(SYNC)).hasMessageContaining("is damaged");
+  }
+
+  @Test
   void aSyncedTailThatHasVanishedIsReported() throws IOException {
     write(2);
 

@@ -66,6 +66,11 @@ public final class Oracle implements Workload {
   }
 
   @Override
+  public void ask(SimClient client, Scheduler scheduler) {
+    read(client, false);
+  }
+
+  @Override
   public List<SimClient.Pending> lastCalls(SimClient client, Scheduler scheduler) {
     return List.of(write(client, false, 0), read(client, false));
   }

@@ -56,6 +56,7 @@ public final class RandomRun {
   private final List<SimClient> clients = new ArrayList<>();
   private final Set<Event> events = EnumSet.noneOf(Event.class);
   private BiConsumer<Principal, String> notes = (who, what) -> {};
+  private int workers;
   private boolean faulty = true;
 
   public RandomRun(ProtocolKind protocol, int f, long seed, Workload workload) {
@@ -65,7 +66,9 @@ public final class RandomRun {
     kit = ProtocolKit.find(protocol);
     scheduler = new Scheduler(seed);
     SplittableRandom random = scheduler.random();
-    Cadence cadence = new Cadence(random.nextInt(1, 6), random.nextInt(1 << 10, 32 << 10));
+    Cadence cadence = scheduler.chance(0.85)
+        ? new Cadence(random.nextInt(1, 6), random.nextInt(1 << 10, 32 << 10))
+        : new Cadence(40, 1 << 20);
     SimKeys keys = new SimKeys(protocol, f, cadence, scheduler.pick(List.of(UsigForm.values())));
     sim = new Simulation(scheduler, keys, random.nextInt(200, 600), () -> workload.service(true));
   }
@@ -104,10 +107,21 @@ public final class RandomRun {
     Saboteur saboteur = new Saboteur(sim, kit, workload, events, notes);
     sim.heal();
     SplittableRandom random = scheduler.random();
-    for (int i = random.nextInt(1, 5); i > 0; i--) {
+    workers = random.nextInt(1, 5);
+    for (int i = 0; i < workers; i++) {
       clients.add(sim.newClient(
           scheduler.chance(0.15) ? SimKeys.READER : scheduler.pick(SimKeys.WRITERS),
           scheduler.chance(0.3) ? random.nextInt(100, 1500) : 600_000));
+    }
+    if (scheduler.chance(0.5)) {
+      // With no command of its own to wait for, it takes the one-round path whenever that is open.
+      SimClient reader = sim.newClient(SimKeys.READER, 600_000);
+      clients.add(reader);
+      scheduler.every(random.nextInt(10, 60), () -> faulty, () -> {
+        if (reader.outstanding() == 0) {
+          workload.ask(reader, scheduler);
+        }
+      });
     }
     if (scheduler.chance(0.4)) {
       RogueClient rogue = new RogueClient(sim, workload);
@@ -159,7 +173,7 @@ public final class RandomRun {
   }
 
   private void work() {
-    SimClient client = scheduler.pick(clients);
+    SimClient client = scheduler.pick(clients.subList(0, workers));
     for (int i = scheduler.random().nextInt(1, 5);
         i > 0 && client.outstanding() < CALLS_OUTSTANDING;
         i--) {

@@ -1,7 +1,9 @@
 package dev.tagma.internal.sim;
 
+import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.replica.PeerMessage;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
@@ -28,6 +30,7 @@ final class Saboteur {
 
   private final Set<SimReplica> rotten = new HashSet<>();
   private final Set<RandomRun.Event> events;
+  private boolean relented;
 
   Saboteur(
       Simulation sim,
@@ -59,6 +62,7 @@ final class Saboteur {
 
   /** Ends all faults. A Byzantine replica may go on lying, or fall silent. */
   void relent() {
+    relented = true;
     away.clear();
     traitors.stream().filter(traitor -> random.nextBoolean()).forEach(Traitor::leave);
     sim.heal();
@@ -74,7 +78,7 @@ final class Saboteur {
     SimReplica replica = sim.correct().contains(primary) && scheduler.chance(0.3)
         ? primary
         : scheduler.pick(sim.correct());
-    switch (random.nextInt(16)) {
+    switch (random.nextInt(18)) {
       case 0 ->
         setWeather(
             replica,
@@ -102,6 +106,8 @@ final class Saboteur {
         note(replica, "has a full disk").setDiskFull(true);
         scheduler.after(random.nextInt(400_000), () -> replica.setDiskFull(false));
       }
+      case 14 -> muffle(replica.id());
+      case 15 -> hound(random.nextInt(1, 5));
       default -> damage();
     }
   }
@@ -124,6 +130,50 @@ final class Saboteur {
       case 1 -> !from.equals(cut);
       case 2 -> !to.equals(cut) && !from.equals(cut);
       default -> !(from.equals(cut) && to.equals(other));
+    });
+  }
+
+  /**
+   * Drops one kind of message between replicas: all of them, or those to one. Kinds differ in their
+   * first two bytes.
+   */
+  private void muffle(ReplicaId victim) {
+    int tag = random.nextInt(1, 9);
+    int index = scheduler.chance(0.7) ? 1 : 0;
+    boolean everywhere = random.nextBoolean();
+    notes.accept(victim, (everywhere ? "and all others miss" : "misses") + " one kind of message");
+    sim.network()
+        .setFilter((from, to, message) -> !(from instanceof ReplicaId
+            && to instanceof ReplicaId
+            && (everywhere || to.equals(victim))
+            && (index == 0 || message[0] == PeerMessage.PROTOCOL)
+            && message[index] == tag));
+  }
+
+  /**
+   * Cuts each new primary off from the other replicas, soon after its view begins. Clients still
+   * reach it, so it is left with slots that nobody else has, and with a state that grows stale.
+   */
+  private void hound(int views) {
+    long view = sim.highestView();
+    ReplicaId primary = sim.keys().cluster().primary(view);
+    notes.accept(primary, "is cut off from the other replicas");
+    sim.network()
+        .setFilter((from, to, message) -> from instanceof ClientId
+            || to instanceof ClientId
+            || !(from.equals(primary) || to.equals(primary)));
+    if (views > 1) {
+      afterView(view, () -> hound(views - 1));
+    }
+  }
+
+  private void afterView(long view, Runnable action) {
+    scheduler.after(random.nextInt(50_000), () -> {
+      if (!relented && sim.highestView() > view) {
+        action.run();
+      } else if (!relented) {
+        afterView(view, action);
+      }
     });
   }
 

@@ -79,10 +79,19 @@ public final class ServiceWorkload implements Workload {
 
   @Override
   public void call(SimClient client, Scheduler scheduler) {
-    boolean asks = !subject.queries().isEmpty() && scheduler.chance(0.3);
-    client.call(
-        asks ? sized(Operation.Kind.QUERY, draw(subject.queries(), scheduler)) : command(scheduler),
-        outcome -> verify());
+    if (scheduler.chance(0.3)) {
+      ask(client, scheduler);
+    } else {
+      client.call(command(scheduler), outcome -> verify());
+    }
+  }
+
+  @Override
+  public void ask(SimClient client, Scheduler scheduler) {
+    if (!subject.queries().isEmpty()) {
+      client.call(
+          sized(Operation.Kind.QUERY, draw(subject.queries(), scheduler)), outcome -> verify());
+    }
   }
 
   @Override

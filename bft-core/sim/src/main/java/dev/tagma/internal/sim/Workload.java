@@ -14,6 +14,9 @@ public interface Workload {
   /** Makes a call of any kind. */
   void call(SimClient client, Scheduler scheduler);
 
+  /** Makes a query, if the service has any. */
+  void ask(SimClient client, Scheduler scheduler);
+
   /** Makes calls that must succeed, on a healed cluster. */
   List<SimClient.Pending> lastCalls(SimClient client, Scheduler scheduler);
 
