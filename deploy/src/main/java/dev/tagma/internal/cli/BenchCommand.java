@@ -4,7 +4,6 @@ import dev.tagma.internal.bench.Load;
 import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.client.StatusProbe;
 import dev.tagma.internal.cluster.Limits;
-import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.server.ClusterPlan;
 import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.yaml.ConfigException;
@@ -26,12 +25,8 @@ final class BenchCommand implements Callable<Integer> {
   private static final long MAX_OUTSTANDING = 1 << 20;
   private static final long MAX_OUTSTANDING_BYTES = 256 << 20;
 
-  @Option(
-      names = "--protocol",
-      required = true,
-      paramLabel = "P",
-      description = "The protocol: minbft.")
-  private ProtocolKind protocol = ProtocolKind.MINBFT;
+  @Mixin
+  private ProtocolOption protocol = new ProtocolOption();
 
   @Option(
       names = "--request",
@@ -86,7 +81,7 @@ final class BenchCommand implements Callable<Integer> {
               .formatted(MAX_OUTSTANDING, MAX_OUTSTANDING_BYTES));
     }
     TemporaryCluster.run(
-        ClusterPlan.local(protocol, 1, "null", usig.backend, durability.level), this::measure);
+        ClusterPlan.local(protocol.kind, 1, "null", usig.backend, durability.level), this::measure);
     return 0;
   }
 
@@ -120,7 +115,7 @@ final class BenchCommand implements Callable<Integer> {
   private void print(Load.Interval interval, double cpuMicros, long viewChanges) {
     if (json) {
       System.out.println(Json.object(out -> {
-        out.writeStringField("protocol", Spelling.of(protocol));
+        out.writeStringField("protocol", Spelling.of(protocol.kind));
         out.writeNumberField("opsPerSecond", Math.round(interval.opsPerSecond()));
         out.writeNumberField("p50Micros", interval.p50Micros());
         out.writeNumberField("p99Micros", interval.p99Micros());

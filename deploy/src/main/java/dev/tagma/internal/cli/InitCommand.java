@@ -2,7 +2,6 @@ package dev.tagma.internal.cli;
 
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.Cluster;
-import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ServiceSpec;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.server.ClusterCreator;
@@ -23,12 +22,8 @@ final class InitCommand implements Callable<Integer> {
   @Parameters(paramLabel = "DIR", description = "The folder for the cluster.")
   private Path folder = Path.of("");
 
-  @Option(
-      names = "--protocol",
-      required = true,
-      paramLabel = "P",
-      description = "The protocol: minbft.")
-  private ProtocolKind protocol = ProtocolKind.MINBFT;
+  @Mixin
+  private ProtocolOption protocol = new ProtocolOption();
 
   @Option(
       names = "--f",
@@ -76,7 +71,7 @@ final class InitCommand implements Callable<Integer> {
   @Override
   public Integer call() throws IOException {
     ClusterPlan plan = new ClusterPlan(
-        protocol,
+        protocol.kind,
         f,
         ServiceSpec.parseName(service),
         Optional.ofNullable(serviceJar),
@@ -84,7 +79,7 @@ final class InitCommand implements Callable<Integer> {
         usigForm,
         durability.level,
         hosts == null
-            ? ClusterPlan.loopback(protocol, f)
+            ? ClusterPlan.loopback(protocol.kind, f)
             : hosts.stream().map(Address::parseHost).toList(),
         basePort);
     plan.checkService();

@@ -1,7 +1,6 @@
 package dev.tagma.internal.cli;
 
 import dev.tagma.internal.cluster.Limits;
-import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.sim.Campaign;
 import dev.tagma.internal.sim.Oracle;
 import dev.tagma.internal.sim.RandomRun;
@@ -18,6 +17,7 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 @Command(
@@ -26,12 +26,8 @@ import picocli.CommandLine.Option;
 final class SimCommand implements Callable<Integer> {
   private static final Pattern SEEDS = Pattern.compile("(\\d{1,18})(?:\\.\\.(\\d{1,18}))?");
 
-  @Option(
-      names = "--protocol",
-      required = true,
-      paramLabel = "P",
-      description = "The protocol: minbft.")
-  private ProtocolKind protocol = ProtocolKind.MINBFT;
+  @Mixin
+  private ProtocolOption protocol = new ProtocolOption();
 
   @Option(
       names = "--f",
@@ -69,7 +65,7 @@ final class SimCommand implements Callable<Integer> {
     // What the simulated replicas tell their operators is the faults at work, and no news.
     System.setProperty("org.slf4j.simpleLogger.defaultLogLevel", "off");
     if (trace == null) {
-      return report(Campaign.run(protocol, f, first, last));
+      return report(Campaign.run(protocol.kind, f, first, last));
     }
     if (first != last) {
       throw new ConfigException("--trace draws one seed; give --seeds " + first);
@@ -87,7 +83,7 @@ final class SimCommand implements Callable<Integer> {
     System.out.printf(
         Locale.ROOT,
         "%s with f=%s kept every property on %,d seed%s, with %,d commands. Runs with:%n",
-        Spelling.of(protocol),
+        Spelling.of(protocol.kind),
         f,
         campaign.runs(),
         campaign.runs() == 1 ? "" : "s",
@@ -104,9 +100,9 @@ final class SimCommand implements Callable<Integer> {
   }
 
   private int draw(long seed, Path file) throws IOException {
-    RandomRun run = new RandomRun(protocol, f, seed, new Oracle());
+    RandomRun run = new RandomRun(protocol.kind, f, seed, new Oracle());
     Trace recording = run.trace();
-    String title = "%s with f=%s, seed %s".formatted(Spelling.of(protocol), f, seed);
+    String title = "%s with f=%s, seed %s".formatted(Spelling.of(protocol.kind), f, seed);
     String verdict = "Every property holds.";
     int status = 0;
     try {

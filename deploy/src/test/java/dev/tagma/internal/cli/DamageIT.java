@@ -18,6 +18,7 @@ import java.util.Optional;
 import java.util.Random;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
+import org.junit.jupiter.api.Assumptions;
 import org.junit.jupiter.api.Test;
 
 /** Real files are damaged, and a real disk fills. */
@@ -60,12 +61,12 @@ class DamageIT extends ShellTestBase {
     Path data = folder.resolve("c/replica-1/data");
     Path aside = Files.move(data, folder.resolve("data"));
     Files.createDirectory(data);
-    Shell.require(
+    Assumptions.assumeTrue(
         shell
                 .run("mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", data.toString())
                 .status()
             == 0,
-        "a tmpfs: run as root");
+        "this test must be allowed to mount a tmpfs, as root is");
     try {
       shell.run("cp", "-a", aside + "/.", data.toString()).ok();
       shell.tagma("up", "c").ok();

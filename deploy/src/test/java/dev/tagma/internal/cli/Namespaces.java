@@ -3,6 +3,7 @@ package dev.tagma.internal.cli;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.IntStream;
+import org.junit.jupiter.api.Assumptions;
 
 /**
  * Three hosts and a hub for clients, each in a network namespace of its own, joined by a bridge in
@@ -20,9 +21,10 @@ final class Namespaces implements AutoCloseable {
   }
 
   void create() {
-    Shell.require(
-        shell.run("sh", "-c", "ip netns add " + hub()).status() == 0,
-        "network namespaces: run as root, with iproute2 installed");
+    shell.require("ip", "iproute2");
+    Assumptions.assumeTrue(
+        shell.run("ip", "netns", "add", hub()).status() == 0,
+        "this test must be allowed to make network namespaces, as root is");
     made.add(hub());
     ip(
         hub(),

@@ -137,12 +137,12 @@ final class Shell implements AutoCloseable {
     }
   }
 
-  /** Skips the test if the machine lacks something, or with CI=true fails it. */
-  static void require(boolean available, String what) {
-    assertThat(available || !"true".equals(System.getenv("CI")))
-        .as("this test needs " + what)
-        .isTrue();
-    Assumptions.assumeTrue(available, "this test needs " + what);
+  /** Skips the test if the machine lacks a tool, or with CI=true fails it. */
+  void require(String tool, String debianPackage) {
+    boolean found = run("sh", "-c", "command -v " + tool).status() == 0;
+    String advice = "this test needs '" + tool + "'; install the package " + debianPackage;
+    assertThat(found || !"true".equals(System.getenv("CI"))).as(advice).isTrue();
+    Assumptions.assumeTrue(found, advice);
   }
 
   static void await(BooleanSupplier condition) throws InterruptedException {

@@ -4,8 +4,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.minbft.Header.Commit;
+import dev.tagma.internal.minbft.Header.ViewChange;
 import dev.tagma.internal.minbft.Message.Certified;
 import dev.tagma.internal.minbft.Message.Progress;
 import dev.tagma.internal.minbft.Message.Proof;
@@ -16,9 +18,13 @@ import dev.tagma.internal.sim.Simulation;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
-/** Replica 0 lies. It can stop progress, but must not split, crash or bloat the others. */
+/**
+ * Replica 0 lies. Until it is replaced it can stop progress, but must not split, crash or bloat the
+ * others.
+ */
 class FaultyPrimaryTest {
   private final Script script = new Script(1).start(1, 2);
   private final Faulty primary = script.takeOver(0);
@@ -113,6 +119,29 @@ class FaultyPrimaryTest {
     assertThat(script.oracle.commandsExecuted()).isZero();
     assertThat(sim.network().rejections())
         .contains("replica 1 rejected replica 0: an envelope is badly signed");
+  }
+
+  @Test
+  void aBadSignatureFarIntoABatchIsFoundToo() {
+    List<Envelope> envelopes = Stream.concat(
+            IntStream.range(0, 100).mapToObj(i -> script.envelope("r" + i)),
+            script.forgedBatch().envelopes().stream())
+        .toList();
+
+    primary.propose(new Batch(script.now(), script.batch().seed(), envelopes), 1);
+    script.settle();
+
+    assertThat(script.oracle.commandsExecuted()).isZero();
+    assertThat(sim.network().rejections())
+        .containsExactly("replica 1 rejected replica 0: an envelope is badly signed");
+  }
+
+  @Test
+  void aBundleStuffedWithViewChangesIsRefused() {
+    primary.send(primary.certify(new ViewChange(0), new ViewChange(0)), 1);
+    script.settle();
+
+    assertThat(sim.network().rejections()).singleElement().asString().endsWith("shares its bundle");
   }
 
   @Test

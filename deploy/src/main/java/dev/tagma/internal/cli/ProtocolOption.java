@@ -1,0 +1,14 @@
+package dev.tagma.internal.cli;
+
+import dev.tagma.internal.cluster.ProtocolKind;
+import picocli.CommandLine.Option;
+
+/** The protocol, for the commands that must be told one. */
+final class ProtocolOption {
+  @Option(
+      names = "--protocol",
+      required = true,
+      paramLabel = "P",
+      description = "The protocol: minbft.")
+  ProtocolKind kind = ProtocolKind.MINBFT;
+}
