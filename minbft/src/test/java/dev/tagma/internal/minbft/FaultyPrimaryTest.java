@@ -14,6 +14,7 @@ import dev.tagma.internal.minbft.Message.Proof;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.sim.ForwardingHost;
+import dev.tagma.internal.sim.SimNetwork;
 import dev.tagma.internal.sim.Simulation;
 import java.util.ArrayList;
 import java.util.List;
@@ -138,6 +139,8 @@ class FaultyPrimaryTest {
 
   @Test
   void aBundleStuffedWithViewChangesIsRefused() {
+    // The script's own wires could not read it.
+    sim.network().setFilter(SimNetwork.Filter.ALL);
     primary.send(primary.certify(new ViewChange(0), new ViewChange(0)), 1);
     script.settle();
 

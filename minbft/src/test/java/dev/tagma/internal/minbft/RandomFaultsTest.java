@@ -36,7 +36,16 @@ class RandomFaultsTest {
    */
   @ParameterizedTest(name = "f={0}, seed {1}")
   @CsvSource({
-    "1, 638", "1, 2504", "1, 5486", "2, 18", "2, 94", "2, 254", "2, 286", "2, 407", "2, 422",
+    "1, 638",
+    "1, 2504",
+    "1, 5486",
+    "1, 11476",
+    "2, 18",
+    "2, 94",
+    "2, 254",
+    "2, 286",
+    "2, 407",
+    "2, 422",
     "2, 739"
   })
   void aSeedThatOnceFailedPasses(int f, long seed) {

@@ -178,6 +178,29 @@ class RestartTest {
   }
 
   @Test
+  void damageToWhatAStartHasReplayedIsNoticedAlsoAfterAPowerCut() {
+    int noticed = 0;
+    for (int seed = 0; seed < 100; seed++) {
+      Script pair = new Script(1, seed, Cadence.DEFAULT).start(0, 1);
+      pair.write(1);
+      SimReplica replica = pair.sim.replica(0);
+      replica.cutPower();
+      replica.start();
+      long whole = replica.disk().bytes();
+      replica.disk().rot();
+      replica.cutPower();
+
+      try {
+        replica.start();
+        assertThat(replica.disk().bytes()).as("no record was cut").isEqualTo(whole);
+      } catch (Halt halt) {
+        noticed++;
+      }
+    }
+    assertThat(noticed).isGreaterThan(50);
+  }
+
+  @Test
   void aReplicaWhoseLogWasWipedDoesNotStart() {
     script.write(3);
     SimReplica replica = sim.replica(2);

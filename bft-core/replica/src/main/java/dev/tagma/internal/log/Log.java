@@ -19,8 +19,8 @@ import java.util.concurrent.ConcurrentSkipListMap;
  * <p>A power cut may lose or garble any part of what was not synced, so a bad record with good ones
  * after it can still be a torn tail. It is damage if anything shows that it had been synced: a
  * later segment, a later record's header, or the file {@code synced}, which is rewritten after each
- * sync and so also shows a tail that has vanished whole. That file is not synced itself; being
- * stale or torn only makes it show less.
+ * sync and so also shows a tail that has vanished whole. That file is itself synced only at a start
+ * and a stop; being stale or torn only makes it show less.
  */
 public final class Log implements Closeable {
   public static final int SEGMENT_BYTES = 32 << 20;
@@ -203,6 +203,7 @@ public final class Log implements Closeable {
     // After a crash of the process alone, what was just read may be in the page cache only.
     syncSegments();
     noteSynced();
+    syncedFile.sync();
     store(settings.durability() == Durability.OS ? settings.boot() : "", segments.keySet());
     deleteLeftovers();
   }
