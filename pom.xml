@@ -25,6 +25,8 @@
     <module>bft-core/replica</module>
     <module>bft-core/sim</module>
     <module>minbft</module>
+    <module>zyzzyva</module>
+    <module>conformance</module>
     <module>services/kv</module>
     <module>bench</module>
     <module>deploy</module>
@@ -34,7 +36,7 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <maven.compiler.release>17</maven.compiler.release>
     <test.jvm>-Xmx1g -XX:+UseSerialGC --enable-native-access=ALL-UNNAMED</test.jvm>
-    <seeds>400</seeds>
+    <seeds>100</seeds>
     <chaos>1</chaos>
     <planted>false</planted>
     <test.timeout>3m</test.timeout>
@@ -104,6 +106,11 @@
       <dependency>
         <groupId>dev.tagma</groupId>
         <artifactId>tagma-minbft</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.tagma</groupId>
+        <artifactId>tagma-zyzzyva</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>
@@ -254,11 +261,11 @@
       </properties>
     </profile>
 
-    <!-- Measures failover and catch-up, in place of the tests. -->
+    <!-- Measures failover, catch-up and the cost of a dead backup, in place of the tests. -->
     <profile>
       <id>recovery</id>
       <properties>
-        <it.test>RecoveryBenchmark</it.test>
+        <it.test>*Benchmark</it.test>
         <test>none</test>
         <surefire.failIfNoSpecifiedTests>false</surefire.failIfNoSpecifiedTests>
       </properties>

@@ -21,6 +21,10 @@
     </dependency>
     <dependency>
       <groupId>dev.tagma</groupId>
+      <artifactId>tagma-zyzzyva</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.tagma</groupId>
       <artifactId>tagma-kv</artifactId>
     </dependency>
     <dependency>

@@ -12,7 +12,7 @@
   </parent>
 
   <artifactId>tagma-minbft</artifactId>
-  <description>The MinBFT protocol.</description>
+  <description>The protocols MinBFT and MinZyzzyva.</description>
 
   <dependencies>
     <dependency>

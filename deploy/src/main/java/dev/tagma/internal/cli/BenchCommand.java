@@ -20,7 +20,7 @@ import picocli.CommandLine.Option;
 @Command(
     name = "bench",
     description =
-        "Measures a cluster of its own, of three processes on this machine, with the null service.")
+        "Measures a cluster of its own, with f=1 and a process for each replica on this machine, with the null service.")
 final class BenchCommand implements Callable<Integer> {
   private static final long MAX_OUTSTANDING = 1 << 20;
   private static final long MAX_OUTSTANDING_BYTES = 256 << 20;

@@ -31,6 +31,13 @@ final class InitCommand implements Callable<Integer> {
       description = "How many replicas may be faulty at once (default: 1).")
   private int f = 1;
 
+  @Option(
+      names = "--witnesses",
+      paramLabel = "N",
+      description =
+          "How many replicas order but do not run the service: up to F for zyzzyva, and 3F for zyzzyva5 (default: 0).")
+  private int witnesses;
+
   @Mixin
   private UsigOption usig = new UsigOption();
 
@@ -73,6 +80,7 @@ final class InitCommand implements Callable<Integer> {
     ClusterPlan plan = new ClusterPlan(
         protocol.kind,
         f,
+        witnesses,
         ServiceSpec.parseName(service),
         Optional.ofNullable(serviceJar),
         usig.backend,

@@ -9,6 +9,6 @@ final class ProtocolOption {
       names = "--protocol",
       required = true,
       paramLabel = "P",
-      description = "The protocol: minbft.")
+      description = "The protocol: zyzzyva, zyzzyva5, minbft or minzyzzyva.")
   ProtocolKind kind = ProtocolKind.MINBFT;
 }

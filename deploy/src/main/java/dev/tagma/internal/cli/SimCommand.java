@@ -2,6 +2,7 @@ package dev.tagma.internal.cli;
 
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.sim.Campaign;
+import dev.tagma.internal.sim.Delays;
 import dev.tagma.internal.sim.Oracle;
 import dev.tagma.internal.sim.RandomRun;
 import dev.tagma.internal.sim.Trace;
@@ -11,6 +12,7 @@ import dev.tagma.internal.yaml.Spelling;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Locale;
 import java.util.concurrent.Callable;
 import java.util.regex.Matcher;
@@ -96,11 +98,17 @@ final class SimCommand implements Callable<Integer> {
             Spelling.of(event).replace('-', ' '),
             runs,
             100.0 * runs / campaign.runs()));
+    for (int down : List.of(0, f)) {
+      List<Long> delays = Delays.count(protocol.kind, f, down);
+      System.out.printf(
+          "With %s of the backups down, a write takes %s one-way delays and a read %s.%n",
+          down == 0 ? "none" : down, delays.get(0), delays.get(1));
+    }
     return 0;
   }
 
   private int draw(long seed, Path file) throws IOException {
-    RandomRun run = new RandomRun(protocol.kind, f, seed, new Oracle());
+    RandomRun run = new RandomRun(protocol.kind, f, seed, new Oracle(protocol.kind));
     Trace recording = run.trace();
     String title = "%s with f=%s, seed %s".formatted(Spelling.of(protocol.kind), f, seed);
     String verdict = "Every property holds.";

@@ -73,7 +73,9 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
           .status()
           .map(status -> String.format(
               rest,
-              isPrimary(report.replica(), status) ? "primary" : "backup",
+              isPrimary(report.replica(), status)
+                  ? "primary"
+                  : cluster.isWitness(report.replica()) ? "witness" : "backup",
               status.executed().view(),
               status.executed().slot(),
               status.executed().history().toString().substring(0, HASH_DIGITS),
@@ -106,14 +108,14 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
 
   /**
    * Returns a slot at which a replica's state is not the cluster's: by its own word, or because
-   * another gives a different root there and fewer than f+1 give this one.
+   * another gives a different root there for the same history, and fewer than f+1 give this one.
    */
   private OptionalLong difference(ToClient.Status status) {
     for (ToClient.StateRoot own : List.of(status.stored(), status.latest())) {
       List<ToClient.StateRoot> given = reports.stream()
           .flatMap(report -> report.status().filter(each -> !each.fetching()).stream())
           .flatMap(each -> Stream.of(each.latest(), each.stored())
-              .filter(root -> root.slot() == own.slot())
+              .filter(root -> root.history().equals(own.history()))
               .limit(1))
           .toList();
       int agreeing = Collections.frequency(given, own);
@@ -142,6 +144,7 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
     Optional<ToClient.Status> status = report.status();
     out.writeNumberField("id", report.replica().index());
     out.writeBooleanField("up", status.isPresent());
+    out.writeBooleanField("witness", cluster.isWitness(report.replica()));
     out.writeObjectField("view", status.map(known -> known.executed().view()).orElse(null));
     out.writeBooleanField(
         "primary", status.isPresent() && isPrimary(report.replica(), status.get()));
@@ -156,6 +159,7 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
     if (status.isPresent()) {
       out.writeBooleanField("changingView", !status.get().active());
       out.writeBooleanField("fetching", status.get().fetching());
+      out.writeNumberField("rollbacks", status.get().rollbacks());
       OptionalLong slot = difference(status.get());
       out.writeObjectField("differsAt", slot.isPresent() ? slot.getAsLong() : null);
     } else {

@@ -34,8 +34,13 @@ class ArchitectureTest {
       .withImportOption(ImportOption.Predefined.DO_NOT_INCLUDE_TESTS)
       .importPackages("dev.tagma");
 
+  private static final String[] PROTOCOLS = {"..internal.minbft", "..internal.zyzzyva"};
   private static final String[] STATE_MACHINES = {
-    "..internal.minbft", "..internal.protocol", "..internal.execution", "..internal.replica"
+    "..internal.minbft",
+    "..internal.zyzzyva",
+    "..internal.protocol",
+    "..internal.execution",
+    "..internal.replica"
   };
 
   @Test
@@ -74,6 +79,7 @@ class ArchitectureTest {
             "..usig",
             "..protocol",
             "..minbft",
+            "..zyzzyva",
             "..state",
             "..log",
             "..server")
@@ -82,13 +88,15 @@ class ArchitectureTest {
 
   @Test
   void nothingAsksWhichProtocolItHosts() {
-    noClasses()
-        .that()
-        .resideOutsideOfPackage("..internal.minbft..")
-        .should()
-        .dependOnClassesThat()
-        .resideInAPackage("..internal.minbft")
-        .check(TAGMA);
+    for (String family : PROTOCOLS) {
+      noClasses()
+          .that()
+          .resideOutsideOfPackage(family + "..")
+          .should()
+          .dependOnClassesThat()
+          .resideInAPackage(family)
+          .check(TAGMA);
+    }
     noClasses()
         .that()
         .resideInAnyPackage("..internal.replica", "..internal.execution")
@@ -133,7 +141,7 @@ class ArchitectureTest {
   void aProtocolIsSingleThreaded() {
     noClasses()
         .that()
-        .resideInAPackage("..internal.minbft")
+        .resideInAnyPackage(PROTOCOLS)
         .should()
         .dependOnClassesThat(resideInAnyPackage(
                 "java.util.concurrent..",
@@ -146,7 +154,7 @@ class ArchitectureTest {
     codeUnits()
         .that()
         .areDeclaredInClassesThat()
-        .resideInAPackage("..internal.minbft")
+        .resideInAnyPackage(PROTOCOLS)
         .should()
         .notHaveModifier(JavaModifier.SYNCHRONIZED)
         .check(TAGMA);

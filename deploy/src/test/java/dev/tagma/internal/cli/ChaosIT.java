@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.tagma.internal.cluster.ProtocolKind;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -11,14 +12,15 @@ import java.util.List;
 import java.util.Random;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.MethodSource;
 
 /**
  * Real processes are killed, stopped and cut off while clients work. Service must go on, and be
  * linearizable.
  */
 class ChaosIT extends ShellTestBase {
-  private static final int ROUNDS = Integer.getInteger("tagma.chaos", 1);
 
   private final Random random = new Random(1);
   private Namespaces network;
@@ -36,35 +38,44 @@ class ChaosIT extends ShellTestBase {
     }
   }
 
-  @Test
-  void killsAndPausesLeaveTheHistoryLinearizable() throws Exception {
+  @ParameterizedTest
+  @EnumSource(ProtocolKind.class)
+  void killsAndPausesLeaveTheHistoryLinearizable(ProtocolKind protocol) throws Exception {
+    shell.use(protocol);
     shell.init("c");
     begin();
     for (int round = 0; round < ROUNDS; round++) {
-      for (int victim : List.of(primary(), random.nextInt(3))) {
-        shell.kill(victim);
-        awaitService();
-        up(victim);
-        awaitService();
-      }
-      for (int victim : List.of(primary(), random.nextInt(3))) {
-        shell.signal(victim, "STOP");
-        awaitService();
-        shell.signal(victim, "CONT");
-        awaitService();
-      }
-      List.of(0, 1, 2).forEach(shell::kill);
+      int killed = round % 2 == 0 ? primary() : random.nextInt(shell.ids().size());
+      shell.kill(killed);
+      awaitService();
+      up(killed);
+      awaitService();
+
+      int paused = round % 2 == 0 ? primary() : random.nextInt(shell.ids().size());
+      shell.signal(paused, "STOP");
+      awaitService();
+      shell.signal(paused, "CONT");
+      awaitService();
+
+      shell.killReplicas();
       up(0);
       awaitService();
     }
     end(2);
   }
 
-  @Test
-  void partitionsLeaveTheHistoryLinearizable() throws Exception {
+  static List<ProtocolKind> partitioned() {
+    return allOr(ProtocolKind.ZYZZYVA);
+  }
+
+  /** A protocol that can have witnesses has them here. */
+  @ParameterizedTest
+  @MethodSource("partitioned")
+  void partitionsLeaveTheHistoryLinearizable(ProtocolKind protocol) throws Exception {
+    shell.use(protocol);
     network = new Namespaces(shell);
     network.create();
-    shell.init("c", "--hosts", Namespaces.HOSTS);
+    shell.init("c", "--hosts", network.addresses(), "--witnesses", "" + protocol.maxWitnesses(1));
     begin();
     for (int round = 0; round < ROUNDS; round++) {
       int cutOff = primary();
@@ -72,7 +83,8 @@ class ChaosIT extends ShellTestBase {
       awaitService();
       network.cut(cutOff, false);
       // From here on the service needs the replica that was cut off.
-      int killed = (cutOff + 1 + random.nextInt(2)) % 3;
+      int killed =
+          (cutOff + random.nextInt(1, shell.ids().size())) % shell.ids().size();
       shell.kill(killed);
       awaitService();
       up(killed);
@@ -82,7 +94,7 @@ class ChaosIT extends ShellTestBase {
 
   private void begin() throws IOException {
     setCheckpointSlots(16);
-    for (int replica = 0; replica < (network == null ? 1 : 3); replica++) {
+    for (int replica = 0; replica < (network == null ? 1 : shell.ids().size()); replica++) {
       up(replica);
     }
     clients = shell
@@ -126,7 +138,7 @@ class ChaosIT extends ShellTestBase {
             .mapToInt(replica -> replica.get("view").asInt())
             .max()
             .orElseThrow()
-        % 3;
+        % shell.ids().size();
   }
 
   @Override

@@ -135,6 +135,10 @@ class CommandLineIT extends ShellTestBase {
         .tagma("init", "c", "--protocol", "MinBFT", "--hosts", "a,b,c,d")
         .failed(2, "minbft with f=1 needs exactly 3 replicas, but 4 are given");
     shell
+        .tagma("init", "c", "--protocol", "zyzzyva", "--witnesses", "2")
+        .failed(
+            2, "zyzzyva with f=1 can have from 0 to 1 witnesses, not 2: 3 replicas must execute");
+    shell
         .tagma("init", "c", "--protocol", "minbft", "--service", "Missing")
         .failed(2, "'Missing' is not a built-in one", "--service-jar");
     shell

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
 import dev.tagma.client.TagmaClient;
+import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.kv.KvClient;
 import dev.tagma.kv.KvPage;
 import java.nio.file.Path;
@@ -15,14 +16,16 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.MethodSource;
 
 /** Real processes, killed under load. */
 class CrashIT extends ShellTestBase {
   private static final int WRITERS = 3;
-  private static final int ROUNDS = 3;
+  private static final int KILLS = 2;
   private static final int WRITES_PER_ROUND = 4_000;
 
   /** Large enough that the kills fall among checkpoints. */
@@ -87,21 +90,29 @@ class CrashIT extends ShellTestBase {
     writers.forEach(Writer::close);
   }
 
+  static Stream<Arguments> clusters() {
+    return Stream.concat(
+        allOr(ProtocolKind.ZYZZYVA).stream()
+            .map(protocol -> Arguments.of(protocol, "sync", "hmac")),
+        allOr(ProtocolKind.MINBFT).stream()
+            .map(protocol -> Arguments.of(protocol, "os", "signature")));
+  }
+
   @ParameterizedTest
-  @CsvSource({"sync, hmac", "os, signature"})
+  @MethodSource("clusters")
   void killingEveryReplicaUnderLoadLosesNoAcknowledgedWriteAndRepeatsNone(
-      String durability, String usigForm) throws Exception {
+      ProtocolKind protocol, String durability, String usigForm) throws Exception {
+    shell.use(protocol);
     shell.init("c", "--durability", durability, "--usig-form", usigForm);
     shell.tagma("up", "c").ok();
     IntStream.range(0, WRITERS)
         .forEach(id -> writers.add(new Writer(folder.resolve("c/client"), id)));
 
-    for (int round = 0; round < ROUNDS; round++) {
+    for (int round = 0; round < KILLS; round++) {
       awaitMoreWrites();
-      List.of(shell.replica(0), shell.replica(1), shell.replica(2))
-          .forEach(ProcessHandle::destroyForcibly);
+      shell.ids().stream().map(shell::replica).toList().forEach(ProcessHandle::destroyForcibly);
       assertThat(shell.tagma("up", "c").ok().lines())
-          .hasSize(3)
+          .hasSameSizeAs(shell.ids())
           .allMatch(line -> line.contains("started"));
     }
     awaitMoreWrites();

@@ -3,6 +3,8 @@ package dev.tagma.internal.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.yaml.Spelling;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -10,6 +12,8 @@ import java.util.List;
 import java.util.function.Supplier;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
 
 class DemoIT extends ShellTestBase {
   private Path scratch;
@@ -17,12 +21,17 @@ class DemoIT extends ShellTestBase {
   @BeforeEach
   void keepTemporaryFilesHere() throws IOException {
     scratch = Files.createDirectory(folder.resolve("tmp"));
-    shell.export("TAGMA_OPTS", "-Djava.io.tmpdir=" + scratch);
+    shell.export("TAGMA_OPTS", "-XX:TieredStopAtLevel=1 -Djava.io.tmpdir=" + scratch);
   }
 
-  @Test
-  void theDemoSurvivesTheLossOfThePrimaryAndLeavesNothing() {
-    Shell.Ran demo = shell.tagma("demo");
+  static List<ProtocolKind> protocols() {
+    return allOr(ProtocolKind.MINZYZZYVA);
+  }
+
+  @ParameterizedTest
+  @MethodSource("protocols")
+  void theDemoSurvivesTheLossOfThePrimaryAndLeavesNothing(ProtocolKind protocol) {
+    Shell.Ran demo = shell.tagma("demo", "--protocol", Spelling.of(protocol));
 
     assertThat(demo.ok())
         .containsSubsequence(

@@ -2,15 +2,14 @@ package dev.tagma.internal.cli;
 
 import java.util.ArrayList;
 import java.util.List;
-import java.util.stream.IntStream;
+import java.util.stream.Collectors;
 import org.junit.jupiter.api.Assumptions;
 
 /**
- * Three hosts and a hub for clients, each in a network namespace of its own, joined by a bridge in
- * the hub.
+ * A host for each replica and a hub for clients, each in a network namespace of its own, joined by
+ * a bridge in the hub.
  */
 final class Namespaces implements AutoCloseable {
-  static final String HOSTS = "10.77.0.10,10.77.0.11,10.77.0.12";
 
   private final Shell shell;
   private final String prefix = "tagma" + ProcessHandle.current().pid() + "-";
@@ -31,7 +30,7 @@ final class Namespaces implements AutoCloseable {
         "link add bridge0 type bridge",
         "addr add 10.77.0.1/24 dev bridge0",
         "link set bridge0 up");
-    for (int i = 0; i < 3; i++) {
+    for (int i : shell.ids()) {
       shell.run("ip", "netns", "add", host(i)).ok();
       made.add(host(i));
       ip(
@@ -40,6 +39,10 @@ final class Namespaces implements AutoCloseable {
           "link set port" + i + " master bridge0 up");
       ip(host(i), "addr add " + address(i) + "/24 dev eth0", "link set eth0 up", "link set lo up");
     }
+  }
+
+  String addresses() {
+    return shell.ids().stream().map(Namespaces::address).collect(Collectors.joining(","));
   }
 
   String hub() {
@@ -52,7 +55,7 @@ final class Namespaces implements AutoCloseable {
 
   /** Has a host's packets to the other hosts vanish, or arrive again. Clients still reach it. */
   void cut(int replica, boolean cut) {
-    IntStream.range(0, 3)
+    shell.ids().stream()
         .filter(other -> other != replica)
         .forEach(other -> ip(
             host(replica),

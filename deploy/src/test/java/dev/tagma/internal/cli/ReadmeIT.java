@@ -2,26 +2,21 @@ package dev.tagma.internal.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.server.ClusterPlan;
+import dev.tagma.internal.yaml.Spelling;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.util.regex.Pattern;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 
 /** Follows the README's example word for word, in a folder outside the checkout. */
 class ReadmeIT extends ShellTestBase {
   @Test
-  void theExampleServiceRunsFromItsJarAndKeepsItsCount() throws IOException {
-    String readme = Files.readString(Shell.CHECKOUT.resolve("README.md"));
-    Files.writeString(folder.resolve("Counter.java"), block(readme, "java", "class Counter"));
-    Files.writeString(folder.resolve("App.java"), block(readme, "java", "class App"));
-    Files.createSymbolicLink(folder.resolve("tagma"), Shell.TAGMA);
-    Files.createSymbolicLink(folder.resolve("deploy"), Shell.CHECKOUT.resolve("deploy"));
-    String commands = block(readme, "sh", "javac")
-        .replace("init c", "init c --base-port " + ClusterPlan.freePorts(3));
-    shell.watch("c");
-
-    assertThat(shell.run("sh", "-ec", commands).ok().lines()).contains("1");
+  void theExampleKeepsItsCountAndItsJar() throws IOException {
+    String commands = runExample(ProtocolKind.MINBFT);
 
     Files.delete(folder.resolve("counter.jar"));
     assertThat(shell
@@ -29,12 +24,35 @@ class ReadmeIT extends ShellTestBase {
             .ok()
             .lines())
         .contains("2");
-
     shell.kv("get", "visits").failed(2, "runs the service 'Counter'");
     Files.writeString(folder.resolve("c/replica-1/service.jar"), "another");
     shell
         .tagma("replica", "c/replica-1")
         .failed(2, "service.jar is not the jar that cluster.yaml names");
+  }
+
+  @ParameterizedTest
+  @EnumSource(names = "MINBFT", mode = EnumSource.Mode.EXCLUDE)
+  void theProtocolsNameIsAllThatChanges(ProtocolKind protocol) throws IOException {
+    runExample(protocol);
+
+    assertThat(log(0)).contains(Spelling.of(protocol) + ", f=1");
+  }
+
+  /** Returns the commands that it ran. */
+  private String runExample(ProtocolKind protocol) throws IOException {
+    String readme = Files.readString(Shell.CHECKOUT.resolve("README.md"));
+    Files.writeString(folder.resolve("Counter.java"), block(readme, "java", "class Counter"));
+    Files.writeString(folder.resolve("App.java"), block(readme, "java", "class App"));
+    Files.createSymbolicLink(folder.resolve("tagma"), Shell.TAGMA);
+    Files.createSymbolicLink(folder.resolve("deploy"), Shell.CHECKOUT.resolve("deploy"));
+    String commands = block(readme, "sh", "javac")
+        .replace("init c", "init c --base-port " + ClusterPlan.freePorts(protocol.replicas(1)))
+        .replace("--protocol minbft", "--protocol " + Spelling.of(protocol));
+    shell.watch("c");
+
+    assertThat(shell.run("sh", "-ec", commands).ok().lines()).contains("1");
+    return commands;
   }
 
   private static String block(String markdown, String language, String content) {

@@ -3,7 +3,9 @@ package dev.tagma.internal.cli;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.server.ClusterPlan;
+import dev.tagma.internal.yaml.Spelling;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -15,6 +17,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Assumptions;
 
@@ -43,12 +46,25 @@ final class Shell implements AutoCloseable {
   private final Path folder;
   private final Map<String, String> environment = new HashMap<>();
   private final List<String> clusters = new ArrayList<>();
+  private ProtocolKind protocol = ProtocolKind.MINBFT;
 
   Shell(Path folder) {
     this.folder = folder;
     Path jdk = Path.of(System.getProperty("java.home"));
     environment.put("JAVA_HOME", jdk.toString());
     environment.put("PATH", jdk.resolve("bin") + ":" + System.getenv("PATH"));
+    // These processes are too short-lived to repay the optimising compiler.
+    environment.put("TAGMA_OPTS", "-XX:TieredStopAtLevel=1");
+  }
+
+  /** Sets the protocol of the clusters that it makes, which have f=1. */
+  void use(ProtocolKind kind) {
+    protocol = kind;
+  }
+
+  /** Returns the ids of their replicas. */
+  List<Integer> ids() {
+    return IntStream.range(0, protocol.replicas(1)).boxed().toList();
   }
 
   void export(String name, String value) {
@@ -62,10 +78,11 @@ final class Shell implements AutoCloseable {
 
   /** Makes a cluster on free ports, and returns the first. */
   int init(String cluster, String... options) {
-    int port = ClusterPlan.freePorts(5);
+    int port = ClusterPlan.freePorts(6);
     watch(cluster);
     tagma(Stream.concat(
-                Stream.of("init", cluster, "--protocol", "minbft", "--base-port", "" + port),
+                Stream.of(
+                    "init", cluster, "--protocol", Spelling.of(protocol), "--base-port", "" + port),
                 Stream.of(options))
             .toArray(String[]::new))
         .ok();
@@ -124,9 +141,9 @@ final class Shell implements AutoCloseable {
     }
   }
 
-  /** Ends all three, also one that is stopped and would not answer {@code down}. */
+  /** Ends them all, also one that is stopped and would not answer {@code down}. */
   void killReplicas() {
-    List.of(0, 1, 2).forEach(this::kill);
+    ids().forEach(this::kill);
   }
 
   private Optional<ProcessHandle> running(int id) {

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import dev.tagma.internal.cluster.ProtocolKind;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -17,6 +18,9 @@ import org.junit.jupiter.api.io.TempDir;
 
 /** A test that runs commands in a folder of its own. */
 abstract class ShellTestBase {
+  /** How often a chaos test repeats its faults. More than once means a long run. */
+  static final int ROUNDS = Integer.getInteger("tagma.chaos", 1);
+
   @TempDir
   Path folder;
 
@@ -32,9 +36,16 @@ abstract class ShellTestBase {
     shell.close();
   }
 
+  /** Returns the protocols for a slow test: all in a long run, and otherwise these. */
+  static List<ProtocolKind> allOr(ProtocolKind... quick) {
+    return List.of(ROUNDS > 1 ? ProtocolKind.values() : quick);
+  }
+
   /** Changes the checkpoint interval of the cluster {@code c}, before it first starts. */
   void setCheckpointSlots(int slots) throws IOException {
-    for (String member : List.of("", "client/", "replica-0/", "replica-1/", "replica-2/")) {
+    for (String member : Stream.concat(
+            Stream.of("", "client/"), shell.ids().stream().map(id -> "replica-" + id + "/"))
+        .toList()) {
       edit("c/" + member + "cluster.yaml", "checkpoint-slots: 512", "checkpoint-slots: " + slots);
     }
   }

@@ -14,7 +14,11 @@ class SimIT extends ShellTestBase {
 
     assertThat(ran.ok())
         .containsSubsequence(
-            "f=2 kept every property on 4 seeds", "view change", "state transfer", "resumption");
+            "f=2 kept every property on 4 seeds",
+            "view change",
+            "state transfer",
+            "resumption",
+            "a write takes 4 one-way delays");
     assertThat(ran.err()).isEmpty();
   }
 
@@ -22,12 +26,12 @@ class SimIT extends ShellTestBase {
   void aSeedIsDrawnTheSameByEveryProcess() throws IOException {
     List.of("a.html", "b.html")
         .forEach(file -> shell
-            .tagma("sim", "--protocol", "minbft", "--seeds", "3", "--trace", file)
+            .tagma("sim", "--protocol", "zyzzyva", "--seeds", "3", "--trace", file)
             .ok());
 
     assertThat(folder.resolve("a.html")).hasSameBinaryContentAs(folder.resolve("b.html"));
     assertThat(Files.readString(folder.resolve("a.html")))
-        .contains("seed 3", "Every property holds", "PREPARE(v0, 1, ", "REPLY #");
+        .contains("seed 3", "Every property holds", "ORDER(v", "REPLY #");
   }
 
   @Test

@@ -9,6 +9,7 @@ import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.sim.SimKeys;
@@ -17,7 +18,7 @@ import org.junit.jupiter.api.Test;
 
 class StatusTableTest {
   private static final Cluster CLUSTER =
-      new SimKeys(ProtocolKind.MINBFT, 1, Cadence.DEFAULT, UsigForm.HMAC).cluster();
+      new SimKeys(ProtocolKind.MINBFT, 1, 0, Cadence.DEFAULT, UsigForm.HMAC).cluster();
   private static final ToClient.StateRoot AGREED = root(512, "agreed");
 
   @Test
@@ -32,6 +33,15 @@ class StatusTableTest {
     assertThat(ShellTestBase.replicasIn(table.json()))
         .extracting(replica -> replica.get("differsAt").asText())
         .containsExactly("null", "1024", "null");
+  }
+
+  @Test
+  void aSpeculativeCheckpointOfAnotherHistoryIsNoDifference() {
+    ToClient.StateRoot other = new ToClient.StateRoot(1024, CLUSTER.digest(), CLUSTER.digest());
+
+    assertThat(table(status(root(1024, "a"), 0), status(other, 0), status(root(1024, "a"), 0))
+            .text())
+        .doesNotContain("differs");
   }
 
   @Test
@@ -71,10 +81,12 @@ class StatusTableTest {
         latest,
         true,
         false,
-        differedAt);
+        differedAt,
+        0);
   }
 
   private static ToClient.StateRoot root(long slot, String state) {
-    return new ToClient.StateRoot(slot, Digest.of(Bytes.utf8(state)));
+    return new ToClient.StateRoot(
+        slot, Digest.of(new Encoder().number(slot)), Digest.of(Bytes.utf8(state)));
   }
 }

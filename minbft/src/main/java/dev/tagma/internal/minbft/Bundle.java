@@ -31,6 +31,10 @@ public record Bundle(ReplicaId sender, long counter, List<Header> headers) imple
     return Purpose.BUNDLE.bind(cluster, sender, Digest.of(encode()));
   }
 
+  Header last() {
+    return headers.get(headers.size() - 1);
+  }
+
   /** Returns the highest slot that it votes for, or 0. */
   long reach() {
     long reach = 0;

@@ -34,8 +34,9 @@ final class Checkpoints {
   private final Map<ReplicaId, NavigableMap<Long, Checkpoint>> received = new TreeMap<>();
   private @Nullable Proof stable;
   private long highestView;
+  private long committed;
 
-  /** This replica's own latest checkpoint. */
+  /** This replica's own latest checkpoint, which may be speculative. */
   private @Nullable Snapshot own;
 
   Checkpoints(Host host, Streams streams) {
@@ -72,6 +73,16 @@ final class Checkpoints {
   }
 
   /**
+   * Takes a slot that has committed, in any view, and returns whether that makes its own checkpoint
+   * final.
+   */
+  boolean onCommitted(long slot) {
+    boolean news = own != null && committed < own.slot() && own.slot() <= slot;
+    committed = Math.max(committed, slot);
+    return news;
+  }
+
+  /**
    * Sends CHECKPOINT, from an active view, for the stable checkpoint and the next, where it says
    * anything new.
    */
@@ -79,7 +90,7 @@ final class Checkpoints {
     if (stable != null) {
       announce(view, stable.snapshot());
     }
-    if (own != null && own.slot() > stableSlot()) {
+    if (own != null && own.slot() > stableSlot() && own.slot() <= committed && isOnHistory(own)) {
       announce(view, own);
     }
   }
@@ -90,7 +101,9 @@ final class Checkpoints {
     if (slot < stableSlot() || !isNews(claim)) {
       return;
     }
-    if (own != null && own.slot() == slot && !own.equals(claim.snapshot())) {
+    if (own != null
+        && own.history().equals(claim.snapshot().history())
+        && !own.equals(claim.snapshot())) {
       host.warn(claim.sender() + " has another state at slot " + slot
           + " than this replica; is the service deterministic?");
     }
@@ -140,6 +153,10 @@ final class Checkpoints {
       host.broadcast(checkpoint);
       receive(checkpoint);
     }
+  }
+
+  private boolean isOnHistory(Snapshot snapshot) {
+    return host.history().passesThrough(snapshot.slot(), snapshot.history());
   }
 
   /** A restarted replica may know less of one stream than before, so any higher mark is news. */

@@ -9,11 +9,13 @@ public sealed interface Entry extends Encodable {
   int SEALED = 1;
   int KEPT = 2;
   int ENTERED = 3;
+  int QUEUED = 4;
 
   static Entry read(Decoder in) {
     int tag = in.tag();
     return switch (tag) {
       case SEALED -> new Sealed(Bundle.read(in));
+      case QUEUED -> new Queued(Bundle.read(in));
       case KEPT -> new Kept(Message.read(in));
       case ENTERED -> new Entered(in.number(), in.flag());
       default -> throw Decoder.unknown("MinBFT record", tag);
@@ -25,6 +27,14 @@ public sealed interface Entry extends Encodable {
     @Override
     public void writeTo(Encoder out) {
       out.tag(SEALED).value(bundle);
+    }
+  }
+
+  /** The bundle that is to follow the one which the USIG is working on. */
+  record Queued(Bundle bundle) implements Entry {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(QUEUED).value(bundle);
     }
   }
 

@@ -27,6 +27,8 @@ record Memory(Streams streams, OwnStream own, Checkpoints checkpoints, Certifica
   void recover(Host host, Entry entry) {
     if (entry instanceof Entry.Sealed sealed) {
       own.recover(sealed.bundle(), false);
+    } else if (entry instanceof Entry.Queued queued) {
+      own.recoverQueued(queued.bundle());
     } else if (entry instanceof Entry.Kept kept && kept.message() instanceof Proof proof) {
       checkpoints.apply(proof);
       streams.all().forEach(ReplicaStream::resume);

@@ -1,7 +1,5 @@
 package dev.tagma.internal.minbft;
 
-import static dev.tagma.internal.codec.MalformedException.require;
-
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Limits;
@@ -54,15 +52,8 @@ public sealed interface Message extends Encodable
     };
   }
 
-  /**
-   * Returns a reader of one kind of message with its tag, inside another. So nothing nests without
-   * end.
-   */
   static <T> Function<Decoder, T> tagged(int tag, Function<Decoder, T> reader) {
-    return in -> {
-      require(in.tag() == tag, "a message holds another of the wrong kind");
-      return reader.apply(in);
-    };
+    return in -> in.tagged(tag, reader);
   }
 
   private static List<Long> counters(Decoder in) {
@@ -226,7 +217,7 @@ public sealed interface Message extends Encodable
     }
 
     public Position position() {
-      return new Position(view, base.end(), base.hashAt(base.end()));
+      return base.tip(view);
     }
 
     @Override

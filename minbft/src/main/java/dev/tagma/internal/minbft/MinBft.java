@@ -128,6 +128,11 @@ final class MinBft implements Protocol<Message> {
   }
 
   @Override
+  public void onAsked(long slot) {
+    normalCase.onAsked(slot);
+  }
+
+  @Override
   public void onComplaints(long firstOpenView) {
     enter(firstOpenView);
   }
@@ -138,10 +143,16 @@ final class MinBft implements Protocol<Message> {
     if (changer != null) {
       changer.advance().ifPresent(this::onConfirmed);
     }
-    if (!isActive()) {
+    // With votes of the last view still waiting, there would be no room for this one's when it
+    // ends.
+    if (!isActive() && !memory.own().hasQueued()) {
       memory.certificates().of(view).ifPresent(this::install);
     }
+
     normalCase.advance();
+    if (checkpoints.onCommitted(normalCase.committed())) {
+      announce();
+    }
   }
 
   @Override
@@ -165,6 +176,7 @@ final class MinBft implements Protocol<Message> {
   /** Leaves the view for a later one. The caller has evidence that all before that one are over. */
   private void enter(long later) {
     if (later > view) {
+      normalCase.leave();
       view = later;
       normalCase = new NormalCase(host, view, memory);
       changer = new ViewChanger(host, view, memory, checker);
@@ -187,8 +199,7 @@ final class MinBft implements Protocol<Message> {
   }
 
   private void install(Confirmed confirmed) {
-    if (host.install(confirmed.base())) {
-      host.log(new Entry.Entered(view, true));
+    if (host.install(confirmed.base(), new Entry.Entered(view, true))) {
       normalCase.activate(confirmed.base().end());
       announce();
     }

@@ -5,12 +5,13 @@ import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
 import java.util.List;
+import java.util.Set;
 
-/** Provides the protocol {@code minbft}. */
+/** Provides the protocols {@code minbft} and {@code minzyzzyva}. */
 public final class MinBftFactory implements Protocol.Factory {
   @Override
-  public ProtocolKind kind() {
-    return ProtocolKind.MINBFT;
+  public Set<ProtocolKind> kinds() {
+    return Set.of(ProtocolKind.MINBFT, ProtocolKind.MINZYZZYVA);
   }
 
   @Override

@@ -14,7 +14,9 @@ import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
 import java.util.NavigableMap;
+import java.util.NavigableSet;
 import java.util.TreeMap;
+import java.util.TreeSet;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -22,6 +24,10 @@ import org.jspecify.annotations.Nullable;
  * for that slot in the primary's stream; it ends at the first that is not valid. Since all take
  * that stream in one order, the primary cannot give two replicas different logs. A slot commits
  * when f+1 votes on that log cover it.
+ *
+ * <p>MinZyzzyva differs in two things: a replica executes and replies wherever it could vote, and a
+ * backup puts off its COMMIT until someone needs it. Its reply stands for that vote, which it casts
+ * at the latest when it leaves the view.
  */
 final class NormalCase {
   /**
@@ -37,6 +43,7 @@ final class NormalCase {
   private final OwnStream own;
   private final Checkpoints checkpoints;
   private final Tally tally;
+  private final boolean speculates;
 
   /** The first PREPARE for each slot that the history may not have yet. */
   private final NavigableMap<Long, Prepare> prepares = new TreeMap<>();
@@ -44,10 +51,17 @@ final class NormalCase {
   /** The slots of this replica's votes that have not committed. */
   private final Deque<Long> open = new ArrayDeque<>();
 
+  /** The slots of others' COMMITs. Each asks for this replica's, unless it commits without. */
+  private final NavigableSet<Long> echoes = new TreeSet<>();
+
   /** Whether the history is this view's. Until then votes are only collected. */
   private boolean active;
 
   private long base;
+  private long committed;
+
+  /** The last slot that someone needs this replica's vote for. */
+  private long asked;
 
   NormalCase(Host host, long view, Memory memory) {
     this.host = host;
@@ -57,6 +71,7 @@ final class NormalCase {
     this.own = memory.own();
     this.checkpoints = memory.checkpoints();
     tally = new Tally(host.cluster());
+    speculates = host.cluster().protocol().speculates();
   }
 
   boolean isActive() {
@@ -67,6 +82,26 @@ final class NormalCase {
   void activate(long baseSlot) {
     active = true;
     base = baseSlot;
+    onAsked(base);
+  }
+
+  /** Returns the last slot that has committed in this view. */
+  long committed() {
+    return committed;
+  }
+
+  void onAsked(long slot) {
+    asked = Math.max(asked, slot);
+  }
+
+  /**
+   * Casts the votes that its speculative replies stood for. They must precede any VIEW-CHANGE, or
+   * they would be void.
+   */
+  void leave() {
+    if (active && speculates) {
+      vote(history.end());
+    }
   }
 
   /** Takes the next vote of this view in a replica's stream. */
@@ -79,6 +114,8 @@ final class NormalCase {
       if (prepare.slot() > primary.resumedAbove()) {
         prepares.putIfAbsent(prepare.slot(), prepare);
       }
+    } else if (!voter.equals(host.self())) {
+      echoes.add(vote.slot());
     }
     tally.add(voter, vote.position());
   }
@@ -94,6 +131,7 @@ final class NormalCase {
             true)
         .clear();
     tally.dropUpTo(Math.max(stable, base - 1));
+    echoes.headSet(Math.max(stable, committed), true).clear();
     if (!active) {
       return;
     }
@@ -102,7 +140,7 @@ final class NormalCase {
         prepares.remove(history.end());
       }
     }
-    long committed = tally.committed(history);
+    committed = tally.committed(history);
     host.commit(committed);
     while (!open.isEmpty() && open.element() <= Math.max(committed, stable)) {
       open.remove();
@@ -113,8 +151,21 @@ final class NormalCase {
       while (room > 0 && mayAdd(history.end() + 1)) {
         room = host.propose() ? room - 1 : 0;
       }
-      vote();
+      vote(speculates && !isPrimary() ? needed() : history.end());
     }
+    if (speculates && Math.max(committed, stable) >= base) {
+      host.speculate(0);
+    }
+  }
+
+  /** Returns how far a backup of MinZyzzyva must vote now. */
+  private long needed() {
+    long settled = Math.max(committed, checkpoints.stableSlot());
+    Long echo = echoes.floor(history.end());
+    // The primary stops at OPEN_VOTES, so some slots must commit unasked.
+    long unasked = history.end() - history.end() % (OPEN_VOTES / 2);
+    long slot = Math.max(Math.max(asked, unasked), echo == null ? 0 : echo);
+    return slot > settled ? Math.min(slot, history.end()) : 0;
   }
 
   /** Asks for the batches that the next PREPAREs name. */
@@ -148,30 +199,26 @@ final class NormalCase {
     return host.append(batch);
   }
 
-  /** A time in the future only puts a batch off: until that time, or until f+1 have accepted it. */
   private boolean isTimely(Batch batch) {
-    if (batch.time() <= host.wallMillis() + Host.SKEW_MILLIS
-        || tally.hasQuorumAmong(upcoming().stream().map(Prepare::position).toList())) {
-      return true;
-    }
-    host.warn(primary.owner() + "'s clock is more than " + Host.SKEW_MILLIS / 1000
-        + " s ahead of this replica's, which delays requests");
-    return false;
+    return host.isTimely(
+        batch,
+        primary.owner(),
+        () -> tally.hasQuorumAmong(upcoming().stream().map(Prepare::position).toList()));
   }
 
-  private void vote() {
+  private void vote(long last) {
     long voted =
         own.lastVote().filter(vote -> vote.view() == view).map(Vote::slot).orElse(0L);
     long after = Math.max(voted, checkpoints.stableSlot());
-    if (history.end() <= after) {
+    if (last <= after) {
       return;
     }
     List<Vote> votes = new ArrayList<>();
-    long covered = isPrimary() ? Math.max(after, base) : history.end();
+    long covered = isPrimary() ? Math.max(after, base) : last;
     if (covered > after) {
       votes.add(new Commit(position(covered)));
     }
-    for (long slot = covered + 1; slot <= history.end(); slot++) {
+    for (long slot = covered + 1; slot <= last; slot++) {
       votes.add(new Prepare(position(slot), history.batchAt(slot)));
     }
     votes.forEach(vote -> open.add(vote.slot()));

@@ -28,6 +28,7 @@ final class OwnStream {
   private final Host host;
   private final ReplicaStream stream;
   private @Nullable Bundle uncertified;
+  private @Nullable Bundle queued;
 
   /** The counter value of the last bundle that was logged. */
   private long sealed;
@@ -50,6 +51,10 @@ final class OwnStream {
     note(bundle);
   }
 
+  void recoverQueued(Bundle bundle) {
+    queued = bundle;
+  }
+
   /** Opens the USIG, and finishes a bundle that a crash interrupted. */
   Host.UiVerifier start() {
     // The log may have dropped every bundle. A proven mark shows that those were certified.
@@ -61,7 +66,18 @@ final class OwnStream {
     if (uncertified != null) {
       host.certify(sealed, uncertified.digest(host.cluster()));
     }
+    if (queued != null && queued.counter() <= sealed) {
+      queued = null;
+    }
+    if (queued != null) {
+      noteVote(queued);
+    }
+    sealQueued();
     return verifier;
+  }
+
+  boolean hasQueued() {
+    return queued != null;
   }
 
   boolean isFree() {
@@ -95,8 +111,18 @@ final class OwnStream {
     }
   }
 
+  /**
+   * Adds a bundle. One may wait behind that which is on its way, and then nothing comes between the
+   * two.
+   */
   void seal(List<Header> headers) {
     Bundle bundle = new Bundle(host.self(), sealed + 1, headers);
+    if (uncertified != null) {
+      queued = bundle;
+      noteVote(bundle);
+      host.log(new Entry.Queued(bundle));
+      return;
+    }
     uncertified = bundle;
     note(bundle);
     host.log(new Entry.Sealed(bundle));
@@ -110,11 +136,23 @@ final class OwnStream {
     host.logLazily(new Entry.Kept(certified));
     stream.restore(certified);
     host.broadcast(certified);
+    sealQueued();
   }
 
   void logUncertified() {
     if (uncertified != null) {
       host.log(new Entry.Sealed(uncertified));
+    }
+    if (queued != null) {
+      host.log(new Entry.Queued(queued));
+    }
+  }
+
+  private void sealQueued() {
+    if (queued != null && uncertified == null) {
+      List<Header> headers = queued.headers();
+      queued = null;
+      seal(headers);
     }
   }
 
@@ -123,12 +161,15 @@ final class OwnStream {
    * own.
    */
   private void note(Bundle bundle) {
-    Header header = bundle.headers().get(bundle.headers().size() - 1);
     if (bundle.counter() >= sealed) {
       sealed = bundle.counter();
-      last = header;
+      last = bundle.last();
     }
-    if (header instanceof Vote vote
+    noteVote(bundle);
+  }
+
+  private void noteVote(Bundle bundle) {
+    if (bundle.last() instanceof Vote vote
         && (lastVote == null || Vote.RANK.compare(vote, lastVote) > 0)) {
       lastVote = vote;
     }

@@ -135,7 +135,7 @@ final class ViewChanger {
     if (base == null) {
       return Optional.empty();
     }
-    Position end = new Position(view, base.end(), base.hashAt(base.end()));
+    Position end = base.tip(view);
     if (!confirms.containsKey(host.self()) && counts(base)) {
       Confirm confirm = Confirm.sign(host.keyring(), host.self(), end);
       confirms.put(host.self(), confirm);

@@ -40,7 +40,7 @@ public final class ClientCore implements Receiver {
   public ClientCore(Keyring keyring, ClientId self, Clock clock, LongSupplier nonces) {
     this.cluster = keyring.cluster();
     this.clock = clock;
-    replicas = new Replicas(cluster);
+    replicas = new Replicas(cluster, nonces.getAsLong());
     session = new Session(keyring, self, replicas, timer, nonces);
     reads = new OneRoundReads(cluster, replicas);
   }
@@ -77,7 +77,7 @@ public final class ClientCore implements Receiver {
     ReplicaId replica = (ReplicaId) link.peer();
     replicas.opened(replica, link);
     session.connected(replica);
-    reads.askIfConnected();
+
     dispatch();
   }
 

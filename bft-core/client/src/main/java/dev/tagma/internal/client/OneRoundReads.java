@@ -1,39 +1,44 @@
 package dev.tagma.internal.client;
 
+import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.message.Firmness;
+import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.Result;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
 import java.util.Deque;
 import java.util.List;
-import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
-import java.util.TreeMap;
-import org.jspecify.annotations.Nullable;
 
 /**
- * The unordered path: asks every replica, and takes an answer only if all give the same. Fewer
- * would not do, since only one correct replica need have executed a command that has completed.
+ * The unordered path: asks every replica, and takes an answer only if a fast quorum gives the same.
+ * Fewer would not do, since only one correct replica need have executed a command that has
+ * completed. Where replicas speculate they must also be at one position, which no view change can
+ * then drop.
  */
 final class OneRoundReads {
-  private static final long MIN_PAUSE_MILLIS = 100;
-  private static final long MAX_PAUSE_MILLIS = 30_000;
+  /** Stands for every position, where they need not match. */
+  private static final Position ANYWHERE = new Position(0, 0, Digest.of(Bytes.EMPTY));
 
+  private final Cluster cluster;
   private final int quorum;
   private final Replicas replicas;
-  private final Map<ReplicaId, List<Result>> answers = new TreeMap<>();
-
+  private final Backoff pause = new Backoff();
+  private Ballot ballot;
   private List<Call> calls = List.of();
   private long round;
   private boolean asked;
   private long giveUpAt;
-  private long pausedUntil;
-  private long pause = MIN_PAUSE_MILLIS;
 
   OneRoundReads(Cluster cluster, Replicas replicas) {
-    this.quorum = cluster.size();
+    this.cluster = cluster;
+    this.quorum = cluster.protocol().fastQuorum(cluster.f());
     this.replicas = replicas;
+    ballot = new Ballot(cluster);
   }
 
   boolean isBusy() {
@@ -41,11 +46,11 @@ final class OneRoundReads {
   }
 
   boolean isWorthTrying(long now) {
-    return now >= pausedUntil && !replicas.anyUnreachable();
+    return pause.isOver(now) && replicas.mayGetFastQuorum();
   }
 
   Set<ReplicaId> answered() {
-    return answers.keySet();
+    return ballot.answered();
   }
 
   /** Starts a round with the queries at the head of the queue. */
@@ -57,9 +62,9 @@ final class OneRoundReads {
     askIfConnected();
   }
 
-  /** Asks once every replica is connected, which a new client's are not yet. */
+  /** Asks once every replica that can be reached is connected, which a new client's are not yet. */
   void askIfConnected() {
-    if (isBusy() && !asked && replicas.connected() == quorum) {
+    if (isBusy() && !asked && replicas.areAllTried()) {
       asked = true;
       replicas.broadcast(new ToReplica.Read(
           round, calls.stream().map(call -> call.operation().payload()).toList()));
@@ -71,45 +76,43 @@ final class OneRoundReads {
     if (!isBusy() || answer.round() != round) {
       return;
     }
-    answers.put(sender, Result.readAll(answer.results()));
-    if (answers.size() < quorum) {
+    ballot.add(
+        sender,
+        cluster.protocol().speculates() ? answer.position() : ANYWHERE,
+        Firmness.SPECULATIVE,
+        answer.results());
+    Optional<Bytes> agreed = winner().flatMap(ballot::results);
+    if (agreed.isEmpty() && ballot.answered().size() < replicas.connected()) {
       return;
     }
-    int agreed = 0;
-    for (Result result;
-        agreed < calls.size() && (result = agreedResult(agreed)) != null;
-        agreed++) {
-      calls.get(agreed).finish(Outcome.of(result));
+    List<Result> results = agreed.map(Result::readAll).orElse(List.of());
+    for (int i = 0; i < results.size(); i++) {
+      calls.get(i).finish(Outcome.of(results.get(i)));
     }
-    if (agreed == calls.size()) {
-      pause = MIN_PAUSE_MILLIS;
-    } else {
-      pausedUntil = now + MIN_PAUSE_MILLIS;
+    pause.reset();
+    if (results.size() < calls.size()) {
+      pause.start(now);
     }
     end(waiting);
   }
 
   /** Ends a round that cannot finish, or has taken too long. */
   void check(Deque<Call> waiting, long now) {
-    if (isBusy() && (now >= giveUpAt || replicas.anyUnreachable())) {
-      pausedUntil = now + pause;
-      pause = Math.min(2 * pause, MAX_PAUSE_MILLIS);
+    if (isBusy() && (now >= giveUpAt || !replicas.mayGetFastQuorum())) {
+      pause.start(now);
       end(waiting);
     }
+    askIfConnected();
   }
 
-  private @Nullable Result agreedResult(int index) {
-    Result agreed = null;
-    for (List<Result> results : answers.values()) {
-      if (index >= results.size() || (agreed != null && !agreed.equals(results.get(index)))) {
-        return null;
-      }
-      agreed = results.get(index);
-    }
-    return agreed;
+  private Optional<Ballot.Claim> winner() {
+    return ballot.find(claim -> ballot.onPosition(claim, Firmness.SPECULATIVE) >= quorum);
   }
 
   private void end(Deque<Call> waiting) {
+    winner()
+        .filter(claim -> ballot.results(claim).isEmpty())
+        .ifPresent(claim -> replicas.chooseReplier(ballot.onSlot(claim, Firmness.SPECULATIVE)));
     for (int i = calls.size() - 1; i >= 0; i--) {
       if (!calls.get(i).isFinished()) {
         calls.get(i).mustBeOrdered();
@@ -117,6 +120,6 @@ final class OneRoundReads {
       }
     }
     calls = List.of();
-    answers.clear();
+    ballot = new Ballot(cluster);
   }
 }

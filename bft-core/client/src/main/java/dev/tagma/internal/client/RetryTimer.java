@@ -12,6 +12,10 @@ final class RetryTimer {
   private long wait = MIN_MILLIS;
   private long due;
 
+  long roundTripMillis() {
+    return (long) roundTripMillis;
+  }
+
   /** Returns how long an answer may take before it counts as late. */
   long patience() {
     return Math.max(MIN_MILLIS, (long) (ROUND_TRIPS * roundTripMillis));

@@ -43,11 +43,13 @@ final class Session {
   private final Replicas replicas;
   private final RetryTimer timer;
   private final LongSupplier nonces;
+  private final Stragglers stragglers;
   private final Deque<Flight> flights = new ArrayDeque<>();
 
   private SessionId id;
   private long next;
   private long view;
+  private long replierChosenAt = Long.MIN_VALUE;
 
   /** Until when the session is taken to be open. */
   private long freshUntil = Long.MIN_VALUE;
@@ -63,7 +65,9 @@ final class Session {
     this.replicas = replicas;
     this.timer = timer;
     this.nonces = nonces;
+    stragglers = new Stragglers(cluster, replicas);
     id = new SessionId(1, nonces.getAsLong());
+    replicas.attach(id);
   }
 
   /** Returns whether no call has been sent that may yet take effect. */
@@ -77,7 +81,7 @@ final class Session {
   }
 
   void connected(ReplicaId replica) {
-    replicas.send(replica, new ToReplica.Attach(id));
+
     flights.forEach(flight -> replicas.send(replica, flight.retryMessage()));
   }
 
@@ -97,7 +101,7 @@ final class Session {
     // Without a quorum a command stays here, where it can still fail as "not executed".
     while (!probing
         && !waiting.isEmpty()
-        && replicas.connected() > cluster.f()
+        && replicas.connected() >= cluster.quorum()
         && hasRoomFor(waiting)) {
       append(Call.takeMessage(waiting, call -> true), now);
     }
@@ -107,19 +111,20 @@ final class Session {
     if (!reply.session().equals(id)) {
       return;
     }
+    stragglers.onReply(sender, reply, now);
     for (Flight flight : flights) {
       if (flight.first() == reply.first()) {
-        flight.count(sender, reply, cluster.f() + 1);
+        flight.count(sender, reply, now);
       }
     }
     while (!flights.isEmpty()) {
-      ToClient.Reply agreed = flights.element().agreed();
+      Flight.Agreed agreed = flights.element().agreed();
       if (agreed == null) {
         return;
       }
       view = Math.max(view, agreed.position().view());
       timer.restart(now);
-      if (agreed.expired()) {
+      if (agreed.results().isEmpty()) {
         replace(agreed.position().slot());
       } else {
         land(flights.remove(), Result.readAll(agreed.results()), now);
@@ -128,16 +133,50 @@ final class Session {
   }
 
   void tick(long now) {
+    for (Flight flight : flights) {
+      if (flight.agreed() == null
+          && !flight.hasAsked()
+          && flight.lag(now) >= stragglers.waitMillis()) {
+        chase(flight, now);
+      }
+    }
     if (!flights.isEmpty() && timer.fire(now)) {
-      replicas.broadcast(new ToReplica.Attach(id));
+      replaceReplier(flights.element(), now);
+      replicas.attach(id);
       resend();
     }
   }
 
+  /** Starts the slow path, or asks another replica for results of which only hashes have come. */
+  private void chase(Flight flight, long now) {
+    if (flight.withheldBy().isEmpty()) {
+      stragglers.onWaitedInVain(now);
+      flight.ask(false).ifPresent(replicas::broadcast);
+    } else if (flight.lag(now) >= timer.roundTripMillis()) {
+      // That of a flight from before the last change has been replaced already.
+      if (flight.sentAt() >= replierChosenAt) {
+        replaceReplier(flight, now);
+      }
+      cluster
+          .replicas()
+          .forEach(replica -> flight
+              .ask(replica.equals(replicas.replier()))
+              .ifPresent(ask -> replicas.send(replica, ask)));
+    }
+  }
+
+  private void replaceReplier(Flight flight, long now) {
+    if (!flight.withheldBy().isEmpty()) {
+      replicas.chooseReplier(flight.withheldBy());
+      replierChosenAt = now;
+    }
+  }
+
   private void resend() {
-    flights.stream()
-        .filter(flight -> flight.agreed() == null)
-        .forEach(flight -> replicas.broadcast(flight.retryMessage()));
+    flights.stream().filter(flight -> flight.agreed() == null).forEach(flight -> {
+      replicas.broadcast(flight.retryMessage());
+      flight.ask(false).ifPresent(replicas::broadcast);
+    });
   }
 
   private boolean hasRoomFor(Deque<Call> waiting) {
@@ -171,16 +210,15 @@ final class Session {
       call.markSent();
       operations.add(call.operation());
     }
+    Envelope.Header header =
+        new Envelope.Header(self, id, first, acknowledged, stragglers.wantsHint());
     return new Flight(
-        Envelope.sign(new Envelope.Header(self, id, first, acknowledged), operations, keyring),
-        calls,
-        now,
-        timer.patience());
+        cluster, Envelope.sign(header, operations, keyring), calls, now, timer.patience());
   }
 
-  private void submit(ToReplica.Submit message) {
+  private void submit(ToReplica message) {
     ReplicaId primary = cluster.primary(view);
-    if (replicas.isConnected(primary)) {
+    if (message instanceof ToReplica.Submit && replicas.isConnected(primary)) {
       replicas.send(primary, message);
     } else {
       replicas.broadcast(message);
@@ -189,6 +227,7 @@ final class Session {
 
   private void land(Flight flight, List<Result> results, long now) {
     flight.reportRoundTrip(timer, now);
+    stragglers.onLanded(flight, now);
     probing = false;
     freshUntil = now + IDLE_MILLIS;
     List<Call> calls = flight.calls();
@@ -219,6 +258,6 @@ final class Session {
     id = new SessionId(slot + 1, nonces.getAsLong());
     next = 0;
     freshUntil = Long.MIN_VALUE;
-    replicas.broadcast(new ToReplica.Attach(id));
+    replicas.attach(id);
   }
 }

@@ -10,6 +10,7 @@ import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.message.Envelope;
+import dev.tagma.internal.message.Results;
 import dev.tagma.internal.message.SessionId;
 import dev.tagma.internal.state.Keyspace;
 import dev.tagma.internal.state.LayeredState;
@@ -48,6 +49,10 @@ final class Sessions {
 
   /** An envelope's results, with the slot and the history that they came from. */
   record CachedReply(long slot, Digest history, Bytes results) implements Encodable {
+    Machine.Outcome outcome() {
+      return new Machine.Outcome(slot, history, Results.whole(results));
+    }
+
     static CachedReply read(Decoder in) {
       return new CachedReply(in.number(), Digest.read(in), in.raw(in.remaining()));
     }

@@ -5,16 +5,18 @@ import static java.util.Objects.requireNonNull;
 import dev.tagma.Bytes;
 import dev.tagma.Caller;
 import dev.tagma.Service;
+import dev.tagma.internal.client.Outcome;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.Operation;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.Result;
-import dev.tagma.internal.message.ToClient;
+import dev.tagma.internal.message.Results;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.Snapshot;
 import dev.tagma.internal.state.Keyspace;
@@ -22,16 +24,21 @@ import dev.tagma.internal.state.LayeredState;
 import dev.tagma.internal.state.Writes;
 import dev.tagma.internal.util.Clock;
 import java.time.Instant;
+import java.util.ArrayDeque;
+import java.util.Deque;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalLong;
 
 /**
  * The deterministic part of a replica: what a batch does to the state, and what clients are told.
  * Given the same batches, every replica's gives the same replies, writes and checkpoints.
  */
-public final class StateMachine {
+public final class StateMachine implements Machine {
+  /** With this many checkpoints in memory, execution waits for the oldest to be stored. */
+  private static final int PENDING_CHECKPOINTS = 2;
   /**
    * What one client's operations may read, write and return in a batch or a one-round read, before
    * others have their turn. The client resends what was left out.
@@ -49,20 +56,18 @@ public final class StateMachine {
 
   private static final Bytes TIME = Keyspace.PLATFORM.key("time");
 
-  /** Takes replies. */
-  public interface Replies {
-    void send(ClientId client, ToClient.Reply reply);
-  }
+  /** Where a slot left the machine, with the slots and bytes since the last checkpoint. */
+  private record Mark(long slot, Digest history, long slots, long bytes) {}
 
   private final Cluster cluster;
   private final LayeredState state;
   private final ServiceRunner runner;
   private final Replies replies;
   private final Map<ClientId, Sessions> sessions = new HashMap<>();
-  private Position executed;
+  /** A mark for each slot from the stored checkpoint on. */
+  private final Deque<Mark> marks = new ArrayDeque<>();
+
   private long time;
-  private long slotsSinceCheckpoint;
-  private long bytesSinceCheckpoint;
 
   /** Starts from a state that is at a checkpoint. The clock serves only to limit warnings. */
   public StateMachine(
@@ -76,26 +81,33 @@ public final class StateMachine {
     this.state = state;
     this.replies = replies;
     runner = new ServiceRunner(service, state, clock);
-    executed = new Position(0, checkpoint.slot(), checkpoint.history());
-    Bytes stored = state.get(TIME);
-    time = stored == null ? 0 : Decoder.decode(stored, Decoder::number);
+    marks.add(new Mark(checkpoint.slot(), checkpoint.history(), 0, 0));
+    readTime();
   }
 
-  public Position executed() {
-    return executed;
+  @Override
+  public long slot() {
+    return marks.getLast().slot();
   }
 
-  /** Sets the active view, which replies carry. */
-  public void enter(long view) {
-    executed = new Position(view, executed.slot(), executed.history());
+  @Override
+  public Digest history() {
+    return marks.getLast().history();
   }
 
-  /** Executes the next slot, and returns the writes of a checkpoint if one falls due there. */
-  public Optional<Writes> execute(Position position, Batch batch) {
-    executed = position;
+  @Override
+  public boolean isFull() {
+    return state.pendingCheckpoints() >= PENDING_CHECKPOINTS;
+  }
+
+  @Override
+  public Optional<Writes> execute(Digest history, Batch batch) {
+    Mark last = marks.getLast();
+    Position position = new Position(0, last.slot() + 1, history);
     time = Math.max(time, batch.time());
     state.put(TIME, new Encoder().number(time).toBytes());
     Map<ClientId, Long> work = new HashMap<>();
+    Map<ClientId, Long> resent = new HashMap<>();
     for (Envelope envelope : batch.envelopes()) {
       Envelope.Header header = envelope.header();
       Sessions own = sessionsOf(header.client());
@@ -103,39 +115,55 @@ public final class StateMachine {
         case IN_TURN ->
           work.put(
               header.client(),
-              run(envelope, own, batch.seed(), work.getOrDefault(header.client(), 0L)));
-        case DONE -> own.reply(header).ifPresent(cached -> reply(header, cached));
+              run(envelope, own, position, work.getOrDefault(header.client(), 0L)));
+        case DONE ->
+          resent.put(
+              header.client(), resend(header, own, resent.getOrDefault(header.client(), 0L)));
         case EXPIRED ->
-          reply(header, new Sessions.CachedReply(position.slot(), position.history(), Bytes.EMPTY));
+          replies.send(header, new Outcome(position.slot(), history, Results.whole(Bytes.EMPTY)));
         case EARLY -> {}
       }
     }
-    slotsSinceCheckpoint++;
-    bytesSinceCheckpoint += batch.size() + state.openBytes();
+    long slots = last.slots() + 1;
+    long bytes = last.bytes() + batch.size() + state.openBytes();
     state.seal(position.slot());
-    if (slotsSinceCheckpoint < cluster.cadence().slots()
-        && bytesSinceCheckpoint < cluster.cadence().bytes()) {
-      return Optional.empty();
-    }
-    slotsSinceCheckpoint = 0;
-    bytesSinceCheckpoint = 0;
-    return Optional.of(state.freeze());
+    boolean due =
+        slots >= cluster.cadence().slots() || bytes >= cluster.cadence().bytes();
+    marks.add(new Mark(position.slot(), history, due ? 0 : slots, due ? 0 : bytes));
+    return due ? Optional.of(state.freeze()) : Optional.empty();
   }
 
-  /** Answers a retry from the cache. Returns false if the envelope has not been executed here. */
-  public boolean recall(Envelope.Header header) {
-    Sessions own = sessionsOf(header.client());
-    if (own.standing(header, executed.slot()) != Sessions.Standing.DONE) {
-      return false;
+  /** Sessions, replies and the time are in the state, so dropping its layers undoes them too. */
+  @Override
+  public void rollBackTo(long slot) {
+    while (slot() > slot) {
+      marks.removeLast();
     }
-    own.reply(header).ifPresent(cached -> reply(header, cached));
-    return true;
+    state.rollBackTo(slot);
+    sessions.clear();
+    readTime();
   }
 
-  /**
-   * Returns the encoded results of as many of the queries, from the first on, as need no ordering.
-   */
-  public Bytes answer(ClientId client, List<Bytes> queries) {
+  @Override
+  public void onStored(long slot) {
+    state.release();
+    marks.removeIf(mark -> mark.slot() < slot);
+  }
+
+  @Override
+  public boolean hasRun(Envelope.Header header) {
+    return sessionsOf(header.client()).standing(header, slot()) == Sessions.Standing.DONE;
+  }
+
+  @Override
+  public Optional<Outcome> recall(Envelope.Header header, OptionalLong slot) {
+    return hasRun(header)
+        ? sessionsOf(header.client()).reply(header).map(Sessions.CachedReply::outcome)
+        : Optional.empty();
+  }
+
+  @Override
+  public Results answer(ClientId client, List<Bytes> queries) {
     Caller caller = caller(client);
     Encoder results = new Encoder();
     long workLimit = runner.work() + CLIENT_WORK_BYTES;
@@ -147,11 +175,32 @@ public final class StateMachine {
       }
       results.value(result);
     }
-    return results.toBytes();
+    return Results.whole(results.toBytes());
+  }
+
+  @Override
+  public Writes close() {
+    return state.close();
+  }
+
+  /**
+   * Answers a copy of an envelope, unless this batch has resent its client much already. Returns
+   * the bytes so far.
+   */
+  private long resend(Envelope.Header header, Sessions own, long earlierBytes) {
+    Optional<Sessions.CachedReply> cached =
+        earlierBytes < Limits.REPLY_FULL_BYTES ? own.reply(header) : Optional.empty();
+    cached.ifPresent(reply -> replies.send(header, reply.outcome()));
+    return earlierBytes + cached.map(reply -> reply.results().size()).orElse(0);
+  }
+
+  private void readTime() {
+    Bytes stored = state.get(TIME);
+    time = stored == null ? 0 : Decoder.decode(stored, Decoder::number);
   }
 
   /** Runs an envelope that is in turn, and returns its client's work in this batch so far. */
-  private long run(Envelope envelope, Sessions own, Bytes batchSeed, long earlierWork) {
+  private long run(Envelope envelope, Sessions own, Position position, long earlierWork) {
     long origin = runner.work() - earlierWork;
     Caller caller = caller(envelope.header().client());
     Instant now = Instant.ofEpochMilli(time);
@@ -164,31 +213,24 @@ public final class StateMachine {
         break;
       }
       int index = done++;
+      // The history covers the batch's seed.
       results.value(runner.run(
           operation,
           caller,
           now,
           () -> new Encoder()
-              .raw(batchSeed)
+              .value(position.history())
               .value(envelope.digest())
               .number(index)
               .toBytes()));
     }
     if (done > 0) {
       Sessions.CachedReply reply =
-          new Sessions.CachedReply(executed.slot(), executed.history(), results.toBytes());
+          new Sessions.CachedReply(position.slot(), position.history(), results.toBytes());
       own.record(envelope.header(), done, reply);
-      reply(envelope.header(), reply);
+      replies.send(envelope.header(), reply.outcome());
     }
     return runner.work() - origin;
-  }
-
-  private void reply(Envelope.Header header, Sessions.CachedReply cached) {
-    Position position = new Position(executed.view(), cached.slot(), cached.history());
-    replies.send(
-        header.client(),
-        new ToClient.Reply(
-            cluster.epoch(), position, header.session(), header.first(), cached.results()));
   }
 
   private Sessions sessionsOf(ClientId client) {

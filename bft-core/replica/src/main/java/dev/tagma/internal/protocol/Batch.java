@@ -57,6 +57,10 @@ public final class Batch implements Encodable {
     return envelopes;
   }
 
+  public boolean hasCommitHint() {
+    return envelopes.stream().anyMatch(envelope -> envelope.header().commitHint());
+  }
+
   /** Returns the sum of its envelopes' sizes. */
   public int size() {
     return size;

@@ -1,6 +1,7 @@
 package dev.tagma.internal.protocol;
 
 import dev.tagma.internal.codec.Digest;
+import java.util.stream.LongStream;
 
 /**
  * A replica's log of batches, as a protocol reads it. It holds every slot above a stable
@@ -14,4 +15,15 @@ public interface History {
   Digest hashAt(long slot);
 
   Digest batchAt(long slot);
+
+  /** Returns false also for a slot that it does not hold. */
+  boolean passesThrough(long slot, Digest history);
+
+  /** Returns its part above a slot that it holds. */
+  default Trail above(long slot) {
+    return new Trail(
+        slot,
+        hashAt(slot),
+        LongStream.rangeClosed(slot + 1, end()).mapToObj(this::batchAt).toList());
+  }
 }

@@ -8,6 +8,7 @@ import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.usig.Ui;
 import java.util.List;
 import java.util.OptionalLong;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -38,6 +39,9 @@ public interface Host {
 
   History history();
 
+  /** Returns the last slot that has been executed, or on a witness passed. */
+  long executed();
+
   /** Logs a record that later effects wait for. */
   void log(Encodable record);
 
@@ -67,6 +71,9 @@ public interface Host {
    */
   boolean propose();
 
+  /** Returns whether the history is on disk up to its end. */
+  boolean isDurable();
+
   /** Returns a batch that has arrived, and whose envelopes are all validly signed. */
   @Nullable
   Batch arrived(Digest digest);
@@ -76,6 +83,19 @@ public interface Host {
    * tick.
    */
   void fetch(List<Digest> digests);
+
+  /**
+   * Returns whether a batch may be accepted now. A time in the future puts it off until then, or
+   * until f+1 have accepted it.
+   */
+  default boolean isTimely(Batch batch, ReplicaId primary, BooleanSupplier acceptedByEnough) {
+    if (batch.time() <= wallMillis() + SKEW_MILLIS || acceptedByEnough.getAsBoolean()) {
+      return true;
+    }
+    warn(primary + "'s clock is more than " + SKEW_MILLIS / 1000
+        + " s ahead of this replica's, which delays requests");
+    return false;
+  }
 
   /** Appends a batch to the history. Returns false if the pipeline has no room for now. */
   boolean append(Batch batch);
@@ -92,14 +112,25 @@ public interface Host {
   /**
    * Replaces the uncommitted part of the history by a view's base, which starts no higher than the
    * stable checkpoint. If that checkpoint is the longer, it stands in for the base, and the history
-   * is left to catch up with it. Replaced batches are kept as by {@link #hold}.
+   * is left to catch up with it. Replaced batches are kept as by {@link #hold}. What was executed
+   * and replaced is rolled back.
    *
-   * @return false if batches or slots must be fetched first
+   * @param record is logged in one step with the change, so that no crash leaves a new view's
+   *     history as an old one's
+   * @return false if batches or slots must be fetched first, and nothing was logged
    */
-  boolean install(Trail base);
+  boolean install(Trail base, Encodable record);
 
   /** Has the history executed up to a slot, which is final. */
   void commit(long slot);
+
+  /**
+   * Has the history executed up to its end, with replies that promise it for the active view, once
+   * all that was logged is on disk.
+   *
+   * @param certified the slot up to which the replies are certified ones
+   */
+  void speculate(long certified);
 
   /** Reports a stable checkpoint, also one beyond the history. The host then catches up with it. */
   void stabilize(Snapshot checkpoint);

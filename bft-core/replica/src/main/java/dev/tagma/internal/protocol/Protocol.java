@@ -6,6 +6,7 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.usig.Ui;
 import java.util.List;
+import java.util.Set;
 
 /**
  * A replication protocol: a state machine that one thread feeds with events, and whose effects all
@@ -18,7 +19,8 @@ public interface Protocol<M> {
 
   /** Starts a protocol. Implementations are found by {@link java.util.ServiceLoader}. */
   interface Factory {
-    ProtocolKind kind();
+    /** Returns the protocols that it can start. The host's cluster says which. */
+    Set<ProtocolKind> kinds();
 
     /**
      * Rebuilds a protocol from the records that it logged, in their order. They begin at or before
@@ -47,8 +49,17 @@ public interface Protocol<M> {
 
   void onCertified(Ui ui);
 
-  /** Takes this replica's own checkpoint of a committed slot. */
+  /**
+   * Takes this replica's own checkpoint. If its slot is not final, the history may have left it
+   * since.
+   */
   void onCheckpoint(Snapshot checkpoint);
+
+  /**
+   * Says that someone waits for a slot of the history to be certified or committed, who cannot
+   * complete without.
+   */
+  void onAsked(long slot);
 
   /**
    * Says that f+1 replicas have complained of every view below this. The host logs and spreads the

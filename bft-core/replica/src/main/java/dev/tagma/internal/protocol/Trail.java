@@ -8,6 +8,7 @@ import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.message.Position;
 import java.util.ArrayList;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A stretch of some history: the batches that follow a slot with a known hash. Whoever trusts the
@@ -50,6 +51,11 @@ public final class Trail implements Encodable {
     return hashes.get(Math.toIntExact(slot - start));
   }
 
+  /** Returns where it ends, as a position of a view. */
+  public Position tip(long view) {
+    return new Position(view, end(), hashAt(end()));
+  }
+
   public boolean passesThrough(long slot, Digest history) {
     return start <= slot && slot <= end() && hashAt(slot).equals(history);
   }
@@ -62,8 +68,25 @@ public final class Trail implements Encodable {
         : new Trail(from, hashAt(from), batches.subList((int) (from - start), batches.size()));
   }
 
+  /** Returns its part up to a slot. The start stays the same, also if that part is empty. */
+  public Trail upTo(long slot) {
+    return slot >= end()
+        ? this
+        : new Trail(start, hashes.get(0), batches.subList(0, (int) Math.max(0, slot - start)));
+  }
+
   @Override
   public void writeTo(Encoder out) {
     out.number(start).value(hashes.get(0)).list(batches);
+  }
+
+  @Override
+  public boolean equals(@Nullable Object other) {
+    return other instanceof Trail that && start == that.start && hashes.equals(that.hashes);
+  }
+
+  @Override
+  public int hashCode() {
+    return hashAt(end()).hashCode();
   }
 }

@@ -1,8 +1,8 @@
 package dev.tagma.internal.replica;
 
-import static java.util.Objects.requireNonNull;
-
+import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.protocol.Trail;
+import java.util.List;
 import java.util.OptionalLong;
 
 /** Holds the histories that a view change weighs, and installs the one that it chose. */
@@ -38,8 +38,9 @@ final class Bases {
   }
 
   /** See {@link Host#install}. */
-  boolean install(Trail base, long stable) {
+  boolean install(Trail base, Encodable record, long stable) {
     long slot = feed.committed();
+    Trail tail = new Trail(slot, ledger.hashAt(slot), List.of());
     if (base.end() > stable || slot > stable) {
       if (slot < stable || hold(base, stable).isEmpty()) {
         return false;
@@ -47,14 +48,12 @@ final class Bases {
       if (!base.passesThrough(slot, ledger.hashAt(slot))) {
         throw ExecutionFeed.contradiction("a new view's base");
       }
-      while (slot < base.end()) {
+      while (slot < base.end() && ledger.passesThrough(slot + 1, base.hashAt(slot + 1))) {
         slot++;
-        if (!ledger.passesThrough(slot, base.hashAt(slot))) {
-          ledger.place(requireNonNull(ledger.shelf().find(slot, base.batchAt(slot))), outbox);
-        }
       }
+      tail = base.above(slot);
     }
-    ledger.endAt(slot, ledger.hashAt(slot), outbox);
+    ledger.rebase(tail, record, outbox);
     return true;
   }
 }

@@ -112,9 +112,12 @@ final class BatchExchange {
 
   /** Returns a slot's batch from the log, where it first puts one that has arrived. */
   Shelf.@Nullable Item shelve(long slot, Digest digest) {
-    Batch batch = arrived(digest);
+    Shelf.Item held = ledger.shelf().find(slot, digest);
+    // A faulty primary may have put one batch in two slots, so what has arrived is left for the
+    // slot that lacks it.
+    Batch batch = held == null ? arrived(digest) : null;
     if (batch == null) {
-      return ledger.shelf().find(slot, digest);
+      return held;
     }
     forget(digest);
     return ledger.shelve(slot, batch, outbox);

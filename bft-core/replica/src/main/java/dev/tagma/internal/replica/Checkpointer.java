@@ -2,7 +2,7 @@ package dev.tagma.internal.replica;
 
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.message.Position;
+import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.protocol.Snapshot;
 import dev.tagma.internal.state.StateDiff;
 import dev.tagma.internal.state.Store;
@@ -43,7 +43,7 @@ final class Checkpointer {
 
   private static final Logger LOG = LoggerFactory.getLogger(Replica.class);
 
-  private record Frozen(Position position, Writes writes) {}
+  private record Frozen(long slot, Digest history, Writes writes) {}
 
   private final List<ReplicaId> peers;
   private final long flushBytes;
@@ -64,15 +64,27 @@ final class Checkpointer {
 
   Checkpointer(Cluster cluster, ReplicaId self, StoredState state, Downstream downstream) {
     this.peers =
-        cluster.replicas().stream().filter(replica -> !replica.equals(self)).toList();
+        cluster.executors().stream().filter(replica -> !replica.equals(self)).toList();
     this.flushBytes = cluster.cadence().bytes();
     this.state = state;
     this.downstream = downstream;
   }
 
-  void onFrozen(Position position, Writes writes) {
-    frozen.add(new Frozen(position, writes));
+  void onFrozen(long slot, Digest history, Writes writes) {
+    frozen.add(new Frozen(slot, history, writes));
     work();
+  }
+
+  /**
+   * Forgets the checkpoints above a slot. It must come before any stable checkpoint of the history
+   * that replaces them.
+   */
+  void rollBackTo(long slot) {
+    frozen.removeIf(each -> each.slot() > slot);
+    if (hashed != null && hashed.snapshot().slot() > slot) {
+      hashed = null;
+      downstream.hashed(state.snapshot());
+    }
   }
 
   void onStable(Snapshot checkpoint) {
@@ -137,7 +149,7 @@ final class Checkpointer {
     while (!differs && (hashed != null || !frozen.isEmpty())) {
       if (hashed == null) {
         Frozen next = frozen.remove();
-        hashed = state.prepare(next.position().slot(), next.position().history(), next.writes());
+        hashed = state.prepare(next.slot(), next.history(), next.writes());
         downstream.hashed(hashed.snapshot());
       }
       Snapshot own = hashed.snapshot();

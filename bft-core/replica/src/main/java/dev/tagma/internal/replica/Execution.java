@@ -1,14 +1,20 @@
 package dev.tagma.internal.replica;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.tagma.Bytes;
 import dev.tagma.Service;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.execution.Machine;
 import dev.tagma.internal.execution.StateMachine;
+import dev.tagma.internal.execution.Witness;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.Position;
+import dev.tagma.internal.message.Results;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.protocol.Batch;
@@ -20,45 +26,45 @@ import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
 import java.util.Optional;
+import java.util.OptionalLong;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** The execution stage: it runs committed batches, and answers clients between them. */
+/**
+ * The execution stage: it runs batches, rolls back those that the history has dropped, and answers
+ * clients between them.
+ */
 final class Execution {
-  /** With this many checkpoints in memory, execution waits for the oldest to be stored. */
-  private static final int PENDING_CHECKPOINTS = 2;
-
   /** The stages that follow. */
   interface Downstream {
-    void executed(long slot, List<Digest> envelopes);
+    void executed(long slot, Digest history, List<Digest> envelopes);
 
-    void checkpoint(Position position, Writes writes);
+    void checkpoint(long slot, Digest history, Writes writes);
+
+    void rolledBack(long slot);
+
+    /** Says that a client waits for a slot to be settled. */
+    void ask(long slot);
   }
 
   private record Slot(long number, Digest history, Supplier<Batch> batch) {}
 
-  /** The state, and the machine that runs on it. */
-  private record Live(LayeredState state, StateMachine machine) {}
-
-  private final Cluster cluster;
+  private final long epoch;
   private final Stage stage;
   private final Downstream downstream;
-  private final Routes routes = new Routes();
-  private final Service service;
-  private final Environment environment;
-  private final Deque<Slot> committed = new ArrayDeque<>();
+  private final Routes routes;
+  private final Function<Snapshot, Machine> machines;
+  private final Deque<Slot> queue = new ArrayDeque<>();
 
   /** Null while the state is being fetched. */
-  private @Nullable Live live;
-
-  /** What the status shows while the state is being fetched. */
-  private Position executed;
+  private @Nullable Machine machine;
 
   private Snapshot stored;
   private Snapshot latest;
   private long differedAt;
+  private long rollbacks;
   private long view;
-  private long activeView;
   private boolean active;
 
   /**
@@ -67,22 +73,36 @@ final class Execution {
    */
   private long readableFrom;
 
+  /**
+   * The last slot of this view's history that the protocol was asked about. It covers all before
+   * it.
+   */
+  private long asked;
+
   private boolean runIsPosted;
 
   Execution(
       Cluster cluster,
+      ReplicaId self,
       Service service,
       Environment environment,
       Recovered recovered,
       Downstream downstream) {
-    this.cluster = cluster;
     this.downstream = downstream;
+    epoch = cluster.epoch();
     stage = environment.stages().apply("execute");
+    routes = new Routes(epoch);
+    machines = checkpoint -> cluster.isWitness(self)
+        ? new Witness(checkpoint, routes)
+        : new StateMachine(
+            cluster,
+            service,
+            new LayeredState(environment.store()),
+            checkpoint,
+            routes,
+            environment.clock());
     stored = recovered.state().snapshot();
     latest = stored;
-    executed = new Position(0, stored.slot(), stored.history());
-    this.service = service;
-    this.environment = environment;
     if (recovered.hasState()) {
       resume(stored, recovered.ledger().end());
     }
@@ -92,32 +112,28 @@ final class Execution {
    * Leaves the store alone until {@link #resume}, and returns the writes that are in no checkpoint.
    */
   Writes suspend() {
-    Writes rest = live == null ? new Writes() : live.state().close();
-    live = null;
-    committed.clear();
+    Writes rest = machine == null ? new Writes() : machine.close();
+    machine = null;
+    queue.clear();
+    asked = 0;
+    // The fetched history need not be the one that the kept replies came from.
+    routes.rollBackTo(0);
     return rest;
   }
 
   void resume(Snapshot checkpoint, long logEnd) {
-    LayeredState state = new LayeredState(environment.store());
-    StateMachine machine =
-        new StateMachine(cluster, service, state, checkpoint, routes, environment.clock());
-    machine.enter(activeView);
-    live = new Live(state, machine);
+    machine = machines.apply(checkpoint);
     readableFrom = logEnd;
     stored = checkpoint;
     latest = checkpoint;
-    executed = machine.executed();
   }
 
   void enter(long newView, boolean isActive, long logEnd) {
     view = newView;
     active = isActive;
+    asked = 0;
     readableFrom = logEnd;
-    activeView = active ? view : activeView;
-    if (live != null) {
-      live.machine().enter(activeView);
-    }
+    routes.enter(active ? view : routes.view());
   }
 
   void onHashed(Snapshot checkpoint) {
@@ -136,66 +152,141 @@ final class Execution {
     return routes;
   }
 
-  void onCommitted(long slot, Digest history, Supplier<Batch> batch) {
-    committed.add(new Slot(slot, history, batch));
+  void execute(long slot, Digest history, Supplier<Batch> batch) {
+    queue.add(new Slot(slot, history, batch));
     if (!runIsPosted) {
       runNext();
+    }
+  }
+
+  void rollBackTo(long slot) {
+    queue.removeIf(waiting -> waiting.number() > slot);
+    asked = 0;
+    if (machine != null && machine.slot() > slot) {
+      rollbacks++;
+      machine.rollBackTo(slot);
+      routes.rollBackTo(slot);
+      downstream.rolledBack(slot);
     }
   }
 
   void onStored(Snapshot checkpoint) {
-    if (live == null) {
+    if (machine == null) {
       return;
     }
     stored = checkpoint;
-    live.state().release();
+    latest = latest.slot() < stored.slot() ? stored : latest;
+    machine.onStored(checkpoint.slot());
     if (!runIsPosted) {
       runNext();
     }
   }
 
-  /** Answers a retry from the cache. Returns false if the envelope has not been executed here. */
+  /**
+   * Answers a retry from the cache. Returns false if the envelope is not known to have been
+   * executed.
+   */
   boolean recall(Envelope envelope) {
-    return live != null && live.machine().recall(envelope.header());
+    recall(envelope.header(), OptionalLong.empty())
+        .ifPresent(outcome -> routes.send(envelope.header(), outcome));
+    return machine != null && machine.hasRun(envelope.header());
   }
 
+  void ask(Link link, ToReplica.Ask ask) {
+    Envelope.Header header =
+        new Envelope.Header((ClientId) link.peer(), ask.session(), ask.first(), 0);
+    recall(header, OptionalLong.of(ask.slot()))
+        .ifPresent(outcome -> routes.send(header, outcome, ask.whole()));
+    askAbout(ask.slot());
+  }
+
+  /** A read first lets all that waits run, so that replicas with one log answer at one position. */
   void read(Link link, ToReplica.Read read) {
-    Bytes results = live == null || !active || executed.slot() < readableFrom
-        ? Bytes.EMPTY
-        : live.machine().answer((ClientId) link.peer(), read.queries());
-    link.send(new ToClient.Answers(cluster.epoch(), read.round(), results).encode());
+    while (canRun()) {
+      runOne();
+    }
+    Position position = executed();
+    ToClient.Answers answers = machine != null
+            && active
+            && queue.isEmpty()
+            && readableFrom <= position.slot()
+            && position.slot() <= routes.assurance().reach()
+        ? new ToClient.Answers(
+            epoch,
+            read.round(),
+            position,
+            routes.fit(link, machine.answer((ClientId) link.peer(), read.queries())))
+        : refusal(read);
+    link.send(answers.encode());
   }
 
   void status(Link link) {
     link.send(new ToClient.Status(
-            cluster.epoch(),
-            new Position(view, executed.slot(), executed.history()),
-            new ToClient.StateRoot(stored.slot(), stored.root()),
-            new ToClient.StateRoot(latest.slot(), latest.root()),
+            epoch,
+            executed(),
+            new ToClient.StateRoot(stored.slot(), stored.history(), stored.root()),
+            new ToClient.StateRoot(latest.slot(), latest.history(), latest.root()),
             active,
-            live == null,
-            differedAt)
+            machine == null,
+            differedAt,
+            rollbacks)
         .encode());
+  }
+
+  /** It names no real position, since a witness's position is its whole answer. */
+  private ToClient.Answers refusal(ToReplica.Read read) {
+    return new ToClient.Answers(
+        epoch,
+        read.round(),
+        new Position(0, 0, Digest.of(Bytes.EMPTY)),
+        Results.whole(Bytes.EMPTY));
+  }
+
+  private Position executed() {
+    return machine == null
+        ? new Position(view, stored.slot(), stored.history())
+        : new Position(view, machine.slot(), machine.history());
+  }
+
+  private Optional<Machine.Outcome> recall(Envelope.Header header, OptionalLong slot) {
+    Optional<Machine.Outcome> outcome =
+        machine == null ? Optional.empty() : machine.recall(header, slot);
+    outcome.ifPresent(found -> askAbout(found.slot()));
+    return outcome;
+  }
+
+  private void askAbout(long slot) {
+    if (machine != null
+        && slot <= machine.slot()
+        && slot > Math.max(asked, routes.assurance().settled())) {
+      asked = slot;
+      downstream.ask(slot);
+    }
+  }
+
+  private boolean canRun() {
+    return machine != null && !queue.isEmpty() && !machine.isFull();
   }
 
   /** Runs one batch, and then lets the clients have their turns. */
   private void runNext() {
-    runIsPosted = false;
-    if (live == null
-        || committed.isEmpty()
-        || live.state().pendingCheckpoints() >= PENDING_CHECKPOINTS) {
-      return;
+    if (canRun()) {
+      runOne();
     }
-    Slot slot = committed.remove();
-    Batch batch = slot.batch().get();
-    executed = new Position(activeView, slot.number(), slot.history());
-    Optional<Writes> checkpoint = live.machine().execute(executed, batch);
-    downstream.executed(
-        slot.number(), batch.envelopes().stream().map(Envelope::digest).toList());
-    checkpoint.ifPresent(writes -> downstream.checkpoint(executed, writes));
-    if (!committed.isEmpty()) {
-      runIsPosted = true;
+    runIsPosted = canRun();
+    if (runIsPosted) {
       stage.post(this::runNext);
     }
+  }
+
+  private void runOne() {
+    Slot slot = queue.remove();
+    Batch batch = slot.batch().get();
+    Optional<Writes> checkpoint = requireNonNull(machine).execute(slot.history(), batch);
+    downstream.executed(
+        slot.number(),
+        slot.history(),
+        batch.envelopes().stream().map(Envelope::digest).toList());
+    checkpoint.ifPresent(writes -> downstream.checkpoint(slot.number(), slot.history(), writes));
   }
 }

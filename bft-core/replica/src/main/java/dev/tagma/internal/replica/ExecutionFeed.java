@@ -10,8 +10,9 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Keeps the state in step with the history, on the ordering stage. It hands committed slots to
- * execution, or has a stable checkpoint's state fetched when the log cannot lead there.
+ * Keeps the state in step with the history, on the ordering stage. It hands slots to execution, has
+ * those rolled back that the history drops, or has a stable checkpoint's state fetched when the log
+ * cannot lead there.
  */
 final class ExecutionFeed {
   private static final Logger LOG = LoggerFactory.getLogger(Replica.class);
@@ -19,6 +20,10 @@ final class ExecutionFeed {
   /** The stages that follow. */
   interface Downstream {
     void execute(long slot, Digest history, Supplier<Batch> batch);
+
+    void assure(Assurance assurance);
+
+    void rollBackTo(long slot);
 
     /** Reports a stable checkpoint that lies on this replica's history. */
     void stable(Snapshot checkpoint);
@@ -45,6 +50,22 @@ final class ExecutionFeed {
   /** The highest stable checkpoint that the history has reached. */
   private long reached;
 
+  /**
+   * What the protocol has promised in this view, and how much of that is on disk. Only final slots
+   * are left out.
+   */
+  private Assurance promised = Assurance.NONE;
+
+  private Assurance durable = Assurance.NONE;
+
+  /** What execution was told last. */
+  private Assurance told = Assurance.NONE;
+
+  /**
+   * Counts the withdrawals, so that a promise which was waiting for the disk meanwhile is dropped.
+   */
+  private long withdrawals;
+
   private boolean hasState;
   private @Nullable Snapshot fetching;
 
@@ -53,6 +74,8 @@ final class ExecutionFeed {
     this.outbox = outbox;
     this.journal = journal;
     this.downstream = downstream;
+    // The cuts that the replay of the log made are of an earlier run's execution.
+    ledger.takeCut();
     hasState = recovered.hasState();
     startFrom(recovered.state().snapshot().slot());
   }
@@ -68,8 +91,12 @@ final class ExecutionFeed {
     return committed;
   }
 
+  Assurance assurance() {
+    return new Assurance(committed, durable.certified(), durable.speculative());
+  }
+
   boolean isExecuting() {
-    return hasState && executed < committed;
+    return hasState && executed < assurance().reach();
   }
 
   long executed() {
@@ -98,10 +125,32 @@ final class ExecutionFeed {
     committed = Math.max(committed, slot);
   }
 
+  /** See {@link Host#speculate}. */
+  void speculate(long certified) {
+    followCut();
+    Assurance next = new Assurance(0, certified, ledger.end());
+    if (!next.equals(promised)) {
+      promised = next;
+      long then = withdrawals;
+      outbox.afterDurable(() -> durable = then == withdrawals ? next : durable);
+    }
+  }
+
+  /** Ends the promises, because their view has ended or their slots have gone. */
+  void withdraw() {
+    ledger.takeCut().ifPresent(this::rollBackTo);
+    withdrawals++;
+    promised = Assurance.NONE;
+    durable = Assurance.NONE;
+    tell();
+  }
+
   void handOver() {
+    followCut();
+    tell();
     // A slot is logged before it is executed, so a restart knows what it may have answered.
     while (hasState
-        && handedOver < committed
+        && handedOver < told.reach()
         && outbox.isDurable(ledger.entry(handedOver + 1).address())) {
       Ledger.Entry entry = ledger.entry(++handedOver);
       Batch cached = ledger.cached(entry.slot());
@@ -116,6 +165,7 @@ final class ExecutionFeed {
   void onReached(Snapshot stable) {
     if (stable.slot() > stored) {
       checkAgainstLog(stable);
+      followCut();
       reached = stable.slot();
       commit(reached);
       outbox.afterDurable(() -> downstream.stable(stable));
@@ -130,8 +180,13 @@ final class ExecutionFeed {
     if (stable.equals(fetching)) {
       return;
     }
+    followCut();
     LOG.info("fetching the state of slot {} from the other replicas", stable.slot());
     if (stable.slot() > committed && !ledger.passesThrough(stable.slot(), stable.history())) {
+      // The slots that are not final may be of another history than the checkpoint's, and must not
+      // pass for it.
+      rollBackTo(committed);
+      withdraw();
       ledger.endAt(stable.slot(), stable.history(), outbox);
     }
     checkAgainstLog(stable);
@@ -139,6 +194,7 @@ final class ExecutionFeed {
     hasState = false;
     fetching = stable;
     startFrom(stable.slot());
+
     outbox.afterDurable(() -> downstream.fetch(stable));
   }
 
@@ -166,11 +222,43 @@ final class ExecutionFeed {
     return hasState;
   }
 
-  void onExecuted(long slot) {
-    // A report from before a fetch is of a state that has been given up.
-    if (hasState) {
+  /** Returns whether the report still counts, and is not from before a fetch or a rollback. */
+  boolean onExecuted(long slot, Digest history) {
+    boolean current = hasState && slot <= handedOver && ledger.passesThrough(slot, history);
+    if (current) {
       executed = slot;
       ledger.uncache(slot);
+    }
+    return current;
+  }
+
+  /**
+   * Execution must drop what the history has dropped before it hears anything of what took its
+   * place.
+   */
+  private void followCut() {
+    ledger.takeCut().ifPresent(slot -> {
+      rollBackTo(slot);
+      withdraw();
+    });
+  }
+
+  private void rollBackTo(long slot) {
+    if (hasState && slot < handedOver) {
+      handedOver = slot;
+      executed = Math.min(executed, slot);
+      downstream.rollBackTo(slot);
+    }
+  }
+
+  /**
+   * While a fetch waits to begin, execution follows no rollback, and so must hear of no further
+   * slot being final.
+   */
+  private void tell() {
+    if (hasState && !assurance().equals(told)) {
+      told = assurance();
+      downstream.assure(told);
     }
   }
 

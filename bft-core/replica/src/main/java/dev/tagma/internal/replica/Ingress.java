@@ -126,21 +126,23 @@ final class Ingress<M> implements Receiver {
   private void fromClient(Link link, ToReplica message, Runnable done) {
     Principal client = link.peer();
     if (message instanceof ToReplica.Submit submit) {
-      Envelope envelope = submit.envelope();
-      MalformedException.require(
-          envelope.header().client().equals(client), "it sent another client's envelope");
-      envelope.authenticate(keyring);
-      Runnable order = () -> orderer.post(client, () -> orderer.onRequest(envelope, done));
+      Runnable order = admit(client, submit.envelope(), false, done);
       if (submit.retry()) {
-        unlessExecuted(client, envelope, order, done);
+        unlessExecuted(client, submit.envelope(), order, done);
       } else {
         order.run();
       }
       return;
     }
+    if (message instanceof ToReplica.Share share) {
+      admit(client, share.envelope(), true, done).run();
+      return;
+    }
     execution.stage().post(client, () -> {
       if (message instanceof ToReplica.Attach attach) {
-        execution.routes().attach(link, attach.session());
+        execution.routes().attach(link, attach);
+      } else if (message instanceof ToReplica.Ask ask) {
+        execution.ask(link, ask);
       } else if (message instanceof ToReplica.Read read) {
         execution.read(link, read);
       } else {
@@ -148,6 +150,14 @@ final class Ingress<M> implements Receiver {
       }
       done.run();
     });
+  }
+
+  /** Checks a client's envelope, and returns what passes it on to be ordered. */
+  private Runnable admit(Principal client, Envelope envelope, boolean shared, Runnable done) {
+    MalformedException.require(
+        envelope.header().client().equals(client), "it sent another client's envelope");
+    envelope.authenticate(keyring);
+    return () -> orderer.post(client, () -> orderer.onRequest(envelope, shared, done));
   }
 
   private void fromPeer(ReplicaId peer, Link link, Decoder in, Runnable done) {
@@ -170,6 +180,8 @@ final class Ingress<M> implements Receiver {
       transfers.part(peer, part, done);
     } else if (message instanceof PeerMessage.Offer offer) {
       authenticate(link, offer.batch().envelopes(), 0, order, done);
+    } else if (message instanceof PeerMessage.Outline outline) {
+      authenticate(link, outline.rest().envelopes(), 0, order, done);
     } else {
       if (message instanceof PeerMessage.Complained complained) {
         complained.complaints().forEach(complaint -> complaint.authenticate(keyring));

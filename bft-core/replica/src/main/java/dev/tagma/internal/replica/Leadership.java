@@ -27,6 +27,9 @@ final class Leadership implements WaitingRoom.Office {
   private long view = -1;
   private boolean active;
 
+  /** The last slot that someone waits to see certified or committed. */
+  private long asked;
+
   /** Makes one that knows no view until {@link #follow} is called. */
   Leadership(
       ReplicaId self,
@@ -60,12 +63,19 @@ final class Leadership implements WaitingRoom.Office {
       }
       view = newView;
       room.restart(false);
-      pool.drain().forEach(room::add);
+      pool.drain().forEach(envelope -> {
+        if (leads()) {
+          pool.addForwarded(self, envelope);
+        } else {
+          await(envelope);
+        }
+      });
       if (leads()) {
         room.drain().forEach(envelope -> pool.addForwarded(self, envelope));
       }
     }
     active = isActive;
+    asked = 0;
     room.restart(active);
     suspicion.restart();
     if (view > 0) {
@@ -76,13 +86,17 @@ final class Leadership implements WaitingRoom.Office {
     return true;
   }
 
-  void onRequest(Envelope envelope, Runnable done) {
+  void onRequest(Envelope envelope, boolean shared, Runnable done) {
     if (leads()) {
-      pool.add(envelope, done);
+      pool.add(envelope, shared, done);
     } else {
-      room.add(envelope);
+      await(envelope);
       done.run();
     }
+  }
+
+  void onAsked(long slot) {
+    asked = Math.max(asked, slot);
   }
 
   void onForward(ReplicaId backup, Envelope envelope) {
@@ -95,9 +109,12 @@ final class Leadership implements WaitingRoom.Office {
     suspicion.onBatch(ageMillis, lagging);
   }
 
-  void onExecuted(long slot, List<Digest> envelopes) {
+  /**
+   * Returns whether a client had turned to this backup for one of them, and so lacks a fast quorum.
+   */
+  boolean onExecuted(long slot, List<Digest> envelopes) {
     pool.executed(slot);
-    room.onExecuted(envelopes);
+    return room.onExecuted(envelopes);
   }
 
   /** Takes a tick, and whether this replica's own disk or catch-up has work to do. */
@@ -105,15 +122,19 @@ final class Leadership implements WaitingRoom.Office {
     // Between views execution may be waiting for a checkpoint, which only an active view can make
     // stable.
     boolean executing = active && feed.isExecuting();
+    Assurance assurance = feed.assurance();
+    asked = Math.min(asked, historyEnd);
+    // A speculative slot is progress only while nobody waits for more.
+    long settled = asked > assurance.settled() ? assurance.settled() : assurance.reach();
     suspicion.tick(new Suspicion.Sample(
         active,
         peers.hasLost(primary()),
-        feed.committed(),
+        settled,
         feed.executed(),
-        historyEnd > feed.committed() || !pool.isEmpty(),
+        historyEnd > settled || !pool.isEmpty(),
         behind || executing));
     room.tick(
-        Math.max(feed.committed(), stable),
+        Math.max(assurance.reach(), stable),
         feed.isFetching() ? OptionalLong.empty() : OptionalLong.of(feed.executed()),
         peers.hasLost(primary()));
     complaints.tick(view, active);
@@ -134,8 +155,15 @@ final class Leadership implements WaitingRoom.Office {
     complaints.complain(view, reason);
   }
 
-  private boolean leads() {
+  boolean leads() {
     return primary().equals(self);
+  }
+
+  /** A witness cannot tell a request that has run, and would complain of a correct primary. */
+  private void await(Envelope envelope) {
+    if (!cluster.isWitness(self)) {
+      room.add(envelope);
+    }
   }
 
   private ReplicaId primary() {

@@ -3,12 +3,15 @@ package dev.tagma.internal.replica;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.History;
 import dev.tagma.internal.protocol.Snapshot;
+import dev.tagma.internal.protocol.Trail;
 import java.util.Map;
 import java.util.NavigableMap;
+import java.util.OptionalLong;
 import java.util.TreeMap;
 import java.util.function.LongPredicate;
 import org.jspecify.annotations.Nullable;
@@ -39,6 +42,9 @@ final class Ledger implements History {
   private Digest startHistory;
   private long end;
 
+  /** The lowest slot that the history has been cut back to, since that was last asked. */
+  private long cut = Long.MAX_VALUE;
+
   Ledger(Snapshot stored) {
     start = stored.slot();
     startHistory = stored.history();
@@ -65,7 +71,8 @@ final class Ledger implements History {
     return start <= slot && slot <= end;
   }
 
-  boolean passesThrough(long slot, Digest history) {
+  @Override
+  public boolean passesThrough(long slot, Digest history) {
     return reaches(slot) && hashAt(slot).equals(history);
   }
 
@@ -116,6 +123,21 @@ final class Ledger implements History {
     add(item, previous, outbox.log(Records.ofSlot(item.slot(), previous, item.digest())));
   }
 
+  /** Makes the history end with a trail, which begins on it and whose batches are shelved. */
+  void rebase(Trail trail, Encodable protocolRecord, Outbox outbox) {
+    recoverBase(trail, outbox.log(Records.ofBase(trail, protocolRecord)));
+  }
+
+  /**
+   * Returns the lowest slot that the history has been cut back to since the last call, if it has
+   * been.
+   */
+  OptionalLong takeCut() {
+    OptionalLong lowest = cut == Long.MAX_VALUE ? OptionalLong.empty() : OptionalLong.of(cut);
+    cut = Long.MAX_VALUE;
+    return lowest;
+  }
+
   /** Logs and does {@link #moveTo}. */
   void endAt(long slot, Digest history, Outbox outbox) {
     outbox.log(Records.ofEnd(slot, history));
@@ -129,6 +151,7 @@ final class Ledger implements History {
   void moveTo(long slot, Digest history) {
     if (passesThrough(slot, history)) {
       if (slot < end) {
+        cut = Math.min(cut, slot);
         entries.tailMap(slot, false).clear();
         uncache(cache.tailMap(slot, false));
       }
@@ -143,6 +166,13 @@ final class Ledger implements History {
 
   void recoverBatch(Shelf.Item item) {
     shelf.add(item);
+  }
+
+  void recoverBase(Trail trail, long address) {
+    moveTo(trail.start(), trail.hashAt(trail.start()));
+    for (long slot = trail.start() + 1; slot <= trail.end(); slot++) {
+      recoverSlot(slot, trail.hashAt(slot - 1), trail.batchAt(slot), address);
+    }
   }
 
   void recoverSlot(long slot, Digest previous, Digest batch, long address) {

@@ -27,9 +27,8 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
 /**
- * The ordering stage: it feeds the protocol its events, carries out its effects, and hands what has
- * committed to execution. All its state belongs to one thread, which others reach through
- * {@link #post}.
+ * The ordering stage: it feeds the protocol its events, carries out its effects, and hands slots to
+ * execution. All its state belongs to one thread, which others reach through {@link #post}.
  */
 final class Orderer implements Host {
   /** The primary proposes nothing while this much of its log waits to be executed. */
@@ -68,6 +67,7 @@ final class Orderer implements Host {
   private final Leadership leadership;
   private final Bases bases;
   private final BatchExchange batches;
+  private final Outlines outlines;
   private final CatchUp catchUp;
   private final ExecutionFeed feed;
   private final Warnings warnings;
@@ -94,6 +94,7 @@ final class Orderer implements Host {
     outbox = new Outbox(journal, recovered.log().end(), event -> post(event));
     warnings = new Warnings(Replica.class, environment.clock());
     batches = new BatchExchange(ledger, outbox, journal, peers);
+    outlines = new Outlines(keyring.cluster(), peers, batches::offered);
     window = keyring.cluster().cadence().window();
     feed = new ExecutionFeed(recovered, outbox, journal, downstream);
     catchUp = new CatchUp(ledger, outbox, peers, batches, feed);
@@ -153,18 +154,46 @@ final class Orderer implements Host {
     }
     protocol().onTick();
     batches.tick();
+    outlines.tick();
     followView();
     leadership.tick(feed, ledger.end(), stableSlot(), outbox.isSyncing() || catchUp.isBehind());
   }
 
-  void onRequest(Envelope envelope, Runnable done) {
-    leadership.onRequest(envelope, done);
+  /**
+   * Takes an envelope, and whether its client has sent it to every replica for the primary to
+   * order.
+   */
+  void onRequest(Envelope envelope, boolean shared, Runnable done) {
+    if (shared && !leadership.leads()) {
+      outlines.onCopy(envelope);
+      done.run();
+    } else {
+      leadership.onRequest(envelope, shared, done);
+    }
+  }
+
+  /**
+   * Has the slow path started for a slot. Whoever asks about one that is not here yet asks again.
+   */
+  void ask(long slot) {
+    if (slot <= ledger.end() && slot > feed.assurance().settled()) {
+      leadership.onAsked(slot);
+      protocol().onAsked(slot);
+    }
+  }
+
+  void onCheckpoint(Snapshot checkpoint) {
+    protocol().onCheckpoint(checkpoint);
+    ask(checkpoint.slot());
   }
 
   void onPeerMessage(ReplicaId from, PeerMessage message) {
     if (message instanceof PeerMessage.Offer offer) {
       batches.offered(from, offer.batch());
+    } else if (message instanceof PeerMessage.Outline outline) {
+      outlines.onOutline(from, outline);
     } else if (message instanceof PeerMessage.WantBatches want) {
+      outlines.onAskedBy(from);
       batches.serve(from, want.digests());
     } else if (message instanceof PeerMessage.WantHistory want) {
       catchUp.serve(from, want);
@@ -178,9 +207,10 @@ final class Orderer implements Host {
     }
   }
 
-  void onExecuted(long slot, List<Digest> envelopes) {
-    feed.onExecuted(slot);
-    leadership.onExecuted(slot, envelopes);
+  void onExecuted(long slot, Digest history, List<Digest> envelopes) {
+    if (feed.onExecuted(slot, history) && leadership.onExecuted(slot, envelopes)) {
+      ask(slot);
+    }
   }
 
   void onStored(long slot) {
@@ -239,8 +269,18 @@ final class Orderer implements Host {
 
   private void followView() {
     if (leadership.follow(protocol().view(), protocol().isActive())) {
+      feed.withdraw();
       downstream.enter(
           protocol().view(), protocol().isActive(), Math.max(ledger.end(), stableSlot()));
+    }
+  }
+
+  private void add(Batch batch) {
+    ledger.append(batch, outbox);
+    batch.envelopes().forEach(outlines::forget);
+    if (batch.hasCommitHint()) {
+      long slot = ledger.end();
+      post(() -> ask(slot));
     }
   }
 
@@ -273,6 +313,11 @@ final class Orderer implements Host {
   @Override
   public History history() {
     return ledger;
+  }
+
+  @Override
+  public long executed() {
+    return feed.executed();
   }
 
   @Override
@@ -323,12 +368,21 @@ final class Orderer implements Host {
     if (pool.isEmpty() || !hasRoom() || ledger.bytesAfter(feed.executed()) > UNEXECUTED_BYTES) {
       return false;
     }
+    List<RequestPool.Waiting> requests = pool.take(ledger.end() + 1);
     Batch batch = new Batch(
-        Math.max(0, wallMillis()), environment.seeds().get(), pool.take(ledger.end() + 1));
-    ledger.append(batch, outbox);
+        Math.max(0, wallMillis()),
+        environment.seeds().get(),
+        requests.stream().map(RequestPool.Waiting::envelope).toList());
+    add(batch);
     // A batch promises nothing, so the backups may check it while it is being synced here.
-    peers.broadcast(new PeerMessage.Offer(batch).encode());
+    outlines.spread(batch, requests);
     return true;
+  }
+
+  @Override
+  public boolean isDurable() {
+    return !ledger.reaches(ledger.end() - 1)
+        || outbox.isDurable(ledger.entry(ledger.end()).address());
   }
 
   @Override
@@ -346,7 +400,7 @@ final class Orderer implements Host {
     if (!hasRoom()) {
       return false;
     }
-    ledger.append(batch, outbox);
+    add(batch);
     batches.forget(batch.digest());
     leadership.onBatch(wallMillis() - batch.time(), catchUp.isBehind());
     return true;
@@ -358,8 +412,18 @@ final class Orderer implements Host {
   }
 
   @Override
-  public boolean install(Trail base) {
-    return bases.install(base, stableSlot());
+  public boolean install(Trail base, Encodable record) {
+    // A stable checkpoint that the history passes through must count as final before anything is
+    // cut.
+    catchUp.advance(this::hasRoom);
+    return bases.install(base, record, stableSlot());
+  }
+
+  @Override
+  public void speculate(long certified) {
+    // The promise is the new view's, and must not be withdrawn with the old one's.
+    followView();
+    feed.speculate(certified);
   }
 
   @Override

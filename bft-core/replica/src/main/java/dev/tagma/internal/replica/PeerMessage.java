@@ -25,6 +25,7 @@ public sealed interface PeerMessage extends Encodable {
   int WANT_STATE = 6;
   int STATE = 7;
   int COMPLAINED = 8;
+  int OUTLINE = 9;
 
   int MAX_WANTED_BATCHES = 1024;
   int MAX_HISTORY_SLOTS = 4 * Cadence.MAX_WINDOW;
@@ -33,6 +34,9 @@ public sealed interface PeerMessage extends Encodable {
     return switch (tag) {
       case FORWARD -> new Forward(Envelope.read(in));
       case OFFER -> new Offer(Batch.read(in));
+      case OUTLINE ->
+        new Outline(
+            Digest.read(in), Batch.read(in), in.list(Limits.BATCH_ENVELOPES, Outline.Gap::read));
       case WANT_BATCHES -> new WantBatches(in.list(MAX_WANTED_BATCHES, Digest::read));
       case WANT_HISTORY -> new WantHistory(in.number(), in.upTo(MAX_HISTORY_SLOTS));
       case HISTORY -> new HistoryPart(in.number(), in.list(MAX_HISTORY_SLOTS, Digest::read));
@@ -72,6 +76,26 @@ public sealed interface PeerMessage extends Encodable {
     @Override
     public void writeTo(Encoder out) {
       out.tag(OFFER).value(batch);
+    }
+  }
+
+  /** A batch without the envelopes that their clients have sent to every replica. */
+  record Outline(Digest whole, Batch rest, List<Gap> gaps) implements PeerMessage {
+    /** An envelope that is left out, with its index in the whole batch. */
+    public record Gap(int index, Digest envelope) implements Encodable {
+      static Gap read(Decoder in) {
+        return new Gap(in.upTo(Limits.BATCH_ENVELOPES), Digest.read(in));
+      }
+
+      @Override
+      public void writeTo(Encoder out) {
+        out.number(index).value(envelope);
+      }
+    }
+
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(OUTLINE).value(whole).value(rest).list(gaps);
     }
   }
 

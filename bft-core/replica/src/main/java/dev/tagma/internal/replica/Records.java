@@ -8,6 +8,7 @@ import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.protocol.Batch;
+import dev.tagma.internal.protocol.Trail;
 import java.util.List;
 
 /** The kinds of record in a replica's log. */
@@ -17,6 +18,7 @@ final class Records {
   private static final int SLOT = 2;
   private static final int END = 3;
   private static final int COMPLAINTS = 4;
+  private static final int BASE = 5;
 
   private Records() {}
 
@@ -47,6 +49,11 @@ final class Records {
     return new Encoder().tag(END).number(slot).value(history).toArray();
   }
 
+  /** From here on, the history ends with this trail. A protocol's record comes with it. */
+  static byte[] ofBase(Trail trail, Encodable record) {
+    return new Encoder().tag(BASE).value(trail).value(record).toArray();
+  }
+
   static byte[] ofComplaints(List<Complaint> complaints) {
     return new Encoder().tag(COMPLAINTS).list(complaints).toArray();
   }
@@ -73,6 +80,10 @@ final class Records {
               in.number(), Digest.read(in), Batch.readTime(in), address, record.length));
         case SLOT -> ledger.recoverSlot(in.number(), Digest.read(in), Digest.read(in), address);
         case END -> ledger.moveTo(in.number(), Digest.read(in));
+        case BASE -> {
+          ledger.recoverBase(Trail.read(in), address);
+          protocolRecords.add(in.raw(in.remaining()));
+        }
         case COMPLAINTS -> complaints.addAll(in.list(Limits.REPLICAS, Complaint::read));
         default -> throw Decoder.unknown("log record", tag);
       }

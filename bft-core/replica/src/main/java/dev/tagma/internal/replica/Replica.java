@@ -10,7 +10,6 @@ import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.message.Envelope;
-import dev.tagma.internal.message.Position;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.protocol.Snapshot;
@@ -39,6 +38,7 @@ import java.util.function.Supplier;
  * {@link #open} has returned.
  */
 public final class Replica {
+  private final boolean witness;
   private final Log log;
   private final Orderer orderer;
   private final Execution execution;
@@ -58,6 +58,7 @@ public final class Replica {
       Environment environment,
       Recovered recovered) {
     Wiring wiring = new Wiring();
+    witness = keyring.cluster().isWitness(self);
     log = recovered.log();
     checkpointing = environment.stages().apply("checkpoint");
     certifying = environment.stages().apply("usig");
@@ -68,7 +69,7 @@ public final class Replica {
           recovered.state().snapshot().root(), recovered.state().pin());
     }
     checkpointer = new Checkpointer(keyring.cluster(), self, recovered.state(), wiring);
-    execution = new Execution(keyring.cluster(), service, environment, recovered, wiring);
+    execution = new Execution(keyring.cluster(), self, service, environment, recovered, wiring);
     orderer = new Orderer(self, keyring, environment, recovered, wiring);
     receiver = new Ingress<>(
         keyring,
@@ -169,22 +170,42 @@ public final class Replica {
 
     @Override
     public void execute(long slot, Digest history, Supplier<Batch> batch) {
-      execution.stage().post(() -> execution.onCommitted(slot, history, batch));
+      execution.stage().post(() -> execution.execute(slot, history, batch));
     }
 
     @Override
-    public void executed(long slot, List<Digest> envelopes) {
-      orderer.post(() -> orderer.onExecuted(slot, envelopes));
+    public void assure(Assurance assurance) {
+      execution.stage().post(() -> execution.routes().assure(assurance));
     }
 
     @Override
-    public void checkpoint(Position position, Writes writes) {
-      checkpointing.post(() -> checkpointer.onFrozen(position, writes));
+    public void rollBackTo(long slot) {
+      execution.stage().post(() -> execution.rollBackTo(slot));
+    }
+
+    @Override
+    public void rolledBack(long slot) {
+      checkpointing.post(() -> checkpointer.rollBackTo(slot));
+    }
+
+    @Override
+    public void ask(long slot) {
+      orderer.post(() -> orderer.ask(slot));
+    }
+
+    @Override
+    public void executed(long slot, Digest history, List<Digest> envelopes) {
+      orderer.post(() -> orderer.onExecuted(slot, history, envelopes));
+    }
+
+    @Override
+    public void checkpoint(long slot, Digest history, Writes writes) {
+      checkpointing.post(() -> checkpointer.onFrozen(slot, history, writes));
     }
 
     @Override
     public void hashed(Snapshot checkpoint) {
-      orderer.post(() -> orderer.protocol().onCheckpoint(checkpoint));
+      orderer.post(() -> orderer.onCheckpoint(checkpoint));
       execution.stage().post(() -> execution.onHashed(checkpoint));
     }
 
@@ -196,7 +217,12 @@ public final class Replica {
 
     @Override
     public void stable(Snapshot checkpoint) {
-      checkpointing.post(() -> checkpointer.onStable(checkpoint));
+      if (witness) {
+        release(checkpoint);
+      } else {
+        // By way of execution, so that it cannot overtake a rollback.
+        execution.stage().post(() -> checkpointing.post(() -> checkpointer.onStable(checkpoint)));
+      }
     }
 
     @Override
@@ -206,7 +232,11 @@ public final class Replica {
       execution.stage().post(() -> {
         Writes rest = execution.suspend();
         orderer.post(orderer::truncate);
-        checkpointing.post(() -> checkpointer.fetch(checkpoint, rest));
+        if (witness) {
+          orderer.post(() -> orderer.onFetched(checkpoint));
+        } else {
+          checkpointing.post(() -> checkpointer.fetch(checkpoint, rest));
+        }
       });
     }
 
@@ -251,6 +281,11 @@ public final class Replica {
     @Override
     public void stored(Snapshot checkpoint, Store.Pinned state) {
       serving.post(() -> stateServer.onStored(checkpoint.root(), state));
+      release(checkpoint);
+    }
+
+    /** Lets go of what led up to a checkpoint. */
+    private void release(Snapshot checkpoint) {
       execution.stage().post(() -> execution.onStored(checkpoint));
       orderer.post(() -> orderer.onStored(checkpoint.slot()));
     }

@@ -18,7 +18,8 @@ import java.util.TreeMap;
 
 /** The envelopes that wait for the primary to order them. Clients take turns. */
 final class RequestPool {
-  private record Waiting(Envelope envelope, Runnable done) {}
+  /** An envelope, and whether its client has sent it to the backups too. */
+  record Waiting(Envelope envelope, boolean shared, Runnable done) {}
 
   private record Route(ReplicaId backup, ClientId client) {}
 
@@ -43,9 +44,9 @@ final class RequestPool {
   private final NavigableMap<Long, List<Digest>> ordered = new TreeMap<>();
 
   /** Takes an envelope from its client, whose share it holds until it is in a batch. */
-  void add(Envelope envelope, Runnable done) {
+  void add(Envelope envelope, boolean shared, Runnable done) {
     if (known.add(envelope.digest())) {
-      queue.add(envelope.header().client(), new Waiting(envelope, done));
+      queue.add(envelope.header().client(), new Waiting(envelope, shared, done));
     } else {
       done.run();
     }
@@ -55,7 +56,7 @@ final class RequestPool {
   void addForwarded(ReplicaId backup, Envelope envelope) {
     Route route = new Route(backup, envelope.header().client());
     if (forwarded.take(route, envelope)) {
-      add(envelope, () -> forwarded.giveBack(route, envelope));
+      add(envelope, false, () -> forwarded.giveBack(route, envelope));
     }
   }
 
@@ -64,8 +65,8 @@ final class RequestPool {
   }
 
   /** Removes as many envelopes as the batch of a slot can hold. */
-  List<Envelope> take(long slot) {
-    List<Envelope> taken = new ArrayList<>();
+  List<Waiting> take(long slot) {
+    List<Waiting> taken = new ArrayList<>();
     long bytes = 0;
     for (Waiting next; taken.size() < Limits.BATCH_ENVELOPES && (next = queue.peek()) != null; ) {
       bytes += next.envelope().size();
@@ -74,7 +75,7 @@ final class RequestPool {
       }
       taken.add(poll());
     }
-    ordered.put(slot, taken.stream().map(Envelope::digest).toList());
+    ordered.put(slot, taken.stream().map(each -> each.envelope().digest()).toList());
     return taken;
   }
 
@@ -84,7 +85,7 @@ final class RequestPool {
   List<Envelope> drain() {
     List<Envelope> all = new ArrayList<>();
     while (!queue.isEmpty()) {
-      all.add(poll());
+      all.add(poll().envelope());
     }
     known.clear();
     ordered.clear();
@@ -97,9 +98,9 @@ final class RequestPool {
     done.clear();
   }
 
-  private Envelope poll() {
+  private Waiting poll() {
     Waiting next = requireNonNull(queue.poll());
     next.done().run();
-    return next.envelope();
+    return next;
   }
 }

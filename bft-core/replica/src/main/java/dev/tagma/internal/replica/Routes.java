@@ -1,40 +1,158 @@
 package dev.tagma.internal.replica;
 
-import dev.tagma.internal.cluster.ClientId;
+import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.Principal;
-import dev.tagma.internal.execution.StateMachine;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.execution.Machine;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.message.Envelope;
+import dev.tagma.internal.message.Position;
+import dev.tagma.internal.message.Results;
 import dev.tagma.internal.message.SessionId;
 import dev.tagma.internal.message.ToClient;
+import dev.tagma.internal.message.ToReplica;
+import java.util.ArrayDeque;
+import java.util.Deque;
 import java.util.HashMap;
+import java.util.LinkedHashSet;
 import java.util.Map;
+import java.util.Set;
 
-/** Which connection each session's replies go to. A connection has one session at a time. */
-final class Routes implements StateMachine.Replies {
+/**
+ * Sends each session's replies on its connection, as firmly as the replica can. A reply that is not
+ * settled yet is kept, in its brief form, and sent again when it is. A connection has one session
+ * at a time.
+ */
+final class Routes implements Machine.Replies {
   private record Session(Principal client, SessionId id) {}
 
-  private final Map<Session, Link> links = new HashMap<>();
-  private final Map<Link, Session> sessions = new HashMap<>();
+  private record Unsettled(long first, long slot, Digest history, Results brief) {}
 
-  void attach(Link link, SessionId id) {
-    detach(link);
-    Session session = new Session(link.peer(), id);
-    links.put(session, link);
-    sessions.put(link, session);
+  private static final class Route {
+    final Session session;
+    final Link link;
+    final Deque<Unsettled> unsettled = new ArrayDeque<>();
+    boolean whole;
+
+    Route(Session session, Link link) {
+      this.session = session;
+      this.link = link;
+    }
+  }
+
+  private final long epoch;
+  private final Map<Session, Route> bySession = new HashMap<>();
+  private final Map<Link, Route> byLink = new HashMap<>();
+  private final Set<Route> waiting = new LinkedHashSet<>();
+  private Assurance assurance = Assurance.NONE;
+  private long view;
+
+  Routes(long epoch) {
+    this.epoch = epoch;
+  }
+
+  void attach(Link link, ToReplica.Attach attach) {
+    Session session = new Session(link.peer(), attach.session());
+    Route route = byLink.get(link);
+    if (route == null || !route.session.equals(session)) {
+      detach(link);
+      route = new Route(session, link);
+      byLink.put(link, route);
+    }
+    route.whole = attach.whole();
+    bySession.put(session, route);
   }
 
   void detach(Link link) {
-    Session session = sessions.remove(link);
-    if (session != null) {
-      links.remove(session, link);
+    Route route = byLink.remove(link);
+    if (route != null) {
+      bySession.remove(route.session, route);
+      waiting.remove(route);
     }
   }
 
-  @Override
-  public void send(ClientId client, ToClient.Reply reply) {
-    Link link = links.get(new Session(client, reply.session()));
-    if (link != null) {
-      link.send(reply.encode());
+  Assurance assurance() {
+    return assurance;
+  }
+
+  /** Returns the last view in which this replica was active, which replies carry. */
+  long view() {
+    return view;
+  }
+
+  /** Withdraws the promises of the view that has ended. */
+  void enter(long activeView) {
+    view = activeView;
+    assurance = assurance.finalPart();
+  }
+
+  void assure(Assurance next) {
+    // The first promise after a pause is news for the replies that it held back, or that bear an
+    // old view.
+    boolean resumed = assurance.speculative() == 0 && next.speculative() > 0;
+    boolean news = resumed || next.settled() > assurance.settled();
+    assurance = next;
+    if (news) {
+      waiting.removeIf(route -> resend(route, resumed ? next.reach() : next.settled()));
     }
+  }
+
+  void rollBackTo(long slot) {
+    waiting.forEach(route -> route.unsettled.removeIf(reply -> reply.slot() > slot));
+  }
+
+  /** Returns results in the form that a connection has asked for. */
+  Results fit(Link link, Results results) {
+    Route route = byLink.get(link);
+    return route == null || route.whole ? results : results.brief();
+  }
+
+  @Override
+  public void send(Envelope.Header header, Machine.Outcome outcome) {
+    Route route = bySession.get(new Session(header.client(), header.session()));
+    send(header, outcome, route != null && route.whole);
+  }
+
+  void send(Envelope.Header header, Machine.Outcome outcome, boolean whole) {
+    Route route = bySession.get(new Session(header.client(), header.session()));
+    if (route == null) {
+      return;
+    }
+    Results results = whole ? outcome.results() : outcome.results().brief();
+    send(route, header.first(), outcome.slot(), outcome.history(), results);
+    route.unsettled.removeIf(
+        old -> old.first() < header.acknowledged() || old.first() == header.first());
+    if (outcome.slot() > assurance.settled()) {
+      if (route.unsettled.size() == Limits.ENVELOPES_IN_FLIGHT) {
+        route.unsettled.remove();
+      }
+      route.unsettled.add(
+          new Unsettled(header.first(), outcome.slot(), outcome.history(), results.brief()));
+      waiting.add(route);
+    }
+  }
+
+  /** Sends the kept replies up to a slot again, and returns whether none needs keeping any more. */
+  private boolean resend(Route route, long slot) {
+    for (Unsettled reply : route.unsettled) {
+      if (reply.slot() <= slot) {
+        send(route, reply.first(), reply.slot(), reply.history(), reply.brief());
+      }
+    }
+    route.unsettled.removeIf(reply -> reply.slot() <= assurance.settled());
+    return route.unsettled.isEmpty();
+  }
+
+  private void send(Route route, long first, long slot, Digest history, Results results) {
+    assurance
+        .of(slot)
+        .ifPresent(firmness -> route.link.send(new ToClient.Reply(
+                epoch,
+                new Position(view, slot, history),
+                firmness,
+                route.session.id(),
+                first,
+                results)
+            .encode()));
   }
 }

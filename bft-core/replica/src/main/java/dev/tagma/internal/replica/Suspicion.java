@@ -15,7 +15,7 @@ final class Suspicion {
   private final Patience patience;
   private final Consumer<String> complaint;
   private long ticks;
-  private long committed;
+  private long settled;
   private long executed;
 
   /** When the view began to change, became active, or last had nothing overdue. */
@@ -32,22 +32,23 @@ final class Suspicion {
   /**
    * What a tick finds.
    *
-   * @param owed whether slots or requests wait to be committed
+   * @param settled the last slot that needs nothing more of the primary
+   * @param owed whether slots or requests wait to be settled
    * @param behind whether this replica's own disk, service or catch-up has work to do
    */
   record Sample(
       boolean active,
       boolean primaryLost,
-      long committed,
+      long settled,
       long executed,
       boolean owed,
       boolean behind) {}
 
   void tick(Sample sample) {
     ticks++;
-    boolean progress = sample.committed() > committed;
+    boolean progress = sample.settled() > settled;
     boolean busy = progress || sample.executed() > executed || sample.behind();
-    committed = sample.committed();
+    settled = sample.settled();
     executed = sample.executed();
     patience.tick(
         sample.primaryLost()

@@ -47,7 +47,7 @@ final class WaitingRoom {
     long blamelessUntil = Long.MAX_VALUE;
 
     /**
-     * The last final slot when it fell due. It may lie in any slot up to that, waiting to be
+     * The last settled slot when it fell due. It may lie in any slot up to that, waiting to be
      * executed.
      */
     OptionalLong dueAt = OptionalLong.empty();
@@ -83,10 +83,13 @@ final class WaitingRoom {
     }
   }
 
-  void onExecuted(List<Digest> envelopes) {
-    if (!guests.isEmpty()) {
+  /** Returns whether any of them had been waiting here. */
+  boolean onExecuted(List<Digest> envelopes) {
+    int before = guests.size();
+    if (before > 0) {
       envelopes.forEach(this::remove);
     }
+    return guests.size() < before;
   }
 
   /** Removes all the envelopes, and returns them in the order in which they came. */
@@ -105,7 +108,7 @@ final class WaitingRoom {
   /**
    * Takes a tick.
    *
-   * @param settled the last slot that is known to be final, whether this replica has it or not
+   * @param settled the last slot that is to be executed, or is known to be final
    * @param executed the last slot that has run here, or empty while there is no state to ask about
    *     requests
    */

@@ -84,6 +84,7 @@ public final class ClusterCreator {
         0,
         plan.protocol(),
         plan.f(),
+        plan.witnesses(),
         plan.serviceSpec(),
         plan.usigForm(),
         Cadence.DEFAULT,

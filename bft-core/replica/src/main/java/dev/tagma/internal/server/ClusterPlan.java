@@ -26,6 +26,7 @@ import java.util.stream.IntStream;
 public record ClusterPlan(
     ProtocolKind protocol,
     int f,
+    int witnesses,
     String service,
     Optional<Path> serviceJar,
     UsigBackend usig,
@@ -45,6 +46,7 @@ public record ClusterPlan(
 
   public ClusterPlan {
     protocol.checkReplicas(checkFaults(f), hosts.size());
+    protocol.checkWitnesses(f, witnesses);
     if (basePort < 1 || basePort > 65_536 - PORTS) {
       throw new ConfigException("the base port must be from 1 to " + (65_536 - PORTS));
     }
@@ -61,6 +63,7 @@ public record ClusterPlan(
     return new ClusterPlan(
         protocol,
         f,
+        0,
         service,
         Optional.empty(),
         usig,

@@ -13,12 +13,15 @@ public final class Protocols {
   public static Protocol.Factory find(ProtocolKind kind) {
     for (Protocol.Factory factory :
         ServiceLoader.load(Protocol.Factory.class, Protocols.class.getClassLoader())) {
-      if (factory.kind() == kind) {
+      if (factory.kinds().contains(kind)) {
         return factory;
       }
     }
-    String name = Spelling.of(kind);
-    throw new ConfigException(
-        "the protocol " + name + " is not on the class path; add dev.tagma:tagma-" + name);
+    throw missing(kind);
+  }
+
+  public static ConfigException missing(ProtocolKind kind) {
+    return new ConfigException(
+        "the protocol " + Spelling.of(kind) + " is not on the class path; add " + kind.artifact());
   }
 }

@@ -107,13 +107,15 @@ public final class ReplicaServer implements AutoCloseable {
     }
     held.announceListening();
     LOG.info(
-        "{} listens on {}: {}, f={}, durability {}, usig {}",
+        "{} listens on {}: {}, f={}, durability {}, {}",
         folder.id(),
         folder.listen(),
         Spelling.of(folder.cluster().protocol()),
         folder.cluster().f(),
         Spelling.of(folder.durability()),
-        Spelling.of(folder.usig()));
+        folder.cluster().protocol().needsUsig()
+            ? "usig " + Spelling.of(folder.usig())
+            : folder.cluster().isWitness(folder.id()) ? "a witness" : "an executor");
   }
 
   private void openPipeline() throws IOException {

@@ -24,6 +24,10 @@ public final class WorkQueue {
     drained = action;
   }
 
+  public boolean isEmpty() {
+    return drained == null && tasks.isEmpty();
+  }
+
   /** Removes and returns what is to run next, if anything. */
   public @Nullable Runnable next() {
     Runnable action = drained;

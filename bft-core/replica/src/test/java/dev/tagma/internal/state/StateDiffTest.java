@@ -36,6 +36,7 @@ class StateDiffTest {
       0,
       ProtocolKind.MINBFT,
       0,
+      0,
       new ServiceSpec("kv", Optional.empty()),
       UsigForm.HMAC,
       Cadence.DEFAULT,

@@ -31,7 +31,7 @@ public record Campaign(
           failures.size() < MAX_FAILURES && (seed = next.getAndIncrement()) <= last;
           runs.incrementAndGet()) {
         try {
-          RandomRun.Report report = new RandomRun(protocol, f, seed, new Oracle()).run();
+          RandomRun.Report report = new RandomRun(protocol, f, seed, new Oracle(protocol)).run();
           commands.addAndGet(report.commands());
           synchronized (coverage) {
             report.events().forEach(event -> coverage.merge(event, 1L, Long::sum));

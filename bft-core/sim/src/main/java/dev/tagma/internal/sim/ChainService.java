@@ -11,9 +11,10 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.message.Results;
 import java.util.Iterator;
 import java.util.Map;
-import java.util.function.BiConsumer;
+import java.util.function.Consumer;
 
 /**
  * A service whose every result shows its place in the order: how many commands have run, and a hash
@@ -28,6 +29,23 @@ final class ChainService implements Service {
   /** A place in the order. */
   record Head(long count, Digest chain) implements Encodable {
     static final Head START = new Head(0, Digest.of(Bytes.EMPTY));
+
+    /** Some are padded, so that they travel as hashes. */
+    Bytes toResult() {
+      return new Encoder()
+          .value(this)
+          .raw(new byte[count % 8 == 7 ? Results.SMALL_BYTES : 0])
+          .toBytes();
+    }
+
+    static Head ofResult(Bytes result) {
+      Head head = read(new Decoder(result.toByteArray()));
+      Violation.check(
+          head.toResult().equals(result),
+          Violation.Property.KEEP,
+          () -> "a result is not the service's");
+      return head;
+    }
 
     static Head read(Decoder in) {
       return new Head(in.number(), Digest.read(in));
@@ -51,9 +69,12 @@ final class ChainService implements Service {
     }
   }
 
-  private final BiConsumer<Command, Head> executions;
+  /** A command, the place that it found and the place that it made. */
+  record Step(Head before, Command command, Head after) {}
 
-  ChainService(BiConsumer<Command, Head> executions) {
+  private final Consumer<Step> executions;
+
+  ChainService(Consumer<Step> executions) {
     this.executions = executions;
   }
 
@@ -73,14 +94,14 @@ final class ChainService implements Service {
       }
     }
     Head head = new Head(old.count() + 1, Digest.of(seen));
-    Bytes result = Bytes.of(head.encode());
+
     tx.put(item, command.value());
-    tx.put(HEAD, result);
+    tx.put(HEAD, Bytes.of(head.encode()));
     if (command.fails()) {
       throw new IllegalStateException("as the command asked");
     }
-    executions.accept(command, head);
-    return result;
+    executions.accept(new Step(old, command, head));
+    return head.toResult();
   }
 
   /** Returns the head. A query that is not empty asks for the time too, and so must be ordered. */
@@ -89,7 +110,7 @@ final class ChainService implements Service {
     if (!query.isEmpty()) {
       requireNonNull(state.time());
     }
-    return Bytes.of(head(state).encode());
+    return head(state).toResult();
   }
 
   private static Head head(State state) {

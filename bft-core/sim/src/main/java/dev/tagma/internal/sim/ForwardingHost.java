@@ -42,6 +42,11 @@ public class ForwardingHost implements Host {
   }
 
   @Override
+  public long executed() {
+    return host.executed();
+  }
+
+  @Override
   public void log(Encodable record) {
     host.log(record);
   }
@@ -97,8 +102,18 @@ public class ForwardingHost implements Host {
   }
 
   @Override
-  public boolean install(Trail base) {
-    return host.install(base);
+  public boolean install(Trail base, Encodable record) {
+    return host.install(base, record);
+  }
+
+  @Override
+  public boolean isDurable() {
+    return host.isDurable();
+  }
+
+  @Override
+  public void speculate(long certified) {
+    host.speculate(certified);
   }
 
   @Override

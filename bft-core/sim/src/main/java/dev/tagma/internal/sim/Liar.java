@@ -11,8 +11,10 @@ import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
+import dev.tagma.internal.message.Firmness;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.Result;
+import dev.tagma.internal.message.Results;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.replica.Complaint;
@@ -25,6 +27,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.SplittableRandom;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A faulty replica's lies in what all protocols share: replies, batches, catch-up, state transfer
@@ -40,7 +43,7 @@ final class Liar {
   private final Map<Principal, Link> peers = new LinkedHashMap<>();
   private final Set<Principal> shunned = new HashSet<>();
   private final List<byte[]> said = new ArrayList<>();
-  private Bytes oldAnswers = Bytes.EMPTY;
+  private ToClient.@Nullable Answers oldAnswers;
   private double lying;
 
   Liar(ReplicaId id, Keyring keyring, Scheduler scheduler) {
@@ -132,13 +135,24 @@ final class Liar {
       Position real = reply.position();
       Position position = new Position(
           real.view() + random.nextInt(3), real.slot() + random.nextInt(2), real.history());
-      Bytes results = scheduler.pick(
-          List.of(reply.results(), Bytes.EMPTY, Bytes.of(Result.failed("a lie").encode())));
-      return new ToClient.Reply(reply.epoch(), position, reply.session(), reply.first(), results);
+      Results results = scheduler.pick(List.of(
+          reply.results(),
+          reply.results(),
+          Results.NONE,
+          Results.whole(Bytes.EMPTY),
+          Results.whole(Bytes.of(Result.failed("a lie").encode()))));
+      return new ToClient.Reply(
+          reply.epoch(),
+          random.nextBoolean() ? real : position,
+          scheduler.pick(List.of(Firmness.values())),
+          reply.session(),
+          reply.first(),
+          results);
     }
     if (truth instanceof ToClient.Answers answers) {
-      oldAnswers = oldAnswers.isEmpty() || scheduler.chance(0.3) ? answers.results() : oldAnswers;
-      return new ToClient.Answers(answers.epoch(), answers.round(), oldAnswers);
+      oldAnswers = oldAnswers == null || scheduler.chance(0.3) ? answers : oldAnswers;
+      return new ToClient.Answers(
+          answers.epoch(), answers.round(), oldAnswers.position(), oldAnswers.results());
     }
     return truth;
   }

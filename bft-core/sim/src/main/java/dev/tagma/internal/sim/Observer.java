@@ -1,14 +1,13 @@
 package dev.tagma.internal.sim;
 
+import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.link.Link;
-import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.function.Predicate;
@@ -24,18 +23,29 @@ final class Observer extends Puppet {
   private final Predicate<ReplicaId> isCorrect;
   private final Map<ReplicaId, ToClient.Status> latest = new TreeMap<>();
   private final Map<Long, Digest> histories = new HashMap<>();
+  private final Map<Long, Digest> roots = new HashMap<>();
 
-  Observer(Scheduler scheduler, List<ReplicaId> replicas, Predicate<ReplicaId> isCorrect) {
+  private final boolean speculates;
+  private boolean rolledBack;
+
+  Observer(Scheduler scheduler, Cluster cluster, Predicate<ReplicaId> isCorrect) {
+    speculates = cluster.protocol().speculates();
     this.isCorrect = isCorrect;
     scheduler.every(
         POLL_MILLIS,
         () -> true,
-        () -> replicas.stream().filter(isCorrect).forEach(replica -> say(replica, QUESTION)));
+        () -> cluster.replicas().stream()
+            .filter(isCorrect)
+            .forEach(replica -> say(replica, QUESTION)));
   }
 
   /** Returns what each correct replica that has ever answered said last. */
   Map<ReplicaId, ToClient.Status> latest() {
     return latest;
+  }
+
+  boolean hasRolledBack() {
+    return rolledBack;
   }
 
   @Override
@@ -45,13 +55,15 @@ final class Observer extends Puppet {
     if (isCorrect.test(replica)
         && Decoder.decode(message, ToClient::read) instanceof ToClient.Status status) {
       latest.put(replica, status);
-      Position executed = status.executed();
-      Violation.check(
-          histories
-              .computeIfAbsent(executed.slot(), unused -> executed.history())
-              .equals(executed.history()),
-          Violation.Property.AGREE,
-          () -> "two replicas have executed different histories up to slot " + executed.slot());
+      rolledBack |= status.rollbacks() > 0;
+      if (!status.fetching()) {
+        Violation.checkAgreed(
+            roots, status.stored().slot(), status.stored().root(), "stored states");
+      }
+      if (!speculates) {
+        Violation.checkAgreed(
+            histories, status.executed().slot(), status.executed().history(), "executed histories");
+      }
     }
   }
 }

@@ -6,12 +6,15 @@ import static java.util.Objects.requireNonNull;
 import dev.tagma.Bytes;
 import dev.tagma.Service;
 import dev.tagma.internal.client.Outcome;
+import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.message.Operation;
 import dev.tagma.internal.sim.ChainService.Command;
 import dev.tagma.internal.sim.ChainService.Head;
 import dev.tagma.internal.sim.Violation.Property;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Deque;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -23,17 +26,29 @@ import org.jspecify.annotations.Nullable;
  * Makes calls, watches every execution on every replica, and checks the two against each other. As
  * each result names its place in the one order, linearizability needs no search: a call must come
  * after all that had completed when it was made.
+ *
+ * <p>Where replicas speculate, their executions form a tree. The order is then the one branch that
+ * clients have seen.
  */
 public final class Oracle implements Workload {
+  /** A value that its client sends to every replica. */
+  public static final int LARGE_BYTES = 8 << 10;
+
   /** A command, with its client unless that is the rogue. */
   private record Issued(@Nullable SimClient client, Command command) {}
 
-  /** The order, as the first replica to get to each place executed it. */
+  private final boolean speculates;
+
+  /** Every execution on a correct replica, by the place that it made. */
+  private final Map<Head, ChainService.Step> steps = new HashMap<>();
+
+  /** The order, as far as it must never change. */
   private final List<Head> order = new ArrayList<>(List.of(Head.START));
 
   private final Map<Long, Issued> issued = new HashMap<>();
   private final Map<Long, Head> executed = new HashMap<>();
   private final Set<Long> refused = new HashSet<>();
+  private final Set<Long> ran = new HashSet<>();
   private final Map<SimClient, Long> lastCommand = new HashMap<>();
 
   /** The furthest place that a completed call has shown. */
@@ -42,14 +57,18 @@ public final class Oracle implements Workload {
   /** What the service saw go wrong. It cannot throw, since the replica would make that a reply. */
   private @Nullable Violation seenByService;
 
+  public Oracle(ProtocolKind protocol) {
+    speculates = protocol.speculates();
+  }
+
   @Override
   public Service service(boolean correct) {
     if (!correct) {
-      return new ChainService((command, head) -> {});
+      return new ChainService(step -> {});
     }
-    return new ChainService((command, head) -> {
+    return new ChainService(step -> {
       try {
-        onExecuted(command, head);
+        onExecuted(step);
       } catch (Violation violation) {
         seenByService = seenByService == null ? violation : seenByService;
       }
@@ -61,7 +80,10 @@ public final class Oracle implements Workload {
     if (scheduler.chance(0.3)) {
       read(client, scheduler.chance(0.2));
     } else {
-      write(client, scheduler.chance(0.05), scheduler.random().nextInt(200));
+      write(
+          client,
+          scheduler.chance(0.05),
+          scheduler.chance(0.01) ? LARGE_BYTES : scheduler.random().nextInt(200));
     }
   }
 
@@ -99,7 +121,7 @@ public final class Oracle implements Workload {
     return new Operation(Operation.Kind.COMMAND, Bytes.of(command.encode()));
   }
 
-  /** Returns a command's place in the order, from 1, or 0 if it has not run. */
+  /** Returns a command's place in the order, from 1, or 0 if it has none. */
   public long placeOf(Operation command) {
     return executed
         .getOrDefault(Decoder.decode(command.payload(), Command::read).id(), Head.START)
@@ -120,7 +142,7 @@ public final class Oracle implements Workload {
       } else if (outcome instanceof Outcome.NotExecuted) {
         refused.add(id);
         check(
-            !executed.containsKey(id),
+            !ran.contains(id),
             Property.VALID,
             () -> "command " + id + " ran, and was reported as not executed");
       } else if (outcome instanceof Outcome.Threw threw) {
@@ -163,11 +185,9 @@ public final class Oracle implements Workload {
   }
 
   private Head accept(Outcome.Done done, long floor) {
-    Head head = Decoder.decode(done.result(), Head::read);
-    check(
-        head.count() < order.size() && order.get((int) head.count()).equals(head),
-        Property.KEEP,
-        () -> "a client accepted " + head + ", which is not in the order");
+    Head head = Head.ofResult(done.result());
+    keep(head);
+
     check(
         head.count() >= floor,
         Property.LIN,
@@ -176,7 +196,8 @@ public final class Oracle implements Workload {
     return head;
   }
 
-  private void onExecuted(Command command, Head head) {
+  private void onExecuted(ChainService.Step step) {
+    Command command = step.command();
     long id = command.id();
     Issued origin = issued.get(id);
     check(
@@ -188,19 +209,44 @@ public final class Oracle implements Workload {
         client == null || !client.id().equals(SimKeys.READER),
         Property.VALID,
         () -> "a read-only client's command ran");
-    if (head.count() < order.size()) {
-      check(
-          order.get((int) head.count()).equals(head),
-          head.count() <= completed ? Property.KEEP : Property.AGREE,
-          () -> "two executions differ at place " + head.count());
-      return;
+    ran.add(id);
+    steps.putIfAbsent(step.after(), step);
+    if (!speculates) {
+      keep(step.after());
     }
-    check(executed.put(id, head) == null, Property.ONCE, () -> "command " + id + " ran twice");
-    Long previous = client == null ? null : lastCommand.put(client, id);
+  }
+
+  /** Makes a place a part of the order, with all that led to it. */
+  private void keep(Head head) {
+    Deque<ChainService.Step> branch = new ArrayDeque<>();
+    Head known = head;
+    while (known.count() >= order.size()) {
+      ChainService.Step step = steps.get(known);
+      check(
+          step != null,
+          Property.KEEP,
+          () -> "no correct replica has executed what leads to " + head);
+      branch.push(requireNonNull(step));
+      known = step.before();
+    }
+    long fork = known.count();
     check(
-        previous == null || previous < id,
-        Property.LIN,
-        () -> "command " + id + " ran after its client's later one");
-    order.add(head);
+        order.get((int) fork).equals(known),
+        fork <= completed ? Property.KEEP : Property.AGREE,
+        () -> "two executions differ at place " + fork);
+    for (ChainService.Step step : branch) {
+      long id = step.command().id();
+      check(
+          executed.put(id, step.after()) == null,
+          Property.ONCE,
+          () -> "command " + id + " ran twice");
+      SimClient client = requireNonNull(issued.get(id)).client();
+      Long previous = client == null ? null : lastCommand.put(client, id);
+      check(
+          previous == null || previous < id,
+          Property.LIN,
+          () -> "command " + id + " ran after its client's later one");
+      order.add(step.after());
+    }
   }
 }

@@ -4,12 +4,15 @@ import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.crypto.Keyring;
+import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.server.Protocols;
 import dev.tagma.internal.usig.Usig;
-import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.yaml.Spelling;
 import java.util.ServiceLoader;
+import java.util.Set;
+import java.util.function.Function;
 
 /**
  * What the simulator must know of one protocol. Implementations are found by
@@ -28,30 +31,32 @@ public interface ProtocolKit {
 
     void delivered(ReplicaId receiver, Decoder message);
 
-    /** Returns how often a replica has skipped a part of the protocol's messages for good. */
-    int resumptions();
+    /** Returns which of the protocol's own rare events it has seen. */
+    Set<RandomRun.Event> events();
   }
 
-  ProtocolKind kind();
+  Set<ProtocolKind> kinds();
 
   /**
-   * Returns a protocol that works as the real one does, except that it lies. All that it starts
-   * share the loot.
+   * Returns what starts, on any host, a protocol that works as the real one does, except that it
+   * lies. All share the loot.
    */
-  Protocol.Factory corrupt(Protocol.Factory real, Loot loot);
+  Function<Host, Protocol<?>> corrupt(Protocol.Factory real, Loot loot);
 
   Watcher watch(Cluster cluster);
 
   Trace.Label describe(Decoder message);
 
+  /** Reads one of the protocol's messages, and checks nothing. */
+  Encodable read(Decoder message);
+
   static ProtocolKit find(ProtocolKind kind) {
     for (ProtocolKit kit :
         ServiceLoader.load(ProtocolKit.class, ProtocolKit.class.getClassLoader())) {
-      if (kit.kind() == kind) {
+      if (kit.kinds().contains(kind)) {
         return kit;
       }
     }
-    throw new ConfigException("the protocol " + Spelling.of(kind)
-        + " is not on the class path; add tagma-" + Spelling.of(kind));
+    throw Protocols.missing(kind);
   }
 }

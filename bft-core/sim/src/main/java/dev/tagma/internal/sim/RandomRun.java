@@ -34,6 +34,9 @@ public final class RandomRun {
     VIEW_CHANGE,
     STATE_TRANSFER,
     RESUMPTION,
+    ROLLBACK,
+    MISBEHAVIOUR,
+    WITNESSES,
     CHECKPOINT,
     BYZANTINE_REPLICA,
     BYZANTINE_CLIENT,
@@ -69,7 +72,9 @@ public final class RandomRun {
     Cadence cadence = scheduler.chance(0.85)
         ? new Cadence(random.nextInt(1, 6), random.nextInt(1 << 10, 32 << 10))
         : new Cadence(40, 1 << 20);
-    SimKeys keys = new SimKeys(protocol, f, cadence, scheduler.pick(List.of(UsigForm.values())));
+    int witnesses = scheduler.chance(0.4) ? protocol.maxWitnesses(f) : 0;
+    SimKeys keys =
+        new SimKeys(protocol, f, witnesses, cadence, scheduler.pick(List.of(UsigForm.values())));
     sim = new Simulation(scheduler, keys, random.nextInt(200, 600), () -> workload.service(true));
   }
 
@@ -102,8 +107,8 @@ public final class RandomRun {
   }
 
   private Report play() {
-    Witness witness = new Witness(sim, kit.watch(sim.keys().cluster()));
-    sim.network().tap(witness);
+    ProtocolKit.Watcher watcher = kit.watch(sim.keys().cluster());
+    sim.network().tap(new Wiretap(sim, watcher));
     Saboteur saboteur = new Saboteur(sim, kit, workload, events, notes);
     sim.heal();
     SplittableRandom random = scheduler.random();
@@ -141,7 +146,9 @@ public final class RandomRun {
     finish();
     count(Event.VIEW_CHANGE, sim.highestView());
     count(Event.STATE_TRANSFER, sim.network().stateParts());
-    count(Event.RESUMPTION, witness.resumptions());
+    events.addAll(watcher.events());
+    count(Event.ROLLBACK, sim.hasRolledBack() ? 1 : 0);
+    count(Event.WITNESSES, sim.keys().cluster().witnesses());
     count(
         Event.CHECKPOINT,
         sim.status(sim.correct().get(0).id().index()).orElseThrow().stored().slot());

@@ -8,10 +8,11 @@ import dev.tagma.internal.message.SessionId;
 import dev.tagma.internal.message.ToReplica;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Supplier;
 
 /**
  * A faulty client with real keys. It gives replicas different operations under one number, skips
- * numbers, tells only the backups, replays what it said, and forges.
+ * numbers, tells only the backups, claims to have told all, replays what it said, and forges.
  */
 final class RogueClient extends Puppet {
   private final Simulation sim;
@@ -30,7 +31,7 @@ final class RogueClient extends Puppet {
   }
 
   void act() {
-    switch (scheduler.random().nextInt(8)) {
+    switch (scheduler.random().nextInt(9)) {
       case 0 -> {
         session = new SessionId(
             scheduler.chance(0.8) ? 1 : 1_000_000, scheduler.random().nextLong());
@@ -40,13 +41,16 @@ final class RogueClient extends Puppet {
       case 2 -> tellSome(sign(next + 2, keyring));
       case 3 -> tellSome(sent.isEmpty() ? sign(next++, keyring) : scheduler.pick(sent));
       case 4 -> tellSome(sign(next, sim.keys().keyring(SimKeys.READER)));
+      case 5 ->
+        tellSome(() -> new ToReplica.Ask(
+            session, next, sim.executed(0) + scheduler.random().nextInt(3), true));
       default -> tellSome(sign(next++, keyring));
     }
   }
 
   private Envelope sign(long first, Keyring signer) {
-    Envelope.Header header =
-        new Envelope.Header(SimKeys.ROGUE, session, first, scheduler.chance(0.8) ? first : 0);
+    Envelope.Header header = new Envelope.Header(
+        SimKeys.ROGUE, session, first, scheduler.chance(0.8) ? first : 0, scheduler.chance(0.2));
     // A forged command is issued to nobody, so the checks would notice if it ran.
     Operation operation =
         signer.equals(keyring) ? workload.command(scheduler) : Oracle.forgedCommand();
@@ -56,9 +60,15 @@ final class RogueClient extends Puppet {
   }
 
   private void tellSome(Envelope envelope) {
+    tellSome(() -> scheduler.chance(0.2)
+        ? new ToReplica.Share(envelope)
+        : new ToReplica.Submit(scheduler.chance(0.5), envelope));
+  }
+
+  private void tellSome(Supplier<ToReplica> message) {
     for (ReplicaId replica : sim.keys().cluster().replicas()) {
       if (scheduler.chance(0.5)) {
-        say(replica, new ToReplica.Submit(scheduler.chance(0.5), envelope).encode());
+        say(replica, message.get().encode());
       }
     }
   }

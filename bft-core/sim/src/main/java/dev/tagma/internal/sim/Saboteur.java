@@ -78,7 +78,7 @@ final class Saboteur {
     SimReplica replica = sim.correct().contains(primary) && scheduler.chance(0.3)
         ? primary
         : scheduler.pick(sim.correct());
-    switch (random.nextInt(18)) {
+    switch (random.nextInt(19)) {
       case 0 ->
         setWeather(
             replica,
@@ -108,6 +108,10 @@ final class Saboteur {
       }
       case 14 -> muffle(replica.id());
       case 15 -> hound(random.nextInt(1, 5));
+      case 16 -> {
+        String stage = scheduler.pick(List.of("execute", "log", "checkpoint", "usig"));
+        note(replica, "pauses its stage '" + stage + "'").pauseStage(stage, random.nextInt(1_000));
+      }
       default -> damage();
     }
   }
@@ -138,7 +142,7 @@ final class Saboteur {
    * first two bytes.
    */
   private void muffle(ReplicaId victim) {
-    int tag = random.nextInt(1, 9);
+    int tag = random.nextInt(1, 13);
     int index = scheduler.chance(0.7) ? 1 : 0;
     boolean everywhere = random.nextBoolean();
     notes.accept(victim, (everywhere ? "and all others miss" : "misses") + " one kind of message");

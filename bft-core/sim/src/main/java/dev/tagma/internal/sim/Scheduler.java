@@ -1,5 +1,7 @@
 package dev.tagma.internal.sim;
 
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.message.Position;
 import dev.tagma.internal.util.Clock;
 import java.util.List;
 import java.util.PriorityQueue;
@@ -40,6 +42,21 @@ public final class Scheduler {
 
   public <T> T pick(List<T> choices) {
     return choices.get(random.nextInt(choices.size()));
+  }
+
+  /** Returns a number near a true one, for a lie. */
+  public long shift(long number) {
+    return Math.max(0, number + pick(List.of(-3, -1, -1, 1, 1, 2)));
+  }
+
+  /** Returns a position that is wrong in one way. */
+  public Position shift(Position real) {
+    return switch (random.nextInt(20)) {
+      case 0 -> new Position(real.view(), 1L << 60, real.history());
+      case 1, 2, 3, 4, 5 -> new Position(shift(real.view()), real.slot(), real.history());
+      case 6, 7, 8 -> new Position(real.view(), real.slot(), Digest.of(real.encode()));
+      default -> new Position(real.view(), shift(real.slot()), real.history());
+    };
   }
 
   public long micros() {

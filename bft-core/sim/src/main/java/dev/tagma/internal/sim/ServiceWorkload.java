@@ -10,10 +10,12 @@ import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.execution.ServiceRunner;
 import dev.tagma.internal.message.Operation;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
@@ -36,7 +38,14 @@ public final class ServiceWorkload implements Workload {
   private record Effect(String failure, Bytes result, Map<Bytes, Optional<Bytes>> writes) {}
 
   private final Subject subject;
+  private final Set<Long> executed = new HashSet<>();
+
+  /**
+   * By the first random number of an execution, which depends on its command and on the whole
+   * history up to there.
+   */
   private final Map<Long, Effect> effects = new HashMap<>();
+
   private long issued;
   private long largestCall;
 
@@ -59,9 +68,12 @@ public final class ServiceWorkload implements Workload {
         Decoder in = new Decoder(numbered.toByteArray());
         long id = in.number();
         Bytes command = in.raw(in.remaining());
-        return correct
-            ? watchCommand(real, id, command, new RecordingTransaction(tx))
-            : real.execute(command, tx);
+        long occasion = tx.random().nextLong();
+        if (!correct) {
+          return real.execute(command, tx);
+        }
+        executed.add(id);
+        return watchCommand(real, occasion, command, new RecordingTransaction(tx));
       }
 
       @Override
@@ -120,22 +132,22 @@ public final class ServiceWorkload implements Workload {
 
   @Override
   public long commandsExecuted() {
-    return effects.size();
+    return executed.size();
   }
 
-  private Bytes watchCommand(Service real, long id, Bytes command, RecordingTransaction tx) {
+  private Bytes watchCommand(Service real, long occasion, Bytes command, RecordingTransaction tx) {
     Bytes result;
     try {
       result = real.execute(command, tx);
     } catch (RuntimeException | AssertionError e) {
       if (tx.isSound()) {
-        compare(id, command, new Effect(e.getClass().getName(), Bytes.EMPTY, Map.of()));
+        compare(occasion, command, new Effect(e.getClass().getName(), Bytes.EMPTY, Map.of()));
       }
       throw e;
     }
     if (tx.isSound()) {
       compare(
-          id,
+          occasion,
           command,
           new Effect("", Objects.requireNonNullElse(result, Bytes.EMPTY), tx.writes()));
       checkInvariants(command, tx);
@@ -156,8 +168,8 @@ public final class ServiceWorkload implements Workload {
     }
   }
 
-  private void compare(long id, Bytes command, Effect effect) {
-    Effect first = effects.computeIfAbsent(id, unused -> effect);
+  private void compare(long occasion, Bytes command, Effect effect) {
+    Effect first = effects.computeIfAbsent(occasion, unused -> effect);
     String start = "two executions of the command ";
     if (!first.failure().equals(effect.failure()) || !first.result().equals(effect.result())) {
       notDeterministic(

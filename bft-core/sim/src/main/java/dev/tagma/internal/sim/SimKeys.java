@@ -35,7 +35,7 @@ public final class SimKeys {
 
   private final Cluster cluster;
 
-  public SimKeys(ProtocolKind protocol, int f, Cadence cadence, UsigForm form) {
+  public SimKeys(ProtocolKind protocol, int f, int witnesses, Cadence cadence, UsigForm form) {
     List<Cluster.Member> members = IntStream.range(0, protocol.replicas(f))
         .mapToObj(ReplicaId::new)
         .map(id -> new Cluster.Member(
@@ -50,6 +50,7 @@ public final class SimKeys {
         0,
         protocol,
         f,
+        witnesses,
         new ServiceSpec("simulated", Optional.empty()),
         form,
         cadence,

@@ -96,6 +96,7 @@ public final class SimNetwork {
   private final List<Tap> taps = new ArrayList<>();
   private Weather weather = Weather.CALM;
   private Filter filter = Filter.ALL;
+  private long latencyMicros = 20;
   private long fingerprint;
   private int stateParts;
 
@@ -123,6 +124,15 @@ public final class SimNetwork {
 
   public void setWeather(Weather weather) {
     this.weather = weather;
+  }
+
+  public long latencyMicros() {
+    return latencyMicros;
+  }
+
+  /** Sets the least time that a message takes. */
+  public void setLatency(long micros) {
+    latencyMicros = micros;
   }
 
   public void setFilter(Filter filter) {
@@ -218,7 +228,7 @@ public final class SimNetwork {
     }
 
     private long delay() {
-      long delay = 20L + scheduler.random().nextInt(weather.delayMicros());
+      long delay = latencyMicros + scheduler.random().nextInt(weather.delayMicros());
       if (scheduler.chance(weather.reordering())) {
         return delay + scheduler.random().nextInt(300_000);
       }

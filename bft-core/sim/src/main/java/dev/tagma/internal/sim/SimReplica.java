@@ -15,13 +15,19 @@ import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.replica.Environment;
 import dev.tagma.internal.replica.Replica;
+import dev.tagma.internal.server.Protocols;
 import dev.tagma.internal.state.StateDamage;
 import dev.tagma.internal.usig.Usig;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.Executor;
+import java.util.function.BiFunction;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
@@ -50,6 +56,7 @@ public final class SimReplica {
     throw failure;
   };
   private long pausedUntilMicros;
+  private final Map<String, Long> pausedStages = new HashMap<>();
   private int repairs;
   private @Nullable Life life;
   private Runnable whenBlown = this::cutPower;
@@ -89,14 +96,13 @@ public final class SimReplica {
       SimKeys keys,
       Scheduler scheduler,
       SimNetwork network,
-      Protocol.Factory protocol,
       long timeoutMillis,
       Supplier<Service> service) {
     this.id = id;
     this.keys = keys;
     this.scheduler = scheduler;
     this.network = network;
-    this.protocol = protocol;
+    protocol = Protocols.find(keys.cluster().protocol());
     this.timeoutMillis = timeoutMillis;
     this.service = service;
     disk = new SimDisk(scheduler.random(), fuse);
@@ -175,9 +181,19 @@ public final class SimReplica {
     store.setFull(full);
   }
 
+  /** Has every write to its store fail, and stop it. */
+  public void setStoreFull(boolean full) {
+    store.setFull(full);
+  }
+
   /** Stops all its threads for a while. Its connections stay open. */
   public void pause(long millis) {
     pausedUntilMicros = scheduler.micros() + millis * 1000;
+  }
+
+  /** Stops one of its stages for a while. */
+  public void pauseStage(String name, long millis) {
+    pausedStages.put(name, scheduler.micros() + millis * 1000);
   }
 
   /** Sets what is done when the process stops itself. Otherwise that fails the run. */
@@ -205,15 +221,24 @@ public final class SimReplica {
   /** Has the protocol, from the next start, run on a host that a test can watch. */
   public void wrapHost(UnaryOperator<Host> wrapper) {
     Protocol.Factory real = protocol;
-    protocol = new Protocol.Factory() {
+    protocol = factory((host, records) -> real.recover(wrapper.apply(host), records));
+  }
+
+  /** Has another protocol run in place of the real one, from the next start. */
+  void corrupt(Function<Host, Protocol<?>> corrupted) {
+    protocol = factory((host, records) -> corrupted.apply(host));
+  }
+
+  private Protocol.Factory factory(BiFunction<Host, List<Bytes>, Protocol<?>> recovery) {
+    return new Protocol.Factory() {
       @Override
-      public ProtocolKind kind() {
-        return real.kind();
+      public Set<ProtocolKind> kinds() {
+        return Set.of(keys.cluster().protocol());
       }
 
       @Override
       public Protocol<?> recover(Host host, List<Bytes> records) {
-        return real.recover(wrapper.apply(host), records);
+        return recovery.apply(host, records);
       }
     };
   }
@@ -246,6 +271,7 @@ public final class SimReplica {
     fuse.disarm();
     setDiskFull(false);
     pausedUntilMicros = 0;
+    pausedStages.clear();
     skewMillis = 0;
     stallChance = 0;
     start();
@@ -260,7 +286,7 @@ public final class SimReplica {
     Environment environment = new Environment(
         scheduler.clock(() -> skewMillis),
         timeoutMillis,
-        name -> new SimStage(scheduler, this::taskMicros, started),
+        name -> new SimStage(scheduler, () -> taskMicros(name), started),
         1,
         disk,
         log,
@@ -280,8 +306,9 @@ public final class SimReplica {
     scheduler.every(Protocol.TICK_MILLIS, started::isCurrent, replica::tick);
   }
 
-  private long taskMicros() {
-    return Math.max(0, pausedUntilMicros - scheduler.micros())
+  private long taskMicros(String stage) {
+    long until = Math.max(pausedUntilMicros, pausedStages.getOrDefault(stage, 0L));
+    return Math.max(0, until - scheduler.micros())
         + scheduler.random().nextInt(scheduler.chance(stallChance) ? 100_000 : 100);
   }
 }

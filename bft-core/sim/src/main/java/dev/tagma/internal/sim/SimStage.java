@@ -1,5 +1,7 @@
 package dev.tagma.internal.sim;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.stage.WorkQueue;
 import java.util.concurrent.Executor;
@@ -55,11 +57,9 @@ final class SimStage implements Stage {
     scheduler.after(
         delayMicros.getAsLong(),
         () -> process.execute(() -> {
-          Runnable task = work.next();
-          if (task == null) {
-            scheduled = false;
-          } else {
-            task.run();
+          requireNonNull(work.next()).run();
+          scheduled = false;
+          if (!work.isEmpty()) {
             scheduleNext();
           }
         }));

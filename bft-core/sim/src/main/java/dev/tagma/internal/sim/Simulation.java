@@ -5,8 +5,6 @@ import dev.tagma.internal.client.Outcome;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.message.ToClient;
-import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.server.Protocols;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -36,12 +34,11 @@ public final class Simulation {
     this.scheduler = scheduler;
     this.keys = keys;
     network = new SimNetwork(scheduler, keys.cluster());
-    Protocol.Factory protocol = Protocols.find(keys.cluster().protocol());
-    replicas = keys.cluster().replicas().stream()
-        .map(id -> newMachine(id, protocol, service))
-        .toList();
+
+    replicas =
+        keys.cluster().replicas().stream().map(id -> newMachine(id, service)).toList();
     correct = new ArrayList<>(replicas);
-    observer = new Observer(scheduler, keys.cluster().replicas(), this::isCorrect);
+    observer = new Observer(scheduler, keys.cluster(), this::isCorrect);
     network.join(SimKeys.READER, observer);
   }
 
@@ -89,8 +86,8 @@ public final class Simulation {
         .orElse(0);
   }
 
-  SimReplica newMachine(ReplicaId id, Protocol.Factory protocol, Supplier<Service> service) {
-    return new SimReplica(id, keys, scheduler, network, protocol, timeoutMillis, service);
+  SimReplica newMachine(ReplicaId id, Supplier<Service> service) {
+    return new SimReplica(id, keys, scheduler, network, timeoutMillis, service);
   }
 
   public SimClient newClient(ClientId identity, long timeoutMillis) {
@@ -105,6 +102,11 @@ public final class Simulation {
   /** Returns the last slot that a replica has said it executed. */
   public long executed(int index) {
     return status(index).map(status -> status.executed().slot()).orElse(0L);
+  }
+
+  /** Returns whether a correct replica has said that it rolled back. */
+  public boolean hasRolledBack() {
+    return observer.hasRolledBack();
   }
 
   /** Ends every fault. */

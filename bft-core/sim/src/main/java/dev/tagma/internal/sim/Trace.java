@@ -6,9 +6,11 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.MalformedException;
+import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.replica.PeerMessage;
+import dev.tagma.internal.yaml.Spelling;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
@@ -100,14 +102,19 @@ public final class Trace implements SimNetwork.Tap {
           (submit.retry() ? "RETRY #" : "REQUEST #")
               + submit.envelope().header().first());
     }
-    return named(message instanceof ToReplica.Read ? Topic.REQUESTS : Topic.ROUTINE, message);
+    return named(
+        message instanceof ToReplica.Attach || message instanceof ToReplica.AskStatus
+            ? Topic.ROUTINE
+            : Topic.REQUESTS,
+        message);
   }
 
   private static Label describe(ToClient message) {
     if (message instanceof ToClient.Reply reply) {
       return new Label(
           Topic.REQUESTS,
-          "REPLY #" + reply.first() + ", slot " + reply.position().slot());
+          "REPLY #" + reply.first() + ", slot " + reply.position().slot() + ", "
+              + Spelling.of(reply.firmness()));
     }
     return named(message instanceof ToClient.Answers ? Topic.REQUESTS : Topic.ROUTINE, message);
   }
@@ -123,6 +130,9 @@ public final class Trace implements SimNetwork.Tap {
     if (message instanceof PeerMessage.Offer offer) {
       return new Label(Topic.ORDERING, "BATCH " + brief(offer.batch().digest()));
     }
+    if (message instanceof PeerMessage.Outline) {
+      return named(Topic.ORDERING, message);
+    }
     return named(message instanceof PeerMessage.Forward ? Topic.REQUESTS : Topic.CATCH_UP, message);
   }
 
@@ -135,6 +145,10 @@ public final class Trace implements SimNetwork.Tap {
             .getSimpleName()
             .replaceAll("(?<=.)(?=[A-Z])", "-")
             .toUpperCase(Locale.ROOT));
+  }
+
+  public static String brief(Position position) {
+    return "(v%s, %s, %s)".formatted(position.view(), position.slot(), brief(position.history()));
   }
 
   public static String brief(Digest digest) {

@@ -4,12 +4,14 @@ import dev.tagma.Service;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.crypto.Keyring;
+import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.server.Protocols;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Function;
 import java.util.function.Supplier;
 
 /**
@@ -22,7 +24,7 @@ final class Traitor {
   private final Simulation sim;
   private final Scheduler scheduler;
   private final ReplicaId id;
-  private final Protocol.Factory protocol;
+  private final Function<Host, Protocol<?>> protocol;
   private final Supplier<Service> service;
   private final Liar liar;
   private final List<SimReplica> twins = new ArrayList<>();
@@ -35,7 +37,7 @@ final class Traitor {
     scheduler = sim.scheduler();
     Keyring keyring = sim.keys().keyring(id);
     protocol = kit.corrupt(
-        Protocols.find(kit.kind()),
+        Protocols.find(sim.keys().cluster().protocol()),
         new ProtocolKit.Loot(id, keyring, sim.keys().usig(id, 0), scheduler));
     liar = new Liar(id, keyring, scheduler);
     for (int i = scheduler.random().nextInt(1, 3); i > 0; i--) {
@@ -67,7 +69,8 @@ final class Traitor {
   }
 
   private SimReplica spawn(int side) {
-    SimReplica twin = sim.newMachine(id, protocol, service);
+    SimReplica twin = sim.newMachine(id, service);
+    twin.corrupt(protocol);
     twin.disguise(
         liar::wrap,
         peer -> sides.computeIfAbsent(peer, unused -> scheduler.random().nextInt(twins.size()))

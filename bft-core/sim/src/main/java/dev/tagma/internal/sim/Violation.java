@@ -1,12 +1,14 @@
 package dev.tagma.internal.sim;
 
+import dev.tagma.internal.codec.Digest;
+import java.util.Map;
 import java.util.function.Supplier;
 
 /** A property that a run broke. */
 public final class Violation extends AssertionError {
   /** What every run must keep. */
   public enum Property {
-    /** No two correct replicas execute different things at one place in the order. */
+    /** No two correct replicas take different things as final at one place in the order. */
     AGREE,
     /** A result that a client accepted stays in the history. */
     KEEP,
@@ -33,6 +35,14 @@ public final class Violation extends AssertionError {
     if (!holds) {
       throw new Violation(property, detail.get());
     }
+  }
+
+  /** Checks that a correct replica's hash for a slot is that of the first which gave one. */
+  static void checkAgreed(Map<Long, Digest> first, long slot, Digest hash, String what) {
+    check(
+        first.computeIfAbsent(slot, unused -> hash).equals(hash),
+        Property.AGREE,
+        () -> "two replicas' " + what + " differ at slot " + slot);
   }
 
   public Property property() {

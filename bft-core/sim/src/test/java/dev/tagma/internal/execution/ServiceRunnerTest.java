@@ -28,7 +28,7 @@ class ServiceRunnerTest {
 
   @Test
   void anExceptionDiscardsTheWritesOfItsCommandAlone() {
-    Machine machine = new Machine((command, tx) -> {
+    TestMachine machine = new TestMachine((command, tx) -> {
       tx.put(command, command);
       if (command.toUtf8().equals("bad")) {
         throw new IllegalStateException("no\nway");
@@ -67,8 +67,8 @@ class ServiceRunnerTest {
     assertThat(failureOf(
             tx -> IntStream.range(0, 4).map(i -> put(tx, KEY, largest)).sum()))
         .contains("a command's total write");
-    Machine machine =
-        new Machine((command, tx) -> put(tx, KEY, KEY) == 0 && command.isEmpty() ? null : tooLarge);
+    TestMachine machine = new TestMachine(
+        (command, tx) -> put(tx, KEY, KEY) == 0 && command.isEmpty() ? null : tooLarge);
     assertThat(machine.run("large", ""))
         .containsExactly(
             "a result of 4194305 bytes is over the limit of 4194304 bytes",
@@ -88,7 +88,7 @@ class ServiceRunnerTest {
   @Test
   void aFailureOfTheStoreStopsTheReplicaEvenIfTheServiceCatchesIt() {
     AtomicBoolean failing = new AtomicBoolean();
-    Machine machine = new Machine(
+    TestMachine machine = new TestMachine(
         (command, tx) -> {
           failing.set(true);
           try {
@@ -113,7 +113,7 @@ class ServiceRunnerTest {
         Bytes.of(new byte[] {2}).concat(Bytes.utf8("time")),
         Bytes.of(new byte[] {-1}));
     List<Bytes> seen = new ArrayList<>();
-    Machine machine = new Machine((command, tx) -> {
+    TestMachine machine = new TestMachine((command, tx) -> {
       tx.scan(Bytes.EMPTY).forEach(entry -> seen.add(entry.getKey()));
       keys.forEach(key -> tx.put(key, key));
       return Bytes.EMPTY;
@@ -127,7 +127,7 @@ class ServiceRunnerTest {
   @Test
   void theStateCannotBeUsedAfterItsRequest() {
     AtomicReference<Transaction> kept = new AtomicReference<>();
-    new Machine((command, tx) -> kept.getAndSet(tx) == null ? command : Bytes.EMPTY).run("a");
+    new TestMachine((command, tx) -> kept.getAndSet(tx) == null ? command : Bytes.EMPTY).run("a");
 
     assertThatThrownBy(() -> kept.get().put(KEY, KEY)).isInstanceOf(IllegalStateException.class);
     assertThatThrownBy(() -> kept.get().get(KEY)).isInstanceOf(IllegalStateException.class);
@@ -135,21 +135,23 @@ class ServiceRunnerTest {
 
   @Test
   void timeNeverGoesBackEvenAcrossARestart() {
-    Machine machine =
-        new Machine((command, tx) -> Bytes.utf8(tx.time().toEpochMilli() + " " + tx.client()));
+    TestMachine machine =
+        new TestMachine((command, tx) -> Bytes.utf8(tx.time().toEpochMilli() + " " + tx.client()));
     machine.time = 5_000;
     machine.run("a");
 
     machine.restart();
     machine.time = 4_000;
 
-    assertThat(Machine.texts(machine.execute(Machine.envelope(1, 1, "b")).get(0)))
+    assertThat(
+            TestMachine.texts(machine.execute(TestMachine.envelope(1, 1, "b")).get(0)))
         .containsExactly("5000 Caller[name=a, role=READ_WRITE]");
   }
 
   @Test
   void aOneRoundReadEndsAtTheFirstQueryThatAsksForTheTime() {
-    Machine machine = new Machine((command, tx) -> put(tx, KEY, command) == 0 ? command : KEY);
+    TestMachine machine =
+        new TestMachine((command, tx) -> put(tx, KEY, command) == 0 ? command : KEY);
     machine.run("value");
 
     assertThat(machine.answer("key", "time", "key")).containsExactly("value");
@@ -159,15 +161,15 @@ class ServiceRunnerTest {
   void randomNumbersDifferBetweenCommandsAndAgreeBetweenReplicas() {
     BiFunction<Bytes, Transaction, Bytes> dice =
         (command, tx) -> Bytes.utf8(tx.random().nextLong() + " " + tx.random().nextInt(6));
-    Machine one = new Machine(dice);
-    Machine other = new Machine(dice);
+    TestMachine one = new TestMachine(dice);
+    TestMachine other = new TestMachine(dice);
 
     assertThat(one.run("a", "a", "a")).doesNotHaveDuplicates().isEqualTo(other.run("a", "a", "a"));
     assertThat(one.root()).isEqualTo(other.root());
   }
 
   private static String failureOf(Function<Transaction, Integer> body) {
-    return new Machine((command, tx) -> Bytes.utf8("returned " + body.apply(tx)))
+    return new TestMachine((command, tx) -> Bytes.utf8("returned " + body.apply(tx)))
         .run("a")
         .get(0);
   }

@@ -1,20 +1,23 @@
 package dev.tagma.internal.execution;
 
-import static dev.tagma.internal.execution.Machine.CLIENT;
-import static dev.tagma.internal.execution.Machine.envelope;
-import static dev.tagma.internal.execution.Machine.texts;
+import static dev.tagma.internal.execution.TestMachine.CLIENT;
+import static dev.tagma.internal.execution.TestMachine.envelope;
+import static dev.tagma.internal.execution.TestMachine.texts;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.message.Envelope;
+import dev.tagma.internal.message.Firmness;
 import dev.tagma.internal.message.Operation;
+import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.Result;
 import dev.tagma.internal.message.SessionId;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.sim.SimKeys;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
@@ -23,7 +26,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 class SessionsTest {
   private final List<String> ran = new ArrayList<>();
-  private final Machine machine = new Machine((command, tx) -> {
+  private final TestMachine machine = new TestMachine((command, tx) -> {
     ran.add(command.toUtf8());
     if (command.toUtf8().equals("write much")) {
       IntStream.range(0, 5).forEach(i -> tx.put(Bytes.utf8("k" + i), Bytes.of(new byte[3 << 20])));
@@ -39,7 +42,7 @@ class SessionsTest {
   @Test
   void anEnvelopeOrderedAgainGetsItsOldReplyAndDoesNotRun() {
     Envelope envelope = envelope(0, 0, "a", "b");
-    List<ToClient.Reply> first = machine.execute(envelope);
+    List<Machine.Outcome> first = machine.execute(envelope);
 
     machine.restart();
 
@@ -85,10 +88,19 @@ class SessionsTest {
   @ParameterizedTest
   @ValueSource(strings = {"return much", "write much", "read much and fail"})
   void aLimitCutsAnEnvelopeShortAndTheRestRunsLater(String command) {
-    ToClient.Reply cut =
+    Machine.Outcome cut =
         machine.execute(envelope(0, 0, command, command, "rest")).get(0);
-    assertThat(Result.readAll(cut.results())).hasSize(2);
-    assertThat(cut.encode().length).isLessThan(Limits.FRAME_BYTES);
+    assertThat(Result.readAll(cut.results().bytes())).hasSize(2);
+    assertThat(new ToClient.Reply(
+                0,
+                new Position(0, cut.slot(), cut.history()),
+                Firmness.FINAL,
+                TestMachine.SESSION,
+                0,
+                cut.results())
+            .encode()
+            .length)
+        .isLessThan(Limits.FRAME_BYTES);
 
     machine.execute(envelope(2, 2, "rest"));
 
@@ -99,9 +111,9 @@ class SessionsTest {
   void aClientThatUsesUpItsWorkLeavesRoomForOthersInTheBatch() {
     Envelope greedy = envelope(0, 0, "write much", "write much");
     Envelope greedyAgain =
-        envelope(CLIENT, new SessionId(1, 2), 0, 0, Machine.command("write much"));
+        envelope(CLIENT, new SessionId(1, 2), 0, 0, TestMachine.command("write much"));
     Envelope modest =
-        envelope(SimKeys.WRITERS.get(1), Machine.SESSION, 0, 0, Machine.command("modest"));
+        envelope(SimKeys.WRITERS.get(1), TestMachine.SESSION, 0, 0, TestMachine.command("modest"));
 
     machine.execute(greedy, greedyAgain, modest);
 
@@ -112,7 +124,7 @@ class SessionsTest {
   void anEvictedSessionIsExpiredForGoodAndOtherClientsKeepTheirs() {
     ClientId other = SimKeys.WRITERS.get(1);
     machine.execute(
-        envelope(0, 0, "a"), envelope(other, Machine.SESSION, 0, 0, Machine.command("x")));
+        envelope(0, 0, "a"), envelope(other, TestMachine.SESSION, 0, 0, TestMachine.command("x")));
     machine.execute(IntStream.range(0, Sessions.MAX_SESSIONS)
         .mapToObj(i -> envelope(CLIENT, new SessionId(2, i), 0, 0, Operation.NOTHING))
         .toArray(Envelope[]::new));
@@ -121,30 +133,41 @@ class SessionsTest {
 
     assertThat(machine.execute(envelope(0, 0, "a"), envelope(1, 1, "b")))
         .hasSize(2)
-        .allMatch(ToClient.Reply::expired);
-    machine.execute(envelope(other, Machine.SESSION, 1, 1, Machine.command("y")));
+        .allMatch(TestMachine::isExpired);
+    machine.execute(envelope(other, TestMachine.SESSION, 1, 1, TestMachine.command("y")));
     assertThat(ran).containsExactly("a", "x", "y");
   }
 
   @Test
   void aStampFromTheFutureOpensNothing() {
-    assertThat(
-            machine.execute(envelope(CLIENT, new SessionId(1_000, 0), 0, 0, Machine.command("a"))))
+    assertThat(machine.execute(
+            envelope(CLIENT, new SessionId(1_000, 0), 0, 0, TestMachine.command("a"))))
         .singleElement()
-        .matches(ToClient.Reply::expired);
+        .matches(TestMachine::isExpired);
   }
 
   @Test
   void aReadOnlyClientCanQueryButNotWrite() {
     Operation query = new Operation(Operation.Kind.QUERY, Bytes.EMPTY);
 
-    ToClient.Reply reply = machine
-        .execute(envelope(SimKeys.READER, Machine.SESSION, 0, 0, Machine.command("a"), query))
+    Machine.Outcome reply = machine
+        .execute(
+            envelope(SimKeys.READER, TestMachine.SESSION, 0, 0, TestMachine.command("a"), query))
         .get(0);
 
-    assertThat(Result.readAll(reply.results()))
+    assertThat(Result.readAll(reply.results().bytes()))
         .extracting(Result::kind)
         .containsExactly(Result.Kind.DENIED, Result.Kind.DONE);
     assertThat(ran).isEmpty();
+  }
+
+  @Test
+  void copiesOfAnEnvelopeInOneBatchGetItsLargeReplyOnlyAFewTimes() {
+    TestMachine large = new TestMachine((command, tx) -> Bytes.of(new byte[Limits.PAYLOAD_BYTES]));
+    Envelope envelope = TestMachine.envelope(0, 0, "a");
+    large.execute(envelope);
+
+    assertThat(large.execute(Collections.nCopies(1_000, envelope).toArray(Envelope[]::new)))
+        .hasSize(1);
   }
 }

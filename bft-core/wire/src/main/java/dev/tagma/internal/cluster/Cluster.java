@@ -14,12 +14,15 @@ import org.jspecify.annotations.Nullable;
 /**
  * A cluster's public configuration in one epoch. Its encoding is what the replicas must agree on,
  * so it leaves out the addresses, which may differ from host to host.
+ *
+ * @param witnesses how many replicas, the last ones, order but do not execute
  */
 public record Cluster(
     Bytes id,
     long epoch,
     ProtocolKind protocol,
     int f,
+    int witnesses,
     ServiceSpec service,
     UsigForm usigForm,
     Cadence cadence,
@@ -54,6 +57,7 @@ public record Cluster(
 
   public Cluster {
     protocol.checkReplicas(f, members.size());
+    protocol.checkWitnesses(f, witnesses);
     members = List.copyOf(members);
     clients = Map.copyOf(clients);
   }
@@ -64,6 +68,20 @@ public record Cluster(
 
   public List<ReplicaId> replicas() {
     return members.stream().map(Member::id).toList();
+  }
+
+  /** Returns how many replicas one can always wait for. */
+  public int quorum() {
+    return size() - f;
+  }
+
+  public boolean isWitness(ReplicaId replica) {
+    return replica.index() >= size() - witnesses;
+  }
+
+  /** Returns the replicas that run the service and store its state. */
+  public List<ReplicaId> executors() {
+    return replicas().subList(0, size() - witnesses);
   }
 
   public Member member(ReplicaId replica) {
@@ -103,7 +121,12 @@ public record Cluster(
 
   @Override
   public void writeTo(Encoder out) {
-    out.number(EXECUTION_VERSION).raw(id).number(epoch).text(protocol.name()).number(f);
+    out.number(EXECUTION_VERSION)
+        .raw(id)
+        .number(epoch)
+        .text(protocol.name())
+        .number(f)
+        .number(witnesses);
     out.value(service).text(usigForm.name()).value(cadence).list(members).list(clientsByName());
   }
 }

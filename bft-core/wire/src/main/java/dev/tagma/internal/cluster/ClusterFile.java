@@ -37,6 +37,7 @@ public final class ClusterFile {
         "epoch",
         "protocol",
         "f",
+        "witnesses",
         "service",
         "service-jar-sha256",
         "usig-form",
@@ -58,6 +59,7 @@ public final class ClusterFile {
         file.get("epoch").number(0, Integer.MAX_VALUE),
         protocol,
         f,
+        file.find("witnesses").map(setting -> witnesses(setting, protocol, f)).orElse(0),
         new ServiceSpec(
             file.get("service").as(ServiceSpec::parseName),
             file.find("service-jar-sha256").map(ClusterFile::digest)),
@@ -67,6 +69,11 @@ public final class ClusterFile {
             file.get("checkpoint-bytes").integer(1, Cadence.MAX_BYTES)),
         members,
         clients(file.get("clients"), taken));
+  }
+
+  private static int witnesses(Setting setting, ProtocolKind protocol, int f) {
+    int given = setting.integer(0, Limits.REPLICAS);
+    return setting.as(unused -> protocol.checkWitnesses(f, given));
   }
 
   private static List<Cluster.Member> members(Setting list, Set<Object> taken) {
@@ -133,6 +140,8 @@ public final class ClusterFile {
         # The protocol, and how many replicas may be faulty at once.
         protocol: %s
         f: %s
+        # How many replicas, the last ones, order but neither run the service nor store its state.
+        witnesses: %s
 
         # A built-in service or a class name.
         service: "%s"
@@ -151,6 +160,7 @@ public final class ClusterFile {
             cluster.epoch(),
             Spelling.of(cluster.protocol()),
             cluster.f(),
+            cluster.witnesses(),
             cluster.service().name(),
             cluster
                 .service()

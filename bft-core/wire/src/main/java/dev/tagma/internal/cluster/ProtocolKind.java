@@ -5,11 +5,52 @@ import dev.tagma.internal.yaml.Spelling;
 
 /** The protocols, with the numbers that clients and the configuration need of each. */
 public enum ProtocolKind {
-  MINBFT;
+  ZYZZYVA("zyzzyva", 3, 3),
+  ZYZZYVA5("zyzzyva", 5, 4),
+  MINBFT("minbft", 2, 2),
+  MINZYZZYVA("minbft", 2, 2);
+
+  private final String module;
+  private final int replicasPerFault;
+  private final int fastRepliesPerFault;
+
+  ProtocolKind(String module, int replicasPerFault, int fastRepliesPerFault) {
+    this.module = module;
+    this.replicasPerFault = replicasPerFault;
+    this.fastRepliesPerFault = fastRepliesPerFault;
+  }
+
+  /** Returns the Maven artifact that implements it. */
+  public String artifact() {
+    return "dev.tagma:tagma-" + module;
+  }
 
   /** Returns how many replicas tolerate {@code f} faulty ones. */
   public int replicas(int f) {
-    return 2 * f + 1;
+    return replicasPerFault * f + 1;
+  }
+
+  /**
+   * Returns how many equal speculative replies complete a call, and how many equal answers a
+   * one-round read.
+   */
+  public int fastQuorum(int f) {
+    return fastRepliesPerFault * f + 1;
+  }
+
+  /** Returns whether replicas execute slots that are not final yet. */
+  public boolean speculates() {
+    return this != MINBFT;
+  }
+
+  /** Returns whether it is safe only with a trusted counter. */
+  public boolean needsUsig() {
+    return replicasPerFault == 2;
+  }
+
+  /** Returns how many replicas may be witnesses, which leaves 2f+1 to execute. */
+  public int maxWitnesses(int f) {
+    return replicas(f) - (2 * f + 1);
   }
 
   /** Refuses any other number of replicas than the protocol's. */
@@ -18,5 +59,19 @@ public enum ProtocolKind {
       throw new ConfigException("%s with f=%s needs exactly %s replicas, but %s are given"
           .formatted(Spelling.of(this), f, replicas(f), given));
     }
+  }
+
+  public int checkWitnesses(int f, int given) {
+    if (given < 0 || given > maxWitnesses(f)) {
+      throw new ConfigException(
+          "%s with f=%s can have %s witnesses, not %s: %s replicas must execute"
+              .formatted(
+                  Spelling.of(this),
+                  f,
+                  maxWitnesses(f) == 0 ? "no" : "from 0 to " + maxWitnesses(f),
+                  given,
+                  2 * f + 1));
+    }
+    return given;
   }
 }

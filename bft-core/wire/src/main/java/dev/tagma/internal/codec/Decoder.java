@@ -115,6 +115,12 @@ public final class Decoder {
     return flag() ? Optional.of(reader.apply(this)) : Optional.empty();
   }
 
+  /** Reads one kind of message with its tag, inside another. So nothing nests without end. */
+  public <T> T tagged(int tag, Function<Decoder, T> reader) {
+    require(tag() == tag, "a message holds another of the wrong kind");
+    return reader.apply(this);
+  }
+
   /** Passes over bytes, and returns the position of the first. */
   public int skip(int length) {
     require(length <= remaining(), "the input ends early");

@@ -12,7 +12,10 @@ public enum Purpose {
   CHECKPOINT,
   BUNDLE,
   COMPLAINT,
-  CONFIRM;
+  CONFIRM,
+  ORDER,
+  VOTE,
+  VIEW_CHANGE;
 
   /** Returns what is signed: the content, bound to the cluster, the epoch, the sender and this. */
   public Digest bind(Cluster cluster, Principal sender, Digest content) {

@@ -25,18 +25,26 @@ public final class Envelope implements Encodable {
    *
    * @param first the number of the first operation in its session. Number 0 opens the session
    * @param acknowledged the client has the results of all operations below this
+   * @param commitHint the client expects no fast quorum, so replicas are to start the slow path
+   *     unasked
    */
-  public record Header(ClientId client, SessionId session, long first, long acknowledged)
+  public record Header(
+      ClientId client, SessionId session, long first, long acknowledged, boolean commitHint)
       implements Encodable {
+    public Header(ClientId client, SessionId session, long first, long acknowledged) {
+      this(client, session, first, acknowledged, false);
+    }
+
     static Header read(Decoder in) {
-      Header header = new Header(ClientId.read(in), SessionId.read(in), in.number(), in.number());
+      Header header =
+          new Header(ClientId.read(in), SessionId.read(in), in.number(), in.number(), in.flag());
       require(header.acknowledged <= header.first, "an envelope acknowledges itself");
       return header;
     }
 
     @Override
     public void writeTo(Encoder out) {
-      out.value(client).value(session).number(first).number(acknowledged);
+      out.value(client).value(session).number(first).number(acknowledged).flag(commitHint);
     }
   }
 

@@ -1,7 +1,5 @@
 package dev.tagma.internal.message;
 
-import dev.tagma.Bytes;
-import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
@@ -17,8 +15,14 @@ public sealed interface ToClient extends Encodable {
     int tag = in.tag();
     return switch (tag) {
       case REPLY ->
-        new Reply(in.number(), Position.read(in), SessionId.read(in), in.number(), results(in));
-      case ANSWERS -> new Answers(in.number(), in.number(), results(in));
+        new Reply(
+            in.number(),
+            Position.read(in),
+            Firmness.read(in),
+            SessionId.read(in),
+            in.number(),
+            Results.read(in));
+      case ANSWERS -> new Answers(in.number(), in.number(), Position.read(in), Results.read(in));
       case STATUS ->
         new Status(
             in.number(),
@@ -27,55 +31,56 @@ public sealed interface ToClient extends Encodable {
             StateRoot.read(in),
             in.flag(),
             in.flag(),
+            in.number(),
             in.number());
       default -> throw Decoder.unknown("reply", tag);
     };
   }
 
-  private static Bytes results(Decoder in) {
-    return in.bytes(Limits.FRAME_BYTES);
-  }
-
   /**
-   * The committed outcome of an envelope.
+   * The outcome of an envelope.
    *
    * @param position the sender's active view, with the envelope's own slot and history hash
    * @param results the encoded {@link Result}s of the envelope's first operations. If a limit left
    *     some out, those were not executed. If there are none, the session is not open
    */
-  record Reply(long epoch, Position position, SessionId session, long first, Bytes results)
+  record Reply(
+      long epoch,
+      Position position,
+      Firmness firmness,
+      SessionId session,
+      long first,
+      Results results)
       implements ToClient {
-    public boolean expired() {
-      return results.isEmpty();
-    }
-
     @Override
     public void writeTo(Encoder out) {
-      out.tag(REPLY).number(epoch).value(position).value(session).number(first).bytes(results);
+      out.tag(REPLY).number(epoch).value(position).tag(firmness.tag());
+      out.value(session).number(first).value(results);
     }
   }
 
   /**
    * The answers to a one-round read.
    *
+   * @param position the sender's active view, and the last slot that it had executed
    * @param results the encoded {@link Result}s of the first queries. The rest must be ordered
    */
-  record Answers(long epoch, long round, Bytes results) implements ToClient {
+  record Answers(long epoch, long round, Position position, Results results) implements ToClient {
     @Override
     public void writeTo(Encoder out) {
-      out.tag(ANSWERS).number(epoch).number(round).bytes(results);
+      out.tag(ANSWERS).number(epoch).number(round).value(position).value(results);
     }
   }
 
   /** The Merkle root of a replica's state at a checkpoint. */
-  record StateRoot(long slot, Digest root) implements Encodable {
+  record StateRoot(long slot, Digest history, Digest root) implements Encodable {
     static StateRoot read(Decoder in) {
-      return new StateRoot(in.number(), Digest.read(in));
+      return new StateRoot(in.number(), Digest.read(in), Digest.read(in));
     }
 
     @Override
     public void writeTo(Encoder out) {
-      out.number(slot).value(root);
+      out.number(slot).value(history).value(root);
     }
   }
 
@@ -89,6 +94,7 @@ public sealed interface ToClient extends Encodable {
    * @param fetching whether it is fetching the state
    * @param differedAt the last slot since it started at which its state was not the agreed one, or
    *     0
+   * @param rollbacks how often since it started it has undone slots that it had executed
    */
   record Status(
       long epoch,
@@ -97,12 +103,13 @@ public sealed interface ToClient extends Encodable {
       StateRoot latest,
       boolean active,
       boolean fetching,
-      long differedAt)
+      long differedAt,
+      long rollbacks)
       implements ToClient {
     @Override
     public void writeTo(Encoder out) {
       out.tag(STATUS).number(epoch).value(executed).value(stored).value(latest);
-      out.flag(active).flag(fetching).number(differedAt);
+      out.flag(active).flag(fetching).number(differedAt).number(rollbacks);
     }
   }
 }

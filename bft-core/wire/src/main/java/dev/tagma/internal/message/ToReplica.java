@@ -13,11 +13,15 @@ public sealed interface ToReplica extends Encodable {
   int SUBMIT = 2;
   int READ = 3;
   int ASK_STATUS = 4;
+  int SHARE = 5;
+  int ASK = 6;
 
   static ToReplica read(Decoder in) {
     int tag = in.tag();
     return switch (tag) {
-      case ATTACH -> new Attach(SessionId.read(in));
+      case ATTACH -> new Attach(SessionId.read(in), in.flag());
+      case SHARE -> new Share(Envelope.read(in));
+      case ASK -> new Ask(SessionId.read(in), in.number(), in.number(), in.flag());
       case SUBMIT -> new Submit(in.flag(), Envelope.read(in));
       case READ ->
         new Read(
@@ -30,11 +34,36 @@ public sealed interface ToReplica extends Encodable {
 
   /**
    * Asks for a session's replies to be sent on this connection, in place of any other session's.
+   *
+   * @param whole whether large results are to come whole from this replica, and not as a hash
    */
-  record Attach(SessionId session) implements ToReplica {
+  record Attach(SessionId session, boolean whole) implements ToReplica {
     @Override
     public void writeTo(Encoder out) {
-      out.tag(ATTACH).value(session);
+      out.tag(ATTACH).value(session).flag(whole);
+    }
+  }
+
+  /**
+   * A large envelope, which every replica is sent. The primary orders it, and need not pass it on.
+   */
+  record Share(Envelope envelope) implements ToReplica {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(SHARE).value(envelope);
+    }
+  }
+
+  /**
+   * Asks for an envelope's reply again, and for the slow path up to its slot.
+   *
+   * @param slot where f+1 replicas have said that it ran, which a witness cannot know
+   * @param whole whether large results are to come whole this time
+   */
+  record Ask(SessionId session, long first, long slot, boolean whole) implements ToReplica {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(ASK).value(session).number(first).number(slot).flag(whole);
     }
   }
 

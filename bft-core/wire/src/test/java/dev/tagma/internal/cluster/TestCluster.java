@@ -32,6 +32,7 @@ public record TestCluster(Path folder, Cluster cluster) {
             0,
             ProtocolKind.MINBFT,
             1,
+            0,
             new ServiceSpec("null", Optional.empty()),
             UsigForm.HMAC,
             Cadence.DEFAULT,

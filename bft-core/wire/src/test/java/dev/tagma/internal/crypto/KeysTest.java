@@ -90,6 +90,7 @@ class KeysTest {
         epoch,
         old.protocol(),
         old.f(),
+        0,
         old.service(),
         old.usigForm(),
         old.cadence(),

@@ -62,22 +62,26 @@ class CodecTest {
     Envelope envelope = envelope(
         List.of(Operation.NOTHING, new Operation(Operation.Kind.COMMAND, Bytes.utf8("put"))));
     for (ToReplica message : List.of(
-        new ToReplica.Attach(SESSION),
+        new ToReplica.Attach(SESSION, true),
+        new ToReplica.Ask(SESSION, 3, 4, true),
         new ToReplica.Submit(true, envelope),
         new ToReplica.Read(9, List.of(Bytes.utf8("q"), Bytes.EMPTY)))) {
       mutate(message, ToReplica::read);
     }
     for (ToClient message : List.of(
-        new ToClient.Reply(0, POSITION, SESSION, 5, Bytes.utf8("r")),
-        new ToClient.Answers(0, 9, Bytes.EMPTY),
+        new ToClient.Reply(
+            0, POSITION, Firmness.CERTIFIED, SESSION, 5, Results.whole(Bytes.utf8("r"))),
+        new ToClient.Answers(
+            0, 9, POSITION, Results.whole(Bytes.of(new byte[1_000])).brief()),
         new ToClient.Status(
             0,
             POSITION,
-            new ToClient.StateRoot(256, POSITION.history()),
-            new ToClient.StateRoot(512, POSITION.history()),
+            new ToClient.StateRoot(256, POSITION.history(), POSITION.history()),
+            new ToClient.StateRoot(512, POSITION.history(), POSITION.history()),
             true,
             false,
-            7))) {
+            7,
+            1))) {
       mutate(message, ToClient::read);
     }
   }

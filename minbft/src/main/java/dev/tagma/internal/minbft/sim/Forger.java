@@ -174,12 +174,7 @@ final class Forger {
   }
 
   private Position shift(Position real) {
-    return switch (scheduler.random().nextInt(20)) {
-      case 0 -> new Position(real.view(), 1L << 60, real.history());
-      case 1, 2, 3, 4, 5 -> new Position(shift(real.view()), real.slot(), real.history());
-      case 6, 7, 8 -> new Position(real.view(), real.slot(), Digest.of(real.encode()));
-      default -> new Position(real.view(), shift(real.slot()), real.history());
-    };
+    return scheduler.shift(real);
   }
 
   private List<Long> shift(List<Long> counters) {
@@ -189,6 +184,6 @@ final class Forger {
   }
 
   private long shift(long number) {
-    return Math.max(0, number + scheduler.pick(List.of(-3, -1, -1, 1, 1, 2)));
+    return scheduler.shift(number);
   }
 }

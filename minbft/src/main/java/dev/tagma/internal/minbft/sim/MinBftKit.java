@@ -1,10 +1,9 @@
 package dev.tagma.internal.minbft.sim;
 
-import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.codec.Decoder;
-import dev.tagma.internal.message.Position;
+import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.minbft.Bundle;
 import dev.tagma.internal.minbft.Evidence;
 import dev.tagma.internal.minbft.Header;
@@ -19,34 +18,31 @@ import dev.tagma.internal.minbft.Message.Confirm;
 import dev.tagma.internal.minbft.Message.Confirmed;
 import dev.tagma.internal.minbft.Message.Progress;
 import dev.tagma.internal.minbft.Message.Proof;
+import dev.tagma.internal.minbft.MinBftFactory;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.sim.ProtocolKit;
 import dev.tagma.internal.sim.Trace;
-import java.util.List;
+import java.util.Set;
+import java.util.function.Function;
 import java.util.stream.Collectors;
 
 /** Lets the simulator corrupt, watch and draw MinBFT. */
 public final class MinBftKit implements ProtocolKit {
   @Override
-  public ProtocolKind kind() {
-    return ProtocolKind.MINBFT;
+  public Set<ProtocolKind> kinds() {
+    return new MinBftFactory().kinds();
   }
 
   @Override
-  public Protocol.Factory corrupt(Protocol.Factory real, Loot loot) {
+  public Function<Host, Protocol<?>> corrupt(Protocol.Factory real, Loot loot) {
     Forger forger = new Forger(loot);
-    return new Protocol.Factory() {
-      @Override
-      public ProtocolKind kind() {
-        return real.kind();
-      }
+    return host -> new Twin(host, real, forger);
+  }
 
-      @Override
-      public Protocol<?> recover(Host host, List<Bytes> records) {
-        return new Twin(host, real, forger);
-      }
-    };
+  @Override
+  public Encodable read(Decoder in) {
+    return Message.read(in);
   }
 
   @Override
@@ -83,11 +79,11 @@ public final class MinBftKit implements ProtocolKit {
           "R%s's EVIDENCE(v%s)".formatted(evidence.sender().index(), evidence.view()));
     }
     if (message instanceof Confirm confirm) {
-      return new Trace.Label(Trace.Topic.VIEW_CHANGES, "CONFIRM" + describe(confirm.base()));
+      return new Trace.Label(Trace.Topic.VIEW_CHANGES, "CONFIRM" + Trace.brief(confirm.base()));
     }
     if (message instanceof Confirmed confirmed) {
       return new Trace.Label(
-          Trace.Topic.VIEW_CHANGES, "CONFIRMED" + describe(confirmed.position()));
+          Trace.Topic.VIEW_CHANGES, "CONFIRMED" + Trace.brief(confirmed.position()));
     }
     return Trace.named(
         message instanceof Progress ? Trace.Topic.ROUTINE : Trace.Topic.VIEW_CHANGES, message);
@@ -95,13 +91,8 @@ public final class MinBftKit implements ProtocolKit {
 
   private static String describe(Header header) {
     if (header instanceof Vote vote) {
-      return (vote instanceof Prepare ? "PREPARE" : "COMMIT") + describe(vote.position());
+      return (vote instanceof Prepare ? "PREPARE" : "COMMIT") + Trace.brief(vote.position());
     }
     return (header instanceof ViewChange ? "VIEW-CHANGE(v" : "NEW-VIEW(v") + header.view() + ")";
-  }
-
-  private static String describe(Position position) {
-    return "(v%s, %s, %s)"
-        .formatted(position.view(), position.slot(), Trace.brief(position.history()));
   }
 }

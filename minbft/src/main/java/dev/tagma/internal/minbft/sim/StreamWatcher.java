@@ -11,14 +11,16 @@ import dev.tagma.internal.minbft.Message;
 import dev.tagma.internal.minbft.Message.Confirm;
 import dev.tagma.internal.minbft.Message.Progress;
 import dev.tagma.internal.sim.ProtocolKit;
+import dev.tagma.internal.sim.RandomRun;
 import dev.tagma.internal.sim.Violation;
 import java.util.BitSet;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Set;
 
 /**
- * Checks that correct replicas keep their own promises, and counts how often they resume a stream
- * at a mark.
+ * Checks that correct replicas keep their own promises, and notes whether they resume a stream at a
+ * mark.
  */
 final class StreamWatcher implements ProtocolKit.Watcher {
   private record Reader(ReplicaId replica, ReplicaId stream) {}
@@ -27,7 +29,7 @@ final class StreamWatcher implements ProtocolKit.Watcher {
   private final Map<Reader, BitSet> delivered = new HashMap<>();
 
   private final Map<Long, Position> bases = new HashMap<>();
-  private int resumptions;
+  private boolean resumed;
 
   StreamWatcher(Cluster cluster) {
     this.cluster = cluster;
@@ -66,14 +68,14 @@ final class StreamWatcher implements ProtocolKit.Watcher {
   }
 
   @Override
-  public int resumptions() {
-    return resumptions;
+  public Set<RandomRun.Event> events() {
+    return resumed ? Set.of(RandomRun.Event.RESUMPTION) : Set.of();
   }
 
   private void onChecked(Reader reader, int checked) {
     BitSet seen = seenBy(reader);
     if (seen.nextClearBit(1) <= checked) {
-      resumptions++;
+      resumed = true;
       seen.set(1, checked + 1);
     }
   }

@@ -9,8 +9,8 @@ import dev.tagma.internal.minbft.Message;
 import dev.tagma.internal.minbft.Message.Certified;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.protocol.Snapshot;
 import dev.tagma.internal.sim.ForwardingHost;
+import dev.tagma.internal.sim.ForwardingProtocol;
 import dev.tagma.internal.usig.Ui;
 import java.util.List;
 
@@ -19,7 +19,7 @@ import java.util.List;
  * {@link Forger}. It is told the stream that the forger has really certified, its sibling's part
  * included, and carries on from there.
  */
-final class Twin implements Protocol<Message> {
+final class Twin extends ForwardingProtocol<Message> {
   private static final int REPLAYED_BUNDLES = 60;
 
   private final Host host;
@@ -43,6 +43,7 @@ final class Twin implements Protocol<Message> {
 
     @Override
     public void log(Encodable record) {
+
       if (record instanceof Entry.Sealed sealed) {
         forger.certify(sealed.bundle().headers()).forEach(this::tellAll);
       }
@@ -81,8 +82,8 @@ final class Twin implements Protocol<Message> {
   }
 
   @Override
-  public Checker<Message> checker() {
-    return inner.checker();
+  protected Protocol<Message> inner() {
+    return inner;
   }
 
   @Override
@@ -95,21 +96,6 @@ final class Twin implements Protocol<Message> {
   public void onTick() {
     inner.onTick();
     forger.improvise(inner.view()).forEach(host::broadcast);
-  }
-
-  @Override
-  public void onCertified(Ui ui) {
-    inner.onCertified(ui);
-  }
-
-  @Override
-  public void onCheckpoint(Snapshot checkpoint) {
-    inner.onCheckpoint(checkpoint);
-  }
-
-  @Override
-  public void onComplaints(long firstOpenView) {
-    inner.onComplaints(firstOpenView);
   }
 
   @Override
@@ -128,17 +114,4 @@ final class Twin implements Protocol<Message> {
       inner.advance();
     }
   }
-
-  @Override
-  public long view() {
-    return inner.view();
-  }
-
-  @Override
-  public boolean isActive() {
-    return inner.isActive();
-  }
-
-  @Override
-  public void logAgain() {}
 }

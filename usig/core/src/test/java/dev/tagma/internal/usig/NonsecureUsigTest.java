@@ -114,6 +114,7 @@ class NonsecureUsigTest {
         0,
         ProtocolKind.MINBFT,
         1,
+        0,
         new ServiceSpec("kv", Optional.empty()),
         form,
         Cadence.DEFAULT,

@@ -1,0 +1,22 @@
+package dev.tagma.internal.conformance;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.sim.Delays;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** The one-way delays from a call to its result. */
+class DelaysTest {
+  @ParameterizedTest(name = "{0}, f={1}, {2} down")
+  @CsvSource({
+    "ZYZZYVA, 1, 0, 3, 2", "ZYZZYVA, 2, 0, 3, 2", "ZYZZYVA, 1, 1, 4, 4",
+    "ZYZZYVA5, 1, 0, 3, 2", "ZYZZYVA5, 1, 1, 3, 2", "ZYZZYVA5, 2, 2, 3, 2",
+    "MINZYZZYVA, 1, 0, 3, 2", "MINZYZZYVA, 2, 0, 3, 2", "MINZYZZYVA, 1, 1, 4, 4",
+    "MINBFT, 1, 0, 3, 2", "MINBFT, 2, 0, 4, 2", "MINBFT, 1, 1, 4, 4"
+  })
+  void aWriteAndAReadTakeSoMany(ProtocolKind protocol, int f, int down, long write, long read) {
+    assertThat(Delays.count(protocol, f, down)).containsExactly(write, read);
+  }
+}

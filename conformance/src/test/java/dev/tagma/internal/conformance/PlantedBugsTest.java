@@ -1,0 +1,171 @@
+package dev.tagma.internal.conformance;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.sim.Campaign;
+import java.io.File;
+import java.io.IOException;
+import java.lang.reflect.InvocationTargetException;
+import java.net.URL;
+import java.net.URLClassLoader;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import javax.tools.ToolProvider;
+import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/**
+ * Shows that the tests have teeth. Each bug in {@code planted-bugs.txt} is compiled into a copy of
+ * one class, and the tests that it names must then fail. {@code mvn verify -pl conformance -am
+ * -Pplanted} runs them.
+ */
+class PlantedBugsTest {
+  private static final Pattern BUG = Pattern.compile(
+      "^## (.+)\nin (.+)\n- (.+)\n\\+ ?(.*)\n((?:caught by .+\n)+)", Pattern.MULTILINE);
+  private static final int RANDOM_SEEDS = 2_000;
+  private static final String CLASS_PATH = System.getProperty("java.class.path");
+
+  record Bug(String name, Path file, String sound, String planted, List<String> catchers) {
+    /** Returns the source with the bug in it. Line breaks in the sound code make no difference. */
+    String source() throws IOException {
+      String pattern =
+          Stream.of(sound.split(" ", -1)).map(Pattern::quote).collect(Collectors.joining("\\s+"));
+      Matcher place = Pattern.compile(pattern).matcher(Files.readString(file));
+      assertThat(place.results().count())
+          .as("places in %s with: %s", file, sound)
+          .isOne();
+      return place.replaceFirst(Matcher.quoteReplacement(planted));
+    }
+
+    @Override
+    public String toString() {
+      return name;
+    }
+  }
+
+  static List<Bug> bugs() throws IOException {
+    String text = Files.readString(Path.of("src/test/resources/planted-bugs.txt"));
+    List<Bug> bugs = BUG.matcher(text)
+        .results()
+        .map(bug -> new Bug(
+            bug.group(1),
+            sourceOf(bug.group(2)),
+            bug.group(3),
+            bug.group(4),
+            bug.group(5)
+                .lines()
+                .map(line -> line.substring("caught by ".length()))
+                .toList()))
+        .toList();
+    assertThat(bugs)
+        .hasSize((int) text.lines().filter(line -> line.startsWith("## ")).count());
+    return bugs;
+  }
+
+  @ParameterizedTest(name = "{0}")
+  @MethodSource("bugs")
+  void itStillFitsTheCode(Bug bug) throws IOException {
+    assertThat(bug.source()).contains(bug.planted());
+  }
+
+  @ParameterizedTest(name = "{0}")
+  @MethodSource("bugs")
+  @EnabledIfSystemProperty(
+      named = "tagma.planted",
+      matches = "true",
+      disabledReason = "run with -Pplanted")
+  void itIsCaught(Bug bug, @TempDir Path folder) throws Exception {
+    Path source = Files.writeString(folder.resolve(bug.file().getFileName()), bug.source());
+    assertThat(ToolProvider.getSystemJavaCompiler()
+            .run(
+                null,
+                null,
+                null,
+                "-proc:none",
+                "-cp",
+                CLASS_PATH,
+                "-d",
+                folder.toString(),
+                source.toString()))
+        .isZero();
+    List<URL> path = new ArrayList<>(List.of(folder.toUri().toURL()));
+    for (String entry : CLASS_PATH.split(File.pathSeparator, -1)) {
+      path.add(Path.of(entry).toUri().toURL());
+    }
+    try (URLClassLoader loader =
+        new URLClassLoader(path.toArray(URL[]::new), ClassLoader.getPlatformClassLoader())) {
+      for (String catcher : bug.catchers()) {
+        Throwable failure = failureOf(loader, catcher);
+        assertThat(failure)
+            .as("the failure of %s, with '%s'", catcher, bug)
+            .isNotNull()
+            .isNotInstanceOf(LinkageError.class);
+        System.out.printf(
+            "%s: caught by %s: %.160s%n",
+            bug, catcher, String.valueOf(failure.getMessage()).strip().replaceAll("\\s+", " "));
+      }
+    }
+  }
+
+  /**
+   * Runs a test, which passes without the bug since the build runs it too, and returns null if it
+   * passes now. It is named as {@code package.Class.method} or {@code random runs}, with {@code on
+   * PROTOCOL} if it takes one.
+   */
+  private static Throwable failureOf(ClassLoader loader, String catcher)
+      throws ReflectiveOperationException {
+    String[] words = catcher
+        .replace("random runs", "conformance.PlantedBugsTest$RandomRuns.run")
+        .split(" on ", -1);
+    int dot = words[0].lastIndexOf('.');
+    Class<?> type = loader.loadClass("dev.tagma.internal." + words[0].substring(0, dot));
+    var constructor = type.getDeclaredConstructors()[0];
+    var method = type.getDeclaredMethod(words[0].substring(dot + 1));
+    constructor.setAccessible(true);
+    method.setAccessible(true);
+    Object instance = words.length == 1
+        ? constructor.newInstance()
+        : constructor.newInstance(loader
+            .loadClass(ProtocolKind.class.getName())
+            .getField(words[1].toUpperCase(Locale.ROOT))
+            .get(null));
+    try {
+      method.invoke(instance);
+      return null;
+    } catch (InvocationTargetException e) {
+      return e.getCause();
+    }
+  }
+
+  record RandomRuns(ProtocolKind protocol) {
+    void run() {
+      for (long first = 1; first < RANDOM_SEEDS; first += 20) {
+        assertThat(Campaign.run(protocol, 1, first, first + 19).failures())
+            .extracting(Throwable::getMessage)
+            .isEmpty();
+      }
+    }
+  }
+
+  private static Path sourceOf(String type) {
+    String module = type.substring(0, type.indexOf('.'));
+    return Path.of(
+        switch (module) {
+          case "minbft", "zyzzyva" -> "../" + module;
+          case "client" -> "../bft-core/client";
+          default -> "../bft-core/replica";
+        },
+        "src/main/java/dev/tagma/internal",
+        type.replace('.', '/') + ".java");
+  }
+}

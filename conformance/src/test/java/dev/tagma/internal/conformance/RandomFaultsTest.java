@@ -1,0 +1,65 @@
+package dev.tagma.internal.conformance;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.sim.Campaign;
+import dev.tagma.internal.sim.Oracle;
+import dev.tagma.internal.sim.RandomRun;
+import java.util.List;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+
+/** The first seeds of the simulator. {@code tagma sim} runs more. */
+class RandomFaultsTest {
+  private static final long SEEDS = Long.getLong("tagma.seeds", 100);
+
+  @ParameterizedTest
+  @EnumSource(ProtocolKind.class)
+  void faultsAndLiesBreakNoPropertyAndReachTheRarePaths(ProtocolKind protocol) {
+    Campaign campaign = Campaign.run(protocol, 1, 1, SEEDS);
+
+    assertThat(campaign.failures()).isEmpty();
+    assertThat(campaign.commands()).isGreaterThan(50 * campaign.runs());
+    assertThat(campaign.coverage().keySet())
+        .allMatch(event -> campaign.coverage().get(event) > 0 == isPossible(protocol, event));
+    assertThat(List.of(
+            RandomRun.Event.VIEW_CHANGE,
+            RandomRun.Event.STATE_TRANSFER,
+            RandomRun.Event.RESUMPTION,
+            RandomRun.Event.ROLLBACK,
+            RandomRun.Event.WITNESSES,
+            RandomRun.Event.BYZANTINE_REPLICA))
+        .filteredOn(event -> isPossible(protocol, event))
+        .allMatch(event -> campaign.coverage().get(event) > campaign.runs() / 5);
+  }
+
+  @ParameterizedTest
+  @EnumSource(ProtocolKind.class)
+  void norDoTwoFaultyReplicas(ProtocolKind protocol) {
+    assertThat(Campaign.run(protocol, 2, 1, SEEDS / 10).failures()).isEmpty();
+  }
+
+  @ParameterizedTest
+  @EnumSource(ProtocolKind.class)
+  void aSeedReplaysExactly(ProtocolKind protocol) {
+    RandomRun.Report first = run(protocol, 7);
+
+    assertThat(run(protocol, 7)).isEqualTo(first);
+    assertThat(run(protocol, 8).fingerprint()).isNotEqualTo(first.fingerprint());
+  }
+
+  private static boolean isPossible(ProtocolKind protocol, RandomRun.Event event) {
+
+    return switch (event) {
+      case RESUMPTION -> protocol.needsUsig();
+      case MISBEHAVIOUR, WITNESSES -> !protocol.needsUsig();
+      case ROLLBACK -> protocol.speculates();
+      default -> true;
+    };
+  }
+
+  private static RandomRun.Report run(ProtocolKind protocol, long seed) {
+    return new RandomRun(protocol, 1, seed, new Oracle(protocol)).run();
+  }
+}

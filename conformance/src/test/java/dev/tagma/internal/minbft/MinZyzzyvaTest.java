@@ -1,0 +1,180 @@
+package dev.tagma.internal.minbft;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.message.Firmness;
+import dev.tagma.internal.message.SessionId;
+import dev.tagma.internal.message.ToClient;
+import dev.tagma.internal.message.ToReplica;
+import dev.tagma.internal.minbft.Header.Commit;
+import dev.tagma.internal.minbft.Header.Prepare;
+import dev.tagma.internal.minbft.Message.Checkpoint;
+import dev.tagma.internal.minbft.Message.Confirm;
+import dev.tagma.internal.minbft.Message.Confirmed;
+import dev.tagma.internal.replica.PeerMessage;
+import dev.tagma.internal.script.Script;
+import dev.tagma.internal.sim.SimKeys;
+import dev.tagma.internal.sim.SimReplica;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+
+/** What a speculative reply promises in MinZyzzyva, and how a replica keeps that promise. */
+class MinZyzzyvaTest {
+  private final Script s = new Script(ProtocolKind.MINZYZZYVA, 1, 1, Cadence.DEFAULT);
+
+  @Test
+  void theFastPathSpendsOneCounterValue() {
+    s.startAllBut().write(2);
+    s.settle();
+    List<Long> before = spent();
+
+    s.write(10);
+    s.settle();
+
+    assertThat(spent()).containsExactly(before.get(0) + 10, before.get(1), before.get(2));
+  }
+
+  @Test
+  void aReplyAndAVoteThatFollowAHiddenViewChangeCompleteNothingAndMakeNothingStable() {
+    Script tight = Script.withInterval(ProtocolKind.MINZYZZYVA, 3).startAllBut();
+    tight.open("a");
+    Faulty liar = new Faulty(tight, 1);
+    Evidence empty = liar.viewChange(1);
+    tight.wires.heal().drop("0>2").drop("2>0").drop("c>2", ToReplica.Submit.class);
+    tight.call("a");
+    tight.settle();
+
+    liar.commit();
+    liar.sendStream(0);
+    ToClient.Reply reply = tight.wires.last("0>c", ToClient.Reply.class);
+    tight.tellClients(
+        1,
+        new ToClient.Reply(
+            0, reply.position(), Firmness.FINAL, reply.session(), reply.first(), reply.results()));
+    tight.settle();
+
+    assertThat(tight.completed("a")).isFalse();
+    assertThat(tight.status(0).latest().slot()).isEqualTo(3);
+    assertThat(tight.wires.sent("0>*", Checkpoint.class)).isEmpty();
+    liar.lead(empty, 2);
+    liar.propose("b", 2);
+    tight.depose(1, 2);
+    tight.finish();
+    assertThat(tight.order()).isEqualTo("b a");
+  }
+
+  @Test
+  void whatCompletedOnAllRepliesSurvivesWithOneWitnessThatHadNotVoted() {
+    oneWitnessKeeps(() -> {});
+  }
+
+  @Test
+  void itSurvivesAPowerCutOfThatWitness() {
+    oneWitnessKeeps(() -> {
+      s.sim.replica(2).cutPower();
+      s.start(2);
+    });
+  }
+
+  /**
+   * Replica 1 certifies an empty VIEW-CHANGE, helps a to complete, and then builds view 1 with
+   * replica 2.
+   */
+  private void oneWitnessKeeps(Runnable meanwhile) {
+    s.startAllBut().open("a");
+    Faulty liar = new Faulty(s, 1);
+    Evidence empty = liar.viewChange(1);
+    s.wires.heal().drop("c>*", ToReplica.Ask.class).drop("c>2", ToReplica.Submit.class);
+    s.call("a");
+    s.sim.scheduler().runFor(5);
+    liar.echoReplies(2);
+    assertThat(s.completed("a")).isTrue();
+    long slot = s.sim.executed(2);
+    assertThat(s.wires.sent("2>*", Commit.class)).allMatch(commit -> commit.slot() < slot);
+    s.wires.drop("0>2").drop("2>0");
+    meanwhile.run();
+
+    liar.lead(empty, 2);
+
+    assertThat(liar.tip.slot()).isEqualTo(slot);
+  }
+
+  @Test
+  void aPowerCutAtAnyStepOfLeavingWhileTheUsigIsBusyLosesNoVote() {
+    for (int step = 0; step < 30; step++) {
+      Script run = new Script(ProtocolKind.MINZYZZYVA, 1, step, Cadence.DEFAULT).startAllBut();
+      run.write(2);
+      run.settle();
+      run.write(2);
+      long slot = run.wires.last("0>*", Prepare.class).slot();
+      run.sim.replica(0).kill();
+      run.isolate(2);
+      SimReplica witness = run.sim.replica(2);
+      witness.pauseStage("usig", 100);
+
+      // It votes for an earlier slot, which the USIG is still working on when the view ends.
+      run.actor(SimKeys.READER)
+          .sendBytes(new ToReplica.Ask(new SessionId(1, 1), 0, slot - 1, false).encode(), 2);
+      run.sim.scheduler().runFor(20);
+      witness.failAfter(step, witness::cutPower);
+      run.depose(0, 2);
+      witness.heal();
+      run.depose(0, 2);
+
+      assertThat(run.wires
+              .last("2>1", Evidence.class)
+              .own()
+              .highestVote(0)
+              .orElseThrow()
+              .slot())
+          .isEqualTo(slot);
+      assertThat(run.wires.sent("2>*", Commit.class))
+          .extracting(Commit::slot)
+          .endsWith(slot - 1, slot);
+    }
+  }
+
+  @Test
+  void aViewThatWasLeftBringsNoReplyOnItsCertificate() {
+    s.startAllBut().open("a");
+    s.wires.heal().drop("*>0", Confirm.class, Confirmed.class);
+    s.depose(0, 1);
+    s.isolate(0);
+    s.depose(1, 0);
+    s.call("a");
+    s.settle();
+
+    s.sim.replica(0).hearFromAPeer(PeerMessage.ofProtocol(s.wires.last("1>*", Confirmed.class)));
+    s.settle();
+
+    assertThat(s.status(0).active()).isFalse();
+    assertThat(s.wires.sent("0>c", ToClient.Reply.class))
+        .allMatch(reply -> reply.position().view() == 0);
+    s.finish();
+  }
+
+  @Test
+  void nothingIsPromisedInANewViewBeforeItsBaseHasCommitted() {
+    s.startAllBut().open("a");
+    s.wires
+        .heal()
+        .drop("*>c", ToClient.Reply.class)
+        .drop("c>*", ToReplica.Ask.class)
+        .drop("c>12", ToReplica.Submit.class);
+    s.call("a");
+    s.sim.scheduler().runFor(5);
+    s.wires.drop("c>*", ToReplica.Submit.class).drop("*>2", Commit.class);
+
+    s.depose(0, 1);
+
+    assertThat(s.wires.sent("2>c", ToClient.Reply.class))
+        .allMatch(reply -> reply.position().view() == 0);
+    s.finish();
+  }
+
+  private List<Long> spent() {
+    return s.sim.replicas().stream().map(SimReplica::counterValuesSpent).toList();
+  }
+}

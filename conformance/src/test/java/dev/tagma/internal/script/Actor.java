@@ -1,0 +1,25 @@
+package dev.tagma.internal.script;
+
+import dev.tagma.internal.cluster.Principal;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.sim.Puppet;
+import dev.tagma.internal.sim.Simulation;
+
+/** A process that says what a script has it say. */
+public class Actor extends Puppet {
+  private final Simulation sim;
+
+  public Actor(Simulation sim, Principal identity) {
+    this.sim = sim;
+    sim.network().join(identity, this);
+    sim.scheduler().runFor(1);
+  }
+
+  public final void sendBytes(byte[] message, int... replicas) {
+    for (int index : replicas) {
+      ReplicaId replica = new ReplicaId(index);
+      sim.await("the actor is connected", () -> isConnected(replica));
+      say(replica, message);
+    }
+  }
+}

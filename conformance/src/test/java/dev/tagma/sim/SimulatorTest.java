@@ -1,0 +1,156 @@
+package dev.tagma.sim;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.tagma.Bytes;
+import dev.tagma.Service;
+import dev.tagma.State;
+import dev.tagma.Transaction;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Supplier;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** The simulator as a service's author uses it. */
+class SimulatorTest {
+  private static final Bytes ACCOUNTS = Bytes.utf8("account/");
+
+  /**
+   * Moves 1 from the account that the first byte names to the second's, unless the first is at its
+   * limit.
+   */
+  private static class Bank implements Service {
+    @Override
+    public Bytes execute(Bytes command, Transaction tx) {
+      if (add(tx, command.slice(0, 1), -1) < -3) {
+        throw new IllegalStateException("overdrawn");
+      }
+      add(tx, command.slice(1, 2), 1);
+      return Bytes.utf8(tx.time() + " " + tx.random().nextInt());
+    }
+
+    @Override
+    public Bytes query(Bytes account, State state) {
+      return state.get(ACCOUNTS.concat(account)).orElse(Bytes.utf8("0"));
+    }
+
+    long add(Transaction tx, Bytes account, long amount) {
+      long balance =
+          Long.parseLong(tx.get(ACCOUNTS.concat(account)).map(Bytes::toUtf8).orElse("0")) + amount;
+      tx.put(ACCOUNTS.concat(account), Bytes.utf8(Long.toString(balance)));
+      return balance;
+    }
+  }
+
+  private static Simulator of(Supplier<Bank> banks) {
+    return Simulator.of(banks)
+        .commands(random -> Bytes.utf8("" + random.nextInt(5) + random.nextInt(5)))
+        .queries(random -> Bytes.utf8("" + random.nextInt(5)));
+  }
+
+  private static void assertBalanced(State state) {
+    long total = 0;
+    for (Map.Entry<Bytes, Bytes> account : state.scan(ACCOUNTS)) {
+      total += Long.parseLong(account.getValue().toUtf8());
+    }
+    assertThat(total).as("the total").isZero();
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"zyzzyva", "zyzzyva5", "minbft", "minzyzzyva"})
+  void aDeterministicServicePassesAlsoWhereDisksFailItsReadsAndCommandsAreRolledBack(
+      String protocol) {
+    AtomicInteger checks = new AtomicInteger();
+
+    of(Bank::new)
+        .invariant(SimulatorTest::assertBalanced)
+        .invariant(state -> checks.incrementAndGet())
+        .cluster(protocol, 1)
+        .run(1, 12);
+
+    assertThat(checks).hasValueGreaterThan(1_500);
+  }
+
+  @Test
+  void largeCommandsAndFiveReplicasPass() {
+    AtomicInteger checks = new AtomicInteger();
+
+    Simulator.of(Bank::new)
+        .commands(random -> Bytes.of(new byte[20_000]))
+        .invariant(state -> checks.incrementAndGet())
+        .cluster("MinBFT", 2)
+        .run(1, 3);
+
+    assertThat(checks).hasPositiveValue();
+  }
+
+  @Test
+  void aClockInAWriteIsNamedWithItsSeedCommandAndKey() {
+    assertFails("the key", "stamp", () -> new Bank() {
+      @Override
+      public Bytes execute(Bytes command, Transaction tx) {
+        tx.put(Bytes.utf8("stamp"), Bytes.utf8("" + System.nanoTime()));
+        return super.execute(command, tx);
+      }
+    });
+  }
+
+  @Test
+  void aFieldThatARestartLosesIsFound() {
+    assertFails("two executions of the command", " gave ", () -> new Bank() {
+      private int calls;
+
+      @Override
+      public Bytes execute(Bytes command, Transaction tx) {
+        return Bytes.utf8("call " + ++calls);
+      }
+    });
+  }
+
+  @Test
+  void aQueryThatDependsOnAFieldIsFound() {
+    assertFails("the query", "a new instance", () -> new Bank() {
+      private int calls;
+
+      @Override
+      public Bytes query(Bytes account, State state) {
+        return Bytes.utf8("call " + ++calls);
+      }
+    });
+  }
+
+  @Test
+  void aBrokenInvariantIsReportedWithItsOwnMessage() {
+    Simulator leaky = of(() -> new Bank() {
+      @Override
+      long add(Transaction tx, Bytes account, long amount) {
+        return super.add(tx, account, amount < 0 ? amount : 2 * amount);
+      }
+    });
+
+    assertThatThrownBy(() -> leaky.invariant(SimulatorTest::assertBalanced).run(1, 1))
+        .isInstanceOf(AssertionError.class)
+        .hasMessageContainingAll("seed 1", "an invariant fails after the command", "the total");
+  }
+
+  @Test
+  void wrongUseIsRefused() {
+    assertThatThrownBy(() -> Simulator.of(Bank::new).run(1, 1))
+        .hasMessageContaining("commands(...)");
+    assertThatThrownBy(() -> of(Bank::new).run(2, 1)).hasMessageContaining("below the first");
+    assertThatThrownBy(() -> of(Bank::new).cluster("minbtf", 1))
+        .isInstanceOf(IllegalArgumentException.class)
+        .hasMessageContaining("minbft");
+    assertThatThrownBy(() -> of(Bank::new).cluster("minbft", 0))
+        .hasMessageContaining("from 1 to 10");
+  }
+
+  private static void assertFails(String words, String moreWords, Supplier<Bank> banks) {
+    assertThatThrownBy(() -> of(banks).run(1, 5))
+        .isInstanceOf(AssertionError.class)
+        .hasMessageContainingAll("on seed ", "the service is not deterministic", words, moreWords);
+  }
+}

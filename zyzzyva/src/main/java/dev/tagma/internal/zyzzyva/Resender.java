@@ -1,0 +1,90 @@
+package dev.tagma.internal.zyzzyva;
+
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.protocol.Host;
+import dev.tagma.internal.zyzzyva.Message.Confirmed;
+import dev.tagma.internal.zyzzyva.Message.FillHole;
+import dev.tagma.internal.zyzzyva.Message.Progress;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Repairs the loss of messages. Replicas tell each other where they stand, also when idle, and each
+ * passes on what another lacks. So a faulty primary cannot starve a replica, nor keep two logs
+ * apart, by speaking only to some.
+ */
+final class Resender {
+  private static final int TICKS_PER_REPORT = 2;
+  private static final int TICKS_PER_REPEAT = 6;
+
+  /** What this replica had when a peer's report came. */
+  private record Exchange(Progress ours, long tick) {}
+
+  private final Host host;
+  private final Checkpoints checkpoints;
+  private final Map<ReplicaId, Exchange> last = new HashMap<>();
+  private final Set<ReplicaId> filled = new HashSet<>();
+  private long ticks;
+
+  Resender(Host host, Checkpoints checkpoints) {
+    this.host = host;
+    this.checkpoints = checkpoints;
+  }
+
+  /** Takes a tick, and what this replica has said that still waits for the others. */
+  void onTick(Progress ours, List<? extends Message> open) {
+    filled.clear();
+    if (ticks % TICKS_PER_REPORT == 0) {
+      host.broadcast(ours);
+    }
+    if (ticks++ % TICKS_PER_REPEAT == 0) {
+      open.forEach(host::broadcast);
+    }
+  }
+
+  void onFillHole(ReplicaId peer, FillHole hole, NormalCase normalCase) {
+    if (filled.add(peer)) {
+      normalCase.orderFor(hole.known()).ifPresent(order -> host.send(peer, order));
+    }
+  }
+
+  /**
+   * Resends only what the peer already lacked at its last report, and so is not merely on its way.
+   *
+   * @param installed the first certificate of the last view in which this replica was active
+   * @param normalCase null between views
+   */
+  void onProgress(
+      ReplicaId peer,
+      Progress theirs,
+      Progress ours,
+      Confirmed installed,
+      @Nullable NormalCase normalCase) {
+    Exchange before = last.get(peer);
+    if (before != null && before.tick() == ticks) {
+      return;
+    }
+    last.put(peer, new Exchange(ours, ticks));
+    if (before == null) {
+      return;
+    }
+    if (theirs.stable() < before.ours().stable()) {
+      host.send(peer, checkpoints.proof().orElseThrow());
+    }
+    long view = theirs.ordered().view();
+    if (view < installed.view() || (view == installed.view() && !theirs.active())) {
+      host.send(peer, installed.above(theirs.stable()));
+    } else if (normalCase != null && theirs.active() && view == installed.view()) {
+      if (theirs.ordered().slot() <= before.ours().ordered().slot()) {
+        onFillHole(peer, new FillHole(theirs.ordered()), normalCase);
+      }
+      if (Math.max(theirs.certified(), theirs.stable()) < before.ours().certified()) {
+        host.send(peer, normalCase.best());
+      }
+    }
+  }
+}

@@ -1,0 +1,21 @@
+package dev.tagma.internal.zyzzyva;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.protocol.Host;
+import dev.tagma.internal.protocol.Protocol;
+import java.util.List;
+import java.util.Set;
+
+/** Provides the protocols {@code zyzzyva} and {@code zyzzyva5}. */
+public final class ZyzzyvaFactory implements Protocol.Factory {
+  @Override
+  public Set<ProtocolKind> kinds() {
+    return Set.of(ProtocolKind.ZYZZYVA, ProtocolKind.ZYZZYVA5);
+  }
+
+  @Override
+  public Protocol<?> recover(Host host, List<Bytes> records) {
+    return new Zyzzyva(host, records);
+  }
+}
