@@ -81,18 +81,16 @@ class FaultyViewTest {
     assertThat(s.view(1)).isZero();
   }
 
-  @ParameterizedTest
-  @ValueSource(longs = {3, Decoder.NUMBER_LIMIT - 1})
-  void aLiarsProofAgainstItselfInAViewThatHasNotBegunEndsNone(long view) {
-    Faulty liar = new Faulty(s, 3);
-    Function<String, Order> order = name -> Order.sign(
-        s.sim.keys().keyring(new ReplicaId(3)),
-        new ReplicaId(3),
-        view,
-        Faulty.extend(liar.start, List.of(s.batch(name))));
+  @Test
+void aLiarsProofAgainstItselfInAViewThatHasNotBegunEndsNone() {
+  Faulty liar = new Faulty(s, 3);
+  ReplicaId id = new ReplicaId(3);
 
+  for (long view : List.of(3L, Decoder.NUMBER_LIMIT - 1)) {
+    Function<String, Order> order = name -> Order.sign(s.sim.keys().keyring(id), id, view, Faulty.extend(liar.start, List.of(s.batch(name))));
     liar.send(new Misbehaviour(order.apply("a"), order.apply("b")), 0, 1, 2);
     s.settle();
+  }
 
     assertThat(s.sim.network().rejections()).isEmpty();
     assertThat(s.sim.highestView()).isZero();
