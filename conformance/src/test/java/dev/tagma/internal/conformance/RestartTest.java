@@ -7,20 +7,17 @@ import dev.tagma.Bytes;
 import dev.tagma.Service;
 import dev.tagma.State;
 import dev.tagma.Transaction;
-import dev.tagma.internal.client.Outcome;
 import dev.tagma.internal.cluster.Cadence;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.replica.PeerMessage;
 import dev.tagma.internal.script.Script;
-import dev.tagma.internal.sim.SimClient;
 import dev.tagma.internal.sim.SimKeys;
 import dev.tagma.internal.sim.SimReplica;
 import dev.tagma.internal.sim.Simulation;
 import dev.tagma.internal.stage.Halt;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -146,22 +143,6 @@ class RestartTest {
 
     assertThat(sim.replica(0).disk().bytes()).isLessThan(early * 3 / 2);
     assertThat(sim.replica(1).disk().bytes()).isLessThan(early * 3 / 2);
-  }
-
-  @Test
-  void checkpointsThatFallDueByBytesInsideOneBundleDoNotStallItsMark() {
-    Script tiny = new Script(protocol, 1, 1, new Cadence(1, 1)).startAllBut(2);
-    List<SimClient> clients = Stream.generate(
-            () -> tiny.sim.newClient(SimKeys.WRITERS.get(1), 120_000))
-        .limit(12)
-        .toList();
-
-    List<SimClient.Pending> calls = clients.stream()
-        .map(client -> tiny.oracle.write(client, false, 3 << 20))
-        .toList();
-
-    assertThat(calls)
-        .allSatisfy(call -> assertThat(tiny.sim.await(call)).isInstanceOf(Outcome.Done.class));
   }
 
   @Test

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.Cadence;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.Result;
@@ -17,6 +18,7 @@ import dev.tagma.internal.sim.SimKeys;
 import dev.tagma.internal.sim.SimReplica;
 import dev.tagma.internal.stage.Halt;
 import java.util.List;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -100,5 +102,20 @@ class CounterTest {
     assertThat(five.wires.sent("2>c", ToClient.Answers.class))
         .extracting(answer -> Result.readAll(answer.results().bytes()).size())
         .containsExactly(0, 1);
+  }
+
+  @Test
+  void checkpointsThatFallDueByBytesInsideOneBundleDoNotStallItsMark() {
+    Script tiny = new Script(protocol, 1, 1, new Cadence(1, 1)).start(0, 1);
+    List<SimClient> clients = Stream.generate(
+            () -> tiny.sim.newClient(SimKeys.WRITERS.get(1), 120_000))
+        .limit(12)
+        .toList();
+
+    List<SimClient.Pending> calls = clients.stream()
+        .map(client -> tiny.oracle.write(client, false, 3 << 20))
+        .toList();
+
+    calls.forEach(tiny::complete);
   }
 }

@@ -1,14 +1,12 @@
 package dev.tagma.internal.minbft;
 
-import dev.tagma.internal.message.Position;
-import dev.tagma.internal.script.ConstantService;
-import dev.tagma.Bytes;
-
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cadence;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.message.Firmness;
+import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.SessionId;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
@@ -18,6 +16,7 @@ import dev.tagma.internal.minbft.Message.Checkpoint;
 import dev.tagma.internal.minbft.Message.Confirm;
 import dev.tagma.internal.minbft.Message.Confirmed;
 import dev.tagma.internal.replica.PeerMessage;
+import dev.tagma.internal.script.ConstantService;
 import dev.tagma.internal.script.Script;
 import dev.tagma.internal.sim.SimKeys;
 import dev.tagma.internal.sim.SimReplica;
@@ -179,34 +178,36 @@ class MinZyzzyvaTest {
   }
 
   @Test
-void aReplicaThatIsAboutToFetchTheStateCallsNoDroppedSlotFinal() {
-  Script tight = Script.withInterval(ProtocolKind.MINZYZZYVA, 4);
-  SimReplica odd = tight.sim.replica(0);
-  odd.setService(() -> new ConstantService(Bytes.EMPTY));
-  tight.startAllBut().open("a");
-  // It finds that its state differs only once it has a reply out for a slot that nobody else has.
-  odd.pauseStage("checkpoint", 3_000);
-  tight.wires.heal(); tight.submit("x y", 0); tight.wires.drop("0>*").drop("c>12", ToReplica.Submit.class);
-  tight.call("a");
-  tight.sim.scheduler().runFor(10);
-  Position dropped = tight.wires.last("0>c", ToClient.Reply.class).position();
-  tight.wires.drop("c>0", ToReplica.Submit.class).drop("*>0", Confirmed.class, Confirm.class);
-  tight.depose(0, 1);
-  odd.pauseStage("log", 5_000);
-  tight.complain(1, 0, 1);
-  tight.settle();
+  void aReplicaThatIsAboutToFetchTheStateCallsNoDroppedSlotFinal() {
+    Script tight = Script.withInterval(ProtocolKind.MINZYZZYVA, 4);
+    SimReplica odd = tight.sim.replica(0);
+    odd.setService(() -> new ConstantService(Bytes.EMPTY));
+    tight.startAllBut().open("a");
+    // It finds that its state differs only once it has a reply out for a slot that nobody else has.
+    odd.pauseStage("checkpoint", 3_000);
+    tight.wires.heal();
+    tight.submit("x y", 0);
+    tight.wires.drop("0>*").drop("c>12", ToReplica.Submit.class);
+    tight.call("a");
+    tight.sim.scheduler().runFor(10);
+    Position dropped = tight.wires.last("0>c", ToClient.Reply.class).position();
+    tight.wires.drop("c>0", ToReplica.Submit.class).drop("*>0", Confirmed.class, Confirm.class);
+    tight.depose(0, 1);
+    odd.pauseStage("log", 5_000);
+    tight.complain(1, 0, 1);
+    tight.settle();
 
-  // View 2 gives that slot to another batch, and commits it, while the fetch waits for the disk.
-tight.wires.heal().drop("0>*");
-  tight.sim.scheduler().runFor(8_000);
+    // View 2 gives that slot to another batch, and commits it, while the fetch waits for the disk.
+    tight.wires.heal().drop("0>*");
+    tight.sim.scheduler().runFor(8_000);
 
-  assertThat(tight.status(0).differedAt()).isEqualTo(4);
-  assertThat(tight.wires.sent("0>c", ToClient.Reply.class))
-      .filteredOn(reply -> reply.position().history().equals(dropped.history()))
-      .allMatch(reply -> reply.firmness() == Firmness.SPECULATIVE);
-}
+    assertThat(tight.status(0).differedAt()).isEqualTo(4);
+    assertThat(tight.wires.sent("0>c", ToClient.Reply.class))
+        .filteredOn(reply -> reply.position().history().equals(dropped.history()))
+        .allMatch(reply -> reply.firmness() == Firmness.SPECULATIVE);
+  }
 
-private List<Long> spent() {
+  private List<Long> spent() {
     return s.sim.replicas().stream().map(SimReplica::counterValuesSpent).toList();
   }
 }

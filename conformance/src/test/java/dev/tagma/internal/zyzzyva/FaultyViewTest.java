@@ -82,15 +82,16 @@ class FaultyViewTest {
   }
 
   @Test
-void aLiarsProofAgainstItselfInAViewThatHasNotBegunEndsNone() {
-  Faulty liar = new Faulty(s, 3);
-  ReplicaId id = new ReplicaId(3);
+  void aLiarsProofAgainstItselfInAViewThatHasNotBegunEndsNone() {
+    Faulty liar = new Faulty(s, 3);
+    ReplicaId id = new ReplicaId(3);
 
-  for (long view : List.of(3L, Decoder.NUMBER_LIMIT - 1)) {
-    Function<String, Order> order = name -> Order.sign(s.sim.keys().keyring(id), id, view, Faulty.extend(liar.start, List.of(s.batch(name))));
-    liar.send(new Misbehaviour(order.apply("a"), order.apply("b")), 0, 1, 2);
-    s.settle();
-  }
+    for (long view : List.of(3L, Decoder.NUMBER_LIMIT - 1)) {
+      Function<String, Order> order = name -> Order.sign(
+          s.sim.keys().keyring(id), id, view, Faulty.extend(liar.start, List.of(s.batch(name))));
+      liar.send(new Misbehaviour(order.apply("a"), order.apply("b")), 0, 1, 2);
+      s.settle();
+    }
 
     assertThat(s.sim.network().rejections()).isEmpty();
     assertThat(s.sim.highestView()).isZero();

@@ -38,6 +38,7 @@ final class NormalCase {
 
   private @Nullable Vote highestVote;
   private boolean mayAskForHole = true;
+  private long trimmedAt;
 
   /** Begins with a history that is this view's, and the best certificate for it. */
   NormalCase(Host host, Checkpoints checkpoints, Certificate best) {
@@ -184,7 +185,6 @@ final class NormalCase {
       }
       offered = null;
     }
-    tally.dropUpTo(settled());
   }
 
   /** The slot is always above the base, which the view's first certificate covers. */
@@ -200,6 +200,7 @@ final class NormalCase {
   private void store(Certificate certificate) {
     if (certificate.slot() > best.slot()) {
       best = certificate;
+      tally.dropUpTo(best.slot());
       host.log(new Entry.Kept(certificate));
     }
   }
@@ -219,6 +220,10 @@ final class NormalCase {
   }
 
   private void trim() {
+    if (trimmedAt == checkpoints.stableSlot()) {
+      return;
+    }
+    trimmedAt = checkpoints.stableSlot();
     long needed = Math.max(
         history.end(), checkpoints.stableSlot() - host.cluster().cadence().window());
     orders.onStable(checkpoints.stable(), needed);

@@ -58,7 +58,9 @@ final class Orders {
 
   /** Returns the batches that follow a history, which are none unless it lies on this log. */
   Collection<Digest> after(long slot, Digest history) {
-    return passesThrough(slot, history) ? batches.tailMap(slot, false).values() : List.of();
+    return slot < end() && passesThrough(slot, history)
+        ? batches.tailMap(slot, false).values()
+        : List.of();
   }
 
   /** Takes an ORDER of this view, if it extends the log. */

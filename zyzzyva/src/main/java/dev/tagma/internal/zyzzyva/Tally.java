@@ -50,6 +50,9 @@ final class Tally {
 
   /** Returns the slots up to one that have new votes, and takes those as counted. */
   List<Long> takeChanged(long last) {
+    if (changed.isEmpty()) {
+      return List.of();
+    }
     Set<Long> due = changed.headSet(last, true);
     List<Long> slots = List.copyOf(due);
     due.clear();

@@ -27,6 +27,7 @@ final class Observer extends Puppet {
 
   private final boolean speculates;
   private boolean rolledBack;
+  private boolean news;
 
   Observer(Scheduler scheduler, Cluster cluster, Predicate<ReplicaId> isCorrect) {
     speculates = cluster.protocol().speculates();
@@ -44,6 +45,13 @@ final class Observer extends Puppet {
     return latest;
   }
 
+  /** Returns whether a replica has answered since the last call. */
+  boolean takeNews() {
+    boolean had = news;
+    news = false;
+    return had;
+  }
+
   boolean hasRolledBack() {
     return rolledBack;
   }
@@ -55,6 +63,7 @@ final class Observer extends Puppet {
     if (isCorrect.test(replica)
         && Decoder.decode(message, ToClient::read) instanceof ToClient.Status status) {
       latest.put(replica, status);
+      news = true;
       rolledBack |= status.rollbacks() > 0;
       if (!status.fetching()) {
         Violation.checkAgreed(

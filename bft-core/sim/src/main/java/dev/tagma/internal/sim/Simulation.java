@@ -136,6 +136,9 @@ public final class Simulation {
   public void awaitAgreement() {
     observer.latest().clear();
     await("the replicas agree", () -> {
+      if (!observer.takeNews()) {
+        return false;
+      }
       Map<ReplicaId, ToClient.Status> latest = observer.latest();
       List<ToClient.Status> all = correct.stream()
           .filter(SimReplica::isUp)
