@@ -46,11 +46,10 @@ final class ChaosClients {
         .toList();
     threads.forEach(Thread::start);
     for (int next; (next = System.in.read()) >= 0; ) {
-      for (AtomicLong count : next == '\n' ? completed : List.<AtomicLong>of()) {
-        long target = count.get() + CALLS_PER_STEP;
-        Shell.await(() -> count.get() >= target);
+      if (next == '\n') {
+        awaitMoreCalls();
+        System.out.println("served");
       }
-      System.out.println("served");
     }
     running = false;
     for (Thread thread : threads) {
@@ -58,6 +57,12 @@ final class ChaosClients {
     }
     histories.forEach(history -> System.out.println(
         history.violation().orElse("linearizable: " + history.size() + " calls")));
+  }
+
+  private void awaitMoreCalls() throws InterruptedException {
+    long[] before = completed.stream().mapToLong(AtomicLong::get).toArray();
+    Shell.await(() -> IntStream.range(0, CLIENTS)
+        .allMatch(id -> completed.get(id).get() >= before[id] + CALLS_PER_STEP));
   }
 
   /** One client is impatient, so that some outcomes are unknown. */

@@ -13,7 +13,6 @@ import java.util.Random;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /**
@@ -38,8 +37,12 @@ class ChaosIT extends ShellTestBase {
     }
   }
 
+  static List<ProtocolKind> killed() {
+    return allOr(ProtocolKind.MINZYZZYVA);
+  }
+
   @ParameterizedTest
-  @EnumSource(ProtocolKind.class)
+  @MethodSource("killed")
   void killsAndPausesLeaveTheHistoryLinearizable(ProtocolKind protocol) throws Exception {
     shell.use(protocol);
     shell.init("c");

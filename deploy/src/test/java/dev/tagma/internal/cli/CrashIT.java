@@ -15,6 +15,7 @@ import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.BooleanSupplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
@@ -69,6 +70,12 @@ class CrashIT extends ShellTestBase {
 
     Bytes item(long number) {
       return counter.concat(Bytes.utf8("/" + number));
+    }
+
+    /** Returns a test of whether this many more writes than now have been acknowledged. */
+    BooleanSupplier hasWritten(int more) {
+      long target = acknowledged.get() + more;
+      return () -> acknowledged.get() >= target || done.isDone();
     }
 
     long finish() {
@@ -129,10 +136,10 @@ class CrashIT extends ShellTestBase {
   }
 
   private void awaitMoreWrites() throws InterruptedException {
-    for (Writer writer : writers) {
-      long target = writer.acknowledged.get() + WRITES_PER_ROUND / WRITERS;
-      Shell.await(() -> writer.acknowledged.get() >= target || writer.done.isDone());
-    }
+    List<BooleanSupplier> progress = writers.stream()
+        .map(writer -> writer.hasWritten(WRITES_PER_ROUND / WRITERS))
+        .toList();
+    Shell.await(() -> progress.stream().allMatch(BooleanSupplier::getAsBoolean));
   }
 
   private static long count(KvClient kv, Bytes prefix) {

@@ -7,10 +7,11 @@ import dev.tagma.internal.server.ClusterPlan;
 import dev.tagma.internal.yaml.Spelling;
 import java.io.IOException;
 import java.nio.file.Files;
+import java.util.List;
 import java.util.regex.Pattern;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.MethodSource;
 
 /** Follows the README's example word for word, in a folder outside the checkout. */
 class ReadmeIT extends ShellTestBase {
@@ -31,8 +32,12 @@ class ReadmeIT extends ShellTestBase {
         .failed(2, "service.jar is not the jar that cluster.yaml names");
   }
 
+  static List<ProtocolKind> protocols() {
+    return allOr(ProtocolKind.ZYZZYVA5);
+  }
+
   @ParameterizedTest
-  @EnumSource(names = "MINBFT", mode = EnumSource.Mode.EXCLUDE)
+  @MethodSource("protocols")
   void theProtocolsNameIsAllThatChanges(ProtocolKind protocol) throws IOException {
     runExample(protocol);
 
