@@ -191,16 +191,17 @@ class MinZyzzyvaTest {
     tight.call("a");
     tight.sim.scheduler().runFor(10);
     Position dropped = tight.wires.last("0>c", ToClient.Reply.class).position();
-    tight.wires.drop("c>0", ToReplica.Submit.class).drop("*>0", Confirmed.class, Confirm.class);
-    tight.depose(0, 1);
-    odd.pauseStage("log", 5_000);
-    tight.complain(1, 0, 1);
-    tight.settle();
+    odd.pauseStage("log", 20_000);
+    tight.complain(0, 0);
+    tight.sim.scheduler().runFor(3_000);
 
-    // View 2 gives that slot to another batch, and commits it, while the fetch waits for the disk.
+    // View 1 gives that slot to another batch, and commits it, while the fetch waits for the disk.
     tight.wires.heal().drop("0>*");
-    tight.sim.scheduler().runFor(8_000);
+    tight.depose(0, 1, 2);
+    tight.sim.scheduler().runFor(20_000);
 
+    assertThat(tight.completed("a")).isTrue();
+    assertThat(tight.view(0)).isOne();
     assertThat(tight.status(0).differedAt()).isEqualTo(4);
     assertThat(tight.wires.sent("0>c", ToClient.Reply.class))
         .filteredOn(reply -> reply.position().history().equals(dropped.history()))
