@@ -8,10 +8,13 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.message.Firmness;
 import dev.tagma.internal.message.Position;
+import dev.tagma.internal.message.SessionId;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
+import dev.tagma.internal.replica.PeerMessage;
 import dev.tagma.internal.script.Script;
 import dev.tagma.internal.sim.SimClient;
+import dev.tagma.internal.sim.SimKeys;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
@@ -188,6 +191,29 @@ class SpeculationTest {
 
     allReply.accept(index -> at);
     assertThat(write.outcome()).isPresent();
+  }
+
+  @Test
+  void aQuestionAboutASlotThatAFetchIsAboutToPassIsDropped() {
+    Script tight = Script.withInterval(protocol, Script.INTERVAL).startAllBut();
+    tight.write(2);
+    tight.settle();
+    long slot = tight.status(2).executed().slot();
+    tight.isolate(2);
+    tight.write(8 * Script.WINDOW);
+    tight.wires.heal().forget();
+    tight.sim.await(
+        "it has heard of a stable checkpoint",
+        () -> !tight.wires.sent("2>*", PeerMessage.WantHistory.class).isEmpty());
+
+    tight
+        .actor(SimKeys.READER)
+        .sendBytes(new ToReplica.Ask(new SessionId(1, 1), 0, slot, false).encode(), 2);
+    tight.settle();
+    tight.settle();
+
+    assertThat(tight.wires.sent("2>*", PeerMessage.WantState.class)).isNotEmpty();
+    tight.finish();
   }
 
   private void begin() {

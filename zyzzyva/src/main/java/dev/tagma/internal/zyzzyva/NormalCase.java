@@ -125,7 +125,10 @@ final class NormalCase {
   }
 
   void onAsked(long slot) {
-    tally.mark(slot);
+    // The host's history may be short of the stable checkpoint, and about to skip to there.
+    if (slot > settled()) {
+      tally.mark(slot);
+    }
   }
 
   void onTick() {
