@@ -9,6 +9,7 @@ import dev.tagma.internal.sim.Simulation;
 public class Actor extends Puppet {
   private final Simulation sim;
 
+  @SuppressWarnings("this-escape") // The network calls only Puppet, which is whole by then.
   public Actor(Simulation sim, Principal identity) {
     this.sim = sim;
     sim.network().join(identity, this);
