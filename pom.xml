@@ -21,7 +21,9 @@
     <module>bft-core/api</module>
     <module>bft-core/wire</module>
     <module>bft-core/client</module>
+    <module>usig/daemon</module>
     <module>usig/core</module>
+    <module>usig/tpm</module>
     <module>bft-core/replica</module>
     <module>bft-core/sim</module>
     <module>minbft</module>
@@ -90,7 +92,17 @@
       </dependency>
       <dependency>
         <groupId>dev.tagma</groupId>
+        <artifactId>tagma-usig-daemon</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.tagma</groupId>
         <artifactId>tagma-usig</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.tagma</groupId>
+        <artifactId>tagma-usig-tpm</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>
@@ -133,6 +145,18 @@
         <artifactId>AmazonCorrettoCryptoProvider</artifactId>
         <version>2.5.0</version>
         <classifier>linux-x86_64</classifier>
+      </dependency>
+      <!-- Its own cryptography and its Windows device are not used. -->
+      <dependency>
+        <groupId>com.microsoft.azure</groupId>
+        <artifactId>TSS.Java</artifactId>
+        <version>1.0.0</version>
+        <exclusions>
+          <exclusion>
+            <groupId>*</groupId>
+            <artifactId>*</artifactId>
+          </exclusion>
+        </exclusions>
       </dependency>
       <dependency>
         <groupId>org.rocksdb</groupId>

@@ -12,12 +12,16 @@
   </parent>
 
   <artifactId>tagma-usig</artifactId>
-  <description>The trusted counter's interface, and its nonsecure back end.</description>
+  <description>The trusted counter as a replica sees it: its interface, its client, and the checks of UIs.</description>
 
   <dependencies>
     <dependency>
       <groupId>dev.tagma</groupId>
       <artifactId>tagma-wire</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.tagma</groupId>
+      <artifactId>tagma-usig-daemon</artifactId>
     </dependency>
   </dependencies>
 </project>

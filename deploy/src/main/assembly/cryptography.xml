@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!-- The signed libraries, without their jar signatures. Checking those costs each start of a JVM
-     most of a second, and keeps their classes out of the shared archive. Tagma uses neither library
+     most of a second, and keeps their classes out of the shared archive. Tagma uses none of them
      for the JCE services that need a signed provider. -->
 <assembly xmlns="http://maven.apache.org/ASSEMBLY/2.2.0"
           xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
@@ -17,6 +17,7 @@
       <includes>
         <include>org.bouncycastle:*</include>
         <include>software.amazon.cryptools:*</include>
+        <include>com.microsoft.azure:*</include>
       </includes>
       <unpack>true</unpack>
       <unpackOptions>

@@ -30,6 +30,7 @@
       <excludes>
         <exclude>org.bouncycastle:*</exclude>
         <exclude>software.amazon.cryptools:*</exclude>
+        <exclude>com.microsoft.azure:*</exclude>
       </excludes>
     </dependencySet>
     <!-- Without this, RocksDB unpacks its library at each start, and a killed replica leaves it behind. -->

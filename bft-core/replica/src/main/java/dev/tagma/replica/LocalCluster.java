@@ -6,11 +6,13 @@ import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.server.ClusterCreator;
 import dev.tagma.internal.server.ClusterPlan;
 import dev.tagma.internal.server.ReplicaFolder;
-import dev.tagma.internal.usig.UsigBackend;
+import dev.tagma.internal.usig.UsigKeys;
 import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.Spelling;
 import java.io.IOException;
@@ -68,7 +70,13 @@ public final class LocalCluster implements AutoCloseable {
       String name = services.get().getClass().getName();
       try {
         ClusterCreator.create(
-            folder, ClusterPlan.local(kind, f, name, UsigBackend.NONSECURE, Durability.SYNC));
+            folder,
+            ClusterPlan.local(
+                kind,
+                f,
+                name,
+                new UsigKeys(UsigBackend.NONSECURE, UsigForm.HMAC),
+                Durability.SYNC));
       } catch (IOException e) {
         throw new UncheckedIOException("cannot make a cluster in " + folder, e);
       }

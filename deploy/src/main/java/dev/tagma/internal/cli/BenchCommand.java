@@ -81,7 +81,8 @@ final class BenchCommand implements Callable<Integer> {
               .formatted(MAX_OUTSTANDING, MAX_OUTSTANDING_BYTES));
     }
     TemporaryCluster.run(
-        ClusterPlan.local(protocol.kind, 1, "null", usig.backend, durability.level), this::measure);
+        ClusterPlan.local(protocol.kind, 1, "null", usig.localCounters(), durability.level),
+        this::measure);
     return 0;
   }
 

@@ -41,12 +41,11 @@ final class DemoCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws Exception {
-    int replicas = protocol.replicas(1);
+    ClusterPlan plan = ClusterPlan.local(protocol, 1, "kv", usig.localCounters(), Durability.SYNC);
     System.out.printf(
         "Starting %s replicas on %s, each in a process of its own.%n",
-        replicas, Spelling.of(protocol));
-    TemporaryCluster.run(
-        ClusterPlan.local(protocol, 1, "kv", usig.backend, Durability.SYNC), DemoCommand::show);
+        plan.hosts().size(), Spelling.of(protocol));
+    TemporaryCluster.run(plan, DemoCommand::show);
     System.out.println("\nStopped the replicas, and removed their folder.");
     return 0;
   }

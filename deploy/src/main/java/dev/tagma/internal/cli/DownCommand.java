@@ -7,14 +7,14 @@ import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Parameters;
 
-@Command(name = "down", description = "Stops the local replicas.")
+@Command(name = "down", description = "Stops the local replicas and their trusted counters.")
 final class DownCommand implements Callable<Integer> {
   @Parameters(paramLabel = "DIR", description = "The cluster's folder.")
   private Path folder = Path.of("");
 
   @Override
   public Integer call() throws IOException, InterruptedException {
-    List<ReplicaProcess> stopped = LocalReplicas.toStop(folder).stop();
+    List<LocalProcess> stopped = LocalMembers.toStop(folder).stop();
     stopped.forEach(process -> System.out.println(process + " stopped"));
     if (stopped.isEmpty()) {
       System.out.println("No replica of " + folder + " was running.");

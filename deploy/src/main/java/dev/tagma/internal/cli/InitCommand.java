@@ -6,6 +6,9 @@ import dev.tagma.internal.cluster.ServiceSpec;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.server.ClusterCreator;
 import dev.tagma.internal.server.ClusterPlan;
+import dev.tagma.internal.usig.CounterSource;
+import dev.tagma.internal.usig.EnrolledCounters;
+import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
@@ -44,8 +47,16 @@ final class InitCommand implements Callable<Integer> {
   @Option(
       names = "--usig-form",
       paramLabel = "FORM",
-      description = "How counters certify messages: hmac (the default) or signature.")
-  private UsigForm usigForm = UsigForm.HMAC;
+      description =
+          "How counters certify messages: signature, or hmac (the default where it is possible).")
+  private @Nullable UsigForm usigForm;
+
+  @Option(
+      names = {"--enrolments", "--enrollments"},
+      split = ",",
+      paramLabel = "FILE",
+      description = "What 'tagma enrol' printed on each replica's host, in place of new counters.")
+  private @Nullable List<Path> enrolments;
 
   @Option(
       names = "--service",
@@ -83,8 +94,7 @@ final class InitCommand implements Callable<Integer> {
         witnesses,
         ServiceSpec.parseName(service),
         Optional.ofNullable(serviceJar),
-        usig.backend,
-        usigForm,
+        counters(),
         durability.level,
         hosts == null
             ? ClusterPlan.loopback(protocol.kind, f)
@@ -95,6 +105,20 @@ final class InitCommand implements Callable<Integer> {
     System.out.printf(
         "Made a cluster of %s replicas in %s. Start it with: tagma up %s%n",
         cluster.size(), folder, folder);
+    if (enrolments == null && usig.backend().isTpm()) {
+      System.err.println(
+          "Its TPMs are emulators, which stop no intruder. 'tagma enrol' sets up a real one.");
+    }
     return 0;
+  }
+
+  private CounterSource counters() {
+    if (enrolments == null) {
+      return usig.counters(Optional.ofNullable(usigForm));
+    }
+    ConfigException.require(usigForm != UsigForm.HMAC, "enrolled counters have the signature form");
+    EnrolledCounters counters = EnrolledCounters.read(enrolments, protocol.kind.replicas(f));
+    counters.pins().forEach(pin -> usig.check(pin.backend(), "an enrolled counter"));
+    return counters;
   }
 }

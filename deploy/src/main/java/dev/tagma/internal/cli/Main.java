@@ -2,10 +2,11 @@ package dev.tagma.internal.cli;
 
 import dev.tagma.client.TagmaException;
 import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.stage.Halt;
-import dev.tagma.internal.usig.UsigBackend;
+import dev.tagma.internal.usig.daemon.Refusal;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.Spelling;
@@ -39,6 +40,8 @@ public final class Main {
       UpCommand.class,
       DownCommand.class,
       ReplicaCommand.class,
+      EnrolCommand.class,
+      UsigCommand.class,
       StatusCommand.class,
       KvCommand.class,
       BenchCommand.class,
@@ -112,6 +115,7 @@ public final class Main {
       System.err.println("tagma: " + Text.reason(error));
     } else if (error instanceof IllegalArgumentException
         || error instanceof Halt
+        || error instanceof Refusal
         || error instanceof TagmaException) {
       System.err.println("tagma: " + error.getMessage());
     } else {

@@ -4,13 +4,16 @@ import com.fasterxml.jackson.core.JsonGenerator;
 import dev.tagma.internal.client.StatusProbe;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.yaml.Spelling;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.stream.Stream;
@@ -52,7 +55,9 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
         .mapToInt(member -> member.address().toString().length())
         .max()
         .orElseThrow();
-    String start = "%-7s  %-" + width + "s  ";
+    // Without a use for a counter, its column is left out.
+    String start =
+        "%-7s  %-" + width + "s  " + (cluster.protocol().needsUsig() ? "%-9s  " : "%.0s");
     String rest = "%-7s  %4s  %9s  %-12s  %10s  %s\n";
     StringBuilder text = new StringBuilder("%s, f=%s, epoch %s\n"
         .formatted(Spelling.of(cluster.protocol()), cluster.f(), cluster.epoch()));
@@ -60,6 +65,7 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
         start + rest,
         "replica",
         "address",
+        "usig",
         "role",
         "view",
         "executed",
@@ -68,7 +74,10 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
         "state root"));
     for (StatusProbe.Report report : reports) {
       text.append(String.format(
-          start, report.replica().index(), cluster.member(report.replica()).address()));
+          start,
+          report.replica().index(),
+          cluster.member(report.replica()).address(),
+          Spelling.of(backend(report.replica()))));
       text.append(report
           .status()
           .map(status -> String.format(
@@ -89,7 +98,50 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
           .ifPresent(
               status -> notes(status).forEach(note -> text.append(report.replica() + note + "\n")));
     }
+    exposures().forEach(text::append);
     return text.toString();
+  }
+
+  /** Returns a line for each way in which counters give no protection. */
+  private List<String> exposures() {
+    Map<String, List<String>> exposed = new LinkedHashMap<>();
+    for (StatusProbe.Report report : reports) {
+      if (protects(report).equals(Optional.of(false))) {
+        exposed
+            .computeIfAbsent(exposure(backend(report.replica())), unused -> new ArrayList<>())
+            .add(Integer.toString(report.replica().index()));
+      }
+    }
+    return exposed.entrySet().stream()
+        .map(each -> "%s %s: no protection against an intruder, since the counter %s\n"
+            .formatted(
+                each.getValue().size() == 1 ? "replica" : "replicas",
+                String.join(", ", each.getValue()),
+                each.getKey()))
+        .toList();
+  }
+
+  private static String exposure(UsigBackend backend) {
+    return switch (backend) {
+      case NONSECURE -> "is in the replica's JVM";
+      case DAEMON -> "runs as the replica's user, or the replica as root";
+      case XEN -> "is not in dom0: the replica is no guest of Xen";
+      case TPM12, TPM2 -> "is in an emulated TPM";
+    };
+  }
+
+  /** Returns whether a replica's counter protects, if it has a use for one and that is known. */
+  private Optional<Boolean> protects(StatusProbe.Report report) {
+    if (!cluster.protocol().needsUsig()) {
+      return Optional.empty();
+    }
+    return backend(report.replica()) == UsigBackend.NONSECURE
+        ? Optional.of(false)
+        : report.status().map(ToClient.Status::usigProtects);
+  }
+
+  private UsigBackend backend(ReplicaId replica) {
+    return cluster.member(replica).usig().backend();
   }
 
   private List<String> notes(ToClient.Status status) {
@@ -145,6 +197,9 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
     out.writeNumberField("id", report.replica().index());
     out.writeBooleanField("up", status.isPresent());
     out.writeBooleanField("witness", cluster.isWitness(report.replica()));
+    out.writeStringField(
+        "usig", cluster.protocol().needsUsig() ? Spelling.of(backend(report.replica())) : null);
+    out.writeObjectField("usigProtects", protects(report).orElse(null));
     out.writeObjectField("view", status.map(known -> known.executed().view()).orElse(null));
     out.writeBooleanField(
         "primary", status.isPresent() && isPrimary(report.replica(), status.get()));

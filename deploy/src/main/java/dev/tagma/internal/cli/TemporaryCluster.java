@@ -22,7 +22,7 @@ final class TemporaryCluster implements AutoCloseable {
   }
 
   private @Nullable Path folder;
-  private @Nullable LocalReplicas replicas;
+  private @Nullable LocalMembers members;
   private volatile boolean interrupted;
 
   private TemporaryCluster() {}
@@ -54,15 +54,15 @@ final class TemporaryCluster implements AutoCloseable {
     }
     folder = Files.createTempDirectory("tagma-");
     ClusterCreator.create(folder, plan);
-    replicas = LocalReplicas.toStart(folder);
-    replicas.start(true);
+    members = LocalMembers.toStart(folder);
+    members.start(true);
   }
 
   synchronized void restart(int replica) throws IOException, InterruptedException {
     if (interrupted) {
       throw new InterruptedException();
     }
-    requireNonNull(replicas).restart(replica, true);
+    requireNonNull(members).replicas().restart(replica, true);
   }
 
   synchronized Path folder() {
@@ -74,12 +74,12 @@ final class TemporaryCluster implements AutoCloseable {
   }
 
   synchronized ProcessHandle process(int replica) throws IOException {
-    return requireNonNull(replicas).processes().get(replica).handle().orElseThrow();
+    return requireNonNull(members).replicas().processes().get(replica).handle().orElseThrow();
   }
 
-  /** Throws if a replica has ended. */
+  /** Throws if a replica or a counter has ended. */
   synchronized void checkAlive() throws IOException {
-    for (ReplicaProcess process : requireNonNull(replicas).processes()) {
+    for (LocalProcess process : requireNonNull(members).all()) {
       process.checkAlive();
     }
   }
@@ -87,10 +87,8 @@ final class TemporaryCluster implements AutoCloseable {
   @Override
   public synchronized void close() {
     try {
-      if (replicas != null) {
-        for (ReplicaProcess process : replicas.processes()) {
-          process.kill();
-        }
+      if (members != null) {
+        members.all().forEach(LocalProcess::kill);
       }
       if (folder != null && Files.exists(folder)) {
         Folders.delete(folder);

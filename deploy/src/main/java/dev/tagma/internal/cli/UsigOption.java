@@ -1,10 +1,52 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.usig.UsigBackend;
+import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.cluster.UsigForm;
+import dev.tagma.internal.usig.CounterSource;
+import dev.tagma.internal.usig.UsigKeys;
+import dev.tagma.internal.usig.tpm.EmulatedTpms;
+import dev.tagma.internal.yaml.ConfigException;
+import dev.tagma.internal.yaml.Spelling;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
-/** The choice of trusted counter, for the commands that make a cluster. */
+/** The choice of trusted counter. */
 final class UsigOption {
-  @Option(names = "--usig", paramLabel = "B", description = "The trusted counter: nonsecure.")
-  UsigBackend backend = UsigBackend.NONSECURE;
+  @Option(
+      names = "--usig",
+      paramLabel = "B",
+      description =
+          "The trusted counter: nonsecure (a new cluster's default), daemon, xen, tpm12 or tpm2.")
+  private @Nullable UsigBackend given;
+
+  UsigBackend backend() {
+    return Objects.requireNonNullElse(given, UsigBackend.NONSECURE);
+  }
+
+  /** Returns what makes the counters of a new cluster, by default in the faster form. */
+  CounterSource counters(Optional<UsigForm> form) {
+    form.ifPresent(chosen -> chosen.check(List.of(backend())));
+    return backend().isTpm()
+        ? new EmulatedTpms(backend())
+        : new UsigKeys(backend(), form.orElse(UsigForm.HMAC));
+  }
+
+  /** Returns what makes the counters of a cluster that runs on this machine alone. */
+  CounterSource localCounters() {
+    ConfigException.require(
+        backend() != UsigBackend.XEN,
+        "xen needs guests of a Xen host. 'xen/demo' in the distribution boots one under QEMU");
+    return counters(Optional.empty());
+  }
+
+  /** Refuses a counter that exists already, and is not of the kind that was asked for. */
+  void check(UsigBackend actual, String whose) {
+    if (given != null && given != actual) {
+      throw new ConfigException("%s is %s, not %s; 'tagma init' chooses a cluster's counters"
+          .formatted(whose, Spelling.of(actual), Spelling.of(given)));
+    }
+  }
 }

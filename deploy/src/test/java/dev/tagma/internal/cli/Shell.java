@@ -148,7 +148,7 @@ final class Shell implements AutoCloseable {
 
   private Optional<ProcessHandle> running(int id) {
     try {
-      return new ReplicaProcess(folder.resolve("c/replica-" + id)).handle();
+      return LocalProcess.replica(folder.resolve("c/replica-" + id)).handle();
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }

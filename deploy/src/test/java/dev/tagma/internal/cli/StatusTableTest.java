@@ -82,7 +82,8 @@ class StatusTableTest {
         true,
         false,
         differedAt,
-        0);
+        0,
+        false);
   }
 
   private static ToClient.StateRoot root(long slot, String state) {

@@ -145,7 +145,7 @@ final class NormalCase {
     while (!open.isEmpty() && open.element() <= Math.max(committed, stable)) {
       open.remove();
     }
-    if (own.isFree() && open.size() < OPEN_VOTES) {
+    if (own.isFree() && host.isUsigRested() && open.size() < OPEN_VOTES) {
       // Requests wait while a bundle is on its way, so batches grow with the load.
       int room = isPrimary() && history.end() >= stable ? OPEN_VOTES - open.size() : 0;
       while (room > 0 && mayAdd(history.end() + 1)) {

@@ -27,7 +27,7 @@ public final class ClientCore implements Receiver {
   private final Cluster cluster;
   private final Clock clock;
   private final Replicas replicas;
-  private final RetryTimer timer = new RetryTimer();
+  private final RetryTimer timer;
   private final Session session;
   private final OneRoundReads reads;
 
@@ -40,6 +40,7 @@ public final class ClientCore implements Receiver {
   public ClientCore(Keyring keyring, ClientId self, Clock clock, LongSupplier nonces) {
     this.cluster = keyring.cluster();
     this.clock = clock;
+    timer = new RetryTimer(cluster.usigMillis());
     replicas = new Replicas(cluster, nonces.getAsLong());
     session = new Session(keyring, self, replicas, timer, nonces);
     reads = new OneRoundReads(cluster, replicas);

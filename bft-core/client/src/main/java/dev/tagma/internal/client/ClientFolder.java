@@ -23,6 +23,11 @@ public record ClientFolder(Path path, Cluster cluster, ClientId id, Duration tim
   private static final int FORMAT = 1;
   private static final int DEFAULT_TIMEOUT_SECONDS = 15;
 
+  /**
+   * A call may wait for its session to open, for a primary to be replaced, and then for its turn.
+   */
+  private static final int UIS_IN_A_TIMEOUT = 20;
+
   public static ClientFolder read(Path path) {
     if (!Files.exists(path.resolve(FILE))) {
       throw new ConfigException(
@@ -41,11 +46,11 @@ public record ClientFolder(Path path, Cluster cluster, ClientId id, Duration tim
     }
     int seconds = file.find("timeout-seconds")
         .map(setting -> setting.integer(1, MAX_TIMEOUT_SECONDS))
-        .orElse(DEFAULT_TIMEOUT_SECONDS);
+        .orElse(defaultTimeoutSeconds(cluster));
     return new ClientFolder(path, cluster, id, Duration.ofSeconds(seconds));
   }
 
-  public static void writeSettings(Path path, ClientId id) throws IOException {
+  public static void writeSettings(Path path, Cluster cluster, ClientId id) throws IOException {
     Files.writeString(
         path.resolve(FILE), """
         # A Tagma client. Whoever can read keys/ can act as it.
@@ -56,7 +61,11 @@ public record ClientFolder(Path path, Cluster cluster, ClientId id, Duration tim
 
         # How long a call waits for its result.
         timeout-seconds: %s
-        """.formatted(FORMAT, id.name(), DEFAULT_TIMEOUT_SECONDS));
+        """.formatted(FORMAT, id.name(), defaultTimeoutSeconds(cluster)));
+  }
+
+  private static int defaultTimeoutSeconds(Cluster cluster) {
+    return DEFAULT_TIMEOUT_SECONDS + UIS_IN_A_TIMEOUT * cluster.usigMillis() / 1000;
   }
 
   public Keyring keyring() {

@@ -8,9 +8,15 @@ final class RetryTimer {
   private static final long MAX_BACKOFF_MILLIS = 2_000;
   private static final int ROUND_TRIPS = 4;
 
+  private final long leastWait;
   private double roundTripMillis;
   private long wait = MIN_MILLIS;
   private long due;
+
+  /** Makes one that never resends what may only be waiting for a slow trusted counter. */
+  RetryTimer(int usigMillis) {
+    leastWait = 2L * usigMillis;
+  }
 
   long roundTripMillis() {
     return (long) roundTripMillis;
@@ -30,7 +36,7 @@ final class RetryTimer {
   }
 
   void restart(long now) {
-    wait = patience();
+    wait = Math.max(leastWait, patience());
     due = now + wait;
   }
 
@@ -39,7 +45,7 @@ final class RetryTimer {
     if (now < due) {
       return false;
     }
-    wait = Math.min(2 * wait, Math.max(MAX_BACKOFF_MILLIS, patience()));
+    wait = Math.min(2 * wait, Math.max(MAX_BACKOFF_MILLIS, Math.max(leastWait, patience())));
     due = now + wait;
     return true;
   }

@@ -65,6 +65,9 @@ public interface Host {
   /** Asks the USIG for a UI, which comes to {@link Protocol#onCertified}. */
   void certify(long counter, Digest message);
 
+  /** Returns false while a throttled USIG would only keep a call waiting. It is advice. */
+  boolean isUsigRested();
+
   /**
    * Makes a batch of the requests that wait, appends it to the history, and sends it to the other
    * replicas. Returns false if none wait, or the pipeline has no room.

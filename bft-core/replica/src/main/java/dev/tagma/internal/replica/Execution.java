@@ -27,6 +27,7 @@ import java.util.Deque;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
+import java.util.function.BooleanSupplier;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -54,6 +55,7 @@ final class Execution {
   private final Stage stage;
   private final Downstream downstream;
   private final Routes routes;
+  private final BooleanSupplier usigProtects;
   private final Function<Snapshot, Machine> machines;
   private final Deque<Slot> queue = new ArrayDeque<>();
 
@@ -92,6 +94,7 @@ final class Execution {
     epoch = cluster.epoch();
     stage = environment.stages().apply("execute");
     routes = new Routes(epoch);
+    usigProtects = environment.usigProtects();
     machines = checkpoint -> cluster.isWitness(self)
         ? new Witness(checkpoint, routes)
         : new StateMachine(
@@ -229,7 +232,8 @@ final class Execution {
             active,
             machine == null,
             differedAt,
-            rollbacks)
+            rollbacks,
+            usigProtects.getAsBoolean())
         .encode());
   }
 

@@ -34,7 +34,7 @@ final class Leadership implements WaitingRoom.Office {
   Leadership(
       ReplicaId self,
       Cluster cluster,
-      long timeoutMillis,
+      Patience patience,
       Peers peers,
       Complaints complaints,
       BiConsumer<Envelope, Consumer<Boolean>> execution) {
@@ -43,7 +43,7 @@ final class Leadership implements WaitingRoom.Office {
     this.peers = peers;
     this.complaints = complaints;
     this.execution = execution;
-    patience = new Patience(timeoutMillis);
+    this.patience = patience;
     suspicion = new Suspicion(patience, this::complain);
     room = new WaitingRoom(patience, this);
   }

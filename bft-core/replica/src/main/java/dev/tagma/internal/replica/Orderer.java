@@ -17,6 +17,7 @@ import dev.tagma.internal.protocol.Snapshot;
 import dev.tagma.internal.protocol.Trail;
 import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.stage.Stage;
+import dev.tagma.internal.usig.Ui;
 import dev.tagma.internal.usig.Usig;
 import dev.tagma.internal.util.Warnings;
 import java.util.Base64;
@@ -65,6 +66,7 @@ final class Orderer implements Host {
   private final Peers peers = new Peers();
   private final Complaints complaints;
   private final Leadership leadership;
+  private final UsigPace usigPace;
   private final Bases bases;
   private final BatchExchange batches;
   private final Outlines outlines;
@@ -100,10 +102,11 @@ final class Orderer implements Host {
     catchUp = new CatchUp(ledger, outbox, peers, batches, feed);
     bases = new Bases(ledger, outbox, batches, feed);
     complaints = new Complaints(self, keyring, outbox, peers, recovered.complaints());
+    usigPace = new UsigPace(environment.clock(), keyring.cluster().usigMillis());
     leadership = new Leadership(
         self,
         keyring.cluster(),
-        environment.timeoutMillis(),
+        new Patience(environment.timeoutMillis(), usigPace::latencyMillis),
         peers,
         complaints,
         downstream::recall);
@@ -180,6 +183,11 @@ final class Orderer implements Host {
       leadership.onAsked(slot);
       protocol().onAsked(slot);
     }
+  }
+
+  void onCertified(Ui ui) {
+    usigPace.onAnswer();
+    protocol().onCertified(ui);
   }
 
   void onCheckpoint(Snapshot checkpoint) {
@@ -359,7 +367,15 @@ final class Orderer implements Host {
   @Override
   public void certify(long counter, Digest message) {
     Usig opened = requireNonNull(usig);
-    outbox.afterDurable(() -> downstream.certify(opened, counter, message));
+    outbox.afterDurable(() -> {
+      usigPace.onCall();
+      downstream.certify(opened, counter, message);
+    });
+  }
+
+  @Override
+  public boolean isUsigRested() {
+    return usigPace.isRested();
   }
 
   @Override
@@ -402,7 +418,7 @@ final class Orderer implements Host {
     }
     add(batch);
     batches.forget(batch.digest());
-    leadership.onBatch(wallMillis() - batch.time(), catchUp.isBehind());
+    leadership.onBatch(wallMillis() - batch.time() - usigPace.latencyMillis(), catchUp.isBehind());
     return true;
   }
 

@@ -1,6 +1,7 @@
 package dev.tagma.internal.replica;
 
 import dev.tagma.internal.protocol.Protocol;
+import java.util.function.LongSupplier;
 
 /**
  * How long a primary may keep this replica waiting. Waits are measured on a clock of their own,
@@ -31,14 +32,22 @@ final class Patience {
   /** A view that made progress has not failed, unless it ended within so many timeouts. */
   private static final int TIMEOUTS_IN_A_GOOD_VIEW = 4;
 
+  /**
+   * A request waits for the primary's UI and then for a backup's, and each of those for one that
+   * was begun before it. A view change takes no more.
+   */
+  private static final int UIS_IN_A_WAIT = 4;
+
   private final long baseMillis;
+  private final LongSupplier usigMillis;
   private long ticksInView;
   private long now;
   private int doublings;
   private boolean viewHasProgressed;
   private long ticksAtThisTimeout;
 
-  Patience(long baseMillis) {
+  Patience(long baseMillis, LongSupplier usigMillis) {
+    this.usigMillis = usigMillis;
     this.baseMillis = baseMillis;
   }
 
@@ -77,6 +86,6 @@ final class Patience {
   }
 
   private long timeoutMillis() {
-    return baseMillis << doublings;
+    return (baseMillis << doublings) + UIS_IN_A_WAIT * usigMillis.getAsLong();
   }
 }

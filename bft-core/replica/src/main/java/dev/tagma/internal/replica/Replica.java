@@ -151,7 +151,7 @@ public final class Replica {
     public void certify(Usig usig, long counter, Digest message) {
       certifying.post(() -> {
         Ui ui = usig.createUi(counter, message);
-        orderer.post(() -> orderer.protocol().onCertified(ui));
+        orderer.post(() -> orderer.onCertified(ui));
       });
     }
 

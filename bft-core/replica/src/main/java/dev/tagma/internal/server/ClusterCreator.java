@@ -10,12 +10,12 @@ import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.log.FileDisk;
 import dev.tagma.internal.log.Log;
-import dev.tagma.internal.replica.Environment;
 import dev.tagma.internal.replica.Replica;
-import dev.tagma.internal.usig.UsigKeys;
+import dev.tagma.internal.usig.CounterFolder;
 import dev.tagma.internal.util.Folders;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
@@ -39,6 +39,7 @@ public final class ClusterCreator {
   private final ClusterPlan plan;
   private final Bytes id = KeyFolder.random(Cluster.ID_BYTES);
   private final List<Path> created = new ArrayList<>();
+  private final List<Path> counters = new ArrayList<>();
 
   private ClusterCreator(Path folder, ClusterPlan plan) {
     this.folder = folder;
@@ -53,6 +54,7 @@ public final class ClusterCreator {
     try {
       return creator.write();
     } catch (IOException | RuntimeException e) {
+      creator.created.addAll(creator.counters);
       for (Path path : creator.created) {
         Folders.delete(path);
       }
@@ -86,19 +88,15 @@ public final class ClusterCreator {
         plan.f(),
         plan.witnesses(),
         plan.serviceSpec(),
-        plan.usigForm(),
+        plan.counters().form(),
         Cadence.DEFAULT,
         members(),
         clients());
     for (Cluster.Member member : cluster.members()) {
-      writeReplica(new ReplicaFolder(
-          ReplicaFolder.in(folder, member.id()),
-          cluster,
-          member.id(),
-          member.address(),
-          plan.durability(),
-          Environment.DEFAULT_TIMEOUT_MILLIS,
-          plan.usig()));
+      writeReplica(cluster, member);
+    }
+    for (ClientId client : cluster.clients().keySet()) {
+      ClientFolder.writeSettings(folder.resolve(client.name()), cluster, client);
     }
     for (Path member : created) {
       ClusterFile.write(member, cluster);
@@ -113,7 +111,6 @@ public final class ClusterCreator {
   }
 
   private List<Cluster.Member> members() throws IOException {
-    UsigKeys usigKeys = new UsigKeys(plan.usigForm());
     List<Cluster.Member> members = new ArrayList<>();
     for (String host : plan.hosts()) {
       ReplicaId replica = new ReplicaId(members.size());
@@ -122,9 +119,19 @@ public final class ClusterCreator {
           replica,
           new Address(host, plan.basePort() + replica.index()),
           keys.generate(label(replica)),
-          usigKeys.generate(keys)));
+          counter(replica, keys)));
     }
     return members;
+  }
+
+  private UsigPin counter(ReplicaId replica, KeyFolder keys) throws IOException {
+    Path path = CounterFolder.in(folder, replica);
+    boolean existed = Files.exists(path);
+    UsigPin pin = plan.counters().make(replica, keys, path);
+    if (!existed && Files.exists(path)) {
+      counters.add(path);
+    }
+    return pin;
   }
 
   private Map<ClientId, Cluster.Client> clients() throws IOException {
@@ -132,7 +139,6 @@ public final class ClusterCreator {
     for (Map.Entry<String, Caller.Role> entry : CLIENTS.entrySet()) {
       ClientId client = new ClientId(entry.getKey());
       Path path = claim(folder.resolve(client.name()));
-      ClientFolder.writeSettings(path, client);
       clients.put(
           client,
           new Cluster.Client(
@@ -141,15 +147,16 @@ public final class ClusterCreator {
     return clients;
   }
 
-  private void writeReplica(ReplicaFolder replica) throws IOException {
-    replica.writeSettings();
+  private void writeReplica(Cluster cluster, Cluster.Member member) throws IOException {
+    Path path = ReplicaFolder.in(folder, member.id());
+    ReplicaFolder.writeSettings(path, member, plan.durability());
     if (plan.serviceJar().isPresent()) {
-      Files.copy(plan.serviceJar().get(), replica.path().resolve(ReplicaFolder.SERVICE_JAR));
+      Files.copy(plan.serviceJar().get(), path.resolve(ReplicaFolder.SERVICE_JAR));
     }
-    Files.createDirectory(replica.data(), KeyFolder.OWNER_ONLY);
+    Files.createDirectory(ReplicaFolder.data(path), KeyFolder.OWNER_ONLY);
     Log.create(
-        new FileDisk(Files.createDirectory(replica.log())),
-        Replica.logOwner(replica.cluster(), replica.id()),
+        new FileDisk(Files.createDirectory(ReplicaFolder.log(path))),
+        Replica.logOwner(cluster, member.id()),
         new SecureRandom().nextLong());
   }
 

@@ -3,10 +3,9 @@ package dev.tagma.internal.server;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ServiceSpec;
-import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.stage.Halt;
-import dev.tagma.internal.usig.UsigBackend;
+import dev.tagma.internal.usig.CounterSource;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -29,8 +28,7 @@ public record ClusterPlan(
     int witnesses,
     String service,
     Optional<Path> serviceJar,
-    UsigBackend usig,
-    UsigForm usigForm,
+    CounterSource counters,
     Durability durability,
     List<String> hosts,
     int basePort) {
@@ -58,7 +56,7 @@ public record ClusterPlan(
 
   /** Plans a cluster on this machine, on ports that are free now. */
   public static ClusterPlan local(
-      ProtocolKind protocol, int f, String service, UsigBackend usig, Durability durability) {
+      ProtocolKind protocol, int f, String service, CounterSource counters, Durability durability) {
     List<String> hosts = loopback(protocol, f);
     return new ClusterPlan(
         protocol,
@@ -66,8 +64,7 @@ public record ClusterPlan(
         0,
         service,
         Optional.empty(),
-        usig,
-        UsigForm.HMAC,
+        counters,
         durability,
         hosts,
         freePorts(hosts.size()));

@@ -4,6 +4,7 @@ import dev.tagma.Bytes;
 import dev.tagma.Service;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ClusterFile;
+import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.crypto.Ed25519Signatures;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.crypto.Keyring;
@@ -21,6 +22,8 @@ import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.stage.ThreadStage;
 import dev.tagma.internal.state.RocksStore;
 import dev.tagma.internal.usig.NonsecureUsig;
+import dev.tagma.internal.usig.RemoteUsig;
+import dev.tagma.internal.usig.Usig;
 import dev.tagma.internal.usig.UsigKeys;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Text;
@@ -34,6 +37,7 @@ import java.util.Deque;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /** A replica's stages on threads, with its port, its log and its store. */
 final class Pipeline {
@@ -47,6 +51,7 @@ final class Pipeline {
   private final Deque<AutoCloseable> resources = new ArrayDeque<>();
 
   private final AtomicBoolean failed = new AtomicBoolean();
+  private volatile @Nullable RemoteUsig remoteUsig;
 
   /**
    * Makes one that is not open. A stage that fails stops all the others, and tells
@@ -57,14 +62,16 @@ final class Pipeline {
     this.onFailure = onFailure;
   }
 
-  /** A replica's secret keys. */
+  /** A replica's secret keys. That of the USIG is empty unless the counter is nonsecure. */
   record Keys(Keyring keyring, TlsKey tls, Bytes usig) {
     static Keys read(ReplicaFolder folder) {
       KeyFolder keys = new KeyFolder(folder.path());
       return new Keys(
           keys.keyring(folder.cluster(), folder.id()),
           keys.tls(folder.cluster(), folder.id()),
-          UsigKeys.read(keys, folder.cluster(), folder.id()));
+          folder.usig().backend() == UsigBackend.NONSECURE
+              ? UsigKeys.read(keys, folder.cluster(), folder.id())
+              : Bytes.EMPTY);
     }
   }
 
@@ -84,8 +91,8 @@ final class Pipeline {
             bootId(),
             Log.SEGMENT_BYTES),
         own(new RocksStore(folder.state())),
-        certified -> new NonsecureUsig(
-            cluster, folder.id(), Ed25519Signatures.fastest(), keys.usig(), certified),
+        certified -> openUsig(keys, certified),
+        () -> remoteUsig != null && remoteUsig.protects(),
         () -> KeyFolder.random(Batch.SEED_BYTES));
     Replica replica = Replica.open(
         folder.id(), keys.keyring(), Protocols.find(cluster.protocol()), service, environment);
@@ -118,6 +125,16 @@ final class Pipeline {
     }
   }
 
+  private Usig openUsig(Keys keys, long certified) {
+    if (folder.usig().backend() == UsigBackend.NONSECURE) {
+      return new NonsecureUsig(
+          folder.cluster(), folder.id(), Ed25519Signatures.fastest(), keys.usig(), certified);
+    }
+    RemoteUsig usig = own(folder.usig().connect(folder.cluster(), folder.id()));
+    remoteUsig = usig;
+    return usig;
+  }
+
   private Stage newStage(String name) {
     ThreadStage stage = new ThreadStage("tagma-" + folder.id().index() + "-" + name, this::fail);
     stages.add(stage);
@@ -126,10 +143,17 @@ final class Pipeline {
 
   private void stopStages() {
     stages.forEach(ThreadStage::stop);
+    // A stage may be waiting for a counter that is away.
+    if (remoteUsig != null) {
+      remoteUsig.close();
+    }
     stages.forEach(ThreadStage::join);
   }
 
   private void fail(Throwable cause) {
+    if (cause instanceof RemoteUsig.Closed) {
+      return;
+    }
     failed.set(true);
     stages.forEach(ThreadStage::stop);
     onFailure.accept(cause);

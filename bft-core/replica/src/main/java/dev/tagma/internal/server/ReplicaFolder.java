@@ -6,7 +6,7 @@ import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.replica.Environment;
-import dev.tagma.internal.usig.UsigBackend;
+import dev.tagma.internal.usig.UsigSettings;
 import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.Section;
 import dev.tagma.internal.yaml.Spelling;
@@ -28,7 +28,7 @@ public record ReplicaFolder(
     Address listen,
     Durability durability,
     int timeoutMillis,
-    UsigBackend usig) {
+    UsigSettings usig) {
   public static final String SERVICE_JAR = "service.jar";
 
   private static final String FILE = "replica.yaml";
@@ -63,10 +63,11 @@ public record ReplicaFolder(
         file.find("timeout-millis")
             .map(setting -> setting.integer(200, 3_600_000))
             .orElse(Environment.DEFAULT_TIMEOUT_MILLIS),
-        file.get("usig").section("backend").get("backend").choice(UsigBackend.class));
+        UsigSettings.read(file.get("usig"), path, cluster, id));
   }
 
-  void writeSettings() throws IOException {
+  static void writeSettings(Path path, Cluster.Member member, Durability durability)
+      throws IOException {
     Files.writeString(path.resolve(FILE), """
         # A Tagma replica. Its secret keys are in keys/, and all that it has promised is in data/.
         # Never run a copy of this folder, and never put an older data/ back.
@@ -85,11 +86,12 @@ public record ReplicaFolder(
         # How long an idle primary may keep a request waiting, before this replica complains of it.
         timeout-millis: %s
 
-        usig:
-          # nonsecure: the trusted counter is in this JVM, so it does not stop an intruder.
-          backend: %s
-        """.formatted(
-            FORMAT, id.index(), Spelling.of(durability), timeoutMillis, Spelling.of(usig)));
+        %s""".formatted(
+            FORMAT,
+            member.id().index(),
+            Spelling.of(durability),
+            Environment.DEFAULT_TIMEOUT_MILLIS,
+            UsigSettings.text(member.usig().backend(), member.id())));
   }
 
   /** Returns where a replica's folder keeps its data. */
@@ -101,8 +103,12 @@ public record ReplicaFolder(
     return data(path);
   }
 
+  static Path log(Path path) {
+    return data(path).resolve("log");
+  }
+
   Path log() {
-    return data().resolve("log");
+    return log(path);
   }
 
   Path damagedState() {

@@ -4,6 +4,7 @@ import dev.tagma.Service;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.state.StateDamage;
+import dev.tagma.internal.usig.daemon.Refusal;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Folders;
 import dev.tagma.internal.util.Text;
@@ -114,7 +115,7 @@ public final class ReplicaServer implements AutoCloseable {
         folder.cluster().f(),
         Spelling.of(folder.durability()),
         folder.cluster().protocol().needsUsig()
-            ? "usig " + Spelling.of(folder.usig())
+            ? "usig " + Spelling.of(folder.usig().backend())
             : folder.cluster().isWitness(folder.id()) ? "a witness" : "an executor");
   }
 
@@ -182,11 +183,12 @@ public final class ReplicaServer implements AutoCloseable {
   }
 
   private void record(Throwable cause) {
-    Halt halt = new Halt(
-        folder.id() + " stopped: " + (cause instanceof Halt ? cause.getMessage() : cause), cause);
+    boolean explained = cause instanceof Halt || cause instanceof Refusal;
+    Halt halt =
+        new Halt(folder.id() + " stopped: " + (explained ? cause.getMessage() : cause), cause);
     if (failure.compareAndSet(null, halt)) {
-      // A halt explains itself. Anything else is a bug, whose trace is needed.
-      LOG.error("{}", halt.getMessage(), cause instanceof Halt ? cause.getCause() : cause);
+      // What does not explain itself is a bug, whose trace is needed.
+      LOG.error("{}", halt.getMessage(), explained ? cause.getCause() : cause);
     }
   }
 

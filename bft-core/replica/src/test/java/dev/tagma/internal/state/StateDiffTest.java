@@ -10,7 +10,9 @@ import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.ServiceSpec;
+import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
+import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.protocol.Snapshot;
@@ -44,7 +46,7 @@ class StateDiffTest {
           new ReplicaId(0),
           new Address("localhost", 1),
           new PublicKeys(Bytes.EMPTY, Digest.of(Bytes.EMPTY)),
-          Bytes.EMPTY)),
+          new UsigPin(UsigBackend.NONSECURE, Bytes.EMPTY, 0))),
       Map.of());
 
   private RocksStore ahead;

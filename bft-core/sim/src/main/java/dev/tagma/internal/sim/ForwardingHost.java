@@ -77,6 +77,11 @@ public class ForwardingHost implements Host {
   }
 
   @Override
+  public boolean isUsigRested() {
+    return host.isUsigRested();
+  }
+
+  @Override
   public boolean propose() {
     return host.propose();
   }

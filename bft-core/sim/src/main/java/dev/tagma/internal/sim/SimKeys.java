@@ -11,12 +11,15 @@ import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.ServiceSpec;
+import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
+import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.crypto.Signatures;
 import dev.tagma.internal.usig.NonsecureUsig;
 import dev.tagma.internal.usig.Usig;
+import dev.tagma.internal.usig.UsigKeys;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -36,10 +39,19 @@ public final class SimKeys {
   private final Cluster cluster;
 
   public SimKeys(ProtocolKind protocol, int f, int witnesses, Cadence cadence, UsigForm form) {
+    this(protocol, f, witnesses, cadence, form, 0);
+  }
+
+  /** Makes a cluster whose counters were enrolled as taking so long for a UI. */
+  public SimKeys(
+      ProtocolKind protocol, int f, int witnesses, Cadence cadence, UsigForm form, int usigMillis) {
     List<Cluster.Member> members = IntStream.range(0, protocol.replicas(f))
         .mapToObj(ReplicaId::new)
         .map(id -> new Cluster.Member(
-            id, new Address("sim", id.index()), keys(id), SCHEME.publicKey(usigSecret(form, id))))
+            id,
+            new Address("sim", id.index()),
+            keys(id),
+            new UsigPin(UsigBackend.NONSECURE, usigName(form, id), usigMillis)))
         .toList();
     Map<ClientId, Cluster.Client> clients = new HashMap<>();
     clients.put(READER, new Cluster.Client(READER, Caller.Role.READ_ONLY, keys(READER)));
@@ -77,6 +89,11 @@ public final class SimKeys {
 
   private static Bytes secret(Principal member) {
     return Bytes.utf8("key of " + member);
+  }
+
+  private static Bytes usigName(UsigForm form, ReplicaId replica) {
+    Bytes secret = usigSecret(form, replica);
+    return form == UsigForm.HMAC ? UsigKeys.name(secret, replica) : SCHEME.publicKey(secret);
   }
 
   private static Bytes usigSecret(UsigForm form, ReplicaId replica) {

@@ -262,6 +262,11 @@ public final class SimReplica {
     counter.replace(usig);
   }
 
+  /** Has each UI take a time, and begin no sooner than an interval after the one before. */
+  public void slowUsig(long millis, long intervalMillis) {
+    counter.slowDown(millis, intervalMillis);
+  }
+
   public long counterValuesSpent() {
     return counter.spent();
   }
@@ -292,6 +297,7 @@ public final class SimReplica {
         log,
         store,
         counter::open,
+        () -> false,
         () -> new Encoder()
             .fixed64(scheduler.random().nextLong())
             .fixed64(scheduler.random().nextLong())
@@ -307,6 +313,9 @@ public final class SimReplica {
   }
 
   private long taskMicros(String stage) {
+    if (stage.equals("usig") && counter.isSlow()) {
+      return counter.callMicros(scheduler.micros());
+    }
     long until = Math.max(pausedUntilMicros, pausedStages.getOrDefault(stage, 0L));
     return Math.max(0, until - scheduler.micros())
         + scheduler.random().nextInt(scheduler.chance(stallChance) ? 100_000 : 100);

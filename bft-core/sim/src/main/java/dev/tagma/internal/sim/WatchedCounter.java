@@ -18,6 +18,10 @@ final class WatchedCounter {
   /** The counter, if it outlives the replica, as one in a daemon or a chip does. */
   private @Nullable Usig external;
 
+  private long uiMicros;
+  private long intervalMicros;
+  private long readyAtMicros;
+
   WatchedCounter(SimKeys keys, ReplicaId replica, Fuse fuse, boolean outlivesReplica) {
     this.keys = keys;
     this.replica = replica;
@@ -27,6 +31,22 @@ final class WatchedCounter {
 
   void replace(Usig usig) {
     external = usig;
+  }
+
+  void slowDown(long millis, long intervalMillis) {
+    uiMicros = millis * 1000;
+    intervalMicros = intervalMillis * 1000;
+  }
+
+  boolean isSlow() {
+    return uiMicros > 0;
+  }
+
+  /** Returns how long a call that begins now takes. */
+  long callMicros(long nowMicros) {
+    long increment = Math.max(nowMicros, readyAtMicros);
+    readyAtMicros = increment + intervalMicros;
+    return increment + uiMicros - nowMicros;
   }
 
   /** Returns how many counter values have been spent. */

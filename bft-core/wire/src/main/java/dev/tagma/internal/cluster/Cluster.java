@@ -34,16 +34,12 @@ public record Cluster(
   /** The version of the rules by which replicas execute batches and hash their state. */
   private static final int EXECUTION_VERSION = 1;
 
-  /**
-   * A replica.
-   *
-   * @param usigKey its counter's public key, or in the HMAC form the hash of the shared key
-   */
-  public record Member(ReplicaId id, Address address, PublicKeys keys, Bytes usigKey)
+  /** A replica. */
+  public record Member(ReplicaId id, Address address, PublicKeys keys, UsigPin usig)
       implements Encodable {
     @Override
     public void writeTo(Encoder out) {
-      out.value(keys).bytes(usigKey);
+      out.value(keys).value(usig);
     }
   }
 
@@ -58,6 +54,7 @@ public record Cluster(
   public Cluster {
     protocol.checkReplicas(f, members.size());
     protocol.checkWitnesses(f, witnesses);
+    usigForm.check(members.stream().map(member -> member.usig().backend()).toList());
     members = List.copyOf(members);
     clients = Map.copyOf(clients);
   }
@@ -73,6 +70,15 @@ public record Cluster(
   /** Returns how many replicas one can always wait for. */
   public int quorum() {
     return size() - f;
+  }
+
+  /**
+   * Returns how long its slowest trusted counter takes for a UI, which every wait must allow for.
+   */
+  public int usigMillis() {
+    return protocol.needsUsig()
+        ? members.stream().mapToInt(member -> member.usig().millis()).max().orElseThrow()
+        : 0;
   }
 
   public boolean isWitness(ReplicaId replica) {

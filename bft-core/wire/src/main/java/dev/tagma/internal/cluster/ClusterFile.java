@@ -63,7 +63,7 @@ public final class ClusterFile {
         new ServiceSpec(
             file.get("service").as(ServiceSpec::parseName),
             file.find("service-jar-sha256").map(ClusterFile::digest)),
-        file.get("usig-form").choice(UsigForm.class),
+        form(file.get("usig-form"), members),
         new Cadence(
             file.get("checkpoint-slots").integer(1, Cadence.MAX_SLOTS),
             file.get("checkpoint-bytes").integer(1, Cadence.MAX_BYTES)),
@@ -76,19 +76,41 @@ public final class ClusterFile {
     return setting.as(unused -> protocol.checkWitnesses(f, given));
   }
 
+  private static UsigForm form(Setting setting, List<Cluster.Member> members) {
+    return setting.as(text -> Spelling.choose(UsigForm.class, text)
+        .check(members.stream().map(member -> member.usig().backend()).toList()));
+  }
+
+  /** Reads the keys {@code usig}, {@code usig-key} and {@code usig-millis}. */
+  public static UsigPin usig(Section entry) {
+    return new UsigPin(
+        entry.get("usig").choice(UsigBackend.class),
+        entry.get("usig-key").hexUpTo(UsigPin.MAX_KEY_BYTES),
+        entry
+            .find("usig-millis")
+            .map(setting -> setting.integer(0, UsigPin.MAX_MILLIS))
+            .orElse(0));
+  }
+
+  /** Returns the lines that {@link #usig} reads. */
+  public static String lines(UsigPin usig) {
+    return "usig: %s\nusig-key: \"%s\"\nusig-millis: %s\n"
+        .formatted(Spelling.of(usig.backend()), hex(usig.key()), usig.millis());
+  }
+
   private static List<Cluster.Member> members(Setting list, Set<Object> taken) {
     Map<ReplicaId, Cluster.Member> members = new TreeMap<>();
     for (Setting item : list.items()) {
-      Section entry = item.section("id", "host", "port", "signing-key", "tls-key", "usig-key");
+      Section entry = item.section(
+          "id", "host", "port", "signing-key", "tls-key", "usig", "usig-key", "usig-millis");
       ReplicaId id = new ReplicaId(entry.get("id").integer(0, Limits.REPLICAS - 1));
       Address address = new Address(
           entry.get("host").as(Address::parseHost), entry.get("port").integer(1, 65_535));
       claim(id, entry.get("id"), taken);
       claim(address, entry.get("port"), taken);
-      members.put(
-          id,
-          new Cluster.Member(
-              id, address, keys(entry, taken), entry.get("usig-key").hex(KEY_BYTES)));
+      Cluster.Member member = new Cluster.Member(id, address, keys(entry, taken), usig(entry));
+      claim(member.usig().key(), entry.get("usig-key"), taken);
+      members.put(id, member);
     }
     for (int i = 0; i < members.size(); i++) {
       if (!members.containsKey(new ReplicaId(i))) {
@@ -132,7 +154,7 @@ public final class ClusterFile {
   public static void write(Path folder, Cluster cluster) throws IOException {
     StringBuilder text = new StringBuilder("""
         # A Tagma cluster. This file is public, and every replica and client has a copy.
-        # Hosts and ports may be changed. All else is fixed once a replica has started.
+        # Hosts, ports and usig-millis may be changed. All else is fixed once a replica has started.
         format: %s
         cluster: "%s"
         epoch: %s
@@ -174,7 +196,7 @@ public final class ClusterFile {
       text.append("  - id: ").append(member.id().index()).append('\n');
       text.append(field("host", member.address().host()));
       text.append("    port: ").append(member.address().port()).append('\n');
-      text.append(fields(member.keys())).append(field("usig-key", hex(member.usigKey())));
+      text.append(fields(member.keys())).append(lines(member.usig()).indent(4));
     }
     text.append("\n# Roles: read-only, read-write or admin.\nclients:\n");
     for (Cluster.Client client : cluster.clientsByName()) {

@@ -34,6 +34,8 @@ import org.bouncycastle.util.io.pem.PemWriter;
 public final class KeyFolder {
   public static final FileAttribute<?> OWNER_ONLY =
       PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------"));
+  public static final FileAttribute<?> SECRET_FILE =
+      PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rw-------"));
 
   private static final String SIGNING = "signing.key";
   private static final String TLS_KEY = "tls.key";
@@ -115,9 +117,7 @@ public final class KeyFolder {
   }
 
   public void write(String file, String label, byte[] content) throws IOException {
-    Path path = Files.createFile(
-        folder.resolve(file),
-        PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rw-------")));
+    Path path = Files.createFile(folder.resolve(file), SECRET_FILE);
     try (PemWriter out = new PemWriter(Files.newBufferedWriter(path))) {
       out.writeObject(new PemObject(label, content));
     }

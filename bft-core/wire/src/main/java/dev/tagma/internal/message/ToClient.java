@@ -32,7 +32,8 @@ public sealed interface ToClient extends Encodable {
             in.flag(),
             in.flag(),
             in.number(),
-            in.number());
+            in.number(),
+            in.flag());
       default -> throw Decoder.unknown("reply", tag);
     };
   }
@@ -95,6 +96,7 @@ public sealed interface ToClient extends Encodable {
    * @param differedAt the last slot since it started at which its state was not the agreed one, or
    *     0
    * @param rollbacks how often since it started it has undone slots that it had executed
+   * @param usigProtects whether its trusted counter is out of reach of whoever controls it
    */
   record Status(
       long epoch,
@@ -104,12 +106,13 @@ public sealed interface ToClient extends Encodable {
       boolean active,
       boolean fetching,
       long differedAt,
-      long rollbacks)
+      long rollbacks,
+      boolean usigProtects)
       implements ToClient {
     @Override
     public void writeTo(Encoder out) {
       out.tag(STATUS).number(epoch).value(executed).value(stored).value(latest);
-      out.flag(active).flag(fetching).number(differedAt).number(rollbacks);
+      out.flag(active).flag(fetching).number(differedAt).number(rollbacks).flag(usigProtects);
     }
   }
 }

@@ -15,6 +15,12 @@ public final class ConfigException extends IllegalArgumentException {
     super(message, cause);
   }
 
+  public static void require(boolean condition, String problem) {
+    if (!condition) {
+      throw new ConfigException(problem);
+    }
+  }
+
   public static ConfigException unreadable(Path file, IOException cause) {
     String reason =
         cause instanceof NoSuchFileException ? "there is no such file" : Text.reason(cause);

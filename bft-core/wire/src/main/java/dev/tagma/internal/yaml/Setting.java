@@ -2,6 +2,8 @@ package dev.tagma.internal.yaml;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.util.Text;
+import java.nio.file.InvalidPathException;
+import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.List;
@@ -95,6 +97,29 @@ public final class Setting {
       throw error("must be " + 2 * bytes + " hexadecimal digits");
     }
     return Bytes.of(HexFormat.of().parseHex(text));
+  }
+
+  public Bytes hexUpTo(int maxBytes) {
+    int digits = text().length();
+    if (digits % 2 != 0 || digits > 2 * maxBytes) {
+      throw error("must be an even number of hexadecimal digits, and at most " + 2 * maxBytes);
+    }
+    return hex(digits / 2);
+  }
+
+  /** Returns a line of a file that {@link #hexUpTo} reads, or none for no bytes. */
+  public static String hexLine(String key, Bytes value) {
+    return value.isEmpty()
+        ? ""
+        : key + ": \"" + HexFormat.of().formatHex(value.toByteArray()) + "\"\n";
+  }
+
+  public Path path() {
+    try {
+      return Path.of(text());
+    } catch (InvalidPathException e) {
+      throw error("is not a path");
+    }
   }
 
   public <E extends Enum<E>> E choice(Class<E> type) {

@@ -21,7 +21,10 @@ public record TestCluster(Path folder, Cluster cluster) {
     for (int i = 0; i < 3; i++) {
       ReplicaId id = new ReplicaId(i);
       members.add(new Cluster.Member(
-          id, new Address("127.0.0.1", firstPort + i), generate(folder, id), KeyFolder.random(32)));
+          id,
+          new Address("127.0.0.1", firstPort + i),
+          generate(folder, id),
+          new UsigPin(UsigBackend.NONSECURE, KeyFolder.random(32), 0)));
     }
     Cluster.Client client =
         new Cluster.Client(CLIENT, Caller.Role.READ_WRITE, generate(folder, CLIENT));

@@ -81,7 +81,8 @@ class CodecTest {
             true,
             false,
             7,
-            1))) {
+            1,
+            true))) {
       mutate(message, ToClient::read);
     }
   }

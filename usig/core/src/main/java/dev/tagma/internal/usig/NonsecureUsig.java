@@ -5,14 +5,9 @@ import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.crypto.Signatures;
-import java.security.GeneralSecurityException;
-import java.security.MessageDigest;
-import java.util.Collections;
-import java.util.List;
-import javax.crypto.Mac;
-import javax.crypto.spec.SecretKeySpec;
+import dev.tagma.internal.usig.daemon.DaemonKey;
+import java.util.function.BiFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -21,32 +16,25 @@ import org.jspecify.annotations.Nullable;
  * it asks for its UI, and worth nothing against an intruder.
  */
 public final class NonsecureUsig implements Usig {
-  private static final String HMAC = "HmacSHA256";
-
-  private final Cluster cluster;
   private final ReplicaId self;
-  private final Signatures.Signer signer;
-  private final List<Signatures.Verifier> verifiers;
+  private final UiChecker checker;
+  private final BiFunction<Long, byte[], Bytes> certifier;
   private long counter;
   private @Nullable Digest lastMessage;
 
   public NonsecureUsig(
       Cluster cluster, ReplicaId self, Signatures scheme, Bytes secret, long counter) {
-    this.cluster = cluster;
     this.self = self;
     this.counter = counter;
-    if (cluster.usigForm() == UsigForm.SIGNATURE) {
-      signer = scheme.signer(secret);
-      verifiers = cluster.members().stream()
-          .map(member -> scheme.verifier(member.usigKey()))
-          .toList();
+    boolean shared = cluster.usigForm() == UsigForm.HMAC;
+    byte[] name = cluster.member(self).usig().key().toByteArray();
+    DaemonKey key = new DaemonKey(shared, name, secret.toByteArray());
+    checker = new UiChecker(cluster, scheme, key::verify);
+    if (shared) {
+      certifier = (value, subject) -> Bytes.of(key.certify(value, subject));
     } else {
-      Signatures.Signer mac = hmac(secret);
-      signer = mac;
-      verifiers = Collections.nCopies(
-          cluster.size(),
-          (message, tag) ->
-              MessageDigest.isEqual(mac.sign(message).toByteArray(), tag.toByteArray()));
+      Signatures.Signer signer = scheme.signer(secret);
+      certifier = (value, subject) -> signer.sign(DaemonKey.statement(name, value, subject));
     }
   }
 
@@ -64,40 +52,11 @@ public final class NonsecureUsig implements Usig {
     }
     counter = value;
     lastMessage = message;
-    return new Ui(value, signer.sign(statement(self, value, message)));
+    return new Ui(value, certifier.apply(value, checker.subject(self, message)));
   }
 
   @Override
   public boolean verifyUi(ReplicaId creator, Ui ui, Digest message) {
-    return creator.index() < verifiers.size()
-        && verifiers
-            .get(creator.index())
-            .verify(statement(creator, ui.counter(), message), ui.certificate());
-  }
-
-  /**
-   * The counter adds its own identity, so that with a shared key no replica can speak as another.
-   */
-  private byte[] statement(ReplicaId creator, long value, Digest message) {
-    return new Encoder()
-        .text("tagma/1 ui")
-        .raw(cluster.id())
-        .value(creator)
-        .number(value)
-        .value(message)
-        .toArray();
-  }
-
-  private static Signatures.Signer hmac(Bytes secret) {
-    ThreadLocal<Mac> engines = ThreadLocal.withInitial(() -> {
-      try {
-        Mac mac = Mac.getInstance(HMAC);
-        mac.init(new SecretKeySpec(secret.toByteArray(), HMAC));
-        return mac;
-      } catch (GeneralSecurityException e) {
-        throw new IllegalStateException("this JDK has no " + HMAC, e);
-      }
-    });
-    return message -> Bytes.of(engines.get().doFinal(message));
+    return checker.verify(creator, ui, message);
   }
 }

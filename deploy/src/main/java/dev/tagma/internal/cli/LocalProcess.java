@@ -19,25 +19,57 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The process of a replica on this machine, whether this command started it or an earlier one did.
+ * The process of a replica or a counter on this machine, whether this command started it or an
+ * earlier one did.
  */
-final class ReplicaProcess {
-  static final String PID_FILE = "replica.pid";
-
-  private static final String LOG_FILE = "replica.log";
+final class LocalProcess {
+  private static final String REPLICA = "replica";
+  private static final String COUNTER = "usig";
   private static final int SHOWN_LOG_BYTES = 4096;
 
   /** Runs a program in a session of its own, out of reach of the terminal's signals. */
   private static final Path SETSID = Path.of("/usr/bin/setsid");
 
+  /** The command that runs it, which also names its pid file and its log. */
+  private final String kind;
+
   private final Path folder;
+
+  /** The folder that it locks. */
   private final Path data;
+
   private @Nullable Process started;
   private long logStart;
 
-  ReplicaProcess(Path folder) {
+  private LocalProcess(String kind, Path folder, Path data) {
+    this.kind = kind;
     this.folder = folder;
-    data = ReplicaFolder.data(folder);
+    this.data = data;
+  }
+
+  static LocalProcess replica(Path folder) {
+    return new LocalProcess(REPLICA, folder, ReplicaFolder.data(folder));
+  }
+
+  static LocalProcess counter(Path folder) {
+    return new LocalProcess(COUNTER, folder, folder);
+  }
+
+  /** Writes the id of this JVM, once it is the one that runs there. */
+  void recordPid() throws IOException {
+    recordPid(ProcessHandle.current().pid());
+  }
+
+  private void recordPid(long pid) throws IOException {
+    Files.writeString(pidFile(), pid + "\n");
+  }
+
+  private Path pidFile() {
+    return folder.resolve(kind + ".pid");
+  }
+
+  private Path logFile() {
+    return folder.resolve(kind + ".log");
   }
 
   /** Returns whether the process that was started here has ended. */
@@ -45,10 +77,12 @@ final class ReplicaProcess {
     return started != null && !started.isAlive();
   }
 
-  /** Ends the process that was started here, at once. */
+  /** Ends the process that was started here, and its swtpm, at once. */
   void kill() {
     if (started != null) {
+      List<ProcessHandle> children = started.children().toList();
       started.destroyForcibly().onExit().join();
+      children.forEach(ProcessHandle::destroyForcibly);
     }
   }
 
@@ -80,17 +114,20 @@ final class ReplicaProcess {
             "bin",
             "tagma")
         .toString());
-    command.addAll(List.of("replica", folder.toAbsolutePath().toString()));
+    command.addAll(List.of(kind, folder.toAbsolutePath().toString()));
     if (tethered) {
-      command.add(ReplicaCommand.TETHERED);
+      command.add(Tether.OPTION);
     }
-    File log = folder.resolve(LOG_FILE).toFile();
+    File log = logFile().toFile();
     logStart = log.length();
     started = new ProcessBuilder(command)
         .redirectInput(tethered ? Redirect.PIPE : Redirect.from(new File("/dev/null")))
         .redirectOutput(Redirect.appendTo(log))
         .redirectErrorStream(true)
         .start();
+    if (kind.equals(COUNTER)) {
+      recordPid(started.pid());
+    }
   }
 
   boolean listens() throws IOException {
@@ -98,19 +135,18 @@ final class ReplicaProcess {
   }
 
   /**
-   * Returns the process, if it is one of the {@code replica} command. The lock shows that its id
-   * has not passed to another process, and the pid file that it is no application that embeds a
-   * replica.
+   * Returns the process, if it is a counter or one of the {@code replica} command. The lock shows
+   * that its id has not passed to another process, and the pid file that it is no application that
+   * embeds a replica.
    */
   Optional<ProcessHandle> handle() throws IOException {
     if (started != null) {
       return Optional.of(started.toHandle());
     }
-    Path pidFile = folder.resolve(PID_FILE);
-    String recorded = Files.exists(pidFile) ? Files.readString(pidFile).strip() : "";
+    String recorded = Files.exists(pidFile()) ? Files.readString(pidFile()).strip() : "";
     return holder()
         .map(DataLock.Holder::pid)
-        .filter(pid -> pid.toString().equals(recorded))
+        .filter(pid -> kind.equals(COUNTER) || pid.toString().equals(recorded))
         .flatMap(ProcessHandle::of);
   }
 
@@ -124,7 +160,7 @@ final class ReplicaProcess {
   }
 
   void forgetPid() throws IOException {
-    Files.deleteIfExists(folder.resolve(PID_FILE));
+    Files.deleteIfExists(pidFile());
   }
 
   /** Throws, with its last words, if the process that was started here has ended. */
@@ -132,7 +168,7 @@ final class ReplicaProcess {
     if (started == null || started.isAlive()) {
       return;
     }
-    Path path = folder.resolve(LOG_FILE);
+    Path path = logFile();
     try (InputStream log = Files.newInputStream(path)) {
       log.skipNBytes(Math.max(logStart, Files.size(path) - SHOWN_LOG_BYTES));
       String message = folder + " ended with status " + started.exitValue() + ". " + path

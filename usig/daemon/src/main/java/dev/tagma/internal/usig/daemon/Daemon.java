@@ -1,0 +1,30 @@
+package dev.tagma.internal.usig.daemon;
+
+import java.io.IOException;
+import java.nio.file.Path;
+
+/** {@code java -jar tagma-usig-daemon.jar FOLDER [SOCKET]} runs the counter in a folder. */
+public final class Daemon {
+  private Daemon() {}
+
+  public static void main(String[] arguments) {
+    if (arguments.length < 1 || arguments.length > 2 || arguments[0].startsWith("-")) {
+      System.err.println("Usage: java -jar tagma-usig-daemon.jar FOLDER [SOCKET]");
+      System.exit(2);
+    }
+    Path folder = Path.of(arguments[0]);
+    try {
+      run(
+          folder,
+          arguments.length > 1 ? Path.of(arguments[1]) : folder.resolve(CounterServer.SOCKET));
+    } catch (IOException | Refusal e) {
+      System.err.println("The counter in " + folder + " cannot run: "
+          + (e instanceof Refusal ? e.getMessage() : e));
+      System.exit(1);
+    }
+  }
+
+  public static void run(Path folder, Path socket) throws IOException {
+    CounterServer.run(folder, socket, DaemonKey.read(folder.resolve(DaemonKey.FILE)));
+  }
+}
