@@ -23,6 +23,13 @@
     </file>
   </files>
 
+  <fileSets>
+    <fileSet>
+      <directory>xen</directory>
+      <outputDirectory>xen</outputDirectory>
+    </fileSet>
+  </fileSets>
+
   <dependencySets>
     <dependencySet>
       <outputDirectory>lib</outputDirectory>

@@ -63,7 +63,7 @@ public record UsigSettings(UsigBackend backend, Path socket, Path token) {
     } catch (Refusal e) {
       throw new ConfigException(String.valueOf(e.getMessage()));
     }
-    return RemoteUsig.open(cluster, self, socket, secret);
+    return new RemoteUsig(cluster, self, socket, secret);
   }
 
   private static Path beside(ReplicaId self, String file) {

@@ -4,8 +4,8 @@ import java.io.Closeable;
 import java.io.IOException;
 
 /**
- * What makes a counter's certificates: a key, or a TPM. Calls come one at a time. An
- * {@link IOException} means "not now", and a {@link Refusal} "never".
+ * What makes a counter's certificates: a key, or a TPM. Calls other than {@link #verify} come one
+ * at a time. An {@link IOException} means "not now", and a {@link Refusal} "never".
  */
 public interface Certifier extends Closeable {
   /** Returns the public data that a cluster pins of this counter. */

@@ -27,14 +27,15 @@ final class Counter {
    *     since a sync that follows a failed one can succeed without having written anything
    */
   Answer answer(Request request) {
+    if (request.kind() == Request.Kind.VERIFY) {
+      return verify(request);
+    }
     turn.acquireUninterruptibly();
     Answer answer;
     try {
-      answer = switch (request.kind()) {
-        case HELLO -> hello();
-        case CREATE -> create(request.value(), request.subject());
-        case VERIFY -> verify(request);
-      };
+      answer = request.kind() == Request.Kind.HELLO
+          ? hello()
+          : create(request.value(), request.subject());
     } catch (Refusal refusal) {
       answer = Answer.failure(Answer.Status.REFUSED, String.valueOf(refusal.getMessage()));
     } catch (IOException e) {

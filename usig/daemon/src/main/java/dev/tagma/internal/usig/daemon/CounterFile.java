@@ -17,15 +17,14 @@ import java.util.zip.CRC32C;
 
 /**
  * The last UI, on disk twice. Both copies are synced before it leaves, so damage to one cannot turn
- * the counter back, as it could if the copies took turns. Each is shorter than a sector, which a
- * power cut leaves old or new.
+ * the counter back, as it could if the copies took turns. Each is one sector, which a power cut
+ * leaves old or new.
  */
 public final class CounterFile {
   public static final String NAME = "counter";
 
   private static final byte[] HEADER = "tagma usig counter 1".getBytes(US_ASCII);
   private static final int COPY_BYTES = 512;
-  private static final int COPY_DISTANCE = 4096;
 
   /** A counter value, and what it is bound to. */
   @SuppressWarnings("ArrayRecordComponent") // Entries are never compared.
@@ -40,9 +39,9 @@ public final class CounterFile {
     if (channel.tryLock() == null) {
       throw new Refusal("another process already runs the counter in " + file.getParent());
     }
-    byte[] bytes = Arrays.copyOf(
-        Channels.newInputStream(channel).readNBytes(2 * COPY_DISTANCE), 2 * COPY_DISTANCE);
-    last = Stream.of(decode(bytes, 0), decode(bytes, COPY_DISTANCE))
+    byte[] bytes =
+        Arrays.copyOf(Channels.newInputStream(channel).readNBytes(2 * COPY_BYTES), 2 * COPY_BYTES);
+    last = Stream.of(decode(bytes, 0), decode(bytes, COPY_BYTES))
         .flatMap(Optional::stream)
         .max(Comparator.comparingLong(Entry::value))
         .orElseThrow(
@@ -79,8 +78,8 @@ public final class CounterFile {
     ByteBuffer copy = ByteBuffer.allocate(COPY_BYTES - Integer.BYTES).put(HEADER);
     copy.putLong(entry.value()).put(entry.subject());
     copy.putShort((short) entry.certificate().length).put(entry.certificate());
-    ByteBuffer file = ByteBuffer.allocate(COPY_DISTANCE + COPY_BYTES);
-    for (int start : new int[] {0, COPY_DISTANCE}) {
+    ByteBuffer file = ByteBuffer.allocate(2 * COPY_BYTES);
+    for (int start : new int[] {0, COPY_BYTES}) {
       file.position(start).put(copy.array()).putInt(checksum(copy.array(), 0));
     }
     return file.array();

@@ -21,7 +21,6 @@ import java.nio.file.attribute.PosixFilePermissions;
 import java.security.MessageDigest;
 import java.util.ArrayDeque;
 import java.util.Deque;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Serves a counter on a Unix socket, to the one replica that has its token. Anyone else could not
@@ -30,13 +29,13 @@ import org.jspecify.annotations.Nullable;
 public final class CounterServer {
   public static final String SOCKET = "socket";
 
-  /** How many connections may be waiting to show the token. The oldest makes room. */
-  private static final int STRANGERS = 16;
+  /** How many connections may have shown the token, and how many not yet. The oldest makes room. */
+  private static final int CONNECTIONS = 16;
 
   private final Counter counter;
   private final byte[] token;
   private final Deque<SocketChannel> strangers = new ArrayDeque<>();
-  private @Nullable SocketChannel replica;
+  private final Deque<SocketChannel> admitted = new ArrayDeque<>();
 
   private CounterServer(Counter counter, byte[] token) {
     this.counter = counter;
@@ -78,10 +77,7 @@ public final class CounterServer {
   }
 
   private synchronized void accept(SocketChannel connection) throws IOException {
-    if (strangers.size() == STRANGERS) {
-      strangers.remove().close();
-    }
-    strangers.add(connection);
+    add(strangers, connection);
     Thread thread = new Thread(() -> serve(connection), "usig-connection");
     thread.setDaemon(true);
     thread.setUncaughtExceptionHandler((unused, failure) -> {
@@ -99,8 +95,7 @@ public final class CounterServer {
       while (true) {
         Request request = Request.read(in);
         if (!admits(connection, request)) {
-          String reason = "the token is not this counter's; is the socket another replica's?";
-          out.write(Answer.failure(Answer.Status.REFUSED, reason).encode(request.subject()));
+          out.write(rejection(request).encode(request.subject()));
           return;
         }
         out.write(counter.answer(request).encode(request.subject()));
@@ -110,20 +105,35 @@ public final class CounterServer {
     }
   }
 
+  /** Behind a vchan, a replica does not notice that this process is new, and must be told. */
+  private static Answer rejection(Request request) {
+    return request.kind() == Request.Kind.HELLO
+        ? Answer.failure(
+            Answer.Status.REFUSED, "the token is not its own; is the socket another replica's?")
+        : Answer.failure(Answer.Status.LATER, "it wants the token first");
+  }
+
   /** A greeting may come at any time: behind a vchan, a new replica can inherit a connection. */
   private synchronized boolean admits(SocketChannel connection, Request request)
       throws IOException {
     if (request.kind() != Request.Kind.HELLO) {
-      return connection.equals(replica);
+      return admitted.contains(connection);
     }
     if (!MessageDigest.isEqual(request.proof(), token)) {
       return false;
     }
-    if (replica != null && !replica.equals(connection)) {
-      replica.close();
+    if (strangers.remove(connection)) {
+      add(admitted, connection);
     }
-    strangers.remove(connection);
-    replica = connection;
     return true;
+  }
+
+  private static void add(Deque<SocketChannel> connections, SocketChannel added)
+      throws IOException {
+    connections.removeIf(connection -> !connection.isOpen());
+    if (connections.size() == CONNECTIONS) {
+      connections.remove().close();
+    }
+    connections.add(added);
   }
 }
