@@ -41,6 +41,7 @@
     <seeds>100</seeds>
     <chaos>1</chaos>
     <planted>false</planted>
+    <counters>false</counters>
     <test.timeout>3m</test.timeout>
     <errorprone>-Xplugin:ErrorProne -XepDisableWarningsInGeneratedCode -XepExcludedPaths:.*/generated-.*sources/.* -XepOpt:NullAway:OnlyNullMarked=true</errorprone>
   </properties>
@@ -224,6 +225,7 @@
               <junit.jupiter.execution.timeout.thread.mode.default>SEPARATE_THREAD</junit.jupiter.execution.timeout.thread.mode.default>
               <tagma.seeds>${seeds}</tagma.seeds>
               <tagma.chaos>${chaos}</tagma.chaos>
+              <tagma.counters>${counters}</tagma.counters>
               <tagma.planted>${planted}</tagma.planted>
               <slf4j.internal.verbosity>ERROR</slf4j.internal.verbosity>
             </systemPropertyVariables>
@@ -241,6 +243,7 @@
               <junit.jupiter.execution.timeout.thread.mode.default>SEPARATE_THREAD</junit.jupiter.execution.timeout.thread.mode.default>
               <tagma.seeds>${seeds}</tagma.seeds>
               <tagma.chaos>${chaos}</tagma.chaos>
+              <tagma.counters>${counters}</tagma.counters>
               <tagma.planted>${planted}</tagma.planted>
               <slf4j.internal.verbosity>ERROR</slf4j.internal.verbosity>
             </systemPropertyVariables>

@@ -5,6 +5,7 @@ import dev.tagma.internal.client.StatusProbe;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.yaml.Spelling;
 import java.io.IOException;
@@ -108,7 +109,7 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
     for (StatusProbe.Report report : reports) {
       if (protects(report).equals(Optional.of(false))) {
         exposed
-            .computeIfAbsent(exposure(backend(report.replica())), unused -> new ArrayList<>())
+            .computeIfAbsent(exposure(report), unused -> new ArrayList<>())
             .add(Integer.toString(report.replica().index()));
       }
     }
@@ -121,11 +122,16 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
         .toList();
   }
 
-  private static String exposure(UsigBackend backend) {
+  private String exposure(StatusProbe.Report report) {
+    UsigBackend backend = backend(report.replica());
+    if (backend != UsigBackend.NONSECURE
+        && report.status().map(status -> status.usig().protects()).orElse(true)) {
+      return "shares its key with one that gives none";
+    }
     return switch (backend) {
       case NONSECURE -> "is in the replica's JVM";
-      case DAEMON -> "runs as the replica's user, or the replica as root";
-      case XEN -> "is not in dom0: the replica is no guest of Xen";
+      case DAEMON -> "or its files are within reach of the replica's user";
+      case XEN -> "is not in dom0, with the replica in a guest";
       case TPM12, TPM2 -> "is in an emulated TPM";
     };
   }
@@ -135,9 +141,16 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
     if (!cluster.protocol().needsUsig()) {
       return Optional.empty();
     }
-    return backend(report.replica()) == UsigBackend.NONSECURE
+    return backend(report.replica()) == UsigBackend.NONSECURE || isSharedKeyExposed()
         ? Optional.of(false)
-        : report.status().map(ToClient.Status::usigProtects);
+        : report.status().map(status -> status.usig().protects());
+  }
+
+  private boolean isSharedKeyExposed() {
+    return cluster.usigForm() == UsigForm.HMAC
+        && reports.stream()
+            .flatMap(report -> report.status().stream())
+            .anyMatch(status -> !status.usig().protects());
   }
 
   private UsigBackend backend(ReplicaId replica) {
@@ -149,6 +162,9 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
     difference(status)
         .ifPresent(slot -> notes.add("'s state differs from the others' at slot " + slot
             + "; is the service deterministic?"));
+    if (status.usig().away()) {
+      notes.add(" cannot vote: it is waiting for its trusted counter");
+    }
     if (status.fetching()) {
       notes.add(" is fetching the state");
     }
@@ -200,6 +216,8 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
     out.writeStringField(
         "usig", cluster.protocol().needsUsig() ? Spelling.of(backend(report.replica())) : null);
     out.writeObjectField("usigProtects", protects(report).orElse(null));
+    out.writeObjectField(
+        "usigAway", report.status().map(said -> said.usig().away()).orElse(null));
     out.writeObjectField("view", status.map(known -> known.executed().view()).orElse(null));
     out.writeBooleanField(
         "primary", status.isPresent() && isPrimary(report.replica(), status.get()));

@@ -67,6 +67,17 @@ class ArchitectureTest {
   }
 
   @Test
+  void theDaemonNeedsOnlyTheJdk() {
+    classes()
+        .that()
+        .resideInAPackage("..usig.daemon")
+        .should()
+        .onlyDependOnClassesThat()
+        .resideInAnyPackage("..usig.daemon", "java..", "javax.crypto..", "org.jspecify..")
+        .check(TAGMA);
+  }
+
+  @Test
   void aClientNeedsNoReplicaCode() {
     noClasses()
         .that()

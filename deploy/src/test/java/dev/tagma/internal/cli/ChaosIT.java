@@ -5,14 +5,15 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.UsigBackend;
 import java.io.BufferedReader;
 import java.io.IOException;
-import java.nio.file.Path;
 import java.util.List;
 import java.util.Random;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /**
@@ -37,14 +38,15 @@ class ChaosIT extends ShellTestBase {
     }
   }
 
-  static List<ProtocolKind> killed() {
-    return allOr(ProtocolKind.MINZYZZYVA);
+  static List<Arguments> killed() {
+    return allSetupsOr(Arguments.of(ProtocolKind.MINZYZZYVA, UsigBackend.TPM12));
   }
 
   @ParameterizedTest
   @MethodSource("killed")
-  void killsAndPausesLeaveTheHistoryLinearizable(ProtocolKind protocol) throws Exception {
-    shell.use(protocol);
+  void killsAndPausesLeaveTheHistoryLinearizable(ProtocolKind protocol, UsigBackend backend)
+      throws Exception {
+    shell.use(protocol, backend);
     shell.init("c");
     begin();
     for (int round = 0; round < ROUNDS; round++) {
@@ -63,19 +65,22 @@ class ChaosIT extends ShellTestBase {
       shell.killReplicas();
       up(0);
       awaitService();
+      restartCounters(backend);
+      awaitService();
     }
     end(2);
   }
 
-  static List<ProtocolKind> partitioned() {
-    return allOr(ProtocolKind.ZYZZYVA);
+  static List<Arguments> partitioned() {
+    return allSetupsOr(Arguments.of(ProtocolKind.ZYZZYVA, UsigBackend.NONSECURE));
   }
 
   /** A protocol that can have witnesses has them here. */
   @ParameterizedTest
   @MethodSource("partitioned")
-  void partitionsLeaveTheHistoryLinearizable(ProtocolKind protocol) throws Exception {
-    shell.use(protocol);
+  void partitionsLeaveTheHistoryLinearizable(ProtocolKind protocol, UsigBackend backend)
+      throws Exception {
+    shell.use(protocol, backend);
     network = new Namespaces(shell);
     network.create();
     shell.init("c", "--hosts", network.addresses(), "--witnesses", "" + protocol.maxWitnesses(1));
@@ -101,14 +106,7 @@ class ChaosIT extends ShellTestBase {
       up(replica);
     }
     clients = shell
-        .builder(inHub(
-            Path.of(System.getProperty("java.home"), "bin/java").toString(),
-            "-XX:TieredStopAtLevel=1",
-            "-XX:+UseSerialGC",
-            "-cp",
-            System.getProperty("java.class.path"),
-            ChaosClients.class.getName(),
-            "c/client"))
+        .builder(inHub(Shell.java(ChaosClients.class, "c/client")))
         .redirectError(folder.resolve("clients.log").toFile())
         .start();
     reports = clients.inputReader(UTF_8);
@@ -121,6 +119,16 @@ class ChaosIT extends ShellTestBase {
     JsonNode replica = awaitAgreement();
     assertThat(replica.get("view").asInt()).isGreaterThanOrEqualTo(leastView);
     assertThat(replica.get("checkpoint").asInt()).isPositive();
+  }
+
+  /** A TPM's driver is asked to stop, since a kill at the wrong moment loses a UI for good. */
+  private void restartCounters(UsigBackend backend) throws InterruptedException {
+    if (backend != UsigBackend.NONSECURE) {
+      List<ProcessHandle> counters = shell.ids().stream().map(shell::counter).toList();
+      counters.forEach(backend.isTpm() ? ProcessHandle::destroy : ProcessHandle::destroyForcibly);
+      Shell.await(() -> counters.stream().allMatch(each -> each.info().command().isEmpty()));
+      up(0);
+    }
   }
 
   private void awaitService() throws IOException {

@@ -167,7 +167,7 @@ class CommandLineIT extends ShellTestBase {
   void aMistakeInAnyFileStopsTheCommandBeforeAnythingStarts() throws IOException {
     shell.init("c");
 
-    edit("c/client/client.yaml", "timeout-seconds", "timout-seconds");
+    edit("c/client/client.yaml", "# timeout-seconds", "timout-seconds");
     shell.kv("get", "k").failed(2, "client.yaml:8:", "did you mean 'timeout-seconds'?");
     edit("c/replica-2/replica.yaml", "durability: sync", "durability: snyc");
     shell.tagma("up", "c").failed(2, "replica.yaml:10:", "did you mean 'sync'?");

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.tagma.Bytes;
 import dev.tagma.client.TagmaClient;
 import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.kv.KvClient;
 import dev.tagma.kv.KvPage;
 import java.nio.file.Path;
@@ -97,20 +98,24 @@ class CrashIT extends ShellTestBase {
     writers.forEach(Writer::close);
   }
 
-  static Stream<Arguments> clusters() {
+  /** The first have the default durability and form, and the others their alternatives. */
+  static Stream<Arguments> setups() {
     return Stream.concat(
-        allOr(ProtocolKind.ZYZZYVA).stream()
-            .map(protocol -> Arguments.of(protocol, "sync", "hmac")),
+        allSetupsOr(Arguments.of(ProtocolKind.ZYZZYVA, UsigBackend.NONSECURE)).stream()
+            .map(setup -> Arguments.of(setup.get()[0], setup.get()[1], List.of())),
         allOr(ProtocolKind.MINBFT).stream()
-            .map(protocol -> Arguments.of(protocol, "os", "signature")));
+            .map(protocol -> Arguments.of(
+                protocol,
+                UsigBackend.DAEMON,
+                List.of("--durability", "os", "--usig-form", "signature"))));
   }
 
   @ParameterizedTest
-  @MethodSource("clusters")
+  @MethodSource("setups")
   void killingEveryReplicaUnderLoadLosesNoAcknowledgedWriteAndRepeatsNone(
-      ProtocolKind protocol, String durability, String usigForm) throws Exception {
-    shell.use(protocol);
-    shell.init("c", "--durability", durability, "--usig-form", usigForm);
+      ProtocolKind protocol, UsigBackend backend, List<String> options) throws Exception {
+    shell.use(protocol, backend);
+    shell.init("c", options.toArray(String[]::new));
     shell.tagma("up", "c").ok();
     IntStream.range(0, WRITERS)
         .forEach(id -> writers.add(new Writer(folder.resolve("c/client"), id)));
@@ -118,7 +123,7 @@ class CrashIT extends ShellTestBase {
     for (int round = 0; round < KILLS; round++) {
       awaitMoreWrites();
       shell.ids().stream().map(shell::replica).toList().forEach(ProcessHandle::destroyForcibly);
-      assertThat(shell.tagma("up", "c").ok().lines())
+      assertThat(shell.tagma("up", "c").ok().lines().filter(line -> line.contains("replica-")))
           .hasSameSizeAs(shell.ids())
           .allMatch(line -> line.contains("started"));
     }

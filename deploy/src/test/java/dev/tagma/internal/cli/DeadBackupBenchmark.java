@@ -2,7 +2,6 @@ package dev.tagma.internal.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.tagma.internal.bench.Load;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.yaml.Spelling;
 import java.time.Duration;
@@ -41,16 +40,16 @@ class DeadBackupBenchmark extends ShellTestBase {
     shell.init("c", "--service", "null");
     shell.tagma("up", "c").ok();
     List<Integer> windows = List.of(4_096, 1);
-    measure(1, WARM_UP.dividedBy(2));
-    measure(4_096, WARM_UP.dividedBy(2));
+    measure("c", 1, WARM_UP.dividedBy(2));
+    measure("c", 4_096, WARM_UP.dividedBy(2));
     Map<Integer, Double> whole = new HashMap<>();
     for (int window : windows) {
-      whole.put(window, measure(window, INTERVAL));
+      whole.put(window, measure("c", window, INTERVAL));
     }
     for (String signal : List.of("STOP", "KILL")) {
       shell.signal(2, signal);
       for (int window : windows) {
-        double left = measure(window, INTERVAL);
+        double left = measure("c", window, INTERVAL);
         System.out.printf(
             "%s, window %s: %,.0f ops/s, and after kill -%s of a backup %,.0f, or %.0f%%%n",
             Spelling.of(protocol),
@@ -62,13 +61,5 @@ class DeadBackupBenchmark extends ShellTestBase {
       }
     }
     assertThat(status().get(0).get("view").asLong()).isZero();
-  }
-
-  private double measure(int window, Duration duration) throws Exception {
-    try (Load load = new Load(0, 0)) {
-      load.addClient(folder.resolve("c/client"), window);
-      load.run(Duration.ofSeconds(1));
-      return load.run(duration).opsPerSecond();
-    }
   }
 }

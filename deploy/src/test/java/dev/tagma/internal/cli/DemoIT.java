@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.yaml.Spelling;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -13,6 +14,7 @@ import java.util.function.Supplier;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 
 class DemoIT extends ShellTestBase {
@@ -24,14 +26,18 @@ class DemoIT extends ShellTestBase {
     shell.export("TAGMA_OPTS", "-XX:TieredStopAtLevel=1 -Djava.io.tmpdir=" + scratch);
   }
 
-  static List<ProtocolKind> protocols() {
-    return allOr(ProtocolKind.MINZYZZYVA);
+  static List<Arguments> setups() {
+    return allSetupsOr(Arguments.of(ProtocolKind.MINBFT, UsigBackend.TPM2));
   }
 
   @ParameterizedTest
-  @MethodSource("protocols")
-  void theDemoSurvivesTheLossOfThePrimaryAndLeavesNothing(ProtocolKind protocol) {
-    Shell.Ran demo = shell.tagma("demo", "--protocol", Spelling.of(protocol));
+  @MethodSource("setups")
+  void theDemoSurvivesTheLossOfThePrimaryAndLeavesNothing(
+      ProtocolKind protocol, UsigBackend backend) {
+    shell.requireFor(backend);
+
+    Shell.Ran demo =
+        shell.tagma("demo", "--protocol", Spelling.of(protocol), "--usig", Spelling.of(backend));
 
     assertThat(demo.ok())
         .containsSubsequence(

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.server.ClusterPlan;
 import dev.tagma.internal.yaml.Spelling;
 import java.io.IOException;
@@ -47,6 +48,7 @@ final class Shell implements AutoCloseable {
   private final Map<String, String> environment = new HashMap<>();
   private final List<String> clusters = new ArrayList<>();
   private ProtocolKind protocol = ProtocolKind.MINBFT;
+  private List<String> usig = List.of();
 
   Shell(Path folder) {
     this.folder = folder;
@@ -60,6 +62,13 @@ final class Shell implements AutoCloseable {
   /** Sets the protocol of the clusters that it makes, which have f=1. */
   void use(ProtocolKind kind) {
     protocol = kind;
+  }
+
+  /** Sets their counters too. */
+  void use(ProtocolKind kind, UsigBackend backend) {
+    use(kind);
+    requireFor(backend);
+    usig = List.of("--usig", Spelling.of(backend));
   }
 
   /** Returns the ids of their replicas. */
@@ -83,7 +92,7 @@ final class Shell implements AutoCloseable {
     tagma(Stream.concat(
                 Stream.of(
                     "init", cluster, "--protocol", Spelling.of(protocol), "--base-port", "" + port),
-                Stream.of(options))
+                Stream.concat(usig.stream(), Stream.of(options)))
             .toArray(String[]::new))
         .ok();
     return port;
@@ -129,6 +138,15 @@ final class Shell implements AutoCloseable {
     return running(id).orElseThrow();
   }
 
+  boolean isRunning(int replica) {
+    return running(replica).isPresent();
+  }
+
+  /** Returns the process of a replica's counter in the cluster {@code c}. */
+  ProcessHandle counter(int id) {
+    return handle(LocalProcess.counter(folder.resolve("c/usig-" + id))).orElseThrow();
+  }
+
   void signal(int replica, String signal) {
     run("sh", "-c", "kill -" + signal + " " + replica(replica).pid()).ok();
   }
@@ -147,8 +165,12 @@ final class Shell implements AutoCloseable {
   }
 
   private Optional<ProcessHandle> running(int id) {
+    return handle(LocalProcess.replica(folder.resolve("c/replica-" + id)));
+  }
+
+  private static Optional<ProcessHandle> handle(LocalProcess process) {
     try {
-      return LocalProcess.replica(folder.resolve("c/replica-" + id)).handle();
+      return process.handle();
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
@@ -156,10 +178,35 @@ final class Shell implements AutoCloseable {
 
   /** Skips the test if the machine lacks a tool, or with CI=true fails it. */
   void require(String tool, String debianPackage) {
-    boolean found = run("sh", "-c", "command -v " + tool).status() == 0;
-    String advice = "this test needs '" + tool + "'; install the package " + debianPackage;
-    assertThat(found || !"true".equals(System.getenv("CI"))).as(advice).isTrue();
-    Assumptions.assumeTrue(found, advice);
+    assume(
+        run("sh", "-c", "command -v " + tool).status() == 0,
+        "this test needs '" + tool + "'; install the package " + debianPackage);
+  }
+
+  void requireFor(UsigBackend backend) {
+    if (backend.isTpm()) {
+      require("swtpm", "swtpm");
+      require("swtpm_setup", "swtpm-tools");
+    }
+  }
+
+  static void assume(boolean met, String advice) {
+    assertThat(met || !"true".equals(System.getenv("CI"))).as(advice).isTrue();
+    Assumptions.assumeTrue(met, advice);
+  }
+
+  /** Returns the command that runs a class of the tests. */
+  static String[] java(Class<?> main, String... arguments) {
+    return Stream.concat(
+            Stream.of(
+                Path.of(System.getProperty("java.home"), "bin/java").toString(),
+                "-XX:TieredStopAtLevel=1",
+                "-XX:+UseSerialGC",
+                "-cp",
+                System.getProperty("java.class.path"),
+                main.getName()),
+            Stream.of(arguments))
+        .toArray(String[]::new);
   }
 
   static void await(BooleanSupplier condition) throws InterruptedException {

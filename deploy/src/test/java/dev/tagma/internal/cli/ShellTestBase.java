@@ -4,17 +4,21 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import dev.tagma.internal.bench.Load;
 import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.UsigBackend;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.provider.Arguments;
 
 /** A test that runs commands in a folder of its own. */
 abstract class ShellTestBase {
@@ -41,12 +45,50 @@ abstract class ShellTestBase {
     return List.of(ROUNDS > 1 ? ProtocolKind.values() : quick);
   }
 
+  /**
+   * Returns the protocols and counters for a slow test. A long run has each protocol, and each real
+   * counter under each protocol that needs one. {@code -Dcounters} has the latter only.
+   */
+  static List<Arguments> allSetupsOr(Arguments... quick) {
+    if (ROUNDS == 1 && !Boolean.getBoolean("tagma.counters")) {
+      return List.of(quick);
+    }
+    List<Arguments> all = new ArrayList<>();
+    for (ProtocolKind protocol : ProtocolKind.values()) {
+      if (ROUNDS > 1) {
+        all.add(Arguments.of(protocol, UsigBackend.NONSECURE));
+      }
+      if (protocol.needsUsig()) {
+        Stream.of(UsigBackend.DAEMON, UsigBackend.TPM12, UsigBackend.TPM2)
+            .forEach(backend -> all.add(Arguments.of(protocol, backend)));
+      }
+    }
+    return all;
+  }
+
   /** Changes the checkpoint interval of the cluster {@code c}, before it first starts. */
   void setCheckpointSlots(int slots) throws IOException {
     for (String member : Stream.concat(
             Stream.of("", "client/"), shell.ids().stream().map(id -> "replica-" + id + "/"))
         .toList()) {
       edit("c/" + member + "cluster.yaml", "checkpoint-slots: 512", "checkpoint-slots: " + slots);
+    }
+  }
+
+  /**
+   * Makes the counter {@code host-I} as on its own host, and keeps what it prints in
+   * {@code I.yaml}.
+   */
+  void enrol(int id, String... options) throws IOException {
+    String[] arguments =
+        Stream.concat(Stream.of("enrol", "host-" + id), Stream.of(options)).toArray(String[]::new);
+    Files.writeString(folder.resolve(id + ".yaml"), shell.tagma(arguments).ok());
+  }
+
+  /** Moves the enrolled counters to where {@code up} finds those of the cluster {@code c}. */
+  void adoptCounters() throws IOException {
+    for (int id : shell.ids()) {
+      Files.move(folder.resolve("host-" + id), folder.resolve("c/usig-" + id));
     }
   }
 
@@ -85,6 +127,15 @@ abstract class ShellTestBase {
                   == 1)) {
         return replicas.get(0);
       }
+    }
+  }
+
+  /** Returns the operations a second of a new client of a cluster with the null service. */
+  double measure(String cluster, int window, Duration duration) throws Exception {
+    try (Load load = new Load(0, 0)) {
+      load.addClient(folder.resolve(cluster + "/client"), window);
+      load.run(Duration.ofSeconds(1));
+      return load.run(duration).opsPerSecond();
     }
   }
 

@@ -7,14 +7,24 @@ import dev.tagma.internal.client.StatusProbe;
 import dev.tagma.internal.cluster.Cadence;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.ToClient;
+import dev.tagma.internal.server.ClusterCreator;
+import dev.tagma.internal.server.ClusterPlan;
 import dev.tagma.internal.sim.SimKeys;
+import dev.tagma.internal.usig.UsigKeys;
+import java.io.IOException;
+import java.nio.file.Path;
 import java.util.Optional;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class StatusTableTest {
   private static final Cluster CLUSTER =
@@ -65,15 +75,43 @@ class StatusTableTest {
         .startsWith("replica 2's");
   }
 
+  @ParameterizedTest
+  @CsvSource({"HMAC, false", "SIGNATURE, true"})
+  void oneExposedDaemonExposesAllThatShareItsKey(
+      UsigForm form, boolean othersProtect, @TempDir Path folder) throws IOException {
+    Cluster cluster = ClusterCreator.create(
+        folder,
+        ClusterPlan.local(
+            ProtocolKind.MINBFT, 1, "kv", new UsigKeys(UsigBackend.DAEMON, form), Durability.SYNC));
+    ToClient.Status safe = status(AGREED, 0, new ToClient.UsigState(true, false));
+
+    StatusTable table = table(cluster, safe, status(AGREED, 0), safe);
+
+    assertThat(ShellTestBase.replicasIn(table.json()))
+        .extracting(replica -> replica.get("usigProtects").asBoolean())
+        .containsExactly(othersProtect, false, othersProtect);
+    assertThat(table.text()).contains("replica 1: no protection against an intruder");
+    assertThat(table.text().contains("replicas 0, 2: no protection")).isEqualTo(!othersProtect);
+  }
+
   private static StatusTable table(ToClient.Status... statuses) {
+    return table(CLUSTER, statuses);
+  }
+
+  private static StatusTable table(Cluster cluster, ToClient.Status... statuses) {
     return new StatusTable(
-        CLUSTER,
+        cluster,
         CLUSTER.replicas().stream()
             .map(id -> new StatusProbe.Report(id, Optional.of(statuses[id.index()]), ""))
             .toList());
   }
 
   private static ToClient.Status status(ToClient.StateRoot latest, long differedAt) {
+    return status(latest, differedAt, ToClient.UsigState.NONE);
+  }
+
+  private static ToClient.Status status(
+      ToClient.StateRoot latest, long differedAt, ToClient.UsigState usig) {
     return new ToClient.Status(
         0,
         new Position(0, latest.slot(), CLUSTER.digest()),
@@ -83,7 +121,7 @@ class StatusTableTest {
         false,
         differedAt,
         0,
-        false);
+        usig);
   }
 
   private static ToClient.StateRoot root(long slot, String state) {

@@ -59,8 +59,8 @@ public record ClientFolder(Path path, Cluster cluster, ClientId id, Duration tim
         # Its name in cluster.yaml.
         name: "%s"
 
-        # How long a call waits for its result.
-        timeout-seconds: %s
+        # How long a call waits for its result. The default allows for usig-millis in cluster.yaml.
+        # timeout-seconds: %s
         """.formatted(FORMAT, id.name(), defaultTimeoutSeconds(cluster)));
   }
 

@@ -3,11 +3,11 @@ package dev.tagma.internal.replica;
 import dev.tagma.Bytes;
 import dev.tagma.internal.log.Disk;
 import dev.tagma.internal.log.Log;
+import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.state.Store;
 import dev.tagma.internal.usig.Usig;
 import dev.tagma.internal.util.Clock;
-import java.util.function.BooleanSupplier;
 import java.util.function.Function;
 import java.util.function.LongFunction;
 import java.util.function.Supplier;
@@ -19,7 +19,6 @@ import java.util.function.Supplier;
  * @param stages makes a stage with a name
  * @param verifiers how many stages check signatures
  * @param usig opens the counter, given the last value that the log shows certified
- * @param usigProtects says whether that counter is out of reach of whoever controls the replica
  * @param seeds gives the random seed of a batch
  */
 public record Environment(
@@ -31,7 +30,7 @@ public record Environment(
     Log.Settings log,
     Store store,
     LongFunction<Usig> usig,
-    BooleanSupplier usigProtects,
+    Supplier<ToClient.UsigState> usigState,
     Supplier<Bytes> seeds) {
   public static final int DEFAULT_TIMEOUT_MILLIS = 2_000;
 }

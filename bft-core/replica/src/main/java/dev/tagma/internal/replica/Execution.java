@@ -27,7 +27,6 @@ import java.util.Deque;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
-import java.util.function.BooleanSupplier;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -55,7 +54,7 @@ final class Execution {
   private final Stage stage;
   private final Downstream downstream;
   private final Routes routes;
-  private final BooleanSupplier usigProtects;
+  private final Supplier<ToClient.UsigState> usigState;
   private final Function<Snapshot, Machine> machines;
   private final Deque<Slot> queue = new ArrayDeque<>();
 
@@ -94,7 +93,7 @@ final class Execution {
     epoch = cluster.epoch();
     stage = environment.stages().apply("execute");
     routes = new Routes(epoch);
-    usigProtects = environment.usigProtects();
+    usigState = environment.usigState();
     machines = checkpoint -> cluster.isWitness(self)
         ? new Witness(checkpoint, routes)
         : new StateMachine(
@@ -233,7 +232,7 @@ final class Execution {
             machine == null,
             differedAt,
             rollbacks,
-            usigProtects.getAsBoolean())
+            usigState.get())
         .encode());
   }
 

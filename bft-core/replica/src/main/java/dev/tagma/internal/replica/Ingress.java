@@ -38,6 +38,9 @@ final class Ingress<M> implements Receiver {
   private final Execution execution;
   private final List<Stage> verifiers;
 
+  /** The same, unless a peer's message can keep those waiting for a daemon. */
+  private final List<Stage> clientVerifiers;
+
   Ingress(
       Keyring keyring,
       Environment environment,
@@ -51,8 +54,14 @@ final class Ingress<M> implements Receiver {
     this.checker = protocol.checker();
     this.orderer = orderer;
     this.execution = execution;
-    verifiers = IntStream.range(0, environment.verifiers())
-        .mapToObj(i -> environment.stages().apply("verify-" + i))
+    verifiers = stages(environment, "verify-");
+    clientVerifiers =
+        keyring.cluster().checksUisRemotely() ? stages(environment, "verify-client-") : verifiers;
+  }
+
+  private static List<Stage> stages(Environment environment, String name) {
+    return IntStream.range(0, environment.verifiers())
+        .mapToObj(i -> environment.stages().apply(name + i))
         .toList();
   }
 
@@ -102,7 +111,8 @@ final class Ingress<M> implements Receiver {
   }
 
   private Stage verifierOf(Link link) {
-    return verifiers.get(Math.floorMod(link.hashCode(), verifiers.size()));
+    List<Stage> stages = link.peer() instanceof ReplicaId ? verifiers : clientVerifiers;
+    return stages.get(Math.floorMod(link.hashCode(), stages.size()));
   }
 
   /**

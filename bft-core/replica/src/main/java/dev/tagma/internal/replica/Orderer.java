@@ -352,8 +352,9 @@ final class Orderer implements Host {
   public UiVerifier openUsig(long certified, long requested) {
     Usig opened = environment.usig().apply(certified);
     if (opened.counter() > requested) {
-      throw Log.lost(
-          "the trusted counter is at " + opened.counter() + ", but the log ends at " + requested);
+      throw Log.lost("the trusted counter is at " + opened.counter() + ", but the log ends at "
+          + requested
+          + (requested == 0 ? " (if it has served another cluster, 'tagma enrol' a new one)" : ""));
     }
     if (opened.counter() < certified) {
       throw new Halt(

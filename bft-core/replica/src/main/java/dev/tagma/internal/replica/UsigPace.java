@@ -24,6 +24,8 @@ final class UsigPace {
   private int next;
   private long medianMillis;
   private long fastestMillis = Long.MAX_VALUE;
+  private long unrestedMillis;
+  private boolean calling;
   private long begunAt;
   private long endedAt;
   private long restMillis;
@@ -40,7 +42,8 @@ final class UsigPace {
    * counter is not asked, since a faulty primary would buy time with it.
    */
   long latencyMillis() {
-    return Math.max(enrolledMillis, medianMillis);
+    long measured = Math.max(medianMillis, calling ? clock.elapsedMillis() - begunAt : 0);
+    return Math.max(enrolledMillis, Math.min(measured, UsigPin.MAX_MILLIS));
   }
 
   boolean isRested() {
@@ -49,22 +52,40 @@ final class UsigPace {
 
   void onCall() {
     begunAt = clock.elapsedMillis();
+    calling = true;
   }
 
   void onAnswer() {
-    long now = clock.elapsedMillis();
-    long took = now - begunAt;
-    long period = now - endedAt;
+    calling = false;
+    endedAt = clock.elapsedMillis();
+    long took = endedAt - begunAt;
     fastestMillis = Math.min(fastestMillis, took);
-    samples[next] = Math.min(Math.min(took + restMillis, period), UsigPin.MAX_MILLIS);
+    boolean keptWaiting = took - fastestMillis > THROTTLED_MILLIS;
+
+    if (restMillis == 0) {
+      unrestedMillis = took;
+      sample(took);
+      if (keptWaiting) {
+        // Short of the whole wait, so that each call shows whether there still is one.
+        restMillis = Math.max(0, Math.min(took, latencyMillis()) - fastestMillis) * 3 / 4;
+      }
+    } else if (keptWaiting && took < unrestedMillis - restMillis / 2) {
+      sample(took + restMillis);
+    } else {
+      if (Math.abs(took - unrestedMillis) <= THROTTLED_MILLIS) {
+        // The rest made no difference: the counter is not throttled, but has become slower.
+        fastestMillis = took;
+      }
+      sample(took);
+      restMillis = 0;
+    }
+  }
+
+  private void sample(long millis) {
+    samples[next] = millis;
     next = (next + 1) % SAMPLES;
     long[] sorted = samples.clone();
     Arrays.sort(sorted);
     medianMillis = sorted[SAMPLES / 2];
-    // Short of the whole wait, so that each call shows whether there still is one.
-    restMillis = took - fastestMillis > THROTTLED_MILLIS
-        ? Math.max(0, Math.min(period, latencyMillis()) - fastestMillis) * 3 / 4
-        : 0;
-    endedAt = now;
   }
 }

@@ -49,6 +49,7 @@ public final class ClusterCreator {
   /** Makes a cluster, or else changes nothing. It never writes over any part of another. */
   public static Cluster create(Path folder, ClusterPlan plan) throws IOException {
     refuseOccupied(folder);
+    boolean isNew = !Files.exists(folder);
     Files.createDirectories(folder);
     ClusterCreator creator = new ClusterCreator(folder.toAbsolutePath(), plan);
     try {
@@ -57,6 +58,9 @@ public final class ClusterCreator {
       creator.created.addAll(creator.counters);
       for (Path path : creator.created) {
         Folders.delete(path);
+      }
+      if (isNew && Folders.list(folder).isEmpty()) {
+        Files.delete(folder);
       }
       throw e;
     }

@@ -12,6 +12,7 @@ import dev.tagma.internal.crypto.TlsKey;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.log.FileDisk;
 import dev.tagma.internal.log.Log;
+import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.net.Transport;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.Protocol;
@@ -92,7 +93,7 @@ final class Pipeline {
             Log.SEGMENT_BYTES),
         own(new RocksStore(folder.state())),
         certified -> openUsig(keys, certified),
-        () -> remoteUsig != null && remoteUsig.protects(),
+        this::usigState,
         () -> KeyFolder.random(Batch.SEED_BYTES));
     Replica replica = Replica.open(
         folder.id(), keys.keyring(), Protocols.find(cluster.protocol()), service, environment);
@@ -133,6 +134,13 @@ final class Pipeline {
     RemoteUsig usig = own(folder.usig().connect(folder.cluster(), folder.id()));
     remoteUsig = usig;
     return usig;
+  }
+
+  private ToClient.UsigState usigState() {
+    RemoteUsig usig = remoteUsig;
+    return usig == null
+        ? ToClient.UsigState.NONE
+        : new ToClient.UsigState(usig.protects(), usig.isAway());
   }
 
   private Stage newStage(String name) {

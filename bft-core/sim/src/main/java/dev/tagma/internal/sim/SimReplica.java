@@ -11,6 +11,7 @@ import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.log.Log;
+import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.replica.Environment;
@@ -297,7 +298,7 @@ public final class SimReplica {
         log,
         store,
         counter::open,
-        () -> false,
+        () -> ToClient.UsigState.NONE,
         () -> new Encoder()
             .fixed64(scheduler.random().nextLong())
             .fixed64(scheduler.random().nextLong())

@@ -81,6 +81,13 @@ public record Cluster(
         : 0;
   }
 
+  /** Returns whether a replica must ask its daemon in order to check a UI. */
+  public boolean checksUisRemotely() {
+    return protocol.needsUsig()
+        && usigForm == UsigForm.HMAC
+        && members.stream().anyMatch(member -> member.usig().backend() != UsigBackend.NONSECURE);
+  }
+
   public boolean isWitness(ReplicaId replica) {
     return replica.index() >= size() - witnesses;
   }

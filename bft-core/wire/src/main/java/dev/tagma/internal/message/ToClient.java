@@ -33,7 +33,7 @@ public sealed interface ToClient extends Encodable {
             in.flag(),
             in.number(),
             in.number(),
-            in.flag());
+            new UsigState(in.flag(), in.flag()));
       default -> throw Decoder.unknown("reply", tag);
     };
   }
@@ -96,7 +96,6 @@ public sealed interface ToClient extends Encodable {
    * @param differedAt the last slot since it started at which its state was not the agreed one, or
    *     0
    * @param rollbacks how often since it started it has undone slots that it had executed
-   * @param usigProtects whether its trusted counter is out of reach of whoever controls it
    */
   record Status(
       long epoch,
@@ -107,12 +106,27 @@ public sealed interface ToClient extends Encodable {
       boolean fetching,
       long differedAt,
       long rollbacks,
-      boolean usigProtects)
+      UsigState usig)
       implements ToClient {
     @Override
     public void writeTo(Encoder out) {
       out.tag(STATUS).number(epoch).value(executed).value(stored).value(latest);
-      out.flag(active).flag(fetching).number(differedAt).number(rollbacks).flag(usigProtects);
+      out.flag(active).flag(fetching).number(differedAt).number(rollbacks).value(usig);
+    }
+  }
+
+  /**
+   * What a replica knows of its trusted counter.
+   *
+   * @param protects whether it is out of reach of whoever controls the replica
+   * @param away whether a call is waiting for it to come back
+   */
+  record UsigState(boolean protects, boolean away) implements Encodable {
+    public static final UsigState NONE = new UsigState(false, false);
+
+    @Override
+    public void writeTo(Encoder out) {
+      out.flag(protects).flag(away);
     }
   }
 }

@@ -82,7 +82,7 @@ class CodecTest {
             false,
             7,
             1,
-            true))) {
+            new ToClient.UsigState(true, false)))) {
       mutate(message, ToClient::read);
     }
   }

@@ -9,6 +9,7 @@ import java.io.Closeable;
 import java.io.DataInputStream;
 import java.io.EOFException;
 import java.io.IOException;
+import java.net.StandardProtocolFamily;
 import java.nio.channels.Channels;
 import java.nio.channels.SocketChannel;
 import java.nio.file.Files;
@@ -27,9 +28,14 @@ final class CounterConnection implements Closeable {
   private final SocketChannel channel;
   private final DataInputStream in;
 
-  CounterConnection(Path socket) throws IOException {
-    channel = Sockets.connect(socket);
+  CounterConnection() throws IOException {
+    channel = SocketChannel.open(StandardProtocolFamily.UNIX);
     in = new DataInputStream(new BufferedInputStream(Channels.newInputStream(channel)));
+  }
+
+  /** This blocks too, once a counter that is stopped has a full backlog. */
+  void connect(Path socket) throws IOException {
+    Watchdog.within(ANSWER_SECONDS, channel, () -> Sockets.withAddress(socket, channel::connect));
   }
 
   Answer greet(byte[] token) throws IOException {
@@ -44,7 +50,7 @@ final class CounterConnection implements Closeable {
     }
   }
 
-  /** Returns whether this process could neither read the other's files nor end it. */
+  /** Returns whether this process is neither root nor the other's user. */
   boolean isOtherUsers() {
     Path self = Path.of("/proc/self");
     try {

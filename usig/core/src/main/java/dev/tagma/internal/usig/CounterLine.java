@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.usig.daemon.Answer;
+import dev.tagma.internal.usig.daemon.Placement;
 import dev.tagma.internal.usig.daemon.Refusal;
 import dev.tagma.internal.usig.daemon.Request;
 import dev.tagma.internal.util.Clock;
@@ -26,7 +27,11 @@ final class CounterLine {
   private static final long RETRY_NANOS = 50_000_000;
 
   /** What a counter said of itself, and whether it runs as a user that this process cannot harm. */
-  record Greeting(long value, boolean emulated, boolean otherUsers) {}
+  record Greeting(long value, int placement, boolean otherUsers) {
+    boolean says(int bit) {
+      return (placement & bit) != 0;
+    }
+  }
 
   private interface Exchange<T> {
     T on(CounterConnection connection) throws IOException;
@@ -39,6 +44,8 @@ final class CounterLine {
   private final ReentrantLock turn = new ReentrantLock(true);
   private volatile @Nullable CounterConnection connection;
   private volatile boolean closed;
+  private volatile boolean away;
+  private volatile Greeting latest = new Greeting(0, Placement.EMULATED, false);
 
   CounterLine(Path socket, byte[] token, Bytes identity, Warnings warnings) {
     this.socket = socket;
@@ -50,6 +57,15 @@ final class CounterLine {
   /** Waits only a while, for a counter that is still starting. */
   Greeting greet() {
     return persist(START_MILLIS, this::greet);
+  }
+
+  Greeting latestGreeting() {
+    return latest;
+  }
+
+  /** Returns whether a request has failed, and is still being repeated. */
+  boolean isAway() {
+    return away;
   }
 
   byte[] ask(Request request) {
@@ -69,11 +85,13 @@ final class CounterLine {
         try {
           T result = exchange.on(connect());
           if (again) {
+            away = false;
             LoggerFactory.getLogger(RemoteUsig.class).info("{} answers", this);
           }
           return result;
         } catch (IOException e) {
           disconnect();
+          away = true;
           pause(Text.reason(e), Clock.SYSTEM.elapsedMillis() - begun > patienceMillis);
         } catch (Refusal e) {
           disconnect();
@@ -101,8 +119,9 @@ final class CounterLine {
   private CounterConnection connect() throws IOException {
     CounterConnection open = connection;
     if (open == null) {
-      open = new CounterConnection(socket);
+      open = new CounterConnection();
       connection = open;
+      open.connect(socket);
       greet(open);
     }
     return open;
@@ -115,7 +134,8 @@ final class CounterLine {
       throw new Refusal(
           this + " is not the one that " + ClusterFile.NAME + " lists for this replica");
     }
-    return new Greeting(answer.value(), body.byteAt(0) != 0, open.isOtherUsers());
+    latest = new Greeting(answer.value(), body.byteAt(0), open.isOtherUsers());
+    return latest;
   }
 
   private Answer done(Answer answer) throws IOException {

@@ -7,12 +7,11 @@ import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.Ed25519Signatures;
+import dev.tagma.internal.usig.daemon.Placement;
 import dev.tagma.internal.usig.daemon.Request;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Warnings;
-import dev.tagma.internal.yaml.TextFile;
 import java.io.Closeable;
-import java.nio.file.Files;
 import java.nio.file.Path;
 
 /**
@@ -21,8 +20,6 @@ import java.nio.file.Path;
  * to blame a correct peer.
  */
 public final class RemoteUsig implements Usig, Closeable {
-  private static final Path HYPERVISOR = Path.of("/sys/hypervisor/type");
-
   /** Ends a call that was waiting when this was closed. */
   public static final class Closed extends IllegalStateException {}
 
@@ -30,13 +27,14 @@ public final class RemoteUsig implements Usig, Closeable {
   private final CounterLine creating;
   private final CounterLine checking;
   private final UiChecker checker;
-  private final boolean protects;
+  private final UsigBackend backend;
   private long counter;
 
   /** Connects, and waits a while for a counter that is still starting. */
   RemoteUsig(Cluster cluster, ReplicaId self, Path socket, byte[] token) {
     this.self = self;
     UsigPin pin = cluster.member(self).usig();
+    backend = pin.backend();
     Warnings warnings = new Warnings(RemoteUsig.class, Clock.SYSTEM);
     creating = new CounterLine(socket, token, pin.key(), warnings);
     // A check should not wait for a sync. But a vchan carries only one connection.
@@ -50,19 +48,23 @@ public final class RemoteUsig implements Usig, Closeable {
         (name, value, subject, proof) ->
             line.ask(new Request(Request.Kind.VERIFY, value, subject, name, proof))[0] == 1);
 
-    CounterLine.Greeting greeting = creating.greet();
-    counter = greeting.value();
-    protects = switch (pin.backend()) {
-      case NONSECURE -> false;
-      case DAEMON -> greeting.otherUsers();
-      case XEN -> Files.exists(HYPERVISOR) && TextFile.read(HYPERVISOR).strip().equals("xen");
-      case TPM12, TPM2 -> !greeting.emulated();
-    };
+    counter = creating.greet().value();
   }
 
   /** Returns whether the counter is out of reach of whoever controls this process. */
   public boolean protects() {
-    return protects;
+    CounterLine.Greeting greeting = creating.latestGreeting();
+    return switch (backend) {
+      case NONSECURE -> false;
+      case DAEMON -> greeting.otherUsers() && greeting.says(Placement.PRIVATE);
+      case XEN -> greeting.says(Placement.DOM0) && !Placement.isDom0();
+      case TPM12, TPM2 -> !greeting.says(Placement.EMULATED);
+    };
+  }
+
+  /** Returns whether a call is waiting for the counter to come back. */
+  public boolean isAway() {
+    return creating.isAway() || checking.isAway();
   }
 
   @Override

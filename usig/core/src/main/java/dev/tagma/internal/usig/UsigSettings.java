@@ -30,7 +30,7 @@ public record UsigSettings(UsigBackend backend, Path socket, Path token) {
     return new UsigSettings(
         backend,
         folder.resolve(
-            section.find("socket").map(Setting::path).orElse(beside(self, CounterServer.SOCKET))),
+            section.find("socket").map(Setting::path).orElse(usualSocket(backend, self))),
         folder.resolve(section.find("token").map(Setting::path).orElse(beside(self, Token.FILE))));
   }
 
@@ -48,8 +48,7 @@ public record UsigSettings(UsigBackend backend, Path socket, Path token) {
           # Where the trusted counter listens, and a copy of its token, from this folder.
           socket: %s
           token: %s
-        """.formatted(
-                Spelling.of(backend), beside(self, CounterServer.SOCKET), beside(self, Token.FILE));
+        """.formatted(Spelling.of(backend), usualSocket(backend, self), beside(self, Token.FILE));
   }
 
   /** Connects to a counter that is not nonsecure. */
@@ -64,6 +63,13 @@ public record UsigSettings(UsigBackend backend, Path socket, Path token) {
       throw new ConfigException(String.valueOf(e.getMessage()));
     }
     return new RemoteUsig(cluster, self, socket, secret);
+  }
+
+  /** In a guest, {@code tagma-vchan.service} offers the socket. */
+  private static Path usualSocket(UsigBackend backend, ReplicaId self) {
+    return backend == UsigBackend.XEN
+        ? Path.of("/run/tagma-usig/socket")
+        : beside(self, CounterServer.SOCKET);
   }
 
   private static Path beside(ReplicaId self, String file) {

@@ -13,9 +13,11 @@ import java.util.concurrent.Semaphore;
 final class Counter {
   private final CounterFile file;
   private final Certifier certifier;
+  private final int placement;
   private final Semaphore turn = new Semaphore(1, true);
 
-  Counter(CounterFile file, Certifier certifier) {
+  Counter(CounterFile file, Certifier certifier, int placement) {
+    this.placement = placement;
     this.file = file;
     this.certifier = certifier;
   }
@@ -59,7 +61,8 @@ final class Counter {
     certifier.check(file.last().value());
     byte[] identity = certifier.identity();
     ByteBuffer body = ByteBuffer.allocate(1 + identity.length);
-    body.put((byte) (certifier.isEmulated() ? 1 : 0)).put(identity);
+    body.put((byte) (placement | (certifier.isEmulated() ? Placement.EMULATED : 0)))
+        .put(identity);
     return new Answer(Answer.Status.DONE, file.last().value(), body.array());
   }
 

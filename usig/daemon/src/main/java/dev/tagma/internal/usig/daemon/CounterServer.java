@@ -45,7 +45,8 @@ public final class CounterServer {
   /** Serves the counter of a folder until the process ends. */
   public static void run(Path folder, Path socket, Certifier certifier) throws IOException {
     byte[] token = Token.read(folder.resolve(Token.FILE));
-    Counter counter = new Counter(new CounterFile(folder.resolve(CounterFile.NAME)), certifier);
+    Counter counter = new Counter(
+        new CounterFile(folder.resolve(CounterFile.NAME)), certifier, Placement.of(folder));
     Runtime.getRuntime().addShutdownHook(new Thread(counter::stop));
     // The lock file tells 'tagma up' and 'down' of this process. The counter has a lock of its own.
     try (FileChannel lock = FileChannel.open(folder.resolve("lock"), CREATE, WRITE);

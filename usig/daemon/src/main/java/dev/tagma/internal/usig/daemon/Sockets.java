@@ -14,7 +14,8 @@ public final class Sockets {
   /** Below what any system allows for a socket's path. */
   private static final int MAX_PATH_BYTES = 100;
 
-  interface Use<T> {
+  /** What is done with an address. */
+  public interface Use<T> {
     T on(UnixDomainSocketAddress address) throws IOException;
   }
 
@@ -33,7 +34,7 @@ public final class Sockets {
   }
 
   /** Reaches a socket whose path is too long through a link to its folder. */
-  static <T> T withAddress(Path socket, Use<T> use) throws IOException {
+  public static <T> T withAddress(Path socket, Use<T> use) throws IOException {
     if (socket.toString().getBytes(UTF_8).length <= MAX_PATH_BYTES) {
       return use.on(UnixDomainSocketAddress.of(socket));
     }

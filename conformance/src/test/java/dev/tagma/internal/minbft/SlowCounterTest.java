@@ -1,0 +1,85 @@
+package dev.tagma.internal.minbft;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.UsigForm;
+import dev.tagma.internal.replica.Environment;
+import dev.tagma.internal.script.Script;
+import dev.tagma.internal.sim.SimClient;
+import dev.tagma.internal.sim.SimKeys;
+import dev.tagma.internal.sim.SimReplica;
+import java.util.ArrayList;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.provider.EnumSource;
+
+/** Counters as slow as the MinBFT paper's chip: 797 ms a UI, and one in 3.5 s. */
+@ParameterizedClass(name = "{0}")
+@EnumSource(names = {"MINBFT", "MINZYZZYVA"})
+class SlowCounterTest {
+  private static final int UI_MILLIS = 797;
+  private static final int INTERVAL_MILLIS = 3_500;
+
+  private final Script s;
+
+  SlowCounterTest(ProtocolKind protocol) {
+    SimKeys keys = new SimKeys(
+        protocol,
+        1,
+        0,
+        new Cadence(Script.INTERVAL, Cadence.MAX_BYTES),
+        UsigForm.SIGNATURE,
+        INTERVAL_MILLIS);
+    s = new Script(keys, 1, Environment.DEFAULT_TIMEOUT_MILLIS);
+    s.sim.replicas().forEach(replica -> replica.slowUsig(UI_MILLIS, INTERVAL_MILLIS));
+    s.startAllBut();
+  }
+
+  @Test
+  void theViewHoldsThroughCheckpointsUnderAStreamOfCalls() {
+    s.write(1);
+    List<SimClient.Pending> calls = new ArrayList<>();
+
+    for (int i = 0; i < 400; i++) {
+      calls.add(s.oracle.write(s.client, false, 0));
+      s.sim.scheduler().runFor(250);
+    }
+    calls.forEach(s::complete);
+
+    assertThat(List.of(s.view(0), s.view(1), s.view(2))).containsOnly(0L);
+    assertThat(s.status(0).stored().slot()).isGreaterThan(2L * Script.INTERVAL);
+  }
+
+  @Test
+  void oneViewChangeReplacesADeadPrimary() {
+    s.write(2 * Script.INTERVAL + 1);
+
+    s.sim.replica(0).kill();
+    s.write(Script.INTERVAL + 1);
+
+    assertThat(List.of(s.view(1), s.view(2))).containsOnly(1L);
+    s.start(0).finish();
+    assertThat(s.view(0)).isEqualTo(1);
+  }
+
+  @Test
+  void anIdleClusterSpendsNoValueAlsoWithAReplicaDown() {
+    s.write(Script.INTERVAL + 1);
+    s.sim.scheduler().runFor(60_000);
+    List<Long> spent = spent();
+
+    s.sim.scheduler().runFor(600_000);
+    s.sim.replica(0).kill();
+    s.sim.scheduler().runFor(600_000);
+    s.start(0).sim.scheduler().runFor(600_000);
+
+    assertThat(spent()).isEqualTo(spent).anyMatch(values -> values > 0);
+  }
+
+  private List<Long> spent() {
+    return s.sim.replicas().stream().map(SimReplica::counterValuesSpent).toList();
+  }
+}
