@@ -42,6 +42,7 @@
     <chaos>1</chaos>
     <planted>false</planted>
     <counters>false</counters>
+    <it.forks>2</it.forks>
     <test.timeout>3m</test.timeout>
     <errorprone>-Xplugin:ErrorProne -XepDisableWarningsInGeneratedCode -XepExcludedPaths:.*/generated-.*sources/.* -XepOpt:NullAway:OnlyNullMarked=true</errorprone>
   </properties>
@@ -236,11 +237,13 @@
           <version>3.6.1</version>
           <configuration>
             <argLine>${test.jvm}</argLine>
+            <forkCount>${it.forks}</forkCount>
             <trimStackTrace>false</trimStackTrace>
             <systemPropertyVariables>
               <junit.jupiter.execution.timeout.default>${test.timeout}</junit.jupiter.execution.timeout.default>
               <!-- An interrupt alone would not end a test that is stuck in join(). -->
               <junit.jupiter.execution.timeout.thread.mode.default>SEPARATE_THREAD</junit.jupiter.execution.timeout.thread.mode.default>
+              <tagma.fork>0${surefire.forkNumber}</tagma.fork>
               <tagma.seeds>${seeds}</tagma.seeds>
               <tagma.chaos>${chaos}</tagma.chaos>
               <tagma.counters>${counters}</tagma.counters>
@@ -293,6 +296,7 @@
       <id>recovery</id>
       <properties>
         <it.test>*Benchmark</it.test>
+        <it.forks>1</it.forks>
         <test>none</test>
         <surefire.failIfNoSpecifiedTests>false</surefire.failIfNoSpecifiedTests>
       </properties>

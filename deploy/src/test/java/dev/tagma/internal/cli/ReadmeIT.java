@@ -3,7 +3,6 @@ package dev.tagma.internal.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.cluster.ProtocolKind;
-import dev.tagma.internal.server.ClusterPlan;
 import dev.tagma.internal.yaml.Spelling;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -52,7 +51,7 @@ class ReadmeIT extends ShellTestBase {
     Files.createSymbolicLink(folder.resolve("tagma"), Shell.TAGMA);
     Files.createSymbolicLink(folder.resolve("deploy"), Shell.CHECKOUT.resolve("deploy"));
     String commands = block(readme, "sh", "javac")
-        .replace("init c", "init c --base-port " + ClusterPlan.freePorts(protocol.replicas(1)))
+        .replace("init c", "init c --base-port " + Shell.freePorts())
         .replace("--protocol minbft", "--protocol " + Spelling.of(protocol));
     shell.watch("c");
 

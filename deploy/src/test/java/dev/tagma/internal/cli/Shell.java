@@ -29,6 +29,10 @@ final class Shell implements AutoCloseable {
   static final Path CHECKOUT = Path.of("..").toAbsolutePath().normalize();
   static final Path TAGMA = CHECKOUT.resolve("deploy/target/tagma/bin/tagma");
 
+  /** Each JVM of the tests has its own range, since a killed replica's port seems free. */
+  private static final int FIRST_PORT =
+      8_000 + ClusterPlan.FREE_PORTS * Integer.getInteger("tagma.fork", 1);
+
   /** How a command ended. */
   record Ran(int status, String out, String err) {
     /** Returns the output of a command that must have succeeded. */
@@ -85,9 +89,14 @@ final class Shell implements AutoCloseable {
     clusters.add(cluster);
   }
 
+  /** Returns a base port for any cluster with f=1. */
+  static int freePorts() {
+    return ClusterPlan.freePorts(6, FIRST_PORT);
+  }
+
   /** Makes a cluster on free ports, and returns the first. */
   int init(String cluster, String... options) {
-    int port = ClusterPlan.freePorts(6);
+    int port = freePorts();
     watch(cluster);
     tagma(Stream.concat(
                 Stream.of(

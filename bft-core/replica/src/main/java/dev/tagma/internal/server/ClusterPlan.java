@@ -38,9 +38,9 @@ public record ClusterPlan(
   private static final String LOOPBACK = "127.0.0.1";
 
   /** Below the range from which systems hand out ports for outgoing connections. */
-  private static final int FREE_PORTS_FROM = 20_000;
+  private static final int FREE_PORTS_FROM = 28_000;
 
-  private static final int FREE_PORTS_TO = 32_000;
+  public static final int FREE_PORTS = 4_000;
 
   public ClusterPlan {
     protocol.checkReplicas(checkFaults(f), hosts.size());
@@ -67,23 +67,26 @@ public record ClusterPlan(
         counters,
         durability,
         hosts,
-        freePorts(hosts.size()));
+        freePorts(hosts.size(), FREE_PORTS_FROM));
   }
 
   public static List<String> loopback(ProtocolKind protocol, int f) {
     return Collections.nCopies(protocol.replicas(checkFaults(f)), LOOPBACK);
   }
 
-  /** Returns the first of some consecutive loopback ports that are free now. */
-  public static int freePorts(int count) {
+  /**
+   * Returns the first of some consecutive loopback ports that are free now, in the range that
+   * begins at a port.
+   */
+  public static int freePorts(int count, int from) {
     for (int attempt = 0; attempt < 100; attempt++) {
-      int base = ThreadLocalRandom.current().nextInt(FREE_PORTS_FROM, FREE_PORTS_TO);
+      int base = ThreadLocalRandom.current().nextInt(from, from + FREE_PORTS);
       if (IntStream.range(base, base + count).allMatch(ClusterPlan::isFree)) {
         return base;
       }
     }
-    throw new Halt("found no " + count + " free loopback ports from " + FREE_PORTS_FROM + " to "
-        + FREE_PORTS_TO);
+    throw new Halt(
+        "found no " + count + " free loopback ports from " + from + " to " + (from + FREE_PORTS));
   }
 
   /** Fails now, and not when the replicas start, if the service cannot be made. */
