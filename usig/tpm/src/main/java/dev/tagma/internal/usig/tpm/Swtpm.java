@@ -126,11 +126,16 @@ final class Swtpm implements AutoCloseable {
         .start();
   }
 
-  private static String tool(String name) {
+  /** Looks for a program on the PATH. */
+  static Optional<Path> find(String name) {
     return Stream.of(Objects.toString(System.getenv("PATH"), "").split(File.pathSeparator, -1))
         .map(place -> Path.of(place, name).toAbsolutePath())
         .filter(path -> Files.isRegularFile(path) && Files.isExecutable(path))
-        .findFirst()
+        .findFirst();
+  }
+
+  private static String tool(String name) {
+    return find(name)
         .orElseThrow(() -> new Refusal("an emulated TPM needs '" + name
             + "', which is not on the PATH. Install it with 'apt-get install swtpm swtpm-tools',"
             + " or 'dnf install swtpm swtpm-tools'"))

@@ -39,6 +39,7 @@ final class Tpm12 {
   private static final Set<Integer> NO_ROOM = Set.of(17, 21);
 
   private final TpmChannel channel;
+  private final boolean hasOwner;
 
   Tpm12(TpmChannel channel) throws IOException {
     this.channel = channel;
@@ -47,10 +48,12 @@ final class Tpm12 {
     if (answer[0] != 0 || TpmChannel.code(answer) == 0x1e) { // TPM_RC_BAD_TAG
       throw new Refusal("the TPM is not of version 1.2; is it a tpm2?");
     }
-    if (TpmChannel.body(ORD_GET_CAPABILITY, answer).get(Integer.BYTES) == 0) {
-      throw new Refusal(
-          "the TPM has no owner, and Tagma never takes one over; 'tpm_takeownership' sets one");
-    }
+    hasOwner = TpmChannel.body(ORD_GET_CAPABILITY, answer).get(Integer.BYTES) != 0;
+  }
+
+  /** Returns whether it had an owner when this connection began. */
+  boolean hasOwner() {
+    return hasOwner;
   }
 
   /** Returns a command whose sessions end with it. Its handles are no part of what they cover. */

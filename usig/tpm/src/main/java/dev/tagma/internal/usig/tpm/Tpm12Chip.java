@@ -25,6 +25,9 @@ final class Tpm12Chip implements Chip {
     this.tpm = tpm;
     this.pin = pin;
     secret = access.keySecret();
+    if (!tpm.hasOwner()) {
+      throw TpmCertifier.gone();
+    }
     try {
       key = tpm.loadKey(access.key().toByteArray(), access.hierarchySecret());
     } catch (TpmChannel.Failure failure) {

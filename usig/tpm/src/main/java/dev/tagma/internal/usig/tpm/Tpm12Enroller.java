@@ -10,6 +10,7 @@ import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.usig.Enrolment;
 import dev.tagma.internal.usig.Struct;
 import dev.tagma.internal.usig.Tpm12Pin;
+import dev.tagma.internal.usig.daemon.Refusal;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.List;
@@ -42,6 +43,10 @@ final class Tpm12Enroller {
   }
 
   TpmEnrolment.Made enrol(Undo undo) throws IOException {
+    if (!tpm.hasOwner()) {
+      throw new Refusal(
+          "the TPM has no owner, and Tagma never takes one over; 'tpm_takeownership' sets one");
+    }
     for (int stale : tpm.handles(Tpm12.RT_AUTH)) {
       tpm.flush(Tpm12.RT_AUTH, stale);
     }

@@ -1,0 +1,15 @@
+package dev.tagma.internal.usig.tpm;
+
+import java.lang.annotation.ElementType;
+import java.lang.annotation.Retention;
+import java.lang.annotation.RetentionPolicy;
+import java.lang.annotation.Target;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** A test that takes a back end, and runs with TPM 1.2 and with TPM 2.0. */
+@Target(ElementType.METHOD)
+@Retention(RetentionPolicy.RUNTIME)
+@ParameterizedTest
+@ValueSource(strings = {"TPM12", "TPM2"})
+@interface BothVersions {}
