@@ -8,12 +8,12 @@ interface Chip {
   /** Returns the check of its certificates. */
   Verifier verifier();
 
-  /**
-   * Returns how many values it has spent since its enrolment. It fails if the key is not ready to
-   * sign, which after an increment would be too late.
-   */
+  /** Returns how many values it has spent since its enrolment. */
   long spent() throws IOException;
 
-  /** Spends the next value, and returns the certificate that binds it to a subject. */
+  /**
+   * Spends the next value, and returns the certificate that binds it to a subject. Whatever could
+   * keep the key from signing must show before the increment, since after it the UI would be lost.
+   */
   byte[] certify(byte[] subject) throws IOException;
 }

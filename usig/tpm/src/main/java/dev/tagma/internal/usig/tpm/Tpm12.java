@@ -112,11 +112,12 @@ final class Tpm12 {
   }
 
   int loadKey(byte[] wrapped, byte[] srkSecret) throws IOException {
-    return withRoom(
-            RT_KEY,
-            () -> call(
-                ORD_LOAD_KEY2, List.of(SRK), new Struct().raw(wrapped), oiap("srk", srkSecret)))
-        .getInt();
+    return withRoom(RT_KEY, () -> load(wrapped, srkSecret));
+  }
+
+  /** Loads two keys, and does not make room for the second at the cost of the first. */
+  List<Integer> loadKeys(byte[] first, byte[] second, byte[] srkSecret) throws IOException {
+    return withRoom(RT_KEY, () -> List.of(load(first, srkSecret), load(second, srkSecret)));
   }
 
   /** Unloads a key or a session, if it is still there and the TPM lets it go. */
@@ -153,6 +154,11 @@ final class Tpm12 {
       }
       return attempt.run();
     }
+  }
+
+  private int load(byte[] wrapped, byte[] srkSecret) throws IOException {
+    return call(ORD_LOAD_KEY2, List.of(SRK), new Struct().raw(wrapped), oiap("srk", srkSecret))
+        .getInt();
   }
 
   private static Struct capability(int area, int subArea) {

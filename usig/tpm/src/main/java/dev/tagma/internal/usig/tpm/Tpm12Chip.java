@@ -53,9 +53,6 @@ final class Tpm12Chip implements Chip {
 
   @Override
   public long spent() throws IOException {
-    if (!tpm.handles(Tpm12.RT_KEY).contains(key)) {
-      throw new IOException("the TPM has unloaded the key");
-    }
     try {
       ByteBuffer out = tpm.call(ORD_READ_COUNTER, List.of(), new Struct().u32(pin.countId()));
       return Integer.toUnsignedLong(out.getInt(Short.BYTES + Integer.BYTES)) - pin.base();
@@ -72,6 +69,11 @@ final class Tpm12Chip implements Chip {
   public byte[] certify(byte[] subject) throws IOException {
     return TpmChannel.patiently(Tpm12.BUSY, () -> {
       Auth12 counterSession = tpm.oiap("key", secret);
+      // A reset unloads the key. One that comes after this check ends the session above too, and
+      // so stops the increment.
+      if (!tpm.handles(Tpm12.RT_KEY).contains(key)) {
+        throw new IOException("the TPM has unloaded the key");
+      }
       Auth12 keySession = tpm.oiap("key", secret);
       Transport12 transport = new Transport12(tpm, subject);
       try {

@@ -93,7 +93,7 @@ final class Tpm12Enroller {
         tpm.call(ORD_MAKE_IDENTITY, List.of(), parameters, tpm.oiap("srk", srk), ownerSession);
     byte[] identity = take(made, made.remaining() - Integer.BYTES - RSA_BYTES);
 
-    List<Integer> loaded = List.of(tpm.loadKey(identity, srk), tpm.loadKey(key, srk));
+    List<Integer> loaded = tpm.loadKeys(identity, key, srk);
     try {
       ByteBuffer out = tpm.call(
           ORD_CERTIFY_KEY,

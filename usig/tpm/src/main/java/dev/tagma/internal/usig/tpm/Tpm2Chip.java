@@ -29,7 +29,10 @@ final class Tpm2Chip implements Chip {
     endorsement = Tpm2.handle(TPM_RH.ENDORSEMENT.toInt(), access.hierarchySecret());
     // A wrong password must show before an increment, and not after one.
     spent();
-    tpm.authorised("endorsement", () -> sign(begin(new byte[0])));
+    try (Session trial = new Session()) {
+      trial.hash(new byte[0]);
+      trial.attest(key);
+    }
   }
 
   @Override
@@ -55,11 +58,19 @@ final class Tpm2Chip implements Chip {
 
   @Override
   public byte[] certify(byte[] subject) throws IOException {
-    TPM_HANDLE session = begin(subject);
-    tpm.audit(session, Tpm2Pin.CC_NV_READ, List.of(index), Tpm2Pin.readParameters());
-    tpm.audit(session, Tpm2Pin.CC_NV_INCREMENT, List.of(index), new byte[0]);
-    tpm.audit(session, Tpm2Pin.CC_NV_READ, List.of(index), Tpm2Pin.readParameters());
-    return sign(session);
+    try (Session session = new Session()) {
+      session.hash(subject);
+      // Another user of the TPM can change the endorsement hierarchy at any time. Without a key
+      // this costs no signature, and fails as the real one would after the increment.
+      session.attest(TPM_HANDLE.NULL);
+      session.onIndex(Tpm2Pin.CC_NV_READ, Tpm2Pin.readParameters());
+      session.onIndex(Tpm2Pin.CC_NV_INCREMENT, new byte[0]);
+      session.onIndex(Tpm2Pin.CC_NV_READ, Tpm2Pin.readParameters());
+      GetSessionAuditDigestResponse audit = session.attest(key);
+      TPMS_SIGNATURE_ECC signature = (TPMS_SIGNATURE_ECC) audit.signature;
+      return Tpm2Pin.certificate(
+          audit.auditInfo.toBytes(), signature.signatureR, signature.signatureS);
+    }
   }
 
   static long read(Tpm2 tpm, TPM_HANDLE index) throws IOException {
@@ -67,24 +78,36 @@ final class Tpm2Chip implements Chip {
         .getLong();
   }
 
-  /** Starts an audit session with a subject. */
-  TPM_HANDLE begin(byte[] subject) throws IOException {
-    TPM_HANDLE session = tpm.startSession();
-    tpm.audit(session, Tpm2Pin.CC_HASH, List.of(), Tpm2Pin.hashParameters(subject));
-    return session;
-  }
+  /** An audit session. */
+  private final class Session implements AutoCloseable {
+    private final TPM_HANDLE handle;
 
-  /** Has a session's digest signed, and ends it. */
-  byte[] sign(TPM_HANDLE session) throws IOException {
-    GetSessionAuditDigestResponse audit = tpm.call(tss -> tss.GetSessionAuditDigest(
-        endorsement, key, session, new byte[0], new TPMS_NULL_SIG_SCHEME()));
-    try {
-      tpm.run(tss -> tss.FlushContext(session));
-    } catch (IOException e) {
-      // The UI must not be lost for this. The next command meets the same trouble, if it lasts.
+    Session() throws IOException {
+      handle = tpm.startSession();
     }
-    TPMS_SIGNATURE_ECC signature = (TPMS_SIGNATURE_ECC) audit.signature;
-    return Tpm2Pin.certificate(
-        audit.auditInfo.toBytes(), signature.signatureR, signature.signatureS);
+
+    void hash(byte[] subject) throws IOException {
+      tpm.audit(handle, Tpm2Pin.CC_HASH, List.of(), Tpm2Pin.hashParameters(subject));
+    }
+
+    void onIndex(int code, byte[] parameters) throws IOException {
+      tpm.audit(handle, code, List.of(index), parameters);
+    }
+
+    GetSessionAuditDigestResponse attest(TPM_HANDLE signer) throws IOException {
+      return tpm.authorised(
+          "endorsement",
+          () -> tpm.call(tss -> tss.GetSessionAuditDigest(
+              endorsement, signer, handle, new byte[0], new TPMS_NULL_SIG_SCHEME())));
+    }
+
+    @Override
+    public void close() {
+      try {
+        tpm.run(tss -> tss.FlushContext(handle));
+      } catch (IOException e) {
+        // The UI must not be lost for this. The next command meets the same trouble, if it lasts.
+      }
+    }
   }
 }

@@ -25,6 +25,9 @@ public final class TpmCertifier implements Certifier {
   private @Nullable TpmChannel channel;
   private @Nullable Chip chip;
 
+  /** Once set, the TPM is left alone: a few more tries of a wrong password would lock it. */
+  private @Nullable Refusal refusal;
+
   public TpmCertifier(Path folder) {
     settings = TpmSettings.read(folder);
     emulator = TpmSettings.emulator(folder, settings.pin().backend());
@@ -93,6 +96,9 @@ public final class TpmCertifier implements Certifier {
   }
 
   private <T> T withChip(Use<T> use) throws IOException {
+    if (refusal != null) {
+      throw refusal;
+    }
     try {
       if (chip == null) {
         chip = connect();
@@ -102,6 +108,7 @@ public final class TpmCertifier implements Certifier {
       disconnect();
       throw new IOException("its TPM fails: " + Text.reason(e));
     } catch (Refusal e) {
+      refusal = e;
       disconnect();
       throw e;
     }

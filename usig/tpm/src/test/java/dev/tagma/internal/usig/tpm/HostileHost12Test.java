@@ -47,7 +47,8 @@ class HostileHost12Test {
     pin = Tpm12Pin.parse(enrolment.pin().key());
 
     Bytes real = host.ui(A, counter);
-    Bytes forged = host.signAgain(real, B, Log12.signInfo("TRAN", B, madeUp(B, real)).sha1());
+    Bytes forged =
+        host.signAgain(real, B, Log12.signInfo("TRAN", B, madeUp(B, real)).sha1());
     assertThat(values(A, real)).containsExactly(1L);
     assertThat(values(B, forged)).containsExactly(1L);
 

@@ -68,7 +68,8 @@ class HostileHost2Test {
 
   @Test
   void extendIndexCanStartOverAndIsNotEnrolled() throws IOException {
-    TPMA_NV extend = new TPMA_NV(TPMA_NV.EXTEND, TPMA_NV.AUTHWRITE, TPMA_NV.AUTHREAD, TPMA_NV.NO_DA);
+    TPMA_NV extend =
+        new TPMA_NV(TPMA_NV.EXTEND, TPMA_NV.AUTHWRITE, TPMA_NV.AUTHREAD, TPMA_NV.NO_DA);
     List<TPMS_NV_CERTIFY_INFO> firstLinks = new ArrayList<>();
     for (byte[] subject : List.of(A, B)) {
       host.undefine();
@@ -270,8 +271,13 @@ class HostileHost2Test {
     byte[] name = host.tpm.call(tss -> tss.NV_ReadPublic(host.index)).nvName;
     Struct hash = new Struct().u32(Tpm2Pin.CC_HASH).raw(Tpm2Pin.hashParameters(subject));
     Struct hashed = new Struct().u32(0).u32(Tpm2Pin.CC_HASH);
-    hashed.sized16(new Struct().raw(subject).sha256()).u16(0x8024).u32(0x40000007).u16(0);
-    Struct read = new Struct().u32(Tpm2Pin.CC_NV_READ).raw(name).raw(name).u16(8).u16(0);
+    hashed
+        .sized16(new Struct().raw(subject).sha256())
+        .u16(0x8024)
+        .u32(0x40000007)
+        .u16(0);
+    Struct read =
+        new Struct().u32(Tpm2Pin.CC_NV_READ).raw(name).raw(name).u16(8).u16(0);
     List<List<Struct>> exchanges = List.of(
         List.of(hash, hashed),
         List.of(read, reading(host.count() - 1)),
@@ -283,8 +289,11 @@ class HostileHost2Test {
     TPMS_ATTEST madeUp = TPMS_ATTEST.fromBytes(real.toBytes());
     byte[] digest = new byte[32];
     for (List<Struct> pair : exchanges) {
-      digest =
-          new Struct().raw(digest).raw(pair.get(0).sha256()).raw(pair.get(1).sha256()).sha256();
+      digest = new Struct()
+          .raw(digest)
+          .raw(pair.get(0).sha256())
+          .raw(pair.get(1).sha256())
+          .sha256();
     }
     ((TPMS_SESSION_AUDIT_INFO) madeUp.attested).sessionDigest = digest;
     return madeUp;
