@@ -291,7 +291,7 @@
       </properties>
     </profile>
 
-    <!-- Measures failover, catch-up and the cost of a dead backup, in place of the tests. -->
+    <!-- Measures failover, catch-up, and what a dead backup and a trusted counter cost, in place of the tests. -->
     <profile>
       <id>recovery</id>
       <properties>

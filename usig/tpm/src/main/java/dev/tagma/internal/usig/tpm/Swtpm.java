@@ -119,6 +119,8 @@ final class Swtpm implements AutoCloseable {
   private void start() throws IOException {
     List<String> command = command(backend);
     command.addAll(List.of("--terminate", "--log", "file=swtpm.log,truncate"));
+    // Ctrl-C must reach only the driver, which then waits for the UI in hand.
+    find("setsid").ifPresent(setsid -> command.add(0, setsid.toString()));
     process = new ProcessBuilder(command)
         .directory(folder.toFile())
         .redirectOutput(Redirect.DISCARD)
