@@ -4,6 +4,7 @@ import dev.tagma.Bytes;
 import dev.tagma.internal.client.Call;
 import dev.tagma.internal.client.ClientCore;
 import dev.tagma.internal.client.ClientFolder;
+import dev.tagma.internal.client.Follower;
 import dev.tagma.internal.client.Outcome;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ReplicaId;
@@ -35,6 +36,9 @@ import org.jspecify.annotations.Nullable;
  * with a {@link TagmaException}. Cancelling a future does not withdraw its call. One thread of the
  * client completes all its futures, so a callback should not block; calls made from a callback
  * never do.
+ *
+ * <p>A client follows the cluster through changes of its replicas, keys and protocol, by proofs
+ * that it checks. It records them in its folder if it may write there.
  */
 public final class TagmaClient implements AutoCloseable {
   private static final Duration MAX_TIMEOUT = Duration.ofSeconds(ClientFolder.MAX_TIMEOUT_SECONDS);
@@ -61,11 +65,12 @@ public final class TagmaClient implements AutoCloseable {
           "the timeout must be from 1 ms to " + MAX_TIMEOUT.toHours() + " hours");
     }
     timeoutMillis = timeout.toMillis();
+    Follower follower = new Follower(folder);
     core =
-        new ClientCore(folder.keyring(), folder.id(), Clock.SYSTEM, new SecureRandom()::nextLong);
-    transport = folder.transport();
+        new ClientCore(follower.keyring(), folder.id(), Clock.SYSTEM, new SecureRandom()::nextLong);
+    transport = follower.transport();
     transport.repeat(ClientCore.TICK_MILLIS, core::tick);
-    transport.dial(core);
+    follower.dial(core);
   }
 
   /**

@@ -3,7 +3,7 @@ package dev.tagma.replica;
 import dev.tagma.Service;
 import dev.tagma.internal.server.ReplicaFolder;
 import dev.tagma.internal.server.ReplicaServer;
-import dev.tagma.internal.server.Services;
+import dev.tagma.internal.server.ServiceSource;
 import java.nio.file.Path;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
@@ -12,8 +12,8 @@ import org.jspecify.annotations.Nullable;
 public final class TagmaReplica implements AutoCloseable {
   private final ReplicaServer server;
 
-  private TagmaReplica(ReplicaFolder folder, Service service) {
-    server = ReplicaServer.start(folder, service, () -> {});
+  private TagmaReplica(Path folder, ServiceSource services) {
+    server = ReplicaServer.start(ReplicaFolder.read(folder), services, () -> {});
   }
 
   /**
@@ -24,8 +24,7 @@ public final class TagmaReplica implements AutoCloseable {
    * @throws IllegalStateException if its port or its data is in use, or its data is damaged
    */
   public static TagmaReplica start(Path folder) {
-    ReplicaFolder settings = ReplicaFolder.read(folder);
-    return new TagmaReplica(settings, Services.load(settings));
+    return new TagmaReplica(folder, ServiceSource.configured());
   }
 
   /**
@@ -33,12 +32,12 @@ public final class TagmaReplica implements AutoCloseable {
    * up to the application to give every replica one that behaves the same.
    */
   public static TagmaReplica start(Path folder, Service service) {
-    return new TagmaReplica(ReplicaFolder.read(folder), service);
+    return new TagmaReplica(folder, ServiceSource.supplied(service));
   }
 
   /**
-   * Returns a future that completes when the replica has stopped: normally once it is closed, and
-   * with the reason if it stopped itself, as it does when its disk fails.
+   * Returns a future that completes when the replica has stopped: normally once it is closed or an
+   * epoch has retired it, and with the reason if it stopped itself, as it does when its disk fails.
    */
   public CompletableFuture<@Nullable Void> stopped() {
     return server.stopped();

@@ -1,6 +1,7 @@
 package dev.tagma.internal.minbft;
 
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.minbft.Header.Commit;
 import dev.tagma.internal.minbft.Header.NewView;
@@ -13,7 +14,6 @@ import dev.tagma.internal.minbft.Message.Confirm;
 import dev.tagma.internal.minbft.Message.Confirmed;
 import dev.tagma.internal.minbft.Message.Proof;
 import dev.tagma.internal.protocol.Batch;
-import dev.tagma.internal.protocol.Snapshot;
 import dev.tagma.internal.script.Intruder;
 import dev.tagma.internal.script.Script;
 import dev.tagma.internal.usig.Usig;

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.message.Position;
@@ -18,7 +19,6 @@ import dev.tagma.internal.minbft.Message.Confirmed;
 import dev.tagma.internal.minbft.Message.Progress;
 import dev.tagma.internal.minbft.Message.Proof;
 import dev.tagma.internal.protocol.Batch;
-import dev.tagma.internal.protocol.Snapshot;
 import dev.tagma.internal.replica.PeerMessage;
 import dev.tagma.internal.script.Script;
 import dev.tagma.internal.sim.ForwardingHost;

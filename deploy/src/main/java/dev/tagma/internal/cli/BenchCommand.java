@@ -1,8 +1,8 @@
 package dev.tagma.internal.cli;
 
 import dev.tagma.internal.bench.Load;
+import dev.tagma.internal.client.Canvass;
 import dev.tagma.internal.client.ClientFolder;
-import dev.tagma.internal.client.StatusProbe;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.server.ClusterPlan;
 import dev.tagma.internal.stage.Halt;
@@ -93,13 +93,13 @@ final class BenchCommand implements Callable<Integer> {
     Duration cpu;
     long viewChanges;
     try (Load load = new Load(request, reply);
-        StatusProbe probe = new StatusProbe(ClientFolder.read(cluster.clientFolder()))) {
+        Canvass probe = new Canvass(ClientFolder.read(cluster.clientFolder()))) {
       for (int i = 0; i < clients; i++) {
         load.addClient(cluster.clientFolder(), window);
       }
       load.run(Duration.ofSeconds(warmup));
-      ProcessHandle primary =
-          cluster.process(probe.cluster().primary(StatusTable.of(probe).view()).index());
+      ProcessHandle primary = cluster.process(
+          probe.epochs().current().primary(StatusTable.of(probe).view()).index());
       Duration before = cpu(primary);
       interval = load.run(Duration.ofSeconds(seconds));
       cpu = cpu(primary).minus(before);

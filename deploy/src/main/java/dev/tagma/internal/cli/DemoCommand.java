@@ -1,8 +1,8 @@
 package dev.tagma.internal.cli;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.client.Canvass;
 import dev.tagma.internal.client.ClientFolder;
-import dev.tagma.internal.client.StatusProbe;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.server.ClusterPlan;
@@ -53,7 +53,7 @@ final class DemoCommand implements Callable<Integer> {
   private static void show(TemporaryCluster cluster) throws IOException, InterruptedException {
     System.out.println("They are in " + cluster.folder() + ".\n");
     try (KvClient kv = KvClient.connect(cluster.clientFolder());
-        StatusProbe probe = new StatusProbe(ClientFolder.read(cluster.clientFolder()))) {
+        Canvass probe = new Canvass(ClientFolder.read(cluster.clientFolder()))) {
       putAndGet(kv, "hello");
       List<CompletableFuture<Long>> sums =
           Stream.generate(() -> kv.increment(VISITS, 1)).limit(INCREMENTS).toList();
@@ -64,7 +64,7 @@ final class DemoCommand implements Callable<Integer> {
       StatusTable before = StatusTable.of(probe);
       System.out.println("\n" + before.text());
 
-      int primary = probe.cluster().primary(before.view()).index();
+      int primary = probe.epochs().current().primary(before.view()).index();
       ProcessHandle victim = cluster.process(primary);
       System.out.printf("kill -9 %s, which is replica %s, the primary.%n%n", victim.pid(), primary);
       victim.destroyForcibly();
@@ -88,7 +88,7 @@ final class DemoCommand implements Callable<Integer> {
     }
   }
 
-  private static StatusTable awaitAgreement(StatusProbe probe) throws InterruptedException {
+  private static StatusTable awaitAgreement(Canvass probe) throws InterruptedException {
     long deadline = Clock.SYSTEM.elapsedMillis() + CATCH_UP_MILLIS;
     StatusTable table = StatusTable.of(probe);
     while (!table.isUnanimous()) {

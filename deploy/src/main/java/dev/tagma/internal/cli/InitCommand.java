@@ -6,6 +6,7 @@ import dev.tagma.internal.cluster.ServiceSpec;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.server.ClusterCreator;
 import dev.tagma.internal.server.ClusterPlan;
+import dev.tagma.internal.server.Services;
 import dev.tagma.internal.usig.CounterSource;
 import dev.tagma.internal.usig.EnrolledCounters;
 import dev.tagma.internal.yaml.ConfigException;
@@ -99,8 +100,9 @@ final class InitCommand implements Callable<Integer> {
         hosts == null
             ? ClusterPlan.loopback(protocol.kind, f)
             : hosts.stream().map(Address::parseHost).toList(),
-        basePort);
-    plan.checkService();
+        basePort,
+        true);
+    Services.check(plan.service(), plan.serviceJar());
     Cluster cluster = ClusterCreator.create(folder, plan);
     System.out.printf(
         "Made a cluster of %s replicas in %s. Start it with: tagma up %s%n",

@@ -2,7 +2,7 @@ package dev.tagma.internal.cli;
 
 import dev.tagma.internal.server.ReplicaFolder;
 import dev.tagma.internal.server.ReplicaServer;
-import dev.tagma.internal.server.Services;
+import dev.tagma.internal.server.ServiceSource;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.concurrent.Callable;
@@ -21,8 +21,8 @@ final class ReplicaCommand implements Callable<Integer> {
   @Override
   public Integer call() throws IOException {
     ReplicaFolder folder = ReplicaFolder.read(path);
-    ReplicaServer server =
-        ReplicaServer.start(folder, Services.load(folder), LocalProcess.replica(path)::recordPid);
+    ReplicaServer server = ReplicaServer.start(
+        folder, ServiceSource.configured(), LocalProcess.replica(path)::recordPid);
     Runtime.getRuntime().addShutdownHook(new Thread(server::close));
     tether.atEndOfInput(server::close);
     // A replica that stops itself has logged why.

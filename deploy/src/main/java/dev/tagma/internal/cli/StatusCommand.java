@@ -1,6 +1,6 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.client.StatusProbe;
+import dev.tagma.internal.client.Canvass;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -23,7 +23,7 @@ final class StatusCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws InterruptedException {
-    try (StatusProbe probe = new StatusProbe(client.read())) {
+    try (Canvass probe = new Canvass(client.read())) {
       while (true) {
         StatusTable table = StatusTable.of(probe);
         System.out.print(json ? table.json() + "\n" : table.text());

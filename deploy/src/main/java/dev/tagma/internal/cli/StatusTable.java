@@ -1,9 +1,10 @@
 package dev.tagma.internal.cli;
 
 import com.fasterxml.jackson.core.JsonGenerator;
-import dev.tagma.internal.client.StatusProbe;
+import dev.tagma.internal.client.Canvass;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.message.ToClient;
@@ -20,18 +21,19 @@ import java.util.OptionalLong;
 import java.util.stream.Stream;
 
 /** What the replicas say of themselves, as text or as JSON. */
-record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
+record StatusTable(Cluster cluster, List<Canvass.Report<ToClient.Status>> reports) {
   private static final Duration PATIENCE = Duration.ofSeconds(3);
   private static final int HASH_DIGITS = 12;
 
-  static StatusTable of(StatusProbe probe) throws InterruptedException {
-    return new StatusTable(probe.cluster(), probe.ask(PATIENCE));
+  static StatusTable of(Canvass probe) throws InterruptedException {
+    Canvass.Poll<ToClient.Status> poll = probe.status(PATIENCE);
+    return new StatusTable(poll.cluster(), poll.reports());
   }
 
   /** Returns the highest view that a replica says it is in. */
   long view() {
     return reports.stream()
-        .flatMap(report -> report.status().stream())
+        .flatMap(report -> report.answer().stream())
         .mapToLong(status -> status.executed().view())
         .max()
         .orElse(0);
@@ -42,9 +44,9 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
    * checkpoint.
    */
   boolean isUnanimous() {
-    return reports.stream().allMatch(report -> report.status().isPresent())
+    return reports.stream().allMatch(report -> report.answer().isPresent())
         && reports.stream()
-                .map(report -> report.status().orElseThrow())
+                .map(report -> report.answer().orElseThrow())
                 .map(status -> List.of(status.executed(), status.stored()))
                 .distinct()
                 .count()
@@ -73,14 +75,14 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
         "history",
         "checkpoint",
         "state root"));
-    for (StatusProbe.Report report : reports) {
+    for (Canvass.Report<ToClient.Status> report : reports) {
       text.append(String.format(
           start,
           report.replica().index(),
           cluster.member(report.replica()).address(),
           Spelling.of(backend(report.replica()))));
       text.append(report
-          .status()
+          .answer()
           .map(status -> String.format(
               rest,
               isPrimary(report.replica(), status)
@@ -93,9 +95,9 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
               status.stored().root().toString().substring(0, HASH_DIGITS)))
           .orElse("down: " + report.trouble() + "\n"));
     }
-    for (StatusProbe.Report report : reports) {
+    for (Canvass.Report<ToClient.Status> report : reports) {
       report
-          .status()
+          .answer()
           .ifPresent(
               status -> notes(status).forEach(note -> text.append(report.replica() + note + "\n")));
     }
@@ -106,7 +108,7 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
   /** Returns a line for each way in which counters give no protection. */
   private List<String> exposures() {
     Map<String, List<String>> exposed = new LinkedHashMap<>();
-    for (StatusProbe.Report report : reports) {
+    for (Canvass.Report<ToClient.Status> report : reports) {
       if (protects(report).equals(Optional.of(false))) {
         exposed
             .computeIfAbsent(exposure(report), unused -> new ArrayList<>())
@@ -122,10 +124,10 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
         .toList();
   }
 
-  private String exposure(StatusProbe.Report report) {
+  private String exposure(Canvass.Report<ToClient.Status> report) {
     UsigBackend backend = backend(report.replica());
     if (backend != UsigBackend.NONSECURE
-        && report.status().map(status -> status.usig().protects()).orElse(true)) {
+        && report.answer().map(status -> status.usig().protects()).orElse(true)) {
       return "shares its key with one that gives none";
     }
     return switch (backend) {
@@ -137,19 +139,19 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
   }
 
   /** Returns whether a replica's counter protects, if it has a use for one and that is known. */
-  private Optional<Boolean> protects(StatusProbe.Report report) {
+  private Optional<Boolean> protects(Canvass.Report<ToClient.Status> report) {
     if (!cluster.protocol().needsUsig()) {
       return Optional.empty();
     }
     return backend(report.replica()) == UsigBackend.NONSECURE || isSharedKeyExposed()
         ? Optional.of(false)
-        : report.status().map(status -> status.usig().protects());
+        : report.answer().map(status -> status.usig().protects());
   }
 
   private boolean isSharedKeyExposed() {
     return cluster.usigForm() == UsigForm.HMAC
         && reports.stream()
-            .flatMap(report -> report.status().stream())
+            .flatMap(report -> report.answer().stream())
             .anyMatch(status -> !status.usig().protects());
   }
 
@@ -166,7 +168,7 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
       notes.add(" cannot vote: it is waiting for its trusted counter");
     }
     if (status.fetching()) {
-      notes.add(" is fetching the state");
+      notes.add(" is fetching the state " + ProgressBar.draw(status.fetchedPercent()));
     }
     if (!status.active()) {
       notes.add(" is changing to view " + status.executed().view());
@@ -179,9 +181,9 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
    * another gives a different root there for the same history, and fewer than f+1 give this one.
    */
   private OptionalLong difference(ToClient.Status status) {
-    for (ToClient.StateRoot own : List.of(status.stored(), status.latest())) {
-      List<ToClient.StateRoot> given = reports.stream()
-          .flatMap(report -> report.status().filter(each -> !each.fetching()).stream())
+    for (Snapshot own : List.of(status.stored(), status.latest())) {
+      List<Snapshot> given = reports.stream()
+          .flatMap(report -> report.answer().filter(each -> !each.fetching()).stream())
           .flatMap(each -> Stream.of(each.latest(), each.stored())
               .filter(root -> root.history().equals(own.history()))
               .limit(1))
@@ -199,7 +201,7 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
       out.writeNumberField("epoch", cluster.epoch());
       out.writeStringField("protocol", Spelling.of(cluster.protocol()));
       out.writeArrayFieldStart("replicas");
-      for (StatusProbe.Report report : reports) {
+      for (Canvass.Report<ToClient.Status> report : reports) {
         out.writeStartObject();
         writeReplica(out, report);
         out.writeEndObject();
@@ -208,8 +210,9 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
     });
   }
 
-  private void writeReplica(JsonGenerator out, StatusProbe.Report report) throws IOException {
-    Optional<ToClient.Status> status = report.status();
+  private void writeReplica(JsonGenerator out, Canvass.Report<ToClient.Status> report)
+      throws IOException {
+    Optional<ToClient.Status> status = report.answer();
     out.writeNumberField("id", report.replica().index());
     out.writeBooleanField("up", status.isPresent());
     out.writeBooleanField("witness", cluster.isWitness(report.replica()));
@@ -217,7 +220,7 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
         "usig", cluster.protocol().needsUsig() ? Spelling.of(backend(report.replica())) : null);
     out.writeObjectField("usigProtects", protects(report).orElse(null));
     out.writeObjectField(
-        "usigAway", report.status().map(said -> said.usig().away()).orElse(null));
+        "usigAway", report.answer().map(said -> said.usig().away()).orElse(null));
     out.writeObjectField("view", status.map(known -> known.executed().view()).orElse(null));
     out.writeBooleanField(
         "primary", status.isPresent() && isPrimary(report.replica(), status.get()));
@@ -232,6 +235,7 @@ record StatusTable(Cluster cluster, List<StatusProbe.Report> reports) {
     if (status.isPresent()) {
       out.writeBooleanField("changingView", !status.get().active());
       out.writeBooleanField("fetching", status.get().fetching());
+      out.writeNumberField("fetchedPercent", status.get().fetchedPercent());
       out.writeNumberField("rollbacks", status.get().rollbacks());
       OptionalLong slot = difference(status.get());
       out.writeObjectField("differsAt", slot.isPresent() ? slot.getAsLong() : null);

@@ -15,8 +15,9 @@ import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.domain.JavaModifier;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
+import dev.tagma.internal.client.Canvass;
 import dev.tagma.internal.client.ClientFolder;
-import dev.tagma.internal.client.StatusProbe;
+import dev.tagma.internal.client.Follower;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.util.Clock;
@@ -122,7 +123,7 @@ class ArchitectureTest {
     noClasses()
         .that(resideInAnyPackage(STATE_MACHINES)
             .or(resideInAPackage("..internal.client")
-                .and(not(belongToAnyOf(ClientFolder.class, StatusProbe.class)))))
+                .and(not(belongToAnyOf(ClientFolder.class, Canvass.class, Follower.class)))))
         .should()
         .dependOnClassesThat(resideInAnyPackage(
                 "io.netty..",

@@ -56,7 +56,7 @@ class CounterBenchmark extends ShellTestBase {
       measure(name, 4_096, Duration.ofSeconds(20));
     }
 
-    for (int window : List.of(1, 4_096, 32_768)) {
+    for (int window : List.of(1, 4_096, 32_768, 131_072)) {
       Map<String, Double> means = new LinkedHashMap<>();
       for (int slice = 0; slice < SLICES; slice++) {
         for (String name : clusters.keySet()) {

@@ -223,6 +223,7 @@ class CounterContractIT extends ShellTestBase {
         cluster.usigForm(),
         cluster.cadence(),
         cluster.members(),
-        cluster.clients());
+        cluster.clients(),
+        cluster.origin());
   }
 }

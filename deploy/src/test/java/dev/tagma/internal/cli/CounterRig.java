@@ -137,7 +137,7 @@ final class CounterRig implements AutoCloseable {
     if (!counters.containsKey(replica)) {
       start(replica);
     }
-    RemoteUsig usig = own.usig().connect(believed, id);
+    RemoteUsig usig = own.usig().connect(own.path(), believed, id);
     connections.add(usig);
     return usig;
   }

@@ -3,10 +3,11 @@ package dev.tagma.internal.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.client.StatusProbe;
+import dev.tagma.internal.client.Canvass;
 import dev.tagma.internal.cluster.Cadence;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.codec.Digest;
@@ -29,7 +30,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 class StatusTableTest {
   private static final Cluster CLUSTER =
       new SimKeys(ProtocolKind.MINBFT, 1, 0, Cadence.DEFAULT, UsigForm.HMAC).cluster();
-  private static final ToClient.StateRoot AGREED = root(512, "agreed");
+  private static final Snapshot AGREED = root(512, "agreed");
 
   @Test
   void aReplicaWithAnotherRootThanAQuorumIsNamed() {
@@ -47,7 +48,7 @@ class StatusTableTest {
 
   @Test
   void aSpeculativeCheckpointOfAnotherHistoryIsNoDifference() {
-    ToClient.StateRoot other = new ToClient.StateRoot(1024, CLUSTER.digest(), CLUSTER.digest());
+    Snapshot other = new Snapshot(1024, CLUSTER.digest(), CLUSTER.digest());
 
     assertThat(table(status(root(1024, "a"), 0), status(other, 0), status(root(1024, "a"), 0))
             .text())
@@ -102,16 +103,15 @@ class StatusTableTest {
     return new StatusTable(
         cluster,
         CLUSTER.replicas().stream()
-            .map(id -> new StatusProbe.Report(id, Optional.of(statuses[id.index()]), ""))
+            .map(id -> new Canvass.Report<>(id, Optional.of(statuses[id.index()]), ""))
             .toList());
   }
 
-  private static ToClient.Status status(ToClient.StateRoot latest, long differedAt) {
+  private static ToClient.Status status(Snapshot latest, long differedAt) {
     return status(latest, differedAt, ToClient.UsigState.NONE);
   }
 
-  private static ToClient.Status status(
-      ToClient.StateRoot latest, long differedAt, ToClient.UsigState usig) {
+  private static ToClient.Status status(Snapshot latest, long differedAt, ToClient.UsigState usig) {
     return new ToClient.Status(
         0,
         new Position(0, latest.slot(), CLUSTER.digest()),
@@ -119,13 +119,13 @@ class StatusTableTest {
         latest,
         true,
         false,
+        0,
         differedAt,
         0,
         usig);
   }
 
-  private static ToClient.StateRoot root(long slot, String state) {
-    return new ToClient.StateRoot(
-        slot, Digest.of(new Encoder().number(slot)), Digest.of(Bytes.utf8(state)));
+  private static Snapshot root(long slot, String state) {
+    return new Snapshot(slot, Digest.of(new Encoder().number(slot)), Digest.of(Bytes.utf8(state)));
   }
 }

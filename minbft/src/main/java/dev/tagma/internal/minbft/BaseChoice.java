@@ -61,9 +61,12 @@ public final class BaseChoice {
    * @throws MalformedException if it is to be ignored
    */
   public static Shown judge(Cluster cluster, Evidence evidence) {
-    long slot = evidence.checkpoint().map(proof -> proof.snapshot().slot()).orElse(0L);
-    Digest history =
-        evidence.checkpoint().map(proof -> proof.snapshot().history()).orElseGet(cluster::digest);
+    long slot =
+        evidence.checkpoint().map(proof -> proof.snapshot().slot()).orElse(cluster.startSlot());
+    Digest history = evidence
+        .checkpoint()
+        .map(proof -> proof.snapshot().history())
+        .orElseGet(cluster::startHistory);
     for (Proof proof : evidence.proofs()) {
       require(proof.view() < evidence.view(), "it cites a proof of the new view, or a later one");
       require(proof.snapshot().slot() <= slot, "it cites a mark above its checkpoint");
@@ -135,7 +138,9 @@ public final class BaseChoice {
   }
 
   private static void requireWhole(Cluster cluster, ReplicaId owner, Evidence.Excerpt stream) {
-    long counter = stream.mark().map(proof -> proof.mark(owner, cluster.f())).orElse(0L);
+    long counter = Math.max(
+        cluster.member(owner).usigStart(),
+        stream.mark().map(proof -> proof.mark(owner, cluster.f())).orElse(0L));
     for (Certified each : stream.bundles()) {
       require(each.bundle().sender().equals(owner), "it shows a bundle of another stream");
       require(each.bundle().counter() == ++counter, "it shows a stream with a gap");

@@ -22,13 +22,25 @@ public record Bundle(ReplicaId sender, long counter, List<Header> headers) imple
     // Votes take about as much heap as wire, so a limit on a stream's bytes then limits both.
     require(
         bundle.headers.size() == 1 || bundle.headers.stream().allMatch(Vote.class::isInstance),
-        "a VIEW-CHANGE or NEW-VIEW shares its bundle");
+        "a header that is no vote shares its bundle");
     return bundle;
   }
 
   /** Returns what the USIG certifies. */
   public Digest digest(Cluster cluster) {
-    return Purpose.BUNDLE.bind(cluster, sender, Digest.of(encode()));
+    Header.Earlier content = asEarlier(cluster.epoch());
+    return Purpose.BUNDLE.bind(cluster.id(), content.epoch(), sender, content.bundle());
+  }
+
+  /** Returns what stands for this bundle of an epoch in later ones, under the same UI. */
+  Bundle inLaterEpochs(long epoch) {
+    return new Bundle(sender, counter, List.of(asEarlier(epoch)));
+  }
+
+  private Header.Earlier asEarlier(long epoch) {
+    return last() instanceof Header.Earlier earlier
+        ? earlier
+        : new Header.Earlier(epoch, Digest.of(encode()));
   }
 
   Header last() {

@@ -3,11 +3,11 @@ package dev.tagma.internal.minbft;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.minbft.Message.Checkpoint;
 import dev.tagma.internal.minbft.Message.Claim;
 import dev.tagma.internal.minbft.Message.Proof;
 import dev.tagma.internal.protocol.Host;
-import dev.tagma.internal.protocol.Snapshot;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
@@ -46,7 +46,7 @@ final class Checkpoints {
   }
 
   long stableSlot() {
-    return stable == null ? 0 : stable.snapshot().slot();
+    return stable == null ? host.cluster().startSlot() : stable.snapshot().slot();
   }
 
   /** Returns the highest slot that this replica may vote for. */

@@ -10,6 +10,7 @@ public sealed interface Entry extends Encodable {
   int KEPT = 2;
   int ENTERED = 3;
   int QUEUED = 4;
+  int HELD = 5;
 
   static Entry read(Decoder in) {
     int tag = in.tag();
@@ -18,6 +19,7 @@ public sealed interface Entry extends Encodable {
       case QUEUED -> new Queued(Bundle.read(in));
       case KEPT -> new Kept(Message.read(in));
       case ENTERED -> new Entered(in.number(), in.flag());
+      case HELD -> new Held(in.number(), in.number());
       default -> throw Decoder.unknown("MinBFT record", tag);
     };
   }
@@ -51,6 +53,17 @@ public sealed interface Entry extends Encodable {
     @Override
     public void writeTo(Encoder out) {
       out.tag(ENTERED).number(view).flag(active);
+    }
+  }
+
+  /**
+   * A promise to keep its own bundles after a counter value, until a later slot than this is
+   * stable.
+   */
+  record Held(long after, long lastSlot) implements Entry {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(HELD).number(after).number(lastSlot);
     }
   }
 }

@@ -15,6 +15,7 @@ public sealed interface Header extends Encodable {
   int COMMIT = 2;
   int VIEW_CHANGE = 3;
   int NEW_VIEW = 4;
+  int EARLIER = 5;
 
   long view();
 
@@ -25,6 +26,7 @@ public sealed interface Header extends Encodable {
       case COMMIT -> new Commit(Position.read(in));
       case VIEW_CHANGE -> new ViewChange(in.number());
       case NEW_VIEW -> new NewView(in.number(), in.list(Limits.REPLICAS, Digest::read));
+      case EARLIER -> new Earlier(in.number(), Digest.read(in));
       default -> throw Decoder.unknown("header", tag);
     };
   }
@@ -77,6 +79,22 @@ public sealed interface Header extends Encodable {
     @Override
     public void writeTo(Encoder out) {
       out.tag(NEW_VIEW).number(view).list(evidence);
+    }
+  }
+
+  /**
+   * Stands for a bundle of an earlier epoch, whose UI it comes with. It says nothing, and shows
+   * that its counter value hides nothing of this epoch.
+   */
+  record Earlier(long epoch, Digest bundle) implements Header {
+    @Override
+    public long view() {
+      return 0;
+    }
+
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(EARLIER).number(epoch).value(bundle);
     }
   }
 }

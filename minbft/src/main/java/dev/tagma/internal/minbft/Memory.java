@@ -29,6 +29,8 @@ record Memory(Streams streams, OwnStream own, Checkpoints checkpoints, Certifica
       own.recover(sealed.bundle(), false);
     } else if (entry instanceof Entry.Queued queued) {
       own.recoverQueued(queued.bundle());
+    } else if (entry instanceof Entry.Held held) {
+      own.bequest().promise(held);
     } else if (entry instanceof Entry.Kept kept && kept.message() instanceof Proof proof) {
       checkpoints.apply(proof);
       streams.all().forEach(ReplicaStream::resume);
@@ -38,6 +40,7 @@ record Memory(Streams streams, OwnStream own, Checkpoints checkpoints, Certifica
       streams.of(certified.bundle().sender()).restore(certified);
       if (certified.bundle().sender().equals(host.self())) {
         own.recover(certified.bundle(), true);
+        own.bequest().add(certified);
       }
     }
   }
@@ -59,6 +62,7 @@ record Memory(Streams streams, OwnStream own, Checkpoints checkpoints, Certifica
       needed.addAll(streams.of(owner).takeUnlogged());
     }
     needed.forEach(message -> host.logLazily(new Entry.Kept(message)));
+    own.bequest().logAgain(host);
     own.logUncertified();
   }
 

@@ -4,6 +4,7 @@ import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
@@ -12,7 +13,6 @@ import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.crypto.Purpose;
 import dev.tagma.internal.crypto.Signatures;
 import dev.tagma.internal.message.Position;
-import dev.tagma.internal.protocol.Snapshot;
 import dev.tagma.internal.protocol.Trail;
 import dev.tagma.internal.usig.Ui;
 import java.util.List;
@@ -197,13 +197,13 @@ public sealed interface Message extends Encodable
 
   /**
    * A confirm certificate: f+1 equal CONFIRMs, which prove that a view has begun, and with what.
-   * View 0 needs none, and begins with the empty history.
+   * View 0 needs none, and begins with the epoch's own start.
    *
    * @param base the last slots of the base, from a stable checkpoint on
    */
   record Confirmed(long view, Trail base, List<Confirm> confirms) implements Message {
     public static Confirmed ofFirstView(Cluster cluster) {
-      return new Confirmed(0, new Trail(0, cluster.digest(), List.of()), List.of());
+      return new Confirmed(0, Trail.startOf(cluster), List.of());
     }
 
     static Confirmed read(Decoder in) {

@@ -65,6 +65,11 @@ record MessageChecker(Keyring keyring, Host.UiVerifier usig) implements Protocol
     require(
         bundle.headers().size() <= cluster().cadence().window(),
         "a bundle has more headers than a window");
+    // Otherwise one value could be a vote to some, and be skipped by others.
+    require(
+        !(bundle.last() instanceof Header.Earlier earlier)
+            || earlier.epoch() < cluster().epoch(),
+        "a bundle of this epoch passes for an earlier one");
     require(
         certified.ui().counter() == bundle.counter()
             && usig.verifyUi(bundle.sender(), certified.ui(), bundle.digest(cluster())),

@@ -2,6 +2,7 @@ package dev.tagma.internal.minbft;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.minbft.Header.NewView;
 import dev.tagma.internal.minbft.Header.Vote;
@@ -13,7 +14,6 @@ import dev.tagma.internal.minbft.Message.Progress;
 import dev.tagma.internal.minbft.Message.Proof;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.protocol.Snapshot;
 import dev.tagma.internal.usig.Ui;
 import java.util.HashSet;
 import java.util.List;
@@ -108,6 +108,7 @@ final class MinBft implements Protocol<Message> {
       }
     }
     provenAtLastTick = streams.counters(ReplicaStream::provenMark);
+    memory.own().bequest().onStable(checkpoints.stableSlot());
     announce();
     normalCase.fetchMissing();
     resender.onTick(view);
@@ -135,6 +136,14 @@ final class MinBft implements Protocol<Message> {
   @Override
   public void onComplaints(long firstOpenView) {
     enter(firstOpenView);
+  }
+
+  @Override
+  public List<Long> holdCounters(long lastSlot) {
+    long own = memory.own().certified();
+    host.log(memory.own().bequest().promise(new Entry.Held(own, lastSlot)));
+    return streams.counters(stream ->
+        stream.owner().equals(host.self()) ? own : Math.max(stream.checked(), stream.provenMark()));
   }
 
   @Override

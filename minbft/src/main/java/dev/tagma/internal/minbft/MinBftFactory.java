@@ -1,7 +1,10 @@
 package dev.tagma.internal.minbft;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
 import java.util.List;
@@ -17,5 +20,11 @@ public final class MinBftFactory implements Protocol.Factory {
   @Override
   public Protocol<?> recover(Host host, List<Bytes> records) {
     return new MinBft(host, records);
+  }
+
+  @Override
+  public List<Encodable> inherit(
+      ReplicaId self, Cluster earlier, List<Bytes> records, Cluster next) {
+    return Bequest.of(self, earlier, records, next);
   }
 }

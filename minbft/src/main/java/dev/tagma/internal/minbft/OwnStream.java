@@ -27,6 +27,8 @@ final class OwnStream {
 
   private final Host host;
   private final ReplicaStream stream;
+  private final Bequest bequest = new Bequest();
+
   private @Nullable Bundle uncertified;
   private @Nullable Bundle queued;
 
@@ -41,6 +43,15 @@ final class OwnStream {
   OwnStream(Host host, ReplicaStream stream) {
     this.host = host;
     this.stream = stream;
+  }
+
+  Bequest bequest() {
+    return bequest;
+  }
+
+  /** Returns the last value whose UI it has. */
+  long certified() {
+    return uncertified == null ? sealed : sealed - 1;
   }
 
   /** Takes one of its bundles from the log. */
@@ -62,7 +73,13 @@ final class OwnStream {
       sealed = stream.provenMark();
       uncertified = null;
     }
-    Host.UiVerifier verifier = host.openUsig(uncertified == null ? sealed : sealed - 1, sealed);
+    for (long counter = stream.provenMark() + 1; counter <= certified(); counter++) {
+      if (stream.find(counter) == null) {
+        host.logIsBehind("the other replicas wait for this replica's message " + counter
+            + ", which its log does not hold");
+      }
+    }
+    Host.UiVerifier verifier = host.openUsig(certified(), sealed);
     if (uncertified != null) {
       host.certify(sealed, uncertified.digest(host.cluster()));
     }
@@ -134,6 +151,7 @@ final class OwnStream {
     uncertified = null;
     // Nothing waits for this record: if it is lost, the USIG gives the same UI again.
     host.logLazily(new Entry.Kept(certified));
+    bequest.add(certified);
     stream.restore(certified);
     host.broadcast(certified);
     sealQueued();

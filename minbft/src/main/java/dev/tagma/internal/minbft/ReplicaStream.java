@@ -49,7 +49,10 @@ final class ReplicaStream {
 
   private long logged;
 
-  ReplicaStream(ReplicaId owner, int window) {
+  /** Makes one that begins after the value that the epoch names, which stands for a proven mark. */
+  ReplicaStream(ReplicaId owner, long start, int window) {
+    checked = start;
+    provenMark = start;
     this.owner = owner;
     this.window = window;
   }

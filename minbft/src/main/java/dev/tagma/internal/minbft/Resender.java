@@ -66,12 +66,12 @@ final class Resender {
     }
     Set<Proof> proofs = new LinkedHashSet<>();
     if (theirs.stable() < before.ours().stable()) {
-      proofs.add(checkpoints.stableProof().orElseThrow());
+      checkpoints.stableProof().ifPresent(proofs::add);
     }
     for (ReplicaStream stream : streams.all()) {
       if (theirs.proven().get(stream.owner().index())
           < before.ours().proven().get(stream.owner().index())) {
-        proofs.add(stream.proof().orElseThrow());
+        stream.proof().ifPresent(proofs::add);
       }
     }
     proofs.forEach(proof -> host.send(peer, proof));

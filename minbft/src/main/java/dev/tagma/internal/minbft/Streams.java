@@ -11,8 +11,9 @@ final class Streams {
   private final List<ReplicaStream> streams;
 
   Streams(Cluster cluster) {
-    streams = cluster.replicas().stream()
-        .map(replica -> new ReplicaStream(replica, cluster.cadence().window()))
+    streams = cluster.members().stream()
+        .map(member ->
+            new ReplicaStream(member.id(), member.usigStart(), cluster.cadence().window()))
         .toList();
   }
 

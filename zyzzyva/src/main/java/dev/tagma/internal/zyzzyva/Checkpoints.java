@@ -1,9 +1,10 @@
 package dev.tagma.internal.zyzzyva;
 
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Snapshot;
+import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.protocol.Host;
-import dev.tagma.internal.protocol.Snapshot;
 import dev.tagma.internal.protocol.Trail;
 import dev.tagma.internal.zyzzyva.Message.Checkpoint;
 import dev.tagma.internal.zyzzyva.Message.Claim;
@@ -31,7 +32,7 @@ final class Checkpoints {
   private final Map<ReplicaId, NavigableMap<Long, Checkpoint>> received = new TreeMap<>();
   private @Nullable Proof proof;
 
-  /** Before the first checkpoint it is the empty history, whose root is of no use here. */
+  /** Before the first checkpoint it is the start of the epoch, whose root is of no use here. */
   private Snapshot stable;
 
   /** What this replica would sign next. */
@@ -44,7 +45,10 @@ final class Checkpoints {
 
   Checkpoints(Host host) {
     this.host = host;
-    stable = new Snapshot(0, host.cluster().digest(), host.cluster().digest());
+    stable = new Snapshot(
+        host.cluster().startSlot(),
+        host.cluster().startHistory(),
+        host.cluster().digest());
   }
 
   Snapshot stable() {

@@ -3,14 +3,15 @@ package dev.tagma.internal.zyzzyva;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.crypto.Purpose;
+import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.message.Position;
-import dev.tagma.internal.protocol.Snapshot;
 import dev.tagma.internal.protocol.Trail;
 import java.util.List;
 import java.util.Optional;
@@ -248,7 +249,7 @@ public sealed interface Message extends Encodable {
    */
   record Confirmed(long view, Trail base, List<Signature> confirms) implements Message {
     public static Confirmed ofFirstView(Cluster cluster) {
-      return new Confirmed(0, new Trail(0, cluster.digest(), List.of()), List.of());
+      return new Confirmed(0, Trail.startOf(cluster), List.of());
     }
 
     public Certificate certificate() {

@@ -8,6 +8,7 @@ import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.crypto.Purpose;
+import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.protocol.Trail;
 import dev.tagma.internal.zyzzyva.Message.Certificate;
@@ -73,10 +74,12 @@ public record MessageChecker(Keyring keyring) implements Protocol.Checker<Messag
         Math.max(certificate.view(), stableView) < shown.view(),
         "a VIEW-CHANGE cites its own view, or a later one");
     require(
-        log.start() == stable.map(claim -> claim.snapshot().slot()).orElse(0L)
+        log.start()
+                == stable.map(claim -> claim.snapshot().slot()).orElse(cluster().startSlot())
             && log.hashAt(log.start())
-                .equals(
-                    stable.map(claim -> claim.snapshot().history()).orElseGet(cluster()::digest)),
+                .equals(stable
+                    .map(claim -> claim.snapshot().history())
+                    .orElseGet(cluster()::startHistory)),
         "a VIEW-CHANGE's log does not begin at its checkpoint");
     // A later view's checkpoint may have replaced a certified log. Such a certificate is never the
     // highest of n-f.

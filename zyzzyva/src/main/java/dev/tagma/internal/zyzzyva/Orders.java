@@ -2,9 +2,10 @@ package dev.tagma.internal.zyzzyva;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.message.Position;
-import dev.tagma.internal.protocol.Snapshot;
 import dev.tagma.internal.protocol.Trail;
 import dev.tagma.internal.zyzzyva.Message.Order;
 import java.util.Collection;

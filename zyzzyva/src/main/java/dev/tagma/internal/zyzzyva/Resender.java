@@ -73,7 +73,7 @@ final class Resender {
       return;
     }
     if (theirs.stable() < before.ours().stable()) {
-      host.send(peer, checkpoints.proof().orElseThrow());
+      checkpoints.proof().ifPresent(proof -> host.send(peer, proof));
     }
     long view = theirs.ordered().view();
     if (view < installed.view() || (view == installed.view() && !theirs.active())) {

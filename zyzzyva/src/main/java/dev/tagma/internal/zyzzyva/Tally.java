@@ -2,6 +2,7 @@ package dev.tagma.internal.zyzzyva;
 
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.zyzzyva.Message.Certificate;
 import dev.tagma.internal.zyzzyva.Message.Vote;

@@ -1,6 +1,7 @@
 package dev.tagma.internal.zyzzyva;
 
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Trail;

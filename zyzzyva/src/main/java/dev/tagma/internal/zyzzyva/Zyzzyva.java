@@ -4,11 +4,11 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.protocol.Snapshot;
 import dev.tagma.internal.usig.Ui;
 import dev.tagma.internal.zyzzyva.Message.Certificate;
 import dev.tagma.internal.zyzzyva.Message.Checkpoint;
@@ -23,6 +23,7 @@ import dev.tagma.internal.zyzzyva.Message.Proof;
 import dev.tagma.internal.zyzzyva.Message.ViewChange;
 import dev.tagma.internal.zyzzyva.Message.Vote;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
@@ -142,6 +143,11 @@ final class Zyzzyva implements Protocol<Message> {
   @Override
   public void onComplaints(long firstOpenView) {
     enter(firstOpenView);
+  }
+
+  @Override
+  public List<Long> holdCounters(long lastSlot) {
+    return Collections.nCopies(host.cluster().size(), 0L);
   }
 
   @Override

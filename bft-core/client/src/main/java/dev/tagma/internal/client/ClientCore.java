@@ -7,7 +7,6 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.link.Link;
-import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Text;
@@ -15,21 +14,28 @@ import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
 import java.util.function.LongSupplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A client as a single-threaded state machine, which the simulator runs as it is. Calls wait in one
  * queue, and take either the ordered path or the one-round path. The two are never in use together,
  * so calls take effect in the order in which they were made.
  */
-public final class ClientCore implements Receiver {
+public final class ClientCore implements EpochReceiver {
   public static final long TICK_MILLIS = 20;
 
-  private final Cluster cluster;
+  private final ClientId self;
   private final Clock clock;
-  private final Replicas replicas;
-  private final RetryTimer timer;
-  private final Session session;
-  private final OneRoundReads reads;
+  private final LongSupplier nonces;
+
+  private Cluster cluster;
+  private Replicas replicas;
+  private RetryTimer timer;
+  private Session session;
+  private OneRoundReads reads;
+
+  /** Why this client has no say any more, if so. */
+  private @Nullable String exclusion;
 
   /** Calls that are on neither path yet. */
   private final Deque<Call> waiting = new ArrayDeque<>();
@@ -38,8 +44,14 @@ public final class ClientCore implements Receiver {
   private final Deque<Call> outstanding = new ArrayDeque<>();
 
   public ClientCore(Keyring keyring, ClientId self, Clock clock, LongSupplier nonces) {
-    this.cluster = keyring.cluster();
+    this.self = self;
     this.clock = clock;
+    this.nonces = nonces;
+    begin(keyring);
+  }
+
+  private void begin(Keyring keyring) {
+    cluster = keyring.cluster();
     timer = new RetryTimer(cluster.usigMillis());
     replicas = new Replicas(cluster, nonces.getAsLong());
     session = new Session(keyring, self, replicas, timer, nonces);
@@ -71,6 +83,22 @@ public final class ClientCore implements Receiver {
   /** Ends every call that has no outcome. */
   public void close() {
     abandon(Long.MAX_VALUE, "the client was closed");
+  }
+
+  /** Replies count together only within one epoch, so all that is under way starts again. */
+  @Override
+  public void entered(Keyring keyring) {
+    Session old = session;
+    reads.giveBack(waiting);
+    begin(keyring);
+    session.takeOver(old, clock.elapsedMillis());
+    dispatch();
+  }
+
+  @Override
+  public void excluded(String reason) {
+    exclusion = reason;
+    dispatch();
   }
 
   @Override
@@ -114,6 +142,13 @@ public final class ClientCore implements Receiver {
   }
 
   private void dispatch() {
+    if (exclusion != null) {
+      while (!outstanding.isEmpty()) {
+        outstanding.remove().abandon(exclusion, List.of());
+      }
+      waiting.clear();
+      return;
+    }
     long now = clock.elapsedMillis();
     reads.check(waiting, now);
     dropFinished(outstanding);

@@ -4,8 +4,9 @@ import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.crypto.Keyring;
-import dev.tagma.internal.net.Transport;
+import dev.tagma.internal.crypto.NextFolder;
+import dev.tagma.internal.epoch.EpochFolder;
+import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.Section;
 import dev.tagma.internal.yaml.YamlFile;
@@ -16,10 +17,10 @@ import java.time.Duration;
 import java.util.stream.Collectors;
 
 /** A client's folder: {@code client.yaml}, a copy of {@code cluster.yaml}, and its keys. */
-public record ClientFolder(Path path, Cluster cluster, ClientId id, Duration timeout) {
+public record ClientFolder(Path path, Epochs epochs, ClientId id, Duration timeout) {
   public static final int MAX_TIMEOUT_SECONDS = 86_400;
 
-  private static final String FILE = "client.yaml";
+  public static final String FILE = "client.yaml";
   private static final int FORMAT = 1;
   private static final int DEFAULT_TIMEOUT_SECONDS = 15;
 
@@ -29,28 +30,40 @@ public record ClientFolder(Path path, Cluster cluster, ClientId id, Duration tim
   private static final int UIS_IN_A_TIMEOUT = 20;
 
   public static ClientFolder read(Path path) {
-    if (!Files.exists(path.resolve(FILE))) {
-      throw new ConfigException(
-          "%s is not a client's folder: it has no %s. 'tagma init DIR' makes one as DIR/client"
-              .formatted(path, FILE));
-    }
-    Section file = YamlFile.read(path.resolve(FILE), FORMAT, "name", "timeout-seconds");
-    Cluster cluster = ClusterFile.read(path);
+    Section file = settings(path);
+    Epochs epochs = EpochFolder.read(path);
+    Cluster cluster = epochs.current();
     ClientId id = file.get("name").as(ClientId::parse);
     if (cluster.keysOf(id) == null) {
       throw file.get("name")
-          .error(ClusterFile.NAME + " lists no " + id + "; it lists "
+          .error(ClusterFile.NAME + " lists no " + id
+              + (cluster.epoch() > 0 ? ", which may have been revoked" : "") + "; it lists "
               + cluster.clientsByName().stream()
                   .map(client -> client.id().name())
+                  .limit(20)
                   .collect(Collectors.joining(", ")));
     }
     int seconds = file.find("timeout-seconds")
         .map(setting -> setting.integer(1, MAX_TIMEOUT_SECONDS))
         .orElse(defaultTimeoutSeconds(cluster));
-    return new ClientFolder(path, cluster, id, Duration.ofSeconds(seconds));
+    return new ClientFolder(path, epochs, id, Duration.ofSeconds(seconds));
   }
 
-  public static void writeSettings(Path path, Cluster cluster, ClientId id) throws IOException {
+  /** Reads no more of a folder than its client's name. */
+  public static ClientId readId(Path path) {
+    return settings(path).get("name").as(ClientId::parse);
+  }
+
+  private static Section settings(Path path) {
+    if (!Files.exists(path.resolve(FILE))) {
+      throw new ConfigException(
+          "%s is not a client's folder: it has no %s. 'tagma init DIR' makes one as DIR/client"
+              .formatted(path, FILE));
+    }
+    return YamlFile.read(path.resolve(FILE), FORMAT, "name", "timeout-seconds");
+  }
+
+  public static void writeSettings(Path path, ClientId id) throws IOException {
     Files.writeString(
         path.resolve(FILE), """
         # A Tagma client. Whoever can read keys/ can act as it.
@@ -61,19 +74,20 @@ public record ClientFolder(Path path, Cluster cluster, ClientId id, Duration tim
 
         # How long a call waits for its result. The default allows for usig-millis in cluster.yaml.
         # timeout-seconds: %s
-        """.formatted(FORMAT, id.name(), defaultTimeoutSeconds(cluster)));
+        """.formatted(FORMAT, id.name(), DEFAULT_TIMEOUT_SECONDS));
   }
 
   private static int defaultTimeoutSeconds(Cluster cluster) {
     return DEFAULT_TIMEOUT_SECONDS + UIS_IN_A_TIMEOUT * cluster.usigMillis() / 1000;
   }
 
-  public Keyring keyring() {
-    return new KeyFolder(path).keyring(cluster, id);
+  /** Returns the configuration that the folder held when it was read. */
+  public Cluster cluster() {
+    return epochs.current();
   }
 
-  /** Returns a transport with one thread, which has not dialled yet. */
-  public Transport transport() {
-    return new Transport(cluster, id, new KeyFolder(path).tls(cluster, id), 1);
+  /** Returns its keys for an epoch: those that were waiting for it, or else the usual ones. */
+  KeyFolder keys(Cluster cluster) {
+    return new KeyFolder(NextFolder.of(path).attemptOf(cluster, id).orElse(path));
   }
 }

@@ -113,6 +113,11 @@ final class OneRoundReads {
     winner()
         .filter(claim -> ballot.results(claim).isEmpty())
         .ifPresent(claim -> replicas.chooseReplier(ballot.onSlot(claim, Firmness.SPECULATIVE)));
+    giveBack(waiting);
+  }
+
+  /** Ends the round, and puts its unsettled queries back at the head of the queue. */
+  void giveBack(Deque<Call> waiting) {
     for (int i = calls.size() - 1; i >= 0; i--) {
       if (!calls.get(i).isFinished()) {
         calls.get(i).mustBeOrdered();

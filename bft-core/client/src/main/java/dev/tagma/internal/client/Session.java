@@ -70,6 +70,22 @@ final class Session {
     replicas.attach(id);
   }
 
+  /**
+   * Goes on with the session of an earlier epoch. Its envelopes are signed anew under the same
+   * numbers, and sent as the replicas connect.
+   */
+  void takeOver(Session old, long now) {
+    id = old.id;
+    next = old.next;
+    probing = old.probing;
+    freshUntil = old.freshUntil;
+    replicas.attach(id);
+    timer.restart(now);
+    for (Flight flight : old.flights) {
+      flights.add(seal(flight.first(), old.flights.element().first(), flight.calls(), now));
+    }
+  }
+
   /** Returns whether no call has been sent that may yet take effect. */
   boolean isIdle() {
     return flights.isEmpty() || probing;

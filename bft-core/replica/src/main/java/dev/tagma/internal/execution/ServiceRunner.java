@@ -67,6 +67,7 @@ public final class ServiceRunner {
   Result run(Operation operation, Caller caller, Instant time, Supplier<Bytes> seed) {
     return switch (operation.kind()) {
       case NOTHING -> Result.done(Bytes.EMPTY);
+      case DECREE -> throw new IllegalArgumentException("a decree is not for the service");
       case QUERY -> query(operation.payload(), new RequestState(state, caller, time));
       case COMMAND ->
         caller.role() == Caller.Role.READ_ONLY

@@ -134,6 +134,12 @@ final class Sessions {
     }
   }
 
+  void evictAll() {
+    while (!byUse.isEmpty()) {
+      evict(byUse.first());
+    }
+  }
+
   private void evict(SessionRecord session) {
     forget(session, session.cached().size());
     state.delete(sessionKey(session));

@@ -9,18 +9,19 @@ import dev.tagma.internal.client.Outcome;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.epoch.Change;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.Operation;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.Result;
 import dev.tagma.internal.message.Results;
 import dev.tagma.internal.protocol.Batch;
-import dev.tagma.internal.protocol.Snapshot;
-import dev.tagma.internal.state.Keyspace;
 import dev.tagma.internal.state.LayeredState;
+import dev.tagma.internal.state.Platform;
 import dev.tagma.internal.state.Writes;
 import dev.tagma.internal.util.Clock;
 import java.time.Instant;
@@ -54,20 +55,22 @@ public final class StateMachine implements Machine {
   /** A batch runs no further operation once its layer is this large. */
   private static final long BATCH_WRITE_BYTES = 64 << 20;
 
-  private static final Bytes TIME = Keyspace.PLATFORM.key("time");
-
   /** Where a slot left the machine, with the slots and bytes since the last checkpoint. */
   private record Mark(long slot, Digest history, long slots, long bytes) {}
 
   private final Cluster cluster;
   private final LayeredState state;
   private final ServiceRunner runner;
+  private final Decrees decrees;
   private final Replies replies;
   private final Map<ClientId, Sessions> sessions = new HashMap<>();
   /** A mark for each slot from the stored checkpoint on. */
   private final Deque<Mark> marks = new ArrayDeque<>();
 
   private long time;
+
+  /** Whether the epoch has ended. Its later slots have no effect, reply or checkpoint. */
+  private boolean closed;
 
   /** Starts from a state that is at a checkpoint. The clock serves only to limit warnings. */
   public StateMachine(
@@ -81,8 +84,9 @@ public final class StateMachine implements Machine {
     this.state = state;
     this.replies = replies;
     runner = new ServiceRunner(service, state, clock);
+    decrees = new Decrees(cluster, state);
     marks.add(new Mark(checkpoint.slot(), checkpoint.history(), 0, 0));
-    readTime();
+    reread();
   }
 
   @Override
@@ -104,8 +108,12 @@ public final class StateMachine implements Machine {
   public Optional<Writes> execute(Digest history, Batch batch) {
     Mark last = marks.getLast();
     Position position = new Position(0, last.slot() + 1, history);
+    if (closed) {
+      marks.add(new Mark(position.slot(), history, 0, 0));
+      return Optional.empty();
+    }
     time = Math.max(time, batch.time());
-    state.put(TIME, new Encoder().number(time).toBytes());
+    state.put(Platform.TIME, new Encoder().number(time).toBytes());
     Map<ClientId, Long> work = new HashMap<>();
     Map<ClientId, Long> resent = new HashMap<>();
     for (Envelope envelope : batch.envelopes()) {
@@ -124,11 +132,16 @@ public final class StateMachine implements Machine {
         case EARLY -> {}
       }
     }
+    boolean decreed = decrees.takeCheckpoint();
+    if (decreed) {
+      decrees.ending().ifPresent(this::close);
+    }
     long slots = last.slots() + 1;
     long bytes = last.bytes() + batch.size() + state.openBytes();
     state.seal(position.slot());
-    boolean due =
-        slots >= cluster.cadence().slots() || bytes >= cluster.cadence().bytes();
+    boolean due = decreed
+        || slots >= cluster.cadence().slots()
+        || bytes >= cluster.cadence().bytes();
     marks.add(new Mark(position.slot(), history, due ? 0 : slots, due ? 0 : bytes));
     return due ? Optional.of(state.freeze()) : Optional.empty();
   }
@@ -141,7 +154,7 @@ public final class StateMachine implements Machine {
     }
     state.rollBackTo(slot);
     sessions.clear();
-    readTime();
+    reread();
   }
 
   @Override
@@ -164,6 +177,10 @@ public final class StateMachine implements Machine {
 
   @Override
   public Results answer(ClientId client, List<Bytes> queries) {
+    if (closed) {
+      // The next epoch may have gone on without this replica.
+      return Results.whole(Bytes.EMPTY);
+    }
     Caller caller = caller(client);
     Encoder results = new Encoder();
     long workLimit = runner.work() + CLIENT_WORK_BYTES;
@@ -194,8 +211,14 @@ public final class StateMachine implements Machine {
     return earlierBytes + cached.map(reply -> reply.results().size()).orElse(0);
   }
 
-  private void readTime() {
-    Bytes stored = state.get(TIME);
+  private void close(Change change) {
+    closed = true;
+    change.removed().forEach(revoked -> sessionsOf(revoked).evictAll());
+  }
+
+  private void reread() {
+    closed = decrees.ending().isPresent();
+    Bytes stored = state.get(Platform.TIME);
     time = stored == null ? 0 : Decoder.decode(stored, Decoder::number);
   }
 
@@ -213,6 +236,10 @@ public final class StateMachine implements Machine {
         break;
       }
       int index = done++;
+      if (operation.kind() == Operation.Kind.DECREE) {
+        results.value(decrees.run(operation.payload(), caller, position.slot()));
+        continue;
+      }
       // The history covers the batch's seed.
       results.value(runner.run(
           operation,

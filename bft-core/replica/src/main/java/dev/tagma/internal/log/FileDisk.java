@@ -10,11 +10,20 @@ import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.nio.file.StandardOpenOption;
 import java.util.List;
+import java.util.function.LongConsumer;
 
-/** A folder of the file system. */
-public record FileDisk(Path folder) implements Disk {
+/**
+ * A folder of the file system.
+ *
+ * @param onSync takes the nanoseconds that each sync of a file took
+ */
+public record FileDisk(Path folder, LongConsumer onSync) implements Disk {
   /** The JDK keeps a native buffer for each thread as large as its largest transfer. */
   private static final int TRANSFER_BYTES = 1 << 20;
+
+  public FileDisk(Path folder) {
+    this(folder, nanos -> {});
+  }
 
   @Override
   public List<String> list() throws IOException {
@@ -27,11 +36,13 @@ public record FileDisk(Path folder) implements Disk {
 
   @Override
   public Handle open(String name) throws IOException {
-    return new OpenFile(FileChannel.open(
-        folder.resolve(name),
-        StandardOpenOption.CREATE,
-        StandardOpenOption.READ,
-        StandardOpenOption.WRITE));
+    return new OpenFile(
+        FileChannel.open(
+            folder.resolve(name),
+            StandardOpenOption.CREATE,
+            StandardOpenOption.READ,
+            StandardOpenOption.WRITE),
+        onSync);
   }
 
   @Override
@@ -54,7 +65,7 @@ public record FileDisk(Path folder) implements Disk {
     return folder.toString();
   }
 
-  private record OpenFile(FileChannel channel) implements Handle {
+  private record OpenFile(FileChannel channel, LongConsumer onSync) implements Handle {
     @Override
     public long size() throws IOException {
       return channel.size();
@@ -87,7 +98,9 @@ public record FileDisk(Path folder) implements Disk {
 
     @Override
     public void sync() throws IOException {
+      long begun = System.nanoTime();
       channel.force(false);
+      onSync.accept(System.nanoTime() - begun);
     }
 
     @Override

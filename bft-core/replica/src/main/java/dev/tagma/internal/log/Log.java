@@ -40,6 +40,13 @@ public final class Log implements Closeable {
     void record(long address, byte[] record);
   }
 
+  /** Stops a replica that can no longer keep its promises. */
+  public static final class Lost extends Halt {
+    private Lost(String message) {
+      super(message);
+    }
+  }
+
   private final Disk disk;
   private final Settings settings;
   private final ConcurrentNavigableMap<Long, Segment> segments = new ConcurrentSkipListMap<>();
@@ -84,10 +91,10 @@ public final class Log implements Closeable {
 
   /** Returns the reason to stop a replica that can no longer keep its promises. */
   public static Halt lost(String problem) {
-    return new Halt(
+    return new Lost(
         problem
             + ". This replica may have forgotten what it promised, so it must not vote again, and counts"
-            + " as one of the f faulty ones. Keep it stopped, and do not give it an empty or older log");
+            + " as one of the f faulty ones. Do not give it an empty or older log: replace it, with 'tagma admin replace-replica'");
   }
 
   /** Returns the address of the next record. */

@@ -1,9 +1,12 @@
 package dev.tagma.internal.protocol;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.usig.Ui;
 import java.util.List;
 import java.util.Set;
@@ -27,6 +30,16 @@ public interface Protocol<M> {
      * its last complete {@link Protocol#logAgain}, so some may come twice.
      */
     Protocol<?> recover(Host host, List<Bytes> records);
+
+    /**
+     * Returns the records that a replica's log begins a new epoch with.
+     *
+     * @param records those that it logged in an earlier epoch, under any protocol
+     */
+    default List<Encodable> inherit(
+        ReplicaId self, Cluster earlier, List<Bytes> records, Cluster next) {
+      return List.of();
+    }
   }
 
   /** Decodes and authenticates messages. It keeps no state, and runs on the verify pool. */
@@ -66,6 +79,12 @@ public interface Protocol<M> {
    * evidence.
    */
   void onComplaints(long firstOpenView);
+
+  /**
+   * Returns for each replica a value that its trusted counter has reached, and promises that this
+   * replica can begin the next epoch at its own, if this one ends no later than a slot.
+   */
+  List<Long> holdCounters(long lastSlot);
 
   /** Does all that the events so far allow. It is called after each run of them. */
   void advance();

@@ -1,6 +1,7 @@
 package dev.tagma.internal.protocol;
 
 import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
@@ -24,6 +25,11 @@ public final class Trail implements Encodable {
     this.batches = List.copyOf(batches);
     hashes.add(history);
     batches.forEach(batch -> hashes.add(Position.extend(hashes.get(hashes.size() - 1), batch)));
+  }
+
+  /** Returns the history that an epoch starts with. */
+  public static Trail startOf(Cluster cluster) {
+    return new Trail(cluster.startSlot(), cluster.startHistory(), List.of());
   }
 
   public static Trail read(Decoder in) {

@@ -38,7 +38,7 @@ final class Bases {
   }
 
   /** See {@link Host#install}. */
-  boolean install(Trail base, Encodable record, long stable) {
+  boolean install(long view, Trail base, Encodable record, long stable) {
     long slot = feed.committed();
     Trail tail = new Trail(slot, ledger.hashAt(slot), List.of());
     if (base.end() > stable || slot > stable) {
@@ -53,7 +53,7 @@ final class Bases {
       }
       tail = base.above(slot);
     }
-    ledger.rebase(tail, record, outbox);
+    ledger.rebase(view, tail, record, outbox);
     return true;
   }
 }

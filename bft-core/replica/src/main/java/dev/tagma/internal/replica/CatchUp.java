@@ -3,8 +3,8 @@ package dev.tagma.internal.replica;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.protocol.Snapshot;
 import dev.tagma.internal.protocol.Trail;
 import java.util.HashSet;
 import java.util.List;

@@ -1,9 +1,11 @@
 package dev.tagma.internal.replica;
 
 import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.protocol.Snapshot;
+import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.state.StateDiff;
 import dev.tagma.internal.state.Store;
 import dev.tagma.internal.state.StoredState;
@@ -13,6 +15,7 @@ import java.util.Deque;
 import java.util.List;
 import java.util.NavigableMap;
 import java.util.TreeMap;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -33,19 +36,21 @@ final class Checkpointer {
 
     void fetchStalled();
 
+    void fetchedSoFar(int percent);
+
     /**
      * Says that this replica's state at a slot is not the stable checkpoint's, and must be fetched.
      */
     void differed(long slot);
 
-    void send(ReplicaId peer, PeerMessage message);
+    void send(Principal peer, PeerMessage message);
   }
 
   private static final Logger LOG = LoggerFactory.getLogger(Replica.class);
 
   private record Frozen(long slot, Digest history, Writes writes) {}
 
-  private final List<ReplicaId> peers;
+  private final List<Principal> peers;
   private final long flushBytes;
   private final StoredState state;
   private final Downstream downstream;
@@ -62,9 +67,15 @@ final class Checkpointer {
   /** Whether what execution sends is of no use, until the state has been fetched. */
   private boolean differs;
 
-  Checkpointer(Cluster cluster, ReplicaId self, StoredState state, Downstream downstream) {
+  Checkpointer(Epochs epochs, ReplicaId self, StoredState state, Downstream downstream) {
+    Cluster cluster = epochs.current();
+    // At first the state may be only with the last epoch's executors, whatever they are now.
+    Stream<ReplicaId> executors = Stream.concat(Stream.of(cluster), epochs.previous().stream())
+        .flatMap(each -> each.executors().stream())
+        .filter(replica -> replica.index() < cluster.size() && !replica.equals(self))
+        .distinct();
     this.peers =
-        cluster.executors().stream().filter(replica -> !replica.equals(self)).toList();
+        Stream.<Principal>concat(executors, epochs.retired().keySet().stream()).toList();
     this.flushBytes = cluster.cadence().bytes();
     this.state = state;
     this.downstream = downstream;
@@ -118,7 +129,7 @@ final class Checkpointer {
     finishFetch();
   }
 
-  void onStatePart(ReplicaId peer, PeerMessage.StatePart part) {
+  void onStatePart(Principal peer, PeerMessage.StatePart part) {
     if (fetcher != null) {
 
       fetcher.receive(peer, part);
@@ -129,6 +140,7 @@ final class Checkpointer {
   void onTick() {
     if (fetcher != null) {
       fetcher.tick();
+      downstream.fetchedSoFar(fetcher.diff().percent());
       if (fetcher.isStalled()) {
         downstream.fetchStalled();
       }

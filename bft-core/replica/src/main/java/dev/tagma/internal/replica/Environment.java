@@ -1,6 +1,8 @@
 package dev.tagma.internal.replica;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.epoch.Handover;
 import dev.tagma.internal.log.Disk;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.message.ToClient;
@@ -8,6 +10,7 @@ import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.state.Store;
 import dev.tagma.internal.usig.Usig;
 import dev.tagma.internal.util.Clock;
+import java.util.Optional;
 import java.util.function.Function;
 import java.util.function.LongFunction;
 import java.util.function.Supplier;
@@ -20,6 +23,7 @@ import java.util.function.Supplier;
  * @param verifiers how many stages check signatures
  * @param usig opens the counter, given the last value that the log shows certified
  * @param seeds gives the random seed of a batch
+ * @param keeper what runs the replica from one epoch to the next
  */
 public record Environment(
     Clock clock,
@@ -31,6 +35,17 @@ public record Environment(
     Store store,
     LongFunction<Usig> usig,
     Supplier<ToClient.UsigState> usigState,
-    Supplier<Bytes> seeds) {
+    Supplier<Bytes> seeds,
+    Keeper keeper,
+    Monitor monitor) {
   public static final int DEFAULT_TIMEOUT_MILLIS = 2_000;
+
+  /** Runs a replica anew for each epoch. */
+  public interface Keeper {
+    /** Takes the proof that the epoch has ended. It must not block. */
+    void onHandover(Handover handover);
+
+    /** Returns why this replica could not run in a configuration. It may read files. */
+    Optional<String> objection(Cluster next);
+  }
 }

@@ -7,6 +7,7 @@ import dev.tagma.Service;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.execution.Machine;
 import dev.tagma.internal.execution.StateMachine;
@@ -18,7 +19,6 @@ import dev.tagma.internal.message.Results;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.protocol.Batch;
-import dev.tagma.internal.protocol.Snapshot;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.state.LayeredState;
 import dev.tagma.internal.state.Writes;
@@ -63,6 +63,7 @@ final class Execution {
 
   private Snapshot stored;
   private Snapshot latest;
+  private int fetchedPercent;
   private long differedAt;
   private long rollbacks;
   private long view;
@@ -116,6 +117,7 @@ final class Execution {
   Writes suspend() {
     Writes rest = machine == null ? new Writes() : machine.close();
     machine = null;
+    fetchedPercent = 0;
     queue.clear();
     asked = 0;
     // The fetched history need not be the one that the kept replies came from.
@@ -140,6 +142,10 @@ final class Execution {
 
   void onHashed(Snapshot checkpoint) {
     latest = checkpoint;
+  }
+
+  void onFetchedSoFar(int percent) {
+    fetchedPercent = percent;
   }
 
   void onDiffered(long slot) {
@@ -226,10 +232,11 @@ final class Execution {
     link.send(new ToClient.Status(
             epoch,
             executed(),
-            new ToClient.StateRoot(stored.slot(), stored.history(), stored.root()),
-            new ToClient.StateRoot(latest.slot(), latest.history(), latest.root()),
+            new Snapshot(stored.slot(), stored.history(), stored.root()),
+            new Snapshot(latest.slot(), latest.history(), latest.root()),
             active,
             machine == null,
+            machine == null ? fetchedPercent : 0,
             differedAt,
             rollbacks,
             usigState.get())

@@ -1,8 +1,8 @@
 package dev.tagma.internal.replica;
 
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.protocol.Batch;
-import dev.tagma.internal.protocol.Snapshot;
 import dev.tagma.internal.stage.Halt;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;

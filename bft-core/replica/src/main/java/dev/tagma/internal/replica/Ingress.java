@@ -1,10 +1,14 @@
 package dev.tagma.internal.replica;
 
+import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Retired;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.crypto.Keyring;
+import dev.tagma.internal.crypto.Purpose;
+import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.message.Envelope;
@@ -13,6 +17,7 @@ import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.util.Text;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.IntStream;
 
 /**
@@ -21,16 +26,21 @@ import java.util.stream.IntStream;
  * that fail a check close their connection, and go no further.
  */
 final class Ingress<M> implements Receiver {
-  /** Takes the messages of state transfers, which never touch the ordering stage. */
-  interface Transfers {
+  /** Takes the messages that are neither for the protocol nor for execution. */
+  interface Others {
+    void admin(Link admin, AdminMessage message, Runnable done);
+
+    void endorsed(PeerMessage.Endorsement endorsement, Runnable done);
+
     void want(Link peer, PeerMessage.WantState want, Runnable done);
 
-    void part(ReplicaId peer, PeerMessage.StatePart part, Runnable done);
+    void part(Principal peer, PeerMessage.StatePart part, Runnable done);
   }
 
   private static final int SIGNATURES_PER_TURN = 16;
 
-  private final Transfers transfers;
+  private final Others others;
+  private final Monitor monitor;
   private final Keyring keyring;
   private final Protocol<M> protocol;
   private final Protocol.Checker<M> checker;
@@ -47,8 +57,9 @@ final class Ingress<M> implements Receiver {
       Protocol<M> protocol,
       Orderer orderer,
       Execution execution,
-      Transfers transfers) {
-    this.transfers = transfers;
+      Others others) {
+    this.others = others;
+    monitor = environment.monitor();
     this.keyring = keyring;
     this.protocol = protocol;
     this.checker = protocol.checker();
@@ -67,15 +78,20 @@ final class Ingress<M> implements Receiver {
 
   @Override
   public void opened(Link link) {
-    if (link.peer() instanceof ReplicaId peer) {
-      orderer.post(peer, () -> orderer.peers().opened(peer, link));
+    if (!(link.peer() instanceof ClientId)) {
+      orderer.post(link.peer(), () -> orderer.peers().opened(link));
     }
   }
 
   @Override
+  public void rejected(Optional<Principal> peer) {
+    monitor.onRejected(peer);
+  }
+
+  @Override
   public void closed(Link link) {
-    if (link.peer() instanceof ReplicaId peer) {
-      orderer.post(peer, () -> orderer.peers().closed(peer, link));
+    if (!(link.peer() instanceof ClientId)) {
+      orderer.post(link.peer(), () -> orderer.peers().closed(link));
     } else {
       // By way of the verifier, so that it cannot overtake an Attach.
       verify(
@@ -89,6 +105,15 @@ final class Ingress<M> implements Receiver {
     verify(link, orReject(link, done, () -> {
       if (link.peer() instanceof ReplicaId peer) {
         fromPeer(peer, link, new Decoder(message), done);
+      } else if (link.peer() instanceof Retired) {
+        others.part(
+            link.peer(),
+            Decoder.decode(
+                message, in -> in.tagged(PeerMessage.STATE, PeerMessage.StatePart::read)),
+            done);
+      } else if (new Decoder(message).peek() == AdminMessage.ADMIN) {
+        MalformedException.require(keyring.cluster().isAdmin(link.peer()), "it is not an admin");
+        others.admin(link, Decoder.decode(message, AdminMessage::read), done);
       } else {
         fromClient(link, Decoder.decode(message, ToReplica::read), done);
       }
@@ -185,9 +210,16 @@ final class Ingress<M> implements Receiver {
       forward.envelope().authenticate(keyring);
       unlessExecuted(peer, forward.envelope(), order, done);
     } else if (message instanceof PeerMessage.WantState want) {
-      transfers.want(link, want, done);
+      others.want(link, want, done);
     } else if (message instanceof PeerMessage.StatePart part) {
-      transfers.part(peer, part, done);
+      others.part(peer, part, done);
+    } else if (message instanceof PeerMessage.Endorsement endorsement) {
+      Signature signature = endorsement.signature();
+      MalformedException.require(
+          signature.signer().equals(peer)
+              && keyring.verify(peer, Purpose.HANDOVER, endorsement.closing(), signature.bytes()),
+          "an endorsement is badly signed");
+      others.endorsed(endorsement, done);
     } else if (message instanceof PeerMessage.Offer offer) {
       authenticate(link, offer.batch().envelopes(), 0, order, done);
     } else if (message instanceof PeerMessage.Outline outline) {

@@ -2,12 +2,12 @@ package dev.tagma.internal.replica;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.History;
-import dev.tagma.internal.protocol.Snapshot;
 import dev.tagma.internal.protocol.Trail;
 import java.util.Map;
 import java.util.NavigableMap;
@@ -41,6 +41,9 @@ final class Ledger implements History {
 
   private Digest startHistory;
   private long end;
+
+  /** The view whose base was installed last. */
+  private long view;
 
   /** The lowest slot that the history has been cut back to, since that was last asked. */
   private long cut = Long.MAX_VALUE;
@@ -124,8 +127,17 @@ final class Ledger implements History {
   }
 
   /** Makes the history end with a trail, which begins on it and whose batches are shelved. */
-  void rebase(Trail trail, Encodable protocolRecord, Outbox outbox) {
-    recoverBase(trail, outbox.log(Records.ofBase(trail, protocolRecord)));
+  void rebase(long newView, Trail trail, Encodable protocolRecord, Outbox outbox) {
+    view = newView;
+    recoverBase(trail, outbox.log(Records.ofBase(view, trail, protocolRecord)));
+  }
+
+  long view() {
+    return view;
+  }
+
+  void recoverView(long logged) {
+    view = logged;
   }
 
   /**

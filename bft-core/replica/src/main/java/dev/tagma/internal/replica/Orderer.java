@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.crypto.Keyring;
@@ -13,7 +14,6 @@ import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.History;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.protocol.Snapshot;
 import dev.tagma.internal.protocol.Trail;
 import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.stage.Stage;
@@ -22,6 +22,7 @@ import dev.tagma.internal.usig.Usig;
 import dev.tagma.internal.util.Warnings;
 import java.util.Base64;
 import java.util.List;
+import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -79,6 +80,8 @@ final class Orderer implements Host {
   private @Nullable Protocol<?> protocol;
   private @Nullable Usig usig;
   private @Nullable Snapshot stable;
+  private long loggedStable;
+  private long lastAsked;
 
   Orderer(
       ReplicaId self,
@@ -88,6 +91,8 @@ final class Orderer implements Host {
       Downstream downstream) {
     this.self = self;
     this.keyring = keyring;
+    stable = keyring.cluster().origin().orElse(null);
+    loggedStable = recovered.stable().map(Snapshot::slot).orElse(0L);
     this.environment = environment;
     this.downstream = downstream;
     stage = environment.stages().apply("order");
@@ -160,6 +165,16 @@ final class Orderer implements Host {
     outlines.tick();
     followView();
     leadership.tick(feed, ledger.end(), stableSlot(), outbox.isSyncing() || catchUp.isBehind());
+    environment
+        .monitor()
+        .onTick(new Monitor.Vitals(
+            protocol().view(),
+            protocol().isActive(),
+            Math.max(ledger.end(), stableSlot()),
+            feed.executed(),
+            feed.stored(),
+            feed.isFetching(),
+            peers.connected()));
   }
 
   /**
@@ -179,10 +194,32 @@ final class Orderer implements Host {
    * Has the slow path started for a slot. Whoever asks about one that is not here yet asks again.
    */
   void ask(long slot) {
-    if (slot <= ledger.end() && slot > feed.assurance().settled()) {
+    if (settle(slot) && slot != lastAsked) {
+      lastAsked = slot;
+      environment.monitor().onSlowPath();
+    }
+  }
+
+  private boolean settle(long slot) {
+    boolean open = slot <= ledger.end() && slot > feed.assurance().settled();
+    if (open) {
       leadership.onAsked(slot);
       protocol().onAsked(slot);
     }
+    return open;
+  }
+
+  /** Complains of a view at an admin's wish, if this replica is in it. */
+  void stepDown(long view) {
+    if (view == protocol().view()) {
+      complaints.complain(view, "an admin has asked for another primary");
+    }
+  }
+
+  /** Has {@link Protocol#holdCounters} called, and gives its answer once the promise is on disk. */
+  void holdCounters(long lastSlot, Consumer<List<Long>> answer) {
+    List<Long> counters = protocol().holdCounters(lastSlot);
+    outbox.afterDurable(() -> answer.accept(counters));
   }
 
   void onCertified(Ui ui) {
@@ -192,7 +229,7 @@ final class Orderer implements Host {
 
   void onCheckpoint(Snapshot checkpoint) {
     protocol().onCheckpoint(checkpoint);
-    ask(checkpoint.slot());
+    settle(checkpoint.slot());
   }
 
   void onPeerMessage(ReplicaId from, PeerMessage message) {
@@ -257,11 +294,19 @@ final class Orderer implements Host {
     if (!journal.wouldDrop(oldest)) {
       return;
     }
+    logStanding();
     complaints.log();
     protocol().logAgain();
     ledger.endAt(ledger.end(), ledger.hashAt(ledger.end()), outbox);
     // The records that stand in for the dropped ones must be on disk first.
     outbox.afterDurable(() -> journal.dropBefore(oldest));
+  }
+
+  /** With this a log can be read without its protocol, as for an offline backup. */
+  private void logStanding() {
+    outbox.logLazily(
+        Records.ofStanding(cluster().epoch(), ledger.view(), Optional.ofNullable(stable)));
+    loggedStable = stableSlot();
   }
 
   private void advance() {
@@ -285,6 +330,7 @@ final class Orderer implements Host {
 
   private void add(Batch batch) {
     ledger.append(batch, outbox);
+    environment.monitor().onBatch(batch);
     batch.envelopes().forEach(outlines::forget);
     if (batch.hasCommitHint()) {
       long slot = ledger.end();
@@ -433,7 +479,7 @@ final class Orderer implements Host {
     // A stable checkpoint that the history passes through must count as final before anything is
     // cut.
     catchUp.advance(this::hasRoom);
-    return bases.install(base, record, stableSlot());
+    return bases.install(protocol().view(), base, record, stableSlot());
   }
 
   @Override
@@ -451,6 +497,9 @@ final class Orderer implements Host {
   @Override
   public void stabilize(Snapshot checkpoint) {
     stable = checkpoint;
+    if (checkpoint.slot() > loggedStable) {
+      logStanding();
+    }
     catchUp.add(checkpoint);
   }
 

@@ -7,6 +7,7 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.state.StateDiff;
@@ -26,6 +27,8 @@ public sealed interface PeerMessage extends Encodable {
   int STATE = 7;
   int COMPLAINED = 8;
   int OUTLINE = 9;
+  int ENDORSEMENT = 10;
+  int HAS_STATE = 11;
 
   int MAX_WANTED_BATCHES = 1024;
   int MAX_HISTORY_SLOTS = 4 * Cadence.MAX_WINDOW;
@@ -40,8 +43,10 @@ public sealed interface PeerMessage extends Encodable {
       case WANT_BATCHES -> new WantBatches(in.list(MAX_WANTED_BATCHES, Digest::read));
       case WANT_HISTORY -> new WantHistory(in.number(), in.upTo(MAX_HISTORY_SLOTS));
       case HISTORY -> new HistoryPart(in.number(), in.list(MAX_HISTORY_SLOTS, Digest::read));
-      case WANT_STATE -> new WantState(in.number(), Digest.read(in), pieces(in));
-      case STATE -> new StatePart(in.number(), pieces(in));
+      case WANT_STATE -> WantState.read(in);
+      case STATE -> StatePart.read(in);
+      case ENDORSEMENT -> new Endorsement(Digest.read(in), Signature.read(in));
+      case HAS_STATE -> new HasState();
       case COMPLAINED -> new Complained(in.list(Limits.REPLICAS, Complaint::read));
       default -> throw Decoder.unknown("peer message", tag);
     };
@@ -109,6 +114,10 @@ public sealed interface PeerMessage extends Encodable {
 
   /** Asks for the values of keys in the store of the checkpoint with a root. */
   record WantState(long id, Digest root, List<Bytes> keys) implements PeerMessage {
+    static WantState read(Decoder in) {
+      return new WantState(in.number(), Digest.read(in), pieces(in));
+    }
+
     @Override
     public void writeTo(Encoder out) {
       out.tag(WANT_STATE).number(id).value(root).number(keys.size());
@@ -120,6 +129,10 @@ public sealed interface PeerMessage extends Encodable {
    * The values of the first keys that were asked for. The asker knows the hash that each must have.
    */
   record StatePart(long id, List<Bytes> values) implements PeerMessage {
+    static StatePart read(Decoder in) {
+      return new StatePart(in.number(), pieces(in));
+    }
+
     @Override
     public void writeTo(Encoder out) {
       out.tag(STATE).number(id).number(values.size());
@@ -143,6 +156,22 @@ public sealed interface PeerMessage extends Encodable {
     @Override
     public void writeTo(Encoder out) {
       out.tag(HISTORY).number(after).list(batches);
+    }
+  }
+
+  /** One of a handover's signatures, with the hash of what it signs. */
+  record Endorsement(Digest closing, Signature signature) implements PeerMessage {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(ENDORSEMENT).value(closing).value(signature);
+    }
+  }
+
+  /** Tells a retired replica that the sender has a state of this epoch on its disk. */
+  record HasState() implements PeerMessage {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(HAS_STATE);
     }
   }
 }

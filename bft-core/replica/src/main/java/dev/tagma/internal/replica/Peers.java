@@ -1,31 +1,39 @@
 package dev.tagma.internal.replica;
 
+import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.link.Link;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.Set;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
-/** The connections to the other replicas. */
+/** The connections to the other replicas, and to those that the last epoch retired. */
 final class Peers {
   private final NavigableMap<ReplicaId, Link> links = new TreeMap<>();
+  private final Map<Principal, Link> retired = new LinkedHashMap<>();
   private final Set<ReplicaId> everConnected = new HashSet<>();
   private final Map<Class<?>, ReplicaId> lastAsked = new HashMap<>();
 
-  void opened(ReplicaId peer, Link link) {
-    everConnected.add(peer);
-    Link old = links.put(peer, link);
+  void opened(Link link) {
+    Link old;
+    if (link.peer() instanceof ReplicaId peer) {
+      everConnected.add(peer);
+      old = links.put(peer, link);
+    } else {
+      old = retired.put(link.peer(), link);
+    }
     if (old != null) {
       old.reject("it has connected again");
     }
   }
 
-  void closed(ReplicaId peer, Link link) {
-    links.remove(peer, link);
+  void closed(Link link) {
+    (link.peer() instanceof ReplicaId ? links : retired).remove(link.peer(), link);
   }
 
   @Nullable
@@ -41,11 +49,19 @@ final class Peers {
     return everConnected.contains(peer) && !links.containsKey(peer);
   }
 
-  void send(ReplicaId peer, byte[] message) {
-    Link link = links.get(peer);
+  int connected() {
+    return links.size();
+  }
+
+  void send(Principal peer, byte[] message) {
+    Link link = (peer instanceof ReplicaId ? links : retired).get(peer);
     if (link != null) {
       link.send(message);
     }
+  }
+
+  void tellRetired(PeerMessage message) {
+    retired.values().forEach(link -> link.send(message.encode()));
   }
 
   void broadcast(byte[] message) {

@@ -2,35 +2,79 @@ package dev.tagma.internal.replica;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterFile;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Snapshot;
+import dev.tagma.internal.epoch.EpochFolder;
+import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.log.Disk;
 import dev.tagma.internal.log.Log;
-import dev.tagma.internal.protocol.Snapshot;
+import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.state.Store;
 import dev.tagma.internal.state.StoredState;
 import java.io.IOException;
-import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 
 /**
  * What a replica finds on its disk when it starts.
  *
- * @param hasState whether the log goes on from the stored state. If not, the state was lost or half
- *     fetched, and is fetched again
+ * @param stable the highest stable checkpoint that the log names
  */
 record Recovered(
     StoredState state,
-    boolean hasState,
     Log log,
+    long epoch,
     Ledger ledger,
+    Optional<Snapshot> stable,
     List<Bytes> protocolRecords,
     List<Complaint> complaints) {
-  static Recovered read(Cluster cluster, Environment environment) throws IOException {
-    StoredState state = StoredState.open(environment.store(), cluster);
-    Snapshot stored = state.snapshot();
-    Ledger ledger = new Ledger(stored);
-    List<Bytes> records = new ArrayList<>();
-    List<Complaint> complaints = new ArrayList<>();
-    Log log = Log.open(
-        environment.disk(), environment.log(), Records.replayInto(ledger, records, complaints));
-    boolean hasState = !state.isPartial() && ledger.passesThrough(stored.slot(), stored.history());
-    return new Recovered(state, hasState, log, ledger, records, complaints);
+  /** Reads the disk, whose log may still be in an earlier epoch than the cluster. */
+  static Recovered read(Cluster cluster, Store store, Disk disk, Log.Settings settings)
+      throws IOException {
+    StoredState state = StoredState.open(store, cluster);
+    Records.Replay replay = new Records.Replay(state.snapshot());
+    return of(state, Log.open(disk, settings, replay), replay);
+  }
+
+  /** Takes the log into the current epoch, in one durable step, unless it is there. */
+  Recovered in(Epochs epochs, ReplicaId self, Protocol.Factory factory) throws IOException {
+    if (epoch == epochs.number()) {
+      return this;
+    }
+    if (epoch > epochs.number()) {
+      throw new Halt(
+          "the log is in epoch %s, but the folder knows only epoch %s. Copy %s and %s/ from another member's"
+              .formatted(epoch, epochs.number(), ClusterFile.NAME, EpochFolder.NAME));
+    }
+    byte[] record = Records.ofEpoch(
+        epochs.current(),
+        factory.inherit(self, epochs.at(epoch), protocolRecords, epochs.current()));
+    Records.Replay replay = new Records.Replay(state.snapshot());
+    replay.record(log.end(), record);
+    log.append(List.of(record));
+    log.sync();
+    return of(state, log, replay);
+  }
+
+  /**
+   * Returns whether the log goes on from the stored state. If not, the state was lost, half fetched
+   * or left behind by an epoch, and is fetched again.
+   */
+  boolean hasState() {
+    return !state.isPartial()
+        && ledger.passesThrough(state.snapshot().slot(), state.snapshot().history());
+  }
+
+  private static Recovered of(StoredState state, Log log, Records.Replay replay) {
+    return new Recovered(
+        state,
+        log,
+        replay.epoch,
+        replay.ledger,
+        replay.stable,
+        replay.protocolRecords,
+        replay.complaints);
   }
 }

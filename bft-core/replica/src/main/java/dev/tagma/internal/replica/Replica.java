@@ -2,24 +2,29 @@ package dev.tagma.internal.replica;
 
 import dev.tagma.Service;
 import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.crypto.Keyring;
+import dev.tagma.internal.epoch.Change;
+import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.protocol.Snapshot;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.state.Store;
+import dev.tagma.internal.state.StoredState;
 import dev.tagma.internal.state.Writes;
 import dev.tagma.internal.usig.Ui;
 import dev.tagma.internal.usig.Usig;
 import java.io.IOException;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
@@ -47,10 +52,15 @@ public final class Replica {
   private final Stage certifying;
   private final Stage serving;
   private final StateServer stateServer;
+  private final StoredState state;
+  private final Cluster cluster;
+  private final Succession succession;
+  private final AdminDesk desk;
   private final Receiver receiver;
   private final List<Runnable> ticks;
 
   private Replica(
+      Epochs epochs,
       ReplicaId self,
       Keyring keyring,
       Protocol.Factory factory,
@@ -58,19 +68,23 @@ public final class Replica {
       Environment environment,
       Recovered recovered) {
     Wiring wiring = new Wiring();
-    witness = keyring.cluster().isWitness(self);
+    cluster = keyring.cluster();
+    state = recovered.state();
+    witness = cluster.isWitness(self);
     log = recovered.log();
     checkpointing = environment.stages().apply("checkpoint");
     certifying = environment.stages().apply("usig");
     serving = environment.stages().apply("serve");
     stateServer = new StateServer(environment.clock());
-    if (!recovered.state().isPartial()) {
-      stateServer.onStored(
-          recovered.state().snapshot().root(), recovered.state().pin());
-    }
-    checkpointer = new Checkpointer(keyring.cluster(), self, recovered.state(), wiring);
+    checkpointer = new Checkpointer(epochs, self, state, wiring);
     execution = new Execution(keyring.cluster(), self, service, environment, recovered, wiring);
     orderer = new Orderer(self, keyring, environment, recovered, wiring);
+    succession = new Succession(self, keyring, orderer.peers(), environment.keeper()::onHandover);
+    desk = new AdminDesk(self, keyring, environment.keeper(), stateServer, orderer);
+    if (!state.isPartial()) {
+      stateServer.onStored(state.snapshot(), state.pin());
+      succession.onStored(state.snapshot(), state.changeEnding(cluster));
+    }
     receiver = new Ingress<>(
         keyring,
         environment,
@@ -79,22 +93,34 @@ public final class Replica {
         execution,
         wiring);
     ticks = List.of(
-        atMostOneWaiting(orderer::post, orderer::onTick),
+        atMostOneWaiting(orderer::post, () -> {
+          orderer.onTick();
+          succession.onTick();
+        }),
         atMostOneWaiting(checkpointing::post, checkpointer::onTick));
   }
 
-  /** Recovers a replica from its disk. */
+  /** Recovers a replica from its disk, to run in the current epoch, which is its keyring's. */
   public static Replica open(
+      Epochs epochs,
       ReplicaId self,
       Keyring keyring,
       Protocol.Factory factory,
       Service service,
       Environment environment)
       throws IOException {
-    Recovered recovered = Recovered.read(keyring.cluster(), environment);
+    Recovered recovered = Recovered.read(
+        keyring.cluster(), environment.store(), environment.disk(), environment.log());
     try {
-      return new Replica(self, keyring, factory, service, environment, recovered);
-    } catch (RuntimeException e) {
+      return new Replica(
+          epochs,
+          self,
+          keyring,
+          factory,
+          service,
+          environment,
+          recovered.in(epochs, self, factory));
+    } catch (IOException | RuntimeException e) {
       recovered.log().close();
       throw e;
     }
@@ -143,10 +169,7 @@ public final class Replica {
   }
 
   private final class Wiring
-      implements Orderer.Downstream,
-          Execution.Downstream,
-          Checkpointer.Downstream,
-          Ingress.Transfers {
+      implements Orderer.Downstream, Execution.Downstream, Checkpointer.Downstream, Ingress.Others {
     @Override
     public void certify(Usig usig, long counter, Digest message) {
       certifying.post(() -> {
@@ -241,13 +264,18 @@ public final class Replica {
     }
 
     @Override
+    public void fetchedSoFar(int percent) {
+      execution.stage().post(() -> execution.onFetchedSoFar(percent));
+    }
+
+    @Override
     public void fetchStalled() {
       orderer.post(orderer::onFetchStalled);
     }
 
     @Override
-    public void fetched(Snapshot checkpoint, Store.Pinned state) {
-      serving.post(() -> stateServer.onStored(checkpoint.root(), state));
+    public void fetched(Snapshot checkpoint, Store.Pinned pinned) {
+      keep(checkpoint, pinned);
       orderer.post(() -> orderer.onFetched(checkpoint));
     }
 
@@ -257,7 +285,7 @@ public final class Replica {
     }
 
     @Override
-    public void send(ReplicaId peer, PeerMessage message) {
+    public void send(Principal peer, PeerMessage message) {
       byte[] encoded = message.encode();
       orderer.post(() -> orderer.peers().send(peer, encoded));
     }
@@ -265,13 +293,26 @@ public final class Replica {
     @Override
     public void want(Link peer, PeerMessage.WantState want, Runnable done) {
       serving.post(peer.peer(), () -> {
-        stateServer.serve(peer, want);
+        peer.send(stateServer.answer(peer.peer(), want).encode());
         done.run();
       });
     }
 
     @Override
-    public void part(ReplicaId peer, PeerMessage.StatePart part, Runnable done) {
+    public void admin(Link admin, AdminMessage message, Runnable done) {
+      serving.post(admin.peer(), () -> desk.take(admin, message, done));
+    }
+
+    @Override
+    public void endorsed(PeerMessage.Endorsement endorsement, Runnable done) {
+      orderer.post(endorsement.signature().signer(), () -> {
+        succession.receive(endorsement);
+        done.run();
+      });
+    }
+
+    @Override
+    public void part(Principal peer, PeerMessage.StatePart part, Runnable done) {
       checkpointing.post(peer, () -> {
         checkpointer.onStatePart(peer, part);
         done.run();
@@ -279,9 +320,16 @@ public final class Replica {
     }
 
     @Override
-    public void stored(Snapshot checkpoint, Store.Pinned state) {
-      serving.post(() -> stateServer.onStored(checkpoint.root(), state));
+    public void stored(Snapshot checkpoint, Store.Pinned pinned) {
+      keep(checkpoint, pinned);
       release(checkpoint);
+    }
+
+    /** Runs on the checkpoint stage, while the store still holds that checkpoint. */
+    private void keep(Snapshot checkpoint, Store.Pinned pinned) {
+      Optional<Change> change = state.changeEnding(cluster);
+      serving.post(() -> stateServer.onStored(checkpoint, pinned));
+      orderer.post(() -> succession.onStored(checkpoint, change));
     }
 
     /** Lets go of what led up to a checkpoint. */

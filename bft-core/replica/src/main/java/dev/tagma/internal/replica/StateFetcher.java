@@ -1,13 +1,11 @@
 package dev.tagma.internal.replica;
 
-import static java.util.Objects.requireNonNull;
-
-import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.state.StateDiff;
 import java.util.Comparator;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.TreeMap;
 import java.util.function.BiConsumer;
 import java.util.function.LongSupplier;
 
@@ -16,7 +14,7 @@ import java.util.function.LongSupplier;
  * leaves out, gets wrong or is slow with is asked of the others, so no peer can hold the transfer
  * up.
  */
-final class StateFetcher {
+public final class StateFetcher {
   private static final int MIN_PATIENCE_TICKS = 20;
   private static final int MAX_PATIENCE_TICKS = 640;
   private static final int REST_TICKS = 4;
@@ -31,7 +29,7 @@ final class StateFetcher {
   private static final int STALLS_PER_LACK = 10;
 
   private static final class Source {
-    final ReplicaId peer;
+    final Principal peer;
     List<StateDiff.Piece> asked = List.of();
     long question;
     long askedAt;
@@ -43,14 +41,14 @@ final class StateFetcher {
     long lastServed;
     boolean lacks;
 
-    Source(ReplicaId peer) {
+    Source(Principal peer) {
       this.peer = peer;
     }
   }
 
-  private final BiConsumer<ReplicaId, PeerMessage> sender;
+  private final BiConsumer<Principal, PeerMessage.WantState> sender;
   private final LongSupplier questions;
-  private final Map<ReplicaId, Source> sources = new TreeMap<>();
+  private final Map<Principal, Source> sources = new LinkedHashMap<>();
   private StateDiff diff;
   private long ticks;
   private long bytes;
@@ -58,10 +56,10 @@ final class StateFetcher {
   /** It doubles with each new target, so that in the end one is kept for long enough. */
   private int stallTicks = MIN_PATIENCE_TICKS;
 
-  StateFetcher(
+  public StateFetcher(
       StateDiff diff,
-      List<ReplicaId> peers,
-      BiConsumer<ReplicaId, PeerMessage> sender,
+      List<? extends Principal> peers,
+      BiConsumer<Principal, PeerMessage.WantState> sender,
       LongSupplier questions) {
     this.diff = diff;
     this.sender = sender;
@@ -75,7 +73,7 @@ final class StateFetcher {
   }
 
   /** Returns the size of all the good pieces so far. */
-  long bytes() {
+  public long bytes() {
     return bytes;
   }
 
@@ -97,7 +95,7 @@ final class StateFetcher {
                 source.lacks && ticks - source.lastServed > (long) STALLS_PER_LACK * stallTicks);
   }
 
-  void tick() {
+  public void tick() {
     ticks++;
     for (Source source : sources.values()) {
       if (!source.asked.isEmpty() && ticks >= source.due) {
@@ -108,9 +106,9 @@ final class StateFetcher {
     ask();
   }
 
-  void receive(ReplicaId peer, PeerMessage.StatePart part) {
-    Source source = requireNonNull(sources.get(peer));
-    if (source.asked.isEmpty() || part.id() != source.question) {
+  public void receive(Principal peer, PeerMessage.StatePart part) {
+    Source source = sources.get(peer);
+    if (source == null || source.asked.isEmpty() || part.id() != source.question) {
       return;
     }
     int good = 0;

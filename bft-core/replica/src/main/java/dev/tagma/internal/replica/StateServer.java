@@ -4,8 +4,8 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Principal;
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.link.Link;
 import dev.tagma.internal.state.Store;
 import dev.tagma.internal.util.Clock;
 import java.util.ArrayDeque;
@@ -30,25 +30,30 @@ final class StateServer {
 
   private final Clock clock;
   private final Map<Digest, Store.Pinned> pinned = new LinkedHashMap<>();
-  private final Deque<Digest> recent = new ArrayDeque<>();
+  private final Deque<Snapshot> recent = new ArrayDeque<>();
   private final Map<Principal, Lease> leases = new HashMap<>();
 
   StateServer(Clock clock) {
     this.clock = clock;
   }
 
-  void onStored(Digest root, Store.Pinned state) {
-    if (pinned.putIfAbsent(root, state) != null) {
+  /** Returns the last few checkpoints. */
+  List<Snapshot> recent() {
+    return List.copyOf(recent);
+  }
+
+  void onStored(Snapshot checkpoint, Store.Pinned state) {
+    if (pinned.putIfAbsent(checkpoint.root(), state) != null) {
       state.close();
     }
-    recent.add(root);
+    recent.add(checkpoint);
     if (recent.size() > RECENT_CHECKPOINTS) {
       recent.remove();
     }
     // A pin costs disk only as the store changes, so this is often enough to let them go.
     leases.values().removeIf(lease -> lease.until() < clock.elapsedMillis());
     for (Digest old : List.copyOf(pinned.keySet())) {
-      if (!recent.contains(old)
+      if (recent.stream().noneMatch(each -> each.root().equals(old))
           && leases.values().stream().noneMatch(lease -> lease.root().equals(old))) {
         requireNonNull(pinned.remove(old)).close();
       }
@@ -56,11 +61,11 @@ final class StateServer {
   }
 
   /** Answers with the values of the first keys, or with none if the checkpoint is not held. */
-  void serve(Link peer, PeerMessage.WantState want) {
+  PeerMessage.StatePart answer(Principal asker, PeerMessage.WantState want) {
     List<Bytes> values = new ArrayList<>();
     Store.Pinned state = pinned.get(want.root());
     if (state != null) {
-      leases.put(peer.peer(), new Lease(want.root(), clock.elapsedMillis() + LEASE_MILLIS));
+      leases.put(asker, new Lease(want.root(), clock.elapsedMillis() + LEASE_MILLIS));
       long bytes = 0;
       for (Bytes key : want.keys()) {
         Optional<Bytes> value = state.get(key);
@@ -71,6 +76,6 @@ final class StateServer {
         values.add(value.get());
       }
     }
-    peer.send(new PeerMessage.StatePart(want.id(), values).encode());
+    return new PeerMessage.StatePart(want.id(), values);
   }
 }

@@ -10,52 +10,75 @@ import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.log.FileDisk;
-import dev.tagma.internal.log.Log;
-import dev.tagma.internal.replica.Replica;
+import dev.tagma.internal.epoch.Change;
 import dev.tagma.internal.usig.CounterFolder;
+import dev.tagma.internal.usig.UsigSettings;
 import dev.tagma.internal.util.Folders;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.security.SecureRandom;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.OptionalInt;
 
 /** Writes a new cluster's folder: its public file, and a self-contained folder for each member. */
 public final class ClusterCreator {
   public static final String CLIENT = "client";
+
+  /** Where the first state is left for replicas that have made their own folders. */
+  public static final String STATE = "state";
 
   private static final Map<String, Caller.Role> CLIENTS =
       Map.of(CLIENT, Caller.Role.READ_WRITE, "admin", Caller.Role.ADMIN);
 
   private final Path folder;
   private final ClusterPlan plan;
+  private final Founders founders;
+  private final Optional<Origin> origin;
   private final Bytes id = KeyFolder.random(Cluster.ID_BYTES);
   private final List<Path> created = new ArrayList<>();
-  private final List<Path> counters = new ArrayList<>();
+  /** What it has made beside the members' folders. */
+  private final List<Path> others = new ArrayList<>();
 
-  private ClusterCreator(Path folder, ClusterPlan plan) {
+  /** Gives a new cluster a state to start from. */
+  public interface Origin {
+    /** Writes the state into a new folder, and returns its checkpoint. */
+    Snapshot write(Cluster cluster, Path state) throws IOException;
+  }
+
+  private ClusterCreator(
+      Path folder, ClusterPlan plan, Founders founders, Optional<Origin> origin) {
+    this.founders = founders;
+    this.origin = origin;
     this.folder = folder;
     this.plan = plan;
   }
 
   /** Makes a cluster, or else changes nothing. It never writes over any part of another. */
   public static Cluster create(Path folder, ClusterPlan plan) throws IOException {
+    return create(folder, plan, Founders.NONE, Optional.empty());
+  }
+
+  /** Does the same, with no folder for those who have their own. */
+  public static Cluster create(
+      Path folder, ClusterPlan plan, Founders founders, Optional<Origin> origin)
+      throws IOException {
     refuseOccupied(folder);
     boolean isNew = !Files.exists(folder);
     Files.createDirectories(folder);
-    ClusterCreator creator = new ClusterCreator(folder.toAbsolutePath(), plan);
+    ClusterCreator creator = new ClusterCreator(folder.toAbsolutePath(), plan, founders, origin);
     try {
       return creator.write();
     } catch (IOException | RuntimeException e) {
-      creator.created.addAll(creator.counters);
+      creator.created.addAll(creator.others);
       for (Path path : creator.created) {
         Folders.delete(path);
       }
@@ -95,12 +118,16 @@ public final class ClusterCreator {
         plan.counters().form(),
         Cadence.DEFAULT,
         members(),
-        clients());
-    for (Cluster.Member member : cluster.members()) {
-      writeReplica(cluster, member);
+        clients(),
+        Optional.empty());
+    Change.checkDistinct(cluster);
+    if (founders.replicas().isEmpty()) {
+      for (Cluster.Member member : cluster.members()) {
+        writeReplica(cluster, member);
+      }
     }
-    for (ClientId client : cluster.clients().keySet()) {
-      ClientFolder.writeSettings(folder.resolve(client.name()), cluster, client);
+    if (origin.isPresent()) {
+      cluster = cluster.startingFrom(writeState(cluster, origin.get()));
     }
     for (Path member : created) {
       ClusterFile.write(member, cluster);
@@ -114,7 +141,29 @@ public final class ClusterCreator {
     return cluster;
   }
 
+  private Snapshot writeState(Cluster cluster, Origin source) throws IOException {
+    Path state = Files.createDirectory(folder.resolve(STATE), KeyFolder.OWNER_ONLY);
+    others.add(state);
+    Snapshot checkpoint = source.write(cluster, state);
+    if (founders.replicas().isEmpty()) {
+      for (ReplicaId executor : cluster.executors()) {
+        Folders.copy(state, ReplicaFolder.state(ReplicaFolder.in(folder, executor)));
+      }
+      Folders.delete(state);
+    }
+    return checkpoint;
+  }
+
   private List<Cluster.Member> members() throws IOException {
+    if (!founders.replicas().isEmpty()) {
+      return founders.replicas().stream()
+          .map(card -> new Cluster.Member(
+              card.id(),
+              card.address().orElseThrow(),
+              card.keys(),
+              card.counter().orElseThrow()))
+          .toList();
+    }
     List<Cluster.Member> members = new ArrayList<>();
     for (String host : plan.hosts()) {
       ReplicaId replica = new ReplicaId(members.size());
@@ -133,16 +182,23 @@ public final class ClusterCreator {
     boolean existed = Files.exists(path);
     UsigPin pin = plan.counters().make(replica, keys, path);
     if (!existed && Files.exists(path)) {
-      counters.add(path);
+      others.add(path);
     }
     return pin;
   }
 
   private Map<ClientId, Cluster.Client> clients() throws IOException {
     Map<ClientId, Cluster.Client> clients = new HashMap<>();
-    for (Map.Entry<String, Caller.Role> entry : CLIENTS.entrySet()) {
+    founders.clients().forEach(client -> clients.put(client.id(), client));
+    // Founders who have their own admin give no key to whoever runs this.
+    for (Map.Entry<String, Caller.Role> entry :
+        (founders.haveAdmin() ? Map.<String, Caller.Role>of() : CLIENTS).entrySet()) {
       ClientId client = new ClientId(entry.getKey());
+      ConfigException.require(
+          !clients.containsKey(client),
+          client + " is made anyway, unless --admins is given; choose another name");
       Path path = claim(folder.resolve(client.name()));
+      ClientFolder.writeSettings(path, client);
       clients.put(
           client,
           new Cluster.Client(
@@ -153,15 +209,18 @@ public final class ClusterCreator {
 
   private void writeReplica(Cluster cluster, Cluster.Member member) throws IOException {
     Path path = ReplicaFolder.in(folder, member.id());
-    ReplicaFolder.writeSettings(path, member, plan.durability());
+    ReplicaFolder.writeSettings(
+        path,
+        member.id(),
+        plan.durability(),
+        plan.servesMetrics()
+            ? ClusterPlan.metricsPort(plan.basePort(), member.id())
+            : OptionalInt.empty(),
+        UsigSettings.usual(member.usig().backend(), member.id()));
     if (plan.serviceJar().isPresent()) {
       Files.copy(plan.serviceJar().get(), path.resolve(ReplicaFolder.SERVICE_JAR));
     }
-    Files.createDirectory(ReplicaFolder.data(path), KeyFolder.OWNER_ONLY);
-    Log.create(
-        new FileDisk(Files.createDirectory(ReplicaFolder.log(path))),
-        Replica.logOwner(cluster, member.id()),
-        new SecureRandom().nextLong());
+    ReplicaFolder.createLog(path, cluster, member.id());
   }
 
   private Path claim(Path member) throws IOException {

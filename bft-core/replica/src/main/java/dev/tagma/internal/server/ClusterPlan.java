@@ -2,6 +2,7 @@ package dev.tagma.internal.server;
 
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.ServiceSpec;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.stage.Halt;
@@ -14,6 +15,7 @@ import java.nio.file.Path;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
+import java.util.OptionalInt;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.stream.IntStream;
 
@@ -31,11 +33,12 @@ public record ClusterPlan(
     CounterSource counters,
     Durability durability,
     List<String> hosts,
-    int basePort) {
+    int basePort,
+    boolean servesMetrics) {
   /** How many ports, from the base port on, belong to a cluster. */
   public static final int PORTS = 100;
 
-  private static final String LOOPBACK = "127.0.0.1";
+  static final String LOOPBACK = "127.0.0.1";
 
   /** Below the range from which systems hand out ports for outgoing connections. */
   private static final int FREE_PORTS_FROM = 28_000;
@@ -47,10 +50,6 @@ public record ClusterPlan(
     protocol.checkWitnesses(f, witnesses);
     if (basePort < 1 || basePort > 65_536 - PORTS) {
       throw new ConfigException("the base port must be from 1 to " + (65_536 - PORTS));
-    }
-    if (serviceJar.isPresent() && ServiceSpec.BUILT_IN.contains(service)) {
-      throw new ConfigException(
-          "a service jar needs the name of the service's class in it: --service CLASS");
     }
   }
 
@@ -67,7 +66,8 @@ public record ClusterPlan(
         counters,
         durability,
         hosts,
-        freePorts(hosts.size(), FREE_PORTS_FROM));
+        freePorts(hosts.size(), FREE_PORTS_FROM),
+        false);
   }
 
   public static List<String> loopback(ProtocolKind protocol, int f) {
@@ -89,16 +89,19 @@ public record ClusterPlan(
         "found no " + count + " free loopback ports from " + from + " to " + (from + FREE_PORTS));
   }
 
-  /** Fails now, and not when the replicas start, if the service cannot be made. */
-  public void checkService() {
-    Services.load(serviceSpec(), serviceJar.orElse(Path.of(ReplicaFolder.SERVICE_JAR)));
+  /** Returns the port of a replica's metrics, which count down from the cluster's last port. */
+  public static OptionalInt metricsPort(int basePort, ReplicaId replica) {
+    int offset = PORTS - 1 - replica.index();
+    return offset < Limits.REPLICAS || basePort + offset > 65_535
+        ? OptionalInt.empty()
+        : OptionalInt.of(basePort + offset);
   }
 
   ServiceSpec serviceSpec() {
     return new ServiceSpec(service, serviceJar.map(Services::hash));
   }
 
-  private static int checkFaults(int f) {
+  public static int checkFaults(int f) {
     if (f < 1 || f > Limits.FAULTS) {
       throw new ConfigException("f must be from 1 to " + Limits.FAULTS + ", not " + f);
     }

@@ -43,7 +43,7 @@ public final class DataLock implements Closeable {
     this.channel = channel;
   }
 
-  static DataLock acquire(Path data) throws IOException {
+  public static DataLock acquire(Path data) throws IOException {
     // More than one attempt, because isHeld takes the lock for a moment.
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
       DataLock lock = tryAcquire(data);

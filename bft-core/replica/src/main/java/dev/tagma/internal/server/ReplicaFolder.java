@@ -2,11 +2,20 @@ package dev.tagma.internal.server;
 
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.Cluster;
-import dev.tagma.internal.cluster.ClusterFile;
+import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.crypto.KeyFolder;
+import dev.tagma.internal.crypto.NextFolder;
+import dev.tagma.internal.epoch.EpochFolder;
+import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.log.Durability;
+import dev.tagma.internal.log.FileDisk;
+import dev.tagma.internal.log.Log;
 import dev.tagma.internal.replica.Environment;
+import dev.tagma.internal.replica.Replica;
 import dev.tagma.internal.usig.UsigSettings;
+import dev.tagma.internal.util.Folders;
 import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.Section;
 import dev.tagma.internal.yaml.Spelling;
@@ -14,84 +23,178 @@ import dev.tagma.internal.yaml.YamlFile;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.security.SecureRandom;
+import java.util.Optional;
+import java.util.OptionalInt;
 
 /**
- * A replica's folder: {@code replica.yaml}, a copy of {@code cluster.yaml}, its keys and its data.
+ * A replica's folder: {@code replica.yaml}, the cluster's public files, its keys and its data. The
+ * replica need not be a member in the current epoch.
  *
- * @param listen where it accepts connections
+ * @param host where it accepts connections, if not at its host in the configuration
+ * @param metrics where it serves its metrics and its health, if it does
  * @param timeoutMillis how long an idle primary may keep a request waiting
  */
 public record ReplicaFolder(
     Path path,
-    Cluster cluster,
+    Epochs epochs,
     ReplicaId id,
-    Address listen,
+    Optional<String> host,
     Durability durability,
     int timeoutMillis,
+    Optional<Address> metrics,
     UsigSettings usig) {
   public static final String SERVICE_JAR = "service.jar";
+  public static final String FILE = "replica.yaml";
 
-  private static final String FILE = "replica.yaml";
   private static final int FORMAT = 1;
+  private static final Path BOOT_ID = Path.of("/proc/sys/kernel/random/boot_id");
 
   /** Returns where a cluster's folder keeps a replica's. */
   public static Path in(Path clusterFolder, ReplicaId id) {
     return clusterFolder.resolve("replica-" + id.index());
   }
 
+  public static boolean isAt(Path path) {
+    return Files.exists(path.resolve(FILE));
+  }
+
   public static ReplicaFolder read(Path path) {
-    if (!Files.exists(path.resolve(FILE))) {
-      throw new ConfigException(
-          "%s is not a replica's folder: it has no %s. 'tagma init DIR' makes one as DIR/replica-0"
-              .formatted(path, FILE));
-    }
-    Section file = YamlFile.read(
-        path.resolve(FILE), FORMAT, "id", "durability", "listen", "timeout-millis", "usig");
-    Cluster cluster = ClusterFile.read(path);
-    ReplicaId id = new ReplicaId(file.get("id").integer(0, cluster.size() - 1));
-    Address address = cluster.member(id).address();
+    Section file = settings(path);
+    Epochs epochs = EpochFolder.readAll(path);
+    boolean mayBeOutside = epochs.number() > 0 || !NextFolder.of(path).keys().isEmpty();
+    ReplicaId id = new ReplicaId(file.get("id")
+        .integer(0, (mayBeOutside ? Limits.REPLICAS : epochs.current().size()) - 1));
     return new ReplicaFolder(
         path,
-        cluster,
+        epochs,
         id,
-        file.find("listen")
-            .map(host -> new Address(host.as(Address::parseHost), address.port()))
-            .orElse(address),
+        file.find("listen").map(host -> host.as(Address::parseHost)),
         file.find("durability")
             .map(setting -> setting.choice(Durability.class))
             .orElse(Durability.SYNC),
         file.find("timeout-millis")
             .map(setting -> setting.integer(200, 3_600_000))
             .orElse(Environment.DEFAULT_TIMEOUT_MILLIS),
-        UsigSettings.read(file.get("usig"), path, cluster, id));
+        file.find("metrics-port")
+            .map(port -> new Address(
+                file.find("metrics-listen")
+                    .map(host -> host.as(Address::parseHost))
+                    .orElse(ClusterPlan.LOOPBACK),
+                port.integer(1, 65_535))),
+        UsigSettings.read(file.get("usig"), id));
   }
 
-  static void writeSettings(Path path, Cluster.Member member, Durability durability)
+  /** Reads no more of a folder than its replica's id. */
+  public static ReplicaId readId(Path path) {
+    return new ReplicaId(settings(path).get("id").integer(0, Limits.REPLICAS - 1));
+  }
+
+  private static Section settings(Path path) {
+    if (!isAt(path)) {
+      throw new ConfigException(
+          "%s is not a replica's folder: it has no %s. 'tagma init DIR' makes one as DIR/replica-0"
+              .formatted(path, FILE));
+    }
+    return YamlFile.read(
+        path.resolve(FILE),
+        FORMAT,
+        "id",
+        "durability",
+        "listen",
+        "timeout-millis",
+        "metrics-port",
+        "metrics-listen",
+        "usig");
+  }
+
+  public static void writeSettings(
+      Path path, ReplicaId id, Durability durability, OptionalInt metricsPort, UsigSettings usig)
       throws IOException {
     Files.writeString(path.resolve(FILE), """
         # A Tagma replica. Its secret keys are in keys/, and all that it has promised is in data/.
         # Never run a copy of this folder, and never put an older data/ back.
         format: %s
-
         # Its id in cluster.yaml.
         id: %s
-
         # sync: the log is synced before each promise, and survives a power cut.
         # os:   it is not, and survives only a crash of the process.
         durability: %s
-
         # The address to listen on, if that is not this replica's host in cluster.yaml.
         # listen: "0.0.0.0"
-
         # How long an idle primary may keep a request waiting, before this replica complains of it.
         timeout-millis: %s
-
+        # Where /metrics and /health are served. They ask for no password, so think before you open them up.
+        %s
+        # metrics-listen: "127.0.0.1"
         %s""".formatted(
             FORMAT,
-            member.id().index(),
+            id.index(),
             Spelling.of(durability),
             Environment.DEFAULT_TIMEOUT_MILLIS,
-            UsigSettings.text(member.usig().backend(), member.id())));
+            metricsPort.isPresent()
+                ? "metrics-port: " + metricsPort.getAsInt()
+                : "# metrics-port: 7499",
+            usig.text()));
+  }
+
+  /** Gives a replica an empty log. Only one with new keys may have that. */
+  static void createLog(Path path, Cluster cluster, ReplicaId id) throws IOException {
+    Files.createDirectories(data(path), KeyFolder.OWNER_ONLY);
+    Folders.delete(log(path));
+    Log.create(
+        new FileDisk(Files.createDirectory(log(path))),
+        Replica.logOwner(cluster, id),
+        new SecureRandom().nextLong());
+    Folders.sync(data(path));
+    Folders.sync(path);
+  }
+
+  public Cluster cluster() {
+    return epochs.current();
+  }
+
+  /** Returns whether the current epoch names the keys that it has, or has waiting. */
+  public boolean isMember() {
+    return isMemberOf(cluster());
+  }
+
+  public boolean isMemberOf(Cluster cluster) {
+    return new KeyFolder(path).areOf(cluster, id)
+        || NextFolder.of(path).attemptOf(cluster, id).isPresent();
+  }
+
+  /** Returns whether the current epoch has left it out, and may still need its state. */
+  public boolean isRetiring() {
+    return !isMember()
+        && epochs.previous().filter(last -> new KeyFolder(path).areOf(last, id)).isPresent()
+        && !Files.exists(retirement());
+  }
+
+  /** Returns where it accepts connections, as a member or as one that is retiring. */
+  public Address listen() {
+    Address address =
+        (isRetiring() ? epochs.previous().orElseThrow() : cluster()).member(id).address();
+    return host.map(own -> new Address(own, address.port())).orElse(address);
+  }
+
+  /** Returns the back end that the current epoch pins for a member. */
+  public UsigBackend backend() {
+    return cluster().member(id).usig().backend();
+  }
+
+  /** Says that a member's settings ask for another counter than it has, if they do. */
+  public Optional<String> unmetWish() {
+    UsigBackend wished = NextFiles.usig(this).backend();
+    return Optional.of(
+            "%s asks for a %s counter, but %s goes on with its %s one until 'tagma admin reconfigure' has switched it"
+                .formatted(path.resolve(FILE), Spelling.of(wished), id, Spelling.of(backend())))
+        .filter(unused -> cluster().protocol().needsUsig() && wished != backend());
+  }
+
+  /** Returns the file that says that the current epoch no longer needs this replica. */
+  Path retirement() {
+    return data().resolve("retired-" + epochs.number());
   }
 
   /** Returns where a replica's folder keeps its data. */
@@ -107,7 +210,7 @@ public record ReplicaFolder(
     return data(path).resolve("log");
   }
 
-  Path log() {
+  public Path log() {
     return log(path);
   }
 
@@ -115,7 +218,22 @@ public record ReplicaFolder(
     return data().resolve("state.damaged");
   }
 
-  Path state() {
-    return data().resolve("state");
+  static Path state(Path path) {
+    return data(path).resolve("state");
+  }
+
+  public Path state() {
+    return state(path);
+  }
+
+  public Log.Settings logSettings() throws IOException {
+    ConfigException.require(
+        Files.exists(BOOT_ID) || durability != Durability.OS,
+        "'durability: os' needs Linux, whose boot id shows a reboot; use 'durability: sync'");
+    return new Log.Settings(
+        Replica.logOwner(cluster(), id),
+        durability,
+        Files.exists(BOOT_ID) ? Files.readString(BOOT_ID).strip() : "",
+        Log.SEGMENT_BYTES);
   }
 }

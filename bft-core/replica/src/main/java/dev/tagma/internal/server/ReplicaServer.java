@@ -1,50 +1,65 @@
 package dev.tagma.internal.server;
 
-import dev.tagma.Service;
+import dev.tagma.internal.cluster.Address;
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.crypto.KeyFolder;
+import dev.tagma.internal.crypto.NextFolder;
+import dev.tagma.internal.epoch.EpochFolder;
+import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.log.Log;
+import dev.tagma.internal.metrics.Endpoint;
+import dev.tagma.internal.metrics.Meters;
+import dev.tagma.internal.metrics.PrometheusMeters;
 import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.state.StateDamage;
 import dev.tagma.internal.usig.daemon.Refusal;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Folders;
 import dev.tagma.internal.util.Text;
+import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.Spelling;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.util.ArrayDeque;
 import java.util.Deque;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A running replica. It holds the data folder, and keeps a pipeline on it. A damaged state is set
- * aside, and the pipeline opened again, which fetches the state. Any other failure stops the
- * replica.
+ * A running replica. It holds the data folder, and opens its role anew for each epoch. A damaged
+ * state is set aside, and the role opened again, which fetches the state. Any other failure stops
+ * the replica.
  */
 public final class ReplicaServer implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(ReplicaServer.class);
   private static final int REPAIRS_PER_HOUR = 3;
   private static final long HOUR_MILLIS = 3_600_000;
 
-  private final ReplicaFolder folder;
-  private final Service service;
-  private final Pipeline.Keys keys;
+  private final ServiceSource services;
   private final Deque<Long> repairs = new ArrayDeque<>();
   private final AtomicReference<@Nullable Halt> failure = new AtomicReference<>();
   private final CompletableFuture<@Nullable Void> stopped = new CompletableFuture<>();
+  private volatile ReplicaFolder folder;
   private @Nullable DataLock lock;
-  private @Nullable Pipeline pipeline;
+  private @Nullable Role role;
+  private Meters meters = Meters.OFF;
+  private @Nullable Endpoint endpoint;
 
-  /** Counts the pipelines, so that a late report of damage is not taken for the next one's. */
+  /** Counts the roles, so that a late report of one is not taken for the next one's. */
   private int generation;
 
-  private ReplicaServer(ReplicaFolder folder, Service service) {
+  private ReplicaServer(ReplicaFolder folder, ServiceSource services) {
     this.folder = folder;
-    this.service = service;
-    keys = Pipeline.Keys.read(folder);
+    this.services = services;
+  }
+
+  private interface Step {
+    void run() throws IOException;
   }
 
   /** What is done once a replica has its data folder to itself. */
@@ -53,8 +68,8 @@ public final class ReplicaServer implements AutoCloseable {
   }
 
   /** Starts a replica, and returns once it listens. */
-  public static ReplicaServer start(ReplicaFolder folder, Service service, Locked locked) {
-    ReplicaServer server = new ReplicaServer(folder, service);
+  public static ReplicaServer start(ReplicaFolder folder, ServiceSource services, Locked locked) {
+    ReplicaServer server = new ReplicaServer(folder, services);
     try {
       server.open(locked);
       return server;
@@ -77,8 +92,10 @@ public final class ReplicaServer implements AutoCloseable {
   @Override
   public synchronized void close() {
     boolean interrupted = Thread.interrupted();
-    closePipeline();
-    try (DataLock held = lock) {
+    closeRole();
+    try (DataLock held = lock;
+        Endpoint served = endpoint) {
+      endpoint = null;
       lock = null;
     } catch (IOException e) {
       failToStop(e);
@@ -95,68 +112,178 @@ public final class ReplicaServer implements AutoCloseable {
   }
 
   private synchronized void open(Locked locked) throws IOException {
-    if (!Files.isDirectory(folder.log())) {
+    if (NextFolder.of(folder.path()).keys().isEmpty() && !Files.isDirectory(folder.log())) {
       throw Log.lost("the log in " + folder.log() + " is missing");
     }
-    DataLock held = DataLock.acquire(folder.data());
+    DataLock held = DataLock.acquire(Files.createDirectories(folder.data(), KeyFolder.OWNER_ONLY));
     lock = held;
     locked.run();
+    folder.metrics().ifPresent(this::serveMetrics);
+    openOrRepair();
+    held.announceListening();
+  }
+
+  /** A replica that cannot be watched is still of more use than one that is down. */
+  private void serveMetrics(Address address) {
+    PrometheusMeters kept = new PrometheusMeters(folder.id(), folder.cluster(), Clock.SYSTEM);
     try {
-      openPipeline();
+      endpoint = new Endpoint(address, kept);
+      meters = kept;
+    } catch (IOException e) {
+      LOG.warn(
+          "{} serves no metrics, since it cannot listen on {}: {}",
+          folder.id(),
+          address,
+          Text.reason(e));
+    }
+  }
+
+  private void openOrRepair() throws IOException {
+    try {
+      openRole();
     } catch (StateDamage damage) {
       repair(damage);
     }
-    held.announceListening();
-    LOG.info(
-        "{} listens on {}: {}, f={}, durability {}, {}",
-        folder.id(),
-        folder.listen(),
-        Spelling.of(folder.cluster().protocol()),
-        folder.cluster().f(),
-        Spelling.of(folder.durability()),
-        folder.cluster().protocol().needsUsig()
-            ? "usig " + Spelling.of(folder.usig().backend())
-            : folder.cluster().isWitness(folder.id()) ? "a witness" : "an executor");
   }
 
-  private void openPipeline() throws IOException {
-    int current = ++generation;
-    Pipeline opened = new Pipeline(folder, cause -> onFailure(current, cause));
-    pipeline = opened;
-    opened.open(keys, service);
-  }
-
-  private void closePipeline() {
-    if (pipeline != null) {
-      pipeline.close(this::failToStop);
-      pipeline = null;
-    }
-  }
-
-  /** Runs on the stage that failed, which cannot wait for itself to end. */
-  private void onFailure(int failedGeneration, Throwable cause) {
-    if (!(cause instanceof StateDamage)) {
-      record(cause);
-    }
-    Runnable next = cause instanceof StateDamage damage
-        ? () -> repairOrStop(failedGeneration, damage)
-        : this::close;
-    new Thread(next, "tagma-" + folder.id().index() + "-stop").start();
-  }
-
-  private synchronized void repairOrStop(int failedGeneration, StateDamage damage) {
-    if (pipeline != null && failedGeneration == generation) {
+  private void openRole() throws IOException {
+    boolean hasNextKeys = !NextFolder.of(folder.path()).keys().isEmpty();
+    if (folder.isRetiring()) {
+      int current = ++generation;
+      bystander(current).retire(() -> later(current, this::retired));
+      LOG.info(
+          "epoch {} leaves {} out; it serves its state until the new members have that",
+          epoch(),
+          folder.id());
+    } else if (!folder.isMember() && hasNextKeys) {
+      await();
+    } else if (!folder.isMember() && hasBeenMember()) {
+      throw new Halt(
+          folder.id() + " is not a member in epoch " + epoch() + "; its folder may be deleted");
+    } else {
       try {
-        repair(damage);
-      } catch (IOException | RuntimeException | Error e) {
-        record(e);
-        close();
+        openPipeline();
+      } catch (Log.Lost | Refusal lost) {
+        if (NextFolder.of(folder.path()).keys().isEmpty()) {
+          throw lost;
+        }
+        LOG.error("{}", lost.getMessage());
+        closeRole();
+        await();
       }
     }
   }
 
+  private boolean hasBeenMember() {
+    KeyFolder keys = new KeyFolder(folder.path());
+    return epoch() > 0 && keys.exists() && folder.epochs().allKeys().contains(keys.publicKeys());
+  }
+
+  private void openPipeline() throws IOException {
+    if (folder.isMember()) {
+      NextFiles.promote(folder);
+      folder = ReplicaFolder.read(folder.path());
+    }
+    int current = ++generation;
+    Pipeline pipeline = new Pipeline(
+        folder, services, meters, onLater(current), cause -> onFailure(current, cause));
+    role = pipeline;
+    pipeline.open();
+    Cluster cluster = folder.cluster();
+    LOG.info(
+        "{} listens on {}: epoch {}, {}, f={}, durability {}, {}",
+        folder.id(),
+        folder.listen(),
+        epoch(),
+        Spelling.of(cluster.protocol()),
+        cluster.f(),
+        Spelling.of(folder.durability()),
+        cluster.protocol().needsUsig()
+            ? "usig " + Spelling.of(folder.backend())
+            : cluster.isWitness(folder.id()) ? "a witness" : "an executor");
+    folder.unmetWish().ifPresent(wish -> LOG.warn("{}", wish));
+  }
+
+  private void await() {
+    List<KeyFolder> keys = NextFolder.of(folder.path()).keys();
+    bystander(++generation).await(keys.get(keys.size() - 1));
+    LOG.info("{} waits for an epoch that names its new keys", folder.id());
+  }
+
+  private Bystander bystander(int current) {
+    Bystander bystander =
+        new Bystander(folder, onLater(current), cause -> onFailure(current, cause));
+    role = bystander;
+    return bystander;
+  }
+
+  private Consumer<Epochs> onLater(int current) {
+    return epochs -> later(current, () -> {
+      EpochFolder.extend(folder.path(), epochs);
+      closeRole();
+      if (failure.get() != null) {
+        close();
+        return;
+      }
+      folder = ReplicaFolder.read(folder.path());
+      openOrRepair();
+    });
+  }
+
+  private void retired() throws IOException {
+    Files.write(folder.retirement(), new byte[0]);
+    LOG.info("{} has retired: the members of epoch {} have the state", folder.id(), epoch());
+    close();
+  }
+
+  private long epoch() {
+    return folder.epochs().number();
+  }
+
+  private void closeRole() {
+    if (role != null) {
+      role.close(this::failToStop);
+      role = null;
+    }
+  }
+
+  private void onFailure(int failedGeneration, Throwable cause) {
+    if (cause instanceof StateDamage damage) {
+      later(failedGeneration, () -> repair(damage));
+    } else {
+      record(cause);
+      inBackground(this::close);
+    }
+  }
+
+  /** Takes a step that a role has asked for, unless that role has ended meanwhile. */
+  private void later(int askingGeneration, Step step) {
+    inBackground(() -> {
+      synchronized (this) {
+        if (role != null && askingGeneration == generation) {
+          try {
+            step.run();
+          } catch (IOException e) {
+            record(new Halt("its folder cannot be written: " + Text.reason(e), e));
+            close();
+          } catch (RuntimeException | Error e) {
+            record(e);
+            close();
+          }
+        }
+      }
+    });
+  }
+
+  /** A role's own threads cannot wait for themselves to end. */
+  private void inBackground(Runnable task) {
+    Thread thread = new Thread(task, "tagma-" + folder.id().index() + "-keeper");
+    thread.setDaemon(false);
+    thread.start();
+  }
+
   private void repair(StateDamage damage) throws IOException {
-    closePipeline();
+    closeRole();
     // After a failed sync, the log must not be opened again as if nothing had happened.
     if (failure.get() != null) {
       throw damage;
@@ -179,11 +306,12 @@ public final class ReplicaServer implements AutoCloseable {
       Files.move(folder.state(), folder.damagedState());
       Folders.sync(folder.data());
     }
-    openPipeline();
+    openRole();
   }
 
   private void record(Throwable cause) {
-    boolean explained = cause instanceof Halt || cause instanceof Refusal;
+    boolean explained =
+        cause instanceof Halt || cause instanceof Refusal || cause instanceof ConfigException;
     Halt halt =
         new Halt(folder.id() + " stopped: " + (explained ? cause.getMessage() : cause), cause);
     if (failure.compareAndSet(null, halt)) {

@@ -16,6 +16,7 @@ import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Optional;
 
 /** Makes the service that a cluster's configuration names. */
 public final class Services {
@@ -24,13 +25,8 @@ public final class Services {
 
   private Services() {}
 
-  /** Makes a replica's service, from its own copy of the jar if there is one. */
-  public static Service load(ReplicaFolder folder) {
-    return load(folder.cluster().service(), folder.path().resolve(ReplicaFolder.SERVICE_JAR));
-  }
-
   /** Makes a service. The jar is read only if the service has one, and must be that very one. */
-  static Service load(ServiceSpec spec, Path jar) {
+  public static Service load(ServiceSpec spec, Path jar) {
     ClassLoader platform = Services.class.getClassLoader();
     if (spec.jar().isEmpty()) {
       return create(
@@ -50,7 +46,17 @@ public final class Services {
     }
   }
 
-  static Digest hash(Path jar) {
+  /** Describes a service. It fails now, and not when the replicas start, if that cannot be made. */
+  public static ServiceSpec check(String name, Optional<Path> jar) {
+    ConfigException.require(
+        jar.isEmpty() || !ServiceSpec.BUILT_IN.contains(name),
+        "a service jar needs the name of the service's class in it: --service CLASS");
+    ServiceSpec spec = new ServiceSpec(name, jar.map(Services::hash));
+    load(spec, jar.orElse(Path.of(ReplicaFolder.SERVICE_JAR)));
+    return spec;
+  }
+
+  public static Digest hash(Path jar) {
     try {
       return Digest.of(Files.readAllBytes(jar));
     } catch (IOException e) {

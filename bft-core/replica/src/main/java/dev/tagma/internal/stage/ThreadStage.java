@@ -54,6 +54,16 @@ public final class ThreadStage implements Stage {
     }
   }
 
+  /** Returns how many tasks wait. */
+  public int queued() {
+    lock.lock();
+    try {
+      return work.size();
+    } finally {
+      lock.unlock();
+    }
+  }
+
   /** Runs no further task. The thread is not interrupted, which would close its files. */
   public void stop() {
     lock.lock();

@@ -11,17 +11,25 @@ public final class WorkQueue {
   private final FairQueue<Object, Runnable> tasks = new FairQueue<>();
   private @Nullable Runnable drained;
   private int sinceDrained;
+  private int size;
 
   public void post(Object source, Runnable task) {
     tasks.add(source, task);
+    size++;
   }
 
   public void continueWith(Object source, Runnable rest) {
     tasks.addFirst(source, rest);
+    size++;
   }
 
   public void whenDrained(Runnable action) {
     drained = action;
+  }
+
+  /** Returns how many tasks wait. */
+  public int size() {
+    return size;
   }
 
   public boolean isEmpty() {
@@ -36,6 +44,7 @@ public final class WorkQueue {
       sinceDrained = 0;
       return action;
     }
+    size = Math.max(0, size - 1);
     return tasks.poll();
   }
 }

@@ -1,9 +1,9 @@
 package dev.tagma.internal.state;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.protocol.Snapshot;
 import dev.tagma.internal.state.TreeNode.Branch;
 import dev.tagma.internal.state.TreeNode.Bucket;
 import dev.tagma.internal.state.TreeNode.Leaf;
@@ -39,7 +39,7 @@ public final class StateDiff {
    * Something to fetch: the value of a key in the checkpoint's store. A node of the tree has a
    * path.
    */
-  public record Piece(Bytes key, Digest hash, @Nullable Bytes path) {}
+  public record Piece(Bytes key, Digest hash, @Nullable Bytes path, long weight) {}
 
   private final StoredState state;
   private final Snapshot target;
@@ -53,12 +53,17 @@ public final class StateDiff {
   private Writes unstored = new Writes();
   private long unstoredBytes;
 
+  /** The weight of the whole checkpoint, once its root has come, and of the missing pieces. */
+  private long weight;
+
+  private long missingWeight;
+
   public StateDiff(StoredState state, Snapshot target, long flushBytes) {
     this.state = state;
     this.target = target;
     this.flushBytes = flushBytes;
     if (!state.snapshot().root().equals(target.root())) {
-      wantNode(Bytes.EMPTY, target.root());
+      wantNode(Bytes.EMPTY, new TreeNode.Child(0, target.root()));
     }
   }
 
@@ -108,17 +113,25 @@ public final class StateDiff {
       return true;
     }
     taken.remove(piece);
+    missingWeight -= piece.weight();
     Bytes path = piece.path();
     if (path == null) {
       write(piece.key(), Optional.of(content));
     } else {
-      compare(path, Decoder.decode(content, TreeNode::read));
+      TreeNode node = Decoder.decode(content, TreeNode::read);
+      weight = Math.max(weight, node.size());
+      compare(path, node);
     }
     return true;
   }
 
   public boolean isComplete() {
     return missing.isEmpty();
+  }
+
+  /** Returns about how much of the checkpoint's entries is known to be here, from 0 to 100. */
+  public int percent() {
+    return weight == 0 ? 0 : (int) (100 - (100 * missingWeight + weight - 1) / weight);
   }
 
   /** Stores what has been fetched so far. */
@@ -153,7 +166,7 @@ public final class StateDiff {
         continue;
       }
       if (wanted instanceof Branch && wantedChild.size() > 0) {
-        wantNode(child, wantedChild.hash());
+        wantNode(child, wantedChild);
       } else {
         compare(child, wanted instanceof Bucket bucket ? bucket.under(child) : TreeNode.EMPTY);
       }
@@ -165,7 +178,8 @@ public final class StateDiff {
     held.leaves().forEach(leaf -> old.put(leaf.key(), leaf.value()));
     for (Leaf leaf : wanted.leaves()) {
       if (!leaf.value().equals(old.remove(leaf.key()))) {
-        Piece value = new Piece(leaf.key(), leaf.value(), null);
+        Piece value = new Piece(leaf.key(), leaf.value(), null, leaf.weight());
+        missingWeight += value.weight();
         missing.add(value);
         values.add(value);
       }
@@ -173,8 +187,9 @@ public final class StateDiff {
     old.keySet().forEach(key -> write(key, Optional.empty()));
   }
 
-  private void wantNode(Bytes path, Digest hash) {
-    Piece node = new Piece(MerkleTree.key(path), hash, path);
+  private void wantNode(Bytes path, TreeNode.Child child) {
+    Piece node = new Piece(MerkleTree.key(path), child.hash(), path, child.size());
+    missingWeight += node.weight();
     missing.add(node);
     nodes.push(node);
   }

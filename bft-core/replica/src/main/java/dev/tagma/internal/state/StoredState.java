@@ -3,10 +3,11 @@ package dev.tagma.internal.state;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ClusterFile;
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
-import dev.tagma.internal.protocol.Snapshot;
+import dev.tagma.internal.epoch.Change;
 import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.yaml.ConfigException;
 import java.util.List;
@@ -17,7 +18,6 @@ public final class StoredState {
 
   private static final int FORMAT = 1;
   private static final Bytes HEAD = Keyspace.META.key("checkpoint");
-  private static final Bytes CONFIGURATION = Keyspace.PLATFORM.key("configuration");
 
   /** A checkpoint whose root is known, and which is ready to be stored. */
   public record Next(Snapshot snapshot, Writes entries, Writes nodes) {}
@@ -31,9 +31,16 @@ public final class StoredState {
     this.snapshot = snapshot;
   }
 
-  /** Reads a store's checkpoint. An empty store is first given the cluster's checkpoint 0. */
+  /** Returns the checkpoint of a new store, which holds nothing. */
+  public static StoredState empty(Store store, long slot, Digest history) {
+    return new StoredState(store, new Snapshot(slot, history, MerkleTree.EMPTY_ROOT));
+  }
+
+  /**
+   * Reads a store's checkpoint. An empty store is first given the cluster's checkpoint 0, or is
+   * made ready to fetch the epoch's origin.
+   */
   public static StoredState open(Store store, Cluster cluster) {
-    Bytes configuration = Bytes.of(cluster.encode());
     Optional<Bytes> head = store.get(HEAD);
     if (head.isEmpty()) {
       try (Store.Reader reader = store.reader()) {
@@ -41,11 +48,12 @@ public final class StoredState {
           throw new StateDamage("it does not say which checkpoint it holds");
         }
       }
-      StoredState empty =
-          new StoredState(store, new Snapshot(0, cluster.digest(), MerkleTree.EMPTY_ROOT));
+      StoredState empty = empty(store, cluster.startSlot(), cluster.startHistory());
       Writes genesis = new Writes();
-      genesis.put(CONFIGURATION, configuration);
-      empty.store(empty.prepare(0, cluster.digest(), genesis));
+      genesis.put(Platform.CONFIGURATION, Bytes.of(cluster.encode()));
+      empty.store(
+          empty.prepare(cluster.startSlot(), cluster.startHistory(), genesis),
+          cluster.origin().isPresent());
       return empty;
     }
     Decoder in = new Decoder(head.get().toByteArray());
@@ -55,10 +63,10 @@ public final class StoredState {
           "the stored state has format %s, and this release reads %s; use the release that wrote it"
               .formatted(format, FORMAT));
     }
-    if (!store.get(CONFIGURATION).equals(Optional.of(configuration))) {
+    if (store.get(Platform.CONFIGURATION).filter(cluster::contradicts).isPresent()) {
       throw new ConfigException(
           ClusterFile.NAME + " is not the one that this replica's state was made with."
-              + " Only hosts and ports may change; put the rest back");
+              + " Only hosts and ports may change; put the rest back, and use 'tagma admin reconfigure'");
     }
     StoredState found = new StoredState(store, Snapshot.read(in));
     found.partial = in.flag();
@@ -80,6 +88,11 @@ public final class StoredState {
 
   public Snapshot snapshot() {
     return snapshot;
+  }
+
+  /** Returns the change that ends an epoch, if the stored checkpoint is that epoch's last. */
+  public Optional<Change> changeEnding(Cluster cluster) {
+    return partial ? Optional.empty() : Platform.changeEnding(cluster, store.get(Platform.CHANGE));
   }
 
   /** Computes the checkpoint that follows the stored one. */

@@ -83,7 +83,7 @@ class LogTest {
         assertThatThrownBy(() -> replay(SYNC))
             .as("%s at %s", file, at)
             .isInstanceOf(Halt.class)
-            .hasMessageContaining("Keep it stopped");
+            .hasMessageContaining("it must not vote again");
         flip(file, at);
       }
     }

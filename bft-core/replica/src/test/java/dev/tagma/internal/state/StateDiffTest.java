@@ -10,12 +10,12 @@ import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.ServiceSpec;
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.protocol.Snapshot;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -33,8 +33,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 /** A transfer between two real stores. */
 class StateDiffTest {
-  private static final Cluster CLUSTER = new Cluster(
-      Bytes.EMPTY,
+  private static final Cluster CLUSTER = new Cluster(Bytes.of(new byte[Cluster.ID_BYTES]),
       0,
       ProtocolKind.MINBFT,
       0,
@@ -47,7 +46,8 @@ class StateDiffTest {
           new Address("localhost", 1),
           new PublicKeys(Bytes.EMPTY, Digest.of(Bytes.EMPTY)),
           new UsigPin(UsigBackend.NONSECURE, Bytes.EMPTY, 0))),
-      Map.of());
+      Map.of(),
+      Optional.empty());
 
   private RocksStore ahead;
   private RocksStore behind;

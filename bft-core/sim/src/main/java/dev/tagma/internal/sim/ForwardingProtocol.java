@@ -1,9 +1,10 @@
 package dev.tagma.internal.sim;
 
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.protocol.Snapshot;
 import dev.tagma.internal.usig.Ui;
+import java.util.List;
 
 /** A protocol that passes every event on, for a faulty replica to override. */
 public abstract class ForwardingProtocol<M> implements Protocol<M> {
@@ -42,6 +43,11 @@ public abstract class ForwardingProtocol<M> implements Protocol<M> {
   @Override
   public void onComplaints(long firstOpenView) {
     inner().onComplaints(firstOpenView);
+  }
+
+  @Override
+  public List<Long> holdCounters(long lastSlot) {
+    return inner().holdCounters(lastSlot);
   }
 
   @Override

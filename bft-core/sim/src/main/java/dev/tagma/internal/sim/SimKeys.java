@@ -67,7 +67,8 @@ public final class SimKeys {
         form,
         cadence,
         members,
-        clients);
+        clients,
+        Optional.empty());
   }
 
   public Cluster cluster() {

@@ -4,10 +4,13 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
 import dev.tagma.Service;
+import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.epoch.Handover;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.log.Log;
@@ -15,6 +18,7 @@ import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.replica.Environment;
+import dev.tagma.internal.replica.Monitor;
 import dev.tagma.internal.replica.Replica;
 import dev.tagma.internal.server.Protocols;
 import dev.tagma.internal.state.StateDamage;
@@ -24,6 +28,7 @@ import java.io.UncheckedIOException;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.Executor;
 import java.util.function.BiFunction;
@@ -302,10 +307,21 @@ public final class SimReplica {
         () -> new Encoder()
             .fixed64(scheduler.random().nextLong())
             .fixed64(scheduler.random().nextLong())
-            .toBytes());
+            .toBytes(),
+        new Environment.Keeper() {
+          @Override
+          public void onHandover(Handover handover) {}
+
+          @Override
+          public Optional<String> objection(Cluster next) {
+            return Optional.empty();
+          }
+        },
+        Monitor.NONE);
     Replica replica;
     try {
-      replica = Replica.open(id, keys.keyring(id), protocol, service.get(), environment);
+      replica = Replica.open(
+          Epochs.of(keys.cluster()), id, keys.keyring(id), protocol, service.get(), environment);
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }

@@ -1,7 +1,9 @@
 package dev.tagma.internal.cluster;
 
+import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.codec.MalformedException;
 
 /** When a checkpoint is due: after so many slots, or so many bytes of batches and writes. */
 public record Cadence(int slots, int bytes) implements Encodable {
@@ -13,6 +15,12 @@ public record Cadence(int slots, int bytes) implements Encodable {
 
   /** The largest window of any cluster, which bounds what a message may list. */
   public static final int MAX_WINDOW = INTERVALS_IN_WINDOW * MAX_SLOTS;
+
+  public static Cadence read(Decoder in) {
+    Cadence cadence = new Cadence(in.upTo(MAX_SLOTS), in.upTo(MAX_BYTES));
+    MalformedException.require(cadence.slots > 0 && cadence.bytes > 0, "an interval is empty");
+    return cadence;
+  }
 
   /** Returns how many slots above its highest stable checkpoint a replica votes for. */
   public int window() {

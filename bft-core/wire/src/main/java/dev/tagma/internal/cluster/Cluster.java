@@ -2,13 +2,16 @@ package dev.tagma.internal.cluster;
 
 import dev.tagma.Bytes;
 import dev.tagma.Caller;
+import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.yaml.ConfigException;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -16,6 +19,8 @@ import org.jspecify.annotations.Nullable;
  * so it leaves out the addresses, which may differ from host to host.
  *
  * @param witnesses how many replicas, the last ones, order but do not execute
+ * @param origin the checkpoint that the epoch starts from, unless it starts with an empty state.
+ *     That checkpoint's state holds this encoding, which therefore leaves it out too
  */
 public record Cluster(
     Bytes id,
@@ -27,24 +32,38 @@ public record Cluster(
     UsigForm usigForm,
     Cadence cadence,
     List<Member> members,
-    Map<ClientId, Client> clients)
+    Map<ClientId, Client> clients,
+    Optional<Snapshot> origin)
     implements Encodable {
   public static final int ID_BYTES = 16;
 
   /** The version of the rules by which replicas execute batches and hash their state. */
-  private static final int EXECUTION_VERSION = 1;
+  public static final int EXECUTION_VERSION = 1;
 
-  /** A replica. */
-  public record Member(ReplicaId id, Address address, PublicKeys keys, UsigPin usig)
+  /**
+   * A replica.
+   *
+   * @param usigStart the counter value after which its stream begins in this epoch
+   */
+  public record Member(ReplicaId id, Address address, PublicKeys keys, UsigPin usig, long usigStart)
       implements Encodable {
+    /** Makes one whose counter is new. */
+    public Member(ReplicaId id, Address address, PublicKeys keys, UsigPin usig) {
+      this(id, address, keys, usig, 0);
+    }
+
     @Override
     public void writeTo(Encoder out) {
-      out.value(keys).value(usig);
+      out.value(keys).value(usig).number(usigStart);
     }
   }
 
   /** A client identity. */
   public record Client(ClientId id, Caller.Role role, PublicKeys keys) implements Encodable {
+    public static Client read(Decoder in) {
+      return new Client(ClientId.read(in), in.constant(Caller.Role.class), PublicKeys.read(in));
+    }
+
     @Override
     public void writeTo(Encoder out) {
       out.value(id).text(role.name()).value(keys);
@@ -55,8 +74,48 @@ public record Cluster(
     protocol.checkReplicas(f, members.size());
     protocol.checkWitnesses(f, witnesses);
     usigForm.check(members.stream().map(member -> member.usig().backend()).toList());
+    ConfigException.require(
+        clients.size() <= Limits.CLIENTS, "a cluster has at most " + Limits.CLIENTS + " clients");
     members = List.copyOf(members);
     clients = Map.copyOf(clients);
+  }
+
+  /** Returns the last slot before this epoch. */
+  public long startSlot() {
+    return origin.map(Snapshot::slot).orElse(0L);
+  }
+
+  /** Returns the hash of the history up to {@link #startSlot}. */
+  public Digest startHistory() {
+    return origin.map(Snapshot::history).orElseGet(this::digest);
+  }
+
+  public Cluster startingFrom(Snapshot checkpoint) {
+    return new Cluster(
+        id,
+        epoch,
+        protocol,
+        f,
+        witnesses,
+        service,
+        usigForm,
+        cadence,
+        members,
+        clients,
+        Optional.of(checkpoint));
+  }
+
+  /** Returns whether a replica goes on with the counter that it used in an earlier epoch. */
+  public boolean keepsCounter(ReplicaId replica, Cluster earlier) {
+    return protocol.needsUsig()
+        && earlier.protocol.needsUsig()
+        && replica.index() < Math.min(size(), earlier.size())
+        && member(replica).usig().key().equals(earlier.member(replica).usig().key());
+  }
+
+  public boolean isAdmin(Principal principal) {
+    Client client = clients.get(principal);
+    return client != null && client.role() == Caller.Role.ADMIN;
   }
 
   public int size() {
@@ -126,6 +185,16 @@ public record Cluster(
     members.forEach(member -> keys.put(member.id(), member.keys()));
     clientsByName().forEach(client -> keys.put(client.id(), client.keys()));
     return keys;
+  }
+
+  /**
+   * Returns whether an encoded configuration is another cluster's, or differs in the same epoch.
+   */
+  public boolean contradicts(Bytes encoded) {
+    Decoder in = new Decoder(encoded.toByteArray());
+    in.number();
+    return !in.raw(ID_BYTES).equals(id)
+        || (in.number() == epoch && !encoded.equals(Bytes.of(encode())));
   }
 
   public Digest digest() {

@@ -1,16 +1,18 @@
 package dev.tagma.internal.cluster;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.tagma.Bytes;
 import dev.tagma.Caller;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.util.Folders;
 import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.Section;
 import dev.tagma.internal.yaml.Setting;
 import dev.tagma.internal.yaml.Spelling;
 import dev.tagma.internal.yaml.YamlFile;
 import java.io.IOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -25,7 +27,6 @@ public final class ClusterFile {
   public static final String NAME = "cluster.yaml";
 
   private static final int FORMAT = 1;
-  private static final int KEY_BYTES = 32;
 
   private ClusterFile() {}
 
@@ -43,6 +44,7 @@ public final class ClusterFile {
         "usig-form",
         "checkpoint-slots",
         "checkpoint-bytes",
+        "origin",
         "replicas",
         "clients");
     ProtocolKind protocol = file.get("protocol").choice(ProtocolKind.class);
@@ -68,7 +70,16 @@ public final class ClusterFile {
             file.get("checkpoint-slots").integer(1, Cadence.MAX_SLOTS),
             file.get("checkpoint-bytes").integer(1, Cadence.MAX_BYTES)),
         members,
-        clients(file.get("clients"), taken));
+        clients(file.get("clients"), taken),
+        file.find("origin").map(ClusterFile::origin));
+  }
+
+  private static Snapshot origin(Setting setting) {
+    Section origin = setting.section("slot", "history", "root");
+    return new Snapshot(
+        origin.get("slot").number(0, Decoder.NUMBER_LIMIT - 1),
+        digest(origin.get("history")),
+        digest(origin.get("root")));
   }
 
   private static int witnesses(Setting setting, ProtocolKind protocol, int f) {
@@ -102,13 +113,28 @@ public final class ClusterFile {
     Map<ReplicaId, Cluster.Member> members = new TreeMap<>();
     for (Setting item : list.items()) {
       Section entry = item.section(
-          "id", "host", "port", "signing-key", "tls-key", "usig", "usig-key", "usig-millis");
+          "id",
+          "host",
+          "port",
+          "signing-key",
+          "tls-key",
+          "usig",
+          "usig-key",
+          "usig-millis",
+          "usig-start");
       ReplicaId id = new ReplicaId(entry.get("id").integer(0, Limits.REPLICAS - 1));
-      Address address = new Address(
-          entry.get("host").as(Address::parseHost), entry.get("port").integer(1, 65_535));
+      Address address = address(entry);
       claim(id, entry.get("id"), taken);
       claim(address, entry.get("port"), taken);
-      Cluster.Member member = new Cluster.Member(id, address, keys(entry, taken), usig(entry));
+      Cluster.Member member = new Cluster.Member(
+          id,
+          address,
+          keys(entry, taken),
+          usig(entry),
+          entry
+              .find("usig-start")
+              .map(start -> start.number(0, Decoder.NUMBER_LIMIT - 1))
+              .orElse(0L));
       claim(member.usig().key(), entry.get("usig-key"), taken);
       members.put(id, member);
     }
@@ -133,9 +159,25 @@ public final class ClusterFile {
     return clients;
   }
 
+  /** Reads the keys {@code host} and {@code port}. */
+  public static Address address(Section entry) {
+    return new Address(
+        entry.get("host").as(Address::parseHost), entry.get("port").integer(1, 65_535));
+  }
+
+  /** Returns the lines that {@link #address} reads. */
+  public static String lines(Address address) {
+    return "host: \"%s\"\nport: %s\n".formatted(address.host(), address.port());
+  }
+
+  /** Reads the keys {@code signing-key} and {@code tls-key}. */
+  public static PublicKeys keys(Section entry) {
+    return new PublicKeys(
+        entry.get("signing-key").hex(PublicKeys.SIGNING_BYTES), digest(entry.get("tls-key")));
+  }
+
   private static PublicKeys keys(Section entry, Set<Object> taken) {
-    PublicKeys keys =
-        new PublicKeys(entry.get("signing-key").hex(KEY_BYTES), digest(entry.get("tls-key")));
+    PublicKeys keys = keys(entry);
     claim(keys.signing(), entry.get("signing-key"), taken);
     claim(keys.tls(), entry.get("tls-key"), taken);
     return keys;
@@ -154,7 +196,8 @@ public final class ClusterFile {
   public static void write(Path folder, Cluster cluster) throws IOException {
     StringBuilder text = new StringBuilder("""
         # A Tagma cluster. This file is public, and every replica and client has a copy.
-        # Hosts, ports and usig-millis may be changed. All else is fixed once a replica has started.
+        # Hosts, ports and usig-millis may be changed. Only 'tagma admin' changes the rest, once a
+        # replica has started, and the file is then written anew.
         format: %s
         cluster: "%s"
         epoch: %s
@@ -174,6 +217,7 @@ public final class ClusterFile {
         # A checkpoint is due after so many slots, or so many bytes of batches and writes.
         checkpoint-slots: %s
         checkpoint-bytes: %s
+        %s
 
         replicas:
         """.formatted(
@@ -191,29 +235,32 @@ public final class ClusterFile {
                 .orElse(""),
             Spelling.of(cluster.usigForm()),
             cluster.cadence().slots(),
-            cluster.cadence().bytes()));
+            cluster.cadence().bytes(),
+            cluster.origin().map(ClusterFile::lines).orElse("")));
     for (Cluster.Member member : cluster.members()) {
       text.append("  - id: ").append(member.id().index()).append('\n');
-      text.append(field("host", member.address().host()));
-      text.append("    port: ").append(member.address().port()).append('\n');
-      text.append(fields(member.keys())).append(lines(member.usig()).indent(4));
+      text.append(
+          (lines(member.address()) + lines(member.keys()) + lines(member.usig())).indent(4));
+      text.append(member.usigStart() == 0 ? "" : "    usig-start: " + member.usigStart() + "\n");
     }
     text.append("\n# Roles: read-only, read-write or admin.\nclients:\n");
     for (Cluster.Client client : cluster.clientsByName()) {
       text.append("  - name: \"").append(client.id().name()).append("\"\n");
       text.append("    role: ").append(Spelling.of(client.role())).append('\n');
-      text.append(fields(client.keys()));
+      text.append(lines(client.keys()).indent(4));
     }
-    Files.writeString(folder.resolve(NAME), text);
+    Folders.replace(folder.resolve(NAME), text.toString().getBytes(UTF_8));
   }
 
-  private static String fields(PublicKeys keys) {
-    return field("signing-key", hex(keys.signing()))
-        + field("tls-key", keys.tls().toString());
+  /** Returns the lines that {@link #keys(Section)} reads. */
+  public static String lines(PublicKeys keys) {
+    return Setting.hexLine("signing-key", keys.signing())
+        + Setting.hexLine("tls-key", keys.tls().toBytes());
   }
 
-  private static String field(String key, String value) {
-    return "    " + key + ": \"" + value + "\"\n";
+  private static String lines(Snapshot origin) {
+    return "# The checkpoint that this epoch starts from.\norigin:\n  slot: %s\n  history: \"%s\"\n  root: \"%s\"\n"
+        .formatted(origin.slot(), origin.history(), origin.root());
   }
 
   private static String hex(Bytes bytes) {

@@ -9,6 +9,8 @@ public final class Limits {
 
   public static final int REPLICAS = 5 * FAULTS + 1;
 
+  public static final int CLIENTS = 4096;
+
   /** A command, a query, a result, or a value in the state. */
   public static final int PAYLOAD_BYTES = 4 << 20;
 

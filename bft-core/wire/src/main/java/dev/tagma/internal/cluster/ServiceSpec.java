@@ -1,8 +1,10 @@
 package dev.tagma.internal.cluster;
 
+import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.yaml.ConfigException;
 import java.util.List;
@@ -34,8 +36,15 @@ public record ServiceSpec(String name, Optional<Digest> jar) implements Encodabl
     return typed;
   }
 
+  public static ServiceSpec read(Decoder in) {
+    ServiceSpec spec = new ServiceSpec(in.text(4000), in.optional(Digest::read));
+    MalformedException.require(
+        CLASS_NAME.matcher(spec.name).matches(), "a service's name is not valid");
+    return spec;
+  }
+
   @Override
   public void writeTo(Encoder out) {
-    out.text(name).list(jar.stream().toList());
+    out.text(name).optional(jar);
   }
 }

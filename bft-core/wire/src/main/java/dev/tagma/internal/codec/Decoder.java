@@ -10,6 +10,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
+import java.util.stream.Stream;
 
 /**
  * Reads untrusted bytes. Every value has exactly one encoding, every length is checked against a
@@ -42,6 +43,13 @@ public final class Decoder {
 
   public int tag() {
     return input[skip(1)] & 0xff;
+  }
+
+  /** Returns the next tag, and leaves it to be read. */
+  public int peek() {
+    int tag = tag();
+    position--;
+    return tag;
   }
 
   public boolean flag() {
@@ -90,6 +98,15 @@ public final class Decoder {
     String text = bytes.toUtf8();
     require(Bytes.utf8(text).equals(bytes), "text is not UTF-8");
     return text;
+  }
+
+  /** Reads a constant that was written as the text of its name. */
+  public <E extends Enum<E>> E constant(Class<E> type) {
+    String name = text(64);
+    return Stream.of(type.getEnumConstants())
+        .filter(constant -> constant.name().equals(name))
+        .findFirst()
+        .orElseThrow(() -> new MalformedException("a name is not known to this release"));
   }
 
   public Bytes raw(int length) {

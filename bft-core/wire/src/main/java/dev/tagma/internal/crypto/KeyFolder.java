@@ -5,6 +5,7 @@ import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.PublicKeys;
+import dev.tagma.internal.util.Folders;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.TextFile;
@@ -18,13 +19,12 @@ import java.nio.file.attribute.PosixFilePermissions;
 import java.security.GeneralSecurityException;
 import java.security.KeyFactory;
 import java.security.PrivateKey;
-import java.security.PublicKey;
 import java.security.SecureRandom;
-import java.security.Signature;
 import java.security.cert.CertificateException;
 import java.security.cert.CertificateFactory;
 import java.security.cert.X509Certificate;
 import java.security.spec.PKCS8EncodedKeySpec;
+import java.util.List;
 import org.bouncycastle.util.encoders.DecoderException;
 import org.bouncycastle.util.io.pem.PemObject;
 import org.bouncycastle.util.io.pem.PemReader;
@@ -50,6 +50,35 @@ public final class KeyFolder {
     folder = principalFolder.resolve("keys");
   }
 
+  public boolean exists() {
+    return Files.exists(folder.resolve(SIGNING));
+  }
+
+  /** Returns whether these are the keys that a cluster pins for a principal. */
+  public boolean areOf(Cluster cluster, Principal self) {
+    PublicKeys pinned = cluster.keysOf(self);
+    return pinned != null && exists() && publicHalf(SIGNING).equals(pinned.signing());
+  }
+
+  public PublicKeys publicKeys() {
+    return new PublicKeys(publicHalf(SIGNING), TlsKey.pin(tls().certificate()));
+  }
+
+  /** Moves the signing and TLS keys over another folder's. After a crash it can be done again. */
+  public void replace(KeyFolder old) throws IOException {
+    for (String file : List.of(TLS_KEY, TLS_CERTIFICATE, SIGNING)) {
+      move(file, old);
+    }
+  }
+
+  /** Moves a file, if it is still here, over that of another folder. */
+  public void move(String file, KeyFolder target) throws IOException {
+    if (Files.exists(folder.resolve(file))) {
+      Files.createDirectories(target.folder, OWNER_ONLY);
+      Folders.move(folder.resolve(file), target.folder.resolve(file));
+    }
+  }
+
   public static Bytes random(int length) {
     byte[] bytes = new byte[length];
     RANDOM.nextBytes(bytes);
@@ -58,7 +87,6 @@ public final class KeyFolder {
 
   /** Creates the folder with new signing and TLS keys. */
   public PublicKeys generate(String name) throws IOException {
-    Files.createDirectory(folder, OWNER_ONLY);
     TlsKey tls = TlsKey.generate(name);
     write(TLS_KEY, PRIVATE_KEY, tls.key().getEncoded());
     try {
@@ -84,18 +112,24 @@ public final class KeyFolder {
 
   /** Returns the TLS key of the principal that this folder must belong to. */
   public TlsKey tls(Cluster cluster, Principal self) {
+    TlsKey key = tls();
+    if (!TlsKey.pin(key.certificate()).equals(pinned(cluster, self).tls())) {
+      throw foreign(TLS_CERTIFICATE, self);
+    }
+    if (!isPair(key)) {
+      throw foreign(TLS_KEY, self);
+    }
+    return key;
+  }
+
+  /** Returns the TLS key, whether a cluster pins it or not. */
+  public TlsKey tls() {
     try {
       X509Certificate certificate = (X509Certificate) CertificateFactory.getInstance("X.509")
           .generateCertificate(
               new ByteArrayInputStream(read(TLS_CERTIFICATE, CERTIFICATE).toByteArray()));
-      if (!TlsKey.pin(certificate).equals(pinned(cluster, self).tls())) {
-        throw foreign(TLS_CERTIFICATE, self);
-      }
       PrivateKey key = KeyFactory.getInstance("EC")
           .generatePrivate(new PKCS8EncodedKeySpec(read(TLS_KEY, PRIVATE_KEY).toByteArray()));
-      if (!isPair(key, certificate.getPublicKey())) {
-        throw foreign(TLS_KEY, self);
-      }
       return new TlsKey(key, certificate);
     } catch (GeneralSecurityException e) {
       throw new ConfigException(
@@ -110,6 +144,12 @@ public final class KeyFolder {
         .orElseThrow(() -> foreign(file, owner));
   }
 
+  private Bytes publicHalf(String file) {
+    return Rfc8410.secret(read(file, PRIVATE_KEY))
+        .map(Ed25519Signatures.PORTABLE::publicKey)
+        .orElseThrow(() -> new ConfigException(folder.resolve(file) + " is not an Ed25519 key"));
+  }
+
   public ConfigException foreign(String file, Principal owner) {
     return new ConfigException(
         "%s is not the key that %s lists for %s; is it a key of another cluster?"
@@ -117,6 +157,7 @@ public final class KeyFolder {
   }
 
   public void write(String file, String label, byte[] content) throws IOException {
+    Files.createDirectories(folder, OWNER_ONLY);
     Path path = Files.createFile(folder.resolve(file), SECRET_FILE);
     try (PemWriter out = new PemWriter(Files.newBufferedWriter(path))) {
       out.writeObject(new PemObject(label, content));
@@ -144,14 +185,18 @@ public final class KeyFolder {
     return keys;
   }
 
-  private static boolean isPair(PrivateKey secret, PublicKey open) throws GeneralSecurityException {
+  private static boolean isPair(TlsKey key) {
     String algorithm = "SHA256withECDSA";
-    Signature engine = NativeEd25519.isAvailable()
-        ? Signature.getInstance(algorithm, NativeEd25519.provider())
-        : Signature.getInstance(algorithm);
-    engine.initSign(secret);
-    byte[] signature = engine.sign();
-    engine.initVerify(open);
-    return engine.verify(signature);
+    try {
+      java.security.Signature engine = NativeEd25519.isAvailable()
+          ? java.security.Signature.getInstance(algorithm, NativeEd25519.provider())
+          : java.security.Signature.getInstance(algorithm);
+      engine.initSign(key.key());
+      byte[] signature = engine.sign();
+      engine.initVerify(key.certificate().getPublicKey());
+      return engine.verify(signature);
+    } catch (GeneralSecurityException notOfOneCurve) {
+      return false;
+    }
   }
 }

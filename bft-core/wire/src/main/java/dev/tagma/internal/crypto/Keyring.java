@@ -17,14 +17,23 @@ public final class Keyring {
   private final Map<Principal, Signatures.Verifier> verifiers = new ConcurrentHashMap<>();
 
   public Keyring(Cluster cluster, Principal self, Signatures scheme, Bytes secret) {
+    this(cluster, self, scheme, scheme.signer(secret));
+  }
+
+  private Keyring(Cluster cluster, Principal self, Signatures scheme, Signatures.Signer signer) {
     this.cluster = cluster;
     this.self = self;
     this.scheme = scheme;
-    this.signer = scheme.signer(secret);
+    this.signer = signer;
   }
 
   public Cluster cluster() {
     return cluster;
+  }
+
+  /** Returns one that signs with the same key in another epoch. */
+  public Keyring in(Cluster other) {
+    return new Keyring(other, self, scheme, signer);
   }
 
   public Bytes sign(Purpose purpose, Digest content) {

@@ -1,5 +1,6 @@
 package dev.tagma.internal.crypto;
 
+import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
@@ -15,14 +16,21 @@ public enum Purpose {
   CONFIRM,
   ORDER,
   VOTE,
-  VIEW_CHANGE;
+  VIEW_CHANGE,
+  HANDOVER,
+  STORED;
 
   /** Returns what is signed: the content, bound to the cluster, the epoch, the sender and this. */
   public Digest bind(Cluster cluster, Principal sender, Digest content) {
+    return bind(cluster.id(), cluster.epoch(), sender, content);
+  }
+
+  /** Does the same for any epoch of a cluster. */
+  public Digest bind(Bytes cluster, long epoch, Principal sender, Digest content) {
     return Digest.of(new Encoder()
         .text("tagma/1")
-        .raw(cluster.id())
-        .number(cluster.epoch())
+        .raw(cluster)
+        .number(epoch)
         .flag(sender instanceof ReplicaId)
         .value(sender)
         .text(name())

@@ -1,6 +1,8 @@
 package dev.tagma.internal.link;
 
+import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
+import java.util.Optional;
 
 /** Is told what happens on connections, in order for each. No method may block. */
 public interface Receiver {
@@ -18,4 +20,9 @@ public interface Receiver {
 
   /** Says why a replica could not be reached. It will be tried again. */
   default void unreachable(ReplicaId replica, String reason) {}
+
+  /**
+   * Says that a connection is being closed for breaking a rule, and whose it is if that is known.
+   */
+  default void rejected(Optional<Principal> peer) {}
 }

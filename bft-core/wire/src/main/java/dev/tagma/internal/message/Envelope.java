@@ -107,6 +107,13 @@ public final class Envelope implements Encodable {
     return body.length + Limits.ENVELOPE_BYTES - MAX_BODY;
   }
 
+  /** Returns how many operations it has. */
+  public int count() {
+    Decoder in = new Decoder(body);
+    Header.read(in);
+    return in.upTo(Limits.ENVELOPE_OPERATIONS);
+  }
+
   public List<Operation> operations() {
     Decoder in = new Decoder(body);
     Header.read(in);

@@ -16,7 +16,9 @@ public record Operation(Kind kind, Bytes payload) implements Encodable {
     /** Nothing: this opens a session, or learns whether it is still open. */
     NOTHING(0),
     COMMAND(1),
-    QUERY(2);
+    QUERY(2),
+    /** An admin's {@code Decree}, which the platform carries out. */
+    DECREE(3);
 
     private final int tag;
 
@@ -30,6 +32,7 @@ public record Operation(Kind kind, Bytes payload) implements Encodable {
         case 0 -> NOTHING;
         case 1 -> COMMAND;
         case 2 -> QUERY;
+        case 3 -> DECREE;
         default -> throw Decoder.unknown("operation", tag);
       };
     }

@@ -1,7 +1,7 @@
 package dev.tagma.internal.message;
 
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Decoder;
-import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 
@@ -27,10 +27,11 @@ public sealed interface ToClient extends Encodable {
         new Status(
             in.number(),
             Position.read(in),
-            StateRoot.read(in),
-            StateRoot.read(in),
+            Snapshot.read(in),
+            Snapshot.read(in),
             in.flag(),
             in.flag(),
+            in.upTo(100),
             in.number(),
             in.number(),
             new UsigState(in.flag(), in.flag()));
@@ -73,18 +74,6 @@ public sealed interface ToClient extends Encodable {
     }
   }
 
-  /** The Merkle root of a replica's state at a checkpoint. */
-  record StateRoot(long slot, Digest history, Digest root) implements Encodable {
-    static StateRoot read(Decoder in) {
-      return new StateRoot(in.number(), Digest.read(in), Digest.read(in));
-    }
-
-    @Override
-    public void writeTo(Encoder out) {
-      out.number(slot).value(history).value(root);
-    }
-  }
-
   /**
    * How a replica says it is doing.
    *
@@ -93,6 +82,7 @@ public sealed interface ToClient extends Encodable {
    * @param latest its own latest checkpoint, stable or not
    * @param active whether it has installed its view's base
    * @param fetching whether it is fetching the state
+   * @param fetchedPercent about how far it is with that
    * @param differedAt the last slot since it started at which its state was not the agreed one, or
    *     0
    * @param rollbacks how often since it started it has undone slots that it had executed
@@ -100,10 +90,11 @@ public sealed interface ToClient extends Encodable {
   record Status(
       long epoch,
       Position executed,
-      StateRoot stored,
-      StateRoot latest,
+      Snapshot stored,
+      Snapshot latest,
       boolean active,
       boolean fetching,
+      int fetchedPercent,
       long differedAt,
       long rollbacks,
       UsigState usig)
@@ -111,7 +102,12 @@ public sealed interface ToClient extends Encodable {
     @Override
     public void writeTo(Encoder out) {
       out.tag(STATUS).number(epoch).value(executed).value(stored).value(latest);
-      out.flag(active).flag(fetching).number(differedAt).number(rollbacks).value(usig);
+      out.flag(active)
+          .flag(fetching)
+          .number(fetchedPercent)
+          .number(differedAt)
+          .number(rollbacks)
+          .value(usig);
     }
   }
 

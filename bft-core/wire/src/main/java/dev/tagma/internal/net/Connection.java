@@ -2,13 +2,14 @@ package dev.tagma.internal.net;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
-import dev.tagma.internal.codec.Encoder;
-import dev.tagma.internal.codec.MalformedException;
+import dev.tagma.internal.crypto.Ed25519Signatures;
+import dev.tagma.internal.crypto.TlsKey;
+import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.epoch.Handover;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.util.Text;
@@ -24,7 +25,10 @@ import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.nio.channels.ClosedChannelException;
 import java.security.cert.CertificateException;
-import java.util.Map;
+import java.security.cert.X509Certificate;
+import java.util.Optional;
+import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import javax.net.ssl.SSLException;
 import org.jspecify.annotations.Nullable;
@@ -32,21 +36,32 @@ import org.jspecify.annotations.Nullable;
 /**
  * One connection's life: the TLS handshake, a greeting each way that settles the wire version, and
  * then messages. Whatever goes wrong closes this connection and nothing else.
+ *
+ * <p>Messages pass only between processes of one epoch. Otherwise the one that is ahead sends the
+ * handovers that the other lacks, and that one hangs up.
  */
 final class Connection extends ChannelInboundHandlerAdapter {
   static final int PING_SECONDS = 2;
   static final int SILENCE_SECONDS = 15;
 
-  private static final String MAGIC = "tagma";
-  private static final int WIRE_VERSION = 1;
+  private static final int HANDOVERS_AT_ONCE = 256;
 
-  /** What a connection needs of its transport. */
+  /** How long a connection lasts that carries no more than greetings and handovers. */
+  private static final int VISIT_SECONDS = 10;
+
+  /**
+   * What a connection needs of its transport.
+   *
+   * @param onLater takes later epochs, once they are proven
+   * @param isOver whether this process has gone on to one of those
+   */
   record Context(
-      Cluster cluster,
+      Epochs epochs,
       Principal self,
-      Tls tls,
-      Map<Principal, Allowance> allowances,
-      Receiver receiver) {}
+      Roster roster,
+      Receiver receiver,
+      Consumer<Epochs> onLater,
+      BooleanSupplier isOver) {}
 
   /**
    * How a connection ended.
@@ -75,7 +90,7 @@ final class Connection extends ChannelInboundHandlerAdapter {
       throws SSLException, CertificateException {
     if (event instanceof SslHandshakeCompletionEvent handshake) {
       if (handshake.isSuccess()) {
-        establish(channel, context.tls().peer(channel.pipeline().get(SslHandler.class)));
+        establish(channel, Tls.peer(channel.pipeline().get(SslHandler.class)));
       } else {
         exceptionCaught(channel, handshake.cause());
       }
@@ -107,6 +122,10 @@ final class Connection extends ChannelInboundHandlerAdapter {
 
   @Override
   public void exceptionCaught(ChannelHandlerContext channel, Throwable failure) {
+    if (established != null && established.isStranger()) {
+      close(channel, Tls.unknown(established.key), true);
+      return;
+    }
     Throwable cause =
         failure instanceof io.netty.handler.codec.DecoderException && failure.getCause() != null
             ? failure.getCause()
@@ -125,8 +144,7 @@ final class Connection extends ChannelInboundHandlerAdapter {
 
   @Override
   public void channelInactive(ChannelHandlerContext channel) {
-    Ending end =
-        ending != null ? ending : new Ending(describe(channel), "the connection closed", false);
+    Ending end = ending != null ? ending : new Ending(describe(channel), hangUp(), false);
     ending = end;
     if (established != null) {
       established.release();
@@ -134,80 +152,85 @@ final class Connection extends ChannelInboundHandlerAdapter {
     ended.accept(end);
   }
 
-  private void establish(ChannelHandlerContext channel, Principal peer) {
-    if (dialled != null && !peer.equals(dialled)) {
-      close(channel, "it showed the key of " + peer, true);
-      return;
-    }
-    if (peer.equals(context.self())) {
-      close(channel, "it showed this process's own key", true);
-      return;
-    }
-    Established link =
-        new Established(channel, peer, requireNonNull(context.allowances().get(peer)));
+  private void establish(ChannelHandlerContext channel, X509Certificate key) {
+    Established link = new Established(channel, key);
     established = link;
     if (link.allowance.connections().incrementAndGet() > Allowance.CONNECTIONS) {
       close(channel, "it has more than " + Allowance.CONNECTIONS + " connections", true);
       return;
     }
-    link.send(new Encoder()
-        .text(MAGIC)
-        .number(WIRE_VERSION)
-        .number(WIRE_VERSION)
-        .raw(context.cluster().id())
-        .toArray());
+    link.send(Greeting.of(context.epochs().current()));
+    if (link.owner == null) {
+      closeSoon(channel, "its key is not of this epoch");
+    }
   }
 
-  /**
-   * Checks the peer's greeting: the lowest and highest versions that it speaks, and its cluster.
-   */
-  private void checkGreeting(Decoder in) {
-    MalformedException.require(in.text(MAGIC.length()).equals(MAGIC), "it does not speak Tagma");
-    long lowest = in.number();
-    long highest = in.number();
-    MalformedException.require(
-        lowest <= WIRE_VERSION && WIRE_VERSION <= highest,
-        "it speaks wire versions %s to %s, and this release speaks %s"
-            .formatted(lowest, highest, WIRE_VERSION));
-    MalformedException.require(
-        in.raw(Cluster.ID_BYTES).equals(context.cluster().id()), "it belongs to another cluster");
+  @SuppressWarnings("FutureReturnValueIgnored") // To close twice does no harm.
+  private void closeSoon(ChannelHandlerContext channel, String reason) {
+    channel
+        .executor()
+        .schedule(() -> close(channel, reason, false), VISIT_SECONDS, TimeUnit.SECONDS);
   }
 
   @SuppressWarnings("FutureReturnValueIgnored") // The end is seen in channelInactive.
   private void close(ChannelHandlerContext channel, String reason, boolean fault) {
     if (ending == null) {
       ending = new Ending(describe(channel), reason, fault);
+      if (fault) {
+        context.receiver().rejected(Optional.ofNullable(established).map(link -> link.owner));
+      }
       channel.close();
     }
+  }
+
+  private String hangUp() {
+    return established != null
+            && 0 <= established.theirs
+            && established.theirs < context.epochs().number()
+        ? "it was still in epoch " + established.theirs
+        : "the connection closed";
   }
 
   private String describe(ChannelHandlerContext channel) {
     String address = channel.channel().remoteAddress() instanceof InetSocketAddress remote
         ? remote.getHostString()
         : "an unknown address";
-    return (established == null ? "a peer" : established.peer) + " at " + address;
+    return (established == null || established.owner == null ? "a peer" : established.owner)
+        + " at " + address;
   }
 
   private final class Established implements Link {
     private final ChannelHandlerContext channel;
-    private final Principal peer;
+    private final X509Certificate key;
+    private final @Nullable Principal owner;
     private final Allowance allowance;
     private final FrameReader reader;
     private final FrameWriter writer;
-    private boolean greeted;
 
-    Established(ChannelHandlerContext channel, Principal peer, Allowance allowance) {
+    /** The peer's epoch, once it has greeted. */
+    private long theirs = -1;
+
+    private Epochs learnt = context.epochs();
+    private boolean open;
+
+    Established(ChannelHandlerContext channel, X509Certificate key) {
       this.channel = channel;
-      this.peer = peer;
-      this.allowance = allowance;
+      this.key = key;
+      owner = context.roster().owner(TlsKey.pin(key));
+      allowance = context.roster().allowance(dialled == null ? owner : dialled);
       reader = new FrameReader(
           channel.channel(), allowance.incoming(), Limits.FRAME_BYTES, this::receive);
       writer = new FrameWriter(channel.channel(), allowance.outgoing());
     }
 
+    /** Returns whether nothing but its key, which is nobody's, is known of the peer. */
+    boolean isStranger() {
+      return owner == null && theirs < 0;
+    }
+
     @Override
     public Principal peer() {
-      return peer;
+      return requireNonNull(owner);
     }
 
     @Override
@@ -221,22 +244,55 @@ final class Connection extends ChannelInboundHandlerAdapter {
     }
 
     private void receive(byte[] message, Runnable done) {
-      if (greeted) {
+      if (open && !context.isOver().getAsBoolean()) {
         context.receiver().received(this, message, done);
         return;
       }
       done.run();
-      checkGreeting(new Decoder(message));
-      greeted = true;
-      context.receiver().opened(this);
+      if (ending != null || context.isOver().getAsBoolean()) {
+        return;
+      }
+      if (theirs < 0) {
+        theirs = Greeting.check(new Decoder(message), context.epochs().current());
+        onGreeted(context.epochs().number());
+      } else if (theirs > learnt.number()) {
+        learnt = learnt.then(Decoder.decode(message, Handover::read), Ed25519Signatures.fastest());
+        if (learnt.number() == Math.min(theirs, context.epochs().number() + HANDOVERS_AT_ONCE)) {
+          close(channel, "a later epoch has begun", false);
+        }
+      }
+    }
+
+    private void onGreeted(long ours) {
+      if (theirs != ours) {
+        context.epochs().since(theirs).stream()
+            .limit(HANDOVERS_AT_ONCE)
+            .forEach(each -> send(each.encode()));
+        closeSoon(channel, "it says that it is in epoch " + theirs);
+      } else if (owner == null) {
+        close(channel, Tls.unknown(key), true);
+      } else if (dialled != null && !owner.equals(dialled)) {
+        close(channel, "it showed the key of " + owner, true);
+      } else if (owner.equals(context.self())) {
+        close(channel, "it showed this process's own key", true);
+      } else if (dialled == null
+          ? Transport.scouts(owner, context.self())
+          : Transport.scouts(context.self(), owner)) {
+        close(channel, "it is in the same epoch", false);
+      } else {
+        open = true;
+        context.receiver().opened(this);
+      }
     }
 
     private void release() {
       reader.close();
       writer.close();
       allowance.connections().decrementAndGet();
-      if (greeted) {
+      if (open) {
         context.receiver().closed(this);
+      } else if (learnt.number() > context.epochs().number()) {
+        context.onLater().accept(learnt);
       }
     }
   }

@@ -1,5 +1,10 @@
 package dev.tagma.internal.net;
 
+import dev.tagma.internal.cluster.Address;
+import io.netty.bootstrap.ServerBootstrap;
+import io.netty.channel.ChannelFuture;
+import io.netty.channel.ChannelHandler;
+import io.netty.channel.ChannelOption;
 import io.netty.channel.EventLoopGroup;
 import io.netty.channel.MultiThreadIoEventLoopGroup;
 import io.netty.channel.epoll.Epoll;
@@ -7,19 +12,21 @@ import io.netty.channel.epoll.EpollIoHandler;
 import io.netty.channel.epoll.EpollServerSocketChannel;
 import io.netty.channel.epoll.EpollSocketChannel;
 import io.netty.channel.nio.NioIoHandler;
-import io.netty.channel.socket.ServerSocketChannel;
 import io.netty.channel.socket.SocketChannel;
 import io.netty.channel.socket.nio.NioServerSocketChannel;
 import io.netty.channel.socket.nio.NioSocketChannel;
 import io.netty.util.concurrent.DefaultThreadFactory;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
 import java.util.concurrent.Executor;
 import java.util.concurrent.RejectedExecutionException;
 
 /** Netty's event loops: epoll where it loads, and else NIO. */
-final class Loops {
+public final class Loops {
   private Loops() {}
 
-  static EventLoopGroup create(int threads) {
+  public static EventLoopGroup create(int threads) {
     return new MultiThreadIoEventLoopGroup(
         threads,
         new DefaultThreadFactory("tagma-net", true),
@@ -30,8 +37,25 @@ final class Loops {
     return Epoll.isAvailable() ? EpollSocketChannel.class : NioSocketChannel.class;
   }
 
-  static Class<? extends ServerSocketChannel> serverSocket() {
-    return Epoll.isAvailable() ? EpollServerSocketChannel.class : NioServerSocketChannel.class;
+  /**
+   * Accepts connections, and returns where.
+   *
+   * @throws IOException if the address cannot be used
+   */
+  public static InetSocketAddress listen(
+      EventLoopGroup loops, Address address, ChannelHandler initializer) throws IOException {
+    ChannelFuture bound = new ServerBootstrap()
+        .group(loops)
+        .channel(
+            Epoll.isAvailable() ? EpollServerSocketChannel.class : NioServerSocketChannel.class)
+        .option(ChannelOption.SO_REUSEADDR, true)
+        .childHandler(initializer)
+        .bind(new InetSocketAddress(InetAddress.getAllByName(address.host())[0], address.port()))
+        .awaitUninterruptibly();
+    if (!bound.isSuccess()) {
+      throw new IOException(bound.cause());
+    }
+    return (InetSocketAddress) bound.channel().localAddress();
   }
 
   /** Runs a task on a loop, and returns false if the loop has stopped. */

@@ -2,11 +2,9 @@ package dev.tagma.internal.net;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ClusterFile;
-import dev.tagma.internal.cluster.Principal;
-import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.TlsKey;
+import dev.tagma.internal.util.Text;
 import io.netty.buffer.ByteBufAllocator;
 import io.netty.handler.ssl.ClientAuth;
 import io.netty.handler.ssl.OpenSsl;
@@ -18,23 +16,27 @@ import java.net.Socket;
 import java.security.cert.Certificate;
 import java.security.cert.CertificateException;
 import java.security.cert.X509Certificate;
-import java.util.HashMap;
-import java.util.Map;
 import javax.net.ssl.SSLEngine;
 import javax.net.ssl.SSLException;
 import javax.net.ssl.X509ExtendedTrustManager;
 import org.jspecify.annotations.Nullable;
 
-/** TLS 1.3 between holders of the keys that a cluster pins. There is no certificate authority. */
+/**
+ * TLS 1.3 between holders of the keys that a cluster pins. There is no certificate authority.
+ *
+ * <p>A listener finishes a handshake only with a key of some epoch that it knows. A dialler does so
+ * with any, since a replica may have a key of a later epoch; its {@link Connection} takes nothing
+ * from such a one but the proofs of those epochs.
+ */
 final class Tls {
   private static final long HANDSHAKE_MILLIS = 10_000;
 
-  private final Map<Digest, Principal> principals = new HashMap<>();
+  private final Roster roster;
   private final SslContext dialling;
   private final @Nullable SslContext accepting;
 
-  Tls(Cluster cluster, TlsKey key, boolean accepts) {
-    cluster.keys().forEach((principal, keys) -> principals.put(keys.tls(), principal));
+  Tls(Roster roster, TlsKey key, boolean accepts) {
+    this.roster = roster;
     dialling = build(SslContextBuilder.forClient()
         .keyManager(new OwnKey(key))
         .endpointIdentificationAlgorithm(null));
@@ -49,22 +51,28 @@ final class Tls {
     return handler;
   }
 
-  /** Returns who is at the other end of a finished handshake. */
-  Principal peer(SslHandler handler) throws SSLException, CertificateException {
-    return owner(handler.engine().getSession().getPeerCertificates());
+  /** Returns the key at the other end of a finished handshake. */
+  static X509Certificate peer(SslHandler handler) throws SSLException, CertificateException {
+    return leaf(handler.engine().getSession().getPeerCertificates());
   }
 
-  private Principal owner(Certificate[] chain) throws CertificateException {
+  /** Says that a key is nobody's. */
+  static String unknown(X509Certificate certificate) {
+    return Text.printable("its key is not in this " + ClusterFile.NAME + "; it calls itself "
+        + certificate.getSubjectX500Principal().getName().replaceFirst("^CN=", ""));
+  }
+
+  private static X509Certificate leaf(Certificate[] chain) throws CertificateException {
     if (chain.length == 0 || !(chain[0] instanceof X509Certificate certificate)) {
       throw new CertificateException("it showed no key");
     }
-    Principal owner = principals.get(TlsKey.pin(certificate));
-    if (owner == null) {
-      throw new CertificateException(
-          "its key is not in this " + ClusterFile.NAME + "; it calls itself "
-              + certificate.getSubjectX500Principal().getName().replaceFirst("^CN=", ""));
+    return certificate;
+  }
+
+  private void admit(Certificate[] chain) throws CertificateException {
+    if (!roster.hasKnown(TlsKey.pin(leaf(chain)))) {
+      throw new CertificateException(unknown(leaf(chain)));
     }
-    return owner;
   }
 
   private SslContext build(SslContextBuilder builder) {
@@ -83,37 +91,37 @@ final class Tls {
     @Override
     public void checkClientTrusted(X509Certificate[] chain, String type)
         throws CertificateException {
-      owner(chain);
+      admit(chain);
     }
 
     @Override
     public void checkClientTrusted(X509Certificate[] chain, String type, Socket socket)
         throws CertificateException {
-      owner(chain);
+      admit(chain);
     }
 
     @Override
     public void checkClientTrusted(X509Certificate[] chain, String type, SSLEngine engine)
         throws CertificateException {
-      owner(chain);
+      admit(chain);
     }
 
     @Override
     public void checkServerTrusted(X509Certificate[] chain, String type)
         throws CertificateException {
-      owner(chain);
+      leaf(chain);
     }
 
     @Override
     public void checkServerTrusted(X509Certificate[] chain, String type, Socket socket)
         throws CertificateException {
-      owner(chain);
+      leaf(chain);
     }
 
     @Override
     public void checkServerTrusted(X509Certificate[] chain, String type, SSLEngine engine)
         throws CertificateException {
-      owner(chain);
+      leaf(chain);
     }
 
     @Override

@@ -1,29 +1,27 @@
 package dev.tagma.internal.net;
 
 import dev.tagma.internal.cluster.Address;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.crypto.TlsKey;
+import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.util.Warnings;
 import io.netty.bootstrap.Bootstrap;
-import io.netty.bootstrap.ServerBootstrap;
 import io.netty.channel.Channel;
-import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelInitializer;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.EventLoopGroup;
 import io.netty.channel.WriteBufferWaterMark;
+import io.netty.channel.group.ChannelGroup;
+import io.netty.channel.group.DefaultChannelGroup;
 import io.netty.handler.ssl.SslHandler;
 import io.netty.handler.timeout.IdleStateHandler;
 import java.io.IOException;
-import java.net.InetAddress;
 import java.net.InetSocketAddress;
-import java.util.HashMap;
-import java.util.Map;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
@@ -33,6 +31,9 @@ import org.jspecify.annotations.Nullable;
 /**
  * One process's connections to a cluster. A client dials every replica, and a replica dials those
  * with lower ids, so each pair shares one connection. Dialling goes on until the transport closes.
+ *
+ * <p>A replica also dials one with a higher id while that is not connected, only to learn its
+ * epoch: a later one may have given it a key that this replica would refuse.
  */
 public final class Transport implements AutoCloseable {
   private static final int CONNECT_MILLIS = 3_000;
@@ -41,11 +42,9 @@ public final class Transport implements AutoCloseable {
   private static final WriteBufferWaterMark SOCKET_BACKLOG =
       new WriteBufferWaterMark(128 << 10, 256 << 10);
 
-  private final Cluster cluster;
   private final Principal self;
-  private final Tls tls;
+  private final Consumer<Epochs> onLater;
   private final EventLoopGroup loops;
-  private final Map<Principal, Allowance> allowances = new HashMap<>();
   private final Strangers strangers = new Strangers(Strangers.LIMIT);
   private final Warnings warnings = new Warnings(Transport.class, Clock.SYSTEM);
 
@@ -59,12 +58,49 @@ public final class Transport implements AutoCloseable {
     return thread;
   });
 
-  public Transport(Cluster cluster, Principal self, TlsKey key, int threads) {
-    this.cluster = cluster;
+  private volatile Era era;
+
+  /** What belongs to one epoch. */
+  private record Era(Epochs epochs, Roster roster, Tls tls, ChannelGroup channels) {}
+
+  /**
+   * Makes one that neither listens nor dials yet.
+   *
+   * @param onLater is told on an event loop, perhaps more than once, of later epochs
+   */
+  public Transport(
+      Epochs epochs, Principal self, TlsKey key, int threads, Consumer<Epochs> onLater) {
     this.self = self;
-    tls = new Tls(cluster, key, self instanceof ReplicaId);
+    this.onLater = onLater;
     loops = Loops.create(threads);
-    cluster.keys().keySet().forEach(principal -> allowances.put(principal, new Allowance()));
+    era = newEra(epochs, key);
+  }
+
+  /** Returns whether one process dials another only to learn its epoch. */
+  static boolean scouts(Principal dialler, Principal dialled) {
+    return dialler instanceof ReplicaId from
+        && dialled instanceof ReplicaId to
+        && from.compareTo(to) < 0;
+  }
+
+  /**
+   * Closes every connection, and dials no more until it is told to. A client calls this on its
+   * event loop; its receiver then hears only that the old connections close.
+   */
+  @SuppressWarnings("FutureReturnValueIgnored") // Each connection reports its own end.
+  public void enter(Epochs later, TlsKey key) {
+    Era old = era;
+    era = newEra(later, key);
+    old.channels().close();
+  }
+
+  private Era newEra(Epochs epochs, TlsKey key) {
+    Roster roster = new Roster(epochs);
+    return new Era(
+        epochs,
+        roster,
+        new Tls(roster, key, !(self instanceof ClientId)),
+        new DefaultChannelGroup(loops.next(), true));
   }
 
   /**
@@ -73,26 +109,17 @@ public final class Transport implements AutoCloseable {
    * @throws IOException if the address cannot be used
    */
   public void listen(Address address, Receiver receiver) throws IOException {
-    ChannelFuture bound = new ServerBootstrap()
-        .group(loops)
-        .channel(Loops.serverSocket())
-        .option(ChannelOption.SO_REUSEADDR, true)
-        .childHandler(pipeline(receiver, null, ending -> {
-          if (ending.fault()) {
-            warnings.warn("closed the connection of " + ending.peer() + ": " + ending.reason());
-          }
-        }))
-        .bind(new InetSocketAddress(InetAddress.getAllByName(address.host())[0], address.port()))
-        .awaitUninterruptibly();
-    if (!bound.isSuccess()) {
-      throw new IOException(bound.cause());
-    }
+    Loops.listen(loops, address, pipeline(era, receiver, null, ending -> {
+      if (ending.fault()) {
+        warnings.warn("closed the connection of " + ending.peer() + ": " + ending.reason());
+      }
+    }));
   }
 
   /** Keeps a connection to each replica that this process is to dial. */
   public void dial(Receiver receiver) {
-    for (ReplicaId replica : cluster.replicas()) {
-      if (!(self instanceof ReplicaId own) || replica.compareTo(own) < 0) {
+    for (ReplicaId replica : era.epochs().current().replicas()) {
+      if (!replica.equals(self)) {
         new Dialler(replica, receiver).dial();
       }
     }
@@ -122,14 +149,16 @@ public final class Transport implements AutoCloseable {
   }
 
   private ChannelInitializer<Channel> pipeline(
-      Receiver receiver, @Nullable ReplicaId dialled, Consumer<Connection.Ending> ended) {
-    Connection.Context context = new Connection.Context(cluster, self, tls, allowances, receiver);
+      Era in, Receiver receiver, @Nullable ReplicaId dialled, Consumer<Connection.Ending> ended) {
+    Connection.Context context = new Connection.Context(
+        in.epochs(), self, in.roster(), receiver, onLater, () -> !in.equals(era));
     return new ChannelInitializer<>() {
       @Override
       protected void initChannel(Channel channel) {
         channel.config().setWriteBufferWaterMark(SOCKET_BACKLOG);
         channel.config().setOption(ChannelOption.TCP_NODELAY, true);
-        SslHandler handshake = tls.handler(channel.alloc(), dialled != null);
+        in.channels().add(channel);
+        SslHandler handshake = in.tls().handler(channel.alloc(), dialled != null);
         if (dialled == null) {
           strangers.admit(channel, handshake.handshakeFuture());
         }
@@ -144,17 +173,25 @@ public final class Transport implements AutoCloseable {
   }
 
   private final class Dialler {
+    private final Era in = era;
     private final ReplicaId replica;
     private final Address address;
     private final Receiver receiver;
 
     Dialler(ReplicaId replica, Receiver receiver) {
       this.replica = replica;
-      this.address = cluster.member(replica).address();
+      this.address = in.epochs().current().member(replica).address();
       this.receiver = receiver;
     }
 
     void dial() {
+      if (!in.equals(era)) {
+        return;
+      }
+      if (scouts(self, replica) && in.roster().allowance(replica).connections().get() > 0) {
+        retry("it is connected", false);
+        return;
+      }
       Loops.post(resolver, () -> {
         InetSocketAddress remote = new InetSocketAddress(address.host(), address.port());
         post(() -> connect(remote));
@@ -172,7 +209,8 @@ public final class Transport implements AutoCloseable {
           .option(ChannelOption.CONNECT_TIMEOUT_MILLIS, CONNECT_MILLIS)
           // If the kernel lends this socket a replica's port, the replica can still listen there.
           .option(ChannelOption.SO_REUSEADDR, true)
-          .handler(pipeline(receiver, replica, ending -> retry(ending.reason(), ending.fault())))
+          .handler(
+              pipeline(in, receiver, replica, ending -> retry(ending.reason(), ending.fault())))
           .connect(remote)
           .addListener(connected -> {
             if (!connected.isSuccess()) {
@@ -187,7 +225,11 @@ public final class Transport implements AutoCloseable {
 
     @SuppressWarnings("FutureReturnValueIgnored") // Closing the loops cancels it.
     private void retry(String reason, boolean fault) {
-      if (loops.isShuttingDown()) {
+      if (loops.isShuttingDown() || !in.equals(era)) {
+        return;
+      }
+      if (scouts(self, replica)) {
+        loops.schedule(this::dial, REDIAL_AFTER_FAULT_MILLIS, TimeUnit.MILLISECONDS);
         return;
       }
       if (fault) {

@@ -4,9 +4,11 @@ import java.io.IOException;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
 import java.nio.file.StandardOpenOption;
 import java.util.Comparator;
 import java.util.List;
+import java.util.UUID;
 import java.util.stream.Stream;
 
 /** Work on whole folders. */
@@ -20,9 +22,9 @@ public final class Folders {
     }
   }
 
-  /** Deletes a folder and all in it, without following links. */
+  /** Deletes a folder, if it is there, and all in it, without following links. */
   public static void delete(Path folder) throws IOException {
-    for (Path path : innermostFirst(folder)) {
+    for (Path path : Files.exists(folder) ? innermostFirst(folder) : List.<Path>of()) {
       Files.deleteIfExists(path);
     }
   }
@@ -38,6 +40,39 @@ public final class Folders {
   public static void sync(Path path) throws IOException {
     try (FileChannel channel = FileChannel.open(path, StandardOpenOption.READ)) {
       channel.force(true);
+    }
+  }
+
+  /**
+   * Gives a file new content in one step that survives a power cut, also if others do so meanwhile.
+   * It keeps its permissions.
+   */
+  public static void replace(Path file, byte[] content) throws IOException {
+    Path draft = file.resolveSibling("." + file.getFileName() + "." + UUID.randomUUID());
+    try {
+      Files.write(draft, content, StandardOpenOption.CREATE_NEW);
+      if (Files.exists(file)) {
+        Files.setPosixFilePermissions(draft, Files.getPosixFilePermissions(file));
+      }
+      sync(draft);
+      move(draft, file);
+    } finally {
+      Files.deleteIfExists(draft);
+    }
+  }
+
+  /** Moves a file over any other, or a folder, in one step that survives a power cut. */
+  public static void move(Path from, Path to) throws IOException {
+    Files.move(from, to, StandardCopyOption.ATOMIC_MOVE);
+    sync(to.toAbsolutePath().resolveSibling(""));
+  }
+
+  /** Copies a folder and all in it to a path where there is nothing yet. */
+  public static void copy(Path from, Path to) throws IOException {
+    try (Stream<Path> paths = Files.walk(from)) {
+      for (Path path : paths.toList()) {
+        Files.copy(path, to.resolve(from.relativize(path)));
+      }
     }
   }
 

@@ -1,5 +1,6 @@
 package dev.tagma.internal.yaml;
 
+import com.fasterxml.jackson.core.io.JsonStringEncoder;
 import dev.tagma.Bytes;
 import dev.tagma.internal.util.Text;
 import java.nio.file.InvalidPathException;
@@ -112,6 +113,13 @@ public final class Setting {
     return value.isEmpty()
         ? ""
         : key + ": \"" + HexFormat.of().formatHex(value.toByteArray()) + "\"\n";
+  }
+
+  /** Returns text as a value of a file, in quotes if it needs them. */
+  public static String quote(String text) {
+    return text.matches("[A-Za-z0-9./][A-Za-z0-9./_-]*")
+        ? text
+        : '"' + new String(JsonStringEncoder.getInstance().quoteAsString(text)) + '"';
   }
 
   public Path path() {

@@ -40,7 +40,8 @@ public record TestCluster(Path folder, Cluster cluster) {
             UsigForm.HMAC,
             Cadence.DEFAULT,
             members,
-            Map.of(CLIENT, client)));
+            Map.of(CLIENT, client),
+            Optional.empty()));
   }
 
   public Path folderOf(Principal member) {

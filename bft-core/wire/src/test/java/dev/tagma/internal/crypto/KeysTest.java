@@ -95,7 +95,8 @@ class KeysTest {
         old.usigForm(),
         old.cadence(),
         old.members(),
-        old.clients());
+        old.clients(),
+        old.origin());
     return new TestCluster(ours.folder(), other).keyring(R1);
   }
 }

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.cluster.TestCluster;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
@@ -76,10 +77,11 @@ class CodecTest {
         new ToClient.Status(
             0,
             POSITION,
-            new ToClient.StateRoot(256, POSITION.history(), POSITION.history()),
-            new ToClient.StateRoot(512, POSITION.history(), POSITION.history()),
+            new Snapshot(256, POSITION.history(), POSITION.history()),
+            new Snapshot(512, POSITION.history(), POSITION.history()),
             true,
             false,
+            40,
             7,
             1,
             new ToClient.UsigState(true, false)))) {

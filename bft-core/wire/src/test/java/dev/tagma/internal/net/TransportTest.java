@@ -11,6 +11,7 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.TestCluster;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.crypto.TlsKey;
+import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
 import java.io.IOException;
@@ -210,7 +211,7 @@ class TransportTest {
   }
 
   private Transport open(Cluster cluster, Principal self, TlsKey key) {
-    Transport transport = new Transport(cluster, self, key, 1);
+    Transport transport = new Transport(Epochs.of(cluster), self, key, 1, later -> {});
     transports.add(transport);
     return transport;
   }
@@ -236,7 +237,7 @@ class TransportTest {
     try (socket) {
       socket.setSoTimeout(8_000);
       socket.getOutputStream().write(HexFormat.of().parseHex(hex));
-      int greetingAndThreePings = 18 + 3 * Integer.BYTES;
+      int greetingAndThreePings = 19 + 3 * Integer.BYTES;
       return socket.getInputStream().readNBytes(greetingAndThreePings).length
           < greetingAndThreePings;
     } catch (SocketTimeoutException stillOpen) {

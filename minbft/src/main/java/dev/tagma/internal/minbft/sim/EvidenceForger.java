@@ -78,7 +78,7 @@ final class EvidenceForger {
         .filter(proof -> proof.view() < view || scheduler.chance(0.1))
         .toList();
     Optional<Proof> checkpoint = pick(usable);
-    long slot = checkpoint.map(proof -> proof.snapshot().slot()).orElse(0L);
+    long slot = checkpoint.map(proof -> proof.snapshot().slot()).orElse(cluster.startSlot());
     Evidence.Excerpt shown = excerpt(
         loot.id(),
         scheduler.chance(0.3) ? pick(usable) : checkpoint,
@@ -99,7 +99,7 @@ final class EvidenceForger {
       ReplicaId owner, Optional<Proof> proof, Predicate<Bundle> shown) {
     long mark = proof.map(known -> known.mark(owner, cluster.f())).orElse(0L);
     Stream<Certified> all = owner.equals(loot.id())
-        ? own.stream().skip(mark)
+        ? own.stream().filter(each -> each.bundle().counter() > mark)
         : streamOf(owner).tailMap(mark, false).values().stream();
     List<Certified> bundles =
         new ArrayList<>(all.takeWhile(each -> shown.test(each.bundle())).toList());

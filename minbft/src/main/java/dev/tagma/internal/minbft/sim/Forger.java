@@ -1,6 +1,7 @@
 package dev.tagma.internal.minbft.sim;
 
 import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.minbft.Bundle;
@@ -18,7 +19,6 @@ import dev.tagma.internal.minbft.Message.Claim;
 import dev.tagma.internal.minbft.Message.Confirm;
 import dev.tagma.internal.minbft.Message.Confirmed;
 import dev.tagma.internal.minbft.Message.Progress;
-import dev.tagma.internal.protocol.Snapshot;
 import dev.tagma.internal.sim.ProtocolKit;
 import dev.tagma.internal.sim.Scheduler;
 import java.util.ArrayList;
@@ -140,7 +140,8 @@ final class Forger {
       headers.forEach(header -> add(List.of(header)));
       return;
     }
-    Bundle bundle = new Bundle(loot.id(), stream.size() + 1L, List.copyOf(headers));
+    Bundle bundle = new Bundle(
+        loot.id(), cluster.member(loot.id()).usigStart() + stream.size() + 1, List.copyOf(headers));
     stream.add(
         new Certified(bundle, loot.usig().createUi(bundle.counter(), bundle.digest(cluster))));
   }

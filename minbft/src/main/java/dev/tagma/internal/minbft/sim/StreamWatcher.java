@@ -81,6 +81,10 @@ final class StreamWatcher implements ProtocolKit.Watcher {
   }
 
   private BitSet seenBy(Reader reader) {
-    return delivered.computeIfAbsent(reader, unused -> new BitSet());
+    return delivered.computeIfAbsent(reader, unused -> {
+      BitSet skipped = new BitSet();
+      skipped.set(0, (int) cluster.member(reader.stream()).usigStart() + 1);
+      return skipped;
+    });
   }
 }

@@ -19,7 +19,7 @@ import java.nio.file.Path;
  * does not go along when that is given to another user, or put back from a copy.
  */
 public final class CounterFolder {
-  private static final String ENROLMENT = "enrolment.yaml";
+  public static final String ENROLMENT = "enrolment.yaml";
 
   /** Adds a back end's own files. */
   public interface Filler<T> {
@@ -35,6 +35,19 @@ public final class CounterFolder {
   /** Returns where a cluster's folder keeps a replica's counter. */
   public static Path in(Path clusterFolder, ReplicaId id) {
     return clusterFolder.resolve("usig-" + id.index());
+  }
+
+  /**
+   * Returns a place in a cluster's folder for a replica's new counter, beside those that it has
+   * had.
+   */
+  public static Path unused(Path clusterFolder, ReplicaId id) {
+    Path first = in(clusterFolder, id);
+    Path path = first;
+    for (int number = 2; Files.exists(path); number++) {
+      path = first.resolveSibling(first.getFileName() + "." + number);
+    }
+    return path;
   }
 
   /** Returns whether a folder holds a counter that this user may run. */

@@ -11,6 +11,7 @@ import dev.tagma.internal.yaml.Section;
 import dev.tagma.internal.yaml.Setting;
 import dev.tagma.internal.yaml.YamlFile;
 import java.nio.file.Path;
+import java.util.List;
 
 /**
  * The public data of a new counter of the signature form.
@@ -20,6 +21,9 @@ import java.nio.file.Path;
  * @param keyCertificate what a TPM 1.2 says of that key's attributes, or else nothing
  */
 public record Enrolment(UsigPin pin, Bytes sample, Bytes keyCertificate) {
+  public static final List<String> KEYS =
+      List.of("usig", "usig-key", "usig-millis", "sample", "key-certificate");
+
   private static final int FORMAT = 1;
   private static final int MAX_BYTES = 2048;
 
@@ -30,8 +34,11 @@ public record Enrolment(UsigPin pin, Bytes sample, Bytes keyCertificate) {
 
   /** Reads one, and checks it. */
   public static Enrolment read(Path path) {
-    Section file =
-        YamlFile.read(path, FORMAT, "usig", "usig-key", "usig-millis", "sample", "key-certificate");
+    return read(YamlFile.read(path, FORMAT, KEYS.toArray(String[]::new)));
+  }
+
+  /** Reads one from a file that has its {@link #KEYS}, and checks it. */
+  public static Enrolment read(Section file) {
     Enrolment enrolment = new Enrolment(
         ClusterFile.usig(file),
         file.get("sample").hexUpTo(MAX_BYTES),
@@ -57,7 +64,11 @@ public record Enrolment(UsigPin pin, Bytes sample, Bytes keyCertificate) {
   public String text() {
     return "# A trusted counter, for 'tagma init --enrolments'. This file is public.\n"
         + "format: " + FORMAT + "\n"
-        + ClusterFile.lines(pin)
+        + lines();
+  }
+
+  public String lines() {
+    return ClusterFile.lines(pin)
         + Setting.hexLine("sample", sample)
         + Setting.hexLine("key-certificate", keyCertificate);
   }

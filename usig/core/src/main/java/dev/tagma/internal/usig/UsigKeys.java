@@ -20,7 +20,7 @@ import java.nio.file.Path;
  * the replica's {@code keys/usig.key}.
  */
 public final class UsigKeys implements CounterSource {
-  private static final String FILE = "usig.key";
+  public static final String FILE = "usig.key";
   private static final String HMAC_LABEL = "TAGMA USIG HMAC KEY V1";
 
   private final UsigBackend backend;

@@ -1,7 +1,6 @@
 package dev.tagma.internal.usig;
 
 import dev.tagma.internal.cluster.Cluster;
-import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.usig.daemon.CounterServer;
@@ -14,28 +13,40 @@ import dev.tagma.internal.yaml.Spelling;
 import java.io.IOException;
 import java.nio.file.Path;
 
-/** How a replica reaches its counter: the section {@code usig} of {@code replica.yaml}. */
+/**
+ * How a replica reaches its counter: the section {@code usig} of {@code replica.yaml}.
+ *
+ * @param backend the one that its operator wants, which it has only once an epoch pins that
+ * @param socket where the counter listens, from the replica's folder
+ * @param token a copy of its token, the same
+ */
 public record UsigSettings(UsigBackend backend, Path socket, Path token) {
-  /** Reads the section of the replica whose folder is given. */
-  public static UsigSettings read(Setting setting, Path folder, Cluster cluster, ReplicaId self) {
-    Section section = setting.section("backend", "socket", "token");
-    UsigBackend backend = section.get("backend").choice(UsigBackend.class);
-    UsigBackend pinned = cluster.member(self).usig().backend();
-    if (backend != pinned) {
-      throw section
-          .get("backend")
-          .error("%s pins a %s counter for %s, and its peers accept no other; put that back"
-              .formatted(ClusterFile.NAME, Spelling.of(pinned), self));
-    }
+  /** In a guest, {@code tagma-vchan.service} offers this. */
+  private static final Path XEN_SOCKET = Path.of("/run/tagma-usig/socket");
+
+  /** Returns those of a counter's folder, as seen from the replica's. */
+  public static UsigSettings of(UsigBackend backend, Path counter) {
     return new UsigSettings(
         backend,
-        folder.resolve(
-            section.find("socket").map(Setting::path).orElse(usualSocket(backend, self))),
-        folder.resolve(section.find("token").map(Setting::path).orElse(beside(self, Token.FILE))));
+        backend == UsigBackend.XEN ? XEN_SOCKET : counter.resolve(CounterServer.SOCKET),
+        counter.resolve(Token.FILE));
   }
 
-  /** Returns the section of a new replica. */
-  public static String text(UsigBackend backend, ReplicaId self) {
+  /** Returns those of a replica that {@code init} makes. */
+  public static UsigSettings usual(UsigBackend backend, ReplicaId self) {
+    return of(backend, CounterFolder.in(Path.of(".."), self));
+  }
+
+  public static UsigSettings read(Setting setting, ReplicaId self) {
+    Section section = setting.section("backend", "socket", "token");
+    UsigSettings usual = usual(section.get("backend").choice(UsigBackend.class), self);
+    return new UsigSettings(
+        usual.backend,
+        section.find("socket").map(Setting::path).orElse(usual.socket),
+        section.find("token").map(Setting::path).orElse(usual.token));
+  }
+
+  public String text() {
     return backend == UsigBackend.NONSECURE
         ? """
         usig:
@@ -48,31 +59,26 @@ public record UsigSettings(UsigBackend backend, Path socket, Path token) {
           # Where the trusted counter listens, and a copy of its token, from this folder.
           socket: %s
           token: %s
-        """.formatted(Spelling.of(backend), usualSocket(backend, self), beside(self, Token.FILE));
+        """.formatted(
+                Spelling.of(backend),
+                Setting.quote(socket.toString()),
+                Setting.quote(token.toString()));
   }
 
-  /** Connects to a counter that is not nonsecure. */
-  public RemoteUsig connect(Cluster cluster, ReplicaId self) {
-    byte[] secret;
+  /** Connects the replica in a folder to a counter that is not nonsecure. */
+  public RemoteUsig connect(Path folder, Cluster cluster, ReplicaId self) {
+    return new RemoteUsig(cluster, self, folder.resolve(socket), readToken(folder));
+  }
+
+  public byte[] readToken(Path folder) {
     try {
-      secret = Token.read(token);
+      return Token.read(folder.resolve(token));
     } catch (IOException e) {
-      throw new ConfigException(ConfigException.unreadable(token, e).getMessage()
-          + ". Set usig.token in replica.yaml to a copy of the token in the counter's folder");
+      throw new ConfigException(
+          ConfigException.unreadable(folder.resolve(token), e).getMessage()
+              + ". Set usig.token in replica.yaml to a copy of the token in the counter's folder");
     } catch (Refusal e) {
       throw new ConfigException(String.valueOf(e.getMessage()));
     }
-    return new RemoteUsig(cluster, self, socket, secret);
-  }
-
-  /** In a guest, {@code tagma-vchan.service} offers the socket. */
-  private static Path usualSocket(UsigBackend backend, ReplicaId self) {
-    return backend == UsigBackend.XEN
-        ? Path.of("/run/tagma-usig/socket")
-        : beside(self, CounterServer.SOCKET);
-  }
-
-  private static Path beside(ReplicaId self, String file) {
-    return CounterFolder.in(Path.of(".."), self).resolve(file);
   }
 }

@@ -3,8 +3,8 @@ package dev.tagma.internal.zyzzyva.sim;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.protocol.Snapshot;
 import dev.tagma.internal.protocol.Trail;
 import dev.tagma.internal.sim.ProtocolKit;
 import dev.tagma.internal.sim.Scheduler;
@@ -142,7 +142,8 @@ final class Forger {
             loot.keyring(),
             loot.id(),
             view,
-            new Trail(0, cluster.digest(), List.of(Digest.of(Bytes.EMPTY)))));
+            new Trail(
+                cluster.startSlot(), cluster.startHistory(), List.of(Digest.of(Bytes.EMPTY)))));
   }
 
   /** Shows a certificate of any age, or none, with a log that is true, cut short or made up. */

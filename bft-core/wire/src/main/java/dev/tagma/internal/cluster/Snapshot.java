@@ -1,4 +1,4 @@
-package dev.tagma.internal.protocol;
+package dev.tagma.internal.cluster;
 
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;

@@ -1,0 +1,133 @@
+package dev.tagma.internal.metrics;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.tagma.internal.cluster.Address;
+import dev.tagma.internal.net.Loops;
+import io.netty.buffer.Unpooled;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelFutureListener;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelInitializer;
+import io.netty.channel.EventLoopGroup;
+import io.netty.channel.SimpleChannelInboundHandler;
+import io.netty.handler.codec.http.DefaultFullHttpResponse;
+import io.netty.handler.codec.http.FullHttpResponse;
+import io.netty.handler.codec.http.HttpHeaderNames;
+import io.netty.handler.codec.http.HttpHeaderValues;
+import io.netty.handler.codec.http.HttpMethod;
+import io.netty.handler.codec.http.HttpObject;
+import io.netty.handler.codec.http.HttpRequest;
+import io.netty.handler.codec.http.HttpResponseStatus;
+import io.netty.handler.codec.http.HttpServerCodec;
+import io.netty.handler.codec.http.HttpVersion;
+import io.netty.handler.codec.http.QueryStringDecoder;
+import java.io.IOException;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
+
+/**
+ * Serves {@code /metrics} and {@code /health} over HTTP, on a thread of its own. A connection
+ * carries one request.
+ */
+public final class Endpoint implements AutoCloseable {
+  private static final int CONNECTIONS = 64;
+  private static final int SECONDS = 10;
+
+  private final EventLoopGroup loop = Loops.create(1);
+  private final Set<Channel> open = new LinkedHashSet<>();
+  private final PrometheusMeters meters;
+
+  public Endpoint(Address address, PrometheusMeters meters) throws IOException {
+    this.meters = meters;
+    try {
+      Loops.listen(loop, address, new ChannelInitializer<>() {
+        @Override
+        protected void initChannel(Channel channel) {
+          admit(channel);
+          channel.pipeline().addLast(new HttpServerCodec(), new Responder());
+        }
+      });
+    } catch (IOException e) {
+      close();
+      throw e;
+    }
+  }
+
+  @Override
+  public void close() {
+    loop.shutdownGracefully(0, 2, TimeUnit.SECONDS).awaitUninterruptibly();
+  }
+
+  @SuppressWarnings("FutureReturnValueIgnored") // To close twice does no harm.
+  private void admit(Channel channel) {
+    if (open.size() == CONNECTIONS) {
+      Channel oldest = open.iterator().next();
+      open.remove(oldest);
+      oldest.close();
+    }
+    open.add(channel);
+    Future<?> deadline =
+        channel.eventLoop().schedule(() -> channel.close(), SECONDS, TimeUnit.SECONDS);
+    channel.closeFuture().addListener(closed -> {
+      open.remove(channel);
+      deadline.cancel(false);
+    });
+  }
+
+  private FullHttpResponse answer(HttpRequest request) {
+    if (request.decoderResult().isFailure()) {
+      return text(HttpResponseStatus.BAD_REQUEST, "this is not HTTP\n");
+    }
+    if (!request.method().equals(HttpMethod.GET) && !request.method().equals(HttpMethod.HEAD)) {
+      FullHttpResponse refusal =
+          text(HttpResponseStatus.METHOD_NOT_ALLOWED, "only GET is served\n");
+      refusal.headers().set(HttpHeaderNames.ALLOW, "GET, HEAD");
+      return refusal;
+    }
+    return switch (new QueryStringDecoder(request.uri()).rawPath()) {
+      case "/metrics" -> text(HttpResponseStatus.OK, meters.scrape());
+      case "/health" -> health(meters.health().problems());
+      default -> text(HttpResponseStatus.NOT_FOUND, "there are /metrics and /health\n");
+    };
+  }
+
+  private static FullHttpResponse health(List<String> problems) {
+    return problems.isEmpty()
+        ? text(HttpResponseStatus.OK, "ok\n")
+        : text(HttpResponseStatus.SERVICE_UNAVAILABLE, String.join("\n", problems) + "\n");
+  }
+
+  private static FullHttpResponse text(HttpResponseStatus status, String body) {
+    FullHttpResponse response = new DefaultFullHttpResponse(
+        HttpVersion.HTTP_1_1, status, Unpooled.copiedBuffer(body, UTF_8));
+    response
+        .headers()
+        .set(HttpHeaderNames.CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")
+        .set(HttpHeaderNames.CONNECTION, HttpHeaderValues.CLOSE)
+        .setInt(HttpHeaderNames.CONTENT_LENGTH, response.content().readableBytes());
+    return response;
+  }
+
+  @SuppressWarnings("FutureReturnValueIgnored") // Whatever fails, the connection closes.
+  private final class Responder extends SimpleChannelInboundHandler<HttpObject> {
+    private boolean answered;
+
+    @Override
+    protected void channelRead0(ChannelHandlerContext context, HttpObject message) {
+      if (!answered && message instanceof HttpRequest request) {
+        answered = true;
+        context.channel().config().setAutoRead(false);
+        context.writeAndFlush(answer(request)).addListener(ChannelFutureListener.CLOSE);
+      }
+    }
+
+    @Override
+    public void exceptionCaught(ChannelHandlerContext context, Throwable cause) {
+      context.close();
+    }
+  }
+}

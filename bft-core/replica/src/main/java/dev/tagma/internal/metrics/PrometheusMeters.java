@@ -1,0 +1,215 @@
+package dev.tagma.internal.metrics;
+
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.Principal;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.message.Envelope;
+import dev.tagma.internal.message.ToClient;
+import dev.tagma.internal.protocol.Batch;
+import dev.tagma.internal.util.Clock;
+import io.micrometer.core.instrument.Counter;
+import io.micrometer.core.instrument.DistributionSummary;
+import io.micrometer.core.instrument.Gauge;
+import io.micrometer.core.instrument.Timer;
+import io.micrometer.core.instrument.binder.jvm.JvmMemoryMetrics;
+import io.micrometer.core.instrument.binder.system.UptimeMetrics;
+import io.micrometer.prometheusmetrics.PrometheusConfig;
+import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
+import java.time.Duration;
+import java.util.HexFormat;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
+import java.util.function.IntSupplier;
+import java.util.function.Supplier;
+import java.util.function.ToDoubleFunction;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
+
+/** The meters on Micrometer, in a registry of their own. */
+public final class PrometheusMeters implements Meters {
+  private static final Duration[] LATENCIES = LongStream.of(
+          100, 250, 500, 1_000, 2_500, 5_000, 10_000, 25_000, 100_000, 250_000, 1_000_000,
+          5_000_000)
+      .mapToObj(micros -> Duration.ofNanos(micros * 1_000))
+      .toArray(Duration[]::new);
+
+  private final PrometheusMeterRegistry registry =
+      new PrometheusMeterRegistry(PrometheusConfig.DEFAULT);
+  private final Map<String, IntSupplier> stages = new ConcurrentHashMap<>();
+  private final Health health;
+  private final DistributionSummary operations;
+  private final DistributionSummary bytes;
+  private final Counter slowPath;
+  private final Counter viewChanges;
+  private final Timer syncs;
+  private final Timer uis;
+  private volatile Supplier<ToClient.UsigState> counter = () -> ToClient.UsigState.NONE;
+
+  public PrometheusMeters(ReplicaId self, Cluster cluster, Clock clock) {
+    health = new Health(clock);
+    registry
+        .config()
+        .commonTags(
+            "cluster",
+            HexFormat.of().formatHex(cluster.id().toByteArray(), 0, 4),
+            "replica",
+            Integer.toString(self.index()));
+    operations = DistributionSummary.builder("tagma.batch.operations")
+        .description("Operations in each batch that was given a slot")
+        .serviceLevelObjectives(1, 4, 16, 64, 256, 1_024, 4_096, 16_384, 65_536)
+        .register(registry);
+    bytes = DistributionSummary.builder("tagma.batch.bytes")
+        .description("The size of each batch that was given a slot")
+        .serviceLevelObjectives(1 << 10, 1 << 13, 1 << 16, 1 << 19, 1 << 22)
+        .register(registry);
+    slowPath = Counter.builder("tagma.slow.path.slots")
+        .description("Slots for which a client needed the slow path")
+        .register(registry);
+    viewChanges = Counter.builder("tagma.view.changes")
+        .description("Times that the replica has left its view")
+        .register(registry);
+    syncs = timer("tagma.log.sync", "Syncs of the log");
+    uis = timer("tagma.usig.create", "Calls of the trusted counter for a UI");
+    addGauges();
+    new JvmMemoryMetrics().bindTo(registry);
+    new UptimeMetrics().bindTo(registry);
+    Stream.concat(
+            cluster.replicas().stream()
+                .filter(peer -> !peer.equals(self))
+                .map(Optional::<Principal>of),
+            Stream.of(Optional.<Principal>empty()))
+        .forEach(this::rejections);
+  }
+
+  public Health health() {
+    return health;
+  }
+
+  /** Returns all, in Prometheus's text format. */
+  public String scrape() {
+    return registry.scrape();
+  }
+
+  @Override
+  public void enter(Cluster cluster, Supplier<ToClient.UsigState> state) {
+    counter = state;
+    health.enter(cluster, () -> state.get().away());
+  }
+
+  @Override
+  public void leave() {
+    health.leave();
+    stages.clear();
+    counter = () -> ToClient.UsigState.NONE;
+  }
+
+  @Override
+  public void onStage(String name, IntSupplier queued) {
+    stages.put(name, queued);
+    Gauge.builder("tagma.stage.queued", () -> stages.getOrDefault(name, () -> 0).getAsInt())
+        .description("Tasks that wait for a stage")
+        .tag("stage", name)
+        .register(registry);
+  }
+
+  @Override
+  public void onTick(Vitals vitals) {
+    if (health.vitals().filter(last -> last.view() < vitals.view()).isPresent()) {
+      viewChanges.increment();
+    }
+    health.onTick(vitals);
+  }
+
+  @Override
+  public void onBatch(Batch batch) {
+    operations.record(batch.envelopes().stream().mapToInt(Envelope::count).sum());
+    bytes.record(batch.size());
+  }
+
+  @Override
+  public void onSlowPath() {
+    slowPath.increment();
+  }
+
+  @Override
+  public void onSync(long nanos) {
+    syncs.record(nanos, TimeUnit.NANOSECONDS);
+  }
+
+  @Override
+  public void onUi(long nanos) {
+    uis.record(nanos, TimeUnit.NANOSECONDS);
+  }
+
+  @Override
+  public void onRejected(Optional<Principal> peer) {
+    rejections(peer).increment();
+  }
+
+  /**
+   * A series that first appears at 1 shows no increase, so those of replicas are made at the start.
+   */
+  private Counter rejections(Optional<Principal> peer) {
+    return Counter.builder("tagma.rejected")
+        .description(
+            "Messages and handshakes that broke a rule, each of which closed its connection")
+        .tag("peer", peer.map(Principal::toString).orElse("unknown"))
+        .register(registry);
+  }
+
+  private void addGauges() {
+    gauge(
+        "tagma.healthy",
+        "1 if /health finds nothing wrong",
+        () -> flag(health.problems().isEmpty()));
+    gauge(
+        "tagma.usig.protects",
+        "1 if the trusted counter is out of the replica's reach, or none is needed",
+        () -> health
+            .cluster()
+            .map(
+                cluster -> flag(!cluster.protocol().needsUsig() || counter.get().protects()))
+            .orElse(Double.NaN));
+    ofCluster("tagma.epoch", "The epoch", Cluster::epoch);
+    ofCluster("tagma.replicas", "The replicas in the epoch", Cluster::size);
+    ofCluster("tagma.quorum", "How many of them the cluster needs", Cluster::quorum);
+    ofCluster(
+        "tagma.speculates",
+        "1 if the protocol has a fast path",
+        cluster -> flag(cluster.protocol().speculates()));
+    ofVitals("tagma.view", "The view", Vitals::view);
+    ofVitals("tagma.executed.slot", "The last slot that was executed", Vitals::executed);
+    ofVitals("tagma.checkpoint.slot", "The slot of the stable checkpoint on disk", Vitals::stored);
+    ofVitals(
+        "tagma.lag.slots",
+        "Slots that are known of and not yet executed",
+        vitals -> vitals.known() - vitals.executed());
+    ofVitals("tagma.fetching", "1 during a state transfer", vitals -> flag(vitals.fetching()));
+    ofVitals("tagma.peers", "The other replicas that are connected", Vitals::peers);
+  }
+
+  private void ofCluster(String name, String description, ToDoubleFunction<Cluster> value) {
+    gauge(name, description, () -> health.cluster().map(value::applyAsDouble).orElse(Double.NaN));
+  }
+
+  private void ofVitals(String name, String description, ToDoubleFunction<Vitals> value) {
+    gauge(name, description, () -> health.vitals().map(value::applyAsDouble).orElse(Double.NaN));
+  }
+
+  private void gauge(String name, String description, Supplier<Number> value) {
+    Gauge.builder(name, value).description(description).register(registry);
+  }
+
+  private Timer timer(String name, String description) {
+    return Timer.builder(name)
+        .description(description)
+        .serviceLevelObjectives(LATENCIES)
+        .register(registry);
+  }
+
+  private static double flag(boolean set) {
+    return set ? 1 : 0;
+  }
+}

@@ -1,0 +1,5 @@
+/** A replica's metrics and health, and the HTTP endpoint that serves them. */
+@NullMarked
+package dev.tagma.internal.metrics;
+
+import org.jspecify.annotations.NullMarked;

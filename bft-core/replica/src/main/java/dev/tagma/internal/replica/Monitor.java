@@ -1,0 +1,37 @@
+package dev.tagma.internal.replica;
+
+import dev.tagma.internal.cluster.Principal;
+import dev.tagma.internal.protocol.Batch;
+import java.util.Optional;
+
+/** Is told how a replica fares, on its ordering stage. No method may block. */
+public interface Monitor {
+  Monitor NONE = new Monitor() {};
+
+  /**
+   * Where a replica stands.
+   *
+   * @param active whether it has installed its view's base
+   * @param known the last slot that is in its log, or in a stable checkpoint
+   * @param peers how many other replicas it is connected to
+   */
+  record Vitals(
+      long view,
+      boolean active,
+      long known,
+      long executed,
+      long stored,
+      boolean fetching,
+      int peers) {}
+
+  default void onTick(Vitals vitals) {}
+
+  /** Takes a batch that has been given a slot. */
+  default void onBatch(Batch batch) {}
+
+  /** Says that a client has needed a further slot's certificate or commit. */
+  default void onSlowPath() {}
+
+  /** Says that a connection broke a rule. Unlike the others, this is called on any thread. */
+  default void onRejected(Optional<Principal> peer) {}
+}

@@ -1,0 +1,58 @@
+package dev.tagma.internal.server;
+
+import dev.tagma.internal.cluster.Retired;
+import dev.tagma.internal.crypto.KeyFolder;
+import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.Receiver;
+import dev.tagma.internal.net.Transport;
+import dev.tagma.internal.replica.Retiree;
+import dev.tagma.internal.state.RocksStore;
+import dev.tagma.internal.util.Clock;
+import java.util.function.Consumer;
+
+/** A replica that is no member in the current epoch. It learns of later ones as a client does. */
+final class Bystander extends Role {
+  private static final Receiver DEAF = new Receiver() {
+    @Override
+    public void opened(Link link) {}
+
+    @Override
+    public void received(Link link, byte[] message, Runnable done) {
+      done.run();
+    }
+
+    @Override
+    public void closed(Link link) {}
+  };
+
+  private final Consumer<Epochs> onLater;
+
+  Bystander(ReplicaFolder folder, Consumer<Epochs> onLater, Consumer<Throwable> onFailure) {
+    super(folder, onFailure);
+    this.onLater = onLater;
+  }
+
+  /** Serves its state and the handover, and runs {@code done} when they are no longer needed. */
+  void retire(Runnable done) {
+    Retiree retiree = new Retiree(
+        folder.epochs(),
+        own(new RocksStore(folder.state())),
+        newStage("serve"),
+        Clock.SYSTEM,
+        done);
+    startStages(() -> {});
+    Transport transport = transport(new KeyFolder(folder.path()));
+    listen(transport, retiree);
+    transport.dial(retiree);
+  }
+
+  /** Waits for an epoch that names some keys. Until then the members refuse them. */
+  void await(KeyFolder keys) {
+    transport(keys).dial(DEAF);
+  }
+
+  private Transport transport(KeyFolder keys) {
+    return own(new Transport(folder.epochs(), new Retired(folder.id()), keys.tls(), 1, onLater));
+  }
+}

@@ -1,0 +1,96 @@
+package dev.tagma.internal.server;
+
+import dev.tagma.internal.cluster.ClusterFile;
+import dev.tagma.internal.link.Receiver;
+import dev.tagma.internal.net.Transport;
+import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.stage.ThreadStage;
+import dev.tagma.internal.usig.RemoteUsig;
+import dev.tagma.internal.util.Text;
+import java.io.IOException;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Consumer;
+
+/** What a replica's process does for one epoch, with the threads and all else that it has open. */
+abstract class Role {
+  final ReplicaFolder folder;
+
+  private final Consumer<Throwable> onFailure;
+  private final List<ThreadStage> stages = new ArrayList<>();
+
+  /** What is open, in the order in which it is to be closed. */
+  private final Deque<AutoCloseable> resources = new ArrayDeque<>();
+
+  private final AtomicBoolean failed = new AtomicBoolean();
+
+  /**
+   * Makes one that is not open. A stage that fails stops all the others, and tells
+   * {@code onFailure}.
+   */
+  Role(ReplicaFolder folder, Consumer<Throwable> onFailure) {
+    this.folder = folder;
+    this.onFailure = onFailure;
+  }
+
+  /** Closes all that is open, whatever fails. */
+  final void close(Consumer<Exception> onError) {
+    while (!resources.isEmpty()) {
+      try {
+        resources.remove().close();
+      } catch (Exception e) {
+        onError.accept(e);
+      }
+    }
+  }
+
+  final <T extends AutoCloseable> T own(T resource) {
+    resources.addFirst(resource);
+    return resource;
+  }
+
+  final ThreadStage newStage(String name) {
+    ThreadStage stage = new ThreadStage("tagma-" + folder.id().index() + "-" + name, this::fail);
+    stages.add(stage);
+    return stage;
+  }
+
+  /**
+   * Starts the stages. When they are stopped, {@code wake} ends whatever one may be waiting for.
+   */
+  final void startStages(Runnable wake) {
+    own(() -> {
+      stages.forEach(ThreadStage::stop);
+      wake.run();
+      stages.forEach(ThreadStage::join);
+    });
+    stages.forEach(ThreadStage::start);
+  }
+
+  final void listen(Transport transport, Receiver receiver) {
+    try {
+      transport.listen(folder.listen(), receiver);
+    } catch (IOException e) {
+      throw new Halt(
+          "%s cannot listen on %s: %s. Free the port, or change the address in every copy of %s"
+              .formatted(folder.id(), folder.listen(), Text.reason(e), ClusterFile.NAME),
+          e);
+    }
+  }
+
+  final boolean hasFailed() {
+    return failed.get();
+  }
+
+  private void fail(Throwable cause) {
+    if (cause instanceof RemoteUsig.Closed) {
+      return;
+    }
+    failed.set(true);
+    stages.forEach(ThreadStage::stop);
+    onFailure.accept(cause);
+  }
+}

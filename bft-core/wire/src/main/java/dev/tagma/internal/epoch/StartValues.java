@@ -1,0 +1,47 @@
+package dev.tagma.internal.epoch;
+
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ReplicaId;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+
+/**
+ * Chooses where each replica's stream begins in the next epoch. Any values are safe, since all
+ * replicas then begin at the same place. But a replica can speak only if its counter has reached
+ * its value, and its log holds all that follows that.
+ */
+public final class StartValues {
+  private StartValues() {}
+
+  /**
+   * Returns a change with its values. A replica's own word counts, since a lie silences only
+   * itself. For one that has not answered, it is the highest value that f+1 others have seen.
+   *
+   * @param answers what at least f+1 replicas have said of every counter
+   */
+  public static Change add(Change change, Cluster old, Map<ReplicaId, List<Long>> answers) {
+    Cluster next = change.applyTo(old);
+    return change.startingAt(next.replicas().stream()
+        .map(replica -> next.keepsCounter(replica, old) ? of(replica, old.f(), answers) : 0L)
+        .toList());
+  }
+
+  private static long of(ReplicaId replica, int f, Map<ReplicaId, List<Long>> answers) {
+    List<Long> own = answers.get(replica);
+    return own != null
+        ? entry(own, replica)
+        : answers.values().stream()
+            .map(counters -> entry(counters, replica))
+            .sorted(Comparator.reverseOrder())
+            .skip(f)
+            .findFirst()
+            .orElseThrow();
+  }
+
+  private static long entry(List<Long> counters, ReplicaId replica) {
+    return replica.index() < counters.size()
+        ? Math.min(counters.get(replica.index()), Change.MAX_START - 1)
+        : 0;
+  }
+}

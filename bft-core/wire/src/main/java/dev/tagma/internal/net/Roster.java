@@ -1,0 +1,45 @@
+package dev.tagma.internal.net;
+
+import dev.tagma.internal.cluster.Principal;
+import dev.tagma.internal.cluster.PublicKeys;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.epoch.Epochs;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/** Whom a process knows in one epoch, by their TLS keys, and what each may use of it. */
+final class Roster {
+  private final Map<Digest, Principal> principals = new HashMap<>();
+  private final Map<Principal, Allowance> allowances = new HashMap<>();
+  private final Set<Digest> everKnown;
+
+  /** Shared by all who are only told of the epochs that they have missed. */
+  private final Allowance formerMembers = new Allowance();
+
+  Roster(Epochs epochs) {
+    epochs.retired().forEach(this::add);
+    epochs.current().keys().forEach(this::add);
+    everKnown = epochs.allKeys().stream().map(PublicKeys::tls).collect(Collectors.toSet());
+  }
+
+  @Nullable
+  Principal owner(Digest key) {
+    return principals.get(key);
+  }
+
+  boolean hasKnown(Digest key) {
+    return everKnown.contains(key);
+  }
+
+  Allowance allowance(@Nullable Principal principal) {
+    return allowances.getOrDefault(principal, formerMembers);
+  }
+
+  private void add(Principal principal, PublicKeys keys) {
+    principals.put(keys.tls(), principal);
+    allowances.put(principal, new Allowance());
+  }
+}
