@@ -216,6 +216,14 @@ class SuspicionTest {
   }
 
   @Test
+  void aPrimaryThatWorksInBurstsCountsAsBusyInTheLulls() {
+    Intruder liar = Intruders.takeOver(s, 0);
+    s.sim.scheduler().every(600, () -> s.view(1) == 0, () -> liar.propose(s.batch(), s.allBut(0)));
+
+    assertThat(millisToWrite(s)).isBetween(15_000L, 35_000L);
+  }
+
+  @Test
   void aPrimaryWhoseClockIsFarBehindIsReplaced() {
     s.sim.replica(0).setSkew(-3_600_000);
     while (s.sim.scheduler().millis() < 2 * Host.SKEW_MILLIS) {
@@ -251,6 +259,28 @@ class SuspicionTest {
     assertThat(s.sim.scheduler().millis() - start)
         .isGreaterThan(3L * Environment.DEFAULT_TIMEOUT_MILLIS);
     assertThat(s.sim.highestView()).isZero();
+  }
+
+  @Test
+  void aBackupRepeatsAForwardEverMoreRarely() {
+    s.wires.drop("*>0", PeerMessage.Forward.class).forget();
+    s.submit("a", 1);
+    s.sim.scheduler().runFor(5_000);
+
+    assertThat(s.wires.sent("1>0", PeerMessage.Forward.class)).hasSizeBetween(3, 5);
+  }
+
+  @Test
+  void aBackupsOtherMessagesDoNotWaitBehindItsForwards() {
+    Intruder backup = Intruders.takeOver(s, 2);
+    s.sim.replica(0).setStallChance(0.1);
+    for (int i = 0; i < 400; i++) {
+      backup.sendBytes(new PeerMessage.Forward(s.envelope("r" + i)).encode(), 0);
+    }
+    backup.sendBytes(new PeerMessage.WantHistory(0, 1).encode(), 0);
+    s.sim.scheduler().runFor(700);
+
+    assertThat(s.wires.sent("0>2", PeerMessage.HistoryPart.class)).isNotEmpty();
   }
 
   private SimClient.Pending proposeToReplicaOneOnly(Intruder liar) {

@@ -37,6 +37,12 @@ final class Ingress<M> implements Receiver {
     void part(Principal peer, PeerMessage.StatePart part, Runnable done);
   }
 
+  /**
+   * A backup's forwards take turns apart from its other messages. Behind them its votes would be
+   * late when the primary is overloaded, and the requests would wait for those.
+   */
+  private record ForwardsOf(Principal backup) {}
+
   private static final int SIGNATURES_PER_TURN = 16;
 
   private final Others others;
@@ -102,7 +108,10 @@ final class Ingress<M> implements Receiver {
 
   @Override
   public void received(Link link, byte[] message, Runnable done) {
-    verify(link, orReject(link, done, () -> {
+    boolean forward =
+        link.peer() instanceof ReplicaId && message.length > 0 && message[0] == PeerMessage.FORWARD;
+    Object source = forward ? new ForwardsOf(link.peer()) : link.peer();
+    verifierOf(link).post(source, orReject(link, done, () -> {
       if (link.peer() instanceof ReplicaId peer) {
         fromPeer(peer, link, new Decoder(message), done);
       } else if (link.peer() instanceof Retired) {
@@ -205,7 +214,8 @@ final class Ingress<M> implements Receiver {
     }
     PeerMessage message = PeerMessage.read(tag, in);
     in.end();
-    Runnable order = () -> order(peer, () -> orderer.onPeerMessage(peer, message), done);
+    Object source = message instanceof PeerMessage.Forward ? new ForwardsOf(peer) : peer;
+    Runnable order = () -> order(source, () -> orderer.onPeerMessage(peer, message), done);
     if (message instanceof PeerMessage.Forward forward) {
       forward.envelope().authenticate(keyring);
       unlessExecuted(peer, forward.envelope(), order, done);
@@ -232,8 +242,8 @@ final class Ingress<M> implements Receiver {
     }
   }
 
-  private void order(ReplicaId peer, Runnable event, Runnable done) {
-    orderer.post(peer, () -> {
+  private void order(Object source, Runnable event, Runnable done) {
+    orderer.post(source, () -> {
       event.run();
       done.run();
     });

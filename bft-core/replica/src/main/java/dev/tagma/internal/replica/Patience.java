@@ -42,6 +42,11 @@ final class Patience {
   private final LongSupplier usigMillis;
   private long ticksInView;
   private long now;
+
+  /** The ticks since it was last busy, and how many of those were idle. */
+  private long ticksInLull;
+
+  private long idleTicksInLull;
   private int doublings;
   private boolean viewHasProgressed;
   private long ticksAtThisTimeout;
@@ -63,6 +68,12 @@ final class Patience {
   void tick(Pace pace) {
     ticksInView++;
     now += Protocol.TICK_MILLIS * pace.sixteenths;
+    if (pace == Pace.BUSY) {
+      endLull();
+    } else {
+      ticksInLull++;
+      idleTicksInLull += pace == Pace.IDLE ? 1 : 0;
+    }
     if (viewHasProgressed
         && doublings > 0
         && ++ticksAtThisTimeout * Protocol.TICK_MILLIS >= timeoutMillis()) {
@@ -83,6 +94,18 @@ final class Patience {
 
   void onProgress() {
     viewHasProgressed = true;
+  }
+
+  /**
+   * An overloaded primary works in bursts, since its batches grow. So a short lull counts as busy
+   * too, but only once it has ended: a primary that has stopped is given no more time.
+   */
+  private void endLull() {
+    if (ticksInLull * Protocol.TICK_MILLIS <= baseMillis / 2) {
+      now -= idleTicksInLull * Protocol.TICK_MILLIS * (Pace.IDLE.sixteenths - Pace.BUSY.sixteenths);
+    }
+    ticksInLull = 0;
+    idleTicksInLull = 0;
   }
 
   private long timeoutMillis() {

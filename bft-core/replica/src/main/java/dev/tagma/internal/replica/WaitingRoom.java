@@ -17,7 +17,14 @@ import java.util.function.Consumer;
  * forwarded, so a primary gains nothing by serving others first.
  */
 final class WaitingRoom {
-  private static final int TICKS_PER_FORWARD = 8;
+  /**
+   * The wait before a forward is repeated, which doubles each time. Each copy costs the primary a
+   * signature check, and holds up this backup's votes on their connection. At a fixed rate they
+   * would swamp a primary that is overloaded already, and it would be blamed for that.
+   */
+  private static final int FIRST_RESEND_TICKS = 8;
+
+  private static final int LAST_RESEND_TICKS = 128;
 
   /**
    * The primary may have dropped the first forward as a copy, so it is blamed only this long after
@@ -43,6 +50,7 @@ final class WaitingRoom {
     boolean beingRecalled;
     long since;
     long lastTick;
+    int resendTicks = FIRST_RESEND_TICKS;
 
     long blamelessUntil = Long.MAX_VALUE;
 
@@ -133,7 +141,7 @@ final class WaitingRoom {
           && executed.getAsLong() >= guest.dueAt.getAsLong()
           && (primaryLost || ticks >= guest.blamelessUntil);
       boolean resend = !guest.beingRecalled
-          && ticks - guest.lastTick >= TICKS_PER_FORWARD
+          && ticks - guest.lastTick >= guest.resendTicks
           && budget.allows(guest.envelope);
       if (!guest.beingRecalled && (overdue || resend)) {
         recall(guest, resend, overdue);
@@ -159,6 +167,7 @@ final class WaitingRoom {
       } else if (guest.equals(guests.get(guest.envelope.digest()))) {
         if (resend) {
           guest.blamelessUntil = Math.min(guest.blamelessUntil, ticks + GRACE_TICKS);
+          guest.resendTicks = Math.min(2 * guest.resendTicks, LAST_RESEND_TICKS);
           forward(guest);
         }
         if (overdue) {
