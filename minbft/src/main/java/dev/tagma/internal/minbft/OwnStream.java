@@ -68,8 +68,9 @@ final class OwnStream {
 
   /** Opens the USIG, and finishes a bundle that a crash interrupted. */
   Host.UiVerifier start() {
-    // The log may have dropped every bundle. A proven mark shows that those were certified.
-    if (stream.provenMark() >= sealed) {
+    // The log may have dropped every bundle. A proven mark shows that those were certified. A last
+    // one that lacks its UI gets it again even so, since the next epoch may need it.
+    if (stream.provenMark() > sealed) {
       sealed = stream.provenMark();
       uncertified = null;
     }
