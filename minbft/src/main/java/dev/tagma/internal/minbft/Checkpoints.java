@@ -87,9 +87,12 @@ final class Checkpoints {
    * anything new.
    */
   void announce(long view) {
-    if (stable != null) {
-      announce(view, stable.snapshot());
-    }
+    // At the start of an epoch that is its origin. The bundles that streams inherit may leave no
+    // room for a vote, and so must not have to wait for a checkpoint in order to be dropped.
+    stableProof()
+        .map(Proof::snapshot)
+        .or(host.cluster()::origin)
+        .ifPresent(each -> announce(view, each));
     if (own != null && own.slot() > stableSlot() && own.slot() <= committed && isOnHistory(own)) {
       announce(view, own);
     }
