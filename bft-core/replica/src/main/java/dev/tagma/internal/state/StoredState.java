@@ -63,13 +63,15 @@ public final class StoredState {
           "the stored state has format %s, and this release reads %s; use the release that wrote it"
               .formatted(format, FORMAT));
     }
-    if (store.get(Platform.CONFIGURATION).filter(cluster::contradicts).isPresent()) {
+    StoredState found = new StoredState(store, Snapshot.read(in));
+    found.partial = in.flag();
+    // A partial state may hold the configuration of a decree that was speculated on, and dropped.
+    if (!found.partial
+        && store.get(Platform.CONFIGURATION).filter(cluster::contradicts).isPresent()) {
       throw new ConfigException(
           ClusterFile.NAME + " is not the one that this replica's state was made with."
               + " Only hosts and ports may change; put the rest back, and use 'tagma admin reconfigure'");
     }
-    StoredState found = new StoredState(store, Snapshot.read(in));
-    found.partial = in.flag();
     return found;
   }
 
