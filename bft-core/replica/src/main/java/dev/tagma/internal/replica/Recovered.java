@@ -5,6 +5,7 @@ import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Snapshot;
+import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.epoch.EpochFolder;
 import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.log.Disk;
@@ -48,9 +49,7 @@ record Recovered(
           "the log is in epoch %s, but the folder knows only epoch %s. Copy %s and %s/ from another member's"
               .formatted(epoch, epochs.number(), ClusterFile.NAME, EpochFolder.NAME));
     }
-    byte[] record = Records.ofEpoch(
-        epochs.current(),
-        factory.inherit(self, epochs.at(epoch), protocolRecords, epochs.current()));
+    byte[] record = Records.ofEpoch(epochs.current(), inheritance(epochs, self, factory));
     Records.Replay replay = new Records.Replay(state.snapshot());
     replay.record(log.end(), record);
     log.append(List.of(record));
@@ -65,6 +64,18 @@ record Recovered(
   boolean hasState() {
     return !state.isPartial()
         && ledger.passesThrough(state.snapshot().slot(), state.snapshot().history());
+  }
+
+  private List<Encodable> inheritance(Epochs epochs, ReplicaId self, Protocol.Factory factory) {
+    if (protocolRecords.isEmpty()) {
+      return List.of();
+    }
+    if (epoch < epochs.first().epoch()) {
+      throw new Halt(
+          "the log is in epoch %s, but the folder knows none before epoch %s. Copy %s/ from another member's"
+              .formatted(epoch, epochs.first().epoch(), EpochFolder.NAME));
+    }
+    return factory.inherit(self, epochs.at(epoch), protocolRecords, epochs.current());
   }
 
   private static Recovered of(StoredState state, Log log, Records.Replay replay) {
