@@ -7,6 +7,8 @@ import dev.tagma.internal.sim.Campaign;
 import dev.tagma.internal.sim.Oracle;
 import dev.tagma.internal.sim.RandomRun;
 import java.util.List;
+import java.util.function.Supplier;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
@@ -38,6 +40,35 @@ class RandomFaultsTest {
   @EnumSource(ProtocolKind.class)
   void norDoTwoFaultyReplicas(ProtocolKind protocol) {
     assertThat(Campaign.run(protocol, 2, 1, SEEDS / 10).failures()).isEmpty();
+  }
+
+  @ParameterizedTest
+  @EnumSource(ProtocolKind.class)
+  void norDoTheyWhileEpochsChangeEverySetting(ProtocolKind protocol) {
+    Campaign campaign = Campaign.run(protocol, 1, 1, SEEDS / 5, true);
+
+    assertThat(campaign.failures()).isEmpty();
+    assertThat(campaign.commands()).isGreaterThan(50 * campaign.runs());
+    assertThat(campaign.coverage().get(RandomRun.Event.NEW_EPOCH))
+        .isGreaterThan(campaign.runs() * 3 / 4);
+    assertThat(List.of(
+            RandomRun.Event.NEW_PROTOCOL,
+            RandomRun.Event.NEW_KEYS,
+            RandomRun.Event.NEW_MACHINE,
+            RandomRun.Event.REVOKED_CLIENT,
+            RandomRun.Event.REFUSED_DECREE,
+            RandomRun.Event.STATE_FROM_A_RETIREE))
+        .allMatch(event -> campaign.coverage().get(event) > campaign.runs() / 10);
+  }
+
+  @Test
+  void aSeedWithEpochsReplaysExactly() {
+    Supplier<RandomRun.Report> run =
+        () -> new RandomRun(ProtocolKind.MINBFT, 1, 7, new Oracle(ProtocolKind.MINBFT))
+            .withEpochs()
+            .run();
+
+    assertThat(run.get()).isEqualTo(run.get());
   }
 
   @ParameterizedTest

@@ -14,6 +14,7 @@ import dev.tagma.internal.minbft.Message.Confirm;
 import dev.tagma.internal.minbft.Message.Confirmed;
 import dev.tagma.internal.minbft.Message.Proof;
 import dev.tagma.internal.protocol.Batch;
+import dev.tagma.internal.protocol.Trail;
 import dev.tagma.internal.script.Intruder;
 import dev.tagma.internal.script.Script;
 import dev.tagma.internal.usig.Usig;
@@ -32,12 +33,15 @@ public final class Faulty extends Intruder {
 
   public Faulty(Script script, int index) {
     super(script, index);
-    usig = script.sim.keys().usig(id, script.sim.replica(id.index()).counterValuesSpent());
+    usig = script
+        .sim
+        .keys()
+        .usig(script.cluster(), id, script.sim.replica(id.index()).counterValuesSpent());
     stream = new ArrayList<>(streamOf(script, index, 0));
     tip = script.wires.sent("*>*", Prepare.class).stream()
         .map(Prepare::position)
         .reduce((first, second) -> second)
-        .orElse(new Position(0, 0, script.cluster().digest()));
+        .orElse(Trail.startOf(script.cluster()).tip(0));
   }
 
   Certified certify(Header... headers) {

@@ -12,7 +12,7 @@ public class Actor extends Puppet {
   @SuppressWarnings("this-escape") // The network calls only Puppet, which is whole by then.
   public Actor(Simulation sim, Principal identity) {
     this.sim = sim;
-    sim.network().join(identity, this);
+    sim.join(identity, this);
     sim.scheduler().runFor(1);
   }
 

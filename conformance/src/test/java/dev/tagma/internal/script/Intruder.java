@@ -20,7 +20,7 @@ public abstract class Intruder extends Actor {
     super(script.sim, writeOff(script, index));
     this.script = script;
     id = new ReplicaId(index);
-    keyring = script.sim.keys().keyring(id);
+    keyring = script.sim.keyring(id);
   }
 
   /** Sends a batch and gives it the next slot, as a correct primary would. */

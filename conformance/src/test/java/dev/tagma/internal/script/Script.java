@@ -22,7 +22,6 @@ import dev.tagma.internal.replica.Complaint;
 import dev.tagma.internal.replica.Environment;
 import dev.tagma.internal.replica.PeerMessage;
 import dev.tagma.internal.sim.Oracle;
-import dev.tagma.internal.sim.ProtocolKit;
 import dev.tagma.internal.sim.Scheduler;
 import dev.tagma.internal.sim.SimClient;
 import dev.tagma.internal.sim.SimKeys;
@@ -62,7 +61,8 @@ public final class Script {
     oracle = new Oracle(keys.cluster().protocol());
     sim = new Simulation(new Scheduler(seed), keys, timeoutMillis, () -> oracle.service(true));
     client = sim.newClient(SimKeys.WRITERS.get(0), 600_000);
-    wires = new Wires(sim.network(), ProtocolKit.find(keys.cluster().protocol()));
+    wires = new Wires(sim);
+    sim.onEpoch(next -> oracle.onProtocol(next.protocol()));
   }
 
   public Script(ProtocolKind protocol, int f, long seed, Cadence cadence, long timeoutMillis) {
@@ -183,7 +183,7 @@ public final class Script {
   public void complain(long view, int... replicas) {
     byte[] complaints = new PeerMessage.Complained(cluster().replicas().stream()
             .limit(cluster().f() + 1L)
-            .map(id -> Complaint.sign(sim.keys().keyring(id), id, view))
+            .map(id -> Complaint.sign(sim.keyring(id), id, view))
             .toList())
         .encode();
     sim.scheduler().runFor(1);
@@ -214,7 +214,7 @@ public final class Script {
     named.put(name, oracle.issue(null, false, 0));
     Envelope.Header header =
         new Envelope.Header(owner, new SessionId(1, sim.scheduler().random().nextLong()), 0, 0);
-    return Envelope.sign(header, List.of(named.get(name)), sim.keys().keyring(owner));
+    return Envelope.sign(header, List.of(named.get(name)), sim.keyring(owner));
   }
 
   public static Batch batch(long time, Envelope envelope) {
@@ -236,8 +236,7 @@ public final class Script {
   public Batch forgedBatch() {
     Envelope.Header header = new Envelope.Header(client.id(), new SessionId(1, 1), 0, 0);
     return batch(
-        now(),
-        Envelope.sign(header, List.of(Oracle.forgedCommand()), sim.keys().keyring(SimKeys.ROGUE)));
+        now(), Envelope.sign(header, List.of(Oracle.forgedCommand()), sim.keyring(SimKeys.ROGUE)));
   }
 
   public long now() {
@@ -245,7 +244,7 @@ public final class Script {
   }
 
   public Cluster cluster() {
-    return sim.keys().cluster();
+    return sim.cluster();
   }
 
   public ToClient.Status status(int index) {

@@ -2,16 +2,13 @@ package dev.tagma.internal.script;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.codec.Decoder;
-import dev.tagma.internal.message.ToClient;
-import dev.tagma.internal.message.ToReplica;
+import dev.tagma.internal.cluster.Retired;
 import dev.tagma.internal.minbft.Message.Certified;
-import dev.tagma.internal.replica.PeerMessage;
+import dev.tagma.internal.sim.Post;
 import dev.tagma.internal.sim.ProtocolKit;
-import dev.tagma.internal.sim.SimNetwork;
+import dev.tagma.internal.sim.Simulation;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Predicate;
@@ -20,10 +17,10 @@ import java.util.stream.Stream;
 /**
  * A script's hold on the network: it drops what rules name, and records all that was sent. A route
  * is written {@code "01>2"}: from replica 0 or 1, to replica 2. {@code *} is any replica, and
- * {@code c} any client.
+ * {@code c} any client. {@code r} is a replica that has no seat.
  */
-public final class Wires implements SimNetwork.Filter {
-  private record Post(String from, String to, Object message) {
+public final class Wires {
+  private record Sent(String from, String to, Object message) {
     boolean takes(String route) {
       int arrow = route.indexOf('>');
       return isAmong(from, route.substring(0, arrow)) && isAmong(to, route.substring(arrow + 1));
@@ -43,15 +40,13 @@ public final class Wires implements SimNetwork.Filter {
     }
   }
 
-  private final SimNetwork network;
-  private final ProtocolKit kit;
-  private final List<Predicate<Post>> rules = new ArrayList<>();
-  private final List<Post> posts = new ArrayList<>();
+  private final Simulation sim;
+  private final List<Predicate<Sent>> rules = new ArrayList<>();
+  private final List<Sent> posts = new ArrayList<>();
 
-  public Wires(SimNetwork network, ProtocolKit kit) {
-    this.kit = kit;
-    this.network = network;
-    network.setFilter(this);
+  public Wires(Simulation sim) {
+    this.sim = sim;
+    sim.network().setPostFilter(this::passes);
   }
 
   /** From now on drops what takes a route: all of it, or the messages and headers of some kinds. */
@@ -71,7 +66,7 @@ public final class Wires implements SimNetwork.Filter {
 
   public Wires heal() {
     rules.clear();
-    network.setFilter(this);
+    sim.network().setPostFilter(this::passes);
     return this;
   }
 
@@ -82,7 +77,7 @@ public final class Wires implements SimNetwork.Filter {
   public <T> List<T> sent(String route, Class<T> kind) {
     return posts.stream()
         .filter(post -> post.takes(route))
-        .flatMap(Post::parts)
+        .flatMap(Sent::parts)
         .filter(kind::isInstance)
         .map(kind::cast)
         .distinct()
@@ -100,23 +95,23 @@ public final class Wires implements SimNetwork.Filter {
     return all.get(all.size() - 1);
   }
 
-  @Override
-  public boolean passes(Principal from, Principal to, byte[] bytes) {
-    Post post = new Post(name(from), name(to), decode(from, to, bytes));
-    posts.add(post);
-    return rules.stream().noneMatch(rule -> rule.test(post));
+  public Object decode(Principal from, Principal to, byte[] bytes) {
+    return Post.decode(sim.kit(sim.cluster().protocol()), from, to, bytes);
   }
 
-  public Object decode(Principal from, Principal to, byte[] bytes) {
-    Decoder in = new Decoder(bytes);
-    if (from instanceof ClientId || to instanceof ClientId) {
-      return from instanceof ClientId ? ToReplica.read(in) : ToClient.read(in);
-    }
-    int tag = in.tag();
-    return tag == PeerMessage.PROTOCOL ? kit.read(in) : PeerMessage.read(tag, in);
+  private boolean passes(Post post) {
+    Principal from = post.from().principal();
+    Principal to = post.to().principal();
+    ProtocolKit kit = sim.kit(post.from().cluster().protocol());
+    Sent sent = new Sent(name(from), name(to), Post.decode(kit, from, to, post.message()));
+    posts.add(sent);
+    return rules.stream().noneMatch(rule -> rule.test(sent));
   }
 
   private static String name(Principal party) {
-    return party instanceof ReplicaId replica ? Integer.toString(replica.index()) : "c";
+    if (party instanceof ReplicaId replica) {
+      return Integer.toString(replica.index());
+    }
+    return party instanceof Retired ? "r" : "c";
   }
 }

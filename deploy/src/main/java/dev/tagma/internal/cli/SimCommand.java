@@ -45,6 +45,11 @@ final class SimCommand implements Callable<Integer> {
   private String seeds = "";
 
   @Option(
+      names = "--epochs",
+      description = "Has admins change the keys, the members, f and the protocol during each run.")
+  private boolean epochs;
+
+  @Option(
       names = "--trace",
       paramLabel = "FILE.html",
       description = "Draws the run of one seed as a sequence diagram.")
@@ -67,7 +72,7 @@ final class SimCommand implements Callable<Integer> {
     // What the simulated replicas tell their operators is the faults at work, and no news.
     System.setProperty("org.slf4j.simpleLogger.defaultLogLevel", "off");
     if (trace == null) {
-      return report(Campaign.run(protocol.kind, f, first, last));
+      return report(Campaign.run(protocol.kind, f, first, last, epochs));
     }
     if (first != last) {
       throw new ConfigException("--trace draws one seed; give --seeds " + first);
@@ -94,7 +99,7 @@ final class SimCommand implements Callable<Integer> {
         .coverage()
         .forEach((event, runs) -> System.out.printf(
             Locale.ROOT,
-            "  %-18s %,9d  %3.0f%%%n",
+            "  %-20s %,9d  %3.0f%%%n",
             Spelling.of(event).replace('-', ' '),
             runs,
             100.0 * runs / campaign.runs()));
@@ -109,7 +114,7 @@ final class SimCommand implements Callable<Integer> {
 
   private int draw(long seed, Path file) throws IOException {
     RandomRun run = new RandomRun(protocol.kind, f, seed, new Oracle(protocol.kind));
-    Trace recording = run.trace();
+    Trace recording = (epochs ? run.withEpochs() : run).trace();
     String title = "%s with f=%s, seed %s".formatted(Spelling.of(protocol.kind), f, seed);
     String verdict = "Every property holds.";
     int status = 0;

@@ -33,7 +33,7 @@ public record Bundle(ReplicaId sender, long counter, List<Header> headers) imple
   }
 
   /** Returns what stands for this bundle of an epoch in later ones, under the same UI. */
-  Bundle inLaterEpochs(long epoch) {
+  public Bundle inLaterEpochs(long epoch) {
     return new Bundle(sender, counter, List.of(asEarlier(epoch)));
   }
 

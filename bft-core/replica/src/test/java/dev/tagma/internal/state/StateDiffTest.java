@@ -33,7 +33,8 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 /** A transfer between two real stores. */
 class StateDiffTest {
-  private static final Cluster CLUSTER = new Cluster(Bytes.of(new byte[Cluster.ID_BYTES]),
+  private static final Cluster CLUSTER = new Cluster(
+      Bytes.of(new byte[Cluster.ID_BYTES]),
       0,
       ProtocolKind.MINBFT,
       0,

@@ -2,12 +2,12 @@ package dev.tagma.internal.sim;
 
 import dev.tagma.internal.cluster.ProtocolKind;
 import java.util.EnumMap;
-import java.util.EnumSet;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /** Random runs for a range of seeds, on all cores, and how many of them reached each rare event. */
 public record Campaign(
@@ -20,8 +20,17 @@ public record Campaign(
    * their seeds.
    */
   public static Campaign run(ProtocolKind protocol, int f, long first, long last) {
+    return run(protocol, f, first, last, false);
+  }
+
+  /**
+   * Does the same, in clusters that begin with this protocol and f, and may change every setting.
+   */
+  public static Campaign run(ProtocolKind protocol, int f, long first, long last, boolean epochs) {
     Map<RandomRun.Event, Long> coverage = new EnumMap<>(RandomRun.Event.class);
-    EnumSet.allOf(RandomRun.Event.class).forEach(event -> coverage.put(event, 0L));
+    Stream.of(RandomRun.Event.values())
+        .filter(event -> epochs || !event.needsEpochs())
+        .forEach(event -> coverage.put(event, 0L));
     Map<Long, AssertionError> failures = new ConcurrentSkipListMap<>();
     AtomicLong next = new AtomicLong(first);
     AtomicLong runs = new AtomicLong();
@@ -31,7 +40,8 @@ public record Campaign(
           failures.size() < MAX_FAILURES && (seed = next.getAndIncrement()) <= last;
           runs.incrementAndGet()) {
         try {
-          RandomRun.Report report = new RandomRun(protocol, f, seed, new Oracle(protocol)).run();
+          RandomRun run = new RandomRun(protocol, f, seed, new Oracle(protocol));
+          RandomRun.Report report = (epochs ? run.withEpochs() : run).run();
           commands.addAndGet(report.commands());
           synchronized (coverage) {
             report.events().forEach(event -> coverage.merge(event, 1L, Long::sum));

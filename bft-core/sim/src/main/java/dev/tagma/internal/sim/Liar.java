@@ -6,6 +6,7 @@ import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Retired;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.Keyring;
@@ -17,6 +18,7 @@ import dev.tagma.internal.message.Result;
 import dev.tagma.internal.message.Results;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.protocol.Batch;
+import dev.tagma.internal.replica.AdminMessage;
 import dev.tagma.internal.replica.Complaint;
 import dev.tagma.internal.replica.PeerMessage;
 import java.util.ArrayList;
@@ -30,14 +32,14 @@ import java.util.SplittableRandom;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A faulty replica's lies in what all protocols share: replies, batches, catch-up, state transfer
- * and complaints.
+ * A faulty replica's lies in what all protocols share: replies, batches, catch-up, state transfer,
+ * complaints, and what it tells admins and retirees.
  */
 final class Liar {
   private static final int REMEMBERED = 200;
 
   private final ReplicaId id;
-  private final Keyring keyring;
+
   private final Scheduler scheduler;
   private final SplittableRandom random;
   private final Map<Principal, Link> peers = new LinkedHashMap<>();
@@ -46,9 +48,9 @@ final class Liar {
   private ToClient.@Nullable Answers oldAnswers;
   private double lying;
 
-  Liar(ReplicaId id, Keyring keyring, Scheduler scheduler) {
+  Liar(ReplicaId id, Scheduler scheduler) {
     this.id = id;
-    this.keyring = keyring;
+
     this.scheduler = scheduler;
     random = scheduler.random();
   }
@@ -60,7 +62,7 @@ final class Liar {
     everyone.stream().filter(peer -> scheduler.chance(0.25)).forEach(shunned::add);
   }
 
-  void complain(long view) {
+  void complain(Keyring keyring, long view) {
     byte[] complaint =
         new PeerMessage.Complained(List.of(Complaint.sign(keyring, id, view))).encode();
     peers.values().stream()
@@ -76,6 +78,8 @@ final class Liar {
       public void opened(Link link) {
         if (link.peer() instanceof ReplicaId) {
           peers.put(link.peer(), link);
+        } else if (link.peer() instanceof Retired && scheduler.chance(0.5)) {
+          link.send(new PeerMessage.HasState().encode());
         }
         honest.opened(wrapped.computeIfAbsent(link, LyingLink::new));
       }
@@ -110,6 +114,13 @@ final class Liar {
         return;
       }
       boolean lies = scheduler.chance(lying);
+      if (message[0] == AdminMessage.ADMIN) {
+        link.send(
+            random.nextBoolean()
+                ? toAdmin(Decoder.decode(message, AdminMessage::read)).encode()
+                : message);
+        return;
+      }
       if (peer() instanceof ClientId) {
         link.send(lies ? toClient(Decoder.decode(message, ToClient::read)).encode() : message);
         return;
@@ -155,6 +166,18 @@ final class Liar {
           answers.epoch(), answers.round(), oldAnswers.position(), oldAnswers.results());
     }
     return truth;
+  }
+
+  private AdminMessage toAdmin(AdminMessage truth) {
+    return truth instanceof AdminMessage.Ready ready
+        ? new AdminMessage.Ready(
+            ready.lastSlot(),
+            "",
+            ready.counters().stream()
+                .map(value ->
+                    scheduler.pick(List.of(0L, value, scheduler.shift(value), value + 100)))
+                .toList())
+        : truth;
   }
 
   private PeerMessage toPeer(PeerMessage truth) {

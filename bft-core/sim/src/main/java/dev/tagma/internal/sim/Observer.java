@@ -1,6 +1,5 @@
 package dev.tagma.internal.sim;
 
-import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
@@ -10,7 +9,6 @@ import dev.tagma.internal.message.ToReplica;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.TreeMap;
-import java.util.function.Predicate;
 
 /**
  * Asks every replica for its status, as an operator's client does, and checks that the correct ones
@@ -20,27 +18,32 @@ final class Observer extends Puppet {
   private static final long POLL_MILLIS = 100;
   private static final byte[] QUESTION = new ToReplica.AskStatus().encode();
 
-  private final Predicate<ReplicaId> isCorrect;
+  private final Simulation sim;
   private final Map<ReplicaId, ToClient.Status> latest = new TreeMap<>();
   private final Map<Long, Digest> histories = new HashMap<>();
   private final Map<Long, Digest> roots = new HashMap<>();
 
-  private final boolean speculates;
   private boolean rolledBack;
   private boolean news;
 
-  Observer(Scheduler scheduler, Cluster cluster, Predicate<ReplicaId> isCorrect) {
-    speculates = cluster.protocol().speculates();
-    this.isCorrect = isCorrect;
-    scheduler.every(
-        POLL_MILLIS,
-        () -> true,
-        () -> cluster.replicas().stream()
-            .filter(isCorrect)
-            .forEach(replica -> say(replica, QUESTION)));
+  Observer(Simulation sim) {
+    this.sim = sim;
+    sim.scheduler()
+        .every(
+            POLL_MILLIS,
+            () -> true,
+            () -> sim.cluster().replicas().stream()
+                .filter(sim::isCorrect)
+                .forEach(replica -> say(replica, QUESTION)));
   }
 
-  /** Returns what each correct replica that has ever answered said last. */
+  /** Forgets the epoch that has ended, whose last slots the next one fills anew. */
+  void onEpoch() {
+    latest.clear();
+    histories.clear();
+  }
+
+  /** Returns what each correct replica that has answered in this epoch said last. */
   Map<ReplicaId, ToClient.Status> latest() {
     return latest;
   }
@@ -60,7 +63,7 @@ final class Observer extends Puppet {
   public void received(Link link, byte[] message, Runnable done) {
     done.run();
     ReplicaId replica = (ReplicaId) link.peer();
-    if (isCorrect.test(replica)
+    if (sim.isCorrect(replica)
         && Decoder.decode(message, ToClient::read) instanceof ToClient.Status status) {
       latest.put(replica, status);
       news = true;
@@ -69,7 +72,7 @@ final class Observer extends Puppet {
         Violation.checkAgreed(
             roots, status.stored().slot(), status.stored().root(), "stored states");
       }
-      if (!speculates) {
+      if (!sim.cluster().protocol().speculates()) {
         Violation.checkAgreed(
             histories, status.executed().slot(), status.executed().history(), "executed histories");
       }

@@ -8,10 +8,17 @@ import dev.tagma.Service;
 import dev.tagma.internal.client.Outcome;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.execution.Machine;
+import dev.tagma.internal.execution.StateMachine;
 import dev.tagma.internal.message.Operation;
+import dev.tagma.internal.message.Result;
+import dev.tagma.internal.replica.Salvage;
 import dev.tagma.internal.sim.ChainService.Command;
 import dev.tagma.internal.sim.ChainService.Head;
 import dev.tagma.internal.sim.Violation.Property;
+import dev.tagma.internal.state.LayeredState;
+import dev.tagma.internal.state.Store;
+import dev.tagma.internal.util.Clock;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
@@ -37,7 +44,8 @@ public final class Oracle implements Workload {
   /** A command, with its client unless that is the rogue. */
   private record Issued(@Nullable SimClient client, Command command) {}
 
-  private final boolean speculates;
+  /** Whether any epoch so far has speculated. */
+  private boolean speculates;
 
   /** Every execution on a correct replica, by the place that it made. */
   private final Map<Head, ChainService.Step> steps = new HashMap<>();
@@ -73,6 +81,11 @@ public final class Oracle implements Workload {
         seenByService = seenByService == null ? violation : seenByService;
       }
     });
+  }
+
+  @Override
+  public void onProtocol(ProtocolKind protocol) {
+    speculates |= protocol.speculates();
   }
 
   @Override
@@ -175,6 +188,29 @@ public final class Oracle implements Workload {
             });
           }
         });
+  }
+
+  /** Checks a salvaged state as a read that is made now: it must hold all that has completed. */
+  public void checkHoldsAll(Store store, Salvage.Result salvaged, Clock clock) {
+    Machine machine = new StateMachine(
+        salvaged.cluster(),
+        service(false),
+        new LayeredState(store),
+        salvaged.checkpoint(),
+        (header, outcome) -> {},
+        clock);
+    Bytes answer = machine.answer(SimKeys.READER, List.of(Bytes.EMPTY)).bytes();
+    Head head = Head.ofResult(Result.readAll(answer).get(0).payload());
+    while (head.count() > completed) {
+      head = requireNonNull(steps.get(head)).before();
+    }
+    long reached = head.count();
+    check(
+        head.equals(order.get((int) completed)),
+        Property.KEEP,
+        () -> "calls have seen place " + completed
+            + ", and the salvaged state has another history up to " + reached);
+    verify();
   }
 
   @Override

@@ -10,6 +10,7 @@ import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.server.Protocols;
 import dev.tagma.internal.usig.Usig;
+import java.util.List;
 import java.util.ServiceLoader;
 import java.util.Set;
 import java.util.function.Function;
@@ -19,8 +20,13 @@ import java.util.function.Function;
  * {@link java.util.ServiceLoader}.
  */
 public interface ProtocolKit {
-  /** What an intruder holds, over all the processes that it runs as one replica. */
-  record Loot(ReplicaId id, Keyring keyring, Usig usig, Scheduler scheduler) {}
+  /**
+   * What an intruder holds in an epoch, over all the processes that it runs as one replica.
+   *
+   * @param certified where it notes what the counter certifies, for all epochs that pin that one
+   */
+  record Loot(
+      ReplicaId id, Keyring keyring, Usig usig, List<Encodable> certified, Scheduler scheduler) {}
 
   /**
    * Sees the protocol's own messages, to and from correct replicas. It may throw a

@@ -12,6 +12,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.function.BiConsumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One seed's run: clients work while a {@link Saboteur} strikes. Then the faults end, and
@@ -44,7 +45,23 @@ public final class RandomRun {
     TORN_LOG,
     FULL_DISK,
     DAMAGED_STATE,
-    DAMAGED_LOG
+    DAMAGED_LOG,
+    NEW_EPOCH,
+    NEW_PROTOCOL,
+    NEW_F,
+    NEW_KEYS,
+    NEW_MACHINE,
+    KEPT_COUNTER,
+    LOST_COUNTER,
+    REVOKED_CLIENT,
+    REFUSED_DECREE,
+    MISSED_EPOCH,
+    STATE_FROM_A_RETIREE;
+
+    /** Returns whether it can happen only in a run with epochs. */
+    public boolean needsEpochs() {
+      return compareTo(NEW_EPOCH) >= 0;
+    }
   }
 
   /** What happened in a run. The fingerprint covers every delivery, with its time. */
@@ -55,10 +72,13 @@ public final class RandomRun {
   private final Scheduler scheduler;
   private final Workload workload;
   private final Simulation sim;
-  private final ProtocolKit kit;
+  private final Wiretap wiretap;
+  private final Saboteur saboteur;
   private final List<SimClient> clients = new ArrayList<>();
   private final Set<Event> events = EnumSet.noneOf(Event.class);
   private BiConsumer<Principal, String> notes = (who, what) -> {};
+  private @Nullable Reconfigurer reconfigurer;
+  private @Nullable SimClient guest;
   private int workers;
   private boolean faulty = true;
 
@@ -66,7 +86,7 @@ public final class RandomRun {
     this.protocol = protocol;
     this.seed = seed;
     this.workload = workload;
-    kit = ProtocolKit.find(protocol);
+
     scheduler = new Scheduler(seed);
     SplittableRandom random = scheduler.random();
     Cadence cadence = scheduler.chance(0.85)
@@ -76,11 +96,20 @@ public final class RandomRun {
     SimKeys keys =
         new SimKeys(protocol, f, witnesses, cadence, scheduler.pick(List.of(UsigForm.values())));
     sim = new Simulation(scheduler, keys, random.nextInt(200, 600), () -> workload.service(true));
+    sim.onEpoch(next -> workload.onProtocol(next.protocol()));
+    wiretap = new Wiretap(sim);
+    saboteur = new Saboteur(sim, workload, events, this::note);
+  }
+
+  /** Has admins change the configuration again and again while the faults last. */
+  public RandomRun withEpochs() {
+    reconfigurer = new Reconfigurer(sim, saboteur, events, this::note);
+    return this;
   }
 
   /** Returns a record of the run that is about to be made. */
   public Trace trace() {
-    Trace trace = new Trace(sim, kit);
+    Trace trace = new Trace(sim);
     sim.network().tap(trace);
     notes = trace::note;
     return trace;
@@ -96,20 +125,33 @@ public final class RandomRun {
       return play();
     } catch (Violation | RuntimeException e) {
       throw new AssertionError(
-          "%s with f=%s fails on seed %s: %s"
+          "%s with f=%s%s fails on seed %s: %s"
               .formatted(
                   Spelling.of(protocol),
                   sim.keys().cluster().f(),
+                  reconfigurer == null ? "" : " and epochs",
                   seed,
                   e instanceof Violation ? e.getMessage() : e),
           e);
     }
   }
 
-  private Report play() {
-    ProtocolKit.Watcher watcher = kit.watch(sim.keys().cluster());
-    sim.network().tap(new Wiretap(sim, watcher));
-    Saboteur saboteur = new Saboteur(sim, kit, workload, events, notes);
+  /**
+   * Runs the seed with no liar and no damage, for a part of the time. Then every machine loses
+   * power, and the cluster is returned as that leaves it.
+   */
+  public Simulation runUntilPowerCut() {
+    saboteur.spare();
+    begin();
+    scheduler.runFor(scheduler.random().nextLong(FAULTY_MILLIS));
+    sim.replicas().forEach(SimReplica::cutPower);
+    sim.replicas().forEach(SimReplica::mendDisk);
+    return sim;
+  }
+
+  private void begin() {
+    sim.network().tap(wiretap);
+    saboteur.adopt(sim.replicas(), sim.cluster().f());
     sim.heal();
     SplittableRandom random = scheduler.random();
     workers = random.nextInt(1, 5);
@@ -130,7 +172,7 @@ public final class RandomRun {
     }
     if (scheduler.chance(0.4)) {
       RogueClient rogue = new RogueClient(sim, workload);
-      sim.network().join(SimKeys.ROGUE, rogue);
+      sim.attend(SimKeys.ROGUE, rogue);
       scheduler.every(random.nextInt(30, 200), () -> faulty, rogue::act);
       events.add(Event.BYZANTINE_CLIENT);
     }
@@ -138,26 +180,40 @@ public final class RandomRun {
     scheduler.every(random.nextInt(60, 500), () -> faulty, saboteur::strike);
     scheduler.every(random.nextInt(60, 500), () -> faulty, saboteur::scheme);
     scheduler.every(100, () -> true, this::check);
+    if (reconfigurer != null) {
+      scheduler.every(random.nextInt(50, 400), () -> faulty, reconfigurer::act);
+      scheduler.every(random.nextInt(20, 80), () -> faulty, this::visit);
+    }
+  }
+
+  private Report play() {
+    begin();
     scheduler.runFor(FAULTY_MILLIS);
 
     faulty = false;
-    notes.accept(sim.correct().get(0).id(), "and all others are healed");
+    note(sim.correct().get(0).id(), "and all others are healed");
     saboteur.relent();
     finish();
     count(Event.VIEW_CHANGE, sim.highestView());
     count(Event.STATE_TRANSFER, sim.network().stateParts());
-    events.addAll(watcher.events());
+    events.addAll(wiretap.events());
     count(Event.ROLLBACK, sim.hasRolledBack() ? 1 : 0);
     count(Event.WITNESSES, sim.keys().cluster().witnesses());
     count(
         Event.CHECKPOINT,
-        sim.status(sim.correct().get(0).id().index()).orElseThrow().stored().slot());
+        sim.status(sim.correctMembers().get(0).id().index())
+            .orElseThrow()
+            .stored()
+            .slot());
     sim.replicas().forEach(replica -> count(Event.TORN_LOG, replica.disk().tornFiles()));
     sim.replicas().forEach(replica -> count(Event.DAMAGED_STATE, replica.repairs()));
     return new Report(workload.commandsExecuted(), events, sim.network().fingerprint());
   }
 
   private void finish() {
+    if (reconfigurer != null) {
+      reconfigurer.finish();
+    }
     sim.await(
         "every call has ended",
         () -> clients.stream().allMatch(client -> client.outstanding() == 0));
@@ -186,6 +242,21 @@ public final class RandomRun {
         i--) {
       workload.call(client, scheduler);
     }
+  }
+
+  /** Makes a call as a client that epochs add and revoke. */
+  private void visit() {
+    if ((guest == null || guest.isExcluded()) && sim.cluster().keysOf(Reconfigurer.GUEST) != null) {
+      guest = sim.newClient(Reconfigurer.GUEST, 600_000);
+      clients.add(guest);
+    }
+    if (guest != null && guest.outstanding() < CALLS_OUTSTANDING) {
+      workload.call(guest, scheduler);
+    }
+  }
+
+  private void note(Principal who, String what) {
+    notes.accept(who, what);
   }
 
   private void check() {

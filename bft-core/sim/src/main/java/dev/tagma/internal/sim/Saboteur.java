@@ -10,17 +10,23 @@ import java.util.List;
 import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.function.BiConsumer;
+import java.util.regex.Pattern;
 
 /**
  * Strikes a cluster with random faults. Any replica may crash, pause, fill its disk or be cut off.
  * Only f may do worse: lie, lose the log, or lose the state, of which a faulty replica may have the
- * only other copy.
+ * only other copy. That holds in each epoch.
  */
 final class Saboteur {
+  private static final Pattern STREAM_IS_CUT = Pattern.compile(
+      "wait for this replica's message|the trusted counter is at|hold this replica's message");
+
   private final Simulation sim;
   private final Scheduler scheduler;
   private final SplittableRandom random;
   private final BiConsumer<Principal, String> notes;
+  private final Workload workload;
+  private final Set<SimReplica> chosen = new HashSet<>();
   private final List<Traitor> traitors = new ArrayList<>();
   private final List<SimReplica> forgetful = new ArrayList<>();
   private final List<SimReplica> doomed = new ArrayList<>();
@@ -29,35 +35,66 @@ final class Saboteur {
   private final Set<SimReplica> away = new HashSet<>();
 
   private final Set<SimReplica> rotten = new HashSet<>();
+  private final Set<SimReplica> stopped = new HashSet<>();
+
+  /** Those whose counters an epoch may keep at a value that they did not give. */
+  private final Set<SimReplica> unasked = new HashSet<>();
+
   private final Set<RandomRun.Event> events;
+  private boolean sparing;
   private boolean relented;
 
   Saboteur(
       Simulation sim,
-      ProtocolKit kit,
       Workload workload,
       Set<RandomRun.Event> events,
       BiConsumer<Principal, String> notes) {
     this.sim = sim;
+    this.workload = workload;
     this.events = events;
     this.notes = notes;
     scheduler = sim.scheduler();
     random = scheduler.random();
-    List<SimReplica> unchosen = new ArrayList<>(sim.replicas());
-    for (int i = 0; i < sim.keys().cluster().f(); i++) {
-      SimReplica chosen =
+  }
+
+  /** Takes on new machines, and chooses so many of them for the worse faults. */
+  void adopt(List<SimReplica> machines, int faulty) {
+    machines.forEach(replica -> replica.onHalt(failure -> onHalt(replica, failure)));
+    List<SimReplica> unchosen = new ArrayList<>(machines);
+    for (int i = 0; i < faulty && !sparing && !unchosen.isEmpty(); i++) {
+      SimReplica victim =
           unchosen.remove(scheduler.chance(0.3) ? 0 : random.nextInt(unchosen.size()));
+      chosen.add(victim);
       int fate = random.nextInt(10);
       if (fate < 7) {
-        sim.writeOff(chosen);
-        traitors.add(new Traitor(sim, chosen.id(), kit, () -> workload.service(false)));
+        sim.writeOff(victim);
+        traitors.add(new Traitor(sim, victim, () -> workload.service(false)));
         events.add(RandomRun.Event.BYZANTINE_REPLICA);
-        notes.accept(chosen.id(), "is Byzantine");
+        notes.accept(victim.id(), "is Byzantine");
       } else {
-        (fate < 9 ? forgetful : doomed).add(chosen);
+        (fate < 9 ? forgetful : doomed).add(victim);
       }
     }
-    sim.correct().forEach(replica -> replica.onHalt(failure -> onHalt(replica, failure)));
+  }
+
+  /** Returns whether a machine counts against f. */
+  boolean hasChosen(SimReplica machine) {
+    return chosen.contains(machine);
+  }
+
+  /** Returns whether a machine has stopped for good, and no intruder speaks in its name. */
+  boolean hasStopped(SimReplica machine) {
+    return stopped.contains(machine);
+  }
+
+  /** Has no machine chosen from now on, so that the faults are crashes and the network's. */
+  void spare() {
+    sparing = true;
+  }
+
+  /** Lets a chosen machine stop, should others have given a wrong value for its counter. */
+  void onUnasked(SimReplica machine) {
+    unasked.add(machine);
   }
 
   /** Ends all faults. A Byzantine replica may go on lying, or fall silent. */
@@ -73,8 +110,7 @@ final class Saboteur {
   }
 
   void strike() {
-    SimReplica primary =
-        sim.replica(sim.keys().cluster().primary(sim.highestView()).index());
+    SimReplica primary = sim.replica(sim.cluster().primary(sim.highestView()).index());
     SimReplica replica = sim.correct().contains(primary) && scheduler.chance(0.3)
         ? primary
         : scheduler.pick(sim.correct());
@@ -123,7 +159,7 @@ final class Saboteur {
 
   /** Cuts the ways into a replica, or out of it, or one way to one other. */
   private void partition(ReplicaId cut) {
-    ReplicaId other = scheduler.pick(sim.keys().cluster().replicas());
+    ReplicaId other = scheduler.pick(sim.cluster().replicas());
     int kind = random.nextInt(4);
     notes.accept(
         cut,
@@ -160,7 +196,7 @@ final class Saboteur {
    */
   private void hound(int views) {
     long view = sim.highestView();
-    ReplicaId primary = sim.keys().cluster().primary(view);
+    ReplicaId primary = sim.cluster().primary(view);
     notes.accept(primary, "is cut off from the other replicas");
     sim.network()
         .setFilter((from, to, message) -> from instanceof ClientId
@@ -191,7 +227,7 @@ final class Saboteur {
       }
     }
     for (SimReplica replica : doomed) {
-      if (scheduler.chance(0.3) && rotten.add(replica)) {
+      if (scheduler.chance(0.3) && sim.correct().contains(replica) && rotten.add(replica)) {
         // Through a start, which syncs the log. Damage to what was never synced is only a torn
         // tail.
         replica.kill();
@@ -206,13 +242,21 @@ final class Saboteur {
     String message = String.valueOf(failure.getMessage());
     if (rotten.contains(replica) && message.contains("must not vote again")) {
       events.add(RandomRun.Event.DAMAGED_LOG);
-      sim.writeOff(note(replica, "stops for good"));
+      stop(note(replica, "stops for good"));
+    } else if (unasked.contains(replica) && STREAM_IS_CUT.matcher(message).find()) {
+      events.add(RandomRun.Event.LOST_COUNTER);
+      stop(note(replica, "cannot go on with its counter"));
     } else if (message.contains(SimDisk.NO_SPACE)) {
       events.add(RandomRun.Event.FULL_DISK);
       keepAway(note(replica, "stops"), random.nextInt(400_000));
     } else {
       throw failure;
     }
+  }
+
+  private void stop(SimReplica replica) {
+    stopped.add(replica);
+    sim.writeOff(replica);
   }
 
   private void keepAway(SimReplica replica, long micros) {

@@ -5,13 +5,14 @@ import dev.tagma.internal.client.ClientCore;
 import dev.tagma.internal.client.Outcome;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.message.Operation;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** A process that runs a real client. */
+/** A process that runs a real client, and follows the cluster from epoch to epoch. */
 public final class SimClient {
   /** A call, and its outcome once it has one. */
   public static final class Pending extends Call {
@@ -36,22 +37,53 @@ public final class SimClient {
 
   private final ClientId id;
   private final ClientCore core;
-  private final SimNetwork.Node node;
+  private final Simulation sim;
   private final long timeoutMillis;
+  private SimNetwork.Node node;
+  private Epochs epochs;
   private int outstanding;
 
-  SimClient(
-      ClientId id, SimKeys keys, Scheduler scheduler, SimNetwork network, long timeoutMillis) {
+  SimClient(Simulation sim, ClientId id, Epochs epochs, long timeoutMillis) {
+    this.sim = sim;
     this.id = id;
+    this.epochs = epochs;
     this.timeoutMillis = timeoutMillis;
+    Scheduler scheduler = sim.scheduler();
     core = new ClientCore(
-        keys.keyring(id), id, scheduler.clock(() -> 0), scheduler.random()::nextLong);
-    node = network.join(id, core);
+        sim.keys().keyring(epochs.current(), id),
+        id,
+        scheduler.clock(() -> 0),
+        scheduler.random()::nextLong);
+    node = sim.network().join(Party.of(id, epochs), core);
+    node.follow(this::enter);
     scheduler.every(ClientCore.TICK_MILLIS, () -> true, core::tick);
   }
 
   public ClientId id() {
     return id;
+  }
+
+  /** Returns the epochs as far as it knows them. */
+  public Epochs epochs() {
+    return epochs;
+  }
+
+  /** Returns whether it knows that it has been revoked. */
+  public boolean isExcluded() {
+    return epochs.current().keysOf(id) == null;
+  }
+
+  /** Goes on in a later epoch, with whatever keys that names for it. */
+  void enter(Epochs later) {
+    node.leave();
+    epochs = later;
+    if (isExcluded()) {
+      core.excluded(id + " has been revoked");
+    } else {
+      core.entered(sim.keys().keyring(later.current(), id));
+      node = sim.network().join(Party.of(id, later), core);
+      node.follow(this::enter);
+    }
   }
 
   public int outstanding() {

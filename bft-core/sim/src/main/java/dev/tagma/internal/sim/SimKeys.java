@@ -1,5 +1,7 @@
 package dev.tagma.internal.sim;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.tagma.Bytes;
 import dev.tagma.Caller;
 import dev.tagma.internal.cluster.Address;
@@ -20,23 +22,28 @@ import dev.tagma.internal.crypto.Signatures;
 import dev.tagma.internal.usig.NonsecureUsig;
 import dev.tagma.internal.usig.Usig;
 import dev.tagma.internal.usig.UsigKeys;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.TreeMap;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
-/** A simulated cluster's configuration, and the keys of all its members. */
+/** A simulated cluster's first configuration, and the secret of every key that it ever has. */
 public final class SimKeys {
   public static final ClientId READER = new ClientId("reader");
   public static final List<ClientId> WRITERS = List.of(new ClientId("a"), new ClientId("b"));
-
   public static final ClientId ROGUE = new ClientId("rogue");
+  public static final ClientId ADMIN = new ClientId("admin");
+  public static final Signatures SCHEME = new HashSignatures();
 
-  private static final Signatures SCHEME = new HashSignatures();
+  /** By the signing key, or by what is pinned of the counter. */
+  private final Map<Bytes, Bytes> secrets = new HashMap<>();
 
   private final Cluster cluster;
+  private int addresses;
 
   public SimKeys(ProtocolKind protocol, int f, int witnesses, Cadence cadence, UsigForm form) {
     this(protocol, f, witnesses, cadence, form, 0);
@@ -45,18 +52,17 @@ public final class SimKeys {
   /** Makes a cluster whose counters were enrolled as taking so long for a UI. */
   public SimKeys(
       ProtocolKind protocol, int f, int witnesses, Cadence cadence, UsigForm form, int usigMillis) {
-    List<Cluster.Member> members = IntStream.range(0, protocol.replicas(f))
-        .mapToObj(ReplicaId::new)
-        .map(id -> new Cluster.Member(
-            id,
-            new Address("sim", id.index()),
-            keys(id),
-            new UsigPin(UsigBackend.NONSECURE, usigName(form, id), usigMillis)))
-        .toList();
+    List<Cluster.Member> members = new ArrayList<>();
+    newCounters(
+            form,
+            IntStream.range(0, protocol.replicas(f)).mapToObj(ReplicaId::new).toList(),
+            usigMillis)
+        .forEach((id, pin) -> members.add(new Cluster.Member(id, newAddress(), newKeys(), pin)));
     Map<ClientId, Cluster.Client> clients = new HashMap<>();
-    clients.put(READER, new Cluster.Client(READER, Caller.Role.READ_ONLY, keys(READER)));
+    clients.put(READER, new Cluster.Client(READER, Caller.Role.READ_ONLY, newKeys()));
+    clients.put(ADMIN, new Cluster.Client(ADMIN, Caller.Role.ADMIN, newKeys()));
     Stream.concat(WRITERS.stream(), Stream.of(ROGUE))
-        .forEach(id -> clients.put(id, new Cluster.Client(id, Caller.Role.READ_WRITE, keys(id))));
+        .forEach(id -> clients.put(id, new Cluster.Client(id, Caller.Role.READ_WRITE, newKeys())));
     cluster = new Cluster(
         Bytes.of(new byte[Cluster.ID_BYTES]),
         0,
@@ -71,33 +77,58 @@ public final class SimKeys {
         Optional.empty());
   }
 
+  /** Returns the configuration of epoch 0. */
   public Cluster cluster() {
     return cluster;
   }
 
   public Keyring keyring(Principal member) {
-    return new Keyring(cluster, member, SCHEME, secret(member));
+    return keyring(cluster, member);
+  }
+
+  public Keyring keyring(Cluster epoch, Principal member) {
+    return new Keyring(
+        epoch, member, SCHEME, secret(requireNonNull(epoch.keysOf(member)).signing()));
   }
 
   public Usig usig(ReplicaId replica, long counter) {
+    return usig(cluster, replica, counter);
+  }
+
+  public Usig usig(Cluster epoch, ReplicaId replica, long counter) {
     return new NonsecureUsig(
-        cluster, replica, SCHEME, usigSecret(cluster.usigForm(), replica), counter);
+        epoch, replica, SCHEME, secret(epoch.member(replica).usig().key()), counter);
   }
 
-  private static PublicKeys keys(Principal member) {
-    return new PublicKeys(SCHEME.publicKey(secret(member)), Digest.of(secret(member)));
+  Address newAddress() {
+    return new Address("sim", ++addresses);
   }
 
-  private static Bytes secret(Principal member) {
-    return Bytes.utf8("key of " + member);
+  PublicKeys newKeys() {
+    Bytes secret = newSecret();
+    secrets.put(SCHEME.publicKey(secret), secret);
+    return new PublicKeys(SCHEME.publicKey(secret), Digest.of(SCHEME.publicKey(secret)));
   }
 
-  private static Bytes usigName(UsigForm form, ReplicaId replica) {
-    Bytes secret = usigSecret(form, replica);
-    return form == UsigForm.HMAC ? UsigKeys.name(secret, replica) : SCHEME.publicKey(secret);
+  /** Makes counters. In the HMAC form they share a key, and can check only each other. */
+  Map<ReplicaId, UsigPin> newCounters(UsigForm form, List<ReplicaId> replicas, int millis) {
+    Map<ReplicaId, UsigPin> pins = new TreeMap<>();
+    Bytes shared = newSecret();
+    for (ReplicaId replica : replicas) {
+      Bytes secret = form == UsigForm.HMAC ? shared : newSecret();
+      Bytes name =
+          form == UsigForm.HMAC ? UsigKeys.name(secret, replica) : SCHEME.publicKey(secret);
+      secrets.put(name, secret);
+      pins.put(replica, new UsigPin(UsigBackend.NONSECURE, name, millis));
+    }
+    return pins;
   }
 
-  private static Bytes usigSecret(UsigForm form, ReplicaId replica) {
-    return Bytes.utf8(form == UsigForm.HMAC ? "shared usig key" : "usig key of " + replica);
+  private Bytes newSecret() {
+    return Bytes.utf8("secret " + secrets.size());
+  }
+
+  private Bytes secret(Bytes name) {
+    return requireNonNull(secrets.get(name));
   }
 }

@@ -2,10 +2,16 @@ package dev.tagma.internal.sim;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.tagma.internal.cluster.Address;
+import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Retired;
+import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.epoch.Handover;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.replica.PeerMessage;
@@ -14,11 +20,15 @@ import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Connections between simulated processes. Like the real transport it connects whoever can be
  * connected, and delivers in order; in bad weather it also loses, repeats and reorders messages.
+ * Between processes of different epochs only handovers pass.
  */
 public final class SimNetwork {
   private static final long CONNECT_MILLIS = 50;
@@ -37,25 +47,34 @@ public final class SimNetwork {
 
   /** Sees all that happens. */
   public interface Tap {
-    void sent(Principal from, Principal to, byte[] message, boolean lost);
+    void sent(Post post, boolean lost);
 
-    void delivered(Principal from, Principal to, byte[] message);
+    void delivered(Post post);
 
-    void rejected(Principal by, Principal peer, String reason);
+    void rejected(Party by, Party peer, String reason);
   }
 
   /** A process on the network. */
   public final class Node {
+    private final Party party;
     private final Principal principal;
     private final Receiver receiver;
     private final Predicate<Principal> reaches;
     private final Map<Node, End> ends = new LinkedHashMap<>();
     private int undone;
 
-    private Node(Principal principal, Receiver receiver, Predicate<Principal> reaches) {
+    /** Takes later epochs. A process without one neither learns of epochs nor tells of them. */
+    private @Nullable Consumer<Epochs> onLater;
+
+    private Node(Party party, Receiver receiver, Predicate<Principal> reaches) {
       this.reaches = reaches;
-      this.principal = principal;
+      this.party = party;
+      principal = party.principal();
       this.receiver = receiver;
+    }
+
+    void follow(Consumer<Epochs> listener) {
+      onLater = listener;
     }
 
     /** Returns how many messages it has received and not reported done. */
@@ -90,29 +109,30 @@ public final class SimNetwork {
   }
 
   private final Scheduler scheduler;
-  private final List<ReplicaId> replicas;
+
   private final List<Node> nodes = new ArrayList<>();
   private final List<String> rejections = new ArrayList<>();
   private final List<Tap> taps = new ArrayList<>();
   private Weather weather = Weather.CALM;
-  private Filter filter = Filter.ALL;
+  private Predicate<Post> filter = post -> true;
   private long latencyMicros = 20;
   private long fingerprint;
   private int stateParts;
+  private int retireesParts;
 
-  SimNetwork(Scheduler scheduler, Cluster cluster) {
+  SimNetwork(Scheduler scheduler) {
     this.scheduler = scheduler;
-    replicas = cluster.replicas();
+
     scheduler.every(CONNECT_MILLIS, () -> true, this::connect);
   }
 
-  public Node join(Principal principal, Receiver receiver) {
-    return join(principal, receiver, peer -> true);
+  Node join(Party party, Receiver receiver) {
+    return join(party, receiver, peer -> true);
   }
 
   /** Adds a process that connects only to some peers, so that twins can share an identity. */
-  Node join(Principal principal, Receiver receiver, Predicate<Principal> reaches) {
-    Node node = new Node(principal, receiver, reaches);
+  Node join(Party party, Receiver receiver, Predicate<Principal> reaches) {
+    Node node = new Node(party, receiver, reaches);
     nodes.add(node);
     scheduler.after(0, this::connect);
     return node;
@@ -136,7 +156,13 @@ public final class SimNetwork {
   }
 
   public void setFilter(Filter filter) {
-    this.filter = filter;
+    setPostFilter(
+        post -> filter.passes(post.from().principal(), post.to().principal(), post.message()));
+  }
+
+  /** Sets a filter that sees the parties' epochs too. */
+  public void setPostFilter(Predicate<Post> passes) {
+    filter = passes;
   }
 
   /** Returns why each connection that broke a rule was closed. */
@@ -149,6 +175,11 @@ public final class SimNetwork {
     return stateParts;
   }
 
+  /** Returns how many such answers came from retirees. */
+  int retireesParts() {
+    return retireesParts;
+  }
+
   /** Returns a hash of every delivery so far, with its time. */
   public long fingerprint() {
     return fingerprint;
@@ -156,27 +187,85 @@ public final class SimNetwork {
 
   private void connect() {
     for (Node node : List.copyOf(nodes)) {
-      for (ReplicaId replica : replicas) {
-        if (!node.principal.equals(replica) && node.reaches.test(replica)) {
-          connect(node, replica);
+      for (Cluster.Member member : node.party.cluster().members()) {
+        if (!node.principal.equals(member.id())
+            && node.reaches.test(member.id())
+            && !dial(node, member)) {
+          node.receiver.unreachable(member.id(), "it is down");
         }
       }
     }
   }
 
-  private void connect(Node node, ReplicaId replica) {
+  /** Returns whether the two are connected now. */
+  private boolean dial(Node node, Cluster.Member member) {
+    Optional<Address> address = Optional.of(member.address());
     for (Node target : nodes) {
-      if (target.principal.equals(replica) && target.reaches.test(node.principal)) {
-        if (!node.ends.containsKey(target)) {
-          End near = new End(node, target);
-          End far = new End(target, node);
-          node.receiver.opened(near);
-          target.receiver.opened(far);
-        }
-        return;
+      if (target.party.address().equals(address) && target.reaches.test(node.principal)) {
+        return node.ends.containsKey(target) || greet(node, target);
       }
     }
-    node.receiver.unreachable(replica, "it is down");
+    return false;
+  }
+
+  private boolean greet(Node dialler, Node listener) {
+    long lead = listener.party.epochs().number() - dialler.party.epochs().number();
+    if (lead == 0 && dialler.party.isAdmitted() && listener.principal instanceof ReplicaId) {
+      End near = new End(dialler, listener);
+      End far = new End(listener, dialler);
+      dialler.receiver.opened(near);
+      listener.receiver.opened(far);
+      return true;
+    }
+    // A listener finishes a handshake only with a key of some epoch that it knows.
+    if (lead != 0 && listener.party.epochs().allKeys().contains(dialler.party.keys())) {
+      handOver(lead > 0 ? listener : dialler, lead > 0 ? dialler : listener);
+    }
+    return false;
+  }
+
+  private void handOver(Node ahead, Node behind) {
+    Consumer<Epochs> onLater = behind.onLater;
+    if (ahead.onLater == null || onLater == null) {
+      return;
+    }
+    Epochs known = behind.party.epochs();
+    Post post = new Post(
+        ahead.party,
+        behind.party,
+        new Post.Handovers(ahead.party.epochs().since(known.number())).encode());
+    if (isLost(post)) {
+      return;
+    }
+    scheduler.after(latencyMicros + scheduler.random().nextInt(weather.delayMicros()), () -> {
+      if (nodes.contains(behind)) {
+        onDelivered(post);
+        Epochs learnt = known;
+        for (Handover handover :
+            Decoder.decode(post.message(), Post.Handovers::read).handovers()) {
+          learnt = learnt.then(handover, SimKeys.SCHEME);
+        }
+        onLater.accept(learnt);
+      }
+    });
+  }
+
+  private boolean isLost(Post post) {
+    boolean lost = !filter.test(post) || scheduler.chance(weather.loss());
+    taps.forEach(tap -> tap.sent(post, lost));
+    return lost;
+  }
+
+  private void onDelivered(Post post) {
+    fingerprint = 31 * (31 * fingerprint + scheduler.micros()) + Arrays.hashCode(post.message());
+    taps.forEach(tap -> tap.delivered(post));
+    Principal from = post.from().principal();
+    if (post.to().principal() instanceof ReplicaId
+        && !(from instanceof ClientId)
+        && post.message()[0] == PeerMessage.STATE) {
+      stateParts++;
+      retireesParts += from instanceof Retired ? 1 : 0;
+    }
   }
 
   private final class End implements Link {
@@ -206,10 +295,7 @@ public final class SimNetwork {
       if (!open) {
         return;
       }
-      boolean lost =
-          !filter.passes(owner.principal, peer(), message) || scheduler.chance(weather.loss());
-      taps.forEach(tap -> tap.sent(owner.principal, peer(), message, lost));
-      if (lost) {
+      if (isLost(new Post(owner.party, remote.party, message))) {
         return;
       }
       End far = requireNonNull(remote.ends.get(owner));
@@ -222,7 +308,7 @@ public final class SimNetwork {
     public void reject(String reason) {
       if (open) {
         rejections.add(owner.principal + " rejected " + peer() + ": " + reason);
-        taps.forEach(tap -> tap.rejected(owner.principal, peer(), reason));
+        taps.forEach(tap -> tap.rejected(owner.party, remote.party, reason));
         scheduler.after(0, this::close);
       }
     }
@@ -238,12 +324,8 @@ public final class SimNetwork {
 
     private void deliver(byte[] message) {
       if (open) {
-        fingerprint = 31 * (31 * fingerprint + scheduler.micros()) + Arrays.hashCode(message);
         owner.undone++;
-        taps.forEach(tap -> tap.delivered(peer(), owner.principal, message));
-        boolean betweenReplicas =
-            owner.principal instanceof ReplicaId && peer() instanceof ReplicaId;
-        stateParts += betweenReplicas && message[0] == PeerMessage.STATE ? 1 : 0;
+        onDelivered(new Post(remote.party, owner.party, message));
         owner.receiver.received(this, message, () -> owner.undone--);
       }
     }

@@ -6,7 +6,7 @@ import dev.tagma.Bytes;
 import dev.tagma.Service;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Principal;
-import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.epoch.Epochs;
@@ -20,18 +20,19 @@ import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.replica.Environment;
 import dev.tagma.internal.replica.Monitor;
 import dev.tagma.internal.replica.Replica;
-import dev.tagma.internal.server.Protocols;
+import dev.tagma.internal.replica.Retiree;
+import dev.tagma.internal.replica.Salvage;
+import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.state.StateDamage;
 import dev.tagma.internal.usig.Usig;
+import dev.tagma.internal.util.Clock;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
 import java.util.concurrent.Executor;
-import java.util.function.BiFunction;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Predicate;
@@ -39,22 +40,32 @@ import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
-/** A machine that runs a real replica. Its disk and its store outlive the process. */
+/**
+ * A machine that runs a real replica, anew for each epoch as a replica's server does. Its disk, its
+ * store and the epochs that it knows outlive the process.
+ */
 public final class SimReplica {
   private static final int SEGMENT_BYTES = 8 << 10;
 
   private final ReplicaId id;
-  private final SimKeys keys;
+  private final Credentials credentials;
+  private final Simulation sim;
   private final Scheduler scheduler;
-  private final SimNetwork network;
+
   private final Fuse fuse = new Fuse();
-  private final SimDisk disk;
+  private SimDisk disk;
   private final MemoryStore store = new MemoryStore(fuse);
   private final WatchedCounter counter;
   private final Log.Settings log;
 
-  private Protocol.Factory protocol;
-  private final long timeoutMillis;
+  private UnaryOperator<Protocol.Factory> protocol = UnaryOperator.identity();
+  private Epochs epochs;
+
+  /** The keys under which its log was last used. */
+  private @Nullable PublicKeys keysInUse;
+
+  private boolean corrupt;
+  private boolean hasRetired;
   private Supplier<Service> service;
   private UnaryOperator<Receiver> disguise = UnaryOperator.identity();
   private Predicate<Principal> reaches = peer -> true;
@@ -64,18 +75,42 @@ public final class SimReplica {
   private long pausedUntilMicros;
   private final Map<String, Long> pausedStages = new HashMap<>();
   private int repairs;
+  private int missedEpochs;
   private @Nullable Life life;
   private Runnable whenBlown = this::cutPower;
   private long skewMillis;
   private double stallChance;
 
   /** One run of the process, from its start to its death. */
-  private final class Life implements Executor {
+  private final class Life implements Executor, Environment.Keeper {
 
     SimNetwork.@Nullable Node node;
 
     boolean isCurrent() {
       return equals(life);
+    }
+
+    @Override
+    public void onHandover(Handover handover) {
+      learn(epochs.then(handover, SimKeys.SCHEME));
+    }
+
+    @Override
+    public Optional<String> objection(Cluster next) {
+      return Optional.empty();
+    }
+
+    /**
+     * The stages run on for a moment, and the machine may fail before it has recorded the epoch.
+     */
+    void learn(Epochs later) {
+      sim.onProven(later);
+      scheduler.after(
+          taskMicros("keeper"),
+          () -> execute(() -> {
+            fuse.step();
+            enter(later);
+          }));
     }
 
     @Override
@@ -97,33 +132,67 @@ public final class SimReplica {
     }
   }
 
-  SimReplica(
-      ReplicaId id,
-      SimKeys keys,
-      Scheduler scheduler,
-      SimNetwork network,
-      long timeoutMillis,
-      Supplier<Service> service) {
-    this.id = id;
-    this.keys = keys;
-    this.scheduler = scheduler;
-    this.network = network;
-    protocol = Protocols.find(keys.cluster().protocol());
-    this.timeoutMillis = timeoutMillis;
+  SimReplica(Simulation sim, Credentials credentials, Epochs epochs, Supplier<Service> service) {
+    this.sim = sim;
+    this.credentials = credentials;
+    this.epochs = epochs;
     this.service = service;
-    disk = new SimDisk(scheduler.random(), fuse);
-    counter = new WatchedCounter(keys, id, fuse, scheduler.chance(0.5));
-    log =
-        new Log.Settings(Replica.logOwner(keys.cluster(), id), Durability.SYNC, "", SEGMENT_BYTES);
+    id = credentials.id();
+    scheduler = sim.scheduler();
+    counter = new WatchedCounter(sim.keys(), id, fuse, scheduler.chance(0.5));
+    log = new Log.Settings(
+        Replica.logOwner(epochs.current(), id), Durability.SYNC, "", SEGMENT_BYTES);
+    disk = emptyLog(scheduler, fuse, log);
+  }
+
+  private static SimDisk emptyLog(Scheduler scheduler, Fuse fuse, Log.Settings log) {
+    SimDisk empty = new SimDisk(scheduler.random(), fuse);
     try {
-      Log.create(disk, log.owner(), scheduler.random().nextLong());
+      Log.create(empty, log.owner(), scheduler.random().nextLong());
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
+    return empty;
   }
 
   public ReplicaId id() {
     return id;
+  }
+
+  Credentials credentials() {
+    return credentials;
+  }
+
+  /** Returns the epochs as far as it knows them. */
+  public Epochs epochs() {
+    return epochs;
+  }
+
+  public boolean hasSeat(Cluster cluster) {
+    return credentials.hasSeat(cluster);
+  }
+
+  /** Returns whether it knows that the cluster has no more use for it. */
+  public boolean isGone() {
+    return hasRetired || credentials.in(epochs).isEmpty();
+  }
+
+  /** Records later epochs, and starts again in the last of them. */
+  public void enter(Epochs later) {
+    missedEpochs += (int) (later.number() - epochs.number() - 1);
+    epochs = later;
+    kill();
+    start();
+  }
+
+  /** Returns how many epochs began and ended without its knowing. */
+  int missedEpochs() {
+    return missedEpochs;
+  }
+
+  /** Returns what an operator finds on the machine, once it has stopped. */
+  public Salvage.Remains remains() {
+    return new Salvage.Remains(epochs.current(), this::hasSeat, store, disk, log);
   }
 
   public SimDisk disk() {
@@ -136,7 +205,7 @@ public final class SimReplica {
 
   /** Starts the process, unless it is running. An armed fuse may end it during its recovery. */
   public void start() {
-    if (life == null) {
+    if (life == null && !isGone()) {
       Life started = new Life();
       life = started;
       started.execute(() -> boot(started));
@@ -226,25 +295,21 @@ public final class SimReplica {
 
   /** Has the protocol, from the next start, run on a host that a test can watch. */
   public void wrapHost(UnaryOperator<Host> wrapper) {
-    Protocol.Factory real = protocol;
-    protocol = factory((host, records) -> real.recover(wrapper.apply(host), records));
+    protocol = real -> new ForwardingFactory(real) {
+      @Override
+      public Protocol<?> recover(Host host, List<Bytes> records) {
+        return real.recover(wrapper.apply(host), records);
+      }
+    };
   }
 
   /** Has another protocol run in place of the real one, from the next start. */
   void corrupt(Function<Host, Protocol<?>> corrupted) {
-    protocol = factory((host, records) -> corrupted.apply(host));
-  }
-
-  private Protocol.Factory factory(BiFunction<Host, List<Bytes>, Protocol<?>> recovery) {
-    return new Protocol.Factory() {
-      @Override
-      public Set<ProtocolKind> kinds() {
-        return Set.of(keys.cluster().protocol());
-      }
-
+    corrupt = true;
+    protocol = real -> new ForwardingFactory(real) {
       @Override
       public Protocol<?> recover(Host host, List<Bytes> records) {
-        return recovery.apply(host, records);
+        return corrupted.apply(host);
       }
     };
   }
@@ -277,10 +342,15 @@ public final class SimReplica {
     return counter.spent();
   }
 
-  /** Ends all faults, and starts the process if it is down. */
-  public void heal() {
+  /** Lets every write succeed again. */
+  void mendDisk() {
     fuse.disarm();
     setDiskFull(false);
+  }
+
+  /** Ends all faults, and starts the process if it is down. */
+  public void heal() {
+    mendDisk();
     pausedUntilMicros = 0;
     pausedStages.clear();
     skewMillis = 0;
@@ -294,39 +364,76 @@ public final class SimReplica {
   }
 
   private void boot(Life started) {
+    Party party = credentials.in(epochs).orElseThrow();
+    Receiver receiver = party.principal().equals(id)
+        ? openReplica(started)
+        : party.isAdmitted() ? openRetiree(started) : new Puppet();
+    SimNetwork.Node node = sim.network().join(party, disguise.apply(receiver), reaches);
+    node.follow(started::learn);
+    started.node = node;
+  }
+
+  private Receiver openReplica(Life started) {
+    Cluster cluster = epochs.current();
+    takeUpKeys(cluster);
     Environment environment = new Environment(
-        scheduler.clock(() -> skewMillis),
-        timeoutMillis,
-        name -> new SimStage(scheduler, () -> taskMicros(name), started),
+        clock(),
+        sim.timeoutMillis(),
+        name -> stage(name, started),
         1,
         disk,
         log,
         store,
-        counter::open,
+        // An intruder's processes share one counter, and use their own only to check UIs.
+        certified ->
+            corrupt ? sim.keys().usig(cluster, id, certified) : counter.open(cluster, certified),
         () -> ToClient.UsigState.NONE,
         () -> new Encoder()
             .fixed64(scheduler.random().nextLong())
             .fixed64(scheduler.random().nextLong())
             .toBytes(),
-        new Environment.Keeper() {
-          @Override
-          public void onHandover(Handover handover) {}
-
-          @Override
-          public Optional<String> objection(Cluster next) {
-            return Optional.empty();
-          }
-        },
+        started,
         Monitor.NONE);
     Replica replica;
     try {
       replica = Replica.open(
-          Epochs.of(keys.cluster()), id, keys.keyring(id), protocol, service.get(), environment);
+          epochs,
+          id,
+          sim.keys().keyring(cluster, id),
+          protocol.apply(sim.factory(cluster.protocol())),
+          service.get(),
+          environment);
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
-    started.node = network.join(id, disguise.apply(replica.receiver()), reaches);
     scheduler.every(Protocol.TICK_MILLIS, started::isCurrent, replica::tick);
+    return replica.receiver();
+  }
+
+  /** New keys come with an empty log, unless a counter's stream must go on. */
+  private void takeUpKeys(Cluster cluster) {
+    PublicKeys named = cluster.member(id).keys();
+    if (keysInUse != null
+        && !keysInUse.equals(named)
+        && !(cluster.protocol().needsUsig() && counter.isPinnedBy(cluster))) {
+      disk = emptyLog(scheduler, fuse, log);
+    }
+    keysInUse = named;
+  }
+
+  private Receiver openRetiree(Life started) {
+    return new Retiree(epochs, store, stage("serve", started), clock(), () -> {
+      hasRetired = true;
+      kill();
+    });
+  }
+
+  private Clock clock() {
+    return scheduler.clock(() -> skewMillis);
+  }
+
+  private Stage stage(String name, Life started) {
+    return new SimStage(scheduler, () -> taskMicros(name), started);
   }
 
   private long taskMicros(String stage) {

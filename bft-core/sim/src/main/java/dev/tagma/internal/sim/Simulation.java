@@ -2,14 +2,31 @@ package dev.tagma.internal.sim;
 
 import dev.tagma.Service;
 import dev.tagma.internal.client.Outcome;
+import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.ClientId;
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.Principal;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.crypto.Keyring;
+import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.message.ToClient;
+import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.server.Protocols;
+import dev.tagma.internal.yaml.Spelling;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Deque;
+import java.util.EnumMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 
 /**
@@ -22,10 +39,16 @@ public final class Simulation {
   private final Scheduler scheduler;
   private final SimKeys keys;
   private final SimNetwork network;
-  private final List<SimReplica> replicas;
-  private final List<SimReplica> correct;
+  private final List<SimReplica> replicas = new ArrayList<>();
+  private final Set<SimReplica> writtenOff = new HashSet<>();
+  private final List<SimClient> clients = new ArrayList<>();
+  private final List<Consumer<Cluster>> epochListeners = new ArrayList<>();
+  private final Map<ProtocolKind, Protocol.Factory> factories = new EnumMap<>(ProtocolKind.class);
+  private final Map<ProtocolKind, ProtocolKit> kits = new EnumMap<>(ProtocolKind.class);
+  private final Supplier<Service> service;
   private final Observer observer;
   private final long timeoutMillis;
+  private Epochs epochs;
 
   /** Makes a cluster whose replicas have not started. */
   public Simulation(
@@ -33,13 +56,15 @@ public final class Simulation {
     this.timeoutMillis = timeoutMillis;
     this.scheduler = scheduler;
     this.keys = keys;
-    network = new SimNetwork(scheduler, keys.cluster());
-
-    replicas =
-        keys.cluster().replicas().stream().map(id -> newMachine(id, service)).toList();
-    correct = new ArrayList<>(replicas);
-    observer = new Observer(scheduler, keys.cluster(), this::isCorrect);
-    network.join(SimKeys.READER, observer);
+    this.service = service;
+    epochs = Epochs.of(keys.cluster());
+    network = new SimNetwork(scheduler);
+    observer = new Observer(this);
+    keys.cluster()
+        .members()
+        .forEach(member -> addMachine(member.id(), member.address(), member.keys()));
+    onEpoch(next -> observer.onEpoch());
+    attend(SimKeys.READER, observer);
   }
 
   public Scheduler scheduler() {
@@ -54,28 +79,77 @@ public final class Simulation {
     return network;
   }
 
+  /** Returns the epochs as far as any process knows them. */
+  public Epochs epochs() {
+    return epochs;
+  }
+
+  /** Returns the latest configuration. Replicas' numbers are always those of this one. */
+  public Cluster cluster() {
+    return epochs.current();
+  }
+
+  public Keyring keyring(Principal member) {
+    return keys.keyring(cluster(), member);
+  }
+
+  /** Has a listener told of each further epoch, before any process enters it. */
+  public void onEpoch(Consumer<Cluster> listener) {
+    epochListeners.add(listener);
+  }
+
+  /** Takes epochs that some process has seen proven. */
+  void onProven(Epochs proven) {
+    long common = Math.min(proven.number(), epochs.number());
+    Violation.check(
+        proven.at(common).equals(epochs.at(common)),
+        Violation.Property.AGREE,
+        () -> "there are two epochs " + common);
+    if (proven.number() > common) {
+      epochs = proven;
+      epochListeners.forEach(listener -> listener.accept(proven.current()));
+    }
+  }
+
+  /** Returns every machine that there has been, but for an intruder's. */
   public List<SimReplica> replicas() {
-    return replicas;
+    return List.copyOf(replicas);
   }
 
+  /** Returns the machine that has a seat. */
   public SimReplica replica(int index) {
-    return replicas.get(index);
+    return holder(cluster().member(new ReplicaId(index)).keys());
   }
 
-  /** Returns the replicas that have not been written off. */
+  /** Returns the machines that have neither been written off nor gone. */
   public List<SimReplica> correct() {
-    return List.copyOf(correct);
+    return replicas.stream()
+        .filter(each -> !writtenOff.contains(each) && !each.isGone())
+        .toList();
+  }
+
+  /** Returns those of them that have a seat. */
+  public List<SimReplica> correctMembers() {
+    return correct().stream().filter(each -> each.hasSeat(cluster())).toList();
   }
 
   public boolean isCorrect(ReplicaId id) {
-    return correct.contains(replica(id.index()));
+    return !writtenOff.contains(replica(id.index()));
+  }
+
+  boolean isCorrect(Party party) {
+    return party.principal() instanceof ClientId client
+        ? !client.equals(SimKeys.ROGUE)
+        : !writtenOff.contains(holder(party.keys()));
   }
 
   /** Stops a replica for good, and counts it as faulty. Something else may go on in its name. */
   public void writeOff(SimReplica replica) {
     replica.kill();
-    correct.remove(replica);
-    observer.latest().remove(replica.id());
+    writtenOff.add(replica);
+    if (replica.hasSeat(cluster())) {
+      observer.latest().remove(replica.id());
+    }
   }
 
   /** Returns the highest view that a correct replica has said it is in. */
@@ -86,12 +160,54 @@ public final class Simulation {
         .orElse(0);
   }
 
-  SimReplica newMachine(ReplicaId id, Supplier<Service> service) {
-    return new SimReplica(id, keys, scheduler, network, timeoutMillis, service);
+  /** Returns the last slot that a correct replica has said it executed, or that ended an epoch. */
+  long highestSlot() {
+    return observer.latest().values().stream()
+        .mapToLong(status -> status.executed().slot())
+        .reduce(cluster().startSlot(), Math::max);
+  }
+
+  SimReplica addMachine(ReplicaId id, Address address, PublicKeys first) {
+    SimReplica machine =
+        new SimReplica(this, new Credentials(id, address, first, epochs.number()), epochs, service);
+    replicas.add(machine);
+    return machine;
   }
 
   public SimClient newClient(ClientId identity, long timeoutMillis) {
-    return new SimClient(identity, keys, scheduler, network, timeoutMillis);
+    SimClient client = new SimClient(this, identity, epochs, timeoutMillis);
+    clients.add(client);
+    return client;
+  }
+
+  List<SimClient> clients() {
+    return clients;
+  }
+
+  /** Adds a process that stays in the latest epoch so far. */
+  public SimNetwork.Node join(Principal identity, Receiver receiver) {
+    return network.join(Party.of(identity, epochs), receiver);
+  }
+
+  /** Adds a process that is moved to each further epoch at once, and tells nobody of it. */
+  void attend(ClientId identity, Receiver receiver) {
+    Deque<SimNetwork.Node> node = new ArrayDeque<>(List.of(join(identity, receiver)));
+    onEpoch(next -> {
+      node.remove().leave();
+      node.add(join(identity, receiver));
+    });
+  }
+
+  long timeoutMillis() {
+    return timeoutMillis;
+  }
+
+  Protocol.Factory factory(ProtocolKind protocol) {
+    return factories.computeIfAbsent(protocol, Protocols::find);
+  }
+
+  public ProtocolKit kit(ProtocolKind protocol) {
+    return kits.computeIfAbsent(protocol, ProtocolKit::find);
   }
 
   /** Returns what a replica last said of itself. */
@@ -140,7 +256,7 @@ public final class Simulation {
         return false;
       }
       Map<ReplicaId, ToClient.Status> latest = observer.latest();
-      List<ToClient.Status> all = correct.stream()
+      List<ToClient.Status> all = correctMembers().stream()
           .filter(SimReplica::isUp)
           .map(replica -> latest.get(replica.id()))
           .toList();
@@ -157,11 +273,28 @@ public final class Simulation {
     });
     await(
         "every message is done with",
-        () -> correct.stream().allMatch(replica -> replica.undone() == 0));
+        () -> correct().stream().allMatch(replica -> replica.undone() == 0));
+  }
+
+  private SimReplica holder(PublicKeys some) {
+    for (SimReplica replica : replicas) {
+      if (replica.credentials().holds(some)) {
+        return replica;
+      }
+    }
+    throw new IllegalArgumentException("no machine has these keys");
   }
 
   private String summary() {
     StringBuilder text = new StringBuilder();
+    if (epochs.number() > 0) {
+      text.append("epoch %s runs %s with f=%s from slot %s. "
+          .formatted(
+              epochs.number(),
+              Spelling.of(cluster().protocol()),
+              cluster().f(),
+              cluster().startSlot()));
+    }
     observer
         .latest()
         .forEach((id, status) -> text.append("%s is %s view %s, at slot %s and checkpoint %s%s. "

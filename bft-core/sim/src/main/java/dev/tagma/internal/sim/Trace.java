@@ -2,6 +2,7 @@ package dev.tagma.internal.sim;
 
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Principal;
+import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
@@ -12,9 +13,12 @@ import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.replica.PeerMessage;
 import dev.tagma.internal.yaml.Spelling;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
+import java.util.Optional;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** Records a run, to be drawn as a sequence diagram. */
 public final class Trace implements SimNetwork.Tap {
@@ -23,6 +27,7 @@ public final class Trace implements SimNetwork.Tap {
   /** What a row is about. A reader can show and hide each topic. */
   public enum Topic {
     FAULTS,
+    EPOCHS,
     REQUESTS,
     ORDERING,
     VIEW_CHANGES,
@@ -38,19 +43,25 @@ public final class Trace implements SimNetwork.Tap {
   record Row(long micros, Principal from, Principal to, Label label, boolean lost) {}
 
   private final Simulation sim;
-  private final ProtocolKit kit;
+
   private final List<Row> rows = new ArrayList<>();
 
-  Trace(Simulation sim, ProtocolKit kit) {
+  Trace(Simulation sim) {
     this.sim = sim;
-    this.kit = kit;
   }
 
   /** Returns a page that needs no other file. */
   public String html(String title, String verdict) {
     String cut = rows.size() < MAX_ROWS ? "" : " Only the first " + MAX_ROWS + " rows are shown.";
-    return TracePage.render(
-        title, verdict + cut, List.copyOf(sim.keys().cluster().keys().keySet()), rows);
+    List<Principal> parties = rows.stream()
+        .flatMap(row -> Stream.of(row.from(), row.to()))
+        .distinct()
+        .sorted(Comparator.comparing((Principal party) -> party instanceof ClientId)
+            .thenComparing(
+                party -> party instanceof ReplicaId replica ? replica.index() : Integer.MAX_VALUE)
+            .thenComparing(Principal::toString))
+        .toList();
+    return TracePage.render(title, verdict + cut, parties, rows);
   }
 
   void note(Principal who, String what) {
@@ -58,20 +69,20 @@ public final class Trace implements SimNetwork.Tap {
   }
 
   @Override
-  public void sent(Principal from, Principal to, byte[] message, boolean lost) {
+  public void sent(Post post, boolean lost) {
     if (lost) {
-      add(from, to, describe(from, to, message), true);
+      add(post.from().principal(), post.to().principal(), describe(post), true);
     }
   }
 
   @Override
-  public void delivered(Principal from, Principal to, byte[] message) {
-    add(from, to, describe(from, to, message), false);
+  public void delivered(Post post) {
+    add(post.from().principal(), post.to().principal(), describe(post), false);
   }
 
   @Override
-  public void rejected(Principal by, Principal peer, String reason) {
-    note(by, "rejects " + peer + ": " + reason);
+  public void rejected(Party by, Party peer, String reason) {
+    note(by.principal(), "rejects " + peer.principal() + ": " + reason);
   }
 
   private void add(Principal from, Principal to, Label label, boolean lost) {
@@ -80,16 +91,27 @@ public final class Trace implements SimNetwork.Tap {
     }
   }
 
-  private Label describe(Principal from, Principal to, byte[] message) {
-    Decoder in = new Decoder(message);
+  private Label describe(Post post) {
+    ProtocolKit kit = sim.kit(post.from().cluster().protocol());
     try {
-      if (from instanceof ClientId || to instanceof ClientId) {
-        return from instanceof ClientId
-            ? describe(ToReplica.read(in))
-            : describe(ToClient.read(in));
+      Optional<Decoder> ofProtocol = post.ofProtocol();
+      if (ofProtocol.isPresent()) {
+        return kit.describe(ofProtocol.get());
       }
-      int tag = in.tag();
-      return tag == PeerMessage.PROTOCOL ? kit.describe(in) : describe(PeerMessage.read(tag, in));
+      Encodable message =
+          Post.decode(kit, post.from().principal(), post.to().principal(), post.message());
+      if (message instanceof ToReplica request) {
+        return describe(request);
+      }
+      if (message instanceof ToClient reply) {
+        return describe(reply);
+      }
+      if (message instanceof PeerMessage peers) {
+        return describe(peers);
+      }
+      return message instanceof Post.Handovers
+          ? new Label(Topic.EPOCHS, "HANDOVERS to epoch " + post.from().epochs().number())
+          : named(Topic.EPOCHS, message);
     } catch (MalformedException e) {
       return new Label(Topic.FAULTS, "malformed: " + e.getMessage());
     }
@@ -129,6 +151,9 @@ public final class Trace implements SimNetwork.Tap {
     }
     if (message instanceof PeerMessage.Offer offer) {
       return new Label(Topic.ORDERING, "BATCH " + brief(offer.batch().digest()));
+    }
+    if (message instanceof PeerMessage.Endorsement || message instanceof PeerMessage.HasState) {
+      return named(Topic.EPOCHS, message);
     }
     if (message instanceof PeerMessage.Outline) {
       return named(Topic.ORDERING, message);

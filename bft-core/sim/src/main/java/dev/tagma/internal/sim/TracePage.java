@@ -27,7 +27,7 @@ final class TracePage {
       .lost { opacity: .55; border-bottom-style: dashed }
       .event { background: #ffe9e6; border-radius: 4px; padding: 1px 4px }
       .faults { color: #b3261e } .view_changes { color: #7b2cbf } .ordering { color: #14599b }
-      .checkpoints { color: #1b7a43 } .catch_up { color: #9a5b00 } .routine { color: #778 }
+      .checkpoints { color: #1b7a43 } .catch_up { color: #9a5b00 } .routine { color: #778 } .epochs { color: #00757f }
       """;
 
   private TracePage() {}

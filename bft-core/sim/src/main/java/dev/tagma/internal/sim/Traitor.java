@@ -1,12 +1,16 @@
 package dev.tagma.internal.sim;
 
+import dev.tagma.Bytes;
 import dev.tagma.Service;
+import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.crypto.Keyring;
+import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.server.Protocols;
+import dev.tagma.internal.usig.Usig;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -18,30 +22,29 @@ import java.util.function.Supplier;
  * A replica that an intruder runs, with its real keys. It is one process or a pair of twins, which
  * share the USIG and divide the peers between them. Each runs the real code, lies in the protocol's
  * messages and in all others, and starts again from an empty disk when it has confused itself or
- * feels like it.
+ * feels like it. Each goes on to a later epoch by itself, so one may speak in the old epoch still.
  */
 final class Traitor {
+  private record Counter(Usig usig, List<Encodable> certified) {}
+
   private final Simulation sim;
   private final Scheduler scheduler;
-  private final ReplicaId id;
-  private final Function<Host, Protocol<?>> protocol;
+  private final Credentials credentials;
+  private final Map<Long, Function<Host, Protocol<?>>> protocols = new HashMap<>();
+  private final Map<Bytes, Counter> counters = new HashMap<>();
   private final Supplier<Service> service;
   private final Liar liar;
   private final List<SimReplica> twins = new ArrayList<>();
   private final Map<Principal, Integer> sides = new HashMap<>();
 
-  Traitor(Simulation sim, ReplicaId id, ProtocolKit kit, Supplier<Service> service) {
+  Traitor(Simulation sim, SimReplica machine, Supplier<Service> service) {
     this.sim = sim;
-    this.id = id;
     this.service = service;
+    credentials = machine.credentials();
     scheduler = sim.scheduler();
-    Keyring keyring = sim.keys().keyring(id);
-    protocol = kit.corrupt(
-        Protocols.find(sim.keys().cluster().protocol()),
-        new ProtocolKit.Loot(id, keyring, sim.keys().usig(id, 0), scheduler));
-    liar = new Liar(id, keyring, scheduler);
+    liar = new Liar(credentials.id(), scheduler);
     for (int i = scheduler.random().nextInt(1, 3); i > 0; i--) {
-      twins.add(spawn(twins.size()));
+      twins.add(spawn(twins.size(), machine.epochs()));
     }
     twins.forEach(SimReplica::start);
   }
@@ -57,8 +60,8 @@ final class Traitor {
       case 3 ->
         twins.forEach(twin -> twin.setSkew(
             scheduler.chance(0.5) ? 0 : scheduler.random().nextLong(-3_600_000, 3_600_000)));
-      case 4, 5 -> liar.complain(view + (scheduler.chance(0.1) ? 1_000 : 0));
-      default -> liar.changeHabits(sim.keys().cluster().keys().keySet());
+      case 4, 5 -> complain(view + (scheduler.chance(0.1) ? 1_000 : 0));
+      default -> liar.changeHabits(sim.cluster().keys().keySet());
     }
   }
 
@@ -68,9 +71,29 @@ final class Traitor {
     twins.clear();
   }
 
-  private SimReplica spawn(int side) {
-    SimReplica twin = sim.newMachine(id, service);
-    twin.corrupt(protocol);
+  private void complain(long view) {
+    if (credentials.hasSeat(sim.cluster())) {
+      liar.complain(sim.keyring(credentials.id()), view);
+    }
+  }
+
+  private Function<Host, Protocol<?>> corrupt(Keyring keyring) {
+    Cluster cluster = keyring.cluster();
+    ReplicaId id = credentials.id();
+    Counter counter = counters.computeIfAbsent(
+        cluster.member(id).usig().key(),
+        unused -> new Counter(sim.keys().usig(cluster, id, 0), new ArrayList<>()));
+    return sim.kit(cluster.protocol())
+        .corrupt(
+            sim.factory(cluster.protocol()),
+            new ProtocolKit.Loot(id, keyring, counter.usig(), counter.certified(), scheduler));
+  }
+
+  private SimReplica spawn(int side, Epochs epochs) {
+    SimReplica twin = new SimReplica(sim, credentials, epochs, service);
+    twin.corrupt(host -> protocols
+        .computeIfAbsent(host.cluster().epoch(), unused -> corrupt(host.keyring()))
+        .apply(host));
     twin.disguise(
         liar::wrap,
         peer -> sides.computeIfAbsent(peer, unused -> scheduler.random().nextInt(twins.size()))
@@ -88,7 +111,7 @@ final class Traitor {
 
   private void replace(int side) {
     twins.get(side).kill();
-    twins.set(side, spawn(side));
+    twins.set(side, spawn(side, twins.get(side).epochs()));
     twins.get(side).start();
   }
 }

@@ -1,5 +1,7 @@
 package dev.tagma.internal.sim;
 
+import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.usig.Ui;
@@ -8,16 +10,21 @@ import java.util.HashMap;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
-/** One replica's USIG over all its lives, which must never bind two messages to one value. */
+/**
+ * One replica's USIG over all its lives and epochs, which must never bind two messages to one
+ * value. Another takes its place when an epoch pins another.
+ */
 final class WatchedCounter {
   private final SimKeys keys;
   private final ReplicaId replica;
   private final Fuse fuse;
+  private final boolean outlivesReplica;
   private final Map<Long, Digest> bound = new HashMap<>();
 
   /** The counter, if it outlives the replica, as one in a daemon or a chip does. */
   private @Nullable Usig external;
 
+  private Bytes pin = Bytes.EMPTY;
   private long uiMicros;
   private long intervalMicros;
   private long readyAtMicros;
@@ -26,7 +33,7 @@ final class WatchedCounter {
     this.keys = keys;
     this.replica = replica;
     this.fuse = fuse;
-    external = outlivesReplica ? keys.usig(replica, 0) : null;
+    this.outlivesReplica = outlivesReplica;
   }
 
   void replace(Usig usig) {
@@ -54,8 +61,18 @@ final class WatchedCounter {
     return bound.size();
   }
 
-  Usig open(long certified) {
-    Usig usig = external == null ? keys.usig(replica, certified) : external;
+  boolean isPinnedBy(Cluster cluster) {
+    return cluster.member(replica).usig().key().equals(pin);
+  }
+
+  Usig open(Cluster cluster, long certified) {
+    if (!isPinnedBy(cluster)) {
+      pin = cluster.member(replica).usig().key();
+      bound.clear();
+      external = outlivesReplica ? keys.usig(cluster, replica, 0) : null;
+    }
+    Usig internal = keys.usig(cluster, replica, certified);
+    Usig usig = external == null ? internal : external;
     return new Usig() {
       @Override
       public long counter() {
@@ -76,7 +93,7 @@ final class WatchedCounter {
 
       @Override
       public boolean verifyUi(ReplicaId creator, Ui ui, Digest message) {
-        return usig.verifyUi(creator, ui, message);
+        return internal.verifyUi(creator, ui, message);
       }
     };
   }

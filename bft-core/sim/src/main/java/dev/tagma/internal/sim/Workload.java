@@ -1,6 +1,7 @@
 package dev.tagma.internal.sim;
 
 import dev.tagma.Service;
+import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.message.Operation;
 import java.util.List;
 
@@ -10,6 +11,9 @@ public interface Workload {
    * Returns the service for one life of a replica. What a faulty replica executes is not checked.
    */
   Service service(boolean correct);
+
+  /** Says that an epoch with a protocol is about to begin. */
+  default void onProtocol(ProtocolKind protocol) {}
 
   /** Makes a call of any kind. */
   void call(SimClient client, Scheduler scheduler);

@@ -21,6 +21,7 @@ import dev.tagma.internal.minbft.Message.Confirmed;
 import dev.tagma.internal.minbft.Message.Progress;
 import dev.tagma.internal.sim.ProtocolKit;
 import dev.tagma.internal.sim.Scheduler;
+import dev.tagma.internal.usig.Ui;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -39,6 +40,9 @@ final class Forger {
   private final EvidenceForger evidence;
   private final List<Certified> stream = new ArrayList<>();
   private final List<Header> heard = new ArrayList<>();
+
+  /** How many of the bundles that its counter has certified, in any epoch, it has looked at. */
+  private int known;
 
   /**
    * Each of these is 0 in some runs: a lie in the stream can end the replica's say, and leave no
@@ -59,7 +63,20 @@ final class Forger {
     withholding = scheduler.pick(List.of(0.0, 0.0, 0.3, 0.7));
   }
 
+  /** Returns its stream, which takes in what a twin goes on certifying in an earlier epoch. */
   List<Certified> stream() {
+    long start = cluster.member(loot.id()).usigStart();
+    while (loot.usig().counter() < start) {
+      spend(List.of(new Header.Earlier(0, cluster.digest())));
+    }
+    while (known < loot.certified().size()) {
+      Certified any = (Certified) loot.certified().get(known++);
+      if (any.bundle().counter() > start
+          && any.bundle().headers().get(0) instanceof Header.Earlier earlier
+          && earlier.epoch() < cluster.epoch()) {
+        stream.add(any);
+      }
+    }
     return stream;
   }
 
@@ -74,7 +91,7 @@ final class Forger {
   /** Certifies one or more bundles, in place of the one that a correct replica would. */
   List<Certified> certify(List<Header> honest) {
     List<Header> headers = new ArrayList<>(honest);
-    int first = stream.size();
+    int first = stream().size();
     heard.addAll(honest);
     if (scheduler.chance(inStream)
         || (!(honest.get(0) instanceof Vote) && scheduler.chance(outOfStream))) {
@@ -140,10 +157,14 @@ final class Forger {
       headers.forEach(header -> add(List.of(header)));
       return;
     }
-    Bundle bundle = new Bundle(
-        loot.id(), cluster.member(loot.id()).usigStart() + stream.size() + 1, List.copyOf(headers));
-    stream.add(
-        new Certified(bundle, loot.usig().createUi(bundle.counter(), bundle.digest(cluster))));
+    stream.add(spend(List.copyOf(headers)));
+  }
+
+  private Certified spend(List<Header> headers) {
+    Bundle bundle = new Bundle(loot.id(), loot.usig().counter() + 1, headers);
+    Ui ui = loot.usig().createUi(bundle.counter(), bundle.digest(cluster));
+    loot.certified().add(new Certified(bundle.inLaterEpochs(cluster.epoch()), ui));
+    return new Certified(bundle, ui);
   }
 
   private Claim forge(Claim claim) {

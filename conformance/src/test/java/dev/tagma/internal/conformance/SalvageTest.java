@@ -1,0 +1,93 @@
+package dev.tagma.internal.conformance;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatCode;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
+
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.crypto.Keyring;
+import dev.tagma.internal.replica.Salvage;
+import dev.tagma.internal.sim.Fuse;
+import dev.tagma.internal.sim.MemoryStore;
+import dev.tagma.internal.sim.Oracle;
+import dev.tagma.internal.sim.RandomRun;
+import dev.tagma.internal.sim.SimKeys;
+import dev.tagma.internal.sim.SimReplica;
+import dev.tagma.internal.sim.Simulation;
+import dev.tagma.internal.state.Store;
+import dev.tagma.internal.util.Clock;
+import java.io.IOException;
+import java.util.List;
+import java.util.function.Predicate;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.provider.EnumSource;
+
+/** The state that is computed from the disks, after a power cut in the middle of a random run. */
+@ParameterizedClass(name = "{0}")
+@EnumSource(ProtocolKind.class)
+class SalvageTest {
+  private static final long SEEDS = Long.getLong("tagma.seeds", 100) / 10;
+
+  private final ProtocolKind protocol;
+
+  SalvageTest(ProtocolKind protocol) {
+    this.protocol = protocol;
+  }
+
+  @Test
+  void theDisksOfAllButAnyOneReplicaHoldEveryAcknowledgedWrite() {
+    long writes = 0;
+    for (long seed = 1; seed <= SEEDS; seed++) {
+      Oracle oracle = new Oracle(protocol);
+      Simulation sim = new RandomRun(protocol, 1, seed, oracle).runUntilPowerCut();
+      for (SimReplica lost : sim.replicas()) {
+        assertThatCode(() -> salvage(sim, oracle, machine -> !machine.equals(lost)))
+            .as("seed %s without %s", seed, lost.id())
+            .doesNotThrowAnyException();
+      }
+      assertThatThrownBy(() -> salvage(sim, oracle, machine -> machine.id().index() > 1))
+          .isInstanceOf(Salvage.TooFew.class);
+      writes += oracle.commandsExecuted();
+    }
+    assertThat(writes).isGreaterThan(20 * SEEDS);
+  }
+
+  @Test
+  void acrossEpochsAllDisksHoldThemAndFewerEitherDoOrAreRefused() {
+    long epochs = 0;
+    for (long seed = 1; seed <= SEEDS / 2; seed++) {
+      Oracle oracle = new Oracle(protocol);
+      Simulation sim = new RandomRun(protocol, 1, seed, oracle).withEpochs().runUntilPowerCut();
+      assertThatCode(() -> salvage(sim, oracle, machine -> true))
+          .as("seed %s", seed)
+          .doesNotThrowAnyException();
+      for (long epoch = 0; epoch <= sim.epochs().number(); epoch++, epochs++) {
+        Cluster cluster = sim.epochs().at(epoch);
+        ReplicaId lost = sim.scheduler().pick(cluster.replicas());
+        Throwable refusal = catchThrowable(() -> salvage(
+            sim, oracle, machine -> machine.hasSeat(cluster) && !machine.id().equals(lost)));
+        if (refusal != null) {
+          assertThat(refusal)
+              .as("seed %s, epoch %s without %s", seed, epoch, lost)
+              .isInstanceOf(Salvage.TooFew.class);
+        }
+      }
+    }
+    assertThat(epochs).isGreaterThan(SEEDS / 2);
+  }
+
+  private static void salvage(Simulation sim, Oracle oracle, Predicate<SimReplica> found)
+      throws IOException {
+    List<Salvage.Remains> remains =
+        sim.replicas().stream().filter(found).map(SimReplica::remains).toList();
+    Store target = new MemoryStore(new Fuse());
+    Clock clock = sim.scheduler().clock(() -> 0);
+    Keyring keyring = sim.keys().keyring(Salvage.latest(remains), SimKeys.READER);
+    oracle.checkHoldsAll(
+        target, Salvage.run(remains, keyring, oracle.service(true), target, clock, false), clock);
+  }
+}
