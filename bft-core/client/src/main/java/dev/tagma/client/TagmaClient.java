@@ -66,11 +66,8 @@ public final class TagmaClient implements AutoCloseable {
     }
     timeoutMillis = timeout.toMillis();
     Follower follower = new Follower(folder);
-    core =
-        new ClientCore(follower.keyring(), folder.id(), Clock.SYSTEM, new SecureRandom()::nextLong);
     transport = follower.transport();
-    transport.repeat(ClientCore.TICK_MILLIS, core::tick);
-    follower.dial(core);
+core = follower.start();
   }
 
   /**

@@ -1,5 +1,8 @@
 package dev.tagma.internal.cli;
 
+import java.util.Map;
+import dev.tagma.internal.epoch.EpochFolder;
+import dev.tagma.internal.admin.ClusterFolder;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.Limits;
@@ -25,26 +28,31 @@ record LocalMembers(LocalProcesses counters, LocalProcesses replicas) {
   /** Returns those that are to run on this machine, once all their settings are found good. */
   static LocalMembers toStart(Path folder) throws IOException {
     Cluster cluster = readCluster(folder);
+    ClusterFolder home = new ClusterFolder(folder);
     List<LocalProcess> counters = new ArrayList<>();
     List<LocalProcess> replicas = new ArrayList<>();
-    for (ReplicaId id : cluster.replicas()) {
-      Path path = ReplicaFolder.in(folder, id);
-      if (!Files.isDirectory(path)) {
+    for (Map.Entry<ReplicaId, Path> entry : home.replicas().entrySet()) {
+      ReplicaId id = entry.getKey();
+      Path path = entry.getValue();
+      if (id.index() >= cluster.size() && !ReplicaFolder.isAt(path)) {
         continue;
       }
       ReplicaFolder replica = ReplicaFolder.read(path);
-      if (!replica.cluster().equals(cluster)) {
+      // One that is running may be about to record the last epoch.
+      if (!replica.cluster().id().equals(cluster.id())
+          || (replica.cluster().epoch() == cluster.epoch() && !replica.cluster().equals(cluster))) {
         throw new ConfigException(
-            "%s differs from %s, and %s reads only its own copy; make the two the same"
-                .formatted(path.resolve(ClusterFile.NAME), folder.resolve(ClusterFile.NAME), id));
+          "%s differs from %s, and %s reads only its own copy; make the two the same"
+            .formatted(path.resolve(ClusterFile.NAME), folder.resolve(ClusterFile.NAME), id));
       }
       if (!replica.id().equals(id)) {
         throw new ConfigException(path + " holds the settings of " + replica.id());
       }
-      if (isLocal(replica.listen().host())) {
+      if (hasPart(replica) && ClusterFolder.isLocal(replica.listen().host())) {
         replicas.add(LocalProcess.replica(path));
-        if (needsCounterFrom(CounterFolder.in(folder, id), replica)) {
-          counters.add(LocalProcess.counter(CounterFolder.in(folder, id)));
+        home.counterOf(replica).map(LocalProcess::counter).ifPresent(counters::add);
+        if (replica.isMember()) {
+          replica.unmetWish().ifPresent(wish -> System.err.println("tagma: " + wish));
         }
       }
     }
@@ -57,31 +65,25 @@ record LocalMembers(LocalProcesses counters, LocalProcesses replicas) {
   }
 
   /** Returns all that have a folder here. A mistake in the settings must not prevent a stop. */
-  static LocalMembers toStop(Path folder) {
-    List<ReplicaId> ids =
-        IntStream.range(0, Limits.REPLICAS).mapToObj(ReplicaId::new).toList();
+  static LocalMembers toStop(Path folder) throws IOException {
+    ClusterFolder home = new ClusterFolder(folder);
     LocalMembers members = new LocalMembers(
-        new LocalProcesses(ids.stream()
-            .map(id -> CounterFolder.in(folder, id))
-            .filter(CounterFolder::holdsCounter)
-            .map(LocalProcess::counter)
-            .toList()),
-        new LocalProcesses(ids.stream()
-            .map(id -> ReplicaFolder.in(folder, id))
-            .filter(Files::isDirectory)
-            .map(LocalProcess::replica)
-            .toList()));
+        new LocalProcesses(home.counters().stream().map(LocalProcess::counter).toList()),
+        new LocalProcesses(home.replicas().values().stream().map(LocalProcess::replica).toList()));
     if (members.all().isEmpty()) {
       throw notACluster(folder);
     }
     return members;
   }
 
-  static Cluster readCluster(Path folder) {
+  /** Returns the latest configuration, which it records for the replicas that were down when it began. */
+static Cluster readCluster(Path folder) throws IOException {
     if (!Files.exists(folder.resolve(ClusterFile.NAME))) {
       throw notACluster(folder);
     }
-    return ClusterFile.read(folder);
+    ClusterFolder home = new ClusterFolder(folder);
+home.spread(home.latest());
+return EpochFolder.read(folder).current();
   }
 
   List<LocalProcess> all() {
@@ -109,30 +111,13 @@ record LocalMembers(LocalProcesses counters, LocalProcesses replicas) {
     return stopped;
   }
 
-  /** A counter that is another user's, or listens elsewhere, has someone else to start it. */
-  private static boolean needsCounterFrom(Path counter, ReplicaFolder replica) {
-    return replica.cluster().protocol().needsUsig()
-        && replica.usig().backend() != UsigBackend.XEN
-        && CounterFolder.holdsCounter(counter)
-        && plain(replica.usig().socket()).equals(plain(counter.resolve(CounterServer.SOCKET)));
-  }
-
-  private static Path plain(Path path) {
-    return path.toAbsolutePath().normalize();
+  /** One whose keys are damaged or foreign is started too, so that it says so. */
+  private static boolean hasPart(ReplicaFolder replica) {
+    return replica.isRetiring() || (replica.id().index() < replica.cluster().size() && !replica.hasLeft());
   }
 
   private static ConfigException notACluster(Path folder) {
     return new ConfigException(folder + " is not a cluster's folder; 'tagma init' makes one");
   }
 
-  private static boolean isLocal(String host) throws IOException {
-    try {
-      InetAddress address = InetAddress.getAllByName(host)[0];
-      return address.isLoopbackAddress()
-          || address.isAnyLocalAddress()
-          || NetworkInterface.getByInetAddress(address) != null;
-    } catch (UnknownHostException e) {
-      return false;
-    }
   }
-}

@@ -1,5 +1,6 @@
 package dev.tagma.internal.cli;
 
+import dev.tagma.Caller;
 import dev.tagma.client.TagmaException;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
@@ -40,10 +41,14 @@ public final class Main {
       UpCommand.class,
       DownCommand.class,
       ReplicaCommand.class,
-      EnrolCommand.class,
+      KeygenCommand.class,
+EnrolCommand.class,
       UsigCommand.class,
       StatusCommand.class,
-      KvCommand.class,
+      AdminCommand.class,
+BackupCommand.class,
+RestoreCommand.class,
+KvCommand.class,
       BenchCommand.class,
       SimCommand.class,
       CommandLine.HelpCommand.class);
@@ -57,7 +62,8 @@ public final class Main {
         .registerConverter(ProtocolKind.class, choice(ProtocolKind.class))
         .registerConverter(UsigBackend.class, choice(UsigBackend.class))
         .registerConverter(UsigForm.class, choice(UsigForm.class))
-        .registerConverter(Durability.class, choice(Durability.class))
+        .registerConverter(Caller.Role.class, choice(Caller.Role.class))
+.registerConverter(Durability.class, choice(Durability.class))
         .setParameterExceptionHandler((error, unused) -> wrongUse(error))
         .setExecutionExceptionHandler((error, unused, parsed) -> failed(error));
     int status = line.execute(arguments);

@@ -35,12 +35,16 @@ final class ProgressBar implements IntConsumer, AutoCloseable {
       shown = percent;
       shownAt = now;
     }
+    if (percent == 100) {
+      close();
+    }
   }
 
   @Override
   public void close() {
     if (redraws && shown >= 0) {
       System.err.println();
+      shown = -1;
     }
   }
 

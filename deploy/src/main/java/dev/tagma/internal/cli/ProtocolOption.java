@@ -5,10 +5,12 @@ import picocli.CommandLine.Option;
 
 /** The protocol, for the commands that must be told one. */
 final class ProtocolOption {
-  @Option(
+  static final String CHOICES = "zyzzyva, zyzzyva5, minbft or minzyzzyva";
+
+@Option(
       names = "--protocol",
       required = true,
       paramLabel = "P",
-      description = "The protocol: zyzzyva, zyzzyva5, minbft or minzyzzyva.")
+      description = "The protocol: " + CHOICES + ".")
   ProtocolKind kind = ProtocolKind.MINBFT;
 }

@@ -1,5 +1,6 @@
 package dev.tagma.internal.cli;
 
+import dev.tagma.internal.admin.Outfitter;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.usig.CounterSource;
@@ -22,16 +23,18 @@ final class UsigOption {
           "The trusted counter: nonsecure (a new cluster's default), daemon, xen, tpm12 or tpm2.")
   private @Nullable UsigBackend given;
 
-  UsigBackend backend() {
+  Optional<UsigBackend> given() {
+return Optional.ofNullable(given);
+}
+
+UsigBackend backend() {
     return Objects.requireNonNullElse(given, UsigBackend.NONSECURE);
   }
 
   /** Returns what makes the counters of a new cluster, by default in the faster form. */
   CounterSource counters(Optional<UsigForm> form) {
     form.ifPresent(chosen -> chosen.check(List.of(backend())));
-    return backend().isTpm()
-        ? new EmulatedTpms(backend())
-        : new UsigKeys(backend(), form.orElse(UsigForm.HMAC));
+    return Outfitter.source(backend(), form.orElse(UsigForm.HMAC));
   }
 
   /** Returns what makes the counters of a cluster that runs on this machine alone. */
@@ -45,7 +48,7 @@ final class UsigOption {
   /** Refuses a counter that exists already, and is not of the kind that was asked for. */
   void check(UsigBackend actual, String whose) {
     if (given != null && given != actual) {
-      throw new ConfigException("%s is %s, not %s; 'tagma init' chooses a cluster's counters"
+      throw new ConfigException("%s is %s, not %s; 'tagma admin reconfigure --usig' changes a cluster's counters"
           .formatted(whose, Spelling.of(actual), Spelling.of(given)));
     }
   }

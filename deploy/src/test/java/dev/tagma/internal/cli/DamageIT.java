@@ -52,7 +52,7 @@ class DamageIT extends ShellTestBase {
     assertThat(readAll()).isEqualTo(written);
 
     garble(largest("c/replica-0/data/log", ".log"));
-    shell.tagma("replica", "c/replica-0").failed(1, "is damaged", "Keep it stopped");
+    shell.tagma("replica", "c/replica-0").failed(1, "is damaged", "tagma admin replace-replica");
   }
 
   @Test

@@ -1,5 +1,7 @@
 package dev.tagma.internal.client;
 
+import java.security.SecureRandom;
+import dev.tagma.internal.util.Clock;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.cluster.Cluster;
@@ -49,12 +51,17 @@ public final class Follower implements AutoCloseable {
     return epochs;
   }
 
-  /** Returns the keyring that it begins with. */
-  public Keyring keyring() {
-    return keyring;
+  
+
+  /** Dials, for a new core that it runs on its thread. */
+  public ClientCore start() {
+    ClientCore core = new ClientCore(keyring, folder.id(), Clock.SYSTEM, new SecureRandom()::nextLong);
+    transport.repeat(ClientCore.TICK_MILLIS, core::tick);
+    dial(core);
+    return core;
   }
 
-  public void dial(EpochReceiver to) {
+  void dial(EpochReceiver to) {
     receiver = to;
     transport.dial(to);
   }

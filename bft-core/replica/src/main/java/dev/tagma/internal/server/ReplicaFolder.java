@@ -164,6 +164,12 @@ public record ReplicaFolder(
         || NextFolder.of(path).attemptOf(cluster, id).isPresent();
   }
 
+  /** Returns whether only earlier epochs name its keys. */
+  public boolean hasLeft() {
+    KeyFolder keys = new KeyFolder(path);
+    return epochs.number() > 0 && !isMember() && keys.exists() && epochs.allKeys().contains(keys.publicKeys());
+  }
+
   /** Returns whether the current epoch has left it out, and may still need its state. */
   public boolean isRetiring() {
     return !isMember()

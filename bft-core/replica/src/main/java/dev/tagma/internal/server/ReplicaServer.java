@@ -157,7 +157,7 @@ public final class ReplicaServer implements AutoCloseable {
           folder.id());
     } else if (!folder.isMember() && hasNextKeys) {
       await();
-    } else if (!folder.isMember() && hasBeenMember()) {
+    } else if (folder.hasLeft()) {
       throw new Halt(
           folder.id() + " is not a member in epoch " + epoch() + "; its folder may be deleted");
     } else {
@@ -174,11 +174,7 @@ public final class ReplicaServer implements AutoCloseable {
     }
   }
 
-  private boolean hasBeenMember() {
-    KeyFolder keys = new KeyFolder(folder.path());
-    return epoch() > 0 && keys.exists() && folder.epochs().allKeys().contains(keys.publicKeys());
-  }
-
+  
   private void openPipeline() throws IOException {
     if (folder.isMember()) {
       NextFiles.promote(folder);

@@ -30,7 +30,11 @@ public enum Keyspace {
     return key(Bytes.utf8(name));
   }
 
-  /** Returns a key without its first byte. */
+  public boolean holds(Bytes key) {
+return key.startsWith(key(Bytes.EMPTY));
+}
+
+/** Returns a key without its first byte. */
   public static Bytes name(Bytes key) {
     return key.slice(1, key.size());
   }

@@ -1,0 +1,192 @@
+package dev.tagma.internal.backup;
+
+import static java.nio.charset.StandardCharsets.US_ASCII;
+import dev.tagma.Bytes;
+import java.io.DataOutputStream;
+import dev.tagma.internal.state.Store;
+import dev.tagma.internal.crypto.Purpose;
+import dev.tagma.internal.state.Platform;
+import java.io.DataInputStream;
+import java.util.List;
+import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.cluster.Cluster;
+import java.nio.file.Path;
+import dev.tagma.internal.state.Writes;
+import dev.tagma.internal.cluster.Snapshot;
+import dev.tagma.internal.crypto.Ed25519Signatures;
+import dev.tagma.internal.state.Keyspace;
+import dev.tagma.internal.codec.Encodable;
+import dev.tagma.internal.state.StoredState;
+import java.io.BufferedOutputStream;
+import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.crypto.KeyFolder;
+import java.util.Iterator;
+import java.nio.file.Files;
+import dev.tagma.internal.util.Folders;
+import java.io.EOFException;
+import java.io.IOException;
+import java.util.Optional;
+import java.util.Arrays;
+import java.util.zip.CRC32C;
+import java.io.BufferedInputStream;
+import java.util.function.IntConsumer;
+import java.util.Map;
+import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.yaml.ConfigException;
+import dev.tagma.internal.codec.MalformedException;
+import static dev.tagma.internal.codec.MalformedException.require;
+import dev.tagma.internal.crypto.Signature;
+/**
+ * The file of a backup: its magic and format, and then frames, each with its length and CRC-32C. The
+ * first is the {@link Header}, the others hold the state's entries in order, and an empty one ends it.
+ */
+public final class BackupFile {
+  private static final byte[] MAGIC = "TAGMBAK".getBytes(US_ASCII);
+  private static final int FORMAT = 1;
+  private static final int FRAME_BYTES = 1 << 20;
+  private static final int MAX_FRAME_BYTES = 64 << 20;
+  private static final long FLUSH_BYTES = 16 << 20;
+
+  /**
+   * What a backup is of.
+   *
+   * @param certificate the signatures of f+1 replicas that have stored the checkpoint as stable, or none
+   *     if it was computed from stopped replicas' disks
+   */
+  public record Header(Cluster cluster, Snapshot checkpoint, List<Signature> certificate) implements Encodable {
+    static Header read(Decoder in) {
+      return new Header(Epochs.readWhole(in), Snapshot.read(in), Signature.readAll(in));
+    }
+
+    boolean isCertified() {
+      return Signature.vouch(certificate, Ed25519Signatures.fastest(), cluster, Purpose.STORED, checkpoint);
+    }
+
+    @Override
+    public void writeTo(Encoder out) {
+      out.value(Epochs.whole(cluster)).value(checkpoint).list(certificate);
+    }
+  }
+
+  private interface Reading<T> {
+    T from(Header header, DataInputStream in) throws IOException;
+  }
+
+  private BackupFile() {}
+
+  /** Writes a store's state into a new file, which only its owner can read, and which survives a power cut. */
+  static void write(Path file, Header header, Store store) throws IOException {
+    try (DataOutputStream out = new DataOutputStream(new BufferedOutputStream(
+            Files.newOutputStream(Files.createFile(file, KeyFolder.SECRET_FILE))));
+        Store.Reader reader = store.reader()) {
+      out.write(MAGIC);
+      out.write(FORMAT);
+      writeFrame(out, header.encode());
+      Iterator<Map.Entry<Bytes, Bytes>> entries = reader.scan(Keyspace.PLATFORM.key(Bytes.EMPTY), Bytes.EMPTY);
+      while (entries.hasNext()) {
+        Encoder frame = new Encoder();
+        for (long bytes = 0; bytes < FRAME_BYTES && entries.hasNext(); ) {
+          Map.Entry<Bytes, Bytes> entry = entries.next();
+          frame.bytes(entry.getKey()).bytes(entry.getValue());
+          bytes += entry.getKey().size() + entry.getValue().size();
+        }
+        writeFrame(out, frame.toArray());
+      }
+      writeFrame(out, new byte[0]);
+    }
+    Folders.sync(file);
+  }
+
+  /** Reads the header, and checks its certificate if it has one. */
+  public static Header header(Path file) throws IOException {
+    return read(file, (header, in) -> header);
+  }
+
+  /** Fills an empty store, and checks that the result is the checkpoint which a header names. */
+  static StoredState load(Path file, Header expected, Store store, IntConsumer progress) throws IOException {
+    long size = Math.max(1, Files.size(file));
+    return read(file, (header, in) -> {
+      Snapshot checkpoint = expected.checkpoint();
+      StoredState state = StoredState.empty(store, checkpoint.slot(), checkpoint.history());
+      Writes writes = new Writes();
+      long unstored = 0;
+      long done = 0;
+      for (byte[] frame; (frame = readFrame(in)).length > 0; ) {
+        unstored += readEntries(new Decoder(frame), writes);
+        if (unstored >= FLUSH_BYTES) {
+          state.storePartial(writes);
+          writes = new Writes();
+          unstored = 0;
+        }
+        done += frame.length;
+        progress.accept((int) Math.min(99, 100 * done / size));
+      }
+      require(in.read() < 0, "something follows its end");
+      StoredState.Next whole = state.prepare(checkpoint.slot(), checkpoint.history(), writes);
+      require(whole.snapshot().equals(checkpoint), "its entries do not add up to its state root");
+      state.store(whole);
+      Cluster named = expected.cluster();
+      Cluster held = state.changeEnding(named).map(change -> change.applyTo(named)).orElse(named);
+      require(
+          store.get(Platform.CONFIGURATION).equals(Optional.of(Bytes.of(held.encode()))),
+          "its state is another cluster's");
+      progress.accept(100);
+      return state;
+    });
+  }
+
+  /** Returns what the entries cost in memory. */
+  private static long readEntries(Decoder frame, Writes into) {
+    long cost = 0;
+    while (frame.remaining() > 0) {
+      Bytes key = frame.bytes(MAX_FRAME_BYTES);
+      Optional<Bytes> value = Optional.of(frame.bytes(MAX_FRAME_BYTES));
+      require(Keyspace.PLATFORM.holds(key) || Keyspace.SERVICE.holds(key), "a key is not of the replicated state");
+      into.set(key, value);
+      cost += Writes.cost(key, value);
+    }
+    return cost;
+  }
+
+  private static <T> T read(Path file, Reading<T> reading) throws IOException {
+    if (!Files.isRegularFile(file)) {
+      throw new ConfigException(file + " is not a file; name one that 'tagma backup' has written");
+    }
+    try (DataInputStream in = new DataInputStream(new BufferedInputStream(Files.newInputStream(file)))) {
+      ConfigException.require(Arrays.equals(in.readNBytes(MAGIC.length), MAGIC), file + " is not a backup of a Tagma cluster");
+      int format = in.readUnsignedByte();
+      ConfigException.require(
+          format == FORMAT, "%s has format %s, and this release reads %s; use the release that wrote it".formatted(file, format, FORMAT));
+      Header header = Decoder.decode(readFrame(in), Header::read);
+      require(header.certificate().isEmpty() || header.isCertified(), "its certificate is false");
+      return reading.from(header, in);
+    } catch (EOFException e) {
+      throw new Halt(file + " is damaged: it ends early", e);
+    } catch (MalformedException e) {
+      throw new Halt(file + " is damaged: " + e.getMessage(), e);
+    }
+  }
+
+  private static void writeFrame(DataOutputStream out, byte[] frame) throws IOException {
+    out.writeInt(frame.length);
+    out.writeInt(checksum(frame));
+    out.write(frame);
+  }
+
+  private static byte[] readFrame(DataInputStream in) throws IOException {
+    int length = in.readInt();
+    int checksum = in.readInt();
+    require(0 <= length && length <= MAX_FRAME_BYTES, "a frame has an impossible length");
+    byte[] frame = new byte[length];
+    in.readFully(frame);
+    require(checksum(frame) == checksum, "a frame's checksum is wrong");
+    return frame;
+  }
+
+  private static int checksum(byte[] frame) {
+    CRC32C crc = new CRC32C();
+    crc.update(frame);
+    return (int) crc.getValue();
+  }
+}
