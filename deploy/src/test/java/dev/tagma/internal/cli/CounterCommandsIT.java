@@ -36,19 +36,11 @@ class CounterCommandsIT extends ShellTestBase {
               "replicas 0, 1: no protection against an intruder",
               "replica 2: no protection against an intruder");
 
-      AtomicBoolean incremented = new AtomicBoolean();
-      tpm.relay.tap((command, chip) -> {
-        if (TappedTpm.code(command) == TappedTpm.CC_GET_SESSION_AUDIT_DIGEST
-            && incremented.getAndSet(false)) {
-          tpm.reset();
-        }
-        incremented.compareAndSet(false, TappedTpm.code(command) == Tpm2Pin.CC_NV_INCREMENT);
-        return chip.answer();
-      });
+      tpm.resetDuringEachUi();
       shell.kv("put", "k", "2").ok();
 
       Shell.await(() -> !shell.isRunning(2));
-      String[] remedy = {"is lost", "Keep this replica stopped", "tagma enrol"};
+      String[] remedy = {"is lost", "tagma admin replace-replica", "tagma enrol"};
       assertThat(log(2)).contains(remedy).doesNotContain("\tat ");
       shell.tagma("replica", "c/replica-2").failed(1, remedy);
       assertThat(shell.kv("incr", "k").ok()).isEqualTo("3\n");
@@ -98,13 +90,10 @@ class CounterCommandsIT extends ShellTestBase {
   }
 
   @Test
-  void aBackEndOtherThanThePinnedOneIsRefused() throws IOException {
+  void upRefusesToBeToldOfAnotherBackEnd() {
     shell.init("c", "--usig", "daemon");
 
-    shell.tagma("up", "c", "--usig", "tpm2").failed(2, "is daemon, not tpm2");
-    edit("c/replica-1/replica.yaml", "backend: daemon", "backend: nonsecure");
-    shell.tagma("up", "c").failed(2, "replica.yaml:", "pins a daemon counter for replica 1");
-
+    shell.tagma("up", "c", "--usig", "tpm2").failed(2, "is daemon, not tpm2", "admin reconfigure");
     assertThat(folder.resolve("c/usig-0/usig.log")).doesNotExist();
   }
 

@@ -35,7 +35,11 @@ final class CounterHistory {
     return calls.size();
   }
 
-  /** Returns why the history is not linearizable, if it is not. */
+  synchronized long increments() {
+return calls.stream().filter(Call::increments).count();
+}
+
+/** Returns why the history is not linearizable, if it is not. */
   synchronized Optional<String> violation() {
     List<Call> known = calls.stream()
         .filter(call -> call.value().isPresent())

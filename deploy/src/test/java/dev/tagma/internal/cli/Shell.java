@@ -117,6 +117,10 @@ final class Shell implements AutoCloseable {
         .toArray(String[]::new));
   }
 
+  Ran admin(String... arguments) {
+    return tagma(Stream.concat(Stream.of("admin", "-c", "c/admin"), Stream.of(arguments)).toArray(String[]::new));
+  }
+
   Ran run(String... command) {
     try {
       Path out = Files.createTempFile(folder, "out", "");

@@ -1,5 +1,8 @@
 package dev.tagma.internal.cli;
 
+import dev.tagma.client.TagmaClient;
+import dev.tagma.kv.KvClient;
+import dev.tagma.Bytes;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
@@ -90,6 +93,22 @@ abstract class ShellTestBase {
     for (int id : shell.ids()) {
       Files.move(folder.resolve("host-" + id), folder.resolve("c/usig-" + id));
     }
+  }
+
+  /** Adds 1 to the key {@code n} with a client's folder, and returns the sum. */
+  long increment(String client) {
+    try (KvClient kv = new KvClient(TagmaClient.connect(folder.resolve(client), Duration.ofMinutes(1)))) {
+      return kv.increment(Bytes.utf8("n"), 1).join();
+    }
+  }
+
+  /** Runs {@code keygen} in a folder, and returns the file that holds what it printed. */
+  String keygen(String member, String... options) throws IOException {
+    String card = member.replace('/', '-') + ".card";
+    Files.writeString(
+        folder.resolve(card),
+        shell.tagma(Stream.concat(Stream.of("keygen", member), Stream.of(options)).toArray(String[]::new)).ok());
+    return card;
   }
 
   String log(int replica) {

@@ -1,5 +1,7 @@
 package dev.tagma.internal.cli;
 
+import dev.tagma.internal.usig.Tpm2Pin;
+import java.util.concurrent.atomic.AtomicBoolean;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tagma.internal.cluster.UsigBackend;
@@ -33,6 +35,18 @@ final class TappedTpm implements AutoCloseable {
 
   static int code(byte[] command) {
     return ByteBuffer.wrap(command).getInt(Short.BYTES + Integer.BYTES);
+  }
+
+  /** Has it reset between each increment and its signature, which loses that UI. */
+  void resetDuringEachUi() {
+    AtomicBoolean incremented = new AtomicBoolean();
+    relay.tap((command, chip) -> {
+      if (code(command) == CC_GET_SESSION_AUDIT_DIGEST && incremented.getAndSet(false)) {
+        reset();
+      }
+      incremented.compareAndSet(false, code(command) == Tpm2Pin.CC_NV_INCREMENT);
+      return chip.answer();
+    });
   }
 
   /** Cuts its power, and restores it. */

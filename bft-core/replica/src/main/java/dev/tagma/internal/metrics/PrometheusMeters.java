@@ -101,14 +101,16 @@ public final class PrometheusMeters implements Meters {
   @Override
   public void leave() {
     health.leave();
-    stages.clear();
+    stages.replaceAll((name, queued) -> () -> 0);
     counter = () -> ToClient.UsigState.NONE;
   }
 
   @Override
   public void onStage(String name, IntSupplier queued) {
-    stages.put(name, queued);
-    Gauge.builder("tagma.stage.queued", () -> stages.getOrDefault(name, () -> 0).getAsInt())
+    if (stages.put(name, queued) != null) {
+  return;
+  }
+  Gauge.builder("tagma.stage.queued", () -> stages.getOrDefault(name, () -> 0).getAsInt())
         .description("Tasks that wait for a stage")
         .tag("stage", name)
         .register(registry);

@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class TpmCertifier implements Certifier {
   private static final String REMEDY = "Keep this replica stopped: it counts as one of the f faulty"
-      + " ones, until it is replaced by one with a new counter from 'tagma enrol'";
+      + " ones, until 'tagma admin replace-replica' has given it a new counter from 'tagma enrol'";
 
   private final TpmSettings settings;
   private final Swtpm emulator;

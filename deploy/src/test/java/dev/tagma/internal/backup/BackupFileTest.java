@@ -1,0 +1,145 @@
+package dev.tagma.internal.backup;
+
+import java.nio.file.Path;
+import org.junit.jupiter.api.Test;
+import java.nio.file.Files;
+import org.junit.jupiter.api.io.TempDir;
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.state.StoredState;
+import dev.tagma.internal.state.Platform;
+import dev.tagma.internal.cluster.Snapshot;
+import dev.tagma.internal.crypto.KeyFolder;
+import dev.tagma.internal.crypto.Purpose;
+import dev.tagma.Bytes;
+import java.util.stream.IntStream;
+import java.util.List;
+import dev.tagma.internal.state.Writes;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.state.Keyspace;
+import dev.tagma.internal.server.ReplicaFolder;
+import org.junit.jupiter.api.BeforeEach;
+import dev.tagma.internal.usig.UsigKeys;
+import java.util.function.IntConsumer;
+import dev.tagma.internal.yaml.ConfigException;
+import dev.tagma.internal.sim.MemoryStore;
+import dev.tagma.internal.log.Durability;
+import dev.tagma.internal.state.Store;
+import java.util.Arrays;
+import dev.tagma.internal.server.ClusterCreator;
+import java.io.IOException;
+import dev.tagma.internal.cluster.UsigForm;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.server.ClusterPlan;
+import dev.tagma.internal.state.RocksStore;
+import dev.tagma.internal.sim.Fuse;
+import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.cluster.UsigBackend;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.assertThat;
+import dev.tagma.internal.crypto.Signature;
+class BackupFileTest {
+  private static final IntConsumer UNSEEN = percent -> {};
+  private static final Bytes KEY = Keyspace.SERVICE.key("key");
+
+  @TempDir
+  Path folder;
+
+  private Path file;
+  private Cluster cluster;
+  private Snapshot checkpoint;
+  private final MemoryStore store = newStore();
+
+  @BeforeEach
+  void makeAState() throws IOException {
+    file = folder.resolve("backup");
+    cluster = newCluster("c");
+    StoredState state = StoredState.open(store, cluster);
+    Writes writes = new Writes();
+    writes.put(KEY, Bytes.utf8("value"));
+    state.store(state.prepare(7, cluster.digest(), writes));
+    checkpoint = state.snapshot();
+  }
+
+  @Test
+  void aChangeToAnyByteOrToTheLengthIsNoticed() throws IOException {
+    BackupFile.write(file, new BackupFile.Header(cluster, checkpoint, signedBy(0, 2)), store);
+    byte[] good = Files.readAllBytes(file);
+    assertThat(load().get(KEY)).contains(Bytes.utf8("value"));
+
+    for (int at = 0; at <= good.length; at++) {
+      byte[] flipped = Arrays.copyOf(good, Math.max(good.length, at + 1));
+      flipped[at] ^= 1;
+      for (byte[] bad : List.of(flipped, Arrays.copyOf(good, Math.min(at, good.length - 1)))) {
+        Files.write(file, bad);
+        assertThatThrownBy(this::load).as("at %s", at).isInstanceOfAny(Halt.class, ConfigException.class).hasMessageContaining(file.toString());
+      }
+    }
+  }
+
+  @Test
+  void anEntryThatTheRootDoesNotCoverIsRefused() throws IOException {
+    Writes forged = new Writes();
+    forged.put(KEY, Bytes.utf8("forged"));
+    store.write(List.of(forged));
+    BackupFile.write(file, new BackupFile.Header(cluster, checkpoint, signedBy(0, 2)), store);
+
+    assertThatThrownBy(this::load).hasMessageContaining("do not add up");
+  }
+
+  @Test
+  void oneReplicaIsNoCertificate() throws IOException {
+    BackupFile.write(file, new BackupFile.Header(cluster, checkpoint, signedBy(1, 1)), store);
+
+    assertThatThrownBy(this::load).hasMessageContaining("certificate is false");
+  }
+
+  @Test
+  void aStateCannotBePassedOffAsAnotherClusters() throws IOException {
+    BackupFile.write(file, new BackupFile.Header(newCluster("d"), checkpoint, List.of()), store);
+
+    assertThatThrownBy(this::load).hasMessageContaining("another cluster's");
+  }
+
+  @Test
+  void aRestoredStateKeepsTheServicesEntriesAndTheTimeButNoSession() throws IOException {
+    StoredState state = StoredState.open(store, cluster);
+    Writes writes = new Writes();
+    writes.put(Platform.TIME, Bytes.utf8("now"));
+    writes.put(Keyspace.PLATFORM.key("session/"), Bytes.EMPTY);
+    state.store(state.prepare(8, cluster.digest(), writes));
+    BackupFile.write(file, new BackupFile.Header(cluster, state.snapshot(), List.of()), store);
+    Cluster next = newCluster("d");
+
+    Snapshot origin = new Restoration(file, BackupFile.header(file), UNSEEN).write(next, folder.resolve("state"));
+
+    try (RocksStore restored = new RocksStore(folder.resolve("state"))) {
+      assertThat(StoredState.open(restored, next.startingFrom(origin)).snapshot()).isEqualTo(origin);
+      assertThat(restored.get(KEY)).contains(Bytes.utf8("value"));
+      assertThat(restored.get(Platform.TIME)).contains(Bytes.utf8("now"));
+      assertThat(restored.get(Keyspace.PLATFORM.key("session/"))).isEmpty();
+    }
+  }
+
+  private Store load() throws IOException {
+    MemoryStore loaded = newStore();
+    BackupFile.load(file, BackupFile.header(file), loaded, UNSEEN);
+    return loaded;
+  }
+
+  private List<Signature> signedBy(int... ids) {
+    return IntStream.of(ids)
+        .mapToObj(ReplicaId::new)
+        .map(id -> Signature.of(new KeyFolder(ReplicaFolder.in(folder.resolve("c"), id)).keyring(cluster, id), id, Purpose.STORED, checkpoint))
+        .toList();
+  }
+
+  private Cluster newCluster(String name) throws IOException {
+    return ClusterCreator.create(
+        folder.resolve(name),
+        ClusterPlan.local(ProtocolKind.MINBFT, 1, "kv", new UsigKeys(UsigBackend.NONSECURE, UsigForm.HMAC), Durability.SYNC));
+  }
+
+  private static MemoryStore newStore() {
+    return new MemoryStore(new Fuse());
+  }
+}

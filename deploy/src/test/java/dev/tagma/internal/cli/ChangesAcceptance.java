@@ -1,0 +1,171 @@
+package dev.tagma.internal.cli;
+
+import dev.tagma.client.TagmaClient;
+import org.junit.jupiter.api.Test;
+import java.nio.file.Files;
+import org.junit.jupiter.params.provider.EnumSource;
+import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.ClusterFile;
+import dev.tagma.internal.cluster.UsigBackend;
+import java.io.IOException;
+import org.junit.jupiter.params.ParameterizedTest;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.util.Folders;
+import static org.assertj.core.api.Assertions.assertThat;
+/** Each kind of change, on a cluster of real processes that holds data. */
+class ChangesAcceptance extends ShellTestBase {
+  private long count;
+
+  private void start(String... options) {
+    shell.init("c", options);
+    shell.tagma("up", "c").ok();
+    write();
+  }
+
+  private void write() {
+    assertThat(increment("c/client")).isEqualTo(++count);
+  }
+
+  @Test
+  void fGrowsAndShrinksAndThoseLeftOutRetire() throws Exception {
+    start();
+
+    shell.admin("reconfigure", "--f", "2").ok();
+    shell.tagma("up", "c").ok();
+    shell.kill(0);
+    shell.kill(1);
+    write();
+    shell.tagma("up", "c").ok();
+
+    shell.admin("reconfigure", "--f", "1", "--protocol", "minzyzzyva").ok();
+    write();
+    Shell.await(() -> !shell.isRunning(3) && !shell.isRunning(4));
+    assertThat(log(4)).contains("has retired");
+    assertThat(shell.tagma("up", "c").ok().lines()).hasSize(3);
+
+    shell.admin("reconfigure", "--protocol", "zyzzyva5", "--witnesses", "2").ok();
+    shell.tagma("up", "c").ok();
+    write();
+    assertThat(status()).extracting(replica -> replica.get("witness").asBoolean()).containsExactly(false, false, false, false, true, true);
+
+    shell.admin("reconfigure", "--protocol", "minbft", "--usig", "daemon").ok();
+    shell.kill(0);
+    write();
+  }
+
+  @Test
+  void aReplicaThatWasDownFollowsSeveralEpochsWithItsCounterAndNewKeys() throws Exception {
+    start("--usig", "daemon");
+    String oldKey = Files.readString(folder.resolve("c/replica-2/keys/signing.key"));
+    shell.kill(2);
+
+    assertThat(shell.admin("rotate-keys").err()).contains("replica 2 did not answer");
+    write();
+    shell.admin("add-client", "second").ok();
+    shell.tagma("up", "c").ok();
+    shell.kill(0);
+
+    write();
+    assertThat(folder.resolve("c/replica-2/keys/signing.key")).content().isNotEqualTo(oldKey);
+  }
+
+  @Test
+  void aBackEndInAReplicasFileIsWarnedOfUntilReconfigureTakesIt() throws Exception {
+    start();
+    edit("c/replica-1/replica.yaml", "backend: nonsecure", "backend: daemon");
+    assertThat(shell.tagma("up", "c").err()).contains("asks for a daemon counter", "admin reconfigure");
+
+    shell.admin("reconfigure").ok();
+    shell.kill(0);
+    write();
+
+    assertThat(status()).extracting(replica -> replica.get("usig").asText()).containsExactly("nonsecure", "daemon", "nonsecure");
+    assertThat(shell.tagma("up", "c").err()).isEmpty();
+    assertThat(shell.admin("reconfigure").ok()).contains("Nothing is to change");
+  }
+
+  @ParameterizedTest
+  @EnumSource(names = {"MINBFT", "MINZYZZYVA"})
+  void aReplicaThatHasLostItsDataVotesAgainOnceItIsReplaced(ProtocolKind protocol) throws Exception {
+    shell.use(protocol, UsigBackend.DAEMON);
+    start();
+    shell.kill(1);
+    Folders.delete(folder.resolve("c/replica-1/data"));
+    shell.tagma("replica", "c/replica-1").failed(1, "replace-replica");
+
+    shell.admin("replace-replica", "1").ok();
+    shell.tagma("up", "c").ok();
+    shell.kill(0);
+
+    write();
+  }
+
+  @Test
+  void anotherJarRunsOnTheSameState() throws Exception {
+    shell.init("c", "--service", "Adder", "--service-jar", adder(1));
+    shell.tagma("up", "c").ok();
+    try (TagmaClient client = TagmaClient.connect(folder.resolve("c/client"))) {
+      assertThat(client.submit(Bytes.EMPTY).join().toUtf8()).isEqualTo("1");
+
+      shell.admin("reconfigure", "--service", "Absent").failed(1, "nothing has changed", "could not follow", "Absent");
+      shell.admin("reconfigure", "--service-jar", adder(10), "--protocol", "zyzzyva").ok();
+      shell.tagma("up", "c").ok();
+      shell.kill(1);
+      assertThat(client.submit(Bytes.EMPTY).join().toUtf8()).isEqualTo("11");
+    }
+
+    shell.tagma("backup", "b", "-c", "c/admin").ok();
+    shell.tagma("restore", "b", "d").failed(2, "--service-jar");
+    assertThat(folder.resolve("c/replica-0/service.jar")).hasSameBinaryContentAs(folder.resolve("10.jar"));
+  }
+
+  @Test
+  void aChangeThatCannotBeMadeLeavesNothingBehind() throws Exception {
+    start();
+
+    shell.admin("reconfigure", "--protocol", "zyzzyva", "--usig", "daemon").failed(2, "no use for a trusted counter");
+    shell.admin("reconfigure", "--f", "2", "--usig", "xen").failed(2, "tagma keygen --counter");
+    shell.admin("reconfigure", "--witnesses", "1").failed(2, "can have no witnesses");
+    shell.admin("replace-replica", "3").failed(2, "from 0 to 2");
+    shell.admin("add-client", "client", "--out", "twin").failed(2, "already");
+    shell.admin("add-client", "../x").failed(2, "a name has");
+    shell.admin("revoke-client", "nobody").failed(2, "has no client 'nobody'");
+    shell.admin("rotate-keys", "--members", keygen("stranger", "--replica", "1")).failed(1, "replica 1 could not follow");
+    shell.kill(1);
+    shell.kill(2);
+    shell.admin("rotate-keys").failed(1, "needs 2 running replicas");
+
+    assertThat(shell.run("sh", "-c", "ls c; find c -path '*/next/*'").ok().lines())
+        .containsExactly("admin", "client", "cluster.yaml", "replica-0", "replica-1", "replica-2");
+    assertThat(ClusterFile.read(folder.resolve("c")).epoch()).isZero();
+  }
+
+  @Test
+  void thePrimaryStepsDown() {
+    start();
+
+    assertThat(shell.admin("step-down").ok()).contains("replica 1");
+
+    write();
+    assertThat(awaitAgreement().get("view").asInt()).isEqualTo(1);
+  }
+
+  /** Builds a service that adds a number to its sum, and returns its jar. */
+  private String adder(int step) throws IOException {
+    Files.writeString(folder.resolve("Adder.java"), """
+        import dev.tagma.*;
+        public class Adder implements Service {
+          public Bytes execute(Bytes command, Transaction tx) {
+            tx.put(command, Bytes.utf8("" + (Long.parseLong(query(command, tx).toUtf8()) + %s)));
+            return query(command, tx);
+          }
+          public Bytes query(Bytes query, State state) {
+            return state.get(query).orElse(Bytes.utf8("0"));
+          }
+        }
+        """.formatted(step));
+    shell.run("javac", "-cp", Shell.TAGMA.resolveSibling("../lib") + "/*", "-d", "out", "Adder.java").ok();
+    shell.run("jar", "cf", step + ".jar", "-C", "out", ".").ok();
+    return step + ".jar";
+  }
+}
