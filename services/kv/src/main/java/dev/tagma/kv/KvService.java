@@ -7,6 +7,8 @@ import dev.tagma.Transaction;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.kv.KvLogic;
 import dev.tagma.internal.kv.KvRequest;
+import dev.tagma.internal.kv.redis.Interpreter;
+import dev.tagma.internal.kv.redis.RedisRequest;
 
 /** The service that a cluster's configuration calls {@code kv}. {@link KvClient} speaks to it. */
 public final class KvService implements Service {
@@ -15,11 +17,15 @@ public final class KvService implements Service {
 
   @Override
   public Bytes execute(Bytes command, Transaction tx) {
-    return KvLogic.execute(Decoder.decode(command, KvRequest::read), tx);
+    return RedisRequest.isOne(command)
+        ? Interpreter.execute(Decoder.decode(command, RedisRequest::read), tx)
+        : KvLogic.execute(Decoder.decode(command, KvRequest::read), tx);
   }
 
   @Override
   public Bytes query(Bytes query, State state) {
-    return KvLogic.query(Decoder.decode(query, KvRequest::read), state);
+    return RedisRequest.isOne(query)
+        ? Interpreter.query(Decoder.decode(query, RedisRequest::read), state)
+        : KvLogic.query(Decoder.decode(query, KvRequest::read), state);
   }
 }

@@ -4,26 +4,17 @@ import dev.tagma.Bytes;
 import dev.tagma.State;
 import dev.tagma.Transaction;
 import dev.tagma.internal.cluster.Limits;
-import java.math.BigInteger;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.function.Function;
-import java.util.regex.Pattern;
 
 /** What the key-value service does with a request. */
 public final class KvLogic {
   /** A page takes no further entry once it has this many bytes. */
   private static final int PAGE_BYTES = 1 << 20;
-
-  /** One command in this many sweeps, and so does each that sets an expiry. */
-  private static final int SWEEP_ONE_IN = 32;
-
-  private static final int SWEPT_ENTRIES = 64;
-  private static final int SWEPT_ENTRIES_AT_MOST = 256;
-  private static final Pattern INTEGER = Pattern.compile("0|-?[1-9][0-9]{0,18}");
 
   private KvLogic() {}
 
@@ -35,9 +26,7 @@ public final class KvLogic {
     long expiring = batch.steps().stream()
         .filter(step -> step.kind() != Step.Kind.INCREMENT && step.amount() != 0)
         .count();
-    if (expiring > 0 || tx.random().nextInt(SWEEP_ONE_IN) == 0) {
-      Table.sweep(tx, (int) Math.min(SWEPT_ENTRIES + expiring, SWEPT_ENTRIES_AT_MOST));
-    }
+    Table.sweep(tx, expiring);
     return result;
   }
 
@@ -100,15 +89,12 @@ public final class KvLogic {
 
   private static Bytes increment(Transaction tx, Bytes key, long amount) {
     Table.Item old = Table.get(tx, key).orElse(new Table.Item(Bytes.utf8("0"), 0));
-    String text = old.value().toUtf8();
-    if (!INTEGER.matcher(text).matches() || new BigInteger(text).bitLength() >= Long.SIZE) {
-      throw new IllegalArgumentException("the value of '" + key + "' is not a 64-bit integer");
-    }
-    BigInteger sum = new BigInteger(text).add(BigInteger.valueOf(amount));
-    if (sum.bitLength() >= Long.SIZE) {
-      throw new IllegalArgumentException("the value of '" + key + "' would overflow 64 bits");
-    }
-    Bytes value = Bytes.utf8(sum.toString());
+    long number = Decimal.parse(old.value())
+        .orElseThrow(() ->
+            new IllegalArgumentException("the value of '" + key + "' is not a 64-bit integer"));
+    Bytes value = Decimal.of(Decimal.sum(number, amount)
+        .orElseThrow(() ->
+            new IllegalArgumentException("the value of '" + key + "' would overflow 64 bits")));
     Table.put(tx, key, new Table.Item(value, old.expiry()));
     return value;
   }

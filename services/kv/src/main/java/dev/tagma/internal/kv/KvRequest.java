@@ -13,6 +13,9 @@ public sealed interface KvRequest extends Encodable {
   int STEPS = 1;
   int SCAN = 2;
 
+  /** Marks Redis commands, which the package {@code redis} reads. */
+  int REDIS = 3;
+
   /** The most steps in a batch, and the most entries that one scan looks at. */
   int MAX_ITEMS = 10_000;
 

@@ -6,6 +6,7 @@ import dev.tagma.Transaction;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
+import java.util.Iterator;
 import java.util.Map;
 import java.util.Optional;
 
@@ -16,19 +17,27 @@ import java.util.Optional;
  * 'd' key         format, expiry or 0, value
  * 'x' expiry key  (empty)   the keys that expire, the soonest first
  * 's'             expiry    no key in 'x' expires before this
+ * 'n'             number    how many keys 'd' has, the expired ones too
  * </pre>
  *
  * An expired entry is invisible at once, and is deleted by a later {@link #sweep}.
  */
-final class Table {
+public final class Table {
   private static final int FORMAT = 1;
   private static final Bytes DATA = Bytes.utf8("d");
   private static final Bytes EXPIRIES = Bytes.utf8("x");
   private static final Bytes SWEPT = Bytes.utf8("s");
+  private static final Bytes COUNT = Bytes.utf8("n");
+
+  /** One command in this many sweeps, and so does each that sets an expiry. */
+  private static final int SWEEP_ONE_IN = 32;
+
+  private static final int SWEPT_ENTRIES = 64;
+  private static final int SWEPT_ENTRIES_AT_MOST = 256;
 
   /** A value, and when it expires in milliseconds since 1970, or 0 for never. */
-  record Item(Bytes value, long expiry) {
-    static Item decode(Bytes stored) {
+  public record Item(Bytes value, long expiry) {
+    public static Item decode(Bytes stored) {
       Decoder in = new Decoder(stored.toByteArray());
       MalformedException.require(in.tag() == FORMAT, "an entry has an unknown format");
       long expiry = in.number();
@@ -36,8 +45,19 @@ final class Table {
     }
 
     /** Asks for the time only if it matters, since asking makes a query take the ordered path. */
-    boolean isLive(State state) {
+    public boolean isLive(State state) {
       return expiry == 0 || expiry > state.time().toEpochMilli();
+    }
+  }
+
+  /** A key that expires, by its place in the order of expiry. */
+  public record Expiring(Bytes place) {
+    public long expiry() {
+      return new Decoder(place.toByteArray()).fixed64();
+    }
+
+    Bytes key() {
+      return place.slice(Long.BYTES, place.size());
     }
   }
 
@@ -48,16 +68,44 @@ final class Table {
   }
 
   /** Returns the entries with a prefix from a key on, the expired ones too. */
-  static Iterable<Map.Entry<Bytes, Bytes>> scan(State state, Bytes prefix, Bytes from) {
+  public static Iterable<Map.Entry<Bytes, Bytes>> scan(State state, Bytes prefix, Bytes from) {
     return state.scan(DATA.concat(prefix), DATA.concat(from));
   }
 
-  static Bytes keyOf(Map.Entry<Bytes, Bytes> scanned) {
+  public static Bytes keyOf(Map.Entry<Bytes, Bytes> scanned) {
     return scanned.getKey().slice(DATA.size(), scanned.getKey().size());
   }
 
-  static void put(Transaction tx, Bytes key, Item item) {
-    unindex(tx, key);
+  /** Returns how many entries there are, the expired ones too. */
+  public static long count(State state) {
+    return number(state, COUNT);
+  }
+
+  /** Returns the keys that expire, the soonest first, from a place on or else from the start. */
+  public static Iterator<Expiring> expiring(State state, Bytes from) {
+    // Starting where the last sweep ended saves stepping over all that it deleted.
+    Bytes start =
+        from.isEmpty() ? indexKey(number(state, SWEPT), Bytes.EMPTY) : EXPIRIES.concat(from);
+    Iterator<Map.Entry<Bytes, Bytes>> entries = state.scan(EXPIRIES, start).iterator();
+    return new Iterator<>() {
+      @Override
+      public boolean hasNext() {
+        return entries.hasNext();
+      }
+
+      @Override
+      public Expiring next() {
+        Bytes indexed = entries.next().getKey();
+        return new Expiring(indexed.slice(EXPIRIES.size(), indexed.size()));
+      }
+    };
+  }
+
+  /** Sets an entry, whose expiry must be 0 or still to come. */
+  public static void put(Transaction tx, Bytes key, Item item) {
+    if (!unindex(tx, key)) {
+      setNumber(tx, COUNT, count(tx) + 1);
+    }
     tx.put(
         DATA.concat(key),
         new Encoder(item.value().size() + 16)
@@ -70,42 +118,60 @@ final class Table {
     }
   }
 
-  static void delete(Transaction tx, Bytes key) {
-    unindex(tx, key);
-    tx.delete(DATA.concat(key));
+  public static void delete(Transaction tx, Bytes key) {
+    if (unindex(tx, key)) {
+      tx.delete(DATA.concat(key));
+      setNumber(tx, COUNT, count(tx) - 1);
+    }
   }
 
-  /** Deletes up to so many expired entries. */
-  static void sweep(Transaction tx, int limit) {
+  /** Ends a command that set so many expiries, by deleting some expired entries now and then. */
+  public static void sweep(Transaction tx, long expiriesSet) {
+    if (expiriesSet == 0 && tx.random().nextInt(SWEEP_ONE_IN) != 0) {
+      return;
+    }
+    long limit = Math.min(SWEPT_ENTRIES + expiriesSet, SWEPT_ENTRIES_AT_MOST);
     long now = tx.time().toEpochMilli();
-    // Starting where the last sweep ended saves stepping over all that it deleted.
-    long swept =
-        tx.get(SWEPT).map(stored -> Decoder.decode(stored, Decoder::number)).orElse(0L);
+    long swept = 0;
     int deleted = 0;
-    for (Map.Entry<Bytes, Bytes> entry : tx.scan(EXPIRIES, indexKey(swept, Bytes.EMPTY))) {
-      Decoder in = new Decoder(entry.getKey().toByteArray());
-      in.skip(EXPIRIES.size());
-      long expiry = in.fixed64();
-      if (expiry > now || deleted == limit) {
+    for (Iterator<Expiring> all = expiring(tx, Bytes.EMPTY); deleted < limit && all.hasNext(); ) {
+      Expiring next = all.next();
+      if (next.expiry() > now) {
         break;
       }
-      tx.delete(entry.getKey());
-      tx.delete(DATA.concat(in.raw(in.remaining())));
-      swept = expiry;
+      tx.delete(EXPIRIES.concat(next.place()));
+      tx.delete(DATA.concat(next.key()));
+      swept = next.expiry();
       deleted++;
     }
     if (deleted > 0) {
-      tx.put(SWEPT, new Encoder().number(swept).toBytes());
+      setNumber(tx, SWEPT, swept);
+      setNumber(tx, COUNT, count(tx) - deleted);
     }
   }
 
-  private static void unindex(Transaction tx, Bytes key) {
-    stored(tx, key)
+  /** Takes a key out of the order of expiry, and returns whether it has an entry. */
+  private static boolean unindex(Transaction tx, Bytes key) {
+    Optional<Item> stored = stored(tx, key);
+    stored
         .filter(old -> old.expiry() != 0)
         .ifPresent(old -> tx.delete(indexKey(old.expiry(), key)));
+    return stored.isPresent();
   }
 
-  private static Optional<Item> stored(State state, Bytes key) {
+  private static long number(State state, Bytes name) {
+    return state
+        .get(name)
+        .map(stored -> Decoder.decode(stored, Decoder::number))
+        .orElse(0L);
+  }
+
+  private static void setNumber(Transaction tx, Bytes name, long number) {
+    tx.put(name, new Encoder(Long.BYTES).number(number).toBytes());
+  }
+
+  /** Returns an entry, also if it has expired. */
+  public static Optional<Item> stored(State state, Bytes key) {
     return state.get(DATA.concat(key)).map(Item::decode);
   }
 

@@ -56,7 +56,8 @@ class ExpiryTest {
 
     IntStream.range(0, 2_000).forEach(i -> put(KEY, 0));
 
-    assertThat(tx.entries.keySet()).extracting(Bytes::toUtf8).containsExactly("dkey", "s");
+    assertThat(tx.entries.keySet()).extracting(Bytes::toUtf8).containsExactly("dkey", "n", "s");
+    assertThat(Table.count(tx)).isOne();
   }
 
   @Test
