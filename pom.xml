@@ -30,6 +30,7 @@
     <module>zyzzyva</module>
     <module>conformance</module>
     <module>services/kv</module>
+    <module>services/redis</module>
     <module>bench</module>
     <module>deploy</module>
   </modules>
@@ -134,6 +135,11 @@
       </dependency>
       <dependency>
         <groupId>dev.tagma</groupId>
+        <artifactId>tagma-redis</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.tagma</groupId>
         <artifactId>tagma-bench</artifactId>
         <version>${project.version}</version>
       </dependency>
@@ -174,6 +180,11 @@
         <groupId>info.picocli</groupId>
         <artifactId>picocli</artifactId>
         <version>4.7.7</version>
+      </dependency>
+      <dependency>
+        <groupId>redis.clients</groupId>
+        <artifactId>jedis</artifactId>
+        <version>8.0.2</version>
       </dependency>
       <dependency>
         <groupId>com.tngtech.archunit</groupId>

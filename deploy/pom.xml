@@ -33,6 +33,10 @@
     </dependency>
     <dependency>
       <groupId>dev.tagma</groupId>
+      <artifactId>tagma-redis</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.tagma</groupId>
       <artifactId>tagma-bench</artifactId>
     </dependency>
     <dependency>
@@ -47,6 +51,11 @@
     <dependency>
       <groupId>dev.tagma</groupId>
       <artifactId>tagma-sim</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>redis.clients</groupId>
+      <artifactId>jedis</artifactId>
+      <scope>test</scope>
     </dependency>
     <dependency>
       <groupId>com.tngtech.archunit</groupId>

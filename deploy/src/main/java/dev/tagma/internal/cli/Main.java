@@ -44,6 +44,7 @@ public final class Main {
       UsigCommand.class,
       StatusCommand.class,
       KvCommand.class,
+      GatewayCommand.class,
       BenchCommand.class,
       SimCommand.class,
       CommandLine.HelpCommand.class);

@@ -1,0 +1,88 @@
+package dev.tagma.internal.redis;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.kv.redis.Signature;
+import dev.tagma.internal.kv.redis.Words;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+
+/** The commands that the gateway answers by itself. An underscore marks a subcommand. */
+enum LocalVerb {
+  MULTI(1),
+  EXEC(1),
+  DISCARD(1),
+  QUIT(-1),
+  PING(-1),
+  ECHO(2),
+  HELLO(-1),
+  AUTH(-2),
+  SELECT(2),
+  INFO(-1),
+  CLIENT(-2),
+  CLIENT_ID(2),
+  CLIENT_GETNAME(2),
+  CLIENT_SETNAME(3),
+  CLIENT_SETINFO(4),
+  CONFIG(-2),
+  CONFIG_GET(-3),
+  COMMAND(-1),
+  COMMAND_COUNT(2),
+  COMMAND_DOCS(-2),
+  COMMAND_INFO(-2);
+
+  private static final int QUOTED_BYTES = 128;
+  private static final Set<String> WITH_SUBCOMMANDS = Set.of("client", "config", "command");
+  private static final Map<String, LocalVerb> BY_NAME = Stream.of(values())
+      .collect(Collectors.toUnmodifiableMap(verb -> verb.signature.name(), verb -> verb));
+
+  @SuppressWarnings("ImmutableEnumChecker") // A record of immutable parts.
+  private final Signature signature;
+
+  LocalVerb(int arity) {
+    signature = new Signature(
+        name().toLowerCase(Locale.ROOT).replace('_', '|'), arity, Signature.Keys.NONE);
+  }
+
+  static Optional<LocalVerb> named(List<Bytes> words) {
+    String name = Words.folded(words.get(0));
+    if (WITH_SUBCOMMANDS.contains(name) && words.size() > 1) {
+      return Optional.ofNullable(BY_NAME.get(name + "|" + Words.folded(words.get(1))));
+    }
+    return Optional.ofNullable(BY_NAME.get(name)).filter(verb -> !verb.isSubcommand());
+  }
+
+  /** Returns Redis's words for a command that it does not have. */
+  static String unknown(List<Bytes> words) {
+    String name = Words.folded(words.get(0));
+    if (WITH_SUBCOMMANDS.contains(name)) {
+      return "unknown subcommand " + quoted(words.get(1)) + ". Try " + name.toUpperCase(Locale.ROOT)
+          + " HELP.";
+    }
+    StringBuilder arguments = new StringBuilder();
+    for (int i = 1; i < words.size() && arguments.length() < QUOTED_BYTES; i++) {
+      arguments.append(quoted(words.get(i), QUOTED_BYTES - arguments.length())).append(' ');
+    }
+    return "unknown command " + quoted(words.get(0)) + ", with args beginning with: " + arguments;
+  }
+
+  static String quoted(Bytes word) {
+    return quoted(word, QUOTED_BYTES);
+  }
+
+  private static String quoted(Bytes word, int limit) {
+    return "'" + word.slice(0, Math.min(word.size(), limit)).toUtf8() + "'";
+  }
+
+  Signature signature() {
+    return signature;
+  }
+
+  boolean isSubcommand() {
+    return name().contains("_");
+  }
+}

@@ -1,0 +1,74 @@
+package dev.tagma.internal.redis;
+
+import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.util.Warnings;
+import io.netty.channel.Channel;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.HashSet;
+import java.util.Set;
+
+/** Counts what connections hold. Past the limit, it closes those that hold the most. */
+final class Memory {
+  private final Warnings warnings = new Warnings(Memory.class, Clock.SYSTEM);
+  private final Set<Account> accounts = new HashSet<>();
+  private final long limit;
+  private long total;
+
+  Memory(long limit) {
+    this.limit = limit;
+  }
+
+  int connections() {
+    return accounts.size();
+  }
+
+  /** Returns a connection's account, which closes with it. */
+  Account open(Channel channel) {
+    Account account = new Account(channel);
+    accounts.add(account);
+    channel.closeFuture().addListener(closed -> account.release());
+    return account;
+  }
+
+  @SuppressWarnings("FutureReturnValueIgnored") // Nothing follows from how the closing ends.
+  private void closeLargest() {
+    Account largest = Collections.max(accounts, Comparator.comparingLong(account -> account.held));
+    warnings.warn("closed the connection from " + largest.channel.remoteAddress() + ", which held "
+        + largest.held + " bytes of commands and unread replies; all together may hold " + limit);
+    largest.release();
+    largest.channel.close();
+  }
+
+  /** One connection's part. */
+  final class Account {
+    private final Channel channel;
+    private long held;
+    private boolean open = true;
+
+    private Account(Channel channel) {
+      this.channel = channel;
+    }
+
+    /** Counts bytes, which may close this connection or others. */
+    void hold(long bytes) {
+      if (open) {
+        held += bytes;
+        total += bytes;
+        while (total > limit) {
+          closeLargest();
+        }
+      }
+    }
+
+    void free(long bytes) {
+      hold(-bytes);
+    }
+
+    private void release() {
+      free(held);
+      open = false;
+      accounts.remove(this);
+    }
+  }
+}
