@@ -83,7 +83,7 @@ public final class BackupFile {
       out.write(MAGIC);
       out.write(FORMAT);
       writeFrame(out, header.encode());
-      Iterator<Map.Entry<Bytes, Bytes>> entries = reader.scan(Keyspace.PLATFORM.key(Bytes.EMPTY), Bytes.EMPTY);
+      Iterator<Map.Entry<Bytes, Bytes>> entries = reader.scan(Bytes.EMPTY, Keyspace.PLATFORM.key(Bytes.EMPTY));
       while (entries.hasNext()) {
         Encoder frame = new Encoder();
         for (long bytes = 0; bytes < FRAME_BYTES && entries.hasNext(); ) {
