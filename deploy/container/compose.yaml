@@ -1,0 +1,42 @@
+# Three replicas and a Redis gateway on one machine, each with only its own folder of the cluster that
+# this made: tagma init "$TAGMA_CLUSTER" --protocol minbft --hosts replica-0,replica-1,replica-2
+x-member: &member
+  image: tagma
+  user: ${TAGMA_USER:?set it to the UID:GID that owns the folder of the cluster}
+  command: [replica, /var/lib/tagma]
+  # A retired replica exits with 0, and stays down.
+  restart: on-failure
+  stop_grace_period: 15s
+  read_only: true
+  # The native TLS and signature libraries are unpacked there, and loaded.
+  tmpfs: ["/tmp:exec,mode=1777"]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+x-folder: &folder
+  type: bind
+  target: /var/lib/tagma
+
+services:
+  replica-0:
+    <<: *member
+    volumes:
+      - <<: *folder
+        source: ${TAGMA_CLUSTER:?set it to the absolute path of the cluster}/replica-0
+  replica-1:
+    <<: *member
+    volumes:
+      - <<: *folder
+        source: ${TAGMA_CLUSTER}/replica-1
+  replica-2:
+    <<: *member
+    volumes:
+      - <<: *folder
+        source: ${TAGMA_CLUSTER}/replica-2
+  redis:
+    <<: *member
+    command: [gateway, redis, -c, /var/lib/tagma, --port, "6379", --bind, 0.0.0.0]
+    ports: ["127.0.0.1:6379:6379"]
+    volumes:
+      - <<: *folder
+        source: ${TAGMA_CLUSTER}/client
