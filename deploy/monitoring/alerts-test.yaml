@@ -1,0 +1,208 @@
+# promtool test rules alerts-test.yaml. Beside each series that should raise an alert is one that should not.
+rule_files: [alerts.yaml]
+
+tests:
+  - name: replicas fail one by one, until none answers
+    interval: 1m
+    input_series:
+      - {series: 'tagma_healthy{cluster="a",replica="0"}', values: 1x4 stale}
+      - {series: 'tagma_healthy{cluster="a",replica="1"}', values: 1x9 0x4 stale}
+      - {series: 'tagma_healthy{cluster="a",replica="2"}', values: 1x14 stale}
+      - {series: 'tagma_quorum{cluster="a",replica="2"}', values: 2x14 stale}
+      - {series: 'tagma_healthy{cluster="b",replica="0"}', values: 1x60}
+      - {series: 'tagma_healthy{cluster="b",replica="1"}', values: 1x60}
+      - {series: 'tagma_healthy{cluster="b",replica="2"}', values: 1x60}
+      - {series: 'tagma_quorum{cluster="b",replica="2"}', values: 2x60}
+    alert_rule_test:
+      - {alertname: TagmaQuorumAtRisk, eval_time: 6m, exp_alerts: []}
+      - alertname: TagmaQuorumAtRisk
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {cluster: a, severity: warning}
+            exp_annotations:
+              summary: Cluster a stops if one more replica fails. Bring the others back.
+      - {alertname: TagmaQuorumLost, eval_time: 9m, exp_alerts: []}
+      - {alertname: TagmaQuorumAtRisk, eval_time: 12m, exp_alerts: []}
+      - alertname: TagmaQuorumLost
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {cluster: a, severity: critical}
+            exp_annotations:
+              summary: Cluster a has too few healthy replicas to serve. Ask each one's /health why.
+      - alertname: TagmaQuorumLost
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {cluster: a, severity: critical}
+            exp_annotations:
+              summary: Cluster a has too few healthy replicas to serve. Ask each one's /health why.
+
+  - name: the only replica that answers is no member, and knows no quorum
+    interval: 1m
+    input_series:
+      - {series: 'tagma_healthy{cluster="a",replica="0"}', values: 0x10}
+      - {series: 'tagma_quorum{cluster="a",replica="0"}', values: 2 NaN NaN NaN NaN NaN}
+    alert_rule_test:
+      - alertname: TagmaQuorumLost
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {cluster: a, severity: critical}
+            exp_annotations:
+              summary: Cluster a has too few healthy replicas to serve. Ask each one's /health why.
+
+  - name: a restart is not a replica that is down
+    interval: 1m
+    input_series:
+      - {series: 'up{job="tagma",instance="a"}', values: 0x10}
+      - {series: 'up{job="tagma",instance="b"}', values: 1x3 0 0 1}
+      - {series: 'up{job="other",instance="c"}', values: 0x10}
+    alert_rule_test:
+      - alertname: TagmaReplicaDown
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {job: tagma, instance: a, severity: warning}
+            exp_annotations:
+              summary: The replica at a does not answer. If it has stopped, its last line says why.
+
+  - name: a short state transfer is not ill health
+    interval: 1m
+    input_series:
+      - {series: 'tagma_healthy{replica="0"}', values: 0x10}
+      - {series: 'tagma_healthy{replica="1"}', values: 1x6 0x3}
+    alert_rule_test:
+      - alertname: TagmaReplicaUnhealthy
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {replica: 0, severity: warning}
+            exp_annotations:
+              summary: Replica 0 is not doing its part. Its /health says why.
+
+  - name: three view changes are borne, however many replicas count them
+    interval: 1m
+    input_series:
+      - {series: 'tagma_view_changes_total{cluster="a",replica="0"}', values: 0x10 1 2 3 4x5}
+      - {series: 'tagma_view_changes_total{cluster="b",replica="0"}', values: 0x10 1 2 3x6}
+      - {series: 'tagma_view_changes_total{cluster="b",replica="1"}', values: 0x10 1 2 3x6}
+    alert_rule_test:
+      - alertname: TagmaViewsKeepChanging
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {cluster: a, severity: warning}
+            exp_annotations:
+              summary: Cluster a keeps replacing its primary. The replicas log each complaint.
+
+  - name: a replica that catches up does not lag
+    interval: 1m
+    input_series:
+      - {series: 'tagma_lag_slots{replica="0"}', values: 600x10}
+      - {series: 'tagma_lag_slots{replica="1"}', values: 2000-200x10}
+    alert_rule_test:
+      - alertname: TagmaReplicaLags
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {replica: 0, severity: warning}
+            exp_annotations:
+              summary: Replica 0 stays far behind. Check its processor, disk and network.
+
+  - name: a burst is not a backlog
+    interval: 1m
+    input_series:
+      - {series: 'tagma_stage_queued{replica="0",stage="execution"}', values: 2000x10}
+      - {series: 'tagma_stage_queued{replica="1",stage="execution"}', values: 10x7 5000x2}
+    alert_rule_test:
+      - alertname: TagmaStageIsBacklogged
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {replica: 0, stage: execution, severity: warning}
+            exp_annotations:
+              summary: The stage execution of replica 0 does not keep up.
+
+  - name: 5% of syncs are slow, and not 0.5%
+    interval: 1m
+    input_series:
+      - {series: 'tagma_log_sync_seconds_bucket{replica="0",le="0.1"}', values: 0+950x20}
+      - {series: 'tagma_log_sync_seconds_bucket{replica="0",le="0.25"}', values: 0+1000x20}
+      - {series: 'tagma_log_sync_seconds_bucket{replica="0",le="+Inf"}', values: 0+1000x20}
+      - {series: 'tagma_log_sync_seconds_bucket{replica="1",le="0.1"}', values: 0+995x20}
+      - {series: 'tagma_log_sync_seconds_bucket{replica="1",le="0.25"}', values: 0+1000x20}
+      - {series: 'tagma_log_sync_seconds_bucket{replica="1",le="+Inf"}', values: 0+1000x20}
+    alert_rule_test:
+      - alertname: TagmaSyncIsSlow
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {replica: 0, severity: warning}
+            exp_annotations:
+              summary: Replica 0 takes over 100 ms for some syncs of its log. Check its disk.
+
+  - name: 5% of UIs are slow, and not 0.5%
+    interval: 1m
+    input_series:
+      - {series: 'tagma_usig_create_seconds_bucket{replica="0",le="1.0"}', values: 0+950x20}
+      - {series: 'tagma_usig_create_seconds_bucket{replica="0",le="5.0"}', values: 0+1000x20}
+      - {series: 'tagma_usig_create_seconds_bucket{replica="0",le="+Inf"}', values: 0+1000x20}
+      - {series: 'tagma_usig_create_seconds_bucket{replica="1",le="1.0"}', values: 0+995x20}
+      - {series: 'tagma_usig_create_seconds_bucket{replica="1",le="5.0"}', values: 0+1000x20}
+      - {series: 'tagma_usig_create_seconds_bucket{replica="1",le="+Inf"}', values: 0+1000x20}
+    alert_rule_test:
+      - alertname: TagmaCounterIsSlow
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {replica: 0, severity: warning}
+            exp_annotations:
+              summary: The counter of replica 0 takes over 1 s for some UIs. Check that usig-millis allows for it.
+
+  - name: the fast path is missed only where there is one, and there is work
+    interval: 1m
+    input_series:
+      - {series: 'tagma_speculates{cluster="a"}', values: 1x20}
+      - {series: 'tagma_slow_path_slots_total{cluster="a"}', values: 0+60x20}
+      - {series: 'tagma_batch_operations_count{cluster="a"}', values: 0+100x20}
+      - {series: 'tagma_speculates{cluster="fast"}', values: 1x20}
+      - {series: 'tagma_slow_path_slots_total{cluster="fast"}', values: 0+40x20}
+      - {series: 'tagma_batch_operations_count{cluster="fast"}', values: 0+100x20}
+      - {series: 'tagma_speculates{cluster="idle"}', values: 1x20}
+      - {series: 'tagma_slow_path_slots_total{cluster="idle"}', values: 0+0x20}
+      - {series: 'tagma_batch_operations_count{cluster="idle"}', values: 0+0x20}
+      - {series: 'tagma_speculates{cluster="minbft"}', values: 0x20}
+      - {series: 'tagma_slow_path_slots_total{cluster="minbft"}', values: 0+100x20}
+      - {series: 'tagma_batch_operations_count{cluster="minbft"}', values: 0+100x20}
+    alert_rule_test:
+      - alertname: TagmaFastPathIsLost
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {cluster: a, severity: info}
+            exp_annotations:
+              summary: Most batches of cluster a take the slow path. Look for a replica that is slow or down.
+
+  - name: one rejection counts from a replica, and only many from others
+    interval: 1m
+    input_series:
+      - {series: 'tagma_rejected_total{replica="0",peer="replica 1"}', values: 0x15 1x5}
+      - {series: 'tagma_rejected_total{replica="0",peer="replica 2"}', values: 0 1x20}
+      - {series: 'tagma_rejected_total{replica="0",peer="unknown"}', values: 0+60x20}
+      - {series: 'tagma_rejected_total{replica="1",peer="unknown"}', values: 0+1x20}
+    alert_rule_test:
+      - alertname: TagmaReplicaBreaksRules
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {replica: 0, peer: replica 1, severity: warning}
+            exp_annotations:
+              summary: Replica 0 has rejected a message from replica 1. One of the two is faulty.
+      - alertname: TagmaManyRejections
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {replica: 0, peer: unknown, severity: info}
+            exp_annotations:
+              summary: Replica 0 keeps rejecting the peer unknown. Its log says why.
+
+  - name: a counter is within reach of its replica
+    interval: 1m
+    input_series:
+      - {series: 'tagma_usig_protects{replica="0"}', values: 0x15}
+      - {series: 'tagma_usig_protects{replica="1"}', values: 0 1x15}
+    alert_rule_test:
+      - alertname: TagmaCounterIsUnprotected
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {replica: 0, severity: warning}
+            exp_annotations:
+              summary: The counter of replica 0 stops no intruder. 'tagma status' says why.

@@ -1,0 +1,102 @@
+# Each figure is a replica's own word, and a faulty one may lie.
+groups:
+  - name: tagma-availability
+    rules:
+      # When no replica answers, the cluster and its quorum are remembered for a day.
+      - alert: TagmaQuorumLost
+        expr: |
+          sum by (cluster) (tagma_healthy) < max by (cluster) (tagma_quorum)
+          or 0 * max by (cluster) (max_over_time(tagma_quorum[1d])) unless max by (cluster) (tagma_quorum > 0)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Cluster {{ $labels.cluster }} has too few healthy replicas to serve. Ask each one's /health why.
+
+      - alert: TagmaQuorumAtRisk
+        expr: sum by (cluster) (tagma_healthy) == max by (cluster) (tagma_quorum)
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Cluster {{ $labels.cluster }} stops if one more replica fails. Bring the others back.
+
+      - alert: TagmaReplicaDown
+        expr: up{job="tagma"} == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The replica at {{ $labels.instance }} does not answer. If it has stopped, its last line says why.
+
+      - alert: TagmaReplicaUnhealthy
+        expr: tagma_healthy == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Replica {{ $labels.replica }} is not doing its part. Its /health says why.
+
+      - alert: TagmaViewsKeepChanging
+        expr: max by (cluster) (increase(tagma_view_changes_total[15m])) > 3.5
+        labels: {severity: warning}
+        annotations:
+          summary: Cluster {{ $labels.cluster }} keeps replacing its primary. The replicas log each complaint.
+
+  - name: tagma-speed
+    rules:
+      - alert: TagmaReplicaLags
+        expr: tagma_lag_slots > 512
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Replica {{ $labels.replica }} stays far behind. Check its processor, disk and network.
+
+      - alert: TagmaStageIsBacklogged
+        expr: tagma_stage_queued > 1000
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The stage {{ $labels.stage }} of replica {{ $labels.replica }} does not keep up.
+
+      - alert: TagmaSyncIsSlow
+        expr: histogram_quantile(0.99, rate(tagma_log_sync_seconds_bucket[5m])) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Replica {{ $labels.replica }} takes over 100 ms for some syncs of its log. Check its disk.
+
+      - alert: TagmaCounterIsSlow
+        expr: histogram_quantile(0.99, rate(tagma_usig_create_seconds_bucket[5m])) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The counter of replica {{ $labels.replica }} takes over 1 s for some UIs. Check that usig-millis allows for it.
+
+      - alert: TagmaFastPathIsLost
+        expr: |
+          1 - sum by (cluster) (rate(tagma_slow_path_slots_total[5m]))
+            / sum by (cluster) (rate(tagma_batch_operations_count[5m])) < 0.5
+          and max by (cluster) (tagma_speculates) == 1
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: Most batches of cluster {{ $labels.cluster }} take the slow path. Look for a replica that is slow or down.
+
+  - name: tagma-intrusion
+    rules:
+      - alert: TagmaReplicaBreaksRules
+        expr: increase(tagma_rejected_total{peer=~"replica .*"}[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Replica {{ $labels.replica }} has rejected a message from {{ $labels.peer }}. One of the two is faulty.
+
+      - alert: TagmaManyRejections
+        expr: rate(tagma_rejected_total{peer!~"replica .*"}[5m]) > 0.5
+        for: 10m
+        labels: {severity: info}
+        annotations:
+          summary: Replica {{ $labels.replica }} keeps rejecting the peer {{ $labels.peer }}. Its log says why.
+
+      - alert: TagmaCounterIsUnprotected
+        expr: tagma_usig_protects == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The counter of replica {{ $labels.replica }} stops no intruder. 'tagma status' says why.
