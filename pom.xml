@@ -301,6 +301,64 @@
         <surefire.failIfNoSpecifiedTests>false</surefire.failIfNoSpecifiedTests>
       </properties>
     </profile>
+
+    <!-- Tries what is shipped on other hosts and in another project, in place of the tests. -->
+    <profile>
+      <id>acceptance</id>
+      <properties>
+        <it.test>*Acceptance</it.test>
+        <test>none</test>
+        <surefire.failIfNoSpecifiedTests>false</surefire.failIfNoSpecifiedTests>
+        <test.timeout>10m</test.timeout>
+      </properties>
+    </profile>
+
+    <!-- Adds a jar of sources and one of Javadoc to each artifact. -->
+    <profile>
+      <id>release</id>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-source-plugin</artifactId>
+            <version>3.4.0</version>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>jar-no-fork</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+          <plugin>
+            <artifactId>maven-javadoc-plugin</artifactId>
+            <version>3.12.0</version>
+            <configuration>
+              <doclint>all,-missing</doclint>
+              <quiet>true</quiet>
+              <detectOfflineLinks>false</detectOfflineLinks>
+              <groups>
+                <group>
+                  <title>API</title>
+                  <packages>dev.tagma*</packages>
+                </group>
+                <group>
+                  <title>Internal, and free to change in any release</title>
+                  <packages>dev.tagma.internal*</packages>
+                </group>
+              </groups>
+            </configuration>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>jar</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+
     <!-- On unless -Dquick is given, as the launcher does when it builds. -->
     <profile>
       <id>checks</id>

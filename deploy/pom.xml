@@ -100,6 +100,25 @@
               <finalName>tagma</finalName>
             </configuration>
           </execution>
+          <execution>
+            <id>archive</id>
+            <phase>package</phase>
+            <goals>
+              <goal>single</goal>
+            </goals>
+            <configuration>
+              <descriptors>
+                <descriptor>src/main/assembly/archive.xml</descriptor>
+              </descriptors>
+              <finalName>tagma-${project.version}</finalName>
+              <tarLongFileMode>posix</tarLongFileMode>
+              <!-- Unpacked by root, it must not belong to whoever has the builder's user id. -->
+              <overrideUid>0</overrideUid>
+              <overrideGid>0</overrideGid>
+              <overrideUserName>root</overrideUserName>
+              <overrideGroupName>root</overrideGroupName>
+            </configuration>
+          </execution>
         </executions>
       </plugin>
       <plugin>
@@ -116,8 +135,7 @@
             <configuration>
               <executable>sh</executable>
               <arguments>
-                <argument>src/main/assembly/share-classes</argument>
-                <argument>${project.build.directory}/tagma</argument>
+                <argument>${project.build.directory}/tagma/libexec/share-classes</argument>
               </arguments>
             </configuration>
           </execution>
@@ -126,6 +144,12 @@
       <!-- The tests named *IT run the distribution as real processes. -->
       <plugin>
         <artifactId>maven-failsafe-plugin</artifactId>
+        <configuration>
+          <systemPropertyVariables>
+            <tagma.version>${project.version}</tagma.version>
+            <tagma.repository>${settings.localRepository}</tagma.repository>
+          </systemPropertyVariables>
+        </configuration>
         <executions>
           <execution>
             <goals>

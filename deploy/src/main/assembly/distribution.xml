@@ -8,51 +8,7 @@
   </formats>
   <includeBaseDirectory>false</includeBaseDirectory>
 
-  <files>
-    <file>
-      <source>src/main/dist/bin/tagma</source>
-      <outputDirectory>bin</outputDirectory>
-      <fileMode>0755</fileMode>
-    </file>
-    <file>
-      <source>../LICENSE</source>
-    </file>
-    <file>
-      <source>${project.build.directory}/cryptography.jar</source>
-      <outputDirectory>lib</outputDirectory>
-    </file>
-  </files>
-
-  <fileSets>
-    <fileSet>
-      <directory>xen</directory>
-      <outputDirectory>xen</outputDirectory>
-    </fileSet>
-  </fileSets>
-
-  <dependencySets>
-    <dependencySet>
-      <outputDirectory>lib</outputDirectory>
-      <outputFileNameMapping>${artifact.artifactId}${dashClassifier?}.jar</outputFileNameMapping>
-      <excludes>
-        <exclude>org.bouncycastle:*</exclude>
-        <exclude>software.amazon.cryptools:*</exclude>
-        <exclude>com.microsoft.azure:*</exclude>
-      </excludes>
-    </dependencySet>
-    <!-- Without this, RocksDB unpacks its library at each start, and a killed replica leaves it behind. -->
-    <dependencySet>
-      <outputDirectory>lib/linux-x86_64</outputDirectory>
-      <useProjectArtifact>false</useProjectArtifact>
-      <includes>
-        <include>org.rocksdb:rocksdbjni</include>
-      </includes>
-      <unpack>true</unpack>
-      <unpackOptions>
-        <includes>
-          <include>librocksdbjni-linux64.so</include>
-        </includes>
-      </unpackOptions>
-    </dependencySet>
-  </dependencySets>
+  <componentDescriptors>
+    <componentDescriptor>contents.xml</componentDescriptor>
+  </componentDescriptors>
 </assembly>

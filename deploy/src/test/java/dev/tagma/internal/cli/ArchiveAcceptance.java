@@ -1,0 +1,45 @@
+package dev.tagma.internal.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.junit.jupiter.api.Test;
+
+/** What makes the distribution faster on one machine must not stop it on another. */
+class ArchiveAcceptance extends ShellTestBase {
+  @Test
+  void itRunsWhereTheUnpackedAndOptionalNativeLibrariesDoNotLoad() throws IOException {
+    Path home = Archive.unpack(shell, folder.resolve("opt"));
+    Path rocks = home.resolve("lib/linux-x86_64/librocksdbjni-linux64.so");
+    byte[] library = Files.readAllBytes(rocks);
+    // The machine in its ELF header becomes a SPARC.
+    library[18] = 43;
+    Files.write(rocks, library);
+    Path scratch = Files.createDirectory(folder.resolve("tmp"));
+    shell.export(
+        "TAGMA_OPTS",
+        "-XX:TieredStopAtLevel=1 -Dio.netty.transport.noNative=true -Dio.netty.handler.ssl.noOpenSsl=true"
+            + " -Dcom.amazon.corretto.crypto.provider.useExternalLib=true -Djava.io.tmpdir=" + scratch);
+
+    assertThat(shell.run(home + "/bin/tagma", "demo").ok()).contains("the same state root");
+    // The killed primary has left the copy that it took from the jar instead.
+    assertThat(scratch).isDirectoryRecursivelyContaining("glob:**librocksdbjni*");
+  }
+
+  @Test
+  void classesAreSharedWhereItIsInstalledAndItStillRunsWhenMoved() throws IOException {
+    Path home = Archive.unpack(shell, folder.resolve("first"));
+    assertThat(shell.run(home + "/libexec/share-classes").ok()).isEmpty();
+    shell.export("TAGMA_OPTS", "-Xlog:class+load");
+    assertThat(shell.run(home + "/bin/tagma", "--version").ok())
+        .contains("cli.Main source: shared objects file");
+
+    Path moved = Files.move(home, folder.resolve("second"));
+    shell.export("TAGMA_OPTS", "");
+
+    assertThat(shell.run(moved + "/bin/tagma", "--version"))
+        .isEqualTo(new Shell.Ran(0, "tagma " + Archive.VERSION + "\n", ""));
+  }
+}
