@@ -59,7 +59,7 @@ class ReadmeIT extends ShellTestBase {
     return commands;
   }
 
-  private static String block(String markdown, String language, String content) {
+  static String block(String markdown, String language, String content) {
     return Pattern.compile("(?s)```" + language + "\n(.*?)```")
         .matcher(markdown)
         .results()
