@@ -46,6 +46,7 @@ public final class Main {
       KvCommand.class,
       BenchCommand.class,
       SimCommand.class,
+      CompletionCommand.class,
       CommandLine.HelpCommand.class);
 
   private Main() {}
@@ -69,7 +70,7 @@ public final class Main {
   }
 
   /** Sets up only the command that is asked for, if that is clear, since each delays the start. */
-  private static CommandLine withCommands(String first) {
+  static CommandLine withCommands(String first) {
     List<Class<?>> named = COMMANDS.stream()
         .filter(type ->
             !first.equals("help") && type.getAnnotation(Command.class).name().equals(first))

@@ -1,0 +1,37 @@
+package dev.tagma.internal.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import org.junit.jupiter.api.Test;
+
+class CompletionIT extends ShellTestBase {
+  @Test
+  void tabCompletesCommandsOptionsChoicesAndFolders() throws IOException {
+    shell.require("bash", "bash");
+    Files.writeString(folder.resolve("tagma.bash"), shell.tagma("completion").ok());
+    Files.createDirectories(folder.resolve("cluster/client"));
+    Files.writeString(folder.resolve("keys"), """
+        source ./tagma.bash
+        tagma() { echo "$*"; }
+        tagma compl\t
+        tagma ini\tc --prot\tminz\t--durability o\t
+        tagma kv inc\t
+        tagma status -c clu\tcl\t
+        tagma replica --until\t
+        """);
+
+    String typed = shell
+        .run("sh", "-c", "HISTFILE= INPUTRC=/dev/null setsid --wait bash --norc -i <keys")
+        .ok();
+
+    assertThat(typed.lines())
+        .containsExactly(
+            "completion",
+            "init c --protocol minzyzzyva --durability os",
+            "kv incr",
+            "status -c cluster/client/",
+            "replica --until");
+  }
+}
