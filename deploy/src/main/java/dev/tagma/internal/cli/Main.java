@@ -52,6 +52,7 @@ public final class Main {
   private Main() {}
 
   public static void main(String[] arguments) {
+    NameCache.shorten();
     CommandLine line = withCommands(arguments.length == 0 ? "" : arguments[0])
         // Keys and values are users' text: "@file" names no file, and "-1" is no option.
         .setExpandAtFiles(false)

@@ -29,7 +29,8 @@ final class Namespaces implements AutoCloseable {
         hub(),
         "link add bridge0 type bridge",
         "addr add 10.77.0.1/24 dev bridge0",
-        "link set bridge0 up");
+        "link set bridge0 up",
+"link set lo up");
     for (int i : shell.ids()) {
       shell.run("ip", "netns", "add", host(i)).ok();
       made.add(host(i));
@@ -43,6 +44,24 @@ final class Namespaces implements AutoCloseable {
 
   String addresses() {
     return shell.ids().stream().map(Namespaces::address).collect(Collectors.joining(","));
+  }
+
+  /** Gives the hub and each host an IPv6 address as well, and returns those of the hosts. */
+  String addIpv6() {
+    ip(hub(), "addr add fd77::1/64 dev bridge0 nodad");
+    List<String> added = new ArrayList<>();
+    for (int i : shell.ids()) {
+      added.add("fd77::1" + i);
+      ip(host(i), "addr add " + added.get(i) + "/64 dev eth0 nodad");
+    }
+    return String.join(",", added);
+  }
+
+  /** Takes a host's first IPv4 address away, and returns the one that it has instead. */
+  String renumber(int replica) {
+    String next = "10.77.0.2" + replica;
+    ip(host(replica), "addr del " + address(replica) + "/24 dev eth0", "addr add " + next + "/24 dev eth0");
+    return next;
   }
 
   String hub() {
@@ -75,7 +94,7 @@ final class Namespaces implements AutoCloseable {
     }
   }
 
-  private static String address(int replica) {
+  static String address(int replica) {
     return "10.77.0.1" + replica;
   }
 }
