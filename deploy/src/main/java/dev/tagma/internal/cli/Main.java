@@ -52,11 +52,13 @@ RestoreCommand.class,
       GatewayCommand.class,
       BenchCommand.class,
       SimCommand.class,
+      CompletionCommand.class,
       CommandLine.HelpCommand.class);
 
   private Main() {}
 
   public static void main(String[] arguments) {
+    NameCache.shorten();
     CommandLine line = withCommands(arguments.length == 0 ? "" : arguments[0])
         // Keys and values are users' text: "@file" names no file, and "-1" is no option.
         .setExpandAtFiles(false)
@@ -76,7 +78,7 @@ RestoreCommand.class,
   }
 
   /** Sets up only the command that is asked for, if that is clear, since each delays the start. */
-  private static CommandLine withCommands(String first) {
+  static CommandLine withCommands(String first) {
     List<Class<?>> named = COMMANDS.stream()
         .filter(type ->
             !first.equals("help") && type.getAnnotation(Command.class).name().equals(first))
