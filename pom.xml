@@ -30,6 +30,7 @@
     <module>zyzzyva</module>
     <module>conformance</module>
     <module>services/kv</module>
+    <module>services/redis</module>
     <module>bench</module>
     <module>deploy</module>
   </modules>
@@ -134,6 +135,11 @@
       </dependency>
       <dependency>
         <groupId>dev.tagma</groupId>
+        <artifactId>tagma-redis</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.tagma</groupId>
         <artifactId>tagma-bench</artifactId>
         <version>${project.version}</version>
       </dependency>
@@ -179,6 +185,11 @@
         <groupId>info.picocli</groupId>
         <artifactId>picocli</artifactId>
         <version>4.7.7</version>
+      </dependency>
+      <dependency>
+        <groupId>redis.clients</groupId>
+        <artifactId>jedis</artifactId>
+        <version>8.0.2</version>
       </dependency>
       <dependency>
         <groupId>com.tngtech.archunit</groupId>
@@ -306,6 +317,64 @@
         <surefire.failIfNoSpecifiedTests>false</surefire.failIfNoSpecifiedTests>
       </properties>
     </profile>
+
+    <!-- Tries what is shipped on other hosts and in another project, in place of the tests. -->
+    <profile>
+      <id>acceptance</id>
+      <properties>
+        <it.test>*Acceptance</it.test>
+        <test>none</test>
+        <surefire.failIfNoSpecifiedTests>false</surefire.failIfNoSpecifiedTests>
+        <test.timeout>10m</test.timeout>
+      </properties>
+    </profile>
+
+    <!-- Adds a jar of sources and one of Javadoc to each artifact. -->
+    <profile>
+      <id>release</id>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-source-plugin</artifactId>
+            <version>3.4.0</version>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>jar-no-fork</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+          <plugin>
+            <artifactId>maven-javadoc-plugin</artifactId>
+            <version>3.12.0</version>
+            <configuration>
+              <doclint>all,-missing</doclint>
+              <quiet>true</quiet>
+              <detectOfflineLinks>false</detectOfflineLinks>
+              <groups>
+                <group>
+                  <title>API</title>
+                  <packages>dev.tagma*</packages>
+                </group>
+                <group>
+                  <title>Internal, and free to change in any release</title>
+                  <packages>dev.tagma.internal*</packages>
+                </group>
+              </groups>
+            </configuration>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>jar</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+
     <!-- On unless -Dquick is given, as the launcher does when it builds. -->
     <profile>
       <id>checks</id>

@@ -1,5 +1,6 @@
 package dev.tagma.internal.cli;
 
+import dev.tagma.Caller;
 import dev.tagma.client.TagmaException;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
@@ -40,24 +41,32 @@ public final class Main {
       UpCommand.class,
       DownCommand.class,
       ReplicaCommand.class,
-      EnrolCommand.class,
+      KeygenCommand.class,
+EnrolCommand.class,
       UsigCommand.class,
       StatusCommand.class,
+      AdminCommand.class,
+BackupCommand.class,
+RestoreCommand.class,
       KvCommand.class,
+      GatewayCommand.class,
       BenchCommand.class,
       SimCommand.class,
+      CompletionCommand.class,
       CommandLine.HelpCommand.class);
 
   private Main() {}
 
   public static void main(String[] arguments) {
+    NameCache.shorten();
     CommandLine line = withCommands(arguments.length == 0 ? "" : arguments[0])
         // Keys and values are users' text: "@file" names no file, and "-1" is no option.
         .setExpandAtFiles(false)
         .registerConverter(ProtocolKind.class, choice(ProtocolKind.class))
         .registerConverter(UsigBackend.class, choice(UsigBackend.class))
         .registerConverter(UsigForm.class, choice(UsigForm.class))
-        .registerConverter(Durability.class, choice(Durability.class))
+        .registerConverter(Caller.Role.class, choice(Caller.Role.class))
+.registerConverter(Durability.class, choice(Durability.class))
         .setParameterExceptionHandler((error, unused) -> wrongUse(error))
         .setExecutionExceptionHandler((error, unused, parsed) -> failed(error));
     int status = line.execute(arguments);
@@ -69,7 +78,7 @@ public final class Main {
   }
 
   /** Sets up only the command that is asked for, if that is clear, since each delays the start. */
-  private static CommandLine withCommands(String first) {
+  static CommandLine withCommands(String first) {
     List<Class<?>> named = COMMANDS.stream()
         .filter(type ->
             !first.equals("help") && type.getAnnotation(Command.class).name().equals(first))
