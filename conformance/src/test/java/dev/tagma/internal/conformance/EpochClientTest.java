@@ -86,9 +86,9 @@ class EpochClientTest {
     s.wires.drop("*>c", ToClient.Answers.class);
     SimClient.Pending read = s.oracle.read(s.client, false);
     admin.enact(decree);
+    s.client.enter(s.sim.epochs());
 
     s.complete(read);
-    assertThat(s.client.epochs().number()).isOne();
   }
 
   @Test

@@ -163,6 +163,7 @@ class PlantedBugsTest {
         switch (module) {
           case "minbft", "zyzzyva" -> "../" + module;
           case "client" -> "../bft-core/client";
+          case "crypto" -> "../bft-core/wire";
           default -> "../bft-core/replica";
         },
         "src/main/java/dev/tagma/internal",

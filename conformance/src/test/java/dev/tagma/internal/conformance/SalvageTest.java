@@ -10,6 +10,7 @@ import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.replica.Salvage;
+import dev.tagma.internal.script.Script;
 import dev.tagma.internal.sim.Fuse;
 import dev.tagma.internal.sim.MemoryStore;
 import dev.tagma.internal.sim.Oracle;
@@ -26,7 +27,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** The state that is computed from the disks, after a power cut in the middle of a random run. */
+/** The state that is computed from the disks, after a power cut. */
 @ParameterizedClass(name = "{0}")
 @EnumSource(ProtocolKind.class)
 class SalvageTest {
@@ -78,6 +79,19 @@ class SalvageTest {
       }
     }
     assertThat(epochs).isGreaterThan(SEEDS / 2);
+  }
+
+  @Test
+  void aLaterViewsLogOutranksALongerOneOfAnEarlierView() throws IOException {
+    Script s = Script.withInterval(protocol, 100).startAllBut();
+    s.write(1);
+    s.isolate(0);
+    s.submit("a b c", 0);
+    s.depose(0, s.allBut(0));
+    s.write(1);
+    s.sim.replicas().forEach(SimReplica::cutPower);
+
+    salvage(s.sim, s.oracle, machine -> machine.id().index() != 1);
   }
 
   private static void salvage(Simulation sim, Oracle oracle, Predicate<SimReplica> found)

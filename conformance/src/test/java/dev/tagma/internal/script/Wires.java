@@ -99,11 +99,19 @@ public final class Wires {
     return Post.decode(sim.kit(sim.cluster().protocol()), from, to, bytes);
   }
 
+  /** Records a message of the latest epoch, and returns whether the rules let it through. */
+  public boolean passes(Principal from, Principal to, byte[] bytes) {
+    return passes(new Sent(name(from), name(to), decode(from, to, bytes)));
+  }
+
   private boolean passes(Post post) {
     Principal from = post.from().principal();
     Principal to = post.to().principal();
     ProtocolKit kit = sim.kit(post.from().cluster().protocol());
-    Sent sent = new Sent(name(from), name(to), Post.decode(kit, from, to, post.message()));
+    return passes(new Sent(name(from), name(to), Post.decode(kit, from, to, post.message())));
+  }
+
+  private boolean passes(Sent sent) {
     posts.add(sent);
     return rules.stream().noneMatch(rule -> rule.test(sent));
   }

@@ -24,6 +24,7 @@ final class Observer extends Puppet {
   private final Map<Long, Digest> roots = new HashMap<>();
 
   private boolean rolledBack;
+  private boolean changedView;
   private boolean news;
 
   Observer(Simulation sim) {
@@ -55,6 +56,10 @@ final class Observer extends Puppet {
     return had;
   }
 
+  boolean hasChangedView() {
+    return changedView;
+  }
+
   boolean hasRolledBack() {
     return rolledBack;
   }
@@ -68,6 +73,7 @@ final class Observer extends Puppet {
       latest.put(replica, status);
       news = true;
       rolledBack |= status.rollbacks() > 0;
+      changedView |= status.executed().view() > 0;
       if (!status.fetching()) {
         Violation.checkAgreed(
             roots, status.stored().slot(), status.stored().root(), "stored states");

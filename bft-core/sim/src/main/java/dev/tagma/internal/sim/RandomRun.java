@@ -194,7 +194,7 @@ public final class RandomRun {
     note(sim.correct().get(0).id(), "and all others are healed");
     saboteur.relent();
     finish();
-    count(Event.VIEW_CHANGE, sim.highestView());
+    count(Event.VIEW_CHANGE, sim.hasChangedView() ? 1 : 0);
     count(Event.STATE_TRANSFER, sim.network().stateParts());
     events.addAll(wiretap.events());
     count(Event.ROLLBACK, sim.hasRolledBack() ? 1 : 0);

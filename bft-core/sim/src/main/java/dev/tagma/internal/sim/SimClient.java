@@ -74,7 +74,7 @@ public final class SimClient {
   }
 
   /** Goes on in a later epoch, with whatever keys that names for it. */
-  void enter(Epochs later) {
+  public void enter(Epochs later) {
     node.leave();
     epochs = later;
     if (isExcluded()) {

@@ -225,6 +225,11 @@ public final class Simulation {
     return observer.hasRolledBack();
   }
 
+  /** Returns whether a correct replica has said that it left view 0, in any epoch. */
+  boolean hasChangedView() {
+    return observer.hasChangedView();
+  }
+
   /** Ends every fault. */
   public void heal() {
     network.setWeather(SimNetwork.Weather.CALM);
