@@ -121,7 +121,8 @@ public final class Salvage {
   }
 
   private static void requireQuorum(List<Remains> remains, Cluster cluster, boolean force) {
-    long members = remains.stream().filter(each -> each.hasSeat().test(cluster)).count();
+    // A copy of a replica's folder knows nothing that the folder does not.
+    long members = remains.stream().filter(each -> each.hasSeat().test(cluster)).map(each -> each.log().owner()).distinct().count();
     if (members < cluster.quorum() && !force) {
       throw new TooFew(
           "epoch %s has %s replicas, and it takes %s of their folders to find every acknowledged write, not %s. --force goes on regardless"
