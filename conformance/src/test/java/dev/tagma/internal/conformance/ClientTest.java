@@ -132,7 +132,7 @@ class ClientTest {
         .isInstanceOfSatisfying(Outcome.NotExecuted.class, unsent -> {
           assertThat(unsent.silent())
               .isEqualTo(script.cluster().replicas().stream().skip(1).toList());
-          assertThat(unsent.reason()).contains("replica 1 at sim:1 (it is down)");
+          assertThat(unsent.reason()).contains("replica 1 at sim:2 (it is down)");
         });
 
     sim.heal();

@@ -1,5 +1,6 @@
 package dev.tagma.internal.conformance;
 
+import java.util.Collections;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatCode;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -94,10 +95,19 @@ class SalvageTest {
     salvage(s.sim, s.oracle, machine -> machine.id().index() != 1);
   }
 
-  private static void salvage(Simulation sim, Oracle oracle, Predicate<SimReplica> found)
-      throws IOException {
-    List<Salvage.Remains> remains =
-        sim.replicas().stream().filter(found).map(SimReplica::remains).toList();
+  @Test
+  void copiesOfOneReplicasDiskCountOnce() {
+    Script s = new Script(protocol, 1);
+    List<Salvage.Remains> copies = Collections.nCopies(s.cluster().size(), s.sim.replica(0).remains());
+
+    assertThatThrownBy(() -> salvage(s.sim, s.oracle, copies)).isInstanceOf(Salvage.TooFew.class);
+  }
+
+  private static void salvage(Simulation sim, Oracle oracle, Predicate<SimReplica> found) throws IOException {
+    salvage(sim, oracle, sim.replicas().stream().filter(found).map(SimReplica::remains).toList());
+  }
+
+  private static void salvage(Simulation sim, Oracle oracle, List<Salvage.Remains> remains) throws IOException {
     Store target = new MemoryStore(new Fuse());
     Clock clock = sim.scheduler().clock(() -> 0);
     Keyring keyring = sim.keys().keyring(Salvage.latest(remains), SimKeys.READER);
