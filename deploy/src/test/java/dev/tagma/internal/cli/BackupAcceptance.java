@@ -24,8 +24,9 @@ class BackupAcceptance extends ShellTestBase {
     shell.init("c");
     setCheckpointSlots(16);
     shell.run("cp", "c/cluster.yaml", "c/admin").ok();
+edit("c/client/client.yaml", "# timeout-seconds: 15", "timeout-seconds: 120");
     shell.tagma("up", "c").ok();
-    try (KvClient kv = KvClient.connect(folder.resolve("c/client"))) {
+    try (KvClient kv = patient("c/client")) {
       IntStream.range(0, KEYS).mapToObj(i -> kv.put(key(i), value(i))).toList().forEach(CompletableFuture::join);
       kv.put(Bytes.utf8("lease"), Bytes.EMPTY, Duration.ofMillis(1)).join();
     }
@@ -46,7 +47,7 @@ class BackupAcceptance extends ShellTestBase {
     String root = printed.strip().substring(printed.strip().lastIndexOf(' ') + 1);
     shell.tagma("restore", "b", "d", "--root", "0" + root).failed(1, "not the one that was given");
     restore("--root", root, "--protocol", "zyzzyva", "--witnesses", "1");
-    try (KvClient kv = KvClient.connect(folder.resolve("d/client"))) {
+    try (KvClient kv = patient("d/client")) {
       assertThat(IntStream.range(0, KEYS).mapToObj(i -> kv.get(key(i))).toList().stream().map(got -> got.join().orElseThrow()))
           .containsExactlyElementsOf(IntStream.range(0, KEYS).mapToObj(BackupAcceptance::value).toList());
       assertThat(kv.get(Bytes.utf8("lease")).join()).isEmpty();

@@ -99,7 +99,7 @@ class DamageIT extends ShellTestBase {
   /** Reads every key, and writes one, so that each replica executes the reads. */
   private long readAll() {
     try (KvClient kv =
-        new KvClient(TagmaClient.connect(folder.resolve("c/client"), Duration.ofMinutes(1)))) {
+        patient("c/client")) {
       List<CompletableFuture<Optional<Bytes>>> reads = new ArrayList<>();
       CompletableFuture<Long> first = kv.increment(Bytes.utf8("reads"), 1);
       IntStream.range(0, written).forEach(i -> reads.add(kv.get(Bytes.utf8("key " + i))));

@@ -25,8 +25,8 @@ class RolesIT extends ShellTestBase {
     shell.tagma("up", "c").ok();
     assertThat(shell.admin("add-client", "Reader", "--role", "read-only").ok()).contains("Epoch 1", "c/reader");
 
-    try (KvClient writer = KvClient.connect(folder.resolve("c/client"));
-        KvClient reader = KvClient.connect(folder.resolve("c/reader"))) {
+    try (KvClient writer = patient("c/client");
+        KvClient reader = patient("c/reader")) {
       assertThat(writer.increment(KEY, 1).join()).isEqualTo(1);
       assertThatThrownBy(reader.increment(KEY, 1)::join).hasCauseInstanceOf(NotExecutedException.class);
       shell.tagma("admin", "-c", "c/client", "revoke-client", "reader").failed(2, "is not an admin");

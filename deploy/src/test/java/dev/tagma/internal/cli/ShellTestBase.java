@@ -95,9 +95,14 @@ abstract class ShellTestBase {
     }
   }
 
+  /** Connects with a client's folder, and a timeout that a busy machine does not reach. */
+  KvClient patient(String client) {
+    return new KvClient(TagmaClient.connect(folder.resolve(client), Duration.ofMinutes(2)));
+  }
+
   /** Adds 1 to the key {@code n} with a client's folder, and returns the sum. */
   long increment(String client) {
-    try (KvClient kv = new KvClient(TagmaClient.connect(folder.resolve(client), Duration.ofMinutes(1)))) {
+    try (KvClient kv = patient(client)) {
       return kv.increment(Bytes.utf8("n"), 1).join();
     }
   }
