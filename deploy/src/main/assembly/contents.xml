@@ -36,6 +36,7 @@
         <include>container/**</include>
         <include>monitoring/**</include>
         <include>systemd/**</include>
+        <include>%regex[xen/.*\.(cfg|conf|interfaces|service)]</include>
       </includes>
       <fileMode>0644</fileMode>
       <directoryMode>0755</directoryMode>
@@ -43,6 +44,11 @@
     <fileSet>
       <directory>xen</directory>
       <outputDirectory>xen</outputDirectory>
+      <excludes>
+        <exclude>%regex[.*\.(cfg|conf|interfaces|service)]</exclude>
+      </excludes>
+      <fileMode>0755</fileMode>
+      <directoryMode>0755</directoryMode>
     </fileSet>
   </fileSets>
 
@@ -60,6 +66,7 @@
     <!-- Without this, RocksDB unpacks its library at each start, and a killed replica leaves it behind. -->
     <dependencySet>
       <outputDirectory>lib/linux-x86_64</outputDirectory>
+      <fileMode>0644</fileMode>
       <useProjectArtifact>false</useProjectArtifact>
       <includes>
         <include>org.rocksdb:rocksdbjni</include>
