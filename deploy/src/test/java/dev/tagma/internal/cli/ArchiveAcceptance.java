@@ -21,7 +21,8 @@ class ArchiveAcceptance extends ShellTestBase {
     shell.export(
         "TAGMA_OPTS",
         "-XX:TieredStopAtLevel=1 -Dio.netty.transport.noNative=true -Dio.netty.handler.ssl.noOpenSsl=true"
-            + " -Dcom.amazon.corretto.crypto.provider.useExternalLib=true -Djava.io.tmpdir=" + scratch);
+            + " -Dcom.amazon.corretto.crypto.provider.useExternalLib=true -Djava.io.tmpdir="
+            + scratch);
 
     assertThat(shell.run(home + "/bin/tagma", "demo").ok()).contains("the same state root");
     // The killed primary has left the copy that it took from the jar instead.

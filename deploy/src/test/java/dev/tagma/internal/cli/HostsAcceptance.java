@@ -103,12 +103,11 @@ class HostsAcceptance extends ShellTestBase {
   private void form(Addressing addressing) throws Exception {
     shell.ids().forEach(id -> names.put(name(id), Namespaces.address(id)));
     publishNames();
-    String hosts =
-        switch (addressing) {
-          case NAME -> shell.ids().stream().map(HostsAcceptance::name).collect(Collectors.joining(","));
-          case IPV4 -> network.addresses();
-          case IPV6 -> network.addIpv6();
-        };
+    String hosts = switch (addressing) {
+      case NAME -> shell.ids().stream().map(HostsAcceptance::name).collect(Collectors.joining(","));
+      case IPV4 -> network.addresses();
+      case IPV6 -> network.addIpv6();
+    };
     shell.tagma("init", "c", "--protocol", "minbft", "--hosts", hosts).ok();
     start(0, 1, 2);
     write();
@@ -118,13 +117,17 @@ class HostsAcceptance extends ShellTestBase {
   private void publishNames() throws IOException {
     Files.write(
         folder.resolve("hosts"),
-        names.entrySet().stream().map(name -> name.getValue() + " " + name.getKey()).toList());
+        names.entrySet().stream()
+            .map(name -> name.getValue() + " " + name.getKey())
+            .toList());
   }
 
   private void start(int... ids) throws Exception {
     for (int id : ids) {
       ProcessBuilder replica = shell.builder(on(network.host(id), "replica-" + id, "replica", "."));
-      replicas.put(id, replica.redirectErrorStream(true).redirectOutput(output(id).toFile()).start());
+      replicas.put(
+          id,
+          replica.redirectErrorStream(true).redirectOutput(output(id).toFile()).start());
     }
     for (int id : ids) {
       awaitOutput(id, "listens on");
@@ -168,7 +171,18 @@ class HostsAcceptance extends ShellTestBase {
   /** {@code ip netns exec} gives the command mounts of its own. */
   private static String[] on(String host, String member, String... arguments) {
     return Stream.concat(
-            Stream.of("ip", "netns", "exec", host, "sh", "-ec", ENTER, "sh", "hosts", "c/" + member, Shell.TAGMA.toString()),
+            Stream.of(
+                "ip",
+                "netns",
+                "exec",
+                host,
+                "sh",
+                "-ec",
+                ENTER,
+                "sh",
+                "hosts",
+                "c/" + member,
+                Shell.TAGMA.toString()),
             Stream.of(arguments))
         .toArray(String[]::new);
   }

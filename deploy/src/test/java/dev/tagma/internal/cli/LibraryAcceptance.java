@@ -17,16 +17,20 @@ class LibraryAcceptance extends ShellTestBase {
   @Test
   void aProjectWithOnlyTheClientTalksToAClusterAndGetsNoReplicaCode() throws IOException {
     install();
-    for (String artifact : List.of("api", "wire", "client", "kv", "replica", "sim", "minbft", "zyzzyva", "usig")) {
+    for (String artifact :
+        List.of("api", "wire", "client", "kv", "replica", "sim", "minbft", "zyzzyva", "usig")) {
       assertThat(entries(jar(artifact, "-sources"))).anyMatch(name -> name.endsWith(".java"));
-      assertThat(entries(jar(artifact, "-javadoc"))).anyMatch(name -> name.startsWith("dev/tagma/"));
+      assertThat(entries(jar(artifact, "-javadoc")))
+          .anyMatch(name -> name.startsWith("dev/tagma/"));
     }
     assertThat(entries(jar("client", "-javadoc"))).contains("dev/tagma/client/TagmaClient.html");
 
     String classPath = buildApp();
     startCounter();
 
-    assertThat(shell.run("java", "-cp", "app/target/classes:" + classPath, "App").ok()).isEqualTo("1\n");
+    assertThat(
+            shell.run("java", "-cp", "app/target/classes:" + classPath, "App").ok())
+        .isEqualTo("1\n");
     List<Path> jars = Stream.of(classPath.split(":", -1)).map(Path::of).toList();
     assertThat(jars)
         .filteredOn(jar -> jar.startsWith(group()))
@@ -49,21 +53,30 @@ class LibraryAcceptance extends ShellTestBase {
         mkdir sources
         tar -xf sources.tar -C sources
         """).ok();
-    maven("sources", "install", "-Prelease", "-Dquick", "-Dmaven.test.skip", "--projects", "!deploy");
+    maven(
+        "sources", "install", "-Prelease", "-Dquick", "-Dmaven.test.skip", "--projects", "!deploy");
   }
 
   /** Returns the class path that Maven gives it. */
   private String buildApp() throws IOException {
     Path sources = Files.createDirectories(folder.resolve("app/src/main/java"));
     Files.writeString(sources.resolve("App.java"), fromReadme("class App"));
-    Files.copy(Shell.CHECKOUT.resolve("deploy/src/test/app-pom.xml"), folder.resolve("app/pom.xml"));
-    maven("app", "compile", "dependency:build-classpath", "-Dmdep.outputFile=class-path", "-Dtagma.version=" + Archive.VERSION);
+    Files.copy(
+        Shell.CHECKOUT.resolve("deploy/src/test/app-pom.xml"), folder.resolve("app/pom.xml"));
+    maven(
+        "app",
+        "compile",
+        "dependency:build-classpath",
+        "-Dmdep.outputFile=class-path",
+        "-Dtagma.version=" + Archive.VERSION);
     return Files.readString(folder.resolve("app/class-path"));
   }
 
   private void startCounter() throws IOException {
     Files.writeString(folder.resolve("Counter.java"), fromReadme("class Counter"));
-    shell.run("javac", "-cp", jar("api", "").toString(), "-d", "out", "Counter.java").ok();
+    shell
+        .run("javac", "-cp", jar("api", "").toString(), "-d", "out", "Counter.java")
+        .ok();
     shell.run("jar", "cf", "counter.jar", "-C", "out", ".").ok();
     shell.init("c", "--service", "Counter", "--service-jar", "counter.jar");
     shell.tagma("up", "c").ok();
@@ -83,7 +96,9 @@ class LibraryAcceptance extends ShellTestBase {
 
   private Path jar(String module, String suffix) {
     String artifact = "tagma-" + module;
-    return group().resolve(Path.of(artifact, Archive.VERSION, artifact + "-" + Archive.VERSION + suffix + ".jar"));
+    return group()
+        .resolve(
+            Path.of(artifact, Archive.VERSION, artifact + "-" + Archive.VERSION + suffix + ".jar"));
   }
 
   private static String fromReadme(String content) throws IOException {

@@ -23,35 +23,38 @@ class MonitoringIT extends ShellTestBase {
 
   @Test
   void theScrapeExampleLoadsTheRules() {
-    assertThat(promtool("check", "config", FILES + "/prometheus.yaml")).contains("1 rule files found");
+    assertThat(promtool("check", "config", FILES + "/prometheus.yaml"))
+        .contains("1 rule files found");
   }
 
   @Test
   void eachAlertFiresWhenItShouldAndNotOtherwise() throws IOException {
     promtool("test", "rules", FILES + "/alerts-test.yaml");
 
-    assertThat(valuesIn("alerts-test.yaml", "alertname")).hasSameElementsAs(valuesIn("alerts.yaml", "alert"));
+    assertThat(valuesIn("alerts-test.yaml", "alertname"))
+        .hasSameElementsAs(valuesIn("alerts.yaml", "alert"));
   }
 
   @Test
   void eachQueryOfTheDashboardParses() throws IOException {
     List<Map<String, String>> rules = new ObjectMapper()
-        .readTree(FILES.resolve("dashboard.json").toFile())
-        .findValuesAsText("expr")
-        .stream()
-        .map(query -> Map.of("record", "panel", "expr", query.replace("$__rate_interval", "1m")))
-        .toList();
+        .readTree(FILES.resolve("dashboard.json").toFile()).findValuesAsText("expr").stream()
+            .map(
+                query -> Map.of("record", "panel", "expr", query.replace("$__rate_interval", "1m")))
+            .toList();
     assertThat(rules).isNotEmpty();
     new YAMLMapper()
         .writeValue(
             folder.resolve("panels.yaml").toFile(),
             Map.of("groups", List.of(Map.of("name", "panels", "rules", rules))));
 
-    assertThat(promtool("check", "rules", "--lint=none", "panels.yaml")).contains(rules.size() + " rules found");
+    assertThat(promtool("check", "rules", "--lint=none", "panels.yaml"))
+        .contains(rules.size() + " rules found");
   }
 
   private String promtool(String... arguments) {
-    Shell.Ran ran = shell.run(Stream.concat(Stream.of("promtool"), Stream.of(arguments)).toArray(String[]::new));
+    Shell.Ran ran = shell.run(
+        Stream.concat(Stream.of("promtool"), Stream.of(arguments)).toArray(String[]::new));
     assertThat(ran.status()).as(ran.out() + ran.err()).isZero();
     return ran.out();
   }

@@ -30,7 +30,7 @@ final class Namespaces implements AutoCloseable {
         "link add bridge0 type bridge",
         "addr add 10.77.0.1/24 dev bridge0",
         "link set bridge0 up",
-"link set lo up");
+        "link set lo up");
     for (int i : shell.ids()) {
       shell.run("ip", "netns", "add", host(i)).ok();
       made.add(host(i));
@@ -60,7 +60,10 @@ final class Namespaces implements AutoCloseable {
   /** Takes a host's first IPv4 address away, and returns the one that it has instead. */
   String renumber(int replica) {
     String next = "10.77.0.2" + replica;
-    ip(host(replica), "addr del " + address(replica) + "/24 dev eth0", "addr add " + next + "/24 dev eth0");
+    ip(
+        host(replica),
+        "addr del " + address(replica) + "/24 dev eth0",
+        "addr add " + next + "/24 dev eth0");
     return next;
   }
 

@@ -69,6 +69,10 @@ class SystemdIT extends ShellTestBase {
 
   private Shell.Ran rate(String service, String option) {
     return shell.run(
-        "systemd-analyze", "security", "--offline=true", option, "units/tagma-" + service + "@.service");
+        "systemd-analyze",
+        "security",
+        "--offline=true",
+        option,
+        "units/tagma-" + service + "@.service");
   }
 }
