@@ -28,8 +28,11 @@ class ArchiveIT extends ShellTestBase {
 
   @Test
   void itHoldsTheDocsAndNothingOfTheBuildersUserOrJdk() {
-    List<String> entries =
-        shell.run("tar", "--numeric-owner", "-tvf", Archive.FILE.toString()).ok().lines().toList();
+    List<String> entries = shell
+        .run("tar", "--numeric-owner", "-tvf", Archive.FILE.toString())
+        .ok()
+        .lines()
+        .toList();
 
     assertThat(entries).allMatch(entry -> entry.matches(".rw.r-.r-. 0/0 .*"));
     assertThat(entries)
@@ -37,7 +40,7 @@ class ArchiveIT extends ShellTestBase {
         .contains(
             "LICENSE",
             "README.md",
-            "docs/operations.md",
+            "docs/install.md",
             "container/Dockerfile",
             "monitoring/alerts.yaml",
             "systemd/system/tagma-.service.d/sandbox.conf",
