@@ -10,9 +10,7 @@ import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.message.Operation;
 import dev.tagma.internal.net.Transport;
-import dev.tagma.internal.util.Clock;
 import java.nio.file.Path;
-import java.security.SecureRandom;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -67,7 +65,7 @@ public final class TagmaClient implements AutoCloseable {
     timeoutMillis = timeout.toMillis();
     Follower follower = new Follower(folder);
     transport = follower.transport();
-core = follower.start();
+    core = follower.start();
   }
 
   /**

@@ -1,25 +1,26 @@
 package dev.tagma.internal.admin;
 
-import dev.tagma.internal.client.Outcome;
-import dev.tagma.internal.epoch.Decree;
-import dev.tagma.internal.replica.AdminMessage;
+import dev.tagma.internal.client.Call;
+import dev.tagma.internal.client.Canvass;
+import dev.tagma.internal.client.ClientCore;
 import dev.tagma.internal.client.ClientFolder;
+import dev.tagma.internal.client.Follower;
+import dev.tagma.internal.client.Outcome;
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.epoch.Decree;
+import dev.tagma.internal.message.ToClient;
+import dev.tagma.internal.replica.AdminMessage;
+import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.yaml.ConfigException;
 import java.time.Duration;
 import java.util.Comparator;
-import java.util.function.ToLongFunction;
 import java.util.List;
 import java.util.Optional;
-import dev.tagma.internal.message.ToClient;
-import dev.tagma.internal.client.Canvass;
-import dev.tagma.internal.cluster.Cluster;
-import dev.tagma.internal.client.Follower;
-import dev.tagma.internal.util.Clock;
-import dev.tagma.internal.cluster.ReplicaId;
 import java.util.concurrent.CompletableFuture;
-import dev.tagma.internal.stage.Halt;
-import dev.tagma.internal.client.ClientCore;
-import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.client.Call;
+import java.util.function.ToLongFunction;
+
 /** An admin's connections to a running cluster. */
 public final class Admin implements AutoCloseable {
   private static final Duration PATIENCE = Duration.ofSeconds(3);
@@ -64,7 +65,8 @@ public final class Admin implements AutoCloseable {
       poll = canvass.status(PATIENCE);
     }
     ConfigException.require(
-        poll.cluster().isAdmin(folder.id()), folder.id() + " is not an admin; use an admin's folder, such as DIR/admin");
+        poll.cluster().isAdmin(folder.id()),
+        folder.id() + " is not an admin; use an admin's folder, such as DIR/admin");
     if (poll.answers().size() < poll.cluster().quorum()) {
       throw new Halt(
           "this needs %s running replicas, and %s answered. Start them; if they cannot run any more, see 'tagma backup --offline'"
@@ -74,7 +76,8 @@ public final class Admin implements AutoCloseable {
   }
 
   /** Returns the highest figure that a correct replica has reached, whatever f liars say. */
-  public static long reached(Canvass.Poll<ToClient.Status> poll, ToLongFunction<ToClient.Status> figure) {
+  public static long reached(
+      Canvass.Poll<ToClient.Status> poll, ToLongFunction<ToClient.Status> figure) {
     return poll.answers().stream()
         .map(figure::applyAsLong)
         .sorted(Comparator.reverseOrder())
@@ -94,7 +97,9 @@ public final class Admin implements AutoCloseable {
           outcome.complete(result);
         }
       };
-      follower.transport().post(() -> core.submit(List.of(call), folder.timeout().toMillis()));
+      follower
+          .transport()
+          .post(() -> core.submit(List.of(call), folder.timeout().toMillis()));
       return outcome.join();
     }
   }
@@ -124,7 +129,8 @@ public final class Admin implements AutoCloseable {
         return result.get();
       }
       if (Clock.SYSTEM.elapsedMillis() > until) {
-        throw new Halt(failure + " within " + limit.toSeconds() + " s; 'tagma status' shows where the replicas stand");
+        throw new Halt(failure + " within " + limit.toSeconds()
+            + " s; 'tagma status' shows where the replicas stand");
       }
       Thread.sleep(POLL_MILLIS);
     }

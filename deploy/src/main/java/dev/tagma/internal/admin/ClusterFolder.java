@@ -1,33 +1,36 @@
 package dev.tagma.internal.admin;
 
-import dev.tagma.internal.usig.daemon.CounterServer;
+import dev.tagma.internal.client.ClientFolder;
+import dev.tagma.internal.cluster.ClusterFile;
+import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.epoch.EpochFolder;
+import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.server.DataLock;
+import dev.tagma.internal.server.NextFiles;
+import dev.tagma.internal.server.ReplicaFolder;
 import dev.tagma.internal.usig.CounterFolder;
-import java.net.SocketException;
-import java.io.UncheckedIOException;
-import java.nio.file.Files;
-import java.util.List;
+import dev.tagma.internal.usig.daemon.CounterServer;
 import dev.tagma.internal.util.Folders;
 import java.io.IOException;
-import dev.tagma.internal.epoch.Epochs;
-import java.util.Optional;
-import dev.tagma.internal.server.NextFiles;
-import dev.tagma.internal.cluster.Limits;
-import java.nio.file.Path;
+import java.io.UncheckedIOException;
 import java.net.InetAddress;
 import java.net.NetworkInterface;
-import java.util.stream.IntStream;
-import dev.tagma.internal.cluster.ReplicaId;
-import java.util.Map;
-import dev.tagma.internal.epoch.EpochFolder;
-import java.util.TreeMap;
+import java.net.SocketException;
 import java.net.UnknownHostException;
-import dev.tagma.internal.cluster.ClusterFile;
-import dev.tagma.internal.cluster.UsigBackend;
-import dev.tagma.internal.client.ClientFolder;
-import dev.tagma.internal.server.DataLock;
-import dev.tagma.internal.server.ReplicaFolder;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.TreeMap;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
-/** A folder that {@code init} has made, with the folders of the replicas that run on this machine. */
+
+/**
+ * A folder that {@code init} has made, with the folders of the replicas that run on this machine.
+ */
 public record ClusterFolder(Path path) {
   /** Returns the one that holds a client's folder, if that is still where it was made. */
   public static Optional<ClusterFolder> around(ClientFolder client) {
@@ -66,13 +69,14 @@ public record ClusterFolder(Path path) {
     return !Files.isDirectory(path)
         ? List.of()
         : Folders.list(path).stream()
-            .filter(entry -> String.valueOf(entry.getFileName()).startsWith("usig-") && CounterFolder.holdsCounter(entry))
+            .filter(entry -> String.valueOf(entry.getFileName()).startsWith("usig-")
+                && CounterFolder.holdsCounter(entry))
             .toList();
   }
 
   /**
-   * Returns the folder of a member's counter, unless that is another user's or listens elsewhere, and so has
-   * someone else to start it.
+   * Returns the folder of a member's counter, unless that is another user's or listens elsewhere,
+   * and so has someone else to start it.
    */
   public Optional<Path> counterOf(ReplicaFolder replica) throws IOException {
     if (!replica.isMember()
@@ -82,13 +86,16 @@ public record ClusterFolder(Path path) {
       return Optional.empty();
     }
     Path socket = plain(replica.path().resolve(NextFiles.usig(replica).socket()));
-    return counters().stream().filter(counter -> plain(counter.resolve(CounterServer.SOCKET)).equals(socket)).findFirst();
+    return counters().stream()
+        .filter(counter -> plain(counter.resolve(CounterServer.SOCKET)).equals(socket))
+        .findFirst();
   }
 
   /** Returns {@link #counterOf} each member that has one. */
   public Map<ReplicaId, Path> countersInUse() throws IOException {
     Map<ReplicaId, Path> used = new TreeMap<>();
-    for (ReplicaFolder replica : whole().filter(ReplicaFolder::isAt).map(ReplicaFolder::read).toList()) {
+    for (ReplicaFolder replica :
+        whole().filter(ReplicaFolder::isAt).map(ReplicaFolder::read).toList()) {
       counterOf(replica).ifPresent(counter -> used.put(replica.id(), counter));
     }
     return used;
@@ -103,7 +110,10 @@ public record ClusterFolder(Path path) {
         .orElseThrow();
   }
 
-  /** Records epochs here, and for each replica that is not running. One that is learns them by itself. */
+  /**
+   * Records epochs here, and for each replica that is not running. One that is learns them by
+   * itself.
+   */
   public void spread(Epochs epochs) throws IOException {
     EpochFolder.extend(path, epochs);
     for (Path replica : whole().toList()) {
@@ -116,7 +126,8 @@ public record ClusterFolder(Path path) {
   }
 
   private Stream<Path> whole() {
-    return replicas().values().stream().filter(replica -> Files.isReadable(replica.resolve(ClusterFile.NAME)));
+    return replicas().values().stream()
+        .filter(replica -> Files.isReadable(replica.resolve(ClusterFile.NAME)));
   }
 
   private static Path plain(Path path) {
@@ -126,6 +137,8 @@ public record ClusterFolder(Path path) {
   /** Shortens a path below the working folder, as messages show it. */
   private static Path relative(Path absolute) {
     Path here = plain(Path.of(""));
-    return absolute.startsWith(here) && !absolute.equals(here) ? here.relativize(absolute) : absolute;
+    return absolute.startsWith(here) && !absolute.equals(here)
+        ? here.relativize(absolute)
+        : absolute;
   }
 }

@@ -1,31 +1,35 @@
 package dev.tagma.internal.admin;
 
-import dev.tagma.internal.client.Outcome;
-import dev.tagma.internal.epoch.Change;
-import dev.tagma.internal.epoch.Decree;
-import dev.tagma.internal.replica.AdminMessage;
-import dev.tagma.internal.util.Text;
-import java.time.Duration;
-import java.util.List;
-import dev.tagma.internal.epoch.Draft;
-import java.util.Arrays;
-import dev.tagma.internal.epoch.Epochs;
-import java.util.ArrayList;
-import java.util.Optional;
 import dev.tagma.internal.client.Canvass;
+import dev.tagma.internal.client.Outcome;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
-import java.util.Map;
+import dev.tagma.internal.epoch.Change;
+import dev.tagma.internal.epoch.Decree;
+import dev.tagma.internal.epoch.Draft;
+import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.epoch.StartValues;
+import dev.tagma.internal.replica.AdminMessage;
 import dev.tagma.internal.stage.Halt;
-import java.util.function.Consumer;
+import dev.tagma.internal.util.Text;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
-import dev.tagma.internal.epoch.StartValues;
-/** Takes a change through the replicas: it asks whether they could follow, has it ordered, and awaits the proof. */
+import java.util.function.Consumer;
+
+/**
+ * Takes a change through the replicas: it asks whether they could follow, has it ordered, and
+ * awaits the proof.
+ */
 public final class Enactment {
   /**
-   * How many slots may pass between the question and the decree. Replicas keep their streams whole that
-   * long, and a TPM makes few slots a second.
+   * How many slots may pass between the question and the decree. Replicas keep their streams whole
+   * that long, and a TPM makes few slots a second.
    */
   private static final int SLOTS = 16_384;
 
@@ -59,18 +63,25 @@ public final class Enactment {
     Change bare = draft.change();
     Cluster old = draft.old();
     long lastSlot = Admin.reached(admin.survey(), status -> status.executed().slot())
-        + (old.members().stream().anyMatch(member -> member.usig().backend().isTpm()) ? SLOTS_WITH_A_TPM : SLOTS);
-    Canvass.Poll<AdminMessage.Ready> poll = admin.canvass().ask(
-        new AdminMessage.AskReady(bare, lastSlot).encode(),
-        in -> AdminMessage.readIf(in, AdminMessage.Ready.class).filter(ready -> ready.lastSlot() == lastSlot),
-        PATIENCE);
+        + (old.members().stream().anyMatch(member -> member.usig().backend().isTpm())
+            ? SLOTS_WITH_A_TPM
+            : SLOTS);
+    Canvass.Poll<AdminMessage.Ready> poll = admin
+        .canvass()
+        .ask(
+            new AdminMessage.AskReady(bare, lastSlot).encode(),
+            in -> AdminMessage.readIf(in, AdminMessage.Ready.class)
+                .filter(ready -> ready.lastSlot() == lastSlot),
+            PATIENCE);
     if (poll.cluster().epoch() != old.epoch()) {
       throw new Refused("another change has come first");
     }
     judge(poll, draft.next(), replaced);
 
     Map<ReplicaId, List<Long>> counters = new TreeMap<>();
-    poll.reports().forEach(report -> report.answer().ifPresent(ready -> counters.put(report.replica(), ready.counters())));
+    poll.reports()
+        .forEach(report ->
+            report.answer().ifPresent(ready -> counters.put(report.replica(), ready.counters())));
     Change change = StartValues.add(bare, old, counters);
     Outcome outcome = admin.order(new Decree.Reconfigure(change, lastSlot));
     if (outcome instanceof Outcome.Threw threw) {
@@ -84,7 +95,8 @@ public final class Enactment {
 
   private void judge(Canvass.Poll<AdminMessage.Ready> poll, Cluster next, Set<ReplicaId> replaced) {
     if (poll.answers().size() < poll.cluster().quorum()) {
-      throw new Refused("only %s replicas have said whether they could follow".formatted(poll.answers().size()));
+      throw new Refused("only %s replicas have said whether they could follow"
+          .formatted(poll.answers().size()));
     }
     List<String> objections = new ArrayList<>();
     List<String> silences = new ArrayList<>();
@@ -96,26 +108,34 @@ public final class Enactment {
       if (report.answer().isEmpty()) {
         silences.add(replica + " did not answer (" + report.trouble() + ")");
       }
-      report.answer()
+      report
+          .answer()
           .filter(ready -> !ready.objection().isEmpty())
-          .ifPresent(ready -> objections.add(replica + " could not follow: " + Text.printable(ready.objection())));
+          .ifPresent(ready ->
+              objections.add(replica + " could not follow: " + Text.printable(ready.objection())));
     }
     if (!force && !objections.isEmpty()) {
       throw new Refused(String.join("; ", objections) + ". --force goes on regardless");
     }
     if (!force && silences.size() > next.f()) {
-      throw new Refused("the new epoch would have no quorum, since " + String.join(" and ", silences) + ". --force goes on regardless");
+      throw new Refused("the new epoch would have no quorum, since "
+          + String.join(" and ", silences) + ". --force goes on regardless");
     }
     objections.forEach(warnings);
     silences.forEach(silence -> warnings.accept(silence + ". It follows when it is back"));
   }
 
-  /** The proof decides, also if the decree's own outcome is unknown, as for an admin that revokes itself. */
+  /**
+   * The proof decides, also if the decree's own outcome is unknown, as for an admin that revokes
+   * itself.
+   */
   private Epochs awaitProof(Change change) throws InterruptedException {
     Epochs epochs = admin.await(
         "the change may yet take effect, but epoch " + change.epoch() + " has not begun",
-        () -> Optional.of(admin.canvass().epochs()).filter(known -> known.number() >= change.epoch()));
-    if (!Arrays.equals(epochs.since(change.epoch() - 1).get(0).closing().change().encode(), change.encode())) {
+        () -> Optional.of(admin.canvass().epochs())
+            .filter(known -> known.number() >= change.epoch()));
+    if (!Arrays.equals(
+        epochs.since(change.epoch() - 1).get(0).closing().change().encode(), change.encode())) {
       throw new Refused("another change has come first");
     }
     return epochs;

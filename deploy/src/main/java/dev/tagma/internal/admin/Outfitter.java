@@ -1,46 +1,47 @@
 package dev.tagma.internal.admin;
 
-import dev.tagma.internal.usig.CounterFolder;
-import java.util.HashMap;
-import java.util.ArrayDeque;
-import java.util.List;
-import dev.tagma.internal.epoch.Epochs;
-import java.util.ArrayList;
-import dev.tagma.internal.usig.tpm.EmulatedTpms;
-import dev.tagma.internal.cluster.UsigPin;
-import java.nio.file.Path;
-import dev.tagma.internal.usig.UsigSettings;
-import dev.tagma.internal.log.Durability;
-import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.Address;
-import dev.tagma.internal.usig.CounterSource;
 import dev.tagma.internal.cluster.ClientId;
-import dev.tagma.internal.cluster.ServiceSpec;
-import dev.tagma.internal.crypto.KeyFolder;
-import java.util.EnumMap;
-import java.nio.file.Files;
-import dev.tagma.internal.crypto.NextFolder;
-import dev.tagma.internal.util.Folders;
-import dev.tagma.internal.server.ClusterPlan;
-import java.io.IOException;
-import java.util.Optional;
-import dev.tagma.internal.server.NextFiles;
-import java.util.OptionalInt;
-import dev.tagma.internal.server.ClientCard;
-import java.util.Map;
-import java.util.Deque;
-import dev.tagma.internal.server.Keygen;
-import dev.tagma.internal.epoch.EpochFolder;
-import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.ClusterFile;
-import dev.tagma.internal.usig.UsigKeys;
+import dev.tagma.internal.cluster.PublicKeys;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.ServiceSpec;
+import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
+import dev.tagma.internal.cluster.UsigPin;
+import dev.tagma.internal.crypto.KeyFolder;
+import dev.tagma.internal.crypto.NextFolder;
+import dev.tagma.internal.epoch.EpochFolder;
+import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.log.Durability;
+import dev.tagma.internal.server.ClientCard;
+import dev.tagma.internal.server.ClusterPlan;
+import dev.tagma.internal.server.Keygen;
+import dev.tagma.internal.server.NextFiles;
 import dev.tagma.internal.server.ReplicaFolder;
+import dev.tagma.internal.usig.CounterFolder;
+import dev.tagma.internal.usig.CounterSource;
+import dev.tagma.internal.usig.UsigKeys;
+import dev.tagma.internal.usig.UsigSettings;
+import dev.tagma.internal.usig.tpm.EmulatedTpms;
+import dev.tagma.internal.util.Folders;
+import dev.tagma.internal.yaml.ConfigException;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.EnumMap;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.OptionalInt;
+
 /**
- * Makes what a change needs for the replicas on this machine: folders, keys, counters and jars. It adds
- * only to their {@code next/}, so they go on as before until an epoch names what is there.
+ * Makes what a change needs for the replicas on this machine: folders, keys, counters and jars. It
+ * adds only to their {@code next/}, so they go on as before until an epoch names what is there.
  */
 public final class Outfitter {
   private final Optional<ClusterFolder> home;
@@ -62,7 +63,8 @@ public final class Outfitter {
 
   /** Makes a new client's folder, which lacks the public files until it has been admitted. */
   public ClientCard client(Path folder, ClientId id) throws IOException {
-    ConfigException.require(!Files.exists(folder), folder + " already exists; choose another folder with --out");
+    ConfigException.require(
+        !Files.exists(folder), folder + " already exists; choose another folder with --out");
     made.push(folder);
     return Keygen.client(folder, id);
   }
@@ -76,15 +78,19 @@ public final class Outfitter {
 
   /** Returns where the folder of a replica with an address is, if that is on this machine. */
   Optional<Path> place(ReplicaId id, Address address) {
-    return home.filter(unused -> ClusterFolder.isLocal(address.host())).map(folder -> ReplicaFolder.in(folder.path(), id));
+    return home.filter(unused -> ClusterFolder.isLocal(address.host()))
+        .map(folder -> ReplicaFolder.in(folder.path(), id));
   }
 
-  /** Returns the address for a new replica, if all the others have that of one machine's cluster. */
+  /**
+   * Returns the address for a new replica, if all the others have that of one machine's cluster.
+   */
   Optional<Address> nextAddress(ReplicaId id) {
     Address first = epochs.current().members().get(0).address();
     return Optional.of(new Address(first.host(), first.port() + id.index()))
         .filter(address -> address.port() <= 65_535
-            && epochs.current().members().stream().allMatch(member -> member.address().host().equals(first.host())));
+            && epochs.current().members().stream()
+                .allMatch(member -> member.address().host().equals(first.host())));
   }
 
   /** Returns the replicas whose folders are on this machine, and can be read. */
@@ -126,15 +132,19 @@ public final class Outfitter {
   }
 
   /** Makes a counter. Those of the HMAC form share their key. */
-  UsigPin counter(Path folder, ReplicaId id, UsigBackend backend, UsigForm form) throws IOException {
+  UsigPin counter(Path folder, ReplicaId id, UsigBackend backend, UsigForm form)
+      throws IOException {
     Path counter = CounterFolder.unused(home.orElseThrow().path(), id);
     Path attempt = attempt(folder, id);
-    UsigPin pin = sources.computeIfAbsent(backend, unused -> source(backend, form)).make(id, new KeyFolder(attempt), counter);
+    UsigPin pin = sources
+        .computeIfAbsent(backend, unused -> source(backend, form))
+        .make(id, new KeyFolder(attempt), counter);
     if (Files.exists(counter)) {
       made.push(counter);
       counters.add(counter);
     }
-    NextFiles.addCounter(attempt, pin, UsigSettings.of(backend, Path.of("..").resolve(counter.getFileName())));
+    NextFiles.addCounter(
+        attempt, pin, UsigSettings.of(backend, Path.of("..").resolve(counter.getFileName())));
     return pin;
   }
 

@@ -1,34 +1,38 @@
 package dev.tagma.internal.admin;
 
-import dev.tagma.internal.cluster.ServiceSpec;
-import java.util.HashMap;
-import dev.tagma.internal.crypto.Signatures;
-import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.server.ReplicaCard;
-import java.util.List;
-import dev.tagma.internal.epoch.Draft;
-import java.io.IOException;
-import dev.tagma.internal.yaml.Spelling;
-import java.util.Arrays;
-import java.util.Optional;
-import dev.tagma.internal.server.NextFiles;
-import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.client.Canvass;
-import dev.tagma.internal.message.ToClient;
-import dev.tagma.internal.cluster.Cluster;
-import java.nio.file.Path;
-import dev.tagma.internal.server.Services;
-import dev.tagma.internal.cluster.ReplicaId;
-import java.util.Map;
-import java.util.Set;
 import dev.tagma.internal.cluster.Address;
-import dev.tagma.internal.yaml.ConfigException;
-import java.util.TreeSet;
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.ServiceSpec;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
-import java.util.TreeMap;
+import dev.tagma.internal.cluster.UsigPin;
+import dev.tagma.internal.crypto.KeyFolder;
+import dev.tagma.internal.crypto.Signatures;
+import dev.tagma.internal.epoch.Draft;
+import dev.tagma.internal.message.ToClient;
+import dev.tagma.internal.server.NextFiles;
+import dev.tagma.internal.server.ReplicaCard;
 import dev.tagma.internal.server.ReplicaFolder;
-/** What an admin asks for, and from that a whole configuration, in which each replica has keys and a counter. */
+import dev.tagma.internal.server.Services;
+import dev.tagma.internal.yaml.ConfigException;
+import dev.tagma.internal.yaml.Spelling;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.TreeSet;
+
+/**
+ * What an admin asks for, and from that a whole configuration, in which each replica has keys and a
+ * counter.
+ */
 public final class Proposal {
   private final Draft draft;
   private final Cluster old;
@@ -47,7 +51,8 @@ public final class Proposal {
     this.outfitter = outfitter;
     old = survey.cluster();
     draft = new Draft(old);
-    hasProtectedCounters = survey.answers().stream().anyMatch(status -> status.usig().protects());
+    hasProtectedCounters =
+        survey.answers().stream().anyMatch(status -> status.usig().protects());
   }
 
   public Draft draft() {
@@ -63,12 +68,12 @@ public final class Proposal {
     return replaced;
   }
 
-  
   /** Seats a replica that has made its own keys. */
   public void seat(ReplicaCard card) {
     cards.put(known(card.id()), card);
     ConfigException.require(
-        !card.keys().equals(old.keysOf(card.id())), card.id() + " has the keys of this card already; run 'tagma keygen' again");
+        !card.keys().equals(old.keysOf(card.id())),
+        card.id() + " has the keys of this card already; run 'tagma keygen' again");
     card.counter().ifPresent(pin -> newCounters.add(card.id()));
   }
 
@@ -79,7 +84,10 @@ public final class Proposal {
     }
   }
 
-  /** Gives a replica a fresh start. With its old keys or counter it would be bound by promises that it has lost. */
+  /**
+   * Gives a replica a fresh start. With its old keys or counter it would be bound by promises that
+   * it has lost.
+   */
   public void replace(ReplicaId replica) {
     rotate(replica, true);
     replaced.add(replica);
@@ -88,7 +96,8 @@ public final class Proposal {
   /** Asks for a replica's counter to be of a kind. */
   public void use(ReplicaId replica, UsigBackend backend) {
     ConfigException.require(
-        draft.protocol().needsUsig(), Spelling.of(draft.protocol()) + " has no use for a trusted counter; leave --usig out");
+        draft.protocol().needsUsig(),
+        Spelling.of(draft.protocol()) + " has no use for a trusted counter; leave --usig out");
     backends.put(replica, backend);
   }
 
@@ -99,7 +108,9 @@ public final class Proposal {
   /** Asks for the counters that the replicas on this machine name in their settings. */
   public void useWishes() {
     if (draft.protocol().needsUsig()) {
-      outfitter.present().forEach(replica -> use(replica.id(), NextFiles.usig(replica).backend()));
+      outfitter
+          .present()
+          .forEach(replica -> use(replica.id(), NextFiles.usig(replica).backend()));
     }
   }
 
@@ -108,7 +119,9 @@ public final class Proposal {
     String chosen = name.orElse(old.service().name());
     jar = newJar;
     draft.run(
-        newJar.isEmpty() && old.service().jar().isPresent() && !ServiceSpec.BUILT_IN.contains(chosen)
+        newJar.isEmpty()
+                && old.service().jar().isPresent()
+                && !ServiceSpec.BUILT_IN.contains(chosen)
             ? new ServiceSpec(chosen, old.service().jar())
             : Services.check(chosen, newJar));
   }
@@ -151,7 +164,8 @@ public final class Proposal {
           replica,
           card.address()
               .or(() -> draft.address(replica))
-              .orElseThrow(() -> new ConfigException(replica + " is new, so run 'tagma keygen' for it with --host and --port")),
+              .orElseThrow(() -> new ConfigException(
+                  replica + " is new, so run 'tagma keygen' for it with --host and --port")),
           card.keys());
     } else if (newKeys.contains(replica)) {
       Optional<Address> address = draft.address(replica).or(() -> outfitter.nextAddress(replica));
@@ -172,10 +186,12 @@ public final class Proposal {
     ReplicaCard card = cards.get(replica);
     if (card != null) {
       UsigPin pin = card.counter()
-          .orElseThrow(() -> new ConfigException(replica + " needs a new counter; run 'tagma keygen' for it with --counter"));
+          .orElseThrow(() -> new ConfigException(
+              replica + " needs a new counter; run 'tagma keygen' for it with --counter"));
       ConfigException.require(
           force || !hasProtectedCounters || backend != UsigBackend.NONSECURE,
-          replica + " would get a nonsecure counter, with which one intruder can break the cluster. --force accepts that");
+          replica
+              + " would get a nonsecure counter, with which one intruder can break the cluster. --force accepts that");
       return pin;
     }
     Path folder = folder(replica)
@@ -194,8 +210,11 @@ public final class Proposal {
     boolean canShare = cards.values().stream().allMatch(card -> card.counter().isEmpty())
         && all.stream().noneMatch(UsigBackend::isTpm)
         && (!all.contains(UsigBackend.NONSECURE) || Set.copyOf(all).size() == 1);
-    UsigForm chosen = form.orElse(canShare ? old.usigForm() : UsigForm.SIGNATURE).check(all);
-    ConfigException.require(canShare || chosen == UsigForm.SIGNATURE, "a counter from 'tagma keygen' has the signature form");
+    UsigForm chosen =
+        form.orElse(canShare ? old.usigForm() : UsigForm.SIGNATURE).check(all);
+    ConfigException.require(
+        canShare || chosen == UsigForm.SIGNATURE,
+        "a counter from 'tagma keygen' has the signature form");
     return chosen;
   }
 
@@ -204,20 +223,28 @@ public final class Proposal {
         .flatMap(ReplicaCard::counter)
         .map(UsigPin::backend)
         .or(() -> Optional.ofNullable(backends.get(replica)))
-        .orElseGet(() -> replica.index() < old.size() ? pinned(replica) : backend(new ReplicaId(0)));
+        .orElseGet(
+            () -> replica.index() < old.size() ? pinned(replica) : backend(new ReplicaId(0)));
   }
 
   private UsigBackend pinned(ReplicaId replica) {
-    return old.members().get(replica.index() < old.size() ? replica.index() : 0).usig().backend();
+    return old.members()
+        .get(replica.index() < old.size() ? replica.index() : 0)
+        .usig()
+        .backend();
   }
 
   private Optional<Path> folder(ReplicaId replica) {
-    return draft.address(replica).flatMap(address -> outfitter.place(replica, address)).filter(ReplicaFolder::isAt);
+    return draft
+        .address(replica)
+        .flatMap(address -> outfitter.place(replica, address))
+        .filter(ReplicaFolder::isAt);
   }
 
   private ReplicaId known(ReplicaId replica) {
     ConfigException.require(
-        draft.replicas().contains(replica), "there is no " + replica + "; the ids are 0 to " + (draft.replicas().size() - 1));
+        draft.replicas().contains(replica),
+        "there is no " + replica + "; the ids are 0 to " + (draft.replicas().size() - 1));
     return replica;
   }
 

@@ -1,45 +1,48 @@
 package dev.tagma.internal.backup;
 
+import static dev.tagma.internal.codec.MalformedException.require;
 import static java.nio.charset.StandardCharsets.US_ASCII;
+
 import dev.tagma.Bytes;
-import java.io.DataOutputStream;
-import dev.tagma.internal.state.Store;
-import dev.tagma.internal.crypto.Purpose;
-import dev.tagma.internal.state.Platform;
-import java.io.DataInputStream;
-import java.util.List;
-import dev.tagma.internal.codec.Decoder;
-import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.cluster.Cluster;
-import java.nio.file.Path;
-import dev.tagma.internal.state.Writes;
 import dev.tagma.internal.cluster.Snapshot;
-import dev.tagma.internal.crypto.Ed25519Signatures;
-import dev.tagma.internal.state.Keyspace;
+import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
-import dev.tagma.internal.state.StoredState;
-import java.io.BufferedOutputStream;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.codec.MalformedException;
+import dev.tagma.internal.crypto.Ed25519Signatures;
 import dev.tagma.internal.crypto.KeyFolder;
-import java.util.Iterator;
-import java.nio.file.Files;
+import dev.tagma.internal.crypto.Purpose;
+import dev.tagma.internal.crypto.Signature;
+import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.state.Keyspace;
+import dev.tagma.internal.state.Platform;
+import dev.tagma.internal.state.Store;
+import dev.tagma.internal.state.StoredState;
+import dev.tagma.internal.state.Writes;
 import dev.tagma.internal.util.Folders;
+import dev.tagma.internal.yaml.ConfigException;
+import java.io.BufferedInputStream;
+import java.io.BufferedOutputStream;
+import java.io.DataInputStream;
+import java.io.DataOutputStream;
 import java.io.EOFException;
 import java.io.IOException;
-import java.util.Optional;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.Arrays;
-import java.util.zip.CRC32C;
-import java.io.BufferedInputStream;
-import java.util.function.IntConsumer;
+import java.util.Iterator;
+import java.util.List;
 import java.util.Map;
-import dev.tagma.internal.stage.Halt;
-import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.codec.MalformedException;
-import static dev.tagma.internal.codec.MalformedException.require;
-import dev.tagma.internal.crypto.Signature;
+import java.util.Optional;
+import java.util.function.IntConsumer;
+import java.util.zip.CRC32C;
+
 /**
- * The file of a backup: its magic and format, and then frames, each with its length and CRC-32C. The
- * first is the {@link Header}, the others hold the state's entries in order, and an empty one ends it.
+ * The file of a backup: its magic and format, and then frames, each with its length and CRC-32C.
+ * The first is the {@link Header}, the others hold the state's entries in order, and an empty one
+ * ends it.
  */
 public final class BackupFile {
   private static final byte[] MAGIC = "TAGMBAK".getBytes(US_ASCII);
@@ -51,16 +54,18 @@ public final class BackupFile {
   /**
    * What a backup is of.
    *
-   * @param certificate the signatures of f+1 replicas that have stored the checkpoint as stable, or none
-   *     if it was computed from stopped replicas' disks
+   * @param certificate the signatures of f+1 replicas that have stored the checkpoint as stable, or
+   *     none if it was computed from stopped replicas' disks
    */
-  public record Header(Cluster cluster, Snapshot checkpoint, List<Signature> certificate) implements Encodable {
+  public record Header(Cluster cluster, Snapshot checkpoint, List<Signature> certificate)
+      implements Encodable {
     static Header read(Decoder in) {
       return new Header(Epochs.readWhole(in), Snapshot.read(in), Signature.readAll(in));
     }
 
     boolean isCertified() {
-      return Signature.vouch(certificate, Ed25519Signatures.fastest(), cluster, Purpose.STORED, checkpoint);
+      return Signature.vouch(
+          certificate, Ed25519Signatures.fastest(), cluster, Purpose.STORED, checkpoint);
     }
 
     @Override
@@ -75,7 +80,10 @@ public final class BackupFile {
 
   private BackupFile() {}
 
-  /** Writes a store's state into a new file, which only its owner can read, and which survives a power cut. */
+  /**
+   * Writes a store's state into a new file, which only its owner can read, and which survives a
+   * power cut.
+   */
   static void write(Path file, Header header, Store store) throws IOException {
     try (DataOutputStream out = new DataOutputStream(new BufferedOutputStream(
             Files.newOutputStream(Files.createFile(file, KeyFolder.SECRET_FILE))));
@@ -83,7 +91,8 @@ public final class BackupFile {
       out.write(MAGIC);
       out.write(FORMAT);
       writeFrame(out, header.encode());
-      Iterator<Map.Entry<Bytes, Bytes>> entries = reader.scan(Bytes.EMPTY, Keyspace.PLATFORM.key(Bytes.EMPTY));
+      Iterator<Map.Entry<Bytes, Bytes>> entries =
+          reader.scan(Bytes.EMPTY, Keyspace.PLATFORM.key(Bytes.EMPTY));
       while (entries.hasNext()) {
         Encoder frame = new Encoder();
         for (long bytes = 0; bytes < FRAME_BYTES && entries.hasNext(); ) {
@@ -104,7 +113,8 @@ public final class BackupFile {
   }
 
   /** Fills an empty store, and checks that the result is the checkpoint which a header names. */
-  static StoredState load(Path file, Header expected, Store store, IntConsumer progress) throws IOException {
+  static StoredState load(Path file, Header expected, Store store, IntConsumer progress)
+      throws IOException {
     long size = Math.max(1, Files.size(file));
     return read(file, (header, in) -> {
       Snapshot checkpoint = expected.checkpoint();
@@ -127,7 +137,8 @@ public final class BackupFile {
       require(whole.snapshot().equals(checkpoint), "its entries do not add up to its state root");
       state.store(whole);
       Cluster named = expected.cluster();
-      Cluster held = state.changeEnding(named).map(change -> change.applyTo(named)).orElse(named);
+      Cluster held =
+          state.changeEnding(named).map(change -> change.applyTo(named)).orElse(named);
       require(
           store.get(Platform.CONFIGURATION).equals(Optional.of(Bytes.of(held.encode()))),
           "its state is another cluster's");
@@ -142,7 +153,9 @@ public final class BackupFile {
     while (frame.remaining() > 0) {
       Bytes key = frame.bytes(MAX_FRAME_BYTES);
       Optional<Bytes> value = Optional.of(frame.bytes(MAX_FRAME_BYTES));
-      require(Keyspace.PLATFORM.holds(key) || Keyspace.SERVICE.holds(key), "a key is not of the replicated state");
+      require(
+          Keyspace.PLATFORM.holds(key) || Keyspace.SERVICE.holds(key),
+          "a key is not of the replicated state");
       into.set(key, value);
       cost += Writes.cost(key, value);
     }
@@ -153,11 +166,16 @@ public final class BackupFile {
     if (!Files.isRegularFile(file)) {
       throw new ConfigException(file + " is not a file; name one that 'tagma backup' has written");
     }
-    try (DataInputStream in = new DataInputStream(new BufferedInputStream(Files.newInputStream(file)))) {
-      ConfigException.require(Arrays.equals(in.readNBytes(MAGIC.length), MAGIC), file + " is not a backup of a Tagma cluster");
+    try (DataInputStream in =
+        new DataInputStream(new BufferedInputStream(Files.newInputStream(file)))) {
+      ConfigException.require(
+          Arrays.equals(in.readNBytes(MAGIC.length), MAGIC),
+          file + " is not a backup of a Tagma cluster");
       int format = in.readUnsignedByte();
       ConfigException.require(
-          format == FORMAT, "%s has format %s, and this release reads %s; use the release that wrote it".formatted(file, format, FORMAT));
+          format == FORMAT,
+          "%s has format %s, and this release reads %s; use the release that wrote it"
+              .formatted(file, format, FORMAT));
       Header header = Decoder.decode(readFrame(in), Header::read);
       require(header.certificate().isEmpty() || header.isCertified(), "its certificate is false");
       return reading.from(header, in);

@@ -1,39 +1,40 @@
 package dev.tagma.internal.backup;
 
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.crypto.Ed25519Signatures;
+import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.crypto.Keyring;
-import java.util.HashMap;
+import dev.tagma.internal.crypto.Signatures;
+import dev.tagma.internal.log.Disk;
+import dev.tagma.internal.log.FileDisk;
+import dev.tagma.internal.log.Log;
+import dev.tagma.internal.replica.Salvage;
+import dev.tagma.internal.server.DataLock;
+import dev.tagma.internal.server.NextFiles;
+import dev.tagma.internal.server.ReplicaFolder;
+import dev.tagma.internal.server.Services;
+import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.state.RocksStore;
+import dev.tagma.internal.state.StateDamage;
 import dev.tagma.internal.state.Store;
+import dev.tagma.internal.state.StoredState;
+import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.yaml.ConfigException;
+import java.io.Closeable;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayDeque;
 import java.util.Comparator;
-import java.util.List;
-import dev.tagma.internal.log.FileDisk;
-import dev.tagma.internal.cluster.Cluster;
-import java.nio.file.Path;
-import dev.tagma.internal.util.Clock;
-import dev.tagma.internal.cluster.ReplicaId;
-import java.util.function.Consumer;
-import dev.tagma.internal.crypto.Ed25519Signatures;
-import dev.tagma.internal.state.RocksStore;
-import dev.tagma.internal.state.StoredState;
-import dev.tagma.internal.state.StateDamage;
-import dev.tagma.internal.crypto.Signatures;
-import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.replica.Salvage;
-import java.nio.file.Files;
-import java.io.IOException;
-import java.util.Optional;
-import dev.tagma.internal.server.NextFiles;
-import dev.tagma.internal.log.Disk;
-import dev.tagma.internal.server.Services;
-import java.util.Map;
 import java.util.Deque;
-import dev.tagma.internal.stage.Halt;
-import dev.tagma.internal.log.Log;
-import dev.tagma.internal.yaml.ConfigException;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
-import java.io.Closeable;
-import dev.tagma.internal.server.DataLock;
-import dev.tagma.internal.server.ReplicaFolder;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Consumer;
+
 /** Computes the latest state from the folders of stopped replicas. See {@link Salvage}. */
 public final class OfflineBackup implements AutoCloseable {
   private final Deque<Closeable> open = new ArrayDeque<>();
@@ -50,7 +51,9 @@ public final class OfflineBackup implements AutoCloseable {
    *
    * @param force whether to go on with fewer than n-f
    */
-  public static BackupFile.Header take(List<Path> paths, Workspace space, Consumer<String> warnings, boolean force) throws IOException {
+  public static BackupFile.Header take(
+      List<Path> paths, Workspace space, Consumer<String> warnings, boolean force)
+      throws IOException {
     try (OfflineBackup backup = new OfflineBackup(space, warnings)) {
       return backup.salvage(paths, force);
     }
@@ -71,20 +74,40 @@ public final class OfflineBackup implements AutoCloseable {
         .max(Comparator.comparing(ReplicaFolder::isMember))
         .map(folder -> NextFiles.jar(folder, cluster.service()))
         .orElseThrow();
-    Keyring checker = new Keyring(cluster, new ReplicaId(0), Ed25519Signatures.fastest(), KeyFolder.random(Signatures.KEY_BYTES));
-    Salvage.Result result = Salvage.run(remains, checker, Services.load(cluster.service(), jar), space.store(), Clock.SYSTEM, force);
+    Keyring checker = new Keyring(
+        cluster,
+        new ReplicaId(0),
+        Ed25519Signatures.fastest(),
+        KeyFolder.random(Signatures.KEY_BYTES));
+    Salvage.Result result = Salvage.run(
+        remains,
+        checker,
+        Services.load(cluster.service(), jar),
+        space.store(),
+        Clock.SYSTEM,
+        force);
     return new BackupFile.Header(result.cluster(), result.checkpoint(), List.of());
   }
 
   private static List<ReplicaFolder> read(List<Path> paths) {
     List<ReplicaFolder> folders = paths.stream().map(ReplicaFolder::read).toList();
     Map<ReplicaId, Path> members = new HashMap<>();
-    long latest = folders.stream().mapToLong(folder -> folder.cluster().epoch()).max().orElseThrow();
-    Cluster cluster = folders.stream().map(ReplicaFolder::cluster).filter(each -> each.epoch() == latest).findFirst().orElseThrow();
+    long latest =
+        folders.stream().mapToLong(folder -> folder.cluster().epoch()).max().orElseThrow();
+    Cluster cluster = folders.stream()
+        .map(ReplicaFolder::cluster)
+        .filter(each -> each.epoch() == latest)
+        .findFirst()
+        .orElseThrow();
     for (ReplicaFolder folder : folders) {
-      ConfigException.require(folder.cluster().id().equals(cluster.id()), folder.path() + " is of another cluster than the others");
+      ConfigException.require(
+          folder.cluster().id().equals(cluster.id()),
+          folder.path() + " is of another cluster than the others");
       Path other = folder.isMemberOf(cluster) ? members.put(folder.id(), folder.path()) : null;
-      ConfigException.require(other == null, other + " and " + folder.path() + " are both " + folder.id() + "; give each replica once");
+      ConfigException.require(
+          other == null,
+          other + " and " + folder.path() + " are both " + folder.id()
+              + "; give each replica once");
     }
     return folders;
   }
@@ -96,7 +119,8 @@ public final class OfflineBackup implements AutoCloseable {
     }
     Path data = ReplicaFolder.data(folder.path());
     ConfigException.require(
-        !DataLock.isHeld(data), folder.path() + " is running; stop the replicas first, or leave --offline out");
+        !DataLock.isHeld(data),
+        folder.path() + " is running; stop the replicas first, or leave --offline out");
     open.push(DataLock.acquire(data));
     Disk disk = new FileDisk(folder.log());
     try {
@@ -105,7 +129,8 @@ public final class OfflineBackup implements AutoCloseable {
       warnings.accept(folder.path() + " is left out, since its log is damaged");
       return Optional.empty();
     }
-    return Optional.of(new Salvage.Remains(folder.cluster(), folder::isMemberOf, store(folder), disk, folder.logSettings()));
+    return Optional.of(new Salvage.Remains(
+        folder.cluster(), folder::isMemberOf, store(folder), disk, folder.logSettings()));
   }
 
   /** A replica's log still counts if its state is damaged. */

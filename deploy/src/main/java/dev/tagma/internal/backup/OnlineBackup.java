@@ -1,39 +1,40 @@
 package dev.tagma.internal.backup;
 
-import dev.tagma.internal.client.Outcome;
-import java.util.HashMap;
-import dev.tagma.internal.replica.AdminMessage;
-import java.util.Comparator;
-import java.util.List;
-import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.codec.Decoder;
-import java.util.ArrayList;
-import dev.tagma.internal.client.Canvass;
-import dev.tagma.internal.util.Clock;
-import java.util.stream.Collectors;
-import dev.tagma.internal.cluster.ReplicaId;
-import java.util.concurrent.atomic.AtomicLong;
-import dev.tagma.internal.cluster.Snapshot;
-import dev.tagma.internal.state.StateDiff;
-import dev.tagma.internal.state.StoredState;
-import java.util.concurrent.ArrayBlockingQueue;
-import dev.tagma.internal.epoch.Decree;
 import dev.tagma.internal.admin.Admin;
-import java.util.concurrent.BlockingQueue;
-import java.time.Duration;
-import dev.tagma.internal.replica.StateFetcher;
-import java.util.Optional;
+import dev.tagma.internal.client.Canvass;
+import dev.tagma.internal.client.Outcome;
 import dev.tagma.internal.cluster.Limits;
-import java.util.concurrent.TimeUnit;
-import java.util.function.IntConsumer;
-import java.util.Map;
-import dev.tagma.internal.stage.Halt;
-import dev.tagma.internal.replica.PeerMessage;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Snapshot;
+import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.crypto.Signature;
+import dev.tagma.internal.epoch.Decree;
+import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.replica.AdminMessage;
+import dev.tagma.internal.replica.PeerMessage;
+import dev.tagma.internal.replica.StateFetcher;
+import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.state.StateDiff;
+import dev.tagma.internal.state.StoredState;
+import dev.tagma.internal.util.Clock;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.ArrayBlockingQueue;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.IntConsumer;
+import java.util.stream.Collectors;
+
 /**
- * Fetches a stable checkpoint from a running cluster, as a replica that lags would. Each piece is checked
- * against the certified root, so it does not matter who supplies it.
+ * Fetches a stable checkpoint from a running cluster, as a replica that lags would. Each piece is
+ * checked against the certified root, so it does not matter who supplies it.
  */
 public final class OnlineBackup {
   private static final long FLUSH_BYTES = 16 << 20;
@@ -50,7 +51,10 @@ public final class OnlineBackup {
   private final IntConsumer progress;
   private final StoredState state;
 
-  /** It holds one of each replica, since each has one question at a time. What is dropped is asked again. */
+  /**
+   * It holds one of each replica, since each has one question at a time. What is dropped is asked
+   * again.
+   */
   private final BlockingQueue<Arrival> arrivals = new ArrayBlockingQueue<>(Limits.REPLICAS);
 
   private final AtomicLong questions = new AtomicLong();
@@ -62,17 +66,20 @@ public final class OnlineBackup {
   }
 
   /** Fills a workspace with a state that holds every write acknowledged before this call. */
-  public static BackupFile.Header take(Admin admin, Workspace space, IntConsumer progress) throws InterruptedException {
+  public static BackupFile.Header take(Admin admin, Workspace space, IntConsumer progress)
+      throws InterruptedException {
     admin.survey();
     OnlineBackup backup = new OnlineBackup(admin, space, progress);
     long slot = backup.orderCheckpoint();
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-      BackupFile.Header header = admin.await("no checkpoint has become stable", () -> backup.certified(slot));
+      BackupFile.Header header =
+          admin.await("no checkpoint has become stable", () -> backup.certified(slot));
       if (backup.fetch(header)) {
         return header;
       }
     }
-    throw new Halt("the replicas have stopped serving their state, " + ATTEMPTS + " times; 'tagma status' shows where they stand");
+    throw new Halt("the replicas have stopped serving their state, " + ATTEMPTS
+        + " times; 'tagma status' shows where they stand");
   }
 
   private long orderCheckpoint() {
@@ -80,19 +87,29 @@ public final class OnlineBackup {
     if (outcome instanceof Outcome.Done done) {
       return Decoder.decode(done.result(), Decoder::number);
     }
-    throw new Halt("the cluster has not taken a checkpoint; 'tagma status' shows where the replicas stand");
+    throw new Halt(
+        "the cluster has not taken a checkpoint; 'tagma status' shows where the replicas stand");
   }
 
   private Optional<BackupFile.Header> certified(long fromSlot) throws InterruptedException {
-    Canvass.Poll<AdminMessage.Stored> poll = admin.canvass().ask(
-        new AdminMessage.AskStored().encode(), in -> AdminMessage.readIf(in, AdminMessage.Stored.class), PATIENCE);
+    Canvass.Poll<AdminMessage.Stored> poll = admin
+        .canvass()
+        .ask(
+            new AdminMessage.AskStored().encode(),
+            in -> AdminMessage.readIf(in, AdminMessage.Stored.class),
+            PATIENCE);
     Map<Snapshot, List<Signature>> signed = new HashMap<>();
     for (Canvass.Report<AdminMessage.Stored> report : poll.reports()) {
       report.answer().stream()
           .flatMap(stored -> stored.checkpoints().stream())
-          .filter(each -> each.checkpoint().slot() >= fromSlot && each.signature().signer().equals(report.replica()))
-          .collect(Collectors.toMap(AdminMessage.Stored.Signed::checkpoint, AdminMessage.Stored.Signed::signature, (first, again) -> first))
-          .forEach((checkpoint, signature) -> signed.computeIfAbsent(checkpoint, unused -> new ArrayList<>()).add(signature));
+          .filter(each -> each.checkpoint().slot() >= fromSlot
+              && each.signature().signer().equals(report.replica()))
+          .collect(Collectors.toMap(
+              AdminMessage.Stored.Signed::checkpoint,
+              AdminMessage.Stored.Signed::signature,
+              (first, again) -> first))
+          .forEach((checkpoint, signature) ->
+              signed.computeIfAbsent(checkpoint, unused -> new ArrayList<>()).add(signature));
     }
     return signed.entrySet().stream()
         .map(entry -> new BackupFile.Header(poll.cluster(), entry.getKey(), entry.getValue()))
@@ -103,7 +120,9 @@ public final class OnlineBackup {
   /** Returns false if it stalls. What it has fetched by then is kept. */
   private boolean fetch(BackupFile.Header header) throws InterruptedException {
     admin.canvass().listen((from, message) -> {
-      if (message.length > 0 && message[0] == AdminMessage.ADMIN && arrivals.stream().noneMatch(each -> each.from().equals(from))) {
+      if (message.length > 0
+          && message[0] == AdminMessage.ADMIN
+          && arrivals.stream().noneMatch(each -> each.from().equals(from))) {
         arrivals.add(new Arrival(from, message));
       }
     });
@@ -111,7 +130,8 @@ public final class OnlineBackup {
     StateFetcher fetcher = new StateFetcher(
         diff,
         header.cluster().executors(),
-        (peer, want) -> admin.canvass().send((ReplicaId) peer, new AdminMessage.Want(want).encode()),
+        (peer, want) ->
+            admin.canvass().send((ReplicaId) peer, new AdminMessage.Want(want).encode()),
         questions::incrementAndGet);
     long gainedAt = Clock.SYSTEM.elapsedMillis();
     long tickedAt = gainedAt;
@@ -134,13 +154,14 @@ public final class OnlineBackup {
       progress.accept(Math.min(99, diff.percent()));
     }
     diff.finish();
-progress.accept(100);
+    progress.accept(100);
     return true;
   }
 
   private static Optional<PeerMessage.StatePart> part(Arrival arrival) {
     try {
-      return AdminMessage.readIf(new Decoder(arrival.message()), AdminMessage.Part.class).map(AdminMessage.Part::part);
+      return AdminMessage.readIf(new Decoder(arrival.message()), AdminMessage.Part.class)
+          .map(AdminMessage.Part::part);
     } catch (MalformedException fromAFaultyReplica) {
       return Optional.empty();
     }

@@ -1,14 +1,18 @@
 package dev.tagma.internal.backup;
 
-import java.nio.file.Path;
-import dev.tagma.internal.state.Store;
-import java.util.function.IntConsumer;
-import java.nio.file.Files;
-import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.state.RocksStore;
+import dev.tagma.internal.state.Store;
 import dev.tagma.internal.util.Folders;
+import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
-/** A store that lasts as long as one command. It lies beside a backup's file, where there is room for a state. */
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.function.IntConsumer;
+
+/**
+ * A store that lasts as long as one command. It lies beside a backup's file, where there is room
+ * for a state.
+ */
 public final class Workspace implements AutoCloseable {
   private final Path file;
   private final Path folder;
@@ -23,7 +27,9 @@ public final class Workspace implements AutoCloseable {
   /** Opens one in which a new backup is to be made. */
   public static Workspace forNew(Path file) throws IOException {
     Path parent = file.toAbsolutePath().resolveSibling("");
-    ConfigException.require(!Files.exists(file), file + " already exists, and a backup is never written over; choose another name");
+    ConfigException.require(
+        !Files.exists(file),
+        file + " already exists, and a backup is never written over; choose another name");
     ConfigException.require(Files.isDirectory(parent), "there is no folder " + parent);
     return new Workspace(file, parent);
   }
@@ -32,7 +38,8 @@ public final class Workspace implements AutoCloseable {
   public static BackupFile.Header verify(Path file, IntConsumer progress) throws IOException {
     BackupFile.Header header = BackupFile.header(file);
     Path parent = file.toAbsolutePath().resolveSibling("");
-    try (Workspace space = new Workspace(file, Files.isWritable(parent) ? parent : Path.of(System.getProperty("java.io.tmpdir")))) {
+    try (Workspace space = new Workspace(
+        file, Files.isWritable(parent) ? parent : Path.of(System.getProperty("java.io.tmpdir")))) {
       BackupFile.load(file, header, space.store, progress);
     }
     return header;

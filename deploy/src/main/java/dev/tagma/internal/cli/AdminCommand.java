@@ -3,6 +3,7 @@ package dev.tagma.internal.cli;
 import dev.tagma.internal.admin.Admin;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
+
 @Command(
     name = "admin",
     description = "Changes a running cluster.",

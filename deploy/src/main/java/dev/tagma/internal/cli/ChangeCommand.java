@@ -1,27 +1,28 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.admin.Enactment;
 import dev.tagma.internal.admin.Admin;
-import dev.tagma.internal.admin.Proposal;
-import dev.tagma.internal.admin.Outfitter;
-import java.util.List;
-import java.io.IOException;
-import dev.tagma.internal.yaml.Spelling;
-import dev.tagma.internal.epoch.Epochs;
-import java.util.ArrayList;
-import java.util.Optional;
-import dev.tagma.internal.message.ToClient;
-import dev.tagma.internal.client.Canvass;
-import dev.tagma.internal.cluster.Cluster;
-import java.nio.file.Path;
-import java.util.stream.Collectors;
-import java.util.concurrent.Callable;
-import dev.tagma.internal.cluster.ReplicaId;
-import java.util.Map;
-import picocli.CommandLine.Option;
-import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.admin.ClusterFolder;
+import dev.tagma.internal.admin.Enactment;
+import dev.tagma.internal.admin.Outfitter;
+import dev.tagma.internal.admin.Proposal;
+import dev.tagma.internal.client.Canvass;
+import dev.tagma.internal.client.ClientFolder;
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.message.ToClient;
+import dev.tagma.internal.yaml.Spelling;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.Callable;
+import java.util.stream.Collectors;
+import picocli.CommandLine.Option;
 import picocli.CommandLine.ParentCommand;
+
 /** An admin's command that begins a new epoch. */
 abstract class ChangeCommand implements Callable<Integer> {
   @ParentCommand
@@ -52,7 +53,8 @@ abstract class ChangeCommand implements Callable<Integer> {
       Proposal proposal = new Proposal(survey, new Outfitter(home, before));
       Optional<Epochs> after = enact(admin, proposal);
       if (after.isEmpty()) {
-        System.out.println("Nothing is to change: the cluster is as asked, in epoch " + before.number() + ".");
+        System.out.println(
+            "Nothing is to change: the cluster is as asked, in epoch " + before.number() + ".");
         return 0;
       }
       report(after.get().current());
@@ -65,7 +67,8 @@ abstract class ChangeCommand implements Callable<Integer> {
     return 0;
   }
 
-  private Optional<Epochs> enact(Admin admin, Proposal proposal) throws IOException, InterruptedException {
+  private Optional<Epochs> enact(Admin admin, Proposal proposal)
+      throws IOException, InterruptedException {
     Outfitter outfitter = proposal.outfitter();
     // From the decree on, what was made may be needed, unless the replicas have refused it.
     boolean mayBeNeeded = false;
@@ -78,8 +81,9 @@ abstract class ChangeCommand implements Callable<Integer> {
       counters.start(false);
       counters.checkAlive();
       mayBeNeeded = true;
-      return Optional.of(new Enactment(admin, warning -> System.err.println("tagma: " + warning), force)
-          .run(proposal.draft(), proposal.replaced()));
+      return Optional.of(
+          new Enactment(admin, warning -> System.err.println("tagma: " + warning), force)
+              .run(proposal.draft(), proposal.replaced()));
     } catch (Enactment.Refused refused) {
       mayBeNeeded = false;
       throw refused;
@@ -106,21 +110,29 @@ abstract class ChangeCommand implements Callable<Integer> {
             : "");
   }
 
-  /** Stops the counters that the last epoch pinned and this one does not, and says what is left to start. */
-  private static void tidy(ClusterFolder home, Epochs epochs, Map<ReplicaId, Path> used) throws IOException, InterruptedException {
+  /**
+   * Stops the counters that the last epoch pinned and this one does not, and says what is left to
+   * start.
+   */
+  private static void tidy(ClusterFolder home, Epochs epochs, Map<ReplicaId, Path> used)
+      throws IOException, InterruptedException {
     List<Path> stopped = new ArrayList<>();
     for (Map.Entry<ReplicaId, Path> replica : home.replicas().entrySet()) {
       if (replica.getKey().index() < epochs.current().size()
-          && ClusterFolder.isLocal(epochs.current().member(replica.getKey()).address().host())
+          && ClusterFolder.isLocal(
+              epochs.current().member(replica.getKey()).address().host())
           && !LocalProcess.replica(replica.getValue()).isRunning()) {
         stopped.add(replica.getValue());
       }
     }
     if (!stopped.isEmpty()) {
-      System.out.println("Start " + stopped.stream().map(Path::toString).collect(Collectors.joining(", ")) + " with: tagma up " + home.path());
+      System.out.println(
+          "Start " + stopped.stream().map(Path::toString).collect(Collectors.joining(", "))
+              + " with: tagma up " + home.path());
     }
     List<Path> outdated = used.entrySet().stream()
-        .filter(counter -> !epochs.current().keepsCounter(counter.getKey(), epochs.previous().orElseThrow()))
+        .filter(counter ->
+            !epochs.current().keepsCounter(counter.getKey(), epochs.previous().orElseThrow()))
         .map(Map.Entry::getValue)
         .toList();
     for (LocalProcess counter : counters(outdated).stop()) {

@@ -1,30 +1,31 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.cluster.ProtocolKind;
-import dev.tagma.internal.server.ReplicaCard;
-import org.jspecify.annotations.Nullable;
-import dev.tagma.internal.usig.EnrolledCounters;
-import java.util.List;
-import java.util.ArrayList;
-import dev.tagma.internal.usig.tpm.EmulatedTpms;
-import dev.tagma.internal.cluster.Cluster;
-import java.nio.file.Path;
 import dev.tagma.Caller;
 import dev.tagma.internal.cluster.Address;
-import picocli.CommandLine.Option;
-import dev.tagma.internal.usig.CounterSource;
-import dev.tagma.internal.server.Founders;
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterFile;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.UsigForm;
+import dev.tagma.internal.server.ClientCard;
 import dev.tagma.internal.server.ClusterCreator;
 import dev.tagma.internal.server.ClusterPlan;
-import java.io.IOException;
-import java.util.Optional;
-import picocli.CommandLine.Mixin;
-import dev.tagma.internal.server.ClientCard;
-import dev.tagma.internal.server.Services;
-import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.cluster.ClusterFile;
-import dev.tagma.internal.cluster.UsigForm;
+import dev.tagma.internal.server.Founders;
+import dev.tagma.internal.server.ReplicaCard;
 import dev.tagma.internal.server.ReplicaFolder;
+import dev.tagma.internal.server.Services;
+import dev.tagma.internal.usig.CounterSource;
+import dev.tagma.internal.usig.EnrolledCounters;
+import dev.tagma.internal.usig.tpm.EmulatedTpms;
+import dev.tagma.internal.yaml.ConfigException;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+
 /** The options of the commands that make a cluster's folder, and the making of it. */
 final class FoundingOptions {
   @Mixin
@@ -41,16 +42,28 @@ final class FoundingOptions {
       names = "--admins",
       split = ",",
       paramLabel = "FILE",
-      description = "What 'tagma keygen' printed for admins. With these, no client's keys are made here.")
+      description =
+          "What 'tagma keygen' printed for admins. With these, no client's keys are made here.")
   private List<Path> admins = new ArrayList<>();
 
-  @Option(names = "--clients", split = ",", paramLabel = "FILE", description = "The same for clients that read and write.")
+  @Option(
+      names = "--clients",
+      split = ",",
+      paramLabel = "FILE",
+      description = "The same for clients that read and write.")
   private List<Path> clients = new ArrayList<>();
 
-  @Option(names = "--base-port", paramLabel = "N", description = "The cluster uses ports N to N+99 (default: 7400).")
+  @Option(
+      names = "--base-port",
+      paramLabel = "N",
+      description = "The cluster uses ports N to N+99 (default: 7400).")
   private int basePort = 7400;
 
-  @Option(names = "--hosts", split = ",", paramLabel = "HOST", description = "One host for each replica (default: loopback).")
+  @Option(
+      names = "--hosts",
+      split = ",",
+      paramLabel = "HOST",
+      description = "One host for each replica (default: loopback).")
   private @Nullable List<String> hosts;
 
   @Mixin
@@ -62,18 +75,23 @@ final class FoundingOptions {
   }
 
   boolean choosesCounters() {
-    return shape.usig.given().isPresent() || enrolments != null || !shape.members.read().isEmpty();
+    return shape.usig.given().isPresent()
+        || enrolments != null
+        || !shape.members.read().isEmpty();
   }
 
   /** Makes the cluster, and says what to do next. */
-  void create(Path folder, ProtocolKind protocol, Defaults defaults, Optional<ClusterCreator.Origin> origin) throws IOException {
+  void create(
+      Path folder, ProtocolKind protocol, Defaults defaults, Optional<ClusterCreator.Origin> origin)
+      throws IOException {
     List<Cluster.Client> admitted = new ArrayList<>(defaults.clients());
     admins.forEach(file -> admitted.add(ClientCard.read(file).as(Caller.Role.ADMIN)));
     clients.forEach(file -> admitted.add(ClientCard.read(file).as(Caller.Role.READ_WRITE)));
     Founders founders = new Founders(shape.members.read(), admitted);
     List<ReplicaCard> cards = founders.replicas();
     ConfigException.require(
-        cards.isEmpty() || (hosts == null && enrolments == null), "--members names the hosts and counters; leave out --hosts and --enrolments");
+        cards.isEmpty() || (hosts == null && enrolments == null),
+        "--members names the hosts and counters; leave out --hosts and --enrolments");
     int f = shape.f(defaults.f());
     ClusterPlan plan = new ClusterPlan(
         protocol,
@@ -90,34 +108,49 @@ final class FoundingOptions {
     Cluster cluster = ClusterCreator.create(folder, plan, founders, origin);
 
     if (cards.isEmpty()) {
-      System.out.printf("Made a cluster of %s replicas in %s. Start it with: tagma up %s%n", cluster.size(), folder, folder);
+      System.out.printf(
+          "Made a cluster of %s replicas in %s. Start it with: tagma up %s%n",
+          cluster.size(), folder, folder);
     } else {
       System.out.printf(
           "Made a cluster of %s replicas. Copy %s into each member's folder%s%s.%n",
           cluster.size(),
           folder.resolve(ClusterFile.NAME),
-          shape.jar().map(jar -> ", " + jar + " to each replica's " + ReplicaFolder.SERVICE_JAR).orElse(""),
-          origin.map(unused -> ", and " + folder.resolve(ClusterCreator.STATE) + " to each replica's data/state").orElse(""));
+          shape
+              .jar()
+              .map(jar -> ", " + jar + " to each replica's " + ReplicaFolder.SERVICE_JAR)
+              .orElse(""),
+          origin
+              .map(unused ->
+                  ", and " + folder.resolve(ClusterCreator.STATE) + " to each replica's data/state")
+              .orElse(""));
     }
     if (plan.counters() instanceof EmulatedTpms) {
-      System.err.println("Its TPMs are emulators, which stop no intruder. 'tagma enrol' sets up a real one.");
+      System.err.println(
+          "Its TPMs are emulators, which stop no intruder. 'tagma enrol' sets up a real one.");
     }
   }
 
   private Optional<List<String>> hosts(List<ReplicaCard> cards) {
     return cards.isEmpty()
-        ? Optional.ofNullable(hosts).map(typed -> typed.stream().map(Address::parseHost).toList())
-        : Optional.of(cards.stream().map(card -> card.address().orElseThrow().host()).toList());
+        ? Optional.ofNullable(hosts)
+            .map(typed -> typed.stream().map(Address::parseHost).toList())
+        : Optional.of(
+            cards.stream().map(card -> card.address().orElseThrow().host()).toList());
   }
 
   private CounterSource counters(List<ReplicaCard> cards, int replicas) {
     if (enrolments == null && cards.isEmpty()) {
       // A key that several hosts share could not be renewed when one of them is replaced.
-      return shape.usig.counters(shape.form().or(() -> Optional.ofNullable(hosts).map(unused -> UsigForm.SIGNATURE)));
+      return shape.usig.counters(
+          shape.form().or(() -> Optional.ofNullable(hosts).map(unused -> UsigForm.SIGNATURE)));
     }
-    ConfigException.require(!shape.form().equals(Optional.of(UsigForm.HMAC)), "enrolled counters have the signature form");
+    ConfigException.require(
+        !shape.form().equals(Optional.of(UsigForm.HMAC)),
+        "enrolled counters have the signature form");
     EnrolledCounters counters = enrolments == null
-        ? new EnrolledCounters(cards.stream().map(card -> card.counter().orElseThrow()).toList())
+        ? new EnrolledCounters(
+            cards.stream().map(card -> card.counter().orElseThrow()).toList())
         : EnrolledCounters.read(enrolments, replicas);
     counters.pins().forEach(pin -> shape.usig.check(pin.backend(), "an enrolled counter"));
     return counters;

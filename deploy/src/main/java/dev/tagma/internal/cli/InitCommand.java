@@ -1,12 +1,13 @@
 package dev.tagma.internal.cli;
 
-import picocli.CommandLine.Parameters;
+import java.io.IOException;
 import java.nio.file.Path;
+import java.util.Optional;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
-import java.io.IOException;
-import java.util.Optional;
 import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Parameters;
+
 @Command(name = "init", description = "Writes a new cluster's configuration, keys and empty logs.")
 final class InitCommand implements Callable<Integer> {
   @Parameters(paramLabel = "DIR", description = "The folder for the cluster.")

@@ -1,37 +1,51 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.cluster.ClientId;
-import dev.tagma.internal.crypto.KeyFolder;
-import org.jspecify.annotations.Nullable;
-import java.nio.file.Files;
-import java.io.IOException;
-import java.util.Optional;
-import picocli.CommandLine.Parameters;
-import dev.tagma.internal.cluster.Limits;
-import java.nio.file.Path;
-import java.util.concurrent.Callable;
-import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.server.Keygen;
-import dev.tagma.internal.cluster.Address;
-import picocli.CommandLine.Option;
-import picocli.CommandLine.Command;
-import dev.tagma.internal.client.ClientFolder;
-import dev.tagma.internal.server.ReplicaFolder;
 import static dev.tagma.internal.yaml.ConfigException.require;
+
+import dev.tagma.internal.client.ClientFolder;
+import dev.tagma.internal.cluster.Address;
+import dev.tagma.internal.cluster.ClientId;
+import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.crypto.KeyFolder;
+import dev.tagma.internal.server.Keygen;
+import dev.tagma.internal.server.ReplicaFolder;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Optional;
+import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
 @Command(
     name = "keygen",
-    description = "Makes a replica's or a client's keys in its own folder, and prints their public part.")
+    description =
+        "Makes a replica's or a client's keys in its own folder, and prints their public part.")
 final class KeygenCommand implements Callable<Integer> {
-  @Parameters(paramLabel = "FOLDER", description = "A new folder, or a member's that is to have new keys.")
+  @Parameters(
+      paramLabel = "FOLDER",
+      description = "A new folder, or a member's that is to have new keys.")
   private Path folder = Path.of("");
 
-  @Option(names = "--replica", paramLabel = "I", description = "Makes a folder for the replica with this id.")
+  @Option(
+      names = "--replica",
+      paramLabel = "I",
+      description = "Makes a folder for the replica with this id.")
   private @Nullable Integer replica;
 
-  @Option(names = "--client", paramLabel = "NAME", description = "Makes a folder for the client with this name.")
+  @Option(
+      names = "--client",
+      paramLabel = "NAME",
+      description = "Makes a folder for the client with this name.")
   private @Nullable String client;
 
-  @Option(names = "--host", paramLabel = "HOST", description = "Where the others reach the replica, if that is new.")
+  @Option(
+      names = "--host",
+      paramLabel = "HOST",
+      description = "Where the others reach the replica, if that is new.")
   private @Nullable String host;
 
   @Option(names = "--port", paramLabel = "N", description = "Its port there.")
@@ -40,10 +54,14 @@ final class KeygenCommand implements Callable<Integer> {
   @Option(
       names = "--counter",
       paramLabel = "FOLDER|nonsecure",
-      description = "Its new trusted counter, from 'tagma enrol' (default: the one that it has, or else nonsecure).")
+      description =
+          "Its new trusted counter, from 'tagma enrol' (default: the one that it has, or else nonsecure).")
   private @Nullable String counter;
 
-  @Option(names = "--socket", paramLabel = "PATH", description = "Where that counter listens, if not in its folder.")
+  @Option(
+      names = "--socket",
+      paramLabel = "PATH",
+      description = "Where that counter listens, if not in its folder.")
   private @Nullable Path socket;
 
   @Override
@@ -54,16 +72,22 @@ final class KeygenCommand implements Callable<Integer> {
         (isReplica || replica != null) != (isClient || client != null),
         "give either --replica I or --client NAME, or the folder of one of the two");
     require(
-        isReplica || isClient || !Files.exists(folder) || (Files.isDirectory(folder) && !new KeyFolder(folder).exists()),
+        isReplica
+            || isClient
+            || !Files.exists(folder)
+            || (Files.isDirectory(folder) && !new KeyFolder(folder).exists()),
         folder + " holds something else; choose another folder");
     System.out.print(isClient || client != null ? forClient(isClient) : forReplica(isReplica));
     return 0;
   }
 
   private String forClient(boolean exists) throws IOException {
-    require(host == null && port == null && counter == null && socket == null, "a client has no address and no counter");
+    require(
+        host == null && port == null && counter == null && socket == null,
+        "a client has no address and no counter");
     ClientId id = client == null ? ClientFolder.readId(folder) : ClientId.parse(client);
-    require(!exists || ClientFolder.readId(folder).equals(id), folder + " is not the folder of " + id);
+    require(
+        !exists || ClientFolder.readId(folder).equals(id), folder + " is not the folder of " + id);
     return Keygen.client(folder, id).text();
   }
 
@@ -71,11 +95,13 @@ final class KeygenCommand implements Callable<Integer> {
     ReplicaId id = replica == null
         ? ReplicaFolder.readId(folder)
         : new ReplicaId(Main.inRange("--replica", replica, 0, Limits.REPLICAS - 1));
-    require(!exists || ReplicaFolder.readId(folder).equals(id), folder + " is not the folder of " + id);
+    require(
+        !exists || ReplicaFolder.readId(folder).equals(id), folder + " is not the folder of " + id);
     require((host == null) == (port == null), "--host and --port go together");
     Optional<Address> address = host == null || port == null
         ? Optional.empty()
-        : Optional.of(new Address(Address.parseHost(host), Main.inRange("--port", port, 1, 65_535)));
+        : Optional.of(
+            new Address(Address.parseHost(host), Main.inRange("--port", port, 1, 65_535)));
     return Keygen.replica(folder, id, address, counter());
   }
 
@@ -84,6 +110,8 @@ final class KeygenCommand implements Callable<Integer> {
       return new Keygen.Enrolled(Path.of(counter), Optional.ofNullable(socket));
     }
     require(socket == null, "--socket is for a counter from 'tagma enrol'");
-    return counter == null && new KeyFolder(folder).exists() ? new Keygen.Same() : new Keygen.Nonsecure();
+    return counter == null && new KeyFolder(folder).exists()
+        ? new Keygen.Same()
+        : new Keygen.Nonsecure();
   }
 }

@@ -1,26 +1,18 @@
 package dev.tagma.internal.cli;
 
-import java.util.Map;
-import dev.tagma.internal.epoch.EpochFolder;
 import dev.tagma.internal.admin.ClusterFolder;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ClusterFile;
-import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.epoch.EpochFolder;
 import dev.tagma.internal.server.ReplicaFolder;
-import dev.tagma.internal.usig.CounterFolder;
-import dev.tagma.internal.usig.daemon.CounterServer;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
-import java.net.InetAddress;
-import java.net.NetworkInterface;
-import java.net.UnknownHostException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.stream.IntStream;
+import java.util.Map;
 import java.util.stream.Stream;
 
 /** The replicas in a cluster's folder that belong on this machine, and their counters. */
@@ -42,8 +34,8 @@ record LocalMembers(LocalProcesses counters, LocalProcesses replicas) {
       if (!replica.cluster().id().equals(cluster.id())
           || (replica.cluster().epoch() == cluster.epoch() && !replica.cluster().equals(cluster))) {
         throw new ConfigException(
-          "%s differs from %s, and %s reads only its own copy; make the two the same"
-            .formatted(path.resolve(ClusterFile.NAME), folder.resolve(ClusterFile.NAME), id));
+            "%s differs from %s, and %s reads only its own copy; make the two the same"
+                .formatted(path.resolve(ClusterFile.NAME), folder.resolve(ClusterFile.NAME), id));
       }
       if (!replica.id().equals(id)) {
         throw new ConfigException(path + " holds the settings of " + replica.id());
@@ -69,21 +61,25 @@ record LocalMembers(LocalProcesses counters, LocalProcesses replicas) {
     ClusterFolder home = new ClusterFolder(folder);
     LocalMembers members = new LocalMembers(
         new LocalProcesses(home.counters().stream().map(LocalProcess::counter).toList()),
-        new LocalProcesses(home.replicas().values().stream().map(LocalProcess::replica).toList()));
+        new LocalProcesses(
+            home.replicas().values().stream().map(LocalProcess::replica).toList()));
     if (members.all().isEmpty()) {
       throw notACluster(folder);
     }
     return members;
   }
 
-  /** Returns the latest configuration, which it records for the replicas that were down when it began. */
-static Cluster readCluster(Path folder) throws IOException {
+  /**
+   * Returns the latest configuration, which it records for the replicas that were down when it
+   * began.
+   */
+  static Cluster readCluster(Path folder) throws IOException {
     if (!Files.exists(folder.resolve(ClusterFile.NAME))) {
       throw notACluster(folder);
     }
     ClusterFolder home = new ClusterFolder(folder);
-home.spread(home.latest());
-return EpochFolder.read(folder).current();
+    home.spread(home.latest());
+    return EpochFolder.read(folder).current();
   }
 
   List<LocalProcess> all() {
@@ -113,11 +109,11 @@ return EpochFolder.read(folder).current();
 
   /** One whose keys are damaged or foreign is started too, so that it says so. */
   private static boolean hasPart(ReplicaFolder replica) {
-    return replica.isRetiring() || (replica.id().index() < replica.cluster().size() && !replica.hasLeft());
+    return replica.isRetiring()
+        || (replica.id().index() < replica.cluster().size() && !replica.hasLeft());
   }
 
   private static ConfigException notACluster(Path folder) {
     return new ConfigException(folder + " is not a cluster's folder; 'tagma init' makes one");
   }
-
-  }
+}

@@ -166,7 +166,9 @@ final class LocalProcess {
   /** Throws, with its last words, if the process that was started here has ended. */
   void checkAlive() throws IOException {
     // A replica that has retired ends with 0.
-if (started == null || started.isAlive() || (kind.equals(REPLICA) && started.exitValue() == 0)) {
+    if (started == null
+        || started.isAlive()
+        || (kind.equals(REPLICA) && started.exitValue() == 0)) {
       return;
     }
     Path path = logFile();

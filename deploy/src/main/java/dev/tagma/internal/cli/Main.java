@@ -42,12 +42,12 @@ public final class Main {
       DownCommand.class,
       ReplicaCommand.class,
       KeygenCommand.class,
-EnrolCommand.class,
+      EnrolCommand.class,
       UsigCommand.class,
       StatusCommand.class,
       AdminCommand.class,
-BackupCommand.class,
-RestoreCommand.class,
+      BackupCommand.class,
+      RestoreCommand.class,
       KvCommand.class,
       GatewayCommand.class,
       BenchCommand.class,
@@ -66,7 +66,7 @@ RestoreCommand.class,
         .registerConverter(UsigBackend.class, choice(UsigBackend.class))
         .registerConverter(UsigForm.class, choice(UsigForm.class))
         .registerConverter(Caller.Role.class, choice(Caller.Role.class))
-.registerConverter(Durability.class, choice(Durability.class))
+        .registerConverter(Durability.class, choice(Durability.class))
         .setParameterExceptionHandler((error, unused) -> wrongUse(error))
         .setExecutionExceptionHandler((error, unused, parsed) -> failed(error));
     int status = line.execute(arguments);

@@ -1,10 +1,11 @@
 package dev.tagma.internal.cli;
 
-import java.nio.file.Path;
 import dev.tagma.internal.server.ReplicaCard;
-import picocli.CommandLine.Option;
-import java.util.List;
+import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.List;
+import picocli.CommandLine.Option;
+
 /** Replicas that have made their own keys. */
 final class MembersOption {
   @Option(

@@ -7,7 +7,7 @@ import picocli.CommandLine.Option;
 final class ProtocolOption {
   static final String CHOICES = "zyzzyva, zyzzyva5, minbft or minzyzzyva";
 
-@Option(
+  @Option(
       names = "--protocol",
       required = true,
       paramLabel = "P",

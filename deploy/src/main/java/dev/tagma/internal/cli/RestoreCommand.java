@@ -1,24 +1,26 @@
 package dev.tagma.internal.cli;
 
-import org.jspecify.annotations.Nullable;
-import java.util.List;
-import java.io.IOException;
-import java.util.Optional;
-import picocli.CommandLine.Mixin;
-import dev.tagma.internal.cluster.Cluster;
-import picocli.CommandLine.Parameters;
-import java.nio.file.Path;
-import java.util.concurrent.Callable;
-import dev.tagma.internal.stage.Halt;
-import dev.tagma.internal.backup.Restoration;
 import dev.tagma.internal.backup.BackupFile;
-import dev.tagma.internal.yaml.ConfigException;
-import picocli.CommandLine.Option;
+import dev.tagma.internal.backup.Restoration;
+import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.yaml.ConfigException;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
 @Command(
     name = "restore",
-    description = "Makes a new cluster with a backup's state, by default of the same shape and service.")
+    description =
+        "Makes a new cluster with a backup's state, by default of the same shape and service.")
 final class RestoreCommand implements Callable<Integer> {
   @Parameters(index = "0", paramLabel = "FILE", description = "The backup.")
   private Path file = Path.of("");
@@ -26,10 +28,16 @@ final class RestoreCommand implements Callable<Integer> {
   @Parameters(index = "1", paramLabel = "DIR", description = "The folder for the new cluster.")
   private Path folder = Path.of("");
 
-  @Option(names = "--root", paramLabel = "HASH", description = "The state root that 'tagma backup' printed. Any other is refused.")
+  @Option(
+      names = "--root",
+      paramLabel = "HASH",
+      description = "The state root that 'tagma backup' printed. Any other is refused.")
   private @Nullable String root;
 
-  @Option(names = "--keep-clients", description = "Admits the old cluster's clients, with their keys and roles, and makes no new ones.")
+  @Option(
+      names = "--keep-clients",
+      description =
+          "Admits the old cluster's clients, with their keys and roles, and makes no new ones.")
   private boolean keepClients;
 
   @Mixin
@@ -42,22 +50,33 @@ final class RestoreCommand implements Callable<Integer> {
   public Integer call() throws IOException {
     BackupFile.Header header = BackupFile.header(file);
     Cluster old = header.cluster();
-    if (root != null && !root.strip().equalsIgnoreCase(header.checkpoint().root().toString())) {
-      throw new Halt(file + " has the state root " + header.checkpoint().root() + ", which is not the one that was given");
+    if (root != null
+        && !root.strip().equalsIgnoreCase(header.checkpoint().root().toString())) {
+      throw new Halt(file + " has the state root " + header.checkpoint().root()
+          + ", which is not the one that was given");
     }
     ConfigException.require(
-        old.service().jar().isEmpty() || founding.shape.jar().isPresent() || founding.shape.service().isPresent(),
-        "a backup does not hold the jar of " + old.service().name() + "; give it with --service-jar");
+        old.service().jar().isEmpty()
+            || founding.shape.jar().isPresent()
+            || founding.shape.service().isPresent(),
+        "a backup does not hold the jar of " + old.service().name()
+            + "; give it with --service-jar");
     ConfigException.require(
         !protocol.or(old).needsUsig()
             || founding.choosesCounters()
-            || (old.protocol().needsUsig() && old.members().stream().allMatch(member -> member.usig().backend() == UsigBackend.NONSECURE)),
+            || (old.protocol().needsUsig()
+                && old.members().stream()
+                    .allMatch(member -> member.usig().backend() == UsigBackend.NONSECURE)),
         "the old cluster stopped intruders in a way that a nonsecure counter does not. Choose the new counters with --usig, --enrolments or --members");
     try (ProgressBar bar = new ProgressBar("restoring")) {
       founding.create(
           folder,
           protocol.or(old),
-          new FoundingOptions.Defaults(old.f(), old.witnesses(), old.service().name(), keepClients ? old.clientsByName() : List.of()),
+          new FoundingOptions.Defaults(
+              old.f(),
+              old.witnesses(),
+              old.service().name(),
+              keepClients ? old.clientsByName() : List.of()),
           Optional.of(new Restoration(file, header, bar)));
     }
     return 0;

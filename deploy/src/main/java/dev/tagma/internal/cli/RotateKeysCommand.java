@@ -1,21 +1,23 @@
 package dev.tagma.internal.cli;
 
 import dev.tagma.internal.admin.Proposal;
-import dev.tagma.internal.server.ReplicaCard;
-import java.util.List;
-import java.util.ArrayList;
-import picocli.CommandLine.Mixin;
-import dev.tagma.internal.server.ClientCard;
-import dev.tagma.internal.cluster.Cluster;
-import picocli.CommandLine.Parameters;
-import java.nio.file.Path;
-import dev.tagma.internal.cluster.ReplicaId;
-import picocli.CommandLine.Option;
-import picocli.CommandLine.Command;
 import dev.tagma.internal.client.ClientFolder;
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.server.ClientCard;
+import dev.tagma.internal.server.ReplicaCard;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
 @Command(
     name = "rotate-keys",
-    description = "Gives replicas or clients new keys. Unless some are named, it makes new ones for all replicas.")
+    description =
+        "Gives replicas or clients new keys. Unless some are named, it makes new ones for all replicas.")
 final class RotateKeysCommand extends ChangeCommand {
   @Parameters(paramLabel = "I", description = "Replicas whose folders are beside the admin's.")
   private List<Integer> ids = new ArrayList<>();
@@ -26,7 +28,11 @@ final class RotateKeysCommand extends ChangeCommand {
   @Mixin
   private MembersOption members = new MembersOption();
 
-  @Option(names = "--clients", split = ",", paramLabel = "FILE", description = "What 'tagma keygen' printed in clients' folders.")
+  @Option(
+      names = "--clients",
+      split = ",",
+      paramLabel = "FILE",
+      description = "What 'tagma keygen' printed in clients' folders.")
   private List<Path> clients = new ArrayList<>();
 
   @Override
@@ -40,7 +46,9 @@ final class RotateKeysCommand extends ChangeCommand {
     }
     List<ReplicaId> here = ids.isEmpty() && cards.isEmpty() && clients.isEmpty()
         ? old.replicas()
-        : ids.stream().map(id -> new ReplicaId(Main.inRange("a replica's id", id, 0, old.size() - 1))).toList();
+        : ids.stream()
+            .map(id -> new ReplicaId(Main.inRange("a replica's id", id, 0, old.size() - 1)))
+            .toList();
     here.forEach(replica -> proposal.rotate(replica, counters));
   }
 }

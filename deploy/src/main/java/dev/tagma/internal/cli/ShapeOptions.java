@@ -1,24 +1,33 @@
 package dev.tagma.internal.cli;
 
+import static java.util.Objects.requireNonNullElse;
+
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ServiceSpec;
-import java.nio.file.Path;
-import org.jspecify.annotations.Nullable;
-import picocli.CommandLine.Option;
-import dev.tagma.internal.server.ClusterPlan;
 import dev.tagma.internal.cluster.UsigForm;
+import dev.tagma.internal.server.ClusterPlan;
+import java.nio.file.Path;
 import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Mixin;
-import static java.util.Objects.requireNonNullElse;
-/** What a cluster is given when it is made, and may be given anew. Each is empty unless it was typed. */
+import picocli.CommandLine.Option;
+
+/**
+ * What a cluster is given when it is made, and may be given anew. Each is empty unless it was
+ * typed.
+ */
 final class ShapeOptions {
-  @Option(names = "--f", paramLabel = "F", description = "How many replicas may be faulty at once (a new cluster's default: 1).")
+  @Option(
+      names = "--f",
+      paramLabel = "F",
+      description = "How many replicas may be faulty at once (a new cluster's default: 1).")
   private @Nullable Integer f;
 
   @Option(
       names = "--witnesses",
       paramLabel = "N",
-      description = "How many replicas order but do not run the service: up to F for zyzzyva, and 3F for zyzzyva5 (a new cluster's default: 0).")
+      description =
+          "How many replicas order but do not run the service: up to F for zyzzyva, and 3F for zyzzyva5 (a new cluster's default: 0).")
   private @Nullable Integer witnesses;
 
   @Mixin
@@ -27,10 +36,14 @@ final class ShapeOptions {
   @Option(
       names = "--usig-form",
       paramLabel = "FORM",
-      description = "How counters certify messages: signature, or hmac (the default on one machine, where it is possible).")
+      description =
+          "How counters certify messages: signature, or hmac (the default on one machine, where it is possible).")
   private @Nullable UsigForm form;
 
-  @Option(names = "--service", paramLabel = "kv|null|CLASS", description = "The service (a new cluster's default: kv).")
+  @Option(
+      names = "--service",
+      paramLabel = "kv|null|CLASS",
+      description = "The service (a new cluster's default: kv).")
   private @Nullable String service;
 
   @Option(
@@ -46,7 +59,9 @@ final class ShapeOptions {
     return ClusterPlan.checkFaults(requireNonNullElse(f, otherwise));
   }
 
-  /** Returns the number that was typed, or else as many of the former ones as the protocol allows. */
+  /**
+   * Returns the number that was typed, or else as many of the former ones as the protocol allows.
+   */
   int witnesses(ProtocolKind protocol, int faults, int former) {
     return requireNonNullElse(witnesses, Math.min(former, protocol.maxWitnesses(faults)));
   }

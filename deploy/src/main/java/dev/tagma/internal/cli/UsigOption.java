@@ -4,8 +4,6 @@ import dev.tagma.internal.admin.Outfitter;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.usig.CounterSource;
-import dev.tagma.internal.usig.UsigKeys;
-import dev.tagma.internal.usig.tpm.EmulatedTpms;
 import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.Spelling;
 import java.util.List;
@@ -24,10 +22,10 @@ final class UsigOption {
   private @Nullable UsigBackend given;
 
   Optional<UsigBackend> given() {
-return Optional.ofNullable(given);
-}
+    return Optional.ofNullable(given);
+  }
 
-UsigBackend backend() {
+  UsigBackend backend() {
     return Objects.requireNonNullElse(given, UsigBackend.NONSECURE);
   }
 
@@ -48,8 +46,9 @@ UsigBackend backend() {
   /** Refuses a counter that exists already, and is not of the kind that was asked for. */
   void check(UsigBackend actual, String whose) {
     if (given != null && given != actual) {
-      throw new ConfigException("%s is %s, not %s; 'tagma admin reconfigure --usig' changes a cluster's counters"
-          .formatted(whose, Spelling.of(actual), Spelling.of(given)));
+      throw new ConfigException(
+          "%s is %s, not %s; 'tagma admin reconfigure --usig' changes a cluster's counters"
+              .formatted(whose, Spelling.of(actual), Spelling.of(given)));
     }
   }
 }

@@ -1,42 +1,44 @@
 package dev.tagma.internal.backup;
 
-import java.nio.file.Path;
-import org.junit.jupiter.api.Test;
-import java.nio.file.Files;
-import org.junit.jupiter.api.io.TempDir;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
-import dev.tagma.internal.state.StoredState;
-import dev.tagma.internal.state.Platform;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Snapshot;
+import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.crypto.Purpose;
-import dev.tagma.Bytes;
-import java.util.stream.IntStream;
-import java.util.List;
-import dev.tagma.internal.state.Writes;
-import dev.tagma.internal.cluster.ProtocolKind;
-import dev.tagma.internal.state.Keyspace;
-import dev.tagma.internal.server.ReplicaFolder;
-import org.junit.jupiter.api.BeforeEach;
-import dev.tagma.internal.usig.UsigKeys;
-import java.util.function.IntConsumer;
-import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.sim.MemoryStore;
-import dev.tagma.internal.log.Durability;
-import dev.tagma.internal.state.Store;
-import java.util.Arrays;
-import dev.tagma.internal.server.ClusterCreator;
-import java.io.IOException;
-import dev.tagma.internal.cluster.UsigForm;
-import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.server.ClusterPlan;
-import dev.tagma.internal.state.RocksStore;
-import dev.tagma.internal.sim.Fuse;
-import dev.tagma.internal.stage.Halt;
-import dev.tagma.internal.cluster.UsigBackend;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.assertj.core.api.Assertions.assertThat;
 import dev.tagma.internal.crypto.Signature;
+import dev.tagma.internal.log.Durability;
+import dev.tagma.internal.server.ClusterCreator;
+import dev.tagma.internal.server.ClusterPlan;
+import dev.tagma.internal.server.ReplicaFolder;
+import dev.tagma.internal.sim.Fuse;
+import dev.tagma.internal.sim.MemoryStore;
+import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.state.Keyspace;
+import dev.tagma.internal.state.Platform;
+import dev.tagma.internal.state.RocksStore;
+import dev.tagma.internal.state.Store;
+import dev.tagma.internal.state.StoredState;
+import dev.tagma.internal.state.Writes;
+import dev.tagma.internal.usig.UsigKeys;
+import dev.tagma.internal.yaml.ConfigException;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.IntConsumer;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
 class BackupFileTest {
   private static final IntConsumer UNSEEN = percent -> {};
   private static final Bytes KEY = Keyspace.SERVICE.key("key");
@@ -71,7 +73,10 @@ class BackupFileTest {
       flipped[at] ^= 1;
       for (byte[] bad : List.of(flipped, Arrays.copyOf(good, Math.min(at, good.length - 1)))) {
         Files.write(file, bad);
-        assertThatThrownBy(this::load).as("at %s", at).isInstanceOfAny(Halt.class, ConfigException.class).hasMessageContaining(file.toString());
+        assertThatThrownBy(this::load)
+            .as("at %s", at)
+            .isInstanceOfAny(Halt.class, ConfigException.class)
+            .hasMessageContaining(file.toString());
       }
     }
   }
@@ -110,10 +115,12 @@ class BackupFileTest {
     BackupFile.write(file, new BackupFile.Header(cluster, state.snapshot(), List.of()), store);
     Cluster next = newCluster("d");
 
-    Snapshot origin = new Restoration(file, BackupFile.header(file), UNSEEN).write(next, folder.resolve("state"));
+    Snapshot origin =
+        new Restoration(file, BackupFile.header(file), UNSEEN).write(next, folder.resolve("state"));
 
     try (RocksStore restored = new RocksStore(folder.resolve("state"))) {
-      assertThat(StoredState.open(restored, next.startingFrom(origin)).snapshot()).isEqualTo(origin);
+      assertThat(StoredState.open(restored, next.startingFrom(origin)).snapshot())
+          .isEqualTo(origin);
       assertThat(restored.get(KEY)).contains(Bytes.utf8("value"));
       assertThat(restored.get(Platform.TIME)).contains(Bytes.utf8("now"));
       assertThat(restored.get(Keyspace.PLATFORM.key("session/"))).isEmpty();
@@ -129,14 +136,23 @@ class BackupFileTest {
   private List<Signature> signedBy(int... ids) {
     return IntStream.of(ids)
         .mapToObj(ReplicaId::new)
-        .map(id -> Signature.of(new KeyFolder(ReplicaFolder.in(folder.resolve("c"), id)).keyring(cluster, id), id, Purpose.STORED, checkpoint))
+        .map(id -> Signature.of(
+            new KeyFolder(ReplicaFolder.in(folder.resolve("c"), id)).keyring(cluster, id),
+            id,
+            Purpose.STORED,
+            checkpoint))
         .toList();
   }
 
   private Cluster newCluster(String name) throws IOException {
     return ClusterCreator.create(
         folder.resolve(name),
-        ClusterPlan.local(ProtocolKind.MINBFT, 1, "kv", new UsigKeys(UsigBackend.NONSECURE, UsigForm.HMAC), Durability.SYNC));
+        ClusterPlan.local(
+            ProtocolKind.MINBFT,
+            1,
+            "kv",
+            new UsigKeys(UsigBackend.NONSECURE, UsigForm.HMAC),
+            Durability.SYNC));
   }
 
   private static MemoryStore newStore() {

@@ -1,20 +1,22 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.client.TagmaClient;
-import dev.tagma.kv.KvClient;
-import org.junit.jupiter.api.Test;
-import java.nio.file.Files;
-import java.util.stream.Stream;
+import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.tagma.Bytes;
-import java.util.stream.IntStream;
-import java.time.Duration;
-import java.util.List;
-import java.util.ArrayList;
+import dev.tagma.client.TagmaClient;
 import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.util.Folders;
+import dev.tagma.kv.KvClient;
+import java.nio.file.Files;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Random;
 import java.util.concurrent.CompletableFuture;
-import dev.tagma.internal.util.Folders;
-import static org.assertj.core.api.Assertions.assertThat;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+
 /** Backups of real clusters, and the clusters that are made from them. */
 class BackupAcceptance extends ShellTestBase {
   private static final int KEYS = 3_000;
@@ -24,10 +26,13 @@ class BackupAcceptance extends ShellTestBase {
     shell.init("c");
     setCheckpointSlots(16);
     shell.run("cp", "c/cluster.yaml", "c/admin").ok();
-edit("c/client/client.yaml", "# timeout-seconds: 15", "timeout-seconds: 120");
+    edit("c/client/client.yaml", "# timeout-seconds: 15", "timeout-seconds: 120");
     shell.tagma("up", "c").ok();
     try (KvClient kv = patient("c/client")) {
-      IntStream.range(0, KEYS).mapToObj(i -> kv.put(key(i), value(i))).toList().forEach(CompletableFuture::join);
+      IntStream.range(0, KEYS)
+          .mapToObj(i -> kv.put(key(i), value(i)))
+          .toList()
+          .forEach(CompletableFuture::join);
       kv.put(Bytes.utf8("lease"), Bytes.EMPTY, Duration.ofMillis(1)).join();
     }
     shell.kill(2);
@@ -42,14 +47,18 @@ edit("c/client/client.yaml", "# timeout-seconds: 15", "timeout-seconds: 120");
     }
     shell.tagma("backup", "b", "-c", "c/admin").failed(2, "never written over");
     shell.tagma("down", "c").ok();
-    assertThat(shell.tagma("backup", "--verify", "b").ok()).isEqualTo(printed).contains("certified");
+    assertThat(shell.tagma("backup", "--verify", "b").ok())
+        .isEqualTo(printed)
+        .contains("certified");
 
     String root = printed.strip().substring(printed.strip().lastIndexOf(' ') + 1);
     shell.tagma("restore", "b", "d", "--root", "0" + root).failed(1, "not the one that was given");
     restore("--root", root, "--protocol", "zyzzyva", "--witnesses", "1");
     try (KvClient kv = patient("d/client")) {
-      assertThat(IntStream.range(0, KEYS).mapToObj(i -> kv.get(key(i))).toList().stream().map(got -> got.join().orElseThrow()))
-          .containsExactlyElementsOf(IntStream.range(0, KEYS).mapToObj(BackupAcceptance::value).toList());
+      assertThat(IntStream.range(0, KEYS).mapToObj(i -> kv.get(key(i))).toList().stream()
+              .map(got -> got.join().orElseThrow()))
+          .containsExactlyElementsOf(
+              IntStream.range(0, KEYS).mapToObj(BackupAcceptance::value).toList());
       assertThat(kv.get(Bytes.utf8("lease")).join()).isEmpty();
     }
     assertThat(increment("d/client")).isGreaterThan(1);
@@ -76,8 +85,11 @@ edit("c/client/client.yaml", "# timeout-seconds: 15", "timeout-seconds: 120");
       for (List<Integer> losers : List.of(List.of(1, 2), List.of(0))) {
         losers.forEach(id -> chips.get(id).resetDuringEachUi());
         while (losers.stream().anyMatch(shell::isRunning)) {
-          try (KvClient kv = new KvClient(TagmaClient.connect(folder.resolve("c/client"), Duration.ofSeconds(2)))) {
-            kv.put(Bytes.utf8("other"), Bytes.EMPTY).exceptionally(unanswered -> null).join();
+          try (KvClient kv = new KvClient(
+              TagmaClient.connect(folder.resolve("c/client"), Duration.ofSeconds(2)))) {
+            kv.put(Bytes.utf8("other"), Bytes.EMPTY)
+                .exceptionally(unanswered -> null)
+                .join();
           }
         }
       }
@@ -90,10 +102,19 @@ edit("c/client/client.yaml", "# timeout-seconds: 15", "timeout-seconds: 120");
     }
 
     shell.tagma("backup", "--offline", "b", "c/replica-1").failed(1, "takes 2 of their folders");
-    shell.tagma("backup", "--offline", "b", "c/replica-1", "c/replica-1").failed(2, "give each replica once");
+    shell
+        .tagma("backup", "--offline", "b", "c/replica-1", "c/replica-1")
+        .failed(2, "give each replica once");
     for (int absent : shell.ids()) {
       shell.run("rm", "-rf", "b", "d").ok();
-      shell.tagma("backup", "--offline", "b", "c/replica-" + (absent + 1) % 3, "c/replica-" + (absent + 2) % 3).ok();
+      shell
+          .tagma(
+              "backup",
+              "--offline",
+              "b",
+              "c/replica-" + (absent + 1) % 3,
+              "c/replica-" + (absent + 2) % 3)
+          .ok();
       shell.tagma("restore", "b", "d").failed(2, "Choose the new counters");
       restore("--usig", "daemon", "--keep-clients");
       shell.run("cp", "d/cluster.yaml", "c/client").ok();
@@ -125,7 +146,12 @@ edit("c/client/client.yaml", "# timeout-seconds: 15", "timeout-seconds: 120");
 
   private void restore(String... options) {
     shell.watch("d");
-    shell.tagma(Stream.concat(Stream.of("restore", "b", "d", "--base-port", "" + Shell.freePorts()), Stream.of(options)).toArray(String[]::new)).ok();
+    shell
+        .tagma(Stream.concat(
+                Stream.of("restore", "b", "d", "--base-port", "" + Shell.freePorts()),
+                Stream.of(options))
+            .toArray(String[]::new))
+        .ok();
     shell.tagma("up", "d").ok();
   }
 

@@ -1,17 +1,19 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.client.TagmaClient;
-import org.junit.jupiter.api.Test;
-import java.nio.file.Files;
-import org.junit.jupiter.params.provider.EnumSource;
-import dev.tagma.Bytes;
-import dev.tagma.internal.cluster.ClusterFile;
-import dev.tagma.internal.cluster.UsigBackend;
-import java.io.IOException;
-import org.junit.jupiter.params.ParameterizedTest;
-import dev.tagma.internal.cluster.ProtocolKind;
-import dev.tagma.internal.util.Folders;
 import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.Bytes;
+import dev.tagma.client.TagmaClient;
+import dev.tagma.internal.cluster.ClusterFile;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.util.Folders;
+import java.io.IOException;
+import java.nio.file.Files;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+
 /** Each kind of change, on a cluster of real processes that holds data. */
 class ChangesAcceptance extends ShellTestBase {
   private long count;
@@ -46,7 +48,9 @@ class ChangesAcceptance extends ShellTestBase {
     shell.admin("reconfigure", "--protocol", "zyzzyva5", "--witnesses", "2").ok();
     shell.tagma("up", "c").ok();
     write();
-    assertThat(status()).extracting(replica -> replica.get("witness").asBoolean()).containsExactly(false, false, false, false, true, true);
+    assertThat(status())
+        .extracting(replica -> replica.get("witness").asBoolean())
+        .containsExactly(false, false, false, false, true, true);
 
     shell.admin("reconfigure", "--protocol", "minbft", "--usig", "daemon").ok();
     shell.kill(0);
@@ -73,20 +77,24 @@ class ChangesAcceptance extends ShellTestBase {
   void aBackEndInAReplicasFileIsWarnedOfUntilReconfigureTakesIt() throws Exception {
     start();
     edit("c/replica-1/replica.yaml", "backend: nonsecure", "backend: daemon");
-    assertThat(shell.tagma("up", "c").err()).contains("asks for a daemon counter", "admin reconfigure");
+    assertThat(shell.tagma("up", "c").err())
+        .contains("asks for a daemon counter", "admin reconfigure");
 
     shell.admin("reconfigure").ok();
     shell.kill(0);
     write();
 
-    assertThat(status()).extracting(replica -> replica.get("usig").asText()).containsExactly("nonsecure", "daemon", "nonsecure");
+    assertThat(status())
+        .extracting(replica -> replica.get("usig").asText())
+        .containsExactly("nonsecure", "daemon", "nonsecure");
     assertThat(shell.tagma("up", "c").err()).isEmpty();
     assertThat(shell.admin("reconfigure").ok()).contains("Nothing is to change");
   }
 
   @ParameterizedTest
   @EnumSource(names = {"MINBFT", "MINZYZZYVA"})
-  void aReplicaThatHasLostItsDataVotesAgainOnceItIsReplaced(ProtocolKind protocol) throws Exception {
+  void aReplicaThatHasLostItsDataVotesAgainOnceItIsReplaced(ProtocolKind protocol)
+      throws Exception {
     shell.use(protocol, UsigBackend.DAEMON);
     start();
     shell.kill(1);
@@ -107,8 +115,12 @@ class ChangesAcceptance extends ShellTestBase {
     try (TagmaClient client = TagmaClient.connect(folder.resolve("c/client"))) {
       assertThat(client.submit(Bytes.EMPTY).join().toUtf8()).isEqualTo("1");
 
-      shell.admin("reconfigure", "--service", "Absent").failed(1, "nothing has changed", "could not follow", "Absent");
-      shell.admin("reconfigure", "--service-jar", adder(10), "--protocol", "zyzzyva").ok();
+      shell
+          .admin("reconfigure", "--service", "Absent")
+          .failed(1, "nothing has changed", "could not follow", "Absent");
+      shell
+          .admin("reconfigure", "--service-jar", adder(10), "--protocol", "zyzzyva")
+          .ok();
       shell.tagma("up", "c").ok();
       shell.kill(1);
       assertThat(client.submit(Bytes.EMPTY).join().toUtf8()).isEqualTo("11");
@@ -116,21 +128,26 @@ class ChangesAcceptance extends ShellTestBase {
 
     shell.tagma("backup", "b", "-c", "c/admin").ok();
     shell.tagma("restore", "b", "d").failed(2, "--service-jar");
-    assertThat(folder.resolve("c/replica-0/service.jar")).hasSameBinaryContentAs(folder.resolve("10.jar"));
+    assertThat(folder.resolve("c/replica-0/service.jar"))
+        .hasSameBinaryContentAs(folder.resolve("10.jar"));
   }
 
   @Test
   void aChangeThatCannotBeMadeLeavesNothingBehind() throws Exception {
     start();
 
-    shell.admin("reconfigure", "--protocol", "zyzzyva", "--usig", "daemon").failed(2, "no use for a trusted counter");
+    shell
+        .admin("reconfigure", "--protocol", "zyzzyva", "--usig", "daemon")
+        .failed(2, "no use for a trusted counter");
     shell.admin("reconfigure", "--f", "2", "--usig", "xen").failed(2, "tagma keygen --counter");
     shell.admin("reconfigure", "--witnesses", "1").failed(2, "can have no witnesses");
     shell.admin("replace-replica", "3").failed(2, "from 0 to 2");
     shell.admin("add-client", "client", "--out", "twin").failed(2, "already");
     shell.admin("add-client", "../x").failed(2, "a name has");
     shell.admin("revoke-client", "nobody").failed(2, "has no client 'nobody'");
-    shell.admin("rotate-keys", "--members", keygen("stranger", "--replica", "1")).failed(1, "replica 1 could not follow");
+    shell
+        .admin("rotate-keys", "--members", keygen("stranger", "--replica", "1"))
+        .failed(1, "replica 1 could not follow");
     shell.kill(1);
     shell.kill(2);
     shell.admin("rotate-keys").failed(1, "needs 2 running replicas");
@@ -164,7 +181,9 @@ class ChangesAcceptance extends ShellTestBase {
           }
         }
         """.formatted(step));
-    shell.run("javac", "-cp", Shell.TAGMA.resolveSibling("../lib") + "/*", "-d", "out", "Adder.java").ok();
+    shell
+        .run("javac", "-cp", Shell.TAGMA.resolveSibling("../lib") + "/*", "-d", "out", "Adder.java")
+        .ok();
     shell.run("jar", "cf", step + ".jar", "-C", "out", ".").ok();
     return step + ".jar";
   }

@@ -2,14 +2,12 @@ package dev.tagma.internal.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.tagma.internal.usig.Tpm2Pin;
 import dev.tagma.internal.usig.daemon.Token;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HexFormat;
 import java.util.List;
-import java.util.concurrent.atomic.AtomicBoolean;
 import org.junit.jupiter.api.Assumptions;
 import org.junit.jupiter.api.Test;
 

@@ -36,10 +36,10 @@ final class CounterHistory {
   }
 
   synchronized long increments() {
-return calls.stream().filter(Call::increments).count();
-}
+    return calls.stream().filter(Call::increments).count();
+  }
 
-/** Returns why the history is not linearizable, if it is not. */
+  /** Returns why the history is not linearizable, if it is not. */
   synchronized Optional<String> violation() {
     List<Call> known = calls.stream()
         .filter(call -> call.value().isPresent())

@@ -1,16 +1,18 @@
 package dev.tagma.internal.cli;
 
-import java.util.concurrent.ExecutionException;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.OptionalLong;
+import java.util.Random;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.List;
-import java.io.IOException;
-import java.util.concurrent.Executors;
-import java.util.ArrayList;
-import java.util.Random;
-import java.util.concurrent.ExecutorService;
-import static org.assertj.core.api.Assertions.assertThat;
+
 /** Redis clients that increment and read one counter through a gateway, and keep their history. */
 final class CounterLoad implements AutoCloseable {
   private static final int CLIENTS = 4;
@@ -61,7 +63,8 @@ final class CounterLoad implements AutoCloseable {
     String reply = redis.call(increments ? "INCR" : "GET", "n");
     assertThat(reply).doesNotStartWith("-");
     long value = reply.equals("nil") ? 0 : Long.parseLong(reply.substring(1));
-    history.add(new CounterHistory.Call(increments, start, System.nanoTime(), OptionalLong.of(value)));
+    history.add(
+        new CounterHistory.Call(increments, start, System.nanoTime(), OptionalLong.of(value)));
     answered.incrementAndGet();
   }
 }

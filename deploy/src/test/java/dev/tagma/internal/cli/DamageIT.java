@@ -3,13 +3,11 @@ package dev.tagma.internal.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
-import dev.tagma.client.TagmaClient;
 import dev.tagma.internal.util.Folders;
 import dev.tagma.kv.KvClient;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
@@ -98,8 +96,7 @@ class DamageIT extends ShellTestBase {
 
   /** Reads every key, and writes one, so that each replica executes the reads. */
   private long readAll() {
-    try (KvClient kv =
-        patient("c/client")) {
+    try (KvClient kv = patient("c/client")) {
       List<CompletableFuture<Optional<Bytes>>> reads = new ArrayList<>();
       CompletableFuture<Long> first = kv.increment(Bytes.utf8("reads"), 1);
       IntStream.range(0, written).forEach(i -> reads.add(kv.get(Bytes.utf8("key " + i))));

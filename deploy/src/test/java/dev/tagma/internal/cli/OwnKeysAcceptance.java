@@ -1,16 +1,18 @@
 package dev.tagma.internal.cli;
 
-import java.util.Map;
-import org.junit.jupiter.api.Test;
-import java.util.stream.Stream;
-import java.util.List;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.internal.util.Folders;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
-import dev.tagma.internal.util.Folders;
 import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
-import static org.assertj.core.api.Assertions.assertThat;
+import org.junit.jupiter.api.Test;
+
 /** Operators who share only public files found a cluster, and keep it up. */
 class OwnKeysAcceptance extends ShellTestBase {
   private final Map<String, Process> processes = new HashMap<>();
@@ -27,16 +29,35 @@ class OwnKeysAcceptance extends ShellTestBase {
     for (int id : shell.ids()) {
       cards.add(host("host-" + id, id, port + id));
     }
-    shell.tagma(
-        "init", "public", "--protocol", "minbft", "--members", String.join(",", cards),
-        "--admins", keygen("boss", "--client", "boss"), "--clients", keygen("app", "--client", "app")).ok();
-    assertThat(Folders.list(folder.resolve("public"))).containsExactly(folder.resolve("public/cluster.yaml"));
-    shell.run("sh", "-ec", "for to in host-? boss app; do cp public/cluster.yaml $to; done").ok();
+    shell
+        .tagma(
+            "init",
+            "public",
+            "--protocol",
+            "minbft",
+            "--members",
+            String.join(",", cards),
+            "--admins",
+            keygen("boss", "--client", "boss"),
+            "--clients",
+            keygen("app", "--client", "app"))
+        .ok();
+    assertThat(Folders.list(folder.resolve("public")))
+        .containsExactly(folder.resolve("public/cluster.yaml"));
+    shell
+        .run("sh", "-ec", "for to in host-? boss app; do cp public/cluster.yaml $to; done")
+        .ok();
     shell.ids().forEach(id -> run("replica", "host-" + id));
     assertThat(increment("app")).isEqualTo(1);
 
     admin("rotate-keys").failed(2, "tagma keygen");
-    admin("rotate-keys", "--members", keygen("host-1"), "--clients", keygen("app") + "," + keygen("boss")).ok();
+    admin(
+            "rotate-keys",
+            "--members",
+            keygen("host-1"),
+            "--clients",
+            keygen("app") + "," + keygen("boss"))
+        .ok();
     assertThat(increment("app")).isEqualTo(2);
 
     CounterRig.kill(processes.get("host-2"));
@@ -52,7 +73,8 @@ class OwnKeysAcceptance extends ShellTestBase {
     assertThat(run("replica", "host-2").waitFor()).isZero();
     shell.tagma("replica", "host-2").failed(1, "is not a member in epoch 2");
 
-    admin("add-client", "--role", "read-only", "--clients", keygen("guest", "--client", "guest")).ok();
+    admin("add-client", "--role", "read-only", "--clients", keygen("guest", "--client", "guest"))
+        .ok();
     shell.run("cp", "boss/cluster.yaml", "guest").ok();
     assertThat(shell.tagma("kv", "-c", "guest", "get", "n").ok()).isEqualTo("3\n");
   }
@@ -66,8 +88,12 @@ class OwnKeysAcceptance extends ShellTestBase {
 
     String card = keygen("x", "--replica", "0", "--host", "a", "--port", "1");
     shell.tagma("keygen", "x", "--replica", "1").failed(2, "is not the folder of replica 1");
-    shell.tagma("init", "c", "--protocol", "minbft", "--members", card).failed(2, "needs exactly 3 replicas");
-    shell.tagma("init", "c", "--protocol", "minbft", "--members", card + "," + card).failed(2, "a second file");
+    shell
+        .tagma("init", "c", "--protocol", "minbft", "--members", card)
+        .failed(2, "needs exactly 3 replicas");
+    shell
+        .tagma("init", "c", "--protocol", "minbft", "--members", card + "," + card)
+        .failed(2, "a second file");
     assertThat(folder.resolve(card)).content().doesNotContain("PRIVATE");
   }
 
@@ -76,16 +102,29 @@ class OwnKeysAcceptance extends ShellTestBase {
     String counter = "counter-of-" + name;
     shell.tagma("enrol", counter, "--usig", "daemon").ok();
     run("usig", counter);
-    return keygen(name, "--replica", "" + id, "--host", "127.0.0.1", "--port", "" + ownPort, "--counter", counter);
+    return keygen(
+        name,
+        "--replica",
+        "" + id,
+        "--host",
+        "127.0.0.1",
+        "--port",
+        "" + ownPort,
+        "--counter",
+        counter);
   }
 
   private Shell.Ran admin(String... arguments) {
-    return shell.tagma(Stream.concat(Stream.of("admin", "-c", "boss"), Stream.of(arguments)).toArray(String[]::new));
+    return shell.tagma(Stream.concat(Stream.of("admin", "-c", "boss"), Stream.of(arguments))
+        .toArray(String[]::new));
   }
 
   private Process run(String command, String member) {
     try {
-      Process process = shell.builder(Shell.TAGMA.toString(), command, member).redirectError(ProcessBuilder.Redirect.INHERIT).start();
+      Process process = shell
+          .builder(Shell.TAGMA.toString(), command, member)
+          .redirectError(ProcessBuilder.Redirect.INHERIT)
+          .start();
       processes.put(member, process);
       return process;
     } catch (IOException e) {

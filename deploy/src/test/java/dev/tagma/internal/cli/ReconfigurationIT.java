@@ -1,11 +1,13 @@
 package dev.tagma.internal.cli;
 
-import org.junit.jupiter.api.Timeout;
-import org.junit.jupiter.api.Test;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.util.Folders;
 import java.util.concurrent.TimeUnit;
-import dev.tagma.internal.cluster.UsigBackend;
-import static org.assertj.core.api.Assertions.assertThat;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+
 /** One cluster changes all that it runs on, under load, and no call fails. */
 class ReconfigurationIT extends ShellTestBase {
   @Test
@@ -21,10 +23,12 @@ class ReconfigurationIT extends ShellTestBase {
         CounterLoad load = new CounterLoad(gateway)) {
       load.awaitProgress();
 
-      assertThat(shell.admin("reconfigure", "--usig", "tpm2").ok()).contains("Epoch 1 has begun: minbft", "usig tpm2");
+      assertThat(shell.admin("reconfigure", "--usig", "tpm2").ok())
+          .contains("Epoch 1 has begun: minbft", "usig tpm2");
       load.awaitProgress();
 
-      assertThat(shell.admin("reconfigure", "--protocol", "zyzzyva").ok()).contains("Epoch 2 has begun: zyzzyva", "tagma up c");
+      assertThat(shell.admin("reconfigure", "--protocol", "zyzzyva").ok())
+          .contains("Epoch 2 has begun: zyzzyva", "tagma up c");
       shell.tagma("up", "c").ok();
       load.awaitProgress();
 

@@ -1,20 +1,22 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.kv.KvClient;
-import dev.tagma.internal.admin.Admin;
-import org.junit.jupiter.api.Test;
-import dev.tagma.internal.cluster.ClientId;
-import dev.tagma.internal.epoch.Decree;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
 import dev.tagma.Bytes;
 import dev.tagma.client.NotExecutedException;
+import dev.tagma.internal.admin.Admin;
+import dev.tagma.internal.client.ClientFolder;
+import dev.tagma.internal.client.Outcome;
+import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ClusterFile;
-import java.util.List;
+import dev.tagma.internal.epoch.Decree;
 import dev.tagma.internal.epoch.Draft;
 import dev.tagma.internal.util.Folders;
-import dev.tagma.internal.client.Outcome;
-import dev.tagma.internal.client.ClientFolder;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.assertj.core.api.Assertions.assertThat;
+import dev.tagma.kv.KvClient;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+
 /** Clients come and go, each with what its role allows and no more. */
 class RolesIT extends ShellTestBase {
   private static final Bytes KEY = Bytes.utf8("n");
@@ -23,14 +25,19 @@ class RolesIT extends ShellTestBase {
   void onlyAnAdminReconfiguresAndNeitherAReaderNorARevokedClientWrites() throws Exception {
     shell.init("c");
     shell.tagma("up", "c").ok();
-    assertThat(shell.admin("add-client", "Reader", "--role", "read-only").ok()).contains("Epoch 1", "c/reader");
+    assertThat(shell.admin("add-client", "Reader", "--role", "read-only").ok())
+        .contains("Epoch 1", "c/reader");
 
     try (KvClient writer = patient("c/client");
         KvClient reader = patient("c/reader")) {
       assertThat(writer.increment(KEY, 1).join()).isEqualTo(1);
-      assertThatThrownBy(reader.increment(KEY, 1)::join).hasCauseInstanceOf(NotExecutedException.class);
-      shell.tagma("admin", "-c", "c/client", "revoke-client", "reader").failed(2, "is not an admin");
-      assertThat(decreeAs("c/client")).isEqualTo(new Outcome.NotExecuted("only an admin may do this", List.of()));
+      assertThatThrownBy(reader.increment(KEY, 1)::join)
+          .hasCauseInstanceOf(NotExecutedException.class);
+      shell
+          .tagma("admin", "-c", "c/client", "revoke-client", "reader")
+          .failed(2, "is not an admin");
+      assertThat(decreeAs("c/client"))
+          .isEqualTo(new Outcome.NotExecuted("only an admin may do this", List.of()));
       assertThat(decreeAs("c/reader")).isInstanceOf(Outcome.NotExecuted.class);
       shell.admin("revoke-client", "admin").failed(2, "no admin would be left");
 

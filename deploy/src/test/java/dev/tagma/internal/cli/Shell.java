@@ -118,7 +118,8 @@ final class Shell implements AutoCloseable {
   }
 
   Ran admin(String... arguments) {
-    return tagma(Stream.concat(Stream.of("admin", "-c", "c/admin"), Stream.of(arguments)).toArray(String[]::new));
+    return tagma(Stream.concat(Stream.of("admin", "-c", "c/admin"), Stream.of(arguments))
+        .toArray(String[]::new));
   }
 
   Ran run(String... command) {

@@ -1,15 +1,15 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.client.TagmaClient;
-import dev.tagma.kv.KvClient;
-import dev.tagma.Bytes;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import dev.tagma.Bytes;
+import dev.tagma.client.TagmaClient;
 import dev.tagma.internal.bench.Load;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.kv.KvClient;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -112,7 +112,10 @@ abstract class ShellTestBase {
     String card = member.replace('/', '-') + ".card";
     Files.writeString(
         folder.resolve(card),
-        shell.tagma(Stream.concat(Stream.of("keygen", member), Stream.of(options)).toArray(String[]::new)).ok());
+        shell
+            .tagma(Stream.concat(Stream.of("keygen", member), Stream.of(options))
+                .toArray(String[]::new))
+            .ok());
     return card;
   }
 

@@ -1,16 +1,16 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.usig.Tpm2Pin;
-import java.util.concurrent.atomic.AtomicBoolean;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.usig.Tpm2Pin;
 import dev.tagma.internal.usig.daemon.Sockets;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.SocketChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.LockSupport;
 
 /** A TPM 2.0 as a host has it before Tagma comes: an emulator, with a relay for its bus. */

@@ -1,7 +1,5 @@
 package dev.tagma.internal.client;
 
-import java.security.SecureRandom;
-import dev.tagma.internal.util.Clock;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.cluster.Cluster;
@@ -13,8 +11,10 @@ import dev.tagma.internal.crypto.TlsKey;
 import dev.tagma.internal.epoch.EpochFolder;
 import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.net.Transport;
+import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
+import java.security.SecureRandom;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
@@ -51,11 +51,10 @@ public final class Follower implements AutoCloseable {
     return epochs;
   }
 
-  
-
   /** Dials, for a new core that it runs on its thread. */
   public ClientCore start() {
-    ClientCore core = new ClientCore(keyring, folder.id(), Clock.SYSTEM, new SecureRandom()::nextLong);
+    ClientCore core =
+        new ClientCore(keyring, folder.id(), Clock.SYSTEM, new SecureRandom()::nextLong);
     transport.repeat(ClientCore.TICK_MILLIS, core::tick);
     dial(core);
     return core;

@@ -108,9 +108,9 @@ public final class PrometheusMeters implements Meters {
   @Override
   public void onStage(String name, IntSupplier queued) {
     if (stages.put(name, queued) != null) {
-  return;
-  }
-  Gauge.builder("tagma.stage.queued", () -> stages.getOrDefault(name, () -> 0).getAsInt())
+      return;
+    }
+    Gauge.builder("tagma.stage.queued", () -> stages.getOrDefault(name, () -> 0).getAsInt())
         .description("Tasks that wait for a stage")
         .tag("stage", name)
         .register(registry);

@@ -167,7 +167,10 @@ public record ReplicaFolder(
   /** Returns whether only earlier epochs name its keys. */
   public boolean hasLeft() {
     KeyFolder keys = new KeyFolder(path);
-    return epochs.number() > 0 && !isMember() && keys.exists() && epochs.allKeys().contains(keys.publicKeys());
+    return epochs.number() > 0
+        && !isMember()
+        && keys.exists()
+        && epochs.allKeys().contains(keys.publicKeys());
   }
 
   /** Returns whether the current epoch has left it out, and may still need its state. */

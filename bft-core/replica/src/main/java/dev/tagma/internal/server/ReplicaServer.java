@@ -174,7 +174,6 @@ public final class ReplicaServer implements AutoCloseable {
     }
   }
 
-  
   private void openPipeline() throws IOException {
     if (folder.isMember()) {
       NextFiles.promote(folder);

@@ -31,10 +31,10 @@ public enum Keyspace {
   }
 
   public boolean holds(Bytes key) {
-return key.startsWith(key(Bytes.EMPTY));
-}
+    return key.startsWith(key(Bytes.EMPTY));
+  }
 
-/** Returns a key without its first byte. */
+  /** Returns a key without its first byte. */
   public static Bytes name(Bytes key) {
     return key.slice(1, key.size());
   }

@@ -1,40 +1,42 @@
 package dev.tagma.internal.server;
 
-import dev.tagma.internal.log.Durability;
-import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.epoch.Draft;
-import java.io.IOException;
-import org.junit.jupiter.api.BeforeEach;
-import dev.tagma.internal.cluster.Cluster;
-import org.junit.jupiter.params.provider.ValueSource;
-import java.nio.file.Files;
-import java.nio.file.Path;
-import java.util.Optional;
-import dev.tagma.internal.crypto.Purpose;
-import dev.tagma.internal.epoch.Handover;
-import dev.tagma.internal.epoch.EpochFolder;
-import org.junit.jupiter.api.io.TempDir;
-import dev.tagma.internal.usig.UsigSettings;
-import dev.tagma.internal.crypto.KeyFolder;
-import org.junit.jupiter.params.provider.MethodSource;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.ParameterizedTest;
-import dev.tagma.internal.cluster.ClusterFile;
-import dev.tagma.internal.cluster.Snapshot;
-import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.usig.UsigKeys;
-import java.util.stream.Stream;
-import dev.tagma.internal.crypto.Ed25519Signatures;
-import dev.tagma.internal.cluster.ProtocolKind;
-import dev.tagma.internal.crypto.NextFolder;
-import java.util.List;
-import dev.tagma.internal.cluster.UsigBackend;
-import dev.tagma.internal.cluster.UsigForm;
-import java.util.function.UnaryOperator;
-import dev.tagma.internal.epoch.Epochs;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterFile;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Snapshot;
+import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.cluster.UsigForm;
+import dev.tagma.internal.crypto.Ed25519Signatures;
+import dev.tagma.internal.crypto.KeyFolder;
+import dev.tagma.internal.crypto.NextFolder;
+import dev.tagma.internal.crypto.Purpose;
 import dev.tagma.internal.crypto.Signature;
+import dev.tagma.internal.epoch.Draft;
+import dev.tagma.internal.epoch.EpochFolder;
+import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.epoch.Handover;
+import dev.tagma.internal.log.Durability;
+import dev.tagma.internal.usig.UsigKeys;
+import dev.tagma.internal.usig.UsigSettings;
+import dev.tagma.internal.yaml.ConfigException;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
 /** What a change of epoch does to a replica's folder, with no replica running. */
 class FolderChangeTest {
   private static final ReplicaId SELF = new ReplicaId(1);
@@ -49,7 +51,12 @@ class FolderChangeTest {
   void makeACluster() throws IOException {
     first = Epochs.of(ClusterCreator.create(
         root.resolve("c"),
-        ClusterPlan.local(ProtocolKind.MINBFT, 1, "null", new UsigKeys(UsigBackend.NONSECURE, UsigForm.SIGNATURE), Durability.SYNC)));
+        ClusterPlan.local(
+            ProtocolKind.MINBFT,
+            1,
+            "null",
+            new UsigKeys(UsigBackend.NONSECURE, UsigForm.SIGNATURE),
+            Durability.SYNC)));
     path = ReplicaFolder.in(root.resolve("c"), SELF);
   }
 
@@ -62,17 +69,21 @@ class FolderChangeTest {
 
   @ParameterizedTest
   @MethodSource("editors")
-  void aNewCounterReplacesOnlyItsOwnSectionOfTheSettings(UnaryOperator<String> editor) throws IOException {
+  void aNewCounterReplacesOnlyItsOwnSectionOfTheSettings(UnaryOperator<String> editor)
+      throws IOException {
     Path settings = path.resolve(ReplicaFolder.FILE);
-    Files.writeString(settings, editor.apply(Files.readString(settings) + "# Ours.\nlisten: \"0.0.0.0\"\n"));
+    Files.writeString(
+        settings, editor.apply(Files.readString(settings) + "# Ours.\nlisten: \"0.0.0.0\"\n"));
     UsigKeys.enrol(UsigBackend.DAEMON, root.resolve("a $1 counter"));
-    ReplicaCard card = card(new Keygen.Enrolled(root.resolve("a $1 counter"), Optional.empty()), editor);
+    ReplicaCard card =
+        card(new Keygen.Enrolled(root.resolve("a $1 counter"), Optional.empty()), editor);
 
     EpochFolder.extend(path, seating(card));
     NextFiles.promote(ReplicaFolder.read(path));
 
     ReplicaFolder after = ReplicaFolder.read(path);
-    assertThat(after.usig()).isEqualTo(UsigSettings.of(UsigBackend.DAEMON, root.resolve("a $1 counter")));
+    assertThat(after.usig())
+        .isEqualTo(UsigSettings.of(UsigBackend.DAEMON, root.resolve("a $1 counter")));
     assertThat(after.host()).contains("0.0.0.0");
     assertThat(settings).content().contains("# Ours.");
     assertThat(new KeyFolder(path).publicKeys()).isEqualTo(card.keys());
@@ -106,11 +117,13 @@ class FolderChangeTest {
     NextFiles.promote(folder);
 
     assertThat(new KeyFolder(path).publicKeys()).isEqualTo(card.keys());
-    assertThat(UsigKeys.read(new KeyFolder(path), folder.cluster(), SELF).size()).isPositive();
+    assertThat(UsigKeys.read(new KeyFolder(path), folder.cluster(), SELF).size())
+        .isPositive();
   }
 
   @Test
-  void aConfigurationThatLagsBehindItsProofsIsBroughtUpAndAnEditedOneIsRefused() throws IOException {
+  void aConfigurationThatLagsBehindItsProofsIsBroughtUpAndAnEditedOneIsRefused()
+      throws IOException {
     Path file = path.resolve(ClusterFile.NAME);
     String old = Files.readString(file);
     Epochs later = EpochFolder.extend(path, seating(card(new Keygen.Same(), text -> text)));
@@ -133,12 +146,17 @@ class FolderChangeTest {
       byte[] bad = good.clone();
       bad[at] ^= 1;
       Files.write(file, bad);
-      assertThatThrownBy(() -> EpochFolder.read(path)).as("at %s", at).isInstanceOf(ConfigException.class).hasMessageContaining(file.toString());
+      assertThatThrownBy(() -> EpochFolder.read(path))
+          .as("at %s", at)
+          .isInstanceOf(ConfigException.class)
+          .hasMessageContaining(file.toString());
     }
   }
 
-  private ReplicaCard card(Keygen.Counter counter, UnaryOperator<String> editor) throws IOException {
-    return ReplicaCard.read(Files.writeString(root.resolve("card"), editor.apply(Keygen.replica(path, SELF, Optional.empty(), counter))));
+  private ReplicaCard card(Keygen.Counter counter, UnaryOperator<String> editor)
+      throws IOException {
+    return ReplicaCard.read(Files.writeString(
+        root.resolve("card"), editor.apply(Keygen.replica(path, SELF, Optional.empty(), counter))));
   }
 
   private Epochs seating(ReplicaCard card) {
@@ -146,9 +164,14 @@ class FolderChangeTest {
     Draft draft = new Draft(old);
     draft.seat(SELF, old.member(SELF).address(), card.keys());
     card.counter().ifPresent(pin -> draft.pin(SELF, pin));
-    Handover.Closing closing = new Handover.Closing(draft.change(), new Snapshot(9, old.digest(), old.digest()));
+    Handover.Closing closing =
+        new Handover.Closing(draft.change(), new Snapshot(9, old.digest(), old.digest()));
     List<Signature> signatures = Stream.of(new ReplicaId(0), new ReplicaId(2))
-        .map(id -> Signature.of(new KeyFolder(ReplicaFolder.in(root.resolve("c"), id)).keyring(old, id), id, Purpose.HANDOVER, closing))
+        .map(id -> Signature.of(
+            new KeyFolder(ReplicaFolder.in(root.resolve("c"), id)).keyring(old, id),
+            id,
+            Purpose.HANDOVER,
+            closing))
         .toList();
     return first.then(new Handover(closing, signatures), Ed25519Signatures.fastest());
   }
