@@ -1,5 +1,8 @@
 package dev.tagma.internal.admin;
 
+import dev.tagma.internal.message.ToClient;
+import java.util.stream.Collectors;
+import java.util.function.Predicate;
 import dev.tagma.internal.client.Canvass;
 import dev.tagma.internal.client.Outcome;
 import dev.tagma.internal.cluster.Cluster;
@@ -35,6 +38,7 @@ public final class Enactment {
 
   private static final int SLOTS_WITH_A_TPM = 2_048;
   private static final Duration PATIENCE = Duration.ofSeconds(10);
+private static final Duration FORCED_PATIENCE = Duration.ofSeconds(1);
 
   /** Says that a change has not taken effect, and never will. */
   public static final class Refused extends Halt {
@@ -57,12 +61,19 @@ public final class Enactment {
   /**
    * Returns the epochs up to the new one.
    *
+   * @param survey what the replicas said when the draft was begun
    * @param replaced the replicas whose present process has no part in the new epoch
    */
-  public Epochs run(Draft draft, Set<ReplicaId> replaced) throws InterruptedException {
+  public Epochs run(Canvass.Poll<ToClient.Status> survey, Draft draft, Set<ReplicaId> replaced) throws InterruptedException {
     Change bare = draft.change();
     Cluster old = draft.old();
-    long lastSlot = Admin.reached(admin.survey(), status -> status.executed().slot())
+    // Slots pass while it waits, so a replica that hangs must not be waited for.
+    Predicate<ReplicaId> awaited = survey.reports().stream()
+        .filter(report -> report.answer().isPresent())
+        .map(Canvass.Report::replica)
+        .collect(Collectors.toSet())::contains;
+    Duration patience = force ? FORCED_PATIENCE : PATIENCE;
+    long lastSlot = Admin.reached(admin.canvass().status(awaited, patience), status -> status.executed().slot())
         + (old.members().stream().anyMatch(member -> member.usig().backend().isTpm())
             ? SLOTS_WITH_A_TPM
             : SLOTS);
@@ -71,8 +82,7 @@ public final class Enactment {
         .ask(
             new AdminMessage.AskReady(bare, lastSlot).encode(),
             in -> AdminMessage.readIf(in, AdminMessage.Ready.class)
-                .filter(ready -> ready.lastSlot() == lastSlot),
-            PATIENCE);
+                .filter(ready -> ready.lastSlot() == lastSlot), awaited, patience);
     if (poll.cluster().epoch() != old.epoch()) {
       throw new Refused("another change has come first");
     }

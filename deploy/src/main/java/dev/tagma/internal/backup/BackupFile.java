@@ -122,7 +122,7 @@ public final class BackupFile {
       Writes writes = new Writes();
       long unstored = 0;
       long done = 0;
-      for (byte[] frame; (frame = readFrame(in)).length > 0; ) {
+      for (byte[] frame = readFrame(in); frame.length > 0; frame = readFrame(in)) {
         unstored += readEntries(new Decoder(frame), writes);
         if (unstored >= FLUSH_BYTES) {
           state.storePartial(writes);

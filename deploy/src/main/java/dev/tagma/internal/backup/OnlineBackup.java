@@ -96,8 +96,7 @@ public final class OnlineBackup {
         .canvass()
         .ask(
             new AdminMessage.AskStored().encode(),
-            in -> AdminMessage.readIf(in, AdminMessage.Stored.class),
-            PATIENCE);
+            in -> AdminMessage.readIf(in, AdminMessage.Stored.class), replica -> true, PATIENCE);
     Map<Snapshot, List<Signature>> signed = new HashMap<>();
     for (Canvass.Report<AdminMessage.Stored> report : poll.reports()) {
       report.answer().stream()

@@ -33,7 +33,7 @@ public record Restoration(Path file, BackupFile.Header header, IntConsumer progr
   public Snapshot write(Cluster cluster, Path folder) throws IOException {
     try (RocksStore store = new RocksStore(folder)) {
       StoredState state = BackupFile.load(file, header, store, progress);
-      for (List<Bytes> keys; !(keys = platformKeys(store)).isEmpty(); ) {
+      for (List<Bytes> keys = platformKeys(store); !keys.isEmpty(); keys = platformKeys(store)) {
         Writes deletes = new Writes();
         keys.forEach(deletes::delete);
         state.storePartial(deletes);

@@ -51,7 +51,7 @@ abstract class ChangeCommand implements Callable<Integer> {
       }
       Map<ReplicaId, Path> used = home.isPresent() ? home.get().countersInUse() : Map.of();
       Proposal proposal = new Proposal(survey, new Outfitter(home, before));
-      Optional<Epochs> after = enact(admin, proposal);
+      Optional<Epochs> after = enact(admin, survey, proposal);
       if (after.isEmpty()) {
         System.out.println(
             "Nothing is to change: the cluster is as asked, in epoch " + before.number() + ".");
@@ -67,7 +67,7 @@ abstract class ChangeCommand implements Callable<Integer> {
     return 0;
   }
 
-  private Optional<Epochs> enact(Admin admin, Proposal proposal)
+  private Optional<Epochs> enact(Admin admin, Canvass.Poll<ToClient.Status> survey, Proposal proposal)
       throws IOException, InterruptedException {
     Outfitter outfitter = proposal.outfitter();
     // From the decree on, what was made may be needed, unless the replicas have refused it.
@@ -83,7 +83,7 @@ abstract class ChangeCommand implements Callable<Integer> {
       mayBeNeeded = true;
       return Optional.of(
           new Enactment(admin, warning -> System.err.println("tagma: " + warning), force)
-              .run(proposal.draft(), proposal.replaced()));
+              .run(survey, proposal.draft(), proposal.replaced()));
     } catch (Enactment.Refused refused) {
       mayBeNeeded = false;
       throw refused;

@@ -158,6 +158,21 @@ class ChangesAcceptance extends ShellTestBase {
   }
 
   @Test
+  void aReplicaThatHangsIsReplacedByTheOthers() {
+    start("--usig-form", "signature");
+    shell.signal(0, "STOP");
+    try {
+      shell.admin("replace-replica", "0").ok();
+      write();
+    } finally {
+      shell.signal(0, "CONT");
+    }
+
+    shell.kill(1);
+    write();
+  }
+
+  @Test
   void thePrimaryStepsDown() {
     start();
 

@@ -1,5 +1,6 @@
 package dev.tagma.internal.client;
 
+import java.util.function.Predicate;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
@@ -77,22 +78,25 @@ public final class Canvass implements AutoCloseable {
   }
 
   public Poll<ToClient.Status> status(Duration patience) throws InterruptedException {
+    return status(replica -> true, patience);
+  }
+
+  public Poll<ToClient.Status> status(Predicate<ReplicaId> awaited, Duration patience) throws InterruptedException {
     return ask(
         ASK_STATUS,
         in -> in.peek() == ToClient.STATUS
             ? Optional.of((ToClient.Status) ToClient.read(in))
-            : Optional.empty(),
-        patience);
+            : Optional.empty(), awaited, patience);
   }
 
   /**
-   * Returns once all have answered or cannot be reached, or the time is up.
+   * Returns once all that are awaited have answered or cannot be reached, or the time is up.
    *
    * @param reader gives nothing for a message that is not an answer
    * @throws ConfigException if this client has been revoked
    */
   public synchronized <T> Poll<T> ask(
-      byte[] question, Function<Decoder, Optional<T>> reader, Duration patience)
+      byte[] question, Function<Decoder, Optional<T>> reader, Predicate<ReplicaId> awaited, Duration patience)
       throws InterruptedException {
     Round<T> asked = new Round<>(question, reader);
     round = asked;
@@ -100,7 +104,7 @@ public final class Canvass implements AutoCloseable {
     long deadline = Clock.SYSTEM.elapsedMillis() + patience.toMillis();
     for (long left;
         exclusion == null
-            && asked.reports.size() < cluster.size()
+            && !cluster.replicas().stream().filter(awaited).allMatch(asked.reports::containsKey)
             && (left = deadline - Clock.SYSTEM.elapsedMillis()) > 0; ) {
       wait(left);
     }
