@@ -2,9 +2,8 @@ package dev.tagma.internal.redis;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Limits;
-import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.kv.Step;
-import io.netty.buffer.ByteBufUtil;
+import io.netty.buffer.ByteBuf;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.SimpleChannelInboundHandler;
 import io.netty.handler.codec.DecoderException;
@@ -15,6 +14,7 @@ import io.netty.handler.codec.redis.FullBulkStringRedisMessage;
 import io.netty.handler.codec.redis.LastBulkStringRedisContent;
 import io.netty.handler.codec.redis.RedisMessage;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 
 /**
@@ -23,14 +23,16 @@ import java.util.List;
  * allocated for a length that is only declared.
  */
 final class Assembler extends SimpleChannelInboundHandler<RedisMessage> {
-  private static final int FIRST_WORD_BYTES = 256;
+  private static final byte[] NO_BYTES = {};
 
   private final Memory.Account account;
   private boolean inCommand;
   private long wordsLeft;
   private RequestSize size = new RequestSize();
   private List<Bytes> words = new ArrayList<>();
-  private Encoder word = new Encoder(0);
+  private byte[] word = NO_BYTES;
+  private int wordLength;
+  private int filled;
   private long held;
 
   /** Whether the command has been refused, and its rest is passed over. */
@@ -44,6 +46,13 @@ final class Assembler extends SimpleChannelInboundHandler<RedisMessage> {
   boolean claims(byte first) {
     inCommand |= first == '*';
     return inCommand;
+  }
+
+  /** Lets go of the current command, and passes over its rest. */
+  void drop() {
+    skipping = true;
+    word = NO_BYTES;
+    takeWords();
   }
 
   @Override
@@ -61,8 +70,7 @@ final class Assembler extends SimpleChannelInboundHandler<RedisMessage> {
       beginWord(context, header.bulkStringLength());
     } else if (piece instanceof BulkStringRedisContent content) {
       if (!skipping) {
-        word.raw(ByteBufUtil.getBytes(content.content()));
-        hold(content.content().readableBytes());
+        append(content.content());
       }
       if (content instanceof LastBulkStringRedisContent) {
         endWord(context);
@@ -101,15 +109,27 @@ final class Assembler extends SimpleChannelInboundHandler<RedisMessage> {
       refuse(context, Limits.excess("an argument", length, Step.VALUE_BYTES));
     }
     size.excess("a command").ifPresent(reason -> refuse(context, reason));
-    word = new Encoder(Math.min(length, FIRST_WORD_BYTES));
+    wordLength = length;
+    filled = 0;
+  }
+
+  private void append(ByteBuf bytes) {
+    int count = bytes.readableBytes();
+    int before = word.length;
+    if (filled + count > before) {
+      word = Arrays.copyOf(word, Math.min(Math.max(filled + count, 2 * before), wordLength));
+    }
+    bytes.readBytes(word, filled, count);
+    filled += count;
+    hold(word.length - before);
   }
 
   private void endWord(ChannelHandlerContext context) {
     if (!skipping) {
-      words.add(word.toBytes());
+      words.add(Bytes.of(word));
       hold(Input.WORD_OVERHEAD_BYTES);
     }
-    word = new Encoder(0);
+    word = NO_BYTES;
     inCommand = --wordsLeft > 0;
     if (!inCommand && !skipping) {
       context.fireChannelRead(new Input.Whole(takeWords()));
@@ -118,8 +138,7 @@ final class Assembler extends SimpleChannelInboundHandler<RedisMessage> {
 
   private void refuse(ChannelHandlerContext context, String reason) {
     if (!skipping) {
-      skipping = true;
-      takeWords();
+      drop();
       context.fireChannelRead(new Input.TooLarge(reason));
     }
   }

@@ -61,6 +61,11 @@ final class Connection extends SimpleChannelInboundHandler<Input> {
   static void serve(Channel channel, Shared shared, long id) {
     Connection connection = new Connection(channel, shared, id);
     Assembler assembler = new Assembler(connection.account);
+    // Netty lets go of the handlers only after it has read every other socket that is ready.
+    channel.closeFuture().addListener(closed -> {
+      assembler.drop();
+      connection.drop();
+    });
     channel
         .pipeline()
         .addLast(
@@ -77,11 +82,11 @@ final class Connection extends SimpleChannelInboundHandler<Input> {
     if (barred) {
       return;
     }
-    // An EXEC takes over what its block held.
-    long queued = dialogue.queuedBytes();
+    // A block holds the commands that it queues, until its EXEC takes them over.
+    long before =
+        dialogue.queuedBytes() + (input instanceof Input.Whole whole ? whole.memoryBytes() : 0);
     Plan plan = dialogue.take(input);
-    long bytes = Math.max(0, queued - dialogue.queuedBytes())
-        + (input instanceof Input.Whole whole ? whole.memoryBytes() : 0);
+    long bytes = Math.max(0, before - dialogue.queuedBytes());
     Turn turn = new Turn(plan, bytes);
     turns.add(turn);
     pendingBytes += bytes;
@@ -93,14 +98,15 @@ final class Connection extends SimpleChannelInboundHandler<Input> {
   }
 
   @Override
-  public void channelInactive(ChannelHandlerContext context) {
-    turns.clear();
-    shared.store().withdraw(channel);
-  }
-
-  @Override
   public void exceptionCaught(ChannelHandlerContext context, Throwable cause) {
     fail(cause);
+  }
+
+  private void drop() {
+    barred = true;
+    turns.clear();
+    dialogue.endBlock();
+    shared.store().withdraw(channel);
   }
 
   private boolean hasRoom() {

@@ -89,6 +89,10 @@ final class Dialogue {
       return Plan.of(new Reply.Failure(
           "EXECABORT Transaction discarded because of: " + verb.signature().wrongArity()));
     }
+    if (block != null && (verb == LocalVerb.COMMAND || verb == LocalVerb.COMMAND_INFO)) {
+      // A block of these would have a reply of a hundred megabytes, all written at once.
+      return refuse("Command not allowed inside a transaction");
+    }
     return switch (verb) {
       case QUIT -> new Plan.Close(Optional.of(Reply.OK));
       case MULTI -> beginBlock();
@@ -128,7 +132,7 @@ final class Dialogue {
     return Plan.of(Reply.OK);
   }
 
-  private Optional<Block> endBlock() {
+  Optional<Block> endBlock() {
     account.free(queuedBytes());
     Optional<Block> ended = Optional.ofNullable(block);
     block = null;

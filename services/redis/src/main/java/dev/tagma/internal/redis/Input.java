@@ -8,10 +8,13 @@ sealed interface Input {
   /** What a word is taken to cost in memory beside its bytes. */
   int WORD_OVERHEAD_BYTES = 64;
 
+  /** What a command costs beside its words. */
+  int COMMAND_OVERHEAD_BYTES = 192;
+
   /** A command's words, of which there is at least one. */
   record Whole(List<Bytes> words) implements Input {
     long memoryBytes() {
-      long bytes = 0;
+      long bytes = COMMAND_OVERHEAD_BYTES;
       for (Bytes word : words) {
         bytes += WORD_OVERHEAD_BYTES + word.size();
       }

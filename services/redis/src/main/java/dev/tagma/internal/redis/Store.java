@@ -13,10 +13,13 @@ import dev.tagma.internal.kv.redis.Reply;
 import io.netty.channel.Channel;
 import java.util.ArrayDeque;
 import java.util.Deque;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.function.Consumer;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** Sends requests to the cluster in the order in which they come, without ever blocking. */
@@ -27,10 +30,19 @@ final class Store {
   private static final String READ_ONLY = "this client is read-only";
   private static final String OVER_A_LIMIT = IllegalArgumentException.class.getName() + ": ";
 
+  /** The TLS alerts with which a replica turns away a key that it does not know. */
+  private static final Pattern REFUSED_KEY =
+      Pattern.compile("(?i)bad_certificate|certificate_unknown");
+
   private final Backend backend;
   private final Executor loop;
   private final long limit;
   private final Deque<Request> waiting = new ArrayDeque<>();
+
+  /** Calls refer to these by number, so that none keeps a closed connection's memory in use. */
+  private final Map<Long, Request> sent = new HashMap<>();
+
+  private long lastId;
   private long submitted;
 
   /** The cluster, with the promises of {@link TagmaClient}. */
@@ -54,9 +66,10 @@ final class Store {
     submitWaiting();
   }
 
-  /** Drops what a closed connection still has waiting here. */
+  /** Forgets a closed connection's requests. Those that were sent may still run. */
   void withdraw(Channel sender) {
     waiting.removeIf(request -> request.sender().equals(sender));
+    sent.values().removeIf(request -> request.sender().equals(sender));
   }
 
   @SuppressWarnings("FutureReturnValueIgnored") // It fails only once the gateway has closed.
@@ -64,24 +77,23 @@ final class Store {
     while (!waiting.isEmpty() && submitted < limit) {
       Request request = waiting.remove();
       Bytes encoded = new Encoder().value(request.body()).toBytes();
-      // A call keeps its words until it ends, also if its connection closes.
-      long cost = CALL_OVERHEAD_BYTES
-          + encoded.size()
-          + request.body().commands().stream()
-              .mapToLong(
-                  command -> (long) Input.WORD_OVERHEAD_BYTES * command.words().size())
-              .sum();
+      int cost = CALL_OVERHEAD_BYTES + encoded.size();
+      long id = ++lastId;
       submitted += cost;
+      sent.put(id, request);
       backend
           .call(encoded, request.body().writes())
-          .whenCompleteAsync(
-              (result, failure) -> {
-                submitted -= cost;
-                complete(request, result, failure);
-                submitWaiting();
-              },
-              loop);
+          .whenCompleteAsync((result, failure) -> ended(id, cost, result, failure), loop);
     }
+  }
+
+  private void ended(long id, int cost, Bytes result, @Nullable Throwable failure) {
+    submitted -= cost;
+    Request request = sent.remove(id);
+    if (request != null) {
+      complete(request, result, failure);
+    }
+    submitWaiting();
   }
 
   private static void complete(Request request, Bytes result, @Nullable Throwable failure) {
@@ -105,10 +117,15 @@ final class Store {
   private static Reply explain(Throwable failure) {
     String reason = String.valueOf(failure.getMessage());
     if (failure instanceof NotExecutedException) {
-      return reason.endsWith(READ_ONLY)
-          ? new Reply.Failure(
-              "READONLY the gateway's client folder may only read; start it with one that may write")
-          : Reply.error(reason);
+      if (reason.endsWith(READ_ONLY)) {
+        return new Reply.Failure(
+            "READONLY the gateway's client folder may only read; start it with one that may write");
+      }
+      return Reply.error(
+          REFUSED_KEY.matcher(reason).find()
+              ? "not executed: a replica refuses the key of the gateway's client folder, which may have been revoked ("
+                  + reason + ")"
+              : reason);
     }
     if (failure instanceof ServiceException) {
       return Reply.error("not executed: " + reason.replace(OVER_A_LIMIT, ""));

@@ -15,6 +15,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Glob {
   private static final int BYTE_VALUES = 256;
+  private static final BitSet NO_BYTE = new BitSet(0);
 
   /** For each place the bytes that fit there, or null for a star. */
   private final List<@Nullable BitSet> places = new ArrayList<>();
@@ -51,10 +52,11 @@ public final class Glob {
     int starEnd = 0;
     long steps = 0;
     for (; index < text.size(); steps++) {
-      BitSet fitting = place < places.size() ? places.get(place) : new BitSet(0);
+      BitSet fitting = place < places.size() ? places.get(place) : NO_BYTE;
       if (fitting == null) {
         afterStar = ++place;
         starEnd = index;
+        index = place == places.size() ? text.size() : index;
       } else if (fitting.get(text.byteAt(index) & 0xff)) {
         place++;
         index++;
