@@ -23,10 +23,5 @@
       <groupId>io.netty</groupId>
       <artifactId>netty-codec-redis</artifactId>
     </dependency>
-    <dependency>
-      <groupId>dev.tagma</groupId>
-      <artifactId>tagma-minbft</artifactId>
-      <scope>test</scope>
-    </dependency>
   </dependencies>
 </project>

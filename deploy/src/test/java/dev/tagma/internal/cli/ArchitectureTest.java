@@ -81,7 +81,12 @@ class ArchitectureTest {
   void aClientNeedsNoReplicaCode() {
     noClasses()
         .that()
-        .resideInAnyPackage("..tagma.client", "..internal.client", "..tagma.kv", "..internal.kv")
+        .resideInAnyPackage(
+            "..tagma.client",
+            "..internal.client",
+            "..tagma.kv",
+            "..internal.kv..",
+            "..internal.redis")
         .should()
         .dependOnClassesThat()
         .resideInAnyPackage(

@@ -1,0 +1,305 @@
+package dev.tagma.internal.cli;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.Bytes;
+import dev.tagma.client.TagmaClient;
+import dev.tagma.internal.cli.RespClient.Answer;
+import dev.tagma.internal.redis.RedisGateway;
+import dev.tagma.kv.KvClient;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.Socket;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.MethodOrderer;
+import org.junit.jupiter.api.Order;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.TestMethodOrder;
+import org.junit.jupiter.api.io.TempDir;
+import redis.clients.jedis.AbstractPipeline;
+import redis.clients.jedis.AbstractTransaction;
+import redis.clients.jedis.DefaultJedisClientConfig;
+import redis.clients.jedis.RedisClient;
+import redis.clients.jedis.Response;
+import redis.clients.jedis.params.SetParams;
+
+/**
+ * Stock Redis clients, a gateway and replicas, as processes. The tests share one cluster to save
+ * time: the first needs it empty, and the last kill its replicas.
+ */
+@TestMethodOrder(MethodOrderer.OrderAnnotation.class)
+class RedisGatewayIT {
+  private static final int FIRST = 0;
+  private static final int LATE = Order.DEFAULT + 1;
+  private static final String WRITER = "c/admin";
+  private static final String READER = "c/client";
+
+  @TempDir
+  static Path folder;
+
+  private static Shell shell;
+  private static GatewayProcess gateway;
+
+  @BeforeAll
+  static void start() throws IOException {
+    shell = new Shell(folder);
+    shell.init("c");
+    try (Stream<Path> files = Files.walk(folder.resolve("c"))) {
+      for (Path file : files.filter(path -> path.endsWith("cluster.yaml")).toList()) {
+        Files.writeString(
+            file, Files.readString(file).replace("role: read-write", "role: read-only"));
+      }
+    }
+    shell.tagma("up", "c").ok();
+    gateway = GatewayProcess.redis(shell, WRITER);
+  }
+
+  @AfterAll
+  static void stop() {
+    try (Shell closing = shell;
+        GatewayProcess process = gateway) {
+      shell.killReplicas();
+    }
+  }
+
+  @Test
+  @Order(FIRST)
+  void repliesAndErrorsAreThoseOfRedis() throws IOException {
+    try (RedisOracle redis = new RedisOracle(shell, folder)) {
+      for (int seed = 0; seed < 2 * ShellTestBase.ROUNDS; seed++) {
+        redis.compare(gateway, seed, 2_500);
+      }
+    }
+  }
+
+  @Test
+  void redisCliSharesKeysAndExpiryWithKvClient() {
+    shell.require("redis-cli", "redis-tools");
+    try (KvClient kv = KvClient.connect(folder.resolve(WRITER))) {
+      kv.put(Bytes.utf8("cli:n"), Bytes.utf8("41"), Duration.ofHours(1)).join();
+      assertThat(tool("redis-cli", "incr", "cli:n")).isEqualTo("42\n");
+      assertThat(Long.parseLong(tool("redis-cli", "ttl", "cli:n").strip()))
+          .isBetween(3_400L, 3_600L);
+      assertThat(tool("redis-cli", "-3", "--scan", "--pattern", "cli:*")).isEqualTo("cli:n\n");
+      assertThat(kv.get(Bytes.utf8("cli:n")).join()).contains(Bytes.utf8("42"));
+      assertThat(tool("redis-cli", "pexpire", "cli:n", "1")).isEqualTo("1\n");
+      while (kv.get(Bytes.utf8("cli:n")).join().isPresent()) {
+        Thread.onSpinWait();
+      }
+    }
+  }
+
+  @Test
+  void redisBenchmarkRunsWithoutAWarning() throws IOException {
+    shell.require("redis-benchmark", "redis-tools");
+    assertThat(tool(
+            "redis-benchmark",
+            "-t",
+            "ping,set,get,incr,mset",
+            "-n",
+            "400",
+            "-c",
+            "10",
+            "-P",
+            "8",
+            "--csv"))
+        .contains("PING_INLINE", "PING_MBULK", "SET", "GET", "INCR", "MSET");
+    try (RespClient client = gateway.connect()) {
+      assertThat(Integer.parseInt(client.call("GET", "counter:__rand_int__").substring(1)))
+          .isGreaterThanOrEqualTo(400);
+    }
+  }
+
+  @Test
+  void jedisPipelinesScansAndRunsBlocks() {
+    try (RedisClient jedis = RedisClient.builder()
+        .hostAndPort(GatewayProcess.HOST, gateway.port())
+        .clientConfig(DefaultJedisClientConfig.builder()
+            .clientName("test")
+            .socketTimeoutMillis(60_000)
+            .build())
+        .build()) {
+      assertThat(jedis.set("jedis:lock", "mine", SetParams.setParams().nx().px(600_000)))
+          .isEqualTo("OK");
+      assertThat(jedis.set("jedis:lock", "yours", SetParams.setParams().nx())).isNull();
+      List<Response<String>> reads = new ArrayList<>();
+      try (AbstractPipeline pipeline = jedis.pipelined()) {
+        for (int i = 0; i < 200; i++) {
+          pipeline.incr("jedis:n");
+          reads.add(pipeline.get("jedis:n"));
+        }
+      }
+      assertThat(reads.stream().map(Response::get).toList())
+          .isEqualTo(IntStream.rangeClosed(1, 200).mapToObj(Integer::toString).toList());
+      try (AbstractTransaction block = jedis.multi()) {
+        block.decrBy("jedis:n", 50);
+        block.get("jedis:lock");
+        assertThat(block.exec()).containsExactly(150L, "mine");
+      }
+      assertThat(jedis.scanIteration(1, "jedis:*").collect(new ArrayList<>()))
+          .containsExactly("jedis:lock", "jedis:n");
+    }
+  }
+
+  @Test
+  void aBlockOverALimitIsNotExecutedAtAll() throws IOException {
+    try (RespClient client = gateway.connect()) {
+      assertThat(client.call("SET", "large", "v".repeat(1_500_000))).isEqualTo("+OK");
+      List<Answer> answers = client.pipeline(List.of(
+          List.of("MULTI"),
+          List.of("DEL", "large"),
+          List.of("SET", "large", "w".repeat(1_500_000)),
+          List.of("MGET", "large", "large", "large"),
+          List.of("EXEC"),
+          List.of("GETDEL", "large")));
+      assertThat(answers.get(4).text())
+          .startsWith("-ERR not executed: the reply is over the limit");
+      assertThat(answers.get(5).text().substring(0, 2)).isEqualTo("$v");
+    }
+  }
+
+  @Test
+  void aReadOnlyFolderReadsAndIsToldWhyItCannotWrite() throws IOException {
+    withClient(READER, Duration.ofMinutes(1), client -> {
+      assertThat(client.call("SET", "reader", "1"))
+          .startsWith("-READONLY the gateway's client folder may only read");
+      assertThat(client.call("EXISTS", "reader")).isEqualTo(":0");
+    });
+  }
+
+  @Test
+  void aFolderWhoseKeysTheReplicasDoNotKnowIsToldSo() throws IOException {
+    shell.tagma("init", "other", "--protocol", "minbft").ok();
+    String ours = Files.readString(folder.resolve("c/cluster.yaml"));
+    String theirs = Files.readString(folder.resolve("other/cluster.yaml"));
+    Files.writeString(
+        folder.resolve("other/client/cluster.yaml"),
+        ours.substring(0, ours.indexOf("\nclients:"))
+            + theirs.substring(theirs.indexOf("\nclients:")));
+    withClient(
+        "other/client",
+        Duration.ofSeconds(1),
+        client -> assertThat(client.call("SET", "stranger", "1"))
+            .startsWith("-ERR not executed: ")
+            .contains("may have been revoked"));
+  }
+
+  @Test
+  void unfinishedCommandsOfTwiceItsHeapDoNotEndAGateway() throws IOException {
+    Shell small = new Shell(folder);
+    small.export("TAGMA_OPTS", "-XX:TieredStopAtLevel=1 -Xmx64m");
+    List<Socket> senders = new ArrayList<>();
+    try (GatewayProcess process = GatewayProcess.redis(small, WRITER);
+        RespClient client = process.connect()) {
+      for (int i = 0; i < 120; i++) {
+        senders.add(new Socket(InetAddress.getLoopbackAddress(), process.port()));
+        senders.get(i).getOutputStream().write("*2\r\n$4\r\nECHO\r\n$2000000\r\n".getBytes(UTF_8));
+      }
+      long refused =
+          senders.stream().filter(sender -> !takes(sender, 1_100_000)).count();
+      while (refused == 0) {
+        refused = senders.stream().filter(sender -> !takes(sender, 1)).count();
+      }
+      assertThat(client.call("EXISTS", "nothing")).isEqualTo(":0");
+    } finally {
+      for (Socket sender : senders) {
+        sender.close();
+      }
+    }
+  }
+
+  @Test
+  void aPortThatIsTakenIsAClearError() {
+    shell
+        .tagma("gateway", "redis", "-c", WRITER, "--port", "" + gateway.port())
+        .failed(Main.FAILED, "cannot listen on 127.0.0.1:" + gateway.port());
+  }
+
+  @Test
+  @Order(LATE)
+  void aWriteThatTimesOutIsUnknownAndMayStillRun() throws IOException {
+    withClient(WRITER, Duration.ofSeconds(1), client -> {
+      while (!client.call("SET", "late", "0").equals("+OK")) {
+        Thread.onSpinWait();
+      }
+      shell.ids().forEach(id -> shell.signal(id, "STOP"));
+      try {
+        assertThat(client.call("INCR", "late")).startsWith("-OUTCOMEUNKNOWN ");
+      } finally {
+        shell.ids().forEach(id -> shell.signal(id, "CONT"));
+      }
+      String value;
+      do {
+        value = client.call("GET", "late");
+      } while (value.startsWith("-ERR not executed"));
+      assertThat(value).isEqualTo("$1");
+    });
+  }
+
+  @Test
+  @Order(LATE + 1)
+  void aConnectionCountsOnThroughThePrimarysDeath() throws IOException {
+    int primary =
+        ShellTestBase.replicasIn(shell.tagma("status", "-c", WRITER, "--json").ok()).stream()
+            .filter(replica -> replica.get("primary").asBoolean())
+            .findFirst()
+            .orElseThrow()
+            .get("id")
+            .asInt();
+    try (RespClient client = gateway.connect()) {
+      CompletableFuture<Void> killed = new CompletableFuture<>();
+      for (int count = 1, afterwards = 0; afterwards < 20; count++) {
+        if (count == 10) {
+          killed = CompletableFuture.runAsync(() -> shell.kill(primary));
+        }
+        assertThat(
+                client.pipeline(List.of(List.of("INCR", "survivor"), List.of("GET", "survivor"))))
+            .extracting(Answer::text)
+            .containsExactly(":" + count, "$" + count);
+        afterwards += killed.isDone() ? 1 : 0;
+      }
+      assertThat(shell.isRunning(primary)).isFalse();
+    }
+  }
+
+  private interface Talk {
+    void with(RespClient client) throws IOException;
+  }
+
+  /** Uses a further gateway, in this JVM. */
+  private static void withClient(String client, Duration timeout, Talk talk) throws IOException {
+    try (TagmaClient cluster = TagmaClient.connect(folder.resolve(client), timeout);
+        RedisGateway other = RedisGateway.start(cluster, GatewayProcess.loopback(0));
+        RespClient connection = new RespClient(GatewayProcess.loopback(other.port()))) {
+      talk.with(connection);
+    }
+  }
+
+  private static boolean takes(Socket socket, int bytes) {
+    try {
+      socket.getOutputStream().write(new byte[bytes]);
+      return true;
+    } catch (IOException closed) {
+      return false;
+    }
+  }
+
+  private static String tool(String name, String... arguments) {
+    Shell.Ran ran = shell.run(Stream.concat(
+            Stream.of(name, "-h", GatewayProcess.HOST, "-p", "" + gateway.port()),
+            Stream.of(arguments))
+        .toArray(String[]::new));
+    assertThat(ran.err()).isEmpty();
+    return ran.ok();
+  }
+}
