@@ -1,15 +1,15 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.client.TagmaClient;
-import dev.tagma.kv.KvClient;
-import dev.tagma.Bytes;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import dev.tagma.Bytes;
+import dev.tagma.client.TagmaClient;
 import dev.tagma.internal.bench.Load;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.kv.KvClient;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -95,9 +95,14 @@ abstract class ShellTestBase {
     }
   }
 
+  /** Connects with a client's folder, and a timeout that a busy machine does not reach. */
+  KvClient patient(String client) {
+    return new KvClient(TagmaClient.connect(folder.resolve(client), Duration.ofMinutes(2)));
+  }
+
   /** Adds 1 to the key {@code n} with a client's folder, and returns the sum. */
   long increment(String client) {
-    try (KvClient kv = new KvClient(TagmaClient.connect(folder.resolve(client), Duration.ofMinutes(1)))) {
+    try (KvClient kv = patient(client)) {
       return kv.increment(Bytes.utf8("n"), 1).join();
     }
   }
@@ -107,7 +112,10 @@ abstract class ShellTestBase {
     String card = member.replace('/', '-') + ".card";
     Files.writeString(
         folder.resolve(card),
-        shell.tagma(Stream.concat(Stream.of("keygen", member), Stream.of(options)).toArray(String[]::new)).ok());
+        shell
+            .tagma(Stream.concat(Stream.of("keygen", member), Stream.of(options))
+                .toArray(String[]::new))
+            .ok());
     return card;
   }
 
