@@ -17,6 +17,7 @@ import dev.tagma.internal.replica.PeerMessage;
 import dev.tagma.internal.script.Admin;
 import dev.tagma.internal.script.Script;
 import dev.tagma.internal.sim.ForwardingHost;
+import dev.tagma.internal.sim.Plan;
 import dev.tagma.internal.sim.SimReplica;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -163,5 +164,19 @@ class KeptCounterTest {
     assertThat(StartValues.add(admin.plan().change(), s.cluster(), answers).seats())
         .extracting(Change.Seat::usigStart)
         .containsExactly(7L, 5L, 4L);
+  }
+
+  @Test
+  void aSilentReplicasValueThatALiarHasLoweredByMoreThanAWindowIsDisputed() {
+    assertThat(disputed(admin.plan(), 900 - Script.WINDOW)).isEmpty();
+    assertThat(disputed(admin.plan(), 899 - Script.WINDOW)).containsExactly(new ReplicaId(2));
+    assertThat(disputed(admin.plan().renewCounter(2), 0)).isEmpty();
+  }
+
+  private List<ReplicaId> disputed(Plan plan, long lie) {
+    Map<ReplicaId, List<Long>> answers = Map.of(
+        new ReplicaId(0), List.of(lie, lie, lie), new ReplicaId(1), List.of(900L, 900L, 900L));
+    return StartValues.disputed(
+        StartValues.add(plan.change(), s.cluster(), answers), s.cluster(), answers);
   }
 }

@@ -1,8 +1,5 @@
 package dev.tagma.internal.admin;
 
-import dev.tagma.internal.message.ToClient;
-import java.util.stream.Collectors;
-import java.util.function.Predicate;
 import dev.tagma.internal.client.Canvass;
 import dev.tagma.internal.client.Outcome;
 import dev.tagma.internal.cluster.Cluster;
@@ -12,6 +9,7 @@ import dev.tagma.internal.epoch.Decree;
 import dev.tagma.internal.epoch.Draft;
 import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.epoch.StartValues;
+import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.replica.AdminMessage;
 import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.util.Text;
@@ -24,6 +22,8 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Consumer;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
 
 /**
  * Takes a change through the replicas: it asks whether they could follow, has it ordered, and
@@ -38,7 +38,7 @@ public final class Enactment {
 
   private static final int SLOTS_WITH_A_TPM = 2_048;
   private static final Duration PATIENCE = Duration.ofSeconds(10);
-private static final Duration FORCED_PATIENCE = Duration.ofSeconds(1);
+  private static final Duration FORCED_PATIENCE = Duration.ofSeconds(1);
 
   /** Says that a change has not taken effect, and never will. */
   public static final class Refused extends Halt {
@@ -64,7 +64,8 @@ private static final Duration FORCED_PATIENCE = Duration.ofSeconds(1);
    * @param survey what the replicas said when the draft was begun
    * @param replaced the replicas whose present process has no part in the new epoch
    */
-  public Epochs run(Canvass.Poll<ToClient.Status> survey, Draft draft, Set<ReplicaId> replaced) throws InterruptedException {
+  public Epochs run(Canvass.Poll<ToClient.Status> survey, Draft draft, Set<ReplicaId> replaced)
+      throws InterruptedException {
     Change bare = draft.change();
     Cluster old = draft.old();
     // Slots pass while it waits, so a replica that hangs must not be waited for.
@@ -73,7 +74,9 @@ private static final Duration FORCED_PATIENCE = Duration.ofSeconds(1);
         .map(Canvass.Report::replica)
         .collect(Collectors.toSet())::contains;
     Duration patience = force ? FORCED_PATIENCE : PATIENCE;
-    long lastSlot = Admin.reached(admin.canvass().status(awaited, patience), status -> status.executed().slot())
+    long lastSlot = Admin.reached(
+            admin.canvass().status(awaited, patience),
+            status -> status.executed().slot())
         + (old.members().stream().anyMatch(member -> member.usig().backend().isTpm())
             ? SLOTS_WITH_A_TPM
             : SLOTS);
@@ -82,7 +85,9 @@ private static final Duration FORCED_PATIENCE = Duration.ofSeconds(1);
         .ask(
             new AdminMessage.AskReady(bare, lastSlot).encode(),
             in -> AdminMessage.readIf(in, AdminMessage.Ready.class)
-                .filter(ready -> ready.lastSlot() == lastSlot), awaited, patience);
+                .filter(ready -> ready.lastSlot() == lastSlot),
+            awaited,
+            patience);
     if (poll.cluster().epoch() != old.epoch()) {
       throw new Refused("another change has come first");
     }
@@ -93,6 +98,12 @@ private static final Duration FORCED_PATIENCE = Duration.ofSeconds(1);
         .forEach(report ->
             report.answer().ifPresent(ready -> counters.put(report.replica(), ready.counters())));
     Change change = StartValues.add(bare, old, counters);
+    List<ReplicaId> disputed = StartValues.disputed(change, old, counters);
+    if (!force && !disputed.isEmpty()) {
+      throw new Refused("the replicas disagree on the counter of " + disputed.get(0)
+          + ", which did not answer and might stop for good. Start it or replace it;"
+          + " --force goes on regardless");
+    }
     Outcome outcome = admin.order(new Decree.Reconfigure(change, lastSlot));
     if (outcome instanceof Outcome.Threw threw) {
       throw new Refused(Text.printable(threw.message()));

@@ -27,6 +27,24 @@ public final class StartValues {
         .toList());
   }
 
+  /**
+   * Returns the silent replicas whose value lies more than a window below one that somebody has
+   * seen. A liar cannot raise a value, but it can lower one so far that the log no longer has what
+   * follows. That would stop a correct replica for good.
+   *
+   * @param change with its values
+   */
+  public static List<ReplicaId> disputed(
+      Change change, Cluster old, Map<ReplicaId, List<Long>> answers) {
+    Cluster next = change.applyTo(old);
+    return next.replicas().stream()
+        .filter(replica -> next.keepsCounter(replica, old) && !answers.containsKey(replica))
+        .filter(replica -> answers.values().stream()
+            .anyMatch(counters -> entry(counters, replica)
+                > next.member(replica).usigStart() + old.cadence().window()))
+        .toList();
+  }
+
   private static long of(ReplicaId replica, int f, Map<ReplicaId, List<Long>> answers) {
     List<Long> own = answers.get(replica);
     return own != null
