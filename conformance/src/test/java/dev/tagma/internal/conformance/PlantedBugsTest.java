@@ -119,14 +119,14 @@ class PlantedBugsTest {
 
   /**
    * Runs a test, which passes without the bug since the build runs it too, and returns null if it
-   * passes now. It is named as {@code package.Class.method}, {@code random runs} or {@code random epochs}, with {@code on
-   * PROTOCOL} if it takes one.
+   * passes now. It is named as {@code package.Class.method}, {@code random runs} or {@code random
+   * epochs}, with {@code on PROTOCOL} if it takes one.
    */
   private static Throwable failureOf(ClassLoader loader, String catcher)
       throws ReflectiveOperationException {
     String[] words = catcher
         .replace("random epochs", "conformance.PlantedBugsTest$RandomRuns.runWithEpochs")
- .replace("random runs", "conformance.PlantedBugsTest$RandomRuns.run")
+        .replace("random runs", "conformance.PlantedBugsTest$RandomRuns.run")
         .split(" on ", -1);
     int dot = words[0].lastIndexOf('.');
     Class<?> type = loader.loadClass("dev.tagma.internal." + words[0].substring(0, dot));
@@ -157,7 +157,8 @@ class PlantedBugsTest {
       campaign(true);
     }
 
-    private void campaign(boolean epochs) { for (long first = 1; first < RANDOM_SEEDS; first += 20) {
+    private void campaign(boolean epochs) {
+      for (long first = 1; first < RANDOM_SEEDS; first += 20) {
         assertThat(Campaign.run(protocol, 1, first, first + 19, epochs).failures())
             .extracting(Throwable::getMessage)
             .isEmpty();

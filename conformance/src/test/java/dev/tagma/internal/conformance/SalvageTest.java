@@ -1,6 +1,5 @@
 package dev.tagma.internal.conformance;
 
-import java.util.Collections;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatCode;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -22,6 +21,7 @@ import dev.tagma.internal.sim.Simulation;
 import dev.tagma.internal.state.Store;
 import dev.tagma.internal.util.Clock;
 import java.io.IOException;
+import java.util.Collections;
 import java.util.List;
 import java.util.function.Predicate;
 import org.junit.jupiter.api.Test;
@@ -98,20 +98,26 @@ class SalvageTest {
   @Test
   void copiesOfOneReplicasDiskCountOnce() {
     Script s = new Script(protocol, 1);
-    List<Salvage.Remains> copies = Collections.nCopies(s.cluster().size(), s.sim.replica(0).remains());
+    List<Salvage.Remains> copies =
+        Collections.nCopies(s.cluster().size(), s.sim.replica(0).remains());
 
     assertThatThrownBy(() -> salvage(s.sim, s.oracle, copies)).isInstanceOf(Salvage.TooFew.class);
   }
 
-  private static void salvage(Simulation sim, Oracle oracle, Predicate<SimReplica> found) throws IOException {
-    salvage(sim, oracle, sim.replicas().stream().filter(found).map(SimReplica::remains).toList());
+  private static void salvage(Simulation sim, Oracle oracle, Predicate<SimReplica> found)
+      throws IOException {
+    salvage(
+        sim,
+        oracle,
+        sim.replicas().stream().filter(found).map(SimReplica::remains).toList());
   }
 
-  private static void salvage(Simulation sim, Oracle oracle, List<Salvage.Remains> remains) throws IOException {
+  private static void salvage(Simulation sim, Oracle oracle, List<Salvage.Remains> remains)
+      throws IOException {
     Store target = new MemoryStore(new Fuse());
     Clock clock = sim.scheduler().clock(() -> 0);
     Keyring keyring = sim.keys().keyring(Salvage.latest(remains), SimKeys.READER);
     oracle.checkHoldsAll(
-        target, Salvage.run(remains, keyring, oracle.service(true), target, clock, false), clock);
+        target, Salvage.run(remains, keyring, oracle.salvageService(), target, clock, false), clock);
   }
 }

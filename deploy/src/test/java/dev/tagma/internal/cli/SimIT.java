@@ -24,13 +24,16 @@ class SimIT extends ShellTestBase {
 
   @Test
   void aSeedWithEpochsIsDrawnWithTheirEnds() throws IOException {
-    shell.tagma("sim", "--protocol", "minbft", "--epochs", "--seeds", "1", "--trace", "e.html").ok();
+    shell
+        .tagma("sim", "--protocol", "minbft", "--epochs", "--seeds", "1", "--trace", "e.html")
+        .ok();
 
     assertThat(Files.readString(folder.resolve("e.html")))
         .contains("ASK-READY", "decrees epoch 1", "ENDORSEMENT", "HANDOVERS to epoch 1");
   }
 
-  @Test void aSeedIsDrawnTheSameByEveryProcess() throws IOException {
+  @Test
+  void aSeedIsDrawnTheSameByEveryProcess() throws IOException {
     List.of("a.html", "b.html")
         .forEach(file -> shell
             .tagma("sim", "--protocol", "zyzzyva", "--seeds", "3", "--trace", file)

@@ -122,7 +122,11 @@ public final class Salvage {
 
   private static void requireQuorum(List<Remains> remains, Cluster cluster, boolean force) {
     // A copy of a replica's folder knows nothing that the folder does not.
-    long members = remains.stream().filter(each -> each.hasSeat().test(cluster)).map(each -> each.log().owner()).distinct().count();
+    long members = remains.stream()
+        .filter(each -> each.hasSeat().test(cluster))
+        .map(each -> each.log().owner())
+        .distinct()
+        .count();
     if (members < cluster.quorum() && !force) {
       throw new TooFew(
           "epoch %s has %s replicas, and it takes %s of their folders to find every acknowledged write, not %s. --force goes on regardless"

@@ -190,7 +190,13 @@ public final class Oracle implements Workload {
         });
   }
 
-  /** Checks a salvaged state as a read that is made now: it must hold all that has completed. */
+  /** Returns the service for a salvage, which under any protocol may run slots that are not final. */
+  public Service salvageService() {
+    speculates = true;
+    return service(true);
+  }
+
+  /** Checks that a salvaged state holds all that is final. */
   public void checkHoldsAll(Store store, Salvage.Result salvaged, Clock clock) {
     Machine machine = new StateMachine(
         salvaged.cluster(),
@@ -201,15 +207,15 @@ public final class Oracle implements Workload {
         clock);
     Bytes answer = machine.answer(SimKeys.READER, List.of(Bytes.EMPTY)).bytes();
     Head head = Head.ofResult(Result.readAll(answer).get(0).payload());
-    while (head.count() > completed) {
+    int last = order.size() - 1;
+ while (head.count() > last) {
       head = requireNonNull(steps.get(head)).before();
     }
     long reached = head.count();
     check(
-        head.equals(order.get((int) completed)),
+        head.equals(order.get(last)),
         Property.KEEP,
-        () -> "calls have seen place " + completed
-            + ", and the salvaged state has another history up to " + reached);
+        () -> "place " + last + " is final, and the salvaged state has another history up to " + reached);
     verify();
   }
 

@@ -63,7 +63,11 @@ final class StreamWatcher implements ProtocolKit.Watcher {
   @Override
   public void delivered(ReplicaId receiver, Decoder in) {
     if (in.tag() == Message.CERTIFIED) {
-      seenBy(new Reader(receiver, ReplicaId.read(in))).set(in.upTo(Integer.MAX_VALUE));
+      ReplicaId owner = ReplicaId.read(in);
+      // A liar may replay a bundle of an epoch that had more replicas.
+      if (owner.index() < cluster.size()) {
+        seenBy(new Reader(receiver, owner)).set(in.upTo(Integer.MAX_VALUE));
+      }
     }
   }
 
