@@ -118,6 +118,8 @@ class SalvageTest {
     Clock clock = sim.scheduler().clock(() -> 0);
     Keyring keyring = sim.keys().keyring(Salvage.latest(remains), SimKeys.READER);
     oracle.checkHoldsAll(
-        target, Salvage.run(remains, keyring, oracle.salvageService(), target, clock, false), clock);
+        target,
+        Salvage.run(remains, keyring, oracle.salvageService(), target, clock, false),
+        clock);
   }
 }

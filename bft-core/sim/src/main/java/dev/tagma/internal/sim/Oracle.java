@@ -190,7 +190,9 @@ public final class Oracle implements Workload {
         });
   }
 
-  /** Returns the service for a salvage, which under any protocol may run slots that are not final. */
+  /**
+   * Returns the service for a salvage, which under any protocol may run slots that are not final.
+   */
   public Service salvageService() {
     speculates = true;
     return service(true);
@@ -208,14 +210,15 @@ public final class Oracle implements Workload {
     Bytes answer = machine.answer(SimKeys.READER, List.of(Bytes.EMPTY)).bytes();
     Head head = Head.ofResult(Result.readAll(answer).get(0).payload());
     int last = order.size() - 1;
- while (head.count() > last) {
+    while (head.count() > last) {
       head = requireNonNull(steps.get(head)).before();
     }
     long reached = head.count();
     check(
         head.equals(order.get(last)),
         Property.KEEP,
-        () -> "place " + last + " is final, and the salvaged state has another history up to " + reached);
+        () -> "place " + last + " is final, and the salvaged state has another history up to "
+            + reached);
     verify();
   }
 
