@@ -96,6 +96,16 @@ class SalvageTest {
   }
 
   @Test
+  void whatIsDamagedInOneStateIsTakenFromAnother() throws IOException {
+    Script s = Script.withInterval(protocol, 4).startAllBut();
+    s.write(40);
+    s.sim.replicas().forEach(SimReplica::cutPower);
+    s.sim.replica(0).damageState();
+
+    salvage(s.sim, s.oracle, machine -> true);
+  }
+
+  @Test
   void copiesOfOneReplicasDiskCountOnce() {
     Script s = new Script(protocol, 1);
     List<Salvage.Remains> copies =

@@ -1,5 +1,6 @@
 package dev.tagma.internal.admin;
 
+import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.Limits;
@@ -94,40 +95,54 @@ public record ClusterFolder(Path path) {
   /** Returns {@link #counterOf} each member that has one. */
   public Map<ReplicaId, Path> countersInUse() throws IOException {
     Map<ReplicaId, Path> used = new TreeMap<>();
-    for (ReplicaFolder replica :
-        whole().filter(ReplicaFolder::isAt).map(ReplicaFolder::read).toList()) {
+    for (ReplicaFolder replica : sound()) {
       counterOf(replica).ifPresent(counter -> used.put(replica.id(), counter));
     }
     return used;
   }
 
+  /** Returns the replicas' folders that are not damaged. */
+  List<ReplicaFolder> sound() {
+    return replicas().values().stream().filter(replica -> damage(replica).isEmpty()).map(ReplicaFolder::read).toList();
+  }
+
+  /** Returns why a replica's settings, public files or keys cannot be used, if they cannot. */
+  public static Optional<String> damage(Path replica) {
+    try {
+      ReplicaFolder.read(replica).isMember();
+      return Optional.empty();
+    } catch (ConfigException e) {
+      return Optional.of(String.valueOf(e.getMessage()));
+    }
+  }
+
   /** Returns the latest epochs that it or any of its replicas knows of. */
   public Epochs latest() {
     Epochs own = EpochFolder.read(path);
-    return Stream.concat(Stream.of(own), whole().map(EpochFolder::read))
-        .filter(each -> each.current().id().equals(own.current().id()))
-        .reduce((best, next) -> next.number() > best.number() ? next : best)
-        .orElseThrow();
+    return replicas().values().stream()
+        .flatMap(replica -> epochsOf(replica, own).stream())
+        .reduce(own, (best, next) -> next.number() > best.number() ? next : best);
   }
 
-  /**
-   * Records epochs here, and for each replica that is not running. One that is learns them by
-   * itself.
-   */
+  /** Records epochs here, and for each replica that is not running. One that is learns them by itself. */
   public void spread(Epochs epochs) throws IOException {
     EpochFolder.extend(path, epochs);
-    for (Path replica : whole().toList()) {
-      if (Files.isWritable(replica)
-          && ClusterFile.read(replica).id().equals(epochs.current().id())
+    for (Path replica : replicas().values()) {
+      if (epochsOf(replica, epochs).filter(known -> known.number() < epochs.number()).isPresent()
+          && Files.isWritable(replica)
           && !DataLock.isHeld(ReplicaFolder.data(replica))) {
         EpochFolder.extend(replica, epochs);
       }
     }
   }
 
-  private Stream<Path> whole() {
-    return replicas().values().stream()
-        .filter(replica -> Files.isReadable(replica.resolve(ClusterFile.NAME)));
+  /** A folder that is damaged, or of another cluster, is reported when it is started. */
+  private static Optional<Epochs> epochsOf(Path replica, Epochs ours) {
+    try {
+      return Optional.of(EpochFolder.read(replica)).filter(known -> known.current().id().equals(ours.current().id()));
+    } catch (ConfigException e) {
+      return Optional.empty();
+    }
   }
 
   private static Path plain(Path path) {

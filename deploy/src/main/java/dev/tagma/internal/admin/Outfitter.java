@@ -1,5 +1,6 @@
 package dev.tagma.internal.admin;
 
+import dev.tagma.internal.server.DataLock;
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ClusterFile;
@@ -56,7 +57,11 @@ public final class Outfitter {
     this.epochs = epochs;
   }
 
-  /** Returns the folders of the new counters that are processes. */
+  Epochs epochs() {
+return epochs;
+}
+
+/** Returns the folders of the new counters that are processes. */
   public List<Path> counters() {
     return List.copyOf(counters);
   }
@@ -95,21 +100,23 @@ public final class Outfitter {
 
   /** Returns the replicas whose folders are on this machine, and can be read. */
   List<ReplicaFolder> present() {
-    return epochs.current().members().stream()
-        .flatMap(member -> place(member.id(), member.address()).stream())
-        .filter(path -> ReplicaFolder.isAt(path) && Files.exists(path.resolve(ClusterFile.NAME)))
-        .map(ReplicaFolder::read)
+    return home.map(ClusterFolder::sound).orElse(List.of()).stream()
+        .filter(replica -> replica.id().index() < epochs.current().size()
+            && place(replica.id(), epochs.current().member(replica.id()).address()).isPresent())
         .toList();
   }
 
-  /** Gives a replica the files that it lacks for a start, like those of the others. */
+  /** Gives a replica a folder like those of the others, unless it has a sound one. A damaged one is set aside. */
   void furnish(Path folder, ReplicaId id, Address address, UsigBackend backend) throws IOException {
     Optional<ReplicaFolder> model = present().stream().findFirst();
+    Optional<String> damage = Optional.of(folder).filter(Files::exists).flatMap(ClusterFolder::damage);
+    if (damage.isPresent()) {
+      ConfigException.require(!DataLock.isHeld(ReplicaFolder.data(folder)), damage.get());
+      Folders.move(folder, Files.createTempDirectory(folder.resolveSibling("").toAbsolutePath(), "damaged-" + folder.getFileName() + "-"));
+    }
     if (!Files.exists(folder)) {
       made.push(Files.createDirectory(folder));
-    }
-    if (!ReplicaFolder.isAt(folder)) {
-      ReplicaFolder.writeSettings(
+    ReplicaFolder.writeSettings(
           folder,
           id,
           model.map(ReplicaFolder::durability).orElse(Durability.SYNC),
@@ -117,9 +124,7 @@ public final class Outfitter {
               ? ClusterPlan.metricsPort(address.port() - id.index(), id)
               : OptionalInt.empty(),
           UsigSettings.usual(backend, id));
-    }
-    if (!Files.exists(folder.resolve(ClusterFile.NAME))) {
-      EpochFolder.write(folder, home.orElseThrow().latest());
+    EpochFolder.write(folder, home.orElseThrow().latest());
     }
     ServiceSpec service = epochs.current().service();
     if (service.jar().isPresent() && model.isPresent()) {

@@ -74,7 +74,12 @@ public final class Proposal {
     ConfigException.require(
         !card.keys().equals(old.keysOf(card.id())),
         card.id() + " has the keys of this card already; run 'tagma keygen' again");
-    card.counter().ifPresent(pin -> newCounters.add(card.id()));
+    card.counter().ifPresent(pin -> {
+      ConfigException.require(
+          !outfitter.epochs().hasPinned(pin),
+          card.id() + "'s card names a counter that is or was in use. Run 'tagma keygen' without --counter to keep it, or with a new one from 'tagma enrol'");
+      newCounters.add(card.id());
+    });
   }
 
   public void rotate(ReplicaId replica, boolean withCounter) {

@@ -38,12 +38,16 @@ import java.util.stream.Collectors;
  */
 public final class OnlineBackup {
   private static final long FLUSH_BYTES = 16 << 20;
-  private static final Duration PATIENCE = Duration.ofSeconds(3);
+  
+  /** Checkpoints pass while it waits for a replica that hangs, so it waits longer only if it must. */
+  private static final long FIRST_WAIT_MILLIS = 100;
 
-  /** A fetch that gains nothing for this long has lost its checkpoint, and turns to a new one. */
-  private static final long STALL_MILLIS = 15_000;
+  private static final long LAST_WAIT_MILLIS = 3_200;
 
-  private static final int ATTEMPTS = 5;
+  /** A fetch that stalls turns to a newer checkpoint, but not before this time, which doubles. */
+  private static final long FIRST_ATTEMPT_MILLIS = 2_000;
+
+  private static final int ATTEMPTS = 7;
 
   private record Arrival(ReplicaId from, byte[] message) {}
 
@@ -72,9 +76,13 @@ public final class OnlineBackup {
     OnlineBackup backup = new OnlineBackup(admin, space, progress);
     long slot = backup.orderCheckpoint();
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-      BackupFile.Header header =
-          admin.await("no checkpoint has become stable", () -> backup.certified(slot));
-      if (backup.fetch(header)) {
+      AtomicLong wait = new AtomicLong(FIRST_WAIT_MILLIS);
+      BackupFile.Header header = admin.await(
+          "no checkpoint has become stable",
+          () -> backup.certified(slot, Duration.ofMillis(wait.getAndUpdate(last -> Math.min(2 * last, LAST_WAIT_MILLIS)))));
+      // An epoch's last checkpoint holds the next configuration, whose replicas will certify it again.
+      if (backup.fetch(header, FIRST_ATTEMPT_MILLIS << attempt) && BackupFile.holdsConfiguration(space.store(), header)) {
+        progress.accept(100);
         return header;
       }
     }
@@ -91,12 +99,12 @@ public final class OnlineBackup {
         "the cluster has not taken a checkpoint; 'tagma status' shows where the replicas stand");
   }
 
-  private Optional<BackupFile.Header> certified(long fromSlot) throws InterruptedException {
+  private Optional<BackupFile.Header> certified(long fromSlot, Duration patience) throws InterruptedException {
     Canvass.Poll<AdminMessage.Stored> poll = admin
         .canvass()
         .ask(
             new AdminMessage.AskStored().encode(),
-            in -> AdminMessage.readIf(in, AdminMessage.Stored.class), replica -> true, PATIENCE);
+            in -> AdminMessage.readIf(in, AdminMessage.Stored.class), replica -> true, patience);
     Map<Snapshot, List<Signature>> signed = new HashMap<>();
     for (Canvass.Report<AdminMessage.Stored> report : poll.reports()) {
       report.answer().stream()
@@ -117,7 +125,7 @@ public final class OnlineBackup {
   }
 
   /** Returns false if it stalls. What it has fetched by then is kept. */
-  private boolean fetch(BackupFile.Header header) throws InterruptedException {
+  private boolean fetch(BackupFile.Header header, long leastMillis) throws InterruptedException {
     admin.canvass().listen((from, message) -> {
       if (message.length > 0
           && message[0] == AdminMessage.ADMIN
@@ -132,10 +140,10 @@ public final class OnlineBackup {
         (peer, want) ->
             admin.canvass().send((ReplicaId) peer, new AdminMessage.Want(want).encode()),
         questions::incrementAndGet);
-    long gainedAt = Clock.SYSTEM.elapsedMillis();
-    long tickedAt = gainedAt;
+    long begun = Clock.SYSTEM.elapsedMillis();
+    long tickedAt = begun;
     while (!diff.isComplete()) {
-      long before = fetcher.bytes();
+      
       Arrival arrival = arrivals.poll(Protocol.TICK_MILLIS, TimeUnit.MILLISECONDS);
       if (arrival != null) {
         part(arrival).ifPresent(part -> fetcher.receive(arrival.from(), part));
@@ -145,15 +153,14 @@ public final class OnlineBackup {
         tickedAt = now;
         fetcher.tick();
       }
-      gainedAt = fetcher.bytes() > before ? now : gainedAt;
-      if (now - gainedAt > STALL_MILLIS) {
+      
+      if (now - begun > leastMillis && !diff.isComplete() && fetcher.isStalled()) {
         diff.flush();
         return false;
       }
       progress.accept(Math.min(99, diff.percent()));
     }
     diff.finish();
-    progress.accept(100);
     return true;
   }
 

@@ -48,6 +48,9 @@ abstract class ChangeCommand implements Callable<Integer> {
       Epochs before = admin.canvass().epochs();
       if (home.isPresent()) {
         home.get().spread(before);
+        for (Path replica : home.get().replicas().values()) {
+          ClusterFolder.damage(replica).ifPresent(damage -> System.err.println("tagma: " + replica + " is passed over: " + damage));
+        }
       }
       Map<ReplicaId, Path> used = home.isPresent() ? home.get().countersInUse() : Map.of();
       Proposal proposal = new Proposal(survey, new Outfitter(home, before));

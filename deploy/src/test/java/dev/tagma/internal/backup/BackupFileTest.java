@@ -1,5 +1,7 @@
 package dev.tagma.internal.backup;
 
+import dev.tagma.internal.cluster.ClientId;
+import dev.tagma.internal.epoch.Draft;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -103,6 +105,20 @@ class BackupFileTest {
     BackupFile.write(file, new BackupFile.Header(newCluster("d"), checkpoint, List.of()), store);
 
     assertThatThrownBy(this::load).hasMessageContaining("another cluster's");
+  }
+
+  @Test
+  void aHeaderCannotClaimTheEpochBeforeWithWhateverTheLastChangeHasOverwritten() throws IOException {
+    Draft draft = new Draft(cluster);
+    draft.revoke(new ClientId("client"));
+    StoredState state = StoredState.open(store, cluster);
+    Writes writes = new Writes();
+    writes.put(Platform.CHANGE, Bytes.of(draft.change().encode()));
+    writes.put(Platform.CONFIGURATION, Bytes.of(draft.next().encode()));
+    state.store(state.prepare(8, cluster.digest(), writes));
+    BackupFile.write(file, new BackupFile.Header(cluster, state.snapshot(), List.of()), store);
+
+    assertThatThrownBy(this::load).hasMessageContaining("another epoch's");
   }
 
   @Test

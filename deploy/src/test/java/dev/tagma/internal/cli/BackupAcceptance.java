@@ -35,7 +35,7 @@ class BackupAcceptance extends ShellTestBase {
           .forEach(CompletableFuture::join);
       kv.put(Bytes.utf8("lease"), Bytes.EMPTY, Duration.ofMillis(1)).join();
     }
-    shell.kill(2);
+    shell.signal(2, "STOP");
     shell.tagma("backup", "b", "-c", "c/client").failed(2, "is not an admin");
 
     String printed;
@@ -45,7 +45,8 @@ class BackupAcceptance extends ShellTestBase {
       printed = shell.tagma("backup", "b", "-c", "c/admin").ok();
       assertThat(load.finish().violation()).isEmpty();
     }
-    shell.tagma("backup", "b", "-c", "c/admin").failed(2, "never written over");
+    shell.kill(2);
+shell.tagma("backup", "b", "-c", "c/admin").failed(2, "never written over");
     shell.tagma("down", "c").ok();
     assertThat(shell.tagma("backup", "--verify", "b").ok())
         .isEqualTo(printed)

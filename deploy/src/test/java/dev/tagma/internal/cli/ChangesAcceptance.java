@@ -100,6 +100,14 @@ class ChangesAcceptance extends ShellTestBase {
     shell.kill(1);
     Folders.delete(folder.resolve("c/replica-1/data"));
     shell.tagma("replica", "c/replica-1").failed(1, "replace-replica");
+    if (protocol == ProtocolKind.MINBFT) {
+      // It waits with other keys than those that it will be given.
+      keygen("c/replica-1");
+      shell.tagma("up", "c").ok();
+    } else {
+      Files.writeString(folder.resolve("c/replica-1/keys/signing.key"), "");
+      assertThat(shell.admin("add-client", "second").err()).contains("c/replica-1 is passed over");
+    }
 
     shell.admin("replace-replica", "1").ok();
     shell.tagma("up", "c").ok();

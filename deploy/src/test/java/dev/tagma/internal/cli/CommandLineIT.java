@@ -170,7 +170,7 @@ class CommandLineIT extends ShellTestBase {
     edit("c/client/client.yaml", "# timeout-seconds", "timout-seconds");
     shell.kv("get", "k").failed(2, "client.yaml:8:", "did you mean 'timeout-seconds'?");
     edit("c/replica-2/replica.yaml", "durability: sync", "durability: snyc");
-    shell.tagma("up", "c").failed(2, "replica.yaml:10:", "did you mean 'sync'?");
+    shell.tagma("up", "c").failed(2, "replica.yaml:8:", "did you mean 'sync'?");
     edit("c/cluster.yaml", "checkpoint-slots: 512", "checkpoint-slots: 64");
     shell.tagma("up", "c").failed(2, "differs from c/cluster.yaml");
 

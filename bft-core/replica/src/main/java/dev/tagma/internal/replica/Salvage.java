@@ -208,8 +208,8 @@ public final class Salvage {
     return disks.stream().filter(disk -> disk.epoch() == cluster.epoch());
   }
 
-  /** Returns the latest stored state on a history, and collects the slots that follow it. */
-  private StoredState walkBack(Digest tip, Deque<Slot> slots) {
+  /** Returns the copies of the latest stored state on a history, and collects the slots that follow it. */
+  private List<StoredState> walkBack(Digest tip, Deque<Slot> slots) {
     Map<Digest, Slot> logged = new HashMap<>();
     current().forEach(disk -> {
       Ledger ledger = disk.ledger();
@@ -218,11 +218,10 @@ public final class Salvage {
             ledger.hashAt(slot), new Slot(ledger.entry(slot), ledger.hashAt(slot - 1), disk.log()));
       }
     });
-    Map<Digest, StoredState> states = new HashMap<>();
-    disks.stream()
-        .map(Recovered::state)
-        .filter(state -> !state.isPartial())
-        .forEach(state -> states.put(state.snapshot().history(), state));
+    Map<Digest, List<StoredState>> states = disks.stream()
+    .map(Recovered::state)
+    .filter(state -> !state.isPartial())
+    .collect(Collectors.groupingBy(state -> state.snapshot().history()));
     Digest history = tip;
     while (!states.containsKey(history)) {
       Slot slot = logged.get(history);
@@ -236,22 +235,33 @@ public final class Salvage {
     return requireNonNull(states.get(history));
   }
 
-  private static StoredState copy(StoredState from, Store target) {
-    StoredState state =
-        StoredState.empty(target, from.snapshot().slot(), from.snapshot().history());
-    StateDiff diff = new StateDiff(state, from.snapshot(), FLUSH_BYTES);
-    try (Store.Pinned source = from.pin()) {
+  private static StoredState copy(List<StoredState> copies, Store target) {
+    Snapshot checkpoint = copies.get(0).snapshot();
+    StoredState state = StoredState.empty(target, checkpoint.slot(), checkpoint.history());
+    StateDiff diff = new StateDiff(state, checkpoint, FLUSH_BYTES);
+    List<Store.Pinned> sources = copies.stream().map(StoredState::pin).toList();
+    try {
       while (!diff.isComplete()) {
         for (StateDiff.Piece piece : diff.take()) {
-          if (!diff.accept(piece, source.get(piece.key()).orElse(Bytes.EMPTY))) {
-            throw new StateDamage("it does not add up to its checkpoint of slot "
-                + from.snapshot().slot());
+          if (sources.stream().noneMatch(source -> diff.accept(piece, read(source, piece)))) {
+            throw new Halt("each copy of the state at slot " + checkpoint.slot()
+                + " is damaged. Add other replicas' folders, or move the damaged data/state aside, so that an older one is used");
           }
         }
       }
+    } finally {
+      sources.forEach(Store.Pinned::close);
     }
     diff.finish();
     return state;
+  }
+
+  private static Bytes read(Store.Pinned source, StateDiff.Piece piece) {
+    try {
+      return source.get(piece.key()).orElse(Bytes.EMPTY);
+    } catch (StateDamage damage) {
+      return Bytes.EMPTY;
+    }
   }
 
   private Batch read(Slot slot) throws IOException {

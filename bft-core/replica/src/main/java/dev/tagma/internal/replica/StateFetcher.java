@@ -88,7 +88,7 @@ public final class StateFetcher {
    * Returns whether nobody serves this checkpoint, or only some, who may be doing so slowly on
    * purpose.
    */
-  boolean isStalled() {
+  public boolean isStalled() {
     return sources.values().stream().allMatch(source -> ticks - source.lastServed > stallTicks)
         || sources.values().stream()
             .anyMatch(source ->

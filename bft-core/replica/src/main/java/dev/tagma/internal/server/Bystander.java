@@ -26,7 +26,9 @@ final class Bystander extends Role {
     public void closed(Link link) {}
   };
 
-  private final Consumer<Epochs> onLater;
+  private static final long TURN_MILLIS = 5_000;
+
+private final Consumer<Epochs> onLater;
 
   Bystander(ReplicaFolder folder, Consumer<Epochs> onLater, Consumer<Throwable> onFailure) {
     super(folder, onFailure);
@@ -47,9 +49,11 @@ final class Bystander extends Role {
     transport.dial(retiree);
   }
 
-  /** Waits for an epoch that names some keys. Until then the members refuse them. */
-  void await(KeyFolder keys) {
-    transport(keys).dial(DEAF);
+  /** Waits for an epoch that names some keys. Until then the members refuse them. It says when they have had their turn. */
+ void await(KeyFolder keys, Runnable turnIsOver) {
+  Transport transport = transport(keys);
+  transport.dial(DEAF);
+  transport.repeat(TURN_MILLIS, turnIsOver);
   }
 
   private Transport transport(KeyFolder keys) {

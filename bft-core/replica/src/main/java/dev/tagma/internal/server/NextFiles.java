@@ -1,5 +1,7 @@
 package dev.tagma.internal.server;
 
+import java.util.stream.LongStream;
+import org.slf4j.LoggerFactory;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tagma.internal.cluster.Cluster;
@@ -73,6 +75,7 @@ public final class NextFiles {
           .orElseThrow(
               () -> new ConfigException("it does not have the keys that it would be given"));
       new KeyFolder(attempt).tls(next, id);
+      
     }
     if (next.protocol().needsUsig() && !next.keepsCounter(id, folder.cluster())) {
       Counter counter = counter(folder, next)
@@ -110,7 +113,7 @@ public final class NextFiles {
 
     if (keys.isPresent()) {
       // Keys that have never signed have no promise to keep, but a counter's stream must go on.
-      if (counter.isPresent() || !cluster.protocol().needsUsig()) {
+      if (!cluster.protocol().needsUsig() || (counter.isPresent() && !hasServedOldKeys(folder))) {
         ReplicaFolder.createLog(folder.path(), cluster, folder.id());
       }
       new KeyFolder(keys.get()).replace(own);
@@ -132,19 +135,42 @@ public final class NextFiles {
     }
   }
 
+  /** Returns whether its counter was pinned beside the keys that it is giving up, whatever {@code next/} says. */
+  private static boolean hasServedOldKeys(ReplicaFolder folder) {
+    KeyFolder old = new KeyFolder(folder.path());
+    return old.exists()
+        && LongStream.iterate(folder.epochs().number() - 1, epoch -> epoch >= 0, epoch -> epoch - 1)
+            .mapToObj(folder.epochs()::at)
+            .filter(earlier -> old.areOf(earlier, folder.id()))
+            .findFirst()
+            .filter(earlier -> folder.cluster().keepsCounter(folder.id(), earlier))
+            .isPresent();
+  }
+
   private static Optional<Counter> counter(ReplicaFolder folder, Cluster cluster) {
     for (Path attempt : NextFolder.of(folder.path()).attempts()) {
-      if (Files.exists(attempt.resolve(COUNTER))) {
-        Section file = YamlFile.read(attempt.resolve(COUNTER), FORMAT, "usig-key", "usig");
-        if (file.get("usig-key")
-            .hexUpTo(UsigPin.MAX_KEY_BYTES)
-            .equals(cluster.member(folder.id()).usig().key())) {
-          return Optional.of(
-              new Counter(attempt, UsigSettings.read(file.get("usig"), folder.id())));
-        }
+      Optional<Section> file = counterFile(attempt)
+          .filter(each -> each.get("usig-key").hexUpTo(UsigPin.MAX_KEY_BYTES).equals(cluster.member(folder.id()).usig().key()));
+      if (file.isPresent()) {
+        return Optional.of(new Counter(attempt, UsigSettings.read(file.get().get("usig"), folder.id())));
       }
     }
     return Optional.empty();
+  }
+
+  /** A file that a power cut has torn must not stop a replica that has no need of it. */
+  private static Optional<Section> counterFile(Path attempt) {
+    if (!Files.exists(attempt.resolve(COUNTER))) {
+      return Optional.empty();
+    }
+    try {
+      Section file = YamlFile.read(attempt.resolve(COUNTER), FORMAT, "usig-key", "usig");
+      file.get("usig-key").hexUpTo(UsigPin.MAX_KEY_BYTES);
+      return Optional.of(file);
+    } catch (ConfigException e) {
+      LoggerFactory.getLogger(NextFiles.class).warn("this is passed over: {}", e.getMessage());
+      return Optional.empty();
+    }
   }
 
   /** Returns {@code replica.yaml} with another counter, and all else as its operator wrote it. */

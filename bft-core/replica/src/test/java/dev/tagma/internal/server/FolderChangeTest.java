@@ -122,6 +122,32 @@ class FolderChangeTest {
   }
 
   @Test
+  void newKeysKeepTheLogOfACounterThatStaysThoughNextNamesItAsNew() throws IOException {
+    Path attempt = NextFolder.of(path).newAttempt();
+    NextFiles.addCounter(attempt, first.current().member(SELF).usig(), ReplicaFolder.read(path).usig());
+    byte[] manifest = Files.readAllBytes(path.resolve("data/log/manifest"));
+
+    EpochFolder.extend(path, seating(card(new Keygen.Same(), text -> text)));
+    NextFiles.promote(ReplicaFolder.read(path));
+
+    assertThat(path.resolve("data/log/manifest")).hasBinaryContent(manifest);
+  }
+
+  @Test
+  void anAttemptThatAPowerCutHasTornIsPassedOver() throws IOException {
+    card(new Keygen.Nonsecure(), text -> text);
+    Files.writeString(path.resolve("next/1/keys/signing.key"), "");
+    Files.writeString(path.resolve("next/1/usig.yaml"), "");
+    NextFiles.promote(ReplicaFolder.read(path));
+    ReplicaCard card = card(new Keygen.Nonsecure(), text -> text);
+
+    EpochFolder.extend(path, seating(card));
+    NextFiles.promote(ReplicaFolder.read(path));
+
+    assertThat(new KeyFolder(path).publicKeys()).isEqualTo(card.keys());
+  }
+
+  @Test
   void aConfigurationThatLagsBehindItsProofsIsBroughtUpAndAnEditedOneIsRefused()
       throws IOException {
     Path file = path.resolve(ClusterFile.NAME);

@@ -54,6 +54,15 @@ public final class KeyFolder {
     return Files.exists(folder.resolve(SIGNING));
   }
 
+  /** A power cut can tear keys that were being made. No epoch names those, since they were never synced. */
+  boolean hasWholeSigningKey() {
+    try {
+      return exists() && !publicHalf(SIGNING).isEmpty();
+    } catch (ConfigException torn) {
+      return false;
+    }
+  }
+
   /** Returns whether these are the keys that a cluster pins for a principal. */
   public boolean areOf(Cluster cluster, Principal self) {
     PublicKeys pinned = cluster.keysOf(self);

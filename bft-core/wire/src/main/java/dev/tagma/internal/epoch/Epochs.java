@@ -1,5 +1,7 @@
 package dev.tagma.internal.epoch;
 
+import dev.tagma.internal.cluster.UsigPin;
+import java.util.stream.Stream;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.PublicKeys;
@@ -131,6 +133,14 @@ public final class Epochs {
         .filter(member -> !member.keys().equals(current.keysOf(member.id())))
         .forEach(member -> retired.put(new Retired(member.id()), member.keys()));
     return retired;
+  }
+
+  /** Returns whether any of the epochs has pinned a counter. */
+  public boolean hasPinned(UsigPin pin) {
+    return Stream.concat(
+            first.members().stream().map(Cluster.Member::usig),
+            since(first.epoch()).stream().flatMap(handover -> handover.closing().change().seats().stream()).map(Change.Seat::usig))
+        .anyMatch(known -> known.key().equals(pin.key()));
   }
 
   /** Returns the keys of all who have been members in any of the epochs. */
