@@ -1,6 +1,5 @@
 package dev.tagma.internal.admin;
 
-import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.Limits;
@@ -14,6 +13,7 @@ import dev.tagma.internal.server.ReplicaFolder;
 import dev.tagma.internal.usig.CounterFolder;
 import dev.tagma.internal.usig.daemon.CounterServer;
 import dev.tagma.internal.util.Folders;
+import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.InetAddress;
@@ -27,7 +27,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 
 /**
  * A folder that {@code init} has made, with the folders of the replicas that run on this machine.
@@ -103,7 +102,10 @@ public record ClusterFolder(Path path) {
 
   /** Returns the replicas' folders that are not damaged. */
   List<ReplicaFolder> sound() {
-    return replicas().values().stream().filter(replica -> damage(replica).isEmpty()).map(ReplicaFolder::read).toList();
+    return replicas().values().stream()
+        .filter(replica -> damage(replica).isEmpty())
+        .map(ReplicaFolder::read)
+        .toList();
   }
 
   /** Returns why a replica's settings, public files or keys cannot be used, if they cannot. */
@@ -124,11 +126,16 @@ public record ClusterFolder(Path path) {
         .reduce(own, (best, next) -> next.number() > best.number() ? next : best);
   }
 
-  /** Records epochs here, and for each replica that is not running. One that is learns them by itself. */
+  /**
+   * Records epochs here, and for each replica that is not running. One that is learns them by
+   * itself.
+   */
   public void spread(Epochs epochs) throws IOException {
     EpochFolder.extend(path, epochs);
     for (Path replica : replicas().values()) {
-      if (epochsOf(replica, epochs).filter(known -> known.number() < epochs.number()).isPresent()
+      if (epochsOf(replica, epochs)
+              .filter(known -> known.number() < epochs.number())
+              .isPresent()
           && Files.isWritable(replica)
           && !DataLock.isHeld(ReplicaFolder.data(replica))) {
         EpochFolder.extend(replica, epochs);
@@ -139,7 +146,8 @@ public record ClusterFolder(Path path) {
   /** A folder that is damaged, or of another cluster, is reported when it is started. */
   private static Optional<Epochs> epochsOf(Path replica, Epochs ours) {
     try {
-      return Optional.of(EpochFolder.read(replica)).filter(known -> known.current().id().equals(ours.current().id()));
+      return Optional.of(EpochFolder.read(replica))
+          .filter(known -> known.current().id().equals(ours.current().id()));
     } catch (ConfigException e) {
       return Optional.empty();
     }

@@ -143,7 +143,7 @@ public final class Enactment {
           + String.join(" and ", silences) + ". --force goes on regardless");
     }
     objections.forEach(warnings);
-    silences.forEach(silence -> warnings.accept(silence + ". It follows when it is back"));
+    silences.forEach(silence -> warnings.accept(silence + ". It follows when it is back, or else says that it must be replaced"));
   }
 
   /**

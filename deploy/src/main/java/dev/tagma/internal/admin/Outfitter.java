@@ -1,9 +1,7 @@
 package dev.tagma.internal.admin;
 
-import dev.tagma.internal.server.DataLock;
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.ClientId;
-import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.ServiceSpec;
@@ -17,6 +15,7 @@ import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.server.ClientCard;
 import dev.tagma.internal.server.ClusterPlan;
+import dev.tagma.internal.server.DataLock;
 import dev.tagma.internal.server.Keygen;
 import dev.tagma.internal.server.NextFiles;
 import dev.tagma.internal.server.ReplicaFolder;
@@ -58,10 +57,10 @@ public final class Outfitter {
   }
 
   Epochs epochs() {
-return epochs;
-}
+    return epochs;
+  }
 
-/** Returns the folders of the new counters that are processes. */
+  /** Returns the folders of the new counters that are processes. */
   public List<Path> counters() {
     return List.copyOf(counters);
   }
@@ -102,21 +101,29 @@ return epochs;
   List<ReplicaFolder> present() {
     return home.map(ClusterFolder::sound).orElse(List.of()).stream()
         .filter(replica -> replica.id().index() < epochs.current().size()
-            && place(replica.id(), epochs.current().member(replica.id()).address()).isPresent())
+            && place(replica.id(), epochs.current().member(replica.id()).address())
+                .isPresent())
         .toList();
   }
 
-  /** Gives a replica a folder like those of the others, unless it has a sound one. A damaged one is set aside. */
+  /**
+   * Gives a replica a folder like those of the others, unless it has a sound one. A damaged one is
+   * set aside.
+   */
   void furnish(Path folder, ReplicaId id, Address address, UsigBackend backend) throws IOException {
     Optional<ReplicaFolder> model = present().stream().findFirst();
-    Optional<String> damage = Optional.of(folder).filter(Files::exists).flatMap(ClusterFolder::damage);
+    Optional<String> damage =
+        Optional.of(folder).filter(Files::exists).flatMap(ClusterFolder::damage);
     if (damage.isPresent()) {
       ConfigException.require(!DataLock.isHeld(ReplicaFolder.data(folder)), damage.get());
-      Folders.move(folder, Files.createTempDirectory(folder.resolveSibling("").toAbsolutePath(), "damaged-" + folder.getFileName() + "-"));
+      Folders.move(
+          folder,
+          Files.createTempDirectory(
+              folder.resolveSibling("").toAbsolutePath(), "damaged-" + folder.getFileName() + "-"));
     }
     if (!Files.exists(folder)) {
       made.push(Files.createDirectory(folder));
-    ReplicaFolder.writeSettings(
+      ReplicaFolder.writeSettings(
           folder,
           id,
           model.map(ReplicaFolder::durability).orElse(Durability.SYNC),
@@ -124,7 +131,7 @@ return epochs;
               ? ClusterPlan.metricsPort(address.port() - id.index(), id)
               : OptionalInt.empty(),
           UsigSettings.usual(backend, id));
-    EpochFolder.write(folder, home.orElseThrow().latest());
+      EpochFolder.write(folder, home.orElseThrow().latest());
     }
     ServiceSpec service = epochs.current().service();
     if (service.jar().isPresent() && model.isPresent()) {

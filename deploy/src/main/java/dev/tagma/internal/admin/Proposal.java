@@ -77,7 +77,8 @@ public final class Proposal {
     card.counter().ifPresent(pin -> {
       ConfigException.require(
           !outfitter.epochs().hasPinned(pin),
-          card.id() + "'s card names a counter that is or was in use. Run 'tagma keygen' without --counter to keep it, or with a new one from 'tagma enrol'");
+          card.id()
+              + "'s card names a counter that is or was in use. Run 'tagma keygen' without --counter to keep it, or with a new one from 'tagma enrol'");
       newCounters.add(card.id());
     });
   }

@@ -136,15 +136,21 @@ public final class BackupFile {
       StoredState.Next whole = state.prepare(checkpoint.slot(), checkpoint.history(), writes);
       require(whole.snapshot().equals(checkpoint), "its entries do not add up to its state root");
       state.store(whole);
-      require(holdsConfiguration(store, expected), "its state is another cluster's, or another epoch's");
+      require(
+          holdsConfiguration(store, expected),
+          "its state is another cluster's, or another epoch's");
       progress.accept(100);
       return state;
     });
   }
 
-  /** The root covers the state's configuration, and so by this the header's, which a restore trusts. */
+  /**
+   * The root covers the state's configuration, and so by this the header's, which a restore trusts.
+   */
   static boolean holdsConfiguration(Store store, Header header) {
-    return store.get(Platform.CONFIGURATION).equals(Optional.of(Bytes.of(header.cluster().encode())));
+    return store
+        .get(Platform.CONFIGURATION)
+        .equals(Optional.of(Bytes.of(header.cluster().encode())));
   }
 
   /** Returns what the entries cost in memory. */

@@ -38,8 +38,10 @@ import java.util.stream.Collectors;
  */
 public final class OnlineBackup {
   private static final long FLUSH_BYTES = 16 << 20;
-  
-  /** Checkpoints pass while it waits for a replica that hangs, so it waits longer only if it must. */
+
+  /**
+   * Checkpoints pass while it waits for a replica that hangs, so it waits longer only if it must.
+   */
   private static final long FIRST_WAIT_MILLIS = 100;
 
   private static final long LAST_WAIT_MILLIS = 3_200;
@@ -49,7 +51,7 @@ public final class OnlineBackup {
 
   private static final int ATTEMPTS = 7;
 
-  private record Arrival(ReplicaId from, byte[] message) {}
+  private record Arrival(ReplicaId from, Bytes message) {}
 
   private final Admin admin;
   private final IntConsumer progress;
@@ -79,9 +81,13 @@ public final class OnlineBackup {
       AtomicLong wait = new AtomicLong(FIRST_WAIT_MILLIS);
       BackupFile.Header header = admin.await(
           "no checkpoint has become stable",
-          () -> backup.certified(slot, Duration.ofMillis(wait.getAndUpdate(last -> Math.min(2 * last, LAST_WAIT_MILLIS)))));
-      // An epoch's last checkpoint holds the next configuration, whose replicas will certify it again.
-      if (backup.fetch(header, FIRST_ATTEMPT_MILLIS << attempt) && BackupFile.holdsConfiguration(space.store(), header)) {
+          () -> backup.certified(
+              slot,
+              Duration.ofMillis(wait.getAndUpdate(last -> Math.min(2 * last, LAST_WAIT_MILLIS)))));
+      // An epoch's last checkpoint holds the next configuration, whose replicas will certify it
+      // again.
+      if (backup.fetch(header, FIRST_ATTEMPT_MILLIS << attempt)
+          && BackupFile.holdsConfiguration(space.store(), header)) {
         progress.accept(100);
         return header;
       }
@@ -99,12 +105,15 @@ public final class OnlineBackup {
         "the cluster has not taken a checkpoint; 'tagma status' shows where the replicas stand");
   }
 
-  private Optional<BackupFile.Header> certified(long fromSlot, Duration patience) throws InterruptedException {
+  private Optional<BackupFile.Header> certified(long fromSlot, Duration patience)
+      throws InterruptedException {
     Canvass.Poll<AdminMessage.Stored> poll = admin
         .canvass()
         .ask(
             new AdminMessage.AskStored().encode(),
-            in -> AdminMessage.readIf(in, AdminMessage.Stored.class), replica -> true, patience);
+            in -> AdminMessage.readIf(in, AdminMessage.Stored.class),
+            replica -> true,
+            patience);
     Map<Snapshot, List<Signature>> signed = new HashMap<>();
     for (Canvass.Report<AdminMessage.Stored> report : poll.reports()) {
       report.answer().stream()
@@ -130,7 +139,7 @@ public final class OnlineBackup {
       if (message.length > 0
           && message[0] == AdminMessage.ADMIN
           && arrivals.stream().noneMatch(each -> each.from().equals(from))) {
-        arrivals.add(new Arrival(from, message));
+        arrivals.add(new Arrival(from, Bytes.of(message)));
       }
     });
     StateDiff diff = new StateDiff(state, header.checkpoint(), FLUSH_BYTES);
@@ -143,7 +152,7 @@ public final class OnlineBackup {
     long begun = Clock.SYSTEM.elapsedMillis();
     long tickedAt = begun;
     while (!diff.isComplete()) {
-      
+
       Arrival arrival = arrivals.poll(Protocol.TICK_MILLIS, TimeUnit.MILLISECONDS);
       if (arrival != null) {
         part(arrival).ifPresent(part -> fetcher.receive(arrival.from(), part));
@@ -153,7 +162,7 @@ public final class OnlineBackup {
         tickedAt = now;
         fetcher.tick();
       }
-      
+
       if (now - begun > leastMillis && !diff.isComplete() && fetcher.isStalled()) {
         diff.flush();
         return false;
@@ -166,7 +175,7 @@ public final class OnlineBackup {
 
   private static Optional<PeerMessage.StatePart> part(Arrival arrival) {
     try {
-      return AdminMessage.readIf(new Decoder(arrival.message()), AdminMessage.Part.class)
+      return AdminMessage.readIf(new Decoder(arrival.message().toByteArray()), AdminMessage.Part.class)
           .map(AdminMessage.Part::part);
     } catch (MalformedException fromAFaultyReplica) {
       return Optional.empty();

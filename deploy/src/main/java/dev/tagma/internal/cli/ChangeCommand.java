@@ -49,7 +49,9 @@ abstract class ChangeCommand implements Callable<Integer> {
       if (home.isPresent()) {
         home.get().spread(before);
         for (Path replica : home.get().replicas().values()) {
-          ClusterFolder.damage(replica).ifPresent(damage -> System.err.println("tagma: " + replica + " is passed over: " + damage));
+          ClusterFolder.damage(replica)
+              .ifPresent(
+                  damage -> System.err.println("tagma: " + replica + " is passed over: " + damage));
         }
       }
       Map<ReplicaId, Path> used = home.isPresent() ? home.get().countersInUse() : Map.of();
@@ -70,7 +72,8 @@ abstract class ChangeCommand implements Callable<Integer> {
     return 0;
   }
 
-  private Optional<Epochs> enact(Admin admin, Canvass.Poll<ToClient.Status> survey, Proposal proposal)
+  private Optional<Epochs> enact(
+      Admin admin, Canvass.Poll<ToClient.Status> survey, Proposal proposal)
       throws IOException, InterruptedException {
     Outfitter outfitter = proposal.outfitter();
     // From the decree on, what was made may be needed, unless the replicas have refused it.

@@ -1,11 +1,10 @@
 package dev.tagma.internal.backup;
 
-import dev.tagma.internal.cluster.ClientId;
-import dev.tagma.internal.epoch.Draft;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
@@ -15,6 +14,7 @@ import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.crypto.Purpose;
 import dev.tagma.internal.crypto.Signature;
+import dev.tagma.internal.epoch.Draft;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.server.ClusterCreator;
 import dev.tagma.internal.server.ClusterPlan;
@@ -108,7 +108,8 @@ class BackupFileTest {
   }
 
   @Test
-  void aHeaderCannotClaimTheEpochBeforeWithWhateverTheLastChangeHasOverwritten() throws IOException {
+  void aHeaderCannotClaimTheEpochBeforeWithWhateverTheLastChangeHasOverwritten()
+      throws IOException {
     Draft draft = new Draft(cluster);
     draft.revoke(new ClientId("client"));
     StoredState state = StoredState.open(store, cluster);

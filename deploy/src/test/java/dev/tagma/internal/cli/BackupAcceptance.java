@@ -46,7 +46,7 @@ class BackupAcceptance extends ShellTestBase {
       assertThat(load.finish().violation()).isEmpty();
     }
     shell.kill(2);
-shell.tagma("backup", "b", "-c", "c/admin").failed(2, "never written over");
+    shell.tagma("backup", "b", "-c", "c/admin").failed(2, "never written over");
     shell.tagma("down", "c").ok();
     assertThat(shell.tagma("backup", "--verify", "b").ok())
         .isEqualTo(printed)

@@ -51,7 +51,8 @@ class OwnKeysAcceptance extends ShellTestBase {
     assertThat(increment("app")).isEqualTo(1);
 
     admin("rotate-keys").failed(2, "tagma keygen");
-admin("rotate-keys", "--force", "--members", keygen("host-1", "--counter", "counter-of-host-1")).failed(2, "is or was in use");
+    admin("rotate-keys", "--force", "--members", keygen("host-1", "--counter", "counter-of-host-1"))
+        .failed(2, "is or was in use");
     admin(
             "rotate-keys",
             "--members",

@@ -45,9 +45,12 @@ class RolesIT extends ShellTestBase {
       assertThat(shell.admin("revoke-client", "client").ok()).contains("Epoch 2");
 
       assertThatThrownBy(writer.increment(KEY, 1)::join).hasMessageContaining("has been revoked");
-      try (GatewayProcess gateway = GatewayProcess.redis(shell, "stale"); RespClient redis = gateway.connect()) {
- assertThat(redis.call("INCR", "n")).startsWith("-ERR not executed").contains("has been revoked");
-}
+      try (GatewayProcess gateway = GatewayProcess.redis(shell, "stale");
+          RespClient redis = gateway.connect()) {
+        assertThat(redis.call("INCR", "n"))
+            .startsWith("-ERR not executed")
+            .contains("has been revoked");
+      }
       assertThat(reader.get(KEY).join()).contains(Bytes.utf8("1"));
     }
   }

@@ -1,6 +1,5 @@
 package dev.tagma.internal.client;
 
-import java.util.function.Predicate;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
@@ -18,6 +17,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.function.BiConsumer;
 import java.util.function.Function;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -81,12 +81,15 @@ public final class Canvass implements AutoCloseable {
     return status(replica -> true, patience);
   }
 
-  public Poll<ToClient.Status> status(Predicate<ReplicaId> awaited, Duration patience) throws InterruptedException {
+  public Poll<ToClient.Status> status(Predicate<ReplicaId> awaited, Duration patience)
+      throws InterruptedException {
     return ask(
         ASK_STATUS,
         in -> in.peek() == ToClient.STATUS
             ? Optional.of((ToClient.Status) ToClient.read(in))
-            : Optional.empty(), awaited, patience);
+            : Optional.empty(),
+        awaited,
+        patience);
   }
 
   /**
@@ -96,7 +99,10 @@ public final class Canvass implements AutoCloseable {
    * @throws ConfigException if this client has been revoked
    */
   public synchronized <T> Poll<T> ask(
-      byte[] question, Function<Decoder, Optional<T>> reader, Predicate<ReplicaId> awaited, Duration patience)
+      byte[] question,
+      Function<Decoder, Optional<T>> reader,
+      Predicate<ReplicaId> awaited,
+      Duration patience)
       throws InterruptedException {
     Round<T> asked = new Round<>(question, reader);
     round = asked;

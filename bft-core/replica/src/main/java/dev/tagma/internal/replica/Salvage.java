@@ -208,7 +208,10 @@ public final class Salvage {
     return disks.stream().filter(disk -> disk.epoch() == cluster.epoch());
   }
 
-  /** Returns the copies of the latest stored state on a history, and collects the slots that follow it. */
+  /**
+   * Returns the copies of the latest stored state on a history, and collects the slots that follow
+   * it.
+   */
   private List<StoredState> walkBack(Digest tip, Deque<Slot> slots) {
     Map<Digest, Slot> logged = new HashMap<>();
     current().forEach(disk -> {
@@ -219,9 +222,9 @@ public final class Salvage {
       }
     });
     Map<Digest, List<StoredState>> states = disks.stream()
-    .map(Recovered::state)
-    .filter(state -> !state.isPartial())
-    .collect(Collectors.groupingBy(state -> state.snapshot().history()));
+        .map(Recovered::state)
+        .filter(state -> !state.isPartial())
+        .collect(Collectors.groupingBy(state -> state.snapshot().history()));
     Digest history = tip;
     while (!states.containsKey(history)) {
       Slot slot = logged.get(history);
@@ -244,8 +247,9 @@ public final class Salvage {
       while (!diff.isComplete()) {
         for (StateDiff.Piece piece : diff.take()) {
           if (sources.stream().noneMatch(source -> diff.accept(piece, read(source, piece)))) {
-            throw new Halt("each copy of the state at slot " + checkpoint.slot()
-                + " is damaged. Add other replicas' folders, or move the damaged data/state aside, so that an older one is used");
+            throw new Halt(
+                "each copy of the state at slot " + checkpoint.slot()
+                    + " is damaged. Add other replicas' folders, or move the damaged data/state aside, so that an older one is used");
           }
         }
       }

@@ -28,7 +28,7 @@ final class Bystander extends Role {
 
   private static final long TURN_MILLIS = 5_000;
 
-private final Consumer<Epochs> onLater;
+  private final Consumer<Epochs> onLater;
 
   Bystander(ReplicaFolder folder, Consumer<Epochs> onLater, Consumer<Throwable> onFailure) {
     super(folder, onFailure);
@@ -49,11 +49,14 @@ private final Consumer<Epochs> onLater;
     transport.dial(retiree);
   }
 
-  /** Waits for an epoch that names some keys. Until then the members refuse them. It says when they have had their turn. */
- void await(KeyFolder keys, Runnable turnIsOver) {
-  Transport transport = transport(keys);
-  transport.dial(DEAF);
-  transport.repeat(TURN_MILLIS, turnIsOver);
+  /**
+   * Waits for an epoch that names some keys. Until then the members refuse them. It says when they
+   * have had their turn.
+   */
+  void await(KeyFolder keys, Runnable turnIsOver) {
+    Transport transport = transport(keys);
+    transport.dial(DEAF);
+    transport.repeat(TURN_MILLIS, turnIsOver);
   }
 
   private Transport transport(KeyFolder keys) {

@@ -1,7 +1,5 @@
 package dev.tagma.internal.server;
 
-import java.util.stream.LongStream;
-import org.slf4j.LoggerFactory;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tagma.internal.cluster.Cluster;
@@ -26,7 +24,9 @@ import java.util.Locale;
 import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.LongStream;
 import java.util.stream.Stream;
+import org.slf4j.LoggerFactory;
 
 /**
  * What waits in a replica's {@code next/}: keys, a counter's settings and service jars. Each takes
@@ -75,7 +75,6 @@ public final class NextFiles {
           .orElseThrow(
               () -> new ConfigException("it does not have the keys that it would be given"));
       new KeyFolder(attempt).tls(next, id);
-      
     }
     if (next.protocol().needsUsig() && !next.keepsCounter(id, folder.cluster())) {
       Counter counter = counter(folder, next)
@@ -135,7 +134,10 @@ public final class NextFiles {
     }
   }
 
-  /** Returns whether its counter was pinned beside the keys that it is giving up, whatever {@code next/} says. */
+  /**
+   * Returns whether its counter was pinned beside the keys that it is giving up, whatever
+   * {@code next/} says.
+   */
   private static boolean hasServedOldKeys(ReplicaFolder folder) {
     KeyFolder old = new KeyFolder(folder.path());
     return old.exists()
@@ -150,9 +152,12 @@ public final class NextFiles {
   private static Optional<Counter> counter(ReplicaFolder folder, Cluster cluster) {
     for (Path attempt : NextFolder.of(folder.path()).attempts()) {
       Optional<Section> file = counterFile(attempt)
-          .filter(each -> each.get("usig-key").hexUpTo(UsigPin.MAX_KEY_BYTES).equals(cluster.member(folder.id()).usig().key()));
+          .filter(each -> each.get("usig-key")
+              .hexUpTo(UsigPin.MAX_KEY_BYTES)
+              .equals(cluster.member(folder.id()).usig().key()));
       if (file.isPresent()) {
-        return Optional.of(new Counter(attempt, UsigSettings.read(file.get().get("usig"), folder.id())));
+        return Optional.of(
+            new Counter(attempt, UsigSettings.read(file.get().get("usig"), folder.id())));
       }
     }
     return Optional.empty();

@@ -204,17 +204,24 @@ public final class ReplicaServer implements AutoCloseable {
     await(0);
   }
 
-  /** Members hear only the keys that an epoch names, which may be any in {@code next/}, so it shows each in turn. */
+  /**
+   * Members hear only the keys that an epoch names, which may be any in {@code next/}, so it shows
+   * each in turn.
+   */
   private void await(int turn) {
     List<KeyFolder> keys = NextFolder.of(folder.path()).keys();
     if (keys.isEmpty()) {
-      throw new Halt("it has no keys left in " + NextFolder.of(folder.path()).path() + " that an epoch could name");
+      throw new Halt("it has no keys left in " + NextFolder.of(folder.path()).path()
+          + " that an epoch could name");
     }
     int current = ++generation;
-    bystander(current).await(keys.get(Math.floorMod(-1 - turn, keys.size())), () -> later(current, () -> {
-      closeRole();
-      await(turn + 1);
-    }));
+    bystander(current)
+        .await(
+            keys.get(Math.floorMod(-1 - turn, keys.size())),
+            () -> later(current, () -> {
+              closeRole();
+              await(turn + 1);
+            }));
   }
 
   private Bystander bystander(int current) {

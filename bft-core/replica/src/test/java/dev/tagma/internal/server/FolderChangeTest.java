@@ -124,7 +124,8 @@ class FolderChangeTest {
   @Test
   void newKeysKeepTheLogOfACounterThatStaysThoughNextNamesItAsNew() throws IOException {
     Path attempt = NextFolder.of(path).newAttempt();
-    NextFiles.addCounter(attempt, first.current().member(SELF).usig(), ReplicaFolder.read(path).usig());
+    NextFiles.addCounter(
+        attempt, first.current().member(SELF).usig(), ReplicaFolder.read(path).usig());
     byte[] manifest = Files.readAllBytes(path.resolve("data/log/manifest"));
 
     EpochFolder.extend(path, seating(card(new Keygen.Same(), text -> text)));

@@ -54,7 +54,10 @@ public final class KeyFolder {
     return Files.exists(folder.resolve(SIGNING));
   }
 
-  /** A power cut can tear keys that were being made. No epoch names those, since they were never synced. */
+  /**
+   * A power cut can tear keys that were being made. No epoch names those, since they were never
+   * synced.
+   */
   boolean hasWholeSigningKey() {
     try {
       return exists() && !publicHalf(SIGNING).isEmpty();

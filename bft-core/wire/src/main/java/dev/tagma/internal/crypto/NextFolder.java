@@ -45,13 +45,17 @@ public record NextFolder(Path path) {
 
   /** Returns the keys in it, the oldest first. */
   public List<KeyFolder> keys() {
-    return attempts().stream().map(KeyFolder::new).filter(KeyFolder::hasWholeSigningKey).toList();
+    return attempts().stream()
+        .map(KeyFolder::new)
+        .filter(KeyFolder::hasWholeSigningKey)
+        .toList();
   }
 
   /** Returns the attempt whose keys a cluster pins for a principal. */
   public Optional<Path> attemptOf(Cluster cluster, Principal self) {
     return attempts().stream()
-        .filter(each -> new KeyFolder(each).hasWholeSigningKey() && new KeyFolder(each).areOf(cluster, self))
+        .filter(each ->
+            new KeyFolder(each).hasWholeSigningKey() && new KeyFolder(each).areOf(cluster, self))
         .findFirst();
   }
 

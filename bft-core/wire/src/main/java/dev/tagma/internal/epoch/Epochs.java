@@ -1,12 +1,11 @@
 package dev.tagma.internal.epoch;
 
-import dev.tagma.internal.cluster.UsigPin;
-import java.util.stream.Stream;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.Retired;
 import dev.tagma.internal.cluster.Snapshot;
+import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.MalformedException;
@@ -21,6 +20,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -139,7 +139,9 @@ public final class Epochs {
   public boolean hasPinned(UsigPin pin) {
     return Stream.concat(
             first.members().stream().map(Cluster.Member::usig),
-            since(first.epoch()).stream().flatMap(handover -> handover.closing().change().seats().stream()).map(Change.Seat::usig))
+            since(first.epoch()).stream()
+                .flatMap(handover -> handover.closing().change().seats().stream())
+                .map(Change.Seat::usig))
         .anyMatch(known -> known.key().equals(pin.key()));
   }
 
