@@ -83,6 +83,12 @@ final class Orderer implements Host {
   private long loggedStable;
   private long lastAsked;
 
+  /**
+   * The address that the log must reach before more of it is dropped. What stands in for dropped
+   * records can be large, and so is not repeated until as much else has been logged.
+   */
+  private long nextRestatement;
+
   Orderer(
       ReplicaId self,
       Keyring keyring,
@@ -291,13 +297,15 @@ final class Orderer implements Host {
             || ledger.bytesAfter(old) > RETAINED_BYTES));
     long oldest = Math.min(outbox.end(), ledger.shelf().oldestAddress());
     // Logging again for nothing would make the log grow with each replay of it.
-    if (!journal.wouldDrop(oldest)) {
+    if (!journal.wouldDrop(oldest) || outbox.end() < nextRestatement) {
       return;
     }
+    long before = outbox.end();
     logStanding();
     complaints.log();
     protocol().logAgain();
     ledger.endAt(ledger.end(), ledger.hashAt(ledger.end()), outbox);
+    nextRestatement = outbox.end() + (outbox.end() - before);
     // The records that stand in for the dropped ones must be on disk first.
     outbox.afterDurable(() -> journal.dropBefore(oldest));
   }
