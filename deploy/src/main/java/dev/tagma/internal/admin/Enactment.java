@@ -143,7 +143,8 @@ public final class Enactment {
           + String.join(" and ", silences) + ". --force goes on regardless");
     }
     objections.forEach(warnings);
-    silences.forEach(silence -> warnings.accept(silence + ". It follows when it is back, or else says that it must be replaced"));
+    silences.forEach(silence -> warnings.accept(
+        silence + ". It follows when it is back, or else says that it must be replaced"));
   }
 
   /**

@@ -1,5 +1,6 @@
 package dev.tagma.internal.backup;
 
+import dev.tagma.Bytes;
 import dev.tagma.internal.admin.Admin;
 import dev.tagma.internal.client.Canvass;
 import dev.tagma.internal.client.Outcome;
@@ -175,7 +176,8 @@ public final class OnlineBackup {
 
   private static Optional<PeerMessage.StatePart> part(Arrival arrival) {
     try {
-      return AdminMessage.readIf(new Decoder(arrival.message().toByteArray()), AdminMessage.Part.class)
+      return AdminMessage.readIf(
+              new Decoder(arrival.message().toByteArray()), AdminMessage.Part.class)
           .map(AdminMessage.Part::part);
     } catch (MalformedException fromAFaultyReplica) {
       return Optional.empty();

@@ -35,14 +35,12 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
-import java.util.function.IntConsumer;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 class BackupFileTest {
-  private static final IntConsumer UNSEEN = percent -> {};
   private static final Bytes KEY = Keyspace.SERVICE.key("key");
 
   @TempDir
@@ -132,8 +130,8 @@ class BackupFileTest {
     BackupFile.write(file, new BackupFile.Header(cluster, state.snapshot(), List.of()), store);
     Cluster next = newCluster("d");
 
-    Snapshot origin =
-        new Restoration(file, BackupFile.header(file), UNSEEN).write(next, folder.resolve("state"));
+    Snapshot origin = new Restoration(file, BackupFile.header(file), percent -> {})
+        .write(next, folder.resolve("state"));
 
     try (RocksStore restored = new RocksStore(folder.resolve("state"))) {
       assertThat(StoredState.open(restored, next.startingFrom(origin)).snapshot())
@@ -146,7 +144,7 @@ class BackupFileTest {
 
   private Store load() throws IOException {
     MemoryStore loaded = newStore();
-    BackupFile.load(file, BackupFile.header(file), loaded, UNSEEN);
+    BackupFile.load(file, BackupFile.header(file), loaded, percent -> {});
     return loaded;
   }
 

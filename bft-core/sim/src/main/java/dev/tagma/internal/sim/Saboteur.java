@@ -227,7 +227,7 @@ final class Saboteur {
       }
     }
     for (SimReplica replica : doomed) {
-      if (scheduler.chance(0.3) && sim.correct().contains(replica) && rotten.add(replica)) {
+      if (scheduler.chance(0.6) && sim.correct().contains(replica) && rotten.add(replica)) {
         // Through a start, which syncs the log. Damage to what was never synced is only a torn
         // tail.
         replica.kill();

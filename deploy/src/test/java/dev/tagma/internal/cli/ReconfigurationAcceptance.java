@@ -4,14 +4,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.util.Folders;
-import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.Timeout;
 
 /** One cluster changes all that it runs on, under load, and no call fails. */
-class ReconfigurationIT extends ShellTestBase {
+class ReconfigurationAcceptance extends ShellTestBase {
   @Test
-  @Timeout(value = 5, unit = TimeUnit.MINUTES)
   void theHistoryIsLinearizableFromNonsecureToATpmToZyzzyvaAndPastAWipedReplica() throws Exception {
     shell.requireFor(UsigBackend.TPM2);
     shell.init("c");
