@@ -65,14 +65,14 @@ final class Saboteur {
       SimReplica victim =
           unchosen.remove(scheduler.chance(0.3) ? 0 : random.nextInt(unchosen.size()));
       chosen.add(victim);
-      int fate = random.nextInt(10);
-      if (fate < 7) {
+      int fate = random.nextInt(20);
+      if (fate < 14) {
         sim.writeOff(victim);
         traitors.add(new Traitor(sim, victim, () -> workload.service(false)));
         events.add(RandomRun.Event.BYZANTINE_REPLICA);
         notes.accept(victim.id(), "is Byzantine");
       } else {
-        (fate < 9 ? forgetful : doomed).add(victim);
+        (fate < 17 ? forgetful : doomed).add(victim);
       }
     }
   }
@@ -227,7 +227,7 @@ final class Saboteur {
       }
     }
     for (SimReplica replica : doomed) {
-      if (scheduler.chance(0.6) && sim.correct().contains(replica) && rotten.add(replica)) {
+      if (sim.correct().contains(replica) && rotten.add(replica)) {
         // Through a start, which syncs the log. Damage to what was never synced is only a torn
         // tail.
         replica.kill();
