@@ -136,7 +136,7 @@ public final class Draft {
   /**
    * Returns the change, whose streams all begin at 0.
    *
-   * @throws ConfigException if the replicas would refuse it
+   * @throws dev.tagma.internal.yaml.ConfigException if the replicas would refuse it
    */
   public Change change() {
     Change.checkDistinct(next());

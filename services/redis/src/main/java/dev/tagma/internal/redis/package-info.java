@@ -1,10 +1,10 @@
 /**
  * The Redis gateway. One thread runs all of it, so nothing here is locked.
  *
- * <pre>
+ * <pre>{@code
  * socket -> Intake -> RedisDecoder -> Assembler -> Connection -> Dialogue, Store -> the cluster
  * socket <- Outbox <- RedisEncoder <- Resp <------ Connection
- * </pre>
+ * }</pre>
  */
 @NullMarked
 package dev.tagma.internal.redis;
