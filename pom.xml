@@ -28,6 +28,7 @@
     <module>bft-core/sim</module>
     <module>minbft</module>
     <module>zyzzyva</module>
+    <module>pbft</module>
     <module>conformance</module>
     <module>services/kv</module>
     <module>services/redis</module>
@@ -126,6 +127,11 @@
       <dependency>
         <groupId>dev.tagma</groupId>
         <artifactId>tagma-zyzzyva</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.tagma</groupId>
+        <artifactId>tagma-pbft</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>

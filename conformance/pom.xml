@@ -35,5 +35,10 @@
       <artifactId>tagma-zyzzyva</artifactId>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>dev.tagma</groupId>
+      <artifactId>tagma-pbft</artifactId>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 </project>

@@ -25,6 +25,10 @@
     </dependency>
     <dependency>
       <groupId>dev.tagma</groupId>
+      <artifactId>tagma-pbft</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.tagma</groupId>
       <artifactId>tagma-usig-tpm</artifactId>
     </dependency>
     <dependency>

@@ -10,7 +10,7 @@ final class Intruders {
   static Intruder takeOver(Script script, int index) {
     return switch (script.cluster().protocol()) {
       case MINBFT, MINZYZZYVA -> new dev.tagma.internal.minbft.Faulty(script, index);
-      case ZYZZYVA, ZYZZYVA5 -> new dev.tagma.internal.zyzzyva.Faulty(script, index);
+      case PBFT, ZYZZYVA, ZYZZYVA5 -> new dev.tagma.internal.zyzzyva.Faulty(script, index);
     };
   }
 }

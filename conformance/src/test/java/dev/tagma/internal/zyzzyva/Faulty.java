@@ -2,13 +2,13 @@ package dev.tagma.internal.zyzzyva;
 
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.protocol.Batch;
+import dev.tagma.internal.protocol.Claim;
 import dev.tagma.internal.protocol.Trail;
 import dev.tagma.internal.replica.PeerMessage;
 import dev.tagma.internal.script.Intruder;
 import dev.tagma.internal.script.Script;
 import dev.tagma.internal.zyzzyva.Message.Certificate;
 import dev.tagma.internal.zyzzyva.Message.Checkpoint;
-import dev.tagma.internal.zyzzyva.Message.Claim;
 import dev.tagma.internal.zyzzyva.Message.Confirm;
 import dev.tagma.internal.zyzzyva.Message.Confirmed;
 import dev.tagma.internal.zyzzyva.Message.NewView;
@@ -119,7 +119,7 @@ public final class Faulty extends Intruder {
   }
 
   Checkpoint sign(Claim claim) {
-    return claim.sign(keyring, id);
+    return Checkpoint.sign(keyring, id, claim);
   }
 
   static Trail extend(Trail log, List<Batch> batches) {

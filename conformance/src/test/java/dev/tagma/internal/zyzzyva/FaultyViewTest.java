@@ -12,6 +12,8 @@ import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.SessionId;
 import dev.tagma.internal.message.ToReplica;
+import dev.tagma.internal.protocol.Claim;
+import dev.tagma.internal.protocol.Proof;
 import dev.tagma.internal.protocol.Trail;
 import dev.tagma.internal.replica.PeerMessage;
 import dev.tagma.internal.script.Script;
@@ -19,14 +21,12 @@ import dev.tagma.internal.sim.SimKeys;
 import dev.tagma.internal.sim.SimReplica;
 import dev.tagma.internal.zyzzyva.Message.Certificate;
 import dev.tagma.internal.zyzzyva.Message.Checkpoint;
-import dev.tagma.internal.zyzzyva.Message.Claim;
 import dev.tagma.internal.zyzzyva.Message.Confirm;
 import dev.tagma.internal.zyzzyva.Message.Confirmed;
 import dev.tagma.internal.zyzzyva.Message.FillHole;
 import dev.tagma.internal.zyzzyva.Message.Misbehaviour;
 import dev.tagma.internal.zyzzyva.Message.Order;
 import dev.tagma.internal.zyzzyva.Message.Progress;
-import dev.tagma.internal.zyzzyva.Message.Proof;
 import dev.tagma.internal.zyzzyva.Message.Shown;
 import dev.tagma.internal.zyzzyva.Message.ViewChange;
 import dev.tagma.internal.zyzzyva.Message.Vote;
@@ -106,8 +106,10 @@ class FaultyViewTest {
     // As replica 2 would have signed them, had it alone held a certificate in each of three views.
     for (int view = 0; view < 3; view++) {
       liar.send(
-          new Claim(view, new Snapshot(Script.INTERVAL + 1 + view, WRONG, WRONG))
-              .sign(s.sim.keys().keyring(other), other),
+          Checkpoint.sign(
+              s.sim.keys().keyring(other),
+              other,
+              new Claim(view, new Snapshot(Script.INTERVAL + 1 + view, WRONG, WRONG))),
           0,
           1,
           2);
@@ -279,12 +281,12 @@ class FaultyViewTest {
 
     // As correct laggards in view 1 and the liar would sign it.
     liar.send(
-        new Proof(
+        new Message.Stable(new Proof(
             low,
             s.cluster().replicas().stream()
                 .skip(1)
-                .map(id -> low.sign(s.sim.keys().keyring(id), id).signature())
-                .toList()),
+                .map(id -> low.sign(s.sim.keys().keyring(id), id))
+                .toList())),
         0);
     s.settle();
 

@@ -5,7 +5,7 @@ import picocli.CommandLine.Option;
 
 /** The protocol, for the commands that must be told one. */
 final class ProtocolOption {
-  static final String CHOICES = "zyzzyva, zyzzyva5, minbft or minzyzzyva";
+  static final String CHOICES = "pbft, zyzzyva, zyzzyva5, minbft or minzyzzyva";
 
   @Option(
       names = "--protocol",

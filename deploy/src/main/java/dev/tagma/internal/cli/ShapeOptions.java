@@ -27,7 +27,7 @@ final class ShapeOptions {
       names = "--witnesses",
       paramLabel = "N",
       description =
-          "How many replicas order but do not run the service: up to F for zyzzyva, and 3F for zyzzyva5 (a new cluster's default: 0).")
+          "How many replicas order but do not run the service: up to F for pbft and zyzzyva, and 3F for zyzzyva5 (a new cluster's default: 0).")
   private @Nullable Integer witnesses;
 
   @Mixin

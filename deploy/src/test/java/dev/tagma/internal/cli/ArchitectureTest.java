@@ -35,10 +35,11 @@ class ArchitectureTest {
       .withImportOption(ImportOption.Predefined.DO_NOT_INCLUDE_TESTS)
       .importPackages("dev.tagma");
 
-  private static final String[] PROTOCOLS = {"..internal.minbft", "..internal.zyzzyva"};
+  private static final String[] PROTOCOLS = {"..internal.minbft", "..internal.zyzzyva", "..internal.pbft"};
   private static final String[] STATE_MACHINES = {
     "..internal.minbft",
     "..internal.zyzzyva",
+    "..internal.pbft",
     "..internal.protocol",
     "..internal.execution",
     "..internal.replica"
@@ -97,6 +98,7 @@ class ArchitectureTest {
             "..protocol",
             "..minbft",
             "..zyzzyva",
+            "..pbft",
             "..state",
             "..log",
             "..server")

@@ -3,7 +3,6 @@ package dev.tagma.internal.zyzzyva;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
@@ -12,6 +11,8 @@ import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.crypto.Purpose;
 import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.message.Position;
+import dev.tagma.internal.protocol.Claim;
+import dev.tagma.internal.protocol.Proof;
 import dev.tagma.internal.protocol.Trail;
 import java.util.List;
 import java.util.Optional;
@@ -22,7 +23,7 @@ public sealed interface Message extends Encodable {
   int VOTE = 2;
   int CERTIFICATE = 3;
   int CHECKPOINT = 4;
-  int PROOF = 5;
+  int STABLE = 5;
   int VIEW_CHANGE = 6;
   int CONFIRM = 7;
   int CONFIRMED = 8;
@@ -38,7 +39,7 @@ public sealed interface Message extends Encodable {
       case VOTE -> new Vote(Position.read(in), Signature.read(in));
       case CERTIFICATE -> Certificate.read(in);
       case CHECKPOINT -> new Checkpoint(Claim.read(in), Signature.read(in));
-      case PROOF -> Proof.read(in);
+      case STABLE -> new Stable(Proof.read(in));
       case VIEW_CHANGE -> new ViewChange(Shown.read(in), Signature.read(in));
       case CONFIRM -> new Confirm(Position.read(in), Signature.read(in));
       case CONFIRMED -> new Confirmed(in.number(), Trail.read(in), Signature.readAll(in));
@@ -141,39 +142,23 @@ public sealed interface Message extends Encodable {
     }
   }
 
-  /** What a CHECKPOINT says: that a certificate of a view covers a snapshot's slot. */
-  record Claim(long view, Snapshot snapshot) implements Encodable {
-    static Claim read(Decoder in) {
-      return new Claim(in.number(), Snapshot.read(in));
-    }
-
-    public Checkpoint sign(Keyring keyring, ReplicaId self) {
-      return new Checkpoint(this, Signature.of(keyring, self, Purpose.CHECKPOINT, this));
-    }
-
-    @Override
-    public void writeTo(Encoder out) {
-      out.number(view).value(snapshot);
-    }
-  }
-
   /** A signed claim. */
   record Checkpoint(Claim claim, Signature signature) implements Message {
+    public static Checkpoint sign(Keyring keyring, ReplicaId self, Claim claim) {
+      return new Checkpoint(claim, claim.sign(keyring, self));
+    }
+
     @Override
     public void writeTo(Encoder out) {
       out.tag(CHECKPOINT).value(claim).value(signature);
     }
   }
 
-  /** Equal CHECKPOINTs of n-f replicas, which make a checkpoint stable. */
-  record Proof(Claim claim, List<Signature> signatures) implements Message {
-    static Proof read(Decoder in) {
-      return new Proof(Claim.read(in), Signature.readAll(in));
-    }
-
+  /** A stable checkpoint, for a replica that has missed its CHECKPOINTs. */
+  record Stable(Proof proof) implements Message {
     @Override
     public void writeTo(Encoder out) {
-      out.tag(PROOF).value(claim).list(signatures);
+      out.tag(STABLE).value(proof);
     }
   }
 
@@ -189,7 +174,7 @@ public sealed interface Message extends Encodable {
     static Shown read(Decoder in) {
       return new Shown(
           in.number(),
-          in.optional(each -> each.tagged(PROOF, Proof::read)),
+          in.optional(Proof::read),
           in.tagged(CERTIFICATE, Certificate::read),
           Trail.read(in));
     }

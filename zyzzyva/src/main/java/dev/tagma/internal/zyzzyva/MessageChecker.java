@@ -4,25 +4,23 @@ import static dev.tagma.internal.codec.MalformedException.require;
 
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.codec.Decoder;
-import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.crypto.Purpose;
 import dev.tagma.internal.crypto.Signature;
+import dev.tagma.internal.protocol.Claim;
+import dev.tagma.internal.protocol.Proof;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.protocol.Trail;
 import dev.tagma.internal.zyzzyva.Message.Certificate;
 import dev.tagma.internal.zyzzyva.Message.Checkpoint;
-import dev.tagma.internal.zyzzyva.Message.Claim;
 import dev.tagma.internal.zyzzyva.Message.Confirm;
 import dev.tagma.internal.zyzzyva.Message.Confirmed;
 import dev.tagma.internal.zyzzyva.Message.Misbehaviour;
 import dev.tagma.internal.zyzzyva.Message.Order;
-import dev.tagma.internal.zyzzyva.Message.Proof;
 import dev.tagma.internal.zyzzyva.Message.Shown;
+import dev.tagma.internal.zyzzyva.Message.Stable;
 import dev.tagma.internal.zyzzyva.Message.ViewChange;
 import dev.tagma.internal.zyzzyva.Message.Vote;
-import java.util.List;
 import java.util.Optional;
 
 /** Checks all that can be checked of a message without knowing any other. Thread-safe. */
@@ -33,18 +31,18 @@ public record MessageChecker(Keyring keyring) implements Protocol.Checker<Messag
     if (message instanceof Order order) {
       checkOrder(order);
     } else if (message instanceof Vote vote) {
-      checkSigned(List.of(vote.signature()), Purpose.VOTE, vote.position());
+      vote.signature().require(keyring, Purpose.VOTE, vote.position());
     } else if (message instanceof Certificate certificate) {
       checkCertificate(certificate);
     } else if (message instanceof Checkpoint checkpoint) {
-      checkSigned(List.of(checkpoint.signature()), Purpose.CHECKPOINT, checkpoint.claim());
-    } else if (message instanceof Proof proof) {
-      checkProof(proof);
+      checkpoint.signature().require(keyring, Purpose.CHECKPOINT, checkpoint.claim());
+    } else if (message instanceof Stable stable) {
+      stable.proof().authenticate(keyring);
     } else if (message instanceof ViewChange viewChange) {
-      checkSigned(List.of(viewChange.signature()), Purpose.VIEW_CHANGE, viewChange.shown());
+      viewChange.signature().require(keyring, Purpose.VIEW_CHANGE, viewChange.shown());
       checkShown(viewChange.shown());
     } else if (message instanceof Confirm confirm) {
-      checkSigned(List.of(confirm.signature()), Purpose.CONFIRM, confirm.base());
+      confirm.signature().require(keyring, Purpose.CONFIRM, confirm.base());
     } else if (message instanceof Confirmed confirmed) {
       checkLength(confirmed.base());
       checkCertificate(confirmed.certificate());
@@ -61,7 +59,7 @@ public record MessageChecker(Keyring keyring) implements Protocol.Checker<Messag
     require(
         order.signature().signer().equals(cluster().primary(order.view())),
         "an ORDER is not its primary's");
-    checkSigned(List.of(order.signature()), Purpose.ORDER, order.position());
+    order.signature().require(keyring, Purpose.ORDER, order.position());
   }
 
   private void checkShown(Shown shown) {
@@ -89,36 +87,16 @@ public record MessageChecker(Keyring keyring) implements Protocol.Checker<Messag
             || log.passesThrough(certificate.slot(), certificate.position().history()),
         "a VIEW-CHANGE's certificate is not of its log");
     checkCertificate(certificate);
-    shown.checkpoint().ifPresent(this::checkProof);
+    shown.checkpoint().ifPresent(proof -> proof.authenticate(keyring));
   }
 
   private void checkCertificate(Certificate certificate) {
     if (!certificate.equals(Confirmed.ofFirstView(cluster()).certificate())) {
-      checkQuorum(
+      Signature.requireQuorum(
           certificate.signatures(),
+          keyring,
           certificate.ofBase() ? Purpose.CONFIRM : Purpose.VOTE,
           certificate.position());
-    }
-  }
-
-  private void checkProof(Proof proof) {
-    checkQuorum(proof.signatures(), Purpose.CHECKPOINT, proof.claim());
-  }
-
-  private void checkQuorum(List<Signature> signatures, Purpose purpose, Encodable content) {
-    require(signatures.size() >= cluster().quorum(), "a certificate has too few signatures");
-    require(
-        signatures.stream().map(Signature::signer).distinct().count() == signatures.size(),
-        "a certificate counts a replica twice");
-    checkSigned(signatures, purpose, content);
-  }
-
-  private void checkSigned(List<Signature> signatures, Purpose purpose, Encodable content) {
-    Digest digest = Digest.of(content.encode());
-    for (Signature signature : signatures) {
-      require(
-          keyring.verify(signature.signer(), purpose, digest, signature.bytes()),
-          "a message is badly signed");
     }
   }
 

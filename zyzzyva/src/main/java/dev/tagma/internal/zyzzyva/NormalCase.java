@@ -6,6 +6,7 @@ import dev.tagma.internal.message.Position;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.History;
 import dev.tagma.internal.protocol.Host;
+import dev.tagma.internal.protocol.SignedCheckpoints;
 import dev.tagma.internal.zyzzyva.Message.Certificate;
 import dev.tagma.internal.zyzzyva.Message.FillHole;
 import dev.tagma.internal.zyzzyva.Message.Misbehaviour;
@@ -27,7 +28,7 @@ final class NormalCase {
   private final History history;
   private final long view;
   private final ReplicaId primary;
-  private final Checkpoints checkpoints;
+  private final SignedCheckpoints<Message.Checkpoint> checkpoints;
   private final Orders orders;
   private final Tally tally;
 
@@ -41,7 +42,7 @@ final class NormalCase {
   private long trimmedAt;
 
   /** Begins with a history that is this view's, and the best certificate for it. */
-  NormalCase(Host host, Checkpoints checkpoints, Certificate best) {
+  NormalCase(Host host, SignedCheckpoints<Message.Checkpoint> checkpoints, Certificate best) {
     this.host = host;
     this.history = host.history();
     this.view = best.view();
@@ -155,7 +156,7 @@ final class NormalCase {
     if (checkpoints.liesOnHistory()) {
       count();
       host.speculate(best.slot());
-      checkpoints.announce(best.position());
+      checkpoints.announce(view, best.slot());
     }
   }
 

@@ -2,6 +2,7 @@ package dev.tagma.internal.zyzzyva;
 
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.protocol.Host;
+import dev.tagma.internal.protocol.SignedCheckpoints;
 import dev.tagma.internal.zyzzyva.Message.Confirmed;
 import dev.tagma.internal.zyzzyva.Message.FillHole;
 import dev.tagma.internal.zyzzyva.Message.Progress;
@@ -25,12 +26,12 @@ final class Resender {
   private record Exchange(Progress ours, long tick) {}
 
   private final Host host;
-  private final Checkpoints checkpoints;
+  private final SignedCheckpoints<Message.Checkpoint> checkpoints;
   private final Map<ReplicaId, Exchange> last = new HashMap<>();
   private final Set<ReplicaId> filled = new HashSet<>();
   private long ticks;
 
-  Resender(Host host, Checkpoints checkpoints) {
+  Resender(Host host, SignedCheckpoints<Message.Checkpoint> checkpoints) {
     this.host = host;
     this.checkpoints = checkpoints;
   }
@@ -73,7 +74,7 @@ final class Resender {
       return;
     }
     if (theirs.stable() < before.ours().stable()) {
-      checkpoints.proof().ifPresent(proof -> host.send(peer, proof));
+      checkpoints.proof().ifPresent(proof -> host.send(peer, new Message.Stable(proof)));
     }
     long view = theirs.ordered().view();
     if (view < installed.view() || (view == installed.view() && !theirs.active())) {

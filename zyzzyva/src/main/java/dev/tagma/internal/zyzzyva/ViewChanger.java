@@ -4,6 +4,7 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.protocol.Host;
+import dev.tagma.internal.protocol.SignedCheckpoints;
 import dev.tagma.internal.protocol.Trail;
 import dev.tagma.internal.zyzzyva.Message.Certificate;
 import dev.tagma.internal.zyzzyva.Message.Confirm;
@@ -28,7 +29,7 @@ final class ViewChanger {
   private final Host host;
   private final long view;
   private final ReplicaId primary;
-  private final Checkpoints checkpoints;
+  private final SignedCheckpoints<Message.Checkpoint> checkpoints;
   private final Certificate best;
 
   /** The primary takes these from their signers, and the others from the primary. */
@@ -47,7 +48,8 @@ final class ViewChanger {
    * Begins with the best certificate of the last view in which this replica was active, whose log
    * it still has.
    */
-  ViewChanger(Host host, long view, Checkpoints checkpoints, Certificate best) {
+  ViewChanger(
+      Host host, long view, SignedCheckpoints<Message.Checkpoint> checkpoints, Certificate best) {
     this.host = host;
     this.view = view;
     this.checkpoints = checkpoints;

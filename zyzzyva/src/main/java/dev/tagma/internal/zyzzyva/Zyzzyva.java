@@ -9,6 +9,7 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.protocol.SignedCheckpoints;
 import dev.tagma.internal.usig.Ui;
 import dev.tagma.internal.zyzzyva.Message.Certificate;
 import dev.tagma.internal.zyzzyva.Message.Checkpoint;
@@ -19,7 +20,7 @@ import dev.tagma.internal.zyzzyva.Message.Misbehaviour;
 import dev.tagma.internal.zyzzyva.Message.NewView;
 import dev.tagma.internal.zyzzyva.Message.Order;
 import dev.tagma.internal.zyzzyva.Message.Progress;
-import dev.tagma.internal.zyzzyva.Message.Proof;
+import dev.tagma.internal.zyzzyva.Message.Stable;
 import dev.tagma.internal.zyzzyva.Message.ViewChange;
 import dev.tagma.internal.zyzzyva.Message.Vote;
 import java.util.ArrayList;
@@ -37,7 +38,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class Zyzzyva implements Protocol<Message> {
   private final Host host;
-  private final Checkpoints checkpoints;
+  private final SignedCheckpoints<Message.Checkpoint> checkpoints;
   private final Resender resender;
   private long view;
 
@@ -57,11 +58,12 @@ final class Zyzzyva implements Protocol<Message> {
 
   Zyzzyva(Host host, List<Bytes> records) {
     this.host = host;
-    checkpoints = new Checkpoints(host);
+    checkpoints =
+        new SignedCheckpoints<>(host, Checkpoint::new, proof -> new Entry.Kept(new Stable(proof)));
     resender = new Resender(host, checkpoints);
     List<Entry> entries =
         records.stream().map(record -> Decoder.decode(record, Entry::read)).toList();
-    kept(entries, Proof.class).forEach(checkpoints::apply);
+    kept(entries, Stable.class).map(Stable::proof).forEach(checkpoints::apply);
     installed = kept(entries, Confirmed.class)
         .reduce(Confirmed.ofFirstView(host.cluster()), (earlier, later) -> later);
     misbehaviour =
@@ -92,9 +94,9 @@ final class Zyzzyva implements Protocol<Message> {
   @Override
   public void onMessage(ReplicaId from, Message message) {
     if (message instanceof Checkpoint checkpoint) {
-      checkpoints.receive(checkpoint);
-    } else if (message instanceof Proof proof) {
-      checkpoints.accept(proof);
+      checkpoints.receive(checkpoint.claim(), checkpoint.signature());
+    } else if (message instanceof Stable stable) {
+      checkpoints.accept(stable.proof());
     } else if (message instanceof Progress progress) {
       resender.onProgress(from, progress, progress(), installed, normalCase);
     } else if (message instanceof Confirmed certificate) {
@@ -174,7 +176,7 @@ final class Zyzzyva implements Protocol<Message> {
   @Override
   public void logAgain() {
     Stream.of(
-            checkpoints.proof(),
+            checkpoints.proof().map(Stable::new),
             Optional.of(installed.above(checkpoints.stableSlot())),
             Optional.of(best()),
             lastMisbehaviour(),

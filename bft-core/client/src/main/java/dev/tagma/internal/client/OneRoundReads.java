@@ -15,7 +15,7 @@ import java.util.Optional;
 import java.util.Set;
 
 /**
- * The unordered path: asks every replica, and takes an answer only if a fast quorum gives the same.
+ * The unordered path: asks every replica, and takes an answer only if a read quorum gives the same.
  * Fewer would not do, since only one correct replica need have executed a command that has
  * completed. Where replicas speculate they must also be at one position, which no view change can
  * then drop.
@@ -36,7 +36,7 @@ final class OneRoundReads {
 
   OneRoundReads(Cluster cluster, Replicas replicas) {
     this.cluster = cluster;
-    this.quorum = cluster.protocol().fastQuorum(cluster.f());
+    this.quorum = cluster.protocol().readQuorum(cluster.f());
     this.replicas = replicas;
     ballot = new Ballot(cluster);
   }
@@ -46,7 +46,7 @@ final class OneRoundReads {
   }
 
   boolean isWorthTrying(long now) {
-    return pause.isOver(now) && replicas.mayGetFastQuorum();
+    return pause.isOver(now) && replicas.mayGetReadQuorum();
   }
 
   Set<ReplicaId> answered() {
@@ -98,7 +98,7 @@ final class OneRoundReads {
 
   /** Ends a round that cannot finish, or has taken too long. */
   void check(Deque<Call> waiting, long now) {
-    if (isBusy() && (now >= giveUpAt || !replicas.mayGetFastQuorum())) {
+    if (isBusy() && (now >= giveUpAt || !replicas.mayGetReadQuorum())) {
       pause.start(now);
       end(waiting);
     }

@@ -76,9 +76,9 @@ final class Replicas {
     return links.size() >= cluster.protocol().fastQuorum(cluster.f());
   }
 
-  /** Returns whether a fast quorum is left without those that the last attempt failed to reach. */
-  boolean mayGetFastQuorum() {
-    return cluster.size() - troubles.size() >= cluster.protocol().fastQuorum(cluster.f());
+  /** Returns whether a read quorum is left without those that the last attempt failed to reach. */
+  boolean mayGetReadQuorum() {
+    return cluster.size() - troubles.size() >= cluster.protocol().readQuorum(cluster.f());
   }
 
   boolean areAllTried() {

@@ -14,6 +14,9 @@ import java.util.List;
 public final class Batch implements Encodable {
   public static final int SEED_BYTES = 16;
 
+  /** Fills a slot that a view change leaves empty. Every replica has it. */
+  public static final Batch NULL = new Batch(0, Bytes.of(new byte[SEED_BYTES]), List.of());
+
   private final long time;
   private final Bytes seed;
   private final List<Envelope> envelopes;

@@ -113,6 +113,11 @@ public interface Host {
    */
   OptionalLong hold(Trail trail);
 
+  /** Does the same for one slot, whatever comes before it. */
+  default OptionalLong hold(long slot, Digest batch) {
+    return hold(new Trail(slot - 1, batch, List.of(batch)));
+  }
+
   /**
    * Replaces the uncommitted part of the history by a view's base, which starts no higher than the
    * stable checkpoint. If that checkpoint is the longer, it stands in for the base, and the history
@@ -135,6 +140,12 @@ public interface Host {
    * @param certified the slot up to which the replies are certified ones
    */
   void speculate(long certified);
+
+  /**
+   * Does the same up to a slot that has prepared in the active view, and commits up to a lower one.
+   * That too waits for the disk, since this replica's own COMMIT may be among those that count.
+   */
+  void executeTentatively(long prepared, long committed);
 
   /** Reports a stable checkpoint, also one beyond the history. The host then catches up with it. */
   void stabilize(Snapshot checkpoint);

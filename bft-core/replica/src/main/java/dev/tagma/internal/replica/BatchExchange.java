@@ -103,7 +103,7 @@ final class BatchExchange {
         return batch;
       }
     }
-    return null;
+    return digest.equals(Batch.NULL.digest()) ? Batch.NULL : null;
   }
 
   void forget(Digest digest) {

@@ -54,6 +54,8 @@ final class Execution {
   private final Stage stage;
   private final Downstream downstream;
   private final Routes routes;
+  private final boolean speculates;
+  private final HeldAnswers answers = new HeldAnswers();
   private final Supplier<ToClient.UsigState> usigState;
   private final Function<Snapshot, Machine> machines;
   private final Deque<Slot> queue = new ArrayDeque<>();
@@ -93,7 +95,8 @@ final class Execution {
     this.downstream = downstream;
     epoch = cluster.epoch();
     stage = environment.stages().apply("execute");
-    routes = new Routes(epoch);
+    routes = new Routes(cluster);
+    speculates = cluster.protocol().speculates();
     usigState = environment.usigState();
     machines = checkpoint -> cluster.isWitness(self)
         ? new Witness(checkpoint, routes)
@@ -122,6 +125,7 @@ final class Execution {
     asked = 0;
     // The fetched history need not be the one that the kept replies came from.
     routes.rollBackTo(0);
+    answers.refuse();
     return rest;
   }
 
@@ -138,6 +142,17 @@ final class Execution {
     asked = 0;
     readableFrom = logEnd;
     routes.enter(active ? view : routes.view());
+    answers.refuse();
+  }
+
+  void assure(Assurance assurance) {
+    routes.assure(assurance);
+    answers.onCommitted(assurance.committed());
+  }
+
+  void detach(Link link) {
+    routes.detach(link);
+    answers.forget(link);
   }
 
   void onHashed(Snapshot checkpoint) {
@@ -174,6 +189,7 @@ final class Execution {
       rollbacks++;
       machine.rollBackTo(slot);
       routes.rollBackTo(slot);
+      answers.refuse();
       downstream.rolledBack(slot);
     }
   }
@@ -196,7 +212,8 @@ final class Execution {
    */
   boolean recall(Envelope envelope) {
     recall(envelope.header(), OptionalLong.empty())
-        .ifPresent(outcome -> routes.send(envelope.header(), outcome));
+        .ifPresent(outcome ->
+            routes.repeat(envelope.header(), outcome, routes.wantsWhole(envelope.header())));
     return machine != null && machine.hasRun(envelope.header());
   }
 
@@ -204,7 +221,7 @@ final class Execution {
     Envelope.Header header =
         new Envelope.Header((ClientId) link.peer(), ask.session(), ask.first(), 0);
     recall(header, OptionalLong.of(ask.slot()))
-        .ifPresent(outcome -> routes.send(header, outcome, ask.whole()));
+        .ifPresent(outcome -> routes.repeat(header, outcome, ask.whole()));
     askAbout(ask.slot());
   }
 
@@ -214,18 +231,26 @@ final class Execution {
       runOne();
     }
     Position position = executed();
-    ToClient.Answers answers = machine != null
-            && active
-            && queue.isEmpty()
-            && readableFrom <= position.slot()
-            && position.slot() <= routes.assurance().reach()
-        ? new ToClient.Answers(
+    if (machine == null
+        || !active
+        || !queue.isEmpty()
+        || position.slot() < readableFrom
+        || position.slot() > routes.assurance().reach()) {
+      link.send(refusal(read).encode());
+      return;
+    }
+    byte[] answer = new ToClient.Answers(
             epoch,
             read.round(),
             position,
             routes.fit(link, machine.answer((ClientId) link.peer(), read.queries())))
-        : refusal(read);
-    link.send(answers.encode());
+        .encode();
+    if (speculates || position.slot() <= routes.assurance().committed()) {
+      link.send(answer);
+    } else {
+      answers.add(link, position.slot(), answer, refusal(read).encode());
+      askAbout(position.slot());
+    }
   }
 
   void status(Link link) {

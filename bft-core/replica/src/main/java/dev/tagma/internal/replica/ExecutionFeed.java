@@ -50,10 +50,7 @@ final class ExecutionFeed {
   /** The highest stable checkpoint that the history has reached. */
   private long reached;
 
-  /**
-   * What the protocol has promised in this view, and how much of that is on disk. Only final slots
-   * are left out.
-   */
+  /** What the protocol has promised in this view, and how much of that is on disk. */
   private Assurance promised = Assurance.NONE;
 
   private Assurance durable = Assurance.NONE;
@@ -125,14 +122,18 @@ final class ExecutionFeed {
     committed = Math.max(committed, slot);
   }
 
-  /** See {@link Host#speculate}. */
-  void speculate(long certified) {
+  /** Gives an assurance of the active view, once all that was logged is on disk. */
+  void promise(Assurance next) {
     followCut();
-    Assurance next = new Assurance(0, certified, ledger.end());
     if (!next.equals(promised)) {
       promised = next;
       long then = withdrawals;
-      outbox.afterDurable(() -> durable = then == withdrawals ? next : durable);
+      outbox.afterDurable(() -> {
+        if (then == withdrawals) {
+          commit(next.committed());
+          durable = next;
+        }
+      });
     }
   }
 

@@ -100,9 +100,7 @@ final class Ingress<M> implements Receiver {
       orderer.post(link.peer(), () -> orderer.peers().closed(link));
     } else {
       // By way of the verifier, so that it cannot overtake an Attach.
-      verify(
-          link,
-          () -> execution.stage().post(link.peer(), () -> execution.routes().detach(link)));
+      verify(link, () -> execution.stage().post(link.peer(), () -> execution.detach(link)));
     }
   }
 

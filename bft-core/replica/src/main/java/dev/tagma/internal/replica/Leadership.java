@@ -125,7 +125,9 @@ final class Leadership implements WaitingRoom.Office {
     Assurance assurance = feed.assurance();
     asked = Math.min(asked, historyEnd);
     // A speculative slot is progress only while nobody waits for more.
-    long settled = asked > assurance.settled() ? assurance.settled() : assurance.reach();
+    long settled = cluster.protocol().speculates() && asked <= assurance.settled()
+        ? assurance.reach()
+        : assurance.settled();
     suspicion.tick(new Suspicion.Sample(
         active,
         peers.hasLost(primary()),

@@ -494,7 +494,13 @@ final class Orderer implements Host {
   public void speculate(long certified) {
     // The promise is the new view's, and must not be withdrawn with the old one's.
     followView();
-    feed.speculate(certified);
+    feed.promise(new Assurance(0, certified, ledger.end()));
+  }
+
+  @Override
+  public void executeTentatively(long prepared, long committed) {
+    followView();
+    feed.promise(new Assurance(committed, 0, prepared));
   }
 
   @Override

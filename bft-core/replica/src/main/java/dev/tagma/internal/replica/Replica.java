@@ -198,7 +198,7 @@ public final class Replica {
 
     @Override
     public void assure(Assurance assurance) {
-      execution.stage().post(() -> execution.routes().assure(assurance));
+      execution.stage().post(() -> execution.assure(assurance));
     }
 
     @Override

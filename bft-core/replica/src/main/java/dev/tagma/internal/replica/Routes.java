@@ -1,5 +1,6 @@
 package dev.tagma.internal.replica;
 
+import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.codec.Digest;
@@ -20,13 +21,14 @@ import java.util.Set;
 
 /**
  * Sends each session's replies on its connection, as firmly as the replica can. A reply that is not
- * settled yet is kept, in its brief form, and sent again when it is. A connection has one session
- * at a time.
+ * settled yet is kept, in its brief form, and sent again when it is. Under PBFT, where every slot
+ * settles at once, that is only for a client that has asked. A connection has one session at a
+ * time.
  */
 final class Routes implements Machine.Replies {
   private record Session(Principal client, SessionId id) {}
 
-  private record Unsettled(long first, long slot, Digest history, Results brief) {}
+  private record Unsettled(long first, long slot, Digest history, Results brief, boolean awaited) {}
 
   private static final class Route {
     final Session session;
@@ -41,14 +43,16 @@ final class Routes implements Machine.Replies {
   }
 
   private final long epoch;
+  private final boolean speculates;
   private final Map<Session, Route> bySession = new HashMap<>();
   private final Map<Link, Route> byLink = new HashMap<>();
   private final Set<Route> waiting = new LinkedHashSet<>();
   private Assurance assurance = Assurance.NONE;
   private long view;
 
-  Routes(long epoch) {
-    this.epoch = epoch;
+  Routes(Cluster cluster) {
+    epoch = cluster.epoch();
+    speculates = cluster.protocol().speculates();
   }
 
   void attach(Link link, ToReplica.Attach attach) {
@@ -93,7 +97,7 @@ final class Routes implements Machine.Replies {
     boolean news = resumed || next.settled() > assurance.settled();
     assurance = next;
     if (news) {
-      waiting.removeIf(route -> resend(route, resumed ? next.reach() : next.settled()));
+      waiting.removeIf(route -> resend(route, resumed));
     }
   }
 
@@ -109,11 +113,21 @@ final class Routes implements Machine.Replies {
 
   @Override
   public void send(Envelope.Header header, Machine.Outcome outcome) {
-    Route route = bySession.get(new Session(header.client(), header.session()));
-    send(header, outcome, route != null && route.whole);
+    send(header, outcome, wantsWhole(header), speculates || outcome.slot() > assurance.reach());
   }
 
-  void send(Envelope.Header header, Machine.Outcome outcome, boolean whole) {
+  /** Answers a client that has asked again, and so may need the settled reply too. */
+  void repeat(Envelope.Header header, Machine.Outcome outcome, boolean whole) {
+    send(header, outcome, whole, true);
+  }
+
+  boolean wantsWhole(Envelope.Header header) {
+    Route route = bySession.get(new Session(header.client(), header.session()));
+    return route != null && route.whole;
+  }
+
+  private void send(
+      Envelope.Header header, Machine.Outcome outcome, boolean whole, boolean awaited) {
     Route route = bySession.get(new Session(header.client(), header.session()));
     if (route == null) {
       return;
@@ -126,16 +140,16 @@ final class Routes implements Machine.Replies {
       if (route.unsettled.size() == Limits.ENVELOPES_IN_FLIGHT) {
         route.unsettled.remove();
       }
-      route.unsettled.add(
-          new Unsettled(header.first(), outcome.slot(), outcome.history(), results.brief()));
+      route.unsettled.add(new Unsettled(
+          header.first(), outcome.slot(), outcome.history(), results.brief(), awaited));
       waiting.add(route);
     }
   }
 
-  /** Sends the kept replies up to a slot again, and returns whether none needs keeping any more. */
-  private boolean resend(Route route, long slot) {
+  /** Sends the kept replies that are news, and returns whether none needs keeping any more. */
+  private boolean resend(Route route, boolean resumed) {
     for (Unsettled reply : route.unsettled) {
-      if (reply.slot() <= slot) {
+      if (resumed || (reply.awaited() && reply.slot() <= assurance.settled())) {
         send(route, reply.first(), reply.slot(), reply.history(), reply.brief());
       }
     }

@@ -122,6 +122,11 @@ public class ForwardingHost implements Host {
   }
 
   @Override
+  public void executeTentatively(long prepared, long committed) {
+    host.executeTentatively(prepared, committed);
+  }
+
+  @Override
   public void commit(long slot) {
     host.commit(slot);
   }

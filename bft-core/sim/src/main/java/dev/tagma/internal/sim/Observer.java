@@ -78,7 +78,7 @@ final class Observer extends Puppet {
         Violation.checkAgreed(
             roots, status.stored().slot(), status.stored().root(), "stored states");
       }
-      if (!sim.cluster().protocol().speculates()) {
+      if (!sim.cluster().protocol().mayRollBack()) {
         Violation.checkAgreed(
             histories, status.executed().slot(), status.executed().history(), "executed histories");
       }

@@ -66,7 +66,7 @@ public final class Oracle implements Workload {
   private @Nullable Violation seenByService;
 
   public Oracle(ProtocolKind protocol) {
-    speculates = protocol.speculates();
+    speculates = protocol.mayRollBack();
   }
 
   @Override
@@ -85,7 +85,7 @@ public final class Oracle implements Workload {
 
   @Override
   public void onProtocol(ProtocolKind protocol) {
-    speculates |= protocol.speculates();
+    speculates |= protocol.mayRollBack();
   }
 
   @Override

@@ -73,6 +73,7 @@ public record Cluster(
   public Cluster {
     protocol.checkReplicas(f, members.size());
     protocol.checkWitnesses(f, witnesses);
+    protocol.checkCadence(f, cadence);
     usigForm.check(members.stream().map(member -> member.usig().backend()).toList());
     ConfigException.require(
         clients.size() <= Limits.CLIENTS, "a cluster has at most " + Limits.CLIENTS + " clients");

@@ -5,10 +5,13 @@ import dev.tagma.internal.yaml.Spelling;
 
 /** The protocols, with the numbers that clients and the configuration need of each. */
 public enum ProtocolKind {
+  PBFT("pbft", 3, 2),
   ZYZZYVA("zyzzyva", 3, 3),
   ZYZZYVA5("zyzzyva", 5, 4),
   MINBFT("minbft", 2, 2),
   MINZYZZYVA("minbft", 2, 2);
+
+  private static final int PBFT_SLOTS_OF_ALL_REPLICAS = 16_384;
 
   private final String module;
   private final int replicasPerFault;
@@ -30,16 +33,26 @@ public enum ProtocolKind {
     return replicasPerFault * f + 1;
   }
 
-  /**
-   * Returns how many equal speculative replies complete a call, and how many equal answers a
-   * one-round read.
-   */
+  /** Returns how many equal speculative or tentative replies complete a call. */
   public int fastQuorum(int f) {
     return fastRepliesPerFault * f + 1;
   }
 
-  /** Returns whether replicas execute slots that are not final yet. */
+  /** Returns how many equal answers complete a one-round read. */
+  public int readQuorum(int f) {
+    return speculates() ? fastQuorum(f) : replicas(f);
+  }
+
+  /**
+   * Returns whether replicas reply without hearing each other, and settle a slot only when that is
+   * needed.
+   */
   public boolean speculates() {
+    return this != MINBFT && this != PBFT;
+  }
+
+  /** Returns whether replicas execute slots that are not final yet. */
+  public boolean mayRollBack() {
     return this != MINBFT;
   }
 
@@ -59,6 +72,17 @@ public enum ProtocolKind {
       throw new ConfigException("%s with f=%s needs exactly %s replicas, but %s are given"
           .formatted(Spelling.of(this), f, replicas(f), given));
     }
+  }
+
+  /**
+   * Refuses a window for which PBFT's NEW-VIEW, which holds every VIEW-CHANGE, might not fit in a
+   * message.
+   */
+  public void checkCadence(int f, Cadence cadence) {
+    int most = PBFT_SLOTS_OF_ALL_REPLICAS / replicas(f);
+    ConfigException.require(
+        this != PBFT || cadence.slots() <= most,
+        "pbft with f=" + f + " allows checkpoint-slots up to " + most);
   }
 
   public int checkWitnesses(int f, int given) {

@@ -17,6 +17,7 @@ public enum Purpose {
   ORDER,
   VOTE,
   VIEW_CHANGE,
+  NEW_VIEW,
   HANDOVER,
   STORED;
 

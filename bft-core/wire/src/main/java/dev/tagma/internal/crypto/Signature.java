@@ -8,6 +8,7 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.codec.MalformedException;
 import java.util.List;
 
 /** A replica's signature. What it signs stands beside it. */
@@ -43,6 +44,28 @@ public record Signature(ReplicaId signer, Bytes bytes) implements Encodable {
             .distinct()
             .count()
         > cluster.f();
+  }
+
+  /** Throws unless this is a signature of something. */
+  public void require(Keyring keyring, Purpose purpose, Encodable content) {
+    requireOf(keyring, purpose, Digest.of(content.encode()));
+  }
+
+  /** Throws unless n-f replicas have signed something, each once. */
+  public static void requireQuorum(
+      List<Signature> signatures, Keyring keyring, Purpose purpose, Encodable content) {
+    MalformedException.require(
+        signatures.size() >= keyring.cluster().quorum(), "a certificate has too few signatures");
+    MalformedException.require(
+        signatures.stream().map(Signature::signer).distinct().count() == signatures.size(),
+        "a certificate counts a replica twice");
+    Digest digest = Digest.of(content.encode());
+    signatures.forEach(signature -> signature.requireOf(keyring, purpose, digest));
+  }
+
+  private void requireOf(Keyring keyring, Purpose purpose, Digest content) {
+    MalformedException.require(
+        keyring.verify(signer, purpose, content, bytes), "a message is badly signed");
   }
 
   @Override

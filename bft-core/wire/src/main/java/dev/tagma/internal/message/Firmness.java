@@ -7,7 +7,7 @@ import dev.tagma.internal.codec.Decoder;
  * it say.
  */
 public enum Firmness {
-  /** The slot is in the log of its active view. */
+  /** The slot is in the log of its active view. Under PBFT it has prepared there too. */
   SPECULATIVE,
   /** It has also stored a certificate of that view which covers the slot. */
   CERTIFIED,

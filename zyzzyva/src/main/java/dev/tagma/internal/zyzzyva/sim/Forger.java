@@ -5,13 +5,13 @@ import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.protocol.Claim;
 import dev.tagma.internal.protocol.Trail;
 import dev.tagma.internal.sim.ProtocolKit;
 import dev.tagma.internal.sim.Scheduler;
 import dev.tagma.internal.zyzzyva.Message;
 import dev.tagma.internal.zyzzyva.Message.Certificate;
 import dev.tagma.internal.zyzzyva.Message.Checkpoint;
-import dev.tagma.internal.zyzzyva.Message.Claim;
 import dev.tagma.internal.zyzzyva.Message.Confirm;
 import dev.tagma.internal.zyzzyva.Message.Confirmed;
 import dev.tagma.internal.zyzzyva.Message.Misbehaviour;
@@ -76,7 +76,7 @@ final class Forger {
       return List.of(Confirm.sign(loot.keyring(), loot.id(), confirm.base()));
     }
     return heard instanceof Checkpoint checkpoint
-        ? List.of(checkpoint.claim().sign(loot.keyring(), loot.id()))
+        ? List.of(Checkpoint.sign(loot.keyring(), loot.id(), checkpoint.claim()))
         : List.of();
   }
 
@@ -113,9 +113,12 @@ final class Forger {
     }
     if (honest instanceof Checkpoint checkpoint) {
       Snapshot real = checkpoint.claim().snapshot();
-      return new Claim(
-              checkpoint.claim().view(), new Snapshot(real.slot(), real.history(), real.history()))
-          .sign(loot.keyring(), loot.id());
+      return Checkpoint.sign(
+          loot.keyring(),
+          loot.id(),
+          new Claim(
+              checkpoint.claim().view(),
+              new Snapshot(real.slot(), real.history(), real.history())));
     }
     if (honest instanceof Certificate certificate) {
       return new Certificate(

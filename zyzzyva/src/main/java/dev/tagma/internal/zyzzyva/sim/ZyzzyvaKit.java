@@ -5,6 +5,7 @@ import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.message.Position;
+import dev.tagma.internal.protocol.Claim;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.sim.ProtocolKit;
@@ -12,13 +13,11 @@ import dev.tagma.internal.sim.Trace;
 import dev.tagma.internal.zyzzyva.Message;
 import dev.tagma.internal.zyzzyva.Message.Certificate;
 import dev.tagma.internal.zyzzyva.Message.Checkpoint;
-import dev.tagma.internal.zyzzyva.Message.Claim;
 import dev.tagma.internal.zyzzyva.Message.Confirm;
 import dev.tagma.internal.zyzzyva.Message.Confirmed;
 import dev.tagma.internal.zyzzyva.Message.FillHole;
 import dev.tagma.internal.zyzzyva.Message.Order;
 import dev.tagma.internal.zyzzyva.Message.Progress;
-import dev.tagma.internal.zyzzyva.Message.Proof;
 import dev.tagma.internal.zyzzyva.Message.ViewChange;
 import dev.tagma.internal.zyzzyva.Message.Vote;
 import dev.tagma.internal.zyzzyva.ZyzzyvaFactory;
@@ -63,8 +62,8 @@ public final class ZyzzyvaKit implements ProtocolKit {
     if (message instanceof Checkpoint checkpoint) {
       return label(message, checkpoint.claim());
     }
-    if (message instanceof Proof proof) {
-      return label(message, proof.claim());
+    if (message instanceof Message.Stable stable) {
+      return label(message, stable.proof().claim());
     }
     if (message instanceof ViewChange change) {
       return label(

@@ -1,35 +1,37 @@
-package dev.tagma.internal.zyzzyva;
+package dev.tagma.internal.protocol;
 
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Snapshot;
+import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.crypto.Signature;
-import dev.tagma.internal.message.Position;
-import dev.tagma.internal.protocol.Host;
-import dev.tagma.internal.protocol.Trail;
-import dev.tagma.internal.zyzzyva.Message.Checkpoint;
-import dev.tagma.internal.zyzzyva.Message.Claim;
-import dev.tagma.internal.zyzzyva.Message.Proof;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.Optional;
 import java.util.TreeMap;
+import java.util.function.BiFunction;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Makes checkpoints stable. A CHECKPOINT is a certified reply that names a state root, so n-f of
- * one view make the slot final.
+ * Makes checkpoints stable, in the protocols that need no trusted counter. Equal CHECKPOINTs of n-f
+ * replicas make the slot final. Under Zyzzyva each is a certified reply that names a state root.
+ * Under PBFT each is of a committed slot, whatever the view, and so all name view 0.
  *
  * <p>A witness has no state. It signs what f+1 executors have signed, once it holds a certificate
  * for that history. Any n-f signers include f+1 executors, so a correct one has computed the root
  * and holds the state.
  */
-final class Checkpoints {
+public final class SignedCheckpoints<M extends Encodable> {
   /** A correct replica speaks of one slot at a time, but its next may overtake another's last. */
   private static final int SLOTS_PER_SENDER = 3;
 
+  private record Signed(Claim claim, Signature signature) {}
+
   private final Host host;
-  private final Map<ReplicaId, NavigableMap<Long, Checkpoint>> received = new TreeMap<>();
+  private final BiFunction<Claim, Signature, M> message;
+  private final Function<Proof, Encodable> record;
+  private final Map<ReplicaId, NavigableMap<Long, Signed>> received = new TreeMap<>();
   private @Nullable Proof proof;
 
   /** Before the first checkpoint it is the start of the epoch, whose root is of no use here. */
@@ -41,86 +43,91 @@ final class Checkpoints {
   /** On a witness, the view in which executors signed that. */
   private long nextView;
 
-  private @Nullable Checkpoint sent;
+  private @Nullable Signed sent;
 
-  Checkpoints(Host host) {
+  /** Makes one that sends and logs in its protocol's own forms. */
+  public SignedCheckpoints(
+      Host host, BiFunction<Claim, Signature, M> message, Function<Proof, Encodable> record) {
     this.host = host;
+    this.message = message;
+    this.record = record;
     stable = new Snapshot(
         host.cluster().startSlot(),
         host.cluster().startHistory(),
         host.cluster().digest());
   }
 
-  Snapshot stable() {
+  public Snapshot stable() {
     return stable;
   }
 
-  long stableSlot() {
+  public long stableSlot() {
     return stable.slot();
   }
 
   /** Returns the view in which the stable checkpoint was made, which has therefore begun. */
-  long stableView() {
+  public long stableView() {
     return proof == null ? 0 : proof.claim().view();
   }
 
-  Optional<Proof> proof() {
+  public Optional<Proof> proof() {
     return Optional.ofNullable(proof);
   }
 
   /** Returns the highest slot that this replica may log. */
-  long windowEnd() {
+  public long windowEnd() {
     return stableSlot() + host.cluster().cadence().window();
   }
 
-  boolean liesOnHistory() {
+  public boolean liesOnHistory() {
     return host.history().passesThrough(stable.slot(), stable.history());
   }
 
   /**
    * Returns the history above the stable checkpoint, which is empty unless it passes through there.
    */
-  Trail log() {
+  public Trail log() {
     return liesOnHistory()
         ? host.history().above(stable.slot())
         : new Trail(stable.slot(), stable.history(), List.of());
   }
 
   /** Returns this replica's last CHECKPOINT, if it may still be of use. */
-  Optional<Checkpoint> sent() {
-    return Optional.ofNullable(sent).filter(own -> own.claim().snapshot().slot() > stableSlot());
+  public Optional<M> sent() {
+    return Optional.ofNullable(sent)
+        .filter(own -> own.claim().snapshot().slot() > stableSlot())
+        .map(own -> message.apply(own.claim(), own.signature()));
   }
 
-  void onOwn(Snapshot snapshot) {
+  public void onOwn(Snapshot snapshot) {
     next = snapshot;
   }
 
   /**
-   * Sends CHECKPOINT, once a view, if the certificate of the active view at this position covers
-   * the next one. A witness too must have passed the slot, or it could still answer a read from
-   * before it.
+   * Sends CHECKPOINT, once a view, if the next one lies no higher than a slot that is settled in
+   * that view. A witness too must have passed the slot, or it could still answer a read from before
+   * it.
    */
-  void announce(Position certified) {
+  public void announce(long view, long settled) {
     if (next == null
         || next.slot() <= stableSlot()
-        || next.slot() > Math.min(certified.slot(), host.executed())
+        || next.slot() > Math.min(settled, host.executed())
         || !host.history().passesThrough(next.slot(), next.history())) {
       return;
     }
-    Claim claim = new Claim(certified.view(), next);
+    Claim claim = new Claim(view, next);
     if (sent == null || !sent.claim().equals(claim)) {
-      Checkpoint checkpoint = claim.sign(host.keyring(), host.self());
-      sent = checkpoint;
-      host.broadcast(checkpoint);
-      receive(checkpoint);
+      Signature own = claim.sign(host.keyring(), host.self());
+      sent = new Signed(claim, own);
+      host.broadcast(message.apply(claim, own));
+      receive(claim, own);
     }
   }
 
-  void receive(Checkpoint checkpoint) {
-    Claim claim = checkpoint.claim();
+  public void receive(Claim claim, Signature signature) {
     Snapshot snapshot = claim.snapshot();
-    ReplicaId sender = checkpoint.signature().signer();
-    NavigableMap<Long, Checkpoint> senders =
+    ReplicaId sender = signature.signer();
+    NavigableMap<Long, Signed> senders =
         received.computeIfAbsent(sender, unused -> new TreeMap<>());
     // Only a sender's latest view counts: its earlier ones may be of histories that lost.
     if (snapshot.slot() <= stableSlot()
@@ -132,14 +139,14 @@ final class Checkpoints {
       host.warn(sender + " has another state at slot " + next.slot()
           + " than this replica; is the service deterministic?");
     }
-    senders.put(snapshot.slot(), checkpoint);
+    senders.put(snapshot.slot(), new Signed(claim, signature));
     if (senders.size() > SLOTS_PER_SENDER) {
       senders.pollFirstEntry();
     }
     List<Signature> equal = received.values().stream()
         .map(bySlot -> bySlot.get(snapshot.slot()))
         .filter(other -> other != null && other.claim().equals(claim))
-        .map(Checkpoint::signature)
+        .map(Signed::signature)
         .toList();
     if (equal.size() >= host.cluster().quorum()) {
       accept(new Proof(claim, equal));
@@ -151,14 +158,14 @@ final class Checkpoints {
     }
   }
 
-  void accept(Proof offered) {
+  public void accept(Proof offered) {
     if (offered.claim().snapshot().slot() > stableSlot()) {
-      host.log(new Entry.Kept(offered));
+      host.log(record.apply(offered));
       apply(offered);
     }
   }
 
-  void apply(Proof offered) {
+  public void apply(Proof offered) {
     if (offered.claim().snapshot().slot() > stableSlot()) {
       proof = offered;
       stable = offered.claim().snapshot();

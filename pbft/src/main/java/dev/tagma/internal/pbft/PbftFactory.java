@@ -1,0 +1,21 @@
+package dev.tagma.internal.pbft;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.protocol.Host;
+import dev.tagma.internal.protocol.Protocol;
+import java.util.List;
+import java.util.Set;
+
+/** Provides the protocol {@code pbft}. */
+public final class PbftFactory implements Protocol.Factory {
+  @Override
+  public Set<ProtocolKind> kinds() {
+    return Set.of(ProtocolKind.PBFT);
+  }
+
+  @Override
+  public Protocol<?> recover(Host host, List<Bytes> records) {
+    return new Pbft(host, records);
+  }
+}

@@ -1,0 +1,84 @@
+package dev.tagma.internal.pbft;
+
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.pbft.Message.Checkpoint;
+import dev.tagma.internal.pbft.Message.NewView;
+import dev.tagma.internal.pbft.Message.Progress;
+import dev.tagma.internal.pbft.Message.Stable;
+import dev.tagma.internal.protocol.Host;
+import dev.tagma.internal.protocol.SignedCheckpoints;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Repairs the loss of messages. Replicas tell each other where they stand, also when idle, and each
+ * repeats what another lacks.
+ */
+final class Resender {
+  private static final int TICKS_PER_REPORT = 2;
+  private static final int TICKS_PER_REPEAT = 6;
+
+  /** What this replica had when a peer's report came. */
+  private record Exchange(long voted, long stable, long tick) {}
+
+  private final Host host;
+  private final SignedCheckpoints<Checkpoint> checkpoints;
+  private final Map<ReplicaId, Exchange> last = new HashMap<>();
+
+  /** A NEW-VIEW can be large, and is slow to check. */
+  private final Set<ReplicaId> toldOfTheView = new HashSet<>();
+
+  private long ticks;
+
+  Resender(Host host, SignedCheckpoints<Checkpoint> checkpoints) {
+    this.host = host;
+    this.checkpoints = checkpoints;
+  }
+
+  void onTick(Progress ours) {
+    if (ticks % TICKS_PER_REPORT == 0) {
+      host.broadcast(ours);
+    }
+    if (ticks++ % TICKS_PER_REPEAT == 0) {
+      toldOfTheView.clear();
+      checkpoints.sent().ifPresent(host::broadcast);
+    }
+  }
+
+  /**
+   * Resends only what the peer already lacked at its last report, and so is not merely on its way.
+   *
+   * @param installed that of the last view in which this replica was active, unless that is view 0
+   * @param normalCase null between views
+   */
+  void onProgress(
+      ReplicaId peer,
+      Progress theirs,
+      @Nullable NewView installed,
+      @Nullable NormalCase normalCase) {
+    Exchange before = last.get(peer);
+    if (before != null && before.tick() == ticks) {
+      return;
+    }
+    last.put(
+        peer,
+        new Exchange(normalCase == null ? 0 : normalCase.voted(), checkpoints.stableSlot(), ticks));
+    if (before == null) {
+      return;
+    }
+    if (theirs.stable() < before.stable()) {
+      checkpoints.proof().ifPresent(proof -> host.send(peer, new Stable(proof)));
+    }
+    long view = installed == null ? 0 : installed.view();
+    if (theirs.view() < view || (theirs.view() == view && !theirs.active())) {
+      if (installed != null && toldOfTheView.add(peer)) {
+        host.send(peer, installed);
+      }
+    } else if (normalCase != null && theirs.view() == view && theirs.committed() < before.voted()) {
+      normalCase.repeat(theirs.committed()).forEach(message -> host.send(peer, message));
+    }
+  }
+}
