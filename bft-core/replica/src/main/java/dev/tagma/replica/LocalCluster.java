@@ -75,7 +75,7 @@ public final class LocalCluster implements AutoCloseable {
                 kind,
                 f,
                 name,
-                new UsigKeys(UsigBackend.NONSECURE, UsigForm.HMAC),
+                new UsigKeys(UsigBackend.NONSECURE, UsigForm.usual(kind)),
                 Durability.SYNC));
       } catch (IOException e) {
         throw new UncheckedIOException("cannot make a cluster in " + folder, e);

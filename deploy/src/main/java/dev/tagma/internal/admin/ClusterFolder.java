@@ -80,7 +80,6 @@ public record ClusterFolder(Path path) {
    */
   public Optional<Path> counterOf(ReplicaFolder replica) throws IOException {
     if (!replica.isMember()
-        || !replica.cluster().protocol().needsUsig()
         || replica.backend() == UsigBackend.NONSECURE
         || replica.backend() == UsigBackend.XEN) {
       return Optional.empty();

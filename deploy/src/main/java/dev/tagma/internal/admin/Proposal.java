@@ -8,8 +8,6 @@ import dev.tagma.internal.cluster.ServiceSpec;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.cluster.UsigPin;
-import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.crypto.Signatures;
 import dev.tagma.internal.epoch.Draft;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.server.NextFiles;
@@ -17,7 +15,6 @@ import dev.tagma.internal.server.ReplicaCard;
 import dev.tagma.internal.server.ReplicaFolder;
 import dev.tagma.internal.server.Services;
 import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.yaml.Spelling;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -101,9 +98,6 @@ public final class Proposal {
 
   /** Asks for a replica's counter to be of a kind. */
   public void use(ReplicaId replica, UsigBackend backend) {
-    ConfigException.require(
-        draft.protocol().needsUsig(),
-        Spelling.of(draft.protocol()) + " has no use for a trusted counter; leave --usig out");
     backends.put(replica, backend);
   }
 
@@ -113,11 +107,9 @@ public final class Proposal {
 
   /** Asks for the counters that the replicas on this machine name in their settings. */
   public void useWishes() {
-    if (draft.protocol().needsUsig()) {
-      outfitter
-          .present()
-          .forEach(replica -> use(replica.id(), NextFiles.usig(replica).backend()));
-    }
+    outfitter
+        .present()
+        .forEach(replica -> use(replica.id(), NextFiles.usig(replica).backend()));
   }
 
   /** Changes the service. A class alone is sought in the present jar. */
@@ -141,8 +133,7 @@ public final class Proposal {
     for (ReplicaId replica : draft.replicas()) {
       if (replica.index() >= old.size()) {
         newKeys.add(replica);
-        // An epoch without counters pins one all the same, which is never used.
-        draft.pin(replica, new UsigPin(pinned(replica), KeyFolder.random(Signatures.KEY_BYTES), 0));
+        newCounters.add(replica);
       }
       if (backend(replica) != pinned(replica)) {
         newCounters.add(replica);
@@ -197,7 +188,11 @@ public final class Proposal {
       ConfigException.require(
           force || !hasProtectedCounters || backend != UsigBackend.NONSECURE,
           replica
-              + " would get a nonsecure counter, with which one intruder can break the cluster. --force accepts that");
+              + " would get a nonsecure counter, with which "
+              + (draft.protocol().needsUsig()
+                  ? "one intruder can break the cluster"
+                  : "an intruder can keep its seat through a recovery")
+              + ". --force accepts that");
       return pin;
     }
     Path folder = folder(replica)
@@ -210,18 +205,25 @@ public final class Proposal {
     return outfitter.counter(folder, replica, backend, chosen);
   }
 
-  /** The faster HMAC form stays for as long as one machine can make every counter. */
+  /** The HMAC form is possible for as long as one machine can make every counter. */
   private UsigForm form() {
     List<UsigBackend> all = draft.replicas().stream().map(this::backend).toList();
     boolean canShare = cards.values().stream().allMatch(card -> card.counter().isEmpty())
         && all.stream().noneMatch(UsigBackend::isTpm)
         && (!all.contains(UsigBackend.NONSECURE) || Set.copyOf(all).size() == 1);
     UsigForm chosen =
-        form.orElse(canShare ? old.usigForm() : UsigForm.SIGNATURE).check(all);
+        form.orElse(canShare ? preferredForm() : UsigForm.SIGNATURE).check(all);
     ConfigException.require(
         canShare || chosen == UsigForm.SIGNATURE,
         "a counter from 'tagma keygen' has the signature form");
     return chosen;
+  }
+
+  /** The form changes by itself only where every counter is renewed in any case. */
+  private UsigForm preferredForm() {
+    return draft.beginsStreams() || (!draft.protocol().needsUsig() && !newCounters.isEmpty())
+        ? UsigForm.usual(draft.protocol())
+        : old.usigForm();
   }
 
   private UsigBackend backend(ReplicaId replica) {

@@ -81,7 +81,8 @@ final class BenchCommand implements Callable<Integer> {
               .formatted(MAX_OUTSTANDING, MAX_OUTSTANDING_BYTES));
     }
     TemporaryCluster.run(
-        ClusterPlan.local(protocol.kind, 1, "null", usig.localCounters(), durability.level),
+        ClusterPlan.local(
+            protocol.kind, 1, "null", usig.localCounters(protocol.kind), durability.level),
         this::measure);
     return 0;
   }

@@ -103,17 +103,15 @@ abstract class ChangeCommand implements Callable<Integer> {
 
   private static void report(Cluster cluster) {
     System.out.printf(
-        "Epoch %s has begun: %s, f=%s, %s replicas%s.%n",
+        "Epoch %s has begun: %s, f=%s, %s replicas, usig %s.%n",
         cluster.epoch(),
         Spelling.of(cluster.protocol()),
         cluster.f(),
         cluster.size(),
-        cluster.protocol().needsUsig()
-            ? cluster.members().stream()
-                .map(member -> Spelling.of(member.usig().backend()))
-                .distinct()
-                .collect(Collectors.joining(" and ", ", usig ", ""))
-            : "");
+        cluster.members().stream()
+            .map(member -> Spelling.of(member.usig().backend()))
+            .distinct()
+            .collect(Collectors.joining(" and ")));
   }
 
   /**
@@ -138,7 +136,7 @@ abstract class ChangeCommand implements Callable<Integer> {
     }
     List<Path> outdated = used.entrySet().stream()
         .filter(counter ->
-            !epochs.current().keepsCounter(counter.getKey(), epochs.previous().orElseThrow()))
+            !epochs.current().hasSameCounter(counter.getKey(), epochs.previous().orElseThrow()))
         .map(Map.Entry::getValue)
         .toList();
     for (LocalProcess counter : counters(outdated).stop()) {

@@ -41,7 +41,8 @@ final class DemoCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws Exception {
-    ClusterPlan plan = ClusterPlan.local(protocol, 1, "kv", usig.localCounters(), Durability.SYNC);
+    ClusterPlan plan =
+        ClusterPlan.local(protocol, 1, "kv", usig.localCounters(protocol), Durability.SYNC);
     System.out.printf(
         "Starting %s replicas on %s, each in a process of its own.%n",
         plan.hosts().size(), Spelling.of(protocol));

@@ -99,7 +99,7 @@ final class FoundingOptions {
         shape.witnesses(protocol, f, defaults.witnesses()),
         shape.service().orElse(defaults.service()),
         shape.jar(),
-        counters(cards, protocol.replicas(f)),
+        counters(cards, protocol, f),
         durability.level,
         hosts(cards).orElseGet(() -> ClusterPlan.loopback(protocol, f)),
         basePort,
@@ -139,10 +139,11 @@ final class FoundingOptions {
             cards.stream().map(card -> card.address().orElseThrow().host()).toList());
   }
 
-  private CounterSource counters(List<ReplicaCard> cards, int replicas) {
+  private CounterSource counters(List<ReplicaCard> cards, ProtocolKind protocol, int f) {
     if (enrolments == null && cards.isEmpty()) {
       // A key that several hosts share could not be renewed when one of them is replaced.
       return shape.usig.counters(
+          protocol,
           shape.form().or(() -> Optional.ofNullable(hosts).map(unused -> UsigForm.SIGNATURE)));
     }
     ConfigException.require(
@@ -151,7 +152,7 @@ final class FoundingOptions {
     EnrolledCounters counters = enrolments == null
         ? new EnrolledCounters(
             cards.stream().map(card -> card.counter().orElseThrow()).toList())
-        : EnrolledCounters.read(enrolments, replicas);
+        : EnrolledCounters.read(enrolments, protocol.replicas(f));
     counters.pins().forEach(pin -> shape.usig.check(pin.backend(), "an enrolled counter"));
     return counters;
   }

@@ -62,9 +62,8 @@ final class RestoreCommand implements Callable<Integer> {
         "a backup does not hold the jar of " + old.service().name()
             + "; give it with --service-jar");
     ConfigException.require(
-        !protocol.or(old).needsUsig()
-            || founding.choosesCounters()
-            || (old.protocol().needsUsig()
+        founding.choosesCounters()
+            || ((old.protocol().needsUsig() || !protocol.or(old).needsUsig())
                 && old.members().stream()
                     .allMatch(member -> member.usig().backend() == UsigBackend.NONSECURE)),
         "the old cluster stopped intruders in a way that a nonsecure counter does not. Choose the new counters with --usig, --enrolments or --members");

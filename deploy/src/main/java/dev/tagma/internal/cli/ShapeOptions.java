@@ -37,7 +37,7 @@ final class ShapeOptions {
       names = "--usig-form",
       paramLabel = "FORM",
       description =
-          "How counters certify messages: signature, or hmac (the default on one machine, where it is possible).")
+          "How counters certify messages: signature, or hmac (the default for minbft and minzyzzyva on one machine, where it is possible).")
   private @Nullable UsigForm form;
 
   @Option(

@@ -58,9 +58,7 @@ record StatusTable(Cluster cluster, List<Canvass.Report<ToClient.Status>> report
         .mapToInt(member -> member.address().toString().length())
         .max()
         .orElseThrow();
-    // Without a use for a counter, its column is left out.
-    String start =
-        "%-7s  %-" + width + "s  " + (cluster.protocol().needsUsig() ? "%-9s  " : "%.0s");
+    String start = "%-7s  %-" + width + "s  %-9s  ";
     String rest = "%-7s  %4s  %9s  %-12s  %10s  %s\n";
     StringBuilder text = new StringBuilder("%s, f=%s, epoch %s\n"
         .formatted(Spelling.of(cluster.protocol()), cluster.f(), cluster.epoch()));
@@ -116,10 +114,13 @@ record StatusTable(Cluster cluster, List<Canvass.Report<ToClient.Status>> report
       }
     }
     return exposed.entrySet().stream()
-        .map(each -> "%s %s: no protection against an intruder, since the counter %s\n"
+        .map(each -> "%s %s: %s, since the counter %s\n"
             .formatted(
                 each.getValue().size() == 1 ? "replica" : "replicas",
                 String.join(", ", each.getValue()),
+                cluster.protocol().needsUsig()
+                    ? "no protection against an intruder"
+                    : "an intruder could keep its seat through a recovery",
                 each.getKey()))
         .toList();
   }
@@ -138,11 +139,8 @@ record StatusTable(Cluster cluster, List<Canvass.Report<ToClient.Status>> report
     };
   }
 
-  /** Returns whether a replica's counter protects, if it has a use for one and that is known. */
+  /** Returns whether a replica's counter protects, if that is known. */
   private Optional<Boolean> protects(Canvass.Report<ToClient.Status> report) {
-    if (!cluster.protocol().needsUsig()) {
-      return Optional.empty();
-    }
     return backend(report.replica()) == UsigBackend.NONSECURE || isSharedKeyExposed()
         ? Optional.of(false)
         : report.answer().map(status -> status.usig().protects());
@@ -165,7 +163,8 @@ record StatusTable(Cluster cluster, List<Canvass.Report<ToClient.Status>> report
         .ifPresent(slot -> notes.add("'s state differs from the others' at slot " + slot
             + "; is the service deterministic?"));
     if (status.usig().away()) {
-      notes.add(" cannot vote: it is waiting for its trusted counter");
+      notes.add(" cannot " + (cluster.protocol().needsUsig() ? "vote" : "be recovered")
+          + ": it is waiting for its trusted counter");
     }
     if (status.fetching()) {
       notes.add(" is fetching the state " + ProgressBar.draw(status.fetchedPercent()));
@@ -216,8 +215,7 @@ record StatusTable(Cluster cluster, List<Canvass.Report<ToClient.Status>> report
     out.writeNumberField("id", report.replica().index());
     out.writeBooleanField("up", status.isPresent());
     out.writeBooleanField("witness", cluster.isWitness(report.replica()));
-    out.writeStringField(
-        "usig", cluster.protocol().needsUsig() ? Spelling.of(backend(report.replica())) : null);
+    out.writeStringField("usig", Spelling.of(backend(report.replica())));
     out.writeObjectField("usigProtects", protects(report).orElse(null));
     out.writeObjectField(
         "usigAway", report.answer().map(said -> said.usig().away()).orElse(null));

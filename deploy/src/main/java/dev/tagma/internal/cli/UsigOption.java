@@ -1,6 +1,7 @@
 package dev.tagma.internal.cli;
 
 import dev.tagma.internal.admin.Outfitter;
+import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.usig.CounterSource;
@@ -29,18 +30,18 @@ final class UsigOption {
     return Objects.requireNonNullElse(given, UsigBackend.NONSECURE);
   }
 
-  /** Returns what makes the counters of a new cluster, by default in the faster form. */
-  CounterSource counters(Optional<UsigForm> form) {
+  /** Returns what makes the counters of a new cluster. */
+  CounterSource counters(ProtocolKind protocol, Optional<UsigForm> form) {
     form.ifPresent(chosen -> chosen.check(List.of(backend())));
-    return Outfitter.source(backend(), form.orElse(UsigForm.HMAC));
+    return Outfitter.source(backend(), form.orElse(UsigForm.usual(protocol)));
   }
 
   /** Returns what makes the counters of a cluster that runs on this machine alone. */
-  CounterSource localCounters() {
+  CounterSource localCounters(ProtocolKind protocol) {
     ConfigException.require(
         backend() != UsigBackend.XEN,
         "xen needs guests of a Xen host. 'xen/demo' in the distribution boots one under QEMU");
-    return counters(Optional.empty());
+    return counters(protocol, Optional.empty());
   }
 
   /** Refuses a counter that exists already, and is not of the kind that was asked for. */

@@ -4,9 +4,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
 import dev.tagma.client.TagmaClient;
+import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.util.Folders;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -117,6 +119,38 @@ class ChangesAcceptance extends ShellTestBase {
   }
 
   @Test
+  void aProtocolWithoutStreamsHasCountersOfItsOwnUntilOneWithStreamsRenewsThem() throws Exception {
+    shell.use(ProtocolKind.ZYZZYVA, UsigBackend.NONSECURE);
+    start();
+    assertThat(current().usigForm()).isEqualTo(UsigForm.SIGNATURE);
+
+    shell.kill(1);
+    Folders.delete(folder.resolve("c/replica-1"));
+    Cluster before = current();
+    shell.admin("replace-replica", "1", "--usig", "daemon").ok();
+    shell.tagma("down", "c").ok();
+    assertThat(shell.tagma("up", "c").ok()).contains("usig-1");
+    assertThat(before.replicas())
+        .extracting(replica -> current().hasSameCounter(replica, before))
+        .containsExactly(true, false, true, true);
+    assertThat(shell.admin("add-client", "second").ok()).doesNotContain("no longer used");
+    assertThat(status())
+        .extracting(replica -> replica.get("usig").asText())
+        .containsExactly("nonsecure", "daemon", "nonsecure", "nonsecure");
+
+    assertThat(shell.admin("reconfigure", "--protocol", "minbft").ok())
+        .contains("usig-1", "no longer used");
+    assertThat(current().replicas())
+        .noneMatch(replica -> current().hasSameCounter(replica, before));
+    shell.kill(0);
+    write();
+  }
+
+  private Cluster current() {
+    return ClusterFile.read(folder.resolve("c"));
+  }
+
+  @Test
   void anotherJarRunsOnTheSameState() throws Exception {
     shell.init("c", "--service", "Adder", "--service-jar", adder(1));
     shell.tagma("up", "c").ok();
@@ -144,9 +178,6 @@ class ChangesAcceptance extends ShellTestBase {
   void aChangeThatCannotBeMadeLeavesNothingBehind() throws Exception {
     start();
 
-    shell
-        .admin("reconfigure", "--protocol", "zyzzyva", "--usig", "daemon")
-        .failed(2, "no use for a trusted counter");
     shell.admin("reconfigure", "--f", "2", "--usig", "xen").failed(2, "tagma keygen --counter");
     shell.admin("reconfigure", "--witnesses", "1").failed(2, "can have no witnesses");
     shell.admin("replace-replica", "3").failed(2, "from 0 to 2");

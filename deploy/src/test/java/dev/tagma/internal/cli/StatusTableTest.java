@@ -95,6 +95,23 @@ class StatusTableTest {
     assertThat(table.text().contains("replicas 0, 2: no protection")).isEqualTo(!othersProtect);
   }
 
+  @Test
+  void withoutStreamsAnExposedOrAbsentCounterConcernsOnlyRecoveries() {
+    Cluster cluster =
+        new SimKeys(ProtocolKind.ZYZZYVA, 1, 0, Cadence.DEFAULT, UsigForm.SIGNATURE).cluster();
+    ToClient.Status usual = status(AGREED, 0);
+
+    String text = table(
+            cluster, usual, status(AGREED, 0, new ToClient.UsigState(false, true)), usual, usual)
+        .text();
+
+    assertThat(text)
+        .contains(
+            "replicas 0, 1, 2, 3: an intruder could keep its seat through a recovery",
+            "replica 1 cannot be recovered")
+        .doesNotContain("no protection", "cannot vote");
+  }
+
   private static StatusTable table(ToClient.Status... statuses) {
     return table(CLUSTER, statuses);
   }
@@ -102,7 +119,7 @@ class StatusTableTest {
   private static StatusTable table(Cluster cluster, ToClient.Status... statuses) {
     return new StatusTable(
         cluster,
-        CLUSTER.replicas().stream()
+        cluster.replicas().stream()
             .map(id -> new Canvass.Report<>(id, Optional.of(statuses[id.index()]), ""))
             .toList());
   }

@@ -25,7 +25,7 @@ final class Bequest {
   /** Returns the records with which a stream goes on from those of an earlier epoch. */
   static List<Encodable> of(ReplicaId self, Cluster earlier, List<Bytes> records, Cluster next) {
     NavigableMap<Long, Encodable> inherited = new TreeMap<>();
-    for (Bytes record : next.keepsCounter(self, earlier) ? records : List.<Bytes>of()) {
+    for (Bytes record : next.continuesStream(self, earlier) ? records : List.<Bytes>of()) {
       Entry entry = Decoder.decode(record, Entry::read);
       if (entry instanceof Entry.Sealed sealed) {
         inherited.putIfAbsent(

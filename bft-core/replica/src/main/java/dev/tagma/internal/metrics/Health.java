@@ -71,7 +71,7 @@ public final class Health {
     if (vitals.fetching()) {
       problems.add("it is fetching the state");
     }
-    if (counterIsAway.getAsBoolean()) {
+    if (member.protocol().needsUsig() && counterIsAway.getAsBoolean()) {
       problems.add("it is waiting for its trusted counter");
     }
     return problems;

@@ -168,7 +168,7 @@ public final class PrometheusMeters implements Meters {
         () -> flag(health.problems().isEmpty()));
     gauge(
         "tagma.usig.protects",
-        "1 if the trusted counter is out of the replica's reach, or none is needed",
+        "1 if the trusted counter is out of the replica's reach, or safety does not rest on it",
         () -> health
             .cluster()
             .map(

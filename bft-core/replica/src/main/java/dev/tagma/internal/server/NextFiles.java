@@ -76,7 +76,11 @@ public final class NextFiles {
               () -> new ConfigException("it does not have the keys that it would be given"));
       new KeyFolder(attempt).tls(next, id);
     }
-    if (next.protocol().needsUsig() && !next.keepsCounter(id, folder.cluster())) {
+    if (next.hasSameCounter(id, folder.cluster())) {
+      ConfigException.require(
+          !next.protocol().needsUsig() || next.continuesStream(id, folder.cluster()),
+          "its counter has been used without a stream, so it needs a new one");
+    } else {
       Counter counter = counter(folder, next)
           .orElseThrow(
               () -> new ConfigException("it does not have the counter that it would be given"));
@@ -145,7 +149,7 @@ public final class NextFiles {
             .mapToObj(folder.epochs()::at)
             .filter(earlier -> old.areOf(earlier, folder.id()))
             .findFirst()
-            .filter(earlier -> folder.cluster().keepsCounter(folder.id(), earlier))
+            .filter(earlier -> folder.cluster().continuesStream(folder.id(), earlier))
             .isPresent();
   }
 

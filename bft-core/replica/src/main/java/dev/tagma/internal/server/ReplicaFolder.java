@@ -198,7 +198,7 @@ public record ReplicaFolder(
     return Optional.of(
             "%s asks for a %s counter, but %s goes on with its %s one until 'tagma admin reconfigure' has switched it"
                 .formatted(path.resolve(FILE), Spelling.of(wished), id, Spelling.of(backend())))
-        .filter(unused -> cluster().protocol().needsUsig() && wished != backend());
+        .filter(unused -> wished != backend());
   }
 
   /** Returns the file that says that the current epoch no longer needs this replica. */

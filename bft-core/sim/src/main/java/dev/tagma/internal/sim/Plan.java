@@ -101,7 +101,7 @@ public final class Plan {
 
   /** Makes the counters that are due, and returns the change, whose streams all begin at 0. */
   public Change change() {
-    pin(draft.renewCounters(renewed, form));
+    sim.keys().newCounters(form, draft.renewCounters(renewed, form), 0).forEach(draft::pin);
     return draft.change();
   }
 
@@ -110,13 +110,8 @@ public final class Plan {
     SimReplica machine = sim.addMachine(id, address, keys);
     newcomers.add(machine);
     draft.seat(id, address, keys);
-    pin(List.of(id));
     renewed.add(id);
     machine.start();
     return machine;
-  }
-
-  private void pin(List<ReplicaId> replicas) {
-    sim.keys().newCounters(form, replicas, 0).forEach(draft::pin);
   }
 }

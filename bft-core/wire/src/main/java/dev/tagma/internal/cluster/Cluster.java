@@ -105,12 +105,15 @@ public record Cluster(
         Optional.of(checkpoint));
   }
 
-  /** Returns whether a replica goes on with the counter that it used in an earlier epoch. */
-  public boolean keepsCounter(ReplicaId replica, Cluster earlier) {
-    return protocol.needsUsig()
-        && earlier.protocol.needsUsig()
-        && replica.index() < Math.min(size(), earlier.size())
+  /** Returns whether a replica has the counter that it had in an earlier epoch. */
+  public boolean hasSameCounter(ReplicaId replica, Cluster earlier) {
+    return replica.index() < Math.min(size(), earlier.size())
         && member(replica).usig().key().equals(earlier.member(replica).usig().key());
+  }
+
+  /** Returns whether a replica's stream goes on from the one that it had in an earlier epoch. */
+  public boolean continuesStream(ReplicaId replica, Cluster earlier) {
+    return protocol.needsUsig() && earlier.protocol.needsUsig() && hasSameCounter(replica, earlier);
   }
 
   public boolean isAdmin(Principal principal) {

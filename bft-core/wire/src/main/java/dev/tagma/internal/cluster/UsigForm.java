@@ -10,6 +10,14 @@ public enum UsigForm {
   /** With a key of each counter's own, so that anyone can check them. */
   SIGNATURE;
 
+  /**
+   * Returns the default for counters that one machine makes. A shared key is faster, which is worth
+   * its risk only to a protocol that certifies all its messages.
+   */
+  public static UsigForm usual(ProtocolKind protocol) {
+    return protocol.needsUsig() ? HMAC : SIGNATURE;
+  }
+
   /** Refuses back ends that cannot have this form together. */
   public UsigForm check(List<UsigBackend> backends) {
     if (this == HMAC && backends.stream().anyMatch(UsigBackend::isTpm)) {

@@ -58,6 +58,11 @@ public final class Draft {
     return IntStream.range(0, protocol.replicas(f)).mapToObj(ReplicaId::new).toList();
   }
 
+  /** Returns whether the protocol keeps streams on its counters, and the old one did not. */
+  public boolean beginsStreams() {
+    return protocol.needsUsig() && !old.protocol().needsUsig();
+  }
+
   /** Sets the number of replicas too. Those with the highest ids come or go. */
   public void reshape(ProtocolKind newProtocol, int newF, int newWitnesses) {
     witnesses = newProtocol.checkWitnesses(newF, newWitnesses);
@@ -93,20 +98,16 @@ public final class Draft {
 
   /**
    * Sets the counters' form, and returns the replicas that must be given new counters if some are.
-   * A counter that lay unused for an epoch cannot go on, since no log holds its stream. Nor can a
-   * shared key be given to one more.
+   * A stream cannot begin on a counter that recoveries have advanced, since no log holds those
+   * values. Nor can a shared key be given to one more.
    */
   public List<ReplicaId> renewCounters(Collection<ReplicaId> wanted, UsigForm newForm) {
-    if (!protocol.needsUsig()) {
-      return List.of();
-    }
     List<ReplicaId> some = replicas().stream()
         .filter(replica -> wanted.contains(replica) || replica.index() >= old.size())
         .toList();
     form = newForm;
-    boolean all = !old.protocol().needsUsig()
-        || form != old.usigForm()
-        || (form == UsigForm.HMAC && !some.isEmpty());
+    boolean all =
+        beginsStreams() || form != old.usigForm() || (form == UsigForm.HMAC && !some.isEmpty());
     return all ? replicas() : some;
   }
 

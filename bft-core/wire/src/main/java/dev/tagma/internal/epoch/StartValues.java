@@ -23,7 +23,7 @@ public final class StartValues {
   public static Change add(Change change, Cluster old, Map<ReplicaId, List<Long>> answers) {
     Cluster next = change.applyTo(old);
     return change.startingAt(next.replicas().stream()
-        .map(replica -> next.keepsCounter(replica, old) ? of(replica, old.f(), answers) : 0L)
+        .map(replica -> next.continuesStream(replica, old) ? of(replica, old.f(), answers) : 0L)
         .toList());
   }
 
@@ -38,7 +38,7 @@ public final class StartValues {
       Change change, Cluster old, Map<ReplicaId, List<Long>> answers) {
     Cluster next = change.applyTo(old);
     return next.replicas().stream()
-        .filter(replica -> next.keepsCounter(replica, old) && !answers.containsKey(replica))
+        .filter(replica -> next.continuesStream(replica, old) && !answers.containsKey(replica))
         .filter(replica -> answers.values().stream()
             .anyMatch(counters -> entry(counters, replica)
                 > next.member(replica).usigStart() + old.cadence().window()))
