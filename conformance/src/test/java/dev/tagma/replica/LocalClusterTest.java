@@ -33,7 +33,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** The public API, on real sockets and disks in this JVM. */
 @ParameterizedClass(name = "{0}")
-@ValueSource(strings = {"zyzzyva", "zyzzyva5", "minbft", "minzyzzyva"})
+@ValueSource(strings = {"pbft", "zyzzyva", "zyzzyva5", "minbft", "minzyzzyva"})
 class LocalClusterTest {
   private static final Bytes COUNT = Bytes.utf8("count");
 

@@ -60,7 +60,7 @@ class SimulatorTest {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"zyzzyva", "zyzzyva5", "minbft", "minzyzzyva"})
+  @ValueSource(strings = {"pbft", "zyzzyva", "zyzzyva5", "minbft", "minzyzzyva"})
   void aDeterministicServicePassesAlsoWhereDisksFailItsReadsAndCommandsAreRolledBack(
       String protocol) {
     AtomicInteger checks = new AtomicInteger();

@@ -11,6 +11,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 class DelaysTest {
   @ParameterizedTest(name = "{0}, f={1}, {2} down")
   @CsvSource({
+    "PBFT, 1, 0, 4, 2", "PBFT, 2, 0, 4, 2", "PBFT, 1, 1, 4, 4",
     "ZYZZYVA, 1, 0, 3, 2", "ZYZZYVA, 2, 0, 3, 2", "ZYZZYVA, 1, 1, 4, 4",
     "ZYZZYVA5, 1, 0, 3, 2", "ZYZZYVA5, 1, 1, 3, 2", "ZYZZYVA5, 2, 2, 3, 2",
     "MINZYZZYVA, 1, 0, 3, 2", "MINZYZZYVA, 2, 0, 3, 2", "MINZYZZYVA, 1, 1, 4, 4",

@@ -54,7 +54,7 @@ class EpochStartTest {
       s.finish();
     }
 
-    assertThat(s.oracle.commandsExecuted()).isEqualTo(7);
+    assertThat(s.oracle.commandsExecuted()).isEqualTo(ProtocolKind.values().length + 3);
   }
 
   @Test

@@ -96,11 +96,13 @@ class HostileInputTest {
   }
 
   @Test
-  void aLoneBackupFollowsEndlessOrdersNoFurtherThanItsWindow() {
+  void tooFewBackupsForACheckpointFollowEndlessOrdersNoFurtherThanTheirWindow() {
     Intruder primary = Intruders.takeOver(script, 0);
-    IntStream.of(script.allBut(0, 1)).forEach(index -> sim.replica(index).kill());
+    int[] backups = Intruders.fewestBackups(script);
+    IntStream.of(script.allBut(backups)).forEach(index -> sim.replica(index).kill());
 
-    IntStream.range(0, 10 * Script.WINDOW).forEach(slot -> primary.propose(script.batch(), 1));
+    IntStream.range(0, 10 * Script.WINDOW)
+        .forEach(slot -> primary.propose(script.batch(), backups));
     script.settle();
 
     assertThat(sim.executed(1)).isPositive().isLessThanOrEqualTo(Script.WINDOW);
@@ -157,7 +159,7 @@ class HostileInputTest {
 
   @Test
   void aBackupThatThePrimaryStarvesGetsEverythingFromAnother() {
-    Intruders.takeOver(script, 0).propose("a b", 1);
+    Intruders.takeOver(script, 0).propose("a b", Intruders.fewestBackups(script));
 
     assertThat(sim.executed(2)).isEqualTo(2);
   }

@@ -170,7 +170,7 @@ class PlantedBugsTest {
     String module = type.substring(0, type.indexOf('.'));
     return Path.of(
         switch (module) {
-          case "minbft", "zyzzyva" -> "../" + module;
+          case "minbft", "pbft", "zyzzyva" -> "../" + module;
           case "client" -> "../bft-core/client";
           case "crypto" -> "../bft-core/wire";
           default -> "../bft-core/replica";

@@ -84,8 +84,9 @@ class RandomFaultsTest {
 
     return switch (event) {
       case RESUMPTION -> protocol.needsUsig();
-      case MISBEHAVIOUR, WITNESSES -> !protocol.needsUsig();
-      case ROLLBACK -> protocol.speculates();
+      case MISBEHAVIOUR -> protocol.speculates() && !protocol.needsUsig();
+      case WITNESSES -> !protocol.needsUsig();
+      case ROLLBACK -> protocol.mayRollBack();
       default -> true;
     };
   }

@@ -106,7 +106,7 @@ class SuspicionTest {
   void aReplicaThatLeavesOnAFaultyOnesComplaintTakesTheContentOneAlong() {
     Intruder liar = Intruders.takeOver(s, 0);
     s.isolate(2);
-    SimClient.Pending call = proposeToReplicaOneOnly(liar);
+    SimClient.Pending call = proposeOnlyTo(liar, 1);
     s.wires
         .heal()
         .drop("1345>2")
@@ -125,8 +125,8 @@ class SuspicionTest {
   void aBackupThatThePrimaryLeftOutGetsTheSlotsWithNoViewChange() {
     Intruder liar = Intruders.takeOver(s, 0);
     s.wires.drop("1>*");
-    liar.propose(s.batch(), 1);
-    SimClient.Pending call = proposeToReplicaOneOnly(liar);
+    liar.propose(s.batch(), Intruders.fewestBackups(s));
+    SimClient.Pending call = proposeOnlyTo(liar, Intruders.fewestBackups(s));
     s.sim.scheduler().runFor(500);
 
     s.wires.heal();
@@ -138,9 +138,9 @@ class SuspicionTest {
   @Test
   void executionThatWaitsForACheckpointDoesNotPutOffAComplaintBetweenViews() {
     Script lone = new Script(
-            protocol, 1, 1, new Cadence(1, Cadence.MAX_BYTES), Environment.DEFAULT_TIMEOUT_MILLIS)
-        .start(1);
-    Intruders.takeOver(lone, 0).propose("a b c", 1);
+        protocol, 1, 1, new Cadence(1, Cadence.MAX_BYTES), Environment.DEFAULT_TIMEOUT_MILLIS);
+    int[] backups = Intruders.fewestBackups(lone);
+    Intruders.takeOver(lone.start(backups), 0).propose("a b c", backups);
     assertThat(lone.sim.executed(1)).isEqualTo(2);
 
     lone.depose(2, 1);
@@ -283,10 +283,10 @@ class SuspicionTest {
     assertThat(s.wires.sent("0>2", PeerMessage.HistoryPart.class)).isNotEmpty();
   }
 
-  private SimClient.Pending proposeToReplicaOneOnly(Intruder liar) {
+  private SimClient.Pending proposeOnlyTo(Intruder liar, int... backups) {
     SimClient.Pending call = s.oracle.write(s.client, false, 0);
     liar.propose(
-        Script.batch(s.now(), s.wires.last("c>*", ToReplica.Submit.class).envelope()), 1);
+        Script.batch(s.now(), s.wires.last("c>*", ToReplica.Submit.class).envelope()), backups);
     return call;
   }
 

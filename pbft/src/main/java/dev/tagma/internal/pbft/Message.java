@@ -98,6 +98,9 @@ public sealed interface Message extends Encodable {
 
   /** A signed claim, of a slot that has committed. */
   record Checkpoint(Claim claim, Signature signature) implements Message {
+    public static Checkpoint sign(Keyring keyring, ReplicaId self, Claim claim) {
+      return new Checkpoint(claim, claim.sign(keyring, self));
+    }
 
     @Override
     public void writeTo(Encoder out) {

@@ -59,7 +59,7 @@ public record Past(long slot, Optional<Stamp> prepared, Stamp prePrepared, long 
    * Returns whether Q shows that no other batch committed in a view before the claimed one:
    * condition A2. Votes for two batches in that view or later show that none did at all.
    */
-  boolean supports(Stamp claimed) {
+  public boolean supports(Stamp claimed) {
     return contested > claimed.view()
         || (prePrepared.view() >= claimed.view() && prePrepared.batch().equals(claimed.batch()));
   }

@@ -7,6 +7,7 @@ import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import java.util.List;
 import java.util.function.LongFunction;
+import java.util.function.ObjLongConsumer;
 import java.util.stream.LongStream;
 
 /** The batches of the slots that follow one. Unlike a trail, it speaks of each slot by itself. */
@@ -18,7 +19,7 @@ public record Run(long start, List<Digest> batches) implements Encodable {
   }
 
   /** Returns the slots above one and up to another, which are none if that is no higher. */
-  static Run of(long start, long end, LongFunction<Digest> batchAt) {
+  public static Run of(long start, long end, LongFunction<Digest> batchAt) {
     return new Run(
         start, LongStream.rangeClosed(start + 1, end).mapToObj(batchAt).toList());
   }
@@ -31,12 +32,18 @@ public record Run(long start, List<Digest> batches) implements Encodable {
     return batches.get(Math.toIntExact(slot - start - 1));
   }
 
-  boolean isEmpty() {
+  public boolean isEmpty() {
     return batches.isEmpty();
   }
 
   @Override
   public void writeTo(Encoder out) {
     out.number(start).list(batches);
+  }
+
+  public void forEach(ObjLongConsumer<Digest> action) {
+    for (long slot = start + 1; slot <= end(); slot++) {
+      action.accept(batchAt(slot), slot);
+    }
   }
 }

@@ -38,7 +38,7 @@ public final class Violation extends AssertionError {
   }
 
   /** Checks that a correct replica's hash for a slot is that of the first which gave one. */
-  static void checkAgreed(Map<Long, Digest> first, long slot, Digest hash, String what) {
+  public static void checkAgreed(Map<Long, Digest> first, long slot, Digest hash, String what) {
     check(
         first.computeIfAbsent(slot, unused -> hash).equals(hash),
         Property.AGREE,

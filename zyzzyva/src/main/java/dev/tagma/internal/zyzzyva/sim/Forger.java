@@ -3,11 +3,11 @@ package dev.tagma.internal.zyzzyva.sim;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.protocol.Claim;
 import dev.tagma.internal.protocol.Trail;
+import dev.tagma.internal.sim.ForgingTwin;
 import dev.tagma.internal.sim.ProtocolKit;
+import dev.tagma.internal.sim.Recollection;
 import dev.tagma.internal.sim.Scheduler;
 import dev.tagma.internal.zyzzyva.Message;
 import dev.tagma.internal.zyzzyva.Message.Certificate;
@@ -33,18 +33,16 @@ import java.util.stream.Stream;
  * wants signed, keeps certificates to itself and shows them views later, invents logs, and gives
  * each replica a NEW-VIEW of its own.
  */
-final class Forger {
-  private static final int REMEMBERED = 30;
-
+final class Forger implements ForgingTwin.Lies<Message> {
   private final ProtocolKit.Loot loot;
   private final Cluster cluster;
   private final Scheduler scheduler;
 
   /** What it has seen any replica show, or could have shown itself. */
-  private final List<Shown> shown = new ArrayList<>();
+  private final Recollection<Shown> shown = new Recollection<>();
 
-  private final List<Digest> batches = new ArrayList<>();
-  private final List<ViewChange> viewChanges = new ArrayList<>();
+  private final Recollection<Digest> batches = new Recollection<>();
+  private final Recollection<ViewChange> viewChanges = new Recollection<>();
 
   /**
    * Each of these is 0 in some runs: a lie can end the replica's say, and leave no room for others.
@@ -63,8 +61,8 @@ final class Forger {
     withholding = scheduler.pick(List.of(0.0, 0.0, 0.3, 0.7));
   }
 
-  /** Takes a replica's message, and returns what it says to that replica alone. */
-  List<Message> answer(Message heard) {
+  @Override
+  public List<Message> answer(Message heard) {
     remember(heard);
     if (!scheduler.chance(0.5)) {
       return List.of();
@@ -80,8 +78,8 @@ final class Forger {
         : List.of();
   }
 
-  /** Returns what to send to one replica in place of a message. */
-  List<Message> forge(Message honest) {
+  @Override
+  public List<Message> forge(Message honest) {
     remember(honest);
     if (honest instanceof Misbehaviour
         || (scheduler.chance(withholding) && !(honest instanceof Progress))) {
@@ -112,13 +110,8 @@ final class Forger {
       return accuseItself();
     }
     if (honest instanceof Checkpoint checkpoint) {
-      Snapshot real = checkpoint.claim().snapshot();
       return Checkpoint.sign(
-          loot.keyring(),
-          loot.id(),
-          new Claim(
-              checkpoint.claim().view(),
-              new Snapshot(real.slot(), real.history(), real.history())));
+          loot.keyring(), loot.id(), ForgingTwin.withFalseRoot(checkpoint.claim()));
     }
     if (honest instanceof Certificate certificate) {
       return new Certificate(
@@ -152,7 +145,7 @@ final class Forger {
   /** Shows a certificate of any age, or none, with a log that is true, cut short or made up. */
   private ViewChange viewChange(long view) {
     Confirmed first = Confirmed.ofFirstView(cluster);
-    List<Shown> usable = shown.stream().filter(each -> each.view() <= view).toList();
+    List<Shown> usable = shown.matching(each -> each.view() <= view);
     Shown old = usable.isEmpty() || scheduler.chance(0.2)
         ? new Shown(view, Optional.empty(), first.certificate(), first.base())
         : scheduler.chance(0.5) ? usable.get(usable.size() - 1) : scheduler.pick(usable);
@@ -167,8 +160,7 @@ final class Forger {
   }
 
   private List<Message> newView(long view) {
-    List<ViewChange> others =
-        viewChanges.stream().filter(each -> each.shown().view() == view).toList();
+    List<ViewChange> others = viewChanges.matching(each -> each.shown().view() == view);
     Map<ReplicaId, ViewChange> chosen = new LinkedHashMap<>();
     chosen.put(loot.id(), viewChange(view));
     int size = cluster.quorum() - (scheduler.chance(lying / 2) ? 1 : 0);
@@ -188,8 +180,7 @@ final class Forger {
   }
 
   private Trail extend(Trail real) {
-    Digest added =
-        batches.isEmpty() || scheduler.chance(0.1) ? cluster.digest() : scheduler.pick(batches);
+    Digest added = batches.pickOr(cluster.digest(), 0.1, scheduler);
     return new Trail(
         real.start(),
         real.hashAt(real.start()),
@@ -198,17 +189,10 @@ final class Forger {
 
   private void remember(Message message) {
     if (message instanceof Order order) {
-      order.batches().batches().forEach(batch -> add(batches, batch));
+      order.batches().batches().forEach(batches::add);
     } else if (message instanceof ViewChange change) {
-      add(viewChanges, change);
-      add(shown, change.shown());
-    }
-  }
-
-  private static <T> void add(List<T> memory, T added) {
-    if (!memory.contains(added)) {
-      memory.add(added);
-      memory.subList(0, Math.max(0, memory.size() - REMEMBERED)).clear();
+      viewChanges.add(change);
+      shown.add(change.shown());
     }
   }
 }

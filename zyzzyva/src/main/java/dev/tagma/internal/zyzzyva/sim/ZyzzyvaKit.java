@@ -8,6 +8,7 @@ import dev.tagma.internal.message.Position;
 import dev.tagma.internal.protocol.Claim;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.sim.ForgingTwin;
 import dev.tagma.internal.sim.ProtocolKit;
 import dev.tagma.internal.sim.Trace;
 import dev.tagma.internal.zyzzyva.Message;
@@ -34,7 +35,7 @@ public final class ZyzzyvaKit implements ProtocolKit {
   @Override
   public Function<Host, Protocol<?>> corrupt(Protocol.Factory real, Loot loot) {
     Forger forger = new Forger(loot);
-    return host -> new Twin(host, real, forger);
+    return host -> new ForgingTwin<>(host, real, forger);
   }
 
   @Override
