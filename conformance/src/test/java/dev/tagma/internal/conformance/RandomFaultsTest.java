@@ -33,6 +33,8 @@ class RandomFaultsTest {
             RandomRun.Event.WITNESSES,
             RandomRun.Event.BYZANTINE_REPLICA))
         .filteredOn(event -> isPossible(protocol, event))
+        // PBFT rolls back only a slot that had prepared, and then at too few replicas to be kept.
+        .filteredOn(event -> event != RandomRun.Event.ROLLBACK || protocol.speculates())
         .allMatch(event -> campaign.coverage().get(event) > campaign.runs() / 5);
   }
 
