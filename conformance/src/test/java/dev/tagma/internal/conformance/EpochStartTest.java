@@ -17,7 +17,9 @@ import dev.tagma.internal.sim.Post;
 import dev.tagma.internal.sim.SimKeys;
 import dev.tagma.internal.sim.SimReplica;
 import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.state.Keyspace;
 import dev.tagma.internal.state.Platform;
+import dev.tagma.internal.state.Store;
 import dev.tagma.internal.state.StoredState;
 import dev.tagma.internal.state.Writes;
 import java.util.EnumSet;
@@ -157,6 +159,28 @@ class EpochStartTest {
     replica.start();
     s.settle();
 
+    finishWithout(1);
+  }
+
+  @Test
+  void aStateWithATrueTreeThatIsNotTheOriginIsRepairedBeforeAnythingRunsOnIt() {
+    admin.reconfigure(admin.plan());
+    s.sim.awaitAgreement();
+    SimReplica replica = s.sim.replica(2);
+    replica.kill();
+    Store store = replica.remains().store();
+    Bytes planted = Keyspace.SERVICE.key("planted");
+    Writes forged = new Writes();
+    forged.put(planted, Bytes.EMPTY);
+    StoredState state = StoredState.open(store, s.cluster());
+    state.store(state.prepare(s.cluster().startSlot(), s.cluster().startHistory(), forged));
+
+    replica.start();
+    s.settle();
+
+    assertThat(replica.repairs()).isOne();
+    assertThat(store.get(planted)).isEmpty();
+    assertThat(s.status(2).stored()).isEqualTo(s.cluster().origin().orElseThrow());
     finishWithout(1);
   }
 

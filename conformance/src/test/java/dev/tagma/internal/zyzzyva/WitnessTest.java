@@ -19,10 +19,13 @@ import dev.tagma.internal.script.ConstantService;
 import dev.tagma.internal.script.Script;
 import dev.tagma.internal.sim.SimClient;
 import dev.tagma.internal.sim.SimKeys;
+import dev.tagma.internal.state.Audit;
 import dev.tagma.internal.zyzzyva.Message.Checkpoint;
 import dev.tagma.internal.zyzzyva.Message.Claim;
 import dev.tagma.internal.zyzzyva.Message.Confirm;
 import dev.tagma.internal.zyzzyva.Message.Vote;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
@@ -50,6 +53,16 @@ class WitnessTest {
         .forEach(index ->
             s.sim.replica(index).setService(() -> new ConstantService(Bytes.utf8("never asked"))));
     s.startAllBut();
+  }
+
+  @Test
+  void aWitnessHasNothingToAudit() {
+    List<Audit.Report> reports = new ArrayList<>();
+    s.startAllBut().sim.replica(WITNESS).audit(reports::add);
+
+    s.settle();
+
+    assertThat(reports).containsExactly(new Audit.Report(0, 0, 0));
   }
 
   @Test

@@ -14,6 +14,7 @@ import dev.tagma.internal.message.Results;
 import dev.tagma.internal.message.SessionId;
 import dev.tagma.internal.state.Keyspace;
 import dev.tagma.internal.state.LayeredState;
+import dev.tagma.internal.state.StateDamage;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -81,10 +82,12 @@ final class Sessions {
     sessionKeys = key("session/", client);
     replyKeys = key("reply/", client);
     Bytes stored = state.get(horizonKey);
-    horizon = stored == null ? 0 : Decoder.decode(stored, Decoder::number);
+    horizon =
+        stored == null ? 0 : StateDamage.decode("a client's horizon", stored, Decoder::number);
     state
         .scan(sessionKeys, sessionKeys)
-        .forEachRemaining(entry -> index(Decoder.decode(entry.getValue(), SessionRecord::read)));
+        .forEachRemaining(
+            entry -> index(StateDamage.decode("a session", entry.getValue(), SessionRecord::read)));
   }
 
   /** Returns what an envelope would be if it were ordered in a slot. */
@@ -111,8 +114,11 @@ final class Sessions {
     if (index == session.cached().size() || session.cached().get(index).first() != header.first()) {
       return Optional.empty();
     }
-    return Optional.of(
-        Decoder.decode(requireNonNull(state.get(replyKey(session, index))), CachedReply::read));
+    Bytes stored = state.get(replyKey(session, index));
+    if (stored == null) {
+      throw new StateDamage("a cached reply is missing");
+    }
+    return Optional.of(StateDamage.decode("a cached reply", stored, CachedReply::read));
   }
 
   /** Records that the first operations of an envelope that was in turn have been executed. */

@@ -18,6 +18,9 @@ public interface Meters extends Monitor {
 
   default void onStage(String name, IntSupplier queued) {}
 
+  /** Says that the stored state has been found damaged. */
+  default void onDamage() {}
+
   default void onSync(long nanos) {}
 
   default void onUi(long nanos) {}

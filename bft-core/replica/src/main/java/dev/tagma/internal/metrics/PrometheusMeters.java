@@ -43,8 +43,11 @@ public final class PrometheusMeters implements Meters {
   private final DistributionSummary bytes;
   private final Counter slowPath;
   private final Counter viewChanges;
+  private final Counter damages;
+  private final Counter fetched;
   private final Timer syncs;
   private final Timer uis;
+  private volatile long scrubbedMillis;
   private volatile Supplier<ToClient.UsigState> counter = () -> ToClient.UsigState.NONE;
 
   public PrometheusMeters(ReplicaId self, Cluster cluster, Clock clock) {
@@ -69,6 +72,12 @@ public final class PrometheusMeters implements Meters {
         .register(registry);
     viewChanges = Counter.builder("tagma.view.changes")
         .description("Times that the replica has left its view")
+        .register(registry);
+    damages = Counter.builder("tagma.state.damaged")
+        .description("Times that the stored state was found damaged")
+        .register(registry);
+    fetched = Counter.builder("tagma.state.fetched.bytes")
+        .description("What peers have sent for state transfers that are complete")
         .register(registry);
     syncs = timer("tagma.log.sync", "Syncs of the log");
     uis = timer("tagma.usig.create", "Calls of the trusted counter for a UI");
@@ -136,6 +145,21 @@ public final class PrometheusMeters implements Meters {
   }
 
   @Override
+  public void onDamage() {
+    damages.increment();
+  }
+
+  @Override
+  public void onFetched(long bytesFromPeers) {
+    fetched.increment((double) bytesFromPeers);
+  }
+
+  @Override
+  public void onScrubbed(long wallMillis) {
+    scrubbedMillis = wallMillis;
+  }
+
+  @Override
   public void onSync(long nanos) {
     syncs.record(nanos, TimeUnit.NANOSECONDS);
   }
@@ -174,6 +198,10 @@ public final class PrometheusMeters implements Meters {
             .map(
                 cluster -> flag(!cluster.protocol().needsUsig() || counter.get().protects()))
             .orElse(Double.NaN));
+    gauge(
+        "tagma.scrub.last.pass.seconds",
+        "When the whole stored state was last found sound, since 1970, or 0",
+        () -> scrubbedMillis / 1000.0);
     ofCluster("tagma.epoch", "The epoch", Cluster::epoch);
     ofCluster("tagma.replicas", "The replicas in the epoch", Cluster::size);
     ofCluster("tagma.quorum", "How many of them the cluster needs", Cluster::quorum);

@@ -6,15 +6,20 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.state.Audit;
+import dev.tagma.internal.state.DamagedCopy;
 import dev.tagma.internal.state.StateDiff;
 import dev.tagma.internal.state.Store;
 import dev.tagma.internal.state.StoredState;
 import dev.tagma.internal.state.Writes;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
 import java.util.NavigableMap;
+import java.util.Optional;
 import java.util.TreeMap;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -36,6 +41,9 @@ final class Checkpointer {
 
     void fetchStalled();
 
+    /** Runs a task on the checkpoint stage, after those that wait. */
+    void later(Runnable task);
+
     void fetchedSoFar(int percent);
 
     /**
@@ -53,7 +61,9 @@ final class Checkpointer {
   private final List<Principal> peers;
   private final long flushBytes;
   private final StoredState state;
+  private final Monitor monitor;
   private final Downstream downstream;
+  private final List<Consumer<Audit>> auditors = new ArrayList<>();
   private final Deque<Frozen> frozen = new ArrayDeque<>();
 
   /** The stable checkpoints above the stored one that this replica has heard of. */
@@ -64,10 +74,23 @@ final class Checkpointer {
   private @Nullable StateFetcher fetcher;
   private long questions;
 
+  /** Whether the log goes on from the stored state, and no transfer is replacing that. */
+  private boolean hasState;
+
+  /** It serves only the transfer that a replica starts with. */
+  private Optional<DamagedCopy> damagedCopy;
+
+  private boolean copyIsPosted;
+
   /** Whether what execution sends is of no use, until the state has been fetched. */
   private boolean differs;
 
-  Checkpointer(Epochs epochs, ReplicaId self, StoredState state, Downstream downstream) {
+  Checkpointer(
+      Epochs epochs,
+      ReplicaId self,
+      Environment environment,
+      Recovered recovered,
+      Downstream downstream) {
     Cluster cluster = epochs.current();
     // At first the state may be only with the last epoch's executors, whatever they are now.
     Stream<ReplicaId> executors = Stream.concat(Stream.of(cluster), epochs.previous().stream())
@@ -77,8 +100,20 @@ final class Checkpointer {
     this.peers =
         Stream.<Principal>concat(executors, epochs.retired().keySet().stream()).toList();
     this.flushBytes = cluster.cadence().bytes();
-    this.state = state;
     this.downstream = downstream;
+    state = recovered.state();
+    monitor = environment.monitor();
+    hasState = recovered.hasState();
+    damagedCopy = environment.damagedCopy().filter(unused -> !hasState);
+  }
+
+  /** Hands over an audit of the stored checkpoint, as soon as there is a whole one. */
+  void audit(Consumer<Audit> auditor) {
+    if (hasState && !differs) {
+      auditor.accept(new Audit(state.snapshot(), state.pin()));
+    } else {
+      auditors.add(auditor);
+    }
   }
 
   void onFrozen(long slot, Digest history, Writes writes) {
@@ -115,16 +150,16 @@ final class Checkpointer {
     }
     frozen.forEach(each -> state.storePartial(each.writes()));
     state.storePartial(rest);
+    hasState = false;
     differs = false;
     frozen.clear();
     hashed = null;
     stable.headMap(target.slot(), true).clear();
     if (fetcher == null) {
-      fetcher = new StateFetcher(
-          new StateDiff(state, target, flushBytes), peers, downstream::send, () -> ++questions);
+      fetcher = new StateFetcher(diffTo(target), peers, downstream::send, () -> ++questions);
     } else {
       fetcher.diff().flush();
-      fetcher.retarget(new StateDiff(state, target, flushBytes));
+      fetcher.retarget(diffTo(target));
     }
     finishFetch();
   }
@@ -140,6 +175,7 @@ final class Checkpointer {
   void onTick() {
     if (fetcher != null) {
       fetcher.tick();
+      postCopy();
       downstream.fetchedSoFar(fetcher.diff().percent());
       if (fetcher.isStalled()) {
         downstream.fetchStalled();
@@ -147,13 +183,38 @@ final class Checkpointer {
     }
   }
 
+  private StateDiff diffTo(Snapshot target) {
+    return new StateDiff(state, target, flushBytes, damagedCopy);
+  }
+
+  /** The copy is read in short tasks, between which ticks and peers have their turns. */
+  private void postCopy() {
+    if (fetcher != null && fetcher.diff().canTryCopy() && !copyIsPosted) {
+      copyIsPosted = true;
+      downstream.later(() -> {
+        copyIsPosted = false;
+        if (fetcher != null) {
+          fetcher.tryCopy();
+          finishFetch();
+        }
+      });
+    }
+  }
+
   private void finishFetch() {
+    postCopy();
     if (fetcher != null && fetcher.diff().isComplete()) {
       fetcher.diff().finish();
       LOG.info(
           "fetched the state of slot {}, in {} bytes", state.snapshot().slot(), fetcher.bytes());
+      monitor.onFetched(fetcher.bytes());
       fetcher = null;
+      hasState = true;
+      damagedCopy.ifPresent(DamagedCopy::close);
+      damagedCopy = Optional.empty();
       downstream.fetched(state.snapshot(), state.pin());
+      auditors.forEach(this::audit);
+      auditors.clear();
     }
   }
 

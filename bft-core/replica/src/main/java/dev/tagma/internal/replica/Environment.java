@@ -7,6 +7,7 @@ import dev.tagma.internal.log.Disk;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.stage.Stage;
+import dev.tagma.internal.state.DamagedCopy;
 import dev.tagma.internal.state.Store;
 import dev.tagma.internal.usig.Usig;
 import dev.tagma.internal.util.Clock;
@@ -21,6 +22,7 @@ import java.util.function.Supplier;
  * @param timeoutMillis how long an idle primary may keep a request waiting
  * @param stages makes a stage with a name
  * @param verifiers how many stages check signatures
+ * @param damagedCopy the store that was last given up, if there is one
  * @param usig opens the counter, given the last value that the log shows certified
  * @param seeds gives the random seed of a batch
  * @param keeper what runs the replica from one epoch to the next
@@ -33,6 +35,8 @@ public record Environment(
     Disk disk,
     Log.Settings log,
     Store store,
+    Optional<DamagedCopy> damagedCopy,
+    Scrubber.Settings scrub,
     LongFunction<Usig> usig,
     Supplier<ToClient.UsigState> usigState,
     Supplier<Bytes> seeds,

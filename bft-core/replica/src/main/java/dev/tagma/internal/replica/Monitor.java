@@ -4,7 +4,10 @@ import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.protocol.Batch;
 import java.util.Optional;
 
-/** Is told how a replica fares, on its ordering stage. No method may block. */
+/**
+ * Is told how a replica fares, on its ordering stage unless a method says otherwise. No method may
+ * block.
+ */
 public interface Monitor {
   Monitor NONE = new Monitor() {};
 
@@ -32,6 +35,12 @@ public interface Monitor {
   /** Says that a client has needed a further slot's certificate or commit. */
   default void onSlowPath() {}
 
-  /** Says that a connection broke a rule. Unlike the others, this is called on any thread. */
+  /** Says, on the checkpoint stage, that a state transfer is complete. */
+  default void onFetched(long bytesFromPeers) {}
+
+  /** Says, on any thread, when the whole state was last found sound, or 0 if it never was. */
+  default void onScrubbed(long wallMillis) {}
+
+  /** Says, on any thread, that a connection broke a rule. */
   default void onRejected(Optional<Principal> peer) {}
 }

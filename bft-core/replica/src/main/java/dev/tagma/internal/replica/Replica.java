@@ -17,6 +17,7 @@ import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.stage.Stage;
+import dev.tagma.internal.state.Audit;
 import dev.tagma.internal.state.Store;
 import dev.tagma.internal.state.StoredState;
 import dev.tagma.internal.state.Writes;
@@ -36,7 +37,7 @@ import java.util.function.Supplier;
  * <pre>
  * network -> verify -> order -> log -> usig -> network
  *                        \-> execute -> reply
- *                               \-> checkpoint
+ *                               \-> checkpoint -> scrub
  * </pre>
  *
  * Threads, sockets, disks and time all come from the {@link Environment}. No stage may run before
@@ -52,12 +53,14 @@ public final class Replica {
   private final Stage certifying;
   private final Stage serving;
   private final StateServer stateServer;
+  private final Scrubber scrubber;
   private final StoredState state;
   private final Cluster cluster;
   private final Succession succession;
   private final AdminDesk desk;
   private final Receiver receiver;
   private final List<Runnable> ticks;
+  private final Runnable scrubTick;
 
   private Replica(
       Epochs epochs,
@@ -76,7 +79,10 @@ public final class Replica {
     certifying = environment.stages().apply("usig");
     serving = environment.stages().apply("serve");
     stateServer = new StateServer(environment.clock());
-    checkpointer = new Checkpointer(epochs, self, state, wiring);
+    checkpointer = new Checkpointer(epochs, self, environment, recovered, wiring);
+    scrubber =
+        new Scrubber(environment, auditor -> checkpointing.post(() -> checkpointer.audit(auditor)));
+    scrubTick = atMostOneWaiting(scrubber.stage()::post, scrubber::onTick);
     execution = new Execution(keyring.cluster(), self, service, environment, recovered, wiring);
     orderer = new Orderer(self, keyring, environment, recovered, wiring);
     succession = new Succession(self, keyring, orderer.peers(), environment.keeper()::onHandover);
@@ -112,6 +118,7 @@ public final class Replica {
     Recovered recovered = Recovered.read(
         keyring.cluster(), environment.store(), environment.disk(), environment.log());
     try {
+      recovered.state().checkForStart(keyring.cluster());
       return new Replica(
           epochs,
           self,
@@ -139,6 +146,20 @@ public final class Replica {
   /** Must be called every {@link Protocol#TICK_MILLIS}. Thread-safe. */
   public void tick() {
     ticks.forEach(Runnable::run);
+    if (!witness && scrubber.needsTicks()) {
+      scrubTick.run();
+    }
+  }
+
+  /**
+   * Audits the latest stored checkpoint at full speed, once any state transfer has ended. If it is
+   * sound, {@code done} is called on the scrub stage, and must not block. If not, that stage fails
+   * with a {@link dev.tagma.internal.state.StateDamage}. A witness reports zeros. Thread-safe.
+   */
+  public void audit(Consumer<Audit.Report> done) {
+    scrubber
+        .stage()
+        .post(witness ? () -> done.accept(new Audit.Report(0, 0, 0)) : () -> scrubber.audit(done));
   }
 
   /** Returns what posts a task to a stage, unless it is waiting there already. */
@@ -266,6 +287,11 @@ public final class Replica {
     @Override
     public void fetchedSoFar(int percent) {
       execution.stage().post(() -> execution.onFetchedSoFar(percent));
+    }
+
+    @Override
+    public void later(Runnable task) {
+      checkpointing.post(task);
     }
 
     @Override

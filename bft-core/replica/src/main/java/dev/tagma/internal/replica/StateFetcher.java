@@ -28,6 +28,11 @@ public final class StateFetcher {
    */
   private static final int STALLS_PER_LACK = 10;
 
+  private static final long COPY_STEP_BYTES = 1 << 20;
+
+  /** How often peers are told to keep the checkpoint, while the damaged copy leaves them idle. */
+  private static final int RENEWAL_TICKS = 100;
+
   private static final class Source {
     final Principal peer;
     List<StateDiff.Piece> asked = List.of();
@@ -53,6 +58,9 @@ public final class StateFetcher {
   private long ticks;
   private long bytes;
 
+  /** When the damaged copy last supplied a piece. */
+  private long lastCopied = Integer.MIN_VALUE;
+
   /** It doubles with each new target, so that in the end one is kept for long enough. */
   private int stallTicks = MIN_PATIENCE_TICKS;
 
@@ -72,7 +80,7 @@ public final class StateFetcher {
     return diff;
   }
 
-  /** Returns the size of all the good pieces so far. */
+  /** Returns the size of all the good pieces that peers have sent. */
   public long bytes() {
     return bytes;
   }
@@ -89,14 +97,28 @@ public final class StateFetcher {
    * purpose.
    */
   public boolean isStalled() {
-    return sources.values().stream().allMatch(source -> ticks - source.lastServed > stallTicks)
+    return sources.values().stream()
+            .allMatch(source -> ticks - Math.max(source.lastServed, lastCopied) > stallTicks)
         || sources.values().stream()
             .anyMatch(source ->
                 source.lacks && ticks - source.lastServed > (long) STALLS_PER_LACK * stallTicks);
   }
 
+  /** Takes some pieces from the damaged copy, and asks peers for those that it lacks. */
+  void tryCopy() {
+    if (diff.tryCopy(COPY_STEP_BYTES)) {
+      lastCopied = ticks;
+    }
+    ask();
+  }
+
   public void tick() {
     ticks++;
+    if (ticks % RENEWAL_TICKS == 0 && ticks - lastCopied <= RENEWAL_TICKS) {
+      PeerMessage.WantState nothing =
+          new PeerMessage.WantState(questions.getAsLong(), diff.target().root(), List.of());
+      sources.keySet().forEach(peer -> sender.accept(peer, nothing));
+    }
     for (Source source : sources.values()) {
       if (!source.asked.isEmpty() && ticks >= source.due) {
         source.patience = Math.min(2 * source.patience, MAX_PATIENCE_TICKS);

@@ -21,6 +21,7 @@ import dev.tagma.internal.replica.Environment;
 import dev.tagma.internal.replica.Replica;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.stage.ThreadStage;
+import dev.tagma.internal.state.RocksCopy;
 import dev.tagma.internal.state.RocksStore;
 import dev.tagma.internal.usig.NonsecureUsig;
 import dev.tagma.internal.usig.RemoteUsig;
@@ -74,6 +75,10 @@ final class Pipeline extends Role implements Environment.Keeper {
         new FileDisk(folder.log(), meters::onSync),
         folder.logSettings(),
         own(new RocksStore(folder.state())),
+        Optional.of(folder.damagedState())
+            .filter(Files::isDirectory)
+            .map(path -> own(new RocksCopy(path))),
+        folder.scrubSettings(),
         certified -> new TimedUsig(openUsig(keys, certified), meters),
         this::usigState,
         () -> KeyFolder.random(Batch.SEED_BYTES),

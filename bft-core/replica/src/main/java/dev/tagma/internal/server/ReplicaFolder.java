@@ -14,6 +14,7 @@ import dev.tagma.internal.log.FileDisk;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.replica.Environment;
 import dev.tagma.internal.replica.Replica;
+import dev.tagma.internal.replica.Scrubber;
 import dev.tagma.internal.usig.UsigSettings;
 import dev.tagma.internal.util.Folders;
 import dev.tagma.internal.yaml.ConfigException;
@@ -24,6 +25,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.SecureRandom;
+import java.time.Duration;
 import java.util.Optional;
 import java.util.OptionalInt;
 
@@ -42,12 +44,16 @@ public record ReplicaFolder(
     Optional<String> host,
     Durability durability,
     int timeoutMillis,
+    int scrubMibPerSecond,
+    int scrubHours,
     Optional<Address> metrics,
     UsigSettings usig) {
   public static final String SERVICE_JAR = "service.jar";
   public static final String FILE = "replica.yaml";
 
   private static final int FORMAT = 1;
+  private static final int SCRUB_MIB_PER_SECOND = 8;
+  private static final int SCRUB_HOURS = 24;
   private static final Path BOOT_ID = Path.of("/proc/sys/kernel/random/boot_id");
 
   /** Returns where a cluster's folder keeps a replica's. */
@@ -76,6 +82,10 @@ public record ReplicaFolder(
         file.find("timeout-millis")
             .map(setting -> setting.integer(200, 3_600_000))
             .orElse(Environment.DEFAULT_TIMEOUT_MILLIS),
+        file.find("scrub-mib-per-second")
+            .map(setting -> setting.integer(0, 1_024))
+            .orElse(SCRUB_MIB_PER_SECOND),
+        file.find("scrub-hours").map(setting -> setting.integer(1, 8_760)).orElse(SCRUB_HOURS),
         file.find("metrics-port")
             .map(port -> new Address(
                 file.find("metrics-listen")
@@ -103,6 +113,8 @@ public record ReplicaFolder(
         "durability",
         "listen",
         "timeout-millis",
+        "scrub-mib-per-second",
+        "scrub-hours",
         "metrics-port",
         "metrics-listen",
         "usig");
@@ -124,6 +136,9 @@ public record ReplicaFolder(
         # listen: "0.0.0.0"
         # How long an idle primary may keep a request waiting, before this replica complains of it.
         timeout-millis: %s
+        # How fast the stored state is checked in the background (0: never), and the rest between passes.
+        # scrub-mib-per-second: %s
+        # scrub-hours: %s
         # Where /metrics and /health are served. They ask for no password, so think before you open them up.
         %s
         # metrics-listen: "127.0.0.1"
@@ -132,6 +147,8 @@ public record ReplicaFolder(
             id.index(),
             Spelling.of(durability),
             Environment.DEFAULT_TIMEOUT_MILLIS,
+            SCRUB_MIB_PER_SECOND,
+            SCRUB_HOURS,
             metricsPort.isPresent()
                 ? "metrics-port: " + metricsPort.getAsInt()
                 : "# metrics-port: 7499",
@@ -233,6 +250,13 @@ public record ReplicaFolder(
 
   public Path state() {
     return state(path);
+  }
+
+  Scrubber.Settings scrubSettings() {
+    return new Scrubber.Settings(
+        (long) scrubMibPerSecond << 20,
+        Duration.ofHours(scrubHours).toMillis(),
+        new ScrubFile(data().resolve("scrubbed")));
   }
 
   public Log.Settings logSettings() throws IOException {

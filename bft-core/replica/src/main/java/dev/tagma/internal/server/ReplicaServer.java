@@ -14,14 +14,11 @@ import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.state.StateDamage;
 import dev.tagma.internal.usig.daemon.Refusal;
 import dev.tagma.internal.util.Clock;
-import dev.tagma.internal.util.Folders;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.Spelling;
 import java.io.IOException;
 import java.nio.file.Files;
-import java.util.ArrayDeque;
-import java.util.Deque;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicReference;
@@ -32,16 +29,14 @@ import org.slf4j.LoggerFactory;
 
 /**
  * A running replica. It holds the data folder, and opens its role anew for each epoch. A damaged
- * state is set aside, and the role opened again, which fetches the state. Any other failure stops
+ * state is closed, and the role opened again, which fetches what is wrong. Any other failure stops
  * the replica.
  */
 public final class ReplicaServer implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(ReplicaServer.class);
-  private static final int REPAIRS_PER_HOUR = 3;
-  private static final long HOUR_MILLIS = 3_600_000;
 
   private final ServiceSource services;
-  private final Deque<Long> repairs = new ArrayDeque<>();
+  private final StateRepair repairs = new StateRepair();
   private final AtomicReference<@Nullable Halt> failure = new AtomicReference<>();
   private final CompletableFuture<@Nullable Void> stopped = new CompletableFuture<>();
   private volatile ReplicaFolder folder;
@@ -302,25 +297,9 @@ public final class ReplicaServer implements AutoCloseable {
     if (failure.get() != null) {
       throw damage;
     }
-    long now = Clock.SYSTEM.elapsedMillis();
-    repairs.removeIf(time -> time < now - HOUR_MILLIS);
-    if (repairs.size() == REPAIRS_PER_HOUR) {
-      throw new Halt(damage.getMessage() + ", again after " + REPAIRS_PER_HOUR
-          + " repairs within an hour. Check the disk and the memory, and start the replica again");
-    }
-    repairs.add(now);
-    LOG.error(
-        "{}. It is moved to {}, and fetched again from the other replicas",
-        damage.getMessage(),
-        folder.damagedState());
-    if (Files.exists(folder.state())) {
-      if (Files.exists(folder.damagedState())) {
-        Folders.delete(folder.damagedState());
-      }
-      Files.move(folder.state(), folder.damagedState());
-      Folders.sync(folder.data());
-    }
-    openRole();
+    meters.onDamage();
+    repairs.prepare(folder, damage);
+    openOrRepair();
   }
 
   private void record(Throwable cause) {

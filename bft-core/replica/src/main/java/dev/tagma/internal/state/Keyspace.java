@@ -31,7 +31,7 @@ public enum Keyspace {
   }
 
   public boolean holds(Bytes key) {
-    return key.startsWith(key(Bytes.EMPTY));
+    return !key.isEmpty() && key.byteAt(0) == prefix;
   }
 
   /** Returns a key without its first byte. */

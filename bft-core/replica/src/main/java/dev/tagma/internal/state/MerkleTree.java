@@ -3,7 +3,6 @@ package dev.tagma.internal.state;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.state.TreeNode.Branch;
@@ -156,12 +155,32 @@ public final class MerkleTree {
     return loaded;
   }
 
-  private static TreeNode decode(Optional<Bytes> stored, Digest hash) {
-    byte[] encoded = stored.map(Bytes::toByteArray).orElseGet(TreeNode.EMPTY::encode);
+  static TreeNode decode(Optional<Bytes> stored, Digest hash) {
+    Bytes encoded = stored.orElseGet(() -> Bytes.of(TreeNode.EMPTY.encode()));
     if (!Digest.of(encoded).equals(hash)) {
       throw new StateDamage("a node of its Merkle tree has the wrong hash");
     }
-    return Decoder.decode(encoded, TreeNode::read);
+    return decode(encoded);
+  }
+
+  private static TreeNode decode(Bytes stored) {
+    return StateDamage.decode("a node of its Merkle tree", stored, TreeNode::read);
+  }
+
+  /** Returns the hash that the tree with a root gives a key's value, if it has that key. */
+  static Optional<Digest> valueHash(Store store, Digest root, Bytes key) {
+    Digest route = Digest.of(key);
+    Bytes path = Bytes.EMPTY;
+    TreeNode node = decode(store.get(key(path)), root);
+    while (node instanceof Branch branch) {
+      path = child(path, route.digit(path.size()));
+      node = decode(store.get(key(path)), branch.child(path).hash());
+    }
+    return ((Bucket) node)
+        .leaves().stream()
+            .filter(leaf -> leaf.key().equals(key))
+            .map(Leaf::value)
+            .findFirst();
   }
 
   private Child save(Bytes path, TreeNode node, Digest oldHash) {
@@ -178,7 +197,7 @@ public final class MerkleTree {
     for (int depth = path.size(); depth >= 0; depth--) {
       Optional<Bytes> stored = store.get(key(path.slice(0, depth)));
       if (stored.isPresent()) {
-        TreeNode node = Decoder.decode(stored.get(), TreeNode::read);
+        TreeNode node = decode(stored.get());
         if (depth == path.size()) {
           return node;
         }

@@ -2,7 +2,6 @@ package dev.tagma.internal.state;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
-import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.epoch.Change;
 import java.util.Optional;
 
@@ -21,7 +20,7 @@ public final class Platform {
   /** Reads the value of {@link #CHANGE}, if that has ended an epoch. */
   public static Optional<Change> changeEnding(Cluster cluster, Optional<Bytes> stored) {
     return stored
-        .map(bytes -> Decoder.decode(bytes, Change::read))
+        .map(bytes -> StateDamage.decode("its last change", bytes, Change::read))
         .filter(change -> change.epoch() > cluster.epoch());
   }
 }

@@ -6,6 +6,7 @@ import dev.tagma.internal.util.Text;
 import java.nio.file.Path;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Deque;
 import java.util.Iterator;
 import java.util.List;
@@ -13,6 +14,9 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.BiPredicate;
+import java.util.function.Supplier;
+import java.util.function.ToIntFunction;
 import org.jspecify.annotations.Nullable;
 import org.rocksdb.BlockBasedTableConfig;
 import org.rocksdb.BloomFilter;
@@ -34,6 +38,9 @@ public final class RocksStore implements Store, AutoCloseable {
   private static final long CACHE_BYTES = 64 << 20;
   private static final long MEMTABLE_BYTES = 64 << 20;
   private static final int BLOOM_BITS = 10;
+
+  /** Nothing that a replica writes is this large, and a planted value must not exhaust the heap. */
+  private static final int MAX_SCANNED_BYTES = 32 << 20;
 
   private final Path folder;
   private final Deque<RocksObject> resources = new ArrayDeque<>();
@@ -146,9 +153,11 @@ public final class RocksStore implements Store, AutoCloseable {
 
   private Halt failure(RocksDBException cause) {
     Status status = cause.getStatus();
-    // A file that is gone is reported as an I/O error, with no code of its own.
+    // A file that is gone is reported as an I/O error, with no code of its own. The options
+    // never vary, so an invalid argument means that something else has written the folder.
     if (status != null
         && (status.getCode() == Status.Code.Corruption
+            || status.getCode() == Status.Code.InvalidArgument
             || Text.reason(cause).contains("No such file"))) {
       return new StateDamage(Text.reason(cause));
     }
@@ -160,6 +169,7 @@ public final class RocksStore implements Store, AutoCloseable {
 
   private final class Pin implements Pinned {
     private final org.rocksdb.Snapshot snapshot = db.getSnapshot();
+    private final byte[] buffer = new byte[4 << 10];
 
     /** A transfer reads each block once, and must not push execution's out of the cache. */
     private final ReadOptions options = new ReadOptions().setSnapshot(snapshot).setFillCache(false);
@@ -171,6 +181,30 @@ public final class RocksStore implements Store, AutoCloseable {
       } catch (RocksDBException e) {
         throw failure(e);
       }
+    }
+
+    /** An iterator keeps every table file that it began with, so none outlives a call. */
+    @Override
+    public void scan(Bytes from, BiPredicate<Bytes, byte[]> visitor) {
+      try (RocksIterator at = db.newIterator(options)) {
+        at.seek(from.toByteArray());
+        while (at.isValid()
+            && visitor.test(Bytes.of(read(at::key, at::key)), read(at::value, at::value))) {
+          at.next();
+        }
+        at.status();
+      } catch (RocksDBException e) {
+        throw failure(e);
+      }
+    }
+
+    /** {@code start} fills an array as far as it can, and returns the size of the whole. */
+    private byte[] read(ToIntFunction<byte[]> start, Supplier<byte[]> whole) {
+      int size = start.applyAsInt(buffer);
+      if (size > MAX_SCANNED_BYTES) {
+        throw new StateDamage("it holds a key or a value of " + size + " bytes");
+      }
+      return size <= buffer.length ? Arrays.copyOf(buffer, size) : whole.get();
     }
 
     @Override

@@ -35,6 +35,9 @@ public final class StateDiff {
 
   private static final int MAX_KEY_BYTES = 1 << 20;
 
+  /** The damaged copy rests while this many of its misses wait for a peer. */
+  private static final int MAX_MISSES = 8 * MAX_PIECES;
+
   /**
    * Something to fetch: the value of a key in the checkpoint's store. A node of the tree has a
    * path.
@@ -44,6 +47,11 @@ public final class StateDiff {
   private final StoredState state;
   private final Snapshot target;
   private final long flushBytes;
+  private final Optional<DamagedCopy> copy;
+
+  /** The pieces that the damaged copy has yet to be asked for, the deepest first. */
+  private final Deque<Piece> untried = new ArrayDeque<>();
+
   private final Deque<Piece> nodes = new ArrayDeque<>();
   private final Deque<Piece> values = new ArrayDeque<>();
   /** The pieces that are still missing. Those that are not in a queue have been taken. */
@@ -59,12 +67,40 @@ public final class StateDiff {
   private long missingWeight;
 
   public StateDiff(StoredState state, Snapshot target, long flushBytes) {
+    this(state, target, flushBytes, Optional.empty());
+  }
+
+  /** Makes one that offers peers only the root, and what {@link #tryCopy} has not found. */
+  public StateDiff(
+      StoredState state, Snapshot target, long flushBytes, Optional<DamagedCopy> copy) {
     this.state = state;
     this.target = target;
     this.flushBytes = flushBytes;
+    this.copy = copy;
     if (!state.snapshot().root().equals(target.root())) {
       wantNode(Bytes.EMPTY, new TreeNode.Child(0, target.root()));
+      nodes.addAll(untried);
     }
+  }
+
+  public boolean canTryCopy() {
+    return !untried.isEmpty() && nodes.size() + values.size() < MAX_MISSES;
+  }
+
+  /** Looks for about so many bytes of pieces in the damaged copy. Returns whether it found any. */
+  public boolean tryCopy(long byteBudget) {
+    boolean found = false;
+    for (long read = 0; read < byteBudget && canTryCopy(); ) {
+      Piece piece = untried.pop();
+      Optional<Bytes> content = copy.orElseThrow().get(piece.key());
+      read += Writes.cost(piece.key(), content);
+      if (content.isPresent() && accept(piece, content.get())) {
+        found = true;
+      } else if (!Bytes.EMPTY.equals(piece.path())) {
+        offer(piece);
+      }
+    }
+    return found;
   }
 
   public Snapshot target() {
@@ -178,20 +214,32 @@ public final class StateDiff {
     held.leaves().forEach(leaf -> old.put(leaf.key(), leaf.value()));
     for (Leaf leaf : wanted.leaves()) {
       if (!leaf.value().equals(old.remove(leaf.key()))) {
-        Piece value = new Piece(leaf.key(), leaf.value(), null, leaf.weight());
-        missingWeight += value.weight();
-        missing.add(value);
-        values.add(value);
+        want(new Piece(leaf.key(), leaf.value(), null, leaf.weight()));
       }
     }
     old.keySet().forEach(key -> write(key, Optional.empty()));
   }
 
   private void wantNode(Bytes path, TreeNode.Child child) {
-    Piece node = new Piece(MerkleTree.key(path), child.hash(), path, child.size());
-    missingWeight += node.weight();
-    missing.add(node);
-    nodes.push(node);
+    want(new Piece(MerkleTree.key(path), child.hash(), path, child.size()));
+  }
+
+  private void want(Piece piece) {
+    missingWeight += piece.weight();
+    missing.add(piece);
+    if (copy.isPresent()) {
+      untried.push(piece);
+    } else {
+      offer(piece);
+    }
+  }
+
+  private void offer(Piece piece) {
+    if (piece.path() == null) {
+      values.add(piece);
+    } else {
+      nodes.push(piece);
+    }
   }
 
   private void write(Bytes key, Optional<Bytes> value) {

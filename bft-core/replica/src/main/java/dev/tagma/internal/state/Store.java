@@ -3,6 +3,7 @@ package dev.tagma.internal.state;
 import dev.tagma.Bytes;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.BiPredicate;
 
 /**
  * An ordered map on disk. It is thread-safe, and throws {@link dev.tagma.internal.stage.Halt} when
@@ -21,6 +22,12 @@ public interface Store {
    */
   interface Pinned extends AutoCloseable {
     Optional<Bytes> get(Bytes key);
+
+    /**
+     * Shows a visitor the entries from a key on, in order, until it returns false. It is made for
+     * long runs, and keeps nothing in a cache.
+     */
+    void scan(Bytes from, BiPredicate<Bytes, byte[]> visitor);
 
     @Override
     void close();

@@ -4,20 +4,21 @@ import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.Snapshot;
-import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.epoch.Change;
 import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.yaml.ConfigException;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
 
 /** The checkpoint that a store holds, and the step from it to the next. Not thread-safe. */
 public final class StoredState {
 
   private static final int FORMAT = 1;
-  private static final Bytes HEAD = Keyspace.META.key("checkpoint");
+  static final Bytes HEAD = Keyspace.META.key("checkpoint");
 
   /** A checkpoint whose root is known, and which is ready to be stored. */
   public record Next(Snapshot snapshot, Writes entries, Writes nodes) {}
@@ -56,23 +57,90 @@ public final class StoredState {
           cluster.origin().isPresent());
       return empty;
     }
-    Decoder in = new Decoder(head.get().toByteArray());
-    int format = in.tag();
-    if (format != FORMAT) {
-      throw new Halt(
-          "the stored state has format %s, and this release reads %s; use the release that wrote it"
-              .formatted(format, FORMAT));
-    }
-    StoredState found = new StoredState(store, Snapshot.read(in));
-    found.partial = in.flag();
+    StoredState found = read(store, head.get());
     // A partial state may hold the configuration of a decree that was speculated on, and dropped.
-    if (!found.partial
-        && store.get(Platform.CONFIGURATION).filter(cluster::contradicts).isPresent()) {
+    if (!found.partial && found.contradicts(cluster)) {
+      found.checkEntries(Platform.CONFIGURATION);
       throw new ConfigException(
           ClusterFile.NAME + " is not the one that this replica's state was made with."
               + " Only hosts and ports may change; put the rest back, and use 'tagma admin reconfigure'");
     }
     return found;
+  }
+
+  /**
+   * Deletes the entries that some damage names, and leaves the store for a transfer to complete.
+   * Returns false if that would not mend it, and the whole store must be given up.
+   */
+  public static boolean dropWrong(Store store, StateDamage damage) {
+    try {
+      Optional<StoredState> found = store.get(HEAD).map(head -> read(store, head));
+      // Nobody has certified checkpoint 0, so it cannot be fetched. An empty store is given it.
+      if (damage.keys().isEmpty() || found.isEmpty() || found.get().snapshot.slot() == 0) {
+        return false;
+      }
+      Writes deletes = new Writes();
+      damage.keys().get().forEach(deletes::delete);
+      found.get().storePartial(deletes);
+      return true;
+    } catch (StateDamage further) {
+      return false;
+    }
+  }
+
+  /** The head is laid out alike in every format, which tells another release's from garbage. */
+  static Bytes head(Snapshot snapshot, boolean isPartial) {
+    return new Encoder().tag(FORMAT).value(snapshot).flag(isPartial).toBytes();
+  }
+
+  private static StoredState read(Store store, Bytes head) {
+    StoredState found = StateDamage.decode("the name of its checkpoint", head, in -> {
+      in.tag();
+      StoredState named = new StoredState(store, Snapshot.read(in));
+      named.partial = in.flag();
+      return named;
+    });
+    int format = Byte.toUnsignedInt(head.byteAt(0));
+    if (format != FORMAT) {
+      throw new Halt(
+          "the stored state has format %s, and this release reads %s; use the release that wrote it"
+              .formatted(format, FORMAT));
+    }
+    return found;
+  }
+
+  /** Checks what a replica acts on as it starts, before any audit could reach that. */
+  public void checkForStart(Cluster cluster) {
+    if (partial) {
+      return;
+    }
+    if (cluster
+        .origin()
+        .filter(origin -> origin.slot() == snapshot.slot() && !origin.equals(snapshot))
+        .isPresent()) {
+      throw new StateDamage("it is not the checkpoint that the epoch starts from", List.of());
+    }
+    checkEntries(Platform.CONFIGURATION, Platform.CHANGE, Platform.TIME);
+  }
+
+  private boolean contradicts(Cluster cluster) {
+    try {
+      return store.get(Platform.CONFIGURATION).filter(cluster::contradicts).isPresent();
+    } catch (MalformedException e) {
+      throw new StateDamage("its configuration is malformed", List.of(Platform.CONFIGURATION));
+    }
+  }
+
+  private void checkEntries(Bytes... keys) {
+    List<Bytes> wrong = Stream.of(keys)
+        .filter(key -> !store
+            .get(key)
+            .map(Digest::of)
+            .equals(MerkleTree.valueHash(store, snapshot.root(), key)))
+        .toList();
+    if (!wrong.isEmpty()) {
+      throw StateDamage.ofEntries(wrong);
+    }
   }
 
   /**
@@ -120,8 +188,7 @@ public final class StoredState {
 
   private void store(Next next, boolean isPartial) {
     Writes head = new Writes();
-    head.put(
-        HEAD, new Encoder().tag(FORMAT).value(next.snapshot()).flag(isPartial).toBytes());
+    head.put(HEAD, head(next.snapshot(), isPartial));
     store.write(List.of(head, next.nodes(), next.entries()));
     snapshot = next.snapshot();
     partial = isPartial;

@@ -2,9 +2,13 @@ package dev.tagma.internal.sim;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.state.DamagedCopy;
+import dev.tagma.internal.state.Keyspace;
 import dev.tagma.internal.state.StateDamage;
 import dev.tagma.internal.state.Store;
 import dev.tagma.internal.state.Writes;
+import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -13,6 +17,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.TreeMap;
+import java.util.function.BiPredicate;
 import org.jspecify.annotations.Nullable;
 
 /** A store in memory. Like RocksDB's, its readers scan the map as it was when they first did. */
@@ -24,6 +29,7 @@ public final class MemoryStore implements Store {
   private final Set<Bytes> rotten = new HashSet<>();
 
   private boolean full;
+  private long scannedBytes;
 
   public MemoryStore(Fuse fuse) {
     this.fuse = fuse;
@@ -36,11 +42,21 @@ public final class MemoryStore implements Store {
 
   @Override
   public Pinned pin() {
-    Map<Bytes, Bytes> then = entries;
+    NavigableMap<Bytes, Bytes> then = entries;
     return new Pinned() {
       @Override
       public Optional<Bytes> get(Bytes key) {
         return Optional.ofNullable(then.get(checked(key)));
+      }
+
+      @Override
+      public void scan(Bytes from, BiPredicate<Bytes, byte[]> visitor) {
+        for (Map.Entry<Bytes, Bytes> entry : then.tailMap(from).entrySet()) {
+          scannedBytes += entry.getKey().size() + entry.getValue().size();
+          if (!visitor.test(checked(entry.getKey()), entry.getValue().toByteArray())) {
+            return;
+          }
+        }
       }
 
       @Override
@@ -52,6 +68,38 @@ public final class MemoryStore implements Store {
   void wipe() {
     rotten.clear();
     entries = new TreeMap<>();
+  }
+
+  /** Loses everything, and returns what can still be read of it. */
+  DamagedCopy setAside() {
+    Map<Bytes, Bytes> readable = new HashMap<>(entries);
+    readable.keySet().removeAll(rotten);
+    wipe();
+    return key -> Optional.ofNullable(readable.get(key));
+  }
+
+  /** Returns how much has been scanned through pins, as only an audit does. */
+  long scannedBytes() {
+    return scannedBytes;
+  }
+
+  /**
+   * Plants a service's entry, alters one and deletes another, if there are such, and leaves every
+   * checksum right. Returns how many that makes wrong.
+   */
+  int tamper(SplittableRandom random) {
+    List<Bytes> keys = new ArrayList<>(entries.keySet());
+    keys.removeIf(key -> !Keyspace.SERVICE.holds(key));
+    int wrong = 1 + Math.min(2, keys.size());
+    entries = new TreeMap<>(entries);
+    entries.put(Keyspace.SERVICE.key("planted " + random.nextLong()), Bytes.utf8("planted"));
+    if (!keys.isEmpty()) {
+      entries.merge(keys.remove(random.nextInt(keys.size())), Bytes.utf8("!"), Bytes::concat);
+    }
+    if (!keys.isEmpty()) {
+      entries.remove(keys.get(random.nextInt(keys.size())));
+    }
+    return wrong;
   }
 
   /** Damages a few entries, as a bad block does. */

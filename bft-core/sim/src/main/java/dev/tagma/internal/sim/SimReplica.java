@@ -18,11 +18,11 @@ import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.replica.Environment;
-import dev.tagma.internal.replica.Monitor;
 import dev.tagma.internal.replica.Replica;
 import dev.tagma.internal.replica.Retiree;
 import dev.tagma.internal.replica.Salvage;
 import dev.tagma.internal.stage.Stage;
+import dev.tagma.internal.state.Audit;
 import dev.tagma.internal.state.StateDamage;
 import dev.tagma.internal.usig.Usig;
 import dev.tagma.internal.util.Clock;
@@ -55,6 +55,7 @@ public final class SimReplica {
   private final Fuse fuse = new Fuse();
   private SimDisk disk;
   private final MemoryStore store = new MemoryStore(fuse);
+  private final StateCare care = new StateCare(store);
   private final WatchedCounter counter;
   private final Log.Settings log;
 
@@ -74,7 +75,6 @@ public final class SimReplica {
   };
   private long pausedUntilMicros;
   private final Map<String, Long> pausedStages = new HashMap<>();
-  private int repairs;
   private int missedEpochs;
   private @Nullable Life life;
   private Runnable whenBlown = this::cutPower;
@@ -85,6 +85,9 @@ public final class SimReplica {
   private final class Life implements Executor, Environment.Keeper {
 
     SimNetwork.@Nullable Node node;
+
+    @Nullable
+    Replica replica;
 
     boolean isCurrent() {
       return equals(life);
@@ -123,8 +126,8 @@ public final class SimReplica {
         whenBlown.run();
       } catch (StateDamage damage) {
         // As a real replica's server does.
-        repairs++;
-        loseState();
+        care.onDamage(damage);
+        kill();
         start();
       } catch (RuntimeException failure) {
         whenHalted.accept(failure);
@@ -248,7 +251,24 @@ public final class SimReplica {
 
   /** Returns how often it has found its state damaged. */
   public int repairs() {
-    return repairs;
+    return care.found().size();
+  }
+
+  /**
+   * Alters, plants and deletes an entry of the service, so that only an audit notices. Returns how
+   * many entries that makes wrong.
+   */
+  public int tamperWithState() {
+    return store.tamper(scheduler.random());
+  }
+
+  public StateCare care() {
+    return care;
+  }
+
+  /** Calls {@link Replica#audit} on the running process. */
+  public void audit(Consumer<Audit.Report> done) {
+    requireNonNull(requireNonNull(life).replica).audit(done);
   }
 
   public void setDiskFull(boolean full) {
@@ -364,6 +384,7 @@ public final class SimReplica {
   }
 
   private void boot(Life started) {
+    care.repair();
     Party party = credentials.in(epochs).orElseThrow();
     Receiver receiver = party.principal().equals(id)
         ? openReplica(started)
@@ -384,6 +405,8 @@ public final class SimReplica {
         disk,
         log,
         store,
+        care.damagedCopy(),
+        care.scrubSettings(),
         // An intruder's processes share one counter, and use their own only to check UIs.
         certified ->
             corrupt ? sim.keys().usig(cluster, id, certified) : counter.open(cluster, certified),
@@ -393,7 +416,7 @@ public final class SimReplica {
             .fixed64(scheduler.random().nextLong())
             .toBytes(),
         started,
-        Monitor.NONE);
+        care);
     Replica replica;
     try {
       replica = Replica.open(
@@ -406,6 +429,7 @@ public final class SimReplica {
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
+    started.replica = replica;
     scheduler.every(Protocol.TICK_MILLIS, started::isCurrent, replica::tick);
     return replica.receiver();
   }

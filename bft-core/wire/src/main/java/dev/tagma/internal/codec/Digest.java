@@ -66,7 +66,8 @@ public final class Digest implements Encodable {
     return HexFormat.of().formatHex(bytes);
   }
 
-  private static MessageDigest sha256() {
+  /** Returns a new running hash, for content that comes bit by bit. */
+  public static MessageDigest sha256() {
     try {
       return MessageDigest.getInstance("SHA-256");
     } catch (GeneralSecurityException e) {
