@@ -26,9 +26,9 @@ import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** What the speculative protocols share: the client's two paths, and rollback. */
+/** What the protocols that run slots before they are final share: the client's two paths, and rollback. */
 @ParameterizedClass(name = "{0}")
-@EnumSource(names = {"ZYZZYVA", "ZYZZYVA5", "MINZYZZYVA"})
+@EnumSource(names = {"PBFT", "ZYZZYVA", "ZYZZYVA5", "MINZYZZYVA"})
 class SpeculationTest {
   private final ProtocolKind protocol;
   private final Script s;
@@ -60,7 +60,7 @@ class SpeculationTest {
 
     assertThat(millis)
         .filteredOn(each -> each >= 20)
-        .hasSize(protocol == ProtocolKind.ZYZZYVA5 ? 0 : 1);
+        .hasSize(protocol.fastQuorum(1) < protocol.replicas(1) ? 0 : 1);
     s.wires.heal();
     s.settle();
     s.write(5);
@@ -130,12 +130,13 @@ class SpeculationTest {
   void aCommandThatOneReplicaRanAndANewViewDroppedIsUndoneThereAndOrderedAgain() {
     s.startAllBut().open("a");
     s.wires.heal();
-    s.isolate(0);
+    letOnlyThePrimaryRun(s);
     s.wires.drop("c>12345", ToReplica.Submit.class);
     s.call("a");
     s.settle();
     assertThat(s.sim.executed(0)).isEqualTo(s.sim.executed(1) + 1);
 
+    s.isolate(0);
     s.depose(0, 1);
     s.wires.heal().drop("c>*", ToReplica.Submit.class);
     s.settle();
@@ -152,10 +153,12 @@ class SpeculationTest {
   @Test
   void aCheckpointOfAHistoryThatIsRolledBackIsNeverStored() {
     Script tight = Script.withInterval(protocol, 1).startAllBut();
-    tight.isolate(0);
+    letOnlyThePrimaryRun(tight);
     tight.submit("a1 a2 a3", 0);
     assertThat(tight.status(0).latest().slot()).isOne();
 
+    tight.wires.heal();
+    tight.isolate(0);
     tight.depose(0, 1);
     tight.submit("b1 b2", 1);
     tight.finish();
@@ -214,6 +217,15 @@ class SpeculationTest {
 
     assertThat(tight.wires.sent("2>*", PeerMessage.WantState.class)).isNotEmpty();
     tight.finish();
+  }
+
+  /** Under PBFT it needs the backups' votes, of which they must not hear themselves. */
+  private void letOnlyThePrimaryRun(Script script) {
+    if (protocol == ProtocolKind.PBFT) {
+      script.wires.drop("123>123", dev.tagma.internal.pbft.Message.Vote.class);
+    } else {
+      script.isolate(0);
+    }
   }
 
   private void begin() {

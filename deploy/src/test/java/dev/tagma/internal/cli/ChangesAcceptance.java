@@ -54,6 +54,9 @@ class ChangesAcceptance extends ShellTestBase {
         .extracting(replica -> replica.get("witness").asBoolean())
         .containsExactly(false, false, false, false, true, true);
 
+    shell.admin("reconfigure", "--protocol", "pbft", "--witnesses", "1").ok();
+    write();
+
     shell.admin("reconfigure", "--protocol", "minbft", "--usig", "daemon").ok();
     shell.kill(0);
     write();

@@ -101,7 +101,7 @@ class CrashIT extends ShellTestBase {
   /** The first have the default durability and form, and the others their alternatives. */
   static Stream<Arguments> setups() {
     return Stream.concat(
-        allSetupsOr(Arguments.of(ProtocolKind.ZYZZYVA, UsigBackend.NONSECURE)).stream()
+        allSetupsOr(Arguments.of(ProtocolKind.PBFT, UsigBackend.NONSECURE)).stream()
             .map(setup -> Arguments.of(setup.get()[0], setup.get()[1], List.of())),
         allOr(ProtocolKind.MINBFT).stream()
             .map(protocol -> Arguments.of(

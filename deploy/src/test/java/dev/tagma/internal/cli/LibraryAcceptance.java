@@ -18,7 +18,7 @@ class LibraryAcceptance extends ShellTestBase {
   void aProjectWithOnlyTheClientTalksToAClusterAndGetsNoReplicaCode() throws IOException {
     install();
     for (String artifact :
-        List.of("api", "wire", "client", "kv", "replica", "sim", "minbft", "zyzzyva", "usig")) {
+        List.of("api", "wire", "client", "kv", "replica", "sim", "minbft", "pbft", "zyzzyva", "usig")) {
       assertThat(entries(jar(artifact, "-sources"))).anyMatch(name -> name.endsWith(".java"));
       assertThat(entries(jar(artifact, "-javadoc")))
           .anyMatch(name -> name.startsWith("dev/tagma/"));
@@ -38,7 +38,7 @@ class LibraryAcceptance extends ShellTestBase {
     for (Path jar : jars) {
       assertThat(entries(jar))
           .noneMatch(name -> name.matches(
-              "(org/rocksdb|tss|dev/tagma/internal/(usig|protocol|replica|minbft|zyzzyva))/.*"));
+              "(org/rocksdb|tss|dev/tagma/internal/(usig|protocol|replica|minbft|pbft|zyzzyva))/.*"));
     }
   }
 

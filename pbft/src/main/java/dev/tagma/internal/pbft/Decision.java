@@ -1,5 +1,7 @@
 package dev.tagma.internal.pbft;
 
+import java.util.Map;
+import java.util.HashMap;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.pbft.Message.Shown;
@@ -30,6 +32,9 @@ public final class Decision {
   private final Optional<Proof> checkpoint;
   private final NavigableMap<Long, List<Past>> bySlot = new TreeMap<>();
 
+  /** A primary asks again at every event, for as long as it lacks a batch. */
+  private final Map<Long, List<Digest>> candidates = new HashMap<>();
+
   /** Takes checked VIEW-CHANGEs of distinct replicas. */
   public Decision(Cluster cluster, Collection<ViewChange> viewChanges) {
     this.cluster = cluster;
@@ -53,6 +58,10 @@ public final class Decision {
 
   /** Returns the batches that pass conditions A1 and A2 for a slot, the latest first. */
   public List<Digest> candidates(long slot) {
+    return candidates.computeIfAbsent(slot, this::findCandidates);
+  }
+
+  private List<Digest> findCandidates(long slot) {
     List<Past> pasts = at(slot);
     return pasts.stream()
         .flatMap(past -> past.prepared().stream())

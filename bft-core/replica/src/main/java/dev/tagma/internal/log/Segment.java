@@ -25,7 +25,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class Segment implements Closeable {
   static final int HEADER_BYTES = 20;
-  static final int MAX_RECORD_BYTES = 8 << 20;
+  static final int MAX_RECORD_BYTES = Limits.RECORD_BYTES;
 
   private static final Pattern NAME = Pattern.compile("([0-9]{19})\\.log");
   private static final int CHECKED_BYTES = HEADER_BYTES - Integer.BYTES;

@@ -1,5 +1,7 @@
 package dev.tagma.internal.replica;
 
+import java.util.SplittableRandom;
+import java.util.Collections;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.link.Link;
@@ -153,7 +155,13 @@ final class BatchExchange {
             || ticks - answeredAt >= QUIET_TICKS
             || ticks - askedAt >= QUESTION_TICKS)) {
       int share = Math.max(1, PeerMessage.MAX_WANTED_BATCHES / wanted.size());
-      List<Digest> question = wanted.values().stream()
+      List<List<Digest>> lists = new ArrayList<>(wanted.values());
+      if (lists.size() > PeerMessage.MAX_WANTED_BATCHES) {
+        // Those that never come must not fill every question. A fixed step could fall in with the
+        // turns of the peers.
+        Collections.rotate(lists, new SplittableRandom(ticks).nextInt(lists.size()));
+      }
+      List<Digest> question = lists.stream()
           .flatMap(list -> list.stream().limit(share))
           .distinct()
           .limit(PeerMessage.MAX_WANTED_BATCHES)

@@ -41,6 +41,9 @@ public final class Limits {
   /** Any message. The largest hold a nearly full reply with the largest result added. */
   public static final int FRAME_BYTES = REPLY_FULL_BYTES + PAYLOAD_BYTES + (64 << 10);
 
+  /** One record of the log. */
+  public static final int RECORD_BYTES = 8 << 20;
+
   private Limits() {}
 
   /** Says that something is too large, in the same words on every replica. */

@@ -1,5 +1,14 @@
-package dev.tagma.internal.zyzzyva;
+package dev.tagma.internal.conformance;
 
+import dev.tagma.internal.crypto.Signature;
+import dev.tagma.internal.codec.Encodable;
+import dev.tagma.internal.sim.ForgingTwin;
+import java.util.function.BiFunction;
+import dev.tagma.internal.script.Wires;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.script.Intruder;
+import java.util.function.Function;
+import dev.tagma.internal.zyzzyva.Message;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
@@ -21,9 +30,6 @@ import dev.tagma.internal.script.Script;
 import dev.tagma.internal.sim.SimClient;
 import dev.tagma.internal.sim.SimKeys;
 import dev.tagma.internal.state.Audit;
-import dev.tagma.internal.zyzzyva.Message.Checkpoint;
-import dev.tagma.internal.zyzzyva.Message.Confirm;
-import dev.tagma.internal.zyzzyva.Message.Vote;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -33,13 +39,44 @@ import org.junit.jupiter.params.provider.EnumSource;
 
 /** Clusters in which only replicas 0, 1 and 2 run the service. */
 @ParameterizedClass(name = "{0}")
-@EnumSource(names = {"ZYZZYVA", "ZYZZYVA5"})
+@EnumSource(names = {"PBFT", "ZYZZYVA", "ZYZZYVA5"})
 class WitnessTest {
   private static final int WITNESS = 3;
 
+  /**
+   * A protocol's own messages.
+   *
+   * @param opening that without which no new view becomes active
+   */
+  private record Dialect<C extends Encodable>(
+      Class<?> vote,
+      Class<?> opening,
+      Class<C> checkpoint,
+      Function<C, Claim> claim,
+      BiFunction<Claim, Signature, C> signed) {
+    Claim lastClaim(Wires wires, String route) {
+      return claim.apply(wires.last(route, checkpoint));
+    }
+  }
+
+  private static final Dialect<?> PBFT = new Dialect<>(
+      dev.tagma.internal.pbft.Message.Vote.class,
+      dev.tagma.internal.pbft.Message.ViewChange.class,
+      dev.tagma.internal.pbft.Message.Checkpoint.class,
+      checkpoint -> checkpoint.claim(),
+      dev.tagma.internal.pbft.Message.Checkpoint::new);
+  private static final Dialect<?> ZYZZYVA = new Dialect<>(
+      Message.Vote.class,
+      Message.Confirm.class,
+      Message.Checkpoint.class,
+      Message.Checkpoint::claim,
+      Message.Checkpoint::new);
+
   private final Script s;
+  private final Dialect<?> dialect;
 
   WitnessTest(ProtocolKind protocol) {
+    dialect = protocol == ProtocolKind.PBFT ? PBFT : ZYZZYVA;
     s = new Script(
         new SimKeys(
             protocol,
@@ -100,25 +137,18 @@ class WitnessTest {
 
   @Test
   void aWitnessSignsNoRootThatFewerThanFPlusOneExecutorsHaveSigned() {
-    s.wires.drop("01>*", Checkpoint.class);
-    Faulty liar = new Faulty(s, 2);
+    s.wires.drop("01>*", dialect.checkpoint());
+    Intruder liar = Intruders.takeOver(s, 2);
     s.write(Script.INTERVAL);
     s.settle();
-    Claim real = s.wires.last("0>*", Checkpoint.class).claim();
-
-    liar.send(
-        liar.sign(new Claim(
-            0,
-            new Snapshot(
-                real.snapshot().slot(),
-                real.snapshot().history(),
-                real.snapshot().history()))),
-        s.allBut(2));
+    Claim lie = ForgingTwin.withFalseRoot(dialect.lastClaim(s.wires, "0>*"));
+    ReplicaId signer = new ReplicaId(2);
+    liar.send(dialect.signed().apply(lie, lie.sign(s.sim.keyring(signer), signer)), s.allBut(2));
     s.settle();
 
-    assertThat(s.wires.sent("345>*", Checkpoint.class)).isEmpty();
+    assertThat(s.wires.sent("345>*", dialect.checkpoint())).isEmpty();
     s.finish();
-    assertThat(s.wires.last(WITNESS + ">*", Checkpoint.class).claim().snapshot().root())
+    assertThat(dialect.lastClaim(s.wires, WITNESS + ">*").snapshot().root())
         .isEqualTo(s.status(0).stored().root());
   }
 
@@ -155,7 +185,7 @@ class WitnessTest {
   void aWitnessThatLedAViewTakesNoOldRequestIntoTheNext() {
     s.write(1);
     Envelope old = s.wires.last("c>*", ToReplica.Submit.class).envelope();
-    s.wires.drop("*>*", Confirm.class);
+    s.wires.drop("*>*", dialect.opening());
     s.complain(WITNESS - 1, 0);
     s.sim.scheduler().runFor(100);
     s.actor(s.client.id()).sendBytes(new ToReplica.Submit(true, old).encode(), WITNESS);
@@ -179,8 +209,8 @@ class WitnessTest {
     s.settle();
 
     assertThat(s.status(0).stored().slot()).isEqualTo(Script.INTERVAL);
-    assertThat(s.wires.sent(WITNESS + ">*", Vote.class)).isNotEmpty();
-    assertThat(s.wires.sent(WITNESS + ">*", Checkpoint.class)).isEmpty();
+    assertThat(s.wires.sent(WITNESS + ">*", dialect.vote())).isNotEmpty();
+    assertThat(s.wires.sent(WITNESS + ">*", dialect.checkpoint())).isEmpty();
   }
 
   @Test
