@@ -73,7 +73,7 @@ final class AddClientCommand extends ChangeCommand {
   @Override
   void conclude(Epochs epochs) throws IOException {
     if (out != null) {
-      EpochFolder.write(out, epochs);
+      EpochFolder.write(out, role == Caller.Role.ADMIN ? epochs : Epochs.of(epochs.current()));
       System.out.println("The client's folder is " + out + ".");
     }
     if (!cards.isEmpty()) {

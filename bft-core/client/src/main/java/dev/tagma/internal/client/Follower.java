@@ -14,6 +14,7 @@ import dev.tagma.internal.net.Transport;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.security.SecureRandom;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -105,8 +106,16 @@ public final class Follower implements AutoCloseable {
   }
 
   private void record(Epochs later) {
+    if (!Files.isWritable(folder.path())) {
+      return;
+    }
     try {
-      EpochFolder.extend(folder.path(), later);
+      // Only an admin gives handovers to others.
+      if (later.current().isAdmin(folder.id())) {
+        EpochFolder.extend(folder.path(), later);
+      } else {
+        EpochFolder.advance(folder.path(), later);
+      }
     } catch (IOException | ConfigException | MalformedException e) {
       LoggerFactory.getLogger(Follower.class)
           .debug("epoch {} is not recorded in {}", later.number(), folder.path(), e);

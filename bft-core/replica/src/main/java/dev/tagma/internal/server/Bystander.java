@@ -3,7 +3,6 @@ package dev.tagma.internal.server;
 import dev.tagma.internal.cluster.Retired;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.epoch.Epochs;
-import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.net.Transport;
 import dev.tagma.internal.replica.Retiree;
@@ -13,19 +12,6 @@ import java.util.function.Consumer;
 
 /** A replica that is no member in the current epoch. It learns of later ones as a client does. */
 final class Bystander extends Role {
-  private static final Receiver DEAF = new Receiver() {
-    @Override
-    public void opened(Link link) {}
-
-    @Override
-    public void received(Link link, byte[] message, Runnable done) {
-      done.run();
-    }
-
-    @Override
-    public void closed(Link link) {}
-  };
-
   private static final long TURN_MILLIS = 5_000;
 
   private final Consumer<Epochs> onLater;
@@ -55,7 +41,7 @@ final class Bystander extends Role {
    */
   void await(KeyFolder keys, Runnable turnIsOver) {
     Transport transport = transport(keys);
-    transport.dial(DEAF);
+    transport.dial(Receiver.DEAF);
     transport.repeat(TURN_MILLIS, turnIsOver);
   }
 

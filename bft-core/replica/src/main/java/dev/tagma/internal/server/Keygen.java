@@ -11,6 +11,7 @@ import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.crypto.NextFolder;
+import dev.tagma.internal.epoch.EpochFolder;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.usig.CounterFolder;
 import dev.tagma.internal.usig.Enrolment;
@@ -89,11 +90,13 @@ public final class Keygen {
   }
 
   /**
-   * Makes all in a member's folder survive a power cut, but for the data that it may be writing.
+   * Makes all in a member's folder survive a power cut, but for the data that it may be writing,
+   * and the epochs, each of which is synced when it is written.
    */
   public static void sync(Path folder) throws IOException {
     for (Path entry : Folders.list(folder)) {
       if (!entry.equals(ReplicaFolder.data(folder))
+          && !entry.endsWith(EpochFolder.NAME)
           && !String.valueOf(entry.getFileName()).startsWith(".")) {
         Folders.syncTree(entry);
       }

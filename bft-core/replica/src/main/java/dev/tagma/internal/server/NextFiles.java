@@ -24,7 +24,6 @@ import java.util.Locale;
 import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.slf4j.LoggerFactory;
 
@@ -145,10 +144,9 @@ public final class NextFiles {
   private static boolean hasServedOldKeys(ReplicaFolder folder) {
     KeyFolder old = new KeyFolder(folder.path());
     return old.exists()
-        && LongStream.iterate(folder.epochs().number() - 1, epoch -> epoch >= 0, epoch -> epoch - 1)
-            .mapToObj(folder.epochs()::at)
-            .filter(earlier -> old.areOf(earlier, folder.id()))
-            .findFirst()
+        && folder
+            .epochs()
+            .lastWith(folder.id(), old.signingKey())
             .filter(earlier -> folder.cluster().continuesStream(folder.id(), earlier))
             .isPresent();
   }

@@ -187,7 +187,7 @@ public record ReplicaFolder(
     return epochs.number() > 0
         && !isMember()
         && keys.exists()
-        && epochs.allKeys().contains(keys.publicKeys());
+        && epochs.hasKnown(keys.publicKeys().tls());
   }
 
   /** Returns whether the current epoch has left it out, and may still need its state. */

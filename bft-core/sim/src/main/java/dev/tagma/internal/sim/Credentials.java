@@ -43,6 +43,10 @@ final class Credentials {
     return keys.contains(some);
   }
 
+  boolean areKnownTo(Epochs epochs) {
+    return keys.stream().map(PublicKeys::tls).anyMatch(epochs::hasKnown);
+  }
+
   boolean hasSeat(Cluster cluster) {
     return holds(cluster.keysOf(id));
   }

@@ -210,7 +210,7 @@ final class Reconfigurer {
       if (isStranded(
               machine.epochs(),
               members.stream().filter(each -> !each.equals(machine)).toList())
-          && latest.allKeys().stream().anyMatch(machine.credentials()::holds)) {
+          && machine.credentials().areKnownTo(latest)) {
         machine.enter(latest);
       }
     }

@@ -218,7 +218,7 @@ public final class SimNetwork {
       return true;
     }
     // A listener finishes a handshake only with a key of some epoch that it knows.
-    if (lead != 0 && listener.party.epochs().allKeys().contains(dialler.party.keys())) {
+    if (lead != 0 && listener.party.epochs().hasKnown(dialler.party.keys().tls())) {
       handOver(lead > 0 ? listener : dialler, lead > 0 ? dialler : listener);
     }
     return false;

@@ -69,11 +69,16 @@ public final class KeyFolder {
   /** Returns whether these are the keys that a cluster pins for a principal. */
   public boolean areOf(Cluster cluster, Principal self) {
     PublicKeys pinned = cluster.keysOf(self);
-    return pinned != null && exists() && publicHalf(SIGNING).equals(pinned.signing());
+    return pinned != null && exists() && signingKey().equals(pinned.signing());
+  }
+
+  /** Returns the public half of its signing key. */
+  public Bytes signingKey() {
+    return publicHalf(SIGNING);
   }
 
   public PublicKeys publicKeys() {
-    return new PublicKeys(publicHalf(SIGNING), TlsKey.pin(tls().certificate()));
+    return new PublicKeys(signingKey(), TlsKey.pin(tls().certificate()));
   }
 
   /** Moves the signing and TLS keys over another folder's. After a crash it can be done again. */

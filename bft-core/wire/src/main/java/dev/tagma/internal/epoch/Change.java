@@ -164,6 +164,23 @@ public record Change(
   Cluster build(
       Bytes id, List<Cluster.Member> oldMembers, Map<ClientId, Cluster.Client> oldClients) {
     ConfigException.require(f > 0, "f must be at least 1");
+    Map<ClientId, Cluster.Client> clients = new HashMap<>(oldClients);
+    update(clients);
+    return new Cluster(
+        id,
+        epoch,
+        protocol,
+        f,
+        witnesses,
+        service,
+        usigForm,
+        cadence,
+        members(oldMembers),
+        clients,
+        Optional.empty());
+  }
+
+  List<Cluster.Member> members(List<Cluster.Member> oldMembers) {
     List<Cluster.Member> members = new ArrayList<>();
     for (Seat seat : seats) {
       ReplicaId replica = new ReplicaId(members.size());
@@ -183,21 +200,12 @@ public record Change(
               .orElse(seat.usig),
           seat.usigStart));
     }
-    Map<ClientId, Cluster.Client> clients = new HashMap<>(oldClients);
+    return members;
+  }
+
+  void update(Map<ClientId, Cluster.Client> clients) {
     removed.forEach(clients::remove);
     added.forEach(client -> clients.put(client.id(), client));
-    return new Cluster(
-        id,
-        epoch,
-        protocol,
-        f,
-        witnesses,
-        service,
-        usigForm,
-        cadence,
-        members,
-        clients,
-        Optional.empty());
   }
 
   /**

@@ -1,25 +1,33 @@
 package dev.tagma.internal.epoch;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.PublicKeys;
+import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Retired;
 import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.crypto.Purpose;
 import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.crypto.Signatures;
-import java.util.ArrayDeque;
-import java.util.Deque;
+import dev.tagma.internal.util.GrowingSet;
+import java.util.AbstractList;
+import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.LongFunction;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -35,27 +43,46 @@ public final class Epochs {
 
   private final Optional<Cluster> previous;
   private final Cluster current;
+  private final GrowingSet<Digest> tlsKeys;
 
-  /** A list that grows without being copied. */
+  /** A list that grows without being copied. It is kept encoded, which takes less of the heap. */
   private static final class Step {
     final @Nullable Step before;
-    final Handover handover;
+    final long epoch;
+    final byte[] encoded;
 
     Step(@Nullable Step before, Handover handover) {
       this.before = before;
-      this.handover = handover;
+      epoch = handover.closing().change().epoch();
+      encoded = handover.encode();
+    }
+
+    Handover handover() {
+      return Decoder.decode(encoded, Handover::read);
     }
   }
 
-  private Epochs(Cluster first, @Nullable Step last, Optional<Cluster> previous, Cluster current) {
+  private Epochs(
+      Cluster first,
+      @Nullable Step last,
+      Optional<Cluster> previous,
+      Cluster current,
+      GrowingSet<Digest> tlsKeys) {
     this.first = first;
     this.last = last;
     this.previous = previous;
     this.current = current;
+    this.tlsKeys = tlsKeys;
   }
 
   public static Epochs of(Cluster first) {
-    return new Epochs(first, null, Optional.empty(), first);
+    return new Epochs(
+        first,
+        null,
+        Optional.empty(),
+        first,
+        new GrowingSet<Digest>()
+            .with(first.keys().values().stream().map(PublicKeys::tls).toList()));
   }
 
   /** Returns the encoding of a whole configuration, with its addresses and its origin. */
@@ -97,32 +124,62 @@ public final class Epochs {
             handover.signatures(), scheme, current, Purpose.HANDOVER, handover.closing()),
         "f+1 replicas of epoch " + number() + " have not signed its end");
     return new Epochs(
-        first, new Step(last, handover), Optional.of(current), handover.applyTo(current));
+        first,
+        new Step(last, handover),
+        Optional.of(current),
+        handover.applyTo(current),
+        tlsKeys.with(tlsKeysIn(handover)));
+  }
+
+  /** Returns the epochs up to a later one, by handovers that have passed {@link #then} before. */
+  Epochs trusting(long epoch, LongFunction<Handover> handoverTo) {
+    if (epoch == number()) {
+      return this;
+    }
+    Step step = last;
+    Set<Digest> keys = new HashSet<>();
+    for (long next = number() + 1; next <= epoch; next++) {
+      Handover handover = handoverTo.apply(next);
+      step = new Step(step, handover);
+      keys.addAll(tlsKeysIn(handover));
+    }
+    Cluster before = replay(current, handovers(requireNonNull(step).before, number()));
+    return new Epochs(
+        first, step, Optional.of(before), step.handover().applyTo(before), tlsKeys.with(keys));
   }
 
   /** Returns the same epochs, with the addresses that this host knows for the current members. */
   Epochs seenAs(Cluster local) {
-    return new Epochs(first, last, previous, local);
+    return new Epochs(first, last, previous, local, tlsKeys);
   }
 
   /** Returns the handovers that lead on from an epoch, or none if that is before the first. */
   public List<Handover> since(long epoch) {
-    Deque<Handover> handovers = new ArrayDeque<>();
-    for (Step step = epoch < first.epoch() ? null : last;
-        step != null && step.handover.closing().change().epoch() > epoch;
-        step = step.before) {
-      handovers.push(step.handover);
-    }
-    return List.copyOf(handovers);
+    return epoch < first.epoch() ? List.of() : handovers(last, epoch);
   }
 
   /** Returns the configuration of an epoch from the first to the current one. */
   public Cluster at(long epoch) {
-    Cluster cluster = first;
-    for (Handover handover : since(first.epoch()).subList(0, (int) (epoch - first.epoch()))) {
-      cluster = handover.applyTo(cluster);
+    if (epoch == number()) {
+      return current;
     }
-    return cluster;
+    return epoch == number() - 1
+        ? previous.orElseThrow()
+        : replay(first, since(first.epoch()).subList(0, (int) (epoch - first.epoch())));
+  }
+
+  /** Returns the last of the epochs in which a replica had a signing key. */
+  public Optional<Cluster> lastWith(ReplicaId replica, Bytes signingKey) {
+    for (Step step = last; step != null; step = step.before) {
+      List<Change.Seat> seats = step.handover().closing().change().seats();
+      if (replica.index() < seats.size()
+          && seats.get(replica.index()).keys().signing().equals(signingKey)) {
+        return Optional.of(at(step.epoch));
+      }
+    }
+    return Optional.of(first)
+        .filter(cluster -> replica.index() < cluster.size()
+            && cluster.member(replica).keys().signing().equals(signingKey));
   }
 
   /** Returns the last epoch's replicas whose keys are no longer a member's. */
@@ -145,13 +202,51 @@ public final class Epochs {
         .anyMatch(known -> known.key().equals(pin.key()));
   }
 
-  /** Returns the keys of all who have been members in any of the epochs. */
-  public Set<PublicKeys> allKeys() {
-    Set<PublicKeys> keys = new HashSet<>(first.keys().values());
-    for (Handover handover : since(first.epoch())) {
-      handover.closing().change().seats().forEach(seat -> keys.add(seat.keys()));
-      handover.closing().change().added().forEach(client -> keys.add(client.keys()));
+  /** Returns whether a TLS key has been a replica's or a client's in any of the epochs. */
+  public boolean hasKnown(Digest tlsKey) {
+    return tlsKeys.contains(tlsKey);
+  }
+
+  private static List<Digest> tlsKeysIn(Handover handover) {
+    Change change = handover.closing().change();
+    return Stream.concat(
+            change.seats().stream().map(Change.Seat::keys),
+            change.added().stream().map(Cluster.Client::keys))
+        .map(PublicKeys::tls)
+        .toList();
+  }
+
+  /** Returns those from an epoch up to a step. Each is decoded when it is asked for. */
+  private static List<Handover> handovers(@Nullable Step upTo, long epoch) {
+    List<Step> steps = new ArrayList<>();
+    for (Step step = upTo; step != null && step.epoch > epoch; step = step.before) {
+      steps.add(step);
     }
-    return keys;
+    return new AbstractList<>() {
+      @Override
+      public Handover get(int index) {
+        return steps.get(steps.size() - 1 - index).handover();
+      }
+
+      @Override
+      public int size() {
+        return steps.size();
+      }
+    };
+  }
+
+  /** Applies handovers that are known to be valid, and copies the clients only once. */
+  private static Cluster replay(Cluster from, List<Handover> handovers) {
+    if (handovers.isEmpty()) {
+      return from;
+    }
+    List<Cluster.Member> members = from.members();
+    Map<ClientId, Cluster.Client> clients = new HashMap<>(from.clients());
+    for (Handover handover : handovers.subList(0, handovers.size() - 1)) {
+      members = handover.closing().change().members(members);
+      handover.closing().change().update(clients);
+    }
+    Handover.Closing closing = handovers.get(handovers.size() - 1).closing();
+    return closing.change().build(from.id(), members, clients).startingFrom(closing.checkpoint());
   }
 }

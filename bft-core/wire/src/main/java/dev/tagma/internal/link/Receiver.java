@@ -6,6 +6,20 @@ import java.util.Optional;
 
 /** Is told what happens on connections, in order for each. No method may block. */
 public interface Receiver {
+  /** Ignores all, for a process that connects only for the sake of handovers. */
+  Receiver DEAF = new Receiver() {
+    @Override
+    public void opened(Link link) {}
+
+    @Override
+    public void received(Link link, byte[] message, Runnable done) {
+      done.run();
+    }
+
+    @Override
+    public void closed(Link link) {}
+  };
+
   void opened(Link link);
 
   /**

@@ -259,6 +259,8 @@ final class Connection extends ChannelInboundHandlerAdapter {
         learnt = learnt.then(Decoder.decode(message, Handover::read), Ed25519Signatures.fastest());
         if (learnt.number() == Math.min(theirs, context.epochs().number() + HANDOVERS_AT_ONCE)) {
           close(channel, "a later epoch has begun", false);
+          // At once, before the other connections verify the same.
+          context.onLater().accept(learnt);
         }
       }
     }

@@ -6,15 +6,13 @@ import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.epoch.Epochs;
 import java.util.HashMap;
 import java.util.Map;
-import java.util.Set;
-import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Whom a process knows in one epoch, by their TLS keys, and what each may use of it. */
 final class Roster {
   private final Map<Digest, Principal> principals = new HashMap<>();
   private final Map<Principal, Allowance> allowances = new HashMap<>();
-  private final Set<Digest> everKnown;
+  private final Epochs epochs;
 
   /** Shared by all who are only told of the epochs that they have missed. */
   private final Allowance formerMembers = new Allowance();
@@ -22,7 +20,7 @@ final class Roster {
   Roster(Epochs epochs) {
     epochs.retired().forEach(this::add);
     epochs.current().keys().forEach(this::add);
-    everKnown = epochs.allKeys().stream().map(PublicKeys::tls).collect(Collectors.toSet());
+    this.epochs = epochs;
   }
 
   @Nullable
@@ -31,7 +29,7 @@ final class Roster {
   }
 
   boolean hasKnown(Digest key) {
-    return everKnown.contains(key);
+    return epochs.hasKnown(key);
   }
 
   Allowance allowance(@Nullable Principal principal) {

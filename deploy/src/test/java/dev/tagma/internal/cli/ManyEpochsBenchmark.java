@@ -1,0 +1,65 @@
+package dev.tagma.internal.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.internal.client.ClientFolder;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.crypto.KeyFolder;
+import dev.tagma.internal.epoch.EpochFolder;
+import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.net.Transport;
+import dev.tagma.internal.server.ReplicaFolder;
+import dev.tagma.internal.util.Clock;
+import java.nio.file.Path;
+import java.util.concurrent.TimeUnit;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.function.Executable;
+import org.junit.jupiter.api.io.TempDir;
+
+/** Measures what a long chain of epochs costs. {@code mvn verify -Precovery} prints the figures. */
+@Timeout(value = 10, unit = TimeUnit.MINUTES)
+class ManyEpochsBenchmark {
+  private static final int EPOCHS = 20_000;
+
+  @TempDir
+  Path folder;
+
+  @Test
+  void aStartAndAChange() throws Throwable {
+    LongChain chain = new LongChain(folder);
+    Path replica = folder.resolve("replica-3");
+    Epochs many = chain.grow(EPOCHS);
+    time("writing a new replica's folder", () -> EpochFolder.write(replica, many));
+    time("a replica's start", () -> ReplicaFolder.read(replica));
+    time("verifying all", () -> EpochFolder.verifyAll(replica));
+    for (int i = 0; i < 3; i++) {
+      Epochs next = chain.grow(1);
+      time("a replica's change", () -> {
+        EpochFolder.extend(replica, next);
+        Epochs read = ReplicaFolder.read(replica).epochs();
+        assertThat(read.at(next.number() - 1)).isEqualTo(next.previous().orElseThrow());
+        new Transport(read, new ReplicaId(3), new KeyFolder(replica).tls(), 1, later -> {}).close();
+      });
+    }
+  }
+
+  @Test
+  void catchingUp() throws Throwable {
+    try (LongChain chain = new LongChain(folder)) {
+      chain.grow(EPOCHS);
+      chain.serve();
+      time("a client's catching up", () -> chain.catchUpClient("client"));
+      time("its next start", () -> ClientFolder.read(folder.resolve("client")));
+      time("an admin's catching up", () -> chain.catchUpClient("admin"));
+      time("a replica's catching up", chain::catchUpReplica);
+    }
+  }
+
+  private static void time(String what, Executable step) throws Throwable {
+    long begun = Clock.SYSTEM.elapsedMillis();
+    step.execute();
+    System.out.printf(
+        "%,d epochs, %s: %,d ms%n", EPOCHS, what, Clock.SYSTEM.elapsedMillis() - begun);
+  }
+}
