@@ -206,3 +206,17 @@ tests:
           - exp_labels: {replica: 0, severity: warning}
             exp_annotations:
               summary: The counter of replica 0 stops no intruder. 'tagma status' says why.
+
+  - name: damage shows for an hour, even if it was found before the first scrape
+    interval: 10m
+    input_series:
+      - {series: 'tagma_state_damaged_total{replica="0"}', values: _x8 1x2}
+      - {series: 'tagma_state_damaged_total{replica="1"}', values: 0 1x9}
+      - {series: 'tagma_state_damaged_total{replica="2"}', values: 0x10}
+    alert_rule_test:
+      - alertname: TagmaStateWasDamaged
+        eval_time: 90m
+        exp_alerts:
+          - exp_labels: {replica: 0, severity: warning}
+            exp_annotations:
+              summary: Replica 0 has found its state damaged. Check its disk, and who can write to it.

@@ -87,6 +87,12 @@ groups:
         annotations:
           summary: Replica {{ $labels.replica }} has rejected a message from {{ $labels.peer }}. One of the two is faulty.
 
+      - alert: TagmaStateWasDamaged
+        expr: tagma_state_damaged_total > 0 unless tagma_state_damaged_total offset 1h == tagma_state_damaged_total
+        labels: {severity: warning}
+        annotations:
+          summary: Replica {{ $labels.replica }} has found its state damaged. Check its disk, and who can write to it.
+
       - alert: TagmaManyRejections
         expr: rate(tagma_rejected_total{peer!~"replica .*"}[5m]) > 0.5
         for: 10m

@@ -122,6 +122,31 @@ class ScrubTest {
   }
 
   @Test
+  void theDamagedCopyStillServesOnceTheTargetHasMoved() {
+    for (int i = 0; i < 5; i++) {
+      script.complete(script.oracle.write(script.client, false, 600_000));
+    }
+    script.sim.awaitAgreement();
+    overwrite(Keyspace.TREE.key("planted"));
+    victim.tamperWithState();
+    script.wires.drop("*>1", PeerMessage.StatePart.class);
+    victim.audit(reports::add);
+    script.sim.await("it has found the damage", () -> victim.repairs() == 1);
+
+    script.write(2 * Script.WINDOW);
+    script.sim.await(
+        "it has turned to a newer checkpoint",
+        () -> script.wires.sent("1>*", PeerMessage.WantState.class).stream()
+                .map(PeerMessage.WantState::root)
+                .distinct()
+                .count()
+            > 1);
+    script.finish();
+
+    assertThat(care.fetchedBytes()).isBetween(1L, audit().bytes() / 2);
+  }
+
+  @Test
   void aSessionThatCannotBeReadIsRepairedWhileTheLoadGoesOn() {
     Bytes sessions = Keyspace.PLATFORM.key("session/");
     victim.kill();

@@ -7,6 +7,7 @@ import dev.tagma.internal.state.CheckedTree.Subtree;
 import dev.tagma.internal.state.TreeNode.Branch;
 import dev.tagma.internal.state.TreeNode.Bucket;
 import dev.tagma.internal.state.TreeNode.Leaf;
+import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
@@ -141,10 +142,10 @@ public final class Audit implements AutoCloseable {
   }
 
   /** Visits the store from a key on, before anything that is on the agenda now. */
-  private void scan(Bytes from, BiConsumer<Bytes, byte[]> visitor) {
-    store.scan(from, (key, value) -> {
+  private void scan(Bytes from, BiConsumer<Bytes, ByteBuffer> visitor) {
+    store.scan(from, readLimit - read, (key, value) -> {
       visitor.accept(key, value);
-      read += key.size() + value.length;
+      read += key.size() + value.remaining();
       if (read >= readLimit) {
         agenda.push(() -> scan(Keyspace.after(key), visitor));
       }
@@ -157,11 +158,11 @@ public final class Audit implements AutoCloseable {
     return !Keyspace.TREE.holds(key) && !key.equals(StoredState.HEAD);
   }
 
-  private void tally(Part all, Bytes key, byte[] value) {
+  private void tally(Part all, Bytes key, ByteBuffer value) {
     if (isEntry(key)) {
       all.find(key).hold(new Leaf(key, Digest.of(value)));
       entries++;
-      bytes += key.size() + value.length;
+      bytes += key.size() + value.remaining();
     } else if (Keyspace.TREE.holds(key)) {
       storedNodes++;
     }

@@ -47,12 +47,14 @@ final class CheckedTree {
     Bytes first = MerkleTree.key(MerkleTree.child(path, 0));
     Bytes prefix = first.slice(0, first.size() - 1);
     Map<Bytes, Bytes> stored = new HashMap<>();
-    store.scan(first, (key, value) -> {
+    store.scan(first, 0, (key, value) -> {
       if (!key.startsWith(prefix)) {
         return false;
       }
-      onRead.accept(value.length);
-      stored.put(key, Bytes.of(value));
+      byte[] node = new byte[value.remaining()];
+      value.get(node);
+      onRead.accept(node.length);
+      stored.put(key, Bytes.of(node));
       return stored.size() < TreeNode.FANOUT;
     });
     List<Subtree> children = new ArrayList<>();

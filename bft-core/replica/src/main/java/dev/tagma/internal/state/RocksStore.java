@@ -3,6 +3,7 @@ package dev.tagma.internal.state;
 import dev.tagma.Bytes;
 import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.util.Text;
+import java.nio.ByteBuffer;
 import java.nio.file.Path;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -15,8 +16,6 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BiPredicate;
-import java.util.function.Supplier;
-import java.util.function.ToIntFunction;
 import org.jspecify.annotations.Nullable;
 import org.rocksdb.BlockBasedTableConfig;
 import org.rocksdb.BloomFilter;
@@ -38,6 +37,7 @@ public final class RocksStore implements Store, AutoCloseable {
   private static final long CACHE_BYTES = 64 << 20;
   private static final long MEMTABLE_BYTES = 64 << 20;
   private static final int BLOOM_BITS = 10;
+  private static final long READAHEAD_BYTES = 256 << 10;
 
   /** Nothing that a replica writes is this large, and a planted value must not exhaust the heap. */
   private static final int MAX_SCANNED_BYTES = 32 << 20;
@@ -185,12 +185,13 @@ public final class RocksStore implements Store, AutoCloseable {
 
     /** An iterator keeps every table file that it began with, so none outlives a call. */
     @Override
-    public void scan(Bytes from, BiPredicate<Bytes, byte[]> visitor) {
+    public void scan(Bytes from, long expectedBytes, BiPredicate<Bytes, ByteBuffer> visitor) {
+      options.setReadaheadSize(expectedBytes < READAHEAD_BYTES ? 0 : READAHEAD_BYTES);
       try (RocksIterator at = db.newIterator(options)) {
-        at.seek(from.toByteArray());
-        while (at.isValid()
-            && visitor.test(Bytes.of(read(at::key, at::key)), read(at::value, at::value))) {
-          at.next();
+        for (at.seek(from.toByteArray()); at.isValid(); at.next()) {
+          if (!visitor.test(Bytes.of(key(at)), value(at))) {
+            return;
+          }
         }
         at.status();
       } catch (RocksDBException e) {
@@ -198,13 +199,22 @@ public final class RocksStore implements Store, AutoCloseable {
       }
     }
 
-    /** {@code start} fills an array as far as it can, and returns the size of the whole. */
-    private byte[] read(ToIntFunction<byte[]> start, Supplier<byte[]> whole) {
-      int size = start.applyAsInt(buffer);
+    private byte[] key(RocksIterator at) {
+      int size = at.key(buffer);
+      return fitted(size) ? Arrays.copyOf(buffer, size) : at.key();
+    }
+
+    private ByteBuffer value(RocksIterator at) {
+      int size = at.value(buffer);
+      return fitted(size) ? ByteBuffer.wrap(buffer, 0, size) : ByteBuffer.wrap(at.value());
+    }
+
+    /** Returns whether the buffer has taken all of something that is safe to load. */
+    private boolean fitted(int size) {
       if (size > MAX_SCANNED_BYTES) {
         throw new StateDamage("it holds a key or a value of " + size + " bytes");
       }
-      return size <= buffer.length ? Arrays.copyOf(buffer, size) : whole.get();
+      return size <= buffer.length;
     }
 
     @Override

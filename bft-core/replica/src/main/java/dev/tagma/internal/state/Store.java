@@ -1,6 +1,7 @@
 package dev.tagma.internal.state;
 
 import dev.tagma.Bytes;
+import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.BiPredicate;
@@ -24,10 +25,12 @@ public interface Store {
     Optional<Bytes> get(Bytes key);
 
     /**
-     * Shows a visitor the entries from a key on, in order, until it returns false. It is made for
-     * long runs, and keeps nothing in a cache.
+     * Shows a visitor the entries from a key on, in order, until it returns false. A value is lent
+     * only for that call, and nothing is kept in a cache.
+     *
+     * @param expectedBytes about how much the visitor will take, which decides on reading ahead
      */
-    void scan(Bytes from, BiPredicate<Bytes, byte[]> visitor);
+    void scan(Bytes from, long expectedBytes, BiPredicate<Bytes, ByteBuffer> visitor);
 
     @Override
     void close();

@@ -1,5 +1,6 @@
 package dev.tagma.internal.state;
 
+import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
@@ -12,6 +13,9 @@ import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.rocksdb.ColumnFamilyDescriptor;
+import org.rocksdb.RocksDB;
+import org.rocksdb.RocksDBException;
 
 class RocksStoreTest {
   private static final Bytes KEY = Bytes.utf8("key");
@@ -27,10 +31,7 @@ class RocksStoreTest {
       store.write(List.of(writes));
     }
     new RocksStore(folder).close();
-    Path table = Folders.list(folder).stream()
-        .filter(file -> file.toString().endsWith(".sst"))
-        .findFirst()
-        .orElseThrow();
+    Path table = firstTable();
     byte[] bytes = Files.readAllBytes(table);
     bytes[50] ^= 1;
     Files.write(table, bytes);
@@ -39,6 +40,50 @@ class RocksStoreTest {
       assertThatThrownBy(() -> store.get(KEY)).isInstanceOf(Halt.class);
       assertThatThrownBy(() -> store.getAll(List.of(KEY))).isInstanceOf(Halt.class);
       assertThatThrownBy(() -> store.reader().ceiling(KEY, KEY)).isInstanceOf(Halt.class);
+      assertThatThrownBy(() -> store.pin().scan(Bytes.EMPTY, 1 << 20, (key, value) -> true))
+          .isInstanceOf(StateDamage.class);
     }
+  }
+
+  @Test
+  void aDamagedCopyGivesWhatLiesOutsideALostTableAndNothingOnceItCannotBeOpened()
+      throws IOException {
+    Bytes other = Bytes.utf8("other");
+    for (Bytes key : List.of(KEY, other)) {
+      try (RocksStore store = new RocksStore(folder)) {
+        Writes writes = new Writes();
+        writes.put(key, key);
+        store.write(List.of(writes));
+      }
+    }
+    new RocksStore(folder).close();
+    Files.writeString(firstTable(), "garbage");
+    assertThatThrownBy(() -> new RocksStore(folder)).isInstanceOf(StateDamage.class);
+
+    try (RocksCopy copy = new RocksCopy(folder)) {
+      assertThat(copy.get(KEY)).isEmpty();
+      assertThat(copy.get(other)).contains(other);
+    }
+    Files.writeString(folder.resolve("CURRENT"), "garbage");
+    try (RocksCopy copy = new RocksCopy(folder)) {
+      assertThat(copy.get(other)).isEmpty();
+    }
+  }
+
+  @Test
+  void aPlantedColumnFamilyIsDamage() throws RocksDBException {
+    new RocksStore(folder).close();
+    try (RocksDB db = RocksDB.open(folder.toString())) {
+      db.createColumnFamily(new ColumnFamilyDescriptor(KEY.toByteArray())).close();
+    }
+
+    assertThatThrownBy(() -> new RocksStore(folder)).isInstanceOf(StateDamage.class);
+  }
+
+  private Path firstTable() throws IOException {
+    return Folders.list(folder).stream()
+        .filter(file -> file.toString().endsWith(".sst"))
+        .findFirst()
+        .orElseThrow();
   }
 }

@@ -7,6 +7,7 @@ import dev.tagma.internal.state.Keyspace;
 import dev.tagma.internal.state.StateDamage;
 import dev.tagma.internal.state.Store;
 import dev.tagma.internal.state.Writes;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -50,10 +51,11 @@ public final class MemoryStore implements Store {
       }
 
       @Override
-      public void scan(Bytes from, BiPredicate<Bytes, byte[]> visitor) {
+      public void scan(Bytes from, long expectedBytes, BiPredicate<Bytes, ByteBuffer> visitor) {
         for (Map.Entry<Bytes, Bytes> entry : then.tailMap(from).entrySet()) {
           scannedBytes += entry.getKey().size() + entry.getValue().size();
-          if (!visitor.test(checked(entry.getKey()), entry.getValue().toByteArray())) {
+          if (!visitor.test(
+              checked(entry.getKey()), ByteBuffer.wrap(entry.getValue().toByteArray()))) {
             return;
           }
         }

@@ -28,6 +28,13 @@ public final class Digest implements Encodable {
     return of(content.toByteArray());
   }
 
+  /** Hashes what remains of a buffer, and leaves its position as it was. */
+  public static Digest of(ByteBuffer content) {
+    MessageDigest hash = SHA_256.get();
+    hash.update(content.duplicate());
+    return new Digest(hash.digest());
+  }
+
   public static Digest of(Encoder content) {
     return of(content.toArray());
   }
