@@ -3,11 +3,17 @@ package dev.tagma.internal.state;
 import dev.tagma.Bytes;
 import dev.tagma.internal.util.Text;
 import java.nio.file.Path;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
+import org.rocksdb.BlockBasedTableConfig;
+import org.rocksdb.BloomFilter;
 import org.rocksdb.Options;
 import org.rocksdb.RocksDB;
 import org.rocksdb.RocksDBException;
+import org.rocksdb.RocksObject;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -19,7 +25,8 @@ public final class RocksCopy implements DamagedCopy {
   private static final int OPEN_FILES = 512;
 
   private final Path folder;
-  private @Nullable Options options;
+  private final Deque<RocksObject> resources = new ArrayDeque<>();
+  private boolean hasTried;
   private @Nullable RocksDB db;
 
   public RocksCopy(Path folder) {
@@ -28,7 +35,7 @@ public final class RocksCopy implements DamagedCopy {
 
   @Override
   public Optional<Bytes> get(Bytes key) {
-    if (options == null) {
+    if (!hasTried) {
       open();
     }
     try {
@@ -42,20 +49,24 @@ public final class RocksCopy implements DamagedCopy {
 
   @Override
   public void close() {
-    if (db != null) {
-      db.close();
-      db = null;
-    }
-    if (options != null) {
-      options.close();
-    }
+    db = null;
+    resources.forEach(RocksObject::close);
   }
 
   private void open() {
+    hasTried = true;
     RocksDB.loadLibrary();
-    options = new Options().setParanoidChecks(false).setMaxOpenFiles(OPEN_FILES);
+    // Each block is read about once. A table's filter is used only if some policy is set.
+    BloomFilter filter = new BloomFilter(RocksStore.BLOOM_BITS);
+    Options options = new Options()
+        .setParanoidChecks(false)
+        .setMaxOpenFiles(OPEN_FILES)
+        .setTableFormatConfig(
+            new BlockBasedTableConfig().setNoBlockCache(true).setFilterPolicy(filter));
+    resources.addAll(List.of(options, filter));
     try {
       db = RocksDB.openReadOnly(options, folder.toString());
+      resources.addFirst(db);
     } catch (RocksDBException e) {
       LOG.warn("{} cannot be opened, so all of the state is fetched: {}", folder, Text.reason(e));
     }

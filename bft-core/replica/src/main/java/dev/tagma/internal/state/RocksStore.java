@@ -36,7 +36,7 @@ import org.rocksdb.WriteOptions;
 public final class RocksStore implements Store, AutoCloseable {
   private static final long CACHE_BYTES = 64 << 20;
   private static final long MEMTABLE_BYTES = 64 << 20;
-  private static final int BLOOM_BITS = 10;
+  static final int BLOOM_BITS = 10;
   private static final long READAHEAD_BYTES = 256 << 10;
 
   /** Nothing that a replica writes is this large, and a planted value must not exhaust the heap. */
