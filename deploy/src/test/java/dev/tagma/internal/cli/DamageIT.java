@@ -3,28 +3,19 @@ package dev.tagma.internal.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.util.Folders;
 import dev.tagma.kv.KvClient;
-import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.Arrays;
-import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
-import java.util.Random;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Assumptions;
 import org.junit.jupiter.api.Test;
 
 /** Real files are damaged, and a real disk fills. */
-class DamageIT extends ShellTestBase {
-  private static final Bytes VALUE = Bytes.of(new byte[10_000]);
-
-  private int written;
-
+class DamageIT extends DamageTestBase {
   @Test
   void damagedStateIsSetAsideAndFetchedAgainAndADamagedLogStopsTheReplica() throws Exception {
     shell.init("c");
@@ -84,16 +75,6 @@ class DamageIT extends ShellTestBase {
     }
   }
 
-  private void write(int count) {
-    try (KvClient kv = KvClient.connect(folder.resolve("c/client"))) {
-      for (int i = 0; i < count; i++) {
-        byte[] value = VALUE.toByteArray();
-        new Random(written).nextBytes(value);
-        kv.put(Bytes.utf8("key " + written++), Bytes.of(value)).join();
-      }
-    }
-  }
-
   /** Reads every key, and writes one, so that each replica executes the reads. */
   private long readAll() {
     try (KvClient kv = patient("c/client")) {
@@ -105,18 +86,5 @@ class DamageIT extends ShellTestBase {
           .filter(read -> read.join().orElseThrow().size() == VALUE.size())
           .count();
     }
-  }
-
-  private Path largest(String directory, String suffix) throws IOException {
-    return Folders.list(folder.resolve(directory)).stream()
-        .filter(file -> file.toString().endsWith(suffix))
-        .max(Comparator.comparingLong(file -> file.toFile().length()))
-        .orElseThrow();
-  }
-
-  private static void garble(Path file) throws IOException {
-    byte[] bytes = Files.readAllBytes(file);
-    Arrays.fill(bytes, bytes.length / 2, bytes.length / 2 + 30_000, (byte) 7);
-    Files.write(file, bytes);
   }
 }
