@@ -20,6 +20,7 @@ import org.jspecify.annotations.Nullable;
 import org.rocksdb.BlockBasedTableConfig;
 import org.rocksdb.BloomFilter;
 import org.rocksdb.CompressionType;
+import org.rocksdb.FlushOptions;
 import org.rocksdb.InfoLogLevel;
 import org.rocksdb.LRUCache;
 import org.rocksdb.Options;
@@ -31,6 +32,7 @@ import org.rocksdb.RocksObject;
 import org.rocksdb.Status;
 import org.rocksdb.WriteBatch;
 import org.rocksdb.WriteOptions;
+import org.slf4j.LoggerFactory;
 
 /** The store on RocksDB. */
 public final class RocksStore implements Store, AutoCloseable {
@@ -131,7 +133,26 @@ public final class RocksStore implements Store, AutoCloseable {
   public void close() {
     readers.forEach(RocksReader::close);
     pins.forEach(Pin::close);
+    if (db.isOwningHandle()) {
+      flush();
+    }
     resources.forEach(RocksObject::close);
+  }
+
+  /**
+   * Spares the next opening the replay of RocksDB's own log, which takes several times as long.
+   * Clients wait for both at each change of epoch.
+   */
+  private void flush() {
+    try (FlushOptions options = new FlushOptions()) {
+      db.flush(options.setWaitForFlush(true).setAllowWriteStall(true));
+    } catch (RocksDBException e) {
+      LoggerFactory.getLogger(RocksStore.class)
+          .warn(
+              "the state in {} was closed without a flush, which loses nothing: {}",
+              folder,
+              Text.reason(e));
+    }
   }
 
   private void add(WriteBatch batch, Bytes key, Optional<Bytes> value) {

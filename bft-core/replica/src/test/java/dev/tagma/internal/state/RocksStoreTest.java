@@ -80,6 +80,24 @@ class RocksStoreTest {
     assertThatThrownBy(() -> new RocksStore(folder)).isInstanceOf(StateDamage.class);
   }
 
+  @Test
+  void aClosedStoreLeavesNothingToReplay() throws IOException {
+    Writes writes = new Writes();
+    writes.put(KEY, KEY);
+    RocksStore store = new RocksStore(folder);
+    store.write(List.of(writes));
+
+    store.close();
+    store.close();
+
+    assertThat(Folders.list(folder))
+        .filteredOn(file -> file.toString().endsWith(".log"))
+        .allSatisfy(file -> assertThat(file).isEmptyFile());
+    try (RocksStore again = new RocksStore(folder)) {
+      assertThat(again.get(KEY)).contains(KEY);
+    }
+  }
+
   private Path firstTable() throws IOException {
     return Folders.list(folder).stream()
         .filter(file -> file.toString().endsWith(".sst"))
