@@ -26,7 +26,10 @@ import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** What the protocols that run slots before they are final share: the client's two paths, and rollback. */
+/**
+ * What the protocols that run slots before they are final share: the client's two paths, and
+ * rollback.
+ */
 @ParameterizedClass(name = "{0}")
 @EnumSource(names = {"PBFT", "ZYZZYVA", "ZYZZYVA5", "MINZYZZYVA"})
 class SpeculationTest {

@@ -1,21 +1,22 @@
 package dev.tagma.internal.pbft;
 
-import dev.tagma.internal.replica.PeerMessage;
-import dev.tagma.internal.protocol.Batch;
-import dev.tagma.internal.cluster.ProtocolKind;
-import dev.tagma.internal.script.Script;
-import dev.tagma.internal.codec.Digest;
-import dev.tagma.Bytes;
-import java.util.Collections;
-import java.util.stream.Stream;
-import dev.tagma.internal.protocol.Host;
-import org.junit.jupiter.api.Test;
-import java.util.List;
-import dev.tagma.internal.cluster.Cadence;
+import static dev.tagma.internal.pbft.Faulty.PHASES;
 import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.pbft.Message.NewView;
 import dev.tagma.internal.pbft.Message.ViewChange;
-import static dev.tagma.internal.pbft.Faulty.PHASES;
+import dev.tagma.internal.protocol.Batch;
+import dev.tagma.internal.protocol.Host;
+import dev.tagma.internal.replica.PeerMessage;
+import dev.tagma.internal.script.Script;
+import java.util.Collections;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
 
 /**
  * Slots for which replica 3 has voted for two batches, so that it supports whatever the faulty

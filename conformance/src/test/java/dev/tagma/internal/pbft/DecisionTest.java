@@ -1,29 +1,30 @@
 package dev.tagma.internal.pbft;
 
-import dev.tagma.internal.crypto.Signature;
-import dev.tagma.internal.codec.Digest;
+import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.tagma.Bytes;
-import java.util.List;
-import dev.tagma.internal.cluster.UsigForm;
-import java.util.Map;
-import java.util.Optional;
+import dev.tagma.internal.cluster.Cadence;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ProtocolKind;
-import dev.tagma.internal.sim.Scheduler;
-import java.util.HashSet;
-import dev.tagma.internal.protocol.Batch;
-import java.util.stream.Stream;
-import java.util.LinkedHashMap;
-import org.junit.jupiter.api.Test;
-import dev.tagma.internal.cluster.Cadence;
-import java.util.Set;
 import dev.tagma.internal.cluster.ReplicaId;
-import java.util.ArrayList;
-import dev.tagma.internal.sim.SimKeys;
-import static org.assertj.core.api.Assertions.assertThat;
+import dev.tagma.internal.cluster.UsigForm;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.pbft.Message.Shown;
 import dev.tagma.internal.pbft.Message.ViewChange;
 import dev.tagma.internal.pbft.Past.Stamp;
+import dev.tagma.internal.protocol.Batch;
+import dev.tagma.internal.sim.Scheduler;
+import dev.tagma.internal.sim.SimKeys;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
 
 /**
  * The decision procedure, in random walks of a model with one slot and no network. In each view
@@ -122,8 +123,11 @@ class DecisionTest {
     private void prepare(long view, Map<Digest, List<Memory>> voters) {
       voters.forEach((batch, replicas) -> {
         if (replicas.size() > cluster.f()) {
-          replicas.stream().filter(memory -> dice.chance(0.5)).forEach(memory -> memory.prepare(0, 1));
-          if (replicas.stream().filter(memory -> memory.hasPrepared(view, 1)).count() > cluster.f()) {
+          replicas.stream()
+              .filter(memory -> dice.chance(0.5))
+              .forEach(memory -> memory.prepare(0, 1));
+          if (replicas.stream().filter(memory -> memory.hasPrepared(view, 1)).count()
+              > cluster.f()) {
             committed = Optional.of(batch);
           }
         }
@@ -151,7 +155,9 @@ class DecisionTest {
     }
 
     private void check(boolean holds, String otherwise) {
-      assertThat(holds).as("%s, with f=%s on seed %s", otherwise, cluster.f(), seed).isTrue();
+      assertThat(holds)
+          .as("%s, with f=%s on seed %s", otherwise, cluster.f(), seed)
+          .isTrue();
     }
   }
 

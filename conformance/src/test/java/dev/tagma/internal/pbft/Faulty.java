@@ -1,13 +1,5 @@
 package dev.tagma.internal.pbft;
 
-import java.util.stream.IntStream;
-import dev.tagma.internal.protocol.Batch;
-import java.util.Optional;
-import dev.tagma.internal.script.Script;
-import java.util.stream.Stream;
-import java.util.ArrayList;
-import dev.tagma.internal.script.Intruder;
-import java.util.List;
 import dev.tagma.internal.pbft.Message.Commit;
 import dev.tagma.internal.pbft.Message.Decided;
 import dev.tagma.internal.pbft.Message.NewView;
@@ -16,6 +8,14 @@ import dev.tagma.internal.pbft.Message.Shown;
 import dev.tagma.internal.pbft.Message.ViewChange;
 import dev.tagma.internal.pbft.Message.Vote;
 import dev.tagma.internal.pbft.Past.Stamp;
+import dev.tagma.internal.protocol.Batch;
+import dev.tagma.internal.script.Intruder;
+import dev.tagma.internal.script.Script;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /** A Byzantine replica. It can say and sign anything, but only as itself. */
 public final class Faulty extends Intruder {

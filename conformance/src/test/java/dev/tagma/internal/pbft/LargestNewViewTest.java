@@ -1,28 +1,29 @@
 package dev.tagma.internal.pbft;
 
-import dev.tagma.internal.crypto.Signature;
-import dev.tagma.internal.cluster.Limits;
-import dev.tagma.internal.codec.Digest;
-import java.util.Collections;
-import dev.tagma.internal.cluster.Cadence;
-import dev.tagma.internal.cluster.UsigForm;
-import dev.tagma.internal.protocol.Claim;
-import java.util.Optional;
-import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.protocol.Trail;
-import org.junit.jupiter.params.ParameterizedTest;
-import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.cluster.Snapshot;
-import dev.tagma.internal.cluster.ProtocolKind;
-import org.junit.jupiter.params.provider.CsvSource;
-import dev.tagma.internal.sim.SimKeys;
-import dev.tagma.internal.protocol.Proof;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Snapshot;
+import dev.tagma.internal.cluster.UsigForm;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.pbft.Message.NewView;
 import dev.tagma.internal.pbft.Message.Shown;
 import dev.tagma.internal.pbft.Message.ViewChange;
 import dev.tagma.internal.pbft.Past.Stamp;
+import dev.tagma.internal.protocol.Claim;
+import dev.tagma.internal.protocol.Proof;
+import dev.tagma.internal.protocol.Trail;
+import dev.tagma.internal.sim.SimKeys;
+import dev.tagma.internal.yaml.ConfigException;
+import java.util.Collections;
+import java.util.Optional;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** The limit on the checkpoint interval, which bounds a NEW-VIEW. */
 class LargestNewViewTest {

@@ -1,23 +1,23 @@
 package dev.tagma.internal.pbft;
 
-import dev.tagma.internal.replica.PeerMessage;
-import dev.tagma.internal.protocol.Batch;
-import dev.tagma.internal.script.Script;
-import dev.tagma.internal.message.ToClient;
-import java.util.ArrayList;
-import dev.tagma.internal.message.ToReplica;
-import dev.tagma.internal.cluster.ProtocolKind;
-import org.junit.jupiter.api.Test;
-import java.util.List;
-import dev.tagma.internal.cluster.Cadence;
+import static dev.tagma.internal.pbft.Faulty.PHASES;
 import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.message.ToClient;
+import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.pbft.Message.Commit;
 import dev.tagma.internal.pbft.Message.NewView;
-import dev.tagma.internal.pbft.Message.PrePrepare;
 import dev.tagma.internal.pbft.Message.Prepare;
 import dev.tagma.internal.pbft.Message.ViewChange;
 import dev.tagma.internal.pbft.Message.Vote;
-import static dev.tagma.internal.pbft.Faulty.PHASES;
+import dev.tagma.internal.protocol.Batch;
+import dev.tagma.internal.replica.PeerMessage;
+import dev.tagma.internal.script.Script;
+import java.util.ArrayList;
+import java.util.List;
+import org.junit.jupiter.api.Test;
 
 /** What a view change keeps. Replica 0 is faulty in most of these, and leads every fourth view. */
 class NewViewTest {
@@ -127,7 +127,8 @@ class NewViewTest {
     s.wires.forget();
 
     s.sim.await(
-        "the client has retried", () -> !s.wires.sent("c>2", ToReplica.Submit.class).isEmpty());
+        "the client has retried",
+        () -> !s.wires.sent("c>2", ToReplica.Submit.class).isEmpty());
     s.settle();
 
     assertThat(s.sim.executed(2)).isEqualTo(w.end());

@@ -1,17 +1,18 @@
 package dev.tagma.internal.pbft;
 
-import dev.tagma.internal.replica.PeerMessage;
-import dev.tagma.internal.script.Script;
-import dev.tagma.internal.cluster.ProtocolKind;
-import org.junit.jupiter.api.Test;
-import java.util.List;
-import dev.tagma.internal.cluster.Cadence;
+import static dev.tagma.internal.pbft.Faulty.PHASES;
 import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.pbft.Message.Commit;
 import dev.tagma.internal.pbft.Message.Decided;
 import dev.tagma.internal.pbft.Message.Prepare;
 import dev.tagma.internal.pbft.Message.Vote;
-import static dev.tagma.internal.pbft.Faulty.PHASES;
+import dev.tagma.internal.replica.PeerMessage;
+import dev.tagma.internal.script.Script;
+import java.util.List;
+import org.junit.jupiter.api.Test;
 
 /** The three phases within one view. Replica 0 leads it, and is faulty in most of these. */
 class PhasesTest {

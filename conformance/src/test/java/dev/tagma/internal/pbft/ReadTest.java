@@ -1,14 +1,15 @@
 package dev.tagma.internal.pbft;
 
-import dev.tagma.internal.sim.SimClient;
-import dev.tagma.internal.script.Script;
-import dev.tagma.internal.message.ToClient;
-import dev.tagma.internal.cluster.ProtocolKind;
-import org.junit.jupiter.api.Test;
-import java.util.List;
-import dev.tagma.internal.cluster.Cadence;
-import static org.assertj.core.api.Assertions.assertThat;
 import static dev.tagma.internal.pbft.Faulty.PHASES;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.message.ToClient;
+import dev.tagma.internal.script.Script;
+import dev.tagma.internal.sim.SimClient;
+import java.util.List;
+import org.junit.jupiter.api.Test;
 
 /** One-round reads, while slots are tentative. */
 class ReadTest {

@@ -1,7 +1,5 @@
 package dev.tagma.internal.pbft;
 
-import java.util.Map;
-import java.util.HashMap;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.pbft.Message.Shown;
@@ -11,7 +9,9 @@ import dev.tagma.internal.protocol.Proof;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.NavigableMap;
 import java.util.Optional;
 import java.util.TreeMap;

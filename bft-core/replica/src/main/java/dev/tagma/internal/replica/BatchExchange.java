@@ -1,18 +1,18 @@
 package dev.tagma.internal.replica;
 
-import java.util.SplittableRandom;
-import java.util.Collections;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.Trail;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.SplittableRandom;
 import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.LongStream;
