@@ -99,19 +99,22 @@ class EpochEndTest {
 
   @Test
   void aDecreeThatOneReplicaRanAndANewViewDroppedEndsNothing() {
-    assumeTrue(protocol.speculates());
+    assumeTrue(protocol.mayRollBack());
     s.write(2);
     Envelope decree = Envelope.sign(
         new Envelope.Header(SimKeys.ADMIN, new SessionId(1, 1), 0, 0),
         List.of(admin.prepare(admin.plan()).toOperation()),
         s.sim.keyring(SimKeys.ADMIN));
     long end = s.sim.executed(0) + 1;
-    s.isolate(0);
+    s.letOnlyThePrimaryRun();
     s.actor(SimKeys.ADMIN).sendBytes(new ToReplica.Submit(false, decree).encode(), 0);
     s.settle();
     assertThat(s.status(0).latest().slot()).isEqualTo(end);
 
-    s.depose(0, s.allBut(0));
+    s.complain(0, s.allBut(0));
+    s.wires.heal();
+    s.isolate(0);
+    s.settle();
     s.write(1);
     s.finish();
     assertThat(s.status(0).rollbacks()).isPositive();

@@ -133,7 +133,7 @@ class SpeculationTest {
   void aCommandThatOneReplicaRanAndANewViewDroppedIsUndoneThereAndOrderedAgain() {
     s.startAllBut().open("a");
     s.wires.heal();
-    letOnlyThePrimaryRun(s);
+    s.letOnlyThePrimaryRun();
     s.wires.drop("c>12345", ToReplica.Submit.class);
     s.call("a");
     s.settle();
@@ -156,7 +156,7 @@ class SpeculationTest {
   @Test
   void aCheckpointOfAHistoryThatIsRolledBackIsNeverStored() {
     Script tight = Script.withInterval(protocol, 1).startAllBut();
-    letOnlyThePrimaryRun(tight);
+    tight.letOnlyThePrimaryRun();
     tight.submit("a1 a2 a3", 0);
     assertThat(tight.status(0).latest().slot()).isOne();
 
@@ -220,15 +220,6 @@ class SpeculationTest {
 
     assertThat(tight.wires.sent("2>*", PeerMessage.WantState.class)).isNotEmpty();
     tight.finish();
-  }
-
-  /** Under PBFT it needs the backups' votes, of which they must not hear themselves. */
-  private void letOnlyThePrimaryRun(Script script) {
-    if (protocol == ProtocolKind.PBFT) {
-      script.wires.drop("123>123", dev.tagma.internal.pbft.Message.Vote.class);
-    } else {
-      script.isolate(0);
-    }
   }
 
   private void begin() {

@@ -137,6 +137,28 @@ class NewViewTest {
   }
 
   @Test
+  void tentativeRepliesOfDifferentViewsCompleteNothing() {
+    s.open("w");
+    Faulty liar = new Faulty(s, 0);
+    Batch w = s.call("w");
+    liar.prepareOnlyAtTwo(List.of(w));
+    s.wires.heal().drop("c>*").drop("3>1", PHASES);
+    s.isolate(2);
+    List<ViewChange> named = liar.gather(liar.showNothing(4), 1, 3);
+    Run base = new Decision(s.cluster(), named).choose((slot, batch) -> true).orElseThrow();
+    liar.newView(base, named, 1, 3);
+    liar.vote(4, List.of(w), 1, 3);
+    ToClient.Reply later = s.wires.last("3>c", ToClient.Reply.class);
+
+    liar.echoReplies(3);
+
+    assertThat(s.wires.last("2>c", ToClient.Reply.class).results()).isEqualTo(later.results());
+    assertThat(later.position().view()).isEqualTo(4);
+    assertThat(later.position().slot()).isEqualTo(liar.first);
+    assertThat(s.completed("w")).isFalse();
+  }
+
+  @Test
   void aViewChangeKeepsItsSizeOverManyViewsWithOtherBatchesAndStillEnds() {
     Faulty liar = new Faulty(s, 0);
     s.wires.drop("123>*", PHASES).drop("123>*", NewView.class);

@@ -173,6 +173,18 @@ public final class Script {
     wires.drop(index + ">*").drop("*>" + index);
   }
 
+  /**
+   * Has slots run at replica 0, and a view without it drop them. Under PBFT it needs the backups'
+   * votes, of which they must not hear themselves.
+   */
+  public void letOnlyThePrimaryRun() {
+    if (cluster().protocol() == ProtocolKind.PBFT) {
+      wires.drop("123>123", dev.tagma.internal.pbft.Message.Vote.class);
+    } else {
+      isolate(0);
+    }
+  }
+
   /** Hands replicas f+1 complaints of a view, as if that many timers had run out. */
   public void depose(long view, int... replicas) {
     complain(view, replicas);
