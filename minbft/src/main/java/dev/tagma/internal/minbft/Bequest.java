@@ -20,7 +20,9 @@ import org.jspecify.annotations.Nullable;
  */
 final class Bequest {
   private final NavigableMap<Long, Certified> kept = new TreeMap<>();
-  private Entry.@Nullable Held promise;
+  
+/** By its last slot, the value after which each promise keeps the bundles. Each lapses by itself, so that a peer cannot have them kept for good. */
+private final NavigableMap<Long, Long> promises = new TreeMap<>();
 
   /** Returns the records with which a stream goes on from those of an earlier epoch. */
   static List<Encodable> of(ReplicaId self, Cluster earlier, List<Bytes> records, Cluster next) {
@@ -43,37 +45,27 @@ final class Bequest {
     return List.copyOf(inherited.tailMap(next.member(self).usigStart(), false).values());
   }
 
-  /** Adds to the promise, and returns the whole of it. */
-  Entry.Held promise(Entry.Held more) {
-    promise = promise == null
-        ? more
-        : new Entry.Held(
-            Math.min(promise.after(), more.after()), Math.max(promise.lastSlot(), more.lastSlot()));
-    return promise;
-  }
+/** Takes a further promise, and returns it. */
+Entry.Held promise(Entry.Held more) {
+  promises.merge(more.lastSlot(), more.after(), Math::min);
+  return more;
+}
 
-  /** Takes one of this replica's own bundles. */
-  void add(Certified own) {
-    if (promise != null && own.bundle().counter() > promise.after()) {
-      kept.put(own.bundle().counter(), own);
-    }
+/** Takes one of this replica's own bundles. */
+void add(Certified own) {
+  if (!promises.isEmpty()) {
+    kept.put(own.bundle().counter(), own);
   }
+}
 
-  /**
-   * No checkpoint follows the end of an epoch, so a later one shows that this has not ended in
-   * time.
-   */
-  void onStable(long slot) {
-    if (promise != null && slot > promise.lastSlot()) {
-      promise = null;
-      kept.clear();
-    }
-  }
+/** No checkpoint follows the end of an epoch, so a later one shows that this has not ended in time. */
+void onStable(long slot) {
+  promises.headMap(slot).clear();
+  kept.headMap(promises.values().stream().min(Long::compare).orElse(Long.MAX_VALUE), true).clear();
+}
 
-  void logAgain(Host host) {
-    if (promise != null) {
-      host.logLazily(promise);
-      kept.values().forEach(own -> host.logLazily(new Entry.Kept(own)));
-    }
-  }
+void logAgain(Host host) {
+  promises.forEach((lastSlot, after) -> host.logLazily(new Entry.Held(after, lastSlot)));
+  kept.values().forEach(own -> host.logLazily(new Entry.Kept(own)));
+}
 }

@@ -28,13 +28,14 @@ public record Bundle(ReplicaId sender, long counter, List<Header> headers) imple
 
   /** Returns what the USIG certifies. */
   public Digest digest(Cluster cluster) {
-    Header.Earlier content = asEarlier(cluster.epoch());
+    if (last() instanceof Header.NewKey key) { return Purpose.RENEWAL.bind(cluster.id(), key.epoch(), sender, key.renewal()); }
+Header.Earlier content = asEarlier(cluster.epoch());
     return Purpose.BUNDLE.bind(cluster.id(), content.epoch(), sender, content.bundle());
   }
 
   /** Returns what stands for this bundle of an epoch in later ones, under the same UI. */
   public Bundle inLaterEpochs(long epoch) {
-    return new Bundle(sender, counter, List.of(asEarlier(epoch)));
+    return isNewKey() ? this : new Bundle(sender, counter, List.of(asEarlier(epoch)));
   }
 
   private Header.Earlier asEarlier(long epoch) {
@@ -43,7 +44,9 @@ public record Bundle(ReplicaId sender, long counter, List<Header> headers) imple
         : new Header.Earlier(epoch, Digest.of(encode()));
   }
 
-  Header last() {
+  boolean isNewKey() { return last() instanceof Header.NewKey; }
+
+Header last() {
     return headers.get(headers.size() - 1);
   }
 

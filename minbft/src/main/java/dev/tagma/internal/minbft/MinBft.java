@@ -1,5 +1,6 @@
 package dev.tagma.internal.minbft;
 
+import dev.tagma.internal.codec.Digest;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Snapshot;
@@ -36,6 +37,10 @@ final class MinBft implements Protocol<Message> {
   private List<Long> provenAtLastTick;
   private long view;
   private NormalCase normalCase;
+
+/** What waits for the counter to be free. */
+private Header.@Nullable NewKey newKey;
+
 
   /** Null once the view's confirm certificate is held. */
   private @Nullable ViewChanger changer;
@@ -147,7 +152,11 @@ final class MinBft implements Protocol<Message> {
   }
 
   @Override
-  public void advance() {
+public boolean certifyInStream(Digest renewal) { newKey = new Header.NewKey(host.cluster().epoch(), renewal); return true; }
+
+@Override
+public void advance() {
+if (newKey != null && memory.own().isFree()) { memory.own().seal(List.of(newKey)); newKey = null; }
     streams.all().forEach(this::take);
     if (changer != null) {
       changer.advance().ifPresent(this::onConfirmed);

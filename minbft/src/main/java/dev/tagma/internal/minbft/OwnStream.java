@@ -35,10 +35,11 @@ final class OwnStream {
   /** The counter value of the last bundle that was logged. */
   private long sealed;
 
-  /** The last header, unless a proven mark had passed it at the last start. */
+  /** The last header that says something, unless a proven mark had passed it at the last start. */
   private @Nullable Header last;
 
-  private @Nullable Vote lastVote;
+  private long lastAt;
+private @Nullable Vote lastVote;
 
   OwnStream(Host host, ReplicaStream stream) {
     this.host = host;
@@ -106,7 +107,10 @@ final class OwnStream {
     return Optional.ofNullable(last);
   }
 
-  Optional<Vote> lastVote() {
+  /** Returns the counter value of that header. */
+long lastAt() { return lastAt; }
+
+Optional<Vote> lastVote() {
     return Optional.ofNullable(lastVote);
   }
 
@@ -181,9 +185,7 @@ final class OwnStream {
    */
   private void note(Bundle bundle) {
     if (bundle.counter() >= sealed) {
-      sealed = bundle.counter();
-      last = bundle.last();
-    }
+      sealed = bundle.counter(); } if (bundle.counter() >= lastAt && !bundle.isNewKey()) { lastAt = bundle.counter(); last = bundle.last(); }
     noteVote(bundle);
   }
 

@@ -36,7 +36,7 @@ final class Decrees {
     }
     try {
       if (Decoder.decode(payload, Decree::read) instanceof Decree.Reconfigure reconfigure) {
-        close(reconfigure, slot);
+        ConfigException.require(slot <= reconfigure.lastSlot(), "the change was ordered too late"); close(reconfigure.change());
       }
     } catch (MalformedException | ConfigException e) {
       return Result.failed(String.valueOf(e.getMessage()));
@@ -57,11 +57,16 @@ final class Decrees {
     return Platform.changeEnding(cluster, Optional.ofNullable(state.get(Platform.CHANGE)));
   }
 
-  private void close(Decree.Reconfigure decree, long slot) {
-    ConfigException.require(ending().isEmpty(), "another change has come first");
-    ConfigException.require(slot <= decree.lastSlot(), "the change was ordered too late");
-    Cluster next = decree.change().applyTo(cluster);
-    state.put(Platform.CONFIGURATION, Bytes.of(next.encode()));
-    state.put(Platform.CHANGE, Bytes.of(decree.change().encode()));
-  }
+/**
+ * Ends the epoch at this slot.
+ *
+ * @throws ConfigException if the change is refused
+ */
+void close(Change change) {
+ ConfigException.require(ending().isEmpty(), "another change has come first");
+ Cluster next = change.applyTo(cluster);
+ state.put(Platform.CONFIGURATION, Bytes.of(next.encode()));
+ state.put(Platform.CHANGE, Bytes.of(change.encode()));
+ checkpointIsDue = true;
+}
 }

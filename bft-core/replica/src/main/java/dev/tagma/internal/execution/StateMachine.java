@@ -1,5 +1,7 @@
 package dev.tagma.internal.execution;
 
+import dev.tagma.internal.kv.redis.Replies;
+import dev.tagma.internal.cluster.ReplicaId;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
@@ -62,6 +64,7 @@ public final class StateMachine implements Machine {
   private final LayeredState state;
   private final ServiceRunner runner;
   private final Decrees decrees;
+private final Renewals renewals;
   private final Replies replies;
   private final Map<ClientId, Sessions> sessions = new HashMap<>();
   /** A mark for each slot from the stored checkpoint on. */
@@ -84,7 +87,7 @@ public final class StateMachine implements Machine {
     this.state = state;
     this.replies = replies;
     runner = new ServiceRunner(service, state, clock);
-    decrees = new Decrees(cluster, state);
+    decrees = new Decrees(cluster, state); renewals = new Renewals(cluster, state, decrees);
     marks.add(new Mark(checkpoint.slot(), checkpoint.history(), 0, 0));
     reread();
   }
@@ -118,8 +121,9 @@ public final class StateMachine implements Machine {
     Map<ClientId, Long> resent = new HashMap<>();
     for (Envelope envelope : batch.envelopes()) {
       Envelope.Header header = envelope.header();
-      Sessions own = sessionsOf(header.client());
-      switch (own.standing(header, position.slot())) {
+      Optional<ReplicaId> replica = header.client().replica();
+ if (replica.isPresent()) { renewals.run(replica.get(), envelope, position.slot(), time); continue; }
+ Sessions own = sessionsOf(header.client()); switch (own.standing(header, position.slot())) {
         case IN_TURN ->
           work.put(
               header.client(),

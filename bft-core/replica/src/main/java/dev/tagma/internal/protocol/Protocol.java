@@ -1,5 +1,6 @@
 package dev.tagma.internal.protocol;
 
+import dev.tagma.internal.codec.Digest;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ProtocolKind;
@@ -85,6 +86,12 @@ public interface Protocol<M> {
    * replica can begin the next epoch at its own, if this one ends no later than a slot.
    */
   List<Long> holdCounters(long lastSlot);
+
+/**
+ * Has a {@link dev.tagma.internal.epoch.Renewal}'s content certified as a part of this replica's stream. Returns false
+ * if it keeps none, so that the counter is free for anyone to use.
+ */
+default boolean certifyInStream(Digest renewal) { return false; }
 
   /** Does all that the events so far allow. It is called after each run of them. */
   void advance();

@@ -47,5 +47,11 @@ public record Environment(
 
     /** Returns why this replica could not run in a configuration. It may read files. */
     Optional<String> objection(Cluster next);
+
+/** Returns whether this replica has been restarted to recover, and has not finished. It must not block. */
+boolean isRecovering();
+
+/** Answers an admin. It must not wait for the replica's stages. */
+AdminMessage.RecoveryState onAsked(AdminMessage.AskRecovery question);
   }
 }

@@ -1,5 +1,6 @@
 package dev.tagma.internal.replica;
 
+import dev.tagma.internal.epoch.Consent;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
@@ -46,6 +47,7 @@ final class Ingress<M> implements Receiver {
   private static final int SIGNATURES_PER_TURN = 16;
 
   private final Others others;
+private final RecoveryDesk recoveries;
   private final Monitor monitor;
   private final Keyring keyring;
   private final Protocol<M> protocol;
@@ -62,8 +64,7 @@ final class Ingress<M> implements Receiver {
       Environment environment,
       Protocol<M> protocol,
       Orderer orderer,
-      Execution execution,
-      Others others) {
+      Execution execution, RecoveryDesk recoveries, Others others) { this.recoveries = recoveries;
     this.others = others;
     monitor = environment.monitor();
     this.keyring = keyring;
@@ -112,7 +113,10 @@ final class Ingress<M> implements Receiver {
     verifierOf(link).post(source, orReject(link, done, () -> {
       if (link.peer() instanceof ReplicaId peer) {
         fromPeer(peer, link, new Decoder(message), done);
-      } else if (link.peer() instanceof Retired) {
+      } else if (link.peer() instanceof Retired && new Decoder(message).peek() == PeerMessage.NEW_KEY) {
+ recoveries.onNewKey(link.peer(), Decoder.decode(message, in -> in.tagged(PeerMessage.NEW_KEY, PeerMessage.NewKey::read)));
+ done.run();
+} else if (link.peer() instanceof Retired) {
         others.part(
             link.peer(),
             Decoder.decode(
@@ -228,7 +232,20 @@ final class Ingress<M> implements Receiver {
               && keyring.verify(peer, Purpose.HANDOVER, endorsement.closing(), signature.bytes()),
           "an endorsement is badly signed");
       others.endorsed(endorsement, done);
-    } else if (message instanceof PeerMessage.Offer offer) {
+    } else if (message instanceof PeerMessage.NewKey newKey) {
+ recoveries.onNewKey(peer, newKey);
+ done.run();
+} else if (message instanceof PeerMessage.Consented consented) {
+ Envelope envelope = consented.envelope();
+ MalformedException.require(envelope.header().client().equals(ClientId.of(peer)), "it sent another's consent");
+ envelope.authenticate(keyring);
+ Consent consent = Consent.in(envelope, keyring.cluster());
+ order(peer, () -> recoveries.onConsent(peer, envelope, consent), done);
+} else if (message instanceof PeerMessage.WishToLeave wish) {
+ order(peer, () -> recoveries.leave().onWish(peer, wish), done);
+} else if (message instanceof PeerMessage.MayLeave answer) {
+ order(peer, () -> recoveries.leave().onAnswer(peer, answer), done);
+} else if (message instanceof PeerMessage.Offer offer) {
       authenticate(link, offer.batch().envelopes(), 0, order, done);
     } else if (message instanceof PeerMessage.Outline outline) {
       authenticate(link, outline.rest().envelopes(), 0, order, done);

@@ -99,7 +99,12 @@ final class Leadership implements WaitingRoom.Office {
     asked = Math.max(asked, slot);
   }
 
-  void onForward(ReplicaId backup, Envelope envelope) {
+  /** Takes a replica's envelope, which like a backup's forward holds no share of the transport. */
+void onConsent(ReplicaId from, Envelope envelope) {
+ if (leads()) { pool.addForwarded(from, envelope); } else { await(envelope); }
+}
+
+void onForward(ReplicaId backup, Envelope envelope) {
     if (leads()) {
       pool.addForwarded(backup, envelope);
     }

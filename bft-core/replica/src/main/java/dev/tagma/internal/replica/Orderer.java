@@ -161,7 +161,17 @@ final class Orderer implements Host {
     return requireNonNull(protocol);
   }
 
-  void onTick() {
+  /** Returns the counter, if the protocol has opened it. */
+Optional<Usig> usig() { return Optional.ofNullable(usig); }
+
+/** Returns the last slot that is in the log, or in a stable checkpoint. */
+long knownSlot() { return Math.max(ledger.end(), stableSlot()); }
+
+boolean isWorking() { return protocol().isActive() && !feed.isFetching(); }
+
+void onConsent(ReplicaId from, Envelope envelope) { leadership.onConsent(from, envelope); }
+
+void onTick() {
     catchUp.tick();
     if (catchUp.isStuck() && !feed.isFetching()) {
       fetchState();
@@ -176,8 +186,7 @@ final class Orderer implements Host {
         .onTick(new Monitor.Vitals(
             protocol().view(),
             protocol().isActive(),
-            Math.max(ledger.end(), stableSlot()),
-            feed.executed(),
+            knownSlot(), feed.executed(),
             feed.stored(),
             feed.isFetching(),
             peers.connected()));
@@ -215,10 +224,10 @@ final class Orderer implements Host {
     return open;
   }
 
-  /** Complains of a view at an admin's wish, if this replica is in it. */
-  void stepDown(long view) {
+  /** Complains of a view, if this replica is in it. */
+void stepDown(long view, String reason) {
     if (view == protocol().view()) {
-      complaints.complain(view, "an admin has asked for another primary");
+      complaints.complain(view, reason);
     }
   }
 
@@ -252,7 +261,9 @@ final class Orderer implements Host {
       catchUp.receive(from, part);
     } else if (message instanceof PeerMessage.Forward forward) {
       leadership.onForward(from, forward.envelope());
-    } else if (message instanceof PeerMessage.Complained complained) {
+    } else if (message instanceof PeerMessage.SteppingDown step && from.equals(cluster().primary(step.view()))) {
+ stepDown(step.view(), "it is about to recover");
+} else if (message instanceof PeerMessage.Complained complained) {
       complaints.receive(complained.complaints());
       protocol().onComplaints(complaints.firstOpenView());
     }
@@ -332,7 +343,7 @@ final class Orderer implements Host {
     if (leadership.follow(protocol().view(), protocol().isActive())) {
       feed.withdraw();
       downstream.enter(
-          protocol().view(), protocol().isActive(), Math.max(ledger.end(), stableSlot()));
+          protocol().view(), protocol().isActive(), knownSlot());
     }
   }
 

@@ -1,5 +1,6 @@
 package dev.tagma.internal.replica;
 
+import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.Service;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Principal;
@@ -56,6 +57,7 @@ public final class Replica {
   private final Cluster cluster;
   private final Succession succession;
   private final AdminDesk desk;
+private final RecoveryDesk recoveries;
   private final Receiver receiver;
   private final List<Runnable> ticks;
 
@@ -85,17 +87,13 @@ public final class Replica {
       stateServer.onStored(state.snapshot(), state.pin());
       succession.onStored(state.snapshot(), state.changeEnding(cluster));
     }
-    receiver = new Ingress<>(
-        keyring,
-        environment,
-        orderer.start(factory, recovered.protocolRecords()),
-        orderer,
-        execution,
-        wiring);
+    Protocol<?> protocol = orderer.start(factory, recovered.protocolRecords());
+ recoveries = new RecoveryDesk(self, keyring, environment, orderer);
+ receiver = new Ingress<>(keyring, environment, protocol, orderer, execution, recoveries, wiring);
     ticks = List.of(
         atMostOneWaiting(orderer::post, () -> {
           orderer.onTick();
-          succession.onTick();
+          succession.onTick(); recoveries.onTick();
         }),
         atMostOneWaiting(checkpointing::post, checkpointer::onTick));
   }
@@ -141,7 +139,13 @@ public final class Replica {
     ticks.forEach(Runnable::run);
   }
 
-  /** Returns what posts a task to a stage, unless it is waiting there already. */
+  /** Runs {@code go} on a stage once this replica may stop to recover, or has waited so long for that. Thread-safe. */
+public void leave(long patienceMillis, Runnable go) { orderer.post(() -> recoveries.leave().wish(patienceMillis, go)); }
+
+/** Asks for an epoch that names fresh keys. It may be called once. Thread-safe. */
+public void renew(PublicKeys fresh) { orderer.post(() -> recoveries.renew(fresh)); }
+
+/** Returns what posts a task to a stage, unless it is waiting there already. */
   private static Runnable atMostOneWaiting(Executor stage, Runnable task) {
     AtomicBoolean waiting = new AtomicBoolean();
     return () -> {
@@ -174,7 +178,7 @@ public final class Replica {
     public void certify(Usig usig, long counter, Digest message) {
       certifying.post(() -> {
         Ui ui = usig.createUi(counter, message);
-        orderer.post(() -> orderer.onCertified(ui));
+        orderer.post(() -> { orderer.onCertified(ui); recoveries.onCertified(message, ui); });
       });
     }
 

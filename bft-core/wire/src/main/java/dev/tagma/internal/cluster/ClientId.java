@@ -1,5 +1,6 @@
 package dev.tagma.internal.cluster;
 
+import java.util.Optional;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
@@ -7,13 +8,17 @@ import dev.tagma.internal.yaml.ConfigException;
 import java.util.Locale;
 import java.util.regex.Pattern;
 
-/** A client's name. Any number of processes may share one. */
+/** A client's name. Any number of processes may share one. A replica that has something ordered does so under a name that no client can have. */
 public record ClientId(String name) implements Principal {
   private static final int MAX_NAME = 64;
   private static final Pattern NAME =
       Pattern.compile("[a-z0-9][a-z0-9._-]{0," + (MAX_NAME - 1) + "}");
 
-  /** Reads a name as a person typed it. */
+  private static final Pattern OF_A_REPLICA = Pattern.compile("@(0|[1-9][0-9]?)");
+
+ public static ClientId of(ReplicaId replica) { return new ClientId("@" + replica.index()); }
+
+/** Reads a name as a person typed it. */
   public static ClientId parse(String typed) {
     String name = typed.toLowerCase(Locale.ROOT);
     if (!NAME.matcher(name).matches()) {
@@ -25,9 +30,12 @@ public record ClientId(String name) implements Principal {
 
   public static ClientId read(Decoder in) {
     String name = in.text(MAX_NAME);
-    MalformedException.require(NAME.matcher(name).matches(), "a client's name is not valid");
+    MalformedException.require(NAME.matcher(name).matches() || OF_A_REPLICA.matcher(name).matches(), "a client's name is not valid");
     return new ClientId(name);
   }
+
+/** Returns the replica whose name this is. */
+ public Optional<ReplicaId> replica() { return name.startsWith("@") ? Optional.of(new ReplicaId(Integer.parseInt(name.substring(1)))) : Optional.empty(); }
 
   @Override
   public void writeTo(Encoder out) {
@@ -36,6 +44,6 @@ public record ClientId(String name) implements Principal {
 
   @Override
   public String toString() {
-    return "client '" + name + "'";
+    return replica().map(ReplicaId::toString).orElse("client '" + name + "'");
   }
 }

@@ -36,7 +36,10 @@ public final class Keyring {
     return new Keyring(other, self, scheme, signer);
   }
 
-  public Bytes sign(Purpose purpose, Digest content) {
+  /** Returns one that signs with the same key under another name. */
+public Keyring as(Principal name) { return new Keyring(cluster, name, scheme, signer); }
+
+public Bytes sign(Purpose purpose, Digest content) {
     return signer.sign(purpose.bind(cluster, self, content).encode());
   }
 

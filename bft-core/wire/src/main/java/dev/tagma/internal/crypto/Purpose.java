@@ -19,7 +19,7 @@ public enum Purpose {
   VIEW_CHANGE,
   NEW_VIEW,
   HANDOVER,
-  STORED;
+  STORED, RENEWAL;
 
   /** Returns what is signed: the content, bound to the cluster, the epoch, the sender and this. */
   public Digest bind(Cluster cluster, Principal sender, Digest content) {

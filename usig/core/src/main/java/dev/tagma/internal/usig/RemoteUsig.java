@@ -1,5 +1,6 @@
 package dev.tagma.internal.usig;
 
+import java.util.OptionalLong;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
@@ -28,9 +29,9 @@ public final class RemoteUsig implements Usig, Closeable {
   private final CounterLine checking;
   private final UiChecker checker;
   private final UsigBackend backend;
-  private long counter;
+  private OptionalLong counter = OptionalLong.empty();
 
-  /** Connects, and waits a while for a counter that is still starting. */
+  /** Makes one that connects when it is first used. */
   RemoteUsig(Cluster cluster, ReplicaId self, Path socket, byte[] token) {
     this.self = self;
     UsigPin pin = cluster.member(self).usig();
@@ -48,8 +49,7 @@ public final class RemoteUsig implements Usig, Closeable {
         (name, value, subject, proof) ->
             line.ask(new Request(Request.Kind.VERIFY, value, subject, name, proof))[0] == 1);
 
-    counter = creating.greet().value();
-  }
+    }
 
   /** Returns whether the counter is out of reach of whoever controls this process. */
   public boolean protects() {
@@ -67,15 +67,14 @@ public final class RemoteUsig implements Usig, Closeable {
     return creating.isAway() || checking.isAway();
   }
 
-  @Override
-  public long counter() {
-    return counter;
-  }
+  /** Waits a while, the first time, for a counter that is still starting. */
+@Override
+public long counter() { if (counter.isEmpty()) { counter = OptionalLong.of(creating.greet().value()); } return counter.getAsLong(); }
 
   @Override
   public Ui createUi(long value, Digest message) {
     byte[] certificate = creating.ask(Request.create(value, checker.subject(self, message)));
-    counter = value;
+    counter = OptionalLong.of(value);
     return new Ui(value, Bytes.of(certificate));
   }
 
