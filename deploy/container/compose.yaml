@@ -3,7 +3,7 @@
 x-member: &member
   image: tagma
   user: ${TAGMA_USER:?set it to the UID:GID that owns the folder of the cluster}
-  command: [replica, /var/lib/tagma]
+  command: [replica, --supervised, /var/lib/tagma]
   # A retired replica exits with 0, and stays down.
   restart: on-failure
   stop_grace_period: 15s

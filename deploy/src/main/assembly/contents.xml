@@ -36,7 +36,7 @@
         <include>container/**</include>
         <include>monitoring/**</include>
         <include>systemd/**</include>
-        <include>%regex[xen/.*\.(cfg|conf|interfaces|service)]</include>
+        <include>%regex[xen/.*\.(cfg|conf|interfaces|service|timer)]</include>
       </includes>
       <fileMode>0644</fileMode>
       <directoryMode>0755</directoryMode>
@@ -45,7 +45,7 @@
       <directory>xen</directory>
       <outputDirectory>xen</outputDirectory>
       <excludes>
-        <exclude>%regex[.*\.(cfg|conf|interfaces|service)]</exclude>
+        <exclude>%regex[.*\.(cfg|conf|interfaces|service|timer)]</exclude>
       </excludes>
       <fileMode>0755</fileMode>
       <directoryMode>0755</directoryMode>

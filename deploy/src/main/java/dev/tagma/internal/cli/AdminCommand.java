@@ -10,7 +10,7 @@ import picocli.CommandLine.Mixin;
     subcommands = {
       ReconfigureCommand.class,
       ReplaceReplicaCommand.class,
-      RotateKeysCommand.class,
+      RotateKeysCommand.class, RecoverCommand.class,
       AddClientCommand.class,
       RevokeClientCommand.class
     })

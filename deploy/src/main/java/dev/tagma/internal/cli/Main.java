@@ -35,13 +35,17 @@ public final class Main {
   static final int FAILED = 1;
   static final int WRONG_USE = 2;
 
+/** Of a replica that has stopped to recover, and is to be started again. */
+static final int RESTART = 75;
+
+
   private static final List<Class<?>> COMMANDS = List.of(
       DemoCommand.class,
       InitCommand.class,
       UpCommand.class,
       DownCommand.class,
       ReplicaCommand.class,
-      KeygenCommand.class,
+      AnchorCommand.class, KeygenCommand.class,
       EnrolCommand.class,
       UsigCommand.class,
       StatusCommand.class,

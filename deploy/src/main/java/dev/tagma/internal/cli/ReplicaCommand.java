@@ -1,5 +1,6 @@
 package dev.tagma.internal.cli;
 
+import picocli.CommandLine.Option;
 import dev.tagma.internal.server.ReplicaFolder;
 import dev.tagma.internal.server.ReplicaServer;
 import dev.tagma.internal.server.ServiceSource;
@@ -15,6 +16,9 @@ final class ReplicaCommand implements Callable<Integer> {
   @Parameters(paramLabel = "DIR/replica-I", description = "The replica's folder.")
   private Path path = Path.of("");
 
+  @Option(names = "--supervised", description = "Says that something starts it again when it exits with 75, as it then does for 'tagma admin recover'.")
+  private boolean supervised;
+
   @Mixin
   private Tether tether = new Tether();
 
@@ -22,13 +26,13 @@ final class ReplicaCommand implements Callable<Integer> {
   public Integer call() throws IOException {
     ReplicaFolder folder = ReplicaFolder.read(path);
     ReplicaServer server = ReplicaServer.start(
-        folder, ServiceSource.configured(), LocalProcess.replica(path)::recordPid);
+        folder, ServiceSource.configured(), supervised ? Restarter.SUPERVISOR : Restarter.WATCHDOG, LocalProcess.replica(path)::recordPid);
     Runtime.getRuntime().addShutdownHook(new Thread(server::close));
     tether.atEndOfInput(server::close);
     // A replica that stops itself has logged why.
     return server
         .stopped()
-        .handle((unused, failure) -> failure == null ? 0 : Main.FAILED)
+        .handle((unused, failure) -> failure != null ? Main.FAILED : server.awaitsRestart() ? Main.RESTART : 0)
         .join();
   }
 }

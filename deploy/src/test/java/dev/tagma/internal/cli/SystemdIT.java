@@ -24,8 +24,8 @@ class SystemdIT extends ShellTestBase {
     shell.run("sh", "-ec", """
         mkdir units
         ln -s "$TAGMA" tagma
-        cp -r tagma/systemd/system/* tagma/xen/*/*.service* units
-        sed -i "s|/opt/tagma|$PWD/tagma|g; s|/usr/bin/java|$JAVA_HOME/bin/java|; s|/sbin/modprobe|/bin/true|" units/*.service
+        cp -r tagma/systemd/system/* tagma/xen/*/*.service* tagma/xen/*/*.timer units
+        sed -i "s|/opt/tagma|$PWD/tagma|g; s|/usr/bin/java|$JAVA_HOME/bin/java|; s|/sbin/modprobe|/bin/true|" units/*.service units/*/*.conf
         """).ok();
   }
 
@@ -33,8 +33,8 @@ class SystemdIT extends ShellTestBase {
   void systemdFindsNoFaultInAnyUnit() throws IOException {
     try (Stream<Path> files = Files.list(folder.resolve("units"))) {
       List<String> units =
-          files.map(Path::toString).filter(name -> name.endsWith(".service")).toList();
-      assertThat(units).hasSize(6);
+          files.map(Path::toString).filter(name -> name.matches(".*\\.(service|timer)")).toList();
+      assertThat(units).hasSize(10);
 
       // A misspelt setting is only a warning.
       assertThat(shell.run(Stream.concat(Stream.of("systemd-analyze", "verify"), units.stream())

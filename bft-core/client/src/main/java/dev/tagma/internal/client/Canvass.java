@@ -41,21 +41,24 @@ public final class Canvass implements AutoCloseable {
   private final Map<ReplicaId, Link> links = new HashMap<>();
 
   private Cluster cluster;
-  private Round<?> round = new Round<>(ASK_STATUS, message -> Optional.empty());
+  private Round<?> round = new Round<>(ASK_STATUS, message -> Optional.empty(), replica -> true);
   private BiConsumer<ReplicaId, byte[]> listener = (replica, message) -> {};
   private @Nullable String exclusion;
 
   private static final class Round<T> {
     final byte[] question;
+final Predicate<ReplicaId> addressed;
     final Function<Decoder, Optional<T>> reader;
     final Map<ReplicaId, Report<T>> reports = new HashMap<>();
 
-    Round(byte[] question, Function<Decoder, Optional<T>> reader) {
+    Round(byte[] question, Function<Decoder, Optional<T>> reader, Predicate<ReplicaId> addressed) { this.addressed = addressed;
       this.question = question;
       this.reader = reader;
     }
 
-    void hear(ReplicaId replica, byte[] message) {
+    void put(Link link) { if (addressed.test((ReplicaId) link.peer())) { link.send(question); } }
+
+void hear(ReplicaId replica, byte[] message) {
       reader
           .apply(new Decoder(message))
           .ifPresent(
@@ -102,11 +105,15 @@ public final class Canvass implements AutoCloseable {
       byte[] question,
       Function<Decoder, Optional<T>> reader,
       Predicate<ReplicaId> awaited,
-      Duration patience)
-      throws InterruptedException {
-    Round<T> asked = new Round<>(question, reader);
-    round = asked;
-    links.values().forEach(link -> link.send(question));
+      Duration patience) throws InterruptedException { return run(new Round<>(question, reader, replica -> true), awaited, patience); }
+
+/** Asks one replica alone. */
+public synchronized <T> Optional<T> ask(ReplicaId replica, byte[] question, Function<Decoder, Optional<T>> reader, Duration patience) throws InterruptedException {
+ return run(new Round<>(question, reader, replica::equals), replica::equals, patience).reports().stream().filter(report -> report.replica().equals(replica)).findFirst().flatMap(Report::answer);
+}
+
+private synchronized <T> Poll<T> run(Round<T> asked, Predicate<ReplicaId> awaited, Duration patience) throws InterruptedException {
+ round = asked; links.values().forEach(asked::put);
     long deadline = Clock.SYSTEM.elapsedMillis() + patience.toMillis();
     for (long left;
         exclusion == null
@@ -117,7 +124,7 @@ public final class Canvass implements AutoCloseable {
     if (exclusion != null) {
       throw new ConfigException(exclusion);
     }
-    round = new Round<>(ASK_STATUS, message -> Optional.empty());
+    round = new Round<>(ASK_STATUS, message -> Optional.empty(), replica -> true);
     cluster.replicas().forEach(replica -> asked.miss(replica, "no answer"));
     return new Poll<>(
         cluster, cluster.replicas().stream().map(asked.reports::get).toList());
@@ -152,7 +159,7 @@ public final class Canvass implements AutoCloseable {
       update(() -> {
         links.put((ReplicaId) link.peer(), link);
         round.reports.remove(link.peer());
-        link.send(round.question);
+        round.put(link);
       });
     }
 
