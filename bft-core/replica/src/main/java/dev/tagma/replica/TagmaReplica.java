@@ -1,5 +1,6 @@
 package dev.tagma.replica;
 
+import dev.tagma.internal.server.Restarter;
 import dev.tagma.Service;
 import dev.tagma.internal.server.ReplicaFolder;
 import dev.tagma.internal.server.ReplicaServer;
@@ -13,7 +14,7 @@ public final class TagmaReplica implements AutoCloseable {
   private final ReplicaServer server;
 
   private TagmaReplica(Path folder, ServiceSource services) {
-    server = ReplicaServer.start(ReplicaFolder.read(folder), services, () -> {});
+    server = ReplicaServer.start(ReplicaFolder.read(folder), services, Restarter.NONE, () -> {});
   }
 
   /**

@@ -45,7 +45,7 @@ class RandomFaultsTest {
   @ParameterizedTest
   @EnumSource(ProtocolKind.class)
   void norDoTheyWhileEpochsChangeEverySetting(ProtocolKind protocol) {
-    Campaign campaign = Campaign.run(protocol, 1, 1, SEEDS / 5, true);
+    Campaign campaign = Campaign.run(protocol, 1, 1, SEEDS / 5, RandomRun.Mode.EPOCHS);
 
     assertThat(campaign.failures()).isEmpty();
     assertThat(campaign.commands()).isGreaterThan(50 * campaign.runs());
@@ -64,8 +64,7 @@ class RandomFaultsTest {
   @Test
   void aSeedWithEpochsReplaysExactly() {
     Supplier<RandomRun.Report> run =
-        () -> new RandomRun(ProtocolKind.MINBFT, 1, 7, new Oracle(ProtocolKind.MINBFT))
-            .withEpochs()
+        () -> new RandomRun(ProtocolKind.MINBFT, 1, 7, new Oracle(ProtocolKind.MINBFT), RandomRun.Mode.EPOCHS)
             .run();
 
     assertThat(run.get()).isEqualTo(run.get());

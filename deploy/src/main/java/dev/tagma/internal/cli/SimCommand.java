@@ -49,6 +49,9 @@ final class SimCommand implements Callable<Integer> {
       description = "Has admins change the keys, the members, f and the protocol during each run.")
   private boolean epochs;
 
+@Option(names = "--recoveries", description = "Has watchdogs recover the replicas during each run, and others fail in their place.")
+private boolean recoveries;
+
   @Option(
       names = "--trace",
       paramLabel = "FILE.html",
@@ -72,7 +75,7 @@ final class SimCommand implements Callable<Integer> {
     // What the simulated replicas tell their operators is the faults at work, and no news.
     System.setProperty("org.slf4j.simpleLogger.defaultLogLevel", "off");
     if (trace == null) {
-      return report(Campaign.run(protocol.kind, f, first, last, epochs));
+      return report(Campaign.run(protocol.kind, f, first, last, mode()));
     }
     if (first != last) {
       throw new ConfigException("--trace draws one seed; give --seeds " + first);
@@ -80,7 +83,11 @@ final class SimCommand implements Callable<Integer> {
     return draw(first, trace);
   }
 
-  private int report(Campaign campaign) {
+  private RandomRun.Mode mode() {
+ ConfigException.require(!(epochs && recoveries), "give --epochs or --recoveries, not both");
+ return epochs ? RandomRun.Mode.EPOCHS : recoveries ? RandomRun.Mode.RECOVERIES : RandomRun.Mode.PLAIN; }
+
+private int report(Campaign campaign) {
     if (!campaign.failures().isEmpty()) {
       campaign.failures().forEach(failure -> System.out.println(failure.getMessage()));
       System.err.println(
@@ -113,8 +120,8 @@ final class SimCommand implements Callable<Integer> {
   }
 
   private int draw(long seed, Path file) throws IOException {
-    RandomRun run = new RandomRun(protocol.kind, f, seed, new Oracle(protocol.kind));
-    Trace recording = (epochs ? run.withEpochs() : run).trace();
+    RandomRun run = new RandomRun(protocol.kind, f, seed, new Oracle(protocol.kind), mode());
+    Trace recording = run.trace();
     String title = "%s with f=%s, seed %s".formatted(Spelling.of(protocol.kind), f, seed);
     String verdict = "Every property holds.";
     int status = 0;

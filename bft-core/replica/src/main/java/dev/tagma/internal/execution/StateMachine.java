@@ -1,6 +1,5 @@
 package dev.tagma.internal.execution;
 
-import dev.tagma.internal.kv.redis.Replies;
 import dev.tagma.internal.cluster.ReplicaId;
 import static java.util.Objects.requireNonNull;
 

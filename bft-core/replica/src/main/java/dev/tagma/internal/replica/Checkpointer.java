@@ -62,6 +62,7 @@ final class Checkpointer {
   private final long flushBytes;
   private final StoredState state;
   private final Monitor monitor;
+private final Environment.Keeper keeper;
   private final Downstream downstream;
   private final List<Consumer<Audit>> auditors = new ArrayList<>();
   private final Deque<Frozen> frozen = new ArrayDeque<>();
@@ -102,7 +103,7 @@ final class Checkpointer {
     this.flushBytes = cluster.cadence().bytes();
     this.downstream = downstream;
     state = recovered.state();
-    monitor = environment.monitor();
+    monitor = environment.monitor(); keeper = environment.keeper();
     hasState = recovered.hasState();
     damagedCopy = environment.damagedCopy().filter(unused -> !hasState);
   }
@@ -207,7 +208,7 @@ final class Checkpointer {
       fetcher.diff().finish();
       LOG.info(
           "fetched the state of slot {}, in {} bytes", state.snapshot().slot(), fetcher.bytes());
-      monitor.onFetched(fetcher.bytes());
+      monitor.onFetched(fetcher.bytes()); keeper.onFetched(fetcher.bytes());
       fetcher = null;
       hasState = true;
       damagedCopy.ifPresent(DamagedCopy::close);

@@ -55,6 +55,9 @@ public record Environment(
 /** Returns whether this replica has been restarted to recover, and has not finished. It must not block. */
 boolean isRecovering();
 
+/** Says that a state transfer is complete. It must not block. */
+void onFetched(long bytesFromPeers);
+
 /** Answers an admin. It must not wait for the replica's stages. */
 AdminMessage.RecoveryState onAsked(AdminMessage.AskRecovery question);
   }

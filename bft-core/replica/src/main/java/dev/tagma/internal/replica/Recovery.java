@@ -1,5 +1,10 @@
 package dev.tagma.internal.replica;
 
+import dev.tagma.internal.usig.daemon.Refusal;
+import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.yaml.ConfigException;
+import dev.tagma.internal.state.StoredState;
+import java.io.UncheckedIOException;
 import java.util.HashSet;
 import dev.tagma.internal.cluster.ReplicaId;
 import java.util.Set;
@@ -51,7 +56,16 @@ public final class Recovery {
     begunAt = clock.elapsedMillis() - awayMillis;
   }
 
-  /** Returns what is to be done in an epoch, which may not name any keys that this replica has. */
+  /**
+ * Returns whether a failure may be the work of an intruder in the log or the state. That of a disk, a
+ * port or a counter is not, and a correct replica must not give up its log for it.
+ */
+public static boolean mayBeAnIntruders(Throwable failure) {
+  return failure instanceof Halt ? failure.getCause() == null
+      : failure instanceof RuntimeException && !(failure instanceof Refusal || failure instanceof UncheckedIOException || (failure instanceof ConfigException && !(failure instanceof StoredState.OfAnotherConfiguration)));
+}
+
+/** Returns what is to be done in an epoch, which may not name any keys that this replica has. */
   public synchronized Phase phase(Cluster cluster, boolean hasSeat) {
     PublicKeys named = cluster.member(self).keys();
     if (!hasSeat) {

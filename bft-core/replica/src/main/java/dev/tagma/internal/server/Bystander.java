@@ -43,7 +43,7 @@ final class Bystander extends Role {
         newStage("serve"),
         Clock.SYSTEM,
         done);
-    startStages(() -> {});
+    startStages();
     Transport transport = transport(new KeyFolder(folder.path()));
     listen(transport, retiree);
     transport.dial(retiree);

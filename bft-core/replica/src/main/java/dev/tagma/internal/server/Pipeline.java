@@ -1,5 +1,6 @@
 package dev.tagma.internal.server;
 
+import dev.tagma.internal.replica.AdminMessage;
 import dev.tagma.Service;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.UsigBackend;
@@ -38,26 +39,27 @@ import org.jspecify.annotations.Nullable;
 /** A member's stages on threads, with its port, its log and its store. */
 final class Pipeline extends Role implements Environment.Keeper {
 
-  private final ServiceSource services;
+  private static final long RECOVERY_POLL_MILLIS = 250;
+
+private final ServiceSource services;
   private final Meters meters;
   private final Consumer<Epochs> onLater;
 
-  private volatile @Nullable RemoteUsig remoteUsig;
+  private final Recoverer recoverer;
 
   Pipeline(
       ReplicaFolder folder,
       ServiceSource services,
-      Meters meters,
-      Consumer<Epochs> onLater,
+      Meters meters, Recoverer recoverer, Consumer<Epochs> onLater,
       Consumer<Throwable> onFailure) {
     super(folder, onFailure);
     this.services = services;
-    this.meters = meters;
+    this.meters = meters; this.recoverer = recoverer;
     this.onLater = onLater;
   }
 
-  /** Recovers the replica, and returns once it listens. */
-  void open() throws IOException {
+  /** Opens the replica, and returns once it listens. It runs {@code stopToRecover} when its turn for that has come. */
+void open(Runnable stopToRecover) throws IOException {
     Cluster cluster = folder.cluster();
     KeyFolder keys = new KeyFolder(folder.path());
     Keyring keyring = keys.keyring(cluster, folder.id());
@@ -79,7 +81,7 @@ final class Pipeline extends Role implements Environment.Keeper {
             .filter(Files::isDirectory)
             .map(path -> own(new RocksCopy(path))),
         folder.scrubSettings(),
-        certified -> new TimedUsig(openUsig(keys, certified), meters),
+        certified -> new TimedUsig(openUsig(certified), meters),
         this::usigState,
         () -> KeyFolder.random(Batch.SEED_BYTES),
         this,
@@ -94,14 +96,24 @@ final class Pipeline extends Role implements Environment.Keeper {
         service,
         environment);
     own(() -> replica.close(!hasFailed()));
-    startStages(() -> Optional.ofNullable(remoteUsig).ifPresent(RemoteUsig::close));
+    startStages();
 
     Transport transport = own(new Transport(
         folder.epochs(), folder.id(), tls, Math.max(1, Math.min(cores / 4, 4)), onLater));
     listen(transport, replica.receiver());
     transport.dial(replica.receiver());
     transport.repeat(Protocol.TICK_MILLIS, replica::tick);
-  }
+ recoverer.onOpened(folder, replica);
+ transport.repeat(RECOVERY_POLL_MILLIS, () -> recoverer.poll(folder, replica, stopToRecover)); }
+
+ @Override
+ public boolean isRecovering() { return recoverer.isRecovering(); }
+
+ @Override
+ public AdminMessage.RecoveryState onAsked(AdminMessage.AskRecovery question) { return recoverer.onAsked(question); }
+
+ @Override
+ public void onFetched(long bytesFromPeers) { recoverer.onFetched(bytesFromPeers); }
 
   @Override
   public void onHandover(Handover handover) {
@@ -129,25 +141,4 @@ final class Pipeline extends Role implements Environment.Keeper {
     return stage;
   }
 
-  private Usig openUsig(KeyFolder keys, long certified) {
-    Cluster cluster = folder.cluster();
-    if (folder.backend() == UsigBackend.NONSECURE) {
-      return new NonsecureUsig(
-          cluster,
-          folder.id(),
-          Ed25519Signatures.fastest(),
-          UsigKeys.read(keys, cluster, folder.id()),
-          certified);
-    }
-    RemoteUsig usig = own(folder.usig().connect(folder.path(), cluster, folder.id()));
-    remoteUsig = usig;
-    return usig;
-  }
-
-  private ToClient.UsigState usigState() {
-    RemoteUsig usig = remoteUsig;
-    return usig == null
-        ? ToClient.UsigState.NONE
-        : new ToClient.UsigState(usig.protects(), usig.isAway());
-  }
 }

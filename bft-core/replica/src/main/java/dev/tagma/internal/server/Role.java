@@ -1,5 +1,15 @@
 package dev.tagma.internal.server;
 
+import java.util.Optional;
+import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.usig.UsigKeys;
+import dev.tagma.internal.usig.NonsecureUsig;
+import dev.tagma.internal.cluster.Cluster;
+import org.jspecify.annotations.Nullable;
+import dev.tagma.internal.crypto.Ed25519Signatures;
+import dev.tagma.internal.message.ToClient;
+import dev.tagma.internal.crypto.KeyFolder;
+import dev.tagma.internal.usig.Usig;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.net.Transport;
@@ -26,6 +36,7 @@ abstract class Role {
   private final Deque<AutoCloseable> resources = new ArrayDeque<>();
 
   private final AtomicBoolean failed = new AtomicBoolean();
+private volatile @Nullable RemoteUsig remoteUsig;
 
   /**
    * Makes one that is not open. A stage that fails stops all the others, and tells
@@ -59,12 +70,12 @@ abstract class Role {
   }
 
   /**
-   * Starts the stages. When they are stopped, {@code wake} ends whatever one may be waiting for.
+   * Starts the stages. When they are stopped, one may be waiting for the counter, and is woken.
    */
-  final void startStages(Runnable wake) {
+  final void startStages() {
     own(() -> {
       stages.forEach(ThreadStage::stop);
-      wake.run();
+      Optional.ofNullable(remoteUsig).ifPresent(RemoteUsig::close);
       stages.forEach(ThreadStage::join);
     });
     stages.forEach(ThreadStage::start);
@@ -81,7 +92,30 @@ abstract class Role {
     }
   }
 
-  final boolean hasFailed() {
+    /** Opens the counter that the epoch pins, given the last value that the log shows certified. */
+final Usig openUsig(long certified) {
+    Cluster cluster = folder.cluster();
+    if (folder.backend() == UsigBackend.NONSECURE) {
+      return new NonsecureUsig(
+          cluster,
+          folder.id(),
+          Ed25519Signatures.fastest(),
+          UsigKeys.read(new KeyFolder(folder.path()), cluster, folder.id()),
+          certified);
+    }
+    RemoteUsig usig = own(folder.usig().connect(folder.path(), cluster, folder.id()));
+    remoteUsig = usig;
+    return usig;
+  }
+
+  final ToClient.UsigState usigState() {
+    RemoteUsig usig = remoteUsig;
+    return usig == null
+        ? ToClient.UsigState.NONE
+        : new ToClient.UsigState(usig.protects(), usig.isAway());
+  }
+
+final boolean hasFailed() {
     return failed.get();
   }
 

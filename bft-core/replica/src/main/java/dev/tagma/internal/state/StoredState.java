@@ -23,7 +23,12 @@ public final class StoredState {
   /** A checkpoint whose root is known, and which is ready to be stored. */
   public record Next(Snapshot snapshot, Writes entries, Writes nodes) {}
 
-  private final Store store;
+  /** Says that the settings have been edited, or else the state. */
+public static final class OfAnotherConfiguration extends ConfigException {
+ private OfAnotherConfiguration() { super(ClusterFile.NAME + " is not the one that this replica's state was made with." + " Only hosts and ports may change; put the rest back, and use 'tagma admin reconfigure'"); }
+}
+
+private final Store store;
   private Snapshot snapshot;
   private boolean partial;
 
@@ -61,9 +66,7 @@ public final class StoredState {
     // A partial state may hold the configuration of a decree that was speculated on, and dropped.
     if (!found.partial && found.contradicts(cluster)) {
       found.checkEntries(Platform.CONFIGURATION);
-      throw new ConfigException(
-          ClusterFile.NAME + " is not the one that this replica's state was made with."
-              + " Only hosts and ports may change; put the rest back, and use 'tagma admin reconfigure'");
+      throw new OfAnotherConfiguration();
     }
     return found;
   }

@@ -20,16 +20,16 @@ public record Campaign(
    * their seeds.
    */
   public static Campaign run(ProtocolKind protocol, int f, long first, long last) {
-    return run(protocol, f, first, last, false);
+    return run(protocol, f, first, last, RandomRun.Mode.PLAIN);
   }
 
   /**
-   * Does the same, in clusters that begin with this protocol and f, and may change every setting.
+   * Does the same in any mode. With epochs, clusters only begin with this protocol and f.
    */
-  public static Campaign run(ProtocolKind protocol, int f, long first, long last, boolean epochs) {
+  public static Campaign run(ProtocolKind protocol, int f, long first, long last, RandomRun.Mode mode) {
     Map<RandomRun.Event, Long> coverage = new EnumMap<>(RandomRun.Event.class);
     Stream.of(RandomRun.Event.values())
-        .filter(event -> epochs || !event.needsEpochs())
+        .filter(event -> event.isOf(mode))
         .forEach(event -> coverage.put(event, 0L));
     Map<Long, AssertionError> failures = new ConcurrentSkipListMap<>();
     AtomicLong next = new AtomicLong(first);
@@ -40,8 +40,8 @@ public record Campaign(
           failures.size() < MAX_FAILURES && (seed = next.getAndIncrement()) <= last;
           runs.incrementAndGet()) {
         try {
-          RandomRun run = new RandomRun(protocol, f, seed, new Oracle(protocol));
-          RandomRun.Report report = (epochs ? run.withEpochs() : run).run();
+          RandomRun run = new RandomRun(protocol, f, seed, new Oracle(protocol), mode);
+          RandomRun.Report report = run.run();
           commands.addAndGet(report.commands());
           synchronized (coverage) {
             report.events().forEach(event -> coverage.merge(event, 1L, Long::sum));

@@ -38,7 +38,7 @@ import org.jspecify.annotations.Nullable;
 final class Liar {
   private static final int REMEMBERED = 200;
 
-  private final ReplicaId id;
+  
 
   private final Scheduler scheduler;
   private final SplittableRandom random;
@@ -48,8 +48,7 @@ final class Liar {
   private ToClient.@Nullable Answers oldAnswers;
   private double lying;
 
-  Liar(ReplicaId id, Scheduler scheduler) {
-    this.id = id;
+  Liar(Scheduler scheduler) {
 
     this.scheduler = scheduler;
     random = scheduler.random();
@@ -62,12 +61,11 @@ final class Liar {
     everyone.stream().filter(peer -> scheduler.chance(0.25)).forEach(shunned::add);
   }
 
-  void complain(Keyring keyring, long view) {
-    byte[] complaint =
-        new PeerMessage.Complained(List.of(Complaint.sign(keyring, id, view))).encode();
+  /** Sends a message to most of its peers. */
+void tell(PeerMessage message) {
     peers.values().stream()
         .filter(link -> scheduler.chance(0.7))
-        .forEach(link -> link.send(complaint));
+        .forEach(link -> link.send(message.encode()));
   }
 
   /** Returns a receiver whose connections lie. */

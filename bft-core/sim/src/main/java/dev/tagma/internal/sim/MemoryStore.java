@@ -1,5 +1,6 @@
 package dev.tagma.internal.sim;
 
+import java.io.IOException;
 import dev.tagma.Bytes;
 import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.state.DamagedCopy;
@@ -146,7 +147,7 @@ public final class MemoryStore implements Store {
   public void write(List<Writes> writes) {
     fuse.step();
     if (full) {
-      throw new Halt("the state cannot be written: " + SimDisk.NO_SPACE);
+      throw new Halt("the state cannot be written: " + SimDisk.NO_SPACE, new IOException(SimDisk.NO_SPACE));
     }
     NavigableMap<Bytes, Bytes> next = new TreeMap<>(entries);
     writes.forEach(part ->

@@ -1,5 +1,6 @@
 package dev.tagma.internal.sim;
 
+import java.util.stream.Stream;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
@@ -77,7 +78,19 @@ final class Saboteur {
     }
   }
 
-  /** Returns whether a machine counts against f. */
+  /** Takes a chosen machine out of the hands of whatever had it. It counts against f until it is released. */
+void evict(SimReplica machine) {
+  traitors.stream().filter(traitor -> traitor.holds(machine)).forEach(Traitor::leave);
+  traitors.removeIf(traitor -> traitor.holds(machine));
+  Stream.of(forgetful, doomed, rotten, stopped, away).forEach(fated -> fated.remove(machine));
+  sim.writeOff(machine);
+}
+
+void release(SimReplica machine) { chosen.remove(machine); sim.reinstate(machine); }
+
+void meddle() { traitors.forEach(Traitor::meddle); }
+
+/** Returns whether a machine counts against f. */
   boolean hasChosen(SimReplica machine) {
     return chosen.contains(machine);
   }

@@ -43,7 +43,8 @@ public final class SimKeys {
   private final Map<Bytes, Bytes> secrets = new HashMap<>();
 
   private final Cluster cluster;
-  private int addresses;
+  private final UsigBackend backend;
+private int addresses;
 
   public SimKeys(ProtocolKind protocol, int f, int witnesses, Cadence cadence, UsigForm form) {
     this(protocol, f, witnesses, cadence, form, 0);
@@ -51,7 +52,10 @@ public final class SimKeys {
 
   /** Makes a cluster whose counters were enrolled as taking so long for a UI. */
   public SimKeys(
-      ProtocolKind protocol, int f, int witnesses, Cadence cadence, UsigForm form, int usigMillis) {
+      ProtocolKind protocol, int f, int witnesses, Cadence cadence, UsigForm form, int usigMillis) { this(protocol, f, witnesses, cadence, form, usigMillis, UsigBackend.NONSECURE); }
+
+ /** Makes one whose counters are nonsecure, or daemons that an intruder can use but not rob. */
+ public SimKeys(ProtocolKind protocol, int f, int witnesses, Cadence cadence, UsigForm form, int usigMillis, UsigBackend backend) { this.backend = backend;
     List<Cluster.Member> members = new ArrayList<>();
     newCounters(
             form,
@@ -104,7 +108,7 @@ public final class SimKeys {
     return new Address("sim", ++addresses);
   }
 
-  PublicKeys newKeys() {
+  public PublicKeys newKeys() {
     Bytes secret = newSecret();
     secrets.put(SCHEME.publicKey(secret), secret);
     return new PublicKeys(SCHEME.publicKey(secret), Digest.of(SCHEME.publicKey(secret)));
@@ -119,7 +123,7 @@ public final class SimKeys {
       Bytes name =
           form == UsigForm.HMAC ? UsigKeys.name(secret, replica) : SCHEME.publicKey(secret);
       secrets.put(name, secret);
-      pins.put(replica, new UsigPin(UsigBackend.NONSECURE, name, millis));
+      pins.put(replica, new UsigPin(backend, name, millis));
     }
     return pins;
   }

@@ -152,7 +152,10 @@ public final class Simulation {
     }
   }
 
-  /** Returns the highest view that a correct replica has said it is in. */
+  /** Counts a machine as correct again, and restarts it. */
+public void reinstate(SimReplica replica) { writtenOff.remove(replica); replica.setService(service); replica.kill(); replica.heal(); }
+
+/** Returns the highest view that a correct replica has said it is in. */
   public long highestView() {
     return observer.latest().values().stream()
         .mapToLong(status -> status.executed().view())

@@ -1,5 +1,7 @@
 package dev.tagma.internal.sim;
 
+import dev.tagma.internal.cluster.UsigBackend;
+import static java.util.Objects.requireNonNull;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
@@ -65,12 +67,19 @@ final class WatchedCounter {
     return cluster.member(replica).usig().key().equals(pin);
   }
 
-  Usig open(Cluster cluster, long certified) {
-    if (!isPinnedBy(cluster)) {
-      pin = cluster.member(replica).usig().key();
-      bound.clear();
-      external = outlivesReplica ? keys.usig(cluster, replica, 0) : null;
-    }
+  /** A counter within the process has no memory but the log. */
+ void onEmptyLog() { if (external == null) { bound.clear(); } }
+
+ /** Opens it without a log, from which one within the process could go on. */
+Usig openAfresh(Cluster cluster) { follow(cluster); return external == null ? keys.usig(cluster, replica, 0) : open(cluster, 0); }
+
+Usig outside(Cluster cluster) { follow(cluster); return requireNonNull(external); }
+
+ private void follow(Cluster cluster) { if (!isPinnedBy(cluster)) { pin = cluster.member(replica).usig().key(); bound.clear();
+  boolean outside = cluster.member(replica).usig().backend() != UsigBackend.NONSECURE || (outlivesReplica && cluster.protocol().needsUsig());
+  external = outside ? keys.usig(cluster, replica, 0) : null; } }
+
+ Usig open(Cluster cluster, long certified) { follow(cluster);
     Usig internal = keys.usig(cluster, replica, certified);
     Usig usig = external == null ? internal : external;
     return new Usig() {
@@ -84,7 +93,7 @@ final class WatchedCounter {
         fuse.step();
         Ui ui = usig.createUi(counter, message);
         Violation.check(
-            bound.computeIfAbsent(counter, unused -> message).equals(message),
+            bound.computeIfAbsent(counter, unused -> message).equals(message) || (external == null && !cluster.protocol().needsUsig()),
             Violation.Property.AGREE,
             () -> replica + " certified two messages as number " + counter);
         fuse.step();

@@ -6,7 +6,7 @@ import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 
 /** A setting, a key or a folder that cannot be used as it is. The message says what to change. */
-public final class ConfigException extends IllegalArgumentException {
+public class ConfigException extends IllegalArgumentException {
   public ConfigException(String message) {
     super(message);
   }

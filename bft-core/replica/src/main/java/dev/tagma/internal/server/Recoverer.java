@@ -1,0 +1,142 @@
+package dev.tagma.internal.server;
+
+import java.util.Optional;
+import org.slf4j.LoggerFactory;
+import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.util.Text;
+import dev.tagma.internal.metrics.Meters;
+import dev.tagma.internal.cluster.PublicKeys;
+import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.replica.AdminMessage;
+import java.nio.file.Path;
+import org.jspecify.annotations.Nullable;
+import dev.tagma.internal.replica.Replica;
+import org.slf4j.Logger;
+import java.io.IOException;
+import dev.tagma.internal.state.StateDamage;
+import static java.util.Objects.requireNonNull;
+import org.slf4j.event.Level;
+import dev.tagma.internal.replica.Recovery;
+/** A replica's recoveries, as its process carries them out on its folder. Thread-safe. */
+final class Recoverer {
+  private static final Logger LOG = LoggerFactory.getLogger(ReplicaServer.class);
+
+  private final RecoveryFiles files;
+  private final Restarter restarter;
+  private final Meters meters;
+  private volatile @Nullable Recovery recovery;
+  private volatile RecoveryFiles.Last last;
+  private volatile Recovery.Phase phase = Recovery.Phase.NONE;
+  private boolean adminHasAsked;
+  private long waitsSince;
+
+  Recoverer(Path folder, Restarter restarter, Meters meters) {
+    this.restarter = restarter;
+    this.meters = meters;
+    files = new RecoveryFiles(folder);
+    last = files.last();
+    meters.onRecovery(false, last.ended());
+  }
+
+  /** Begins a recovery, if one is due. No role may be open. */
+  void beginIfDue(ReplicaFolder folder) throws IOException {
+    if (files.isDue()) {
+      LOG.info("{} recovers", folder.id());
+      recovery = new Recovery(folder.id(), Clock.SYSTEM, files.awayMillis());
+      phase = Recovery.Phase.RENEWING;
+      meters.onRecovery(true, last.ended());
+    }
+  }
+
+  boolean isRecovering() { return recovery != null; }
+
+  /** Returns whether the next role is to be a petition. */
+  boolean mustPetition(ReplicaFolder folder) {
+    Recovery current = recovery;
+    if (current != null && (folder.isMember() || wasOusted(folder))) {
+      phase = current.phase(folder.cluster(), folder.isMember());
+      return phase == Recovery.Phase.PETITIONING;
+    }
+    return false;
+  }
+
+  /** Has a member's pipeline do what the recovery needs next. */
+  void onOpened(ReplicaFolder folder, Replica replica) throws IOException {
+    Recovery current = recovery;
+    if (current != null && phase == Recovery.Phase.AUDITING) {
+      replica.audit(audit -> finish(current, current.report(folder.cluster(), audit.entries(), audit.bytes())));
+    } else if (current != null) {
+      replica.renew(makeKeys(folder, false));
+    }
+  }
+
+  /** Makes keys for one epoch only: another replica could have had the last ones named as its own. */
+  PublicKeys makeKeys(ReplicaFolder folder, boolean afresh) throws IOException {
+    PublicKeys keys = NextFiles.addKeys(folder, afresh);
+    requireNonNull(recovery).onKeys(keys);
+    return keys;
+  }
+
+  /** Has a member wait for its turn, if a recovery is due, and then run {@code stop}. */
+  synchronized void poll(ReplicaFolder folder, Replica replica, Runnable stop) {
+    if (phase == Recovery.Phase.NONE && (adminHasAsked || files.isDue())) {
+      LOG.info("{} is to recover, and waits for its turn", folder.id());
+      phase = Recovery.Phase.WAITING;
+      waitsSince = Clock.SYSTEM.elapsedMillis();
+    }
+    if (phase == Recovery.Phase.WAITING) {
+      replica.leave(waitsSince + folder.recoveryWaitSeconds() * 1000L - Clock.SYSTEM.elapsedMillis(), stop);
+    }
+  }
+
+  /** Records that the pipeline has stopped, and returns whether the process is to end. */
+  boolean onStopped() throws IOException {
+    boolean ends = restarter == Restarter.SUPERVISOR || (restarter == Restarter.WATCHDOG && files.isDue());
+    files.markStopped();
+    return ends;
+  }
+
+  synchronized AdminMessage.RecoveryState onAsked(AdminMessage.AskRecovery question) {
+    adminHasAsked |= question.begin() && question.after() == last.ended();
+    return new AdminMessage.RecoveryState(phase, last.ended(), last.report());
+  }
+
+  /** Returns whether a failure is one for which this recovery gives up the log. */
+  boolean blamesData(Throwable failure) { return recovery != null && Recovery.mayBeAnIntruders(failure); }
+
+  /** Takes such a failure, and returns whether the state is to be given up with the log. */
+  boolean onFailure(ReplicaFolder folder, Throwable failure) {
+    Recovery current = requireNonNull(recovery);
+    if (!current.onFailure(folder.cluster(), Text.reason(failure))) {
+      throw new Halt("its recovery has failed again and again, last because " + Text.reason(failure), failure);
+    }
+    return current.suspectsState();
+  }
+
+  void onDamage(StateDamage damage) { Optional.ofNullable(recovery).ifPresent(current -> current.onDamage(damage)); }
+
+  void onFetched(long bytes) { Optional.ofNullable(recovery).ifPresent(current -> current.onFetched(bytes)); }
+
+  /** An admin who replaces a replica gives it another counter too. */
+  private static boolean wasOusted(ReplicaFolder folder) {
+    return folder.isRetiring()
+        && folder.cluster().hasSameCounter(folder.id(), folder.epochs().previous().orElseThrow())
+        && folder.backend() != UsigBackend.NONSECURE;
+  }
+
+  private synchronized void finish(Recovery ended, String report) {
+    RecoveryFiles.Last now = new RecoveryFiles.Last(Clock.SYSTEM.wallMillis(), report);
+    LOG.atLevel(ended.hasFindings() ? Level.WARN : Level.INFO).log("{}", report);
+    try {
+      files.finish(now);
+    } catch (IOException e) {
+      throw new Halt("its folder cannot be written: " + Text.reason(e), e);
+    }
+    last = now;
+    recovery = null;
+    adminHasAsked = false;
+    phase = Recovery.Phase.NONE;
+    meters.onRecovery(false, now.ended());
+  }
+}
