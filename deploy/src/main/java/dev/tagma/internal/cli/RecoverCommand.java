@@ -1,5 +1,6 @@
 package dev.tagma.internal.cli;
 
+import dev.tagma.internal.server.RecoveryFiles;
 import dev.tagma.internal.server.ReplicaFolder;
 import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.cluster.ReplicaId;

@@ -1,5 +1,6 @@
 package dev.tagma.internal.cli;
 
+import dev.tagma.internal.server.Restarter;
 import picocli.CommandLine.Option;
 import dev.tagma.internal.server.ReplicaFolder;
 import dev.tagma.internal.server.ReplicaServer;
