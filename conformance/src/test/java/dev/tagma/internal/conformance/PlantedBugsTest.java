@@ -1,5 +1,6 @@
 package dev.tagma.internal.conformance;
 
+import dev.tagma.internal.sim.RandomRun;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.cluster.ProtocolKind;
@@ -150,16 +151,16 @@ class PlantedBugsTest {
 
   record RandomRuns(ProtocolKind protocol) {
     void run() {
-      campaign(false);
+      campaign(RandomRun.Mode.PLAIN);
     }
 
     void runWithEpochs() {
-      campaign(true);
+      campaign(RandomRun.Mode.EPOCHS);
     }
 
-    private void campaign(boolean epochs) {
+    private void campaign(RandomRun.Mode mode) {
       for (long first = 1; first < RANDOM_SEEDS; first += 20) {
-        assertThat(Campaign.run(protocol, 1, first, first + 19, epochs).failures())
+        assertThat(Campaign.run(protocol, 1, first, first + 19, mode).failures())
             .extracting(Throwable::getMessage)
             .isEmpty();
       }

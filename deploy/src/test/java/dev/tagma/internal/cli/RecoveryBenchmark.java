@@ -54,7 +54,7 @@ class RecoveryBenchmark extends ShellTestBase {
   @ValueSource(strings = {"KILL", "STOP"})
   void failover(String signal) throws Exception {
     List<Long> gaps = new ArrayList<>();
-    try (Writer load = new Writer(64, 100, number -> number % 1_000)) {
+    try (PutLoad load = new PutLoad(kv, 64, 100, number -> number % 1_000)) {
       for (int i = 0; i < FAILOVERS; i++) {
         load.runFor(10);
         int primary = (int) (view() % 3);
@@ -80,7 +80,7 @@ class RecoveryBenchmark extends ShellTestBase {
     System.out.printf(
         "Wrote 2 GiB in %.0f s beside a stopped replica, with heaps of 256 MB%n", seconds(begun));
 
-    try (Writer load = new Writer(16, 8_192, number -> number * 7_919 % 262_144)) {
+    try (PutLoad load = new PutLoad(kv, 16, 8_192, number -> number * 7_919 % 262_144)) {
       shell.signal(2, "CONT");
       begun = System.nanoTime();
       Shell.await(() -> {
@@ -118,7 +118,7 @@ class RecoveryBenchmark extends ShellTestBase {
 
   private void write(int window, int valueBytes, long count, LongUnaryOperator keys)
       throws InterruptedException {
-    try (Writer writer = new Writer(window, valueBytes, keys)) {
+    try (PutLoad writer = new PutLoad(kv, window, valueBytes, keys)) {
       Shell.await(() -> writer.done.get() >= count || writer.failure.isDone());
     }
   }
@@ -140,53 +140,5 @@ class RecoveryBenchmark extends ShellTestBase {
 
   private static double seconds(long since) {
     return (System.nanoTime() - since) / 1e9;
-  }
-
-  /** Keeps a window of puts of random values outstanding. */
-  private final class Writer implements AutoCloseable {
-    final AtomicLong done = new AtomicLong();
-    final AtomicLong longestGap = new AtomicLong();
-    final CompletableFuture<Boolean> failure = new CompletableFuture<>();
-    private final AtomicLong lastDone = new AtomicLong(System.nanoTime());
-    private final Thread thread;
-    private volatile boolean running = true;
-
-    @SuppressWarnings("FutureReturnValueIgnored") // The callback sees every outcome.
-    Writer(int window, int valueBytes, LongUnaryOperator keys) {
-      Semaphore room = new Semaphore(window);
-      thread = new Thread(() -> {
-        SplittableRandom random = new SplittableRandom();
-        byte[] value = new byte[valueBytes];
-        for (long number = 0; running; number++) {
-          room.acquireUninterruptibly();
-          random.nextBytes(value);
-          kv.put(Bytes.utf8("key " + keys.applyAsLong(number)), Bytes.of(value))
-              .whenComplete((unused, error) -> {
-                if (error != null) {
-                  failure.completeExceptionally(error);
-                }
-                long now = System.nanoTime();
-                longestGap.accumulateAndGet(now - lastDone.getAndSet(now), Math::max);
-                done.incrementAndGet();
-                room.release();
-              });
-        }
-        room.acquireUninterruptibly(window);
-      });
-      thread.start();
-    }
-
-    void runFor(int seconds) throws InterruptedException {
-      TimeUnit.SECONDS.sleep(seconds);
-      long before = done.get();
-      Shell.await(() -> done.get() > before);
-    }
-
-    @Override
-    public void close() throws InterruptedException {
-      running = false;
-      thread.join();
-      assertThat(failure.getNow(false)).isFalse();
-    }
   }
 }

@@ -208,7 +208,7 @@ private final Environment.Keeper keeper;
       fetcher.diff().finish();
       LOG.info(
           "fetched the state of slot {}, in {} bytes", state.snapshot().slot(), fetcher.bytes());
-      monitor.onFetched(fetcher.bytes()); keeper.onFetched(fetcher.bytes());
+      monitor.onFetched(fetcher.bytes()); long bytes = fetcher.bytes(); keeper.recovery().ifPresent(recovery -> recovery.onFetched(bytes));
       fetcher = null;
       hasState = true;
       damagedCopy.ifPresent(DamagedCopy::close);
@@ -246,7 +246,7 @@ private final Environment.Keeper keeper;
         LOG.error(
             "this replica's state at slot {} differs from the one that the cluster agreed on, and is replaced by that. Is the service deterministic?",
             agreed.slot());
-        differs = true;
+        differs = true; keeper.recovery().ifPresent(Recovery::onDiffered);
         downstream.differed(agreed.slot());
         return false;
       }

@@ -52,11 +52,8 @@ public record Environment(
     /** Returns why this replica could not run in a configuration. It may read files. */
     Optional<String> objection(Cluster next);
 
-/** Returns whether this replica has been restarted to recover, and has not finished. It must not block. */
-boolean isRecovering();
-
-/** Says that a state transfer is complete. It must not block. */
-void onFetched(long bytesFromPeers);
+/** Returns the recovery that this replica has been restarted for, until it ends. It must not block. */
+Optional<Recovery> recovery();
 
 /** Answers an admin. It must not wait for the replica's stages. */
 AdminMessage.RecoveryState onAsked(AdminMessage.AskRecovery question);

@@ -90,7 +90,9 @@ public static boolean mayBeAnIntruders(Throwable failure) {
 
   public synchronized void onDamage(StateDamage damage) { findings.add(Text.reason(damage)); }
 
-  public synchronized void onFetched(long bytes) { fetchedBytes += bytes; }
+  synchronized void onDiffered() { findings.add("its state was not the one that the cluster agreed on"); }
+
+synchronized void onFetched(long bytes) { fetchedBytes += bytes; }
 
   /** Returns whether it has found anything wrong. */
   public synchronized boolean hasFindings() { return !findings.isEmpty(); }

@@ -45,7 +45,7 @@ final class RecoveryDesk {
       notary.greet(self);
     }
     sponsor = new Sponsor(self, keyring, orderer);
-    leave = new Leave(self, cluster, orderer, environment.keeper()::isRecovering);
+    leave = new Leave(self, cluster, orderer, () -> environment.keeper().recovery().isPresent());
   }
 
   Leave leave() { return leave; }

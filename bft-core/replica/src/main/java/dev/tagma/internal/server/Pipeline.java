@@ -1,5 +1,6 @@
 package dev.tagma.internal.server;
 
+import dev.tagma.internal.replica.Recovery;
 import dev.tagma.internal.replica.AdminMessage;
 import dev.tagma.Service;
 import dev.tagma.internal.cluster.Cluster;
@@ -107,13 +108,12 @@ void open(Runnable stopToRecover) throws IOException {
  transport.repeat(RECOVERY_POLL_MILLIS, () -> recoverer.poll(folder, replica, stopToRecover)); }
 
  @Override
- public boolean isRecovering() { return recoverer.isRecovering(); }
+ public Optional<Recovery> recovery() { return recoverer.running(); }
 
  @Override
  public AdminMessage.RecoveryState onAsked(AdminMessage.AskRecovery question) { return recoverer.onAsked(question); }
 
- @Override
- public void onFetched(long bytesFromPeers) { recoverer.onFetched(bytesFromPeers); }
+ 
 
   @Override
   public void onHandover(Handover handover) {

@@ -49,7 +49,7 @@ final class Recoverer {
     }
   }
 
-  boolean isRecovering() { return recovery != null; }
+  Optional<Recovery> running() { return Optional.ofNullable(recovery); }
 
   /** Returns whether the next role is to be a petition. */
   boolean mustPetition(ReplicaFolder folder) {
@@ -114,9 +114,9 @@ final class Recoverer {
     return current.suspectsState();
   }
 
-  void onDamage(StateDamage damage) { Optional.ofNullable(recovery).ifPresent(current -> current.onDamage(damage)); }
+  
 
-  void onFetched(long bytes) { Optional.ofNullable(recovery).ifPresent(current -> current.onFetched(bytes)); }
+  
 
   /** An admin who replaces a replica gives it another counter too. */
   private static boolean wasOusted(ReplicaFolder folder) {

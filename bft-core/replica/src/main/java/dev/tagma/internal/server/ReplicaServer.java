@@ -188,7 +188,7 @@ public boolean awaitsRestart() { return awaitsRestart; }
       try {
         openPipeline();
       } catch (Log.Lost | Refusal lost) {
-        if (recoverer().isRecovering() || NextFolder.of(folder.path()).keys().isEmpty()) { throw lost;
+        if (recoverer().running().isPresent() || NextFolder.of(folder.path()).keys().isEmpty()) { throw lost;
         }
         LOG.error("{}", lost.getMessage());
         closeRole();
@@ -320,7 +320,7 @@ public boolean awaitsRestart() { return awaitsRestart; }
     if (failure.get() != null) {
       throw damage;
     }
-    meters.onDamage(); recoverer().onDamage(damage);
+    meters.onDamage(); recoverer().running().ifPresent(recovery -> recovery.onDamage(damage));
     repairs.prepare(folder, damage);
     openOrRepair();
   }

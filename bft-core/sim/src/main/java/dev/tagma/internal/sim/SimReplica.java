@@ -107,10 +107,9 @@ private final SimRecovery recovery;
       return Optional.empty(); }
 
  @Override
- public boolean isRecovering() { return recovery.isDue(); }
+ public Optional<Recovery> recovery() { return recovery.running(); }
 
- @Override
- public void onFetched(long bytesFromPeers) { recovery.running().ifPresent(running -> running.onFetched(bytesFromPeers)); }
+ 
 
  @Override
  public AdminMessage.RecoveryState onAsked(AdminMessage.AskRecovery question) { return new AdminMessage.RecoveryState(Recovery.Phase.NONE, 0, ""); }

@@ -133,9 +133,8 @@ public final class Simulation {
     return correct().stream().filter(each -> each.hasSeat(cluster())).toList();
   }
 
-  public boolean isCorrect(ReplicaId id) {
-    return !writtenOff.contains(replica(id.index()));
-  }
+  /** Keys that no machine has are an intruder's. */
+public boolean isCorrect(ReplicaId id) { return replicas.stream().anyMatch(each -> each.id().equals(id) && each.hasSeat(cluster()) && !writtenOff.contains(each)); }
 
   boolean isCorrect(Party party) {
     return party.principal() instanceof ClientId client

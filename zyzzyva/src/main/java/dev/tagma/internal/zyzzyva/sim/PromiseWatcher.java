@@ -69,6 +69,9 @@ final class PromiseWatcher implements ProtocolKit.Watcher {
   @Override
   public void delivered(ReplicaId receiver, Decoder message) {}
 
+@Override
+public void onFaulty(ReplicaId replica) { speakers.remove(replica); }
+
   @Override
   public Set<RandomRun.Event> events() {
     return misbehaviour ? Set.of(RandomRun.Event.MISBEHAVIOUR) : Set.of();

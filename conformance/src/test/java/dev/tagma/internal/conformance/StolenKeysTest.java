@@ -1,0 +1,195 @@
+package dev.tagma.internal.conformance;
+
+import dev.tagma.internal.cluster.PublicKeys;
+import dev.tagma.internal.codec.MalformedException;
+import dev.tagma.internal.cluster.Retired;
+import java.util.function.Function;
+import dev.tagma.internal.execution.Renewals;
+import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.usig.Usig;
+import dev.tagma.internal.cluster.UsigBackend;
+import org.junit.jupiter.params.provider.EnumSource;
+import dev.tagma.internal.replica.PeerMessage;
+import dev.tagma.internal.replica.Complaint;
+import dev.tagma.internal.epoch.Consent;
+import java.util.Optional;
+import dev.tagma.internal.epoch.Handover;
+import dev.tagma.internal.epoch.Renewal;
+import java.util.List;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.epoch.Draft;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.crypto.Purpose;
+import dev.tagma.internal.sim.SimKeys;
+import dev.tagma.internal.sim.SimReplica;
+import dev.tagma.internal.cluster.ReplicaId;
+import org.junit.jupiter.api.Test;
+import dev.tagma.internal.crypto.Keyring;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+import static org.assertj.core.api.Assertions.assertThat;
+import dev.tagma.internal.script.Script;
+import dev.tagma.internal.script.Actor;
+import dev.tagma.internal.crypto.Signature;
+import dev.tagma.internal.replica.PeerMessage.NewKey;
+import org.junit.jupiter.params.ParameterizedClass;
+/** An intruder has had replica 1, and keeps its keys and whatever it had the counter certify. */
+@ParameterizedClass(name = "{0}")
+@EnumSource(ProtocolKind.class)
+class StolenKeysTest {
+  private static final ReplicaId VICTIM = new ReplicaId(1);
+  private static final ReplicaId NEXT_VICTIM = new ReplicaId(2);
+
+  private final ProtocolKind protocol;
+  private Script s;
+  private SimReplica machine;
+
+  StolenKeysTest(ProtocolKind protocol) {
+    this.protocol = protocol;
+    s = Recoveries.cluster(protocol, UsigBackend.DAEMON);
+    machine = s.sim.replica(1);
+    s.write(2);
+    s.settle();
+  }
+
+  @Test
+  void withTheNextVictimsTheyDoNotMakeTwoComplaints() {
+    Keyring stolen = s.sim.keyring(VICTIM);
+    recover();
+    Actor intruder = takeOver(NEXT_VICTIM);
+    Complaint own = Complaint.sign(s.sim.keyring(NEXT_VICTIM), NEXT_VICTIM, 0);
+
+    for (Keyring old : List.of(stolen, stolen.in(s.cluster()))) {
+      intruder.sendBytes(new PeerMessage.Complained(List.of(own, Complaint.sign(old, VICTIM, 0))).encode(), 0);
+      s.settle();
+    }
+
+    assertThat(s.sim.network().rejections()).hasSize(2);
+    assertThat(s.view(0)).isZero();
+    s.finish();
+  }
+
+  @Test
+  void norDoTheyProveAnEpochToAClientThatHasSeenTheRecovery() {
+    Keyring stolen = s.sim.keyring(VICTIM);
+    recover();
+    s.write(1);
+    Epochs known = s.client.epochs();
+    Handover.Closing closing = new Handover.Closing(new Draft(known.current()).change(), known.current().origin().orElseThrow());
+    Signature next = Signature.of(s.sim.keyring(NEXT_VICTIM), NEXT_VICTIM, Purpose.HANDOVER, closing);
+    Function<Keyring, Handover> forged = keys -> new Handover(closing, List.of(next, Signature.of(keys, VICTIM, Purpose.HANDOVER, closing)));
+
+    assertThat(known.number()).isEqualTo(1);
+    assertThatThrownBy(() -> known.then(forged.apply(stolen.in(known.current())), SimKeys.SCHEME)).isInstanceOf(MalformedException.class);
+    assertThat(known.then(forged.apply(s.sim.keyring(VICTIM)), SimKeys.SCHEME).number()).isEqualTo(2);
+  }
+
+  @Test
+  void aConnectionWithThemCarriesNothingOfTheProtocol() {
+    recover();
+    Actor thief = s.actor(new Retired(VICTIM));
+
+    thief.sendBytes(new PeerMessage.SteppingDown(0).encode(), 0);
+    s.settle();
+    assertThat(s.sim.network().rejections()).hasSize(1);
+  }
+
+  @Test
+  void whatTheCounterCertifiedForALaterEpochIsOfNoUse() {
+    machine.kill();
+    NewKey saved = certify(machine.counter(), 1);
+    recover();
+    s.sim.scheduler().runFor(Renewals.INTERVAL_MILLIS);
+
+    repeat(s.actor(new Retired(VICTIM)), saved, 30);
+
+    assertThat(s.wires.sent("0>*", PeerMessage.Consented.class)).anyMatch(consented -> Consent.in(consented.envelope(), s.cluster()).approved().filter(renewal -> renewal.keys().equals(saved.keys())).isPresent());
+    assertThat(s.cluster().epoch()).isEqualTo(1);
+    s.finish();
+  }
+
+  @Test
+  void aSeatThatTheIntruderTookJustBeforeIsWonBack() {
+    Actor intruder = takeOver(VICTIM);
+    NewKey theirs = certify(machine.counter(), 0);
+    intruder.sendBytes(theirs.encode(), s.allBut(1));
+    s.sim.await("the seat is taken", () -> s.cluster().epoch() == 1);
+    assertThat(s.cluster().keysOf(VICTIM)).isEqualTo(theirs.keys()); intruder.leave();
+
+    assertThat(recover()).contains("epoch 2", "gave its seat to keys");
+
+    s.sim.writeOff(s.sim.replica(2));
+    s.finish();
+  }
+
+  @Test
+  void keysAloneDoNotRenewASeat() {
+    Actor thief = takeOver(VICTIM);
+    PublicKeys keys = s.sim.keys().newKeys();
+
+    repeat(thief, new NewKey(keys, true, certify(machine.counter(), 0).ui()), 4);
+    thief.sendBytes(new PeerMessage.Consented(new Consent(VICTIM, Optional.of(new Renewal(keys, true, 1_000)), 1_000, List.of(), s.cluster().replicas()).sign(s.sim.keyring(VICTIM), VICTIM)).encode(), s.allBut(1));
+    s.settle();
+
+    assertThat(s.cluster().epoch()).isZero();
+    s.finish();
+  }
+
+  @Test
+  void aNonsecureCounterThatAllShareRenewsNoOtherSeatAndNoRetiredOne() {
+    s = Recoveries.cluster(protocol, UsigBackend.NONSECURE);
+    machine = s.sim.replica(1);
+    recover();
+    s.sim.scheduler().runFor(Renewals.INTERVAL_MILLIS);
+    NewKey forged = certify(s.sim.keys().usig(s.cluster(), VICTIM, 1_000_000), 1);
+
+    repeat(s.actor(new Retired(VICTIM)), forged, 4);
+    repeat(takeOver(NEXT_VICTIM), forged, 4);
+
+    assertThat(s.cluster().epoch()).isEqualTo(1);
+    s.finish();
+  }
+
+  @Test
+  void aFaultySubjectCannotLeaveACorrectReplicaWithoutItsStartValue() {
+    assumeTrue(protocol.needsUsig());
+    Actor intruder = takeOver(VICTIM);
+    NewKey theirs = certify(machine.counter(), 0);
+    s.write(3 * Script.WINDOW);
+    Consent lie = new Consent(VICTIM, Optional.of(new Renewal(theirs.keys(), true, theirs.ui().counter())), 1_000, List.of(0L, 0L, 0L), s.cluster().replicas());
+
+    intruder.sendBytes(new PeerMessage.Consented(lie.sign(s.sim.keyring(VICTIM), VICTIM)).encode(), 0);
+    intruder.sendBytes(theirs.encode(), 0);
+    s.sim.await("the epoch has ended", () -> s.cluster().epoch() == 1);
+
+    assertThat(s.cluster().member(NEXT_VICTIM).usigStart()).isPositive();
+    s.finish();
+  }
+
+  private String recover() {
+    s.sim.writeOff(machine);
+    machine.recover(true);
+    String report = Recoveries.awaitReport(s, machine);
+    s.sim.reinstate(machine);
+    s.settle();
+    return report;
+  }
+
+  private Actor takeOver(ReplicaId replica) {
+    s.sim.writeOff(s.sim.replica(replica.index()));
+    return s.actor(replica);
+  }
+
+  private NewKey certify(Usig counter, long epoch) {
+    PublicKeys keys = s.sim.keys().newKeys();
+    Digest statement = Purpose.RENEWAL.bind(s.cluster().id(), epoch, VICTIM, Renewal.content(keys, true));
+    return new NewKey(keys, true, counter.createUi(counter.counter() + 1, statement));
+  }
+
+  private void repeat(Actor sender, NewKey message, int times) {
+    for (int i = 0; i < times; i++) {
+      s.sim.correct().forEach(each -> sender.say(each.id(), message.encode()));
+      s.sim.scheduler().runFor(500);
+    }
+  }
+}
