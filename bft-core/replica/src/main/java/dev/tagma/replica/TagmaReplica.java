@@ -1,9 +1,9 @@
 package dev.tagma.replica;
 
-import dev.tagma.internal.server.Restarter;
 import dev.tagma.Service;
 import dev.tagma.internal.server.ReplicaFolder;
 import dev.tagma.internal.server.ReplicaServer;
+import dev.tagma.internal.server.Restarter;
 import dev.tagma.internal.server.ServiceSource;
 import java.nio.file.Path;
 import java.util.concurrent.CompletableFuture;

@@ -1,10 +1,10 @@
 package dev.tagma.internal.conformance;
 
-import dev.tagma.internal.sim.RandomRun;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.sim.Campaign;
+import dev.tagma.internal.sim.RandomRun;
 import java.io.File;
 import java.io.IOException;
 import java.lang.reflect.InvocationTargetException;

@@ -62,18 +62,20 @@ class RandomFaultsTest {
   }
 
   @ParameterizedTest
-@EnumSource(ProtocolKind.class)
-void norDoMoreThanFWhileReplicasAreRecovered(ProtocolKind protocol) {
-  Campaign campaign = Campaign.run(protocol, 1, 1, SEEDS / 10, RandomRun.Mode.RECOVERIES);
+  @EnumSource(ProtocolKind.class)
+  void norDoMoreThanFWhileReplicasAreRecovered(ProtocolKind protocol) {
+    Campaign campaign = Campaign.run(protocol, 1, 1, SEEDS / 10, RandomRun.Mode.RECOVERIES);
 
-  assertThat(campaign.failures()).isEmpty();
-  assertThat(List.of(RandomRun.Event.RECOVERY, RandomRun.Event.MORE_THAN_F_FAULTS)).allMatch(event -> campaign.coverage().get(event) > campaign.runs() / 5);
-}
+    assertThat(campaign.failures()).isEmpty();
+    assertThat(List.of(RandomRun.Event.RECOVERY, RandomRun.Event.MORE_THAN_F_FAULTS))
+        .allMatch(event -> campaign.coverage().get(event) > campaign.runs() / 5);
+  }
 
-@Test void aSeedWithEpochsReplaysExactly() {
-    Supplier<RandomRun.Report> run =
-        () -> new RandomRun(ProtocolKind.MINBFT, 1, 7, new Oracle(ProtocolKind.MINBFT), RandomRun.Mode.EPOCHS)
-            .run();
+  @Test
+  void aSeedWithEpochsReplaysExactly() {
+    Supplier<RandomRun.Report> run = () -> new RandomRun(
+            ProtocolKind.MINBFT, 1, 7, new Oracle(ProtocolKind.MINBFT), RandomRun.Mode.EPOCHS)
+        .run();
 
     assertThat(run.get()).isEqualTo(run.get());
   }

@@ -1,20 +1,32 @@
 package dev.tagma.internal.conformance;
 
-import dev.tagma.internal.cluster.UsigBackend;
-import dev.tagma.internal.sim.SimReplica;
 import dev.tagma.internal.cluster.Cadence;
-import dev.tagma.internal.sim.SimKeys;
-import dev.tagma.internal.replica.Environment;
 import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
+import dev.tagma.internal.replica.Environment;
 import dev.tagma.internal.script.Script;
+import dev.tagma.internal.sim.SimKeys;
+import dev.tagma.internal.sim.SimReplica;
+
 /** What the scripts of recoveries share. */
 final class Recoveries {
   private Recoveries() {}
 
   /** Returns a running cluster with f=1, and the timers that users get. */
   static Script cluster(ProtocolKind protocol, UsigBackend backend) {
-    return new Script(new SimKeys(protocol, 1, 0, new Cadence(Script.INTERVAL, Cadence.MAX_BYTES), UsigForm.HMAC, 0, backend), 1, Environment.DEFAULT_TIMEOUT_MILLIS).startAllBut();
+    return new Script(
+            new SimKeys(
+                protocol,
+                1,
+                0,
+                new Cadence(Script.INTERVAL, Cadence.MAX_BYTES),
+                UsigForm.HMAC,
+                0,
+                backend),
+            1,
+            Environment.DEFAULT_TIMEOUT_MILLIS)
+        .startAllBut();
   }
 
   /** Returns the report of a machine's next recovery. */

@@ -1,26 +1,28 @@
 package dev.tagma.internal.conformance;
 
-import dev.tagma.internal.cluster.PublicKeys;
-import dev.tagma.internal.sim.SimKeys;
-import dev.tagma.internal.execution.Renewals;
-import dev.tagma.internal.sim.SimClient;
-import java.util.concurrent.atomic.AtomicBoolean;
-import dev.tagma.internal.replica.Environment;
-import dev.tagma.internal.cluster.UsigBackend;
-import dev.tagma.internal.state.Audit;
-import org.junit.jupiter.params.provider.EnumSource;
-import dev.tagma.internal.replica.PeerMessage;
-import dev.tagma.internal.sim.SimReplica;
-import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.sim.SimDisk;
-import java.util.ArrayList;
-import java.util.List;
-import org.junit.jupiter.api.Test;
-import dev.tagma.internal.cluster.ProtocolKind;
 import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.PublicKeys;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.execution.Renewals;
+import dev.tagma.internal.replica.Environment;
+import dev.tagma.internal.replica.PeerMessage;
 import dev.tagma.internal.script.Admin;
 import dev.tagma.internal.script.Script;
+import dev.tagma.internal.sim.SimClient;
+import dev.tagma.internal.sim.SimDisk;
+import dev.tagma.internal.sim.SimKeys;
+import dev.tagma.internal.sim.SimReplica;
+import dev.tagma.internal.state.Audit;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.provider.EnumSource;
+
 /** A replica restarts, takes fresh keys and checks its state, while the others go on. */
 @ParameterizedClass(name = "{0}")
 @EnumSource(ProtocolKind.class)
@@ -69,7 +71,8 @@ class RecoveryTest {
     s.settle();
     s.sim.replica(1).recover(false);
 
-    assertThat(Recoveries.awaitReport(s, s.sim.replica(1))).contains("fresh keys in epoch 1", "nothing wrong");
+    assertThat(Recoveries.awaitReport(s, s.sim.replica(1)))
+        .contains("fresh keys in epoch 1", "nothing wrong");
     s.finish();
   }
 
@@ -95,10 +98,15 @@ class RecoveryTest {
     machine.kill();
     machine.start();
     machine.kill();
-    machine.disk().rot(); s.wires.drop("1>*", PeerMessage.NewKey.class).forget();
+    machine.disk().rot();
+    s.wires.drop("1>*", PeerMessage.NewKey.class).forget();
 
-machine.recover(true); s.write(2); s.settle();
-    assertThat(s.wires.sent("1>*c", Object.class)).isNotEmpty().allMatch(PeerMessage.NewKey.class::isInstance);
+    machine.recover(true);
+    s.write(2);
+    s.settle();
+    assertThat(s.wires.sent("1>*c", Object.class))
+        .isNotEmpty()
+        .allMatch(PeerMessage.NewKey.class::isInstance);
 
     s.wires.heal();
     assertThat(Recoveries.awaitReport(s, machine)).contains("its log could not be used");
@@ -137,9 +145,15 @@ machine.recover(true); s.write(2); s.settle();
   @Test
   void replicasThatAreDueTogetherGoOneByOne() {
     List<SimReplica> all = s.sim.replicas();
-    s.sim.scheduler().every(100, () -> true, () -> all.stream()
-        .filter(each -> each.recovery().reports().isEmpty() && !each.recovery().isDue())
-        .forEach(each -> each.recoverInTurn(100_000)));
+    s.sim
+        .scheduler()
+        .every(
+            100,
+            () -> true,
+            () -> all.stream()
+                .filter(each ->
+                    each.recovery().reports().isEmpty() && !each.recovery().isDue())
+                .forEach(each -> each.recoverInTurn(100_000)));
 
     s.sim.await("all have recovered", () -> {
       assertThat(all).filteredOn(each -> each.recovery().isDue()).hasSizeLessThanOrEqualTo(1);
@@ -199,7 +213,8 @@ machine.recover(true); s.write(2); s.settle();
 
     machine.recover(false);
 
-    assertThat(plain.millisOf(() -> Recoveries.awaitReport(plain, machine))).isGreaterThan(Renewals.INTERVAL_MILLIS - 1_000);
+    assertThat(plain.millisOf(() -> Recoveries.awaitReport(plain, machine)))
+        .isGreaterThan(Renewals.INTERVAL_MILLIS - 1_000);
     plain.sim.writeOff(plain.sim.replica(2));
     plain.finish();
   }

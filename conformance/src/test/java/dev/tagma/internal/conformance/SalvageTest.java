@@ -63,7 +63,8 @@ class SalvageTest {
     long epochs = 0;
     for (long seed = 1; seed <= SEEDS / 2; seed++) {
       Oracle oracle = new Oracle(protocol);
-      Simulation sim = new RandomRun(protocol, 1, seed, oracle, RandomRun.Mode.EPOCHS).runUntilPowerCut();
+      Simulation sim =
+          new RandomRun(protocol, 1, seed, oracle, RandomRun.Mode.EPOCHS).runUntilPowerCut();
       assertThatCode(() -> salvage(sim, oracle, machine -> true))
           .as("seed %s", seed)
           .doesNotThrowAnyException();

@@ -1,38 +1,40 @@
 package dev.tagma.internal.conformance;
 
-import dev.tagma.internal.cluster.PublicKeys;
-import dev.tagma.internal.codec.MalformedException;
-import dev.tagma.internal.cluster.Retired;
-import java.util.function.Function;
-import dev.tagma.internal.execution.Renewals;
-import dev.tagma.internal.epoch.Epochs;
-import dev.tagma.internal.usig.Usig;
-import dev.tagma.internal.cluster.UsigBackend;
-import org.junit.jupiter.params.provider.EnumSource;
-import dev.tagma.internal.replica.PeerMessage;
-import dev.tagma.internal.replica.Complaint;
-import dev.tagma.internal.epoch.Consent;
-import java.util.Optional;
-import dev.tagma.internal.epoch.Handover;
-import dev.tagma.internal.epoch.Renewal;
-import java.util.List;
-import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.epoch.Draft;
-import dev.tagma.internal.cluster.ProtocolKind;
-import dev.tagma.internal.crypto.Purpose;
-import dev.tagma.internal.sim.SimKeys;
-import dev.tagma.internal.sim.SimReplica;
-import dev.tagma.internal.cluster.ReplicaId;
-import org.junit.jupiter.api.Test;
-import dev.tagma.internal.crypto.Keyring;
+import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
-import static org.assertj.core.api.Assertions.assertThat;
-import dev.tagma.internal.script.Script;
-import dev.tagma.internal.script.Actor;
+
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.PublicKeys;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Retired;
+import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.codec.MalformedException;
+import dev.tagma.internal.crypto.Keyring;
+import dev.tagma.internal.crypto.Purpose;
 import dev.tagma.internal.crypto.Signature;
+import dev.tagma.internal.epoch.Consent;
+import dev.tagma.internal.epoch.Draft;
+import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.epoch.Handover;
+import dev.tagma.internal.epoch.Renewal;
+import dev.tagma.internal.execution.Renewals;
+import dev.tagma.internal.replica.Complaint;
+import dev.tagma.internal.replica.PeerMessage;
 import dev.tagma.internal.replica.PeerMessage.NewKey;
+import dev.tagma.internal.script.Actor;
+import dev.tagma.internal.script.Script;
+import dev.tagma.internal.sim.SimKeys;
+import dev.tagma.internal.sim.SimReplica;
+import dev.tagma.internal.usig.Usig;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Function;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.provider.EnumSource;
+
 /** An intruder has had replica 1, and keeps its keys and whatever it had the counter certify. */
 @ParameterizedClass(name = "{0}")
 @EnumSource(ProtocolKind.class)
@@ -60,7 +62,8 @@ class StolenKeysTest {
     Complaint own = Complaint.sign(s.sim.keyring(NEXT_VICTIM), NEXT_VICTIM, 0);
 
     for (Keyring old : List.of(stolen, stolen.in(s.cluster()))) {
-      intruder.sendBytes(new PeerMessage.Complained(List.of(own, Complaint.sign(old, VICTIM, 0))).encode(), 0);
+      intruder.sendBytes(
+          new PeerMessage.Complained(List.of(own, Complaint.sign(old, VICTIM, 0))).encode(), 0);
       s.settle();
     }
 
@@ -75,13 +78,18 @@ class StolenKeysTest {
     recover();
     s.write(1);
     Epochs known = s.client.epochs();
-    Handover.Closing closing = new Handover.Closing(new Draft(known.current()).change(), known.current().origin().orElseThrow());
-    Signature next = Signature.of(s.sim.keyring(NEXT_VICTIM), NEXT_VICTIM, Purpose.HANDOVER, closing);
-    Function<Keyring, Handover> forged = keys -> new Handover(closing, List.of(next, Signature.of(keys, VICTIM, Purpose.HANDOVER, closing)));
+    Handover.Closing closing = new Handover.Closing(
+        new Draft(known.current()).change(), known.current().origin().orElseThrow());
+    Signature next =
+        Signature.of(s.sim.keyring(NEXT_VICTIM), NEXT_VICTIM, Purpose.HANDOVER, closing);
+    Function<Keyring, Handover> forged = keys ->
+        new Handover(closing, List.of(next, Signature.of(keys, VICTIM, Purpose.HANDOVER, closing)));
 
     assertThat(known.number()).isEqualTo(1);
-    assertThatThrownBy(() -> known.then(forged.apply(stolen.in(known.current())), SimKeys.SCHEME)).isInstanceOf(MalformedException.class);
-    assertThat(known.then(forged.apply(s.sim.keyring(VICTIM)), SimKeys.SCHEME).number()).isEqualTo(2);
+    assertThatThrownBy(() -> known.then(forged.apply(stolen.in(known.current())), SimKeys.SCHEME))
+        .isInstanceOf(MalformedException.class);
+    assertThat(known.then(forged.apply(s.sim.keyring(VICTIM)), SimKeys.SCHEME).number())
+        .isEqualTo(2);
   }
 
   @Test
@@ -103,7 +111,11 @@ class StolenKeysTest {
 
     repeat(s.actor(new Retired(VICTIM)), saved, 30);
 
-    assertThat(s.wires.sent("0>*", PeerMessage.Consented.class)).anyMatch(consented -> Consent.in(consented.envelope(), s.cluster()).approved().filter(renewal -> renewal.keys().equals(saved.keys())).isPresent());
+    assertThat(s.wires.sent("0>*", PeerMessage.Consented.class))
+        .anyMatch(consented -> Consent.in(consented.envelope(), s.cluster())
+            .approved()
+            .filter(renewal -> renewal.keys().equals(saved.keys()))
+            .isPresent());
     assertThat(s.cluster().epoch()).isEqualTo(1);
     s.finish();
   }
@@ -114,7 +126,8 @@ class StolenKeysTest {
     NewKey theirs = certify(machine.counter(), 0);
     intruder.sendBytes(theirs.encode(), s.allBut(1));
     s.sim.await("the seat is taken", () -> s.cluster().epoch() == 1);
-    assertThat(s.cluster().keysOf(VICTIM)).isEqualTo(theirs.keys()); intruder.leave();
+    assertThat(s.cluster().keysOf(VICTIM)).isEqualTo(theirs.keys());
+    intruder.leave();
 
     assertThat(recover()).contains("epoch 2", "gave its seat to keys");
 
@@ -128,7 +141,16 @@ class StolenKeysTest {
     PublicKeys keys = s.sim.keys().newKeys();
 
     repeat(thief, new NewKey(keys, true, certify(machine.counter(), 0).ui()), 4);
-    thief.sendBytes(new PeerMessage.Consented(new Consent(VICTIM, Optional.of(new Renewal(keys, true, 1_000)), 1_000, List.of(), s.cluster().replicas()).sign(s.sim.keyring(VICTIM), VICTIM)).encode(), s.allBut(1));
+    thief.sendBytes(
+        new PeerMessage.Consented(new Consent(
+                    VICTIM,
+                    Optional.of(new Renewal(keys, true, 1_000)),
+                    1_000,
+                    List.of(),
+                    s.cluster().replicas())
+                .sign(s.sim.keyring(VICTIM), VICTIM))
+            .encode(),
+        s.allBut(1));
     s.settle();
 
     assertThat(s.cluster().epoch()).isZero();
@@ -156,9 +178,15 @@ class StolenKeysTest {
     Actor intruder = takeOver(VICTIM);
     NewKey theirs = certify(machine.counter(), 0);
     s.write(3 * Script.WINDOW);
-    Consent lie = new Consent(VICTIM, Optional.of(new Renewal(theirs.keys(), true, theirs.ui().counter())), 1_000, List.of(0L, 0L, 0L), s.cluster().replicas());
+    Consent lie = new Consent(
+        VICTIM,
+        Optional.of(new Renewal(theirs.keys(), true, theirs.ui().counter())),
+        1_000,
+        List.of(0L, 0L, 0L),
+        s.cluster().replicas());
 
-    intruder.sendBytes(new PeerMessage.Consented(lie.sign(s.sim.keyring(VICTIM), VICTIM)).encode(), 0);
+    intruder.sendBytes(
+        new PeerMessage.Consented(lie.sign(s.sim.keyring(VICTIM), VICTIM)).encode(), 0);
     intruder.sendBytes(theirs.encode(), 0);
     s.sim.await("the epoch has ended", () -> s.cluster().epoch() == 1);
 
@@ -182,7 +210,8 @@ class StolenKeysTest {
 
   private NewKey certify(Usig counter, long epoch) {
     PublicKeys keys = s.sim.keys().newKeys();
-    Digest statement = Purpose.RENEWAL.bind(s.cluster().id(), epoch, VICTIM, Renewal.content(keys, true));
+    Digest statement =
+        Purpose.RENEWAL.bind(s.cluster().id(), epoch, VICTIM, Renewal.content(keys, true));
     return new NewKey(keys, true, counter.createUi(counter.counter() + 1, statement));
   }
 

@@ -10,7 +10,8 @@ import picocli.CommandLine.Mixin;
     subcommands = {
       ReconfigureCommand.class,
       ReplaceReplicaCommand.class,
-      RotateKeysCommand.class, RecoverCommand.class,
+      RotateKeysCommand.class,
+      RecoverCommand.class,
       AddClientCommand.class,
       RevokeClientCommand.class
     })

@@ -35,9 +35,8 @@ public final class Main {
   static final int FAILED = 1;
   static final int WRONG_USE = 2;
 
-/** Of a replica that has stopped to recover, and is to be started again. */
-static final int RESTART = 75;
-
+  /** Of a replica that has stopped to recover, and is to be started again. */
+  static final int RESTART = 75;
 
   private static final List<Class<?>> COMMANDS = List.of(
       DemoCommand.class,
@@ -45,7 +44,8 @@ static final int RESTART = 75;
       UpCommand.class,
       DownCommand.class,
       ReplicaCommand.class,
-      AnchorCommand.class, KeygenCommand.class,
+      AnchorCommand.class,
+      KeygenCommand.class,
       EnrolCommand.class,
       UsigCommand.class,
       StatusCommand.class,

@@ -1,15 +1,15 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.server.Restarter;
-import picocli.CommandLine.Option;
 import dev.tagma.internal.server.ReplicaFolder;
 import dev.tagma.internal.server.ReplicaServer;
+import dev.tagma.internal.server.Restarter;
 import dev.tagma.internal.server.ServiceSource;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
 @Command(name = "replica", description = "Runs one replica in the foreground.")
@@ -17,7 +17,10 @@ final class ReplicaCommand implements Callable<Integer> {
   @Parameters(paramLabel = "DIR/replica-I", description = "The replica's folder.")
   private Path path = Path.of("");
 
-  @Option(names = "--supervised", description = "Says that something starts it again when it exits with 75, as it then does for 'tagma admin recover'.")
+  @Option(
+      names = "--supervised",
+      description =
+          "Says that something starts it again when it exits with 75, as it then does for 'tagma admin recover'.")
   private boolean supervised;
 
   @Mixin
@@ -27,13 +30,17 @@ final class ReplicaCommand implements Callable<Integer> {
   public Integer call() throws IOException {
     ReplicaFolder folder = ReplicaFolder.read(path);
     ReplicaServer server = ReplicaServer.start(
-        folder, ServiceSource.configured(), supervised ? Restarter.SUPERVISOR : Restarter.WATCHDOG, LocalProcess.replica(path)::recordPid);
+        folder,
+        ServiceSource.configured(),
+        supervised ? Restarter.SUPERVISOR : Restarter.WATCHDOG,
+        LocalProcess.replica(path)::recordPid);
     Runtime.getRuntime().addShutdownHook(new Thread(server::close));
     tether.atEndOfInput(server::close);
     // A replica that stops itself has logged why.
     return server
         .stopped()
-        .handle((unused, failure) -> failure != null ? Main.FAILED : server.awaitsRestart() ? Main.RESTART : 0)
+        .handle((unused, failure) ->
+            failure != null ? Main.FAILED : server.awaitsRestart() ? Main.RESTART : 0)
         .join();
   }
 }

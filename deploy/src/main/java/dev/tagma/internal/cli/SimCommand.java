@@ -49,8 +49,11 @@ final class SimCommand implements Callable<Integer> {
       description = "Has admins change the keys, the members, f and the protocol during each run.")
   private boolean epochs;
 
-@Option(names = "--recoveries", description = "Has watchdogs recover the replicas during each run, and others fail in their place.")
-private boolean recoveries;
+  @Option(
+      names = "--recoveries",
+      description =
+          "Has watchdogs recover the replicas during each run, and others fail in their place.")
+  private boolean recoveries;
 
   @Option(
       names = "--trace",
@@ -84,10 +87,13 @@ private boolean recoveries;
   }
 
   private RandomRun.Mode mode() {
- ConfigException.require(!(epochs && recoveries), "give --epochs or --recoveries, not both");
- return epochs ? RandomRun.Mode.EPOCHS : recoveries ? RandomRun.Mode.RECOVERIES : RandomRun.Mode.PLAIN; }
+    ConfigException.require(!(epochs && recoveries), "give --epochs or --recoveries, not both");
+    return epochs
+        ? RandomRun.Mode.EPOCHS
+        : recoveries ? RandomRun.Mode.RECOVERIES : RandomRun.Mode.PLAIN;
+  }
 
-private int report(Campaign campaign) {
+  private int report(Campaign campaign) {
     if (!campaign.failures().isEmpty()) {
       campaign.failures().forEach(failure -> System.out.println(failure.getMessage()));
       System.err.println(

@@ -35,7 +35,9 @@ class ArchitectureTest {
       .withImportOption(ImportOption.Predefined.DO_NOT_INCLUDE_TESTS)
       .importPackages("dev.tagma");
 
-  private static final String[] PROTOCOLS = {"..internal.minbft", "..internal.zyzzyva", "..internal.pbft"};
+  private static final String[] PROTOCOLS = {
+    "..internal.minbft", "..internal.zyzzyva", "..internal.pbft"
+  };
   private static final String[] STATE_MACHINES = {
     "..internal.minbft",
     "..internal.zyzzyva",

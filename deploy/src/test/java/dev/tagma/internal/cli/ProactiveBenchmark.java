@@ -1,29 +1,36 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.yaml.Spelling;
-import org.junit.jupiter.api.Timeout;
-import java.util.Locale;
-import java.util.function.Supplier;
-import dev.tagma.kv.KvClient;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.AfterEach;
-import dev.tagma.internal.cluster.ProtocolKind;
-import java.util.concurrent.TimeUnit;
 import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.yaml.Spelling;
+import dev.tagma.kv.KvClient;
+import java.util.Locale;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+
 /**
- * Measures what proactive recovery costs with 1 GB of state. {@code mvn verify -Precovery} runs it, and
- * prints the figures. Periods with and without a recovery alternate, since the machine's speed drifts.
+ * Measures what proactive recovery costs with 1 GB of state. {@code mvn verify -Precovery} runs it,
+ * and prints the figures. Periods with and without a recovery alternate, since the machine's speed
+ * drifts.
  */
 @Timeout(value = 40, unit = TimeUnit.MINUTES)
 class ProactiveBenchmark extends ShellTestBase {
   private static final int VALUE_BYTES = Integer.getInteger("tagma.value", 4_096);
-  private static final int KEYS = Integer.getInteger("tagma.megabytes", 1_024) * ((1 << 20) / VALUE_BYTES);
+  private static final int KEYS =
+      Integer.getInteger("tagma.megabytes", 1_024) * ((1 << 20) / VALUE_BYTES);
   private static final int HOT_KEYS = KEYS / 100;
   private static final int PERIOD_SECONDS = 30;
-  private static final ProtocolKind PROTOCOL = ProtocolKind.valueOf(System.getProperty("tagma.protocol", "pbft").toUpperCase(Locale.ROOT));
+  private static final ProtocolKind PROTOCOL =
+      ProtocolKind.valueOf(System.getProperty("tagma.protocol", "pbft").toUpperCase(Locale.ROOT));
 
   @AfterEach
-  void stop() { shell.killReplicas(); }
+  void stop() {
+    shell.killReplicas();
+  }
 
   @Test
   void oneRecoveryEveryThirtySeconds() throws Exception {
@@ -36,15 +43,19 @@ class ProactiveBenchmark extends ShellTestBase {
         Shell.await(() -> fill.done.get() >= KEYS || fill.failure.isDone());
       }
       awaitAgreement();
-      try (PutLoad load = new PutLoad(kv, 64, VALUE_BYTES, number -> number * 7_919 % HOT_KEYS * 100)) {
+      try (PutLoad load =
+          new PutLoad(kv, 64, VALUE_BYTES, number -> number * 7_919 % HOT_KEYS * 100)) {
         load.runFor(PERIOD_SECONDS);
         long quiet = 0;
         long recovering = 0;
         for (int id : shell.ids()) {
           quiet += period(load, () -> "no recovery");
-          recovering += period(load, () -> shell.admin("recover", Integer.toString(id)).ok().strip());
+          recovering += period(
+              load, () -> shell.admin("recover", Integer.toString(id)).ok().strip());
         }
-        System.out.printf("%s keeps %.1f%% of its throughput%n", Spelling.of(PROTOCOL), 100.0 * recovering / quiet);
+        System.out.printf(
+            "%s keeps %.1f%% of its throughput%n",
+            Spelling.of(PROTOCOL), 100.0 * recovering / quiet);
       }
     }
     assertThat(log(0)).contains("nothing wrong");
@@ -56,9 +67,11 @@ class ProactiveBenchmark extends ShellTestBase {
     long before = load.done.get();
     load.longestGap.set(0);
     String said = work.get();
-    TimeUnit.NANOSECONDS.sleep(begun + TimeUnit.SECONDS.toNanos(PERIOD_SECONDS) - System.nanoTime());
+    TimeUnit.NANOSECONDS.sleep(
+        begun + TimeUnit.SECONDS.toNanos(PERIOD_SECONDS) - System.nanoTime());
     long rate = (load.done.get() - before) * 1_000_000_000L / (System.nanoTime() - begun);
-    System.out.printf("%,d puts/s, longest pause %,d ms: %s%n", rate, load.longestGap.get() / 1_000_000, said);
+    System.out.printf(
+        "%,d puts/s, longest pause %,d ms: %s%n", rate, load.longestGap.get() / 1_000_000, said);
     return rate;
   }
 }

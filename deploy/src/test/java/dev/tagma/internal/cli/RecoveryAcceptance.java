@@ -1,37 +1,46 @@
 package dev.tagma.internal.cli;
 
-import java.util.stream.IntStream;
-import java.util.Map;
-import dev.tagma.internal.epoch.EpochFolder;
-import org.junit.jupiter.params.ParameterizedTest;
-import dev.tagma.internal.state.Keyspace;
-import java.nio.file.Files;
-import java.util.Optional;
-import dev.tagma.internal.cluster.UsigBackend;
-import org.junit.jupiter.api.Test;
-import java.io.IOException;
-import dev.tagma.internal.cluster.ProtocolKind;
-import dev.tagma.internal.state.Writes;
-import dev.tagma.Bytes;
-import java.util.concurrent.CompletableFuture;
-import dev.tagma.internal.client.ClientFolder;
-import org.junit.jupiter.params.provider.CsvSource;
-import dev.tagma.internal.util.Folders;
-import java.util.List;
-import dev.tagma.internal.state.RocksStore;
-import dev.tagma.kv.KvClient;
-import dev.tagma.internal.epoch.Decree;
-import dev.tagma.internal.admin.Admin;
-import dev.tagma.internal.state.Store;
-import dev.tagma.internal.client.Outcome;
 import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.admin.Admin;
+import dev.tagma.internal.client.ClientFolder;
+import dev.tagma.internal.client.Outcome;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.epoch.Decree;
+import dev.tagma.internal.epoch.EpochFolder;
+import dev.tagma.internal.state.Keyspace;
+import dev.tagma.internal.state.RocksStore;
+import dev.tagma.internal.state.Store;
+import dev.tagma.internal.state.Writes;
+import dev.tagma.internal.util.Folders;
+import dev.tagma.kv.KvClient;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
 /** Real replicas are corrupted and recovered. */
 class RecoveryAcceptance extends ShellTestBase {
   private static final int KEYS = 500;
 
   @ParameterizedTest
-  @CsvSource({"PBFT, TPM2", "ZYZZYVA, DAEMON", "ZYZZYVA5, NONSECURE", "MINBFT, DAEMON", "MINZYZZYVA, NONSECURE"})
-  void eachReplicaInTurnIsCorruptedAndRecoveredUnderLoadWithNoWrongReply(ProtocolKind protocol, UsigBackend backend) throws Exception {
+  @CsvSource({
+    "PBFT, TPM2",
+    "ZYZZYVA, DAEMON",
+    "ZYZZYVA5, NONSECURE",
+    "MINBFT, DAEMON",
+    "MINZYZZYVA, NONSECURE"
+  })
+  void eachReplicaInTurnIsCorruptedAndRecoveredUnderLoadWithNoWrongReply(
+      ProtocolKind protocol, UsigBackend backend) throws Exception {
     shell.use(protocol, backend);
     start();
     Folders.copy(folder.resolve("c/client"), folder.resolve("old"));
@@ -43,8 +52,11 @@ class RecoveryAcceptance extends ShellTestBase {
         String oldKey = Files.readString(folder.resolve("c/replica-" + id + "/keys/signing.key"));
         corrupt(id);
 
-        assertThat(shell.admin("recover", Integer.toString(id)).ok()).contains("replica " + id + " has recovered", "epoch " + (id + 1), "damaged");
-        assertThat(folder.resolve("c/replica-" + id + "/keys/signing.key")).content().isNotEqualTo(oldKey);
+        assertThat(shell.admin("recover", Integer.toString(id)).ok())
+            .contains("replica " + id + " has recovered", "epoch " + (id + 1), "damaged");
+        assertThat(folder.resolve("c/replica-" + id + "/keys/signing.key"))
+            .content()
+            .isNotEqualTo(oldKey);
         assertThat(folder.resolve("c/replica-" + id + "/next")).isEmptyDirectory();
         assertValuesAreRight();
       }
@@ -52,7 +64,8 @@ class RecoveryAcceptance extends ShellTestBase {
       assertThat(history.violation()).isEmpty();
       assertThat(increment("old")).isEqualTo(history.increments() + 1);
     }
-    assertThat(EpochFolder.read(folder.resolve("old")).number()).isEqualTo(shell.ids().size());
+    assertThat(EpochFolder.read(folder.resolve("old")).number())
+        .isEqualTo(shell.ids().size());
     awaitAgreement();
   }
 
@@ -76,7 +89,9 @@ class RecoveryAcceptance extends ShellTestBase {
     Folders.copy(folder.resolve("c/admin"), folder.resolve("far"));
     long pid = shell.replica(0).pid();
 
-    assertThat(shell.tagma("admin", "-c", "far", "recover").ok().lines()).hasSize(4).allMatch(line -> line.endsWith("found nothing wrong."));
+    assertThat(shell.tagma("admin", "-c", "far", "recover").ok().lines())
+        .hasSize(4)
+        .allMatch(line -> line.endsWith("found nothing wrong."));
 
     assertThat(shell.replica(0).pid()).isEqualTo(pid);
     assertThat(log(1)).contains("complaining of replica 0", "it is about to recover");
@@ -90,7 +105,10 @@ class RecoveryAcceptance extends ShellTestBase {
     edit("c/client/client.yaml", "# timeout-seconds: 15", "timeout-seconds: 120");
     shell.tagma("up", "c").ok();
     try (KvClient kv = patient("c/client")) {
-      IntStream.range(0, KEYS).mapToObj(i -> kv.put(key(i), key(-i))).toList().forEach(CompletableFuture::join);
+      IntStream.range(0, KEYS)
+          .mapToObj(i -> kv.put(key(i), key(-i)))
+          .toList()
+          .forEach(CompletableFuture::join);
     }
     try (Admin admin = new Admin(ClientFolder.read(folder.resolve("c/admin")))) {
       assertThat(admin.order(new Decree.Checkpoint())).isInstanceOf(Outcome.Done.class);
@@ -121,10 +139,13 @@ class RecoveryAcceptance extends ShellTestBase {
 
   private void assertValuesAreRight() {
     try (KvClient kv = patient("c/client")) {
-      List<CompletableFuture<Optional<Bytes>>> values = IntStream.range(0, KEYS).mapToObj(i -> kv.get(key(i))).toList();
+      List<CompletableFuture<Optional<Bytes>>> values =
+          IntStream.range(0, KEYS).mapToObj(i -> kv.get(key(i))).toList();
       IntStream.range(0, KEYS).forEach(i -> assertThat(values.get(i).join()).contains(key(-i)));
     }
   }
 
-  private static Bytes key(int number) { return Bytes.utf8("key " + number); }
+  private static Bytes key(int number) {
+    return Bytes.utf8("key " + number);
+  }
 }

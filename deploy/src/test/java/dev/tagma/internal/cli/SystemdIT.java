@@ -32,8 +32,10 @@ class SystemdIT extends ShellTestBase {
   @Test
   void systemdFindsNoFaultInAnyUnit() throws IOException {
     try (Stream<Path> files = Files.list(folder.resolve("units"))) {
-      List<String> units =
-          files.map(Path::toString).filter(name -> name.matches(".*\\.(service|timer)")).toList();
+      List<String> units = files
+          .map(Path::toString)
+          .filter(name -> name.matches(".*\\.(service|timer)"))
+          .toList();
       assertThat(units).hasSize(10);
 
       // A misspelt setting is only a warning.

@@ -1,20 +1,30 @@
 package dev.tagma.internal.cli;
 
-import java.nio.file.attribute.PosixFilePermissions;
-import dev.tagma.internal.util.Folders;
-import org.junit.jupiter.api.BeforeEach;
-import java.nio.file.Path;
-import java.nio.file.Files;
-import org.junit.jupiter.api.Test;
-import java.io.IOException;
 import static org.assertj.core.api.Assertions.assertThat;
-/** The watchdogs' scripts. A real replica is behind them, but scripts stand in for systemctl and xl. */
+
+import dev.tagma.internal.util.Folders;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+
+/**
+ * The watchdogs' scripts. A real replica is behind them, but scripts stand in for systemctl and xl.
+ */
 class WatchdogAcceptance extends ShellTestBase {
   private static final Path HOME = Shell.TAGMA.getParent().getParent();
 
   @BeforeEach
   void install() throws IOException {
-    shell.run("sh", "-ec", "mkdir mocks home; cp -r \"$0/bin\" \"$0/libexec\" home; ln -s \"$0/lib\" home/lib", HOME.toString()).ok();
+    shell
+        .run(
+            "sh",
+            "-ec",
+            "mkdir mocks home; cp -r \"$0/bin\" \"$0/libexec\" home; ln -s \"$0/lib\" home/lib",
+            HOME.toString())
+        .ok();
     shell.export("PATH", folder.resolve("mocks") + ":" + System.getenv("PATH"));
     shell.export("TAGMA_FOLDERS", folder.resolve("c").toString());
     shell.export("TAGMA_PINS", folder.resolve("pins").toString());
@@ -45,7 +55,8 @@ class WatchdogAcceptance extends ShellTestBase {
     edit("c/replica-0/replica.yaml", "timeout-millis: 2000", "timeout-millis: 3600000");
     Shell.Ran forced = watchdog();
     assertThat(forced.out()).contains("epoch 2");
-    assertThat(forced.err()).contains("did not stop when it was asked to", "replica.yaml has changed");
+    assertThat(forced.err())
+        .contains("did not stop when it was asked to", "replica.yaml has changed");
     assertThat(forced.status()).isEqualTo(1);
     assertThat(folder.resolve("pins/replica-0/anchor")).content().startsWith("1:1:");
     assertThat(increment("c/client")).isEqualTo(1);
@@ -71,11 +82,18 @@ class WatchdogAcceptance extends ShellTestBase {
     start();
     Folders.copy(folder.resolve("c/admin"), folder.resolve("far"));
     shell.kill(1);
-    Process supervisor = shell.builder("sh", "-c", "home/bin/tagma replica --supervised c/replica-1; echo $? >status; exec home/bin/tagma replica c/replica-1")
-        .redirectErrorStream(true).redirectOutput(folder.resolve("supervised.log").toFile()).start();
+    Process supervisor = shell
+        .builder(
+            "sh",
+            "-c",
+            "home/bin/tagma replica --supervised c/replica-1; echo $? >status; exec home/bin/tagma replica c/replica-1")
+        .redirectErrorStream(true)
+        .redirectOutput(folder.resolve("supervised.log").toFile())
+        .start();
     try {
       awaitAgreement();
-      assertThat(shell.tagma("admin", "-c", "far", "recover", "1").ok()).contains("replica 1 has recovered");
+      assertThat(shell.tagma("admin", "-c", "far", "recover", "1").ok())
+          .contains("replica 1 has recovered");
       assertThat(folder.resolve("status")).content().isEqualTo("75\n");
     } finally {
       supervisor.descendants().forEach(ProcessHandle::destroyForcibly);
@@ -95,11 +113,15 @@ class WatchdogAcceptance extends ShellTestBase {
         esac
         """);
     shell.export("TAGMA_LEAVE_SECONDS", "0.2");
-    shell.run("sh", "-ec", "touch running; echo good >root.img; sha256sum root.img >sums").ok();
+    shell
+        .run("sh", "-ec", "touch running; echo good >root.img; sha256sum root.img >sums")
+        .ok();
     String script = HOME.resolve("xen/dom0/reboot-guest").toString();
 
     shell.run(script, "guest", "guest.cfg", "sums").ok();
-    assertThat(Files.readAllLines(folder.resolve("calls"))).filteredOn(call -> !call.equals("domid")).containsExactly("shutdown", "destroy", "create");
+    assertThat(Files.readAllLines(folder.resolve("calls")))
+        .filteredOn(call -> !call.equals("domid"))
+        .containsExactly("shutdown", "destroy", "create");
 
     Files.writeString(folder.resolve("root.img"), "bad");
     assertThat(shell.run(script, "guest", "guest.cfg", "sums").err()).contains("stays down");
@@ -113,9 +135,13 @@ class WatchdogAcceptance extends ShellTestBase {
     shell.run("home/libexec/watchdog", "replica-0", "pin").ok();
   }
 
-  private Shell.Ran watchdog() { return shell.run(folder.resolve("home/libexec/watchdog").toString(), "replica-0"); }
+  private Shell.Ran watchdog() {
+    return shell.run(folder.resolve("home/libexec/watchdog").toString(), "replica-0");
+  }
 
   private void mock(String name, String body) throws IOException {
-    Files.setPosixFilePermissions(Files.writeString(folder.resolve("mocks").resolve(name), "#!/bin/sh\n" + body + "\n"), PosixFilePermissions.fromString("rwx------"));
+    Files.setPosixFilePermissions(
+        Files.writeString(folder.resolve("mocks").resolve(name), "#!/bin/sh\n" + body + "\n"),
+        PosixFilePermissions.fromString("rwx------"));
   }
 }

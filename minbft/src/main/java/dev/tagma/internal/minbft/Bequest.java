@@ -10,7 +10,6 @@ import dev.tagma.internal.protocol.Host;
 import java.util.List;
 import java.util.NavigableMap;
 import java.util.TreeMap;
-import org.jspecify.annotations.Nullable;
 
 /**
  * What a replica's stream takes into the next epoch. That epoch names a counter value at which all
@@ -20,9 +19,12 @@ import org.jspecify.annotations.Nullable;
  */
 final class Bequest {
   private final NavigableMap<Long, Certified> kept = new TreeMap<>();
-  
-/** By its last slot, the value after which each promise keeps the bundles. Each lapses by itself, so that a peer cannot have them kept for good. */
-private final NavigableMap<Long, Long> promises = new TreeMap<>();
+
+  /**
+   * By its last slot, the value after which each promise keeps the bundles. Each lapses by itself,
+   * so that a peer cannot have them kept for good.
+   */
+  private final NavigableMap<Long, Long> promises = new TreeMap<>();
 
   /** Returns the records with which a stream goes on from those of an earlier epoch. */
   static List<Encodable> of(ReplicaId self, Cluster earlier, List<Bytes> records, Cluster next) {
@@ -45,27 +47,31 @@ private final NavigableMap<Long, Long> promises = new TreeMap<>();
     return List.copyOf(inherited.tailMap(next.member(self).usigStart(), false).values());
   }
 
-/** Takes a further promise, and returns it. */
-Entry.Held promise(Entry.Held more) {
-  promises.merge(more.lastSlot(), more.after(), Math::min);
-  return more;
-}
-
-/** Takes one of this replica's own bundles. */
-void add(Certified own) {
-  if (!promises.isEmpty()) {
-    kept.put(own.bundle().counter(), own);
+  /** Takes a further promise, and returns it. */
+  Entry.Held promise(Entry.Held more) {
+    promises.merge(more.lastSlot(), more.after(), Math::min);
+    return more;
   }
-}
 
-/** No checkpoint follows the end of an epoch, so a later one shows that this has not ended in time. */
-void onStable(long slot) {
-  promises.headMap(slot).clear();
-  kept.headMap(promises.values().stream().min(Long::compare).orElse(Long.MAX_VALUE), true).clear();
-}
+  /** Takes one of this replica's own bundles. */
+  void add(Certified own) {
+    if (!promises.isEmpty()) {
+      kept.put(own.bundle().counter(), own);
+    }
+  }
 
-void logAgain(Host host) {
-  promises.forEach((lastSlot, after) -> host.logLazily(new Entry.Held(after, lastSlot)));
-  kept.values().forEach(own -> host.logLazily(new Entry.Kept(own)));
-}
+  /**
+   * No checkpoint follows the end of an epoch, so a later one shows that this has not ended in
+   * time.
+   */
+  void onStable(long slot) {
+    promises.headMap(slot).clear();
+    kept.headMap(promises.values().stream().min(Long::compare).orElse(Long.MAX_VALUE), true)
+        .clear();
+  }
+
+  void logAgain(Host host) {
+    promises.forEach((lastSlot, after) -> host.logLazily(new Entry.Held(after, lastSlot)));
+    kept.values().forEach(own -> host.logLazily(new Entry.Kept(own)));
+  }
 }

@@ -28,8 +28,10 @@ public record Bundle(ReplicaId sender, long counter, List<Header> headers) imple
 
   /** Returns what the USIG certifies. */
   public Digest digest(Cluster cluster) {
-    if (last() instanceof Header.NewKey key) { return Purpose.RENEWAL.bind(cluster.id(), key.epoch(), sender, key.renewal()); }
-Header.Earlier content = asEarlier(cluster.epoch());
+    if (last() instanceof Header.NewKey key) {
+      return Purpose.RENEWAL.bind(cluster.id(), key.epoch(), sender, key.renewal());
+    }
+    Header.Earlier content = asEarlier(cluster.epoch());
     return Purpose.BUNDLE.bind(cluster.id(), content.epoch(), sender, content.bundle());
   }
 
@@ -44,9 +46,11 @@ Header.Earlier content = asEarlier(cluster.epoch());
         : new Header.Earlier(epoch, Digest.of(encode()));
   }
 
-  boolean isNewKey() { return last() instanceof Header.NewKey; }
+  boolean isNewKey() {
+    return last() instanceof Header.NewKey;
+  }
 
-Header last() {
+  Header last() {
     return headers.get(headers.size() - 1);
   }
 

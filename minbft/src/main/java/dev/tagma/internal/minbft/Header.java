@@ -15,7 +15,8 @@ public sealed interface Header extends Encodable {
   int COMMIT = 2;
   int VIEW_CHANGE = 3;
   int NEW_VIEW = 4;
-  int EARLIER = 5; int NEW_KEY = 6;
+  int EARLIER = 5;
+  int NEW_KEY = 6;
 
   long view();
 
@@ -28,7 +29,7 @@ public sealed interface Header extends Encodable {
       case NEW_VIEW -> new NewView(in.number(), in.list(Limits.REPLICAS, Digest::read));
       case EARLIER -> new Earlier(in.number(), Digest.read(in));
       case NEW_KEY -> new NewKey(in.number(), Digest.read(in));
-default -> throw Decoder.unknown("header", tag);
+      default -> throw Decoder.unknown("header", tag);
     };
   }
 
@@ -99,12 +100,19 @@ default -> throw Decoder.unknown("header", tag);
     }
   }
 
-/** Fills the counter value that has certified a recovering replica's fresh keys. It says nothing, in any epoch. */
-record NewKey(long epoch, Digest renewal) implements Header {
-@Override
-public long view() { return 0; }
+  /**
+   * Fills the counter value that has certified a recovering replica's fresh keys. It says nothing,
+   * in any epoch.
+   */
+  record NewKey(long epoch, Digest renewal) implements Header {
+    @Override
+    public long view() {
+      return 0;
+    }
 
-@Override
-public void writeTo(Encoder out) { out.tag(NEW_KEY).number(epoch).value(renewal); }
-}
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(NEW_KEY).number(epoch).value(renewal);
+    }
+  }
 }

@@ -69,7 +69,8 @@ record Memory(Streams streams, OwnStream own, Checkpoints checkpoints, Certifica
   /** Returns what this replica shows for a view, once its stream ends with the VIEW-CHANGE. */
   Evidence evidence(Host host, long view) {
     long stable = checkpoints.stableSlot();
-    Evidence.Excerpt shown = streams.of(host.self()).excerpt(bundle -> bundle.counter() <= own.lastAt());
+    Evidence.Excerpt shown =
+        streams.of(host.self()).excerpt(bundle -> bundle.counter() <= own.lastAt());
     Optional<Vote> vote = shown.highestVote(stable);
     Optional<Confirmed> voted =
         vote.map(highest -> certificates.of(highest.view()).orElseThrow().above(stable));

@@ -1,10 +1,10 @@
 package dev.tagma.internal.minbft;
 
-import dev.tagma.internal.codec.Digest;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.minbft.Header.NewView;
 import dev.tagma.internal.minbft.Header.Vote;
 import dev.tagma.internal.minbft.Message.Certified;
@@ -38,9 +38,8 @@ final class MinBft implements Protocol<Message> {
   private long view;
   private NormalCase normalCase;
 
-/** What waits for the counter to be free. */
-private Header.@Nullable NewKey newKey;
-
+  /** What waits for the counter to be free. */
+  private Header.@Nullable NewKey newKey;
 
   /** Null once the view's confirm certificate is held. */
   private @Nullable ViewChanger changer;
@@ -152,11 +151,17 @@ private Header.@Nullable NewKey newKey;
   }
 
   @Override
-public boolean certifyInStream(Digest renewal) { newKey = new Header.NewKey(host.cluster().epoch(), renewal); return true; }
+  public boolean certifyInStream(Digest renewal) {
+    newKey = new Header.NewKey(host.cluster().epoch(), renewal);
+    return true;
+  }
 
-@Override
-public void advance() {
-if (newKey != null && memory.own().isFree()) { memory.own().seal(List.of(newKey)); newKey = null; }
+  @Override
+  public void advance() {
+    if (newKey != null && memory.own().isFree()) {
+      memory.own().seal(List.of(newKey));
+      newKey = null;
+    }
     streams.all().forEach(this::take);
     if (changer != null) {
       changer.advance().ifPresent(this::onConfirmed);

@@ -39,7 +39,7 @@ final class OwnStream {
   private @Nullable Header last;
 
   private long lastAt;
-private @Nullable Vote lastVote;
+  private @Nullable Vote lastVote;
 
   OwnStream(Host host, ReplicaStream stream) {
     this.host = host;
@@ -108,9 +108,11 @@ private @Nullable Vote lastVote;
   }
 
   /** Returns the counter value of that header. */
-long lastAt() { return lastAt; }
+  long lastAt() {
+    return lastAt;
+  }
 
-Optional<Vote> lastVote() {
+  Optional<Vote> lastVote() {
     return Optional.ofNullable(lastVote);
   }
 
@@ -185,7 +187,12 @@ Optional<Vote> lastVote() {
    */
   private void note(Bundle bundle) {
     if (bundle.counter() >= sealed) {
-      sealed = bundle.counter(); } if (bundle.counter() >= lastAt && !bundle.isNewKey()) { lastAt = bundle.counter(); last = bundle.last(); }
+      sealed = bundle.counter();
+    }
+    if (bundle.counter() >= lastAt && !bundle.isNewKey()) {
+      lastAt = bundle.counter();
+      last = bundle.last();
+    }
     noteVote(bundle);
   }
 

@@ -47,18 +47,23 @@ public final class Canvass implements AutoCloseable {
 
   private static final class Round<T> {
     final byte[] question;
-final Predicate<ReplicaId> addressed;
+    final Predicate<ReplicaId> addressed;
     final Function<Decoder, Optional<T>> reader;
     final Map<ReplicaId, Report<T>> reports = new HashMap<>();
 
-    Round(byte[] question, Function<Decoder, Optional<T>> reader, Predicate<ReplicaId> addressed) { this.addressed = addressed;
+    Round(byte[] question, Function<Decoder, Optional<T>> reader, Predicate<ReplicaId> addressed) {
+      this.addressed = addressed;
       this.question = question;
       this.reader = reader;
     }
 
-    void put(Link link) { if (addressed.test((ReplicaId) link.peer())) { link.send(question); } }
+    void put(Link link) {
+      if (addressed.test((ReplicaId) link.peer())) {
+        link.send(question);
+      }
+    }
 
-void hear(ReplicaId replica, byte[] message) {
+    void hear(ReplicaId replica, byte[] message) {
       reader
           .apply(new Decoder(message))
           .ifPresent(
@@ -105,15 +110,27 @@ void hear(ReplicaId replica, byte[] message) {
       byte[] question,
       Function<Decoder, Optional<T>> reader,
       Predicate<ReplicaId> awaited,
-      Duration patience) throws InterruptedException { return run(new Round<>(question, reader, replica -> true), awaited, patience); }
+      Duration patience)
+      throws InterruptedException {
+    return run(new Round<>(question, reader, replica -> true), awaited, patience);
+  }
 
-/** Asks one replica alone. */
-public synchronized <T> Optional<T> ask(ReplicaId replica, byte[] question, Function<Decoder, Optional<T>> reader, Duration patience) throws InterruptedException {
- return run(new Round<>(question, reader, replica::equals), replica::equals, patience).reports().stream().filter(report -> report.replica().equals(replica)).findFirst().flatMap(Report::answer);
-}
+  /** Asks one replica alone. */
+  public synchronized <T> Optional<T> ask(
+      ReplicaId replica, byte[] question, Function<Decoder, Optional<T>> reader, Duration patience)
+      throws InterruptedException {
+    return run(new Round<>(question, reader, replica::equals), replica::equals, patience)
+        .reports()
+        .stream()
+        .filter(report -> report.replica().equals(replica))
+        .findFirst()
+        .flatMap(Report::answer);
+  }
 
-private synchronized <T> Poll<T> run(Round<T> asked, Predicate<ReplicaId> awaited, Duration patience) throws InterruptedException {
- round = asked; links.values().forEach(asked::put);
+  private synchronized <T> Poll<T> run(
+      Round<T> asked, Predicate<ReplicaId> awaited, Duration patience) throws InterruptedException {
+    round = asked;
+    links.values().forEach(asked::put);
     long deadline = Clock.SYSTEM.elapsedMillis() + patience.toMillis();
     for (long left;
         exclusion == null

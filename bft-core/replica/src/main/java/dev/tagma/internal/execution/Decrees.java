@@ -36,7 +36,8 @@ final class Decrees {
     }
     try {
       if (Decoder.decode(payload, Decree::read) instanceof Decree.Reconfigure reconfigure) {
-        ConfigException.require(slot <= reconfigure.lastSlot(), "the change was ordered too late"); close(reconfigure.change());
+        ConfigException.require(slot <= reconfigure.lastSlot(), "the change was ordered too late");
+        close(reconfigure.change());
       }
     } catch (MalformedException | ConfigException e) {
       return Result.failed(String.valueOf(e.getMessage()));
@@ -57,16 +58,16 @@ final class Decrees {
     return Platform.changeEnding(cluster, Optional.ofNullable(state.get(Platform.CHANGE)));
   }
 
-/**
- * Ends the epoch at this slot.
- *
- * @throws ConfigException if the change is refused
- */
-void close(Change change) {
- ConfigException.require(ending().isEmpty(), "another change has come first");
- Cluster next = change.applyTo(cluster);
- state.put(Platform.CONFIGURATION, Bytes.of(next.encode()));
- state.put(Platform.CHANGE, Bytes.of(change.encode()));
- checkpointIsDue = true;
-}
+  /**
+   * Ends the epoch at this slot.
+   *
+   * @throws ConfigException if the change is refused
+   */
+  void close(Change change) {
+    ConfigException.require(ending().isEmpty(), "another change has come first");
+    Cluster next = change.applyTo(cluster);
+    state.put(Platform.CONFIGURATION, Bytes.of(next.encode()));
+    state.put(Platform.CHANGE, Bytes.of(change.encode()));
+    checkpointIsDue = true;
+  }
 }

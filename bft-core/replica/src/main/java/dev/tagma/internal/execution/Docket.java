@@ -1,19 +1,20 @@
 package dev.tagma.internal.execution;
 
-import dev.tagma.internal.cluster.UsigPin;
-import dev.tagma.internal.cluster.Limits;
-import dev.tagma.internal.epoch.Consent;
-import java.util.TreeMap;
-import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.codec.Encodable;
-import dev.tagma.internal.codec.Decoder;
-import dev.tagma.internal.epoch.Renewal;
 import dev.tagma.Bytes;
-import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.UsigPin;
+import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.codec.Encodable;
+import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.epoch.Consent;
+import dev.tagma.internal.epoch.Renewal;
 import dev.tagma.internal.state.Keyspace;
-import java.util.SortedMap;
 import dev.tagma.internal.state.View;
+import java.util.SortedMap;
+import java.util.TreeMap;
+
 /**
  * What the state holds of one replica's recoveries.
  *
@@ -23,26 +24,47 @@ import dev.tagma.internal.state.View;
  * @param notBefore the agreed time from which it may be renewed again
  * @param consents each replica's latest
  */
-record Docket(long epoch, Bytes counterKey, long counter, long notBefore, SortedMap<ReplicaId, Consent> consents) implements Encodable {
-  /** Reads a replica's, without what has lapsed: the consents of an earlier epoch, and the value of another counter. */
+record Docket(
+    long epoch,
+    Bytes counterKey,
+    long counter,
+    long notBefore,
+    SortedMap<ReplicaId, Consent> consents)
+    implements Encodable {
+  /**
+   * Reads a replica's, without what has lapsed: the consents of an earlier epoch, and the value of
+   * another counter.
+   */
   static Docket of(ReplicaId subject, Cluster cluster, View state) {
     Bytes pinned = cluster.member(subject).usig().key();
     Bytes stored = state.get(key(subject));
-    Docket old = stored == null ? new Docket(0, pinned, 0, 0, new TreeMap<>()) : Decoder.decode(stored, Docket::read);
-    return new Docket(cluster.epoch(), pinned, old.counterKey.equals(pinned) ? old.counter : 0, old.notBefore, old.epoch == cluster.epoch() ? old.consents : new TreeMap<>());
+    Docket old = stored == null
+        ? new Docket(0, pinned, 0, 0, new TreeMap<>())
+        : Decoder.decode(stored, Docket::read);
+    return new Docket(
+        cluster.epoch(),
+        pinned,
+        old.counterKey.equals(pinned) ? old.counter : 0,
+        old.notBefore,
+        old.epoch == cluster.epoch() ? old.consents : new TreeMap<>());
   }
 
-  static Bytes key(ReplicaId subject) { return Keyspace.PLATFORM.key("recovery/" + subject.index()); }
+  static Bytes key(ReplicaId subject) {
+    return Keyspace.PLATFORM.key("recovery/" + subject.index());
+  }
 
   private static Docket read(Decoder in) {
-    Docket docket = new Docket(in.number(), in.bytes(UsigPin.MAX_KEY_BYTES), in.number(), in.number(), new TreeMap<>());
+    Docket docket = new Docket(
+        in.number(), in.bytes(UsigPin.MAX_KEY_BYTES), in.number(), in.number(), new TreeMap<>());
     for (int left = in.upTo(Limits.REPLICAS); left > 0; left--) {
       docket.consents.put(ReplicaId.read(in), Consent.read(in));
     }
     return docket;
   }
 
-  Docket renewed(Renewal renewal, long nextTime) { return new Docket(epoch, counterKey, renewal.counter(), nextTime, new TreeMap<>()); }
+  Docket renewed(Renewal renewal, long nextTime) {
+    return new Docket(epoch, counterKey, renewal.counter(), nextTime, new TreeMap<>());
+  }
 
   @Override
   public void writeTo(Encoder out) {

@@ -1,26 +1,27 @@
 package dev.tagma.internal.execution;
 
-import java.util.Optional;
-import java.util.List;
-import dev.tagma.internal.epoch.Consent;
-import java.util.TreeMap;
-import dev.tagma.internal.epoch.Draft;
-import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.yaml.ConfigException;
-import java.util.function.Predicate;
-import java.util.Comparator;
-import dev.tagma.internal.codec.MalformedException;
-import dev.tagma.internal.epoch.Renewal;
 import dev.tagma.Bytes;
-import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.epoch.Change;
-import java.util.Map;
-import dev.tagma.internal.state.LayeredState;
+import dev.tagma.internal.epoch.Consent;
+import dev.tagma.internal.epoch.Draft;
+import dev.tagma.internal.epoch.Renewal;
 import dev.tagma.internal.epoch.StartValues;
+import dev.tagma.internal.message.Envelope;
+import dev.tagma.internal.state.LayeredState;
+import dev.tagma.internal.yaml.ConfigException;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.TreeMap;
+import java.util.function.Predicate;
+
 /**
- * Counts replicas' consents, and ends the epoch with a recovering replica's fresh keys. Checking a UI
- * may take a daemon, which execution cannot wait for. So f+1 replicas vouch for it here.
+ * Counts replicas' consents, and ends the epoch with a recovering replica's fresh keys. Checking a
+ * UI may take a daemon, which execution cannot wait for. So f+1 replicas vouch for it here.
  */
 public final class Renewals {
   /** Each epoch pauses the service, so a faulty replica must not be able to ask for one at will. */
@@ -53,20 +54,24 @@ public final class Renewals {
         .filter(renewal -> time >= docket.notBefore() && isCarried(subject, renewal, docket))
         .max(Comparator.comparingLong(Renewal::counter));
     boolean renewed = due.isPresent() && renew(subject, due.get(), docket);
-    state.put(Docket.key(subject), Bytes.of((renewed ? docket.renewed(due.orElseThrow(), time + INTERVAL_MILLIS) : docket).encode()));
+    state.put(
+        Docket.key(subject),
+        Bytes.of((renewed ? docket.renewed(due.orElseThrow(), time + INTERVAL_MILLIS) : docket)
+            .encode()));
   }
 
   /**
-   * Where streams go on, each replica gives its own start value, since a wrong one would stop it. It is
-   * done without only if a correct replica has waited for it in vain.
+   * Where streams go on, each replica gives its own start value, since a wrong one would stop it.
+   * It is done without only if a correct replica has waited for it in vain.
    */
   private boolean isCarried(ReplicaId subject, Renewal renewal, Docket docket) {
     return renewal.follows(docket.counter(), cluster.member(subject).usig())
         && isVouchedFor(docket, consent -> consent.approved().equals(Optional.of(renewal)))
-        && (!cluster.protocol().needsUsig() || cluster.replicas().stream().allMatch(replica ->
-            docket.consents().containsKey(replica)
-            || (replica.equals(subject) && renewal.afresh())
-            || isVouchedFor(docket, consent -> consent.missing().contains(replica))));
+        && (!cluster.protocol().needsUsig()
+            || cluster.replicas().stream()
+                .allMatch(replica -> docket.consents().containsKey(replica)
+                    || (replica.equals(subject) && renewal.afresh())
+                    || isVouchedFor(docket, consent -> consent.missing().contains(replica))));
   }
 
   private boolean isVouchedFor(Docket docket, Predicate<Consent> claim) {
@@ -81,11 +86,12 @@ public final class Renewals {
     try {
       Change change = StartValues.add(Change.between(cluster, draft.next()), cluster, counters);
       if (renewal.afresh() && cluster.protocol().needsUsig()) {
-  change = StartValues.with(change, subject, renewal.counter());
-  counters.put(subject, List.of());
-}
-ConfigException.require(StartValues.disputed(change, cluster, counters).isEmpty(), "a start value is disputed");
-decrees.close(change);
+        change = StartValues.with(change, subject, renewal.counter());
+        counters.put(subject, List.of());
+      }
+      ConfigException.require(
+          StartValues.disputed(change, cluster, counters).isEmpty(), "a start value is disputed");
+      decrees.close(change);
       return true;
     } catch (ConfigException refused) {
       return false;

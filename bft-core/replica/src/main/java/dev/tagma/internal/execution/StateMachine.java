@@ -1,6 +1,5 @@
 package dev.tagma.internal.execution;
 
-import dev.tagma.internal.cluster.ReplicaId;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
@@ -10,6 +9,7 @@ import dev.tagma.internal.client.Outcome;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
@@ -63,7 +63,7 @@ public final class StateMachine implements Machine {
   private final LayeredState state;
   private final ServiceRunner runner;
   private final Decrees decrees;
-private final Renewals renewals;
+  private final Renewals renewals;
   private final Replies replies;
   private final Map<ClientId, Sessions> sessions = new HashMap<>();
   /** A mark for each slot from the stored checkpoint on. */
@@ -86,7 +86,8 @@ private final Renewals renewals;
     this.state = state;
     this.replies = replies;
     runner = new ServiceRunner(service, state, clock);
-    decrees = new Decrees(cluster, state); renewals = new Renewals(cluster, state, decrees);
+    decrees = new Decrees(cluster, state);
+    renewals = new Renewals(cluster, state, decrees);
     marks.add(new Mark(checkpoint.slot(), checkpoint.history(), 0, 0));
     reread();
   }
@@ -121,8 +122,12 @@ private final Renewals renewals;
     for (Envelope envelope : batch.envelopes()) {
       Envelope.Header header = envelope.header();
       Optional<ReplicaId> replica = header.client().replica();
- if (replica.isPresent()) { renewals.run(replica.get(), envelope, position.slot(), time); continue; }
- Sessions own = sessionsOf(header.client()); switch (own.standing(header, position.slot())) {
+      if (replica.isPresent()) {
+        renewals.run(replica.get(), envelope, position.slot(), time);
+        continue;
+      }
+      Sessions own = sessionsOf(header.client());
+      switch (own.standing(header, position.slot())) {
         case IN_TURN ->
           work.put(
               header.client(),

@@ -21,8 +21,8 @@ public interface Meters extends Monitor {
   /** Says that the stored state has been found damaged. */
   default void onDamage() {}
 
-/** Says whether a recovery is going on, and when the last one ended, or 0. */
-default void onRecovery(boolean running, long endedMillis) {}
+  /** Says whether a recovery is going on, and when the last one ended, or 0. */
+  default void onRecovery(boolean running, long endedMillis) {}
 
   default void onSync(long nanos) {}
 

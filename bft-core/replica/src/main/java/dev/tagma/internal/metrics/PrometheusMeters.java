@@ -48,8 +48,8 @@ public final class PrometheusMeters implements Meters {
   private final Timer syncs;
   private final Timer uis;
   private volatile long scrubbedMillis;
-private volatile long recoveredMillis;
-private volatile boolean recovering;
+  private volatile long recoveredMillis;
+  private volatile boolean recovering;
   private volatile Supplier<ToClient.UsigState> counter = () -> ToClient.UsigState.NONE;
 
   public PrometheusMeters(ReplicaId self, Cluster cluster, Clock clock) {
@@ -158,10 +158,14 @@ private volatile boolean recovering;
 
   @Override
   public void onScrubbed(long wallMillis) {
-    scrubbedMillis = wallMillis; }
+    scrubbedMillis = wallMillis;
+  }
 
-@Override
-public void onRecovery(boolean running, long endedMillis) { recovering = running; recoveredMillis = endedMillis; }
+  @Override
+  public void onRecovery(boolean running, long endedMillis) {
+    recovering = running;
+    recoveredMillis = endedMillis;
+  }
 
   @Override
   public void onSync(long nanos) {
@@ -206,8 +210,14 @@ public void onRecovery(boolean running, long endedMillis) { recovering = running
         "tagma.scrub.last.pass.seconds",
         "When the whole stored state was last found sound, since 1970, or 0",
         () -> scrubbedMillis / 1000.0);
- gauge("tagma.recovering", "1 from the restart of a recovery to its report", () -> flag(recovering));
- gauge("tagma.recovery.last.end.seconds", "When the last recovery ended, since 1970, or 0", () -> recoveredMillis / 1000.0);
+    gauge(
+        "tagma.recovering",
+        "1 from the restart of a recovery to its report",
+        () -> flag(recovering));
+    gauge(
+        "tagma.recovery.last.end.seconds",
+        "When the last recovery ended, since 1970, or 0",
+        () -> recoveredMillis / 1000.0);
     ofCluster("tagma.epoch", "The epoch", Cluster::epoch);
     ofCluster("tagma.replicas", "The replicas in the epoch", Cluster::size);
     ofCluster("tagma.quorum", "How many of them the cluster needs", Cluster::quorum);

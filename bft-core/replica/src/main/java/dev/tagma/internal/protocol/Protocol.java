@@ -1,12 +1,12 @@
 package dev.tagma.internal.protocol;
 
-import dev.tagma.internal.codec.Digest;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.usig.Ui;
 import java.util.List;
@@ -87,11 +87,13 @@ public interface Protocol<M> {
    */
   List<Long> holdCounters(long lastSlot);
 
-/**
- * Has a {@link dev.tagma.internal.epoch.Renewal}'s content certified as a part of this replica's stream. Returns false
- * if it keeps none, so that the counter is free for anyone to use.
- */
-default boolean certifyInStream(Digest renewal) { return false; }
+  /**
+   * Has a {@link dev.tagma.internal.epoch.Renewal}'s content certified as a part of this replica's
+   * stream. Returns false if it keeps none, so that the counter is free for anyone to use.
+   */
+  default boolean certifyInStream(Digest renewal) {
+    return false;
+  }
 
   /** Does all that the events so far allow. It is called after each run of them. */
   void advance();

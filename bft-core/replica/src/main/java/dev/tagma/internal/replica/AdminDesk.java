@@ -29,7 +29,10 @@ record AdminDesk(
                   new AdminMessage.Ready(ask.lastSlot(), objection, counters).encode())));
     } else if (message instanceof AdminMessage.StepDown step
         && step.epoch() == keyring.cluster().epoch()) {
-      order(admin, done, () -> orderer.stepDown(step.view(), "an admin has asked for another primary"));
+      order(
+          admin,
+          done,
+          () -> orderer.stepDown(step.view(), "an admin has asked for another primary"));
     } else {
       answer(admin, message).ifPresent(answer -> admin.send(answer.encode()));
       done.run();
@@ -40,8 +43,10 @@ record AdminDesk(
     if (message instanceof AdminMessage.Want want) {
       return Optional.of(new AdminMessage.Part(server.answer(admin.peer(), want.want())));
     }
-    if (message instanceof AdminMessage.AskRecovery ask) { return Optional.of(keeper.onAsked(ask)); }
-if (message instanceof AdminMessage.AskStored) {
+    if (message instanceof AdminMessage.AskRecovery ask) {
+      return Optional.of(keeper.onAsked(ask));
+    }
+    if (message instanceof AdminMessage.AskStored) {
       return Optional.of(new AdminMessage.Stored(server.recent().stream()
           .map(checkpoint -> new AdminMessage.Stored.Signed(
               checkpoint, Signature.of(keyring, self, Purpose.STORED, checkpoint)))

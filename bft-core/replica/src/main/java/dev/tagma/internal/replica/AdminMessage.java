@@ -23,7 +23,9 @@ public sealed interface AdminMessage extends Encodable {
   int ASK_STORED = 4;
   int STORED = 5;
   int WANT = 6;
-  int PART = 7; int ASK_RECOVERY = 8; int RECOVERY = 9;
+  int PART = 7;
+  int ASK_RECOVERY = 8;
+  int RECOVERY = 9;
 
   static AdminMessage read(Decoder in) {
     int tag = in.tagged(ADMIN, Decoder::tag);
@@ -39,8 +41,9 @@ public sealed interface AdminMessage extends Encodable {
       case WANT -> new Want(in.tagged(PeerMessage.WANT_STATE, PeerMessage.WantState::read));
       case PART -> new Part(in.tagged(PeerMessage.STATE, PeerMessage.StatePart::read));
       case ASK_RECOVERY -> new AskRecovery(in.flag(), in.number());
- case RECOVERY -> new RecoveryState(in.constant(Recovery.Phase.class), in.number(), in.text(4096));
- default -> throw Decoder.unknown("admin message", tag);
+      case RECOVERY ->
+        new RecoveryState(in.constant(Recovery.Phase.class), in.number(), in.text(4096));
+      default -> throw Decoder.unknown("admin message", tag);
     };
   }
 
@@ -121,24 +124,31 @@ public sealed interface AdminMessage extends Encodable {
     }
   }
 
-/** Asks where a replica's recovery stands.
- *
- * @param begin whether it is to recover, if its last recovery is still the one that ended at {@code after}
- */
-record AskRecovery(boolean begin, long after) implements AdminMessage {
+  /**
+   * Asks where a replica's recovery stands.
+   *
+   * @param begin whether it is to recover, if its last recovery is still the one that ended at
+   *     {@code after}
+   */
+  record AskRecovery(boolean begin, long after) implements AdminMessage {
 
-@Override
-public void writeTo(Encoder out) { out.tag(ADMIN).tag(ASK_RECOVERY).flag(begin).number(after); }
-}
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(ADMIN).tag(ASK_RECOVERY).flag(begin).number(after);
+    }
+  }
 
-/** The answer.
- *
- * @param ended when its last recovery ended, by its own clock, or 0
- * @param report what that found
- */
-record RecoveryState(Recovery.Phase phase, long ended, String report) implements AdminMessage {
+  /**
+   * The answer.
+   *
+   * @param ended when its last recovery ended, by its own clock, or 0
+   * @param report what that found
+   */
+  record RecoveryState(Recovery.Phase phase, long ended, String report) implements AdminMessage {
 
-@Override
-public void writeTo(Encoder out) { out.tag(ADMIN).tag(RECOVERY).text(phase.name()).number(ended).text(report); }
-}
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(ADMIN).tag(RECOVERY).text(phase.name()).number(ended).text(report);
+    }
+  }
 }

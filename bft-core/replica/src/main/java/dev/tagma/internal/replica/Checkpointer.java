@@ -62,7 +62,7 @@ final class Checkpointer {
   private final long flushBytes;
   private final StoredState state;
   private final Monitor monitor;
-private final Environment.Keeper keeper;
+  private final Environment.Keeper keeper;
   private final Downstream downstream;
   private final List<Consumer<Audit>> auditors = new ArrayList<>();
   private final Deque<Frozen> frozen = new ArrayDeque<>();
@@ -103,7 +103,8 @@ private final Environment.Keeper keeper;
     this.flushBytes = cluster.cadence().bytes();
     this.downstream = downstream;
     state = recovered.state();
-    monitor = environment.monitor(); keeper = environment.keeper();
+    monitor = environment.monitor();
+    keeper = environment.keeper();
     hasState = recovered.hasState();
     damagedCopy = environment.damagedCopy().filter(unused -> !hasState);
   }
@@ -208,7 +209,9 @@ private final Environment.Keeper keeper;
       fetcher.diff().finish();
       LOG.info(
           "fetched the state of slot {}, in {} bytes", state.snapshot().slot(), fetcher.bytes());
-      monitor.onFetched(fetcher.bytes()); long bytes = fetcher.bytes(); keeper.recovery().ifPresent(recovery -> recovery.onFetched(bytes));
+      monitor.onFetched(fetcher.bytes());
+      long bytes = fetcher.bytes();
+      keeper.recovery().ifPresent(recovery -> recovery.onFetched(bytes));
       fetcher = null;
       hasState = true;
       damagedCopy.ifPresent(DamagedCopy::close);
@@ -246,7 +249,8 @@ private final Environment.Keeper keeper;
         LOG.error(
             "this replica's state at slot {} differs from the one that the cluster agreed on, and is replaced by that. Is the service deterministic?",
             agreed.slot());
-        differs = true; keeper.recovery().ifPresent(Recovery::onDiffered);
+        differs = true;
+        keeper.recovery().ifPresent(Recovery::onDiffered);
         downstream.differed(agreed.slot());
         return false;
       }

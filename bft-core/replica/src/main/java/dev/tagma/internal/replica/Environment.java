@@ -52,10 +52,13 @@ public record Environment(
     /** Returns why this replica could not run in a configuration. It may read files. */
     Optional<String> objection(Cluster next);
 
-/** Returns the recovery that this replica has been restarted for, until it ends. It must not block. */
-Optional<Recovery> recovery();
+    /**
+     * Returns the recovery that this replica has been restarted for, until it ends. It must not
+     * block.
+     */
+    Optional<Recovery> recovery();
 
-/** Answers an admin. It must not wait for the replica's stages. */
-AdminMessage.RecoveryState onAsked(AdminMessage.AskRecovery question);
+    /** Answers an admin. It must not wait for the replica's stages. */
+    AdminMessage.RecoveryState onAsked(AdminMessage.AskRecovery question);
   }
 }

@@ -1,6 +1,5 @@
 package dev.tagma.internal.replica;
 
-import dev.tagma.internal.epoch.Consent;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
@@ -10,6 +9,7 @@ import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.crypto.Purpose;
 import dev.tagma.internal.crypto.Signature;
+import dev.tagma.internal.epoch.Consent;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.message.Envelope;
@@ -47,7 +47,7 @@ final class Ingress<M> implements Receiver {
   private static final int SIGNATURES_PER_TURN = 16;
 
   private final Others others;
-private final RecoveryDesk recoveries;
+  private final RecoveryDesk recoveries;
   private final Monitor monitor;
   private final Keyring keyring;
   private final Protocol<M> protocol;
@@ -64,7 +64,10 @@ private final RecoveryDesk recoveries;
       Environment environment,
       Protocol<M> protocol,
       Orderer orderer,
-      Execution execution, RecoveryDesk recoveries, Others others) { this.recoveries = recoveries;
+      Execution execution,
+      RecoveryDesk recoveries,
+      Others others) {
+    this.recoveries = recoveries;
     this.others = others;
     monitor = environment.monitor();
     this.keyring = keyring;
@@ -113,10 +116,14 @@ private final RecoveryDesk recoveries;
     verifierOf(link).post(source, orReject(link, done, () -> {
       if (link.peer() instanceof ReplicaId peer) {
         fromPeer(peer, link, new Decoder(message), done);
-      } else if (link.peer() instanceof Retired && new Decoder(message).peek() == PeerMessage.NEW_KEY) {
- recoveries.onNewKey(link.peer(), Decoder.decode(message, in -> in.tagged(PeerMessage.NEW_KEY, PeerMessage.NewKey::read)));
- done.run();
-} else if (link.peer() instanceof Retired) {
+      } else if (link.peer() instanceof Retired
+          && new Decoder(message).peek() == PeerMessage.NEW_KEY) {
+        recoveries.onNewKey(
+            link.peer(),
+            Decoder.decode(
+                message, in -> in.tagged(PeerMessage.NEW_KEY, PeerMessage.NewKey::read)));
+        done.run();
+      } else if (link.peer() instanceof Retired) {
         others.part(
             link.peer(),
             Decoder.decode(
@@ -233,19 +240,20 @@ private final RecoveryDesk recoveries;
           "an endorsement is badly signed");
       others.endorsed(endorsement, done);
     } else if (message instanceof PeerMessage.NewKey newKey) {
- recoveries.onNewKey(peer, newKey);
- done.run();
-} else if (message instanceof PeerMessage.Consented consented) {
- Envelope envelope = consented.envelope();
- MalformedException.require(envelope.header().client().equals(ClientId.of(peer)), "it sent another's consent");
- envelope.authenticate(keyring);
- Consent consent = Consent.in(envelope, keyring.cluster());
- order(peer, () -> recoveries.onConsent(peer, envelope, consent), done);
-} else if (message instanceof PeerMessage.WishToLeave wish) {
- order(peer, () -> recoveries.leave().onWish(peer, wish), done);
-} else if (message instanceof PeerMessage.MayLeave answer) {
- order(peer, () -> recoveries.leave().onAnswer(peer, answer), done);
-} else if (message instanceof PeerMessage.Offer offer) {
+      recoveries.onNewKey(peer, newKey);
+      done.run();
+    } else if (message instanceof PeerMessage.Consented consented) {
+      Envelope envelope = consented.envelope();
+      MalformedException.require(
+          envelope.header().client().equals(ClientId.of(peer)), "it sent another's consent");
+      envelope.authenticate(keyring);
+      Consent consent = Consent.in(envelope, keyring.cluster());
+      order(peer, () -> recoveries.onConsent(peer, envelope, consent), done);
+    } else if (message instanceof PeerMessage.WishToLeave wish) {
+      order(peer, () -> recoveries.leave().onWish(peer, wish), done);
+    } else if (message instanceof PeerMessage.MayLeave answer) {
+      order(peer, () -> recoveries.leave().onAnswer(peer, answer), done);
+    } else if (message instanceof PeerMessage.Offer offer) {
       authenticate(link, offer.batch().envelopes(), 0, order, done);
     } else if (message instanceof PeerMessage.Outline outline) {
       authenticate(link, outline.rest().envelopes(), 0, order, done);

@@ -100,11 +100,15 @@ final class Leadership implements WaitingRoom.Office {
   }
 
   /** Takes a replica's envelope, which like a backup's forward holds no share of the transport. */
-void onConsent(ReplicaId from, Envelope envelope) {
- if (leads()) { pool.addForwarded(from, envelope); } else { await(envelope); }
-}
+  void onConsent(ReplicaId from, Envelope envelope) {
+    if (leads()) {
+      pool.addForwarded(from, envelope);
+    } else {
+      await(envelope);
+    }
+  }
 
-void onForward(ReplicaId backup, Envelope envelope) {
+  void onForward(ReplicaId backup, Envelope envelope) {
     if (leads()) {
       pool.addForwarded(backup, envelope);
     }

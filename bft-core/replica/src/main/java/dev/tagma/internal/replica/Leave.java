@@ -1,19 +1,20 @@
 package dev.tagma.internal.replica;
 
-import java.util.List;
-import dev.tagma.internal.cluster.ReplicaId;
-import java.util.function.BooleanSupplier;
 import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.protocol.Protocol;
-import java.util.Map;
 import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
+
 /**
- * Finds the moment at which a replica may go away to recover: when every other is there, works, and is
- * not about to go itself. A primary then hands over. It lives on the ordering stage.
+ * Finds the moment at which a replica may go away to recover: when every other is there, works, and
+ * is not about to go itself. A primary then hands over. It lives on the ordering stage.
  *
- * <p>An answer is good for a while, and whoever gives one stays for twice as long. So of two correct
- * replicas that wish to go, one does not. The lower id goes first.
+ * <p>An answer is good for a while, and whoever gives one stays for twice as long. So of two
+ * correct replicas that wish to go, one does not. The lower id goes first.
  */
 final class Leave {
   private static final int TICKS_PER_QUESTION = 4;
@@ -47,13 +48,18 @@ final class Leave {
   }
 
   void onWish(ReplicaId peer, PeerMessage.WishToLeave wish) {
-    if (!decided && !isRecovering.getAsBoolean() && orderer.isWorking() && (go == null || peer.compareTo(self) < 0)) {
+    if (!decided
+        && !isRecovering.getAsBoolean()
+        && orderer.isWorking()
+        && (go == null || peer.compareTo(self) < 0)) {
       stayUntil = ticks + 2 * ANSWER_TICKS;
       orderer.peers().send(peer, new PeerMessage.MayLeave(wish.tick()).encode());
     }
   }
 
-  void onAnswer(ReplicaId peer, PeerMessage.MayLeave answer) { answered.merge(peer, answer.tick(), Math::max); }
+  void onAnswer(ReplicaId peer, PeerMessage.MayLeave answer) {
+    answered.merge(peer, answer.tick(), Math::max);
+  }
 
   void onTick() {
     ticks++;
@@ -79,7 +85,9 @@ final class Leave {
 
   private void decide() {
     List<ReplicaId> absent = cluster.replicas().stream()
-        .filter(peer -> !peer.equals(self) && answered.getOrDefault(peer, Long.MIN_VALUE) < ticks - ANSWER_TICKS).toList();
+        .filter(peer -> !peer.equals(self)
+            && answered.getOrDefault(peer, Long.MIN_VALUE) < ticks - ANSWER_TICKS)
+        .toList();
     if (ticks >= deadline && !absent.isEmpty()) {
       orderer.warn("this replica recovers without waiting any longer for " + absent);
     }

@@ -162,16 +162,24 @@ final class Orderer implements Host {
   }
 
   /** Returns the counter, if the protocol has opened it. */
-Optional<Usig> usig() { return Optional.ofNullable(usig); }
+  Optional<Usig> usig() {
+    return Optional.ofNullable(usig);
+  }
 
-/** Returns the last slot that is in the log, or in a stable checkpoint. */
-long knownSlot() { return Math.max(ledger.end(), stableSlot()); }
+  /** Returns the last slot that is in the log, or in a stable checkpoint. */
+  long knownSlot() {
+    return Math.max(ledger.end(), stableSlot());
+  }
 
-boolean isWorking() { return protocol().isActive() && !feed.isFetching(); }
+  boolean isWorking() {
+    return protocol().isActive() && !feed.isFetching();
+  }
 
-void onConsent(ReplicaId from, Envelope envelope) { leadership.onConsent(from, envelope); }
+  void onConsent(ReplicaId from, Envelope envelope) {
+    leadership.onConsent(from, envelope);
+  }
 
-void onTick() {
+  void onTick() {
     catchUp.tick();
     if (catchUp.isStuck() && !feed.isFetching()) {
       fetchState();
@@ -186,7 +194,8 @@ void onTick() {
         .onTick(new Monitor.Vitals(
             protocol().view(),
             protocol().isActive(),
-            knownSlot(), feed.executed(),
+            knownSlot(),
+            feed.executed(),
             feed.stored(),
             feed.isFetching(),
             peers.connected()));
@@ -225,7 +234,7 @@ void onTick() {
   }
 
   /** Complains of a view, if this replica is in it. */
-void stepDown(long view, String reason) {
+  void stepDown(long view, String reason) {
     if (view == protocol().view()) {
       complaints.complain(view, reason);
     }
@@ -261,9 +270,10 @@ void stepDown(long view, String reason) {
       catchUp.receive(from, part);
     } else if (message instanceof PeerMessage.Forward forward) {
       leadership.onForward(from, forward.envelope());
-    } else if (message instanceof PeerMessage.SteppingDown step && from.equals(cluster().primary(step.view()))) {
- stepDown(step.view(), "it is about to recover");
-} else if (message instanceof PeerMessage.Complained complained) {
+    } else if (message instanceof PeerMessage.SteppingDown step
+        && from.equals(cluster().primary(step.view()))) {
+      stepDown(step.view(), "it is about to recover");
+    } else if (message instanceof PeerMessage.Complained complained) {
       complaints.receive(complained.complaints());
       protocol().onComplaints(complaints.firstOpenView());
     }
@@ -342,8 +352,7 @@ void stepDown(long view, String reason) {
   private void followView() {
     if (leadership.follow(protocol().view(), protocol().isActive())) {
       feed.withdraw();
-      downstream.enter(
-          protocol().view(), protocol().isActive(), knownSlot());
+      downstream.enter(protocol().view(), protocol().isActive(), knownSlot());
     }
   }
 

@@ -1,22 +1,22 @@
 package dev.tagma.internal.replica;
 
-import dev.tagma.internal.epoch.Renewal;
-import dev.tagma.internal.cluster.PublicKeys;
-import dev.tagma.internal.cluster.Cluster;
-import dev.tagma.internal.crypto.Purpose;
-import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.usig.Ui;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.cluster.PublicKeys;
+import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.crypto.Purpose;
 import dev.tagma.internal.crypto.Signature;
+import dev.tagma.internal.epoch.Renewal;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.state.StateDiff;
+import dev.tagma.internal.usig.Ui;
 import java.util.List;
 
 /**
@@ -34,7 +34,12 @@ public sealed interface PeerMessage extends Encodable {
   int COMPLAINED = 8;
   int OUTLINE = 9;
   int ENDORSEMENT = 10;
-  int HAS_STATE = 11; int NEW_KEY = 12; int CONSENTED = 13; int WISH_TO_LEAVE = 14; int MAY_LEAVE = 15; int STEPPING_DOWN = 16;
+  int HAS_STATE = 11;
+  int NEW_KEY = 12;
+  int CONSENTED = 13;
+  int WISH_TO_LEAVE = 14;
+  int MAY_LEAVE = 15;
+  int STEPPING_DOWN = 16;
 
   int MAX_WANTED_BATCHES = 1024;
   int MAX_HISTORY_SLOTS = 4 * Cadence.MAX_WINDOW;
@@ -53,11 +58,11 @@ public sealed interface PeerMessage extends Encodable {
       case STATE -> StatePart.read(in);
       case ENDORSEMENT -> new Endorsement(Digest.read(in), Signature.read(in));
       case HAS_STATE -> new HasState();
- case NEW_KEY -> NewKey.read(in);
- case CONSENTED -> new Consented(Envelope.read(in));
- case WISH_TO_LEAVE -> new WishToLeave(in.number());
- case MAY_LEAVE -> new MayLeave(in.number());
- case STEPPING_DOWN -> new SteppingDown(in.number());
+      case NEW_KEY -> NewKey.read(in);
+      case CONSENTED -> new Consented(Envelope.read(in));
+      case WISH_TO_LEAVE -> new WishToLeave(in.number());
+      case MAY_LEAVE -> new MayLeave(in.number());
+      case STEPPING_DOWN -> new SteppingDown(in.number());
       case COMPLAINED -> new Complained(in.list(Limits.REPLICAS, Complaint::read));
       default -> throw Decoder.unknown("peer message", tag);
     };
@@ -186,45 +191,65 @@ public sealed interface PeerMessage extends Encodable {
     }
   }
 
-/** A recovering replica's fresh keys, with its counter's certificate. It counts only on that replica's own connection. */
-record NewKey(PublicKeys keys, boolean afresh, Ui ui) implements PeerMessage {
+  /**
+   * A recovering replica's fresh keys, with its counter's certificate. It counts only on that
+   * replica's own connection.
+   */
+  record NewKey(PublicKeys keys, boolean afresh, Ui ui) implements PeerMessage {
 
-static NewKey read(Decoder in) { return new NewKey(PublicKeys.read(in), in.flag(), Ui.read(in)); }
+    static NewKey read(Decoder in) {
+      return new NewKey(PublicKeys.read(in), in.flag(), Ui.read(in));
+    }
 
-/** Returns what a replica's counter is to certify. */
-public static Digest statement(Cluster cluster, ReplicaId replica, PublicKeys keys, boolean afresh) { return Purpose.RENEWAL.bind(cluster, replica, Renewal.content(keys, afresh)); }
+    /** Returns what a replica's counter is to certify. */
+    public static Digest statement(
+        Cluster cluster, ReplicaId replica, PublicKeys keys, boolean afresh) {
+      return Purpose.RENEWAL.bind(cluster, replica, Renewal.content(keys, afresh));
+    }
 
-Renewal renewal() { return new Renewal(keys, afresh, ui.counter()); }
+    Renewal renewal() {
+      return new Renewal(keys, afresh, ui.counter());
+    }
 
-@Override
-public void writeTo(Encoder out) { out.tag(NEW_KEY).value(keys).flag(afresh).value(ui); }
-}
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(NEW_KEY).value(keys).flag(afresh).value(ui);
+    }
+  }
 
-/** The sender's consent, which all wait to see ordered. */
-record Consented(Envelope envelope) implements PeerMessage {
+  /** The sender's consent, which all wait to see ordered. */
+  record Consented(Envelope envelope) implements PeerMessage {
 
-@Override
-public void writeTo(Encoder out) { out.tag(CONSENTED).value(envelope); }
-}
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(CONSENTED).value(envelope);
+    }
+  }
 
-/** Asks whether the sender may go away to recover. */
-record WishToLeave(long tick) implements PeerMessage {
+  /** Asks whether the sender may go away to recover. */
+  record WishToLeave(long tick) implements PeerMessage {
 
-@Override
-public void writeTo(Encoder out) { out.tag(WISH_TO_LEAVE).number(tick); }
-}
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(WISH_TO_LEAVE).number(tick);
+    }
+  }
 
-/** The answer, which names the asker's tick. */
-record MayLeave(long tick) implements PeerMessage {
+  /** The answer, which names the asker's tick. */
+  record MayLeave(long tick) implements PeerMessage {
 
-@Override
-public void writeTo(Encoder out) { out.tag(MAY_LEAVE).number(tick); }
-}
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(MAY_LEAVE).number(tick);
+    }
+  }
 
-/** The primary asks to be complained of. */
-record SteppingDown(long view) implements PeerMessage {
+  /** The primary asks to be complained of. */
+  record SteppingDown(long view) implements PeerMessage {
 
-@Override
-public void writeTo(Encoder out) { out.tag(STEPPING_DOWN).number(view); }
-}
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(STEPPING_DOWN).number(view);
+    }
+  }
 }

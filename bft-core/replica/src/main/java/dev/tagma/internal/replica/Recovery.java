@@ -1,24 +1,25 @@
 package dev.tagma.internal.replica;
 
-import dev.tagma.internal.usig.daemon.Refusal;
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.PublicKeys;
+import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.stage.Halt;
-import dev.tagma.internal.yaml.ConfigException;
+import dev.tagma.internal.state.StateDamage;
 import dev.tagma.internal.state.StoredState;
+import dev.tagma.internal.usig.daemon.Refusal;
+import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.util.Text;
+import dev.tagma.internal.yaml.ConfigException;
 import java.io.UncheckedIOException;
 import java.util.HashSet;
-import dev.tagma.internal.cluster.ReplicaId;
-import java.util.Set;
-import org.slf4j.LoggerFactory;
-import dev.tagma.internal.cluster.PublicKeys;
 import java.util.LinkedHashSet;
-import dev.tagma.internal.util.Text;
-import dev.tagma.internal.cluster.Cluster;
-import dev.tagma.internal.state.StateDamage;
-import dev.tagma.internal.util.Clock;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
+
 /**
- * The course of one recovery, from the restart to the report. It outlasts epochs and repairs, and tells
- * whatever runs the replica what to open next. Thread-safe.
+ * The course of one recovery, from the restart to the report. It outlasts epochs and repairs, and
+ * tells whatever runs the replica what to open next. Thread-safe.
  */
 public final class Recovery {
   private static final int MAX_FAILURES = 4;
@@ -57,51 +58,83 @@ public final class Recovery {
   }
 
   /**
- * Returns whether a failure may be the work of an intruder in the log or the state. That of a disk, a
- * port or a counter is not, and a correct replica must not give up its log for it.
- */
-public static boolean mayBeAnIntruders(Throwable failure) {
-  return failure instanceof Halt ? failure.getCause() == null
-      : failure instanceof RuntimeException && !(failure instanceof Refusal || failure instanceof UncheckedIOException || (failure instanceof ConfigException && !(failure instanceof StoredState.OfAnotherConfiguration)));
-}
+   * Returns whether a failure may be the work of an intruder in the log or the state. That of a
+   * disk, a port or a counter is not, and a correct replica must not give up its log for it.
+   */
+  public static boolean mayBeAnIntruders(Throwable failure) {
+    return failure instanceof Halt
+        ? failure.getCause() == null
+        : failure instanceof RuntimeException
+            && !(failure instanceof Refusal
+                || failure instanceof UncheckedIOException
+                || (failure instanceof ConfigException
+                    && !(failure instanceof StoredState.OfAnotherConfiguration)));
+  }
 
-/** Returns what is to be done in an epoch, which may not name any keys that this replica has. */
+  /** Returns what is to be done in an epoch, which may not name any keys that this replica has. */
   public synchronized Phase phase(Cluster cluster, boolean hasSeat) {
     PublicKeys named = cluster.member(self).keys();
     if (!hasSeat) {
       findings.add("an epoch gave its seat to keys that it does not have");
     }
-    return !hasSeat || named.equals(lostUnder) ? Phase.PETITIONING : made.contains(named) ? Phase.AUDITING : Phase.RENEWING;
+    return !hasSeat || named.equals(lostUnder)
+        ? Phase.PETITIONING
+        : made.contains(named) ? Phase.AUDITING : Phase.RENEWING;
   }
 
   /** Takes keys that were made since the restart. Those that it found then may be an intruder's. */
-  public synchronized void onKeys(PublicKeys fresh) { made.add(fresh); }
+  public synchronized void onKeys(PublicKeys fresh) {
+    made.add(fresh);
+  }
 
-  /** Takes a failure that an intruder's log may have caused, and returns false if there have been too many. */
+  /**
+   * Takes a failure that an intruder's log may have caused, and returns false if there have been
+   * too many.
+   */
   public synchronized boolean onFailure(Cluster cluster, String reason) {
     lostUnder = cluster.member(self).keys();
     findings.add("its log could not be used");
-    LoggerFactory.getLogger(Replica.class).error("{} gives up its log, and asks for a fresh start: {}", self, reason);
+    LoggerFactory.getLogger(Replica.class)
+        .error("{} gives up its log, and asks for a fresh start: {}", self, reason);
     return ++failures <= MAX_FAILURES;
   }
 
   /** Returns whether it has failed with an empty log too, which leaves the state to blame. */
-  public synchronized boolean suspectsState() { return failures > 1; }
+  public synchronized boolean suspectsState() {
+    return failures > 1;
+  }
 
-  public synchronized void onDamage(StateDamage damage) { findings.add(Text.reason(damage)); }
+  public synchronized void onDamage(StateDamage damage) {
+    findings.add(Text.reason(damage));
+  }
 
-  synchronized void onDiffered() { findings.add("its state was not the one that the cluster agreed on"); }
+  synchronized void onDiffered() {
+    findings.add("its state was not the one that the cluster agreed on");
+  }
 
-synchronized void onFetched(long bytes) { fetchedBytes += bytes; }
+  synchronized void onFetched(long bytes) {
+    fetchedBytes += bytes;
+  }
 
   /** Returns whether it has found anything wrong. */
-  public synchronized boolean hasFindings() { return !findings.isEmpty(); }
+  public synchronized boolean hasFindings() {
+    return !findings.isEmpty();
+  }
 
-  public long millis() { return clock.elapsedMillis() - begunAt; }
+  public long millis() {
+    return clock.elapsedMillis() - begunAt;
+  }
 
   /** Returns the report, once the state has passed its audit. */
   public synchronized String report(Cluster cluster, long entries, long bytes) {
     return "%s has recovered in %s ms, with fresh keys in epoch %s. It checked %s entries (%s bytes), fetched %s bytes, and found %s."
-        .formatted(self, millis(), cluster.epoch(), entries, bytes, fetchedBytes, findings.isEmpty() ? "nothing wrong" : "that " + String.join("; ", findings));
+        .formatted(
+            self,
+            millis(),
+            cluster.epoch(),
+            entries,
+            bytes,
+            fetchedBytes,
+            findings.isEmpty() ? "nothing wrong" : "that " + String.join("; ", findings));
   }
 }

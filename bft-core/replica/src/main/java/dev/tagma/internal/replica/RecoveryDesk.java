@@ -1,21 +1,23 @@
 package dev.tagma.internal.replica;
 
-import dev.tagma.internal.cluster.UsigBackend;
-import dev.tagma.internal.epoch.Consent;
-import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.cluster.Principal;
-import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.epoch.Renewal;
-import dev.tagma.internal.cluster.PublicKeys;
-import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.Principal;
+import dev.tagma.internal.cluster.PublicKeys;
+import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Retired;
+import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.crypto.Keyring;
+import dev.tagma.internal.epoch.Consent;
+import dev.tagma.internal.epoch.Renewal;
+import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.usig.Ui;
 import org.jspecify.annotations.Nullable;
-import dev.tagma.internal.crypto.Keyring;
+
 /**
- * A running replica's part in recoveries: its own and the others'. While it asks for fresh keys it keeps
- * its log and goes on voting, since it may be correct, and needed. It lives on the ordering stage.
+ * A running replica's part in recoveries: its own and the others'. While it asks for fresh keys it
+ * keeps its log and goes on voting, since it may be correct, and needed. It lives on the ordering
+ * stage.
  */
 final class RecoveryDesk {
   static final int TICKS_PER_RESEND = 4;
@@ -40,15 +42,23 @@ final class RecoveryDesk {
     this.orderer = orderer;
     cluster = keyring.cluster();
     // A nonsecure counter has no memory, and goes on from what it is told.
-    notary = new Notary(cluster, orderer.usig().orElseGet(() -> environment.usig().apply(cluster.epoch())), environment.stages().apply("notary"), environment.clock());
-    if (orderer.usig().isEmpty() && cluster.member(self).usig().backend() != UsigBackend.NONSECURE) {
+    notary = new Notary(
+        cluster,
+        orderer.usig().orElseGet(() -> environment.usig().apply(cluster.epoch())),
+        environment.stages().apply("notary"),
+        environment.clock());
+    if (orderer.usig().isEmpty()
+        && cluster.member(self).usig().backend() != UsigBackend.NONSECURE) {
       notary.greet(self);
     }
     sponsor = new Sponsor(self, keyring, orderer);
-    leave = new Leave(self, cluster, orderer, () -> environment.keeper().recovery().isPresent());
+    leave =
+        new Leave(self, cluster, orderer, () -> environment.keeper().recovery().isPresent());
   }
 
-  Leave leave() { return leave; }
+  Leave leave() {
+    return leave;
+  }
 
   void renew(PublicKeys keys) {
     fresh = keys;
@@ -57,23 +67,34 @@ final class RecoveryDesk {
 
   /** Takes any UI of this replica's stream. */
   void onCertified(Digest message, Ui ui) {
-    if (fresh != null && certified == null && message.equals(PeerMessage.NewKey.statement(cluster, self, fresh, false))) {
+    if (fresh != null
+        && certified == null
+        && message.equals(PeerMessage.NewKey.statement(cluster, self, fresh, false))) {
       certified = new PeerMessage.NewKey(fresh, false, ui);
     }
   }
 
   /**
-   * Takes a NEW-KEY, on any thread. An intruder may have had the last epoch name keys of its own, which
-   * leaves the true replica with retired ones. But a nonsecure counter cannot tell the two apart.
+   * Takes a NEW-KEY, on any thread. An intruder may have had the last epoch name keys of its own,
+   * which leaves the true replica with retired ones. But a nonsecure counter cannot tell the two
+   * apart.
    */
   void onNewKey(Principal sender, PeerMessage.NewKey message) {
     ReplicaId subject = sender instanceof Retired retired ? retired.id() : (ReplicaId) sender;
-    if (sender.equals(subject) || (subject.index() < cluster.size() && cluster.member(subject).usig().backend() != UsigBackend.NONSECURE)) {
-      notary.check(sender, subject, message, () -> orderer.post(() -> sponsor.onRenewal(subject, message.renewal())));
+    if (sender.equals(subject)
+        || (subject.index() < cluster.size()
+            && cluster.member(subject).usig().backend() != UsigBackend.NONSECURE)) {
+      notary.check(
+          sender,
+          subject,
+          message,
+          () -> orderer.post(() -> sponsor.onRenewal(subject, message.renewal())));
     }
   }
 
-  void onConsent(ReplicaId from, Envelope envelope, Consent consent) { sponsor.onConsent(from, envelope, consent); }
+  void onConsent(ReplicaId from, Envelope envelope, Consent consent) {
+    sponsor.onConsent(from, envelope, consent);
+  }
 
   void onTick() {
     sponsor.onTick();

@@ -1,9 +1,9 @@
 package dev.tagma.internal.replica;
 
-import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.Service;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Principal;
+import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
@@ -59,7 +59,7 @@ public final class Replica {
   private final Cluster cluster;
   private final Succession succession;
   private final AdminDesk desk;
-private final RecoveryDesk recoveries;
+  private final RecoveryDesk recoveries;
   private final Receiver receiver;
   private final List<Runnable> ticks;
   private final Runnable scrubTick;
@@ -94,12 +94,14 @@ private final RecoveryDesk recoveries;
       succession.onStored(state.snapshot(), state.changeEnding(cluster));
     }
     Protocol<?> protocol = orderer.start(factory, recovered.protocolRecords());
- recoveries = new RecoveryDesk(self, keyring, environment, orderer);
- receiver = new Ingress<>(keyring, environment, protocol, orderer, execution, recoveries, wiring);
+    recoveries = new RecoveryDesk(self, keyring, environment, orderer);
+    receiver =
+        new Ingress<>(keyring, environment, protocol, orderer, execution, recoveries, wiring);
     ticks = List.of(
         atMostOneWaiting(orderer::post, () -> {
           orderer.onTick();
-          succession.onTick(); recoveries.onTick();
+          succession.onTick();
+          recoveries.onTick();
         }),
         atMostOneWaiting(checkpointing::post, checkpointer::onTick));
   }
@@ -160,13 +162,20 @@ private final RecoveryDesk recoveries;
         .post(witness ? () -> done.accept(new Audit.Report(0, 0, 0)) : () -> scrubber.audit(done));
   }
 
-  /** Runs {@code go} on a stage once this replica may stop to recover, or has waited so long for that. Thread-safe. */
-public void leave(long patienceMillis, Runnable go) { orderer.post(() -> recoveries.leave().wish(patienceMillis, go)); }
+  /**
+   * Runs {@code go} on a stage once this replica may stop to recover, or has waited so long for
+   * that. Thread-safe.
+   */
+  public void leave(long patienceMillis, Runnable go) {
+    orderer.post(() -> recoveries.leave().wish(patienceMillis, go));
+  }
 
-/** Asks for an epoch that names fresh keys. It may be called once. Thread-safe. */
-public void renew(PublicKeys fresh) { orderer.post(() -> recoveries.renew(fresh)); }
+  /** Asks for an epoch that names fresh keys. It may be called once. Thread-safe. */
+  public void renew(PublicKeys fresh) {
+    orderer.post(() -> recoveries.renew(fresh));
+  }
 
-/** Returns what posts a task to a stage, unless it is waiting there already. */
+  /** Returns what posts a task to a stage, unless it is waiting there already. */
   private static Runnable atMostOneWaiting(Executor stage, Runnable task) {
     AtomicBoolean waiting = new AtomicBoolean();
     return () -> {
@@ -199,7 +208,10 @@ public void renew(PublicKeys fresh) { orderer.post(() -> recoveries.renew(fresh)
     public void certify(Usig usig, long counter, Digest message) {
       certifying.post(() -> {
         Ui ui = usig.createUi(counter, message);
-        orderer.post(() -> { orderer.onCertified(ui); recoveries.onCertified(message, ui); });
+        orderer.post(() -> {
+          orderer.onCertified(ui);
+          recoveries.onCertified(message, ui);
+        });
       });
     }
 

@@ -1,16 +1,17 @@
 package dev.tagma.internal.replica;
 
-import java.util.Optional;
-import java.util.List;
-import dev.tagma.internal.epoch.Consent;
-import java.util.TreeMap;
+import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.crypto.Keyring;
+import dev.tagma.internal.epoch.Consent;
 import dev.tagma.internal.epoch.Renewal;
 import dev.tagma.internal.message.Envelope;
-import dev.tagma.internal.cluster.Cluster;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
-import dev.tagma.internal.crypto.Keyring;
+import java.util.Optional;
+import java.util.TreeMap;
+
 /** Has this replica's consent to each recovery ordered. It lives on the ordering stage. */
 final class Sponsor {
   private static final int TICKS_PER_CONSENT = 10;
@@ -47,10 +48,16 @@ final class Sponsor {
     cluster = keyring.cluster();
   }
 
-  /** Takes a certified renewal. What an intruder had certified has a lower value than what follows its eviction. */
+  /**
+   * Takes a certified renewal. What an intruder had certified has a lower value than what follows
+   * its eviction.
+   */
   void onRenewal(ReplicaId subject, Renewal renewal) {
     Case open = cases.computeIfAbsent(subject, unused -> new Case());
-    if (open.approved.filter(old -> !old.equals(renewal) && !renewal.follows(old.counter(), cluster.member(subject).usig())).isEmpty()) {
+    if (open.approved
+        .filter(old -> !old.equals(renewal)
+            && !renewal.follows(old.counter(), cluster.member(subject).usig()))
+        .isEmpty()) {
       open.approved = Optional.of(renewal);
       open.subjectWaits = true;
       consent(subject, open);
@@ -75,27 +82,39 @@ final class Sponsor {
     cases.forEach(this::consent);
   }
 
-  /** Only a consent that the subject has drawn shows the approval to others, or two would answer each other for ever. */
+  /**
+   * Only a consent that the subject has drawn shows the approval to others, or two would answer
+   * each other for ever.
+   */
   private void consent(ReplicaId subject, Case open) {
     if (ticks < open.nextTick || !(open.subjectWaits || open.otherWaits)) {
       return;
     }
-    if (ticks > open.nextTick + UNANSWERED_CONSENTS * TICKS_PER_CONSENT) { open.unanswered.clear(); }
-Optional<Renewal> approved = open.approved.filter(unused -> open.subjectWaits);
-    List<ReplicaId> missing = cluster.replicas().stream().filter(replica -> open.unanswered.getOrDefault(replica, 0) >= UNANSWERED_CONSENTS).toList();
+    if (ticks > open.nextTick + UNANSWERED_CONSENTS * TICKS_PER_CONSENT) {
+      open.unanswered.clear();
+    }
+    Optional<Renewal> approved = open.approved.filter(unused -> open.subjectWaits);
+    List<ReplicaId> missing = cluster.replicas().stream()
+        .filter(replica -> open.unanswered.getOrDefault(replica, 0) >= UNANSWERED_CONSENTS)
+        .toList();
     if (approved.isPresent() && cluster.protocol().needsUsig()) {
-      cluster.replicas().stream().filter(replica -> !replica.equals(self)).forEach(replica -> open.unanswered.merge(replica, 1, Integer::sum));
+      cluster.replicas().stream()
+          .filter(replica -> !replica.equals(self))
+          .forEach(replica -> open.unanswered.merge(replica, 1, Integer::sum));
     }
     open.subjectWaits = false;
     open.otherWaits = false;
     open.nextTick = ticks + TICKS_PER_CONSENT;
     long lastSlot = orderer.knownSlot() + slots();
     orderer.holdCounters(lastSlot, counters -> {
-      Envelope envelope = new Consent(subject, approved, lastSlot, counters, missing).sign(keyring, self);
+      Envelope envelope =
+          new Consent(subject, approved, lastSlot, counters, missing).sign(keyring, self);
       orderer.peers().broadcast(new PeerMessage.Consented(envelope).encode());
       orderer.onConsent(self, envelope);
     });
   }
 
-  private long slots() { return (long) WINDOWS * cluster.cadence().window(); }
+  private long slots() {
+    return (long) WINDOWS * cluster.cadence().window();
+  }
 }

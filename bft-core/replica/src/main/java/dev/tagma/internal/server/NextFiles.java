@@ -1,9 +1,9 @@
 package dev.tagma.internal.server;
 
-import dev.tagma.internal.cluster.PublicKeys;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.ServiceSpec;
 import dev.tagma.internal.cluster.UsigBackend;
@@ -37,7 +37,7 @@ import org.slf4j.LoggerFactory;
 public final class NextFiles {
   private static final String COUNTER = "usig.yaml";
   private static final String AFRESH = "afresh";
-private static final int FORMAT = 1;
+  private static final int FORMAT = 1;
 
   /** The section {@code usig} of {@code replica.yaml}: its first line, and the indented ones. */
   private static final Pattern USIG_SECTION = Pattern.compile(
@@ -58,22 +58,24 @@ private static final int FORMAT = 1;
   }
 
   /**
- * Gives a recovering replica keys to ask for.
- *
- * @param afresh whether its stream is to begin anew with them
- */
-static PublicKeys addKeys(ReplicaFolder folder, boolean afresh) throws IOException {
-  NextFolder next = NextFolder.of(folder.path());
-  Path attempt = next.newAttempt();
-  if (afresh) { Files.createFile(attempt.resolve(AFRESH)); }
-  PublicKeys keys = new KeyFolder(attempt).generate(folder.id().toString());
-  Folders.syncTree(attempt);
-  Folders.sync(next.path());
-  Folders.sync(folder.path());
-  return keys;
-}
+   * Gives a recovering replica keys to ask for.
+   *
+   * @param afresh whether its stream is to begin anew with them
+   */
+  static PublicKeys addKeys(ReplicaFolder folder, boolean afresh) throws IOException {
+    NextFolder next = NextFolder.of(folder.path());
+    Path attempt = next.newAttempt();
+    if (afresh) {
+      Files.createFile(attempt.resolve(AFRESH));
+    }
+    PublicKeys keys = new KeyFolder(attempt).generate(folder.id().toString());
+    Folders.syncTree(attempt);
+    Folders.sync(next.path());
+    Folders.sync(folder.path());
+    return keys;
+  }
 
-/** Gives a replica a jar that it does not run yet. */
+  /** Gives a replica a jar that it does not run yet. */
   public static void addJar(Path replica, Path jar) throws IOException {
     Path next = Files.createDirectories(NextFolder.of(replica).path());
     Folders.replace(next.resolve(Services.hash(jar) + ".jar"), Files.readAllBytes(jar));
@@ -134,7 +136,9 @@ static PublicKeys addKeys(ReplicaFolder folder, boolean afresh) throws IOExcepti
 
     if (keys.isPresent()) {
       // Keys that have never signed have no promise to keep, but a counter's stream must go on.
-      if (!cluster.protocol().needsUsig() || Files.exists(keys.get().resolve(AFRESH)) || (counter.isPresent() && !hasServedOldKeys(folder))) {
+      if (!cluster.protocol().needsUsig()
+          || Files.exists(keys.get().resolve(AFRESH))
+          || (counter.isPresent() && !hasServedOldKeys(folder))) {
         ReplicaFolder.createLog(folder.path(), cluster, folder.id());
       }
       new KeyFolder(keys.get()).replace(own);

@@ -1,10 +1,7 @@
 package dev.tagma.internal.server;
 
-import dev.tagma.internal.replica.Recovery;
-import dev.tagma.internal.replica.AdminMessage;
 import dev.tagma.Service;
 import dev.tagma.internal.cluster.Cluster;
-import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.crypto.Ed25519Signatures;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.crypto.Keyring;
@@ -13,36 +10,32 @@ import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.epoch.Handover;
 import dev.tagma.internal.log.FileDisk;
 import dev.tagma.internal.log.Log;
-import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.metrics.Meters;
 import dev.tagma.internal.metrics.TimedUsig;
 import dev.tagma.internal.net.Transport;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.replica.AdminMessage;
 import dev.tagma.internal.replica.Environment;
+import dev.tagma.internal.replica.Recovery;
 import dev.tagma.internal.replica.Replica;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.stage.ThreadStage;
 import dev.tagma.internal.state.RocksCopy;
 import dev.tagma.internal.state.RocksStore;
-import dev.tagma.internal.usig.NonsecureUsig;
-import dev.tagma.internal.usig.RemoteUsig;
-import dev.tagma.internal.usig.Usig;
-import dev.tagma.internal.usig.UsigKeys;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.util.Optional;
 import java.util.function.Consumer;
-import org.jspecify.annotations.Nullable;
 
 /** A member's stages on threads, with its port, its log and its store. */
 final class Pipeline extends Role implements Environment.Keeper {
 
   private static final long RECOVERY_POLL_MILLIS = 250;
 
-private final ServiceSource services;
+  private final ServiceSource services;
   private final Meters meters;
   private final Consumer<Epochs> onLater;
 
@@ -51,16 +44,22 @@ private final ServiceSource services;
   Pipeline(
       ReplicaFolder folder,
       ServiceSource services,
-      Meters meters, Recoverer recoverer, Consumer<Epochs> onLater,
+      Meters meters,
+      Recoverer recoverer,
+      Consumer<Epochs> onLater,
       Consumer<Throwable> onFailure) {
     super(folder, onFailure);
     this.services = services;
-    this.meters = meters; this.recoverer = recoverer;
+    this.meters = meters;
+    this.recoverer = recoverer;
     this.onLater = onLater;
   }
 
-  /** Opens the replica, and returns once it listens. It runs {@code stopToRecover} when its turn for that has come. */
-void open(Runnable stopToRecover) throws IOException {
+  /**
+   * Opens the replica, and returns once it listens. It runs {@code stopToRecover} when its turn for
+   * that has come.
+   */
+  void open(Runnable stopToRecover) throws IOException {
     Cluster cluster = folder.cluster();
     KeyFolder keys = new KeyFolder(folder.path());
     Keyring keyring = keys.keyring(cluster, folder.id());
@@ -104,16 +103,19 @@ void open(Runnable stopToRecover) throws IOException {
     listen(transport, replica.receiver());
     transport.dial(replica.receiver());
     transport.repeat(Protocol.TICK_MILLIS, replica::tick);
- recoverer.onOpened(folder, replica);
- transport.repeat(RECOVERY_POLL_MILLIS, () -> recoverer.poll(folder, replica, stopToRecover)); }
+    recoverer.onOpened(folder, replica);
+    transport.repeat(RECOVERY_POLL_MILLIS, () -> recoverer.poll(folder, replica, stopToRecover));
+  }
 
- @Override
- public Optional<Recovery> recovery() { return recoverer.running(); }
+  @Override
+  public Optional<Recovery> recovery() {
+    return recoverer.running();
+  }
 
- @Override
- public AdminMessage.RecoveryState onAsked(AdminMessage.AskRecovery question) { return recoverer.onAsked(question); }
-
- 
+  @Override
+  public AdminMessage.RecoveryState onAsked(AdminMessage.AskRecovery question) {
+    return recoverer.onAsked(question);
+  }
 
   @Override
   public void onHandover(Handover handover) {
@@ -140,5 +142,4 @@ void open(Runnable stopToRecover) throws IOException {
     meters.onStage(name, stage::queued);
     return stage;
   }
-
 }

@@ -1,23 +1,24 @@
 package dev.tagma.internal.server;
 
-import java.util.Optional;
-import org.slf4j.LoggerFactory;
+import static java.util.Objects.requireNonNull;
+
+import dev.tagma.internal.cluster.PublicKeys;
+import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.metrics.Meters;
+import dev.tagma.internal.replica.AdminMessage;
+import dev.tagma.internal.replica.Recovery;
+import dev.tagma.internal.replica.Replica;
 import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Text;
-import dev.tagma.internal.metrics.Meters;
-import dev.tagma.internal.cluster.PublicKeys;
-import dev.tagma.internal.cluster.UsigBackend;
-import dev.tagma.internal.replica.AdminMessage;
-import java.nio.file.Path;
-import org.jspecify.annotations.Nullable;
-import dev.tagma.internal.replica.Replica;
-import org.slf4j.Logger;
 import java.io.IOException;
-import dev.tagma.internal.state.StateDamage;
-import static java.util.Objects.requireNonNull;
+import java.nio.file.Path;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 import org.slf4j.event.Level;
-import dev.tagma.internal.replica.Recovery;
+
 /** A replica's recoveries, as its process carries them out on its folder. Thread-safe. */
 final class Recoverer {
   private static final Logger LOG = LoggerFactory.getLogger(ReplicaServer.class);
@@ -49,7 +50,9 @@ final class Recoverer {
     }
   }
 
-  Optional<Recovery> running() { return Optional.ofNullable(recovery); }
+  Optional<Recovery> running() {
+    return Optional.ofNullable(recovery);
+  }
 
   /** Returns whether the next role is to be a petition. */
   boolean mustPetition(ReplicaFolder folder) {
@@ -65,13 +68,16 @@ final class Recoverer {
   void onOpened(ReplicaFolder folder, Replica replica) throws IOException {
     Recovery current = recovery;
     if (current != null && phase == Recovery.Phase.AUDITING) {
-      replica.audit(audit -> finish(current, current.report(folder.cluster(), audit.entries(), audit.bytes())));
+      replica.audit(audit ->
+          finish(current, current.report(folder.cluster(), audit.entries(), audit.bytes())));
     } else if (current != null) {
       replica.renew(makeKeys(folder, false));
     }
   }
 
-  /** Makes keys for one epoch only: another replica could have had the last ones named as its own. */
+  /**
+   * Makes keys for one epoch only: another replica could have had the last ones named as its own.
+   */
   PublicKeys makeKeys(ReplicaFolder folder, boolean afresh) throws IOException {
     PublicKeys keys = NextFiles.addKeys(folder, afresh);
     requireNonNull(recovery).onKeys(keys);
@@ -86,13 +92,15 @@ final class Recoverer {
       waitsSince = Clock.SYSTEM.elapsedMillis();
     }
     if (phase == Recovery.Phase.WAITING) {
-      replica.leave(waitsSince + folder.recoveryWaitSeconds() * 1000L - Clock.SYSTEM.elapsedMillis(), stop);
+      replica.leave(
+          waitsSince + folder.recoveryWaitSeconds() * 1000L - Clock.SYSTEM.elapsedMillis(), stop);
     }
   }
 
   /** Records that the pipeline has stopped, and returns whether the process is to end. */
   boolean onStopped() throws IOException {
-    boolean ends = restarter == Restarter.SUPERVISOR || (restarter == Restarter.WATCHDOG && files.isDue());
+    boolean ends =
+        restarter == Restarter.SUPERVISOR || (restarter == Restarter.WATCHDOG && files.isDue());
     files.markStopped();
     return ends;
   }
@@ -103,25 +111,26 @@ final class Recoverer {
   }
 
   /** Returns whether a failure is one for which this recovery gives up the log. */
-  boolean blamesData(Throwable failure) { return recovery != null && Recovery.mayBeAnIntruders(failure); }
+  boolean blamesData(Throwable failure) {
+    return recovery != null && Recovery.mayBeAnIntruders(failure);
+  }
 
   /** Takes such a failure, and returns whether the state is to be given up with the log. */
   boolean onFailure(ReplicaFolder folder, Throwable failure) {
     Recovery current = requireNonNull(recovery);
     if (!current.onFailure(folder.cluster(), Text.reason(failure))) {
-      throw new Halt("its recovery has failed again and again, last because " + Text.reason(failure), failure);
+      throw new Halt(
+          "its recovery has failed again and again, last because " + Text.reason(failure), failure);
     }
     return current.suspectsState();
   }
 
-  
-
-  
-
   /** An admin who replaces a replica gives it another counter too. */
   private static boolean wasOusted(ReplicaFolder folder) {
     return folder.isRetiring()
-        && folder.cluster().hasSameCounter(folder.id(), folder.epochs().previous().orElseThrow())
+        && folder
+            .cluster()
+            .hasSameCounter(folder.id(), folder.epochs().previous().orElseThrow())
         && folder.backend() != UsigBackend.NONSECURE;
   }
 

@@ -45,7 +45,8 @@ public record ReplicaFolder(
     Durability durability,
     int timeoutMillis,
     int scrubMibPerSecond,
-    int scrubHours, int recoveryWaitSeconds,
+    int scrubHours,
+    int recoveryWaitSeconds,
     Optional<Address> metrics,
     UsigSettings usig) {
   public static final String SERVICE_JAR = "service.jar";
@@ -54,7 +55,7 @@ public record ReplicaFolder(
   private static final int FORMAT = 1;
   private static final int SCRUB_MIB_PER_SECOND = 8;
   private static final int SCRUB_HOURS = 24;
-private static final int RECOVERY_WAIT_SECONDS = 300;
+  private static final int RECOVERY_WAIT_SECONDS = 300;
   private static final Path BOOT_ID = Path.of("/proc/sys/kernel/random/boot_id");
 
   /** Returns where a cluster's folder keeps a replica's. */
@@ -86,7 +87,10 @@ private static final int RECOVERY_WAIT_SECONDS = 300;
         file.find("scrub-mib-per-second")
             .map(setting -> setting.integer(0, 1_024))
             .orElse(SCRUB_MIB_PER_SECOND),
-        file.find("scrub-hours").map(setting -> setting.integer(1, 8_760)).orElse(SCRUB_HOURS), file.find("recovery-wait-seconds").map(setting -> setting.integer(0, 86_400)).orElse(RECOVERY_WAIT_SECONDS),
+        file.find("scrub-hours").map(setting -> setting.integer(1, 8_760)).orElse(SCRUB_HOURS),
+        file.find("recovery-wait-seconds")
+            .map(setting -> setting.integer(0, 86_400))
+            .orElse(RECOVERY_WAIT_SECONDS),
         file.find("metrics-port")
             .map(port -> new Address(
                 file.find("metrics-listen")
@@ -115,7 +119,8 @@ private static final int RECOVERY_WAIT_SECONDS = 300;
         "listen",
         "timeout-millis",
         "scrub-mib-per-second",
-        "scrub-hours", "recovery-wait-seconds",
+        "scrub-hours",
+        "recovery-wait-seconds",
         "metrics-port",
         "metrics-listen",
         "usig");
@@ -151,7 +156,8 @@ private static final int RECOVERY_WAIT_SECONDS = 300;
             Spelling.of(durability),
             Environment.DEFAULT_TIMEOUT_MILLIS,
             SCRUB_MIB_PER_SECOND,
-            SCRUB_HOURS, RECOVERY_WAIT_SECONDS,
+            SCRUB_HOURS,
+            RECOVERY_WAIT_SECONDS,
             metricsPort.isPresent()
                 ? "metrics-port: " + metricsPort.getAsInt()
                 : "# metrics-port: 7499",

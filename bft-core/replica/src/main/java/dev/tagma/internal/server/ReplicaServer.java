@@ -1,6 +1,7 @@
 package dev.tagma.internal.server;
 
 import static java.util.Objects.requireNonNull;
+
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.crypto.KeyFolder;
@@ -37,7 +38,7 @@ public final class ReplicaServer implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(ReplicaServer.class);
 
   private final ServiceSource services;
-private final Restarter restarter;
+  private final Restarter restarter;
   private final StateRepair repairs = new StateRepair();
   private final AtomicReference<@Nullable Halt> failure = new AtomicReference<>();
   private final CompletableFuture<@Nullable Void> stopped = new CompletableFuture<>();
@@ -46,13 +47,14 @@ private final Restarter restarter;
   private @Nullable Role role;
   private Meters meters = Meters.OFF;
   private @Nullable Endpoint endpoint;
-private @Nullable Recoverer recoverer;
-private volatile boolean awaitsRestart;
+  private @Nullable Recoverer recoverer;
+  private volatile boolean awaitsRestart;
 
   /** Counts the roles, so that a late report of one is not taken for the next one's. */
   private int generation;
 
-  private ReplicaServer(ReplicaFolder folder, ServiceSource services, Restarter restarter) { this.restarter = restarter;
+  private ReplicaServer(ReplicaFolder folder, ServiceSource services, Restarter restarter) {
+    this.restarter = restarter;
     this.folder = folder;
     this.services = services;
   }
@@ -67,7 +69,8 @@ private volatile boolean awaitsRestart;
   }
 
   /** Starts a replica, and returns once it listens. */
-  public static ReplicaServer start(ReplicaFolder folder, ServiceSource services, Restarter restarter, Locked locked) {
+  public static ReplicaServer start(
+      ReplicaFolder folder, ServiceSource services, Restarter restarter, Locked locked) {
     ReplicaServer server = new ReplicaServer(folder, services, restarter);
     try {
       server.open(locked);
@@ -85,10 +88,13 @@ private volatile boolean awaitsRestart;
    * Returns a future that completes when the replica has stopped, with a {@link Halt} if it failed.
    */
   public CompletableFuture<@Nullable Void> stopped() {
-    return stopped.copy(); }
+    return stopped.copy();
+  }
 
-/** Returns whether it has stopped to recover, and is to be started again. */
-public boolean awaitsRestart() { return awaitsRestart; }
+  /** Returns whether it has stopped to recover, and is to be started again. */
+  public boolean awaitsRestart() {
+    return awaitsRestart;
+  }
 
   @Override
   public synchronized void close() {
@@ -113,13 +119,17 @@ public boolean awaitsRestart() { return awaitsRestart; }
   }
 
   private synchronized void open(Locked locked) throws IOException {
-    if (NextFolder.of(folder.path()).keys().isEmpty() && !Files.isDirectory(folder.log()) && !new RecoveryFiles(folder.path()).isDue()) {
+    if (NextFolder.of(folder.path()).keys().isEmpty()
+        && !Files.isDirectory(folder.log())
+        && !new RecoveryFiles(folder.path()).isDue()) {
       throw Log.lost("the log in " + folder.log() + " is missing");
     }
     DataLock held = DataLock.acquire(Files.createDirectories(folder.data(), KeyFolder.OWNER_ONLY));
     lock = held;
     locked.run();
-    folder.metrics().ifPresent(this::serveMetrics); recoverer = new Recoverer(folder.path(), restarter, meters); recoverer.beginIfDue(folder);
+    folder.metrics().ifPresent(this::serveMetrics);
+    recoverer = new Recoverer(folder.path(), restarter, meters);
+    recoverer.beginIfDue(folder);
     openOrRepair();
     held.announceListening();
   }
@@ -142,37 +152,52 @@ public boolean awaitsRestart() { return awaitsRestart; }
   private void openOrRepair() throws IOException {
     try {
       openRole();
-    } catch (StateDamage damage) { repair(damage); } catch (RuntimeException e) { if (!(role instanceof Pipeline && recoverer().blamesData(e))) { throw e; } giveUpLog(e); } }
+    } catch (StateDamage damage) {
+      repair(damage);
+    } catch (RuntimeException e) {
+      if (!(role instanceof Pipeline && recoverer().blamesData(e))) {
+        throw e;
+      }
+      giveUpLog(e);
+    }
+  }
 
- private void giveUpLog(Throwable cause) throws IOException {
-   closeRole();
-   if (recoverer().onFailure(folder, cause)) { repairs.prepare(folder, new StateDamage("the replica fails with an empty log too")); }
-   openOrRepair();
- }
+  private void giveUpLog(Throwable cause) throws IOException {
+    closeRole();
+    if (recoverer().onFailure(folder, cause)) {
+      repairs.prepare(folder, new StateDamage("the replica fails with an empty log too"));
+    }
+    openOrRepair();
+  }
 
- private void stopToRecover() throws IOException {
-   closeRole();
-   awaitsRestart = recoverer().onStopped();
-   if (awaitsRestart || failure.get() != null) {
-     LOG.info("{} stops in order to recover", folder.id());
-     close();
-   } else {
-     recoverer().beginIfDue(folder);
-     openOrRepair();
-   }
- }
+  private void stopToRecover() throws IOException {
+    closeRole();
+    awaitsRestart = recoverer().onStopped();
+    if (awaitsRestart || failure.get() != null) {
+      LOG.info("{} stops in order to recover", folder.id());
+      close();
+    } else {
+      recoverer().beginIfDue(folder);
+      openOrRepair();
+    }
+  }
 
- private Recoverer recoverer() { return requireNonNull(recoverer); }
+  private Recoverer recoverer() {
+    return requireNonNull(recoverer);
+  }
 
   private void openRole() throws IOException {
-    if (folder.isMember()) { NextFiles.promote(folder); folder = ReplicaFolder.read(folder.path()); }
- boolean hasNextKeys = !NextFolder.of(folder.path()).keys().isEmpty();
- if (recoverer().mustPetition(folder)) {
-   int current = ++generation;
-   Petition petition = new Petition(folder, cause -> onFailure(current, cause));
-   role = petition;
-   petition.open(recoverer().makeKeys(folder, true), onLater(current));
- } else if (folder.isRetiring()) {
+    if (folder.isMember()) {
+      NextFiles.promote(folder);
+      folder = ReplicaFolder.read(folder.path());
+    }
+    boolean hasNextKeys = !NextFolder.of(folder.path()).keys().isEmpty();
+    if (recoverer().mustPetition(folder)) {
+      int current = ++generation;
+      Petition petition = new Petition(folder, cause -> onFailure(current, cause));
+      role = petition;
+      petition.open(recoverer().makeKeys(folder, true), onLater(current));
+    } else if (folder.isRetiring()) {
       int current = ++generation;
       bystander(current).retire(() -> later(current, this::retired));
       LOG.info(
@@ -188,7 +213,9 @@ public boolean awaitsRestart() { return awaitsRestart; }
       try {
         openPipeline();
       } catch (Log.Lost | Refusal lost) {
-        if (recoverer().running().isPresent() || NextFolder.of(folder.path()).keys().isEmpty()) { throw lost;
+        if (recoverer().running().isPresent()
+            || NextFolder.of(folder.path()).keys().isEmpty()) {
+          throw lost;
         }
         LOG.error("{}", lost.getMessage());
         closeRole();
@@ -200,7 +227,12 @@ public boolean awaitsRestart() { return awaitsRestart; }
   private void openPipeline() throws IOException {
     int current = ++generation;
     Pipeline pipeline = new Pipeline(
-        folder, services, meters, recoverer(), onLater(current), cause -> onFailure(current, cause));
+        folder,
+        services,
+        meters,
+        recoverer(),
+        onLater(current),
+        cause -> onFailure(current, cause));
     role = pipeline;
     pipeline.open(() -> later(current, this::stopToRecover));
     Cluster cluster = folder.cluster();
@@ -282,7 +314,10 @@ public boolean awaitsRestart() { return awaitsRestart; }
 
   private void onFailure(int failedGeneration, Throwable cause) {
     if (cause instanceof StateDamage damage) {
-      later(failedGeneration, () -> repair(damage)); } else if (recoverer().blamesData(cause)) { later(failedGeneration, () -> giveUpLog(cause)); } else {
+      later(failedGeneration, () -> repair(damage));
+    } else if (recoverer().blamesData(cause)) {
+      later(failedGeneration, () -> giveUpLog(cause));
+    } else {
       record(cause);
       inBackground(this::close);
     }
@@ -320,7 +355,8 @@ public boolean awaitsRestart() { return awaitsRestart; }
     if (failure.get() != null) {
       throw damage;
     }
-    meters.onDamage(); recoverer().running().ifPresent(recovery -> recovery.onDamage(damage));
+    meters.onDamage();
+    recoverer().running().ifPresent(recovery -> recovery.onDamage(damage));
     repairs.prepare(folder, damage);
     openOrRepair();
   }

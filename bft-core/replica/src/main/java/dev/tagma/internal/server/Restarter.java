@@ -1,6 +1,9 @@
 package dev.tagma.internal.server;
 
-/** What starts a replica's process again after it has stopped to recover. Without that it recovers within its process. */
+/**
+ * What starts a replica's process again after it has stopped to recover. Without that it recovers
+ * within its process.
+ */
 public enum Restarter {
   /** An application embeds it. */
   NONE,

@@ -1,29 +1,29 @@
 package dev.tagma.internal.server;
 
-import java.util.Optional;
-import dev.tagma.internal.cluster.UsigBackend;
-import dev.tagma.internal.usig.UsigKeys;
-import dev.tagma.internal.usig.NonsecureUsig;
 import dev.tagma.internal.cluster.Cluster;
-import org.jspecify.annotations.Nullable;
-import dev.tagma.internal.crypto.Ed25519Signatures;
-import dev.tagma.internal.message.ToClient;
-import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.usig.Usig;
 import dev.tagma.internal.cluster.ClusterFile;
+import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.crypto.Ed25519Signatures;
+import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.link.Receiver;
+import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.net.Transport;
 import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.stage.ThreadStage;
+import dev.tagma.internal.usig.NonsecureUsig;
 import dev.tagma.internal.usig.RemoteUsig;
+import dev.tagma.internal.usig.Usig;
+import dev.tagma.internal.usig.UsigKeys;
 import dev.tagma.internal.util.Text;
 import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /** What a replica's process does for one epoch, with the threads and all else that it has open. */
 abstract class Role {
@@ -36,7 +36,7 @@ abstract class Role {
   private final Deque<AutoCloseable> resources = new ArrayDeque<>();
 
   private final AtomicBoolean failed = new AtomicBoolean();
-private volatile @Nullable RemoteUsig remoteUsig;
+  private volatile @Nullable RemoteUsig remoteUsig;
 
   /**
    * Makes one that is not open. A stage that fails stops all the others, and tells
@@ -69,9 +69,7 @@ private volatile @Nullable RemoteUsig remoteUsig;
     return stage;
   }
 
-  /**
-   * Starts the stages. When they are stopped, one may be waiting for the counter, and is woken.
-   */
+  /** Starts the stages. When they are stopped, one may be waiting for the counter, and is woken. */
   final void startStages() {
     own(() -> {
       stages.forEach(ThreadStage::stop);
@@ -92,8 +90,8 @@ private volatile @Nullable RemoteUsig remoteUsig;
     }
   }
 
-    /** Opens the counter that the epoch pins, given the last value that the log shows certified. */
-final Usig openUsig(long certified) {
+  /** Opens the counter that the epoch pins, given the last value that the log shows certified. */
+  final Usig openUsig(long certified) {
     Cluster cluster = folder.cluster();
     if (folder.backend() == UsigBackend.NONSECURE) {
       return new NonsecureUsig(
@@ -115,7 +113,7 @@ final Usig openUsig(long certified) {
         : new ToClient.UsigState(usig.protects(), usig.isAway());
   }
 
-final boolean hasFailed() {
+  final boolean hasFailed() {
     return failed.get();
   }
 

@@ -24,11 +24,15 @@ public final class StoredState {
   public record Next(Snapshot snapshot, Writes entries, Writes nodes) {}
 
   /** Says that the settings have been edited, or else the state. */
-public static final class OfAnotherConfiguration extends ConfigException {
- private OfAnotherConfiguration() { super(ClusterFile.NAME + " is not the one that this replica's state was made with." + " Only hosts and ports may change; put the rest back, and use 'tagma admin reconfigure'"); }
-}
+  public static final class OfAnotherConfiguration extends ConfigException {
+    private OfAnotherConfiguration() {
+      super(
+          ClusterFile.NAME + " is not the one that this replica's state was made with."
+              + " Only hosts and ports may change; put the rest back, and use 'tagma admin reconfigure'");
+    }
+  }
 
-private final Store store;
+  private final Store store;
   private Snapshot snapshot;
   private boolean partial;
 

@@ -23,10 +23,9 @@ public record Campaign(
     return run(protocol, f, first, last, RandomRun.Mode.PLAIN);
   }
 
-  /**
-   * Does the same in any mode. With epochs, clusters only begin with this protocol and f.
-   */
-  public static Campaign run(ProtocolKind protocol, int f, long first, long last, RandomRun.Mode mode) {
+  /** Does the same in any mode. With epochs, clusters only begin with this protocol and f. */
+  public static Campaign run(
+      ProtocolKind protocol, int f, long first, long last, RandomRun.Mode mode) {
     Map<RandomRun.Event, Long> coverage = new EnumMap<>(RandomRun.Event.class);
     Stream.of(RandomRun.Event.values())
         .filter(event -> event.isOf(mode))

@@ -9,7 +9,6 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Retired;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.message.Firmness;
@@ -19,7 +18,6 @@ import dev.tagma.internal.message.Results;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.replica.AdminMessage;
-import dev.tagma.internal.replica.Complaint;
 import dev.tagma.internal.replica.PeerMessage;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -37,8 +35,6 @@ import org.jspecify.annotations.Nullable;
  */
 final class Liar {
   private static final int REMEMBERED = 200;
-
-  
 
   private final Scheduler scheduler;
   private final SplittableRandom random;
@@ -62,7 +58,7 @@ final class Liar {
   }
 
   /** Sends a message to most of its peers. */
-void tell(PeerMessage message) {
+  void tell(PeerMessage message) {
     peers.values().stream()
         .filter(link -> scheduler.chance(0.7))
         .forEach(link -> link.send(message.encode()));

@@ -1,6 +1,5 @@
 package dev.tagma.internal.sim;
 
-import java.io.IOException;
 import dev.tagma.Bytes;
 import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.state.DamagedCopy;
@@ -8,6 +7,7 @@ import dev.tagma.internal.state.Keyspace;
 import dev.tagma.internal.state.StateDamage;
 import dev.tagma.internal.state.Store;
 import dev.tagma.internal.state.Writes;
+import java.io.IOException;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -147,7 +147,8 @@ public final class MemoryStore implements Store {
   public void write(List<Writes> writes) {
     fuse.step();
     if (full) {
-      throw new Halt("the state cannot be written: " + SimDisk.NO_SPACE, new IOException(SimDisk.NO_SPACE));
+      throw new Halt(
+          "the state cannot be written: " + SimDisk.NO_SPACE, new IOException(SimDisk.NO_SPACE));
     }
     NavigableMap<Bytes, Bytes> next = new TreeMap<>(entries);
     writes.forEach(part ->

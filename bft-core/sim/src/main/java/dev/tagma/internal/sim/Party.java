@@ -21,7 +21,13 @@ public record Party(
     Principal principal, PublicKeys keys, Epochs epochs, Optional<Address> address) {
   /** Returns a replica, a client or a retiree of the current epoch. */
   static Party of(Principal principal, Epochs epochs) {
-    Cluster cluster = epochs.current(); return new Party(principal, requireNonNull(principal instanceof Retired ? epochs.retired().get(principal) : cluster.keysOf(principal)),
+    Cluster cluster = epochs.current();
+    return new Party(
+        principal,
+        requireNonNull(
+            principal instanceof Retired
+                ? epochs.retired().get(principal)
+                : cluster.keysOf(principal)),
         epochs,
         principal instanceof ReplicaId replica
             ? Optional.of(cluster.member(replica).address())

@@ -38,9 +38,9 @@ public interface ProtocolKit {
     void delivered(ReplicaId receiver, Decoder message);
 
     /** Says that a replica is faulty, which may have been correct earlier in this epoch. */
-default void onFaulty(ReplicaId replica) {}
+    default void onFaulty(ReplicaId replica) {}
 
-/** Returns which of the protocol's own rare events it has seen. */
+    /** Returns which of the protocol's own rare events it has seen. */
     Set<RandomRun.Event> events();
   }
 

@@ -1,10 +1,10 @@
 package dev.tagma.internal.sim;
 
-import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.client.Outcome;
 import dev.tagma.internal.cluster.Cadence;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.yaml.Spelling;
 import java.util.ArrayList;
@@ -57,19 +57,26 @@ public final class RandomRun {
     REVOKED_CLIENT,
     REFUSED_DECREE,
     MISSED_EPOCH,
-    STATE_FROM_A_RETIREE, RECOVERY, PETITION, MORE_THAN_F_FAULTS;
+    STATE_FROM_A_RETIREE,
+    RECOVERY,
+    PETITION,
+    MORE_THAN_F_FAULTS;
 
-/** Returns whether it can happen in a kind of run. */
-public boolean isOf(Mode mode) { return compareTo(NEW_EPOCH) < 0 || mode == (compareTo(RECOVERY) < 0 ? Mode.EPOCHS : Mode.RECOVERIES); } }
+    /** Returns whether it can happen in a kind of run. */
+    public boolean isOf(Mode mode) {
+      return compareTo(NEW_EPOCH) < 0
+          || mode == (compareTo(RECOVERY) < 0 ? Mode.EPOCHS : Mode.RECOVERIES);
+    }
+  }
 
-/** What goes on beside the faults. */
-public enum Mode {
- PLAIN,
- /** Admins change the configuration again and again. */
- EPOCHS,
- /** Watchdogs recover the replicas again and again. */
- RECOVERIES
-}
+  /** What goes on beside the faults. */
+  public enum Mode {
+    PLAIN,
+    /** Admins change the configuration again and again. */
+    EPOCHS,
+    /** Watchdogs recover the replicas again and again. */
+    RECOVERIES
+  }
 
   /** What happened in a run. The fingerprint covers every delivery, with its time. */
   public record Report(long commands, Set<Event> events, long fingerprint) {}
@@ -85,15 +92,18 @@ public enum Mode {
   private final Set<Event> events = EnumSet.noneOf(Event.class);
   private BiConsumer<Principal, String> notes = (who, what) -> {};
   private final Mode mode;
-private final @Nullable Reconfigurer reconfigurer;
-private final @Nullable Watchdogs watchdogs;
+  private final @Nullable Reconfigurer reconfigurer;
+  private final @Nullable Watchdogs watchdogs;
   private @Nullable SimClient guest;
   private int workers;
   private boolean faulty = true;
 
-  public RandomRun(ProtocolKind protocol, int f, long seed, Workload workload) { this(protocol, f, seed, workload, Mode.PLAIN); }
+  public RandomRun(ProtocolKind protocol, int f, long seed, Workload workload) {
+    this(protocol, f, seed, workload, Mode.PLAIN);
+  }
 
-public RandomRun(ProtocolKind protocol, int f, long seed, Workload workload, Mode mode) { this.mode = mode;
+  public RandomRun(ProtocolKind protocol, int f, long seed, Workload workload, Mode mode) {
+    this.mode = mode;
     this.protocol = protocol;
     this.seed = seed;
     this.workload = workload;
@@ -104,14 +114,24 @@ public RandomRun(ProtocolKind protocol, int f, long seed, Workload workload, Mod
         ? new Cadence(random.nextInt(1, 6), random.nextInt(1 << 10, 32 << 10))
         : new Cadence(40, 1 << 20);
     int witnesses = scheduler.chance(0.4) ? protocol.maxWitnesses(f) : 0;
-    SimKeys keys =
-        new SimKeys(protocol, f, witnesses, cadence, scheduler.pick(List.of(UsigForm.values())), 0, mode == Mode.RECOVERIES && (protocol.needsUsig() || scheduler.chance(0.5)) ? UsigBackend.DAEMON : UsigBackend.NONSECURE);
+    SimKeys keys = new SimKeys(
+        protocol,
+        f,
+        witnesses,
+        cadence,
+        scheduler.pick(List.of(UsigForm.values())),
+        0,
+        mode == Mode.RECOVERIES && (protocol.needsUsig() || scheduler.chance(0.5))
+            ? UsigBackend.DAEMON
+            : UsigBackend.NONSECURE);
     sim = new Simulation(scheduler, keys, random.nextInt(200, 600), () -> workload.service(true));
     sim.onEpoch(next -> workload.onProtocol(next.protocol()));
     wiretap = new Wiretap(sim);
     saboteur = new Saboteur(sim, workload, events, this::note);
- reconfigurer = mode == Mode.EPOCHS ? new Reconfigurer(sim, saboteur, events, this::note) : null;
- watchdogs = mode == Mode.RECOVERIES ? new Watchdogs(sim, saboteur, workload, events, this::note) : null; }
+    reconfigurer = mode == Mode.EPOCHS ? new Reconfigurer(sim, saboteur, events, this::note) : null;
+    watchdogs =
+        mode == Mode.RECOVERIES ? new Watchdogs(sim, saboteur, workload, events, this::note) : null;
+  }
 
   /** Returns a record of the run that is about to be made. */
   public Trace trace() {
@@ -188,12 +208,16 @@ public RandomRun(ProtocolKind protocol, int f, long seed, Workload workload, Mod
     scheduler.every(100, () -> true, this::check);
     if (reconfigurer != null) {
       scheduler.every(random.nextInt(50, 400), () -> faulty, reconfigurer::act);
-      scheduler.every(random.nextInt(20, 80), () -> faulty, this::visit); }
-if (watchdogs != null) { scheduler.every(random.nextInt(100, 500), () -> faulty, watchdogs::act); }
+      scheduler.every(random.nextInt(20, 80), () -> faulty, this::visit);
+    }
+    if (watchdogs != null) {
+      scheduler.every(random.nextInt(100, 500), () -> faulty, watchdogs::act);
+    }
   }
 
   private Report play() {
-    begin(); scheduler.runFor(watchdogs == null ? FAULTY_MILLIS : 2 * FAULTY_MILLIS);
+    begin();
+    scheduler.runFor(watchdogs == null ? FAULTY_MILLIS : 2 * FAULTY_MILLIS);
 
     faulty = false;
     note(sim.correct().get(0).id(), "and all others are healed");
@@ -217,8 +241,11 @@ if (watchdogs != null) { scheduler.every(random.nextInt(100, 500), () -> faulty,
 
   private void finish() {
     if (reconfigurer != null) {
-      reconfigurer.finish(); }
-if (watchdogs != null) { watchdogs.finish(); }
+      reconfigurer.finish();
+    }
+    if (watchdogs != null) {
+      watchdogs.finish();
+    }
     sim.await(
         "every call has ended",
         () -> clients.stream().allMatch(client -> client.outstanding() == 0));

@@ -1,6 +1,5 @@
 package dev.tagma.internal.sim;
 
-import java.util.stream.Stream;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
@@ -12,6 +11,7 @@ import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.function.BiConsumer;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 
 /**
  * Strikes a cluster with random faults. Any replica may crash, pause, fill its disk or be cut off.
@@ -78,19 +78,27 @@ final class Saboteur {
     }
   }
 
-  /** Takes a chosen machine out of the hands of whatever had it. It counts against f until it is released. */
-void evict(SimReplica machine) {
-  traitors.stream().filter(traitor -> traitor.holds(machine)).forEach(Traitor::leave);
-  traitors.removeIf(traitor -> traitor.holds(machine));
-  Stream.of(forgetful, doomed, rotten, stopped, away).forEach(fated -> fated.remove(machine));
-  sim.writeOff(machine);
-}
+  /**
+   * Takes a chosen machine out of the hands of whatever had it. It counts against f until it is
+   * released.
+   */
+  void evict(SimReplica machine) {
+    traitors.stream().filter(traitor -> traitor.holds(machine)).forEach(Traitor::leave);
+    traitors.removeIf(traitor -> traitor.holds(machine));
+    Stream.of(forgetful, doomed, rotten, stopped, away).forEach(fated -> fated.remove(machine));
+    sim.writeOff(machine);
+  }
 
-void release(SimReplica machine) { chosen.remove(machine); sim.reinstate(machine); }
+  void release(SimReplica machine) {
+    chosen.remove(machine);
+    sim.reinstate(machine);
+  }
 
-void meddle() { traitors.forEach(Traitor::meddle); }
+  void meddle() {
+    traitors.forEach(Traitor::meddle);
+  }
 
-/** Returns whether a machine counts against f. */
+  /** Returns whether a machine counts against f. */
   boolean hasChosen(SimReplica machine) {
     return chosen.contains(machine);
   }

@@ -44,7 +44,7 @@ public final class SimKeys {
 
   private final Cluster cluster;
   private final UsigBackend backend;
-private int addresses;
+  private int addresses;
 
   public SimKeys(ProtocolKind protocol, int f, int witnesses, Cadence cadence, UsigForm form) {
     this(protocol, f, witnesses, cadence, form, 0);
@@ -52,10 +52,20 @@ private int addresses;
 
   /** Makes a cluster whose counters were enrolled as taking so long for a UI. */
   public SimKeys(
-      ProtocolKind protocol, int f, int witnesses, Cadence cadence, UsigForm form, int usigMillis) { this(protocol, f, witnesses, cadence, form, usigMillis, UsigBackend.NONSECURE); }
+      ProtocolKind protocol, int f, int witnesses, Cadence cadence, UsigForm form, int usigMillis) {
+    this(protocol, f, witnesses, cadence, form, usigMillis, UsigBackend.NONSECURE);
+  }
 
- /** Makes one whose counters are nonsecure, or daemons that an intruder can use but not rob. */
- public SimKeys(ProtocolKind protocol, int f, int witnesses, Cadence cadence, UsigForm form, int usigMillis, UsigBackend backend) { this.backend = backend;
+  /** Makes one whose counters are nonsecure, or daemons that an intruder can use but not rob. */
+  public SimKeys(
+      ProtocolKind protocol,
+      int f,
+      int witnesses,
+      Cadence cadence,
+      UsigForm form,
+      int usigMillis,
+      UsigBackend backend) {
+    this.backend = backend;
     List<Cluster.Member> members = new ArrayList<>();
     newCounters(
             form,

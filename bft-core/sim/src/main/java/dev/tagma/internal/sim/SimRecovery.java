@@ -1,18 +1,20 @@
 package dev.tagma.internal.sim;
 
-import java.util.Set;
-import java.util.Optional;
-import java.util.HashSet;
-import dev.tagma.internal.util.Clock;
-import java.util.ArrayList;
-import dev.tagma.internal.cluster.PublicKeys;
-import dev.tagma.internal.cluster.Cluster;
-import org.jspecify.annotations.Nullable;
-import dev.tagma.internal.replica.Replica;
-import java.util.List;
-import dev.tagma.internal.util.Text;
 import static java.util.Objects.requireNonNull;
+
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.replica.Recovery;
+import dev.tagma.internal.replica.Replica;
+import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.util.Text;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
 /** A simulated machine's recoveries, with the steps that a replica's server takes. */
 public final class SimRecovery {
   private final Simulation sim;
@@ -29,26 +31,40 @@ public final class SimRecovery {
   }
 
   /** Returns whether each start is a recovery, because one has begun and not ended. */
-  public boolean isDue() { return due; }
+  public boolean isDue() {
+    return due;
+  }
 
-  public List<String> reports() { return List.copyOf(reports); }
+  public List<String> reports() {
+    return List.copyOf(reports);
+  }
 
   /** Returns whether it has ever given up its log, or been ousted. */
-  public boolean hasPetitioned() { return !afresh.isEmpty(); }
+  public boolean hasPetitioned() {
+    return !afresh.isEmpty();
+  }
 
-  /** A machine that is not suspect has no reason to fail, so a failure of its own still fails the run. */
+  /**
+   * A machine that is not suspect has no reason to fail, so a failure of its own still fails the
+   * run.
+   */
   void markDue(boolean isSuspect) {
     due = true;
     suspect |= isSuspect;
   }
 
-  void onProcessStart(Clock clock) { running = due ? new Recovery(credentials.id(), clock, 0) : null; }
-
-  boolean mustPetition(Cluster cluster) {
-    return running != null && running.phase(cluster, credentials.hasSeat(cluster)) == Recovery.Phase.PETITIONING;
+  void onProcessStart(Clock clock) {
+    running = due ? new Recovery(credentials.id(), clock, 0) : null;
   }
 
-  boolean isAfresh(PublicKeys keys) { return afresh.contains(keys); }
+  boolean mustPetition(Cluster cluster) {
+    return running != null
+        && running.phase(cluster, credentials.hasSeat(cluster)) == Recovery.Phase.PETITIONING;
+  }
+
+  boolean isAfresh(PublicKeys keys) {
+    return afresh.contains(keys);
+  }
 
   PublicKeys makeKeys(boolean forPetition) {
     PublicKeys keys = sim.keys().newKeys();
@@ -76,8 +92,13 @@ public final class SimRecovery {
 
   /** Returns whether the recovery goes on after a failure, without the log. */
   boolean survives(Cluster cluster, RuntimeException failure) {
-    return running != null && suspect && Recovery.mayBeAnIntruders(failure) && running.onFailure(cluster, Text.reason(failure));
+    return running != null
+        && suspect
+        && Recovery.mayBeAnIntruders(failure)
+        && running.onFailure(cluster, Text.reason(failure));
   }
 
-  Optional<Recovery> running() { return Optional.ofNullable(running); }
+  Optional<Recovery> running() {
+    return Optional.ofNullable(running);
+  }
 }

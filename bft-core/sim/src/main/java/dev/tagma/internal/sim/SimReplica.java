@@ -1,8 +1,5 @@
 package dev.tagma.internal.sim;
 
-import dev.tagma.internal.replica.AdminMessage;
-import dev.tagma.internal.replica.Petitioner;
-import dev.tagma.internal.replica.Recovery;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
@@ -20,7 +17,10 @@ import dev.tagma.internal.log.Log;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.replica.AdminMessage;
 import dev.tagma.internal.replica.Environment;
+import dev.tagma.internal.replica.Petitioner;
+import dev.tagma.internal.replica.Recovery;
 import dev.tagma.internal.replica.Replica;
 import dev.tagma.internal.replica.Retiree;
 import dev.tagma.internal.replica.Salvage;
@@ -60,7 +60,7 @@ public final class SimReplica {
   private final MemoryStore store = new MemoryStore(fuse);
   private final StateCare care = new StateCare(store);
   private final WatchedCounter counter;
-private final SimRecovery recovery;
+  private final SimRecovery recovery;
   private final Log.Settings log;
 
   private UnaryOperator<Protocol.Factory> protocol = UnaryOperator.identity();
@@ -104,15 +104,18 @@ private final SimRecovery recovery;
 
     @Override
     public Optional<String> objection(Cluster next) {
-      return Optional.empty(); }
+      return Optional.empty();
+    }
 
- @Override
- public Optional<Recovery> recovery() { return recovery.running(); }
+    @Override
+    public Optional<Recovery> recovery() {
+      return recovery.running();
+    }
 
- 
-
- @Override
- public AdminMessage.RecoveryState onAsked(AdminMessage.AskRecovery question) { return new AdminMessage.RecoveryState(Recovery.Phase.NONE, 0, ""); }
+    @Override
+    public AdminMessage.RecoveryState onAsked(AdminMessage.AskRecovery question) {
+      return new AdminMessage.RecoveryState(Recovery.Phase.NONE, 0, "");
+    }
 
     /**
      * The stages run on for a moment, and the machine may fail before it has recorded the epoch.
@@ -137,12 +140,18 @@ private final SimRecovery recovery;
         whenBlown.run();
       } catch (StateDamage damage) {
         // As a real replica's server does.
-        care.onDamage(damage); recovery.running().ifPresent(running -> running.onDamage(damage)); reopen();
+        care.onDamage(damage);
+        recovery.running().ifPresent(running -> running.onDamage(damage));
+        reopen();
       } catch (RuntimeException failure) {
         if (recovery.survives(epochs.current(), failure)) {
-   if (recovery.running().orElseThrow().suspectsState()) { care.onDamage(new StateDamage("the replica fails with an empty log too")); }
-   reopen();
- } else { whenHalted.accept(failure); }
+          if (recovery.running().orElseThrow().suspectsState()) {
+            care.onDamage(new StateDamage("the replica fails with an empty log too"));
+          }
+          reopen();
+        } else {
+          whenHalted.accept(failure);
+        }
       }
     }
   }
@@ -152,7 +161,8 @@ private final SimRecovery recovery;
     this.credentials = credentials;
     this.epochs = epochs;
     this.service = service;
-    id = credentials.id(); recovery = new SimRecovery(sim, credentials);
+    id = credentials.id();
+    recovery = new SimRecovery(sim, credentials);
     scheduler = sim.scheduler();
     counter = new WatchedCounter(sim.keys(), id, fuse, scheduler.chance(0.5));
     log = new Log.Settings(
@@ -195,7 +205,12 @@ private final SimRecovery recovery;
   /** Records later epochs, and starts again in the last of them. */
   public void enter(Epochs later) {
     missedEpochs += (int) (later.number() - epochs.number() - 1);
-    epochs = later; if (isUp()) { reopen(); } else { start(); }
+    epochs = later;
+    if (isUp()) {
+      reopen();
+    } else {
+      start();
+    }
   }
 
   /** Returns how many epochs began and ended without its knowing. */
@@ -218,25 +233,46 @@ private final SimRecovery recovery;
 
   /** Starts the process, unless it is running. An armed fuse may end it during its recovery. */
   public void start() {
-    if (life == null) { recovery.onProcessStart(clock()); reopen(); } }
+    if (life == null) {
+      recovery.onProcessStart(clock());
+      reopen();
+    }
+  }
 
- /** Has the running process wait for its turn, for at most so long, and then restarts it to recover. */
- public void recoverInTurn(long patienceMillis) {
-   Life asked = life;
-   if (asked != null && asked.replica != null) {
-     asked.replica.leave(patienceMillis, () -> scheduler.after(0, () -> asked.execute(() -> recover(false))));
-   }
- }
+  /**
+   * Has the running process wait for its turn, for at most so long, and then restarts it to
+   * recover.
+   */
+  public void recoverInTurn(long patienceMillis) {
+    Life asked = life;
+    if (asked != null && asked.replica != null) {
+      asked.replica.leave(
+          patienceMillis, () -> scheduler.after(0, () -> asked.execute(() -> recover(false))));
+    }
+  }
 
- /** Restarts it at once, to recover. If it is suspect, its log and its state may be an intruder's. */
- public void recover(boolean suspect) { kill(); recovery.markDue(suspect); start(); }
+  /**
+   * Restarts it at once, to recover. If it is suspect, its log and its state may be an intruder's.
+   */
+  public void recover(boolean suspect) {
+    kill();
+    recovery.markDue(suspect);
+    start();
+  }
 
- public SimRecovery recovery() { return recovery; }
+  public SimRecovery recovery() {
+    return recovery;
+  }
 
- /** Returns its counter, for an intruder to use. It must be one that outlives the process. */
- public Usig counter() { return counter.outside(epochs.current()); }
+  /** Returns its counter, for an intruder to use. It must be one that outlives the process. */
+  public Usig counter() {
+    return counter.outside(epochs.current());
+  }
 
- private void reopen() { kill(); if (!isGone()) { Life started = new Life();
+  private void reopen() {
+    kill();
+    if (!isGone()) {
+      Life started = new Life();
       life = started;
       started.execute(() -> boot(started));
     }
@@ -413,9 +449,11 @@ private final SimRecovery recovery;
   private void boot(Life started) {
     care.repair();
     Party party = credentials.in(epochs).orElseThrow();
-    Receiver receiver = recovery.mustPetition(epochs.current()) ? openPetitioner(started) : party.principal().equals(id)
-        ? openReplica(started)
-        : party.isAdmitted() ? openRetiree(started) : new Puppet();
+    Receiver receiver = recovery.mustPetition(epochs.current())
+        ? openPetitioner(started)
+        : party.principal().equals(id)
+            ? openReplica(started)
+            : party.isAdmitted() ? openRetiree(started) : new Puppet();
     SimNetwork.Node node = sim.network().join(party, disguise.apply(receiver), reaches);
     node.follow(started::learn);
     started.node = node;
@@ -458,22 +496,34 @@ private final SimRecovery recovery;
     }
     started.replica = replica;
     scheduler.every(Protocol.TICK_MILLIS, started::isCurrent, replica::tick);
-    recovery.onOpened(cluster, replica); return replica.receiver(); }
+    recovery.onOpened(cluster, replica);
+    return replica.receiver();
+  }
 
- private Receiver openPetitioner(Life started) {
-   Cluster cluster = epochs.current();
-   Petitioner petitioner = new Petitioner(cluster, id, recovery.makeKeys(true), counter.openAfresh(cluster), stage("notary", started), clock());
-   scheduler.every(Protocol.TICK_MILLIS, started::isCurrent, petitioner::tick);
-   return petitioner;
- }
+  private Receiver openPetitioner(Life started) {
+    Cluster cluster = epochs.current();
+    Petitioner petitioner = new Petitioner(
+        cluster,
+        id,
+        recovery.makeKeys(true),
+        counter.openAfresh(cluster),
+        stage("notary", started),
+        clock());
+    scheduler.every(Protocol.TICK_MILLIS, started::isCurrent, petitioner::tick);
+    return petitioner;
+  }
 
   /** New keys come with an empty log, unless a counter's stream must go on. */
   private void takeUpKeys(Cluster cluster) {
     PublicKeys named = cluster.member(id).keys();
     if (keysInUse != null
         && !keysInUse.equals(named)
-        && (recovery.isAfresh(named) || !(cluster.protocol().needsUsig() && counter.isPinnedBy(cluster)))) {
-      disk = emptyLog(scheduler, fuse, log); counter.onEmptyLog(); } keysInUse = named;
+        && (recovery.isAfresh(named)
+            || !(cluster.protocol().needsUsig() && counter.isPinnedBy(cluster)))) {
+      disk = emptyLog(scheduler, fuse, log);
+      counter.onEmptyLog();
+    }
+    keysInUse = named;
   }
 
   private Receiver openRetiree(Life started) {

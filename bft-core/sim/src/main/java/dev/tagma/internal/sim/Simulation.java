@@ -134,7 +134,11 @@ public final class Simulation {
   }
 
   /** Keys that no machine has are an intruder's. */
-public boolean isCorrect(ReplicaId id) { return replicas.stream().anyMatch(each -> each.id().equals(id) && each.hasSeat(cluster()) && !writtenOff.contains(each)); }
+  public boolean isCorrect(ReplicaId id) {
+    return replicas.stream()
+        .anyMatch(
+            each -> each.id().equals(id) && each.hasSeat(cluster()) && !writtenOff.contains(each));
+  }
 
   boolean isCorrect(Party party) {
     return party.principal() instanceof ClientId client
@@ -152,9 +156,14 @@ public boolean isCorrect(ReplicaId id) { return replicas.stream().anyMatch(each 
   }
 
   /** Counts a machine as correct again, and restarts it. */
-public void reinstate(SimReplica replica) { writtenOff.remove(replica); replica.setService(service); replica.kill(); replica.heal(); }
+  public void reinstate(SimReplica replica) {
+    writtenOff.remove(replica);
+    replica.setService(service);
+    replica.kill();
+    replica.heal();
+  }
 
-/** Returns the highest view that a correct replica has said it is in. */
+  /** Returns the highest view that a correct replica has said it is in. */
   public long highestView() {
     return observer.latest().values().stream()
         .mapToLong(status -> status.executed().view())

@@ -1,26 +1,26 @@
 package dev.tagma.internal.sim;
 
-import java.util.Optional;
-import dev.tagma.internal.cluster.UsigBackend;
-import dev.tagma.internal.replica.PeerMessage;
-import dev.tagma.internal.epoch.Consent;
-import dev.tagma.internal.replica.Complaint;
-import dev.tagma.internal.epoch.Renewal;
 import dev.tagma.Bytes;
 import dev.tagma.Service;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.crypto.Keyring;
+import dev.tagma.internal.epoch.Consent;
 import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.epoch.Renewal;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.replica.Complaint;
+import dev.tagma.internal.replica.PeerMessage;
 import dev.tagma.internal.usig.Usig;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.function.Function;
 import java.util.function.Supplier;
 
@@ -49,7 +49,11 @@ final class Traitor {
     credentials = machine.credentials();
     scheduler = sim.scheduler();
     liar = new Liar(scheduler);
-if (sim.cluster().members().get(0).usig().backend() != UsigBackend.NONSECURE) { counters.put(sim.cluster().member(machine.id()).usig().key(), new Counter(machine.counter(), new ArrayList<>())); }
+    if (sim.cluster().members().get(0).usig().backend() != UsigBackend.NONSECURE) {
+      counters.put(
+          sim.cluster().member(machine.id()).usig().key(),
+          new Counter(machine.counter(), new ArrayList<>()));
+    }
     for (int i = scheduler.random().nextInt(1, 3); i > 0; i--) {
       twins.add(spawn(twins.size(), machine.epochs()));
     }
@@ -72,22 +76,31 @@ if (sim.cluster().members().get(0).usig().backend() != UsigBackend.NONSECURE) { 
     }
   }
 
-  boolean holds(SimReplica machine) { return credentials.equals(machine.credentials()); }
-
-/** Consents to keys of its own making for any replica, with false counter values, and says that all are missing. */
-void meddle() {
-  Cluster cluster = sim.cluster();
-  if (credentials.hasSeat(cluster)) {
-    liar.tell(new PeerMessage.Consented(new Consent(
-       scheduler.pick(cluster.replicas()),
-       Optional.of(new Renewal(sim.keys().newKeys(), scheduler.chance(0.5), Integer.MAX_VALUE)),
-       sim.highestSlot() + scheduler.random().nextInt(200),
-       cluster.replicas().stream().map(unused -> scheduler.pick(List.of(0L, 1L, 1_000L))).toList(),
-       cluster.replicas()).sign(sim.keyring(credentials.id()), credentials.id())));
+  boolean holds(SimReplica machine) {
+    return credentials.equals(machine.credentials());
   }
-}
 
-/** Falls silent for good. */
+  /**
+   * Consents to keys of its own making for any replica, with false counter values, and says that
+   * all are missing.
+   */
+  void meddle() {
+    Cluster cluster = sim.cluster();
+    if (credentials.hasSeat(cluster)) {
+      liar.tell(new PeerMessage.Consented(new Consent(
+              scheduler.pick(cluster.replicas()),
+              Optional.of(
+                  new Renewal(sim.keys().newKeys(), scheduler.chance(0.5), Integer.MAX_VALUE)),
+              sim.highestSlot() + scheduler.random().nextInt(200),
+              cluster.replicas().stream()
+                  .map(unused -> scheduler.pick(List.of(0L, 1L, 1_000L)))
+                  .toList(),
+              cluster.replicas())
+          .sign(sim.keyring(credentials.id()), credentials.id())));
+    }
+  }
+
+  /** Falls silent for good. */
   void leave() {
     twins.forEach(SimReplica::kill);
     twins.clear();
@@ -95,7 +108,8 @@ void meddle() {
 
   private void complain(long view) {
     if (credentials.hasSeat(sim.cluster())) {
-      liar.tell(new PeerMessage.Complained(List.of(Complaint.sign(sim.keyring(credentials.id()), credentials.id(), view))));
+      liar.tell(new PeerMessage.Complained(
+          List.of(Complaint.sign(sim.keyring(credentials.id()), credentials.id(), view))));
     }
   }
 

@@ -1,13 +1,14 @@
 package dev.tagma.internal.sim;
 
-import java.util.Set;
 import dev.tagma.internal.cluster.Principal;
-import java.util.List;
-import java.util.function.BiConsumer;
 import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import java.util.function.BiConsumer;
+
 /**
- * Recovers a random run's machines, correct and faulty ones alike, while the faults go on. Once a faulty
- * one has recovered the saboteur chooses another, so that more than f fail in one run.
+ * Recovers a random run's machines, correct and faulty ones alike, while the faults go on. Once a
+ * faulty one has recovered the saboteur chooses another, so that more than f fail in one run.
  */
 final class Watchdogs {
   private final Simulation sim;
@@ -18,7 +19,12 @@ final class Watchdogs {
   private final BiConsumer<Principal, String> notes;
   private final List<SimReplica> suspects = new ArrayList<>();
 
-  Watchdogs(Simulation sim, Saboteur saboteur, Workload workload, Set<RandomRun.Event> events, BiConsumer<Principal, String> notes) {
+  Watchdogs(
+      Simulation sim,
+      Saboteur saboteur,
+      Workload workload,
+      Set<RandomRun.Event> events,
+      BiConsumer<Principal, String> notes) {
     this.sim = sim;
     this.saboteur = saboteur;
     this.workload = workload;
@@ -29,7 +35,10 @@ final class Watchdogs {
 
   void act() {
     for (SimReplica machine : releaseRecovered()) {
-      List<SimReplica> victims = sim.correct().stream().filter(each -> !saboteur.hasChosen(each) && !each.recovery().isDue() && !each.equals(machine)).toList();
+      List<SimReplica> victims = sim.correct().stream()
+          .filter(each ->
+              !saboteur.hasChosen(each) && !each.recovery().isDue() && !each.equals(machine))
+          .toList();
       saboteur.adopt(victims, 1);
       count(RandomRun.Event.MORE_THAN_F_FAULTS, !victims.isEmpty());
     }
@@ -50,8 +59,11 @@ final class Watchdogs {
   void finish() {
     // Those that wait for their turn have it by then.
     scheduler.runFor(12_000);
-    sim.await("every recovery has ended", () -> sim.replicas().stream()
-        .noneMatch(machine -> machine.recovery().isDue() && (suspects.contains(machine) || sim.correct().contains(machine))));
+    sim.await(
+        "every recovery has ended",
+        () -> sim.replicas().stream()
+            .noneMatch(machine -> machine.recovery().isDue()
+                && (suspects.contains(machine) || sim.correct().contains(machine))));
     releaseRecovered();
     for (SimReplica machine : sim.replicas()) {
       count(RandomRun.Event.RECOVERY, !machine.recovery().reports().isEmpty());
@@ -70,7 +82,8 @@ final class Watchdogs {
   }
 
   private List<SimReplica> releaseRecovered() {
-    List<SimReplica> recovered = suspects.stream().filter(machine -> !machine.recovery().isDue()).toList();
+    List<SimReplica> recovered =
+        suspects.stream().filter(machine -> !machine.recovery().isDue()).toList();
     suspects.removeAll(recovered);
     for (SimReplica machine : recovered) {
       notes.accept(machine.id(), "is correct again");

@@ -1,10 +1,11 @@
 package dev.tagma.internal.sim;
 
-import dev.tagma.internal.cluster.UsigBackend;
 import static java.util.Objects.requireNonNull;
+
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.usig.Ui;
 import dev.tagma.internal.usig.Usig;
@@ -68,18 +69,35 @@ final class WatchedCounter {
   }
 
   /** A counter within the process has no memory but the log. */
- void onEmptyLog() { if (external == null) { bound.clear(); } }
+  void onEmptyLog() {
+    if (external == null) {
+      bound.clear();
+    }
+  }
 
- /** Opens it without a log, from which one within the process could go on. */
-Usig openAfresh(Cluster cluster) { follow(cluster); return external == null ? keys.usig(cluster, replica, 0) : open(cluster, 0); }
+  /** Opens it without a log, from which one within the process could go on. */
+  Usig openAfresh(Cluster cluster) {
+    follow(cluster);
+    return external == null ? keys.usig(cluster, replica, 0) : open(cluster, 0);
+  }
 
-Usig outside(Cluster cluster) { follow(cluster); return requireNonNull(external); }
+  Usig outside(Cluster cluster) {
+    follow(cluster);
+    return requireNonNull(external);
+  }
 
- private void follow(Cluster cluster) { if (!isPinnedBy(cluster)) { pin = cluster.member(replica).usig().key(); bound.clear();
-  boolean outside = cluster.member(replica).usig().backend() != UsigBackend.NONSECURE || (outlivesReplica && cluster.protocol().needsUsig());
-  external = outside ? keys.usig(cluster, replica, 0) : null; } }
+  private void follow(Cluster cluster) {
+    if (!isPinnedBy(cluster)) {
+      pin = cluster.member(replica).usig().key();
+      bound.clear();
+      boolean outside = cluster.member(replica).usig().backend() != UsigBackend.NONSECURE
+          || (outlivesReplica && cluster.protocol().needsUsig());
+      external = outside ? keys.usig(cluster, replica, 0) : null;
+    }
+  }
 
- Usig open(Cluster cluster, long certified) { follow(cluster);
+  Usig open(Cluster cluster, long certified) {
+    follow(cluster);
     Usig internal = keys.usig(cluster, replica, certified);
     Usig usig = external == null ? internal : external;
     return new Usig() {
@@ -93,7 +111,8 @@ Usig outside(Cluster cluster) { follow(cluster); return requireNonNull(external)
         fuse.step();
         Ui ui = usig.createUi(counter, message);
         Violation.check(
-            bound.computeIfAbsent(counter, unused -> message).equals(message) || (external == null && !cluster.protocol().needsUsig()),
+            bound.computeIfAbsent(counter, unused -> message).equals(message)
+                || (external == null && !cluster.protocol().needsUsig()),
             Violation.Property.AGREE,
             () -> replica + " certified two messages as number " + counter);
         fuse.step();

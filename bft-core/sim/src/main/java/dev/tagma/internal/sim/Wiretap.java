@@ -36,8 +36,14 @@ final class Wiretap implements SimNetwork.Tap {
 
   @Override
   public void sent(Post post, boolean lost) {
-    if (!(post.from().principal() instanceof ReplicaId sender)) { return; } Cluster cluster = post.from().cluster();
-if (!sim.isCorrect(post.from())) { watcher(cluster).onFaulty(sender); return; }
+    if (!(post.from().principal() instanceof ReplicaId sender)) {
+      return;
+    }
+    Cluster cluster = post.from().cluster();
+    if (!sim.isCorrect(post.from())) {
+      watcher(cluster).onFaulty(sender);
+      return;
+    }
     post.ofProtocol().ifPresent(in -> watcher(cluster).sent(sender, in));
     if (post.to().principal() instanceof ClientId
         && post.message()[0] == ToClient.REPLY

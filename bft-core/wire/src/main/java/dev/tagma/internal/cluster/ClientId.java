@@ -1,14 +1,17 @@
 package dev.tagma.internal.cluster;
 
-import java.util.Optional;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.yaml.ConfigException;
 import java.util.Locale;
+import java.util.Optional;
 import java.util.regex.Pattern;
 
-/** A client's name. Any number of processes may share one. A replica that has something ordered does so under a name that no client can have. */
+/**
+ * A client's name. Any number of processes may share one. A replica that has something ordered does
+ * so under a name that no client can have.
+ */
 public record ClientId(String name) implements Principal {
   private static final int MAX_NAME = 64;
   private static final Pattern NAME =
@@ -16,9 +19,11 @@ public record ClientId(String name) implements Principal {
 
   private static final Pattern OF_A_REPLICA = Pattern.compile("@(0|[1-9][0-9]?)");
 
- public static ClientId of(ReplicaId replica) { return new ClientId("@" + replica.index()); }
+  public static ClientId of(ReplicaId replica) {
+    return new ClientId("@" + replica.index());
+  }
 
-/** Reads a name as a person typed it. */
+  /** Reads a name as a person typed it. */
   public static ClientId parse(String typed) {
     String name = typed.toLowerCase(Locale.ROOT);
     if (!NAME.matcher(name).matches()) {
@@ -30,12 +35,18 @@ public record ClientId(String name) implements Principal {
 
   public static ClientId read(Decoder in) {
     String name = in.text(MAX_NAME);
-    MalformedException.require(NAME.matcher(name).matches() || OF_A_REPLICA.matcher(name).matches(), "a client's name is not valid");
+    MalformedException.require(
+        NAME.matcher(name).matches() || OF_A_REPLICA.matcher(name).matches(),
+        "a client's name is not valid");
     return new ClientId(name);
   }
 
-/** Returns the replica whose name this is. */
- public Optional<ReplicaId> replica() { return name.startsWith("@") ? Optional.of(new ReplicaId(Integer.parseInt(name.substring(1)))) : Optional.empty(); }
+  /** Returns the replica whose name this is. */
+  public Optional<ReplicaId> replica() {
+    return name.startsWith("@")
+        ? Optional.of(new ReplicaId(Integer.parseInt(name.substring(1))))
+        : Optional.empty();
+  }
 
   @Override
   public void writeTo(Encoder out) {

@@ -77,8 +77,10 @@ public record Cluster(
     usigForm.check(members.stream().map(member -> member.usig().backend()).toList());
     ConfigException.require(
         clients.size() <= Limits.CLIENTS, "a cluster has at most " + Limits.CLIENTS + " clients");
-    ConfigException.require(clients.keySet().stream().allMatch(client -> client.replica().isEmpty()), "a client has a replica's name");
-members = List.copyOf(members);
+    ConfigException.require(
+        clients.keySet().stream().allMatch(client -> client.replica().isEmpty()),
+        "a client has a replica's name");
+    members = List.copyOf(members);
     clients = Map.copyOf(clients);
   }
 
@@ -175,8 +177,10 @@ members = List.copyOf(members);
       return replica.index() < size() ? member(replica).keys() : null;
     }
     Client client = clients.get(principal);
-    if (client == null && principal instanceof ClientId name) { return name.replica().map(this::keysOf).orElse(null); }
-return client == null ? null : client.keys();
+    if (client == null && principal instanceof ClientId name) {
+      return name.replica().map(this::keysOf).orElse(null);
+    }
+    return client == null ? null : client.keys();
   }
 
   public List<Client> clientsByName() {

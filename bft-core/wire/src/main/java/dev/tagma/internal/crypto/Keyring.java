@@ -37,9 +37,11 @@ public final class Keyring {
   }
 
   /** Returns one that signs with the same key under another name. */
-public Keyring as(Principal name) { return new Keyring(cluster, name, scheme, signer); }
+  public Keyring as(Principal name) {
+    return new Keyring(cluster, name, scheme, signer);
+  }
 
-public Bytes sign(Purpose purpose, Digest content) {
+  public Bytes sign(Purpose purpose, Digest content) {
     return signer.sign(purpose.bind(cluster, self, content).encode());
   }
 

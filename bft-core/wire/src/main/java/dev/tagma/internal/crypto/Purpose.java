@@ -19,7 +19,8 @@ public enum Purpose {
   VIEW_CHANGE,
   NEW_VIEW,
   HANDOVER,
-  STORED, RENEWAL;
+  STORED,
+  RENEWAL;
 
   /** Returns what is signed: the content, bound to the cluster, the epoch, the sender and this. */
   public Digest bind(Cluster cluster, Principal sender, Digest content) {

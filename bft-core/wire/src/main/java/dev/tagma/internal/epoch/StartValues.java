@@ -1,8 +1,8 @@
 package dev.tagma.internal.epoch;
 
-import java.util.ArrayList;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
+import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
@@ -46,14 +46,18 @@ public final class StartValues {
         .toList();
   }
 
-  /** Returns a change in which one replica's stream begins at a value that its counter has certified. */
-public static Change with(Change change, ReplicaId replica, long value) {
-  List<Long> values = new ArrayList<>(change.seats().stream().map(Change.Seat::usigStart).toList());
-  values.set(replica.index(), value);
-  return change.startingAt(values);
-}
+  /**
+   * Returns a change in which one replica's stream begins at a value that its counter has
+   * certified.
+   */
+  public static Change with(Change change, ReplicaId replica, long value) {
+    List<Long> values =
+        new ArrayList<>(change.seats().stream().map(Change.Seat::usigStart).toList());
+    values.set(replica.index(), value);
+    return change.startingAt(values);
+  }
 
-private static long of(ReplicaId replica, int f, Map<ReplicaId, List<Long>> answers) {
+  private static long of(ReplicaId replica, int f, Map<ReplicaId, List<Long>> answers) {
     List<Long> own = answers.get(replica);
     return own != null
         ? entry(own, replica)

@@ -93,8 +93,10 @@ public final class MinBftKit implements ProtocolKit {
     if (header instanceof Vote vote) {
       return (vote instanceof Prepare ? "PREPARE" : "COMMIT") + Trace.brief(vote.position());
     }
-    if (header instanceof Header.NewKey) { return "NEW-KEY"; }
-if (header instanceof Header.Earlier earlier) {
+    if (header instanceof Header.NewKey) {
+      return "NEW-KEY";
+    }
+    if (header instanceof Header.Earlier earlier) {
       return "(of epoch " + earlier.epoch() + ")";
     }
     return (header instanceof ViewChange ? "VIEW-CHANGE(v" : "NEW-VIEW(v") + header.view() + ")";

@@ -1,6 +1,5 @@
 package dev.tagma.internal.usig;
 
-import java.util.OptionalLong;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
@@ -14,6 +13,7 @@ import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Warnings;
 import java.io.Closeable;
 import java.nio.file.Path;
+import java.util.OptionalLong;
 
 /**
  * A counter in another process: a daemon, or a TPM's driver. While that is away, calls wait for it.
@@ -48,8 +48,7 @@ public final class RemoteUsig implements Usig, Closeable {
         Ed25519Signatures.fastest(),
         (name, value, subject, proof) ->
             line.ask(new Request(Request.Kind.VERIFY, value, subject, name, proof))[0] == 1);
-
-    }
+  }
 
   /** Returns whether the counter is out of reach of whoever controls this process. */
   public boolean protects() {
@@ -68,8 +67,13 @@ public final class RemoteUsig implements Usig, Closeable {
   }
 
   /** Waits a while, the first time, for a counter that is still starting. */
-@Override
-public long counter() { if (counter.isEmpty()) { counter = OptionalLong.of(creating.greet().value()); } return counter.getAsLong(); }
+  @Override
+  public long counter() {
+    if (counter.isEmpty()) {
+      counter = OptionalLong.of(creating.greet().value());
+    }
+    return counter.getAsLong();
+  }
 
   @Override
   public Ui createUi(long value, Digest message) {

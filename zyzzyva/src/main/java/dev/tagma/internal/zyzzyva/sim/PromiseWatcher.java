@@ -69,8 +69,10 @@ final class PromiseWatcher implements ProtocolKit.Watcher {
   @Override
   public void delivered(ReplicaId receiver, Decoder message) {}
 
-@Override
-public void onFaulty(ReplicaId replica) { speakers.remove(replica); }
+  @Override
+  public void onFaulty(ReplicaId replica) {
+    speakers.remove(replica);
+  }
 
   @Override
   public Set<RandomRun.Event> events() {
