@@ -33,6 +33,8 @@ class RandomFaultsTest {
             RandomRun.Event.WITNESSES,
             RandomRun.Event.BYZANTINE_REPLICA))
         .filteredOn(event -> isPossible(protocol, event))
+        // PBFT rolls back only a slot that had prepared, and then at too few replicas to be kept.
+        .filteredOn(event -> event != RandomRun.Event.ROLLBACK || protocol.speculates())
         .allMatch(event -> campaign.coverage().get(event) > campaign.runs() / 5);
   }
 
@@ -93,8 +95,9 @@ class RandomFaultsTest {
 
     return switch (event) {
       case RESUMPTION -> protocol.needsUsig();
-      case MISBEHAVIOUR, WITNESSES -> !protocol.needsUsig();
-      case ROLLBACK -> protocol.speculates();
+      case MISBEHAVIOUR -> protocol.speculates() && !protocol.needsUsig();
+      case WITNESSES -> !protocol.needsUsig();
+      case ROLLBACK -> protocol.mayRollBack();
       default -> true;
     };
   }
