@@ -206,3 +206,39 @@ tests:
           - exp_labels: {replica: 0, severity: warning}
             exp_annotations:
               summary: The counter of replica 0 stops no intruder. 'tagma status' says why.
+
+  - name: damage shows for an hour, even if it was found before the first scrape
+    interval: 10m
+    input_series:
+      - {series: 'tagma_state_damaged_total{replica="0"}', values: _x8 1x2}
+      - {series: 'tagma_state_damaged_total{replica="1"}', values: 0 1x9}
+      - {series: 'tagma_state_damaged_total{replica="2"}', values: 0x10}
+    alert_rule_test:
+      - alertname: TagmaStateWasDamaged
+        eval_time: 90m
+        exp_alerts:
+          - exp_labels: {replica: 0, severity: warning}
+            exp_annotations:
+              summary: Replica 0 has found its state damaged. Check its disk, and who can write to it.
+
+  - name: a recovery drags on, and another does not come
+    interval: 4m
+    input_series:
+      - {series: 'tagma_recovering{replica="0"}', values: 1x5}
+      - {series: 'tagma_recovering{replica="1"}', values: 1 1 0x4}
+      - {series: 'tagma_recovery_last_end_seconds{replica="0"}', values: 0x410}
+      - {series: 'tagma_recovery_last_end_seconds{replica="1"}', values: 60x410}
+      - {series: 'tagma_recovery_last_end_seconds{replica="2"}', values: 86400x410}
+    alert_rule_test:
+      - alertname: TagmaRecoveryIsSlow
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {replica: 0, severity: warning}
+            exp_annotations:
+              summary: Replica 0 has not finished its recovery, and counts as faulty until it has.
+      - alertname: TagmaRecoveryIsOverdue
+        eval_time: 27h
+        exp_alerts:
+          - exp_labels: {replica: 1, severity: warning}
+            exp_annotations:
+              summary: Replica 1 has missed its daily recovery. See its watchdog's log.

@@ -87,12 +87,31 @@ groups:
         annotations:
           summary: Replica {{ $labels.replica }} has rejected a message from {{ $labels.peer }}. One of the two is faulty.
 
+      - alert: TagmaStateWasDamaged
+        expr: tagma_state_damaged_total > 0 unless tagma_state_damaged_total offset 1h == tagma_state_damaged_total
+        labels: {severity: warning}
+        annotations:
+          summary: Replica {{ $labels.replica }} has found its state damaged. Check its disk, and who can write to it.
+
       - alert: TagmaManyRejections
         expr: rate(tagma_rejected_total{peer!~"replica .*"}[5m]) > 0.5
         for: 10m
         labels: {severity: info}
         annotations:
           summary: Replica {{ $labels.replica }} keeps rejecting the peer {{ $labels.peer }}. Its log says why.
+
+      - alert: TagmaRecoveryIsSlow
+        expr: tagma_recovering == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Replica {{ $labels.replica }} has not finished its recovery, and counts as faulty until it has.
+
+      - alert: TagmaRecoveryIsOverdue
+        expr: time() - (tagma_recovery_last_end_seconds > 0) > 26 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: Replica {{ $labels.replica }} has missed its daily recovery. See its watchdog's log.
 
       - alert: TagmaCounterIsUnprotected
         expr: tagma_usig_protects == 0

@@ -1,5 +1,6 @@
 package dev.tagma.internal.conformance;
 
+import java.util.stream.IntStream;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.cluster.ProtocolKind;
@@ -98,7 +99,7 @@ class RecoveryTest {
     machine.kill();
     machine.start();
     machine.kill();
-    machine.disk().rot();
+    IntStream.range(0, 20).forEach(unused -> machine.disk().rot());
     s.wires.drop("1>*", PeerMessage.NewKey.class).forget();
 
     machine.recover(true);
