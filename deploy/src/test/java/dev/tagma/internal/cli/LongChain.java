@@ -1,5 +1,6 @@
 package dev.tagma.internal.cli;
 
+import dev.tagma.internal.server.Restarter;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
@@ -101,7 +102,7 @@ final class LongChain implements AutoCloseable {
   void catchUpReplica() throws InterruptedException {
     Path path = folder.resolve("replica-3");
     try (ReplicaServer server =
-        ReplicaServer.start(ReplicaFolder.read(path), ServiceSource.configured(), () -> {})) {
+        ReplicaServer.start(ReplicaFolder.read(path), ServiceSource.configured(), Restarter.NONE, () -> {})) {
       Shell.await(() -> server.stopped().isDone() || isInLastEpoch(path));
       assertThat(server.stopped()).isNotDone();
     }
