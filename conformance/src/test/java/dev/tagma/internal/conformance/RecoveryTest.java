@@ -219,4 +219,15 @@ class RecoveryTest {
     plain.sim.writeOff(plain.sim.replica(2));
     plain.finish();
   }
+
+@Test
+void aReplicaThatRenewsAgainAndAgainWaitsLongerUntilAnotherHasHadItsTurn() {
+  List<Long> seconds = new ArrayList<>();
+  for (int index : List.of(1, 1, 1, 2, 1)) {
+    s.sim.replica(index).recover(false);
+    seconds.add(Math.round(s.millisOf(() -> Recoveries.awaitReport(s, s.sim.replica(index))) / 10_000.0) * 10);
+  }
+
+  assertThat(seconds).containsExactly(0L, 20L, 40L, 0L, 10L);
+}
 }

@@ -107,7 +107,7 @@ class StolenKeysTest {
     machine.kill();
     NewKey saved = certify(machine.counter(), 1);
     recover();
-    s.sim.scheduler().runFor(Renewals.INTERVAL_MILLIS);
+    s.sim.scheduler().runFor(2 * Renewals.INTERVAL_MILLIS);
 
     repeat(s.actor(new Retired(VICTIM)), saved, 30);
 
@@ -144,8 +144,7 @@ class StolenKeysTest {
     thief.sendBytes(
         new PeerMessage.Consented(new Consent(
                     VICTIM,
-                    Optional.of(new Renewal(keys, true, 1_000)),
-                    1_000,
+                    Optional.of(new Renewal(keys, true, 1_000)), 100,
                     List.of(),
                     s.cluster().replicas())
                 .sign(s.sim.keyring(VICTIM), VICTIM))
@@ -162,7 +161,7 @@ class StolenKeysTest {
     s = Recoveries.cluster(protocol, UsigBackend.NONSECURE);
     machine = s.sim.replica(1);
     recover();
-    s.sim.scheduler().runFor(Renewals.INTERVAL_MILLIS);
+    s.sim.scheduler().runFor(2 * Renewals.INTERVAL_MILLIS);
     NewKey forged = certify(s.sim.keys().usig(s.cluster(), VICTIM, 1_000_000), 1);
 
     repeat(s.actor(new Retired(VICTIM)), forged, 4);
@@ -180,8 +179,7 @@ class StolenKeysTest {
     s.write(3 * Script.WINDOW);
     Consent lie = new Consent(
         VICTIM,
-        Optional.of(new Renewal(theirs.keys(), true, theirs.ui().counter())),
-        1_000,
+        Optional.of(new Renewal(theirs.keys(), true, theirs.ui().counter())), 100,
         List.of(0L, 0L, 0L),
         s.cluster().replicas());
 
@@ -221,4 +219,17 @@ class StolenKeysTest {
       s.sim.scheduler().runFor(500);
     }
   }
+
+@Test
+void aFaultySubjectCannotSaveUpTheWordThatAReplicaIsMissing() {
+  assumeTrue(protocol.needsUsig());
+  Actor intruder = takeOver(VICTIM);
+  s.sim.replica(2).kill();
+
+  repeat(intruder, certify(machine.counter(), 0), 24);
+  s.settle();
+
+  List<List<ReplicaId>> missing = s.wires.sent("0>*", PeerMessage.Consented.class).stream().map(consented -> Consent.in(consented.envelope(), s.cluster()).missing()).toList();
+  assertThat(missing).anyMatch(some -> some.contains(NEXT_VICTIM)).last().isEqualTo(List.of());
+}
 }

@@ -1,5 +1,6 @@
 package dev.tagma.internal.minbft;
 
+import dev.tagma.internal.usig.Usig;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.cluster.ProtocolKind;
@@ -157,13 +158,39 @@ class KeptCounterTest {
   }
 
   @Test
-  void aLiarCannotRaiseAnotherReplicasValue() {
+  void aLiarCannotRaiseAnotherReplicasValueByMoreThanAWindow() {
     Map<ReplicaId, List<Long>> answers =
         Map.of(new ReplicaId(0), List.of(7L, 900L, 900L), new ReplicaId(1), List.of(3L, 5L, 4L));
 
     assertThat(StartValues.add(admin.plan().change(), s.cluster(), answers).seats())
         .extracting(Change.Seat::usigStart)
         .containsExactly(7L, 5L, 4L);
+  }
+
+  @Test
+  void aLiarCannotLowerASilentReplicasValueUnnoticed() {
+    Map<ReplicaId, List<Long>> answers = Map.of(new ReplicaId(0), List.of(0L, 0L, 0L), new ReplicaId(1), List.of(9L, 9L, 9L));
+
+    assertThat(StartValues.add(admin.plan().change(), s.cluster(), answers).seats().get(2).usigStart()).isEqualTo(9);
+  }
+
+  @Test
+  void aCounterThatIsALittleShortOfItsValueMakesUpForThat() {
+    s.startAllBut().write(2);
+    s.settle();
+    Usig outside = s.sim.keys().usig(new ReplicaId(2), s.sim.replica(2).counterValuesSpent());
+    s.sim.replica(2).kill();
+    s.sim.replica(2).replaceUsig(outside);
+    Decree.Reconfigure decree = admin.prepare(admin.plan());
+    long raised = outside.counter() + Script.WINDOW;
+
+    admin.enact(new Decree.Reconfigure(StartValues.with(decree.change(), new ReplicaId(2), raised), decree.lastSlot()));
+    s.sim.replica(2).enter(s.sim.epochs());
+    s.settle();
+    s.sim.replica(1).kill();
+
+    s.finish();
+    assertThat(outside.counter()).isGreaterThan(raised);
   }
 
   @Test

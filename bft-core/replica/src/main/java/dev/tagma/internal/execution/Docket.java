@@ -1,5 +1,6 @@
 package dev.tagma.internal.execution;
 
+import dev.tagma.internal.state.StateDamage;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Limits;
@@ -21,15 +22,15 @@ import java.util.TreeMap;
  * @param epoch that of the consents
  * @param counterKey the counter that certified its last renewal
  * @param counter the value that it did so with
- * @param notBefore the agreed time from which it may be renewed again
+ * @param renewedAt the agreed time of that renewal
+ * @param doublings of the interval before the next, unless others are renewed first
  * @param consents each replica's latest
  */
 record Docket(
     long epoch,
     Bytes counterKey,
     long counter,
-    long notBefore,
-    SortedMap<ReplicaId, Consent> consents)
+    long renewedAt, int doublings, SortedMap<ReplicaId, Consent> consents)
     implements Encodable {
   /**
    * Reads a replica's, without what has lapsed: the consents of an earlier epoch, and the value of
@@ -39,13 +40,13 @@ record Docket(
     Bytes pinned = cluster.member(subject).usig().key();
     Bytes stored = state.get(key(subject));
     Docket old = stored == null
-        ? new Docket(0, pinned, 0, 0, new TreeMap<>())
-        : Decoder.decode(stored, Docket::read);
+        ? new Docket(0, pinned, 0, 0, 0, new TreeMap<>())
+        : StateDamage.decode("a docket of recoveries", stored, Docket::read);
     return new Docket(
         cluster.epoch(),
         pinned,
         old.counterKey.equals(pinned) ? old.counter : 0,
-        old.notBefore,
+        old.renewedAt, old.doublings,
         old.epoch == cluster.epoch() ? old.consents : new TreeMap<>());
   }
 
@@ -55,20 +56,20 @@ record Docket(
 
   private static Docket read(Decoder in) {
     Docket docket = new Docket(
-        in.number(), in.bytes(UsigPin.MAX_KEY_BYTES), in.number(), in.number(), new TreeMap<>());
+        in.number(), in.bytes(UsigPin.MAX_KEY_BYTES), in.number(), in.number(), in.upTo(Long.SIZE), new TreeMap<>());
     for (int left = in.upTo(Limits.REPLICAS); left > 0; left--) {
       docket.consents.put(ReplicaId.read(in), Consent.read(in));
     }
     return docket;
   }
 
-  Docket renewed(Renewal renewal, long nextTime) {
-    return new Docket(epoch, counterKey, renewal.counter(), nextTime, new TreeMap<>());
+  Docket renewed(Renewal renewal, long time, int nextDoublings) {
+    return new Docket(epoch, counterKey, renewal.counter(), time, nextDoublings, new TreeMap<>());
   }
 
   @Override
   public void writeTo(Encoder out) {
-    out.number(epoch).bytes(counterKey).number(counter).number(notBefore).number(consents.size());
+    out.number(epoch).bytes(counterKey).number(counter).number(renewedAt).number(doublings).number(consents.size());
     consents.forEach((voter, consent) -> out.value(voter).value(consent));
   }
 }

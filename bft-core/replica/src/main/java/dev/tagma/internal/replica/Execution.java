@@ -96,7 +96,7 @@ final class Execution {
     epoch = cluster.epoch();
     stage = environment.stages().apply("execute");
     routes = new Routes(cluster);
-    speculates = cluster.protocol().speculates();
+    speculates = cluster.speculates();
     usigState = environment.usigState();
     machines = checkpoint -> cluster.isWitness(self)
         ? new Witness(checkpoint, routes)

@@ -134,7 +134,7 @@ final class Leadership implements WaitingRoom.Office {
     Assurance assurance = feed.assurance();
     asked = Math.min(asked, historyEnd);
     // A speculative slot is progress only while nobody waits for more.
-    long settled = cluster.protocol().speculates() && asked <= assurance.settled()
+    long settled = cluster.speculates() && asked <= assurance.settled()
         ? assurance.reach()
         : assurance.settled();
     suspicion.tick(new Suspicion.Sample(

@@ -425,16 +425,7 @@ final class Orderer implements Host {
   @Override
   public UiVerifier openUsig(long certified, long requested) {
     Usig opened = environment.usig().apply(certified);
-    if (opened.counter() > requested) {
-      throw Log.lost("the trusted counter is at " + opened.counter() + ", but the log ends at "
-          + requested
-          + (requested == 0 ? " (if it has served another cluster, 'tagma enrol' a new one)" : ""));
-    }
-    if (opened.counter() < certified) {
-      throw new Halt(
-          "the trusted counter is at " + opened.counter() + ", behind the log, which is at "
-              + certified + ". It was reset or replaced; give this replica its own counter back");
-    }
+CounterFit.require(opened, certified, requested, cluster(), self);
     usig = opened;
     return opened::verifyUi;
   }

@@ -1,5 +1,6 @@
 package dev.tagma.internal.replica;
 
+import dev.tagma.internal.log.Log;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
@@ -57,19 +58,14 @@ public final class Recovery {
     begunAt = clock.elapsedMillis() - awayMillis;
   }
 
-  /**
-   * Returns whether a failure may be the work of an intruder in the log or the state. That of a
-   * disk, a port or a counter is not, and a correct replica must not give up its log for it.
-   */
-  public static boolean mayBeAnIntruders(Throwable failure) {
-    return failure instanceof Halt
-        ? failure.getCause() == null
-        : failure instanceof RuntimeException
-            && !(failure instanceof Refusal
-                || failure instanceof UncheckedIOException
-                || (failure instanceof ConfigException
-                    && !(failure instanceof StoredState.OfAnotherConfiguration)));
-  }
+/**
+ * Returns whether a failure may be the work of an intruder in the log or the state. One that says what
+ * the operator is to mend is not, and a correct replica must not give up its log for that.
+ */
+public static boolean mayBeAnIntruders(Throwable failure) {
+  boolean explained = failure instanceof Halt || failure instanceof Refusal || failure instanceof ConfigException || failure instanceof UncheckedIOException;
+  return failure instanceof Log.Lost || failure instanceof StoredState.OfAnotherConfiguration || (failure instanceof RuntimeException && !explained);
+}
 
   /** Returns what is to be done in an epoch, which may not name any keys that this replica has. */
   public synchronized Phase phase(Cluster cluster, boolean hasSeat) {

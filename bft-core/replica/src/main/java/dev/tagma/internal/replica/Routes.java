@@ -52,7 +52,7 @@ final class Routes implements Machine.Replies {
 
   Routes(Cluster cluster) {
     epoch = cluster.epoch();
-    speculates = cluster.protocol().speculates();
+    speculates = cluster.speculates();
   }
 
   void attach(Link link, ToReplica.Attach attach) {

@@ -19,8 +19,6 @@ final class Sponsor {
   /** A replica is missing when so many consents in a row have not drawn one of its own. */
   private static final int UNANSWERED_CONSENTS = 20;
 
-  /** How long a consent counts, and so how long its promise binds. */
-  private static final int WINDOWS = 8;
 
   /** One replica's recovery. */
   private static final class Case {
@@ -67,9 +65,9 @@ final class Sponsor {
   /** A subject may tell only some, and the others' start values are needed all the same. */
   void onConsent(ReplicaId from, Envelope envelope, Consent consent) {
     orderer.onConsent(from, envelope);
-    if (cluster.protocol().needsUsig()) {
+    if (cluster.hasStreams()) {
       Case open = cases.computeIfAbsent(consent.subject(), unused -> new Case());
-      if (consent.lastSlot() >= orderer.knownSlot() + slots() / 2) {
+      if (consent.lastSlot() >= orderer.knownSlot() + Consent.slots(cluster) / 2) {
         open.unanswered.remove(from);
       }
       open.otherWaits |= consent.approved().isPresent();
@@ -95,17 +93,18 @@ final class Sponsor {
     }
     Optional<Renewal> approved = open.approved.filter(unused -> open.subjectWaits);
     List<ReplicaId> missing = cluster.replicas().stream()
-        .filter(replica -> open.unanswered.getOrDefault(replica, 0) >= UNANSWERED_CONSENTS)
+        .filter(replica -> approved.isPresent() && open.unanswered.getOrDefault(replica, 0) >= UNANSWERED_CONSENTS)
         .toList();
-    if (approved.isPresent() && cluster.protocol().needsUsig()) {
+    if (approved.isPresent() && cluster.hasStreams()) {
       cluster.replicas().stream()
           .filter(replica -> !replica.equals(self))
           .forEach(replica -> open.unanswered.merge(replica, 1, Integer::sum));
     }
     open.subjectWaits = false;
-    open.otherWaits = false;
+    // If the subject falls silent, a last consent takes back what it could save up against one that returns.
+open.otherWaits = !missing.isEmpty();
     open.nextTick = ticks + TICKS_PER_CONSENT;
-    long lastSlot = orderer.knownSlot() + slots();
+    long lastSlot = orderer.knownSlot() + Consent.slots(cluster);
     orderer.holdCounters(lastSlot, counters -> {
       Envelope envelope =
           new Consent(subject, approved, lastSlot, counters, missing).sign(keyring, self);
@@ -114,7 +113,4 @@ final class Sponsor {
     });
   }
 
-  private long slots() {
-    return (long) WINDOWS * cluster.cadence().window();
-  }
 }

@@ -154,7 +154,13 @@ public record Cluster(
         && members.stream().anyMatch(member -> member.usig().backend() != UsigBackend.NONSECURE);
   }
 
-  public boolean isWitness(ReplicaId replica) {
+  /** Returns whether slots are settled only when someone needs that. */
+public boolean speculates() { return protocol.speculates(); }
+
+/** Returns whether each replica's messages form a stream that its counter numbers. */
+public boolean hasStreams() { return protocol.needsUsig(); }
+
+public boolean isWitness(ReplicaId replica) {
     return replica.index() >= size() - witnesses;
   }
 

@@ -17,7 +17,9 @@ import java.util.Optional;
  * effect, so a later one must not write over its keys.
  */
 public record NextFolder(Path path) {
-  public static NextFolder of(Path memberFolder) {
+  private static final int MAX_NUMBER = 999_999_999;
+
+public static NextFolder of(Path memberFolder) {
     return new NextFolder(memberFolder.resolve("next"));
   }
 
@@ -40,7 +42,8 @@ public record NextFolder(Path path) {
 
   public Path newAttempt() throws IOException {
     int last = attempts().stream().mapToInt(NextFolder::number).max().orElse(0);
-    return Files.createDirectory(Files.createDirectories(path).resolve(Integer.toString(last + 1)));
+    ConfigException.require(last < MAX_NUMBER, path + " has no number left for an attempt; delete its highest");
+return Files.createDirectory(Files.createDirectories(path).resolve(Integer.toString(last + 1)));
   }
 
   /** Returns the keys in it, the oldest first. */

@@ -31,7 +31,10 @@ public record Consent(
     List<Long> counters,
     List<ReplicaId> missing)
     implements Encodable {
-  public static Consent read(Decoder in) {
+  /** Returns for how many slots a consent counts, and so its promise binds. */
+public static long slots(Cluster cluster) { return 8L * cluster.cadence().window(); }
+
+public static Consent read(Decoder in) {
     return new Consent(
         ReplicaId.read(in),
         in.optional(Renewal::read),

@@ -1,0 +1,55 @@
+package dev.tagma.internal.execution;
+
+import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.epoch.Change;
+import java.util.Optional;
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.state.LayeredState;
+import dev.tagma.internal.sim.Fuse;
+import dev.tagma.internal.epoch.Consent;
+import dev.tagma.internal.sim.MemoryStore;
+import java.util.List;
+import dev.tagma.internal.sim.SimKeys;
+import dev.tagma.internal.cluster.UsigForm;
+import dev.tagma.internal.epoch.Renewal;
+import org.junit.jupiter.api.Test;
+import static org.assertj.core.api.Assertions.assertThat;
+/** What consents do to the state. */
+class RenewalsTest {
+  private static final ReplicaId SUBJECT = new ReplicaId(1);
+  private static final long NOW = 1_000_000_000;
+
+  private final SimKeys keys = new SimKeys(ProtocolKind.MINBFT, 1, 0, Cadence.DEFAULT, UsigForm.HMAC);
+  private final Renewal renewal = new Renewal(keys.newKeys(), false, 5);
+
+  @Test
+  void theChangeIsTheSameWhateverEachHostThinksOfTheCountersSpeed() {
+    Cluster slow = new SimKeys(ProtocolKind.MINBFT, 1, 0, Cadence.DEFAULT, UsigForm.HMAC, 900).cluster();
+
+    assertThat(run(slow, 100, 7).orElseThrow().encode()).isEqualTo(run(keys.cluster(), 100, 7).orElseThrow().encode());
+  }
+
+  @Test
+  void aConsentThatHasLapsedOrIsDatedTooFarAheadDoesNotCount() {
+    assertThat(run(keys.cluster(), 9, 7)).isEmpty();
+    assertThat(run(keys.cluster(), 10, 7)).isPresent();
+    assertThat(run(keys.cluster(), 1_000_000, 7)).isEmpty();
+  }
+
+  @Test
+  void theSubjectsStreamNeverBeginsBelowItsRenewal() {
+    assertThat(run(keys.cluster(), 100, 2).orElseThrow().seats()).extracting(Change.Seat::usigStart).containsExactly(2L, 5L, 2L);
+  }
+
+  /** Has all consent in slot 10, and returns the change. */
+  private Optional<Change> run(Cluster cluster, long lastSlot, long counter) {
+    LayeredState state = new LayeredState(new MemoryStore(new Fuse()));
+    Decrees decrees = new Decrees(cluster, state);
+    Renewals renewals = new Renewals(cluster, state, decrees);
+    Consent consent = new Consent(SUBJECT, Optional.of(renewal), lastSlot, List.of(counter, counter, counter), List.of());
+    cluster.replicas().forEach(voter -> renewals.run(voter, consent.sign(keys.keyring(voter), voter), 10, NOW));
+    return decrees.ending();
+  }
+}
