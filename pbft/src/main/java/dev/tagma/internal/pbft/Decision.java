@@ -9,7 +9,9 @@ import dev.tagma.internal.protocol.Proof;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.NavigableMap;
 import java.util.Optional;
 import java.util.TreeMap;
@@ -29,6 +31,9 @@ public final class Decision {
   private final long low;
   private final Optional<Proof> checkpoint;
   private final NavigableMap<Long, List<Past>> bySlot = new TreeMap<>();
+
+  /** A primary asks again at every event, for as long as it lacks a batch. */
+  private final Map<Long, List<Digest>> candidates = new HashMap<>();
 
   /** Takes checked VIEW-CHANGEs of distinct replicas. */
   public Decision(Cluster cluster, Collection<ViewChange> viewChanges) {
@@ -53,6 +58,10 @@ public final class Decision {
 
   /** Returns the batches that pass conditions A1 and A2 for a slot, the latest first. */
   public List<Digest> candidates(long slot) {
+    return candidates.computeIfAbsent(slot, this::findCandidates);
+  }
+
+  private List<Digest> findCandidates(long slot) {
     List<Past> pasts = at(slot);
     return pasts.stream()
         .flatMap(past -> past.prepared().stream())

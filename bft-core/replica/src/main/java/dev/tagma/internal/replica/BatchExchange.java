@@ -6,11 +6,13 @@ import dev.tagma.internal.link.Link;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.Trail;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.SplittableRandom;
 import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.LongStream;
@@ -153,7 +155,13 @@ final class BatchExchange {
             || ticks - answeredAt >= QUIET_TICKS
             || ticks - askedAt >= QUESTION_TICKS)) {
       int share = Math.max(1, PeerMessage.MAX_WANTED_BATCHES / wanted.size());
-      List<Digest> question = wanted.values().stream()
+      List<List<Digest>> lists = new ArrayList<>(wanted.values());
+      if (lists.size() > PeerMessage.MAX_WANTED_BATCHES) {
+        // Those that never come must not fill every question. A fixed step could fall in with the
+        // turns of the peers.
+        Collections.rotate(lists, new SplittableRandom(ticks).nextInt(lists.size()));
+      }
+      List<Digest> question = lists.stream()
           .flatMap(list -> list.stream().limit(share))
           .distinct()
           .limit(PeerMessage.MAX_WANTED_BATCHES)
