@@ -1,6 +1,5 @@
 package dev.tagma.internal.conformance;
 
-import java.util.stream.IntStream;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.cluster.ProtocolKind;
@@ -20,6 +19,7 @@ import dev.tagma.internal.state.Audit;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -220,14 +220,16 @@ class RecoveryTest {
     plain.finish();
   }
 
-@Test
-void aReplicaThatRenewsAgainAndAgainWaitsLongerUntilAnotherHasHadItsTurn() {
-  List<Long> seconds = new ArrayList<>();
-  for (int index : List.of(1, 1, 1, 2, 1)) {
-    s.sim.replica(index).recover(false);
-    seconds.add(Math.round(s.millisOf(() -> Recoveries.awaitReport(s, s.sim.replica(index))) / 10_000.0) * 10);
-  }
+  @Test
+  void aReplicaThatRenewsAgainAndAgainWaitsLongerUntilAnotherHasHadItsTurn() {
+    List<Long> seconds = new ArrayList<>();
+    for (int index : List.of(1, 1, 1, 2, 1)) {
+      s.sim.replica(index).recover(false);
+      seconds.add(Math.round(
+              s.millisOf(() -> Recoveries.awaitReport(s, s.sim.replica(index))) / 10_000.0)
+          * 10);
+    }
 
-  assertThat(seconds).containsExactly(0L, 20L, 40L, 0L, 10L);
-}
+    assertThat(seconds).containsExactly(0L, 20L, 40L, 0L, 10L);
+  }
 }

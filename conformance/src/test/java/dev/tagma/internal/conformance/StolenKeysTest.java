@@ -144,7 +144,8 @@ class StolenKeysTest {
     thief.sendBytes(
         new PeerMessage.Consented(new Consent(
                     VICTIM,
-                    Optional.of(new Renewal(keys, true, 1_000)), 100,
+                    Optional.of(new Renewal(keys, true, 1_000)),
+                    100,
                     List.of(),
                     s.cluster().replicas())
                 .sign(s.sim.keyring(VICTIM), VICTIM))
@@ -179,7 +180,8 @@ class StolenKeysTest {
     s.write(3 * Script.WINDOW);
     Consent lie = new Consent(
         VICTIM,
-        Optional.of(new Renewal(theirs.keys(), true, theirs.ui().counter())), 100,
+        Optional.of(new Renewal(theirs.keys(), true, theirs.ui().counter())),
+        100,
         List.of(0L, 0L, 0L),
         s.cluster().replicas());
 
@@ -220,16 +222,18 @@ class StolenKeysTest {
     }
   }
 
-@Test
-void aFaultySubjectCannotSaveUpTheWordThatAReplicaIsMissing() {
-  assumeTrue(protocol.needsUsig());
-  Actor intruder = takeOver(VICTIM);
-  s.sim.replica(2).kill();
+  @Test
+  void aFaultySubjectCannotSaveUpTheWordThatAReplicaIsMissing() {
+    assumeTrue(protocol.needsUsig());
+    Actor intruder = takeOver(VICTIM);
+    s.sim.replica(2).kill();
 
-  repeat(intruder, certify(machine.counter(), 0), 24);
-  s.settle();
+    repeat(intruder, certify(machine.counter(), 0), 24);
+    s.settle();
 
-  List<List<ReplicaId>> missing = s.wires.sent("0>*", PeerMessage.Consented.class).stream().map(consented -> Consent.in(consented.envelope(), s.cluster()).missing()).toList();
-  assertThat(missing).anyMatch(some -> some.contains(NEXT_VICTIM)).last().isEqualTo(List.of());
-}
+    List<List<ReplicaId>> missing = s.wires.sent("0>*", PeerMessage.Consented.class).stream()
+        .map(consented -> Consent.in(consented.envelope(), s.cluster()).missing())
+        .toList();
+    assertThat(missing).anyMatch(some -> some.contains(NEXT_VICTIM)).last().isEqualTo(List.of());
+  }
 }

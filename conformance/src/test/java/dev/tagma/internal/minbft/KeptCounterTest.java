@@ -1,6 +1,5 @@
 package dev.tagma.internal.minbft;
 
-import dev.tagma.internal.usig.Usig;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.cluster.ProtocolKind;
@@ -20,6 +19,7 @@ import dev.tagma.internal.script.Script;
 import dev.tagma.internal.sim.ForwardingHost;
 import dev.tagma.internal.sim.Plan;
 import dev.tagma.internal.sim.SimReplica;
+import dev.tagma.internal.usig.Usig;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -169,9 +169,14 @@ class KeptCounterTest {
 
   @Test
   void aLiarCannotLowerASilentReplicasValueUnnoticed() {
-    Map<ReplicaId, List<Long>> answers = Map.of(new ReplicaId(0), List.of(0L, 0L, 0L), new ReplicaId(1), List.of(9L, 9L, 9L));
+    Map<ReplicaId, List<Long>> answers =
+        Map.of(new ReplicaId(0), List.of(0L, 0L, 0L), new ReplicaId(1), List.of(9L, 9L, 9L));
 
-    assertThat(StartValues.add(admin.plan().change(), s.cluster(), answers).seats().get(2).usigStart()).isEqualTo(9);
+    assertThat(StartValues.add(admin.plan().change(), s.cluster(), answers)
+            .seats()
+            .get(2)
+            .usigStart())
+        .isEqualTo(9);
   }
 
   @Test
@@ -184,7 +189,8 @@ class KeptCounterTest {
     Decree.Reconfigure decree = admin.prepare(admin.plan());
     long raised = outside.counter() + Script.WINDOW;
 
-    admin.enact(new Decree.Reconfigure(StartValues.with(decree.change(), new ReplicaId(2), raised), decree.lastSlot()));
+    admin.enact(new Decree.Reconfigure(
+        StartValues.with(decree.change(), new ReplicaId(2), raised), decree.lastSlot()));
     s.sim.replica(2).enter(s.sim.epochs());
     s.settle();
     s.sim.replica(1).kill();

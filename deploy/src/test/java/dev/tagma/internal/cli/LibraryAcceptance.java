@@ -17,8 +17,8 @@ class LibraryAcceptance extends ShellTestBase {
   @Test
   void aProjectWithOnlyTheClientTalksToAClusterAndGetsNoReplicaCode() throws IOException {
     install();
-    for (String artifact :
-        List.of("api", "wire", "client", "kv", "replica", "sim", "minbft", "pbft", "zyzzyva", "usig")) {
+    for (String artifact : List.of(
+        "api", "wire", "client", "kv", "replica", "sim", "minbft", "pbft", "zyzzyva", "usig")) {
       assertThat(entries(jar(artifact, "-sources"))).anyMatch(name -> name.endsWith(".java"));
       assertThat(entries(jar(artifact, "-javadoc")))
           .anyMatch(name -> name.startsWith("dev/tagma/"));
@@ -37,8 +37,9 @@ class LibraryAcceptance extends ShellTestBase {
         .containsExactlyInAnyOrder(jar("api", ""), jar("wire", ""), jar("client", ""));
     for (Path jar : jars) {
       assertThat(entries(jar))
-          .noneMatch(name -> name.matches(
-              "(org/rocksdb|tss|dev/tagma/internal/(usig|protocol|replica|minbft|pbft|zyzzyva))/.*"));
+          .noneMatch(
+              name -> name.matches(
+                  "(org/rocksdb|tss|dev/tagma/internal/(usig|protocol|replica|minbft|pbft|zyzzyva))/.*"));
     }
   }
 

@@ -1,6 +1,5 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.server.Restarter;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
@@ -31,6 +30,7 @@ import dev.tagma.internal.server.ClusterCreator;
 import dev.tagma.internal.server.ClusterPlan;
 import dev.tagma.internal.server.ReplicaFolder;
 import dev.tagma.internal.server.ReplicaServer;
+import dev.tagma.internal.server.Restarter;
 import dev.tagma.internal.server.ServiceSource;
 import dev.tagma.internal.usig.UsigKeys;
 import java.io.IOException;
@@ -101,8 +101,8 @@ final class LongChain implements AutoCloseable {
   /** Runs replica 3 until its folder holds the last epoch. */
   void catchUpReplica() throws InterruptedException {
     Path path = folder.resolve("replica-3");
-    try (ReplicaServer server =
-        ReplicaServer.start(ReplicaFolder.read(path), ServiceSource.configured(), Restarter.NONE, () -> {})) {
+    try (ReplicaServer server = ReplicaServer.start(
+        ReplicaFolder.read(path), ServiceSource.configured(), Restarter.NONE, () -> {})) {
       Shell.await(() -> server.stopped().isDone() || isInLastEpoch(path));
       assertThat(server.stopped()).isNotDone();
     }

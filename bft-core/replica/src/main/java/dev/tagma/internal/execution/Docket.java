@@ -1,6 +1,5 @@
 package dev.tagma.internal.execution;
 
-import dev.tagma.internal.state.StateDamage;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Limits;
@@ -12,6 +11,7 @@ import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.epoch.Consent;
 import dev.tagma.internal.epoch.Renewal;
 import dev.tagma.internal.state.Keyspace;
+import dev.tagma.internal.state.StateDamage;
 import dev.tagma.internal.state.View;
 import java.util.SortedMap;
 import java.util.TreeMap;
@@ -30,7 +30,9 @@ record Docket(
     long epoch,
     Bytes counterKey,
     long counter,
-    long renewedAt, int doublings, SortedMap<ReplicaId, Consent> consents)
+    long renewedAt,
+    int doublings,
+    SortedMap<ReplicaId, Consent> consents)
     implements Encodable {
   /**
    * Reads a replica's, without what has lapsed: the consents of an earlier epoch, and the value of
@@ -46,7 +48,8 @@ record Docket(
         cluster.epoch(),
         pinned,
         old.counterKey.equals(pinned) ? old.counter : 0,
-        old.renewedAt, old.doublings,
+        old.renewedAt,
+        old.doublings,
         old.epoch == cluster.epoch() ? old.consents : new TreeMap<>());
   }
 
@@ -56,7 +59,12 @@ record Docket(
 
   private static Docket read(Decoder in) {
     Docket docket = new Docket(
-        in.number(), in.bytes(UsigPin.MAX_KEY_BYTES), in.number(), in.number(), in.upTo(Long.SIZE), new TreeMap<>());
+        in.number(),
+        in.bytes(UsigPin.MAX_KEY_BYTES),
+        in.number(),
+        in.number(),
+        in.upTo(Long.SIZE),
+        new TreeMap<>());
     for (int left = in.upTo(Limits.REPLICAS); left > 0; left--) {
       docket.consents.put(ReplicaId.read(in), Consent.read(in));
     }
@@ -69,7 +77,12 @@ record Docket(
 
   @Override
   public void writeTo(Encoder out) {
-    out.number(epoch).bytes(counterKey).number(counter).number(renewedAt).number(doublings).number(consents.size());
+    out.number(epoch)
+        .bytes(counterKey)
+        .number(counter)
+        .number(renewedAt)
+        .number(doublings)
+        .number(consents.size());
     consents.forEach((voter, consent) -> out.value(voter).value(consent));
   }
 }

@@ -1,9 +1,9 @@
 package dev.tagma.internal.execution;
 
-import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.epoch.Change;
 import dev.tagma.internal.epoch.Consent;
@@ -21,16 +21,16 @@ import java.util.TreeMap;
 import java.util.function.Predicate;
 
 /**
- * Counts replicas' consents, and ends the epoch with a recovering replica's fresh keys. Checking a UI
- * may take a daemon, which execution cannot wait for. So f+1 replicas vouch for it here.
+ * Counts replicas' consents, and ends the epoch with a recovering replica's fresh keys. Checking a
+ * UI may take a daemon, which execution cannot wait for. So f+1 replicas vouch for it here.
  */
 public final class Renewals {
   /** Each epoch pauses the service, so a faulty replica must not be able to ask for one at will. */
   public static final long INTERVAL_MILLIS = 10_000;
 
   /**
-   * An epoch also makes the others begin their recoveries and audits again. So the interval doubles, up to
-   * this often, for a replica that renews again and again while no correct one does.
+   * An epoch also makes the others begin their recoveries and audits again. So the interval
+   * doubles, up to this often, for a replica that renews again and again while no correct one does.
    */
   private static final int MAX_DOUBLINGS = 6;
 
@@ -63,16 +63,25 @@ public final class Renewals {
     int doublings = doublings(docket, time);
     Optional<Renewal> due = docket.consents().values().stream()
         .flatMap(each -> each.approved().stream())
-        .filter(renewal -> time >= docket.renewedAt() + (INTERVAL_MILLIS << doublings) && isCarried(subject, renewal, docket))
+        .filter(renewal -> time >= docket.renewedAt() + (INTERVAL_MILLIS << doublings)
+            && isCarried(subject, renewal, docket))
         .max(Comparator.comparingLong(Renewal::counter));
     boolean renewed = due.isPresent() && renew(subject, due.get(), docket);
-    state.put(Docket.key(subject), Bytes.of((renewed ? docket.renewed(due.orElseThrow(), time, doublings + 1) : docket).encode()));
+    state.put(
+        Docket.key(subject),
+        Bytes.of(
+            (renewed ? docket.renewed(due.orElseThrow(), time, doublings + 1) : docket).encode()));
   }
 
   /** If the subject is faulty, any f others include a correct one. */
   private int doublings(Docket docket, long time) {
-    long others = cluster.replicas().stream().filter(other -> Docket.of(other, cluster, state).renewedAt() > docket.renewedAt()).count();
-    return others >= cluster.f() || time >= docket.renewedAt() + (2 * INTERVAL_MILLIS << MAX_DOUBLINGS) ? 0 : Math.min(docket.doublings(), MAX_DOUBLINGS);
+    long others = cluster.replicas().stream()
+        .filter(other -> Docket.of(other, cluster, state).renewedAt() > docket.renewedAt())
+        .count();
+    return others >= cluster.f()
+            || time >= docket.renewedAt() + (2 * INTERVAL_MILLIS << MAX_DOUBLINGS)
+        ? 0
+        : Math.min(docket.doublings(), MAX_DOUBLINGS);
   }
 
   /**
@@ -97,17 +106,23 @@ public final class Renewals {
     Draft draft = new Draft(cluster);
     draft.seat(subject, cluster.member(subject).address(), renewal.keys());
     // How fast a counter is may differ from host to host, and so must stay out of the state.
-    cluster.members().forEach(member -> draft.pin(member.id(), new UsigPin(member.usig().backend(), member.usig().key(), 0)));
+    cluster
+        .members()
+        .forEach(member -> draft.pin(
+            member.id(), new UsigPin(member.usig().backend(), member.usig().key(), 0)));
     Map<ReplicaId, List<Long>> counters = new TreeMap<>();
     docket.consents().forEach((voter, consent) -> counters.put(voter, consent.counters()));
     try {
       Change change = StartValues.add(Change.between(cluster, draft.next()), cluster, counters);
       // Whatever lies below the renewal's own value may be an intruder's.
-      if (cluster.hasStreams() && (renewal.afresh() || change.seats().get(subject.index()).usigStart() < renewal.counter())) {
+      if (cluster.hasStreams()
+          && (renewal.afresh()
+              || change.seats().get(subject.index()).usigStart() < renewal.counter())) {
         change = StartValues.with(change, subject, renewal.counter());
         counters.put(subject, List.of());
       }
-      ConfigException.require(StartValues.disputed(change, cluster, counters).isEmpty(), "a start value is disputed");
+      ConfigException.require(
+          StartValues.disputed(change, cluster, counters).isEmpty(), "a start value is disputed");
       decrees.close(change);
       return true;
     } catch (ConfigException refused) {

@@ -1,20 +1,24 @@
 package dev.tagma.internal.replica;
 
-import dev.tagma.internal.stage.Halt;
-import dev.tagma.internal.usig.Usig;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
-import dev.tagma.internal.log.Log;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.log.Log;
+import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.usig.Usig;
+
 /** Checks that a trusted counter stands where a replica's log says. */
 final class CounterFit {
   private CounterFit() {}
 
   /** See {@link dev.tagma.internal.protocol.Host#openUsig}. */
-  static void require(Usig opened, long certified, long requested, Cluster cluster, ReplicaId self) {
-    // A start value that others gave may be a little too high. No value up to it means anything in this epoch.
-    if (certified == cluster.member(self).usigStart() && certified - opened.counter() <= cluster.cadence().window()) {
+  static void require(
+      Usig opened, long certified, long requested, Cluster cluster, ReplicaId self) {
+    // A start value that others gave may be a little too high. No value up to it means anything in
+    // this epoch.
+    if (certified == cluster.member(self).usigStart()
+        && certified - opened.counter() <= cluster.cadence().window()) {
       while (opened.counter() < certified) {
         opened.createUi(opened.counter() + 1, Digest.of(Bytes.EMPTY));
       }
@@ -29,4 +33,5 @@ final class CounterFit {
           "the trusted counter is at " + opened.counter() + ", behind the log, which is at "
               + certified + ". It was reset or replaced; give this replica its own counter back");
     }
-}}
+  }
+}

@@ -15,7 +15,6 @@ import dev.tagma.internal.protocol.History;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.protocol.Trail;
-import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.usig.Ui;
 import dev.tagma.internal.usig.Usig;
@@ -425,7 +424,7 @@ final class Orderer implements Host {
   @Override
   public UiVerifier openUsig(long certified, long requested) {
     Usig opened = environment.usig().apply(certified);
-CounterFit.require(opened, certified, requested, cluster(), self);
+    CounterFit.require(opened, certified, requested, cluster(), self);
     usig = opened;
     return opened::verifyUi;
   }

@@ -1,9 +1,9 @@
 package dev.tagma.internal.replica;
 
-import dev.tagma.internal.log.Log;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.log.Log;
 import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.state.StateDamage;
 import dev.tagma.internal.state.StoredState;
@@ -58,14 +58,19 @@ public final class Recovery {
     begunAt = clock.elapsedMillis() - awayMillis;
   }
 
-/**
- * Returns whether a failure may be the work of an intruder in the log or the state. One that says what
- * the operator is to mend is not, and a correct replica must not give up its log for that.
- */
-public static boolean mayBeAnIntruders(Throwable failure) {
-  boolean explained = failure instanceof Halt || failure instanceof Refusal || failure instanceof ConfigException || failure instanceof UncheckedIOException;
-  return failure instanceof Log.Lost || failure instanceof StoredState.OfAnotherConfiguration || (failure instanceof RuntimeException && !explained);
-}
+  /**
+   * Returns whether a failure may be the work of an intruder in the log or the state. One that says
+   * what the operator is to mend is not, and a correct replica must not give up its log for that.
+   */
+  public static boolean mayBeAnIntruders(Throwable failure) {
+    boolean explained = failure instanceof Halt
+        || failure instanceof Refusal
+        || failure instanceof ConfigException
+        || failure instanceof UncheckedIOException;
+    return failure instanceof Log.Lost
+        || failure instanceof StoredState.OfAnotherConfiguration
+        || (failure instanceof RuntimeException && !explained);
+  }
 
   /** Returns what is to be done in an epoch, which may not name any keys that this replica has. */
   public synchronized Phase phase(Cluster cluster, boolean hasSeat) {

@@ -19,7 +19,6 @@ final class Sponsor {
   /** A replica is missing when so many consents in a row have not drawn one of its own. */
   private static final int UNANSWERED_CONSENTS = 20;
 
-
   /** One replica's recovery. */
   private static final class Case {
     final Map<ReplicaId, Integer> unanswered = new HashMap<>();
@@ -93,7 +92,8 @@ final class Sponsor {
     }
     Optional<Renewal> approved = open.approved.filter(unused -> open.subjectWaits);
     List<ReplicaId> missing = cluster.replicas().stream()
-        .filter(replica -> approved.isPresent() && open.unanswered.getOrDefault(replica, 0) >= UNANSWERED_CONSENTS)
+        .filter(replica ->
+            approved.isPresent() && open.unanswered.getOrDefault(replica, 0) >= UNANSWERED_CONSENTS)
         .toList();
     if (approved.isPresent() && cluster.hasStreams()) {
       cluster.replicas().stream()
@@ -101,8 +101,9 @@ final class Sponsor {
           .forEach(replica -> open.unanswered.merge(replica, 1, Integer::sum));
     }
     open.subjectWaits = false;
-    // If the subject falls silent, a last consent takes back what it could save up against one that returns.
-open.otherWaits = !missing.isEmpty();
+    // If the subject falls silent, a last consent takes back what it could save up against one that
+    // returns.
+    open.otherWaits = !missing.isEmpty();
     open.nextTick = ticks + TICKS_PER_CONSENT;
     long lastSlot = orderer.knownSlot() + Consent.slots(cluster);
     orderer.holdCounters(lastSlot, counters -> {
@@ -112,5 +113,4 @@ open.otherWaits = !missing.isEmpty();
       orderer.onConsent(self, envelope);
     });
   }
-
 }

@@ -164,8 +164,10 @@ public final class ReplicaServer implements AutoCloseable {
 
   private void giveUpLog(Throwable cause) throws IOException {
     closeRole();
-if (recoverer().running().isEmpty()) { throw new Halt("it failed as its recovery ended: " + Text.reason(cause), cause); }
-if (recoverer().onFailure(folder, cause)) {
+    if (recoverer().running().isEmpty()) {
+      throw new Halt("it failed as its recovery ended: " + Text.reason(cause), cause);
+    }
+    if (recoverer().onFailure(folder, cause)) {
       repairs.prepare(folder, new StateDamage("the replica fails with an empty log too"));
     }
     openOrRepair();

@@ -1,34 +1,39 @@
 package dev.tagma.internal.execution;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.tagma.internal.cluster.Cadence;
-import dev.tagma.internal.epoch.Change;
-import java.util.Optional;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.state.LayeredState;
-import dev.tagma.internal.sim.Fuse;
-import dev.tagma.internal.epoch.Consent;
-import dev.tagma.internal.sim.MemoryStore;
-import java.util.List;
-import dev.tagma.internal.sim.SimKeys;
 import dev.tagma.internal.cluster.UsigForm;
+import dev.tagma.internal.epoch.Change;
+import dev.tagma.internal.epoch.Consent;
 import dev.tagma.internal.epoch.Renewal;
+import dev.tagma.internal.sim.Fuse;
+import dev.tagma.internal.sim.MemoryStore;
+import dev.tagma.internal.sim.SimKeys;
+import dev.tagma.internal.state.LayeredState;
+import java.util.List;
+import java.util.Optional;
 import org.junit.jupiter.api.Test;
-import static org.assertj.core.api.Assertions.assertThat;
+
 /** What consents do to the state. */
 class RenewalsTest {
   private static final ReplicaId SUBJECT = new ReplicaId(1);
   private static final long NOW = 1_000_000_000;
 
-  private final SimKeys keys = new SimKeys(ProtocolKind.MINBFT, 1, 0, Cadence.DEFAULT, UsigForm.HMAC);
+  private final SimKeys keys =
+      new SimKeys(ProtocolKind.MINBFT, 1, 0, Cadence.DEFAULT, UsigForm.HMAC);
   private final Renewal renewal = new Renewal(keys.newKeys(), false, 5);
 
   @Test
   void theChangeIsTheSameWhateverEachHostThinksOfTheCountersSpeed() {
-    Cluster slow = new SimKeys(ProtocolKind.MINBFT, 1, 0, Cadence.DEFAULT, UsigForm.HMAC, 900).cluster();
+    Cluster slow =
+        new SimKeys(ProtocolKind.MINBFT, 1, 0, Cadence.DEFAULT, UsigForm.HMAC, 900).cluster();
 
-    assertThat(run(slow, 100, 7).orElseThrow().encode()).isEqualTo(run(keys.cluster(), 100, 7).orElseThrow().encode());
+    assertThat(run(slow, 100, 7).orElseThrow().encode())
+        .isEqualTo(run(keys.cluster(), 100, 7).orElseThrow().encode());
   }
 
   @Test
@@ -40,7 +45,9 @@ class RenewalsTest {
 
   @Test
   void theSubjectsStreamNeverBeginsBelowItsRenewal() {
-    assertThat(run(keys.cluster(), 100, 2).orElseThrow().seats()).extracting(Change.Seat::usigStart).containsExactly(2L, 5L, 2L);
+    assertThat(run(keys.cluster(), 100, 2).orElseThrow().seats())
+        .extracting(Change.Seat::usigStart)
+        .containsExactly(2L, 5L, 2L);
   }
 
   /** Has all consent in slot 10, and returns the change. */
@@ -48,8 +55,11 @@ class RenewalsTest {
     LayeredState state = new LayeredState(new MemoryStore(new Fuse()));
     Decrees decrees = new Decrees(cluster, state);
     Renewals renewals = new Renewals(cluster, state, decrees);
-    Consent consent = new Consent(SUBJECT, Optional.of(renewal), lastSlot, List.of(counter, counter, counter), List.of());
-    cluster.replicas().forEach(voter -> renewals.run(voter, consent.sign(keys.keyring(voter), voter), 10, NOW));
+    Consent consent = new Consent(
+        SUBJECT, Optional.of(renewal), lastSlot, List.of(counter, counter, counter), List.of());
+    cluster
+        .replicas()
+        .forEach(voter -> renewals.run(voter, consent.sign(keys.keyring(voter), voter), 10, NOW));
     return decrees.ending();
   }
 }

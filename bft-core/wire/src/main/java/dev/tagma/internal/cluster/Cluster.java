@@ -155,12 +155,16 @@ public record Cluster(
   }
 
   /** Returns whether slots are settled only when someone needs that. */
-public boolean speculates() { return protocol.speculates(); }
+  public boolean speculates() {
+    return protocol.speculates();
+  }
 
-/** Returns whether each replica's messages form a stream that its counter numbers. */
-public boolean hasStreams() { return protocol.needsUsig(); }
+  /** Returns whether each replica's messages form a stream that its counter numbers. */
+  public boolean hasStreams() {
+    return protocol.needsUsig();
+  }
 
-public boolean isWitness(ReplicaId replica) {
+  public boolean isWitness(ReplicaId replica) {
     return replica.index() >= size() - witnesses;
   }
 

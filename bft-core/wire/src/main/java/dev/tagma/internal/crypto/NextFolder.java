@@ -19,7 +19,7 @@ import java.util.Optional;
 public record NextFolder(Path path) {
   private static final int MAX_NUMBER = 999_999_999;
 
-public static NextFolder of(Path memberFolder) {
+  public static NextFolder of(Path memberFolder) {
     return new NextFolder(memberFolder.resolve("next"));
   }
 
@@ -42,8 +42,9 @@ public static NextFolder of(Path memberFolder) {
 
   public Path newAttempt() throws IOException {
     int last = attempts().stream().mapToInt(NextFolder::number).max().orElse(0);
-    ConfigException.require(last < MAX_NUMBER, path + " has no number left for an attempt; delete its highest");
-return Files.createDirectory(Files.createDirectories(path).resolve(Integer.toString(last + 1)));
+    ConfigException.require(
+        last < MAX_NUMBER, path + " has no number left for an attempt; delete its highest");
+    return Files.createDirectory(Files.createDirectories(path).resolve(Integer.toString(last + 1)));
   }
 
   /** Returns the keys in it, the oldest first. */

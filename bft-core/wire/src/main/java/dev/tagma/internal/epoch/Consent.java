@@ -32,9 +32,11 @@ public record Consent(
     List<ReplicaId> missing)
     implements Encodable {
   /** Returns for how many slots a consent counts, and so its promise binds. */
-public static long slots(Cluster cluster) { return 8L * cluster.cadence().window(); }
+  public static long slots(Cluster cluster) {
+    return 8L * cluster.cadence().window();
+  }
 
-public static Consent read(Decoder in) {
+  public static Consent read(Decoder in) {
     return new Consent(
         ReplicaId.read(in),
         in.optional(Renewal::read),

@@ -17,7 +17,9 @@ public final class StartValues {
 
   /**
    * Returns a change with its values. A replica's own word counts, since a lie silences only
-   * itself. For one that has not answered, it is the highest that is claimed within a window of what f+1 others have seen. A counter can make up for that much, while a value that is too low cannot be mended.
+   * itself. For one that has not answered, it is the highest that is claimed within a window of
+   * what f+1 others have seen. A counter can make up for that much, while a value that is too low
+   * cannot be mended.
    *
    * @param answers what at least f+1 replicas have said of every counter
    */
@@ -30,8 +32,8 @@ public final class StartValues {
 
   /**
    * Returns the silent replicas whose value lies more than a window below one that somebody has
-   * seen. A liar can lower one so far that the log no longer has what
-   * follows. That would stop a correct replica for good.
+   * seen. A liar can lower one so far that the log no longer has what follows. That would stop a
+   * correct replica for good.
    *
    * @param change with its values
    */
@@ -57,13 +59,21 @@ public final class StartValues {
     return change.startingAt(values);
   }
 
-private static long of(ReplicaId replica, Cluster old, Map<ReplicaId, List<Long>> answers) {
-  List<Long> own = answers.get(replica);
-  if (own != null) { return entry(own, replica); }
-  List<Long> seen = answers.values().stream().map(counters -> entry(counters, replica)).sorted(Comparator.reverseOrder()).toList();
-  long reached = seen.get(old.f());
-  return seen.stream().filter(value -> value <= reached + old.cadence().window()).findFirst().orElseThrow();
-}
+  private static long of(ReplicaId replica, Cluster old, Map<ReplicaId, List<Long>> answers) {
+    List<Long> own = answers.get(replica);
+    if (own != null) {
+      return entry(own, replica);
+    }
+    List<Long> seen = answers.values().stream()
+        .map(counters -> entry(counters, replica))
+        .sorted(Comparator.reverseOrder())
+        .toList();
+    long reached = seen.get(old.f());
+    return seen.stream()
+        .filter(value -> value <= reached + old.cadence().window())
+        .findFirst()
+        .orElseThrow();
+  }
 
   private static long entry(List<Long> counters, ReplicaId replica) {
     return replica.index() < counters.size()
