@@ -100,6 +100,19 @@ groups:
         annotations:
           summary: Replica {{ $labels.replica }} keeps rejecting the peer {{ $labels.peer }}. Its log says why.
 
+      - alert: TagmaRecoveryIsSlow
+        expr: tagma_recovering == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Replica {{ $labels.replica }} has not finished its recovery, and counts as faulty until it has.
+
+      - alert: TagmaRecoveryIsOverdue
+        expr: time() - (tagma_recovery_last_end_seconds > 0) > 26 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: Replica {{ $labels.replica }} has missed its daily recovery. See its watchdog's log.
+
       - alert: TagmaCounterIsUnprotected
         expr: tagma_usig_protects == 0
         for: 10m

@@ -3,6 +3,7 @@ package dev.tagma.replica;
 import dev.tagma.Service;
 import dev.tagma.internal.server.ReplicaFolder;
 import dev.tagma.internal.server.ReplicaServer;
+import dev.tagma.internal.server.Restarter;
 import dev.tagma.internal.server.ServiceSource;
 import java.nio.file.Path;
 import java.util.concurrent.CompletableFuture;
@@ -13,7 +14,7 @@ public final class TagmaReplica implements AutoCloseable {
   private final ReplicaServer server;
 
   private TagmaReplica(Path folder, ServiceSource services) {
-    server = ReplicaServer.start(ReplicaFolder.read(folder), services, () -> {});
+    server = ReplicaServer.start(ReplicaFolder.read(folder), services, Restarter.NONE, () -> {});
   }
 
   /**

@@ -19,6 +19,7 @@ import dev.tagma.internal.script.Script;
 import dev.tagma.internal.sim.ForwardingHost;
 import dev.tagma.internal.sim.Plan;
 import dev.tagma.internal.sim.SimReplica;
+import dev.tagma.internal.usig.Usig;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -157,13 +158,45 @@ class KeptCounterTest {
   }
 
   @Test
-  void aLiarCannotRaiseAnotherReplicasValue() {
+  void aLiarCannotRaiseAnotherReplicasValueByMoreThanAWindow() {
     Map<ReplicaId, List<Long>> answers =
         Map.of(new ReplicaId(0), List.of(7L, 900L, 900L), new ReplicaId(1), List.of(3L, 5L, 4L));
 
     assertThat(StartValues.add(admin.plan().change(), s.cluster(), answers).seats())
         .extracting(Change.Seat::usigStart)
         .containsExactly(7L, 5L, 4L);
+  }
+
+  @Test
+  void aLiarCannotLowerASilentReplicasValueUnnoticed() {
+    Map<ReplicaId, List<Long>> answers =
+        Map.of(new ReplicaId(0), List.of(0L, 0L, 0L), new ReplicaId(1), List.of(9L, 9L, 9L));
+
+    assertThat(StartValues.add(admin.plan().change(), s.cluster(), answers)
+            .seats()
+            .get(2)
+            .usigStart())
+        .isEqualTo(9);
+  }
+
+  @Test
+  void aCounterThatIsALittleShortOfItsValueMakesUpForThat() {
+    s.startAllBut().write(2);
+    s.settle();
+    Usig outside = s.sim.keys().usig(new ReplicaId(2), s.sim.replica(2).counterValuesSpent());
+    s.sim.replica(2).kill();
+    s.sim.replica(2).replaceUsig(outside);
+    Decree.Reconfigure decree = admin.prepare(admin.plan());
+    long raised = outside.counter() + Script.WINDOW;
+
+    admin.enact(new Decree.Reconfigure(
+        StartValues.with(decree.change(), new ReplicaId(2), raised), decree.lastSlot()));
+    s.sim.replica(2).enter(s.sim.epochs());
+    s.settle();
+    s.sim.replica(1).kill();
+
+    s.finish();
+    assertThat(outside.counter()).isGreaterThan(raised);
   }
 
   @Test

@@ -11,6 +11,7 @@ import picocli.CommandLine.Mixin;
       ReconfigureCommand.class,
       ReplaceReplicaCommand.class,
       RotateKeysCommand.class,
+      RecoverCommand.class,
       AddClientCommand.class,
       RevokeClientCommand.class
     })

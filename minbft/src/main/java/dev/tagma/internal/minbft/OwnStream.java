@@ -35,9 +35,10 @@ final class OwnStream {
   /** The counter value of the last bundle that was logged. */
   private long sealed;
 
-  /** The last header, unless a proven mark had passed it at the last start. */
+  /** The last header that says something, unless a proven mark had passed it at the last start. */
   private @Nullable Header last;
 
+  private long lastAt;
   private @Nullable Vote lastVote;
 
   OwnStream(Host host, ReplicaStream stream) {
@@ -104,6 +105,11 @@ final class OwnStream {
 
   Optional<Header> last() {
     return Optional.ofNullable(last);
+  }
+
+  /** Returns the counter value of that header. */
+  long lastAt() {
+    return lastAt;
   }
 
   Optional<Vote> lastVote() {
@@ -182,6 +188,9 @@ final class OwnStream {
   private void note(Bundle bundle) {
     if (bundle.counter() >= sealed) {
       sealed = bundle.counter();
+    }
+    if (bundle.counter() >= lastAt && !bundle.isNewKey()) {
+      lastAt = bundle.counter();
       last = bundle.last();
     }
     noteVote(bundle);

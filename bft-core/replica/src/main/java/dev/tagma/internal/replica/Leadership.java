@@ -99,6 +99,15 @@ final class Leadership implements WaitingRoom.Office {
     asked = Math.max(asked, slot);
   }
 
+  /** Takes a replica's envelope, which like a backup's forward holds no share of the transport. */
+  void onConsent(ReplicaId from, Envelope envelope) {
+    if (leads()) {
+      pool.addForwarded(from, envelope);
+    } else {
+      await(envelope);
+    }
+  }
+
   void onForward(ReplicaId backup, Envelope envelope) {
     if (leads()) {
       pool.addForwarded(backup, envelope);
@@ -125,7 +134,7 @@ final class Leadership implements WaitingRoom.Office {
     Assurance assurance = feed.assurance();
     asked = Math.min(asked, historyEnd);
     // A speculative slot is progress only while nobody waits for more.
-    long settled = cluster.protocol().speculates() && asked <= assurance.settled()
+    long settled = cluster.speculates() && asked <= assurance.settled()
         ? assurance.reach()
         : assurance.settled();
     suspicion.tick(new Suspicion.Sample(

@@ -15,7 +15,6 @@ import dev.tagma.internal.protocol.History;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.protocol.Trail;
-import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.usig.Ui;
 import dev.tagma.internal.usig.Usig;
@@ -161,6 +160,24 @@ final class Orderer implements Host {
     return requireNonNull(protocol);
   }
 
+  /** Returns the counter, if the protocol has opened it. */
+  Optional<Usig> usig() {
+    return Optional.ofNullable(usig);
+  }
+
+  /** Returns the last slot that is in the log, or in a stable checkpoint. */
+  long knownSlot() {
+    return Math.max(ledger.end(), stableSlot());
+  }
+
+  boolean isWorking() {
+    return protocol().isActive() && !feed.isFetching();
+  }
+
+  void onConsent(ReplicaId from, Envelope envelope) {
+    leadership.onConsent(from, envelope);
+  }
+
   void onTick() {
     catchUp.tick();
     if (catchUp.isStuck() && !feed.isFetching()) {
@@ -176,7 +193,7 @@ final class Orderer implements Host {
         .onTick(new Monitor.Vitals(
             protocol().view(),
             protocol().isActive(),
-            Math.max(ledger.end(), stableSlot()),
+            knownSlot(),
             feed.executed(),
             feed.stored(),
             feed.isFetching(),
@@ -215,10 +232,10 @@ final class Orderer implements Host {
     return open;
   }
 
-  /** Complains of a view at an admin's wish, if this replica is in it. */
-  void stepDown(long view) {
+  /** Complains of a view, if this replica is in it. */
+  void stepDown(long view, String reason) {
     if (view == protocol().view()) {
-      complaints.complain(view, "an admin has asked for another primary");
+      complaints.complain(view, reason);
     }
   }
 
@@ -252,6 +269,9 @@ final class Orderer implements Host {
       catchUp.receive(from, part);
     } else if (message instanceof PeerMessage.Forward forward) {
       leadership.onForward(from, forward.envelope());
+    } else if (message instanceof PeerMessage.SteppingDown step
+        && from.equals(cluster().primary(step.view()))) {
+      stepDown(step.view(), "it is about to recover");
     } else if (message instanceof PeerMessage.Complained complained) {
       complaints.receive(complained.complaints());
       protocol().onComplaints(complaints.firstOpenView());
@@ -331,8 +351,7 @@ final class Orderer implements Host {
   private void followView() {
     if (leadership.follow(protocol().view(), protocol().isActive())) {
       feed.withdraw();
-      downstream.enter(
-          protocol().view(), protocol().isActive(), Math.max(ledger.end(), stableSlot()));
+      downstream.enter(protocol().view(), protocol().isActive(), knownSlot());
     }
   }
 
@@ -405,16 +424,7 @@ final class Orderer implements Host {
   @Override
   public UiVerifier openUsig(long certified, long requested) {
     Usig opened = environment.usig().apply(certified);
-    if (opened.counter() > requested) {
-      throw Log.lost("the trusted counter is at " + opened.counter() + ", but the log ends at "
-          + requested
-          + (requested == 0 ? " (if it has served another cluster, 'tagma enrol' a new one)" : ""));
-    }
-    if (opened.counter() < certified) {
-      throw new Halt(
-          "the trusted counter is at " + opened.counter() + ", behind the log, which is at "
-              + certified + ". It was reset or replaced; give this replica its own counter back");
-    }
+    CounterFit.require(opened, certified, requested, cluster(), self);
     usig = opened;
     return opened::verifyUi;
   }

@@ -3,6 +3,7 @@ package dev.tagma.internal.replica;
 import dev.tagma.Service;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Principal;
+import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
@@ -58,6 +59,7 @@ public final class Replica {
   private final Cluster cluster;
   private final Succession succession;
   private final AdminDesk desk;
+  private final RecoveryDesk recoveries;
   private final Receiver receiver;
   private final List<Runnable> ticks;
   private final Runnable scrubTick;
@@ -91,17 +93,15 @@ public final class Replica {
       stateServer.onStored(state.snapshot(), state.pin());
       succession.onStored(state.snapshot(), state.changeEnding(cluster));
     }
-    receiver = new Ingress<>(
-        keyring,
-        environment,
-        orderer.start(factory, recovered.protocolRecords()),
-        orderer,
-        execution,
-        wiring);
+    Protocol<?> protocol = orderer.start(factory, recovered.protocolRecords());
+    recoveries = new RecoveryDesk(self, keyring, environment, orderer);
+    receiver =
+        new Ingress<>(keyring, environment, protocol, orderer, execution, recoveries, wiring);
     ticks = List.of(
         atMostOneWaiting(orderer::post, () -> {
           orderer.onTick();
           succession.onTick();
+          recoveries.onTick();
         }),
         atMostOneWaiting(checkpointing::post, checkpointer::onTick));
   }
@@ -162,6 +162,19 @@ public final class Replica {
         .post(witness ? () -> done.accept(new Audit.Report(0, 0, 0)) : () -> scrubber.audit(done));
   }
 
+  /**
+   * Runs {@code go} on a stage once this replica may stop to recover, or has waited so long for
+   * that. Thread-safe.
+   */
+  public void leave(long patienceMillis, Runnable go) {
+    orderer.post(() -> recoveries.leave().wish(patienceMillis, go));
+  }
+
+  /** Asks for an epoch that names fresh keys. It may be called once. Thread-safe. */
+  public void renew(PublicKeys fresh) {
+    orderer.post(() -> recoveries.renew(fresh));
+  }
+
   /** Returns what posts a task to a stage, unless it is waiting there already. */
   private static Runnable atMostOneWaiting(Executor stage, Runnable task) {
     AtomicBoolean waiting = new AtomicBoolean();
@@ -195,7 +208,10 @@ public final class Replica {
     public void certify(Usig usig, long counter, Digest message) {
       certifying.post(() -> {
         Ui ui = usig.createUi(counter, message);
-        orderer.post(() -> orderer.onCertified(ui));
+        orderer.post(() -> {
+          orderer.onCertified(ui);
+          recoveries.onCertified(message, ui);
+        });
       });
     }
 

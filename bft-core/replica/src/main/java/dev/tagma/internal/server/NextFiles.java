@@ -3,6 +3,7 @@ package dev.tagma.internal.server;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.ServiceSpec;
 import dev.tagma.internal.cluster.UsigBackend;
@@ -34,6 +35,7 @@ import org.slf4j.LoggerFactory;
  */
 public final class NextFiles {
   private static final String COUNTER = "usig.yaml";
+  private static final String AFRESH = "afresh";
   private static final int FORMAT = 1;
 
   /** The section {@code usig} of {@code replica.yaml}: its first line, and the indented ones. */
@@ -52,6 +54,24 @@ public final class NextFiles {
         attempt.resolve(COUNTER),
         "# Once an epoch pins this counter, these settings go into replica.yaml.\nformat: " + FORMAT
             + "\n" + Setting.hexLine("usig-key", pin.key()) + settings.text());
+  }
+
+  /**
+   * Gives a recovering replica keys to ask for.
+   *
+   * @param afresh whether its stream is to begin anew with them
+   */
+  static PublicKeys addKeys(ReplicaFolder folder, boolean afresh) throws IOException {
+    NextFolder next = NextFolder.of(folder.path());
+    Path attempt = next.newAttempt();
+    if (afresh) {
+      Files.createFile(attempt.resolve(AFRESH));
+    }
+    PublicKeys keys = new KeyFolder(attempt).generate(folder.id().toString());
+    Folders.syncTree(attempt);
+    Folders.sync(next.path());
+    Folders.sync(folder.path());
+    return keys;
   }
 
   /** Gives a replica a jar that it does not run yet. */
@@ -115,7 +135,9 @@ public final class NextFiles {
 
     if (keys.isPresent()) {
       // Keys that have never signed have no promise to keep, but a counter's stream must go on.
-      if (!cluster.protocol().needsUsig() || (counter.isPresent() && !hasServedOldKeys(folder))) {
+      if (!cluster.protocol().needsUsig()
+          || Files.exists(keys.get().resolve(AFRESH))
+          || (counter.isPresent() && !hasServedOldKeys(folder))) {
         ReplicaFolder.createLog(folder.path(), cluster, folder.id());
       }
       new KeyFolder(keys.get()).replace(own);

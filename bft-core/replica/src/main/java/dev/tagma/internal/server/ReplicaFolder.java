@@ -46,6 +46,7 @@ public record ReplicaFolder(
     int timeoutMillis,
     int scrubMibPerSecond,
     int scrubHours,
+    int recoveryWaitSeconds,
     Optional<Address> metrics,
     UsigSettings usig) {
   public static final String SERVICE_JAR = "service.jar";
@@ -54,6 +55,7 @@ public record ReplicaFolder(
   private static final int FORMAT = 1;
   private static final int SCRUB_MIB_PER_SECOND = 8;
   private static final int SCRUB_HOURS = 24;
+  private static final int RECOVERY_WAIT_SECONDS = 300;
   private static final Path BOOT_ID = Path.of("/proc/sys/kernel/random/boot_id");
 
   /** Returns where a cluster's folder keeps a replica's. */
@@ -86,6 +88,9 @@ public record ReplicaFolder(
             .map(setting -> setting.integer(0, 1_024))
             .orElse(SCRUB_MIB_PER_SECOND),
         file.find("scrub-hours").map(setting -> setting.integer(1, 8_760)).orElse(SCRUB_HOURS),
+        file.find("recovery-wait-seconds")
+            .map(setting -> setting.integer(0, 86_400))
+            .orElse(RECOVERY_WAIT_SECONDS),
         file.find("metrics-port")
             .map(port -> new Address(
                 file.find("metrics-listen")
@@ -115,6 +120,7 @@ public record ReplicaFolder(
         "timeout-millis",
         "scrub-mib-per-second",
         "scrub-hours",
+        "recovery-wait-seconds",
         "metrics-port",
         "metrics-listen",
         "usig");
@@ -139,6 +145,8 @@ public record ReplicaFolder(
         # How fast the stored state is checked in the background (0: never), and the rest between passes.
         # scrub-mib-per-second: %s
         # scrub-hours: %s
+        # How long a recovery is put off while another replica is missing or recovering.
+        # recovery-wait-seconds: %s
         # Where /metrics and /health are served. They ask for no password, so think before you open them up.
         %s
         # metrics-listen: "127.0.0.1"
@@ -149,6 +157,7 @@ public record ReplicaFolder(
             Environment.DEFAULT_TIMEOUT_MILLIS,
             SCRUB_MIB_PER_SECOND,
             SCRUB_HOURS,
+            RECOVERY_WAIT_SECONDS,
             metricsPort.isPresent()
                 ? "metrics-port: " + metricsPort.getAsInt()
                 : "# metrics-port: 7499",

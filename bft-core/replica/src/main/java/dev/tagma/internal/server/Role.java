@@ -1,19 +1,29 @@
 package dev.tagma.internal.server;
 
+import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ClusterFile;
+import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.crypto.Ed25519Signatures;
+import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.link.Receiver;
+import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.net.Transport;
 import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.stage.ThreadStage;
+import dev.tagma.internal.usig.NonsecureUsig;
 import dev.tagma.internal.usig.RemoteUsig;
+import dev.tagma.internal.usig.Usig;
+import dev.tagma.internal.usig.UsigKeys;
 import dev.tagma.internal.util.Text;
 import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /** What a replica's process does for one epoch, with the threads and all else that it has open. */
 abstract class Role {
@@ -26,6 +36,7 @@ abstract class Role {
   private final Deque<AutoCloseable> resources = new ArrayDeque<>();
 
   private final AtomicBoolean failed = new AtomicBoolean();
+  private volatile @Nullable RemoteUsig remoteUsig;
 
   /**
    * Makes one that is not open. A stage that fails stops all the others, and tells
@@ -58,13 +69,11 @@ abstract class Role {
     return stage;
   }
 
-  /**
-   * Starts the stages. When they are stopped, {@code wake} ends whatever one may be waiting for.
-   */
-  final void startStages(Runnable wake) {
+  /** Starts the stages. When they are stopped, one may be waiting for the counter, and is woken. */
+  final void startStages() {
     own(() -> {
       stages.forEach(ThreadStage::stop);
-      wake.run();
+      Optional.ofNullable(remoteUsig).ifPresent(RemoteUsig::close);
       stages.forEach(ThreadStage::join);
     });
     stages.forEach(ThreadStage::start);
@@ -79,6 +88,29 @@ abstract class Role {
               .formatted(folder.id(), folder.listen(), Text.reason(e), ClusterFile.NAME),
           e);
     }
+  }
+
+  /** Opens the counter that the epoch pins, given the last value that the log shows certified. */
+  final Usig openUsig(long certified) {
+    Cluster cluster = folder.cluster();
+    if (folder.backend() == UsigBackend.NONSECURE) {
+      return new NonsecureUsig(
+          cluster,
+          folder.id(),
+          Ed25519Signatures.fastest(),
+          UsigKeys.read(new KeyFolder(folder.path()), cluster, folder.id()),
+          certified);
+    }
+    RemoteUsig usig = own(folder.usig().connect(folder.path(), cluster, folder.id()));
+    remoteUsig = usig;
+    return usig;
+  }
+
+  final ToClient.UsigState usigState() {
+    RemoteUsig usig = remoteUsig;
+    return usig == null
+        ? ToClient.UsigState.NONE
+        : new ToClient.UsigState(usig.protects(), usig.isAway());
   }
 
   final boolean hasFailed() {

@@ -9,7 +9,6 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Retired;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.message.Firmness;
@@ -19,7 +18,6 @@ import dev.tagma.internal.message.Results;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.replica.AdminMessage;
-import dev.tagma.internal.replica.Complaint;
 import dev.tagma.internal.replica.PeerMessage;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -38,8 +36,6 @@ import org.jspecify.annotations.Nullable;
 final class Liar {
   private static final int REMEMBERED = 200;
 
-  private final ReplicaId id;
-
   private final Scheduler scheduler;
   private final SplittableRandom random;
   private final Map<Principal, Link> peers = new LinkedHashMap<>();
@@ -48,8 +44,7 @@ final class Liar {
   private ToClient.@Nullable Answers oldAnswers;
   private double lying;
 
-  Liar(ReplicaId id, Scheduler scheduler) {
-    this.id = id;
+  Liar(Scheduler scheduler) {
 
     this.scheduler = scheduler;
     random = scheduler.random();
@@ -62,12 +57,11 @@ final class Liar {
     everyone.stream().filter(peer -> scheduler.chance(0.25)).forEach(shunned::add);
   }
 
-  void complain(Keyring keyring, long view) {
-    byte[] complaint =
-        new PeerMessage.Complained(List.of(Complaint.sign(keyring, id, view))).encode();
+  /** Sends a message to most of its peers. */
+  void tell(PeerMessage message) {
     peers.values().stream()
         .filter(link -> scheduler.chance(0.7))
-        .forEach(link -> link.send(complaint));
+        .forEach(link -> link.send(message.encode()));
   }
 
   /** Returns a receiver whose connections lie. */

@@ -7,6 +7,7 @@ import dev.tagma.internal.state.Keyspace;
 import dev.tagma.internal.state.StateDamage;
 import dev.tagma.internal.state.Store;
 import dev.tagma.internal.state.Writes;
+import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -148,7 +149,8 @@ public final class MemoryStore implements Store {
   public void write(List<Writes> writes) {
     fuse.step();
     if (full) {
-      throw new Halt("the state cannot be written: " + SimDisk.NO_SPACE);
+      throw new Halt(
+          "the state cannot be written: " + SimDisk.NO_SPACE, new IOException(SimDisk.NO_SPACE));
     }
     NavigableMap<Bytes, Bytes> next = new TreeMap<>(entries);
     writes.forEach(part ->

@@ -133,8 +133,11 @@ public final class Simulation {
     return correct().stream().filter(each -> each.hasSeat(cluster())).toList();
   }
 
+  /** Keys that no machine has are an intruder's. */
   public boolean isCorrect(ReplicaId id) {
-    return !writtenOff.contains(replica(id.index()));
+    return replicas.stream()
+        .anyMatch(
+            each -> each.id().equals(id) && each.hasSeat(cluster()) && !writtenOff.contains(each));
   }
 
   boolean isCorrect(Party party) {
@@ -150,6 +153,14 @@ public final class Simulation {
     if (replica.hasSeat(cluster())) {
       observer.latest().remove(replica.id());
     }
+  }
+
+  /** Counts a machine as correct again, and restarts it. */
+  public void reinstate(SimReplica replica) {
+    writtenOff.remove(replica);
+    replica.setService(service);
+    replica.kill();
+    replica.heal();
   }
 
   /** Returns the highest view that a correct replica has said it is in. */

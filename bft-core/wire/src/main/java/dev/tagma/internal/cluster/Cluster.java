@@ -77,6 +77,9 @@ public record Cluster(
     usigForm.check(members.stream().map(member -> member.usig().backend()).toList());
     ConfigException.require(
         clients.size() <= Limits.CLIENTS, "a cluster has at most " + Limits.CLIENTS + " clients");
+    ConfigException.require(
+        clients.keySet().stream().allMatch(client -> client.replica().isEmpty()),
+        "a client has a replica's name");
     members = List.copyOf(members);
     clients = Map.copyOf(clients);
   }
@@ -151,6 +154,16 @@ public record Cluster(
         && members.stream().anyMatch(member -> member.usig().backend() != UsigBackend.NONSECURE);
   }
 
+  /** Returns whether slots are settled only when someone needs that. */
+  public boolean speculates() {
+    return protocol.speculates();
+  }
+
+  /** Returns whether each replica's messages form a stream that its counter numbers. */
+  public boolean hasStreams() {
+    return protocol.needsUsig();
+  }
+
   public boolean isWitness(ReplicaId replica) {
     return replica.index() >= size() - witnesses;
   }
@@ -174,6 +187,9 @@ public record Cluster(
       return replica.index() < size() ? member(replica).keys() : null;
     }
     Client client = clients.get(principal);
+    if (client == null && principal instanceof ClientId name) {
+      return name.replica().map(this::keysOf).orElse(null);
+    }
     return client == null ? null : client.keys();
   }
 

@@ -17,6 +17,8 @@ import java.util.Optional;
  * effect, so a later one must not write over its keys.
  */
 public record NextFolder(Path path) {
+  private static final int MAX_NUMBER = 999_999_999;
+
   public static NextFolder of(Path memberFolder) {
     return new NextFolder(memberFolder.resolve("next"));
   }
@@ -40,6 +42,8 @@ public record NextFolder(Path path) {
 
   public Path newAttempt() throws IOException {
     int last = attempts().stream().mapToInt(NextFolder::number).max().orElse(0);
+    ConfigException.require(
+        last < MAX_NUMBER, path + " has no number left for an attempt; delete its highest");
     return Files.createDirectory(Files.createDirectories(path).resolve(Integer.toString(last + 1)));
   }
 

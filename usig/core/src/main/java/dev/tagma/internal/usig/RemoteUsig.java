@@ -13,6 +13,7 @@ import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Warnings;
 import java.io.Closeable;
 import java.nio.file.Path;
+import java.util.OptionalLong;
 
 /**
  * A counter in another process: a daemon, or a TPM's driver. While that is away, calls wait for it.
@@ -28,9 +29,9 @@ public final class RemoteUsig implements Usig, Closeable {
   private final CounterLine checking;
   private final UiChecker checker;
   private final UsigBackend backend;
-  private long counter;
+  private OptionalLong counter = OptionalLong.empty();
 
-  /** Connects, and waits a while for a counter that is still starting. */
+  /** Makes one that connects when it is first used. */
   RemoteUsig(Cluster cluster, ReplicaId self, Path socket, byte[] token) {
     this.self = self;
     UsigPin pin = cluster.member(self).usig();
@@ -47,8 +48,6 @@ public final class RemoteUsig implements Usig, Closeable {
         Ed25519Signatures.fastest(),
         (name, value, subject, proof) ->
             line.ask(new Request(Request.Kind.VERIFY, value, subject, name, proof))[0] == 1);
-
-    counter = creating.greet().value();
   }
 
   /** Returns whether the counter is out of reach of whoever controls this process. */
@@ -67,15 +66,19 @@ public final class RemoteUsig implements Usig, Closeable {
     return creating.isAway() || checking.isAway();
   }
 
+  /** Waits a while, the first time, for a counter that is still starting. */
   @Override
   public long counter() {
-    return counter;
+    if (counter.isEmpty()) {
+      counter = OptionalLong.of(creating.greet().value());
+    }
+    return counter.getAsLong();
   }
 
   @Override
   public Ui createUi(long value, Digest message) {
     byte[] certificate = creating.ask(Request.create(value, checker.subject(self, message)));
-    counter = value;
+    counter = OptionalLong.of(value);
     return new Ui(value, Bytes.of(certificate));
   }
 
