@@ -79,7 +79,7 @@ public final class Renewals {
         .filter(other -> Docket.of(other, cluster, state).renewedAt() > docket.renewedAt())
         .count();
     return others >= cluster.f()
-            || time >= docket.renewedAt() + (2 * INTERVAL_MILLIS << MAX_DOUBLINGS)
+            || time >= docket.renewedAt() + ((2 * INTERVAL_MILLIS) << MAX_DOUBLINGS)
         ? 0
         : Math.min(docket.doublings(), MAX_DOUBLINGS);
   }
