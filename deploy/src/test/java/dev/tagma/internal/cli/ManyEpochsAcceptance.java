@@ -26,7 +26,7 @@ class ManyEpochsAcceptance {
       assertThat(ClientFolder.read(folder.resolve("client")).cluster()).isEqualTo(last.current());
       assertThat(folder.resolve("client").resolve(EpochFolder.NAME)).doesNotExist();
       for (String keeper : List.of("admin", "replica-3")) {
-        assertThat(EpochFolder.verifyAll(folder.resolve(keeper)).since(0)).isEqualTo(last.since(0));
+        assertThat(EpochFolder.readAll(folder.resolve(keeper)).since(0)).isEqualTo(last.since(0));
       }
     }
   }

@@ -1,5 +1,6 @@
 package dev.tagma.internal.cli;
 
+import dev.tagma.internal.epoch.Anchor;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.client.ClientFolder;
@@ -32,7 +33,7 @@ class ManyEpochsBenchmark {
     Epochs many = chain.grow(EPOCHS);
     time("writing a new replica's folder", () -> EpochFolder.write(replica, many));
     time("a replica's start", () -> ReplicaFolder.read(replica));
-    time("verifying all", () -> EpochFolder.verifyAll(replica));
+    time("verifying all", () -> Anchor.of(many.first()).check(EpochFolder.readAll(replica)));
     for (int i = 0; i < 3; i++) {
       Epochs next = chain.grow(1);
       time("a replica's change", () -> {

@@ -1,5 +1,7 @@
 package dev.tagma.internal.cli;
 
+import dev.tagma.internal.epoch.Anchor;
+import java.util.Locale;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -67,15 +69,13 @@ class ManyEpochsTest {
     EpochFolder.extend(folder, chain.grow(1));
     assertThat(EpochFolder.readAll(folder).number()).isEqualTo(EPOCHS + 1);
 
-    assertThatThrownBy(() -> EpochFolder.verifyAll(folder))
-        .hasMessageContainingAll("epochs/5", "damaged");
     Folders.copy(folder, root.resolve("unread"));
     assertThatThrownBy(() -> EpochFolder.readAll(root.resolve("unread")))
         .hasMessageContainingAll("epochs/5", "damaged");
   }
 
   @Test
-  void aBadSignatureIsFoundBeyondTheConfigurationAndByAFullVerification() throws IOException {
+  void aBadSignatureIsFoundBeyondTheConfigurationAndFromAnEarlierAnchor() throws IOException {
     Path file = folder.resolve("epochs/5");
     byte[] good = Files.readAllBytes(file);
     byte[] body = Arrays.copyOfRange(good, 1 + Digest.BYTES, good.length);
@@ -84,7 +84,8 @@ class ManyEpochsTest {
         file, new Encoder().tag(good[0]).value(Digest.of(body)).raw(body).toArray());
 
     assertThat(EpochFolder.readAll(folder).number()).isEqualTo(EPOCHS);
-    assertThatThrownBy(() -> EpochFolder.verifyAll(folder)).hasMessageContaining("have not signed");
+    assertThatThrownBy(() -> Anchor.of(clusters.get(4)).check(EpochFolder.readAll(folder))).hasMessageContaining("have not signed");
+Anchor.parse(Anchor.of(clusters.get(5)).toString().toUpperCase(Locale.ROOT) + "\r\n").check(EpochFolder.readAll(folder));
     ClusterFile.write(folder, clusters.get(4));
     assertThatThrownBy(() -> EpochFolder.readAll(folder)).hasMessageContaining("have not signed");
   }

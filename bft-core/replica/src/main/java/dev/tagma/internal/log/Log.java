@@ -94,7 +94,7 @@ public final class Log implements Closeable {
     return new Lost(
         problem
             + ". This replica may have forgotten what it promised, so it must not vote again, and counts"
-            + " as one of the f faulty ones. Do not give it an empty or older log: replace it, with 'tagma admin replace-replica'");
+            + " as one of the f faulty ones. Do not give it an empty or older log: use 'tagma admin recover', or 'tagma admin replace-replica'");
   }
 
   /** Returns the address of the next record. */

@@ -72,17 +72,6 @@ public final class EpochFolder {
     return epochs;
   }
 
-  /** Does as {@link #readAll}, but reads every file anew, and trusts none but the file 0. */
-  public static Epochs verifyAll(Path folder) {
-    KNOWN.remove(key(folder));
-    Epochs all = readAll(folder);
-    Epochs verified = Epochs.of(all.first());
-    while (verified.number() < all.number()) {
-      verified = verifyNext(folder, verified);
-    }
-    return all;
-  }
-
   /** Writes them into a new folder, so that they survive a power cut. */
   public static void write(Path folder, Epochs epochs) throws IOException {
     writeSince(0, folder, epochs);
