@@ -61,7 +61,20 @@ class ProactiveBenchmark extends ShellTestBase {
     assertThat(log(0)).contains("nothing wrong");
   }
 
-  /** Returns the puts a second, over a period that begins with some work. */
+  private void compare(KvClient kv, int window) throws InterruptedException {
+  try (PutLoad load = new PutLoad(kv, window, VALUE_BYTES, number -> number * 7_919 % HOT_KEYS * 100)) {
+    load.runFor(PERIOD_SECONDS);
+    long quiet = 0;
+    long recovering = 0;
+    for (int id : shell.ids()) {
+      quiet += period(load, () -> "no recovery");
+      recovering += period(load, () -> shell.admin("recover", Integer.toString(id)).ok().strip());
+    }
+    System.out.printf("With %s puts outstanding, %s keeps %.1f%% of its throughput%n", window, Spelling.of(PROTOCOL), 100.0 * recovering / quiet);
+  }
+}
+
+/** Returns the puts a second, over a period that begins with some work. */
   private static long period(PutLoad load, Supplier<String> work) throws InterruptedException {
     long begun = System.nanoTime();
     long before = load.done.get();
