@@ -17,6 +17,8 @@
   <properties>
     <maven.install.skip>true</maven.install.skip>
     <jar.skipIfEmpty>true</jar.skipIfEmpty>
+    <!-- A script uses one core, and a local cluster mostly waits. -->
+    <forkCount>2</forkCount>
   </properties>
 
   <dependencies>

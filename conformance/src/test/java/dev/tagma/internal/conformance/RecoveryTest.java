@@ -164,7 +164,18 @@ class RecoveryTest {
   }
 
   @Test
-  void aPrimaryHandsOverBeforeItStops() {
+void itIsPutOffWhileAnotherIsBackButHasNotFinished() {
+  s.wires.drop("2>*", PeerMessage.NewKey.class);
+  s.sim.replica(2).recover(false);
+
+  s.sim.replica(1).recoverInTurn(PATIENCE_MILLIS);
+  s.sim.scheduler().runFor(3_000);
+
+  assertThat(s.sim.replica(1).recovery().isDue()).isFalse();
+  assertThat(s.cluster().epoch()).isZero();
+}
+
+@Test void aPrimaryHandsOverBeforeItStops() {
     SimReplica primary = s.sim.replica(0);
     s.wires.drop("0>*", PeerMessage.NewKey.class);
 

@@ -187,8 +187,11 @@ class StolenKeysTest {
 
     intruder.sendBytes(
         new PeerMessage.Consented(lie.sign(s.sim.keyring(VICTIM), VICTIM)).encode(), 0);
-    intruder.sendBytes(theirs.encode(), 0);
-    s.sim.await("the epoch has ended", () -> s.cluster().epoch() == 1);
+    s.wires.drop("2>*", PeerMessage.Consented.class, PeerMessage.Forward.class);
+repeat(intruder, theirs, 2);
+assertThat(s.cluster().epoch()).isZero();
+s.wires.heal();
+intruder.sendBytes(theirs.encode(), 0); s.sim.await("the epoch has ended", () -> s.cluster().epoch() == 1);
 
     assertThat(s.cluster().member(NEXT_VICTIM).usigStart()).isPositive();
     s.finish();

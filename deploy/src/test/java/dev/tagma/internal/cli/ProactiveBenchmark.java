@@ -1,5 +1,6 @@
 package dev.tagma.internal.cli;
 
+import java.util.List;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.cluster.ProtocolKind;
@@ -43,21 +44,7 @@ class ProactiveBenchmark extends ShellTestBase {
         Shell.await(() -> fill.done.get() >= KEYS || fill.failure.isDone());
       }
       awaitAgreement();
-      try (PutLoad load =
-          new PutLoad(kv, 64, VALUE_BYTES, number -> number * 7_919 % HOT_KEYS * 100)) {
-        load.runFor(PERIOD_SECONDS);
-        long quiet = 0;
-        long recovering = 0;
-        for (int id : shell.ids()) {
-          quiet += period(load, () -> "no recovery");
-          recovering += period(
-              load, () -> shell.admin("recover", Integer.toString(id)).ok().strip());
-        }
-        System.out.printf(
-            "%s keeps %.1f%% of its throughput%n",
-            Spelling.of(PROTOCOL), 100.0 * recovering / quiet);
-      }
-    }
+for (int window : List.of(64, 1)) { compare(kv, window); } }
     assertThat(log(0)).contains("nothing wrong");
   }
 

@@ -95,11 +95,6 @@ final class Pbft implements Protocol<Message> {
   }
 
   @Override
-  public void onCertified(Ui ui) {
-    throw new IllegalStateException("PBFT asks for no UI");
-  }
-
-  @Override
   public void onCheckpoint(Snapshot checkpoint) {
     checkpoints.onOwn(checkpoint);
   }
@@ -114,11 +109,6 @@ final class Pbft implements Protocol<Message> {
   @Override
   public void onComplaints(long firstOpenView) {
     enter(firstOpenView);
-  }
-
-  @Override
-  public List<Long> holdCounters(long lastSlot) {
-    return Collections.nCopies(host.cluster().size(), 0L);
   }
 
   @Override

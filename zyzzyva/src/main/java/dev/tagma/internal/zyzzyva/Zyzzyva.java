@@ -126,11 +126,6 @@ final class Zyzzyva implements Protocol<Message> {
   }
 
   @Override
-  public void onCertified(Ui ui) {
-    throw new IllegalStateException("Zyzzyva asks for no UI");
-  }
-
-  @Override
   public void onCheckpoint(Snapshot checkpoint) {
     checkpoints.onOwn(checkpoint);
   }
@@ -145,11 +140,6 @@ final class Zyzzyva implements Protocol<Message> {
   @Override
   public void onComplaints(long firstOpenView) {
     enter(firstOpenView);
-  }
-
-  @Override
-  public List<Long> holdCounters(long lastSlot) {
-    return Collections.nCopies(host.cluster().size(), 0L);
   }
 
   @Override

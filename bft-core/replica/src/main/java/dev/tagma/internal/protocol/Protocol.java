@@ -61,7 +61,7 @@ public interface Protocol<M> {
   /** Is called about every {@link #TICK_MILLIS}. */
   void onTick();
 
-  void onCertified(Ui ui);
+  default void onCertified(Ui ui) { throw new IllegalStateException("this protocol asks for no UI"); }
 
   /**
    * Takes this replica's own checkpoint. If its slot is not final, the history may have left it
@@ -83,9 +83,9 @@ public interface Protocol<M> {
 
   /**
    * Returns for each replica a value that its trusted counter has reached, and promises that this
-   * replica can begin the next epoch at its own, if this one ends no later than a slot.
-   */
-  List<Long> holdCounters(long lastSlot);
+   * replica can begin the next epoch at its own, if this one ends no later than a slot. Without streams there is nothing to say.
+ */
+default List<Long> holdCounters(long lastSlot) { return List.of(); }
 
   /**
    * Has a {@link dev.tagma.internal.epoch.Renewal}'s content certified as a part of this replica's

@@ -31,7 +31,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** What MinBFT takes for granted of a trusted counter, asked of every back end. */
-class CounterContractIT extends ShellTestBase {
+class CounterContractAcceptance extends ShellTestBase {
   private static final Digest A = message("a");
   private static final Digest B = message("b");
 

@@ -12,7 +12,7 @@ import org.junit.jupiter.api.Assumptions;
 import org.junit.jupiter.api.Test;
 
 /** Trusted counters as an operator meets them. */
-class CounterCommandsIT extends ShellTestBase {
+class CounterCommandsAcceptance extends ShellTestBase {
   private static final String NOBODY = "65534";
 
   @Test
