@@ -243,4 +243,20 @@ void itIsPutOffWhileAnotherIsBackButHasNotFinished() {
 
     assertThat(seconds).containsExactly(0L, 20L, 40L, 0L, 10L);
   }
+
+@Test
+void aRenewalThatWaitsForLongUnderLoadStillFindsItsStreamWhole() {
+  s.wires.drop("1>*", PeerMessage.NewKey.class);
+  s.sim.replica(1).recover(false);
+  for (int windows = 0; windows < 12; windows++) {
+    s.write(Script.WINDOW);
+    s.sim.scheduler().runFor(100);
+  }
+
+  s.wires.heal();
+
+  assertThat(Recoveries.awaitReport(s, s.sim.replica(1))).contains("epoch 1", "nothing wrong");
+  s.sim.writeOff(s.sim.replica(2));
+  s.finish();
+}
 }

@@ -177,7 +177,7 @@ class StolenKeysTest {
     assumeTrue(protocol.needsUsig());
     Actor intruder = takeOver(VICTIM);
     NewKey theirs = certify(machine.counter(), 0);
-    s.write(3 * Script.WINDOW);
+    s.write(2);
     Consent lie = new Consent(
         VICTIM,
         Optional.of(new Renewal(theirs.keys(), true, theirs.ui().counter())),
@@ -239,4 +239,21 @@ intruder.sendBytes(theirs.encode(), 0); s.sim.await("the epoch has ended", () ->
         .toList();
     assertThat(missing).anyMatch(some -> some.contains(NEXT_VICTIM)).last().isEqualTo(List.of());
   }
+
+@Test
+void aStartValueThatItGaveDuringAnothersRecoveryIsUndoneByTheVictims() {
+  assumeTrue(protocol.needsUsig());
+  Actor intruder = takeOver(VICTIM);
+  Consent lie = new Consent(NEXT_VICTIM, Optional.empty(), 100, List.of(0L, 1L << 40, 0L), List.of());
+  intruder.sendBytes(new PeerMessage.Consented(lie.sign(s.sim.keyring(VICTIM), VICTIM)).encode(), 0);
+  s.sim.replica(2).recover(false);
+  Recoveries.awaitReport(s, s.sim.replica(2));
+  intruder.leave();
+  assertThat(s.cluster().member(VICTIM).usigStart()).isEqualTo(1L << 40);
+
+  assertThat(recover()).contains("its log could not be used");
+
+  s.sim.writeOff(s.sim.replica(2));
+  s.finish();
+}
 }

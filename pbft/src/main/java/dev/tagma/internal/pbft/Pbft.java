@@ -113,6 +113,8 @@ final class Pbft implements Protocol<Message> {
 
   @Override
   public void advance() {
+// Also while it lags or changes view, when no slot commits here.
+ballots.dropUpTo(checkpoints.stableSlot());
     if (changer != null) {
       changer.advance().ifPresent(this::activate);
     }

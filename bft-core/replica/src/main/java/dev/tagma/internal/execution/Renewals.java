@@ -85,7 +85,7 @@ public final class Renewals {
   }
 
   /**
-   * Where streams go on, each replica gives its own start value, since a wrong one would stop it.
+   * Where streams go on, each other replica gives its own start value, since a wrong one would stop it.
    * It is done without only if a correct replica has waited for it in vain.
    */
   private boolean isCarried(ReplicaId subject, Renewal renewal, Docket docket) {
@@ -94,7 +94,7 @@ public final class Renewals {
         && (!cluster.hasStreams()
             || cluster.replicas().stream()
                 .allMatch(replica -> docket.consents().containsKey(replica)
-                    || (replica.equals(subject) && renewal.afresh())
+                    || replica.equals(subject)
                     || isVouchedFor(docket, consent -> consent.missing().contains(replica))));
   }
 
@@ -114,10 +114,8 @@ public final class Renewals {
     docket.consents().forEach((voter, consent) -> counters.put(voter, consent.counters()));
     try {
       Change change = StartValues.add(Change.between(cluster, draft.next()), cluster, counters);
-      // Whatever lies below the renewal's own value may be an intruder's.
-      if (cluster.hasStreams()
-          && (renewal.afresh()
-              || change.seats().get(subject.index()).usigStart() < renewal.counter())) {
+// The subject's own word may be that of whoever has its old keys.
+if (cluster.hasStreams()) {
         change = StartValues.with(change, subject, renewal.counter());
         counters.put(subject, List.of());
       }

@@ -17,8 +17,8 @@ final class CounterFit {
       Usig opened, long certified, long requested, Cluster cluster, ReplicaId self) {
     // A start value that others gave may be a little too high. No value up to it means anything in
     // this epoch.
-    if (certified == cluster.member(self).usigStart()
-        && certified - opened.counter() <= cluster.cadence().window()) {
+if (certified == cluster.member(self).usigStart()) {
+ if (certified - opened.counter() > cluster.cadence().window()) { throw Log.lost("the trusted counter is at " + opened.counter() + ", far short of " + certified + ", where this epoch has its stream begin"); }
       while (opened.counter() < certified) {
         opened.createUi(opened.counter() + 1, Digest.of(Bytes.EMPTY));
       }

@@ -30,6 +30,7 @@ final class RecoveryDesk {
   private final Leave leave;
   private @Nullable PublicKeys fresh;
   private boolean isInStream;
+private long staleAt = Long.MAX_VALUE;
 
   /** Set by whichever stage has the UI first. */
   private volatile PeerMessage.@Nullable NewKey certified;
@@ -65,14 +66,20 @@ final class RecoveryDesk {
     isInStream = orderer.protocol().certifyInStream(Renewal.content(keys, false));
   }
 
-  /** Takes any UI of this replica's stream. */
-  void onCertified(Digest message, Ui ui) {
-    if (fresh != null
-        && certified == null
-        && message.equals(PeerMessage.NewKey.statement(cluster, self, fresh, false))) {
-      certified = new PeerMessage.NewKey(fresh, false, ui);
-    }
+  /**
+ * Takes any UI of this replica's stream. The next epoch would begin the stream at a renewal, so what follows
+ * that must be kept. Before that promise lapses, the keys are certified again.
+ */
+void onCertified(Digest message, Ui ui) {
+  PublicKeys keys = fresh;
+  if (keys != null && message.equals(PeerMessage.NewKey.statement(cluster, self, keys, false))) {
+    staleAt = orderer.knownSlot() + Consent.slots(cluster) / 2;
+    orderer.holdCounters(staleAt + Consent.slots(cluster), unused -> certified = new PeerMessage.NewKey(keys, false, ui));
+  } else if (keys != null && orderer.knownSlot() > staleAt) {
+    staleAt = Long.MAX_VALUE;
+    orderer.protocol().certifyInStream(Renewal.content(keys, false));
   }
+}
 
   /**
    * Takes a NEW-KEY, on any thread. An intruder may have had the last epoch name keys of its own,

@@ -44,10 +44,11 @@ class RenewalsTest {
   }
 
   @Test
-  void theSubjectsStreamNeverBeginsBelowItsRenewal() {
+  void theSubjectsStreamBeginsAtItsRenewalWhateverIsSaidInItsName() {
     assertThat(run(keys.cluster(), 100, 2).orElseThrow().seats())
         .extracting(Change.Seat::usigStart)
         .containsExactly(2L, 5L, 2L);
+assertThat(run(keys.cluster(), 100, 900).orElseThrow().seats()).extracting(Change.Seat::usigStart).containsExactly(900L, 5L, 900L);
   }
 
   /** Has all consent in slot 10, and returns the change. */
