@@ -15,13 +15,17 @@ final class Recoveries {
 
   /** Returns a running cluster with f=1, and the timers that users get. */
   static Script cluster(ProtocolKind protocol, UsigBackend backend) {
+    return cluster(protocol, backend, UsigForm.usual(protocol));
+  }
+
+  static Script cluster(ProtocolKind protocol, UsigBackend backend, UsigForm form) {
     return new Script(
             new SimKeys(
                 protocol,
                 1,
                 0,
                 new Cadence(Script.INTERVAL, Cadence.MAX_BYTES),
-                UsigForm.HMAC,
+                form,
                 0,
                 backend),
             1,

@@ -1,5 +1,7 @@
 package dev.tagma.internal.conformance;
 
+import org.junit.jupiter.params.ParameterizedTest;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.cluster.ProtocolKind;
@@ -96,10 +98,7 @@ class RecoveryTest {
   @Test
   void aReplicaWhoseLogIsDamagedSaysNothingElseUntilItHasFreshKeys() {
     SimReplica machine = s.sim.replica(1);
-    machine.kill();
-    machine.start();
-    machine.kill();
-    IntStream.range(0, 20).forEach(unused -> machine.disk().rot());
+    damageLog(machine);
     s.wires.drop("1>*", PeerMessage.NewKey.class).forget();
 
     machine.recover(true);
@@ -113,6 +112,41 @@ class RecoveryTest {
     assertThat(Recoveries.awaitReport(s, machine)).contains("its log could not be used");
     s.sim.writeOff(s.sim.replica(2));
     s.finish();
+  }
+
+  @ParameterizedTest
+  @EnumSource(names = {"NONSECURE", "DAEMON"})
+  void aStreamIsGivenUpOnlyOnceAQuorumIsAtWorkToRenewIt(UsigBackend backend) {
+    assumeTrue(protocol.needsUsig());
+    Script script = Recoveries.cluster(protocol, backend);
+    script.write(5);
+    SimReplica machine = script.sim.replica(1);
+    script.sim.replica(2).kill();
+    damageLog(machine);
+    long spent = machine.counterValuesSpent();
+
+    machine.recover(true);
+    script.sim.scheduler().runFor(20_000);
+
+    assertThat(machine.recovery().hasPetitioned()).isTrue();
+    assertThat(machine.counterValuesSpent()).isEqualTo(spent);
+    assertThat(script.wires.sent("1>*", PeerMessage.NewKey.class)).isEmpty();
+    script.sim.replica(2).start();
+    assertThat(Recoveries.awaitReport(script, machine)).contains("its log could not be used");
+    script.finish();
+  }
+
+  @Test
+  void petitionersAreNotAtWorkForEachOther() {
+    assumeTrue(protocol.needsUsig());
+    List<SimReplica> machines = List.of(s.sim.replica(1), s.sim.replica(2));
+    machines.forEach(RecoveryTest::damageLog);
+
+    machines.forEach(machine -> machine.recover(true));
+    s.sim.scheduler().runFor(20_000);
+
+    assertThat(machines).allMatch(machine -> machine.recovery().hasPetitioned());
+    assertThat(s.wires.sent("*>*", PeerMessage.NewKey.class)).isEmpty();
   }
 
   @Test
@@ -231,5 +265,12 @@ class RecoveryTest {
     }
 
     assertThat(seconds).containsExactly(0L, 20L, 40L, 0L, 10L);
+  }
+
+  private static void damageLog(SimReplica machine) {
+    machine.kill();
+    machine.start();
+    machine.kill();
+    IntStream.range(0, 20).forEach(unused -> machine.disk().rot());
   }
 }

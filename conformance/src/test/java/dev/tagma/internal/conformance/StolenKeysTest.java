@@ -1,5 +1,14 @@
 package dev.tagma.internal.conformance;
 
+import dev.tagma.internal.link.Visit;
+import dev.tagma.internal.cluster.Snapshot;
+import dev.tagma.internal.cluster.Address;
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.UsigForm;
+import java.util.stream.Stream;
+import dev.tagma.internal.replica.Recovery;
+import dev.tagma.internal.script.Admin;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
@@ -109,7 +118,7 @@ class StolenKeysTest {
     recover();
     s.sim.scheduler().runFor(2 * Renewals.INTERVAL_MILLIS);
 
-    repeat(s.actor(new Retired(VICTIM)), saved, 30);
+    visit(s.actor(new Retired(VICTIM)), saved, 30);
 
     assertThat(s.wires.sent("0>*", PeerMessage.Consented.class))
         .anyMatch(consented -> Consent.in(consented.envelope(), s.cluster())
@@ -136,6 +145,115 @@ class StolenKeysTest {
   }
 
   @Test
+  void soIsOneThatItHasRenewedTwice() {
+    Actor intruder = takeOver(VICTIM);
+    for (long epoch = 0; epoch < 2; epoch++) {
+      NewKey theirs = certify(machine.counter(), epoch);
+      visit(intruder, theirs, 50);
+      assertThat(s.cluster().keysOf(VICTIM)).isEqualTo(theirs.keys());
+      intruder.leave();
+      intruder = s.actor(new Retired(VICTIM));
+    }
+    intruder.leave();
+
+    assertThat(recover()).contains("epoch 3", "gave its seat to keys");
+    s.sim.writeOff(s.sim.replica(2));
+    s.finish();
+  }
+
+  @Test
+  void andOneWhoseKeysItHasDeleted() {
+    machine.loseKeys();
+
+    assertThat(recover()).contains("epoch 1", "keys that it does not have");
+    s.sim.writeOff(s.sim.replica(2));
+    s.finish();
+  }
+
+  @Test
+  void displacingItsConnectionsDoesNotStopARecovery() {
+    displaceItsConnections();
+
+    assertThat(recover()).contains("epoch 1", "nothing wrong");
+    s.sim.writeOff(s.sim.replica(2));
+    s.finish();
+  }
+
+  @Test
+  void butDoesStopOneWhoseCounterIsNonsecure() {
+    s = Recoveries.cluster(protocol, UsigBackend.NONSECURE);
+    machine = s.sim.replica(1);
+    displaceItsConnections();
+
+    machine.recover(true);
+    s.sim.scheduler().runFor(20_000);
+
+    assertThat(s.cluster().epoch()).isZero();
+  }
+
+  @Test
+  void aVisitNeedsTheKeyThatItAsksForAndTheCounterOfItsSeat() {
+    Actor intruder = takeOver(VICTIM);
+    NewKey theirs = certify(machine.counter(), 0);
+    Bytes message = Bytes.of(theirs.encode());
+
+    intruder.visit(new Visit(VICTIM, s.sim.keys().newKeys().tls(), message));
+    intruder.visit(new Visit(NEXT_VICTIM, theirs.keys().tls(), message));
+    intruder.visit(new Visit(new ReplicaId(s.cluster().size()), theirs.keys().tls(), message));
+    intruder.visit(new Visit(VICTIM, theirs.keys().tls(), Bytes.of(new PeerMessage.SteppingDown(0).encode())));
+    s.settle();
+
+    assertThat(s.wires.sent("*>*", PeerMessage.Consented.class)).isEmpty();
+    s.finish();
+  }
+
+  @Test
+  void aSharedKeyAdmitsNoVisitorWhereTheProtocolDoesNotRestOnIt() {
+    assumeTrue(!protocol.needsUsig());
+    s = Recoveries.cluster(protocol, UsigBackend.DAEMON, UsigForm.HMAC);
+
+    visit(takeOver(NEXT_VICTIM), certify(s.sim.keys().usig(s.cluster(), VICTIM, 1_000), 0), 4);
+
+    assertThat(s.wires.sent("*>*", PeerMessage.Consented.class)).isEmpty();
+    s.finish();
+  }
+
+  @Test
+  void aReplacedReplicaDoesNotFightItsSuccessor() {
+    machine.kill();
+    Admin admin = new Admin(s);
+    admin.reconfigure(admin.plan().replace(1));
+    machine.enter(s.sim.epochs());
+
+    machine.recover(false);
+    s.settle();
+
+    assertThat(machine.recovery().hasPetitioned()).isFalse();
+    s.finish();
+  }
+
+  @Test
+  void norDoesOneWhoseSeatHasMovedWithItsCounter() {
+    Cluster old = s.cluster();
+    Function<Address, Boolean> mayReclaim = address -> {
+      Draft draft = new Draft(old);
+      draft.seat(VICTIM, address, s.sim.keys().newKeys());
+      Handover.Closing closing =
+          new Handover.Closing(draft.change(), new Snapshot(1, old.digest(), old.digest()));
+      List<Signature> signatures = Stream.of(VICTIM, NEXT_VICTIM)
+          .map(id -> Signature.of(s.sim.keyring(id), id, Purpose.HANDOVER, closing))
+          .toList();
+      return Recovery.mayReclaim(
+          s.sim.epochs().then(new Handover(closing, signatures), SimKeys.SCHEME),
+          VICTIM,
+          Optional.of(old));
+    };
+
+    assertThat(mayReclaim.apply(old.member(VICTIM).address())).isTrue();
+    assertThat(mayReclaim.apply(new Address("elsewhere", 1))).isFalse();
+  }
+
+  @Test
   void keysAloneDoNotRenewASeat() {
     Actor thief = takeOver(VICTIM);
     PublicKeys keys = s.sim.keys().newKeys();
@@ -159,13 +277,14 @@ class StolenKeysTest {
 
   @Test
   void aNonsecureCounterThatAllShareRenewsNoOtherSeatAndNoRetiredOne() {
-    s = Recoveries.cluster(protocol, UsigBackend.NONSECURE);
+    s = Recoveries.cluster(protocol, UsigBackend.NONSECURE, UsigForm.HMAC);
     machine = s.sim.replica(1);
     recover();
     s.sim.scheduler().runFor(2 * Renewals.INTERVAL_MILLIS);
     NewKey forged = certify(s.sim.keys().usig(s.cluster(), VICTIM, 1_000_000), 1);
 
-    repeat(s.actor(new Retired(VICTIM)), forged, 4);
+    visit(s.actor(new Retired(VICTIM)), forged, 4);
+ repeat(s.actor(new Retired(VICTIM)), forged, 4);
     repeat(takeOver(NEXT_VICTIM), forged, 4);
 
     assertThat(s.cluster().epoch()).isEqualTo(1);
@@ -213,6 +332,24 @@ class StolenKeysTest {
     Digest statement =
         Purpose.RENEWAL.bind(s.cluster().id(), epoch, VICTIM, Renewal.content(keys, true));
     return new NewKey(keys, true, counter.createUi(counter.counter() + 1, statement));
+  }
+
+  /** Ends its connections whenever it speaks, for as long as the stolen keys count. */
+  private void displaceItsConnections() {
+    s.sim.writeOff(machine);
+    s.sim.network().setPostFilter(post -> {
+      if (post.from().principal().equals(VICTIM) && post.from().cluster().epoch() == 0) {
+        s.sim.scheduler().after(0, machine::resetConnections);
+      }
+      return true;
+    });
+  }
+
+  private void visit(Actor visitor, NewKey message, int times) {
+    for (int i = 0; i < times; i++) {
+      visitor.visit(new Visit(VICTIM, message.keys().tls(), Bytes.of(message.encode())));
+      s.sim.scheduler().runFor(500);
+    }
   }
 
   private void repeat(Actor sender, NewKey message, int times) {

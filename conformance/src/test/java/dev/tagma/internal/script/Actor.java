@@ -1,5 +1,6 @@
 package dev.tagma.internal.script;
 
+import dev.tagma.internal.link.Visit;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.sim.Puppet;
@@ -16,6 +17,10 @@ public class Actor extends Puppet {
     this.sim = sim;
     node = sim.join(identity, this);
     sim.scheduler().runFor(1);
+  }
+
+  public final void visit(Visit visit) {
+    node.visit(visit, atWork -> {});
   }
 
   public final void leave() {

@@ -83,6 +83,22 @@ class RecoveryAcceptance extends ShellTestBase {
   }
 
   @Test
+  void aReplicaWhoseKeysAreGoneOrDamagedWinsItsSeatBackWithItsCounter() throws Exception {
+    shell.use(ProtocolKind.MINBFT, UsigBackend.DAEMON);
+    start();
+
+    shell.kill(0);
+    Folders.delete(folder.resolve("c/replica-0/keys"));
+    assertThat(shell.admin("recover", "0").ok()).contains("epoch 1", "keys that it does not have");
+    shell.kill(1);
+    Files.writeString(folder.resolve("c/replica-1/keys/signing.key"), "damaged");
+    assertThat(shell.admin("recover", "1").ok()).contains("epoch 2", "keys that it does not have");
+
+    shell.kill(2);
+    assertValuesAreRight();
+  }
+
+  @Test
   void anAdminElsewhereHasReplicasRecoverWithinTheirProcesses() throws Exception {
     shell.use(ProtocolKind.PBFT);
     start();

@@ -12,6 +12,7 @@ import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.epoch.Consent;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
+import dev.tagma.internal.link.Visit;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.protocol.Protocol;
@@ -116,13 +117,6 @@ final class Ingress<M> implements Receiver {
     verifierOf(link).post(source, orReject(link, done, () -> {
       if (link.peer() instanceof ReplicaId peer) {
         fromPeer(peer, link, new Decoder(message), done);
-      } else if (link.peer() instanceof Retired
-          && new Decoder(message).peek() == PeerMessage.NEW_KEY) {
-        recoveries.onNewKey(
-            link.peer(),
-            Decoder.decode(
-                message, in -> in.tagged(PeerMessage.NEW_KEY, PeerMessage.NewKey::read)));
-        done.run();
       } else if (link.peer() instanceof Retired) {
         others.part(
             link.peer(),
@@ -136,6 +130,20 @@ final class Ingress<M> implements Receiver {
         fromClient(link, Decoder.decode(message, ToReplica::read), done);
       }
     }));
+  }
+
+  @Override
+  public boolean visited(Visit visit) {
+    if (!visit.message().isEmpty()) {
+      PeerMessage.NewKey newKey = Decoder.decode(
+          visit.message(), in -> in.tagged(PeerMessage.NEW_KEY, PeerMessage.NewKey::read));
+      MalformedException.require(
+          keyring.cluster().takesVisitsOf(visit.seat()), "no visitor may ask for that seat");
+      MalformedException.require(
+          newKey.keys().tls().equals(visit.key()), "it asks for another key than it has shown");
+      recoveries.onVisit(visit.seat(), newKey);
+    }
+    return true;
   }
 
   private static Runnable orReject(Link link, Runnable done, Runnable check) {

@@ -1,9 +1,9 @@
 package dev.tagma.internal.replica;
 
 import dev.tagma.internal.cluster.Cluster;
-import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.link.Visit;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.usig.Ui;
 import dev.tagma.internal.usig.Usig;
@@ -12,6 +12,7 @@ import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Warnings;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Semaphore;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -20,13 +21,17 @@ import org.jspecify.annotations.Nullable;
  * go on while the counter is away, so a failure here only puts a recovery off.
  */
 final class Notary {
+  static final int WAITING_VISITS = 256;
+
   private final Cluster cluster;
   private final Usig usig;
   private final Stage stage;
   private final Warnings warnings;
 
   /** Each has one task waiting at most, and asks again if its next is dropped. */
-  private final Set<Principal> waiting = ConcurrentHashMap.newKeySet();
+  private final Set<ReplicaId> waiting = ConcurrentHashMap.newKeySet();
+
+  private final Semaphore places = new Semaphore(WAITING_VISITS);
 
   private @Nullable Ui spent;
 
@@ -60,29 +65,60 @@ final class Notary {
    * Runs {@code then} if a replica's counter has certified its fresh keys for this epoch.
    * Thread-safe.
    */
-  void check(Principal sender, ReplicaId subject, PeerMessage.NewKey message, Runnable then) {
-    attempt(sender, () -> {
-      if (usig.verifyUi(
-          subject,
-          message.ui(),
-          PeerMessage.NewKey.statement(cluster, subject, message.keys(), message.afresh()))) {
+  void check(ReplicaId subject, PeerMessage.NewKey message, Runnable then) {
+    attempt(subject, () -> {
+      if (isCertified(subject, subject.toString(), message)) {
         then.run();
-      } else {
-        warnings.warn(sender + " asks for keys that its counter has not certified");
       }
     });
   }
 
-  private void attempt(Principal source, Runnable task) {
+  /**
+   * Does the same for a visitor, and gives {@code then} what it must run when it is done. Anyone
+   * can claim a seat, so visits wait in one line, where a place costs a handshake. That line takes
+   * turns with the members.
+   */
+  void checkVisit(ReplicaId subject, PeerMessage.NewKey message, Consumer<Runnable> then) {
+    if (places.tryAcquire()) {
+      stage.post(Visit.class, () -> {
+        if (isCertified(subject, "a visitor for " + subject, message)) {
+          then.accept(places::release);
+        } else {
+          places.release();
+        }
+      });
+    }
+  }
+
+  private boolean isCertified(ReplicaId subject, String sender, PeerMessage.NewKey message) {
+    try {
+      if (usig.verifyUi(
+          subject,
+          message.ui(),
+          PeerMessage.NewKey.statement(cluster, subject, message.keys(), message.afresh()))) {
+        return true;
+      }
+      warnings.warn(sender + " asks for keys that its counter has not certified");
+    } catch (Refusal refusal) {
+      onRefusal(refusal);
+    }
+    return false;
+  }
+
+  private void attempt(ReplicaId source, Runnable task) {
     if (waiting.add(source)) {
       stage.post(source, () -> {
         try {
           task.run();
         } catch (Refusal refusal) {
-          warnings.warn("recoveries wait, because " + refusal.getMessage());
+          onRefusal(refusal);
         }
         waiting.remove(source);
       });
     }
+  }
+
+  private void onRefusal(Refusal refusal) {
+    warnings.warn("recoveries wait, because " + refusal.getMessage());
   }
 }

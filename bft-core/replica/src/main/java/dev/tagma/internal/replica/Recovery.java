@@ -3,6 +3,7 @@ package dev.tagma.internal.replica;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.state.StateDamage;
@@ -14,6 +15,7 @@ import dev.tagma.internal.yaml.ConfigException;
 import java.io.UncheckedIOException;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
+import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
@@ -70,6 +72,20 @@ public final class Recovery {
     return failure instanceof Log.Lost
         || failure instanceof StoredState.OfAnotherConfiguration
         || (failure instanceof RuntimeException && !explained);
+  }
+
+  /**
+   * Returns whether a replica that lacks the keys of its seat may ask for it. It must not fight a
+   * successor, whom an admin has given another counter or another address. A renewal changes
+   * neither.
+   *
+   * @param held the last epoch that has named its keys, if it has any left to tell by
+   */
+  public static boolean mayReclaim(Epochs epochs, ReplicaId self, Optional<Cluster> held) {
+    return epochs.current().takesVisitsOf(self)
+        && held.map(last ->
+                epochs.current().hasSameCounter(self, last) && !epochs.hasMoved(self, last.epoch()))
+            .orElse(true);
   }
 
   /** Returns what is to be done in an epoch, which may not name any keys that this replica has. */

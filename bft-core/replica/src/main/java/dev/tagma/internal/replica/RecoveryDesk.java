@@ -1,15 +1,16 @@
 package dev.tagma.internal.replica;
 
+import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
-import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.Retired;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.epoch.Consent;
 import dev.tagma.internal.epoch.Renewal;
+import dev.tagma.internal.link.Visit;
+import dev.tagma.internal.link.Visitor;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.usig.Ui;
 import org.jspecify.annotations.Nullable;
@@ -29,6 +30,7 @@ final class RecoveryDesk {
   private final Sponsor sponsor;
   private final Leave leave;
   private @Nullable PublicKeys fresh;
+  private @Nullable Visitor visitor;
   private boolean isInStream;
 
   /** Set by whichever stage has the UI first. */
@@ -60,7 +62,8 @@ final class RecoveryDesk {
     return leave;
   }
 
-  void renew(PublicKeys keys) {
+  void renew(PublicKeys keys, Visitor underThem) {
+    visitor = cluster.takesVisitsOf(self) ? underThem : null;
     fresh = keys;
     isInStream = orderer.protocol().certifyInStream(Renewal.content(keys, false));
   }
@@ -74,22 +77,21 @@ final class RecoveryDesk {
     }
   }
 
-  /**
-   * Takes a NEW-KEY, on any thread. An intruder may have had the last epoch name keys of its own,
-   * which leaves the true replica with retired ones. But a nonsecure counter cannot tell the two
-   * apart.
-   */
-  void onNewKey(Principal sender, PeerMessage.NewKey message) {
-    ReplicaId subject = sender instanceof Retired retired ? retired.id() : (ReplicaId) sender;
-    if (sender.equals(subject)
-        || (subject.index() < cluster.size()
-            && cluster.member(subject).usig().backend() != UsigBackend.NONSECURE)) {
-      notary.check(
-          sender,
-          subject,
-          message,
-          () -> orderer.post(() -> sponsor.onRenewal(subject, message.renewal())));
-    }
+  /** Takes a member's NEW-KEY, on any thread. */
+  void onNewKey(ReplicaId subject, PeerMessage.NewKey message) {
+    notary.check(
+        subject, message, () -> orderer.post(() -> sponsor.onRenewal(subject, message.renewal())));
+  }
+
+  /** Takes a visitor's, on any thread. */
+  void onVisit(ReplicaId subject, PeerMessage.NewKey message) {
+    notary.checkVisit(
+        subject,
+        message,
+        done -> orderer.post(Visit.class, () -> {
+          sponsor.onRenewal(subject, message.renewal());
+          done.run();
+        }));
   }
 
   void onConsent(ReplicaId from, Envelope envelope, Consent consent) {
@@ -103,6 +105,10 @@ final class RecoveryDesk {
     PeerMessage.NewKey own = certified;
     if (own != null && ticks++ % TICKS_PER_RESEND == 0) {
       orderer.peers().broadcast(own.encode());
+      // Whoever has stolen its old keys can keep displacing those connections.
+      if (visitor != null) {
+        visitor.visit(Bytes.of(own.encode()), unused -> {});
+      }
       sponsor.onRenewal(self, own.renewal());
     } else if (own == null && keys != null && !isInStream) {
       notary.certify(self, keys, false, message -> certified = message);

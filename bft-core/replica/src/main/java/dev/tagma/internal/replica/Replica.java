@@ -13,6 +13,7 @@ import dev.tagma.internal.epoch.Change;
 import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
+import dev.tagma.internal.link.Visitor;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.protocol.Batch;
@@ -171,8 +172,8 @@ public final class Replica {
   }
 
   /** Asks for an epoch that names fresh keys. It may be called once. Thread-safe. */
-  public void renew(PublicKeys fresh) {
-    orderer.post(() -> recoveries.renew(fresh));
+  public void renew(PublicKeys fresh, Visitor underThem) {
+    orderer.post(() -> recoveries.renew(fresh, underThem));
   }
 
   /** Returns what posts a task to a stage, unless it is waiting there already. */

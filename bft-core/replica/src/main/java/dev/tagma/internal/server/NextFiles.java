@@ -3,7 +3,6 @@ package dev.tagma.internal.server;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tagma.internal.cluster.Cluster;
-import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.ServiceSpec;
 import dev.tagma.internal.cluster.UsigBackend;
@@ -61,13 +60,14 @@ public final class NextFiles {
    *
    * @param afresh whether its stream is to begin anew with them
    */
-  static PublicKeys addKeys(ReplicaFolder folder, boolean afresh) throws IOException {
+  static KeyFolder addKeys(ReplicaFolder folder, boolean afresh) throws IOException {
     NextFolder next = NextFolder.of(folder.path());
     Path attempt = next.newAttempt();
     if (afresh) {
       Files.createFile(attempt.resolve(AFRESH));
     }
-    PublicKeys keys = new KeyFolder(attempt).generate(folder.id().toString());
+    KeyFolder keys = new KeyFolder(attempt);
+    keys.generate(folder.id().toString());
     Folders.syncTree(attempt);
     Folders.sync(next.path());
     Folders.sync(folder.path());
@@ -83,6 +83,13 @@ public final class NextFiles {
   /** Returns the settings of a member's counter in the current epoch, wherever they are by now. */
   public static UsigSettings usig(ReplicaFolder folder) {
     return counter(folder, folder.cluster()).map(Counter::settings).orElse(folder.usig());
+  }
+
+  /** Returns whether a replica has been given a counter that the current epoch does not pin. */
+  static boolean awaitsCounter(ReplicaFolder folder) {
+    return counter(folder, folder.cluster()).isEmpty()
+        && NextFolder.of(folder.path()).attempts().stream()
+            .anyMatch(attempt -> counterFile(attempt).isPresent());
   }
 
   /** Throws unless a replica has all that it would need in a configuration that keeps it. */

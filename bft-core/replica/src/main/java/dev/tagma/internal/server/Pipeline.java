@@ -103,7 +103,7 @@ final class Pipeline extends Role implements Environment.Keeper {
     listen(transport, replica.receiver());
     transport.dial(replica.receiver());
     transport.repeat(Protocol.TICK_MILLIS, replica::tick);
-    recoverer.onOpened(folder, replica);
+    recoverer.onOpened(folder, replica, transport);
     transport.repeat(RECOVERY_POLL_MILLIS, () -> recoverer.poll(folder, replica, stopToRecover));
   }
 

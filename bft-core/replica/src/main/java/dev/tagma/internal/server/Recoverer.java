@@ -2,9 +2,10 @@ package dev.tagma.internal.server;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.tagma.internal.cluster.PublicKeys;
-import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.metrics.Meters;
+import dev.tagma.internal.net.Transport;
 import dev.tagma.internal.replica.AdminMessage;
 import dev.tagma.internal.replica.Recovery;
 import dev.tagma.internal.replica.Replica;
@@ -54,33 +55,48 @@ final class Recoverer {
     return Optional.ofNullable(recovery);
   }
 
+  /**
+   * Returns whether it is to ask for a seat whose keys it lacks. One that has never had a seat, and
+   * has a counter waiting, is itself a successor.
+   */
+  boolean reclaims(ReplicaFolder folder) {
+    if (recovery == null || folder.hasWholeKeys()) {
+      return false;
+    }
+    Optional<Cluster> held = folder.lastSeated();
+    return Recovery.mayReclaim(folder.epochs(), folder.id(), held)
+        && (held.isPresent() || !NextFiles.awaitsCounter(folder));
+  }
+
   /** Returns whether the next role is to be a petition. */
   boolean mustPetition(ReplicaFolder folder) {
     Recovery current = recovery;
-    if (current != null && (folder.isMember() || wasOusted(folder))) {
-      phase = current.phase(folder.cluster(), folder.isMember());
+    boolean reclaims = reclaims(folder);
+    if (current != null && (reclaims || folder.isMember())) {
+      phase = current.phase(folder.cluster(), !reclaims);
       return phase == Recovery.Phase.PETITIONING;
     }
     return false;
   }
 
   /** Has a member's pipeline do what the recovery needs next. */
-  void onOpened(ReplicaFolder folder, Replica replica) throws IOException {
+  void onOpened(ReplicaFolder folder, Replica replica, Transport transport) throws IOException {
     Recovery current = recovery;
     if (current != null && phase == Recovery.Phase.AUDITING) {
       replica.audit(audit ->
           finish(current, current.report(folder.cluster(), audit.entries(), audit.bytes())));
     } else if (current != null) {
-      replica.renew(makeKeys(folder, false));
+      KeyFolder fresh = makeKeys(folder, false);
+      replica.renew(fresh.publicKeys(), transport.visitor(folder.id(), fresh.tls()));
     }
   }
 
   /**
    * Makes keys for one epoch only: another replica could have had the last ones named as its own.
    */
-  PublicKeys makeKeys(ReplicaFolder folder, boolean afresh) throws IOException {
-    PublicKeys keys = NextFiles.addKeys(folder, afresh);
-    requireNonNull(recovery).onKeys(keys);
+  KeyFolder makeKeys(ReplicaFolder folder, boolean afresh) throws IOException {
+    KeyFolder keys = NextFiles.addKeys(folder, afresh);
+    requireNonNull(recovery).onKeys(keys.publicKeys());
     return keys;
   }
 
@@ -123,15 +139,6 @@ final class Recoverer {
           "its recovery has failed again and again, last because " + Text.reason(failure), failure);
     }
     return current.suspectsState();
-  }
-
-  /** An admin who replaces a replica gives it another counter too. */
-  private static boolean wasOusted(ReplicaFolder folder) {
-    return folder.isRetiring()
-        && folder
-            .cluster()
-            .hasSameCounter(folder.id(), folder.epochs().previous().orElseThrow())
-        && folder.backend() != UsigBackend.NONSECURE;
   }
 
   private synchronized void finish(Recovery ended, String report) {

@@ -186,8 +186,27 @@ public record ReplicaFolder(
   }
 
   public boolean isMemberOf(Cluster cluster) {
-    return new KeyFolder(path).areOf(cluster, id)
-        || NextFolder.of(path).attemptOf(cluster, id).isPresent();
+    return NextFolder.of(path).attemptOf(cluster, id).isPresent()
+        || new KeyFolder(path).areOf(cluster, id);
+  }
+
+  /** Returns whether it is a member, and its keys are neither missing nor damaged. */
+  boolean hasWholeKeys() {
+    if (NextFolder.of(path).attemptOf(cluster(), id).isPresent()) {
+      return true;
+    }
+    try {
+      new KeyFolder(path).tls(cluster(), id);
+      return new KeyFolder(path).areOf(cluster(), id);
+    } catch (ConfigException unusable) {
+      return false;
+    }
+  }
+
+  /** Returns the last epoch that has named its signing key, if it can still read that. */
+  Optional<Cluster> lastSeated() {
+    KeyFolder keys = new KeyFolder(path);
+    return keys.hasWholeSigningKey() ? epochs.lastWith(id, keys.signingKey()) : Optional.empty();
   }
 
   /** Returns whether only earlier epochs name its keys. */
@@ -208,8 +227,11 @@ public record ReplicaFolder(
 
   /** Returns where it accepts connections, as a member or as one that is retiring. */
   public Address listen() {
-    Address address =
-        (isRetiring() ? epochs.previous().orElseThrow() : cluster()).member(id).address();
+    return listenIn(isRetiring() ? epochs.previous().orElseThrow() : cluster());
+  }
+
+  Address listenIn(Cluster epoch) {
+    Address address = epoch.member(id).address();
     return host.map(own -> new Address(own, address.port())).orElse(address);
   }
 

@@ -190,7 +190,7 @@ public final class ReplicaServer implements AutoCloseable {
   }
 
   private void openRole() throws IOException {
-    if (folder.isMember()) {
+    if (!recoverer().reclaims(folder) && folder.isMember()) {
       NextFiles.promote(folder);
       folder = ReplicaFolder.read(folder.path());
     }

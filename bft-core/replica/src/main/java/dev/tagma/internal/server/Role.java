@@ -1,5 +1,6 @@
 package dev.tagma.internal.server;
 
+import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.UsigBackend;
@@ -80,12 +81,16 @@ abstract class Role {
   }
 
   final void listen(Transport transport, Receiver receiver) {
+    listen(transport, folder.listen(), receiver);
+  }
+
+  final void listen(Transport transport, Address address, Receiver receiver) {
     try {
-      transport.listen(folder.listen(), receiver);
+      transport.listen(address, receiver);
     } catch (IOException e) {
       throw new Halt(
           "%s cannot listen on %s: %s. Free the port, or change the address in every copy of %s"
-              .formatted(folder.id(), folder.listen(), Text.reason(e), ClusterFile.NAME),
+              .formatted(folder.id(), address, Text.reason(e), ClusterFile.NAME),
           e);
     }
   }

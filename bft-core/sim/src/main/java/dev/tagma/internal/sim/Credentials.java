@@ -1,5 +1,8 @@
 package dev.tagma.internal.sim;
 
+import java.util.Set;
+import java.util.HashSet;
+import java.util.Comparator;
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.PublicKeys;
@@ -16,6 +19,8 @@ final class Credentials {
   private final ReplicaId id;
   private final Address address;
   private final List<PublicKeys> keys = new ArrayList<>();
+
+  private final Set<PublicKeys> lost = new HashSet<>();
 
   /** The epoch in which the machine was set up. */
   private final long since;
@@ -48,7 +53,19 @@ final class Credentials {
   }
 
   boolean hasSeat(Cluster cluster) {
-    return holds(cluster.keysOf(id));
+    return holds(cluster.keysOf(id)) && !lost.contains(cluster.keysOf(id));
+  }
+
+  void lose() {
+    lost.addAll(keys);
+  }
+
+  /** Returns the last epoch that has named any keys that it still has. */
+  Optional<Cluster> lastSeated(Epochs epochs) {
+    return keys.stream()
+        .filter(each -> !lost.contains(each))
+        .flatMap(each -> epochs.lastWith(id, each.signing()).stream())
+        .max(Comparator.comparingLong(Cluster::epoch));
   }
 
   /** Returns what it is in an epoch: a member, a retiree, one that waits for a seat, or nothing. */

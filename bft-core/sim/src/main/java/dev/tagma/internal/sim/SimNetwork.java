@@ -1,5 +1,8 @@
 package dev.tagma.internal.sim;
 
+import dev.tagma.internal.link.Visit;
+import dev.tagma.internal.codec.MalformedException;
+import dev.tagma.internal.util.Text;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.cluster.Address;
@@ -96,6 +99,21 @@ public final class SimNetwork {
           .findFirst()
           .orElseThrow()
           .deliver(message);
+    }
+
+    /** Visits each replica but the one whose seat it claims, as a {@link Visitor} does. */
+    public void visit(Visit visit, Consumer<ReplicaId> atWork) {
+      for (Cluster.Member host : party.cluster().members()) {
+        if (!host.id().equals(visit.seat()) && reaches.test(host.id())) {
+          listener(this, host)
+              .filter(target -> target.party.cluster().takesVisits())
+              .ifPresent(target -> call(this, target, visit, () -> {
+                if (target.party.keys().equals(host.keys())) {
+                  atWork.accept(host.id());
+                }
+              }));
+        }
+      }
     }
 
     public void leave() {
@@ -199,13 +217,55 @@ public final class SimNetwork {
 
   /** Returns whether the two are connected now. */
   private boolean dial(Node node, Cluster.Member member) {
+    return listener(node, member)
+        .filter(target -> node.ends.containsKey(target) || greet(node, target))
+        .isPresent();
+  }
+
+  private Optional<Node> listener(Node dialler, Cluster.Member member) {
     Optional<Address> address = Optional.of(member.address());
     for (Node target : nodes) {
-      if (target.party.address().equals(address) && target.reaches.test(node.principal)) {
-        return node.ends.containsKey(target) || greet(node, target);
+      if (target.party.address().equals(address) && target.reaches.test(dialler.principal)) {
+        return Optional.of(target);
       }
     }
-    return false;
+    return Optional.empty();
+  }
+
+  /** The host's word that it is at work passes filters as an empty list of handovers. */
+  private void call(Node visitor, Node host, Visit visit, Runnable atWork) {
+    long lead = host.party.epochs().number() - visitor.party.epochs().number();
+    if (lead > 0) {
+      handOver(host, visitor);
+    } else if (lead == 0) {
+      Runnable arrival = () -> {
+        try {
+          if (host.receiver.visited(visit)) {
+            carry(host, visitor, new Post.Handovers(List.of()).encode(), atWork);
+          }
+        } catch (MalformedException e) {
+          rejections.add(host.principal + " rejected a visitor: " + Text.reason(e));
+        }
+      };
+      if (visit.message().isEmpty()) {
+        arrival.run();
+      } else {
+        carry(visitor, host, visit.message().toByteArray(), arrival);
+      }
+    }
+  }
+
+  /** Carries one message between processes that have no lasting connection. */
+  private void carry(Node from, Node to, byte[] message, Runnable arrival) {
+    Post post = new Post(from.party, to.party, message);
+    if (!isLost(post)) {
+      scheduler.after(latencyMicros + scheduler.random().nextInt(weather.delayMicros()), () -> {
+        if (nodes.contains(to)) {
+          onDelivered(post);
+          arrival.run();
+        }
+      });
+    }
   }
 
   private boolean greet(Node dialler, Node listener) {
@@ -230,23 +290,13 @@ public final class SimNetwork {
       return;
     }
     Epochs known = behind.party.epochs();
-    Post post = new Post(
-        ahead.party,
-        behind.party,
-        new Post.Handovers(ahead.party.epochs().since(known.number())).encode());
-    if (isLost(post)) {
-      return;
-    }
-    scheduler.after(latencyMicros + scheduler.random().nextInt(weather.delayMicros()), () -> {
-      if (nodes.contains(behind)) {
-        onDelivered(post);
-        Epochs learnt = known;
-        for (Handover handover :
-            Decoder.decode(post.message(), Post.Handovers::read).handovers()) {
-          learnt = learnt.then(handover, SimKeys.SCHEME);
-        }
-        onLater.accept(learnt);
+    byte[] message = new Post.Handovers(ahead.party.epochs().since(known.number())).encode();
+    carry(ahead, behind, message, () -> {
+      Epochs learnt = known;
+      for (Handover handover : Decoder.decode(message, Post.Handovers::read).handovers()) {
+        learnt = learnt.then(handover, SimKeys.SCHEME);
       }
+      onLater.accept(learnt);
     });
   }
 

@@ -1,5 +1,8 @@
 package dev.tagma.internal.sim;
 
+import java.util.function.Function;
+import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.link.Visitor;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.cluster.Cluster;
@@ -57,9 +60,18 @@ public final class SimRecovery {
     running = due ? new Recovery(credentials.id(), clock, 0) : null;
   }
 
-  boolean mustPetition(Cluster cluster) {
+  /** Returns whether it is to ask for a seat whose keys it lacks. */
+  boolean reclaims(Epochs epochs) {
+    return due
+        && !credentials.hasSeat(epochs.current())
+        && Recovery.mayReclaim(epochs, credentials.id(), credentials.lastSeated(epochs));
+  }
+
+  boolean mustPetition(Epochs epochs) {
+    boolean hasSeat = credentials.hasSeat(epochs.current());
     return running != null
-        && running.phase(cluster, credentials.hasSeat(cluster)) == Recovery.Phase.PETITIONING;
+        && (hasSeat || reclaims(epochs))
+        && running.phase(epochs.current(), hasSeat) == Recovery.Phase.PETITIONING;
   }
 
   boolean isAfresh(PublicKeys keys) {
@@ -76,7 +88,7 @@ public final class SimRecovery {
     return keys;
   }
 
-  void onOpened(Cluster cluster, Replica replica) {
+  void onOpened(Cluster cluster, Replica replica, Function<PublicKeys, Visitor> visitors) {
     Recovery current = running;
     if (current != null && current.phase(cluster, true) == Recovery.Phase.AUDITING) {
       replica.audit(audit -> {
@@ -86,7 +98,8 @@ public final class SimRecovery {
         running = null;
       });
     } else if (current != null) {
-      replica.renew(makeKeys(false));
+      PublicKeys fresh = makeKeys(false);
+ replica.renew(fresh, visitors.apply(fresh));
     }
   }
 

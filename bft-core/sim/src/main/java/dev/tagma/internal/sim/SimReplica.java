@@ -1,5 +1,8 @@
 package dev.tagma.internal.sim;
 
+import dev.tagma.internal.cluster.Retired;
+import dev.tagma.internal.link.Visit;
+import dev.tagma.internal.link.Visitor;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
@@ -95,6 +98,11 @@ public final class SimReplica {
 
     boolean isCurrent() {
       return equals(life);
+    }
+
+    Visitor visitor(PublicKeys fresh) {
+      return (message, atWork) ->
+          requireNonNull(node).visit(new Visit(id, fresh.tls(), message), atWork);
     }
 
     @Override
@@ -199,7 +207,7 @@ public final class SimReplica {
 
   /** Returns whether it knows that the cluster has no more use for it. */
   public boolean isGone() {
-    return hasRetired || credentials.in(epochs).isEmpty();
+    return (hasRetired || credentials.in(epochs).isEmpty()) && !recovery.reclaims(epochs);
   }
 
   /** Records later epochs, and starts again in the last of them. */
@@ -305,6 +313,12 @@ public final class SimReplica {
   public void loseState() {
     kill();
     store.wipe();
+  }
+
+  /** Ends the process, and deletes its keys. */
+  public void loseKeys() {
+    kill();
+    credentials.lose();
   }
 
   /** Damages its state, which it notices when it next reads that part. */
@@ -448,12 +462,26 @@ public final class SimReplica {
 
   private void boot(Life started) {
     care.repair();
-    Party party = credentials.in(epochs).orElseThrow();
-    Receiver receiver = recovery.mustPetition(epochs.current())
-        ? openPetitioner(started)
-        : party.principal().equals(id)
-            ? openReplica(started)
-            : party.isAdmitted() ? openRetiree(started) : new Puppet();
+    if (recovery.mustPetition(epochs)) {
+      PublicKeys fresh = recovery.makeKeys(true);
+      join(
+          started,
+          hasSeat(epochs.current())
+              ? Party.of(id, epochs)
+              : new Party(new Retired(id), fresh, epochs, Optional.of(credentials.address())),
+          openPetitioner(started, fresh));
+    } else {
+      Party party = credentials.in(epochs).orElseThrow();
+      join(
+          started,
+          party,
+          party.principal().equals(id)
+              ? openReplica(started)
+              : party.isAdmitted() ? openRetiree(started) : new Puppet());
+    }
+  }
+
+  private void join(Life started, Party party, Receiver receiver) {
     SimNetwork.Node node = sim.network().join(party, disguise.apply(receiver), reaches);
     node.follow(started::learn);
     started.node = node;
@@ -496,20 +524,20 @@ public final class SimReplica {
     }
     started.replica = replica;
     scheduler.every(Protocol.TICK_MILLIS, started::isCurrent, replica::tick);
-    recovery.onOpened(cluster, replica);
+    recovery.onOpened(cluster, replica, started::visitor);
     return replica.receiver();
   }
 
-  private Receiver openPetitioner(Life started) {
+  private Receiver openPetitioner(Life started, PublicKeys fresh) {
     Cluster cluster = epochs.current();
     Petitioner petitioner = new Petitioner(
         cluster,
-        id,
-        recovery.makeKeys(true),
+        id, fresh,
         counter.openAfresh(cluster),
         stage("notary", started),
         clock());
-    scheduler.every(Protocol.TICK_MILLIS, started::isCurrent, petitioner::tick);
+    Visitor visitor = started.visitor(fresh);
+ scheduler.every(Protocol.TICK_MILLIS, started::isCurrent, () -> petitioner.tick(visitor));
     return petitioner;
   }
 
@@ -524,6 +552,7 @@ public final class SimReplica {
       counter.onEmptyLog();
     }
     keysInUse = named;
+ hasRetired = false;
   }
 
   private Receiver openRetiree(Life started) {

@@ -164,6 +164,21 @@ public record Cluster(
     return protocol.needsUsig();
   }
 
+  /**
+   * Returns whether a replica's UI alone proves who asks for its seat. A nonsecure counter's key is
+   * its intruder's too. And whoever reads a shared key could ask for every seat, which only a
+   * protocol that rests on that key anyway can accept.
+   */
+  public boolean takesVisitsOf(ReplicaId replica) {
+    return replica.index() < size()
+        && member(replica).usig().backend() != UsigBackend.NONSECURE
+        && (usigForm == UsigForm.SIGNATURE || hasStreams());
+  }
+
+  public boolean takesVisits() {
+    return replicas().stream().anyMatch(this::takesVisitsOf);
+  }
+
   public boolean isWitness(ReplicaId replica) {
     return replica.index() >= size() - witnesses;
   }

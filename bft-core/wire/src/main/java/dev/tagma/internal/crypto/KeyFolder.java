@@ -58,7 +58,7 @@ public final class KeyFolder {
    * A power cut can tear keys that were being made. No epoch names those, since they were never
    * synced.
    */
-  boolean hasWholeSigningKey() {
+  public boolean hasWholeSigningKey() {
     try {
       return exists() && !publicHalf(SIGNING).isEmpty();
     } catch (ConfigException torn) {

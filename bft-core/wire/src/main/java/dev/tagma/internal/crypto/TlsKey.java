@@ -10,6 +10,7 @@ import java.security.cert.X509Certificate;
 import java.security.spec.ECGenParameterSpec;
 import java.time.Instant;
 import java.util.Date;
+import javax.security.auth.x500.X500Principal;
 import org.bouncycastle.asn1.x500.X500Name;
 import org.bouncycastle.asn1.x500.X500NameBuilder;
 import org.bouncycastle.asn1.x500.style.BCStyle;
@@ -20,15 +21,36 @@ import org.bouncycastle.operator.jcajce.JcaContentSignerBuilder;
 
 /**
  * A P-256 key for TLS, in a certificate that it signed itself. Peers trust the key because the
- * cluster pins it; the certificate's name serves only in error messages.
+ * cluster pins it; the certificate's name serves only in error messages, and to announce a visit.
  */
 public record TlsKey(PrivateKey key, X509Certificate certificate) {
+  /** Every other certificate has only a common name, so no member can be taken for a visitor. */
+  private static final X500Principal VISITOR = new X500Principal("OU=visitor");
+
   public static TlsKey generate(String name) {
     try {
       KeyPairGenerator generator = KeyPairGenerator.getInstance("EC");
       generator.initialize(new ECGenParameterSpec("secp256r1"));
-      KeyPair pair = generator.generateKeyPair();
-      X500Name subject = new X500NameBuilder().addRDN(BCStyle.CN, name).build();
+      return certify(
+          generator.generateKeyPair(),
+          new X500NameBuilder().addRDN(BCStyle.CN, name).build());
+    } catch (GeneralSecurityException e) {
+      throw new IllegalStateException("this JDK cannot make a P-256 key", e);
+    }
+  }
+
+  /** Returns the same key, in a certificate that announces a visit. */
+  public TlsKey asVisitor() {
+    return certify(
+        new KeyPair(certificate.getPublicKey(), key), X500Name.getInstance(VISITOR.getEncoded()));
+  }
+
+  public static boolean announcesVisit(X509Certificate certificate) {
+    return certificate.getSubjectX500Principal().equals(VISITOR);
+  }
+
+  private static TlsKey certify(KeyPair pair, X500Name subject) {
+    try {
       Date never = Date.from(Instant.parse("9999-12-31T23:59:59Z"));
       var certificate = new JcaX509v3CertificateBuilder(
               subject, BigInteger.ONE, Date.from(Instant.EPOCH), never, subject, pair.getPublic())

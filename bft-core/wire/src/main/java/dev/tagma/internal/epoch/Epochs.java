@@ -182,6 +182,14 @@ public final class Epochs {
             && cluster.member(replica).keys().signing().equals(signingKey));
   }
 
+  /** Returns whether a change after an epoch has given a replica a new address. */
+  public boolean hasMoved(ReplicaId replica, long epoch) {
+    return since(epoch).stream()
+        .flatMap(handover ->
+            handover.closing().change().seats().stream().skip(replica.index()).limit(1))
+        .anyMatch(seat -> seat.address().isPresent());
+  }
+
   /** Returns the last epoch's replicas whose keys are no longer a member's. */
   public Map<Retired, PublicKeys> retired() {
     Map<Retired, PublicKeys> retired = new LinkedHashMap<>();

@@ -39,4 +39,13 @@ public interface Receiver {
    * Says that a connection is being closed for breaking a rule, and whose it is if that is known.
    */
   default void rejected(Optional<Principal> peer) {}
+
+  /**
+   * Takes a visit from this epoch, and returns whether this is a working member, which heeds those.
+   *
+   * @throws dev.tagma.internal.codec.MalformedException if the visit breaks a rule
+   */
+  default boolean visited(Visit visit) {
+    return false;
+  }
 }

@@ -44,10 +44,10 @@ final class Connection extends ChannelInboundHandlerAdapter {
   static final int PING_SECONDS = 2;
   static final int SILENCE_SECONDS = 15;
 
-  private static final int HANDOVERS_AT_ONCE = 256;
+  static final int HANDOVERS_AT_ONCE = 256;
 
   /** How long a connection lasts that carries no more than greetings and handovers. */
-  private static final int VISIT_SECONDS = 10;
+  static final int BRIEF_SECONDS = 10;
 
   /**
    * What a connection needs of its transport.
@@ -169,7 +169,7 @@ final class Connection extends ChannelInboundHandlerAdapter {
   private void closeSoon(ChannelHandlerContext channel, String reason) {
     channel
         .executor()
-        .schedule(() -> close(channel, reason, false), VISIT_SECONDS, TimeUnit.SECONDS);
+        .schedule(() -> close(channel, reason, false), BRIEF_SECONDS, TimeUnit.SECONDS);
   }
 
   @SuppressWarnings("FutureReturnValueIgnored") // The end is seen in channelInactive.

@@ -3,7 +3,9 @@ package dev.tagma.internal.net;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.crypto.TlsKey;
 import dev.tagma.internal.epoch.Epochs;
+import java.security.cert.X509Certificate;
 import java.util.HashMap;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -30,6 +32,10 @@ final class Roster {
 
   boolean hasKnown(Digest key) {
     return epochs.hasKnown(key);
+  }
+
+  boolean isVisitor(X509Certificate certificate) {
+    return TlsKey.announcesVisit(certificate) && epochs.current().takesVisits();
   }
 
   Allowance allowance(@Nullable Principal principal) {

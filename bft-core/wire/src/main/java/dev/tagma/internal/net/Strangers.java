@@ -6,7 +6,7 @@ import java.util.LinkedHashSet;
 import java.util.Set;
 
 /**
- * The accepted connections that have not shown a key yet. At the limit the oldest is closed, so
+ * Accepted connections that have not shown a member's key. At the limit the oldest is closed, so
  * those that never finish can neither use up the process's files nor keep others out. Thread-safe.
  */
 final class Strangers {
@@ -19,11 +19,10 @@ final class Strangers {
     this.limit = limit;
   }
 
-  @SuppressWarnings(
-      "FutureReturnValueIgnored") // Closing fails the handshake, which is listened for.
-  synchronized void admit(Channel channel, Future<?> handshake) {
+  @SuppressWarnings("FutureReturnValueIgnored") // Closing completes what is listened for.
+  synchronized void admit(Channel channel, Future<?> until) {
     channels.add(channel);
-    handshake.addListener(done -> forget(channel));
+    until.addListener(done -> forget(channel));
     if (channels.size() > limit) {
       Channel oldest = channels.iterator().next();
       channels.remove(oldest);

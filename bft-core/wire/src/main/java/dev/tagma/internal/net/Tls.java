@@ -24,9 +24,10 @@ import org.jspecify.annotations.Nullable;
 /**
  * TLS 1.3 between holders of the keys that a cluster pins. There is no certificate authority.
  *
- * <p>A listener finishes a handshake only with a key of some epoch that it knows. A dialler does so
- * with any, since a replica may have a key of a later epoch; its {@link Connection} takes nothing
- * from such a one but the proofs of those epochs.
+ * <p>A listener finishes a handshake only with a key of some epoch that it knows, or with one that
+ * announces a visit to a cluster that takes those. A dialler does so with any, since a replica may
+ * have a key of a later epoch; its {@link Connection} takes nothing from such a one but the proofs
+ * of those epochs.
  */
 final class Tls {
   private static final long HANDSHAKE_MILLIS = 10_000;
@@ -70,7 +71,7 @@ final class Tls {
   }
 
   private void admit(Certificate[] chain) throws CertificateException {
-    if (!roster.hasKnown(TlsKey.pin(leaf(chain)))) {
+    if (!roster.hasKnown(TlsKey.pin(leaf(chain))) && !roster.isVisitor(leaf(chain))) {
       throw new CertificateException(unknown(leaf(chain)));
     }
   }

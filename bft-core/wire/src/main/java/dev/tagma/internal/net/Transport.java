@@ -1,17 +1,21 @@
 package dev.tagma.internal.net;
 
+import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.ClientId;
+import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.crypto.TlsKey;
 import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.link.Receiver;
+import dev.tagma.internal.link.Visitor;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.util.Warnings;
 import io.netty.bootstrap.Bootstrap;
 import io.netty.channel.Channel;
+import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelInitializer;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.EventLoopGroup;
@@ -22,6 +26,8 @@ import io.netty.handler.ssl.SslHandler;
 import io.netty.handler.timeout.IdleStateHandler;
 import java.io.IOException;
 import java.net.InetSocketAddress;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
@@ -46,10 +52,11 @@ public final class Transport implements AutoCloseable {
   private final Consumer<Epochs> onLater;
   private final EventLoopGroup loops;
   private final Strangers strangers = new Strangers(Strangers.LIMIT);
+  private final Reception reception;
   private final Warnings warnings = new Warnings(Transport.class, Clock.SYSTEM);
 
   /**
-   * Resolves host names, which blocks, away from the event loops. It has a thread a replica at
+   * Resolves host names, which blocks, away from the event loops. It has two threads a replica at
    * most.
    */
   private final ExecutorService resolver = Executors.newCachedThreadPool(task -> {
@@ -70,6 +77,17 @@ public final class Transport implements AutoCloseable {
    */
   public Transport(
       Epochs epochs, Principal self, TlsKey key, int threads, Consumer<Epochs> onLater) {
+    this(epochs, self, key, threads, onLater, new Reception(Reception.VISITS));
+  }
+
+  Transport(
+      Epochs epochs,
+      Principal self,
+      TlsKey key,
+      int threads,
+      Consumer<Epochs> onLater,
+      Reception reception) {
+    this.reception = reception;
     this.self = self;
     this.onLater = onLater;
     loops = Loops.create(threads);
@@ -125,6 +143,11 @@ public final class Transport implements AutoCloseable {
     }
   }
 
+  /** Returns what makes visits for a seat in this epoch, under a key that no epoch need know. */
+  public Visitor visitor(ReplicaId seat, TlsKey key) {
+    return new Visits(seat, key);
+  }
+
   /**
    * Runs a task on an event loop, and returns false if the transport has closed. With one thread,
    * tasks and the receiver's calls never overlap.
@@ -148,10 +171,31 @@ public final class Transport implements AutoCloseable {
     loops.shutdownGracefully(0, 2, TimeUnit.SECONDS).awaitUninterruptibly();
   }
 
+  private Connection.Context context(Era in, Receiver receiver) {
+    return new Connection.Context(
+        in.epochs(), self, in.roster(), receiver, onLater, () -> !in.equals(era));
+  }
+
+  /** Runs {@code then} on an event loop. The address may be unresolved even so. */
+  private void resolve(Address address, Consumer<InetSocketAddress> then) {
+    Loops.post(resolver, () -> {
+      InetSocketAddress remote = new InetSocketAddress(address.host(), address.port());
+      post(() -> then.accept(remote));
+    });
+  }
+
+  private Bootstrap bootstrap() {
+    return new Bootstrap()
+        .group(loops)
+        .channel(Loops.socket())
+        .option(ChannelOption.CONNECT_TIMEOUT_MILLIS, CONNECT_MILLIS)
+        // If the kernel lends this socket a replica's port, the replica can still listen there.
+        .option(ChannelOption.SO_REUSEADDR, true);
+  }
+
   private ChannelInitializer<Channel> pipeline(
       Era in, Receiver receiver, @Nullable ReplicaId dialled, Consumer<Connection.Ending> ended) {
-    Connection.Context context = new Connection.Context(
-        in.epochs(), self, in.roster(), receiver, onLater, () -> !in.equals(era));
+    Connection.Context context = context(in, receiver);
     return new ChannelInitializer<>() {
       @Override
       protected void initChannel(Channel channel) {
@@ -159,17 +203,64 @@ public final class Transport implements AutoCloseable {
         channel.config().setOption(ChannelOption.TCP_NODELAY, true);
         in.channels().add(channel);
         SslHandler handshake = in.tls().handler(channel.alloc(), dialled != null);
+        channel.pipeline().addLast(handshake);
         if (dialled == null) {
           strangers.admit(channel, handshake.handshakeFuture());
+          channel.pipeline().addLast(reception.door(context));
         }
         channel
             .pipeline()
             .addLast(
-                handshake,
                 new IdleStateHandler(Connection.SILENCE_SECONDS, Connection.PING_SECONDS, 0),
                 new Connection(context, dialled, ended));
       }
     };
+  }
+
+  private final class Visits implements Visitor {
+
+    private final Era in = era;
+    private final ReplicaId seat;
+    private final Tls tls;
+    private final Set<ReplicaId> underWay = ConcurrentHashMap.newKeySet();
+
+    Visits(ReplicaId seat, TlsKey key) {
+      this.seat = seat;
+      tls = new Tls(in.roster(), key.asVisitor(), false);
+    }
+
+    @Override
+    public void visit(Bytes message, Consumer<ReplicaId> atWork) {
+      for (Cluster.Member host : in.epochs().current().members()) {
+        if (!host.id().equals(seat) && underWay.add(host.id())) {
+          VisitorEnd end =
+              new VisitorEnd(context(in, Receiver.DEAF), host.id(), seat, message, atWork);
+          resolve(host.address(), remote -> connect(host.id(), remote, end));
+        }
+      }
+    }
+
+    private void connect(ReplicaId host, InetSocketAddress remote, VisitorEnd end) {
+      if (remote.isUnresolved()) {
+        underWay.remove(host);
+        return;
+      }
+      ChannelFuture connecting = bootstrap()
+          .handler(new ChannelInitializer<>() {
+            @Override
+            protected void initChannel(Channel channel) {
+              channel.pipeline().addLast(tls.handler(channel.alloc(), true), end);
+            }
+          })
+          .connect(remote);
+      connecting.addListener(connected -> {
+        if (connected.isSuccess()) {
+          connecting.channel().closeFuture().addListener(closed -> underWay.remove(host));
+        } else {
+          underWay.remove(host);
+        }
+      });
+    }
   }
 
   private final class Dialler {
@@ -192,10 +283,7 @@ public final class Transport implements AutoCloseable {
         retry("it is connected", false);
         return;
       }
-      Loops.post(resolver, () -> {
-        InetSocketAddress remote = new InetSocketAddress(address.host(), address.port());
-        post(() -> connect(remote));
-      });
+      resolve(address, this::connect);
     }
 
     private void connect(InetSocketAddress remote) {
@@ -203,12 +291,7 @@ public final class Transport implements AutoCloseable {
         retry("its host name is not known", true);
         return;
       }
-      new Bootstrap()
-          .group(loops)
-          .channel(Loops.socket())
-          .option(ChannelOption.CONNECT_TIMEOUT_MILLIS, CONNECT_MILLIS)
-          // If the kernel lends this socket a replica's port, the replica can still listen there.
-          .option(ChannelOption.SO_REUSEADDR, true)
+      bootstrap()
           .handler(
               pipeline(in, receiver, replica, ending -> retry(ending.reason(), ending.fault())))
           .connect(remote)

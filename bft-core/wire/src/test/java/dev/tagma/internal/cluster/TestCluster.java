@@ -17,6 +17,11 @@ public record TestCluster(Path folder, Cluster cluster) {
   public static final ClientId CLIENT = new ClientId("client");
 
   public static TestCluster create(Path folder, int firstPort) throws IOException {
+    return create(folder, firstPort, UsigBackend.NONSECURE);
+  }
+
+  public static TestCluster create(Path folder, int firstPort, UsigBackend backend)
+      throws IOException {
     List<Cluster.Member> members = new ArrayList<>();
     for (int i = 0; i < 3; i++) {
       ReplicaId id = new ReplicaId(i);
@@ -24,7 +29,7 @@ public record TestCluster(Path folder, Cluster cluster) {
           id,
           new Address("127.0.0.1", firstPort + i),
           generate(folder, id),
-          new UsigPin(UsigBackend.NONSECURE, KeyFolder.random(32), 0)));
+          new UsigPin(backend, KeyFolder.random(32), 0)));
     }
     Cluster.Client client =
         new Cluster.Client(CLIENT, Caller.Role.READ_WRITE, generate(folder, CLIENT));

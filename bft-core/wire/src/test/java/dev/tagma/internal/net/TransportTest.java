@@ -21,16 +21,13 @@ import java.net.Socket;
 import java.net.SocketTimeoutException;
 import java.nio.file.Path;
 import java.security.GeneralSecurityException;
-import java.security.KeyStore;
 import java.util.ArrayList;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.stream.IntStream;
-import javax.net.ssl.KeyManager;
 import javax.net.ssl.SSLContext;
-import javax.net.ssl.TrustManagerFactory;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -216,15 +213,8 @@ class TransportTest {
     return transport;
   }
 
-  /** Connects with the JDK's TLS, which also shows that it and BoringSSL get along. */
   private Socket tlsSocket(TlsKey key) throws GeneralSecurityException, IOException {
-    KeyStore trusted = KeyStore.getInstance("PKCS12");
-    trusted.load(null, null);
-    trusted.setCertificateEntry("replica", ours.tls(R0).certificate());
-    TrustManagerFactory trust = TrustManagerFactory.getInstance("PKIX");
-    trust.init(trusted);
-    SSLContext context = SSLContext.getInstance("TLSv1.3");
-    context.init(new KeyManager[] {new OwnKey(key)}, trust.getTrustManagers(), null);
+    SSLContext context = JdkTls.context(key, ours.tls(R0));
     Socket socket = context.getSocketFactory().createSocket(InetAddress.getLoopbackAddress(), port);
     assertThat(socket.getInputStream().readNBytes(10))
         .as("the greeting")
