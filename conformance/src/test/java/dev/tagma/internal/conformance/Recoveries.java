@@ -21,13 +21,7 @@ final class Recoveries {
   static Script cluster(ProtocolKind protocol, UsigBackend backend, UsigForm form) {
     return new Script(
             new SimKeys(
-                protocol,
-                1,
-                0,
-                new Cadence(Script.INTERVAL, Cadence.MAX_BYTES),
-                form,
-                0,
-                backend),
+                protocol, 1, 0, new Cadence(Script.INTERVAL, Cadence.MAX_BYTES), form, 0, backend),
             1,
             Environment.DEFAULT_TIMEOUT_MILLIS)
         .startAllBut();

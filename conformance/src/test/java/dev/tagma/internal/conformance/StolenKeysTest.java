@@ -1,23 +1,19 @@
 package dev.tagma.internal.conformance;
 
-import dev.tagma.internal.link.Visit;
-import dev.tagma.internal.cluster.Snapshot;
-import dev.tagma.internal.cluster.Address;
-import dev.tagma.internal.cluster.Cluster;
-import dev.tagma.Bytes;
-import dev.tagma.internal.cluster.UsigForm;
-import java.util.stream.Stream;
-import dev.tagma.internal.replica.Recovery;
-import dev.tagma.internal.script.Admin;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.Address;
+import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Retired;
+import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.crypto.Keyring;
@@ -29,10 +25,13 @@ import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.epoch.Handover;
 import dev.tagma.internal.epoch.Renewal;
 import dev.tagma.internal.execution.Renewals;
+import dev.tagma.internal.link.Visit;
 import dev.tagma.internal.replica.Complaint;
 import dev.tagma.internal.replica.PeerMessage;
 import dev.tagma.internal.replica.PeerMessage.NewKey;
+import dev.tagma.internal.replica.Recovery;
 import dev.tagma.internal.script.Actor;
+import dev.tagma.internal.script.Admin;
 import dev.tagma.internal.script.Script;
 import dev.tagma.internal.sim.SimKeys;
 import dev.tagma.internal.sim.SimReplica;
@@ -40,6 +39,7 @@ import dev.tagma.internal.usig.Usig;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -200,7 +200,8 @@ class StolenKeysTest {
     intruder.visit(new Visit(VICTIM, s.sim.keys().newKeys().tls(), message));
     intruder.visit(new Visit(NEXT_VICTIM, theirs.keys().tls(), message));
     intruder.visit(new Visit(new ReplicaId(s.cluster().size()), theirs.keys().tls(), message));
-    intruder.visit(new Visit(VICTIM, theirs.keys().tls(), Bytes.of(new PeerMessage.SteppingDown(0).encode())));
+    intruder.visit(
+        new Visit(VICTIM, theirs.keys().tls(), Bytes.of(new PeerMessage.SteppingDown(0).encode())));
     s.settle();
 
     assertThat(s.wires.sent("*>*", PeerMessage.Consented.class)).isEmpty();
@@ -284,7 +285,7 @@ class StolenKeysTest {
     NewKey forged = certify(s.sim.keys().usig(s.cluster(), VICTIM, 1_000_000), 1);
 
     visit(s.actor(new Retired(VICTIM)), forged, 4);
- repeat(s.actor(new Retired(VICTIM)), forged, 4);
+    repeat(s.actor(new Retired(VICTIM)), forged, 4);
     repeat(takeOver(NEXT_VICTIM), forged, 4);
 
     assertThat(s.cluster().epoch()).isEqualTo(1);

@@ -1,8 +1,8 @@
 package dev.tagma.internal.script;
 
-import dev.tagma.internal.link.Visit;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.link.Visit;
 import dev.tagma.internal.sim.Puppet;
 import dev.tagma.internal.sim.SimNetwork;
 import dev.tagma.internal.sim.Simulation;

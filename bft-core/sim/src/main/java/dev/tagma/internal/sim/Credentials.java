@@ -1,8 +1,5 @@
 package dev.tagma.internal.sim;
 
-import java.util.Set;
-import java.util.HashSet;
-import java.util.Comparator;
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.PublicKeys;
@@ -10,8 +7,11 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Retired;
 import dev.tagma.internal.epoch.Epochs;
 import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** A machine's address, and all the keys that it has been given for one seat. Twins share them. */

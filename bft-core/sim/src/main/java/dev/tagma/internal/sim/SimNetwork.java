@@ -1,8 +1,5 @@
 package dev.tagma.internal.sim;
 
-import dev.tagma.internal.link.Visit;
-import dev.tagma.internal.codec.MalformedException;
-import dev.tagma.internal.util.Text;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.cluster.Address;
@@ -13,11 +10,14 @@ import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Retired;
 import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.epoch.Handover;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
+import dev.tagma.internal.link.Visit;
 import dev.tagma.internal.replica.PeerMessage;
+import dev.tagma.internal.util.Text;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.LinkedHashMap;

@@ -1,12 +1,11 @@
 package dev.tagma.internal.sim;
 
-import java.util.function.Function;
-import dev.tagma.internal.epoch.Epochs;
-import dev.tagma.internal.link.Visitor;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.PublicKeys;
+import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.link.Visitor;
 import dev.tagma.internal.replica.Recovery;
 import dev.tagma.internal.replica.Replica;
 import dev.tagma.internal.util.Clock;
@@ -16,6 +15,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /** A simulated machine's recoveries, with the steps that a replica's server takes. */
@@ -99,7 +99,7 @@ public final class SimRecovery {
       });
     } else if (current != null) {
       PublicKeys fresh = makeKeys(false);
- replica.renew(fresh, visitors.apply(fresh));
+      replica.renew(fresh, visitors.apply(fresh));
     }
   }
 

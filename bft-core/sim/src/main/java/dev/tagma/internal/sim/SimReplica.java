@@ -1,8 +1,5 @@
 package dev.tagma.internal.sim;
 
-import dev.tagma.internal.cluster.Retired;
-import dev.tagma.internal.link.Visit;
-import dev.tagma.internal.link.Visitor;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
@@ -11,10 +8,13 @@ import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.Retired;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.epoch.Handover;
 import dev.tagma.internal.link.Receiver;
+import dev.tagma.internal.link.Visit;
+import dev.tagma.internal.link.Visitor;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.message.ToClient;
@@ -531,13 +531,9 @@ public final class SimReplica {
   private Receiver openPetitioner(Life started, PublicKeys fresh) {
     Cluster cluster = epochs.current();
     Petitioner petitioner = new Petitioner(
-        cluster,
-        id, fresh,
-        counter.openAfresh(cluster),
-        stage("notary", started),
-        clock());
+        cluster, id, fresh, counter.openAfresh(cluster), stage("notary", started), clock());
     Visitor visitor = started.visitor(fresh);
- scheduler.every(Protocol.TICK_MILLIS, started::isCurrent, () -> petitioner.tick(visitor));
+    scheduler.every(Protocol.TICK_MILLIS, started::isCurrent, () -> petitioner.tick(visitor));
     return petitioner;
   }
 
@@ -552,7 +548,7 @@ public final class SimReplica {
       counter.onEmptyLog();
     }
     keysInUse = named;
- hasRetired = false;
+    hasRetired = false;
   }
 
   private Receiver openRetiree(Life started) {

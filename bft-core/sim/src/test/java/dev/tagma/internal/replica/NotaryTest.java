@@ -1,21 +1,23 @@
 package dev.tagma.internal.replica;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.tagma.internal.cluster.Cadence;
-import dev.tagma.internal.link.Visit;
-import java.util.concurrent.BlockingQueue;
 import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.PublicKeys;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.UsigForm;
+import dev.tagma.internal.link.Visit;
+import dev.tagma.internal.sim.SimKeys;
 import dev.tagma.internal.stage.ThreadStage;
 import dev.tagma.internal.usig.Ui;
-import java.util.concurrent.LinkedBlockingQueue;
 import dev.tagma.internal.util.Clock;
 import java.util.List;
-import org.junit.jupiter.api.Timeout;
-import dev.tagma.internal.cluster.PublicKeys;
-import dev.tagma.internal.sim.SimKeys;
-import dev.tagma.internal.cluster.ReplicaId;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.LinkedBlockingQueue;
 import org.junit.jupiter.api.Test;
-import dev.tagma.internal.cluster.UsigForm;
-import static org.assertj.core.api.Assertions.assertThat;
+import org.junit.jupiter.api.Timeout;
+
 class NotaryTest {
 
   private static final ReplicaId SUBJECT = new ReplicaId(1);
@@ -38,7 +40,8 @@ class NotaryTest {
     }
     assertThat(stage.queued()).isEqualTo(Notary.WAITING_VISITS);
     notary.check(SUBJECT, genuine, () -> heard.add("member"));
-    stage.post(Visit.class, () -> notary.checkVisit(SUBJECT, genuine, done -> heard.add("visitor")));
+    stage.post(
+        Visit.class, () -> notary.checkVisit(SUBJECT, genuine, done -> heard.add("visitor")));
     stage.start();
     try {
       assertThat(List.of(heard.take(), heard.take())).containsExactly("member", "visitor");
