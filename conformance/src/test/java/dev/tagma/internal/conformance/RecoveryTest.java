@@ -1,6 +1,7 @@
 package dev.tagma.internal.conformance;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.PublicKeys;
@@ -22,6 +23,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** A replica restarts, takes fresh keys and checks its state, while the others go on. */
@@ -96,10 +98,7 @@ class RecoveryTest {
   @Test
   void aReplicaWhoseLogIsDamagedSaysNothingElseUntilItHasFreshKeys() {
     SimReplica machine = s.sim.replica(1);
-    machine.kill();
-    machine.start();
-    machine.kill();
-    IntStream.range(0, 20).forEach(unused -> machine.disk().rot());
+    damageLog(machine);
     s.wires.drop("1>*", PeerMessage.NewKey.class).forget();
 
     machine.recover(true);
@@ -113,6 +112,41 @@ class RecoveryTest {
     assertThat(Recoveries.awaitReport(s, machine)).contains("its log could not be used");
     s.sim.writeOff(s.sim.replica(2));
     s.finish();
+  }
+
+  @ParameterizedTest
+  @EnumSource(names = {"NONSECURE", "DAEMON"})
+  void aStreamIsGivenUpOnlyOnceAQuorumIsAtWorkToRenewIt(UsigBackend backend) {
+    assumeTrue(protocol.needsUsig());
+    Script script = Recoveries.cluster(protocol, backend);
+    script.write(5);
+    SimReplica machine = script.sim.replica(1);
+    script.sim.replica(2).kill();
+    damageLog(machine);
+    long spent = machine.counterValuesSpent();
+
+    machine.recover(true);
+    script.sim.scheduler().runFor(20_000);
+
+    assertThat(machine.recovery().hasPetitioned()).isTrue();
+    assertThat(machine.counterValuesSpent()).isEqualTo(spent);
+    assertThat(script.wires.sent("1>*", PeerMessage.NewKey.class)).isEmpty();
+    script.sim.replica(2).start();
+    assertThat(Recoveries.awaitReport(script, machine)).contains("its log could not be used");
+    script.finish();
+  }
+
+  @Test
+  void petitionersAreNotAtWorkForEachOther() {
+    assumeTrue(protocol.needsUsig());
+    List<SimReplica> machines = List.of(s.sim.replica(1), s.sim.replica(2));
+    machines.forEach(RecoveryTest::damageLog);
+
+    machines.forEach(machine -> machine.recover(true));
+    s.sim.scheduler().runFor(20_000);
+
+    assertThat(machines).allMatch(machine -> machine.recovery().hasPetitioned());
+    assertThat(s.wires.sent("*>*", PeerMessage.NewKey.class)).isEmpty();
   }
 
   @Test
@@ -164,18 +198,19 @@ class RecoveryTest {
   }
 
   @Test
-void itIsPutOffWhileAnotherIsBackButHasNotFinished() {
-  s.wires.drop("2>*", PeerMessage.NewKey.class);
-  s.sim.replica(2).recover(false);
+  void itIsPutOffWhileAnotherIsBackButHasNotFinished() {
+    s.wires.drop("2>*", PeerMessage.NewKey.class);
+    s.sim.replica(2).recover(false);
 
-  s.sim.replica(1).recoverInTurn(PATIENCE_MILLIS);
-  s.sim.scheduler().runFor(3_000);
+    s.sim.replica(1).recoverInTurn(PATIENCE_MILLIS);
+    s.sim.scheduler().runFor(3_000);
 
-  assertThat(s.sim.replica(1).recovery().isDue()).isFalse();
-  assertThat(s.cluster().epoch()).isZero();
-}
+    assertThat(s.sim.replica(1).recovery().isDue()).isFalse();
+    assertThat(s.cluster().epoch()).isZero();
+  }
 
-@Test void aPrimaryHandsOverBeforeItStops() {
+  @Test
+  void aPrimaryHandsOverBeforeItStops() {
     SimReplica primary = s.sim.replica(0);
     s.wires.drop("0>*", PeerMessage.NewKey.class);
 
@@ -244,19 +279,26 @@ void itIsPutOffWhileAnotherIsBackButHasNotFinished() {
     assertThat(seconds).containsExactly(0L, 20L, 40L, 0L, 10L);
   }
 
-@Test
-void aRenewalThatWaitsForLongUnderLoadStillFindsItsStreamWhole() {
-  s.wires.drop("1>*", PeerMessage.NewKey.class);
-  s.sim.replica(1).recover(false);
-  for (int windows = 0; windows < 12; windows++) {
-    s.write(Script.WINDOW);
-    s.sim.scheduler().runFor(100);
+  @Test
+  void aRenewalThatWaitsForLongUnderLoadStillFindsItsStreamWhole() {
+    s.wires.drop("1>*", PeerMessage.NewKey.class);
+    s.sim.replica(1).recover(false);
+    for (int windows = 0; windows < 12; windows++) {
+      s.write(Script.WINDOW);
+      s.sim.scheduler().runFor(100);
+    }
+
+    s.wires.heal();
+
+    assertThat(Recoveries.awaitReport(s, s.sim.replica(1))).contains("epoch 1", "nothing wrong");
+    s.sim.writeOff(s.sim.replica(2));
+    s.finish();
   }
 
-  s.wires.heal();
-
-  assertThat(Recoveries.awaitReport(s, s.sim.replica(1))).contains("epoch 1", "nothing wrong");
-  s.sim.writeOff(s.sim.replica(2));
-  s.finish();
-}
+  private static void damageLog(SimReplica machine) {
+    machine.kill();
+    machine.start();
+    machine.kill();
+    IntStream.range(0, 20).forEach(unused -> machine.disk().rot());
+  }
 }

@@ -1,11 +1,11 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.epoch.Anchor;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.crypto.KeyFolder;
+import dev.tagma.internal.epoch.Anchor;
 import dev.tagma.internal.epoch.EpochFolder;
 import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.net.Transport;

@@ -1,7 +1,5 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.epoch.Anchor;
-import java.util.Locale;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -10,6 +8,7 @@ import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.epoch.Anchor;
 import dev.tagma.internal.epoch.EpochFolder;
 import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.util.Folders;
@@ -20,6 +19,7 @@ import java.nio.file.StandardOpenOption;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Locale;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -84,8 +84,10 @@ class ManyEpochsTest {
         file, new Encoder().tag(good[0]).value(Digest.of(body)).raw(body).toArray());
 
     assertThat(EpochFolder.readAll(folder).number()).isEqualTo(EPOCHS);
-    assertThatThrownBy(() -> Anchor.of(clusters.get(4)).check(EpochFolder.readAll(folder))).hasMessageContaining("have not signed");
-Anchor.parse(Anchor.of(clusters.get(5)).toString().toUpperCase(Locale.ROOT) + "\r\n").check(EpochFolder.readAll(folder));
+    assertThatThrownBy(() -> Anchor.of(clusters.get(4)).check(EpochFolder.readAll(folder)))
+        .hasMessageContaining("have not signed");
+    Anchor.parse(Anchor.of(clusters.get(5)).toString().toUpperCase(Locale.ROOT) + "\r\n")
+        .check(EpochFolder.readAll(folder));
     ClusterFile.write(folder, clusters.get(4));
     assertThatThrownBy(() -> EpochFolder.readAll(folder)).hasMessageContaining("have not signed");
   }

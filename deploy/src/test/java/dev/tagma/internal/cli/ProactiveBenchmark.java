@@ -1,11 +1,11 @@
 package dev.tagma.internal.cli;
 
-import java.util.List;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.yaml.Spelling;
 import dev.tagma.kv.KvClient;
+import java.util.List;
 import java.util.Locale;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
@@ -44,24 +44,31 @@ class ProactiveBenchmark extends ShellTestBase {
         Shell.await(() -> fill.done.get() >= KEYS || fill.failure.isDone());
       }
       awaitAgreement();
-for (int window : List.of(64, 1)) { compare(kv, window); } }
+      for (int window : List.of(64, 1)) {
+        compare(kv, window);
+      }
+    }
     assertThat(log(0)).contains("nothing wrong");
   }
 
   private void compare(KvClient kv, int window) throws InterruptedException {
-  try (PutLoad load = new PutLoad(kv, window, VALUE_BYTES, number -> number * 7_919 % HOT_KEYS * 100)) {
-    load.runFor(PERIOD_SECONDS);
-    long quiet = 0;
-    long recovering = 0;
-    for (int id : shell.ids()) {
-      quiet += period(load, () -> "no recovery");
-      recovering += period(load, () -> shell.admin("recover", Integer.toString(id)).ok().strip());
+    try (PutLoad load =
+        new PutLoad(kv, window, VALUE_BYTES, number -> number * 7_919 % HOT_KEYS * 100)) {
+      load.runFor(PERIOD_SECONDS);
+      long quiet = 0;
+      long recovering = 0;
+      for (int id : shell.ids()) {
+        quiet += period(load, () -> "no recovery");
+        recovering +=
+            period(load, () -> shell.admin("recover", Integer.toString(id)).ok().strip());
+      }
+      System.out.printf(
+          "With %s puts outstanding, %s keeps %.1f%% of its throughput%n",
+          window, Spelling.of(PROTOCOL), 100.0 * recovering / quiet);
     }
-    System.out.printf("With %s puts outstanding, %s keeps %.1f%% of its throughput%n", window, Spelling.of(PROTOCOL), 100.0 * recovering / quiet);
   }
-}
 
-/** Returns the puts a second, over a period that begins with some work. */
+  /** Returns the puts a second, over a period that begins with some work. */
   private static long period(PutLoad load, Supplier<String> work) throws InterruptedException {
     long begun = System.nanoTime();
     long before = load.done.get();

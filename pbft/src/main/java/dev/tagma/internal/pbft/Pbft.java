@@ -14,8 +14,6 @@ import dev.tagma.internal.pbft.Message.ViewChange;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.protocol.SignedCheckpoints;
-import dev.tagma.internal.usig.Ui;
-import java.util.Collections;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -113,8 +111,8 @@ final class Pbft implements Protocol<Message> {
 
   @Override
   public void advance() {
-// Also while it lags or changes view, when no slot commits here.
-ballots.dropUpTo(checkpoints.stableSlot());
+    // Also while it lags or changes view, when no slot commits here.
+    ballots.dropUpTo(checkpoints.stableSlot());
     if (changer != null) {
       changer.advance().ifPresent(this::activate);
     }

@@ -85,8 +85,8 @@ public final class Renewals {
   }
 
   /**
-   * Where streams go on, each other replica gives its own start value, since a wrong one would stop it.
-   * It is done without only if a correct replica has waited for it in vain.
+   * Where streams go on, each other replica gives its own start value, since a wrong one would stop
+   * it. It is done without only if a correct replica has waited for it in vain.
    */
   private boolean isCarried(ReplicaId subject, Renewal renewal, Docket docket) {
     return renewal.follows(docket.counter(), cluster.member(subject).usig())
@@ -114,8 +114,8 @@ public final class Renewals {
     docket.consents().forEach((voter, consent) -> counters.put(voter, consent.counters()));
     try {
       Change change = StartValues.add(Change.between(cluster, draft.next()), cluster, counters);
-// The subject's own word may be that of whoever has its old keys.
-if (cluster.hasStreams()) {
+      // The subject's own word may be that of whoever has its old keys.
+      if (cluster.hasStreams()) {
         change = StartValues.with(change, subject, renewal.counter());
         counters.put(subject, List.of());
       }

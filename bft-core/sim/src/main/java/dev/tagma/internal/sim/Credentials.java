@@ -7,8 +7,11 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Retired;
 import dev.tagma.internal.epoch.Epochs;
 import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** A machine's address, and all the keys that it has been given for one seat. Twins share them. */
@@ -16,6 +19,8 @@ final class Credentials {
   private final ReplicaId id;
   private final Address address;
   private final List<PublicKeys> keys = new ArrayList<>();
+
+  private final Set<PublicKeys> lost = new HashSet<>();
 
   /** The epoch in which the machine was set up. */
   private final long since;
@@ -48,7 +53,19 @@ final class Credentials {
   }
 
   boolean hasSeat(Cluster cluster) {
-    return holds(cluster.keysOf(id));
+    return holds(cluster.keysOf(id)) && !lost.contains(cluster.keysOf(id));
+  }
+
+  void lose() {
+    lost.addAll(keys);
+  }
+
+  /** Returns the last epoch that has named any keys that it still has. */
+  Optional<Cluster> lastSeated(Epochs epochs) {
+    return keys.stream()
+        .filter(each -> !lost.contains(each))
+        .flatMap(each -> epochs.lastWith(id, each.signing()).stream())
+        .max(Comparator.comparingLong(Cluster::epoch));
   }
 
   /** Returns what it is in an epoch: a member, a retiree, one that waits for a seat, or nothing. */
