@@ -139,6 +139,8 @@ final class CounterRig implements AutoCloseable {
     }
     RemoteUsig usig = own.usig().connect(own.path(), believed, id);
     connections.add(usig);
+    // As a replica does first. It waits for a counter that is still starting.
+    usig.counter();
     return usig;
   }
 

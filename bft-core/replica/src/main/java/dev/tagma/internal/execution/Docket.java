@@ -6,6 +6,7 @@ import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.epoch.Consent;
@@ -19,7 +20,8 @@ import java.util.TreeMap;
 /**
  * What the state holds of one replica's recoveries.
  *
- * @param epoch that of the consents
+ * @param era names the cluster and the epoch of the consents. A restored state holds another
+ *     cluster's
  * @param counterKey the counter that certified its last renewal
  * @param counter the value that it did so with
  * @param renewedAt the agreed time of that renewal
@@ -27,7 +29,7 @@ import java.util.TreeMap;
  * @param consents each replica's latest
  */
 record Docket(
-    long epoch,
+    Digest era,
     Bytes counterKey,
     long counter,
     long renewedAt,
@@ -40,17 +42,18 @@ record Docket(
    */
   static Docket of(ReplicaId subject, Cluster cluster, View state) {
     Bytes pinned = cluster.member(subject).usig().key();
+    Digest era = Digest.of(new Encoder().raw(cluster.id()).number(cluster.epoch()));
     Bytes stored = state.get(key(subject));
     Docket old = stored == null
-        ? new Docket(0, pinned, 0, 0, 0, new TreeMap<>())
+        ? new Docket(era, pinned, 0, 0, 0, new TreeMap<>())
         : StateDamage.decode("a docket of recoveries", stored, Docket::read);
     return new Docket(
-        cluster.epoch(),
+        era,
         pinned,
         old.counterKey.equals(pinned) ? old.counter : 0,
         old.renewedAt,
         old.doublings,
-        old.epoch == cluster.epoch() ? old.consents : new TreeMap<>());
+        old.era.equals(era) ? old.consents : new TreeMap<>());
   }
 
   static Bytes key(ReplicaId subject) {
@@ -59,7 +62,7 @@ record Docket(
 
   private static Docket read(Decoder in) {
     Docket docket = new Docket(
-        in.number(),
+        Digest.read(in),
         in.bytes(UsigPin.MAX_KEY_BYTES),
         in.number(),
         in.number(),
@@ -72,12 +75,12 @@ record Docket(
   }
 
   Docket renewed(Renewal renewal, long time, int nextDoublings) {
-    return new Docket(epoch, counterKey, renewal.counter(), time, nextDoublings, new TreeMap<>());
+    return new Docket(era, counterKey, renewal.counter(), time, nextDoublings, new TreeMap<>());
   }
 
   @Override
   public void writeTo(Encoder out) {
-    out.number(epoch)
+    out.value(era)
         .bytes(counterKey)
         .number(counter)
         .number(renewedAt)

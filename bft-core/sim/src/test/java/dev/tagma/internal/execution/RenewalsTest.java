@@ -7,9 +7,11 @@ import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.UsigForm;
+import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.epoch.Change;
 import dev.tagma.internal.epoch.Consent;
 import dev.tagma.internal.epoch.Renewal;
+import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.sim.Fuse;
 import dev.tagma.internal.sim.MemoryStore;
 import dev.tagma.internal.sim.SimKeys;
@@ -51,6 +53,31 @@ class RenewalsTest {
     assertThat(run(keys.cluster(), 100, 900).orElseThrow().seats())
         .extracting(Change.Seat::usigStart)
         .containsExactly(900L, 5L, 900L);
+  }
+
+  @Test
+  void theConsentsInARestoredStateAreNotTheNewClusters() {
+    Cluster old = keys.cluster();
+    Cluster restored = new Cluster(
+        KeyFolder.random(Cluster.ID_BYTES),
+        0,
+        old.protocol(),
+        1,
+        0,
+        old.service(),
+        old.usigForm(),
+        old.cadence(),
+        old.members(),
+        old.clients(),
+        Optional.empty());
+    LayeredState state = new LayeredState(new MemoryStore(new Fuse()));
+    Envelope consent = new Consent(SUBJECT, Optional.of(renewal), 100, List.of(), List.of())
+        .sign(keys.keyring(SUBJECT), SUBJECT);
+
+    new Renewals(old, state, new Decrees(old, state)).run(SUBJECT, consent, 10, NOW);
+
+    assertThat(Docket.of(SUBJECT, old, state).consents()).hasSize(1);
+    assertThat(Docket.of(SUBJECT, restored, state).consents()).isEmpty();
   }
 
   /** Has all consent in slot 10, and returns the change. */

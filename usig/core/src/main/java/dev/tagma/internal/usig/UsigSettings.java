@@ -65,7 +65,10 @@ public record UsigSettings(UsigBackend backend, Path socket, Path token) {
                 Setting.quote(token.toString()));
   }
 
-  /** Connects the replica in a folder to a counter that is not nonsecure. */
+  /**
+   * Returns the way from a replica's folder to a counter that is not nonsecure. It connects at its
+   * first use.
+   */
   public RemoteUsig connect(Path folder, Cluster cluster, ReplicaId self) {
     return new RemoteUsig(cluster, self, folder.resolve(socket), readToken(folder));
   }
