@@ -8,9 +8,13 @@ import dev.tagma.kv.KvClient;
 import java.util.List;
 import java.util.Locale;
 import java.util.concurrent.TimeUnit;
+import java.util.function.IntConsumer;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.MethodOrderer;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.TestMethodOrder;
 import org.junit.jupiter.api.Timeout;
 
 /**
@@ -19,6 +23,7 @@ import org.junit.jupiter.api.Timeout;
  * drifts.
  */
 @Timeout(value = 40, unit = TimeUnit.MINUTES)
+@TestMethodOrder(MethodOrderer.MethodName.class) // The last leaves this JVM on one core.
 class ProactiveBenchmark extends ShellTestBase {
   private static final int VALUE_BYTES = Integer.getInteger("tagma.value", 4_096);
   private static final int KEYS =
@@ -34,7 +39,45 @@ class ProactiveBenchmark extends ShellTestBase {
   }
 
   @Test
-  void oneRecoveryEveryThirtySeconds() throws Exception {
+  void onSharedCores() throws Exception {
+    measure(id -> {}, List.of());
+  }
+
+  /**
+   * As on a host of its own, the work of the replica that recovers takes no time from the others.
+   */
+  @Test
+  void withACoreOfItsOwn() throws Exception {
+    shell.require("taskset", "util-linux");
+    measure(
+        id -> {
+          pin(ProcessHandle.current(), 0);
+          shell.ids().forEach(each -> pin(shell.replica(each), each == id ? 1 : 0));
+        },
+        List.of("taskset", "--cpu-list", "1"));
+  }
+
+  private void pin(ProcessHandle process, int core) {
+    // It fails if a thread ends meanwhile.
+    while (shell
+            .run(
+                "taskset",
+                "--all-tasks",
+                "--cpu-list",
+                "--pid",
+                Integer.toString(core),
+                Long.toString(process.pid()))
+            .status()
+        != 0) {
+      assertThat(process.isAlive()).isTrue();
+    }
+  }
+
+  /**
+   * Calls {@code place} before each replica's two periods, and runs the admin's command behind a
+   * prefix.
+   */
+  private void measure(IntConsumer place, List<String> prefix) throws InterruptedException {
     shell.export("TAGMA_OPTS", "-Xmx512m");
     shell.use(PROTOCOL);
     shell.init("c");
@@ -45,22 +88,33 @@ class ProactiveBenchmark extends ShellTestBase {
       }
       awaitAgreement();
       for (int window : List.of(64, 1)) {
-        compare(kv, window);
+        compare(kv, window, place, prefix);
       }
     }
     assertThat(log(0)).contains("nothing wrong");
   }
 
-  private void compare(KvClient kv, int window) throws InterruptedException {
+  private void compare(KvClient kv, int window, IntConsumer place, List<String> prefix)
+      throws InterruptedException {
     try (PutLoad load =
         new PutLoad(kv, window, VALUE_BYTES, number -> number * 7_919 % HOT_KEYS * 100)) {
       load.runFor(PERIOD_SECONDS);
       long quiet = 0;
       long recovering = 0;
       for (int id : shell.ids()) {
+        place.accept(id);
+        String[] command = Stream.concat(
+                prefix.stream(),
+                Stream.of(
+                    Shell.TAGMA.toString(),
+                    "admin",
+                    "-c",
+                    "c/admin",
+                    "recover",
+                    Integer.toString(id)))
+            .toArray(String[]::new);
         quiet += period(load, () -> "no recovery");
-        recovering +=
-            period(load, () -> shell.admin("recover", Integer.toString(id)).ok().strip());
+        recovering += period(load, () -> shell.run(command).ok().strip());
       }
       System.out.printf(
           "With %s puts outstanding, %s keeps %.1f%% of its throughput%n",

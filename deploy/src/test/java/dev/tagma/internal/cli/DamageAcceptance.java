@@ -15,7 +15,7 @@ import org.junit.jupiter.api.Assumptions;
 import org.junit.jupiter.api.Test;
 
 /** Real files are damaged, and a real disk fills. */
-class DamageIT extends DamageTestBase {
+class DamageAcceptance extends DamageTestBase {
   @Test
   void damagedStateIsSetAsideAndFetchedAgainAndADamagedLogStopsTheReplica() throws Exception {
     shell.init("c");

@@ -18,7 +18,7 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 
 /** Clients come and go, each with what its role allows and no more. */
-class RolesIT extends ShellTestBase {
+class RolesAcceptance extends ShellTestBase {
   private static final Bytes KEY = Bytes.utf8("n");
 
   @Test
