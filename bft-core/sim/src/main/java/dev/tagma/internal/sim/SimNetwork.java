@@ -101,7 +101,7 @@ public final class SimNetwork {
           .deliver(message);
     }
 
-    /** Visits each replica but the one whose seat it claims, as a {@link Visitor} does. */
+    /** Visits each replica but the one whose seat it claims, as a {@code Visitor} does. */
     public void visit(Visit visit, Consumer<ReplicaId> atWork) {
       for (Cluster.Member host : party.cluster().members()) {
         if (!host.id().equals(visit.seat()) && reaches.test(host.id())) {

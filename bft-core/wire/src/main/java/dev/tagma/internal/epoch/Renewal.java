@@ -20,7 +20,7 @@ public record Renewal(PublicKeys keys, boolean afresh, long counter) implements 
   }
 
   /**
-   * Returns the hash of what is to be certified, which {@link Purpose#RENEWAL} binds to a replica
+   * Returns the hash of what is to be certified, which {@code Purpose.RENEWAL} binds to a replica
    * and an epoch.
    */
   public static Digest content(PublicKeys keys, boolean afresh) {
