@@ -6,7 +6,6 @@ import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.net.Transport;
 import dev.tagma.internal.replica.Retiree;
-import dev.tagma.internal.state.RocksStore;
 import dev.tagma.internal.util.Clock;
 import java.util.function.Consumer;
 
@@ -22,13 +21,9 @@ final class Bystander extends Role {
   }
 
   /** Serves its state and the handover, and runs {@code done} when they are no longer needed. */
-  void retire(Runnable done) {
-    Retiree retiree = new Retiree(
-        folder.epochs(),
-        own(new RocksStore(folder.state())),
-        newStage("serve"),
-        Clock.SYSTEM,
-        done);
+  void retire(OpenStore store, Runnable done) {
+    Retiree retiree =
+        new Retiree(folder.epochs(), store.lendTo(this), newStage("serve"), Clock.SYSTEM, done);
     startStages();
     Transport transport = transport(new KeyFolder(folder.path()));
     listen(transport, retiree);

@@ -22,7 +22,6 @@ import dev.tagma.internal.replica.Replica;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.stage.ThreadStage;
 import dev.tagma.internal.state.RocksCopy;
-import dev.tagma.internal.state.RocksStore;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
@@ -59,7 +58,7 @@ final class Pipeline extends Role implements Environment.Keeper {
    * Opens the replica, and returns once it listens. It runs {@code stopToRecover} when its turn for
    * that has come.
    */
-  void open(Runnable stopToRecover) throws IOException {
+  void open(OpenStore store, Runnable stopToRecover) throws IOException {
     Cluster cluster = folder.cluster();
     KeyFolder keys = new KeyFolder(folder.path());
     Keyring keyring = keys.keyring(cluster, folder.id());
@@ -76,7 +75,7 @@ final class Pipeline extends Role implements Environment.Keeper {
         Math.max(1, Math.min(cores / 2, 8)),
         new FileDisk(folder.log(), meters::onSync),
         folder.logSettings(),
-        own(new RocksStore(folder.state())),
+        store.lendTo(this),
         Optional.of(folder.damagedState())
             .filter(Files::isDirectory)
             .map(path -> own(new RocksCopy(path))),

@@ -39,6 +39,7 @@ public final class ReplicaServer implements AutoCloseable {
 
   private final ServiceSource services;
   private final Restarter restarter;
+  private final OpenStore store;
   private final StateRepair repairs = new StateRepair();
   private final AtomicReference<@Nullable Halt> failure = new AtomicReference<>();
   private final CompletableFuture<@Nullable Void> stopped = new CompletableFuture<>();
@@ -57,6 +58,7 @@ public final class ReplicaServer implements AutoCloseable {
     this.restarter = restarter;
     this.folder = folder;
     this.services = services;
+    store = new OpenStore(folder.state());
   }
 
   private interface Step {
@@ -202,7 +204,7 @@ public final class ReplicaServer implements AutoCloseable {
       petition.open(recoverer().makeKeys(folder, true), onLater(current));
     } else if (folder.isRetiring()) {
       int current = ++generation;
-      bystander(current).retire(() -> later(current, this::retired));
+      bystander(current).retire(store, () -> later(current, this::retired));
       LOG.info(
           "epoch {} leaves {} out; it serves its state until the new members have that",
           epoch(),
@@ -237,7 +239,7 @@ public final class ReplicaServer implements AutoCloseable {
         onLater(current),
         cause -> onFailure(current, cause));
     role = pipeline;
-    pipeline.open(() -> later(current, this::stopToRecover));
+    pipeline.open(store, () -> later(current, this::stopToRecover));
     Cluster cluster = folder.cluster();
     LOG.info(
         "{} listens on {}: epoch {}, {}, f={}, durability {}, {}",
@@ -288,7 +290,7 @@ public final class ReplicaServer implements AutoCloseable {
   private Consumer<Epochs> onLater(int current) {
     return epochs -> later(current, () -> {
       EpochFolder.extend(folder.path(), epochs);
-      closeRole();
+      leaveRole();
       if (failure.get() != null) {
         close();
         return;
@@ -309,6 +311,12 @@ public final class ReplicaServer implements AutoCloseable {
   }
 
   private void closeRole() {
+    leaveRole();
+    store.close();
+  }
+
+  /** Ends the role, and leaves the store open for the next. */
+  private void leaveRole() {
     if (role != null) {
       role.close(this::failToStop);
       role = null;

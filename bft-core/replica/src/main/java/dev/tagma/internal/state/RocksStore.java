@@ -128,21 +128,23 @@ public final class RocksStore implements Store, AutoCloseable {
     }
   }
 
+  /** Closes every reader and pin, which no other thread may still be using. */
+  public void endReads() {
+    readers.forEach(RocksReader::close);
+    pins.forEach(Pin::close);
+  }
+
   /** Closes the store, which no other thread may still be using. */
   @Override
   public void close() {
-    readers.forEach(RocksReader::close);
-    pins.forEach(Pin::close);
+    endReads();
     if (db.isOwningHandle()) {
       flush();
     }
     resources.forEach(RocksObject::close);
   }
 
-  /**
-   * Spares the next opening the replay of RocksDB's own log, which takes several times as long.
-   * Clients wait for both at each change of epoch.
-   */
+  /** Spares the next opening the replay of RocksDB's own log, which takes several times as long. */
   private void flush() {
     try (FlushOptions options = new FlushOptions()) {
       db.flush(options.setWaitForFlush(true).setAllowWriteStall(true));
@@ -190,7 +192,7 @@ public final class RocksStore implements Store, AutoCloseable {
 
   private final class Pin implements Pinned {
     private final org.rocksdb.Snapshot snapshot = db.getSnapshot();
-    private final byte[] buffer = new byte[4 << 10];
+    private final byte[] buffer = new byte[64 << 10];
 
     /** A transfer reads each block once, and must not push execution's out of the cache. */
     private final ReadOptions options = new ReadOptions().setSnapshot(snapshot).setFillCache(false);
