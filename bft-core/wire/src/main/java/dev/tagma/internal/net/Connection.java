@@ -135,11 +135,15 @@ final class Connection extends ChannelInboundHandlerAdapter {
     } else if (cause instanceof ClosedChannelException) {
       close(channel, "the connection closed", false);
     } else {
-      close(
-          channel,
-          Text.reason(cause),
-          cause instanceof SSLException || !(cause instanceof IOException));
+      close(channel, Text.reason(cause), isFault(cause));
     }
+  }
+
+  /** Netty reports a socket that fails during the handshake as a failure of TLS. */
+  static boolean isFault(Throwable cause) {
+    return cause instanceof SSLException
+        ? cause.getCause() == null || isFault(cause.getCause())
+        : !(cause instanceof IOException);
   }
 
   @Override

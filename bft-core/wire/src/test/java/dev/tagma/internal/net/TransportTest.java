@@ -21,6 +21,7 @@ import java.net.Socket;
 import java.net.SocketTimeoutException;
 import java.nio.file.Path;
 import java.security.GeneralSecurityException;
+import java.security.cert.CertificateException;
 import java.util.ArrayList;
 import java.util.HexFormat;
 import java.util.List;
@@ -28,6 +29,7 @@ import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.stream.IntStream;
 import javax.net.ssl.SSLContext;
+import javax.net.ssl.SSLException;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -235,5 +237,17 @@ class TransportTest {
     } catch (IOException reset) {
       return true;
     }
+  }
+
+  @Test
+  void aSocketThatFailsInTheHandshakeIsNoFaultOfThePeer() {
+    IOException reset = new IOException("Connection reset by peer");
+
+    assertThat(Connection.isFault(reset)).isFalse();
+    assertThat(Connection.isFault(new SSLException("failure when writing TLS frames", reset)))
+        .isFalse();
+    assertThat(Connection.isFault(new SSLException("bad record"))).isTrue();
+    assertThat(Connection.isFault(new SSLException("refused", new CertificateException())))
+        .isTrue();
   }
 }
