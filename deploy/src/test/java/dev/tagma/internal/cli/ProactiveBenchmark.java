@@ -3,13 +3,17 @@ package dev.tagma.internal.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.server.RecoveryFiles;
 import dev.tagma.internal.yaml.Spelling;
 import dev.tagma.kv.KvClient;
+import java.io.IOException;
+import java.lang.ProcessBuilder.Redirect;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Locale;
+import java.util.concurrent.Callable;
 import java.util.concurrent.TimeUnit;
 import java.util.function.IntConsumer;
-import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.MethodOrderer;
@@ -74,10 +78,10 @@ class ProactiveBenchmark extends ShellTestBase {
   }
 
   /**
-   * Calls {@code place} before each replica's two periods, and runs the admin's command behind a
+   * Calls {@code place} before each replica's two periods, and starts its next process behind a
    * prefix.
    */
-  private void measure(IntConsumer place, List<String> prefix) throws InterruptedException {
+  private void measure(IntConsumer place, List<String> prefix) throws Exception {
     shell.export("TAGMA_OPTS", "-Xmx512m");
     shell.use(PROTOCOL);
     shell.init("c");
@@ -95,7 +99,7 @@ class ProactiveBenchmark extends ShellTestBase {
   }
 
   private void compare(KvClient kv, int window, IntConsumer place, List<String> prefix)
-      throws InterruptedException {
+      throws Exception {
     try (PutLoad load =
         new PutLoad(kv, window, VALUE_BYTES, number -> number * 7_919 % HOT_KEYS * 100)) {
       load.runFor(PERIOD_SECONDS);
@@ -103,18 +107,8 @@ class ProactiveBenchmark extends ShellTestBase {
       long recovering = 0;
       for (int id : shell.ids()) {
         place.accept(id);
-        String[] command = Stream.concat(
-                prefix.stream(),
-                Stream.of(
-                    Shell.TAGMA.toString(),
-                    "admin",
-                    "-c",
-                    "c/admin",
-                    "recover",
-                    Integer.toString(id)))
-            .toArray(String[]::new);
         quiet += period(load, () -> "no recovery");
-        recovering += period(load, () -> shell.run(command).ok().strip());
+        recovering += period(load, () -> recover(id, prefix));
       }
       System.out.printf(
           "With %s puts outstanding, %s keeps %.1f%% of its throughput%n",
@@ -122,12 +116,29 @@ class ProactiveBenchmark extends ShellTestBase {
     }
   }
 
+  /** Does as a watchdog does, and returns the report. */
+  private String recover(int id, List<String> prefix) throws IOException, InterruptedException {
+    Path home = folder.resolve("c/replica-" + id);
+    RecoveryFiles files = new RecoveryFiles(home);
+    files.markDue();
+    Shell.await(() -> !shell.isRunning(id));
+    shell
+        .builder(Stream.concat(
+                prefix.stream(), Stream.of(Shell.TAGMA.toString(), "replica", home.toString()))
+            .toArray(String[]::new))
+        .redirectErrorStream(true)
+        .redirectOutput(Redirect.appendTo(home.resolve("replica.log").toFile()))
+        .start();
+    Shell.await(() -> !files.isDue());
+    return files.last().report();
+  }
+
   /** Returns the puts a second, over a period that begins with some work. */
-  private static long period(PutLoad load, Supplier<String> work) throws InterruptedException {
+  private static long period(PutLoad load, Callable<String> work) throws Exception {
     long begun = System.nanoTime();
     long before = load.done.get();
     load.longestGap.set(0);
-    String said = work.get();
+    String said = work.call();
     TimeUnit.NANOSECONDS.sleep(
         begun + TimeUnit.SECONDS.toNanos(PERIOD_SECONDS) - System.nanoTime());
     long rate = (load.done.get() - before) * 1_000_000_000L / (System.nanoTime() - begun);
