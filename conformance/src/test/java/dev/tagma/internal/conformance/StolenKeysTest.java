@@ -263,7 +263,7 @@ class StolenKeysTest {
     thief.sendBytes(
         new PeerMessage.Consented(new Consent(
                     VICTIM,
-                    Optional.of(new Renewal(keys, true, 1_000)),
+                    Optional.of(new Renewal(keys, 1_000)),
                     100,
                     List.of(),
                     s.cluster().replicas())
@@ -300,7 +300,7 @@ class StolenKeysTest {
     s.write(2);
     Consent lie = new Consent(
         VICTIM,
-        Optional.of(new Renewal(theirs.keys(), true, theirs.ui().counter())),
+        Optional.of(new Renewal(theirs.keys(), theirs.ui().counter())),
         100,
         List.of(0L, 0L, 0L),
         s.cluster().replicas());

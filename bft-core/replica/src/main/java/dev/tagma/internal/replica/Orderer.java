@@ -35,13 +35,6 @@ final class Orderer implements Host {
   /** The primary proposes nothing while this much of its log waits to be executed. */
   private static final long UNEXECUTED_BYTES = 16 << 20;
 
-  /**
-   * Slots that the state no longer needs are kept for lagging peers, up to this much of the log.
-   */
-  private static final long RETAINED_BYTES = 256 << 20;
-
-  private static final int RETAINED_WINDOWS = 4;
-
   /** A replica logs no further than this many windows above the state on its disk. */
   private static final int UNSTORED_WINDOWS = 6;
 
@@ -63,6 +56,7 @@ final class Orderer implements Host {
   private final Journal journal;
   private final Ledger ledger;
   private final Outbox outbox;
+  private final LogKeeper keeper;
   private final Peers peers = new Peers();
   private final Complaints complaints;
   private final Leadership leadership;
@@ -78,15 +72,8 @@ final class Orderer implements Host {
 
   private @Nullable Protocol<?> protocol;
   private @Nullable Usig usig;
-  private @Nullable Snapshot stable;
-  private long loggedStable;
-  private long lastAsked;
 
-  /**
-   * The address that the log must reach before more of it is dropped. What stands in for dropped
-   * records can be large, and so is not repeated until as much else has been logged.
-   */
-  private long nextRestatement;
+  private long lastAsked;
 
   Orderer(
       ReplicaId self,
@@ -96,14 +83,14 @@ final class Orderer implements Host {
       Downstream downstream) {
     this.self = self;
     this.keyring = keyring;
-    stable = keyring.cluster().origin().orElse(null);
-    loggedStable = recovered.stable().map(Snapshot::slot).orElse(0L);
+
     this.environment = environment;
     this.downstream = downstream;
     stage = environment.stages().apply("order");
     journal = new Journal(recovered.log(), environment.stages().apply("log"));
     ledger = recovered.ledger();
     outbox = new Outbox(journal, recovered.log().end(), event -> post(event));
+    keeper = new LogKeeper(keyring.cluster(), recovered, outbox, journal);
     warnings = new Warnings(Replica.class, environment.clock());
     batches = new BatchExchange(ledger, outbox, journal, peers);
     outlines = new Outlines(keyring.cluster(), peers, batches::offered);
@@ -127,7 +114,7 @@ final class Orderer implements Host {
     Protocol<?> recovered = factory.recover(this, records);
     protocol = recovered;
     // A checkpoint's proof is on disk before its state is, or before any slot below it is dropped.
-    if (stable == null ? feed.stored() > 0 || feed.needsState() : stable.slot() < feed.stored()) {
+    if (keeper.stableSlot() < feed.stored() || (keeper.stable().isEmpty() && feed.needsState())) {
       throw Log.lost("the log is older than the stored state, which is at slot " + feed.stored());
     }
     recovered.onComplaints(complaints.firstOpenView());
@@ -167,7 +154,7 @@ final class Orderer implements Host {
 
   /** Returns the last slot that is in the log, or in a stable checkpoint. */
   long knownSlot() {
-    return Math.max(ledger.end(), stableSlot());
+    return Math.max(ledger.end(), keeper.stableSlot());
   }
 
   boolean isWorking() {
@@ -187,7 +174,8 @@ final class Orderer implements Host {
     batches.tick();
     outlines.tick();
     followView();
-    leadership.tick(feed, ledger.end(), stableSlot(), outbox.isSyncing() || catchUp.isBehind());
+    leadership.tick(
+        feed, ledger.end(), keeper.stableSlot(), outbox.isSyncing() || catchUp.isBehind());
     environment
         .monitor()
         .onTick(new Monitor.Vitals(
@@ -306,35 +294,15 @@ final class Orderer implements Host {
 
   /** Has the state replaced by that of the highest stable checkpoint. */
   void fetchState() {
-    feed.fetch(requireNonNull(stable));
+    feed.fetch(keeper.stable().orElseThrow());
   }
 
   /** Drops from the log what the state that is on disk, or is being fetched, has made needless. */
   void truncate() {
-    long needed = Math.min(feed.stored(), feed.executed());
-    ledger.trim(old -> old <= needed
-        && (old <= needed - (long) RETAINED_WINDOWS * window
-            || ledger.bytesAfter(old) > RETAINED_BYTES));
-    long oldest = Math.min(outbox.end(), ledger.shelf().oldestAddress());
-    // Logging again for nothing would make the log grow with each replay of it.
-    if (!journal.wouldDrop(oldest) || outbox.end() < nextRestatement) {
-      return;
-    }
-    long before = outbox.end();
-    logStanding();
-    complaints.log();
-    protocol().logAgain();
-    ledger.endAt(ledger.end(), ledger.hashAt(ledger.end()), outbox);
-    nextRestatement = outbox.end() + (outbox.end() - before);
-    // The records that stand in for the dropped ones must be on disk first.
-    outbox.afterDurable(() -> journal.dropBefore(oldest));
-  }
-
-  /** With this a log can be read without its protocol, as for an offline backup. */
-  private void logStanding() {
-    outbox.logLazily(
-        Records.ofStanding(cluster().epoch(), ledger.view(), Optional.ofNullable(stable)));
-    loggedStable = stableSlot();
+    keeper.truncate(Math.min(feed.stored(), feed.executed()), () -> {
+      complaints.log();
+      protocol().logAgain();
+    });
   }
 
   private void advance() {
@@ -363,10 +331,6 @@ final class Orderer implements Host {
       long slot = ledger.end();
       post(() -> ask(slot));
     }
-  }
-
-  private long stableSlot() {
-    return stable == null ? 0 : stable.slot();
   }
 
   private boolean hasRoom() {
@@ -489,7 +453,7 @@ final class Orderer implements Host {
 
   @Override
   public OptionalLong hold(Trail trail) {
-    return bases.hold(trail, stableSlot());
+    return bases.hold(trail, keeper.stableSlot());
   }
 
   @Override
@@ -497,7 +461,7 @@ final class Orderer implements Host {
     // A stable checkpoint that the history passes through must count as final before anything is
     // cut.
     catchUp.advance(this::hasRoom);
-    return bases.install(protocol().view(), base, record, stableSlot());
+    return bases.install(protocol().view(), base, record, keeper.stableSlot());
   }
 
   @Override
@@ -520,10 +484,7 @@ final class Orderer implements Host {
 
   @Override
   public void stabilize(Snapshot checkpoint) {
-    stable = checkpoint;
-    if (checkpoint.slot() > loggedStable) {
-      logStanding();
-    }
+    keeper.stabilize(checkpoint);
     catchUp.add(checkpoint);
   }
 

@@ -208,7 +208,7 @@ public sealed interface PeerMessage extends Encodable {
     }
 
     Renewal renewal() {
-      return new Renewal(keys, afresh, ui.counter());
+      return new Renewal(keys, ui.counter());
     }
 
     @Override

@@ -27,16 +27,12 @@ import dev.tagma.internal.replica.Recovery;
 import dev.tagma.internal.replica.Replica;
 import dev.tagma.internal.replica.Retiree;
 import dev.tagma.internal.replica.Salvage;
-import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.state.Audit;
 import dev.tagma.internal.state.StateDamage;
 import dev.tagma.internal.usig.Usig;
-import dev.tagma.internal.util.Clock;
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.Executor;
 import java.util.function.Consumer;
@@ -63,6 +59,7 @@ public final class SimReplica {
   private final MemoryStore store = new MemoryStore(fuse);
   private final StateCare care = new StateCare(store);
   private final WatchedCounter counter;
+  private final Pace pace;
   private final SimRecovery recovery;
   private final Log.Settings log;
 
@@ -80,13 +77,10 @@ public final class SimReplica {
   private Consumer<RuntimeException> whenHalted = failure -> {
     throw failure;
   };
-  private long pausedUntilMicros;
-  private final Map<String, Long> pausedStages = new HashMap<>();
+
   private int missedEpochs;
   private @Nullable Life life;
   private Runnable whenBlown = this::cutPower;
-  private long skewMillis;
-  private double stallChance;
 
   /** One run of the process, from its start to its death. */
   private final class Life implements Executor, Environment.Keeper {
@@ -131,7 +125,7 @@ public final class SimReplica {
     void learn(Epochs later) {
       sim.onProven(later);
       scheduler.after(
-          taskMicros("keeper"),
+          pace.taskMicros("keeper"),
           () -> execute(() -> {
             fuse.step();
             enter(later);
@@ -173,6 +167,7 @@ public final class SimReplica {
     recovery = new SimRecovery(sim, credentials);
     scheduler = sim.scheduler();
     counter = new WatchedCounter(sim.keys(), id, fuse, scheduler.chance(0.5));
+    pace = new Pace(scheduler, counter);
     log = new Log.Settings(
         Replica.logOwner(epochs.current(), id), Durability.SYNC, "", SEGMENT_BYTES);
     disk = emptyLog(scheduler, fuse, log);
@@ -242,7 +237,7 @@ public final class SimReplica {
   /** Starts the process, unless it is running. An armed fuse may end it during its recovery. */
   public void start() {
     if (life == null) {
-      recovery.onProcessStart(clock());
+      recovery.onProcessStart(pace.clock());
       reopen();
     }
   }
@@ -360,12 +355,12 @@ public final class SimReplica {
 
   /** Stops all its threads for a while. Its connections stay open. */
   public void pause(long millis) {
-    pausedUntilMicros = scheduler.micros() + millis * 1000;
+    pace.pause(millis);
   }
 
   /** Stops one of its stages for a while. */
   public void pauseStage(String name, long millis) {
-    pausedStages.put(name, scheduler.micros() + millis * 1000);
+    pace.pauseStage(name, millis);
   }
 
   /** Sets what is done when the process stops itself. Otherwise that fails the run. */
@@ -412,12 +407,12 @@ public final class SimReplica {
   }
 
   public void setSkew(long millis) {
-    skewMillis = millis;
+    pace.setSkew(millis);
   }
 
   /** Sets how often a task of a stage is held up for long. */
   public void setStallChance(double chance) {
-    stallChance = chance;
+    pace.setStallChance(chance);
   }
 
   /** Sets the service for the next start. */
@@ -448,10 +443,7 @@ public final class SimReplica {
   /** Ends all faults, and starts the process if it is down. */
   public void heal() {
     mendDisk();
-    pausedUntilMicros = 0;
-    pausedStages.clear();
-    skewMillis = 0;
-    stallChance = 0;
+    pace.heal();
     start();
   }
 
@@ -491,9 +483,9 @@ public final class SimReplica {
     Cluster cluster = epochs.current();
     takeUpKeys(cluster);
     Environment environment = new Environment(
-        clock(),
+        pace.clock(),
         sim.timeoutMillis(),
-        name -> stage(name, started),
+        name -> pace.stage(name, started),
         1,
         disk,
         log,
@@ -531,7 +523,12 @@ public final class SimReplica {
   private Receiver openPetitioner(Life started, PublicKeys fresh) {
     Cluster cluster = epochs.current();
     Petitioner petitioner = new Petitioner(
-        cluster, id, fresh, counter.openAfresh(cluster), stage("notary", started), clock());
+        cluster,
+        id,
+        fresh,
+        counter.openAfresh(cluster),
+        pace.stage("notary", started),
+        pace.clock());
     Visitor visitor = started.visitor(fresh);
     scheduler.every(Protocol.TICK_MILLIS, started::isCurrent, () -> petitioner.tick(visitor));
     return petitioner;
@@ -552,26 +549,9 @@ public final class SimReplica {
   }
 
   private Receiver openRetiree(Life started) {
-    return new Retiree(epochs, store, stage("serve", started), clock(), () -> {
+    return new Retiree(epochs, store, pace.stage("serve", started), pace.clock(), () -> {
       hasRetired = true;
       kill();
     });
-  }
-
-  private Clock clock() {
-    return scheduler.clock(() -> skewMillis);
-  }
-
-  private Stage stage(String name, Life started) {
-    return new SimStage(scheduler, () -> taskMicros(name), started);
-  }
-
-  private long taskMicros(String stage) {
-    if (stage.equals("usig") && counter.isSlow()) {
-      return counter.callMicros(scheduler.micros());
-    }
-    long until = Math.max(pausedUntilMicros, pausedStages.getOrDefault(stage, 0L));
-    return Math.max(0, until - scheduler.micros())
-        + scheduler.random().nextInt(scheduler.chance(stallChance) ? 100_000 : 100);
   }
 }

@@ -89,8 +89,7 @@ final class Traitor {
     if (credentials.hasSeat(cluster)) {
       liar.tell(new PeerMessage.Consented(new Consent(
               scheduler.pick(cluster.replicas()),
-              Optional.of(
-                  new Renewal(sim.keys().newKeys(), scheduler.chance(0.5), Integer.MAX_VALUE)),
+              Optional.of(new Renewal(sim.keys().newKeys(), Integer.MAX_VALUE)),
               sim.highestSlot() + scheduler.random().nextInt(200),
               cluster.replicas().stream()
                   .map(unused -> scheduler.pick(List.of(0L, 1L, 1_000L)))

@@ -27,7 +27,7 @@ class RenewalsTest {
 
   private final SimKeys keys =
       new SimKeys(ProtocolKind.MINBFT, 1, 0, Cadence.DEFAULT, UsigForm.HMAC);
-  private final Renewal renewal = new Renewal(keys.newKeys(), false, 5);
+  private final Renewal renewal = new Renewal(keys.newKeys(), 5);
 
   @Test
   void theChangeIsTheSameWhateverEachHostThinksOfTheCountersSpeed() {

@@ -8,15 +8,10 @@ import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 
-/**
- * What a recovering replica asks for, and its trusted counter has certified.
- *
- * @param afresh whether it has given up its log, so that its stream is to begin at that counter
- *     value
- */
-public record Renewal(PublicKeys keys, boolean afresh, long counter) implements Encodable {
+/** What a recovering replica asks for, and its trusted counter has certified. */
+public record Renewal(PublicKeys keys, long counter) implements Encodable {
   public static Renewal read(Decoder in) {
-    return new Renewal(PublicKeys.read(in), in.flag(), in.number());
+    return new Renewal(PublicKeys.read(in), in.number());
   }
 
   /**
@@ -37,6 +32,6 @@ public record Renewal(PublicKeys keys, boolean afresh, long counter) implements 
 
   @Override
   public void writeTo(Encoder out) {
-    out.value(keys).flag(afresh).number(counter);
+    out.value(keys).number(counter);
   }
 }
