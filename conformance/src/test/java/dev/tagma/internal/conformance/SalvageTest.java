@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatCode;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
+import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
@@ -19,8 +20,10 @@ import dev.tagma.internal.sim.SimKeys;
 import dev.tagma.internal.sim.SimReplica;
 import dev.tagma.internal.sim.Simulation;
 import dev.tagma.internal.state.Store;
+import dev.tagma.internal.state.Writes;
 import dev.tagma.internal.util.Clock;
 import java.io.IOException;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.function.Predicate;
@@ -104,6 +107,27 @@ class SalvageTest {
     s.sim.replica(0).damageState();
 
     salvage(s.sim, s.oracle, machine -> true);
+  }
+
+  @Test
+  void aStateThatCannotEvenBeOpenedIsLeftOutAndItsLogStillCounts() throws IOException {
+    Script s = Script.withInterval(protocol, 4).startAllBut();
+    s.write(40);
+    s.sim.replicas().forEach(SimReplica::cutPower);
+    Writes stray = new Writes();
+    stray.put(Bytes.utf8("stray"), Bytes.EMPTY);
+    Store headless = new MemoryStore(new Fuse());
+    headless.write(List.of(stray));
+    List<Salvage.Remains> remains = new ArrayList<>(s.sim.replicas().stream()
+        .limit(s.cluster().quorum())
+        .map(SimReplica::remains)
+        .toList());
+    Salvage.Remains first = remains.get(0);
+    remains.set(
+        0,
+        new Salvage.Remains(first.cluster(), first.hasSeat(), headless, first.disk(), first.log()));
+
+    salvage(s.sim, s.oracle, remains);
   }
 
   @Test

@@ -1,7 +1,6 @@
 package dev.tagma.internal.replica;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Snapshot;
@@ -12,7 +11,6 @@ import dev.tagma.internal.log.Disk;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.stage.Halt;
-import dev.tagma.internal.state.Store;
 import dev.tagma.internal.state.StoredState;
 import java.io.IOException;
 import java.util.List;
@@ -32,9 +30,7 @@ record Recovered(
     List<Bytes> protocolRecords,
     List<Complaint> complaints) {
   /** Reads the disk, whose log may still be in an earlier epoch than the cluster. */
-  static Recovered read(Cluster cluster, Store store, Disk disk, Log.Settings settings)
-      throws IOException {
-    StoredState state = StoredState.open(store, cluster);
+  static Recovered read(StoredState state, Disk disk, Log.Settings settings) throws IOException {
     Records.Replay replay = new Records.Replay(state.snapshot());
     return of(state, Log.open(disk, settings, replay), replay);
   }

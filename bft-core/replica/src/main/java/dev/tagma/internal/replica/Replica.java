@@ -117,7 +117,9 @@ public final class Replica {
       Environment environment)
       throws IOException {
     Recovered recovered = Recovered.read(
-        keyring.cluster(), environment.store(), environment.disk(), environment.log());
+        StoredState.open(environment.store(), keyring.cluster()),
+        environment.disk(),
+        environment.log());
     try {
       recovered.state().checkForStart(keyring.cluster());
       return new Replica(

@@ -105,7 +105,8 @@ public final class Salvage {
     List<Recovered> disks = new ArrayList<>();
     try {
       for (Remains each : remains) {
-        disks.add(Recovered.read(each.cluster(), each.store(), each.disk(), each.log()));
+        disks.add(Recovered.read(
+            StoredState.openOrDisregard(each.store(), each.cluster()), each.disk(), each.log()));
       }
       Result result = new Salvage(keyring, disks).replay(service, target, clock);
       // If the logs end the epoch, others may have begun the next.

@@ -76,6 +76,20 @@ public final class StoredState {
   }
 
   /**
+   * Does the same as {@link #open}, but takes a store that is too damaged for that as holding no
+   * checkpoint.
+   */
+  public static StoredState openOrDisregard(Store store, Cluster cluster) {
+    try {
+      return open(store, cluster);
+    } catch (StateDamage damage) {
+      StoredState none = empty(store, cluster.startSlot(), cluster.startHistory());
+      none.partial = true;
+      return none;
+    }
+  }
+
+  /**
    * Deletes the entries that some damage names, and leaves the store for a transfer to complete.
    * Returns false if that would not mend it, and the whole store must be given up.
    */
