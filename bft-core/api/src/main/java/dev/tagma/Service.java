@@ -37,4 +37,17 @@ public interface Service {
    * @return the answer for the client
    */
   Bytes query(Bytes query, State state);
+
+  /**
+   * Says which keys a command may use, so that slow commands which do not conflict run at the same
+   * time, each on a thread of its own. Results and state are always those of running the commands
+   * one by one. A command that strays from its footprint is stopped by an exception and run again
+   * alone, and if this method throws, the command runs alone too.
+   *
+   * @param command what the client submitted, which may be any bytes
+   * @return by default, {@link Footprint#everything()}
+   */
+  default Footprint footprint(Bytes command) {
+    return Footprint.everything();
+  }
 }

@@ -14,7 +14,10 @@ import dev.tagma.internal.state.StateDamage;
 import dev.tagma.internal.state.Store;
 import dev.tagma.internal.state.Writes;
 import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
 import java.util.OptionalInt;
 import java.util.Set;
 import java.util.stream.Collectors;
@@ -128,7 +131,7 @@ class ScrubTest {
     }
     script.sim.awaitAgreement();
     overwrite(Keyspace.TREE.key("planted"));
-    victim.tamperWithState();
+    overwrite(smallestOfTheService());
     script.wires.drop("*>1", PeerMessage.StatePart.class);
     victim.audit(reports::add);
     script.sim.await("it has found the damage", () -> victim.repairs() == 1);
@@ -199,5 +202,16 @@ class ScrubTest {
     Writes writes = new Writes();
     writes.put(key, Bytes.utf8("garbage"));
     victim.remains().store().write(List.of(writes));
+  }
+
+  private Bytes smallestOfTheService() {
+    Bytes service = Keyspace.SERVICE.key("");
+    try (Store.Reader reader = victim.remains().store().reader()) {
+      List<Map.Entry<Bytes, Bytes>> entries = new ArrayList<>();
+      reader.scan(service, service).forEachRemaining(entries::add);
+      return Collections.min(
+              entries, Comparator.comparingInt(entry -> entry.getValue().size()))
+          .getKey();
+    }
   }
 }

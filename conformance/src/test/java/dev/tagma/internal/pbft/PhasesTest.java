@@ -9,6 +9,7 @@ import dev.tagma.internal.pbft.Message.Commit;
 import dev.tagma.internal.pbft.Message.Decided;
 import dev.tagma.internal.pbft.Message.Prepare;
 import dev.tagma.internal.pbft.Message.Vote;
+import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.replica.PeerMessage;
 import dev.tagma.internal.script.Script;
 import java.util.List;
@@ -20,12 +21,14 @@ class PhasesTest {
 
   @Test
   void underLoadCommitsRideOnVotes() {
-    s.write(200);
+    long ticks = 1 + s.millisOf(() -> s.write(200)) / Protocol.TICK_MILLIS;
 
+    // Only a tick sends a COMMIT by itself, and the vote after that has none to carry.
+    int alone = s.wires.sent("1>2", Commit.class).size();
+    assertThat((long) alone).isLessThanOrEqualTo(ticks).isLessThan(50);
     assertThat(s.wires.sent("1>2", Prepare.class))
         .filteredOn(vote -> !vote.commits().isEmpty())
-        .hasSizeGreaterThan(180);
-    assertThat(s.wires.sent("1>2", Commit.class)).hasSizeLessThan(20);
+        .hasSizeGreaterThanOrEqualTo(199 - alone);
   }
 
   @Test

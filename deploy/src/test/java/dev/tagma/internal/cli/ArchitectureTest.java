@@ -213,6 +213,8 @@ class ArchitectureTest {
         .containsExactlyInAnyOrder(
             "Bytes",
             "Caller",
+            "Footprint",
+            "Part",
             "Role",
             "Service",
             "State",

@@ -1,6 +1,7 @@
 package dev.tagma.kv;
 
 import dev.tagma.Bytes;
+import dev.tagma.Footprint;
 import dev.tagma.Service;
 import dev.tagma.State;
 import dev.tagma.Transaction;
@@ -27,5 +28,12 @@ public final class KvService implements Service {
     return RedisRequest.isOne(query)
         ? Interpreter.query(Decoder.decode(query, RedisRequest::read), state)
         : KvLogic.query(Decoder.decode(query, KvRequest::read), state);
+  }
+
+  @Override
+  public Footprint footprint(Bytes command) {
+    return RedisRequest.isOne(command)
+        ? Interpreter.footprint(Decoder.decode(command, RedisRequest::read))
+        : KvLogic.footprint(Decoder.decode(command, KvRequest::read));
   }
 }

@@ -5,12 +5,12 @@ import dev.tagma.Caller;
 import dev.tagma.Transaction;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.state.Keyspace;
-import dev.tagma.internal.state.LayeredState;
 import dev.tagma.internal.state.View;
 import dev.tagma.internal.state.Writes;
 import java.time.Instant;
 import java.util.Optional;
 import java.util.Random;
+import java.util.function.BiConsumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -46,9 +46,9 @@ final class CommandState extends RequestState implements Transaction {
     return random;
   }
 
-  void applyTo(LayeredState state) {
+  void forEachWrite(BiConsumer<Bytes, Optional<Bytes>> action) {
     if (writes != null) {
-      writes.forEach(state::set);
+      writes.forEach(action);
     }
   }
 

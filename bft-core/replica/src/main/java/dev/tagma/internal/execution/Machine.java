@@ -10,6 +10,7 @@ import dev.tagma.internal.state.Writes;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
+import java.util.function.Supplier;
 
 /**
  * What a replica does with its slots: an executor runs the service, and a witness only follows the
@@ -18,6 +19,9 @@ import java.util.OptionalLong;
 public interface Machine {
   /** What came of an envelope, and in which slot of which history. */
   record Outcome(long slot, Digest history, Results results) {}
+
+  /** A slot that waits to be executed. */
+  record Slot(long number, Digest history, Supplier<Batch> batch) {}
 
   /** Takes replies. */
   interface Replies {

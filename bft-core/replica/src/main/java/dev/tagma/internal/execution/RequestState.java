@@ -93,9 +93,12 @@ class RequestState implements State {
     }
   }
 
-  /** Ends the request, and throws what the service may have caught but had no right to. */
   final void close() {
     closed = true;
+  }
+
+  /** Throws what the service may have caught, but had no right to. */
+  final void rethrowAbort() {
     if (abort instanceof Error error) {
       throw error;
     }

@@ -5,20 +5,14 @@ import dev.tagma.Caller;
 import dev.tagma.Service;
 import dev.tagma.State;
 import dev.tagma.internal.cluster.Limits;
-import dev.tagma.internal.message.Operation;
 import dev.tagma.internal.message.Result;
 import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.state.LayeredState;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.util.Warnings;
-import java.io.IOError;
-import java.time.Instant;
 import java.util.List;
-import java.util.Objects;
 import java.util.Set;
-import java.util.function.Supplier;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -39,10 +33,12 @@ public final class ServiceRunner {
 
   private final Service service;
   private final LayeredState state;
+  private final Commands commands;
   private final Warnings warnings;
   private long work;
 
-  ServiceRunner(Service service, LayeredState state, Clock clock) {
+  ServiceRunner(Service service, LayeredState state, Commands commands, Clock clock) {
+    this.commands = commands;
     this.service = service;
     this.state = state;
     warnings = new Warnings(ServiceRunner.class, clock);
@@ -64,15 +60,13 @@ public final class ServiceRunner {
     return given instanceof RequestState request && request.isAborted();
   }
 
-  Result run(Operation operation, Caller caller, Instant time, Supplier<Bytes> seed) {
-    return switch (operation.kind()) {
+  /** Runs an operation other than a decree. */
+  Result run(Task task) {
+    return switch (task.operation().kind()) {
       case NOTHING -> Result.done(Bytes.EMPTY);
       case DECREE -> throw new IllegalArgumentException("a decree is not for the service");
-      case QUERY -> query(operation.payload(), new RequestState(state, caller, time));
-      case COMMAND ->
-        caller.role() == Caller.Role.READ_ONLY
-            ? DENIED
-            : command(operation.payload(), new CommandState(state, caller, time, seed));
+      case QUERY -> query(task.payload(), new RequestState(state, task.caller(), task.time()));
+      case COMMAND -> task.executes() ? conclude(commands.invoke(task)) : DENIED;
     };
   }
 
@@ -87,56 +81,36 @@ public final class ServiceRunner {
   }
 
   private Result query(Bytes query, RequestState view) {
-    return call(view, () -> service.query(query, view));
+    return conclude(Invocation.of(view, () -> service.query(query, view)));
   }
 
-  private Result command(Bytes command, CommandState tx) {
-    Result result = call(tx, () -> service.execute(command, tx));
-    if (result.kind() == Result.Kind.DONE) {
-      tx.applyTo(state);
+  private Result conclude(Invocation call) {
+    work += call.work();
+    call.view().rethrowAbort();
+    if (call.thrown() != null) {
+      return failure(call, call.thrown());
     }
-    return result;
-  }
-
-  private Result call(RequestState view, Supplier<Bytes> method) {
-    Bytes answer;
-    try {
-      answer = method.get();
-    } catch (Throwable thrown) {
-      view.close();
-      return failure(thrown);
-    } finally {
-      // A service that interrupts its thread would have the next read close the log.
-      Thread.interrupted();
-      work += view.work();
-    }
-    view.close();
+    Bytes answer = call.answer();
     if (answer == null) {
       return Result.failed("the service returned null");
     }
-    work += answer.size();
+    call.forEachWrite(state::set);
     return answer.size() > Limits.PAYLOAD_BYTES
         ? Result.failed(Limits.excess("a result", answer.size(), Limits.PAYLOAD_BYTES))
         : Result.done(answer);
   }
 
-  private Result failure(Throwable thrown) {
-    List<Throwable> chain =
-        Stream.iterate(thrown, Objects::nonNull, Throwable::getCause).limit(16).toList();
-    for (Throwable cause : chain) {
-      if (cause instanceof VirtualMachineError
-          || cause instanceof LinkageError
-          || cause instanceof IOError) {
-        throw new Halt(
-            "the service failed with " + Text.printable(cause.toString())
-                + ", which may not happen alike on every replica",
-            cause);
-      }
-    }
+  private Result failure(Invocation call, Throwable thrown) {
+    call.fatalCause().ifPresent(cause -> {
+      throw new Halt(
+          "the service failed with " + Text.printable(cause.toString())
+              + ", which may not happen alike on every replica",
+          cause);
+    });
     StackTraceElement[] trace = thrown.getStackTrace();
     warnings.warn("the service threw " + Text.printable(thrown.toString())
         + (trace.length == 0 ? "" : " at " + trace[0]));
-    return Result.failed(describe(chain));
+    return Result.failed(describe(call.causes()));
   }
 
   /**

@@ -1,7 +1,5 @@
 package dev.tagma.internal.execution;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.tagma.Bytes;
 import dev.tagma.Caller;
 import dev.tagma.Service;
@@ -65,7 +63,8 @@ public final class StateMachine implements Machine {
   private final Decrees decrees;
   private final Renewals renewals;
   private final Replies replies;
-  private final Map<ClientId, Sessions> sessions = new HashMap<>();
+  private final Clients clients;
+  private final Commands commands;
   /** A mark for each slot from the stored checkpoint on. */
   private final Deque<Mark> marks = new ArrayDeque<>();
 
@@ -81,11 +80,18 @@ public final class StateMachine implements Machine {
       LayeredState state,
       Snapshot checkpoint,
       Replies replies,
+      Parallelism parallelism,
       Clock clock) {
     this.cluster = cluster;
     this.state = state;
     this.replies = replies;
-    runner = new ServiceRunner(service, state, clock);
+    clients = new Clients(cluster, state);
+    commands = new Commands(
+        service,
+        state,
+        parallelism,
+        task -> new Forecast(task, parallelism.queued().iterator(), clients));
+    runner = new ServiceRunner(service, state, commands, clock);
     decrees = new Decrees(cluster, state);
     renewals = new Renewals(cluster, state, decrees);
     marks.add(new Mark(checkpoint.slot(), checkpoint.history(), 0, 0));
@@ -119,19 +125,20 @@ public final class StateMachine implements Machine {
     state.put(Platform.TIME, new Encoder().number(time).toBytes());
     Map<ClientId, Long> work = new HashMap<>();
     Map<ClientId, Long> resent = new HashMap<>();
-    for (Envelope envelope : batch.envelopes()) {
+    for (int i = 0; i < batch.envelopes().size(); i++) {
+      Envelope envelope = batch.envelopes().get(i);
       Envelope.Header header = envelope.header();
       Optional<ReplicaId> replica = header.client().replica();
       if (replica.isPresent()) {
         renewals.run(replica.get(), envelope, position.slot(), time);
         continue;
       }
-      Sessions own = sessionsOf(header.client());
+      Sessions own = clients.sessions(header.client());
       switch (own.standing(header, position.slot())) {
         case IN_TURN ->
           work.put(
               header.client(),
-              run(envelope, own, position, work.getOrDefault(header.client(), 0L)));
+              run(parcel(position, batch, i), own, work.getOrDefault(header.client(), 0L)));
         case DONE ->
           resent.put(
               header.client(), resend(header, own, resent.getOrDefault(header.client(), 0L)));
@@ -161,7 +168,8 @@ public final class StateMachine implements Machine {
       marks.removeLast();
     }
     state.rollBackTo(slot);
-    sessions.clear();
+    clients.forget();
+    commands.forget();
     reread();
   }
 
@@ -173,13 +181,13 @@ public final class StateMachine implements Machine {
 
   @Override
   public boolean hasRun(Envelope.Header header) {
-    return sessionsOf(header.client()).standing(header, slot()) == Sessions.Standing.DONE;
+    return clients.sessions(header.client()).standing(header, slot()) == Sessions.Standing.DONE;
   }
 
   @Override
   public Optional<Outcome> recall(Envelope.Header header, OptionalLong slot) {
     return hasRun(header)
-        ? sessionsOf(header.client()).reply(header).map(Sessions.CachedReply::outcome)
+        ? clients.sessions(header.client()).reply(header).map(Sessions.CachedReply::outcome)
         : Optional.empty();
   }
 
@@ -189,7 +197,7 @@ public final class StateMachine implements Machine {
       // The next epoch may have gone on without this replica.
       return Results.whole(Bytes.EMPTY);
     }
-    Caller caller = caller(client);
+    Caller caller = clients.caller(client);
     Encoder results = new Encoder();
     long workLimit = runner.work() + CLIENT_WORK_BYTES;
     for (Bytes query : queries) {
@@ -221,7 +229,7 @@ public final class StateMachine implements Machine {
 
   private void close(Change change) {
     closed = true;
-    change.removed().forEach(revoked -> sessionsOf(revoked).evictAll());
+    change.removed().forEach(revoked -> clients.sessions(revoked).evictAll());
   }
 
   private void reread() {
@@ -230,34 +238,35 @@ public final class StateMachine implements Machine {
     time = stored == null ? 0 : Decoder.decode(stored, Decoder::number);
   }
 
+  private Task.Parcel parcel(Position position, Batch batch, int index) {
+    Envelope envelope = batch.envelopes().get(index);
+    return new Task.Parcel(
+        position,
+        batch,
+        index,
+        envelope.operations(),
+        clients.caller(envelope.header().client()),
+        Instant.ofEpochMilli(time));
+  }
+
   /** Runs an envelope that is in turn, and returns its client's work in this batch so far. */
-  private long run(Envelope envelope, Sessions own, Position position, long earlierWork) {
+  private long run(Task.Parcel parcel, Sessions own, long earlierWork) {
     long origin = runner.work() - earlierWork;
-    Caller caller = caller(envelope.header().client());
-    Instant now = Instant.ofEpochMilli(time);
+    Envelope envelope = parcel.envelope();
+    Position position = parcel.position();
     Encoder results = new Encoder();
     int done = 0;
-    for (Operation operation : envelope.operations()) {
+    for (Operation operation : parcel.operations()) {
       if (results.size() >= Limits.REPLY_FULL_BYTES
           || runner.work() - origin >= CLIENT_WORK_BYTES + (done == 0 ? GRACE_BYTES : 0)
           || state.openBytes() >= BATCH_WRITE_BYTES) {
         break;
       }
-      int index = done++;
-      if (operation.kind() == Operation.Kind.DECREE) {
-        results.value(decrees.run(operation.payload(), caller, position.slot()));
-        continue;
-      }
-      // The history covers the batch's seed.
-      results.value(runner.run(
-          operation,
-          caller,
-          now,
-          () -> new Encoder()
-              .value(position.history())
-              .value(envelope.digest())
-              .number(index)
-              .toBytes()));
+      results.value(
+          operation.kind() == Operation.Kind.DECREE
+              ? decrees.run(operation.payload(), parcel.caller(), position.slot())
+              : runner.run(new Task(parcel, done)));
+      done++;
     }
     if (done > 0) {
       Sessions.CachedReply reply =
@@ -266,14 +275,5 @@ public final class StateMachine implements Machine {
       replies.send(envelope.header(), reply.outcome());
     }
     return runner.work() - origin;
-  }
-
-  private Sessions sessionsOf(ClientId client) {
-    return sessions.computeIfAbsent(client, unused -> new Sessions(state, client));
-  }
-
-  private Caller caller(ClientId client) {
-    return new Caller(
-        client.name(), requireNonNull(cluster.clients().get(client)).role());
   }
 }

@@ -45,6 +45,8 @@ public final class PrometheusMeters implements Meters {
   private final Counter viewChanges;
   private final Counter damages;
   private final Counter fetched;
+  private final Counter keptRuns;
+  private final Counter repeatedRuns;
   private final Timer syncs;
   private final Timer uis;
   private volatile long scrubbedMillis;
@@ -81,6 +83,8 @@ public final class PrometheusMeters implements Meters {
     fetched = Counter.builder("tagma.state.fetched.bytes")
         .description("What peers have sent for state transfers that are complete")
         .register(registry);
+    keptRuns = parallelRuns("kept");
+    repeatedRuns = parallelRuns("repeated");
     syncs = timer("tagma.log.sync", "Syncs of the log");
     uis = timer("tagma.usig.create", "Calls of the trusted counter for a UI");
     addGauges();
@@ -147,6 +151,11 @@ public final class PrometheusMeters implements Meters {
   }
 
   @Override
+  public void onRanAhead(boolean kept) {
+    (kept ? keptRuns : repeatedRuns).increment();
+  }
+
+  @Override
   public void onDamage() {
     damages.increment();
   }
@@ -190,6 +199,13 @@ public final class PrometheusMeters implements Meters {
         .description(
             "Messages and handshakes that broke a rule, each of which closed its connection")
         .tag("peer", peer.map(Principal::toString).orElse("unknown"))
+        .register(registry);
+  }
+
+  private Counter parallelRuns(String outcome) {
+    return Counter.builder("tagma.parallel.commands")
+        .description("Commands that were run in parallel, by whether that run counted")
+        .tag("outcome", outcome)
         .register(registry);
   }
 

@@ -7,6 +7,7 @@ import dev.tagma.internal.log.Disk;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.stage.Stage;
+import dev.tagma.internal.stage.Workers;
 import dev.tagma.internal.state.DamagedCopy;
 import dev.tagma.internal.state.Store;
 import dev.tagma.internal.usig.Usig;
@@ -22,6 +23,7 @@ import java.util.function.Supplier;
  * @param timeoutMillis how long an idle primary may keep a request waiting
  * @param stages makes a stage with a name
  * @param verifiers how many stages check signatures
+ * @param workers run commands in parallel
  * @param damagedCopy the store that was last given up, if there is one
  * @param usig opens the counter, given the last value that the log shows certified
  * @param seeds gives the random seed of a batch
@@ -32,6 +34,7 @@ public record Environment(
     long timeoutMillis,
     Function<String, Stage> stages,
     int verifiers,
+    Workers workers,
     Disk disk,
     Log.Settings log,
     Store store,

@@ -10,6 +10,8 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.execution.Machine;
+import dev.tagma.internal.execution.Machine.Slot;
+import dev.tagma.internal.execution.Parallelism;
 import dev.tagma.internal.execution.StateMachine;
 import dev.tagma.internal.execution.Witness;
 import dev.tagma.internal.link.Link;
@@ -20,6 +22,7 @@ import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.stage.Stage;
+import dev.tagma.internal.stage.Workers;
 import dev.tagma.internal.state.LayeredState;
 import dev.tagma.internal.state.Writes;
 import java.util.ArrayDeque;
@@ -48,10 +51,9 @@ final class Execution {
     void ask(long slot);
   }
 
-  private record Slot(long number, Digest history, Supplier<Batch> batch) {}
-
   private final long epoch;
   private final Stage stage;
+  private final Workers workers;
   private final Downstream downstream;
   private final Routes routes;
   private final boolean speculates;
@@ -95,6 +97,7 @@ final class Execution {
     this.downstream = downstream;
     epoch = cluster.epoch();
     stage = environment.stages().apply("execute");
+    workers = environment.workers();
     routes = new Routes(cluster);
     speculates = cluster.speculates();
     usigState = environment.usigState();
@@ -106,6 +109,7 @@ final class Execution {
             new LayeredState(environment.store()),
             checkpoint,
             routes,
+            new Parallelism(workers, queue, environment.monitor()::onRanAhead),
             environment.clock());
     stored = recovered.state().snapshot();
     latest = stored;
@@ -177,7 +181,14 @@ final class Execution {
 
   void execute(long slot, Digest history, Supplier<Batch> batch) {
     queue.add(new Slot(slot, history, batch));
-    if (!runIsPosted) {
+    if (runIsPosted) {
+      return;
+    }
+    if (workers.areWorthwhile()) {
+      // Behind the slots that have been handed over meanwhile, so that their commands can join in.
+      runIsPosted = true;
+      stage.post(this::runNext);
+    } else {
       runNext();
     }
   }

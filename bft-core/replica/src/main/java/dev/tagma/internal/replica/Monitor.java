@@ -35,6 +35,9 @@ public interface Monitor {
   /** Says that a client has needed a further slot's certificate or commit. */
   default void onSlowPath() {}
 
+  /** Says, on the execution stage, whether a command's run in parallel counted or was repeated. */
+  default void onRanAhead(boolean kept) {}
+
   /** Says, on the checkpoint stage, that a state transfer is complete. */
   default void onFetched(long bytesFromPeers) {}
 

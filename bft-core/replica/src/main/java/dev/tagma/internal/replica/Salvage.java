@@ -9,6 +9,7 @@ import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.crypto.Keyring;
+import dev.tagma.internal.execution.Parallelism;
 import dev.tagma.internal.execution.StateMachine;
 import dev.tagma.internal.log.Disk;
 import dev.tagma.internal.log.Log;
@@ -153,6 +154,7 @@ public final class Salvage {
         new LayeredState(target),
         state.snapshot(),
         (header, outcome) -> {},
+        Parallelism.NONE,
         clock);
     for (Slot slot : slots) {
       Optional<Writes> checkpoint = machine.execute(slot.entry().history(), read(slot));

@@ -4,6 +4,7 @@ import dev.tagma.internal.cluster.Retired;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.link.Receiver;
+import dev.tagma.internal.net.LoopLease;
 import dev.tagma.internal.net.Transport;
 import dev.tagma.internal.replica.Retiree;
 import dev.tagma.internal.util.Clock;
@@ -41,6 +42,7 @@ final class Bystander extends Role {
   }
 
   private Transport transport(KeyFolder keys) {
-    return own(new Transport(folder.epochs(), new Retired(folder.id()), keys.tls(), 1, onLater));
+    return own(new Transport(
+        folder.epochs(), new Retired(folder.id()), keys.tls(), LoopLease.own(1), onLater));
   }
 }

@@ -4,9 +4,12 @@ import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.ServiceSpec;
+import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.usig.CounterSource;
+import dev.tagma.internal.usig.UsigKeys;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -46,7 +49,7 @@ public record ClusterPlan(
   public static final int FREE_PORTS = 4_000;
 
   public ClusterPlan {
-    protocol.checkReplicas(checkFaults(f), hosts.size());
+    protocol.checkReplicas(f, hosts.size());
     protocol.checkWitnesses(f, witnesses);
     if (basePort < 1 || basePort > 65_536 - PORTS) {
       throw new ConfigException("the base port must be from 1 to " + (65_536 - PORTS));
@@ -56,7 +59,30 @@ public record ClusterPlan(
   /** Plans a cluster on this machine, on ports that are free now. */
   public static ClusterPlan local(
       ProtocolKind protocol, int f, String service, CounterSource counters, Durability durability) {
-    List<String> hosts = loopback(protocol, f);
+    return local(protocol, f, loopback(protocol, f), service, counters, durability);
+  }
+
+  /**
+   * Plans one server that tolerates no fault, for benchmarks. PBFT with f=0 is its own quorum, and
+   * neither signs nor sends anything in order to commit.
+   */
+  public static ClusterPlan unreplicated(String service, Durability durability) {
+    return local(
+        ProtocolKind.PBFT,
+        0,
+        List.of(LOOPBACK),
+        service,
+        new UsigKeys(UsigBackend.NONSECURE, UsigForm.usual(ProtocolKind.PBFT)),
+        durability);
+  }
+
+  private static ClusterPlan local(
+      ProtocolKind protocol,
+      int f,
+      List<String> hosts,
+      String service,
+      CounterSource counters,
+      Durability durability) {
     return new ClusterPlan(
         protocol,
         f,

@@ -4,6 +4,7 @@ import dev.tagma.internal.cluster.Retired;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.link.Visitor;
+import dev.tagma.internal.net.LoopLease;
 import dev.tagma.internal.net.Transport;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.replica.Petitioner;
@@ -33,7 +34,7 @@ final class Petition extends Role {
         folder.epochs(),
         hasSeat ? folder.id() : new Retired(folder.id()),
         (hasSeat ? new KeyFolder(folder.path()) : fresh).tls(),
-        1,
+        LoopLease.own(1),
         onLater));
     // If a successor runs at this address, the petition ends here, with nothing certified.
     listen(transport, folder.listenIn(folder.cluster()), petitioner);

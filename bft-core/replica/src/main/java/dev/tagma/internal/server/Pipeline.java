@@ -12,6 +12,7 @@ import dev.tagma.internal.log.FileDisk;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.metrics.Meters;
 import dev.tagma.internal.metrics.TimedUsig;
+import dev.tagma.internal.net.LoopLease;
 import dev.tagma.internal.net.Transport;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.Protocol;
@@ -21,6 +22,7 @@ import dev.tagma.internal.replica.Recovery;
 import dev.tagma.internal.replica.Replica;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.stage.ThreadStage;
+import dev.tagma.internal.stage.ThreadWorkers;
 import dev.tagma.internal.state.RocksCopy;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.yaml.ConfigException;
@@ -73,6 +75,7 @@ final class Pipeline extends Role implements Environment.Keeper {
         folder.timeoutMillis(),
         this::meteredStage,
         Math.max(1, Math.min(cores / 2, 8)),
+        own(new ThreadWorkers("tagma-" + folder.id().index() + "-work", folder.workers())),
         new FileDisk(folder.log(), meters::onSync),
         folder.logSettings(),
         store.lendTo(this),
@@ -98,7 +101,11 @@ final class Pipeline extends Role implements Environment.Keeper {
     startStages();
 
     Transport transport = own(new Transport(
-        folder.epochs(), folder.id(), tls, Math.max(1, Math.min(cores / 4, 4)), onLater));
+        folder.epochs(),
+        folder.id(),
+        tls,
+        LoopLease.own(Math.max(1, Math.min(cores / 4, 4))),
+        onLater));
     listen(transport, replica.receiver());
     transport.dial(replica.receiver());
     transport.repeat(Protocol.TICK_MILLIS, replica::tick);

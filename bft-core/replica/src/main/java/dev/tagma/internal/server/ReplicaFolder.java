@@ -5,6 +5,7 @@ import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.crypto.Ed25519Signatures;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.crypto.NextFolder;
 import dev.tagma.internal.epoch.EpochFolder;
@@ -15,6 +16,10 @@ import dev.tagma.internal.log.Log;
 import dev.tagma.internal.replica.Environment;
 import dev.tagma.internal.replica.Replica;
 import dev.tagma.internal.replica.Scrubber;
+import dev.tagma.internal.stage.ThreadWorkers;
+import dev.tagma.internal.usig.NonsecureUsig;
+import dev.tagma.internal.usig.Usig;
+import dev.tagma.internal.usig.UsigKeys;
 import dev.tagma.internal.usig.UsigSettings;
 import dev.tagma.internal.util.Folders;
 import dev.tagma.internal.yaml.ConfigException;
@@ -36,6 +41,7 @@ import java.util.OptionalInt;
  * @param host where it accepts connections, if not at its host in the configuration
  * @param metrics where it serves its metrics and its health, if it does
  * @param timeoutMillis how long an idle primary may keep a request waiting
+ * @param workers how many commands may run at once
  */
 public record ReplicaFolder(
     Path path,
@@ -44,6 +50,7 @@ public record ReplicaFolder(
     Optional<String> host,
     Durability durability,
     int timeoutMillis,
+    int workers,
     int scrubMibPerSecond,
     int scrubHours,
     int recoveryWaitSeconds,
@@ -84,6 +91,9 @@ public record ReplicaFolder(
         file.find("timeout-millis")
             .map(setting -> setting.integer(200, 3_600_000))
             .orElse(Environment.DEFAULT_TIMEOUT_MILLIS),
+        file.find("workers")
+            .map(setting -> setting.integer(1, ThreadWorkers.MAX))
+            .orElse(Math.min(Runtime.getRuntime().availableProcessors(), ThreadWorkers.MAX)),
         file.find("scrub-mib-per-second")
             .map(setting -> setting.integer(0, 1_024))
             .orElse(SCRUB_MIB_PER_SECOND),
@@ -118,6 +128,7 @@ public record ReplicaFolder(
         "durability",
         "listen",
         "timeout-millis",
+        "workers",
         "scrub-mib-per-second",
         "scrub-hours",
         "recovery-wait-seconds",
@@ -142,6 +153,8 @@ public record ReplicaFolder(
         # listen: "0.0.0.0"
         # How long an idle primary may keep a request waiting, before this replica complains of it.
         timeout-millis: %s
+        # How many commands may run at once, if their footprints allow it (default: one for each core).
+        # workers: 16
         # How fast the stored state is checked in the background (0: never), and the rest between passes.
         # scrub-mib-per-second: %s
         # scrub-hours: %s
@@ -238,6 +251,18 @@ public record ReplicaFolder(
   /** Returns the back end that the current epoch pins for a member. */
   public UsigBackend backend() {
     return cluster().member(id).usig().backend();
+  }
+
+  /** Opens a member's counter, given the last value that its log shows certified. */
+  public Usig openUsig(long certified) {
+    return backend() == UsigBackend.NONSECURE
+        ? new NonsecureUsig(
+            cluster(),
+            id,
+            Ed25519Signatures.fastest(),
+            UsigKeys.read(new KeyFolder(path), cluster(), id),
+            certified)
+        : usig.connect(path, cluster(), id);
   }
 
   /** Says that a member's settings ask for another counter than it has, if they do. */

@@ -1,20 +1,14 @@
 package dev.tagma.internal.server;
 
 import dev.tagma.internal.cluster.Address;
-import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ClusterFile;
-import dev.tagma.internal.cluster.UsigBackend;
-import dev.tagma.internal.crypto.Ed25519Signatures;
-import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.net.Transport;
 import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.stage.ThreadStage;
-import dev.tagma.internal.usig.NonsecureUsig;
 import dev.tagma.internal.usig.RemoteUsig;
 import dev.tagma.internal.usig.Usig;
-import dev.tagma.internal.usig.UsigKeys;
 import dev.tagma.internal.util.Text;
 import java.io.IOException;
 import java.util.ArrayDeque;
@@ -97,17 +91,10 @@ abstract class Role {
 
   /** Opens the counter that the epoch pins, given the last value that the log shows certified. */
   final Usig openUsig(long certified) {
-    Cluster cluster = folder.cluster();
-    if (folder.backend() == UsigBackend.NONSECURE) {
-      return new NonsecureUsig(
-          cluster,
-          folder.id(),
-          Ed25519Signatures.fastest(),
-          UsigKeys.read(new KeyFolder(folder.path()), cluster, folder.id()),
-          certified);
+    Usig usig = folder.openUsig(certified);
+    if (usig instanceof RemoteUsig remote) {
+      remoteUsig = own(remote);
     }
-    RemoteUsig usig = own(folder.usig().connect(folder.path(), cluster, folder.id()));
-    remoteUsig = usig;
     return usig;
   }
 

@@ -12,7 +12,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * The replicated state as execution sees it. Each batch leaves a layer of writes in memory. The
  * layers between two checkpoints form a generation, whose writes are also kept merged, so a read
- * looks at a few maps and then at the store, however many layers there are. Not thread-safe.
+ * looks at a few maps and then at the store, however many layers there are. It is not thread-safe,
+ * but for gets while nothing is written.
  */
 public final class LayeredState implements View {
   private record Write(Bytes key, Optional<Bytes> value) {}

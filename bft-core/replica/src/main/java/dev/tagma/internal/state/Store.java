@@ -11,7 +11,10 @@ import java.util.function.BiPredicate;
  * the disk fails.
  */
 public interface Store {
-  /** A view for one thread, which shows at least the writes that came before it was made. */
+  /**
+   * A view that shows at least the writes that came before it was made. Only its gets are
+   * thread-safe.
+   */
   interface Reader extends View, AutoCloseable {
     @Override
     void close();

@@ -5,11 +5,25 @@ import dev.tagma.internal.cluster.Limits;
 import java.util.NavigableMap;
 import java.util.Optional;
 import java.util.TreeMap;
+import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.function.BiConsumer;
 
 /** Puts and deletes, in the order of their keys. An empty value stands for a delete. */
 public final class Writes {
-  private final NavigableMap<Bytes, Optional<Bytes>> changes = new TreeMap<>();
+  private final NavigableMap<Bytes, Optional<Bytes>> changes;
+
+  public Writes() {
+    this(new TreeMap<>());
+  }
+
+  private Writes(NavigableMap<Bytes, Optional<Bytes>> changes) {
+    this.changes = changes;
+  }
+
+  /** Returns one that many threads may write and read. */
+  public static Writes concurrent() {
+    return new Writes(new ConcurrentSkipListMap<>());
+  }
 
   /** Returns what a write is taken to cost in memory. */
   public static int cost(Bytes key, Optional<Bytes> value) {

@@ -9,6 +9,7 @@ import dev.tagma.internal.client.Outcome;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.execution.Machine;
+import dev.tagma.internal.execution.Parallelism;
 import dev.tagma.internal.execution.StateMachine;
 import dev.tagma.internal.message.Operation;
 import dev.tagma.internal.message.Result;
@@ -206,6 +207,7 @@ public final class Oracle implements Workload {
         new LayeredState(store),
         salvaged.checkpoint(),
         (header, outcome) -> {},
+        Parallelism.NONE,
         clock);
     Bytes answer = machine.answer(SimKeys.READER, List.of(Bytes.EMPTY)).bytes();
     Head head = Head.ofResult(Result.readAll(answer).get(0).payload());

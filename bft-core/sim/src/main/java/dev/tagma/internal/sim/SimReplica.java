@@ -34,6 +34,7 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.List;
 import java.util.Optional;
+import java.util.SplittableRandom;
 import java.util.concurrent.Executor;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -487,6 +488,8 @@ public final class SimReplica {
         sim.timeoutMillis(),
         name -> pace.stage(name, started),
         1,
+        // Every other replica runs commands in parallel, so that each kind checks the other.
+        new ShuffledWorkers(2 - id.index() % 2, new SplittableRandom(scheduler.micros())),
         disk,
         log,
         store,

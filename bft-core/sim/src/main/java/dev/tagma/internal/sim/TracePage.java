@@ -1,6 +1,7 @@
 package dev.tagma.internal.sim;
 
 import dev.tagma.internal.cluster.Principal;
+import dev.tagma.internal.util.Text;
 import java.util.List;
 import java.util.Locale;
 
@@ -35,7 +36,7 @@ final class TracePage {
   static String render(
       String title, String verdict, List<Principal> parties, List<Trace.Row> rows) {
     StringBuilder page = new StringBuilder("<!doctype html>\n<html lang=en><meta charset=utf-8>");
-    page.append("<title>%s</title>\n<style>\n%s".formatted(escape(title), STYLE));
+    page.append("<title>%s</title>\n<style>\n%s".formatted(Text.html(title), STYLE));
     StringBuilder switches = new StringBuilder();
     for (Trace.Topic topic : Trace.Topic.values()) {
       String name = name(topic);
@@ -45,13 +46,13 @@ final class TracePage {
               name, name, topic == Trace.Topic.ROUTINE ? "" : " checked", name.replace('_', ' ')));
     }
     page.append("</style>\n<body style='--n:%s'><header><h1>%s</h1><p>%s</p>"
-        .formatted(parties.size(), escape(title), escape(verdict)));
+        .formatted(parties.size(), Text.html(title), Text.html(verdict)));
     page.append("<p>A message is drawn when it arrives. A dashed one was lost.</p><nav>")
         .append(switches)
         .append("</nav>");
     page.append("<div class=row><time>ms</time>");
     parties.forEach(party -> page.append("<b style='grid-column:span 2'>")
-        .append(escape(party.toString()))
+        .append(Text.html(party.toString()))
         .append("</b>"));
     page.append("</div></header><main>\n");
     rows.forEach(
@@ -71,14 +72,10 @@ final class TracePage {
         row.lost() ? shape + " lost" : shape,
         3 + 2 * Math.min(from, to) - margin,
         3 + 2 * Math.max(from, to) + margin,
-        escape(row.label().text()));
+        Text.html(row.label().text()));
   }
 
   private static String name(Trace.Topic topic) {
     return topic.name().toLowerCase(Locale.ROOT);
-  }
-
-  private static String escape(String text) {
-    return text.replace("&", "&amp;").replace("<", "&lt;");
   }
 }

@@ -113,6 +113,7 @@ final class TestMachine {
         state,
         stored.snapshot(),
         (client, reply) -> replies.add(reply),
+        Parallelism.NONE,
         Clock.SYSTEM);
   }
 

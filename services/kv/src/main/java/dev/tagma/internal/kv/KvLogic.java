@@ -1,6 +1,7 @@
 package dev.tagma.internal.kv;
 
 import dev.tagma.Bytes;
+import dev.tagma.Footprint;
 import dev.tagma.State;
 import dev.tagma.Transaction;
 import dev.tagma.internal.cluster.Limits;
@@ -23,11 +24,22 @@ public final class KvLogic {
       return query(request, tx);
     }
     Bytes result = run(batch.steps(), tx, step -> apply(step, tx));
-    long expiring = batch.steps().stream()
-        .filter(step -> step.kind() != Step.Kind.INCREMENT && step.amount() != 0)
-        .count();
-    Table.sweep(tx, expiring);
+    Table.sweep(tx, batch.steps().stream().filter(Step::setsExpiry).count());
     return result;
+  }
+
+  public static Footprint footprint(KvRequest request) {
+    if (!(request instanceof KvRequest.Steps batch)) {
+      return Footprint.everything();
+    }
+    Footprint footprint = Table.SWEEP;
+    for (Step step : batch.steps()) {
+      if (step.setsExpiry()) {
+        return Footprint.everything();
+      }
+      footprint = Table.using(footprint, step.key(), step.writes());
+    }
+    return footprint;
   }
 
   public static Bytes query(KvRequest request, State state) {

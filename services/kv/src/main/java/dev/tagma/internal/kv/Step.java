@@ -97,6 +97,10 @@ public record Step(Kind kind, Bytes key, Optional<Bytes> value, long amount) imp
     }
   }
 
+  boolean setsExpiry() {
+    return kind != Kind.INCREMENT && amount != 0;
+  }
+
   boolean writes() {
     return kind != Kind.CHECK && kind != Kind.GET;
   }

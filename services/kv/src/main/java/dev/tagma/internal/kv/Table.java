@@ -1,6 +1,7 @@
 package dev.tagma.internal.kv;
 
 import dev.tagma.Bytes;
+import dev.tagma.Footprint;
 import dev.tagma.State;
 import dev.tagma.Transaction;
 import dev.tagma.internal.codec.Decoder;
@@ -17,7 +18,7 @@ import java.util.Optional;
  * 'd' key         format, expiry or 0, value
  * 'x' expiry key  (empty)   the keys that expire, the soonest first
  * 's'             expiry    no key in 'x' expires before this
- * 'n'             number    how many keys 'd' has, the expired ones too
+ * 'n' byte        number    how many keys 'd' has with that hash, the expired ones too
  * </pre>
  *
  * An expired entry is invisible at once, and is deleted by a later {@link #sweep}.
@@ -27,7 +28,10 @@ public final class Table {
   private static final Bytes DATA = Bytes.utf8("d");
   private static final Bytes EXPIRIES = Bytes.utf8("x");
   private static final Bytes SWEPT = Bytes.utf8("s");
-  private static final Bytes COUNT = Bytes.utf8("n");
+  private static final Bytes COUNTS = Bytes.utf8("n");
+
+  /** What any command may use, as long as its sweep finds nothing to delete. */
+  public static final Footprint SWEEP = Footprint.nothing().reading(SWEPT).readingPrefix(EXPIRIES);
 
   /** One command in this many sweeps, and so does each that sets an expiry. */
   private static final int SWEEP_ONE_IN = 32;
@@ -63,6 +67,15 @@ public final class Table {
 
   private Table() {}
 
+  /**
+   * Adds the use of an entry to a footprint. That is too little to change when an entry expires.
+   */
+  public static Footprint using(Footprint others, Bytes key, boolean writes) {
+    return writes
+        ? others.writing(DATA.concat(key)).writing(countOf(key))
+        : others.reading(DATA.concat(key));
+  }
+
   static Optional<Item> get(State state, Bytes key) {
     return stored(state, key).filter(item -> item.isLive(state));
   }
@@ -78,7 +91,11 @@ public final class Table {
 
   /** Returns how many entries there are, the expired ones too. */
   public static long count(State state) {
-    return number(state, COUNT);
+    long count = 0;
+    for (Map.Entry<Bytes, Bytes> share : state.scan(COUNTS)) {
+      count += Decoder.decode(share.getValue(), Decoder::number);
+    }
+    return count;
   }
 
   /** Returns the keys that expire, the soonest first, from a place on or else from the start. */
@@ -104,7 +121,7 @@ public final class Table {
   /** Sets an entry, whose expiry must be 0 or still to come. */
   public static void put(Transaction tx, Bytes key, Item item) {
     if (!unindex(tx, key)) {
-      setNumber(tx, COUNT, count(tx) + 1);
+      recount(tx, key, 1);
     }
     tx.put(
         DATA.concat(key),
@@ -121,7 +138,7 @@ public final class Table {
   public static void delete(Transaction tx, Bytes key) {
     if (unindex(tx, key)) {
       tx.delete(DATA.concat(key));
-      setNumber(tx, COUNT, count(tx) - 1);
+      recount(tx, key, -1);
     }
   }
 
@@ -141,12 +158,12 @@ public final class Table {
       }
       tx.delete(EXPIRIES.concat(next.place()));
       tx.delete(DATA.concat(next.key()));
+      recount(tx, next.key(), -1);
       swept = next.expiry();
       deleted++;
     }
     if (deleted > 0) {
       setNumber(tx, SWEPT, swept);
-      setNumber(tx, COUNT, count(tx) - deleted);
     }
   }
 
@@ -157,6 +174,16 @@ public final class Table {
         .filter(old -> old.expiry() != 0)
         .ifPresent(old -> tx.delete(indexKey(old.expiry(), key)));
     return stored.isPresent();
+  }
+
+  private static void recount(Transaction tx, Bytes key, int change) {
+    Bytes name = countOf(key);
+    setNumber(tx, name, number(tx, name) + change);
+  }
+
+  /** The count is spread over 256 keys, since one would make every put wait for the last. */
+  private static Bytes countOf(Bytes key) {
+    return COUNTS.concat(Bytes.of(new byte[] {(byte) key.hashCode()}));
   }
 
   private static long number(State state, Bytes name) {

@@ -49,6 +49,14 @@ public record Command(Verb verb, List<Bytes> words, Bytes from) implements Encod
     };
   }
 
+  boolean mayChangeExpiry() {
+    return switch (verb) {
+      case SETEX, EXPIRE, PEXPIRE, PERSIST -> true;
+      case SET -> words.size() > 4;
+      default -> false;
+    };
+  }
+
   Bytes word(int index) {
     return words.get(index);
   }

@@ -1,6 +1,7 @@
 package dev.tagma.internal.kv.redis;
 
 import dev.tagma.Bytes;
+import dev.tagma.Footprint;
 import dev.tagma.State;
 import dev.tagma.Transaction;
 import dev.tagma.internal.codec.Encoder;
@@ -16,6 +17,19 @@ public final class Interpreter {
     Bytes replies = run(request, db);
     Table.sweep(tx, db.expiriesSet());
     return replies;
+  }
+
+  public static Footprint footprint(RedisRequest request) {
+    Footprint footprint = Table.SWEEP;
+    for (Command command : request.commands()) {
+      if (command.keys().isEmpty() || command.mayChangeExpiry()) {
+        return Footprint.everything();
+      }
+      for (Bytes key : command.keys()) {
+        footprint = Table.using(footprint, key, command.verb().writes());
+      }
+    }
+    return footprint;
   }
 
   public static Bytes query(RedisRequest request, State state) {

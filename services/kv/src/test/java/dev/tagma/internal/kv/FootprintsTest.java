@@ -1,0 +1,93 @@
+package dev.tagma.internal.kv;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.Bytes;
+import dev.tagma.Footprint;
+import dev.tagma.internal.kv.redis.Command;
+import dev.tagma.internal.kv.redis.RedisRequest;
+import dev.tagma.internal.kv.redis.Verb;
+import dev.tagma.kv.KvService;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class FootprintsTest {
+  private static final Bytes KEY = Bytes.utf8("a");
+
+  private final KvService service = new KvService();
+  private final MapTransaction tx = new MapTransaction();
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "set a 1",
+        "set a 1 nx",
+        "mset a 1 b 2",
+        "incr a",
+        "append a x",
+        "getdel a",
+        "del a b",
+        "mget a b",
+        "ttl a"
+      })
+  void aRedisCommandStaysWithinItsFootprint(String line) {
+    assertStaysWithin(redis(line));
+  }
+
+  @ParameterizedTest
+  @EnumSource
+  void aStepStaysWithinItsFootprint(Step.Kind kind) {
+    assertStaysWithin(steps(new Step(kind, KEY, Optional.of(Bytes.utf8("1")), 0)));
+  }
+
+  @Test
+  void whatGoesThroughTheKeysOrSetsAnExpiryRunsAlone() {
+    assertThat(List.of(
+            redis("keys *"),
+            redis("dbsize"),
+            redis("set a 1 ex 5"),
+            redis("expire a 5"),
+            steps(Step.of(Step.Kind.EXPIRE, KEY, 5))))
+        .allMatch(command ->
+            service.footprint(command).parts().equals(Footprint.everything().parts()));
+  }
+
+  @Test
+  void putsOfNewKeysNeedNotConflict() {
+    assertThat(service.footprint(redis("set a 1")).parts())
+        .filteredOn(Footprint.Part::writes)
+        .hasSize(2)
+        .doesNotContainAnyElementsOf(service.footprint(redis("set b 1")).parts());
+  }
+
+  /** Often enough for some to sweep, and with the key both there and not. */
+  private void assertStaysWithin(Bytes command) {
+    List<Footprint.Part> declared = service.footprint(command).parts();
+    assertThat(declared).isNotEqualTo(Footprint.everything().parts());
+    for (int i = 0; i < 200; i++) {
+      service.execute(redis(i % 2 == 0 ? "set a 1" : "del a"), tx);
+      tx.used = Footprint.nothing();
+      service.execute(command, tx);
+      assertThat(tx.used.parts())
+          .isNotEmpty()
+          .allMatch(part -> declared.contains(part)
+              || declared.contains(new Footprint.Part(part.key(), part.isPrefix(), true)));
+    }
+  }
+
+  private static Bytes redis(String line) {
+    List<Bytes> words = Stream.of(line.split(" ", -1)).map(Bytes::utf8).toList();
+    return Bytes.of(new RedisRequest(
+            List.of(new Command(Verb.named(words.get(0)).orElseThrow(), words, Bytes.EMPTY)))
+        .encode());
+  }
+
+  private static Bytes steps(Step step) {
+    return Bytes.of(new KvRequest.Steps(List.of(step)).encode());
+  }
+}
