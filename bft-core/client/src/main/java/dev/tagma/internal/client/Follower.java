@@ -10,6 +10,7 @@ import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.crypto.TlsKey;
 import dev.tagma.internal.epoch.EpochFolder;
 import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.net.LoopLease;
 import dev.tagma.internal.net.Transport;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.yaml.ConfigException;
@@ -21,7 +22,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
 /**
- * A client's transport, with one thread, which follows the cluster from epoch to epoch. It records
+ * A client's transport, on one thread, which follows the cluster from epoch to epoch. It records
  * each in the client's folder if it may write there.
  */
 public final class Follower implements AutoCloseable {
@@ -40,7 +41,7 @@ public final class Follower implements AutoCloseable {
     KeyFolder keys = folder.keys(epochs.current());
     keyring = keys.keyring(epochs.current(), folder.id());
     tls = keys.tls(epochs.current(), folder.id());
-    transport = new Transport(epochs, folder.id(), tls, 1, this::follow);
+    transport = new Transport(epochs, folder.id(), tls, LoopLease.shared(), this::follow);
   }
 
   public Transport transport() {

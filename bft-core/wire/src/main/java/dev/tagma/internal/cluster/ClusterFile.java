@@ -48,7 +48,8 @@ public final class ClusterFile {
         "replicas",
         "clients");
     ProtocolKind protocol = file.get("protocol").choice(ProtocolKind.class);
-    int f = file.get("f").integer(1, Limits.FAULTS);
+    // One replica alone is the unreplicated server of the benchmarks.
+    int f = file.get("f").integer(file.get("replicas").items().size() == 1 ? 0 : 1, Limits.FAULTS);
     Set<Object> taken = new HashSet<>();
     List<Cluster.Member> members = members(file.get("replicas"), taken);
     try {

@@ -26,11 +26,15 @@ import io.netty.handler.ssl.SslHandler;
 import io.netty.handler.timeout.IdleStateHandler;
 import java.io.IOException;
 import java.net.InetSocketAddress;
+import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -43,6 +47,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Transport implements AutoCloseable {
   private static final int CONNECT_MILLIS = 3_000;
+  private static final long CLOSE_MILLIS = 2_000;
   private static final long REDIAL_MILLIS = 100;
   private static final long REDIAL_AFTER_FAULT_MILLIS = 1_000;
   private static final WriteBufferWaterMark SOCKET_BACKLOG =
@@ -50,7 +55,10 @@ public final class Transport implements AutoCloseable {
 
   private final Principal self;
   private final Consumer<Epochs> onLater;
+  private final LoopLease lease;
   private final EventLoopGroup loops;
+  private final AtomicBoolean closed = new AtomicBoolean();
+  private final Queue<Future<?>> repeated = new ConcurrentLinkedQueue<>();
   private final Strangers strangers = new Strangers(Strangers.LIMIT);
   private final Reception reception;
   private final Warnings warnings = new Warnings(Transport.class, Clock.SYSTEM);
@@ -76,21 +84,22 @@ public final class Transport implements AutoCloseable {
    * @param onLater is told on an event loop, perhaps more than once, of later epochs
    */
   public Transport(
-      Epochs epochs, Principal self, TlsKey key, int threads, Consumer<Epochs> onLater) {
-    this(epochs, self, key, threads, onLater, new Reception(Reception.VISITS));
+      Epochs epochs, Principal self, TlsKey key, LoopLease lease, Consumer<Epochs> onLater) {
+    this(epochs, self, key, lease, onLater, new Reception(Reception.VISITS));
   }
 
   Transport(
       Epochs epochs,
       Principal self,
       TlsKey key,
-      int threads,
+      LoopLease lease,
       Consumer<Epochs> onLater,
       Reception reception) {
     this.reception = reception;
     this.self = self;
     this.onLater = onLater;
-    loops = Loops.create(threads);
+    this.lease = lease;
+    loops = lease.loops();
     era = newEra(epochs, key);
   }
 
@@ -153,27 +162,36 @@ public final class Transport implements AutoCloseable {
    * tasks and the receiver's calls never overlap.
    */
   public boolean post(Runnable task) {
-    return Loops.post(loops, task);
+    return !closed.get() && Loops.post(loops, task);
   }
 
   /** Runs a task on an event loop, again and again, until the transport closes. */
-  @SuppressWarnings("FutureReturnValueIgnored") // Closing the loops cancels it.
   public void repeat(long periodMillis, Runnable task) {
     // A task of its own each time, because one failure of a repeating task would end it for good.
-    loops.scheduleWithFixedDelay(
-        () -> post(task), periodMillis, periodMillis, TimeUnit.MILLISECONDS);
+    repeated.add(loops.scheduleWithFixedDelay(
+        () -> post(task), periodMillis, periodMillis, TimeUnit.MILLISECONDS));
   }
 
   /** Closes every connection and the port, and waits until that is done. */
   @Override
+  @SuppressWarnings("FutureReturnValueIgnored") // Both futures are awaited.
   public void close() {
-    resolver.shutdownNow();
-    loops.shutdownGracefully(0, 2, TimeUnit.SECONDS).awaitUninterruptibly();
+    if (closed.compareAndSet(false, true)) {
+      resolver.shutdownNow();
+      repeated.forEach(task -> task.cancel(false));
+      // From a loop, so that a client cannot be entering an epoch meanwhile.
+      loops
+          .submit(() -> era.channels().close())
+          .awaitUninterruptibly()
+          .getNow()
+          .awaitUninterruptibly(CLOSE_MILLIS);
+      lease.release();
+    }
   }
 
   private Connection.Context context(Era in, Receiver receiver) {
     return new Connection.Context(
-        in.epochs(), self, in.roster(), receiver, onLater, () -> !in.equals(era));
+        in.epochs(), self, in.roster(), receiver, onLater, () -> closed.get() || !in.equals(era));
   }
 
   /** Runs {@code then} on an event loop. The address may be unresolved even so. */
@@ -276,7 +294,7 @@ public final class Transport implements AutoCloseable {
     }
 
     void dial() {
-      if (!in.equals(era)) {
+      if (closed.get() || !in.equals(era)) {
         return;
       }
       if (scouts(self, replica) && in.roster().allowance(replica).connections().get() > 0) {
@@ -306,9 +324,9 @@ public final class Transport implements AutoCloseable {
           });
     }
 
-    @SuppressWarnings("FutureReturnValueIgnored") // Closing the loops cancels it.
+    @SuppressWarnings("FutureReturnValueIgnored") // Once closed, it dials nobody.
     private void retry(String reason, boolean fault) {
-      if (loops.isShuttingDown() || !in.equals(era)) {
+      if (closed.get() || !in.equals(era)) {
         return;
       }
       if (scouts(self, replica)) {

@@ -39,4 +39,9 @@ public final class Text {
     String message = root.getMessage();
     return message == null ? root.getClass().getSimpleName() : printable(message);
   }
+
+  /** Returns text for the content of an HTML or SVG element. */
+  public static String html(String text) {
+    return text.replace("&", "&amp;").replace("<", "&lt;");
+  }
 }

@@ -210,7 +210,8 @@ class TransportTest {
   }
 
   private Transport open(Cluster cluster, Principal self, TlsKey key) {
-    Transport transport = new Transport(Epochs.of(cluster), self, key, 1, later -> {});
+    Transport transport =
+        new Transport(Epochs.of(cluster), self, key, LoopLease.own(1), later -> {});
     transports.add(transport);
     return transport;
   }

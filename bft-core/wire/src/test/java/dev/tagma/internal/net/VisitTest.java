@@ -216,7 +216,8 @@ class VisitTest {
   }
 
   private Transport transport(Epochs epochs, Principal self, TlsKey key) {
-    Transport transport = new Transport(epochs, self, key, 1, learnt::add, new Reception(VISITS));
+    Transport transport =
+        new Transport(epochs, self, key, LoopLease.own(1), learnt::add, new Reception(VISITS));
     open.push(transport);
     return transport;
   }
