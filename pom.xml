@@ -34,6 +34,7 @@
     <module>services/redis</module>
     <module>bench</module>
     <module>deploy</module>
+    <module>bench/jmh</module>
   </modules>
 
   <properties>
@@ -186,6 +187,18 @@
         <groupId>org.hdrhistogram</groupId>
         <artifactId>HdrHistogram</artifactId>
         <version>2.2.2</version>
+      </dependency>
+      <!-- Only its generators of keys are used. -->
+      <dependency>
+        <groupId>site.ycsb</groupId>
+        <artifactId>core</artifactId>
+        <version>0.17.0</version>
+        <exclusions>
+          <exclusion>
+            <groupId>*</groupId>
+            <artifactId>*</artifactId>
+          </exclusion>
+        </exclusions>
       </dependency>
       <dependency>
         <groupId>info.picocli</groupId>

@@ -12,12 +12,20 @@
   </parent>
 
   <artifactId>tagma-bench</artifactId>
-  <description>The null service, the load generator and the state benchmark.</description>
+  <description>The null service, the load generator and its reports.</description>
 
   <dependencies>
     <dependency>
       <groupId>dev.tagma</groupId>
       <artifactId>tagma-replica</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.tagma</groupId>
+      <artifactId>tagma-kv</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>site.ycsb</groupId>
+      <artifactId>core</artifactId>
     </dependency>
     <dependency>
       <groupId>org.hdrhistogram</groupId>

@@ -1,46 +1,76 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.bench.Load;
-import dev.tagma.internal.client.Canvass;
-import dev.tagma.internal.client.ClientFolder;
-import dev.tagma.internal.cluster.Limits;
+import static java.util.Objects.requireNonNull;
+
+import dev.tagma.internal.bench.Chart;
+import dev.tagma.internal.bench.Measurement;
+import dev.tagma.internal.bench.Report;
+import dev.tagma.internal.bench.Workload;
+import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.server.ClusterPlan;
-import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.Spelling;
 import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Locale;
+import java.util.OptionalDouble;
 import java.util.concurrent.Callable;
-import java.util.concurrent.ExecutionException;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
+import picocli.CommandLine.Spec;
 
 @Command(
     name = "bench",
-    description =
-        "Measures a cluster of its own, with f=1 and a process for each replica on this machine, with the null service.")
+    description = "Measures a cluster of its own, with a process for each replica on this machine.")
 final class BenchCommand implements Callable<Integer> {
+  private static final String UNREPLICATED = "none";
   private static final long MAX_OUTSTANDING = 1 << 20;
   private static final long MAX_OUTSTANDING_BYTES = 256 << 20;
 
-  @Mixin
-  private ProtocolOption protocol = new ProtocolOption();
+  /** The shares of the closed loop's throughput that a report offers in open loops. */
+  private static final List<Double> SWEEP = List.of(0.02, 0.2, 0.4, 0.6, 0.8);
+
+  @Spec
+  private @Nullable CommandSpec spec;
 
   @Option(
-      names = "--request",
-      paramLabel = "B",
-      description = "Bytes in each request (default: 0).")
-  private int request;
+      names = "--protocol",
+      required = true,
+      split = ",",
+      paramLabel = "P",
+      description = "One or more of " + ProtocolOption.CHOICES + ", or " + UNREPLICATED
+          + " for one unreplicated server.")
+  private List<String> protocols = new ArrayList<>();
 
-  @Option(names = "--reply", paramLabel = "B", description = "Bytes in each reply (default: 0).")
-  private int reply;
+  @Option(
+      names = "--f",
+      paramLabel = "F",
+      description = "How many replicas may be faulty (default: 1).")
+  private int f = 1;
+
+  @Option(names = "--dead-backup", description = "Kills the last replica first.")
+  private boolean deadBackup;
+
+  @Mixin
+  private DurabilityOption durability = new DurabilityOption();
+
+  @Mixin
+  private UsigOption usig = new UsigOption();
+
+  @Mixin
+  private WorkloadOptions calls = new WorkloadOptions();
 
   @Option(
       names = "--clients",
       paramLabel = "N",
-      description = "Clients, each with its own connections (default: 1).")
+      description = "Clients, each with its own key and connections (default: 1).")
   private int clients = 1;
 
   @Option(
@@ -49,8 +79,11 @@ final class BenchCommand implements Callable<Integer> {
       description = "Outstanding operations of each client (default: 4096).")
   private int window = 4096;
 
-  @Option(names = "--seconds", paramLabel = "S", description = "How long to measure (default: 10).")
-  private int seconds = 10;
+  @Option(
+      names = "--rate",
+      paramLabel = "N",
+      description = "Makes so many calls a second in all, however many are outstanding.")
+  private @Nullable Integer rate;
 
   @Option(
       names = "--warmup",
@@ -58,88 +91,146 @@ final class BenchCommand implements Callable<Integer> {
       description = "How long to run before measuring (default: 10).")
   private int warmup = 10;
 
-  @Mixin
-  private DurabilityOption durability = new DurabilityOption();
+  @Option(names = "--seconds", paramLabel = "S", description = "How long to measure (default: 10).")
+  private int seconds = 10;
 
-  @Mixin
-  private UsigOption usig = new UsigOption();
+  @Option(names = "--runs", paramLabel = "N", description = "How often to measure (default: 1).")
+  private int runs = 1;
 
-  @Option(names = "--json", description = "Prints the result as JSON.")
+  @Option(names = "--json", description = "Prints each result as a line of JSON.")
   private boolean json;
+
+  @Option(
+      names = "--report",
+      paramLabel = "FILE.html",
+      description =
+          "Goes on with five lower rates, and writes a page that plots latency against throughput. FILE.svg is the plot alone.")
+  private @Nullable Path report;
+
+  private final List<Measurement> measured = new ArrayList<>();
 
   @Override
   public Integer call() throws Exception {
-    Main.inRange("--request", request, 0, Limits.PAYLOAD_BYTES);
-    Main.inRange("--reply", reply, 0, Limits.PAYLOAD_BYTES);
+    Workload workload = calls.workload();
+    check();
+    protocols.forEach(protocol -> plan(protocol, workload));
+    for (String protocol : protocols) {
+      // It is planned again, since its ports may have been taken meanwhile.
+      ClusterPlan plan = plan(protocol, workload);
+      TemporaryCluster.run(plan, clients, cluster -> {
+        if (deadBackup) {
+          cluster.kill(plan.hosts().size() - 1);
+        }
+        try (Testbed testbed = new Testbed(
+            plan.f() == 0 ? UNREPLICATED : Spelling.of(plan.protocol()), cluster, workload)) {
+          measure(testbed);
+        }
+      });
+    }
+    if (report != null) {
+      writeReport(report);
+    }
+    return 0;
+  }
+
+  private void check() {
     Main.inRange("--seconds", seconds, 1, 86_400);
     Main.inRange("--warmup", warmup, 0, 86_400);
+    Main.inRange("--runs", runs, 1, 1_000);
     long outstanding = (long) Main.inRange("--clients", clients, 1, 2_000)
-        * Main.inRange("--window", window, 1, 1 << 18);
-    if (outstanding > MAX_OUTSTANDING || outstanding * request > MAX_OUTSTANDING_BYTES) {
+        * (rate == null ? Main.inRange("--window", window, 1, 1 << 18) : 1);
+    if (outstanding > MAX_OUTSTANDING
+        || outstanding * calls.requestBytes() > MAX_OUTSTANDING_BYTES) {
       throw new ConfigException(
           "the clients' windows together may hold %s operations and %s bytes; lower --window"
               .formatted(MAX_OUTSTANDING, MAX_OUTSTANDING_BYTES));
     }
-    TemporaryCluster.run(
-        ClusterPlan.local(
-            protocol.kind, 1, "null", usig.localCounters(protocol.kind), durability.level),
-        this::measure);
-    return 0;
+    if (rate != null) {
+      Main.inRange("--rate", rate, 1, 100_000_000);
+      ConfigException.require(report == null, "--report chooses its own rates; leave out --rate");
+    }
+    if (report != null) {
+      Path parent = report.toAbsolutePath().getParent();
+      ConfigException.require(
+          parent != null && Files.isWritable(parent) && !Files.isDirectory(report),
+          report + " cannot be written");
+    }
   }
 
-  private void measure(TemporaryCluster cluster)
-      throws IOException, InterruptedException, ExecutionException {
+  private ClusterPlan plan(String protocol, Workload workload) {
+    if (protocol.strip().equalsIgnoreCase(UNREPLICATED)) {
+      ConfigException.require(!deadBackup, "an unreplicated server has no backup");
+      return ClusterPlan.unreplicated(workload.service(), durability.level);
+    }
+    ProtocolKind kind = Spelling.choose(ProtocolKind.class, protocol.strip());
+    return ClusterPlan.local(
+        kind, f, workload.service(), usig.localCounters(kind), durability.level);
+  }
+
+  private void measure(Testbed testbed) throws Exception {
     System.err.printf("Warming up for %s s, and then measuring for %s s.%n", warmup, seconds);
-    Load.Interval interval;
-    Duration cpu;
-    long viewChanges;
-    try (Load load = new Load(request, reply);
-        Canvass probe = new Canvass(ClientFolder.read(cluster.clientFolder()))) {
-      for (int i = 0; i < clients; i++) {
-        load.addClient(cluster.clientFolder(), window);
+    OptionalDouble offered = rate == null ? OptionalDouble.empty() : OptionalDouble.of(rate);
+    run(testbed, offered, warmup);
+    double most = 0;
+    for (int i = 0; i < runs; i++) {
+      most = Math.max(most, record(run(testbed, offered, seconds)).calls().opsPerSecond());
+    }
+    if (report != null) {
+      // Downwards, so that the code for small batches has been compiled by the time that they are
+      // the rule.
+      for (int i = SWEEP.size() - 1; i >= 0; i--) {
+        record(run(testbed, OptionalDouble.of(SWEEP.get(i) * most), seconds));
       }
-      load.run(Duration.ofSeconds(warmup));
-      ProcessHandle primary = cluster.process(
-          probe.epochs().current().primary(StatusTable.of(probe).view()).index());
-      Duration before = cpu(primary);
-      interval = load.run(Duration.ofSeconds(seconds));
-      cpu = cpu(primary).minus(before);
-      viewChanges = StatusTable.of(probe).view();
-    }
-    // A figure from a cluster that had lost a replica would flatter it.
-    cluster.checkAlive();
-    if (interval.operations() == 0) {
-      throw new Halt("no operation completed in " + seconds + " s");
-    }
-    print(interval, cpu.toNanos() / 1000.0 / interval.operations(), viewChanges);
-  }
-
-  private void print(Load.Interval interval, double cpuMicros, long viewChanges) {
-    if (json) {
-      System.out.println(Json.object(out -> {
-        out.writeStringField("protocol", Spelling.of(protocol.kind));
-        out.writeNumberField("opsPerSecond", Math.round(interval.opsPerSecond()));
-        out.writeNumberField("p50Micros", interval.p50Micros());
-        out.writeNumberField("p99Micros", interval.p99Micros());
-        out.writeNumberField("primaryCpuMicrosPerOp", Math.round(cpuMicros * 1000) / 1000.0);
-        out.writeNumberField("viewChanges", viewChanges);
-      }));
-    } else {
-      System.out.printf(
-          Locale.ROOT,
-          "%,.0f ops/s, p50 %.2f ms, p99 %.2f ms, %.2f us of the primary's CPU an operation, %s view changes%n",
-          interval.opsPerSecond(),
-          interval.p50Micros() / 1000.0,
-          interval.p99Micros() / 1000.0,
-          cpuMicros,
-          viewChanges);
     }
   }
 
-  private static Duration cpu(ProcessHandle process) {
-    return process
-        .info()
-        .totalCpuDuration()
-        .orElseThrow(() -> new Halt("the primary's CPU time cannot be read; has it ended?"));
+  private Measurement run(Testbed testbed, OptionalDouble offered, int forSeconds)
+      throws Exception {
+    Duration duration = Duration.ofSeconds(forSeconds);
+    return testbed.measure(
+        offered,
+        load -> offered.isPresent()
+            ? load.openLoop(offered.getAsDouble(), duration)
+            : load.closedLoop(window, duration));
+  }
+
+  private Measurement record(Measurement run) {
+    measured.add(run);
+    System.out.print(json ? json(run) + "\n" : run.text());
+    return run;
+  }
+
+  private void writeReport(Path file) throws IOException {
+    String command = "tagma "
+        + String.join(
+            " ", requireNonNull(spec).root().commandLine().getParseResult().originalArgs());
+    Files.writeString(
+        file,
+        file.toString().toLowerCase(Locale.ROOT).endsWith(".svg")
+            ? Chart.svg(measured)
+            : Report.html(command, measured));
+  }
+
+  private static String json(Measurement run) {
+    return Json.object(out -> {
+      out.writeStringField("protocol", run.protocol());
+      if (run.offered().isPresent()) {
+        out.writeNumberField("offeredPerSecond", Math.round(run.offered().getAsDouble()));
+      }
+      out.writeNumberField("opsPerSecond", Math.round(run.calls().opsPerSecond()));
+      out.writeNumberField("p50Micros", run.calls().p50Micros());
+      out.writeNumberField("p99Micros", run.calls().p99Micros());
+      out.writeNumberField("maxMicros", run.calls().maxMicros());
+      out.writeNumberField("primaryCpuMicrosPerOp", run.cpuMicrosPerOp(run.primary()));
+      out.writeNumberField("viewChanges", run.viewChanges());
+      out.writeObjectFieldStart("processes");
+      for (String name : run.processes().keySet()) {
+        out.writeObjectFieldStart(name);
+        out.writeNumberField("cpuMicrosPerOp", run.cpuMicrosPerOp(name));
+        out.writeNumberField("residentMegabytes", run.residentMegabytes(name));
+        out.writeEndObject();
+      }
+      out.writeEndObject();
+    });
   }
 }

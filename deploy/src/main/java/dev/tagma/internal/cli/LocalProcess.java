@@ -91,6 +91,10 @@ final class LocalProcess {
     return folder.toString();
   }
 
+  String name() {
+    return String.valueOf(folder.getFileName());
+  }
+
   boolean wasStartedHere() {
     return started != null;
   }

@@ -12,6 +12,7 @@ import dev.tagma.internal.yaml.Spelling;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.concurrent.Callable;
@@ -39,10 +40,17 @@ final class SimCommand implements Callable<Integer> {
 
   @Option(
       names = "--seeds",
-      required = true,
       paramLabel = "A..B",
       description = "The first and the last seed, or one seed.")
-  private String seeds = "";
+  private @Nullable String seeds;
+
+  @Option(
+      names = "--link-millis",
+      split = ",",
+      paramLabel = "MS",
+      description =
+          "In place of seeds, prints the latency of calls where every link has each of these one-way delays.")
+  private List<Integer> linkMillis = new ArrayList<>();
 
   @Option(
       names = "--epochs",
@@ -64,6 +72,35 @@ final class SimCommand implements Callable<Integer> {
   @Override
   public Integer call() throws IOException {
     Main.inRange("--f", f, 1, Limits.FAULTS);
+    // What the simulated replicas tell their operators is the faults at work, and no news.
+    System.setProperty("org.slf4j.simpleLogger.defaultLogLevel", "off");
+    ConfigException.require(
+        (seeds == null) != linkMillis.isEmpty(), "give either --seeds or --link-millis");
+    return seeds == null ? printLatencies() : run(seeds);
+  }
+
+  private int printLatencies() {
+    ConfigException.require(
+        !epochs && !recoveries && trace == null,
+        "--epochs, --recoveries and --trace are for --seeds");
+    linkMillis.forEach(millis -> Main.inRange("--link-millis", millis, 0, 200));
+    System.out.println("link ms   write ms   read ms   with f backups down: write ms   read ms");
+    for (int millis : linkMillis) {
+      Delays.Latency whole = Delays.measure(protocol.kind, f, 0, millis);
+      Delays.Latency without = Delays.measure(protocol.kind, f, f, millis);
+      System.out.printf(
+          Locale.ROOT,
+          "%7d %10.1f %9.1f %31.1f %9.1f%n",
+          millis,
+          whole.writeMillis(),
+          whole.readMillis(),
+          without.writeMillis(),
+          without.readMillis());
+    }
+    return 0;
+  }
+
+  private int run(String seeds) throws IOException {
     Matcher range = SEEDS.matcher(seeds.strip());
     if (!range.matches()) {
       throw new ConfigException(
@@ -75,8 +112,6 @@ final class SimCommand implements Callable<Integer> {
       throw new ConfigException(
           "--seeds must begin with the lower seed, as in " + last + ".." + first);
     }
-    // What the simulated replicas tell their operators is the faults at work, and no news.
-    System.setProperty("org.slf4j.simpleLogger.defaultLogLevel", "off");
     if (trace == null) {
       return report(Campaign.run(protocol.kind, f, first, last, mode()));
     }

@@ -2,25 +2,41 @@ package dev.tagma.internal.cli;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.tagma.Caller;
+import dev.tagma.internal.client.ClientFolder;
+import dev.tagma.internal.cluster.ClientId;
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterFile;
+import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.server.ClusterCreator;
 import dev.tagma.internal.server.ClusterPlan;
+import dev.tagma.internal.server.Founders;
 import dev.tagma.internal.util.Folders;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /**
  * A cluster of real processes in a temporary folder. It is gone when this is closed or the JVM
  * ends.
  */
-final class TemporaryCluster implements AutoCloseable {
+public final class TemporaryCluster implements AutoCloseable {
   /** What is done with the cluster. */
   interface Use {
     void on(TemporaryCluster cluster) throws Exception;
   }
 
+  private final List<Path> furtherClients = new ArrayList<>();
+  private final Set<LocalProcess> killed = new HashSet<>();
   private @Nullable Path folder;
   private @Nullable LocalMembers members;
   private volatile boolean interrupted;
@@ -28,10 +44,15 @@ final class TemporaryCluster implements AutoCloseable {
   private TemporaryCluster() {}
 
   static void run(ClusterPlan plan, Use use) throws Exception {
+    run(plan, 0, use);
+  }
+
+  /** Does the same, with so many further clients, each with keys of its own. */
+  static void run(ClusterPlan plan, int clients, Use use) throws Exception {
     TemporaryCluster cluster = new TemporaryCluster();
     Runtime.getRuntime().addShutdownHook(new Thread(cluster::interrupt));
     try (cluster) {
-      cluster.start(plan);
+      cluster.start(plan, clients);
       use.on(cluster);
     } catch (Exception e) {
       if (!cluster.interrupted) {
@@ -42,18 +63,43 @@ final class TemporaryCluster implements AutoCloseable {
     }
   }
 
+  /** Starts one that the caller closes. Its processes end with this JVM in any case. */
+  public static TemporaryCluster start(ClusterPlan plan) throws IOException, InterruptedException {
+    TemporaryCluster cluster = new TemporaryCluster();
+    try {
+      cluster.start(plan, 0);
+      return cluster;
+    } catch (IOException | InterruptedException | RuntimeException e) {
+      cluster.close();
+      throw e;
+    }
+  }
+
   private void interrupt() {
     interrupted = true;
     close();
   }
 
   /** Holds the lock throughout, so that the clean-up never runs while something is being made. */
-  private synchronized void start(ClusterPlan plan) throws IOException, InterruptedException {
+  private synchronized void start(ClusterPlan plan, int clients)
+      throws IOException, InterruptedException {
     if (interrupted) {
       throw new InterruptedException();
     }
     folder = Files.createTempDirectory("tagma-");
-    ClusterCreator.create(folder, plan);
+    List<Cluster.Client> admitted = new ArrayList<>();
+    for (int i = 0; i < clients; i++) {
+      ClientId id = new ClientId("load-" + i);
+      Path path = Files.createDirectory(folder.resolve(id.name()));
+      ClientFolder.writeSettings(path, id);
+      admitted.add(new Cluster.Client(
+          id, Caller.Role.READ_WRITE, new KeyFolder(path).generate(id.toString())));
+      furtherClients.add(path);
+    }
+    ClusterCreator.create(folder, plan, new Founders(List.of(), admitted), Optional.empty());
+    for (Path path : furtherClients) {
+      Files.copy(folder.resolve(ClusterFile.NAME), path.resolve(ClusterFile.NAME));
+    }
     members = LocalMembers.toStart(folder);
     members.start(true);
   }
@@ -65,11 +111,11 @@ final class TemporaryCluster implements AutoCloseable {
     requireNonNull(members).replicas().restart(replica, true);
   }
 
-  synchronized Path folder() {
+  public synchronized Path folder() {
     return requireNonNull(folder);
   }
 
-  Path clientFolder() {
+  public Path clientFolder() {
     return folder().resolve(ClusterCreator.CLIENT);
   }
 
@@ -77,11 +123,30 @@ final class TemporaryCluster implements AutoCloseable {
     return requireNonNull(members).replicas().processes().get(replica).handle().orElseThrow();
   }
 
-  /** Throws if a replica or a counter has ended. */
-  synchronized void checkAlive() throws IOException {
+  synchronized List<Path> furtherClients() {
+    return List.copyOf(furtherClients);
+  }
+
+  /** Ends a replica for good. */
+  public synchronized void kill(int replica) {
+    LocalProcess process = requireNonNull(members).replicas().processes().get(replica);
+    process.kill();
+    killed.add(process);
+  }
+
+  /**
+   * Returns the replicas and counters by their folders' names. It throws if one has ended by
+   * itself.
+   */
+  synchronized Map<String, ProcessHandle> processes() throws IOException {
+    Map<String, ProcessHandle> processes = new TreeMap<>();
     for (LocalProcess process : requireNonNull(members).all()) {
-      process.checkAlive();
+      if (!killed.contains(process)) {
+        process.checkAlive();
+        processes.put(process.name(), process.handle().orElseThrow());
+      }
     }
+    return processes;
   }
 
   @Override

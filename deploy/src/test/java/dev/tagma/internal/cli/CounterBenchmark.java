@@ -3,6 +3,7 @@ package dev.tagma.internal.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.bench.Load;
+import dev.tagma.internal.bench.NullCalls;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.usig.Struct;
 import dev.tagma.internal.usig.Tpm2Pin;
@@ -86,10 +87,9 @@ class CounterBenchmark extends ShellTestBase {
       shell.tagma("up", "c").ok();
 
       for (int window : List.of(170_000, 250_000)) {
-        try (Load load = new Load(0, 0)) {
-          load.addClient(folder.resolve("c/client"), window);
-          load.run(Duration.ofMillis(6 * INTERVAL_MILLIS));
-          Load.Interval interval = load.run(Duration.ofMillis(24 * INTERVAL_MILLIS));
+        try (Load load = new Load(NullCalls.EMPTY, List.of(folder.resolve("c/client")))) {
+          load.closedLoop(window, Duration.ofMillis(6 * INTERVAL_MILLIS));
+          Load.Interval interval = load.closedLoop(window, Duration.ofMillis(24 * INTERVAL_MILLIS));
           System.out.printf(
               "%s, window %s: %,.0f ops/s, median latency %,d ms%n",
               Spelling.of(protocol), window, interval.opsPerSecond(), interval.p50Micros() / 1000);

@@ -25,6 +25,7 @@ import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.epoch.Handover;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.log.Durability;
+import dev.tagma.internal.net.LoopLease;
 import dev.tagma.internal.net.Transport;
 import dev.tagma.internal.server.ClusterCreator;
 import dev.tagma.internal.server.ClusterPlan;
@@ -79,7 +80,8 @@ final class LongChain implements AutoCloseable {
   /** Listens as replicas 0 and 2 of the last epoch, which give handovers and nothing else. */
   void serve() throws IOException {
     for (ReplicaId id : signers.keySet()) {
-      Transport transport = new Transport(epochs, id, keys(id).tls(), 1, later -> {});
+      Transport transport =
+          new Transport(epochs, id, keys(id).tls(), LoopLease.own(1), later -> {});
       servers.add(transport);
       transport.listen(epochs.current().member(id).address(), Receiver.DEAF);
     }

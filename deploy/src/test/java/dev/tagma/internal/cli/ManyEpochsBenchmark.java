@@ -8,6 +8,7 @@ import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.epoch.Anchor;
 import dev.tagma.internal.epoch.EpochFolder;
 import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.net.LoopLease;
 import dev.tagma.internal.net.Transport;
 import dev.tagma.internal.server.ReplicaFolder;
 import dev.tagma.internal.util.Clock;
@@ -40,7 +41,9 @@ class ManyEpochsBenchmark {
         EpochFolder.extend(replica, next);
         Epochs read = ReplicaFolder.read(replica).epochs();
         assertThat(read.at(next.number() - 1)).isEqualTo(next.previous().orElseThrow());
-        new Transport(read, new ReplicaId(3), new KeyFolder(replica).tls(), 1, later -> {}).close();
+        new Transport(
+                read, new ReplicaId(3), new KeyFolder(replica).tls(), LoopLease.own(1), later -> {})
+            .close();
       });
     }
   }

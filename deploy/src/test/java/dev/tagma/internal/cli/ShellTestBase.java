@@ -7,6 +7,7 @@ import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.tagma.Bytes;
 import dev.tagma.client.TagmaClient;
 import dev.tagma.internal.bench.Load;
+import dev.tagma.internal.bench.NullCalls;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.kv.KvClient;
@@ -159,10 +160,9 @@ abstract class ShellTestBase {
 
   /** Returns the operations a second of a new client of a cluster with the null service. */
   double measure(String cluster, int window, Duration duration) throws Exception {
-    try (Load load = new Load(0, 0)) {
-      load.addClient(folder.resolve(cluster + "/client"), window);
-      load.run(Duration.ofSeconds(1));
-      return load.run(duration).opsPerSecond();
+    try (Load load = new Load(NullCalls.EMPTY, List.of(folder.resolve(cluster + "/client")))) {
+      load.closedLoop(window, Duration.ofSeconds(1));
+      return load.closedLoop(window, duration).opsPerSecond();
     }
   }
 

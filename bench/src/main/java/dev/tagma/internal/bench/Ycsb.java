@@ -1,0 +1,88 @@
+package dev.tagma.internal.bench;
+
+import dev.tagma.Bytes;
+import dev.tagma.client.TagmaClient;
+import dev.tagma.internal.stage.Halt;
+import dev.tagma.kv.KvClient;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ThreadLocalRandom;
+import site.ycsb.Utils;
+import site.ycsb.generator.ScrambledZipfianGenerator;
+
+/**
+ * YCSB's core workloads on the key-value store, with its own choice of keys. A record is one value,
+ * which an update replaces whole.
+ */
+public final class Ycsb implements Workload {
+  public static final int RECORD_BYTES = 1_000;
+
+  private static final int LOADED_AT_ONCE = 4_096;
+
+  /** A workload, by its share of reads. */
+  public enum Mix {
+    A(50),
+    B(95),
+    C(100);
+
+    private final int readPercent;
+
+    Mix(int readPercent) {
+      this.readPercent = readPercent;
+    }
+  }
+
+  private final Mix mix;
+  private final int records;
+  private final ScrambledZipfianGenerator popularity;
+
+  public Ycsb(Mix mix, int records) {
+    this.mix = mix;
+    this.records = records;
+    popularity = new ScrambledZipfianGenerator(records);
+  }
+
+  @Override
+  public String service() {
+    return "kv";
+  }
+
+  @Override
+  public void prepare(TagmaClient client) {
+    Deque<CompletableFuture<?>> outstanding = new ArrayDeque<>();
+    for (int record = 0; record < records; record++) {
+      outstanding.add(update(client, record));
+      if (outstanding.size() == LOADED_AT_ONCE) {
+        outstanding.remove().join();
+      }
+    }
+    outstanding.forEach(CompletableFuture::join);
+  }
+
+  @Override
+  public CompletableFuture<?> call(TagmaClient client) {
+    long record = popularity.nextValue();
+    return ThreadLocalRandom.current().nextInt(100) < mix.readPercent
+        ? read(client, record)
+        : update(client, record);
+  }
+
+  private static CompletableFuture<?> read(TagmaClient client, long record) {
+    return new KvClient(client).get(key(record)).thenAccept(value -> {
+      if (value.orElse(Bytes.EMPTY).size() != RECORD_BYTES) {
+        throw new Halt("the record " + key(record) + " is missing");
+      }
+    });
+  }
+
+  private static CompletableFuture<?> update(TagmaClient client, long record) {
+    byte[] value = new byte[RECORD_BYTES];
+    ThreadLocalRandom.current().nextBytes(value);
+    return new KvClient(client).put(key(record), Bytes.of(value));
+  }
+
+  private static Bytes key(long record) {
+    return Bytes.utf8("user" + Utils.hash(record));
+  }
+}
