@@ -44,6 +44,9 @@ public interface Service {
    * one by one. A command that strays from its footprint is stopped by an exception and run again
    * alone, and if this method throws, the command runs alone too.
    *
+   * <p>If a footprint is wrong, or a limit puts a command off, later commands may first run on a
+   * state that lacks its writes. Such a run is thrown away, but it must end like any other.
+   *
    * @param command what the client submitted, which may be any bytes
    * @return by default, {@link Footprint#everything()}
    */

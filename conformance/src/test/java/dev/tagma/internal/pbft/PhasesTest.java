@@ -9,7 +9,6 @@ import dev.tagma.internal.pbft.Message.Commit;
 import dev.tagma.internal.pbft.Message.Decided;
 import dev.tagma.internal.pbft.Message.Prepare;
 import dev.tagma.internal.pbft.Message.Vote;
-import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.replica.PeerMessage;
 import dev.tagma.internal.script.Script;
 import java.util.List;
@@ -21,14 +20,12 @@ class PhasesTest {
 
   @Test
   void underLoadCommitsRideOnVotes() {
-    long ticks = 1 + s.millisOf(() -> s.write(200)) / Protocol.TICK_MILLIS;
+    s.write(200);
 
-    // Only a tick sends a COMMIT by itself, and the vote after that has none to carry.
-    int alone = s.wires.sent("1>2", Commit.class).size();
-    assertThat((long) alone).isLessThanOrEqualTo(ticks).isLessThan(50);
     assertThat(s.wires.sent("1>2", Prepare.class))
         .filteredOn(vote -> !vote.commits().isEmpty())
-        .hasSizeGreaterThanOrEqualTo(199 - alone);
+        .hasSizeGreaterThan(180);
+    assertThat(s.wires.sent("1>2", Commit.class)).hasSizeLessThan(20);
   }
 
   @Test

@@ -16,6 +16,9 @@ import java.util.NoSuchElementException;
  * will be in turn, in its batch and in the slots that wait. A limit may yet leave some out.
  */
 final class Forecast implements Iterator<Task> {
+  /** A wave holds the batches that it looks into, so no further one is entered beyond this. */
+  private static final long ENTERED_BYTES = 16 << 20;
+
   private record Session(ClientId client, SessionId id) {}
 
   private final Clients clients;
@@ -30,6 +33,7 @@ final class Forecast implements Iterator<Task> {
   private int nextEnvelope;
   private Task.Parcel parcel;
   private int nextOperation;
+  private long enteredBytes;
 
   Forecast(Task after, Iterator<Machine.Slot> slots, Clients clients) {
     this.slots = slots;
@@ -48,7 +52,7 @@ final class Forecast implements Iterator<Task> {
     while (nextOperation == parcel.operations().size()) {
       if (nextEnvelope < batch.envelopes().size()) {
         open(nextEnvelope++);
-      } else if (slots.hasNext()) {
+      } else if (slots.hasNext() && enteredBytes < ENTERED_BYTES) {
         enter(slots.next());
       } else {
         return false;
@@ -68,6 +72,7 @@ final class Forecast implements Iterator<Task> {
   private void enter(Machine.Slot slot) {
     position = new Position(0, slot.number(), slot.history());
     batch = slot.batch().get();
+    enteredBytes += batch.size();
     time = Math.max(time, batch.time());
     nextEnvelope = 0;
   }

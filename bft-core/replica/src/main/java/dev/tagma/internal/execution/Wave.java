@@ -24,9 +24,9 @@ import org.jspecify.annotations.Nullable;
  * state does not change while they run, and each takes effect later, in its turn.
  *
  * <p>A command waits for every earlier one that it conflicts with, and cannot leave its footprint.
- * So it sees what it would have seen if this wave's commands had run one by one, without those that
- * were stopped. That is the true state too, unless a key of its footprint is <i>tainted</i>:
- * written by a command that ran in its turn, or by a run that was thrown away. Then it runs again.
+ * So it sees what it would have seen if this wave's commands had run one by one. That is the true
+ * state too, unless a key of its footprint is <i>tainted</i>: written by a command that ran in its
+ * turn, or by a run that was thrown away. Then it runs again.
  */
 final class Wave {
   /** A wave takes no command that would lengthen its longest chain beyond this. */
@@ -34,6 +34,9 @@ final class Wave {
 
   /** A wave takes no further command once their footprints have this many parts. */
   private static final int PARTS = 16_384;
+
+  /** The same, for the bytes of those parts' keys. */
+  private static final long KEY_BYTES = 4 << 20;
 
   /** No further command starts once those of a wave have read, written and returned this much. */
   private static final long WORK_BYTES = 32 << 20;
@@ -55,6 +58,7 @@ final class Wave {
   private final NavigableSet<Bytes> tainted = new TreeSet<>();
   private int depth;
   private int parts;
+  private long keyBytes;
 
   Wave(Service service, LayeredState state) {
     this.service = service;
@@ -69,7 +73,7 @@ final class Wave {
   /** Adds the next command, or returns false if it must wait for this wave to end. */
   boolean add(Task task) {
     List<Footprint.Part> footprint = footprint(task);
-    if (footprint == null || parts >= PARTS) {
+    if (footprint == null || parts >= PARTS || keyBytes >= KEY_BYTES) {
       return false;
     }
     Set<Node> earlier = new LinkedHashSet<>();
@@ -92,6 +96,7 @@ final class Wave {
     nodes.add(node);
     depth = Math.max(depth, node.level);
     parts += footprint.size();
+    keyBytes += keyBytes(footprint);
     return true;
   }
 
@@ -155,22 +160,30 @@ final class Wave {
   /** Returns a footprint with its keys as the store has them, or null if it is everything. */
   private @Nullable List<Footprint.Part> footprint(Task task) {
     try {
-      List<Footprint.Part> stored = new ArrayList<>();
-      for (Footprint.Part part : service.footprint(task.payload()).parts()) {
-        if (stored.size() == PARTS
-            || (part.writes() && part.isPrefix() && part.key().isEmpty())) {
+      List<Footprint.Part> named = service.footprint(task.payload()).parts();
+      if (named.size() > PARTS || keyBytes(named) > KEY_BYTES) {
+        return null;
+      }
+      // A part that came twice would be compared twice with every later one.
+      Set<Footprint.Part> stored = new LinkedHashSet<>();
+      for (Footprint.Part part : named) {
+        if (part.writes() && part.isPrefix() && part.key().isEmpty()) {
           return null;
         }
         stored.add(
             new Footprint.Part(Keyspace.SERVICE.key(part.key()), part.isPrefix(), part.writes()));
       }
-      return stored;
+      return List.copyOf(stored);
     } catch (Throwable ignored) {
       // Another replica may never ask for it, so its failure must change nothing here.
       return null;
     } finally {
       Thread.interrupted();
     }
+  }
+
+  private static long keyBytes(List<Footprint.Part> footprint) {
+    return footprint.stream().mapToLong(part -> part.key().size()).sum();
   }
 
   private final class Node implements Workers.Job {
@@ -204,10 +217,12 @@ final class Wave {
       Fence fence = new Fence(footprint, written.over(state), state);
       Invocation run = Invocation.of(service, task, fence);
       work.addAndGet(run.work());
-      if (!run.isSuspect() && fence.allowsWrites(run.writtenKeys())) {
-        run.forEachWrite(written::set);
-        invocation = run;
+      if (run.isSuspect() || !fence.allowsWrites(run.writtenKeys())) {
+        // Those that wait for it would run on a state that no order of the commands gives.
+        return List.of();
       }
+      run.forEachWrite(written::set);
+      invocation = run;
       List<Workers.Job> ready = new ArrayList<>();
       for (Node each : later) {
         if (each.awaited.decrementAndGet() == 0) {

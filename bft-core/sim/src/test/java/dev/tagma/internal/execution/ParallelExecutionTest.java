@@ -35,9 +35,12 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
+import java.util.Optional;
 import java.util.SplittableRandom;
 import java.util.TreeMap;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.BiConsumer;
+import java.util.function.Function;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
@@ -170,6 +173,83 @@ class ParallelExecutionTest {
     assertThat(runs.get())
         .as("32 MiB ahead, and perhaps the one whose turn it is")
         .isBetween(8, 9);
+  }
+
+  @Test
+  void noCommandRunsAheadOnWhatAStoppedOneHasFailedToWrite() {
+    Bytes key = Bytes.utf8("key");
+    List<Optional<Bytes>> seen = new ArrayList<>();
+    Side side = sideOf(
+        (command, tx) -> {
+          if (command.equals("write")) {
+            tx.put(key, tx.get(Bytes.utf8("undeclared")).orElse(key));
+          } else if (command.equals("read")) {
+            seen.add(tx.get(key));
+          }
+        },
+        command -> command.isEmpty() ? Footprint.nothing() : Footprint.nothing().writing(key));
+
+    side.execute(slot(
+        1, side.machine.history(), 0, List.of(TestMachine.envelope(0, 0, "write", "read", ""))));
+
+    assertThat(kept).isOne();
+    assertThat(seen).containsExactly(Optional.of(key));
+  }
+
+  @Test
+  void aWaveHoldsLittleOfLargeBatchesThatWait() {
+    AtomicInteger runs = new AtomicInteger();
+    Side side = sideOf((command, tx) -> runs.incrementAndGet(), command -> Footprint.nothing());
+    String large = "x".repeat(Limits.PAYLOAD_BYTES);
+    for (int i = 0; i < 10; i++) {
+      queue.add(slot(i + 1, side.machine.history(), 0, List.of(TestMachine.envelope(i, i, large))));
+    }
+
+    side.execute(queue.remove());
+
+    assertThat(runs).as("its own, and 16 MiB ahead").hasValue(5);
+  }
+
+  @Test
+  void aWaveHoldsLittleOfLargeFootprints() {
+    AtomicInteger planned = new AtomicInteger();
+    Footprint large = Footprint.nothing().reading(Bytes.of(new byte[1 << 20]));
+    AtomicInteger asked = new AtomicInteger();
+    Side side = sideOf((command, tx) -> planned.compareAndSet(0, asked.get()), command -> {
+      asked.incrementAndGet();
+      return large;
+    });
+
+    side.execute(slot(
+        1,
+        side.machine.history(),
+        0,
+        List.of(TestMachine.envelope(0, 0, Collections.nCopies(100, "").toArray(String[]::new)))));
+
+    assertThat(planned).as("the footprints asked for before the first run").hasValue(5);
+  }
+
+  private Side sideOf(
+      BiConsumer<String, Transaction> action, Function<String, Footprint> footprints) {
+    return new Side(
+        new Service() {
+          @Override
+          public Bytes execute(Bytes command, Transaction tx) {
+            action.accept(command.toUtf8(), tx);
+            return Bytes.EMPTY;
+          }
+
+          @Override
+          public Bytes query(Bytes query, State state) {
+            return query;
+          }
+
+          @Override
+          public Footprint footprint(Bytes command) {
+            return footprints.apply(command.toUtf8());
+          }
+        },
+        new ShuffledWorkers(64, new SplittableRandom(1)));
   }
 
   private void count(boolean counted) {
