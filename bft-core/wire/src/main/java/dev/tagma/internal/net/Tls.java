@@ -31,6 +31,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class Tls {
   private static final long HANDSHAKE_MILLIS = 10_000;
+  private static final long FAREWELL_MILLIS = 100;
 
   private final Roster roster;
   private final SslContext dialling;
@@ -49,6 +50,8 @@ final class Tls {
   SslHandler handler(ByteBufAllocator allocator, boolean dialled) {
     SslHandler handler = (dialled ? dialling : requireNonNull(accepting)).newHandler(allocator);
     handler.setHandshakeTimeoutMillis(HANDSHAKE_MILLIS);
+    // A peer that has stopped reading must not hold up a stop, or a change of epoch.
+    handler.setCloseNotifyFlushTimeoutMillis(FAREWELL_MILLIS);
     return handler;
   }
 

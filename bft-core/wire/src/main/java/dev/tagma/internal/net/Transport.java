@@ -100,7 +100,12 @@ public final class Transport implements AutoCloseable {
     this.onLater = onLater;
     this.lease = lease;
     loops = lease.loops();
-    era = newEra(epochs, key);
+    try {
+      era = newEra(epochs, key);
+    } catch (RuntimeException e) {
+      lease.release();
+      throw e;
+    }
   }
 
   /** Returns whether one process dials another only to learn its epoch. */

@@ -203,6 +203,37 @@ class TransportTest {
     assertThat(server.received.take().message()).isEqualTo(Bytes.of(PING));
   }
 
+  @Test
+  void closingOneOfTheClientsThatShareALoopLeavesTheOtherWorking() throws InterruptedException {
+    Inbox leaver = new Inbox();
+    Inbox stayer = new Inbox();
+    LoopLease lease = LoopLease.shared();
+    Transport leaving = dialOn(LoopLease.shared(), leaver);
+    Transport staying = dialOn(lease, stayer);
+    leaver.opened.take();
+    Link link = stayer.opened.take();
+
+    leaving.close();
+    server.closed.take();
+    link.send(PING);
+
+    assertThat(server.received.take().message()).isEqualTo(Bytes.of(PING));
+    staying.close();
+    assertThat(lease.loops().isTerminated()).isTrue();
+  }
+
+  private Transport dialOn(LoopLease lease, Inbox inbox) {
+    Transport transport = new Transport(
+        Epochs.of(ours.cluster()),
+        TestCluster.CLIENT,
+        ours.tls(TestCluster.CLIENT),
+        lease,
+        later -> {});
+    transports.add(transport);
+    transport.dial(inbox);
+    return transport;
+  }
+
   private Inbox dial() {
     Inbox client = new Inbox();
     open(ours.cluster(), TestCluster.CLIENT, ours.tls(TestCluster.CLIENT)).dial(client);
