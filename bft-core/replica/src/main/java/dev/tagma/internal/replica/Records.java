@@ -37,7 +37,7 @@ final class Records {
    * hashing.
    */
   static byte[] ofBatch(long slot, Batch batch) {
-    return new Encoder(batch.size() + 128)
+    return new Encoder()
         .tag(BATCH)
         .number(slot)
         .value(batch.digest())

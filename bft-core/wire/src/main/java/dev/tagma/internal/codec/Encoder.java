@@ -3,12 +3,25 @@ package dev.tagma.internal.codec;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tagma.Bytes;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
+import java.util.List;
 import java.util.Optional;
+import java.util.function.ObjIntConsumer;
 
-/** Writes values as {@link Decoder} reads them. */
+/**
+ * Writes values as {@link Decoder} reads them. Large ones are copied only once, into the result, so
+ * an array that is written whole must not change until then.
+ */
 public final class Encoder {
+  private static final int LARGE_BYTES = 512;
+
+  /** A value that belongs before an offset of the buffer. */
+  private record Large(int offset, int size, ObjIntConsumer<byte[]> copyTo) {}
+
+  private final List<Large> large = new ArrayList<>();
+  private int largeBytes;
   private byte[] buffer;
   private int size;
 
@@ -67,6 +80,9 @@ public final class Encoder {
 
   /** Writes bytes whose length the reader knows. */
   public Encoder raw(Bytes bytes) {
+    if (bytes.size() >= LARGE_BYTES) {
+      return defer(bytes.size(), bytes::copyTo);
+    }
     reserve(bytes.size());
     bytes.copyTo(buffer, size);
     size += bytes.size();
@@ -75,7 +91,9 @@ public final class Encoder {
 
   /** Writes bytes whose length the reader knows. */
   public Encoder raw(byte[] bytes) {
-    return raw(bytes, 0, bytes.length);
+    return bytes.length >= LARGE_BYTES
+        ? defer(bytes.length, (into, at) -> System.arraycopy(bytes, 0, into, at, bytes.length))
+        : raw(bytes, 0, bytes.length);
   }
 
   /** Writes bytes whose length the reader knows. */
@@ -104,18 +122,38 @@ public final class Encoder {
   }
 
   public int size() {
-    return size;
+    return Math.addExact(size, largeBytes);
   }
 
   /**
    * Returns what was written. An array is only ever shared once it is full, so it stays as it is.
    */
   public byte[] toArray() {
-    return size == buffer.length ? buffer : Arrays.copyOf(buffer, size);
+    if (large.isEmpty()) {
+      return size == buffer.length ? buffer : Arrays.copyOf(buffer, size);
+    }
+    byte[] whole = new byte[size()];
+    int from = 0;
+    int to = 0;
+    for (Large value : large) {
+      System.arraycopy(buffer, from, whole, to, value.offset() - from);
+      to += value.offset() - from;
+      from = value.offset();
+      value.copyTo().accept(whole, to);
+      to += value.size();
+    }
+    System.arraycopy(buffer, from, whole, to, size - from);
+    return whole;
   }
 
   public Bytes toBytes() {
-    return Bytes.of(buffer, 0, size);
+    return large.isEmpty() ? Bytes.of(buffer, 0, size) : Bytes.of(toArray());
+  }
+
+  private Encoder defer(int bytes, ObjIntConsumer<byte[]> copyTo) {
+    largeBytes = Math.addExact(largeBytes, bytes);
+    large.add(new Large(size, bytes, copyTo));
+    return this;
   }
 
   private void reserve(int bytes) {

@@ -13,6 +13,7 @@ import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.crypto.Keyring;
+import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -46,6 +47,23 @@ class CodecTest {
   void aShortPaddedOrHugeNumberIsMalformed(String hex) {
     assertThatThrownBy(() -> Decoder.decode(HexFormat.of().parseHex(hex), Decoder::number))
         .isInstanceOf(MalformedException.class);
+  }
+
+  @Test
+  void largeAndSmallPiecesAreWrittenInOrder() {
+    Random random = new Random(1);
+    Encoder out = new Encoder();
+    ByteArrayOutputStream expected = new ByteArrayOutputStream();
+    for (int i = 0; i < 100; i++) {
+      byte[] piece = new byte[random.nextInt(3) * 510 + random.nextInt(4)];
+      random.nextBytes(piece);
+      expected.writeBytes(piece);
+      out = random.nextBoolean() ? out.raw(piece) : out.raw(Bytes.of(piece));
+
+      assertThat(out.size()).isEqualTo(expected.size());
+      assertThat(out.toArray()).isEqualTo(expected.toByteArray());
+      assertThat(out.toBytes()).isEqualTo(Bytes.of(expected.toByteArray()));
+    }
   }
 
   @Test
