@@ -1,5 +1,7 @@
 package dev.tagma.internal.replica;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
@@ -18,7 +20,9 @@ import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.util.Text;
+import java.util.IdentityHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.stream.IntStream;
 
@@ -60,6 +64,8 @@ final class Ingress<M> implements Receiver {
   /** The same, unless a peer's message can keep those waiting for a daemon. */
   private final List<Stage> clientVerifiers;
 
+  private final Map<Stage, Convoy> convoys = new IdentityHashMap<>();
+
   Ingress(
       Keyring keyring,
       Environment environment,
@@ -79,6 +85,7 @@ final class Ingress<M> implements Receiver {
     verifiers = stages(environment, "verify-");
     clientVerifiers =
         keyring.cluster().checksUisRemotely() ? stages(environment, "verify-client-") : verifiers;
+    clientVerifiers.forEach(stage -> convoys.put(stage, new Convoy(stage, orderer::post)));
   }
 
   private static List<Stage> stages(Environment environment, String name) {
@@ -161,6 +168,10 @@ final class Ingress<M> implements Receiver {
     verifierOf(link).post(link.peer(), task);
   }
 
+  private Convoy convoyOf(Link client) {
+    return requireNonNull(convoys.get(verifierOf(client)));
+  }
+
   private Stage verifierOf(Link link) {
     List<Stage> stages = link.peer() instanceof ReplicaId ? verifiers : clientVerifiers;
     return stages.get(Math.floorMod(link.hashCode(), stages.size()));
@@ -187,16 +198,16 @@ final class Ingress<M> implements Receiver {
   private void fromClient(Link link, ToReplica message, Runnable done) {
     Principal client = link.peer();
     if (message instanceof ToReplica.Submit submit) {
-      Runnable order = admit(client, submit.envelope(), false, done);
+      Runnable request = admit(client, submit.envelope(), false, done);
       if (submit.retry()) {
-        unlessExecuted(client, submit.envelope(), order, done);
+        unlessExecuted(client, submit.envelope(), () -> orderer.post(client, request), done);
       } else {
-        order.run();
+        convoyOf(link).add(request);
       }
       return;
     }
     if (message instanceof ToReplica.Share share) {
-      admit(client, share.envelope(), true, done).run();
+      convoyOf(link).add(admit(client, share.envelope(), true, done));
       return;
     }
     execution.stage().post(client, () -> {
@@ -213,12 +224,12 @@ final class Ingress<M> implements Receiver {
     });
   }
 
-  /** Checks a client's envelope, and returns what passes it on to be ordered. */
+  /** Checks a client's envelope, and returns the event that it is for the ordering stage. */
   private Runnable admit(Principal client, Envelope envelope, boolean shared, Runnable done) {
     MalformedException.require(
         envelope.header().client().equals(client), "it sent another client's envelope");
     envelope.authenticate(keyring);
-    return () -> orderer.post(client, () -> orderer.onRequest(envelope, shared, done));
+    return () -> orderer.onRequest(envelope, shared, done);
   }
 
   private void fromPeer(ReplicaId peer, Link link, Decoder in, Runnable done) {
