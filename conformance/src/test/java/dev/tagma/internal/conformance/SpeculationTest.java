@@ -93,6 +93,22 @@ class SpeculationTest {
   }
 
   @Test
+  void rareHiccupsDoNotLengthenTheHint() {
+    begin();
+    for (int hiccup = 0; hiccup < 6; hiccup++) {
+      s.wires.drop("2>c", ToClient.Reply.class);
+      s.write(1);
+      s.wires.heal();
+      s.sim.scheduler().runFor(150);
+      s.write(2);
+      s.wires.forget();
+      s.write(110);
+
+      assertThat(hints()).as("after hiccup %s", hiccup).isEmpty();
+    }
+  }
+
+  @Test
   void aReplicaThatIsALittleFurtherAwayIsLearntAndWaitedFor() {
     s.sim.network().setLatency(20_000);
     begin();

@@ -23,6 +23,9 @@ final class Stragglers {
 
   private static final int LAGS_PER_WAIT = 3;
 
+  /** A stall after so many timely flights is taken for a hiccup, such as a garbage collection. */
+  private static final int TIMELY_TO_FORGIVE = 100;
+
   private final Cluster cluster;
   private final Replicas replicas;
 
@@ -38,6 +41,9 @@ final class Stragglers {
   private double lagMillis;
   private boolean hinting;
   private long hintedAt;
+
+  /** The fast quorums that have come in time since the hint last ended. */
+  private long timely;
 
   /** A flight that has landed without a fast quorum, and whose late replies are still counted. */
   private @Nullable Flight watched;
@@ -58,9 +64,10 @@ final class Stragglers {
   void onWaitedInVain(long now) {
     if (!hinting) {
       hinting = true;
-      if (now - hintedAt > 2 * Backoff.MAX_MILLIS) {
+      if (timely >= TIMELY_TO_FORGIVE || now - hintedAt > 2 * Backoff.MAX_MILLIS) {
         hint.reset();
       }
+      timely = 0;
       hintedAt = now;
       hint.start(now);
     }
@@ -98,6 +105,7 @@ final class Stragglers {
       onWaitedInVain(now);
     } else if (lag < waitMillis() && hint.isOver(now)) {
       hinting = false;
+      timely++;
     }
   }
 
