@@ -58,6 +58,7 @@ final class CommandState extends RequestState implements Transaction {
     long total = writtenBytes + Writes.cost(key, value);
     check("a command's total write", total, Limits.COMMAND_WRITE_BYTES);
     writtenBytes = total;
+    forgetLastGet();
     addWork(key, value);
     if (writes == null) {
       writes = new Writes();

@@ -28,6 +28,11 @@ class RequestState implements State {
   private boolean closed;
   private long work;
 
+  /** The last get, since a service often checks a key and then reads it again to change it. */
+  private @Nullable Bytes lastKey;
+
+  private Optional<Bytes> lastValue = Optional.empty();
+
   /** What must end the request even if the service catches it. */
   private @Nullable Throwable abort;
 
@@ -40,10 +45,14 @@ class RequestState implements State {
 
   @Override
   public final Optional<Bytes> get(Bytes key) {
-    Bytes stored = Keyspace.SERVICE.key(key);
-    Optional<Bytes> value = read(() -> Optional.ofNullable(view.get(stored)));
-    addWork(key, value);
-    return value;
+    checkOpen();
+    if (!key.equals(lastKey)) {
+      Bytes stored = Keyspace.SERVICE.key(key);
+      lastValue = read(() -> Optional.ofNullable(view.get(stored)));
+      lastKey = key;
+    }
+    addWork(key, lastValue);
+    return lastValue;
   }
 
   @Override
@@ -76,6 +85,11 @@ class RequestState implements State {
 
   final void addWork(Bytes key, Optional<Bytes> value) {
     work += Writes.cost(key, value);
+  }
+
+  /** Must be called for each write. */
+  final void forgetLastGet() {
+    lastKey = null;
   }
 
   /** Makes later reads see some writes. */

@@ -38,6 +38,7 @@ import org.slf4j.LoggerFactory;
 public final class RocksStore implements Store, AutoCloseable {
   private static final long CACHE_BYTES = 64 << 20;
   private static final long MEMTABLE_BYTES = 64 << 20;
+  private static final double MEMTABLE_FILTER_SHARE = 0.02;
   static final int BLOOM_BITS = 10;
   private static final long READAHEAD_BYTES = 256 << 10;
 
@@ -59,6 +60,9 @@ public final class RocksStore implements Store, AutoCloseable {
         .setCompressionType(CompressionType.NO_COMPRESSION)
         .setBottommostCompressionType(CompressionType.LZ4_COMPRESSION)
         .setWriteBufferSize(MEMTABLE_BYTES)
+        // Most reads are of keys that the memtable lacks, and its skip list is slow to say so.
+        .setMemtablePrefixBloomSizeRatio(MEMTABLE_FILTER_SHARE)
+        .setMemtableWholeKeyFiltering(true)
         .setAllowFAllocate(false)
         .setInfoLogLevel(InfoLogLevel.WARN_LEVEL)
         .setKeepLogFileNum(2)
@@ -292,7 +296,12 @@ public final class RocksStore implements Store, AutoCloseable {
     }
 
     private void move(RocksIterator at, Bytes from) {
-      if (found != null && from.equals(Keyspace.after(found))) {
+      boolean isNext = found != null && from.equals(Keyspace.after(found));
+      // A worker's read may fail and the replica go on, so no failure may leave a false position.
+      sought = null;
+      found = null;
+      foundValue = null;
+      if (isNext) {
         at.next();
       } else {
         at.seek(from.toByteArray());
@@ -303,9 +312,8 @@ public final class RocksStore implements Store, AutoCloseable {
       } catch (RocksDBException e) {
         throw failure(e);
       }
-      sought = from;
       found = at.isValid() ? Bytes.of(at.key()) : null;
-      foundValue = null;
+      sought = from;
     }
   }
 }
