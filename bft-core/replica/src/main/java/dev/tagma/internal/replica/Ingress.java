@@ -20,7 +20,7 @@ import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.util.Text;
-import java.util.IdentityHashMap;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -64,7 +64,7 @@ final class Ingress<M> implements Receiver {
   /** The same, unless a peer's message can keep those waiting for a daemon. */
   private final List<Stage> clientVerifiers;
 
-  private final Map<Stage, Convoy> convoys = new IdentityHashMap<>();
+  private final Map<Stage, Convoy> convoys = new HashMap<>();
 
   Ingress(
       Keyring keyring,
