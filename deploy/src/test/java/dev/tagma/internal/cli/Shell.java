@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
-import dev.tagma.internal.server.ClusterPlan;
+import dev.tagma.internal.server.FreePorts;
 import dev.tagma.internal.yaml.Spelling;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -31,7 +31,7 @@ final class Shell implements AutoCloseable {
 
   /** Each JVM of the tests has its own range, since a killed replica's port seems free. */
   private static final int FIRST_PORT =
-      8_000 + ClusterPlan.FREE_PORTS * Integer.getInteger("tagma.fork", 1);
+      8_000 + FreePorts.RANGE * Integer.getInteger("tagma.fork", 1);
 
   /** How a command ended. */
   record Ran(int status, String out, String err) {
@@ -91,7 +91,7 @@ final class Shell implements AutoCloseable {
 
   /** Returns a base port for any cluster with f=1. */
   static int freePorts() {
-    return ClusterPlan.freePorts(6, FIRST_PORT);
+    return FreePorts.find(6, FIRST_PORT);
   }
 
   /** Makes a cluster on free ports, and returns the first. */

@@ -7,20 +7,14 @@ import dev.tagma.internal.cluster.ServiceSpec;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.log.Durability;
-import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.usig.CounterSource;
 import dev.tagma.internal.usig.UsigKeys;
 import dev.tagma.internal.yaml.ConfigException;
-import java.io.IOException;
-import java.net.InetAddress;
-import java.net.ServerSocket;
 import java.nio.file.Path;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalInt;
-import java.util.concurrent.ThreadLocalRandom;
-import java.util.stream.IntStream;
 
 /**
  * A cluster that is to be made.
@@ -45,8 +39,6 @@ public record ClusterPlan(
 
   /** Below the range from which systems hand out ports for outgoing connections. */
   private static final int FREE_PORTS_FROM = 28_000;
-
-  public static final int FREE_PORTS = 4_000;
 
   public ClusterPlan {
     protocol.checkReplicas(f, hosts.size());
@@ -92,27 +84,12 @@ public record ClusterPlan(
         counters,
         durability,
         hosts,
-        freePorts(hosts.size(), FREE_PORTS_FROM),
+        FreePorts.find(hosts.size(), FREE_PORTS_FROM),
         false);
   }
 
   public static List<String> loopback(ProtocolKind protocol, int f) {
     return Collections.nCopies(protocol.replicas(checkFaults(f)), LOOPBACK);
-  }
-
-  /**
-   * Returns the first of some consecutive loopback ports that are free now, in the range that
-   * begins at a port.
-   */
-  public static int freePorts(int count, int from) {
-    for (int attempt = 0; attempt < 100; attempt++) {
-      int base = ThreadLocalRandom.current().nextInt(from, from + FREE_PORTS);
-      if (IntStream.range(base, base + count).allMatch(ClusterPlan::isFree)) {
-        return base;
-      }
-    }
-    throw new Halt(
-        "found no " + count + " free loopback ports from " + from + " to " + (from + FREE_PORTS));
   }
 
   /** Returns the port of a replica's metrics, which count down from the cluster's last port. */
@@ -132,13 +109,5 @@ public record ClusterPlan(
       throw new ConfigException("f must be from 1 to " + Limits.FAULTS + ", not " + f);
     }
     return f;
-  }
-
-  private static boolean isFree(int port) {
-    try (ServerSocket socket = new ServerSocket(port, 1, InetAddress.getLoopbackAddress())) {
-      return socket.isBound();
-    } catch (IOException taken) {
-      return false;
-    }
   }
 }

@@ -1,0 +1,24 @@
+package dev.tagma.internal.server;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.util.ArrayDeque;
+import java.util.Deque;
+import org.junit.jupiter.api.Test;
+
+class FreePortsTest {
+  @Test
+  void portsThatNobodyListensOnYetAreNotGivenOutAgain() {
+    // Chosen without locks, some ten of these pairs would overlap the pairs just before them.
+    Deque<Integer> recent = new ArrayDeque<>();
+    for (int i = 0; i < 500; i++) {
+      int base = FreePorts.find(2, 24_000);
+
+      assertThat(recent).doesNotContain(base - 1, base, base + 1);
+      recent.add(base);
+      if (recent.size() > 30) {
+        recent.remove();
+      }
+    }
+  }
+}
