@@ -17,6 +17,7 @@
   <properties>
     <maven.install.skip>true</maven.install.skip>
     <maven.deploy.skip>true</maven.deploy.skip>
+    <jar.skipIfEmpty>true</jar.skipIfEmpty>
     <jmh.version>1.37</jmh.version>
   </properties>
 

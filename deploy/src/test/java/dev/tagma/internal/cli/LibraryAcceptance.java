@@ -55,7 +55,13 @@ class LibraryAcceptance extends ShellTestBase {
         tar -xf sources.tar -C sources
         """).ok();
     maven(
-        "sources", "install", "-Prelease", "-Dquick", "-Dmaven.test.skip", "--projects", "!deploy");
+        "sources",
+        "install",
+        "-Prelease",
+        "-Dquick",
+        "-Dmaven.test.skip",
+        "--projects",
+        "!deploy,!bench/jmh");
   }
 
   /** Returns the class path that Maven gives it. */

@@ -89,9 +89,11 @@ final class Ingress<M> implements Receiver {
   }
 
   private static List<Stage> stages(Environment environment, String name) {
-    return IntStream.range(0, environment.verifiers())
+    List<Stage> stages = IntStream.range(0, environment.verifiers())
         .mapToObj(i -> environment.stages().apply(name + i))
         .toList();
+    stages.forEach(Stage::markBrief);
+    return stages;
   }
 
   @Override

@@ -22,6 +22,7 @@ final class Journal {
   Journal(Log log, Stage stage) {
     this.log = log;
     this.stage = stage;
+    stage.markBrief();
   }
 
   /**

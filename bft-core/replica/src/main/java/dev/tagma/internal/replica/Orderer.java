@@ -87,6 +87,7 @@ final class Orderer implements Host {
     this.environment = environment;
     this.downstream = downstream;
     stage = environment.stages().apply("order");
+    stage.markBrief();
     journal = new Journal(recovered.log(), environment.stages().apply("log"));
     ledger = recovered.ledger();
     outbox = new Outbox(journal, recovered.log().end(), event -> post(event));

@@ -80,6 +80,7 @@ public final class Replica {
     log = recovered.log();
     checkpointing = environment.stages().apply("checkpoint");
     certifying = environment.stages().apply("usig");
+    certifying.markBrief();
     serving = environment.stages().apply("serve");
     stateServer = new StateServer(environment.clock());
     checkpointer = new Checkpointer(epochs, self, environment, recovered, wiring);

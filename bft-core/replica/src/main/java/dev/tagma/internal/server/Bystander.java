@@ -24,7 +24,7 @@ final class Bystander extends Role {
   /** Serves its state and the handover, and runs {@code done} when they are no longer needed. */
   void retire(OpenStore store, Runnable done) {
     Retiree retiree =
-        new Retiree(folder.epochs(), store.lendTo(this), newStage("serve"), Clock.SYSTEM, done);
+        new Retiree(folder.epochs(), store.lendTo(this), newStage(), Clock.SYSTEM, done);
     startStages();
     Transport transport = transport(new KeyFolder(folder.path()));
     listen(transport, retiree);

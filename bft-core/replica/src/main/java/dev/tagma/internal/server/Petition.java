@@ -22,12 +22,7 @@ final class Petition extends Role {
 
   void open(KeyFolder fresh, Consumer<Epochs> onLater) {
     Petitioner petitioner = new Petitioner(
-        folder.cluster(),
-        folder.id(),
-        fresh.publicKeys(),
-        openUsig(0),
-        newStage("notary"),
-        Clock.SYSTEM);
+        folder.cluster(), folder.id(), fresh.publicKeys(), openUsig(0), newStage(), Clock.SYSTEM);
     startStages();
     boolean hasSeat = folder.hasWholeKeys();
     Transport transport = own(new Transport(

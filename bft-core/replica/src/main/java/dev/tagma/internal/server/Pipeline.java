@@ -20,8 +20,8 @@ import dev.tagma.internal.replica.AdminMessage;
 import dev.tagma.internal.replica.Environment;
 import dev.tagma.internal.replica.Recovery;
 import dev.tagma.internal.replica.Replica;
+import dev.tagma.internal.stage.Crew;
 import dev.tagma.internal.stage.Stage;
-import dev.tagma.internal.stage.ThreadStage;
 import dev.tagma.internal.stage.ThreadWorkers;
 import dev.tagma.internal.state.RocksCopy;
 import dev.tagma.internal.util.Clock;
@@ -144,7 +144,7 @@ final class Pipeline extends Role implements Environment.Keeper {
   }
 
   private Stage meteredStage(String name) {
-    ThreadStage stage = newStage(name);
+    Crew.Station stage = newStage();
     meters.onStage(name, stage::queued);
     return stage;
   }

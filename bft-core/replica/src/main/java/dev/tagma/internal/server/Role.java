@@ -5,16 +5,14 @@ import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.net.Transport;
+import dev.tagma.internal.stage.Crew;
 import dev.tagma.internal.stage.Halt;
-import dev.tagma.internal.stage.ThreadStage;
 import dev.tagma.internal.usig.RemoteUsig;
 import dev.tagma.internal.usig.Usig;
 import dev.tagma.internal.util.Text;
 import java.io.IOException;
 import java.util.ArrayDeque;
-import java.util.ArrayList;
 import java.util.Deque;
-import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
@@ -25,7 +23,7 @@ abstract class Role {
   final ReplicaFolder folder;
 
   private final Consumer<Throwable> onFailure;
-  private final List<ThreadStage> stages = new ArrayList<>();
+  private final Crew crew;
 
   /** What is open, in the order in which it is to be closed. */
   private final Deque<AutoCloseable> resources = new ArrayDeque<>();
@@ -40,6 +38,7 @@ abstract class Role {
   Role(ReplicaFolder folder, Consumer<Throwable> onFailure) {
     this.folder = folder;
     this.onFailure = onFailure;
+    crew = new Crew("tagma-" + folder.id().index() + "-stage", this::fail);
   }
 
   /** Closes all that is open, whatever fails. */
@@ -58,20 +57,18 @@ abstract class Role {
     return resource;
   }
 
-  final ThreadStage newStage(String name) {
-    ThreadStage stage = new ThreadStage("tagma-" + folder.id().index() + "-" + name, this::fail);
-    stages.add(stage);
-    return stage;
+  final Crew.Station newStage() {
+    return crew.newStage();
   }
 
   /** Starts the stages. When they are stopped, one may be waiting for the counter, and is woken. */
   final void startStages() {
     own(() -> {
-      stages.forEach(ThreadStage::stop);
+      crew.stop();
       Optional.ofNullable(remoteUsig).ifPresent(RemoteUsig::close);
-      stages.forEach(ThreadStage::join);
+      crew.join();
     });
-    stages.forEach(ThreadStage::start);
+    crew.start();
   }
 
   final void listen(Transport transport, Receiver receiver) {
@@ -114,7 +111,6 @@ abstract class Role {
       return;
     }
     failed.set(true);
-    stages.forEach(ThreadStage::stop);
     onFailure.accept(cause);
   }
 }

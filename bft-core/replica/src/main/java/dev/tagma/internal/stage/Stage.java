@@ -28,4 +28,10 @@ public interface Stage {
    * replaces an action that has not run yet. Only a task of this stage may call this.
    */
   void whenDrained(Runnable action);
+
+  /**
+   * Promises that a task of this stage, once it has posted to another, neither waits nor works for
+   * long. What it posts may then be left until it ends.
+   */
+  default void markBrief() {}
 }

@@ -2,7 +2,8 @@ package dev.tagma.internal.replica;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.tagma.internal.stage.ThreadStage;
+import dev.tagma.internal.stage.Crew;
+import dev.tagma.internal.stage.Stage;
 import java.util.List;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
@@ -12,7 +13,8 @@ import org.junit.jupiter.api.Test;
 class ConvoyTest {
   @Test
   void requestsLeaveTogetherAfterOneRoundHoweverMuchAClientHasQueued() {
-    ThreadStage verifier = new ThreadStage("verify", Throwable::printStackTrace);
+    Crew crew = new Crew("verify", Throwable::printStackTrace);
+    Stage verifier = crew.newStage();
     BlockingQueue<Runnable> ordering = new LinkedBlockingQueue<>();
     Convoy convoy = new Convoy(verifier, ordering::add);
     StringBuilder ordered = new StringBuilder();
@@ -22,9 +24,9 @@ class ConvoyTest {
     CompletableFuture<Boolean> idle = new CompletableFuture<>();
     verifier.post("a", () -> verifier.whenDrained(() -> idle.complete(true)));
 
-    verifier.start();
+    crew.start();
     idle.join();
-    verifier.stop();
+    crew.stop();
 
     for (Runnable together : ordering) {
       together.run();

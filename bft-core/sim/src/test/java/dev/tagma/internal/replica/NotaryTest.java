@@ -9,7 +9,7 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.link.Visit;
 import dev.tagma.internal.sim.SimKeys;
-import dev.tagma.internal.stage.ThreadStage;
+import dev.tagma.internal.stage.Crew;
 import dev.tagma.internal.usig.Ui;
 import dev.tagma.internal.util.Clock;
 import java.util.List;
@@ -31,7 +31,8 @@ class NotaryTest {
         .createUi(1, PeerMessage.NewKey.statement(keys.cluster(), SUBJECT, fresh, true));
     PeerMessage.NewKey genuine = new PeerMessage.NewKey(fresh, true, ui);
     PeerMessage.NewKey forged = new PeerMessage.NewKey(fresh, false, ui);
-    ThreadStage stage = new ThreadStage("notary", failure -> {});
+    Crew crew = new Crew("notary", failure -> {});
+    Crew.Station stage = crew.newStage();
     Notary notary = new Notary(keys.cluster(), keys.usig(new ReplicaId(0), 0), stage, Clock.SYSTEM);
     BlockingQueue<String> heard = new LinkedBlockingQueue<>();
 
@@ -42,11 +43,11 @@ class NotaryTest {
     notary.check(SUBJECT, genuine, () -> heard.add("member"));
     stage.post(
         Visit.class, () -> notary.checkVisit(SUBJECT, genuine, done -> heard.add("visitor")));
-    stage.start();
+    crew.start();
     try {
       assertThat(List.of(heard.take(), heard.take())).containsExactly("member", "visitor");
     } finally {
-      stage.stop();
+      crew.stop();
     }
   }
 }
