@@ -87,6 +87,7 @@ final class Orderer implements Host {
     this.environment = environment;
     this.downstream = downstream;
     stage = environment.stages().apply("order");
+    // A view change may wait for a daemon to check UIs, but posts nothing before that.
     stage.markBrief();
     journal = new Journal(recovered.log(), environment.stages().apply("log"));
     ledger = recovered.ledger();

@@ -146,13 +146,13 @@ public final class Crew {
     @Override
     public void run() {
       while (!stopped) {
-        // An interrupt would end every sleep, and close the files of the next stage.
-        Thread.interrupted();
         if (woken) {
           woken = false;
           work();
         } else {
           LockSupport.park(Crew.this);
+          // An interrupt would end every later sleep too.
+          Thread.interrupted();
         }
       }
     }
@@ -183,6 +183,8 @@ public final class Crew {
           if (successor != null) {
             successor.hand.wake();
           }
+          // An interrupt left from another stage's task would close this one's files.
+          Thread.interrupted();
           task.run();
         } else if (successor == null) {
           return;

@@ -6,7 +6,8 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
@@ -95,14 +96,12 @@ class CrewTest {
   @Test
   void anInterruptThatATaskLeavesReachesNoOtherStage() {
     startAndFallIdle();
-    awaitSleep(threadOf(task -> second.post(() -> {
-      Thread.currentThread().interrupt();
-      task.run();
-    })));
-    awaitSleep(threadOf(task -> brief.post(() -> second.post(task))));
     CompletableFuture<Boolean> interrupted = new CompletableFuture<>();
 
-    brief.post(() -> interrupted.complete(Thread.interrupted()));
+    brief.post(() -> {
+      second.post(() -> interrupted.complete(Thread.interrupted()));
+      Thread.currentThread().interrupt();
+    });
 
     assertThat(interrupted.join()).isFalse();
   }
@@ -127,15 +126,16 @@ class CrewTest {
   @Test
   void tasksThatHopAtRandomAllRunInOrderAndOneAtATimeOnEachStage() throws InterruptedException {
     second.markBrief();
-    CountDownLatch ended = new CountDownLatch(3);
+    Semaphore ended = new Semaphore(0);
     List<Hops> all = new ArrayList<>();
     Stream.of(brief, second, third).forEach(stage -> all.add(new Hops(stage, all, ended)));
     crew.start();
 
     all.forEach(hops -> hops.stage.post(() -> hops.hop(50_000)));
 
-    ended.await();
-    assertThat(failure).isNotDone();
+    while (!ended.tryAcquire(3, 50, TimeUnit.MILLISECONDS)) {
+      assertThat(failure).isNotDone();
+    }
     assertThat(all.stream().mapToInt(hops -> hops.count).sum()).isEqualTo(3 * 50_001);
   }
 
@@ -143,14 +143,14 @@ class CrewTest {
   private static final class Hops {
     final Stage stage;
     final List<Hops> all;
-    final CountDownLatch ended;
+    final Semaphore ended;
     final int index;
     final Random random;
     final int[] sent = new int[3];
     final int[] received = new int[3];
     int count;
 
-    Hops(Stage stage, List<Hops> all, CountDownLatch ended) {
+    Hops(Stage stage, List<Hops> all, Semaphore ended) {
       this.stage = stage;
       this.all = all;
       this.ended = ended;
@@ -161,7 +161,7 @@ class CrewTest {
     void hop(int left) {
       count++;
       if (left == 0) {
-        ended.countDown();
+        ended.release();
         return;
       }
       Hops next = all.get(random.nextInt(all.size()));
