@@ -110,7 +110,9 @@ class RecoveryAcceptance extends ShellTestBase {
         .allMatch(line -> line.endsWith("found nothing wrong."));
 
     assertThat(shell.replica(0).pid()).isEqualTo(pid);
-    assertThat(log(1)).contains("complaining of replica 0", "it is about to recover");
+    // A backup that has the others' complaints first has no need to add its own.
+    assertThat(log(1) + log(2) + log(3))
+        .containsPattern("complaining of replica 0.*it is about to recover");
     assertThat(shell.tagma("admin", "-c", "c/client", "recover").status()).isEqualTo(2);
     assertThat(shell.admin("recover", "4").status()).isEqualTo(2);
     assertValuesAreRight();
