@@ -1,5 +1,7 @@
 package dev.tagma.internal.conformance;
 
+import java.util.ArrayList;
+import dev.tagma.internal.cluster.Limits;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
@@ -53,6 +55,23 @@ class LargeMessagesTest {
     assertThat(repliers(ToClient.Reply.class, ToClient.Reply::results)).hasSize(1);
     assertThat(repliers(ToClient.Answers.class, ToClient.Answers::results)).hasSize(1);
     assertThat(s.wires.sent("c>*", ToReplica.Submit.class)).hasSize(1);
+  }
+
+  @Test
+  void readsThatOverfillOneAnswerTakeFurtherRoundsAndAreNotOrdered() {
+    Bytes third = Bytes.of(new byte[Limits.REPLY_FULL_BYTES / 3]);
+    Script reads = new Script(s.cluster().protocol(), 1, 1, Cadence.DEFAULT);
+    reads.sim.replicas().forEach(replica -> replica.setService(() -> new ConstantService(third)));
+    reads.startAllBut().settle();
+    List<Integer> order = new ArrayList<>();
+
+    List<SimClient.Pending> calls = IntStream.range(0, 8)
+        .mapToObj(i -> reads.client.call(new Operation(Operation.Kind.QUERY, Bytes.EMPTY), outcome -> order.add(i)))
+        .toList();
+
+    calls.forEach(call -> assertThat(reads.sim.await(call)).isEqualTo(new Outcome.Done(third)));
+    assertThat(order).isSorted();
+    assertThat(reads.wires.sent("c>*", ToReplica.Submit.class)).isEmpty();
   }
 
   @ParameterizedTest(name = "it lies: {0}")

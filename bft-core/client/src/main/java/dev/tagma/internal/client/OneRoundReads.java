@@ -2,6 +2,7 @@ package dev.tagma.internal.client;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.message.Firmness;
@@ -90,7 +91,13 @@ final class OneRoundReads {
       calls.get(i).finish(Outcome.of(results.get(i)));
     }
     pause.reset();
-    if (results.size() < calls.size()) {
+    if (agreed.isPresent() && agreed.get().size() >= Limits.REPLY_FULL_BYTES) {
+      // The answer was full, so nothing is wrong with the rest, and the next round takes them.
+      for (int i = calls.size() - 1; i >= results.size(); i--) {
+        waiting.addFirst(calls.get(i));
+      }
+      calls = List.of();
+    } else if (results.size() < calls.size()) {
       pause.start(now);
     }
     end(waiting);
