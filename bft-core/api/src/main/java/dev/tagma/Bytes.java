@@ -2,6 +2,7 @@ package dev.tagma;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.Objects;
@@ -80,6 +81,11 @@ public final class Bytes implements Comparable<Bytes> {
   /** Returns the bytes in a new array. */
   public byte[] toByteArray() {
     return bytes.clone();
+  }
+
+  /** Returns a new read-only view of the bytes, which copies nothing. */
+  public ByteBuffer asByteBuffer() {
+    return ByteBuffer.wrap(bytes).asReadOnlyBuffer();
   }
 
   /** Returns the bytes decoded as UTF-8, with U+FFFD for each sequence that is not valid. */

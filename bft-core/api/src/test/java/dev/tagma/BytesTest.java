@@ -3,6 +3,7 @@ package dev.tagma;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import java.nio.ReadOnlyBufferException;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -17,6 +18,9 @@ class BytesTest {
 
     source[0] = 9;
     bytes.toByteArray()[1] = 9;
+    assertThat(bytes.asByteBuffer().get(2)).isEqualTo((byte) 3);
+    assertThatThrownBy(() -> bytes.asByteBuffer().put((byte) 9))
+        .isInstanceOf(ReadOnlyBufferException.class);
 
     assertThat(bytes.toByteArray()).containsExactly(1, 2, 3);
   }

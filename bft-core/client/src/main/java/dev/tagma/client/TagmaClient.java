@@ -157,7 +157,7 @@ public final class TagmaClient implements AutoCloseable {
 
   private static CompletableFuture<Bytes> refused(String reason) {
     return CompletableFuture.failedFuture(
-        new NotExecutedException("not executed: " + reason, List.of()));
+        new NotExecutedException("not executed: " + reason, List.of(), false));
   }
 
   private void takeIncoming() {
@@ -208,8 +208,8 @@ public final class TagmaClient implements AutoCloseable {
       } else if (outcome instanceof Outcome.Threw threw) {
         future.completeExceptionally(new ServiceException(threw.message()));
       } else if (outcome instanceof Outcome.NotExecuted not) {
-        future.completeExceptionally(
-            new NotExecutedException("not executed: " + not.reason(), ids(not.silent())));
+        future.completeExceptionally(new NotExecutedException(
+            "not executed: " + not.reason(), ids(not.silent()), not.isDenied()));
       } else if (outcome instanceof Outcome.Unknown unknown) {
         future.completeExceptionally(new OutcomeUnknownException(
             "outcome unknown: " + unknown.reason(), ids(unknown.silent())));

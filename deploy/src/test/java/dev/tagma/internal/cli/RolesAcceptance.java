@@ -37,7 +37,7 @@ class RolesAcceptance extends ShellTestBase {
           .tagma("admin", "-c", "c/client", "revoke-client", "reader")
           .failed(2, "is not an admin");
       assertThat(decreeAs("c/client"))
-          .isEqualTo(new Outcome.NotExecuted("only an admin may do this", List.of()));
+          .isEqualTo(new Outcome.NotExecuted("only an admin may do this", List.of(), true));
       assertThat(decreeAs("c/reader")).isInstanceOf(Outcome.NotExecuted.class);
       shell.admin("revoke-client", "admin").failed(2, "no admin would be left");
 

@@ -69,7 +69,7 @@ public abstract class Call {
     finish(
         sent && !isQuery()
             ? new Outcome.Unknown(reason, silent)
-            : new Outcome.NotExecuted(reason, silent));
+            : new Outcome.NotExecuted(reason, silent, false));
   }
 
   /** A call of the session's own, which nobody waits for. */

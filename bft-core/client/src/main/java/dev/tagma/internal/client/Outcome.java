@@ -14,7 +14,7 @@ public sealed interface Outcome {
   record Threw(String message) implements Outcome {}
 
   /** The call never takes effect. */
-  record NotExecuted(String reason, List<ReplicaId> silent) implements Outcome {}
+  record NotExecuted(String reason, List<ReplicaId> silent, boolean isDenied) implements Outcome {}
 
   /** The call takes effect once or never. */
   record Unknown(String reason, List<ReplicaId> silent) implements Outcome {}
@@ -23,7 +23,7 @@ public sealed interface Outcome {
     return switch (result.kind()) {
       case DONE -> new Done(result.payload());
       case FAILED -> new Threw(result.payload().toUtf8());
-      case DENIED -> new NotExecuted(result.payload().toUtf8(), List.of());
+      case DENIED -> new NotExecuted(result.payload().toUtf8(), List.of(), true);
     };
   }
 }

@@ -27,7 +27,6 @@ final class Store {
   /** What a call is taken to cost beside its bytes, which also bounds how many there are. */
   private static final int CALL_OVERHEAD_BYTES = 512;
 
-  private static final String READ_ONLY = "this client is read-only";
   private static final String OVER_A_LIMIT = IllegalArgumentException.class.getName() + ": ";
 
   /** The TLS alerts with which a replica turns away a key that it does not know. */
@@ -116,8 +115,8 @@ final class Store {
   /** Only the two failures that promise it are reported as having had no effect. */
   private static Reply explain(Throwable failure) {
     String reason = String.valueOf(failure.getMessage());
-    if (failure instanceof NotExecutedException) {
-      if (reason.endsWith(READ_ONLY)) {
+    if (failure instanceof NotExecutedException not) {
+      if (not.isDenied()) {
         return new Reply.Failure(
             "READONLY the gateway's client folder may only read; start it with one that may write");
       }
