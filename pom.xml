@@ -32,6 +32,7 @@
     <module>conformance</module>
     <module>services/kv</module>
     <module>services/redis</module>
+    <module>services/fs</module>
     <module>bench</module>
     <module>deploy</module>
     <module>bench/jmh</module>
@@ -147,8 +148,27 @@
       </dependency>
       <dependency>
         <groupId>dev.tagma</groupId>
+        <artifactId>tagma-fs</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.tagma</groupId>
         <artifactId>tagma-bench</artifactId>
         <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.tagma</groupId>
+        <artifactId>tagma-api</artifactId>
+        <version>${project.version}</version>
+        <type>test-jar</type>
+        <scope>test</scope>
+      </dependency>
+      <dependency>
+        <groupId>dev.tagma</groupId>
+        <artifactId>tagma-fs</artifactId>
+        <version>${project.version}</version>
+        <type>test-jar</type>
+        <scope>test</scope>
       </dependency>
       <dependency>
         <groupId>org.bouncycastle</groupId>

@@ -41,6 +41,10 @@
     </dependency>
     <dependency>
       <groupId>dev.tagma</groupId>
+      <artifactId>tagma-fs</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.tagma</groupId>
       <artifactId>tagma-bench</artifactId>
     </dependency>
     <dependency>
@@ -64,6 +68,18 @@
     <dependency>
       <groupId>com.tngtech.archunit</groupId>
       <artifactId>archunit-junit5</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.tagma</groupId>
+      <artifactId>tagma-api</artifactId>
+      <type>test-jar</type>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.tagma</groupId>
+      <artifactId>tagma-fs</artifactId>
+      <type>test-jar</type>
       <scope>test</scope>
     </dependency>
   </dependencies>

@@ -13,4 +13,26 @@
 
   <artifactId>tagma-api</artifactId>
   <description>What a replicated service is written against.</description>
+
+  <build>
+    <plugins>
+      <!-- Other modules' tests use these helpers. Maven asks for their jar even when it builds no test. -->
+      <plugin>
+        <artifactId>maven-jar-plugin</artifactId>
+        <executions>
+          <execution>
+            <goals>
+              <goal>test-jar</goal>
+            </goals>
+            <configuration>
+              <skip>false</skip>
+              <includes>
+                <include>**/testing/**</include>
+              </includes>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+    </plugins>
+  </build>
 </project>

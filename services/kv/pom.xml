@@ -24,5 +24,11 @@
       <artifactId>tagma-minbft</artifactId>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>dev.tagma</groupId>
+      <artifactId>tagma-api</artifactId>
+      <type>test-jar</type>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 </project>

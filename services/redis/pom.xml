@@ -23,5 +23,11 @@
       <groupId>io.netty</groupId>
       <artifactId>netty-codec-redis</artifactId>
     </dependency>
+    <dependency>
+      <groupId>dev.tagma</groupId>
+      <artifactId>tagma-api</artifactId>
+      <type>test-jar</type>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 </project>

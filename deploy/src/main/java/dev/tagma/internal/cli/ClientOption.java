@@ -3,6 +3,7 @@ package dev.tagma.internal.cli;
 import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.yaml.ConfigException;
 import java.nio.file.Path;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.ScopeType;
@@ -21,5 +22,14 @@ final class ClientOption {
       throw new ConfigException("name the client's folder with -c DIR/client");
     }
     return ClientFolder.read(folder);
+  }
+
+  /** Reads the folder of a cluster whose service has one of these names. */
+  ClientFolder readFor(Set<String> services, String need) {
+    ClientFolder read = read();
+    String service = read.cluster().service().name();
+    ConfigException.require(
+        services.contains(service), need + ", and this cluster runs '" + service + "'");
+    return read;
   }
 }

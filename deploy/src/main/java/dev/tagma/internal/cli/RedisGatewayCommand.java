@@ -2,8 +2,8 @@ package dev.tagma.internal.cli;
 
 import dev.tagma.client.TagmaClient;
 import dev.tagma.internal.client.ClientFolder;
+import dev.tagma.internal.gateway.Listener;
 import dev.tagma.internal.redis.RedisGateway;
-import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.kv.KvService;
 import java.io.IOException;
 import java.net.InetSocketAddress;
@@ -30,13 +30,10 @@ final class RedisGatewayCommand implements Callable<Integer> {
   @Override
   public Integer call() throws IOException, InterruptedException {
     InetSocketAddress address = listen.address();
-    ClientFolder folder = client.read();
-    String service = folder.cluster().service().name();
-    ConfigException.require(
-        KEY_VALUE_STORE.contains(service),
-        "the Redis gateway needs the key-value store, and this cluster runs '" + service + "'");
+    ClientFolder folder =
+        client.readFor(KEY_VALUE_STORE, "the Redis gateway needs the key-value store");
     try (TagmaClient cluster = TagmaClient.connect(folder.path());
-        RedisGateway gateway = RedisGateway.start(cluster, address)) {
+        Listener gateway = RedisGateway.start(cluster, address)) {
       tether.atEndOfInput(gateway::close);
       listen.announce("Redis", gateway.port());
       gateway.awaitClose();

@@ -42,7 +42,7 @@ final class ShapeOptions {
 
   @Option(
       names = "--service",
-      paramLabel = "kv|null|CLASS",
+      paramLabel = "kv|fs|null|CLASS",
       description = "The service (a new cluster's default: kv).")
   private @Nullable String service;
 

@@ -33,6 +33,7 @@ import org.junit.jupiter.api.Test;
 class ArchitectureTest {
   private static final JavaClasses TAGMA = new ClassFileImporter()
       .withImportOption(ImportOption.Predefined.DO_NOT_INCLUDE_TESTS)
+      .withImportOption(location -> !location.contains("-tests.jar"))
       .importPackages("dev.tagma");
 
   private static final String[] PROTOCOLS = {
@@ -71,6 +72,18 @@ class ArchitectureTest {
   }
 
   @Test
+  void theFileSystemNeedsOnlyThePublicApi() {
+    classes()
+        .that()
+        .resideInAnyPackage("..internal.fs", "..internal.xdr")
+        .should()
+        .onlyDependOnClassesThat()
+        .resideInAnyPackage(
+            "..internal.fs", "..internal.xdr", "dev.tagma", "java..", "org.jspecify..")
+        .check(TAGMA);
+  }
+
+  @Test
   void theDaemonNeedsOnlyTheJdk() {
     classes()
         .that()
@@ -90,7 +103,9 @@ class ArchitectureTest {
             "..internal.client",
             "..tagma.kv",
             "..internal.kv..",
-            "..internal.redis")
+            "..internal.redis",
+            "..internal.nfs",
+            "..internal.gateway")
         .should()
         .dependOnClassesThat()
         .resideInAnyPackage(

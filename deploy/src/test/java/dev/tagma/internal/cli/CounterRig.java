@@ -15,6 +15,7 @@ import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.server.ClusterCreator;
 import dev.tagma.internal.server.ClusterPlan;
 import dev.tagma.internal.server.ReplicaFolder;
+import dev.tagma.internal.testing.Prerequisite;
 import dev.tagma.internal.usig.CounterFolder;
 import dev.tagma.internal.usig.NonsecureUsig;
 import dev.tagma.internal.usig.RemoteUsig;
@@ -156,7 +157,7 @@ final class CounterRig implements AutoCloseable {
             "--inject=" + call + ":" + fault,
             "--attach=" + process().pid())
         .start();
-    Shell.assume(
+    Prerequisite.assume(
         String.valueOf(tracer.errorReader(UTF_8).readLine()).contains("attached"),
         "this test must be allowed to trace a process, as root is");
   }

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.util.Locale;
 
 /** A running {@code tagma gateway}, on a loopback port that it picked. It ends with this JVM. */
 record GatewayProcess(Process process, int port) implements AutoCloseable {
@@ -16,13 +17,29 @@ record GatewayProcess(Process process, int port) implements AutoCloseable {
    * listens.
    */
   static GatewayProcess redis(Shell shell, String client) throws IOException {
+    return start(shell, "Redis", client, ProcessBuilder.Redirect.INHERIT);
+  }
+
+  static GatewayProcess nfs(Shell shell, String client) throws IOException {
+    return start(shell, "NFS", client, ProcessBuilder.Redirect.INHERIT);
+  }
+
+  static GatewayProcess start(Shell shell, String kind, String client, ProcessBuilder.Redirect log)
+      throws IOException {
     Process process = shell
         .builder(
-            Shell.TAGMA.toString(), "gateway", "redis", "-c", client, "--port", "0", Tether.OPTION)
-        .redirectError(ProcessBuilder.Redirect.INHERIT)
+            Shell.TAGMA.toString(),
+            "gateway",
+            kind.toLowerCase(Locale.ROOT),
+            "-c",
+            client,
+            "--port",
+            "0",
+            Tether.OPTION)
+        .redirectError(log)
         .start();
     String line = process.inputReader(UTF_8).readLine();
-    assertThat(line).startsWith("Redis gateway listening on " + HOST + ":");
+    assertThat(line).startsWith(kind + " gateway listening on " + HOST + ":");
     return new GatewayProcess(process, Integer.parseInt(line.substring(line.lastIndexOf(':') + 1)));
   }
 

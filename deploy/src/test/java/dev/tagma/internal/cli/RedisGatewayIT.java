@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.tagma.Bytes;
 import dev.tagma.client.TagmaClient;
 import dev.tagma.internal.cli.RespClient.Answer;
+import dev.tagma.internal.gateway.Listener;
 import dev.tagma.internal.redis.RedisGateway;
 import dev.tagma.kv.KvClient;
 import java.io.IOException;
@@ -54,12 +55,7 @@ class RedisGatewayIT {
   static void start() throws IOException {
     shell = new Shell(folder);
     shell.init("c");
-    try (Stream<Path> files = Files.walk(folder.resolve("c"))) {
-      for (Path file : files.filter(path -> path.endsWith("cluster.yaml")).toList()) {
-        Files.writeString(
-            file, Files.readString(file).replace("role: read-write", "role: read-only"));
-      }
-    }
+    ShellTestBase.makeClientsReadOnly(folder.resolve("c"));
     shell.tagma("up", "c").ok();
     gateway = GatewayProcess.redis(shell, WRITER);
   }
@@ -279,7 +275,7 @@ class RedisGatewayIT {
   /** Uses a further gateway, in this JVM. */
   private static void withClient(String client, Duration timeout, Talk talk) throws IOException {
     try (TagmaClient cluster = TagmaClient.connect(folder.resolve(client), timeout);
-        RedisGateway other = RedisGateway.start(cluster, GatewayProcess.loopback(0));
+        Listener other = RedisGateway.start(cluster, GatewayProcess.loopback(0));
         RespClient connection = new RespClient(GatewayProcess.loopback(other.port()))) {
       talk.with(connection);
     }

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.server.FreePorts;
+import dev.tagma.internal.testing.Prerequisite;
 import dev.tagma.internal.yaml.Spelling;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -20,7 +21,6 @@ import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
-import org.junit.jupiter.api.Assumptions;
 
 /**
  * Runs the built distribution in a folder, as a user does, and stops the clusters that it started.
@@ -192,7 +192,7 @@ final class Shell implements AutoCloseable {
 
   /** Skips the test if the machine lacks a tool, or with CI=true fails it. */
   void require(String tool, String debianPackage) {
-    assume(
+    Prerequisite.assume(
         run("sh", "-c", "command -v " + tool).status() == 0,
         "this test needs '" + tool + "'; install the package " + debianPackage);
   }
@@ -202,11 +202,6 @@ final class Shell implements AutoCloseable {
       require("swtpm", "swtpm");
       require("swtpm_setup", "swtpm-tools");
     }
-  }
-
-  static void assume(boolean met, String advice) {
-    assertThat(met || !"true".equals(System.getenv("CI"))).as(advice).isTrue();
-    Assumptions.assumeTrue(met, advice);
   }
 
   /** Returns the command that runs a class of the tests. */

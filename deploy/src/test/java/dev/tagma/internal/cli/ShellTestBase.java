@@ -166,6 +166,16 @@ abstract class ShellTestBase {
     }
   }
 
+  /** Takes the right to write from all but the admins of a cluster that has not started yet. */
+  static void makeClientsReadOnly(Path cluster) throws IOException {
+    try (Stream<Path> files = Files.walk(cluster)) {
+      for (Path file : files.filter(path -> path.endsWith("cluster.yaml")).toList()) {
+        Files.writeString(
+            file, Files.readString(file).replace("role: read-write", "role: read-only"));
+      }
+    }
+  }
+
   void edit(String file, String from, String to) throws IOException {
     String text = Files.readString(folder.resolve(file));
     assertThat(text).contains(from);

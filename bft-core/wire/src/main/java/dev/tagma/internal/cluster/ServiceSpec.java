@@ -19,7 +19,7 @@ import java.util.regex.Pattern;
  * @param jar the hash of the jar that holds the class, unless it is on the class path
  */
 public record ServiceSpec(String name, Optional<Digest> jar) implements Encodable {
-  public static final List<String> BUILT_IN = List.of("kv", "null");
+  public static final List<String> BUILT_IN = List.of("kv", "fs", "null");
 
   private static final Pattern CLASS_NAME = Pattern.compile("[\\p{L}_$][\\p{L}\\p{N}_$.]{0,999}");
 

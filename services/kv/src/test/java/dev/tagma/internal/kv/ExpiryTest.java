@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.testing.MapTransaction;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.IntStream;
@@ -21,9 +22,9 @@ class ExpiryTest {
   void aKeyIsGoneFromItsLastMillisecondOn() {
     put(KEY, 100);
 
-    tx.now += 99;
+    tx.now.addAndGet(99);
     assertThat(get()).contains(ONE);
-    tx.now += 1;
+    tx.now.addAndGet(1);
     assertThat(get()).isEmpty();
     assertThat(run(Step.of(Step.Kind.INCREMENT, KEY, 5))).contains(Bytes.utf8("5"));
   }
@@ -32,20 +33,20 @@ class ExpiryTest {
   void aPutEndsAnExpiryAndAnIncrementKeepsIt() {
     put(KEY, 100);
     put(KEY, 0);
-    tx.now += 200;
+    tx.now.addAndGet(200);
     put(Bytes.utf8("sweeps"), 1);
     assertThat(get()).contains(ONE);
 
     put(KEY, 100);
     run(Step.of(Step.Kind.INCREMENT, KEY, 1));
-    tx.now += 100;
+    tx.now.addAndGet(100);
     assertThat(get()).isEmpty();
   }
 
   @Test
   void laterWritesOfAnyKindRemoveExpiredKeysFromTheState() {
     IntStream.range(0, 1_000).forEach(i -> put(Bytes.utf8("key " + i), 1 + i % 50));
-    tx.now += 50;
+    tx.now.addAndGet(50);
 
     IntStream.range(0, 2_000).forEach(i -> put(KEY, 0));
 
@@ -59,14 +60,14 @@ class ExpiryTest {
   @Test
   void onlyAKeyThatExpiresMakesAReadAskForTheTime() {
     put(KEY, 0);
-    tx.timeAsked = false;
+    tx.timesAsked.set(0);
     get();
-    assertThat(tx.timeAsked).isFalse();
+    assertThat(tx.timesAsked).hasValue(0);
 
     put(KEY, 100);
-    tx.timeAsked = false;
+    tx.timesAsked.set(0);
     get();
-    assertThat(tx.timeAsked).isTrue();
+    assertThat(tx.timesAsked).hasPositiveValue();
   }
 
   @Test

@@ -7,6 +7,7 @@ import dev.tagma.Footprint;
 import dev.tagma.internal.kv.redis.Command;
 import dev.tagma.internal.kv.redis.RedisRequest;
 import dev.tagma.internal.kv.redis.Verb;
+import dev.tagma.internal.testing.MapTransaction;
 import dev.tagma.kv.KvService;
 import java.util.List;
 import java.util.Optional;
@@ -71,12 +72,9 @@ class FootprintsTest {
     assertThat(declared).isNotEqualTo(Footprint.everything().parts());
     for (int i = 0; i < 200; i++) {
       service.execute(redis(i % 2 == 0 ? "set a 1" : "del a"), tx);
-      tx.used = Footprint.nothing();
-      service.execute(command, tx);
-      assertThat(tx.used.parts())
-          .isNotEmpty()
-          .allMatch(part -> declared.contains(part)
-              || declared.contains(new Footprint.Part(part.key(), part.isPrefix(), true)));
+      tx.run(() -> service.execute(command, tx));
+      assertThat(tx.used()).isNotEmpty();
+      assertThat(tx.outside(service.footprint(command))).isEmpty();
     }
   }
 

@@ -2,6 +2,7 @@ package dev.tagma.internal.redis;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.gateway.Memory;
 import dev.tagma.internal.kv.Step;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.ChannelHandlerContext;

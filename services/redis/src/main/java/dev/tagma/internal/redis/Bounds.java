@@ -1,6 +1,7 @@
 package dev.tagma.internal.redis;
 
 import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.gateway.Memory;
 
 /**
  * What a gateway may hold. One connection's shares add up to less than the whole, so it is made to
@@ -13,10 +14,9 @@ record Bounds(int connections, long memoryBytes) {
   static final int PENDING_COMMANDS = 1_024;
 
   private static final int CONNECTIONS = 4_096;
-  private static final long MEMORY_BYTES = 256L << 20;
 
   static Bounds ofThisJvm() {
-    return new Bounds(CONNECTIONS, Math.min(MEMORY_BYTES, Runtime.getRuntime().maxMemory() / 4));
+    return new Bounds(CONNECTIONS, Memory.limitOfThisJvm());
   }
 
   /** What one connection's commands that have no reply yet may hold. */

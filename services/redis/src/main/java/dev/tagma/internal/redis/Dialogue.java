@@ -1,6 +1,7 @@
 package dev.tagma.internal.redis;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.gateway.Memory;
 import dev.tagma.internal.kv.redis.Command;
 import dev.tagma.internal.kv.redis.CommandError;
 import dev.tagma.internal.kv.redis.Reply;

@@ -2,6 +2,7 @@ package dev.tagma.internal.redis;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.gateway.Memory;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import io.netty.channel.Channel;

@@ -1,5 +1,6 @@
 package dev.tagma.internal.redis;
 
+import dev.tagma.internal.gateway.Memory;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.ChannelFutureListener;
 import io.netty.channel.ChannelHandlerContext;

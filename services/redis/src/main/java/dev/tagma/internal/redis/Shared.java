@@ -1,5 +1,6 @@
 package dev.tagma.internal.redis;
 
+import dev.tagma.internal.gateway.Memory;
 import dev.tagma.internal.util.Warnings;
 
 /** What all connections of a gateway use. */

@@ -1,5 +1,6 @@
 package dev.tagma.internal.redis;
 
+import dev.tagma.internal.gateway.Memory;
 import dev.tagma.internal.kv.redis.Command;
 import dev.tagma.internal.kv.redis.Reply;
 import dev.tagma.internal.kv.redis.Verb;

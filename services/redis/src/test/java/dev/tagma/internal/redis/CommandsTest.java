@@ -22,11 +22,11 @@ class CommandsTest extends GatewayTestBase {
   @Test
   void expiryFollowsTheAgreedTimeToTheMillisecond() throws IOException {
     wire.send("SET k 1 PX 1500\r\nINCR k\r\nTTL k\r\n").expect("+OK", ":2", ":2");
-    cluster.now.incrementAndGet();
+    cluster.tx.now.incrementAndGet();
     wire.send("TTL k\r\nPTTL k\r\n").expect(":1", ":1499");
-    cluster.now.addAndGet(1_498);
+    cluster.tx.now.addAndGet(1_498);
     wire.send("EXISTS k\r\nDBSIZE\r\n").expect(":1", ":1");
-    cluster.now.incrementAndGet();
+    cluster.tx.now.incrementAndGet();
     wire.send("GET k\r\nTTL k\r\nDBSIZE\r\nKEYS *\r\nDEL k\r\nPERSIST k\r\n")
         .expect("$-1", ":-2", ":0", "*0", ":0", ":0");
     wire.send("SET k 1 KEEPTTL\r\nTTL k\r\nDBSIZE\r\n").expect("+OK", ":-1", ":1");
@@ -38,23 +38,23 @@ class CommandsTest extends GatewayTestBase {
     assertThat(wire.ask("SET k v PXAT " + (latest + 1)))
         .isEqualTo("-ERR invalid expire time in 'set' command");
     assertThat(wire.ask("SET k v PXAT " + latest)).isEqualTo("+OK");
-    assertThat(wire.ask("PTTL k")).isEqualTo(":" + (latest - cluster.now.get()));
+    assertThat(wire.ask("PTTL k")).isEqualTo(":" + (latest - cluster.tx.now.get()));
   }
 
   @Test
   void anExpiryAtTheStartOf1970IsNotTakenForNone() throws IOException {
     set("k", "v");
-    wire.send("PEXPIRE k -" + cluster.now + "\r\nEXISTS k\r\n").expect(":1", ":0");
+    wire.send("PEXPIRE k -" + cluster.tx.now + "\r\nEXISTS k\r\n").expect(":1", ":0");
   }
 
   @Test
   void aBlockIsOneOperationAndReadsAreQueriesThatNeedNoTime() throws IOException {
     wire.send("MULTI\r\nINCR n\r\nPING\r\nINCR n\r\nEXEC\r\n")
         .expect("+OK", "+QUEUED", "+QUEUED", "+QUEUED", "*3", ":1", "+PONG", ":2");
-    cluster.timesAsked.set(0);
+    cluster.tx.timesAsked.set(0);
     wire.send("TTL n\r\nDBSIZE\r\nMULTI\r\nSTRLEN n\r\nTYPE n\r\nEXEC\r\n")
         .expect(":-1", ":1", "+OK", "+QUEUED", "+QUEUED", "*2", ":1", "+string");
-    assertThat(List.of(cluster.commands.get(), cluster.queries.get(), cluster.timesAsked.get()))
+    assertThat(List.of(cluster.commands.get(), cluster.queries.get(), cluster.tx.timesAsked.get()))
         .containsExactly(1, 3, 0);
   }
 

@@ -1,5 +1,7 @@
 package dev.tagma.internal.redis;
 
+import dev.tagma.internal.gateway.Listener;
+import dev.tagma.internal.gateway.Memory;
 import dev.tagma.internal.kv.Step;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Warnings;
@@ -20,11 +22,11 @@ abstract class GatewayTestBase {
   Wire wire;
 
   private final List<Wire> wires = new ArrayList<>();
-  private RedisGateway gateway;
+  private Listener gateway;
 
   @BeforeEach
   void start() throws IOException {
-    gateway = new RedisGateway(
+    gateway = RedisGateway.start(
         cluster, new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), BOUNDS);
     wire = connect();
   }

@@ -45,7 +45,7 @@ class ManyKeysTest extends GatewayTestBase {
     wire.send(KEYS.stream().map(key -> "SETEX " + key + " 1 v\r\n").collect(Collectors.joining()));
     wire.expect(Collections.nCopies(KEYS.size(), "+OK").toArray(String[]::new));
     wire.send("SET stays v\r\nSETEX later 2 v\r\n").expect("+OK", "+OK");
-    cluster.now.addAndGet(1_000);
+    cluster.tx.now.addAndGet(1_000);
     assertThat(wire.ask("DBSIZE")).isEqualTo(":2");
     assertThat(cluster.queries).hasValue(3);
     wire.send("SETEX sweeps 1 v\r\nDBSIZE\r\n").expect("+OK", ":3");

@@ -1,10 +1,8 @@
 package dev.tagma.internal.usig.tpm;
 
-import static org.assertj.core.api.Assertions.assertThat;
-
+import dev.tagma.internal.testing.Prerequisite;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
-import org.junit.jupiter.api.Assumptions;
 
 /** The programs that these tests start. */
 final class Tools {
@@ -12,10 +10,9 @@ final class Tools {
 
   /** Skips the test if the machine lacks a tool, or with CI=true fails it. */
   static void require(String tool, String debianPackage) {
-    boolean found = Swtpm.find(tool).isPresent();
-    String advice = "this test needs '" + tool + "'; install the package " + debianPackage;
-    assertThat(found || !"true".equals(System.getenv("CI"))).as(advice).isTrue();
-    Assumptions.assumeTrue(found, advice);
+    Prerequisite.assume(
+        Swtpm.find(tool).isPresent(),
+        "this test needs '" + tool + "'; install the package " + debianPackage);
   }
 
   /** Waits until a process is ready, or has ended. */

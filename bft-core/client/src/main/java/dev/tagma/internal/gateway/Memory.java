@@ -1,4 +1,4 @@
-package dev.tagma.internal.redis;
+package dev.tagma.internal.gateway;
 
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Warnings;
@@ -9,22 +9,29 @@ import java.util.HashSet;
 import java.util.Set;
 
 /** Counts what connections hold. Past the limit, it closes those that hold the most. */
-final class Memory {
+public final class Memory {
+  private static final long MAX_BYTES = 256L << 20;
+
   private final Warnings warnings = new Warnings(Memory.class, Clock.SYSTEM);
   private final Set<Account> accounts = new HashSet<>();
   private final long limit;
   private long total;
 
-  Memory(long limit) {
+  public Memory(long limit) {
     this.limit = limit;
   }
 
-  int connections() {
+  /** Returns what all of a gateway's connections may hold together. */
+  public static long limitOfThisJvm() {
+    return Math.min(MAX_BYTES, Runtime.getRuntime().maxMemory() / 4);
+  }
+
+  public int connections() {
     return accounts.size();
   }
 
   /** Returns a connection's account, which closes with it. */
-  Account open(Channel channel) {
+  public Account open(Channel channel) {
     Account account = new Account(channel);
     accounts.add(account);
     channel.closeFuture().addListener(closed -> account.release());
@@ -41,7 +48,7 @@ final class Memory {
   }
 
   /** One connection's part. */
-  final class Account {
+  public final class Account {
     private final Channel channel;
     private long held;
     private boolean open = true;
@@ -51,7 +58,7 @@ final class Memory {
     }
 
     /** Counts bytes, which may close this connection or others. */
-    void hold(long bytes) {
+    public void hold(long bytes) {
       if (open) {
         held += bytes;
         total += bytes;
@@ -61,7 +68,7 @@ final class Memory {
       }
     }
 
-    void free(long bytes) {
+    public void free(long bytes) {
       hold(-bytes);
     }
 

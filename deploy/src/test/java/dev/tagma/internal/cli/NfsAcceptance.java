@@ -1,0 +1,231 @@
+package dev.tagma.internal.cli;
+
+import static dev.tagma.internal.nfs.testing.NfsClient.NFS;
+import static dev.tagma.internal.nfs.testing.NfsClient.at;
+import static dev.tagma.internal.nfs.testing.NfsError.assertFails;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.nfs.testing.NfsClient;
+import dev.tagma.internal.nfs.testing.NfsError;
+import dev.tagma.internal.nfs.testing.RpcSocket;
+import dev.tagma.internal.nfs.testing.Sattr;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Random;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+
+/** Stock NFS clients, a gateway and replicas, as processes. */
+class NfsAcceptance extends ShellTestBase {
+  private static final int ENTRIES = 10_000;
+
+  private GatewayProcess gateway;
+
+  @AfterEach
+  void stop() {
+    if (gateway != null) {
+      gateway.close();
+    }
+  }
+
+  @ParameterizedTest
+  @EnumSource
+  void libnfsCopiesListsAndPrintsOnEveryProtocol(ProtocolKind protocol) throws IOException {
+    start(protocol);
+    String name = "résumé 文件.txt";
+    Files.writeString(folder.resolve("local"), "hello\n");
+    try (RpcSocket socket = new RpcSocket(gateway.port())) {
+      NfsClient nfs = new NfsClient(socket);
+      nfs.mkdir(nfs.mount("/"), "inner", 0777);
+    }
+    shell.export("LC_ALL", "C.UTF-8");
+
+    assertThat(script("""
+        nfs-cp local "$NFS/inner/NAME?$PORTS" >/dev/null
+        nfs-ls "$NFS/inner?$PORTS"
+        nfs-cat "$NFS/inner/NAME?$PORTS"
+        """.replace("NAME", name))).endsWith(" 6 " + name + "\nhello\n");
+  }
+
+  @Test
+  void aFileOf200MegabytesReturnsWithTheSameHashAndItsSpaceIsFreed() throws Exception {
+    shell.export("TAGMA_OPTS", "");
+    start(ProtocolKind.MINBFT);
+
+    List<String> hashes = script("""
+        head -c 200000000 /dev/urandom >large
+        nfs-cp large "$NFS/./large?$PORTS" >/dev/null
+        nfs-cp "$NFS/./large?$PORTS" back >/dev/null
+        sha256sum <large
+        sha256sum <back
+        """).lines().toList();
+
+    assertThat(hashes).hasSize(2).containsOnly(hashes.get(0));
+    try (RpcSocket socket = new RpcSocket(gateway.port())) {
+      NfsClient nfs = new NfsClient(socket);
+      Bytes root = nfs.mount("/");
+      assertThat(nfs.usage(root)).containsExactly(200_000_000L, 2L);
+      nfs.remove(root, "large");
+      Shell.await(() -> nfs.usage(root).equals(List.of(0L, 1L)));
+    }
+  }
+
+  @Test
+  void aDirectoryOfTenThousandEntriesListsWholeWhileItChanges() throws Exception {
+    start(ProtocolKind.PBFT);
+    List<String> lasting =
+        IntStream.range(0, ENTRIES).mapToObj(i -> "lasting-" + i).toList();
+    try (RpcSocket socket = new RpcSocket(gateway.port())) {
+      NfsClient nfs = new NfsClient(socket);
+      Bytes root = nfs.mount("/");
+      for (int first = 0; first < ENTRIES; first += 50) {
+        for (int i = first; i < first + 50; i++) {
+          socket.send(nfs.encode(NFS, 8, at(root, "lasting-" + i).ints(1).then(Sattr.mode(0644))));
+          socket.send(nfs.encode(NFS, 8, at(root, "passing-" + i).ints(1).then(Sattr.mode(0644))));
+        }
+        for (int i = 0; i < 100; i++) {
+          socket.receive();
+        }
+      }
+
+      CompletableFuture<String> listing =
+          CompletableFuture.supplyAsync(() -> script("nfs-ls \"$NFS/?$PORTS\""));
+      Random random = new Random(1);
+      int rounds = 0;
+      for (; !listing.isDone() && rounds < ENTRIES; rounds++) {
+        nfs.remove(root, "passing-" + rounds);
+        nfs.create(root, "new", 0644);
+        nfs.rename(root, "new", root, lasting.get(random.nextInt(ENTRIES)));
+      }
+
+      assertThat(rounds).isGreaterThan(5);
+      assertThat(listing
+              .join()
+              .lines()
+              .map(line -> line.substring(line.lastIndexOf(' ') + 1))
+              .filter(name -> name.startsWith("lasting"))
+              .sorted()
+              .toList())
+          .isEqualTo(lasting.stream().sorted().toList());
+    }
+  }
+
+  @Test
+  void handlesAndResultsOutliveEveryProcess() throws IOException {
+    start(ProtocolKind.ZYZZYVA);
+    Bytes file;
+    byte[] rename;
+    byte[] reply;
+    try (RpcSocket socket = new RpcSocket(gateway.port())) {
+      NfsClient nfs = new NfsClient(socket);
+      Bytes root = nfs.mount("/");
+      file = nfs.create(root, "f", 0644);
+      nfs.write(file, 0, Bytes.utf8("kept"));
+      rename = nfs.encode(NFS, 14, at(root, "f").then(at(root, "g")));
+      reply = socket.apply(rename);
+    }
+    gateway.close();
+    shell.killReplicas();
+    shell.tagma("up", "c").ok();
+    gateway = GatewayProcess.nfs(shell, "c/client");
+
+    try (RpcSocket socket = new RpcSocket(gateway.port())) {
+      assertThat(new NfsClient(socket).read(file, 0, 9).toUtf8()).isEqualTo("kept");
+      assertThat(socket.apply(rename)).isEqualTo(reply);
+    }
+  }
+
+  @Test
+  void aChangeWaitsOutAnOutageThatIsLongerThanTheTimeout() throws Exception {
+    shell.init("c", "--service", "fs");
+    edit("c/client/client.yaml", "# timeout-seconds: 15", "timeout-seconds: 1");
+    shell.tagma("up", "c").ok();
+    Path log = folder.resolve("gateway.log");
+    gateway =
+        GatewayProcess.start(shell, "NFS", "c/client", ProcessBuilder.Redirect.to(log.toFile()));
+    try (RpcSocket socket = new RpcSocket(gateway.port())) {
+      NfsClient nfs = new NfsClient(socket);
+      Bytes root = mountOnceUp(nfs);
+      nfs.create(root, "first", 0644);
+      shell.signal(1, "STOP");
+      shell.signal(2, "STOP");
+      long logged = Files.size(log);
+      CompletableFuture<Bytes> made =
+          CompletableFuture.supplyAsync(() -> nfs.mkdir(root, "d", 0755));
+      while (!Files.readString(log)
+          .substring((int) logged)
+          .contains("calls wait for the cluster: outcome unknown")) {
+        assertThat(made).isNotDone();
+        TimeUnit.MILLISECONDS.sleep(10);
+      }
+      shell.signal(1, "CONT");
+      shell.signal(2, "CONT");
+
+      assertThat(made.join()).isEqualTo(nfs.lookup(root, "d"));
+    }
+  }
+
+  @Test
+  void aReadOnlyFolderMakesAReadOnlyGateway() throws IOException {
+    shell.init("c", "--service", "fs");
+    makeClientsReadOnly(folder.resolve("c"));
+    shell.tagma("up", "c").ok();
+    gateway = GatewayProcess.nfs(shell, "c/client");
+    try (RpcSocket socket = new RpcSocket(gateway.port())) {
+      NfsClient nfs = new NfsClient(socket);
+      Bytes root = nfs.mount("/");
+      assertFails("EROFS", () -> nfs.create(root, "f", 0644));
+      assertFails("EROFS", () -> nfs.rename(root, "a", root, "b"));
+      assertThat(nfs.names(root)).isEmpty();
+    }
+  }
+
+  @Test
+  void theGatewayRefusesAnotherService() {
+    shell.init("c");
+    shell
+        .tagma("gateway", "nfs", "-c", "c/client", "--port", "0")
+        .failed(2, "--service fs", "runs 'kv'");
+  }
+
+  private void start(ProtocolKind protocol) throws IOException {
+    shell.require("nfs-cp", "libnfs-utils");
+    shell.use(protocol);
+    shell.init("c", "--service", "fs");
+    shell.tagma("up", "c").ok();
+    gateway = GatewayProcess.nfs(shell, "c/client");
+    shell.export("NFS", "nfs://" + GatewayProcess.HOST);
+    shell.export("PORTS", "nfsport=" + gateway.port() + "&mountport=" + gateway.port());
+  }
+
+  /** Runs lines from a file, which unlike an argument may hold any text in any locale. */
+  private String script(String lines) {
+    try {
+      Files.writeString(folder.resolve("script"), lines);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+    return shell.run("sh", "-e", "script").ok();
+  }
+
+  /** A new cluster may need longer than a short timeout for its first answer. */
+  private static Bytes mountOnceUp(NfsClient nfs) {
+    while (true) {
+      try {
+        return nfs.mount("/");
+      } catch (NfsError e) {
+        assertThat(e).hasMessage("EIO");
+      }
+    }
+  }
+}

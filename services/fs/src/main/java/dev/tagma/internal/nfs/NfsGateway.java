@@ -1,0 +1,62 @@
+package dev.tagma.internal.nfs;
+
+import dev.tagma.client.TagmaClient;
+import dev.tagma.internal.gateway.Listener;
+import dev.tagma.internal.gateway.Memory;
+import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.util.Warnings;
+import io.netty.handler.flush.FlushConsolidationHandler;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+
+/** Serves the file system to NFS clients, all of which act as one Tagma client. */
+public final class NfsGateway {
+  private static final int CONNECTIONS = 1_024;
+  private static final long RETRY_MILLIS = 1_000;
+
+  private NfsGateway() {}
+
+  /**
+   * Listens, without waiting for the cluster. The caller closes the clients, after the listener.
+   *
+   * @param queries a client of their own, since one that has commands outstanding orders its
+   *     queries
+   * @throws IOException if the address cannot be used
+   */
+  public static Listener start(TagmaClient commands, TagmaClient queries, InetSocketAddress address)
+      throws IOException {
+    return start(commands::submit, queries::query, address, Memory.limitOfThisJvm(), RETRY_MILLIS);
+  }
+
+  @SuppressWarnings("FutureReturnValueIgnored") // Nothing follows from how a closing ends.
+  static Listener start(
+      Relay.Backend commands,
+      Relay.Backend queries,
+      InetSocketAddress address,
+      long memoryBytes,
+      long retryMillis)
+      throws IOException {
+    Listener listener = new Listener("tagma-nfs");
+    Warnings warnings = new Warnings(NfsGateway.class, Clock.SYSTEM);
+    Memory memory = new Memory(memoryBytes);
+    // That is below a client's limit, at which a call would block.
+    Relay relay =
+        new Relay(commands, queries, listener.loop(), memoryBytes / 8, retryMillis, warnings);
+    listener.listen(address, channel -> {
+      if (memory.connections() < CONNECTIONS) {
+        channel
+            .pipeline()
+            .addLast(
+                new FlushConsolidationHandler(
+                    FlushConsolidationHandler.DEFAULT_EXPLICIT_FLUSH_AFTER_FLUSHES, true),
+                new Connection(channel, relay, memory.open(channel), memoryBytes / 32, warnings));
+      } else {
+        warnings.warn("turned a client away, since " + CONNECTIONS + " are connected");
+        channel.close();
+      }
+    });
+    // An earlier gateway may have stopped halfway.
+    listener.loop().execute(relay::sweep);
+    return listener;
+  }
+}

@@ -1,0 +1,11 @@
+/**
+ * The NFS gateway: ONC RPC (RFC 5531) on TCP. One thread runs all of it, so nothing here is locked.
+ *
+ * <pre>{@code
+ * socket <-> Connection (RecordReader) <-> Dispatcher (RpcCall, RpcReply) <-> Relay <-> the cluster
+ * }</pre>
+ */
+@NullMarked
+package dev.tagma.internal.nfs;
+
+import org.jspecify.annotations.NullMarked;

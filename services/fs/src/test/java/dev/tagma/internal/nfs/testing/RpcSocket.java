@@ -1,0 +1,63 @@
+package dev.tagma.internal.nfs.testing;
+
+import java.io.BufferedInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.DataInputStream;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.net.InetAddress;
+import java.net.Socket;
+import java.util.function.UnaryOperator;
+
+/** A connection to a port on loopback, which carries records. */
+public final class RpcSocket implements UnaryOperator<byte[]>, AutoCloseable {
+  private static final int LAST = 1 << 31;
+
+  private final Socket socket;
+  private final DataInputStream in;
+
+  public RpcSocket(int port) throws IOException {
+    socket = new Socket(InetAddress.getLoopbackAddress(), port);
+    socket.setTcpNoDelay(true);
+    in = new DataInputStream(new BufferedInputStream(socket.getInputStream()));
+  }
+
+  @Override
+  public byte[] apply(byte[] call) {
+    try {
+      send(call);
+      return receive();
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  public void send(byte[] record) throws IOException {
+    sendRaw(new Xdr().ints(LAST | record.length).raw(record).toArray());
+  }
+
+  public void sendRaw(byte[] bytes) throws IOException {
+    socket.getOutputStream().write(bytes);
+  }
+
+  public byte[] receive() throws IOException {
+    ByteArrayOutputStream record = new ByteArrayOutputStream();
+    int mark;
+    do {
+      mark = in.readInt();
+      byte[] fragment = new byte[mark & ~LAST];
+      in.readFully(fragment);
+      record.writeBytes(fragment);
+    } while ((mark & LAST) == 0);
+    return record.toByteArray();
+  }
+
+  public void endOutput() throws IOException {
+    socket.shutdownOutput();
+  }
+
+  @Override
+  public void close() throws IOException {
+    socket.close();
+  }
+}
