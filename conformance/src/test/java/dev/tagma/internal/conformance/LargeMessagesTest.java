@@ -1,12 +1,11 @@
 package dev.tagma.internal.conformance;
 
-import java.util.ArrayList;
-import dev.tagma.internal.cluster.Limits;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.client.Outcome;
 import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.message.Operation;
@@ -17,6 +16,7 @@ import dev.tagma.internal.replica.PeerMessage;
 import dev.tagma.internal.script.ConstantService;
 import dev.tagma.internal.script.Script;
 import dev.tagma.internal.sim.SimClient;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Function;
 import java.util.stream.IntStream;
@@ -66,7 +66,8 @@ class LargeMessagesTest {
     List<Integer> order = new ArrayList<>();
 
     List<SimClient.Pending> calls = IntStream.range(0, 8)
-        .mapToObj(i -> reads.client.call(new Operation(Operation.Kind.QUERY, Bytes.EMPTY), outcome -> order.add(i)))
+        .mapToObj(i -> reads.client.call(
+            new Operation(Operation.Kind.QUERY, Bytes.EMPTY), outcome -> order.add(i)))
         .toList();
 
     calls.forEach(call -> assertThat(reads.sim.await(call)).isEqualTo(new Outcome.Done(third)));

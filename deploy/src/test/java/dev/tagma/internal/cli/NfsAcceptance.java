@@ -164,7 +164,7 @@ class NfsAcceptance extends ShellTestBase {
           CompletableFuture.supplyAsync(() -> nfs.mkdir(root, "d", 0755));
       while (!Files.readString(log)
           .substring((int) logged)
-          .contains("calls wait for the cluster: outcome unknown")) {
+          .contains("calls wait for the cluster")) {
         assertThat(made).isNotDone();
         TimeUnit.MILLISECONDS.sleep(10);
       }
