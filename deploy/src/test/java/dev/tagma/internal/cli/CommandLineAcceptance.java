@@ -11,7 +11,7 @@ import java.net.ServerSocket;
 import java.nio.file.Files;
 import org.junit.jupiter.api.Test;
 
-class CommandLineIT extends ShellTestBase {
+class CommandLineAcceptance extends ShellTestBase {
   @Test
   void kvReadsAndWritesWhatItWasGivenAsText() throws IOException {
     shell.init("c");
