@@ -3,4 +3,5 @@ package dev.tagma.internal.cluster;
 import dev.tagma.internal.codec.Encodable;
 
 /** Someone who holds keys of a cluster. */
-public sealed interface Principal extends Encodable permits ReplicaId, ClientId, Retired {}
+public sealed interface Principal extends Encodable
+    permits ReplicaId, ServerId, ClientId, Retired {}

@@ -5,11 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.codec.Decoder;
-import dev.tagma.internal.crypto.Ed25519Signatures;
 import dev.tagma.internal.crypto.TlsKey;
-import dev.tagma.internal.epoch.Epochs;
-import dev.tagma.internal.epoch.Handover;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.util.Text;
@@ -30,21 +26,17 @@ import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 import javax.net.ssl.SSLException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One connection's life: the TLS handshake, a greeting each way that settles the wire version, and
- * then messages. Whatever goes wrong closes this connection and nothing else.
- *
- * <p>Messages pass only between processes of one epoch. Otherwise the one that is ahead sends the
- * handovers that the other lacks, and that one hangs up.
+ * One connection's life: the TLS handshake, a {@link Preamble}, and then messages. Whatever goes
+ * wrong closes this connection and nothing else.
  */
 final class Connection extends ChannelInboundHandlerAdapter {
   static final int PING_SECONDS = 2;
   static final int SILENCE_SECONDS = 15;
-
-  static final int HANDOVERS_AT_ONCE = 256;
 
   /** How long a connection lasts that carries no more than greetings and handovers. */
   static final int BRIEF_SECONDS = 10;
@@ -52,16 +44,18 @@ final class Connection extends ChannelInboundHandlerAdapter {
   /**
    * What a connection needs of its transport.
    *
-   * @param onLater takes later epochs, once they are proven
-   * @param isOver whether this process has gone on to one of those
+   * @param isOver whether this process has closed the transport, or gone on to a later epoch
    */
   record Context(
-      Epochs epochs,
       Principal self,
-      Roster roster,
+      Switchboard.Circle circle,
       Receiver receiver,
-      Consumer<Epochs> onLater,
-      BooleanSupplier isOver) {}
+      Supplier<Preamble> preamble,
+      BooleanSupplier isOver) {
+    Roster roster() {
+      return circle.roster();
+    }
+  }
 
   /**
    * How a connection ended.
@@ -71,7 +65,7 @@ final class Connection extends ChannelInboundHandlerAdapter {
   record Ending(String peer, String reason, boolean fault) {}
 
   private final Context context;
-  private final @Nullable ReplicaId dialled;
+  private final @Nullable Principal dialled;
   private final Consumer<Ending> ended;
   private @Nullable Established established;
   private @Nullable Ending ending;
@@ -79,7 +73,7 @@ final class Connection extends ChannelInboundHandlerAdapter {
   /**
    * Makes the handler of a connection to {@code dialled}, or of an accepted one if that is null.
    */
-  Connection(Context context, @Nullable ReplicaId dialled, Consumer<Ending> ended) {
+  Connection(Context context, @Nullable Principal dialled, Consumer<Ending> ended) {
     this.context = context;
     this.dialled = dialled;
     this.ended = ended;
@@ -123,7 +117,7 @@ final class Connection extends ChannelInboundHandlerAdapter {
   @Override
   public void exceptionCaught(ChannelHandlerContext channel, Throwable failure) {
     if (established != null && established.isStranger()) {
-      close(channel, Tls.unknown(established.key), true);
+      close(channel, context.roster().unknown(established.key), true);
       return;
     }
     Throwable cause =
@@ -137,6 +131,13 @@ final class Connection extends ChannelInboundHandlerAdapter {
     } else {
       close(channel, Text.reason(cause), isFault(cause));
     }
+  }
+
+  /** Returns whether one process dials another only to learn its epoch. */
+  static boolean scouts(Principal dialler, Principal dialled) {
+    return dialler instanceof ReplicaId from
+        && dialled instanceof ReplicaId to
+        && from.compareTo(to) < 0;
   }
 
   /** Netty reports a socket that fails during the handshake as a failure of TLS. */
@@ -163,7 +164,7 @@ final class Connection extends ChannelInboundHandlerAdapter {
       close(channel, "it has more than " + Allowance.CONNECTIONS + " connections", true);
       return;
     }
-    link.send(Greeting.of(context.epochs().current()));
+    link.send(link.preamble.greeting());
     if (link.owner == null) {
       closeSoon(channel, "its key is not of this epoch");
     }
@@ -188,11 +189,9 @@ final class Connection extends ChannelInboundHandlerAdapter {
   }
 
   private String hangUp() {
-    return established != null
-            && 0 <= established.theirs
-            && established.theirs < context.epochs().number()
-        ? "it was still in epoch " + established.theirs
-        : "the connection closed";
+    return Optional.ofNullable(established)
+        .flatMap(link -> link.preamble.causeOfHangUp())
+        .orElse("the connection closed");
   }
 
   private String describe(ChannelHandlerContext channel) {
@@ -203,18 +202,15 @@ final class Connection extends ChannelInboundHandlerAdapter {
         + " at " + address;
   }
 
-  private final class Established implements Link {
+  private final class Established implements Link, Preamble.Line {
     private final ChannelHandlerContext channel;
     private final X509Certificate key;
     private final @Nullable Principal owner;
     private final Allowance allowance;
     private final FrameReader reader;
     private final FrameWriter writer;
-
-    /** The peer's epoch, once it has greeted. */
-    private long theirs = -1;
-
-    private Epochs learnt = context.epochs();
+    private final Preamble preamble = context.preamble().get();
+    private boolean greeted;
     private boolean open;
 
     Established(ChannelHandlerContext channel, X509Certificate key) {
@@ -229,7 +225,7 @@ final class Connection extends ChannelInboundHandlerAdapter {
 
     /** Returns whether nothing but its key, which is nobody's, is known of the peer. */
     boolean isStranger() {
-      return owner == null && theirs < 0;
+      return owner == null && !greeted;
     }
 
     @Override
@@ -244,7 +240,21 @@ final class Connection extends ChannelInboundHandlerAdapter {
 
     @Override
     public void reject(String reason) {
-      Loops.post(channel.executor(), () -> close(channel, reason, true));
+      Loops.post(channel.executor(), () -> end(reason, true));
+    }
+
+    @Override
+    public void close(String reason) {
+      end(reason, false);
+    }
+
+    @Override
+    public void closeSoon(String reason) {
+      Connection.this.closeSoon(channel, reason);
+    }
+
+    private void end(String reason, boolean fault) {
+      Connection.this.close(channel, reason, fault);
     }
 
     private void receive(byte[] message, Runnable done) {
@@ -256,35 +266,22 @@ final class Connection extends ChannelInboundHandlerAdapter {
       if (ending != null || context.isOver().getAsBoolean()) {
         return;
       }
-      if (theirs < 0) {
-        theirs = Greeting.check(new Decoder(message), context.epochs().current());
-        onGreeted(context.epochs().number());
-      } else if (theirs > learnt.number()) {
-        learnt = learnt.then(Decoder.decode(message, Handover::read), Ed25519Signatures.fastest());
-        if (learnt.number() == Math.min(theirs, context.epochs().number() + HANDOVERS_AT_ONCE)) {
-          close(channel, "a later epoch has begun", false);
-          // At once, before the other connections verify the same.
-          context.onLater().accept(learnt);
-        }
+      boolean isOver = preamble.take(message, this);
+      greeted = true;
+      if (isOver) {
+        admit();
       }
     }
 
-    private void onGreeted(long ours) {
-      if (theirs != ours) {
-        context.epochs().since(theirs).stream()
-            .limit(HANDOVERS_AT_ONCE)
-            .forEach(each -> send(each.encode()));
-        closeSoon(channel, "it says that it is in epoch " + theirs);
-      } else if (owner == null) {
-        close(channel, Tls.unknown(key), true);
+    private void admit() {
+      if (owner == null) {
+        end(context.roster().unknown(key), true);
       } else if (dialled != null && !owner.equals(dialled)) {
-        close(channel, "it showed the key of " + owner, true);
+        end("it showed the key of " + owner, true);
       } else if (owner.equals(context.self())) {
-        close(channel, "it showed this process's own key", true);
-      } else if (dialled == null
-          ? Transport.scouts(owner, context.self())
-          : Transport.scouts(context.self(), owner)) {
-        close(channel, "it is in the same epoch", false);
+        end("it showed this process's own key", true);
+      } else if (dialled == null ? scouts(owner, context.self()) : scouts(context.self(), owner)) {
+        end("it is in the same epoch", false);
       } else {
         open = true;
         context.receiver().opened(this);
@@ -297,8 +294,8 @@ final class Connection extends ChannelInboundHandlerAdapter {
       allowance.connections().decrementAndGet();
       if (open) {
         context.receiver().closed(this);
-      } else if (learnt.number() > context.epochs().number()) {
-        context.onLater().accept(learnt);
+      } else {
+        preamble.abandoned();
       }
     }
   }

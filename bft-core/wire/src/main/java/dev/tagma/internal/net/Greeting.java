@@ -11,14 +11,12 @@ import dev.tagma.internal.codec.MalformedException;
 final class Greeting {
   private static final String MAGIC = "tagma";
   private static final int WIRE_VERSION = 1;
+  private static final int MAX_NAME = 32;
 
   private Greeting() {}
 
   static byte[] of(Cluster cluster) {
-    return new Encoder()
-        .text(MAGIC)
-        .number(WIRE_VERSION)
-        .number(WIRE_VERSION)
+    return opening(MAGIC, WIRE_VERSION)
         .raw(cluster.id())
         .number(cluster.epoch())
         .toArray();
@@ -26,15 +24,24 @@ final class Greeting {
 
   /** Checks a peer's, and returns its epoch. */
   static long check(Decoder in, Cluster cluster) {
-    MalformedException.require(in.text(MAGIC.length()).equals(MAGIC), "it does not speak Tagma");
-    long lowest = in.number();
-    long highest = in.number();
-    MalformedException.require(
-        lowest <= WIRE_VERSION && WIRE_VERSION <= highest,
-        "it speaks wire versions %s to %s, and this release speaks %s"
-            .formatted(lowest, highest, WIRE_VERSION));
+    checkOpening(in, MAGIC, WIRE_VERSION);
     MalformedException.require(
         in.raw(Cluster.ID_BYTES).equals(cluster.id()), "it belongs to another cluster");
     return in.number();
+  }
+
+  /** Begins any greeting: a protocol's name, and its lowest and highest version. */
+  static Encoder opening(String protocol, int version) {
+    return new Encoder().text(protocol).number(version).number(version);
+  }
+
+  static void checkOpening(Decoder in, String protocol, int version) {
+    MalformedException.require(in.text(MAX_NAME).equals(protocol), "it does not speak " + protocol);
+    long lowest = in.number();
+    long highest = in.number();
+    MalformedException.require(
+        lowest <= version && version <= highest,
+        "it speaks wire versions %s to %s, and this release speaks %s"
+            .formatted(lowest, highest, version));
   }
 }

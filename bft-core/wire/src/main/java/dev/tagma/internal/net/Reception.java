@@ -40,7 +40,7 @@ final class Reception {
   }
 
   /** Returns a handler that takes an accepted connection from those after it, if it is a visit. */
-  ChannelInboundHandlerAdapter door(Connection.Context context) {
+  ChannelInboundHandlerAdapter door(EpochContext context) {
     return new ChannelInboundHandlerAdapter() {
       @Override
       public void userEventTriggered(ChannelHandlerContext channel, Object event)
@@ -65,7 +65,7 @@ final class Reception {
 
     private final Digest key;
 
-    HostEnd(Connection.Context context, Digest key) {
+    HostEnd(EpochContext context, Digest key) {
       super(context);
       this.key = key;
     }

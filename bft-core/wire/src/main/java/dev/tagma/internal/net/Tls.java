@@ -2,9 +2,7 @@ package dev.tagma.internal.net;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.crypto.TlsKey;
-import dev.tagma.internal.util.Text;
 import io.netty.buffer.ByteBufAllocator;
 import io.netty.handler.ssl.ClientAuth;
 import io.netty.handler.ssl.OpenSsl;
@@ -60,12 +58,6 @@ final class Tls {
     return leaf(handler.engine().getSession().getPeerCertificates());
   }
 
-  /** Says that a key is nobody's. */
-  static String unknown(X509Certificate certificate) {
-    return Text.printable("its key is not in this " + ClusterFile.NAME + "; it calls itself "
-        + certificate.getSubjectX500Principal().getName().replaceFirst("^CN=", ""));
-  }
-
   private static X509Certificate leaf(Certificate[] chain) throws CertificateException {
     if (chain.length == 0 || !(chain[0] instanceof X509Certificate certificate)) {
       throw new CertificateException("it showed no key");
@@ -75,7 +67,7 @@ final class Tls {
 
   private void admit(Certificate[] chain) throws CertificateException {
     if (!roster.hasKnown(TlsKey.pin(leaf(chain))) && !roster.isVisitor(leaf(chain))) {
-      throw new CertificateException(unknown(leaf(chain)));
+      throw new CertificateException(roster.unknown(leaf(chain)));
     }
   }
 

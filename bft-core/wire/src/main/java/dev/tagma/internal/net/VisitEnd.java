@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
  */
 abstract class VisitEnd extends ChannelInboundHandlerAdapter {
 
-  final Connection.Context context;
+  final EpochContext context;
 
   private @Nullable FrameReader reader;
 
@@ -27,7 +27,7 @@ abstract class VisitEnd extends ChannelInboundHandlerAdapter {
 
   private boolean isOver;
 
-  VisitEnd(Connection.Context context) {
+  VisitEnd(EpochContext context) {
     this.context = context;
   }
 

@@ -30,7 +30,7 @@ final class VisitorEnd extends VisitEnd {
   private boolean hasHostsKey;
 
   VisitorEnd(
-      Connection.Context context,
+      EpochContext context,
       ReplicaId host,
       ReplicaId seat,
       Bytes message,
@@ -48,7 +48,7 @@ final class VisitorEnd extends VisitEnd {
     if (event instanceof SslHandshakeCompletionEvent handshake && handshake.isSuccess()) {
       Digest key = TlsKey.pin(Tls.peer(channel.pipeline().get(SslHandler.class)));
       hasHostsKey = host.equals(context.roster().owner(key));
-      begin(channel, Connection.HANDOVERS_AT_ONCE, Limits.FRAME_BYTES);
+      begin(channel, EpochPreamble.HANDOVERS_AT_ONCE, Limits.FRAME_BYTES);
       FrameWriter writer =
           new FrameWriter(channel.channel(), new Share(2 * Reception.MESSAGE_BYTES));
       writer.add(Greeting.of(context.epochs().current()));
@@ -64,7 +64,7 @@ final class VisitorEnd extends VisitEnd {
     } else if (epoch == ours && hasHostsKey && Decoder.decode(answer, Decoder::flag)) {
       atWork.accept(host);
     }
-    if (learnt.number() >= Math.min(epoch, ours + Connection.HANDOVERS_AT_ONCE)) {
+    if (learnt.number() >= Math.min(epoch, ours + EpochPreamble.HANDOVERS_AT_ONCE)) {
       hangUp(channel);
     }
   }
