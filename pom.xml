@@ -33,6 +33,9 @@
     <module>services/kv</module>
     <module>services/redis</module>
     <module>services/fs</module>
+    <module>services/erasure</module>
+    <module>services/blocks/client</module>
+    <module>services/blocks/server</module>
     <module>bench</module>
     <module>deploy</module>
     <module>bench/jmh</module>
@@ -48,6 +51,8 @@
     <counters>false</counters>
     <it.forks>2</it.forks>
     <test.timeout>3m</test.timeout>
+    <on.warning>-Werror</on.warning>
+    <javadoc.options/>
     <errorprone>-Xplugin:ErrorProne -XepDisableWarningsInGeneratedCode -XepExcludedPaths:.*/generated-.*sources/.* -XepOpt:NullAway:OnlyNullMarked=true</errorprone>
   </properties>
 
@@ -149,6 +154,21 @@
       <dependency>
         <groupId>dev.tagma</groupId>
         <artifactId>tagma-fs</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.tagma</groupId>
+        <artifactId>tagma-erasure</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.tagma</groupId>
+        <artifactId>tagma-blocks</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.tagma</groupId>
+        <artifactId>tagma-blocks-server</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>
@@ -390,6 +410,7 @@
             <configuration>
               <doclint>all,-missing</doclint>
               <quiet>true</quiet>
+              <additionalOptions>${javadoc.options}</additionalOptions>
               <detectOfflineLinks>false</detectOfflineLinks>
               <groups>
                 <group>
@@ -428,7 +449,7 @@
             <artifactId>maven-compiler-plugin</artifactId>
             <configuration>
               <compilerArgs combine.children="append">
-                <arg>-Werror</arg>
+                <arg>${on.warning}</arg>
                 <arg>-XDcompilePolicy=simple</arg>
                 <arg>--should-stop=ifError=FLOW</arg>
               </compilerArgs>

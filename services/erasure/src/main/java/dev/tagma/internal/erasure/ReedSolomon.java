@@ -1,0 +1,120 @@
+package dev.tagma.internal.erasure;
+
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+
+/**
+ * A systematic code: fragments 0 to m-1 are the data, and any m fragments give those back.
+ * Thread-safe.
+ *
+ * <p>The other fragments' factors form a Cauchy matrix, every square part of which is invertible.
+ * It is scaled so that its first row and column are ones, which need no multiplying. No fragment
+ * depends on how many others are made. Stored data depends on all this.
+ */
+public final class ReedSolomon {
+  public static final int MAX_FRAGMENTS = Gf256.SIZE;
+
+  private static final Kernel FASTEST = Kernel.fastest();
+
+  private final int m;
+  private final Kernel kernel;
+
+  public ReedSolomon(int m) {
+    this(m, FASTEST);
+  }
+
+  ReedSolomon(int m, Kernel kernel) {
+    this.m = Objects.checkIndex(m - 1, MAX_FRAGMENTS) + 1;
+    this.kernel = kernel;
+  }
+
+  /** Returns one fragment of m arrays of one length. If it is one of those, it is no copy. */
+  public byte[] encode(List<byte[]> data, int index) {
+    checkCount(data.size());
+    return index < m ? data.get(index) : combine(factors(index), data);
+  }
+
+  /** Returns the data, from m fragments of one length by their indices. */
+  public List<byte[]> decode(Map<Integer, byte[]> fragments) {
+    checkCount(fragments.size());
+    List<Integer> indices = List.copyOf(fragments.keySet());
+    List<byte[]> given = indices.stream().map(fragments::get).toList();
+    int[][] inverse = invert(indices.stream().map(this::factors).toArray(int[][]::new));
+    return IntStream.range(0, m)
+        .mapToObj(
+            i -> indices.contains(i) ? given.get(indices.indexOf(i)) : combine(inverse[i], given))
+        .toList();
+  }
+
+  private void checkCount(int count) {
+    if (count != m) {
+      throw new IllegalArgumentException("this code takes " + m + " fragments, not " + count);
+    }
+  }
+
+  private int[] factors(int index) {
+    Objects.checkIndex(index, MAX_FRAGMENTS);
+    int[] row = new int[m];
+    if (index < m) {
+      row[index] = 1;
+    } else {
+      Arrays.setAll(
+          row,
+          column -> Gf256.times(Gf256.divide(m ^ column, index ^ column), Gf256.divide(index, m)));
+    }
+    return row;
+  }
+
+  private byte[] combine(int[] factors, List<byte[]> sources) {
+    boolean copies = factors[0] == 1;
+    byte[] sum = copies ? sources.get(0).clone() : new byte[sources.get(0).length];
+    for (int i = copies ? 1 : 0; i < m; i++) {
+      if (sources.get(i).length != sum.length) {
+        throw new IllegalArgumentException("the fragments differ in length");
+      }
+      if (factors[i] == 1) {
+        add(sources.get(i), sum);
+      } else {
+        kernel.addMultiple(factors[i], sources.get(i), sum);
+      }
+    }
+    return sum;
+  }
+
+  /** The compiler turns this loop into vector instructions by itself. */
+  private static void add(byte[] source, byte[] target) {
+    for (int i = 0; i < target.length; i++) {
+      target[i] ^= source[i];
+    }
+  }
+
+  /** Gauss-Jordan elimination, on the matrix with the identity to its right. */
+  private int[][] invert(int[][] matrix) {
+    int[][] rows = new int[m][];
+    for (int i = 0; i < m; i++) {
+      rows[i] = Arrays.copyOf(matrix[i], 2 * m);
+      rows[i][m + i] = 1;
+    }
+    for (int column = 0; column < m; column++) {
+      int found = column;
+      while (rows[found][column] == 0) {
+        found++;
+      }
+      int[] pivot = rows[found];
+      rows[found] = rows[column];
+      rows[column] = pivot;
+      int divisor = pivot[column];
+      Arrays.setAll(pivot, i -> Gf256.divide(pivot[i], divisor));
+      for (int other = 0; other < m; other++) {
+        int[] row = rows[other];
+        int factor = other == column ? 0 : row[column];
+        Arrays.setAll(row, i -> row[i] ^ Gf256.times(factor, pivot[i]));
+      }
+    }
+    return Stream.of(rows).map(row -> Arrays.copyOfRange(row, m, 2 * m)).toArray(int[][]::new);
+  }
+}

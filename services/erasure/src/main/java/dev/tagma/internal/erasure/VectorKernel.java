@@ -1,0 +1,56 @@
+package dev.tagma.internal.erasure;
+
+import com.sun.management.HotSpotDiagnosticMXBean;
+import java.lang.management.ManagementFactory;
+import jdk.incubator.vector.ByteVector;
+import jdk.incubator.vector.VectorOperators;
+import jdk.incubator.vector.VectorSpecies;
+
+/**
+ * Multiplies a vector of bytes at a time. A product is the sum of the products with a byte's two
+ * halves, and the sixteen of those for each half fit in a register.
+ */
+final class VectorKernel implements Kernel {
+  private static final VectorSpecies<Byte> LANES = ByteVector.SPECIES_128;
+  private static final int HALF_BITS = 4;
+  private static final byte LOW_HALF = 0xf;
+
+  /**
+   * For each factor, its products with the low halves in one vector, and with the high ones in the
+   * next.
+   */
+  private final byte[][] tables = new byte[Gf256.SIZE][2 * LANES.length()];
+
+  VectorKernel() {
+    for (int factor = 0; factor < Gf256.SIZE; factor++) {
+      for (int half = 0; half <= LOW_HALF; half++) {
+        tables[factor][half] = (byte) Gf256.times(factor, half);
+        tables[factor][LANES.length() + half] = (byte) Gf256.times(factor, half << HALF_BITS);
+      }
+    }
+  }
+
+  static boolean isAccelerated() {
+    HotSpotDiagnosticMXBean vm = ManagementFactory.getPlatformMXBean(HotSpotDiagnosticMXBean.class);
+    return LANES.length() > LOW_HALF
+        && vm != null
+        && vm.getVMOption("TieredStopAtLevel").getValue().equals("4");
+  }
+
+  @Override
+  public void addMultiple(int factor, byte[] source, byte[] target) {
+    ByteVector low = ByteVector.fromArray(LANES, tables[factor], 0);
+    ByteVector high = ByteVector.fromArray(LANES, tables[factor], LANES.length());
+    int end = LANES.loopBound(target.length);
+    for (int i = 0; i < end; i += LANES.length()) {
+      ByteVector bytes = ByteVector.fromArray(LANES, source, i);
+      ByteVector.fromArray(LANES, target, i)
+          .lanewise(VectorOperators.XOR, bytes.and(LOW_HALF).selectFrom(low))
+          .lanewise(
+              VectorOperators.XOR,
+              bytes.lanewise(VectorOperators.LSHR, HALF_BITS).selectFrom(high))
+          .intoArray(target, i);
+    }
+    TableKernel.addMultipleFrom(end, factor, source, target);
+  }
+}
