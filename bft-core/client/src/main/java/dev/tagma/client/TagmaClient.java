@@ -1,6 +1,8 @@
 package dev.tagma.client;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.calls.Admission;
+import dev.tagma.internal.calls.Callbacks;
 import dev.tagma.internal.client.Call;
 import dev.tagma.internal.client.ClientCore;
 import dev.tagma.internal.client.ClientFolder;
@@ -39,7 +41,6 @@ import org.jspecify.annotations.Nullable;
  * that it checks. It records them in its folder if it may write there.
  */
 public final class TagmaClient implements AutoCloseable {
-  private static final Duration MAX_TIMEOUT = Duration.ofSeconds(ClientFolder.MAX_TIMEOUT_SECONDS);
 
   private final Transport transport;
   private final ClientCore core;
@@ -58,11 +59,7 @@ public final class TagmaClient implements AutoCloseable {
   private final long timeoutMillis;
 
   private TagmaClient(ClientFolder folder, Duration timeout) {
-    if (timeout.toMillis() < 1 || timeout.compareTo(MAX_TIMEOUT) > 0) {
-      throw new IllegalArgumentException(
-          "the timeout must be from 1 ms to " + MAX_TIMEOUT.toHours() + " hours");
-    }
-    timeoutMillis = timeout.toMillis();
+    timeoutMillis = ClientFolder.checkTimeout(timeout).toMillis();
     Follower follower = new Follower(folder);
     transport = follower.transport();
     core = follower.start();
@@ -132,11 +129,7 @@ public final class TagmaClient implements AutoCloseable {
       return refused(Limits.excess("a request", size, Limits.PAYLOAD_BYTES));
     }
     try {
-      if (callbacks.isCurrentThread()) {
-        admission.enterAtOnce(size);
-      } else {
-        admission.enter(size);
-      }
+      admission.enter(size, callbacks);
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
       return refused("interrupted while too many calls were outstanding");

@@ -1,4 +1,4 @@
-package dev.tagma.client;
+package dev.tagma.internal.calls;
 
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
  * The thread that completes a client's futures, so that what an application chains to them cannot
  * hold up the network.
  */
-final class Callbacks {
+public final class Callbacks {
   private volatile @Nullable Thread thread;
 
   // Its queue is bounded by the client's limit of outstanding calls.
@@ -27,17 +27,17 @@ final class Callbacks {
     return Thread.currentThread().equals(thread);
   }
 
-  void run(Runnable task) {
+  public void run(Runnable task) {
     executor.execute(task);
   }
 
   /** Ends the thread once it has run what waits. */
-  void close() {
+  public void close() {
     executor.shutdown();
   }
 
   /** A future that refuses to be waited for on the one thread that could complete it. */
-  class Promise<T> extends CompletableFuture<T> {
+  public class Promise<T extends @Nullable Object> extends CompletableFuture<T> {
     @Override
     public <U> CompletableFuture<U> newIncompleteFuture() {
       return new Promise<>();

@@ -49,6 +49,16 @@ public record ClientFolder(Path path, Epochs epochs, ClientId id, Duration timeo
     return new ClientFolder(path, epochs, id, Duration.ofSeconds(seconds));
   }
 
+  /** Returns a timeout that a program has chosen, if it is within the limits. */
+  public static Duration checkTimeout(Duration timeout) {
+    Duration max = Duration.ofSeconds(MAX_TIMEOUT_SECONDS);
+    if (timeout.compareTo(max) > 0 || timeout.toMillis() < 1) {
+      throw new IllegalArgumentException(
+          "the timeout must be from 1 ms to " + max.toHours() + " hours");
+    }
+    return timeout;
+  }
+
   /** Reads no more of a folder than its client's name. */
   public static ClientId readId(Path path) {
     return settings(path).get("name").as(ClientId::parse);

@@ -2,6 +2,7 @@ package dev.tagma.internal.gateway;
 
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.util.Text;
+import dev.tagma.internal.util.Warnings;
 import io.netty.bootstrap.ServerBootstrap;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
@@ -11,11 +12,13 @@ import io.netty.channel.EventLoopGroup;
 import io.netty.channel.MultiThreadIoEventLoopGroup;
 import io.netty.channel.nio.NioIoHandler;
 import io.netty.channel.socket.nio.NioServerSocketChannel;
+import io.netty.handler.flush.FlushConsolidationHandler;
 import io.netty.util.concurrent.DefaultThreadFactory;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
+import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 
 /** A gateway's port, and the one thread that runs all its connections. */
@@ -60,6 +63,29 @@ public final class Listener implements AutoCloseable {
               + Text.reason(bound.cause()));
     }
     port = ((InetSocketAddress) bound.channel().localAddress()).getPort();
+  }
+
+  /** Opens the port to so many clients at a time, each with an account of its memory. */
+  @SuppressWarnings("FutureReturnValueIgnored") // Nothing follows from how a closing ends.
+  public void listen(
+      InetSocketAddress address,
+      int connections,
+      Memory memory,
+      Warnings warnings,
+      BiConsumer<Channel, Memory.Account> admit)
+      throws IOException {
+    listen(address, channel -> {
+      if (memory.connections() < connections) {
+        channel
+            .pipeline()
+            .addLast(new FlushConsolidationHandler(
+                FlushConsolidationHandler.DEFAULT_EXPLICIT_FLUSH_AFTER_FLUSHES, true));
+        admit.accept(channel, memory.open(channel));
+      } else {
+        warnings.warn("turned a client away, since " + connections + " are connected");
+        channel.close();
+      }
+    });
   }
 
   public int port() {

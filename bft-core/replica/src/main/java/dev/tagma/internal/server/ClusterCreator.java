@@ -135,9 +135,7 @@ public final class ClusterCreator {
     }
     ClusterFile.write(folder, cluster);
     Folders.sync(folder.resolve(ClusterFile.NAME));
-    for (Path above = folder; above != null && Files.isReadable(above); above = above.getParent()) {
-      Folders.sync(above);
-    }
+    Folders.syncAbove(folder.resolve(ClusterFile.NAME));
     return cluster;
   }
 

@@ -19,8 +19,8 @@ import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Keeps a second replica off a data folder. The system drops the lock when its process ends,
- * however that happens. The file holds the id of that process, and says when its replica listens.
+ * Keeps a second process off a data folder. The system drops the lock when its process ends,
+ * however that happens. The file holds the id of that process, and says when it listens.
  */
 public final class DataLock implements Closeable {
   /**
@@ -44,6 +44,11 @@ public final class DataLock implements Closeable {
   }
 
   public static DataLock acquire(Path data) throws IOException {
+    return acquire(data, "replica");
+  }
+
+  /** Takes the lock for a kind of process, which names it in errors. */
+  public static DataLock acquire(Path data, String kind) throws IOException {
     // More than one attempt, because isHeld takes the lock for a moment.
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
       DataLock lock = tryAcquire(data);
@@ -53,7 +58,7 @@ public final class DataLock implements Closeable {
       }
       LockSupport.parkNanos(RETRY_NANOS);
     }
-    throw new Halt("another replica is already running on " + data + "; stop that one first");
+    throw new Halt("another " + kind + " is already running on " + data + "; stop that one first");
   }
 
   public static boolean isHeld(Path data) throws IOException {
@@ -76,7 +81,7 @@ public final class DataLock implements Closeable {
         : Optional.empty();
   }
 
-  void announceListening() throws IOException {
+  public void announceListening() throws IOException {
     append("listening\n");
   }
 

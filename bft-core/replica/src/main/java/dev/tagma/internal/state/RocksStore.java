@@ -190,7 +190,7 @@ public final class RocksStore implements Store, AutoCloseable {
     }
     return new Halt(
         "the state in " + folder + " cannot be read or written: " + Text.reason(cause)
-            + ". Mend the disk or make room on it, and start the replica again",
+            + ". Mend the disk or make room on it, and start it again",
         cause);
   }
 

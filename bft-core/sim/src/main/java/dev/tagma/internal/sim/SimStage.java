@@ -10,7 +10,7 @@ import java.util.function.LongSupplier;
 /**
  * A stage whose tasks are events, each after a random delay, so that stages interleave in any way.
  */
-final class SimStage implements Stage {
+public final class SimStage implements Stage {
   private static final int MAX_QUEUED = 50_000;
 
   private final Scheduler scheduler;
@@ -21,7 +21,7 @@ final class SimStage implements Stage {
   private boolean scheduled;
 
   /** Makes a stage whose tasks run on a process, which drops them once it has died. */
-  SimStage(Scheduler scheduler, LongSupplier delayMicros, Executor process) {
+  public SimStage(Scheduler scheduler, LongSupplier delayMicros, Executor process) {
     this.scheduler = scheduler;
     this.delayMicros = delayMicros;
     this.process = process;

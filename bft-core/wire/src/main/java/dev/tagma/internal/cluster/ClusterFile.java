@@ -5,7 +5,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.tagma.Bytes;
 import dev.tagma.Caller;
 import dev.tagma.internal.codec.Decoder;
-import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.util.Folders;
 import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.Section;
@@ -65,7 +64,7 @@ public final class ClusterFile {
         file.find("witnesses").map(setting -> witnesses(setting, protocol, f)).orElse(0),
         new ServiceSpec(
             file.get("service").as(ServiceSpec::parseName),
-            file.find("service-jar-sha256").map(ClusterFile::digest)),
+            file.find("service-jar-sha256").map(Setting::digest)),
         form(file.get("usig-form"), members),
         new Cadence(
             file.get("checkpoint-slots").integer(1, Cadence.MAX_SLOTS),
@@ -79,8 +78,8 @@ public final class ClusterFile {
     Section origin = setting.section("slot", "history", "root");
     return new Snapshot(
         origin.get("slot").number(0, Decoder.NUMBER_LIMIT - 1),
-        digest(origin.get("history")),
-        digest(origin.get("root")));
+        origin.get("history").digest(),
+        origin.get("root").digest());
   }
 
   private static int witnesses(Setting setting, ProtocolKind protocol, int f) {
@@ -125,8 +124,8 @@ public final class ClusterFile {
           "usig-start");
       ReplicaId id = new ReplicaId(entry.get("id").integer(0, Limits.REPLICAS - 1));
       Address address = address(entry);
-      claim(id, entry.get("id"), taken);
-      claim(address, entry.get("port"), taken);
+      entry.get("id").claim(id, taken);
+      entry.get("port").claim(address, taken);
       Cluster.Member member = new Cluster.Member(
           id,
           address,
@@ -136,7 +135,7 @@ public final class ClusterFile {
               .find("usig-start")
               .map(start -> start.number(0, Decoder.NUMBER_LIMIT - 1))
               .orElse(0L));
-      claim(member.usig().key(), entry.get("usig-key"), taken);
+      entry.get("usig-key").claim(member.usig().key(), taken);
       members.put(id, member);
     }
     for (int i = 0; i < members.size(); i++) {
@@ -152,7 +151,7 @@ public final class ClusterFile {
     for (Setting item : list.items()) {
       Section entry = item.section("name", "role", "signing-key", "tls-key");
       ClientId id = entry.get("name").as(ClientId::parse);
-      claim(id, entry.get("name"), taken);
+      entry.get("name").claim(id, taken);
       clients.put(
           id,
           new Cluster.Client(id, entry.get("role").choice(Caller.Role.class), keys(entry, taken)));
@@ -174,24 +173,15 @@ public final class ClusterFile {
   /** Reads the keys {@code signing-key} and {@code tls-key}. */
   public static PublicKeys keys(Section entry) {
     return new PublicKeys(
-        entry.get("signing-key").hex(PublicKeys.SIGNING_BYTES), digest(entry.get("tls-key")));
+        entry.get("signing-key").hex(PublicKeys.SIGNING_BYTES),
+        entry.get("tls-key").digest());
   }
 
   private static PublicKeys keys(Section entry, Set<Object> taken) {
     PublicKeys keys = keys(entry);
-    claim(keys.signing(), entry.get("signing-key"), taken);
-    claim(keys.tls(), entry.get("tls-key"), taken);
+    entry.get("signing-key").claim(keys.signing(), taken);
+    entry.get("tls-key").claim(keys.tls(), taken);
     return keys;
-  }
-
-  private static void claim(Object value, Setting where, Set<Object> taken) {
-    if (!taken.add(value)) {
-      throw where.error("an earlier entry has the same; each needs its own");
-    }
-  }
-
-  private static Digest digest(Setting setting) {
-    return Decoder.decode(setting.hex(Digest.BYTES), Digest::read);
   }
 
   public static void write(Path folder, Cluster cluster) throws IOException {

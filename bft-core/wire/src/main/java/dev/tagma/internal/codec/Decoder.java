@@ -119,7 +119,11 @@ public final class Decoder {
   }
 
   public <T> List<T> list(int limit, Function<Decoder, T> reader) {
-    int count = upTo(limit);
+    return times(upTo(limit), reader);
+  }
+
+  /** Reads values whose number the reader knows. */
+  public <T> List<T> times(int count, Function<Decoder, T> reader) {
     require(count <= remaining(), "a list is longer than its input");
     List<T> values = new ArrayList<>(count);
     for (int i = 0; i < count; i++) {

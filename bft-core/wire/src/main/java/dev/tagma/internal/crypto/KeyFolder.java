@@ -5,6 +5,7 @@ import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.PublicKeys;
+import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.util.Folders;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.yaml.ConfigException;
@@ -104,6 +105,12 @@ public final class KeyFolder {
 
   /** Creates the folder with new signing and TLS keys. */
   public PublicKeys generate(String name) throws IOException {
+    Digest tls = generateTls(name);
+    return new PublicKeys(generateEd25519(SIGNING), tls);
+  }
+
+  /** Writes a new TLS key, and returns what is pinned of it. */
+  public Digest generateTls(String name) throws IOException {
     TlsKey tls = TlsKey.generate(name);
     write(TLS_KEY, PRIVATE_KEY, tls.key().getEncoded());
     try {
@@ -111,7 +118,7 @@ public final class KeyFolder {
     } catch (CertificateException e) {
       throw new IllegalStateException(e);
     }
-    return new PublicKeys(generateEd25519(SIGNING), TlsKey.pin(tls.certificate()));
+    return TlsKey.pin(tls.certificate());
   }
 
   /** Writes a new Ed25519 key, and returns its public half. */
@@ -129,12 +136,17 @@ public final class KeyFolder {
 
   /** Returns the TLS key of the principal that this folder must belong to. */
   public TlsKey tls(Cluster cluster, Principal self) {
+    return tls(pinned(cluster, self).tls(), self, ClusterFile.NAME);
+  }
+
+  /** Returns the TLS key, which must be the one that a file pins for its owner. */
+  public TlsKey tls(Digest pinned, Principal self, String pinningFile) {
     TlsKey key = tls();
-    if (!TlsKey.pin(key.certificate()).equals(pinned(cluster, self).tls())) {
-      throw foreign(TLS_CERTIFICATE, self);
+    if (!TlsKey.pin(key.certificate()).equals(pinned)) {
+      throw foreign(TLS_CERTIFICATE, self, pinningFile);
     }
     if (!isPair(key)) {
-      throw foreign(TLS_KEY, self);
+      throw foreign(TLS_KEY, self, pinningFile);
     }
     return key;
   }
@@ -168,9 +180,13 @@ public final class KeyFolder {
   }
 
   public ConfigException foreign(String file, Principal owner) {
+    return foreign(file, owner, ClusterFile.NAME);
+  }
+
+  public ConfigException foreign(String file, Principal owner, String pinningFile) {
     return new ConfigException(
         "%s is not the key that %s lists for %s; is it a key of another cluster?"
-            .formatted(folder.resolve(file), ClusterFile.NAME, owner));
+            .formatted(folder.resolve(file), pinningFile, owner));
   }
 
   public void write(String file, String label, byte[] content) throws IOException {

@@ -36,6 +36,15 @@ public final class Folders {
     }
   }
 
+  /** Makes the way to a path survive a power cut, as far up as it can be read. */
+  public static void syncAbove(Path path) throws IOException {
+    for (Path above = path.toAbsolutePath().getParent();
+        above != null && Files.isReadable(above);
+        above = above.getParent()) {
+      sync(above);
+    }
+  }
+
   /** Makes a file's content, or a folder's list of names, survive a power cut. */
   public static void sync(Path path) throws IOException {
     try (FileChannel channel = FileChannel.open(path, StandardOpenOption.READ)) {

@@ -2,6 +2,8 @@ package dev.tagma.internal.yaml;
 
 import com.fasterxml.jackson.core.io.JsonStringEncoder;
 import dev.tagma.Bytes;
+import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.util.Text;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
@@ -9,6 +11,7 @@ import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Function;
 
 /** A value in a YAML file, with the place where it stands. */
@@ -98,6 +101,17 @@ public final class Setting {
       throw error("must be " + 2 * bytes + " hexadecimal digits");
     }
     return Bytes.of(HexFormat.of().parseHex(text));
+  }
+
+  public Digest digest() {
+    return Decoder.decode(hex(Digest.BYTES), Digest::read);
+  }
+
+  /** Refuses what this stands for if an earlier entry has claimed it. */
+  public void claim(Object value, Set<Object> taken) {
+    if (!taken.add(value)) {
+      throw error("an earlier entry has the same; each needs its own");
+    }
   }
 
   public Bytes hexUpTo(int maxBytes) {

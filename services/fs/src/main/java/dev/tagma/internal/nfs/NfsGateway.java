@@ -5,7 +5,6 @@ import dev.tagma.internal.gateway.Listener;
 import dev.tagma.internal.gateway.Memory;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Warnings;
-import io.netty.handler.flush.FlushConsolidationHandler;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 
@@ -28,7 +27,6 @@ public final class NfsGateway {
     return start(commands::submit, queries::query, address, Memory.limitOfThisJvm(), RETRY_MILLIS);
   }
 
-  @SuppressWarnings("FutureReturnValueIgnored") // Nothing follows from how a closing ends.
   static Listener start(
       Relay.Backend commands,
       Relay.Backend queries,
@@ -42,19 +40,14 @@ public final class NfsGateway {
     // That is below a client's limit, at which a call would block.
     Relay relay =
         new Relay(commands, queries, listener.loop(), memoryBytes / 8, retryMillis, warnings);
-    listener.listen(address, channel -> {
-      if (memory.connections() < CONNECTIONS) {
-        channel
+    listener.listen(
+        address,
+        CONNECTIONS,
+        memory,
+        warnings,
+        (channel, account) -> channel
             .pipeline()
-            .addLast(
-                new FlushConsolidationHandler(
-                    FlushConsolidationHandler.DEFAULT_EXPLICIT_FLUSH_AFTER_FLUSHES, true),
-                new Connection(channel, relay, memory.open(channel), memoryBytes / 32, warnings));
-      } else {
-        warnings.warn("turned a client away, since " + CONNECTIONS + " are connected");
-        channel.close();
-      }
-    });
+            .addLast(new Connection(channel, relay, account, memoryBytes / 32, warnings)));
     // An earlier gateway may have stopped halfway.
     listener.loop().execute(relay::sweep);
     return listener;

@@ -1,0 +1,5 @@
+/** The files that describe a block store and its clients. */
+@NullMarked
+package dev.tagma.internal.blocks.config;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,198 @@
+package dev.tagma.internal.nbd;
+
+import dev.tagma.internal.blocks.client.Failure;
+import dev.tagma.internal.util.Warnings;
+import java.nio.ByteBuffer;
+import java.util.concurrent.Executor;
+import java.util.concurrent.RejectedExecutionException;
+import java.util.function.Consumer;
+
+/**
+ * A connection's second phase. Its commands are answered in any order. Each takes up room until its
+ * reply has been sent, and without room the socket is not read.
+ */
+final class Transmission {
+  static final int MAX_PAYLOAD_BYTES = 32 << 20;
+  static final int MAX_PENDING = 256;
+
+  private static final int MAX_PENDING_BYTES = 16 << 20;
+
+  /** What a command counts for beyond its payload. */
+  private static final int OVERHEAD_BYTES = 4096;
+
+  private static final int REQUEST_MAGIC = 0x25609513;
+  private static final int REPLY_MAGIC = 0x67446698;
+  private static final int REQUEST_BYTES = 28;
+
+  private static final int CMD_READ = 0;
+  private static final int CMD_WRITE = 1;
+  private static final int CMD_DISC = 2;
+  private static final int CMD_FLUSH = 3;
+  private static final int CMD_TRIM = 4;
+  private static final int CMD_WRITE_ZEROES = 6;
+
+  private static final int FLAG_FUA = 1;
+  private static final int FLAG_NO_HOLE = 2;
+
+  private static final int EPERM = 1;
+  private static final int EIO = 5;
+  private static final int EINVAL = 22;
+  private static final int ENOSPC = 28;
+
+  private static final byte[] NOTHING = {};
+
+  /** What all of a gateway's connections have in common. */
+  record Context(Exports exports, Backlog backlog, Executor loop, Warnings warnings) {}
+
+  private record Command(int flags, int type, long cookie, long offset, long length) {
+    boolean changes() {
+      return type == CMD_WRITE || type == CMD_TRIM || type == CMD_WRITE_ZEROES;
+    }
+
+    int cost() {
+      return OVERHEAD_BYTES
+          + (type == CMD_READ || type == CMD_WRITE ? (int) Math.min(length, MAX_PAYLOAD_BYTES) : 0);
+    }
+  }
+
+  private final Wire wire;
+  private final String volume;
+  private final Context context;
+  private final Exports exports;
+  private int pending;
+  private long pendingBytes;
+  private boolean listening;
+  private boolean ending;
+
+  Transmission(Wire wire, String volume, Context context) {
+    this.wire = wire;
+    this.volume = volume;
+    this.context = context;
+    exports = context.exports();
+  }
+
+  void start() {
+    wire.atEndOfInput(this::end);
+    resume();
+  }
+
+  /** Reads the next command, if there is room for it. */
+  private void resume() {
+    if (ending && pending == 0) {
+      wire.close();
+    } else if (!ending && !listening && pending < MAX_PENDING && pendingBytes < MAX_PENDING_BYTES) {
+      listening = true;
+      wire.expect(REQUEST_BYTES, this::take);
+    }
+  }
+
+  private void take(ByteBuffer header) {
+    int magic = header.getInt();
+    Command command = new Command(
+        header.getChar(),
+        header.getChar(),
+        header.getLong(),
+        header.getLong(),
+        Integer.toUnsignedLong(header.getInt()));
+    if (magic != REQUEST_MAGIC) {
+      wire.reject("it sent something other than a command");
+    } else if (command.type() == CMD_DISC) {
+      end();
+    } else if (command.type() != CMD_WRITE) {
+      serve(command, NOTHING);
+    } else if (command.length() > MAX_PAYLOAD_BYTES) {
+      wire.reject("it wrote more than " + MAX_PAYLOAD_BYTES + " bytes at once");
+    } else {
+      wire.expectArray((int) command.length(), payload -> serve(command, payload));
+    }
+  }
+
+  /** What is outstanding is still done, and answered. */
+  private void end() {
+    ending = true;
+    resume();
+  }
+
+  private void serve(Command command, byte[] payload) {
+    pending++;
+    pendingBytes += command.cost();
+    int error = refusal(command);
+    // Every write that was answered is on disk, so neither a flush nor FUA has anything to add.
+    if (error != 0 || command.type() == CMD_FLUSH) {
+      reply(command, error, NOTHING);
+      listenAgain();
+    } else {
+      wire.hold(payload.length);
+      context.backlog().admit(wire, command.cost(), () -> {
+        wire.hold(-payload.length);
+        forward(command, payload);
+        listenAgain();
+      });
+    }
+  }
+
+  private void listenAgain() {
+    listening = false;
+    resume();
+  }
+
+  private int refusal(Command command) {
+    int type = command.type();
+    int allowedFlags = FLAG_FUA | (type == CMD_WRITE_ZEROES ? FLAG_NO_HOLE : 0);
+    if ((command.flags() & ~allowedFlags) != 0
+        || !(command.changes()
+            || type == CMD_FLUSH
+            || (type == CMD_READ && command.length() <= MAX_PAYLOAD_BYTES))) {
+      return EINVAL;
+    }
+    if (command.changes() && exports.isReadOnly()) {
+      return EPERM;
+    }
+    if (!exports.catalogue().holds(volume, command.offset(), command.length())) {
+      return type == CMD_WRITE || type == CMD_WRITE_ZEROES ? ENOSPC : EINVAL;
+    }
+    return 0;
+  }
+
+  private void forward(Command command, byte[] payload) {
+    byte[] result = command.type() == CMD_READ ? new byte[(int) command.length()] : NOTHING;
+    Runnable then = () -> finished(command, 0, result);
+    Consumer<Failure> otherwise = why -> {
+      context.warnings().warn("a command on volume '" + volume + "' failed: " + why.reason());
+      finished(command, why.isDenied() ? EPERM : EIO, NOTHING);
+    };
+    switch (command.type()) {
+      case CMD_READ -> exports.read(volume, command.offset(), result, then, otherwise);
+      case CMD_WRITE -> exports.write(volume, command.offset(), payload, then, otherwise);
+      default -> exports.zero(volume, command.offset(), command.length(), then, otherwise);
+    }
+  }
+
+  /** May be called on any thread. */
+  private void finished(Command command, int error, byte[] result) {
+    try {
+      context.loop().execute(() -> {
+        reply(command, error, result);
+        context.backlog().remove(command.cost());
+      });
+    } catch (RejectedExecutionException closed) {
+      // The gateway has closed this connection already.
+    }
+  }
+
+  private void reply(Command command, int error, byte[] result) {
+    Runnable whenSent = () -> {
+      pending--;
+      pendingBytes -= command.cost();
+      resume();
+    };
+    wire.send(
+        whenSent,
+        ByteBuffer.allocate(16)
+            .putInt(REPLY_MAGIC)
+            .putInt(error)
+            .putLong(command.cookie())
+            .array(),
+        result);
+  }
+}

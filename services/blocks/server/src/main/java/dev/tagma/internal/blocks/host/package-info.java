@@ -1,0 +1,5 @@
+/** A block server on a real disk and network, and the making of a store's folders. */
+@NullMarked
+package dev.tagma.internal.blocks.host;
+
+import org.jspecify.annotations.NullMarked;
