@@ -45,6 +45,10 @@
     </dependency>
     <dependency>
       <groupId>dev.tagma</groupId>
+      <artifactId>tagma-blocks-server</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.tagma</groupId>
       <artifactId>tagma-bench</artifactId>
     </dependency>
     <dependency>

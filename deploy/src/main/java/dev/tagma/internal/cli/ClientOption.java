@@ -18,10 +18,14 @@ final class ClientOption {
   private @Nullable Path folder;
 
   ClientFolder read() {
+    return ClientFolder.read(path());
+  }
+
+  Path path() {
     if (folder == null) {
       throw new ConfigException("name the client's folder with -c DIR/client");
     }
-    return ClientFolder.read(folder);
+    return folder;
   }
 
   /** Reads the folder of a cluster whose service has one of these names. */

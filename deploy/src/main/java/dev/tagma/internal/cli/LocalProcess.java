@@ -3,6 +3,7 @@ package dev.tagma.internal.cli;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
+import dev.tagma.internal.blocks.host.ServerFolder;
 import dev.tagma.internal.server.DataLock;
 import dev.tagma.internal.server.ReplicaFolder;
 import dev.tagma.internal.stage.Halt;
@@ -19,12 +20,13 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The process of a replica or a counter on this machine, whether this command started it or an
- * earlier one did.
+ * The process of a replica, a counter or a block server on this machine, whether this command
+ * started it or an earlier one did.
  */
 final class LocalProcess {
   private static final String REPLICA = "replica";
   private static final String COUNTER = "usig";
+  private static final String BLOCK_SERVER = "server";
   private static final int SHOWN_LOG_BYTES = 4096;
 
   /** Runs a program in a session of its own, out of reach of the terminal's signals. */
@@ -53,6 +55,10 @@ final class LocalProcess {
 
   static LocalProcess counter(Path folder) {
     return new LocalProcess(COUNTER, folder, folder);
+  }
+
+  static LocalProcess blockServer(Path folder) {
+    return new LocalProcess(BLOCK_SERVER, folder, ServerFolder.data(folder));
   }
 
   /** Writes the id of this JVM, once it is the one that runs there. */
@@ -95,6 +101,12 @@ final class LocalProcess {
     return String.valueOf(folder.getFileName());
   }
 
+  String describeStart() throws IOException {
+    return folder
+        + (wasStartedHere() ? " started" : " was already running")
+        + handle().map(handle -> " as process " + handle.pid()).orElse("");
+  }
+
   boolean wasStartedHere() {
     return started != null;
   }
@@ -118,6 +130,9 @@ final class LocalProcess {
             "bin",
             "tagma")
         .toString());
+    if (kind.equals(BLOCK_SERVER)) {
+      command.add("blocks");
+    }
     command.addAll(List.of(kind, folder.toAbsolutePath().toString()));
     if (tethered) {
       command.add(Tether.OPTION);

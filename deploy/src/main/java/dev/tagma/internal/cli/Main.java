@@ -16,6 +16,7 @@ import java.io.UncheckedIOException;
 import java.util.List;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.ExecutionException;
+import java.util.function.Function;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ParameterException;
@@ -54,6 +55,7 @@ public final class Main {
       RestoreCommand.class,
       KvCommand.class,
       GatewayCommand.class,
+      BlocksCommand.class,
       BenchCommand.class,
       SimCommand.class,
       CompletionCommand.class,
@@ -98,6 +100,15 @@ public final class Main {
       throw new ConfigException(option + " must be from " + min + " to " + max + ", not " + value);
     }
     return value;
+  }
+
+  /** Reads an option's value, and names the option if that is refused. */
+  static <T> T parse(String option, String typed, Function<String, T> parser) {
+    try {
+      return parser.apply(typed);
+    } catch (ConfigException e) {
+      throw new ConfigException(option + ": " + e.getMessage(), e);
+    }
   }
 
   private static <E extends Enum<E>> CommandLine.ITypeConverter<E> choice(Class<E> type) {

@@ -26,9 +26,7 @@ final class UpCommand implements Callable<Integer> {
     LocalMembers members = LocalMembers.toStart(folder);
     members.start(false);
     for (LocalProcess process : members.all()) {
-      System.out.println(process
-          + (process.wasStartedHere() ? " started" : " was already running")
-          + process.handle().map(handle -> " as process " + handle.pid()).orElse(""));
+      System.out.println(process.describeStart());
     }
     return 0;
   }

@@ -105,7 +105,13 @@ class ArchitectureTest {
             "..internal.kv..",
             "..internal.redis",
             "..internal.nfs",
-            "..internal.gateway")
+            "..internal.gateway",
+            "..tagma.blocks",
+            "..internal.nbd",
+            "..internal.blocks",
+            "..blocks.client",
+            "..blocks.config",
+            "..blocks.session")
         .should()
         .dependOnClassesThat()
         .resideInAnyPackage(
@@ -146,6 +152,7 @@ class ArchitectureTest {
   void whatTheSimulatorRunsHasNoThreadClockFileNetworkOrRandomnessOfItsOwn() {
     noClasses()
         .that(resideInAnyPackage(STATE_MACHINES)
+            .or(resideInAnyPackage("..internal.blocks", "..blocks.client", "..blocks.server"))
             .or(resideInAPackage("..internal.client")
                 .and(not(belongToAnyOf(ClientFolder.class, Canvass.class, Follower.class)))))
         .should()
@@ -245,6 +252,9 @@ class ArchitectureTest {
             "KvBatch",
             "KvPage",
             "KvService",
+            "BlockClient",
+            "BlockException",
+            "Volume",
             "Simulator");
     assertThat(surface.stream()
             .flatMap(type -> type.getMembers().stream())

@@ -8,7 +8,7 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.Locale;
 
-/** A running {@code tagma gateway}, on a loopback port that it picked. It ends with this JVM. */
+/** A running gateway, on a loopback port that it picked. It ends with this JVM. */
 record GatewayProcess(Process process, int port) implements AutoCloseable {
   static final String HOST = "127.0.0.1";
 
@@ -24,12 +24,23 @@ record GatewayProcess(Process process, int port) implements AutoCloseable {
     return start(shell, "NFS", client, ProcessBuilder.Redirect.INHERIT);
   }
 
+  static GatewayProcess nbd(Shell shell, String client, ProcessBuilder.Redirect log)
+      throws IOException {
+    return start(shell, "blocks", "NBD", client, log);
+  }
+
   static GatewayProcess start(Shell shell, String kind, String client, ProcessBuilder.Redirect log)
+      throws IOException {
+    return start(shell, "gateway", kind, client, log);
+  }
+
+  private static GatewayProcess start(
+      Shell shell, String command, String kind, String client, ProcessBuilder.Redirect log)
       throws IOException {
     Process process = shell
         .builder(
             Shell.TAGMA.toString(),
-            "gateway",
+            command,
             kind.toLowerCase(Locale.ROOT),
             "-c",
             client,

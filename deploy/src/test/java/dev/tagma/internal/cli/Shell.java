@@ -182,7 +182,7 @@ final class Shell implements AutoCloseable {
     return handle(LocalProcess.replica(folder.resolve("c/replica-" + id)));
   }
 
-  private static Optional<ProcessHandle> handle(LocalProcess process) {
+  static Optional<ProcessHandle> handle(LocalProcess process) {
     try {
       return process.handle();
     } catch (IOException e) {

@@ -1,0 +1,38 @@
+package dev.tagma.internal.cli;
+
+import dev.tagma.internal.blocks.config.BlockClientFolder;
+import dev.tagma.internal.blocks.session.BlockSession;
+import dev.tagma.internal.gateway.Listener;
+import dev.tagma.internal.nbd.NbdGateway;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.util.concurrent.Callable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+
+@Command(
+    name = "nbd",
+    description =
+        "Serves the volumes to NBD clients, in the foreground. The first is also the default export.")
+final class BlocksNbdCommand implements Callable<Integer> {
+  @Mixin
+  private ClientOption client = new ClientOption();
+
+  @Mixin
+  private ListenOptions listen = new ListenOptions();
+
+  @Mixin
+  private Tether tether = new Tether();
+
+  @Override
+  public Integer call() throws IOException, InterruptedException {
+    InetSocketAddress address = listen.address();
+    try (BlockSession session = new BlockSession(BlockClientFolder.read(client.path()));
+        Listener gateway = NbdGateway.start(session, address)) {
+      tether.atEndOfInput(gateway::close);
+      listen.announce("NBD", gateway.port());
+      gateway.awaitClose();
+    }
+    return 0;
+  }
+}

@@ -1,0 +1,30 @@
+package dev.tagma.internal.cli;
+
+import dev.tagma.internal.testing.Prerequisite;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+
+/**
+ * Measures the block store beside two that tolerate only crashes. {@code mvn verify -Precovery}
+ * runs it, and prints the figures.
+ */
+@Timeout(value = 30, unit = TimeUnit.MINUTES)
+class BlocksBenchmark extends ShellTestBase {
+  @Test
+  void besideACrashOnlyCodeAndReplication() {
+    shell.require("tc", "iproute2");
+    Prerequisite.assume(
+        shell.run("unshare", "--net", "true").status() == 0, "this benchmark needs root");
+    if (Runtime.version().feature() >= 25) {
+      shell.export("JDK_JAVA_OPTIONS", "--add-modules jdk.incubator.vector");
+    }
+    Stream<String> inANamespace =
+        Stream.of("unshare", "--net", "sh", "-ec", "ip link set lo up mtu 1500; exec \"$@\"", "sh");
+    Stream<String> loads = Stream.of(Shell.java(BlockLoads.class, "1", "2", "3"))
+        .filter(option -> !option.startsWith("-XX:TieredStop"));
+    System.out.print(
+        shell.run(Stream.concat(inANamespace, loads).toArray(String[]::new)).ok());
+  }
+}
