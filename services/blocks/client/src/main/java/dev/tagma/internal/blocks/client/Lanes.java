@@ -9,6 +9,7 @@ import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.Consumer;
 
@@ -20,6 +21,13 @@ import java.util.function.Consumer;
 final class Lanes {
   private static final int MAX_RUNNING = 128;
   private static final int MAX_RUNNING_BYTES = 8 << 20;
+
+  /**
+   * So many bytes of writes at a time are in their first round. On a slow link commits wait behind
+   * fragments. If all writes sent theirs at once, all would end at once too, and the link would be
+   * idle while the next were encoded.
+   */
+  private static final int MAX_SENDING_BYTES = 3 << 20;
 
   /**
    * A part of a block, and what to do with it.
@@ -39,6 +47,7 @@ final class Lanes {
   private final Exchange exchange;
   private final int maxRunning;
   private final Set<BlockId> running = new HashSet<>();
+  private final Set<BlockId> sending = new HashSet<>();
   private final Map<BlockId, Lane> waiting = new LinkedHashMap<>();
 
   Lanes(Exchange exchange) {
@@ -52,7 +61,7 @@ final class Lanes {
             block, unused -> new Lane(exchange.clock.elapsedMillis(), new ArrayList<>()))
         .accesses()
         .add(access);
-    if (!running.contains(block) && running.size() < maxRunning) {
+    if (!running.contains(block) && hasRoom()) {
       start(block);
     }
   }
@@ -84,7 +93,12 @@ final class Lanes {
   private void apply(BlockId block, List<Access> batch, byte[] bytes) {
     batch.forEach(access -> access.action().accept(bytes));
     if (batch.stream().anyMatch(Access::writes)) {
-      new Writing(exchange, block, bytes)
+      sending.add(block);
+      Runnable onPrepared = () -> {
+        sending.remove(block);
+        startWaiting();
+      };
+      new Writing(exchange, block, bytes, onPrepared)
           .run(stamp -> succeed(block, batch), why -> fail(block, batch, why));
     } else {
       succeed(block, batch);
@@ -119,9 +133,23 @@ final class Lanes {
 
   private void makeWay(BlockId block) {
     running.remove(block);
-    waiting.keySet().stream()
-        .filter(next -> !running.contains(next))
-        .findFirst()
-        .ifPresent(this::start);
+    sending.remove(block);
+    startWaiting();
+  }
+
+  private void startWaiting() {
+    while (hasRoom()) {
+      Optional<BlockId> next =
+          waiting.keySet().stream().filter(block -> !running.contains(block)).findFirst();
+      if (next.isEmpty()) {
+        return;
+      }
+      start(next.get());
+    }
+  }
+
+  private boolean hasRoom() {
+    return running.size() < maxRunning
+        && sending.size() < MAX_SENDING_BYTES / exchange.shape.blockBytes();
   }
 }

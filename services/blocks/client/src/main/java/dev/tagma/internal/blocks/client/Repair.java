@@ -190,7 +190,7 @@ public final class Repair {
           && rewrites < MAX_REWRITES
           && found.answers().values().stream().anyMatch(Reply.Found::staging)) {
         rewritten += rewrites++ == 0 ? 1 : 0;
-        new Writing(exchange, block, found.chosen().block(exchange.shape))
+        new Writing(exchange, block, found.chosen().block(exchange.shape), () -> {})
             .run(stamp -> read(), failed);
         return;
       }

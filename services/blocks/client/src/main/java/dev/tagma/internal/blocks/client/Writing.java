@@ -21,6 +21,7 @@ final class Writing extends Errand<Stamp> {
   private final Optional<Content> content;
   private final Digest digest;
   private final Numbering numbering;
+  private final Runnable onPrepared;
   private final Set<Integer> enlisted = new TreeSet<>();
   private final Set<Integer> busy = new HashSet<>();
   private final Set<Integer> holders = new HashSet<>();
@@ -28,8 +29,9 @@ final class Writing extends Errand<Stamp> {
   private @Nullable Committing committing;
   private boolean impatient;
 
-  Writing(Exchange exchange, BlockId block, byte[] bytes) {
+  Writing(Exchange exchange, BlockId block, byte[] bytes, Runnable onPrepared) {
     super(exchange, false);
+    this.onPrepared = onPrepared;
     this.block = block;
     content = exchange.coder.encode(bytes);
     digest = content.map(Content::digest).orElse(Stamp.ZEROS);
@@ -62,13 +64,18 @@ final class Writing extends Errand<Stamp> {
       }
     }
     Stamp stamp = new Stamp(numbering.target(), digest);
-    if (committing == null && numbering.isSafe() && numbering.grants().size() >= shape.quorum()) {
+    boolean isPrepared =
+        committing == null && numbering.isSafe() && numbering.grants().size() >= shape.quorum();
+    if (isPrepared) {
       committing = new Committing(this, block, stamp, this::advance);
     }
     Committing commit = committing;
     if (commit != null) {
       numbering.grants().forEach(commit::add);
       commit.send();
+    }
+    if (isPrepared) {
+      onPrepared.run();
     }
     if (commit == null || commit.needsGrants()) {
       if (impatient || !unwilling.isEmpty() || (commit != null && commit.wasRefused())) {
