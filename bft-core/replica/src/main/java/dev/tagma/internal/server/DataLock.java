@@ -35,6 +35,11 @@ public final class DataLock implements Closeable {
   /** The process that holds a lock. */
   public record Holder(long pid, boolean listens) {}
 
+  /** What a server does once it has the lock, before it says that it listens. */
+  public interface Claim {
+    void record() throws IOException;
+  }
+
   private final Path file;
   private final FileChannel channel;
 

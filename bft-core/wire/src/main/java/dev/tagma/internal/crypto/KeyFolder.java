@@ -173,9 +173,17 @@ public final class KeyFolder {
         .orElseThrow(() -> foreign(file, owner));
   }
 
+  /** Signs with its signing key, whether a cluster pins that or not. */
+  public Signatures.Signer signer() {
+    return Ed25519Signatures.fastest().signer(secret(SIGNING));
+  }
+
   private Bytes publicHalf(String file) {
+    return Ed25519Signatures.PORTABLE.publicKey(secret(file));
+  }
+
+  private Bytes secret(String file) {
     return Rfc8410.secret(read(file, PRIVATE_KEY))
-        .map(Ed25519Signatures.PORTABLE::publicKey)
         .orElseThrow(() -> new ConfigException(folder.resolve(file) + " is not an Ed25519 key"));
   }
 

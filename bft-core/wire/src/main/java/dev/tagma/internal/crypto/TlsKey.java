@@ -2,20 +2,29 @@ package dev.tagma.internal.crypto;
 
 import dev.tagma.internal.codec.Digest;
 import java.math.BigInteger;
+import java.security.AlgorithmParameters;
 import java.security.GeneralSecurityException;
+import java.security.KeyFactory;
 import java.security.KeyPair;
 import java.security.KeyPairGenerator;
 import java.security.PrivateKey;
 import java.security.cert.X509Certificate;
 import java.security.spec.ECGenParameterSpec;
+import java.security.spec.ECParameterSpec;
+import java.security.spec.ECPoint;
+import java.security.spec.ECPrivateKeySpec;
+import java.security.spec.ECPublicKeySpec;
 import java.time.Instant;
 import java.util.Date;
 import javax.security.auth.x500.X500Principal;
 import org.bouncycastle.asn1.x500.X500Name;
 import org.bouncycastle.asn1.x500.X500NameBuilder;
 import org.bouncycastle.asn1.x500.style.BCStyle;
+import org.bouncycastle.asn1.x9.X9ECParameters;
 import org.bouncycastle.cert.jcajce.JcaX509CertificateConverter;
 import org.bouncycastle.cert.jcajce.JcaX509v3CertificateBuilder;
+import org.bouncycastle.crypto.ec.CustomNamedCurves;
+import org.bouncycastle.math.ec.FixedPointCombMultiplier;
 import org.bouncycastle.operator.OperatorCreationException;
 import org.bouncycastle.operator.jcajce.JcaContentSignerBuilder;
 
@@ -24,6 +33,9 @@ import org.bouncycastle.operator.jcajce.JcaContentSignerBuilder;
  * cluster pins it; the certificate's name serves only in error messages, and to announce a visit.
  */
 public record TlsKey(PrivateKey key, X509Certificate certificate) {
+  /** 64 bits more than a key, so that no key is likelier than another. */
+  public static final int SEED_BYTES = 40;
+
   /** Every other certificate has only a common name, so no member can be taken for a visitor. */
   private static final X500Principal VISITOR = new X500Principal("OU=visitor");
 
@@ -33,6 +45,29 @@ public record TlsKey(PrivateKey key, X509Certificate certificate) {
       generator.initialize(new ECGenParameterSpec("secp256r1"));
       return certify(
           generator.generateKeyPair(),
+          new X500NameBuilder().addRDN(BCStyle.CN, name).build());
+    } catch (GeneralSecurityException e) {
+      throw new IllegalStateException("this JDK cannot make a P-256 key", e);
+    }
+  }
+
+  /** Returns the key that a secret seed stands for, by the method of FIPS 186-5, appendix A.2.1. */
+  public static TlsKey derive(String name, byte[] seed) {
+    X9ECParameters curve = CustomNamedCurves.getByName("secp256r1");
+    BigInteger secret =
+        new BigInteger(1, seed).mod(curve.getN().subtract(BigInteger.ONE)).add(BigInteger.ONE);
+    var point = new FixedPointCombMultiplier().multiply(curve.getG(), secret).normalize();
+    try {
+      AlgorithmParameters named = AlgorithmParameters.getInstance("EC");
+      named.init(new ECGenParameterSpec("secp256r1"));
+      ECParameterSpec spec = named.getParameterSpec(ECParameterSpec.class);
+      KeyFactory keys = KeyFactory.getInstance("EC");
+      ECPoint affine = new ECPoint(
+          point.getAffineXCoord().toBigInteger(), point.getAffineYCoord().toBigInteger());
+      return certify(
+          new KeyPair(
+              keys.generatePublic(new ECPublicKeySpec(affine, spec)),
+              keys.generatePrivate(new ECPrivateKeySpec(secret, spec))),
           new X500NameBuilder().addRDN(BCStyle.CN, name).build());
     } catch (GeneralSecurityException e) {
       throw new IllegalStateException("this JDK cannot make a P-256 key", e);

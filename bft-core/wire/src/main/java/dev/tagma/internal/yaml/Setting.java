@@ -75,6 +75,14 @@ public final class Setting {
     throw error("must be a list, with '- ' before each item");
   }
 
+  /** Returns the items of a list that must have from one to so many. */
+  public List<Setting> items(int max) {
+    if (items().isEmpty() || items().size() > max) {
+      throw error("must list from 1 to " + max);
+    }
+    return items();
+  }
+
   public String text() {
     if (content instanceof Scalar scalar && !scalar.text().isBlank()) {
       return scalar.text().strip();

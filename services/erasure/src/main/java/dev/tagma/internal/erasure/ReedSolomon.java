@@ -1,5 +1,6 @@
 package dev.tagma.internal.erasure;
 
+import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
@@ -48,6 +49,23 @@ public final class ReedSolomon {
         .mapToObj(
             i -> indices.contains(i) ? given.get(indices.indexOf(i)) : combine(inverse[i], given))
         .toList();
+  }
+
+  /** Cuts bytes into m arrays of one length, and pads those with zeros. */
+  public static List<byte[]> cut(byte[] bytes, int m, int length) {
+    return IntStream.range(0, m)
+        .mapToObj(i -> {
+          int from = Math.min(i * length, bytes.length);
+          return Arrays.copyOfRange(bytes, from, from + length);
+        })
+        .toList();
+  }
+
+  /** Undoes {@link #cut}, given how many bytes there were. */
+  public static byte[] join(List<byte[]> data, int length) {
+    ByteBuffer bytes = ByteBuffer.allocate(length);
+    data.forEach(part -> bytes.put(part, 0, Math.min(part.length, bytes.remaining())));
+    return bytes.array();
   }
 
   private void checkCount(int count) {

@@ -4,7 +4,6 @@ import dev.tagma.Bytes;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.erasure.Fingerprinter;
 import dev.tagma.internal.erasure.ReedSolomon;
-import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
@@ -75,20 +74,12 @@ public final class Coder {
 
   /** Returns a block's first m fragments. */
   public List<byte[]> cut(byte[] block) {
-    int length = shape.fragmentBytes();
-    return IntStream.range(0, shape.m())
-        .mapToObj(i -> {
-          int from = Math.min(i * length, block.length);
-          return Arrays.copyOfRange(block, from, from + length);
-        })
-        .toList();
+    return ReedSolomon.cut(block, shape.m(), shape.fragmentBytes());
   }
 
   /** Undoes {@link #cut}. */
   public byte[] join(List<byte[]> data) {
-    ByteBuffer block = ByteBuffer.allocate(shape.blockBytes());
-    data.forEach(part -> block.put(part, 0, Math.min(part.length, block.remaining())));
-    return block.array();
+    return ReedSolomon.join(data, shape.blockBytes());
   }
 
   /** Partial encoding: the last f fragments are made only if one of these servers fails. */

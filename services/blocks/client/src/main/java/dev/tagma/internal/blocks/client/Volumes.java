@@ -1,6 +1,7 @@
 package dev.tagma.internal.blocks.client;
 
 import dev.tagma.internal.blocks.BlockId;
+import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -40,7 +41,7 @@ public final class Volumes {
         offset,
         into.length,
         false,
-        (block, at, to, length) -> System.arraycopy(block, at, into, to, length),
+        (block, at, to, length) -> ByteBuffer.wrap(block).get(at, into, to, length),
         then,
         otherwise);
   }
@@ -53,7 +54,7 @@ public final class Volumes {
         offset,
         bytes.length,
         true,
-        (block, at, from, length) -> System.arraycopy(bytes, from, block, at, length),
+        (block, at, from, length) -> ByteBuffer.wrap(block).put(at, bytes, from, length),
         then,
         otherwise);
   }

@@ -11,6 +11,7 @@ import dev.tagma.internal.util.Folders;
 import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.Section;
 import dev.tagma.internal.yaml.Setting;
+import dev.tagma.internal.yaml.Sizes;
 import dev.tagma.internal.yaml.Spelling;
 import dev.tagma.internal.yaml.YamlFile;
 import java.io.IOException;
@@ -80,7 +81,7 @@ public final class StoreFile {
 
   private static Map<String, Long> volumes(Setting list, Set<Object> taken) {
     Map<String, Long> volumes = new LinkedHashMap<>();
-    for (Setting item : items(list, MAX_VOLUMES)) {
+    for (Setting item : list.items(MAX_VOLUMES)) {
       Section entry = item.section("name", "size");
       String name = entry.get("name").as(StoreFile::parseVolumeName);
       entry.get("name").claim(name, taken);
@@ -113,7 +114,7 @@ public final class StoreFile {
 
   private static Map<ClientId, StoreConfig.Client> clients(Setting list, Set<Object> taken) {
     Map<ClientId, StoreConfig.Client> clients = new LinkedHashMap<>();
-    for (Setting item : items(list, MAX_CLIENTS)) {
+    for (Setting item : list.items(MAX_CLIENTS)) {
       Section entry = item.section("name", "role", "tls-key");
       ClientId id = entry.get("name").as(ClientId::parse);
       StoreConfig.Client client = new StoreConfig.Client(
@@ -123,13 +124,6 @@ public final class StoreFile {
       clients.put(id, client);
     }
     return clients;
-  }
-
-  private static List<Setting> items(Setting list, int max) {
-    if (list.items().isEmpty() || list.items().size() > max) {
-      throw list.error("must list from 1 to " + max);
-    }
-    return list.items();
   }
 
   public static void write(Path folder, StoreConfig config) throws IOException {

@@ -6,14 +6,12 @@ import dev.tagma.internal.blocks.config.StoreFile;
 import dev.tagma.internal.blocks.server.Seals;
 import dev.tagma.internal.cluster.ServerId;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.crypto.Hkdf;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
 import java.util.Optional;
 import java.util.stream.IntStream;
-import org.bouncycastle.crypto.digests.SHA256Digest;
-import org.bouncycastle.crypto.generators.HKDFBytesGenerator;
-import org.bouncycastle.crypto.params.HKDFParameters;
 import org.bouncycastle.crypto.params.X25519PrivateKeyParameters;
 import org.bouncycastle.crypto.params.X25519PublicKeyParameters;
 import org.bouncycastle.crypto.util.PrivateKeyFactory;
@@ -74,11 +72,7 @@ final class AgreementKey {
     IntStream.of(self, peer)
         .sorted()
         .forEach(server -> pair.number(server).raw(config.servers().get(server).agreement()));
-    HKDFBytesGenerator hkdf = new HKDFBytesGenerator(new SHA256Digest());
-    hkdf.init(new HKDFParameters(secret, config.identity().encode(), pair.toArray()));
-    byte[] derived = new byte[KEY_BYTES];
-    hkdf.generateBytes(derived, 0, KEY_BYTES);
-    return Bytes.of(derived);
+    return Bytes.of(Hkdf.derive(secret, config.identity().encode(), pair.toArray(), KEY_BYTES));
   }
 
   private static Bytes publicHalf(X25519PrivateKeyParameters key) {

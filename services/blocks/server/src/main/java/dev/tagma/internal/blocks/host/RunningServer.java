@@ -6,6 +6,7 @@ import dev.tagma.internal.blocks.server.Desk;
 import dev.tagma.internal.blocks.server.Seals;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.net.FixedTransport;
+import dev.tagma.internal.server.DataLock;
 import dev.tagma.internal.stage.Crew;
 import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.util.Text;
@@ -24,11 +25,6 @@ public final class RunningServer implements AutoCloseable {
   private final Crew crew = new Crew("tagma-blocks", this::failed);
   private final CompletableFuture<Boolean> stopped = new CompletableFuture<>();
 
-  /** What is done once the folder is locked, before the server says that it listens. */
-  public interface Claim {
-    void record() throws IOException;
-  }
-
   private RunningServer(ServerFolder folder, OpenShelf data, FixedTransport transport) {
     this.folder = folder;
     this.data = data;
@@ -40,7 +36,7 @@ public final class RunningServer implements AutoCloseable {
    *
    * @throws IOException if its folder or its port cannot be used
    */
-  public static RunningServer start(ServerFolder folder, Claim claim) throws IOException {
+  public static RunningServer start(ServerFolder folder, DataLock.Claim claim) throws IOException {
     Seals seals = AgreementKey.seals(new KeyFolder(folder.path()), folder.config(), folder.id());
     FixedTransport transport = folder.config().transport(folder.path(), folder.id());
     RunningServer server;

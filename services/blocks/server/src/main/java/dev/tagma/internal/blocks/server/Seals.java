@@ -9,14 +9,13 @@ import dev.tagma.internal.blocks.Voucher;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
-import java.security.GeneralSecurityException;
+import dev.tagma.internal.crypto.Hkdf;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.IntStream;
 import javax.crypto.Mac;
-import javax.crypto.spec.SecretKeySpec;
 
 /**
  * Makes and checks the MACs by which servers speak to each other through clients. Each covers its
@@ -24,7 +23,6 @@ import javax.crypto.spec.SecretKeySpec;
  * place.
  */
 public final class Seals {
-  private static final String ALGORITHM = "HmacSHA256";
 
   private enum Use {
     NONCE,
@@ -38,7 +36,7 @@ public final class Seals {
   /** Takes the key that this server shares with each server. That with itself is its alone. */
   public Seals(int self, List<Bytes> keys) {
     this.self = self;
-    macs = keys.stream().map(Seals::mac).toList();
+    macs = keys.stream().map(key -> Hkdf.hmac(key.toByteArray())).toList();
   }
 
   public Tag nonce(BlockId block, Stamp stamp) {
@@ -92,15 +90,5 @@ public final class Seals {
     Encoder text =
         new Encoder().text(use.name()).value(block).number(from).number(to).value(content);
     return Tag.read(new Decoder(macs.get(from == self ? to : from).doFinal(text.toArray())));
-  }
-
-  private static Mac mac(Bytes key) {
-    try {
-      Mac mac = Mac.getInstance(ALGORITHM);
-      mac.init(new SecretKeySpec(key.toByteArray(), ALGORITHM));
-      return mac;
-    } catch (GeneralSecurityException e) {
-      throw new IllegalStateException("this JDK has no " + ALGORITHM, e);
-    }
   }
 }

@@ -1,7 +1,6 @@
-package dev.tagma.internal.blocks.config;
+package dev.tagma.internal.yaml;
 
 import dev.tagma.internal.util.Text;
-import dev.tagma.internal.yaml.ConfigException;
 import java.math.BigDecimal;
 import java.util.Locale;
 import java.util.regex.Matcher;
@@ -36,5 +35,15 @@ public final class Sizes {
   public static String format(long bytes) {
     int power = bytes == 0 ? 0 : Math.min(UNITS.length(), Long.numberOfTrailingZeros(bytes) / 10);
     return (bytes >> (10 * power)) + (power == 0 ? "" : UNITS.substring(power - 1, power));
+  }
+
+  /** Returns a form to read at a glance, such as {@code 1.5 GiB}. */
+  public static String rounded(long bytes) {
+    int power = Math.min(
+        UNITS.length(), (Long.SIZE - 1 - Long.numberOfLeadingZeros(Math.max(1, bytes))) / 10);
+    return power == 0
+        ? bytes + " B"
+        : String.format(
+            Locale.ROOT, "%.1f %siB", bytes / Math.pow(1024, power), UNITS.charAt(power - 1));
   }
 }
