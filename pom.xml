@@ -36,6 +36,7 @@
     <module>services/erasure</module>
     <module>services/blocks/client</module>
     <module>services/blocks/server</module>
+    <module>services/archive</module>
     <module>bench</module>
     <module>deploy</module>
     <module>bench/jmh</module>
@@ -169,6 +170,11 @@
       <dependency>
         <groupId>dev.tagma</groupId>
         <artifactId>tagma-blocks-server</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.tagma</groupId>
+        <artifactId>tagma-archive</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>

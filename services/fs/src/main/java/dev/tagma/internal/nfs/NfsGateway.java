@@ -1,5 +1,6 @@
 package dev.tagma.internal.nfs;
 
+import dev.tagma.Bytes;
 import dev.tagma.client.TagmaClient;
 import dev.tagma.internal.gateway.Listener;
 import dev.tagma.internal.gateway.Memory;
@@ -7,6 +8,8 @@ import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Warnings;
 import java.io.IOException;
 import java.net.InetSocketAddress;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Function;
 
 /** Serves the file system to NFS clients, all of which act as one Tagma client. */
 public final class NfsGateway {
@@ -25,6 +28,13 @@ public final class NfsGateway {
   public static Listener start(TagmaClient commands, TagmaClient queries, InetSocketAddress address)
       throws IOException {
     return start(commands::submit, queries::query, address, Memory.limitOfThisJvm(), RETRY_MILLIS);
+  }
+
+  /** Listens for a service that takes commands and queries alike, and never blocks its caller. */
+  public static Listener start(
+      Function<Bytes, CompletableFuture<Bytes>> service, InetSocketAddress address)
+      throws IOException {
+    return start(service::apply, service::apply, address, Memory.limitOfThisJvm(), RETRY_MILLIS);
   }
 
   static Listener start(

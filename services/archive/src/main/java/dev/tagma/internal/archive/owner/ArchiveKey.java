@@ -1,0 +1,129 @@
+package dev.tagma.internal.archive.owner;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.crypto.Hkdf;
+import dev.tagma.internal.crypto.KeyFolder;
+import dev.tagma.internal.crypto.TlsKey;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.security.GeneralSecurityException;
+import java.util.Optional;
+import javax.crypto.Cipher;
+import javax.crypto.Mac;
+import javax.crypto.SecretKey;
+import javax.crypto.spec.GCMParameterSpec;
+import javax.crypto.spec.SecretKeySpec;
+
+/** The owner's one secret, and all that is derived from it. Thread-safe. */
+public final class ArchiveKey {
+  public static final String FILE = "archive.key";
+
+  /** The bytes by which a seal makes a message longer. */
+  static final int TAG_BYTES = 16;
+
+  private static final String LABEL = "TAGMA ARCHIVE KEY 1";
+  private static final int BYTES = 32;
+  private static final int NONCE_BYTES = 12;
+  private static final ThreadLocal<Cipher> CIPHER = ThreadLocal.withInitial(ArchiveKey::newCipher);
+
+  private final byte[] secret;
+  private final TlsKey tls;
+  private final ThreadLocal<Mac> chunkIds = ThreadLocal.withInitial(this::newMac);
+
+  ArchiveKey(Bytes secret) {
+    this.secret = secret.toByteArray();
+    tls = TlsKey.derive("the owner of an archive", derive("tls", Bytes.EMPTY, TlsKey.SEED_BYTES));
+  }
+
+  static ArchiveKey generate(KeyFolder folder) throws IOException {
+    Bytes secret = KeyFolder.random(BYTES);
+    folder.write(FILE, LABEL, secret.toByteArray());
+    return new ArchiveKey(secret);
+  }
+
+  static ArchiveKey read(KeyFolder folder) {
+    return new ArchiveKey(folder.read(FILE, LABEL));
+  }
+
+  public TlsKey tls() {
+    return tls;
+  }
+
+  /** Returns what providers know the owner by. */
+  public Digest owner() {
+    return TlsKey.pin(tls.certificate());
+  }
+
+  /** Returns a name for a chunk that tells nothing of it to anyone else. */
+  public Bytes chunkId(byte[] chunk) {
+    return Bytes.of(chunkIds.get().doFinal(chunk));
+  }
+
+  /** Returns the secret table that decides where chunks end, so that sizes identify no file. */
+  public long[] gears() {
+    long[] gears = new long[256];
+    ByteBuffer.wrap(derive("gears", Bytes.EMPTY, gears.length * Long.BYTES))
+        .asLongBuffer()
+        .get(gears);
+    return gears;
+  }
+
+  /** Returns the AES-GCM key of one pack or record, whose random id is never used for another. */
+  Sealer sealer(Bytes id) {
+    return new Sealer(new SecretKeySpec(derive("seal", id, BYTES), "AES"));
+  }
+
+  /** A message's nonce is its offset in its pack, so none is used twice. */
+  record Sealer(SecretKey key) {
+    void seal(byte[] plain, byte[] into, int offset) {
+      try {
+        cipher(Cipher.ENCRYPT_MODE, offset).doFinal(plain, 0, plain.length, into, offset);
+      } catch (GeneralSecurityException e) {
+        throw new IllegalStateException("AES-GCM has failed", e);
+      }
+    }
+
+    /** Returns nothing if it was not sealed with this key at this offset. */
+    Optional<byte[]> open(byte[] sealed, int from, int length, int offset) {
+      try {
+        return length < TAG_BYTES
+            ? Optional.empty()
+            : Optional.of(cipher(Cipher.DECRYPT_MODE, offset).doFinal(sealed, from, length));
+      } catch (GeneralSecurityException forged) {
+        return Optional.empty();
+      }
+    }
+
+    private Cipher cipher(int mode, int offset) throws GeneralSecurityException {
+      Cipher cipher = CIPHER.get();
+      cipher.init(
+          mode,
+          key,
+          new GCMParameterSpec(
+              8 * TAG_BYTES, ByteBuffer.allocate(NONCE_BYTES).putInt(offset).array()));
+      return cipher;
+    }
+  }
+
+  private byte[] derive(String purpose, Bytes id, int length) {
+    return Hkdf.derive(
+        secret,
+        new byte[0],
+        new Encoder().text("tagma archive 1").text(purpose).raw(id).toArray(),
+        length);
+  }
+
+  private Mac newMac() {
+    return Hkdf.hmac(derive("chunk ids", Bytes.EMPTY, BYTES));
+  }
+
+  private static Cipher newCipher() {
+    try {
+      return Cipher.getInstance("AES/GCM/NoPadding");
+    } catch (GeneralSecurityException e) {
+      throw new IllegalStateException("this JDK has no AES-GCM", e);
+    }
+  }
+}

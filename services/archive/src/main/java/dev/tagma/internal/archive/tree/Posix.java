@@ -1,0 +1,141 @@
+package dev.tagma.internal.archive.tree;
+
+import static java.util.Objects.requireNonNull;
+
+import com.sun.jna.LastErrorException;
+import com.sun.jna.Native;
+import com.sun.jna.Platform;
+import dev.tagma.Bytes;
+import dev.tagma.internal.files.FileKind;
+import dev.tagma.internal.yaml.ConfigException;
+import java.io.IOException;
+import java.nio.file.FileSystemException;
+import java.time.Instant;
+import java.util.Arrays;
+import java.util.Map;
+
+/**
+ * The calls of Linux's C library that Java lacks, or would lose bytes in. A path is any bytes but
+ * NUL, and none of these follows a link at its end unless it says so.
+ */
+final class Posix {
+  private static final int AT_FDCWD = -100;
+  private static final int AT_SYMLINK_NOFOLLOW = 0x100;
+  private static final long UTIME_OMIT = (1L << 30) - 2;
+
+  private static final Map<FileKind, Integer> TYPES = Map.of(
+      FileKind.FIFO, 0010000,
+      FileKind.CHARACTER_DEVICE, 0020000,
+      FileKind.DIRECTORY, 0040000,
+      FileKind.BLOCK_DEVICE, 0060000,
+      FileKind.FILE, 0100000,
+      FileKind.SYMLINK, 0120000,
+      FileKind.SOCKET, 0140000);
+
+  static {
+    ConfigException.require(
+        Platform.isLinux() && Platform.is64Bit(),
+        "snapshots of folders, and restores, need 64-bit Linux");
+    Native.register(Posix.class, Platform.C_LIBRARY_NAME);
+  }
+
+  private Posix() {}
+
+  private interface Call {
+    long run();
+  }
+
+  static FileKind kindOf(int mode) {
+    return TYPES.entrySet().stream()
+        .filter(type -> type.getValue() == (mode & 0170000))
+        .findFirst()
+        .orElseThrow()
+        .getKey();
+  }
+
+  static Bytes readLink(RawPath link) throws IOException {
+    byte[] target = new byte[Entry.MAX_TARGET_BYTES];
+    return Bytes.of(target, 0, (int)
+        call(link, () -> readlink(text(link.bytes()), target, target.length)));
+  }
+
+  static void makeLink(RawPath link, Bytes target) throws IOException {
+    call(link, () -> symlink(text(target), text(link.bytes())));
+  }
+
+  static void makeHardLink(RawPath link, Bytes existing) throws IOException {
+    call(link, () -> link(text(existing), text(link.bytes())));
+  }
+
+  /** Makes a pipe, a socket or a device. The device's major number is in the high half. */
+  static void makeSpecial(RawPath path, FileKind kind, long device) throws IOException {
+    long major = device >>> 32;
+    long minor = device & 0xffffffffL;
+    long packed = (major & 0xfffff000L) << 32
+        | (major & 0xfff) << 8
+        | (minor & 0xffffff00L) << 12
+        | (minor & 0xff);
+    call(path, () -> mknod(text(path.bytes()), requireNonNull(TYPES.get(kind)) | 0600, packed));
+  }
+
+  /** Undoes the packing of {@link #makeSpecial}. */
+  static long device(long packed) {
+    long major = (packed >>> 32 & 0xfffff000L) | (packed >>> 8 & 0xfff);
+    long minor = (packed >>> 12 & 0xffffff00L) | (packed & 0xff);
+    return major << 32 | minor;
+  }
+
+  /** Returns whether it could. Only root can give a file away. */
+  static boolean setOwner(RawPath path, int uid, int gid) {
+    try {
+      return lchown(text(path.bytes()), uid, gid) == 0;
+    } catch (LastErrorException notAllowed) {
+      return false;
+    }
+  }
+
+  /** This one follows a link. */
+  static void setMode(RawPath path, int mode) throws IOException {
+    call(path, () -> chmod(text(path.bytes()), mode));
+  }
+
+  static void setModified(RawPath path, Instant time) throws IOException {
+    call(
+        path,
+        () -> utimensat(
+            AT_FDCWD,
+            text(path.bytes()),
+            new long[] {0, UTIME_OMIT, time.getEpochSecond(), time.getNano()},
+            AT_SYMLINK_NOFOLLOW));
+  }
+
+  private static long call(RawPath path, Call call) throws IOException {
+    try {
+      return call.run();
+    } catch (LastErrorException e) {
+      throw new FileSystemException(path.toString(), null, strerror(e.getErrorCode()));
+    }
+  }
+
+  private static byte[] text(Bytes bytes) {
+    return Arrays.copyOf(bytes.toByteArray(), bytes.size() + 1);
+  }
+
+  private static native long readlink(byte[] path, byte[] target, long length)
+      throws LastErrorException;
+
+  private static native int symlink(byte[] target, byte[] path) throws LastErrorException;
+
+  private static native int link(byte[] existing, byte[] path) throws LastErrorException;
+
+  private static native int mknod(byte[] path, int mode, long device) throws LastErrorException;
+
+  private static native int lchown(byte[] path, int uid, int gid) throws LastErrorException;
+
+  private static native int chmod(byte[] path, int mode) throws LastErrorException;
+
+  private static native int utimensat(int directory, byte[] path, long[] times, int flags)
+      throws LastErrorException;
+
+  private static native String strerror(int error);
+}
