@@ -1,5 +1,6 @@
 package dev.tagma.internal.backup;
 
+import dev.tagma.State;
 import dev.tagma.internal.state.RocksStore;
 import dev.tagma.internal.state.Store;
 import dev.tagma.internal.util.Folders;
@@ -43,6 +44,11 @@ public final class Workspace implements AutoCloseable {
       BackupFile.load(file, header, space.store, progress);
     }
     return header;
+  }
+
+  /** Returns the service's part of the store, which serves until this is closed. */
+  public State serviceState() {
+    return new ServiceState(store.reader());
   }
 
   Store store() {

@@ -1,11 +1,5 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.util.Folders;
-import dev.tagma.internal.yaml.ConfigException;
-import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
-import java.util.List;
 import picocli.CommandLine.Command;
 
 @Command(
@@ -13,8 +7,8 @@ import picocli.CommandLine.Command;
     description = "Runs an erasure-coded block store, which tolerates lying servers and clients.",
     subcommands = {
       BlocksInitCommand.class,
-      BlocksUpCommand.class,
-      BlocksDownCommand.class,
+      BlocksCommand.Up.class,
+      BlocksCommand.Down.class,
       BlocksServerCommand.class,
       BlocksNbdCommand.class,
       BlocksStatusCommand.class,
@@ -22,17 +16,19 @@ import picocli.CommandLine.Command;
       BlocksKeygenCommand.class
     })
 final class BlocksCommand {
-  /** Returns the servers of a store that have folders on this machine. */
-  static LocalProcesses localServers(Path store) throws IOException {
-    List<LocalProcess> servers = (Files.isDirectory(store) ? Folders.list(store) : List.<Path>of())
-        .stream()
-            .filter(path -> String.valueOf(path.getFileName()).matches("server-[0-9]+")
-                && Files.isDirectory(path))
-            .map(LocalProcess::blockServer)
-            .toList();
-    ConfigException.require(
-        !servers.isEmpty(),
-        store + " holds no server-I folder; 'tagma blocks init DIR' makes those");
-    return new LocalProcesses(servers);
+  @Command(
+      name = "up",
+      description = "Starts each local server that is not running, and returns when they listen.")
+  static final class Up extends LocalServers.Up {
+    Up() {
+      super(LocalServers.BLOCK_SERVERS);
+    }
+  }
+
+  @Command(name = "down", description = "Stops the local servers.")
+  static final class Down extends LocalServers.Down {
+    Down() {
+      super(LocalServers.BLOCK_SERVERS);
+    }
   }
 }

@@ -20,19 +20,21 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The process of a replica, a counter or a block server on this machine, whether this command
+ * The process of a replica, a counter or another server on this machine, whether this command
  * started it or an earlier one did.
  */
 final class LocalProcess {
   private static final String REPLICA = "replica";
   private static final String COUNTER = "usig";
-  private static final String BLOCK_SERVER = "server";
+
   private static final int SHOWN_LOG_BYTES = 4096;
 
   /** Runs a program in a session of its own, out of reach of the terminal's signals. */
   private static final Path SETSID = Path.of("/usr/bin/setsid");
 
-  /** The command that runs it, which also names its pid file and its log. */
+  private final List<String> words;
+
+  /** The last word of the command that runs it, which also names its pid file and its log. */
   private final String kind;
 
   private final Path folder;
@@ -43,8 +45,9 @@ final class LocalProcess {
   private @Nullable Process started;
   private long logStart;
 
-  private LocalProcess(String kind, Path folder, Path data) {
-    this.kind = kind;
+  private LocalProcess(String command, Path folder, Path data) {
+    words = List.of(command.split(" ", -1));
+    kind = words.get(words.size() - 1);
     this.folder = folder;
     this.data = data;
   }
@@ -58,7 +61,11 @@ final class LocalProcess {
   }
 
   static LocalProcess blockServer(Path folder) {
-    return new LocalProcess(BLOCK_SERVER, folder, ServerFolder.data(folder));
+    return new LocalProcess("blocks server", folder, ServerFolder.data(folder));
+  }
+
+  static LocalProcess provider(Path folder) {
+    return new LocalProcess("archive provider", folder, folder);
   }
 
   /** Writes the id of this JVM, once it is the one that runs there. */
@@ -130,10 +137,8 @@ final class LocalProcess {
             "bin",
             "tagma")
         .toString());
-    if (kind.equals(BLOCK_SERVER)) {
-      command.add("blocks");
-    }
-    command.addAll(List.of(kind, folder.toAbsolutePath().toString()));
+    command.addAll(words);
+    command.add(folder.toAbsolutePath().toString());
     if (tethered) {
       command.add(Tether.OPTION);
     }

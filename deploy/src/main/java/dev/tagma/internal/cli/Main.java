@@ -2,6 +2,7 @@ package dev.tagma.internal.cli;
 
 import dev.tagma.Caller;
 import dev.tagma.client.TagmaException;
+import dev.tagma.internal.archive.owner.Shortfall;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
@@ -56,6 +57,7 @@ public final class Main {
       KvCommand.class,
       GatewayCommand.class,
       BlocksCommand.class,
+      ArchiveCommand.class,
       BenchCommand.class,
       SimCommand.class,
       CompletionCommand.class,
@@ -135,7 +137,9 @@ public final class Main {
         && error.getCause() != null) {
       return failed(error.getCause());
     }
-    if (error instanceof IOException || error instanceof UncheckedIOException) {
+    if (error instanceof Shortfall) {
+      System.err.println("tagma: " + error.getMessage());
+    } else if (error instanceof IOException || error instanceof UncheckedIOException) {
       System.err.println("tagma: " + Text.reason(error));
     } else if (error instanceof IllegalArgumentException
         || error instanceof Halt

@@ -44,7 +44,7 @@ final class NfsGatewayCommand implements Callable<Integer> {
    * Whoever reaches the port can make a set-user-ID program or a device, so the mount honours
    * neither.
    */
-  private static String mountCommand(InetAddress bound, int port) {
+  static String mountCommand(InetAddress bound, int port) {
     InetAddress server = bound.isAnyLocalAddress() ? InetAddress.getLoopbackAddress() : bound;
     boolean isVersion6 = server instanceof Inet6Address;
     return "mount -t nfs -o vers=3,proto=%1$s,mountproto=%1$s,port=%2$s,mountport=%2$s,nolock,noacl,nosuid,nodev %3$s:/ /mnt"

@@ -4,6 +4,7 @@ import dev.tagma.internal.util.Clock;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.function.IntConsumer;
+import java.util.function.LongConsumer;
 
 /**
  * Shows on standard error how far a transfer is: redrawn on a terminal, and else a line every few
@@ -38,6 +39,11 @@ final class ProgressBar implements IntConsumer, AutoCloseable {
     if (percent == 100) {
       close();
     }
+  }
+
+  /** Returns what takes the bytes that are done, out of about so many. */
+  LongConsumer ofTotal(long bytes) {
+    return done -> accept((int) Math.min(99, 100.0 * done / Math.max(1, bytes)));
   }
 
   @Override

@@ -75,11 +75,16 @@ class ArchitectureTest {
   void theFileSystemNeedsOnlyThePublicApi() {
     classes()
         .that()
-        .resideInAnyPackage("..internal.fs", "..internal.xdr")
+        .resideInAnyPackage("..internal.fs", "..internal.xdr", "..internal.files")
         .should()
         .onlyDependOnClassesThat()
         .resideInAnyPackage(
-            "..internal.fs", "..internal.xdr", "dev.tagma", "java..", "org.jspecify..")
+            "..internal.fs",
+            "..internal.xdr",
+            "..internal.files",
+            "dev.tagma",
+            "java..",
+            "org.jspecify..")
         .check(TAGMA);
   }
 

@@ -1,6 +1,5 @@
 package dev.tagma.internal.cli;
 
-import java.util.TreeMap;
 import dev.tagma.internal.blocks.BlockId;
 import dev.tagma.internal.blocks.Coder;
 import dev.tagma.internal.blocks.Shape;
@@ -25,10 +24,9 @@ import java.util.Deque;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
+import java.util.TreeMap;
 import java.util.concurrent.CountDownLatch;
 import java.util.function.Consumer;
-import java.util.stream.Stream;
 
 /** A store of 64 KiB blocks that tolerates f faults, with its servers and a client in this JVM. */
 abstract class BlockContender implements AutoCloseable {

@@ -265,10 +265,7 @@ class BlocksAcceptance extends ShellTestBase {
   }
 
   private void kill(int index) {
-    server(index).ifPresent(ProcessHandle::destroyForcibly);
-    while (server(index).isPresent()) {
-      Thread.onSpinWait();
-    }
+    Shell.kill(LocalProcess.blockServer(folder.resolve("b/server-" + index)));
   }
 
   /** Returns the process that {@code server.pid} names, while it runs. */

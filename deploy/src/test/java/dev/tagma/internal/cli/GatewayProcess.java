@@ -26,27 +26,29 @@ record GatewayProcess(Process process, int port) implements AutoCloseable {
 
   static GatewayProcess nbd(Shell shell, String client, ProcessBuilder.Redirect log)
       throws IOException {
-    return start(shell, "blocks", "NBD", client, log);
+    return start(shell, "blocks", "nbd", "NBD", client, log);
+  }
+
+  static GatewayProcess archive(Shell shell, String owner) throws IOException {
+    return start(shell, "archive", "serve", "NFS", owner, ProcessBuilder.Redirect.INHERIT);
   }
 
   static GatewayProcess start(Shell shell, String kind, String client, ProcessBuilder.Redirect log)
       throws IOException {
-    return start(shell, "gateway", kind, client, log);
+    return start(shell, "gateway", kind.toLowerCase(Locale.ROOT), kind, client, log);
   }
 
   private static GatewayProcess start(
-      Shell shell, String command, String kind, String client, ProcessBuilder.Redirect log)
+      Shell shell,
+      String command,
+      String subcommand,
+      String kind,
+      String client,
+      ProcessBuilder.Redirect log)
       throws IOException {
     Process process = shell
         .builder(
-            Shell.TAGMA.toString(),
-            command,
-            kind.toLowerCase(Locale.ROOT),
-            "-c",
-            client,
-            "--port",
-            "0",
-            Tether.OPTION)
+            Shell.TAGMA.toString(), command, subcommand, "-c", client, "--port", "0", Tether.OPTION)
         .redirectError(log)
         .start();
     String line = process.inputReader(UTF_8).readLine();

@@ -18,7 +18,8 @@ class LibraryAcceptance extends ShellTestBase {
   void aProjectWithOnlyTheClientTalksToAClusterAndGetsNoReplicaCode() throws IOException {
     install();
     for (String artifact : List.of(
-        "api", "wire", "client", "kv", "replica", "sim", "minbft", "pbft", "zyzzyva", "usig", "erasure", "blocks")) {
+        "api", "wire", "client", "kv", "replica", "sim", "minbft", "pbft", "zyzzyva", "usig",
+        "erasure", "blocks")) {
       assertThat(entries(jar(artifact, "-sources"))).anyMatch(name -> name.endsWith(".java"));
       assertThat(entries(jar(artifact, "-javadoc")))
           .anyMatch(name -> name.startsWith("dev/tagma/"));

@@ -167,8 +167,12 @@ final class Shell implements AutoCloseable {
 
   /** Kills a replica of the cluster {@code c}, if it is running. */
   void kill(int replica) {
-    running(replica).ifPresent(ProcessHandle::destroyForcibly);
-    while (running(replica).isPresent()) {
+    kill(LocalProcess.replica(folder.resolve("c/replica-" + replica)));
+  }
+
+  static void kill(LocalProcess process) {
+    handle(process).ifPresent(ProcessHandle::destroyForcibly);
+    while (handle(process).isPresent()) {
       Thread.onSpinWait();
     }
   }

@@ -36,7 +36,7 @@ class SystemdIT extends ShellTestBase {
           .map(Path::toString)
           .filter(name -> name.matches(".*\\.(service|timer)"))
           .toList();
-      assertThat(units).hasSize(13);
+      assertThat(units).hasSize(14);
 
       // A misspelt setting is only a warning.
       assertThat(shell.run(Stream.concat(Stream.of("systemd-analyze", "verify"), units.stream())
@@ -46,7 +46,8 @@ class SystemdIT extends ShellTestBase {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"replica", "redis", "nfs", "blocks", "nbd", "usig-daemon", "usig-tpm"})
+  @ValueSource(
+      strings = {"replica", "redis", "nfs", "blocks", "nbd", "provider", "usig-daemon", "usig-tpm"})
   void theExposureIsAtMostTwoOfTen(String service) {
     Shell.Ran rated = rate(service, "--threshold=20");
 

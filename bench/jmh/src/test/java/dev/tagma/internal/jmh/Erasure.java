@@ -1,15 +1,16 @@
 package dev.tagma.internal.jmh;
 
-import java.util.Optional;
-import dev.tagma.internal.erasure.Fingerprinter;
-import org.openjdk.jmh.annotations.Benchmark;
 import dev.tagma.internal.blocks.Coder;
+import dev.tagma.internal.blocks.Content;
+import dev.tagma.internal.blocks.Shape;
+import dev.tagma.internal.erasure.Fingerprinter;
+import java.util.List;
+import java.util.Optional;
+import java.util.Random;
+import org.openjdk.jmh.annotations.Benchmark;
 import org.openjdk.jmh.annotations.Param;
 import org.openjdk.jmh.annotations.Setup;
-import java.util.List;
-import java.util.Random;
-import dev.tagma.internal.blocks.Shape;
-import dev.tagma.internal.blocks.Content;
+
 /** The work on one 64 KiB block, with m = f+1. */
 public class Erasure extends Defaults {
   @Param({"1", "2", "3"})

@@ -1,0 +1,35 @@
+package dev.tagma.internal.backup;
+
+import dev.tagma.Bytes;
+import dev.tagma.Caller;
+import dev.tagma.State;
+import dev.tagma.internal.state.Cursor;
+import dev.tagma.internal.state.Keyspace;
+import dev.tagma.internal.state.View;
+import java.time.Instant;
+import java.util.Map;
+import java.util.Optional;
+
+/** A service's entries in a store that no longer changes, for one thread. */
+record ServiceState(View store) implements State {
+  @Override
+  public Optional<Bytes> get(Bytes key) {
+    return Optional.ofNullable(store.get(Keyspace.SERVICE.key(key)));
+  }
+
+  @Override
+  public Iterable<Map.Entry<Bytes, Bytes>> scan(Bytes prefix, Bytes from) {
+    return () -> new Cursor(
+        Keyspace.SERVICE.key(prefix), Keyspace.SERVICE.key(from), store::ceiling, Keyspace::name);
+  }
+
+  @Override
+  public Instant time() {
+    throw new UnsupportedOperationException("a copy of a state has no time");
+  }
+
+  @Override
+  public Caller client() {
+    throw new UnsupportedOperationException("a copy of a state has no client");
+  }
+}

@@ -1,0 +1,80 @@
+package dev.tagma.internal.cli;
+
+import dev.tagma.internal.archive.owner.OwnerFolder;
+import dev.tagma.internal.cluster.Address;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.yaml.NewFolders;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
+@Command(
+    name = "init",
+    description =
+        "Writes a new archive's key and settings, and providers on this machine to try it with.")
+final class ArchiveInitCommand implements Callable<Integer> {
+  @Parameters(paramLabel = "DIR", description = "The folder for the archive.")
+  private Path folder = Path.of("");
+
+  @Option(
+      names = "--providers",
+      paramLabel = "K",
+      description = "How many providers to make (default: 3). With 0, list your own afterwards.")
+  private int providers = 3;
+
+  @Option(
+      names = "--need",
+      paramLabel = "L",
+      description = "How many providers give the data back (default: all but one).")
+  private @Nullable Integer need;
+
+  @Option(
+      names = "--base-port",
+      paramLabel = "N",
+      description = "Provider I listens on port N+I (default: ${DEFAULT-VALUE}).")
+  private int basePort = 7700;
+
+  @Mixin
+  private ProviderOptions options = new ProviderOptions();
+
+  @Override
+  public Integer call() throws IOException {
+    Main.inRange("--providers", providers, 0, OwnerFolder.MAX_PROVIDERS);
+    int needed = Main.inRange(
+        "--need",
+        need == null ? Math.max(1, providers - 1) : need,
+        1,
+        providers == 0 ? OwnerFolder.MAX_PROVIDERS : providers);
+    Main.inRange("--base-port", basePort, 1, 65_536 - providers);
+    NewFolders.refuseOccupied(folder, "owner|provider-[0-9]+", "an archive");
+    Path owner = folder.resolve("owner");
+    NewFolders.allOrNothing(folders -> {
+      Digest key = OwnerFolder.createKey(folders.claim(owner));
+      List<String> entries = new ArrayList<>();
+      for (int index = 0; index < providers; index++) {
+        entries.add(options.create(
+            folders.claim(folder.resolve("provider-" + index)),
+            new Address("127.0.0.1", basePort + index),
+            key));
+      }
+      OwnerFolder.write(owner, key, needed, entries);
+      return key;
+    });
+    System.out.println(
+        providers == 0
+            ? "Wrote an archive's owner to " + owner + ". List its providers in " + OwnerFolder.FILE
+                + " there."
+            : "Wrote an archive to %s. Any %s of its %s providers restore it.%nStart them with: tagma archive up %s"
+                .formatted(folder, needed, providers, folder));
+    System.out.println(
+        "Keep a copy of " + owner + " somewhere safe: without its key nothing can be restored.");
+    return 0;
+  }
+}

@@ -1,0 +1,29 @@
+package dev.tagma.internal.cli;
+
+import dev.tagma.internal.archive.provider.ProviderFolder;
+import dev.tagma.internal.archive.provider.RunningProvider;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.concurrent.Callable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Parameters;
+
+@Command(name = "provider", description = "Runs one provider in the foreground.")
+final class ArchiveProviderCommand implements Callable<Integer> {
+  @Parameters(paramLabel = "DIR/provider-I", description = "The provider's folder.")
+  private Path path = Path.of("");
+
+  @Mixin
+  private Tether tether = new Tether();
+
+  @Override
+  public Integer call() throws IOException, InterruptedException {
+    RunningProvider provider =
+        RunningProvider.start(ProviderFolder.read(path), LocalProcess.provider(path)::recordPid);
+    Runtime.getRuntime().addShutdownHook(new Thread(provider::close));
+    tether.atEndOfInput(provider::close);
+    provider.awaitStop();
+    return 0;
+  }
+}

@@ -1,0 +1,41 @@
+package dev.tagma.internal.cli;
+
+import dev.tagma.internal.archive.Proof;
+import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.codec.MalformedException;
+import dev.tagma.internal.yaml.ConfigException;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.HexFormat;
+import java.util.concurrent.Callable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Parameters;
+
+@Command(
+    name = "verify",
+    description =
+        "Checks a proof of a provider's misbehaviour. It needs no key. Exits with 1 if it proves nothing.")
+final class ArchiveVerifyCommand implements Callable<Integer> {
+  @Parameters(paramLabel = "PROOF", description = "A file that an audit has written.")
+  private Path file = Path.of("");
+
+  @Override
+  public Integer call() throws IOException {
+    ConfigException.require(Files.isRegularFile(file), file + " is not a file");
+    try (InputStream in = Files.newInputStream(file)) {
+      Proof proof = Decoder.decode(in.readNBytes(Proof.MAX_BYTES), Proof::read);
+      String verdict = proof
+          .verdict()
+          .orElseThrow(
+              () -> new MalformedException("its signatures or its hashes do not bear it out"));
+      System.out.println("The provider whose signing-key is "
+          + HexFormat.of().formatHex(proof.provider().toByteArray()) + " " + verdict + ".");
+      return 0;
+    } catch (MalformedException e) {
+      System.err.println("tagma: " + file + " proves nothing: " + e.getMessage());
+      return Main.FAILED;
+    }
+  }
+}

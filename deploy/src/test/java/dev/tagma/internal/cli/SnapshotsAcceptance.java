@@ -1,0 +1,182 @@
+package dev.tagma.internal.cli;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.fasterxml.jackson.databind.ObjectMapper;
+import dev.tagma.Bytes;
+import dev.tagma.internal.nfs.testing.NfsClient;
+import dev.tagma.internal.nfs.testing.NfsError;
+import dev.tagma.internal.nfs.testing.RpcSocket;
+import java.io.BufferedReader;
+import org.junit.jupiter.api.Test;
+
+/** The archive as its users run it. */
+class SnapshotsAcceptance extends SnapshotsTestBase {
+  @Test
+  void aTreeOutlivesACrashALossAProviderAndAllLocalState() throws Exception {
+    sh(
+        "mkdir tree; head -c 20M /dev/urandom >tree/large; echo text >tree/small; ln -s small tree/link");
+    assertThat(archive("snapshot", "tree").ok()).contains("has 3 files and 20.0 MiB");
+    String first = new ObjectMapper()
+        .readTree(archive("list", "--json").ok())
+        .at("/snapshots/0/id")
+        .asText();
+
+    sh("cp -a tree old; head -c 100M /dev/urandom >tree/new");
+    String before = sh("find a/provider-0/data -type f");
+    Process cut = shell
+        .builder(Shell.TAGMA.toString(), "archive", "snapshot", "-c", "a/owner", "tree")
+        .start();
+    Shell.await(() -> !sh("find a/provider-0/data -type f 2>/dev/null || true").equals(before));
+    cut.destroyForcibly().waitFor();
+    assertThat(archive("list").ok().lines()).hasSize(2);
+    assertThat(archive("audit").ok()).contains("No loss was found in 1 snapshots.");
+    assertThat(folder.resolve("a/owner/tmp")).isEmptyDirectory();
+
+    sh("rm -r a/provider-1/data/owner/shards");
+    Shell.Ran audit = archive("audit", "--spot-check", "10");
+    assertThat(audit.status()).isEqualTo(1);
+    String proof = audit
+        .out()
+        .lines()
+        .filter(line -> line.contains("proof of misbehaviour"))
+        .findFirst()
+        .orElseThrow()
+        .replaceFirst(".*: ", "");
+    assertThat(shell.tagma("archive", "verify", proof).ok()).contains("had lost it");
+    shell.tagma("archive", "verify", "tree/small").failed(1, "proves nothing");
+    assertThat(archive("repair").ok()).contains("mended", "No loss remains");
+
+    killProvider(0);
+    sh("head -c 1M /dev/urandom >tree/new");
+    assertThat(archive("snapshot", "tree").err())
+        .contains("provider 0", "nothing listens there", "tagma archive repair");
+    String ownerKey =
+        sh("sed -n 's/^owner-key: \"\\(.*\\)\"/\\1/p' a/owner/archive.yaml").strip();
+    sh("rm -r a/provider-0");
+    edit(
+        "a/owner/archive.yaml",
+        entryOf(0),
+        shell
+            .tagma(
+                "archive",
+                "keygen",
+                "a/provider-0",
+                "--owner-key",
+                ownerKey,
+                "--host",
+                "127.0.0.1",
+                "--port",
+                "" + basePort,
+                "--disks",
+                "4")
+            .ok());
+    shell.tagma("archive", "up", "a").ok();
+    archive("repair").ok();
+    assertThat(archive("plan", "--overhead", "2").ok())
+        .contains("4 disks", "(4,2) (1,1) (1,1)", "'need: 2'");
+
+    killProvider(2);
+    loseLocalState();
+    assertRestores("latest", "tree");
+    assertRestores(first, "old");
+    killProvider(1);
+    archive("restore", "latest", "nowhere")
+        .failed(1, "too few providers", "provider 1", "provider 2");
+
+    shell.tagma("archive", "init", "other", "--providers", "0").ok();
+    sh("cp other/owner/keys/archive.key a/owner/keys");
+    archive("restore", "latest", "nowhere").failed(2, "is the wrong key");
+    assertThat(folder.resolve("nowhere")).doesNotExist();
+  }
+
+  @Test
+  void theFileSystemIsArchivedOnAScheduleBrowsedFromTheKeyAloneAndRestoredAsACluster()
+      throws Exception {
+    shell.require("nfs-cat", "libnfs-utils");
+    shell.init("c", "--service", "fs");
+    shell.tagma("up", "c").ok();
+    sh("head -c 3000000 /dev/urandom >large");
+    try (GatewayProcess gateway = GatewayProcess.nfs(shell, "c/client");
+        RpcSocket socket = new RpcSocket(gateway.port())) {
+      NfsClient nfs = new NfsClient(socket);
+      Bytes root = nfs.mount("/");
+      nfs.mkdir(root, "inner", 0755);
+      sh("nfs-cp large '" + url(gateway, "/inner/large") + "'");
+      assertThat(archive("snapshot", "--cluster", "c/admin").ok()).contains("has 1 files");
+      archive("restore", "latest", "backup").ok();
+      shell.tagma("backup", "--verify", "backup/cluster.bak").ok();
+
+      Process schedule = shell
+          .builder(
+              Shell.TAGMA.toString(),
+              "archive",
+              "snapshot",
+              "-c",
+              "a/owner",
+              "--file-system",
+              "c/admin",
+              "--every",
+              "1s",
+              Tether.OPTION)
+          .redirectError(ProcessBuilder.Redirect.INHERIT)
+          .start();
+      try {
+        BufferedReader taken = schedule.inputReader(UTF_8);
+        assertThat(taken.readLine()).contains("has 1 files");
+        nfs.remove(nfs.lookup(root, "inner"), "large");
+        while (!taken.readLine().contains("has 0 files")) {
+          assertThat(schedule.isAlive()).isTrue();
+        }
+      } finally {
+        schedule.destroyForcibly().waitFor();
+      }
+    }
+    shell.tagma("down", "c").ok();
+    loseLocalState();
+    killProvider(0);
+
+    try (GatewayProcess gateway = GatewayProcess.archive(shell, "a/owner");
+        RpcSocket socket = new RpcSocket(gateway.port())) {
+      NfsClient nfs = new NfsClient(socket);
+      Bytes root = nfs.mount("/");
+      String withTheFile = new ObjectMapper()
+          .readTree(archive("list", "--json").ok())
+          .at("/snapshots/1/id")
+          .asText();
+      String name = nfs.names(root).stream()
+          .filter(each -> each.endsWith(withTheFile))
+          .findFirst()
+          .orElseThrow();
+      sh("nfs-cat '" + url(gateway, "/" + name + "/inner/large") + "' | cmp large");
+      assertThat(sh("nfs-ls -R '" + url(gateway, "/") + "'"))
+          .contains("latest", " 3000000 " + name + "/inner/large", "cluster.bak");
+      NfsError.assertFails("EROFS", () -> nfs.create(nfs.lookup(root, name), "new", 0644));
+    }
+  }
+
+  @Test
+  void wrongUseIsExplained() {
+    shell.tagma("archive", "init", "a").failed(2, "an archive is never written over");
+    shell
+        .tagma("archive", "init", "x", "--providers", "2", "--need", "3")
+        .failed(2, "--need must be from 1 to 2");
+    shell.tagma("archive", "init", "x", "--quota", "plenty").failed(2, "--quota: 'plenty'");
+    assertThat(folder.resolve("x/owner")).doesNotExist();
+    archive("snapshot").failed(2, "name one of PATH");
+    archive("snapshot", "missing").failed(2, "there is no file or folder missing");
+    archive("restore", "latest", "x").failed(2, "the archive has no snapshot");
+    archive("audit", "--spot-check", "101").failed(2, "from 0 to 100");
+    assertThat(shell
+            .tagma("archive", "plan", "--disks", "8,8,8", "--overhead", "6")
+            .ok())
+        .containsPattern(
+            "\\(3,1\\) +6.00 +3.8e-08 +7.4 +\\(8,4\\) \\(8,4\\) \\(8,4\\)\n\\(3,2\\) +6.00 +4.1e-04 +3.4 +\\(8,2\\)");
+  }
+
+  private static String url(GatewayProcess gateway, String path) {
+    return "nfs://" + GatewayProcess.HOST + path + "?nfsport=" + gateway.port() + "&mountport="
+        + gateway.port();
+  }
+}
