@@ -59,7 +59,8 @@ class SnapshotsBenchmark extends SnapshotsTestBase {
       sh("rm -r restored");
       measure("tagma restore", "$TAGMA archive restore -c a/owner latest restored");
       sh("diff -r tree restored; rm -r restored");
-    }
+}
+System.out.print(sh("grep VmHWM /proc/$(cat a/provider-0/*.pid)/status"));
 
     System.out.print(sh("du -sb repository"));
     changeOnePercent();
@@ -70,11 +71,6 @@ class SnapshotsBenchmark extends SnapshotsTestBase {
 
     measure("tagma snapshot of a quarter", "$TAGMA archive snapshot -c a/owner tree/0");
     measure("tagma restore of a quarter", "$TAGMA archive restore -c a/owner latest quarter");
-    shell.export("TAGMA_OPTS", "-Xmx96m");
-    measure("tagma snapshot in a heap of 96 MB", "$TAGMA archive snapshot -c a/owner --full tree");
-    measure(
-        "tagma restore in a heap of 96 MB", "$TAGMA archive restore -c a/owner latest restored");
-    sh("diff -r tree restored");
   }
 
   /** Replaces every hundredth small file, and overwrites 1% of each large one, in five places. */

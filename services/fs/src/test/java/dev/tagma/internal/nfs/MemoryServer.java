@@ -9,6 +9,7 @@ import dev.tagma.internal.fs.Request;
 import dev.tagma.internal.fs.Response;
 import dev.tagma.internal.testing.MapTransaction;
 import java.net.InetAddress;
+import java.util.function.Function;
 import java.util.function.UnaryOperator;
 
 /**
@@ -26,8 +27,7 @@ public final class MemoryServer implements UnaryOperator<byte[]> {
 
   @Override
   public byte[] apply(byte[] record) {
-    Dispatcher.Route route = Dispatcher.route(Bytes.of(record), InetAddress.getLoopbackAddress());
-    if (route instanceof Dispatcher.Forwarded call) {
+    return dispatch(record, call -> {
       Response response = run(call.request());
       for (; response.progress() == Response.Progress.UNFINISHED; unfinished++) {
         response = run(call.request());
@@ -35,9 +35,20 @@ public final class MemoryServer implements UnaryOperator<byte[]> {
       assertThat(response.result().size())
           .isLessThanOrEqualTo(
               call.request().procedure() == Procedure.READLINK ? 4400 : call.resultBytes());
-      return RpcReply.success(call.xid(), response.result()).toByteArray();
-    }
-    return ((Dispatcher.Answered) route).reply().toByteArray();
+      return response;
+    });
+  }
+
+  /** Returns the reply to a call, with the help of a service if it takes one. */
+  public static byte[] reply(byte[] record, UnaryOperator<Bytes> service) {
+    return dispatch(record, call -> Response.decode(service.apply(call.request().encode())));
+  }
+
+  private static byte[] dispatch(byte[] record, Function<Dispatcher.Forwarded, Response> service) {
+    Dispatcher.Route route = Dispatcher.route(Bytes.of(record), InetAddress.getLoopbackAddress());
+    return route instanceof Dispatcher.Forwarded call
+        ? RpcReply.success(call.xid(), service.apply(call).result()).toByteArray()
+        : ((Dispatcher.Answered) route).reply().toByteArray();
   }
 
   /** Runs one sweep, and returns whether it left garbage. */

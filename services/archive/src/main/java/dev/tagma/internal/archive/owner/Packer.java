@@ -1,6 +1,7 @@
 package dev.tagma.internal.archive.owner;
 
 import com.github.luben.zstd.Zstd;
+import com.github.luben.zstd.ZstdCompressCtx;
 import dev.tagma.Bytes;
 import dev.tagma.internal.archive.Name;
 import dev.tagma.internal.codec.Encoder;
@@ -9,7 +10,7 @@ import java.io.IOException;
 import java.util.Arrays;
 
 /** Compresses chunks, seals them into packs, and has each pack stored once it is full. */
-public final class Packer {
+public final class Packer implements AutoCloseable {
   static final int PLAIN = 0;
   static final int ZSTD = 1;
 
@@ -21,6 +22,7 @@ public final class Packer {
   private final Scratch.Visitor<Pack> onStored;
   private final byte[] buffer = new byte[Name.MAX_OBJECT_BYTES];
   private final byte[] squeezed = new byte[1 + (int) Zstd.compressBound(Ref.Chunk.MAX_BYTES)];
+  private final ZstdCompressCtx zstd = new ZstdCompressCtx().setLevel(LEVEL);
   private Bytes id = KeyFolder.random(Pack.ID_BYTES);
   private ArchiveKey.Sealer sealer;
   private int size;
@@ -57,13 +59,17 @@ public final class Packer {
     }
   }
 
+  @Override
+  public void close() {
+    zstd.close();
+  }
+
   private byte[] compress(byte[] bytes) {
-    long length =
-        Zstd.compressByteArray(squeezed, 1, squeezed.length - 1, bytes, 0, bytes.length, LEVEL);
-    if (Zstd.isError(length) || length >= bytes.length) {
+    int length = zstd.compressByteArray(squeezed, 1, squeezed.length - 1, bytes, 0, bytes.length);
+    if (length >= bytes.length) {
       return new Encoder().tag(PLAIN).raw(bytes).toArray();
     }
     squeezed[0] = ZSTD;
-    return Arrays.copyOf(squeezed, 1 + (int) length);
+    return Arrays.copyOf(squeezed, 1 + length);
   }
 }

@@ -6,7 +6,6 @@ import dev.tagma.internal.archive.Provider;
 import dev.tagma.internal.archive.Statement;
 import dev.tagma.internal.archive.Times;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.crypto.Signatures;
 import dev.tagma.internal.usig.daemon.Refusal;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Warnings;
@@ -18,7 +17,7 @@ import java.util.Optional;
 /** What a provider does for one owner. Thread-safe. */
 public final class Account implements Provider {
   private final Digest owner;
-  private final Signatures.Signer signer;
+  private final Signatory signatory;
   private final Clock clock;
   private final Disks disks;
 
@@ -27,11 +26,10 @@ public final class Account implements Provider {
    *
    * @param folders the owner's on each disk
    */
-  public Account(
-      Digest owner, List<Path> folders, long quota, Signatures.Signer signer, Clock clock)
+  public Account(Digest owner, List<Path> folders, long quota, Signatory signatory, Clock clock)
       throws IOException {
     this.owner = owner;
-    this.signer = signer;
+    this.signatory = signatory;
     this.clock = clock;
     disks = new Disks(folders, quota, new Warnings(Account.class, clock));
   }
@@ -124,9 +122,9 @@ public final class Account implements Provider {
             + Times.show(now));
   }
 
-  private Statement sign(Name name, long expiry, Optional<Statement.Response> response) {
-    return Statement.sign(
-        signer, new Statement.Subject(owner, name), clock.wallMillis(), expiry, response);
+  private Statement sign(Name name, long expiry, Optional<Statement.Response> response)
+      throws IOException {
+    return signatory.sign(new Statement.Subject(owner, name), expiry, response);
   }
 
   private static void refuseUnless(boolean condition, String reason) throws Refusal {

@@ -138,6 +138,7 @@ final class Disks {
       return stripe().filter(stripe -> parts.size() >= stripe.m()).isPresent() ? promised() : 0;
     }
 
+    /** Goes by the parts' checksums alone, since the owner checks the hash. */
     Optional<byte[]> read() {
       return assemble(soundParts(stripe().map(Stripe::m).orElse(0)));
     }
@@ -145,7 +146,7 @@ final class Disks {
     /** Reads it from every disk, and writes again what any has lost. */
     Optional<byte[]> scrub() {
       Map<Integer, byte[]> sound = soundParts(files.size());
-      Optional<byte[]> bytes = assemble(sound);
+      Optional<byte[]> bytes = assemble(sound).filter(name::names);
       if (bytes.isPresent() && sound.size() < files.size()) {
         warnings.warn(name + " was sound on only " + sound.size() + " disks, and is written again");
         spread(stripe().orElseThrow(), bytes.get(), promised());
@@ -239,8 +240,7 @@ final class Disks {
           .filter(stripe -> sound.size() >= stripe.m())
           .map(stripe -> stripe.join(sound.entrySet().stream()
               .limit(stripe.m())
-              .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue))))
-          .filter(name::names);
+              .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue))));
     }
 
     /** Returns how many disks took their parts. */

@@ -6,7 +6,6 @@ import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ServerId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.crypto.Signatures;
 import dev.tagma.internal.crypto.TlsKey;
 import dev.tagma.internal.net.FixedTransport;
 import dev.tagma.internal.server.DataLock;
@@ -84,7 +83,7 @@ public final class RunningProvider implements AutoCloseable {
   private void listen(ProviderFolder folder) throws IOException {
     KeyFolder keys = new KeyFolder(folder.path());
     TlsKey tls = keys.tls();
-    Signatures.Signer signer = keys.signer();
+    Signatory signatory = new Signatory(folder.path(), keys.signer(), Clock.SYSTEM);
     Map<Principal, Digest> pins = new HashMap<>(Map.of(SELF, TlsKey.pin(tls.certificate())));
     Map<Principal, Account> accounts = new HashMap<>();
     for (Map.Entry<ClientId, ProviderFolder.Owner> owner : folder.owners().entrySet()) {
@@ -93,7 +92,8 @@ public final class RunningProvider implements AutoCloseable {
           .toList();
       accounts.put(
           owner.getKey(),
-          new Account(owner.getValue().key(), own, owner.getValue().quota(), signer, Clock.SYSTEM));
+          new Account(
+              owner.getValue().key(), own, owner.getValue().quota(), signatory, Clock.SYSTEM));
       pins.put(owner.getKey(), owner.getValue().key());
     }
     transport = new FixedTransport(Verb.terms(ProviderFolder.FILE, pins), SELF, tls);

@@ -25,6 +25,8 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.Lock;
+import java.util.concurrent.locks.ReentrantLock;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
@@ -53,7 +55,9 @@ public final class Gallery implements ReadOnlyTree {
     }
   }
 
-  /** What the top directory holds, the newest first. */
+  /**
+   * What the top directory holds. The newest is last, so it shifts no listing that is under way.
+   */
   private record Top(List<Child> children, Bytes latest, Instant changed, long listedAt) {}
 
   private final Panel panel;
@@ -64,7 +68,8 @@ public final class Gallery implements ReadOnlyTree {
   private final Scratch.Table<Whole> children;
   private final Scratch.Table<Whole> counts;
   private final Map<Long, Exhibit> exhibits = new ConcurrentHashMap<>();
-  private Top top = new Top(List.of(), Bytes.EMPTY, Instant.EPOCH, -REFRESH_MILLIS);
+  private final Lock refreshing = new ReentrantLock();
+  private volatile Top top = new Top(List.of(), Bytes.EMPTY, Instant.EPOCH, -REFRESH_MILLIS);
 
   /** Lists the snapshots, and fails if no provider answers. */
   public Gallery(Panel panel, Snapshots snapshots, Scratch scratch) throws IOException {
@@ -134,26 +139,32 @@ public final class Gallery implements ReadOnlyTree {
             !file.entry().is(FileKind.FILE)));
   }
 
-  private synchronized Top top() throws IOException {
-    long now = panel.clock().elapsedMillis();
-    if (now - top.listedAt() >= REFRESH_MILLIS) {
-      List<Child> listed = new ArrayList<>();
-      for (Snapshots.Snapshot snapshot : snapshots.list()) {
-        exhibit(snapshot).ifPresent(child -> listed.add(0, child));
+  /** One caller asks the providers, and the others do not wait for it. */
+  private Top top() throws IOException {
+    if (panel.clock().elapsedMillis() - top.listedAt() >= REFRESH_MILLIS && refreshing.tryLock()) {
+      try {
+        top = list();
+      } finally {
+        refreshing.unlock();
       }
-      Bytes latest = listed.isEmpty() ? Bytes.EMPTY : listed.get(0).name();
-      if (!listed.isEmpty()) {
-        listed.add(0, new Child(LATEST, idOf(ROOT, LATEST)));
-      }
-      top = new Top(
-          listed,
-          latest,
-          listed.equals(top.children())
-              ? top.changed()
-              : Instant.ofEpochMilli(panel.clock().wallMillis()),
-          panel.clock().elapsedMillis());
     }
     return top;
+  }
+
+  private Top list() throws IOException {
+    List<Child> listed = new ArrayList<>();
+    for (Snapshots.Snapshot snapshot : snapshots.list()) {
+      exhibit(snapshot).ifPresent(listed::add);
+    }
+    Bytes latest =
+        listed.isEmpty() ? Bytes.EMPTY : listed.get(listed.size() - 1).name();
+    if (!listed.isEmpty()) {
+      listed.add(0, new Child(LATEST, idOf(ROOT, LATEST)));
+    }
+    Instant changed = listed.equals(top.children())
+        ? top.changed()
+        : Instant.ofEpochMilli(panel.clock().wallMillis());
+    return new Top(listed, latest, changed, panel.clock().elapsedMillis());
   }
 
   private Optional<Child> exhibit(Snapshots.Snapshot snapshot) {

@@ -106,8 +106,14 @@ public final class LocalNode implements FileNode {
     if (only.isPresent()) {
       return List.of(only.get());
     }
-    try (Stream<Path> entries = Files.list(path.path())) {
-      return entries.filter(excluded.negate()).map(RawPath::nameOf).sorted().toList();
+    try (Posix.Pin pin = pin();
+        Stream<Path> entries = Files.list(pin.path())) {
+      return entries
+          .map(entry -> path.path().resolve(requireNonNull(entry.getFileName())))
+          .filter(excluded.negate())
+          .map(RawPath::nameOf)
+          .sorted()
+          .toList();
     } catch (IOException | UncheckedIOException e) {
       throw unreadable(path, e);
     }
@@ -135,13 +141,25 @@ public final class LocalNode implements FileNode {
       sink.write(target, target.length);
     } else if (facts().kind() == FileKind.FILE) {
       byte[] buffer = new byte[(int) Math.min(READ_BYTES, size() + 1)];
-      try (InputStream in =
-          reading(() -> Files.newInputStream(path.path(), LinkOption.NOFOLLOW_LINKS))) {
+      try (Posix.Pin pin = reading(this::pin);
+          InputStream in = reading(() -> Files.newInputStream(pin.path()))) {
         for (int count; (count = reading(() -> in.read(buffer))) >= 0; ) {
           sink.write(buffer, count);
         }
       }
     }
+  }
+
+  /** Whoever owns the folder could since have put a pipe here, or a link to a secret above. */
+  private Posix.Pin pin() throws IOException {
+    Posix.Pin pin = Posix.pin(path);
+    if (facts().kind() == FileKind.FILE
+        ? !Files.isRegularFile(pin.path())
+        : !Files.isDirectory(pin.path())) {
+      pin.close();
+      throw new IOException("it was replaced while it was read");
+    }
+    return pin;
   }
 
   private interface Read<T> {

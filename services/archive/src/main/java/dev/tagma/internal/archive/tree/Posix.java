@@ -10,6 +10,7 @@ import dev.tagma.internal.files.FileKind;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
 import java.nio.file.FileSystemException;
+import java.nio.file.Path;
 import java.time.Instant;
 import java.util.Arrays;
 import java.util.Map;
@@ -21,6 +22,7 @@ import java.util.Map;
 final class Posix {
   private static final int AT_FDCWD = -100;
   private static final int AT_SYMLINK_NOFOLLOW = 0x100;
+  private static final int O_PATH_AND_CLOEXEC = 010000000 | 02000000;
   private static final long UTIME_OMIT = (1L << 30) - 2;
 
   private static final Map<FileKind, Integer> TYPES = Map.of(
@@ -43,6 +45,37 @@ final class Posix {
 
   private interface Call {
     long run();
+  }
+
+  /** A file or directory that is held, whatever becomes of its name. */
+  record Pin(int descriptor) implements AutoCloseable {
+    /** Returns a link that leads to it. */
+    Path path() {
+      return Path.of("/proc/self/fd/" + descriptor);
+    }
+
+    @Override
+    public void close() {
+      Posix.close(descriptor);
+    }
+  }
+
+  /**
+   * Takes hold of what a path names without opening it, so that neither a pipe nor a device can
+   * block. Fails if any part of the path is a link.
+   */
+  static Pin pin(RawPath path) throws IOException {
+    Bytes name = path.bytes().isEmpty() ? Bytes.utf8("/") : path.bytes();
+    Pin pin = new Pin((int) call(path, () -> open(text(name), O_PATH_AND_CLOEXEC)));
+    try {
+      if (!readLink(new RawPath(pin.path(), Bytes.utf8(pin.path().toString()))).equals(name)) {
+        throw new FileSystemException(path.toString(), null, "it was moved while it was read");
+      }
+      return pin;
+    } catch (IOException e) {
+      pin.close();
+      throw e;
+    }
   }
 
   static FileKind kindOf(int mode) {
@@ -120,6 +153,10 @@ final class Posix {
   private static byte[] text(Bytes bytes) {
     return Arrays.copyOf(bytes.toByteArray(), bytes.size() + 1);
   }
+
+  private static native int open(byte[] path, int flags) throws LastErrorException;
+
+  private static native int close(int descriptor);
 
   private static native long readlink(byte[] path, byte[] target, long length)
       throws LastErrorException;

@@ -65,6 +65,9 @@ public final class Restorer {
   private final Map<Bytes, List<Piece>> piecesByPack = new LinkedHashMap<>();
   private final List<Made> unfinished = new ArrayList<>();
 
+  /** Directories that their owner cannot enter come last, since a hard link may lead into one. */
+  private final List<Made> closed = new ArrayList<>();
+
   /** The files that lack some of their bytes, and are not finished yet. */
   private final Set<RawPath> damaged = ConcurrentHashMap.newKeySet();
 
@@ -98,6 +101,7 @@ public final class Restorer {
         (Files.isDirectory(target) ? target : Files.createDirectories(target)).toRealPath());
     Posix.setMode(root, 0700);
     restorer.fill(root, restorer.reader.root, 0);
+    restorer.unfinished.addAll(restorer.closed);
     restorer.flush();
     return restorer.failures;
   }
@@ -120,7 +124,8 @@ public final class Restorer {
         flush();
       }
     });
-    unfinished.add(new Made(directory, entry.facts()));
+    boolean isClosed = (entry.facts().mode() & 0100) == 0;
+    (isClosed ? closed : unfinished).add(new Made(directory, entry.facts()));
   }
 
   private void make(RawPath path, Entry entry, int depth) throws IOException {

@@ -25,7 +25,7 @@ import java.util.function.ToLongBiFunction;
  * every pack that it needs extended, and its record written. So one that is cut short leaves
  * nothing but objects that soon expire.
  */
-public final class SnapshotTaker {
+public final class SnapshotTaker implements AutoCloseable {
   /** How long a snapshot may take. */
   private static final int PROVISIONAL_DAYS = 30;
 
@@ -80,9 +80,13 @@ public final class SnapshotTaker {
         .filter(other -> other.source().equals(order.source()))
         .toList();
     long expiry = order.expiry().applyAsLong(time, earlier);
-    try (Tasks uploads = new Tasks(Tasks.LARGE)) {
-      SnapshotTaker taker = new SnapshotTaker(
-          panel, scratch, uploads, Math.min(expiry, time + PROVISIONAL_DAYS * Times.DAY), progress);
+    try (Tasks uploads = new Tasks(Tasks.LARGE);
+        SnapshotTaker taker = new SnapshotTaker(
+            panel,
+            scratch,
+            uploads,
+            Math.min(expiry, time + PROVISIONAL_DAYS * Times.DAY),
+            progress)) {
       if (!order.isFull() && !earlier.isEmpty()) {
         taker.inherit(scratch, earlier.get(earlier.size() - 1));
       }
@@ -111,6 +115,12 @@ public final class SnapshotTaker {
   /** Returns about how many bytes a snapshot of a tree will go through. */
   public static long sizeOf(FileNode root) {
     return sizeOf(root, 0);
+  }
+
+  @Override
+  public void close() {
+    data.close();
+    metadata.close();
   }
 
   private static long sizeOf(FileNode node, int depth) {

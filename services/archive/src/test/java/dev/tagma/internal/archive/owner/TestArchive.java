@@ -6,6 +6,7 @@ import dev.tagma.Bytes;
 import dev.tagma.internal.archive.Provider;
 import dev.tagma.internal.archive.Times;
 import dev.tagma.internal.archive.provider.Account;
+import dev.tagma.internal.archive.provider.Signatory;
 import dev.tagma.internal.archive.tree.LocalNode;
 import dev.tagma.internal.archive.tree.Restorer;
 import dev.tagma.internal.archive.tree.SnapshotTaker;
@@ -74,7 +75,10 @@ public final class TestArchive implements Clock {
             key.owner(),
             List.of(data(index)),
             1L << 40,
-            Ed25519Signatures.fastest().signer(secret),
+            new Signatory(
+                Files.createTempDirectory(folder, "signatory"),
+                Ed25519Signatures.fastest().signer(secret),
+                this),
             this));
     members.set(
         index,

@@ -3,7 +3,10 @@ package dev.tagma.internal.archive.provider;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.tagma.Bytes;
 import dev.tagma.internal.archive.Name;
+import dev.tagma.internal.archive.Proof;
+import dev.tagma.internal.archive.Statement;
 import dev.tagma.internal.archive.Times;
 import dev.tagma.internal.archive.owner.ArchiveTestBase;
 import dev.tagma.internal.archive.owner.TestArchive;
@@ -34,7 +37,7 @@ class AccountTest extends ArchiveTestBase {
         archive.key.owner(),
         disks,
         QUOTA,
-        Ed25519Signatures.fastest().signer(TestArchive.secret(0)),
+        new Signatory(folder, Ed25519Signatures.fastest().signer(TestArchive.secret(0)), archive),
         archive);
     tomorrow = Times.now(archive) + Times.DAY;
   }
@@ -116,6 +119,25 @@ class AccountTest extends ArchiveTestBase {
     assertThatThrownBy(
             () -> account.write(new Name(Name.Kind.SHARD, Digest.of(other)), other, tomorrow, 4))
         .hasMessage("too few of its disks can be written");
+  }
+
+  @Test
+  void aClockThatIsSetBackConvictsNoHonestProviderAlsoAcrossARestart() throws IOException {
+    Statement loss = account.extend(name, tomorrow);
+    assertThat(loss.admitsLoss()).isTrue();
+    for (int restarts = 0; restarts < 2; restarts++) {
+      archive.passDays(-1);
+      Proof proof = new Proof(
+          Ed25519Signatures.fastest().publicKey(TestArchive.secret(0)),
+          new Statement.Subject(archive.key.owner(), name),
+          loss,
+          account.write(name, bytes, loss.timeMillis() / 1000 + Times.DAY),
+          Bytes.EMPTY);
+      assertThat(proof.verdict()).isEmpty();
+      open();
+    }
+    Files.writeString(folder.resolve(Signatory.FILE), "TAGMA LAST LOSS 2 1\n");
+    assertThatThrownBy(this::open).hasMessageContaining("is damaged, or of a later release");
   }
 
   private Path file(int disk) {

@@ -77,7 +77,7 @@ class RunningProviderTest extends ArchiveTestBase {
         archive.key.owner(),
         List.of(tree.resolve("data/disk-0/owner"), tree.resolve("data/disk-1/owner")),
         1L << 30,
-        message -> Bytes.of(new byte[64]),
+        new Signatory(tree, message -> Bytes.of(new byte[64]), Clock.SYSTEM),
         Clock.SYSTEM);
     AtomicInteger answers = new AtomicInteger();
     AtomicInteger rejections = new AtomicInteger();

@@ -56,9 +56,11 @@ class GalleryTest extends ArchiveTestBase {
             .isEqualTo(Bytes.of(bytes, offset, Math.min(length, bytes.length - offset)));
       }
 
-      archive.snapshot(tree, 10);
       archive.passDays(1);
-      assertThat(gallery.child(ReadOnlyTree.ROOT, 2)).contains(snapshot);
+      archive.snapshot(tree, 10);
+      assertThat(gallery.child(ReadOnlyTree.ROOT, 1)).contains(snapshot);
+      assertThat(gallery.child(ReadOnlyTree.ROOT, 2).orElseThrow().name().toUtf8())
+          .startsWith("2027-03-11");
     }
   }
 }

@@ -232,6 +232,24 @@ class SnapshotTest extends ArchiveTestBase {
   }
 
   @Test
+  void whatIsSwappedForAPipeOrALinkMeanwhileIsLeftOut() throws IOException {
+    shell(
+        folder,
+        "mkdir secret tree/inner; echo secret >secret/file; touch tree/file tree/inner/file");
+    FileNode root = LocalNode.root(tree, unused -> false);
+    FileNode file = root.child(Bytes.utf8("file")).orElseThrow();
+    FileNode inner = root.child(Bytes.utf8("inner")).orElseThrow();
+    shell(tree, "rm -r file inner; mkfifo file; ln -s ../secret inner");
+    FileNode secret = inner.child(Bytes.utf8("file")).orElseThrow();
+    FileNode swapped = FakeNode.directory(Map.of("file", file, "inner", inner, "secret", secret));
+    assertThat(archive.take(archive.panel(), swapped, 10).leftOut()).isEqualTo(3);
+    assertThat(archive.restore("latest")).isEmptyDirectory();
+    assertThat(archive.warnings)
+        .hasSize(3)
+        .allMatch(warning -> warning.endsWith("while it was read"));
+  }
+
+  @Test
   void aDirectoryOfMoreFilesThanOneBatchIsRestored() throws IOException {
     Map<String, FileNode> files = new HashMap<>();
     IntStream.range(0, 9_000).forEach(i -> files.put("f" + i, FakeNode.file(random(i, 10), "")));

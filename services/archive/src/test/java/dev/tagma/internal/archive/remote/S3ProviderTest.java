@@ -1,0 +1,124 @@
+package dev.tagma.internal.archive.remote;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import com.sun.net.httpserver.HttpExchange;
+import com.sun.net.httpserver.HttpHandler;
+import com.sun.net.httpserver.HttpServer;
+import dev.tagma.internal.archive.Name;
+import dev.tagma.internal.archive.Provider;
+import dev.tagma.internal.codec.Digest;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.URI;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** A bucket that misbehaves as MinIO cannot be made to. */
+class S3ProviderTest {
+  private static final byte[] OBJECT = "the true bytes".getBytes(UTF_8);
+  private static final Name NAME = new Name(Name.Kind.SHARD, Digest.of(OBJECT));
+
+  private HttpServer server;
+  private Provider provider;
+
+  /** Answers for every version but the true one, which lies between two of those. */
+  private volatile HttpHandler others;
+
+  @BeforeEach
+  void start() throws IOException {
+    server = HttpServer.create(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), 0);
+    server.createContext("/", this::answer);
+    server.start();
+    provider = new S3Provider(
+        new Site.S3(
+            "bucket",
+            "us-east-1",
+            Optional.of(URI.create("http://127.0.0.1:" + server.getAddress().getPort())),
+            Optional.of(Map.entry("access", "secret"))),
+        NAME.hash(),
+        Duration.ofSeconds(5));
+  }
+
+  @AfterEach
+  void stop() throws IOException {
+    provider.close();
+    server.stop(0);
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {400, 403, 404, 405})
+  void aVersionThatIsRefusedHidesNoOther(int status) throws IOException {
+    others = exchange -> exchange.sendResponseHeaders(status, -1);
+    assertThat(provider.read(NAME).orElseThrow()).isEqualTo(OBJECT);
+    assertThat(provider.expiry(NAME))
+        .isEqualTo(Instant.parse("2030-01-01T00:00:00Z").getEpochSecond());
+  }
+
+  @Test
+  void anEndlessVersionHidesNoOther() throws IOException {
+    others = exchange -> stream(exchange, 1 << 16, 0);
+    assertThat(provider.read(NAME).orElseThrow()).isEqualTo(OBJECT);
+  }
+
+  @Test
+  void aBodyThatTricklesIsGivenUp() {
+    others = exchange -> stream(exchange, 1, 50);
+    assertThatThrownBy(() -> provider.read(NAME))
+        .hasMessage("it did not send an object within 5 s");
+  }
+
+  private void answer(HttpExchange exchange) throws IOException {
+    String query = String.valueOf(exchange.getRequestURI().getQuery());
+    try (exchange) {
+      if (query.contains("prefix=")) {
+        String version = "<Version><Key>tagma-1/" + NAME.hash() + "/" + NAME
+            + "</Key><VersionId>%s</VersionId></Version>";
+        send(
+            exchange,
+            Stream.of("newer", "true", "older")
+                .map(version::formatted)
+                .collect(Collectors.joining("", "<ListVersionsResult>", "</ListVersionsResult>"))
+                .getBytes(UTF_8));
+      } else if (query.equals("versionId=true")) {
+        exchange.getResponseHeaders().add("x-amz-object-lock-mode", "COMPLIANCE");
+        exchange
+            .getResponseHeaders()
+            .add("x-amz-object-lock-retain-until-date", "2030-01-01T00:00:00Z");
+        send(exchange, exchange.getRequestMethod().equals("HEAD") ? new byte[0] : OBJECT);
+      } else {
+        others.handle(exchange);
+      }
+    }
+  }
+
+  private static void send(HttpExchange exchange, byte[] body) throws IOException {
+    exchange.sendResponseHeaders(200, body.length == 0 ? -1 : body.length);
+    exchange.getResponseBody().write(body);
+  }
+
+  /** Sends until the client hangs up. */
+  private static void stream(HttpExchange exchange, int bytes, long pauseMillis)
+      throws IOException {
+    exchange.sendResponseHeaders(200, 0);
+    while (true) {
+      exchange.getResponseBody().write(new byte[bytes]);
+      exchange.getResponseBody().flush();
+      LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(pauseMillis));
+    }
+  }
+}
