@@ -1,6 +1,5 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.testing.Prerequisite;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -9,6 +8,7 @@ import dev.tagma.Bytes;
 import dev.tagma.internal.nfs.testing.NfsClient;
 import dev.tagma.internal.nfs.testing.NfsError;
 import dev.tagma.internal.nfs.testing.RpcSocket;
+import dev.tagma.internal.testing.Prerequisite;
 import java.io.BufferedReader;
 import org.junit.jupiter.api.Test;
 
@@ -159,16 +159,19 @@ class SnapshotsAcceptance extends SnapshotsTestBase {
 
   @Test
   void aUserWithoutPrivilegesRestoresAHardLinkIntoADirectoryThatIsClosed() {
-    Prerequisite.assume(sh("id -u").strip().equals("0"), "only root can archive a closed directory");
+    Prerequisite.assume(
+        sh("id -u").strip().equals("0"), "only root can archive a closed directory");
     // The files between the two names fill a batch.
     sh("mkdir -p tree/a tree/m; echo text >tree/a/file; ln tree/a/file tree/z; chmod 0 tree/a;"
         + " cd tree/m; seq 17000 | xargs touch");
     archive("snapshot", "tree").ok();
-    sh("setpriv --inh-caps=-all --bounding-set=-all '" + Shell.TAGMA + "' archive restore -c a/owner latest restored");
+    sh("setpriv --inh-caps=-all --bounding-set=-all '" + Shell.TAGMA
+        + "' archive restore -c a/owner latest restored");
     assertThat(sh("cd restored; stat -c '%a' a; stat -c '%h' z; cat z")).isEqualTo("0\n2\ntext\n");
   }
 
-  @Test void wrongUseIsExplained() {
+  @Test
+  void wrongUseIsExplained() {
     shell.tagma("archive", "init", "a").failed(2, "an archive is never written over");
     shell
         .tagma("archive", "init", "x", "--providers", "2", "--need", "3")

@@ -59,8 +59,8 @@ class SnapshotsBenchmark extends SnapshotsTestBase {
       sh("rm -r restored");
       measure("tagma restore", "$TAGMA archive restore -c a/owner latest restored");
       sh("diff -r tree restored; rm -r restored");
-}
-System.out.print(sh("grep VmHWM /proc/$(cat a/provider-0/*.pid)/status"));
+    }
+    System.out.print(sh("grep VmHWM /proc/$(cat a/provider-0/*.pid)/status"));
 
     System.out.print(sh("du -sb repository"));
     changeOnePercent();
