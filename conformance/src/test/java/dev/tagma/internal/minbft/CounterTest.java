@@ -16,7 +16,7 @@ import dev.tagma.internal.script.Script;
 import dev.tagma.internal.sim.SimClient;
 import dev.tagma.internal.sim.SimKeys;
 import dev.tagma.internal.sim.SimReplica;
-import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.util.Halt;
 import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;

@@ -1,7 +1,9 @@
 package dev.tagma.internal.minbft;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Snapshot;
@@ -23,6 +25,7 @@ import dev.tagma.internal.replica.PeerMessage;
 import dev.tagma.internal.script.Script;
 import dev.tagma.internal.sim.ForwardingHost;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
@@ -50,6 +53,37 @@ class FaultyViewChangeTest {
     s.wires.heal();
     s.sim.awaitAgreement();
     assertThat(s.order()).isEqualTo("b");
+  }
+
+  @Test
+  void noEvidenceIsFetchedForANewViewThatNamesTooMuch() {
+    Script s = new Script(ProtocolKind.MINBFT, 1).start(0, 2);
+    Faulty liar = new Faulty(s, 1);
+    liar.viewChange(1);
+    s.depose(0, 0, 2);
+    liar.certify(new NewView(
+        1, Stream.of("a", "b", "c").map(name -> Digest.of(Bytes.utf8(name))).toList()));
+    liar.sendStream(0, 2);
+    s.settle();
+    assertThat(s.wires.sent("*>*", Message.WantEvidence.class)).isEmpty();
+  }
+
+  @Test
+  void evidenceThatRepeatsABundleIsIgnoredBeforeItsUisAreChecked() {
+    Script s = new Script(ProtocolKind.MINBFT, 1).start(0, 1);
+    s.write(1);
+    Evidence truth = new Faulty(s, 2).viewChange(1);
+    assertThat(BaseChoice.judge(s.cluster(), truth).view()).isZero();
+    Evidence padded = new Evidence(
+        truth.sender(),
+        1,
+        truth.checkpoint(),
+        truth.own(),
+        truth.voted(),
+        new Evidence.Excerpt(
+            Optional.empty(), Collections.nCopies(2, truth.primary().bundles().get(0))));
+    assertThatThrownBy(() -> BaseChoice.judge(s.cluster(), padded))
+        .hasMessage("it shows a stream with a gap");
   }
 
   @Test

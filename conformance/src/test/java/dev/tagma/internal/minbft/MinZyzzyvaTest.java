@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cadence;
 import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.message.Firmness;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.SessionId;
@@ -12,6 +13,7 @@ import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.minbft.Header.Commit;
 import dev.tagma.internal.minbft.Header.Prepare;
+import dev.tagma.internal.minbft.Message.Certified;
 import dev.tagma.internal.minbft.Message.Checkpoint;
 import dev.tagma.internal.minbft.Message.Confirm;
 import dev.tagma.internal.minbft.Message.Confirmed;
@@ -205,6 +207,28 @@ class MinZyzzyvaTest {
     assertThat(tight.status(0).differedAt()).isEqualTo(4);
     assertThat(tight.wires.sent("0>c", ToClient.Reply.class))
         .filteredOn(reply -> reply.position().history().equals(dropped.history()))
+        .allMatch(reply -> reply.firmness() == Firmness.SPECULATIVE);
+  }
+
+  /** Else a backup could commit, and so withhold its COMMIT, where the primary never can. */
+  @Test
+  void aSecondVoteForASlotCountsForNothingHoweverLateItComes() {
+    s.startAllBut().open("a");
+    Faulty liar = new Faulty(s, 2);
+    s.wires.heal().drop("*>1").drop("c>1");
+    s.call("a");
+    s.settle();
+    Position slot = s.wires.last("0>*", Prepare.class).position();
+    Certified wrong =
+        liar.certify(new Commit(new Position(0, slot.slot(), Digest.of(Bytes.EMPTY))));
+    Certified right = liar.commit();
+    liar.send(wrong, 0);
+    s.sim.scheduler().runFor(100);
+    liar.send(right, 0);
+    s.settle();
+    assertThat(s.wires.sent("0>c", ToClient.Reply.class))
+        .filteredOn(reply -> reply.position().equals(slot))
+        .isNotEmpty()
         .allMatch(reply -> reply.firmness() == Firmness.SPECULATIVE);
   }
 

@@ -81,6 +81,13 @@ public final class BaseChoice {
             .allMatch(header -> header.view() < evidence.view()),
         "it cites a message of the new view, or a later one");
 
+    // Also where it is not needed, since each of its UIs will be checked.
+    List<Certified> primary = evidence.primary().bundles();
+    for (int i = 1; i < primary.size(); i++) {
+      require(
+          primary.get(i).bundle().counter() == primary.get(i - 1).bundle().counter() + 1,
+          "it shows a stream with a gap");
+    }
     Trail nothing = new Trail(slot, history, List.of());
     return evidence
         .own()

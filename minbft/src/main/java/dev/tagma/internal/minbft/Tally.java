@@ -24,6 +24,7 @@ final class Tally {
     final NavigableMap<Long, Digest> ahead = new TreeMap<>();
 
     long covered;
+    long highest;
   }
 
   private final List<Voter> voters;
@@ -34,8 +35,17 @@ final class Tally {
     quorum = cluster.f() + 1;
   }
 
-  void add(ReplicaId voter, Position position) {
-    voters.get(voter.index()).ahead.putIfAbsent(position.slot(), position.history());
+  /**
+   * A vote that does not rise is ignored. So what counts depends on the stream alone, and not on
+   * when its bundles came: a MinZyzzyva backup that has committed relies on the primary counting
+   * alike.
+   */
+  void add(ReplicaId sender, Position position) {
+    Voter voter = voters.get(sender.index());
+    if (position.slot() > voter.highest) {
+      voter.highest = position.slot();
+      voter.ahead.put(position.slot(), position.history());
+    }
   }
 
   /** Forgets the votes that add nothing: up to the stable checkpoint, or below the view's base. */

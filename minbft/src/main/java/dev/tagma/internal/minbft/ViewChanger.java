@@ -198,8 +198,9 @@ final class ViewChanger {
     return latestTime.isPresent() && latestTime.getAsLong() <= host.wallMillis() + Host.SKEW_MILLIS;
   }
 
+  /** Evidence is large and slow to judge, so none is wanted for a NEW-VIEW that names too much. */
   private List<Digest> missing() {
-    return newView == null
+    return newView == null || newView.evidence().size() > host.cluster().f() + 1
         ? List.of()
         : newView.evidence().stream()
             .filter(digest -> !judged.containsKey(digest) && !refused.contains(digest))
