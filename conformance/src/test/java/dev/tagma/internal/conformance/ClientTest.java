@@ -11,6 +11,7 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.Firmness;
 import dev.tagma.internal.message.Operation;
+import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.Result;
 import dev.tagma.internal.message.Results;
 import dev.tagma.internal.message.SessionId;
@@ -27,6 +28,7 @@ import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.IntStream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -86,6 +88,33 @@ class ClientTest {
     read(false);
 
     assertThat(stale).doesNotHaveNullValue();
+  }
+
+  @Test
+  void aPrimaryThatOrdersOnlyWhatIsForwardedCannotSlowAClientWithoutEnd() {
+    script.wires.drop("c>0", ToReplica.Submit.class);
+    script.write(15);
+    assertThat(script.millisOf(() -> script.write(1))).isLessThan(2_500);
+  }
+
+  @Test
+  void aDeposedPrimaryThatRepliesFirstDoesNotKeepAClientInItsView() {
+    script.write(1);
+    script.depose(0, script.allBut());
+    sim.network().setFilter((from, to, bytes) -> {
+      if (to.equals(script.client.id())
+          && Decoder.decode(bytes, ToClient::read) instanceof ToClient.Reply real) {
+        Position stale = new Position(0, real.position().slot(), real.position().history());
+        byte[] lie = new ToClient.Reply(
+                0, stale, Firmness.FINAL, real.session(), real.first(), real.results())
+            .encode();
+        sim.scheduler().after(0, () -> script.client.hear(R0, lie));
+        return !from.equals(R0);
+      }
+      return !(from.equals(script.client.id()) && to.equals(R0));
+    });
+    script.write(10);
+    assertThat(script.millisOf(() -> script.write(1))).isLessThan(200);
   }
 
   @Test
@@ -159,6 +188,7 @@ class ClientTest {
   }
 
   @Test
+  @Tag("long")
   void anIdleClientWhoseSessionWasEvictedOpensAnotherUnnoticed() {
     script.write(1);
     Actor siblings = script.actor(script.client.id());

@@ -2,6 +2,10 @@ package dev.tagma.internal.conformance;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.tagma.Bytes;
+import dev.tagma.Service;
+import dev.tagma.State;
+import dev.tagma.Transaction;
 import dev.tagma.internal.cluster.Cadence;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.message.Envelope;
@@ -9,6 +13,7 @@ import dev.tagma.internal.message.Operation;
 import dev.tagma.internal.message.SessionId;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
+import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.replica.Complaint;
 import dev.tagma.internal.replica.Environment;
@@ -216,6 +221,26 @@ class SuspicionTest {
   }
 
   @Test
+  void aPrimaryThatOrdersARequestOnlyBehindALimitIsReplaced() {
+    Script other = Script.withTimers(protocol, 1);
+    Service glutton = new Glutton();
+    other.sim.replicas().forEach(replica -> replica.setService(() -> glutton));
+    other.startAllBut(0);
+    Intruder liar = Intruders.takeOver(other, 0);
+    Envelope victim = other.envelope("victim");
+    Actor client = other.actor(victim.header().client());
+    for (int round = 0; round < 40 && other.view(1) == 0; round++) {
+      client.sendBytes(new ToReplica.Submit(true, victim).encode(), other.allBut(0));
+      other.sim.scheduler().runFor(1_000);
+      List<Envelope> envelopes = List.of(other.envelope("first"), other.envelope("second"), victim);
+      liar.propose(
+          new Batch(other.now(), Bytes.of(new byte[Batch.SEED_BYTES]), envelopes), other.allBut(0));
+      other.sim.scheduler().runFor(100);
+    }
+    assertThat(other.view(1)).isOne();
+  }
+
+  @Test
   void aPrimaryThatWorksInBurstsCountsAsBusyInTheLulls() {
     Intruder liar = Intruders.takeOver(s, 0);
     s.sim.scheduler().every(600, () -> s.view(1) == 0, () -> liar.propose(s.batch(), s.allBut(0)));
@@ -292,5 +317,22 @@ class SuspicionTest {
 
   private static long millisToWrite(Script script) {
     return script.millisOf(() -> script.write(1));
+  }
+
+  /** Two of its commands use up what one client may read in a batch. */
+  private static final class Glutton implements Service {
+    private static final Bytes VALUE = Bytes.of(new byte[64 << 10]);
+
+    @Override
+    public Bytes execute(Bytes command, Transaction tx) {
+      tx.put(Bytes.EMPTY, VALUE);
+      IntStream.range(0, 240).forEach(unused -> tx.get(Bytes.EMPTY));
+      return Bytes.EMPTY;
+    }
+
+    @Override
+    public Bytes query(Bytes query, State state) {
+      return Bytes.EMPTY;
+    }
   }
 }

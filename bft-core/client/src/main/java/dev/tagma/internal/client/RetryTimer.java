@@ -35,8 +35,12 @@ final class RetryTimer {
     roundTripMillis += (Math.min(millis, patienceThen) - roundTripMillis) / 4;
   }
 
+  /**
+   * The first wait has a limit: until it ends only the primary may know of the request, and a
+   * faulty one could raise the estimate with each call.
+   */
   void restart(long now) {
-    wait = Math.max(leastWait, patience());
+    wait = Math.max(leastWait, Math.min(patience(), MAX_BACKOFF_MILLIS));
     due = now + wait;
   }
 

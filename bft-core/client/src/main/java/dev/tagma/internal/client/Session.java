@@ -13,6 +13,7 @@ import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Deque;
 import java.util.List;
 import java.util.Set;
@@ -46,6 +47,9 @@ final class Session {
   private final Stragglers stragglers;
   private final Deque<Flight> flights = new ArrayDeque<>();
 
+  /** The highest view that each replica has replied from. */
+  private final long[] views;
+
   private SessionId id;
   private long next;
   private long view;
@@ -65,6 +69,7 @@ final class Session {
     this.replicas = replicas;
     this.timer = timer;
     this.nonces = nonces;
+    views = new long[cluster.size()];
     stragglers = new Stragglers(cluster, replicas);
     id = new SessionId(1, nonces.getAsLong());
     replicas.attach(id);
@@ -128,6 +133,7 @@ final class Session {
       return;
     }
     stragglers.onReply(sender, reply, now);
+    noteView(sender, reply.position().view());
     for (Flight flight : flights) {
       if (flight.first() == reply.first()) {
         flight.count(sender, reply, now);
@@ -178,6 +184,19 @@ final class Session {
           .forEach(replica -> flight
               .ask(replica.equals(replicas.replier()))
               .ifPresent(ask -> replicas.send(replica, ask)));
+    }
+  }
+
+  /**
+   * Final replies match whatever their views, so a deposed primary's could hold the client back.
+   * Late replies count here too.
+   */
+  private void noteView(ReplicaId sender, long theirs) {
+    if (theirs > views[sender.index()]) {
+      views[sender.index()] = theirs;
+      long[] sorted = views.clone();
+      Arrays.sort(sorted);
+      view = Math.max(view, sorted[sorted.length - 1 - cluster.f()]);
     }
   }
 

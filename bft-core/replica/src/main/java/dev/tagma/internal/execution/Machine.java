@@ -10,6 +10,7 @@ import dev.tagma.internal.state.Writes;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
+import java.util.Set;
 import java.util.function.Supplier;
 
 /**
@@ -38,6 +39,12 @@ public interface Machine {
 
   /** Executes the next slot, and returns the writes of a checkpoint if one falls due there. */
   Optional<Writes> execute(Digest history, Batch batch);
+
+  /**
+   * Returns the envelopes of the last slot that were in turn, and that a limit kept from running at
+   * all.
+   */
+  Set<Digest> passedOver();
 
   /** Undoes the slots above one, which is not below the stored checkpoint. */
   void rollBackTo(long slot);

@@ -27,10 +27,12 @@ import java.time.Instant;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
+import java.util.Set;
 
 /**
  * The deterministic part of a replica: what a batch does to the state, and what clients are told.
@@ -68,6 +70,7 @@ public final class StateMachine implements Machine {
   /** A mark for each slot from the stored checkpoint on. */
   private final Deque<Mark> marks = new ArrayDeque<>();
 
+  private final Set<Digest> passedOver = new HashSet<>();
   private long time;
 
   /** Whether the epoch has ended. Its later slots have no effect, reply or checkpoint. */
@@ -115,6 +118,7 @@ public final class StateMachine implements Machine {
 
   @Override
   public Optional<Writes> execute(Digest history, Batch batch) {
+    passedOver.clear();
     Mark last = marks.getLast();
     Position position = new Position(0, last.slot() + 1, history);
     if (closed) {
@@ -159,6 +163,11 @@ public final class StateMachine implements Machine {
         || bytes >= cluster.cadence().bytes();
     marks.add(new Mark(position.slot(), history, due ? 0 : slots, due ? 0 : bytes));
     return due ? Optional.of(state.freeze()) : Optional.empty();
+  }
+
+  @Override
+  public Set<Digest> passedOver() {
+    return Set.copyOf(passedOver);
   }
 
   /** Sessions, replies and the time are in the state, so dropping its layers undoes them too. */
@@ -273,6 +282,8 @@ public final class StateMachine implements Machine {
           new Sessions.CachedReply(position.slot(), position.history(), results.toBytes());
       own.record(envelope.header(), done, reply);
       replies.send(envelope.header(), reply.outcome());
+    } else {
+      passedOver.add(envelope.digest());
     }
     return runner.work() - origin;
   }

@@ -15,6 +15,7 @@ import java.util.List;
 import java.util.NavigableMap;
 import java.util.Optional;
 import java.util.OptionalLong;
+import java.util.Set;
 import java.util.TreeMap;
 
 /**
@@ -58,6 +59,11 @@ public final class Witness implements Machine {
     hashes.put(outcome.slot(), history);
     batch.envelopes().forEach(envelope -> replies.send(envelope.header(), outcome));
     return Optional.empty();
+  }
+
+  @Override
+  public Set<Digest> passedOver() {
+    return Set.of();
   }
 
   @Override

@@ -30,6 +30,7 @@ import java.util.Deque;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
+import java.util.Set;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -329,10 +330,15 @@ final class Execution {
     Slot slot = queue.remove();
     Batch batch = slot.batch().get();
     Optional<Writes> checkpoint = requireNonNull(machine).execute(slot.history(), batch);
+    // Those go on ageing, or a primary could starve a client by always ordering it last.
+    Set<Digest> passedOver = requireNonNull(machine).passedOver();
     downstream.executed(
         slot.number(),
         slot.history(),
-        batch.envelopes().stream().map(Envelope::digest).toList());
+        batch.envelopes().stream()
+            .map(Envelope::digest)
+            .filter(envelope -> !passedOver.contains(envelope))
+            .toList());
     checkpoint.ifPresent(writes -> downstream.checkpoint(slot.number(), slot.history(), writes));
   }
 }
