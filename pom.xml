@@ -6,7 +6,7 @@
 
   <groupId>dev.tagma</groupId>
   <artifactId>tagma</artifactId>
-  <version>0.1.0-SNAPSHOT</version>
+  <version>0.1.0</version>
   <packaging>pom</packaging>
   <description>Byzantine fault-tolerant replication for Java services.</description>
 
@@ -50,6 +50,7 @@
     <chaos>1</chaos>
     <planted>false</planted>
     <counters>false</counters>
+    <excludedGroups>long</excludedGroups>
     <it.forks>2</it.forks>
     <test.timeout>3m</test.timeout>
     <on.warning>-Werror</on.warning>
@@ -354,10 +355,19 @@
   </build>
 
   <profiles>
+    <!-- Adds the tests that are tagged "long". -->
+    <profile>
+      <id>long</id>
+      <properties>
+        <excludedGroups/>
+      </properties>
+    </profile>
+
     <!-- Many more simulator seeds, and rounds of chaos, than fit in an ordinary build. -->
     <profile>
       <id>soak</id>
       <properties>
+        <excludedGroups/>
         <seeds>20000</seeds>
         <chaos>10</chaos>
         <test.timeout>2h</test.timeout>

@@ -7,7 +7,7 @@
   <parent>
     <groupId>dev.tagma</groupId>
     <artifactId>tagma</artifactId>
-    <version>0.1.0-SNAPSHOT</version>
+    <version>0.1.0</version>
     <relativePath>../pom.xml</relativePath>
   </parent>
 
@@ -174,6 +174,54 @@
               <arguments>
                 <argument>${project.build.directory}/tagma/libexec/share-classes</argument>
               </arguments>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <groupId>com.github.siom79.japicmp</groupId>
+        <artifactId>japicmp-maven-plugin</artifactId>
+        <version>0.27.0</version>
+        <executions>
+          <execution>
+            <phase>verify</phase>
+            <goals>
+              <goal>cmp</goal>
+            </goals>
+            <configuration>
+              <oldVersions>
+                <configurationFile>
+                  <path>${project.basedir}/src/test/released/api-0.1.0.jar</path>
+                </configurationFile>
+              </oldVersions>
+              <newVersions>
+                <configurationFile>
+                  <path>${project.build.directory}/tagma/lib/tagma-api.jar</path>
+                </configurationFile>
+                <configurationFile>
+                  <path>${project.build.directory}/tagma/lib/tagma-client.jar</path>
+                </configurationFile>
+                <configurationFile>
+                  <path>${project.build.directory}/tagma/lib/tagma-replica.jar</path>
+                </configurationFile>
+                <configurationFile>
+                  <path>${project.build.directory}/tagma/lib/tagma-sim.jar</path>
+                </configurationFile>
+                <configurationFile>
+                  <path>${project.build.directory}/tagma/lib/tagma-kv.jar</path>
+                </configurationFile>
+                <configurationFile>
+                  <path>${project.build.directory}/tagma/lib/tagma-blocks.jar</path>
+                </configurationFile>
+              </newVersions>
+              <parameter>
+                <excludes>
+                  <exclude>dev.tagma.internal</exclude>
+                </excludes>
+                <onlyModified>true</onlyModified>
+                <breakBuildOnBinaryIncompatibleModifications>true</breakBuildOnBinaryIncompatibleModifications>
+                <breakBuildOnSourceIncompatibleModifications>true</breakBuildOnSourceIncompatibleModifications>
+              </parameter>
             </configuration>
           </execution>
         </executions>

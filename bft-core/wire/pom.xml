@@ -7,7 +7,7 @@
   <parent>
     <groupId>dev.tagma</groupId>
     <artifactId>tagma</artifactId>
-    <version>0.1.0-SNAPSHOT</version>
+    <version>0.1.0</version>
     <relativePath>../../pom.xml</relativePath>
   </parent>
 

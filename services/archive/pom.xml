@@ -7,7 +7,7 @@
   <parent>
     <groupId>dev.tagma</groupId>
     <artifactId>tagma</artifactId>
-    <version>0.1.0-SNAPSHOT</version>
+    <version>0.1.0</version>
     <relativePath>../../pom.xml</relativePath>
   </parent>
 
@@ -21,7 +21,11 @@
   <dependencies>
     <dependency>
       <groupId>dev.tagma</groupId>
-      <artifactId>tagma-replica</artifactId>
+      <artifactId>tagma-wire</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.rocksdb</groupId>
+      <artifactId>rocksdbjni</artifactId>
     </dependency>
     <dependency>
       <groupId>dev.tagma</groupId>

@@ -7,7 +7,7 @@
   <parent>
     <groupId>dev.tagma</groupId>
     <artifactId>tagma</artifactId>
-    <version>0.1.0-SNAPSHOT</version>
+    <version>0.1.0</version>
     <relativePath>../../../pom.xml</relativePath>
   </parent>
 
@@ -22,6 +22,12 @@
     <dependency>
       <groupId>dev.tagma</groupId>
       <artifactId>tagma-erasure</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.tagma</groupId>
+      <artifactId>tagma-api</artifactId>
+      <type>test-jar</type>
+      <scope>test</scope>
     </dependency>
   </dependencies>
 </project>

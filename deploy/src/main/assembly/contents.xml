@@ -24,6 +24,8 @@
       <includes>
         <include>LICENSE</include>
         <include>README.md</include>
+        <include>CONTRIBUTING.md</include>
+        <include>SECURITY.md</include>
         <include>docs/**</include>
       </includes>
       <fileMode>0644</fileMode>

@@ -1,13 +1,12 @@
 package dev.tagma;
 
-/**
- * The authenticated sender of a request.
- *
- * @param name the client's name in the cluster's configuration, which outlives its keys
- * @param role what the client may do
- */
-public record Caller(String name, Role role) {
-  /** What a client may do. */
+import static java.util.Objects.requireNonNull;
+
+import org.jspecify.annotations.Nullable;
+
+/** The authenticated sender of a request. */
+public final class Caller {
+  /** What a client may do. A later release may add roles. */
   public enum Role {
     /** May send queries. */
     READ_ONLY,
@@ -15,5 +14,44 @@ public record Caller(String name, Role role) {
     READ_WRITE,
     /** Operates the cluster, and may send queries and commands. */
     ADMIN
+  }
+
+  private final String name;
+  private final Role role;
+
+  private Caller(String name, Role role) {
+    this.name = requireNonNull(name);
+    this.role = requireNonNull(role);
+  }
+
+  /** Returns a caller, as a test's own {@link State} needs one. */
+  public static Caller of(String name, Role role) {
+    return new Caller(name, role);
+  }
+
+  /** Returns the client's name in the cluster's configuration, which outlives its keys. */
+  public String name() {
+    return name;
+  }
+
+  /** Returns what the client may do. */
+  public Role role() {
+    return role;
+  }
+
+  @Override
+  public boolean equals(@Nullable Object other) {
+    return other instanceof Caller caller && name.equals(caller.name) && role == caller.role;
+  }
+
+  /** Returns a hash that is the same on every replica. */
+  @Override
+  public int hashCode() {
+    return name.hashCode();
+  }
+
+  @Override
+  public String toString() {
+    return name + " (" + role + ")";
   }
 }

@@ -8,6 +8,9 @@ import java.util.Optional;
  * A service's state, as one request sees it: an ordered map of bytes. A key is any bytes up to 8
  * KiB, the empty key included. It may be used only during the call that it was passed to, and on
  * that call's thread.
+ *
+ * <p>A test may implement this and {@link Transaction}. Any method that a later release adds will
+ * have a default.
  */
 public interface State {
   /** Returns the value of a key, if it has one. */

@@ -26,6 +26,7 @@ import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedClass;
@@ -100,6 +101,7 @@ class LocalClusterTest {
   }
 
   @Test
+  @Tag("long")
   void dataAndAnOpenClientOutliveARestartOfEveryReplica() {
     // Enough bytes for checkpoints, so that both the store and the log are needed.
     IntStream.range(0, 11)
@@ -113,6 +115,7 @@ class LocalClusterTest {
   }
 
   @Test
+  @Tag("long")
   void aBackupThatWasStoppedCatchesUpAndStandsInForTheOther() {
     cluster.stopReplica(2);
     IntStream.range(0, 11)
@@ -153,6 +156,7 @@ class LocalClusterTest {
   }
 
   @Test
+  @Tag("long")
   void aPipelineOfLargeRepliesRunsEachCommandOnce() {
     List<Integer> sizes = IntStream.range(0, 24)
         .mapToObj(i -> i % 3 == 0 ? Limits.PAYLOAD_BYTES : i * 100_000)

@@ -10,6 +10,7 @@ import dev.tagma.Transaction;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -75,6 +76,7 @@ class SimulatorTest {
   }
 
   @Test
+  @Tag("long")
   void largeCommandsAndFiveReplicasPass() {
     AtomicInteger checks = new AtomicInteger();
 

@@ -24,6 +24,7 @@ import java.util.List;
 import java.util.Random;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -82,6 +83,7 @@ class HostileInputTest {
   }
 
   @Test
+  @Tag("long")
   void aClientThatFloodsABackupIsForwardedForOnlyWithinItsBudget() {
     Actor flooder = script.actor(SimKeys.WRITERS.get(1));
     IntStream.range(0, 2_000)

@@ -8,6 +8,7 @@ import dev.tagma.internal.sim.Oracle;
 import dev.tagma.internal.sim.RandomRun;
 import java.util.List;
 import java.util.function.Supplier;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -40,6 +41,7 @@ class RandomFaultsTest {
 
   @ParameterizedTest
   @EnumSource(ProtocolKind.class)
+  @Tag("long")
   void norDoTwoFaultyReplicas(ProtocolKind protocol) {
     assertThat(Campaign.run(protocol, 2, 1, SEEDS / 10).failures()).isEmpty();
   }

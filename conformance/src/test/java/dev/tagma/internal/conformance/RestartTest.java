@@ -15,9 +15,10 @@ import dev.tagma.internal.script.Script;
 import dev.tagma.internal.sim.SimKeys;
 import dev.tagma.internal.sim.SimReplica;
 import dev.tagma.internal.sim.Simulation;
-import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.util.Halt;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -41,6 +42,7 @@ class RestartTest {
 
   @ParameterizedTest(name = "replica {0} fails, and with it all: {1}")
   @CsvSource({"0, false", "1, false", "0, true", "1, true"})
+  @Tag("long")
   void aPowerCutAtAnyStepOfLoggingCertifyingOrStoringLeavesNoGapAndLosesNothing(
       int victim, boolean all) {
     for (int step = 0; step < 80; step++) {

@@ -18,6 +18,7 @@ import java.util.Deque;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -173,6 +174,7 @@ class StateTransferTest {
   }
 
   @Test
+  @Tag("long")
   void aPowerCutAtAnyStepOfTheTransferOnlyDelaysIt() {
     for (int step = 0; step < 40; step++) {
       Script script = behind(step);

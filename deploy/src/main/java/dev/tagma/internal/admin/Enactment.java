@@ -11,7 +11,7 @@ import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.epoch.StartValues;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.replica.AdminMessage;
-import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.util.Halt;
 import dev.tagma.internal.util.Text;
 import java.time.Duration;
 import java.util.ArrayList;

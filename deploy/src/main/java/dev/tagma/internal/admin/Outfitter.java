@@ -15,15 +15,16 @@ import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.server.ClientCard;
 import dev.tagma.internal.server.ClusterPlan;
-import dev.tagma.internal.server.DataLock;
 import dev.tagma.internal.server.Keygen;
 import dev.tagma.internal.server.NextFiles;
 import dev.tagma.internal.server.ReplicaFolder;
+import dev.tagma.internal.server.ReplicaSettings;
 import dev.tagma.internal.usig.CounterFolder;
 import dev.tagma.internal.usig.CounterSource;
 import dev.tagma.internal.usig.UsigKeys;
 import dev.tagma.internal.usig.UsigSettings;
 import dev.tagma.internal.usig.tpm.EmulatedTpms;
+import dev.tagma.internal.util.DataLock;
 import dev.tagma.internal.util.Folders;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
@@ -123,11 +124,11 @@ public final class Outfitter {
     }
     if (!Files.exists(folder)) {
       made.push(Files.createDirectory(folder));
-      ReplicaFolder.writeSettings(
+      ReplicaSettings.write(
           folder,
           id,
-          model.map(ReplicaFolder::durability).orElse(Durability.SYNC),
-          model.flatMap(ReplicaFolder::metrics).isPresent()
+          model.map(each -> each.settings().durability()).orElse(Durability.SYNC),
+          model.flatMap(each -> each.settings().metrics()).isPresent()
               ? ClusterPlan.metricsPort(address.port() - id.index(), id)
               : OptionalInt.empty(),
           UsigSettings.usual(backend, id));

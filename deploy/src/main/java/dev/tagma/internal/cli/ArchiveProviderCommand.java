@@ -18,12 +18,8 @@ final class ArchiveProviderCommand implements Callable<Integer> {
   private Tether tether = new Tether();
 
   @Override
-  public Integer call() throws IOException, InterruptedException {
-    RunningProvider provider =
-        RunningProvider.start(ProviderFolder.read(path), LocalProcess.provider(path)::recordPid);
-    Runtime.getRuntime().addShutdownHook(new Thread(provider::close));
-    tether.atEndOfInput(provider::close);
-    provider.awaitStop();
-    return 0;
+  public Integer call() throws IOException {
+    return tether.await(
+        RunningProvider.start(ProviderFolder.read(path), LocalProcess.provider(path)::recordPid));
   }
 }

@@ -4,7 +4,6 @@ import dev.tagma.internal.archive.owner.Scratch;
 import dev.tagma.internal.archive.owner.Tasks;
 import dev.tagma.internal.archive.tree.Gallery;
 import dev.tagma.internal.fs.TreeService;
-import dev.tagma.internal.gateway.Listener;
 import dev.tagma.internal.nfs.NfsGateway;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Warnings;
@@ -29,9 +28,6 @@ final class ArchiveServeCommand implements Callable<Integer> {
   @Mixin
   private ListenOptions listen = new ListenOptions();
 
-  @Mixin
-  private Tether tether = new Tether();
-
   @Override
   public Integer call() throws IOException, InterruptedException {
     InetSocketAddress address = listen.address();
@@ -44,14 +40,10 @@ final class ArchiveServeCommand implements Callable<Integer> {
             warnings.warn("a call failed: " + failure.getMessage());
             archive.panel().forgive();
           });
-      try (Listener gateway = NfsGateway.start(
-          request -> CompletableFuture.supplyAsync(() -> service.answer(request), readers),
-          address)) {
-        tether.atEndOfInput(gateway::close);
-        listen.announce("NFS", gateway.port());
-        System.out.println("Mount it with: "
-            + NfsGatewayCommand.mountCommand(address.getAddress(), gateway.port()));
-        gateway.awaitClose();
+      try {
+        listen.serveNfs(NfsGateway.start(
+            request -> CompletableFuture.supplyAsync(() -> service.answer(request), readers),
+            address));
       } finally {
         readers.shutdownNow();
         readers.awaitTermination(1, TimeUnit.DAYS);

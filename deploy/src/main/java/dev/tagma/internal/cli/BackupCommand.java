@@ -81,8 +81,7 @@ final class BackupCommand implements Callable<Integer> {
     try (Workspace space = Workspace.forNew(file)) {
       BackupFile.Header header;
       if (offline) {
-        header = OfflineBackup.take(
-            replicas(), space, warning -> System.err.println("tagma: " + warning), force);
+        header = OfflineBackup.take(replicas(), space, Main::warn, force);
       } else {
         try (Admin admin = new Admin(client.read())) {
           header = OnlineBackup.take(admin, space, bar);

@@ -23,7 +23,7 @@ final class BlocksKeygenCommand implements Callable<Integer> {
   @Parameters(paramLabel = "FOLDER", description = "The folder to make.")
   private Path folder = Path.of("");
 
-  @Option(names = "--name", paramLabel = "NAME", description = "A new client's name.")
+  @Option(names = "--client", paramLabel = "NAME", description = "A new client's name.")
   private @Nullable String name;
 
   @Option(
@@ -48,7 +48,7 @@ final class BlocksKeygenCommand implements Callable<Integer> {
   public Integer call() throws IOException {
     if (name != null && index == null && host == null && port == null) {
       System.out.print(
-          StoreCreator.createClient(folder, Main.parse("--name", name, ClientId::parse), role));
+          StoreCreator.createClient(folder, Main.parse("--client", name, ClientId::parse), role));
     } else if (name == null && index != null && host != null && port != null) {
       System.out.print(StoreCreator.createServer(
           folder,
@@ -56,7 +56,7 @@ final class BlocksKeygenCommand implements Callable<Integer> {
           new Address(Address.parseHost(host), Main.inRange("--port", port, 1, 65_535))));
     } else {
       throw new ConfigException(
-          "give --name for a client, or --server, --host and --port for a server");
+          "give --client for a client, or --server, --host and --port for a server");
     }
     System.err.println("Put that entry in blocks.yaml, and copy the file to " + folder
         + " and to every " + (name != null ? "server" : "other server and client")

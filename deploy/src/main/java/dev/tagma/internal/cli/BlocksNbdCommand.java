@@ -2,7 +2,6 @@ package dev.tagma.internal.cli;
 
 import dev.tagma.internal.blocks.config.BlockClientFolder;
 import dev.tagma.internal.blocks.session.BlockSession;
-import dev.tagma.internal.gateway.Listener;
 import dev.tagma.internal.nbd.NbdGateway;
 import java.io.IOException;
 import java.net.InetSocketAddress;
@@ -21,17 +20,11 @@ final class BlocksNbdCommand implements Callable<Integer> {
   @Mixin
   private ListenOptions listen = new ListenOptions();
 
-  @Mixin
-  private Tether tether = new Tether();
-
   @Override
   public Integer call() throws IOException, InterruptedException {
     InetSocketAddress address = listen.address();
-    try (BlockSession session = new BlockSession(BlockClientFolder.read(client.path()));
-        Listener gateway = NbdGateway.start(session, address)) {
-      tether.atEndOfInput(gateway::close);
-      listen.announce("NBD", gateway.port());
-      gateway.awaitClose();
+    try (BlockSession session = new BlockSession(BlockClientFolder.read(client.path()))) {
+      listen.serve("NBD", NbdGateway.start(session, address));
     }
     return 0;
   }

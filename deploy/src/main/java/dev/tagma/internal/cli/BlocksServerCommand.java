@@ -19,10 +19,7 @@ final class BlocksServerCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws IOException {
-    RunningServer server =
-        RunningServer.start(ServerFolder.read(path), LocalProcess.blockServer(path)::recordPid);
-    Runtime.getRuntime().addShutdownHook(new Thread(server::close));
-    tether.atEndOfInput(server::close);
-    return server.awaitStop() ? 0 : Main.FAILED;
+    return tether.await(
+        RunningServer.start(ServerFolder.read(path), LocalProcess.blockServer(path)::recordPid));
   }
 }

@@ -103,9 +103,10 @@ final class BlocksStatusCommand implements Callable<Integer> {
         out.writeStartObject();
         out.writeNumberField("id", server);
         out.writeStringField("address", config.servers().get(server).address().toString());
+        out.writeBooleanField("up", said != null);
         out.writeStringField("state", state(said));
         if (said == null) {
-          out.writeStringField("reason", census.silent().get(server));
+          out.writeStringField("error", census.silent().get(server));
         } else {
           out.writeNumberField("blocks", said.blocks());
           out.writeNumberField("fragments", said.fragments());

@@ -50,8 +50,7 @@ abstract class ChangeCommand implements Callable<Integer> {
         home.get().spread(before);
         for (Path replica : home.get().replicas().values()) {
           ClusterFolder.damage(replica)
-              .ifPresent(
-                  damage -> System.err.println("tagma: " + replica + " is passed over: " + damage));
+              .ifPresent(damage -> Main.warn(replica + " is passed over: " + damage));
         }
       }
       Map<ReplicaId, Path> used = home.isPresent() ? home.get().countersInUse() : Map.of();
@@ -87,9 +86,8 @@ abstract class ChangeCommand implements Callable<Integer> {
       counters.start(false);
       counters.checkAlive();
       mayBeNeeded = true;
-      return Optional.of(
-          new Enactment(admin, warning -> System.err.println("tagma: " + warning), force)
-              .run(survey, proposal.draft(), proposal.replaced()));
+      return Optional.of(new Enactment(admin, Main::warn, force)
+          .run(survey, proposal.draft(), proposal.replaced()));
     } catch (Enactment.Refused refused) {
       mayBeNeeded = false;
       throw refused;

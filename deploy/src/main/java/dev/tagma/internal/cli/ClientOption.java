@@ -2,6 +2,7 @@ package dev.tagma.internal.cli;
 
 import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.yaml.ConfigException;
+import dev.tagma.kv.KvService;
 import java.nio.file.Path;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
@@ -10,6 +11,8 @@ import picocli.CommandLine.ScopeType;
 
 /** The client's folder, for the commands that speak to a cluster. */
 final class ClientOption {
+  static final Set<String> KEY_VALUE_STORE = Set.of("kv", KvService.class.getName());
+
   @Option(
       names = {"-c", "--client"},
       paramLabel = "DIR/client",

@@ -6,8 +6,8 @@ import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.server.ClusterPlan;
-import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.util.Halt;
 import dev.tagma.internal.yaml.Spelling;
 import dev.tagma.kv.KvClient;
 import java.io.IOException;
@@ -62,8 +62,8 @@ final class DemoCommand implements Callable<Integer> {
           "incr visits, " + INCREMENTS + " times at once",
           sums.get(INCREMENTS - 1).join(),
           INCREMENTS);
-      StatusTable before = StatusTable.of(probe);
-      System.out.println("\n" + before.text());
+      ClusterStatus before = ClusterStatus.of(probe);
+      System.out.println("\n" + new StatusTable(before).text());
 
       int primary = probe.epochs().current().primary(before.view()).index();
       ProcessHandle victim = cluster.process(primary);
@@ -80,24 +80,24 @@ final class DemoCommand implements Callable<Integer> {
           "incr visits, " + SINGLE_INCREMENTS + " times one by one",
           sum,
           INCREMENTS + SINGLE_INCREMENTS);
-      System.out.println("\n" + StatusTable.of(probe).text());
+      System.out.println("\n" + new StatusTable(ClusterStatus.of(probe)).text());
 
       System.out.printf("Starting replica %s again.%n%n", primary);
       cluster.restart(primary);
-      System.out.print(awaitAgreement(probe).text());
+      System.out.print(new StatusTable(awaitAgreement(probe)).text());
       System.out.println("It has caught up: all have the same history, and the same state root.");
     }
   }
 
-  private static StatusTable awaitAgreement(Canvass probe) throws InterruptedException {
+  private static ClusterStatus awaitAgreement(Canvass probe) throws InterruptedException {
     long deadline = Clock.SYSTEM.elapsedMillis() + CATCH_UP_MILLIS;
-    StatusTable table = StatusTable.of(probe);
+    ClusterStatus table = ClusterStatus.of(probe);
     while (!table.isUnanimous()) {
       if (Clock.SYSTEM.elapsedMillis() > deadline) {
-        throw new Halt("the replicas did not come to agree:\n" + table.text());
+        throw new Halt("the replicas did not come to agree:\n" + new StatusTable(table).text());
       }
       Thread.sleep(100);
-      table = StatusTable.of(probe);
+      table = ClusterStatus.of(probe);
     }
     return table;
   }

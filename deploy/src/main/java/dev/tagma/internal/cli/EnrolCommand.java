@@ -37,8 +37,7 @@ final class EnrolCommand implements Callable<Integer> {
   @Option(
       names = "--tpm",
       paramLabel = "PATH",
-      description =
-          "The TPM's device file, or a socket of swtpm (default: /dev/tpmrm0, or /dev/tpm0 for tpm12).")
+      description = "The TPM's device file, or a socket of swtpm (default: /dev/tpm0).")
   private @Nullable Path tpm;
 
   @Option(
@@ -80,8 +79,7 @@ final class EnrolCommand implements Callable<Integer> {
       System.err.println("Made a counter in " + folder + ".");
       return 0;
     }
-    Path device = Objects.requireNonNullElse(
-        tpm, Path.of(backend == UsigBackend.TPM2 ? "/dev/tpmrm0" : "/dev/tpm0"));
+    Path device = Objects.requireNonNullElse(tpm, Path.of("/dev/tpm0"));
     Passwords passwords =
         new Passwords(password(owner), password(endorsement), password(srk), password(key));
     TpmEnrolment made = TpmEnrolment.create(backend, folder, device, passwords);

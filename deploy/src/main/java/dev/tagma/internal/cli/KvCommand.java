@@ -12,7 +12,6 @@ import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.kv.KvBatch;
 import dev.tagma.kv.KvClient;
 import dev.tagma.kv.KvPage;
-import dev.tagma.kv.KvService;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
@@ -134,12 +133,8 @@ final class KvCommand {
   }
 
   private KvClient connect() {
-    ClientFolder folder = client.read();
-    String service = folder.cluster().service().name();
-    if (!service.equals("kv") && !service.equals(KvService.class.getName())) {
-      throw new ConfigException(
-          "this cluster runs the service '" + service + "', not the key-value store");
-    }
+    ClientFolder folder =
+        client.readFor(ClientOption.KEY_VALUE_STORE, "'tagma kv' needs the key-value store");
     Duration limit = timeout == null
         ? folder.timeout()
         : Duration.ofSeconds(

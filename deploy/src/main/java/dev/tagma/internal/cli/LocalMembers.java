@@ -44,7 +44,7 @@ record LocalMembers(LocalProcesses counters, LocalProcesses replicas) {
         replicas.add(LocalProcess.replica(path));
         home.counterOf(replica).map(LocalProcess::counter).ifPresent(counters::add);
         if (replica.isMember()) {
-          replica.unmetWish().ifPresent(wish -> System.err.println("tagma: " + wish));
+          replica.unmetWish().ifPresent(Main::warn);
         }
       }
     }

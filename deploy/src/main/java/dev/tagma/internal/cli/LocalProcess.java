@@ -4,9 +4,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.blocks.host.ServerFolder;
-import dev.tagma.internal.server.DataLock;
 import dev.tagma.internal.server.ReplicaFolder;
-import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.util.DataLock;
+import dev.tagma.internal.util.Halt;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.File;
 import java.io.IOException;

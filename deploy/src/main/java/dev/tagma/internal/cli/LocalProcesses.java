@@ -1,7 +1,7 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.util.Halt;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.HashSet;

@@ -1,14 +1,17 @@
 package dev.tagma.internal.cli;
 
+import dev.tagma.internal.admin.ClusterFolder;
+import dev.tagma.internal.archive.provider.ProviderFolder;
+import dev.tagma.internal.blocks.host.ServerFolder;
+import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.util.Folders;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.concurrent.Callable;
 import java.util.function.Function;
-import picocli.CommandLine.Parameters;
+import java.util.stream.Stream;
 
 /**
  * The servers of a block store or an archive that have folders on this machine.
@@ -16,67 +19,71 @@ import picocli.CommandLine.Parameters;
  * @param family the command that they belong to
  * @param kind what their folders' names begin with
  */
-record LocalServers(String family, String kind, Function<Path, LocalProcess> process) {
-  static final LocalServers BLOCK_SERVERS =
-      new LocalServers("blocks", "server", LocalProcess::blockServer);
-  static final LocalServers PROVIDERS =
-      new LocalServers("archive", "provider", LocalProcess::provider);
+record LocalServers(
+    String family,
+    String kind,
+    Function<Path, LocalProcess> process,
+    Function<Path, Address> address) {
+  static final LocalServers BLOCK_SERVERS = new LocalServers(
+      "blocks",
+      "server",
+      LocalProcess::blockServer,
+      path -> ServerFolder.read(path).listen());
+  static final LocalServers PROVIDERS = new LocalServers(
+      "archive",
+      "provider",
+      LocalProcess::provider,
+      path -> ProviderFolder.read(path).listen());
 
-  private LocalProcesses in(Path folder) throws IOException {
-    List<LocalProcess> found = (Files.isDirectory(folder) ? Folders.list(folder) : List.<Path>of())
+  private Stream<Path> in(Path folder) throws IOException {
+    List<Path> found = (Files.isDirectory(folder) ? Folders.list(folder) : List.<Path>of())
         .stream()
             .filter(path -> String.valueOf(path.getFileName()).matches(kind + "-[0-9]+")
                 && Files.isDirectory(path))
-            .map(process)
             .toList();
     ConfigException.require(
         !found.isEmpty(),
         "%s holds no %s-I folder; 'tagma %s init DIR' makes those".formatted(folder, kind, family));
-    return new LocalProcesses(found);
+    return found.stream();
   }
 
-  /** Starts them. */
-  abstract static class Up implements Callable<Integer> {
+  /** Starts those whose host is this machine. */
+  abstract static class Up extends StartCommand {
     private final LocalServers servers;
-
-    @Parameters(paramLabel = "DIR", description = "The folder that holds theirs.")
-    private Path folder = Path.of("");
 
     Up(LocalServers servers) {
       this.servers = servers;
     }
 
     @Override
-    public Integer call() throws IOException, InterruptedException {
-      LocalProcesses all = servers.in(folder);
-      all.start(false);
-      all.checkAlive();
-      for (LocalProcess server : all.processes()) {
-        System.out.println(server.describeStart());
-      }
-      return 0;
+    List<LocalProcess> start(Path folder) throws IOException, InterruptedException {
+      LocalProcesses local = new LocalProcesses(servers
+          .in(folder)
+          .filter(path -> ClusterFolder.isLocal(servers.address.apply(path).host()))
+          .map(servers.process)
+          .toList());
+      ConfigException.require(
+          !local.processes().isEmpty(),
+          "no %1$s in %2$s has its host on this machine; run 'tagma %3$s %1$s' on each host"
+              .formatted(servers.kind, folder, servers.family));
+      local.start(false);
+      local.checkAlive();
+      return local.processes();
     }
   }
 
-  /** Stops them. */
-  abstract static class Down implements Callable<Integer> {
+  /** Stops them all, whatever their settings say. */
+  abstract static class Down extends StopCommand {
     private final LocalServers servers;
 
-    @Parameters(paramLabel = "DIR", description = "The folder that holds theirs.")
-    private Path folder = Path.of("");
-
     Down(LocalServers servers) {
+      super(servers.kind);
       this.servers = servers;
     }
 
     @Override
-    public Integer call() throws IOException, InterruptedException {
-      List<LocalProcess> stopped = servers.in(folder).stop();
-      stopped.forEach(process -> System.out.println(process + " stopped"));
-      if (stopped.isEmpty()) {
-        System.out.println("No " + servers.kind() + " of " + folder + " was running.");
-      }
-      return 0;
+    List<LocalProcess> stop(Path folder) throws IOException, InterruptedException {
+      return new LocalProcesses(servers.in(folder).map(servers.process).toList()).stop();
     }
   }
 }

@@ -7,8 +7,8 @@ import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.log.Durability;
-import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.usig.daemon.Refusal;
+import dev.tagma.internal.util.Halt;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.Spelling;
@@ -157,5 +157,9 @@ public final class Main {
     public String[] getVersion() {
       return new String[] {"tagma " + Main.class.getPackage().getImplementationVersion()};
     }
+  }
+
+  static void warn(String warning) {
+    System.err.println("tagma: warning: " + warning);
   }
 }

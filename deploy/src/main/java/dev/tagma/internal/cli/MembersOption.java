@@ -9,7 +9,7 @@ import picocli.CommandLine.Option;
 /** Replicas that have made their own keys. */
 final class MembersOption {
   @Option(
-      names = {"--members", "--member"},
+      names = "--members",
       split = ",",
       paramLabel = "FILE",
       description = "What 'tagma keygen' printed for replicas, on their own hosts.")

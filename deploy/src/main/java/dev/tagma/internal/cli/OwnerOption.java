@@ -40,7 +40,7 @@ final class OwnerOption {
       throw new ConfigException("name the owner's folder with -c DIR/owner");
     }
     OwnerFolder folder = OwnerFolder.read(path);
-    Panel panel = Panel.open(folder, warning -> System.err.println("tagma: warning: " + warning));
+    Panel panel = Panel.open(folder, Main::warn);
     return new Open(folder, panel, new Snapshots(panel, path));
   }
 }

@@ -8,8 +8,8 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.replica.AdminMessage;
 import dev.tagma.internal.server.RecoveryFiles;
 import dev.tagma.internal.server.ReplicaFolder;
-import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.util.Halt;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.yaml.Spelling;
 import java.io.IOException;
@@ -92,7 +92,7 @@ final class RecoverCommand implements Callable<Integer> {
     files.markDue();
     while (process.isRunning()
         && Clock.SYSTEM.elapsedMillis() - begun
-            < folder.recoveryWaitSeconds() * 1000L + LEAVE_MILLIS) {
+            < folder.settings().recoveryWaitSeconds() * 1000L + LEAVE_MILLIS) {
       pause(
           begun,
           folder.id(),

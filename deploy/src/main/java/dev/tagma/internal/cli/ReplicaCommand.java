@@ -34,13 +34,7 @@ final class ReplicaCommand implements Callable<Integer> {
         ServiceSource.configured(),
         supervised ? Restarter.SUPERVISOR : Restarter.WATCHDOG,
         LocalProcess.replica(path)::recordPid);
-    Runtime.getRuntime().addShutdownHook(new Thread(server::close));
-    tether.atEndOfInput(server::close);
-    // A replica that stops itself has logged why.
-    return server
-        .stopped()
-        .handle((unused, failure) ->
-            failure != null ? Main.FAILED : server.awaitsRestart() ? Main.RESTART : 0)
-        .join();
+    int status = tether.await(server);
+    return status == 0 && server.awaitsRestart() ? Main.RESTART : status;
   }
 }

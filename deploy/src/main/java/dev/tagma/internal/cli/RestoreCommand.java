@@ -4,7 +4,7 @@ import dev.tagma.internal.backup.BackupFile;
 import dev.tagma.internal.backup.Restoration;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.UsigBackend;
-import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.util.Halt;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
 import java.nio.file.Path;

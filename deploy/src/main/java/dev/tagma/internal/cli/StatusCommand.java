@@ -25,7 +25,7 @@ final class StatusCommand implements Callable<Integer> {
   public Integer call() throws InterruptedException {
     try (Canvass probe = new Canvass(client.read())) {
       while (true) {
-        StatusTable table = StatusTable.of(probe);
+        StatusTable table = new StatusTable(ClusterStatus.of(probe));
         System.out.print(json ? table.json() + "\n" : table.text());
         if (!watch || System.out.checkError()) {
           return 0;

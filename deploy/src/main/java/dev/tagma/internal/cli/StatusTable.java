@@ -3,54 +3,29 @@ package dev.tagma.internal.cli;
 import com.fasterxml.jackson.core.JsonGenerator;
 import dev.tagma.internal.client.Canvass;
 import dev.tagma.internal.cluster.Cluster;
-import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.cluster.UsigBackend;
-import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.yaml.Spelling;
 import java.io.IOException;
-import java.time.Duration;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
-import java.util.stream.Stream;
 
 /** What the replicas say of themselves, as text or as JSON. */
-record StatusTable(Cluster cluster, List<Canvass.Report<ToClient.Status>> reports) {
-  private static final Duration PATIENCE = Duration.ofSeconds(3);
+final class StatusTable {
   private static final int HASH_DIGITS = 12;
 
-  static StatusTable of(Canvass probe) throws InterruptedException {
-    Canvass.Poll<ToClient.Status> poll = probe.status(PATIENCE);
-    return new StatusTable(poll.cluster(), poll.reports());
-  }
+  private final ClusterStatus all;
+  private final Cluster cluster;
+  private final List<Canvass.Report<ToClient.Status>> reports;
 
-  /** Returns the highest view that a replica says it is in. */
-  long view() {
-    return reports.stream()
-        .flatMap(report -> report.answer().stream())
-        .mapToLong(status -> status.executed().view())
-        .max()
-        .orElse(0);
-  }
-
-  /**
-   * Returns whether all replicas are up, and have run the same slots and stored the same
-   * checkpoint.
-   */
-  boolean isUnanimous() {
-    return reports.stream().allMatch(report -> report.answer().isPresent())
-        && reports.stream()
-                .map(report -> report.answer().orElseThrow())
-                .map(status -> List.of(status.executed(), status.stored()))
-                .distinct()
-                .count()
-            == 1;
+  StatusTable(ClusterStatus all) {
+    this.all = all;
+    cluster = all.cluster();
+    reports = all.reports();
   }
 
   String text() {
@@ -78,12 +53,12 @@ record StatusTable(Cluster cluster, List<Canvass.Report<ToClient.Status>> report
           start,
           report.replica().index(),
           cluster.member(report.replica()).address(),
-          Spelling.of(backend(report.replica()))));
+          Spelling.of(all.backend(report.replica()))));
       text.append(report
           .answer()
           .map(status -> String.format(
               rest,
-              isPrimary(report.replica(), status)
+              all.isPrimary(report.replica(), status)
                   ? "primary"
                   : cluster.isWitness(report.replica()) ? "witness" : "backup",
               status.executed().view(),
@@ -107,7 +82,7 @@ record StatusTable(Cluster cluster, List<Canvass.Report<ToClient.Status>> report
   private List<String> exposures() {
     Map<String, List<String>> exposed = new LinkedHashMap<>();
     for (Canvass.Report<ToClient.Status> report : reports) {
-      if (protects(report).equals(Optional.of(false))) {
+      if (all.protects(report).equals(Optional.of(false))) {
         exposed
             .computeIfAbsent(exposure(report), unused -> new ArrayList<>())
             .add(Integer.toString(report.replica().index()));
@@ -126,7 +101,7 @@ record StatusTable(Cluster cluster, List<Canvass.Report<ToClient.Status>> report
   }
 
   private String exposure(Canvass.Report<ToClient.Status> report) {
-    UsigBackend backend = backend(report.replica());
+    UsigBackend backend = all.backend(report.replica());
     if (backend != UsigBackend.NONSECURE
         && report.answer().map(status -> status.usig().protects()).orElse(true)) {
       return "shares its key with one that gives none";
@@ -139,27 +114,9 @@ record StatusTable(Cluster cluster, List<Canvass.Report<ToClient.Status>> report
     };
   }
 
-  /** Returns whether a replica's counter protects, if that is known. */
-  private Optional<Boolean> protects(Canvass.Report<ToClient.Status> report) {
-    return backend(report.replica()) == UsigBackend.NONSECURE || isSharedKeyExposed()
-        ? Optional.of(false)
-        : report.answer().map(status -> status.usig().protects());
-  }
-
-  private boolean isSharedKeyExposed() {
-    return cluster.usigForm() == UsigForm.HMAC
-        && reports.stream()
-            .flatMap(report -> report.answer().stream())
-            .anyMatch(status -> !status.usig().protects());
-  }
-
-  private UsigBackend backend(ReplicaId replica) {
-    return cluster.member(replica).usig().backend();
-  }
-
   private List<String> notes(ToClient.Status status) {
     List<String> notes = new ArrayList<>();
-    difference(status)
+    all.difference(status)
         .ifPresent(slot -> notes.add("'s state differs from the others' at slot " + slot
             + "; is the service deterministic?"));
     if (status.usig().away()) {
@@ -175,30 +132,11 @@ record StatusTable(Cluster cluster, List<Canvass.Report<ToClient.Status>> report
     return notes;
   }
 
-  /**
-   * Returns a slot at which a replica's state is not the cluster's: by its own word, or because
-   * another gives a different root there for the same history, and fewer than f+1 give this one.
-   */
-  private OptionalLong difference(ToClient.Status status) {
-    for (Snapshot own : List.of(status.stored(), status.latest())) {
-      List<Snapshot> given = reports.stream()
-          .flatMap(report -> report.answer().filter(each -> !each.fetching()).stream())
-          .flatMap(each -> Stream.of(each.latest(), each.stored())
-              .filter(root -> root.history().equals(own.history()))
-              .limit(1))
-          .toList();
-      int agreeing = Collections.frequency(given, own);
-      if (!status.fetching() && agreeing < given.size() && agreeing <= cluster.f()) {
-        return OptionalLong.of(own.slot());
-      }
-    }
-    return status.differedAt() > 0 ? OptionalLong.of(status.differedAt()) : OptionalLong.empty();
-  }
-
   String json() {
     return Json.object(out -> {
       out.writeNumberField("epoch", cluster.epoch());
       out.writeStringField("protocol", Spelling.of(cluster.protocol()));
+      out.writeNumberField("f", cluster.f());
       out.writeArrayFieldStart("replicas");
       for (Canvass.Report<ToClient.Status> report : reports) {
         out.writeStartObject();
@@ -213,15 +151,16 @@ record StatusTable(Cluster cluster, List<Canvass.Report<ToClient.Status>> report
       throws IOException {
     Optional<ToClient.Status> status = report.answer();
     out.writeNumberField("id", report.replica().index());
+    out.writeStringField("address", cluster.member(report.replica()).address().toString());
     out.writeBooleanField("up", status.isPresent());
     out.writeBooleanField("witness", cluster.isWitness(report.replica()));
-    out.writeStringField("usig", Spelling.of(backend(report.replica())));
-    out.writeObjectField("usigProtects", protects(report).orElse(null));
+    out.writeStringField("usig", Spelling.of(all.backend(report.replica())));
+    out.writeObjectField("usigProtects", all.protects(report).orElse(null));
     out.writeObjectField(
         "usigAway", report.answer().map(said -> said.usig().away()).orElse(null));
     out.writeObjectField("view", status.map(known -> known.executed().view()).orElse(null));
     out.writeBooleanField(
-        "primary", status.isPresent() && isPrimary(report.replica(), status.get()));
+        "primary", status.isPresent() && all.isPrimary(report.replica(), status.get()));
     out.writeObjectField(
         "executed", status.map(known -> known.executed().slot()).orElse(null));
     out.writeStringField(
@@ -235,14 +174,10 @@ record StatusTable(Cluster cluster, List<Canvass.Report<ToClient.Status>> report
       out.writeBooleanField("fetching", status.get().fetching());
       out.writeNumberField("fetchedPercent", status.get().fetchedPercent());
       out.writeNumberField("rollbacks", status.get().rollbacks());
-      OptionalLong slot = difference(status.get());
+      OptionalLong slot = all.difference(status.get());
       out.writeObjectField("differsAt", slot.isPresent() ? slot.getAsLong() : null);
     } else {
       out.writeStringField("error", report.trouble());
     }
-  }
-
-  private boolean isPrimary(ReplicaId replica, ToClient.Status status) {
-    return cluster.primary(status.executed().view()).equals(replica);
   }
 }

@@ -41,7 +41,7 @@ final class Testbed implements AutoCloseable {
     Load.Interval calls = loop.run(load);
     Map<String, Usage> used = usage();
     used.replaceAll((name, usage) -> usage.since(requireNonNull(before.get(name))));
-    long view = StatusTable.of(probe).view();
+    long view = ClusterStatus.of(probe).view();
     String primary = ReplicaFolder.in(cluster.folder(), probe.epochs().current().primary(view))
         .getFileName()
         .toString();

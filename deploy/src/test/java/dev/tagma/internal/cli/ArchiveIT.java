@@ -6,10 +6,12 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 class ArchiveIT extends ShellTestBase {
   @Test
+  @Tag("long")
   void itRunsTheDemoReadOnlyThroughALinkToAnOddFolder() throws IOException {
     shell.require("setpriv", "util-linux");
     Path home = Archive.unpack(shell, folder.resolve("it's 100% $odd"));
@@ -46,6 +48,15 @@ class ArchiveIT extends ShellTestBase {
             "systemd/system/tagma-.service.d/sandbox.conf",
             "xen/demo")
         .noneMatch(name -> name.endsWith(".jsa"));
+  }
+
+  @Test
+  void theCLibrarysMessagesAreNeverTranslated() throws IOException {
+    Path java = Files.createDirectories(folder.resolve("jdk/bin")).resolve("java");
+    Files.writeString(java, "#!/bin/sh\nexec locale\n").toFile().setExecutable(true);
+    shell.export("JAVA_HOME", folder.resolve("jdk").toString());
+    shell.export("LC_ALL", "C.UTF-8");
+    assertThat(shell.tagma("--help").ok().lines()).contains("LC_MESSAGES=C", "LC_CTYPE=C.UTF-8");
   }
 
   @Test

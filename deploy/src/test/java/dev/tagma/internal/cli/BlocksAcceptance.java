@@ -195,10 +195,10 @@ class BlocksAcceptance extends ShellTestBase {
     shell
         .tagma("blocks", "nbd", "-c", "b", "--port", "0")
         .failed(2, "not the folder of a block store's client");
-    shell.tagma("blocks", "keygen", "b/client", "--name", "other").failed(2, "already exists");
+    shell.tagma("blocks", "keygen", "b/client", "--client", "other").failed(2, "already exists");
     assertThat(folder.resolve("x")).doesNotExist();
 
-    String entry = shell.tagma("blocks", "keygen", "vm", "--name", "VM").ok();
+    String entry = shell.tagma("blocks", "keygen", "vm", "--client", "VM").ok();
     Files.writeString(
         folder.resolve("vm/blocks.yaml"),
         Files.readString(folder.resolve("b/blocks.yaml")) + entry);

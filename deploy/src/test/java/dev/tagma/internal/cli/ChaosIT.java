@@ -4,14 +4,26 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.crypto.KeyFolder;
+import dev.tagma.internal.yaml.Spelling;
+import dev.tagma.kv.KvClient;
 import java.io.BufferedReader;
 import java.io.IOException;
+import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
 import java.util.Random;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -44,6 +56,7 @@ class ChaosIT extends ShellTestBase {
 
   @ParameterizedTest
   @MethodSource("killed")
+  @Tag("long")
   void killsAndPausesLeaveTheHistoryLinearizable(ProtocolKind protocol, UsigBackend backend)
       throws Exception {
     shell.use(protocol, backend);
@@ -69,6 +82,56 @@ class ChaosIT extends ShellTestBase {
       awaitService();
     }
     end(2);
+  }
+
+  /** Replica 2 is only ever paused, so that a leak has all that time to show. */
+  @Test
+  @EnabledIfSystemProperty(
+      named = "minutes",
+      matches = "[0-9]+",
+      disabledReason = "give -Dminutes=30")
+  @Timeout(value = 1, unit = TimeUnit.DAYS)
+  void aSoakThroughEveryProtocolFitsInASmallHeap() throws Exception {
+    shell.export("TAGMA_OPTS", "-Xmx256m");
+    shell.use(ProtocolKind.MINBFT, UsigBackend.DAEMON);
+    shell.init("c");
+    begin();
+    ProcessHandle spared = shell.replica(2);
+    int faults = 0;
+    for (ProtocolKind protocol : List.of(
+        ProtocolKind.MINBFT,
+        ProtocolKind.MINZYZZYVA,
+        ProtocolKind.PBFT,
+        ProtocolKind.ZYZZYVA,
+        ProtocolKind.ZYZZYVA5)) {
+      if (protocol != ProtocolKind.MINBFT) {
+        shell.admin("reconfigure", "--protocol", Spelling.of(protocol)).ok();
+        shell.use(protocol);
+        up(0);
+      }
+      Instant end =
+          Instant.now().plus(Duration.ofMinutes(Long.getLong("minutes")).dividedBy(5));
+      for (; Instant.now().isBefore(end); faults++) {
+        int victim =
+            random.nextBoolean() ? primary() : random.nextInt(shell.ids().size());
+        if (victim == 2 || random.nextBoolean()) {
+          shell.signal(victim, "STOP");
+          writeMuch();
+          shell.signal(victim, "CONT");
+        } else {
+          shell.kill(victim);
+          writeMuch();
+          up(victim);
+        }
+        awaitService();
+      }
+    }
+    end(0);
+    assertThat(spared.isAlive()).isTrue();
+    assertThat(shell.ids())
+        .map(this::log)
+        .noneMatch(log -> log.contains("OutOfMemoryError") || log.contains("\tat "));
+    System.out.println("Soaked through " + faults + " faults");
   }
 
   static List<Arguments> partitioned() {
@@ -129,6 +192,18 @@ class ChaosIT extends ShellTestBase {
       Shell.await(() -> counters.stream().allMatch(each -> each.info().command().isEmpty()));
       up(0);
     }
+  }
+
+  private void writeMuch() throws IOException {
+    try (KvClient kv = patient("c/client")) {
+      Stream.generate(() -> kv.put(
+              Bytes.utf8("bulk " + random.nextInt(50_000)),
+              KeyFolder.random(random.nextInt(8_000))))
+          .limit(5_000)
+          .toList()
+          .forEach(CompletableFuture::join);
+    }
+    awaitService();
   }
 
   private void awaitService() throws IOException {

@@ -16,7 +16,7 @@ final class CounterCaller {
   public static void main(String[] arguments) throws IOException {
     ReplicaFolder replica = ReplicaFolder.read(Path.of(arguments[0]));
     try (RemoteUsig usig =
-        replica.usig().connect(replica.path(), replica.cluster(), replica.id())) {
+        replica.settings().usig().connect(replica.path(), replica.cluster(), replica.id())) {
       Ui ui = usig.createUi(Long.parseLong(arguments[1]), CounterRig.message(arguments[2]));
       System.out.println(ui.counter());
       System.in.readAllBytes();

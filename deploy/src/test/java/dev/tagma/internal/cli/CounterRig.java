@@ -131,14 +131,14 @@ final class CounterRig implements AutoCloseable {
   Usig open(int replica, Cluster believed) throws IOException {
     ReplicaId id = new ReplicaId(replica);
     ReplicaFolder own = ReplicaFolder.read(ReplicaFolder.in(folder, id));
-    if (own.usig().backend() == UsigBackend.NONSECURE) {
+    if (own.settings().usig().backend() == UsigBackend.NONSECURE) {
       Bytes secret = UsigKeys.read(new KeyFolder(own.path()), believed, id);
       return new NonsecureUsig(believed, id, Ed25519Signatures.fastest(), secret, 0);
     }
     if (!counters.containsKey(replica)) {
       start(replica);
     }
-    RemoteUsig usig = own.usig().connect(own.path(), believed, id);
+    RemoteUsig usig = own.settings().usig().connect(own.path(), believed, id);
     connections.add(usig);
     // As a replica does first. It waits for a counter that is still starting.
     usig.counter();

@@ -20,11 +20,13 @@ import java.util.function.BooleanSupplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /** Real processes, killed under load. */
+@Tag("long")
 class CrashIT extends ShellTestBase {
   private static final int WRITERS = 3;
   private static final int KILLS = 2;

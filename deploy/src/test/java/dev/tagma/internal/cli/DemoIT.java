@@ -12,6 +12,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.function.Supplier;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
@@ -71,6 +72,7 @@ class DemoIT extends ShellTestBase {
   }
 
   @Test
+  @Tag("long")
   void theReplicasEndEvenIfTheDemoIsKilled() throws Exception {
     Process demo = shell.builder(Shell.TAGMA.toString(), "demo").start();
     List<ProcessHandle> replicas = awaitReplicas(demo);
@@ -84,6 +86,7 @@ class DemoIT extends ShellTestBase {
   }
 
   @Test
+  @Tag("long")
   void theBenchmarkReportsItsFiguresAsJson() throws IOException {
     String json = shell
         .tagma(

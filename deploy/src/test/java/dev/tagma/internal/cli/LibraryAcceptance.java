@@ -7,12 +7,14 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
 import org.junit.jupiter.api.Test;
 
-/** Installs the artifacts from a copy of the sources, and builds the README's client on them. */
+/** Installs the artifacts from a copy of the sources, and builds the docs' examples on them. */
 class LibraryAcceptance extends ShellTestBase {
   @Test
   void aProjectWithOnlyTheClientTalksToAClusterAndGetsNoReplicaCode() throws IOException {
@@ -42,6 +44,44 @@ class LibraryAcceptance extends ShellTestBase {
               name -> name.matches(
                   "(org/rocksdb|tss|dev/tagma/internal/(usig|protocol|replica|minbft|pbft|zyzzyva))/.*"));
     }
+  }
+
+  @Test
+  void theTutorialRunsWordForWordOnEveryProtocol() throws IOException {
+    install();
+    String tutorial = Files.readString(Shell.CHECKOUT.resolve("docs/tutorial.md"));
+    Matcher files = Pattern.compile("(?s)\n`([^`]+)`:\n\n```\\w+\n(.*?)```").matcher(tutorial);
+    while (files.find()) {
+      Path file = folder.resolve(files.group(1));
+      Files.createDirectories(file.getParent());
+      Files.writeString(file, files.group(2));
+    }
+    String commands = ReadmeIT.block(tutorial, "sh", "mvn -q package")
+        + ReadmeIT.block(tutorial, "sh", "reconfigure");
+    shell.watch("c");
+    shell.export(
+        "BIN", Archive.unpack(shell, folder.resolve("opt")).resolve("bin").toString());
+    shell.export(
+        "MAVEN_OPTS", "-XX:TieredStopAtLevel=1 -Dmaven.repo.local=" + folder.resolve("repository"));
+    Shell.Ran ran = shell.run(
+        "sh",
+        "-ec",
+        "PATH=$BIN:$PATH\n"
+            + commands.replace("init c", "init c --base-port " + Shell.freePorts()));
+    assertThat(ran.status()).as(ran.out() + ran.err()).isZero();
+    assertThat(ran.out())
+        .containsSubsequence(
+            "\n100\n30\n",
+            "insufficient funds",
+            "only an admin may deposit\n70\n",
+            "\n40\n",
+            "\n50\n",
+            "\n60\n",
+            "\n70\n",
+            "zyzzyva5, f=1");
+    assertThat(folder.resolve("target/surefire-reports/LedgerTest.txt"))
+        .content()
+        .contains("Tests run: 1, Failures: 0");
   }
 
   /** The repository links to all that the build's own has, except Tagma. */

@@ -8,6 +8,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.util.List;
 import java.util.regex.Pattern;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -24,7 +25,7 @@ class ReadmeIT extends ShellTestBase {
             .ok()
             .lines())
         .contains("2");
-    shell.kv("get", "visits").failed(2, "runs the service 'Counter'");
+    shell.kv("get", "visits").failed(2, "this cluster runs 'Counter'");
     Files.writeString(folder.resolve("c/replica-1/service.jar"), "another");
     shell
         .tagma("replica", "c/replica-1")
@@ -37,6 +38,7 @@ class ReadmeIT extends ShellTestBase {
 
   @ParameterizedTest
   @MethodSource("protocols")
+  @Tag("long")
   void theProtocolsNameIsAllThatChanges(ProtocolKind protocol) throws IOException {
     runExample(protocol);
 

@@ -5,8 +5,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
-import dev.tagma.internal.server.FreePorts;
 import dev.tagma.internal.testing.Prerequisite;
+import dev.tagma.internal.util.FreePorts;
 import dev.tagma.internal.yaml.Spelling;
 import java.io.IOException;
 import java.io.UncheckedIOException;

@@ -117,11 +117,11 @@ class StatusTableTest {
   }
 
   private static StatusTable table(Cluster cluster, ToClient.Status... statuses) {
-    return new StatusTable(
+    return new StatusTable(new ClusterStatus(
         cluster,
         cluster.replicas().stream()
             .map(id -> new Canvass.Report<>(id, Optional.of(statuses[id.index()]), ""))
-            .toList());
+            .toList()));
   }
 
   private static ToClient.Status status(Snapshot latest, long differedAt) {

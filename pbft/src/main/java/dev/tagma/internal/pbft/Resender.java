@@ -6,10 +6,9 @@ import dev.tagma.internal.pbft.Message.NewView;
 import dev.tagma.internal.pbft.Message.Progress;
 import dev.tagma.internal.pbft.Message.Stable;
 import dev.tagma.internal.protocol.Host;
+import dev.tagma.internal.protocol.Reports;
 import dev.tagma.internal.protocol.SignedCheckpoints;
-import java.util.HashMap;
 import java.util.HashSet;
-import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -18,20 +17,16 @@ import org.jspecify.annotations.Nullable;
  * repeats what another lacks.
  */
 final class Resender {
-  private static final int TICKS_PER_REPORT = 2;
-  private static final int TICKS_PER_REPEAT = 6;
 
   /** What this replica had when a peer's report came. */
-  private record Exchange(long voted, long stable, long tick) {}
+  private record Standing(long voted, long stable) {}
 
   private final Host host;
   private final SignedCheckpoints<Checkpoint> checkpoints;
-  private final Map<ReplicaId, Exchange> last = new HashMap<>();
+  private final Reports<Standing> reports = new Reports<>();
 
   /** A NEW-VIEW can be large, and is slow to check. */
   private final Set<ReplicaId> toldOfTheView = new HashSet<>();
-
-  private long ticks;
 
   Resender(Host host, SignedCheckpoints<Checkpoint> checkpoints) {
     this.host = host;
@@ -39,13 +34,10 @@ final class Resender {
   }
 
   void onTick(Progress ours) {
-    if (ticks % TICKS_PER_REPORT == 0) {
-      host.broadcast(ours);
-    }
-    if (ticks++ % TICKS_PER_REPEAT == 0) {
+    reports.onTick(() -> host.broadcast(ours), () -> {
       toldOfTheView.clear();
       checkpoints.sent().ifPresent(host::broadcast);
-    }
+    });
   }
 
   /**
@@ -59,13 +51,11 @@ final class Resender {
       Progress theirs,
       @Nullable NewView installed,
       @Nullable NormalCase normalCase) {
-    Exchange before = last.get(peer);
-    if (before != null && before.tick() == ticks) {
-      return;
-    }
-    last.put(
-        peer,
-        new Exchange(normalCase == null ? 0 : normalCase.voted(), checkpoints.stableSlot(), ticks));
+    Standing before = reports
+        .onReport(
+            peer,
+            new Standing(normalCase == null ? 0 : normalCase.voted(), checkpoints.stableSlot()))
+        .orElse(null);
     if (before == null) {
       return;
     }

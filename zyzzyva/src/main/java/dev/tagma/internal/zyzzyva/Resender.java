@@ -2,14 +2,13 @@ package dev.tagma.internal.zyzzyva;
 
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.protocol.Host;
+import dev.tagma.internal.protocol.Reports;
 import dev.tagma.internal.protocol.SignedCheckpoints;
 import dev.tagma.internal.zyzzyva.Message.Confirmed;
 import dev.tagma.internal.zyzzyva.Message.FillHole;
 import dev.tagma.internal.zyzzyva.Message.Progress;
-import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -19,17 +18,11 @@ import org.jspecify.annotations.Nullable;
  * apart, by speaking only to some.
  */
 final class Resender {
-  private static final int TICKS_PER_REPORT = 2;
-  private static final int TICKS_PER_REPEAT = 6;
-
-  /** What this replica had when a peer's report came. */
-  private record Exchange(Progress ours, long tick) {}
 
   private final Host host;
   private final SignedCheckpoints<Message.Checkpoint> checkpoints;
-  private final Map<ReplicaId, Exchange> last = new HashMap<>();
+  private final Reports<Progress> reports = new Reports<>();
   private final Set<ReplicaId> filled = new HashSet<>();
-  private long ticks;
 
   Resender(Host host, SignedCheckpoints<Message.Checkpoint> checkpoints) {
     this.host = host;
@@ -39,12 +32,7 @@ final class Resender {
   /** Takes a tick, and what this replica has said that still waits for the others. */
   void onTick(Progress ours, List<? extends Message> open) {
     filled.clear();
-    if (ticks % TICKS_PER_REPORT == 0) {
-      host.broadcast(ours);
-    }
-    if (ticks++ % TICKS_PER_REPEAT == 0) {
-      open.forEach(host::broadcast);
-    }
+    reports.onTick(() -> host.broadcast(ours), () -> open.forEach(host::broadcast));
   }
 
   void onFillHole(ReplicaId peer, FillHole hole, NormalCase normalCase) {
@@ -65,25 +53,21 @@ final class Resender {
       Progress ours,
       Confirmed installed,
       @Nullable NormalCase normalCase) {
-    Exchange before = last.get(peer);
-    if (before != null && before.tick() == ticks) {
-      return;
-    }
-    last.put(peer, new Exchange(ours, ticks));
+    Progress before = reports.onReport(peer, ours).orElse(null);
     if (before == null) {
       return;
     }
-    if (theirs.stable() < before.ours().stable()) {
+    if (theirs.stable() < before.stable()) {
       checkpoints.proof().ifPresent(proof -> host.send(peer, new Message.Stable(proof)));
     }
     long view = theirs.ordered().view();
     if (view < installed.view() || (view == installed.view() && !theirs.active())) {
       host.send(peer, installed.above(theirs.stable()));
     } else if (normalCase != null && theirs.active() && view == installed.view()) {
-      if (theirs.ordered().slot() <= before.ours().ordered().slot()) {
+      if (theirs.ordered().slot() <= before.ordered().slot()) {
         onFillHole(peer, new FillHole(theirs.ordered()), normalCase);
       }
-      if (Math.max(theirs.certified(), theirs.stable()) < before.ours().certified()) {
+      if (Math.max(theirs.certified(), theirs.stable()) < before.certified()) {
         host.send(peer, normalCase.best());
       }
     }

@@ -85,7 +85,7 @@ public final class MapTransaction implements Transaction {
 
   @Override
   public Caller client() {
-    return new Caller("test", role);
+    return Caller.of("test", role);
   }
 
   @Override

@@ -7,7 +7,6 @@ import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.crypto.NextFolder;
 import dev.tagma.internal.epoch.EpochFolder;
 import dev.tagma.internal.epoch.Epochs;
-import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.Section;
 import dev.tagma.internal.yaml.YamlFile;
 import java.io.IOException;
@@ -65,11 +64,7 @@ public record ClientFolder(Path path, Epochs epochs, ClientId id, Duration timeo
   }
 
   private static Section settings(Path path) {
-    if (!Files.exists(path.resolve(FILE))) {
-      throw new ConfigException(
-          "%s is not a client's folder: it has no %s. 'tagma init DIR' makes one as DIR/client"
-              .formatted(path, FILE));
-    }
+    YamlFile.requireIn(path.resolve(FILE), "a client's", "init", "client");
     return YamlFile.read(path.resolve(FILE), FORMAT, "name", "timeout-seconds");
   }
 

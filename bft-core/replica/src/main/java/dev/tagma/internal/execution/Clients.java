@@ -25,7 +25,7 @@ final class Clients {
   }
 
   Caller caller(ClientId client) {
-    return new Caller(
+    return Caller.of(
         client.name(), requireNonNull(cluster.clients().get(client)).role());
   }
 

@@ -5,7 +5,9 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
+import dev.tagma.internal.util.Halt;
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.util.function.Function;
 import java.util.zip.CRC32C;
 
@@ -37,12 +39,28 @@ final class FileFormat {
 
   static <T> T unseal(Disk.Handle file, Function<Decoder, T> reader) throws IOException {
     byte[] bytes = file.read(0, (int) Math.min(file.size(), 1 << 20));
+    refuseOtherVersion(bytes);
     Decoder in = new Decoder(bytes);
     checkHeader(in);
     T content = reader.apply(in);
     MalformedException.require(
         checksum(bytes, in.position()) == in.fixed64(), "its checksum is wrong");
     return content;
+  }
+
+  /**
+   * Every format begins and ends alike. That tells another release's log from a damaged one, which
+   * a recovery would discard.
+   */
+  private static void refuseOtherVersion(byte[] bytes) {
+    int end = bytes.length - Long.BYTES;
+    if (end >= HEADER_BYTES
+        && bytes[MAGIC.size()] != VERSION
+        && ByteBuffer.wrap(bytes).getLong(end) == checksum(bytes, end)) {
+      throw new Halt(
+          "the log has format %s, and this release reads %s; use the release that wrote it"
+              .formatted(Byte.toUnsignedInt(bytes[MAGIC.size()]), VERSION));
+    }
   }
 
   static int checksum(byte[] bytes, int length) {

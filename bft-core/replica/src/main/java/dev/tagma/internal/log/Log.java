@@ -5,7 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.MalformedException;
-import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.util.Halt;
 import java.io.Closeable;
 import java.io.IOException;
 import java.util.Collection;

@@ -5,8 +5,8 @@ import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.log.Log;
-import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.usig.Usig;
+import dev.tagma.internal.util.Halt;
 
 /** Checks that a trusted counter stands where a replica's log says. */
 final class CounterFit {

@@ -3,7 +3,7 @@ package dev.tagma.internal.replica;
 import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.protocol.Batch;
-import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.util.Halt;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;

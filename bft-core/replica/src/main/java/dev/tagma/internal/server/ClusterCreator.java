@@ -18,6 +18,7 @@ import dev.tagma.internal.usig.CounterFolder;
 import dev.tagma.internal.usig.UsigSettings;
 import dev.tagma.internal.util.Folders;
 import dev.tagma.internal.yaml.ConfigException;
+import dev.tagma.internal.yaml.NewFolders;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -44,9 +45,7 @@ public final class ClusterCreator {
   private final Founders founders;
   private final Optional<Origin> origin;
   private final Bytes id = KeyFolder.random(Cluster.ID_BYTES);
-  private final List<Path> created = new ArrayList<>();
-  /** What it has made beside the members' folders. */
-  private final List<Path> others = new ArrayList<>();
+  private final NewFolders folders;
 
   /** Gives a new cluster a state to start from. */
   public interface Origin {
@@ -55,7 +54,12 @@ public final class ClusterCreator {
   }
 
   private ClusterCreator(
-      Path folder, ClusterPlan plan, Founders founders, Optional<Origin> origin) {
+      NewFolders folders,
+      Path folder,
+      ClusterPlan plan,
+      Founders founders,
+      Optional<Origin> origin) {
+    this.folders = folders;
     this.founders = founders;
     this.origin = origin;
     this.folder = folder;
@@ -71,43 +75,13 @@ public final class ClusterCreator {
   public static Cluster create(
       Path folder, ClusterPlan plan, Founders founders, Optional<Origin> origin)
       throws IOException {
-    refuseOccupied(folder);
-    boolean isNew = !Files.exists(folder);
-    Files.createDirectories(folder);
-    ClusterCreator creator = new ClusterCreator(folder.toAbsolutePath(), plan, founders, origin);
-    try {
-      return creator.write();
-    } catch (IOException | RuntimeException e) {
-      creator.created.addAll(creator.others);
-      for (Path path : creator.created) {
-        Folders.delete(path);
-      }
-      if (isNew && Folders.list(folder).isEmpty()) {
-        Files.delete(folder);
-      }
-      throw e;
-    }
-  }
-
-  private static void refuseOccupied(Path folder) throws IOException {
-    if (!Files.exists(folder)) {
-      return;
-    }
-    if (!Files.isDirectory(folder)) {
-      throw new ConfigException(folder + " is a file; choose a folder for the cluster");
-    }
-    for (Path entry : Folders.list(folder)) {
-      String name = String.valueOf(entry.getFileName());
-      if (name.equals(ClusterFile.NAME)
-          || CLIENTS.containsKey(name)
-          || name.matches("replica-[0-9]+")) {
-        throw new ConfigException(
-            entry + " already exists, and a cluster is never written over; choose another folder");
-      }
-    }
+    NewFolders.refuseOccupied(folder, "cluster\\.yaml|client|admin|replica-[0-9]+", "a cluster");
+    return NewFolders.allOrNothing(folders ->
+        new ClusterCreator(folders, folder.toAbsolutePath(), plan, founders, origin).write());
   }
 
   private Cluster write() throws IOException {
+    folders.makeWayTo(folder.resolve(ClusterFile.NAME));
     Cluster cluster = new Cluster(
         id,
         0,
@@ -129,19 +103,16 @@ public final class ClusterCreator {
     if (origin.isPresent()) {
       cluster = cluster.startingFrom(writeState(cluster, origin.get()));
     }
-    for (Path member : created) {
+    for (Path member : folders.claimed()) {
       ClusterFile.write(member, cluster);
-      Folders.syncTree(member);
     }
     ClusterFile.write(folder, cluster);
-    Folders.sync(folder.resolve(ClusterFile.NAME));
-    Folders.syncAbove(folder.resolve(ClusterFile.NAME));
+    folders.adopt(folder.resolve(ClusterFile.NAME));
     return cluster;
   }
 
   private Snapshot writeState(Cluster cluster, Origin source) throws IOException {
-    Path state = Files.createDirectory(folder.resolve(STATE), KeyFolder.OWNER_ONLY);
-    others.add(state);
+    Path state = folders.adopt(Files.createDirectory(folder.resolve(STATE), KeyFolder.OWNER_ONLY));
     Snapshot checkpoint = source.write(cluster, state);
     if (founders.replicas().isEmpty()) {
       for (ReplicaId executor : cluster.executors()) {
@@ -165,7 +136,7 @@ public final class ClusterCreator {
     List<Cluster.Member> members = new ArrayList<>();
     for (String host : plan.hosts()) {
       ReplicaId replica = new ReplicaId(members.size());
-      KeyFolder keys = new KeyFolder(claim(ReplicaFolder.in(folder, replica)));
+      KeyFolder keys = new KeyFolder(folders.claim(ReplicaFolder.in(folder, replica)));
       members.add(new Cluster.Member(
           replica,
           new Address(host, plan.basePort() + replica.index()),
@@ -180,7 +151,7 @@ public final class ClusterCreator {
     boolean existed = Files.exists(path);
     UsigPin pin = plan.counters().make(replica, keys, path);
     if (!existed && Files.exists(path)) {
-      others.add(path);
+      folders.adopt(path);
     }
     return pin;
   }
@@ -195,7 +166,7 @@ public final class ClusterCreator {
       ConfigException.require(
           !clients.containsKey(client),
           client + " is made anyway, unless --admins is given; choose another name");
-      Path path = claim(folder.resolve(client.name()));
+      Path path = folders.claim(folder.resolve(client.name()));
       ClientFolder.writeSettings(path, client);
       clients.put(
           client,
@@ -207,7 +178,7 @@ public final class ClusterCreator {
 
   private void writeReplica(Cluster cluster, Cluster.Member member) throws IOException {
     Path path = ReplicaFolder.in(folder, member.id());
-    ReplicaFolder.writeSettings(
+    ReplicaSettings.write(
         path,
         member.id(),
         plan.durability(),
@@ -219,11 +190,6 @@ public final class ClusterCreator {
       Files.copy(plan.serviceJar().get(), path.resolve(ReplicaFolder.SERVICE_JAR));
     }
     ReplicaFolder.createLog(path, cluster, member.id());
-  }
-
-  private Path claim(Path member) throws IOException {
-    created.add(Files.createDirectory(member));
-    return member;
   }
 
   private String label(Principal member) {

@@ -9,6 +9,7 @@ import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.usig.CounterSource;
 import dev.tagma.internal.usig.UsigKeys;
+import dev.tagma.internal.util.FreePorts;
 import dev.tagma.internal.yaml.ConfigException;
 import java.nio.file.Path;
 import java.util.Collections;

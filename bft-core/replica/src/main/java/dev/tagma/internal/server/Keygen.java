@@ -60,7 +60,7 @@ public final class Keygen {
           usual.token());
     }
     if (!ReplicaFolder.isAt(folder)) {
-      ReplicaFolder.writeSettings(
+      ReplicaSettings.write(
           Files.createDirectories(folder), id, Durability.SYNC, OptionalInt.empty(), settings);
     }
     Path attempt = NextFolder.of(folder).newAttempt();

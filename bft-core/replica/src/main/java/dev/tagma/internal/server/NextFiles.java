@@ -82,7 +82,9 @@ public final class NextFiles {
 
   /** Returns the settings of a member's counter in the current epoch, wherever they are by now. */
   public static UsigSettings usig(ReplicaFolder folder) {
-    return counter(folder, folder.cluster()).map(Counter::settings).orElse(folder.usig());
+    return counter(folder, folder.cluster())
+        .map(Counter::settings)
+        .orElse(folder.settings().usig());
   }
 
   /** Returns whether a replica has been given a counter that the current epoch does not pin. */

@@ -72,10 +72,11 @@ final class Pipeline extends Role implements Environment.Keeper {
     int cores = Runtime.getRuntime().availableProcessors();
     Environment environment = new Environment(
         Clock.SYSTEM,
-        folder.timeoutMillis(),
+        folder.settings().timeoutMillis(),
         this::meteredStage,
         Math.max(1, Math.min(cores / 2, 8)),
-        own(new ThreadWorkers("tagma-" + folder.id().index() + "-work", folder.workers())),
+        own(new ThreadWorkers(
+            "tagma-" + folder.id().index() + "-work", folder.settings().workers())),
         new FileDisk(folder.log(), meters::onSync),
         folder.logSettings(),
         store.lendTo(this),

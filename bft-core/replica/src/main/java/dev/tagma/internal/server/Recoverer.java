@@ -9,8 +9,8 @@ import dev.tagma.internal.net.Transport;
 import dev.tagma.internal.replica.AdminMessage;
 import dev.tagma.internal.replica.Recovery;
 import dev.tagma.internal.replica.Replica;
-import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.util.Halt;
 import dev.tagma.internal.util.Text;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -109,7 +109,10 @@ final class Recoverer {
     }
     if (phase == Recovery.Phase.WAITING) {
       replica.leave(
-          waitsSince + folder.recoveryWaitSeconds() * 1000L - Clock.SYSTEM.elapsedMillis(), stop);
+          waitsSince
+              + folder.settings().recoveryWaitSeconds() * 1000L
+              - Clock.SYSTEM.elapsedMillis(),
+          stop);
     }
   }
 

@@ -13,56 +13,30 @@ import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.log.FileDisk;
 import dev.tagma.internal.log.Log;
-import dev.tagma.internal.replica.Environment;
 import dev.tagma.internal.replica.Replica;
 import dev.tagma.internal.replica.Scrubber;
-import dev.tagma.internal.stage.ThreadWorkers;
 import dev.tagma.internal.usig.NonsecureUsig;
 import dev.tagma.internal.usig.Usig;
 import dev.tagma.internal.usig.UsigKeys;
-import dev.tagma.internal.usig.UsigSettings;
 import dev.tagma.internal.util.Folders;
 import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.Section;
 import dev.tagma.internal.yaml.Spelling;
-import dev.tagma.internal.yaml.YamlFile;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.SecureRandom;
 import java.time.Duration;
 import java.util.Optional;
-import java.util.OptionalInt;
 
 /**
  * A replica's folder: {@code replica.yaml}, the cluster's public files, its keys and its data. The
  * replica need not be a member in the current epoch.
- *
- * @param host where it accepts connections, if not at its host in the configuration
- * @param metrics where it serves its metrics and its health, if it does
- * @param timeoutMillis how long an idle primary may keep a request waiting
- * @param workers how many commands may run at once
  */
-public record ReplicaFolder(
-    Path path,
-    Epochs epochs,
-    ReplicaId id,
-    Optional<String> host,
-    Durability durability,
-    int timeoutMillis,
-    int workers,
-    int scrubMibPerSecond,
-    int scrubHours,
-    int recoveryWaitSeconds,
-    Optional<Address> metrics,
-    UsigSettings usig) {
+public record ReplicaFolder(Path path, Epochs epochs, ReplicaId id, ReplicaSettings settings) {
   public static final String SERVICE_JAR = "service.jar";
   public static final String FILE = "replica.yaml";
 
-  private static final int FORMAT = 1;
-  private static final int SCRUB_MIB_PER_SECOND = 8;
-  private static final int SCRUB_HOURS = 24;
-  private static final int RECOVERY_WAIT_SECONDS = 300;
   private static final Path BOOT_ID = Path.of("/proc/sys/kernel/random/boot_id");
 
   /** Returns where a cluster's folder keeps a replica's. */
@@ -75,106 +49,18 @@ public record ReplicaFolder(
   }
 
   public static ReplicaFolder read(Path path) {
-    Section file = settings(path);
+    Section file = ReplicaSettings.open(path.resolve(FILE));
     Epochs epochs = EpochFolder.readAll(path);
     boolean mayBeOutside = epochs.number() > 0 || !NextFolder.of(path).keys().isEmpty();
     ReplicaId id = new ReplicaId(file.get("id")
         .integer(0, (mayBeOutside ? Limits.REPLICAS : epochs.current().size()) - 1));
-    return new ReplicaFolder(
-        path,
-        epochs,
-        id,
-        file.find("listen").map(host -> host.as(Address::parseHost)),
-        file.find("durability")
-            .map(setting -> setting.choice(Durability.class))
-            .orElse(Durability.SYNC),
-        file.find("timeout-millis")
-            .map(setting -> setting.integer(200, 3_600_000))
-            .orElse(Environment.DEFAULT_TIMEOUT_MILLIS),
-        file.find("workers")
-            .map(setting -> setting.integer(1, ThreadWorkers.MAX))
-            .orElse(Math.min(Runtime.getRuntime().availableProcessors(), ThreadWorkers.MAX)),
-        file.find("scrub-mib-per-second")
-            .map(setting -> setting.integer(0, 1_024))
-            .orElse(SCRUB_MIB_PER_SECOND),
-        file.find("scrub-hours").map(setting -> setting.integer(1, 8_760)).orElse(SCRUB_HOURS),
-        file.find("recovery-wait-seconds")
-            .map(setting -> setting.integer(0, 86_400))
-            .orElse(RECOVERY_WAIT_SECONDS),
-        file.find("metrics-port")
-            .map(port -> new Address(
-                file.find("metrics-listen")
-                    .map(host -> host.as(Address::parseHost))
-                    .orElse(ClusterPlan.LOOPBACK),
-                port.integer(1, 65_535))),
-        UsigSettings.read(file.get("usig"), id));
+    return new ReplicaFolder(path, epochs, id, ReplicaSettings.read(file, id));
   }
 
   /** Reads no more of a folder than its replica's id. */
   public static ReplicaId readId(Path path) {
-    return new ReplicaId(settings(path).get("id").integer(0, Limits.REPLICAS - 1));
-  }
-
-  private static Section settings(Path path) {
-    if (!isAt(path)) {
-      throw new ConfigException(
-          "%s is not a replica's folder: it has no %s. 'tagma init DIR' makes one as DIR/replica-0"
-              .formatted(path, FILE));
-    }
-    return YamlFile.read(
-        path.resolve(FILE),
-        FORMAT,
-        "id",
-        "durability",
-        "listen",
-        "timeout-millis",
-        "workers",
-        "scrub-mib-per-second",
-        "scrub-hours",
-        "recovery-wait-seconds",
-        "metrics-port",
-        "metrics-listen",
-        "usig");
-  }
-
-  public static void writeSettings(
-      Path path, ReplicaId id, Durability durability, OptionalInt metricsPort, UsigSettings usig)
-      throws IOException {
-    Files.writeString(path.resolve(FILE), """
-        # A Tagma replica. Its secret keys are in keys/, and all that it has promised is in data/.
-        # Never run a copy of this folder, and never put an older data/ back.
-        format: %s
-        # Its id in cluster.yaml.
-        id: %s
-        # sync: the log is synced before each promise, and survives a power cut.
-        # os:   it is not, and survives only a crash of the process.
-        durability: %s
-        # The address to listen on, if that is not this replica's host in cluster.yaml.
-        # listen: "0.0.0.0"
-        # How long an idle primary may keep a request waiting, before this replica complains of it.
-        timeout-millis: %s
-        # How many commands may run at once, if their footprints allow it (default: one for each core).
-        # workers: 16
-        # How fast the stored state is checked in the background (0: never), and the rest between passes.
-        # scrub-mib-per-second: %s
-        # scrub-hours: %s
-        # How long a recovery is put off while another replica is missing or recovering.
-        # recovery-wait-seconds: %s
-        # Where /metrics and /health are served. They ask for no password, so think before you open them up.
-        %s
-        # metrics-listen: "127.0.0.1"
-        %s""".formatted(
-            FORMAT,
-            id.index(),
-            Spelling.of(durability),
-            Environment.DEFAULT_TIMEOUT_MILLIS,
-            SCRUB_MIB_PER_SECOND,
-            SCRUB_HOURS,
-            RECOVERY_WAIT_SECONDS,
-            metricsPort.isPresent()
-                ? "metrics-port: " + metricsPort.getAsInt()
-                : "# metrics-port: 7499",
-            usig.text()));
+    return new ReplicaId(
+        ReplicaSettings.open(path.resolve(FILE)).get("id").integer(0, Limits.REPLICAS - 1));
   }
 
   /** Gives a replica an empty log. Only one with new keys may have that. */
@@ -245,7 +131,7 @@ public record ReplicaFolder(
 
   Address listenIn(Cluster epoch) {
     Address address = epoch.member(id).address();
-    return host.map(own -> new Address(own, address.port())).orElse(address);
+    return settings.host().map(own -> new Address(own, address.port())).orElse(address);
   }
 
   /** Returns the back end that the current epoch pins for a member. */
@@ -262,7 +148,7 @@ public record ReplicaFolder(
             Ed25519Signatures.fastest(),
             UsigKeys.read(new KeyFolder(path), cluster(), id),
             certified)
-        : usig.connect(path, cluster(), id);
+        : settings.usig().connect(path, cluster(), id);
   }
 
   /** Says that a member's settings ask for another counter than it has, if they do. */
@@ -310,18 +196,18 @@ public record ReplicaFolder(
 
   Scrubber.Settings scrubSettings() {
     return new Scrubber.Settings(
-        (long) scrubMibPerSecond << 20,
-        Duration.ofHours(scrubHours).toMillis(),
+        (long) settings.scrubMibPerSecond() << 20,
+        Duration.ofHours(settings.scrubHours()).toMillis(),
         new ScrubFile(data().resolve("scrubbed")));
   }
 
   public Log.Settings logSettings() throws IOException {
     ConfigException.require(
-        Files.exists(BOOT_ID) || durability != Durability.OS,
+        Files.exists(BOOT_ID) || settings.durability() != Durability.OS,
         "'durability: os' needs Linux, whose boot id shows a reboot; use 'durability: sync'");
     return new Log.Settings(
         Replica.logOwner(cluster(), id),
-        durability,
+        settings.durability(),
         Files.exists(BOOT_ID) ? Files.readString(BOOT_ID).strip() : "",
         Log.SEGMENT_BYTES);
   }

@@ -12,10 +12,12 @@ import dev.tagma.internal.log.Log;
 import dev.tagma.internal.metrics.Endpoint;
 import dev.tagma.internal.metrics.Meters;
 import dev.tagma.internal.metrics.PrometheusMeters;
-import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.state.StateDamage;
 import dev.tagma.internal.usig.daemon.Refusal;
 import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.util.DataLock;
+import dev.tagma.internal.util.Halt;
+import dev.tagma.internal.util.Server;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.Spelling;
@@ -34,7 +36,7 @@ import org.slf4j.LoggerFactory;
  * state is closed, and the role opened again, which fetches what is wrong. Any other failure stops
  * the replica.
  */
-public final class ReplicaServer implements AutoCloseable {
+public final class ReplicaServer implements Server {
   private static final Logger LOG = LoggerFactory.getLogger(ReplicaServer.class);
 
   private final ServiceSource services;
@@ -65,17 +67,12 @@ public final class ReplicaServer implements AutoCloseable {
     void run() throws IOException;
   }
 
-  /** What is done once a replica has its data folder to itself. */
-  public interface Locked {
-    void run() throws IOException;
-  }
-
   /** Starts a replica, and returns once it listens. */
   public static ReplicaServer start(
-      ReplicaFolder folder, ServiceSource services, Restarter restarter, Locked locked) {
+      ReplicaFolder folder, ServiceSource services, Restarter restarter, DataLock.Claim claim) {
     ReplicaServer server = new ReplicaServer(folder, services, restarter);
     try {
-      server.open(locked);
+      server.open(claim);
       return server;
     } catch (IOException e) {
       server.close();
@@ -89,6 +86,7 @@ public final class ReplicaServer implements AutoCloseable {
   /**
    * Returns a future that completes when the replica has stopped, with a {@link Halt} if it failed.
    */
+  @Override
   public CompletableFuture<@Nullable Void> stopped() {
     return stopped.copy();
   }
@@ -120,7 +118,7 @@ public final class ReplicaServer implements AutoCloseable {
     }
   }
 
-  private synchronized void open(Locked locked) throws IOException {
+  private synchronized void open(DataLock.Claim claim) throws IOException {
     if (NextFolder.of(folder.path()).keys().isEmpty()
         && !Files.isDirectory(folder.log())
         && !new RecoveryFiles(folder.path()).isDue()) {
@@ -128,8 +126,8 @@ public final class ReplicaServer implements AutoCloseable {
     }
     DataLock held = DataLock.acquire(Files.createDirectories(folder.data(), KeyFolder.OWNER_ONLY));
     lock = held;
-    locked.run();
-    folder.metrics().ifPresent(this::serveMetrics);
+    claim.record();
+    folder.settings().metrics().ifPresent(this::serveMetrics);
     recoverer = new Recoverer(folder.path(), restarter, meters);
     recoverer.beginIfDue(folder);
     openOrRepair();
@@ -248,7 +246,7 @@ public final class ReplicaServer implements AutoCloseable {
         epoch(),
         Spelling.of(cluster.protocol()),
         cluster.f(),
-        Spelling.of(folder.durability()),
+        Spelling.of(folder.settings().durability()),
         cluster.protocol().needsUsig()
             ? "usig " + Spelling.of(folder.backend())
             : cluster.isWitness(folder.id()) ? "a witness" : "an executor");

@@ -1,11 +1,11 @@
 package dev.tagma.internal.server;
 
-import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.state.RocksStore;
 import dev.tagma.internal.state.StateDamage;
 import dev.tagma.internal.state.StoredState;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Folders;
+import dev.tagma.internal.util.Halt;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.util.ArrayDeque;

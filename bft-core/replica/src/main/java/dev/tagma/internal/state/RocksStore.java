@@ -1,7 +1,7 @@
 package dev.tagma.internal.state;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.util.Halt;
 import dev.tagma.internal.util.Text;
 import java.nio.ByteBuffer;
 import java.nio.file.Path;
@@ -16,6 +16,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BiPredicate;
+import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 import org.rocksdb.BlockBasedTableConfig;
 import org.rocksdb.BloomFilter;
@@ -40,6 +41,10 @@ public final class RocksStore implements Store, AutoCloseable {
   private static final long MEMTABLE_BYTES = 64 << 20;
   private static final double MEMTABLE_FILTER_SHARE = 0.02;
   static final int BLOOM_BITS = 10;
+
+  /** Fixed, so that a newer RocksDB writes what the last release can still read. */
+  private static final int TABLE_FORMAT = 6;
+
   private static final long READAHEAD_BYTES = 256 << 10;
 
   /** Nothing that a replica writes is this large, and a planted value must not exhaust the heap. */
@@ -51,9 +56,16 @@ public final class RocksStore implements Store, AutoCloseable {
   private final Set<Pin> pins = ConcurrentHashMap.newKeySet();
   private final WriteOptions synced;
   private final RocksDB db;
+  private final LongConsumer onSynced;
 
   public RocksStore(Path folder) {
+    this(folder, sequence -> {});
+  }
+
+  /** Opens one that tells its {@link #sequence} after each write. */
+  public RocksStore(Path folder, LongConsumer onSynced) {
     this.folder = folder;
+    this.onSynced = onSynced;
     RocksDB.loadLibrary();
     Options options = own(new Options())
         .setCreateIfMissing(true)
@@ -68,6 +80,7 @@ public final class RocksStore implements Store, AutoCloseable {
         .setKeepLogFileNum(2)
         .setMaxLogFileSize(8 << 20)
         .setTableFormatConfig(new BlockBasedTableConfig()
+            .setFormatVersion(TABLE_FORMAT)
             .setBlockCache(own(new LRUCache(CACHE_BYTES)))
             .setFilterPolicy(own(new BloomFilter(BLOOM_BITS))));
     synced = own(new WriteOptions()).setSync(true);
@@ -127,6 +140,7 @@ public final class RocksStore implements Store, AutoCloseable {
     try (WriteBatch batch = new WriteBatch()) {
       writes.forEach(part -> part.forEach((key, value) -> add(batch, key, value)));
       db.write(synced, batch);
+      onSynced.accept(sequence());
     } catch (RocksDBException e) {
       throw failure(e);
     }
@@ -176,6 +190,11 @@ public final class RocksStore implements Store, AutoCloseable {
   private <T extends RocksObject> T own(T resource) {
     resources.addFirst(resource);
     return resource;
+  }
+
+  /** Returns a number that rises with each write, across restarts too. */
+  public long sequence() {
+    return db.getLatestSequenceNumber();
   }
 
   private Halt failure(RocksDBException cause) {

@@ -3,7 +3,7 @@ package dev.tagma.internal.state;
 import dev.tagma.Bytes;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.MalformedException;
-import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.util.Halt;
 import java.util.Collection;
 import java.util.List;
 import java.util.Optional;

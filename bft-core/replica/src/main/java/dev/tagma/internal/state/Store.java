@@ -7,7 +7,7 @@ import java.util.Optional;
 import java.util.function.BiPredicate;
 
 /**
- * An ordered map on disk. It is thread-safe, and throws {@link dev.tagma.internal.stage.Halt} when
+ * An ordered map on disk. It is thread-safe, and throws {@link dev.tagma.internal.util.Halt} when
  * the disk fails.
  */
 public interface Store {

@@ -8,7 +8,7 @@ import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.epoch.Change;
-import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.util.Halt;
 import dev.tagma.internal.yaml.ConfigException;
 import java.util.List;
 import java.util.Optional;
@@ -148,7 +148,9 @@ public final class StoredState {
     try {
       return store.get(Platform.CONFIGURATION).filter(cluster::contradicts).isPresent();
     } catch (MalformedException e) {
-      throw new StateDamage("its configuration is malformed", List.of(Platform.CONFIGURATION));
+      // What the root covers was written so, and is no damage.
+      checkEntries(Platform.CONFIGURATION);
+      throw new Halt("the stored state cannot be used: " + e.getMessage());
     }
   }
 

@@ -6,9 +6,10 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.util.Folders;
+import dev.tagma.internal.util.Halt;
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -119,6 +120,20 @@ class LogTest {
     Files.write(segments().get(0), FileFormat.header().toArray());
 
     assertThatThrownBy(() -> replay(SYNC)).hasMessageContaining("is damaged");
+  }
+
+  @Test
+  void anotherFormatIsRefusedAndNotTakenForDamage() throws IOException {
+    write(1);
+    byte[] bytes = Files.readAllBytes(folder.resolve(Manifest.FILE));
+    bytes[FileFormat.HEADER_BYTES - 1] = 2;
+    int end = bytes.length - Long.BYTES;
+    Files.write(
+        folder.resolve(Manifest.FILE),
+        ByteBuffer.wrap(bytes).putLong(end, FileFormat.checksum(bytes, end)).array());
+    assertThatThrownBy(() -> replay(SYNC))
+        .isNotInstanceOf(Log.Lost.class)
+        .hasMessageContaining("has format 2, and this release reads 1");
   }
 
   @Test

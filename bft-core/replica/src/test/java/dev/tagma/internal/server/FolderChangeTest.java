@@ -82,9 +82,9 @@ class FolderChangeTest {
     NextFiles.promote(ReplicaFolder.read(path));
 
     ReplicaFolder after = ReplicaFolder.read(path);
-    assertThat(after.usig())
+    assertThat(after.settings().usig())
         .isEqualTo(UsigSettings.of(UsigBackend.DAEMON, root.resolve("a $1 counter")));
-    assertThat(after.host()).contains("0.0.0.0");
+    assertThat(after.settings().host()).contains("0.0.0.0");
     assertThat(settings).content().contains("# Ours.");
     assertThat(new KeyFolder(path).publicKeys()).isEqualTo(card.keys());
     assertThat(NextFolder.of(path).entries()).isEmpty();
@@ -125,7 +125,9 @@ class FolderChangeTest {
   void newKeysKeepTheLogOfACounterThatStaysThoughNextNamesItAsNew() throws IOException {
     Path attempt = NextFolder.of(path).newAttempt();
     NextFiles.addCounter(
-        attempt, first.current().member(SELF).usig(), ReplicaFolder.read(path).usig());
+        attempt,
+        first.current().member(SELF).usig(),
+        ReplicaFolder.read(path).settings().usig());
     byte[] manifest = Files.readAllBytes(path.resolve("data/log/manifest"));
 
     EpochFolder.extend(path, seating(card(new Keygen.Same(), text -> text)));

@@ -2,6 +2,7 @@ package dev.tagma.internal.server;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.tagma.internal.util.FreePorts;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import org.junit.jupiter.api.Test;

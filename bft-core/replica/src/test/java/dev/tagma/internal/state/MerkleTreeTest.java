@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.tagma.Bytes;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
-import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.util.Halt;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;

@@ -5,8 +5,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.util.Folders;
+import dev.tagma.internal.util.Halt;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -1,12 +1,12 @@
 package dev.tagma.internal.sim;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.state.DamagedCopy;
 import dev.tagma.internal.state.Keyspace;
 import dev.tagma.internal.state.StateDamage;
 import dev.tagma.internal.state.Store;
 import dev.tagma.internal.state.Writes;
+import dev.tagma.internal.util.Halt;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;

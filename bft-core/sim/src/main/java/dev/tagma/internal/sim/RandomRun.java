@@ -24,12 +24,6 @@ public final class RandomRun {
   private static final int CALLS_OUTSTANDING = 24;
 
   /**
-   * The log holds up to 4 windows for peers and 7 unstored, with the batches that view changes
-   * replaced.
-   */
-  private static final long LOG_BYTES_PER_WINDOW_SLOT = 32 << 10;
-
-  /**
    * What may happen in a run. Counting these shows that the runs reach what they are meant to test.
    */
   public enum Event {
@@ -293,12 +287,10 @@ public final class RandomRun {
 
   private void check() {
     workload.verify();
-    long slotBytes = LOG_BYTES_PER_WINDOW_SLOT * Math.max(1, workload.largestCall() / 100);
-    long limit = slotBytes * Math.max(8, sim.keys().cluster().cadence().window());
     for (SimReplica replica : sim.correct()) {
       long bytes = replica.disk().bytes();
       Violation.check(
-          bytes <= limit,
+          bytes <= replica.logBound().bytes(workload.largestCall()),
           Violation.Property.BOUND,
           () -> replica.id() + "'s log has " + bytes + " bytes");
     }

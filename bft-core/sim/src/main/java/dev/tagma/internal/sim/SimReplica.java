@@ -18,10 +18,12 @@ import dev.tagma.internal.link.Visitor;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.message.ToClient;
+import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.replica.AdminMessage;
 import dev.tagma.internal.replica.Environment;
+import dev.tagma.internal.replica.Monitor;
 import dev.tagma.internal.replica.Petitioner;
 import dev.tagma.internal.replica.Recovery;
 import dev.tagma.internal.replica.Replica;
@@ -61,6 +63,7 @@ public final class SimReplica {
   private final StateCare care = new StateCare(store);
   private final WatchedCounter counter;
   private final Pace pace;
+  private final LogBound logBound;
   private final SimRecovery recovery;
   private final Log.Settings log;
 
@@ -161,6 +164,7 @@ public final class SimReplica {
 
   SimReplica(Simulation sim, Credentials credentials, Epochs epochs, Supplier<Service> service) {
     this.sim = sim;
+    logBound = new LogBound(sim.keys().cluster().cadence());
     this.credentials = credentials;
     this.epochs = epochs;
     this.service = service;
@@ -504,7 +508,17 @@ public final class SimReplica {
             .fixed64(scheduler.random().nextLong())
             .toBytes(),
         started,
-        care);
+        new Monitor() {
+          @Override
+          public void onBatch(Batch batch) {
+            logBound.onBatch(batch);
+          }
+
+          @Override
+          public void onFetched(long bytesFromPeers) {
+            care.onFetched(bytesFromPeers);
+          }
+        });
     Replica replica;
     try {
       replica = Replica.open(
@@ -556,5 +570,9 @@ public final class SimReplica {
       hasRetired = true;
       kill();
     });
+  }
+
+  LogBound logBound() {
+    return logBound;
   }
 }

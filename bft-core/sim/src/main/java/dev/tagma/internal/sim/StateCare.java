@@ -1,6 +1,5 @@
 package dev.tagma.internal.sim;
 
-import dev.tagma.internal.replica.Monitor;
 import dev.tagma.internal.replica.Scrubber;
 import dev.tagma.internal.state.DamagedCopy;
 import dev.tagma.internal.state.StateDamage;
@@ -10,7 +9,7 @@ import java.util.List;
 import java.util.Optional;
 
 /** What a simulated machine does for its store, as a replica's server does, and what came of it. */
-public final class StateCare implements Scrubber.Diary, Monitor {
+public final class StateCare implements Scrubber.Diary {
   private final MemoryStore store;
   private final List<StateDamage> found = new ArrayList<>();
   private Optional<StateDamage> unrepaired = Optional.empty();
@@ -53,8 +52,7 @@ public final class StateCare implements Scrubber.Diary, Monitor {
     lastPass = wallMillis;
   }
 
-  @Override
-  public void onFetched(long bytesFromPeers) {
+  void onFetched(long bytesFromPeers) {
     fetchedBytes += bytesFromPeers;
   }
 

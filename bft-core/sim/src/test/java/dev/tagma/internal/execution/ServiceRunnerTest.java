@@ -8,9 +8,9 @@ import dev.tagma.Transaction;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.sim.Fuse;
 import dev.tagma.internal.sim.MemoryStore;
-import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.state.Store;
 import dev.tagma.internal.state.Writes;
+import dev.tagma.internal.util.Halt;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -145,7 +145,7 @@ class ServiceRunnerTest {
 
     assertThat(
             TestMachine.texts(machine.execute(TestMachine.envelope(1, 1, "b")).get(0)))
-        .containsExactly("5000 Caller[name=a, role=READ_WRITE]");
+        .containsExactly("5000 a (READ_WRITE)");
   }
 
   @Test

@@ -14,7 +14,7 @@ import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.sim.Fuse;
 import dev.tagma.internal.sim.MemoryStore;
 import dev.tagma.internal.sim.SimKeys;
-import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.util.Halt;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

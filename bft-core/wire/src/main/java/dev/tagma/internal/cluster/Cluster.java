@@ -6,6 +6,7 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.yaml.ConfigException;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
@@ -37,7 +38,11 @@ public record Cluster(
     implements Encodable {
   public static final int ID_BYTES = 16;
 
-  /** The version of the rules by which replicas execute batches and hash their state. */
+  /**
+   * The version of the rules by which replicas execute batches and hash their state, the layouts of
+   * the built-in services included. {@code cluster.yaml} does not name it, so one that names none
+   * means 1.
+   */
   public static final int EXECUTION_VERSION = 1;
 
   /**
@@ -227,9 +232,18 @@ public record Cluster(
    */
   public boolean contradicts(Bytes encoded) {
     Decoder in = new Decoder(encoded.toByteArray());
-    in.number();
+    checkExecutionVersion(in);
     return !in.raw(ID_BYTES).equals(id)
         || (in.number() == epoch && !encoded.equals(Bytes.of(encode())));
+  }
+
+  /** Reads the first field of an encoded configuration or change, and refuses another release's. */
+  public static void checkExecutionVersion(Decoder in) {
+    long version = in.number();
+    MalformedException.require(
+        version == EXECUTION_VERSION,
+        "it has execution version %s, and this release runs %s; use the release that wrote it"
+            .formatted(version, EXECUTION_VERSION));
   }
 
   public Digest digest() {

@@ -17,7 +17,6 @@ import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
-import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.yaml.ConfigException;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -115,8 +114,7 @@ public record Change(
   }
 
   public static Change read(Decoder in) {
-    MalformedException.require(
-        in.number() == Cluster.EXECUTION_VERSION, "an epoch needs another release of Tagma");
+    Cluster.checkExecutionVersion(in);
     return new Change(
         in.upTo(Integer.MAX_VALUE),
         in.constant(ProtocolKind.class),

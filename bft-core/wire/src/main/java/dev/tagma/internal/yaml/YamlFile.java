@@ -6,6 +6,7 @@ import com.fasterxml.jackson.core.JsonToken;
 import com.fasterxml.jackson.dataformat.yaml.YAMLFactory;
 import com.fasterxml.jackson.dataformat.yaml.YAMLParser;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -42,6 +43,14 @@ public final class YamlFile {
     } catch (IOException e) {
       throw ConfigException.unreadable(file, e);
     }
+  }
+
+  /** Refuses a folder that lacks its settings, and names the command that makes one. */
+  public static void requireIn(Path file, String whose, String command, String example) {
+    ConfigException.require(
+        Files.exists(file),
+        "%s is not %s folder: it has no %s. 'tagma %s DIR' makes one as DIR/%s"
+            .formatted(file.resolveSibling(""), whose, file.getFileName(), command, example));
   }
 
   private Setting document() throws IOException {

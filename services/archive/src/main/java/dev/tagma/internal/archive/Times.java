@@ -7,8 +7,8 @@ import java.time.Instant;
 public final class Times {
   public static final long DAY = 86_400;
 
-  /** The longest that an object can be kept for at a time. */
-  public static final int MAX_DAYS = 36_600;
+  /** The longest that an object can be kept for at a time. Amazon locks for up to 100 years. */
+  public static final int MAX_DAYS = 36_500;
 
   private Times() {}
 

@@ -25,7 +25,7 @@ public final class TreeService {
   /** Cookies count down from here, one for each entry. */
   private static final long LAST_COOKIE = Integer.MAX_VALUE;
 
-  private static final Caller READER = new Caller("tree", Caller.Role.READ_ONLY);
+  private static final Caller READER = Caller.of("tree", Caller.Role.READ_ONLY);
 
   private final ReadOnlyTree tree;
   private final Consumer<IOException> onFailure;

@@ -2,6 +2,7 @@ package dev.tagma.internal.nfs;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.fs.Procedure;
+import dev.tagma.internal.gateway.Inlet;
 import dev.tagma.internal.gateway.Memory;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.util.Warnings;
@@ -11,12 +12,8 @@ import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFutureListener;
 import io.netty.channel.ChannelHandlerContext;
-import io.netty.channel.ChannelInboundHandlerAdapter;
-import io.netty.channel.socket.ChannelInputShutdownEvent;
 import java.io.IOException;
 import java.net.InetSocketAddress;
-import java.util.ArrayDeque;
-import java.util.Deque;
 import java.util.Optional;
 
 /**
@@ -24,7 +21,7 @@ import java.util.Optional;
  * read until its reply has been written, and without room the socket is not read.
  */
 @SuppressWarnings("FutureReturnValueIgnored") // A write that fails closes the connection.
-final class Connection extends ChannelInboundHandlerAdapter {
+final class Connection extends Inlet {
   static final int PENDING_CALLS = 128;
 
   private final Channel channel;
@@ -33,15 +30,14 @@ final class Connection extends ChannelInboundHandlerAdapter {
   private final long roomBytes;
   private final Warnings warnings;
   private final RecordReader records = new RecordReader();
-  private final Deque<ByteBuf> unread = new ArrayDeque<>();
+
   private int pendingCalls;
   private long pendingBytes;
   private Procedure lastForwarded = Procedure.GETATTR;
-  private boolean feeding;
-  private boolean inputEnded;
 
   Connection(
       Channel channel, Relay relay, Memory.Account account, long roomBytes, Warnings warnings) {
+    super(channel, account);
     this.channel = channel;
     this.relay = relay;
     this.account = account;
@@ -50,66 +46,42 @@ final class Connection extends ChannelInboundHandlerAdapter {
   }
 
   @Override
-  public void channelRead(ChannelHandlerContext context, Object message) {
-    ByteBuf bytes = (ByteBuf) message;
-    unread.add(bytes);
-    account.hold(bytes.capacity());
-    feed();
-  }
-
-  @Override
-  public void userEventTriggered(ChannelHandlerContext context, Object event) {
-    inputEnded |= event instanceof ChannelInputShutdownEvent;
-    feed();
-  }
-
-  @Override
-  public void handlerRemoved(ChannelHandlerContext context) {
-    unread.forEach(ByteBuf::release);
-    unread.clear();
-    relay.dropUnwanted();
-  }
-
-  @Override
   public void exceptionCaught(ChannelHandlerContext context, Throwable cause) {
     abort(cause);
   }
 
-  private void feed() {
-    // A reply that is written at once makes room, and so leads here again.
-    if (feeding) {
-      return;
-    }
-    feeding = true;
-    try {
-      while (channel.isActive() && !unread.isEmpty() && hasRoom()) {
-        ByteBuf bytes = unread.element();
-        int held = records.held();
-        Optional<Bytes> record = records.read(bytes);
-        if (!bytes.isReadable()) {
-          account.free(bytes.capacity());
-          unread.remove().release();
-        }
-        account.hold(records.held() - held);
-        record.ifPresent(this::serve);
-      }
-    } catch (XdrException e) {
-      abort(e);
-    } finally {
-      feeding = false;
-    }
-    channel.config().setAutoRead(unread.isEmpty() && !inputEnded);
-    if (inputEnded && unread.isEmpty() && pendingCalls == 0) {
-      channel.close();
-    }
-  }
-
   /** Only its own replies wake it, so a connection with no call always has room. */
-  private boolean hasRoom() {
+  @Override
+  protected boolean hasRoom() {
     return pendingCalls == 0
         || (pendingCalls < PENDING_CALLS
             && pendingBytes < roomBytes
             && !relay.isBacklogged(lastForwarded));
+  }
+
+  @Override
+  protected void consume(ByteBuf bytes) {
+    try {
+      int held = records.held();
+      Optional<Bytes> record = records.read(bytes);
+      account.hold(records.held() - held);
+      record.ifPresent(this::serve);
+    } catch (XdrException e) {
+      abort(e);
+    }
+  }
+
+  @Override
+  protected void onEnd() {
+    if (pendingCalls == 0) {
+      channel.close();
+    }
+  }
+
+  @Override
+  public void handlerRemoved(ChannelHandlerContext context) {
+    super.handlerRemoved(context);
+    relay.dropUnwanted();
   }
 
   private void serve(Bytes record) {
@@ -163,7 +135,7 @@ final class Connection extends ChannelInboundHandlerAdapter {
     /** A client that has closed its end looks the same whether it still reads or has left. */
     @Override
     public void onDelay() {
-      if (inputEnded) {
+      if (hasEnded()) {
         channel.close();
       }
     }

@@ -15,6 +15,7 @@ import dev.tagma.internal.nfs.testing.NfsClient;
 import dev.tagma.internal.nfs.testing.RpcSocket;
 import dev.tagma.internal.nfs.testing.Sattr;
 import dev.tagma.internal.nfs.testing.Xdr;
+import dev.tagma.internal.testing.Damage;
 import java.io.EOFException;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -77,6 +78,19 @@ class GatewayTest {
     for (AutoCloseable each : opened) {
       each.close();
     }
+  }
+
+  @Test
+  void everyGarbledConversationEndsAndHarmsNoOther() {
+    byte[] call = nfs.encode(NFS, 1, new Xdr().data(root));
+    ByteBuffer real = ByteBuffer.allocate(2 * call.length + 12);
+    real.putInt(10)
+        .put(call, 0, 10)
+        .putInt(RecordReader.LAST_FRAGMENT | (call.length - 10))
+        .put(call, 10, call.length - 10);
+    real.putInt(RecordReader.LAST_FRAGMENT | call.length).put(call);
+    assertThat(Damage.converse(gateway.port(), real.array(), 1_000)).isGreaterThan(20);
+    assertThat(nfs.names(root)).isEmpty();
   }
 
   @Test

@@ -25,9 +25,15 @@ public sealed interface KvRequest extends Encodable {
     int tag = in.tag();
     return switch (tag) {
       case STEPS -> new Steps(in.list(MAX_ITEMS, Step::read));
-      case SCAN -> new Scan(in.bytes(Step.KEY_BYTES), in.bytes(Step.KEY_BYTES), in.upTo(MAX_ITEMS));
+      case SCAN -> new Scan(in.bytes(Step.KEY_BYTES), in.bytes(Step.KEY_BYTES), pageLimit(in));
       default -> throw Decoder.unknown("key-value request", tag);
     };
+  }
+
+  private static int pageLimit(Decoder in) {
+    int limit = in.upTo(MAX_ITEMS);
+    MalformedException.require(limit > 0, "a page has no room");
+    return limit;
   }
 
   /** Steps that take effect together. */

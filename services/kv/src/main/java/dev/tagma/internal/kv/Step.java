@@ -5,6 +5,8 @@ import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.codec.MalformedException;
+import dev.tagma.internal.util.Text;
 import java.time.Duration;
 import java.util.Optional;
 
@@ -78,8 +80,16 @@ public record Step(Kind kind, Bytes key, Optional<Bytes> value, long amount) imp
   }
 
   static Step read(Decoder in) {
-    return new Step(
-        Kind.read(in), in.bytes(KEY_BYTES), readOptional(in), in.flag() ? in.fixed64() : 0);
+    Kind kind = Kind.read(in);
+    Bytes key = in.bytes(KEY_BYTES);
+    Optional<Bytes> value = readOptional(in);
+    Optional<Long> amount = in.optional(Decoder::fixed64);
+    MalformedException.require(!amount.equals(Optional.of(0L)), "an amount of 0 is written out");
+    try {
+      return new Step(kind, key, value, amount.orElse(0L));
+    } catch (IllegalArgumentException e) {
+      throw new MalformedException(Text.reason(e));
+    }
   }
 
   static Optional<Bytes> readOptional(Decoder in) {

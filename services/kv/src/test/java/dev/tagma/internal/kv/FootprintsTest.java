@@ -4,9 +4,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
 import dev.tagma.Footprint;
+import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.kv.redis.Command;
 import dev.tagma.internal.kv.redis.RedisRequest;
 import dev.tagma.internal.kv.redis.Verb;
+import dev.tagma.internal.testing.Damage;
 import dev.tagma.internal.testing.MapTransaction;
 import dev.tagma.kv.KvService;
 import java.util.List;
@@ -64,6 +66,31 @@ class FootprintsTest {
         .filteredOn(Footprint.Part::writes)
         .hasSize(2)
         .doesNotContainAnyElementsOf(service.footprint(redis("set b 1")).parts());
+  }
+
+  @Test
+  void aGarbledRequestIsMalformedOrStaysWithinItsFootprint() {
+    long run = Stream.of(
+            redis("set a 1 nx get"),
+            redis("scan 0 match [a-b]* count 3"),
+            redis("incrby a 9"),
+            redis("expire a 9 gt"),
+            steps(new Step(Step.Kind.PUT, KEY, Optional.of(KEY), 0)))
+        .flatMap(real -> Damage.copies(real.toByteArray(), 2_000))
+        .map(Bytes::of)
+        .filter(command -> {
+          Footprint footprint;
+          try {
+            footprint = service.footprint(command);
+          } catch (MalformedException e) {
+            return false;
+          }
+          tx.run(() -> service.execute(command, tx));
+          assertThat(tx.outside(footprint)).isEmpty();
+          return true;
+        })
+        .count();
+    assertThat(run).isGreaterThan(500);
   }
 
   /** Often enough for some to sweep, and with the key both there and not. */

@@ -72,7 +72,7 @@ final class Connection extends SimpleChannelInboundHandler<Input> {
         .addLast(
             connection.outbox,
             new RedisEncoder(),
-            new Intake(assembler, connection::hasRoom, connection.account),
+            new Intake(channel, assembler, connection::hasRoom, connection.account),
             new RedisDecoder(),
             assembler,
             connection);

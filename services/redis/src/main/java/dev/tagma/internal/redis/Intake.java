@@ -1,17 +1,17 @@
 package dev.tagma.internal.redis;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.tagma.Bytes;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.gateway.Inlet;
 import dev.tagma.internal.gateway.Memory;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandlerContext;
-import io.netty.channel.ChannelInboundHandlerAdapter;
-import io.netty.channel.socket.ChannelInputShutdownEvent;
-import java.util.ArrayDeque;
-import java.util.Deque;
 import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Gives Netty's decoder a line at a time, while the connection has room. The decoder would turn a
@@ -20,45 +20,21 @@ import java.util.function.BooleanSupplier;
  * <p>Inline commands go past the decoder, which refuses a line that ends in a bare LF and replaces
  * bytes that are not UTF-8.
  */
-final class Intake extends ChannelInboundHandlerAdapter {
+final class Intake extends Inlet {
   static final int INLINE_BYTES = 64 << 10;
 
   private final Assembler assembler;
   private final BooleanSupplier hasRoom;
   private final Memory.Account account;
-  private final Deque<ByteBuf> unread = new ArrayDeque<>();
-  private Encoder inline = new Encoder(0);
-  private boolean ended;
 
-  Intake(Assembler assembler, BooleanSupplier hasRoom, Memory.Account account) {
+  private @Nullable ChannelHandlerContext added;
+  private Encoder inline = new Encoder(0);
+
+  Intake(Channel channel, Assembler assembler, BooleanSupplier hasRoom, Memory.Account account) {
+    super(channel, account);
     this.assembler = assembler;
     this.hasRoom = hasRoom;
     this.account = account;
-  }
-
-  @Override
-  public void channelRead(ChannelHandlerContext context, Object message) {
-    ByteBuf bytes = (ByteBuf) message;
-    unread.add(bytes);
-    account.hold(bytes.capacity());
-    feed(context);
-  }
-
-  @Override
-  public void channelReadComplete(ChannelHandlerContext context) {
-    // Passing this on is what would make the decoder read more.
-  }
-
-  @Override
-  public void userEventTriggered(ChannelHandlerContext context, Object event) {
-    ended |= event instanceof ChannelInputShutdownEvent;
-    feed(context);
-  }
-
-  @Override
-  public void handlerRemoved(ChannelHandlerContext context) {
-    unread.forEach(ByteBuf::release);
-    unread.clear();
   }
 
   /** Goes on with what has been read. It must not be called from within a read. */
@@ -66,23 +42,26 @@ final class Intake extends ChannelInboundHandlerAdapter {
     channel.pipeline().fireUserEventTriggered(Intake.class);
   }
 
-  private void feed(ChannelHandlerContext context) {
-    while (!unread.isEmpty() && hasRoom.getAsBoolean()) {
-      ByteBuf bytes = unread.element();
-      if (bytes.isReadable()) {
-        feedLine(context, bytes);
-      } else {
-        account.free(bytes.capacity());
-        unread.remove().release();
-      }
-    }
-    context.channel().config().setAutoRead(unread.isEmpty() && !ended);
-    if (ended && hasRoom.getAsBoolean()) {
-      context.fireChannelRead(new Input.End());
+  @Override
+  public void handlerAdded(ChannelHandlerContext context) {
+    added = context;
+  }
+
+  @Override
+  protected boolean hasRoom() {
+    return hasRoom.getAsBoolean();
+  }
+
+  @Override
+  protected void onEnd() {
+    if (hasRoom()) {
+      requireNonNull(added).fireChannelRead(new Input.End());
     }
   }
 
-  private void feedLine(ChannelHandlerContext context, ByteBuf bytes) {
+  @Override
+  protected void consume(ByteBuf bytes) {
+    ChannelHandlerContext context = requireNonNull(added);
     int beforeEnd = bytes.bytesBefore((byte) '\n');
     int length = beforeEnd < 0 ? bytes.readableBytes() : beforeEnd + 1;
     if (inline.size() == 0 && assembler.claims(bytes.getByte(bytes.readerIndex()))) {

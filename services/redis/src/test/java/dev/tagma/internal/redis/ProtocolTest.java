@@ -3,6 +3,7 @@ package dev.tagma.internal.redis;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.tagma.internal.testing.Damage;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.embedded.EmbeddedChannel;
@@ -135,5 +136,15 @@ class ProtocolTest extends GatewayTestBase {
     connect()
         .send("MULTI\r\nCOMMAND\r\n")
         .expect("+OK", "-ERR Command not allowed inside a transaction");
+  }
+
+  @Test
+  void everyGarbledConversationEndsAndHarmsNoOther() throws IOException {
+    String real = Wire.array("HELLO", "3") + Wire.array("SET", "a", "1", "PX", "9000")
+        + "multi\r\nincrby a 5\nscan 0 match \"[a-c]*\\x41\" count 2\r\n" + Wire.array("EXEC")
+        + "client setname 'x y'\r\n";
+    assertThat(Damage.converse(wire.socket.getPort(), real.getBytes(ISO_8859_1), 1_000))
+        .isGreaterThan(100);
+    assertThat(wire.ask("ping")).isEqualTo("+PONG");
   }
 }

@@ -44,10 +44,7 @@ public record OwnerFolder(
   private static final int DEFAULT_TIMEOUT_SECONDS = 60;
 
   public static OwnerFolder read(Path path) {
-    ConfigException.require(
-        Files.exists(path.resolve(FILE)),
-        "%s is not an archive owner's folder: it has no %s. 'tagma archive init DIR' makes one as DIR/owner"
-            .formatted(path, FILE));
+    YamlFile.requireIn(path.resolve(FILE), "an archive owner's", "archive init", "owner");
     Section file = YamlFile.read(
         path.resolve(FILE),
         FORMAT,

@@ -5,7 +5,7 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.server.DataLock;
+import dev.tagma.internal.util.DataLock;
 import dev.tagma.internal.util.Folders;
 import dev.tagma.internal.util.Text;
 import java.io.Closeable;

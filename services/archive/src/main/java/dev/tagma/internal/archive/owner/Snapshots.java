@@ -53,6 +53,7 @@ public final class Snapshots {
   private final Panel panel;
   private final Path folder;
   private volatile boolean complete = true;
+  private volatile boolean hasLaterFormat;
 
   public Snapshots(Panel panel, Path home) {
     this.panel = panel;
@@ -108,7 +109,11 @@ public final class Snapshots {
   public Snapshot find(String typed) throws IOException {
     String wanted = typed.strip().toLowerCase(Locale.ROOT);
     if (wanted.equals("latest")) {
-      return list().stream()
+      List<Snapshot> all = list();
+      ConfigException.require(
+          !hasLaterFormat,
+          "a snapshot was taken by a later release, and may be the latest; use that release, or name an id");
+      return all.stream()
           .reduce((older, newer) -> newer)
           .orElseThrow(() -> new ConfigException("the archive has no snapshot"));
     }
@@ -165,6 +170,9 @@ public final class Snapshots {
     Bytes id = Bytes.of(bytes, 1, Pack.ID_BYTES);
     Optional<byte[]> plain =
         panel.key.sealer(id).open(bytes, HEADER_BYTES, bytes.length - HEADER_BYTES, HEADER_BYTES);
+    if (bytes[0] > FORMAT && plain.isPresent()) {
+      hasLaterFormat = true;
+    }
     try {
       MalformedException.require(
           bytes[0] == FORMAT, "it has format " + bytes[0] + ", and this release reads " + FORMAT);

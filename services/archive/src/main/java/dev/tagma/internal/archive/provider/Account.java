@@ -6,7 +6,6 @@ import dev.tagma.internal.archive.Provider;
 import dev.tagma.internal.archive.Statement;
 import dev.tagma.internal.archive.Times;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.usig.daemon.Refusal;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Warnings;
 import java.io.IOException;

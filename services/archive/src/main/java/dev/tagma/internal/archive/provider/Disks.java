@@ -120,7 +120,7 @@ final class Disks {
     /** By disk. */
     private final Map<Integer, Part> parts = new TreeMap<>();
 
-    private Copy(Name name) {
+    private Copy(Name name) throws IOException {
       this.name = name;
       String hash = name.hash().toString();
       String path = name.kind() == Name.Kind.SHARD

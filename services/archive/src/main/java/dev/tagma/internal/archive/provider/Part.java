@@ -12,7 +12,6 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
-import java.util.Arrays;
 import java.util.Optional;
 import java.util.zip.CRC32C;
 
@@ -26,32 +25,39 @@ record Part(Stripe stripe, int index, long expiry, int dataChecksum) {
   private static final byte[] MAGIC = "TAGMOBJ".getBytes(US_ASCII);
   private static final byte FORMAT = 1;
 
-  /** Returns nothing if the file is missing, unreadable or damaged, or of a later format. */
-  static Optional<Part> read(Path file) {
+  /**
+   * Returns nothing if the file is missing, unreadable or damaged.
+   *
+   * @throws IOException if it is of another format, which is no loss to sign or to write over.
+   *     Every format has a header of this length that ends in its checksum
+   */
+  static Optional<Part> read(Path file) throws IOException {
+    ByteBuffer header = ByteBuffer.allocate(HEADER_BYTES);
     try (InputStream in = Files.newInputStream(file)) {
-      byte[] header = in.readNBytes(HEADER_BYTES);
-      if (header.length < HEADER_BYTES) {
-        return Optional.empty();
-      }
-      ByteBuffer fields = ByteBuffer.wrap(header).position(MAGIC.length + 1);
-      Part part = new Part(
-          new Stripe(fields.getShort(), fields.getInt()),
-          fields.getShort(),
-          fields.getLong(),
-          fields.getInt());
-      return Optional.of(part)
-          .filter(read -> Arrays.equals(read.header(), header) && read.stripe.m() > 0);
+      header.put(in.readNBytes(HEADER_BYTES));
     } catch (IOException e) {
       return Optional.empty();
     }
+    int end = HEADER_BYTES - Integer.BYTES;
+    if (header.hasRemaining() || header.getInt(end) != checksum(header.array(), end)) {
+      return Optional.empty();
+    }
+    int format = Byte.toUnsignedInt(header.position(MAGIC.length).get());
+    if (format != FORMAT) {
+      throw new IOException(
+          "%s has format %s, and this release reads %s; use the release that wrote it"
+              .formatted(file, format, FORMAT));
+    }
+    return Optional.of(new Part(
+            new Stripe(header.getShort(), header.getInt()),
+            header.getShort(),
+            header.getLong(),
+            header.getInt()))
+        .filter(part -> part.stripe.m() > 0);
   }
 
   static Part of(Stripe stripe, int index, long expiry, byte[] data) {
     return new Part(stripe, index, expiry, checksum(data, data.length));
-  }
-
-  long fileBytes() {
-    return HEADER_BYTES + (long) stripe.partBytes();
   }
 
   /** Returns the bytes after the header, if they are sound. */

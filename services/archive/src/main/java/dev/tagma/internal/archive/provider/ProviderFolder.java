@@ -7,7 +7,6 @@ import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.Section;
 import dev.tagma.internal.yaml.Setting;
 import dev.tagma.internal.yaml.Sizes;
@@ -37,10 +36,7 @@ public record ProviderFolder(
   public record Owner(Digest key, long quota) {}
 
   public static ProviderFolder read(Path path) {
-    ConfigException.require(
-        Files.exists(path.resolve(FILE)),
-        "%s is not a provider's folder: it has no %s. 'tagma archive init DIR' makes those as DIR/provider-I"
-            .formatted(path, FILE));
+    YamlFile.requireIn(path.resolve(FILE), "a provider's", "archive init", "provider-0");
     Section file = YamlFile.read(path.resolve(FILE), FORMAT, "host", "port", "disks", "owners");
     Set<Object> taken = new HashSet<>();
     List<Path> disks = new ArrayList<>();

@@ -8,15 +8,16 @@ import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.crypto.TlsKey;
 import dev.tagma.internal.net.FixedTransport;
-import dev.tagma.internal.server.DataLock;
 import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.util.DataLock;
+import dev.tagma.internal.util.Server;
 import dev.tagma.internal.util.Text;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
@@ -25,7 +26,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** One provider's server. */
-public final class RunningProvider implements AutoCloseable {
+public final class RunningProvider implements Server {
   private static final Logger LOG = LoggerFactory.getLogger(RunningProvider.class);
   private static final ServerId SELF = new ServerId(0);
   private static final int WORKERS = 8;
@@ -33,7 +34,7 @@ public final class RunningProvider implements AutoCloseable {
 
   private final DataLock lock;
   private final ScheduledExecutorService workers = Executors.newScheduledThreadPool(WORKERS);
-  private final CountDownLatch stopped = new CountDownLatch(1);
+  private final CompletableFuture<@Nullable Void> stopped = new CompletableFuture<>();
   private @Nullable FixedTransport transport;
 
   private RunningProvider(DataLock lock) {
@@ -58,8 +59,9 @@ public final class RunningProvider implements AutoCloseable {
     }
   }
 
-  public void awaitStop() throws InterruptedException {
-    stopped.await();
+  @Override
+  public CompletableFuture<@Nullable Void> stopped() {
+    return stopped.copy();
   }
 
   @Override
@@ -76,7 +78,7 @@ public final class RunningProvider implements AutoCloseable {
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
     }
-    stopped.countDown();
+    stopped.complete(null);
   }
 
   @SuppressWarnings("FutureReturnValueIgnored") // It catches its own failures.

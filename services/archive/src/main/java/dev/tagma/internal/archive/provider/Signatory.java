@@ -44,7 +44,8 @@ public final class Signatory {
       Matcher text = FORMAT.matcher(Files.readString(file, ISO_8859_1));
       ConfigException.require(
           text.matches(),
-          file + " is damaged, or of a later release; see that the clock is right, and delete it");
+          file
+              + " is damaged, or of a later release. If no later one has run here, see that the clock is right, and delete it");
       recorded = Long.parseLong(text.group(1));
       latest = recorded;
     }

@@ -7,7 +7,6 @@ import dev.tagma.internal.archive.Provider;
 import dev.tagma.internal.archive.Statement;
 import dev.tagma.internal.archive.Times;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.usig.daemon.Refusal;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Text;
 import java.io.ByteArrayOutputStream;
@@ -36,6 +35,7 @@ import software.amazon.awssdk.regions.Region;
 import software.amazon.awssdk.services.s3.LegacyMd5Plugin;
 import software.amazon.awssdk.services.s3.S3Client;
 import software.amazon.awssdk.services.s3.S3ClientBuilder;
+import software.amazon.awssdk.services.s3.model.EncodingType;
 import software.amazon.awssdk.services.s3.model.HeadObjectResponse;
 import software.amazon.awssdk.services.s3.model.ObjectLockMode;
 import software.amazon.awssdk.services.s3.model.ObjectLockRetentionMode;
@@ -54,6 +54,9 @@ final class S3Provider implements Provider {
   private final String bucket;
   private final String prefix;
   private final Duration timeout;
+
+  /** Whether it can see the lock of an object that it has written, once that is known. */
+  private volatile Optional<Boolean> seesLocks = Optional.empty();
 
   private interface Call<T> {
     T run() throws IOException;
@@ -84,13 +87,19 @@ final class S3Provider implements Provider {
 
   @Override
   public Optional<Statement> write(Name name, byte[] bytes, long expiry) throws IOException {
-    call(() -> s3.putObject(
-        put -> put.bucket(bucket)
-            .key(prefix + name)
-            .contentMD5(Md5Utils.md5AsBase64(bytes))
-            .objectLockMode(ObjectLockMode.COMPLIANCE)
-            .objectLockRetainUntilDate(Times.instant(expiry)),
-        RequestBody.fromBytes(bytes)));
+    requireToSeeLocks();
+    String version = call(() -> s3.putObject(
+            put -> put.bucket(bucket)
+                .key(prefix + name)
+                .contentMD5(Md5Utils.md5AsBase64(bytes))
+                .objectLockMode(ObjectLockMode.COMPLIANCE)
+                .objectLockRetainUntilDate(Times.instant(expiry)),
+            RequestBody.fromBytes(bytes)))
+        .versionId();
+    if (seesLocks.isEmpty()) {
+      seesLocks = Optional.of(call(() -> lockedUntil(name, version)) > 0);
+      requireToSeeLocks();
+    }
     return Optional.empty();
   }
 
@@ -162,6 +171,17 @@ final class S3Provider implements Provider {
     s3.close();
   }
 
+  /**
+   * Else every object would pass for lost, and be sent again and again under a lock that nobody can
+   * lift.
+   */
+  private void requireToSeeLocks() throws Refusal {
+    if (!seesLocks.orElse(true)) {
+      throw new Refusal(
+          "it shows no object lock on what it was sent; grant s3:GetObjectVersion and s3:GetObjectRetention");
+    }
+  }
+
   private Optional<byte[]> get(Name name, @Nullable String version) throws IOException {
     try (ResponseInputStream<?> in =
         s3.getObject(get -> get.bucket(bucket).key(prefix + name).versionId(version))) {
@@ -220,8 +240,12 @@ final class S3Provider implements Provider {
     return ids;
   }
 
+  /** Keys come encoded, since one with a control character would make the XML unreadable. */
   private Stream<ObjectVersion> list(String keyPrefix) {
-    return s3.listObjectVersionsPaginator(list -> list.bucket(bucket).prefix(keyPrefix)).stream()
+    return s3
+        .listObjectVersionsPaginator(
+            list -> list.bucket(bucket).prefix(keyPrefix).encodingType(EncodingType.URL))
+        .stream()
         .limit(MAX_SNAPSHOTS / 100)
         .flatMap(page -> page.versions().stream())
         .limit(MAX_SNAPSHOTS);

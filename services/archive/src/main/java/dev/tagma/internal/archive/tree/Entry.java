@@ -45,13 +45,8 @@ public record Entry(Bytes name, FileFacts facts, Ref content, Bytes identity, By
     Bytes name = in.bytes(MAX_NAME_BYTES);
     int type = in.tag();
     MalformedException.require(type < KINDS.size(), "a file's kind is unknown");
-    FileFacts facts = new FileFacts(
-        KINDS.get(type),
-        in.upTo(07777),
-        (int) in.fixed64(),
-        (int) in.fixed64(),
-        time(in),
-        in.fixed64());
+    FileFacts facts =
+        new FileFacts(KINDS.get(type), in.upTo(07777), id(in), id(in), time(in), in.fixed64());
     return new Entry(
         name, facts, Ref.read(in), in.bytes(MAX_TOKEN_BYTES), in.bytes(MAX_TOKEN_BYTES));
   }
@@ -64,6 +59,12 @@ public record Entry(Bytes name, FileFacts facts, Ref content, Bytes identity, By
     } catch (MalformedException e) {
       throw SnapshotRecord.forged(String.valueOf(e.getMessage()));
     }
+  }
+
+  private static int id(Decoder in) {
+    long id = in.fixed64();
+    MalformedException.require(id == (int) id, "a user's or a group's id is out of range");
+    return (int) id;
   }
 
   boolean is(FileKind kind) {

@@ -1,6 +1,7 @@
 package dev.tagma.internal.archive.owner;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
 
 import dev.tagma.Bytes;
@@ -26,6 +27,7 @@ import java.util.SplittableRandom;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 class AuditTest extends ArchiveTestBase {
@@ -105,6 +107,7 @@ class AuditTest extends ArchiveTestBase {
 
   /** The dissertation's section 5.4.5: the chance that a sample holds one of the lost objects. */
   @Test
+  @Tag("long")
   void aProviderThatLostOnePercentAndLiesIsCaughtAtThePredictedRate() throws IOException {
     int objects = 200;
     int sample = 40;
@@ -147,6 +150,22 @@ class AuditTest extends ArchiveTestBase {
 
     assertThat(archive.audit(100, true, 0).providers().get(0).mended).isEqualTo(2);
     assertThat(archive.audit(100, false, 0).isSound()).isTrue();
+  }
+
+  @Test
+  void latestIsNeverAnOlderSnapshotThanOneOfALaterFormat() throws IOException {
+    Snapshots.Snapshot known = archive.list().get(0);
+    byte[] record = archive.accounts.get(0).read(known.stored().name(0)).orElseThrow();
+    record[0] = 2;
+    archive
+        .accounts
+        .get(0)
+        .write(
+            new Name(Name.Kind.SNAPSHOT, Digest.of(record)),
+            record,
+            known.record().expiry());
+    assertThatThrownBy(() -> archive.restore("latest")).hasMessageContaining("by a later release");
+    assertThat(archive.restore(known.id())).isNotEmptyDirectory();
   }
 
   @Test

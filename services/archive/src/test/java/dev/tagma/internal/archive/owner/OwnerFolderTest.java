@@ -58,7 +58,7 @@ class OwnerFolderTest {
   @ParameterizedTest
   @CsvSource(delimiter = '|', textBlock = """
       need: 2 | need: 3 | from 1 to 2
-      all: 7 | all: 0 | from 1 to 36600
+      all: 7 | all: 0 | from 1 to 36500
       weekly | weakly | did you mean 'weekly'
       http:// | ftp:// | must be a URL
       endpoint | access-key | 'secret-key' is missing

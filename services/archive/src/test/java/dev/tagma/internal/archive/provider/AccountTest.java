@@ -13,10 +13,12 @@ import dev.tagma.internal.archive.owner.TestArchive;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.Ed25519Signatures;
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.IntStream;
+import java.util.zip.CRC32C;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
@@ -138,6 +140,25 @@ class AccountTest extends ArchiveTestBase {
     }
     Files.writeString(folder.resolve(Signatory.FILE), "TAGMA LAST LOSS 2 1\n");
     assertThatThrownBy(this::open).hasMessageContaining("is damaged, or of a later release");
+  }
+
+  @Test
+  void anObjectOfAnotherFormatIsNeitherSignedAwayNorWrittenOver() throws IOException {
+    account.write(name, bytes, tomorrow, 4);
+    byte[] later = Files.readAllBytes(file(0));
+    later[7] = 2;
+    CRC32C checksum = new CRC32C();
+    checksum.update(later, 0, Part.HEADER_BYTES - 4);
+    Files.write(
+        file(0),
+        ByteBuffer.wrap(later)
+            .putInt(Part.HEADER_BYTES - 4, (int) checksum.getValue())
+            .array());
+    assertThatThrownBy(() -> account.challenge(name, name.hash()))
+        .hasMessageContaining("has format 2");
+    assertThatThrownBy(() -> account.write(name, bytes, tomorrow))
+        .hasMessageContaining("has format 2");
+    assertThat(file(0)).hasBinaryContent(later);
   }
 
   private Path file(int disk) {

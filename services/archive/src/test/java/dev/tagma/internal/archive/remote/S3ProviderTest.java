@@ -19,6 +19,7 @@ import java.time.Instant;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -82,10 +83,41 @@ class S3ProviderTest {
         .hasMessage("it did not send an object within 5 s");
   }
 
+  @Test
+  void aKeyThatXmlCannotHoldHidesNoSnapshot() throws IOException {
+    assertThat(provider.snapshots()).containsExactly(NAME.hash());
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {200, 403})
+  void nothingMoreIsSentWithoutThePermissionToSeeLocks(int status) {
+    AtomicInteger puts = new AtomicInteger();
+    others = exchange -> {
+      boolean isPut = exchange.getRequestMethod().equals("PUT");
+      puts.addAndGet(isPut ? 1 : 0);
+      exchange.getRequestBody().readAllBytes();
+      exchange.sendResponseHeaders(isPut ? 200 : status, -1);
+    };
+    for (int attempt = 0; attempt < 2; attempt++) {
+      assertThatThrownBy(() -> provider.write(NAME, OBJECT, 2_000_000_000))
+          .hasMessageContaining("s3:GetObjectRetention");
+    }
+    assertThat(puts).hasValue(1);
+  }
+
   private void answer(HttpExchange exchange) throws IOException {
     String query = String.valueOf(exchange.getRequestURI().getQuery());
     try (exchange) {
-      if (query.contains("prefix=")) {
+      if (query.contains("/snapshots/")) {
+        boolean encodes = query.contains("encoding-type=url");
+        String key = "<Version><Key>tagma-1/" + NAME.hash() + "/snapshots/%s</Key></Version>";
+        send(
+            exchange,
+            ("<ListVersionsResult>" + (encodes ? "<EncodingType>url</EncodingType>" : "")
+                    + key.formatted(encodes ? "%01" : "&#x1;") + key.formatted(NAME.hash())
+                    + "</ListVersionsResult>")
+                .getBytes(UTF_8));
+      } else if (query.contains("prefix=")) {
         String version = "<Version><Key>tagma-1/" + NAME.hash() + "/" + NAME
             + "</Key><VersionId>%s</VersionId></Version>";
         send(

@@ -1,5 +1,8 @@
 package dev.tagma.internal.nbd;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.tagma.internal.gateway.Inlet;
 import dev.tagma.internal.gateway.Memory;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.util.Warnings;
@@ -8,30 +11,25 @@ import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFutureListener;
 import io.netty.channel.ChannelHandlerContext;
-import io.netty.channel.ChannelInboundHandlerAdapter;
-import io.netty.channel.socket.ChannelInputShutdownEvent;
 import java.io.IOException;
 import java.nio.ByteBuffer;
-import java.util.ArrayDeque;
-import java.util.Deque;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** One client's socket, as exact numbers of bytes. What is not yet wanted is not read. */
 @SuppressWarnings("FutureReturnValueIgnored") // A write that fails closes the connection.
-final class Wire extends ChannelInboundHandlerAdapter {
+final class Wire extends Inlet {
   private final Channel channel;
   private final Memory.Account account;
   private final Warnings warnings;
-  private final Deque<ByteBuf> unread = new ArrayDeque<>();
+
   private @Nullable Wanted wanted;
   private Runnable onEndOfInput = this::close;
-  private boolean feeding;
-  private boolean inputEnded;
 
   private record Wanted(ByteBuffer bytes, Runnable then) {}
 
   Wire(Channel channel, Memory.Account account, Warnings warnings) {
+    super(channel, account);
     this.channel = channel;
     this.account = account;
     this.warnings = warnings;
@@ -44,7 +42,9 @@ final class Wire extends ChannelInboundHandlerAdapter {
 
   void expectArray(int length, Consumer<byte[]> then) {
     account.hold(length);
-    if (channel.isActive()) {
+    if (channel.isActive() && length == 0) {
+      then.accept(new byte[0]);
+    } else if (channel.isActive()) {
       byte[] bytes = new byte[length];
       wanted = new Wanted(ByteBuffer.wrap(bytes), () -> then.accept(bytes));
       feed();
@@ -91,24 +91,6 @@ final class Wire extends ChannelInboundHandlerAdapter {
   }
 
   @Override
-  public void channelRead(ChannelHandlerContext context, Object message) {
-    unread.add((ByteBuf) message);
-    feed();
-  }
-
-  @Override
-  public void userEventTriggered(ChannelHandlerContext context, Object event) {
-    inputEnded |= event instanceof ChannelInputShutdownEvent;
-    feed();
-  }
-
-  @Override
-  public void handlerRemoved(ChannelHandlerContext context) {
-    unread.forEach(ByteBuf::release);
-    unread.clear();
-  }
-
-  @Override
   public void exceptionCaught(ChannelHandlerContext context, Throwable cause) {
     if (cause instanceof IOException) {
       close();
@@ -117,38 +99,29 @@ final class Wire extends ChannelInboundHandlerAdapter {
     }
   }
 
-  private void feed() {
-    // Whoever is given bytes asks for the next, and so leads here again.
-    if (feeding) {
-      return;
-    }
-    feeding = true;
-    try {
-      for (Wanted next; (next = wanted) != null && channel.isActive() && fill(next.bytes()); ) {
-        wanted = null;
-        account.free(next.bytes().capacity());
-        next.then().run();
-      }
-    } finally {
-      feeding = false;
-    }
-    channel.config().setAutoRead(unread.isEmpty() && !inputEnded);
-    if (inputEnded && wanted != null) {
+  @Override
+  protected boolean hasRoom() {
+    return wanted != null;
+  }
+
+  @Override
+  protected void consume(ByteBuf bytes) {
+    Wanted next = requireNonNull(wanted);
+    ByteBuffer into = next.bytes();
+    int count = Math.min(into.remaining(), bytes.readableBytes());
+    bytes.readBytes(into.slice(into.position(), count));
+    if (!into.position(into.position() + count).hasRemaining()) {
       wanted = null;
-      onEndOfInput.run();
+      account.free(into.capacity());
+      next.then().run();
     }
   }
 
-  private boolean fill(ByteBuffer bytes) {
-    while (bytes.hasRemaining() && !unread.isEmpty()) {
-      ByteBuf next = unread.element();
-      int count = Math.min(bytes.remaining(), next.readableBytes());
-      next.readBytes(bytes.slice(bytes.position(), count));
-      bytes.position(bytes.position() + count);
-      if (!next.isReadable()) {
-        unread.remove().release();
-      }
+  @Override
+  protected void onEnd() {
+    if (wanted != null) {
+      wanted = null;
+      onEndOfInput.run();
     }
-    return !bytes.hasRemaining();
   }
 }

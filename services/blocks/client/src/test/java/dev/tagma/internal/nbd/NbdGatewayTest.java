@@ -6,11 +6,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.tagma.internal.blocks.Catalogue;
 import dev.tagma.internal.blocks.client.Failure;
 import dev.tagma.internal.gateway.Listener;
+import dev.tagma.internal.testing.Damage;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -89,6 +91,26 @@ class NbdGatewayTest {
   @AfterEach
   void stop() {
     gateway.close();
+  }
+
+  @Test
+  void everyGarbledConversationEndsAndHarmsNoOther() throws IOException {
+    ByteBuffer real = ByteBuffer.allocate(256).putInt(3);
+    real.putLong(RawNbd.IHAVEOPT).putInt(3).putInt(0);
+    real.putLong(RawNbd.IHAVEOPT).putInt(7).putInt(11).put(named("small", 2));
+    for (int type : List.of(RawNbd.READ, RawNbd.TRIM, RawNbd.FLUSH, RawNbd.WRITE)) {
+      real.putInt(0x25609513)
+          .putInt(type)
+          .putLong(42)
+          .putLong(8)
+          .putInt(type == RawNbd.FLUSH ? 0 : 4);
+    }
+    assertThat(Damage.converse(
+            gateway.port(), Arrays.copyOf(real.array(), real.position() + 4), 1_000))
+        .isGreaterThan(100);
+    try (RawNbd client = RawNbd.open(gateway.port())) {
+      assertThat(client.call(0, RawNbd.FLUSH, 0, 0)).isZero();
+    }
   }
 
   @Test

@@ -25,9 +25,8 @@ public record RedisRequest(List<Command> commands) implements Encodable {
         && request.byteAt(1) == KvRequest.REDIS;
   }
 
-  /** Reads what {@link #isOne} has recognised. */
   public static RedisRequest read(Decoder in) {
-    in.skip(2);
+    MalformedException.require(isOne(in.raw(2)), "these are no Redis commands");
     List<Command> commands = new ArrayList<>();
     int words = 0;
     for (int left = in.upTo(MAX_WORDS); left > 0; left--) {

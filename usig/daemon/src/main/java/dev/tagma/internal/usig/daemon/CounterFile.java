@@ -44,10 +44,8 @@ public final class CounterFile {
     last = Stream.of(decode(bytes, 0), decode(bytes, COPY_BYTES))
         .flatMap(Optional::stream)
         .max(Comparator.comparingLong(Entry::value))
-        .orElseThrow(
-            () -> new Refusal(
-                file
-                    + " is damaged, or is not of format 1. Never put an older copy back: enrol a new counter"));
+        .orElseThrow(() ->
+            new Refusal(file + " is damaged. Never put an older copy back: enrol a new counter"));
     // The last process may have died before its sync, and this one may repeat the UI.
     write(last);
   }
@@ -87,9 +85,12 @@ public final class CounterFile {
 
   private static Optional<Entry> decode(byte[] bytes, int start) {
     ByteBuffer in = ByteBuffer.wrap(bytes).position(start);
-    if (!Arrays.equals(take(in, HEADER.length), HEADER)
-        || in.getInt(start + COPY_BYTES - Integer.BYTES) != checksum(bytes, start)) {
+    if (in.getInt(start + COPY_BYTES - Integer.BYTES) != checksum(bytes, start)) {
       return Optional.empty();
+    }
+    // The other copy may be older, and must not take its place.
+    if (!Arrays.equals(take(in, HEADER.length), HEADER)) {
+      throw new Refusal("its file is not of format 1; use the release that wrote it");
     }
     return Optional.of(
         new Entry(in.getLong(), take(in, Request.FIELD_BYTES), take(in, in.getShort())));

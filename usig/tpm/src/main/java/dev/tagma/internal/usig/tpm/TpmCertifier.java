@@ -111,6 +111,9 @@ public final class TpmCertifier implements Certifier {
       refusal = e;
       disconnect();
       throw e;
+    } catch (RuntimeException e) {
+      disconnect();
+      throw new IOException("its TPM's answer makes no sense: " + Text.reason(e), e);
     }
   }
 

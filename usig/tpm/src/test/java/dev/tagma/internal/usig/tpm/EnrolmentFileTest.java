@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigPin;
+import dev.tagma.internal.testing.Damage;
 import dev.tagma.internal.usig.Enrolment;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;

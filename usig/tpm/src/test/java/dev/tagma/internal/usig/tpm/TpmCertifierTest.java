@@ -13,10 +13,13 @@ import dev.tagma.internal.usig.Tpm12Pin;
 import dev.tagma.internal.usig.Tpm2Pin;
 import dev.tagma.internal.usig.daemon.Refusal;
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Queue;
+import java.util.Random;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -53,6 +56,31 @@ class TpmCertifierTest {
     assertThatThrownBy(() -> driver.certifier.certify(2, Rig.subject("another")))
         .isInstanceOf(Refusal.class);
     newDriver().certifies(3);
+  }
+
+  @BothVersions
+  void anAnswerThatIsCutShortIsAFailureThatPasses(UsigBackend version) throws Exception {
+    start(version);
+    Random random = new Random(1);
+    int failures = 0;
+    for (int round = 0; round < 12; round++) {
+      AtomicInteger before = new AtomicInteger(round / 2);
+      relay.follow(command -> {
+        byte[] answer = relay.pass(command);
+        int size = before.getAndDecrement() == 0
+            ? Math.min(answer.length, TpmChannel.HEADER_BYTES + random.nextInt(8))
+            : answer.length;
+        return ByteBuffer.wrap(Arrays.copyOf(answer, size)).putInt(2, size).array();
+      });
+      try {
+        newDriver().certifier.check(0);
+      } catch (IOException | Refusal expected) {
+        failures++;
+      }
+    }
+    assertThat(failures).isPositive();
+    relay.follow(relay::pass);
+    newDriver().certifies(1);
   }
 
   @BothVersions

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.testing.Damage;
 import dev.tagma.internal.usig.Enrolment;
 import dev.tagma.internal.usig.Verifier;
 import java.util.List;

@@ -5,12 +5,12 @@ import dev.tagma.internal.blocks.server.Shelf;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.log.Disk;
 import dev.tagma.internal.log.FileDisk;
-import dev.tagma.internal.server.DataLock;
-import dev.tagma.internal.stage.Halt;
 import dev.tagma.internal.state.RocksStore;
 import dev.tagma.internal.state.StateDamage;
 import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.util.DataLock;
 import dev.tagma.internal.util.Folders;
+import dev.tagma.internal.util.Halt;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.Closeable;
 import java.io.IOException;
@@ -32,8 +32,11 @@ final class OpenShelf implements Closeable {
     lock = DataLock.acquire(data, "server");
     resources.push(lock);
     try {
-      RocksStore index = new RocksStore(data.resolve("index"));
+      SyncMark mark = new SyncMark(data);
+      resources.push(mark);
+      RocksStore index = new RocksStore(data.resolve("index"), mark::record);
       resources.push(index::close);
+      mark.check(index.sequence());
       Disk.Handle fragments = new FileDisk(data).open("fragments");
       resources.push(fragments);
       Folders.sync(data);

@@ -6,24 +6,26 @@ import dev.tagma.internal.blocks.server.Desk;
 import dev.tagma.internal.blocks.server.Seals;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.net.FixedTransport;
-import dev.tagma.internal.server.DataLock;
 import dev.tagma.internal.stage.Crew;
-import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.util.DataLock;
+import dev.tagma.internal.util.Halt;
+import dev.tagma.internal.util.Server;
 import dev.tagma.internal.util.Text;
 import java.io.IOException;
 import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** One block server, with a thread for the network and one for the rest. */
-public final class RunningServer implements AutoCloseable {
+public final class RunningServer implements Server {
   private static final Logger LOG = LoggerFactory.getLogger(RunningServer.class);
 
   private final ServerFolder folder;
   private final OpenShelf data;
   private final FixedTransport transport;
   private final Crew crew = new Crew("tagma-blocks", this::failed);
-  private final CompletableFuture<Boolean> stopped = new CompletableFuture<>();
+  private final CompletableFuture<@Nullable Void> stopped = new CompletableFuture<>();
 
   private RunningServer(ServerFolder folder, OpenShelf data, FixedTransport transport) {
     this.folder = folder;
@@ -56,11 +58,9 @@ public final class RunningServer implements AutoCloseable {
     }
   }
 
-  /**
-   * Waits until it has been closed, or has stopped itself and logged why, and then returns false.
-   */
-  public boolean awaitStop() {
-    return stopped.join();
+  @Override
+  public CompletableFuture<@Nullable Void> stopped() {
+    return stopped.copy();
   }
 
   @Override
@@ -73,7 +73,7 @@ public final class RunningServer implements AutoCloseable {
     } catch (IOException e) {
       LOG.warn("{} was not closed cleanly, which loses nothing: {}", folder.path(), Text.reason(e));
     }
-    stopped.complete(true);
+    stopped.complete(null);
   }
 
   private void listen(Desk.Clerk clerk) throws IOException {
@@ -96,6 +96,6 @@ public final class RunningServer implements AutoCloseable {
     } else {
       LOG.error("{} stops", folder.id(), failure);
     }
-    stopped.complete(false);
+    stopped.completeExceptionally(failure);
   }
 }

@@ -8,7 +8,6 @@ import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ServerId;
 import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.Section;
 import dev.tagma.internal.yaml.YamlFile;
 import java.io.IOException;
@@ -40,12 +39,9 @@ public record ServerFolder(
   }
 
   public static ServerFolder read(Path path) {
-    ConfigException.require(
-        Files.exists(path.resolve(FILE)),
-        "%s is not a block server's folder: it has no %s. 'tagma blocks init DIR' makes those as DIR/server-I"
-            .formatted(path, FILE));
+    YamlFile.requireIn(path.resolve(FILE), "a block server's", "blocks init", "server-0");
     Section file =
-        YamlFile.read(path.resolve(FILE), FORMAT, "id", "bind", "staged-writes-per-client");
+        YamlFile.read(path.resolve(FILE), FORMAT, "id", "listen", "staged-writes-per-client");
     StoreConfig config = StoreFile.read(path);
     int index = file.get("id").integer(0, config.shape().servers() - 1);
     Address listed = config.servers().get(index).address();
@@ -54,7 +50,7 @@ public record ServerFolder(
         config,
         new ServerId(index),
         new Address(
-            file.find("bind").map(bind -> bind.as(Address::parseHost)).orElse(listed.host()),
+            file.find("listen").map(host -> host.as(Address::parseHost)).orElse(listed.host()),
             listed.port()),
         file.find("staged-writes-per-client")
             .map(limit -> limit.integer(MIN_STAGED, MAX_STAGED))
@@ -71,7 +67,7 @@ public record ServerFolder(
         # Its id in blocks.yaml.
         id: %s
         # The address to listen on, if that is not its host in blocks.yaml.
-        # bind: "0.0.0.0"
+        # listen: "0.0.0.0"
         # How many unfinished writes one client may have here. Each takes a fragment's space.
         # staged-writes-per-client: %s
         """.formatted(FORMAT, id.index(), DEFAULT_STAGED));

@@ -67,13 +67,14 @@ public final class StoreCreator {
             CLIENT,
             BlockClientFolder.create(
                 folders.claim(folder.resolve(CLIENT.name())), CLIENT, Caller.Role.ADMIN)));
-    for (Path member : folders.created()) {
+    for (Path member : folders.claimed()) {
       StoreFile.write(member, config);
     }
     for (int index : shape.everyServer()) {
       new OpenShelf(ServerFolder.read(ServerFolder.in(folder, index)), true).close();
     }
     StoreFile.write(folder, config);
+    folders.adopt(folder.resolve(StoreFile.NAME));
     return config;
   }
 }

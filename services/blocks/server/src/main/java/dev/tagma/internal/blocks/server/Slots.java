@@ -3,7 +3,7 @@ package dev.tagma.internal.blocks.server;
 import dev.tagma.Bytes;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.log.Disk;
-import dev.tagma.internal.stage.Halt;
+import dev.tagma.internal.util.Halt;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.util.Warnings;
 import java.io.IOException;

@@ -73,6 +73,31 @@ class LocalStoreTest {
   }
 
   @Test
+  void aServerWhoseIndexHasSilentlyLostWritesDoesNotStart() throws IOException {
+    store.start(0, 1, 2, 3);
+    try (BlockClient client = store.connect()) {
+      for (int i = 0; i < 10; i++) {
+        client.volume("disk").write(0, KeyFolder.random(LocalStore.BLOCK_BYTES)).join();
+      }
+    }
+    // A clean stop would empty the log.
+    Path data = store.server(0).resolve("data");
+    Folders.copy(data, store.folder.resolve("crashed"));
+    store.stop(0);
+    Folders.delete(data);
+    Files.move(store.folder.resolve("crashed"), data);
+    Path log = Folders.list(data.resolve("index")).stream()
+        .filter(file -> file.toString().endsWith(".log"))
+        .reduce((older, newer) -> newer)
+        .orElseThrow();
+    byte[] bytes = Files.readAllBytes(log);
+    bytes[bytes.length / 2] ^= 1;
+    Files.write(log, bytes);
+    assertThatThrownBy(() -> store.start(0))
+        .hasMessageContainingAll("has lost writes that it had synced", "tagma blocks repair");
+  }
+
+  @Test
   void wrongCallsAreRefusedAtOnceAndClosingFailsTheRest() {
     BlockClient client = store.connect();
     Volume disk = client.volume("disk");

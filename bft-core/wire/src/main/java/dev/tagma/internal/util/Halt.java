@@ -1,6 +1,6 @@
-package dev.tagma.internal.stage;
+package dev.tagma.internal.util;
 
-/** A reason why a replica must stop. The message says what happened, and what to do next. */
+/** A reason why a server must stop. The message says what happened, and what to do next. */
 public class Halt extends IllegalStateException {
   public Halt(String message) {
     super(message);

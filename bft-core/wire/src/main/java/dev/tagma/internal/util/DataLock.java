@@ -1,8 +1,7 @@
-package dev.tagma.internal.server;
+package dev.tagma.internal.util;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.tagma.internal.stage.Halt;
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.ByteBuffer;

@@ -1,6 +1,5 @@
-package dev.tagma.internal.server;
+package dev.tagma.internal.util;
 
-import dev.tagma.internal.stage.Halt;
 import java.io.IOException;
 import java.net.DatagramSocket;
 import java.net.InetAddress;

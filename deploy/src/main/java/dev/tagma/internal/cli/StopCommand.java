@@ -1,0 +1,32 @@
+package dev.tagma.internal.cli;
+
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.concurrent.Callable;
+import picocli.CommandLine.Parameters;
+
+/** Stops the processes that belong to a folder, and names them. */
+abstract class StopCommand implements Callable<Integer> {
+  private final String kind;
+
+  @Parameters(paramLabel = "DIR", description = "The folder that init wrote.")
+  private Path folder = Path.of("");
+
+  StopCommand(String kind) {
+    this.kind = kind;
+  }
+
+  /** Returns those that were running. */
+  abstract List<LocalProcess> stop(Path home) throws IOException, InterruptedException;
+
+  @Override
+  public Integer call() throws IOException, InterruptedException {
+    List<LocalProcess> stopped = stop(folder);
+    stopped.forEach(process -> System.out.println(process + " stopped"));
+    if (stopped.isEmpty()) {
+      System.out.println("No " + kind + " of " + folder + " was running.");
+    }
+    return 0;
+  }
+}

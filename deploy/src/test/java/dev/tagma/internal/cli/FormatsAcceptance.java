@@ -1,0 +1,135 @@
+package dev.tagma.internal.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.Bytes;
+import dev.tagma.blocks.BlockClient;
+import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.nfs.testing.NfsClient;
+import dev.tagma.internal.nfs.testing.RpcSocket;
+import dev.tagma.internal.server.ClientCard;
+import dev.tagma.internal.server.RecoveryFiles;
+import dev.tagma.internal.server.ReplicaCard;
+import dev.tagma.internal.usig.Enrolment;
+import dev.tagma.internal.util.Folders;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.util.List;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** What the first release stored opens, whole, in this one. */
+class FormatsAcceptance extends ShellTestBase {
+  private static final List<String> NAMES = List.of("first", "second", "third");
+
+  @BeforeEach
+  void unpack() throws IOException {
+    Released.unpack(shell, folder);
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"minbft", "minzyzzyva", "tpm12", "zyzzyva"})
+  void aKeyValueStoreGoesOnAndItsBackupIsRestored(String name) throws IOException {
+    shell.requireFor(UsigBackend.TPM2);
+    start(name);
+    for (String key : NAMES) {
+      assertThat(shell.kv("get", key, "--raw").ok()).isEqualTo(read("data"));
+      assertThat(shell.kv("get", key + "-expires").ok()).isEqualTo("soon\n");
+    }
+    assertThat(increment("c/client")).isOne();
+    assertThat(status())
+        .allMatch(
+            replica -> replica.get("up").asBoolean() && replica.get("differsAt").isNull());
+    assertThat(log(0)).doesNotContain("damage");
+
+    shell.watch("d");
+    shell
+        .tagma(
+            "restore",
+            name + ".bak",
+            "d",
+            "--root",
+            read(name + ".root").strip(),
+            "--usig",
+            "nonsecure",
+            "--base-port",
+            "" + Shell.freePorts())
+        .ok();
+    shell.tagma("up", "d").ok();
+    assertThat(shell.tagma("kv", "-c", "d/client", "get", "second", "--raw").ok())
+        .isEqualTo(read("data"));
+  }
+
+  @Test
+  void aFileSystemKeepsItsFiles() throws Exception {
+    start("pbft");
+    try (GatewayProcess gateway = GatewayProcess.nfs(shell, "c/client");
+        RpcSocket socket = new RpcSocket(gateway.port())) {
+      NfsClient nfs = new NfsClient(socket);
+      Bytes root = nfs.mount("/");
+      assertThat(nfs.names(root)).containsExactlyInAnyOrderElementsOf(NAMES);
+      for (String name : NAMES) {
+        assertThat(nfs.read(nfs.lookup(root, name), 0, 1 << 20).toUtf8()).isEqualTo(read("data"));
+      }
+    }
+  }
+
+  @Test
+  void cardsAndEnrolmentsAreRead() {
+    assertThat(ReplicaCard.read(folder.resolve("replica-card.yaml")).counter())
+        .contains(Enrolment.read(folder.resolve("enrolment.yaml")).pin());
+    assertThat(ClientCard.read(folder.resolve("client-card.yaml")).id().name()).isEqualTo("guest");
+    assertThat(new RecoveryFiles(folder.resolve("zyzzyva/replica-1")).last().report())
+        .contains("fresh keys");
+  }
+
+  @Test
+  void aBlockStoreKeepsItsBlocks() throws IOException {
+    shell.tagma("blocks", "up", "blocks").ok();
+    try (BlockClient client = BlockClient.connect(folder.resolve("blocks/client"))) {
+      assertThat(client.volume("disk").read(0, read("data").length()).join().toUtf8())
+          .isEqualTo(read("data"));
+      shell.tagma("blocks", "repair", "-c", "blocks/client").ok();
+    } finally {
+      shell.tagma("blocks", "down", "blocks").ok();
+    }
+  }
+
+  @Test
+  void anArchiveIsRestoredAndAuditedAndItsProofsHold() throws IOException {
+    shell.tagma("archive", "up", "archive").ok();
+    try {
+      shell
+          .tagma("archive", "restore", "-c", "archive/owner", "latest", "restored")
+          .ok();
+      assertThat(read("restored/data")).isEqualTo(read("data"));
+      shell
+          .tagma("archive", "audit", "-c", "archive/owner", "--spot-check", "100")
+          .ok();
+    } finally {
+      shell.tagma("archive", "down", "archive").ok();
+    }
+    assertThat(shell
+            .tagma(
+                "archive",
+                "verify",
+                Folders.list(folder.resolve("archive/owner/proofs")).get(0).toString())
+            .ok())
+        .contains("had lost it");
+  }
+
+  private void start(String name) throws IOException {
+    Files.move(folder.resolve(name), folder.resolve("c"));
+    shell.watch("c");
+    shell
+        .tagma("anchor", "c/replica-0", "--from", read(name + ".anchor").strip())
+        .ok();
+    shell.tagma("up", "c").ok();
+  }
+
+  private String read(String file) throws IOException {
+    return Files.readString(folder.resolve(file));
+  }
+}
