@@ -92,6 +92,15 @@ class BackupFileTest {
   }
 
   @Test
+  void anotherFormatIsNamed() throws IOException {
+    BackupFile.write(file, new BackupFile.Header(cluster, checkpoint, signedBy(0, 2)), store);
+    byte[] later = Files.readAllBytes(file);
+    later["TAGMBAK".length()] = 2;
+    Files.write(file, later);
+    assertThatThrownBy(this::load).hasMessageContaining("format 2");
+  }
+
+  @Test
   void oneReplicaIsNoCertificate() throws IOException {
     BackupFile.write(file, new BackupFile.Header(cluster, checkpoint, signedBy(1, 1)), store);
 

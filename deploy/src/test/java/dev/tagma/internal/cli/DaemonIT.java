@@ -28,6 +28,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Random;
 import java.util.concurrent.CompletableFuture;
+import java.util.zip.CRC32C;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -95,6 +96,19 @@ class DaemonIT extends ShellTestBase {
 
     assertThat(folder.resolve("precious")).hasContent("kept");
     assertThat(rig.open(0).createUi(1, message("a"))).isEqualTo(usig.createUi(1, message("a")));
+  }
+
+  @Test
+  void aCopyOfAnotherFormatIsNotReplacedByTheOlderOne() throws IOException {
+    Path file = rig.file(1, CounterFile.NAME);
+    byte[] later = Files.readAllBytes(file);
+    later["tagma usig counter ".length()] = '2';
+    CRC32C checksum = new CRC32C();
+    checksum.update(later, 0, 508);
+    Files.write(
+        file, ByteBuffer.wrap(later).putInt(508, (int) checksum.getValue()).array());
+    shell.run("java", "-jar", JAR, "c/usig-1").failed(1, "use the release that wrote it");
+    assertThat(file).hasBinaryContent(later);
   }
 
   @Test

@@ -3,7 +3,6 @@ package dev.tagma.internal.execution;
 import dev.tagma.Bytes;
 import dev.tagma.Caller;
 import dev.tagma.Service;
-import dev.tagma.internal.client.Outcome;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Limits;

@@ -3,7 +3,6 @@ package dev.tagma.internal.execution;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.client.Outcome;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;

@@ -1,6 +1,7 @@
 package dev.tagma.internal.state;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Address;
@@ -63,6 +64,22 @@ class StateDiffTest {
   void close() {
     ahead.close();
     behind.close();
+  }
+
+  @Test
+  void anotherExecutionVersionIsRefusedAndNotTakenForDamage() {
+    byte[] later = CLUSTER.encode();
+    later[0] = 2;
+    Writes writes = new Writes();
+    writes.put(Platform.CONFIGURATION, Bytes.of(later));
+    StoredState state = StoredState.open(ahead, CLUSTER);
+    state.store(state.prepare(1, CLUSTER.digest(), writes));
+    assertThatThrownBy(() -> StoredState.openOrDisregard(ahead, CLUSTER))
+        .hasMessageContaining("execution version 2, and this release runs 1");
+
+    StoredState.open(behind, CLUSTER);
+    behind.write(List.of(writes));
+    assertThatThrownBy(() -> StoredState.open(behind, CLUSTER)).isInstanceOf(StateDamage.class);
   }
 
   @ParameterizedTest(name = "from {0} keys to {1}")

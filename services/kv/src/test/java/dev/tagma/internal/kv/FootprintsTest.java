@@ -85,7 +85,11 @@ class FootprintsTest {
           } catch (MalformedException e) {
             return false;
           }
-          tx.run(() -> service.execute(command, tx));
+          try {
+            tx.run(() -> service.execute(command, tx));
+          } catch (IllegalArgumentException e) {
+            assertThat(e).hasMessageContaining("64-bit integer");
+          }
           assertThat(tx.outside(footprint)).isEmpty();
           return true;
         })

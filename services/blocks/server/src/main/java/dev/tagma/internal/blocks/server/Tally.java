@@ -4,7 +4,8 @@ import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
-import java.util.Map;
+import dev.tagma.internal.codec.MalformedException;
+import java.util.NavigableMap;
 import java.util.TreeMap;
 
 /** A server's counts. */
@@ -14,14 +15,17 @@ final class Tally implements Encodable {
 
   long blocks;
 
-  private final Map<String, Long> staged = new TreeMap<>();
+  private final NavigableMap<String, Long> staged = new TreeMap<>();
 
   static Tally read(Decoder in) {
     Tally tally = new Tally();
     tally.loss = in.fixed64();
     tally.blocks = in.number();
     for (long clients = in.number(); clients > 0; clients--) {
-      tally.staged.put(ClientId.read(in).name(), in.number());
+      String name = ClientId.read(in).name();
+      MalformedException.require(
+          tally.staged.ceilingKey(name) == null, "its clients are out of order");
+      tally.staged.put(name, in.number());
     }
     return tally;
   }
