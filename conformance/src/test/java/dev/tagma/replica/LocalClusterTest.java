@@ -82,6 +82,7 @@ class LocalClusterTest {
   }
 
   @Test
+  @Tag("long")
   void threadsShareAClientAndEachCommandRunsOnceInItsThreadsOrder() {
     ExecutorService threads = Executors.newFixedThreadPool(4);
     List<CompletableFuture<List<Long>>> counts = Stream.generate(() ->
@@ -171,6 +172,7 @@ class LocalClusterTest {
   }
 
   @Test
+  @Tag("long")
   void withoutAQuorumACallFailsAndNamesTheSilentReplicas() {
     cluster.stopReplica(1);
     cluster.stopReplica(2);

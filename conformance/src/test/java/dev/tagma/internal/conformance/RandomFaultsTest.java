@@ -48,6 +48,7 @@ class RandomFaultsTest {
 
   @ParameterizedTest
   @EnumSource(ProtocolKind.class)
+  @Tag("long")
   void norDoTheyWhileEpochsChangeEverySetting(ProtocolKind protocol) {
     Campaign campaign = Campaign.run(protocol, 1, 1, SEEDS / 5, RandomRun.Mode.EPOCHS);
 
@@ -67,6 +68,7 @@ class RandomFaultsTest {
 
   @ParameterizedTest
   @EnumSource(ProtocolKind.class)
+  @Tag("long")
   void norDoMoreThanFWhileReplicasAreRecovered(ProtocolKind protocol) {
     Campaign campaign = Campaign.run(protocol, 1, 1, SEEDS / 10, RandomRun.Mode.RECOVERIES);
 

@@ -68,6 +68,7 @@ class RestartTest {
 
   @ParameterizedTest(name = "replica {0} fails, and with it all: {1}")
   @CsvSource({"1, false", "2, false", "1, true", "2, true"})
+  @Tag("long")
   void aPowerCutAtAnyStepOfAViewChangeLosesNothing(int victim, boolean all) {
     for (int step = 0; step < 40; step++) {
       Script s =

@@ -27,6 +27,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.function.Predicate;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -34,6 +35,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 /** The state that is computed from the disks, after a power cut. */
 @ParameterizedClass(name = "{0}")
 @EnumSource(ProtocolKind.class)
+@Tag("long")
 class SalvageTest {
   private static final long SEEDS = Long.getLong("tagma.seeds", 100) / 10;
 

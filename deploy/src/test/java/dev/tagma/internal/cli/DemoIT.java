@@ -28,7 +28,7 @@ class DemoIT extends ShellTestBase {
   }
 
   static List<Arguments> setups() {
-    return allSetupsOr(Arguments.of(ProtocolKind.MINBFT, UsigBackend.TPM2));
+    return allSetupsOr(Arguments.of(ProtocolKind.MINBFT, UsigBackend.DAEMON));
   }
 
   @ParameterizedTest

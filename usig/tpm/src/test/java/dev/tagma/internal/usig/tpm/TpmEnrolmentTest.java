@@ -22,12 +22,14 @@ import java.util.HexFormat;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import tss.tpm.TPM_RC;
 import tss.tpm.TPM_RH;
 
 /** An enrolment adds one counter to a TPM, or else changes nothing. */
+@Tag("long")
 class TpmEnrolmentTest {
   private static final int CC_FLUSH_CONTEXT = 0x165;
   private static final Passwords RIGHT = passwords("owner-word", "hierarchy-word");
