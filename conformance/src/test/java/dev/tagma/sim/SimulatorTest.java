@@ -4,10 +4,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
+import dev.tagma.Caller;
 import dev.tagma.Service;
 import dev.tagma.State;
 import dev.tagma.Transaction;
+import java.util.HashSet;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
 import org.junit.jupiter.api.Tag;
@@ -62,6 +65,7 @@ class SimulatorTest {
 
   @ParameterizedTest
   @ValueSource(strings = {"pbft", "zyzzyva", "zyzzyva5", "minbft", "minzyzzyva"})
+  @Tag("long")
   void aDeterministicServicePassesAlsoWhereDisksFailItsReadsAndCommandsAreRolledBack(
       String protocol) {
     AtomicInteger checks = new AtomicInteger();
@@ -136,6 +140,36 @@ class SimulatorTest {
     assertThatThrownBy(() -> leaky.invariant(SimulatorTest::assertBalanced).run(1, 1))
         .isInstanceOf(AssertionError.class)
         .hasMessageContainingAll("seed 1", "an invariant fails after the command", "the total");
+  }
+
+  @Test
+  void everySeedHasCommandsOfAnAdminAndOfAnotherClient() {
+    for (long seed = 1; seed <= 3; seed++) {
+      Set<Caller.Role> roles = new HashSet<>();
+      of(() -> new Bank() {
+            @Override
+            public Bytes execute(Bytes command, Transaction tx) {
+              roles.add(tx.client().role());
+              return super.execute(command, tx);
+            }
+          })
+          .invariant(SimulatorTest::assertBalanced)
+          .run(seed, seed);
+      assertThat(roles).contains(Caller.Role.ADMIN, Caller.Role.READ_WRITE);
+    }
+  }
+
+  @Test
+  void aTestInWhichEveryCommandThrowsDoesNotPass() {
+    Simulator closed = of(() -> new Bank() {
+      @Override
+      public Bytes execute(Bytes command, Transaction tx) {
+        throw new IllegalStateException("closed today");
+      }
+    });
+    assertThatThrownBy(() -> closed.run(1, 2))
+        .isInstanceOf(AssertionError.class)
+        .hasMessageContainingAll("no command succeeded", "closed today");
   }
 
   @Test

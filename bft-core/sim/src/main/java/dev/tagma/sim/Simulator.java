@@ -11,6 +11,7 @@ import dev.tagma.internal.sim.RandomRun;
 import dev.tagma.internal.sim.ServiceWorkload;
 import dev.tagma.internal.yaml.Spelling;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
@@ -104,7 +105,7 @@ public final class Simulator {
    * Runs the seeds from the first to the last, both included, on this thread.
    *
    * @throws AssertionError naming the seed and the command, if the service is not deterministic or
-   *     breaks an invariant
+   *     breaks an invariant; and if every command threw
    * @throws IllegalArgumentException if there are no commands, or no seeds
    */
   public void run(long firstSeed, long lastSeed) {
@@ -115,8 +116,21 @@ public final class Simulator {
       throw new IllegalArgumentException(
           "the last seed, " + lastSeed + ", is below the first, " + firstSeed);
     }
-    LongStream.rangeClosed(firstSeed, lastSeed)
-        .forEach(seed -> new RandomRun(protocol, f, seed, new ServiceWorkload(subject)).run());
+    List<Optional<String>> futilities = LongStream.rangeClosed(firstSeed, lastSeed)
+        .mapToObj(this::runSeed)
+        .distinct()
+        .toList();
+    if (futilities.stream().allMatch(Optional::isPresent)) {
+      throw new AssertionError("no command succeeded, so no invariant was checked: "
+          + futilities.get(0).orElseThrow());
+    }
+  }
+
+  /** Returns how a command failed, if all did. */
+  private Optional<String> runSeed(long seed) {
+    ServiceWorkload workload = new ServiceWorkload(subject);
+    new RandomRun(protocol, f, seed, workload).run();
+    return workload.futility();
   }
 
   private Simulator with(ServiceWorkload.Subject changed) {

@@ -40,7 +40,9 @@ class LargeMessagesTest {
   /** Makes a cluster whose service answers everything with a large result. */
   LargeMessagesTest(ProtocolKind protocol) {
     s = new Script(protocol, 1, 1, Cadence.DEFAULT);
-    s.sim.replicas().forEach(replica -> replica.setService(() -> new ConstantService(LARGE)));
+    s.sim
+        .replicas()
+        .forEach(replica -> replica.software().setService(() -> new ConstantService(LARGE)));
     s.startAllBut().complete(call(Operation.Kind.NOTHING, Bytes.EMPTY));
     s.settle();
     s.wires.forget();
@@ -61,7 +63,10 @@ class LargeMessagesTest {
   void readsThatOverfillOneAnswerTakeFurtherRoundsAndAreNotOrdered() {
     Bytes third = Bytes.of(new byte[Limits.REPLY_FULL_BYTES / 3]);
     Script reads = new Script(s.cluster().protocol(), 1, 1, Cadence.DEFAULT);
-    reads.sim.replicas().forEach(replica -> replica.setService(() -> new ConstantService(third)));
+    reads
+        .sim
+        .replicas()
+        .forEach(replica -> replica.software().setService(() -> new ConstantService(third)));
     reads.startAllBut().settle();
     List<Integer> order = new ArrayList<>();
 

@@ -64,8 +64,10 @@ class ParallelTest {
   void whatRanAheadIsRolledBackWithItsSlots(ProtocolKind protocol) {
     Script s = Script.withTimers(protocol, 1);
     Tallies primary = new Tallies(Duration.ZERO);
-    s.sim.replicas().forEach(replica -> replica.setService(() -> new Tallies(Duration.ZERO)));
-    s.sim.replica(0).setService(() -> primary);
+    s.sim
+        .replicas()
+        .forEach(replica -> replica.software().setService(() -> new Tallies(Duration.ZERO)));
+    s.sim.replica(0).software().setService(() -> primary);
     s.startAllBut();
     List<SimClient.Pending> calls = new ArrayList<>();
     submit(s, calls);

@@ -19,7 +19,17 @@ class RandomFaultsTest {
 
   @ParameterizedTest
   @EnumSource(ProtocolKind.class)
-  void faultsAndLiesBreakNoPropertyAndReachTheRarePaths(ProtocolKind protocol) {
+  void faultsAndLiesBreakNoProperty(ProtocolKind protocol) {
+    Campaign campaign = Campaign.run(protocol, 1, 1, 20);
+
+    assertThat(campaign.failures()).isEmpty();
+    assertThat(campaign.commands()).isGreaterThan(50 * campaign.runs());
+  }
+
+  @ParameterizedTest
+  @EnumSource(ProtocolKind.class)
+  @Tag("long")
+  void norDoMoreOfThemWhichReachTheRarePaths(ProtocolKind protocol) {
     Campaign campaign = Campaign.run(protocol, 1, 1, SEEDS);
 
     assertThat(campaign.failures()).isEmpty();

@@ -21,6 +21,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.IntStream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -50,7 +51,7 @@ class RecoveryTest {
       SimReplica machine = s.sim.replica(index);
       PublicKeys old = s.cluster().keysOf(machine.id());
       s.sim.writeOff(machine);
-      machine.setService(() -> s.oracle.service(false));
+      machine.software().setService(() -> s.oracle.service(false));
       machine.tamperWithState();
 
       machine.recover(false);
@@ -267,6 +268,7 @@ class RecoveryTest {
   }
 
   @Test
+  @Tag("long")
   void aReplicaThatRenewsAgainAndAgainWaitsLongerUntilAnotherHasHadItsTurn() {
     List<Long> seconds = new ArrayList<>();
     for (int index : List.of(1, 1, 1, 2, 1)) {

@@ -136,6 +136,7 @@ class RestartTest {
   }
 
   @Test
+  @Tag("long")
   void theLogStopsGrowingAlsoWithAReplicaDown() {
     script.write(Script.WINDOW);
     sim.replica(2).kill();
@@ -208,7 +209,7 @@ class RestartTest {
   @Test
   void aReplicaWhoseStateDiffersSaysSoAndFetchesTheAgreedOne() {
     sim.replica(2).kill();
-    sim.replica(2).setService(() -> new Service() {
+    sim.replica(2).software().setService(() -> new Service() {
       @Override
       public Bytes execute(Bytes command, Transaction tx) {
         return Bytes.utf8("something else");

@@ -224,7 +224,7 @@ class SuspicionTest {
   void aPrimaryThatOrdersARequestOnlyBehindALimitIsReplaced() {
     Script other = Script.withTimers(protocol, 1);
     Service glutton = new Glutton();
-    other.sim.replicas().forEach(replica -> replica.setService(() -> glutton));
+    other.sim.replicas().forEach(replica -> replica.software().setService(() -> glutton));
     other.startAllBut(0);
     Intruder liar = Intruders.takeOver(other, 0);
     Envelope victim = other.envelope("victim");

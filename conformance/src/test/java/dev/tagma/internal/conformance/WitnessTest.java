@@ -86,8 +86,10 @@ class WitnessTest {
         1,
         Environment.DEFAULT_TIMEOUT_MILLIS);
     IntStream.of(s.allBut(0, 1, 2))
-        .forEach(index ->
-            s.sim.replica(index).setService(() -> new ConstantService(Bytes.utf8("never asked"))));
+        .forEach(index -> s.sim
+            .replica(index)
+            .software()
+            .setService(() -> new ConstantService(Bytes.utf8("never asked"))));
     s.startAllBut();
   }
 

@@ -55,7 +55,7 @@ class FaultyPrimaryTest {
   void aLaggardThatResumesPastTheFirstPrepareRefusesASecond() {
     List<Batch> accepted = new ArrayList<>();
     sim.replica(2).kill();
-    sim.replica(2).wrapHost(host -> new ForwardingHost(host) {
+    sim.replica(2).software().wrapHost(host -> new ForwardingHost(host) {
       @Override
       public boolean append(Batch batch) {
         return accepted.add(batch) && super.append(batch);

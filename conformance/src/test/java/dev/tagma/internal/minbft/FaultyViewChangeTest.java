@@ -376,7 +376,7 @@ class FaultyViewChangeTest {
   void aClonedCounterRaisesTheAlarm() {
     Script s = new Script(ProtocolKind.MINBFT, 1);
     List<String> alarms = new ArrayList<>();
-    s.sim.replica(1).wrapHost(host -> new ForwardingHost(host) {
+    s.sim.replica(1).software().wrapHost(host -> new ForwardingHost(host) {
       @Override
       public void alarm(String alarm, List<Encodable> evidence) {
         alarms.add(alarm + ": " + Set.copyOf(evidence).size());

@@ -114,7 +114,7 @@ class KeptCounterTest {
     // A power cut loses the UI. The next life logs the mark, and ends before its counter answers.
     AtomicBoolean losing = new AtomicBoolean();
     SimReplica replica = s.sim.replica(1);
-    replica.wrapHost(host -> new ForwardingHost(host) {
+    replica.software().wrapHost(host -> new ForwardingHost(host) {
       @Override
       public void logLazily(Encodable record) {
         if (!losing.get()) {

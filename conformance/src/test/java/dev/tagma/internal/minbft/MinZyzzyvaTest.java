@@ -183,7 +183,7 @@ class MinZyzzyvaTest {
   void aReplicaThatIsAboutToFetchTheStateCallsNoDroppedSlotFinal() {
     Script tight = Script.withInterval(ProtocolKind.MINZYZZYVA, 4);
     SimReplica odd = tight.sim.replica(0);
-    odd.setService(() -> new ConstantService(Bytes.EMPTY));
+    odd.software().setService(() -> new ConstantService(Bytes.EMPTY));
     tight.startAllBut().open("a");
     // It finds that its state differs only once it has a reply out for a slot that nobody else has.
     odd.pauseStage("checkpoint", 3_000);

@@ -222,7 +222,8 @@ class LostRequestTest {
     Script same = new Script(ProtocolKind.ZYZZYVA, 1, 1, Cadence.DEFAULT);
     same.sim
         .replicas()
-        .forEach(replica -> replica.setService(() -> new ConstantService(Bytes.utf8("1"))));
+        .forEach(
+            replica -> replica.software().setService(() -> new ConstantService(Bytes.utf8("1"))));
     return same.startAllBut();
   }
 

@@ -82,6 +82,21 @@ class LibraryAcceptance extends ShellTestBase {
     assertThat(folder.resolve("target/surefire-reports/LedgerTest.txt"))
         .content()
         .contains("Tests run: 1, Failures: 0");
+
+    String deposit = "add(tx, TOTAL, amount);";
+    assertThat(failureOfLedgerWith(deposit, "")).contains("an invariant fails");
+    assertThat(failureOfLedgerWith(deposit, "amount += System.nanoTime() % 2; " + deposit))
+        .contains("not deterministic");
+  }
+
+  private String failureOfLedgerWith(String right, String wrong) throws IOException {
+    Path source = folder.resolve("src/main/java/Ledger.java");
+    String original = Files.readString(source);
+    Files.writeString(source, original.replace(right, wrong));
+    Shell.Ran ran = shell.run("mvn", "-B", "-q", "test");
+    Files.writeString(source, original);
+    assertThat(ran.status()).isNotZero();
+    return ran.out();
   }
 
   /** The repository links to all that the build's own has, except Tagma. */

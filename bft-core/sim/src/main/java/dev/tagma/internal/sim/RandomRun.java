@@ -174,12 +174,13 @@ public final class RandomRun {
     saboteur.adopt(sim.replicas(), sim.cluster().f());
     sim.heal();
     SplittableRandom random = scheduler.random();
-    workers = random.nextInt(1, 5);
-    for (int i = 0; i < workers; i++) {
+    for (int i = random.nextInt(1, 5); i > 0; i--) {
       clients.add(sim.newClient(
           scheduler.chance(0.15) ? SimKeys.READER : scheduler.pick(SimKeys.WRITERS),
           scheduler.chance(0.3) ? random.nextInt(100, 1500) : 600_000));
     }
+    workload.regulars().forEach(id -> clients.add(sim.newClient(id, 600_000)));
+    workers = clients.size();
     if (scheduler.chance(0.5)) {
       // With no command of its own to wait for, it takes the one-round path whenever that is open.
       SimClient reader = sim.newClient(SimKeys.READER, 600_000);

@@ -4,6 +4,7 @@ import dev.tagma.Bytes;
 import dev.tagma.Service;
 import dev.tagma.State;
 import dev.tagma.Transaction;
+import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encoder;
@@ -48,6 +49,8 @@ public final class ServiceWorkload implements Workload {
 
   private long issued;
   private long largestCall;
+  private boolean hasSucceeded;
+  private String lastFailure = "none ran";
 
   /**
    * What has gone wrong in the service. It cannot be thrown there, since the replica would make it
@@ -87,6 +90,17 @@ public final class ServiceWorkload implements Workload {
         return answer;
       }
     };
+  }
+
+  /** A service may take some commands from only one of these roles. */
+  @Override
+  public List<ClientId> regulars() {
+    return List.of(SimKeys.ADMIN, SimKeys.WRITERS.get(0));
+  }
+
+  /** Returns how the last command failed, if none has succeeded. */
+  public Optional<String> futility() {
+    return hasSucceeded ? Optional.empty() : Optional.of(lastFailure);
   }
 
   @Override
@@ -142,6 +156,7 @@ public final class ServiceWorkload implements Workload {
     } catch (RuntimeException | AssertionError e) {
       if (tx.isSound()) {
         compare(occasion, command, new Effect(e.getClass().getName(), Bytes.EMPTY, Map.of()));
+        lastFailure = show(command) + " threw " + e;
       }
       throw e;
     }
@@ -151,6 +166,7 @@ public final class ServiceWorkload implements Workload {
           command,
           new Effect("", Objects.requireNonNullElse(result, Bytes.EMPTY), tx.writes()));
       checkInvariants(command, tx);
+      hasSucceeded = true;
     }
     return result;
   }

@@ -2,52 +2,27 @@ package dev.tagma.internal.sim;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.tagma.Bytes;
 import dev.tagma.Service;
 import dev.tagma.internal.cluster.Cluster;
-import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.Retired;
-import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.epoch.Epochs;
-import dev.tagma.internal.epoch.Handover;
-import dev.tagma.internal.link.Receiver;
-import dev.tagma.internal.link.Visit;
-import dev.tagma.internal.link.Visitor;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.log.Log;
-import dev.tagma.internal.message.ToClient;
-import dev.tagma.internal.protocol.Batch;
-import dev.tagma.internal.protocol.Host;
-import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.replica.AdminMessage;
-import dev.tagma.internal.replica.Environment;
-import dev.tagma.internal.replica.Monitor;
-import dev.tagma.internal.replica.Petitioner;
-import dev.tagma.internal.replica.Recovery;
 import dev.tagma.internal.replica.Replica;
-import dev.tagma.internal.replica.Retiree;
 import dev.tagma.internal.replica.Salvage;
 import dev.tagma.internal.state.Audit;
-import dev.tagma.internal.state.StateDamage;
 import dev.tagma.internal.usig.Usig;
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.util.List;
 import java.util.Optional;
-import java.util.SplittableRandom;
-import java.util.concurrent.Executor;
 import java.util.function.Consumer;
-import java.util.function.Function;
-import java.util.function.Predicate;
 import java.util.function.Supplier;
-import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A machine that runs a real replica, anew for each epoch as a replica's server does. Its disk, its
- * store and the epochs that it knows outlive the process.
+ * A machine, and what can befall it. It runs a {@link SimProcess}, anew for each epoch as a
+ * replica's server does. Its disk, its store and the epochs that it knows outlive the process.
  */
 public final class SimReplica {
   private static final int SEGMENT_BYTES = 8 << 10;
@@ -66,108 +41,28 @@ public final class SimReplica {
   private final LogBound logBound;
   private final SimRecovery recovery;
   private final Log.Settings log;
+  private final Software software;
 
-  private UnaryOperator<Protocol.Factory> protocol = UnaryOperator.identity();
   private Epochs epochs;
 
   /** The keys under which its log was last used. */
   private @Nullable PublicKeys keysInUse;
 
-  private boolean corrupt;
   private boolean hasRetired;
-  private Supplier<Service> service;
-  private UnaryOperator<Receiver> disguise = UnaryOperator.identity();
-  private Predicate<Principal> reaches = peer -> true;
   private Consumer<RuntimeException> whenHalted = failure -> {
     throw failure;
   };
 
   private int missedEpochs;
-  private @Nullable Life life;
+  private @Nullable SimProcess process;
   private Runnable whenBlown = this::cutPower;
-
-  /** One run of the process, from its start to its death. */
-  private final class Life implements Executor, Environment.Keeper {
-
-    SimNetwork.@Nullable Node node;
-
-    @Nullable
-    Replica replica;
-
-    boolean isCurrent() {
-      return equals(life);
-    }
-
-    Visitor visitor(PublicKeys fresh) {
-      return (message, atWork) ->
-          requireNonNull(node).visit(new Visit(id, fresh.tls(), message), atWork);
-    }
-
-    @Override
-    public void onHandover(Handover handover) {
-      learn(epochs.then(handover, SimKeys.SCHEME));
-    }
-
-    @Override
-    public Optional<String> objection(Cluster next) {
-      return Optional.empty();
-    }
-
-    @Override
-    public Optional<Recovery> recovery() {
-      return recovery.running();
-    }
-
-    @Override
-    public AdminMessage.RecoveryState onAsked(AdminMessage.AskRecovery question) {
-      return new AdminMessage.RecoveryState(Recovery.Phase.NONE, 0, "");
-    }
-
-    /**
-     * The stages run on for a moment, and the machine may fail before it has recorded the epoch.
-     */
-    void learn(Epochs later) {
-      sim.onProven(later);
-      scheduler.after(
-          pace.taskMicros("keeper"),
-          () -> execute(() -> {
-            fuse.step();
-            enter(later);
-          }));
-    }
-
-    @Override
-    public void execute(Runnable task) {
-      try {
-        if (isCurrent()) {
-          task.run();
-        }
-      } catch (Fuse.Blown blown) {
-        whenBlown.run();
-      } catch (StateDamage damage) {
-        // As a real replica's server does.
-        care.onDamage(damage);
-        recovery.running().ifPresent(running -> running.onDamage(damage));
-        reopen();
-      } catch (RuntimeException failure) {
-        if (recovery.survives(epochs.current(), failure)) {
-          if (recovery.running().orElseThrow().suspectsState()) {
-            care.onDamage(new StateDamage("the replica fails with an empty log too"));
-          }
-          reopen();
-        } else {
-          whenHalted.accept(failure);
-        }
-      }
-    }
-  }
 
   SimReplica(Simulation sim, Credentials credentials, Epochs epochs, Supplier<Service> service) {
     this.sim = sim;
     logBound = new LogBound(sim.keys().cluster().cadence());
     this.credentials = credentials;
     this.epochs = epochs;
-    this.service = service;
+    software = new Software(service);
     id = credentials.id();
     recovery = new SimRecovery(sim, credentials);
     scheduler = sim.scheduler();
@@ -231,17 +126,21 @@ public final class SimReplica {
     return new Salvage.Remains(epochs.current(), this::hasSeat, store, disk, log);
   }
 
+  public Software software() {
+    return software;
+  }
+
   public SimDisk disk() {
     return disk;
   }
 
   public boolean isUp() {
-    return life != null;
+    return process != null;
   }
 
   /** Starts the process, unless it is running. An armed fuse may end it during its recovery. */
   public void start() {
-    if (life == null) {
+    if (process == null) {
       recovery.onProcessStart(pace.clock());
       reopen();
     }
@@ -252,10 +151,12 @@ public final class SimReplica {
    * recover.
    */
   public void recoverInTurn(long patienceMillis) {
-    Life asked = life;
-    if (asked != null && asked.replica != null) {
-      asked.replica.leave(
-          patienceMillis, () -> scheduler.after(0, () -> asked.execute(() -> recover(false))));
+    SimProcess asked = process;
+    if (asked != null) {
+      asked
+          .replica()
+          .ifPresent(replica -> replica.leave(
+              patienceMillis, () -> scheduler.after(0, () -> asked.execute(() -> recover(false)))));
     }
   }
 
@@ -277,21 +178,18 @@ public final class SimReplica {
     return counter.outside(epochs.current());
   }
 
-  private void reopen() {
+  void reopen() {
     kill();
     if (!isGone()) {
-      Life started = new Life();
-      life = started;
-      started.execute(() -> boot(started));
+      process = new SimProcess(sim, this, pace);
+      process.execute(process::boot);
     }
   }
 
   /** Ends the process. What it wrote stays in the page cache. */
   public void kill() {
-    if (life != null && life.node != null) {
-      life.node.leave();
-    }
-    life = null;
+    node().ifPresent(SimNetwork.Node::leave);
+    process = null;
   }
 
   /** Ends the process, and loses or tears what it had not synced. */
@@ -345,7 +243,7 @@ public final class SimReplica {
 
   /** Calls {@link Replica#audit} on the running process. */
   public void audit(Consumer<Audit.Report> done) {
-    requireNonNull(requireNonNull(life).replica).audit(done);
+    requireNonNull(process).replica().orElseThrow().audit(done);
   }
 
   public void setDiskFull(boolean full) {
@@ -373,42 +271,13 @@ public final class SimReplica {
     whenHalted = handler;
   }
 
-  /** Has the process, from its next start, speak through a wrapper and only to some peers. */
-  void disguise(UnaryOperator<Receiver> wrapper, Predicate<Principal> peers) {
-    disguise = wrapper;
-    reaches = peers;
-  }
-
   public void resetConnections() {
-    if (life != null && life.node != null) {
-      life.node.resetConnections();
-    }
+    node().ifPresent(SimNetwork.Node::resetConnections);
   }
 
   /** Makes the process hear a message now, from the first replica that it is connected to. */
   public void hearFromAPeer(byte[] message) {
-    requireNonNull(requireNonNull(life).node).injectFromAReplica(message);
-  }
-
-  /** Has the protocol, from the next start, run on a host that a test can watch. */
-  public void wrapHost(UnaryOperator<Host> wrapper) {
-    protocol = real -> new ForwardingFactory(real) {
-      @Override
-      public Protocol<?> recover(Host host, List<Bytes> records) {
-        return real.recover(wrapper.apply(host), records);
-      }
-    };
-  }
-
-  /** Has another protocol run in place of the real one, from the next start. */
-  void corrupt(Function<Host, Protocol<?>> corrupted) {
-    corrupt = true;
-    protocol = real -> new ForwardingFactory(real) {
-      @Override
-      public Protocol<?> recover(Host host, List<Bytes> records) {
-        return corrupted.apply(host);
-      }
-    };
+    node().orElseThrow().injectFromAReplica(message);
   }
 
   public void setSkew(long millis) {
@@ -418,11 +287,6 @@ public final class SimReplica {
   /** Sets how often a task of a stage is held up for long. */
   public void setStallChance(double chance) {
     pace.setStallChance(chance);
-  }
-
-  /** Sets the service for the next start. */
-  public void setService(Supplier<Service> service) {
-    this.service = service;
   }
 
   /** Sets the USIG for the next start. */
@@ -454,105 +318,11 @@ public final class SimReplica {
 
   /** Returns how many messages the process has not finished with. */
   int undone() {
-    return life == null || life.node == null ? 0 : life.node.undone();
-  }
-
-  private void boot(Life started) {
-    care.repair();
-    if (recovery.mustPetition(epochs)) {
-      PublicKeys fresh = recovery.makeKeys(true);
-      join(
-          started,
-          hasSeat(epochs.current())
-              ? Party.of(id, epochs)
-              : new Party(new Retired(id), fresh, epochs, Optional.of(credentials.address())),
-          openPetitioner(started, fresh));
-    } else {
-      Party party = credentials.in(epochs).orElseThrow();
-      join(
-          started,
-          party,
-          party.principal().equals(id)
-              ? openReplica(started)
-              : party.isAdmitted() ? openRetiree(started) : new Puppet());
-    }
-  }
-
-  private void join(Life started, Party party, Receiver receiver) {
-    SimNetwork.Node node = sim.network().join(party, disguise.apply(receiver), reaches);
-    node.follow(started::learn);
-    started.node = node;
-  }
-
-  private Receiver openReplica(Life started) {
-    Cluster cluster = epochs.current();
-    takeUpKeys(cluster);
-    Environment environment = new Environment(
-        pace.clock(),
-        sim.timeoutMillis(),
-        name -> pace.stage(name, started),
-        1,
-        // Every other replica runs commands in parallel, so that each kind checks the other.
-        new ShuffledWorkers(2 - id.index() % 2, new SplittableRandom(scheduler.micros())),
-        disk,
-        log,
-        store,
-        care.damagedCopy(),
-        care.scrubSettings(),
-        // An intruder's processes share one counter, and use their own only to check UIs.
-        certified ->
-            corrupt ? sim.keys().usig(cluster, id, certified) : counter.open(cluster, certified),
-        () -> ToClient.UsigState.NONE,
-        () -> new Encoder()
-            .fixed64(scheduler.random().nextLong())
-            .fixed64(scheduler.random().nextLong())
-            .toBytes(),
-        started,
-        new Monitor() {
-          @Override
-          public void onBatch(Batch batch) {
-            logBound.onBatch(batch);
-          }
-
-          @Override
-          public void onFetched(long bytesFromPeers) {
-            care.onFetched(bytesFromPeers);
-          }
-        });
-    Replica replica;
-    try {
-      replica = Replica.open(
-          epochs,
-          id,
-          sim.keys().keyring(cluster, id),
-          protocol.apply(sim.factory(cluster.protocol())),
-          service.get(),
-          environment);
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
-    started.replica = replica;
-    scheduler.every(Protocol.TICK_MILLIS, started::isCurrent, replica::tick);
-    recovery.onOpened(cluster, replica, started::visitor);
-    return replica.receiver();
-  }
-
-  private Receiver openPetitioner(Life started, PublicKeys fresh) {
-    Cluster cluster = epochs.current();
-    Petitioner petitioner = new Petitioner(
-        cluster,
-        id,
-        fresh,
-        counter.openAfresh(cluster),
-        pace.stage("notary", started),
-        pace.clock());
-    Visitor visitor = started.visitor(fresh);
-    scheduler.every(Protocol.TICK_MILLIS, started::isCurrent, () -> petitioner.tick(visitor));
-    return petitioner;
+    return node().map(SimNetwork.Node::undone).orElse(0);
   }
 
   /** New keys come with an empty log, unless a counter's stream must go on. */
-  private void takeUpKeys(Cluster cluster) {
+  void takeUpKeys(Cluster cluster) {
     PublicKeys named = cluster.member(id).keys();
     if (keysInUse != null
         && !keysInUse.equals(named)
@@ -565,14 +335,44 @@ public final class SimReplica {
     hasRetired = false;
   }
 
-  private Receiver openRetiree(Life started) {
-    return new Retiree(epochs, store, pace.stage("serve", started), pace.clock(), () -> {
-      hasRetired = true;
-      kill();
-    });
-  }
-
   LogBound logBound() {
     return logBound;
+  }
+
+  Log.Settings log() {
+    return log;
+  }
+
+  MemoryStore store() {
+    return store;
+  }
+
+  Fuse fuse() {
+    return fuse;
+  }
+
+  WatchedCounter watchedCounter() {
+    return counter;
+  }
+
+  boolean runs(SimProcess asking) {
+    return asking.equals(process);
+  }
+
+  void onBlown() {
+    whenBlown.run();
+  }
+
+  void onHalted(RuntimeException failure) {
+    whenHalted.accept(failure);
+  }
+
+  void retire() {
+    hasRetired = true;
+    kill();
+  }
+
+  private Optional<SimNetwork.Node> node() {
+    return process == null ? Optional.empty() : process.node();
   }
 }

@@ -158,7 +158,7 @@ public final class Simulation {
   /** Counts a machine as correct again, and restarts it. */
   public void reinstate(SimReplica replica) {
     writtenOff.remove(replica);
-    replica.setService(service);
+    replica.software().setService(service);
     replica.kill();
     replica.heal();
   }

@@ -126,13 +126,15 @@ final class Traitor {
 
   private SimReplica spawn(int side, Epochs epochs) {
     SimReplica twin = new SimReplica(sim, credentials, epochs, service);
-    twin.corrupt(host -> protocols
-        .computeIfAbsent(host.cluster().epoch(), unused -> corrupt(host.keyring()))
-        .apply(host));
-    twin.disguise(
-        liar::wrap,
-        peer -> sides.computeIfAbsent(peer, unused -> scheduler.random().nextInt(twins.size()))
-            == side);
+    twin.software()
+        .corrupt(host -> protocols
+            .computeIfAbsent(host.cluster().epoch(), unused -> corrupt(host.keyring()))
+            .apply(host));
+    twin.software()
+        .disguise(
+            liar::wrap,
+            peer -> sides.computeIfAbsent(peer, unused -> scheduler.random().nextInt(twins.size()))
+                == side);
     twin.onHalt(failure -> {
       twin.kill();
       scheduler.after(200_000, () -> {

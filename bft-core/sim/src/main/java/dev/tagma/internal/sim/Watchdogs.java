@@ -75,7 +75,7 @@ final class Watchdogs {
     notes.accept(machine.id(), "is restarted by its watchdog");
     saboteur.evict(machine);
     suspects.add(machine);
-    machine.setService(() -> workload.service(false));
+    machine.software().setService(() -> workload.service(false));
     machine.tamperWithState();
     machine.recovery().markDue(true);
     machine.heal();

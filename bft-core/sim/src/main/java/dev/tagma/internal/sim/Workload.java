@@ -1,6 +1,7 @@
 package dev.tagma.internal.sim;
 
 import dev.tagma.Service;
+import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.message.Operation;
 import java.util.List;
@@ -14,6 +15,11 @@ public interface Workload {
 
   /** Says that an epoch with a protocol is about to begin. */
   default void onProtocol(ProtocolKind protocol) {}
+
+  /** Returns the clients that make calls in every run, besides those that the seed picks. */
+  default List<ClientId> regulars() {
+    return List.of();
+  }
 
   /** Makes a call of any kind. */
   void call(SimClient client, Scheduler scheduler);
