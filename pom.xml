@@ -48,6 +48,9 @@
     <test.jvm>-Xmx1g -XX:+UseSerialGC --enable-native-access=ALL-UNNAMED</test.jvm>
     <seeds>100</seeds>
     <chaos>1</chaos>
+    <!-- Failsafe itself ignores -DskipTests. -->
+    <skipTests>false</skipTests>
+    <skipITs>${skipTests}</skipITs>
     <planted>false</planted>
     <counters>false</counters>
     <excludedGroups>long</excludedGroups>

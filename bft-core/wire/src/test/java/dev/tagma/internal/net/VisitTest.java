@@ -43,6 +43,7 @@ import javax.net.ssl.SSLContext;
 import javax.net.ssl.SSLSocket;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
@@ -150,6 +151,7 @@ class VisitTest {
   }
 
   @Test
+  @Tag("long")
   void idleVisitsGiveWayToNewOnesEndSoonAndLeaveMembersAlone() throws Exception {
     listen(Epochs.of(ours.cluster()));
     transport(Epochs.of(ours.cluster()), TestCluster.CLIENT, ours.tls(TestCluster.CLIENT))

@@ -25,6 +25,7 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -77,6 +78,7 @@ class S3ProviderTest {
   }
 
   @Test
+  @Tag("long")
   void aBodyThatTricklesIsGivenUp() {
     others = exchange -> stream(exchange, 1, 50);
     assertThatThrownBy(() -> provider.read(NAME))
