@@ -1,6 +1,7 @@
 package dev.tagma.internal.admin;
 
 import dev.tagma.internal.client.ClientFolder;
+import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ReplicaId;
@@ -90,10 +91,14 @@ public record ClusterFolder(Path path) {
         .findFirst();
   }
 
-  /** Returns {@link #counterOf} each member that has one. */
-  public Map<ReplicaId, Path> countersInUse() throws IOException {
+  /** Returns {@link #counterOf} each member that has one, or its latest if its folder is lost. */
+  public Map<ReplicaId, Path> countersInUse(Cluster cluster) throws IOException {
     Map<ReplicaId, Path> used = new TreeMap<>();
+    for (ReplicaId id : cluster.replicas()) {
+      CounterFolder.latest(path, id).ifPresent(counter -> used.put(id, counter));
+    }
     for (ReplicaFolder replica : sound()) {
+      used.remove(replica.id());
       counterOf(replica).ifPresent(counter -> used.put(replica.id(), counter));
     }
     return used;

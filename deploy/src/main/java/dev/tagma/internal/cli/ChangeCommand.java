@@ -53,7 +53,8 @@ abstract class ChangeCommand implements Callable<Integer> {
               .ifPresent(damage -> Main.warn(replica + " is passed over: " + damage));
         }
       }
-      Map<ReplicaId, Path> used = home.isPresent() ? home.get().countersInUse() : Map.of();
+      Map<ReplicaId, Path> used =
+          home.isPresent() ? home.get().countersInUse(before.current()) : Map.of();
       Proposal proposal = new Proposal(survey, new Outfitter(home, before));
       Optional<Epochs> after = enact(admin, survey, proposal);
       if (after.isEmpty()) {

@@ -114,7 +114,10 @@ class ChangesAcceptance extends ShellTestBase {
       assertThat(shell.admin("add-client", "second").err()).contains("c/replica-1 is passed over");
     }
 
-    shell.admin("replace-replica", "1").ok();
+    String said = shell.admin("replace-replica", "1").ok();
+    if (protocol == ProtocolKind.MINZYZZYVA) {
+      assertThat(said).containsPattern("usig-1 is no longer used");
+    }
     shell.tagma("up", "c").ok();
     shell.kill(0);
 

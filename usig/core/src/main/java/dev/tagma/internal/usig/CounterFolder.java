@@ -13,6 +13,8 @@ import java.io.IOException;
 import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Optional;
+import java.util.stream.Stream;
 
 /**
  * A new folder for a counter that lives outside its replica. It is no part of the replica's, so it
@@ -42,12 +44,22 @@ public final class CounterFolder {
    * had.
    */
   public static Path unused(Path clusterFolder, ReplicaId id) {
+    return places(clusterFolder, id).dropWhile(Files::exists).findFirst().orElseThrow();
+  }
+
+  /** Returns the last counter that was made for a replica in a cluster's folder. */
+  public static Optional<Path> latest(Path clusterFolder, ReplicaId id) {
+    return places(clusterFolder, id)
+        .takeWhile(Files::exists)
+        .reduce((earlier, later) -> later)
+        .filter(CounterFolder::holdsCounter);
+  }
+
+  private static Stream<Path> places(Path clusterFolder, ReplicaId id) {
     Path first = in(clusterFolder, id);
-    Path path = first;
-    for (int number = 2; Files.exists(path); number++) {
-      path = first.resolveSibling(first.getFileName() + "." + number);
-    }
-    return path;
+    return Stream.iterate(1, number -> number + 1)
+        .map(number ->
+            number == 1 ? first : first.resolveSibling(first.getFileName() + "." + number));
   }
 
   /** Returns whether a folder holds a counter that this user may run. */
