@@ -14,6 +14,7 @@ import org.junit.jupiter.api.Test;
 /** Trusted counters as an operator meets them. */
 class CounterCommandsAcceptance extends ShellTestBase {
   private static final String NOBODY = "65534";
+  private static final String NAMELESS = "61002";
 
   @Test
   void aUiThatIsLostInAResetStopsItsReplicaWithTheRemedyAndTheOthersServe() throws Exception {
@@ -139,19 +140,13 @@ class CounterCommandsAcceptance extends ShellTestBase {
         .run("cp", "-r", Shell.TAGMA.getParent().getParent().toString(), "dist")
         .ok();
     shell.run("chmod", "a+rx", ".", "c", "c/usig-0").ok();
-    shell.run("chown", "-R", NOBODY, "c/replica-0", "c/usig-0/token").ok();
-    Process replica = shell
-        .builder(
-            "setpriv",
-            "--reuid=" + NOBODY,
-            "--regid=" + NOBODY,
-            "--clear-groups",
-            "dist/bin/tagma",
-            "replica",
-            "c/replica-0")
+    shell.run("chown", "-R", NAMELESS, "c/usig-0").ok();
+    shell.run("chown", "-R", NOBODY, "c/replica-0").ok();
+    shell.run("chmod", "a+r", "c/usig-0/token").ok();
+    Process replica = asUser(NOBODY, "replica", "c/replica-0")
         .redirectError(folder.resolve("replica.log").toFile())
         .start();
-    Process daemon = shell.builder(Shell.TAGMA.toString(), "usig", "c/usig-0").start();
+    Process daemon = asUser(NAMELESS, "usig", "c/usig-0").start();
     try {
       Shell.await(() -> !replica.isAlive() || status().get(0).get("up").asBoolean());
       shell.tagma("up", "c").ok();
@@ -162,6 +157,7 @@ class CounterCommandsAcceptance extends ShellTestBase {
           .containsExactly("daemon true", "daemon false", "daemon false");
 
       CounterRig.kill(daemon);
+      shell.run("chown", "-R", "0", "c/usig-0").ok();
       shell.run("chown", NOBODY, "c/usig-0/daemon.key").ok();
       shell.tagma("up", "c").ok();
       shell.kv("put", "k", "v").ok();
@@ -170,6 +166,17 @@ class CounterCommandsAcceptance extends ShellTestBase {
       CounterRig.kill(replica);
       CounterRig.kill(daemon);
     }
+  }
+
+  private ProcessBuilder asUser(String id, String command, String folder) {
+    return shell.builder(
+        "setpriv",
+        "--reuid=" + id,
+        "--regid=" + id,
+        "--clear-groups",
+        "dist/bin/tagma",
+        command,
+        folder);
   }
 
   private Shell.Ran init(String enrolments) {

@@ -6,6 +6,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
+import java.nio.file.attribute.UserPrincipal;
 
 /**
  * Where a counter runs, as bits of its greeting. They are for {@code status}, and guard nothing.
@@ -38,8 +39,15 @@ public final class Placement {
 
   private static boolean isOwn(Path file, String rightsOfOthers) throws IOException {
     return Files.exists(file)
-        && Files.getOwner(file).getName().equals(System.getProperty("user.name"))
+        && isSelf(Files.getOwner(file))
         && PosixFilePermissions.toString(Files.getPosixFilePermissions(file))
             .matches("..." + rightsOfOthers);
+  }
+
+  /** A user who is only a number, as in a container, has no name to compare. */
+  private static boolean isSelf(UserPrincipal user) throws IOException {
+    Path process = Path.of("/proc/self");
+    return user.getName().equals(System.getProperty("user.name"))
+        || (Files.exists(process) && user.equals(Files.getOwner(process)));
   }
 }
