@@ -90,8 +90,8 @@ abstract class ArchiveAuditCommand implements Callable<Integer> {
           report.isSound() && (archive.snapshots().wereListsComplete() || !ids.isEmpty());
       System.out.println(
           isSound
-              ? "No loss " + (mends ? "remains" : "was found") + " in " + report.snapshots()
-                  + " snapshots."
+              ? "No loss " + (mends ? "remains" : "was found") + " in "
+                  + Text.count(report.snapshots(), "snapshot") + "."
               : mends
                   ? "Some loss remains."
                   : "Data is at risk. Mend it with: tagma archive repair");

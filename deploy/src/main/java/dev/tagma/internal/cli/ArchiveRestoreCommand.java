@@ -46,12 +46,12 @@ final class ArchiveRestoreCommand implements Callable<Integer> {
         return Main.FAILED;
       }
       System.out.printf(
-          "Restored snapshot %s of %s, taken %s, to %s: %s files and %s.%n",
+          "Restored snapshot %s of %s, taken %s, to %s: %s and %s.%n",
           snapshot.id(),
           Text.printable(record.source()),
           Times.show(record.time()),
           target,
-          record.files(),
+          Text.count(record.files(), "file"),
           Sizes.rounded(record.bytes()));
       return 0;
     }

@@ -7,6 +7,7 @@ import dev.tagma.internal.archive.owner.SnapshotRecord;
 import dev.tagma.internal.archive.tree.SnapshotTaker;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Halt;
+import dev.tagma.internal.util.Text;
 import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.Sizes;
 import java.io.IOException;
@@ -102,9 +103,9 @@ final class ArchiveSnapshotCommand implements Callable<Integer> {
       });
       SnapshotRecord record = result.snapshot().record();
       System.out.printf(
-          "Snapshot %s has %s files and %s, and is kept until %s. Sent %s bytes.%n",
+          "Snapshot %s has %s and %s, and is kept until %s. Sent %s bytes.%n",
           result.snapshot().id(),
-          record.files(),
+          Text.count(record.files(), "file"),
           Sizes.rounded(record.bytes()),
           Times.show(record.expiry()),
           archive.panel().sentBytes());

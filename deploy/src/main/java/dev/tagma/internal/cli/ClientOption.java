@@ -17,7 +17,7 @@ final class ClientOption {
       names = {"-c", "--client"},
       paramLabel = "DIR/client",
       scope = ScopeType.INHERIT,
-      description = "The client's folder. Required.")
+      description = "The client's folder, which for admin and backup must be an admin's.")
   private @Nullable Path folder;
 
   ClientFolder read() {

@@ -108,9 +108,14 @@ final class FoundingOptions {
     Cluster cluster = ClusterCreator.create(folder, plan, founders, origin);
 
     if (cards.isEmpty()) {
+      boolean isAllHere = enrolments == null && hosts == null;
       System.out.printf(
-          "Made a cluster of %s replicas in %s. Start it with: tagma up %s%n",
-          cluster.size(), folder, folder);
+          "Made a cluster of %s replicas in %s. %s%n",
+          cluster.size(),
+          folder,
+          isAllHere
+              ? "Start it with: tagma up " + folder
+              : "Take each replica's folder to its host, and start its counter and 'tagma replica' there.");
     } else {
       System.out.printf(
           "Made a cluster of %s replicas. Copy %s into each member's folder%s%s.%n",

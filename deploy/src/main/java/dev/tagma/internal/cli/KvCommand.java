@@ -99,7 +99,11 @@ final class KvCommand {
   @Command(description = "Adds to a key's integer value, and prints the sum.")
   void incr(
       @Parameters(paramLabel = "K") String key,
-      @Parameters(paramLabel = "N", defaultValue = "1", description = "What to add (default: 1).")
+      @Parameters(
+              paramLabel = "N",
+              arity = "0..1",
+              defaultValue = "1",
+              description = "What to add (default: 1).")
           long amount) {
     long sum = call(kv -> kv.increment(Bytes.utf8(key), amount));
     System.out.println(sum);
@@ -108,7 +112,7 @@ final class KvCommand {
   @Command(
       description =
           "Prints a line for each key with a prefix: the key, a tab and the value, with control bytes as \\xNN.")
-  void scan(@Parameters(paramLabel = "PREFIX", defaultValue = "") String prefix) {
+  void scan(@Parameters(paramLabel = "PREFIX", arity = "0..1", defaultValue = "") String prefix) {
     try (KvClient kv = connect()) {
       Optional<Bytes> from = Optional.of(Bytes.EMPTY);
       while (from.isPresent() && !System.out.checkError()) {

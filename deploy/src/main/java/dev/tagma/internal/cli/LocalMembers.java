@@ -1,6 +1,7 @@
 package dev.tagma.internal.cli;
 
 import dev.tagma.internal.admin.ClusterFolder;
+import dev.tagma.internal.blocks.config.StoreFile;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.ReplicaId;
@@ -114,6 +115,9 @@ record LocalMembers(LocalProcesses counters, LocalProcesses replicas) {
   }
 
   private static ConfigException notACluster(Path folder) {
-    return new ConfigException(folder + " is not a cluster's folder; 'tagma init' makes one");
+    return new ConfigException(folder
+        + (Files.exists(folder.resolve(StoreFile.NAME))
+            ? " is a block store's folder; see 'tagma blocks --help'"
+            : " is not a cluster's folder; 'tagma init' makes one"));
   }
 }

@@ -66,7 +66,7 @@ final class RestoreCommand implements Callable<Integer> {
             || ((old.protocol().needsUsig() || !protocol.or(old).needsUsig())
                 && old.members().stream()
                     .allMatch(member -> member.usig().backend() == UsigBackend.NONSECURE)),
-        "the old cluster stopped intruders in a way that a nonsecure counter does not. Choose the new counters with --usig, --enrolments or --members");
+        "nonsecure counters could protect less than the old cluster's protocol or counters did. Choose the new counters with --usig, --enrolments or --members");
     try (ProgressBar bar = new ProgressBar("restoring")) {
       founding.create(
           folder,

@@ -184,6 +184,7 @@ class BlocksAcceptance extends ShellTestBase {
   @Test
   void wrongUseIsExplainedAndChangesNothing() throws IOException {
     shell.tagma("blocks", "init", "b", "--size", "1G").failed(2, "a store is never written over");
+    shell.tagma("up", "b").failed(2, "is a block store's folder");
     shell
         .tagma("blocks", "init", "x", "--size", "1G", "--f", "2", "--m", "2")
         .failed(2, "--m must be from 3 to 32");

@@ -93,6 +93,7 @@ class DaemonIT extends ShellTestBase {
     shell.run("java", "-jar", JAR, "c/usig-0", "other").failed(1, "already runs the counter");
     shell.run("java", "-jar", JAR, "c/usig-1", rig.socket(0).toString()).failed(1, "is in use");
     shell.run("java", "-jar", JAR, "c/usig-1", "precious").failed(1, "is in use");
+    shell.run("java", "-jar", JAR, "c/usig-1", "absent/socket").failed(1, "absent/socket");
 
     assertThat(folder.resolve("precious")).hasContent("kept");
     assertThat(rig.open(0).createUi(1, message("a"))).isEqualTo(usig.createUi(1, message("a")));

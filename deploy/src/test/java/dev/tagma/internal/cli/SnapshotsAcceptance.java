@@ -32,7 +32,7 @@ class SnapshotsAcceptance extends SnapshotsTestBase {
     Shell.await(() -> !sh("find a/provider-0/data -type f 2>/dev/null || true").equals(before));
     cut.destroyForcibly().waitFor();
     assertThat(archive("list").ok().lines()).hasSize(2);
-    assertThat(archive("audit").ok()).contains("No loss was found in 1 snapshots.");
+    assertThat(archive("audit").ok()).contains("No loss was found in 1 snapshot.");
     assertThat(folder.resolve("a/owner/tmp")).isEmptyDirectory();
 
     sh("rm -r a/provider-1/data/owner/shards");
@@ -105,7 +105,7 @@ class SnapshotsAcceptance extends SnapshotsTestBase {
       Bytes root = nfs.mount("/");
       nfs.mkdir(root, "inner", 0755);
       sh("nfs-cp large '" + url(gateway, "/inner/large") + "'");
-      assertThat(archive("snapshot", "--cluster", "c/admin").ok()).contains("has 1 files");
+      assertThat(archive("snapshot", "--cluster", "c/admin").ok()).contains("has 1 file and");
       archive("restore", "latest", "backup").ok();
       shell.tagma("backup", "--verify", "backup/cluster.bak").ok();
 
@@ -125,7 +125,7 @@ class SnapshotsAcceptance extends SnapshotsTestBase {
           .start();
       try {
         BufferedReader taken = schedule.inputReader(UTF_8);
-        assertThat(taken.readLine()).contains("has 1 files");
+        assertThat(taken.readLine()).contains("has 1 file and");
         nfs.remove(nfs.lookup(root, "inner"), "large");
         while (!taken.readLine().contains("has 0 files")) {
           assertThat(schedule.isAlive()).isTrue();

@@ -180,7 +180,8 @@ public final class EpochFolder {
       return Decoder.decode(body, content -> {
         MalformedException.require(
             content.raw(Cluster.ID_BYTES).equals(cluster),
-            "it is of another cluster than " + ClusterFile.NAME);
+            "it is of another cluster than " + ClusterFile.NAME + " (after a restore, delete "
+                + file.getParent() + ")");
         return reader.apply(content);
       });
     } catch (IOException e) {

@@ -13,6 +13,7 @@ import io.netty.buffer.ByteBuf;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.handler.ssl.NotSslRecordException;
+import io.netty.handler.ssl.SslClosedEngineException;
 import io.netty.handler.ssl.SslHandler;
 import io.netty.handler.ssl.SslHandshakeCompletionEvent;
 import io.netty.handler.timeout.IdleState;
@@ -126,7 +127,8 @@ final class Connection extends ChannelInboundHandlerAdapter {
             : failure;
     if (cause instanceof NotSslRecordException) {
       close(channel, "it does not speak TLS", true);
-    } else if (cause instanceof ClosedChannelException) {
+    } else if (cause instanceof ClosedChannelException
+        || cause instanceof SslClosedEngineException) {
       close(channel, "the connection closed", false);
     } else {
       close(channel, Text.reason(cause), isFault(cause));

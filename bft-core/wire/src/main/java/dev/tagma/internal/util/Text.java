@@ -44,4 +44,9 @@ public final class Text {
   public static String html(String text) {
     return text.replace("&", "&amp;").replace("<", "&lt;");
   }
+
+  /** Returns a number and a noun whose plural ends in s. */
+  public static String count(long number, String noun) {
+    return number + " " + noun + (number == 1 ? "" : "s");
+  }
 }

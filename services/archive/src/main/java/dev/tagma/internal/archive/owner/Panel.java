@@ -213,7 +213,7 @@ public final class Panel implements Closeable {
         ask(index, provider -> provider.read(name).filter(name::names));
     readSeconds.put(index, (clock.elapsedMillis() - begun) / 1000);
     if (answer.equals(Optional.of(Optional.empty()))) {
-      note(index, "it has lost or corrupted data; run 'tagma archive repair'", 0);
+      note(index, "it has lost or corrupted data, which 'tagma archive repair' mends", 0);
     }
     return answer.orElse(Optional.empty());
   }
@@ -242,8 +242,12 @@ public final class Panel implements Closeable {
   }
 
   IOException shortfall(String what, int have, int needed) {
-    StringBuilder text =
-        new StringBuilder("too few providers " + what + ": " + have + ", and it takes " + needed);
+    return shortfall("too few providers " + what + ": " + have + ", and it takes " + needed);
+  }
+
+  /** Returns a failure that also says what is wrong with each provider. */
+  IOException shortfall(String summary) {
+    StringBuilder text = new StringBuilder(summary);
     troubles.forEach((index, trouble) ->
         text.append("; ").append(members.get(index).label()).append(": ").append(trouble.reason()));
     return new Shortfall(text.toString());

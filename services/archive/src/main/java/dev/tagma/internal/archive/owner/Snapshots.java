@@ -91,7 +91,7 @@ public final class Snapshots {
           found);
     }
     if (answered == 0) {
-      throw panel.shortfall("answer", 0, 1);
+      throw panel.shortfall("no provider answers");
     }
     return found.values().stream()
         .flatMap(Optional::stream)

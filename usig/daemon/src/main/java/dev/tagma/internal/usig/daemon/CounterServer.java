@@ -9,6 +9,7 @@ import java.io.BufferedInputStream;
 import java.io.DataInputStream;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.net.SocketException;
 import java.net.StandardProtocolFamily;
 import java.nio.channels.Channels;
 import java.nio.channels.FileChannel;
@@ -71,7 +72,11 @@ public final class CounterServer {
       Files.delete(socket);
     }
     ServerSocketChannel listener = ServerSocketChannel.open(StandardProtocolFamily.UNIX);
-    Sockets.withAddress(socket, listener::bind);
+    try {
+      Sockets.withAddress(socket, listener::bind);
+    } catch (SocketException e) {
+      throw new Refusal("cannot listen at " + socket + ": " + e.getMessage());
+    }
     // The replica is another user. The token admits it, and the socket's folder keeps others away.
     Files.setPosixFilePermissions(socket, PosixFilePermissions.fromString("rw-rw-rw-"));
     return listener;
