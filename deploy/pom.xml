@@ -104,6 +104,27 @@
           </archive>
         </configuration>
       </plugin>
+      <!-- Each of these would unpack its library at every start, and a killed process could leave that behind. -->
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+        <version>3.11.0</version>
+        <executions>
+          <execution>
+            <phase>prepare-package</phase>
+            <goals>
+              <goal>unpack-dependencies</goal>
+            </goals>
+            <configuration>
+              <includeArtifactIds>rocksdbjni,AmazonCorrettoCryptoProvider,netty-tcnative-boringssl-static,netty-transport-native-epoll</includeArtifactIds>
+              <includes>librocksdbjni-linux64.so,**/libamazon*.so,**/libnetty*_x86_64.so</includes>
+              <fileMappers>
+                <fileMapper implementation="org.codehaus.plexus.components.io.filemappers.FlattenFileMapper"/>
+              </fileMappers>
+              <outputDirectory>${project.build.directory}/native</outputDirectory>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
       <plugin>
         <artifactId>maven-assembly-plugin</artifactId>
         <configuration>

@@ -13,6 +13,12 @@
 
   <fileSets>
     <fileSet>
+      <directory>${project.build.directory}/native</directory>
+      <outputDirectory>lib/linux-x86_64</outputDirectory>
+      <fileMode>0644</fileMode>
+      <directoryMode>0755</directoryMode>
+    </fileSet>
+    <fileSet>
       <directory>src/main/dist</directory>
       <outputDirectory/>
       <fileMode>0755</fileMode>
@@ -64,21 +70,6 @@
         <exclude>software.amazon.cryptools:*</exclude>
         <exclude>com.microsoft.azure:*</exclude>
       </excludes>
-    </dependencySet>
-    <!-- Without this, RocksDB unpacks its library at each start, and a killed replica leaves it behind. -->
-    <dependencySet>
-      <outputDirectory>lib/linux-x86_64</outputDirectory>
-      <fileMode>0644</fileMode>
-      <useProjectArtifact>false</useProjectArtifact>
-      <includes>
-        <include>org.rocksdb:rocksdbjni</include>
-      </includes>
-      <unpack>true</unpack>
-      <unpackOptions>
-        <includes>
-          <include>librocksdbjni-linux64.so</include>
-        </includes>
-      </unpackOptions>
     </dependencySet>
   </dependencySets>
 </component>

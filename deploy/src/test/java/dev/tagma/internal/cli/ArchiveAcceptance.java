@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 /** What makes the distribution faster on one machine must not stop it on another. */
@@ -12,16 +13,19 @@ class ArchiveAcceptance extends ShellTestBase {
   @Test
   void itRunsWhereTheUnpackedAndOptionalNativeLibrariesDoNotLoad() throws IOException {
     Path home = Archive.unpack(shell, folder.resolve("opt"));
-    Path rocks = home.resolve("lib/linux-x86_64/librocksdbjni-linux64.so");
-    byte[] library = Files.readAllBytes(rocks);
-    // The machine in its ELF header becomes a SPARC.
-    library[18] = 43;
-    Files.write(rocks, library);
+    try (Stream<Path> unpacked = Files.list(home.resolve("lib/linux-x86_64"))) {
+      for (Path file : unpacked.toList()) {
+        byte[] library = Files.readAllBytes(file);
+        // The machine in its ELF header becomes a SPARC.
+        library[18] = 43;
+        Files.write(file, library);
+      }
+    }
     Path scratch = Files.createDirectory(folder.resolve("tmp"));
     shell.export(
         "TAGMA_OPTS",
         "-XX:TieredStopAtLevel=1 -Dio.netty.transport.noNative=true -Dio.netty.handler.ssl.noOpenSsl=true"
-            + " -Dcom.amazon.corretto.crypto.provider.useExternalLib=true -Djava.io.tmpdir="
+            + " -Djava.io.tmpdir="
             + scratch);
 
     assertThat(shell.run(home + "/bin/tagma", "demo").ok()).contains("the same state root");

@@ -1,6 +1,7 @@
 package dev.tagma.internal.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumingThat;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.tagma.internal.cluster.ProtocolKind;
@@ -9,22 +10,43 @@ import dev.tagma.internal.yaml.Spelling;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardWatchEventKinds;
+import java.nio.file.WatchKey;
+import java.nio.file.WatchService;
 import java.util.List;
 import java.util.function.Supplier;
+import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 
 class DemoIT extends ShellTestBase {
   private Path scratch;
+  private WatchService watcher;
+  private WatchKey created;
 
   @BeforeEach
   void keepTemporaryFilesHere() throws IOException {
     scratch = Files.createDirectory(folder.resolve("tmp"));
     shell.export("TAGMA_OPTS", "-XX:TieredStopAtLevel=1 -Djava.io.tmpdir=" + scratch);
+    watcher = scratch.getFileSystem().newWatchService();
+    created = scratch.register(watcher, StandardWatchEventKinds.ENTRY_CREATE);
+  }
+
+  /** An unpacked library would stay behind if its process ended at that moment. */
+  @AfterEach
+  void onlyTheClustersFolderWasEverMade() throws IOException {
+    List<String> names =
+        created.pollEvents().stream().map(event -> event.context().toString()).toList();
+    watcher.close();
+
+    assumingThat(
+        OS.LINUX.isCurrentOs() && System.getProperty("os.arch").equals("amd64"),
+        () -> assertThat(names).singleElement().asString().startsWith("tagma-"));
   }
 
   static List<Arguments> setups() {
