@@ -7,6 +7,8 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 
 /** What makes the distribution faster on one machine must not stop it on another. */
 class ArchiveAcceptance extends ShellTestBase {
@@ -31,6 +33,21 @@ class ArchiveAcceptance extends ShellTestBase {
     assertThat(shell.run(home + "/bin/tagma", "demo").ok()).contains("the same state root");
     // The killed primary has left the copy that it took from the jar instead.
     assertThat(scratch).isDirectoryRecursivelyContaining("glob:**librocksdbjni*");
+  }
+
+  @Test
+  @EnabledOnOs(value = OS.LINUX, architectures = "amd64")
+  void aReplicaUsesEachUnpackedLibrary() throws IOException {
+    shell.init("c");
+    shell.tagma("up", "c").ok();
+    shell.kv("put", "key", "value").ok();
+
+    assertThat(Files.readString(Path.of("/proc/" + shell.replica(0).pid() + "/maps")))
+        .contains(
+            "linux-x86_64/librocksdbjni",
+            "linux-x86_64/libamazonCorrettoCryptoProvider",
+            "linux-x86_64/libnetty_tcnative",
+            "linux-x86_64/libnetty_transport_native_epoll");
   }
 
   @Test
