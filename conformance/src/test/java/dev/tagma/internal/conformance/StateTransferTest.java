@@ -133,6 +133,18 @@ class StateTransferTest {
     assertThat(script.sim.network().stateParts()).isPositive();
   }
 
+  /** While it waited, it would log the proof of every checkpoint, and could drop none. */
+  @Test
+  void itDoesNotWaitForSlotsThatNoLogCanHoldAnyMore() {
+    Script script = new Script(protocol, 1).startAllBut(2);
+    script.write(13 * Script.WINDOW);
+
+    long millis = script.millisOf(
+        () -> script.start(2).sim.await("it has a state", () -> script.sim.executed(2) > 0));
+
+    assertThat(millis).isLessThan(1_000);
+  }
+
   @Test
   void aPeerThatDripsOldSlotsDoesNotKeepItFromFetchingTheState() {
     Script script = new Script(protocol, 1).startAllBut(2);

@@ -2,6 +2,7 @@ package dev.tagma.internal.replica;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.tagma.internal.cluster.Cadence;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
@@ -29,6 +30,11 @@ final class CatchUp {
   /** However steadily it goes. The one peer that has the slots may be dripping them on purpose. */
   private static final int MAX_TICKS = 200;
 
+  /** No replica's log reaches back further than this from a checkpoint that it has signed. */
+  private static final int LOGGED_WINDOWS =
+      LogKeeper.RETAINED_WINDOWS + OrderHost.UNSTORED_WINDOWS + 1;
+
+  private final long loggedSlots;
   private final Ledger ledger;
   private final Outbox outbox;
   private final Peers peers;
@@ -54,7 +60,14 @@ final class CatchUp {
 
   private int ticksToGoal;
 
-  CatchUp(Ledger ledger, Outbox outbox, Peers peers, BatchExchange batches, ExecutionFeed feed) {
+  CatchUp(
+      Cadence cadence,
+      Ledger ledger,
+      Outbox outbox,
+      Peers peers,
+      BatchExchange batches,
+      ExecutionFeed feed) {
+    loggedSlots = (long) LOGGED_WINDOWS * cadence.window();
     this.ledger = ledger;
     this.outbox = outbox;
     this.peers = peers;
@@ -73,7 +86,9 @@ final class CatchUp {
 
   /** Returns whether the history is short of a stable checkpoint, and is not getting there soon. */
   boolean isStuck() {
-    return stalledTicks > QUESTIONS * PATIENCE_TICKS || ticksToGoal > MAX_TICKS;
+    return stalledTicks > QUESTIONS * PATIENCE_TICKS
+        || ticksToGoal > MAX_TICKS
+        || ahead.higherKey(feed.committed() + loggedSlots) != null;
   }
 
   /**

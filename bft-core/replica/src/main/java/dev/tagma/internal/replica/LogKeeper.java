@@ -15,7 +15,7 @@ final class LogKeeper {
    */
   private static final long RETAINED_BYTES = 256 << 20;
 
-  private static final int RETAINED_WINDOWS = 4;
+  static final int RETAINED_WINDOWS = 4;
 
   private final Cluster cluster;
   private final Ledger ledger;

@@ -28,7 +28,7 @@ final class OrderHost implements Host {
   private static final long UNEXECUTED_BYTES = 16 << 20;
 
   /** A replica logs no further than this many windows above the state on its disk. */
-  private static final int UNSTORED_WINDOWS = 6;
+  static final int UNSTORED_WINDOWS = 6;
 
   /** What some effects need of the stage that runs the protocol. */
   interface Events {

@@ -33,7 +33,7 @@ final class OrderParts {
     batches = new BatchExchange(ledger, outbox, journal, peers);
     outlines = new Outlines(keyring.cluster(), peers, batches::offered);
     feed = new ExecutionFeed(recovered, outbox, journal, downstream);
-    catchUp = new CatchUp(ledger, outbox, peers, batches, feed);
+    catchUp = new CatchUp(keyring.cluster().cadence(), ledger, outbox, peers, batches, feed);
     bases = new Bases(ledger, outbox, batches, feed);
     complaints = new Complaints(self, keyring, outbox, peers, recovered.complaints());
     usigPace = new UsigPace(environment.clock(), keyring.cluster().usigMillis());
