@@ -45,7 +45,9 @@
   <properties>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <maven.compiler.release>17</maven.compiler.release>
-    <test.jvm>-Xmx1g -XX:+UseSerialGC --enable-native-access=ALL-UNNAMED</test.jvm>
+    <!-- Short tests end before the optimizing compiler has paid for itself. Long runs and benchmarks clear this. -->
+    <test.jit>-XX:TieredStopAtLevel=1</test.jit>
+    <test.jvm>-Xmx1g -XX:+UseSerialGC ${test.jit} --enable-native-access=ALL-UNNAMED</test.jvm>
     <seeds>100</seeds>
     <chaos>1</chaos>
     <!-- Failsafe itself ignores -DskipTests. -->
@@ -362,6 +364,7 @@
     <profile>
       <id>long</id>
       <properties>
+        <test.jit/>
         <excludedGroups/>
       </properties>
     </profile>
@@ -370,6 +373,7 @@
     <profile>
       <id>soak</id>
       <properties>
+        <test.jit/>
         <excludedGroups/>
         <seeds>20000</seeds>
         <chaos>10</chaos>
@@ -389,6 +393,7 @@
     <profile>
       <id>recovery</id>
       <properties>
+        <test.jit/>
         <it.test>*Benchmark</it.test>
         <it.forks>1</it.forks>
         <test>none</test>
@@ -400,6 +405,7 @@
     <profile>
       <id>acceptance</id>
       <properties>
+        <test.jit/>
         <it.test>*Acceptance</it.test>
         <test>none</test>
         <surefire.failIfNoSpecifiedTests>false</surefire.failIfNoSpecifiedTests>

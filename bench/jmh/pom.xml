@@ -18,6 +18,7 @@
     <maven.install.skip>true</maven.install.skip>
     <maven.deploy.skip>true</maven.deploy.skip>
     <jar.skipIfEmpty>true</jar.skipIfEmpty>
+    <test.jit/>
     <jmh.version>1.37</jmh.version>
   </properties>
 

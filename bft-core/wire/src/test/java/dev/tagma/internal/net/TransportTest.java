@@ -14,9 +14,9 @@ import dev.tagma.internal.crypto.TlsKey;
 import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
+import dev.tagma.internal.util.FreePorts;
 import java.io.IOException;
 import java.net.InetAddress;
-import java.net.ServerSocket;
 import java.net.Socket;
 import java.net.SocketTimeoutException;
 import java.nio.file.Path;
@@ -81,9 +81,7 @@ class TransportTest {
 
   @BeforeEach
   void listen() throws IOException {
-    try (ServerSocket probe = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
-      port = probe.getLocalPort();
-    }
+    port = FreePorts.find(3, 24_000);
     ours = TestCluster.create(folder.resolve("ours"), port);
     open(ours.cluster(), R0, ours.tls(R0)).listen(ours.cluster().member(R0).address(), server);
   }

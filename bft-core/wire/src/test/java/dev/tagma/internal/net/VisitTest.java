@@ -24,11 +24,11 @@ import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.link.Visit;
 import dev.tagma.internal.link.Visitor;
+import dev.tagma.internal.util.FreePorts;
 import java.io.ByteArrayOutputStream;
 import java.io.DataOutputStream;
 import java.io.IOException;
 import java.net.InetAddress;
-import java.net.ServerSocket;
 import java.net.Socket;
 import java.nio.file.Path;
 import java.security.GeneralSecurityException;
@@ -92,9 +92,7 @@ class VisitTest {
 
   @BeforeEach
   void create() throws IOException {
-    try (ServerSocket probe = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
-      port = probe.getLocalPort();
-    }
+    port = FreePorts.find(3, 24_000);
     ours = TestCluster.create(folder.resolve("ours"), port, UsigBackend.DAEMON);
   }
 
