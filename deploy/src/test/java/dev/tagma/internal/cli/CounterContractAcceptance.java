@@ -8,6 +8,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.KeyFolder;
@@ -224,6 +225,8 @@ class CounterContractAcceptance extends ShellTestBase {
         cluster.cadence(),
         cluster.members(),
         cluster.clients(),
+        ExecutionRules.LATEST,
+        new ReplicaId(0),
         cluster.origin());
   }
 }

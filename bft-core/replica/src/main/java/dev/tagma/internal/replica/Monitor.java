@@ -17,6 +17,7 @@ public interface Monitor {
    * @param active whether it has installed its view's base
    * @param known the last slot that is in its log, or in a stable checkpoint
    * @param peers how many other replicas it is connected to
+   * @param waits how long it has been waiting for things
    */
   record Vitals(
       long view,
@@ -25,12 +26,33 @@ public interface Monitor {
       long executed,
       long stored,
       boolean fetching,
-      int peers) {}
+      int peers,
+      Waits waits) {}
+
+  /**
+   * How long a replica has been waiting. Each time is 0 if nothing of its kind is awaited.
+   *
+   * @param requestMillis the age of the oldest request that it holds, and that has not been ordered
+   *     or run
+   * @param slotMillis how long execution has had the same slot to run
+   * @param checkpointMillis how long its own latest checkpoint has waited to become stable
+   * @param unfinished names the operation at which its execution has stopped, if it has
+   */
+  record Waits(
+      long requestMillis, long slotMillis, long checkpointMillis, Optional<String> unfinished) {
+    public static final Waits NONE = new Waits(0, 0, 0, Optional.empty());
+  }
 
   default void onTick(Vitals vitals) {}
 
   /** Takes a batch that has been given a slot. */
   default void onBatch(Batch batch) {}
+
+  /** Says that the replicas have agreed to abort an operation. */
+  default void onAborted() {}
+
+  /** Says, on any thread, how many calls that passed their time limit still hold a thread. */
+  default void onAbandonedCalls(int running) {}
 
   /** Says that a client has needed a further slot's certificate or commit. */
   default void onSlowPath() {}

@@ -145,7 +145,8 @@ final class Orderer implements OrderHost.Events {
             parts.feed.executed(),
             parts.feed.stored(),
             parts.feed.isFetching(),
-            parts.peers.connected()));
+            parts.peers.connected(),
+            Monitor.Waits.NONE));
   }
 
   /**

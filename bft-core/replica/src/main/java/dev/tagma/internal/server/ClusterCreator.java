@@ -8,6 +8,7 @@ import dev.tagma.internal.cluster.Cadence;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ClusterFile;
+import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Snapshot;
@@ -93,6 +94,8 @@ public final class ClusterCreator {
         Cadence.DEFAULT,
         members(),
         clients(),
+        ExecutionRules.LATEST,
+        new ReplicaId(0),
         Optional.empty());
     Change.checkDistinct(cluster);
     if (founders.replicas().isEmpty()) {

@@ -7,6 +7,7 @@ import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.Cadence;
 import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
@@ -49,6 +50,8 @@ class StateDiffTest {
           new PublicKeys(Bytes.EMPTY, Digest.of(Bytes.EMPTY)),
           new UsigPin(UsigBackend.NONSECURE, Bytes.EMPTY, 0))),
       Map.of(),
+      ExecutionRules.LATEST,
+      new ReplicaId(0),
       Optional.empty());
 
   private RocksStore ahead;
@@ -69,13 +72,13 @@ class StateDiffTest {
   @Test
   void anotherExecutionVersionIsRefusedAndNotTakenForDamage() {
     byte[] later = CLUSTER.encode();
-    later[0] = 2;
+    later[0] = 3;
     Writes writes = new Writes();
     writes.put(Platform.CONFIGURATION, Bytes.of(later));
     StoredState state = StoredState.open(ahead, CLUSTER);
     state.store(state.prepare(1, CLUSTER.digest(), writes));
     assertThatThrownBy(() -> StoredState.openOrDisregard(ahead, CLUSTER))
-        .hasMessageContaining("execution version 2, and this release runs 1");
+        .hasMessageContaining("execution version 3, and this release runs 1 to 2");
 
     StoredState.open(behind, CLUSTER);
     behind.write(List.of(writes));

@@ -8,6 +8,7 @@ import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.Cadence;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.PublicKeys;
@@ -88,6 +89,8 @@ public final class SimKeys {
         cadence,
         members,
         clients,
+        ExecutionRules.LATEST,
+        new ReplicaId(0),
         Optional.empty());
   }
 

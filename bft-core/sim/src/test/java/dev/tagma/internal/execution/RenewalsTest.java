@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.cluster.Cadence;
 import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.UsigForm;
@@ -69,6 +70,8 @@ class RenewalsTest {
         old.cadence(),
         old.members(),
         old.clients(),
+        ExecutionRules.LATEST,
+        new ReplicaId(0),
         Optional.empty());
     LayeredState state = new LayeredState(new MemoryStore(new Fuse()));
     Envelope consent = new Consent(SUBJECT, Optional.of(renewal), 100, List.of(), List.of())

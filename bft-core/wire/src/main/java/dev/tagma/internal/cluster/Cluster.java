@@ -6,7 +6,6 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
-import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.yaml.ConfigException;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
@@ -20,6 +19,7 @@ import org.jspecify.annotations.Nullable;
  * so it leaves out the addresses, which may differ from host to host.
  *
  * @param witnesses how many replicas, the last ones, order but do not execute
+ * @param firstPrimary the primary of view 0
  * @param origin the checkpoint that the epoch starts from, unless it starts with an empty state.
  *     That checkpoint's state holds this encoding, which therefore leaves it out too
  */
@@ -34,16 +34,11 @@ public record Cluster(
     Cadence cadence,
     List<Member> members,
     Map<ClientId, Client> clients,
+    ExecutionRules rules,
+    ReplicaId firstPrimary,
     Optional<Snapshot> origin)
     implements Encodable {
   public static final int ID_BYTES = 16;
-
-  /**
-   * The version of the rules by which replicas execute batches and hash their state, the layouts of
-   * the built-in services included. {@code cluster.yaml} does not name it, so one that names none
-   * means 1.
-   */
-  public static final int EXECUTION_VERSION = 1;
 
   /**
    * A replica.
@@ -79,6 +74,10 @@ public record Cluster(
     protocol.checkReplicas(f, members.size());
     protocol.checkWitnesses(f, witnesses);
     protocol.checkCadence(f, cadence);
+    rules.budget().check();
+    ConfigException.require(
+        firstPrimary.index() < (rules.namesFirstPrimary() ? members.size() : 1),
+        firstPrimary + " cannot be the first primary");
     usigForm.check(members.stream().map(member -> member.usig().backend()).toList());
     ConfigException.require(
         clients.size() <= Limits.CLIENTS, "a cluster has at most " + Limits.CLIENTS + " clients");
@@ -111,6 +110,8 @@ public record Cluster(
         cadence,
         members,
         clients,
+        rules,
+        firstPrimary,
         Optional.of(checkpoint));
   }
 
@@ -198,7 +199,7 @@ public record Cluster(
   }
 
   public ReplicaId primary(long view) {
-    return members.get((int) (view % size())).id();
+    return members.get((int) ((firstPrimary.index() + view) % size())).id();
   }
 
   /** Returns a principal's keys, or null if it is not of this cluster. */
@@ -232,18 +233,9 @@ public record Cluster(
    */
   public boolean contradicts(Bytes encoded) {
     Decoder in = new Decoder(encoded.toByteArray());
-    checkExecutionVersion(in);
+    ExecutionRules.read(in);
     return !in.raw(ID_BYTES).equals(id)
         || (in.number() == epoch && !encoded.equals(Bytes.of(encode())));
-  }
-
-  /** Reads the first field of an encoded configuration or change, and refuses another release's. */
-  public static void checkExecutionVersion(Decoder in) {
-    long version = in.number();
-    MalformedException.require(
-        version == EXECUTION_VERSION,
-        "it has execution version %s, and this release runs %s; use the release that wrote it"
-            .formatted(version, EXECUTION_VERSION));
   }
 
   public Digest digest() {
@@ -252,12 +244,8 @@ public record Cluster(
 
   @Override
   public void writeTo(Encoder out) {
-    out.number(EXECUTION_VERSION)
-        .raw(id)
-        .number(epoch)
-        .text(protocol.name())
-        .number(f)
-        .number(witnesses);
+    out.value(rules).raw(id).number(epoch).text(protocol.name()).number(f).number(witnesses);
     out.value(service).text(usigForm.name()).value(cadence).list(members).list(clientsByName());
+    rules.writeFirstPrimary(out, firstPrimary);
   }
 }

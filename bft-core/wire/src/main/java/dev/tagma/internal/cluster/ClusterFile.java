@@ -18,6 +18,7 @@ import java.util.HashSet;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
 
@@ -43,6 +44,7 @@ public final class ClusterFile {
         "usig-form",
         "checkpoint-slots",
         "checkpoint-bytes",
+        "execution",
         "origin",
         "replicas",
         "clients");
@@ -56,6 +58,7 @@ public final class ClusterFile {
     } catch (ConfigException e) {
       throw file.get("f").error(String.valueOf(e.getMessage()));
     }
+    Optional<Section> execution = file.find("execution").map(ExecutionSection::open);
     return new Cluster(
         file.get("cluster").hex(Cluster.ID_BYTES),
         file.get("epoch").number(0, Integer.MAX_VALUE),
@@ -71,6 +74,10 @@ public final class ClusterFile {
             file.get("checkpoint-bytes").integer(1, Cadence.MAX_BYTES)),
         members,
         clients(file.get("clients"), taken),
+        execution.map(ExecutionSection::rules).orElse(ExecutionRules.VERSION_1),
+        execution
+            .map(section -> ExecutionSection.firstPrimary(section, members.size()))
+            .orElse(new ReplicaId(0)),
         file.find("origin").map(ClusterFile::origin));
   }
 
@@ -227,7 +234,8 @@ public final class ClusterFile {
             Spelling.of(cluster.usigForm()),
             cluster.cadence().slots(),
             cluster.cadence().bytes(),
-            cluster.origin().map(ClusterFile::lines).orElse("")));
+            ExecutionSection.text(cluster)
+                + cluster.origin().map(ClusterFile::lines).orElse("")));
     for (Cluster.Member member : cluster.members()) {
       text.append("  - id: ").append(member.id().index()).append('\n');
       text.append(

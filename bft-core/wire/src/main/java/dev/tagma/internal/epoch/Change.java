@@ -5,6 +5,7 @@ import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.Cadence;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ProtocolKind;
@@ -47,7 +48,9 @@ public record Change(
     Cadence cadence,
     List<Seat> seats,
     List<Cluster.Client> added,
-    List<ClientId> removed)
+    List<ClientId> removed,
+    ExecutionRules rules,
+    ReplicaId firstPrimary)
     implements Encodable {
   /** What a configuration file can hold, and far more than a counter reaches. */
   static final long MAX_START = 1L << 59;
@@ -110,11 +113,13 @@ public record Change(
         clients.keySet().stream()
             .filter(id -> !next.clients().containsKey(id))
             .sorted(Comparator.comparing(ClientId::name))
-            .toList());
+            .toList(),
+        next.rules(),
+        next.firstPrimary());
   }
 
   public static Change read(Decoder in) {
-    Cluster.checkExecutionVersion(in);
+    ExecutionRules rules = ExecutionRules.read(in);
     return new Change(
         in.upTo(Integer.MAX_VALUE),
         in.constant(ProtocolKind.class),
@@ -125,7 +130,9 @@ public record Change(
         Cadence.read(in),
         in.list(Limits.REPLICAS, Seat::read),
         in.list(Limits.CLIENTS, Cluster.Client::read),
-        in.list(Limits.CLIENTS, ClientId::read));
+        in.list(Limits.CLIENTS, ClientId::read),
+        rules,
+        rules.readFirstPrimary(in));
   }
 
   /** Returns it with a counter value for each replica, after which its stream is to begin. */
@@ -134,7 +141,18 @@ public record Change(
     seats.forEach(seat ->
         started.add(new Seat(seat.address, seat.keys, seat.usig, counters.get(started.size()))));
     return new Change(
-        epoch, protocol, f, witnesses, service, usigForm, cadence, started, added, removed);
+        epoch,
+        protocol,
+        f,
+        witnesses,
+        service,
+        usigForm,
+        cadence,
+        started,
+        added,
+        removed,
+        rules,
+        firstPrimary);
   }
 
   /**
@@ -147,6 +165,8 @@ public record Change(
     ConfigException.require(
         epoch == old.epoch() + 1,
         "this change is to epoch " + (epoch - 1) + ", and the cluster is in epoch " + old.epoch());
+    ConfigException.require(
+        rules.version() >= old.rules().version(), "the execution version cannot be lowered");
     Cluster next = build(old.id(), old.members(), old.clients());
     ConfigException.require(
         next.clients().keySet().stream().anyMatch(next::isAdmin),
@@ -175,6 +195,8 @@ public record Change(
         cadence,
         members(oldMembers),
         clients,
+        rules,
+        firstPrimary,
         Optional.empty());
   }
 
@@ -234,16 +256,13 @@ public record Change(
 
   @Override
   public void writeTo(Encoder out) {
-    out.number(Cluster.EXECUTION_VERSION)
-        .number(epoch)
-        .text(protocol.name())
-        .number(f)
-        .number(witnesses);
+    out.value(rules).number(epoch).text(protocol.name()).number(f).number(witnesses);
     out.value(service)
         .text(usigForm.name())
         .value(cadence)
         .list(seats)
         .list(added)
         .list(removed);
+    rules.writeFirstPrimary(out, firstPrimary);
   }
 }

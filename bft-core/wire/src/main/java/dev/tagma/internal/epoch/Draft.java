@@ -3,14 +3,17 @@ package dev.tagma.internal.epoch;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.cluster.Address;
+import dev.tagma.internal.cluster.Budget;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.ServiceSpec;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.cluster.UsigPin;
+import dev.tagma.internal.yaml.ConfigException;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
@@ -30,6 +33,8 @@ public final class Draft {
   private int witnesses;
   private ServiceSpec service;
   private UsigForm form;
+  private ExecutionRules rules;
+  private ReplicaId firstPrimary;
 
   /** Makes one that changes nothing yet. */
   public Draft(Cluster old) {
@@ -39,6 +44,8 @@ public final class Draft {
     witnesses = old.witnesses();
     service = old.service();
     form = old.usigForm();
+    rules = old.rules();
+    firstPrimary = old.firstPrimary();
     clients = new HashMap<>(old.clients());
     for (Cluster.Member member : old.members()) {
       seat(member.id(), member.address(), member.keys());
@@ -72,6 +79,24 @@ public final class Draft {
 
   public void run(ServiceSpec newService) {
     service = newService;
+  }
+
+  /** Raises the execution version to this release's, if it is lower. */
+  public void upgrade() {
+    rules = rules.isUpgradeDue() ? ExecutionRules.LATEST : rules;
+  }
+
+  public void setBudget(Budget budget) {
+    ConfigException.require(
+        !rules.isUpgradeDue(),
+        "budgets need execution version " + ExecutionRules.LATEST_VERSION
+            + "; run 'tagma admin upgrade' first");
+    rules = new ExecutionRules(rules.version(), budget);
+  }
+
+  /** Names the primary of view 0. Replica 0 takes its place if the next epoch cannot name it. */
+  public void setFirstPrimary(ReplicaId replica) {
+    firstPrimary = replica;
   }
 
   public Optional<Address> address(ReplicaId replica) {
@@ -131,6 +156,10 @@ public final class Draft {
         old.cadence(),
         members,
         clients,
+        rules,
+        rules.namesFirstPrimary() && firstPrimary.index() < members.size()
+            ? firstPrimary
+            : new ReplicaId(0),
         Optional.empty());
   }
 

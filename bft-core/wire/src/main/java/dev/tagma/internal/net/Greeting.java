@@ -10,7 +10,7 @@ import dev.tagma.internal.codec.MalformedException;
  */
 final class Greeting {
   private static final String MAGIC = "tagma";
-  private static final int WIRE_VERSION = 1;
+  private static final int WIRE_VERSION = 2;
   private static final int MAX_NAME = 32;
 
   private Greeting() {}

@@ -46,6 +46,8 @@ public record TestCluster(Path folder, Cluster cluster) {
             Cadence.DEFAULT,
             members,
             Map.of(CLIENT, client),
+            ExecutionRules.LATEST,
+            new ReplicaId(0),
             Optional.empty()));
   }
 

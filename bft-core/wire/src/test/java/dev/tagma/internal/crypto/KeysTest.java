@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.TestCluster;
 import dev.tagma.internal.codec.Digest;
@@ -96,6 +97,8 @@ class KeysTest {
         old.cadence(),
         old.members(),
         old.clients(),
+        ExecutionRules.LATEST,
+        new ReplicaId(0),
         old.origin());
     return new TestCluster(ours.folder(), other).keyring(R1);
   }

@@ -8,6 +8,7 @@ import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.Cadence;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
@@ -83,6 +84,8 @@ class DraftTest {
                 new UsigPin(UsigBackend.NONSECURE, KeyFolder.random(Signatures.KEY_BYTES), 0)))
             .toList(),
         Map.of(admin, new Cluster.Client(admin, Caller.Role.ADMIN, keys())),
+        ExecutionRules.LATEST,
+        new ReplicaId(0),
         Optional.empty());
   }
 

@@ -1,0 +1,62 @@
+package dev.tagma.internal.cluster;
+
+import dev.tagma.internal.yaml.Section;
+import dev.tagma.internal.yaml.Setting;
+
+/** The section {@code execution} of {@code cluster.yaml}. A file without it has version 1. */
+final class ExecutionSection {
+  private ExecutionSection() {}
+
+  static Section open(Setting setting) {
+    return setting.section(
+        "version",
+        "first-primary",
+        "call-steps",
+        "call-depth",
+        "call-allocated-bytes",
+        "call-read-bytes",
+        "call-millis");
+  }
+
+  static ExecutionRules rules(Section section) {
+    Budget min = Budget.MIN;
+    Budget max = Budget.MAX;
+    return new ExecutionRules(
+        section.get("version").integer(2, ExecutionRules.LATEST_VERSION),
+        new Budget(
+            section.get("call-steps").number(min.steps(), max.steps()),
+            section.get("call-depth").integer(min.depth(), max.depth()),
+            section.get("call-allocated-bytes").number(min.allocatedBytes(), max.allocatedBytes()),
+            section.get("call-read-bytes").number(min.readBytes(), max.readBytes()),
+            section.get("call-millis").integer(min.millis(), max.millis())));
+  }
+
+  static ReplicaId firstPrimary(Section section, int replicas) {
+    return new ReplicaId(section.get("first-primary").integer(0, replicas - 1));
+  }
+
+  static String text(Cluster cluster) {
+    Budget budget = cluster.rules().budget();
+    return cluster.rules().version() == 1
+        ? ""
+        : """
+        execution:
+          version: %s
+          # The replica that leads view 0.
+          first-primary: %s
+          # What one call of the service may use.
+          call-steps: %s
+          call-depth: %s
+          call-allocated-bytes: %s
+          call-read-bytes: %s
+          call-millis: %s
+        """.formatted(
+                cluster.rules().version(),
+                cluster.firstPrimary().index(),
+                budget.steps(),
+                budget.depth(),
+                budget.allocatedBytes(),
+                budget.readBytes(),
+                budget.millis());
+  }
+}
