@@ -1,6 +1,7 @@
 package dev.tagma.internal.state;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.util.FileLimit;
 import dev.tagma.internal.util.Text;
 import java.nio.file.Path;
 import java.util.ArrayDeque;
@@ -20,9 +21,6 @@ import org.slf4j.LoggerFactory;
 /** A damaged RocksDB folder. It is opened at the first read, and never written. */
 public final class RocksCopy implements DamagedCopy {
   private static final Logger LOG = LoggerFactory.getLogger(RocksCopy.class);
-
-  /** With any limit, a table is opened only when it is read, so a bad one spoils no other. */
-  private static final int OPEN_FILES = 512;
 
   private final Path folder;
   private final Deque<RocksObject> resources = new ArrayDeque<>();
@@ -60,7 +58,8 @@ public final class RocksCopy implements DamagedCopy {
     BloomFilter filter = new BloomFilter(RocksStore.BLOOM_BITS);
     Options options = new Options()
         .setParanoidChecks(false)
-        .setMaxOpenFiles(OPEN_FILES)
+        // With any limit, a table is opened only when it is read, so a bad one spoils no other.
+        .setMaxOpenFiles(FileLimit.PROCESS.storeFiles())
         .setTableFormatConfig(
             new BlockBasedTableConfig().setNoBlockCache(true).setFilterPolicy(filter));
     resources.addAll(List.of(options, filter));

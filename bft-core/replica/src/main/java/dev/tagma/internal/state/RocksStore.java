@@ -1,6 +1,7 @@
 package dev.tagma.internal.state;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.util.FileLimit;
 import dev.tagma.internal.util.Halt;
 import dev.tagma.internal.util.Text;
 import java.nio.ByteBuffer;
@@ -69,6 +70,7 @@ public final class RocksStore implements Store, AutoCloseable {
     RocksDB.loadLibrary();
     Options options = own(new Options())
         .setCreateIfMissing(true)
+        .setMaxOpenFiles(FileLimit.PROCESS.storeFiles())
         .setCompressionType(CompressionType.NO_COMPRESSION)
         .setBottommostCompressionType(CompressionType.LZ4_COMPRESSION)
         .setWriteBufferSize(MEMTABLE_BYTES)
