@@ -139,7 +139,9 @@ class StatusTableTest {
         0,
         differedAt,
         0,
-        usig);
+        usig,
+        Optional.empty(),
+        Optional.empty());
   }
 
   private static Snapshot root(long slot, String state) {

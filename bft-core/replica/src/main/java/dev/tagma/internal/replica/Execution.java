@@ -60,6 +60,7 @@ final class Execution {
   private final boolean speculates;
   private final HeldAnswers answers = new HeldAnswers();
   private final Supplier<ToClient.UsigState> usigState;
+  private final Monitor monitor;
   private final Function<Snapshot, Machine> machines;
   private final Deque<Slot> queue = new ArrayDeque<>();
 
@@ -102,6 +103,7 @@ final class Execution {
     routes = new Routes(cluster);
     speculates = cluster.speculates();
     usigState = environment.usigState();
+    monitor = environment.monitor();
     machines = checkpoint -> cluster.isWitness(self)
         ? new Witness(checkpoint, routes)
         : new StateMachine(
@@ -276,7 +278,9 @@ final class Execution {
             machine == null ? fetchedPercent : 0,
             differedAt,
             rollbacks,
-            usigState.get())
+            usigState.get(),
+            monitor.alarm(),
+            Optional.empty())
         .encode());
   }
 

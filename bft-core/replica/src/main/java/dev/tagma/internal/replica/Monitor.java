@@ -1,7 +1,9 @@
 package dev.tagma.internal.replica;
 
+import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.protocol.Batch;
+import java.util.List;
 import java.util.Optional;
 
 /**
@@ -53,6 +55,19 @@ public interface Monitor {
 
   /** Says, on any thread, how many calls that passed their time limit still hold a thread. */
   default void onAbandonedCalls(int running) {}
+
+  /**
+   * Takes the proof that a trusted counter has been cloned or broken. Unlike the other methods, it
+   * may wait for the disk, so that the proof outlives a crash.
+   *
+   * @param evidence the encoded messages that contradict each other
+   */
+  default void onAlarm(String alarm, List<Bytes> evidence) {}
+
+  /** Returns, on any thread, the alarm that was raised and that no operator has cleared. */
+  default Optional<String> alarm() {
+    return Optional.empty();
+  }
 
   /** Says that a client has needed a further slot's certificate or commit. */
   default void onSlowPath() {}

@@ -1,9 +1,15 @@
 package dev.tagma.internal.message;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
+import java.nio.ByteBuffer;
+import java.nio.CharBuffer;
+import java.nio.charset.CodingErrorAction;
+import java.util.Optional;
 
 /** A message from a replica to a client. Its connection authenticates it. */
 public sealed interface ToClient extends Encodable {
@@ -34,7 +40,9 @@ public sealed interface ToClient extends Encodable {
             in.upTo(100),
             in.number(),
             in.number(),
-            new UsigState(in.flag(), in.flag()));
+            new UsigState(in.flag(), in.flag()),
+            in.optional(Status::readNote),
+            in.optional(Status::readNote));
       default -> throw Decoder.unknown("reply", tag);
     };
   }
@@ -86,6 +94,8 @@ public sealed interface ToClient extends Encodable {
    * @param differedAt the last slot since it started at which its state was not the agreed one, or
    *     0
    * @param rollbacks how often since it started it has undone slots that it had executed
+   * @param alarm what proves that a trusted counter has been cloned or broken, if it has seen that
+   * @param unfinished names the operation at which its execution has stopped, if it has
    */
   record Status(
       long epoch,
@@ -97,8 +107,18 @@ public sealed interface ToClient extends Encodable {
       int fetchedPercent,
       long differedAt,
       long rollbacks,
-      UsigState usig)
+      UsigState usig,
+      Optional<String> alarm,
+      Optional<String> unfinished)
       implements ToClient {
+    /** The alarm and the unfinished operation are each cut to this length in UTF-8. */
+    public static final int NOTE_BYTES = 1024;
+
+    public Status {
+      alarm = alarm.map(Status::cut);
+      unfinished = unfinished.map(Status::cut);
+    }
+
     @Override
     public void writeTo(Encoder out) {
       out.tag(STATUS).number(epoch).value(executed).value(stored).value(latest);
@@ -108,6 +128,25 @@ public sealed interface ToClient extends Encodable {
           .number(differedAt)
           .number(rollbacks)
           .value(usig);
+      out.optional(alarm.map(Status::note)).optional(unfinished.map(Status::note));
+    }
+
+    private static Encodable note(String text) {
+      return out -> out.text(text);
+    }
+
+    private static String readNote(Decoder in) {
+      return in.text(NOTE_BYTES);
+    }
+
+    /** Returns the whole characters that fit in {@link #NOTE_BYTES}. */
+    private static String cut(String text) {
+      ByteBuffer fitted = ByteBuffer.allocate(NOTE_BYTES);
+      UTF_8
+          .newEncoder()
+          .onMalformedInput(CodingErrorAction.REPLACE)
+          .encode(CharBuffer.wrap(text), fitted, true);
+      return new String(fitted.array(), 0, fitted.position(), UTF_8);
     }
   }
 

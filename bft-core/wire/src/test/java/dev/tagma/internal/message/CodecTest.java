@@ -20,6 +20,7 @@ import java.util.Arrays;
 import java.util.Collections;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.Optional;
 import java.util.Random;
 import java.util.function.Function;
 import org.junit.jupiter.api.Test;
@@ -102,9 +103,32 @@ class CodecTest {
             40,
             7,
             1,
-            new ToClient.UsigState(true, false)))) {
+            new ToClient.UsigState(true, false),
+            Optional.of("an alarm"),
+            Optional.of("slot 7")))) {
       mutate(message, ToClient::read);
     }
+  }
+
+  @Test
+  void aStatusCutsALongNoteBetweenCharacters() {
+    Snapshot snapshot = new Snapshot(256, POSITION.history(), POSITION.history());
+    ToClient.Status status = new ToClient.Status(
+        0,
+        POSITION,
+        snapshot,
+        snapshot,
+        true,
+        false,
+        0,
+        0,
+        0,
+        ToClient.UsigState.NONE,
+        Optional.empty(),
+        Optional.of("€".repeat(1_000)));
+
+    assertThat(status.unfinished()).contains("€".repeat(341));
+    assertThat(Decoder.decode(status.encode(), ToClient::read)).isEqualTo(status);
   }
 
   @Test
