@@ -146,6 +146,54 @@ class StateTransferTest {
   }
 
   @Test
+  void itsLogDoesNotGrowWithTheCheckpointsThatPassDuringALongTransfer() {
+    Script script = Script.withInterval(protocol, 1).startAllBut(2);
+    SimReplica laggard = script.sim.replica(2);
+    script.write(4 * Script.WINDOW);
+    script.start(2);
+    laggard.pauseStage("checkpoint", 8_000);
+    script.sim.await("it is fetching", () -> script.status(2).fetching());
+
+    long largest = 0;
+    for (int i = 0; i < 600; i++) {
+      script.write(1);
+      script.sim.scheduler().runFor(5);
+      largest = Math.max(largest, laggard.disk().bytes());
+    }
+
+    assertThat(script.status(2).fetching()).isTrue();
+    assertThat(largest).isLessThan(100_000);
+    script.sim.replica(1).kill();
+    script.finish();
+  }
+
+  @Test
+  void aTransferThatEndsFarBehindIsFollowedByAnotherAndRunsNoSlot() {
+    Script script = Script.withInterval(protocol, 1).startAllBut(2);
+    script.write(4 * Script.WINDOW);
+    script.settle();
+    script.wires.forget();
+    script.start(2);
+    script.sim.await(
+        "it has asked",
+        () -> !script.wires.sent("2>*", PeerMessage.WantState.class).isEmpty());
+    script.sim.replica(2).pauseStage("checkpoint", 3_000);
+    script.sim.scheduler().runFor(20);
+    // It misses so many slots that its history skips them, and then logs two more.
+    script.isolate(2);
+    script.write(8 * Script.WINDOW);
+    script.settle();
+    script.wires.heal();
+    script.settle();
+    script.write(2);
+
+    script.sim.awaitAgreement();
+    assertThat(script.status(2).differedAt()).isZero();
+    script.sim.replica(1).kill();
+    script.finish();
+  }
+
+  @Test
   void aPeerThatDripsOldSlotsDoesNotKeepItFromFetchingTheState() {
     Script script = new Script(protocol, 1).startAllBut(2);
     script.write(8 * Script.WINDOW);

@@ -2,6 +2,7 @@ package dev.tagma.internal.minbft;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Encodable;
@@ -25,6 +26,8 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
 import org.junit.jupiter.api.Test;
 
 /** Streams that go on from one epoch into the next, with the counters that they had. */
@@ -211,5 +214,57 @@ class KeptCounterTest {
         new ReplicaId(0), List.of(lie, lie, lie), new ReplicaId(1), List.of(900L, 900L, 900L));
     return StartValues.disputed(
         StartValues.add(plan.change(), s.cluster(), answers), s.cluster(), answers);
+  }
+
+  @Test
+  void aStreamMayInheritMoreThanOneLogRecordHolds() {
+    AtomicLong inheritedBytes = new AtomicLong();
+    // A bundle that is logged again changes nothing, so copies stand in for a long stream.
+    s.sim.replica(1).software().wrapInheritance(records -> {
+      List<Encodable> copies = new ArrayList<>();
+      while (!records.isEmpty() && inheritedBytes.get() <= Limits.RECORD_BYTES) {
+        copies.addAll(records);
+        records.forEach(record -> inheritedBytes.addAndGet(record.encode().length));
+      }
+      return copies;
+    });
+    s.start(0, 1).write(2);
+    Decree.Reconfigure decree = admin.prepare(admin.plan());
+    s.write(3);
+    admin.enact(decree);
+    s.write(1);
+    s.sim.replica(1).cutPower();
+    s.start(1).finish();
+
+    assertThat(inheritedBytes).hasValueGreaterThan(Limits.RECORD_BYTES);
+  }
+
+  @Test
+  void aPowerCutAmongTheInheritedRecordsLosesNone() {
+    SimReplica replica = s.sim.replica(1);
+    AtomicBoolean armed = new AtomicBoolean();
+    AtomicInteger cuts = new AtomicInteger();
+    replica.software().wrapInheritance(records -> {
+      if (armed.getAndSet(false)) {
+        // The records are written, and the power fails before their sync.
+        replica.failAfter(1, () -> {
+          cuts.incrementAndGet();
+          replica.cutPower();
+          s.sim.scheduler().after(1_000, replica::start);
+        });
+      }
+      return records;
+    });
+    s.start(0, 1).write(2);
+
+    for (int round = 0; round < 20; round++) {
+      Decree.Reconfigure decree = admin.prepare(admin.plan());
+      s.write(6);
+      armed.set(true);
+      admin.enact(decree);
+      s.write(1);
+    }
+
+    assertThat(cuts).hasValue(20);
   }
 }

@@ -86,9 +86,14 @@ final class CatchUp {
 
   /** Returns whether the history is short of a stable checkpoint, and is not getting there soon. */
   boolean isStuck() {
-    return stalledTicks > QUESTIONS * PATIENCE_TICKS
-        || ticksToGoal > MAX_TICKS
-        || ahead.higherKey(feed.committed() + loggedSlots) != null;
+    return stalledTicks > QUESTIONS * PATIENCE_TICKS || ticksToGoal > MAX_TICKS || isOutOfReach();
+  }
+
+  /**
+   * Returns whether a stable checkpoint is so far ahead that no peer's log leads there from here.
+   */
+  boolean isOutOfReach() {
+    return ahead.higherKey(feed.committed() + loggedSlots) != null;
   }
 
   /**

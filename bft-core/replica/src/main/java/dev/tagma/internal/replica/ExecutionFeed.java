@@ -65,6 +65,7 @@ final class ExecutionFeed {
 
   private boolean hasState;
   private @Nullable Snapshot fetching;
+  private boolean suspended;
 
   ExecutionFeed(Recovered recovered, Outbox outbox, Journal journal, Downstream downstream) {
     this.ledger = recovered.ledger();
@@ -118,6 +119,20 @@ final class ExecutionFeed {
     return fetching != null;
   }
 
+  void onSuspended() {
+    suspended = true;
+  }
+
+  /** Returns whether execution has stopped for the fetch, and no longer reads the log. */
+  boolean isSuspended() {
+    return suspended;
+  }
+
+  /** Returns whether the history has skipped the state that is being fetched, so another is due. */
+  boolean hasSkipped() {
+    return fetching != null && fetching.slot() < stored;
+  }
+
   void commit(long slot) {
     committed = Math.max(committed, slot);
   }
@@ -169,7 +184,9 @@ final class ExecutionFeed {
       followCut();
       reached = stable.slot();
       commit(reached);
-      outbox.afterDurable(() -> downstream.stable(stable));
+      if (!hasSkipped()) {
+        outbox.afterDurable(() -> downstream.stable(stable));
+      }
     }
   }
 
@@ -181,8 +198,18 @@ final class ExecutionFeed {
     if (stable.equals(fetching)) {
       return;
     }
-    followCut();
     LOG.info("fetching the state of slot {} from the other replicas", stable.slot());
+    skipTo(stable);
+    fetching = stable;
+    outbox.afterDurable(() -> downstream.fetch(stable));
+  }
+
+  /**
+   * Has the history go on from a stable checkpoint whose state is not here. A fetch that is under
+   * way is left to finish, since the next then needs only what has changed.
+   */
+  void skipTo(Snapshot stable) {
+    followCut();
     if (stable.slot() > committed && !ledger.passesThrough(stable.slot(), stable.history())) {
       // The slots that are not final may be of another history than the checkpoint's, and must not
       // pass for it.
@@ -193,10 +220,7 @@ final class ExecutionFeed {
     checkAgainstLog(stable);
     ledger.uncache(stable.slot());
     hasState = false;
-    fetching = stable;
     startFrom(stable.slot());
-
-    outbox.afterDurable(() -> downstream.fetch(stable));
   }
 
   /**
@@ -208,6 +232,7 @@ final class ExecutionFeed {
     }
 
     fetching = null;
+    suspended = false;
     hasState = true;
     downstream.resume(checkpoint, ledger.end());
     return true;

@@ -115,12 +115,12 @@ final class OrderHost implements Host {
 
   @Override
   public void send(ReplicaId to, Encodable message) {
-    parts.outbox.send(PeerMessage.ofProtocol(message), bytes -> parts.peers.send(to, bytes));
+    parts.outbox.send(to, PeerMessage.ofProtocol(message));
   }
 
   @Override
   public void broadcast(Encodable message) {
-    parts.outbox.send(PeerMessage.ofProtocol(message), parts.peers::broadcast);
+    parts.outbox.broadcast(PeerMessage.ofProtocol(message));
   }
 
   @Override

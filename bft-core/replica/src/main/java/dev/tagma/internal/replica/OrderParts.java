@@ -28,7 +28,8 @@ final class OrderParts {
       Orderer.Downstream downstream) {
     Journal journal = new Journal(recovered.log(), environment.stages().apply("log"));
     ledger = recovered.ledger();
-    outbox = new Outbox(journal, recovered.log().end(), stage);
+    outbox = new Outbox(
+        journal, recovered.log().end(), stage, peers, keyring.cluster().size());
     keeper = new LogKeeper(keyring.cluster(), recovered, outbox, journal);
     batches = new BatchExchange(ledger, outbox, journal, peers);
     outlines = new Outlines(keyring.cluster(), peers, batches::offered);

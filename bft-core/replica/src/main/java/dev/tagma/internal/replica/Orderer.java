@@ -126,6 +126,10 @@ final class Orderer implements OrderHost.Events {
     parts.catchUp.tick();
     if (parts.catchUp.isStuck() && !parts.feed.isFetching()) {
       fetchState();
+    } else if (parts.catchUp.isOutOfReach() && parts.feed.isSuspended()) {
+      // The slots in the log are of no use any more, and keep every later proof from being dropped.
+      parts.feed.skipTo(parts.keeper.stable().orElseThrow());
+      truncate();
     }
     protocol().onTick();
     parts.batches.tick();
@@ -239,8 +243,16 @@ final class Orderer implements OrderHost.Events {
     }
   }
 
+  /** Takes note that execution has stopped for a fetch, and no longer reads the log. */
+  void onSuspended() {
+    parts.feed.onSuspended();
+    truncate();
+  }
+
   void onFetched(Snapshot checkpoint) {
-    if (parts.feed.onFetched(checkpoint)) {
+    if (parts.feed.hasSkipped()) {
+      fetchState();
+    } else if (parts.feed.onFetched(checkpoint)) {
       parts.leadership.onExecuted(checkpoint.slot(), List.of());
       truncate();
     }
@@ -259,7 +271,7 @@ final class Orderer implements OrderHost.Events {
   }
 
   /** Drops from the log what the state that is on disk, or is being fetched, has made needless. */
-  void truncate() {
+  private void truncate() {
     parts.keeper.truncate(Math.min(parts.feed.stored(), parts.feed.executed()), () -> {
       parts.complaints.log();
       protocol().logAgain();

@@ -1,5 +1,6 @@
 package dev.tagma.internal.replica;
 
+import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.log.Log;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -7,6 +8,7 @@ import java.util.Deque;
 import java.util.List;
 import java.util.concurrent.Executor;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 
 /**
  * Keeps "durable before sent" for every protocol: an effect is held here until each promise that
@@ -14,16 +16,48 @@ import java.util.function.Consumer;
  */
 final class Outbox {
   private static final long BACKLOG_BYTES = 32 << 20;
+  /** The limit for broadcasts that wait. Messages to single peers share as much again, equally. */
   private static final long HELD_MESSAGE_BYTES = 16 << 20;
+
   private static final int MESSAGE_OVERHEAD_BYTES = 128;
 
   private record Held(long address, Runnable effect) {}
 
+  /** The room that one kind of message has while it waits for a sync. */
+  private final class Share {
+    private final long limit;
+    private long bytes;
+
+    Share(long limit) {
+      this.limit = limit;
+    }
+
+    /**
+     * Holds back a message. A full share drops it instead, like any lost message. The last message
+     * may exceed the limit, so that even the largest gets through a small share.
+     */
+    void send(byte[] message, Consumer<byte[]> sender) {
+      if (bytes < limit) {
+        int cost = message.length + MESSAGE_OVERHEAD_BYTES;
+        bytes += cost;
+        afterDurable(() -> {
+          bytes -= cost;
+          sender.accept(message);
+        });
+      }
+    }
+  }
+
   private final Journal journal;
   private final Executor ordering;
   private final Deque<Held> held = new ArrayDeque<>();
+  private final Peers peers;
+  private final Share broadcasts = new Share(HELD_MESSAGE_BYTES);
+
+  /** By replica id, so that what a faulty peer asks for cannot crowd out votes for the others. */
+  private final List<Share> shares;
+
   private List<byte[]> unwritten = new ArrayList<>();
-  private long heldMessageBytes;
 
   /** The address of the next record. */
   private long end;
@@ -40,7 +74,11 @@ final class Outbox {
    * Makes the outbox of a log that is durable up to its end. Its own events run on
    * {@code ordering}.
    */
-  Outbox(Journal journal, long end, Executor ordering) {
+  Outbox(Journal journal, long end, Executor ordering, Peers peers, int replicas) {
+    this.peers = peers;
+    shares = Stream.generate(() -> new Share(HELD_MESSAGE_BYTES / replicas))
+        .limit(replicas)
+        .toList();
     this.journal = journal;
     this.ordering = ordering;
     this.end = end;
@@ -70,18 +108,12 @@ final class Outbox {
     }
   }
 
-  /**
-   * Holds back a message. While the disk stalls they are dropped instead, like any lost message.
-   */
-  void send(byte[] message, Consumer<byte[]> sender) {
-    int cost = message.length + MESSAGE_OVERHEAD_BYTES;
-    if (heldMessageBytes + cost <= HELD_MESSAGE_BYTES) {
-      heldMessageBytes += cost;
-      afterDurable(() -> {
-        heldMessageBytes -= cost;
-        sender.accept(message);
-      });
-    }
+  void send(ReplicaId to, byte[] message) {
+    shares.get(to.index()).send(message, bytes -> peers.send(to, bytes));
+  }
+
+  void broadcast(byte[] message) {
+    broadcasts.send(message, peers::broadcast);
   }
 
   boolean isDurable(long address) {

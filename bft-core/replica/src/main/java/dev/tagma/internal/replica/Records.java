@@ -24,7 +24,11 @@ final class Records {
   private static final int COMPLAINTS = 4;
   private static final int BASE = 5;
   private static final int STANDING = 6;
-  private static final int EPOCH = 7;
+  /** Written only by 0.1.0: an {@link #EPOCH} that holds the inherited records itself. */
+  private static final int WHOLE_EPOCH = 7;
+
+  private static final int INHERITED = 8;
+  private static final int EPOCH = 9;
 
   private Records() {}
 
@@ -73,12 +77,22 @@ final class Records {
         .toArray();
   }
 
-  /** All before this is of an earlier epoch. The protocol's first records come with it. */
-  static byte[] ofEpoch(Cluster cluster, List<Encodable> inherited) {
-    Encoder out =
-        new Encoder().tag(EPOCH).number(cluster.epoch()).value(cluster.origin().orElseThrow());
-    inherited.forEach(record -> out.bytes(record.encode()));
-    return out.toArray();
+  /**
+   * Returns the records that take a log into an epoch. The protocol's inherited records come first,
+   * one by one, since together they may exceed the limit for a record. They count only once the
+   * last record follows, which sets the earlier epoch aside. So a crash in between changes nothing.
+   */
+  static List<byte[]> ofEpoch(Cluster cluster, List<Encodable> inherited) {
+    List<byte[]> records = new ArrayList<>();
+    inherited.forEach(
+        record -> records.add(new Encoder().tag(INHERITED).value(record).toArray()));
+    records.add(new Encoder()
+        .tag(EPOCH)
+        .number(cluster.epoch())
+        .value(cluster.origin().orElseThrow())
+        .number(inherited.size())
+        .toArray());
+    return records;
   }
 
   static byte[] ofComplaints(List<Complaint> complaints) {
@@ -101,6 +115,9 @@ final class Records {
     Ledger ledger;
     long epoch;
     Optional<Snapshot> stable = Optional.empty();
+
+    /** What waits for an epoch's record. The first may be left from a step that a crash cut off. */
+    private final List<Bytes> inherited = new ArrayList<>();
 
     Replay(Snapshot stored) {
       ledger = new Ledger(stored);
@@ -128,7 +145,19 @@ final class Records {
           ledger.recoverView(in.number());
           stable = in.optional(Snapshot::read);
         }
-        case EPOCH -> begin(in);
+        case INHERITED -> inherited.add(in.raw(in.remaining()));
+        case EPOCH -> {
+          begin(in);
+          int count = in.upTo(inherited.size());
+          protocolRecords.addAll(inherited.subList(inherited.size() - count, inherited.size()));
+          inherited.clear();
+        }
+        case WHOLE_EPOCH -> {
+          begin(in);
+          while (in.remaining() > 0) {
+            protocolRecords.add(in.bytes(Integer.MAX_VALUE));
+          }
+        }
         default -> throw Decoder.unknown("log record", tag);
       }
     }
@@ -139,9 +168,6 @@ final class Records {
       ledger = new Ledger(stable.orElseThrow());
       complaints.clear();
       protocolRecords.clear();
-      while (in.remaining() > 0) {
-        protocolRecords.add(in.bytes(Integer.MAX_VALUE));
-      }
     }
   }
 }

@@ -45,10 +45,15 @@ record Recovered(
           "the log is in epoch %s, but the folder knows only epoch %s. Copy %s and %s/ from another member's"
               .formatted(epoch, epochs.number(), ClusterFile.NAME, EpochFolder.NAME));
     }
-    byte[] record = Records.ofEpoch(epochs.current(), inheritance(epochs, self, factory));
+    List<byte[]> records = Records.ofEpoch(epochs.current(), inheritance(epochs, self, factory));
     Records.Replay replay = new Records.Replay(state.snapshot());
-    replay.record(log.end(), record);
-    log.append(List.of(record));
+    long address = log.end();
+    for (byte[] record : records) {
+      replay.record(address, record);
+      address += Log.footprint(record);
+    }
+    // One append stays within one segment, so these records are later dropped together.
+    log.append(records);
     log.sync();
     return of(state, log, replay);
   }

@@ -295,7 +295,7 @@ public final class Replica {
       // change.
       execution.stage().post(() -> {
         Writes rest = execution.suspend();
-        orderer.post(orderer::truncate);
+        orderer.post(orderer::onSuspended);
         if (witness) {
           orderer.post(() -> orderer.onFetched(checkpoint));
         } else {

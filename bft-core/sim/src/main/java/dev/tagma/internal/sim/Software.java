@@ -2,7 +2,10 @@ package dev.tagma.internal.sim;
 
 import dev.tagma.Bytes;
 import dev.tagma.Service;
+import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Principal;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
@@ -45,6 +48,22 @@ public final class Software {
       @Override
       public Protocol<?> recover(Host host, List<Bytes> records) {
         return real.recover(wrapper.apply(host), records);
+      }
+    };
+  }
+
+  /** Has the records that the protocol takes into an epoch pass through a test's hands. */
+  public void wrapInheritance(UnaryOperator<List<Encodable>> wrapper) {
+    protocol = real -> new ForwardingFactory(real) {
+      @Override
+      public Protocol<?> recover(Host host, List<Bytes> records) {
+        return real.recover(host, records);
+      }
+
+      @Override
+      public List<Encodable> inherit(
+          ReplicaId self, Cluster earlier, List<Bytes> records, Cluster next) {
+        return wrapper.apply(real.inherit(self, earlier, records, next));
       }
     };
   }
