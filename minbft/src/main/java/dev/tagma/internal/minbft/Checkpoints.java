@@ -8,6 +8,7 @@ import dev.tagma.internal.minbft.Message.Checkpoint;
 import dev.tagma.internal.minbft.Message.Claim;
 import dev.tagma.internal.minbft.Message.Proof;
 import dev.tagma.internal.protocol.Host;
+import dev.tagma.internal.protocol.RootComparison;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
@@ -70,6 +71,7 @@ final class Checkpoints {
 
   void onOwn(Snapshot snapshot) {
     own = snapshot;
+    compareRoots();
   }
 
   /**
@@ -104,17 +106,12 @@ final class Checkpoints {
     if (slot < stableSlot() || !isNews(claim)) {
       return;
     }
-    if (own != null
-        && own.history().equals(claim.snapshot().history())
-        && !own.equals(claim.snapshot())) {
-      host.warn(claim.sender() + " has another state at slot " + slot
-          + " than this replica; is the service deterministic?");
-    }
     NavigableMap<Long, Checkpoint> senders = from(claim.sender());
     senders.put(slot, checkpoint);
     if (senders.size() > SLOTS_PER_SENDER) {
       senders.pollFirstEntry();
     }
+    compareRoots();
     List<Checkpoint> agreeing = new ArrayList<>();
     for (NavigableMap<Long, Checkpoint> bySlot : received.values()) {
       Checkpoint other = bySlot.get(slot);
@@ -155,6 +152,17 @@ final class Checkpoints {
       Checkpoint checkpoint = claim.sign(host.keyring());
       host.broadcast(checkpoint);
       receive(checkpoint);
+    }
+  }
+
+  private void compareRoots() {
+    Snapshot latest = own;
+    if (latest != null) {
+      RootComparison.report(
+          host,
+          latest,
+          peer -> Optional.ofNullable(from(peer).get(latest.slot()))
+              .map(checkpoint -> checkpoint.claim().snapshot()));
     }
   }
 

@@ -116,6 +116,7 @@ final class MinBft implements Protocol<Message> {
     announce();
     normalCase.fetchMissing();
     resender.onTick(view);
+    host.reportStreamBytes(streams.of(host.self()).bytes());
     if (changer != null) {
       changer.onTick();
     }
@@ -242,6 +243,7 @@ final class MinBft implements Protocol<Message> {
       if (cloned.add(bundle.sender())) {
         host.alarm(
             bundle.sender() + " has certified two messages as number " + bundle.counter()
+                + " in epoch " + host.cluster().epoch()
                 + ". Its trusted counter was cloned or rolled back, which MinBFT cannot survive",
             List.of(held, certified));
       }

@@ -156,6 +156,15 @@ public interface Host {
   /** Tells the operator that an assumption of the protocol is broken, and records the proof. */
   void alarm(String alarm, List<Encodable> evidence);
 
+  /**
+   * Reports which peers have signed another state root than this replica for the history up to its
+   * latest checkpoint. A faulty peer may be lying.
+   */
+  void reportOtherRoots(long slot, List<ReplicaId> peers);
+
+  /** Reports the size of this replica's own stream, in a protocol that has streams. */
+  void reportStreamBytes(int bytes);
+
   /** Tells the operator of something that a peer did. It may be called often. */
   void warn(String warning);
 }

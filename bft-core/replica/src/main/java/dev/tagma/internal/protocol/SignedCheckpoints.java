@@ -101,6 +101,7 @@ public final class SignedCheckpoints<M extends Encodable> {
 
   public void onOwn(Snapshot snapshot) {
     next = snapshot;
+    compareRoots();
   }
 
   /**
@@ -135,14 +136,11 @@ public final class SignedCheckpoints<M extends Encodable> {
       return;
     }
     senders.values().removeIf(old -> old.claim().view() < claim.view());
-    if (next != null && next.history().equals(snapshot.history()) && !next.equals(snapshot)) {
-      host.warn(sender + " has another state at slot " + next.slot()
-          + " than this replica; is the service deterministic?");
-    }
     senders.put(snapshot.slot(), new Signed(claim, signature));
     if (senders.size() > SLOTS_PER_SENDER) {
       senders.pollFirstEntry();
     }
+    compareRoots();
     List<Signature> equal = received.values().stream()
         .map(bySlot -> bySlot.get(snapshot.slot()))
         .filter(other -> other != null && other.claim().equals(claim))
@@ -171,6 +169,19 @@ public final class SignedCheckpoints<M extends Encodable> {
       stable = offered.claim().snapshot();
       received.values().forEach(bySlot -> bySlot.headMap(stableSlot(), true).clear());
       host.stabilize(stable);
+    }
+  }
+
+  /** A witness has no root of its own. */
+  private void compareRoots() {
+    Snapshot own = next;
+    if (own != null && !host.cluster().isWitness(host.self())) {
+      RootComparison.report(
+          host,
+          own,
+          peer -> Optional.ofNullable(received.get(peer))
+              .map(bySlot -> bySlot.get(own.slot()))
+              .map(signed -> signed.claim().snapshot()));
     }
   }
 

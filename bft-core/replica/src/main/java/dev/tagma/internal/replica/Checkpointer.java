@@ -245,6 +245,7 @@ final class Checkpointer {
     // A service that writes other amounts here than elsewhere also moves the checkpoints' slots.
     for (Snapshot agreed :
         stable.subMap(state.snapshot().slot(), false, own.slot(), true).values()) {
+      monitor.onRootChecked(agreed.slot(), agreed.equals(own));
       if (!agreed.equals(own)) {
         LOG.error(
             "this replica's state at slot {} differs from the one that the cluster agreed on, and is replaced by that. Is the service deterministic?",

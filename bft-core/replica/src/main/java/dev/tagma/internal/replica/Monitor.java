@@ -2,6 +2,7 @@ package dev.tagma.internal.replica;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Principal;
+import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.protocol.Batch;
 import java.util.List;
 import java.util.Optional;
@@ -68,6 +69,17 @@ public interface Monitor {
   default Optional<String> alarm() {
     return Optional.empty();
   }
+
+  /**
+   * Takes the peers that have signed another root than this replica for its checkpoint at a slot.
+   */
+  default void onOtherRoots(long slot, List<ReplicaId> peers) {}
+
+  /** Says, on the checkpoint stage, whether this replica's root was a stable checkpoint's. */
+  default void onRootChecked(long slot, boolean matched) {}
+
+  /** Takes the size of this replica's own stream, under MinBFT and MinZyzzyva. */
+  default void onStreamBytes(int bytes) {}
 
   /** Says that a client has needed a further slot's certificate or commit. */
   default void onSlowPath() {}

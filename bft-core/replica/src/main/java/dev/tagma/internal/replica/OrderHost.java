@@ -2,6 +2,7 @@ package dev.tagma.internal.replica;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
@@ -243,6 +244,22 @@ final class OrderHost implements Host {
             evidence.stream()
                 .map(message -> Base64.getEncoder().encodeToString(message.encode()))
                 .toList());
+    environment
+        .monitor()
+        .onAlarm(
+            alarm, evidence.stream().map(message -> Bytes.of(message.encode())).toList());
+  }
+
+  @Override
+  public void reportOtherRoots(long slot, List<ReplicaId> peers) {
+    peers.forEach(peer -> warn(peer + " has another state at slot " + slot
+        + " than this replica; is the service deterministic?"));
+    environment.monitor().onOtherRoots(slot, peers);
+  }
+
+  @Override
+  public void reportStreamBytes(int bytes) {
+    environment.monitor().onStreamBytes(bytes);
   }
 
   @Override

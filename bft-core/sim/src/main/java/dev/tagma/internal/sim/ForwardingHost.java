@@ -147,6 +147,16 @@ public class ForwardingHost implements Host {
   }
 
   @Override
+  public void reportOtherRoots(long slot, List<ReplicaId> peers) {
+    host.reportOtherRoots(slot, peers);
+  }
+
+  @Override
+  public void reportStreamBytes(int bytes) {
+    host.reportStreamBytes(bytes);
+  }
+
+  @Override
   public void warn(String warning) {
     host.warn(warning);
   }
