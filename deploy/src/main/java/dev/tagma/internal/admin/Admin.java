@@ -86,6 +86,11 @@ public final class Admin implements AutoCloseable {
         .orElse(0L);
   }
 
+  /** Returns the highest view that f+1 replicas have reached. */
+  static long view(Canvass.Poll<ToClient.Status> poll) {
+    return reached(poll, status -> status.executed().view());
+  }
+
   /** Has a decree ordered. */
   public Outcome order(Decree decree) {
     try (Follower follower = new Follower(folder)) {
@@ -108,7 +113,7 @@ public final class Admin implements AutoCloseable {
   public ReplicaId stepDown() throws InterruptedException {
     Canvass.Poll<ToClient.Status> before = survey();
     Cluster cluster = before.cluster();
-    long view = reached(before, status -> status.executed().view());
+    long view = view(before);
     byte[] request = new AdminMessage.StepDown(cluster.epoch(), view).encode();
     return await("no new view has begun", () -> {
       cluster.replicas().forEach(replica -> canvass.send(replica, request));

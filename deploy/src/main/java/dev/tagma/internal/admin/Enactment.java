@@ -66,13 +66,15 @@ public final class Enactment {
    */
   public Epochs run(Canvass.Poll<ToClient.Status> survey, Draft draft, Set<ReplicaId> replaced)
       throws InterruptedException {
-    Change bare = draft.change();
     Cluster old = draft.old();
     // Slots pass while it waits, so a replica that hangs must not be waited for.
     Predicate<ReplicaId> awaited = survey.reports().stream()
         .filter(report -> report.answer().isPresent())
         .map(Canvass.Report::replica)
         .collect(Collectors.toSet())::contains;
+    // The primary stays, unless it is leaving or silent.
+    draft.setFirstPrimary(Admin.view(survey), awaited.and(replica -> !replaced.contains(replica)));
+    Change bare = draft.change();
     Duration patience = force ? FORCED_PATIENCE : PATIENCE;
     long lastSlot = Admin.reached(
             admin.canvass().status(awaited, patience),

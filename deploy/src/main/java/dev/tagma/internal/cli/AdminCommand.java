@@ -9,6 +9,7 @@ import picocli.CommandLine.Mixin;
     description = "Changes a running cluster.",
     subcommands = {
       ReconfigureCommand.class,
+      UpgradeCommand.class,
       ReplaceReplicaCommand.class,
       RotateKeysCommand.class,
       RecoverCommand.class,

@@ -36,6 +36,11 @@ abstract class ChangeCommand implements Callable<Integer> {
   /** Says what is to change. */
   abstract void propose(Proposal proposal, ClientFolder admin) throws IOException;
 
+  /** Returns what to say if the cluster is as asked already. */
+  String unchanged(Cluster cluster) {
+    return "Nothing is to change: the cluster is as asked, in epoch " + cluster.epoch() + ".";
+  }
+
   /** Does what is left once it has. */
   void conclude(Epochs epochs) throws IOException {}
 
@@ -58,8 +63,7 @@ abstract class ChangeCommand implements Callable<Integer> {
       Proposal proposal = new Proposal(survey, new Outfitter(home, before));
       Optional<Epochs> after = enact(admin, survey, proposal);
       if (after.isEmpty()) {
-        System.out.println(
-            "Nothing is to change: the cluster is as asked, in epoch " + before.number() + ".");
+        System.out.println(unchanged(before.current()));
         return 0;
       }
       report(after.get().current());

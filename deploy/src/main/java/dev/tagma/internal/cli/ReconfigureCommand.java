@@ -11,7 +11,7 @@ import picocli.CommandLine.Mixin;
 @Command(
     name = "reconfigure",
     description =
-        "Changes the protocol, f, the trusted counters or the service, and keeps the data.")
+        "Changes the protocol, f, the trusted counters, the service or its budget, and keeps the data.")
 final class ReconfigureCommand extends ChangeCommand {
   @Mixin
   private OtherProtocolOption protocol = new OtherProtocolOption();
@@ -19,10 +19,14 @@ final class ReconfigureCommand extends ChangeCommand {
   @Mixin
   private ShapeOptions shape = new ShapeOptions();
 
+  @Mixin
+  private BudgetOptions budget = new BudgetOptions();
+
   @Override
   void propose(Proposal proposal, ClientFolder admin) {
     Draft draft = proposal.draft();
     Cluster old = draft.old();
+    budget.applyTo(draft);
     int f = shape.f(old.f());
     draft.reshape(protocol.or(old), f, shape.witnesses(protocol.or(old), f, old.witnesses()));
     for (ReplicaCard card : shape.members.read()) {

@@ -4,9 +4,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
 import dev.tagma.client.TagmaClient;
+import dev.tagma.internal.cluster.Budget;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.util.Folders;
@@ -225,6 +227,45 @@ class ChangesAcceptance extends ShellTestBase {
 
     write();
     assertThat(awaitAgreement().get("view").asInt()).isEqualTo(1);
+  }
+
+  @Test
+  void thePrimaryKeepsTheLeadThroughAChangeUnlessItIsReplaced() {
+    start("--usig-form", "signature");
+    shell.admin("step-down").ok();
+    assertThat(shell.admin("reconfigure").ok()).contains("Nothing is to change");
+
+    shell.admin("add-client", "second").ok();
+    assertThat(ClusterFile.read(folder.resolve("c")).firstPrimary()).isEqualTo(new ReplicaId(1));
+
+    shell.kill(1);
+    shell.admin("replace-replica", "1").ok();
+    assertThat(ClusterFile.read(folder.resolve("c")).firstPrimary()).isEqualTo(new ReplicaId(2));
+    write();
+  }
+
+  @Test
+  void aBudgetChangesInThePartsThatAreGivenAndWithinItsLimits() {
+    start();
+    assertThat(shell.admin("upgrade").ok()).contains("Nothing is to upgrade");
+
+    shell.admin("reconfigure", "--call-steps", "200000", "--call-millis", "900").ok();
+    shell
+        .admin(
+            "reconfigure",
+            "--call-depth",
+            "300",
+            "--call-allocated-bytes",
+            "4000000",
+            "--call-read-bytes",
+            "5000000")
+        .ok();
+
+    assertThat(shell.admin("reconfigure", "--call-depth", "1").err())
+        .contains("call-depth must be from 100");
+    assertThat(ClusterFile.read(folder.resolve("c")).rules().budget())
+        .isEqualTo(new Budget(200_000, 300, 4_000_000, 5_000_000, 900));
+    write();
   }
 
   /** Builds a service that adds a number to its sum, and returns its jar. */

@@ -34,11 +34,11 @@ class FormatsAcceptance extends ShellTestBase {
   void aKeyValueStoreGoesOnAndItsBackupIsRestored(String name) throws IOException {
     shell.requireFor(UsigBackend.TPM2);
     start(name);
-    for (String key : NAMES) {
-      assertThat(shell.kv("get", key, "--raw").ok()).isEqualTo(read("data"));
-      assertThat(shell.kv("get", key + "-expires").ok()).isEqualTo("soon\n");
-    }
+    assertHasItsKeys();
     assertThat(increment("c/client")).isOne();
+    upgrade();
+    assertHasItsKeys();
+    assertThat(increment("c/client")).isEqualTo(2);
     assertThat(status())
         .allMatch(
             replica -> replica.get("up").asBoolean() && replica.get("differsAt").isNull());
@@ -65,6 +65,20 @@ class FormatsAcceptance extends ShellTestBase {
   @Test
   void aFileSystemKeepsItsFiles() throws Exception {
     start("pbft");
+    assertHasItsFiles();
+    assertThat(shell.admin("reconfigure", "--call-depth", "300").err()).contains("admin upgrade");
+    upgrade();
+    assertHasItsFiles();
+  }
+
+  private void assertHasItsKeys() throws IOException {
+    for (String key : NAMES) {
+      assertThat(shell.kv("get", key, "--raw").ok()).isEqualTo(read("data"));
+      assertThat(shell.kv("get", key + "-expires").ok()).isEqualTo("soon\n");
+    }
+  }
+
+  private void assertHasItsFiles() throws Exception {
     try (GatewayProcess gateway = GatewayProcess.nfs(shell, "c/client");
         RpcSocket socket = new RpcSocket(gateway.port())) {
       NfsClient nfs = new NfsClient(socket);

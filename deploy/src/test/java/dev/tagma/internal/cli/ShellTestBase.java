@@ -8,6 +8,7 @@ import dev.tagma.Bytes;
 import dev.tagma.client.TagmaClient;
 import dev.tagma.internal.bench.Load;
 import dev.tagma.internal.bench.NullCalls;
+import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.kv.KvClient;
@@ -118,6 +119,12 @@ abstract class ShellTestBase {
                 .toArray(String[]::new))
             .ok());
     return card;
+  }
+
+  /** Raises the execution version of the cluster {@code c}, which an earlier release has made. */
+  void upgrade() {
+    assertThat(shell.admin("upgrade").ok())
+        .contains("now runs execution version " + ExecutionRules.LATEST_VERSION);
   }
 
   String log(int replica) {

@@ -19,7 +19,9 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.Predicate;
 import java.util.stream.IntStream;
+import java.util.stream.LongStream;
 
 /** The next epoch's configuration, while an admin puts it together. */
 public final class Draft {
@@ -97,6 +99,18 @@ public final class Draft {
   /** Names the primary of view 0. Replica 0 takes its place if the next epoch cannot name it. */
   public void setFirstPrimary(ReplicaId replica) {
     firstPrimary = replica;
+  }
+
+  /**
+   * Names the first fit replica of the next epoch, counting in cyclic order from the old epoch's
+   * primary of a view. If none is fit, the first primary stays.
+   */
+  public void setFirstPrimary(long oldView, Predicate<ReplicaId> fit) {
+    LongStream.range(0, old.size())
+        .mapToObj(step -> old.primary(oldView % old.size() + step))
+        .filter(fit.and(replicas()::contains))
+        .findFirst()
+        .ifPresent(this::setFirstPrimary);
   }
 
   public Optional<Address> address(ReplicaId replica) {
