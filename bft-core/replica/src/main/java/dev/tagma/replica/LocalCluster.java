@@ -12,6 +12,7 @@ import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.server.ClusterCreator;
 import dev.tagma.internal.server.ClusterPlan;
 import dev.tagma.internal.server.ReplicaFolder;
+import dev.tagma.internal.server.ServiceSource;
 import dev.tagma.internal.usig.UsigKeys;
 import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.Spelling;
@@ -36,6 +37,21 @@ import java.util.stream.IntStream;
  *   client.submit(Bytes.utf8("visits")).join();
  * }
  * }</pre>
+ *
+ * <p>A service that holds nothing but constants is metered, as its jar would be: each replica runs
+ * a new instance of a second, instrumented copy of its class. That needs all of these:
+ *
+ * <ul>
+ *   <li>No constructor of the class takes arguments. An anonymous or inner class gets what it
+ *       captures as arguments.
+ *   <li>Its fields, and the static fields of the project's classes that it uses, are final. Each is
+ *       a primitive, a {@code String}, {@code Bytes}, one of the project's enums, or a
+ *       {@code BigInteger}, {@code BigDecimal}, {@code Duration}, {@code Instant}, {@code Charset}
+ *       or {@code Pattern}.
+ * </ul>
+ *
+ * <p>Any other service runs as the very object that the supplier gave, unmetered, so a test can set
+ * it up and read its fields. The log says why.
  */
 public final class LocalCluster implements AutoCloseable {
   private final Path folder;
@@ -116,7 +132,10 @@ public final class LocalCluster implements AutoCloseable {
     TagmaReplica replica = running.get(Objects.checkIndex(id, size));
     if (replica == null || replica.stopped().isDone()) {
       running.put(
-          id, TagmaReplica.start(ReplicaFolder.in(folder, new ReplicaId(id)), services.get()));
+          id,
+          new TagmaReplica(
+              ReplicaFolder.in(folder, new ReplicaId(id)),
+              ServiceSource.underTest(services.get())));
     }
   }
 

@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 public final class TagmaReplica implements AutoCloseable {
   private final ReplicaServer server;
 
-  private TagmaReplica(Path folder, ServiceSource services) {
+  TagmaReplica(Path folder, ServiceSource services) {
     server = ReplicaServer.start(ReplicaFolder.read(folder), services, Restarter.NONE, () -> {});
   }
 
@@ -29,8 +29,17 @@ public final class TagmaReplica implements AutoCloseable {
   }
 
   /**
-   * Starts a replica like {@link #start(Path)}, with a service that the application has made. It is
-   * up to the application to give every replica one that behaves the same.
+   * Starts a replica like {@link #start(Path)}, with a service that the application has made.
+   *
+   * <p>If the configuration pins no jar, the replica runs this very object, unmetered. It is up to
+   * the application to give every replica one that behaves the same.
+   *
+   * <p>If it pins a jar, the service must be of the configured class, with the class files that the
+   * jar has. From execution version 2 on, the replica then runs a new, metered instance from the
+   * jar, as its peers do. So the class may have no constructor with arguments, and only final
+   * fields.
+   *
+   * @throws IllegalArgumentException also if the service does not match the pinned jar
    */
   public static TagmaReplica start(Path folder, Service service) {
     return new TagmaReplica(folder, ServiceSource.supplied(service));

@@ -7,6 +7,7 @@ import dev.tagma.Service;
 import dev.tagma.State;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.server.Services;
 import dev.tagma.internal.sim.RandomRun;
 import dev.tagma.internal.sim.ServiceWorkload;
 import dev.tagma.internal.yaml.Spelling;
@@ -48,11 +49,13 @@ public final class Simulator {
 
   /**
    * Returns a simulator of MinBFT with f=1. Each start of a replica gets a new service from the
-   * supplier.
+   * supplier. A service that holds nothing but constants is metered against the default budget, and
+   * any other runs as it is, by the rule of {@link dev.tagma.replica.LocalCluster}.
    */
   public static Simulator of(Supplier<? extends Service> services) {
     return new Simulator(
-        new ServiceWorkload.Subject(services::get, List.of(), List.of(), List.of()),
+        new ServiceWorkload.Subject(
+            () -> Services.meteredForTest(services.get()), List.of(), List.of(), List.of()),
         ProtocolKind.MINBFT,
         1);
   }

@@ -82,7 +82,7 @@ public final class OfflineBackup implements AutoCloseable {
     Salvage.Result result = Salvage.run(
         remains,
         checker,
-        Services.load(cluster.service(), jar),
+        Services.load(cluster.service(), cluster.rules(), jar),
         space.store(),
         Clock.SYSTEM,
         force);

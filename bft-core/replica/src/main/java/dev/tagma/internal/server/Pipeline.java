@@ -137,7 +137,7 @@ final class Pipeline extends Role implements Environment.Keeper {
     try {
       Protocols.find(next.protocol());
       NextFiles.check(folder, next);
-      services.check(folder, next.service());
+      services.check(folder, next);
       return Optional.empty();
     } catch (ConfigException e) {
       return Optional.of(String.valueOf(e.getMessage()));

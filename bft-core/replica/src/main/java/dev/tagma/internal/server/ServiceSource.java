@@ -1,54 +1,87 @@
 package dev.tagma.internal.server;
 
 import dev.tagma.Service;
+import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ServiceSpec;
 import dev.tagma.internal.crypto.NextFolder;
 import dev.tagma.internal.yaml.ConfigException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Optional;
+import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /** Gives a replica its service, in each epoch. */
 public final class ServiceSource {
-  private final boolean supplied;
-  private @Nullable Service service;
-  private @Nullable ServiceSpec loaded;
+  /** The parts of a configuration that decide which code runs. */
+  private record Code(ServiceSpec spec, boolean isIsolated) {
+    static Code of(Cluster cluster) {
+      return new Code(cluster.service(), cluster.rules().isolatesService());
+    }
+  }
 
-  private ServiceSource(@Nullable Service service) {
-    this.service = service;
-    supplied = service != null;
+  private record Loaded(Code code, Service service) {}
+
+  private final Optional<Service> supplied;
+
+  /** What becomes of a supplied service where the rules meter, but no jar is pinned. */
+  private final UnaryOperator<Service> withoutJar;
+
+  private @Nullable Loaded loaded;
+
+  private ServiceSource(Optional<Service> supplied, UnaryOperator<Service> withoutJar) {
+    this.supplied = supplied;
+    this.withoutJar = withoutJar;
   }
 
   /** Returns one that makes the service which the configuration names. */
   public static ServiceSource configured() {
-    return new ServiceSource(null);
+    return new ServiceSource(Optional.empty(), UnaryOperator.identity());
   }
 
-  /** Returns one that always gives an application's own. */
+  /** Returns one for an application's own service, which must match the jar if one is pinned. */
   public static ServiceSource supplied(Service service) {
-    return new ServiceSource(service);
+    return new ServiceSource(Optional.of(service), UnaryOperator.identity());
+  }
+
+  /** Returns one like {@link #supplied}, which meters a service without a jar where it can. */
+  public static ServiceSource underTest(Service service) {
+    return new ServiceSource(Optional.of(service), Services::meteredForTest);
   }
 
   public Service of(ReplicaFolder folder) {
-    ServiceSpec spec = folder.cluster().service();
-    if (service == null || !(supplied || spec.equals(loaded))) {
-      service = Services.load(spec, NextFiles.jar(folder, spec));
-      loaded = spec;
+    Code code = Code.of(folder.cluster());
+    if (loaded == null || !loaded.code().equals(code)) {
+      loaded = new Loaded(code, load(folder.cluster(), NextFiles.jar(folder, code.spec())));
     }
-    return service;
+    return loaded.service();
   }
 
-  /** Throws unless the replica could run a service. */
-  void check(ReplicaFolder folder, ServiceSpec next) {
-    if (!next.equals(folder.cluster().service())) {
-      ConfigException.require(!supplied, "its service is made by the application that embeds it");
-      Path jar = NextFiles.jar(folder, next);
-      ConfigException.require(
-          next.jar().isEmpty()
-              || (Files.exists(jar) && next.jar().get().equals(Services.hash(jar))),
-          "it does not have the service's jar; copy that into "
-              + NextFolder.of(folder.path()).path());
-      Services.load(next, jar);
+  /** Throws unless the replica could run the service of a configuration, under its rules. */
+  void check(ReplicaFolder folder, Cluster next) {
+    if (Code.of(next).equals(Code.of(folder.cluster()))) {
+      return;
     }
+    ServiceSpec spec = next.service();
+    ConfigException.require(
+        supplied.isEmpty() || spec.equals(folder.cluster().service()),
+        "its service is made by the application that embeds it");
+    Path jar = NextFiles.jar(folder, spec);
+    ConfigException.require(
+        spec.jar().isEmpty() || (Files.exists(jar) && spec.jar().get().equals(Services.hash(jar))),
+        "it does not have the service's jar; copy that into "
+            + NextFolder.of(folder.path()).path());
+    Services.inspect(spec, next.rules(), jar);
+    load(next, jar);
+  }
+
+  private Service load(Cluster cluster, Path jar) {
+    if (supplied.isEmpty()) {
+      return Services.load(cluster.service(), cluster.rules(), jar);
+    }
+    if (cluster.service().jar().isPresent()) {
+      return EmbeddedService.pinned(supplied.get(), cluster.service(), cluster.rules(), jar);
+    }
+    return cluster.rules().isolatesService() ? withoutJar.apply(supplied.get()) : supplied.get();
   }
 }

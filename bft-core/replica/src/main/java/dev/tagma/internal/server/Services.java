@@ -4,8 +4,14 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tagma.Service;
 import dev.tagma.internal.cluster.ClusterFile;
+import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ServiceSpec;
 import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.loader.IsolatedService;
+import dev.tagma.internal.loader.JarChecks;
+import dev.tagma.internal.loader.MeteredCopies;
+import dev.tagma.internal.loader.ServiceClassLoader;
+import dev.tagma.internal.loader.ServiceJar;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
@@ -16,6 +22,8 @@ import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.Map;
 import java.util.Optional;
 
 /** Makes the service that a cluster's configuration names. */
@@ -23,27 +31,42 @@ public final class Services {
   /** A built-in service's module has a resource here, by its name, that holds its class's name. */
   private static final String BUILT_IN = "META-INF/tagma/services/";
 
+  /** The class of each built-in service that is on the class path, by the service's name. */
+  private static final Map<String, String> BUILT_IN_CLASSES = findBuiltInClasses();
+
   private Services() {}
 
-  /** Makes a service. The jar is read only if the service has one, and must be that very one. */
-  public static Service load(ServiceSpec spec, Path jar) {
+  /**
+   * Makes a service. The jar is read only if the service has one, and must be that very one. Only a
+   * jar is isolated and metered: nothing pins the code of a class on the class path.
+   */
+  public static Service load(ServiceSpec spec, ExecutionRules rules, Path jar) {
     ClassLoader platform = Services.class.getClassLoader();
     if (spec.jar().isEmpty()) {
       return create(
-          className(spec.name(), platform),
-          platform,
-          "on the class path; name its jar with --service-jar");
+          className(spec.name()), platform, "on the class path; name its jar with --service-jar");
     }
-    if (!hash(jar).equals(spec.jar().get())) {
-      throw new ConfigException(jar + " is not the jar that " + ClusterFile.NAME
-          + " names; all replicas must run the same one");
-    }
+    requirePinned(spec, jar);
     try {
-      return create(
-          spec.name(), new URLClassLoader(new URL[] {jar.toUri().toURL()}, platform), "in " + jar);
+      if (!rules.isolatesService()) {
+        return create(
+            spec.name(),
+            new URLClassLoader(new URL[] {jar.toUri().toURL()}, platform),
+            "in " + jar);
+      }
+      ServiceClassLoader loader = new ServiceClassLoader(new ServiceJar(jar), spec.name());
+      return new IsolatedService(
+          loader, loader.asContext(() -> create(spec.name(), loader, "in " + jar)));
     } catch (IOException e) {
       throw ConfigException.unreadable(jar, e);
     }
+  }
+
+  /** Returns a metered copy of a test's service where it can, unless that is a built-in one. */
+  public static Service meteredForTest(Service service) {
+    return BUILT_IN_CLASSES.containsValue(service.getClass().getName())
+        ? service
+        : MeteredCopies.of(service);
   }
 
   /** Describes a service. It fails now, and not when the replicas start, if that cannot be made. */
@@ -52,8 +75,35 @@ public final class Services {
         jar.isEmpty() || !ServiceSpec.BUILT_IN.contains(name),
         "a service jar needs the name of the service's class in it: --service CLASS");
     ServiceSpec spec = new ServiceSpec(name, jar.map(Services::hash));
-    load(spec, jar.orElse(Path.of(ReplicaFolder.SERVICE_JAR)));
+    Path file = jar.orElse(Path.of(ReplicaFolder.SERVICE_JAR));
+    inspect(spec, ExecutionRules.LATEST, file);
+    load(spec, ExecutionRules.LATEST, file);
     return spec;
+  }
+
+  /**
+   * Throws if a jar's class files show that some calls would fail under the rules. This comes
+   * before a jar is agreed on. Afterwards, a replica must run it as it is.
+   */
+  static void inspect(ServiceSpec spec, ExecutionRules rules, Path jar) {
+    if (spec.jar().isPresent() && rules.isolatesService()) {
+      try (ServiceJar classes = new ServiceJar(jar)) {
+        JarChecks.requireIsolable(classes, spec.name());
+      } catch (IOException e) {
+        throw ConfigException.unreadable(jar, e);
+      } catch (UncheckedIOException e) {
+        throw ConfigException.unreadable(jar, e.getCause());
+      } catch (LinkageError e) {
+        throw unloadable(spec.name(), e);
+      }
+    }
+  }
+
+  static void requirePinned(ServiceSpec spec, Path jar) {
+    ConfigException.require(
+        spec.jar().equals(Optional.of(hash(jar))),
+        jar + " is not the jar that " + ClusterFile.NAME
+            + " names; all replicas must run the same one");
   }
 
   public static Digest hash(Path jar) {
@@ -64,18 +114,29 @@ public final class Services {
     }
   }
 
-  private static String className(String name, ClassLoader loader) {
+  private static String className(String name) {
     if (!ServiceSpec.BUILT_IN.contains(name)) {
       return name;
     }
-    try (InputStream in = loader.getResourceAsStream(BUILT_IN + name)) {
-      if (in == null) {
-        throw new ConfigException("the built-in service '" + name + "' is not on the class path");
-      }
-      return new String(in.readAllBytes(), UTF_8).strip();
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
+    String className = BUILT_IN_CLASSES.get(name);
+    if (className == null) {
+      throw new ConfigException("the built-in service '" + name + "' is not on the class path");
     }
+    return className;
+  }
+
+  private static Map<String, String> findBuiltInClasses() {
+    Map<String, String> classes = new HashMap<>();
+    for (String name : ServiceSpec.BUILT_IN) {
+      try (InputStream in = Services.class.getClassLoader().getResourceAsStream(BUILT_IN + name)) {
+        if (in != null) {
+          classes.put(name, new String(in.readAllBytes(), UTF_8).strip());
+        }
+      } catch (IOException e) {
+        throw new UncheckedIOException(e);
+      }
+    }
+    return Map.copyOf(classes);
   }
 
   private static Service create(String name, ClassLoader loader, String where) {
@@ -99,8 +160,12 @@ public final class Services {
               + " must be public and not abstract, with a public constructor that takes no arguments",
           e);
     } catch (LinkageError e) {
-      throw new ConfigException(
-          "the class " + name + " cannot be loaded: " + Text.printable(e.toString()), e);
+      throw unloadable(name, e);
     }
+  }
+
+  private static ConfigException unloadable(String name, LinkageError e) {
+    return new ConfigException(
+        "the class " + name + " cannot be loaded: " + Text.printable(e.toString()), e);
   }
 }

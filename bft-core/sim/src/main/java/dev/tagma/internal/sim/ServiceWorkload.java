@@ -4,12 +4,15 @@ import dev.tagma.Bytes;
 import dev.tagma.Service;
 import dev.tagma.State;
 import dev.tagma.Transaction;
+import dev.tagma.internal.cluster.Budget;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.execution.ServiceRunner;
 import dev.tagma.internal.message.Operation;
+import dev.tagma.internal.meter.Meter;
+import dev.tagma.internal.util.Text;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -82,7 +85,7 @@ public final class ServiceWorkload implements Workload {
       @Override
       public Bytes query(Bytes query, State state) {
         Bytes answer = real.query(query, state);
-        Bytes again = correct ? subject.services().get().query(query, state) : answer;
+        Bytes again = correct ? askNewInstance(query, state) : answer;
         if (!Objects.equals(answer, again) && !ServiceRunner.isAborted(state)) {
           notDeterministic("the query " + show(query) + " gave " + show(answer)
               + ", and from a new instance on the same state " + show(again));
@@ -149,6 +152,11 @@ public final class ServiceWorkload implements Workload {
     return executed.size();
   }
 
+  /** Runs a query again, on a meter of its own, so that the call is not charged twice. */
+  private Bytes askNewInstance(Bytes query, State state) {
+    return new Meter(Budget.DEFAULT).run(() -> subject.services().get().query(query, state));
+  }
+
   private Bytes watchCommand(Service real, long occasion, Bytes command, RecordingTransaction tx) {
     Bytes result;
     try {
@@ -158,6 +166,9 @@ public final class ServiceWorkload implements Workload {
         compare(occasion, command, new Effect(e.getClass().getName(), Bytes.EMPTY, Map.of()));
         lastFailure = show(command) + " threw " + e;
       }
+      throw e;
+    } catch (Error e) {
+      lastFailure = show(command) + " failed: " + Text.reason(e);
       throw e;
     }
     if (tx.isSound()) {

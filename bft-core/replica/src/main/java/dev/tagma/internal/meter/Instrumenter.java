@@ -1,0 +1,52 @@
+package dev.tagma.internal.meter;
+
+import java.util.HashSet;
+import java.util.Set;
+import org.objectweb.asm.ClassReader;
+import org.objectweb.asm.ClassWriter;
+import org.objectweb.asm.MethodTooLargeException;
+import org.objectweb.asm.tree.ClassNode;
+import org.objectweb.asm.tree.MethodNode;
+
+/** Rewrites a class file so that its code reports to the {@link Meter} of its thread. */
+public final class Instrumenter {
+  private Instrumenter() {}
+
+  /**
+   * Returns a class file with probes in every method.
+   *
+   * @param isOwn whether the class's steps count in {@link Meter#ownSteps}
+   * @throws ClassFormatError if the class file is malformed, or has no room for the probes
+   */
+  public static byte[] instrument(String className, byte[] classFile, boolean isOwn) {
+    Set<String> largeMethods = new HashSet<>();
+    while (true) {
+      try {
+        return rewrite(classFile, isOwn, largeMethods);
+      } catch (MethodTooLargeException e) {
+        if (!largeMethods.add(e.getMethodName() + e.getDescriptor())) {
+          throw new ClassFormatError("the method " + className + "." + e.getMethodName()
+              + " is too near the JVM's limit of 64 KiB to be metered; split it");
+        }
+      } catch (RuntimeException e) {
+        throw new ClassFormatError("the class file of " + className + " cannot be metered: " + e);
+      }
+    }
+  }
+
+  private static byte[] rewrite(byte[] classFile, boolean isOwn, Set<String> largeMethods) {
+    ClassNode type = new ClassNode();
+    new ClassReader(classFile).accept(type, ClassReader.EXPAND_FRAMES);
+    for (MethodNode method : type.methods) {
+      if (method.instructions.size() > 0) {
+        new MethodInstrumenter(
+                type, method, isOwn, largeMethods.contains(method.name + method.desc))
+            .instrument();
+      }
+    }
+    // The frames are amended and not computed anew, which would have to load classes.
+    ClassWriter writer = new ClassWriter(ClassWriter.COMPUTE_MAXS);
+    type.accept(writer);
+    return writer.toByteArray();
+  }
+}

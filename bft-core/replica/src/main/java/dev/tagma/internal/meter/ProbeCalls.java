@@ -1,0 +1,101 @@
+package dev.tagma.internal.meter;
+
+import java.lang.reflect.Method;
+import java.util.Map;
+import java.util.Objects;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.objectweb.asm.Opcodes;
+import org.objectweb.asm.Type;
+import org.objectweb.asm.tree.AbstractInsnNode;
+import org.objectweb.asm.tree.InsnList;
+import org.objectweb.asm.tree.InsnNode;
+import org.objectweb.asm.tree.IntInsnNode;
+import org.objectweb.asm.tree.LdcInsnNode;
+import org.objectweb.asm.tree.MethodInsnNode;
+import org.objectweb.asm.tree.VarInsnNode;
+
+/**
+ * The instructions that call {@link Probes} from one method.
+ *
+ * @param meterSlot the first local variable that the method does not use. It holds the meter, the
+ *     next one holds the caller's depth, and later ones are scratch space
+ */
+record ProbeCalls(int meterSlot) {
+  private static final Map<String, String> DESCRIPTORS = Stream.of(
+          Probes.class.getDeclaredMethods())
+      .collect(Collectors.toMap(Method::getName, Type::getMethodDescriptor));
+
+  /** Fills the two local variables, with the meter that a probe returns. */
+  InsnList begin(String probe) {
+    return list(
+        call(probe),
+        new InsnNode(Opcodes.DUP),
+        new VarInsnNode(Opcodes.ASTORE, meterSlot),
+        call("enter"),
+        new VarInsnNode(Opcodes.ISTORE, meterSlot + 1));
+  }
+
+  InsnList withMeter(String probe) {
+    return list(new VarInsnNode(Opcodes.ALOAD, meterSlot), call(probe));
+  }
+
+  InsnList withDepth(String probe) {
+    return list(
+        new VarInsnNode(Opcodes.ALOAD, meterSlot),
+        new VarInsnNode(Opcodes.ILOAD, meterSlot + 1),
+        call(probe));
+  }
+
+  InsnList withAmount(String probe, int amount) {
+    return list(new VarInsnNode(Opcodes.ALOAD, meterSlot), push(amount), call(probe));
+  }
+
+  /** Gives a probe the value on top of the stack as its first argument, and leaves it there. */
+  static InsnList onTopOfStack(InsnList probe) {
+    probe.insert(new InsnNode(Opcodes.DUP));
+    return probe;
+  }
+
+  /** Calls {@link Probes#newArrays} with the lengths on the stack, and leaves them there. */
+  InsnList newArrays(int dimensions, int elementBytes) {
+    int scratch = meterSlot + 2;
+    InsnList code = new InsnList();
+    for (int i = dimensions - 1; i >= 0; i--) {
+      code.add(new VarInsnNode(Opcodes.ISTORE, scratch + i));
+    }
+    code.add(list(push(dimensions), new IntInsnNode(Opcodes.NEWARRAY, Opcodes.T_INT)));
+    for (int i = 0; i < dimensions; i++) {
+      code.add(list(
+          new InsnNode(Opcodes.DUP),
+          push(i),
+          new VarInsnNode(Opcodes.ILOAD, scratch + i),
+          new InsnNode(Opcodes.IASTORE)));
+    }
+    code.add(withAmount("newArrays", elementBytes));
+    for (int i = 0; i < dimensions; i++) {
+      code.add(new VarInsnNode(Opcodes.ILOAD, scratch + i));
+    }
+    return code;
+  }
+
+  static InsnList list(AbstractInsnNode... instructions) {
+    InsnList code = new InsnList();
+    Stream.of(instructions).forEach(code::add);
+    return code;
+  }
+
+  private static AbstractInsnNode push(int value) {
+    return value <= Short.MAX_VALUE
+        ? new IntInsnNode(Opcodes.SIPUSH, value)
+        : new LdcInsnNode(value);
+  }
+
+  private static MethodInsnNode call(String probe) {
+    return new MethodInsnNode(
+        Opcodes.INVOKESTATIC,
+        Type.getInternalName(Probes.class),
+        probe,
+        Objects.requireNonNull(DESCRIPTORS.get(probe), probe));
+  }
+}

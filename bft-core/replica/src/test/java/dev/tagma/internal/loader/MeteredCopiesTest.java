@@ -1,0 +1,67 @@
+package dev.tagma.internal.loader;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.tagma.Service;
+import dev.tagma.internal.cluster.Budget;
+import dev.tagma.internal.cluster.ExecutionRules;
+import dev.tagma.internal.meter.Meter;
+import java.io.IOException;
+import java.lang.reflect.Proxy;
+import java.nio.file.Path;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class MeteredCopiesTest {
+  @TempDir
+  Path folder;
+
+  @Test
+  void aServiceOfConstantsIsMetered() throws IOException {
+    Service copy = MeteredCopies.of(unmetered(
+        "assert KEY != null; switch (KIND) { case A: while (true) {} default: return limit; }",
+        """
+        static final Bytes KEY = Bytes.utf8("key");
+        enum Kind { A, B }
+        static final Kind KIND = Kind.A;
+        final int limit = 3;
+        """));
+
+    assertThatThrownBy(() -> new Meter(Budget.MIN).run(() -> TestJar.call(copy, "")))
+        .hasMessageContaining("call-steps");
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "int calls;",
+        "static int calls;",
+        "final List<Bytes> seen = new ArrayList<>();",
+        "static final int[] CALLS = {0};",
+        "public App() {} App(int limit) {}",
+        "static class Spy { static int calls; } void count() { Spy.calls++; }",
+        "enum Spy { IT; int calls; } void count() { Spy.IT.calls++; }"
+      })
+  void aServiceThatATestCouldSetUpOrWatchRunsAsItIs(String members) throws IOException {
+    Service service = unmetered("return 1;", members);
+
+    assertThat(MeteredCopies.of(service)).isSameAs(service);
+  }
+
+  @Test
+  void aServiceWithoutAClassFileRunsAsItIs() {
+    Service proxy = (Service) Proxy.newProxyInstance(
+        getClass().getClassLoader(), new Class<?>[] {Service.class}, (self, method, args) -> null);
+
+    assertThat(MeteredCopies.of(proxy)).isSameAs(proxy);
+  }
+
+  private Service unmetered(String body, String members) throws IOException {
+    return new TestJar(folder)
+        .compile(TestJar.service(body, members))
+        .load(ExecutionRules.VERSION_1);
+  }
+}
