@@ -16,6 +16,9 @@ final class Costs {
   /** Straight-line code costs one step for each so many instructions. */
   static final int INSTRUCTIONS_PER_STEP = 16;
 
+  /** What it costs to enter a metered method, which must look up its thread's meter. */
+  static final int METHOD_STEPS = 4;
+
   /** What it costs to enter an exception handler. */
   static final int HANDLER_STEPS = 500;
 

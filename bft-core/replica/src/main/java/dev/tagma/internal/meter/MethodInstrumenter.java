@@ -130,7 +130,8 @@ final class MethodInstrumenter {
   private void chargeBlock(Block block, boolean isFirst) {
     switch (block.entry()) {
       case FORWARD ->
-        insertCharge(block, charge(block, isFirst ? 1 : 0, isFirst ? fieldBytes() : 0));
+        insertCharge(
+            block, charge(block, isFirst ? Costs.METHOD_STEPS : 0, isFirst ? fieldBytes() : 0));
       case LOOP -> {
         insertBefore(block.first(), probes.withDepth("resume"));
         insertCharge(block, charge(block, 1, 0));
