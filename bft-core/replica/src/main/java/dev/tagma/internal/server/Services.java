@@ -1,6 +1,7 @@
 package dev.tagma.internal.server;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Service;
 import dev.tagma.internal.cluster.ClusterFile;
@@ -92,7 +93,7 @@ public final class Services {
       } catch (IOException e) {
         throw ConfigException.unreadable(jar, e);
       } catch (UncheckedIOException e) {
-        throw ConfigException.unreadable(jar, e.getCause());
+        throw ConfigException.unreadable(jar, requireNonNull(e.getCause()));
       } catch (LinkageError e) {
         throw unloadable(spec.name(), e);
       }
