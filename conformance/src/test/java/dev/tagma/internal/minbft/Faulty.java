@@ -95,6 +95,18 @@ public final class Faulty extends Intruder {
         new Evidence.Excerpt(proof, primary));
   }
 
+  /** Certifies a VIEW-CHANGE, and returns true evidence for it, if its stream holds no vote. */
+  Evidence viewChangeWithoutVotes(long view) {
+    certify(new ViewChange(view));
+    return new Evidence(
+        id,
+        view,
+        Optional.empty(),
+        new Evidence.Excerpt(Optional.empty(), List.copyOf(stream)),
+        Optional.empty(),
+        Evidence.Excerpt.NONE);
+  }
+
   /** Sends its whole stream with a NEW-VIEW added, and the evidence that that names. */
   void newView(List<Evidence> evidence, int... replicas) {
     certify(new NewView(

@@ -84,6 +84,11 @@ public final class Wires {
         .toList();
   }
 
+  /** Returns the messages that were sent on a route, each as often as it was sent. */
+  public List<Object> all(String route) {
+    return posts.stream().filter(post -> post.takes(route)).map(Sent::message).toList();
+  }
+
   /** Forgets what was sent so far. */
   public void forget() {
     posts.clear();

@@ -11,6 +11,7 @@ import dev.tagma.internal.minbft.Header.ViewChange;
 import dev.tagma.internal.minbft.Message.Confirm;
 import dev.tagma.internal.minbft.Message.Confirmed;
 import dev.tagma.internal.protocol.Host;
+import dev.tagma.internal.protocol.ResendBudget;
 import dev.tagma.internal.protocol.Trail;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -44,6 +45,7 @@ final class ViewChanger {
   private final Set<ReplicaId> heard = new HashSet<>();
 
   private final Set<ReplicaId> served = new HashSet<>();
+  private final ResendBudget budget;
   private final Map<ReplicaId, Confirm> confirms = new TreeMap<>();
   private boolean evidenceIsDue = true;
   private @Nullable NewView newView;
@@ -55,6 +57,7 @@ final class ViewChanger {
     this.view = view;
     this.memory = memory;
     this.checker = checker;
+    budget = new ResendBudget(host);
     primary = memory.streams().of(host.cluster().primary(view));
   }
 
@@ -96,8 +99,8 @@ final class ViewChanger {
   }
 
   void onWant(ReplicaId from, Message.WantEvidence want) {
-    if (served.add(from)) {
-      held(want.digests()).forEach(evidence -> host.send(from, evidence));
+    if (budget.allows(from) && served.add(from)) {
+      held(want.digests()).forEach(evidence -> budget.send(from, evidence));
     }
   }
 
@@ -108,6 +111,7 @@ final class ViewChanger {
   }
 
   void onTick() {
+    budget.onTick();
     if (++ticks % TICKS_PER_RESEND != 0) {
       return;
     }

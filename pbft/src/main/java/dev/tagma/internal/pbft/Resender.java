@@ -7,6 +7,7 @@ import dev.tagma.internal.pbft.Message.Progress;
 import dev.tagma.internal.pbft.Message.Stable;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Reports;
+import dev.tagma.internal.protocol.ResendBudget;
 import dev.tagma.internal.protocol.SignedCheckpoints;
 import java.util.HashSet;
 import java.util.Set;
@@ -25,15 +26,26 @@ final class Resender {
   private final SignedCheckpoints<Checkpoint> checkpoints;
   private final Reports<Standing> reports = new Reports<>();
 
+  private final ResendBudget budget;
+
+  /**
+   * Apart from the other, so that a peer that has installed a large NEW-VIEW gets votes at once.
+   */
+  private final ResendBudget newViewBudget;
+
   /** A NEW-VIEW can be large, and is slow to check. */
   private final Set<ReplicaId> toldOfTheView = new HashSet<>();
 
   Resender(Host host, SignedCheckpoints<Checkpoint> checkpoints) {
     this.host = host;
     this.checkpoints = checkpoints;
+    budget = new ResendBudget(host);
+    newViewBudget = new ResendBudget(host);
   }
 
   void onTick(Progress ours) {
+    budget.onTick();
+    newViewBudget.onTick();
     reports.onTick(() -> host.broadcast(ours), () -> {
       toldOfTheView.clear();
       checkpoints.sent().ifPresent(host::broadcast);
@@ -56,19 +68,19 @@ final class Resender {
             peer,
             new Standing(normalCase == null ? 0 : normalCase.voted(), checkpoints.stableSlot()))
         .orElse(null);
-    if (before == null) {
+    if (before == null || !budget.allows(peer)) {
       return;
     }
     if (theirs.stable() < before.stable()) {
-      checkpoints.proof().ifPresent(proof -> host.send(peer, new Stable(proof)));
+      checkpoints.proof().ifPresent(proof -> budget.send(peer, new Stable(proof)));
     }
     long view = installed == null ? 0 : installed.view();
     if (theirs.view() < view || (theirs.view() == view && !theirs.active())) {
-      if (installed != null && toldOfTheView.add(peer)) {
-        host.send(peer, installed);
+      if (installed != null && newViewBudget.allows(peer) && toldOfTheView.add(peer)) {
+        newViewBudget.send(peer, installed);
       }
     } else if (normalCase != null && theirs.view() == view && theirs.committed() < before.voted()) {
-      normalCase.repeat(theirs.committed()).forEach(message -> host.send(peer, message));
+      normalCase.repeat(theirs.committed()).forEach(message -> budget.send(peer, message));
     }
   }
 }

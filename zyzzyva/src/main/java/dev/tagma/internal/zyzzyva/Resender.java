@@ -3,6 +3,7 @@ package dev.tagma.internal.zyzzyva;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Reports;
+import dev.tagma.internal.protocol.ResendBudget;
 import dev.tagma.internal.protocol.SignedCheckpoints;
 import dev.tagma.internal.zyzzyva.Message.Confirmed;
 import dev.tagma.internal.zyzzyva.Message.FillHole;
@@ -22,22 +23,25 @@ final class Resender {
   private final Host host;
   private final SignedCheckpoints<Message.Checkpoint> checkpoints;
   private final Reports<Progress> reports = new Reports<>();
+  private final ResendBudget budget;
   private final Set<ReplicaId> filled = new HashSet<>();
 
   Resender(Host host, SignedCheckpoints<Message.Checkpoint> checkpoints) {
     this.host = host;
     this.checkpoints = checkpoints;
+    budget = new ResendBudget(host);
   }
 
   /** Takes a tick, and what this replica has said that still waits for the others. */
   void onTick(Progress ours, List<? extends Message> open) {
     filled.clear();
+    budget.onTick();
     reports.onTick(() -> host.broadcast(ours), () -> open.forEach(host::broadcast));
   }
 
   void onFillHole(ReplicaId peer, FillHole hole, NormalCase normalCase) {
-    if (filled.add(peer)) {
-      normalCase.orderFor(hole.known()).ifPresent(order -> host.send(peer, order));
+    if (budget.allows(peer) && filled.add(peer)) {
+      normalCase.orderFor(hole.known()).ifPresent(order -> budget.send(peer, order));
     }
   }
 
@@ -54,21 +58,21 @@ final class Resender {
       Confirmed installed,
       @Nullable NormalCase normalCase) {
     Progress before = reports.onReport(peer, ours).orElse(null);
-    if (before == null) {
+    if (before == null || !budget.allows(peer)) {
       return;
     }
     if (theirs.stable() < before.stable()) {
-      checkpoints.proof().ifPresent(proof -> host.send(peer, new Message.Stable(proof)));
+      checkpoints.proof().ifPresent(proof -> budget.send(peer, new Message.Stable(proof)));
     }
     long view = theirs.ordered().view();
     if (view < installed.view() || (view == installed.view() && !theirs.active())) {
-      host.send(peer, installed.above(theirs.stable()));
+      budget.send(peer, installed.above(theirs.stable()));
     } else if (normalCase != null && theirs.active() && view == installed.view()) {
       if (theirs.ordered().slot() <= before.ordered().slot()) {
         onFillHole(peer, new FillHole(theirs.ordered()), normalCase);
       }
       if (Math.max(theirs.certified(), theirs.stable()) < before.certified()) {
-        host.send(peer, normalCase.best());
+        budget.send(peer, normalCase.best());
       }
     }
   }
