@@ -173,7 +173,7 @@ class PlantedBugsTest {
         switch (module) {
           case "minbft", "pbft", "zyzzyva" -> "../" + module;
           case "client" -> "../bft-core/client";
-          case "crypto" -> "../bft-core/wire";
+          case "crypto", "epoch" -> "../bft-core/wire";
           default -> "../bft-core/replica";
         },
         "src/main/java/dev/tagma/internal",

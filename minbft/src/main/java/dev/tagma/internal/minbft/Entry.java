@@ -11,6 +11,7 @@ public sealed interface Entry extends Encodable {
   int ENTERED = 3;
   int QUEUED = 4;
   int HELD = 5;
+  int SPENT = 6;
 
   static Entry read(Decoder in) {
     int tag = in.tag();
@@ -20,6 +21,7 @@ public sealed interface Entry extends Encodable {
       case KEPT -> new Kept(Message.read(in));
       case ENTERED -> new Entered(in.number(), in.flag());
       case HELD -> new Held(in.number(), in.number());
+      case SPENT -> new Spent(Message.read(in));
       default -> throw Decoder.unknown("MinBFT record", tag);
     };
   }
@@ -45,6 +47,14 @@ public sealed interface Entry extends Encodable {
     @Override
     public void writeTo(Encoder out) {
       out.tag(KEPT).value(message);
+    }
+  }
+
+  /** The stand-in for one of this replica's own bundles, which only a later epoch may need. */
+  record Spent(Message standIn) implements Entry {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(SPENT).value(standIn);
     }
   }
 

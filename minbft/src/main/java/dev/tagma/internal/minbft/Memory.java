@@ -31,6 +31,8 @@ record Memory(Streams streams, OwnStream own, Checkpoints checkpoints, Certifica
       own.recoverQueued(queued.bundle());
     } else if (entry instanceof Entry.Held held) {
       own.bequest().promise(held);
+    } else if (entry instanceof Entry.Spent spent && spent.standIn() instanceof Certified standIn) {
+      own.bequest().add(standIn);
     } else if (entry instanceof Entry.Kept kept && kept.message() instanceof Proof proof) {
       checkpoints.apply(proof);
       streams.all().forEach(ReplicaStream::resume);

@@ -27,7 +27,7 @@ final class OwnStream {
 
   private final Host host;
   private final ReplicaStream stream;
-  private final Bequest bequest = new Bequest();
+  private final Bequest bequest;
 
   private @Nullable Bundle uncertified;
   private @Nullable Bundle queued;
@@ -44,6 +44,7 @@ final class OwnStream {
   OwnStream(Host host, ReplicaStream stream) {
     this.host = host;
     this.stream = stream;
+    bequest = new Bequest(host.cluster());
   }
 
   Bequest bequest() {

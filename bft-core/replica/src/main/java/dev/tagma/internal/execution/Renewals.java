@@ -110,21 +110,40 @@ public final class Renewals {
         .members()
         .forEach(member -> draft.pin(
             member.id(), new UsigPin(member.usig().backend(), member.usig().key(), 0)));
-    Map<ReplicaId, List<Long>> counters = new TreeMap<>();
-    docket.consents().forEach((voter, consent) -> counters.put(voter, consent.counters()));
+    // Any replica can force an epoch, so the subject never gets the lead, and the lead moves on
+    // from
+    // the last epoch's first primary, which may have been deposed. One that has consented is up.
+    draft.setFirstPrimary(
+        1, replica -> !replica.equals(subject) && docket.consents().containsKey(replica));
     try {
-      Change change = StartValues.add(Change.between(cluster, draft.next()), cluster, counters);
-      // The subject's own word may be that of whoever has its old keys.
-      if (cluster.hasStreams()) {
-        change = StartValues.with(change, subject, renewal.counter());
-        counters.put(subject, List.of());
-      }
-      ConfigException.require(
-          StartValues.disputed(change, cluster, counters).isEmpty(), "a start value is disputed");
-      decrees.close(change);
+      Change change = Change.between(cluster, draft.next());
+      decrees.close(
+          cluster.hasStreams() ? withStartValues(change, subject, renewal, docket) : change);
       return true;
     } catch (ConfigException refused) {
       return false;
     }
+  }
+
+  /** The subject's own word may be that of whoever has its old keys, so its UI counts instead. */
+  private Change withStartValues(Change bare, ReplicaId subject, Renewal renewal, Docket docket) {
+    Map<ReplicaId, List<Long>> counters = new TreeMap<>();
+    docket.consents().forEach((voter, consent) -> counters.put(voter, consent.counters()));
+    Change change;
+    if (cluster.rules().startsAtSeenValues()) {
+      // Its word on the others is done without, unless it may be the only correct one.
+      if (counters.size() > cluster.f() + 1) {
+        counters.remove(subject);
+      }
+      change = StartValues.add(bare, cluster, counters);
+      counters.putIfAbsent(subject, List.of());
+    } else {
+      change = StartValues.addHighestClaims(bare, cluster, counters);
+      counters.put(subject, List.of());
+    }
+    change = StartValues.with(change, subject, renewal.counter());
+    ConfigException.require(
+        StartValues.disputed(change, cluster, counters).isEmpty(), "a start value is disputed");
+    return change;
   }
 }

@@ -15,10 +15,11 @@ final class CounterFit {
   /** See {@link dev.tagma.internal.protocol.Host#openUsig}. */
   static void require(
       Usig opened, long certified, long requested, Cluster cluster, ReplicaId self) {
-    // A start value that others gave may be a little too high. No value up to it means anything in
-    // this epoch.
+    // Under execution version 1 a liar can raise a silent replica's start value by a window in each
+    // epoch. No value up to it means anything in this epoch, so the counter spends them.
     if (certified == cluster.member(self).usigStart()) {
-      if (certified - opened.counter() > cluster.cadence().window()) {
+      if (certified - opened.counter()
+          > Math.max(1, cluster.epoch()) * cluster.cadence().window()) {
         throw Log.lost("the trusted counter is at " + opened.counter() + ", far short of "
             + certified + ", where this epoch has its stream begin");
       }

@@ -83,6 +83,17 @@ public final class Plan {
     return this;
   }
 
+  /** Names the primary of the next epoch's view 0. */
+  public Plan lead(int index) {
+    draft.setFirstPrimary(new ReplicaId(index));
+    return this;
+  }
+
+  public Plan upgrade() {
+    draft.upgrade();
+    return this;
+  }
+
   public Plan switchForm() {
     form = form == UsigForm.HMAC ? UsigForm.SIGNATURE : UsigForm.HMAC;
     return this;

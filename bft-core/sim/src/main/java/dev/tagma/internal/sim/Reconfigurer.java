@@ -133,6 +133,7 @@ final class Reconfigurer {
       }
     }
     saboteur.adopt(plan.newcomers(), spare);
+    plan.lead(random.nextInt(plan.seats().size()));
     if (scheduler.chance(0.05)) {
       plan.switchForm();
     }

@@ -66,6 +66,19 @@ public final class SimKeys {
       UsigForm form,
       int usigMillis,
       UsigBackend backend) {
+    this(protocol, f, witnesses, cadence, form, usigMillis, backend, ExecutionRules.LATEST);
+  }
+
+  /** Makes one that begins under any execution version. */
+  public SimKeys(
+      ProtocolKind protocol,
+      int f,
+      int witnesses,
+      Cadence cadence,
+      UsigForm form,
+      int usigMillis,
+      UsigBackend backend,
+      ExecutionRules rules) {
     this.backend = backend;
     List<Cluster.Member> members = new ArrayList<>();
     newCounters(
@@ -89,7 +102,7 @@ public final class SimKeys {
         cadence,
         members,
         clients,
-        ExecutionRules.LATEST,
+        rules,
         new ReplicaId(0),
         Optional.empty());
   }

@@ -5,6 +5,7 @@ import dev.tagma.Service;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.protocol.Host;
@@ -48,6 +49,40 @@ public final class Software {
       @Override
       public Protocol<?> recover(Host host, List<Bytes> records) {
         return real.recover(wrapper.apply(host), records);
+      }
+    };
+  }
+
+  /** Has the protocol lie about the counter values that it has seen, and otherwise behave. */
+  public void falsifyCounters(UnaryOperator<List<Long>> lie) {
+    protocol = real -> new ForwardingFactory(real) {
+      @Override
+      public Protocol<?> recover(Host host, List<Bytes> records) {
+        return falsified(real.recover(host, records), lie);
+      }
+    };
+  }
+
+  private static <M> Protocol<M> falsified(Protocol<M> real, UnaryOperator<List<Long>> lie) {
+    return new ForwardingProtocol<M>() {
+      @Override
+      protected Protocol<M> inner() {
+        return real;
+      }
+
+      @Override
+      public List<Long> holdCounters(long lastSlot) {
+        return lie.apply(real.holdCounters(lastSlot));
+      }
+
+      @Override
+      public boolean certifyInStream(Digest renewal) {
+        return real.certifyInStream(renewal);
+      }
+
+      @Override
+      public void logAgain() {
+        real.logAgain();
       }
     };
   }

@@ -69,6 +69,14 @@ public record ExecutionRules(int version, Budget budget) implements Encodable {
     return version >= 2;
   }
 
+  /**
+   * Returns whether a renewal begins a silent replica's stream at a counter value that a correct
+   * replica has seen. In version 1 a liar can raise that value by a window at each renewal.
+   */
+  public boolean startsAtSeenValues() {
+    return version >= 2;
+  }
+
   /** Reads the first primary of an encoded change, in which version 1 has none. */
   public ReplicaId readFirstPrimary(Decoder in) {
     return namesFirstPrimary() ? ReplicaId.read(in) : new ReplicaId(0);

@@ -6,6 +6,7 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
+import java.util.function.ToLongFunction;
 
 /**
  * Chooses where each replica's stream begins in the next epoch. Any values are safe, since all
@@ -17,23 +18,38 @@ public final class StartValues {
 
   /**
    * Returns a change with its values. A replica's own word counts, since a lie silences only
-   * itself. For one that has not answered, it is the highest that is claimed within a window of
-   * what f+1 others have seen. A counter can make up for that much, while a value that is too low
-   * cannot be mended.
+   * itself. For one that has not answered, it is the highest that f+1 others have seen, and at
+   * least its present one. So no liar can raise it above the counter, and no series of changes
+   * lowers it.
    *
    * @param answers what at least f+1 replicas have said of every counter
    */
   public static Change add(Change change, Cluster old, Map<ReplicaId, List<Long>> answers) {
-    Cluster next = change.applyTo(old);
-    return change.startingAt(next.replicas().stream()
-        .map(replica -> next.continuesStream(replica, old) ? of(replica, old, answers) : 0L)
-        .toList());
+    return add(
+        change,
+        old,
+        answers,
+        replica ->
+            Math.max(old.member(replica).usigStart(), claims(replica, answers).get(old.f())));
+  }
+
+  /**
+   * Does as {@link #add}, by the rule for renewals under execution version 1: a silent replica's
+   * value is the highest that is claimed within a window of what f+1 others have seen.
+   */
+  public static Change addHighestClaims(
+      Change change, Cluster old, Map<ReplicaId, List<Long>> answers) {
+    return add(change, old, answers, replica -> {
+      List<Long> seen = claims(replica, answers);
+      long limit = seen.get(old.f()) + old.cadence().window();
+      return seen.stream().filter(value -> value <= limit).findFirst().orElseThrow();
+    });
   }
 
   /**
    * Returns the silent replicas whose value lies more than a window below one that somebody has
-   * seen. A liar can lower one so far that the log no longer has what follows. That would stop a
-   * correct replica for good.
+   * seen. A replica keeps enough of its stream to make up for a window. A liar could lower a value
+   * by more, which would stop a correct replica for good.
    *
    * @param change with its values
    */
@@ -59,20 +75,29 @@ public final class StartValues {
     return change.startingAt(values);
   }
 
-  private static long of(ReplicaId replica, Cluster old, Map<ReplicaId, List<Long>> answers) {
-    List<Long> own = answers.get(replica);
-    if (own != null) {
-      return entry(own, replica);
-    }
-    List<Long> seen = answers.values().stream()
+  private static Change add(
+      Change change,
+      Cluster old,
+      Map<ReplicaId, List<Long>> answers,
+      ToLongFunction<ReplicaId> ofSilent) {
+    Cluster next = change.applyTo(old);
+    return change.startingAt(next.replicas().stream()
+        .map(replica -> {
+          if (!next.continuesStream(replica, old)) {
+            return 0L;
+          }
+          List<Long> own = answers.get(replica);
+          return own == null ? ofSilent.applyAsLong(replica) : entry(own, replica);
+        })
+        .toList());
+  }
+
+  /** Returns what is claimed of a replica's counter, the highest first. */
+  private static List<Long> claims(ReplicaId replica, Map<ReplicaId, List<Long>> answers) {
+    return answers.values().stream()
         .map(counters -> entry(counters, replica))
         .sorted(Comparator.reverseOrder())
         .toList();
-    long reached = seen.get(old.f());
-    return seen.stream()
-        .filter(value -> value <= reached + old.cadence().window())
-        .findFirst()
-        .orElseThrow();
   }
 
   private static long entry(List<Long> counters, ReplicaId replica) {
