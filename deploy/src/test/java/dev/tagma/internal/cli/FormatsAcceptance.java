@@ -26,7 +26,7 @@ class FormatsAcceptance extends ShellTestBase {
 
   @BeforeEach
   void unpack() throws IOException {
-    Released.unpack(shell, folder);
+    Released.FORMATS.unpack(shell, folder);
   }
 
   @ParameterizedTest

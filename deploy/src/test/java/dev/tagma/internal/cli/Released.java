@@ -6,22 +6,29 @@ import java.nio.file.Path;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
-/** The sample of every stored format that {@code make-formats} wrote with the first release. */
-final class Released {
+/** The folders that the first release wrote. */
+enum Released {
+  /** A sample of every stored format, from {@code make-formats}. */
+  FORMATS("formats-0.1.0.tar.gz"),
+
+  /** Clusters that were killed under load, from {@code make-killed}. */
+  KILLED("killed-0.1.0.tar.xz");
   private static final Pattern PORT = Pattern.compile("(?m)^( *port: )710([0-9])$");
 
-  private Released() {}
+  private final String archive;
 
-  /** Unpacks it into a shell's folder, on free ports. */
-  static void unpack(Shell shell, Path folder) throws IOException {
+  Released(String archive) {
+    this.archive = archive;
+  }
+
+  /** Unpacks them into a shell's folder, on free ports. */
+  void unpack(Shell shell, Path folder) throws IOException {
     shell
         .run(
             "tar",
             "--no-same-owner",
-            "-xzf",
-            Shell.CHECKOUT
-                .resolve("deploy/src/test/released/formats-0.1.0.tar.gz")
-                .toString())
+            "-xf",
+            Shell.CHECKOUT.resolve("deploy/src/test/released/" + archive).toString())
         .ok();
     int base = Shell.freePorts();
     try (Stream<Path> files = Files.walk(folder)) {

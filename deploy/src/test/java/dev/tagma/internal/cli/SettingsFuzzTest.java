@@ -47,7 +47,7 @@ class SettingsFuzzTest {
 
   @BeforeAll
   static void unpack() throws IOException {
-    Released.unpack(new Shell(folder), folder);
+    Released.FORMATS.unpack(new Shell(folder), folder);
   }
 
   static Stream<Arguments> files() {
