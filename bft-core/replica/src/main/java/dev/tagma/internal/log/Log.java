@@ -10,6 +10,7 @@ import java.io.Closeable;
 import java.io.IOException;
 import java.util.Collection;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.ConcurrentNavigableMap;
 import java.util.concurrent.ConcurrentSkipListMap;
 
@@ -24,6 +25,9 @@ import java.util.concurrent.ConcurrentSkipListMap;
  */
 public final class Log implements Closeable {
   public static final int SEGMENT_BYTES = 32 << 20;
+
+  /** Only the newest segments hold a descriptor, since a replica that lags can have thousands. */
+  public static final int OPEN_SEGMENTS = 16;
 
   private static final String SYNCED = "synced";
 
@@ -105,7 +109,7 @@ public final class Log implements Closeable {
   public void append(List<byte[]> records) throws IOException {
     if (end - last().start() >= settings.segmentBytes()) {
       sync();
-      segments.put(end, Segment.create(disk, end, manifest.salt()));
+      add(Segment.create(disk, end, manifest.salt()));
       store(manifest.unsyncedBoot(), segments.keySet());
     }
     end = last().write(end, synced, records);
@@ -222,7 +226,7 @@ public final class Log implements Closeable {
         throw lost("the log in " + disk + " is missing its file " + Segment.name(start));
       }
       Segment segment = Segment.open(disk, start, manifest.salt());
-      segments.put(start, segment);
+      add(segment);
       try {
         segment.checkHeader();
       } catch (MalformedException e) {
@@ -235,6 +239,15 @@ public final class Log implements Closeable {
           throw lost("the manifest in " + disk + " is older than the file " + Segment.name(start));
         }
       }
+    }
+  }
+
+  private void add(Segment newest) throws IOException {
+    segments.put(newest.start(), newest);
+    Optional<Segment> old =
+        segments.descendingMap().values().stream().skip(OPEN_SEGMENTS).findFirst();
+    if (old.isPresent()) {
+      old.get().release();
     }
   }
 

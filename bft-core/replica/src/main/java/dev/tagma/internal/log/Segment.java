@@ -31,11 +31,11 @@ final class Segment implements Closeable {
   private static final int CHECKED_BYTES = HEADER_BYTES - Integer.BYTES;
   private static final int SEARCH_BYTES = 1 << 20;
 
-  private final Disk.Handle file;
+  private final ReleasableFile file;
   private final long start;
   private final long salt;
 
-  private Segment(Disk.Handle file, long start, long salt) {
+  private Segment(ReleasableFile file, long start, long salt) {
     this.file = file;
     this.start = start;
     this.salt = salt;
@@ -53,7 +53,7 @@ final class Segment implements Closeable {
   }
 
   static Segment open(Disk disk, long start, long salt) throws IOException {
-    return new Segment(disk.open(name(start)), start, salt);
+    return new Segment(new ReleasableFile(disk, name(start)), start, salt);
   }
 
   static Segment create(Disk disk, long start, long salt) throws IOException {
@@ -137,6 +137,11 @@ final class Segment implements Closeable {
 
   void sync() throws IOException {
     file.sync();
+  }
+
+  /** Gives up its descriptor. It can still be used. */
+  void release() throws IOException {
+    file.release();
   }
 
   @Override

@@ -11,11 +11,13 @@ import dev.tagma.internal.util.Halt;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
+import org.junit.jupiter.api.Assumptions;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -42,6 +44,23 @@ class LogTest {
 
     assertThat(replay(SYNC)).isEqualTo(written);
     assertThat(segments()).hasSizeGreaterThan(2);
+  }
+
+  @Test
+  void aLongLogHoldsFewDescriptorsAndAllOfItCanBeRead() throws IOException {
+    List<String> written = write(12 * Log.OPEN_SEGMENTS);
+    assertThat(segments()).hasSizeGreaterThan(2 * Log.OPEN_SEGMENTS);
+
+    try (Log log = open(SYNC)) {
+      for (int i = 0; i < Log.OPEN_SEGMENTS; i++) {
+        log.append(List.of(new byte[SYNC.segmentBytes()]));
+      }
+
+      assertThat(log.read(0)).asString(UTF_8).isEqualTo(written.get(0));
+      assertThat(openSegments()).isEqualTo(Log.OPEN_SEGMENTS);
+    }
+    assertThat(openSegments()).isZero();
+    assertThat(replay(SYNC)).startsWith(written.toArray(String[]::new));
   }
 
   @Test
@@ -227,6 +246,21 @@ class LogTest {
     return Folders.list(folder).stream()
         .filter(file -> file.toString().endsWith(".log"))
         .toList();
+  }
+
+  private int openSegments() throws IOException {
+    Path descriptors = Path.of("/proc/self/fd");
+    Assumptions.assumeTrue(Files.isDirectory(descriptors), "this test needs Linux");
+    int open = 0;
+    for (Path descriptor : Folders.list(descriptors)) {
+      try {
+        Path file = Files.readSymbolicLink(descriptor);
+        open += file.startsWith(folder.toRealPath()) && file.toString().endsWith(".log") ? 1 : 0;
+      } catch (NoSuchFileException closedMeanwhile) {
+        // The listing's own descriptor is one of these.
+      }
+    }
+    return open;
   }
 
   private static void flip(Path file, int at) throws IOException {
