@@ -51,6 +51,11 @@ record GatewayProcess(Process process, int port) implements AutoCloseable {
             Shell.TAGMA.toString(), command, subcommand, "-c", client, "--port", "0", Tether.OPTION)
         .redirectError(log)
         .start();
+    return listening(process, kind);
+  }
+
+  /** Waits until a gateway that has been started says where it listens. */
+  static GatewayProcess listening(Process process, String kind) throws IOException {
     String line = process.inputReader(UTF_8).readLine();
     assertThat(line).startsWith(kind + " gateway listening on " + HOST + ":");
     return new GatewayProcess(process, Integer.parseInt(line.substring(line.lastIndexOf(':') + 1)));

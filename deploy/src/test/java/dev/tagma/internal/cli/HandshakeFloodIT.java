@@ -4,6 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
 import dev.tagma.client.TagmaClient;
+import dev.tagma.internal.testing.Prerequisite;
+import dev.tagma.internal.util.FileLimit;
 import dev.tagma.kv.KvClient;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -31,6 +33,8 @@ class HandshakeFloodIT extends ShellTestBase {
 
   @Test
   void aThousandUnfinishedHandshakesAtEachReplicaKeepNoClientOut() throws IOException {
+    Prerequisite.assume(
+        FileLimit.PROCESS.limit() >= 8_192, "this test needs 'ulimit -Hn' to be 8192 or more");
     int port = shell.init("c");
     shell.tagma("up", "c").ok();
     assertThat(countAsANewClient()).isEqualTo(1);

@@ -1,9 +1,10 @@
 package dev.tagma.internal.gateway;
 
 import dev.tagma.internal.cluster.Address;
+import dev.tagma.internal.net.AcceptGate;
+import dev.tagma.internal.util.FileLimit;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.util.Warnings;
-import io.netty.bootstrap.ServerBootstrap;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelInitializer;
@@ -23,6 +24,9 @@ import java.util.function.Consumer;
 
 /** A gateway's port, and the one thread that runs all its connections. */
 public final class Listener implements AutoCloseable {
+  private static final int MIN_CONNECTIONS = 32;
+
+  private final FileLimit.Claim claim = FileLimit.PROCESS.addPort(MIN_CONNECTIONS);
   private final EventLoopGroup loop;
   private int port;
 
@@ -38,13 +42,14 @@ public final class Listener implements AutoCloseable {
   /**
    * Opens the port. A connection stays open when its client has closed its own end.
    *
+   * @param admit must close the connections that are beyond {@link #connectionLimit}
    * @throws IOException if the address cannot be used, and this has been closed
    */
   public void listen(InetSocketAddress address, Consumer<Channel> admit) throws IOException {
-    ChannelFuture bound = new ServerBootstrap()
+    ChannelFuture bound = new AcceptGate(FileLimit.PROCESS::connectionsPerPort, () -> {})
+        .bootstrap()
         .group(loop)
         .channel(NioServerSocketChannel.class)
-        .option(ChannelOption.SO_REUSEADDR, true)
         .childOption(ChannelOption.TCP_NODELAY, true)
         .childOption(ChannelOption.SO_KEEPALIVE, true)
         .childOption(ChannelOption.ALLOW_HALF_CLOSURE, true)
@@ -75,17 +80,25 @@ public final class Listener implements AutoCloseable {
       BiConsumer<Channel, Memory.Account> admit)
       throws IOException {
     listen(address, channel -> {
-      if (memory.connections() < connections) {
+      int limit = connectionLimit(connections);
+      if (memory.connections() < limit) {
         channel
             .pipeline()
             .addLast(new FlushConsolidationHandler(
                 FlushConsolidationHandler.DEFAULT_EXPLICIT_FLUSH_AFTER_FLUSHES, true));
         admit.accept(channel, memory.open(channel));
       } else {
-        warnings.warn("turned a client away, since " + connections + " are connected");
+        warnings.warn("turned a client away, since " + limit + " are connected");
         channel.close();
       }
     });
+  }
+
+  /**
+   * Returns how many clients a gateway may have: as many as it wants, if it has the descriptors.
+   */
+  public static int connectionLimit(int wanted) {
+    return Math.min(wanted, FileLimit.PROCESS.connectionsPerPort() - AcceptGate.SPARE);
   }
 
   public int port() {
@@ -100,5 +113,6 @@ public final class Listener implements AutoCloseable {
   @Override
   public void close() {
     loop.shutdownGracefully(0, 2, TimeUnit.SECONDS).awaitUninterruptibly();
+    claim.close();
   }
 }

@@ -3,7 +3,11 @@ package dev.tagma.internal.metrics;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tagma.internal.cluster.Address;
+import dev.tagma.internal.net.AcceptGate;
+import dev.tagma.internal.net.ConnectionPool;
 import dev.tagma.internal.net.Loops;
+import dev.tagma.internal.net.Source;
+import dev.tagma.internal.util.FileLimit;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFutureListener;
@@ -23,9 +27,7 @@ import io.netty.handler.codec.http.HttpServerCodec;
 import io.netty.handler.codec.http.HttpVersion;
 import io.netty.handler.codec.http.QueryStringDecoder;
 import java.io.IOException;
-import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Set;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 
@@ -34,23 +36,28 @@ import java.util.concurrent.TimeUnit;
  * carries one request.
  */
 public final class Endpoint implements AutoCloseable {
-  private static final int CONNECTIONS = 64;
+  /** A process that may open few files gives this port a 64th of them. */
+  private static final int CONNECTIONS = Math.min(64, FileLimit.PROCESS.limit() / 64 + 1);
+
+  private static final int DESCRIPTORS = CONNECTIONS + AcceptGate.SPARE;
   private static final int SECONDS = 10;
 
+  private final FileLimit.Claim claim = FileLimit.PROCESS.reserve(DESCRIPTORS);
   private final EventLoopGroup loop = Loops.create(1);
-  private final Set<Channel> open = new LinkedHashSet<>();
+  private final ConnectionPool<Source> open = ConnectionPool.closingOldest(() -> CONNECTIONS);
   private final PrometheusMeters meters;
 
   public Endpoint(Address address, PrometheusMeters meters) throws IOException {
     this.meters = meters;
     try {
-      Loops.listen(loop, address, new ChannelInitializer<>() {
-        @Override
-        protected void initChannel(Channel channel) {
-          admit(channel);
-          channel.pipeline().addLast(new HttpServerCodec(), new Responder());
-        }
-      });
+      Loops.listen(
+          loop, address, new AcceptGate(() -> DESCRIPTORS, open::trim), new ChannelInitializer<>() {
+            @Override
+            protected void initChannel(Channel channel) {
+              admit(channel);
+              channel.pipeline().addLast(new HttpServerCodec(), new Responder());
+            }
+          });
     } catch (IOException e) {
       close();
       throw e;
@@ -60,22 +67,15 @@ public final class Endpoint implements AutoCloseable {
   @Override
   public void close() {
     loop.shutdownGracefully(0, 2, TimeUnit.SECONDS).awaitUninterruptibly();
+    claim.close();
   }
 
   @SuppressWarnings("FutureReturnValueIgnored") // To close twice does no harm.
   private void admit(Channel channel) {
-    if (open.size() == CONNECTIONS) {
-      Channel oldest = open.iterator().next();
-      open.remove(oldest);
-      oldest.close();
-    }
-    open.add(channel);
+    open.add(channel, Source.of(channel));
     Future<?> deadline =
         channel.eventLoop().schedule(() -> channel.close(), SECONDS, TimeUnit.SECONDS);
-    channel.closeFuture().addListener(closed -> {
-      open.remove(channel);
-      deadline.cancel(false);
-    });
+    channel.closeFuture().addListener(closed -> deadline.cancel(false));
   }
 
   private FullHttpResponse answer(HttpRequest request) {

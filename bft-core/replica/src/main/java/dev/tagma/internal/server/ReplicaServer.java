@@ -16,6 +16,7 @@ import dev.tagma.internal.state.StateDamage;
 import dev.tagma.internal.usig.daemon.Refusal;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.DataLock;
+import dev.tagma.internal.util.FileLimit;
 import dev.tagma.internal.util.Halt;
 import dev.tagma.internal.util.Server;
 import dev.tagma.internal.util.Text;
@@ -39,6 +40,9 @@ import org.slf4j.LoggerFactory;
 public final class ReplicaServer implements Server {
   private static final Logger LOG = LoggerFactory.getLogger(ReplicaServer.class);
 
+  /** The descriptors of its event loops, and of the files that it opens for a moment. */
+  private static final int OTHER_FILES = 24;
+
   private final ServiceSource services;
   private final Restarter restarter;
   private final OpenStore store;
@@ -46,6 +50,7 @@ public final class ReplicaServer implements Server {
   private final AtomicReference<@Nullable Halt> failure = new AtomicReference<>();
   private final CompletableFuture<@Nullable Void> stopped = new CompletableFuture<>();
   private volatile ReplicaFolder folder;
+  private FileLimit.@Nullable Claim files;
   private @Nullable DataLock lock;
   private @Nullable Role role;
   private Meters meters = Meters.OFF;
@@ -100,7 +105,8 @@ public final class ReplicaServer implements Server {
   public synchronized void close() {
     boolean interrupted = Thread.interrupted();
     closeRole();
-    try (DataLock held = lock;
+    try (FileLimit.Claim reserved = files;
+        DataLock held = lock;
         Endpoint served = endpoint) {
       endpoint = null;
       lock = null;
@@ -124,6 +130,11 @@ public final class ReplicaServer implements Server {
         && !new RecoveryFiles(folder.path()).isDue()) {
       throw Log.lost("the log in " + folder.log() + " is missing");
     }
+    // During a repair, the damaged state is open beside the new one.
+    files = FileLimit.PROCESS.reserve(Log.OPEN_SEGMENTS
+        + 2 * FileLimit.PROCESS.storeFiles()
+        + folder.cluster().size()
+        + OTHER_FILES);
     DataLock held = DataLock.acquire(Files.createDirectories(folder.data(), KeyFolder.OWNER_ONLY));
     lock = held;
     claim.record();

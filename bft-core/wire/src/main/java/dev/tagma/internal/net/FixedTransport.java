@@ -8,6 +8,7 @@ import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.crypto.TlsKey;
 import dev.tagma.internal.link.Receiver;
+import dev.tagma.internal.util.FileLimit;
 import java.io.IOException;
 import java.util.List;
 import java.util.Map;
@@ -42,7 +43,7 @@ public final class FixedTransport implements AutoCloseable {
     this.terms = terms;
     this.self = self;
     LoopLease lease = LoopLease.own(1);
-    board = new Switchboard(lease);
+    board = new Switchboard(lease, FileLimit.PROCESS);
     try {
       circle = board.newCircle(new Roster(terms.file(), terms.keys()), self, key);
     } catch (RuntimeException e) {

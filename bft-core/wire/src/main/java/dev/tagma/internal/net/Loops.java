@@ -1,10 +1,8 @@
 package dev.tagma.internal.net;
 
 import dev.tagma.internal.cluster.Address;
-import io.netty.bootstrap.ServerBootstrap;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelHandler;
-import io.netty.channel.ChannelOption;
 import io.netty.channel.EventLoopGroup;
 import io.netty.channel.MultiThreadIoEventLoopGroup;
 import io.netty.channel.epoll.Epoll;
@@ -43,12 +41,12 @@ public final class Loops {
    * @throws IOException if the address cannot be used
    */
   public static InetSocketAddress listen(
-      EventLoopGroup loops, Address address, ChannelHandler initializer) throws IOException {
-    ChannelFuture bound = new ServerBootstrap()
+      EventLoopGroup loops, Address address, AcceptGate gate, ChannelHandler initializer)
+      throws IOException {
+    ChannelFuture bound = gate.bootstrap()
         .group(loops)
         .channel(
             Epoll.isAvailable() ? EpollServerSocketChannel.class : NioServerSocketChannel.class)
-        .option(ChannelOption.SO_REUSEADDR, true)
         .childHandler(initializer)
         .bind(new InetSocketAddress(InetAddress.getAllByName(address.host())[0], address.port()))
         .awaitUninterruptibly();

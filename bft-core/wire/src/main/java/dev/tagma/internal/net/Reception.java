@@ -24,7 +24,6 @@ import javax.net.ssl.SSLException;
  */
 final class Reception {
 
-  static final int VISITS = 256;
   static final int MESSAGE_BYTES = 4096;
 
   /** No further handover is sent on a visit that has had so much. */
@@ -32,12 +31,7 @@ final class Reception {
 
   private static final int OUTGOING_BYTES = 16 << 20;
 
-  private final Strangers visitors;
   private final Share outgoing = new Share(OUTGOING_BYTES);
-
-  Reception(int visits) {
-    visitors = new Strangers(visits);
-  }
 
   /** Returns a handler that takes an accepted connection from those after it, if it is a visit. */
   ChannelInboundHandlerAdapter door(EpochContext context) {
@@ -52,7 +46,6 @@ final class Reception {
               channel.pipeline().removeLast();
             }
             channel.pipeline().addLast(new HostEnd(context, TlsKey.pin(key)));
-            visitors.admit(channel.channel(), channel.channel().closeFuture());
           }
           channel.pipeline().remove(this);
         }

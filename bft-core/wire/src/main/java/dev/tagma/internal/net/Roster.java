@@ -1,5 +1,6 @@
 package dev.tagma.internal.net;
 
+import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.codec.Digest;
@@ -16,6 +17,7 @@ import org.jspecify.annotations.Nullable;
 final class Roster {
   private final Map<Digest, Principal> principals = new HashMap<>();
   private final Map<Principal, Allowance> allowances = new HashMap<>();
+  private final Predicate<Principal> isAdmin;
   private final String file;
   private final Predicate<Digest> known;
   private final boolean takesVisits;
@@ -26,6 +28,7 @@ final class Roster {
   Roster(Epochs epochs) {
     epochs.retired().forEach((principal, keys) -> add(principal, keys.tls()));
     epochs.current().keys().forEach((principal, keys) -> add(principal, keys.tls()));
+    isAdmin = epochs.current()::isAdmin;
     file = ClusterFile.NAME;
     known = epochs::hasKnown;
     takesVisits = epochs.current().takesVisits();
@@ -33,6 +36,7 @@ final class Roster {
 
   Roster(String file, Map<Principal, Digest> keys) {
     keys.forEach(this::add);
+    isAdmin = principal -> false;
     this.file = file;
     known = principals::containsKey;
     takesVisits = false;
@@ -47,6 +51,20 @@ final class Roster {
   @Nullable
   Principal owner(Digest key) {
     return principals.get(key);
+  }
+
+  /** Returns how many of its principals are replicas or other servers. */
+  int servers() {
+    return (int) allowances.keySet().stream().filter(Roster::isServer).count();
+  }
+
+  /** Returns whether a principal must get in even when clients fill the port. */
+  boolean hasPriority(Principal principal) {
+    return isServer(principal) || isAdmin.test(principal);
+  }
+
+  private static boolean isServer(Principal principal) {
+    return !(principal instanceof ClientId);
   }
 
   boolean hasKnown(Digest key) {

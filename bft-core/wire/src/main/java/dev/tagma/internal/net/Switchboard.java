@@ -5,6 +5,7 @@ import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.crypto.TlsKey;
 import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.util.FileLimit;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.util.Warnings;
 import io.netty.bootstrap.Bootstrap;
@@ -43,10 +44,11 @@ final class Switchboard {
       new WriteBufferWaterMark(128 << 10, 256 << 10);
 
   private final LoopLease lease;
+  private final FileLimit files;
   private final EventLoopGroup loops;
   private final AtomicBoolean closed = new AtomicBoolean();
   private final Queue<Future<?>> repeated = new ConcurrentLinkedQueue<>();
-  private final Strangers strangers = new Strangers(Strangers.LIMIT);
+  private final Queue<PortLimits> ports = new ConcurrentLinkedQueue<>();
   private final Warnings warnings = new Warnings(Transport.class, Clock.SYSTEM);
 
   /**
@@ -62,7 +64,8 @@ final class Switchboard {
   /** What the connections that are made under one roster share. */
   record Circle(Roster roster, Tls tls, ChannelGroup channels) {}
 
-  Switchboard(LoopLease lease) {
+  Switchboard(LoopLease lease, FileLimit files) {
+    this.files = files;
     this.lease = lease;
     loops = lease.loops();
   }
@@ -77,7 +80,19 @@ final class Switchboard {
   /** Accepts connections. Each passes a {@code door} first, which may take it over. */
   void listen(Address address, Connection.Context context, Supplier<List<ChannelHandler>> door)
       throws IOException {
-    Loops.listen(loops, address, pipeline(context, null, door, ending -> {
+    PortLimits limits = new PortLimits(files, context.roster(), warnings);
+    ports.add(limits);
+    Consumer<Channel> onAccepted = channel -> {
+      SslHandler tls = channel.pipeline().get(SslHandler.class);
+      tls.handshakeFuture().addListener(handshake -> {
+        if (handshake.isSuccess()) {
+          limits.onKey(channel, Tls.peer(tls));
+        }
+      });
+      door.get().forEach(channel.pipeline()::addLast);
+      limits.onAccepted(channel);
+    };
+    Loops.listen(loops, address, limits.gate(), pipeline(context, null, onAccepted, ending -> {
       if (ending.fault()) {
         warnings.warn("closed the connection of " + ending.peer() + ": " + ending.reason());
       }
@@ -138,13 +153,15 @@ final class Switchboard {
           .getNow()
           .awaitUninterruptibly(CLOSE_MILLIS);
       lease.release();
+      ports.forEach(PortLimits::close);
     }
   }
 
+  /** Sets up a connection. {@code afterTls} may add handlers between TLS and the rest. */
   private ChannelInitializer<Channel> pipeline(
       Connection.Context context,
       @Nullable Principal dialled,
-      Supplier<List<ChannelHandler>> door,
+      Consumer<Channel> afterTls,
       Consumer<Connection.Ending> ended) {
     return new ChannelInitializer<>() {
       @Override
@@ -154,10 +171,7 @@ final class Switchboard {
         context.circle().channels().add(channel);
         SslHandler handshake = context.circle().tls().handler(channel.alloc(), dialled != null);
         channel.pipeline().addLast(handshake);
-        if (dialled == null) {
-          strangers.admit(channel, handshake.handshakeFuture());
-        }
-        door.get().forEach(channel.pipeline()::addLast);
+        afterTls.accept(channel);
         channel
             .pipeline()
             .addLast(
@@ -201,7 +215,8 @@ final class Switchboard {
       }
       connect(
               remote,
-              pipeline(context, peer, List::of, ending -> retry(ending.reason(), ending.fault())))
+              pipeline(
+                  context, peer, channel -> {}, ending -> retry(ending.reason(), ending.fault())))
           .addListener(connected -> {
             if (!connected.isSuccess()) {
               String reason = Text.reason(connected.cause());

@@ -9,6 +9,7 @@ import dev.tagma.internal.crypto.TlsKey;
 import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.link.Visitor;
+import dev.tagma.internal.util.FileLimit;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelInitializer;
@@ -30,7 +31,7 @@ public final class Transport implements AutoCloseable {
   private final Principal self;
   private final Consumer<Epochs> onLater;
   private final Switchboard board;
-  private final Reception reception;
+  private final Reception reception = new Reception();
   private volatile Era era;
 
   /** What belongs to one epoch. */
@@ -43,7 +44,7 @@ public final class Transport implements AutoCloseable {
    */
   public Transport(
       Epochs epochs, Principal self, TlsKey key, LoopLease lease, Consumer<Epochs> onLater) {
-    this(epochs, self, key, lease, onLater, new Reception(Reception.VISITS));
+    this(epochs, self, key, lease, onLater, FileLimit.PROCESS);
   }
 
   Transport(
@@ -52,11 +53,10 @@ public final class Transport implements AutoCloseable {
       TlsKey key,
       LoopLease lease,
       Consumer<Epochs> onLater,
-      Reception reception) {
-    this.reception = reception;
+      FileLimit files) {
     this.self = self;
     this.onLater = onLater;
-    board = new Switchboard(lease);
+    board = new Switchboard(lease, files);
     try {
       era = newEra(epochs, key);
     } catch (RuntimeException e) {

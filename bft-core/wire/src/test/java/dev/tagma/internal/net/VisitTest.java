@@ -24,6 +24,7 @@ import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.link.Visit;
 import dev.tagma.internal.link.Visitor;
+import dev.tagma.internal.util.FileLimit;
 import dev.tagma.internal.util.FreePorts;
 import java.io.ByteArrayOutputStream;
 import java.io.DataOutputStream;
@@ -54,7 +55,11 @@ class VisitTest {
 
   private static final ReplicaId HOST = new ReplicaId(0);
   private static final ReplicaId SEAT = new ReplicaId(1);
+
+  /** How many visits a port takes at once when its process may open {@link #FILES} files. */
   private static final int VISITS = 4;
+
+  private static final int FILES = 200;
   private static final Bytes HELLO = Bytes.utf8("hello");
 
   @TempDir
@@ -217,7 +222,7 @@ class VisitTest {
 
   private Transport transport(Epochs epochs, Principal self, TlsKey key) {
     Transport transport =
-        new Transport(epochs, self, key, LoopLease.own(1), learnt::add, new Reception(VISITS));
+        new Transport(epochs, self, key, LoopLease.own(1), learnt::add, new FileLimit(FILES));
     open.push(transport);
     return transport;
   }

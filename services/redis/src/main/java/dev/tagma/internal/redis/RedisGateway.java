@@ -50,7 +50,7 @@ public final class RedisGateway {
   }
 
   private void admit(Channel channel) {
-    if (shared.memory().connections() < shared.bounds().connections()) {
+    if (shared.memory().connections() < Listener.connectionLimit(shared.bounds().connections())) {
       Connection.serve(channel, shared, ++lastId);
     } else {
       channel

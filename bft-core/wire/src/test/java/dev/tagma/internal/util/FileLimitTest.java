@@ -1,0 +1,45 @@
+package dev.tagma.internal.util;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import org.junit.jupiter.api.Test;
+
+class FileLimitTest {
+  private final FileLimit files = new FileLimit(1024);
+
+  @Test
+  void portsShareWhatFilesDoNotKeep() {
+    files.addPort(50);
+    assertThat(files.connectionsPerPort()).isEqualTo(512);
+
+    FileLimit.Claim second = files.addPort(50);
+    assertThat(files.connectionsPerPort()).isEqualTo(256);
+
+    FileLimit.Claim reserved = files.reserve(496);
+    assertThat(files.connectionsPerPort()).isEqualTo(200);
+
+    second.close();
+    second.close();
+    reserved.close();
+    assertThat(files.connectionsPerPort()).isEqualTo(512);
+  }
+
+  @Test
+  void aClaimThatWouldStarveAPortIsRefusedAndTakesNothing() {
+    files.addPort(300);
+
+    assertThatThrownBy(() -> files.addPort(1))
+        .isInstanceOf(Halt.class)
+        .hasMessageContainingAll("only 1024 files", "ulimit -n");
+    assertThatThrownBy(() -> files.reserve(600)).isInstanceOf(Halt.class);
+    assertThat(files.connectionsPerPort()).isEqualTo(512);
+  }
+
+  @Test
+  void eachFurtherServerOfAProcessGetsASmallerStore() {
+    assertThat(files.storeFiles()).isEqualTo(64);
+    files.addPort(1);
+    assertThat(files.storeFiles()).isEqualTo(32);
+  }
+}
