@@ -242,3 +242,89 @@ tests:
           - exp_labels: {replica: 1, severity: warning}
             exp_annotations:
               summary: Replica 1 has missed its daily recovery. See its watchdog's log.
+
+  - name: each lasting problem raises its own alert, and a brief one none
+    interval: 30s
+    input_series:
+      - {series: 'tagma_problem{kind="execution_stuck",replica="0"}', values: 1x10}
+      - {series: 'tagma_problem{kind="execution_stuck",replica="1"}', values: 0x9 1}
+      - {series: 'tagma_problem{kind="request_overdue",replica="0"}', values: 1x10}
+      - {series: 'tagma_problem{kind="request_overdue",replica="1"}', values: 0x9 1}
+      - {series: 'tagma_problem{kind="no_stable_checkpoint",replica="0"}', values: 1x10}
+      - {series: 'tagma_problem{kind="no_stable_checkpoint",replica="1"}', values: 0x9 1}
+      - {series: 'tagma_problem{kind="disk_nearly_full",replica="0"}', values: 1x10}
+      - {series: 'tagma_problem{kind="disk_nearly_full",replica="1"}', values: 0x9 1}
+      - {series: 'tagma_problem{kind="counter_cloned",replica="0"}', values: 0x9 1}
+      - {series: 'tagma_problem{kind="counter_cloned",replica="1"}', values: 0x10}
+    alert_rule_test:
+      - alertname: TagmaExecutionIsStuck
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {replica: "0", kind: execution_stuck, severity: critical}
+            exp_annotations:
+              summary: Replica 0 does not finish a slot. See 'tagma status', and 'tagma admin abort --help'.
+      - alertname: TagmaRequestIsOverdue
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {replica: "0", kind: request_overdue, severity: critical}
+            exp_annotations:
+              summary: Replica 0 holds a request for longer than a client waits. Look for overload, or a replica that is stuck.
+      - alertname: TagmaNoStableCheckpoint
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {replica: "0", kind: no_stable_checkpoint, severity: critical}
+            exp_annotations:
+              summary: The checkpoint of replica 0 does not become stable, and writes stop once its window is full. See 'tagma status'.
+      - alertname: TagmaDiskIsNearlyFull
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {replica: "0", kind: disk_nearly_full, severity: warning}
+            exp_annotations:
+              summary: A disk of replica 0 is nearly full, and the replica stops once it is. Its /health says which.
+      - alertname: TagmaCounterWasCloned
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {replica: "0", kind: counter_cloned, severity: critical}
+            exp_annotations:
+              summary: Replica 0 has proof that a trusted counter was cloned, so replicas may disagree. 'tagma status' says whose.
+
+  - name: a state that differs now, or differed a moment ago
+    interval: 1m
+    input_series:
+      - {series: 'tagma_problem{kind="state_differs",replica="0"}', values: 0x4 1x5 0x90}
+      - {series: 'tagma_problem{kind="state_differs",replica="1"}', values: 0x100}
+      - {series: 'tagma_problem{kind="state_differs",replica="2"}', values: 0x100}
+      - {series: 'tagma_state_differed_total{replica="1"}', values: 0x4 1x95}
+      - {series: 'tagma_state_differed_total{replica="2"}', values: 0x100}
+    alert_rule_test:
+      - alertname: TagmaStateDiffers
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {replica: "0", severity: critical}
+            exp_annotations:
+              summary: The state of replica 0 differs from that of others. Its /health or its log names the slot. Is the service deterministic?
+          - exp_labels: {replica: "1", severity: critical}
+            exp_annotations:
+              summary: The state of replica 1 differs from that of others. Its /health or its log names the slot. Is the service deterministic?
+      - {alertname: TagmaStateDiffers, eval_time: 90m, exp_alerts: []}
+
+  - name: calls that were aborted, and one that never ends
+    interval: 1m
+    input_series:
+      - {series: 'tagma_aborted_calls_total{replica="0"}', values: 0x14 1x10}
+      - {series: 'tagma_aborted_calls_total{replica="1"}', values: 3x25}
+      - {series: 'tagma_abandoned_calls{replica="0"}', values: 1x25}
+      - {series: 'tagma_abandoned_calls{replica="1"}', values: 0x14 1x10}
+    alert_rule_test:
+      - alertname: TagmaCallWasAborted
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {replica: "0", severity: warning}
+            exp_annotations:
+              summary: Replica 0 has aborted a call of the service. Its log names the client and the operation.
+      - alertname: TagmaCallKeepsRunning
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {replica: "0", severity: warning}
+            exp_annotations:
+              summary: Replica 0 still runs a call that passed its time limit. Restart it, to free that thread.

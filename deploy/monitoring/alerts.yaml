@@ -39,6 +39,59 @@ groups:
         annotations:
           summary: Cluster {{ $labels.cluster }} keeps replacing its primary. The replicas log each complaint.
 
+  # The limits behind tagma_problem follow from the cluster's settings, and are those of /health.
+  - name: tagma-service
+    rules:
+      - alert: TagmaExecutionIsStuck
+        expr: tagma_problem{kind="execution_stuck"} == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Replica {{ $labels.replica }} does not finish a slot. See 'tagma status', and 'tagma admin abort --help'.
+
+      - alert: TagmaRequestIsOverdue
+        expr: tagma_problem{kind="request_overdue"} == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Replica {{ $labels.replica }} holds a request for longer than a client waits. Look for overload, or a replica that is stuck.
+
+      - alert: TagmaNoStableCheckpoint
+        expr: tagma_problem{kind="no_stable_checkpoint"} == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The checkpoint of replica {{ $labels.replica }} does not become stable, and writes stop once its window is full. See 'tagma status'.
+
+      - alert: TagmaDiskIsNearlyFull
+        expr: tagma_problem{kind="disk_nearly_full"} == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: A disk of replica {{ $labels.replica }} is nearly full, and the replica stops once it is. Its /health says which.
+
+      # The counter also catches a difference that was repaired between two scrapes.
+      - alert: TagmaStateDiffers
+        expr: |
+          max without (kind) (tagma_problem{kind="state_differs"}) == 1
+          or increase(tagma_state_differed_total[1h]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The state of replica {{ $labels.replica }} differs from that of others. Its /health or its log names the slot. Is the service deterministic?
+
+      - alert: TagmaCallWasAborted
+        expr: increase(tagma_aborted_calls_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Replica {{ $labels.replica }} has aborted a call of the service. Its log names the client and the operation.
+
+      - alert: TagmaCallKeepsRunning
+        expr: tagma_abandoned_calls > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Replica {{ $labels.replica }} still runs a call that passed its time limit. Restart it, to free that thread.
+
   - name: tagma-speed
     rules:
       - alert: TagmaReplicaLags
@@ -81,6 +134,12 @@ groups:
 
   - name: tagma-intrusion
     rules:
+      - alert: TagmaCounterWasCloned
+        expr: tagma_problem{kind="counter_cloned"} == 1
+        labels: {severity: critical}
+        annotations:
+          summary: Replica {{ $labels.replica }} has proof that a trusted counter was cloned, so replicas may disagree. 'tagma status' says whose.
+
       - alert: TagmaReplicaBreaksRules
         expr: increase(tagma_rejected_total{peer=~"replica .*"}[10m]) > 0
         labels: {severity: warning}

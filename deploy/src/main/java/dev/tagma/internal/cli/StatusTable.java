@@ -3,8 +3,10 @@ package dev.tagma.internal.cli;
 import com.fasterxml.jackson.core.JsonGenerator;
 import dev.tagma.internal.client.Canvass;
 import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.message.ToClient;
+import dev.tagma.internal.util.Text;
 import dev.tagma.internal.yaml.Spelling;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -35,8 +37,12 @@ final class StatusTable {
         .orElseThrow();
     String start = "%-7s  %-" + width + "s  %-9s  ";
     String rest = "%-7s  %4s  %9s  %-12s  %10s  %s\n";
-    StringBuilder text = new StringBuilder("%s, f=%s, epoch %s\n"
-        .formatted(Spelling.of(cluster.protocol()), cluster.f(), cluster.epoch()));
+    StringBuilder text = new StringBuilder("%s, f=%s, epoch %s, execution version %s\n"
+        .formatted(
+            Spelling.of(cluster.protocol()),
+            cluster.f(),
+            cluster.epoch(),
+            cluster.rules().version()));
     text.append(String.format(
         start + rest,
         "replica",
@@ -75,6 +81,10 @@ final class StatusTable {
               status -> notes(status).forEach(note -> text.append(report.replica() + note + "\n")));
     }
     exposures().forEach(text::append);
+    if (cluster.rules().isUpgradeDue()) {
+      text.append("'tagma admin upgrade' is due: it raises the execution version to "
+          + ExecutionRules.LATEST_VERSION + "\n");
+    }
     return text.toString();
   }
 
@@ -116,6 +126,10 @@ final class StatusTable {
 
   private List<String> notes(ToClient.Status status) {
     List<String> notes = new ArrayList<>();
+    status.alarm().ifPresent(alarm -> notes.add(" raises an ALARM: " + Text.printable(alarm)));
+    status
+        .unfinished()
+        .ifPresent(operation -> notes.add(" " + ToClient.Status.cannotFinish(operation)));
     all.difference(status)
         .ifPresent(slot -> notes.add("'s state differs from the others' at slot " + slot
             + "; is the service deterministic?"));
@@ -137,6 +151,8 @@ final class StatusTable {
       out.writeNumberField("epoch", cluster.epoch());
       out.writeStringField("protocol", Spelling.of(cluster.protocol()));
       out.writeNumberField("f", cluster.f());
+      out.writeNumberField("executionVersion", cluster.rules().version());
+      out.writeBooleanField("upgradeDue", cluster.rules().isUpgradeDue());
       out.writeArrayFieldStart("replicas");
       for (Canvass.Report<ToClient.Status> report : reports) {
         out.writeStartObject();
@@ -176,6 +192,8 @@ final class StatusTable {
       out.writeNumberField("rollbacks", status.get().rollbacks());
       OptionalLong slot = all.difference(status.get());
       out.writeObjectField("differsAt", slot.isPresent() ? slot.getAsLong() : null);
+      out.writeStringField("alarm", status.get().alarm().orElse(null));
+      out.writeStringField("unfinished", status.get().unfinished().orElse(null));
     } else {
       out.writeStringField("error", report.trouble());
     }

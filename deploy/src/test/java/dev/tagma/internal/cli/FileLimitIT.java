@@ -4,9 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
 import dev.tagma.client.TagmaClient;
-import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.log.Log;
-import dev.tagma.internal.server.ClusterPlan;
 import dev.tagma.kv.KvClient;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -48,7 +46,7 @@ class FileLimitIT extends ShellTestBase {
       Shell.await(
           () -> log(id).contains("closed a connection of client 'client', which has the most"));
       connectIdle(port + id);
-      connectIdle(ClusterPlan.metricsPort(port, new ReplicaId(id)).orElseThrow());
+      connectIdle(new MetricsPort(port, id).port());
     }
     // Replica 2 must get in again, since the writes then have no quorum without it.
     shell.kill(2);

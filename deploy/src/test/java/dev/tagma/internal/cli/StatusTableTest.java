@@ -6,7 +6,9 @@ import dev.tagma.Bytes;
 import dev.tagma.internal.client.Canvass;
 import dev.tagma.internal.cluster.Cadence;
 import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
@@ -110,6 +112,62 @@ class StatusTableTest {
             "replicas 0, 1, 2, 3: an intruder could keep its seat through a recovery",
             "replica 1 cannot be recovered")
         .doesNotContain("no protection", "cannot vote");
+  }
+
+  @Test
+  void anAlarmAndAnUnfinishedOperationAreShownWithoutControlCharacters() {
+    ToClient.Status usual = status(AGREED, 0);
+    StatusTable table = table(
+        usual,
+        new ToClient.Status(
+            0,
+            usual.executed(),
+            AGREED,
+            AGREED,
+            true,
+            false,
+            0,
+            0,
+            0,
+            ToClient.UsigState.NONE,
+            Optional.of("a clone\n"),
+            Optional.of("slot 7\n")),
+        usual);
+
+    assertThat(table.text().lines())
+        .contains(
+            "replica 1 raises an ALARM: a clone\\x0a",
+            "replica 1 cannot finish slot 7\\x0a; see 'tagma admin abort --help'");
+    assertThat(ShellTestBase.replicasIn(table.json()))
+        .extracting(
+            replica -> replica.get("alarm").asText() + replica.get("unfinished").asText())
+        .containsExactly("nullnull", "a clone\nslot 7\n", "nullnull");
+  }
+
+  @Test
+  void anUpgradeIsDueOnlyUnderAnOldExecutionVersion() {
+    ToClient.Status usual = status(AGREED, 0);
+    Cluster old = new Cluster(
+        CLUSTER.id(),
+        0,
+        CLUSTER.protocol(),
+        1,
+        0,
+        CLUSTER.service(),
+        CLUSTER.usigForm(),
+        CLUSTER.cadence(),
+        CLUSTER.members(),
+        CLUSTER.clients(),
+        ExecutionRules.VERSION_1,
+        new ReplicaId(0),
+        Optional.empty());
+
+    assertThat(table(usual, usual, usual).text())
+        .contains("execution version " + ExecutionRules.LATEST_VERSION)
+        .doesNotContain("upgrade");
+    assertThat(table(old, usual, usual, usual).text())
+        .contains("execution version 1\n", "'tagma admin upgrade' is due");
+    assertThat(table(old, usual, usual, usual).json()).containsPattern("\"upgradeDue\": ?true");
   }
 
   private static StatusTable table(ToClient.Status... statuses) {

@@ -82,7 +82,8 @@ public record ClientFolder(Path path, Epochs epochs, ClientId id, Duration timeo
         """.formatted(FORMAT, id.name(), DEFAULT_TIMEOUT_SECONDS));
   }
 
-  private static int defaultTimeoutSeconds(Cluster cluster) {
+  /** Returns how long a call waits for its result, unless its client says otherwise. */
+  public static int defaultTimeoutSeconds(Cluster cluster) {
     return DEFAULT_TIMEOUT_SECONDS + UIS_IN_A_TIMEOUT * cluster.usigMillis() / 1000;
   }
 

@@ -90,7 +90,8 @@ public final class Endpoint implements AutoCloseable {
     }
     return switch (new QueryStringDecoder(request.uri()).rawPath()) {
       case "/metrics" -> text(HttpResponseStatus.OK, meters.scrape());
-      case "/health" -> health(meters.health().problems());
+      case "/health" ->
+        health(meters.health().problems().stream().map(Problem::text).toList());
       default -> text(HttpResponseStatus.NOT_FOUND, "there are /metrics and /health\n");
     };
   }

@@ -8,7 +8,6 @@ import java.util.function.Supplier;
 
 /** Takes all that is measured of a replica's process, over all its epochs. Thread-safe. */
 public interface Meters extends Monitor {
-  Meters OFF = new Meters() {};
 
   /** Says that the replica is starting as a member of an epoch. */
   default void enter(Cluster cluster, Supplier<ToClient.UsigState> counter) {}

@@ -17,6 +17,8 @@ import io.micrometer.prometheusmetrics.PrometheusConfig;
 import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
 import java.time.Duration;
 import java.util.HexFormat;
+import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
@@ -28,7 +30,7 @@ import java.util.stream.LongStream;
 import java.util.stream.Stream;
 
 /** The meters on Micrometer, in a registry of their own. */
-public final class PrometheusMeters implements Meters {
+public final class PrometheusMeters extends BasicMeters {
   private static final Duration[] LATENCIES = LongStream.of(
           100, 250, 500, 1_000, 2_500, 5_000, 10_000, 25_000, 100_000, 250_000, 1_000_000,
           5_000_000)
@@ -44,6 +46,8 @@ public final class PrometheusMeters implements Meters {
   private final Counter slowPath;
   private final Counter viewChanges;
   private final Counter damages;
+  private final Counter differences;
+  private final Counter aborts;
   private final Counter fetched;
   private final Counter keptRuns;
   private final Counter repeatedRuns;
@@ -52,10 +56,14 @@ public final class PrometheusMeters implements Meters {
   private volatile long scrubbedMillis;
   private volatile long recoveredMillis;
   private volatile boolean recovering;
+  private volatile int abandonedCalls;
+  private volatile int streamBytes;
   private volatile Supplier<ToClient.UsigState> counter = () -> ToClient.UsigState.NONE;
 
-  public PrometheusMeters(ReplicaId self, Cluster cluster, Clock clock) {
-    health = new Health(clock);
+  public PrometheusMeters(
+      ReplicaId self, Cluster cluster, AlarmFile alarms, List<DiskWatch> disks, Clock clock) {
+    super(alarms);
+    health = new Health(clock, alarms::first, disks);
     registry
         .config()
         .commonTags(
@@ -80,6 +88,12 @@ public final class PrometheusMeters implements Meters {
     damages = Counter.builder("tagma.state.damaged")
         .description("Times that the stored state was found damaged")
         .register(registry);
+    differences = Counter.builder("tagma.state.differed")
+        .description("Times that the replica's root was not a stable checkpoint's")
+        .register(registry);
+    aborts = Counter.builder("tagma.aborted.calls")
+        .description("Calls of the service that the replicas agreed to abort")
+        .register(registry);
     fetched = Counter.builder("tagma.state.fetched.bytes")
         .description("What peers have sent for state transfers that are complete")
         .register(registry);
@@ -88,6 +102,8 @@ public final class PrometheusMeters implements Meters {
     syncs = timer("tagma.log.sync", "Syncs of the log");
     uis = timer("tagma.usig.create", "Calls of the trusted counter for a UI");
     addGauges();
+    Stream.of(Problem.Kind.values()).forEach(this::addGauge);
+    disks.forEach(this::addGauges);
     new JvmMemoryMetrics().bindTo(registry);
     new UptimeMetrics().bindTo(registry);
     Stream.concat(
@@ -98,7 +114,7 @@ public final class PrometheusMeters implements Meters {
         .forEach(this::rejections);
   }
 
-  public Health health() {
+  Health health() {
     return health;
   }
 
@@ -116,6 +132,7 @@ public final class PrometheusMeters implements Meters {
   @Override
   public void leave() {
     health.leave();
+    streamBytes = 0;
     stages.replaceAll((name, queued) -> () -> 0);
     counter = () -> ToClient.UsigState.NONE;
   }
@@ -143,6 +160,34 @@ public final class PrometheusMeters implements Meters {
   public void onBatch(Batch batch) {
     operations.record(batch.envelopes().stream().mapToInt(Envelope::count).sum());
     bytes.record(batch.size());
+  }
+
+  @Override
+  public void onAborted() {
+    aborts.increment();
+  }
+
+  @Override
+  public void onAbandonedCalls(int running) {
+    abandonedCalls = running;
+  }
+
+  @Override
+  public void onOtherRoots(long slot, List<ReplicaId> peers) {
+    health.onOtherRoots(slot, peers);
+  }
+
+  @Override
+  public void onRootChecked(long slot, boolean matched) {
+    health.onRootChecked(slot, matched);
+    if (!matched) {
+      differences.increment();
+    }
+  }
+
+  @Override
+  public void onStreamBytes(int size) {
+    streamBytes = size;
   }
 
   @Override
@@ -234,6 +279,11 @@ public final class PrometheusMeters implements Meters {
         "tagma.recovery.last.end.seconds",
         "When the last recovery ended, since 1970, or 0",
         () -> recoveredMillis / 1000.0);
+    gauge(
+        "tagma.abandoned.calls",
+        "Calls that passed their time limit and still hold a thread",
+        () -> abandonedCalls);
+    gauge("tagma.stream.bytes", "The size of the replica's own MinBFT stream", () -> streamBytes);
     ofCluster("tagma.epoch", "The epoch", Cluster::epoch);
     ofCluster("tagma.replicas", "The replicas in the epoch", Cluster::size);
     ofCluster("tagma.quorum", "How many of them the cluster needs", Cluster::quorum);
@@ -250,6 +300,42 @@ public final class PrometheusMeters implements Meters {
         vitals -> vitals.known() - vitals.executed());
     ofVitals("tagma.fetching", "1 during a state transfer", vitals -> flag(vitals.fetching()));
     ofVitals("tagma.peers", "The other replicas that are connected", Vitals::peers);
+    ofWaits(
+        "tagma.request.wait.seconds",
+        "The age of the oldest request that has not run",
+        Waits::requestMillis);
+    ofWaits(
+        "tagma.slot.wait.seconds", "How long execution has been at one slot", Waits::slotMillis);
+    ofWaits(
+        "tagma.checkpoint.wait.seconds",
+        "How long the latest checkpoint has waited to become stable",
+        Waits::checkpointMillis);
+  }
+
+  private void addGauge(Problem.Kind kind) {
+    Gauge.builder(
+            "tagma.problem",
+            () -> flag(health.problems().stream().anyMatch(problem -> problem.kind() == kind)))
+        .description("1 if /health finds a problem of this kind")
+        .tag("kind", kind.name().toLowerCase(Locale.ROOT))
+        .register(registry);
+  }
+
+  private void addGauges(DiskWatch disk) {
+    ofDisk("tagma.disk.free.bytes", "What is free on the folder's disk", disk, DiskSpace::free);
+    ofDisk("tagma.disk.needed.bytes", "What should stay free there", disk, DiskSpace::needed);
+  }
+
+  private void ofDisk(
+      String name, String description, DiskWatch disk, ToDoubleFunction<DiskSpace> value) {
+    Gauge.builder(name, () -> disk.space().map(value::applyAsDouble).orElse(Double.NaN))
+        .description(description)
+        .tag("folder", disk.name())
+        .register(registry);
+  }
+
+  private void ofWaits(String name, String description, ToDoubleFunction<Waits> millis) {
+    ofVitals(name, description, vitals -> millis.applyAsDouble(vitals.waits()) / 1000);
   }
 
   private void ofCluster(String name, String description, ToDoubleFunction<Cluster> value) {

@@ -65,7 +65,10 @@ public interface Monitor {
    */
   default void onAlarm(String alarm, List<Bytes> evidence) {}
 
-  /** Returns, on any thread, the alarm that was raised and that no operator has cleared. */
+  /**
+   * Returns, on any thread, the alarm that was raised and that no operator has cleared. It may read
+   * a few bytes of a file.
+   */
   default Optional<String> alarm() {
     return Optional.empty();
   }

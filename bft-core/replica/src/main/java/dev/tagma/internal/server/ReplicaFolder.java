@@ -182,6 +182,11 @@ public record ReplicaFolder(Path path, Epochs epochs, ReplicaId id, ReplicaSetti
     return log(path);
   }
 
+  /** Returns the file that holds the proof of a cloned counter, if the replica has seen one. */
+  Path alarm() {
+    return data().resolve("alarm");
+  }
+
   Path damagedState() {
     return data().resolve("state.damaged");
   }

@@ -9,6 +9,9 @@ import dev.tagma.internal.crypto.NextFolder;
 import dev.tagma.internal.epoch.EpochFolder;
 import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.log.Log;
+import dev.tagma.internal.metrics.AlarmFile;
+import dev.tagma.internal.metrics.BasicMeters;
+import dev.tagma.internal.metrics.DiskWatch;
 import dev.tagma.internal.metrics.Endpoint;
 import dev.tagma.internal.metrics.Meters;
 import dev.tagma.internal.metrics.PrometheusMeters;
@@ -46,6 +49,7 @@ public final class ReplicaServer implements Server {
   private final ServiceSource services;
   private final Restarter restarter;
   private final OpenStore store;
+  private final AlarmFile alarms;
   private final StateRepair repairs = new StateRepair();
   private final AtomicReference<@Nullable Halt> failure = new AtomicReference<>();
   private final CompletableFuture<@Nullable Void> stopped = new CompletableFuture<>();
@@ -53,7 +57,7 @@ public final class ReplicaServer implements Server {
   private FileLimit.@Nullable Claim files;
   private @Nullable DataLock lock;
   private @Nullable Role role;
-  private Meters meters = Meters.OFF;
+  private Meters meters;
   private @Nullable Endpoint endpoint;
   private @Nullable Recoverer recoverer;
   private volatile boolean awaitsRestart;
@@ -66,6 +70,8 @@ public final class ReplicaServer implements Server {
     this.folder = folder;
     this.services = services;
     store = new OpenStore(folder.state());
+    alarms = new AlarmFile(folder.alarm());
+    meters = new BasicMeters(alarms);
   }
 
   private interface Step {
@@ -138,6 +144,7 @@ public final class ReplicaServer implements Server {
     DataLock held = DataLock.acquire(Files.createDirectories(folder.data(), KeyFolder.OWNER_ONLY));
     lock = held;
     claim.record();
+    meters.alarm().ifPresent(alarm -> LOG.error("ALARM: {}", alarm));
     folder.settings().metrics().ifPresent(this::serveMetrics);
     recoverer = new Recoverer(folder.path(), restarter, meters);
     recoverer.beginIfDue(folder);
@@ -147,7 +154,14 @@ public final class ReplicaServer implements Server {
 
   /** A replica that cannot be watched is still of more use than one that is down. */
   private void serveMetrics(Address address) {
-    PrometheusMeters kept = new PrometheusMeters(folder.id(), folder.cluster(), Clock.SYSTEM);
+    PrometheusMeters kept = new PrometheusMeters(
+        folder.id(),
+        folder.cluster(),
+        alarms,
+        List.of(
+            new DiskWatch("log", folder.log(), Clock.SYSTEM),
+            new DiskWatch("state", folder.state(), Clock.SYSTEM)),
+        Clock.SYSTEM);
     try {
       endpoint = new Endpoint(address, kept);
       meters = kept;

@@ -6,6 +6,7 @@ import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.util.Text;
 import java.nio.ByteBuffer;
 import java.nio.CharBuffer;
 import java.nio.charset.CodingErrorAction;
@@ -129,6 +130,11 @@ public sealed interface ToClient extends Encodable {
           .number(rollbacks)
           .value(usig);
       out.optional(alarm.map(Status::note)).optional(unfinished.map(Status::note));
+    }
+
+    /** Says of a replica that its execution has stopped at an operation, and what to do. */
+    public static String cannotFinish(String unfinished) {
+      return "cannot finish " + Text.printable(unfinished) + "; see 'tagma admin abort --help'";
     }
 
     private static Encodable note(String text) {
