@@ -373,7 +373,7 @@ class FaultyViewChangeTest {
   }
 
   @Test
-  void aClonedCounterRaisesTheAlarm() {
+  void aClonedCounterRaisesTheAlarmAndTheReplicaGoesOnVoting() {
     Script s = new Script(ProtocolKind.MINBFT, 1);
     List<String> alarms = new ArrayList<>();
     s.sim.replica(1).software().wrapHost(host -> new ForwardingHost(host) {
@@ -389,7 +389,9 @@ class FaultyViewChangeTest {
     liar.propose("a", 1);
     liar.send(clone.prepare(s.batch()), 1);
     s.settle();
+    liar.propose("b", 1);
 
+    assertThat(s.order()).isEqualTo("a b");
     assertThat(alarms)
         .singleElement()
         .asString()

@@ -20,6 +20,9 @@ import org.junit.jupiter.api.Test;
 class FileLimitIT extends ShellTestBase {
   private static final int LIMIT = 384;
 
+  /** More than a replica with that limit has room for. */
+  private static final int GREEDY_CLIENTS = 100;
+
   private final List<AutoCloseable> opened = new ArrayList<>();
 
   @BeforeEach
@@ -39,7 +42,7 @@ class FileLimitIT extends ShellTestBase {
     int port = shell.init("c");
     shell.run(limited(LIMIT, "up", "c")).ok();
 
-    for (int i = 0; i < LIMIT; i++) {
+    for (int i = 0; i < GREEDY_CLIENTS; i++) {
       opened.add(TagmaClient.connect(folder.resolve("c/client")));
     }
     for (int id : shell.ids()) {

@@ -13,12 +13,12 @@ import java.util.regex.Pattern;
  * it accepts, so that no number of connections leaves the log or the state without one.
  * Thread-safe.
  *
- * <p>Files keep {@code max(limit / 2, 128 + all that is reserved)}, and the process's ports share
+ * <p>Files keep {@code max(limit / 2, 160 + all that is reserved)}, and the process's ports share
  * the rest equally. So one replica with a limit of 1,024 accepts 512 connections.
  */
 public final class FileLimit {
-  /** For what nobody reserves: the JVM's jars, event loops, and a client's own connections. */
-  private static final int BASE_FILES = 128;
+  /** For what nobody reserves: about 100 jars, event loops, and a client's own connections. */
+  private static final int BASE_FILES = 160;
 
   /** RocksDB takes no lower limit. */
   private static final int MIN_STORE_FILES = 20;

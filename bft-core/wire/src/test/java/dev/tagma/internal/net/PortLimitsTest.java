@@ -29,7 +29,7 @@ class PortLimitsTest {
   private static final ReplicaId HOST = new ReplicaId(0);
 
   /** This leaves the port 72 descriptors: 17 for handshakes, and 43 for members. */
-  private static final int FILES = 200;
+  private static final int FILES = 232;
 
   private static final int MEMBERS = 43;
 

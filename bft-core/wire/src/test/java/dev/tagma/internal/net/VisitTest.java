@@ -59,7 +59,7 @@ class VisitTest {
   /** How many visits a port takes at once when its process may open {@link #FILES} files. */
   private static final int VISITS = 4;
 
-  private static final int FILES = 200;
+  private static final int FILES = 232;
   private static final Bytes HELLO = Bytes.utf8("hello");
 
   @TempDir

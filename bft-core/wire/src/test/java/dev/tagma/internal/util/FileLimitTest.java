@@ -16,7 +16,7 @@ class FileLimitTest {
     FileLimit.Claim second = files.addPort(50);
     assertThat(files.connectionsPerPort()).isEqualTo(256);
 
-    FileLimit.Claim reserved = files.reserve(496);
+    FileLimit.Claim reserved = files.reserve(464);
     assertThat(files.connectionsPerPort()).isEqualTo(200);
 
     second.close();
