@@ -19,6 +19,12 @@ final class Watchdogs {
   private final BiConsumer<Principal, String> notes;
   private final List<SimReplica> suspects = new ArrayList<>();
 
+  /**
+   * Those that were counted as correct again at the last step. The next fault waits for one step,
+   * or a call could complete on replies of two replicas whose executions the oracle did not watch.
+   */
+  private List<SimReplica> released = List.of();
+
   Watchdogs(
       Simulation sim,
       Saboteur saboteur,
@@ -34,7 +40,7 @@ final class Watchdogs {
   }
 
   void act() {
-    for (SimReplica machine : releaseRecovered()) {
+    for (SimReplica machine : released) {
       List<SimReplica> victims = sim.correct().stream()
           .filter(each ->
               !saboteur.hasChosen(each) && !each.recovery().isDue() && !each.equals(machine))
@@ -42,6 +48,7 @@ final class Watchdogs {
       saboteur.adopt(victims, 1);
       count(RandomRun.Event.MORE_THAN_F_FAULTS, !victims.isEmpty());
     }
+    released = releaseRecovered();
     saboteur.meddle();
     SimReplica machine = scheduler.pick(sim.replicas());
     if (machine.recovery().isDue()) {
