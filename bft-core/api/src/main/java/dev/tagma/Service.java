@@ -13,8 +13,10 @@ package dev.tagma;
  *
  * <p>An exception discards the request's writes, and fails it with the same error on every replica.
  * The caller sees the exception's class, and its message unless the JVM or the JDK wrote it, since
- * those differ between replicas. An error of the JVM, such as {@link OutOfMemoryError} or
- * {@link StackOverflowError}, stops the replica.
+ * those differ between replicas. A call that uses up its budget of steps, depth, allocation or
+ * reads fails in the same way, and cannot catch that. One that passes the time limit, or ends in an
+ * error of the JVM such as {@link OutOfMemoryError}, fails once all replicas have agreed to abort
+ * it.
  *
  * <p>A command, a query and a result may each have up to 4 MiB. A class that is named in a
  * cluster's configuration must be public, with a public constructor that takes no arguments.

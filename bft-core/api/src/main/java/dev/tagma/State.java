@@ -30,8 +30,9 @@ public interface State {
 
   /**
    * Returns the time that the replicas agreed on for this request, in whole milliseconds. It never
-   * goes back. A query that calls this is ordered like a command, and so takes longer, because
-   * agreed time stands still while nothing is ordered.
+   * goes back. A faulty primary can make it late for a request after a pause, and is replaced for
+   * that. A query that calls this is ordered like a command, and so takes longer, because agreed
+   * time stands still while nothing is ordered.
    */
   Instant time();
 

@@ -21,6 +21,7 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
@@ -230,19 +231,25 @@ class LocalClusterTest {
   }
 
   @Test
-  void anErrorOfTheJvmStopsTheReplicaAndSaysWhy() {
+  void aReplicaWhoseJvmFailsInACallThatTheOthersFinishTriesAgain() {
     cluster.stopReplica(2);
-    Service overflowing = new Counting() {
+    AtomicBoolean hasFailed = new AtomicBoolean();
+    Service overflowingOnce = new Counting() {
       @Override
       public Bytes execute(Bytes command, Transaction tx) {
-        throw new StackOverflowError();
+        if (!hasFailed.getAndSet(true)) {
+          throw new StackOverflowError();
+        }
+        return super.execute(command, tx);
       }
     };
-    try (TagmaReplica replica = TagmaReplica.start(folder.resolve("replica-2"), overflowing)) {
+    try (TagmaReplica replica = TagmaReplica.start(folder.resolve("replica-2"), overflowingOnce)) {
       assertThat(number(client.submit(Bytes.EMPTY))).isEqualTo(1);
+      cluster.stopReplica(1);
 
-      assertThatThrownBy(replica.stopped()::join)
-          .hasMessageContainingAll("replica 2 stopped", "StackOverflowError");
+      assertThat(number(client.submit(Bytes.EMPTY))).isEqualTo(2);
+      assertThat(hasFailed).isTrue();
+      assertThat(replica.stopped()).isNotDone();
     }
   }
 

@@ -127,6 +127,7 @@ class PlantedBugsTest {
       throws ReflectiveOperationException {
     String[] words = catcher
         .replace("random epochs", "conformance.PlantedBugsTest$RandomRuns.runWithEpochs")
+        .replace("sustained faults", "conformance.PlantedBugsTest$RandomRuns.runSustained")
         .replace("random runs", "conformance.PlantedBugsTest$RandomRuns.run")
         .split(" on ", -1);
     int dot = words[0].lastIndexOf('.');
@@ -156,6 +157,10 @@ class PlantedBugsTest {
 
     void runWithEpochs() {
       campaign(RandomRun.Mode.EPOCHS);
+    }
+
+    void runSustained() {
+      campaign(RandomRun.Mode.SUSTAINED);
     }
 
     private void campaign(RandomRun.Mode mode) {

@@ -87,6 +87,18 @@ class RandomFaultsTest {
         .allMatch(event -> campaign.coverage().get(event) > campaign.runs() / 5);
   }
 
+  /** Ten seeds in a row have one fault of each kind. */
+  @ParameterizedTest
+  @EnumSource(ProtocolKind.class)
+  @Tag("long")
+  void noFaultThatGoesOnForMinutesFailsACorrectClientsCall(ProtocolKind protocol) {
+    Campaign campaign = Campaign.run(protocol, 1, 1, SEEDS / 5, RandomRun.Mode.SUSTAINED);
+
+    assertThat(campaign.failures()).isEmpty();
+    assertThat(campaign.commands()).isGreaterThan(50 * campaign.runs());
+    assertThat(campaign.coverage().values()).isNotEmpty().allMatch(runs -> runs > 0);
+  }
+
   @Test
   void aSeedWithEpochsReplaysExactly() {
     Supplier<RandomRun.Report> run = () -> new RandomRun(

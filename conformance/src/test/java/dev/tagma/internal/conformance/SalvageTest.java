@@ -19,6 +19,7 @@ import dev.tagma.internal.sim.RandomRun;
 import dev.tagma.internal.sim.SimKeys;
 import dev.tagma.internal.sim.SimReplica;
 import dev.tagma.internal.sim.Simulation;
+import dev.tagma.internal.stage.CallTimer;
 import dev.tagma.internal.state.Store;
 import dev.tagma.internal.state.Writes;
 import dev.tagma.internal.util.Clock;
@@ -26,6 +27,7 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.Set;
 import java.util.function.Predicate;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -156,7 +158,12 @@ class SalvageTest {
     Keyring keyring = sim.keys().keyring(Salvage.latest(remains), SimKeys.READER);
     oracle.checkHoldsAll(
         target,
-        Salvage.run(remains, keyring, oracle.salvageService(), target, clock, false),
+        Salvage.run(
+            remains,
+            keyring,
+            new Salvage.Replay(oracle.salvageService(), Set.of(), CallTimer.NONE, clock),
+            target,
+            false),
         clock);
   }
 }

@@ -217,7 +217,7 @@ class SuspicionTest {
   void aPrimaryThatServesOthersAtFullSpeedAndStarvesOneClientIsReplaced() {
     Intruder liar = Intruders.takeOver(s, 0);
     s.sim.scheduler().every(30, () -> s.view(1) == 0, () -> liar.propose(s.batch(), s.allBut(0)));
-    assertThat(millisToWrite(s)).isBetween(20_000L, 35_000L);
+    assertThat(millisToWrite(s)).isBetween(2_000L, 3_500L);
   }
 
   @Test
@@ -241,11 +241,11 @@ class SuspicionTest {
   }
 
   @Test
-  void aPrimaryThatWorksInBurstsCountsAsBusyInTheLulls() {
+  void aPrimaryThatOrdersOthersNowAndThenAndStarvesOneClientIsReplaced() {
     Intruder liar = Intruders.takeOver(s, 0);
     s.sim.scheduler().every(600, () -> s.view(1) == 0, () -> liar.propose(s.batch(), s.allBut(0)));
 
-    assertThat(millisToWrite(s)).isBetween(15_000L, 35_000L);
+    assertThat(millisToWrite(s)).isBetween(2_000L, 3_500L);
   }
 
   @Test

@@ -4,8 +4,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.crypto.Signature;
@@ -154,7 +157,31 @@ class WitnessTest {
   }
 
   @Test
-  void aWitnessLeadsAndARetryThatItOrdersAgainCompletesOnce() {
+  void aWitnessIsPassedOverAsThePrimary() {
+    s.write(1);
+    s.depose(WITNESS - 1, 1);
+    s.wires.forget();
+
+    s.write(1);
+
+    assertThat(s.view(1)).isEqualTo(WITNESS);
+    assertThat(s.wires.sent("0>*", PeerMessage.Offer.class)).isNotEmpty();
+    assertThat(s.wires.sent(WITNESS + ">*", PeerMessage.Offer.class)).isEmpty();
+  }
+
+  @Test
+  void underVersion1AWitnessLeadsAndARetryThatItOrdersAgainCompletesOnce() {
+    Cluster latest = this.s.cluster();
+    SimKeys keys = new SimKeys(
+        latest.protocol(),
+        1,
+        latest.witnesses(),
+        latest.cadence(),
+        latest.usigForm(),
+        0,
+        UsigBackend.NONSECURE,
+        ExecutionRules.VERSION_1);
+    Script s = new Script(keys, 1, 40_000).startAllBut();
     s.write(1);
     s.sim.replica(0).kill();
     s.depose(WITNESS - 1, 1);

@@ -3,10 +3,14 @@ package dev.tagma.internal.minbft;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
+import dev.tagma.Caller;
 import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.Result;
+import dev.tagma.internal.message.SessionId;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.minbft.Header.Commit;
@@ -18,12 +22,13 @@ import dev.tagma.internal.minbft.Message.Confirmed;
 import dev.tagma.internal.protocol.Trail;
 import dev.tagma.internal.replica.PeerMessage;
 import dev.tagma.internal.script.Actor;
+import dev.tagma.internal.script.Admin;
 import dev.tagma.internal.script.Script;
+import dev.tagma.internal.sim.Plan;
 import dev.tagma.internal.sim.SimKeys;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Supplier;
-import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -173,11 +178,29 @@ class ViewChangeTest {
 
   @Test
   void aPrimaryThatIsCutOffLeavesFewVotesForLaterViewsToCarry() {
-    Script s = new Script(ProtocolKind.MINBFT, 1, 1, Cadence.DEFAULT).start(0);
+    Script s = new Script(ProtocolKind.MINBFT, 1, 1, Cadence.DEFAULT).startAllBut();
+    // One client is in few slots at a time, so it takes many to reach the limit.
+    List<ClientId> clients =
+        IntStream.range(0, 20).mapToObj(i -> new ClientId("c" + i)).toList();
+    Admin admin = new Admin(s);
+    Plan plan = admin.plan();
+    clients.forEach(client -> plan.admit(client, Caller.Role.READ_WRITE));
+    admin.reconfigure(plan);
+    IntStream.of(1, 2).forEach(index -> s.sim.replica(index).kill());
+    long spent = s.sim.replica(0).counterValuesSpent();
 
-    s.submit(IntStream.range(0, 300).mapToObj(i -> "r" + i).collect(Collectors.joining(" ")), 0);
+    for (ClientId client : clients) {
+      Actor sender = s.actor(client);
+      for (int i = 0; i < 15; i++) {
+        Envelope.Header header = new Envelope.Header(client, new SessionId(1, i), 0, 0);
+        Envelope envelope =
+            Envelope.sign(header, List.of(s.oracle.issue(null, false, 0)), s.sim.keyring(client));
+        sender.sendBytes(new ToReplica.Submit(false, envelope).encode(), 0);
+        s.sim.scheduler().runFor(50);
+      }
+    }
 
-    assertThat(s.sim.replica(0).counterValuesSpent()).isEqualTo(128);
+    assertThat(s.sim.replica(0).counterValuesSpent() - spent).isEqualTo(128);
     s.start(1, 2).finish();
     assertThat(s.oracle.commandsExecuted()).isEqualTo(301);
   }

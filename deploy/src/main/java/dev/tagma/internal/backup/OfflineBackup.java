@@ -13,6 +13,8 @@ import dev.tagma.internal.replica.Salvage;
 import dev.tagma.internal.server.NextFiles;
 import dev.tagma.internal.server.ReplicaFolder;
 import dev.tagma.internal.server.Services;
+import dev.tagma.internal.stage.CallWatchdog;
+import dev.tagma.internal.stage.ServiceThread;
 import dev.tagma.internal.state.RocksStore;
 import dev.tagma.internal.state.StateDamage;
 import dev.tagma.internal.state.Store;
@@ -33,6 +35,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Consumer;
 
 /** Computes the latest state from the folders of stopped replicas. See {@link Salvage}. */
@@ -50,16 +53,22 @@ public final class OfflineBackup implements AutoCloseable {
    * Fills a workspace. A folder whose log cannot be read is left out.
    *
    * @param force whether to go on with fewer than n-f
+   * @param aborted names the operations that are to fail if they cannot be finished
    */
   public static BackupFile.Header take(
-      List<Path> paths, Workspace space, Consumer<String> warnings, boolean force)
+      List<Path> paths,
+      Workspace space,
+      Consumer<String> warnings,
+      boolean force,
+      Set<String> aborted)
       throws IOException {
     try (OfflineBackup backup = new OfflineBackup(space, warnings)) {
-      return backup.salvage(paths, force);
+      return backup.salvage(paths, force, aborted);
     }
   }
 
-  private BackupFile.Header salvage(List<Path> paths, boolean force) throws IOException {
+  private BackupFile.Header salvage(List<Path> paths, boolean force, Set<String> aborted)
+      throws IOException {
     Map<ReplicaFolder, Salvage.Remains> usable = new LinkedHashMap<>();
     for (ReplicaFolder folder : read(paths)) {
       open(folder).ifPresent(remains -> usable.put(folder, remains));
@@ -79,14 +88,13 @@ public final class OfflineBackup implements AutoCloseable {
         new ReplicaId(0),
         Ed25519Signatures.fastest(),
         KeyFolder.random(Signatures.KEY_BYTES));
-    Salvage.Result result = Salvage.run(
-        remains,
-        checker,
-        Services.load(cluster.service(), cluster.rules(), jar),
-        space.store(),
-        Clock.SYSTEM,
-        force);
-    return new BackupFile.Header(result.cluster(), result.checkpoint(), List.of());
+    try (CallWatchdog watchdog = new CallWatchdog(
+        "tagma-backup", ServiceThread.stackBytes(cluster.rules().budget()), running -> {})) {
+      Salvage.Replay replay = new Salvage.Replay(
+          Services.load(cluster.service(), cluster.rules(), jar), aborted, watchdog, Clock.SYSTEM);
+      Salvage.Result result = Salvage.run(remains, checker, replay, space.store(), force);
+      return new BackupFile.Header(result.cluster(), result.checkpoint(), List.of());
+    }
   }
 
   private static List<ReplicaFolder> read(List<Path> paths) {

@@ -20,7 +20,7 @@ record ServiceState(View store) implements State {
   @Override
   public Iterable<Map.Entry<Bytes, Bytes>> scan(Bytes prefix, Bytes from) {
     return () -> new Cursor(
-        Keyspace.SERVICE.key(prefix), Keyspace.SERVICE.key(from), store::ceiling, Keyspace::name);
+        Keyspace.SERVICE.key(prefix), Keyspace.SERVICE.key(from), store::first, Keyspace::name);
   }
 
   @Override

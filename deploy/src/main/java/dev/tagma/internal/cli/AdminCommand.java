@@ -13,6 +13,7 @@ import picocli.CommandLine.Mixin;
       ReplaceReplicaCommand.class,
       RotateKeysCommand.class,
       RecoverCommand.class,
+      AbortCommand.class,
       AddClientCommand.class,
       RevokeClientCommand.class
     })

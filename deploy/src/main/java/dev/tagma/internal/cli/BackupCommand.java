@@ -12,6 +12,7 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.stream.Stream;
 import picocli.CommandLine.Command;
@@ -48,6 +49,13 @@ final class BackupCommand implements Callable<Integer> {
   private boolean force;
 
   @Option(
+      names = "--abort",
+      paramLabel = "OPERATION",
+      description =
+          "With --offline: fails this operation if it cannot be finished. The error names it.")
+  private List<String> aborted = new ArrayList<>();
+
+  @Option(
       names = "--verify",
       description = "Checks FILE against its state root and certificate, and writes nothing.")
   private boolean verify;
@@ -55,8 +63,8 @@ final class BackupCommand implements Callable<Integer> {
   @Override
   public Integer call() throws IOException, InterruptedException {
     ConfigException.require(
-        offline || (folders.isEmpty() && !force),
-        "replicas' folders and --force are for --offline");
+        offline || (folders.isEmpty() && !force && aborted.isEmpty()),
+        "replicas' folders, --force and --abort are for --offline");
     ConfigException.require(!offline || !verify, "choose one of --offline and --verify");
     ConfigException.require(
         !offline || !folders.isEmpty(),
@@ -81,7 +89,7 @@ final class BackupCommand implements Callable<Integer> {
     try (Workspace space = Workspace.forNew(file)) {
       BackupFile.Header header;
       if (offline) {
-        header = OfflineBackup.take(replicas(), space, Main::warn, force);
+        header = OfflineBackup.take(replicas(), space, Main::warn, force, Set.copyOf(aborted));
       } else {
         try (Admin admin = new Admin(client.read())) {
           header = OnlineBackup.take(admin, space, bar);

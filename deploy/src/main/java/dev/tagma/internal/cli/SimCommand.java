@@ -3,8 +3,8 @@ package dev.tagma.internal.cli;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.sim.Campaign;
 import dev.tagma.internal.sim.Delays;
-import dev.tagma.internal.sim.Oracle;
 import dev.tagma.internal.sim.RandomRun;
+import dev.tagma.internal.sim.SeededRun;
 import dev.tagma.internal.sim.Trace;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.yaml.ConfigException;
@@ -13,6 +13,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
 import java.util.concurrent.Callable;
@@ -64,6 +65,12 @@ final class SimCommand implements Callable<Integer> {
   private boolean recoveries;
 
   @Option(
+      names = "--sustained",
+      description =
+          "Has one faulty replica or client go on for minutes, and requires calls to complete in time.")
+  private boolean sustained;
+
+  @Option(
       names = "--trace",
       paramLabel = "FILE.html",
       description = "Draws the run of one seed as a sequence diagram.")
@@ -81,8 +88,8 @@ final class SimCommand implements Callable<Integer> {
 
   private int printLatencies() {
     ConfigException.require(
-        !epochs && !recoveries && trace == null,
-        "--epochs, --recoveries and --trace are for --seeds");
+        mode() == RandomRun.Mode.PLAIN && trace == null,
+        "--epochs, --recoveries, --sustained and --trace are for --seeds");
     linkMillis.forEach(millis -> Main.inRange("--link-millis", millis, 0, 200));
     System.out.println("link ms   write ms   read ms   with f backups down: write ms   read ms");
     for (int millis : linkMillis) {
@@ -122,7 +129,12 @@ final class SimCommand implements Callable<Integer> {
   }
 
   private RandomRun.Mode mode() {
-    ConfigException.require(!(epochs && recoveries), "give --epochs or --recoveries, not both");
+    ConfigException.require(
+        Collections.frequency(List.of(epochs, recoveries, sustained), true) <= 1,
+        "give only one of --epochs, --recoveries and --sustained");
+    if (sustained) {
+      return RandomRun.Mode.SUSTAINED;
+    }
     return epochs
         ? RandomRun.Mode.EPOCHS
         : recoveries ? RandomRun.Mode.RECOVERIES : RandomRun.Mode.PLAIN;
@@ -161,7 +173,7 @@ final class SimCommand implements Callable<Integer> {
   }
 
   private int draw(long seed, Path file) throws IOException {
-    RandomRun run = new RandomRun(protocol.kind, f, seed, new Oracle(protocol.kind), mode());
+    SeededRun run = SeededRun.of(protocol.kind, f, seed, mode());
     Trace recording = run.trace();
     String title = "%s with f=%s, seed %s".formatted(Spelling.of(protocol.kind), f, seed);
     String verdict = "Every property holds.";

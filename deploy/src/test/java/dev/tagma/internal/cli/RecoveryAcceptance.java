@@ -142,14 +142,14 @@ class RecoveryAcceptance extends ShellTestBase {
         Store.Reader reader = store.reader()) {
       Writes lies = new Writes();
       Bytes prefix = Keyspace.SERVICE.key(Bytes.EMPTY);
-      Map.Entry<Bytes, Bytes> entry = reader.ceiling(prefix, prefix);
+      Map.Entry<Bytes, Bytes> entry = reader.first(prefix, Keyspace.endOf(prefix));
       for (int i = 0; entry != null; i++) {
         if (i % 50 == 0 && !entry.getValue().isEmpty()) {
           byte[] value = entry.getValue().toByteArray();
           value[value.length - 1] ^= 1;
           lies.put(entry.getKey(), Bytes.of(value));
         }
-        entry = reader.ceiling(Keyspace.after(entry.getKey()), prefix);
+        entry = reader.first(Keyspace.after(entry.getKey()), Keyspace.endOf(prefix));
       }
       store.write(List.of(lies));
     }

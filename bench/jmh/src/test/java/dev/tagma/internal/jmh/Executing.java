@@ -5,6 +5,7 @@ import dev.tagma.Footprint;
 import dev.tagma.Service;
 import dev.tagma.State;
 import dev.tagma.Transaction;
+import dev.tagma.internal.execution.Directions;
 import dev.tagma.internal.execution.Parallelism;
 import dev.tagma.internal.execution.StateMachine;
 import dev.tagma.internal.protocol.Batch;
@@ -76,7 +77,7 @@ public class Executing extends OnDisk {
   @OperationsPerInvocation(COMMANDS)
   public void execute() {
     machine.rollBackTo(0);
-    machine.execute(batch.digest(), batch);
+    machine.execute(batch.digest(), batch, Directions.NONE);
   }
 
   private final class Working implements Service {

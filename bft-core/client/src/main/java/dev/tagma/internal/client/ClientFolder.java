@@ -4,6 +4,7 @@ import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.crypto.KeyFolder;
+import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.crypto.NextFolder;
 import dev.tagma.internal.epoch.EpochFolder;
 import dev.tagma.internal.epoch.Epochs;
@@ -21,7 +22,7 @@ public record ClientFolder(Path path, Epochs epochs, ClientId id, Duration timeo
 
   public static final String FILE = "client.yaml";
   private static final int FORMAT = 1;
-  private static final int DEFAULT_TIMEOUT_SECONDS = 15;
+  public static final int DEFAULT_TIMEOUT_SECONDS = 15;
 
   /**
    * A call may wait for its session to open, for a primary to be replaced, and then for its turn.
@@ -90,6 +91,11 @@ public record ClientFolder(Path path, Epochs epochs, ClientId id, Duration timeo
   /** Returns the configuration that the folder held when it was read. */
   public Cluster cluster() {
     return epochs.current();
+  }
+
+  /** Returns what signs as this client in an epoch. */
+  public Keyring keyring(Cluster cluster) {
+    return keys(cluster).keyring(cluster, id);
   }
 
   /** Returns its keys for an epoch: those that were waiting for it, or else the usual ones. */

@@ -24,6 +24,7 @@ public sealed interface Outcome {
       case DONE -> new Done(result.payload());
       case FAILED -> new Threw(result.payload().toUtf8());
       case DENIED -> new NotExecuted(result.payload().toUtf8(), List.of(), true);
+      case HELD_BACK -> new NotExecuted(result.payload().toUtf8(), List.of(), false);
     };
   }
 }

@@ -14,6 +14,7 @@ final class Clients {
   private final Cluster cluster;
   private final LayeredState state;
   private final Map<ClientId, Sessions> sessions = new HashMap<>();
+  private final Map<ClientId, AbortAllowance> allowances = new HashMap<>();
 
   Clients(Cluster cluster, LayeredState state) {
     this.cluster = cluster;
@@ -21,9 +22,30 @@ final class Clients {
   }
 
   Sessions sessions(ClientId client) {
-    return sessions.computeIfAbsent(client, unused -> new Sessions(state, client));
+    return sessions.computeIfAbsent(
+        client, unused -> new Sessions(state, client, cachedBytes(client)));
   }
 
+  AbortAllowance abortAllowance(ClientId client) {
+    return allowances.computeIfAbsent(client, unused -> new AbortAllowance(state, client));
+  }
+
+  /** Deletes what the state holds of a client. */
+  void revoke(ClientId client) {
+    sessions(client).evictAll();
+    abortAllowance(client).delete();
+  }
+
+  private long cachedBytes(ClientId client) {
+    Cluster.Client known = cluster.clients().get(client);
+    return known != null
+            && known.role() == Caller.Role.READ_ONLY
+            && cluster.rules().limitsReadOnlyClients()
+        ? Sessions.READ_ONLY_CACHED_BYTES
+        : Sessions.MAX_CACHED_BYTES;
+  }
+
+  /** Thread-safe. */
   Caller caller(ClientId client) {
     return Caller.of(
         client.name(), requireNonNull(cluster.clients().get(client)).role());
@@ -32,5 +54,6 @@ final class Clients {
   /** Has the indexes made anew from the state. */
   void forget() {
     sessions.clear();
+    allowances.clear();
   }
 }

@@ -1,9 +1,13 @@
 package dev.tagma.internal.execution;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.tagma.Bytes;
 import dev.tagma.Caller;
 import dev.tagma.Transaction;
+import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.state.EmptyRanges;
 import dev.tagma.internal.state.Keyspace;
 import dev.tagma.internal.state.View;
 import dev.tagma.internal.state.Writes;
@@ -18,11 +22,12 @@ import org.jspecify.annotations.Nullable;
 final class CommandState extends RequestState implements Transaction {
   private final Supplier<Bytes> seed;
   private @Nullable Writes writes;
+  private @Nullable EmptyRanges changed;
   private @Nullable Random random;
   private long writtenBytes;
 
-  CommandState(View view, Caller caller, Instant time, Supplier<Bytes> seed) {
-    super(view, caller, time);
+  CommandState(View view, Caller caller, Instant time, Supplier<Bytes> seed, ExecutionRules rules) {
+    super(view, caller, time, rules);
     this.seed = seed;
   }
 
@@ -62,9 +67,13 @@ final class CommandState extends RequestState implements Transaction {
     addWork(key, value);
     if (writes == null) {
       writes = new Writes();
-      overlay(writes);
+      changed = overlay(writes);
     }
-    writes.set(Keyspace.SERVICE.key(key), value);
+    Bytes stored = Keyspace.SERVICE.key(key);
+    writes.set(stored, value);
+    if (value.isPresent()) {
+      requireNonNull(changed).onPut(stored);
+    }
   }
 
   private static void check(String what, long bytes, long limit) {

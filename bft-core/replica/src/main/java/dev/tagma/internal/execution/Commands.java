@@ -1,8 +1,13 @@
 package dev.tagma.internal.execution;
 
 import dev.tagma.Service;
+import dev.tagma.internal.cluster.ClientId;
+import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.state.LayeredState;
+import dev.tagma.internal.util.Clock;
 import java.util.Iterator;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
@@ -13,35 +18,51 @@ import org.jspecify.annotations.Nullable;
 final class Commands {
   private final Service service;
   private final LayeredState state;
+  private final ExecutionRules rules;
+  private final Clock clock;
   private final Parallelism parallelism;
   private final Function<Task, Iterator<Task>> forecast;
   private @Nullable Wave wave;
   private boolean hasRunAhead;
 
+  /**
+   * The clients whose commands have passed the time limit ahead of their turn, and now run alone.
+   */
+  private final Set<ClientId> serial = ConcurrentHashMap.newKeySet();
+
+  private boolean isLaunching;
+  private long correctionMicros;
+
   /** Takes what foretells the operations after one. */
   Commands(
       Service service,
       LayeredState state,
+      ExecutionRules rules,
       Parallelism parallelism,
+      Clock clock,
       Function<Task, Iterator<Task>> forecast) {
     this.service = service;
     this.state = state;
+    this.rules = rules;
+    this.clock = clock;
     this.parallelism = parallelism;
     this.forecast = forecast;
   }
 
   /** Returns a command's run on the present state. The caller must then apply its writes. */
-  Invocation invoke(Task task) {
+  Invocation invoke(Task task, CallLimit limit) {
     if (wave == null || !wave.reaches(task)) {
-      wave = parallelism.workers().areWorthwhile() ? launch(task) : null;
+      wave = null;
+      wave = parallelism.workers().areWorthwhile() ? launch(task, limit) : null;
     }
     if (wave == null || !hasRunAhead) {
-      return invokeHere(task);
+      return invokeHere(task, limit);
     }
     Invocation run = wave.take(task);
+    correctionMicros += wave.takeShareMicros();
     parallelism.onTurn().accept(run != null);
     if (run == null) {
-      run = invokeHere(task);
+      run = invokeHere(task, limit);
       wave.taint(run);
     }
     return run;
@@ -52,12 +73,32 @@ final class Commands {
     wave = null;
   }
 
-  private Invocation invokeHere(Task task) {
-    return parallelism.workers().runHere(() -> Invocation.of(service, task, state));
+  /**
+   * Returns whether the call that has just timed out was for a footprint, and so changes nothing.
+   */
+  boolean takeFootprintTimeout() {
+    boolean was = isLaunching;
+    isLaunching = false;
+    return was;
   }
 
-  private Wave launch(Task first) {
-    Wave next = new Wave(service, state);
+  /**
+   * Returns what to add to the time that the last commands took in their turn. A wave runs in the
+   * turn of its first command, and its time belongs to all of them.
+   */
+  long takeCorrectionMicros() {
+    long micros = correctionMicros;
+    correctionMicros = 0;
+    return micros;
+  }
+
+  private Invocation invokeHere(Task task, CallLimit limit) {
+    return parallelism.workers().runHere(() -> Invocation.of(service, task, state, rules, limit));
+  }
+
+  private Wave launch(Task first, CallLimit limit) {
+    isLaunching = true;
+    Wave next = new Wave(service, state, rules, limit, clock, serial);
     if (next.add(first)) {
       Iterator<Task> following = forecast.apply(first);
       for (int room = Wave.length(parallelism.workers()) - 1;
@@ -69,7 +110,9 @@ final class Commands {
         }
       }
     }
+    isLaunching = false;
     hasRunAhead = next.run(parallelism.workers());
+    correctionMicros -= next.micros();
     return next;
   }
 }

@@ -2,6 +2,7 @@ package dev.tagma.internal.execution;
 
 import dev.tagma.Bytes;
 import dev.tagma.Footprint;
+import dev.tagma.internal.state.Keyspace;
 import dev.tagma.internal.state.View;
 import java.util.List;
 import java.util.Map;
@@ -15,7 +16,7 @@ final class Fence implements View {
     }
   }
 
-  private final Spans<Boolean> readable = new Spans<>();
+  private final Spans<Footprint.Part> readable = new Spans<>();
   private final Spans<Boolean> writable = new Spans<>();
   private final View state;
   private final Object scans;
@@ -29,7 +30,7 @@ final class Fence implements View {
     this.state = state;
     this.scans = scans;
     for (Footprint.Part part : footprint) {
-      readable.computeIfAbsent(part.key(), part.isPrefix(), () -> true);
+      readable.computeIfAbsent(part.key(), part.isPrefix(), () -> part);
       if (part.writes()) {
         writable.computeIfAbsent(part.key(), part.isPrefix(), () -> true);
       }
@@ -38,25 +39,25 @@ final class Fence implements View {
 
   @Override
   public @Nullable Bytes get(Bytes key) {
-    checkRead(key, false);
+    if (readable.covering(key, false).isEmpty()) {
+      throw new Strayed();
+    }
     return state.get(key);
   }
 
   @Override
-  public Map.@Nullable Entry<Bytes, Bytes> ceiling(Bytes from, Bytes prefix) {
-    checkRead(prefix, true);
+  public Map.@Nullable Entry<Bytes, Bytes> first(Bytes from, Bytes end) {
+    if (from.compareTo(end) < 0
+        && readable.covering(from, true).stream()
+            .noneMatch(prefix -> end.compareTo(Keyspace.endOf(prefix.key())) <= 0)) {
+      throw new Strayed();
+    }
     synchronized (scans) {
-      return state.ceiling(from, prefix);
+      return state.first(from, end);
     }
   }
 
   boolean allowsWrites(List<Bytes> keys) {
     return keys.stream().noneMatch(key -> writable.covering(key, false).isEmpty());
-  }
-
-  private void checkRead(Bytes key, boolean isPrefix) {
-    if (readable.covering(key, isPrefix).isEmpty()) {
-      throw new Strayed();
-    }
   }
 }

@@ -1,6 +1,8 @@
 package dev.tagma.internal.execution;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.abort.Abort;
+import dev.tagma.internal.abort.Stop;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.message.Envelope;
@@ -10,7 +12,6 @@ import dev.tagma.internal.state.Writes;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
-import java.util.Set;
 import java.util.function.Supplier;
 
 /**
@@ -29,6 +30,16 @@ public interface Machine {
     void send(Envelope.Header header, Outcome outcome);
   }
 
+  /** The state at one slot, from which another thread answers one-round reads. */
+  interface Reader extends AutoCloseable {
+    /** Returns the results of as many of the queries, from the first on, as need no ordering. */
+    Results answer(ClientId client, List<Bytes> queries, CallLimit limit);
+
+    /** Must be called on the machine's thread. */
+    @Override
+    default void close() {}
+  }
+
   /** Returns the last slot that has been executed. */
   long slot();
 
@@ -37,16 +48,27 @@ public interface Machine {
   /** Returns whether the next slot must wait for a checkpoint to be stored. */
   boolean isFull();
 
-  /** Executes the next slot, and returns the writes of a checkpoint if one falls due there. */
-  Optional<Writes> execute(Digest history, Batch batch);
+  /**
+   * Executes the next slot, or goes on with it, and returns the writes of a checkpoint if one falls
+   * due there. It may return in the middle of the slot, and {@link #stop} then says where.
+   */
+  Optional<Writes> execute(Digest history, Batch batch, Directions directions);
 
   /**
-   * Returns the envelopes of the last slot that were in turn, and that a limit kept from running at
-   * all.
+   * Returns the place in the next slot at which execution has returned, if it has begun that slot.
    */
-  Set<Digest> passedOver();
+  Optional<Stop> stop();
 
-  /** Undoes the slots above one, which is not below the stored checkpoint. */
+  /** Returns whether execution has got past a place. */
+  boolean hasPassed(Abort place);
+
+  /** Returns what came of the last slot that has been executed. */
+  SlotReport report();
+
+  /**
+   * Undoes a slot that is under way, and the slots above one, which is not below the stored
+   * checkpoint.
+   */
   void rollBackTo(long slot);
 
   /** Says that the checkpoint of a slot is stable, and that the store holds it. */
@@ -62,8 +84,8 @@ public interface Machine {
    */
   Optional<Outcome> recall(Envelope.Header header, OptionalLong slot);
 
-  /** Returns the results of as many of the queries, from the first on, as need no ordering. */
-  Results answer(ClientId client, List<Bytes> queries);
+  /** Returns the present state. No slot may be under way, and no other reader may be open. */
+  Reader reader();
 
   /** Lets go of the store, and returns the writes that are in no checkpoint. */
   Writes close();

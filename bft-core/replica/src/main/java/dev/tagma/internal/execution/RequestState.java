@@ -3,7 +3,10 @@ package dev.tagma.internal.execution;
 import dev.tagma.Bytes;
 import dev.tagma.Caller;
 import dev.tagma.State;
+import dev.tagma.internal.cluster.ExecutionRules;
+import dev.tagma.internal.meter.Meter;
 import dev.tagma.internal.state.Cursor;
+import dev.tagma.internal.state.EmptyRanges;
 import dev.tagma.internal.state.Keyspace;
 import dev.tagma.internal.state.View;
 import dev.tagma.internal.state.Writes;
@@ -24,9 +27,14 @@ class RequestState implements State {
 
   private final Caller caller;
   private final @Nullable Instant time;
+  private final ExecutionRules rules;
+  private final Meter meter;
   private View view;
   private boolean closed;
   private long work;
+
+  /** What its reads have used of the budget. */
+  private long readBytes;
 
   /** The last get, since a service often checks a key and then reads it again to change it. */
   private @Nullable Bytes lastKey;
@@ -34,10 +42,12 @@ class RequestState implements State {
   private Optional<Bytes> lastValue = Optional.empty();
 
   /** What must end the request even if the service catches it. */
-  private @Nullable Throwable abort;
+  private @Nullable Throwable interruption;
 
   /** Makes a request's state. A one-round query has no time. */
-  RequestState(View view, Caller caller, @Nullable Instant time) {
+  RequestState(View view, Caller caller, @Nullable Instant time, ExecutionRules rules) {
+    this.rules = rules;
+    meter = new Meter(rules.budget());
     this.view = view;
     this.caller = caller;
     this.time = time;
@@ -50,8 +60,9 @@ class RequestState implements State {
       Bytes stored = Keyspace.SERVICE.key(key);
       lastValue = read(() -> Optional.ofNullable(view.get(stored)));
       lastKey = key;
+      readBytes += Work.GET;
     }
-    addWork(key, lastValue);
+    chargeRead(Writes.cost(key, lastValue));
     return lastValue;
   }
 
@@ -59,7 +70,10 @@ class RequestState implements State {
   public final Iterable<Map.Entry<Bytes, Bytes>> scan(Bytes prefix, Bytes from) {
     Bytes storedPrefix = Keyspace.SERVICE.key(prefix);
     Bytes storedFrom = Keyspace.SERVICE.key(from);
-    return () -> new Cursor(storedPrefix, storedFrom, this::ceiling, Keyspace::name);
+    return () -> {
+      chargeRead(rules.countsAllWork() ? Work.SCAN : 0);
+      return new Cursor(storedPrefix, storedFrom, this::first, Keyspace::name);
+    };
   }
 
   @Override
@@ -67,7 +81,7 @@ class RequestState implements State {
     checkOpen();
     if (time == null) {
       NeedsOrder needsOrder = new NeedsOrder();
-      abort = abort == null ? needsOrder : abort;
+      interruption = interruption == null ? needsOrder : interruption;
       throw needsOrder;
     }
     return time;
@@ -92,13 +106,37 @@ class RequestState implements State {
     lastKey = null;
   }
 
-  /** Makes later reads see some writes. */
-  final void overlay(Writes writes) {
-    view = writes.over(view);
+  /** Makes later reads see some writes. Each key that they gain must be shown to the result. */
+  final EmptyRanges overlay(Writes writes) {
+    EmptyRanges changed = new EmptyRanges(writes.over(view));
+    view = changed;
+    return changed;
   }
 
-  final boolean isAborted() {
-    return abort != null;
+  final ExecutionRules rules() {
+    return rules;
+  }
+
+  final Meter meter() {
+    return meter;
+  }
+
+  /** Returns the stack overflow or the lack of memory that a read has met, if it has. */
+  final Optional<Throwable> jvmError() {
+    return Optional.ofNullable(interruption).filter(VirtualMachineError.class::isInstance);
+  }
+
+  /**
+   * Ends the request from another thread. It waits for a read that is under way, so the service
+   * cannot reach the replica's state once this has returned.
+   */
+  final synchronized void cancel() {
+    closed = true;
+    meter.cancel();
+  }
+
+  final boolean isInterrupted() {
+    return interruption != null;
   }
 
   final void checkOpen() {
@@ -112,29 +150,38 @@ class RequestState implements State {
   }
 
   /** Throws what the service may have caught, but had no right to. */
-  final void rethrowAbort() {
-    if (abort instanceof Error error) {
+  final void rethrowInterruption() {
+    if (interruption instanceof Error error) {
       throw error;
     }
-    if (abort instanceof RuntimeException exception) {
+    if (interruption instanceof RuntimeException exception) {
       throw exception;
     }
   }
 
-  private Map.@Nullable Entry<Bytes, Bytes> ceiling(Bytes from, Bytes prefix) {
+  private void chargeRead(long cost) {
+    work += cost;
+    readBytes += cost;
+    if (readBytes > rules.budget().readBytes()) {
+      meter.exhaust(
+          "the call read more than " + rules.budget().readBytes() + " bytes (call-read-bytes)");
+    }
+  }
+
+  private Map.@Nullable Entry<Bytes, Bytes> first(Bytes from, Bytes end) {
     Optional<Map.Entry<Bytes, Bytes>> entry =
-        read(() -> Optional.ofNullable(view.ceiling(from, prefix)));
-    addWork(from, entry.map(Map.Entry::getValue));
+        read(() -> Optional.ofNullable(view.first(from, end)));
+    chargeRead(Writes.cost(from, entry.map(Map.Entry::getValue)));
     return entry.orElse(null);
   }
 
-  private <T> T read(Supplier<T> read) {
+  private synchronized <T> T read(Supplier<T> read) {
     checkOpen();
     try {
       return read.get();
     } catch (RuntimeException | Error failure) {
       // A failure of this replica's disk or memory must never become a result.
-      abort = failure;
+      interruption = failure;
       throw failure;
     }
   }

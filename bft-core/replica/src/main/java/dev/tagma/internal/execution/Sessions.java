@@ -33,6 +33,9 @@ final class Sessions {
   static final int MAX_SESSIONS = 16_384;
   static final long MAX_CACHED_BYTES = 1L << 30;
 
+  /** A client that may only read must not be able to make every replica store much. */
+  static final long READ_ONLY_CACHED_BYTES = 64 << 20;
+
   private static final Comparator<SessionId> BY_ID =
       Comparator.comparingLong(SessionId::stamp).thenComparingLong(SessionId::nonce);
 
@@ -65,6 +68,7 @@ final class Sessions {
   }
 
   private final LayeredState state;
+  private final long maxCachedBytes;
   private final Bytes horizonKey;
   private final Bytes sessionKeys;
   private final Bytes replyKeys;
@@ -76,7 +80,8 @@ final class Sessions {
   /** The highest stamp of an evicted session. No session at or below it opens again. */
   private long horizon;
 
-  Sessions(LayeredState state, ClientId client) {
+  Sessions(LayeredState state, ClientId client, long maxCachedBytes) {
+    this.maxCachedBytes = maxCachedBytes;
     this.state = state;
     horizonKey = key("horizon/", client);
     sessionKeys = key("session/", client);
@@ -135,7 +140,7 @@ final class Sessions {
     state.put(replyKey(session, cached.size() - 1), new Encoder().value(reply).toBytes());
     state.put(sessionKey(session), new Encoder().value(session).toBytes());
     index(session);
-    while (byId.size() > MAX_SESSIONS || cachedBytes > MAX_CACHED_BYTES) {
+    while (byId.size() > MAX_SESSIONS || cachedBytes > maxCachedBytes) {
       evict(byUse.first());
     }
   }

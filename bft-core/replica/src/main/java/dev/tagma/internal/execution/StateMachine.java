@@ -1,37 +1,31 @@
 package dev.tagma.internal.execution;
 
 import dev.tagma.Bytes;
-import dev.tagma.Caller;
 import dev.tagma.Service;
-import dev.tagma.internal.cluster.ClientId;
+import dev.tagma.internal.abort.Abort;
+import dev.tagma.internal.abort.Stop;
+import dev.tagma.internal.client.Outcome;
 import dev.tagma.internal.cluster.Cluster;
-import dev.tagma.internal.cluster.Limits;
-import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.epoch.Change;
+import dev.tagma.internal.kv.redis.Replies;
 import dev.tagma.internal.message.Envelope;
-import dev.tagma.internal.message.Operation;
 import dev.tagma.internal.message.Position;
-import dev.tagma.internal.message.Result;
 import dev.tagma.internal.message.Results;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.state.LayeredState;
 import dev.tagma.internal.state.Platform;
 import dev.tagma.internal.state.Writes;
 import dev.tagma.internal.util.Clock;
-import java.time.Instant;
+import dev.tagma.internal.util.Warnings;
 import java.util.ArrayDeque;
 import java.util.Deque;
-import java.util.HashMap;
-import java.util.HashSet;
-import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
-import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The deterministic part of a replica: what a batch does to the state, and what clients are told.
@@ -40,42 +34,32 @@ import java.util.Set;
 public final class StateMachine implements Machine {
   /** With this many checkpoints in memory, execution waits for the oldest to be stored. */
   private static final int PENDING_CHECKPOINTS = 2;
-  /**
-   * What one client's operations may read, write and return in a batch or a one-round read, before
-   * others have their turn. The client resends what was left out.
-   */
-  static final long CLIENT_WORK_BYTES = 24 << 20;
-
-  /**
-   * Up to this far past its work, a client's envelope runs one operation, whose reply says to
-   * resend.
-   */
-  private static final long GRACE_BYTES = 4 << 20;
-
-  /** A batch runs no further operation once its layer is this large. */
-  private static final long BATCH_WRITE_BYTES = 64 << 20;
 
   /** Where a slot left the machine, with the slots and bytes since the last checkpoint. */
   private record Mark(long slot, Digest history, long slots, long bytes) {}
 
   private final Cluster cluster;
   private final LayeredState state;
-  private final ServiceRunner runner;
+  private final Service service;
+  private final Warnings warnings;
+  private final SlotRun.Parts parts;
   private final Decrees decrees;
-  private final Renewals renewals;
-  private final Replies replies;
+
   private final Clients clients;
   private final Commands commands;
   /** A mark for each slot from the stored checkpoint on. */
   private final Deque<Mark> marks = new ArrayDeque<>();
 
-  private final Set<Digest> passedOver = new HashSet<>();
+  /** The slot that is under way, if one is. */
+  private @Nullable SlotRun run;
+
+  private SlotReport report = SlotReport.NONE;
   private long time;
 
   /** Whether the epoch has ended. Its later slots have no effect, reply or checkpoint. */
   private boolean closed;
 
-  /** Starts from a state that is at a checkpoint. The clock serves only to limit warnings. */
+  /** Starts from a state that is at a checkpoint. No result depends on the clock. */
   public StateMachine(
       Cluster cluster,
       Service service,
@@ -86,16 +70,28 @@ public final class StateMachine implements Machine {
       Clock clock) {
     this.cluster = cluster;
     this.state = state;
-    this.replies = replies;
+    this.service = service;
+    warnings = new Warnings(ServiceRunner.class, clock);
     clients = new Clients(cluster, state);
     commands = new Commands(
         service,
         state,
+        cluster.rules(),
         parallelism,
+        clock,
         task -> new Forecast(task, parallelism.queued().iterator(), clients));
-    runner = new ServiceRunner(service, state, commands, clock);
+
     decrees = new Decrees(cluster, state);
-    renewals = new Renewals(cluster, state, decrees);
+    parts = new SlotRun.Parts(
+        cluster.rules(),
+        state,
+        clients,
+        commands,
+        new ServiceRunner(service, state, commands, cluster.rules(), warnings),
+        decrees,
+        new Renewals(cluster, state, decrees),
+        replies,
+        clock);
     marks.add(new Mark(checkpoint.slot(), checkpoint.history(), 0, 0));
     reread();
   }
@@ -116,46 +112,33 @@ public final class StateMachine implements Machine {
   }
 
   @Override
-  public Optional<Writes> execute(Digest history, Batch batch) {
-    passedOver.clear();
+  public Optional<Writes> execute(Digest history, Batch batch, Directions directions) {
+    report = SlotReport.NONE;
     Mark last = marks.getLast();
     Position position = new Position(0, last.slot() + 1, history);
     if (closed) {
       marks.add(new Mark(position.slot(), history, 0, 0));
       return Optional.empty();
     }
-    time = Math.max(time, batch.time());
-    state.put(Platform.TIME, new Encoder().number(time).toBytes());
-    Map<ClientId, Long> work = new HashMap<>();
-    Map<ClientId, Long> resent = new HashMap<>();
-    for (int i = 0; i < batch.envelopes().size(); i++) {
-      Envelope envelope = batch.envelopes().get(i);
-      Envelope.Header header = envelope.header();
-      Optional<ReplicaId> replica = header.client().replica();
-      if (replica.isPresent()) {
-        renewals.run(replica.get(), envelope, position.slot(), time);
-        continue;
-      }
-      Sessions own = clients.sessions(header.client());
-      switch (own.standing(header, position.slot())) {
-        case IN_TURN ->
-          work.put(
-              header.client(),
-              run(parcel(position, batch, i), own, work.getOrDefault(header.client(), 0L)));
-        case DONE ->
-          resent.put(
-              header.client(), resend(header, own, resent.getOrDefault(header.client(), 0L)));
-        case EXPIRED ->
-          replies.send(header, new Outcome(position.slot(), history, Results.whole(Bytes.EMPTY)));
-        case EARLY -> {}
-      }
+    if (run == null) {
+      time = Math.max(time, batch.time());
+      state.put(Platform.TIME, new Encoder().number(time).toBytes());
+      run = new SlotRun(parts, position, batch, time);
     }
+    if (!run.run(directions)) {
+      return Optional.empty();
+    }
+    // Work counts, so that neither a replay nor a slow replica's backlog can be long.
+    long workBytes = cluster.rules().countsAllWork() ? run.work() / Work.PER_CHECKPOINT_BYTE : 0;
+    report = run.report();
+    run = null;
+
     boolean decreed = decrees.takeCheckpoint();
     if (decreed) {
       decrees.ending().ifPresent(this::close);
     }
     long slots = last.slots() + 1;
-    long bytes = last.bytes() + batch.size() + state.openBytes();
+    long bytes = last.bytes() + batch.size() + state.openBytes() + workBytes;
     state.seal(position.slot());
     boolean due = decreed
         || slots >= cluster.cadence().slots()
@@ -165,13 +148,32 @@ public final class StateMachine implements Machine {
   }
 
   @Override
-  public Set<Digest> passedOver() {
-    return Set.copyOf(passedOver);
+  public Optional<Stop> stop() {
+    return run == null ? Optional.empty() : run.stop();
+  }
+
+  @Override
+  public boolean hasPassed(Abort place) {
+    return place.slot() < marks.getFirst().slot()
+        || marks.stream()
+            .anyMatch(mark -> mark.slot() == place.slot() && mark.history().equals(place.history()))
+        || stop()
+            .map(Stop::at)
+            .filter(at -> place.kind() == Abort.Kind.FAIL
+                && at.isInSameSlot(place)
+                && at.compareTo(place) > 0)
+            .isPresent();
+  }
+
+  @Override
+  public SlotReport report() {
+    return report;
   }
 
   /** Sessions, replies and the time are in the state, so dropping its layers undoes them too. */
   @Override
   public void rollBackTo(long slot) {
+    run = null;
     while (slot() > slot) {
       marks.removeLast();
     }
@@ -200,23 +202,12 @@ public final class StateMachine implements Machine {
   }
 
   @Override
-  public Results answer(ClientId client, List<Bytes> queries) {
+  public Reader reader() {
     if (closed) {
       // The next epoch may have gone on without this replica.
-      return Results.whole(Bytes.EMPTY);
+      return (client, queries, limit) -> Results.whole(Bytes.EMPTY);
     }
-    Caller caller = clients.caller(client);
-    Encoder results = new Encoder();
-    long workLimit = runner.work() + CLIENT_WORK_BYTES;
-    for (Bytes query : queries) {
-      boolean room = results.size() < Limits.REPLY_FULL_BYTES && runner.work() < workLimit;
-      Result result = room ? runner.queryUnordered(query, caller) : null;
-      if (result == null) {
-        break;
-      }
-      results.value(result);
-    }
-    return Results.whole(results.toBytes());
+    return new OneRoundQueries(service, state, clients, cluster.rules(), warnings);
   }
 
   @Override
@@ -224,66 +215,14 @@ public final class StateMachine implements Machine {
     return state.close();
   }
 
-  /**
-   * Answers a copy of an envelope, unless this batch has resent its client much already. Returns
-   * the bytes so far.
-   */
-  private long resend(Envelope.Header header, Sessions own, long earlierBytes) {
-    Optional<Sessions.CachedReply> cached =
-        earlierBytes < Limits.REPLY_FULL_BYTES ? own.reply(header) : Optional.empty();
-    cached.ifPresent(reply -> replies.send(header, reply.outcome()));
-    return earlierBytes + cached.map(reply -> reply.results().size()).orElse(0);
-  }
-
   private void close(Change change) {
     closed = true;
-    change.removed().forEach(revoked -> clients.sessions(revoked).evictAll());
+    change.removed().forEach(clients::revoke);
   }
 
   private void reread() {
     closed = decrees.ending().isPresent();
     Bytes stored = state.get(Platform.TIME);
     time = stored == null ? 0 : Decoder.decode(stored, Decoder::number);
-  }
-
-  private Task.Parcel parcel(Position position, Batch batch, int index) {
-    Envelope envelope = batch.envelopes().get(index);
-    return new Task.Parcel(
-        position,
-        batch,
-        index,
-        envelope.operations(),
-        clients.caller(envelope.header().client()),
-        Instant.ofEpochMilli(time));
-  }
-
-  /** Runs an envelope that is in turn, and returns its client's work in this batch so far. */
-  private long run(Task.Parcel parcel, Sessions own, long earlierWork) {
-    long origin = runner.work() - earlierWork;
-    Envelope envelope = parcel.envelope();
-    Position position = parcel.position();
-    Encoder results = new Encoder();
-    int done = 0;
-    for (Operation operation : parcel.operations()) {
-      if (results.size() >= Limits.REPLY_FULL_BYTES
-          || runner.work() - origin >= CLIENT_WORK_BYTES + (done == 0 ? GRACE_BYTES : 0)
-          || state.openBytes() >= BATCH_WRITE_BYTES) {
-        break;
-      }
-      results.value(
-          operation.kind() == Operation.Kind.DECREE
-              ? decrees.run(operation.payload(), parcel.caller(), position.slot())
-              : runner.run(new Task(parcel, done)));
-      done++;
-    }
-    if (done > 0) {
-      Sessions.CachedReply reply =
-          new Sessions.CachedReply(position.slot(), position.history(), results.toBytes());
-      own.record(envelope.header(), done, reply);
-      replies.send(envelope.header(), reply.outcome());
-    } else {
-      passedOver.add(envelope.digest());
-    }
-    return runner.work() - origin;
   }
 }

@@ -2,6 +2,7 @@ package dev.tagma.internal.execution;
 
 import dev.tagma.Bytes;
 import dev.tagma.Caller;
+import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.Operation;
@@ -50,6 +51,10 @@ record Task(Parcel parcel, int index) {
 
   Bytes payload() {
     return operation().payload();
+  }
+
+  ClientId client() {
+    return parcel.envelope().header().client();
   }
 
   Caller caller() {

@@ -3,10 +3,14 @@ package dev.tagma.internal.execution;
 import dev.tagma.Bytes;
 import dev.tagma.Footprint;
 import dev.tagma.Service;
+import dev.tagma.internal.cluster.ClientId;
+import dev.tagma.internal.cluster.ExecutionRules;
+import dev.tagma.internal.meter.Meter;
 import dev.tagma.internal.stage.Workers;
 import dev.tagma.internal.state.Keyspace;
 import dev.tagma.internal.state.LayeredState;
 import dev.tagma.internal.state.Writes;
+import dev.tagma.internal.util.Clock;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
@@ -41,6 +45,9 @@ final class Wave {
   /** No further command starts once those of a wave have read, written and returned this much. */
   private static final long WORK_BYTES = 32 << 20;
 
+  /** No further command is added or started once a wave has taken about this long. */
+  private static final long LONGEST_MILLIS = 250;
+
   /** The last command that may write a span, and those that may read it since. */
   private static final class Users {
     final List<Node> readers = new ArrayList<>();
@@ -51,6 +58,11 @@ final class Wave {
 
   private final Service service;
   private final LayeredState state;
+  private final ExecutionRules rules;
+  private final CallLimit limit;
+  private final Clock clock;
+  private final Set<ClientId> serial;
+  private long deadline;
   private final Deque<Node> nodes = new ArrayDeque<>();
   private final Spans<Users> users = new Spans<>();
   private final Writes written = Writes.concurrent();
@@ -60,7 +72,29 @@ final class Wave {
   private int parts;
   private long keyBytes;
 
-  Wave(Service service, LayeredState state) {
+  /**
+   * How long the wave ran, the sum of its commands' times, and that of the runs which were taken.
+   */
+  private long micros;
+
+  private final AtomicLong commandMicros = new AtomicLong();
+  private long takenMicros;
+
+  /**
+   * Makes an empty wave. It leaves out the clients in {@code serial}, and adds those that time out.
+   */
+  Wave(
+      Service service,
+      LayeredState state,
+      ExecutionRules rules,
+      CallLimit limit,
+      Clock clock,
+      Set<ClientId> serial) {
+    this.rules = rules;
+    this.limit = limit;
+    this.clock = clock;
+    this.serial = serial;
+    deadline = limit.timer().millis() + LONGEST_MILLIS;
     this.service = service;
     this.state = state;
   }
@@ -72,7 +106,8 @@ final class Wave {
 
   /** Adds the next command, or returns false if it must wait for this wave to end. */
   boolean add(Task task) {
-    List<Footprint.Part> footprint = footprint(task);
+    List<Footprint.Part> footprint =
+        serial.contains(task.client()) || isLate() ? null : footprint(task);
     if (footprint == null || parts >= PARTS || keyBytes >= KEY_BYTES) {
       return false;
     }
@@ -105,15 +140,33 @@ final class Wave {
     if (nodes.size() == depth) {
       return false;
     }
+    long start = clock.elapsedMicros();
+    deadline = limit.timer().millis() + LONGEST_MILLIS;
     workers.runAll(nodes.stream()
         .filter(node -> node.level == 1)
         .map(Workers.Job.class::cast)
         .toList());
+    micros = clock.elapsedMicros() - start;
     // Those that were not reached are for the next wave.
-    while (!nodes.getLast().hasStarted) {
+    while (!nodes.isEmpty() && !nodes.getLast().hasStarted) {
       nodes.removeLast();
     }
     return true;
+  }
+
+  /** Returns how long {@link #run} took. */
+  long micros() {
+    return micros;
+  }
+
+  /**
+   * Returns the part of that time which belongs to the commands that were taken since the last
+   * call.
+   */
+  long takeShareMicros() {
+    long share = micros * takenMicros / Math.max(1, commandMicros.get());
+    takenMicros = 0;
+    return share;
   }
 
   boolean reaches(Task task) {
@@ -125,6 +178,7 @@ final class Wave {
   Invocation take(Task task) {
     while (!nodes.isEmpty() && Task.ORDER.compare(nodes.element().task, task) <= 0) {
       Node node = nodes.remove();
+      takenMicros += node.micros;
       Invocation run = node.invocation;
       if (run != null) {
         if (node.task.isSame(task) && node.footprint.stream().noneMatch(this::isTainted)) {
@@ -139,6 +193,10 @@ final class Wave {
   /** Takes a run whose writes are in the true state or in this wave's, and not in both. */
   void taint(Invocation run) {
     tainted.addAll(run.writtenKeys());
+  }
+
+  private boolean isLate() {
+    return limit.timer().millis() > deadline;
   }
 
   private boolean isTainted(Footprint.Part part) {
@@ -159,8 +217,16 @@ final class Wave {
 
   /** Returns a footprint with its keys as the store has them, or null if it is everything. */
   private @Nullable List<Footprint.Part> footprint(Task task) {
+    Meter meter = new Meter(rules.budget());
+    return limit
+        .afterTimeoutFirst(() -> serial.add(task.client()))
+        .run(() -> footprint(task, meter), meter::cancel);
+  }
+
+  private @Nullable List<Footprint.Part> footprint(Task task, Meter meter) {
     try {
-      List<Footprint.Part> named = service.footprint(task.payload()).parts();
+      List<Footprint.Part> named =
+          meter.run(() -> service.footprint(task.payload())).parts();
       if (named.size() > PARTS || keyBytes(named) > KEY_BYTES) {
         return null;
       }
@@ -193,6 +259,7 @@ final class Wave {
     final int level;
     private final AtomicInteger awaited;
     boolean hasStarted;
+    long micros;
 
     @Nullable
     Invocation invocation;
@@ -210,12 +277,18 @@ final class Wave {
 
     @Override
     public List<Workers.Job> run() {
-      if (work.get() >= WORK_BYTES) {
+      if (work.get() >= WORK_BYTES || isLate()) {
         return List.of();
       }
       hasStarted = true;
       Fence fence = new Fence(footprint, written.over(state), state);
-      Invocation run = Invocation.of(service, task, fence);
+      long start = clock.elapsedMicros();
+      // After a timeout nothing more is done here. The command runs again in its turn.
+      CallLimit ahead =
+          new CallLimit(limit.timer(), limit.millis(), () -> serial.add(task.client()));
+      Invocation run = Invocation.of(service, task, fence, rules, ahead);
+      micros = clock.elapsedMicros() - start;
+      commandMicros.addAndGet(micros);
       work.addAndGet(run.work());
       if (run.isSuspect() || !fence.allowsWrites(run.writtenKeys())) {
         // Those that wait for it would run on a state that no order of the commands gives.

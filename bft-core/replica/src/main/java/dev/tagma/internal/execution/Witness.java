@@ -2,19 +2,19 @@ package dev.tagma.internal.execution;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.tagma.Bytes;
-import dev.tagma.internal.cluster.ClientId;
+import dev.tagma.internal.abort.Abort;
+import dev.tagma.internal.abort.Stop;
+import dev.tagma.internal.client.Outcome;
 import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.kv.redis.Replies;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.Results;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.state.Writes;
-import java.util.List;
 import java.util.NavigableMap;
 import java.util.Optional;
 import java.util.OptionalLong;
-import java.util.Set;
 import java.util.TreeMap;
 
 /**
@@ -53,7 +53,7 @@ public final class Witness implements Machine {
   }
 
   @Override
-  public Optional<Writes> execute(Digest history, Batch batch) {
+  public Optional<Writes> execute(Digest history, Batch batch, Directions directions) {
     Outcome outcome = new Outcome(slot() + 1, history, Results.NONE);
     hashes.put(outcome.slot(), history);
     batch.envelopes().forEach(envelope -> replies.send(envelope.header(), outcome));
@@ -61,8 +61,18 @@ public final class Witness implements Machine {
   }
 
   @Override
-  public Set<Digest> passedOver() {
-    return Set.of();
+  public Optional<Stop> stop() {
+    return Optional.empty();
+  }
+
+  @Override
+  public boolean hasPassed(Abort place) {
+    return false;
+  }
+
+  @Override
+  public SlotReport report() {
+    return SlotReport.NONE;
   }
 
   @Override
@@ -89,8 +99,8 @@ public final class Witness implements Machine {
   }
 
   @Override
-  public Results answer(ClientId client, List<Bytes> queries) {
-    return Results.NONE;
+  public Reader reader() {
+    return (client, queries, limit) -> Results.NONE;
   }
 
   @Override

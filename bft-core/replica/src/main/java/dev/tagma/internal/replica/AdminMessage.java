@@ -1,5 +1,7 @@
 package dev.tagma.internal.replica;
 
+import dev.tagma.internal.abort.AbortAgreement;
+import dev.tagma.internal.abort.AbortMessage;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Decoder;
@@ -26,6 +28,9 @@ public sealed interface AdminMessage extends Encodable {
   int PART = 7;
   int ASK_RECOVERY = 8;
   int RECOVERY = 9;
+  int ASK_STOP = 10;
+  int STOP_REPORT = 11;
+  int DECISION = 12;
 
   static AdminMessage read(Decoder in) {
     int tag = in.tagged(ADMIN, Decoder::tag);
@@ -43,6 +48,10 @@ public sealed interface AdminMessage extends Encodable {
       case ASK_RECOVERY -> new AskRecovery(in.flag(), in.number());
       case RECOVERY ->
         new RecoveryState(in.constant(Recovery.Phase.class), in.number(), in.text(4096));
+      case ASK_STOP -> new AskStop();
+      case STOP_REPORT -> new StopReport(in.optional(AbortAgreement.Statement::read));
+      case DECISION ->
+        new Decision(in.tagged(AbortMessage.CERTIFICATE, AbortMessage.Certificate::read));
       default -> throw Decoder.unknown("admin message", tag);
     };
   }
@@ -149,6 +158,30 @@ public sealed interface AdminMessage extends Encodable {
     @Override
     public void writeTo(Encoder out) {
       out.tag(ADMIN).tag(RECOVERY).text(phase.name()).number(ended).text(report);
+    }
+  }
+
+  /** Asks at which operation a replica's execution has stopped. */
+  record AskStop() implements AdminMessage {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(ADMIN).tag(ASK_STOP);
+    }
+  }
+
+  /** The answer, which is empty if its execution has not stopped. */
+  record StopReport(Optional<AbortAgreement.Statement> statement) implements AdminMessage {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(ADMIN).tag(STOP_REPORT).optional(statement);
+    }
+  }
+
+  /** Aborts an operation without the promises of all executors. */
+  record Decision(AbortMessage.Certificate certificate) implements AdminMessage {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(ADMIN).tag(DECISION).value(certificate);
     }
   }
 }

@@ -1,11 +1,13 @@
 package dev.tagma.internal.replica;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.abort.ReplyMark;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.epoch.Handover;
 import dev.tagma.internal.log.Disk;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.message.ToClient;
+import dev.tagma.internal.stage.CallTimer;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.stage.Workers;
 import dev.tagma.internal.state.DamagedCopy;
@@ -24,6 +26,7 @@ import java.util.function.Supplier;
  * @param stages makes a stage with a name
  * @param verifiers how many stages check signatures
  * @param workers run commands in parallel
+ * @param timer limits how long a call of the service runs
  * @param damagedCopy the store that was last given up, if there is one
  * @param usig opens the counter, given the last value that the log shows certified
  * @param seeds gives the random seed of a batch
@@ -35,6 +38,8 @@ public record Environment(
     Function<String, Stage> stages,
     int verifiers,
     Workers workers,
+    CallTimer timer,
+    ReplyMark.Storage replyMark,
     Disk disk,
     Log.Settings log,
     Store store,

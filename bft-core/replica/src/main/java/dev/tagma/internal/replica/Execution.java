@@ -2,35 +2,37 @@ package dev.tagma.internal.replica;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.tagma.Bytes;
 import dev.tagma.Service;
+import dev.tagma.internal.abort.Abort;
+import dev.tagma.internal.abort.AbortAgreement;
+import dev.tagma.internal.abort.AbortMessage;
+import dev.tagma.internal.abort.ReplyMark;
+import dev.tagma.internal.abort.Stop;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.execution.Machine;
 import dev.tagma.internal.execution.Machine.Slot;
 import dev.tagma.internal.execution.Parallelism;
+import dev.tagma.internal.execution.SlotReport;
 import dev.tagma.internal.execution.StateMachine;
 import dev.tagma.internal.execution.Witness;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.Position;
-import dev.tagma.internal.message.Results;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.stage.Stage;
-import dev.tagma.internal.stage.Workers;
 import dev.tagma.internal.state.LayeredState;
 import dev.tagma.internal.state.Writes;
-import java.util.ArrayDeque;
-import java.util.Deque;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
-import java.util.Set;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -42,7 +44,7 @@ import org.jspecify.annotations.Nullable;
 final class Execution {
   /** The stages that follow. */
   interface Downstream {
-    void executed(long slot, Digest history, List<Digest> envelopes);
+    void executed(long slot, Digest history, List<Envelope> envelopes, SlotReport report);
 
     void checkpoint(long slot, Digest history, Writes writes);
 
@@ -50,19 +52,31 @@ final class Execution {
 
     /** Says that a client waits for a slot to be settled. */
     void ask(long slot);
+
+    /** See {@link AbortAgreement.Effects#send}. */
+    void send(ReplicaId to, AbortMessage message);
+
+    /** Logs a record, and runs {@code then} on the ordering stage once it is on disk. */
+    void log(AbortMessage record, Runnable then);
+
+    void fetchState();
   }
 
   private final long epoch;
   private final Stage stage;
-  private final Workers workers;
+  private final long retainedSlots;
   private final Downstream downstream;
   private final Routes routes;
-  private final boolean speculates;
-  private final HeldAnswers answers = new HeldAnswers();
+  private final ReplyMark mark;
+  private final AbortAgreement aborts;
+  private final SlotQueue slots;
+  private final ReadQueue reads;
   private final Supplier<ToClient.UsigState> usigState;
   private final Monitor monitor;
   private final Function<Snapshot, Machine> machines;
-  private final Deque<Slot> queue = new ArrayDeque<>();
+
+  /** The operation that execution waits at, for other stages to read. */
+  private volatile @Nullable Stop unfinished;
 
   /** Null while the state is being fetched. */
   private @Nullable Machine machine;
@@ -87,21 +101,25 @@ final class Execution {
    */
   private long asked;
 
-  private boolean runIsPosted;
-
   Execution(
-      Cluster cluster,
+      Keyring keyring,
       ReplicaId self,
       Service service,
       Environment environment,
       Recovered recovered,
       Downstream downstream) {
     this.downstream = downstream;
+    Cluster cluster = keyring.cluster();
     epoch = cluster.epoch();
     stage = environment.stages().apply("execute");
-    workers = environment.workers();
+    retainedSlots = (long) LogKeeper.RETAINED_WINDOWS * cluster.cadence().window();
     routes = new Routes(cluster);
-    speculates = cluster.speculates();
+    Callbacks callbacks = new Callbacks();
+    mark = new ReplyMark(environment.replyMark(), recovered.ledger().end());
+    aborts =
+        new AbortAgreement(self, keyring, recovered.aborts(), mark, environment.clock(), callbacks);
+    slots = new SlotQueue(cluster, environment, stage, aborts, mark, callbacks);
+    reads = new ReadQueue(cluster, environment, stage, routes, callbacks);
     usigState = environment.usigState();
     monitor = environment.monitor();
     machines = checkpoint -> cluster.isWitness(self)
@@ -112,7 +130,7 @@ final class Execution {
             new LayeredState(environment.store()),
             checkpoint,
             routes,
-            new Parallelism(workers, queue, environment.monitor()::onRanAhead),
+            new Parallelism(environment.workers(), slots, environment.monitor()::onRanAhead),
             environment.clock());
     stored = recovered.state().snapshot();
     latest = stored;
@@ -128,16 +146,18 @@ final class Execution {
     Writes rest = machine == null ? new Writes() : machine.close();
     machine = null;
     fetchedPercent = 0;
-    queue.clear();
+    slots.reset(null);
+    unfinished = null;
     asked = 0;
     // The fetched history need not be the one that the kept replies came from.
     routes.rollBackTo(0);
-    answers.refuse();
+    reads.refuseAll();
     return rest;
   }
 
   void resume(Snapshot checkpoint, long logEnd) {
     machine = machines.apply(checkpoint);
+    slots.reset(machine);
     readableFrom = logEnd;
     stored = checkpoint;
     latest = checkpoint;
@@ -149,17 +169,17 @@ final class Execution {
     asked = 0;
     readableFrom = logEnd;
     routes.enter(active ? view : routes.view());
-    answers.refuse();
+    reads.refuseAll();
   }
 
   void assure(Assurance assurance) {
     routes.assure(assurance);
-    answers.onCommitted(assurance.committed());
+    reads.onCommitted(assurance.committed());
   }
 
   void detach(Link link) {
     routes.detach(link);
-    answers.forget(link);
+    reads.forget(link);
   }
 
   void onHashed(Snapshot checkpoint) {
@@ -183,29 +203,49 @@ final class Execution {
   }
 
   void execute(long slot, Digest history, Supplier<Batch> batch) {
-    queue.add(new Slot(slot, history, batch));
-    if (runIsPosted) {
-      return;
-    }
-    if (workers.areWorthwhile()) {
-      // Behind the slots that have been handed over meanwhile, so that their commands can join in.
-      runIsPosted = true;
-      stage.post(this::runNext);
-    } else {
-      runNext();
-    }
+    slots.add(new Slot(slot, history, batch));
   }
 
   void rollBackTo(long slot) {
-    queue.removeIf(waiting -> waiting.number() > slot);
     asked = 0;
-    if (machine != null && machine.slot() > slot) {
+    mark.lowerTo(slot);
+    reads.refuseAll();
+    if (slots.dropAbove(slot) && machine != null) {
       rollbacks++;
       machine.rollBackTo(slot);
       routes.rollBackTo(slot);
-      answers.refuse();
       downstream.rolledBack(slot);
     }
+    unfinished = aborts.stop().orElse(null);
+  }
+
+  void onStable(long slot) {
+    aborts.onStable(slot);
+  }
+
+  void onAbortMessage(Principal sender, AbortMessage message) {
+    aborts.receive(sender, message);
+  }
+
+  /** Tells an admin where execution has stopped. */
+  void onAdminAsks(Link admin) {
+    admin.send(new AdminMessage.StopReport(aborts.onAdminAsks()).encode());
+  }
+
+  /** Returns the operation that execution waits at, if it does. Thread-safe. */
+  Optional<Stop> unfinished() {
+    return Optional.ofNullable(unfinished);
+  }
+
+  /** Must be called at intervals while there is an {@link #unfinished} operation. */
+  void onTick() {
+    aborts.onTick();
+    // A faulty primary may have given the others another slot, which only a view change resolves.
+    aborts
+        .stop()
+        .map(stop -> stop.at().slot())
+        .filter(slot -> slot > routes.assurance().settled())
+        .ifPresent(downstream::ask);
   }
 
   void onStored(Snapshot checkpoint) {
@@ -215,9 +255,8 @@ final class Execution {
     stored = checkpoint;
     latest = latest.slot() < stored.slot() ? stored : latest;
     machine.onStored(checkpoint.slot());
-    if (!runIsPosted) {
-      runNext();
-    }
+    aborts.forgetUpTo(checkpoint.slot() - retainedSlots);
+    slots.postRun();
   }
 
   /**
@@ -239,32 +278,9 @@ final class Execution {
     askAbout(ask.slot());
   }
 
-  /** A read first lets all that waits run, so that replicas with one log answer at one position. */
-  void read(Link link, ToReplica.Read read) {
-    while (canRun()) {
-      runOne();
-    }
-    Position position = executed();
-    if (machine == null
-        || !active
-        || !queue.isEmpty()
-        || position.slot() < readableFrom
-        || position.slot() > routes.assurance().reach()) {
-      link.send(refusal(read).encode());
-      return;
-    }
-    byte[] answer = new ToClient.Answers(
-            epoch,
-            read.round(),
-            position,
-            routes.fit(link, machine.answer((ClientId) link.peer(), read.queries())))
-        .encode();
-    if (speculates || position.slot() <= routes.assurance().committed()) {
-      link.send(answer);
-    } else {
-      answers.add(link, position.slot(), answer, refusal(read).encode());
-      askAbout(position.slot());
-    }
+  void read(Link link, ToReplica.Read read, Runnable done) {
+    reads.add(link, read, slots.last(), done);
+    dispatchReads();
   }
 
   void status(Link link) {
@@ -280,17 +296,14 @@ final class Execution {
             rollbacks,
             usigState.get(),
             monitor.alarm(),
-            Optional.empty())
+            unfinished().map(Stop::describe))
         .encode());
   }
 
-  /** It names no real position, since a witness's position is its whole answer. */
-  private ToClient.Answers refusal(ToReplica.Read read) {
-    return new ToClient.Answers(
-        epoch,
-        read.round(),
-        new Position(0, 0, Digest.of(Bytes.EMPTY)),
-        Results.whole(Bytes.EMPTY));
+  private void dispatchReads() {
+    if (!slots.isInSlot() || !slots.canRun()) {
+      reads.dispatch(executed().slot(), slots.canRun());
+    }
   }
 
   private Position executed() {
@@ -315,34 +328,69 @@ final class Execution {
     }
   }
 
-  private boolean canRun() {
-    return machine != null && !queue.isEmpty() && !machine.isFull();
-  }
-
-  /** Runs one batch, and then lets the clients have their turns. */
-  private void runNext() {
-    if (canRun()) {
-      runOne();
+  private final class Callbacks
+      implements AbortAgreement.Effects, SlotQueue.Listener, ReadQueue.Source {
+    @Override
+    public void send(ReplicaId to, AbortMessage message) {
+      downstream.send(to, message);
     }
-    runIsPosted = canRun();
-    if (runIsPosted) {
-      stage.post(this::runNext);
-    }
-  }
 
-  private void runOne() {
-    Slot slot = queue.remove();
-    Batch batch = slot.batch().get();
-    Optional<Writes> checkpoint = requireNonNull(machine).execute(slot.history(), batch);
-    // Those go on ageing, or a primary could starve a client by always ordering it last.
-    Set<Digest> passedOver = requireNonNull(machine).passedOver();
-    downstream.executed(
-        slot.number(),
-        slot.history(),
-        batch.envelopes().stream()
-            .map(Envelope::digest)
-            .filter(envelope -> !passedOver.contains(envelope))
-            .toList());
-    checkpoint.ifPresent(writes -> downstream.checkpoint(slot.number(), slot.history(), writes));
+    @Override
+    public void log(AbortMessage record, Runnable then) {
+      downstream.log(record, () -> stage.post(then));
+    }
+
+    @Override
+    public boolean hasPassed(Abort place) {
+      return machine != null && machine.hasPassed(place);
+    }
+
+    @Override
+    public void resume() {
+      unfinished = null;
+      slots.postRun();
+    }
+
+    @Override
+    public void fetchState() {
+      downstream.fetchState();
+    }
+
+    @Override
+    public void onExecuted(Slot slot, Batch batch, SlotReport report, Optional<Writes> checkpoint) {
+      downstream.executed(slot.number(), slot.history(), batch.envelopes(), report);
+      checkpoint.ifPresent(writes -> downstream.checkpoint(slot.number(), slot.history(), writes));
+    }
+
+    @Override
+    public void onPause() {
+      unfinished = aborts.stop().orElse(null);
+      dispatchReads();
+    }
+
+    @Override
+    public Optional<Position> readablePosition() {
+      return Optional.of(executed())
+          .filter(position -> machine != null
+              && active
+              && !slots.isInSlot()
+              && position.slot() >= readableFrom
+              && position.slot() <= routes.assurance().reach());
+    }
+
+    @Override
+    public Machine.Reader reader() {
+      return requireNonNull(machine).reader();
+    }
+
+    @Override
+    public void askAbout(long slot) {
+      Execution.this.askAbout(slot);
+    }
+
+    @Override
+    public void dispatchSoon() {
+      dispatchReads();
+    }
   }
 }

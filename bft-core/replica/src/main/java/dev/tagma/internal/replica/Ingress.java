@@ -2,6 +2,7 @@ package dev.tagma.internal.replica;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.tagma.internal.abort.AbortMessage;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
@@ -134,7 +135,7 @@ final class Ingress<M> implements Receiver {
             done);
       } else if (new Decoder(message).peek() == AdminMessage.ADMIN) {
         MalformedException.require(keyring.cluster().isAdmin(link.peer()), "it is not an admin");
-        others.admin(link, Decoder.decode(message, AdminMessage::read), done);
+        fromAdmin(link, Decoder.decode(message, AdminMessage::read), done);
       } else {
         fromClient(link, Decoder.decode(message, ToReplica::read), done);
       }
@@ -197,6 +198,28 @@ final class Ingress<M> implements Receiver {
     }
   }
 
+  private void fromAdmin(Link link, AdminMessage message, Runnable done) {
+    if (message instanceof AdminMessage.Decision decision) {
+      onAbortMessage(link.peer(), decision.certificate(), done);
+    } else if (message instanceof AdminMessage.AskStop) {
+      execute(link.peer(), () -> execution.onAdminAsks(link), done);
+    } else {
+      others.admin(link, message, done);
+    }
+  }
+
+  private void onAbortMessage(Principal sender, AbortMessage message, Runnable done) {
+    message.authenticate(keyring, sender);
+    execute(sender, () -> execution.onAbortMessage(sender, message), done);
+  }
+
+  private void execute(Principal sender, Runnable event, Runnable done) {
+    execution.stage().post(sender, () -> {
+      event.run();
+      done.run();
+    });
+  }
+
   private void fromClient(Link link, ToReplica message, Runnable done) {
     Principal client = link.peer();
     if (message instanceof ToReplica.Submit submit) {
@@ -212,18 +235,22 @@ final class Ingress<M> implements Receiver {
       convoyOf(link).add(admit(client, share.envelope(), true, done));
       return;
     }
-    execution.stage().post(client, () -> {
-      if (message instanceof ToReplica.Attach attach) {
-        execution.routes().attach(link, attach);
-      } else if (message instanceof ToReplica.Ask ask) {
-        execution.ask(link, ask);
-      } else if (message instanceof ToReplica.Read read) {
-        execution.read(link, read);
-      } else {
-        execution.status(link);
-      }
-      done.run();
-    });
+    if (message instanceof ToReplica.Read read) {
+      execution.stage().post(client, () -> execution.read(link, read, done));
+      return;
+    }
+    execute(
+        client,
+        () -> {
+          if (message instanceof ToReplica.Attach attach) {
+            execution.routes().attach(link, attach);
+          } else if (message instanceof ToReplica.Ask ask) {
+            execution.ask(link, ask);
+          } else {
+            execution.status(link);
+          }
+        },
+        done);
   }
 
   /** Checks a client's envelope, and returns the event that it is for the ordering stage. */
@@ -249,6 +276,8 @@ final class Ingress<M> implements Receiver {
     if (message instanceof PeerMessage.Forward forward) {
       forward.envelope().authenticate(keyring);
       unlessExecuted(peer, forward.envelope(), order, done);
+    } else if (message instanceof PeerMessage.OfAbort abort) {
+      onAbortMessage(peer, abort.message(), done);
     } else if (message instanceof PeerMessage.WantState want) {
       others.want(link, want, done);
     } else if (message instanceof PeerMessage.StatePart part) {

@@ -2,8 +2,10 @@ package dev.tagma.internal.replica;
 
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.execution.SlotReport;
 import dev.tagma.internal.message.Envelope;
+import dev.tagma.internal.protocol.Host;
+import dev.tagma.internal.util.Clock;
 import java.util.List;
 import java.util.OptionalLong;
 import java.util.function.BiConsumer;
@@ -22,7 +24,9 @@ final class Leadership implements WaitingRoom.Office {
   private final BiConsumer<Envelope, Consumer<Boolean>> execution;
   private final Patience patience;
   private final Suspicion suspicion;
-  private final RequestPool pool = new RequestPool();
+  private final Clock clock;
+  private final RequestPool pool;
+  private final BatchTimes times = new BatchTimes();
   private final WaitingRoom room;
   private long view = -1;
   private boolean active;
@@ -34,6 +38,7 @@ final class Leadership implements WaitingRoom.Office {
   Leadership(
       ReplicaId self,
       Cluster cluster,
+      Clock clock,
       Patience patience,
       Peers peers,
       Complaints complaints,
@@ -45,7 +50,9 @@ final class Leadership implements WaitingRoom.Office {
     this.execution = execution;
     this.patience = patience;
     suspicion = new Suspicion(patience, this::complain);
-    room = new WaitingRoom(patience, this);
+    this.clock = clock;
+    pool = new RequestPool(cluster, clock);
+    room = new WaitingRoom(cluster, patience, this);
   }
 
   RequestPool pool() {
@@ -78,6 +85,7 @@ final class Leadership implements WaitingRoom.Office {
     asked = 0;
     room.restart(active);
     suspicion.restart();
+    times.onViewEntered();
     if (view > 0) {
       LoggerFactory.getLogger(Replica.class)
           .info(
@@ -114,20 +122,36 @@ final class Leadership implements WaitingRoom.Office {
     }
   }
 
-  void onBatch(long ageMillis, boolean lagging) {
-    suspicion.onBatch(ageMillis, lagging);
+  void onBatch(long ageMillis) {
+    if (times.isTooOld(ageMillis, clock.wallMillis())) {
+      complain("its clock is more than " + Host.SKEW_MILLIS / 1000 + " s behind this replica's");
+    }
+  }
+
+  /** Returns the longest that a client has had a request waiting here without being served. */
+  long longestWaitMillis() {
+    return Math.max(pool.longestWaitMillis(), room.longestWaitMillis());
   }
 
   /**
    * Returns whether a client had turned to this backup for one of them, and so lacks a fast quorum.
    */
-  boolean onExecuted(long slot, List<Digest> envelopes) {
-    pool.executed(slot);
-    return room.onExecuted(envelopes);
+  boolean onExecuted(long slot, List<Envelope> envelopes, SlotReport report) {
+    pool.executed(slot, report);
+    return room.onExecuted(envelopes, report);
   }
 
-  /** Takes a tick, and whether this replica's own disk or catch-up has work to do. */
-  void tick(ExecutionFeed feed, long historyEnd, long stable, boolean behind) {
+  /**
+   * What a tick finds of this replica's own work.
+   *
+   * @param syncing whether its disk has work to do
+   * @param behind whether it is catching up, or its disk has fallen behind
+   * @param mayPropose whether it has requests that it would order now, if the protocol let it
+   * @param delayMicros how long the tick waited for the ordering stage
+   */
+  record OwnWork(boolean syncing, boolean behind, boolean mayPropose, long delayMicros) {}
+
+  void tick(ExecutionFeed feed, long historyEnd, long stable, OwnWork own) {
     // Between views execution may be waiting for a checkpoint, which only an active view can make
     // stable.
     boolean executing = active && feed.isExecuting();
@@ -142,12 +166,20 @@ final class Leadership implements WaitingRoom.Office {
         peers.hasLost(primary()),
         settled,
         feed.executed(),
-        historyEnd > settled || !pool.isEmpty(),
-        behind || executing));
-    room.tick(
+        historyEnd > settled || own.mayPropose(),
+        own.syncing() || own.behind() || executing));
+    // Peers pass on what the primary withholds, so only a replica that lacks a quorum misses
+    // batches.
+    times.tick(
+        clock.wallMillis(),
+        own.behind() || feed.isFetching() || peers.connected() + 1 < cluster.quorum());
+    room.tick(new WaitingRoom.Sample(
         Math.max(assurance.reach(), stable),
         feed.isFetching() ? OptionalLong.empty() : OptionalLong.of(feed.executed()),
-        peers.hasLost(primary()));
+        executing,
+        own.behind(),
+        peers.hasLost(primary()),
+        own.delayMicros()));
     complaints.tick(view, active);
   }
 

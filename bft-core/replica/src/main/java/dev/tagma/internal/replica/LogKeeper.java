@@ -1,8 +1,11 @@
 package dev.tagma.internal.replica;
 
+import dev.tagma.internal.abort.AbortMessage;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Snapshot;
+import java.util.LinkedHashSet;
 import java.util.Optional;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -22,6 +25,9 @@ final class LogKeeper {
   private final Outbox outbox;
   private final Journal journal;
 
+  /** The promises and certificates of aborts, which a replay of their slots needs. */
+  private final Set<AbortMessage> aborts;
+
   private @Nullable Snapshot stable;
   private long loggedStable;
 
@@ -36,6 +42,7 @@ final class LogKeeper {
     this.outbox = outbox;
     this.journal = journal;
     ledger = recovered.ledger();
+    aborts = new LinkedHashSet<>(recovered.aborts());
     stable = cluster.origin().orElse(null);
     loggedStable = recovered.stable().map(Snapshot::slot).orElse(0L);
   }
@@ -55,6 +62,11 @@ final class LogKeeper {
     }
   }
 
+  void logAbort(AbortMessage record) {
+    aborts.add(record);
+    outbox.log(Records.ofAbort(record));
+  }
+
   /**
    * Drops what only leads up to a slot.
    *
@@ -72,6 +84,9 @@ final class LogKeeper {
     long before = outbox.end();
     logStanding();
     restate.run();
+    aborts.removeIf(record ->
+        record.abort().slot() <= needed && !ledger.reaches(record.abort().slot()));
+    aborts.forEach(record -> outbox.log(Records.ofAbort(record)));
     ledger.endAt(ledger.end(), ledger.hashAt(ledger.end()), outbox);
     nextRestatement = outbox.end() + (outbox.end() - before);
     // The records that stand in for the dropped ones must be on disk first.

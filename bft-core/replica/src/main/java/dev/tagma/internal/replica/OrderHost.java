@@ -28,6 +28,9 @@ final class OrderHost implements Host {
   /** The primary proposes nothing while this much of its log waits to be executed. */
   private static final long UNEXECUTED_BYTES = 16 << 20;
 
+  /** Nor while so many slots are ready to be executed: one that runs, and one to follow it. */
+  private static final int READY_SLOTS = 2;
+
   /** A replica logs no further than this many windows above the state on its disk. */
   static final int UNSTORED_WINDOWS = 6;
 
@@ -72,6 +75,14 @@ final class OrderHost implements Host {
 
   Optional<Usig> usig() {
     return Optional.ofNullable(usig);
+  }
+
+  /** Returns whether requests wait that this replica would order now, if the protocol let it. */
+  boolean mayPropose() {
+    return parts.leadership.pool().hasTurn(parts.feed.isExecuting())
+        && hasRoom()
+        && parts.feed.assurance().reach() - parts.feed.executed() < READY_SLOTS
+        && parts.ledger.bytesAfter(parts.feed.executed()) <= UNEXECUTED_BYTES;
   }
 
   /** Logs what stable checkpoints have proved, as far as there is room. */
@@ -149,16 +160,16 @@ final class OrderHost implements Host {
   @Override
   public boolean propose() {
     RequestPool pool = parts.leadership.pool();
-    if (pool.isEmpty()
-        || !hasRoom()
-        || parts.ledger.bytesAfter(parts.feed.executed()) > UNEXECUTED_BYTES) {
+    if (!mayPropose()) {
       return false;
     }
-    List<RequestPool.Waiting> requests = pool.take(parts.ledger.end() + 1);
+
+    List<ClientQueue.Request> requests =
+        pool.take(parts.ledger.end() + 1, parts.feed.isExecuting());
     Batch batch = new Batch(
         Math.max(0, wallMillis()),
         environment.seeds().get(),
-        requests.stream().map(RequestPool.Waiting::envelope).toList());
+        requests.stream().map(request -> request.envelope).toList());
     add(batch);
     // A batch promises nothing, so the backups may check it while it is being synced here.
     parts.outlines.spread(batch, requests);
@@ -188,8 +199,7 @@ final class OrderHost implements Host {
     }
     add(batch);
     parts.batches.forget(batch.digest());
-    parts.leadership.onBatch(
-        wallMillis() - batch.time() - parts.usigPace.latencyMillis(), parts.catchUp.isBehind());
+    parts.leadership.onBatch(wallMillis() - batch.time() - parts.usigPace.latencyMillis());
     return true;
   }
 
@@ -276,7 +286,7 @@ final class OrderHost implements Host {
     }
   }
 
-  private boolean hasRoom() {
+  boolean hasRoom() {
     // Short of any stable checkpoint, the state on disk cannot move on, so waiting for it is
     // futile.
     return !parts.outbox.isBacklogged()

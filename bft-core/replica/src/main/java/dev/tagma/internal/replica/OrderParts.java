@@ -41,6 +41,7 @@ final class OrderParts {
     leadership = new Leadership(
         self,
         keyring.cluster(),
+        environment.clock(),
         new Patience(environment.timeoutMillis(), usigPace::latencyMillis),
         peers,
         complaints,

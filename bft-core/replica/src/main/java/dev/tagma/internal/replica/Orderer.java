@@ -3,10 +3,13 @@ package dev.tagma.internal.replica;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.abort.AbortMessage;
+import dev.tagma.internal.abort.Stop;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.Keyring;
+import dev.tagma.internal.execution.SlotReport;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.protocol.Protocol;
@@ -39,6 +42,7 @@ final class Orderer implements OrderHost.Events {
   private final Stage stage;
   private final OrderParts parts;
   private final OrderHost host;
+  private final WaitTimers timers;
   private final Runnable advance = this::advance;
 
   private @Nullable Protocol<?> protocol;
@@ -56,6 +60,7 @@ final class Orderer implements OrderHost.Events {
     // A view change may wait for a daemon to check UIs, but posts nothing before that.
     stage.markBrief();
     parts = new OrderParts(self, keyring, environment, recovered, event -> post(event), downstream);
+    timers = new WaitTimers(parts);
     host = new OrderHost(self, keyring, environment, parts, this, downstream);
   }
 
@@ -122,7 +127,14 @@ final class Orderer implements OrderHost.Events {
     parts.leadership.onConsent(from, envelope);
   }
 
-  void onTick() {
+  /**
+   * Takes a tick.
+   *
+   * @param delayMicros how long it waited for this stage
+   * @param unfinished the operation that execution waits at, if it does
+   */
+  void onTick(long delayMicros, Optional<Stop> unfinished) {
+    timers.tick();
     parts.catchUp.tick();
     if (parts.catchUp.isStuck() && !parts.feed.isFetching()) {
       fetchState();
@@ -139,7 +151,11 @@ final class Orderer implements OrderHost.Events {
         parts.feed,
         parts.ledger.end(),
         parts.keeper.stableSlot(),
-        parts.outbox.isSyncing() || parts.catchUp.isBehind());
+        new Leadership.OwnWork(
+            parts.outbox.isSyncing(),
+            parts.catchUp.isBehind() || timers.isDiskStalled() || !host.hasRoom(),
+            host.mayPropose(),
+            delayMicros));
     environment
         .monitor()
         .onTick(new Monitor.Vitals(
@@ -150,7 +166,7 @@ final class Orderer implements OrderHost.Events {
             parts.feed.stored(),
             parts.feed.isFetching(),
             parts.peers.connected(),
-            Monitor.Waits.NONE));
+            timers.waits(unfinished)));
   }
 
   /**
@@ -204,6 +220,7 @@ final class Orderer implements OrderHost.Events {
   }
 
   void onCheckpoint(Snapshot checkpoint) {
+    timers.onOwnCheckpoint(checkpoint.slot());
     protocol().onCheckpoint(checkpoint);
     settle(checkpoint.slot());
   }
@@ -231,9 +248,29 @@ final class Orderer implements OrderHost.Events {
     }
   }
 
-  void onExecuted(long slot, Digest history, List<Digest> envelopes) {
-    if (parts.feed.onExecuted(slot, history) && parts.leadership.onExecuted(slot, envelopes)) {
+  void onExecuted(long slot, Digest history, List<Envelope> envelopes, SlotReport report) {
+    if (parts.feed.onExecuted(slot, history)
+        && parts.leadership.onExecuted(slot, envelopes, report)) {
       ask(slot);
+    }
+  }
+
+  void sendOnceDurable(ReplicaId to, PeerMessage message) {
+    parts.outbox.send(to, message.encode());
+  }
+
+  /** Logs a promise or a certificate, and runs {@code then} once it is on disk. */
+  void logAbort(AbortMessage record, Runnable then) {
+    parts.keeper.logAbort(record);
+    parts.outbox.afterDurable(then);
+    if (record instanceof AbortMessage.Certificate) {
+      environment.monitor().onAborted();
+    }
+  }
+
+  void fetchStateUnlessFetching() {
+    if (!parts.feed.isFetching()) {
+      fetchState();
     }
   }
 
@@ -253,7 +290,7 @@ final class Orderer implements OrderHost.Events {
     if (parts.feed.hasSkipped()) {
       fetchState();
     } else if (parts.feed.onFetched(checkpoint)) {
-      parts.leadership.onExecuted(checkpoint.slot(), List.of());
+      parts.leadership.onExecuted(checkpoint.slot(), List.of(), SlotReport.NONE);
       truncate();
     }
   }

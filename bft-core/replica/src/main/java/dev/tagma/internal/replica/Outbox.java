@@ -124,6 +124,11 @@ final class Outbox {
     return promised > durable;
   }
 
+  /** Returns the address up to which the log is on disk. */
+  long durable() {
+    return durable;
+  }
+
   long end() {
     return end;
   }

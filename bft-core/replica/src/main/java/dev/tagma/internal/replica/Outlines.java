@@ -66,15 +66,14 @@ final class Outlines {
   }
 
   /** Sends the other replicas a new batch, whose envelopes are these. */
-  void spread(Batch batch, List<RequestPool.Waiting> requests) {
+  void spread(Batch batch, List<ClientQueue.Request> requests) {
     List<Envelope> rest = new ArrayList<>();
     List<PeerMessage.Outline.Gap> gaps = new ArrayList<>();
-    for (RequestPool.Waiting request : requests) {
-      if (request.shared()) {
-        gaps.add(new PeerMessage.Outline.Gap(
-            rest.size() + gaps.size(), request.envelope().digest()));
+    for (ClientQueue.Request request : requests) {
+      if (request.shared) {
+        gaps.add(new PeerMessage.Outline.Gap(rest.size() + gaps.size(), request.envelope.digest()));
       } else {
-        rest.add(request.envelope());
+        rest.add(request.envelope);
       }
     }
     Map<Boolean, byte[]> encoded = new HashMap<>();

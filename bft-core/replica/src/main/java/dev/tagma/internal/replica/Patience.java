@@ -108,7 +108,7 @@ final class Patience {
     idleTicksInLull = 0;
   }
 
-  private long timeoutMillis() {
+  long timeoutMillis() {
     return (baseMillis << doublings) + UIS_IN_A_WAIT * usigMillis.getAsLong();
   }
 }

@@ -1,6 +1,7 @@
 package dev.tagma.internal.replica;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.abort.AbortMessage;
 import dev.tagma.internal.cluster.Cadence;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Limits;
@@ -40,6 +41,7 @@ public sealed interface PeerMessage extends Encodable {
   int WISH_TO_LEAVE = 14;
   int MAY_LEAVE = 15;
   int STEPPING_DOWN = 16;
+  int ABORT = 17;
 
   int MAX_WANTED_BATCHES = 1024;
   int MAX_HISTORY_SLOTS = 4 * Cadence.MAX_WINDOW;
@@ -63,6 +65,7 @@ public sealed interface PeerMessage extends Encodable {
       case WISH_TO_LEAVE -> new WishToLeave(in.number());
       case MAY_LEAVE -> new MayLeave(in.number());
       case STEPPING_DOWN -> new SteppingDown(in.number());
+      case ABORT -> new OfAbort(AbortMessage.read(in));
       case COMPLAINED -> new Complained(in.list(Limits.REPLICAS, Complaint::read));
       default -> throw Decoder.unknown("peer message", tag);
     };
@@ -250,6 +253,14 @@ public sealed interface PeerMessage extends Encodable {
     @Override
     public void writeTo(Encoder out) {
       out.tag(STEPPING_DOWN).number(view);
+    }
+  }
+
+  /** A message about a slot that does not finish, for the execution stage. */
+  record OfAbort(AbortMessage message) implements PeerMessage {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(ABORT).value(message);
     }
   }
 }

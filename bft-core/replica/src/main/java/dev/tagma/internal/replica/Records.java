@@ -1,6 +1,7 @@
 package dev.tagma.internal.replica;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.abort.AbortMessage;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.Snapshot;
@@ -29,6 +30,7 @@ final class Records {
 
   private static final int INHERITED = 8;
   private static final int EPOCH = 9;
+  private static final int ABORT = 10;
 
   private Records() {}
 
@@ -95,6 +97,11 @@ final class Records {
     return records;
   }
 
+  /** A promise to abort an operation, or the certificate that has aborted one. */
+  static byte[] ofAbort(AbortMessage record) {
+    return new Encoder().tag(ABORT).value(record).toArray();
+  }
+
   static byte[] ofComplaints(List<Complaint> complaints) {
     return new Encoder().tag(COMPLAINTS).list(complaints).toArray();
   }
@@ -112,6 +119,7 @@ final class Records {
   static final class Replay implements Log.Replay {
     final List<Bytes> protocolRecords = new ArrayList<>();
     final List<Complaint> complaints = new ArrayList<>();
+    final List<AbortMessage> aborts = new ArrayList<>();
     Ledger ledger;
     long epoch;
     Optional<Snapshot> stable = Optional.empty();
@@ -140,6 +148,7 @@ final class Records {
           protocolRecords.add(in.raw(in.remaining()));
         }
         case COMPLAINTS -> complaints.addAll(in.list(Limits.REPLICAS, Complaint::read));
+        case ABORT -> aborts.add(AbortMessage.read(in));
         case STANDING -> {
           epoch = in.number();
           ledger.recoverView(in.number());
@@ -167,6 +176,7 @@ final class Records {
       stable = Optional.of(Snapshot.read(in));
       ledger = new Ledger(stable.orElseThrow());
       complaints.clear();
+      aborts.clear();
       protocolRecords.clear();
     }
   }

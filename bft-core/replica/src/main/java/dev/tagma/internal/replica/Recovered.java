@@ -1,6 +1,7 @@
 package dev.tagma.internal.replica;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.abort.AbortMessage;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.Snapshot;
@@ -28,7 +29,8 @@ record Recovered(
     Ledger ledger,
     Optional<Snapshot> stable,
     List<Bytes> protocolRecords,
-    List<Complaint> complaints) {
+    List<Complaint> complaints,
+    List<AbortMessage> aborts) {
   /** Reads the disk, whose log may still be in an earlier epoch than the cluster. */
   static Recovered read(StoredState state, Disk disk, Log.Settings settings) throws IOException {
     Records.Replay replay = new Records.Replay(state.snapshot());
@@ -87,6 +89,7 @@ record Recovered(
         replay.ledger,
         replay.stable,
         replay.protocolRecords,
-        replay.complaints);
+        replay.complaints,
+        replay.aborts);
   }
 }

@@ -1,6 +1,7 @@
 package dev.tagma.internal.replica;
 
 import dev.tagma.Service;
+import dev.tagma.internal.abort.AbortMessage;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.PublicKeys;
@@ -11,6 +12,7 @@ import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.epoch.Change;
 import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.execution.SlotReport;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.link.Visitor;
@@ -25,6 +27,7 @@ import dev.tagma.internal.state.StoredState;
 import dev.tagma.internal.state.Writes;
 import dev.tagma.internal.usig.Ui;
 import dev.tagma.internal.usig.Usig;
+import dev.tagma.internal.util.Clock;
 import java.io.IOException;
 import java.util.List;
 import java.util.Optional;
@@ -38,7 +41,7 @@ import java.util.function.Supplier;
  *
  * <pre>
  * network -> verify -> order -> log -> usig -> network
- *                        \-> execute -> reply
+ *                        \-> execute -> read -> reply
  *                               \-> checkpoint -> scrub
  * </pre>
  *
@@ -64,6 +67,11 @@ public final class Replica {
   private final Receiver receiver;
   private final List<Runnable> ticks;
   private final Runnable scrubTick;
+  private final Runnable executionTick;
+  private final Clock clock;
+
+  /** When the tick that waits for the ordering stage was posted. */
+  private volatile long tickedAt;
 
   private Replica(
       Epochs epochs,
@@ -87,7 +95,9 @@ public final class Replica {
     scrubber =
         new Scrubber(environment, auditor -> checkpointing.post(() -> checkpointer.audit(auditor)));
     scrubTick = atMostOneWaiting(scrubber.stage()::post, scrubber::onTick);
-    execution = new Execution(keyring.cluster(), self, service, environment, recovered, wiring);
+    execution = new Execution(keyring, self, service, environment, recovered, wiring);
+    executionTick = atMostOneWaiting(execution.stage()::post, execution::onTick);
+    clock = environment.clock();
     orderer = new Orderer(self, keyring, environment, recovered, wiring);
     succession = new Succession(self, keyring, orderer.peers(), environment.keeper()::onHandover);
     desk = new AdminDesk(self, keyring, environment.keeper(), stateServer, orderer);
@@ -101,7 +111,7 @@ public final class Replica {
         new Ingress<>(keyring, environment, protocol, orderer, execution, recoveries, wiring);
     ticks = List.of(
         atMostOneWaiting(orderer::post, () -> {
-          orderer.onTick();
+          orderer.onTick(clock.elapsedMicros() - tickedAt, execution.unfinished());
           succession.onTick();
           recoveries.onTick();
         }),
@@ -149,7 +159,11 @@ public final class Replica {
 
   /** Must be called every {@link Protocol#TICK_MILLIS}. Thread-safe. */
   public void tick() {
+    tickedAt = clock.elapsedMicros();
     ticks.forEach(Runnable::run);
+    if (execution.unfinished().isPresent()) {
+      executionTick.run();
+    }
     if (!witness && scrubber.needsTicks()) {
       scrubTick.run();
     }
@@ -258,8 +272,23 @@ public final class Replica {
     }
 
     @Override
-    public void executed(long slot, Digest history, List<Digest> envelopes) {
-      orderer.post(() -> orderer.onExecuted(slot, history, envelopes));
+    public void executed(long slot, Digest history, List<Envelope> envelopes, SlotReport report) {
+      orderer.post(() -> orderer.onExecuted(slot, history, envelopes, report));
+    }
+
+    @Override
+    public void send(ReplicaId to, AbortMessage message) {
+      orderer.post(() -> orderer.sendOnceDurable(to, new PeerMessage.OfAbort(message)));
+    }
+
+    @Override
+    public void log(AbortMessage record, Runnable then) {
+      orderer.post(() -> orderer.logAbort(record, then));
+    }
+
+    @Override
+    public void fetchState() {
+      orderer.post(orderer::fetchStateUnlessFetching);
     }
 
     @Override
@@ -285,7 +314,10 @@ public final class Replica {
         release(checkpoint);
       } else {
         // By way of execution, so that it cannot overtake a rollback.
-        execution.stage().post(() -> checkpointing.post(() -> checkpointer.onStable(checkpoint)));
+        execution.stage().post(() -> {
+          execution.onStable(checkpoint.slot());
+          checkpointing.post(() -> checkpointer.onStable(checkpoint));
+        });
       }
     }
 

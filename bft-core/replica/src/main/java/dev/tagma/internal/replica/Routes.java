@@ -105,10 +105,10 @@ final class Routes implements Machine.Replies {
     waiting.forEach(route -> route.unsettled.removeIf(reply -> reply.slot() > slot));
   }
 
-  /** Returns results in the form that a connection has asked for. */
-  Results fit(Link link, Results results) {
+  /** Returns whether a connection has asked for large results, and not for their hashes. */
+  boolean wantsWhole(Link link) {
     Route route = byLink.get(link);
-    return route == null || route.whole ? results : results.brief();
+    return route == null || route.whole;
   }
 
   @Override

@@ -4,6 +4,8 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
 import dev.tagma.Service;
+import dev.tagma.internal.abort.Abort;
+import dev.tagma.internal.abort.AbortMessage;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
@@ -14,6 +16,7 @@ import dev.tagma.internal.execution.StateMachine;
 import dev.tagma.internal.log.Disk;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.protocol.Batch;
+import dev.tagma.internal.stage.CallTimer;
 import dev.tagma.internal.state.LayeredState;
 import dev.tagma.internal.state.StateDamage;
 import dev.tagma.internal.state.StateDiff;
@@ -28,10 +31,12 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.Deque;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -68,6 +73,13 @@ public final class Salvage {
     }
   }
 
+  /**
+   * How the logs' slots are run.
+   *
+   * @param aborted names operations that are to fail, besides those that the replicas have aborted
+   */
+  public record Replay(Service service, Set<String> aborted, CallTimer timer, Clock clock) {}
+
   private record Slot(Ledger.Entry entry, Digest previous, Log log) {}
 
   private final Keyring keyring;
@@ -95,12 +107,7 @@ public final class Salvage {
    * @param force whether to go on with fewer than n-f
    */
   public static Result run(
-      List<Remains> remains,
-      Keyring keyring,
-      Service service,
-      Store target,
-      Clock clock,
-      boolean force)
+      List<Remains> remains, Keyring keyring, Replay how, Store target, boolean force)
       throws IOException {
     requireQuorum(remains, keyring.cluster(), force);
     List<Recovered> disks = new ArrayList<>();
@@ -109,7 +116,7 @@ public final class Salvage {
         disks.add(Recovered.read(
             StoredState.openOrDisregard(each.store(), each.cluster()), each.disk(), each.log()));
       }
-      Result result = new Salvage(keyring, disks).replay(service, target, clock);
+      Result result = new Salvage(keyring, disks).replay(how, target);
       // If the logs end the epoch, others may have begun the next.
       requireQuorum(remains, result.cluster(), force);
       return result;
@@ -136,7 +143,7 @@ public final class Salvage {
     }
   }
 
-  private Result replay(Service service, Store target, Clock clock) throws IOException {
+  private Result replay(Replay how, Store target) throws IOException {
     Optional<Snapshot> stable = Stream.concat(
             cluster.origin().stream(), disks.stream().flatMap(disk -> disk.stable().stream()))
         .max(Comparator.comparingLong(Snapshot::slot));
@@ -150,14 +157,15 @@ public final class Salvage {
         target);
     StateMachine machine = new StateMachine(
         cluster,
-        service,
+        how.service(),
         new LayeredState(target),
         state.snapshot(),
         (header, outcome) -> {},
         Parallelism.NONE,
-        clock);
+        how.clock());
+    OfflineSlots runner = new OfflineSlots(machine, cluster, certified(), how);
     for (Slot slot : slots) {
-      Optional<Writes> checkpoint = machine.execute(slot.entry().history(), read(slot));
+      Optional<Writes> checkpoint = runner.execute(slot.entry().history(), read(slot));
       if (checkpoint.isPresent()) {
         state.store(state.prepare(machine.slot(), machine.history(), checkpoint.get()));
         machine.onStored(machine.slot());
@@ -173,6 +181,23 @@ public final class Salvage {
     return new Result(
         state.changeEnding(cluster).map(change -> change.applyTo(cluster)).orElse(cluster),
         state.snapshot());
+  }
+
+  /** Returns the aborts whose certificates any log holds. A client may have been told of each. */
+  private Set<Abort> certified() {
+    Set<Abort> aborts = new HashSet<>();
+    for (AbortMessage record : current().flatMap(disk -> disk.aborts().stream()).toList()) {
+      if (record instanceof AbortMessage.Certificate certificate) {
+        try {
+          certificate.check(keyring);
+        } catch (MalformedException e) {
+          throw new Halt(
+              "a log's abort of " + record.abort().name() + " is forged: " + e.getMessage(), e);
+        }
+        aborts.add(certificate.abort());
+      }
+    }
+    return aborts;
   }
 
   /** Returns the hash of the history to keep, which leads through a checkpoint. */

@@ -1,28 +1,21 @@
 package dev.tagma.internal.replica;
 
-import dev.tagma.internal.protocol.Host;
-import dev.tagma.internal.protocol.Protocol;
-import java.util.OptionalLong;
 import java.util.function.Consumer;
 
 /**
- * Watches the primary for all but the fate of single requests, which the {@link WaitingRoom}
- * follows.
+ * Watches the primary for a view in which nothing commits. The {@link WaitingRoom} follows single
+ * requests.
  */
 final class Suspicion {
-  private static final long OLD_TICKS = Host.SKEW_MILLIS / Protocol.TICK_MILLIS;
 
   private final Patience patience;
   private final Consumer<String> complaint;
-  private long ticks;
+
   private long settled;
   private long executed;
 
   /** When the view began to change, became active, or last had nothing overdue. */
   private long contentAt;
-
-  /** The tick since which every batch has come with an old time. */
-  private OptionalLong oldSince = OptionalLong.empty();
 
   Suspicion(Patience patience, Consumer<String> complaint) {
     this.patience = patience;
@@ -45,7 +38,7 @@ final class Suspicion {
       boolean behind) {}
 
   void tick(Sample sample) {
-    ticks++;
+
     boolean progress = sample.settled() > settled;
     boolean busy = progress || sample.executed() > executed || sample.behind();
     settled = sample.settled();
@@ -67,21 +60,5 @@ final class Suspicion {
   /** Starts the waits anew, because a view was entered or has become active. */
   void restart() {
     contentAt = patience.now();
-    oldSince = OptionalLong.empty();
-  }
-
-  /**
-   * Takes the age of a batch that the primary proposed. A laggard sees old ones too, but only in a
-   * burst, and it is soon past them.
-   */
-  void onBatch(long ageMillis, boolean lagging) {
-    if (ageMillis <= Host.SKEW_MILLIS || lagging) {
-      oldSince = OptionalLong.empty();
-    } else if (oldSince.isEmpty()) {
-      oldSince = OptionalLong.of(ticks);
-    } else if (ticks - oldSince.getAsLong() > OLD_TICKS) {
-      complaint.accept(
-          "its clock is more than " + Host.SKEW_MILLIS / 1000 + " s behind this replica's");
-    }
   }
 }

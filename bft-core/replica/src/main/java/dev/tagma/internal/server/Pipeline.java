@@ -20,6 +20,7 @@ import dev.tagma.internal.replica.AdminMessage;
 import dev.tagma.internal.replica.Environment;
 import dev.tagma.internal.replica.Recovery;
 import dev.tagma.internal.replica.Replica;
+import dev.tagma.internal.stage.CallWatchdog;
 import dev.tagma.internal.stage.Crew;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.stage.ThreadWorkers;
@@ -70,13 +71,16 @@ final class Pipeline extends Role implements Environment.Keeper {
       throw Log.lost("the log in " + folder.log() + " is missing");
     }
     int cores = Runtime.getRuntime().availableProcessors();
+    String threads = "tagma-" + folder.id().index();
+    CallWatchdog watchdog = own(new CallWatchdog(threads, stackBytes(), meters::onAbandonedCalls));
     Environment environment = new Environment(
         Clock.SYSTEM,
         folder.settings().timeoutMillis(),
         this::meteredStage,
         Math.max(1, Math.min(cores / 2, 8)),
-        own(new ThreadWorkers(
-            "tagma-" + folder.id().index() + "-work", folder.settings().workers())),
+        own(new ThreadWorkers(threads + "-work", folder.settings().workers(), stackBytes())),
+        watchdog,
+        new ReplyMarkFile(folder.data().resolve("replied"), folder.logSettings().boot()),
         new FileDisk(folder.log(), meters::onSync),
         folder.logSettings(),
         store.lendTo(this),
@@ -99,7 +103,7 @@ final class Pipeline extends Role implements Environment.Keeper {
         service,
         environment);
     own(() -> replica.close(!hasFailed()));
-    startStages();
+    startStages(watchdog::hurry);
 
     Transport transport = own(new Transport(
         folder.epochs(),

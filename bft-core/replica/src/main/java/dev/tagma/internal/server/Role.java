@@ -6,6 +6,7 @@ import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.net.Transport;
 import dev.tagma.internal.stage.Crew;
+import dev.tagma.internal.stage.ServiceThread;
 import dev.tagma.internal.usig.RemoteUsig;
 import dev.tagma.internal.usig.Usig;
 import dev.tagma.internal.util.Halt;
@@ -38,7 +39,7 @@ abstract class Role {
   Role(ReplicaFolder folder, Consumer<Throwable> onFailure) {
     this.folder = folder;
     this.onFailure = onFailure;
-    crew = new Crew("tagma-" + folder.id().index() + "-stage", this::fail);
+    crew = new Crew("tagma-" + folder.id().index() + "-stage", stackBytes(), this::fail);
   }
 
   /** Closes all that is open, whatever fails. */
@@ -57,14 +58,27 @@ abstract class Role {
     return resource;
   }
 
+  final long stackBytes() {
+    return ServiceThread.stackBytes(folder.cluster().rules().budget());
+  }
+
   final Crew.Station newStage() {
     return crew.newStage();
   }
 
-  /** Starts the stages. When they are stopped, one may be waiting for the counter, and is woken. */
   final void startStages() {
+    startStages(() -> {});
+  }
+
+  /**
+   * Starts the stages. When they are stopped, one may be waiting for the counter, and is woken.
+   *
+   * @param endCalls ends a call of the service that a stage may be in then
+   */
+  final void startStages(Runnable endCalls) {
     own(() -> {
       crew.stop();
+      endCalls.run();
       Optional.ofNullable(remoteUsig).ifPresent(RemoteUsig::close);
       crew.join();
     });

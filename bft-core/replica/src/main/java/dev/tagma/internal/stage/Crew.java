@@ -15,13 +15,27 @@ import org.jspecify.annotations.Nullable;
  * work, and the other sleeps on.
  */
 public final class Crew {
+  private static final long JOIN_MILLIS = 50;
+
   private final String name;
   private final Consumer<Throwable> onFailure;
   private final List<Hand> hands = new CopyOnWriteArrayList<>();
+  private final long stackBytes;
   private volatile boolean stopped;
+
+  /** Keeps the JVM alive until the crew is stopped, since the threads of the stages are daemons. */
+  private final Thread keepAlive;
 
   /** Makes one without stages. A task that throws stops them all before it is reported. */
   public Crew(String name, Consumer<Throwable> onFailure) {
+    this(name, ServiceThread.LEAST_STACK_BYTES, onFailure);
+  }
+
+  /** Makes one whose threads have stacks of a size. */
+  public Crew(String name, long stackBytes, Consumer<Throwable> onFailure) {
+    this.stackBytes = stackBytes;
+    keepAlive = new Thread(this::awaitStop, name);
+    keepAlive.setDaemon(false);
     this.name = name;
     this.onFailure = onFailure;
   }
@@ -34,6 +48,7 @@ public final class Crew {
   }
 
   public void start() {
+    keepAlive.start();
     hands.forEach(Thread::start);
   }
 
@@ -41,16 +56,17 @@ public final class Crew {
   public void stop() {
     stopped = true;
     hands.forEach(LockSupport::unpark);
+    LockSupport.unpark(keepAlive);
   }
 
-  /** Waits for the tasks that were running when the crew was stopped. */
+  /** Waits for the tasks that were running when the crew was stopped, unless they are abandoned. */
   public void join() {
     boolean interrupted = false;
     for (Hand hand : hands) {
       // Giving up early would let the caller close a store that a task is still using.
-      while (hand.isAlive()) {
+      while (hand.isAlive() && hands.contains(hand)) {
         try {
-          hand.join();
+          hand.join(JOIN_MILLIS);
         } catch (InterruptedException e) {
           interrupted = true;
         }
@@ -58,6 +74,13 @@ public final class Crew {
     }
     if (interrupted) {
       Thread.currentThread().interrupt();
+    }
+  }
+
+  private void awaitStop() {
+    while (!stopped) {
+      LockSupport.park(this);
+      Thread.interrupted();
     }
   }
 
@@ -69,7 +92,7 @@ public final class Crew {
     /** Whether its thread is at work, or a poster has undertaken to put one to work. */
     private boolean busy = true;
 
-    private volatile Hand hand = new Hand(this);
+    private volatile Hand hand = new Hand(this, () -> {});
 
     private Station() {}
 
@@ -127,24 +150,31 @@ public final class Crew {
     }
   }
 
-  private final class Hand extends Thread {
+  private final class Hand extends ServiceThread {
+    private final Runnable first;
     private volatile Station station;
     private volatile boolean woken = true;
 
     /** The idle stage that the running task has posted to last, whose thread still sleeps. */
     private @Nullable Station deferred;
 
-    Hand(Station station) {
-      super(name + "-" + hands.size());
+    Hand(Station station, Runnable first) {
+      super(name + "-" + hands.size(), stackBytes);
+      this.first = first;
       this.station = station;
       setUncaughtExceptionHandler((unused, failure) -> {
-        Crew.this.stop();
-        onFailure.accept(failure);
+        if (!isAbandoned()) {
+          Crew.this.stop();
+          onFailure.accept(failure);
+        }
       });
     }
 
     @Override
     public void run() {
+      if (!stopped) {
+        first.run();
+      }
       while (!stopped) {
         if (woken) {
           woken = false;
@@ -155,6 +185,15 @@ public final class Crew {
           Thread.interrupted();
         }
       }
+    }
+
+    @Override
+    void replace(Runnable continuation) {
+      Hand successor = new Hand(station, continuation);
+      station.hand = successor;
+      hands.add(successor);
+      successor.start();
+      hands.remove(this);
     }
 
     void wake() {

@@ -1,5 +1,7 @@
 package dev.tagma.internal.stage;
 
+import static java.util.Objects.requireNonNull;
+
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.LinkedBlockingQueue;
@@ -34,6 +36,11 @@ public final class ThreadWorkers implements Workers, AutoCloseable {
   private long commands;
 
   public ThreadWorkers(String name, int count) {
+    this(name, count, ServiceThread.LEAST_STACK_BYTES);
+  }
+
+  /** Makes workers whose threads have stacks of a size. */
+  public ThreadWorkers(String name, int count, long stackBytes) {
     this.count = count;
     // The queue holds no more than the jobs of one call.
     pool = new ThreadPoolExecutor(
@@ -42,7 +49,7 @@ public final class ThreadWorkers implements Workers, AutoCloseable {
         IDLE_SECONDS,
         TimeUnit.SECONDS,
         new LinkedBlockingQueue<>(),
-        task -> new Thread(task, name));
+        task -> new Worker(task, name, stackBytes));
     pool.allowCoreThreadTimeOut(true);
   }
 
@@ -68,7 +75,11 @@ public final class ThreadWorkers implements Workers, AutoCloseable {
     Run run = new Run();
     run.perform(() -> ready);
     run.ended.join();
-    Throwable failure = run.failure.get();
+    rethrow(run.failure.get());
+  }
+
+  /** Throws on this thread what another has thrown, if anything. */
+  static void rethrow(@Nullable Throwable failure) {
     if (failure instanceof Error error) {
       throw error;
     }
@@ -91,6 +102,36 @@ public final class ThreadWorkers implements Workers, AutoCloseable {
     return result;
   }
 
+  /** An abandoned thread keeps its place in the pool, so the pool grows for as long as it runs. */
+  private synchronized void resize(int change) {
+    int size = pool.getCorePoolSize() + change;
+    pool.setMaximumPoolSize(Math.max(size, pool.getCorePoolSize()));
+    pool.setCorePoolSize(size);
+  }
+
+  private final class Worker extends ServiceThread {
+    private final Runnable loop;
+    private volatile @Nullable Run current;
+
+    Worker(Runnable loop, String name, long stackBytes) {
+      super(name, stackBytes);
+      this.loop = loop;
+      setUncaughtExceptionHandler((unused, abandoned) -> {});
+    }
+
+    @Override
+    public void run() {
+      loop.run();
+    }
+
+    @Override
+    void replace(Runnable first) {
+      first.run();
+      resize(1);
+      requireNonNull(current).onJobEnded();
+    }
+  }
+
   /** One call's jobs. The caller's handing over of the first ones counts as a job too. */
   private final class Run {
     final CompletableFuture<Boolean> ended = new CompletableFuture<>();
@@ -101,18 +142,29 @@ public final class ThreadWorkers implements Workers, AutoCloseable {
       try {
         job.run().forEach(this::start);
       } catch (RuntimeException | Error e) {
-        failure.compareAndSet(null, e);
-      } finally {
-        if (unfinished.decrementAndGet() == 0) {
-          ended.complete(true);
+        if (Thread.currentThread() instanceof Worker worker && worker.isAbandoned()) {
+          resize(-1);
+          // This ends the thread.
+          throw e;
         }
+        failure.compareAndSet(null, e);
+      }
+      onJobEnded();
+    }
+
+    void onJobEnded() {
+      if (unfinished.decrementAndGet() == 0) {
+        ended.complete(true);
       }
     }
 
     private void start(Job job) {
       unfinished.incrementAndGet();
       try {
-        pool.execute(() -> perform(() -> timed(job::run)));
+        pool.execute(() -> {
+          ((Worker) Thread.currentThread()).current = this;
+          perform(() -> timed(job::run));
+        });
       } catch (RuntimeException | Error noThread) {
         unfinished.decrementAndGet();
         throw noThread;

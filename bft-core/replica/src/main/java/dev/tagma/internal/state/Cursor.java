@@ -11,19 +11,19 @@ import org.jspecify.annotations.Nullable;
 
 /** Steps through the entries with a prefix. Each step reads the map as it is then. */
 public final class Cursor implements Iterator<Map.Entry<Bytes, Bytes>> {
-  /** Is {@link View#ceiling}. */
+  /** Is {@link View#first}. */
   public interface Source {
-    Map.@Nullable Entry<Bytes, Bytes> ceiling(Bytes from, Bytes prefix);
+    Map.@Nullable Entry<Bytes, Bytes> first(Bytes from, Bytes end);
   }
 
-  private final Bytes prefix;
+  private final Bytes end;
   private final Source source;
   private final UnaryOperator<Bytes> shownKey;
   private Bytes position;
   private Map.@Nullable Entry<Bytes, Bytes> found;
 
   public Cursor(Bytes prefix, Bytes from, Source source, UnaryOperator<Bytes> shownKey) {
-    this.prefix = prefix;
+    end = Keyspace.endOf(prefix);
     this.source = source;
     this.shownKey = shownKey;
     position = from.compareTo(prefix) > 0 ? from : prefix;
@@ -32,7 +32,7 @@ public final class Cursor implements Iterator<Map.Entry<Bytes, Bytes>> {
   @Override
   public boolean hasNext() {
     if (found == null) {
-      found = source.ceiling(position, prefix);
+      found = source.first(position, end);
     }
     return found != null;
   }

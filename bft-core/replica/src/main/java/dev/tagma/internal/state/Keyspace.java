@@ -1,7 +1,9 @@
 package dev.tagma.internal.state;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.codec.Encoder;
+import java.util.HexFormat;
 
 /**
  * The parts of the store, told apart by a key's first byte. The last two are the replicated state.
@@ -15,6 +17,10 @@ public enum Keyspace {
   SERVICE(3);
 
   private static final Bytes ZERO = Bytes.of(new byte[1]);
+
+  /** Lies above every key, since it is longer than any and has only the highest byte. */
+  private static final Bytes LAST =
+      Bytes.of(HexFormat.of().parseHex("ff".repeat(Limits.KEY_BYTES + 2)));
 
   private final int prefix;
 
@@ -42,5 +48,17 @@ public enum Keyspace {
   /** Returns the lowest key above this one. */
   public static Bytes after(Bytes key) {
     return key.concat(ZERO);
+  }
+
+  /** Returns the exclusive upper bound of the keys that begin with a prefix. */
+  public static Bytes endOf(Bytes prefix) {
+    for (int length = prefix.size(); length > 0; length--) {
+      if (prefix.byteAt(length - 1) != (byte) 0xff) {
+        byte[] end = prefix.slice(0, length).toByteArray();
+        end[length - 1]++;
+        return Bytes.of(end);
+      }
+    }
+    return LAST;
   }
 }

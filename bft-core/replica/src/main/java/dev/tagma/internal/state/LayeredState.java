@@ -22,7 +22,7 @@ public final class LayeredState implements View {
 
   private static final class Generation {
     final List<Layer> layers = new ArrayList<>();
-    final Writes merged = new Writes();
+    Writes merged = new Writes();
 
     long lastSlot() {
       return layers.get(layers.size() - 1).slot();
@@ -40,12 +40,20 @@ public final class LayeredState implements View {
   private List<Write> open = new ArrayList<>();
   private long openBytes;
   private Store.Reader reader;
-  private View view;
+
+  /** The store, with the frozen generations on top. */
+  private View belowCurrent;
+
+  private EmptyRanges view;
+
+  /** The writes of the current generation that the open snapshot reads. They must not change. */
+  private @Nullable Writes shared;
 
   public LayeredState(Store store) {
     this.store = store;
     reader = store.reader();
-    view = current.merged.over(reader);
+    belowCurrent = new EmptyRanges(reader);
+    view = new EmptyRanges(current.merged.over(belowCurrent));
   }
 
   @Override
@@ -54,15 +62,22 @@ public final class LayeredState implements View {
   }
 
   @Override
-  public Map.@Nullable Entry<Bytes, Bytes> ceiling(Bytes from, Bytes prefix) {
-    return view.ceiling(from, prefix);
+  public Map.@Nullable Entry<Bytes, Bytes> first(Bytes from, Bytes end) {
+    return view.first(from, end);
   }
 
   /** Writes into the open layer. An empty value deletes. */
   public void set(Bytes key, Optional<Bytes> value) {
     open.add(new Write(key, value));
     openBytes += Writes.cost(key, value);
+    if (current.merged.equals(shared)) {
+      current.merged = new Writes();
+      view.moveTo(current.merged.over(shared.over(belowCurrent)));
+    }
     current.merged.set(key, value);
+    if (value.isPresent()) {
+      view.onPut(key);
+    }
   }
 
   public void put(Bytes key, Bytes value) {
@@ -85,8 +100,45 @@ public final class LayeredState implements View {
     openBytes = 0;
   }
 
+  /**
+   * Returns the state as it is now, for one other thread to read. Nothing is copied: writes go to a
+   * map of their own until {@link #endSnapshot}. Only one snapshot may be open.
+   */
+  public Store.Reader snapshot() {
+    shared = current.merged;
+    Store.Reader stored = store.snapshot();
+    View all = new EmptyRanges(shared.over(withFrozen(stored)));
+    return new Store.Reader() {
+      @Override
+      public @Nullable Bytes get(Bytes key) {
+        return all.get(key);
+      }
+
+      @Override
+      public Map.@Nullable Entry<Bytes, Bytes> first(Bytes from, Bytes end) {
+        return all.first(from, end);
+      }
+
+      @Override
+      public void close() {
+        stored.close();
+      }
+    };
+  }
+
+  /** Says that the snapshot is no longer read. */
+  public void endSnapshot() {
+    if (shared != null && !current.merged.equals(shared)) {
+      shared.addAll(current.merged);
+      current.merged = shared;
+      view.moveTo(current.merged.over(belowCurrent));
+    }
+    shared = null;
+  }
+
   /** Ends the generation at the layer just sealed, and returns its writes for a checkpoint. */
   public Writes freeze() {
+    unshare();
     Generation ended = current;
     frozen.add(ended);
     current = new Generation();
@@ -107,8 +159,13 @@ public final class LayeredState implements View {
     restack();
   }
 
-  /** Drops the layers above a slot, which must not be below the store's checkpoint. */
+  /**
+   * Drops the open layer and those above a slot, which must not be below the store's checkpoint.
+   */
   public void rollBackTo(long slot) {
+    shared = null;
+    open = new ArrayList<>();
+    openBytes = 0;
     Generation cut = current;
     while (!frozen.isEmpty() && frozen.getLast().lastSlot() > slot) {
       cut = frozen.removeLast();
@@ -120,20 +177,41 @@ public final class LayeredState implements View {
         layer.writes().forEach(write -> current.merged.set(write.key(), write.value()));
       }
     }
+    view = new EmptyRanges(reader);
     restack();
   }
 
   /** Lets go of the store, and returns the writes since the last frozen generation. */
   public Writes close() {
     reader.close();
+    unshare();
     return current.merged;
   }
 
-  private void restack() {
-    View stack = reader;
-    for (Generation generation : frozen) {
-      stack = generation.merged.over(stack);
+  /** Puts all writes of the current generation in one map, and leaves a snapshot's as it is. */
+  private void unshare() {
+    if (shared != null && !current.merged.equals(shared)) {
+      Writes whole = new Writes();
+      whole.addAll(shared);
+      whole.addAll(current.merged);
+      current.merged = whole;
     }
-    view = current.merged.over(stack);
+    shared = null;
+  }
+
+  private void restack() {
+    belowCurrent = withFrozen(reader);
+    view.moveTo(current.merged.over(
+        shared == null || current.merged.equals(shared)
+            ? belowCurrent
+            : shared.over(belowCurrent)));
+  }
+
+  private View withFrozen(View stored) {
+    View stack = new EmptyRanges(stored);
+    for (Generation generation : frozen) {
+      stack = new EmptyRanges(generation.merged.over(stack));
+    }
+    return stack;
   }
 }

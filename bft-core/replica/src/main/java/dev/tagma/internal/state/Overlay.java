@@ -11,9 +11,9 @@ final class Overlay implements View {
   /**
    * The last answer from below. A scan asks again at each step, and it may lie past many deletes.
    */
-  private record Found(Bytes from, Bytes prefix, Map.@Nullable Entry<Bytes, Bytes> entry) {
-    boolean answers(Bytes laterFrom, Bytes samePrefix) {
-      return prefix.equals(samePrefix)
+  private record Found(Bytes from, Bytes end, Map.@Nullable Entry<Bytes, Bytes> entry) {
+    boolean answers(Bytes laterFrom, Bytes sameEnd) {
+      return end.equals(sameEnd)
           && from.compareTo(laterFrom) <= 0
           && (entry == null || laterFrom.compareTo(entry.getKey()) <= 0);
     }
@@ -35,26 +35,26 @@ final class Overlay implements View {
   }
 
   @Override
-  public Map.@Nullable Entry<Bytes, Bytes> ceiling(Bytes from, Bytes prefix) {
-    Map.Entry<Bytes, Bytes> old = ceilingBelow(from, prefix);
+  public Map.@Nullable Entry<Bytes, Bytes> first(Bytes from, Bytes end) {
+    Map.Entry<Bytes, Bytes> old = firstBelow(from, end);
     for (Map.Entry<Bytes, Optional<Bytes>> change : changes.tailMap(from, true).entrySet()) {
       Bytes key = change.getKey();
-      if (!key.startsWith(prefix) || (old != null && old.getKey().compareTo(key) < 0)) {
+      if (key.compareTo(end) >= 0 || (old != null && old.getKey().compareTo(key) < 0)) {
         break;
       }
       if (change.getValue().isPresent()) {
         return Map.entry(key, change.getValue().get());
       }
       if (old != null && old.getKey().equals(key)) {
-        old = ceilingBelow(Keyspace.after(key), prefix);
+        old = firstBelow(Keyspace.after(key), end);
       }
     }
     return old;
   }
 
-  private Map.@Nullable Entry<Bytes, Bytes> ceilingBelow(Bytes from, Bytes prefix) {
-    if (found == null || !found.answers(from, prefix)) {
-      found = new Found(from, prefix, below.ceiling(from, prefix));
+  private Map.@Nullable Entry<Bytes, Bytes> firstBelow(Bytes from, Bytes end) {
+    if (found == null || !found.answers(from, end)) {
+      found = new Found(from, end, below.first(from, end));
     }
     return found.entry();
   }

@@ -12,7 +12,6 @@ import java.util.Arrays;
 import java.util.Deque;
 import java.util.Iterator;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -132,7 +131,16 @@ public final class RocksStore implements Store, AutoCloseable {
 
   @Override
   public Reader reader() {
-    RocksReader reader = new RocksReader();
+    return open(null);
+  }
+
+  @Override
+  public Reader snapshot() {
+    return open(db.getSnapshot());
+  }
+
+  private Reader open(org.rocksdb.@Nullable Snapshot snapshot) {
+    RocksReader reader = new RocksReader(db, snapshot, this::failure, readers::remove);
     readers.add(reader);
     return reader;
   }
@@ -271,70 +279,6 @@ public final class RocksStore implements Store, AutoCloseable {
         options.close();
         db.releaseSnapshot(snapshot);
       }
-    }
-  }
-
-  private final class RocksReader implements Reader {
-    private @Nullable RocksIterator iterator;
-
-    /** The iterator stands on {@link #found}, the first key at or after this. */
-    private @Nullable Bytes sought;
-
-    private @Nullable Bytes found;
-    private @Nullable Bytes foundValue;
-
-    @Override
-    public @Nullable Bytes get(Bytes key) {
-      return RocksStore.this.get(key).orElse(null);
-    }
-
-    @Override
-    public Map.@Nullable Entry<Bytes, Bytes> ceiling(Bytes from, Bytes prefix) {
-      if (iterator == null) {
-        iterator = db.newIterator();
-      }
-      RocksIterator at = iterator;
-      if (sought == null
-          || from.compareTo(sought) < 0
-          || (found != null && from.compareTo(found) > 0)) {
-        move(at, from);
-      }
-      if (found == null || !found.startsWith(prefix)) {
-        return null;
-      }
-      if (foundValue == null) {
-        foundValue = Bytes.of(at.value());
-      }
-      return Map.entry(found, foundValue);
-    }
-
-    @Override
-    public void close() {
-      readers.remove(this);
-      if (iterator != null) {
-        iterator.close();
-      }
-    }
-
-    private void move(RocksIterator at, Bytes from) {
-      boolean isNext = found != null && from.equals(Keyspace.after(found));
-      // A worker's read may fail and the replica go on, so no failure may leave a false position.
-      sought = null;
-      found = null;
-      foundValue = null;
-      if (isNext) {
-        at.next();
-      } else {
-        at.seek(from.toByteArray());
-      }
-      try {
-        // An iterator that failed looks like one that has ended.
-        at.status();
-      } catch (RocksDBException e) {
-        throw failure(e);
-      }
-      found = at.isValid() ? Bytes.of(at.key()) : null;
-      sought = from;
     }
   }
 }

@@ -50,6 +50,12 @@ public interface Store {
 
   Reader reader();
 
+  /**
+   * Returns a reader that no later write changes. It keeps the old values on disk until it is
+   * closed.
+   */
+  Reader snapshot();
+
   /** Applies all the writes or none, and returns once they would survive a power cut. */
   void write(List<Writes> writes);
 }

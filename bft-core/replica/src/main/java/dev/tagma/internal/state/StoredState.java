@@ -54,7 +54,7 @@ public final class StoredState {
     Optional<Bytes> head = store.get(HEAD);
     if (head.isEmpty()) {
       try (Store.Reader reader = store.reader()) {
-        if (reader.ceiling(Bytes.EMPTY, Bytes.EMPTY) != null) {
+        if (reader.scan(Bytes.EMPTY, Bytes.EMPTY).hasNext()) {
           throw new StateDamage("it does not say which checkpoint it holds");
         }
       }

@@ -10,11 +10,11 @@ public interface View {
   @Nullable
   Bytes get(Bytes key);
 
-  /** Returns the first entry at or after {@code from}, if its key begins with {@code prefix}. */
-  Map.@Nullable Entry<Bytes, Bytes> ceiling(Bytes from, Bytes prefix);
+  /** Returns the first entry whose key is at least {@code from}, and below {@code end}. */
+  Map.@Nullable Entry<Bytes, Bytes> first(Bytes from, Bytes end);
 
   /** Returns the entries with a prefix, from a key on. Each step reads the map as it is then. */
   default Iterator<Map.Entry<Bytes, Bytes>> scan(Bytes prefix, Bytes from) {
-    return new Cursor(prefix, from, this::ceiling, key -> key);
+    return new Cursor(prefix, from, this::first, key -> key);
   }
 }

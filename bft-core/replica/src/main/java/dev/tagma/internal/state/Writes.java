@@ -42,6 +42,11 @@ public final class Writes {
     set(key, Optional.empty());
   }
 
+  /** Adds later writes. */
+  void addAll(Writes later) {
+    changes.putAll(later.changes);
+  }
+
   public void forEach(BiConsumer<Bytes, Optional<Bytes>> action) {
     changes.forEach(action);
   }

@@ -20,13 +20,15 @@ class LayeredStateTest {
 
   @ParameterizedTest
   @ValueSource(longs = {1, 2, 3})
-  void readsLikeAPlainMapThroughCheckpointsAndRollbacks(long seed) {
+  void itAndItsSnapshotsReadLikePlainMapsThroughCheckpointsAndRollbacks(long seed) {
     Random random = new Random(seed);
     try (RocksStore store = new RocksStore(folder)) {
       LayeredState state = new LayeredState(store);
       List<NavigableMap<Bytes, Bytes>> bySlot = new ArrayList<>(List.of(new TreeMap<>()));
       NavigableMap<Integer, Writes> frozen = new TreeMap<>();
       int stored = 0;
+      Store.Reader snapshot = state.snapshot();
+      NavigableMap<Bytes, Bytes> shown = bySlot.get(0);
       for (int step = 0; step < 600; step++) {
         NavigableMap<Bytes, Bytes> model = new TreeMap<>(bySlot.get(bySlot.size() - 1));
         for (int i = random.nextInt(6); i > 0; i--) {
@@ -53,6 +55,14 @@ class LayeredStateTest {
           bySlot.subList(slot + 1, bySlot.size()).clear();
           frozen.tailMap(slot, false).clear();
         }
+        compare(snapshot, shown, random);
+        if (random.nextInt(3) == 0) {
+          snapshot.close();
+          state.endSnapshot();
+          compare(state, bySlot.get(bySlot.size() - 1), random);
+          snapshot = state.snapshot();
+          shown = bySlot.get(bySlot.size() - 1);
+        }
         assertThat(state.pendingCheckpoints()).isEqualTo(frozen.size());
         compare(state, bySlot.get(bySlot.size() - 1), random);
       }
@@ -60,7 +70,7 @@ class LayeredStateTest {
     }
   }
 
-  private static void compare(LayeredState state, NavigableMap<Bytes, Bytes> model, Random random) {
+  private static void compare(View state, NavigableMap<Bytes, Bytes> model, Random random) {
     for (int i = 0; i < 4; i++) {
       Bytes key = key(random);
       Bytes prefix = key.slice(0, random.nextInt(key.size() + 1));

@@ -14,10 +14,29 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.rocksdb.ColumnFamilyDescriptor;
+import org.rocksdb.PerfLevel;
 import org.rocksdb.RocksDB;
 import org.rocksdb.RocksDBException;
 
 class RocksStoreTest {
+  @Test
+  void aScanStepsOverNoDeletedKeyBeyondItsEnd(@TempDir Path empty) throws RocksDBException {
+    try (RocksDB db = RocksDB.open(empty.toString())) {
+      for (int i = 0; i < 1_000; i++) {
+        db.delete(Bytes.utf8("a%03d".formatted(i)).toByteArray());
+      }
+      db.setPerfLevel(PerfLevel.ENABLE_COUNT);
+      db.getPerfContext().reset();
+
+      try (RocksReader reader =
+          new RocksReader(db, null, failure -> new Halt("unread"), closed -> true)) {
+        assertThat(reader.scan(Bytes.utf8("a00"), Bytes.EMPTY).hasNext()).isFalse();
+      }
+
+      assertThat(db.getPerfContext().getInternalDeleteSkippedCount()).isEqualTo(10);
+    }
+  }
+
   private static final Bytes KEY = Bytes.utf8("key");
 
   @TempDir
@@ -39,7 +58,8 @@ class RocksStoreTest {
     try (RocksStore store = new RocksStore(folder)) {
       assertThatThrownBy(() -> store.get(KEY)).isInstanceOf(Halt.class);
       assertThatThrownBy(() -> store.getAll(List.of(KEY))).isInstanceOf(Halt.class);
-      assertThatThrownBy(() -> store.reader().ceiling(KEY, KEY)).isInstanceOf(Halt.class);
+      assertThatThrownBy(() -> store.reader().first(KEY, Keyspace.after(KEY)))
+          .isInstanceOf(Halt.class);
       assertThatThrownBy(() -> store.pin().scan(Bytes.EMPTY, 1 << 20, (key, value) -> true))
           .isInstanceOf(StateDamage.class);
     }

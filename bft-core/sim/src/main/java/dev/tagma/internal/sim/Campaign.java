@@ -39,8 +39,7 @@ public record Campaign(
           failures.size() < MAX_FAILURES && (seed = next.getAndIncrement()) <= last;
           runs.incrementAndGet()) {
         try {
-          RandomRun run = new RandomRun(protocol, f, seed, new Oracle(protocol), mode);
-          RandomRun.Report report = run.run();
+          RandomRun.Report report = SeededRun.of(protocol, f, seed, mode).run();
           commands.addAndGet(report.commands());
           synchronized (coverage) {
             report.events().forEach(event -> coverage.merge(event, 1L, Long::sum));

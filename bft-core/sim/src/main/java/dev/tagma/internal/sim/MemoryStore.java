@@ -20,6 +20,7 @@ import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.TreeMap;
 import java.util.function.BiPredicate;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** A store in memory. Like RocksDB's, its readers scan the map as it was when they first did. */
@@ -123,26 +124,13 @@ public final class MemoryStore implements Store {
 
   @Override
   public Reader reader() {
-    return new Reader() {
-      private @Nullable NavigableMap<Bytes, Bytes> scanned;
+    return new MemoryReader(() -> entries);
+  }
 
-      @Override
-      public @Nullable Bytes get(Bytes key) {
-        return entries.get(checked(key));
-      }
-
-      @Override
-      public Map.@Nullable Entry<Bytes, Bytes> ceiling(Bytes from, Bytes prefix) {
-        if (scanned == null) {
-          scanned = entries;
-        }
-        Map.Entry<Bytes, Bytes> entry = scanned.ceilingEntry(from);
-        return entry != null && entry.getKey().startsWith(prefix) ? entry : null;
-      }
-
-      @Override
-      public void close() {}
-    };
+  @Override
+  public Reader snapshot() {
+    NavigableMap<Bytes, Bytes> then = entries;
+    return new MemoryReader(() -> then);
   }
 
   @Override
@@ -157,5 +145,31 @@ public final class MemoryStore implements Store {
         part.forEach((key, value) -> next.compute(key, (unused, old) -> value.orElse(null))));
     entries = next;
     fuse.step();
+  }
+
+  private final class MemoryReader implements Reader {
+    private final Supplier<NavigableMap<Bytes, Bytes>> source;
+    private @Nullable NavigableMap<Bytes, Bytes> scanned;
+
+    MemoryReader(Supplier<NavigableMap<Bytes, Bytes>> source) {
+      this.source = source;
+    }
+
+    @Override
+    public @Nullable Bytes get(Bytes key) {
+      return source.get().get(checked(key));
+    }
+
+    @Override
+    public Map.@Nullable Entry<Bytes, Bytes> first(Bytes from, Bytes end) {
+      if (scanned == null) {
+        scanned = source.get();
+      }
+      Map.Entry<Bytes, Bytes> entry = scanned.ceilingEntry(from);
+      return entry != null && entry.getKey().compareTo(end) < 0 ? entry : null;
+    }
+
+    @Override
+    public void close() {}
   }
 }

@@ -8,6 +8,7 @@ import dev.tagma.Service;
 import dev.tagma.internal.client.Outcome;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.execution.CallLimit;
 import dev.tagma.internal.execution.Machine;
 import dev.tagma.internal.execution.Parallelism;
 import dev.tagma.internal.execution.StateMachine;
@@ -209,7 +210,10 @@ public final class Oracle implements Workload {
         (header, outcome) -> {},
         Parallelism.NONE,
         clock);
-    Bytes answer = machine.answer(SimKeys.READER, List.of(Bytes.EMPTY)).bytes();
+    Bytes answer = machine
+        .reader()
+        .answer(SimKeys.READER, List.of(Bytes.EMPTY), CallLimit.NONE)
+        .bytes();
     Head head = Head.ofResult(Result.readAll(answer).get(0).payload());
     int last = order.size() - 1;
     while (head.count() > last) {

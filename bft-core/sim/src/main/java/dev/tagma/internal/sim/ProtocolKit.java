@@ -14,6 +14,7 @@ import java.util.List;
 import java.util.ServiceLoader;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.stream.Stream;
 
 /**
  * What the simulator must know of one protocol. Implementations are found by
@@ -51,6 +52,13 @@ public interface ProtocolKit {
    * lies. All share the loot.
    */
   Function<Host, Protocol<?>> corrupt(Protocol.Factory real, Loot loot);
+
+  /**
+   * Returns an endless series of valid messages that say nothing, if the others have to keep those.
+   */
+  default Stream<Encodable> filler(Loot loot) {
+    return Stream.empty();
+  }
 
   Watcher watch(Cluster cluster);
 

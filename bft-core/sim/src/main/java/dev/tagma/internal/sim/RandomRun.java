@@ -2,6 +2,7 @@ package dev.tagma.internal.sim;
 
 import dev.tagma.internal.client.Outcome;
 import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
@@ -13,13 +14,14 @@ import java.util.List;
 import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.function.BiConsumer;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
  * One seed's run: clients work while a {@link Saboteur} strikes. Then the faults end, and
  * everything must complete and converge.
  */
-public final class RandomRun {
+public final class RandomRun implements SeededRun {
   private static final long FAULTY_MILLIS = 4_000;
   private static final int CALLS_OUTSTANDING = 24;
 
@@ -54,10 +56,23 @@ public final class RandomRun {
     STATE_FROM_A_RETIREE,
     RECOVERY,
     PETITION,
-    MORE_THAN_F_FAULTS;
+    MORE_THAN_F_FAULTS,
+    HEAVY_QUERIES,
+    SLOW_ENVELOPES,
+    UNFINISHABLE_QUERIES,
+    SLOW_READS,
+    HONEST_OVERLOAD,
+    SLOW_PRIMARY,
+    STARVING_PRIMARY,
+    STALE_TIMES,
+    FALSE_COUNTERS,
+    REPEATED_REPORTS;
 
     /** Returns whether it can happen in a kind of run. */
     public boolean isOf(Mode mode) {
+      if (mode == Mode.SUSTAINED || compareTo(HEAVY_QUERIES) >= 0) {
+        return mode == Mode.SUSTAINED && compareTo(HEAVY_QUERIES) >= 0;
+      }
       return compareTo(NEW_EPOCH) < 0
           || mode == (compareTo(RECOVERY) < 0 ? Mode.EPOCHS : Mode.RECOVERIES);
     }
@@ -69,13 +84,14 @@ public final class RandomRun {
     /** Admins change the configuration again and again. */
     EPOCHS,
     /** Watchdogs recover the replicas again and again. */
-    RECOVERIES
+    RECOVERIES,
+    /** One fault goes on for minutes, and nothing else. See {@link SustainedRun}. */
+    SUSTAINED
   }
 
   /** What happened in a run. The fingerprint covers every delivery, with its time. */
   public record Report(long commands, Set<Event> events, long fingerprint) {}
 
-  private final ProtocolKind protocol;
   private final long seed;
   private final Scheduler scheduler;
   private final Workload workload;
@@ -98,7 +114,7 @@ public final class RandomRun {
 
   public RandomRun(ProtocolKind protocol, int f, long seed, Workload workload, Mode mode) {
     this.mode = mode;
-    this.protocol = protocol;
+
     this.seed = seed;
     this.workload = workload;
 
@@ -127,7 +143,7 @@ public final class RandomRun {
         mode == Mode.RECOVERIES ? new Watchdogs(sim, saboteur, workload, events, this::note) : null;
   }
 
-  /** Returns a record of the run that is about to be made. */
+  @Override
   public Trace trace() {
     Trace trace = new Trace(sim);
     sim.network().tap(trace);
@@ -135,20 +151,21 @@ public final class RandomRun {
     return trace;
   }
 
-  /**
-   * Runs the seed.
-   *
-   * @throws AssertionError naming the seed, if a property is broken or a correct replica stops
-   */
+  @Override
   public Report run() {
+    return namingFailure(sim.keys().cluster(), mode, seed, this::play);
+  }
+
+  /** Plays a run, and adds to any failure what is needed to repeat it. */
+  static Report namingFailure(Cluster cluster, Mode mode, long seed, Supplier<Report> play) {
     try {
-      return play();
+      return play.get();
     } catch (Violation | RuntimeException e) {
       throw new AssertionError(
           "%s with f=%s%s fails on seed %s: %s"
               .formatted(
-                  Spelling.of(protocol),
-                  sim.keys().cluster().f(),
+                  Spelling.of(cluster.protocol()),
+                  cluster.f(),
                   mode == Mode.PLAIN ? "" : " and " + Spelling.of(mode),
                   seed,
                   e instanceof Violation ? e.getMessage() : e),

@@ -28,6 +28,9 @@ public final class Scheduler {
   private long micros;
   private long sequence;
 
+  /** The time that the running event has spent on work. */
+  private long spentMicros;
+
   public Scheduler(long seed) {
     random = new SplittableRandom(seed);
   }
@@ -67,6 +70,18 @@ public final class Scheduler {
     return micros / 1000;
   }
 
+  /**
+   * Has the running event take time. Its machine's clock moves on, its stage stays busy for so
+   * long, and what it posts to other stages from now on comes that much later.
+   */
+  public void spend(long workMicros) {
+    spentMicros += workMicros;
+  }
+
+  long spentMicros() {
+    return spentMicros;
+  }
+
   public void after(long delayMicros, Runnable action) {
     events.add(new Event(micros + delayMicros, sequence++, action));
   }
@@ -92,6 +107,7 @@ public final class Scheduler {
       Event event = events.remove();
       micros = event.micros();
       event.action().run();
+      spentMicros = 0;
     }
     return true;
   }
@@ -110,7 +126,12 @@ public final class Scheduler {
 
       @Override
       public long elapsedMillis() {
-        return millis();
+        return elapsedMicros() / 1000;
+      }
+
+      @Override
+      public long elapsedMicros() {
+        return micros + spentMicros;
       }
     };
   }

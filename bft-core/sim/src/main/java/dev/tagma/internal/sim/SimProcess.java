@@ -107,6 +107,8 @@ final class SimProcess implements Executor, Environment.Keeper {
         1,
         // Every other replica runs commands in parallel, so that each kind checks the other.
         new ShuffledWorkers(2 - id.index() % 2, new SplittableRandom(scheduler.micros())),
+        pace.clock()::elapsedMillis,
+        machine.replyMark(),
         machine.disk(),
         machine.log(),
         machine.store(),

@@ -3,6 +3,7 @@ package dev.tagma.internal.sim;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Service;
+import dev.tagma.internal.abort.ReplyMark;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
@@ -16,6 +17,7 @@ import dev.tagma.internal.usig.Usig;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -42,6 +44,9 @@ public final class SimReplica {
   private final SimRecovery recovery;
   private final Log.Settings log;
   private final Software software;
+
+  /** Like a file that is never synced, it outlives the process and not a power cut. */
+  private OptionalLong replyMark = OptionalLong.empty();
 
   private Epochs epochs;
 
@@ -196,6 +201,7 @@ public final class SimReplica {
   public void cutPower() {
     kill();
     disk.cutPower();
+    replyMark = OptionalLong.empty();
   }
 
   /**
@@ -333,6 +339,20 @@ public final class SimReplica {
     }
     keysInUse = named;
     hasRetired = false;
+  }
+
+  ReplyMark.Storage replyMark() {
+    return new ReplyMark.Storage() {
+      @Override
+      public OptionalLong read() {
+        return replyMark;
+      }
+
+      @Override
+      public void write(long mark) {
+        replyMark = OptionalLong.of(mark);
+      }
+    };
   }
 
   LogBound logBound() {

@@ -29,6 +29,10 @@ public final class SimStage implements Stage {
 
   @Override
   public void post(Object source, Runnable task) {
+    if (scheduler.spentMicros() > 0) {
+      scheduler.after(scheduler.spentMicros(), () -> post(source, task));
+      return;
+    }
     Violation.check(
         ++queued <= MAX_QUEUED,
         Violation.Property.BOUND,
@@ -58,10 +62,18 @@ public final class SimStage implements Stage {
         delayMicros.getAsLong(),
         () -> process.execute(() -> {
           requireNonNull(work.next()).run();
-          scheduled = false;
-          if (!work.isEmpty()) {
-            scheduleNext();
+          if (scheduler.spentMicros() > 0) {
+            scheduler.after(scheduler.spentMicros(), this::onTaskEnded);
+          } else {
+            onTaskEnded();
           }
         }));
+  }
+
+  private void onTaskEnded() {
+    scheduled = false;
+    if (!work.isEmpty()) {
+      scheduleNext();
+    }
   }
 }

@@ -78,7 +78,7 @@ class ParallelExecutionTest {
 
     void execute(Machine.Slot slot) {
       machine
-          .execute(slot.history(), slot.batch().get())
+          .execute(slot.history(), slot.batch().get(), Directions.NONE)
           .ifPresent(writes -> checkpoints.put(slot.number(), () -> {
             stored.store(stored.prepare(slot.number(), slot.history(), writes));
             machine.onStored(slot.number());

@@ -77,12 +77,14 @@ class ServiceRunnerTest {
   }
 
   @Test
-  void anErrorOfTheJvmStopsTheReplicaEvenIfItIsWrapped() {
-    assertThatThrownBy(() -> failureOf(tx -> {
-          throw new IllegalStateException(new OutOfMemoryError());
-        }))
-        .isInstanceOf(Halt.class)
-        .hasMessageContaining("OutOfMemoryError");
+  void anErrorOfTheJvmGivesNoResultEvenIfItIsWrapped() {
+    TestMachine machine = new TestMachine((command, tx) -> {
+      throw new IllegalStateException(new OutOfMemoryError());
+    });
+
+    assertThat(machine.executeUntilStop(TestMachine.envelope(0, 0, "a")).describe())
+        .isEqualTo(
+            "operation 1:0:0 of client 'a' in slot 1: it ended in java.lang.OutOfMemoryError");
   }
 
   @Test
@@ -196,6 +198,11 @@ class ServiceRunnerTest {
     }
 
     @Override
+    public Reader snapshot() {
+      return store.snapshot();
+    }
+
+    @Override
     public Reader reader() {
       Reader reader = store.reader();
       return new Reader() {
@@ -208,8 +215,8 @@ class ServiceRunnerTest {
         }
 
         @Override
-        public Map.Entry<Bytes, Bytes> ceiling(Bytes from, Bytes prefix) {
-          return reader.ceiling(from, prefix);
+        public Map.Entry<Bytes, Bytes> first(Bytes from, Bytes end) {
+          return reader.first(from, end);
         }
 
         @Override

@@ -1,9 +1,12 @@
 package dev.tagma.internal.execution;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.tagma.Bytes;
 import dev.tagma.Service;
 import dev.tagma.State;
 import dev.tagma.Transaction;
+import dev.tagma.internal.abort.Stop;
 import dev.tagma.internal.cluster.Cadence;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ProtocolKind;
@@ -13,6 +16,7 @@ import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.Operation;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.Result;
+import dev.tagma.internal.message.Results;
 import dev.tagma.internal.message.SessionId;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.sim.Fuse;
@@ -93,7 +97,11 @@ final class TestMachine {
   }
 
   static List<String> texts(Machine.Outcome reply) {
-    return Result.readAll(reply.results().bytes()).stream()
+    return texts(reply.results());
+  }
+
+  private static List<String> texts(Results results) {
+    return Result.readAll(results.bytes()).stream()
         .map(result -> result.payload().toUtf8())
         .toList();
   }
@@ -122,10 +130,19 @@ final class TestMachine {
     replies.clear();
     Batch batch = new Batch(time, Bytes.of(new byte[Batch.SEED_BYTES]), List.of(envelopes));
     Digest history = Position.extend(machine.history(), batch.digest());
-    Writes writes = machine.execute(history, batch).orElseThrow();
+    Writes writes = machine.execute(history, batch, Directions.NONE).orElseThrow();
     stored.store(stored.prepare(machine.slot(), history, writes));
     machine.onStored(machine.slot());
     return List.copyOf(replies);
+  }
+
+  /** Executes a batch that must stop before it has given a reply, and returns where. */
+  Stop executeUntilStop(Envelope... envelopes) {
+    replies.clear();
+    Batch batch = new Batch(time, Bytes.of(new byte[Batch.SEED_BYTES]), List.of(envelopes));
+    machine.execute(Position.extend(machine.history(), batch.digest()), batch, Directions.NONE);
+    assertThat(replies).isEmpty();
+    return machine.stop().orElseThrow();
   }
 
   /** Runs commands as the first of a session, and returns their results or errors. */
@@ -138,11 +155,10 @@ final class TestMachine {
   }
 
   List<String> answer(String... queries) {
-    return Result.readAll(
-            machine.answer(CLIENT, Stream.of(queries).map(Bytes::utf8).toList()).bytes())
-        .stream()
-        .map(result -> result.payload().toUtf8())
-        .toList();
+    try (Machine.Reader reader = machine.reader()) {
+      return texts(
+          reader.answer(CLIENT, Stream.of(queries).map(Bytes::utf8).toList(), CallLimit.NONE));
+    }
   }
 
   Digest root() {

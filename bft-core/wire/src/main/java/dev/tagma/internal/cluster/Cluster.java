@@ -199,7 +199,8 @@ public record Cluster(
   }
 
   public ReplicaId primary(long view) {
-    return members.get((int) ((firstPrimary.index() + view) % size())).id();
+    int leaders = rules.letsWitnessesLead() ? size() : size() - witnesses;
+    return members.get((int) ((firstPrimary.index() + view) % leaders)).id();
   }
 
   /** Returns a principal's keys, or null if it is not of this cluster. */

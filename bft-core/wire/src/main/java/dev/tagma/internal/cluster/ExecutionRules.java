@@ -77,6 +77,14 @@ public record ExecutionRules(int version, Budget budget) implements Encodable {
     return version >= 2;
   }
 
+  /**
+   * Returns whether a witness takes its turn as the primary. From version 2 on it does not, since
+   * it cannot know what a client's operations cost, and so cannot share out turns fairly.
+   */
+  public boolean letsWitnessesLead() {
+    return version == 1;
+  }
+
   /** Reads the first primary of an encoded change, in which version 1 has none. */
   public ReplicaId readFirstPrimary(Decoder in) {
     return namesFirstPrimary() ? ReplicaId.read(in) : new ReplicaId(0);

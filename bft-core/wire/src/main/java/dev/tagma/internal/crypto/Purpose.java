@@ -20,7 +20,9 @@ public enum Purpose {
   NEW_VIEW,
   HANDOVER,
   STORED,
-  RENEWAL;
+  RENEWAL,
+  ABORT,
+  STOPPED;
 
   /** Returns what is signed: the content, bound to the cluster, the epoch, the sender and this. */
   public Digest bind(Cluster cluster, Principal sender, Digest content) {

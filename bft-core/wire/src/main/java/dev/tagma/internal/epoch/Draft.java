@@ -107,7 +107,7 @@ public final class Draft {
    */
   public void setFirstPrimary(long oldView, Predicate<ReplicaId> fit) {
     LongStream.range(0, old.size())
-        .mapToObj(step -> old.primary(oldView % old.size() + step))
+        .mapToObj(step -> old.primary(oldView + step))
         .filter(fit.and(replicas()::contains))
         .findFirst()
         .ifPresent(this::setFirstPrimary);

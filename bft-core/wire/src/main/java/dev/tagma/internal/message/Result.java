@@ -17,7 +17,9 @@ public record Result(Kind kind, Bytes payload) implements Encodable {
     /** The service threw, and its writes were discarded. */
     FAILED(1),
     /** The client's role does not allow it, and the service was not called. */
-    DENIED(2);
+    DENIED(2),
+    /** Too many of the client's calls have been aborted, and the service was not called. */
+    HELD_BACK(3);
 
     private final int tag;
 
@@ -40,6 +42,7 @@ public record Result(Kind kind, Bytes payload) implements Encodable {
       case 0 -> Kind.DONE;
       case 1 -> Kind.FAILED;
       case 2 -> Kind.DENIED;
+      case 3 -> Kind.HELD_BACK;
       default -> throw Decoder.unknown("result", tag);
     };
     return new Result(kind, in.bytes(Limits.PAYLOAD_BYTES));

@@ -12,7 +12,12 @@ public interface Clock {
 
     @Override
     public long elapsedMillis() {
-      return (System.nanoTime() - origin) / 1_000_000;
+      return elapsedMicros() / 1000;
+    }
+
+    @Override
+    public long elapsedMicros() {
+      return (System.nanoTime() - origin) / 1000;
     }
   };
 
@@ -21,4 +26,9 @@ public interface Clock {
 
   /** Returns a time for timers, which starts at or above zero and never goes back. */
   long elapsedMillis();
+
+  /** Returns {@link #elapsedMillis} more finely, for measuring short work. */
+  default long elapsedMicros() {
+    return 1000 * elapsedMillis();
+  }
 }

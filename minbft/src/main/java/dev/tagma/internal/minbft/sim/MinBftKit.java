@@ -4,6 +4,7 @@ import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
+import dev.tagma.internal.message.Position;
 import dev.tagma.internal.minbft.Bundle;
 import dev.tagma.internal.minbft.Evidence;
 import dev.tagma.internal.minbft.Header;
@@ -23,9 +24,11 @@ import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.sim.ProtocolKit;
 import dev.tagma.internal.sim.Trace;
+import java.util.List;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** Lets the simulator corrupt, watch and draw MinBFT. */
 public final class MinBftKit implements ProtocolKit {
@@ -38,6 +41,17 @@ public final class MinBftKit implements ProtocolKit {
   public Function<Host, Protocol<?>> corrupt(Protocol.Factory real, Loot loot) {
     Forger forger = new Forger(loot);
     return host -> new Twin(host, real, forger);
+  }
+
+  /** A vote for the window's last slot keeps marks from passing the VIEW-CHANGEs that follow it. */
+  @Override
+  public Stream<Encodable> filler(Loot loot) {
+    Cluster cluster = loot.keyring().cluster();
+    Header first = new Header.Commit(new Position(0, cluster.cadence().window(), cluster.digest()));
+    return Stream.concat(Stream.of(first), Stream.generate(() -> new Header.ViewChange(0)))
+        .map(header -> new Bundle(loot.id(), loot.usig().counter() + 1, List.of(header)))
+        .map(bundle ->
+            new Certified(bundle, loot.usig().createUi(bundle.counter(), bundle.digest(cluster))));
   }
 
   @Override
