@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.crypto.KeyFolder;
@@ -220,11 +221,9 @@ class ChaosIT extends ShellTestBase {
   }
 
   private int primary() {
-    return status().stream()
-            .mapToInt(replica -> replica.get("view").asInt())
-            .max()
-            .orElseThrow()
-        % shell.ids().size();
+    int view =
+        status().stream().mapToInt(replica -> replica.get("view").asInt()).max().orElseThrow();
+    return ClusterFile.read(folder.resolve("c")).primary(view).index();
   }
 
   @Override
