@@ -11,7 +11,6 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.epoch.Change;
-import dev.tagma.internal.kv.redis.Replies;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.Results;
