@@ -3,6 +3,7 @@ package dev.tagma.internal.admin;
 import dev.tagma.internal.client.Canvass;
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.ServiceSpec;
 import dev.tagma.internal.cluster.UsigBackend;
@@ -121,7 +122,7 @@ public final class Proposal {
                 && old.service().jar().isPresent()
                 && !ServiceSpec.BUILT_IN.contains(chosen)
             ? new ServiceSpec(chosen, old.service().jar())
-            : Services.check(chosen, newJar));
+            : Services.check(chosen, newJar, ExecutionRules.LATEST));
   }
 
   /**

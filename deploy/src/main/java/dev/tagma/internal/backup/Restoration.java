@@ -2,6 +2,7 @@ package dev.tagma.internal.backup;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
@@ -28,6 +29,11 @@ import java.util.function.IntConsumer;
 public record Restoration(Path file, BackupFile.Header header, IntConsumer progress)
     implements ClusterCreator.Origin {
   private static final int DELETES_AT_ONCE = 50_000;
+
+  @Override
+  public ExecutionRules rules() {
+    return header.cluster().rules();
+  }
 
   @Override
   public Snapshot write(Cluster cluster, Path folder) throws IOException {

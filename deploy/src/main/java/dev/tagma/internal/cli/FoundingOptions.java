@@ -104,7 +104,7 @@ final class FoundingOptions {
         hosts(cards).orElseGet(() -> ClusterPlan.loopback(protocol, f)),
         basePort,
         true);
-    Services.check(plan.service(), plan.serviceJar());
+    Services.check(plan.service(), plan.serviceJar(), ClusterCreator.rules(origin));
     Cluster cluster = ClusterCreator.create(folder, plan, founders, origin);
 
     if (cards.isEmpty()) {

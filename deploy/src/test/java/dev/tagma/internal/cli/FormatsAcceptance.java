@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
 import dev.tagma.blocks.BlockClient;
+import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.nfs.testing.NfsClient;
 import dev.tagma.internal.nfs.testing.RpcSocket;
@@ -60,6 +61,7 @@ class FormatsAcceptance extends ShellTestBase {
     shell.tagma("up", "d").ok();
     assertThat(shell.tagma("kv", "-c", "d/client", "get", "second", "--raw").ok())
         .isEqualTo(read("data"));
+    assertThat(ClusterFile.read(folder.resolve("d")).rules().isUpgradeDue()).isTrue();
   }
 
   @Test

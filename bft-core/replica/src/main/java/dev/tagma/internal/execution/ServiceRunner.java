@@ -51,7 +51,7 @@ public final class ServiceRunner {
    * Returns whether a request will have no result whatever its service does, as after a failed
    * read.
    */
-  public static boolean isAborted(State given) {
+  public static boolean hasNoResult(State given) {
     return given instanceof RequestState request && request.isInterrupted();
   }
 

@@ -69,7 +69,7 @@ final class ClientLoad {
     if (usage.operations() > 0) {
       microsPerOperation = (double) usage.micros() / usage.operations();
     }
-    longestTurnMicros = Math.max(longestTurn(now), usage.micros());
+    longestTurnMicros = Math.max(longestTurn(now), (double) usage.micros());
     longestTurnAt = now;
     if (usage.micros() > LONG_TURN_MICROS) {
       pausedUntil = Math.max(pausedUntil, now) + usage.micros() / 1000;

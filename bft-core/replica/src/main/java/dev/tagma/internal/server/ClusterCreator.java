@@ -50,6 +50,9 @@ public final class ClusterCreator {
 
   /** Gives a new cluster a state to start from. */
   public interface Origin {
+    /** Returns the rules under which that state was made, which the new cluster keeps. */
+    ExecutionRules rules();
+
     /** Writes the state into a new folder, and returns its checkpoint. */
     Snapshot write(Cluster cluster, Path state) throws IOException;
   }
@@ -81,6 +84,11 @@ public final class ClusterCreator {
         new ClusterCreator(folders, folder.toAbsolutePath(), plan, founders, origin).write());
   }
 
+  /** Returns the rules that a new cluster gets. */
+  public static ExecutionRules rules(Optional<Origin> origin) {
+    return origin.map(Origin::rules).orElse(ExecutionRules.LATEST);
+  }
+
   private Cluster write() throws IOException {
     folders.makeWayTo(folder.resolve(ClusterFile.NAME));
     Cluster cluster = new Cluster(
@@ -94,7 +102,7 @@ public final class ClusterCreator {
         Cadence.DEFAULT,
         members(),
         clients(),
-        ExecutionRules.LATEST,
+        rules(origin),
         new ReplicaId(0),
         Optional.empty());
     Change.checkDistinct(cluster);

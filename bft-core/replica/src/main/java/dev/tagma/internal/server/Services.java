@@ -71,14 +71,14 @@ public final class Services {
   }
 
   /** Describes a service. It fails now, and not when the replicas start, if that cannot be made. */
-  public static ServiceSpec check(String name, Optional<Path> jar) {
+  public static ServiceSpec check(String name, Optional<Path> jar, ExecutionRules rules) {
     ConfigException.require(
         jar.isEmpty() || !ServiceSpec.BUILT_IN.contains(name),
         "a service jar needs the name of the service's class in it: --service CLASS");
     ServiceSpec spec = new ServiceSpec(name, jar.map(Services::hash));
     Path file = jar.orElse(Path.of(ReplicaFolder.SERVICE_JAR));
-    inspect(spec, ExecutionRules.LATEST, file);
-    load(spec, ExecutionRules.LATEST, file);
+    inspect(spec, rules, file);
+    load(spec, rules, file);
     return spec;
   }
 

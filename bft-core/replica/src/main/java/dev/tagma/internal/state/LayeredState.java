@@ -70,7 +70,7 @@ public final class LayeredState implements View {
   public void set(Bytes key, Optional<Bytes> value) {
     open.add(new Write(key, value));
     openBytes += Writes.cost(key, value);
-    if (current.merged.equals(shared)) {
+    if (shared != null && shared.equals(current.merged)) {
       current.merged = new Writes();
       view.moveTo(current.merged.over(shared.over(belowCurrent)));
     }

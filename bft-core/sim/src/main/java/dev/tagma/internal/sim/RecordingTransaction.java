@@ -25,7 +25,7 @@ final class RecordingTransaction implements Transaction {
 
   /** Returns false if the simulated disk has failed a read, which discards this execution. */
   boolean isSound() {
-    return !ServiceRunner.isAborted(real);
+    return !ServiceRunner.hasNoResult(real);
   }
 
   @Override

@@ -86,7 +86,7 @@ public final class ServiceWorkload implements Workload {
       public Bytes query(Bytes query, State state) {
         Bytes answer = real.query(query, state);
         Bytes again = correct ? askNewInstance(query, state) : answer;
-        if (!Objects.equals(answer, again) && !ServiceRunner.isAborted(state)) {
+        if (!Objects.equals(answer, again) && !ServiceRunner.hasNoResult(state)) {
           notDeterministic("the query " + show(query) + " gave " + show(answer)
               + ", and from a new instance on the same state " + show(again));
         }

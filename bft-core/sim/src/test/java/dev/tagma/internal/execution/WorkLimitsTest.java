@@ -10,7 +10,6 @@ import dev.tagma.internal.message.SessionId;
 import dev.tagma.internal.sim.SimKeys;
 import java.util.Collections;
 import java.util.List;
-import java.util.Optional;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -24,7 +23,7 @@ class WorkLimitsTest {
     TestMachine machine = new TestMachine((command, tx) -> {
       tx.put(command, LARGE);
       try {
-        Stream.generate(() -> tx.get(command)).forEach(Optional::orElseThrow);
+        Stream.generate(() -> tx.get(command)).forEach(value -> {});
       } catch (Throwable caught) {
         // The service cannot turn this into a result.
       }
