@@ -150,7 +150,8 @@ class ServiceClassLoaderTest {
   void aJarThatReliesOnTagmasLibrariesIsRefused(String body) throws IOException {
     Path jar = withLibraries(body, "");
 
-    assertThatThrownBy(() -> Services.check(TestJar.SERVICE, Optional.of(jar), ExecutionRules.LATEST))
+    assertThatThrownBy(
+            () -> Services.check(TestJar.SERVICE, Optional.of(jar), ExecutionRules.LATEST))
         .hasMessageContaining("uses org.slf4j.LoggerFactory, which is not in the service's jar");
   }
 
@@ -160,7 +161,9 @@ class ServiceClassLoaderTest {
         "return new org.library.Probing();",
         "public static void main(String[] args) { " + LOGGER + "; }");
 
-    assertThat(Services.check(TestJar.SERVICE, Optional.of(jar), ExecutionRules.LATEST).name()).isEqualTo(TestJar.SERVICE);
+    assertThat(Services.check(TestJar.SERVICE, Optional.of(jar), ExecutionRules.LATEST)
+            .name())
+        .isEqualTo(TestJar.SERVICE);
   }
 
   private Path withLibraries(String body, String members) throws IOException {
