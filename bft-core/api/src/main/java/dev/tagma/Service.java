@@ -9,7 +9,9 @@ package dev.tagma;
  * own random numbers, or depend on identity hash codes or the default locale. Use
  * {@link State#time()} and {@link Transaction#random()} instead. A command may be run again when a
  * replica restarts, so it must have no effect outside its transaction. Calls may come from any
- * thread.
+ * thread, and a query may run at the same time as a command. The order in which {@code Set.of} and
+ * {@code Map.of} iterate differs between JVMs, so it must decide neither a result nor how long a
+ * loop runs.
  *
  * <p>An exception discards the request's writes, and fails it with the same error on every replica.
  * The caller sees the exception's class, and its message unless the JVM or the JDK wrote it, since

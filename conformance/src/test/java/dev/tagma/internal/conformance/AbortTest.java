@@ -3,16 +3,20 @@ package dev.tagma.internal.conformance;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.abort.Abort;
-import dev.tagma.internal.abort.AbortAgreement;
 import dev.tagma.internal.abort.AbortMessage;
 import dev.tagma.internal.abort.AbortMessage.Approval;
 import dev.tagma.internal.abort.AbortMessage.Certificate;
+import dev.tagma.internal.abort.StopStatement;
 import dev.tagma.internal.client.Outcome;
+import dev.tagma.internal.cluster.Cadence;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.crypto.Purpose;
 import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.message.Operation;
 import dev.tagma.internal.replica.AdminMessage;
+import dev.tagma.internal.replica.Environment;
 import dev.tagma.internal.replica.PeerMessage;
 import dev.tagma.internal.script.Actor;
 import dev.tagma.internal.script.Intruder;
@@ -41,16 +45,23 @@ class AbortTest {
   private static final Operation UNFINISHABLE =
       new Cost(1, 0, false, Cost.ALL_REPLICAS, Cost.ALWAYS).toQuery();
 
-  private final Script s;
-  private final SimClient reader;
+  private static final ReplicaId LIAR = new ReplicaId(2);
+
+  private Script s;
+  private SimClient reader;
 
   /** The replicas on which every command ends in an error of the JVM, and how often one has. */
   private final Set<Integer> failing = new HashSet<>();
 
   private int failures;
+  private int refusals;
 
   AbortTest(ProtocolKind protocol) {
-    s = Script.withTimers(protocol, 1);
+    start(Script.withTimers(protocol, 1));
+  }
+
+  private void start(Script script) {
+    s = script;
     for (SimReplica replica : s.sim.replicas()) {
       replica
           .software()
@@ -189,7 +200,7 @@ class AbortTest {
     SimClient.Pending call = order(UNFINISHABLE);
     s.settle();
 
-    decide(certificate(statements(), SimKeys.ADMIN));
+    decide(SimKeys.ADMIN, furthest(statements()), s.allBut(2));
 
     assertThat(s.sim.await(call)).isInstanceOf(Outcome.Threw.class);
     s.write(1);
@@ -197,21 +208,128 @@ class AbortTest {
   }
 
   @Test
-  void aDecisionNeedsAnAdminAndTheStatementsOfAllButF() {
+  void aDecisionNeedsAnAdmin() {
     s.sim.replica(2).kill();
     SimClient.Pending call = order(UNFINISHABLE);
     s.settle();
-    List<AbortAgreement.Statement> all = statements();
-    Certificate whole = certificate(all, SimKeys.ADMIN);
-    List<AbortAgreement.Statement> repeated = Collections.nCopies(all.size(), all.get(0));
 
-    decide(certificate(all, SimKeys.ROGUE));
-    decide(certificate(all.subList(1, all.size()), SimKeys.ADMIN));
-    decide(certificate(repeated, SimKeys.ADMIN));
-    decide(new Certificate(whole.abort(), whole.signatures(), Optional.empty()));
+    decide(SimKeys.ROGUE, furthest(statements()), s.allBut(2));
 
     assertThat(call.outcome()).isEmpty();
-    assertThat(s.sim.network().rejections()).hasSize(4 * all.size());
+    assertThat(s.sim.network().rejections()).hasSize(s.cluster().size() - 1);
+  }
+
+  @Test
+  void andThePromisesOfAllButF() {
+    Intruder liar = Intruders.takeOver(s, 2);
+    SimClient.Pending call = order(UNFINISHABLE);
+    s.settle();
+    Abort place = furthest(statements());
+    Optional<Approval> approval = Optional.of(decision(SimKeys.ADMIN, place).approval());
+    Signature own = promiseOfTheLiar(place, approval).signature();
+
+    tell(liar, new Certificate(place, List.of(own), approval), s.allBut(2));
+    tell(
+        liar,
+        new Certificate(place, Collections.nCopies(s.cluster().size(), own), approval),
+        s.allBut(2));
+
+    assertThat(call.outcome()).isEmpty();
+  }
+
+  @Test
+  void aDecisionThatComesAfterTheOperationHasRunUndoesNothing() {
+    s.sim.replica(2).kill();
+    List<SimClient.Pending> slow = orderMany(40, 200);
+    s.sim.scheduler().runFor(3_000);
+    Abort place = furthest(statements());
+    slow.forEach(s::complete);
+
+    decide(SimKeys.ADMIN, place, s.allBut(2));
+
+    assertThat(sent(Certificate.class)).isEmpty();
+    s.sim.replicas().forEach(SimReplica::cutPower);
+    s.startAllBut().finish();
+  }
+
+  @Test
+  void anAdminWhoAsksWithoutEndDoesNotKeepAnOperationFromBeingTriedAgain() {
+    s.write(1);
+    s.settle();
+    failEverywhere();
+    s.sim.replicas().forEach(SimReplica::kill);
+    s.startAllBut();
+    s.sim.scheduler().runFor(1_000);
+    Actor admin = s.actor(SimKeys.ADMIN);
+    s.sim
+        .scheduler()
+        .every(
+            500,
+            () -> true,
+            () -> admin.sendBytes(new AdminMessage.AskStop().encode(), s.allBut()));
+    s.sim.scheduler().runFor(1_000);
+    failing.clear();
+    long before = s.sim.executed(1);
+
+    s.sim.scheduler().runFor(200_000);
+
+    assertThat(s.sim.executed(1)).isGreaterThan(before);
+  }
+
+  /** The liar stops for some and refuses for one, which would leave too few on either side. */
+  @Test
+  void aLiarCannotMakeSomePromiseWhileAnotherGoesOn() {
+    Intruder liar = Intruders.takeOver(s, 2);
+    failEverywhere();
+    SimClient.Pending call = s.oracle.write(s.client, false, 0);
+    s.sim.scheduler().runFor(1_000);
+    Abort place = sent(AbortMessage.Stopped.class).get(0).abort();
+    failing.clear();
+    tell(liar, new AbortMessage.Stopped(place), s.allBut(1, 2));
+    assertThat(sent(AbortMessage.Promise.class)).isNotEmpty();
+
+    tell(liar, refusalOfTheLiar(place), 1);
+
+    s.complete(call);
+    assertThat(IntStream.of(s.allBut(2)))
+        .allMatch(replica -> s.sim.executed(replica) >= place.slot());
+  }
+
+  @Test
+  void norCanARestartOfOneThatHasStopped() {
+    s.wires.drop("*>1", PeerMessage.OfAbort.class);
+    failEverywhere();
+    SimClient.Pending call = uncheckedWrite();
+    s.sim.scheduler().runFor(1_000);
+    assertThat(sent(AbortMessage.Promise.class)).isNotEmpty();
+    failing.clear();
+
+    s.sim.replica(1).cutPower();
+    s.wires.heal();
+    s.start(1);
+
+    assertThat(s.sim.await(call)).isInstanceOf(Outcome.Threw.class);
+    s.finish();
+  }
+
+  @Test
+  void aLiarThatRefusesEachCutDelaysASlowSlotLittle() {
+    Intruder liar = Intruders.takeOver(s, 2);
+    List<SimClient.Pending> slow = orderMany(100, 200);
+    s.sim.scheduler().every(200, () -> true, () -> {
+      List<AbortMessage> heard = sent(AbortMessage.class).stream().distinct().toList();
+      s.wires.forget();
+      for (AbortMessage report : heard) {
+        refusals += report instanceof AbortMessage.Stopped ? 1 : 0;
+        AbortMessage lie = report instanceof AbortMessage.Stopped
+            ? refusalOfTheLiar(report.abort())
+            : new AbortMessage.Running(report.abort());
+        liar.sendBytes(new PeerMessage.OfAbort(lie).encode(), s.allBut(2));
+      }
+    });
+
+    assertThat(s.millisOf(() -> slow.forEach(s::complete))).isLessThan(25_000);
+    assertThat(refusals).isPositive();
   }
 
   @Test
@@ -221,15 +339,12 @@ class AbortTest {
     s.settle();
     Abort place = sent(AbortMessage.Stopped.class).get(0).abort();
 
-    liar.sendBytes(new PeerMessage.OfAbort(new AbortMessage.Stopped(place)).encode(), s.allBut(2));
-    s.settle();
+    tell(liar, new AbortMessage.Stopped(place), s.allBut(2));
     List<Signature> promises = sent(AbortMessage.Promise.class).stream()
         .map(AbortMessage.Promise::signature)
+        .distinct()
         .toList();
-    liar.sendBytes(
-        new PeerMessage.OfAbort(new Certificate(place, promises, Optional.empty())).encode(),
-        s.allBut(2));
-    s.settle();
+    tell(liar, new Certificate(place, promises, Optional.empty()), s.allBut(2));
 
     assertThat(promises).hasSize(s.cluster().size() - 1);
     assertThat(call.outcome()).isEmpty();
@@ -241,7 +356,7 @@ class AbortTest {
     failing.add(1);
     s.oracle.write(s.client, false, 0);
     s.settle();
-    byte[] lie = new PeerMessage.OfAbort(new AbortMessage.Passed(
+    byte[] lie = new PeerMessage.OfAbort(refusalOfTheLiar(
             s.wires.last("1>*", PeerMessage.OfAbort.class).message().abort()))
         .encode();
 
@@ -290,17 +405,46 @@ class AbortTest {
   }
 
   @Test
-  void orAnAdminCutsIt() {
+  void orAnAdminCutsItAndTheReplicaFollowsWhenItIsBack() {
     s.sim.replica(2).kill();
-    orderMany(2_000, 200);
-    s.sim.scheduler().runFor(6_000);
-    statements();
-    Certificate decision = certificate(statements(), SimKeys.ADMIN);
+    orderMany(30, 200);
+    s.sim.scheduler().runFor(3_000);
+    Abort place = furthest(statements());
 
-    decide(decision);
+    decide(SimKeys.ADMIN, place, s.allBut(2));
 
-    assertThat(decision.abort().kind()).isEqualTo(Abort.Kind.DEFER);
-    assertThat(s.sim.executed(0)).isGreaterThanOrEqualTo(decision.abort().slot());
+    assertThat(place.kind()).isEqualTo(Abort.Kind.DEFER);
+    assertThat(s.sim.executed(0)).isGreaterThanOrEqualTo(place.slot());
+    s.sim.scheduler().runFor(10_000);
+    s.start(2).finish();
+    assertThat(s.sim.network().stateParts()).isZero();
+  }
+
+  @Test
+  void aReplicaThatHasRunWhatAnAdminAbortedRunsItsSlotAgain() {
+    // No checkpoint comes soon, which would have it fetch the state instead.
+    start(new Script(
+        s.cluster().protocol(),
+        1,
+        1,
+        new Cadence(16, Cadence.MAX_BYTES),
+        Environment.DEFAULT_TIMEOUT_MILLIS));
+    s.wires.drop("*>2", PeerMessage.OfAbort.class);
+    SimClient.Pending call =
+        order(new Cost(1, 0, false, Cost.ALL_REPLICAS - 4, Cost.ALWAYS).toQuery());
+    s.settle();
+    decide(SimKeys.ADMIN, furthest(statements()), s.allBut(2));
+    assertThat(s.sim.await(call)).isInstanceOf(Outcome.Threw.class);
+    Certificate certificate = sent(Certificate.class).get(0);
+
+    s.wires.heal();
+    tell(Intruders.takeOver(s, 1), certificate, 2);
+
+    assertThat(s.status(2).rollbacks()).isEqualTo(1);
+    s.write(20);
+    s.settle();
+    assertThat(s.status(2).stored()).isEqualTo(s.status(0).stored());
+    assertThat(s.sim.network().stateParts()).isZero();
   }
 
   private void failAfterARestart(Consumer<SimReplica> crash) {
@@ -313,7 +457,7 @@ class AbortTest {
     s.sim.scheduler().runFor(3_000);
     assertThat(failures).isGreaterThan(s.cluster().size());
     assertThat(sent(AbortMessage.Promise.class)).isEmpty();
-    assertThat(statements()).isNotEmpty().allMatch(AbortAgreement.Statement::mayHaveReplied);
+    assertThat(statements()).isNotEmpty().allMatch(StopStatement::mayHaveReplied);
 
     failing.clear();
     s.finish();
@@ -340,7 +484,7 @@ class AbortTest {
         .toList();
   }
 
-  private List<AbortAgreement.Statement> statements() {
+  private List<StopStatement> statements() {
     s.wires.forget();
     Actor admin = s.actor(SimKeys.ADMIN);
     s.cluster()
@@ -352,17 +496,34 @@ class AbortTest {
         .toList();
   }
 
-  private Certificate certificate(List<AbortAgreement.Statement> statements, ClientId approver) {
-    Abort place = statements.get(0).stop().at();
-    return new Certificate(
-        place,
-        statements.stream().map(AbortAgreement.Statement::signature).toList(),
-        Optional.of(Approval.sign(s.sim.keyring(approver), approver, place)));
+  private static Abort furthest(List<StopStatement> statements) {
+    return Collections.max(statements.stream().map(each -> each.stop().at()).toList());
   }
 
-  private void decide(Certificate certificate) {
-    s.actor(SimKeys.ADMIN).sendBytes(new AdminMessage.Decision(certificate).encode(), s.allBut(2));
+  private AbortMessage.Decision decision(ClientId approver, Abort place) {
+    return AbortMessage.Decision.sign(s.sim.keyring(approver), approver, place);
+  }
+
+  private void decide(ClientId approver, Abort place, int... replicas) {
+    s.actor(SimKeys.ADMIN)
+        .sendBytes(new AdminMessage.Decide(decision(approver, place)).encode(), replicas);
     s.settle();
+  }
+
+  private void tell(Intruder liar, AbortMessage message, int... replicas) {
+    liar.sendBytes(new PeerMessage.OfAbort(message).encode(), replicas);
+    s.sim.scheduler().runFor(500);
+  }
+
+  private AbortMessage.Promise promiseOfTheLiar(Abort place, Optional<Approval> approval) {
+    return AbortMessage.Promise.sign(s.sim.keyring(LIAR), LIAR, place, approval);
+  }
+
+  private AbortMessage.Refusal refusalOfTheLiar(Abort place) {
+    return new AbortMessage.Refusal(
+        place,
+        List.of(Signature.of(s.sim.keyring(LIAR), LIAR, Purpose.ABORT_REFUSAL, place)),
+        true);
   }
 
   private void dropAborts(Class<? extends AbortMessage> kind) {

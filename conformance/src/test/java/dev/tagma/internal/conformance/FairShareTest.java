@@ -24,12 +24,15 @@ import dev.tagma.internal.sim.SimKeys;
 import dev.tagma.internal.sim.SimReplica;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.Deque;
 import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What one client's work, or a primary that holds requests back, can do to the others' calls. */
 @ParameterizedClass(name = "{0}")
@@ -40,6 +43,7 @@ class FairShareTest {
   private final Script s;
   private final List<Long> agreedTimes = new ArrayList<>();
   private long sessions;
+  private double backupsSlowness = 1;
 
   FairShareTest(ProtocolKind protocol) {
     s = new Script(protocol, 1, 1, Cadence.DEFAULT, Environment.DEFAULT_TIMEOUT_MILLIS);
@@ -47,7 +51,11 @@ class FairShareTest {
       replica
           .software()
           .setService(() -> new CostlyService(
-              s.oracle.service(true), s.sim.scheduler(), replica.id(), 1, agreedTimes::add));
+              s.oracle.service(true),
+              s.sim.scheduler(),
+              replica.id(),
+              replica.id().index() == 0 ? 1 : backupsSlowness,
+              agreedTimes::add));
     }
   }
 
@@ -90,12 +98,54 @@ class FairShareTest {
   }
 
   @Test
+  void norDoesOneThatSendsThePrimaryLongRequestsAndTheBackupsShortOnes() {
+    start();
+    Actor reader = s.actor(SimKeys.ROGUE);
+    for (int i = 0; i < 400; i++) {
+      reader.sendBytes(new ToReplica.Submit(false, heavy(110)).encode(), 0);
+    }
+    s.sim.scheduler().runFor(500);
+    for (int i = 0; i < 200; i++) {
+      reader.sendBytes(new ToReplica.Submit(true, heavy(0)).encode(), s.allBut(0));
+    }
+
+    s.sim.scheduler().runFor(60_000);
+
+    assertThat(s.wires.sent("*>*", PeerMessage.Complained.class)).isEmpty();
+  }
+
+  @Test
+  void aClientThatHasHadLongTurnsForMinutesIsNotKeptWaitingByADeadPrimary() {
+    start();
+    SimClient busy = s.sim.newClient(SimKeys.ROGUE, 600_000);
+    for (int i = 0; i < 300; i++) {
+      busy.call(Operation.NOTHING, outcome -> {});
+      s.complete(busy.call(Cost.of(200, false).toQuery(), outcome -> {}));
+    }
+    s.sim.scheduler().runFor(2_000);
+    s.sim.replica(0).pause(600_000);
+
+    assertThat(s.millisOf(() -> s.complete(busy.call(Operation.NOTHING, outcome -> {}))))
+        .isLessThan(TIMEOUT_MILLIS / 2);
+  }
+
+  @Test
   void aClientThatKeepsWritingHasHalfTheTimeBesideOneWithLongTurns() {
     start();
     flood(100, 0);
     s.sim.scheduler().runFor(2_000);
 
     assertThat(s.millisOf(() -> s.write(300))).isLessThan(6_000);
+  }
+
+  @Test
+  void aFastPrimaryLetsNoBacklogGrowAtSlowerBackups() {
+    backupsSlowness = 1.6;
+    start();
+    flood(300, 0);
+    s.sim.scheduler().runFor(60_000);
+
+    assertThat(s.millisOf(() -> s.write(1))).isLessThan(2_000);
   }
 
   @Test
@@ -134,7 +184,29 @@ class FairShareTest {
   }
 
   @Test
-  void soIsOneThatDelaysASessionByOrderingItsEnvelopesOutOfTurn() {
+  void soIsOneThatServesAnotherClientsWholeBacklogFirst() {
+    Intruder liar = takeOverThePrimary();
+    Deque<Envelope> backlog = new ArrayDeque<>();
+    for (int i = 0; i < 500; i++) {
+      backlog.add(heavy(40));
+      s.actor(SimKeys.ROGUE)
+          .sendBytes(new ToReplica.Submit(true, backlog.getLast()).encode(), s.allBut(0));
+    }
+    s.sim
+        .scheduler()
+        .every(
+            75,
+            () -> s.view(1) == 0 && !backlog.isEmpty(),
+            () -> liar.propose(batch(s.now(), backlog.remove()), s.allBut(0)));
+    s.sim.scheduler().runFor(2_000);
+    assertThat(s.view(1)).isZero();
+
+    assertThat(s.millisOf(() -> s.write(1))).isLessThan(TIMEOUT_MILLIS / 2);
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void soIsOneThatDelaysASessionByOrderingItsEnvelopesOutOfTurn(boolean inReverse) {
     Intruder liar = takeOverThePrimary();
     Actor client = s.actor(SimKeys.ROGUE);
     Deque<Envelope> waiting = new ArrayDeque<>();
@@ -148,9 +220,22 @@ class FairShareTest {
 
     s.sim.scheduler().every(1_700, () -> s.view(1) == 0 && !waiting.isEmpty(), () -> {
       Envelope next = waiting.remove();
+      List<Envelope> early = new ArrayList<>(waiting);
+      if (inReverse) {
+        Collections.reverse(early);
+      }
       liar.propose(
-          batch(s.now(), Stream.concat(waiting.stream(), Stream.of(next)).toArray(Envelope[]::new)),
+          batch(s.now(), Stream.concat(early.stream(), Stream.of(next)).toArray(Envelope[]::new)),
           s.allBut(0));
+      if (inReverse && early.size() > 1) {
+        s.sim
+            .scheduler()
+            .after(
+                100_000,
+                () -> liar.propose(
+                    batch(s.now(), early.subList(0, early.size() - 1).toArray(Envelope[]::new)),
+                    s.allBut(0)));
+      }
     });
 
     assertThat(s.millisOf(() -> s.sim.await("the view has changed", () -> s.view(1) == 1)))

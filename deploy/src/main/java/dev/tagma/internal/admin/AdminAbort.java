@@ -1,23 +1,20 @@
 package dev.tagma.internal.admin;
 
 import dev.tagma.internal.abort.Abort;
-import dev.tagma.internal.abort.AbortAgreement.Statement;
 import dev.tagma.internal.abort.AbortMessage;
 import dev.tagma.internal.abort.Stop;
+import dev.tagma.internal.abort.StopStatement;
 import dev.tagma.internal.client.Canvass;
 import dev.tagma.internal.cluster.Cluster;
-import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.replica.AdminMessage;
 import dev.tagma.internal.util.Halt;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.yaml.ConfigException;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.Comparator;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Collectors;
 
 /**
  * Aborts an operation on which the executors cannot agree by themselves, because one is down or
@@ -25,9 +22,7 @@ import java.util.Optional;
  */
 public final class AdminAbort {
   /** A replica answers only between two attempts at the operation. */
-  private static final Duration PATIENCE = Duration.ofSeconds(8);
-
-  private static final byte[] QUESTION = new AdminMessage.AskStop().encode();
+  private static final Duration ANSWER_TIMEOUT = Duration.ofSeconds(8);
 
   private final Admin admin;
 
@@ -37,8 +32,7 @@ public final class AdminAbort {
 
   /** Returns a line for each executor. */
   public List<String> describe() throws InterruptedException {
-    // The first question makes replicas stop in a slot that is merely slow.
-    ask();
+
     Canvass.Poll<AdminMessage.StopReport> poll = ask();
     return poll.reports().stream()
         .filter(report -> !poll.cluster().isWitness(report.replica()))
@@ -65,54 +59,51 @@ public final class AdminAbort {
         "an operation is named SLOT:ENVELOPE:INDEX, not '" + Text.printable(name) + "'");
     Canvass.Poll<AdminMessage.StopReport> poll = ask();
     Cluster cluster = poll.cluster();
-    Keyring keyring = admin.folder().keyring(cluster);
-    List<Statement> statements = mostAgreed(poll, keyring, name);
+    List<StopStatement> statements = mostAgreed(poll, name);
     int needed = cluster.executors().size() - cluster.f();
     if (statements.size() < needed) {
       throw new Halt(
           "nothing has changed: %s executors must have stopped at %s, and %s have. Without an operation, this command shows where each is"
               .formatted(needed, name, statements.size()));
     }
-    if (!force && statements.stream().anyMatch(Statement::mayHaveReplied)) {
+    if (!force && statements.stream().filter(each -> !each.mayHaveReplied()).count() < needed) {
       throw new Halt(
           "nothing has changed: a replica found " + name
               + " in its log after a restart, and may have given its result before. If it had succeeded, start the"
               + " replicas with the memory that they had then. If it had stopped them then too, add --force");
     }
-    Stop stop = statements.get(0).stop();
-    byte[] decision = new AdminMessage.Decision(new AbortMessage.Certificate(
-            stop.at(),
-            statements.stream().map(Statement::signature).toList(),
-            Optional.of(AbortMessage.Approval.sign(keyring, admin.folder().id(), stop.at()))))
+    // In a slow slot, none may have passed the place.
+    Stop stop = statements.stream()
+        .map(StopStatement::stop)
+        .max(Comparator.comparing(Stop::at))
+        .orElseThrow();
+    byte[] decision = new AdminMessage.Decide(AbortMessage.Decision.sign(
+            admin.folder().keyring(cluster), admin.folder().id(), stop.at()))
         .encode();
-    return admin.await("the replicas have not gone on", () -> {
-      cluster.executors().forEach(replica -> admin.canvass().send(replica, decision));
-      long movedOn = ask().answers().stream()
-          .filter(answer -> answer
-              .statement()
-              .filter(each -> each.stop().at().equals(stop.at()))
-              .isEmpty())
+    return admin.await("the replicas have not aborted it", () -> {
+      long aborted = ask(decision, AdminMessage.Decided.class).answers().stream()
+          .filter(AdminMessage.Decided::isAborted)
           .count();
-      return Optional.of(stop).filter(unused -> movedOn >= needed);
+      return Optional.of(stop).filter(unused -> aborted > cluster.f());
     });
   }
 
-  /** Returns the largest set of validly signed statements that name one place. */
-  private static List<Statement> mostAgreed(
-      Canvass.Poll<AdminMessage.StopReport> poll, Keyring keyring, String name) {
-    Map<Abort, List<Statement>> byPlace = new HashMap<>();
-    for (Canvass.Report<AdminMessage.StopReport> report : poll.reports()) {
-      report
-          .answer()
-          .flatMap(AdminMessage.StopReport::statement)
-          .filter(statement -> !poll.cluster().isWitness(report.replica())
-              && statement.isSignedBy(report.replica(), keyring)
-              && isNamed(statement.stop().at(), name))
-          .ifPresent(statement -> byPlace
-              .computeIfAbsent(statement.stop().at(), unused -> new ArrayList<>())
-              .add(statement));
-    }
-    return byPlace.values().stream().max(Comparator.comparingInt(List::size)).orElse(List.of());
+  /**
+   * Returns the largest set of statements that are about the named operation, or slow slot, of one
+   * history.
+   */
+  private static List<StopStatement> mostAgreed(
+      Canvass.Poll<AdminMessage.StopReport> poll, String name) {
+    return poll.reports().stream()
+        .filter(report -> !poll.cluster().isWitness(report.replica()))
+        .flatMap(report -> report.answer().flatMap(AdminMessage.StopReport::statement).stream())
+        .filter(statement -> isNamed(statement.stop().at(), name))
+        .collect(Collectors.groupingBy(statement ->
+            List.of(statement.stop().at().history(), statement.stop().at().kind())))
+        .values()
+        .stream()
+        .max(Comparator.comparingInt(List::size))
+        .orElse(List.of());
   }
 
   private static boolean isNamed(Abort place, String name) {
@@ -122,12 +113,13 @@ public final class AdminAbort {
   }
 
   private Canvass.Poll<AdminMessage.StopReport> ask() throws InterruptedException {
+    return ask(new AdminMessage.AskStop().encode(), AdminMessage.StopReport.class);
+  }
+
+  private <T extends AdminMessage> Canvass.Poll<T> ask(byte[] question, Class<T> answer)
+      throws InterruptedException {
     return admin
         .canvass()
-        .ask(
-            QUESTION,
-            in -> AdminMessage.readIf(in, AdminMessage.StopReport.class),
-            replica -> true,
-            PATIENCE);
+        .ask(question, in -> AdminMessage.readIf(in, answer), replica -> true, ANSWER_TIMEOUT);
   }
 }

@@ -89,7 +89,10 @@ public final class OfflineBackup implements AutoCloseable {
         Ed25519Signatures.fastest(),
         KeyFolder.random(Signatures.KEY_BYTES));
     try (CallWatchdog watchdog = new CallWatchdog(
-        "tagma-backup", ServiceThread.stackBytes(cluster.rules().budget()), running -> {})) {
+        "tagma-backup",
+        ServiceThread.stackBytes(cluster.rules().budget()),
+        running -> {},
+        failure -> {})) {
       Salvage.Replay replay = new Salvage.Replay(
           Services.load(cluster.service(), cluster.rules(), jar), aborted, watchdog, Clock.SYSTEM);
       Salvage.Result result = Salvage.run(remains, checker, replay, space.store(), force);

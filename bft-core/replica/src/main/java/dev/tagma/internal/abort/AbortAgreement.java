@@ -1,28 +1,26 @@
 package dev.tagma.internal.abort;
 
+import dev.tagma.internal.abort.AbortMessage.Approval;
 import dev.tagma.internal.abort.AbortMessage.Certificate;
-import dev.tagma.internal.abort.AbortMessage.Passed;
+import dev.tagma.internal.abort.AbortMessage.Decision;
 import dev.tagma.internal.abort.AbortMessage.Promise;
-import dev.tagma.internal.abort.AbortMessage.Slow;
+import dev.tagma.internal.abort.AbortMessage.Refusal;
+import dev.tagma.internal.abort.AbortMessage.Running;
 import dev.tagma.internal.abort.AbortMessage.Stopped;
-import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.codec.Decoder;
-import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.codec.Encodable;
-import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.crypto.Purpose;
 import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.util.Clock;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -34,19 +32,17 @@ import org.slf4j.LoggerFactory;
  * execution stage, and has no I/O.
  *
  * <ol>
- *   <li>An executor that cannot finish an operation stops there, and says so.
- *   <li>If another says that it has passed the operation, the executor tries again with more time
- *       and a larger stack.
- *   <li>If all executors have stopped there, it logs and signs a promise, and never tries again.
- *   <li>The promises of all executors are a certificate, which fails the operation everywhere.
+ *   <li>An executor that cannot finish an operation logs that it has stopped there, and says so.
+ *   <li>If all executors have stopped there, it logs and signs a promise. The promises of all are a
+ *       certificate, which fails the operation everywhere.
+ *   <li>An executor that has passed the operation logs and signs a refusal instead. So does one
+ *       that sees a refusal, unless it has promised. f+1 refusals show that there will be no
+ *       certificate, and release all to try again, with more time and a larger stack.
  * </ol>
  *
- * Fewer promises would not do, since a client accepts a result from one correct replica and f
- * liars. Promising at once would not do either: if one replica finished and the others promised,
- * there would be neither a certificate nor a quorum for the result.
- *
- * <p>A slot of many slow operations is ended in the same way. Once all executors have said that it
- * is slow, they stop before the same operation, which is deferred.
+ * So a correct executor never passes a place at which another is bound for good. A slot of many
+ * slow operations is ended in the same way: once all executors have said that it is slow, they stop
+ * before the same operation, which is deferred. docs/aborts.md has the reason for each rule.
  */
 public final class AbortAgreement {
   /** Each retry has twice the time and four times the stack of the attempt before. */
@@ -57,8 +53,13 @@ public final class AbortAgreement {
   /** Between retries the stage must be free for a while, so that it hears an admin. */
   private static final long RETRY_PAUSE_MILLIS = 2_000;
 
-  /** How long an executor stays where it has told an admin that it is. */
-  private static final long ADMIN_MILLIS = 10_000;
+  /** Finding a common place takes a few stops. Each further one waits for twice the slot's time. */
+  private static final int FREE_STOPS = 4;
+
+  /**
+   * A peer can make this replica log so many refusals in a slot, and as many for each abort in it.
+   */
+  private static final int REFUSALS_PER_PEER = 32;
 
   private static final Logger LOG = LoggerFactory.getLogger(AbortAgreement.class);
 
@@ -67,7 +68,7 @@ public final class AbortAgreement {
     /** Sends a message once all that was logged before it is on disk. */
     void send(ReplicaId to, AbortMessage message);
 
-    /** Logs a promise or a certificate, and runs {@code then} on this stage once it is on disk. */
+    /** Logs a record, and runs {@code then} on this stage once it is on disk. */
     void log(AbortMessage record, Runnable then);
 
     /** Returns whether this replica has executed past a place. */
@@ -76,68 +77,53 @@ public final class AbortAgreement {
     /** Has execution go on, since {@link #mustWait} has become false. */
     void resume();
 
+    /** Has a slot and those after it executed again, since it ran without one of its aborts. */
+    void repeatFrom(long slot);
+
     /** Gives up executing, and fetches the state of the stable checkpoint. */
     void fetchState();
   }
 
-  /**
-   * What an executor tells an admin.
-   *
-   * @param mayHaveReplied whether it may have given the operation's result before a restart
-   * @param signature of the place, for {@link Purpose#STOPPED}
-   */
-  public record Statement(Stop stop, boolean mayHaveReplied, Signature signature)
-      implements Encodable {
-    public boolean isSignedBy(ReplicaId replica, Keyring keyring) {
-      return signature.signer().equals(replica)
-          && keyring.verify(
-              replica, Purpose.STOPPED, Digest.of(stop.at().encode()), signature.bytes());
-    }
-
-    public static Statement read(Decoder in) {
-      return new Statement(
-          new Stop(Abort.read(in), ClientId.read(in), in.text(4096)),
-          in.flag(),
-          Signature.read(in));
-    }
-
-    @Override
-    public void writeTo(Encoder out) {
-      out.value(stop.at())
-          .value(stop.client())
-          .text(stop.cause())
-          .flag(mayHaveReplied)
-          .value(signature);
-    }
-  }
+  private record PeerSlot(ReplicaId peer, long slot) {}
 
   private final ReplicaId self;
   private final Keyring keyring;
+  private final int f;
   private final List<ReplicaId> others;
-  private final long limitMillis;
+
+  /**
+   * A slot is slow after this long. Its last operation may then still take the whole time limit.
+   */
+  private final long slowMillis;
+
   private final ReplyMark mark;
   private final Clock clock;
   private final Effects effects;
   private final AbortRecords records;
+  private final PeerReports reports = new PeerReports();
+  private final AdminHold hold = new AdminHold();
+  private final Map<PeerSlot, Integer> refusalsFor = new HashMap<>();
+  private final Map<ReplicaId, Long> certificatesSentAt = new HashMap<>();
 
-  /** What each other executor said last of its own execution. */
-  private final Map<ReplicaId, AbortMessage> reports = new TreeMap<>();
+  /** Where execution is, if that is in the middle of a slot. */
+  private @Nullable Stop at;
 
-  /** Where execution waits, if it does. */
-  private @Nullable Stop stop;
+  private boolean isSlow;
+  private boolean isWaiting;
 
-  /** The operation that could not be finished last, how often it was retried, and who passed it. */
-  private @Nullable Abort failed;
-
+  /** How often the operation there was retried, and who has said that it has passed it. */
   private int retries;
+
   private final Set<ReplicaId> passedBy = new HashSet<>();
+
+  /** How often it has stopped because this slot is slow, since the slot's last abort. */
+  private int stops;
 
   private long stoppedAt;
   private long nextReport;
-  private long adminWaitsUntil = Long.MIN_VALUE;
   private long stableSlot;
 
-  /** Makes one that knows the promises and certificates of this replica's log. */
+  /** Makes one that knows what this replica's log holds. */
   public AbortAgreement(
       ReplicaId self,
       Keyring keyring,
@@ -150,30 +136,27 @@ public final class AbortAgreement {
     this.mark = mark;
     this.clock = clock;
     this.effects = effects;
+    f = keyring.cluster().f();
     others = keyring.cluster().executors().stream()
         .filter(each -> !each.equals(self))
         .toList();
-    limitMillis = keyring.cluster().rules().budget().millis();
-    records = new AbortRecords(logged);
+    slowMillis = keyring.cluster().rules().budget().millis() * 2L / 5;
+    records = new AbortRecords(f, logged);
   }
 
   /** Returns the aborts that have taken effect in a slot. */
   public Set<Abort> certified(long slot) {
-    return records.certified(slot);
+    return records.places(slot, entry -> entry.isAborted);
   }
 
-  /** Returns the places in a slot that this replica has promised not to pass. */
-  public Set<Abort> promised(long slot) {
-    return records.promised(slot);
+  /** Returns the places in a slot that this replica may not pass. */
+  public Set<Abort> binding(long slot) {
+    return records.places(slot, AbortRecords.Entry::binds);
   }
 
   /** Returns the places in a slot at which other executors wait to defer an operation. */
   public Set<Abort> awaited(long slot) {
-    return reports.isEmpty()
-        ? Set.of()
-        : waitingPlaces()
-            .filter(place -> place.slot() == slot && place.kind() == Abort.Kind.DEFER)
-            .collect(Collectors.toSet());
+    return reports.awaited(slot);
   }
 
   /** Returns how often the next operation has been tried in vain. */
@@ -182,159 +165,282 @@ public final class AbortAgreement {
   }
 
   public boolean mustWait() {
-    return stop != null;
+    return isWaiting;
   }
 
+  /** Returns where execution waits, if it does. */
   public Optional<Stop> stop() {
-    return Optional.ofNullable(stop);
+    return Optional.ofNullable(isWaiting ? at : null);
   }
 
   /** Says that execution has returned in the middle of a slot, on which it has spent so long. */
-  public void onStop(Stop at, long slotMillis) {
-    Abort place = at.at();
-    if (!place.equals(failed)) {
-      forgetFailure();
+  public void onStop(Stop stop, long slotMillis) {
+    Abort place = stop.at();
+    if (at == null || !at.at().equals(place)) {
+      forgetAttempts();
     }
-    if (place.kind() == Abort.Kind.FAIL || records.promise(place).isPresent()) {
-      failed = place;
-      LOG.error("this replica cannot finish {}", at.describe());
-      waitAt(at);
-    } else if (slotMillis >= limitMillis) {
-      if (!mark.covers(place) && areAllSlow(place) && !isAnyAhead(place)) {
-        waitAt(at);
-      } else if (clock.elapsedMillis() >= nextReport) {
-        broadcast(new Slow(place));
+    at = stop;
+    isSlow = slotMillis >= slowMillis;
+    if (place.kind() == Abort.Kind.FAIL) {
+      LOG.error("this replica cannot finish {}", stop.describe());
+      if (mayBind(place)) {
+        log(new Stopped(place));
       }
+      startWaiting(place);
+    } else if (records.at(place).binds() || reports.approval(place).isPresent()) {
+      startWaiting(place);
+    } else if (slotMillis >= slowMillis << Math.max(0, stops + 1 - FREE_STOPS)
+        && mayBind(place)
+        && reports.countInSlot(place) == others.size()
+        && !reports.isAnyWaitingAfter(place)) {
+      stops++;
+      log(new Stopped(place));
+      startWaiting(place);
+    } else if (isSlow && clock.elapsedMillis() >= nextReport) {
+      broadcast(new Running(place));
     }
   }
 
   /** Says that the slot has been finished, rolled back, or given up for a fetched state. */
   public void onSlotLeft() {
-    stop = null;
-    forgetFailure();
+    at = null;
+    isWaiting = false;
+    stops = 0;
+    forgetAttempts();
   }
 
   public void onStable(long slot) {
     stableSlot = Math.max(stableSlot, slot);
+    refusalsFor.keySet().removeIf(each -> each.slot() <= slot);
   }
 
   /** Drops what is known of the slots up to one, which no log holds any more. */
   public void forgetUpTo(long slot) {
     records.dropUpTo(slot);
-    reports.values().removeIf(report -> report.abort().slot() <= slot);
+    reports.removeIf(place -> place.slot() <= slot);
   }
 
-  /** Takes an authenticated message. Only a certificate may come from another than an executor. */
-  public void receive(Principal sender, AbortMessage message) {
-    if (message instanceof Certificate certificate) {
-      accept(certificate);
-    } else if (sender instanceof ReplicaId peer && others.contains(peer)) {
-      if (message instanceof Passed) {
-        onPassed(peer, message.abort());
-      } else {
-        onReport(peer, message);
-      }
-      advance();
+  /** Tells a peer that has been away what admins have decided, before it executes those slots. */
+  public void onConnected(ReplicaId peer) {
+    if (others.contains(peer)) {
+      records.approvedCertificates().forEach(certificate -> effects.send(peer, certificate));
     }
   }
 
-  /** Must be called at intervals while {@link #mustWait} holds. */
-  public void onTick() {
-    if (stop != null && clock.elapsedMillis() >= nextReport) {
-      report(stop.at());
+  /** Takes an authenticated message. */
+  public void receive(Principal sender, AbortMessage message) {
+    if (message instanceof Certificate certificate) {
+      accept(certificate);
+    } else if (message instanceof Decision decision) {
+      onDecision(decision);
+    } else if (sender instanceof ReplicaId peer && others.contains(peer)) {
+      if (message instanceof Refusal refusal) {
+        onRefusal(peer, refusal);
+      }
+      if (!(message instanceof Refusal refusal && refusal.hasPassed())) {
+        onReport(peer, message);
+      }
     }
     advance();
   }
 
-  /** Answers an admin. For a while afterwards, a slow slot stops though f executors are silent. */
-  public Optional<Statement> onAdminAsks() {
-    adminWaitsUntil = clock.elapsedMillis() + ADMIN_MILLIS;
-    return stop()
-        .map(at -> new Statement(
-            at, mark.covers(at.at()), Signature.of(keyring, self, Purpose.STOPPED, at.at())));
+  /** Must be called at intervals while {@link #mustWait} holds. */
+  public void onTick() {
+    if (clock.elapsedMillis() >= nextReport) {
+      stop().map(Stop::at).ifPresent(this::report);
+    }
+    advance();
   }
 
-  private void waitAt(Stop at) {
-    stop = at;
+  /** Answers an admin. If the slot is merely slow, execution then waits for a while. */
+  public Optional<StopStatement> onAdminAsks() {
+    if (at != null && (isWaiting || isSlow) && hold.extend(clock.elapsedMillis())) {
+      isWaiting = true;
+    }
+    return stop()
+        .map(stop -> new StopStatement(
+            stop, mark.covers(stop.at()) && !records.at(stop.at()).binds()));
+  }
+
+  private boolean mayBind(Abort place) {
+    AbortRecords.Entry entry = records.at(place);
+    return !mark.covers(place) && !entry.hasStopped && entry.refusals.isEmpty();
+  }
+
+  private void startWaiting(Abort place) {
+    isWaiting = true;
     stoppedAt = clock.elapsedMillis();
-    report(at.at());
+    report(place);
     advance();
   }
 
   private void onReport(ReplicaId peer, AbortMessage report) {
     Abort place = report.abort();
-    Optional<Certificate> certificate = records.certificateUpTo(place);
+    List<Certificate> certificates = records.certificates(place.slot());
+    long now = clock.elapsedMillis();
+    if (!certificates.isEmpty()
+        && now - certificatesSentAt.getOrDefault(peer, -REPORT_MILLIS) >= REPORT_MILLIS / 2) {
+      certificatesSentAt.put(peer, now);
+      certificates.forEach(certificate -> effects.send(peer, certificate));
+    }
+    if (records.at(place).certificate != null) {
+      return;
+    }
     reports.put(peer, report);
-    certificate.ifPresent(known -> effects.send(peer, known));
-    if (!records.isCertified(place) && effects.hasPassed(place)) {
-      effects.send(peer, new Passed(place));
+    if (effects.hasPassed(place)) {
+      // A peer that stops below a stable checkpoint can fetch that, and needs no release.
+      if (!(report instanceof Running)
+          && place.slot() > stableSlot
+          && records.at(place).refusals.isEmpty()
+          && refusalsFor.merge(new PeerSlot(peer, place.slot()), 1, Integer::sum)
+              <= REFUSALS_PER_PEER * (1 + certificates.size())) {
+        refuse(place, List.of());
+      }
+      effects.send(peer, new Refusal(place, records.at(place).refusals, true));
     }
   }
 
-  private void onPassed(ReplicaId peer, Abort place) {
-    if (stop != null && stop.at().equals(place)) {
-      passedBy.add(peer);
+  private void onRefusal(ReplicaId peer, Refusal refusal) {
+    if (stop().filter(stop -> stop.at().equals(refusal.abort())).isPresent()) {
+      if (refusal.hasPassed()) {
+        passedBy.add(peer);
+      }
+      if (!refusal.signatures().isEmpty()) {
+        refuse(refusal.abort(), refusal.signatures());
+      }
     }
+  }
+
+  /** Logs the refusals of others, with its own unless it has promised. */
+  private void refuse(Abort place, List<Signature> received) {
+    AbortRecords.Entry entry = records.at(place);
+    if (entry.refusals.size() > f) {
+      return;
+    }
+    Map<ReplicaId, Signature> all = new TreeMap<>();
+    Stream.concat(entry.refusals.stream(), received.stream())
+        .forEach(each -> all.put(each.signer(), each));
+    if (entry.promise == null) {
+      all.computeIfAbsent(
+          self, unused -> Signature.of(keyring, self, Purpose.ABORT_REFUSAL, place));
+    }
+    if (all.size() > entry.refusals.size()) {
+      log(new Refusal(place, List.copyOf(all.values()), false));
+      nextReport = clock.elapsedMillis();
+    }
+  }
+
+  /**
+   * In a slow slot the executors are at different places, so the admin names one that lies ahead.
+   */
+  private void onDecision(Decision decision) {
+    Abort place = decision.abort();
+    if (at == null || !at.at().isInSameSlot(place) || records.at(place).certificate != null) {
+      return;
+    }
+    boolean isAhead = place.kind() == Abort.Kind.DEFER
+        && isSlow
+        && at.at().compareTo(place) < 0
+        && records
+            .places(place.slot(), entry -> entry.approved != null && !entry.isAborted)
+            .isEmpty();
+    if (isAhead || (isWaiting && at.at().equals(place))) {
+      promiseFor(place, decision.approval());
+      hold.end();
+    }
+  }
+
+  private void promiseFor(Abort place, Approval approval) {
+    if (records.at(place).approved == null && passedBy.size() <= f) {
+      promise(place, Optional.of(approval));
+    }
+  }
+
+  private void promise(Abort place, Optional<Approval> approval) {
+    Promise promise = Promise.sign(keyring, self, place, approval);
+    log(promise);
+    broadcast(promise);
   }
 
   private void advance() {
-    if (stop == null || records.isCertified(stop.at())) {
+    Abort place = stop().map(Stop::at).orElse(null);
+    if (place == null) {
       return;
     }
-    Abort place = stop.at();
-    if (records.promise(place).isEmpty() && mayPromise(place)) {
-      Promise promise = new Promise(place, Signature.of(keyring, self, Purpose.ABORT, place));
-      records.add(promise);
-      effects.log(promise, () -> {});
-      broadcast(promise);
+    if (records.at(place).certificate == null) {
+      seekCertificate(place);
     }
-    Optional<Promise> own = records.promise(place);
-    own.ifPresent(this::collect);
-    if (records.isCertified(place)) {
+    AbortRecords.Entry entry = records.at(place);
+    if (entry.certificate != null) {
       return;
     }
-    if (isLeftBehind(place, own.isPresent())) {
+    if (passedBy.size() > f) {
+      // Too few are left for an admin's certificate, unless one of them lies.
+      entry.approved = null;
+    }
+    if (isLeftBehind(place, entry)) {
       effects.fetchState();
-    } else if (own.isEmpty() && place.kind() == Abort.Kind.FAIL) {
-      retryIfDue(place);
-    } else if (own.isEmpty()) {
-      continueIfDue(place);
+    } else if (!entry.binds() && !hold.isActive(clock.elapsedMillis())) {
+      goOnIfDue(place);
     }
   }
 
-  private boolean mayPromise(Abort place) {
-    return !mark.covers(place)
-        && passedBy.isEmpty()
-        && waitingPlaces().filter(place::equals).count() == others.size();
+  private void seekCertificate(Abort place) {
+    reports.approval(place).ifPresent(approval -> promiseFor(place, approval));
+    AbortRecords.Entry entry = records.at(place);
+    if (entry.hasStopped
+        && entry.promise == null
+        && entry.refusals.isEmpty()
+        && reports.countStoppedAt(place) == others.size()) {
+      promise(place, Optional.empty());
+    }
+    Stream.of(entry.promise, entry.approved).filter(Objects::nonNull).forEach(this::collect);
   }
 
   private void collect(Promise own) {
-    List<Signature> signatures = Stream.concat(Stream.of(own), reports.values().stream())
-        .filter(report -> report instanceof Promise && report.abort().equals(own.abort()))
-        .map(report -> ((Promise) report).signature())
+    List<Signature> signatures = Stream.concat(Stream.of(own), reports.promises(own.abort()))
+        .filter(each -> each.approval().isPresent() == own.approval().isPresent())
+        .map(Promise::signature)
         .toList();
-    if (signatures.size() > others.size()) {
-      accept(new Certificate(own.abort(), signatures, Optional.empty()));
+    Certificate certificate = new Certificate(own.abort(), signatures, own.approval());
+    if (certificate.isComplete(keyring.cluster())) {
+      accept(certificate);
     }
   }
 
-  /** A failure may be told to a client only once a restart would give it again. */
   private void accept(Certificate certificate) {
-    if (records.add(certificate)) {
-      effects.log(certificate, () -> {
-        records.onDurable(certificate);
-        if (stop != null && stop.at().equals(certificate.abort())) {
-          LOG.warn(
-              "{} has aborted {}",
-              certificate
-                  .approval()
-                  .map(approval -> approval.admin().toString())
-                  .orElse("the cluster"),
-              stop.at().describe(stop.client()));
-          forgetFailure();
-          resume();
-        }
-      });
+    if (records.at(certificate.abort()).certificate == null) {
+      log(certificate);
+      broadcast(certificate);
+    }
+  }
+
+  private void log(AbortMessage record) {
+    records.add(record);
+    effects.log(record, () -> {
+      records.onDurable(record);
+      if (record instanceof Certificate certificate) {
+        apply(certificate);
+      }
+      advance();
+    });
+  }
+
+  /** A failure may be told to a client only once a restart would give it again. */
+  private void apply(Certificate certificate) {
+    Abort place = certificate.abort();
+    reports.removeIf(other -> other.isInSameSlot(place) && other.compareTo(place) <= 0);
+    if (effects.hasPassed(place)) {
+      effects.repeatFrom(place.slot());
+    } else if (at != null && isWaiting && at.at().equals(place)) {
+      LOG.warn(
+          "{} has aborted {}",
+          certificate.approval().map(approval -> approval.admin().toString()).orElse("the cluster"),
+          place.describe(at.client()));
+      stops = 0;
+      isSlow = false;
+      forgetAttempts();
+      resume();
     }
   }
 
@@ -342,75 +448,45 @@ public final class AbortAgreement {
    * After a restart of all, a stable checkpoint may be on no disk yet. So while this replica can
    * still try, it gives up its own state only if a correct one has passed the operation.
    */
-  private boolean isLeftBehind(Abort place, boolean hasPromised) {
+  private boolean isLeftBehind(Abort place, AbortRecords.Entry entry) {
+    boolean cannotTry = (entry.binds() && entry.refusals.size() <= f) || retries == MAX_RETRIES;
     return stableSlot >= place.slot()
-        && (passedBy.size() > keyring.cluster().f()
-            || (!passedBy.isEmpty() && (hasPromised || retries == MAX_RETRIES)));
+        && (passedBy.size() > f || (!passedBy.isEmpty() && cannotTry));
   }
 
-  private void retryIfDue(Abort place) {
-    long now = clock.elapsedMillis();
-    if ((mark.covers(place) || !passedBy.isEmpty())
-        && retries < MAX_RETRIES
-        && now >= Math.max(stoppedAt + retries * RETRY_PAUSE_MILLIS, adminWaitsUntil)) {
+  private void goOnIfDue(Abort place) {
+    if (place.kind() == Abort.Kind.FAIL) {
+      if (retries == MAX_RETRIES
+          || clock.elapsedMillis() < stoppedAt + retries * RETRY_PAUSE_MILLIS) {
+        return;
+      }
       retries++;
-      broadcast(new Slow(place));
-      resume();
     }
-  }
-
-  /** Deferring is never necessary, so an executor does not wait for good for one that is silent. */
-  private void continueIfDue(Abort place) {
-    long now = clock.elapsedMillis();
-    boolean waitedInVain =
-        now >= Math.max(stoppedAt + limitMillis + RETRY_PAUSE_MILLIS, adminWaitsUntil);
-    if (waitedInVain) {
-      reports.clear();
-    }
-    if (waitedInVain || isAnyAhead(place) || !passedBy.isEmpty()) {
-      passedBy.clear();
-      broadcast(new Slow(place));
-      resume();
-    }
+    report(place);
+    resume();
   }
 
   private void resume() {
-    stop = null;
+    isWaiting = false;
     effects.resume();
   }
 
-  private void forgetFailure() {
-    failed = null;
+  private void forgetAttempts() {
     retries = 0;
     passedBy.clear();
   }
 
-  private boolean areAllSlow(Abort place) {
-    long slow = reports.values().stream()
-        .filter(report -> report.abort().isInSameSlot(place))
-        .count();
-    return slow
-        >= others.size()
-            - (clock.elapsedMillis() < adminWaitsUntil ? keyring.cluster().f() : 0);
-  }
-
-  private boolean isAnyAhead(Abort place) {
-    return waitingPlaces()
-        .anyMatch(other -> other.isInSameSlot(place) && other.compareTo(place) > 0);
-  }
-
-  private Stream<Abort> waitingPlaces() {
-    return reports.values().stream()
-        .filter(report -> !(report instanceof Slow))
-        .map(AbortMessage::abort);
-  }
-
   private void report(Abort place) {
-    broadcast(records
-        .promise(place)
-        .<AbortMessage>map(promise -> promise)
-        .orElseGet(() ->
-            mark.covers(place) || !passedBy.isEmpty() ? new Slow(place) : new Stopped(place)));
+    AbortRecords.Entry entry = records.at(place);
+    if (entry.approved != null) {
+      broadcast(entry.approved);
+    } else if (entry.promise != null && entry.refusals.size() <= f) {
+      broadcast(entry.promise);
+    } else if (!entry.refusals.isEmpty()) {
+      broadcast(new Refusal(place, entry.refusals, false));
+    } else {
+      broadcast(entry.hasStopped ? new Stopped(place) : new Running(place));
+    }
   }
 
   private void broadcast(AbortMessage message) {

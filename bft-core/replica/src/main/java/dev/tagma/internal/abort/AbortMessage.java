@@ -21,20 +21,23 @@ import java.util.Set;
 
 /** What executors tell each other about a slot that does not finish. */
 public sealed interface AbortMessage extends Encodable {
-  int SLOW = 1;
+  int RUNNING = 1;
   int STOPPED = 2;
-  int PASSED = 3;
+  int REFUSAL = 3;
   int PROMISE = 4;
   int CERTIFICATE = 5;
+  int DECISION = 6;
 
   static AbortMessage read(Decoder in) {
     int tag = in.tag();
     return switch (tag) {
-      case SLOW -> new Slow(Abort.read(in));
+      case RUNNING -> new Running(Abort.read(in));
       case STOPPED -> new Stopped(Abort.read(in));
-      case PASSED -> new Passed(Abort.read(in));
-      case PROMISE -> new Promise(Abort.read(in), Signature.read(in));
-      case CERTIFICATE -> Certificate.read(in);
+      case REFUSAL -> new Refusal(Abort.read(in), Signature.readAll(in), in.flag());
+      case PROMISE -> new Promise(Abort.read(in), Signature.read(in), in.optional(Approval::read));
+      case CERTIFICATE ->
+        new Certificate(Abort.read(in), Signature.readAll(in), in.optional(Approval::read));
+      case DECISION -> Decision.read(in);
       default -> throw Decoder.unknown("abort message", tag);
     };
   }
@@ -44,15 +47,27 @@ public sealed interface AbortMessage extends Encodable {
   /** Throws unless its signatures are good. */
   default void authenticate(Keyring keyring, Principal sender) {}
 
-  /** The sender has spent the time limit on this slot, or cannot promise, and is still trying. */
-  record Slow(Abort abort) implements AbortMessage {
-    @Override
-    public void writeTo(Encoder out) {
-      out.tag(SLOW).value(abort);
+  private static void requireExecutors(
+      List<Signature> signatures, Keyring keyring, Purpose purpose, Abort abort) {
+    Set<ReplicaId> signers = new HashSet<>();
+    for (Signature signature : signatures) {
+      MalformedException.require(
+          keyring.cluster().executors().contains(signature.signer())
+              && signers.add(signature.signer()),
+          "an abort counts a replica twice, or one that is no executor");
+      signature.require(keyring, purpose, abort);
     }
   }
 
-  /** The sender waits here, and will promise once all other executors wait here too. */
+  /** The sender has spent long on this slot or has failed here, and may still go on. */
+  record Running(Abort abort) implements AbortMessage {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(RUNNING).value(abort);
+    }
+  }
+
+  /** The sender has logged that it stays here until there is a certificate, or f+1 have refused. */
   record Stopped(Abort abort) implements AbortMessage {
     @Override
     public void writeTo(Encoder out) {
@@ -60,40 +75,57 @@ public sealed interface AbortMessage extends Encodable {
     }
   }
 
-  /** The sender has executed past this place, so it will never promise. */
-  record Passed(Abort abort) implements AbortMessage {
+  /**
+   * The signers will never promise this abort unless an admin approves it. With f+1 of them, the
+   * executors cannot make a certificate by themselves.
+   *
+   * @param hasPassed whether the sender has executed past the place
+   */
+  record Refusal(Abort abort, List<Signature> signatures, boolean hasPassed)
+      implements AbortMessage {
+    @Override
+    public void authenticate(Keyring keyring, Principal sender) {
+      requireExecutors(signatures, keyring, Purpose.ABORT_REFUSAL, abort);
+    }
+
     @Override
     public void writeTo(Encoder out) {
-      out.tag(PASSED).value(abort);
+      out.tag(REFUSAL).value(abort).list(signatures).flag(hasPassed);
     }
   }
 
-  /**
-   * The signer has never given a result that lies past this place, and will give none of its own.
-   */
-  record Promise(Abort abort, Signature signature) implements AbortMessage {
+  /** The signer waits for a certificate before it executes past this place. */
+  record Promise(Abort abort, Signature signature, Optional<Approval> approval)
+      implements AbortMessage {
+    /** The two kinds of promise end in different ways, so one must not pass for the other. */
+    static Purpose purpose(Optional<Approval> approval) {
+      return approval.isPresent() ? Purpose.APPROVED_ABORT : Purpose.ABORT;
+    }
+
+    public static Promise sign(
+        Keyring keyring, ReplicaId self, Abort abort, Optional<Approval> approval) {
+      return new Promise(abort, Signature.of(keyring, self, purpose(approval), abort), approval);
+    }
+
     @Override
     public void authenticate(Keyring keyring, Principal sender) {
       MalformedException.require(signature.signer().equals(sender), "it sent another's promise");
-      signature.require(keyring, Purpose.ABORT, abort);
+      signature.require(keyring, purpose(approval), abort);
+      approval.ifPresent(admin -> admin.require(keyring, abort));
     }
 
     @Override
     public void writeTo(Encoder out) {
-      out.tag(PROMISE).value(abort).value(signature);
+      out.tag(PROMISE).value(abort).value(signature).optional(approval);
     }
   }
 
   /**
-   * What makes an abort take effect. Without an approval it needs the promises of all executors.
-   * With one, it needs all but f of them to have signed that they have stopped there.
+   * What makes an abort take effect: the promises of all executors, or of all but f with an
+   * approval.
    */
   record Certificate(Abort abort, List<Signature> signatures, Optional<Approval> approval)
       implements AbortMessage {
-    public static Certificate read(Decoder in) {
-      return new Certificate(Abort.read(in), Signature.readAll(in), in.optional(Approval::read));
-    }
-
     @Override
     public void authenticate(Keyring keyring, Principal sender) {
       check(keyring);
@@ -101,18 +133,14 @@ public sealed interface AbortMessage extends Encodable {
 
     /** Throws unless it has the signatures that it needs. */
     public void check(Keyring keyring) {
-      Cluster cluster = keyring.cluster();
-      Set<ReplicaId> signers = new HashSet<>();
-      for (Signature signature : signatures) {
-        MalformedException.require(
-            cluster.executors().contains(signature.signer()) && signers.add(signature.signer()),
-            "an abort counts a replica twice, or one that is no executor");
-        signature.require(keyring, approval.isPresent() ? Purpose.STOPPED : Purpose.ABORT, abort);
-      }
-      MalformedException.require(
-          signers.size() >= cluster.executors().size() - (approval.isPresent() ? cluster.f() : 0),
-          "an abort has too few signatures");
+      MalformedException.require(isComplete(keyring.cluster()), "an abort has too few signatures");
+      requireExecutors(signatures, keyring, Promise.purpose(approval), abort);
       approval.ifPresent(admin -> admin.require(keyring, abort));
+    }
+
+    boolean isComplete(Cluster cluster) {
+      return signatures.size()
+          >= cluster.executors().size() - (approval.isPresent() ? cluster.f() : 0);
     }
 
     @Override
@@ -121,12 +149,31 @@ public sealed interface AbortMessage extends Encodable {
     }
   }
 
-  /** An admin's signature, which stands in for the promises that are missing. */
-  record Approval(ClientId admin, Bytes signature) implements Encodable {
-    public static Approval sign(Keyring keyring, ClientId admin, Abort abort) {
-      return new Approval(admin, keyring.sign(Purpose.ABORT, Digest.of(abort.encode())));
+  /** An admin asks the executors to promise an abort without waiting for all of them. */
+  record Decision(Abort abort, Approval approval) implements AbortMessage {
+    public static Decision sign(Keyring keyring, ClientId admin, Abort abort) {
+      return new Decision(
+          abort,
+          new Approval(admin, keyring.sign(Purpose.APPROVED_ABORT, Digest.of(abort.encode()))));
     }
 
+    public static Decision read(Decoder in) {
+      return new Decision(Abort.read(in), Approval.read(in));
+    }
+
+    @Override
+    public void authenticate(Keyring keyring, Principal sender) {
+      approval.require(keyring, abort);
+    }
+
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(DECISION).value(abort).value(approval);
+    }
+  }
+
+  /** An admin's signature, which stands in for the promises that are missing. */
+  record Approval(ClientId admin, Bytes signature) implements Encodable {
     static Approval read(Decoder in) {
       return new Approval(ClientId.read(in), in.raw(Signatures.SIGNATURE_BYTES));
     }
@@ -134,7 +181,8 @@ public sealed interface AbortMessage extends Encodable {
     void require(Keyring keyring, Abort abort) {
       MalformedException.require(
           keyring.cluster().isAdmin(admin)
-              && keyring.verify(admin, Purpose.ABORT, Digest.of(abort.encode()), signature),
+              && keyring.verify(
+                  admin, Purpose.APPROVED_ABORT, Digest.of(abort.encode()), signature),
           "no admin has approved an abort");
     }
 

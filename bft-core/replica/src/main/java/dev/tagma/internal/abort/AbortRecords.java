@@ -2,81 +2,117 @@ package dev.tagma.internal.abort;
 
 import dev.tagma.internal.abort.AbortMessage.Certificate;
 import dev.tagma.internal.abort.AbortMessage.Promise;
-import java.util.Comparator;
-import java.util.HashMap;
-import java.util.HashSet;
+import dev.tagma.internal.abort.AbortMessage.Refusal;
+import dev.tagma.internal.abort.AbortMessage.Stopped;
+import dev.tagma.internal.crypto.Signature;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
+import java.util.NavigableMap;
 import java.util.Set;
+import java.util.TreeMap;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
-/** The promises that a replica has made, and the certificates that it holds. */
+/** What a replica has logged about aborts, slot by slot. */
 final class AbortRecords {
-  private final Map<Abort, Promise> promises = new HashMap<>();
-  private final Map<Abort, Certificate> certificates = new LinkedHashMap<>();
+  /** What it has logged about one place. */
+  static final class Entry {
+    boolean hasStopped;
 
-  /** By their slots, the aborts whose certificates are on disk, and so may be acted on. */
-  private final Map<Long, Set<Abort>> durable = new HashMap<>();
+    @Nullable
+    Promise promise;
 
-  AbortRecords(List<AbortMessage> logged) {
-    for (AbortMessage record : logged) {
-      if (record instanceof Promise promise) {
-        add(promise);
-      } else if (record instanceof Certificate certificate && add(certificate)) {
-        onDurable(certificate);
-      }
+    /** The promise that it has made for an admin. */
+    @Nullable
+    Promise approved;
+
+    List<Signature> refusals = List.of();
+
+    @Nullable
+    Certificate certificate;
+
+    /** Whether f+1 refusals are on disk, and so may be acted on. */
+    boolean isReleased;
+
+    /** The same for the certificate. */
+    boolean isAborted;
+
+    /** Returns whether the replica may not execute past the place, unless it is aborted. */
+    boolean binds() {
+      return !isAborted && (approved != null || (hasStopped && !isReleased));
     }
   }
 
-  void add(Promise promise) {
-    promises.put(promise.abort(), promise);
+  private final int f;
+  private final NavigableMap<Long, Map<Abort, Entry>> slots = new TreeMap<>();
+
+  AbortRecords(int f, List<AbortMessage> logged) {
+    this.f = f;
+    logged.forEach(this::add);
+    logged.forEach(this::onDurable);
   }
 
-  /** Returns whether the certificate is new. */
-  boolean add(Certificate certificate) {
-    return certificates.putIfAbsent(certificate.abort(), certificate) == null;
+  /** Returns what is known of a place. For an unknown one, that is not kept. */
+  Entry at(Abort place) {
+    return of(place.slot()).getOrDefault(place, new Entry());
   }
 
-  void onDurable(Certificate certificate) {
-    promises.remove(certificate.abort());
-    durable
-        .computeIfAbsent(certificate.abort().slot(), unused -> new HashSet<>())
-        .add(certificate.abort());
+  void add(AbortMessage record) {
+    Entry entry = slots
+        .computeIfAbsent(record.abort().slot(), unused -> new LinkedHashMap<>())
+        .computeIfAbsent(record.abort(), unused -> new Entry());
+    if (record instanceof Stopped) {
+      entry.hasStopped = true;
+    } else if (record instanceof Promise promise && promise.approval().isPresent()) {
+      entry.approved = promise;
+    } else if (record instanceof Promise promise) {
+      entry.promise = promise;
+    } else if (record instanceof Refusal refusal
+        && refusal.signatures().size() > entry.refusals.size()) {
+      entry.refusals = refusal.signatures();
+    } else if (record instanceof Certificate certificate) {
+      entry.certificate = certificate;
+    }
   }
 
-  Optional<Promise> promise(Abort abort) {
-    return Optional.ofNullable(promises.get(abort));
+  void onDurable(AbortMessage record) {
+    Entry entry = at(record.abort());
+    entry.isAborted |= record instanceof Certificate;
+    entry.isReleased |=
+        record instanceof Refusal refusal && refusal.signatures().size() > f;
   }
 
-  boolean isCertified(Abort abort) {
-    return certificates.containsKey(abort);
-  }
-
-  /** Returns the last certificate of a place's slot that lies no further than that place. */
-  Optional<Certificate> certificateUpTo(Abort place) {
-    return certified(place.slot()).stream()
-        .filter(abort -> abort.isInSameSlot(place) && abort.compareTo(place) <= 0)
-        .max(Comparator.naturalOrder())
-        .map(certificates::get);
-  }
-
-  Set<Abort> certified(long slot) {
-    return durable.getOrDefault(slot, Set.of());
-  }
-
-  Set<Abort> promised(long slot) {
-    return promises.isEmpty()
+  Set<Abort> places(long slot, Predicate<Entry> test) {
+    Map<Abort, Entry> entries = of(slot);
+    return entries.isEmpty()
         ? Set.of()
-        : promises.keySet().stream()
-            .filter(abort -> abort.slot() == slot)
+        : entries.keySet().stream()
+            .filter(place -> test.test(entries.get(place)))
             .collect(Collectors.toSet());
   }
 
+  List<Certificate> certificates(long slot) {
+    return of(slot).values().stream()
+        .flatMap(entry -> Stream.ofNullable(entry.certificate))
+        .toList();
+  }
+
+  /** Returns the certificates that an admin has approved, which some executors had no part in. */
+  List<Certificate> approvedCertificates() {
+    return slots.keySet().stream()
+        .flatMap(slot -> certificates(slot).stream())
+        .filter(certificate -> certificate.approval().isPresent())
+        .toList();
+  }
+
   void dropUpTo(long slot) {
-    promises.keySet().removeIf(abort -> abort.slot() <= slot);
-    certificates.keySet().removeIf(abort -> abort.slot() <= slot);
-    durable.keySet().removeIf(each -> each <= slot);
+    slots.headMap(slot, true).clear();
+  }
+
+  private Map<Abort, Entry> of(long slot) {
+    return slots.getOrDefault(slot, Map.of());
   }
 }

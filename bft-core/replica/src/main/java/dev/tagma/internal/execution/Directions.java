@@ -9,14 +9,14 @@ import java.util.function.IntConsumer;
  * aborts can change a result.
  *
  * @param certified the aborts that take effect in the slot
- * @param promised the places that the machine must stop at, unless they are certified
+ * @param binding the places that the machine must stop at, unless they are certified
  * @param pauses the places that it stops at, unless the stretch begins there
  * @param beforeReply is given each envelope's index, once that envelope has had its effect
  */
 public record Directions(
     CallLimit limit,
     Set<Abort> certified,
-    Set<Abort> promised,
+    Set<Abort> binding,
     Set<Abort> pauses,
     IntConsumer beforeReply) {
   /** Lets the machine run to the end of the slot, unless the JVM fails in a call. */
@@ -28,6 +28,6 @@ public record Directions(
   }
 
   boolean namesNoPlace() {
-    return certified.isEmpty() && promised.isEmpty() && pauses.isEmpty();
+    return certified.isEmpty() && binding.isEmpty() && pauses.isEmpty();
   }
 }

@@ -111,8 +111,8 @@ public final class Renewals {
         .forEach(member -> draft.pin(
             member.id(), new UsigPin(member.usig().backend(), member.usig().key(), 0)));
     // Any replica can force an epoch, so the subject never gets the lead, and the lead moves on
-    // from
-    // the last epoch's first primary, which may have been deposed. One that has consented is up.
+    // from the last epoch's first primary, which may have been deposed. One that has consented is
+    // up.
     draft.setFirstPrimary(
         1, replica -> !replica.equals(subject) && docket.consents().containsKey(replica));
     try {

@@ -111,9 +111,11 @@ final class SlotRun {
     return Optional.ofNullable(stop);
   }
 
-  /** Returns the work of all clients. */
-  long work() {
-    return turns.values().stream().mapToLong(turn -> turn.work).sum();
+  /** Returns what the clients' work counts for towards the next checkpoint. */
+  long checkpointBytes() {
+    return turns.values().stream()
+        .mapToLong(turn -> Work.checkpointBytes(turn.work))
+        .sum();
   }
 
   SlotReport report() {
@@ -223,8 +225,8 @@ final class SlotRun {
 
   private boolean stopsAtNamedPlace(Directions directions) {
     for (Abort.Kind kind : Abort.Kind.values()) {
-      if (directions.promised().contains(place(kind))) {
-        stopAt(kind, "this replica has promised to abort it");
+      if (directions.binding().contains(place(kind))) {
+        stopAt(kind, "this replica has told the others that it stops there");
         return true;
       }
     }

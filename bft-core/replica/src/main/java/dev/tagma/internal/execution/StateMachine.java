@@ -11,6 +11,7 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.epoch.Change;
+import dev.tagma.internal.kv.redis.Replies;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.Results;
@@ -128,7 +129,7 @@ public final class StateMachine implements Machine {
       return Optional.empty();
     }
     // Work counts, so that neither a replay nor a slow replica's backlog can be long.
-    long workBytes = cluster.rules().countsAllWork() ? run.work() / Work.PER_CHECKPOINT_BYTE : 0;
+    long workBytes = cluster.rules().countsAllWork() ? run.checkpointBytes() : 0;
     report = run.report();
     run = null;
 
@@ -158,9 +159,7 @@ public final class StateMachine implements Machine {
             .anyMatch(mark -> mark.slot() == place.slot() && mark.history().equals(place.history()))
         || stop()
             .map(Stop::at)
-            .filter(at -> place.kind() == Abort.Kind.FAIL
-                && at.isInSameSlot(place)
-                && at.compareTo(place) > 0)
+            .filter(at -> at.isInSameSlot(place) && at.compareTo(place) > 0)
             .isPresent();
   }
 

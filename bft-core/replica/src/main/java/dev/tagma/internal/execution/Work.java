@@ -25,8 +25,13 @@ final class Work {
   /** Steps count in whole multiples of this, so those of an ordinary call count for nothing. */
   static final int STEP_UNIT = 4 << 10;
 
-  /** So much work brings the next checkpoint as much nearer as one byte of the log does. */
-  static final int PER_CHECKPOINT_BYTE = 16;
+  private static final long CHECKPOINT_UNIT = 4 << 20;
+  private static final int PER_CHECKPOINT_BYTE = 16;
 
   private Work() {}
+
+  /** Returns how many bytes of the log a turn's work counts as. An ordinary turn counts as none. */
+  static long checkpointBytes(long work) {
+    return work / CHECKPOINT_UNIT * CHECKPOINT_UNIT / PER_CHECKPOINT_BYTE;
+  }
 }

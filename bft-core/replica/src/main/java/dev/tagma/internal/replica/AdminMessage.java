@@ -1,7 +1,7 @@
 package dev.tagma.internal.replica;
 
-import dev.tagma.internal.abort.AbortAgreement;
 import dev.tagma.internal.abort.AbortMessage;
+import dev.tagma.internal.abort.StopStatement;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Decoder;
@@ -30,7 +30,8 @@ public sealed interface AdminMessage extends Encodable {
   int RECOVERY = 9;
   int ASK_STOP = 10;
   int STOP_REPORT = 11;
-  int DECISION = 12;
+  int DECIDE = 12;
+  int DECIDED = 13;
 
   static AdminMessage read(Decoder in) {
     int tag = in.tagged(ADMIN, Decoder::tag);
@@ -49,9 +50,9 @@ public sealed interface AdminMessage extends Encodable {
       case RECOVERY ->
         new RecoveryState(in.constant(Recovery.Phase.class), in.number(), in.text(4096));
       case ASK_STOP -> new AskStop();
-      case STOP_REPORT -> new StopReport(in.optional(AbortAgreement.Statement::read));
-      case DECISION ->
-        new Decision(in.tagged(AbortMessage.CERTIFICATE, AbortMessage.Certificate::read));
+      case STOP_REPORT -> new StopReport(in.optional(StopStatement::read));
+      case DECIDE -> new Decide(in.tagged(AbortMessage.DECISION, AbortMessage.Decision::read));
+      case DECIDED -> new Decided(in.flag());
       default -> throw Decoder.unknown("admin message", tag);
     };
   }
@@ -170,7 +171,7 @@ public sealed interface AdminMessage extends Encodable {
   }
 
   /** The answer, which is empty if its execution has not stopped. */
-  record StopReport(Optional<AbortAgreement.Statement> statement) implements AdminMessage {
+  record StopReport(Optional<StopStatement> statement) implements AdminMessage {
     @Override
     public void writeTo(Encoder out) {
       out.tag(ADMIN).tag(STOP_REPORT).optional(statement);
@@ -178,10 +179,18 @@ public sealed interface AdminMessage extends Encodable {
   }
 
   /** Aborts an operation without the promises of all executors. */
-  record Decision(AbortMessage.Certificate certificate) implements AdminMessage {
+  record Decide(AbortMessage.Decision decision) implements AdminMessage {
     @Override
     public void writeTo(Encoder out) {
-      out.tag(ADMIN).tag(DECISION).value(certificate);
+      out.tag(ADMIN).tag(DECIDE).value(decision);
+    }
+  }
+
+  /** The answer, which says whether the abort has taken effect yet. */
+  record Decided(boolean isAborted) implements AdminMessage {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(ADMIN).tag(DECIDED).flag(isAborted);
     }
   }
 }

@@ -59,6 +59,8 @@ final class Execution {
     /** Logs a record, and runs {@code then} on the ordering stage once it is on disk. */
     void log(AbortMessage record, Runnable then);
 
+    void repeatFrom(long slot);
+
     void fetchState();
   }
 
@@ -206,9 +208,14 @@ final class Execution {
     slots.add(new Slot(slot, history, batch));
   }
 
+  /** Undoes the slots after one, which the history has dropped. */
   void rollBackTo(long slot) {
-    asked = 0;
     mark.lowerTo(slot);
+    undoAfter(slot);
+  }
+
+  void undoAfter(long slot) {
+    asked = 0;
     reads.refuseAll();
     if (slots.dropAbove(slot) && machine != null) {
       rollbacks++;
@@ -230,6 +237,17 @@ final class Execution {
   /** Tells an admin where execution has stopped. */
   void onAdminAsks(Link admin) {
     admin.send(new AdminMessage.StopReport(aborts.onAdminAsks()).encode());
+    unfinished = aborts.stop().orElse(null);
+  }
+
+  void onAdminDecides(Link admin, AbortMessage.Decision decision) {
+    aborts.receive(admin.peer(), decision);
+    Abort place = decision.abort();
+    admin.send(new AdminMessage.Decided(aborts.certified(place.slot()).contains(place)).encode());
+  }
+
+  void onConnected(ReplicaId peer) {
+    aborts.onConnected(peer);
   }
 
   /** Returns the operation that execution waits at, if it does. Thread-safe. */
@@ -349,6 +367,11 @@ final class Execution {
     public void resume() {
       unfinished = null;
       slots.postRun();
+    }
+
+    @Override
+    public void repeatFrom(long slot) {
+      downstream.repeatFrom(slot);
     }
 
     @Override

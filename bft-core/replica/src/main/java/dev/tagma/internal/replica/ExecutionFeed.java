@@ -25,6 +25,9 @@ final class ExecutionFeed {
 
     void rollBackTo(long slot);
 
+    /** Undoes the slots after one, which stay in the history and will be handed over again. */
+    void undoAfter(long slot);
+
     /** Reports a stable checkpoint that lies on this replica's history. */
     void stable(Snapshot checkpoint);
 
@@ -174,6 +177,16 @@ final class ExecutionFeed {
           entry.slot(),
           entry.history(),
           cached == null ? () -> journal.read(entry.batch()) : () -> cached);
+    }
+  }
+
+  /** Has execution go back before a slot. At a stable checkpoint it compares states instead. */
+  void repeatFrom(long slot) {
+    followCut();
+    if (hasState && Math.max(reached, stored) < slot && slot <= handedOver) {
+      handedOver = slot - 1;
+      executed = Math.min(executed, handedOver);
+      downstream.undoAfter(handedOver);
     }
   }
 

@@ -102,6 +102,9 @@ final class Ingress<M> implements Receiver {
     if (!(link.peer() instanceof ClientId)) {
       orderer.post(link.peer(), () -> orderer.peers().opened(link));
     }
+    if (link.peer() instanceof ReplicaId peer) {
+      execute(peer, () -> execution.onConnected(peer), () -> {});
+    }
   }
 
   @Override
@@ -199,8 +202,9 @@ final class Ingress<M> implements Receiver {
   }
 
   private void fromAdmin(Link link, AdminMessage message, Runnable done) {
-    if (message instanceof AdminMessage.Decision decision) {
-      onAbortMessage(link.peer(), decision.certificate(), done);
+    if (message instanceof AdminMessage.Decide decide) {
+      decide.decision().authenticate(keyring, link.peer());
+      execute(link.peer(), () -> execution.onAdminDecides(link, decide.decision()), done);
     } else if (message instanceof AdminMessage.AskStop) {
       execute(link.peer(), () -> execution.onAdminAsks(link), done);
     } else {

@@ -27,6 +27,7 @@ final class Leadership implements WaitingRoom.Office {
   private final Clock clock;
   private final RequestPool pool;
   private final BatchTimes times = new BatchTimes();
+  private final Backlogs backlogs = new Backlogs();
   private final WaitingRoom room;
   private long view = -1;
   private boolean active;
@@ -122,6 +123,15 @@ final class Leadership implements WaitingRoom.Office {
     }
   }
 
+  void onLagging(ReplicaId backup) {
+    backlogs.onReport(backup);
+  }
+
+  /** Returns whether so many backups have a backlog that a further slot would wait behind it. */
+  boolean areBackupsLagging() {
+    return backlogs.laggingBackups() > cluster.f();
+  }
+
   void onBatch(long ageMillis) {
     if (times.isTooOld(ageMillis, clock.wallMillis())) {
       complain("its clock is more than " + Host.SKEW_MILLIS / 1000 + " s behind this replica's");
@@ -180,6 +190,9 @@ final class Leadership implements WaitingRoom.Office {
         own.behind(),
         peers.hasLost(primary()),
         own.delayMicros()));
+    if (backlogs.tick(feed) && !leads()) {
+      peers.send(primary(), new PeerMessage.Lagging().encode());
+    }
     complaints.tick(view, active);
   }
 

@@ -239,6 +239,8 @@ final class Orderer implements OrderHost.Events {
       parts.catchUp.receive(from, part);
     } else if (message instanceof PeerMessage.Forward forward) {
       parts.leadership.onForward(from, forward.envelope());
+    } else if (message instanceof PeerMessage.Lagging) {
+      parts.leadership.onLagging(from);
     } else if (message instanceof PeerMessage.SteppingDown step
         && from.equals(host.cluster().primary(step.view()))) {
       stepDown(step.view(), "it is about to recover");
@@ -259,13 +261,17 @@ final class Orderer implements OrderHost.Events {
     parts.outbox.send(to, message.encode());
   }
 
-  /** Logs a promise or a certificate, and runs {@code then} once it is on disk. */
+  /** Logs a record of an abort, and runs {@code then} once it is on disk. */
   void logAbort(AbortMessage record, Runnable then) {
     parts.keeper.logAbort(record);
     parts.outbox.afterDurable(then);
     if (record instanceof AbortMessage.Certificate) {
       environment.monitor().onAborted();
     }
+  }
+
+  void repeatFrom(long slot) {
+    parts.feed.repeatFrom(slot);
   }
 
   void fetchStateUnlessFetching() {

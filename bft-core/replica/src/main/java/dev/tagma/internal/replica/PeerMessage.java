@@ -42,6 +42,7 @@ public sealed interface PeerMessage extends Encodable {
   int MAY_LEAVE = 15;
   int STEPPING_DOWN = 16;
   int ABORT = 17;
+  int LAGGING = 18;
 
   int MAX_WANTED_BATCHES = 1024;
   int MAX_HISTORY_SLOTS = 4 * Cadence.MAX_WINDOW;
@@ -66,6 +67,7 @@ public sealed interface PeerMessage extends Encodable {
       case MAY_LEAVE -> new MayLeave(in.number());
       case STEPPING_DOWN -> new SteppingDown(in.number());
       case ABORT -> new OfAbort(AbortMessage.read(in));
+      case LAGGING -> new Lagging();
       case COMPLAINED -> new Complained(in.list(Limits.REPLICAS, Complaint::read));
       default -> throw Decoder.unknown("peer message", tag);
     };
@@ -253,6 +255,14 @@ public sealed interface PeerMessage extends Encodable {
     @Override
     public void writeTo(Encoder out) {
       out.tag(STEPPING_DOWN).number(view);
+    }
+  }
+
+  /** Tells the primary that the sender's execution has a backlog. */
+  record Lagging() implements PeerMessage {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(LAGGING);
     }
   }
 

@@ -91,7 +91,8 @@ final class ReadQueue {
   }
 
   /**
-   * Starts the reads that can run now. No slot may be under way, unless none is readable.
+   * Starts the reads that can run now. In the middle of a slot there is no state to read, so it
+   * refuses them, and must be called there only if execution waits.
    *
    * @param isExecuting whether slots will run without waiting for anything
    */

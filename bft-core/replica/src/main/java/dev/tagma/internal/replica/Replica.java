@@ -262,6 +262,16 @@ public final class Replica {
     }
 
     @Override
+    public void undoAfter(long slot) {
+      execution.stage().post(() -> execution.undoAfter(slot));
+    }
+
+    @Override
+    public void repeatFrom(long slot) {
+      orderer.post(() -> orderer.repeatFrom(slot));
+    }
+
+    @Override
     public void rolledBack(long slot) {
       checkpointing.post(() -> checkpointer.rollBackTo(slot));
     }

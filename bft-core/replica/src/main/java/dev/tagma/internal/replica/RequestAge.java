@@ -23,11 +23,23 @@ final class RequestAge {
    * @param isInRound whether execution is busy, and no round has ended since the last tick
    * @param endsLongRound whether a round has ended that was at least a tick long
    */
-  record Tick(long millis, boolean isInRound, boolean endsLongRound) {}
+  record Tick(long millis, boolean isInRound, int endedRounds, boolean endsLongRound) {}
+
+  /**
+   * The time and the whole turns that a client has had, in slots that served its older forwards.
+   */
+  record OwnWork(long millis, double turns) {
+    OwnWork plus(OwnWork other) {
+      return new OwnWork(millis + other.millis, turns + other.turns);
+    }
+  }
 
   private final int roundsPerTurn;
   private long millis;
   private double roundsLeft;
+
+  /** The rounds of any length since an older forward of its client last ran. */
+  private long roundsWithoutTurn;
 
   /**
    * Makes the age of an envelope that has just been forwarded.
@@ -36,12 +48,12 @@ final class RequestAge {
    */
   RequestAge(Envelope envelope, long carriedMillis, int roundsPerTurn) {
     this.roundsPerTurn = roundsPerTurn;
-    millis = carriedMillis - transferMillis(envelope);
+    millis = carriedMillis - transferMillis(envelope.size());
     roundsLeft = roundsPerTurn;
   }
 
-  static long transferMillis(Envelope envelope) {
-    return envelope.size() / BYTES_PER_MILLI;
+  static long transferMillis(long bytes) {
+    return bytes / BYTES_PER_MILLI;
   }
 
   long millis() {
@@ -56,19 +68,28 @@ final class RequestAge {
    * @param longTurns how many of those have ended since the last tick
    */
   void tick(Tick tick, boolean isPaused, int longTurns) {
+    roundsWithoutTurn += isPaused ? 0 : tick.endedRounds();
     roundsLeft -= longTurns + (tick.endsLongRound() && !isPaused ? 1 : 0);
     if (roundsLeft <= 0 || !(isPaused || tick.isInRound())) {
       millis += tick.millis();
     }
   }
 
+  void onOwnTurn(OwnWork work) {
+    roundsWithoutTurn = 0;
+    roundsLeft = Math.min(roundsPerTurn, roundsLeft + work.turns() * roundsPerTurn);
+    shorten(work.millis());
+  }
+
   /**
-   * Allows for older forwards that have run.
-   *
-   * @param turns how many whole turns those of its own client have filled
+   * Allows for older forwards that have run. The primary receives forwards in order, but must not
+   * execute another client's whole backlog first, so their execution counts for a few rounds only.
    */
-  void excuse(long excusedMillis, double turns) {
+  void excuse(long intakeMillis, long runMillis) {
+    shorten(intakeMillis + (roundsWithoutTurn <= roundsPerTurn ? runMillis : 0));
+  }
+
+  private void shorten(long excusedMillis) {
     millis = Math.max(millis - excusedMillis, Math.min(millis, -SAVED_MILLIS));
-    roundsLeft = Math.min(roundsPerTurn, roundsLeft + turns * roundsPerTurn);
   }
 }

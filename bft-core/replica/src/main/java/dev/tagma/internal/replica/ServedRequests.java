@@ -1,6 +1,7 @@
 package dev.tagma.internal.replica;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
 
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.execution.SlotReport;
@@ -8,8 +9,10 @@ import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.protocol.Protocol;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
+import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
 
@@ -27,10 +30,19 @@ final class ServedRequests {
   /** The primary's execution may be so many times slower than this replica's. */
   private static final int SLACK = 2;
 
-  private static final long TURN_BYTES = 128 << 10;
+  /** So many bytes of a client's are taken for a whole turn. It is half of the primary's limit. */
+  private static final long WHOLE_TURN_BYTES = 128 << 10;
 
-  /** A forward that has run, with its place among this backup's forwards. */
-  private record Served(ClientId client, long millis, double turns) {}
+  /**
+   * A forward that has run.
+   *
+   * @param intakeMillis what the primary may have taken to receive and check it
+   * @param runMillis what the primary may have taken to execute it
+   * @param restMillis the same two for all else of its client's in that slot
+   * @param turns how many whole turns its client's part of that slot has filled
+   */
+  private record Served(
+      ClientId client, long intakeMillis, long runMillis, long restMillis, double turns) {}
 
   private final NavigableMap<Long, Served> served = new TreeMap<>();
   private final Map<ClientId, Long> pausedUntil = new HashMap<>();
@@ -39,13 +51,19 @@ final class ServedRequests {
   /** The clients that have been in a slot of this round. A round ends when one is in a second. */
   private final Set<ClientId> round = new HashSet<>();
 
+  /** The bytes of each client in the last slot, until a forward of that client has counted them. */
+  private final Map<ClientId, Long> uncountedBytes = new HashMap<>();
+
   private int endedRounds;
   private boolean wasInRound;
   private double tickDelayMillis;
   private long now;
 
   /** Takes a slot that has run. */
-  void onExecuted(SlotReport report) {
+  void onExecuted(List<Envelope> envelopes, SlotReport report) {
+    uncountedBytes.clear();
+    envelopes.forEach(envelope ->
+        uncountedBytes.merge(envelope.header().client(), (long) envelope.size(), Long::sum));
     Set<ClientId> clients = report.usage().keySet();
     if (clients.isEmpty() || clients.stream().anyMatch(round::contains)) {
       endedRounds++;
@@ -54,9 +72,7 @@ final class ServedRequests {
     round.addAll(clients);
     report.usage().forEach((client, usage) -> {
       if (SLACK * usage.micros() > ClientLoad.LONG_TURN_MICROS) {
-        pausedUntil.put(
-            client,
-            Math.max(now, pausedUntil.getOrDefault(client, now)) + SLACK * usage.micros() / 1000);
+        pausedUntil.merge(client, now + SLACK * usage.micros() / 1000, Math::max);
         longTurns.merge(client, 1, Integer::sum);
       }
     });
@@ -70,12 +86,26 @@ final class ServedRequests {
         usage.micros() * Math.min(1, (double) envelope.count() / Math.max(1, usage.operations()));
     double handling = Math.min(
         LEAST_ENVELOPE_MILLIS + TASKS_PER_ENVELOPE * tickDelayMillis, MOST_ENVELOPE_MILLIS);
+    // The primary serves a client's routes in turn, so a forward also waits for what came by
+    // others.
+    long bytes = requireNonNullElse(uncountedBytes.remove(client), 0L);
+    long allMicros = bytes == 0 ? 0 : usage.micros();
     served.put(
         sequence,
         new Served(
             client,
-            (long) (handling + SLACK * micros / 1000) + RequestAge.transferMillis(envelope),
-            SLACK * (micros / ClientLoad.TURN_MICROS + (double) envelope.size() / TURN_BYTES)));
+            (long) handling + RequestAge.transferMillis(envelope.size()),
+            (long) (SLACK * micros / 1000),
+            (long) (SLACK * Math.max(0, allMicros - micros) / 1000)
+                + RequestAge.transferMillis(Math.max(0, bytes - envelope.size())),
+            SLACK
+                * ((double) allMicros / ClientLoad.TURN_MICROS
+                    + (double) bytes / WHOLE_TURN_BYTES)));
+  }
+
+  /** Ends all pauses, which are of one primary's making. */
+  void forgetPauses() {
+    pausedUntil.clear();
   }
 
   /**
@@ -89,8 +119,8 @@ final class ServedRequests {
     tickDelayMillis += (delayMicros / 1000.0 - tickDelayMillis) / TICKS_IN_MEAN;
     pausedUntil.values().removeIf(until -> until < now);
     boolean isInRound = isExecuting && endedRounds == 0;
-    Ageing ageing =
-        new Ageing(new RequestAge.Tick(millis, isInRound, wasInRound && endedRounds > 0));
+    Ageing ageing = new Ageing(
+        new RequestAge.Tick(millis, isInRound, endedRounds, wasInRound && endedRounds > 0));
     wasInRound = isInRound;
     endedRounds = 0;
     served.clear();
@@ -101,23 +131,29 @@ final class ServedRequests {
   /** One tick's ageing of the forwards. Each is excused for the older ones that have run. */
   final class Ageing {
     private final RequestAge.Tick tick;
-    private final NavigableMap<Long, Served> younger = new TreeMap<>(served);
+    private final NavigableMap<Long, Served> uncounted = new TreeMap<>(served);
     private final Map<ClientId, Integer> endedLongTurns = new HashMap<>(longTurns);
-    private final Map<ClientId, Double> olderTurns = new HashMap<>();
-    private long olderMillis;
+    private final Map<ClientId, RequestAge.OwnWork> ownWork = new HashMap<>();
+    private long intakeMillis;
+    private long runMillis;
 
     private Ageing(RequestAge.Tick tick) {
       this.tick = tick;
     }
 
     void apply(long sequence, ClientId client, RequestAge age) {
-      while (!younger.isEmpty() && younger.firstKey() < sequence) {
-        Served older = requireNonNull(younger.pollFirstEntry()).getValue();
-        olderMillis += older.millis();
-        olderTurns.merge(older.client(), older.turns(), Double::sum);
+      while (!uncounted.isEmpty() && uncounted.firstKey() < sequence) {
+        Served older = requireNonNull(uncounted.pollFirstEntry()).getValue();
+        intakeMillis += older.intakeMillis();
+        runMillis += older.runMillis();
+        ownWork.merge(
+            older.client(),
+            new RequestAge.OwnWork(older.restMillis(), older.turns()),
+            RequestAge.OwnWork::plus);
       }
       age.tick(tick, pausedUntil.containsKey(client), endedLongTurns.getOrDefault(client, 0));
-      age.excuse(olderMillis, olderTurns.getOrDefault(client, 0.0));
+      Optional.ofNullable(ownWork.get(client)).ifPresent(age::onOwnTurn);
+      age.excuse(intakeMillis, runMillis);
     }
   }
 }

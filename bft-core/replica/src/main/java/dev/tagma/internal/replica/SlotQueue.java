@@ -170,7 +170,7 @@ final class SlotQueue implements Iterable<Machine.Slot> {
     Directions directions = new Directions(
         new CallLimit(timer, callMillis, () -> afterStretch(current, start, Optional.empty())),
         certified,
-        aborts.promised(slot),
+        aborts.binding(slot),
         aborts.awaited(slot),
         envelope -> mark.raiseTo(slot, envelope));
     afterStretch(

@@ -4,7 +4,7 @@ import dev.tagma.internal.abort.Stop;
 import dev.tagma.internal.protocol.Protocol;
 import java.util.Optional;
 
-/** Times, in ticks, what the ordering stage waits for. It tells monitors, and a stalled disk. */
+/** Times what the ordering stage waits for, for the metrics and to notice a stalled disk. */
 final class WaitTimers {
   /** How long something has been awaited without any progress. */
   private static final class Timer {
@@ -16,6 +16,9 @@ final class WaitTimers {
       progress = isAwaited ? newProgress : -1;
     }
   }
+
+  /** Executors that are all up agree on an abort sooner, which is then nothing to report. */
+  private static final long BRIEF_MILLIS = 2_000;
 
   private final OrderParts parts;
   private final Timer slot = new Timer();
@@ -48,6 +51,6 @@ final class WaitTimers {
         parts.leadership.longestWaitMillis(),
         slot.millis,
         checkpoint.millis,
-        unfinished.map(Stop::describe));
+        unfinished.filter(unused -> slot.millis >= BRIEF_MILLIS).map(Stop::describe));
   }
 }

@@ -151,16 +151,26 @@ final class WaitingRoom {
 
   /** Takes a slot's envelopes, and returns whether any that had been waiting here is done with. */
   boolean onExecuted(List<Envelope> envelopes, SlotReport report) {
-    served.onExecuted(report);
+    List<Envelope> awaited = guests.isEmpty() ? List.of() : envelopes;
+    served.onExecuted(awaited, report);
     boolean anyLeft = false;
-    for (Envelope envelope : guests.isEmpty() ? List.<Envelope>of() : envelopes) {
+    NavigableMap<Long, Guest> again = new TreeMap<>();
+    for (Envelope envelope : awaited) {
       Guest guest = guests.get(envelope.digest());
       // One that was passed over goes on ageing, or a primary could always order it last.
       if (guest != null && !report.passedOver().contains(envelope.digest())) {
-        leave(guest, report);
+        if (leave(guest, report)) {
+          again.put(guest.sequence, guest);
+        }
         anyLeft = true;
       }
     }
+    // In their old order, whichever the primary chose.
+    again
+        .values()
+        .forEach(guest -> add(
+            guest.envelope,
+            Math.min(requireNonNull(guest.age).millis(), patience.timeoutMillis() * 3 / 4)));
     report.usage().keySet().forEach(client -> servedAt.put(client, ticks));
     return anyLeft;
   }
@@ -187,12 +197,16 @@ final class WaitingRoom {
   /** Starts every wait anew, for a view that was entered or has become active. */
   void restart(boolean active) {
     open = active;
+    served.forgetPauses();
     drain().forEach(this::add);
   }
 
   void tick(Sample sample) {
     ticks++;
     budget.tick();
+    if (sample.primaryLost()) {
+      served.forgetPauses();
+    }
     long millis = sample.primaryLost()
         ? Protocol.TICK_MILLIS * CUT_OFF_FACTOR
         : sample.behind() ? Protocol.TICK_MILLIS / BEHIND_FACTOR : Protocol.TICK_MILLIS;
@@ -226,17 +240,18 @@ final class WaitingRoom {
   /**
    * A primary could delay a session's envelopes one after the other, by ordering each too early. So
    * one whose predecessor still waits here is forwarded again at once, with most of its age.
+   * Returns whether that is so.
    */
-  private void leave(Guest guest, SlotReport report) {
+  private boolean leave(Guest guest, SlotReport report) {
     remove(guest.envelope.digest());
     if (guest.age == null) {
-      return;
+      return false;
     }
     if (report.early().contains(guest.envelope.digest()) && hasPredecessor(guest)) {
-      add(guest.envelope, Math.min(guest.age.millis(), patience.timeoutMillis() * 3 / 4));
-    } else {
-      served.onServed(guest.sequence, guest.envelope, report);
+      return true;
     }
+    served.onServed(guest.sequence, guest.envelope, report);
+    return false;
   }
 
   private boolean hasPredecessor(Guest guest) {

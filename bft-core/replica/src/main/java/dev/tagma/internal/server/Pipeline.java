@@ -72,7 +72,8 @@ final class Pipeline extends Role implements Environment.Keeper {
     }
     int cores = Runtime.getRuntime().availableProcessors();
     String threads = "tagma-" + folder.id().index();
-    CallWatchdog watchdog = own(new CallWatchdog(threads, stackBytes(), meters::onAbandonedCalls));
+    CallWatchdog watchdog =
+        own(new CallWatchdog(threads, stackBytes(), meters::onAbandonedCalls, this::fail));
     Environment environment = new Environment(
         Clock.SYSTEM,
         folder.settings().timeoutMillis(),

@@ -120,7 +120,7 @@ abstract class Role {
     return failed.get();
   }
 
-  private void fail(Throwable cause) {
+  void fail(Throwable cause) {
     if (cause instanceof RemoteUsig.Closed) {
       return;
     }

@@ -8,6 +8,7 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
 import java.util.function.IntConsumer;
 import org.jspecify.annotations.Nullable;
 
@@ -28,6 +29,7 @@ public final class CallWatchdog implements CallTimer, AutoCloseable {
   static final class Watch {
     private final AtomicReference<@Nullable Running> running = new AtomicReference<>();
     private final ServiceThread thread;
+
     private final AbandonedThread ifAbandoned = AbandonedThread.ofCurrent();
 
     private Watch(ServiceThread thread) {
@@ -38,6 +40,7 @@ public final class CallWatchdog implements CallTimer, AutoCloseable {
   private final String name;
   private final long stackBytes;
   private final IntConsumer onAbandonedCalls;
+  private final Consumer<Throwable> onFailure;
   private final Queue<Watch> watches = new ConcurrentLinkedQueue<>();
   private final ScheduledExecutorService looker;
   private volatile long millis;
@@ -45,9 +48,13 @@ public final class CallWatchdog implements CallTimer, AutoCloseable {
 
   /**
    * Starts one, which tells at intervals how many abandoned calls of this JVM are still running.
+   *
+   * @param onFailure is told if no thread could take over from an abandoned one
    */
   @SuppressWarnings("FutureReturnValueIgnored") // It repeats until the executor is shut down.
-  public CallWatchdog(String name, long stackBytes, IntConsumer onAbandonedCalls) {
+  public CallWatchdog(
+      String name, long stackBytes, IntConsumer onAbandonedCalls, Consumer<Throwable> onFailure) {
+    this.onFailure = onFailure;
     this.name = name;
     this.stackBytes = stackBytes;
     this.onAbandonedCalls = onAbandonedCalls;
@@ -137,9 +144,13 @@ public final class CallWatchdog implements CallTimer, AutoCloseable {
         || !watch.running.compareAndSet(running, null)) {
       return false;
     }
-    watch.thread.markAbandoned();
-    running.call().cancel();
-    watch.thread.replace(running.call()::onTimeout);
+    try {
+      watch.thread.markAbandoned();
+      running.call().cancel();
+      watch.thread.replace(running.call()::onTimeout);
+    } catch (OutOfMemoryError noSuccessor) {
+      onFailure.accept(noSuccessor);
+    }
     watch.ifAbandoned.abandon();
     return true;
   }

@@ -18,8 +18,11 @@ class CallWatchdogTest {
 
   private final BlockingQueue<String> events = new LinkedBlockingQueue<>();
   private final CountDownLatch release = new CountDownLatch(1);
-  private final CallWatchdog watchdog =
-      new CallWatchdog("test", ServiceThread.LEAST_STACK_BYTES, running -> {});
+  private final CallWatchdog watchdog = new CallWatchdog(
+      "test",
+      ServiceThread.LEAST_STACK_BYTES,
+      running -> {},
+      failure -> events.add("failed with " + failure));
   private final Crew crew = new Crew("test", failure -> events.add("failed with " + failure));
   private final Stage stage = crew.newStage();
 

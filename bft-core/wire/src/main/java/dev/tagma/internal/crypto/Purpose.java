@@ -22,7 +22,8 @@ public enum Purpose {
   STORED,
   RENEWAL,
   ABORT,
-  STOPPED;
+  APPROVED_ABORT,
+  ABORT_REFUSAL;
 
   /** Returns what is signed: the content, bound to the cluster, the epoch, the sender and this. */
   public Digest bind(Cluster cluster, Principal sender, Digest content) {

@@ -102,13 +102,13 @@ public final class Draft {
   }
 
   /**
-   * Names the first fit replica of the next epoch, counting in cyclic order from the old epoch's
+   * Names the first fit executor of the next epoch, counting in cyclic order from the old epoch's
    * primary of a view. If none is fit, the first primary stays.
    */
   public void setFirstPrimary(long oldView, Predicate<ReplicaId> fit) {
     LongStream.range(0, old.size())
         .mapToObj(step -> old.primary(oldView + step))
-        .filter(fit.and(replicas()::contains))
+        .filter(fit.and(replica -> replica.index() < replicas().size() - witnesses))
         .findFirst()
         .ifPresent(this::setFirstPrimary);
   }
