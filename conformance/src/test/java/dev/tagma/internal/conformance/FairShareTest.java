@@ -30,9 +30,7 @@ import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
-import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
-import org.junit.jupiter.params.provider.ValueSource;
 
 /** What one client's work, or a primary that holds requests back, can do to the others' calls. */
 @ParameterizedClass(name = "{0}")
@@ -204,9 +202,17 @@ class FairShareTest {
     assertThat(s.millisOf(() -> s.write(1))).isLessThan(TIMEOUT_MILLIS / 2);
   }
 
-  @ParameterizedTest
-  @ValueSource(booleans = {false, true})
-  void soIsOneThatDelaysASessionByOrderingItsEnvelopesOutOfTurn(boolean inReverse) {
+  @Test
+  void soIsOneThatDelaysASessionByOrderingItsEnvelopesOutOfTurn() {
+    orderOutOfTurn(false);
+  }
+
+  @Test
+  void alsoInReverse() {
+    orderOutOfTurn(true);
+  }
+
+  private void orderOutOfTurn(boolean inReverse) {
     Intruder liar = takeOverThePrimary();
     Actor client = s.actor(SimKeys.ROGUE);
     Deque<Envelope> waiting = new ArrayDeque<>();

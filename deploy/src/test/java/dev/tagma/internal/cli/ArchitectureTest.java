@@ -44,6 +44,7 @@ class ArchitectureTest {
     "..internal.zyzzyva",
     "..internal.pbft",
     "..internal.protocol",
+    "..internal.abort",
     "..internal.execution",
     "..internal.replica"
   };

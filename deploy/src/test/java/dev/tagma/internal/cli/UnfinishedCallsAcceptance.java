@@ -107,7 +107,7 @@ class UnfinishedCallsAcceptance extends ShellTestBase {
 
     slow.forEach(call -> assertThat(call.join().toUtf8()).isEqualTo("0"));
 
-    assertThat(log(0)).contains("the cluster has aborted");
+    assertThat(log(0)).contains("the cluster has cut a slow slot");
     checkState(client);
   }
 

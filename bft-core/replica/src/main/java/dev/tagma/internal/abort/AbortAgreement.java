@@ -335,7 +335,10 @@ public final class AbortAgreement {
    */
   private void onDecision(Decision decision) {
     Abort place = decision.abort();
-    if (at == null || !at.at().isInSameSlot(place) || records.at(place).certificate != null) {
+    if (at == null
+        || !at.at().isInSameSlot(place)
+        || effects.hasPassed(place)
+        || records.at(place).certificate != null) {
       return;
     }
     boolean isAhead = place.kind() == Abort.Kind.DEFER
@@ -434,7 +437,9 @@ public final class AbortAgreement {
       effects.repeatFrom(place.slot());
     } else if (at != null && isWaiting && at.at().equals(place)) {
       LOG.warn(
-          "{} has aborted {}",
+          place.kind() == Abort.Kind.FAIL
+              ? "{} has aborted {}"
+              : "{} has cut a slow slot before {}",
           certificate.approval().map(approval -> approval.admin().toString()).orElse("the cluster"),
           place.describe(at.client()));
       stops = 0;

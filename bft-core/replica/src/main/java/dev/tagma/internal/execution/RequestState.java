@@ -60,7 +60,7 @@ class RequestState implements State {
       Bytes stored = Keyspace.SERVICE.key(key);
       lastValue = read(() -> Optional.ofNullable(view.get(stored)));
       lastKey = key;
-      readBytes += Work.GET;
+      chargeRead(rules.countsAllWork() ? Work.READ : 0);
     }
     chargeRead(Writes.cost(key, lastValue));
     return lastValue;
@@ -171,7 +171,8 @@ class RequestState implements State {
   private Map.@Nullable Entry<Bytes, Bytes> first(Bytes from, Bytes end) {
     Optional<Map.Entry<Bytes, Bytes>> entry =
         read(() -> Optional.ofNullable(view.first(from, end)));
-    chargeRead(Writes.cost(from, entry.map(Map.Entry::getValue)));
+    chargeRead(Writes.cost(from, entry.map(Map.Entry::getValue))
+        + (rules.countsAllWork() ? Work.READ : 0));
     return entry.orElse(null);
   }
 

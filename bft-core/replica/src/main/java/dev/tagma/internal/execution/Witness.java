@@ -4,10 +4,8 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.abort.Abort;
 import dev.tagma.internal.abort.Stop;
-import dev.tagma.internal.client.Outcome;
 import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.kv.redis.Replies;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.Results;
 import dev.tagma.internal.protocol.Batch;

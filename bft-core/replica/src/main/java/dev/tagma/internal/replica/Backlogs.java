@@ -10,7 +10,7 @@ import java.util.Map;
  */
 final class Backlogs {
   /** Execution lags when a slot has been ready for this long, and has not run. */
-  private static final int LAG_TICKS = 10;
+  private static final int LAG_TICKS = 4;
 
   /** A backup that lags says so at each tick, and is believed for this long. */
   private static final int REPORT_TICKS = 3;

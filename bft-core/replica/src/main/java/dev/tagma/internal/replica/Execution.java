@@ -33,6 +33,8 @@ import dev.tagma.internal.state.Writes;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
+import java.util.Queue;
+import java.util.concurrent.LinkedBlockingQueue;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -73,6 +75,12 @@ final class Execution {
   private final AbortAgreement aborts;
   private final SlotQueue slots;
   private final ReadQueue reads;
+
+  /**
+   * All are read after each stretch. One at a time, they would be stale in a slot of slow calls.
+   */
+  private final Queue<Runnable> abortMessages = new LinkedBlockingQueue<>();
+
   private final Supplier<ToClient.UsigState> usigState;
   private final Monitor monitor;
   private final Function<Snapshot, Machine> machines;
@@ -230,8 +238,19 @@ final class Execution {
     aborts.onStable(slot);
   }
 
-  void onAbortMessage(Principal sender, AbortMessage message) {
-    aborts.receive(sender, message);
+  /** Thread-safe. */
+  void onAbortMessage(Principal sender, AbortMessage message, Runnable done) {
+    abortMessages.add(() -> {
+      aborts.receive(sender, message);
+      done.run();
+    });
+    stage.post(sender, this::readAbortMessages);
+  }
+
+  private void readAbortMessages() {
+    for (int left = abortMessages.size(); left > 0; left--) {
+      abortMessages.remove().run();
+    }
   }
 
   /** Tells an admin where execution has stopped. */
@@ -383,6 +402,11 @@ final class Execution {
     public void onExecuted(Slot slot, Batch batch, SlotReport report, Optional<Writes> checkpoint) {
       downstream.executed(slot.number(), slot.history(), batch.envelopes(), report);
       checkpoint.ifPresent(writes -> downstream.checkpoint(slot.number(), slot.history(), writes));
+    }
+
+    @Override
+    public void beforeStop() {
+      readAbortMessages();
     }
 
     @Override

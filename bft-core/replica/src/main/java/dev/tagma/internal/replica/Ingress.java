@@ -2,7 +2,6 @@ package dev.tagma.internal.replica;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.tagma.internal.abort.AbortMessage;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
@@ -212,11 +211,6 @@ final class Ingress<M> implements Receiver {
     }
   }
 
-  private void onAbortMessage(Principal sender, AbortMessage message, Runnable done) {
-    message.authenticate(keyring, sender);
-    execute(sender, () -> execution.onAbortMessage(sender, message), done);
-  }
-
   private void execute(Principal sender, Runnable event, Runnable done) {
     execution.stage().post(sender, () -> {
       event.run();
@@ -281,7 +275,8 @@ final class Ingress<M> implements Receiver {
       forward.envelope().authenticate(keyring);
       unlessExecuted(peer, forward.envelope(), order, done);
     } else if (message instanceof PeerMessage.OfAbort abort) {
-      onAbortMessage(peer, abort.message(), done);
+      abort.message().authenticate(keyring, peer);
+      execution.onAbortMessage(peer, abort.message(), done);
     } else if (message instanceof PeerMessage.WantState want) {
       others.want(link, want, done);
     } else if (message instanceof PeerMessage.StatePart part) {

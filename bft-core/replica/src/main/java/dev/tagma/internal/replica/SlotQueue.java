@@ -33,6 +33,9 @@ final class SlotQueue implements Iterable<Machine.Slot> {
   interface Listener {
     void onExecuted(Machine.Slot slot, Batch batch, SlotReport report, Optional<Writes> checkpoint);
 
+    /** Says that a stretch has ended in the middle of a slot, which may stop there. */
+    void beforeStop();
+
     /** Says that no slot is under way, or that the one which is must wait. */
     void onPause();
   }
@@ -183,6 +186,7 @@ final class SlotQueue implements Iterable<Machine.Slot> {
     current.millis += timer.millis() - start;
     Optional<Stop> stop = requireNonNull(machine).stop();
     if (stop.isPresent()) {
+      listener.beforeStop();
       aborts.onStop(stop.get(), current.millis);
     } else {
       leaveSlot();

@@ -3,9 +3,11 @@ package dev.tagma.internal.state;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Limits;
 import java.util.Collections;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
+import java.util.Set;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
@@ -24,6 +26,9 @@ public final class EmptyRanges implements View {
 
   /** The exclusive end of each range, by its first key. No two overlap. */
   private final NavigableMap<Bytes, Bytes> ranges = new TreeMap<>();
+
+  /** The keys that one search has taken long to reach. */
+  private final Set<Bytes> slowToReach = new HashSet<>();
 
   private final long slowNanos;
   private View below;
@@ -67,10 +72,19 @@ public final class EmptyRanges implements View {
     repair();
     long start = System.nanoTime();
     Map.Entry<Bytes, Bytes> found = search(from, end);
-    if (System.nanoTime() - start >= slowNanos) {
+    if (System.nanoTime() - start >= slowNanos
+        && (found == null || wasSlowBefore(found.getKey()))) {
       remember(from, found == null ? end : found.getKey());
     }
     return found;
+  }
+
+  /** One slow step of a scan is mostly a pause of the thread, and each range slows later scans. */
+  private boolean wasSlowBefore(Bytes found) {
+    if (slowToReach.size() >= MAX_RANGES) {
+      slowToReach.clear();
+    }
+    return !slowToReach.add(found);
   }
 
   /** Asks the view only about the stretches between the known ranges. */

@@ -37,6 +37,9 @@ final class Overlay implements View {
   @Override
   public Map.@Nullable Entry<Bytes, Bytes> first(Bytes from, Bytes end) {
     Map.Entry<Bytes, Bytes> old = firstBelow(from, end);
+    if (changes.isEmpty()) {
+      return old;
+    }
     for (Map.Entry<Bytes, Optional<Bytes>> change : changes.tailMap(from, true).entrySet()) {
       Bytes key = change.getKey();
       if (key.compareTo(end) >= 0 || (old != null && old.getKey().compareTo(key) < 0)) {

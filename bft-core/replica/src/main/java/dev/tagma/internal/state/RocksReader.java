@@ -133,15 +133,16 @@ final class RocksReader implements Store.Reader {
       } else {
         iterator.seek(from.toByteArray());
       }
-      try {
-        // An iterator that failed looks like one that has ended.
-        iterator.status();
-      } catch (RocksDBException e) {
-        throw failure.apply(e);
+      if (iterator.isValid()) {
+        found = Map.entry(Bytes.of(iterator.key()), Bytes.of(iterator.value()));
+      } else {
+        try {
+          // An iterator that failed looks like one that has ended.
+          iterator.status();
+        } catch (RocksDBException e) {
+          throw failure.apply(e);
+        }
       }
-      found = iterator.isValid()
-          ? Map.entry(Bytes.of(iterator.key()), Bytes.of(iterator.value()))
-          : null;
       sought = from;
     }
   }
