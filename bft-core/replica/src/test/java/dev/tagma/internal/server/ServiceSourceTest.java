@@ -47,7 +47,7 @@ class ServiceSourceTest {
 
   @Test
   void aReplicaObjectsToAnUpgradeIfItsJarReliesOnTagmasLibraries() throws IOException {
-    pin(jar("return org.slf4j.LoggerFactory.getLogger(\"app\").getName();", ""));
+    pin(jar("return new org.slf4j.helpers.BasicMarkerFactory().getMarker(\"app\").getName();", ""));
     ServiceSource source = ServiceSource.configured();
 
     assertThat(TestJar.call(source.of(before), "")).isEqualTo("app");
