@@ -225,7 +225,7 @@ class AbortTest {
     SimClient.Pending call = order(UNFINISHABLE);
     s.settle();
     Abort place = furthest(statements());
-    Optional<Approval> approval = Optional.of(decision(SimKeys.ADMIN, place).approval());
+    Optional<Approval> approval = Optional.of(approval(SimKeys.ADMIN, place));
     Signature own = promiseOfTheLiar(place, approval).signature();
 
     tell(liar, new Certificate(place, List.of(own), approval), s.allBut(2));
@@ -250,6 +250,27 @@ class AbortTest {
     assertThat(sent(Certificate.class)).isEmpty();
     s.sim.replicas().forEach(SimReplica::cutPower);
     s.startAllBut().finish();
+  }
+
+  @Test
+  void aDecisionThatFailedDoesNotReturnAfterARestart() {
+    s.wires.drop("*>*", PeerMessage.OfAbort.class);
+    List<SimClient.Pending> slow = orderMany(40, 200);
+    s.sim.scheduler().runFor(3_000);
+    Abort place = furthest(statements());
+    decide(SimKeys.ADMIN, place, 0);
+    s.sim.scheduler().runFor(30_000);
+    assertThat(sent(AbortMessage.Promise.class)).isNotEmpty();
+    s.wires.heal();
+    slow.forEach(s::complete);
+    s.sim.await("it has been released", () -> s.sim.executed(0) >= place.slot());
+    s.settle();
+    s.wires.forget();
+
+    s.sim.replicas().forEach(SimReplica::kill);
+    s.startAllBut().finish();
+
+    assertThat(sent(AbortMessage.Promise.class)).isEmpty();
   }
 
   @Test
@@ -458,6 +479,8 @@ class AbortTest {
     assertThat(failures).isGreaterThan(s.cluster().size());
     assertThat(sent(AbortMessage.Promise.class)).isEmpty();
     assertThat(statements()).isNotEmpty().allMatch(StopStatement::mayHaveReplied);
+    decide(SimKeys.ADMIN, furthest(statements()), s.allBut());
+    assertThat(sent(AbortMessage.Promise.class)).isEmpty();
 
     failing.clear();
     s.finish();
@@ -500,13 +523,13 @@ class AbortTest {
     return Collections.max(statements.stream().map(each -> each.stop().at()).toList());
   }
 
-  private AbortMessage.Decision decision(ClientId approver, Abort place) {
-    return AbortMessage.Decision.sign(s.sim.keyring(approver), approver, place);
-  }
+  private Approval approval(ClientId approver, Abort place) {
+ return Approval.sign(s.sim.keyring(approver), approver, place);
+ }
 
   private void decide(ClientId approver, Abort place, int... replicas) {
     s.actor(SimKeys.ADMIN)
-        .sendBytes(new AdminMessage.Decide(decision(approver, place)).encode(), replicas);
+        .sendBytes(new AdminMessage.Decide(place, approval(approver, place), false).encode(), replicas);
     s.settle();
   }
 

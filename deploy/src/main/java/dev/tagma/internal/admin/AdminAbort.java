@@ -11,6 +11,7 @@ import dev.tagma.internal.util.Halt;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.yaml.ConfigException;
 import java.time.Duration;
+import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
@@ -72,13 +73,8 @@ public final class AdminAbort {
               + " in its log after a restart, and may have given its result before. If it had succeeded, start the"
               + " replicas with the memory that they had then. If it had stopped them then too, add --force");
     }
-    // In a slow slot, none may have passed the place.
-    Stop stop = statements.stream()
-        .map(StopStatement::stop)
-        .max(Comparator.comparing(Stop::at))
-        .orElseThrow();
-    byte[] decision = new AdminMessage.Decide(AbortMessage.Decision.sign(
-            admin.folder().keyring(cluster), admin.folder().id(), stop.at()))
+    Stop stop = choose(statements, needed);
+    byte[] decision = new AdminMessage.Decide(stop.at(), AbortMessage.Approval.sign(admin.folder().keyring(cluster), admin.folder().id(), stop.at()), force)
         .encode();
     return admin.await("the replicas have not aborted it", () -> {
       long aborted = ask(decision, AdminMessage.Decided.class).answers().stream()
@@ -104,6 +100,15 @@ public final class AdminAbort {
         .stream()
         .max(Comparator.comparingInt(List::size))
         .orElse(List.of());
+  }
+
+  /** Returns the place that enough executors are bound to, or else the furthest, which none has passed. */
+  static Stop choose(List<StopStatement> statements, int needed) {
+    List<Abort> bound = statements.stream().filter(StopStatement::isBound).map(each -> each.stop().at()).toList();
+    return statements.stream()
+        .map(StopStatement::stop)
+        .max(Comparator.<Stop, Boolean>comparing(stop -> Collections.frequency(bound, stop.at()) >= needed).thenComparing(Stop::at))
+        .orElseThrow();
   }
 
   private static boolean isNamed(Abort place, String name) {

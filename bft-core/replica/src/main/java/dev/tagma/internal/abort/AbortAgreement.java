@@ -2,7 +2,6 @@ package dev.tagma.internal.abort;
 
 import dev.tagma.internal.abort.AbortMessage.Approval;
 import dev.tagma.internal.abort.AbortMessage.Certificate;
-import dev.tagma.internal.abort.AbortMessage.Decision;
 import dev.tagma.internal.abort.AbortMessage.Promise;
 import dev.tagma.internal.abort.AbortMessage.Refusal;
 import dev.tagma.internal.abort.AbortMessage.Running;
@@ -40,7 +39,7 @@ import org.slf4j.LoggerFactory;
  *       certificate, and release all to try again, with more time and a larger stack.
  * </ol>
  *
- * So a correct executor never passes a place at which another is bound for good. A slot of many
+ * So no correct executor passes an operation at which another cannot be released, unless an admin has stepped in. A slot of many
  * slow operations is ended in the same way: once all executors have said that it is slow, they stop
  * before the same operation, which is deferred. docs/aborts.md has the reason for each rule.
  */
@@ -60,6 +59,9 @@ public final class AbortAgreement {
    * A peer can make this replica log so many refusals in a slot, and as many for each abort in it.
    */
   private static final int REFUSALS_PER_PEER = 32;
+
+  /** After those, it gets one in this time. */
+  private static final long FURTHER_REFUSAL_MILLIS = 5_000;
 
   private static final Logger LOG = LoggerFactory.getLogger(AbortAgreement.class);
 
@@ -103,6 +105,7 @@ public final class AbortAgreement {
   private final PeerReports reports = new PeerReports();
   private final AdminHold hold = new AdminHold();
   private final Map<PeerSlot, Integer> refusalsFor = new HashMap<>();
+  private final Map<ReplicaId, Long> refusedAt = new HashMap<>();
   private final Map<ReplicaId, Long> certificatesSentAt = new HashMap<>();
 
   /** Where execution is, if that is in the middle of a slot. */
@@ -231,8 +234,7 @@ public final class AbortAgreement {
   public void receive(Principal sender, AbortMessage message) {
     if (message instanceof Certificate certificate) {
       accept(certificate);
-    } else if (message instanceof Decision decision) {
-      onDecision(decision);
+    
     } else if (sender instanceof ReplicaId peer && others.contains(peer)) {
       if (message instanceof Refusal refusal) {
         onRefusal(peer, refusal);
@@ -258,8 +260,28 @@ public final class AbortAgreement {
       isWaiting = true;
     }
     return stop()
-        .map(stop -> new StopStatement(
-            stop, mark.covers(stop.at()) && !records.at(stop.at()).binds()));
+        .map(stop -> new StopStatement(stop, records.at(stop.at()).binds(), mayHaveReplied(stop.at())));
+  }
+
+  /** In a slow slot the executors are at different places, so the admin may name one that lies ahead. */
+  public void onAdminDecides(Abort place, Approval approval, boolean force) {
+    if (at == null || !at.at().isInSameSlot(place) || records.at(place).certificate != null) {
+      return;
+    }
+    boolean isAhead = place.kind() == Abort.Kind.DEFER
+        && isSlow
+        && at.at().compareTo(place) < 0
+        && records.places(place.slot(), entry -> entry.approved != null && !entry.isAborted).isEmpty();
+    if (isAhead || (isWaiting && at.at().equals(place))) {
+      promiseFor(place, approval, force);
+      hold.end();
+      advance();
+    }
+  }
+
+  /** A stop that still binds shows that it has never passed the place, whatever a reboot has lost. */
+  private boolean mayHaveReplied(Abort place) {
+    return mark.covers(place) && !records.at(place).binds();
   }
 
   private boolean mayBind(Abort place) {
@@ -292,12 +314,21 @@ public final class AbortAgreement {
       if (!(report instanceof Running)
           && place.slot() > stableSlot
           && records.at(place).refusals.isEmpty()
-          && refusalsFor.merge(new PeerSlot(peer, place.slot()), 1, Integer::sum)
-              <= REFUSALS_PER_PEER * (1 + certificates.size())) {
+          && mayRefuseFor(peer, place.slot(), certificates.size())) {
         refuse(place, List.of());
       }
       effects.send(peer, new Refusal(place, records.at(place).refusals, true));
     }
+  }
+
+  private boolean mayRefuseFor(ReplicaId peer, long slot, int aborts) {
+    long now = clock.elapsedMillis();
+    boolean may = refusalsFor.merge(new PeerSlot(peer, slot), 1, Integer::sum) <= REFUSALS_PER_PEER * (1 + aborts)
+        || now - refusedAt.getOrDefault(peer, now) >= FURTHER_REFUSAL_MILLIS;
+    if (may) {
+      refusedAt.put(peer, now);
+    }
+    return may;
   }
 
   private void onRefusal(ReplicaId peer, Refusal refusal) {
@@ -330,31 +361,9 @@ public final class AbortAgreement {
     }
   }
 
-  /**
-   * In a slow slot the executors are at different places, so the admin names one that lies ahead.
-   */
-  private void onDecision(Decision decision) {
-    Abort place = decision.abort();
-    if (at == null
-        || !at.at().isInSameSlot(place)
-        || effects.hasPassed(place)
-        || records.at(place).certificate != null) {
-      return;
-    }
-    boolean isAhead = place.kind() == Abort.Kind.DEFER
-        && isSlow
-        && at.at().compareTo(place) < 0
-        && records
-            .places(place.slot(), entry -> entry.approved != null && !entry.isAborted)
-            .isEmpty();
-    if (isAhead || (isWaiting && at.at().equals(place))) {
-      promiseFor(place, decision.approval());
-      hold.end();
-    }
-  }
-
-  private void promiseFor(Abort place, Approval approval) {
-    if (records.at(place).approved == null && passedBy.size() <= f) {
+  private void promiseFor(Abort place, Approval approval, boolean force) {
+    AbortRecords.Entry entry = records.at(place);
+    if (entry.approved == null && !entry.isOvertaken && passedBy.size() <= f && (force || !mayHaveReplied(place))) {
       promise(place, Optional.of(approval));
     }
   }
@@ -375,11 +384,14 @@ public final class AbortAgreement {
     }
     AbortRecords.Entry entry = records.at(place);
     if (entry.certificate != null) {
+      if (entry.isAborted) {
+        resume();
+      }
       return;
     }
-    if (passedBy.size() > f) {
+    if (entry.approved != null && passedBy.size() > f) {
       // Too few are left for an admin's certificate, unless one of them lies.
-      entry.approved = null;
+      log(new Refusal(place, List.of(), true));
     }
     if (isLeftBehind(place, entry)) {
       effects.fetchState();
@@ -389,7 +401,7 @@ public final class AbortAgreement {
   }
 
   private void seekCertificate(Abort place) {
-    reports.approval(place).ifPresent(approval -> promiseFor(place, approval));
+    reports.approval(place).ifPresent(approval -> promiseFor(place, approval, false));
     AbortRecords.Entry entry = records.at(place);
     if (entry.hasStopped
         && entry.promise == null
@@ -454,7 +466,7 @@ public final class AbortAgreement {
    * still try, it gives up its own state only if a correct one has passed the operation.
    */
   private boolean isLeftBehind(Abort place, AbortRecords.Entry entry) {
-    boolean cannotTry = (entry.binds() && entry.refusals.size() <= f) || retries == MAX_RETRIES;
+    boolean cannotTry = entry.approved != null || (entry.binds() && entry.refusals.size() <= f) || retries == MAX_RETRIES;
     return stableSlot >= place.slot()
         && (passedBy.size() > f || (!passedBy.isEmpty() && cannotTry));
   }

@@ -26,7 +26,7 @@ public sealed interface AbortMessage extends Encodable {
   int REFUSAL = 3;
   int PROMISE = 4;
   int CERTIFICATE = 5;
-  int DECISION = 6;
+  
 
   static AbortMessage read(Decoder in) {
     int tag = in.tag();
@@ -37,7 +37,7 @@ public sealed interface AbortMessage extends Encodable {
       case PROMISE -> new Promise(Abort.read(in), Signature.read(in), in.optional(Approval::read));
       case CERTIFICATE ->
         new Certificate(Abort.read(in), Signature.readAll(in), in.optional(Approval::read));
-      case DECISION -> Decision.read(in);
+      
       default -> throw Decoder.unknown("abort message", tag);
     };
   }
@@ -79,7 +79,8 @@ public sealed interface AbortMessage extends Encodable {
    * The signers will never promise this abort unless an admin approves it. With f+1 of them, the
    * executors cannot make a certificate by themselves.
    *
-   * @param hasPassed whether the sender has executed past the place
+   * @param hasPassed whether the sender has executed past the place. In a log, it says that f+1 others
+   *     have, which ends a promise for an admin
    */
   record Refusal(Abort abort, List<Signature> signatures, boolean hasPassed)
       implements AbortMessage {
@@ -149,36 +150,19 @@ public sealed interface AbortMessage extends Encodable {
     }
   }
 
-  /** An admin asks the executors to promise an abort without waiting for all of them. */
-  record Decision(Abort abort, Approval approval) implements AbortMessage {
-    public static Decision sign(Keyring keyring, ClientId admin, Abort abort) {
-      return new Decision(
-          abort,
-          new Approval(admin, keyring.sign(Purpose.APPROVED_ABORT, Digest.of(abort.encode()))));
-    }
-
-    public static Decision read(Decoder in) {
-      return new Decision(Abort.read(in), Approval.read(in));
-    }
-
-    @Override
-    public void authenticate(Keyring keyring, Principal sender) {
-      approval.require(keyring, abort);
-    }
-
-    @Override
-    public void writeTo(Encoder out) {
-      out.tag(DECISION).value(abort).value(approval);
-    }
-  }
+  
 
   /** An admin's signature, which stands in for the promises that are missing. */
   record Approval(ClientId admin, Bytes signature) implements Encodable {
-    static Approval read(Decoder in) {
+    public static Approval sign(Keyring keyring, ClientId admin, Abort abort) {
+      return new Approval(admin, keyring.sign(Purpose.APPROVED_ABORT, Digest.of(abort.encode())));
+    }
+
+    public static Approval read(Decoder in) {
       return new Approval(ClientId.read(in), in.raw(Signatures.SIGNATURE_BYTES));
     }
 
-    void require(Keyring keyring, Abort abort) {
+    public void require(Keyring keyring, Abort abort) {
       MalformedException.require(
           keyring.cluster().isAdmin(admin)
               && keyring.verify(

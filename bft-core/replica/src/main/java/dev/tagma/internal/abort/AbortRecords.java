@@ -34,6 +34,9 @@ final class AbortRecords {
     @Nullable
     Certificate certificate;
 
+    /** Whether f+1 others have passed the place, so that no promise is made or kept for an admin. */
+    boolean isOvertaken;
+
     /** Whether f+1 refusals are on disk, and so may be acted on. */
     boolean isReleased;
 
@@ -67,9 +70,12 @@ final class AbortRecords {
     if (record instanceof Stopped) {
       entry.hasStopped = true;
     } else if (record instanceof Promise promise && promise.approval().isPresent()) {
-      entry.approved = promise;
+      entry.approved = entry.isOvertaken ? null : promise;
     } else if (record instanceof Promise promise) {
       entry.promise = promise;
+    } else if (record instanceof Refusal refusal && refusal.hasPassed()) {
+      entry.isOvertaken = true;
+      entry.approved = null;
     } else if (record instanceof Refusal refusal
         && refusal.signatures().size() > entry.refusals.size()) {
       entry.refusals = refusal.signatures();

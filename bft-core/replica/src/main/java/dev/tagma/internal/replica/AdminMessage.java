@@ -1,5 +1,6 @@
 package dev.tagma.internal.replica;
 
+import dev.tagma.internal.abort.Abort;
 import dev.tagma.internal.abort.AbortMessage;
 import dev.tagma.internal.abort.StopStatement;
 import dev.tagma.internal.cluster.Limits;
@@ -51,7 +52,7 @@ public sealed interface AdminMessage extends Encodable {
         new RecoveryState(in.constant(Recovery.Phase.class), in.number(), in.text(4096));
       case ASK_STOP -> new AskStop();
       case STOP_REPORT -> new StopReport(in.optional(StopStatement::read));
-      case DECIDE -> new Decide(in.tagged(AbortMessage.DECISION, AbortMessage.Decision::read));
+      case DECIDE -> new Decide(Abort.read(in), AbortMessage.Approval.read(in), in.flag());
       case DECIDED -> new Decided(in.flag());
       default -> throw Decoder.unknown("admin message", tag);
     };
@@ -178,11 +179,15 @@ public sealed interface AdminMessage extends Encodable {
     }
   }
 
-  /** Aborts an operation without the promises of all executors. */
-  record Decide(AbortMessage.Decision decision) implements AdminMessage {
+  /**
+   * Asks an executor to promise an abort without waiting for all the others.
+   *
+   * @param force whether it is to promise though it may have given the result before a restart
+   */
+  record Decide(Abort abort, AbortMessage.Approval approval, boolean force) implements AdminMessage {
     @Override
     public void writeTo(Encoder out) {
-      out.tag(ADMIN).tag(DECIDE).value(decision);
+      out.tag(ADMIN).tag(DECIDE).value(abort).value(approval).flag(force);
     }
   }
 

@@ -168,6 +168,7 @@ final class Execution {
   void resume(Snapshot checkpoint, long logEnd) {
     machine = machines.apply(checkpoint);
     slots.reset(machine);
+    aborts.onStable(checkpoint.slot());
     readableFrom = logEnd;
     stored = checkpoint;
     latest = checkpoint;
@@ -259,9 +260,9 @@ final class Execution {
     unfinished = aborts.stop().orElse(null);
   }
 
-  void onAdminDecides(Link admin, AbortMessage.Decision decision) {
-    aborts.receive(admin.peer(), decision);
+  void onAdminDecides(Link admin, AdminMessage.Decide decision) {
     Abort place = decision.abort();
+    aborts.onAdminDecides(place, decision.approval(), decision.force());
     admin.send(new AdminMessage.Decided(aborts.certified(place.slot()).contains(place)).encode());
   }
 

@@ -202,8 +202,8 @@ final class Ingress<M> implements Receiver {
 
   private void fromAdmin(Link link, AdminMessage message, Runnable done) {
     if (message instanceof AdminMessage.Decide decide) {
-      decide.decision().authenticate(keyring, link.peer());
-      execute(link.peer(), () -> execution.onAdminDecides(link, decide.decision()), done);
+      decide.approval().require(keyring, decide.abort());
+      execute(link.peer(), () -> execution.onAdminDecides(link, decide), done);
     } else if (message instanceof AdminMessage.AskStop) {
       execute(link.peer(), () -> execution.onAdminAsks(link), done);
     } else {

@@ -25,7 +25,7 @@ final class LogKeeper {
   private final Outbox outbox;
   private final Journal journal;
 
-  /** The promises and certificates of aborts, which a replay of their slots needs. */
+  /** The records of aborts, which a replay of their slots needs. */
   private final Set<AbortMessage> aborts;
 
   private @Nullable Snapshot stable;

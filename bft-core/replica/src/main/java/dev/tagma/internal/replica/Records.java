@@ -97,7 +97,7 @@ final class Records {
     return records;
   }
 
-  /** A promise to abort an operation, or the certificate that has aborted one. */
+  /** A stop at an operation, or a promise, a refusal or a certificate of its abort. */
   static byte[] ofAbort(AbortMessage record) {
     return new Encoder().tag(ABORT).value(record).toArray();
   }
