@@ -15,10 +15,12 @@ final class Backlogs {
   /** A backup that lags says so at each tick, and is believed for this long. */
   private static final int REPORT_TICKS = 3;
 
+  private record Report(long executed, long tick) {}
+
   /** The last slot that was ready at each of the last ticks. */
   private final long[] ready = new long[LAG_TICKS];
 
-  private final Map<ReplicaId, Long> reportedAt = new HashMap<>();
+  private final Map<ReplicaId, Report> reports = new HashMap<>();
   private long ticks;
 
   /** Returns whether this replica's own execution lags. */
@@ -26,15 +28,16 @@ final class Backlogs {
     int index = (int) (ticks++ % LAG_TICKS);
     boolean lags = feed.isExecuting() && feed.executed() < ready[index];
     ready[index] = feed.assurance().reach();
-    reportedAt.values().removeIf(tick -> ticks - tick > REPORT_TICKS);
+    reports.values().removeIf(report -> ticks - report.tick() > REPORT_TICKS);
     return lags;
   }
 
-  void onReport(ReplicaId backup) {
-    reportedAt.put(backup, ticks);
+  void onReport(ReplicaId backup, long executed) {
+    reports.put(backup, new Report(executed, ticks));
   }
 
-  int laggingBackups() {
-    return reportedAt.size();
+  /** Counts the backups that lag, and are more than a slot behind. One long slot is no backlog. */
+  long countBehind(long executed) {
+    return reports.isEmpty() ? 0 : reports.values().stream().filter(report -> report.executed() < executed - 1).count();
   }
 }

@@ -123,13 +123,13 @@ final class Leadership implements WaitingRoom.Office {
     }
   }
 
-  void onLagging(ReplicaId backup) {
-    backlogs.onReport(backup);
+  void onLagging(ReplicaId backup, long executed) {
+ backlogs.onReport(backup, executed);
   }
 
   /** Returns whether so many backups have a backlog that a further slot would wait behind it. */
-  boolean areBackupsLagging() {
-    return backlogs.laggingBackups() > cluster.f();
+  boolean areBackupsLagging(long executed) {
+ return backlogs.countBehind(executed) > cluster.f();
   }
 
   void onBatch(long ageMillis) {
@@ -191,7 +191,7 @@ final class Leadership implements WaitingRoom.Office {
         peers.hasLost(primary()),
         own.delayMicros()));
     if (backlogs.tick(feed) && !leads()) {
-      peers.send(primary(), new PeerMessage.Lagging().encode());
+      peers.send(primary(), new PeerMessage.Lagging(feed.executed()).encode());
     }
     complaints.tick(view, active);
   }

@@ -81,7 +81,7 @@ final class OrderHost implements Host {
   boolean mayPropose() {
     return parts.leadership.pool().hasTurn(parts.feed.isExecuting())
         && hasRoom()
-        && !parts.leadership.areBackupsLagging()
+        && !parts.leadership.areBackupsLagging(parts.feed.executed())
         && parts.feed.assurance().reach() - parts.feed.executed() < READY_SLOTS
         && parts.ledger.bytesAfter(parts.feed.executed()) <= UNEXECUTED_BYTES;
   }

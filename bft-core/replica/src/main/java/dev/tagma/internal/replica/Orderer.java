@@ -239,8 +239,8 @@ final class Orderer implements OrderHost.Events {
       parts.catchUp.receive(from, part);
     } else if (message instanceof PeerMessage.Forward forward) {
       parts.leadership.onForward(from, forward.envelope());
-    } else if (message instanceof PeerMessage.Lagging) {
-      parts.leadership.onLagging(from);
+    } else if (message instanceof PeerMessage.Lagging lagging) {
+ parts.leadership.onLagging(from, lagging.executed());
     } else if (message instanceof PeerMessage.SteppingDown step
         && from.equals(host.cluster().primary(step.view()))) {
       stepDown(step.view(), "it is about to recover");

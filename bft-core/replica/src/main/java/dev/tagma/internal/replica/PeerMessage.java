@@ -67,7 +67,7 @@ public sealed interface PeerMessage extends Encodable {
       case MAY_LEAVE -> new MayLeave(in.number());
       case STEPPING_DOWN -> new SteppingDown(in.number());
       case ABORT -> new OfAbort(AbortMessage.read(in));
-      case LAGGING -> new Lagging();
+      case LAGGING -> new Lagging(in.number());
       case COMPLAINED -> new Complained(in.list(Limits.REPLICAS, Complaint::read));
       default -> throw Decoder.unknown("peer message", tag);
     };
@@ -258,11 +258,11 @@ public sealed interface PeerMessage extends Encodable {
     }
   }
 
-  /** Tells the primary that the sender's execution has a backlog. */
-  record Lagging() implements PeerMessage {
+  /** Tells the primary that the sender's execution has a backlog after a slot. */
+  record Lagging(long executed) implements PeerMessage {
     @Override
     public void writeTo(Encoder out) {
-      out.tag(LAGGING);
+      out.tag(LAGGING).number(executed);
     }
   }
 

@@ -1,6 +1,6 @@
 package dev.tagma.internal.sim;
 
-import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.protocol.Batch;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -13,12 +13,17 @@ final class LogBound {
   /** For those slots' other records, and the batches that were fetched and not given a slot. */
   private static final long BYTES_PER_WINDOW_SLOT = 16 << 10;
 
+  /** A replica with a stream keeps 10 windows of its own bundles, which the log holds up to twice. */
+  private static final long RESERVE_BYTES_PER_WINDOW_SLOT = 10 * 2 * 160;
+
   private final Deque<Integer> recent = new ArrayDeque<>();
   private final int window;
+  private final long reserveBytes;
   private long batchBytes;
 
-  LogBound(Cadence cadence) {
-    window = Math.max(8, cadence.window());
+  LogBound(Cluster cluster) {
+    window = Math.max(8, cluster.cadence().window());
+    reserveBytes = cluster.hasStreams() ? window * RESERVE_BYTES_PER_WINDOW_SLOT : 0;
   }
 
   void onBatch(Batch batch) {
@@ -27,6 +32,6 @@ final class LogBound {
   }
 
   long bytes(long largestCall) {
-    return batchBytes + window * BYTES_PER_WINDOW_SLOT * Math.max(1, largestCall / 100);
+    return batchBytes + reserveBytes + window * BYTES_PER_WINDOW_SLOT * Math.max(1, largestCall / 100);
   }
 }

@@ -64,7 +64,7 @@ public final class SimReplica {
 
   SimReplica(Simulation sim, Credentials credentials, Epochs epochs, Supplier<Service> service) {
     this.sim = sim;
-    logBound = new LogBound(sim.keys().cluster().cadence());
+    logBound = new LogBound(sim.keys().cluster());
     this.credentials = credentials;
     this.epochs = epochs;
     software = new Software(service);
