@@ -1,12 +1,18 @@
 package dev.tagma.internal.conformance;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import dev.tagma.internal.cluster.Cadence;
 import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.cluster.UsigForm;
+import dev.tagma.internal.replica.Environment;
 import dev.tagma.internal.replica.PeerMessage;
 import dev.tagma.internal.script.Admin;
 import dev.tagma.internal.script.Script;
+import dev.tagma.internal.sim.SimKeys;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -59,6 +65,20 @@ class FirstPrimaryTest {
     assertThat(renew(0)).isGreaterThan(1);
     s.write(1);
     assertThat(s.view(0)).isZero();
+  }
+
+  @Test
+  void aWitnessesConsentDoesNotLeaveTheLeadWithTheReplicaThatRenews() {
+    assumeTrue(protocol.maxWitnesses(1) > 0);
+    SimKeys keys = new SimKeys(protocol, 1, 1, Cadence.DEFAULT, UsigForm.usual(protocol), 0, UsigBackend.DAEMON);
+    s = new Script(keys, 1, Environment.DEFAULT_TIMEOUT_MILLIS).startAllBut();
+    s.write(1);
+    s.cluster().executors().stream().skip(1).forEach(other -> s.wires.drop("0>" + other.index(), PeerMessage.NewKey.class));
+
+    s.sim.replica(0).recover(false);
+    s.sim.await("it has renewed its keys", () -> s.cluster().epoch() == 1);
+
+    assertThat(s.cluster().primary(0).index()).isNotZero();
   }
 
   @Test

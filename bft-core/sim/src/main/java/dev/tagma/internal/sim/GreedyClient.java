@@ -45,7 +45,7 @@ final class GreedyClient extends Puppet {
   }
 
   /** Sends queries that end in an error of the JVM: on all replicas, or at first on some. */
-  void sendUnfinishableQueries(int envelopes) {
+  void sendUnfinishableQueries(int envelopes, boolean sparesFirstPrimary) {
     burst(envelopes, () -> {
       boolean everywhere = scheduler.chance(0.7);
       return List.of(new Cost(
@@ -54,7 +54,7 @@ final class GreedyClient extends Puppet {
               false,
               everywhere
                   ? Cost.ALL_REPLICAS
-                  : scheduler.random().nextLong(1L << (sim.cluster().executors().size() - 1)),
+                  : scheduler.random().nextLong(1L << (sim.cluster().executors().size() - 1)) & (sparesFirstPrimary ? ~1L : ~0L),
               everywhere ? Cost.ALWAYS : 1)
           .toQuery());
     });

@@ -116,13 +116,21 @@ final class SustainedRun implements SeededRun {
     check();
     if (allReplicasAreCorrect) {
       Violation.check(
-          !sim.hasChangedView(),
+          slowsThePrimary() || !sim.hasChangedView(),
           Property.LIVE,
           () -> "a correct primary was replaced, with " + Spelling.of(fault));
       revokeTheFaultyClient();
     }
     return new RandomRun.Report(
         oracle.commandsExecuted(), Set.of(fault), sim.network().fingerprint());
+  }
+
+  /**
+   * Returns whether some queries fail at first on the primary and not on a backup. Its retries then
+   * make it a slow primary, which backups may replace.
+   */
+  private boolean slowsThePrimary() {
+    return fault == Event.UNFINISHABLE_QUERIES && seed / FAULTS.size() % 2 == 1;
   }
 
   private boolean isRunning() {
@@ -138,7 +146,7 @@ final class SustainedRun implements SeededRun {
         step = () -> greedy.sendHeavyQueries(scheduler.random().nextInt(1, 150));
       case SLOW_ENVELOPES -> step = greedy::sendSlowEnvelope;
       case UNFINISHABLE_QUERIES ->
-        step = () -> greedy.sendUnfinishableQueries(scheduler.random().nextInt(1, 12));
+        step = () -> greedy.sendUnfinishableQueries(scheduler.random().nextInt(1, 12), !slowsThePrimary());
       case SLOW_READS -> step = () -> greedy.sendSlowReads(20);
       case HONEST_OVERLOAD -> step = overload();
       default -> {
