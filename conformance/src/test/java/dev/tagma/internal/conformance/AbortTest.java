@@ -524,12 +524,13 @@ class AbortTest {
   }
 
   private Approval approval(ClientId approver, Abort place) {
- return Approval.sign(s.sim.keyring(approver), approver, place);
- }
+    return Approval.sign(s.sim.keyring(approver), approver, place);
+  }
 
   private void decide(ClientId approver, Abort place, int... replicas) {
     s.actor(SimKeys.ADMIN)
-        .sendBytes(new AdminMessage.Decide(place, approval(approver, place), false).encode(), replicas);
+        .sendBytes(
+            new AdminMessage.Decide(place, approval(approver, place), false).encode(), replicas);
     s.settle();
   }
 

@@ -100,16 +100,20 @@ class FairShareTest {
     start();
     Actor reader = s.actor(SimKeys.ROGUE);
     s.sim.scheduler().every(100, () -> true, () -> {
-      Envelope.Header header = new Envelope.Header(SimKeys.ROGUE, new SessionId(1, ++sessions), 0, 0);
+      Envelope.Header header =
+          new Envelope.Header(SimKeys.ROGUE, new SessionId(1, ++sessions), 0, 0);
       List<Operation> queries = Collections.nCopies(55, Cost.of(2, false).toQuery());
-      reader.sendBytes(new ToReplica.Submit(false, Envelope.sign(header, queries, s.sim.keyring(SimKeys.ROGUE))).encode(), 0);
+      reader.sendBytes(
+          new ToReplica.Submit(false, Envelope.sign(header, queries, s.sim.keyring(SimKeys.ROGUE)))
+              .encode(),
+          0);
     });
     s.sim.scheduler().runFor(5_000);
- for (int i = 0; i < 200; i++) {
+    for (int i = 0; i < 200; i++) {
       reader.sendBytes(new ToReplica.Submit(true, heavy(0)).encode(), s.allBut(0));
- }
+    }
 
- s.sim.scheduler().runFor(20_000);
+    s.sim.scheduler().runFor(20_000);
 
     assertThat(s.wires.sent("*>*", PeerMessage.Complained.class)).isEmpty();
   }

@@ -70,10 +70,13 @@ class FirstPrimaryTest {
   @Test
   void aWitnessesConsentDoesNotLeaveTheLeadWithTheReplicaThatRenews() {
     assumeTrue(protocol.maxWitnesses(1) > 0);
-    SimKeys keys = new SimKeys(protocol, 1, 1, Cadence.DEFAULT, UsigForm.usual(protocol), 0, UsigBackend.DAEMON);
+    SimKeys keys = new SimKeys(
+        protocol, 1, 1, Cadence.DEFAULT, UsigForm.usual(protocol), 0, UsigBackend.DAEMON);
     s = new Script(keys, 1, Environment.DEFAULT_TIMEOUT_MILLIS).startAllBut();
     s.write(1);
-    s.cluster().executors().stream().skip(1).forEach(other -> s.wires.drop("0>" + other.index(), PeerMessage.NewKey.class));
+    s.cluster().executors().stream()
+        .skip(1)
+        .forEach(other -> s.wires.drop("0>" + other.index(), PeerMessage.NewKey.class));
 
     s.sim.replica(0).recover(false);
     s.sim.await("it has renewed its keys", () -> s.cluster().epoch() == 1);

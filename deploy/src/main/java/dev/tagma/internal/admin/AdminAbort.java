@@ -74,7 +74,11 @@ public final class AdminAbort {
               + " replicas with the memory that they had then. If it had stopped them then too, add --force");
     }
     Stop stop = choose(statements, needed);
-    byte[] decision = new AdminMessage.Decide(stop.at(), AbortMessage.Approval.sign(admin.folder().keyring(cluster), admin.folder().id(), stop.at()), force)
+    byte[] decision = new AdminMessage.Decide(
+            stop.at(),
+            AbortMessage.Approval.sign(
+                admin.folder().keyring(cluster), admin.folder().id(), stop.at()),
+            force)
         .encode();
     return admin.await("the replicas have not aborted it", () -> {
       long aborted = ask(decision, AdminMessage.Decided.class).answers().stream()
@@ -102,12 +106,20 @@ public final class AdminAbort {
         .orElse(List.of());
   }
 
-  /** Returns the place that enough executors are bound to, or else the furthest, which none has passed. */
+  /**
+   * Returns the place that enough executors are bound to, or else the furthest, which none has
+   * passed.
+   */
   static Stop choose(List<StopStatement> statements, int needed) {
-    List<Abort> bound = statements.stream().filter(StopStatement::isBound).map(each -> each.stop().at()).toList();
+    List<Abort> bound = statements.stream()
+        .filter(StopStatement::isBound)
+        .map(each -> each.stop().at())
+        .toList();
     return statements.stream()
         .map(StopStatement::stop)
-        .max(Comparator.<Stop, Boolean>comparing(stop -> Collections.frequency(bound, stop.at()) >= needed).thenComparing(Stop::at))
+        .max(Comparator.<Stop, Boolean>comparing(
+                stop -> Collections.frequency(bound, stop.at()) >= needed)
+            .thenComparing(Stop::at))
         .orElseThrow();
   }
 

@@ -39,9 +39,10 @@ import org.slf4j.LoggerFactory;
  *       certificate, and release all to try again, with more time and a larger stack.
  * </ol>
  *
- * So no correct executor passes an operation at which another cannot be released, unless an admin has stepped in. A slot of many
- * slow operations is ended in the same way: once all executors have said that it is slow, they stop
- * before the same operation, which is deferred. docs/aborts.md has the reason for each rule.
+ * So no correct executor passes an operation at which another cannot be released, unless an admin
+ * has stepped in. A slot of many slow operations is ended in the same way: once all executors have
+ * said that it is slow, they stop before the same operation, which is deferred. docs/aborts.md has
+ * the reason for each rule.
  */
 public final class AbortAgreement {
   /** Each retry has twice the time and four times the stack of the attempt before. */
@@ -234,7 +235,7 @@ public final class AbortAgreement {
   public void receive(Principal sender, AbortMessage message) {
     if (message instanceof Certificate certificate) {
       accept(certificate);
-    
+
     } else if (sender instanceof ReplicaId peer && others.contains(peer)) {
       if (message instanceof Refusal refusal) {
         onRefusal(peer, refusal);
@@ -260,10 +261,14 @@ public final class AbortAgreement {
       isWaiting = true;
     }
     return stop()
-        .map(stop -> new StopStatement(stop, records.at(stop.at()).binds(), mayHaveReplied(stop.at())));
+        .map(stop ->
+            new StopStatement(stop, records.at(stop.at()).binds(), mayHaveReplied(stop.at())));
   }
 
-  /** In a slow slot the executors are at different places, so the admin may name one that lies ahead. */
+  /**
+   * In a slow slot the executors are at different places, so the admin may name one that lies
+   * ahead.
+   */
   public void onAdminDecides(Abort place, Approval approval, boolean force) {
     if (at == null || !at.at().isInSameSlot(place) || records.at(place).certificate != null) {
       return;
@@ -271,7 +276,9 @@ public final class AbortAgreement {
     boolean isAhead = place.kind() == Abort.Kind.DEFER
         && isSlow
         && at.at().compareTo(place) < 0
-        && records.places(place.slot(), entry -> entry.approved != null && !entry.isAborted).isEmpty();
+        && records
+            .places(place.slot(), entry -> entry.approved != null && !entry.isAborted)
+            .isEmpty();
     if (isAhead || (isWaiting && at.at().equals(place))) {
       promiseFor(place, approval, force);
       hold.end();
@@ -279,7 +286,9 @@ public final class AbortAgreement {
     }
   }
 
-  /** A stop that still binds shows that it has never passed the place, whatever a reboot has lost. */
+  /**
+   * A stop that still binds shows that it has never passed the place, whatever a reboot has lost.
+   */
   private boolean mayHaveReplied(Abort place) {
     return mark.covers(place) && !records.at(place).binds();
   }
@@ -323,7 +332,8 @@ public final class AbortAgreement {
 
   private boolean mayRefuseFor(ReplicaId peer, long slot, int aborts) {
     long now = clock.elapsedMillis();
-    boolean may = refusalsFor.merge(new PeerSlot(peer, slot), 1, Integer::sum) <= REFUSALS_PER_PEER * (1 + aborts)
+    boolean may = refusalsFor.merge(new PeerSlot(peer, slot), 1, Integer::sum)
+            <= REFUSALS_PER_PEER * (1 + aborts)
         || now - refusedAt.getOrDefault(peer, now) >= FURTHER_REFUSAL_MILLIS;
     if (may) {
       refusedAt.put(peer, now);
@@ -363,7 +373,10 @@ public final class AbortAgreement {
 
   private void promiseFor(Abort place, Approval approval, boolean force) {
     AbortRecords.Entry entry = records.at(place);
-    if (entry.approved == null && !entry.isOvertaken && passedBy.size() <= f && (force || !mayHaveReplied(place))) {
+    if (entry.approved == null
+        && !entry.isOvertaken
+        && passedBy.size() <= f
+        && (force || !mayHaveReplied(place))) {
       promise(place, Optional.of(approval));
     }
   }
@@ -466,7 +479,9 @@ public final class AbortAgreement {
    * still try, it gives up its own state only if a correct one has passed the operation.
    */
   private boolean isLeftBehind(Abort place, AbortRecords.Entry entry) {
-    boolean cannotTry = entry.approved != null || (entry.binds() && entry.refusals.size() <= f) || retries == MAX_RETRIES;
+    boolean cannotTry = entry.approved != null
+        || (entry.binds() && entry.refusals.size() <= f)
+        || retries == MAX_RETRIES;
     return stableSlot >= place.slot()
         && (passedBy.size() > f || (!passedBy.isEmpty() && cannotTry));
   }

@@ -26,7 +26,6 @@ public sealed interface AbortMessage extends Encodable {
   int REFUSAL = 3;
   int PROMISE = 4;
   int CERTIFICATE = 5;
-  
 
   static AbortMessage read(Decoder in) {
     int tag = in.tag();
@@ -37,7 +36,7 @@ public sealed interface AbortMessage extends Encodable {
       case PROMISE -> new Promise(Abort.read(in), Signature.read(in), in.optional(Approval::read));
       case CERTIFICATE ->
         new Certificate(Abort.read(in), Signature.readAll(in), in.optional(Approval::read));
-      
+
       default -> throw Decoder.unknown("abort message", tag);
     };
   }
@@ -79,8 +78,8 @@ public sealed interface AbortMessage extends Encodable {
    * The signers will never promise this abort unless an admin approves it. With f+1 of them, the
    * executors cannot make a certificate by themselves.
    *
-   * @param hasPassed whether the sender has executed past the place. In a log, it says that f+1 others
-   *     have, which ends a promise for an admin
+   * @param hasPassed whether the sender has executed past the place. In a log, it says that f+1
+   *     others have, which ends a promise for an admin
    */
   record Refusal(Abort abort, List<Signature> signatures, boolean hasPassed)
       implements AbortMessage {
@@ -149,8 +148,6 @@ public sealed interface AbortMessage extends Encodable {
       out.tag(CERTIFICATE).value(abort).list(signatures).optional(approval);
     }
   }
-
-  
 
   /** An admin's signature, which stands in for the promises that are missing. */
   record Approval(ClientId admin, Bytes signature) implements Encodable {

@@ -34,7 +34,9 @@ final class AbortRecords {
     @Nullable
     Certificate certificate;
 
-    /** Whether f+1 others have passed the place, so that no promise is made or kept for an admin. */
+    /**
+     * Whether f+1 others have passed the place, so that no promise is made or kept for an admin.
+     */
     boolean isOvertaken;
 
     /** Whether f+1 refusals are on disk, and so may be acted on. */

@@ -4,9 +4,10 @@ import dev.tagma.internal.cluster.Limits;
 import java.util.OptionalLong;
 
 /**
- * The last envelope for which this replica may have given a result. Unless an admin forces it, it must not stop at or promise to abort
- * anything up to there: an operation that finished before a restart may fail after it, when the JVM
- * is cold or has less memory, and a client may have accepted its result.
+ * The last envelope for which this replica may have given a result. Unless an admin forces it, it
+ * must not stop at or promise to abort anything up to there: an operation that finished before a
+ * restart may fail after it, when the JVM is cold or has less memory, and a client may have
+ * accepted its result.
  */
 public final class ReplyMark {
   /** Keeps the mark over a crash of the process, at no cost of a sync. */

@@ -11,9 +11,11 @@ import dev.tagma.internal.codec.Encoder;
  * @param isBound whether it stays there until the operation is aborted or others release it
  * @param mayHaveReplied whether it may have given the operation's result before a restart
  */
-public record StopStatement(Stop stop, boolean isBound, boolean mayHaveReplied) implements Encodable {
+public record StopStatement(Stop stop, boolean isBound, boolean mayHaveReplied)
+    implements Encodable {
   public static StopStatement read(Decoder in) {
-    return new StopStatement(new Stop(Abort.read(in), ClientId.read(in), in.text(4096)), in.flag(), in.flag());
+    return new StopStatement(
+        new Stop(Abort.read(in), ClientId.read(in), in.text(4096)), in.flag(), in.flag());
   }
 
   @Override

@@ -113,7 +113,8 @@ public final class Renewals {
     // Any replica can force an epoch, so the subject never gets the lead, and the lead moves on
     // from the last epoch's first primary, which may have been deposed. One that has consented is
     // up.
-    List<ReplicaId> others = cluster.executors().stream().filter(replica -> !replica.equals(subject)).toList();
+    List<ReplicaId> others =
+        cluster.executors().stream().filter(replica -> !replica.equals(subject)).toList();
     List<ReplicaId> up = others.stream().filter(docket.consents()::containsKey).toList();
     draft.setFirstPrimary(1, (up.isEmpty() ? others : up)::contains);
     try {

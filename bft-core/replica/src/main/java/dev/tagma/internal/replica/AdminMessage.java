@@ -184,7 +184,8 @@ public sealed interface AdminMessage extends Encodable {
    *
    * @param force whether it is to promise though it may have given the result before a restart
    */
-  record Decide(Abort abort, AbortMessage.Approval approval, boolean force) implements AdminMessage {
+  record Decide(Abort abort, AbortMessage.Approval approval, boolean force)
+      implements AdminMessage {
     @Override
     public void writeTo(Encoder out) {
       out.tag(ADMIN).tag(DECIDE).value(abort).value(approval).flag(force);

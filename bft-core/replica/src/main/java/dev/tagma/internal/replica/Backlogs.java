@@ -38,6 +38,10 @@ final class Backlogs {
 
   /** Counts the backups that lag, and are more than a slot behind. One long slot is no backlog. */
   long countBehind(long executed) {
-    return reports.isEmpty() ? 0 : reports.values().stream().filter(report -> report.executed() < executed - 1).count();
+    return reports.isEmpty()
+        ? 0
+        : reports.values().stream()
+            .filter(report -> report.executed() < executed - 1)
+            .count();
   }
 }

@@ -124,12 +124,12 @@ final class Leadership implements WaitingRoom.Office {
   }
 
   void onLagging(ReplicaId backup, long executed) {
- backlogs.onReport(backup, executed);
+    backlogs.onReport(backup, executed);
   }
 
   /** Returns whether so many backups have a backlog that a further slot would wait behind it. */
   boolean areBackupsLagging(long executed) {
- return backlogs.countBehind(executed) > cluster.f();
+    return backlogs.countBehind(executed) > cluster.f();
   }
 
   void onBatch(long ageMillis) {

@@ -240,7 +240,7 @@ final class Orderer implements OrderHost.Events {
     } else if (message instanceof PeerMessage.Forward forward) {
       parts.leadership.onForward(from, forward.envelope());
     } else if (message instanceof PeerMessage.Lagging lagging) {
- parts.leadership.onLagging(from, lagging.executed());
+      parts.leadership.onLagging(from, lagging.executed());
     } else if (message instanceof PeerMessage.SteppingDown step
         && from.equals(host.cluster().primary(step.view()))) {
       stepDown(step.view(), "it is about to recover");

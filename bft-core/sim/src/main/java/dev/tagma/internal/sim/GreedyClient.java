@@ -54,7 +54,8 @@ final class GreedyClient extends Puppet {
               false,
               everywhere
                   ? Cost.ALL_REPLICAS
-                  : scheduler.random().nextLong(1L << (sim.cluster().executors().size() - 1)) & (sparesFirstPrimary ? ~1L : ~0L),
+                  : scheduler.random().nextLong(1L << (sim.cluster().executors().size() - 1))
+                      & (sparesFirstPrimary ? ~1L : ~0L),
               everywhere ? Cost.ALWAYS : 1)
           .toQuery());
     });

@@ -13,7 +13,9 @@ final class LogBound {
   /** For those slots' other records, and the batches that were fetched and not given a slot. */
   private static final long BYTES_PER_WINDOW_SLOT = 16 << 10;
 
-  /** A replica with a stream keeps 10 windows of its own bundles, which the log holds up to twice. */
+  /**
+   * A replica with a stream keeps 10 windows of its own bundles, which the log holds up to twice.
+   */
   private static final long RESERVE_BYTES_PER_WINDOW_SLOT = 10 * 2 * 160;
 
   private final Deque<Integer> recent = new ArrayDeque<>();
@@ -32,6 +34,8 @@ final class LogBound {
   }
 
   long bytes(long largestCall) {
-    return batchBytes + reserveBytes + window * BYTES_PER_WINDOW_SLOT * Math.max(1, largestCall / 100);
+    return batchBytes
+        + reserveBytes
+        + window * BYTES_PER_WINDOW_SLOT * Math.max(1, largestCall / 100);
   }
 }

@@ -146,7 +146,8 @@ final class SustainedRun implements SeededRun {
         step = () -> greedy.sendHeavyQueries(scheduler.random().nextInt(1, 150));
       case SLOW_ENVELOPES -> step = greedy::sendSlowEnvelope;
       case UNFINISHABLE_QUERIES ->
-        step = () -> greedy.sendUnfinishableQueries(scheduler.random().nextInt(1, 12), !slowsThePrimary());
+        step = () ->
+            greedy.sendUnfinishableQueries(scheduler.random().nextInt(1, 12), !slowsThePrimary());
       case SLOW_READS -> step = () -> greedy.sendSlowReads(20);
       case HONEST_OVERLOAD -> step = overload();
       default -> {
