@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.tagma.Bytes;
 import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.Operation;
@@ -188,6 +189,39 @@ class FairShareTest {
   }
 
   @Test
+  void butNotOneThatIsWorkingOffOneRoundOfLargeEnvelopes() {
+    Intruder primary = takeOverThePrimary();
+    s.oracle.write(s.client, false, 0);
+    s.sim.scheduler().runFor(1_500);
+
+    for (ClientId other : List.of(
+        SimKeys.ROGUE,
+        SimKeys.READER,
+        SimKeys.ADMIN,
+        SimKeys.ROGUE,
+        SimKeys.READER,
+        SimKeys.ADMIN)) {
+      primary.propose(batch(s.now(), large(other)), s.allBut(0));
+      s.sim.scheduler().runFor(500);
+    }
+
+    assertThat(s.wires.sent("*>*", PeerMessage.Complained.class)).isEmpty();
+  }
+
+  @Test
+  void oneThatOrdersAnotherClientsLargeEnvelopesWithoutEndIs() {
+    Intruder liar = takeOverThePrimary();
+    s.sim
+        .scheduler()
+        .every(
+            500,
+            () -> s.view(1) == 0,
+            () -> liar.propose(batch(s.now(), large(SimKeys.ROGUE)), s.allBut(0)));
+
+    assertThat(s.millisOf(() -> s.write(1))).isLessThan(TIMEOUT_MILLIS / 2);
+  }
+
+  @Test
   void soIsOneThatServesAnotherClientsWholeBacklogFirst() {
     Intruder liar = takeOverThePrimary();
     Deque<Envelope> backlog = new ArrayDeque<>();
@@ -296,6 +330,13 @@ class FairShareTest {
     Envelope.Header header = new Envelope.Header(SimKeys.ROGUE, new SessionId(1, ++sessions), 0, 0);
     return Envelope.sign(
         header, List.of(Cost.of(millis, true).toQuery()), s.sim.keyring(SimKeys.ROGUE));
+  }
+
+  /** Returns one that is out of turn, so that no service sees it. */
+  private Envelope large(ClientId client) {
+    Envelope.Header header = new Envelope.Header(client, new SessionId(1, ++sessions), 1, 0);
+    Operation query = new Operation(Operation.Kind.QUERY, Bytes.of(new byte[1 << 20]));
+    return Envelope.sign(header, List.of(query), s.sim.keyring(client));
   }
 
   private static Batch batch(long time, Envelope... envelopes) {

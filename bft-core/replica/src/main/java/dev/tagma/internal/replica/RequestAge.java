@@ -16,14 +16,19 @@ final class RequestAge {
   /** A primary is expected to take in and spread at least 2 MB a second. */
   private static final int BYTES_PER_MILLI = 2 << 10;
 
+  /** A round of many large envelopes is long though execution idles. It can look like two. */
+  private static final int INTAKE_ROUNDS = 2;
+
   /**
    * What one tick has found.
    *
    * @param millis how much a wait counts in it
    * @param isInRound whether execution is busy, and no round has ended since the last tick
    * @param endsLongRound whether a round has ended that was at least a tick long
+   * @param intakeMillis what the primary may have taken to receive all that has run in it
    */
-  record Tick(long millis, boolean isInRound, int endedRounds, boolean endsLongRound) {}
+  record Tick(
+      long millis, boolean isInRound, int endedRounds, boolean endsLongRound, long intakeMillis) {}
 
   /**
    * The time and the whole turns that a client has had, in slots that served its older forwards.
@@ -72,6 +77,9 @@ final class RequestAge {
     roundsLeft -= longTurns + (tick.endsLongRound() && !isPaused ? 1 : 0);
     if (roundsLeft <= 0 || !(isPaused || tick.isInRound())) {
       millis += tick.millis();
+    }
+    if (roundsWithoutTurn <= INTAKE_ROUNDS) {
+      shorten(tick.intakeMillis());
     }
   }
 

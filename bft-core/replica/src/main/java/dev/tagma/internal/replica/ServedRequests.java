@@ -54,6 +54,9 @@ final class ServedRequests {
   /** The bytes of each client in the last slot, until a forward of that client has counted them. */
   private final Map<ClientId, Long> uncountedBytes = new HashMap<>();
 
+  /** What the primary may have taken to receive all that has run since the last tick. */
+  private long allIntakeMillis;
+
   private int endedRounds;
   private boolean wasInRound;
   private double tickDelayMillis;
@@ -64,6 +67,7 @@ final class ServedRequests {
     uncountedBytes.clear();
     envelopes.forEach(envelope ->
         uncountedBytes.merge(envelope.header().client(), (long) envelope.size(), Long::sum));
+    envelopes.forEach(envelope -> allIntakeMillis += RequestAge.transferMillis(envelope.size()));
     Set<ClientId> clients = report.usage().keySet();
     if (clients.isEmpty() || clients.stream().anyMatch(round::contains)) {
       endedRounds++;
@@ -119,9 +123,10 @@ final class ServedRequests {
     tickDelayMillis += (delayMicros / 1000.0 - tickDelayMillis) / TICKS_IN_MEAN;
     pausedUntil.values().removeIf(until -> until < now);
     boolean isInRound = isExecuting && endedRounds == 0;
-    Ageing ageing = new Ageing(
-        new RequestAge.Tick(millis, isInRound, endedRounds, wasInRound && endedRounds > 0));
+    Ageing ageing = new Ageing(new RequestAge.Tick(
+        millis, isInRound, endedRounds, wasInRound && endedRounds > 0, allIntakeMillis));
     wasInRound = isInRound;
+    allIntakeMillis = 0;
     endedRounds = 0;
     served.clear();
     longTurns.clear();
