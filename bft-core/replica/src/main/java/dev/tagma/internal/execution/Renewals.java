@@ -115,7 +115,9 @@ public final class Renewals {
     // up.
     List<ReplicaId> others =
         cluster.executors().stream().filter(replica -> !replica.equals(subject)).toList();
-    List<ReplicaId> up = others.stream().filter(docket.consents()::containsKey).toList();
+    List<ReplicaId> up = others.stream()
+        .filter(replica -> docket.consents().containsKey(replica))
+        .toList();
     draft.setFirstPrimary(1, (up.isEmpty() ? others : up)::contains);
     try {
       Change change = Change.between(cluster, draft.next());
