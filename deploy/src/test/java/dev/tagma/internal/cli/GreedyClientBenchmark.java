@@ -78,9 +78,9 @@ class GreedyClientBenchmark extends ShellTestBase {
           write,
           Collections.nCopies(20, block(1, i -> command("KEYS", "*z"))));
       measure(
-          protocol + ", blocks of 25 KEYS",
+          protocol + ", blocks of 12 KEYS",
           write,
-          Collections.nCopies(20, block(25, i -> command("KEYS", "*z"))));
+          Collections.nCopies(20, block(12, i -> command("KEYS", "*z"))));
       measure(
           protocol + ", 10,000 scans of deleted keys",
           write,

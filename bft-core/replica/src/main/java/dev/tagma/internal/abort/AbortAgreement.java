@@ -56,14 +56,6 @@ public final class AbortAgreement {
   /** Finding a common place takes a few stops. Each further one waits for twice the slot's time. */
   private static final int FREE_STOPS = 4;
 
-  /**
-   * A peer can make this replica log so many refusals in a slot, and as many for each abort in it.
-   */
-  private static final int REFUSALS_PER_PEER = 32;
-
-  /** After those, it gets one in this time. */
-  private static final long FURTHER_REFUSAL_MILLIS = 5_000;
-
   private static final Logger LOG = LoggerFactory.getLogger(AbortAgreement.class);
 
   /** What it needs of the replica. */
@@ -87,8 +79,6 @@ public final class AbortAgreement {
     void fetchState();
   }
 
-  private record PeerSlot(ReplicaId peer, long slot) {}
-
   private final ReplicaId self;
   private final Keyring keyring;
   private final int f;
@@ -105,8 +95,7 @@ public final class AbortAgreement {
   private final AbortRecords records;
   private final PeerReports reports = new PeerReports();
   private final AdminHold hold = new AdminHold();
-  private final Map<PeerSlot, Integer> refusalsFor = new HashMap<>();
-  private final Map<ReplicaId, Long> refusedAt = new HashMap<>();
+  private final RefusalLimit refusalLimit = new RefusalLimit();
   private final Map<ReplicaId, Long> certificatesSentAt = new HashMap<>();
 
   /** Where execution is, if that is in the middle of a slot. */
@@ -215,7 +204,7 @@ public final class AbortAgreement {
 
   public void onStable(long slot) {
     stableSlot = Math.max(stableSlot, slot);
-    refusalsFor.keySet().removeIf(each -> each.slot() <= slot);
+    refusalLimit.forgetUpTo(slot);
   }
 
   /** Drops what is known of the slots up to one, which no log holds any more. */
@@ -323,22 +312,11 @@ public final class AbortAgreement {
       if (!(report instanceof Running)
           && place.slot() > stableSlot
           && records.at(place).refusals.isEmpty()
-          && mayRefuseFor(peer, place.slot(), certificates.size())) {
+          && refusalLimit.take(peer, place.slot(), certificates.size(), now)) {
         refuse(place, List.of());
       }
       effects.send(peer, new Refusal(place, records.at(place).refusals, true));
     }
-  }
-
-  private boolean mayRefuseFor(ReplicaId peer, long slot, int aborts) {
-    long now = clock.elapsedMillis();
-    boolean may = refusalsFor.merge(new PeerSlot(peer, slot), 1, Integer::sum)
-            <= REFUSALS_PER_PEER * (1 + aborts)
-        || now - refusedAt.getOrDefault(peer, now) >= FURTHER_REFUSAL_MILLIS;
-    if (may) {
-      refusedAt.put(peer, now);
-    }
-    return may;
   }
 
   private void onRefusal(ReplicaId peer, Refusal refusal) {

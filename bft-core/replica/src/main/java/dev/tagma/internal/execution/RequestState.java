@@ -60,7 +60,7 @@ class RequestState implements State {
       Bytes stored = Keyspace.SERVICE.key(key);
       lastValue = read(() -> Optional.ofNullable(view.get(stored)));
       lastKey = key;
-      chargeRead(rules.countsAllWork() ? Work.READ : 0);
+      chargeRead(rules.countsAllWork() ? Work.GET : 0);
     }
     chargeRead(Writes.cost(key, lastValue));
     return lastValue;
@@ -172,7 +172,7 @@ class RequestState implements State {
     Optional<Map.Entry<Bytes, Bytes>> entry =
         read(() -> Optional.ofNullable(view.first(from, end)));
     chargeRead(Writes.cost(from, entry.map(Map.Entry::getValue))
-        + (rules.countsAllWork() ? Work.READ : 0));
+        + (rules.countsAllWork() ? Work.SCAN_STEP : 0));
     return entry.orElse(null);
   }
 

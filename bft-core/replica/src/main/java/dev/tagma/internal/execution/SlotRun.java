@@ -51,10 +51,15 @@ final class SlotRun {
 
   /** What one client has used in this slot. */
   private static final class Turn {
+    final AbortAllowance allowance;
     long work;
     long resentBytes;
     int operations;
     long micros;
+
+    Turn(AbortAllowance allowance) {
+      this.allowance = allowance;
+    }
   }
 
   /** An envelope whose operations are being run. */
@@ -134,7 +139,8 @@ final class SlotRun {
       return true;
     }
     Sessions own = parts.clients.sessions(header.client());
-    Turn turn = turns.computeIfAbsent(header.client(), unused -> new Turn());
+    Turn turn = turns.computeIfAbsent(
+        header.client(), client -> new Turn(parts.clients.abortAllowance(client)));
     Machine.Outcome outcome = null;
     switch (own.standing(header, position.slot())) {
       case IN_TURN -> {
@@ -180,7 +186,7 @@ final class SlotRun {
         return false;
       }
       stretchHasRun = true;
-      ServiceRunner.Ran ran = run(new Task(running.parcel, running.done), limit);
+      ServiceRunner.Ran ran = run(new Task(running.parcel, running.done), turn, limit);
       if (ran.result() == null) {
         stopAt(Abort.Kind.FAIL, ran.cause());
         return false;
@@ -191,13 +197,13 @@ final class SlotRun {
     return true;
   }
 
-  private ServiceRunner.Ran run(Task task, CallLimit limit) {
+  private ServiceRunner.Ran run(Task task, Turn turn, CallLimit limit) {
     return switch (task.operation().kind()) {
       case NOTHING -> ServiceRunner.Ran.free(Result.done(Bytes.EMPTY));
       case DECREE ->
         ServiceRunner.Ran.free(parts.decrees.run(task.payload(), task.caller(), position.slot()));
       case COMMAND, QUERY -> {
-        Result refusal = parts.clients.abortAllowance(task.client()).refusal(time);
+        Result refusal = turn.allowance.refusal(time);
         yield refusal == null ? parts.runner.run(task, limit) : ServiceRunner.Ran.free(refusal);
       }
     };
@@ -216,7 +222,7 @@ final class SlotRun {
           running,
           turn);
       if (parts.rules.countsAllWork()) {
-        parts.clients.abortAllowance(client()).spend(time);
+        turn.allowance.spend(time);
       }
     }
     turn.work += Work.WHOLE_TURN;

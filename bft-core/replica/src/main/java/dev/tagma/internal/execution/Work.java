@@ -19,10 +19,11 @@ final class Work {
   static final int EXCEPTION = 4 << 10;
   static final int SCAN = 1 << 10;
 
-  /**
-   * What a get or a step of a scan counts beyond the cost of a write, since it may go to the disk.
-   */
-  static final int READ = 384;
+  /** What a get counts beyond the cost of a write, since it may go to the disk. */
+  static final int GET = 384;
+
+  /** The same for a step of a scan, of which a few bytes of a request can ask for any number. */
+  static final int SCAN_STEP = 896;
 
   /** Steps count in whole multiples of this, so those of an ordinary call count for nothing. */
   static final int STEP_UNIT = 4 << 10;

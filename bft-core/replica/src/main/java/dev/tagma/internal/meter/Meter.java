@@ -14,9 +14,12 @@ public final class Meter {
   private static final Budget UNLIMITED = new Budget(
       Long.MAX_VALUE, Integer.MAX_VALUE, Long.MAX_VALUE, Long.MAX_VALUE, Integer.MAX_VALUE);
 
-  /** Outside a call, as in the service's constructor, a thread has a meter without limits. */
-  private static final ThreadLocal<Meter> CURRENT =
-      ThreadLocal.withInitial(() -> new Meter(UNLIMITED));
+  /** A thread's meter. Outside a call, as in the service's constructor, it has no limits. */
+  static final class Current {
+    Meter meter = new Meter(UNLIMITED);
+  }
+
+  private static final ThreadLocal<Current> CURRENT = ThreadLocal.withInitial(Current::new);
 
   private final Budget budget;
   private long stepsLeft;
@@ -34,7 +37,7 @@ public final class Meter {
   private @Nullable Throwable caughtJvmError;
 
   /** The meter that this one has replaced on its thread, while it is bound. */
-  private @Nullable Meter outer;
+  private Meter outer = this;
 
   public Meter(Budget budget) {
     this.budget = budget;
@@ -47,7 +50,7 @@ public final class Meter {
    * returns a result, even if unmetered code has swallowed the error that stopped it.
    */
   public <T> T run(Supplier<T> call) {
-    bind();
+    Current current = bind();
     try {
       T result = call.get();
       if (stop != null) {
@@ -55,7 +58,7 @@ public final class Meter {
       }
       return result;
     } finally {
-      unbind();
+      current.meter = outer;
     }
   }
 
@@ -100,16 +103,18 @@ public final class Meter {
   }
 
   static Meter current() {
-    return CURRENT.get();
+    return CURRENT.get().meter;
   }
 
-  void bind() {
-    outer = CURRENT.get();
-    CURRENT.set(this);
+  Current bind() {
+    Current current = CURRENT.get();
+    outer = current.meter;
+    current.meter = this;
+    return current;
   }
 
   void unbind() {
-    CURRENT.set(outer);
+    CURRENT.get().meter = outer;
   }
 
   int depth() {

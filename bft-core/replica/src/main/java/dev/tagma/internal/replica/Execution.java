@@ -275,8 +275,14 @@ final class Execution {
     return Optional.ofNullable(unfinished);
   }
 
-  /** Must be called at intervals while there is an {@link #unfinished} operation. */
+  /** Thread-safe. */
+  boolean needsTicks() {
+    return unfinished != null || reads.needsTicks();
+  }
+
+  /** Must be called at intervals while it {@link #needsTicks}. */
   void onTick() {
+    dispatchReads();
     aborts.onTick();
     // A faulty primary may have given the others another slot, which only a view change resolves.
     aborts

@@ -13,6 +13,7 @@ import dev.tagma.internal.message.Results;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.stage.Stage;
+import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.FairQueue;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -61,6 +62,12 @@ final class ReadQueue {
   private record Request(
       Link link, ToReplica.Read read, boolean whole, long after, Runnable done) {}
 
+  /** How long a client's reads on one snapshot have taken, and how much of that they ran. */
+  private static final class Usage {
+    long micros;
+    long cpuMicros;
+  }
+
   private final Cluster cluster;
   private final Environment environment;
   private final Stage executing;
@@ -70,11 +77,13 @@ final class ReadQueue {
   private final Deque<Request> arrived = new ArrayDeque<>();
   private final FairQueue<Principal, Request> ready = new FairQueue<>();
   private final HeldAnswers held = new HeldAnswers();
+  private final ReadPauses<Request> pauses = new ReadPauses<>();
 
   /** Only the read stage uses this. */
   private final Map<Principal, Long> refusedUntil = new HashMap<>();
 
   private @Nullable Job running;
+  private volatile boolean hasPauses;
 
   ReadQueue(
       Cluster cluster, Environment environment, Stage executing, Routes routes, Source source) {
@@ -105,6 +114,9 @@ final class ReadQueue {
         refuse(request);
       }
     }
+    if (hasPauses) {
+      endPauses(environment.clock().elapsedMillis());
+    }
     if (ready.isEmpty() || running != null) {
       return;
     }
@@ -113,13 +125,23 @@ final class ReadQueue {
       refuseReady();
       return;
     }
-    Job job = new Job(position.get());
-    for (Request next;
-        job.requests.size() < READS_PER_SNAPSHOT && (next = ready.poll()) != null; ) {
-      job.requests.add(next);
+    Deque<Request> chosen = new ArrayDeque<>();
+    for (Request next; chosen.size() < READS_PER_SNAPSHOT && (next = ready.poll()) != null; ) {
+      if (!pauses.keep(next.link().peer(), next)) {
+        chosen.add(next);
+      }
     }
+    if (chosen.isEmpty()) {
+      return;
+    }
+    Job job = new Job(position.get(), chosen);
     running = job;
     reading.post(job::run);
+  }
+
+  /** Returns whether {@link #dispatch} must be called at intervals. Thread-safe. */
+  boolean needsTicks() {
+    return hasPauses;
   }
 
   void onCommitted(long slot) {
@@ -134,11 +156,17 @@ final class ReadQueue {
   void refuseAll() {
     arrived.forEach(this::refuse);
     arrived.clear();
+    endPauses(Long.MAX_VALUE);
     refuseReady();
     held.refuse();
     if (running != null) {
       running.isOutdated = true;
     }
+  }
+
+  private void endPauses(long nowMillis) {
+    pauses.release(nowMillis).forEach(request -> ready.add(request.link().peer(), request));
+    hasPauses = !pauses.isEmpty();
   }
 
   private void refuseReady() {
@@ -165,15 +193,16 @@ final class ReadQueue {
 
   /** Some reads, and the snapshot that answers them. */
   private final class Job {
-    final Deque<Request> requests = new ArrayDeque<>();
+    private final Deque<Request> requests;
     private final Deque<Request> putOff = new ArrayDeque<>();
-    private final Map<Principal, Long> usedMicros = new HashMap<>();
+    private final Map<Principal, Usage> usage = new HashMap<>();
     private final Machine.Reader reader = source.reader();
     private final Position position;
     private final boolean awaitsCommit;
     boolean isOutdated;
 
-    Job(Position position) {
+    Job(Position position, Deque<Request> requests) {
+      this.requests = requests;
       this.position = position;
       awaitsCommit =
           !cluster.speculates() && position.slot() > routes.assurance().committed();
@@ -181,17 +210,21 @@ final class ReadQueue {
 
     /** Runs on the read stage. */
     void run() {
+      Clock clock = environment.clock();
       while (!requests.isEmpty()) {
         Request request = requests.remove();
         Principal client = request.link().peer();
-        if (environment.clock().elapsedMillis() < refusedUntil.getOrDefault(client, 0L)) {
+        Usage used = usage.computeIfAbsent(client, unused -> new Usage());
+        if (clock.elapsedMillis() < refusedUntil.getOrDefault(client, 0L)) {
           refuse(request);
-        } else if (usedMicros.getOrDefault(client, 0L) >= TURN_MICROS) {
+        } else if (used.micros >= TURN_MICROS) {
           putOff.push(request);
         } else {
-          long start = environment.clock().elapsedMicros();
+          long start = clock.elapsedMicros();
+          long cpuStart = clock.threadCpuMicros();
           answer(request);
-          usedMicros.merge(client, environment.clock().elapsedMicros() - start, Long::sum);
+          used.cpuMicros += clock.threadCpuMicros() - cpuStart;
+          used.micros += clock.elapsedMicros() - start;
         }
       }
       executing.post(this::end);
@@ -244,6 +277,9 @@ final class ReadQueue {
     private void end() {
       reader.close();
       running = null;
+      long now = environment.clock().elapsedMillis();
+      usage.forEach((client, used) -> pauses.onRead(client, used.micros, used.cpuMicros, now));
+      hasPauses = !pauses.isEmpty();
       putOff.forEach(request -> ready.addFirst(request.link().peer(), request));
       source.dispatchSoon();
     }

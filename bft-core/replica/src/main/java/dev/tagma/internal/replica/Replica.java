@@ -161,7 +161,7 @@ public final class Replica {
   public void tick() {
     tickedAt = clock.elapsedMicros();
     ticks.forEach(Runnable::run);
-    if (execution.unfinished().isPresent()) {
+    if (execution.needsTicks()) {
       executionTick.run();
     }
     if (!witness && scrubber.needsTicks()) {

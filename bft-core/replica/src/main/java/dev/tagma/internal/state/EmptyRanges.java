@@ -89,6 +89,9 @@ public final class EmptyRanges implements View {
 
   /** Asks the view only about the stretches between the known ranges. */
   private Map.@Nullable Entry<Bytes, Bytes> search(Bytes from, Bytes end) {
+    if (ranges.isEmpty()) {
+      return from.compareTo(end) < 0 ? below.first(from, end) : null;
+    }
     for (Bytes at = from; at.compareTo(end) < 0; ) {
       Map.Entry<Bytes, Bytes> known = ranges.floorEntry(at);
       if (known != null && at.compareTo(known.getValue()) < 0) {

@@ -1,5 +1,7 @@
 package dev.tagma.internal.util;
 
+import java.lang.management.ManagementFactory;
+
 /** The only source of time for the code that the simulator runs. */
 public interface Clock {
   Clock SYSTEM = new Clock() {
@@ -19,6 +21,11 @@ public interface Clock {
     public long elapsedMicros() {
       return (System.nanoTime() - origin) / 1000;
     }
+
+    @Override
+    public long threadCpuMicros() {
+      return ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() / 1000;
+    }
   };
 
   /** Returns the time since 1970, which may jump. */
@@ -30,5 +37,10 @@ public interface Clock {
   /** Returns {@link #elapsedMillis} more finely, for measuring short work. */
   default long elapsedMicros() {
     return 1000 * elapsedMillis();
+  }
+
+  /** Returns a time that advances only while the calling thread runs on a core. */
+  default long threadCpuMicros() {
+    return elapsedMicros();
   }
 }

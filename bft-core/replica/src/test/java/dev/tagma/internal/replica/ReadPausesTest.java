@@ -1,0 +1,47 @@
+package dev.tagma.internal.replica;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.internal.cluster.ClientId;
+import org.junit.jupiter.api.Test;
+
+class ReadPausesTest {
+  private static final ClientId HEAVY = new ClientId("heavy");
+  private static final ClientId OTHER = new ClientId("other");
+
+  private final ReadPauses<String> pauses = new ReadPauses<>();
+
+  @Test
+  void aLongReadThatSharedItsCorePausesItsClientAlone() {
+    pauses.onRead(HEAVY, 500_000, 250_000, 7_000);
+
+    assertThat(pauses.keep(OTHER, "quick")).isFalse();
+    assertThat(pauses.keep(HEAVY, "first")).isTrue();
+    assertThat(pauses.keep(HEAVY, "second")).isTrue();
+    assertThat(pauses.release(7_999)).isEmpty();
+    assertThat(pauses.release(8_000)).containsExactly("first", "second");
+    assertThat(pauses.keep(HEAVY, "third")).isFalse();
+  }
+
+  @Test
+  void oneThatHadACoreToItselfDoesNot() {
+    pauses.onRead(HEAVY, 500_000, 500_000, 0);
+
+    assertThat(pauses.isEmpty()).isTrue();
+  }
+
+  @Test
+  void norDoesAShortReadThatWasKeptWaiting() {
+    pauses.onRead(OTHER, 500_000, 300, 0);
+
+    assertThat(pauses.isEmpty()).isTrue();
+  }
+
+  @Test
+  void aPauseEndsWithinFiveSeconds() {
+    pauses.onRead(HEAVY, 60_000_000, 50_000, 0);
+    pauses.keep(HEAVY, "next");
+
+    assertThat(pauses.release(5_000)).containsExactly("next");
+  }
+}
