@@ -10,6 +10,7 @@ import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.Operation;
 import dev.tagma.internal.message.SessionId;
+import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.replica.Environment;
@@ -165,6 +166,21 @@ class FairShareTest {
     s.sim.scheduler().runFor(100);
 
     assertThat(s.millisOf(() -> s.write(10))).isLessThan(200);
+  }
+
+  @Test
+  void aLongOneRoundReadThatSharedItsCoreIsFollowedByAPause() {
+    start();
+    Actor reader = s.actor(SimKeys.ROGUE);
+    for (int round = 0; round < 2; round++) {
+      reader.sendBytes(
+          new ToReplica.Read(round, List.of(Cost.of(400, false).toQuery().payload())).encode(), 1);
+    }
+
+    assertThat(s.millisOf(() -> s.sim.await(
+            "both are answered",
+            () -> s.wires.sent("1>c", ToClient.Answers.class).size() == 2)))
+        .isBetween(1_200L, 1_800L);
   }
 
   @Test

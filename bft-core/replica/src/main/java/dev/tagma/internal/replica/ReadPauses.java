@@ -17,6 +17,12 @@ final class ReadPauses<R> {
   /** A read that used less of a core than this was delayed by others, and did not delay them. */
   private static final long LONG_CPU_MICROS = 20_000;
 
+  /**
+   * A client orders a read that is not answered in about this time. So a pause after a quicker one
+   * would move the client's next read to execution, where it delays everyone.
+   */
+  private static final long LONG_MICROS = 200_000;
+
   private static final int PAUSE_PER_WAIT = 4;
   private static final long LONGEST_PAUSE_MILLIS = 5_000;
 
@@ -27,7 +33,7 @@ final class ReadPauses<R> {
   /** Takes how long a client's reads on one snapshot took, and how much of that they ran. */
   void onRead(Principal client, long micros, long cpuMicros, long nowMillis) {
     long millis = Math.min(PAUSE_PER_WAIT * (micros - cpuMicros) / 1000, LONGEST_PAUSE_MILLIS);
-    if (cpuMicros >= LONG_CPU_MICROS && millis > 0) {
+    if (micros >= LONG_MICROS && cpuMicros >= LONG_CPU_MICROS && millis > 0) {
       pauses.putIfAbsent(client, new Pause<>(nowMillis + millis, new ArrayList<>()));
     }
   }

@@ -38,6 +38,13 @@ class ReadPausesTest {
   }
 
   @Test
+  void norOneThatItsClientWasStillWaitingFor() {
+    pauses.onRead(OTHER, 90_000, 30_000, 0);
+
+    assertThat(pauses.isEmpty()).isTrue();
+  }
+
+  @Test
   void aPauseEndsWithinFiveSeconds() {
     pauses.onRead(HEAVY, 60_000_000, 50_000, 0);
     pauses.keep(HEAVY, "next");

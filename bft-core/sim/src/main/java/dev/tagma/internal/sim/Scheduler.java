@@ -133,6 +133,12 @@ public final class Scheduler {
       public long elapsedMicros() {
         return micros + spentMicros;
       }
+
+      /** Simulated work has half of a core. */
+      @Override
+      public long threadCpuMicros() {
+        return elapsedMicros() / 2;
+      }
     };
   }
 }
