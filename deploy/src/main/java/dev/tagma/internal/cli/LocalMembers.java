@@ -103,8 +103,12 @@ record LocalMembers(LocalProcesses counters, LocalProcesses replicas) {
 
   /** Stops them, and returns those that were running. */
   List<LocalProcess> stop() throws IOException, InterruptedException {
-    List<LocalProcess> stopped = new ArrayList<>(replicas.stop());
-    stopped.addAll(counters.stop());
+    List<LocalProcess> stopped = new ArrayList<>();
+    try {
+      stopped.addAll(replicas.stop());
+    } finally {
+      stopped.addAll(counters.stop());
+    }
     return stopped;
   }
 

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.blocks.host.ServerFolder;
+import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.server.ReplicaFolder;
 import dev.tagma.internal.util.DataLock;
 import dev.tagma.internal.util.Halt;
@@ -142,6 +143,10 @@ final class LocalProcess {
     if (tethered) {
       command.add(Tether.OPTION);
     }
+    if (!Files.exists(logFile())) {
+      // The messages of a service's exceptions are logged, and may hold users' data.
+      Files.createFile(logFile(), KeyFolder.SECRET_FILE);
+    }
     File log = logFile().toFile();
     logStart = log.length();
     started = new ProcessBuilder(command)
@@ -159,8 +164,8 @@ final class LocalProcess {
   }
 
   /**
-   * Returns the process, if it is a counter or one of the {@code replica} command. The lock shows
-   * that its id has not passed to another process, and the pid file that it is no application that
+   * Returns the process, if it is a counter or one of the {@code replica} command. The open lock
+   * file shows that the id is that process's here, and the pid file that it is no application that
    * embeds a replica.
    */
   Optional<ProcessHandle> handle() throws IOException {
@@ -168,10 +173,12 @@ final class LocalProcess {
       return Optional.of(started.toHandle());
     }
     String recorded = Files.exists(pidFile()) ? Files.readString(pidFile()).strip() : "";
-    return holder()
+    Optional<Long> id = holder()
         .map(DataLock.Holder::pid)
-        .filter(pid -> kind.equals(COUNTER) || pid.toString().equals(recorded))
-        .flatMap(ProcessHandle::of);
+        .filter(pid -> kind.equals(COUNTER) || pid.toString().equals(recorded));
+    return id.isPresent() && DataLock.isOpenIn(id.get(), data)
+        ? ProcessHandle.of(id.get())
+        : Optional.empty();
   }
 
   private Optional<DataLock.Holder> holder() throws IOException {

@@ -15,6 +15,9 @@ final class LocalProcesses {
   private static final long START_MILLIS = 120_000;
   private static final long STOP_MILLIS = 15_000;
 
+  /** A process that is starting has recorded its id by then. */
+  private static final long UNKNOWN_MILLIS = 3_000;
+
   /** A process that was just killed holds its lock for a moment, and must not pass for running. */
   private static final long SETTLE_MILLIS = 300;
 
@@ -83,9 +86,13 @@ final class LocalProcesses {
     long begun = Clock.SYSTEM.elapsedMillis();
     for (List<LocalProcess> left = running; !left.isEmpty(); left = running()) {
       long waited = Clock.SYSTEM.elapsedMillis() - begun;
+      if (waited > UNKNOWN_MILLIS && left.stream().noneMatch(asked::contains)) {
+        throw new Halt(
+            left
+                + " cannot be stopped from here. Stop the container, the application or the other user's process that runs it");
+      }
       if (waited > 2 * STOP_MILLIS) {
-        throw new Halt(left
-            + " did not stop; a replica that an application embeds stops with that application");
+        throw new Halt(left + " did not stop");
       }
       for (LocalProcess process : left) {
         Optional<ProcessHandle> handle = process.handle();

@@ -66,6 +66,15 @@ public final class Main {
   private Main() {}
 
   public static void main(String[] arguments) {
+    for (String argument : arguments) {
+      // The JVM has put this character in place of any bytes that it could not decode.
+      if (argument.contains("\uFFFD")) {
+        System.err.printf(
+            "tagma: '%s' is not text in this locale's encoding, %s. Set LC_CTYPE to the encoding that it has%n",
+            Text.printable(argument), System.getProperty("native.encoding"));
+        System.exit(WRONG_USE);
+      }
+    }
     NameCache.shorten();
     CommandLine line = withCommands(arguments.length == 0 ? "" : arguments[0])
         // Keys and values are users' text: "@file" names no file, and "-1" is no option.

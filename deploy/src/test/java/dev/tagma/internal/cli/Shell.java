@@ -94,14 +94,22 @@ final class Shell implements AutoCloseable {
     return FreePorts.find(6, FIRST_PORT);
   }
 
-  /** Makes a cluster on free ports, and returns the first. */
+  /**
+   * Makes a cluster on free ports, by default with nonsecure counters, and returns the first port.
+   */
   int init(String cluster, String... options) {
     int port = freePorts();
     watch(cluster);
+    // Three more processes for each cluster would make the tests slow.
+    List<String> counters = usig.isEmpty()
+            && Stream.of("--usig", "--enrolments", "--members")
+                .noneMatch(List.of(options)::contains)
+        ? List.of("--usig", "nonsecure")
+        : usig;
     tagma(Stream.concat(
                 Stream.of(
                     "init", cluster, "--protocol", Spelling.of(protocol), "--base-port", "" + port),
-                Stream.concat(usig.stream(), Stream.of(options)))
+                Stream.concat(counters.stream(), Stream.of(options)))
             .toArray(String[]::new))
         .ok();
     return port;
@@ -172,8 +180,12 @@ final class Shell implements AutoCloseable {
 
   static void kill(LocalProcess process) {
     handle(process).ifPresent(ProcessHandle::destroyForcibly);
-    while (handle(process).isPresent()) {
-      Thread.onSpinWait();
+    try {
+      while (process.isRunning()) {
+        Thread.onSpinWait();
+      }
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
     }
   }
 

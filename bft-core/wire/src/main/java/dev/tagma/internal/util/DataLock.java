@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.Closeable;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
@@ -15,6 +16,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.locks.LockSupport;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -83,6 +85,31 @@ public final class DataLock implements Closeable {
     return content.matches()
         ? Optional.of(new Holder(Long.parseLong(content.group(1)), content.group(2) != null))
         : Optional.empty();
+  }
+
+  /**
+   * Returns whether a process has a folder's lock file open. The lock is seen from other PID
+   * namespaces, where the id in the file is that of another process. Systems without /proc have no
+   * such namespaces.
+   */
+  public static boolean isOpenIn(long pid, Path data) throws IOException {
+    if (!Files.isDirectory(Path.of("/proc/self/fd"))) {
+      return true;
+    }
+    Path lock = file(data);
+    try (Stream<Path> descriptors = Files.list(Path.of("/proc/" + pid + "/fd"))) {
+      return descriptors.anyMatch(descriptor -> isSameFile(descriptor, lock));
+    } catch (IOException | UncheckedIOException endedOrAnotherUsers) {
+      return false;
+    }
+  }
+
+  private static boolean isSameFile(Path descriptor, Path file) {
+    try {
+      return Files.isSameFile(descriptor, file);
+    } catch (IOException closedMeanwhile) {
+      return false;
+    }
   }
 
   public void announceListening() throws IOException {
