@@ -16,6 +16,7 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /**
  * Aborts an operation on which the executors cannot agree by themselves, because one is down or
@@ -35,8 +36,7 @@ public final class AdminAbort {
   public List<String> describe() throws InterruptedException {
 
     Canvass.Poll<AdminMessage.StopReport> poll = ask();
-    return poll.reports().stream()
-        .filter(report -> !poll.cluster().isWitness(report.replica()))
+    return ofExecutors(poll)
         .map(report -> report.replica()
             + report
                 .answer()
@@ -73,6 +73,9 @@ public final class AdminAbort {
               + " in its log after a restart, and may have given its result before. If it had succeeded, start the"
               + " replicas with the memory that they had then. If it had stopped them then too, add --force");
     }
+    if (!force) {
+      refuseIfOneMayHaveFinished(ofExecutors(poll).toList());
+    }
     Stop stop = choose(statements, needed);
     byte[] decision = new AdminMessage.Decide(
             stop.at(),
@@ -94,8 +97,7 @@ public final class AdminAbort {
    */
   private static List<StopStatement> mostAgreed(
       Canvass.Poll<AdminMessage.StopReport> poll, String name) {
-    return poll.reports().stream()
-        .filter(report -> !poll.cluster().isWitness(report.replica()))
+    return ofExecutors(poll)
         .flatMap(report -> report.answer().flatMap(AdminMessage.StopReport::statement).stream())
         .filter(statement -> isNamed(statement.stop().at(), name))
         .collect(Collectors.groupingBy(statement ->
@@ -123,10 +125,26 @@ public final class AdminAbort {
         .orElseThrow();
   }
 
+  /** With a liar among those that have stopped, a client may have accepted that one's result. */
+  static void refuseIfOneMayHaveFinished(List<Canvass.Report<AdminMessage.StopReport>> reports) {
+    for (Canvass.Report<AdminMessage.StopReport> report : reports) {
+      if (report.answer().filter(answer -> answer.statement().isEmpty()).isPresent()) {
+        throw new Halt("nothing has changed: " + report.replica()
+            + " says that it has not stopped, so it may have finished the operation. If it is"
+            + " catching up, wait for it. If it is faulty, stop it or add --force");
+      }
+    }
+  }
+
   private static boolean isNamed(Abort place, String name) {
     return place.kind() == Abort.Kind.DEFER
         ? name.startsWith(place.slot() + ":")
         : name.equals(place.name());
+  }
+
+  private static Stream<Canvass.Report<AdminMessage.StopReport>> ofExecutors(
+      Canvass.Poll<AdminMessage.StopReport> poll) {
+    return poll.reports().stream().filter(report -> !poll.cluster().isWitness(report.replica()));
   }
 
   private Canvass.Poll<AdminMessage.StopReport> ask() throws InterruptedException {

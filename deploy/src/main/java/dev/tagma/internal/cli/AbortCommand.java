@@ -30,7 +30,7 @@ final class AbortCommand implements Callable<Integer> {
   @Option(
       names = "--force",
       description =
-          "Goes on though a replica may have given the operation's result before it was restarted.")
+          "Goes on though a replica may have given the operation's result: it has not stopped, or was restarted.")
   private boolean force;
 
   @Override

@@ -1,14 +1,19 @@
 package dev.tagma.internal.admin;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.abort.Abort;
 import dev.tagma.internal.abort.Stop;
 import dev.tagma.internal.abort.StopStatement;
+import dev.tagma.internal.client.Canvass;
 import dev.tagma.internal.cluster.ClientId;
+import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.replica.AdminMessage;
 import java.util.List;
+import java.util.Optional;
 import org.junit.jupiter.api.Test;
 
 class AdminAbortTest {
@@ -20,6 +25,17 @@ class AdminAbortTest {
   @Test
   void aLiarsFarPlaceDoesNotKeepTheOthersBound() {
     assertThat(chosen(at(3, true), at(9_000, true), at(3, true))).isEqualTo(3);
+  }
+
+  @Test
+  void anExecutorThatIsUpAndHasNotStoppedPreventsAnAbortAndOneThatIsDownDoesNot() {
+    Canvass.Report<AdminMessage.StopReport> down =
+        new Canvass.Report<>(new ReplicaId(1), Optional.empty(), "nothing listens there");
+    Canvass.Report<AdminMessage.StopReport> running = new Canvass.Report<>(
+        new ReplicaId(2), Optional.of(new AdminMessage.StopReport(Optional.empty())), "");
+
+    assertThatThrownBy(() -> AdminAbort.refuseIfOneMayHaveFinished(List.of(down, running)))
+        .hasMessageContaining("replica 2 says that it has not stopped");
   }
 
   private static int chosen(StopStatement... statements) {
