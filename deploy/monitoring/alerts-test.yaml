@@ -254,6 +254,8 @@ tests:
       - {series: 'tagma_problem{kind="no_stable_checkpoint",replica="1"}', values: 0x9 1}
       - {series: 'tagma_problem{kind="disk_nearly_full",replica="0"}', values: 1x10}
       - {series: 'tagma_problem{kind="disk_nearly_full",replica="1"}', values: 0x9 1}
+      - {series: 'tagma_problem{kind="time_ahead",replica="0"}', values: 1x10}
+      - {series: 'tagma_problem{kind="clock_jumped",replica="1"}', values: 0x9 1}
       - {series: 'tagma_problem{kind="counter_cloned",replica="0"}', values: 0x9 1}
       - {series: 'tagma_problem{kind="counter_cloned",replica="1"}', values: 0x10}
     alert_rule_test:
@@ -275,6 +277,12 @@ tests:
           - exp_labels: {replica: "0", kind: no_stable_checkpoint, severity: critical}
             exp_annotations:
               summary: The checkpoint of replica 0 does not become stable, and writes stop once its window is full. See 'tagma status'.
+      - alertname: TagmaTimeIsWrong
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {replica: "0", kind: time_ahead, severity: warning}
+            exp_annotations:
+              summary: The clock of replica 0 has jumped, or the agreed time is ahead of it. See 'tagma status'.
       - alertname: TagmaDiskIsNearlyFull
         eval_time: 5m
         exp_alerts:

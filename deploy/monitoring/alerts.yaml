@@ -63,6 +63,13 @@ groups:
         annotations:
           summary: The checkpoint of replica {{ $labels.replica }} does not become stable, and writes stop once its window is full. See 'tagma status'.
 
+      - alert: TagmaTimeIsWrong
+        expr: tagma_problem{kind=~"time_ahead|clock_jumped"} == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: The clock of replica {{ $labels.replica }} has jumped, or the agreed time is ahead of it. See 'tagma status'.
+
       - alert: TagmaDiskIsNearlyFull
         expr: tagma_problem{kind="disk_nearly_full"} == 1
         for: 2m

@@ -29,10 +29,10 @@ public interface State {
   Iterable<Map.Entry<Bytes, Bytes>> scan(Bytes prefix, Bytes from);
 
   /**
-   * Returns the time that the replicas agreed on for this request, in whole milliseconds. It never
-   * goes back. A faulty primary can make it late for a request after a pause, and is replaced for
-   * that. A query that calls this is ordered like a command, and so takes longer, because agreed
-   * time stands still while nothing is ordered.
+   * Returns the time that the replicas agreed on for this request, in whole milliseconds. It goes
+   * back only if an admin sets it back, after clocks were wrong. A faulty primary can make it late
+   * for a request after a pause, and is replaced for that. A query that calls this is ordered like
+   * a command, and so takes longer, because agreed time stands still while nothing is ordered.
    */
   Instant time();
 

@@ -398,7 +398,7 @@ class AbortTest {
             Outcome.NotExecuted.class,
             refused -> assertThat(refused.reason()).contains("held back until"));
     s.write(1);
-    s.sim.replicas().forEach(replica -> replica.setSkew(600_000));
+    s.sim.scheduler().runFor(600_000);
     s.complete(s.oracle.read(reader, true));
   }
 

@@ -177,7 +177,7 @@ class HostileInputTest {
 
   @Test
   void aBackupWithASlowClockFollowsOnceEnoughHaveAccepted() {
-    sim.replica(2).setSkew(-3_600_000);
+    sim.replica(2).forceTimeError(-3_600_000);
 
     script.write(1);
     script.settle();

@@ -250,7 +250,7 @@ class SuspicionTest {
 
   @Test
   void aPrimaryWhoseClockIsFarBehindIsReplaced() {
-    s.sim.replica(0).setSkew(-3_600_000);
+    s.sim.replica(0).forceTimeError(-3_600_000);
     while (s.sim.scheduler().millis() < 2 * Host.SKEW_MILLIS) {
       s.write(1);
       s.settle();
@@ -260,7 +260,7 @@ class SuspicionTest {
 
   @Test
   void aPrimaryWhoseClockIsFarAheadIsReplacedAndItsTimeNeverAgreed() {
-    s.sim.replica(0).setSkew(3_600_000);
+    s.sim.replica(0).forceTimeError(3_600_000);
     assertThat(millisToWrite(s)).isLessThan(3_000);
     s.finish();
     assertThat(s.wires.sent("12>c", ToClient.Reply.class))

@@ -171,7 +171,7 @@ class FaultyPrimaryTest {
 
   @Test
   void aBackupWithASlowClockFollowsOnceAQuorumHasAccepted() {
-    sim.replica(2).setSkew(-3_600_000);
+    sim.replica(2).forceTimeError(-3_600_000);
 
     primary.propose(script.batch(sim.scheduler().clock(() -> 0).wallMillis()), 1, 2);
 

@@ -11,6 +11,7 @@ import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.epoch.StartValues;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.replica.AdminMessage;
+import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Halt;
 import dev.tagma.internal.util.Text;
 import java.time.Duration;
@@ -19,6 +20,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Consumer;
@@ -61,11 +63,12 @@ public final class Enactment {
   /**
    * Returns the epochs up to the new one.
    *
-   * @param survey what the replicas said when the draft was begun
-   * @param replaced the replicas whose present process has no part in the new epoch
+   * @param survey what the replicas said when the proposal was begun
    */
-  public Epochs run(Canvass.Poll<ToClient.Status> survey, Draft draft, Set<ReplicaId> replaced)
+  public Epochs run(Canvass.Poll<ToClient.Status> survey, Proposal proposal)
       throws InterruptedException {
+    Draft draft = proposal.draft();
+    Set<ReplicaId> replaced = proposal.replaced();
     Cluster old = draft.old();
     // Slots pass while it waits, so a replica that hangs must not be waited for.
     Predicate<ReplicaId> awaited = survey.reports().stream()
@@ -106,7 +109,10 @@ public final class Enactment {
           + ", which did not answer and might stop for good. Start it or replace it;"
           + " --force goes on regardless");
     }
-    Outcome outcome = admin.order(new Decree.Reconfigure(change, lastSlot));
+    Outcome outcome = admin.order(new Decree.Reconfigure(
+        change,
+        lastSlot,
+        proposal.setsTime() ? OptionalLong.of(Clock.SYSTEM.wallMillis()) : OptionalLong.empty()));
     if (outcome instanceof Outcome.Threw threw) {
       throw new Refused(Text.printable(threw.message()));
     }

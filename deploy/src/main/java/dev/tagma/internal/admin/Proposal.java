@@ -11,10 +11,12 @@ import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.epoch.Draft;
 import dev.tagma.internal.message.ToClient;
+import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.server.NextFiles;
 import dev.tagma.internal.server.ReplicaCard;
 import dev.tagma.internal.server.ReplicaFolder;
 import dev.tagma.internal.server.Services;
+import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -35,6 +37,7 @@ public final class Proposal {
   private final Draft draft;
   private final Cluster old;
   private final Outfitter outfitter;
+  private final Canvass.Poll<ToClient.Status> survey;
   private final boolean hasProtectedCounters;
   private final Map<ReplicaId, ReplicaCard> cards = new TreeMap<>();
   private final Set<ReplicaId> newKeys = new TreeSet<>();
@@ -43,10 +46,12 @@ public final class Proposal {
   private final Map<ReplicaId, UsigBackend> backends = new HashMap<>();
   private Optional<UsigForm> form = Optional.empty();
   private Optional<Path> jar = Optional.empty();
+  private boolean setsTime;
 
   /** Makes one that asks for nothing yet, given what the replicas say of themselves. */
   public Proposal(Canvass.Poll<ToClient.Status> survey, Outfitter outfitter) {
     this.outfitter = outfitter;
+    this.survey = survey;
     old = survey.cluster();
     draft = new Draft(old);
     hasProtectedCounters =
@@ -108,9 +113,29 @@ public final class Proposal {
 
   /** Asks for the counters that the replicas on this machine name in their settings. */
   public void useWishes() {
-    outfitter
-        .present()
+    outfitter.present().stream()
+        .filter(replica -> NextFiles.usig(replica).backend() != pinned(replica.id()))
         .forEach(replica -> use(replica.id(), NextFiles.usig(replica).backend()));
+  }
+
+  /** Asks for the agreed time to be set back to this machine's clock, if it is ahead. */
+  public void setTime() {
+    ConfigException.require(
+        old.rules().letsAdminsSetTime(),
+        "setting the time needs execution version 2; run 'tagma admin upgrade' first");
+    long now = Clock.SYSTEM.wallMillis();
+    long agreeing = survey.answers().stream()
+        .filter(status -> Math.abs(status.clock().own() - now) <= Host.SKEW_MILLIS)
+        .count();
+    ConfigException.require(
+        agreeing >= old.quorum(),
+        "only %s of the replicas' clocks are within %s s of this machine's, and %s must be. Correct the clocks, and restart each replica whose clock has jumped"
+            .formatted(agreeing, Host.SKEW_MILLIS / 1000, old.quorum()));
+    setsTime = Admin.reached(survey, status -> status.clock().aheadMillis()) > Host.SKEW_MILLIS;
+  }
+
+  boolean setsTime() {
+    return setsTime;
   }
 
   /** Changes the service. A class alone is sought in the present jar. */
@@ -152,7 +177,8 @@ public final class Proposal {
       }
     }
     outfitter.sync();
-    return !Arrays.equals(draft.change().encode(), new Draft(old).change().encode());
+    return setsTime
+        || !Arrays.equals(draft.change().encode(), new Draft(old).change().encode());
   }
 
   private void giveSeat(ReplicaId replica) throws IOException {
@@ -186,14 +212,19 @@ public final class Proposal {
       UsigPin pin = card.counter()
           .orElseThrow(() -> new ConfigException(
               replica + " needs a new counter; run 'tagma keygen' for it with --counter"));
-      ConfigException.require(
-          force || !hasProtectedCounters || backend != UsigBackend.NONSECURE,
-          replica
-              + " would get a nonsecure counter, with which "
-              + (draft.protocol().needsUsig()
-                  ? "one intruder can break the cluster"
-                  : "an intruder can keep its seat through a recovery")
-              + ". --force accepts that");
+      if (backend == UsigBackend.NONSECURE && !force) {
+        ConfigException.require(
+            !hasProtectedCounters,
+            replica
+                + " would get a nonsecure counter, with which "
+                + (draft.protocol().needsUsig()
+                    ? "one intruder can break the cluster"
+                    : "an intruder can keep its seat through a recovery")
+                + ". --force accepts that");
+        ConfigException.require(
+            !draft.protocol().needsUsig() || wanted(replica) == UsigBackend.NONSECURE,
+            nonsecureRefusal(replica) + ". --force accepts that");
+      }
       return pin;
     }
     Path folder = folder(replica)
@@ -223,7 +254,7 @@ public final class Proposal {
   /** The form changes by itself only where every counter is renewed in any case. */
   private UsigForm preferredForm() {
     return draft.beginsStreams() || (!draft.protocol().needsUsig() && !newCounters.isEmpty())
-        ? UsigForm.usual(draft.protocol())
+        ? old.usigForm().keptFor(draft.protocol())
         : old.usigForm();
   }
 
@@ -231,9 +262,29 @@ public final class Proposal {
     return Optional.ofNullable(cards.get(replica))
         .flatMap(ReplicaCard::counter)
         .map(UsigPin::backend)
-        .or(() -> Optional.ofNullable(backends.get(replica)))
-        .orElseGet(
-            () -> replica.index() < old.size() ? pinned(replica) : backend(new ReplicaId(0)));
+        .orElseGet(() -> wanted(replica));
+  }
+
+  /**
+   * A new replica gets the kind that replica 0 has. But one that begins to depend on its counter
+   * gets a nonsecure one only if that is named.
+   */
+  private UsigBackend wanted(ReplicaId replica) {
+    if (backends.containsKey(replica)) {
+      return backends.get(replica);
+    }
+    boolean isNew = replica.index() >= old.size();
+    UsigBackend kind = isNew ? backend(new ReplicaId(0)) : pinned(replica);
+    return kind == UsigBackend.NONSECURE && (isNew || draft.beginsStreams())
+        ? UsigBackend.usual(draft.protocol())
+        : kind;
+  }
+
+  /** Says why a replica's own nonsecure counter is not taken for MinBFT or MinZyzzyva. */
+  public static String nonsecureRefusal(ReplicaId replica) {
+    return replica
+        + " has a nonsecure counter, with which one intruder or one restored folder can undo acknowledged writes."
+        + " Run 'tagma enrol --usig daemon' and 'tagma keygen --counter' on its host";
   }
 
   private UsigBackend pinned(ReplicaId replica) {

@@ -10,6 +10,7 @@ import picocli.CommandLine.Mixin;
     subcommands = {
       ReconfigureCommand.class,
       UpgradeCommand.class,
+      SetTimeCommand.class,
       ReplaceReplicaCommand.class,
       RotateKeysCommand.class,
       RecoverCommand.class,

@@ -91,8 +91,7 @@ abstract class ChangeCommand implements Callable<Integer> {
       counters.start(false);
       counters.checkAlive();
       mayBeNeeded = true;
-      return Optional.of(new Enactment(admin, Main::warn, force)
-          .run(survey, proposal.draft(), proposal.replaced()));
+      return Optional.of(new Enactment(admin, Main::warn, force).run(survey, proposal));
     } catch (Enactment.Refused refused) {
       mayBeNeeded = false;
       throw refused;

@@ -117,7 +117,10 @@ final class StatusTable {
       return "shares its key with one that gives none";
     }
     return switch (backend) {
-      case NONSECURE -> "is in the replica's JVM";
+      case NONSECURE ->
+        cluster.protocol().needsUsig()
+            ? "is in the replica's JVM. Even a restored folder can lose writes; see 'tagma admin reconfigure --usig daemon'"
+            : "is in the replica's JVM";
       case DAEMON -> "or its files are within reach of the replica's user";
       case XEN -> "is not in dom0, with the replica in a guest";
       case TPM12, TPM2 -> "is in an emulated TPM";
@@ -133,6 +136,8 @@ final class StatusTable {
     all.difference(status)
         .ifPresent(slot -> notes.add("'s state differs from the others' at slot " + slot
             + "; is the service deterministic?"));
+    status.clock().gap().ifPresent(gap -> notes.add(" " + gap));
+    status.clock().jump().ifPresent(jump -> notes.add(" " + jump));
     if (status.usig().away()) {
       notes.add(" cannot " + (cluster.protocol().needsUsig() ? "vote" : "be recovered")
           + ": it is waiting for its trusted counter");
@@ -192,6 +197,9 @@ final class StatusTable {
       out.writeNumberField("rollbacks", status.get().rollbacks());
       OptionalLong slot = all.difference(status.get());
       out.writeObjectField("differsAt", slot.isPresent() ? slot.getAsLong() : null);
+      out.writeNumberField("timeAheadMillis", status.get().clock().aheadMillis());
+      out.writeNumberField(
+          "clockJumpMillis", status.get().clock().host() - status.get().clock().own());
       out.writeStringField("alarm", status.get().alarm().orElse(null));
       out.writeStringField("unfinished", status.get().unfinished().orElse(null));
     } else {

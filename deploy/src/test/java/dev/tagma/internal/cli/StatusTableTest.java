@@ -15,6 +15,7 @@ import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.log.Durability;
+import dev.tagma.internal.message.ClockReadings;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.server.ClusterCreator;
@@ -130,6 +131,7 @@ class StatusTableTest {
             0,
             0,
             ToClient.UsigState.NONE,
+            new ClockReadings(0, 0, 0),
             Optional.of("a clone\n"),
             Optional.of("slot 7\n")),
         usual);
@@ -198,6 +200,7 @@ class StatusTableTest {
         differedAt,
         0,
         usig,
+        new ClockReadings(0, 0, 0),
         Optional.empty(),
         Optional.empty());
   }

@@ -136,7 +136,7 @@ final class ViewChanger {
   private boolean isUsable(Decision basis, long slot, Digest batch) {
     OptionalLong time = host.hold(slot, batch);
     return time.isPresent()
-        && (time.getAsLong() <= host.wallMillis() + Host.SKEW_MILLIS
+        && (time.getAsLong() <= host.latestTime()
             || basis.isVouchedFor(slot, batch)
             || ballots.accepted(slot).filter(batch::equals).isPresent());
   }

@@ -13,6 +13,7 @@ import dev.tagma.internal.state.LayeredState;
 import dev.tagma.internal.state.Platform;
 import dev.tagma.internal.yaml.ConfigException;
 import java.util.Optional;
+import java.util.OptionalLong;
 
 /**
  * Carries out admins' operations. It keeps nothing but what the slot that is running has decreed.
@@ -24,6 +25,7 @@ final class Decrees {
   private final Cluster cluster;
   private final LayeredState state;
   private boolean checkpointIsDue;
+  private OptionalLong newTime = OptionalLong.empty();
 
   Decrees(Cluster cluster, LayeredState state) {
     this.cluster = cluster;
@@ -37,7 +39,11 @@ final class Decrees {
     try {
       if (Decoder.decode(payload, Decree::read) instanceof Decree.Reconfigure reconfigure) {
         ConfigException.require(slot <= reconfigure.lastSlot(), "the change was ordered too late");
+        ConfigException.require(
+            reconfigure.time().isEmpty() || cluster.rules().letsAdminsSetTime(),
+            "setting the time needs execution version 2; run 'tagma admin upgrade' first");
         close(reconfigure.change());
+        newTime = reconfigure.time();
       }
     } catch (MalformedException | ConfigException e) {
       return Result.failed(String.valueOf(e.getMessage()));
@@ -51,6 +57,19 @@ final class Decrees {
     boolean due = checkpointIsDue;
     checkpointIsDue = false;
     return due;
+  }
+
+  /** Returns the time that a decree has set since the last call. */
+  OptionalLong takeTime() {
+    OptionalLong time = newTime;
+    newTime = OptionalLong.empty();
+    return time;
+  }
+
+  /** Forgets what the slot that is running has decreed, since it is being undone. */
+  void forget() {
+    checkpointIsDue = false;
+    newTime = OptionalLong.empty();
   }
 
   /** Returns the change that has ended this epoch, if one has. */

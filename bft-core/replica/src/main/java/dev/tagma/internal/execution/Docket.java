@@ -74,6 +74,10 @@ record Docket(
     return docket;
   }
 
+  Docket datedAt(long time) {
+    return new Docket(era, counterKey, counter, time, doublings, consents);
+  }
+
   Docket renewed(Renewal renewal, long time, int nextDoublings) {
     return new Docket(era, counterKey, renewal.counter(), time, nextDoublings, new TreeMap<>());
   }

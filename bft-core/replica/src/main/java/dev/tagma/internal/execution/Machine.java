@@ -45,6 +45,9 @@ public interface Machine {
 
   Digest history();
 
+  /** Returns the agreed time of that slot, or 0 if it is not known. */
+  long time();
+
   /** Returns whether the next slot must wait for a checkpoint to be stored. */
   boolean isFull();
 

@@ -73,6 +73,16 @@ public final class Renewals {
             (renewed ? docket.renewed(due.orElseThrow(), time, doublings + 1) : docket).encode()));
   }
 
+  /** Dates no renewal later than a time. */
+  void onTimeSetBack(long time) {
+    for (ReplicaId replica : cluster.replicas()) {
+      Docket docket = Docket.of(replica, cluster, state);
+      if (docket.renewedAt() > time) {
+        state.put(Docket.key(replica), Bytes.of(docket.datedAt(time).encode()));
+      }
+    }
+  }
+
   /** If the subject is faulty, any f others include a correct one. */
   private int doublings(Docket docket, long time) {
     long others = cluster.replicas().stream()

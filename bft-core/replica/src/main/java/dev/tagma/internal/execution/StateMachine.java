@@ -105,6 +105,11 @@ public final class StateMachine implements Machine {
   }
 
   @Override
+  public long time() {
+    return time;
+  }
+
+  @Override
   public boolean isFull() {
     return state.pendingCheckpoints() >= PENDING_CHECKPOINTS;
   }
@@ -134,6 +139,7 @@ public final class StateMachine implements Machine {
     boolean decreed = decrees.takeCheckpoint();
     if (decreed) {
       decrees.ending().ifPresent(this::close);
+      decrees.takeTime().ifPresent(this::setTimeBack);
     }
     long slots = last.slots() + 1;
     long bytes = last.bytes() + batch.size() + state.openBytes() + workBytes;
@@ -176,6 +182,7 @@ public final class StateMachine implements Machine {
     state.rollBackTo(slot);
     clients.forget();
     commands.forget();
+    decrees.forget();
     reread();
   }
 
@@ -214,6 +221,19 @@ public final class StateMachine implements Machine {
   private void close(Change change) {
     closed = true;
     change.removed().forEach(clients::revoke);
+  }
+
+  /** What the platform has dated by the old time would otherwise wait for that to come again. */
+  private void setTimeBack(long to) {
+    if (to < time) {
+      time = to;
+      state.put(Platform.TIME, new Encoder().number(time).toBytes());
+      cluster
+          .clients()
+          .keySet()
+          .forEach(client -> clients.abortAllowance(client).delete());
+      parts.renewals().onTimeSetBack(time);
+    }
   }
 
   private void reread() {

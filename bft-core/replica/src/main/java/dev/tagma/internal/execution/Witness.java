@@ -29,6 +29,7 @@ public final class Witness implements Machine {
   private final NavigableMap<Long, Digest> hashes = new TreeMap<>();
 
   private long stored;
+  private long time;
 
   public Witness(Snapshot checkpoint, Replies replies) {
     this.replies = replies;
@@ -45,6 +46,12 @@ public final class Witness implements Machine {
     return requireNonNull(hashes.lastEntry()).getValue();
   }
 
+  /** Returns the last batch's own time, which only a faulty primary sets below the agreed one. */
+  @Override
+  public long time() {
+    return time;
+  }
+
   @Override
   public boolean isFull() {
     return false;
@@ -54,6 +61,7 @@ public final class Witness implements Machine {
   public Optional<Writes> execute(Digest history, Batch batch, Directions directions) {
     Outcome outcome = new Outcome(slot() + 1, history, Results.NONE);
     hashes.put(outcome.slot(), history);
+    time = batch.envelopes().isEmpty() ? time : batch.time();
     batch.envelopes().forEach(envelope -> replies.send(envelope.header(), outcome));
     return Optional.empty();
   }
@@ -76,6 +84,7 @@ public final class Witness implements Machine {
   @Override
   public void rollBackTo(long slot) {
     hashes.tailMap(slot, false).clear();
+    time = 0;
   }
 
   @Override

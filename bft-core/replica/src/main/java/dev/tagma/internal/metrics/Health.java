@@ -3,6 +3,7 @@ package dev.tagma.internal.metrics;
 import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.message.ClockReadings;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.metrics.Problem.Kind;
 import dev.tagma.internal.replica.Monitor;
@@ -39,6 +40,7 @@ final class Health {
   private final List<DiskWatch> disks;
   private volatile @Nullable Cluster cluster;
   private volatile @Nullable Report last;
+  private volatile ClockReadings readings = new ClockReadings(0, 0, 0);
   private volatile BooleanSupplier counterIsAway = () -> false;
   private volatile OtherRoots otherRoots = OtherRoots.NONE;
 
@@ -70,6 +72,14 @@ final class Health {
     last = new Report(vitals, clock.elapsedMillis());
   }
 
+  void onClock(ClockReadings latest) {
+    readings = latest;
+  }
+
+  ClockReadings readings() {
+    return readings;
+  }
+
   void onOtherRoots(long slot, List<ReplicaId> peers) {
     otherRoots = new OtherRoots(slot, peers);
   }
@@ -99,6 +109,8 @@ final class Health {
       checkOrdering(member, report, found);
       checkWaits(member, report.vitals().waits(), found);
       checkState(member, report.vitals(), found);
+      readings.gap().ifPresent(text -> found.accept(Kind.TIME_AHEAD, "it " + text));
+      readings.jump().ifPresent(text -> found.accept(Kind.CLOCK_JUMPED, "it " + text));
     }
     checkDisks(found);
     return problems;

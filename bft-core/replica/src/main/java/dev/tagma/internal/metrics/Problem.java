@@ -19,6 +19,8 @@ record Problem(Kind kind, String text) {
     NO_STABLE_CHECKPOINT,
     STATE_DIFFERS,
     COUNTER_CLONED,
-    DISK_NEARLY_FULL
+    DISK_NEARLY_FULL,
+    TIME_AHEAD,
+    CLOCK_JUMPED
   }
 }

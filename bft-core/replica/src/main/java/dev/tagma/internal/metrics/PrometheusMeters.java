@@ -3,6 +3,7 @@ package dev.tagma.internal.metrics;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.message.ClockReadings;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.protocol.Batch;
@@ -102,6 +103,9 @@ public final class PrometheusMeters extends BasicMeters {
     syncs = timer("tagma.log.sync", "Syncs of the log");
     uis = timer("tagma.usig.create", "Calls of the trusted counter for a UI");
     addGauges();
+    Gauge.builder("tagma.time.ahead.seconds", () -> health.readings().aheadMillis() / 1e3)
+        .description("How far the agreed time is ahead of the replica's clock")
+        .register(registry);
     Stream.of(Problem.Kind.values()).forEach(this::addGauge);
     disks.forEach(this::addGauges);
     new JvmMemoryMetrics().bindTo(registry);
@@ -154,6 +158,11 @@ public final class PrometheusMeters extends BasicMeters {
       viewChanges.increment();
     }
     health.onTick(vitals);
+  }
+
+  @Override
+  public void onClock(ClockReadings readings) {
+    health.onClock(readings);
   }
 
   @Override

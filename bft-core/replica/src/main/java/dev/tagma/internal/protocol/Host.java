@@ -36,7 +36,8 @@ public interface Host {
     return keyring().cluster();
   }
 
-  long wallMillis();
+  /** Returns the latest time that a batch may have now. */
+  long latestTime();
 
   History history();
 
@@ -93,7 +94,7 @@ public interface Host {
    * until f+1 have accepted it.
    */
   default boolean isTimely(Batch batch, ReplicaId primary, BooleanSupplier acceptedByEnough) {
-    if (batch.time() <= wallMillis() + SKEW_MILLIS || acceptedByEnough.getAsBoolean()) {
+    if (batch.time() <= latestTime() || acceptedByEnough.getAsBoolean()) {
       return true;
     }
     warn(primary + "'s clock is more than " + SKEW_MILLIS / 1000

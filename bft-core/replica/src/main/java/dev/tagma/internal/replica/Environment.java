@@ -34,6 +34,7 @@ import java.util.function.Supplier;
  */
 public record Environment(
     Clock clock,
+    BatchClock batchClock,
     long timeoutMillis,
     Function<String, Stage> stages,
     int verifiers,

@@ -105,6 +105,8 @@ final class Execution {
    */
   private long readableFrom;
 
+  private final BatchClock clock;
+
   /**
    * The last slot of this view's history that the protocol was asked about. It covers all before
    * it.
@@ -131,6 +133,8 @@ final class Execution {
     slots = new SlotQueue(cluster, environment, stage, aborts, mark, callbacks);
     reads = new ReadQueue(cluster, environment, stage, routes, callbacks);
     usigState = environment.usigState();
+    clock = environment.batchClock();
+
     monitor = environment.monitor();
     machines = checkpoint -> cluster.isWitness(self)
         ? new Witness(checkpoint, routes)
@@ -168,6 +172,7 @@ final class Execution {
   void resume(Snapshot checkpoint, long logEnd) {
     machine = machines.apply(checkpoint);
     slots.reset(machine);
+    reportTime();
     aborts.onStable(checkpoint.slot());
     readableFrom = logEnd;
     stored = checkpoint;
@@ -229,6 +234,7 @@ final class Execution {
     if (slots.dropAbove(slot) && machine != null) {
       rollbacks++;
       machine.rollBackTo(slot);
+      reportTime();
       routes.rollBackTo(slot);
       downstream.rolledBack(slot);
     }
@@ -339,9 +345,14 @@ final class Execution {
             differedAt,
             rollbacks,
             usigState.get(),
+            clock.read(),
             monitor.alarm(),
             unfinished().map(Stop::describe))
         .encode());
+  }
+
+  private void reportTime() {
+    clock.onAgreed(requireNonNull(machine).time());
   }
 
   private void dispatchReads() {
@@ -407,6 +418,7 @@ final class Execution {
 
     @Override
     public void onExecuted(Slot slot, Batch batch, SlotReport report, Optional<Writes> checkpoint) {
+      reportTime();
       downstream.executed(slot.number(), slot.history(), batch.envelopes(), report);
       checkpoint.ifPresent(writes -> downstream.checkpoint(slot.number(), slot.history(), writes));
     }

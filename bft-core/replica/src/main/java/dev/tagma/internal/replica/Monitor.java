@@ -3,6 +3,7 @@ package dev.tagma.internal.replica;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.message.ClockReadings;
 import dev.tagma.internal.protocol.Batch;
 import java.util.List;
 import java.util.Optional;
@@ -47,6 +48,8 @@ public interface Monitor {
   }
 
   default void onTick(Vitals vitals) {}
+
+  default void onClock(ClockReadings readings) {}
 
   /** Takes a batch that has been given a slot. */
   default void onBatch(Batch batch) {}

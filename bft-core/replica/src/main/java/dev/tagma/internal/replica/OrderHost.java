@@ -102,8 +102,8 @@ final class OrderHost implements Host {
   }
 
   @Override
-  public long wallMillis() {
-    return environment.clock().wallMillis();
+  public long latestTime() {
+    return environment.batchClock().latest();
   }
 
   @Override
@@ -168,7 +168,7 @@ final class OrderHost implements Host {
     List<ClientQueue.Request> requests =
         pool.take(parts.ledger.end() + 1, parts.feed.isExecuting());
     Batch batch = new Batch(
-        Math.max(0, wallMillis()),
+        environment.batchClock().now(),
         environment.seeds().get(),
         requests.stream().map(request -> request.envelope).toList());
     add(batch);
@@ -200,7 +200,8 @@ final class OrderHost implements Host {
     }
     add(batch);
     parts.batches.forget(batch.digest());
-    parts.leadership.onBatch(wallMillis() - batch.time() - parts.usigPace.latencyMillis());
+    parts.leadership.onBatch(
+        environment.batchClock().now() - batch.time() - parts.usigPace.latencyMillis());
     return true;
   }
 

@@ -157,6 +157,11 @@ final class Orderer implements OrderHost.Events {
             host.mayPropose(),
             delayMicros));
     environment
+        .batchClock()
+        .takeReport()
+        .ifPresent(time -> parts.peers.broadcast(new PeerMessage.RunningTime(time).encode()));
+    environment.monitor().onClock(environment.batchClock().read());
+    environment
         .monitor()
         .onTick(new Monitor.Vitals(
             protocol().view(),
@@ -239,6 +244,8 @@ final class Orderer implements OrderHost.Events {
       parts.catchUp.receive(from, part);
     } else if (message instanceof PeerMessage.Forward forward) {
       parts.leadership.onForward(from, forward.envelope());
+    } else if (message instanceof PeerMessage.RunningTime time) {
+      environment.batchClock().onReport(from, time.millis());
     } else if (message instanceof PeerMessage.Lagging lagging) {
       parts.leadership.onLagging(from, lagging.executed());
     } else if (message instanceof PeerMessage.SteppingDown step

@@ -43,6 +43,7 @@ public sealed interface PeerMessage extends Encodable {
   int STEPPING_DOWN = 16;
   int ABORT = 17;
   int LAGGING = 18;
+  int RUNNING_TIME = 19;
 
   int MAX_WANTED_BATCHES = 1024;
   int MAX_HISTORY_SLOTS = 4 * Cadence.MAX_WINDOW;
@@ -68,6 +69,7 @@ public sealed interface PeerMessage extends Encodable {
       case STEPPING_DOWN -> new SteppingDown(in.number());
       case ABORT -> new OfAbort(AbortMessage.read(in));
       case LAGGING -> new Lagging(in.number());
+      case RUNNING_TIME -> new RunningTime(in.number());
       case COMPLAINED -> new Complained(in.list(Limits.REPLICAS, Complaint::read));
       default -> throw Decoder.unknown("peer message", tag);
     };
@@ -263,6 +265,14 @@ public sealed interface PeerMessage extends Encodable {
     @Override
     public void writeTo(Encoder out) {
       out.tag(LAGGING).number(executed);
+    }
+  }
+
+  /** How far the agreed time has run on at the sender. See {@link BatchClock}. */
+  record RunningTime(long millis) implements PeerMessage {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(RUNNING_TIME).number(millis);
     }
   }
 

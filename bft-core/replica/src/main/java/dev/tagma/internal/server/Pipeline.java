@@ -17,9 +17,11 @@ import dev.tagma.internal.net.Transport;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.replica.AdminMessage;
+import dev.tagma.internal.replica.BatchClock;
 import dev.tagma.internal.replica.Environment;
 import dev.tagma.internal.replica.Recovery;
 import dev.tagma.internal.replica.Replica;
+import dev.tagma.internal.replica.SteadyClock;
 import dev.tagma.internal.stage.CallWatchdog;
 import dev.tagma.internal.stage.Crew;
 import dev.tagma.internal.stage.Stage;
@@ -39,6 +41,7 @@ final class Pipeline extends Role implements Environment.Keeper {
 
   private final ServiceSource services;
   private final Meters meters;
+  private final SteadyClock steadyClock;
   private final Consumer<Epochs> onLater;
 
   private final Recoverer recoverer;
@@ -47,12 +50,14 @@ final class Pipeline extends Role implements Environment.Keeper {
       ReplicaFolder folder,
       ServiceSource services,
       Meters meters,
+      SteadyClock steadyClock,
       Recoverer recoverer,
       Consumer<Epochs> onLater,
       Consumer<Throwable> onFailure) {
     super(folder, onFailure);
     this.services = services;
     this.meters = meters;
+    this.steadyClock = steadyClock;
     this.recoverer = recoverer;
     this.onLater = onLater;
   }
@@ -76,6 +81,7 @@ final class Pipeline extends Role implements Environment.Keeper {
         own(new CallWatchdog(threads, stackBytes(), meters::onAbandonedCalls, this::fail));
     Environment environment = new Environment(
         Clock.SYSTEM,
+        new BatchClock(steadyClock, cluster),
         folder.settings().timeoutMillis(),
         this::meteredStage,
         Math.max(1, Math.min(cores / 2, 8)),

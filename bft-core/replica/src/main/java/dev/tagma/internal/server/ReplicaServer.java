@@ -15,6 +15,7 @@ import dev.tagma.internal.metrics.DiskWatch;
 import dev.tagma.internal.metrics.Endpoint;
 import dev.tagma.internal.metrics.Meters;
 import dev.tagma.internal.metrics.PrometheusMeters;
+import dev.tagma.internal.replica.SteadyClock;
 import dev.tagma.internal.state.StateDamage;
 import dev.tagma.internal.usig.daemon.Refusal;
 import dev.tagma.internal.util.Clock;
@@ -50,12 +51,15 @@ public final class ReplicaServer implements Server {
   private final Restarter restarter;
   private final OpenStore store;
   private final AlarmFile alarms;
+  private final SteadyClock steadyClock = new SteadyClock(Clock.SYSTEM);
+  private final ChildCounter counter = new ChildCounter();
   private final StateRepair repairs = new StateRepair();
   private final AtomicReference<@Nullable Halt> failure = new AtomicReference<>();
   private final CompletableFuture<@Nullable Void> stopped = new CompletableFuture<>();
   private volatile ReplicaFolder folder;
   private FileLimit.@Nullable Claim files;
   private @Nullable DataLock lock;
+
   private @Nullable Role role;
   private Meters meters;
   private @Nullable Endpoint endpoint;
@@ -113,7 +117,9 @@ public final class ReplicaServer implements Server {
     closeRole();
     try (FileLimit.Claim reserved = files;
         DataLock held = lock;
+        ChildCounter child = counter;
         Endpoint served = endpoint) {
+
       endpoint = null;
       lock = null;
     } catch (IOException e) {
@@ -144,6 +150,7 @@ public final class ReplicaServer implements Server {
     DataLock held = DataLock.acquire(Files.createDirectories(folder.data(), KeyFolder.OWNER_ONLY));
     lock = held;
     claim.record();
+
     meters.alarm().ifPresent(alarm -> LOG.error("ALARM: {}", alarm));
     folder.settings().metrics().ifPresent(this::serveMetrics);
     recoverer = new Recoverer(folder.path(), restarter, meters);
@@ -219,6 +226,7 @@ public final class ReplicaServer implements Server {
       NextFiles.promote(folder);
       folder = ReplicaFolder.read(folder.path());
     }
+    counter.follow(folder);
     boolean hasNextKeys = !NextFolder.of(folder.path()).keys().isEmpty();
     if (recoverer().mustPetition(folder)) {
       int current = ++generation;
@@ -258,6 +266,7 @@ public final class ReplicaServer implements Server {
         folder,
         services,
         meters,
+        steadyClock,
         recoverer(),
         onLater(current),
         cause -> onFailure(current, cause));

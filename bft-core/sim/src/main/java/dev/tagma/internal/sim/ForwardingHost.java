@@ -32,8 +32,8 @@ public class ForwardingHost implements Host {
   }
 
   @Override
-  public long wallMillis() {
-    return host.wallMillis();
+  public long latestTime() {
+    return host.latestTime();
   }
 
   @Override

@@ -1,5 +1,8 @@
 package dev.tagma.internal.sim;
 
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.replica.BatchClock;
+import dev.tagma.internal.replica.SteadyClock;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.util.Clock;
 import java.util.HashMap;
@@ -13,6 +16,7 @@ final class Pace {
   private final Map<String, Long> pausedStages = new HashMap<>();
   private long pausedUntilMicros;
   private long skewMillis;
+  private long forcedErrorMillis;
   private double stallChance;
 
   Pace(Scheduler scheduler, WatchedCounter counter) {
@@ -32,6 +36,10 @@ final class Pace {
     skewMillis = millis;
   }
 
+  void forceTimeError(long millis) {
+    forcedErrorMillis = millis;
+  }
+
   void setStallChance(double chance) {
     stallChance = chance;
   }
@@ -40,11 +48,26 @@ final class Pace {
     pausedUntilMicros = 0;
     pausedStages.clear();
     skewMillis = 0;
+    forcedErrorMillis = 0;
     stallChance = 0;
   }
 
   Clock clock() {
     return scheduler.clock(() -> skewMillis);
+  }
+
+  BatchClock batchClock(SteadyClock steady, Cluster cluster) {
+    return new BatchClock(steady, cluster) {
+      @Override
+      public synchronized long now() {
+        return super.now() + forcedErrorMillis;
+      }
+
+      @Override
+      public synchronized long latest() {
+        return super.latest() + forcedErrorMillis;
+      }
+    };
   }
 
   Stage stage(String name, Executor process) {

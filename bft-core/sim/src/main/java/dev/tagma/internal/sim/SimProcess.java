@@ -102,6 +102,7 @@ final class SimProcess implements Executor, Environment.Keeper {
     machine.takeUpKeys(cluster);
     Environment environment = new Environment(
         pace.clock(),
+        pace.batchClock(machine.steadyClock(), cluster),
         sim.timeoutMillis(),
         name -> pace.stage(name, this),
         1,

@@ -12,6 +12,7 @@ import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.replica.Replica;
 import dev.tagma.internal.replica.Salvage;
+import dev.tagma.internal.replica.SteadyClock;
 import dev.tagma.internal.state.Audit;
 import dev.tagma.internal.usig.Usig;
 import java.io.IOException;
@@ -60,6 +61,7 @@ public final class SimReplica {
 
   private int missedEpochs;
   private @Nullable SimProcess process;
+  private SteadyClock steadyClock;
   private Runnable whenBlown = this::cutPower;
 
   SimReplica(Simulation sim, Credentials credentials, Epochs epochs, Supplier<Service> service) {
@@ -73,6 +75,7 @@ public final class SimReplica {
     scheduler = sim.scheduler();
     counter = new WatchedCounter(sim.keys(), id, fuse, scheduler.chance(0.5));
     pace = new Pace(scheduler, counter);
+    steadyClock = new SteadyClock(pace.clock());
     log = new Log.Settings(
         Replica.logOwner(epochs.current(), id), Durability.SYNC, "", SEGMENT_BYTES);
     disk = emptyLog(scheduler, fuse, log);
@@ -147,6 +150,7 @@ public final class SimReplica {
   public void start() {
     if (process == null) {
       recovery.onProcessStart(pace.clock());
+      steadyClock = new SteadyClock(pace.clock());
       reopen();
     }
   }
@@ -181,6 +185,10 @@ public final class SimReplica {
   /** Returns its counter, for an intruder to use. It must be one that outlives the process. */
   public Usig counter() {
     return counter.outside(epochs.current());
+  }
+
+  SteadyClock steadyClock() {
+    return steadyClock;
   }
 
   void reopen() {
@@ -286,8 +294,14 @@ public final class SimReplica {
     node().orElseThrow().injectFromAReplica(message);
   }
 
+  /** Sets the host's clock so far ahead of the true time. */
   public void setSkew(long millis) {
     pace.setSkew(millis);
+  }
+
+  /** Makes the replica go by a wrong time at once, as no correct one does after a jump. */
+  public void forceTimeError(long millis) {
+    pace.forceTimeError(millis);
   }
 
   /** Sets how often a task of a stage is held up for long. */

@@ -255,7 +255,7 @@ final class SustainedRun implements SeededRun {
     scheduler.every(500, () -> true, () -> {
       long phase = scheduler.millis() % period;
       boolean isTruthful = scheduler.millis() < period || (phase >= 6_000 && phase < 7_000);
-      faulty.setSkew(isTruthful ? 0 : -3_600_000);
+      faulty.forceTimeError(isTruthful ? 0 : -3_600_000);
       if (isTruthful && phase < 7_000) {
         current.element().orderOldEnvelope();
       }

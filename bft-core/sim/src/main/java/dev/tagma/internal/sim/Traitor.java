@@ -69,7 +69,7 @@ final class Traitor {
       }
       case 2 -> replace(scheduler.random().nextInt(twins.size()));
       case 3 ->
-        twins.forEach(twin -> twin.setSkew(
+        twins.forEach(twin -> twin.forceTimeError(
             scheduler.chance(0.5) ? 0 : scheduler.random().nextLong(-3_600_000, 3_600_000)));
       case 4, 5 -> complain(view + (scheduler.chance(0.1) ? 1_000 : 0));
       default -> liar.changeHabits(sim.cluster().keys().keySet());

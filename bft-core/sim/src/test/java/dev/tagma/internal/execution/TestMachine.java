@@ -38,7 +38,7 @@ final class TestMachine {
   static final ClientId CLIENT = SimKeys.WRITERS.get(0);
   static final SessionId SESSION = new SessionId(1, 1);
 
-  private static final SimKeys KEYS =
+  static final SimKeys KEYS =
       new SimKeys(ProtocolKind.MINBFT, 1, 0, new Cadence(1, Cadence.MAX_BYTES), UsigForm.HMAC);
 
   private final Service service;
@@ -143,6 +143,11 @@ final class TestMachine {
     machine.execute(Position.extend(machine.history(), batch.digest()), batch, Directions.NONE);
     assertThat(replies).isEmpty();
     return machine.stop().orElseThrow();
+  }
+
+  /** Undoes the slot that has stopped. */
+  void rollBack() {
+    machine.rollBackTo(machine.slot());
   }
 
   /** Runs commands as the first of a session, and returns their results or errors. */

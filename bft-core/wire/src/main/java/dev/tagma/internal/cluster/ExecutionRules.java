@@ -85,6 +85,11 @@ public record ExecutionRules(int version, Budget budget) implements Encodable {
     return version == 1;
   }
 
+  /** Returns whether a change of epoch may set the agreed time back. */
+  public boolean letsAdminsSetTime() {
+    return version >= 2;
+  }
+
   /** Reads the first primary of an encoded change, in which version 1 has none. */
   public ReplicaId readFirstPrimary(Decoder in) {
     return namesFirstPrimary() ? ReplicaId.read(in) : new ReplicaId(0);

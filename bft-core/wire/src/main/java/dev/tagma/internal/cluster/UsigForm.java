@@ -18,6 +18,14 @@ public enum UsigForm {
     return protocol.needsUsig() ? HMAC : SIGNATURE;
   }
 
+  /**
+   * Returns the default for counters that replace ones of this form. Counters that each sign never
+   * come to share a key unless that is asked for.
+   */
+  public UsigForm keptFor(ProtocolKind protocol) {
+    return this == SIGNATURE ? SIGNATURE : usual(protocol);
+  }
+
   /** Refuses back ends that cannot have this form together. */
   public UsigForm check(List<UsigBackend> backends) {
     if (this == HMAC && backends.stream().anyMatch(UsigBackend::isTpm)) {

@@ -5,17 +5,21 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.message.Operation;
+import java.util.OptionalLong;
 
 /** An admin's ordered operation. Each has a checkpoint taken at its slot, and returns that slot. */
 public sealed interface Decree extends Encodable {
   int CHECKPOINT = 1;
   int RECONFIGURE = 2;
+  int RECONFIGURE_WITH_TIME = 3;
 
   static Decree read(Decoder in) {
     int tag = in.tag();
     return switch (tag) {
       case CHECKPOINT -> new Checkpoint();
       case RECONFIGURE -> new Reconfigure(Change.read(in), in.number());
+      case RECONFIGURE_WITH_TIME ->
+        new Reconfigure(Change.read(in), in.number(), OptionalLong.of(in.number()));
       default -> throw Decoder.unknown("decree", tag);
     };
   }
@@ -37,11 +41,20 @@ public sealed interface Decree extends Encodable {
    *
    * @param lastSlot the latest at which it may, since replicas keep what the change's counter
    *     values need only so long
+   * @param time what the agreed time is set back to, in milliseconds since 1970. That takes a new
+   *     epoch, because the batches that are already ordered after it still have the old time
    */
-  record Reconfigure(Change change, long lastSlot) implements Decree {
+  record Reconfigure(Change change, long lastSlot, OptionalLong time) implements Decree {
+    public Reconfigure(Change change, long lastSlot) {
+      this(change, lastSlot, OptionalLong.empty());
+    }
+
     @Override
     public void writeTo(Encoder out) {
-      out.tag(RECONFIGURE).value(change).number(lastSlot);
+      out.tag(time.isPresent() ? RECONFIGURE_WITH_TIME : RECONFIGURE)
+          .value(change)
+          .number(lastSlot);
+      time.ifPresent(out::number);
     }
   }
 }

@@ -42,6 +42,7 @@ public sealed interface ToClient extends Encodable {
             in.number(),
             in.number(),
             new UsigState(in.flag(), in.flag()),
+            ClockReadings.read(in),
             in.optional(Status::readNote),
             in.optional(Status::readNote));
       default -> throw Decoder.unknown("reply", tag);
@@ -109,6 +110,7 @@ public sealed interface ToClient extends Encodable {
       long differedAt,
       long rollbacks,
       UsigState usig,
+      ClockReadings clock,
       Optional<String> alarm,
       Optional<String> unfinished)
       implements ToClient {
@@ -128,7 +130,8 @@ public sealed interface ToClient extends Encodable {
           .number(fetchedPercent)
           .number(differedAt)
           .number(rollbacks)
-          .value(usig);
+          .value(usig)
+          .value(clock);
       out.optional(alarm.map(Status::note)).optional(unfinished.map(Status::note));
     }
 

@@ -104,6 +104,7 @@ class CodecTest {
             7,
             1,
             new ToClient.UsigState(true, false),
+            new ClockReadings(1, 2, 3),
             Optional.of("an alarm"),
             Optional.of("slot 7")))) {
       mutate(message, ToClient::read);
@@ -124,6 +125,7 @@ class CodecTest {
         0,
         0,
         ToClient.UsigState.NONE,
+        new ClockReadings(0, 0, 0),
         Optional.empty(),
         Optional.of("€".repeat(1_000)));
 

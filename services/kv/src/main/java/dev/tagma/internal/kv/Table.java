@@ -101,8 +101,12 @@ public final class Table {
   /** Returns the keys that expire, the soonest first, from a place on or else from the start. */
   public static Iterator<Expiring> expiring(State state, Bytes from) {
     // Starting where the last sweep ended saves stepping over all that it deleted.
-    Bytes start =
-        from.isEmpty() ? indexKey(number(state, SWEPT), Bytes.EMPTY) : EXPIRIES.concat(from);
+    return expiringFrom(
+        state,
+        from.isEmpty() ? indexKey(number(state, SWEPT), Bytes.EMPTY) : EXPIRIES.concat(from));
+  }
+
+  private static Iterator<Expiring> expiringFrom(State state, Bytes start) {
     Iterator<Map.Entry<Bytes, Bytes>> entries = state.scan(EXPIRIES, start).iterator();
     return new Iterator<>() {
       @Override
@@ -149,9 +153,15 @@ public final class Table {
     }
     long limit = Math.min(SWEPT_ENTRIES + expiriesSet, SWEPT_ENTRIES_AT_MOST);
     long now = tx.time().toEpochMilli();
-    long swept = 0;
+    long swept = number(tx, SWEPT);
+    if (swept > now) {
+      // An admin has set the time back, so keys may now expire before the last sweep's end.
+      swept = 0;
+      setNumber(tx, SWEPT, swept);
+    }
     int deleted = 0;
-    for (Iterator<Expiring> all = expiring(tx, Bytes.EMPTY); deleted < limit && all.hasNext(); ) {
+    for (Iterator<Expiring> all = expiringFrom(tx, indexKey(swept, Bytes.EMPTY));
+        deleted < limit && all.hasNext(); ) {
       Expiring next = all.next();
       if (next.expiry() > now) {
         break;

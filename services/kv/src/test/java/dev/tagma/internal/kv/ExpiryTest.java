@@ -58,6 +58,21 @@ class ExpiryTest {
   }
 
   @Test
+  void soTheyDoAfterTheTimeWasSetBack() {
+    tx.now.addAndGet(86_400_000);
+    put(KEY, 1);
+    tx.now.addAndGet(1);
+    put(Bytes.utf8("sweeps"), 1_000);
+    tx.now.addAndGet(-86_400_000);
+
+    put(KEY, 1);
+    tx.now.addAndGet(1);
+    put(Bytes.utf8("sweeps"), 1_000);
+
+    assertThat(Table.stored(tx, KEY)).isEmpty();
+  }
+
+  @Test
   void onlyAKeyThatExpiresMakesAReadAskForTheTime() {
     put(KEY, 0);
     tx.timesAsked.set(0);

@@ -67,6 +67,11 @@ public final class CounterFolder {
     return Files.isWritable(path.resolve(CounterFile.NAME));
   }
 
+  /** Returns whether it does, and is named like those in a cluster's folder. */
+  public static boolean isMadeByInit(Path path) {
+    return String.valueOf(path.getFileName()).startsWith("usig-") && holdsCounter(path);
+  }
+
   /** Makes a whole folder that survives a power cut, or else leaves none. */
   public static <T> T create(Path path, Filler<T> filler) throws IOException {
     Path parent = Files.createDirectories(path.toAbsolutePath().resolve("..").normalize());
