@@ -69,10 +69,7 @@ public record ClusterFolder(Path path) {
   public List<Path> counters() throws IOException {
     return !Files.isDirectory(path)
         ? List.of()
-        : Folders.list(path).stream()
-            .filter(entry -> String.valueOf(entry.getFileName()).startsWith("usig-")
-                && CounterFolder.holdsCounter(entry))
-            .toList();
+        : Folders.list(path).stream().filter(CounterFolder::isMadeByInit).toList();
   }
 
   /**

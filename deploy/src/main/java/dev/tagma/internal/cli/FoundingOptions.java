@@ -1,10 +1,13 @@
 package dev.tagma.internal.cli;
 
 import dev.tagma.Caller;
+import dev.tagma.internal.admin.Outfitter;
+import dev.tagma.internal.admin.Proposal;
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.server.ClientCard;
 import dev.tagma.internal.server.ClusterCreator;
@@ -69,9 +72,22 @@ final class FoundingOptions {
   @Mixin
   private DurabilityOption durability = new DurabilityOption();
 
-  /** What a cluster gets where no option says otherwise. */
-  record Defaults(int f, int witnesses, String service, List<Cluster.Client> clients) {
-    static final Defaults NEW = new Defaults(1, 0, "kv", List.of());
+  /**
+   * What a cluster gets where no option says otherwise.
+   *
+   * @param form of the counters, if they are all made on this machine
+   */
+  record Defaults(
+      int f,
+      int witnesses,
+      String service,
+      List<Cluster.Client> clients,
+      UsigBackend backend,
+      UsigForm form) {
+    static Defaults of(ProtocolKind protocol) {
+      return new Defaults(
+          1, 0, "kv", List.of(), UsigBackend.usual(protocol), UsigForm.usual(protocol));
+    }
   }
 
   boolean choosesCounters() {
@@ -99,11 +115,18 @@ final class FoundingOptions {
         shape.witnesses(protocol, f, defaults.witnesses()),
         shape.service().orElse(defaults.service()),
         shape.jar(),
-        counters(cards, protocol, f),
+        counters(cards, protocol, f, defaults),
         durability.level,
         hosts(cards).orElseGet(() -> ClusterPlan.loopback(protocol, f)),
         basePort,
         true);
+    for (ReplicaCard card : cards) {
+      ConfigException.require(
+          !protocol.needsUsig()
+              || card.counter().orElseThrow().backend() != UsigBackend.NONSECURE
+              || shape.usig.given().isPresent(),
+          Proposal.nonsecureRefusal(card.id()) + ". --usig nonsecure accepts that");
+    }
     Services.check(plan.service(), plan.serviceJar(), ClusterCreator.rules(origin));
     Cluster cluster = ClusterCreator.create(folder, plan, founders, origin);
 
@@ -115,7 +138,7 @@ final class FoundingOptions {
           folder,
           isAllHere
               ? "Start it with: tagma up " + folder
-              : "Take each replica's folder to its host, and start its counter and 'tagma replica' there.");
+              : "Take each replica's folder to its host, with its usig-I if it has one, and start its counter and 'tagma replica' there.");
     } else {
       System.out.printf(
           "Made a cluster of %s replicas. Copy %s into each member's folder%s%s.%n",
@@ -144,13 +167,16 @@ final class FoundingOptions {
             cards.stream().map(card -> card.address().orElseThrow().host()).toList());
   }
 
-  private CounterSource counters(List<ReplicaCard> cards, ProtocolKind protocol, int f) {
+  private CounterSource counters(
+      List<ReplicaCard> cards, ProtocolKind protocol, int f, Defaults defaults) {
     if (enrolments == null && cards.isEmpty()) {
+      UsigBackend backend = shape.usig.or(defaults.backend());
+      shape.form().ifPresent(chosen -> chosen.check(List.of(backend)));
       // A key that several hosts share could not be renewed when one of them is replaced.
-      return shape.usig.counters(
-          protocol,
-          shape.form().or(() -> Optional.ofNullable(hosts).map(unused -> UsigForm.SIGNATURE)));
+      return Outfitter.source(
+          backend, shape.form().orElse(hosts == null ? defaults.form() : UsigForm.SIGNATURE));
     }
+
     ConfigException.require(
         !shape.form().equals(Optional.of(UsigForm.HMAC)),
         "enrolled counters have the signature form");
@@ -158,7 +184,7 @@ final class FoundingOptions {
         ? new EnrolledCounters(
             cards.stream().map(card -> card.counter().orElseThrow()).toList())
         : EnrolledCounters.read(enrolments, protocol.replicas(f));
-    counters.pins().forEach(pin -> shape.usig.check(pin.backend(), "an enrolled counter"));
+    counters.pins().forEach(pin -> shape.usig.checkMember(pin.backend(), "an enrolled counter"));
     return counters;
   }
 }

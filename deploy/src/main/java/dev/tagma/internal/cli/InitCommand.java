@@ -21,7 +21,8 @@ final class InitCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws IOException {
-    founding.create(folder, protocol.kind, FoundingOptions.Defaults.NEW, Optional.empty());
+    founding.create(
+        folder, protocol.kind, FoundingOptions.Defaults.of(protocol.kind), Optional.empty());
     return 0;
   }
 }

@@ -55,7 +55,7 @@ final class KeygenCommand implements Callable<Integer> {
       names = "--counter",
       paramLabel = "FOLDER|nonsecure",
       description =
-          "Its new trusted counter, from 'tagma enrol' (default: the one that it has, or else nonsecure).")
+          "Its new trusted counter, from 'tagma enrol' (default: the one that it has, or else nonsecure, which a new replica of minbft or minzyzzyva may have only with --usig nonsecure).")
   private @Nullable String counter;
 
   @Option(

@@ -31,7 +31,7 @@ final class ReconfigureCommand extends ChangeCommand {
     draft.reshape(protocol.or(old), f, shape.witnesses(protocol.or(old), f, old.witnesses()));
     for (ReplicaCard card : shape.members.read()) {
       card.counter()
-          .ifPresent(pin -> shape.usig.check(pin.backend(), card.id() + "'s new counter"));
+          .ifPresent(pin -> shape.usig.checkMember(pin.backend(), card.id() + "'s new counter"));
       proposal.seat(card);
     }
     proposal.useWishes();

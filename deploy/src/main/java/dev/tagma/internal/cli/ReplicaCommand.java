@@ -12,7 +12,10 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
-@Command(name = "replica", description = "Runs one replica in the foreground.")
+@Command(
+    name = "replica",
+    description =
+        "Runs one replica in the foreground, and the counter daemon beside its folder if that is not running.")
 final class ReplicaCommand implements Callable<Integer> {
   @Parameters(paramLabel = "DIR/replica-I", description = "The replica's folder.")
   private Path path = Path.of("");

@@ -4,6 +4,7 @@ import dev.tagma.internal.backup.BackupFile;
 import dev.tagma.internal.backup.Restoration;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.server.ClusterPlan;
 import dev.tagma.internal.util.Halt;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
@@ -61,12 +62,11 @@ final class RestoreCommand implements Callable<Integer> {
             || founding.shape.service().isPresent(),
         "a backup does not hold the jar of " + old.service().name()
             + "; give it with --service-jar");
+
     ConfigException.require(
         founding.choosesCounters()
-            || ((old.protocol().needsUsig() || !protocol.or(old).needsUsig())
-                && old.members().stream()
-                    .allMatch(member -> member.usig().backend() == UsigBackend.NONSECURE)),
-        "nonsecure counters could protect less than the old cluster's protocol or counters did. Choose the new counters with --usig, --enrolments or --members");
+            || old.members().stream().allMatch(RestoreCommand::isNoBetterThanALocalDaemon),
+        "daemons that are made here could protect less than the old cluster's counters did. Choose the new counters with --usig, --enrolments or --members");
     try (ProgressBar bar = new ProgressBar("restoring")) {
       founding.create(
           folder,
@@ -75,9 +75,21 @@ final class RestoreCommand implements Callable<Integer> {
               old.f(),
               old.witnesses(),
               old.service().name(),
-              keepClients ? old.clientsByName() : List.of()),
+              keepClients ? old.clientsByName() : List.of(),
+              old.members().stream()
+                      .anyMatch(member -> member.usig().backend() == UsigBackend.DAEMON)
+                  ? UsigBackend.DAEMON
+                  : UsigBackend.usual(protocol.or(old)),
+              old.usigForm().keptFor(protocol.or(old))),
           Optional.of(new Restoration(file, header, bar)));
     }
     return 0;
+  }
+
+  /** A daemon on a host of its own may have had a user of its own, and a key that never left it. */
+  private static boolean isNoBetterThanALocalDaemon(Cluster.Member member) {
+    return member.usig().backend() == UsigBackend.NONSECURE
+        || (member.usig().backend() == UsigBackend.DAEMON
+            && member.address().host().equals(ClusterPlan.LOOPBACK));
   }
 }

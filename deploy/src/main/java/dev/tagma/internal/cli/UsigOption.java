@@ -7,7 +7,6 @@ import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.usig.CounterSource;
 import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.Spelling;
-import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
@@ -19,29 +18,33 @@ final class UsigOption {
       names = "--usig",
       paramLabel = "B",
       description =
-          "The trusted counter: nonsecure (a new cluster's default), daemon, xen, tpm12 or tpm2.")
+          "The trusted counter: daemon, xen, tpm12, tpm2 or nonsecure (a new cluster's default: daemon for minbft and minzyzzyva, and otherwise nonsecure).")
   private @Nullable UsigBackend given;
 
   Optional<UsigBackend> given() {
     return Optional.ofNullable(given);
   }
 
-  UsigBackend backend() {
-    return Objects.requireNonNullElse(given, UsigBackend.NONSECURE);
-  }
-
-  /** Returns what makes the counters of a new cluster. */
-  CounterSource counters(ProtocolKind protocol, Optional<UsigForm> form) {
-    form.ifPresent(chosen -> chosen.check(List.of(backend())));
-    return Outfitter.source(backend(), form.orElse(UsigForm.usual(protocol)));
+  UsigBackend or(UsigBackend otherwise) {
+    return Objects.requireNonNullElse(given, otherwise);
   }
 
   /** Returns what makes the counters of a cluster that runs on this machine alone. */
   CounterSource localCounters(ProtocolKind protocol) {
     ConfigException.require(
-        backend() != UsigBackend.XEN,
+        given != UsigBackend.XEN,
         "xen needs guests of a Xen host. 'xen/demo' in the distribution boots one under QEMU");
-    return counters(protocol, Optional.empty());
+    return Outfitter.source(or(UsigBackend.usual(protocol)), UsigForm.usual(protocol));
+  }
+
+  /**
+   * Refuses a member's own counter that is not of the kind that was asked for. Asking for nonsecure
+   * admits every kind, so that a cluster can mix them.
+   */
+  void checkMember(UsigBackend actual, String whose) {
+    if (given != UsigBackend.NONSECURE) {
+      check(actual, whose);
+    }
   }
 
   /** Refuses a counter that exists already, and is not of the kind that was asked for. */

@@ -116,8 +116,7 @@ class BackupAcceptance extends ShellTestBase {
               "c/replica-" + (absent + 1) % 3,
               "c/replica-" + (absent + 2) % 3)
           .ok();
-      shell.tagma("restore", "b", "d").failed(2, "Choose the new counters");
-      restore("--usig", "daemon", "--keep-clients");
+      restore("--keep-clients");
       shell.run("cp", "d/cluster.yaml", "c/client").ok();
       assertThat(increment("c/client")).isEqualTo(6);
       shell.tagma("down", "d").ok();

@@ -5,25 +5,23 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.dataformat.yaml.YAMLMapper;
 import java.io.IOException;
+import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
 
 /** Has Compose read its file. It starts no container. */
 class ComposeIT extends ShellTestBase {
   @Test
-  void eachServiceHasOnlyItsOwnFolderAndRestartsOnlyAfterAFailure() throws IOException {
+  void eachServiceCanWriteOnlyItsOwnFolderAndRestartsOnlyAfterAFailure() throws IOException {
     shell.require("docker-compose", "docker-compose");
     shell.export("TAGMA_CLUSTER", "/srv/c");
     shell.export("TAGMA_USER", "7:7");
-    Map<String, String> folders = Map.of(
-        "replica-0",
-        "replica-0",
-        "replica-1",
-        "replica-1",
-        "replica-2",
-        "replica-2",
-        "redis",
-        "client");
+    Map<String, List<String>> folders = new HashMap<>(Map.of("redis", List.of("client")));
+    for (int id = 0; id < 3; id++) {
+      folders.put("usig-" + id, List.of("usig-" + id));
+      folders.put("replica-" + id, List.of("replica-" + id, "usig-" + id + " to read"));
+    }
 
     String file = Shell.CHECKOUT.resolve("deploy/container/compose.yaml").toString();
     JsonNode services = new YAMLMapper()
@@ -31,10 +29,12 @@ class ComposeIT extends ShellTestBase {
         .get("services");
 
     assertThat(services.fieldNames()).toIterable().hasSameElementsAs(folders.keySet());
-    folders.forEach((name, member) -> {
+    folders.forEach((name, members) -> {
       JsonNode service = services.get(name);
-      assertThat(service.get("volumes").findValuesAsText("source"))
-          .containsExactly("/srv/c/" + member);
+      assertThat(service.get("volumes"))
+          .extracting(volume -> volume.get("source").asText().replace("/srv/c/", "")
+              + (volume.path("read_only").asBoolean() ? " to read" : ""))
+          .containsExactlyInAnyOrderElementsOf(members);
       assertThat(service.get("restart").asText()).isEqualTo("on-failure");
       assertThat(service.get("user").asText()).isEqualTo("7:7");
     });

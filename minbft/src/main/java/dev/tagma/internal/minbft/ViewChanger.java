@@ -199,7 +199,7 @@ final class ViewChanger {
   /** Batches arrive only with good signatures, so a log with a bad one never counts. */
   private boolean counts(Trail log) {
     OptionalLong latestTime = host.hold(log);
-    return latestTime.isPresent() && latestTime.getAsLong() <= host.wallMillis() + Host.SKEW_MILLIS;
+    return latestTime.isPresent() && latestTime.getAsLong() <= host.latestTime();
   }
 
   /** Evidence is large and slow to judge, so none is wanted for a NEW-VIEW that names too much. */

@@ -36,7 +36,7 @@ public record ClusterPlan(
   /** How many ports, from the base port on, belong to a cluster. */
   public static final int PORTS = 100;
 
-  static final String LOOPBACK = "127.0.0.1";
+  public static final String LOOPBACK = "127.0.0.1";
 
   /** Below the range from which systems hand out ports for outgoing connections. */
   private static final int FREE_PORTS_FROM = 28_000;

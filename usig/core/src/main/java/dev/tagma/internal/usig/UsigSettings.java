@@ -50,7 +50,7 @@ public record UsigSettings(UsigBackend backend, Path socket, Path token) {
     return backend == UsigBackend.NONSECURE
         ? """
         usig:
-          # nonsecure: the trusted counter is in this JVM, so it does not stop an intruder.
+          # nonsecure: the trusted counter is in this JVM, so it stops neither an intruder nor a restored folder.
           backend: nonsecure
         """
         : """

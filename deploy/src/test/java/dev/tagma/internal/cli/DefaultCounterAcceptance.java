@@ -1,0 +1,110 @@
+package dev.tagma.internal.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.cluster.UsigForm;
+import dev.tagma.internal.epoch.EpochFolder;
+import dev.tagma.internal.util.Folders;
+import dev.tagma.replica.TagmaReplica;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+
+/** Which counters a cluster gets where none are named, and what they protect it from. */
+class DefaultCounterAcceptance extends ShellTestBase {
+  @Test
+  void aReplicaFolderThatIsPutBackFromACopyUndoesNoWrite() throws Exception {
+    create("init", "c", "--protocol", "minbft").ok();
+    // Each replica starts the daemon beside it, again if that dies. Replica 2 is merely late.
+    try (TagmaReplica primary = start(0)) {
+      try (TagmaReplica backup = start(1)) {
+        shell.kv("--timeout", "60", "put", "balance", "100").ok();
+      }
+      Folders.copy(folder.resolve("c/replica-1"), folder.resolve("copy"));
+      try (TagmaReplica backup = start(1)) {
+        shell.counter(1).destroyForcibly();
+        shell.kv("--timeout", "60", "put", "balance", "0").ok();
+      }
+    }
+    Folders.delete(folder.resolve("c/replica-1"));
+    Files.move(folder.resolve("copy"), folder.resolve("c/replica-1"));
+
+    shell.tagma("replica", "c/replica-1").failed(1, "the trusted counter is at");
+
+    try (TagmaReplica late = start(2);
+        TagmaReplica primary = start(0)) {
+      assertThat(shell.kv("--timeout", "60", "get", "balance").ok()).isEqualTo("0\n");
+    }
+    assertThat(LocalProcess.counter(folder.resolve("c/usig-0")).isRunning()).isFalse();
+  }
+
+  @Test
+  void aMembersNonsecureCounterIsTakenOnlyIfItIsNamedOrNothingDependsOnIt() throws IOException {
+    List<String> files = new ArrayList<>();
+    for (int id = 0; id < 4; id++) {
+      files.add(keygen("r" + id, "--replica", "" + id, "--host", "h" + id, "--port", "7400"));
+    }
+    String three = String.join(",", files.subList(0, 3));
+
+    shell
+        .tagma("init", "a", "--protocol", "minzyzzyva", "--members", three)
+        .failed(2, "replica 0 has a nonsecure counter", "--usig nonsecure");
+    assertThat(folder.resolve("a")).doesNotExist();
+    shell
+        .tagma("init", "a", "--protocol", "minbft", "--members", three, "--usig", "nonsecure")
+        .ok();
+    shell
+        .tagma("init", "b", "--protocol", "pbft", "--members", String.join(",", files))
+        .ok();
+  }
+
+  @Test
+  void aChangeToMinBftAndARestoreGiveDaemonsThatEachSign() throws IOException {
+    shell.use(ProtocolKind.PBFT);
+    create("init", "c", "--protocol", "pbft").ok();
+    shell.tagma("up", "c").ok();
+    assertThat(Files.getPosixFilePermissions(folder.resolve("c/replica-0/replica.log")))
+        .isEqualTo(PosixFilePermissions.fromString("rw-------"));
+    increment("c/client");
+    shell.tagma("backup", "-c", "c/admin", "pbft.bak").ok();
+
+    shell.admin("reconfigure", "--protocol", "minbft").ok();
+
+    assertDaemonsThatSign("c");
+    assertThat(increment("c/client")).isEqualTo(2);
+    create("restore", "pbft.bak", "d", "--protocol", "minzyzzyva").ok();
+    assertDaemonsThatSign("d");
+    shell.tagma("backup", "-c", "c/admin", "minbft.bak").ok();
+    create("restore", "minbft.bak", "e", "--usig", "daemon").ok();
+    assertDaemonsThatSign("e");
+
+    String file = keygen("c/replica-2", "--counter", "nonsecure");
+    shell.admin("rotate-keys", "--members", file).failed(2, "has a nonsecure counter", "--force");
+  }
+
+  private Shell.Ran create(String... arguments) {
+    shell.watch("c");
+    return shell.tagma(
+        Stream.concat(Stream.of(arguments), Stream.of("--base-port", "" + Shell.freePorts()))
+            .toArray(String[]::new));
+  }
+
+  private TagmaReplica start(int id) {
+    return TagmaReplica.start(folder.resolve("c/replica-" + id));
+  }
+
+  private void assertDaemonsThatSign(String name) {
+    Cluster cluster = EpochFolder.read(folder.resolve(name)).current();
+    assertThat(cluster.members())
+        .extracting(member -> member.usig().backend())
+        .containsOnly(UsigBackend.DAEMON);
+    assertThat(cluster.usigForm()).isEqualTo(UsigForm.SIGNATURE);
+  }
+}
