@@ -1,36 +1,92 @@
 package dev.tagma.internal.util;
 
+import java.util.HashMap;
 import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
 import java.util.Set;
+import java.util.function.Consumer;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Logs warnings that others can cause at will: at most ten in ten seconds, and none of those twice.
- * Thread-safe.
+ * Logs warnings that others can cause at will, at a bounded rate. Each kind of warning has a share
+ * of its own, so that a frequent one cannot hide another. Thread-safe.
+ *
+ * <p>In ten seconds it logs the first warning of each of up to 100 kinds, and up to nine different
+ * further ones of each kind, 30 in all. The next line after that says how many were left out.
  */
 public final class Warnings {
-  private static final int PER_PERIOD = 10;
-  private static final long PERIOD_MILLIS = 10_000;
+  static final long PERIOD_MILLIS = 10_000;
+  static final int KINDS = 100;
+  static final int PER_KIND = 10;
+  static final int FURTHER_WARNINGS = 30;
 
-  private final Logger log;
+  /** Two, since many warnings pass through one helper method. */
+  private static final int CALLER_FRAMES = 2;
+
+  private final Consumer<String> log;
   private final Clock clock;
-  private final Set<String> logged = new HashSet<>();
+  private final Map<Object, Set<String>> logged = new HashMap<>();
+  private int furtherWarnings;
+  private long leftOut;
   private long periodEnd;
 
   public Warnings(Class<?> owner, Clock clock) {
-    this.log = LoggerFactory.getLogger(owner);
+    this(logOf(LoggerFactory.getLogger(owner)), clock);
+  }
+
+  /** Makes one that hands its lines to a consumer. */
+  public Warnings(Consumer<String> log, Clock clock) {
+    this.log = log;
     this.clock = clock;
   }
 
-  public synchronized void warn(String warning) {
+  /** Logs a warning whose kind is the place in the code that it comes from. */
+  public void warn(String warning) {
+    List<String> callers = StackWalker.getInstance()
+        .walk(frames -> frames
+            .skip(1)
+            .limit(CALLER_FRAMES)
+            .map(frame -> frame.getClassName() + frame.getMethodName() + frame.getByteCodeIndex())
+            .toList());
+    warn(callers, warning);
+  }
+
+  /** Logs a warning of a kind, which must hold nothing that a client can vary at will. */
+  public synchronized void warn(Object kind, String warning) {
     long now = clock.elapsedMillis();
     if (now >= periodEnd) {
-      logged.clear();
-      periodEnd = now + PERIOD_MILLIS;
+      startPeriod(now);
     }
-    if (logged.size() < PER_PERIOD && logged.add(warning)) {
-      log.warn("{}", warning);
+    Set<String> ofKind = logged.get(kind);
+    if (ofKind != null && ofKind.contains(warning)) {
+      return;
     }
+    if (ofKind == null && logged.size() < KINDS) {
+      logged.put(kind, new HashSet<>(Set.of(warning)));
+      log.accept(warning);
+    } else if (ofKind != null && ofKind.size() < PER_KIND && furtherWarnings < FURTHER_WARNINGS) {
+      furtherWarnings++;
+      ofKind.add(warning);
+      log.accept(warning);
+    } else {
+      leftOut++;
+    }
+  }
+
+  private void startPeriod(long now) {
+    if (leftOut > 0) {
+      log.accept("left out " + leftOut + " earlier warnings, since too many came in "
+          + PERIOD_MILLIS / 1000 + " s");
+    }
+    logged.clear();
+    furtherWarnings = 0;
+    leftOut = 0;
+    periodEnd = now + PERIOD_MILLIS;
+  }
+
+  private static Consumer<String> logOf(Logger logger) {
+    return line -> logger.warn("{}", line);
   }
 }
