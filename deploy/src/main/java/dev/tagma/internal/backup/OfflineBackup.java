@@ -6,6 +6,7 @@ import dev.tagma.internal.crypto.Ed25519Signatures;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.crypto.Signatures;
+import dev.tagma.internal.loader.JvmDefaults;
 import dev.tagma.internal.log.Disk;
 import dev.tagma.internal.log.FileDisk;
 import dev.tagma.internal.log.Log;
@@ -78,6 +79,7 @@ public final class OfflineBackup implements AutoCloseable {
     }
     List<Salvage.Remains> remains = List.copyOf(usable.values());
     Cluster cluster = Salvage.latest(remains);
+    JvmDefaults.fixFor(cluster.rules());
     Path jar = usable.keySet().stream()
         .filter(folder -> folder.cluster().epoch() == cluster.epoch())
         .max(Comparator.comparing(ReplicaFolder::isMember))

@@ -34,7 +34,7 @@ final class ReplicaCommand implements Callable<Integer> {
     ReplicaFolder folder = ReplicaFolder.read(path);
     ReplicaServer server = ReplicaServer.start(
         folder,
-        ServiceSource.configured(),
+        ServiceSource.inOwnProcess(),
         supervised ? Restarter.SUPERVISOR : Restarter.WATCHDOG,
         LocalProcess.replica(path)::recordPid);
     int status = tether.await(server);

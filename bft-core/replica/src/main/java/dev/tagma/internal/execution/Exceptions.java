@@ -1,11 +1,15 @@
 package dev.tagma.internal.execution;
 
+import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.meter.JvmErrors;
+import dev.tagma.internal.meter.Meter;
 import dev.tagma.internal.util.Text;
+import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Turns what a service throws into a reply. Replies are part of the state, so they may hold no text
@@ -26,22 +30,33 @@ final class Exceptions {
   private Exceptions() {}
 
   /** Calls the exception's methods, which may be the service's code. */
-  static Invocation.Ending describe(Throwable thrown) {
+  static Invocation.Ending describe(Throwable thrown, ExecutionRules rules, Meter meter) {
     Optional<Throwable> jvmError = JvmErrors.in(thrown);
     if (jvmError.isPresent()) {
       return unfinished(jvmError.get());
     }
     String message = thrown.getMessage();
     String name = thrown.getClass().getName();
-    // A wrapper's message often quotes its cause's.
-    boolean quotesJdk = Stream.iterate(thrown, Objects::nonNull, Throwable::getCause)
+    List<Throwable> chain = Stream.iterate(thrown, Objects::nonNull, Throwable::getCause)
         .limit(MAX_CAUSES)
-        .anyMatch(Exceptions::isFromJdk);
-    StackTraceElement[] trace = thrown.getStackTrace();
+        .toList();
+    String reply = message != null
+            && (rules.keepsOwnMessages()
+                ? isOwnMessage(message, chain, meter)
+                : chain.stream().noneMatch(Exceptions::isFromJdkInVersion1))
+        ? name + ": " + Text.printable(message)
+        : name;
+    String place = Stream.of(thrown.getStackTrace())
+        .filter(frame -> !isJdkModule(frame.getModuleName()))
+        .findFirst()
+        .map(frame -> " at " + Text.printable(frame.toString()))
+        .orElse("");
+    Throwable root = chain.get(chain.size() - 1);
+    String cause = chain.size() == 1 ? "" : ", caused by " + Text.printable(describeCause(root));
     return new Invocation.Failed(
-        message == null || quotesJdk ? name : name + ": " + Text.printable(message),
-        "the service threw " + Text.printable(thrown.toString())
-            + (trace.length == 0 ? "" : " at " + trace[0]),
+        reply,
+        "the service threw " + Text.printable(thrown.toString()) + place + cause,
+        name + place + " " + root.getClass().getName(),
         Work.EXCEPTION);
   }
 
@@ -60,12 +75,71 @@ final class Exceptions {
         + (isJdks ? Text.printable(jvmError.toString()) : jvmError.getClass().getName()));
   }
 
-  private static boolean isFromJdk(Throwable thrown) {
+  /** Runs none of the service's code, whose steps would count and whose failure would show. */
+  private static String describeCause(Throwable cause) {
+    return hasJdkText(cause) ? cause.toString() : cause.getClass().getName();
+  }
+
+  /** Returns whether the message of the first exception in a chain of causes is the service's. */
+  private static boolean isOwnMessage(String message, List<Throwable> chain, Meter meter) {
+    return !hasJdkText(chain.get(0))
+        && chain.stream()
+            .skip(1)
+            .filter(Exceptions::hasJdkText)
+            .noneMatch(cause -> mayQuote(message, cause, meter));
+  }
+
+  /**
+   * The answer must not depend on the cause's text, which may differ between replicas. So where the
+   * meter has watched the call, it depends on whether the service has read that text at all.
+   */
+  private static boolean mayQuote(String message, Throwable cause, Meter meter) {
+    if (message.contains(cause.getClass().getName())) {
+      return true;
+    }
+    return meter.hasCounted()
+        ? meter.mayHaveReadTextOf(cause)
+        : THROWN_BY_JVM.contains(cause.getClass())
+            || message.contains(String.valueOf(cause.getMessage()));
+  }
+
+  /** Returns whether the JVM or the JDK may have written an exception's message. */
+  private static boolean hasJdkText(Throwable thrown) {
+    if (!isJdkClass(thrown)) {
+      return false;
+    }
+    StackTraceElement[] trace = thrown.getStackTrace();
+    if (trace.length > 1 && isRequireNonNull(trace[0])) {
+      return isJdkModule(trace[1].getModuleName());
+    }
+    boolean isMadeInJdk = trace.length > 0 && isJdkModule(trace[0].getModuleName());
+    if (thrown.getClass() == ArithmeticException.class && !isMadeInJdk) {
+      // The JVM throws it only for a division by zero, or without any message.
+      String message = thrown.getMessage();
+      return message == null || message.endsWith("by zero");
+    }
+    return isMadeInJdk || THROWN_BY_JVM.contains(thrown.getClass());
+  }
+
+  /** That method's message is its caller's. */
+  private static boolean isRequireNonNull(StackTraceElement frame) {
+    return frame.getClassName().equals(Objects.class.getName())
+        && frame.getMethodName().equals("requireNonNull");
+  }
+
+  private static boolean isFromJdkInVersion1(Throwable thrown) {
     if (THROWN_BY_JVM.contains(thrown.getClass())) {
       return true;
     }
     StackTraceElement[] trace = thrown.getStackTrace();
-    String module = trace.length == 0 ? null : trace[0].getModuleName();
+    return trace.length > 0 && isJdkModule(trace[0].getModuleName());
+  }
+
+  private static boolean isJdkClass(Throwable thrown) {
+    return isJdkModule(thrown.getClass().getModule().getName());
+  }
+
+  private static boolean isJdkModule(@Nullable String module) {
     return module != null && (module.startsWith("java.") || module.startsWith("jdk."));
   }
 }

@@ -26,9 +26,14 @@ record Invocation(RequestState view, Ending ending) {
    *
    * @param reply what the client is told
    * @param detail what this replica logs, or empty
+   * @param kind what the detail has in common with others that need not all be logged
    * @param work what the failure counts for in its client's turn
    */
-  record Failed(String reply, String detail, long work) implements Ending {}
+  record Failed(String reply, String detail, String kind, long work) implements Ending {
+    Failed(String reply, String detail, long work) {
+      this(reply, detail, detail, work);
+    }
+  }
 
   /** The JVM has failed, which it may not do on other replicas. */
   record Unfinished(String cause) implements Ending {}
@@ -57,7 +62,7 @@ record Invocation(RequestState view, Ending ending) {
         } catch (Throwable thrown) {
           // The service may override any method of its exception, so those are metered and timed
           // too.
-          return Exceptions.describe(thrown);
+          return Exceptions.describe(thrown, view.rules(), meter);
         }
       });
     } catch (Throwable stoppedOrIndescribable) {
@@ -116,7 +121,7 @@ record Invocation(RequestState view, Ending ending) {
     }
     if (ending instanceof Failed failed) {
       if (!failed.detail().isEmpty()) {
-        warnings.warn(failed.detail());
+        warnings.warn(failed.kind(), failed.detail());
       }
       return Optional.of(Result.failed(failed.reply()));
     }

@@ -211,7 +211,16 @@ final class MethodInstrumenter {
     }
     if (instruction instanceof MethodInsnNode call) {
       keepSequential(call);
+      if (readsExceptionText(call)) {
+        insertBefore(call, onTopOfStack(probes.withMeter("readsText")));
+      }
     }
+  }
+
+  private static boolean readsExceptionText(MethodInsnNode call) {
+    return call.getOpcode() == Opcodes.INVOKEVIRTUAL
+        && call.desc.equals("()Ljava/lang/String;")
+        && call.owner.matches("javax?/.*(Exception|Error|Throwable)");
   }
 
   /**

@@ -73,6 +73,13 @@ public final class Probes {
     }
   }
 
+  /** Notes that the service is about to ask an exception for its message, or for other text. */
+  public static void readsText(@Nullable Object exception, Meter meter) {
+    if (exception instanceof Throwable thrown) {
+      meter.noteTextRead(thrown);
+    }
+  }
+
   /** Begins an exception handler, and throws if the call has been stopped. */
   public static void caught(Throwable thrown, Meter meter, int callerDepth) {
     int thrownAt = meter.depth();

@@ -4,6 +4,7 @@ import dev.tagma.Service;
 import dev.tagma.internal.cluster.Cluster;
 import dev.tagma.internal.cluster.ServiceSpec;
 import dev.tagma.internal.crypto.NextFolder;
+import dev.tagma.internal.loader.JvmDefaults;
 import dev.tagma.internal.yaml.ConfigException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -27,6 +28,7 @@ public final class ServiceSource {
   /** What becomes of a supplied service where the rules meter, but no jar is pinned. */
   private final UnaryOperator<Service> withoutJar;
 
+  private boolean ownsJvm;
   private @Nullable Loaded loaded;
 
   private ServiceSource(Optional<Service> supplied, UnaryOperator<Service> withoutJar) {
@@ -37,6 +39,13 @@ public final class ServiceSource {
   /** Returns one that makes the service which the configuration names. */
   public static ServiceSource configured() {
     return new ServiceSource(Optional.empty(), UnaryOperator.identity());
+  }
+
+  /** Returns one like {@link #configured}, for a process that runs nothing but the replica. */
+  public static ServiceSource inOwnProcess() {
+    ServiceSource source = configured();
+    source.ownsJvm = true;
+    return source;
   }
 
   /** Returns one for an application's own service, which must match the jar if one is pinned. */
@@ -50,6 +59,9 @@ public final class ServiceSource {
   }
 
   public Service of(ReplicaFolder folder) {
+    if (ownsJvm) {
+      JvmDefaults.fixFor(folder.cluster().rules());
+    }
     Code code = Code.of(folder.cluster());
     if (loaded == null || !loaded.code().equals(code)) {
       loaded = new Loaded(code, load(folder.cluster(), NextFiles.jar(folder, code.spec())));

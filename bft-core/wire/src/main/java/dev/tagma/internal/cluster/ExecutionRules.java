@@ -64,6 +64,22 @@ public record ExecutionRules(int version, Budget budget) implements Encodable {
     return version >= 2;
   }
 
+  /**
+   * Returns whether a reply has a service's own message also if the JDK made the exception for it,
+   * or threw the exception's cause. Version 1 leaves those messages out.
+   */
+  public boolean keepsOwnMessages() {
+    return version >= 2;
+  }
+
+  /**
+   * Returns whether a replica's process gives its service a fixed default locale, time zone and
+   * charset. In version 1 they are the host's.
+   */
+  public boolean fixesJvmDefaults() {
+    return version >= 2;
+  }
+
   /** Returns whether an epoch names its first primary. In version 1 that is always replica 0. */
   public boolean namesFirstPrimary() {
     return version >= 2;
