@@ -8,17 +8,22 @@ import java.util.Comparator;
 import java.util.HashSet;
 import java.util.Set;
 
-/** Counts what connections hold. Past the limit, it closes those that hold the most. */
+/**
+ * Counts what connections hold. Past the limit, it closes those that hold the most. Memory for a
+ * message whose size is known beforehand is instead reserved and waited for: see {@link Transfers}.
+ */
 public final class Memory {
   private static final long MAX_BYTES = 256L << 20;
 
   private final Warnings warnings = new Warnings(Memory.class, Clock.SYSTEM);
   private final Set<Account> accounts = new HashSet<>();
   private final long limit;
+  private final Reservations reservations;
   private long total;
 
   public Memory(long limit) {
     this.limit = limit;
+    reservations = new Reservations(limit, warnings);
   }
 
   /** Returns what all of a gateway's connections may hold together. */
@@ -70,6 +75,11 @@ public final class Memory {
 
     public void free(long bytes) {
       hold(-bytes);
+    }
+
+    /** Makes the connection reserve its memory. This is called once, before its first read. */
+    public Transfers startTransfers() {
+      return new Transfers(channel, reservations);
     }
 
     private void release() {

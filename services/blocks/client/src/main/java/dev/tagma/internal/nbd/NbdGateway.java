@@ -31,8 +31,7 @@ public final class NbdGateway {
     Listener listener = new Listener("tagma-nbd");
     Warnings warnings = new Warnings(NbdGateway.class, Clock.SYSTEM);
     Memory memory = new Memory(memoryBytes);
-    Transmission.Context context =
-        new Transmission.Context(exports, new Backlog(memoryBytes / 4), listener.loop(), warnings);
+    Transmission.Context context = new Transmission.Context(exports, listener.loop(), warnings);
     listener.listen(address, CONNECTIONS, memory, warnings, (channel, account) -> {
       Wire wire = new Wire(channel, account, warnings);
       channel.pipeline().addLast(wire);

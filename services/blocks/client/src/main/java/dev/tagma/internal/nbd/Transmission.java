@@ -1,6 +1,8 @@
 package dev.tagma.internal.nbd;
 
 import dev.tagma.internal.blocks.client.Failure;
+import dev.tagma.internal.gateway.Reservations.Reservation;
+import dev.tagma.internal.gateway.Reservations.Use;
 import dev.tagma.internal.util.Warnings;
 import java.nio.ByteBuffer;
 import java.util.concurrent.Executor;
@@ -9,10 +11,11 @@ import java.util.function.Consumer;
 
 /**
  * A connection's second phase. Its commands are answered in any order. Each takes up room until its
- * reply has been sent, and without room the socket is not read.
+ * reply has been sent, in the connection and in the memory that all connections share. Without room
+ * the socket is not read.
  */
 final class Transmission {
-  static final int MAX_PAYLOAD_BYTES = 32 << 20;
+  static final int MAX_PAYLOAD_BYTES = maxPayloadBytes(Runtime.getRuntime().maxMemory());
   static final int MAX_PENDING = 256;
 
   private static final int MAX_PENDING_BYTES = 16 << 20;
@@ -42,7 +45,7 @@ final class Transmission {
   private static final byte[] NOTHING = {};
 
   /** What all of a gateway's connections have in common. */
-  record Context(Exports exports, Backlog backlog, Executor loop, Warnings warnings) {}
+  record Context(Exports exports, Executor loop, Warnings warnings) {}
 
   private record Command(int flags, int type, long cookie, long offset, long length) {
     boolean changes() {
@@ -69,6 +72,14 @@ final class Transmission {
     this.volume = volume;
     this.context = context;
     exports = context.exports();
+  }
+
+  /**
+   * Returns the largest read or write to advertise. One is held whole, so that a failed read can be
+   * answered with an error. Clients that do not ask assume 32 MiB, which fits with -Xmx96m.
+   */
+  static int maxPayloadBytes(long heapBytes) {
+    return heapBytes >= 84 << 20 ? 32 << 20 : (int) Long.highestOneBit(heapBytes / 8);
   }
 
   void start() {
@@ -99,11 +110,15 @@ final class Transmission {
     } else if (command.type() == CMD_DISC) {
       end();
     } else if (command.type() != CMD_WRITE) {
-      serve(command, NOTHING);
+      wire.reserve(Use.REPLY, command.cost(), memory -> serve(command, NOTHING, memory));
     } else if (command.length() > MAX_PAYLOAD_BYTES) {
       wire.reject("it wrote more than " + MAX_PAYLOAD_BYTES + " bytes at once");
     } else {
-      wire.expectArray((int) command.length(), payload -> serve(command, payload));
+      wire.reserve(
+          Use.REQUEST,
+          command.cost(),
+          memory -> wire.expectReserved(
+              (int) command.length(), payload -> serve(command, payload, memory)));
     }
   }
 
@@ -113,25 +128,18 @@ final class Transmission {
     resume();
   }
 
-  private void serve(Command command, byte[] payload) {
+  private void serve(Command command, byte[] payload, Reservation memory) {
+    // Otherwise clients that come and go during an outage would fill the heap.
+    memory.outliveConnection();
     pending++;
     pendingBytes += command.cost();
     int error = refusal(command);
     // Every write that was answered is on disk, so neither a flush nor FUA has anything to add.
     if (error != 0 || command.type() == CMD_FLUSH) {
-      reply(command, error, NOTHING);
-      listenAgain();
+      reply(command, memory, error, NOTHING);
     } else {
-      wire.hold(payload.length);
-      context.backlog().admit(wire, command.cost(), () -> {
-        wire.hold(-payload.length);
-        forward(command, payload);
-        listenAgain();
-      });
+      forward(command, payload, memory);
     }
-  }
-
-  private void listenAgain() {
     listening = false;
     resume();
   }
@@ -154,12 +162,12 @@ final class Transmission {
     return 0;
   }
 
-  private void forward(Command command, byte[] payload) {
+  private void forward(Command command, byte[] payload, Reservation memory) {
     byte[] result = command.type() == CMD_READ ? new byte[(int) command.length()] : NOTHING;
-    Runnable then = () -> finished(command, 0, result);
+    Runnable then = () -> finished(command, memory, 0, result);
     Consumer<Failure> otherwise = why -> {
       context.warnings().warn("a command on volume '" + volume + "' failed: " + why.reason());
-      finished(command, why.isDenied() ? EPERM : EIO, NOTHING);
+      finished(command, memory, why.isDenied() ? EPERM : EIO, NOTHING);
     };
     switch (command.type()) {
       case CMD_READ -> exports.read(volume, command.offset(), result, then, otherwise);
@@ -169,24 +177,22 @@ final class Transmission {
   }
 
   /** May be called on any thread. */
-  private void finished(Command command, int error, byte[] result) {
+  private void finished(Command command, Reservation memory, int error, byte[] result) {
     try {
-      context.loop().execute(() -> {
-        reply(command, error, result);
-        context.backlog().remove(command.cost());
-      });
+      context.loop().execute(() -> reply(command, memory, error, result));
     } catch (RejectedExecutionException closed) {
       // The gateway has closed this connection already.
     }
   }
 
-  private void reply(Command command, int error, byte[] result) {
+  private void reply(Command command, Reservation memory, int error, byte[] result) {
     Runnable whenSent = () -> {
+      memory.release();
       pending--;
       pendingBytes -= command.cost();
       resume();
     };
-    wire.send(
+    wire.sendReserved(
         whenSent,
         ByteBuffer.allocate(16)
             .putInt(REPLY_MAGIC)

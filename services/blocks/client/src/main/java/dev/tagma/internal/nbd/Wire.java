@@ -4,24 +4,31 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.gateway.Inlet;
 import dev.tagma.internal.gateway.Memory;
+import dev.tagma.internal.gateway.Reservations.Reservation;
+import dev.tagma.internal.gateway.Reservations.Use;
+import dev.tagma.internal.gateway.Transfers;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.util.Warnings;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
-import io.netty.channel.ChannelFutureListener;
 import io.netty.channel.ChannelHandlerContext;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** One client's socket, as exact numbers of bytes. What is not yet wanted is not read. */
 @SuppressWarnings("FutureReturnValueIgnored") // A write that fails closes the connection.
 final class Wire extends Inlet {
+  /** So many bytes, as of a header, are read without a reservation. */
+  private static final int HEADER_BYTES = 64;
+
   private final Channel channel;
   private final Memory.Account account;
   private final Warnings warnings;
+  private final Transfers transfers;
 
   private @Nullable Wanted wanted;
   private Runnable onEndOfInput = this::close;
@@ -33,15 +40,31 @@ final class Wire extends Inlet {
     this.channel = channel;
     this.account = account;
     this.warnings = warnings;
+    transfers = account.startTransfers();
+    channel.closeFuture().addListener(closed -> wanted = null);
   }
 
   /** Hands over the next bytes when they have all come. */
   void expect(int length, Consumer<ByteBuffer> then) {
-    expectArray(length, bytes -> then.accept(ByteBuffer.wrap(bytes)));
+    if (length <= HEADER_BYTES) {
+      expectArray(length, bytes -> then.accept(ByteBuffer.wrap(bytes)));
+    } else {
+      reserve(
+          Use.REQUEST,
+          length,
+          memory -> expectReserved(length, bytes -> {
+            memory.release();
+            then.accept(ByteBuffer.wrap(bytes));
+          }));
+    }
   }
 
-  void expectArray(int length, Consumer<byte[]> then) {
-    account.hold(length);
+  /** Hands over memory when there is room for it, unless the connection has closed by then. */
+  void reserve(Use use, int bytes, Consumer<Reservation> then) {
+    transfers.reserve(use, bytes, then);
+  }
+
+  private void expectArray(int length, Consumer<byte[]> then) {
     if (channel.isActive() && length == 0) {
       then.accept(new byte[0]);
     } else if (channel.isActive()) {
@@ -51,31 +74,34 @@ final class Wire extends Inlet {
     }
   }
 
+  /** Does as {@link #expect}, for a caller that has reserved the memory. */
+  void expectReserved(int length, Consumer<byte[]> then) {
+    transfers.setReceiving(true);
+    expectArray(length, bytes -> {
+      transfers.setReceiving(false);
+      then.accept(bytes);
+    });
+  }
+
   /** Says what to do when bytes are wanted that will never come. */
   void atEndOfInput(Runnable action) {
     onEndOfInput = action;
   }
 
+  /** Sends bytes for which nothing has been reserved. */
   void send(Runnable whenSent, byte[]... parts) {
-    ByteBuf bytes = Unpooled.wrappedBuffer(parts);
-    int length = bytes.readableBytes();
+    int length = Stream.of(parts).mapToInt(part -> part.length).sum();
     account.hold(length);
-    channel
-        .writeAndFlush(bytes)
-        .addListener(ChannelFutureListener.CLOSE_ON_FAILURE)
-        .addListener(sent -> {
+    sendReserved(
+        () -> {
           account.free(length);
           whenSent.run();
-        });
+        },
+        parts);
   }
 
-  /** Counts bytes that wait for something other than the socket, or with less than 0 frees them. */
-  void hold(int bytes) {
-    account.hold(bytes);
-  }
-
-  boolean isOpen() {
-    return channel.isActive();
+  void sendReserved(Runnable whenSent, byte[]... parts) {
+    transfers.send(Unpooled.wrappedBuffer(parts), whenSent);
   }
 
   void close() {
@@ -110,9 +136,10 @@ final class Wire extends Inlet {
     ByteBuffer into = next.bytes();
     int count = Math.min(into.remaining(), bytes.readableBytes());
     bytes.readBytes(into.slice(into.position(), count));
+    transfers.onReceived(count);
     if (!into.position(into.position() + count).hasRemaining()) {
       wanted = null;
-      account.free(into.capacity());
+
       next.then().run();
     }
   }

@@ -236,6 +236,54 @@ class NbdGatewayTest {
     }
   }
 
+  @Test
+  void aSmallHeapAdvertisesOnlyWhatFits() {
+    assertThat(Transmission.maxPayloadBytes(92L << 20)).isEqualTo(32 << 20);
+    assertThat(Transmission.maxPayloadBytes(61L << 20)).isEqualTo(4 << 20);
+  }
+
+  @Test
+  void theLargestReadSucceedsThoughItIsLargerThanTheSharedMemory() throws IOException {
+    gateway.close();
+    gateway = NbdGateway.start(
+        exports, new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), MAX / 2);
+    try (RawNbd client = RawNbd.open(gateway.port())) {
+      assertThat(client.call(0, RawNbd.READ, 0, MAX)).isZero();
+      assertThat(client.in.readNBytes(MAX).length).isEqualTo(MAX);
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {RawNbd.READ, RawNbd.WRITE})
+  void aClientThatStallsInALargeCommandMakesWayForAnother(int type) throws Exception {
+    try (RawNbd stalled = RawNbd.open(gateway.port());
+        RawNbd other = RawNbd.open(gateway.port())) {
+      stalled.command(0, type, 0, MAX);
+      assertThat(other.call(0, RawNbd.WRITE, 0, 1, new byte[1])).isZero();
+      assertThat(other.call(0, RawNbd.READ, 0, MAX)).isZero();
+      assertThat(other.in.readNBytes(MAX).length).isEqualTo(MAX);
+      assertThat(stalled.in.readAllBytes().length).isLessThan(MAX);
+    }
+  }
+
+  @Test
+  void theCommandOfAClientThatHasGoneKeepsItsMemoryUntilTheStoreIsDone() throws Exception {
+    exports.holds = true;
+    try (RawNbd gone = RawNbd.open(gateway.port());
+        RawNbd other = RawNbd.open(gateway.port())) {
+      gone.command(0, RawNbd.READ, 0, MAX);
+      Runnable first = exports.held.take();
+
+      gone.socket.setSoLinger(true, 0);
+      gone.socket.close();
+      other.command(0, RawNbd.READ, 0, MAX);
+      takeHeld(0);
+      first.run();
+      exports.held.take().run();
+      assertThat(other.reply()).isZero();
+    }
+  }
+
   /** Takes so many commands, and sees that the gateway passes on no more. */
   private List<Runnable> takeHeld(int count) throws Exception {
     List<Runnable> taken = new ArrayList<>();
