@@ -13,6 +13,7 @@ import dev.tagma.internal.nfs.testing.RpcSocket;
 import dev.tagma.internal.nfs.testing.Sattr;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -142,6 +143,36 @@ class NfsAcceptance extends ShellTestBase {
     try (RpcSocket socket = new RpcSocket(gateway.port())) {
       assertThat(new NfsClient(socket).read(file, 0, 9).toUtf8()).isEqualTo("kept");
       assertThat(socket.apply(rename)).isEqualTo(reply);
+    }
+  }
+
+  @Test
+  void aRepeatedXidRunsAgainAndItsRetransmissionToTheNextGatewayDoesNot() throws IOException {
+    shell.init("c", "--service", "fs");
+    shell.tagma("up", "c").ok();
+    gateway = GatewayProcess.nfs(shell, "c/client");
+    Bytes root;
+    byte[] create;
+    try (RpcSocket socket = new RpcSocket(gateway.port())) {
+      NfsClient nfs = new NfsClient(socket);
+      root = nfs.mount("/");
+      create = nfs.encode(NFS, 8, at(root, "lock").ints(1).then(Sattr.mode(0644)));
+      socket.apply(create);
+      nfs.remove(root, "lock");
+    }
+    try (RpcSocket socket = new RpcSocket(gateway.port())) {
+      socket.send(create);
+      socket.awaitUnreadReply();
+      gateway.close();
+    }
+
+    gateway = GatewayProcess.nfs(shell, "c/client");
+    try (RpcSocket socket = new RpcSocket(gateway.port())) {
+      assertThat(new NfsClient(socket).names(root)).containsExactly("lock");
+      assertThat(ByteBuffer.wrap(socket.apply(create)).getInt(24)).isZero();
+    }
+    try (RpcSocket socket = new RpcSocket(gateway.port())) {
+      assertThat(ByteBuffer.wrap(socket.apply(create)).getInt(24)).as("EEXIST").isEqualTo(17);
     }
   }
 

@@ -15,6 +15,12 @@ import dev.tagma.internal.xdr.XdrWriter;
 public record CallId(int xid, Bytes digest, boolean isDelayed) {
   public static final int DIGEST_BYTES = 16;
 
+  /** The replicas keep results in so many places. A call's xid picks one. */
+  public static final int RESULT_PLACES = 1 << 14;
+
+  /** Each place holds the results of its last so many calls. */
+  public static final int RESULTS_PER_PLACE = 4;
+
   static final CallId NONE = new CallId(0, Bytes.of(new byte[DIGEST_BYTES]), false);
 
   static CallId read(XdrReader in) {
@@ -37,6 +43,11 @@ public record CallId(int xid, Bytes digest, boolean isDelayed) {
    */
   int place(int places) {
     return (xid ^ Integer.reverseBytes(xid)) & (places - 1);
+  }
+
+  /** Returns the place that keeps its result. */
+  public int resultPlace() {
+    return place(RESULT_PLACES);
   }
 
   /** Returns the group for a directory that this call makes. */

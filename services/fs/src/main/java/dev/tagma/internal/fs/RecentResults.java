@@ -19,8 +19,8 @@ final class RecentResults {
   /** After this long, a call that looks the same is taken to be a client's reuse of its xid. */
   static final Duration SAME_CALL_WITHIN = Duration.ofMinutes(10);
 
-  static final int PLACES = 1 << 14;
-  static final int PER_PLACE = 4;
+  static final int PLACES = CallId.RESULT_PLACES;
+  static final int PER_PLACE = CallId.RESULTS_PER_PLACE;
 
   private record Kept(Bytes digest, long millis, Bytes result) {}
 
@@ -40,7 +40,7 @@ final class RecentResults {
   }
 
   static Bytes key(CallId id) {
-    return Space.RESULT.at(id.place(PLACES));
+    return Space.RESULT.at(id.resultPlace());
   }
 
   Optional<Bytes> find() {

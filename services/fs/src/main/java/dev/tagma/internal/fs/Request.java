@@ -22,6 +22,21 @@ public record Request(Procedure procedure, User user, Optional<CallId> id, Span 
         Procedure.SWEEP, User.NOBODY, Optional.of(CallId.NONE), Span.of(Bytes.EMPTY));
   }
 
+  /**
+   * Returns a command that is refused, and so only pushes the oldest result out of a call's place.
+   *
+   * @param digest that of no other call
+   */
+  public static Request filler(CallId beside, Bytes digest) {
+    Bytes noHandleAndNoName =
+        new XdrWriter().opaque(Bytes.EMPTY).opaque(Bytes.EMPTY).toBytes();
+    return new Request(
+        Procedure.REMOVE,
+        User.NOBODY,
+        Optional.of(new CallId(beside.xid(), digest, false)),
+        Span.of(noHandleAndNoName));
+  }
+
   static Request decode(Bytes encoded) {
     XdrReader in = new XdrReader(encoded);
     XdrException.require(

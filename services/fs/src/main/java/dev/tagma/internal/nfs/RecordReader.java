@@ -6,6 +6,7 @@ import dev.tagma.internal.xdr.XdrException;
 import io.netty.buffer.ByteBuf;
 import java.util.Arrays;
 import java.util.Optional;
+import java.util.OptionalInt;
 
 /** Puts a connection's records together from their fragments (section 11 of RFC 5531). */
 final class RecordReader {
@@ -14,6 +15,7 @@ final class RecordReader {
 
   static final int LAST_FRAGMENT = 1 << 31;
 
+  private static final int NOT_BEGUN = -1;
   private static final byte[] NOTHING = {};
 
   private byte[] record = NOTHING;
@@ -22,13 +24,45 @@ final class RecordReader {
   private int markBytes;
   private int fragmentEnd;
 
-  /** Returns how much memory it takes for an unfinished record. */
-  int held() {
-    return record.length;
+  /** How large the record may become, or {@link #NOT_BEGUN} until its first mark has been read. */
+  private int maxSize = NOT_BEGUN;
+
+  /** Returns whether nothing of a record has come. */
+  boolean isBetweenRecords() {
+    return markBytes == 0 && maxSize == NOT_BEGUN;
+  }
+
+  /** Returns how many bytes of the record have come, without its marks. */
+  int size() {
+    return size;
   }
 
   /**
-   * Takes input up to the end of a record, and returns that record if it gets there.
+   * Takes input up to the end of a record's first mark.
+   *
+   * @return how large the record may become, if it gets there
+   * @throws XdrException if the record would be too long
+   */
+  OptionalInt begin(ByteBuf input) {
+    while (input.isReadable() && markBytes < Integer.BYTES) {
+      readMark(input);
+    }
+    if (markBytes < Integer.BYTES) {
+      return OptionalInt.empty();
+    }
+    boolean isWhole = (mark & LAST_FRAGMENT) != 0;
+    XdrException.require(!isWhole || fragmentEnd > 0, "it sent an empty message");
+    maxSize = isWhole ? fragmentEnd : RECORD_BYTES;
+    return OptionalInt.of(maxSize);
+  }
+
+  /** Drops what has come, once the connection has closed. */
+  void discard() {
+    record = NOTHING;
+  }
+
+  /**
+   * Takes input up to the end of a record that has begun, and returns it if it gets there.
    *
    * @throws XdrException if the record would be too long
    */
@@ -45,6 +79,7 @@ final class RecordReader {
           Bytes whole = Bytes.of(record, 0, size);
           record = NOTHING;
           size = 0;
+          maxSize = NOT_BEGUN;
           return Optional.of(whole);
         }
       }
@@ -67,8 +102,7 @@ final class RecordReader {
     int length = Math.min(input.readableBytes(), fragmentEnd - size);
     if (size + length > record.length) {
       // It grows with what has come, and not with what is announced.
-      record =
-          Arrays.copyOf(record, Math.min(RECORD_BYTES, Math.max(size + length, 2 * record.length)));
+      record = Arrays.copyOf(record, Math.min(maxSize, Math.max(size + length, 2 * record.length)));
     }
     input.readBytes(record, size, length);
     size += length;

@@ -1,34 +1,48 @@
 package dev.tagma.internal.nfs;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.tagma.Bytes;
 import dev.tagma.client.NotExecutedException;
 import dev.tagma.client.ServiceException;
+import dev.tagma.internal.fs.CallId;
 import dev.tagma.internal.fs.Procedure;
 import dev.tagma.internal.fs.Request;
 import dev.tagma.internal.fs.Response;
 import dev.tagma.internal.fs.Status;
+import dev.tagma.internal.nfs.Repeats.Verdict;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.util.Warnings;
+import dev.tagma.internal.xdr.Span;
 import dev.tagma.internal.xdr.XdrException;
+import java.security.SecureRandom;
 import java.util.ArrayDeque;
-import java.util.ArrayList;
+import java.util.Collection;
 import java.util.Deque;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Gets each call its result from the cluster, without ever blocking.
  *
  * <p>NFS has no error that says "unknown", and a client takes any error as final. So while the
  * cluster is away, calls wait as they would for a server that is down, and are sent again and
- * again. The service sees to it that they run once.
+ * again. The service sees to it that they run once, by keeping the latest results.
+ *
+ * <p>Changes whose results share a place go one at a time, so that none pushes out the result of
+ * another that may be sent again. Before a new call that the service would take for a
+ * retransmission, fillers push the earlier result out. The replicas then hold the result of the
+ * latest run, which a retransmission to any later gateway gets.
  */
 @SuppressWarnings("FutureReturnValueIgnored") // Those fail only once the gateway has closed.
 final class Relay {
@@ -39,9 +53,11 @@ final class Relay {
 
   /** Who waits for a result. */
   interface Waiter {
+    Receipts.Arrival arrival();
+
     boolean isGone();
 
-    void answer(Bytes result);
+    Receipts.Reply answer(Bytes result);
 
     /** Is told each time that the cluster has not answered. */
     void onDelay();
@@ -58,28 +74,43 @@ final class Relay {
     }
   }
 
-  /** A call and its retransmissions. */
+  /** A call, or a sweep. */
   private static final class Errand {
     final Lane lane;
     final int cost;
-    final List<Waiter> waiters = new ArrayList<>();
+
+    /** Is null for a sweep. */
+    final @Nullable Waiter waiter;
+
     Request request;
     boolean mayHaveRun;
+    Verdict verdict = Verdict.UNSEEN;
+    boolean needsFillers;
+    boolean isEnqueued;
 
-    Errand(Lane lane, Request request, int cost) {
+    /** The result of a call that looks the same, and was under way when this one came. */
+    @Nullable
+    Bytes earlierResult;
+
+    Errand(Lane lane, Request request, int cost, @Nullable Waiter waiter) {
       this.lane = lane;
       this.request = request;
       this.cost = cost;
+      this.waiter = waiter;
     }
 
     boolean isSweep() {
       return request.procedure() == Procedure.SWEEP;
     }
 
+    /** Returns the id of a client's change. */
+    Optional<CallId> id() {
+      return isSweep() ? Optional.empty() : request.id();
+    }
+
     /** One that may have run is seen through, so that a late retransmission finds its result. */
     boolean isWanted() {
-      waiters.removeIf(Waiter::isGone);
-      return mayHaveRun || isSweep() || !waiters.isEmpty();
+      return mayHaveRun || waiter == null || !waiter.isGone();
     }
   }
 
@@ -88,13 +119,22 @@ final class Relay {
    */
   private static final long AFTERMATH_MILLIS = 60_000;
 
+  /** For so long after the gateway starts, clients that waited for it may still reconnect. */
+  private static final long RECONNECT_MILLIS = 5 * 60_000;
+
+  private final long startMillis = Clock.SYSTEM.elapsedMillis();
   private final Lane commands;
   private final Lane queries;
   private final ScheduledExecutorService loop;
   private final long laneBytes;
   private final long retryMillis;
   private final Warnings warnings;
-  private final Map<Bytes, Errand> changes = new HashMap<>();
+  private final Repeats repeats;
+  private final SecureRandom random = new SecureRandom();
+
+  /** The changes of each place that has any. The first is under way. */
+  private final Map<Integer, Deque<Errand>> changes = new HashMap<>();
+
   private long delayedUntil = Long.MIN_VALUE;
   private boolean sweeping;
   private boolean sweepAgain;
@@ -112,6 +152,11 @@ final class Relay {
     this.laneBytes = laneBytes;
     this.retryMillis = retryMillis;
     this.warnings = warnings;
+    repeats = new Repeats(loop);
+  }
+
+  Repeats repeats() {
+    return repeats;
   }
 
   boolean isBacklogged(Procedure procedure) {
@@ -120,17 +165,17 @@ final class Relay {
 
   /** Takes a request, which with its result may take so many bytes. */
   void send(Request request, int cost, Waiter waiter) {
-    Errand earlier = request.id().map(id -> changes.get(id.digest())).orElse(null);
-    if (earlier != null) {
-      earlier.waiters.removeIf(Waiter::isGone);
-      earlier.waiters.add(waiter);
+    Errand errand = new Errand(laneOf(request.procedure()), request, cost, waiter);
+    if (errand.id().isEmpty()) {
+      enqueue(errand);
       return;
     }
-    Errand errand = new Errand(laneOf(request.procedure()), request, cost);
-    errand.waiters.add(waiter);
-    request.id().ifPresent(id -> changes.put(id.digest(), errand));
-    errand.lane.waiting.add(errand);
-    admit(errand.lane);
+    Deque<Errand> queue =
+        changes.computeIfAbsent(errand.id().get().resultPlace(), unused -> new ArrayDeque<>(1));
+    queue.add(errand);
+    if (queue.size() == 1) {
+      judge(errand);
+    }
   }
 
   /**
@@ -140,16 +185,54 @@ final class Relay {
     sweepAgain = sweeping;
     if (!sweeping) {
       sweeping = true;
-      attempt(new Errand(commands, Request.sweep(), 0));
+      attempt(new Errand(commands, Request.sweep(), 0, null));
     }
   }
 
   /** Forgets the calls of closed connections that have not been sent. */
   void dropUnwanted() {
+    for (Deque<Errand> queue : changes.values()) {
+      Errand first = queue.element();
+      queue.removeIf(errand -> !errand.equals(first) && !errand.isWanted());
+      if (!first.isEnqueued && !first.isWanted()) {
+        // It keeps its place until its verdict, but its memory has gone with its connection.
+        Request whole = first.request;
+        first.request =
+            new Request(whole.procedure(), whole.user(), whole.id(), Span.of(Bytes.EMPTY));
+      }
+    }
     for (Lane lane : List.of(commands, queries)) {
-      lane.waiting.stream().filter(errand -> !errand.isWanted()).forEach(this::forget);
+      lane.waiting.stream().filter(errand -> !errand.isWanted()).forEach(this::leavePlace);
       lane.waiting.removeIf(errand -> !errand.isWanted());
     }
+  }
+
+  private void judge(Errand change) {
+    Waiter waiter = requireNonNull(change.waiter);
+    repeats.judge(change.id().orElseThrow(), waiter.arrival(), verdict -> {
+      change.verdict = verdict;
+      change.needsFillers = verdict == Verdict.REPEAT;
+      // A client that was cut off for any time retransmits first thing on its new connection.
+      if (waiter.arrival().idleCount() == 0
+          && (verdict == Verdict.RETRANSMISSION
+              || Clock.SYSTEM.elapsedMillis() - startMillis < RECONNECT_MILLIS)) {
+        change.request = change.request.delayed();
+      }
+      if (!change.isWanted()) {
+        leavePlace(change);
+      } else if (verdict == Verdict.RETRANSMISSION && change.earlierResult != null) {
+        deliver(change, change.earlierResult);
+        leavePlace(change);
+      } else {
+        enqueue(change);
+      }
+    });
+  }
+
+  private void enqueue(Errand errand) {
+    errand.isEnqueued = true;
+    errand.lane.waiting.add(errand);
+    admit(errand.lane);
   }
 
   private Lane laneOf(Procedure procedure) {
@@ -165,23 +248,42 @@ final class Relay {
   }
 
   private void attempt(Errand errand) {
+    if (errand.needsFillers) {
+      CompletableFuture<?>[] fillers = Stream.generate(() -> sendFiller(errand))
+          .limit(CallId.RESULTS_PER_PLACE)
+          .toArray(CompletableFuture<?>[]::new);
+      whenDone(errand, CompletableFuture.allOf(fillers).thenApply(unused -> errand), filled -> {
+        filled.needsFillers = false;
+        attempt(filled);
+      });
+      return;
+    }
     if (Clock.SYSTEM.elapsedMillis() < delayedUntil) {
       errand.request = errand.request.delayed();
     }
-    errand
-        .lane
-        .backend
-        .call(errand.request.encode())
-        .thenApply(Response::decode)
-        .whenCompleteAsync(
-            (response, failure) -> {
-              if (failure == null) {
-                answered(errand, response);
-              } else {
-                failed(errand, requireNonNullElse(failure.getCause(), failure));
-              }
-            },
-            loop);
+    whenDone(
+        errand,
+        errand.lane.backend.call(errand.request.encode()).thenApply(Response::decode),
+        response -> answered(errand, response));
+  }
+
+  private CompletableFuture<Bytes> sendFiller(Errand change) {
+    byte[] digest = new byte[CallId.DIGEST_BYTES];
+    random.nextBytes(digest);
+    return commands.backend.call(
+        Request.filler(change.id().orElseThrow(), Bytes.of(digest)).encode());
+  }
+
+  private <T> void whenDone(Errand errand, CompletableFuture<T> call, Consumer<T> then) {
+    call.whenCompleteAsync(
+        (value, failure) -> {
+          if (failure == null) {
+            then.accept(value);
+          } else {
+            failed(errand, requireNonNullElse(failure.getCause(), failure));
+          }
+        },
+        loop);
   }
 
   private void answered(Errand errand, Response response) {
@@ -189,7 +291,8 @@ final class Relay {
       attempt(errand);
       return;
     }
-    finish(errand, response.result());
+    deliver(errand, response.result());
+    finish(errand);
     if (response.progress() == Response.Progress.LEFT_GARBAGE || (errand.isSweep() && sweepAgain)) {
       sweep();
     }
@@ -198,19 +301,24 @@ final class Relay {
   private void failed(Errand errand, Throwable failure) {
     Procedure procedure = errand.request.procedure();
     if (failure instanceof NotExecutedException not && not.isDenied()) {
-      finish(errand, procedure.failure(Status.ROFS));
+      refuse(errand, Status.ROFS);
     } else if (failure instanceof ServiceException || failure instanceof XdrException) {
       warnings.warn(
           "the cluster's service is not the file system, or has failed: " + Text.reason(failure));
-      finish(errand, procedure.failure(Status.SERVERFAULT));
+      refuse(errand, Status.SERVERFAULT);
     } else if (procedure == Procedure.MOUNT) {
       warnings.warn("a mount failed: " + Text.reason(failure));
-      finish(errand, procedure.failure(Status.IO));
+      refuse(errand, Status.IO);
     } else {
       warnings.warn("calls wait for the cluster: " + Text.reason(failure));
       delayedUntil = Clock.SYSTEM.elapsedMillis() + AFTERMATH_MILLIS;
-      errand.mayHaveRun |= procedure.changes() && !(failure instanceof NotExecutedException);
-      List.copyOf(errand.waiters).forEach(Waiter::onDelay);
+      errand.mayHaveRun |=
+          procedure.changes() && !errand.needsFillers && !(failure instanceof NotExecutedException);
+      for (Errand delayed : List.copyOf(withFollowers(errand))) {
+        if (delayed.waiter != null) {
+          delayed.waiter.onDelay();
+        }
+      }
       loop.schedule(() -> retry(errand), retryMillis, TimeUnit.MILLISECONDS);
     }
   }
@@ -219,19 +327,59 @@ final class Relay {
     if (errand.isWanted()) {
       attempt(errand);
     } else {
-      finish(errand, Bytes.EMPTY);
+      finish(errand);
     }
   }
 
-  private void finish(Errand errand, Bytes result) {
-    sweeping &= !errand.isSweep();
-    forget(errand);
-    errand.lane.busyBytes -= errand.cost;
-    admit(errand.lane);
-    errand.waiters.forEach(waiter -> waiter.answer(result));
+  /** Answers with an error that the replicas have not kept. */
+  private void refuse(Errand errand, Status status) {
+    if (errand.waiter != null) {
+      errand.waiter.answer(errand.request.procedure().failure(status));
+    }
+    finish(errand);
   }
 
-  private void forget(Errand errand) {
-    errand.request.id().ifPresent(id -> changes.remove(id.digest(), errand));
+  /** Answers with the service's result. */
+  private void deliver(Errand errand, Bytes result) {
+    if (errand.waiter == null) {
+      return;
+    }
+    Receipts.Reply reply = errand.waiter.answer(result);
+    errand.id().ifPresent(id -> {
+      repeats.remember(id, errand.verdict, reply);
+      for (Errand follower : withFollowers(errand)) {
+        if (follower.id().orElseThrow().digest().equals(id.digest())) {
+          follower.earlierResult = result;
+        }
+      }
+    });
+  }
+
+  private void finish(Errand errand) {
+    sweeping &= !errand.isSweep();
+    leavePlace(errand);
+    errand.lane.busyBytes -= errand.cost;
+    admit(errand.lane);
+  }
+
+  /** Returns an errand that is under way, and the changes that wait for it. */
+  private Collection<Errand> withFollowers(Errand errand) {
+    return errand
+        .id()
+        .<Collection<Errand>>map(id -> changes.get(id.resultPlace()))
+        .orElse(List.of(errand));
+  }
+
+  private void leavePlace(Errand errand) {
+    errand.id().map(CallId::resultPlace).ifPresent(place -> {
+      Deque<Errand> queue = requireNonNull(changes.get(place));
+      queue.remove();
+      Errand next = queue.peek();
+      if (next == null) {
+        changes.remove(place);
+      } else {
+        loop.execute(() -> judge(next));
+      }
+    });
   }
 }

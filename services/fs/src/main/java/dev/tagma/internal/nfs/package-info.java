@@ -4,6 +4,9 @@
  * <pre>{@code
  * socket <-> Connection (RecordReader) <-> Dispatcher (RpcCall, RpcReply) <-> Relay <-> the cluster
  * }</pre>
+ *
+ * <p>{@code Repeats} tells the relay which changes are retransmissions, from each connection's
+ * {@code Receipts} and the kernel's {@code TcpTable}.
  */
 @NullMarked
 package dev.tagma.internal.nfs;

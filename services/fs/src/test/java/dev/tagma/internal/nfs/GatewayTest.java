@@ -10,7 +10,6 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.fs.Procedure;
-import dev.tagma.internal.gateway.Listener;
 import dev.tagma.internal.nfs.testing.NfsClient;
 import dev.tagma.internal.nfs.testing.RpcSocket;
 import dev.tagma.internal.nfs.testing.Sattr;
@@ -18,68 +17,15 @@ import dev.tagma.internal.nfs.testing.Xdr;
 import dev.tagma.internal.testing.Damage;
 import java.io.EOFException;
 import java.io.IOException;
-import java.net.InetAddress;
-import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.LinkedBlockingQueue;
-import java.util.function.Supplier;
 import java.util.stream.IntStream;
-import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
-/** The gateway on real sockets, in front of a cluster whose pace and failures the test sets. */
-class GatewayTest {
-  private static final long MEMORY_BYTES = 64 << 20;
-  private static final Bytes MEBIBYTE = Bytes.of(new byte[1 << 20]);
-
-  /** A call that has not run. */
-  private record Held(Supplier<Bytes> call, CompletableFuture<Bytes> result) {
-    void answer() {
-      result.complete(call.get());
-    }
-
-    void timeOut() {
-      result.completeExceptionally(new IllegalStateException("outcome unknown"));
-    }
-  }
-
-  private final MemoryServer server = new MemoryServer();
-  private final BlockingQueue<Held> held = new LinkedBlockingQueue<>();
-  private final List<AutoCloseable> opened = new ArrayList<>();
-  private volatile boolean holding;
-  private Listener gateway;
-  private RpcSocket socket;
-  private NfsClient nfs;
-  private Bytes root;
-
-  @BeforeEach
-  void start() throws IOException {
-    gateway = NfsGateway.start(
-        request -> call(request, true),
-        request -> call(request, false),
-        new InetSocketAddress(InetAddress.getLoopbackAddress(), 0),
-        MEMORY_BYTES,
-        1);
-    opened.add(gateway);
-    // Its first sweep comes before this call.
-    socket = connect();
-    nfs = new NfsClient(socket);
-    root = nfs.mount("/");
-  }
-
-  @AfterEach
-  void stop() throws Exception {
-    for (AutoCloseable each : opened) {
-      each.close();
-    }
-  }
-
+/** RPC, outages and the limits of one connection. */
+class GatewayTest extends NfsTestBase {
   @Test
   void everyGarbledConversationEndsAndHarmsNoOther() {
     byte[] call = nfs.encode(NFS, 1, new Xdr().data(root));
@@ -306,28 +252,8 @@ class GatewayTest {
     }
   }
 
-  private CompletableFuture<Bytes> call(Bytes request, boolean changes) {
-    Held call = new Held(() -> server.run(request, changes), new CompletableFuture<>());
-    if (holding) {
-      held.add(call);
-    } else {
-      call.answer();
-    }
-    return call.result();
-  }
-
-  private RpcSocket connect() throws IOException {
-    RpcSocket connection = new RpcSocket(gateway.port());
-    opened.add(connection);
-    return connection;
-  }
-
   private int[] reply(int... call) {
     ByteBuffer reply = ByteBuffer.wrap(socket.apply(new Xdr().ints(call).toArray()));
     return IntStream.range(0, reply.remaining() / 4).map(i -> reply.getInt()).toArray();
-  }
-
-  private static int status(byte[] reply) {
-    return ByteBuffer.wrap(reply).getInt(24);
   }
 }

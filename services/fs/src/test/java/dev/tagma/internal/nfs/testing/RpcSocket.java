@@ -52,6 +52,19 @@ public final class RpcSocket implements UnaryOperator<byte[]>, AutoCloseable {
     return record.toByteArray();
   }
 
+  /** Waits until a reply has come, and leaves it unread. */
+  public void awaitUnreadReply() throws IOException {
+    while (socket.getInputStream().available() == 0) {
+      Thread.onSpinWait();
+    }
+  }
+
+  /** Closes it with a reset. */
+  public void reset() throws IOException {
+    socket.setSoLinger(true, 0);
+    socket.close();
+  }
+
   public void endOutput() throws IOException {
     socket.shutdownOutput();
   }

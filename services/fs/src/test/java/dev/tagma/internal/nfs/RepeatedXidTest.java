@@ -1,0 +1,285 @@
+package dev.tagma.internal.nfs;
+
+import static dev.tagma.internal.nfs.testing.NfsClient.NFS;
+import static dev.tagma.internal.nfs.testing.NfsClient.at;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.nfs.testing.NfsClient;
+import dev.tagma.internal.nfs.testing.RpcSocket;
+import dev.tagma.internal.nfs.testing.Sattr;
+import dev.tagma.internal.nfs.testing.Xdr;
+import dev.tagma.internal.testing.Prerequisite;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Calls that look the same: new ones run, and retransmissions do not. */
+class RepeatedXidTest extends NfsTestBase {
+  private static final int EEXIST = 17;
+
+  /** How a client that repeats its xids connects. */
+  enum Connections {
+    ONE,
+    SHORT,
+    HALF_CLOSED,
+    LEFT_OPEN
+  }
+
+  /** How a client misses a reply. */
+  enum Loss {
+    CLOSES_BEFORE_IT,
+    CLOSES_WITH_IT_UNREAD,
+    RESETS,
+    LEAVES_IT_UNREAD
+  }
+
+  private Bytes file;
+
+  @BeforeEach
+  void createFile() {
+    Prerequisite.assume(Files.exists(Path.of("/proc/net/tcp")), "this test needs Linux");
+    file = nfs.create(root, "f", 0644);
+  }
+
+  @ParameterizedTest
+  @EnumSource
+  void onOffOnLeavesOn(Connections connections) throws IOException {
+    for (String text : List.of("on ", "off", "on ", "off", "off", "on ")) {
+      assertThat(status(call(connections, write(7, text)))).isZero();
+      assertThat(content()).isEqualTo(text);
+    }
+  }
+
+  @ParameterizedTest
+  @EnumSource
+  void anXidMayReturnAfterOthers(Connections connections) throws IOException {
+    for (byte[] write : List.of(write(1, "on "), write(2, "off"), write(1, "on "))) {
+      assertThat(status(call(connections, write))).isZero();
+    }
+    assertThat(content()).isEqualTo("on ");
+  }
+
+  @ParameterizedTest
+  @EnumSource
+  void aGuardedCreateSucceedsOnce(Connections connections) throws IOException {
+    call(connections, encode(7, 1, new Xdr().data(root)));
+    assertThat(status(call(connections, lock()))).isZero();
+    assertThat(status(call(connections, lock()))).isEqualTo(EEXIST);
+    nfs.remove(root, "lock");
+    assertThat(status(call(connections, lock()))).isZero();
+  }
+
+  @Test
+  void ofTwoClientsThatCreateAtOneTimeOneSucceeds() throws Exception {
+    RpcSocket other = connect();
+    holding = true;
+    socket.send(lock());
+    Held first = held.take();
+    holding = false;
+    other.send(lock());
+    other.apply(nfs.encode(NFS, 0, new Xdr()));
+    first.answer();
+
+    assertThat(status(socket.receive())).isZero();
+    assertThat(status(other.receive())).isEqualTo(EEXIST);
+  }
+
+  @ParameterizedTest
+  @EnumSource
+  void aRetransmissionFromAnotherPortUndoesNothing(Loss loss) throws Exception {
+    sendAndMissReply(write(7, "old"), loss);
+    nfs.write(file, 0, Bytes.utf8("new"));
+
+    assertThat(status(connect().apply(write(7, "old")))).isZero();
+    assertThat(content()).isEqualTo("new");
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void theRetransmissionOfARepeatGetsTheRepeatsResult(boolean restarts) throws Exception {
+    assertThat(status(call(Connections.SHORT, lock()))).isZero();
+    RpcSocket second = connect();
+    second.send(lock());
+    second.awaitUnreadReply();
+    second.close();
+    nfs.remove(root, "lock");
+    if (restarts) {
+      restart();
+    }
+
+    assertThat(status(connect().apply(lock()))).isEqualTo(EEXIST);
+    assertThat(nfs.names(root)).containsExactly("f");
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aRetransmissionRunsOnceHoweverLongItsClientWasCutOff(boolean restarts) throws Exception {
+    sendAndMissReply(write(7, "old"), Loss.RESETS);
+    nfs.write(file, 0, Bytes.utf8("new"));
+    server.tx.now.addAndGet(Duration.ofDays(1).toMillis());
+    if (restarts) {
+      restart();
+    }
+
+    assertThat(status(connect().apply(write(7, "old")))).isZero();
+    assertThat(content()).isEqualTo("new");
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aMountWhoseTunnelHasLostItsRepliesUndoesNothing(boolean tunnelCloses) throws IOException {
+    RpcSocket tunnel = connect();
+    for (int xid = 1; xid <= 20; xid++) {
+      tunnel.apply(write(xid, "old"));
+    }
+    if (tunnelCloses) {
+      tunnel.close();
+    }
+    nfs.write(file, 0, Bytes.utf8("new"));
+
+    RpcSocket again = connect();
+    again.apply(write(19, "old"));
+    again.apply(write(20, "old"));
+    assertThat(content()).isEqualTo("new");
+  }
+
+  @Test
+  void aLongScriptThatIsRunAgainMakesEveryChangeAgain() throws IOException {
+    for (int run = 0; run < 2; run++) {
+      try (RpcSocket script = connect()) {
+        for (int xid = 1; xid <= 20; xid++) {
+          nfs.write(file, 0, Bytes.utf8("off"));
+          script.apply(write(xid, "on "));
+          assertThat(content()).isEqualTo("on ");
+        }
+      }
+    }
+  }
+
+  @Test
+  void aCopyThatFollowsAnUnreadReplyIsARetransmission() throws Exception {
+    RpcSocket client = connect();
+    client.send(lock());
+    client.awaitUnreadReply();
+    holding = true;
+    client.send(lock());
+    Held judged = held.take();
+    holding = false;
+    judged.answer();
+
+    assertThat(client.receive()).isEqualTo(client.receive());
+  }
+
+  @Test
+  void aCopyThatLayBehindOtherCallsIsARetransmission() throws Exception {
+    holding = true;
+    socket.send(lock());
+    Held first = held.take();
+    for (int i = 0; i < 2 * Connection.PENDING_CALLS; i++) {
+      socket.send(nfs.encode(NFS, 1, new Xdr().data(root)));
+    }
+    socket.send(lock());
+    first.answer();
+    assertThat(status(socket.receive())).isZero();
+
+    for (int i = 0; i <= 2 * Connection.PENDING_CALLS; i++) {
+      held.take().answer();
+      assertThat(status(socket.receive())).isZero();
+    }
+  }
+
+  @Test
+  void aNewGatewayRunsARepeatOnceItsXidHasServedAnotherCall() throws IOException {
+    socket.apply(write(7, "on "));
+    restart();
+    socket.apply(write(7, "off"));
+    socket.apply(write(7, "on "));
+    assertThat(content()).isEqualTo("on ");
+  }
+
+  @Test
+  void clientsThatShareAnXidCannotPushOutAResultThatIsStillNeeded() throws Exception {
+    holding = true;
+    socket.send(lock());
+    Held first = held.take();
+    Bytes unused = first.call().get();
+    holding = false;
+    List<RpcSocket> others = new ArrayList<>();
+    for (int i = 0; i < 5; i++) {
+      RpcSocket other = connect();
+      other.send(write(7, "no" + i));
+      other.send(nfs.encode(NFS, 0, new Xdr()));
+      other.awaitUnreadReply();
+      others.add(other);
+    }
+    first.timeOut();
+
+    assertThat(status(socket.receive())).isZero();
+    for (RpcSocket other : others) {
+      assertThat(List.of(other.receive(), other.receive())).anyMatch(reply -> reply.length > 24);
+    }
+  }
+
+  private void restart() throws IOException {
+    gateway.close();
+    start();
+  }
+
+  private void sendAndMissReply(byte[] call, Loss loss) throws Exception {
+    RpcSocket first = connect();
+    holding = true;
+    first.send(call);
+    Held running = held.take();
+    holding = false;
+    if (loss == Loss.CLOSES_BEFORE_IT) {
+      first.close();
+      running.answer();
+      return;
+    }
+    running.answer();
+    first.awaitUnreadReply();
+    if (loss == Loss.RESETS) {
+      first.reset();
+    } else if (loss == Loss.CLOSES_WITH_IT_UNREAD) {
+      first.close();
+    }
+  }
+
+  private byte[] call(Connections connections, byte[] record) throws IOException {
+    RpcSocket client = connections == Connections.ONE ? socket : connect();
+    client.send(record);
+    if (connections == Connections.HALF_CLOSED) {
+      client.endOutput();
+    }
+    byte[] reply = client.receive();
+    if (connections == Connections.SHORT || connections == Connections.HALF_CLOSED) {
+      client.close();
+    }
+    return reply;
+  }
+
+  private byte[] write(int xid, String text) {
+    return encode(xid, 7, new Xdr().data(file).hyper(0).ints(3, 2).text(text));
+  }
+
+  private byte[] lock() {
+    return encode(7, 8, at(root, "lock").ints(1).then(Sattr.mode(0644)));
+  }
+
+  private byte[] encode(int xid, int procedure, Xdr arguments) {
+    return new NfsClient(socket, xid - 1).encode(NFS, procedure, arguments);
+  }
+
+  private String content() {
+    return new NfsClient(server).read(file, 0, 3).toUtf8();
+  }
+}
