@@ -4,11 +4,11 @@ import dev.tagma.internal.archive.owner.Scratch;
 import dev.tagma.internal.archive.owner.Tasks;
 import dev.tagma.internal.archive.tree.Gallery;
 import dev.tagma.internal.fs.TreeService;
+import dev.tagma.internal.gateway.Access;
 import dev.tagma.internal.nfs.NfsGateway;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Warnings;
 import java.io.IOException;
-import java.net.InetSocketAddress;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
@@ -28,9 +28,12 @@ final class ArchiveServeCommand implements Callable<Integer> {
   @Mixin
   private ListenOptions listen = new ListenOptions();
 
+  @Mixin
+  private NfsClientOptions clients = new NfsClientOptions();
+
   @Override
   public Integer call() throws IOException, InterruptedException {
-    InetSocketAddress address = listen.address();
+    Access access = listen.access(clients);
     Warnings warnings = new Warnings(Gallery.class, Clock.SYSTEM);
     ExecutorService readers = Executors.newFixedThreadPool(Tasks.LARGE);
     try (OwnerOption.Open archive = owner.open();
@@ -43,7 +46,7 @@ final class ArchiveServeCommand implements Callable<Integer> {
       try {
         listen.serveNfs(NfsGateway.start(
             request -> CompletableFuture.supplyAsync(() -> service.answer(request), readers),
-            address));
+            access));
       } finally {
         readers.shutdownNow();
         readers.awaitTermination(1, TimeUnit.DAYS);

@@ -2,9 +2,10 @@ package dev.tagma.internal.cli;
 
 import dev.tagma.internal.blocks.config.BlockClientFolder;
 import dev.tagma.internal.blocks.session.BlockSession;
+import dev.tagma.internal.gateway.Access;
 import dev.tagma.internal.nbd.NbdGateway;
 import java.io.IOException;
-import java.net.InetSocketAddress;
+import java.util.Optional;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -20,11 +21,15 @@ final class BlocksNbdCommand implements Callable<Integer> {
   @Mixin
   private ListenOptions listen = new ListenOptions();
 
+  @Mixin
+  private TlsOptions tls = new TlsOptions();
+
   @Override
   public Integer call() throws IOException, InterruptedException {
-    InetSocketAddress address = listen.address();
+    Access access =
+        listen.access(Optional.empty(), tls, "--tls-cert, --tls-key and --tls-client-ca");
     try (BlockSession session = new BlockSession(BlockClientFolder.read(client.path()))) {
-      listen.serve("NBD", NbdGateway.start(session, address));
+      listen.serve("NBD", NbdGateway.start(session, access));
     }
     return 0;
   }

@@ -4,6 +4,7 @@ import picocli.CommandLine.Command;
 
 @Command(
     name = "gateway",
-    description = "Serves a cluster to unmodified clients, which it trusts.",
+    description =
+        "Serves a cluster to unmodified clients, by default only those of this user and root.",
     subcommands = {RedisGatewayCommand.class, NfsGatewayCommand.class})
 final class GatewayCommand {}

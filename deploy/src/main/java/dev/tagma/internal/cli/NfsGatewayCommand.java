@@ -2,9 +2,9 @@ package dev.tagma.internal.cli;
 
 import dev.tagma.client.TagmaClient;
 import dev.tagma.internal.client.ClientFolder;
+import dev.tagma.internal.gateway.Access;
 import dev.tagma.internal.nfs.NfsGateway;
 import java.io.IOException;
-import java.net.InetSocketAddress;
 import java.util.Set;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
@@ -18,14 +18,17 @@ final class NfsGatewayCommand implements Callable<Integer> {
   @Mixin
   private ListenOptions listen = new ListenOptions();
 
+  @Mixin
+  private NfsClientOptions clients = new NfsClientOptions();
+
   @Override
   public Integer call() throws IOException, InterruptedException {
-    InetSocketAddress address = listen.address();
+    Access access = listen.access(clients);
     ClientFolder folder = client.readFor(
         Set.of("fs"), "the NFS gateway needs the file system (tagma init --service fs)");
     try (TagmaClient commands = TagmaClient.connect(folder.path());
         TagmaClient queries = TagmaClient.connect(folder.path())) {
-      listen.serveNfs(NfsGateway.start(commands, queries, address));
+      listen.serveNfs(NfsGateway.start(commands, queries, access));
     }
     return 0;
   }

@@ -1,13 +1,18 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.client.TagmaClient;
 import dev.tagma.internal.client.ClientFolder;
+import dev.tagma.internal.gateway.Access;
+import dev.tagma.internal.gateway.Password;
 import dev.tagma.internal.redis.RedisGateway;
 import java.io.IOException;
-import java.net.InetSocketAddress;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Optional;
 import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
 
 @Command(
     name = "redis",
@@ -20,14 +25,34 @@ final class RedisGatewayCommand implements Callable<Integer> {
   @Mixin
   private ListenOptions listen = new ListenOptions();
 
+  @Mixin
+  private TlsOptions tls = new TlsOptions();
+
+  @Option(
+      names = "--password-file",
+      paramLabel = "FILE",
+      description =
+          "Admits whoever gives the password in this file. All but the users of --allow-user must then give it.")
+  private @Nullable Path passwordFile;
+
+  @Option(
+      names = "--timeout",
+      paramLabel = "SECONDS",
+      description =
+          "The longest wait for a reply (default: ${DEFAULT-VALUE}). Keep it below the clients' own timeout, or a client that resends runs a write twice.")
+  private int timeoutSeconds = RedisGateway.DEFAULT_TIMEOUT_SECONDS;
+
   @Override
   public Integer call() throws IOException, InterruptedException {
-    InetSocketAddress address = listen.address();
+    Duration timeout = Duration.ofSeconds(
+        Main.inRange("--timeout", timeoutSeconds, 1, ClientFolder.MAX_TIMEOUT_SECONDS));
+    Access access = listen.access(
+        Optional.ofNullable(passwordFile).map(Password::read),
+        tls,
+        "--password-file or --tls-client-ca");
     ClientFolder folder =
         client.readFor(ClientOption.KEY_VALUE_STORE, "the Redis gateway needs the key-value store");
-    try (TagmaClient cluster = TagmaClient.connect(folder.path())) {
-      listen.serve("Redis", RedisGateway.start(cluster, address));
-    }
+    listen.serve("Redis", RedisGateway.start(folder.path(), access, timeout));
     return 0;
   }
 }

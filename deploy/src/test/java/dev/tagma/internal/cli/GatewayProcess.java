@@ -3,9 +3,11 @@ package dev.tagma.internal.cli;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.tagma.internal.client.ClientFolder;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.util.List;
 import java.util.Locale;
 
 /** A running gateway, on a loopback port that it picked. It ends with this JVM. */
@@ -17,7 +19,20 @@ record GatewayProcess(Process process, int port) implements AutoCloseable {
    * listens.
    */
   static GatewayProcess redis(Shell shell, String client) throws IOException {
-    return start(shell, "Redis", client, ProcessBuilder.Redirect.INHERIT);
+    // These clients never resend, and a busy machine can take long to replace a primary.
+    String timeout =
+        Long.toString(ClientFolder.read(shell.builder().directory().toPath().resolve(client))
+            .timeout()
+            .toSeconds());
+    return with(shell, "Redis", "gateway", "redis", "-c", client, "--timeout", timeout);
+  }
+
+  /** Starts a gateway with exactly these arguments, but for its port. */
+  static GatewayProcess with(Shell shell, String kind, String... arguments) throws IOException {
+    ProcessBuilder builder = shell.builder(Shell.TAGMA.toString());
+    builder.command().addAll(List.of(arguments));
+    builder.command().addAll(List.of("--port", "0", Tether.OPTION));
+    return listening(builder.redirectError(ProcessBuilder.Redirect.INHERIT).start(), kind);
   }
 
   static GatewayProcess nfs(Shell shell, String client) throws IOException {

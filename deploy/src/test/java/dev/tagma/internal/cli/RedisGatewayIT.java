@@ -2,10 +2,11 @@ package dev.tagma.internal.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
-import dev.tagma.client.TagmaClient;
 import dev.tagma.internal.cli.RespClient.Answer;
+import dev.tagma.internal.gateway.Access;
 import dev.tagma.internal.gateway.Listener;
 import dev.tagma.internal.redis.RedisGateway;
 import dev.tagma.kv.KvClient;
@@ -30,8 +31,10 @@ import org.junit.jupiter.api.io.TempDir;
 import redis.clients.jedis.AbstractPipeline;
 import redis.clients.jedis.AbstractTransaction;
 import redis.clients.jedis.DefaultJedisClientConfig;
+import redis.clients.jedis.Jedis;
 import redis.clients.jedis.RedisClient;
 import redis.clients.jedis.Response;
+import redis.clients.jedis.exceptions.JedisDataException;
 import redis.clients.jedis.params.SetParams;
 
 /**
@@ -242,6 +245,32 @@ class RedisGatewayIT {
     });
   }
 
+  /** By default redis-py and go-redis resend after 5 s without a reply. */
+  @Test
+  @Order(LATE)
+  void aStalledWriteIsAnsweredBeforeAClientWouldResendIt() throws IOException {
+    try (GatewayProcess plain =
+            GatewayProcess.with(shell, "Redis", "gateway", "redis", "-c", WRITER);
+        RespClient client = plain.connect()) {
+      while (!client.call("SET", "once", "0").equals("+OK")) {
+        Thread.onSpinWait();
+      }
+      shell.ids().forEach(id -> shell.signal(id, "STOP"));
+      try (Jedis impatient = new Jedis(GatewayProcess.HOST, plain.port(), 5_000)) {
+        assertThatThrownBy(() -> impatient.incr("once"))
+            .isInstanceOf(JedisDataException.class)
+            .hasMessageStartingWith("OUTCOMEUNKNOWN");
+      } finally {
+        shell.ids().forEach(id -> shell.signal(id, "CONT"));
+      }
+      String value;
+      do {
+        value = client.call("GET", "once");
+      } while (value.startsWith("-ERR not executed"));
+      assertThat(value).isEqualTo("$1");
+    }
+  }
+
   @Test
   @Order(LATE + 1)
   void aConnectionCountsOnThroughThePrimarysDeath() throws IOException {
@@ -274,8 +303,8 @@ class RedisGatewayIT {
 
   /** Uses a further gateway, in this JVM. */
   private static void withClient(String client, Duration timeout, Talk talk) throws IOException {
-    try (TagmaClient cluster = TagmaClient.connect(folder.resolve(client), timeout);
-        Listener other = RedisGateway.start(cluster, GatewayProcess.loopback(0));
+    try (Listener other = RedisGateway.start(
+            folder.resolve(client), Access.ownUserAndRoot(GatewayProcess.loopback(0)), timeout);
         RespClient connection = new RespClient(GatewayProcess.loopback(other.port()))) {
       talk.with(connection);
     }

@@ -80,7 +80,9 @@ final class RedisScript {
       case 9 -> List.of(pick("SETNX", "APPEND"), key, value());
       case 10 -> List.of("SETEX", key, time(0, 1), value());
       case 11 ->
-        join(List.of(pick("MGET", "EXISTS", "DEL"), key), some(3, () -> List.of(pick(KEYS))));
+        join(
+            List.of(pick("MGET", "EXISTS", "DEL", "UNLINK"), key),
+            some(3, () -> List.of(pick(KEYS))));
       case 12 -> join(List.of("MSET"), some(4, () -> List.of(pick(KEYS), value())));
       case 13 ->
         join(

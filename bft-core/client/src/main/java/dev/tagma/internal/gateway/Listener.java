@@ -5,6 +5,7 @@ import dev.tagma.internal.net.AcceptGate;
 import dev.tagma.internal.util.FileLimit;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.util.Warnings;
+import dev.tagma.internal.yaml.ConfigException;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelInitializer;
@@ -17,6 +18,9 @@ import io.netty.handler.flush.FlushConsolidationHandler;
 import io.netty.util.concurrent.DefaultThreadFactory;
 import java.io.IOException;
 import java.net.InetSocketAddress;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BiConsumer;
@@ -28,6 +32,7 @@ public final class Listener implements AutoCloseable {
 
   private final FileLimit.Claim claim = FileLimit.PROCESS.addPort(MIN_CONNECTIONS);
   private final EventLoopGroup loop;
+  private final List<Runnable> closers = new CopyOnWriteArrayList<>();
   private int port;
 
   public Listener(String threadName) {
@@ -42,10 +47,32 @@ public final class Listener implements AutoCloseable {
   /**
    * Opens the port. A connection stays open when its client has closed its own end.
    *
-   * @param admit must close the connections that are beyond {@link #connectionLimit}
+   * @param greet takes each connection that is not admitted at once
+   * @param admit takes each admitted connection, and must close those that are beyond
+   *     {@link #connectionLimit}
    * @throws IOException if the address cannot be used, and this has been closed
    */
-  public void listen(InetSocketAddress address, Consumer<Channel> admit) throws IOException {
+  public void listen(Access access, Consumer<PendingConnection> greet, Consumer<Channel> admit)
+      throws IOException {
+    listen(access, AccessControl.Limits.ofThisJvm(), SocketTable.OF_THIS_PROCESS, greet, admit);
+  }
+
+  void listen(
+      Access access,
+      AccessControl.Limits limits,
+      Path socketTable,
+      Consumer<PendingConnection> greet,
+      Consumer<Channel> admit)
+      throws IOException {
+    AccessControl control;
+    try {
+      control = new AccessControl(access, limits, socketTable, greet, admit);
+    } catch (ConfigException e) {
+      close();
+      throw e;
+    }
+    alsoClose(control::close);
+    InetSocketAddress address = access.address();
     ChannelFuture bound = new AcceptGate(FileLimit.PROCESS::connectionsPerPort, () -> {})
         .bootstrap()
         .group(loop)
@@ -53,10 +80,11 @@ public final class Listener implements AutoCloseable {
         .childOption(ChannelOption.TCP_NODELAY, true)
         .childOption(ChannelOption.SO_KEEPALIVE, true)
         .childOption(ChannelOption.ALLOW_HALF_CLOSURE, true)
+        .childOption(ChannelOption.AUTO_READ, false)
         .childHandler(new ChannelInitializer<>() {
           @Override
           protected void initChannel(Channel channel) {
-            admit.accept(channel);
+            control.accept(channel);
           }
         })
         .bind(address)
@@ -73,13 +101,14 @@ public final class Listener implements AutoCloseable {
   /** Opens the port to so many clients at a time, each with an account of its memory. */
   @SuppressWarnings("FutureReturnValueIgnored") // Nothing follows from how a closing ends.
   public void listen(
-      InetSocketAddress address,
+      Access access,
+      Consumer<PendingConnection> greet,
       int connections,
       Memory memory,
       Warnings warnings,
       BiConsumer<Channel, Memory.Account> admit)
       throws IOException {
-    listen(address, channel -> {
+    listen(access, greet, channel -> {
       int limit = connectionLimit(connections);
       if (memory.connections() < limit) {
         channel
@@ -101,6 +130,11 @@ public final class Listener implements AutoCloseable {
     return Math.min(wanted, FileLimit.PROCESS.connectionsPerPort() - AcceptGate.SPARE);
   }
 
+  /** Adds a step to {@link #close}, after the connections have ended. It may be run twice. */
+  public void alsoClose(Runnable closer) {
+    closers.add(closer);
+  }
+
   public int port() {
     return port;
   }
@@ -114,5 +148,6 @@ public final class Listener implements AutoCloseable {
   public void close() {
     loop.shutdownGracefully(0, 2, TimeUnit.SECONDS).awaitUninterruptibly();
     claim.close();
+    closers.forEach(Runnable::run);
   }
 }

@@ -2,12 +2,12 @@ package dev.tagma.internal.nfs;
 
 import dev.tagma.Bytes;
 import dev.tagma.client.TagmaClient;
+import dev.tagma.internal.gateway.Access;
 import dev.tagma.internal.gateway.Listener;
 import dev.tagma.internal.gateway.Memory;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Warnings;
 import java.io.IOException;
-import java.net.InetSocketAddress;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
 
@@ -25,22 +25,21 @@ public final class NfsGateway {
    *     queries
    * @throws IOException if the address cannot be used
    */
-  public static Listener start(TagmaClient commands, TagmaClient queries, InetSocketAddress address)
+  public static Listener start(TagmaClient commands, TagmaClient queries, Access access)
       throws IOException {
-    return start(commands::submit, queries::query, address, Memory.limitOfThisJvm(), RETRY_MILLIS);
+    return start(commands::submit, queries::query, access, Memory.limitOfThisJvm(), RETRY_MILLIS);
   }
 
   /** Listens for a service that takes commands and queries alike, and never blocks its caller. */
-  public static Listener start(
-      Function<Bytes, CompletableFuture<Bytes>> service, InetSocketAddress address)
+  public static Listener start(Function<Bytes, CompletableFuture<Bytes>> service, Access access)
       throws IOException {
-    return start(service::apply, service::apply, address, Memory.limitOfThisJvm(), RETRY_MILLIS);
+    return start(service::apply, service::apply, access, Memory.limitOfThisJvm(), RETRY_MILLIS);
   }
 
   static Listener start(
       Relay.Backend commands,
       Relay.Backend queries,
-      InetSocketAddress address,
+      Access access,
       long memoryBytes,
       long retryMillis)
       throws IOException {
@@ -51,7 +50,8 @@ public final class NfsGateway {
     Relay relay =
         new Relay(commands, queries, listener.loop(), memoryBytes / 8, retryMillis, warnings);
     listener.listen(
-        address,
+        access,
+        RpcRefusal::greet,
         CONNECTIONS,
         memory,
         warnings,

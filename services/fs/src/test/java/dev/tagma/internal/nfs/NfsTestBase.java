@@ -1,7 +1,9 @@
 package dev.tagma.internal.nfs;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.gateway.Access;
 import dev.tagma.internal.gateway.Listener;
+import dev.tagma.internal.gateway.Network;
 import dev.tagma.internal.nfs.testing.NfsClient;
 import dev.tagma.internal.nfs.testing.RpcSocket;
 import java.io.IOException;
@@ -47,7 +49,8 @@ abstract class NfsTestBase {
     gateway = NfsGateway.start(
         request -> call(request, true),
         request -> call(request, false),
-        new InetSocketAddress(InetAddress.getLoopbackAddress(), 0),
+        Access.network(
+            new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), Network.parse("127.0.0.1")),
         MEMORY_BYTES,
         1);
     opened.add(gateway);

@@ -100,6 +100,7 @@ final class About {
           verb.signature().name(),
           describe(verb.signature(), verb.writes() ? "write" : "readonly"));
     }
+    commands.put(Unlink.SIGNATURE.name(), describe(Unlink.SIGNATURE, "write"));
     Stream.of(LocalVerb.values())
         .filter(verb -> !verb.isSubcommand())
         .forEach(verb -> commands.put(verb.signature().name(), describe(verb.signature(), "fast")));

@@ -1,6 +1,9 @@
 package dev.tagma.internal.redis;
 
 import dev.tagma.internal.gateway.Memory;
+import dev.tagma.internal.gateway.PasswordCheck;
+import dev.tagma.internal.kv.redis.Command;
+import dev.tagma.internal.kv.redis.RedisRequest;
 import dev.tagma.internal.kv.redis.Reply;
 import dev.tagma.internal.util.Text;
 import io.netty.channel.Channel;
@@ -11,6 +14,8 @@ import io.netty.handler.codec.redis.RedisEncoder;
 import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.Deque;
+import java.util.List;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -23,11 +28,13 @@ final class Connection extends SimpleChannelInboundHandler<Input> {
   private final Memory.Account account;
   private final Outbox outbox;
   private final Settings settings;
+  private final Deadlines deadlines;
   private final Dialogue dialogue;
   private final Deque<Turn> turns = new ArrayDeque<>();
   private long pendingBytes;
   private int pendingReads;
   private boolean willAdvance;
+  private boolean waitsForClient;
 
   /** Whether no further command may start: during one with many pages, and after the last. */
   private boolean barred;
@@ -54,7 +61,8 @@ final class Connection extends SimpleChannelInboundHandler<Input> {
     this.shared = shared;
     account = shared.memory().open(channel);
     outbox = new Outbox(account, this::advanceSoon);
-    settings = new Settings(id);
+    settings = new Settings(id, PasswordCheck.of(channel));
+    deadlines = new Deadlines(shared.bounds().timeoutMillis());
     dialogue = new Dialogue(settings, shared.cursors(), account);
   }
 
@@ -72,6 +80,7 @@ final class Connection extends SimpleChannelInboundHandler<Input> {
         .addLast(
             connection.outbox,
             new RedisEncoder(),
+            connection.deadlines,
             new Intake(channel, assembler, connection::hasRoom, connection.account),
             new RedisDecoder(),
             assembler,
@@ -124,20 +133,44 @@ final class Connection extends SimpleChannelInboundHandler<Input> {
     if (turn.plan instanceof Plan.Local local) {
       finish(turn, local.reply());
     } else if (turn.plan instanceof Plan.Call call) {
-      shared
-          .store()
-          .send(
-              channel,
-              call.commands(),
-              replies -> finish(turn, () -> call.reply().apply(replies)),
-              failure -> finish(turn, () -> failure));
+      send(
+          call.commands(),
+          replies -> finish(turn, () -> call.reply().apply(replies)),
+          failure -> finish(turn, () -> failure));
     } else if (turn.plan instanceof Plan.Paged paged) {
       barred = true;
-      new Walk(channel, shared, account, paged.command(), reply -> finish(turn, reply)).start();
+      new Walk(this::send, shared.bounds(), account, paged.command(), reply -> finish(turn, reply))
+          .start();
     } else {
       barred = true;
       advanceSoon();
     }
+  }
+
+  private void send(List<Command> commands, Consumer<List<Reply>> done, Consumer<Reply> failed) {
+    if (!channel.isActive()) {
+      return;
+    }
+    RedisRequest request = new RedisRequest(commands);
+    shared
+        .store()
+        .send(
+            channel,
+            request,
+            deadlines.next(request.writes()),
+            replies -> {
+              deadlines.onClusterAnswered();
+              done.accept(replies);
+            },
+            failure -> {
+              // Some clients ignore a reply, as Spring does when it clears a cache.
+              if (failure instanceof Reply.Failure error) {
+                shared
+                    .warnings()
+                    .warn(commands.get(0).verb() + " failed: " + Text.printable(error.text()));
+              }
+              failed.accept(failure);
+            });
   }
 
   private void finish(Turn turn, Supplier<Reply> reply) {
@@ -179,7 +212,15 @@ final class Connection extends SimpleChannelInboundHandler<Input> {
       }
     }
     channel.flush();
+    boolean waitedForClient = waitsForClient;
+    waitsForClient = outbox.unreadBytes() >= shared.bounds().unreadBytes();
+    if (waitedForClient && !waitsForClient) {
+      deadlines.onClientCaughtUp();
+    }
     Intake.resume(channel);
+    if (turns.isEmpty() && !waitsForClient) {
+      deadlines.onIdle();
+    }
   }
 
   private void write(Reply reply) {

@@ -7,19 +7,14 @@ import dev.tagma.internal.kv.redis.CommandError;
 import dev.tagma.internal.kv.redis.Reply;
 import dev.tagma.internal.kv.redis.Signature;
 import dev.tagma.internal.kv.redis.Verb;
-import dev.tagma.internal.kv.redis.Words;
 import java.util.List;
 import java.util.Optional;
-import java.util.Set;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /** Decides what each of a connection's commands means, inside a {@code MULTI} block or outside. */
 final class Dialogue {
   private static final Reply QUEUED = new Reply.Status("QUEUED");
-
-  /** A web page can make a browser send HTTP to loopback, with commands in the body. */
-  private static final Set<String> HTTP = Set.of("post", "host:");
 
   private final Settings settings;
   private final Cursors cursors;
@@ -39,9 +34,7 @@ final class Dialogue {
 
   Plan take(Input input) {
     if (input instanceof Input.Whole whole) {
-      return HTTP.contains(Words.folded(whole.words().get(0)))
-          ? new Plan.Close(Optional.empty())
-          : take(whole);
+      return OtherProtocols.isHttp(whole.words()) ? new Plan.Close(Optional.empty()) : take(whole);
     }
     if (input instanceof Input.TooLarge large) {
       return refuse(large.reason());
@@ -60,6 +53,11 @@ final class Dialogue {
       return signature.allows(words.size())
           ? stored(input, new Command(verb.get(), words, Bytes.EMPTY))
           : refuse(signature.wrongArity());
+    }
+    if (Unlink.isNamedBy(words.get(0))) {
+      return Unlink.SIGNATURE.allows(words.size())
+          ? stored(input, Unlink.asDel(words))
+          : refuse(Unlink.SIGNATURE.wrongArity());
     }
     return LocalVerb.named(words)
         .map(local -> local(input, local))

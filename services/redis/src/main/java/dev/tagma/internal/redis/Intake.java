@@ -66,6 +66,9 @@ final class Intake extends Inlet {
     int length = beforeEnd < 0 ? bytes.readableBytes() : beforeEnd + 1;
     if (inline.size() == 0 && assembler.claims(bytes.getByte(bytes.readerIndex()))) {
       context.fireChannelRead(bytes.readRetainedSlice(length));
+    } else if (inline.size() == 0 && OtherProtocols.isBinary(bytes.getByte(bytes.readerIndex()))) {
+      context.fireChannelRead(
+          new Input.Broken("this is no command; if it is TLS, the gateway has no --tls-cert"));
     } else if (inline.size() + length > INLINE_BYTES) {
       context.fireChannelRead(new Input.Broken("too big inline request"));
     } else {
@@ -75,7 +78,12 @@ final class Intake extends Inlet {
         Bytes line = inline.toBytes();
         inline = new Encoder(0);
         account.free(line.size());
-        InlineCommand.parse(line).ifPresent(context::fireChannelRead);
+        InlineCommand.parse(line)
+            .map(input -> input instanceof Input.Whole whole
+                    && OtherProtocols.isHttpRequestLine(whole.words())
+                ? new Input.End()
+                : input)
+            .ifPresent(context::fireChannelRead);
       }
     }
   }

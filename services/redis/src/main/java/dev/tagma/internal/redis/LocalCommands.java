@@ -18,7 +18,7 @@ final class LocalCommands {
       case PING -> ping(arguments);
       case ECHO -> new Reply.Bulk(arguments.get(0));
       case HELLO -> settings.hello(arguments);
-      case AUTH -> throw Settings.noPasswords();
+      case AUTH -> settings.auth(arguments);
       case SELECT ->
         Words.integer(arguments.get(0)) == 0 ? Reply.OK : Reply.error("DB index is out of range");
       case INFO -> About.info(arguments);

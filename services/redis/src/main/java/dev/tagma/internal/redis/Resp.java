@@ -51,11 +51,12 @@ final class Resp {
     } else if (reply instanceof Reply.Status status) {
       send(new SimpleStringRedisMessage(status.text()), channel);
     } else {
-      send(
-          new ErrorRedisMessage(
-              ((Reply.Failure) reply).text().replace('\r', ' ').replace('\n', ' ')),
-          channel);
+      send(new ErrorRedisMessage(oneLine(((Reply.Failure) reply).text())), channel);
     }
+  }
+
+  static String oneLine(String text) {
+    return text.replace('\r', ' ').replace('\n', ' ');
   }
 
   private static RedisMessage bulk(Bytes value) {

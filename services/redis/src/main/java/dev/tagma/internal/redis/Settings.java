@@ -2,6 +2,7 @@ package dev.tagma.internal.redis;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.gateway.PasswordCheck;
 import dev.tagma.internal.kv.Decimal;
 import dev.tagma.internal.kv.redis.CommandError;
 import dev.tagma.internal.kv.redis.Reply;
@@ -13,18 +14,16 @@ import java.util.Optional;
 final class Settings {
   private static final int NAME_BYTES = 1 << 10;
 
+  private static final Bytes USER = Bytes.utf8("default");
+
   private final long id;
+  private final PasswordCheck password;
   private int protocol = 2;
   private Bytes name = Bytes.EMPTY;
 
-  Settings(long id) {
+  Settings(long id, PasswordCheck password) {
     this.id = id;
-  }
-
-  /** Accepting any password would suggest that one protects the gateway. */
-  static CommandError noPasswords() {
-    return new CommandError(
-        "AUTH is of no use: the gateway has no passwords, and trusts whoever reaches its port");
+    this.password = password;
   }
 
   long id() {
@@ -51,6 +50,27 @@ final class Settings {
     return Reply.OK;
   }
 
+  /** Takes a password, or a user and a password. A failure leaves the connection as it was. */
+  Reply auth(List<Bytes> arguments) {
+    if (arguments.isEmpty() || arguments.size() > 2) {
+      return Reply.error(
+          arguments.isEmpty() ? LocalVerb.AUTH.signature().wrongArity() : "syntax error");
+    }
+    boolean userExists = arguments.size() == 1 || arguments.get(0).equals(USER);
+    return switch (password.check(userExists ? arguments.get(arguments.size() - 1) : Bytes.EMPTY)) {
+      case RIGHT -> Reply.OK;
+      case WRONG ->
+        new Reply.Failure("WRONGPASS invalid username-password pair or user is disabled.");
+      case TOO_MANY_WRONG ->
+        Reply.error(
+            "too many wrong passwords have come from this user or address; try again in a second");
+      // Accepting any password would suggest that one protects the gateway.
+      case GATEWAY_HAS_NONE ->
+        Reply.error(
+            "AUTH is of no use: the gateway has no passwords, since it was started without --password-file");
+    };
+  }
+
   Reply hello(List<Bytes> arguments) {
     long version = arguments.isEmpty()
         ? protocol
@@ -61,16 +81,23 @@ final class Settings {
       return new Reply.Failure("NOPROTO unsupported protocol version");
     }
     Bytes wanted = name;
-    for (int i = 1; i < arguments.size(); i += 2) {
-      String option = Words.folded(arguments.get(i));
-      if (option.equals("auth") && i + 2 < arguments.size()) {
-        throw noPasswords();
-      }
-      if (!option.equals("setname") || i + 1 == arguments.size()) {
+    List<Bytes> credentials = List.of();
+    int at = 1;
+    while (at < arguments.size()) {
+      String option = Words.folded(arguments.get(at));
+      if (option.equals("auth") && at + 2 < arguments.size()) {
+        credentials = arguments.subList(at + 1, at + 3);
+        at += 3;
+      } else if (option.equals("setname") && at + 1 < arguments.size()) {
+        wanted = arguments.get(at + 1);
+        at += 2;
+      } else {
         throw new CommandError(
-            "Syntax error in HELLO option " + LocalVerb.quoted(arguments.get(i)));
+            "Syntax error in HELLO option " + LocalVerb.quoted(arguments.get(at)));
       }
-      wanted = arguments.get(i + 1);
+    }
+    if (!credentials.isEmpty() && auth(credentials) instanceof Reply.Failure failure) {
+      return failure;
     }
     rename(wanted);
     protocol = (int) version;

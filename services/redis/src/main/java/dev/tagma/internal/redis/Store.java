@@ -1,28 +1,35 @@
 package dev.tagma.internal.redis;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.tagma.Bytes;
 import dev.tagma.client.NotExecutedException;
 import dev.tagma.client.ServiceException;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
-import dev.tagma.internal.kv.redis.Command;
 import dev.tagma.internal.kv.redis.RedisRequest;
 import dev.tagma.internal.kv.redis.Replies;
 import dev.tagma.internal.kv.redis.Reply;
+import dev.tagma.internal.util.Clock;
 import io.netty.channel.Channel;
-import java.util.ArrayDeque;
-import java.util.Deque;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
+import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
+import java.util.function.Predicate;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
-/** Sends requests to the cluster in the order in which they come, without ever blocking. */
+/**
+ * Sends requests to the cluster in the order in which they come, without ever blocking, and ends
+ * each by its deadline.
+ */
 final class Store {
   /** What a call is taken to cost beside its bytes, which also bounds how many there are. */
   private static final int CALL_OVERHEAD_BYTES = 512;
@@ -35,8 +42,10 @@ final class Store {
 
   private final Backend backend;
   private final Executor loop;
-  private final long limit;
-  private final Deque<Request> waiting = new ArrayDeque<>();
+  private final Bounds bounds;
+
+  /** Requests that have not been sent, by number and oldest first. */
+  private final Map<Long, Request> waiting = new LinkedHashMap<>();
 
   /** Calls refer to these by number, so that none keeps a closed connection's memory in use. */
   private final Map<Long, Request> sent = new HashMap<>();
@@ -50,34 +59,93 @@ final class Store {
   }
 
   private record Request(
-      Channel sender, RedisRequest body, Consumer<List<Reply>> done, Consumer<Reply> failed) {}
+      Channel sender,
+      RedisRequest body,
+      long deadline,
+      Future<?> timer,
+      Consumer<List<Reply>> done,
+      Consumer<Reply> failed) {}
 
   Store(Backend backend, Executor loop, Bounds bounds) {
     this.backend = backend;
     this.loop = loop;
-    limit = bounds.submittedBytes();
+    this.bounds = bounds;
   }
 
-  /** Runs commands as one operation. Later, it gives their replies or one error for all. */
+  /**
+   * Runs commands as one operation. By the deadline, it gives their replies or one error for all.
+   *
+   * @param deadline a time of {@link Clock#elapsedMillis}
+   */
   void send(
-      Channel sender, List<Command> commands, Consumer<List<Reply>> done, Consumer<Reply> failed) {
-    waiting.add(new Request(sender, new RedisRequest(commands), done, failed));
+      Channel sender,
+      RedisRequest body,
+      long deadline,
+      Consumer<List<Reply>> done,
+      Consumer<Reply> failed) {
+    long id = ++lastId;
+    Future<?> timer =
+        sender.eventLoop().schedule(() -> expire(id), millisUntil(deadline), TimeUnit.MILLISECONDS);
+    waiting.put(id, new Request(sender, body, deadline, timer, done, failed));
     submitWaiting();
   }
 
   /** Forgets a closed connection's requests. Those that were sent may still run. */
   void withdraw(Channel sender) {
-    waiting.removeIf(request -> request.sender().equals(sender));
-    sent.values().removeIf(request -> request.sender().equals(sender));
+    Predicate<Request> cancelled = request -> {
+      boolean isTheirs = request.sender().equals(sender);
+      if (isTheirs) {
+        request.timer().cancel(false);
+      }
+      return isTheirs;
+    };
+    waiting.values().removeIf(cancelled);
+    sent.values().removeIf(cancelled);
+  }
+
+  private void expire(long id) {
+    Request unsent = waiting.remove(id);
+    if (unsent != null) {
+      failUnsent(unsent);
+    }
+    Request request = sent.remove(id);
+    if (request != null) {
+      String reason = "the cluster did not answer within " + timeout();
+      request
+          .failed()
+          .accept(
+              request.body().writes()
+                  ? outcomeUnknown(reason)
+                  : Reply.error("not executed: " + reason));
+    }
+  }
+
+  private void failUnsent(Request request) {
+    request.timer().cancel(false);
+    request
+        .failed()
+        .accept(Reply.error("not executed: waiting behind other commands used up " + timeout()));
+  }
+
+  private String timeout() {
+    return "the gateway's --timeout of " + bounds.timeoutMillis() + " ms";
+  }
+
+  private static long millisUntil(long deadline) {
+    return deadline - Clock.SYSTEM.elapsedMillis();
   }
 
   @SuppressWarnings("FutureReturnValueIgnored") // It fails only once the gateway has closed.
   private void submitWaiting() {
-    while (!waiting.isEmpty() && submitted < limit) {
-      Request request = waiting.remove();
+    while (!waiting.isEmpty() && submitted < bounds.submittedBytes()) {
+      long id = waiting.keySet().iterator().next();
+      Request request = requireNonNull(waiting.remove(id));
+      if (millisUntil(request.deadline()) < bounds.minMillisLeft()) {
+        failUnsent(request);
+        continue;
+      }
       Bytes encoded = new Encoder().value(request.body()).toBytes();
       int cost = CALL_OVERHEAD_BYTES + encoded.size();
-      long id = ++lastId;
       submitted += cost;
       sent.put(id, request);
       backend
@@ -90,6 +158,7 @@ final class Store {
     submitted -= cost;
     Request request = sent.remove(id);
     if (request != null) {
+      request.timer().cancel(false);
       complete(request, result, failure);
     }
     submitWaiting();
@@ -129,6 +198,10 @@ final class Store {
     if (failure instanceof ServiceException) {
       return Reply.error("not executed: " + reason.replace(OVER_A_LIMIT, ""));
     }
+    return outcomeUnknown(reason);
+  }
+
+  private static Reply outcomeUnknown(String reason) {
     return new Reply.Failure(
         "OUTCOMEUNKNOWN the command may have run, or may yet run once (" + reason + ")");
   }

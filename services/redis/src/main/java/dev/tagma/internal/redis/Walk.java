@@ -4,7 +4,6 @@ import dev.tagma.internal.gateway.Memory;
 import dev.tagma.internal.kv.redis.Command;
 import dev.tagma.internal.kv.redis.Reply;
 import dev.tagma.internal.kv.redis.Verb;
-import io.netty.channel.Channel;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -16,8 +15,8 @@ final class Walk {
   /** What RESP adds to a key at most, beside the length that a page holds. */
   private static final int KEY_FRAMING_BYTES = 7;
 
-  private final Channel channel;
-  private final Shared shared;
+  private final Sender sender;
+  private final Bounds bounds;
   private final Memory.Account account;
   private final Command command;
   private final Consumer<Supplier<Reply>> done;
@@ -26,13 +25,13 @@ final class Walk {
   private long held;
 
   Walk(
-      Channel channel,
-      Shared shared,
+      Sender sender,
+      Bounds bounds,
       Memory.Account account,
       Command command,
       Consumer<Supplier<Reply>> done) {
-    this.channel = channel;
-    this.shared = shared;
+    this.sender = sender;
+    this.bounds = bounds;
     this.account = account;
     this.command = command;
     this.done = done;
@@ -54,7 +53,7 @@ final class Walk {
   }
 
   private void ask(Command step) {
-    shared.store().send(channel, List.of(step), replies -> take(replies.get(0)), this::end);
+    sender.send(List.of(step), replies -> take(replies.get(0)), this::end);
   }
 
   private void take(Reply reply) {
@@ -69,12 +68,12 @@ final class Walk {
       held += bytes;
       account.hold(bytes);
     }
-    long limit = shared.bounds().keyListBytes();
+    long limit = bounds.keyListBytes();
     if (held > limit) {
       end(Reply.error("the matching keys are over the limit of " + limit + " bytes; use SCAN"));
     } else if (page.next().isEmpty()) {
       end(total(command, count, pages));
-    } else if (channel.isActive()) {
+    } else {
       ask(command.resumedAt(page.next().get()));
     }
   }

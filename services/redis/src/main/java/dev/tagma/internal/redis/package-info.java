@@ -5,6 +5,8 @@
  * socket -> Intake -> RedisDecoder -> Assembler -> Connection -> Dialogue, Store -> the cluster
  * socket <- Outbox <- RedisEncoder <- Resp <------ Connection
  * }</pre>
+ *
+ * <p>A client that is not admitted yet reaches only {@code Login}.
  */
 @NullMarked
 package dev.tagma.internal.redis;

@@ -1,7 +1,9 @@
 package dev.tagma.internal.redis;
 
+import dev.tagma.internal.gateway.Access;
 import dev.tagma.internal.gateway.Listener;
 import dev.tagma.internal.gateway.Memory;
+import dev.tagma.internal.gateway.Network;
 import dev.tagma.internal.kv.Step;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Warnings;
@@ -15,7 +17,7 @@ import org.junit.jupiter.api.BeforeEach;
 
 /** A gateway in front of a {@link MemoryCluster}, and a connection to it. */
 abstract class GatewayTestBase {
-  static final Bounds BOUNDS = new Bounds(8, 32 << 20);
+  static final Bounds BOUNDS = new Bounds(8, 32 << 20, 600_000);
   static final String LARGEST = "v".repeat(Step.VALUE_BYTES);
 
   final MemoryCluster cluster = new MemoryCluster();
@@ -27,8 +29,16 @@ abstract class GatewayTestBase {
   @BeforeEach
   void start() throws IOException {
     gateway = RedisGateway.start(
-        cluster, new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), BOUNDS);
+        cluster, access(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0)), bounds());
     wire = connect();
+  }
+
+  Access access(InetSocketAddress address) throws IOException {
+    return Access.network(address, Network.parse("127.0.0.1"));
+  }
+
+  Bounds bounds() {
+    return BOUNDS;
   }
 
   @AfterEach

@@ -104,7 +104,23 @@ class ProtocolTest extends GatewayTestBase {
     assertThat(wire.send("QUIT\r\nINCR n\r\n").rest()).isEqualTo("+OK\r\n");
     assertThat(connect().send("POST / HTTP/1.1\r\n\r\nINCR n\r\n").rest()).isEmpty();
     assertThat(connect().send("PUT / HTTP/1.1\r\nHost: a\r\n\r\nINCR n\r\n").rest())
-        .hasLineCount(1);
+        .isEmpty();
+    assertThat(connect().send("Host: a\r\nINCR n\r\n").rest()).isEmpty();
+    assertThat(cluster.commands).hasValue(0);
+  }
+
+  @Test
+  void aRequestLineWhoseMethodIsACommandDoesNotRun() throws IOException {
+    set("/page", "kept");
+    assertThat(connect().send("DEL /page HTTP/1.1\r\nHost: a\r\n\r\n").rest()).isEmpty();
+    assertThat(wire.send("GET /page\r\n").value()).isEqualTo("kept");
+    wire.send(Wire.array("SET", "/page", "HTTP/1.1")).expect("+OK");
+  }
+
+  @Test
+  void aCommandInsideATlsHandshakeDoesNotRun() throws IOException {
+    assertThat(wire.send("\026\003\001ticket\r\nINCR n\r\nQUIT\r\n").rest())
+        .contains("no --tls-cert");
     assertThat(cluster.commands).hasValue(0);
   }
 
@@ -119,7 +135,7 @@ class ProtocolTest extends GatewayTestBase {
   }
 
   @Test
-  void aPasswordIsNeverAccepted() throws IOException {
+  void aGatewayWithoutAPasswordAcceptsNone() throws IOException {
     assertThat(wire.ask("AUTH secret")).contains("-ERR", "no passwords");
     assertThat(wire.ask("HELLO 3 AUTH default secret")).contains("-ERR", "no passwords");
     assertThat(wire.ask("GET k")).isEqualTo("$-1");

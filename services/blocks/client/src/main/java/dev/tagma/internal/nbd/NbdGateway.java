@@ -1,11 +1,11 @@
 package dev.tagma.internal.nbd;
 
+import dev.tagma.internal.gateway.Access;
 import dev.tagma.internal.gateway.Listener;
 import dev.tagma.internal.gateway.Memory;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Warnings;
 import java.io.IOException;
-import java.net.InetSocketAddress;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 
@@ -21,33 +21,33 @@ public final class NbdGateway {
    *
    * @throws IOException if the address cannot be used
    */
-  public static Listener start(Exports exports, InetSocketAddress address) throws IOException {
-    return start(exports, address, Memory.limitOfThisJvm());
+  public static Listener start(Exports exports, Access access) throws IOException {
+    return start(exports, access, Memory.limitOfThisJvm());
   }
 
   @SuppressWarnings("FutureReturnValueIgnored") // Nothing follows from how a closing ends.
-  static Listener start(Exports exports, InetSocketAddress address, long memoryBytes)
-      throws IOException {
+  static Listener start(Exports exports, Access access, long memoryBytes) throws IOException {
     Listener listener = new Listener("tagma-nbd");
     Warnings warnings = new Warnings(NbdGateway.class, Clock.SYSTEM);
     Memory memory = new Memory(memoryBytes);
     Transmission.Context context = new Transmission.Context(exports, listener.loop(), warnings);
-    listener.listen(address, CONNECTIONS, memory, warnings, (channel, account) -> {
-      Wire wire = new Wire(channel, account, warnings);
-      channel.pipeline().addLast(wire);
-      Future<?> deadline = listener
-          .loop()
-          .schedule(
-              () -> wire.reject("it chose no export within " + NEGOTIATION_SECONDS + " s"),
-              NEGOTIATION_SECONDS,
-              TimeUnit.SECONDS);
-      channel.closeFuture().addListener(closed -> deadline.cancel(false));
-      new Negotiation(wire, exports, volume -> {
-            deadline.cancel(false);
-            new Transmission(wire, volume, context).start();
-          })
-          .start();
-    });
+    listener.listen(
+        access, TlsNegotiation::greet, CONNECTIONS, memory, warnings, (channel, account) -> {
+          Wire wire = new Wire(channel, account, warnings);
+          channel.pipeline().addLast(wire);
+          Future<?> deadline = listener
+              .loop()
+              .schedule(
+                  () -> wire.reject("it chose no export within " + NEGOTIATION_SECONDS + " s"),
+                  NEGOTIATION_SECONDS,
+                  TimeUnit.SECONDS);
+          channel.closeFuture().addListener(closed -> deadline.cancel(false));
+          new Negotiation(wire, exports, volume -> {
+                deadline.cancel(false);
+                new Transmission(wire, volume, context).start();
+              })
+              .start(TlsNegotiation.clientFlags(channel));
+        });
     return listener;
   }
 }

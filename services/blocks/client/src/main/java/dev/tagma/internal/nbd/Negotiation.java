@@ -6,30 +6,32 @@ import dev.tagma.internal.blocks.Catalogue;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.yaml.ConfigException;
 import java.nio.ByteBuffer;
+import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 
 /** A connection's first phase, in which the client lists the exports and chooses one. */
 final class Negotiation {
   private static final long NBDMAGIC = 0x4e42444d41474943L;
-  private static final long IHAVEOPT = 0x49484156454F5054L;
+  static final long IHAVEOPT = 0x49484156454F5054L;
   private static final long REPLY_MAGIC = 0x3e889045565a9L;
 
-  private static final int FLAG_FIXED_NEWSTYLE = 1;
+  static final int FLAG_FIXED_NEWSTYLE = 1;
   private static final int FLAG_NO_ZEROES = 2;
   private static final int PADDING_BYTES = 124;
 
-  private static final int OPT_EXPORT_NAME = 1;
-  private static final int OPT_ABORT = 2;
+  static final int OPT_EXPORT_NAME = 1;
+  static final int OPT_ABORT = 2;
   private static final int OPT_LIST = 3;
+  static final int OPT_STARTTLS = 5;
   private static final int OPT_INFO = 6;
   private static final int OPT_GO = 7;
 
-  private static final int REP_ACK = 1;
+  static final int REP_ACK = 1;
   private static final int REP_SERVER = 2;
   private static final int REP_INFO = 3;
   private static final int REP_ERR_UNSUP = 0x80000001;
-  private static final int REP_ERR_INVALID = 0x80000003;
+  static final int REP_ERR_INVALID = 0x80000003;
   private static final int REP_ERR_UNKNOWN = 0x80000006;
 
   /** The type of NBD_INFO_EXPORT is 0, in so many bytes. */
@@ -45,12 +47,14 @@ final class Negotiation {
   private static final int FLAG_SEND_WRITE_ZEROES = 1 << 6;
   private static final int FLAG_CAN_MULTI_CONN = 1 << 8;
 
+  static final int OPTION_HEADER_BYTES = 16;
   private static final int MAX_OPTION_BYTES = 64 << 10;
 
   private final Wire wire;
   private final Exports exports;
   private final Consumer<String> transmit;
   private boolean pads;
+  private boolean hasTls;
 
   /** Makes one that ends by passing on the chosen volume. */
   Negotiation(Wire wire, Exports exports, Consumer<String> transmit) {
@@ -59,17 +63,29 @@ final class Negotiation {
     this.transmit = transmit;
   }
 
-  void start() {
-    byte[] greeting = ByteBuffer.allocate(18)
+  static byte[] greeting() {
+    return ByteBuffer.allocate(18)
         .putLong(NBDMAGIC)
         .putLong(IHAVEOPT)
         .putShort((short) (FLAG_FIXED_NEWSTYLE | FLAG_NO_ZEROES))
         .array();
-    wire.send(() -> wire.expect(Integer.BYTES, flags -> takeFlags(flags.getInt())), greeting);
+  }
+
+  static boolean areKnown(int clientFlags) {
+    return (clientFlags & ~(FLAG_FIXED_NEWSTYLE | FLAG_NO_ZEROES)) == 0;
+  }
+
+  /** Greets the client, unless it has been greeted and has sent its flags before TLS began. */
+  void start(Optional<Integer> flagsBeforeTls) {
+    hasTls = flagsBeforeTls.isPresent();
+    flagsBeforeTls.ifPresentOrElse(
+        this::takeFlags,
+        () -> wire.send(
+            () -> wire.expect(Integer.BYTES, flags -> takeFlags(flags.getInt())), greeting()));
   }
 
   private void takeFlags(int flags) {
-    if ((flags & ~(FLAG_FIXED_NEWSTYLE | FLAG_NO_ZEROES)) != 0) {
+    if (!areKnown(flags)) {
       wire.reject("it does not speak NBD, or has flags that are not known");
       return;
     }
@@ -78,7 +94,7 @@ final class Negotiation {
   }
 
   private void nextOption() {
-    wire.expect(16, header -> {
+    wire.expect(OPTION_HEADER_BYTES, header -> {
       long magic = header.getLong();
       int option = header.getInt();
       int length = header.getInt();
@@ -99,6 +115,8 @@ final class Negotiation {
         }
         case OPT_ABORT -> wire.send(wire::close, reply(option, REP_ACK));
         case OPT_LIST -> list(data);
+        case OPT_STARTTLS ->
+          wire.send(this::nextOption, reply(option, hasTls ? REP_ERR_INVALID : REP_ERR_UNSUP));
         case OPT_INFO, OPT_GO -> info(option, data);
         default -> wire.send(this::nextOption, reply(option, REP_ERR_UNSUP));
       }
@@ -174,7 +192,7 @@ final class Negotiation {
         .array();
   }
 
-  private static byte[] reply(int option, int type, byte... data) {
+  static byte[] reply(int option, int type, byte... data) {
     return ByteBuffer.allocate(20 + data.length)
         .putLong(REPLY_MAGIC)
         .putInt(option)

@@ -5,7 +5,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.blocks.Catalogue;
 import dev.tagma.internal.blocks.client.Failure;
+import dev.tagma.internal.gateway.Access;
 import dev.tagma.internal.gateway.Listener;
+import dev.tagma.internal.gateway.Network;
 import dev.tagma.internal.testing.Damage;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -85,7 +87,10 @@ class NbdGatewayTest {
   @BeforeEach
   void start() throws IOException {
     gateway = NbdGateway.start(
-        exports, new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), 4L * MAX);
+        exports,
+        Access.network(
+            new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), Network.parse("127.0.0.1")),
+        4L * MAX);
   }
 
   @AfterEach
@@ -246,7 +251,10 @@ class NbdGatewayTest {
   void theLargestReadSucceedsThoughItIsLargerThanTheSharedMemory() throws IOException {
     gateway.close();
     gateway = NbdGateway.start(
-        exports, new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), MAX / 2);
+        exports,
+        Access.network(
+            new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), Network.parse("127.0.0.1")),
+        MAX / 2);
     try (RawNbd client = RawNbd.open(gateway.port())) {
       assertThat(client.call(0, RawNbd.READ, 0, MAX)).isZero();
       assertThat(client.in.readNBytes(MAX).length).isEqualTo(MAX);

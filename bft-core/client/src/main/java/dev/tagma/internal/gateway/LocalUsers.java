@@ -1,0 +1,74 @@
+package dev.tagma.internal.gateway;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.tagma.internal.util.Text;
+import dev.tagma.internal.yaml.ConfigException;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
+import java.util.Optional;
+import java.util.Set;
+import java.util.regex.Pattern;
+
+/** The ids of this host's users, as this process's user namespace has them. */
+public final class LocalUsers {
+  private static final long ROOT = 0;
+  private static final long DEFAULT_OVERFLOW_ID = 65_534;
+  private static final Pattern ID = Pattern.compile("[0-9]{1,10}");
+  private static final Pattern MAPS_EVERY_ID = Pattern.compile("\\s*0\\s+0\\s+4294967295\\s*");
+
+  private LocalUsers() {}
+
+  /** Returns the ids of this process's user and of root. */
+  public static Set<Long> ownAndRoot() {
+    long own = askId("id", "-u")
+        .orElseThrow(() -> new ConfigException("'id -u' does not tell which user this is"));
+    return own == ROOT ? Set.of(ROOT) : Set.of(own, ROOT);
+  }
+
+  /** Returns the id of a user who is given by name or by number. */
+  public static long idOf(String user) {
+    return ID.matcher(user).matches()
+        ? Long.parseLong(user)
+        : askId("id", "-u", "--", user)
+            .orElseThrow(
+                () -> new ConfigException("this host has no user '" + Text.printable(user) + "'"));
+  }
+
+  /**
+   * Returns the id under which Linux shows all users that this user namespace does not map, if
+   * there are such users. That id then identifies nobody.
+   */
+  static Optional<Long> idOfUnmapped() throws IOException {
+    try {
+      if (MAPS_EVERY_ID.matcher(Files.readString(Path.of("/proc/self/uid_map"))).matches()) {
+        return Optional.empty();
+      }
+    } catch (NoSuchFileException noUserNamespaces) {
+      return Optional.empty();
+    }
+    try {
+      // Files.readString would begin with a read of one byte, after which a sysctl gives no more.
+      return Optional.of(Long.parseLong(
+          Files.readAllLines(Path.of("/proc/sys/kernel/overflowuid")).get(0)));
+    } catch (NoSuchFileException hiddenByProcSubset) {
+      return Optional.of(DEFAULT_OVERFLOW_ID);
+    }
+  }
+
+  /** Java has no call for this, and the program also knows the users of LDAP and the like. */
+  private static Optional<Long> askId(String... command) {
+    try {
+      Process id = new ProcessBuilder(command)
+          .redirectError(ProcessBuilder.Redirect.DISCARD)
+          .start();
+      return Optional.of(new String(id.getInputStream().readAllBytes(), UTF_8).strip())
+          .filter(ID.asMatchPredicate())
+          .map(Long::parseLong);
+    } catch (IOException e) {
+      throw new ConfigException("cannot run 'id' to learn a user's number: " + Text.reason(e), e);
+    }
+  }
+}

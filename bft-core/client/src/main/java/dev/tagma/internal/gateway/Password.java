@@ -1,0 +1,38 @@
+package dev.tagma.internal.gateway;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.yaml.ConfigException;
+import java.nio.file.Path;
+import java.security.MessageDigest;
+import java.util.List;
+
+/** A gateway's password. */
+public final class Password {
+  private static final int MIN_BYTES = 16;
+  private static final int MAX_BYTES = 512;
+
+  private final byte[] secret;
+
+  private Password(byte[] secret) {
+    this.secret = secret;
+  }
+
+  /** Reads a file that has the password as its only line. */
+  public static Password read(Path file) {
+    List<String> lines =
+        SecretFile.read(file).lines().filter(line -> !line.isBlank()).toList();
+    byte[] secret = lines.size() == 1 ? lines.get(0).strip().getBytes(UTF_8) : new byte[0];
+    ConfigException.require(
+        secret.length >= MIN_BYTES && secret.length <= MAX_BYTES,
+        "%s must hold one line, a password of %s to %s bytes; 'openssl rand -hex 16' makes one"
+            .formatted(file, MIN_BYTES, MAX_BYTES));
+    return new Password(secret);
+  }
+
+  /** The time that this takes depends only on the length of the guess, as isEqual promises. */
+  boolean matches(Bytes guess) {
+    return MessageDigest.isEqual(guess.toByteArray(), secret);
+  }
+}
