@@ -62,7 +62,7 @@ services:
       - {type: bind, source: "${TAGMA_CLUSTER}/usig-2", target: /var/lib/usig-2, read_only: true}
   redis:
     <<: *member
-    command: [gateway, redis, -c, /var/lib/tagma, --port, "6379", --bind, 0.0.0.0]
+    command: [gateway, redis, -c, /var/lib/tagma, --port, "6379", --bind, 0.0.0.0, --password-file, /var/lib/tagma/redis-password]
     ports: ["127.0.0.1:6379:6379"]
     volumes:
       - <<: *folder

@@ -54,7 +54,7 @@ public final class Listener implements AutoCloseable {
    */
   public void listen(Access access, Consumer<PendingConnection> greet, Consumer<Channel> admit)
       throws IOException {
-    listen(access, AccessControl.Limits.ofThisJvm(), SocketTable.OF_THIS_PROCESS, greet, admit);
+    listen(access, AccessControl.Limits.ofThisJvm(), SocketRow.OF_THIS_PROCESS, greet, admit);
   }
 
   void listen(

@@ -1,6 +1,6 @@
 package dev.tagma.internal.gateway;
 
-import dev.tagma.internal.gateway.SocketTable.Ends;
+import dev.tagma.internal.gateway.SocketRow.Ends;
 import dev.tagma.internal.util.Text;
 import io.netty.channel.Channel;
 import io.netty.util.concurrent.DefaultThreadFactory;

@@ -50,7 +50,7 @@ class AccessControlTest {
 
   @Test
   void everyConnectionOfABurstFromTheOwnUserIsAdmitted() throws IOException {
-    listen(Access.ownUserAndRoot(LOOPBACK), NO_TIMEOUT, SocketTable.OF_THIS_PROCESS);
+    listen(Access.ownUserAndRoot(LOOPBACK), NO_TIMEOUT, SocketRow.OF_THIS_PROCESS);
     for (int i = 0; i < 300; i++) {
       connect(0);
     }
@@ -61,7 +61,7 @@ class AccessControlTest {
 
   @Test
   void anotherUserIsRefusedAndCannotBeAdmittedByMistake() throws Exception {
-    listen(NOBODY_KNOWN, NO_TIMEOUT, SocketTable.OF_THIS_PROCESS);
+    listen(NOBODY_KNOWN, NO_TIMEOUT, SocketRow.OF_THIS_PROCESS);
     assertThat(connect(0).getInputStream().read()).isEqualTo('P');
     PendingConnection connection = pending.take();
     assertThat(connection.refusal().orElseThrow())
@@ -71,7 +71,7 @@ class AccessControlTest {
 
   @Test
   void aClientThatHasClosedIsNotTakenForRoot() throws Exception {
-    listen(Access.ownUserAndRoot(LOOPBACK), NO_TIMEOUT, SocketTable.OF_THIS_PROCESS);
+    listen(Access.ownUserAndRoot(LOOPBACK), NO_TIMEOUT, SocketRow.OF_THIS_PROCESS);
     CompletableFuture<Boolean> resume = pauseListener();
     connect(0).close();
     resume.complete(true);
@@ -80,7 +80,7 @@ class AccessControlTest {
 
   @Test
   void aClientThatHasResetIsNotTakenForTheNextOwnerOfItsPort() throws Exception {
-    listen(Access.ownUserAndRoot(LOOPBACK), NO_TIMEOUT, SocketTable.OF_THIS_PROCESS);
+    listen(Access.ownUserAndRoot(LOOPBACK), NO_TIMEOUT, SocketRow.OF_THIS_PROCESS);
     CompletableFuture<Boolean> resume = pauseListener();
     Socket first = connect(0);
     int port = first.getLocalPort();
@@ -112,13 +112,13 @@ class AccessControlTest {
 
   @Test
   void aPendingConnectionIsClosedWhenItsTimeIsUp() throws IOException {
-    listen(NOBODY_KNOWN, 50, SocketTable.OF_THIS_PROCESS);
+    listen(NOBODY_KNOWN, 50, SocketRow.OF_THIS_PROCESS);
     assertThat(connect(0).getInputStream()).hasContent("P");
   }
 
   @Test
   void aPendingConnectionIsClosedWhenItHasSentTooMuch() throws IOException {
-    listen(NOBODY_KNOWN, NO_TIMEOUT, SocketTable.OF_THIS_PROCESS);
+    listen(NOBODY_KNOWN, NO_TIMEOUT, SocketRow.OF_THIS_PROCESS);
     Socket socket = connect(0);
     socket.getOutputStream().write(new byte[PendingConnection.MAX_BYTES + 1]);
     assertThat(socket.getInputStream()).hasContent("P");
@@ -131,7 +131,7 @@ class AccessControlTest {
     // This one's user is not known, so it counts for another source than the rest.
     assertThat(connect(0).getInputStream().read()).isEqualTo('P');
     Files.delete(table);
-    Files.createSymbolicLink(table, SocketTable.OF_THIS_PROCESS.resolve("tcp6"));
+    Files.createSymbolicLink(table, SocketRow.OF_THIS_PROCESS.resolve("tcp6"));
     for (int i = 0; i < 3 * MAX_PENDING; i++) {
       assertThat(connect(0).getInputStream().read()).isEqualTo('P');
     }

@@ -3,7 +3,7 @@ package dev.tagma.internal.gateway;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.tagma.internal.gateway.SocketTable.Ends;
+import dev.tagma.internal.gateway.SocketRow.Ends;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.StandardProtocolFamily;
@@ -19,7 +19,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 class SocketTableTest {
-  private final SocketTable table = new SocketTable(SocketTable.OF_THIS_PROCESS);
+  private final SocketTable table = new SocketTable(SocketRow.OF_THIS_PROCESS);
 
   @TempDir
   Path folder;
