@@ -1,6 +1,7 @@
 package dev.tagma.internal.cli;
 
 import dev.tagma.Caller;
+import dev.tagma.internal.blocks.Request;
 import dev.tagma.internal.blocks.client.Repair;
 import dev.tagma.internal.blocks.config.BlockClientFolder;
 import dev.tagma.internal.blocks.session.BlockSession;
@@ -26,7 +27,7 @@ final class BlocksRepairCommand implements Callable<Integer> {
   @Option(
       names = "--rewrite",
       description =
-          "Also frees the unfinished writes of clients that crashed, by writing those blocks again. Stop all writers first: this could undo their writes.")
+          "Also frees the unfinished writes of clients that crashed, by writing those blocks again. It undoes no acknowledged write. A write that has been stalled for over 5 s fails.")
   private boolean rewrite;
 
   @Override
@@ -39,6 +40,10 @@ final class BlocksRepairCommand implements Callable<Integer> {
             + "; any client can do a --dry-run");
     Repair.Mode mode =
         dryRun ? Repair.Mode.CHECK : rewrite ? Repair.Mode.REWRITE : Repair.Mode.MEND;
+    if (rewrite) {
+      // By then the servers take the writes of a client that has just crashed to be abandoned.
+      Thread.sleep(Request.Rewrite.ABANDONED_AFTER_MILLIS);
+    }
     Repair.Outcome outcome;
     try (BlockSession session = new BlockSession(folder);
         ProgressBar bar = new ProgressBar("checking")) {
@@ -60,7 +65,8 @@ final class BlocksRepairCommand implements Callable<Integer> {
     outcome
         .unreadable()
         .forEach(block -> System.out.println(
-            block + " cannot be read; write all of it or trim it, and repair again"));
+            block + " cannot be read; " + (rewrite ? "" : "if 'repair --rewrite' does not help, ")
+                + "write all of it or trim it, and repair again"));
     if (rewrite) {
       System.out.println("Wrote " + outcome.rewritten() + " blocks again.");
     }

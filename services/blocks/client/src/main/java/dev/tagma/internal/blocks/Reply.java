@@ -34,7 +34,7 @@ public sealed interface Reply extends Encodable {
    * The answer to a prepare or a write-back.
    *
    * @param number that of the stamp which the grant is for
-   * @param committed that of the server's latest commit
+   * @param committed that of the server's latest commit, or of its fence if that is later
    * @param rival the highest that it had granted or committed before
    */
   record Granted(long number, Grant grant, long committed, long rival, Voucher voucher)
@@ -57,7 +57,7 @@ public sealed interface Reply extends Encodable {
    * The answer to a read.
    *
    * @param rebuilding whether the server may have forgotten a later commit
-   * @param staging whether it keeps pieces of writes that it has not committed
+   * @param staging whether it keeps pieces of writes that seem to be abandoned
    */
   record Found(Commitment latest, boolean rebuilding, boolean staging, Optional<Piece> piece)
       implements Reply {
@@ -104,7 +104,11 @@ public sealed interface Reply extends Encodable {
     REBUILDING("it has lost its data, and waits for 'tagma blocks repair'"),
     MISSING("it lacks the fragment"),
     INCONSISTENT("it says that the fragment does not fit its checksum"),
-    UNPROVEN("it does not accept the other servers' word; do all have the same blocks.yaml?");
+    UNPROVEN("it does not accept the other servers' word; do all have the same blocks.yaml?"),
+    NOT_ADMIN("its blocks.yaml says that this client is no admin"),
+    IN_USE("the block is being written, or has been since it was read"),
+    FENCED(
+        "'tagma blocks repair --rewrite' has cancelled the block's unfinished writes; try again, and if the block cannot be read, run that again");
 
     private final String reason;
 

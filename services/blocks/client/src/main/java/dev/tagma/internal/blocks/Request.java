@@ -13,12 +13,7 @@ public sealed interface Request extends Encodable {
     int tag = in.tag();
     int n = shape.servers();
     return switch (tag) {
-      case 1 ->
-        new Prepare(
-            BlockId.read(in),
-            Stamp.read(in),
-            in.list(n, each -> Voucher.Shown.read(each, shape)),
-            Payload.read(in, shape));
+      case 1 -> Prepare.read(in, shape);
       case 2 ->
         new WriteBack(
             BlockId.read(in),
@@ -33,6 +28,7 @@ public sealed interface Request extends Encodable {
       case 5 -> new Survey(BlockId.read(in));
       case 6 -> new Status();
       case 7 -> new Rebuilt(in.fixed64(), Digest.read(in));
+      case 8 -> new Rewrite(Stamp.read(in), Prepare.read(in, shape));
       default -> throw Decoder.unknown("request", tag);
     };
   }
@@ -49,9 +45,46 @@ public sealed interface Request extends Encodable {
    */
   record Prepare(BlockId block, Stamp stamp, List<Voucher.Shown> vouchers, Payload payload)
       implements OfBlock {
+    static Prepare read(Decoder in, Shape shape) {
+      return new Prepare(
+          BlockId.read(in),
+          Stamp.read(in),
+          in.list(shape.servers(), each -> Voucher.Shown.read(each, shape)),
+          Payload.read(in, shape));
+    }
+
     @Override
     public void writeTo(Encoder out) {
-      out.tag(1).value(block).value(stamp).list(vouchers).value(payload);
+      writeFields(out.tag(1));
+    }
+
+    private void writeFields(Encoder out) {
+      out.value(block).value(stamp).list(vouchers).value(payload);
+    }
+  }
+
+  /**
+   * An admin's prepare of the bytes that a block already has, whose commit drops abandoned writes.
+   *
+   * <p>A server grants it only if it has committed nothing after {@code base}, and from then on
+   * takes no new commit below the granted stamp, which is its <i>fence</i>. Two quorums share a
+   * correct server. So if a quorum grants it, no write between the two stamps has been acknowledged
+   * or read, and none ever will be.
+   *
+   * @param base the stamp under which the bytes were read
+   */
+  record Rewrite(Stamp base, Prepare prepare) implements OfBlock {
+    /** A write that was prepared longer ago is taken to be abandoned. If it is not, it fails. */
+    public static final long ABANDONED_AFTER_MILLIS = 5_000;
+
+    @Override
+    public BlockId block() {
+      return prepare.block();
+    }
+
+    @Override
+    public void writeTo(Encoder out) {
+      prepare.writeFields(out.tag(8).value(base));
     }
   }
 

@@ -29,6 +29,7 @@ final class Committing {
   private final Set<Integer> done = new HashSet<>();
   private final Set<Integer> refusers = new HashSet<>();
   private boolean hasWaitedEnough;
+  private boolean wasFenced;
 
   Committing(Errand<?> errand, BlockId block, Stamp stamp, Runnable onReply) {
     this.errand = errand;
@@ -65,7 +66,10 @@ final class Committing {
             new Request.Commit(block, stamp, Grant.show(grants, server)),
             Reply.Done.class,
             reply -> answered(server, true),
-            refusal -> answered(server, false));
+            refusal -> {
+              wasFenced |= refusal == Reply.Refusal.FENCED;
+              answered(server, false);
+            });
       }
     }
   }
@@ -73,6 +77,11 @@ final class Committing {
   /** Returns whether a faulty server may have given a grant that others cannot use. */
   boolean wasRefused() {
     return refusers.stream().anyMatch(grants::containsKey);
+  }
+
+  /** Returns whether a server has said that a rewrite outranks this stamp. */
+  boolean wasFenced() {
+    return wasFenced;
   }
 
   boolean needsGrants() {

@@ -29,6 +29,8 @@ abstract class Errand<T> {
       Reply.Refusal.NO_SUCH_BLOCK,
       Reply.Refusal.READ_ONLY,
       Reply.Refusal.FULL,
+      Reply.Refusal.NOT_ADMIN,
+      Reply.Refusal.IN_USE,
       Reply.Refusal.REBUILDING);
 
   final Exchange exchange;
@@ -60,6 +62,11 @@ abstract class Errand<T> {
   int serversNeeded() {
     // With fewer, a write could only leave pieces staged.
     return shape.quorum();
+  }
+
+  /** Returns whether it fails once more than f servers give this refusal. */
+  boolean isFinal(Reply.Refusal why) {
+    return FINAL.contains(why);
   }
 
   final void run(Consumer<T> then, Consumer<Failure> otherwise) {
@@ -116,7 +123,9 @@ abstract class Errand<T> {
         bePatient(2 * (now() - begunAt));
       }
       if (type.isInstance(reply)) {
-        refusals.remove(server);
+        // A fence stays, whatever else the server answers.
+        refusals.computeIfPresent(
+            server, (unused, why) -> why == Reply.Refusal.FENCED ? why : null);
         then.accept(type.cast(reply));
       } else {
         refused(
@@ -178,7 +187,7 @@ abstract class Errand<T> {
     if (FINAL.contains(why)) {
       exchange.standing.wasLate(server);
     }
-    if (refusals.values().stream().filter(FINAL::contains).count() > shape.f()) {
+    if (refusals.values().stream().filter(this::isFinal).count() > shape.f()) {
       fail("too many servers refuse", false);
     } else {
       otherwise.accept(why);

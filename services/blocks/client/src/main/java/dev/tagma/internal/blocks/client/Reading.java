@@ -33,14 +33,30 @@ final class Reading extends Errand<Reading.Result> {
   private final List<Integer> busy = new ArrayList<>();
 
   private final Map<Candidate, WritingBack> writeBacks = new LinkedHashMap<>();
+  private final boolean isForRewrite;
   private boolean impatient;
 
   /** Makes one that also waits for the pieces of some servers, to learn whether they are sound. */
   Reading(Exchange exchange, BlockId block, Set<Integer> examined) {
+    this(exchange, block, examined, false);
+  }
+
+  private Reading(Exchange exchange, BlockId block, Set<Integer> examined, boolean isForRewrite) {
     super(exchange, !examined.isEmpty());
+    this.isForRewrite = isForRewrite;
     this.block = block;
     this.examined = examined;
     reports = new Reports(exchange);
+  }
+
+  /**
+   * Returns one for when a read or a rewrite has failed. It waits for the latest stamp that an
+   * examined server reports, since that server would refuse a rewrite of an older one. And f+1
+   * grants of a write-back are enough: they prove the write, and fences can refuse its commit. Its
+   * result may only be given to {@link Writing#again}.
+   */
+  static Reading forRewrite(Exchange exchange, BlockId block, Set<Integer> examined) {
+    return new Reading(exchange, block, examined, true);
   }
 
   @Override
@@ -55,6 +71,13 @@ final class Reading extends Errand<Reading.Result> {
     writeBacks.values().forEach(back -> back.committing.onImpatience());
     reports.moveOn();
     reports.recentEnough().forEach(candidate -> candidate.asked.clear());
+    // The rewrite's own stamp can be read in place of the one that it has fenced off.
+    if (writeBacks.values().stream().anyMatch(back -> back.committing.wasFenced())) {
+      shape.everyServer().stream()
+          .filter(server -> !busy.contains(server))
+          .toList()
+          .forEach(server -> ask(server, new Request.Read(block, true, Optional.empty())));
+    }
     advance();
   }
 
@@ -70,6 +93,8 @@ final class Reading extends Errand<Reading.Result> {
       if (isSettled(candidate)) {
         finish(new Result(candidate, reports.first()));
         return;
+      } else if (isForRewrite && !impatient) {
+        break;
       }
     }
     if (waits && writeBacks.isEmpty()) {
@@ -92,6 +117,9 @@ final class Reading extends Errand<Reading.Result> {
 
   private boolean isSettled(Candidate candidate) {
     WritingBack begun = writeBacks.get(candidate);
+    if (isForRewrite && begun != null && begun.committing.grants().size() > shape.f()) {
+      return true;
+    }
     // To break off a write-back would leave its pieces staged.
     return begun == null
         ? candidate.isDecoded() && candidate.witnesses.size() >= shape.quorum()

@@ -22,10 +22,13 @@ import java.util.stream.Collectors;
 /**
  * Reads every written block from every server, and mends what is missing, stale or corrupt. The
  * first m+f servers that answer get pieces, and all get the commit. That also rebuilds a server
- * which has lost its data. Clients may go on meanwhile, except during {@link Mode#REWRITE}.
+ * which has lost its data. Clients may go on meanwhile.
  */
 public final class Repair {
-  /** A rewrite outranks what a quorum has staged. It can take another to pass the rest. */
+  /**
+   * A rewrite outranks what a quorum has staged. It can take another to pass the rest, or if a
+   * write came between.
+   */
   private static final int MAX_REWRITES = 3;
 
   private static final int MAX_UNREADABLE = 10_000;
@@ -153,6 +156,8 @@ public final class Repair {
     private final Runnable done;
     private final Consumer<Failure> failed;
     private int rewrites;
+    private boolean wasRewritten;
+    private Optional<Failure> rewriteFailure = Optional.empty();
 
     Examination(BlockId block, Runnable done, Consumer<Failure> failed) {
       this.block = block;
@@ -170,14 +175,65 @@ public final class Repair {
                     .forEach(server -> giveUp(server, exchange.whySilent(server)));
                 judge(found);
               },
+              why -> {
+                if (mayRewrite() && !isCutOff()) {
+                  readForRewrite();
+                } else {
+                  cannotRead(why);
+                }
+              });
+    }
+
+    private void readForRewrite() {
+      Reading.forRewrite(exchange, block, new TreeSet<>(present))
+          .run(
+              found -> {
+                if (found.answers().values().stream().anyMatch(Reply.Found::staging)) {
+                  rewrite(found);
+                } else {
+                  // The block is being written, which leaves nothing to do.
+                  rewrites = MAX_REWRITES;
+                  rewriteFailure = Optional.empty();
+                  read();
+                }
+              },
               this::cannotRead);
+    }
+
+    private boolean mayRewrite() {
+      return mode == Mode.REWRITE && rewrites < MAX_REWRITES;
+    }
+
+    private boolean isCutOff() {
+      return exchange.isClosed() || exchange.connected().size() < exchange.shape.quorum();
+    }
+
+    /** A rewrite fails if a client writes the block, and the next read shows what is left to do. */
+    private void rewrite(Reading.Result found) {
+      rewrites++;
+      rewriteFailure = Optional.empty();
+      Writing.again(exchange, block, found.chosen())
+          .run(
+              stamp -> {
+                rewritten += wasRewritten ? 0 : 1;
+                wasRewritten = true;
+                read();
+              },
+              why -> {
+                rewriteFailure = Optional.of(why);
+                if (isCutOff()) {
+                  failed.accept(why.at(block));
+                } else if (mayRewrite()) {
+                  readForRewrite();
+                } else {
+                  read();
+                }
+              });
     }
 
     /** One block that is beyond repair must not keep the rest from it. */
     private void cannotRead(Failure why) {
-      if (exchange.isClosed()
-          || exchange.connected().size() < exchange.shape.quorum()
-          || unreadable.size() == MAX_UNREADABLE) {
+      if (isCutOff() || unreadable.size() == MAX_UNREADABLE) {
         failed.accept(why.at(block));
       } else {
         unreadable.add(block);
@@ -186,12 +242,14 @@ public final class Repair {
     }
 
     private void judge(Reading.Result found) {
-      if (mode == Mode.REWRITE
-          && rewrites < MAX_REWRITES
-          && found.answers().values().stream().anyMatch(Reply.Found::staging)) {
-        rewritten += rewrites++ == 0 ? 1 : 0;
-        new Writing(exchange, block, found.chosen().block(exchange.shape), () -> {})
-            .run(stamp -> read(), failed);
+      long staging =
+          found.answers().values().stream().filter(Reply.Found::staging).count();
+      if (staging > 0 && mayRewrite()) {
+        rewrite(found);
+        return;
+      }
+      if (staging > exchange.shape.f() && rewriteFailure.isPresent()) {
+        failed.accept(rewriteFailure.get().at(block));
         return;
       }
       Set<Integer> keepers = present.stream()

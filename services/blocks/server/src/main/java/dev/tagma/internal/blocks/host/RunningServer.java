@@ -7,6 +7,7 @@ import dev.tagma.internal.blocks.server.Seals;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.net.FixedTransport;
 import dev.tagma.internal.stage.Crew;
+import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.DataLock;
 import dev.tagma.internal.util.Halt;
 import dev.tagma.internal.util.Server;
@@ -50,7 +51,8 @@ public final class RunningServer implements Server {
     }
     try {
       claim.record();
-      server.listen(new BlockServer(folder.id().index(), folder.rules(), seals, server.data.shelf));
+      server.listen(new BlockServer(
+          folder.id().index(), folder.rules(), seals, server.data.shelf, Clock.SYSTEM));
       return server;
     } catch (IOException | RuntimeException e) {
       server.close();

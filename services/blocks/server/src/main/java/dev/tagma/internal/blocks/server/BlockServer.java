@@ -16,6 +16,7 @@ import dev.tagma.internal.blocks.Stamp;
 import dev.tagma.internal.blocks.Tag;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.util.Clock;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
@@ -29,8 +30,8 @@ public final class BlockServer implements Desk.Clerk {
   /**
    * What a server is told of its store.
    *
-   * @param stagedPerClient how many writes a client may have staged. Its write-backs may double
-   *     that, so that it can still read
+   * @param stagedPerClient how many writes a client may have staged. Its write-backs and rewrites
+   *     may double that, so that it can still read and repair
    */
   public record Rules(
       Shape shape, Catalogue catalogue, Map<ClientId, Caller.Role> roles, int stagedPerClient) {}
@@ -41,14 +42,16 @@ public final class BlockServer implements Desk.Clerk {
   private final Seals seals;
   private final Shelf shelf;
   private final Coder coder;
+  private final RecentWrites recent;
 
-  public BlockServer(int self, Rules rules, Seals seals, Shelf shelf) {
+  public BlockServer(int self, Rules rules, Seals seals, Shelf shelf, Clock clock) {
     this.self = self;
     this.rules = rules;
     this.seals = seals;
     this.shelf = shelf;
     shape = rules.shape();
     coder = new Coder(shape);
+    recent = new RecentWrites(clock);
   }
 
   @Override
@@ -71,7 +74,9 @@ public final class BlockServer implements Desk.Clerk {
     if (request instanceof Request.OfBlock about && !rules.catalogue().holds(about.block())) {
       return Reply.Refusal.NO_SUCH_BLOCK;
     } else if (request instanceof Request.Prepare prepare) {
-      return prepare(client, prepare);
+      return write(client, prepare);
+    } else if (request instanceof Request.Rewrite rewrite) {
+      return rewrite(client, rewrite);
     } else if (request instanceof Request.WriteBack back) {
       return writeBack(client, back);
     } else if (request instanceof Request.Commit commit) {
@@ -88,10 +93,38 @@ public final class BlockServer implements Desk.Clerk {
     return shelf.condition();
   }
 
-  private Reply prepare(ClientId client, Request.Prepare prepare) {
+  private Reply write(ClientId client, Request.Prepare prepare) {
     if (role(client) == Caller.Role.READ_ONLY) {
       return Reply.Refusal.READ_ONLY;
     }
+    Reply reply = prepare(client, prepare, 1);
+    if (reply instanceof Reply.Granted) {
+      recent.add(prepare.block());
+    }
+    return reply;
+  }
+
+  /** See {@link Request.Rewrite}. */
+  private Reply rewrite(ClientId client, Request.Rewrite rewrite) {
+    BlockId block = rewrite.block();
+    if (role(client) != Caller.Role.ADMIN) {
+      return Reply.Refusal.NOT_ADMIN;
+    }
+    if (recent.contains(block) || shelf.dossier(block).latest().stamp().isAfter(rewrite.base())) {
+      return Reply.Refusal.IN_USE;
+    }
+    Reply reply = prepare(client, rewrite.prepare(), 2);
+    if (reply instanceof Reply.Granted granted) {
+      Dossier dossier = shelf.dossier(block);
+      shelf.replace(
+          block,
+          dossier,
+          dossier.fencing(new Stamp(granted.number(), rewrite.prepare().stamp().digest())));
+    }
+    return reply;
+  }
+
+  private Reply prepare(ClientId client, Request.Prepare prepare, long allowances) {
     // What it would say of its commits could lead a writer to a number that is too low.
     if (shelf.isRebuilding()) {
       return Reply.Refusal.REBUILDING;
@@ -107,7 +140,7 @@ public final class BlockServer implements Desk.Clerk {
         dossier,
         new Stamp(number, prepare.stamp().digest()),
         prepare.payload(),
-        1);
+        allowances);
   }
 
   /** Returns a number that some correct server has reached. */
@@ -160,7 +193,7 @@ public final class BlockServer implements Desk.Clerk {
     return new Reply.Granted(
         stamp.number(),
         seals.grant(block, stamp),
-        dossier.latest().stamp().number(),
+        dossier.floor(),
         dossier.highest(),
         seals.voucher(block, next.highest()));
   }
@@ -177,6 +210,12 @@ public final class BlockServer implements Desk.Clerk {
   /** It may come before this server's piece, or without one: m correct servers have theirs. */
   private Reply commit(Request.Commit commit) {
     Dossier dossier = shelf.dossier(commit.block());
+    // A later commit answers for an earlier write only if it is a new value, which a rewrite is
+    // not.
+    if (dossier.fence().isAfter(commit.stamp())
+        && !commit.stamp().equals(dossier.latest().stamp())) {
+      return Reply.Refusal.FENCED;
+    }
     if (commit.stamp().isAfter(dossier.latest().stamp())) {
       Map<Integer, Tag> nonces = seals.checkGrants(commit.block(), commit.stamp(), commit.grants());
       if (nonces.size() < shape.quorum()) {
@@ -194,7 +233,7 @@ public final class BlockServer implements Desk.Clerk {
     return new Reply.Found(
         dossier.latest(),
         shelf.isRebuilding(),
-        !dossier.staged().isEmpty(),
+        dossier.hasUnfinished() && !recent.contains(read.block()),
         read.withPiece() && !version.equals(Stamp.ZEROS)
             ? shelf.piece(read.block(), version)
             : Optional.empty());

@@ -22,9 +22,12 @@ import java.util.stream.Stream;
  * @param highest the highest number that it has granted or committed
  * @param staged the later writes whose pieces it keeps, one for each digest. A grant promises that
  *     its piece stays until a later commit, so nothing else removes one
+ * @param fence the highest stamp that it has granted to a rewrite. It takes no new commit below
+ *     that
  */
-record Dossier(Commitment latest, long highest, List<Staged> staged) implements Encodable {
-  static final Dossier BLANK = new Dossier(Commitment.INITIAL, 0, List.of());
+record Dossier(Commitment latest, long highest, List<Staged> staged, Stamp fence)
+    implements Encodable {
+  static final Dossier BLANK = new Dossier(Commitment.INITIAL, 0, List.of(), Stamp.INITIAL);
 
   /** A write that was prepared, and the client that it counts against. */
   record Staged(Stamp stamp, ClientId client) implements Encodable {
@@ -38,7 +41,8 @@ record Dossier(Commitment latest, long highest, List<Staged> staged) implements 
     return new Dossier(
         Commitment.read(in, shape),
         in.number(),
-        in.list(Integer.MAX_VALUE, each -> new Staged(Stamp.read(each), ClientId.read(each))));
+        in.list(Integer.MAX_VALUE, each -> new Staged(Stamp.read(each), ClientId.read(each))),
+        in.remaining() > 0 ? Stamp.read(in) : Stamp.INITIAL);
   }
 
   /** Returns whether to grant a stamp would add to what is staged. */
@@ -57,14 +61,29 @@ record Dossier(Commitment latest, long highest, List<Staged> staged) implements 
       old.ifPresent(next::remove);
       next.add(new Staged(stamp, old.map(Staged::client).orElse(client)));
     }
-    return new Dossier(latest, Math.max(highest, stamp.number()), next);
+    return new Dossier(latest, Math.max(highest, stamp.number()), next, fence);
+  }
+
+  Dossier fencing(Stamp stamp) {
+    return stamp.isAfter(fence) ? new Dossier(latest, highest, staged, stamp) : this;
+  }
+
+  /** Returns whether a write is staged, or a rewrite has been granted and not committed. */
+  boolean hasUnfinished() {
+    return !staged.isEmpty() || fence.isAfter(latest.stamp());
+  }
+
+  /** Returns the number that a new write must exceed. */
+  long floor() {
+    return Math.max(latest.stamp().number(), fence.number());
   }
 
   Dossier committing(Commitment later) {
     return new Dossier(
         later,
         Math.max(highest, later.stamp().number()),
-        staged.stream().filter(write -> write.stamp().isAfter(later.stamp())).toList());
+        staged.stream().filter(write -> write.stamp().isAfter(later.stamp())).toList(),
+        fence);
   }
 
   /** Returns the digests of the pieces that are worth keeping. */
@@ -78,6 +97,9 @@ record Dossier(Commitment latest, long highest, List<Staged> staged) implements 
   @Override
   public void writeTo(Encoder out) {
     out.value(latest).number(highest).list(staged);
+    if (!fence.equals(Stamp.INITIAL)) {
+      out.value(fence);
+    }
   }
 
   private boolean isStageable(Stamp stamp) {

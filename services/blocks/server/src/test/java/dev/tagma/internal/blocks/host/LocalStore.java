@@ -60,10 +60,13 @@ final class LocalStore implements AutoCloseable {
   }
 
   Repair.Outcome repair() throws IOException, InterruptedException {
+    return repair(Repair.Mode.MEND);
+  }
+
+  Repair.Outcome repair(Repair.Mode mode) throws IOException, InterruptedException {
     try (BlockSession session = new BlockSession(BlockClientFolder.read(client()))) {
-      return session.await((exchange, then, otherwise) -> new Repair(
-              exchange, Repair.Mode.MEND, session.catalogue(), percent -> {}, then, otherwise)
-          .start());
+      return session.await((exchange, then, otherwise) ->
+          new Repair(exchange, mode, session.catalogue(), percent -> {}, then, otherwise).start());
     }
   }
 

@@ -9,6 +9,7 @@ import dev.tagma.blocks.BlockClient;
 import dev.tagma.blocks.BlockException;
 import dev.tagma.blocks.Volume;
 import dev.tagma.internal.blocks.client.Census;
+import dev.tagma.internal.blocks.client.Repair;
 import dev.tagma.internal.blocks.config.BlockClientFolder;
 import dev.tagma.internal.blocks.config.StoreConfig;
 import dev.tagma.internal.blocks.config.StoreFile;
@@ -25,6 +26,7 @@ import java.nio.file.StandardCopyOption;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.FutureTask;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
@@ -70,6 +72,29 @@ class LocalStoreTest {
       assertThat(huge.read(huge.size() - 5, 5).join().toUtf8()).isEqualTo("\0\0\0lo");
       assertThat(disk.read(disk.size(), 0).join()).isEqualTo(Bytes.EMPTY);
     }
+  }
+
+  @Test
+  void rewritesBesideAWriterUndoNoneOfItsWrites() throws Exception {
+    store.start(0, 1, 2, 3);
+    FutureTask<Boolean> rewrites = new FutureTask<>(() -> {
+      for (int i = 0; i < 10; i++) {
+        store.repair(Repair.Mode.REWRITE);
+      }
+      return true;
+    });
+    try (BlockClient client = store.connect()) {
+      Volume disk = client.volume("disk");
+      new Thread(rewrites).start();
+      while (!rewrites.isDone()) {
+        Bytes bytes = KeyFolder.random(32 * LocalStore.BLOCK_BYTES);
+        disk.write(0, bytes).join();
+        assertThat(disk.read(0, bytes.size()).join().equals(bytes))
+            .as("the write has stayed")
+            .isTrue();
+      }
+    }
+    rewrites.get();
   }
 
   @Test

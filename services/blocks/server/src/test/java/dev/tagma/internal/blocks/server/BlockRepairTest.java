@@ -162,6 +162,7 @@ class BlockRepairTest extends ScriptBase {
     grants(BLOCK.at(1_000), 1, a, 3);
     admin.repair(Repair.Mode.MEND);
     assertThat(staged()).containsExactly(1L, 1L, 0L, 1L);
+    world.scheduler.runFor(Request.Rewrite.ABANDONED_AFTER_MILLIS);
     assertThat(admin.repair(Repair.Mode.REWRITE).rewritten()).isEqualTo(2);
     assertThat(staged()).containsOnly(0L);
     assertThat(admin.read(BLOCK.at(1_000))).isEqualTo(ZEROS);

@@ -2,6 +2,7 @@ package dev.tagma.internal.blocks.server;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.util.EnumSet;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
@@ -23,7 +24,20 @@ class RandomBlockFaultsTest {
         .flatMap(Set::stream)
         .collect(Collectors.groupingBy(event -> event, TreeMap::new, Collectors.counting()));
     System.out.println("Of " + SEEDS + " runs, so many reached each event: " + reached);
-    assertThat(reached).containsOnlyKeys(RandomBlockRun.Event.values());
+    assertThat(reached)
+        .containsOnlyKeys(EnumSet.complementOf(EnumSet.of(RandomBlockRun.Event.COMMIT_FENCED)));
+  }
+
+  @Test
+  @Timeout(value = 1, unit = TimeUnit.HOURS)
+  void rewritesKeepCallsLinearizableWhateverTheFaults() {
+    // These runs take longer, since their calls can time out.
+    assertThat(LongStream.range(0, Math.min(SEEDS, 3_000))
+            .parallel()
+            .mapToObj(seed -> run(seed, true))
+            .flatMap(Set::stream)
+            .toList())
+        .contains(RandomBlockRun.Event.COMMIT_FENCED);
   }
 
   @Test
@@ -33,8 +47,12 @@ class RandomBlockFaultsTest {
   }
 
   private static Set<RandomBlockRun.Event> run(long seed) {
+    return run(seed, false);
+  }
+
+  private static Set<RandomBlockRun.Event> run(long seed, boolean rewrites) {
     try {
-      return new RandomBlockRun(seed).run();
+      return new RandomBlockRun(seed, rewrites).run();
     } catch (RuntimeException | AssertionError e) {
       throw new AssertionError("seed " + seed + " failed: " + e, e);
     }

@@ -26,6 +26,9 @@ import java.util.stream.Stream;
  * One seed's run. Clients read, write and trim two blocks while up to f servers lie or lose their
  * disks, other clients lie, anyone crashes, and links stall and break. Then all but the lying
  * servers mend their ways, and every call must succeed.
+ *
+ * <p>A run with rewrites also has admins that rewrite and crash. Its servers take even a write that
+ * is under way to be abandoned, so a call may fail, but none may give a wrong result.
  */
 final class RandomBlockRun {
   /** What runs should reach. */
@@ -41,7 +44,8 @@ final class RandomBlockRun {
     FORGED_BLOCK_READ,
     CLIENT_CRASHED,
     SERVER_MENDED,
-    SERVER_REBUILT
+    SERVER_REBUILT,
+    COMMIT_FENCED
   }
 
   private static final int[][] SHAPES = {{1, 2}, {1, 2}, {1, 3}, {1, 4}, {2, 3}, {2, 4}, {3, 4}};
@@ -61,16 +65,23 @@ final class RandomBlockRun {
   private final List<SimUser> users = new ArrayList<>();
   private final Set<Bytes> forged = new HashSet<>();
   private final Set<Event> events = EnumSet.noneOf(Event.class);
+  private final boolean rewrites;
   private int working;
   private long prepares;
 
-  RandomBlockRun(long seed) {
+  RandomBlockRun(long seed, boolean rewrites) {
+    this.rewrites = rewrites;
     int[] shape = SHAPES[Math.floorMod(seed, SHAPES.length)];
     world = new World(seed, shape[0], shape[1]);
     chance = world.scheduler;
     loot = new Loot(world);
     rogue = new LyingClient(world, loot, liars);
     world.tap = this::observe;
+    if (rewrites) {
+      world.serverClockRate = 100_000;
+      world.servers.forEach(SimServer::crash);
+      world.servers.forEach(SimServer::start);
+    }
   }
 
   Set<Event> run() {
@@ -93,6 +104,11 @@ final class RandomBlockRun {
       work(users.size() - 1, CALLS_PER_USER);
     }
     chance.every(2_000, () -> working > 0, () -> world.servers.forEach(SimServer::start));
+    int[] rewritesLeft = {rewrites ? 30 : 0};
+    chance.every(
+        chance.pick(List.of(3, 20, 100)),
+        () -> working > 0 && rewritesLeft[0]-- > 0,
+        this::rewrite);
     int[] faultsLeft = {40};
     chance.every(
         chance.pick(List.of(1, 5, 40, 150)),
@@ -107,8 +123,19 @@ final class RandomBlockRun {
     world.servers.forEach(SimServer::crash);
     world.servers.forEach(SimServer::start);
     chance.runFor(1_000);
+    if (rewrites) {
+      chance.runFor(10 * SimUser.TIMEOUT_MILLIS);
+      // One that was cut short can leave a block unreadable until the next.
+      new SimUser(world, World.ADMIN).repair(Repair.Mode.REWRITE);
+    }
     finish();
     return events;
+  }
+
+  private void rewrite() {
+    SimUser admin = new SimUser(world, World.ADMIN);
+    admin.startRepair(Repair.Mode.REWRITE, outcome -> admin.crash(), why -> admin.crash());
+    chance.after(chance.random().nextInt(chance.pick(List.of(20_000, 2_000_000))), admin::crash);
   }
 
   private void finish() {
@@ -154,7 +181,7 @@ final class RandomBlockRun {
         chance.random().nextInt(chance.pick(List.of(1, 3_000, 20_000))),
         () -> work(who, callsLeft - 1));
     Consumer<Failure> failed = why -> {
-      check(why.equals(Failure.CLOSED), Violation.Property.LIVE, why.reason());
+      check(rewrites || why.equals(Failure.CLOSED), Violation.Property.LIVE, why.reason());
       next.run();
     };
     Volumes volumes = users.get(who).volumes;
@@ -252,12 +279,17 @@ final class RandomBlockRun {
       note(Event.WHOLE_BLOCK, isHonest && prepare.payload() instanceof Payload.Whole);
       note(Event.FRAGMENT_SWEPT_AWAY, isHonest && call.reply() == Reply.Refusal.MISSING);
       note(Event.FRAGMENT_INCONSISTENT, call.reply() == Reply.Refusal.INCONSISTENT);
+    } else if (call.request() instanceof Request.Rewrite) {
+      prepares++;
     } else if (call.request() instanceof Request.WriteBack) {
       note(
           Event.WRITE_BACK,
           call.client().equals(World.WRITER) && call.reply() instanceof Reply.Granted);
       note(Event.WRITE_BACK_UNPROVEN, call.reply() == Reply.Refusal.UNPROVEN);
     } else if (call.request() instanceof Request.Commit) {
+      note(
+          Event.COMMIT_FENCED,
+          call.client().equals(World.WRITER) && call.reply() == Reply.Refusal.FENCED);
       note(
           Event.COMMIT_REFUSED,
           call.client().equals(World.WRITER) && call.reply() == Reply.Refusal.UNPROVEN);

@@ -10,6 +10,7 @@ import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.sim.Fuse;
 import dev.tagma.internal.sim.MemoryStore;
 import dev.tagma.internal.sim.SimStage;
+import dev.tagma.internal.util.Clock;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
@@ -78,7 +79,18 @@ final class SimServer {
     }
     shelf =
         new Shelf(store, file, world.shape, new Shelf.Owner(Stamp.ZEROS, index), loss, world.clock);
-    server = new BlockServer(index, world.rules, seals, shelf);
+    long rate = world.serverClockRate;
+    server = new BlockServer(index, world.rules, seals, shelf, new Clock() {
+      @Override
+      public long wallMillis() {
+        return world.clock.wallMillis();
+      }
+
+      @Override
+      public long elapsedMillis() {
+        return rate * world.scheduler.micros() / 1000;
+      }
+    });
     int thisLife = life;
     SimStage stage =
         new SimStage(world.scheduler, () -> world.scheduler.random().nextInt(200), task -> {

@@ -49,6 +49,9 @@ final class World {
   LongSupplier delayMicros;
   Consumer<Call> tap = call -> {};
 
+  /** How many times too fast the servers' clocks run, from their next start on. */
+  long serverClockRate = 1;
+
   private final List<SimLink> links = new ArrayList<>();
 
   World(long seed, int f, int m) {
