@@ -81,7 +81,7 @@ abstract class ArchiveAuditCommand implements Callable<Integer> {
       report.unreadable().forEach(System.out::println);
       if (report.unrecoverable() > 0) {
         System.out.println(
-            report.unrecoverable() + " packs are at too few providers to be restored.");
+            report.unrecoverable() + " packs cannot be restored from the providers that answer.");
       }
       if (!archive.snapshots().wereListsComplete()) {
         System.out.println("Not every provider's snapshots could be listed.");
@@ -92,9 +92,11 @@ abstract class ArchiveAuditCommand implements Callable<Integer> {
           isSound
               ? "No loss " + (mends ? "remains" : "was found") + " in "
                   + Text.count(report.snapshots(), "snapshot") + "."
-              : mends
-                  ? "Some loss remains."
-                  : "Data is at risk. Mend it with: tagma archive repair");
+              : !report.foundDamage()
+                  ? "Not everything could be checked. See the warnings for why; a repair cannot mend that."
+                  : mends
+                      ? "Some loss remains."
+                      : "Data is at risk. Mend it with: tagma archive repair");
       return isSound ? 0 : Main.FAILED;
     }
   }

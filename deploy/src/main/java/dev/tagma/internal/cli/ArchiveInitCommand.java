@@ -1,8 +1,11 @@
 package dev.tagma.internal.cli;
 
+import dev.tagma.internal.archive.Times;
+import dev.tagma.internal.archive.owner.Ladder;
 import dev.tagma.internal.archive.owner.OwnerFolder;
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.util.Text;
 import dev.tagma.internal.yaml.NewFolders;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -41,6 +44,13 @@ final class ArchiveInitCommand implements Callable<Integer> {
       description = "Provider I listens on port N+I (default: ${DEFAULT-VALUE}).")
   private int basePort = 7700;
 
+  @Option(
+      names = "--keep-days",
+      paramLabel = "N",
+      description =
+          "The longest that a snapshot is kept, during which nobody can delete it (default: ${DEFAULT-VALUE}). Ten years is 3653.")
+  private int days = Ladder.DEFAULT_LONGEST_DAYS;
+
   @Mixin
   private ProviderOptions options = new ProviderOptions();
 
@@ -53,6 +63,7 @@ final class ArchiveInitCommand implements Callable<Integer> {
         1,
         providers == 0 ? OwnerFolder.MAX_PROVIDERS : providers);
     Main.inRange("--base-port", basePort, 1, 65_536 - providers);
+    Main.inRange("--keep-days", days, 1, Times.MAX_DAYS);
     NewFolders.refuseOccupied(folder, "owner|provider-[0-9]+", "an archive");
     Path owner = folder.resolve("owner");
     NewFolders.allOrNothing(folders -> {
@@ -64,7 +75,7 @@ final class ArchiveInitCommand implements Callable<Integer> {
             new Address("127.0.0.1", basePort + index),
             key));
       }
-      OwnerFolder.write(owner, key, needed, entries);
+      OwnerFolder.write(owner, key, needed, Ladder.upTo(days), entries);
       return key;
     });
     System.out.println(
@@ -73,6 +84,8 @@ final class ArchiveInitCommand implements Callable<Integer> {
                 + " there."
             : "Wrote an archive to %s. Any %s of its %s providers restore it.%nStart them with: tagma archive up %s"
                 .formatted(folder, needed, providers, folder));
+    System.out.println("Snapshots are kept for up to " + Text.count(days, "day")
+        + ", and then expire. To change that, edit keep-days in " + OwnerFolder.FILE + ".");
     System.out.println(
         "Keep a copy of " + owner + " somewhere safe: without its key nothing can be restored.");
     return 0;

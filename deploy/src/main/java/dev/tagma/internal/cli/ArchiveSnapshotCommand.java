@@ -3,7 +3,9 @@ package dev.tagma.internal.cli;
 import dev.tagma.client.TagmaException;
 import dev.tagma.internal.archive.Times;
 import dev.tagma.internal.archive.owner.Scratch;
+import dev.tagma.internal.archive.owner.Shortfall;
 import dev.tagma.internal.archive.owner.SnapshotRecord;
+import dev.tagma.internal.archive.owner.SnapshotRenewal;
 import dev.tagma.internal.archive.tree.SnapshotTaker;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Halt;
@@ -12,9 +14,11 @@ import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.Sizes;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
 import java.util.concurrent.Callable;
+import java.util.function.ToLongBiFunction;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -25,7 +29,7 @@ import picocli.CommandLine.Option;
 @Command(
     name = "snapshot",
     description =
-        "Takes a snapshot, and sends only what has changed. Exits with 3 if some files could not be read.")
+        "Takes a snapshot, and sends only what has changed. Exits with 3 if it left out files that could not be read, or kept changing.")
 final class ArchiveSnapshotCommand implements Callable<Integer> {
   private static final int INCOMPLETE = 3;
 
@@ -45,6 +49,12 @@ final class ArchiveSnapshotCommand implements Callable<Integer> {
       names = "--full",
       description = "Reads and sends everything, and relies on no earlier snapshot.")
   private boolean full;
+
+  @Option(
+      names = "--allow-empty",
+      description =
+          "Takes it even if the source is empty, or a file system that its last snapshot had is no longer mounted.")
+  private boolean allowsEmpty;
 
   @Option(
       names = "--every",
@@ -83,24 +93,16 @@ final class ArchiveSnapshotCommand implements Callable<Integer> {
   private int takeOne() throws IOException, InterruptedException {
     try (OwnerOption.Open archive = owner.open();
         Scratch scratch = archive.newScratch()) {
-      SnapshotTaker.Result result = source.lend(scratch, archive.folder().path(), (name, root) -> {
-        Integer chosen = days;
-        SnapshotTaker.Order order = new SnapshotTaker.Order(
-            name,
-            root,
-            (now, earlier) -> chosen == null
-                ? archive.folder().ladder().expiry(now, earlier)
-                : now + chosen * Times.DAY,
-            full);
-        try (ProgressBar bar = new ProgressBar("sending")) {
-          return SnapshotTaker.take(
-              archive.panel(),
-              archive.snapshots(),
-              scratch,
-              order,
-              bar.ofTotal(SnapshotTaker.sizeOf(root)));
+      String name = source.name();
+      SnapshotTaker.Result result;
+      try {
+        result = take(archive, scratch, name);
+      } catch (IOException | Halt | TagmaException | ConfigException e) {
+        if (!(e instanceof Shortfall)) {
+          renewLast(archive, name);
         }
-      });
+        throw e;
+      }
       SnapshotRecord record = result.snapshot().record();
       System.out.printf(
           "Snapshot %s has %s and %s, and is kept until %s. Sent %s bytes.%n",
@@ -115,6 +117,38 @@ final class ArchiveSnapshotCommand implements Callable<Integer> {
       }
       return result.leftOut() == 0 ? 0 : INCOMPLETE;
     }
+  }
+
+  private SnapshotTaker.Result take(OwnerOption.Open archive, Scratch scratch, String name)
+      throws IOException, InterruptedException {
+    return source.lend(scratch, archive.folder().path(), root -> {
+      try (ProgressBar bar = new ProgressBar("sending")) {
+        return SnapshotTaker.take(
+            archive.panel(),
+            archive.snapshots(),
+            scratch,
+            new SnapshotTaker.Order(name, root, expiry(archive), full, allowsEmpty),
+            bar.ofTotal(SnapshotTaker.sizeOf(root)));
+      }
+    });
+  }
+
+  private void renewLast(OwnerOption.Open archive, String name) {
+    try {
+      SnapshotRenewal.renewLast(archive.panel(), archive.snapshots(), name, expiry(archive))
+          .ifPresent(
+              renewed -> Main.warn("the source's last snapshot was about to expire, and is kept as "
+                  + renewed.id() + " until " + Times.show(renewed.record().expiry())));
+    } catch (IOException e) {
+      Main.warn("the source's last snapshot could not be kept from expiring: " + e.getMessage());
+    }
+  }
+
+  private ToLongBiFunction<Long, List<SnapshotRecord>> expiry(OwnerOption.Open archive) {
+    Integer chosen = days;
+    return chosen == null
+        ? archive.folder().ladder()::expiry
+        : (now, earlier) -> now + chosen * Times.DAY;
   }
 
   private static Duration parsePeriod(String typed) {

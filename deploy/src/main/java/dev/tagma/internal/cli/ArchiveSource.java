@@ -42,9 +42,9 @@ final class ArchiveSource {
       description = "The files of a running replicated file system, as of one moment.")
   private @Nullable Path fileSystem;
 
-  /** Is lent a tree, and the name of its source. */
+  /** Is lent a tree. */
   interface Use<T> {
-    T of(String source, FileNode root) throws IOException;
+    T of(FileNode root) throws IOException;
   }
 
   void check() {
@@ -53,21 +53,41 @@ final class ArchiveSource {
         "name one of PATH, --cluster and --file-system");
   }
 
+  /** Returns the name under which its snapshots are listed, also if it cannot be reached now. */
+  String name() throws IOException {
+    if (path != null) {
+      return realPath(path.toAbsolutePath()).toString();
+    }
+    return (fileSystem == null ? "cluster " : "file system ")
+        + HexFormat.of().formatHex(admin().cluster().id().toByteArray());
+  }
+
+  private static Path realPath(Path path) throws IOException {
+    Path parent = path.getParent();
+    return parent == null || Files.exists(path)
+        ? path.toRealPath()
+        : realPath(parent).resolve(requireNonNull(path.getFileName()));
+  }
+
+  private ClientFolder admin() {
+    return ClientFolder.read(requireNonNull(cluster == null ? fileSystem : cluster));
+  }
+
   /** Lends the tree. A cluster's state is fetched into a scratch folder first. */
   <T> T lend(Scratch scratch, Path ownersFolder, Use<T> use)
       throws IOException, InterruptedException {
     if (path != null) {
       // Its files come and go while the snapshot is taken.
       FileNode root = LocalNode.root(path, Scratch.parentIn(ownersFolder.toRealPath())::equals);
-      return use.of(path.toRealPath().toString(), root);
+      return use.of(root);
     }
-    ClientFolder folder = ClientFolder.read(requireNonNull(cluster == null ? fileSystem : cluster));
+    ClientFolder folder = admin();
     String service = folder.cluster().service().name();
     ConfigException.require(
         fileSystem == null || service.equals("fs"),
         "--file-system needs the file system, and this cluster runs '" + service
             + "'; use --cluster");
-    String id = HexFormat.of().formatHex(folder.cluster().id().toByteArray());
+
     Path file = Files.createDirectory(scratch.newPath(), KeyFolder.OWNER_ONLY).resolve(BACKUP_FILE);
     try (Workspace space = Workspace.forNew(file)) {
       BackupFile.Header header;
@@ -76,10 +96,10 @@ final class ArchiveSource {
         header = OnlineBackup.take(admin, space, bar);
       }
       if (fileSystem != null) {
-        return use.of("file system " + id, StateNode.root(space.serviceState()));
+        return use.of(StateNode.root(space.serviceState()));
       }
       space.publish(header);
     }
-    return use.of("cluster " + id, LocalNode.root(file, unused -> false));
+    return use.of(LocalNode.root(file, unused -> false));
   }
 }

@@ -3,6 +3,7 @@ package dev.tagma.internal.cli;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.tagma.Bytes;
 import dev.tagma.internal.nfs.testing.NfsClient;
@@ -10,6 +11,10 @@ import dev.tagma.internal.nfs.testing.NfsError;
 import dev.tagma.internal.nfs.testing.RpcSocket;
 import dev.tagma.internal.testing.Prerequisite;
 import java.io.BufferedReader;
+import java.io.IOException;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.List;
 import org.junit.jupiter.api.Test;
 
 /** The archive as its users run it. */
@@ -120,6 +125,7 @@ class SnapshotsAcceptance extends SnapshotsTestBase {
               "c/admin",
               "--every",
               "1s",
+              "--allow-empty",
               Tether.OPTION)
           .redirectError(ProcessBuilder.Redirect.INHERIT)
           .start();
@@ -163,11 +169,73 @@ class SnapshotsAcceptance extends SnapshotsTestBase {
         sh("id -u").strip().equals("0"), "only root can archive a closed directory");
     // The files between the two names fill a batch.
     sh("mkdir -p tree/a tree/m; echo text >tree/a/file; ln tree/a/file tree/z; chmod 0 tree/a;"
+        + " echo secret >tree/shared; chown 1234:5678 tree/shared; chmod 640 tree/shared;"
         + " cd tree/m; seq 17000 | xargs touch");
     archive("snapshot", "tree").ok();
     sh("setpriv --inh-caps=-all --bounding-set=-all '" + Shell.TAGMA
         + "' archive restore -c a/owner latest restored");
     assertThat(sh("cd restored; stat -c '%a' a; stat -c '%h' z; cat z")).isEqualTo("0\n2\ntext\n");
+    // Its group could not be set, and the restorer's must not read it instead.
+    assertThat(sh("stat -c %a restored/shared")).isEqualTo("600\n");
+  }
+
+  @Test
+  void aSourceThatHasLostAMountIsRefusedAndAFirstSnapshotIsLockedForAMonth() throws IOException {
+    Prerequisite.assume(
+        shell.run("unshare", "-rm", "true").status() == 0,
+        "this test needs 'unshare -rm', from util-linux, and user namespaces");
+    sh("mkdir -p 'tree/a disk' whole; echo text >tree/file; echo stray >whole/stray");
+    String snapshot = "'" + Shell.TAGMA + "' archive snapshot -c a/owner ";
+    shell
+        .run(
+            "unshare",
+            "-rm",
+            "sh",
+            "-ec",
+            "for d in 'tree/a disk' whole; do mount -t tmpfs none \"$d\"; echo data >\"$d/data\"; done; "
+                + snapshot + "whole; " + snapshot + "tree")
+        .ok();
+
+    archive("snapshot", "tree").failed(1, "tree/a disk is no longer mounted", "--allow-empty");
+    archive("snapshot", "whole", "--full").failed(1, "whole is no longer mounted");
+    archive("restore", "latest", "restored").ok();
+    assertThat(folder.resolve("restored/a disk/data")).hasContent("data\n");
+    JsonNode first = new ObjectMapper().readTree(archive("list", "--json").ok()).at("/snapshots/0");
+    assertThat(Duration.between(
+            Instant.parse(first.get("taken").asText()),
+            Instant.parse(first.get("keptUntil").asText())))
+        .hasDays(30);
+    archive("snapshot", "tree", "--allow-empty").ok();
+  }
+
+  @Test
+  void aScheduleTakesNoEmptiedSourceAndKeepsItsLastSnapshot() throws Exception {
+    sh("mkdir tree; echo text >tree/file");
+    archive("snapshot", "tree", "--keep-days", "1").ok();
+    sh("rm tree/file");
+    Process schedule = shell
+        .builder(
+            Shell.TAGMA.toString(),
+            "archive",
+            "snapshot",
+            "-c",
+            "a/owner",
+            "tree",
+            "--every",
+            "1s",
+            Tether.OPTION)
+        .redirectErrorStream(true)
+        .start();
+    try {
+      BufferedReader lines = schedule.inputReader(UTF_8);
+      assertThat(lines.readLine()).contains("was about to expire, and is kept as");
+      assertThat(List.of(lines.readLine(), lines.readLine()))
+          .allMatch(line -> line.contains("it will try again") && line.contains("has no files"));
+    } finally {
+      schedule.destroyForcibly().waitFor();
+    }
+    archive("restore", "latest", "restored").ok();
+    assertThat(folder.resolve("restored/file")).hasContent("text\n");
   }
 
   @Test
@@ -179,6 +247,13 @@ class SnapshotsAcceptance extends SnapshotsTestBase {
     shell.tagma("archive", "init", "x", "--quota", "plenty").failed(2, "--quota: 'plenty'");
     assertThat(folder.resolve("x/owner")).doesNotExist();
     archive("snapshot").failed(2, "name one of PATH");
+    shell
+        .run(
+            "sh",
+            "-c",
+            "d=$(printf 'caf\\351'); mkdir $d; '" + Shell.TAGMA
+                + "' archive snapshot -c a/owner $d; s=$?; rmdir $d; exit $s")
+        .failed(2, "encoding");
     archive("snapshot", "missing").failed(2, "there is no file or folder missing");
     archive("restore", "latest", "x").failed(2, "the archive has no snapshot");
     archive("audit", "--spot-check", "101").failed(2, "from 0 to 100");

@@ -4,6 +4,7 @@ import dev.tagma.Bytes;
 import java.io.IOException;
 import java.util.List;
 import java.util.Optional;
+import java.util.OptionalInt;
 
 /** A file of a tree that is being copied. */
 public interface FileNode {
@@ -32,6 +33,14 @@ public interface FileNode {
 
   /** Returns what differs whenever its content does, or nothing if that cannot be told. */
   Bytes version();
+
+  /**
+   * Returns how many directories up from this one its file system is mounted: 0 for a mount point.
+   * Returns nothing in a tree without mounts.
+   */
+  default OptionalInt levelsBelowMount() throws IOException {
+    return OptionalInt.empty();
+  }
 
   /** Returns a directory's names, sorted. */
   List<Bytes> names() throws Unreadable;

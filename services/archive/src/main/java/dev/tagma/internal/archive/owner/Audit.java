@@ -54,6 +54,9 @@ public final class Audit {
     private long undrawn;
     private long samplesLeft;
 
+    /** Whether what it was sent could not be read back. It is then sent nothing more. */
+    private volatile boolean keepsNothing;
+
     public long faulty() {
       return faults.values().stream().mapToLong(Long::longValue).sum();
     }
@@ -67,6 +70,13 @@ public final class Audit {
    */
   public record Report(
       int snapshots, List<Findings> providers, List<String> unreadable, long unrecoverable) {
+    /** Returns whether a provider was seen to lack anything, as opposed to not answering. */
+    public boolean foundDamage() {
+      return providers.stream()
+          .anyMatch(found ->
+              found.faulty() > found.mended + found.faults.getOrDefault(Fault.UNANSWERED, 0L));
+    }
+
     public boolean isSound() {
       return unreadable.isEmpty()
           && unrecoverable == 0
@@ -281,12 +291,23 @@ public final class Audit {
                 .ask(index, provider -> provider.extend(name, duty.expiry()).expiry())
                 .orElse(0L)
             >= duty.expiry();
-      case LOST, LIED ->
-        shard
-            .flatMap(bytes -> panel.write(index, name, bytes, duty.expiry()))
-            .flatMap(receipt -> panel.read(index, name))
-            .isPresent();
+      case LOST, LIED -> shard.isPresent() && resend(index, name, shard.get(), duty.expiry());
     };
+  }
+
+  /** Each copy that a bucket is sent stays locked and paid for, whether or not it can be read. */
+  private boolean resend(int index, Name name, byte[] bytes, long expiry) {
+    Findings found = findings.get(index);
+    if (found.keepsNothing || panel.write(index, name, bytes, expiry).isEmpty()) {
+      return false;
+    }
+    boolean isKept = panel.read(index, name).isPresent();
+    if (!isKept) {
+      found.keepsNothing = true;
+      panel.warn(panel.members().get(index).label()
+          + " does not give back what it was just sent, and is sent nothing more");
+    }
+    return isKept;
   }
 
   private synchronized void record(

@@ -30,13 +30,23 @@ public final class Manifest {
   /** Shows a visitor every pack of the manifest that ends in a page, the pages too. */
   public static void forEach(Panel panel, Pack.Kept lastPage, Scratch.Visitor<Pack.Kept> visitor)
       throws IOException {
+    forEach(panel, lastPage, visitor, visitor);
+  }
+
+  /** Shows one visitor the pages, and another the packs that they list. */
+  static void forEach(
+      Panel panel,
+      Pack.Kept lastPage,
+      Scratch.Visitor<Pack.Kept> pages,
+      Scratch.Visitor<Pack.Kept> listed)
+      throws IOException {
     for (Optional<Pack.Kept> page = Optional.of(lastPage); page.isPresent(); ) {
-      visitor.visit(page.get());
+      pages.visit(page.get());
       Decoder in = new Decoder(new OpenPack(panel, page.get().pack()).whole());
       try {
         page = in.optional(Pack.Kept::read);
         while (in.remaining() > 0) {
-          visitor.visit(Pack.Kept.read(in));
+          listed.visit(Pack.Kept.read(in));
         }
       } catch (MalformedException e) {
         throw SnapshotRecord.forged(String.valueOf(e.getMessage()));

@@ -79,7 +79,7 @@ public record OwnerFolder(
   }
 
   /** Writes the file, given the providers' entries. */
-  public static void write(Path path, Digest owner, int need, List<String> entries)
+  public static void write(Path path, Digest owner, int need, Ladder ladder, List<String> entries)
       throws IOException {
     Files.writeString(Files.createFile(path.resolve(FILE), KeyFolder.SECRET_FILE), """
         # A Tagma archive. Keep a copy of this file and of keys/archive.key somewhere safe: with them
@@ -90,7 +90,7 @@ public record OwnerFolder(
         # Any so many providers give new data back.
         need: %s
         # How long each snapshot is kept, and the first of each day, week, month and year. Nothing can
-        # shorten that afterwards.
+        # shorten that afterwards. Snapshots expire even if no newer ones are taken.
         keep-days:
         %s
         # Their order matters. Replace one in its place, and add new ones at the end.
@@ -100,7 +100,7 @@ public record OwnerFolder(
             owner,
             need,
             Stream.of(Ladder.Rung.values())
-                .map(rung -> "  " + Spelling.of(rung) + ": " + rung.usualDays + "\n")
+                .map(rung -> "  " + Spelling.of(rung) + ": " + ladder.days().get(rung) + "\n")
                 .collect(Collectors.joining()),
             String.join("", entries)));
   }
@@ -116,12 +116,12 @@ public record OwnerFolder(
         all.section(Stream.of(Ladder.Rung.values()).map(Spelling::of).toArray(String[]::new)));
     Map<Ladder.Rung, Integer> days = new EnumMap<>(Ladder.Rung.class);
     for (Ladder.Rung rung : Ladder.Rung.values()) {
-      days.put(
-          rung,
-          section
-              .flatMap(all -> all.find(Spelling.of(rung)))
-              .map(given -> given.integer(rung == Ladder.Rung.ALL ? 1 : 0, Times.MAX_DAYS))
-              .orElse(rung.usualDays));
+      section
+          .flatMap(all -> all.find(Spelling.of(rung)))
+          .map(given -> given.integer(rung == Ladder.Rung.ALL ? 1 : 0, Times.MAX_DAYS))
+          .or(() ->
+              Optional.of(rung.usualDays).filter(usual -> usual <= Ladder.DEFAULT_LONGEST_DAYS))
+          .ifPresent(count -> days.put(rung, count));
     }
     return new Ladder(days);
   }

@@ -23,18 +23,28 @@ import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.LongAdder;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
+import java.util.function.LongConsumer;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
 /**
  * An owner's providers. None is trusted: bytes are checked against their hashes, and statements
- * against their signatures. One that fails is reported, and left alone for a while. Thread-safe.
+ * against their signatures. A call that fails is repeated. A provider that keeps failing is
+ * reported, and left alone for a while if the others will do. Otherwise it is waited for.
+ * Thread-safe.
  */
 public final class Panel implements Closeable {
-  /** One that never answers costs a timeout each time that it is tried. */
-  private static final long REST_MILLIS = 300_000;
+  /** The pauses before a call is repeated, as after a dropped connection. */
+  private static final List<Long> RETRY_PAUSES_MILLIS = List.of(250L, 2_000L);
+
+  /** A call that fails later than this has probably timed out, and is not repeated at once. */
+  private static final long QUICK_FAILURE_MILLIS = 20_000;
+
+  private static final long MAX_PAUSE_MILLIS = 16_000;
 
   /** A provider, and the key that it signs with if it signs. */
   public record Member(String label, Provider provider, Optional<Bytes> signingKey) {}
@@ -44,7 +54,10 @@ public final class Panel implements Closeable {
     T on(Provider provider) throws IOException;
   }
 
-  private record Trouble(String reason, long restsUntil) {}
+  /** Something to ask of several, which gives nothing for one that lacks the object. */
+  private interface Question<T> {
+    Optional<T> to(int index, Provider provider) throws IOException;
+  }
 
   final ArchiveKey key;
   final Clock clock;
@@ -53,14 +66,27 @@ public final class Panel implements Closeable {
   private final List<Optional<Signatures.Verifier>> verifiers;
   private final int need;
   private final Consumer<String> warnings;
-  private final Map<Integer, Trouble> troubles = new ConcurrentSkipListMap<>();
+  private final LongConsumer pause;
+  private final Outages outages;
+
+  /** What was last wrong with each provider. */
+  private final Map<Integer, String> troubles = new ConcurrentSkipListMap<>();
   /** How long each provider's last read took. Among equals the first need no decoding. */
   private final Map<Integer, Long> readSeconds = new ConcurrentHashMap<>();
 
   private final LongAdder sent = new LongAdder();
+  private final AtomicBoolean hasWaited = new AtomicBoolean();
 
+  /** Makes one that has {@code pause} wait so many milliseconds between tries. */
   public Panel(
-      ArchiveKey key, List<Member> members, int need, Clock clock, Consumer<String> warnings) {
+      ArchiveKey key,
+      List<Member> members,
+      int need,
+      Clock clock,
+      LongConsumer pause,
+      Consumer<String> warnings) {
+    this.pause = pause;
+    outages = new Outages(clock);
     this.key = key;
     this.members = members;
     this.need = need;
@@ -80,7 +106,13 @@ public final class Panel implements Closeable {
           site.open(index, folder.key().tls(), folder.timeout()),
           site.signingKey()));
     }
-    return new Panel(folder.key(), members, folder.need(), Clock.SYSTEM, warnings);
+    return new Panel(
+        folder.key(),
+        members,
+        folder.need(),
+        Clock.SYSTEM,
+        millis -> LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(millis)),
+        warnings);
   }
 
   public ArchiveKey key() {
@@ -99,6 +131,16 @@ public final class Panel implements Closeable {
     return members;
   }
 
+  /** Returns how many providers may be gone or lie. */
+  int spares() {
+    return members.size() - need;
+  }
+
+  /** Waits before something is tried again. */
+  public void pause(long millis) {
+    pause.accept(millis);
+  }
+
   public void warn(String warning) {
     warnings.accept(warning);
   }
@@ -115,22 +157,19 @@ public final class Panel implements Closeable {
 
   /** Returns nothing if the provider fails, or has failed lately. */
   public <T> Optional<T> ask(int index, Call<T> call) {
-    Trouble trouble = troubles.get(index);
-    if (index >= members.size()
-        || (trouble != null && clock.elapsedMillis() < trouble.restsUntil())) {
+    if (index >= members.size() || outages.isResting(index)) {
       return Optional.empty();
     }
     try {
-      return Optional.of(call.on(members.get(index).provider()));
-    } catch (IOException e) {
-      note(index, Text.reason(e), e instanceof Provider.Refusal ? 0 : REST_MILLIS);
+      return Optional.of(call(index, call));
+    } catch (IOException reported) {
       return Optional.empty();
     }
   }
 
   /** Lets every provider be tried again at once. */
   public void forgive() {
-    troubles.replaceAll((index, trouble) -> new Trouble(trouble.reason(), 0));
+    outages.endRests();
   }
 
   /** Codes bytes, and stores the shards. A snapshot's record is copied to all instead. */
@@ -138,33 +177,31 @@ public final class Panel implements Closeable {
     Stripe stripe = new Stripe(kind == Name.Kind.SHARD ? need : 1, bytes.length);
     List<byte[]> shards = stripe.cut(bytes, members.size());
     Pack pack = new Pack(id, kind, stripe, shards.stream().map(Digest::of).toList());
-    Map<Integer, Optional<Statement>> taken = new TreeMap<>();
-    for (int index = 0; index < shards.size(); index++) {
-      int at = index;
-      write(index, pack.name(index), shards.get(index), expiry)
-          .ifPresent(receipt -> taken.put(at, receipt));
-    }
-    return kept(pack, taken, need);
+    return kept(
+        pack,
+        gather(
+            indices(pack),
+            shards.size(),
+            need,
+            (index, provider) ->
+                Optional.of(send(index, provider, pack.name(index), shards.get(index), expiry))),
+        need);
   }
 
   /**
    * Has every shard kept so long. Those that providers have lost are made again from the others.
    */
   public Pack.Kept extend(Pack pack, long expiry) throws IOException {
-    Map<Integer, Optional<Statement>> taken = new TreeMap<>();
     List<Integer> lacking = new ArrayList<>();
-    for (int index : indices(pack)) {
-      Name name = pack.name(index);
-      ask(index, provider -> {
-        Statement said = provider.extend(name, expiry);
-        if (said.admitsLoss()) {
-          lacking.add(index);
-        } else {
-          taken.put(index, receipt(index, name, Optional.of(said), expiry));
-        }
-        return said;
-      });
-    }
+    Map<Integer, Optional<Statement>> taken =
+        gather(indices(pack), pack.shards().size(), pack.stripe().m(), (index, provider) -> {
+          Statement said = provider.extend(pack.name(index), expiry);
+          if (said.admitsLoss()) {
+            lacking.add(index);
+            return Optional.empty();
+          }
+          return Optional.of(receipt(index, pack.name(index), Optional.of(said), expiry));
+        });
     if (!lacking.isEmpty()) {
       List<byte[]> shards = shards(pack);
       lacking.forEach(index -> write(index, pack.name(index), shards.get(index), expiry)
@@ -175,31 +212,36 @@ public final class Panel implements Closeable {
 
   /** Returns whether enough providers say that they have it. */
   public boolean isHeld(Pack pack) {
-    return indices(pack).stream()
-            .filter(index ->
-                ask(index, provider -> provider.expiry(pack.name(index))).orElse(0L) > 0)
-            .limit(pack.stripe().m())
-            .count()
-        == pack.stripe().m();
+    int m = pack.stripe().m();
+    return gather(
+                indices(pack),
+                m,
+                m,
+                (index, provider) ->
+                    Optional.of(provider.expiry(pack.name(index))).filter(expiry -> expiry > 0))
+            .size()
+        == m;
   }
 
   /** Returns a pack's bytes. */
   public byte[] fetch(Pack pack) throws IOException {
-    Map<Integer, byte[]> shards = new TreeMap<>();
     Map<Integer, Long> slowness = indices(pack).stream()
         .collect(Collectors.toMap(index -> index, index -> readSeconds.getOrDefault(index, 0L)));
-    for (int index : indices(pack).stream()
+    List<Integer> order = indices(pack).stream()
         .sorted(Comparator.<Integer, Boolean>comparing(troubles::containsKey)
             .thenComparing(slowness::get))
-        .toList()) {
-      read(index, pack.name(index))
-          .filter(shard -> shard.length == pack.stripe().partBytes())
-          .ifPresent(shard -> shards.put(index, shard));
-      if (shards.size() == pack.stripe().m()) {
-        return pack.stripe().join(shards);
-      }
+        .toList();
+    int m = pack.stripe().m();
+    Map<Integer, byte[]> shards = gather(
+        order,
+        m,
+        m,
+        (index, provider) -> receive(index, provider, pack.name(index))
+            .filter(shard -> shard.length == pack.stripe().partBytes()));
+    if (shards.size() < m) {
+      throw shortfall("have some of the data", shards.size(), m);
     }
-    throw shortfall("have some of the data", shards.size(), pack.stripe().m());
+    return pack.stripe().join(shards);
   }
 
   List<byte[]> shards(Pack pack) throws IOException {
@@ -208,22 +250,12 @@ public final class Panel implements Closeable {
 
   /** Returns an object, if the provider gives the right bytes. */
   Optional<byte[]> read(int index, Name name) {
-    long begun = clock.elapsedMillis();
-    Optional<Optional<byte[]>> answer =
-        ask(index, provider -> provider.read(name).filter(name::names));
-    readSeconds.put(index, (clock.elapsedMillis() - begun) / 1000);
-    if (answer.equals(Optional.of(Optional.empty()))) {
-      note(index, "it has lost or corrupted data, which 'tagma archive repair' mends", 0);
-    }
-    return answer.orElse(Optional.empty());
+    return ask(index, provider -> receive(index, provider, name)).orElse(Optional.empty());
   }
 
   /** Returns nothing if it was not taken, and otherwise the receipt if there is one. */
   Optional<Optional<Statement>> write(int index, Name name, byte[] bytes, long expiry) {
-    return ask(index, provider -> {
-      sent.add(bytes.length);
-      return receipt(index, name, provider.write(name, bytes, expiry), expiry);
-    });
+    return ask(index, provider -> send(index, provider, name, bytes, expiry));
   }
 
   boolean isSigned(int index, Name name, Statement statement) {
@@ -249,7 +281,7 @@ public final class Panel implements Closeable {
   IOException shortfall(String summary) {
     StringBuilder text = new StringBuilder(summary);
     troubles.forEach((index, trouble) ->
-        text.append("; ").append(members.get(index).label()).append(": ").append(trouble.reason()));
+        text.append("; ").append(members.get(index).label()).append(": ").append(trouble));
     return new Shortfall(text.toString());
   }
 
@@ -258,6 +290,93 @@ public final class Panel implements Closeable {
     for (Member member : members) {
       member.provider().close();
     }
+  }
+
+  /**
+   * Asks providers in turn until {@code wanted} have given something, and returns that by provider.
+   * If fewer than {@code needed} have, it waits for those that could not be reached.
+   */
+  private <T> Map<Integer, T> gather(
+      List<Integer> order, int wanted, int needed, Question<T> question) {
+    Map<Integer, T> results = new TreeMap<>();
+    List<Integer> unanswered = new ArrayList<>(order);
+    long deadline = clock.elapsedMillis() + Outages.WAIT_MILLIS;
+    for (int round = 0; ; round++) {
+      for (int index : List.copyOf(unanswered)) {
+        if (round == 0
+            ? results.size() < wanted && !outages.isResting(index)
+            : results.size() < needed) {
+          try {
+            call(index, provider -> question.to(index, provider))
+                .ifPresent(result -> results.put(index, result));
+            unanswered.remove(Integer.valueOf(index));
+          } catch (Provider.Refusal reported) {
+            unanswered.remove(Integer.valueOf(index));
+          } catch (IOException reported) {
+            // It is asked again in the next round, if it is needed.
+          }
+        }
+      }
+      unanswered.removeIf(index -> !outages.isWorthTrying(index));
+      if (results.size() >= needed || results.size() + unanswered.size() < needed) {
+        return results;
+      }
+      if (round > 0) {
+        if (clock.elapsedMillis() >= deadline
+            || results.size()
+                    + unanswered.stream().filter(outages::isWorthWaitingFor).count()
+                < needed) {
+          unanswered.forEach(outages::onGivenUp);
+          return results;
+        }
+        if (!hasWaited.getAndSet(true)) {
+          warn("too few providers answer; waiting up to "
+              + TimeUnit.MILLISECONDS.toMinutes(Outages.WAIT_MILLIS) + " minutes for them");
+        }
+        pause(Math.min(MAX_PAUSE_MILLIS, 1_000L * round));
+      }
+    }
+  }
+
+  /** Reports a failure, and throws it. */
+  private <T> T call(int index, Call<T> call) throws IOException {
+    long begun = clock.elapsedMillis();
+    for (int retries = 0; ; retries++) {
+      try {
+        T result = call.on(members.get(index).provider());
+        outages.onAnswer(index);
+        return result;
+      } catch (Provider.Refusal e) {
+        outages.onAnswer(index);
+        note(index, Text.reason(e));
+        throw e;
+      } catch (IOException e) {
+        if (retries == RETRY_PAUSES_MILLIS.size()
+            || !outages.isUp(index)
+            || clock.elapsedMillis() - begun > QUICK_FAILURE_MILLIS) {
+          outages.onFailure(index);
+          note(index, Text.reason(e));
+          throw e;
+        }
+        pause(RETRY_PAUSES_MILLIS.get(retries));
+      }
+    }
+  }
+
+  private Optional<byte[]> receive(int index, Provider provider, Name name) throws IOException {
+    long begun = clock.elapsedMillis();
+    Optional<byte[]> bytes = provider.read(name).filter(name::names);
+    readSeconds.put(index, (clock.elapsedMillis() - begun) / 1000);
+    if (bytes.isEmpty()) {
+      note(index, "it has lost or corrupted data, which 'tagma archive repair' mends");
+    }
+    return bytes;
+  }
+
+  private Optional<Statement> send(
+      int index, Provider provider, Name name, byte[] bytes, long expiry) throws IOException {
+    sent.add(bytes.length);
+    return receipt(index, name, provider.write(name, bytes, expiry), expiry);
   }
 
   private Optional<Statement> receipt(int index, Name name, Optional<Statement> given, long expiry)
@@ -269,8 +388,8 @@ public final class Panel implements Closeable {
     return Optional.of(given
         .filter(receipt ->
             isSigned(index, name, receipt) && receipt.expiry() >= expiry && isFresh(receipt))
-        .orElseThrow(
-            () -> new IOException("its receipt is not what was asked for, or its clock is wrong")));
+        .orElseThrow(() ->
+            new Provider.Refusal("its receipt is not what was asked for, or its clock is wrong")));
   }
 
   /** Returns whether a statement is dated within an hour of now. */
@@ -288,8 +407,8 @@ public final class Panel implements Closeable {
     return new Pack.Kept(pack, receipts);
   }
 
-  private void note(int index, String reason, long restMillis) {
-    if (troubles.put(index, new Trouble(reason, clock.elapsedMillis() + restMillis)) == null) {
+  private void note(int index, String reason) {
+    if (troubles.put(index, reason) == null) {
       warn(members.get(index).label() + ": " + reason);
     }
   }

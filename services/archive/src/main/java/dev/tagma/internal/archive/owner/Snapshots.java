@@ -55,6 +55,9 @@ public final class Snapshots {
   private volatile boolean complete = true;
   private volatile boolean hasLaterFormat;
 
+  /** Whether a record could not be fetched, though more providers list it than may lie. */
+  private volatile boolean lacksRecord;
+
   public Snapshots(Panel panel, Path home) {
     this.panel = panel;
     folder = home.resolve("snapshots");
@@ -63,6 +66,13 @@ public final class Snapshots {
   /** Returns those that have not expired, the oldest first. */
   public List<Snapshot> list() throws IOException {
     return list("");
+  }
+
+  /** Returns one source's, the oldest first. */
+  public List<Snapshot> of(String source) throws IOException {
+    return list().stream()
+        .filter(snapshot -> snapshot.record().source().equals(source))
+        .toList();
   }
 
   /** Returns whether every provider's list has been gone through to its end, each time. */
@@ -78,6 +88,7 @@ public final class Snapshots {
         found.put(Digest.of(bytes), open(bytes));
       }
     }
+    Map<Digest, Integer> notGiven = new HashMap<>();
     int answered = 0;
     for (int index = 0; index < panel.members().size(); index++) {
       Optional<List<Digest>> listed = panel.ask(index, Provider::snapshots);
@@ -88,8 +99,13 @@ public final class Snapshots {
           listed.orElse(List.of()).stream()
               .filter(hash -> hash.toString().startsWith(idStart))
               .toList(),
-          found);
+          found,
+          notGiven);
     }
+    lacksRecord = notGiven.entrySet().stream()
+        .anyMatch(
+            record -> record.getValue() > panel.spares() && !found.containsKey(record.getKey()));
+    complete &= !lacksRecord;
     if (answered == 0) {
       throw panel.shortfall("no provider answers");
     }
@@ -113,6 +129,10 @@ public final class Snapshots {
       ConfigException.require(
           !hasLaterFormat,
           "a snapshot was taken by a later release, and may be the latest; use that release, or name an id");
+      if (lacksRecord) {
+        throw panel.shortfall(
+            "a snapshot's record cannot be fetched, and it may be the latest; try again, or name an id");
+      }
       return all.stream()
           .reduce((older, newer) -> newer)
           .orElseThrow(() -> new ConfigException("the archive has no snapshot"));
@@ -130,8 +150,13 @@ public final class Snapshots {
 
   /** Makes a snapshot exist. All that it needs must have been stored. */
   public Snapshot add(SnapshotRecord record) throws IOException {
+    return add(record, panel.clock.wallMillis());
+  }
+
+  /** Makes one exist that has this {@link Snapshot#order}. */
+  Snapshot add(SnapshotRecord record, long order) throws IOException {
     Bytes id = KeyFolder.random(Pack.ID_BYTES);
-    byte[] plain = new Encoder().fixed64(panel.clock.wallMillis()).value(record).toArray();
+    byte[] plain = new Encoder().fixed64(order).value(record).toArray();
     byte[] bytes = Arrays.copyOf(
         new Encoder().tag(FORMAT).raw(id).toArray(),
         HEADER_BYTES + plain.length + ArchiveKey.TAG_BYTES);
@@ -141,9 +166,18 @@ public final class Snapshots {
     return open(bytes).orElseThrow();
   }
 
-  private void fetch(int index, List<Digest> listed, Map<Digest, Optional<Snapshot>> found) {
+  /**
+   * Adds the records that are new to {@code found}, and counts those that the provider does not
+   * give.
+   */
+  private void fetch(
+      int index,
+      List<Digest> listed,
+      Map<Digest, Optional<Snapshot>> found,
+      Map<Digest, Integer> notGiven) {
     long wasted = 0;
-    for (Digest hash : listed.stream().filter(each -> !found.containsKey(each)).toList()) {
+    for (Digest hash :
+        listed.stream().filter(each -> !found.containsKey(each)).distinct().toList()) {
       if (wasted > MAX_WASTED_MILLIS) {
         complete = false;
         panel.warn(panel.members().get(index).label()
@@ -152,6 +186,9 @@ public final class Snapshots {
       }
       long begun = panel.clock.elapsedMillis();
       Optional<byte[]> bytes = panel.read(index, new Name(Name.Kind.SNAPSHOT, hash));
+      if (bytes.isEmpty()) {
+        notGiven.merge(hash, 1, Integer::sum);
+      }
       Optional<Snapshot> snapshot = bytes.flatMap(this::open);
       if (snapshot.isPresent()) {
         found.put(hash, snapshot);

@@ -105,9 +105,11 @@ public final class Account implements Provider {
     return Optional.of(disks.offer());
   }
 
-  /** Deletes what expired over a day ago, which allows for a clock that is somewhat wrong. */
-  public void collect() throws IOException {
-    disks.collect(Times.now(clock) - Times.DAY);
+  /**
+   * Deletes what expired over a day before a time, which allows for a clock that is somewhat wrong.
+   */
+  public void collect(long now) throws IOException {
+    disks.collect(now - Times.DAY);
   }
 
   @Override

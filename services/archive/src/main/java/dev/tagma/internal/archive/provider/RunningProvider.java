@@ -86,6 +86,7 @@ public final class RunningProvider implements Server {
     KeyFolder keys = new KeyFolder(folder.path());
     TlsKey tls = keys.tls();
     Signatory signatory = new Signatory(folder.path(), keys.signer(), Clock.SYSTEM);
+    DeletionClock deletionClock = new DeletionClock(folder.path(), Clock.SYSTEM);
     Map<Principal, Digest> pins = new HashMap<>(Map.of(SELF, TlsKey.pin(tls.certificate())));
     Map<Principal, Account> accounts = new HashMap<>();
     for (Map.Entry<ClientId, ProviderFolder.Owner> owner : folder.owners().entrySet()) {
@@ -101,7 +102,7 @@ public final class RunningProvider implements Server {
     transport = new FixedTransport(Verb.terms(ProviderFolder.FILE, pins), SELF, tls);
     transport.listen(folder.listen(), new Reception(accounts, workers));
     workers.scheduleWithFixedDelay(
-        () -> accounts.values().forEach(RunningProvider::collect),
+        () -> accounts.values().forEach(account -> collect(account, deletionClock.now())),
         COLLECT_MINUTES,
         COLLECT_MINUTES,
         TimeUnit.MINUTES);
@@ -112,9 +113,9 @@ public final class RunningProvider implements Server {
     lock.announceListening();
   }
 
-  private static void collect(Account account) {
+  private static void collect(Account account, long now) {
     try {
-      account.collect();
+      account.collect(now);
     } catch (IOException | RuntimeException e) {
       LOG.warn("expired objects were not deleted: {}", Text.reason(e));
     }

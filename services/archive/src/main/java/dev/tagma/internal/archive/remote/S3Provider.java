@@ -12,9 +12,12 @@ import dev.tagma.internal.util.Text;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
@@ -36,6 +39,7 @@ import software.amazon.awssdk.services.s3.LegacyMd5Plugin;
 import software.amazon.awssdk.services.s3.S3Client;
 import software.amazon.awssdk.services.s3.S3ClientBuilder;
 import software.amazon.awssdk.services.s3.model.EncodingType;
+import software.amazon.awssdk.services.s3.model.GetObjectResponse;
 import software.amazon.awssdk.services.s3.model.HeadObjectResponse;
 import software.amazon.awssdk.services.s3.model.ObjectLockMode;
 import software.amazon.awssdk.services.s3.model.ObjectLockRetentionMode;
@@ -50,13 +54,32 @@ import software.amazon.awssdk.utils.Md5Utils;
  */
 final class S3Provider implements Provider {
 
+  /** The statuses for a version that is not there, or is a delete marker. */
+  private static final Set<Integer> MISSING = Set.of(404, 405);
+
+  /** The statuses for a version that is there, and is not given out. */
+  private static final Set<Integer> REFUSED = Set.of(400, 403);
+
   private final S3Client s3;
   private final String bucket;
   private final String prefix;
   private final Duration timeout;
 
-  /** Whether it can see the lock of an object that it has written, once that is known. */
-  private volatile Optional<Boolean> seesLocks = Optional.empty();
+  /** Guards the next three fields, so that no second object is sent before the first is checked. */
+  private final Object firstWrite = new Object();
+
+  private Optional<Written> first = Optional.empty();
+  private boolean isChecked;
+
+  /** What was wrong with the first object that was written. */
+  private Optional<String> defect = Optional.empty();
+
+  private record Written(Name name, String version) {}
+
+  /** Looks at one version of an object, and gives nothing if that is not what is sought. */
+  private interface Look<T> {
+    Optional<T> at(String version) throws IOException;
+  }
 
   private interface Call<T> {
     T run() throws IOException;
@@ -87,8 +110,27 @@ final class S3Provider implements Provider {
 
   @Override
   public Optional<Statement> write(Name name, byte[] bytes, long expiry) throws IOException {
-    requireToSeeLocks();
-    String version = call(() -> s3.putObject(
+    synchronized (firstWrite) {
+      if (defect.isEmpty() && !isChecked) {
+        Written written =
+            first.isPresent() ? first.get() : new Written(name, put(name, bytes, expiry));
+        first = Optional.of(written);
+        defect = defectOf(written.name(), written.version());
+        isChecked = true;
+        if (defect.isEmpty() && written.name().equals(name)) {
+          return Optional.empty();
+        }
+      }
+      if (defect.isPresent()) {
+        throw new Refusal(defect.get());
+      }
+    }
+    put(name, bytes, expiry);
+    return Optional.empty();
+  }
+
+  private String put(Name name, byte[] bytes, long expiry) throws IOException {
+    return call(() -> s3.putObject(
             put -> put.bucket(bucket)
                 .key(prefix + name)
                 .contentMD5(Md5Utils.md5AsBase64(bytes))
@@ -96,53 +138,45 @@ final class S3Provider implements Provider {
                 .objectLockRetainUntilDate(Times.instant(expiry)),
             RequestBody.fromBytes(bytes)))
         .versionId();
-    if (seesLocks.isEmpty()) {
-      seesLocks = Optional.of(call(() -> lockedUntil(name, version)) > 0);
-      requireToSeeLocks();
-    }
-    return Optional.empty();
   }
 
   @Override
   public Optional<byte[]> read(Name name) throws IOException {
     return call(() -> {
-      Optional<byte[]> top = get(name, null);
-      for (String version : top.isPresent() ? List.<String>of() : versions(name)) {
-        Optional<byte[]> below = get(name, version);
-        if (below.isPresent()) {
-          return below;
+      try {
+        Optional<byte[]> top = get(name, null);
+        if (top.isPresent()) {
+          return top;
         }
+      } catch (S3Exception e) {
+        // Without s3:ListBucket a missing key is refused too, so only its versions can tell.
+        rethrowUnlessAboutOneVersion(e);
       }
-      return top;
+      return search(name, 1, version -> get(name, version)).values().stream().findFirst();
     });
   }
 
   @Override
   public long expiry(Name name) throws IOException {
-    return call(() -> versions(name).stream()
-        .mapToLong(version -> lockedUntil(name, version))
-        .filter(until -> until > 0)
-        .min()
-        .orElse(0));
+    return call(
+        () -> locks(name).values().stream().mapToLong(Long::longValue).min().orElse(0));
   }
 
   /** It extends every locked version, since only a read could tell which is the true one. */
   @Override
   public Statement extend(Name name, long expiry) throws IOException {
     return call(() -> {
-      boolean isLocked = false;
-      for (String version : versions(name)) {
-        long until = lockedUntil(name, version);
-        isLocked |= until > 0;
-        if (0 < until && until < expiry) {
+      Map<String, Long> locks = locks(name);
+      for (Map.Entry<String, Long> locked : locks.entrySet()) {
+        if (locked.getValue() < expiry) {
           s3.putObjectRetention(put -> put.bucket(bucket)
               .key(prefix + name)
-              .versionId(version)
+              .versionId(locked.getKey())
               .retention(lock -> lock.mode(ObjectLockRetentionMode.COMPLIANCE)
                   .retainUntilDate(Times.instant(expiry))));
         }
       }
-      return new Statement(0, isLocked ? expiry : 0, Optional.empty(), Bytes.EMPTY);
+      return new Statement(0, locks.isEmpty() ? 0 : expiry, Optional.empty(), Bytes.EMPTY);
     });
   }
 
@@ -172,18 +206,58 @@ final class S3Provider implements Provider {
   }
 
   /**
-   * Else every object would pass for lost, and be sent again and again under a lock that nobody can
-   * lift.
+   * Returns why nothing more may be sent, if a version that was just written shows no lock or
+   * cannot be read. Else the bucket would fill with objects that restore nothing, and that nobody
+   * can delete.
    */
-  private void requireToSeeLocks() throws Refusal {
-    if (!seesLocks.orElse(true)) {
-      throw new Refusal(
-          "it shows no object lock on what it was sent; grant s3:GetObjectVersion and s3:GetObjectRetention");
+  private Optional<String> defectOf(Name name, String version) throws IOException {
+    String defect =
+        "it shows no object lock on what it was sent; grant s3:GetObjectVersion and s3:GetObjectRetention";
+    try {
+      if (call(() -> lockedUntil(name, version)).isEmpty()) {
+        return Optional.of(defect);
+      }
+      defect =
+          "it does not give back what it was sent; grant s3:GetObjectVersion, and kms:Decrypt if it encrypts with KMS";
+      return call(() -> get(name, version)).isEmpty() ? Optional.of(defect) : Optional.empty();
+    } catch (Refusal e) {
+      return Optional.of(defect + " (" + e.getMessage() + ")");
     }
   }
 
+  /** Returns until when each locked version is locked. */
+  private Map<String, Long> locks(Name name) throws IOException {
+    return search(name, Integer.MAX_VALUE, version -> lockedUntil(name, version));
+  }
+
+  /**
+   * Returns what up to so many versions give. A version may be archived, or under somebody's own
+   * key, and must not hide the others. But it may be the true one, so its refusal is no loss.
+   *
+   * @throws S3Exception if none gives anything, and one is there and was refused
+   */
+  private <T> Map<String, T> search(Name name, int limit, Look<T> look) throws IOException {
+    Map<String, T> found = new LinkedHashMap<>();
+    S3Exception refusal = null;
+    for (String version : versions(name)) {
+      try {
+        look.at(version).ifPresent(result -> found.put(version, result));
+      } catch (S3Exception e) {
+        rethrowUnlessAboutOneVersion(e);
+        refusal = MISSING.contains(e.statusCode()) ? refusal : e;
+      }
+      if (found.size() == limit) {
+        break;
+      }
+    }
+    if (found.isEmpty() && refusal != null) {
+      throw refusal;
+    }
+    return found;
+  }
+
   private Optional<byte[]> get(Name name, @Nullable String version) throws IOException {
-    try (ResponseInputStream<?> in =
+    try (ResponseInputStream<GetObjectResponse> in =
         s3.getObject(get -> get.bucket(bucket).key(prefix + name).versionId(version))) {
       // The client's own timeout ends where the body begins.
       long deadline = Clock.SYSTEM.elapsedMillis() + timeout.toMillis();
@@ -199,35 +273,28 @@ final class S3Provider implements Provider {
           throw new IOException("it did not send an object within " + timeout.toSeconds() + " s");
         }
       }
+      // A connection that is closed early can look like the end of the body.
+      Long length = in.response().contentLength();
+      if (length != null && bytes.size() < length) {
+        throw new IOException("the connection closed before the end of an object");
+      }
       return Optional.of(bytes.toByteArray()).filter(name::names);
-    } catch (S3Exception e) {
-      rethrowUnlessAboutOneVersion(e);
-      return Optional.empty();
     }
   }
 
-  /**
-   * A version may be missing, archived, or under somebody's own key, and must not hide the others.
-   */
   private static void rethrowUnlessAboutOneVersion(S3Exception failure) {
-    if (!Set.of(400, 403, 404, 405).contains(failure.statusCode())) {
+    if (!MISSING.contains(failure.statusCode()) && !REFUSED.contains(failure.statusCode())) {
       throw failure;
     }
   }
 
-  /** Returns 0 for a version that has no lock, or one that an administrator can lift. */
-  private long lockedUntil(Name name, String version) {
-    HeadObjectResponse head;
-    try {
-      head = s3.headObject(get -> get.bucket(bucket).key(prefix + name).versionId(version));
-    } catch (S3Exception e) {
-      rethrowUnlessAboutOneVersion(e);
-      return 0;
-    }
-    return head.objectLockMode() == ObjectLockMode.COMPLIANCE
-            && head.objectLockRetainUntilDate() != null
-        ? head.objectLockRetainUntilDate().getEpochSecond()
-        : 0;
+  /** Returns nothing for a version that has no lock, or one that an administrator can lift. */
+  private Optional<Long> lockedUntil(Name name, String version) {
+    HeadObjectResponse head =
+        s3.headObject(get -> get.bucket(bucket).key(prefix + name).versionId(version));
+    return Optional.ofNullable(head.objectLockRetainUntilDate())
+        .filter(unused -> head.objectLockMode() == ObjectLockMode.COMPLIANCE)
+        .map(Instant::getEpochSecond);
   }
 
   /** Returns the oldest first, which is the true one unless it was mended. */
@@ -255,11 +322,16 @@ final class S3Provider implements Provider {
     try {
       return call.run();
     } catch (S3Exception e) {
-      throw new Refusal(Text.printable(
+      boolean isPassing =
+          e.statusCode() >= 500 || e.statusCode() == 408 || e.isThrottlingException();
+      String reason = Text.printable(
           e.awsErrorDetails() == null || e.awsErrorDetails().errorMessage() == null
               ? "it answered with status " + e.statusCode()
-                  + "; check the credentials, and that the bucket has object lock"
-              : e.awsErrorDetails().errorMessage()));
+                  + (isPassing
+                      ? ""
+                      : "; check the credentials, and that the bucket has object lock")
+              : e.awsErrorDetails().errorMessage());
+      throw isPassing ? new IOException(reason) : new Refusal(reason);
     } catch (RuntimeException e) {
       // A reply that lacks a field ends here too.
       throw new IOException(Text.reason(e), e);

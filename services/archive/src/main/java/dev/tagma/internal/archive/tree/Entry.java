@@ -20,7 +20,8 @@ import java.util.stream.IntStream;
  * @param content a file's bytes, a link's target, or a directory's entries in the order of their
  *     names
  * @param identity the same for all the names of one file, and empty if it has only this one
- * @param version the same as long as the file is unchanged, or empty if that cannot be told
+ * @param version the same as long as the file is unchanged, or empty if that cannot be told. For a
+ *     directory, see {@link SourceCheck#mountOf}
  */
 public record Entry(Bytes name, FileFacts facts, Ref content, Bytes identity, Bytes version)
     implements Encodable {

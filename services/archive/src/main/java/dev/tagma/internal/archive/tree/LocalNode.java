@@ -10,7 +10,6 @@ import dev.tagma.internal.files.FileNode;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
-import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.LinkOption;
@@ -19,9 +18,12 @@ import java.nio.file.Path;
 import java.nio.file.attribute.FileTime;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.Collection;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
+import java.util.OptionalInt;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 
@@ -29,41 +31,64 @@ import java.util.stream.Stream;
 public final class LocalNode implements FileNode {
   private static final String ATTRIBUTES =
       "unix:mode,uid,gid,lastModifiedTime,ctime,size,dev,ino,nlink,rdev";
-  private static final int READ_BYTES = 256 << 10;
 
-  /** A file that changed more lately could change again without its times showing it. */
-  private static final Duration SETTLED = Duration.ofSeconds(2);
+  /** What a change to a file's content shows in. */
+  private static final String CHANGE_ATTRIBUTES = "unix:lastModifiedTime,ctime,size,dev,ino";
+
+  /** So many windows are read between two looks at those, so that a read in vain ends early. */
+  private static final int WINDOWS_PER_CHECK = 16;
+
+  /** A file that gains more than this and its own size during one read may never end. */
+  private static final long MAX_GROWTH_BYTES = 1L << 30;
+
+  /**
+   * A file that changed more lately could change again without its times showing it. Times are
+   * coarse, a long write sets them only at its start, and a write through a memory map sets them
+   * only if its page is clean. Linux cleans a page after some 30 s.
+   */
+  private static final Duration SETTLED = Duration.ofSeconds(60);
+
+  /** What one read of a file has found. */
+  private record Content(long length, long checksum) {}
 
   private final RawPath path;
   private final Predicate<Path> excluded;
   private final Map<String, Object> stat;
+  private final Mounts mounts;
+  private final int mode;
   private final Optional<Bytes> only;
   private final Instant seenAt = Instant.now();
 
-  private LocalNode(RawPath path, Predicate<Path> excluded, Optional<Bytes> only)
+  private LocalNode(RawPath path, Predicate<Path> excluded, Mounts mounts, Optional<Bytes> only)
       throws IOException {
+    this.mounts = mounts;
     this.path = path;
     this.excluded = excluded;
     this.only = only;
     stat = Files.readAttributes(path.path(), ATTRIBUTES, LinkOption.NOFOLLOW_LINKS);
+    mode = AccessList.narrow(path, (int) number("mode"));
   }
 
   /** Returns a directory, or for anything else its directory with just that in it. */
   public static FileNode root(Path given, Predicate<Path> excluded) throws IOException {
     ConfigException.require(
-        Files.exists(given), "there is no file or folder " + Text.printable(given.toString()));
+        Files.exists(given),
+        given.toString().indexOf('\uFFFD') < 0
+            ? "there is no file or folder " + Text.printable(given.toString())
+            : "the path " + Text.printable(given.toString())
+                + " is not valid in the locale's encoding; name a link to it, or a folder above it");
     Path real = given.toRealPath();
     return Files.isDirectory(real)
-        ? new LocalNode(RawPath.of(real), excluded, Optional.empty())
+        ? new LocalNode(RawPath.of(real), excluded, new Mounts(), Optional.empty())
         : new LocalNode(
             RawPath.of(requireNonNull(real.getParent())),
             excluded,
+            new Mounts(),
             Optional.of(RawPath.nameOf(real)));
   }
 
   @Override
   public FileFacts facts() {
-    int mode = (int) number("mode");
     return new FileFacts(
         Posix.kindOf(mode),
         mode & 07777,
@@ -89,7 +114,7 @@ public final class LocalNode implements FileNode {
   public Bytes version() {
     Instant changed = time("ctime");
     Instant modified = time("lastModifiedTime");
-    return facts().kind() != FileKind.FILE || changed.isAfter(seenAt.minus(SETTLED))
+    return facts().kind() != FileKind.FILE || !isSettled()
         ? Bytes.EMPTY
         : new Encoder()
             .fixed64(number("ino"))
@@ -99,6 +124,11 @@ public final class LocalNode implements FileNode {
             .number(modified.getNano())
             .fixed64(modified.getEpochSecond())
             .toBytes();
+  }
+
+  @Override
+  public OptionalInt levelsBelowMount() throws IOException {
+    return OptionalInt.of(mounts.levelsBelowMount(path.bytes()));
   }
 
   @Override
@@ -126,27 +156,75 @@ public final class LocalNode implements FileNode {
       if (name.size() > Entry.MAX_NAME_BYTES) {
         throw new IOException("its name has more than " + Entry.MAX_NAME_BYTES + " bytes");
       }
-      return Optional.of(new LocalNode(child, excluded, Optional.empty()));
-    } catch (NoSuchFileException deletedMeanwhile) {
-      return Optional.empty();
+      return Optional.of(new LocalNode(child, excluded, mounts, Optional.empty()));
+    } catch (NoSuchFileException e) {
+      // If it was moved to where the snapshot has already been, no other name shows it.
+      throw new Unreadable(child + ": it was moved or deleted while its folder was read");
     } catch (IOException e) {
       throw unreadable(child, e);
     }
   }
 
+  /**
+   * Throws {@link FileChanged} if the bytes that it has given may never have been the file's
+   * together.
+   */
   @Override
   public void copyTo(Sink sink) throws IOException {
     if (facts().kind() == FileKind.SYMLINK) {
       byte[] target = reading(() -> Posix.readLink(path)).toByteArray();
       sink.write(target, target.length);
     } else if (facts().kind() == FileKind.FILE) {
-      byte[] buffer = new byte[(int) Math.min(READ_BYTES, size() + 1)];
-      try (Posix.Pin pin = reading(this::pin);
-          InputStream in = reading(() -> Files.newInputStream(pin.path()))) {
-        for (int count; (count = reading(() -> in.read(buffer))) >= 0; ) {
-          sink.write(buffer, count);
+      try (Posix.Pin pin = reading(this::pin)) {
+        if (isSettled()) {
+          read(pin, Long.MAX_VALUE, false, Optional.of(sink));
+        } else {
+          // Bytes that are the same before and after the first read reached the end were the whole
+          // file at that moment. So a log that only grows is copied as it then was.
+          Content first = read(pin, Long.MAX_VALUE, true, Optional.empty());
+          if (!read(pin, first.length(), true, Optional.of(sink)).equals(first)) {
+            throw new FileChanged(path);
+          }
         }
       }
+    }
+  }
+
+  private boolean isSettled() {
+    return !time("ctime").isAfter(seenAt.minus(SETTLED));
+  }
+
+  private Content read(Posix.Pin pin, long limit, boolean mayGrow, Optional<Sink> sink)
+      throws IOException {
+    try (SparseReader reader = reading(() -> new SparseReader(pin, size(), limit))) {
+      for (long windows = 1; ; windows++) {
+        long hole = reading(reader::skipHole);
+        int length = reading(reader::read);
+        if (reader.position() - size() - MAX_GROWTH_BYTES > size()) {
+          throw new FileChanged(path);
+        }
+        if (length == 0 || windows % WINDOWS_PER_CHECK == 0) {
+          requireUnchanged(pin, mayGrow);
+        }
+        if (sink.isPresent()) {
+          if (hole > 0) {
+            sink.get().skip(hole);
+          }
+          sink.get().write(reader.bytes(), length);
+        }
+        if (length == 0) {
+          return new Content(reader.position(), reader.checksum());
+        }
+      }
+    }
+  }
+
+  private void requireUnchanged(Posix.Pin pin, boolean mayGrow) throws IOException {
+    Map<String, Object> now = reading(() -> Files.readAttributes(pin.path(), CHANGE_ATTRIBUTES));
+    boolean hasGrown = ((Number) requireNonNull(now.get("size"))).longValue() > size();
+    Collection<String> fixed = mayGrow && hasGrown ? List.of("dev", "ino") : now.keySet();
+    if (!fixed.stream().allMatch(name -> Objects.equals(stat.get(name), now.get(name)))) {
+      throw new FileChanged(path);
     }
   }
 

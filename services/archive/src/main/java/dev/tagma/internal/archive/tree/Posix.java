@@ -23,6 +23,10 @@ final class Posix {
   private static final int AT_FDCWD = -100;
   private static final int AT_SYMLINK_NOFOLLOW = 0x100;
   private static final int O_PATH_AND_CLOEXEC = 010000000 | 02000000;
+  private static final int O_RDONLY_AND_CLOEXEC = 02000000;
+  private static final int SEEK_DATA = 3;
+  private static final int ENXIO = 6;
+  private static final int MAX_ATTRIBUTE_BYTES = 64 << 10;
   private static final long UTIME_OMIT = (1L << 30) - 2;
 
   private static final Map<FileKind, Integer> TYPES = Map.of(
@@ -78,6 +82,36 @@ final class Posix {
     }
   }
 
+  /**
+   * Returns where a file's next data is, from an offset on: {@link Long#MAX_VALUE} if only a hole
+   * follows, and the offset itself if the file system cannot tell.
+   */
+  static long nextData(Pin file, long offset) {
+    try (Pin opened =
+        new Pin(open(text(Bytes.utf8(file.path().toString())), O_RDONLY_AND_CLOEXEC))) {
+      return lseek(opened.descriptor(), offset, SEEK_DATA);
+    } catch (LastErrorException e) {
+      return e.getErrorCode() == ENXIO ? Long.MAX_VALUE : offset;
+    }
+  }
+
+  /**
+   * Returns an extended attribute's value, which is empty if the file or its file system has none.
+   */
+  static byte[] attribute(RawPath path, String name) throws IOException {
+    byte[] file = text(path.bytes().isEmpty() ? Bytes.utf8("/") : path.bytes());
+    byte[] key = text(Bytes.utf8(name));
+    if (lgetxattr(file, key, new byte[1], 0) <= 0) {
+      return new byte[0];
+    }
+    byte[] value = new byte[MAX_ATTRIBUTE_BYTES];
+    long length = lgetxattr(file, key, value, value.length);
+    if (length < 0) {
+      throw new FileSystemException(path.toString(), null, "its " + name + " cannot be read");
+    }
+    return Arrays.copyOf(value, (int) length);
+  }
+
   static FileKind kindOf(int mode) {
     return TYPES.entrySet().stream()
         .filter(type -> type.getValue() == (mode & 0170000))
@@ -118,7 +152,7 @@ final class Posix {
     return major << 32 | minor;
   }
 
-  /** Returns whether it could. Only root can give a file away. */
+  /** Returns whether it could. Only root can give a file away. An id of -1 changes nothing. */
   static boolean setOwner(RawPath path, int uid, int gid) {
     try {
       return lchown(text(path.bytes()), uid, gid) == 0;
@@ -157,6 +191,11 @@ final class Posix {
   private static native int open(byte[] path, int flags) throws LastErrorException;
 
   private static native int close(int descriptor);
+
+  private static native long lseek(int descriptor, long offset, int whence)
+      throws LastErrorException;
+
+  private static native long lgetxattr(byte[] path, byte[] name, byte[] value, long length);
 
   private static native long readlink(byte[] path, byte[] target, long length)
       throws LastErrorException;

@@ -27,6 +27,7 @@ import java.nio.file.LinkOption;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -47,7 +48,12 @@ import java.util.stream.Collectors;
 public final class Restorer {
   private static final int BATCH = 16_384;
 
-  private record Piece(RawPath file, long offset, Ref leaf) {}
+  /** The unit in which file systems make holes. */
+  private static final int BLOCK_BYTES = 4096;
+
+  private static final byte[] ZEROS = new byte[BLOCK_BYTES];
+
+  private record Piece(RawPath file, long offset, Ref leaf, boolean isLast) {}
 
   private record Made(RawPath path, FileFacts facts) {}
 
@@ -162,7 +168,7 @@ public final class Restorer {
       if (leaf.chunk().isPresent()) {
         piecesByPack
             .computeIfAbsent(leaf.chunk().get().pack(), unused -> new ArrayList<>())
-            .add(new Piece(path, offset, leaf));
+            .add(new Piece(path, offset, leaf, offset + leaf.size() == content.size()));
         if (++pieces >= BATCH) {
           writePieces();
         }
@@ -215,12 +221,33 @@ public final class Restorer {
         .entrySet()) {
       try (FileChannel file = open(ofFile.getKey())) {
         for (Piece piece : ofFile.getValue()) {
-          for (ByteBuffer chunk = ByteBuffer.wrap(SnapshotReader.bytes(pack, piece.leaf()));
-              chunk.hasRemaining(); ) {
-            file.write(chunk, piece.offset() + chunk.position());
-          }
+          writeSparsely(file, piece, SnapshotReader.bytes(pack, piece.leaf()));
         }
       }
+    }
+  }
+
+  /** Leaves out blocks of zeros, but for the file's last, which gives it its length. */
+  private static void writeSparsely(FileChannel file, Piece piece, byte[] bytes)
+      throws IOException {
+    int unwritten = 0;
+    for (int at = 0; at < bytes.length; ) {
+      int end =
+          (int) Math.min(bytes.length, at + BLOCK_BYTES - (piece.offset() + at) % BLOCK_BYTES);
+      if (Arrays.equals(bytes, at, end, ZEROS, 0, end - at)
+          && !(piece.isLast() && end == bytes.length)) {
+        writeFully(file, piece.offset(), ByteBuffer.wrap(bytes, unwritten, at - unwritten));
+        unwritten = end;
+      }
+      at = end;
+    }
+    writeFully(file, piece.offset(), ByteBuffer.wrap(bytes, unwritten, bytes.length - unwritten));
+  }
+
+  private static void writeFully(FileChannel file, long offsetOfArray, ByteBuffer part)
+      throws IOException {
+    while (part.hasRemaining()) {
+      file.write(part, offsetOfArray + part.position());
     }
   }
 
@@ -234,11 +261,15 @@ public final class Restorer {
       Posix.setMode(made.path(), 0);
       return;
     }
-    // Else a program would run as whoever restored it.
-    int mode =
-        Posix.setOwner(made.path(), facts.uid(), facts.gid()) || facts.kind() == FileKind.DIRECTORY
-            ? facts.mode()
-            : facts.mode() & 01777;
+    int mode = facts.mode();
+    if (!Posix.setOwner(made.path(), facts.uid(), facts.gid())) {
+      // Else a program would run as whoever restored it.
+      mode &= facts.kind() == FileKind.DIRECTORY ? 07777 : 01777;
+      if (!Posix.setOwner(made.path(), -1, facts.gid())) {
+        // Else the restorer's group would gain the rights of the file's own.
+        mode &= ~070 | mode << 3;
+      }
+    }
     if (facts.kind() != FileKind.SYMLINK) {
       Posix.setMode(made.path(), mode);
     }

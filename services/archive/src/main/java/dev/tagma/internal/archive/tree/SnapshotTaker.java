@@ -12,11 +12,15 @@ import dev.tagma.internal.archive.owner.SnapshotRecord;
 import dev.tagma.internal.archive.owner.Snapshots;
 import dev.tagma.internal.archive.owner.Tasks;
 import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.codec.Encodable;
+import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.files.FileKind;
 import dev.tagma.internal.files.FileNode;
 import java.io.IOException;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.LongConsumer;
 import java.util.function.ToLongBiFunction;
 
@@ -29,33 +33,50 @@ public final class SnapshotTaker implements AutoCloseable {
   /** How long a snapshot may take. */
   private static final int PROVISIONAL_DAYS = 30;
 
+  /** The pauses before a file that has changed is read again. */
+  private static final List<Long> REREAD_PAUSES_MILLIS = List.of(100L, 500L);
+
   /**
    * What is to be taken.
    *
    * @param source the name under which it is listed, and finds its predecessor
    * @param expiry gives its expiry from its time and the other snapshots of its source
    * @param isFull whether to take nothing over from its predecessor
+   * @param allowsEmpty whether to do without the {@link SourceCheck}
    */
   public record Order(
       String source,
       FileNode root,
       ToLongBiFunction<Long, List<SnapshotRecord>> expiry,
-      boolean isFull) {}
+      boolean isFull,
+      boolean allowsEmpty) {}
 
-  /** A snapshot, and how many files it lacks because they could not be read. */
+  /** A snapshot, and how many files it lacks because they could not be read, or kept changing. */
   public record Result(Snapshots.Snapshot snapshot, long leftOut) {}
+
+  private record PackId(Bytes id) implements Encodable {
+    @Override
+    public void writeTo(Encoder out) {
+      out.raw(id);
+    }
+  }
 
   private final Panel panel;
   private final LongConsumer progress;
   private final long[] gears;
   private final Scratch.Table<Ref.Chunk> chunks;
-  private final Scratch.Table<Pack> needed;
+  private final Scratch.Table<Pack> sent;
+
+  /** The packs that finished entries use. Those of a read in vain are not kept for long. */
+  private final Scratch.Table<PackId> needed;
+
   private final Heritage heritage;
   private final Packer data;
   private final Packer metadata;
-  private Bytes lastUsed = Bytes.EMPTY;
+
   private long files;
   private long bytes;
+  private long bytesOfFile;
   private long leftOut;
 
   private SnapshotTaker(
@@ -64,10 +85,11 @@ public final class SnapshotTaker implements AutoCloseable {
     this.progress = progress;
     gears = panel.key().gears();
     chunks = scratch.newTable(Ref.Chunk::read);
-    needed = scratch.newTable(Pack::read);
+    sent = scratch.newTable(Pack::read);
+    needed = scratch.newTable(in -> new PackId(in.raw(Pack.ID_BYTES)));
     heritage = new Heritage(scratch, chunks);
-    data = new Packer(panel, uploads, provisional, pack -> needed.put(pack.id(), pack));
-    metadata = new Packer(panel, uploads, provisional, pack -> needed.put(pack.id(), pack));
+    data = new Packer(panel, uploads, provisional, pack -> sent.put(pack.id(), pack));
+    metadata = new Packer(panel, uploads, provisional, pack -> sent.put(pack.id(), pack));
   }
 
   /** Takes one, and tells again and again how many bytes of files it has gone through. */
@@ -75,10 +97,9 @@ public final class SnapshotTaker implements AutoCloseable {
       Panel panel, Snapshots snapshots, Scratch scratch, Order order, LongConsumer progress)
       throws IOException {
     long time = panel.now();
-    List<SnapshotRecord> earlier = snapshots.list().stream()
-        .map(Snapshots.Snapshot::record)
-        .filter(other -> other.source().equals(order.source()))
-        .toList();
+    List<SnapshotRecord> earlier =
+        snapshots.of(order.source()).stream().map(Snapshots.Snapshot::record).toList();
+    Optional<SnapshotRecord> last = earlier.stream().reduce((older, newer) -> newer);
     long expiry = order.expiry().applyAsLong(time, earlier);
     try (Tasks uploads = new Tasks(Tasks.LARGE);
         SnapshotTaker taker = new SnapshotTaker(
@@ -87,10 +108,16 @@ public final class SnapshotTaker implements AutoCloseable {
             uploads,
             Math.min(expiry, time + PROVISIONAL_DAYS * Times.DAY),
             progress)) {
-      if (!order.isFull() && !earlier.isEmpty()) {
-        taker.inherit(scratch, earlier.get(earlier.size() - 1));
+      SourceCheck check = new SourceCheck(order.source(), last);
+      if (last.isPresent()) {
+        taker.readLast(scratch, last.get(), order, check);
       }
+      check.requireMounts(order.root());
       Entry root = taker.entry(Bytes.EMPTY, order.root(), Bytes.EMPTY, 0);
+      check.requireMounts(order.root());
+      if (!order.allowsEmpty()) {
+        check.requireFiles(taker.files, taker.bytes, taker.leftOut);
+      }
       taker.data.flush();
       taker.metadata.flush();
       uploads.await();
@@ -137,10 +164,16 @@ public final class SnapshotTaker implements AutoCloseable {
     return sum;
   }
 
-  private void inherit(Scratch scratch, SnapshotRecord parent) {
+  private void readLast(Scratch scratch, SnapshotRecord last, Order order, SourceCheck check) {
     try {
-      heritage.load(
-          panel, new SnapshotReader(panel, scratch, new PackCache(panel, scratch), parent));
+      SnapshotReader reader =
+          new SnapshotReader(panel, scratch, new PackCache(panel, scratch), last);
+      if (!order.allowsEmpty()) {
+        check.load(reader);
+      }
+      if (!order.isFull()) {
+        heritage.load(panel, reader);
+      }
     } catch (IOException e) {
       panel.warn(
           "the last snapshot cannot be read, so unchanged data is sent again: " + e.getMessage());
@@ -150,7 +183,11 @@ public final class SnapshotTaker implements AutoCloseable {
   private Pack.Kept extendAll(long expiry) throws IOException {
     Manifest manifest = new Manifest(panel, expiry);
     try (Tasks tasks = new Tasks(Tasks.LARGE)) {
-      needed.forEach(pack -> tasks.start(() -> manifest.add(panel.extend(pack, expiry))));
+      needed.forEach(used -> {
+        Optional<Pack> own = sent.get(used.id());
+        Pack pack = own.isPresent() ? own.get() : heritage.pack(used.id()).orElseThrow();
+        tasks.start(() -> manifest.add(panel.extend(pack, expiry)));
+      });
       tasks.await();
     }
     return manifest.finish();
@@ -160,20 +197,25 @@ public final class SnapshotTaker implements AutoCloseable {
     FileKind kind = node.facts().kind();
     Ref content = kind == FileKind.DIRECTORY ? directory(node, path, depth) : content(node, path);
     files += kind == FileKind.DIRECTORY ? 0 : 1;
-    return new Entry(name, node.facts(), content, node.identity(), node.version());
+    return new Entry(
+        name,
+        node.facts(),
+        content,
+        node.identity(),
+        kind == FileKind.DIRECTORY ? SourceCheck.mountOf(node, depth == 0) : node.version());
   }
 
   private Ref directory(FileNode node, Bytes path, int depth) throws IOException {
     if (depth == Entry.MAX_DEPTH) {
       throw new FileNode.Unreadable("a directory is nested more than " + Entry.MAX_DEPTH + " deep");
     }
-    BlobWriter entries = new BlobWriter(this::put, gears, true);
+    Set<Bytes> packs = new HashSet<>();
+    BlobWriter entries = newBlob(packs, true);
     for (Bytes name : node.names()) {
       try {
-        Optional<FileNode> child = node.child(name);
+        Optional<Entry> child = child(node, name, Heritage.pathOf(path, name), depth + 1);
         if (child.isPresent()) {
-          byte[] encoded =
-              entry(name, child.get(), Heritage.pathOf(path, name), depth + 1).encode();
+          byte[] encoded = child.get().encode();
           entries.write(encoded, encoded.length);
         }
       } catch (FileNode.Unreadable e) {
@@ -181,25 +223,59 @@ public final class SnapshotTaker implements AutoCloseable {
         panel.warn("left out: " + e.getMessage());
       }
     }
-    return entries.finish();
+    Ref content = entries.finish();
+    keep(packs);
+    return content;
+  }
+
+  /** Reads a file again if it changes meanwhile, with its new attributes. */
+  private Optional<Entry> child(FileNode directory, Bytes name, Bytes path, int depth)
+      throws IOException {
+    for (int rereads = 0; ; rereads++) {
+      Optional<FileNode> child = directory.child(name);
+      try {
+        return child.isEmpty()
+            ? Optional.empty()
+            : Optional.of(entry(name, child.get(), path, depth));
+      } catch (FileChanged e) {
+        if (rereads == REREAD_PAUSES_MILLIS.size()) {
+          throw new FileNode.Unreadable(e.getMessage() + ", each of " + (rereads + 1) + " times");
+        }
+        panel.pause(REREAD_PAUSES_MILLIS.get(rereads));
+      }
+    }
   }
 
   private Ref content(FileNode node, Bytes path) throws IOException {
-    long before = bytes;
-    Optional<Ref> unchanged = heritage.unchanged(path, node.version(), this::use);
+    boolean isFile = node.facts().kind() == FileKind.FILE;
+    Set<Bytes> packs = new HashSet<>();
+    Optional<Ref> unchanged =
+        heritage.unchanged(path, node.version(), chunk -> packs.add(chunk.pack()));
     Ref content;
     if (unchanged.isPresent()) {
       content = unchanged.get();
     } else {
-      BlobWriter blob = new BlobWriter(this::put, gears, node.facts().kind() != FileKind.FILE);
+      bytesOfFile = 0;
+      BlobWriter blob = newBlob(packs, !isFile);
       node.copyTo(blob);
       content = blob.finish();
     }
-    bytes = Math.min(
-        before + (node.facts().kind() == FileKind.FILE ? content.size() : 0),
-        Decoder.NUMBER_LIMIT - 1);
+    keep(packs);
+    bytes = Math.min(bytes + (isFile ? content.size() : 0), Decoder.NUMBER_LIMIT - 1);
     progress.accept(bytes);
     return content;
+  }
+
+  /** Returns a writer that adds the packs of its chunks to a set. */
+  private BlobWriter newBlob(Set<Bytes> packs, boolean isMetadata) {
+    return new BlobWriter(
+        (plain, isChunkMetadata) -> {
+          Ref.Chunk chunk = put(plain, isChunkMetadata);
+          packs.add(chunk.pack());
+          return chunk;
+        },
+        gears,
+        isMetadata);
   }
 
   private Ref.Chunk put(byte[] plain, boolean isMetadata) throws IOException {
@@ -208,23 +284,17 @@ public final class SnapshotTaker implements AutoCloseable {
     if (chunk == null) {
       chunk = (isMetadata ? metadata : data).add(id, plain);
       chunks.put(id, chunk);
-    } else {
-      use(chunk);
     }
     if (!isMetadata) {
-      bytes += plain.length;
-      progress.accept(bytes);
+      bytesOfFile += plain.length;
+      progress.accept(bytes + bytesOfFile);
     }
     return chunk;
   }
 
-  private void use(Ref.Chunk chunk) throws IOException {
-    if (!chunk.pack().equals(lastUsed)) {
-      lastUsed = chunk.pack();
-      Optional<Pack> inherited = heritage.pack(chunk.pack());
-      if (inherited.isPresent()) {
-        needed.put(chunk.pack(), inherited.get());
-      }
+  private void keep(Set<Bytes> packs) throws IOException {
+    for (Bytes id : packs) {
+      needed.put(id, new PackId(id));
     }
   }
 }

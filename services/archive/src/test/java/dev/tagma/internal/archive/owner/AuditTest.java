@@ -24,6 +24,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.SplittableRandom;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
@@ -190,6 +191,24 @@ class AuditTest extends ArchiveTestBase {
         arguments ->
             Optional.of(sign(0, (Name) arguments[0], (long) arguments[2], Optional.empty())));
     assertThat(archive.audit(100, true, 1).isSound()).isFalse();
+  }
+
+  @Test
+  void aProviderThatKeepsNothingIsSentNoMoreThanWasUnderWay() throws IOException {
+    for (int i = 0; i < 3; i++) {
+      archive.snapshot(tree, 10);
+    }
+    archive.replace(0);
+    AtomicInteger writes = new AtomicInteger();
+    archive.override(0, "write", arguments -> {
+      writes.incrementAndGet();
+      return archive.accounts.get(0).write((Name) arguments[0], (byte[]) arguments[1], (long)
+          arguments[2]);
+    });
+    archive.override(0, "read", arguments -> Optional.empty());
+    assertThat(archive.audit(100, true, 1).providers().get(0).objects)
+        .isGreaterThan(2 * Tasks.LARGE);
+    assertThat(writes.get()).isBetween(1, Tasks.LARGE);
   }
 
   @Test

@@ -27,7 +27,8 @@ class OwnerFolderTest {
     String provider = OwnerFolder.entry(
         new Address("127.0.0.1", 9),
         new KeyFolder(folder.resolve("provider")).generate("provider"));
-    OwnerFolder.write(folder, OwnerFolder.createKey(folder), 2, List.of(provider, BUCKET));
+    OwnerFolder.write(
+        folder, OwnerFolder.createKey(folder), 2, Ladder.upTo(3653), List.of(provider, BUCKET));
   }
 
   @Test
@@ -44,6 +45,23 @@ class OwnerFolderTest {
     assertThat(OwnerFolder.read(folder))
         .extracting(OwnerFolder::sites, OwnerFolder::ladder)
         .containsExactly(clean.sites(), clean.ladder());
+  }
+
+  @Test
+  void theTenYearsThatAFileNamesAreKept() {
+    assertThat(OwnerFolder.read(folder).ladder().days().values())
+        .containsExactly(7, 14, 62, 366, 3653);
+  }
+
+  @Test
+  void aLongLockThatAFileDoesNotNameIsNeitherAssumedNorDropped() throws IOException {
+    Path file = folder.resolve(OwnerFolder.FILE);
+    Files.writeString(
+        file, Files.readString(file).replace("  yearly: 3653\n", "").replace("  daily: 14\n", ""));
+    Ladder ladder = OwnerFolder.read(folder).ladder();
+    assertThatThrownBy(() -> ladder.expiry(0, List.of()))
+        .isInstanceOf(ConfigException.class)
+        .hasMessageContaining("under keep-days add 'yearly: 3653', or other numbers");
   }
 
   @Test

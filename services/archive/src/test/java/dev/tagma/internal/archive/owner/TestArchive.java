@@ -45,6 +45,9 @@ public final class TestArchive implements Clock {
   /** What the owner reaches in each place. A test may put another there. */
   public final List<Panel.Member> members = new ArrayList<>();
 
+  /** Is run whenever the owner pauses, which takes no real time. */
+  public volatile Runnable onPause = () -> {};
+
   private final int need;
   private final AtomicLong millis =
       new AtomicLong(Instant.parse("2027-03-10T12:00:00Z").toEpochMilli());
@@ -139,7 +142,7 @@ public final class TestArchive implements Clock {
   public void passDays(int days) throws IOException {
     millis.addAndGet(TimeUnit.DAYS.toMillis(days));
     for (Account account : accounts) {
-      account.collect();
+      account.collect(Times.now(this));
     }
   }
 
@@ -153,8 +156,13 @@ public final class TestArchive implements Clock {
     return millis.get();
   }
 
+  private void pause(long duration) {
+    millis.addAndGet(duration);
+    onPause.run();
+  }
+
   public Panel panel() {
-    return new Panel(key, List.copyOf(members), need, this, warnings::add);
+    return new Panel(key, List.copyOf(members), need, this, this::pause, warnings::add);
   }
 
   /** Returns the snapshots as an owner sees them who has nothing but the key. */
@@ -177,13 +185,21 @@ public final class TestArchive implements Clock {
     return panel.sentBytes();
   }
 
+  /** Takes one even of a tree that is empty. */
   public SnapshotTaker.Result take(Panel panel, FileNode root, int days) throws IOException {
+    return take(panel, root, days, false, true);
+  }
+
+  public SnapshotTaker.Result take(
+      Panel panel, FileNode root, int days, boolean isFull, boolean allowsEmpty)
+      throws IOException {
     try (Scratch scratch = scratch()) {
       return SnapshotTaker.take(
           panel,
           snapshots(panel),
           scratch,
-          new SnapshotTaker.Order("tree", root, (now, earlier) -> now + days * Times.DAY, false),
+          new SnapshotTaker.Order(
+              "tree", root, (now, earlier) -> now + days * Times.DAY, isFull, allowsEmpty),
           bytes -> {});
     }
   }

@@ -12,11 +12,14 @@ import dev.tagma.internal.archive.owner.ArchiveTestBase;
 import dev.tagma.internal.archive.owner.TestArchive;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.Ed25519Signatures;
+import dev.tagma.internal.util.Clock;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.IntStream;
 import java.util.zip.CRC32C;
 import org.junit.jupiter.api.BeforeEach;
@@ -88,13 +91,42 @@ class AccountTest extends ArchiveTestBase {
     Path draft = Files.createFile(file(0).resolveSibling(name.hash() + Disks.DRAFT));
 
     archive.passDays(1);
-    account.collect();
+    account.collect(Times.now(archive));
     assertThat(account.read(name)).isPresent();
     assertThat(draft).doesNotExist();
     archive.passDays(2);
-    account.collect();
+    account.collect(Times.now(archive));
     assertThat(account.offer().orElseThrow().used()).isZero();
     account.write(other, large, tomorrow, 1);
+  }
+
+  @Test
+  void aClockThatJumpsAheadDeletesNothingEarlyAlsoAcrossARestart() throws IOException {
+    AtomicLong ahead = new AtomicLong();
+    Clock jumping = new Clock() {
+      @Override
+      public long wallMillis() {
+        return archive.wallMillis() + ahead.get();
+      }
+
+      @Override
+      public long elapsedMillis() {
+        return archive.elapsedMillis();
+      }
+    };
+    DeletionClock running = new DeletionClock(folder, jumping);
+    account.write(name, bytes, tomorrow + 9 * Times.DAY, 1);
+    ahead.set(TimeUnit.DAYS.toMillis(400));
+    account.collect(running.now());
+    DeletionClock restarted = new DeletionClock(folder, jumping);
+    archive.passDays(9);
+    account.collect(restarted.now());
+    assertThat(account.read(name)).isPresent();
+
+    ahead.set(0);
+    archive.passDays(3);
+    account.collect(restarted.now());
+    assertThat(account.read(name)).isEmpty();
   }
 
   @Test
@@ -106,7 +138,7 @@ class AccountTest extends ArchiveTestBase {
       byte[] damaged = sound.clone();
       damaged[at] = (byte) ~damaged[at];
       Files.write(file(0), damaged);
-      account.collect();
+      account.collect(Times.now(archive));
       assertThat(account.read(name)).isPresent();
     }
   }
