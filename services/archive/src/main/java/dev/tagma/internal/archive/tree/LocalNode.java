@@ -18,6 +18,7 @@ import java.nio.file.Path;
 import java.nio.file.attribute.FileTime;
 import java.time.Duration;
 import java.time.Instant;
+import java.time.InstantSource;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
@@ -51,19 +52,21 @@ public final class LocalNode implements FileNode {
   /** What one read of a file has found. */
   private record Content(long length, long checksum) {}
 
+  /** What all the nodes of one tree share. */
+  private record Tree(Predicate<Path> excluded, Mounts mounts, InstantSource clock) {}
+
   private final RawPath path;
-  private final Predicate<Path> excluded;
+  private final Tree tree;
   private final Map<String, Object> stat;
-  private final Mounts mounts;
+
   private final int mode;
   private final Optional<Bytes> only;
-  private final Instant seenAt = Instant.now();
+  private final Instant seenAt;
 
-  private LocalNode(RawPath path, Predicate<Path> excluded, Mounts mounts, Optional<Bytes> only)
-      throws IOException {
-    this.mounts = mounts;
+  private LocalNode(RawPath path, Tree tree, Optional<Bytes> only) throws IOException {
+    seenAt = tree.clock().instant();
     this.path = path;
-    this.excluded = excluded;
+    this.tree = tree;
     this.only = only;
     stat = Files.readAttributes(path.path(), ATTRIBUTES, LinkOption.NOFOLLOW_LINKS);
     mode = AccessList.narrow(path, (int) number("mode"));
@@ -71,6 +74,11 @@ public final class LocalNode implements FileNode {
 
   /** Returns a directory, or for anything else its directory with just that in it. */
   public static FileNode root(Path given, Predicate<Path> excluded) throws IOException {
+    return root(given, excluded, InstantSource.system());
+  }
+
+  static FileNode root(Path given, Predicate<Path> excluded, InstantSource clock)
+      throws IOException {
     ConfigException.require(
         Files.exists(given),
         given.toString().indexOf('\uFFFD') < 0
@@ -78,13 +86,11 @@ public final class LocalNode implements FileNode {
             : "the path " + Text.printable(given.toString())
                 + " is not valid in the locale's encoding; name a link to it, or a folder above it");
     Path real = given.toRealPath();
+    Tree tree = new Tree(excluded, new Mounts(), clock);
     return Files.isDirectory(real)
-        ? new LocalNode(RawPath.of(real), excluded, new Mounts(), Optional.empty())
+        ? new LocalNode(RawPath.of(real), tree, Optional.empty())
         : new LocalNode(
-            RawPath.of(requireNonNull(real.getParent())),
-            excluded,
-            new Mounts(),
-            Optional.of(RawPath.nameOf(real)));
+            RawPath.of(requireNonNull(real.getParent())), tree, Optional.of(RawPath.nameOf(real)));
   }
 
   @Override
@@ -128,7 +134,7 @@ public final class LocalNode implements FileNode {
 
   @Override
   public OptionalInt levelsBelowMount() throws IOException {
-    return OptionalInt.of(mounts.levelsBelowMount(path.bytes()));
+    return OptionalInt.of(tree.mounts().levelsBelowMount(path.bytes()));
   }
 
   @Override
@@ -140,7 +146,7 @@ public final class LocalNode implements FileNode {
         Stream<Path> entries = Files.list(pin.path())) {
       return entries
           .map(entry -> path.path().resolve(requireNonNull(entry.getFileName())))
-          .filter(excluded.negate())
+          .filter(tree.excluded().negate())
           .map(RawPath::nameOf)
           .sorted()
           .toList();
@@ -156,7 +162,7 @@ public final class LocalNode implements FileNode {
       if (name.size() > Entry.MAX_NAME_BYTES) {
         throw new IOException("its name has more than " + Entry.MAX_NAME_BYTES + " bytes");
       }
-      return Optional.of(new LocalNode(child, excluded, mounts, Optional.empty()));
+      return Optional.of(new LocalNode(child, tree, Optional.empty()));
     } catch (NoSuchFileException e) {
       // If it was moved to where the snapshot has already been, no other name shows it.
       throw new Unreadable(child + ": it was moved or deleted while its folder was read");

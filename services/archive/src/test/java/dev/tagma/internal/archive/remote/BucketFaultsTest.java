@@ -10,6 +10,7 @@ import java.nio.file.Files;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -35,14 +36,18 @@ class BucketFaultsTest extends ArchiveTestBase {
   }
 
   @ParameterizedTest
-  @ValueSource(ints = {1, 2, 3, 4, 5})
+  @ValueSource(ints = {1, 2, 3, 4})
   void aConnectionThatDropsInAnyDownloadCostsNothing(int download) throws IOException {
     archive.snapshot(tree, 10);
     archive.stop(2);
     AtomicInteger downloads = new AtomicInteger();
     AtomicInteger drops = new AtomicInteger(2);
+    AtomicReference<String> unlucky = new AtomicReference<>();
     bucket.fault = (exchange, version) -> {
-      if (downloads.incrementAndGet() < download || drops.getAndDecrement() <= 0) {
+      if (downloads.incrementAndGet() == download) {
+        unlucky.set(version.key());
+      }
+      if (!version.key().equals(unlucky.get()) || drops.getAndDecrement() <= 0) {
         return false;
       }
       exchange.sendResponseHeaders(200, version.bytes().length);

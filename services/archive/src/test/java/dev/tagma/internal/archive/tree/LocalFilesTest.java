@@ -22,6 +22,8 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
+import java.time.Duration;
+import java.time.InstantSource;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicLong;
 import org.junit.jupiter.api.Test;
@@ -47,6 +49,8 @@ class LocalFilesTest extends ArchiveTestBase {
   public interface Attributes extends Library {
     int setxattr(String path, String name, byte[] value, long length, int flags);
   }
+
+  private InstantSource clock = InstantSource.system();
 
   private interface Action {
     void run() throws IOException;
@@ -80,6 +84,13 @@ class LocalFilesTest extends ArchiveTestBase {
       assertThat(result.snapshot().record().bytes()).isEqualTo(Files.size(file));
     }
     assertThat(Files.mismatch(archive.restore("latest").resolve("file"), file)).isEqualTo(-1);
+  }
+
+  @ParameterizedTest
+  @EnumSource(mode = EnumSource.Mode.EXCLUDE, names = "WRITTEN_THROUGH_A_MAP")
+  void aFileThatChangesAfterAnHourOfRestIsReadAgain(Change change) throws IOException {
+    clock = InstantSource.offset(clock, Duration.ofHours(1));
+    aFileThatChangesWhileItIsReadIsReadAgain(change);
   }
 
   @Test
@@ -167,7 +178,7 @@ class LocalFilesTest extends ArchiveTestBase {
   /** Takes a snapshot, and runs an action each time that it has taken a chunk. */
   private SnapshotTaker.Result takeWhile(Action action) throws IOException {
     Panel panel = archive.panel();
-    FileNode root = LocalNode.root(tree, unused -> false);
+    FileNode root = LocalNode.root(tree, unused -> false, clock);
     try (Scratch scratch = archive.scratch()) {
       return SnapshotTaker.take(
           panel,

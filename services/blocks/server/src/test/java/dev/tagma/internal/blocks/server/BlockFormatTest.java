@@ -30,6 +30,7 @@ class BlockFormatTest extends ScriptBase {
     try (Store.Pinned pinned = server.store.pin()) {
       pinned.scan(Bytes.EMPTY, 0, (key, value) -> index.bytes(key).value(Digest.of(value)) != null);
     }
+    world.scheduler.runFor(Request.Rewrite.ABANDONED_AFTER_MILLIS);
     Reply found = server.call(World.READER, new Request.Read(BLOCK, true, Optional.empty()));
 
     assertThat(List.of(
