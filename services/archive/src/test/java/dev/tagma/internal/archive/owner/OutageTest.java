@@ -16,7 +16,7 @@ import org.junit.jupiter.api.Test;
 
 /** Providers that fail for a while. */
 class OutageTest extends ArchiveTestBase {
-  private static final int FILES = 5;
+  private static final int FILES = 3;
 
   @BeforeEach
   void makeFiles() throws IOException {

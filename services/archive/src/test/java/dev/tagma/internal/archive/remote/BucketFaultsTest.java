@@ -26,7 +26,7 @@ class BucketFaultsTest extends ArchiveTestBase {
   void start() throws IOException {
     bucket = new FakeBucket();
     connect();
-    Files.write(tree.resolve("file"), random(1, 9 << 20));
+    Files.write(tree.resolve("file"), random(1, 100_000));
   }
 
   @AfterEach

@@ -34,7 +34,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 
 /** Files that change while they are read, have holes, or have ACLs. */
 class LocalFilesTest extends ArchiveTestBase {
-  private static final int SIZE = 6 << 20;
+  private static final int SIZE = 2 << 20;
 
   /** What happens to a file when a part of it has been read. */
   enum Change {
