@@ -116,7 +116,8 @@ class BackupAcceptance extends ShellTestBase {
               "c/replica-" + (absent + 1) % 3,
               "c/replica-" + (absent + 2) % 3)
           .ok();
-      restore("--keep-clients");
+      shell.tagma("restore", "b", "d").failed(2, "Choose the new counters");
+      restore("--usig", "daemon", "--keep-clients");
       shell.run("cp", "d/cluster.yaml", "c/client").ok();
       assertThat(increment("c/client")).isEqualTo(6);
       shell.tagma("down", "d").ok();
