@@ -91,14 +91,14 @@ final class Exceptions {
 
   /**
    * The answer must not depend on the cause's text, which may differ between replicas. So where the
-   * meter has watched the call, it depends on whether the service has read that text at all.
+   * meter has watched the call, it depends on whether the service has read any such text.
    */
   private static boolean mayQuote(String message, Throwable cause, Meter meter) {
     if (message.contains(cause.getClass().getName())) {
       return true;
     }
     return meter.hasCounted()
-        ? meter.mayHaveReadTextOf(cause)
+        ? meter.mayHaveReadJdkText()
         : THROWN_BY_JVM.contains(cause.getClass())
             || message.contains(String.valueOf(cause.getMessage()));
   }

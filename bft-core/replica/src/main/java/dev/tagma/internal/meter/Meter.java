@@ -1,8 +1,6 @@
 package dev.tagma.internal.meter;
 
 import dev.tagma.internal.cluster.Budget;
-import java.util.ArrayList;
-import java.util.List;
 import java.util.Optional;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -15,8 +13,6 @@ import org.jspecify.annotations.Nullable;
 public final class Meter {
   private static final Budget UNLIMITED = new Budget(
       Long.MAX_VALUE, Integer.MAX_VALUE, Long.MAX_VALUE, Long.MAX_VALUE, Integer.MAX_VALUE);
-
-  private static final int MAX_READ_EXCEPTIONS = 16;
 
   /** A thread's meter. Outside a call, as in the service's constructor, it has no limits. */
   static final class Current {
@@ -40,8 +36,7 @@ public final class Meter {
   private @Nullable String exceeded;
   private @Nullable Throwable caughtJvmError;
 
-  /** The first exceptions of the JDK's classes whose text the call has read. */
-  private final List<Throwable> readExceptions = new ArrayList<>();
+  private boolean mayHaveReadJdkText;
 
   /** The meter that this one has replaced on its thread, while it is bound. */
   private Meter outer = this;
@@ -114,17 +109,16 @@ public final class Meter {
     return stepsLeft < budget.steps();
   }
 
-  /** Returns false only if metered code has not asked an exception of the JDK for any text. */
-  @SuppressWarnings("ReferenceEquality")
-  public boolean mayHaveReadTextOf(Throwable thrown) {
-    return readExceptions.size() == MAX_READ_EXCEPTIONS
-        || readExceptions.stream().anyMatch(each -> each == thrown);
+  /**
+   * Returns false only if metered code has asked no exception of the JDK for any text. It does not
+   * tell which one, since compiled code may throw one object where the interpreter throws two.
+   */
+  public boolean mayHaveReadJdkText() {
+    return mayHaveReadJdkText;
   }
 
-  void noteTextRead(Throwable thrown) {
-    if (thrown.getClass().getModule().isNamed() && !mayHaveReadTextOf(thrown)) {
-      readExceptions.add(thrown);
-    }
+  void noteJdkTextRead() {
+    mayHaveReadJdkText = true;
   }
 
   static Meter current() {

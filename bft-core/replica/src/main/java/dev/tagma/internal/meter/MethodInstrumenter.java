@@ -9,6 +9,8 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
+import org.objectweb.asm.Handle;
 import org.objectweb.asm.Opcodes;
 import org.objectweb.asm.Type;
 import org.objectweb.asm.tree.AbstractInsnNode;
@@ -16,6 +18,7 @@ import org.objectweb.asm.tree.ClassNode;
 import org.objectweb.asm.tree.FrameNode;
 import org.objectweb.asm.tree.InsnList;
 import org.objectweb.asm.tree.InsnNode;
+import org.objectweb.asm.tree.InvokeDynamicInsnNode;
 import org.objectweb.asm.tree.LabelNode;
 import org.objectweb.asm.tree.MethodInsnNode;
 import org.objectweb.asm.tree.MethodNode;
@@ -211,16 +214,21 @@ final class MethodInstrumenter {
     }
     if (instruction instanceof MethodInsnNode call) {
       keepSequential(call);
-      if (readsExceptionText(call)) {
+      if (call.getOpcode() == Opcodes.INVOKEVIRTUAL && givesExceptionText(call.owner, call.desc)) {
         insertBefore(call, onTopOfStack(probes.withMeter("readsText")));
       }
     }
+    if (instruction instanceof InvokeDynamicInsnNode dynamic
+        && Stream.of(dynamic.bsmArgs)
+            .anyMatch(argument -> argument instanceof Handle handle
+                && givesExceptionText(handle.getOwner(), handle.getDesc()))) {
+      insertBefore(dynamic, probes.withMeter("refersToText"));
+    }
   }
 
-  private static boolean readsExceptionText(MethodInsnNode call) {
-    return call.getOpcode() == Opcodes.INVOKEVIRTUAL
-        && call.desc.equals("()Ljava/lang/String;")
-        && call.owner.matches("javax?/.*(Exception|Error|Throwable)");
+  private static boolean givesExceptionText(String owner, String descriptor) {
+    return descriptor.equals("()Ljava/lang/String;")
+        && owner.matches("javax?/.*(Exception|Error|Throwable)");
   }
 
   /**

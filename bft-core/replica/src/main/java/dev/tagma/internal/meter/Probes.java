@@ -75,9 +75,16 @@ public final class Probes {
 
   /** Notes that the service is about to ask an exception for its message, or for other text. */
   public static void readsText(@Nullable Object exception, Meter meter) {
-    if (exception instanceof Throwable thrown) {
-      meter.noteTextRead(thrown);
+    if (exception instanceof Throwable && exception.getClass().getModule().isNamed()) {
+      meter.noteJdkTextRead();
     }
+  }
+
+  /**
+   * Notes that the service has made a method reference that does so, such as Throwable::getMessage.
+   */
+  public static void refersToText(Meter meter) {
+    meter.noteJdkTextRead();
   }
 
   /** Begins an exception handler, and throws if the call has been stopped. */

@@ -67,6 +67,11 @@ class ExceptionsTest {
           "e.getMessage() == null ? \"none\" : \"some\", e",
           "",
           Kept.NEVER),
+      wrapping(
+          "((String) null).length()",
+          "Optional.of(e).map(Throwable::getMessage).orElse(\"none\"), e",
+          "",
+          Kept.NEVER),
       new Case("Long.parseLong(\"x\");", "java.lang.NumberFormatException", "", Kept.NEVER),
       new Case("((String) null).length();", NULL, "", Kept.NEVER),
       new Case("List.of(1).contains(null);", NULL, "", Kept.NEVER),
