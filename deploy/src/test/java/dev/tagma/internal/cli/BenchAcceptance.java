@@ -22,9 +22,9 @@ class BenchAcceptance extends ShellTestBase {
   @CsvSource({
     "--protocol none --request 4096, replica-0 clients",
     "--protocol zyzzyva --dead-backup --reply 4096, replica-0 replica-1 replica-2 clients",
-    "--protocol minbft --f 2 --read-only, replica-0 replica-1 replica-2 replica-3 replica-4 clients",
+    "--protocol minbft --usig nonsecure --f 2 --read-only, replica-0 replica-1 replica-2 replica-3 replica-4 clients",
     "--protocol pbft --ycsb a --keys 500, replica-0 replica-1 replica-2 replica-3 clients",
-    "--protocol minbft --usig daemon, replica-0 replica-1 replica-2 usig-0 usig-1 usig-2 clients"
+    "--protocol minbft, replica-0 replica-1 replica-2 usig-0 usig-1 usig-2 clients"
   })
   void itReportsTheProcessorTimeOfEachProcess(String options, String processes) throws IOException {
     JsonNode figures =

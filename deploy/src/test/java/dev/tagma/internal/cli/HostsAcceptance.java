@@ -108,7 +108,9 @@ class HostsAcceptance extends ShellTestBase {
       case IPV4 -> network.addresses();
       case IPV6 -> network.addIpv6();
     };
-    shell.tagma("init", "c", "--protocol", "minbft", "--hosts", hosts).ok();
+    shell
+        .tagma("init", "c", "--protocol", "minbft", "--hosts", hosts, "--usig", "nonsecure")
+        .ok();
     start(0, 1, 2);
     write();
   }

@@ -60,7 +60,17 @@ class NfsBenchmark extends ShellTestBase {
     shell.export("TAGMA_OPTS", "");
     ClusterCreator.create(folder.resolve("none"), ClusterPlan.unreplicated("fs", Durability.SYNC));
     shell
-        .tagma("init", "minbft", "--protocol", "minbft", "--service", "fs", "--base-port", "7400")
+        .tagma(
+            "init",
+            "minbft",
+            "--protocol",
+            "minbft",
+            "--usig",
+            "nonsecure",
+            "--service",
+            "fs",
+            "--base-port",
+            "7400")
         .ok();
     shell
         .tagma("init", "pbft", "--protocol", "pbft", "--service", "fs", "--base-port", "7500")
