@@ -23,7 +23,7 @@ public final class Sockets {
   }
 
   /** Returns whether the connection has been reset or closed, or that cannot be ruled out. */
-  static boolean isBroken(Channel channel) {
+  public static boolean isBroken(Channel channel) {
     try (Selector selector = Selector.open()) {
       // A socket that is connected already is ready for OP_CONNECT only if it has an error pending.
       ((NioUnsafe) channel.unsafe()).ch().register(selector, SelectionKey.OP_CONNECT);

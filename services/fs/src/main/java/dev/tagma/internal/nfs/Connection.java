@@ -6,6 +6,7 @@ import dev.tagma.internal.gateway.Inlet;
 import dev.tagma.internal.gateway.Memory;
 import dev.tagma.internal.gateway.Reservations.Reservation;
 import dev.tagma.internal.gateway.Reservations.Use;
+import dev.tagma.internal.gateway.Sockets;
 import dev.tagma.internal.gateway.Transfers;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Text;
@@ -51,6 +52,10 @@ final class Connection extends Inlet {
 
   private boolean awaitsMemory;
   private boolean closing;
+
+  /** Whether bytes lay unread in the socket before the latest reply, and so did not follow it. */
+  private boolean moreHadCome;
+
   private int pendingCalls;
   private long pendingBytes;
   private Procedure lastForwarded = Procedure.GETATTR;
@@ -219,6 +224,7 @@ final class Connection extends Inlet {
     }
 
     Receipts.Reply write(Bytes reply) {
+      moreHadCome = Sockets.hasUnreadBytes(channel);
       Receipts.Reply receipt = receipts.onReply(arrival, Integer.BYTES + reply.size());
       transfers.send(
           Unpooled.wrappedBuffer(
@@ -233,7 +239,7 @@ final class Connection extends Inlet {
       pendingCalls--;
       pendingBytes -= cost;
       feed();
-      if (pendingCalls == 0 && records.isBetweenRecords()) {
+      if (pendingCalls == 0 && records.isBetweenRecords() && !moreHadCome) {
         receipts.onIdle();
       }
     }

@@ -1,6 +1,7 @@
 package dev.tagma.internal.nfs;
 
 import dev.tagma.internal.fs.Procedure;
+import dev.tagma.internal.gateway.Sockets;
 import dev.tagma.internal.util.Clock;
 import io.netty.channel.Channel;
 import java.net.InetSocketAddress;
@@ -53,12 +54,16 @@ final class Receipts {
   }
 
   private record Open(
-      InetSocketAddress gateway, InetSocketAddress client, LongSupplier sentBytes) {}
+      Channel channel,
+      InetSocketAddress gateway,
+      InetSocketAddress client,
+      LongSupplier sentBytes) {}
 
   private final Clock clock;
   private final long openedMicros;
   private @Nullable Open open;
   private long queuedBytes;
+  private long sentBeforeReading;
   private long receivedBytes;
   private long idleCount;
   private boolean idle = true;
@@ -76,7 +81,7 @@ final class Receipts {
     openedMicros = clock.elapsedMicros();
     if (channel.localAddress() instanceof InetSocketAddress gateway
         && channel.remoteAddress() instanceof InetSocketAddress client) {
-      open = new Open(gateway, client, sentBytes);
+      open = new Open(channel, gateway, client, sentBytes);
     }
   }
 
@@ -152,9 +157,14 @@ final class Receipts {
     return hasChanges && receivedBytes < queuedBytes;
   }
 
-  /** Returns the gateway's socket. It leaves the table when the client resets the connection. */
+  /**
+   * Returns the gateway's socket, unless the client has reset the connection. After a reset, the
+   * table may list a newer connection from the same port in its place.
+   */
   Optional<TcpTable.Socket> gatewaySocket(TcpTable table) {
-    return Optional.ofNullable(open).flatMap(ends -> table.find(ends.gateway(), ends.client()));
+    return Optional.ofNullable(open)
+        .filter(ends -> !Sockets.isBroken(ends.channel()))
+        .flatMap(ends -> table.find(ends.gateway(), ends.client()));
   }
 
   /** Returns the client's socket, if that is on this host. */
@@ -162,19 +172,27 @@ final class Receipts {
     return Optional.ofNullable(open).flatMap(ends -> table.find(ends.client(), ends.gateway()));
   }
 
+  /** Notes that a table is about to be read. Its queues may lack the bytes that are sent later. */
+  void beforeReading() {
+    if (open != null) {
+      sentBeforeReading = open.sentBytes().getAsLong();
+    }
+  }
+
   /**
    * Learns how much the client has read. Of a client on another host, that shows only once it has
    * closed its end: had it left bytes unread, its kernel would have reset the connection.
    *
+   * @param table was read after the last {@link #beforeReading}
    * @param hasClosed whether the client closed its end so long ago that a reset would have come
    */
   void learn(TcpTable table, boolean hasClosed) {
     Optional<TcpTable.Socket> own = gatewaySocket(table);
     Optional<TcpTable.Socket> client = clientSocket(table);
-    if (open != null && own.isPresent() && (client.isPresent() || hasClosed)) {
+    if (own.isPresent() && (client.isPresent() || hasClosed)) {
       long onTheWay = own.get().unacknowledgedBytes()
           + client.map(TcpTable.Socket::unreadBytes).orElse(0L);
-      receivedBytes = Math.max(receivedBytes, open.sentBytes().getAsLong() - onTheWay);
+      receivedBytes = Math.max(receivedBytes, sentBeforeReading - onTheWay);
     }
   }
 }

@@ -51,7 +51,7 @@ final class Repeats {
   private final TcpPoller poller;
 
   Repeats(ScheduledExecutorService loop) {
-    poller = new TcpPoller(loop);
+    poller = new TcpPoller(loop, TcpTable::read);
   }
 
   /** Gives a verdict, at once or after about a second. No change of its place may be under way. */
@@ -106,7 +106,7 @@ final class Repeats {
       return;
     }
     long start = Clock.SYSTEM.elapsedMillis();
-    poller.until(port.get(), new Predicate<>() {
+    poller.until(port.get(), connection, new Predicate<>() {
       /** A table that changes while it is read can leave a socket out. */
       private int timesMissing;
 
@@ -136,7 +136,7 @@ final class Repeats {
       return;
     }
     long deadline = Clock.SYSTEM.elapsedMillis() + WAIT_MILLIS;
-    poller.until(port.get(), table -> {
+    poller.until(port.get(), earlier.connection(), table -> {
       earlier.connection().learn(table, false);
       Optional<Boolean> answer = isSameConnection
           ? Optional.of(isNewOnItsConnection(earlier, call, table))

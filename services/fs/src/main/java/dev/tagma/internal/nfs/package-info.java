@@ -1,5 +1,6 @@
 /**
- * The NFS gateway: ONC RPC (RFC 5531) on TCP. One thread runs all of it, so nothing here is locked.
+ * The NFS gateway: ONC RPC (RFC 5531) on TCP. One thread runs all of it but the reading of the
+ * kernel's socket table, so nothing here is locked.
  *
  * <pre>{@code
  * socket <-> Connection (RecordReader) <-> Dispatcher (RpcCall, RpcReply) <-> Relay <-> the cluster

@@ -11,11 +11,13 @@ import dev.tagma.internal.nfs.testing.Sattr;
 import dev.tagma.internal.nfs.testing.Xdr;
 import dev.tagma.internal.testing.Prerequisite;
 import java.io.IOException;
+import java.net.BindException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -104,6 +106,16 @@ class RepeatedXidTest extends NfsTestBase {
   }
 
   @ParameterizedTest
+  @EnumSource(names = "LEAVES_IT_UNREAD", mode = EnumSource.Mode.EXCLUDE)
+  void aRetransmissionFromTheSamePortUndoesNothing(Loss loss) throws Exception {
+    RpcSocket again = reconnectFrom(sendAndMissReply(write(7, "old"), loss));
+    nfs.write(file, 0, Bytes.utf8("new"));
+
+    assertThat(status(again.apply(write(7, "old")))).isZero();
+    assertThat(content()).isEqualTo("new");
+  }
+
+  @ParameterizedTest
   @ValueSource(booleans = {false, true})
   void theRetransmissionOfARepeatGetsTheRepeatsResult(boolean restarts) throws Exception {
     assertThat(status(call(Connections.SHORT, lock()))).isZero();
@@ -184,11 +196,20 @@ class RepeatedXidTest extends NfsTestBase {
     holding = true;
     socket.send(lock());
     Held first = held.take();
+    // The gateway is held up, so that it sends the reply while all these lie in its socket.
+    CompletableFuture<Boolean> paused = new CompletableFuture<>();
+    CompletableFuture<Boolean> resume = new CompletableFuture<>();
+    gateway.loop().execute(() -> {
+      paused.complete(true);
+      resume.join();
+    });
+    paused.join();
     for (int i = 0; i < 2 * Connection.PENDING_CALLS; i++) {
       socket.send(nfs.encode(NFS, 1, new Xdr().data(root)));
     }
     socket.send(lock());
     first.answer();
+    resume.complete(true);
     assertThat(status(socket.receive())).isZero();
 
     for (int i = 0; i <= 2 * Connection.PENDING_CALLS; i++) {
@@ -234,8 +255,24 @@ class RepeatedXidTest extends NfsTestBase {
     start();
   }
 
-  private void sendAndMissReply(byte[] call, Loss loss) throws Exception {
+  /** The port is free only once the old connection has been reset. */
+  private RpcSocket reconnectFrom(int port) throws IOException {
+    while (!Thread.interrupted()) {
+      try {
+        RpcSocket again = new RpcSocket(gateway.port(), port);
+        opened.add(again);
+        return again;
+      } catch (BindException inUse) {
+        Thread.onSpinWait();
+      }
+    }
+    throw new IOException("port " + port + " stayed in use");
+  }
+
+  /** Returns the client's port. */
+  private int sendAndMissReply(byte[] call, Loss loss) throws Exception {
     RpcSocket first = connect();
+    int port = first.localPort();
     holding = true;
     first.send(call);
     Held running = held.take();
@@ -243,7 +280,7 @@ class RepeatedXidTest extends NfsTestBase {
     if (loss == Loss.CLOSES_BEFORE_IT) {
       first.close();
       running.answer();
-      return;
+      return port;
     }
     running.answer();
     first.awaitUnreadReply();
@@ -252,6 +289,7 @@ class RepeatedXidTest extends NfsTestBase {
     } else if (loss == Loss.CLOSES_WITH_IT_UNREAD) {
       first.close();
     }
+    return port;
   }
 
   private byte[] call(Connections connections, byte[] record) throws IOException {

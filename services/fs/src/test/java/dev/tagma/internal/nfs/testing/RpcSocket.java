@@ -17,7 +17,14 @@ public final class RpcSocket implements UnaryOperator<byte[]>, AutoCloseable {
   private final DataInputStream in;
 
   public RpcSocket(int port) throws IOException {
-    socket = new Socket(InetAddress.getLoopbackAddress(), port);
+    this(port, 0);
+  }
+
+  /** Connects from a given port, or from any if that is 0. */
+  public RpcSocket(int port, int fromPort) throws IOException {
+    InetAddress loopback = InetAddress.getLoopbackAddress();
+    socket =
+        fromPort == 0 ? new Socket(loopback, port) : new Socket(loopback, port, loopback, fromPort);
     socket.setTcpNoDelay(true);
     in = new DataInputStream(new BufferedInputStream(socket.getInputStream()));
   }
@@ -63,6 +70,10 @@ public final class RpcSocket implements UnaryOperator<byte[]>, AutoCloseable {
   public void reset() throws IOException {
     socket.setSoLinger(true, 0);
     socket.close();
+  }
+
+  public int localPort() {
+    return socket.getLocalPort();
   }
 
   public void endOutput() throws IOException {
