@@ -6,6 +6,7 @@ import dev.tagma.internal.util.Text;
 import dev.tagma.internal.util.Warnings;
 import dev.tagma.internal.yaml.ConfigException;
 import io.netty.channel.Channel;
+import io.netty.util.AttributeKey;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.nio.file.Path;
@@ -14,6 +15,7 @@ import java.util.Comparator;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
@@ -27,6 +29,8 @@ final class AccessControl implements AutoCloseable {
   /** For so long after a wrong password or an eviction, limits tell local users apart. */
   private static final long WARY_MILLIS = 60_000;
 
+  private static final AttributeKey<Long> UNREAD_SINCE = AttributeKey.valueOf("tagma-unread-since");
+
   private final Warnings warnings = new Warnings(AccessControl.class, Clock.SYSTEM);
   private final GuessLimit guesses = new GuessLimit(Clock.SYSTEM);
   private final Access access;
@@ -38,11 +42,12 @@ final class AccessControl implements AutoCloseable {
   /** By source and then by age, each with the timer that ends it. */
   private final Map<String, Map<PendingConnection, Future<?>>> pending = new HashMap<>();
 
+  private int lookupCount;
   private int pendingCount;
   private int admittedCount;
   private long waryUntil = Long.MIN_VALUE;
 
-  /** How many connections may be pending, and for how long. */
+  /** How many connections may be pending, and as many await the lookup; and for how long in all. */
   record Limits(int connections, long millis) {
     private static final int CONNECTIONS = 1_024;
     private static final long HEAP_BYTES_EACH = 512 << 10;
@@ -81,12 +86,44 @@ final class AccessControl implements AutoCloseable {
     return access;
   }
 
-  void accept(Channel channel) {
-    if (!access.users().isEmpty() || Clock.SYSTEM.elapsedMillis() < waryUntil) {
-      lookup.find(channel, peer -> decide(channel, peer));
+  /** See {@link Listener#unreadSince}. */
+  static Optional<Long> unreadSince(Channel channel) {
+    return Optional.ofNullable(channel.attr(UNREAD_SINCE).get());
+  }
+
+  /**
+   * Returns whether new connections must stay in the kernel's backlog. Closing some instead would
+   * hit any user, since it is not known yet whose they are.
+   */
+  boolean isFull() {
+    return lookupCount >= limits.connections();
+  }
+
+  /**
+   * Takes a new connection.
+   *
+   * @param review is run when {@link #isFull} may have changed
+   */
+  @SuppressWarnings("FutureReturnValueIgnored") // Nothing follows from how a closing ends.
+  void accept(Channel channel, Runnable review) {
+    long accepted = Clock.SYSTEM.elapsedMillis();
+    if (!access.users().isEmpty() || accepted < waryUntil) {
+      Future<?> timer = whenTimeIsUp(channel, accepted, () -> {
+        warn("closed a connection whose user was not learnt within " + limits.millis() + " ms");
+        channel.close();
+      });
+      // A connection that has closed counts on, for as long as the lookup refers to it.
+      lookupCount++;
+      review.run();
+      lookup.find(channel, peer -> {
+        timer.cancel(false);
+        lookupCount--;
+        review.run();
+        decide(channel, peer, accepted);
+      });
     } else {
       Peer peer = Peer.at(((InetSocketAddress) channel.remoteAddress()).getAddress());
-      channel.eventLoop().execute(() -> decide(channel, peer));
+      channel.eventLoop().execute(() -> decide(channel, peer, accepted));
     }
   }
 
@@ -104,7 +141,12 @@ final class AccessControl implements AutoCloseable {
     lookup.close();
   }
 
-  private void decide(Channel channel, Peer peer) {
+  private Future<?> whenTimeIsUp(Channel channel, long acceptedMillis, Runnable close) {
+    long left = acceptedMillis + limits.millis() - Clock.SYSTEM.elapsedMillis();
+    return channel.eventLoop().schedule(close, left, TimeUnit.MILLISECONDS);
+  }
+
+  private void decide(Channel channel, Peer peer, long acceptedMillis) {
     if (!channel.isActive()) {
       return;
     }
@@ -115,9 +157,10 @@ final class AccessControl implements AutoCloseable {
     channel.config().setAutoRead(true);
     boolean trusted = access.trusts(peer);
     if (trusted && access.tls().isEmpty()) {
+      channel.attr(UNREAD_SINCE).set(acceptedMillis);
       serve(channel);
     } else {
-      hold(new PendingConnection(channel, peer, trusted, this));
+      hold(new PendingConnection(channel, peer, trusted, this), acceptedMillis);
     }
     makeRoom();
   }
@@ -128,14 +171,12 @@ final class AccessControl implements AutoCloseable {
     serve.accept(channel);
   }
 
-  private void hold(PendingConnection connection) {
+  private void hold(PendingConnection connection, long acceptedMillis) {
     Channel channel = connection.channel();
-    Future<?> timer = channel
-        .eventLoop()
-        .schedule(
-            () -> connection.close("it was not admitted within " + limits.millis() + " ms"),
-            limits.millis(),
-            TimeUnit.MILLISECONDS);
+    Future<?> timer = whenTimeIsUp(
+        channel,
+        acceptedMillis,
+        () -> connection.close("it was not admitted within " + limits.millis() + " ms"));
     pending
         .computeIfAbsent(connection.source(), source -> new LinkedHashMap<>())
         .put(connection, timer);
@@ -171,17 +212,17 @@ final class AccessControl implements AutoCloseable {
     }
   }
 
+  /** The right password passes whatever the limit, since all clients of a proxy are one source. */
   private PasswordCheck.Result check(Password password, Peer peer, Bytes guess) {
-    if (!guesses.allows(peer.source())) {
-      becomeWary();
-      return PasswordCheck.Result.TOO_MANY_WRONG;
-    }
     if (password.matches(guess)) {
       return PasswordCheck.Result.RIGHT;
     }
-    guesses.countWrong(peer.source());
     becomeWary();
     warnings.warn(peer.description() + " gave a wrong password");
+    if (!guesses.allows(peer.source())) {
+      return PasswordCheck.Result.TOO_MANY_WRONG;
+    }
+    guesses.countWrong(peer.source());
     return PasswordCheck.Result.WRONG;
   }
 

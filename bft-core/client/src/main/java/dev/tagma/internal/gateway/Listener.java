@@ -12,6 +12,7 @@ import io.netty.channel.ChannelInitializer;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.EventLoopGroup;
 import io.netty.channel.MultiThreadIoEventLoopGroup;
+import io.netty.channel.RecvByteBufAllocator;
 import io.netty.channel.nio.NioIoHandler;
 import io.netty.channel.socket.nio.NioServerSocketChannel;
 import io.netty.handler.flush.FlushConsolidationHandler;
@@ -20,11 +21,13 @@ import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /** A gateway's port, and the one thread that runs all its connections. */
 public final class Listener implements AutoCloseable {
@@ -34,6 +37,9 @@ public final class Listener implements AutoCloseable {
   private final EventLoopGroup loop;
   private final List<Runnable> closers = new CopyOnWriteArrayList<>();
   private int port;
+
+  /** Null for Netty's default. Netty keeps to the one that a connection has at its first read. */
+  private @Nullable RecvByteBufAllocator readSizes;
 
   public Listener(String threadName) {
     loop = new MultiThreadIoEventLoopGroup(
@@ -73,18 +79,20 @@ public final class Listener implements AutoCloseable {
     }
     alsoClose(control::close);
     InetSocketAddress address = access.address();
-    ChannelFuture bound = new AcceptGate(FileLimit.PROCESS::connectionsPerPort, () -> {})
-        .bootstrap()
+    AcceptGate gate = new AcceptGate(
+        () -> control.isFull() ? 0 : FileLimit.PROCESS.connectionsPerPort(), () -> {});
+    ChannelFuture bound = gate.bootstrap()
         .group(loop)
         .channel(NioServerSocketChannel.class)
         .childOption(ChannelOption.TCP_NODELAY, true)
         .childOption(ChannelOption.SO_KEEPALIVE, true)
         .childOption(ChannelOption.ALLOW_HALF_CLOSURE, true)
         .childOption(ChannelOption.AUTO_READ, false)
+        .childOption(ChannelOption.RECVBUF_ALLOCATOR, readSizes)
         .childHandler(new ChannelInitializer<>() {
           @Override
           protected void initChannel(Channel channel) {
-            control.accept(channel);
+            control.accept(channel, gate::review);
           }
         })
         .bind(address)
@@ -108,6 +116,7 @@ public final class Listener implements AutoCloseable {
       Warnings warnings,
       BiConsumer<Channel, Memory.Account> admit)
       throws IOException {
+    readSizes = Transfers.readSizes(memory.limit(), access.tls().isPresent());
     listen(access, greet, channel -> {
       int limit = connectionLimit(connections);
       if (memory.connections() < limit) {
@@ -128,6 +137,14 @@ public final class Listener implements AutoCloseable {
    */
   public static int connectionLimit(int wanted) {
     return Math.min(wanted, FileLimit.PROCESS.connectionsPerPort() - AcceptGate.SPARE);
+  }
+
+  /**
+   * Returns when a connection was accepted, by {@code Clock.elapsedMillis}, if it has been admitted
+   * without being read. What its client has sent may have waited since then.
+   */
+  public static Optional<Long> unreadSince(Channel channel) {
+    return AccessControl.unreadSince(channel);
   }
 
   /** Adds a step to {@link #close}, after the connections have ended. It may be run twice. */

@@ -31,6 +31,10 @@ public final class Memory {
     return Math.min(MAX_BYTES, Runtime.getRuntime().maxMemory() / 4);
   }
 
+  long limit() {
+    return limit;
+  }
+
   public int connections() {
     return accounts.size();
   }
@@ -77,7 +81,7 @@ public final class Memory {
       hold(-bytes);
     }
 
-    /** Makes the connection reserve its memory. This is called once, before its first read. */
+    /** Makes the connection reserve its memory. This is called once. */
     public Transfers startTransfers() {
       return new Transfers(channel, reservations);
     }

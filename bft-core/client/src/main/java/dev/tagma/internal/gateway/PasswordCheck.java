@@ -13,13 +13,14 @@ public final class PasswordCheck {
   public enum Result {
     RIGHT,
     WRONG,
-    /** It was not compared, since the client's user or address has given too many wrong ones. */
+    /** It is wrong, and the client's user or address has given too many wrong ones. */
     TOO_MANY_WRONG,
     GATEWAY_HAS_NONE
   }
 
   private final Function<Bytes, Result> compare;
   private boolean accepted;
+  private boolean overLimit;
 
   private PasswordCheck(Function<Bytes, Result> compare) {
     this.compare = compare;
@@ -37,7 +38,13 @@ public final class PasswordCheck {
   public Result check(Bytes guess) {
     Result result = compare.apply(guess);
     accepted |= result == Result.RIGHT;
+    overLimit |= result == Result.TOO_MANY_WRONG;
     return result;
+  }
+
+  /** Returns whether a check has found {@link Result#TOO_MANY_WRONG}. */
+  public boolean isOverLimit() {
+    return overLimit;
   }
 
   boolean hasAccepted() {

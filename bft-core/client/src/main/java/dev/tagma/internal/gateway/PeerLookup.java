@@ -17,11 +17,13 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.ExecutorService;
-import java.util.concurrent.Executors;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.RejectedExecutionException;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
 
@@ -37,8 +39,16 @@ final class PeerLookup implements AutoCloseable {
 
   private final SocketTable table;
   private final BlockingQueue<Request> waiting = new LinkedBlockingQueue<>();
-  private final ExecutorService thread =
-      Executors.newSingleThreadExecutor(new DefaultThreadFactory("tagma-peer-lookup", true));
+
+  /** One queued task serves all who wait, so further ones are dropped. */
+  private final ExecutorService thread = new ThreadPoolExecutor(
+      1,
+      1,
+      0,
+      TimeUnit.SECONDS,
+      new ArrayBlockingQueue<>(1),
+      new DefaultThreadFactory("tagma-peer-lookup", true),
+      new ThreadPoolExecutor.DiscardPolicy());
 
   /** The ends are those of the client's socket. */
   private record Request(Channel channel, Ends ends, Consumer<Peer> then) {
@@ -104,7 +114,10 @@ final class PeerLookup implements AutoCloseable {
     Set<Ends> missing = new HashSet<>();
     for (Request request : requests) {
       if (request.address().isLoopbackAddress() || ownAddresses.contains(request.address())) {
-        missing.add(request.ends());
+        // A socket that was reset is not listed, and the search for it would take every reading.
+        if (!Sockets.isBroken(request.channel())) {
+          missing.add(request.ends());
+        }
       } else {
         peers.put(request.ends(), Peer.at(request.address()));
       }

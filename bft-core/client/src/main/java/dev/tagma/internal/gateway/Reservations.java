@@ -31,7 +31,6 @@ public final class Reservations {
     REPLY
   }
 
-  private final long limit;
   private final Warnings warnings;
   private final Pool smallRequests;
   private final Pool smallReplies;
@@ -45,17 +44,12 @@ public final class Reservations {
   private boolean ticking;
 
   Reservations(long limit, Warnings warnings) {
-    this.limit = limit;
     this.warnings = warnings;
     smallRequests = new Pool(limit / 16);
     smallReplies = new Pool(limit / 16);
     mediumRequests = new Pool(limit / 4);
     mediumReplies = new Pool(limit / 4);
     large = new Pool(limit / 8 * 3);
-  }
-
-  long limit() {
-    return limit;
   }
 
   void reserve(Transfers owner, Use use, int bytes, Consumer<Reservation> then) {

@@ -4,6 +4,7 @@ import dev.tagma.internal.gateway.Reservations.Reservation;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.AdaptiveRecvByteBufAllocator;
 import io.netty.channel.Channel;
+import io.netty.channel.RecvByteBufAllocator;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.HashSet;
@@ -30,6 +31,7 @@ public final class Transfers {
 
   private static final int MIN_READ_BYTES = 2 << 10;
   private static final int MAX_READ_BYTES = 64 << 10;
+  private static final int TLS_RECORD_BYTES = 16 << 10;
 
   private record Reply(ByteBuf unwritten, Runnable whenSent) {}
 
@@ -47,12 +49,18 @@ public final class Transfers {
   Transfers(Channel channel, Reservations shared) {
     this.channel = channel;
     this.shared = shared;
-    // A connection that waits holds one read. Those of 1,024 then take a quarter of the limit.
-    int readBytes = (int) Math.max(MIN_READ_BYTES, Math.min(MAX_READ_BYTES, shared.limit() / 4096));
-    channel
-        .config()
-        .setRecvByteBufAllocator(new AdaptiveRecvByteBufAllocator(64, MIN_READ_BYTES, readBytes));
     channel.closeFuture().addListener(closed -> onClosed());
+  }
+
+  /**
+   * Returns what sizes the reads of a gateway's sockets. A connection that waits holds one read,
+   * and with TLS also the record that the read has completed. Those of 1,024 then take a quarter of
+   * the limit, unless that would make reads smaller than 2 KiB.
+   */
+  static RecvByteBufAllocator readSizes(long memoryLimit, boolean hasTls) {
+    long share = memoryLimit / 4 / 1_024 - (hasTls ? TLS_RECORD_BYTES : 0);
+    int readBytes = (int) Math.max(MIN_READ_BYTES, Math.min(MAX_READ_BYTES, share));
+    return new AdaptiveRecvByteBufAllocator(64, MIN_READ_BYTES, readBytes);
   }
 
   /** Hands over a reservation, at once or when there is room, unless the connection has closed. */

@@ -3,11 +3,18 @@ package dev.tagma.internal.gateway;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.util.Warnings;
 import dev.tagma.internal.yaml.ConfigException;
+import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFutureListener;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.SimpleChannelInboundHandler;
+import java.io.Closeable;
 import java.io.IOException;
+import java.io.RandomAccessFile;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.Socket;
@@ -32,6 +39,7 @@ class AccessControlTest {
       new Access(LOOPBACK, Set.of(4_000_000_000L), List.of(), Optional.empty(), Optional.empty());
   private static final int MAX_PENDING = 4;
   private static final long NO_TIMEOUT = 600_000;
+  private static final long SHORT_TIMEOUT = 2_000;
 
   private final Listener listener = new Listener("test");
   private final BlockingQueue<PendingConnection> pending = new LinkedBlockingQueue<>();
@@ -112,7 +120,7 @@ class AccessControlTest {
 
   @Test
   void aPendingConnectionIsClosedWhenItsTimeIsUp() throws IOException {
-    listen(NOBODY_KNOWN, 50, SocketRow.OF_THIS_PROCESS);
+    listen(NOBODY_KNOWN, SHORT_TIMEOUT, SocketRow.OF_THIS_PROCESS);
     assertThat(connect(0).getInputStream()).hasContent("P");
   }
 
@@ -142,6 +150,77 @@ class AccessControlTest {
     assertThat(pending)
         .filteredOn(connection -> connection.channel().isOpen())
         .hasSize(MAX_PENDING);
+  }
+
+  @Test
+  void aStalledLookupHoldsFewConnectionsForAShortTimeAndTheRestAreServedAfterIt() throws Exception {
+    Path table = Files.writeString(folder.resolve("tcp"), "columns\n");
+    listen(Access.ownUserAndRoot(LOOPBACK), SHORT_TIMEOUT, folder);
+    try (Closeable unused = stall(table)) {
+      CompletableFuture<Boolean> resume = pauseListener();
+      for (int i = 0; i < 3 * MAX_PENDING; i++) {
+        connect(0);
+      }
+      resume.complete(true);
+      for (Socket accepted : sockets.subList(0, MAX_PENDING)) {
+        assertThat(accepted.getInputStream()).isEmpty();
+      }
+      Files.delete(table);
+      Files.createSymbolicLink(table, SocketRow.OF_THIS_PROCESS.resolve("tcp6"));
+    }
+
+    for (Socket inBacklog : sockets.subList(MAX_PENDING, sockets.size())) {
+      assertThat(inBacklog.getInputStream().read()).isEqualTo('A');
+    }
+  }
+
+  @Test
+  void aClientThatHasResetCostsNoReading() throws Exception {
+    Path table = Files.writeString(folder.resolve("tcp"), "columns\n");
+    listen(Access.ownUserAndRoot(LOOPBACK), NO_TIMEOUT, folder);
+    try (Closeable unused = stall(table)) {
+      CompletableFuture<Boolean> resume = pauseListener();
+      Socket socket = connect(0);
+      socket.setSoLinger(true, 0);
+      socket.close();
+      resume.complete(true);
+
+      assertThat(pending.take().refusal().orElseThrow()).contains("it had closed its socket");
+    }
+  }
+
+  @Test
+  void readsFitASmallMemoryFromBeforeAdmission() throws Exception {
+    BlockingQueue<Integer> reads = new LinkedBlockingQueue<>();
+    listener.listen(
+        NOBODY_KNOWN,
+        connection -> connection
+            .channel()
+            .pipeline()
+            .addLast(new SimpleChannelInboundHandler<ByteBuf>() {
+              @Override
+              protected void channelRead0(ChannelHandlerContext context, ByteBuf bytes) {
+                reads.add(bytes.readableBytes());
+              }
+            }),
+        1,
+        new Memory(8 << 20),
+        new Warnings(AccessControlTest.class, Clock.SYSTEM),
+        (channel, account) -> {});
+    connect(0).getOutputStream().write(new byte[PendingConnection.MAX_BYTES]);
+
+    for (int left = PendingConnection.MAX_BYTES; left > 0; ) {
+      int read = reads.take();
+      assertThat(read).isLessThanOrEqualTo(2 << 10);
+      left -= read;
+    }
+  }
+
+  /** Makes a named pipe of a file, so that a reading of it lasts until the result is closed. */
+  private static Closeable stall(Path table) throws Exception {
+    Files.delete(table);
+    assertThat(new ProcessBuilder("mkfifo", table.toString()).start().waitFor()).isZero();
+    return new RandomAccessFile(table.toFile(), "rw");
   }
 
   private void listen(Access access, long pendingMillis, Path socketTable) throws IOException {

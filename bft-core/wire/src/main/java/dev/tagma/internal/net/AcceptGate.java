@@ -25,6 +25,7 @@ public final class AcceptGate extends ChannelInboundHandlerAdapter {
   private final IntSupplier descriptors;
   private final Runnable trim;
   private int open;
+  private Runnable review = () -> {};
 
   /**
    * Makes the gate of one port.
@@ -47,9 +48,15 @@ public final class AcceptGate extends ChannelInboundHandlerAdapter {
         .handler(this);
   }
 
+  /** Asks at once how many descriptors the port may hold. It is called on the port's thread. */
+  public void review() {
+    review.run();
+  }
+
   @Override
   public void channelActive(ChannelHandlerContext port) {
-    Future<?> review = port.executor()
+    review = () -> count(port, 0);
+    Future<?> timer = port.executor()
         .scheduleWithFixedDelay(
             () -> {
               trim.run();
@@ -58,7 +65,7 @@ public final class AcceptGate extends ChannelInboundHandlerAdapter {
             1,
             1,
             TimeUnit.SECONDS);
-    port.channel().closeFuture().addListener(closed -> review.cancel(false));
+    port.channel().closeFuture().addListener(closed -> timer.cancel(false));
     port.fireChannelActive();
   }
 

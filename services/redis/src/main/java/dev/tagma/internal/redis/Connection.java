@@ -33,6 +33,10 @@ final class Connection extends SimpleChannelInboundHandler<Input> {
   private final Deque<Turn> turns = new ArrayDeque<>();
   private long pendingBytes;
   private int pendingReads;
+
+  /** No unanswered request has a later deadline. */
+  private long latestDeadline = Long.MIN_VALUE;
+
   private boolean willAdvance;
   private boolean waitsForClient;
 
@@ -48,6 +52,9 @@ final class Connection extends SimpleChannelInboundHandler<Input> {
     @Nullable
     Supplier<Reply> reply;
 
+    /** The number that the store has given its latest request, or 0. */
+    long request;
+
     Turn(Plan plan, long bytes) {
       this.plan = plan;
       this.bytes = bytes;
@@ -62,7 +69,7 @@ final class Connection extends SimpleChannelInboundHandler<Input> {
     account = shared.memory().open(channel);
     outbox = new Outbox(account, this::advanceSoon);
     settings = new Settings(id, PasswordCheck.of(channel));
-    deadlines = new Deadlines(shared.bounds().timeoutMillis());
+    deadlines = new Deadlines(channel, shared.bounds().timeoutMillis());
     dialogue = new Dialogue(settings, shared.cursors(), account);
   }
 
@@ -134,12 +141,14 @@ final class Connection extends SimpleChannelInboundHandler<Input> {
       finish(turn, local.reply());
     } else if (turn.plan instanceof Plan.Call call) {
       send(
+          turn,
           call.commands(),
           replies -> finish(turn, () -> call.reply().apply(replies)),
           failure -> finish(turn, () -> failure));
     } else if (turn.plan instanceof Plan.Paged paged) {
       barred = true;
-      new Walk(this::send, shared.bounds(), account, paged.command(), reply -> finish(turn, reply))
+      Sender sender = (commands, done, failed) -> send(turn, commands, done, failed);
+      new Walk(sender, shared.bounds(), account, paged.command(), reply -> finish(turn, reply))
           .start();
     } else {
       barred = true;
@@ -147,17 +156,24 @@ final class Connection extends SimpleChannelInboundHandler<Input> {
     }
   }
 
-  private void send(List<Command> commands, Consumer<List<Reply>> done, Consumer<Reply> failed) {
+  private void send(
+      Turn turn, List<Command> commands, Consumer<List<Reply>> done, Consumer<Reply> failed) {
     if (!channel.isActive()) {
       return;
     }
     RedisRequest request = new RedisRequest(commands);
-    shared
+    long deadline = deadlines.next(request.writes());
+    // Replies leave in order, so reads that were given more time would hold up that of a write.
+    if (deadline < latestDeadline) {
+      turns.forEach(earlier -> shared.store().bringForward(earlier.request, deadline));
+    }
+    latestDeadline = deadline;
+    turn.request = shared
         .store()
         .send(
             channel,
             request,
-            deadlines.next(request.writes()),
+            deadline,
             replies -> {
               deadlines.onClusterAnswered();
               done.accept(replies);

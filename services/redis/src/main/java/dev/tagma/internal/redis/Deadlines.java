@@ -1,9 +1,12 @@
 package dev.tagma.internal.redis;
 
+import dev.tagma.internal.gateway.Listener;
 import dev.tagma.internal.gateway.Sockets;
 import dev.tagma.internal.util.Clock;
+import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
+import java.util.Optional;
 
 /**
  * Tells by when each command of a connection must be answered: the timeout after it arrived. A
@@ -12,7 +15,7 @@ import io.netty.channel.ChannelInboundHandlerAdapter;
  * <p>Two cases count from the cluster's last answer to the connection instead, so that a long
  * pipeline fails only if it stalls. One is a pipeline without writes, which is harmless to send
  * again. The other is bytes that waited in a socket which was not read, and arrived at a time that
- * is not known.
+ * is not known. Those that waited for the connection's admission count from its accept.
  */
 final class Deadlines extends ChannelInboundHandlerAdapter {
   /**
@@ -22,6 +25,7 @@ final class Deadlines extends ChannelInboundHandlerAdapter {
   private static final long OVERDUE_MILLIS = 1_000;
 
   private final long timeoutMillis;
+  private final long admitted = Clock.SYSTEM.elapsedMillis();
 
   /** When the bytes arrived that are being parsed. */
   private long arrival;
@@ -30,9 +34,11 @@ final class Deadlines extends ChannelInboundHandlerAdapter {
   private boolean socketHasWaitingBytes;
   private boolean pipelineWrites;
 
-  Deadlines(long timeoutMillis) {
+  Deadlines(Channel channel, long timeoutMillis) {
     this.timeoutMillis = timeoutMillis;
-    arrival = Clock.SYSTEM.elapsedMillis();
+    Optional<Long> unreadSince = Listener.unreadSince(channel);
+    socketHasWaitingBytes = unreadSince.isPresent() && Sockets.hasUnreadBytes(channel);
+    arrival = unreadSince.orElse(admitted);
     lastAnswer = arrival;
   }
 
@@ -62,7 +68,7 @@ final class Deadlines extends ChannelInboundHandlerAdapter {
     if (isReading(context)) {
       long now = Clock.SYSTEM.elapsedMillis();
       long since = Math.max(arrival, lastAnswer);
-      socketHasWaitingBytes &= now < since + timeoutMillis + OVERDUE_MILLIS;
+      socketHasWaitingBytes &= now < Math.max(admitted, since + timeoutMillis) + OVERDUE_MILLIS;
       arrival = socketHasWaitingBytes ? since : now;
     }
     context.fireChannelRead(bytes);

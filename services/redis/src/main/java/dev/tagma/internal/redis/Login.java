@@ -110,7 +110,12 @@ final class Login extends ByteToMessageDecoder {
     if (!connection.needsPassword()) {
       return true;
     }
-    send("-" + (reply instanceof Reply.Failure failure ? failure.text() : HELLO_NOAUTH));
+    String error = "-" + (reply instanceof Reply.Failure failure ? failure.text() : HELLO_NOAUTH);
+    if (connection.password().isOverLimit()) {
+      end(error);
+    } else {
+      send(error);
+    }
     return false;
   }
 

@@ -61,9 +61,10 @@ final class Settings {
       case RIGHT -> Reply.OK;
       case WRONG ->
         new Reply.Failure("WRONGPASS invalid username-password pair or user is disabled.");
+
       case TOO_MANY_WRONG ->
-        Reply.error(
-            "too many wrong passwords have come from this user or address; try again in a second");
+        new Reply.Failure(
+            "WRONGPASS invalid username-password pair, and too many wrong passwords have come from this user or address");
       // Accepting any password would suggest that one protects the gateway.
       case GATEWAY_HAS_NONE ->
         Reply.error(

@@ -76,18 +76,30 @@ final class Store {
    * Runs commands as one operation. By the deadline, it gives their replies or one error for all.
    *
    * @param deadline a time of {@link Clock#elapsedMillis}
+   * @return the request's number, which is above 0
    */
-  void send(
+  long send(
       Channel sender,
       RedisRequest body,
       long deadline,
       Consumer<List<Reply>> done,
       Consumer<Reply> failed) {
     long id = ++lastId;
-    Future<?> timer =
-        sender.eventLoop().schedule(() -> expire(id), millisUntil(deadline), TimeUnit.MILLISECONDS);
-    waiting.put(id, new Request(sender, body, deadline, timer, done, failed));
+    waiting.put(id, new Request(sender, body, deadline, timer(sender, id, deadline), done, failed));
     submitWaiting();
+    return id;
+  }
+
+  /** Gives a request a new deadline, if it has not ended and its own is later. */
+  void bringForward(long id, long deadline) {
+    Map<Long, Request> requests = sent.containsKey(id) ? sent : waiting;
+    Request old = requests.get(id);
+    if (old != null && old.deadline() > deadline) {
+      old.timer().cancel(false);
+      Future<?> timer = timer(old.sender(), id, deadline);
+      requests.put(
+          id, new Request(old.sender(), old.body(), deadline, timer, old.done(), old.failed()));
+    }
   }
 
   /** Forgets a closed connection's requests. Those that were sent may still run. */
@@ -101,6 +113,12 @@ final class Store {
     };
     waiting.values().removeIf(cancelled);
     sent.values().removeIf(cancelled);
+  }
+
+  private Future<?> timer(Channel sender, long id, long deadline) {
+    return sender
+        .eventLoop()
+        .schedule(() -> expire(id), millisUntil(deadline), TimeUnit.MILLISECONDS);
   }
 
   private void expire(long id) {

@@ -2,10 +2,14 @@ package dev.tagma.internal.redis;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.tagma.internal.gateway.Listener;
 import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
 import java.net.SocketTimeoutException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.Semaphore;
 import org.junit.jupiter.api.Test;
 
 /** What clients are told while the cluster stalls. */
@@ -88,6 +92,84 @@ class DeadlineTest extends GatewayTestBase {
       wire.expect(":0");
       read = cluster.held.take();
     }
+  }
+
+  @Test
+  void readsThatWereGivenMoreTimeEndWithTheWriteBehindThem() throws Exception {
+    int atOnce = (int) bounds().pendingReads();
+    cluster.holding = true;
+    wire.send("GET n\r\n".repeat(atOnce + 1) + "INCR n\r\n");
+    List<MemoryCluster.Held> first = new ArrayList<>();
+    while (first.size() < atOnce) {
+      first.add(cluster.held.take());
+    }
+    // This connection's deadline lies between the write's and the one that the last read gets.
+    Wire clock = connect();
+    expectSilence(clock, 20);
+    clock.send("INCR other\r\n");
+    cluster.held.take();
+    expectSilence(clock, TIMEOUT_MILLIS / 5);
+    first.forEach(MemoryCluster.Held::run);
+    assertThat(clock.line()).startsWith("-OUTCOMEUNKNOWN ");
+    recover();
+
+    for (int i = 0; i < atOnce; i++) {
+      wire.line();
+    }
+    assertThat(wire.line()).startsWith("-ERR not executed");
+    assertThat(wire.line()).containsPattern("^-(OUTCOMEUNKNOWN|ERR not executed)");
+  }
+
+  @Test
+  void aWriteBehindManyReadsRunsIfTheClusterAnswers() throws IOException {
+    int reads = 5 * (int) bounds().pendingReads() + 1;
+    assertThat(wire.send("GET n\r\n".repeat(reads) + "INCR n\r\nQUIT\r\n").rest())
+        .isEqualTo("$-1\r\n".repeat(reads) + ":1\r\n+OK\r\n");
+  }
+
+  @Test
+  void theWaitForAdmissionCountsTowardsTheFirstCommandsDeadline() throws IOException {
+    try (Listener slow = new Listener("test")) {
+      Shared other = shared();
+      Shared shared = new Shared(
+          bounds(),
+          other.memory(),
+          new Store(cluster, slow.loop(), bounds()),
+          other.cursors(),
+          other.warnings());
+      Semaphore accepted = new Semaphore(0);
+      Semaphore admissions = new Semaphore(0);
+      slow.listen(
+          access(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0)),
+          Login::greet,
+          channel -> {
+            accepted.release();
+            admissions.acquireUninterruptibly();
+            Connection.serve(channel, shared, 1);
+          });
+      try (Wire early = new Wire(slow.port())) {
+        early.send("INCR n\r\n");
+        accepted.acquireUninterruptibly();
+        admissions.release();
+        assertThat(early.line()).isEqualTo(":1");
+      }
+      try (Wire late = new Wire(slow.port())) {
+        late.send("INCR n\r\n");
+        accepted.acquireUninterruptibly();
+        // By then, bytes that waited in the socket of an admitted connection would count as new.
+        expectSilence(late, TIMEOUT_MILLIS + 1_100);
+        admissions.release();
+        assertThat(late.line()).startsWith("-ERR not executed");
+        assertThat(late.ask("INCR n")).isEqualTo(":2");
+      }
+    }
+  }
+
+  private static void expectSilence(Wire wire, long millis) throws IOException {
+    int before = wire.socket.getSoTimeout();
+    wire.socket.setSoTimeout((int) millis);
+    assertThat(hasReply(wire)).isFalse();
+    wire.socket.setSoTimeout(before);
   }
 
   private static boolean hasReply(Wire wire) throws IOException {

@@ -66,16 +66,19 @@ class LoginTest extends GatewayTestBase {
   }
 
   @Test
-  void guessingIsSlowedAcrossConnectionsAndAnAdmittedClientGoesOn() throws IOException {
+  void aGuesserIsCutOffAndLocksNobodyOutWhoSharesItsAddress() throws IOException {
     wire.send("AUTH " + SECRET + "\r\n").expect("+OK");
     String reply;
     do {
       try (Wire guesser = connect()) {
         reply = guesser.send("AUTH x\r\n".repeat(12) + "QUIT\r\n").rest();
       }
-    } while (reply.lines().filter(line -> line.startsWith("-WRONGPASS")).count() > 2);
-    assertThat(reply).contains("-ERR too many wrong passwords");
-    assertThat(wire.ask("INCR n")).isEqualTo(":1");
+    } while (reply.lines().count() > 1);
+
+    assertThat(reply).startsWith("-WRONGPASS ").contains("too many wrong passwords");
+    connect().send("AUTH " + SECRET + "\r\nINCR n\r\n").expect("+OK", ":1");
+    assertThat(wire.ask("AUTH x")).startsWith("-WRONGPASS ");
+    assertThat(wire.ask("INCR n")).isEqualTo(":2");
   }
 
   @Test
