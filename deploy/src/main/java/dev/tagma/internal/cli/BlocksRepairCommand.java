@@ -27,7 +27,7 @@ final class BlocksRepairCommand implements Callable<Integer> {
   @Option(
       names = "--rewrite",
       description =
-          "Also frees the unfinished writes of clients that crashed, by writing those blocks again. It undoes no acknowledged write. A write that has been stalled for over 5 s fails.")
+          "Also frees the unfinished writes of clients that crashed, by writing those blocks again. It needs every server, and undoes no acknowledged write. A write that has been stalled for over 5 s fails.")
   private boolean rewrite;
 
   @Override
@@ -67,11 +67,16 @@ final class BlocksRepairCommand implements Callable<Integer> {
         .forEach(block -> System.out.println(
             block + " cannot be read; " + (rewrite ? "" : "if 'repair --rewrite' does not help, ")
                 + "write all of it or trim it, and repair again"));
+    outcome
+        .skipped()
+        .forEach((block, why) -> System.out.println(block + " was skipped: " + why
+            + "; run 'repair --rewrite'" + (rewrite ? " again" : "")));
     if (rewrite) {
       System.out.println("Wrote " + outcome.rewritten() + " blocks again.");
     }
     if (!outcome.absent().isEmpty()
         || !outcome.unreadable().isEmpty()
+        || !outcome.skipped().isEmpty()
         || !outcome.damaged().equals(outcome.mended())) {
       return Main.FAILED;
     }

@@ -34,7 +34,7 @@ public sealed interface Reply extends Encodable {
    * The answer to a prepare or a write-back.
    *
    * @param number that of the stamp which the grant is for
-   * @param committed that of the server's latest commit, or of its fence if that is later
+   * @param committed that of the server's latest commit, or one reserved for a rewrite if higher
    * @param rival the highest that it had granted or committed before
    */
   record Granted(long number, Grant grant, long committed, long rival, Voucher voucher)

@@ -28,7 +28,7 @@ public sealed interface Request extends Encodable {
       case 5 -> new Survey(BlockId.read(in));
       case 6 -> new Status();
       case 7 -> new Rebuilt(in.fixed64(), Digest.read(in));
-      case 8 -> new Rewrite(Stamp.read(in), Prepare.read(in, shape));
+      case 8 -> new Rewrite(Stamp.read(in), in.flag(), Prepare.read(in, shape));
       default -> throw Decoder.unknown("request", tag);
     };
   }
@@ -71,9 +71,13 @@ public sealed interface Request extends Encodable {
    * correct server. So if a quorum grants it, no write between the two stamps has been acknowledged
    * or read, and none ever will be.
    *
+   * <p>A fence that a writer does not know of could stop its write. So a <i>probe</i> comes first,
+   * which sets no fence and only reserves the number. A server refuses it if a write may be under
+   * way, and later writers choose numbers above it.
+   *
    * @param base the stamp under which the bytes were read
    */
-  record Rewrite(Stamp base, Prepare prepare) implements OfBlock {
+  record Rewrite(Stamp base, boolean isProbe, Prepare prepare) implements OfBlock {
     /** A write that was prepared longer ago is taken to be abandoned. If it is not, it fails. */
     public static final long ABANDONED_AFTER_MILLIS = 5_000;
 
@@ -84,7 +88,7 @@ public sealed interface Request extends Encodable {
 
     @Override
     public void writeTo(Encoder out) {
-      prepare.writeFields(out.tag(8).value(base));
+      prepare.writeFields(out.tag(8).value(base).flag(isProbe));
     }
   }
 

@@ -28,8 +28,8 @@ final class Committing {
   private final Set<Integer> busy = new HashSet<>();
   private final Set<Integer> done = new HashSet<>();
   private final Set<Integer> refusers = new HashSet<>();
+  private final Set<Integer> fenced = new HashSet<>();
   private boolean hasWaitedEnough;
-  private boolean wasFenced;
 
   Committing(Errand<?> errand, BlockId block, Stamp stamp, Runnable onReply) {
     this.errand = errand;
@@ -67,7 +67,9 @@ final class Committing {
             Reply.Done.class,
             reply -> answered(server, true),
             refusal -> {
-              wasFenced |= refusal == Reply.Refusal.FENCED;
+              if (refusal == Reply.Refusal.FENCED) {
+                fenced.add(server);
+              }
               answered(server, false);
             });
       }
@@ -79,9 +81,9 @@ final class Committing {
     return refusers.stream().anyMatch(grants::containsKey);
   }
 
-  /** Returns whether a server has said that a rewrite outranks this stamp. */
-  boolean wasFenced() {
-    return wasFenced;
+  /** Returns the servers which have said that a rewrite outranks this stamp. */
+  Set<Integer> fenced() {
+    return fenced;
   }
 
   boolean needsGrants() {

@@ -10,9 +10,10 @@ final class Mending extends Errand<Mending.Result> {
    * How it ended.
    *
    * @param mended the servers that have taken what they lacked
-   * @param failed those that have not, or have kept the others waiting
+   * @param fenced those that have not, because an unfinished rewrite outranks it
+   * @param failed the others that have not, or have kept the others waiting
    */
-  record Result(Set<Integer> mended, Set<Integer> failed) {}
+  record Result(Set<Integer> mended, Set<Integer> fenced, Set<Integer> failed) {}
 
   private final Set<Integer> keepers;
   private final Set<Integer> needy;
@@ -71,6 +72,9 @@ final class Mending extends Errand<Mending.Result> {
     Set<Integer> mended = new TreeSet<>();
     needy.forEach(server -> (isMended(server) ? mended : laggards).add(server));
     laggards.removeAll(mended);
-    finish(new Result(mended, laggards));
+    Set<Integer> fenced = new TreeSet<>(laggards);
+    fenced.retainAll(back.committing.fenced());
+    laggards.removeAll(fenced);
+    finish(new Result(mended, fenced, laggards));
   }
 }

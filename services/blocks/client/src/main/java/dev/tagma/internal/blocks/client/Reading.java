@@ -53,7 +53,7 @@ final class Reading extends Errand<Reading.Result> {
    * Returns one for when a read or a rewrite has failed. It waits for the latest stamp that an
    * examined server reports, since that server would refuse a rewrite of an older one. And f+1
    * grants of a write-back are enough: they prove the write, and fences can refuse its commit. Its
-   * result may only be given to {@link Writing#again}.
+   * result may only be given to a {@link Rewriting}.
    */
   static Reading forRewrite(Exchange exchange, BlockId block, Set<Integer> examined) {
     return new Reading(exchange, block, examined, true);
@@ -72,7 +72,7 @@ final class Reading extends Errand<Reading.Result> {
     reports.moveOn();
     reports.recentEnough().forEach(candidate -> candidate.asked.clear());
     // The rewrite's own stamp can be read in place of the one that it has fenced off.
-    if (writeBacks.values().stream().anyMatch(back -> back.committing.wasFenced())) {
+    if (writeBacks.values().stream().anyMatch(back -> !back.committing.fenced().isEmpty())) {
       shape.everyServer().stream()
           .filter(server -> !busy.contains(server))
           .toList()

@@ -9,6 +9,7 @@ import dev.tagma.internal.blocks.Stamp;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -32,6 +33,10 @@ public final class Repair {
   private static final int MAX_REWRITES = 3;
 
   private static final int MAX_UNREADABLE = 10_000;
+  private static final int MAX_SKIPPED = 10_000;
+
+  /** How many blocks are rewritten on the word of one server, which may lie. */
+  private static final long MAX_UNCONFIRMED = 16_384;
 
   /** How far it goes. */
   public enum Mode {
@@ -46,6 +51,7 @@ public final class Repair {
    * What it found. Counts are of blocks, by server.
    *
    * @param unreadable while there are any, no rebuild ends
+   * @param skipped why each block keeps its unfinished writes, or its unfinished rewrite
    * @param absent why each server that missed some or all of it did so
    * @param rebuilt the servers that had lost their data, and serve again
    */
@@ -55,6 +61,7 @@ public final class Repair {
       Map<Integer, Long> mended,
       long rewritten,
       List<BlockId> unreadable,
+      Map<BlockId, String> skipped,
       Map<Integer, String> absent,
       Set<Integer> rebuilt) {}
 
@@ -71,6 +78,11 @@ public final class Repair {
   private final Map<Integer, Long> damaged = new TreeMap<>();
   private final Map<Integer, Long> mended = new TreeMap<>();
   private final List<BlockId> unreadable = new ArrayList<>();
+  private final Map<BlockId, String> skipped = new LinkedHashMap<>();
+
+  /** How many more blocks may be rewritten on the word of each server. */
+  private final Map<Integer, Long> unconfirmedLeft = new TreeMap<>();
+
   private long expectedBlocks = 1;
   private long blocks;
   private long rewritten;
@@ -99,6 +111,7 @@ public final class Repair {
     absent.putAll(census.silent());
     census.conditions().forEach((server, condition) -> {
       present.add(server);
+      unconfirmedLeft.put(server, Math.min(condition.staged(), MAX_UNCONFIRMED));
       expectedBlocks = Math.max(expectedBlocks, condition.blocks());
       if (condition.rebuilding()) {
         rebuilding.put(server, new Request.Rebuilt(condition.loss(), catalogue.digest()));
@@ -140,7 +153,14 @@ public final class Repair {
                           server,
                           "it did not end its rebuild; does its blocks.yaml list the same volumes and roles?"));
               then.accept(new Outcome(
-                  blocks, damaged, mended, rewritten, unreadable, absent, rebuilt.keySet()));
+                  blocks,
+                  damaged,
+                  mended,
+                  rewritten,
+                  unreadable,
+                  skipped,
+                  absent,
+                  rebuilt.keySet()));
             },
             otherwise);
   }
@@ -155,9 +175,11 @@ public final class Repair {
     private final BlockId block;
     private final Runnable done;
     private final Consumer<Failure> failed;
+    private final Set<Integer> damagedHere = new TreeSet<>();
+    private final Set<Integer> unmended = new TreeSet<>();
+    private final Set<Integer> believed = new TreeSet<>();
     private int rewrites;
     private boolean wasRewritten;
-    private Optional<Failure> rewriteFailure = Optional.empty();
 
     Examination(BlockId block, Runnable done, Consumer<Failure> failed) {
       this.block = block;
@@ -189,11 +211,10 @@ public final class Repair {
           .run(
               found -> {
                 if (found.answers().values().stream().anyMatch(Reply.Found::staging)) {
-                  rewrite(found);
+                  rewrite(found, false);
                 } else {
                   // The block is being written, which leaves nothing to do.
                   rewrites = MAX_REWRITES;
-                  rewriteFailure = Optional.empty();
                   read();
                 }
               },
@@ -208,27 +229,29 @@ public final class Repair {
       return exchange.isClosed() || exchange.connected().size() < exchange.shape.quorum();
     }
 
-    /** A rewrite fails if a client writes the block, and the next read shows what is left to do. */
-    private void rewrite(Reading.Result found) {
+    private void rewrite(Reading.Result found, boolean needsAll) {
       rewrites++;
-      rewriteFailure = Optional.empty();
-      Writing.again(exchange, block, found.chosen())
-          .run(
-              stamp -> {
-                rewritten += wasRewritten ? 0 : 1;
-                wasRewritten = true;
-                read();
-              },
-              why -> {
-                rewriteFailure = Optional.of(why);
-                if (isCutOff()) {
-                  failed.accept(why.at(block));
-                } else if (mayRewrite()) {
-                  readForRewrite();
-                } else {
-                  read();
-                }
-              });
+      Rewriting rewriting = new Rewriting(exchange, block, found.chosen(), needsAll);
+      Consumer<String> gaveUp = why -> {
+        if (isCutOff()) {
+          failed.accept(new Failure(why, false).at(block));
+        } else if (needsAll && !rewriting.mayHaveFenced()) {
+          skip(why);
+        } else if (mayRewrite()) {
+          // A write came between, and only a rewrite of that one takes every server past the
+          // fences.
+          readForRewrite();
+        } else {
+          read();
+        }
+      };
+      rewriting.run(
+          refusal -> refusal.ifPresentOrElse(gaveUp, () -> {
+            rewritten += wasRewritten ? 0 : 1;
+            wasRewritten = true;
+            read();
+          }),
+          why -> gaveUp.accept(why.reason()));
     }
 
     /** One block that is beyond repair must not keep the rest from it. */
@@ -237,38 +260,80 @@ public final class Repair {
         failed.accept(why.at(block));
       } else {
         unreadable.add(block);
-        done.run();
+        end();
       }
     }
 
     private void judge(Reading.Result found) {
-      long staging =
-          found.answers().values().stream().filter(Reply.Found::staging).count();
-      if (staging > 0 && mayRewrite()) {
-        rewrite(found);
-        return;
-      }
-      if (staging > exchange.shape.f() && rewriteFailure.isPresent()) {
-        failed.accept(rewriteFailure.get().at(block));
-        return;
-      }
       Set<Integer> keepers = present.stream()
           .limit(exchange.shape.quorum())
           .collect(Collectors.toCollection(TreeSet::new));
       Set<Integer> needy = needy(found, keepers);
-      needy.forEach(server -> damaged.merge(server, 1L, Long::sum));
+      damagedHere.addAll(needy);
+      unmended.retainAll(absent.keySet());
+      unmended.addAll(needy);
       if (needy.isEmpty() || mode == Mode.CHECK) {
-        done.run();
+        freeUnfinished(found, Set.of());
         return;
       }
       new Mending(exchange, block, found.chosen(), keepers, needy)
           .run(
               result -> {
-                result.mended().forEach(server -> mended.merge(server, 1L, Long::sum));
+                unmended.removeAll(result.mended());
                 result.failed().forEach(server -> giveUp(server, "it did not take " + block));
-                done.run();
+                freeUnfinished(found, result.fenced());
               },
               failed);
+    }
+
+    /** Comes after the mending, since a fence would keep a server that lags from catching up. */
+    private void freeUnfinished(Reading.Result found, Set<Integer> fenced) {
+      List<Integer> staging = found.answers().entrySet().stream()
+          .filter(answer -> mode == Mode.REWRITE && answer.getValue().staging())
+          .map(Map.Entry::getKey)
+          .toList();
+      boolean isDue = !fenced.isEmpty() || staging.size() > exchange.shape.f();
+      if (mayRewrite() && (isDue || takesWordOf(staging))) {
+        if (present.size() == exchange.shape.servers()) {
+          rewrite(found, true);
+        } else {
+          skip("a rewrite needs every server");
+        }
+      } else if (isDue) {
+        skip(
+            fenced.isEmpty()
+                ? "it still has unfinished writes"
+                : "a rewrite of it is unfinished at servers " + fenced);
+      } else {
+        end();
+      }
+    }
+
+    /** Believes up to f servers for no more blocks than they had staged writes at the start. */
+    private boolean takesWordOf(List<Integer> servers) {
+      for (int server : servers) {
+        if (!believed.contains(server) && unconfirmedLeft.merge(server, -1L, Long::sum) >= 0) {
+          believed.add(server);
+        }
+      }
+      return servers.stream().anyMatch(believed::contains);
+    }
+
+    private void skip(String why) {
+      if (skipped.size() < MAX_SKIPPED) {
+        skipped.put(block, why);
+      }
+      end();
+    }
+
+    private void end() {
+      for (int server : damagedHere) {
+        damaged.merge(server, 1L, Long::sum);
+        if (!unmended.contains(server)) {
+          mended.merge(server, 1L, Long::sum);
+        }
+      }
+      done.run();
     }
 
     /** Adds to the keepers any other server that holds a corrupt piece. */

@@ -21,9 +21,6 @@ final class Writing extends Errand<Stamp> {
   private final Optional<Content> content;
   private final Digest digest;
 
-  /** For a rewrite, the stamp under which the bytes were read. */
-  private final Optional<Stamp> base;
-
   private final Numbering numbering;
   private final Runnable onPrepared;
   private final Set<Integer> enlisted = new TreeSet<>();
@@ -34,24 +31,12 @@ final class Writing extends Errand<Stamp> {
   private boolean impatient;
 
   Writing(Exchange exchange, BlockId block, byte[] bytes, Runnable onPrepared) {
-    this(exchange, block, bytes, Optional.empty(), onPrepared);
-  }
-
-  private Writing(
-      Exchange exchange, BlockId block, byte[] bytes, Optional<Stamp> base, Runnable onPrepared) {
     super(exchange, false);
-    this.base = base;
     this.onPrepared = onPrepared;
     this.block = block;
     content = exchange.coder.encode(bytes);
     digest = content.map(Content::digest).orElse(Stamp.ZEROS);
     numbering = new Numbering(shape);
-  }
-
-  /** Returns a {@link Request.Rewrite} of what was read, which fails rather than undo a write. */
-  static Writing again(Exchange exchange, BlockId block, Candidate read) {
-    return new Writing(
-        exchange, block, read.block(exchange.shape), Optional.of(read.stamp), () -> {});
   }
 
   /** To go on under a higher number could make the write take effect twice. */
@@ -129,11 +114,11 @@ final class Writing extends Errand<Stamp> {
     Payload payload =
         isBare ? Payload.NONE : content.map(all -> all.payloadFor(server)).orElse(Payload.NONE);
     List<Voucher.Shown> vouchers = stamp.number() == 0 ? List.of() : numbering.vouchersFor(server);
-    Request.Prepare prepare = new Request.Prepare(block, stamp, vouchers, payload);
+
     busy.add(server);
     ask(
         server,
-        base.isEmpty() ? prepare : new Request.Rewrite(base.get(), prepare),
+        new Request.Prepare(block, stamp, vouchers, payload),
         Reply.Granted.class,
         granted -> {
           busy.remove(server);

@@ -110,16 +110,16 @@ public final class BlockServer implements Desk.Clerk {
     if (role(client) != Caller.Role.ADMIN) {
       return Reply.Refusal.NOT_ADMIN;
     }
-    if (recent.contains(block) || shelf.dossier(block).latest().stamp().isAfter(rewrite.base())) {
+    if ((rewrite.isProbe() && recent.mayContain(block))
+        || shelf.dossier(block).latest().stamp().isAfter(rewrite.base())) {
       return Reply.Refusal.IN_USE;
     }
     Reply reply = prepare(client, rewrite.prepare(), 2);
     if (reply instanceof Reply.Granted granted) {
       Dossier dossier = shelf.dossier(block);
-      shelf.replace(
-          block,
-          dossier,
-          dossier.fencing(new Stamp(granted.number(), rewrite.prepare().stamp().digest())));
+      Dossier next = dossier.reserving(granted.number());
+      Stamp stamp = new Stamp(granted.number(), rewrite.prepare().stamp().digest());
+      shelf.replace(block, dossier, rewrite.isProbe() ? next : next.fencing(stamp));
     }
     return reply;
   }

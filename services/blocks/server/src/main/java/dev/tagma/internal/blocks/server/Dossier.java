@@ -24,10 +24,11 @@ import java.util.stream.Stream;
  *     its piece stays until a later commit, so nothing else removes one
  * @param fence the highest stamp that it has granted to a rewrite. It takes no new commit below
  *     that
+ * @param reserved the highest number that it has granted to a rewrite or to its probe
  */
-record Dossier(Commitment latest, long highest, List<Staged> staged, Stamp fence)
+record Dossier(Commitment latest, long highest, List<Staged> staged, Stamp fence, long reserved)
     implements Encodable {
-  static final Dossier BLANK = new Dossier(Commitment.INITIAL, 0, List.of(), Stamp.INITIAL);
+  static final Dossier BLANK = new Dossier(Commitment.INITIAL, 0, List.of(), Stamp.INITIAL, 0);
 
   /** A write that was prepared, and the client that it counts against. */
   record Staged(Stamp stamp, ClientId client) implements Encodable {
@@ -42,7 +43,8 @@ record Dossier(Commitment latest, long highest, List<Staged> staged, Stamp fence
         Commitment.read(in, shape),
         in.number(),
         in.list(Integer.MAX_VALUE, each -> new Staged(Stamp.read(each), ClientId.read(each))),
-        in.remaining() > 0 ? Stamp.read(in) : Stamp.INITIAL);
+        in.remaining() > 0 ? Stamp.read(in) : Stamp.INITIAL,
+        in.remaining() > 0 ? in.number() : 0);
   }
 
   /** Returns whether to grant a stamp would add to what is staged. */
@@ -61,11 +63,15 @@ record Dossier(Commitment latest, long highest, List<Staged> staged, Stamp fence
       old.ifPresent(next::remove);
       next.add(new Staged(stamp, old.map(Staged::client).orElse(client)));
     }
-    return new Dossier(latest, Math.max(highest, stamp.number()), next, fence);
+    return new Dossier(latest, Math.max(highest, stamp.number()), next, fence, reserved);
+  }
+
+  Dossier reserving(long number) {
+    return new Dossier(latest, highest, staged, fence, Math.max(reserved, number));
   }
 
   Dossier fencing(Stamp stamp) {
-    return stamp.isAfter(fence) ? new Dossier(latest, highest, staged, stamp) : this;
+    return stamp.isAfter(fence) ? new Dossier(latest, highest, staged, stamp, reserved) : this;
   }
 
   /** Returns whether a write is staged, or a rewrite has been granted and not committed. */
@@ -75,7 +81,7 @@ record Dossier(Commitment latest, long highest, List<Staged> staged, Stamp fence
 
   /** Returns the number that a new write must exceed. */
   long floor() {
-    return Math.max(latest.stamp().number(), fence.number());
+    return Math.max(latest.stamp().number(), reserved);
   }
 
   Dossier committing(Commitment later) {
@@ -83,7 +89,8 @@ record Dossier(Commitment latest, long highest, List<Staged> staged, Stamp fence
         later,
         Math.max(highest, later.stamp().number()),
         staged.stream().filter(write -> write.stamp().isAfter(later.stamp())).toList(),
-        fence);
+        fence,
+        reserved);
   }
 
   /** Returns the digests of the pieces that are worth keeping. */
@@ -97,8 +104,8 @@ record Dossier(Commitment latest, long highest, List<Staged> staged, Stamp fence
   @Override
   public void writeTo(Encoder out) {
     out.value(latest).number(highest).list(staged);
-    if (!fence.equals(Stamp.INITIAL)) {
-      out.value(fence);
+    if (reserved > 0) {
+      out.value(fence).number(reserved);
     }
   }
 

@@ -48,8 +48,8 @@ class BlockRepairTest extends ScriptBase {
   void aSoundStoreIsOnlyRead() {
     calls.clear();
     assertThat(admin.repair(Repair.Mode.MEND))
-        .isEqualTo(
-            new Repair.Outcome(WRITTEN, Map.of(), Map.of(), 0, List.of(), Map.of(), Set.of()));
+        .isEqualTo(new Repair.Outcome(
+            WRITTEN, Map.of(), Map.of(), 0, List.of(), Map.of(), Map.of(), Set.of()));
     assertThat(sent(Request.WriteBack.class)).isEmpty();
   }
 

@@ -13,9 +13,11 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** A rewrite beside other clients, on a block that holds {@code a}. */
@@ -32,9 +34,10 @@ class BlockRewriteTest extends ScriptBase {
   }
 
   @ParameterizedTest
-  @ValueSource(booleans = {false, true})
-  void aWriteAtAnyMomentOfARewriteSucceedsAndStays(boolean hasAbandonedWrite) {
-    for (int micros = 0; micros < 12_000; micros += 100) {
+  @CsvSource({"false, false", "true, false", "false, true", "true, true"})
+  void aWriteAtAnyMomentOfARewriteSucceedsAndStays(boolean hasAbandonedWrite, boolean hasLiar) {
+    for (int micros = 0; micros < 16_000; micros += 100) {
+      world.server(2).conduct = hasLiar ? claimsStaging(1) : SimServer.HONEST;
       if (hasAbandonedWrite) {
         IntStream.range(0, 3).forEach(server -> prepare(World.ROGUE, server, BLOCK, 0, b));
       }
@@ -53,9 +56,118 @@ class BlockRewriteTest extends ScriptBase {
           () -> repair.isDone() && write.isDone(), 10 * SimUser.TIMEOUT_MILLIS);
 
       assertThat(write).isCompletedWithValue("done");
-      assertThat(repair.getNow(null)).isInstanceOf(Repair.Outcome.class);
+      assertThat(repair.getNow(null)).isInstanceOfSatisfying(Repair.Outcome.class, outcome -> {
+        assertThat(outcome.absent()).isEmpty();
+        assertThat(outcome.unreadable()).isEmpty();
+      });
+      if (hasLiar) {
+        world.server(2).conduct = SILENT;
+      }
       assertThat(writer.read(BLOCK)).as("after %s microseconds", micros).isEqualTo(value);
     }
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aRewriteThatALiarStartsOnABlockInUseHarmsNoLaterCall(boolean isLaterDigestLower) {
+    writer.write(BLOCK, a);
+    world.scheduler.runFor(1_000);
+    world.server(2).conduct = claimsStaging(1);
+    Repair.Outcome outcome = admin.repair(Repair.Mode.REWRITE);
+    world.scheduler.runFor(100);
+    assertThat(outcome.skipped()).containsOnlyKeys(BLOCK);
+    assertThat(outcome.absent()).isEmpty();
+    assertThat(world.servers)
+        .allMatch(server -> server.dossier(BLOCK).fence().equals(Stamp.INITIAL));
+
+    byte[] later = blockWithDigest(isLaterDigestLower);
+    world.server(2).conduct =
+        (request, honestly) -> request instanceof Request.Commit ? null : honestly.apply(request);
+    writer.write(BLOCK, later);
+    world.server(2).crash();
+    assertThat(user(World.READER).read(BLOCK)).isEqualTo(later);
+    outcome = admin.repair(Repair.Mode.MEND);
+    assertThat(outcome.absent()).containsOnlyKeys(2);
+    assertThat(outcome.skipped()).isEmpty();
+    assertThat(outcome.unreadable()).isEmpty();
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aRewriteThatIsCutShortWithOneFenceHarmsNoLaterCall(boolean isLaterDigestLower) {
+    // With so many abandoned numbers, a writer would choose the very number of the rewrite.
+    for (long number = 2; number < 30; number++) {
+      grants(BLOCK, number, b, 0, 1, 2);
+    }
+    world.scheduler.runFor(ABANDONED_MILLIS);
+    for (int server = 0; server < 3; server++) {
+      world.server(server).conduct = (request, honestly) ->
+          request instanceof Request.Rewrite rewrite && !rewrite.isProbe()
+              ? null
+              : honestly.apply(request);
+    }
+    admin.startRepair(Repair.Mode.REWRITE, outcome -> {}, why -> {});
+    assertThat(world.scheduler.runUntil(
+            () -> world.server(3).dossier(BLOCK).fence().number() > 0, 5_000))
+        .isTrue();
+    admin.crash();
+
+    byte[] later = blockWithDigest(isLaterDigestLower);
+    writer.write(BLOCK, later);
+    world.server(2).crash();
+    assertThat(user(World.READER).read(BLOCK)).isEqualTo(later);
+  }
+
+  @Test
+  void aServerThatIsFencedOffOneBlockIsStillMendedAndARewriteFreesIt() {
+    writer.write(BLOCK.at(100), a);
+    Map<Integer, Grant> grants = grants(BLOCK, 2, b, 0, 1, 2);
+    rewrite(3, stamp(1, a), 2);
+    rewrite(3, stamp(1, a), 3);
+    IntStream.range(0, 3).forEach(server -> commit(server, BLOCK, stamp(2, b), grants));
+    Map<Integer, Grant> missed = grants(BLOCK.at(100), 2, b, 0, 1, 2);
+    IntStream.range(0, 3).forEach(server -> commit(server, BLOCK.at(100), stamp(2, b), missed));
+
+    Repair.Outcome outcome = admin.repair(Repair.Mode.MEND);
+    assertThat(outcome.absent()).isEmpty();
+    assertThat(outcome.skipped()).containsOnlyKeys(BLOCK);
+    assertThat(outcome.damaged()).isEqualTo(Map.of(3, 2L));
+    assertThat(outcome.mended()).isEqualTo(Map.of(3, 1L));
+
+    world.scheduler.runFor(ABANDONED_MILLIS);
+    outcome = admin.repair(Repair.Mode.REWRITE);
+    assertThat(outcome.skipped()).isEmpty();
+    assertThat(outcome.mended()).isEqualTo(outcome.damaged());
+    world.server(2).crash();
+    assertThat(writer.read(BLOCK)).isEqualTo(b);
+  }
+
+  @ParameterizedTest
+  @ValueSource(longs = {0, 2})
+  void aLiarCausesNoMoreRewritesThanItHadClaimedStagedWrites(long claimed) {
+    writer.write(0, world.randomBytes(10 * World.BLOCK_BYTES));
+    world.scheduler.runFor(ABANDONED_MILLIS);
+    world.server(2).conduct = claimsStaging(claimed);
+    Repair.Outcome outcome = admin.repair(Repair.Mode.REWRITE);
+    assertThat(outcome.rewritten()).isEqualTo(claimed);
+    assertThat(outcome.skipped()).isEmpty();
+    assertThat(sent(Request.Rewrite.class).stream().map(Request.Rewrite::block).distinct())
+        .hasSize((int) claimed);
+  }
+
+  @Test
+  void aBlockIsSkippedWhileAServerIsDownOrHasJustStarted() {
+    grants(BLOCK, 2, b, 0, 1, 2);
+    world.scheduler.runFor(ABANDONED_MILLIS);
+    world.server(3).crash();
+    world.scheduler.runFor(100);
+    assertThat(admin.repair(Repair.Mode.REWRITE).skipped()).containsOnlyKeys(BLOCK);
+    world.server(3).start();
+    world.scheduler.runFor(1_000);
+    assertThat(admin.repair(Repair.Mode.REWRITE).skipped()).containsOnlyKeys(BLOCK);
+    assertThat(sent(Request.Rewrite.class)).allMatch(Request.Rewrite::isProbe);
+    world.scheduler.runFor(ABANDONED_MILLIS);
+    assertThat(admin.repair(Repair.Mode.REWRITE).rewritten()).isEqualTo(1);
   }
 
   @Test
@@ -147,7 +259,7 @@ class BlockRewriteTest extends ScriptBase {
       Request.Prepare prepare =
           new Request.Prepare(BLOCK, stamp(3, b), List.of(), world.encode(b).payloadFor(server));
       Reply granted =
-          world.server(server).call(World.ADMIN, new Request.Rewrite(stamp(2, b), prepare));
+          world.server(server).call(World.ADMIN, new Request.Rewrite(stamp(2, b), false, prepare));
       again.put(server, ((Reply.Granted) granted).grant());
     }
     IntStream.range(0, 4).forEach(server -> commit(server, BLOCK, stamp(3, b), again));
@@ -166,9 +278,30 @@ class BlockRewriteTest extends ScriptBase {
     grants(BLOCK, 2, b, 0, 1, 2);
     world.scheduler.runFor(ABANDONED_MILLIS);
     assertThatThrownBy(() -> admin.write(BLOCK, a)).hasMessageContaining("too many unfinished");
+    world.scheduler.runFor(ABANDONED_MILLIS);
     admin.repair(Repair.Mode.REWRITE);
     assertThat(staged()).containsOnly(0L);
     assertThat(admin.read(BLOCK)).isEqualTo(a);
+  }
+
+  /** Says of every block that it has abandoned writes, and of itself that it has so many. */
+  private static SimServer.Conduct claimsStaging(long staged) {
+    return (request, honestly) -> {
+      Reply reply = honestly.apply(request);
+      if (reply instanceof Reply.Condition real) {
+        return new Reply.Condition(real.blocks(), real.fragments(), staged, real.loss());
+      }
+      return reply instanceof Reply.Found real
+          ? new Reply.Found(real.latest(), false, true, real.piece())
+          : reply;
+    };
+  }
+
+  private byte[] blockWithDigest(boolean isBelowThatOfA) {
+    return Stream.generate(world::randomBlock)
+        .filter(block -> stamp(1, a).isAfter(stamp(1, block)) == isBelowThatOfA)
+        .findFirst()
+        .orElseThrow();
   }
 
   private Reply rewrite(int server, Stamp base, long number) {
@@ -178,6 +311,7 @@ class BlockRewriteTest extends ScriptBase {
   private Request request(int server, Stamp base, long number) {
     return new Request.Rewrite(
         base,
+        false,
         new Request.Prepare(
             BLOCK, stamp(number, a), List.of(), world.encode(a).payloadFor(server)));
   }

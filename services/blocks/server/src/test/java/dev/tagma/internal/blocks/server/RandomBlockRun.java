@@ -1,6 +1,7 @@
 package dev.tagma.internal.blocks.server;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.blocks.BlockId;
 import dev.tagma.internal.blocks.Payload;
 import dev.tagma.internal.blocks.Reply;
 import dev.tagma.internal.blocks.Request;
@@ -8,18 +9,22 @@ import dev.tagma.internal.blocks.client.Failure;
 import dev.tagma.internal.blocks.client.Repair;
 import dev.tagma.internal.blocks.client.Volumes;
 import dev.tagma.internal.cluster.ClientId;
+import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.sim.Scheduler;
 import dev.tagma.internal.sim.Violation;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.EnumSet;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.function.Consumer;
 import java.util.function.LongSupplier;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /**
@@ -27,8 +32,9 @@ import java.util.stream.Stream;
  * disks, other clients lie, anyone crashes, and links stall and break. Then all but the lying
  * servers mend their ways, and every call must succeed.
  *
- * <p>A run with rewrites also has admins that rewrite and crash. Its servers take even a write that
- * is under way to be abandoned, so a call may fail, but none may give a wrong result.
+ * <p>A run with rewrites also has admins that rewrite and crash. Its servers' clocks run fast, so
+ * that writes which are under way can count as stalled. A call may fail only if a fence has stopped
+ * a stalled or lying write, and none may give a wrong result.
  */
 final class RandomBlockRun {
   /** What runs should reach. */
@@ -65,7 +71,11 @@ final class RandomBlockRun {
   private final List<SimUser> users = new ArrayList<>();
   private final Set<Bytes> forged = new HashSet<>();
   private final Set<Event> events = EnumSet.noneOf(Event.class);
+  private final Map<Digest, Long> firstPreparedMicros = new HashMap<>();
+  private final Set<Digest> roguesWrites = new HashSet<>();
+
   private final boolean rewrites;
+  private boolean hasFenced;
   private int working;
   private long prepares;
 
@@ -78,7 +88,7 @@ final class RandomBlockRun {
     rogue = new LyingClient(world, loot, liars);
     world.tap = this::observe;
     if (rewrites) {
-      world.serverClockRate = 100_000;
+      world.serverClockRate = chance.pick(List.of(200L, 2_000L, 100_000L, 100_000L));
       world.servers.forEach(SimServer::crash);
       world.servers.forEach(SimServer::start);
     }
@@ -125,11 +135,29 @@ final class RandomBlockRun {
     chance.runFor(1_000);
     if (rewrites) {
       chance.runFor(10 * SimUser.TIMEOUT_MILLIS);
-      // One that was cut short can leave a block unreadable until the next.
-      new SimUser(world, World.ADMIN).repair(Repair.Mode.REWRITE);
+      if (IntStream.range(0, HOT_BLOCKS)
+          .mapToObj(World.BLOCK::at)
+          .anyMatch(this::hasWriteBehindFence)) {
+        new SimUser(world, World.ADMIN).repair(Repair.Mode.REWRITE);
+      }
     }
     finish();
     return events;
+  }
+
+  /** Returns whether a rewrite was cut short over a write that can still be committed elsewhere. */
+  private boolean hasWriteBehindFence(BlockId block) {
+    List<Dossier> dossiers = world.servers.stream()
+        .filter(server -> !liars.contains(server.index))
+        .map(server -> server.dossier(block))
+        .toList();
+    return dossiers.stream()
+        .flatMap(dossier -> Stream.concat(
+            Stream.of(dossier.latest().stamp()),
+            dossier.staged().stream().map(Dossier.Staged::stamp)))
+        .anyMatch(stamp -> dossiers.stream()
+            .anyMatch(other ->
+                other.fence().isAfter(stamp) && stamp.isAfter(other.latest().stamp())));
   }
 
   private void rewrite() {
@@ -180,12 +208,12 @@ final class RandomBlockRun {
     Runnable next = () -> chance.after(
         chance.random().nextInt(chance.pick(List.of(1, 3_000, 20_000))),
         () -> work(who, callsLeft - 1));
+    int index = chance.random().nextInt(HOT_BLOCKS);
     Consumer<Failure> failed = why -> {
-      check(rewrites || why.equals(Failure.CLOSED), Violation.Property.LIVE, why.reason());
+      check(why.equals(Failure.CLOSED) || hasFenced, Violation.Property.LIVE, why.reason());
       next.run();
     };
     Volumes volumes = users.get(who).volumes;
-    int index = chance.random().nextInt(HOT_BLOCKS);
     long offset = (long) index * World.BLOCK_BYTES;
     if (USERS.get(who).equals(World.READER) || chance.chance(0.3)) {
       RegisterHistory.Call call = histories.get(index).read();
@@ -275,6 +303,10 @@ final class RandomBlockRun {
     boolean isHonest = !call.client().equals(World.ROGUE);
     if (call.request() instanceof Request.Prepare prepare) {
       prepares++;
+      firstPreparedMicros.putIfAbsent(prepare.stamp().digest(), chance.micros());
+      if (!isHonest) {
+        roguesWrites.add(prepare.stamp().digest());
+      }
       note(Event.SECOND_PREPARE, isHonest && prepare.stamp().number() > 0);
       note(Event.WHOLE_BLOCK, isHonest && prepare.payload() instanceof Payload.Whole);
       note(Event.FRAGMENT_SWEPT_AWAY, isHonest && call.reply() == Reply.Refusal.MISSING);
@@ -286,7 +318,12 @@ final class RandomBlockRun {
           Event.WRITE_BACK,
           call.client().equals(World.WRITER) && call.reply() instanceof Reply.Granted);
       note(Event.WRITE_BACK_UNPROVEN, call.reply() == Reply.Refusal.UNPROVEN);
-    } else if (call.request() instanceof Request.Commit) {
+    } else if (call.request() instanceof Request.Commit commit) {
+      hasFenced |= isHonest && call.reply() == Reply.Refusal.FENCED;
+      // The lying client also poses as the reader, with stamps that nobody wrote.
+      if (call.reply() == Reply.Refusal.FENCED && call.client().equals(World.WRITER)) {
+        checkWasStalled(commit.stamp().digest());
+      }
       note(
           Event.COMMIT_FENCED,
           call.client().equals(World.WRITER) && call.reply() == Reply.Refusal.FENCED);
@@ -298,6 +335,16 @@ final class RandomBlockRun {
       check(
           granted.voucher().number() <= prepares, Violation.Property.BOUND, "a number has skipped");
     }
+  }
+
+  private void checkWasStalled(Digest write) {
+    long ageMillis = (chance.micros() - firstPreparedMicros.getOrDefault(write, 0L))
+        * world.serverClockRate
+        / 1000;
+    check(
+        roguesWrites.contains(write) || ageMillis + 1 >= Request.Rewrite.ABANDONED_AFTER_MILLIS,
+        Violation.Property.LIVE,
+        "a fence stopped a write that was only " + ageMillis + " ms old");
   }
 
   private void note(Event event, boolean happened) {
