@@ -29,7 +29,7 @@ import picocli.CommandLine.Option;
 @Command(
     name = "snapshot",
     description =
-        "Takes a snapshot, and sends only what has changed. Exits with 3 if it left out files that could not be read, or kept changing.")
+        "Takes a snapshot, and sends only what has changed. Exits with 3 if it left out files that could not be read, kept changing, or are on a file system that is no longer mounted.")
 final class ArchiveSnapshotCommand implements Callable<Integer> {
   private static final int INCOMPLETE = 3;
 
@@ -53,7 +53,7 @@ final class ArchiveSnapshotCommand implements Callable<Integer> {
   @Option(
       names = "--allow-empty",
       description =
-          "Takes it even if the source is empty, or a file system that its last snapshot had is no longer mounted.")
+          "Takes it even if the source is empty, or its file system is no longer mounted. Mounts that are lost below it are no longer reported.")
   private boolean allowsEmpty;
 
   @Option(

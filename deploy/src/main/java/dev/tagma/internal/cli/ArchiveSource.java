@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.tagma.internal.admin.Admin;
 import dev.tagma.internal.archive.owner.Scratch;
 import dev.tagma.internal.archive.tree.LocalNode;
+import dev.tagma.internal.archive.tree.SourceName;
 import dev.tagma.internal.backup.BackupFile;
 import dev.tagma.internal.backup.OnlineBackup;
 import dev.tagma.internal.backup.Workspace;
@@ -56,17 +57,10 @@ final class ArchiveSource {
   /** Returns the name under which its snapshots are listed, also if it cannot be reached now. */
   String name() throws IOException {
     if (path != null) {
-      return realPath(path.toAbsolutePath()).toString();
+      return SourceName.of(path);
     }
     return (fileSystem == null ? "cluster " : "file system ")
         + HexFormat.of().formatHex(admin().cluster().id().toByteArray());
-  }
-
-  private static Path realPath(Path path) throws IOException {
-    Path parent = path.getParent();
-    return parent == null || Files.exists(path)
-        ? path.toRealPath()
-        : realPath(parent).resolve(requireNonNull(path.getFileName()));
   }
 
   private ClientFolder admin() {

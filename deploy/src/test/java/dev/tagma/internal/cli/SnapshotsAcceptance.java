@@ -196,7 +196,6 @@ class SnapshotsAcceptance extends SnapshotsTestBase {
                 + snapshot + "whole; " + snapshot + "tree")
         .ok();
 
-    archive("snapshot", "tree").failed(1, "tree/a disk is no longer mounted", "--allow-empty");
     archive("snapshot", "whole", "--full").failed(1, "whole is no longer mounted");
     archive("restore", "latest", "restored").ok();
     assertThat(folder.resolve("restored/a disk/data")).hasContent("data\n");
@@ -205,6 +204,10 @@ class SnapshotsAcceptance extends SnapshotsTestBase {
             Instant.parse(first.get("taken").asText()),
             Instant.parse(first.get("keptUntil").asText())))
         .hasDays(30);
+
+    Shell.Ran without = archive("snapshot", "tree");
+    assertThat(without.status()).isEqualTo(3);
+    assertThat(without.err()).contains("tree/a disk is no longer mounted", "--allow-empty");
     archive("snapshot", "tree", "--allow-empty").ok();
   }
 

@@ -31,11 +31,24 @@ public final class SnapshotRenewal {
     if (earlier.isEmpty()) {
       return Optional.empty();
     }
-    SnapshotRecord last = earlier.get(earlier.size() - 1);
+    Snapshots.Snapshot last = all.get(all.size() - 1);
+    // It keeps its place in the order, so that it does not pass newer snapshots of other sources.
+    return renew(
+        panel, snapshots, last, newExpiry.applyAsLong(panel.now(), earlier), last.order() + 1);
+  }
+
+  /**
+   * Does the same for any snapshot, given a new one's expiry.
+   *
+   * @param order the renewed snapshot's {@link Snapshots.Snapshot#order}
+   */
+  public static Optional<Snapshots.Snapshot> renew(
+      Panel panel, Snapshots snapshots, Snapshots.Snapshot snapshot, long newExpiry, long order)
+      throws IOException {
+    SnapshotRecord old = snapshot.record();
     long now = panel.now();
-    long life = Math.min(
-        newExpiry.applyAsLong(now, earlier) - now, Ladder.DEFAULT_LONGEST_DAYS * Times.DAY);
-    if (last.expiry() - now >= life / 2) {
+    long life = Math.min(newExpiry - now, Ladder.DEFAULT_LONGEST_DAYS * Times.DAY);
+    if (old.expiry() - now >= life / 2) {
       return Optional.empty();
     }
     long expiry = now + life;
@@ -43,21 +56,20 @@ public final class SnapshotRenewal {
     try (Tasks tasks = new Tasks(Tasks.LARGE)) {
       Manifest.forEach(
           panel,
-          last.manifest(),
+          old.manifest(),
           page -> {},
           kept -> tasks.start(() -> manifest.add(panel.extend(kept.pack(), expiry))));
       tasks.await();
     }
-    // It keeps its place in the order, so that it does not pass newer snapshots of other sources.
     return Optional.of(snapshots.add(
         new SnapshotRecord(
-            source,
-            last.time(),
+            old.source(),
+            old.time(),
             expiry,
-            last.files(),
-            last.bytes(),
-            last.root(),
+            old.files(),
+            old.bytes(),
+            old.root(),
             manifest.finish()),
-        all.get(all.size() - 1).order() + 1));
+        order));
   }
 }

@@ -1,5 +1,7 @@
 package dev.tagma.internal.archive.tree;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.tagma.Bytes;
 import dev.tagma.internal.archive.Times;
 import dev.tagma.internal.archive.owner.Manifest;
@@ -9,6 +11,7 @@ import dev.tagma.internal.archive.owner.Panel;
 import dev.tagma.internal.archive.owner.Ref;
 import dev.tagma.internal.archive.owner.Scratch;
 import dev.tagma.internal.archive.owner.SnapshotRecord;
+import dev.tagma.internal.archive.owner.SnapshotRenewal;
 import dev.tagma.internal.archive.owner.Snapshots;
 import dev.tagma.internal.archive.owner.Tasks;
 import dev.tagma.internal.codec.Decoder;
@@ -17,10 +20,14 @@ import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.files.FileKind;
 import dev.tagma.internal.files.FileNode;
 import java.io.IOException;
+import java.util.Comparator;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.BinaryOperator;
 import java.util.function.LongConsumer;
 import java.util.function.ToLongBiFunction;
 
@@ -51,7 +58,11 @@ public final class SnapshotTaker implements AutoCloseable {
       boolean isFull,
       boolean allowsEmpty) {}
 
-  /** A snapshot, and how many files it lacks because they could not be read, or kept changing. */
+  /**
+   * A snapshot.
+   *
+   * @param leftOut how many files could not be read or kept changing, and how many mounts are lost
+   */
   public record Result(Snapshots.Snapshot snapshot, long leftOut) {}
 
   private record PackId(Bytes id) implements Encodable {
@@ -71,6 +82,7 @@ public final class SnapshotTaker implements AutoCloseable {
   private final Scratch.Table<PackId> needed;
 
   private final Heritage heritage;
+  private final SourceCheck check;
   private final Packer data;
   private final Packer metadata;
 
@@ -80,7 +92,13 @@ public final class SnapshotTaker implements AutoCloseable {
   private long leftOut;
 
   private SnapshotTaker(
-      Panel panel, Scratch scratch, Tasks uploads, long provisional, LongConsumer progress) {
+      Panel panel,
+      Scratch scratch,
+      Tasks uploads,
+      long provisional,
+      SourceCheck check,
+      LongConsumer progress) {
+    this.check = check;
     this.panel = panel;
     this.progress = progress;
     gears = panel.key().gears();
@@ -97,24 +115,26 @@ public final class SnapshotTaker implements AutoCloseable {
       Panel panel, Snapshots snapshots, Scratch scratch, Order order, LongConsumer progress)
       throws IOException {
     long time = panel.now();
-    List<SnapshotRecord> earlier =
-        snapshots.of(order.source()).stream().map(Snapshots.Snapshot::record).toList();
+    List<Snapshots.Snapshot> all = snapshots.of(order.source());
+    List<SnapshotRecord> earlier = all.stream().map(Snapshots.Snapshot::record).toList();
     Optional<SnapshotRecord> last = earlier.stream().reduce((older, newer) -> newer);
     long expiry = order.expiry().applyAsLong(time, earlier);
+    SourceCheck check = new SourceCheck(order.source(), earlier);
     try (Tasks uploads = new Tasks(Tasks.LARGE);
         SnapshotTaker taker = new SnapshotTaker(
             panel,
             scratch,
             uploads,
             Math.min(expiry, time + PROVISIONAL_DAYS * Times.DAY),
+            check,
             progress)) {
-      SourceCheck check = new SourceCheck(order.source(), last);
+
       if (last.isPresent()) {
-        taker.readLast(scratch, last.get(), order, check);
+        taker.readLast(scratch, last.get(), order);
       }
-      check.requireMounts(order.root());
+      check.findLostMounts(order.root());
       Entry root = taker.entry(Bytes.EMPTY, order.root(), Bytes.EMPTY, 0);
-      check.requireMounts(order.root());
+      check.requireSameMounts(order.root());
       if (!order.allowsEmpty()) {
         check.requireFiles(taker.files, taker.bytes, taker.leftOut);
       }
@@ -126,16 +146,16 @@ public final class SnapshotTaker implements AutoCloseable {
         throw new IOException(
             "the snapshot took longer than it was to be kept; give it more --keep-days");
       }
-      return new Result(
-          snapshots.add(new SnapshotRecord(
-              order.source(),
-              time,
-              expiry,
-              taker.files,
-              taker.bytes,
-              Bytes.of(root.encode()),
-              manifest)),
-          taker.leftOut);
+      Snapshots.Snapshot snapshot = snapshots.add(new SnapshotRecord(
+          order.source(),
+          time,
+          expiry,
+          taker.files,
+          taker.bytes,
+          Bytes.of(root.encode()),
+          manifest));
+      taker.keepLostMounts(snapshots, all, expiry);
+      return new Result(snapshot, taker.leftOut + check.lostMounts().size());
     }
   }
 
@@ -164,7 +184,7 @@ public final class SnapshotTaker implements AutoCloseable {
     return sum;
   }
 
-  private void readLast(Scratch scratch, SnapshotRecord last, Order order, SourceCheck check) {
+  private void readLast(Scratch scratch, SnapshotRecord last, Order order) {
     try {
       SnapshotReader reader =
           new SnapshotReader(panel, scratch, new PackCache(panel, scratch), last);
@@ -177,6 +197,29 @@ public final class SnapshotTaker implements AutoCloseable {
     } catch (IOException e) {
       panel.warn(
           "the last snapshot cannot be read, so unchanged data is sent again: " + e.getMessage());
+    }
+  }
+
+  /** Names each lost mount, and renews the snapshot that has its files. */
+  private void keepLostMounts(Snapshots snapshots, List<Snapshots.Snapshot> earlier, long expiry) {
+    Map<Bytes, Snapshots.Snapshot> holders = new HashMap<>();
+    earlier.forEach(snapshot -> holders.merge(
+        SourceCheck.rootHash(snapshot.record()),
+        snapshot,
+        BinaryOperator.maxBy(Comparator.comparingLong(each -> each.record().expiry()))));
+    for (SourceCheck.Mount mount : check.lostMounts()) {
+      Snapshots.Snapshot holder = requireNonNull(holders.get(mount.holder()));
+      try {
+        holder = SnapshotRenewal.renew(panel, snapshots, holder, expiry, holder.order())
+            .orElse(holder);
+        holders.put(mount.holder(), holder);
+      } catch (IOException e) {
+        panel.warn(
+            "snapshot " + holder.id() + " could not be kept from expiring: " + e.getMessage());
+      }
+      panel.warn("left out: " + check.describe(mount) + "; its files are in snapshot " + holder.id()
+          + ", which is kept until " + Times.show(holder.record().expiry())
+          + "; if that is intended, take a snapshot with --allow-empty");
     }
   }
 
@@ -202,7 +245,7 @@ public final class SnapshotTaker implements AutoCloseable {
         node.facts(),
         content,
         node.identity(),
-        kind == FileKind.DIRECTORY ? SourceCheck.mountOf(node, depth == 0) : node.version());
+        kind == FileKind.DIRECTORY ? check.mountOf(node, path) : node.version());
   }
 
   private Ref directory(FileNode node, Bytes path, int depth) throws IOException {

@@ -7,12 +7,14 @@ import dev.tagma.internal.archive.Times;
 import dev.tagma.internal.archive.owner.ArchiveTestBase;
 import dev.tagma.internal.archive.owner.Panel;
 import dev.tagma.internal.archive.owner.SnapshotRenewal;
+import dev.tagma.internal.files.FileNode;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class EmptiedSourceTest extends ArchiveTestBase {
   @ParameterizedTest
@@ -72,6 +74,65 @@ class EmptiedSourceTest extends ArchiveTestBase {
     assertThat(archive.list()).allMatch(snapshot -> snapshot.record().time() == taken);
     assertThat(describe(archive.restore("latest"))).isEqualTo(describe(tree));
     assertThat(archive.audit(100, false, 1).isSound()).isTrue();
+  }
+
+  @Test
+  void aMountThatIsLostBelowTheSourceIsReportedAndItsFilesAreKeptUntilThatIsAllowed()
+      throws IOException {
+    FileNode file = FakeNode.file(new byte[] {'x'}, "");
+    FileNode mounted = FakeNode.directory(
+        1, Map.of("own", file, "usb", FakeNode.directory(0, Map.of("photo", file))));
+    FileNode unmounted =
+        FakeNode.directory(1, Map.of("own", file, "usb", FakeNode.directory(2, Map.of())));
+    assertThat(leftOut(mounted, false)).isZero();
+    for (int day = 0; day < 24; day += 3) {
+      archive.passDays(3);
+      archive.warnings.clear();
+      assertThat(leftOut(unmounted, false)).isOne();
+      assertThat(archive.warnings)
+          .singleElement()
+          .asString()
+          .contains("tree/usb is no longer mounted");
+    }
+    String holder = archive.warnings.get(0).replaceAll(".* are in snapshot (\\w+),.*", "$1");
+    assertThat(archive.restore(holder).resolve("usb/photo")).hasContent("x");
+    assertThat(archive.restore("latest").resolve("usb")).isEmptyDirectory();
+
+    assertThat(leftOut(mounted, false)).isZero();
+    assertThat(leftOut(unmounted, false)).isOne();
+    assertThat(leftOut(unmounted, true)).isZero();
+    assertThat(leftOut(unmounted, false)).isZero();
+  }
+
+  @Test
+  void aMountThatIsLostAtOrAboveTheSourceIsRefused() throws IOException {
+    Map<String, FileNode> files = Map.of("file", FakeNode.file(new byte[1], ""));
+    leftOut(FakeNode.directory(1, files), false);
+    assertThatThrownBy(() -> leftOut(FakeNode.directory(3, files), false))
+        .hasMessageContainingAll("tree is no longer mounted", "--allow-empty");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"data", "data/inner", "again/inner/../inner", "absolute"})
+  void aSourceKeepsItsNameWhenALinkToItDangles(String source) throws IOException {
+    shell(
+        tree,
+        "mkdir -p mnt/disk/data/inner; ln -s mnt/disk/data data; ln -s mnt/../data again; ln -s \"$PWD/again\" absolute");
+    String name = tree.resolve(source).toRealPath().toString();
+    assertThat(SourceName.of(tree.resolve(source))).isEqualTo(name);
+    shell(tree, "rm -r mnt/disk");
+    assertThat(SourceName.of(tree.resolve(source))).isEqualTo(name);
+  }
+
+  @Test
+  void aLoopOfLinksHasNoName() throws IOException {
+    shell(tree, "ln -s two/two one; ln -s one/one two");
+    assertThatThrownBy(() -> SourceName.of(tree.resolve("one")))
+        .hasMessageContaining("loop of symbolic links");
+  }
+
+  private long leftOut(FileNode root, boolean allowsEmpty) throws IOException {
+    return archive.take(archive.panel(), root, 10, false, allowsEmpty).leftOut();
   }
 
   private void take(boolean isFull, boolean allowsEmpty) throws IOException {

@@ -9,6 +9,7 @@ import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalInt;
 import java.util.TreeMap;
 
 /**
@@ -27,6 +28,19 @@ record FakeNode(
   static FileNode directory(Map<String, FileNode> children) {
     return new FakeNode(
         FileKind.DIRECTORY, null, "", List.copyOf(new TreeMap<>(children).entrySet()));
+  }
+
+  /** Returns a directory that is so many levels below a mount point. */
+  static FileNode directory(int levels, Map<String, FileNode> children) {
+    return new FakeNode(
+        FileKind.DIRECTORY, null, "" + levels, List.copyOf(new TreeMap<>(children).entrySet()));
+  }
+
+  @Override
+  public OptionalInt levelsBelowMount() {
+    return kind == FileKind.DIRECTORY && !changes.isEmpty()
+        ? OptionalInt.of(Integer.parseInt(changes))
+        : OptionalInt.empty();
   }
 
   @Override
