@@ -8,6 +8,7 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.codec.MalformedException;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -39,12 +40,16 @@ record Dossier(Commitment latest, long highest, List<Staged> staged, Stamp fence
   }
 
   static Dossier read(Decoder in, Shape shape) {
-    return new Dossier(
-        Commitment.read(in, shape),
-        in.number(),
-        in.list(Integer.MAX_VALUE, each -> new Staged(Stamp.read(each), ClientId.read(each))),
-        in.remaining() > 0 ? Stamp.read(in) : Stamp.INITIAL,
-        in.remaining() > 0 ? in.number() : 0);
+    Commitment latest = Commitment.read(in, shape);
+    long highest = in.number();
+    List<Staged> staged =
+        in.list(Integer.MAX_VALUE, each -> new Staged(Stamp.read(each), ClientId.read(each)));
+    if (in.remaining() == 0) {
+      return new Dossier(latest, highest, staged, Stamp.INITIAL, 0);
+    }
+    Dossier probed = new Dossier(latest, highest, staged, Stamp.read(in), in.number());
+    MalformedException.require(probed.reserved > 0, "a block has a fence and no reserved number");
+    return probed;
   }
 
   /** Returns whether to grant a stamp would add to what is staged. */
