@@ -21,7 +21,7 @@
         <configuration>
           <archive>
             <manifest>
-              <mainClass>dev.tagma.internal.usig.daemon.Daemon</mainClass>
+              <mainClass>dev.tagma.internal.usig.daemon.CounterDaemon</mainClass>
             </manifest>
           </archive>
         </configuration>

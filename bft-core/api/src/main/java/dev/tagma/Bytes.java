@@ -9,14 +9,15 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * An immutable string of bytes. Bytes are equal by content, and are ordered as unsigned values from
- * the first on, a prefix before all that extend it.
+ * An immutable string of bytes. Two instances are equal if their contents are equal. They are
+ * ordered lexicographically by unsigned byte value, so a prefix sorts before every string that
+ * extends it.
  */
 public final class Bytes implements Comparable<Bytes> {
-  /** No bytes. */
+  /** The empty string of bytes. */
   public static final Bytes EMPTY = new Bytes(new byte[0]);
 
-  private static final int SHOWN_BYTES = 64;
+  private static final int MAX_PRINTED_BYTES = 64;
 
   private final byte[] bytes;
 
@@ -29,7 +30,7 @@ public final class Bytes implements Comparable<Bytes> {
     return of(bytes, 0, bytes.length);
   }
 
-  /** Returns a copy of {@code length} bytes of the array, from {@code offset} on. */
+  /** Returns a copy of {@code length} bytes of the array, starting at {@code offset}. */
   public static Bytes of(byte[] bytes, int offset, int length) {
     Objects.checkFromIndexSize(offset, length, bytes.length);
     return length == 0 ? EMPTY : new Bytes(Arrays.copyOfRange(bytes, offset, offset + length));
@@ -73,7 +74,7 @@ public final class Bytes implements Comparable<Bytes> {
     return length <= bytes.length && Arrays.equals(bytes, 0, length, prefix.bytes, 0, length);
   }
 
-  /** Copies all the bytes into {@code target}, from {@code offset} on. */
+  /** Copies all the bytes into {@code target}, starting at index {@code offset} of that array. */
   public void copyTo(byte[] target, int offset) {
     System.arraycopy(bytes, 0, target, offset, bytes.length);
   }
@@ -83,7 +84,7 @@ public final class Bytes implements Comparable<Bytes> {
     return bytes.clone();
   }
 
-  /** Returns a new read-only view of the bytes, which copies nothing. */
+  /** Returns a new read-only buffer over the bytes, without copying them. */
   public ByteBuffer asByteBuffer() {
     return ByteBuffer.wrap(bytes).asReadOnlyBuffer();
   }
@@ -109,11 +110,14 @@ public final class Bytes implements Comparable<Bytes> {
     return Arrays.hashCode(bytes);
   }
 
-  /** Returns a short form that is safe to log: printable ASCII, with {@code \xNN} for the rest. */
+  /**
+   * Returns a short form that is safe to print. It shows the first 64 bytes, with {@code \xNN} for
+   * a backslash and for each byte that is not printable ASCII.
+   */
   @Override
   public String toString() {
     StringBuilder text = new StringBuilder();
-    for (int i = 0; i < Math.min(bytes.length, SHOWN_BYTES); i++) {
+    for (int i = 0; i < Math.min(bytes.length, MAX_PRINTED_BYTES); i++) {
       byte b = bytes[i];
       if (b >= ' ' && b <= '~' && b != '\\') {
         text.append((char) b);
@@ -121,6 +125,8 @@ public final class Bytes implements Comparable<Bytes> {
         text.append("\\x").append(HexFormat.of().toHexDigits(b));
       }
     }
-    return bytes.length <= SHOWN_BYTES ? text.toString() : text + "... (" + size() + " bytes)";
+    return bytes.length <= MAX_PRINTED_BYTES
+        ? text.toString()
+        : text + "... (" + size() + " bytes)";
   }
 }

@@ -4,7 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import org.jspecify.annotations.Nullable;
 
-/** The authenticated sender of a request. */
+/** The authenticated client that sent a command or a query. */
 public final class Caller {
   /** What a client may do. A later release may add roles. */
   public enum Role {
@@ -24,12 +24,12 @@ public final class Caller {
     this.role = requireNonNull(role);
   }
 
-  /** Returns a caller, as a test's own {@link State} needs one. */
+  /** Creates a caller, for use in a test that implements {@link State} itself. */
   public static Caller of(String name, Role role) {
     return new Caller(name, role);
   }
 
-  /** Returns the client's name in the cluster's configuration, which outlives its keys. */
+  /** Returns the client's name in the cluster's configuration. The name stays the same when the client's keys are replaced. */
   public String name() {
     return name;
   }

@@ -22,20 +22,21 @@ public final class Footprint {
   private static final Footprint EVERYTHING = NOTHING.writingPrefix(Bytes.EMPTY);
 
   /**
-   * One key, or all the keys with a prefix.
-   *
+   * One part of a footprint: a single key, or all the keys that begin with a prefix.
    * @param key the key or the prefix
-   * @param isPrefix whether it stands for all the keys that begin with it
-   * @param writes whether they may be written as well as read
+   * @param isPrefix whether {@code key} stands for all the keys that begin with it
+   * @param writes whether the command may write these keys as well as read them
    */
   public record Part(Bytes key, boolean isPrefix, boolean writes) {
-    /** Makes a part, whose key must not be null. */
+    /** Creates a part. The key must not be null. */
     public Part {
       requireNonNull(key);
     }
   }
 
+  /** The part that was added last, or null for the empty footprint. */
   private final @Nullable Part last;
+  /** The footprint without {@link #last}, or null for the empty footprint. */
   private final @Nullable Footprint rest;
 
   private Footprint(@Nullable Part last, @Nullable Footprint rest) {
@@ -53,29 +54,27 @@ public final class Footprint {
     return NOTHING;
   }
 
-  /** Returns this footprint, with a key that may be read. */
+  /** Returns a footprint that also allows reading {@code key}. */
   public Footprint reading(Bytes key) {
     return new Footprint(new Part(key, false, false), this);
   }
 
-  /** Returns this footprint, with a key that may be read, put and deleted. */
+  /** Returns a footprint that also allows reading, putting and deleting {@code key}. */
   public Footprint writing(Bytes key) {
     return new Footprint(new Part(key, false, true), this);
   }
 
-  /** Returns this footprint, with a prefix under which keys may be read and scanned. */
+  /** Returns a footprint that also allows reading and scanning the keys that begin with {@code prefix}. */
   public Footprint readingPrefix(Bytes prefix) {
     return new Footprint(new Part(prefix, true, false), this);
   }
 
-  /**
-   * Returns this footprint, with a prefix under which keys may be read, scanned, put and deleted.
-   */
+  /** Returns a footprint that also allows reading, scanning, putting and deleting the keys that begin with {@code prefix}. */
   public Footprint writingPrefix(Bytes prefix) {
     return new Footprint(new Part(prefix, true, true), this);
   }
 
-  /** Returns its parts, in the order in which they were added. */
+  /** Returns the parts of this footprint, in the order in which they were added. */
   public List<Part> parts() {
     List<Part> parts = new ArrayList<>();
     for (Footprint each = this; each != null && each.last != null; each = each.rest) {

@@ -1,4 +1,4 @@
-/** What a replicated service is written against. Start with {@link dev.tagma.Service}. */
+/** The API for writing a replicated service. Start with {@link dev.tagma.Service}. */
 @NullMarked
 package dev.tagma;
 

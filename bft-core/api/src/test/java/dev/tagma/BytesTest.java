@@ -12,7 +12,7 @@ import org.junit.jupiter.api.Test;
 
 class BytesTest {
   @Test
-  void noArrayThatItTakesOrGivesCanChangeIt() {
+  void changingAnArrayThatItTookOrReturnedDoesNotChangeIt() {
     byte[] source = {1, 2, 3};
     Bytes bytes = Bytes.of(source);
 
@@ -51,7 +51,7 @@ class BytesTest {
   }
 
   @Test
-  void showsItselfOnOneShortLine() {
+  void toStringEscapesAndTruncatesToOneShortLine() {
     assertThat(Bytes.utf8("a\n\\")).hasToString("a\\x0a\\x5c");
     assertThat(Bytes.utf8("x".repeat(1000))).hasToString("x".repeat(64) + "... (1000 bytes)");
   }

@@ -33,14 +33,20 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** The public API, on real sockets and disks in this JVM. */
+/**
+ * Tests of the public API for clients and embedded replicas, on every protocol. The replicas run in
+ * this JVM, with real sockets and disks.
+ */
 @ParameterizedClass(name = "{0}")
 @ValueSource(strings = {"pbft", "zyzzyva", "zyzzyva5", "minbft", "minzyzzyva"})
 class LocalClusterTest {
   private static final Bytes COUNT = Bytes.utf8("count");
 
-  /** Counts its commands. "throw" throws, and "+N" gets N bytes back. */
-  private static class Counting implements Service {
+  /**
+   * A service that counts its commands, and returns the new count. The command "throw" throws an
+   * exception instead, and "+N" returns N zero bytes.
+   */
+  private static class CountingService implements Service {
     @Override
     public Bytes execute(Bytes command, Transaction tx) {
       tx.put(COUNT, Bytes.utf8(Long.toString(Long.parseLong(query(COUNT, tx).toUtf8()) + 1)));
@@ -72,7 +78,7 @@ class LocalClusterTest {
 
   @BeforeEach
   void start() {
-    cluster = LocalCluster.start(folder, protocol, 1, Counting::new);
+    cluster = LocalCluster.start(folder, protocol, 1, CountingService::new);
     client = cluster.connect();
   }
 
@@ -90,7 +96,7 @@ class LocalClusterTest {
             CompletableFuture.supplyAsync(
                 () ->
                     Stream.generate(() -> client.submit(Bytes.EMPTY)).limit(5_000).toList().stream()
-                        .map(LocalClusterTest::number)
+                        .map(LocalClusterTest::countOf)
                         .toList(),
                 threads))
         .limit(4)
@@ -105,20 +111,21 @@ class LocalClusterTest {
   @Test
   @Tag("long")
   void dataAndAnOpenClientOutliveARestartOfEveryReplica() {
-    // Enough bytes for checkpoints, so that both the store and the log are needed.
+    // Eleven commands of 4 MiB are enough for checkpoints, so the restart needs both the stored
+    // state and the log.
     IntStream.range(0, 11)
         .forEach(i -> client.submit(Bytes.of(new byte[Limits.PAYLOAD_BYTES])).join());
 
     cluster.close();
     CompletableFuture<Bytes> meanwhile = client.submit(Bytes.EMPTY);
-    cluster = LocalCluster.start(folder, protocol, 1, Counting::new);
+    cluster = LocalCluster.start(folder, protocol, 1, CountingService::new);
 
-    assertThat(number(meanwhile)).isEqualTo(12);
+    assertThat(countOf(meanwhile)).isEqualTo(12);
   }
 
   @Test
   @Tag("long")
-  void aBackupThatWasStoppedCatchesUpAndStandsInForTheOther() {
+  void aBackupThatWasStoppedCatchesUpAndServesWhileAnotherIsStopped() {
     cluster.stopReplica(2);
     IntStream.range(0, 11)
         .forEach(i -> client.submit(Bytes.of(new byte[Limits.PAYLOAD_BYTES])).join());
@@ -126,7 +133,7 @@ class LocalClusterTest {
     cluster.stopReplica(1);
     cluster.startReplica(2);
 
-    assertThat(number(client.submit(Bytes.EMPTY))).isEqualTo(12);
+    assertThat(countOf(client.submit(Bytes.EMPTY))).isEqualTo(12);
   }
 
   @Test
@@ -139,7 +146,7 @@ class LocalClusterTest {
         .cause()
         .isInstanceOf(ServiceException.class)
         .hasMessage("java.lang.IllegalStateException: as asked");
-    assertThat(List.of(number(before), number(after))).containsExactly(1L, 2L);
+    assertThat(List.of(countOf(before), countOf(after))).containsExactly(1L, 2L);
   }
 
   @Test
@@ -154,7 +161,7 @@ class LocalClusterTest {
         .cause()
         .isInstanceOf(ServiceException.class)
         .hasMessageContaining("a result of 4194305 bytes is over the limit of 4194304 bytes");
-    assertThat(number(client.query(COUNT))).isZero();
+    assertThat(countOf(client.query(COUNT))).isZero();
   }
 
   @Test
@@ -169,7 +176,7 @@ class LocalClusterTest {
         .toList();
 
     assertThat(replies.stream().map(CompletableFuture::join).toList()).isEqualTo(sizes);
-    assertThat(number(client.query(COUNT))).isEqualTo(sizes.size());
+    assertThat(countOf(client.query(COUNT))).isEqualTo(sizes.size());
   }
 
   @Test
@@ -178,8 +185,9 @@ class LocalClusterTest {
     cluster.stopReplica(1);
     cluster.stopReplica(2);
 
-    try (TagmaClient hasty = TagmaClient.connect(cluster.clientFolder(), Duration.ofSeconds(2))) {
-      assertThatThrownBy(hasty.submit(Bytes.EMPTY)::join)
+    try (TagmaClient shortTimeoutClient =
+        TagmaClient.connect(cluster.clientFolder(), Duration.ofSeconds(2))) {
+      assertThatThrownBy(shortTimeoutClient.submit(Bytes.EMPTY)::join)
           .cause()
           .hasMessageContainingAll(
               "replica 1 at 127.0.0.1:", "replica 2 at 127.0.0.1:", "nothing listens there")
@@ -189,6 +197,10 @@ class LocalClusterTest {
     }
   }
 
+  /**
+   * With the cluster stopped, 16 calls of 4 MiB fill the client's limit of 64 MiB for outstanding
+   * calls. The next call must block its thread until the client is closed.
+   */
   @Test
   void atItsLimitSubmitBlocksAndClosingEndsEveryCall() {
     cluster.close();
@@ -210,6 +222,11 @@ class LocalClusterTest {
             call -> assertThatThrownBy(call::join).hasCauseInstanceOf(NotExecutedException.class));
   }
 
+  /**
+   * The callback runs on the client's own thread, which would also have to complete the nested
+   * call. The cluster is stopped at first, so that the callback is attached before the first call
+   * completes.
+   */
   @Test
   void aCallbackThatWaitsForAnotherCallIsToldSoAndDoesNotHang() {
     cluster.close();
@@ -223,18 +240,23 @@ class LocalClusterTest {
 
   @Test
   void aSecondReplicaOnOneFolderIsRefusedAndTheFirstGoesOn() {
-    assertThatThrownBy(() -> TagmaReplica.start(folder.resolve("replica-0"), new Counting()))
+    assertThatThrownBy(() -> TagmaReplica.start(folder.resolve("replica-0"), new CountingService()))
         .isInstanceOf(IllegalStateException.class)
         .hasMessageContaining("already running");
 
-    assertThat(number(client.submit(Bytes.EMPTY))).isEqualTo(1);
+    assertThat(countOf(client.submit(Bytes.EMPTY))).isEqualTo(1);
   }
 
+  /**
+   * Replica 2's service overflows the stack once, in a command that the other replicas finish.
+   * Replica 2 must retry the command and keep running, since the next command needs it while
+   * replica 1 is stopped.
+   */
   @Test
   void aReplicaWhoseJvmFailsInACallThatTheOthersFinishTriesAgain() {
     cluster.stopReplica(2);
     AtomicBoolean hasFailed = new AtomicBoolean();
-    Service overflowingOnce = new Counting() {
+    Service overflowingOnce = new CountingService() {
       @Override
       public Bytes execute(Bytes command, Transaction tx) {
         if (!hasFailed.getAndSet(true)) {
@@ -244,10 +266,10 @@ class LocalClusterTest {
       }
     };
     try (TagmaReplica replica = TagmaReplica.start(folder.resolve("replica-2"), overflowingOnce)) {
-      assertThat(number(client.submit(Bytes.EMPTY))).isEqualTo(1);
+      assertThat(countOf(client.submit(Bytes.EMPTY))).isEqualTo(1);
       cluster.stopReplica(1);
 
-      assertThat(number(client.submit(Bytes.EMPTY))).isEqualTo(2);
+      assertThat(countOf(client.submit(Bytes.EMPTY))).isEqualTo(2);
       assertThat(hasFailed).isTrue();
       assertThat(replica.stopped()).isNotDone();
     }
@@ -271,7 +293,7 @@ class LocalClusterTest {
         .hasMessageContaining("is missing");
   }
 
-  private static long number(CompletableFuture<Bytes> result) {
+  private static long countOf(CompletableFuture<Bytes> result) {
     return Long.parseLong(result.join().toUtf8());
   }
 }

@@ -14,10 +14,16 @@ import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** A user's tests meet the limits that the service's jar will meet. */
+/**
+ * Tests that a service is metered in a user's own tests, under {@code LocalCluster} and
+ * {@code Simulator}, with the same call budget as when it is loaded from its jar.
+ */
 class MeteredServiceTest {
-  /** Recurses as deep as a request says. That is far too little to overflow a stack. */
-  private static final class Nesting implements Service {
+  /**
+   * A service that recurses as many levels deep as the request says. The tests stay far below a
+   * stack overflow, so only the call budget's depth of 2,000 can fail a call.
+   */
+  private static final class RecursiveService implements Service {
     @Override
     public Bytes execute(Bytes command, Transaction tx) {
       return query(command, tx);
@@ -35,7 +41,7 @@ class MeteredServiceTest {
 
   @Test
   void aLocalClusterFailsOnlyTheCallThatPassesALimit(@TempDir Path folder) {
-    try (LocalCluster cluster = LocalCluster.start(folder, Nesting::new);
+    try (LocalCluster cluster = LocalCluster.start(folder, RecursiveService::new);
         TagmaClient client = cluster.connect()) {
       assertThatThrownBy(client.submit(Bytes.utf8("2100"))::join)
           .hasCauseInstanceOf(ServiceException.class)
@@ -47,7 +53,7 @@ class MeteredServiceTest {
 
   @Test
   void theSimulatorNamesTheLimitThatEveryCommandPassed() {
-    Simulator tooDeep = Simulator.of(Nesting::new).commands(random -> Bytes.utf8("2100"));
+    Simulator tooDeep = Simulator.of(RecursiveService::new).commands(random -> Bytes.utf8("2100"));
 
     assertThatThrownBy(() -> tooDeep.run(1, 1))
         .hasMessageContainingAll("no command succeeded", "call-depth");

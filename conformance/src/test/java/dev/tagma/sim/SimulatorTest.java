@@ -18,13 +18,18 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** The simulator as a service's author uses it. */
+/**
+ * Tests of the public {@code Simulator}, as a service's author uses it. It must pass a
+ * deterministic service, and name the cause when a service is not deterministic or breaks an
+ * invariant.
+ */
 class SimulatorTest {
   private static final Bytes ACCOUNTS = Bytes.utf8("account/");
 
   /**
-   * Moves 1 from the account that the first byte names to the second's, unless the first is at its
-   * limit.
+   * A deterministic service. A command moves 1 from the account that its first byte names to the
+   * account that its second byte names. It throws if the first account would fall below -3. The
+   * balances always add up to 0.
    */
   private static class Bank implements Service {
     @Override
@@ -49,7 +54,8 @@ class SimulatorTest {
     }
   }
 
-  private static Simulator of(Supplier<Bank> banks) {
+  /** Returns a simulator that makes random transfers and queries among five accounts. */
+  private static Simulator simulatorOf(Supplier<Bank> banks) {
     return Simulator.of(banks)
         .commands(random -> Bytes.utf8("" + random.nextInt(5) + random.nextInt(5)))
         .queries(random -> Bytes.utf8("" + random.nextInt(5)));
@@ -70,7 +76,7 @@ class SimulatorTest {
       String protocol) {
     AtomicInteger checks = new AtomicInteger();
 
-    of(Bank::new)
+    simulatorOf(Bank::new)
         .invariant(SimulatorTest::assertBalanced)
         .invariant(state -> checks.incrementAndGet())
         .cluster(protocol, 1)
@@ -94,8 +100,8 @@ class SimulatorTest {
   }
 
   @Test
-  void aClockInAWriteIsNamedWithItsSeedCommandAndKey() {
-    assertFails("the key", "stamp", () -> new Bank() {
+  void aWriteOfTheSystemClockIsReportedWithItsSeedCommandAndKey() {
+    assertReportedAsNondeterministic("the key", "stamp", () -> new Bank() {
       @Override
       public Bytes execute(Bytes command, Transaction tx) {
         tx.put(Bytes.utf8("stamp"), Bytes.utf8("" + System.nanoTime()));
@@ -106,7 +112,7 @@ class SimulatorTest {
 
   @Test
   void aFieldThatARestartLosesIsFound() {
-    assertFails("two executions of the command", " gave ", () -> new Bank() {
+    assertReportedAsNondeterministic("two executions of the command", " gave ", () -> new Bank() {
       private int calls;
 
       @Override
@@ -118,7 +124,7 @@ class SimulatorTest {
 
   @Test
   void aQueryThatDependsOnAFieldIsFound() {
-    assertFails("the query", "a new instance", () -> new Bank() {
+    assertReportedAsNondeterministic("the query", "a new instance", () -> new Bank() {
       private int calls;
 
       @Override
@@ -130,7 +136,7 @@ class SimulatorTest {
 
   @Test
   void aBrokenInvariantIsReportedWithItsOwnMessage() {
-    Simulator leaky = of(() -> new Bank() {
+    Simulator leaky = simulatorOf(() -> new Bank() {
       @Override
       long add(Transaction tx, Bytes account, long amount) {
         return super.add(tx, account, amount < 0 ? amount : 2 * amount);
@@ -146,7 +152,7 @@ class SimulatorTest {
   void everySeedHasCommandsOfAnAdminAndOfAnotherClient() {
     for (long seed = 1; seed <= 3; seed++) {
       Set<Caller.Role> roles = new HashSet<>();
-      of(() -> new Bank() {
+      simulatorOf(() -> new Bank() {
             @Override
             public Bytes execute(Bytes command, Transaction tx) {
               roles.add(tx.client().role());
@@ -161,7 +167,7 @@ class SimulatorTest {
 
   @Test
   void aTestInWhichEveryCommandThrowsDoesNotPass() {
-    Simulator closed = of(() -> new Bank() {
+    Simulator closed = simulatorOf(() -> new Bank() {
       @Override
       public Bytes execute(Bytes command, Transaction tx) {
         throw new IllegalStateException("closed today");
@@ -176,16 +182,22 @@ class SimulatorTest {
   void wrongUseIsRefused() {
     assertThatThrownBy(() -> Simulator.of(Bank::new).run(1, 1))
         .hasMessageContaining("commands(...)");
-    assertThatThrownBy(() -> of(Bank::new).run(2, 1)).hasMessageContaining("below the first");
-    assertThatThrownBy(() -> of(Bank::new).cluster("minbtf", 1))
+    assertThatThrownBy(() -> simulatorOf(Bank::new).run(2, 1))
+        .hasMessageContaining("below the first");
+    assertThatThrownBy(() -> simulatorOf(Bank::new).cluster("minbtf", 1))
         .isInstanceOf(IllegalArgumentException.class)
         .hasMessageContaining("minbft");
-    assertThatThrownBy(() -> of(Bank::new).cluster("minbft", 0))
+    assertThatThrownBy(() -> simulatorOf(Bank::new).cluster("minbft", 0))
         .hasMessageContaining("from 1 to 10");
   }
 
-  private static void assertFails(String words, String moreWords, Supplier<Bank> banks) {
-    assertThatThrownBy(() -> of(banks).run(1, 5))
+  /**
+   * Asserts that the simulator finds a service not to be deterministic within five seeds, and that
+   * its message holds both texts.
+   */
+  private static void assertReportedAsNondeterministic(
+      String words, String moreWords, Supplier<Bank> banks) {
+    assertThatThrownBy(() -> simulatorOf(banks).run(1, 5))
         .isInstanceOf(AssertionError.class)
         .hasMessageContainingAll("on seed ", "the service is not deterministic", words, moreWords);
   }

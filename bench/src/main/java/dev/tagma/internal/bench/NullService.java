@@ -8,11 +8,15 @@ import dev.tagma.internal.cluster.Limits;
 import java.nio.ByteBuffer;
 
 /**
- * The service called {@code null}, which stores nothing. A command or query of four bytes or more
- * begins with the size of the reply that it wants, and a shorter one gets an empty reply.
+ * The built-in service named {@code null}, which stores nothing and is meant for benchmarks. The
+ * first four bytes of a command or query give the size of its reply. A command or query of fewer
+ * than four bytes gets an empty reply.
  */
 public final class NullService implements Service {
-  /** Returns a request of about one size that asks for a reply of another. */
+  /**
+   * Returns a request of {@code requestBytes} bytes that asks for a reply of {@code replyBytes}
+   * bytes. A request for a non-empty reply has at least the four bytes that hold the reply's size.
+   */
   public static Bytes request(int requestBytes, int replyBytes) {
     if (replyBytes == 0) {
       return Bytes.of(new byte[requestBytes]);
@@ -35,7 +39,8 @@ public final class NullService implements Service {
     long size = Integer.toUnsignedLong(
         ByteBuffer.wrap(query.slice(0, Integer.BYTES).toByteArray()).getInt());
     if (size > Limits.PAYLOAD_BYTES) {
-      throw new IllegalArgumentException(Limits.excess("a reply", size, Limits.PAYLOAD_BYTES));
+      throw new IllegalArgumentException(
+          Limits.overLimitMessage("a reply", size, Limits.PAYLOAD_BYTES));
     }
     return Bytes.of(new byte[(int) size]);
   }

@@ -1,4 +1,4 @@
-/** Measures Tagma. */
+/** The workloads, the load generator and the reports of {@code tagma bench}. */
 @NullMarked
 package dev.tagma.internal.bench;
 

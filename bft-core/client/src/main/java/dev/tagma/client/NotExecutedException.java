@@ -2,7 +2,7 @@ package dev.tagma.client;
 
 import java.util.List;
 
-/** The call had no effect and never will have, so it is safe to make it again. */
+/** Signals that a call had no effect and never will have, so it is safe to make the call again. */
 public final class NotExecutedException extends TagmaException {
   private final boolean denied;
 

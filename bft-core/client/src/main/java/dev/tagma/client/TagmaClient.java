@@ -1,13 +1,13 @@
 package dev.tagma.client;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.calls.Admission;
-import dev.tagma.internal.calls.Callbacks;
+import dev.tagma.internal.calls.CallbackExecutor;
+import dev.tagma.internal.calls.InFlightLimiter;
 import dev.tagma.internal.client.Call;
+import dev.tagma.internal.client.CallOutcome;
 import dev.tagma.internal.client.ClientCore;
 import dev.tagma.internal.client.ClientFolder;
-import dev.tagma.internal.client.Follower;
-import dev.tagma.internal.client.Outcome;
+import dev.tagma.internal.client.EpochTrackingTransport;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.message.Operation;
@@ -34,43 +34,48 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>Every future completes within the timeout: with a result that enough replicas agree on, or
  * with a {@link TagmaException}. Cancelling a future does not withdraw its call. One thread of the
- * client completes all its futures, so a callback should not block; calls made from a callback
- * never do.
+ * client completes all its futures, so a callback should not block. A call made from a callback
+ * never blocks, even at the limit of outstanding calls.
  *
- * <p>A client follows the cluster through changes of its replicas, keys and protocol, by proofs
- * that it checks. It records them in its folder if it may write there.
+ * <p>A client follows the cluster through changes of its replicas, keys and protocol. It checks the
+ * certificate of each change, and records the change in its folder if that folder is writable.
  */
 public final class TagmaClient implements AutoCloseable {
 
   private final Transport transport;
   private final ClientCore core;
-  private final Callbacks callbacks = new Callbacks();
-  private final Admission admission = new Admission();
+  private final CallbackExecutor callbacks = new CallbackExecutor();
+  private final InFlightLimiter limiter = new InFlightLimiter();
 
-  /** Guards the two fields below it. */
+  /** Guards {@link #incoming} and {@link #closed}. */
   private final Object lock = new Object();
 
-  private List<Request> incoming = new ArrayList<>();
+  /** Calls that the application has made, and that the network thread has not taken yet. */
+  private List<ApplicationCall> incoming = new ArrayList<>();
+
   private boolean closed;
 
-  /** Calls that have an outcome, and are not yet with the callback thread. Network thread only. */
-  private List<Request> finished = new ArrayList<>();
+  /**
+   * Calls that have an outcome, but have not been passed to the callback thread yet. Only the
+   * network thread uses this list.
+   */
+  private List<ApplicationCall> finished = new ArrayList<>();
 
   private final long timeoutMillis;
 
   private TagmaClient(ClientFolder folder, Duration timeout) {
     timeoutMillis = ClientFolder.checkTimeout(timeout).toMillis();
-    Follower follower = new Follower(folder);
-    transport = follower.transport();
-    core = follower.start();
+    EpochTrackingTransport tracking = new EpochTrackingTransport(folder);
+    transport = tracking.transport();
+    core = tracking.start();
   }
 
   /**
-   * Opens a client, with the timeout of its {@code client.yaml}. This does not wait for the
-   * replicas: it connects, and reconnects, in the background.
+   * Opens a client, with the timeout from the folder's {@code client.yaml}. This method does not
+   * wait for the replicas: the client connects, and reconnects, in the background.
    *
    * @param folder a client folder, such as {@code DIR/client} after {@code tagma init DIR}. Any
-   *     number of processes may use one at the same time
+   *     number of processes may use one folder at the same time
    * @throws IllegalArgumentException if the folder's settings or keys cannot be used
    */
   public static TagmaClient connect(Path folder) {
@@ -78,7 +83,10 @@ public final class TagmaClient implements AutoCloseable {
     return new TagmaClient(settings, settings.timeout());
   }
 
-  /** Opens a client like {@link #connect(Path)}, whose calls fail after {@code timeout}. */
+  /**
+   * Opens a client as {@link #connect(Path)} does, except that its calls fail after
+   * {@code timeout}.
+   */
   public static TagmaClient connect(Path folder, Duration timeout) {
     return new TagmaClient(ClientFolder.read(folder), timeout);
   }
@@ -93,9 +101,10 @@ public final class TagmaClient implements AutoCloseable {
   }
 
   /**
-   * Asks a query through {@link dev.tagma.Service#query}. It sees every command that completed
-   * before this call, and every earlier command of this client. It takes one round trip when all
-   * replicas give the same answer, and is ordered like a command otherwise.
+   * Runs a query through {@link dev.tagma.Service#query}. The query sees every command that
+   * completed before this call, and every earlier command of this client. It takes one round trip
+   * if enough replicas give the same answer, which for most protocols means all of them. Otherwise
+   * it is ordered like a command.
    *
    * @param query up to 4 MiB
    */
@@ -115,7 +124,7 @@ public final class TagmaClient implements AutoCloseable {
     CompletableFuture<Boolean> failed = new CompletableFuture<>();
     transport.post(() -> {
       core.close();
-      handOver();
+      deliverFinished();
       failed.complete(true);
     });
     failed.join();
@@ -126,25 +135,25 @@ public final class TagmaClient implements AutoCloseable {
   private CompletableFuture<Bytes> call(Operation operation) {
     int size = operation.payload().size();
     if (size > Limits.PAYLOAD_BYTES) {
-      return refused(Limits.excess("a request", size, Limits.PAYLOAD_BYTES));
+      return refused(Limits.overLimitMessage("a request", size, Limits.PAYLOAD_BYTES));
     }
     try {
-      admission.enter(size, callbacks);
+      limiter.acquire(size, callbacks);
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
       return refused("interrupted while too many calls were outstanding");
     }
-    Request request = new Request(operation);
+    ApplicationCall request = new ApplicationCall(operation);
     synchronized (lock) {
       if (!closed) {
         incoming.add(request);
         if (incoming.size() == 1) {
-          transport.post(this::takeIncoming);
+          transport.post(this::submitIncoming);
         }
         return request.future;
       }
     }
-    admission.leave(1, size);
+    limiter.release(1, size);
     return refused("the client is closed");
   }
 
@@ -153,8 +162,9 @@ public final class TagmaClient implements AutoCloseable {
         new NotExecutedException("not executed: " + reason, List.of(), false));
   }
 
-  private void takeIncoming() {
-    List<Request> taken;
+  /** Passes the application's new calls to the core. It runs on the network thread. */
+  private void submitIncoming() {
+    List<ApplicationCall> taken;
     synchronized (lock) {
       taken = incoming;
       incoming = new ArrayList<>();
@@ -162,48 +172,55 @@ public final class TagmaClient implements AutoCloseable {
     core.submit(taken, timeoutMillis);
   }
 
-  private void handOver() {
-    List<Request> done = finished;
+  /**
+   * Has the callback thread complete the futures of all finished calls, in one task. It runs on the
+   * network thread.
+   */
+  private void deliverFinished() {
+    List<ApplicationCall> done = finished;
     if (done.isEmpty()) {
       return;
     }
     finished = new ArrayList<>();
     callbacks.run(() -> {
       long bytes = 0;
-      for (Request request : done) {
+      for (ApplicationCall request : done) {
         bytes += request.operation().payload().size();
       }
-      admission.leave(done.size(), bytes);
-      done.forEach(Request::complete);
+      limiter.release(done.size(), bytes);
+      done.forEach(ApplicationCall::complete);
     });
   }
 
-  private final class Request extends Call {
-    final CompletableFuture<Bytes> future = callbacks.new Promise<>();
-    private @Nullable Outcome outcome;
+  /** A call that the application has made, with the future that the application holds. */
+  private final class ApplicationCall extends Call {
+    final CompletableFuture<Bytes> future = callbacks.new DeadlockSafeFuture<>();
+    private @Nullable CallOutcome outcome;
 
-    Request(Operation operation) {
+    ApplicationCall(Operation operation) {
       super(operation);
     }
 
     @Override
-    protected void onOutcome(Outcome result) {
+    protected void onOutcome(CallOutcome result) {
       outcome = result;
       finished.add(this);
       if (finished.size() == 1) {
-        transport.post(TagmaClient.this::handOver);
+        transport.post(TagmaClient.this::deliverFinished);
       }
     }
 
     void complete() {
-      if (outcome instanceof Outcome.Done done) {
+      if (outcome instanceof CallOutcome.Done done) {
         future.complete(done.result());
-      } else if (outcome instanceof Outcome.Threw threw) {
+      } else if (outcome instanceof CallOutcome.Threw threw) {
         future.completeExceptionally(new ServiceException(threw.message()));
-      } else if (outcome instanceof Outcome.NotExecuted not) {
+      } else if (outcome instanceof CallOutcome.NotExecuted notExecuted) {
         future.completeExceptionally(new NotExecutedException(
-            "not executed: " + not.reason(), ids(not.silent()), not.isDenied()));
-      } else if (outcome instanceof Outcome.Unknown unknown) {
+            "not executed: " + notExecuted.reason(),
+            ids(notExecuted.silent()),
+            notExecuted.isDenied()));
+      } else if (outcome instanceof CallOutcome.Unknown unknown) {
         future.completeExceptionally(new OutcomeUnknownException(
             "outcome unknown: " + unknown.reason(), ids(unknown.silent())));
       }

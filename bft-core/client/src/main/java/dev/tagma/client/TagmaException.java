@@ -2,7 +2,7 @@ package dev.tagma.client;
 
 import java.util.List;
 
-/** Why a call has no result. The subclass tells whether it took effect. */
+/** The reason why a call has no result. The subclass tells whether the call may have taken effect. */
 public abstract sealed class TagmaException extends RuntimeException
     permits NotExecutedException, OutcomeUnknownException, ServiceException {
   private final List<Integer> silentReplicas;
@@ -12,9 +12,7 @@ public abstract sealed class TagmaException extends RuntimeException
     this.silentReplicas = List.copyOf(silentReplicas);
   }
 
-  /**
-   * Returns the ids of the replicas that did not answer, if the call failed for want of answers.
-   */
+  /** Returns the ids of the replicas that did not answer, if the call failed because too few replicas answered. Otherwise the list is empty. */
   public List<Integer> silentReplicas() {
     return silentReplicas;
   }

@@ -2,7 +2,7 @@ package dev.tagma.replica;
 
 import dev.tagma.Service;
 import dev.tagma.client.TagmaClient;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
@@ -15,7 +15,7 @@ import dev.tagma.internal.server.ReplicaFolder;
 import dev.tagma.internal.server.ServiceSource;
 import dev.tagma.internal.usig.UsigKeys;
 import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.yaml.Spelling;
+import dev.tagma.internal.yaml.EnumNames;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -31,7 +31,7 @@ import java.util.stream.IntStream;
  * files, and is thread-safe.
  *
  * <pre>{@code
- * try (LocalCluster cluster = LocalCluster.start(folder, Counter::new);
+ * try (LocalCluster cluster = LocalCluster.start(folder, Visits::new);
  *     TagmaClient client = cluster.connect()) {
  *   cluster.stopReplica(2);
  *   client.submit(Bytes.utf8("visits")).join();
@@ -51,7 +51,7 @@ import java.util.stream.IntStream;
  * </ul>
  *
  * <p>Any other service runs as the very object that the supplier gave, unmetered, so a test can set
- * it up and read its fields. The log says why.
+ * it up and read its fields. A line in the process's output says why.
  */
 public final class LocalCluster implements AutoCloseable {
   private final Path folder;
@@ -65,23 +65,26 @@ public final class LocalCluster implements AutoCloseable {
     this.size = size;
   }
 
-  /** Starts three replicas on MinBFT, like {@link #start(Path, String, int, Supplier)}. */
+  /**
+   * Starts a cluster of three replicas on MinBFT with f=1. See {@link #start(Path, String, int,
+   * Supplier)}.
+   */
   public static LocalCluster start(Path folder, Supplier<? extends Service> services) {
-    return start(folder, Spelling.of(ProtocolKind.MINBFT), 1, services);
+    return start(folder, EnumNames.of(ProtocolKind.MINBFT), 1, services);
   }
 
   /**
-   * Starts the cluster in a folder, with the data that it has. If the folder holds none, one is
-   * made there first, on ports that are free.
+   * Starts the cluster that a folder holds, with its existing data. If the folder holds no cluster,
+   * one is first created there, on free ports.
    *
    * @param protocol the protocol's name, as on the command line
    * @param f how many replicas may be faulty at once
-   * @param services makes a service each time that a replica starts
+   * @param services creates a service each time that a replica starts
    * @throws IllegalArgumentException if the folder holds a cluster with another protocol or f
    */
   public static LocalCluster start(
       Path folder, String protocol, int f, Supplier<? extends Service> services) {
-    ProtocolKind kind = Spelling.choose(ProtocolKind.class, protocol);
+    ProtocolKind kind = EnumNames.choose(ProtocolKind.class, protocol);
     if (!Files.exists(folder.resolve(ClusterFile.NAME))) {
       String name = services.get().getClass().getName();
       try {
@@ -91,16 +94,16 @@ public final class LocalCluster implements AutoCloseable {
                 kind,
                 f,
                 name,
-                new UsigKeys(UsigBackend.NONSECURE, UsigForm.usual(kind)),
+                new UsigKeys(UsigBackend.NONSECURE, UsigForm.defaultFor(kind)),
                 Durability.SYNC));
       } catch (IOException e) {
         throw new UncheckedIOException("cannot make a cluster in " + folder, e);
       }
     }
-    Cluster found = ClusterFile.read(folder);
+    ClusterConfig found = ClusterFile.read(folder);
     if (found.protocol() != kind || found.f() != f) {
-      throw new ConfigException(
-          folder + " holds a cluster on " + Spelling.of(found.protocol()) + " with f=" + found.f());
+      throw new ConfigException(folder + " holds a cluster on " + EnumNames.of(found.protocol())
+          + " with f=" + found.f());
     }
     LocalCluster cluster = new LocalCluster(folder, services, found.size());
     try {
@@ -117,17 +120,17 @@ public final class LocalCluster implements AutoCloseable {
     return size;
   }
 
-  /** Returns the folder that {@link TagmaClient#connect(Path)} takes. */
+  /** Returns a client's folder, to pass to {@link TagmaClient#connect(Path)}. */
   public Path clientFolder() {
     return folder.resolve(ClusterCreator.CLIENT);
   }
 
-  /** Opens a new client, which the caller closes. */
+  /** Opens a new client, which the caller must close. */
   public TagmaClient connect() {
     return TagmaClient.connect(clientFolder());
   }
 
-  /** Starts a replica again, unless it is running. */
+  /** Starts a replica that has stopped. Does nothing if the replica is running. */
   public synchronized void startReplica(int id) {
     TagmaReplica replica = running.get(Objects.checkIndex(id, size));
     if (replica == null || replica.stopped().isDone()) {
@@ -139,7 +142,7 @@ public final class LocalCluster implements AutoCloseable {
     }
   }
 
-  /** Stops a replica, if it is running. Its data stays. */
+  /** Stops a replica, if it is running. Its data is kept. */
   public synchronized void stopReplica(int id) {
     TagmaReplica replica = running.remove(Objects.checkIndex(id, size));
     if (replica != null) {
@@ -147,7 +150,7 @@ public final class LocalCluster implements AutoCloseable {
     }
   }
 
-  /** Stops every replica. The folder stays. */
+  /** Stops every replica. The cluster's folder is kept. */
   @Override
   public synchronized void close() {
     IntStream.range(0, size).forEach(this::stopReplica);

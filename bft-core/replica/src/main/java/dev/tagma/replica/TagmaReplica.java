@@ -3,7 +3,7 @@ package dev.tagma.replica;
 import dev.tagma.Service;
 import dev.tagma.internal.server.ReplicaFolder;
 import dev.tagma.internal.server.ReplicaServer;
-import dev.tagma.internal.server.Restarter;
+import dev.tagma.internal.server.RestartPolicy;
 import dev.tagma.internal.server.ServiceSource;
 import java.nio.file.Path;
 import java.util.concurrent.CompletableFuture;
@@ -14,7 +14,8 @@ public final class TagmaReplica implements AutoCloseable {
   private final ReplicaServer server;
 
   TagmaReplica(Path folder, ServiceSource services) {
-    server = ReplicaServer.start(ReplicaFolder.read(folder), services, Restarter.NONE, () -> {});
+    server =
+        ReplicaServer.start(ReplicaFolder.read(folder), services, RestartPolicy.NONE, () -> {});
   }
 
   /**
@@ -29,25 +30,28 @@ public final class TagmaReplica implements AutoCloseable {
   }
 
   /**
-   * Starts a replica like {@link #start(Path)}, with a service that the application has made.
+   * Starts a replica like {@link #start(Path)}, with a service object that the application has
+   * created.
    *
-   * <p>If the configuration pins no jar, the replica runs this very object, unmetered. It is up to
-   * the application to give every replica one that behaves the same.
+   * <p>If the configuration pins no jar, the replica runs this very object, unmetered. The
+   * application must then give every replica a service that behaves identically.
    *
-   * <p>If it pins a jar, the service must be of the configured class, with the class files that the
-   * jar has. From execution version 2 on, the replica then runs a new, metered instance from the
-   * jar, as its peers do. So the class may have no constructor with arguments, and only final
-   * fields.
+   * <p>If the configuration pins a jar, the service must be of the configured class, and its class
+   * files must equal those in the jar. From execution version 2 on, the replica then runs a new,
+   * metered instance from the jar, as its peers do. So the class must have no constructor with
+   * arguments, and only final fields.
    *
-   * @throws IllegalArgumentException also if the service does not match the pinned jar
+   * @throws IllegalArgumentException if the folder's settings or keys cannot be used, or the
+   *     service does not match the pinned jar
    */
   public static TagmaReplica start(Path folder, Service service) {
     return new TagmaReplica(folder, ServiceSource.supplied(service));
   }
 
   /**
-   * Returns a future that completes when the replica has stopped: normally once it is closed or an
-   * epoch has retired it, and with the reason if it stopped itself, as it does when its disk fails.
+   * Returns a future that completes when the replica has stopped. It completes normally if the
+   * replica was closed, or has retired after a new epoch left it out. It completes exceptionally,
+   * with the reason, if the replica stopped itself, for example because its disk failed.
    */
   public CompletableFuture<@Nullable Void> stopped() {
     return server.stopped();

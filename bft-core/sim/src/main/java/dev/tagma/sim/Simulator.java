@@ -7,10 +7,10 @@ import dev.tagma.Service;
 import dev.tagma.State;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ProtocolKind;
-import dev.tagma.internal.server.Services;
+import dev.tagma.internal.server.ServiceFactory;
 import dev.tagma.internal.sim.RandomRun;
 import dev.tagma.internal.sim.ServiceWorkload;
-import dev.tagma.internal.yaml.Spelling;
+import dev.tagma.internal.yaml.EnumNames;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Consumer;
@@ -21,10 +21,10 @@ import java.util.stream.LongStream;
 import java.util.stream.Stream;
 
 /**
- * Tests a service on a simulated cluster. For each seed, real replicas and clients run it while the
- * network fails, replicas crash, and some lie. Every command is executed many times: on each
- * replica, and again after restarts. All those executions must give the same result and the same
- * writes.
+ * Tests a service on a simulated cluster. For each seed, real replicas and clients run the service
+ * while the network fails, replicas crash, and some replicas are Byzantine. Every command is
+ * executed many times: on each replica, and again after restarts. All those executions must give
+ * the same result and the same writes.
  *
  * <pre>{@code
  * Simulator.of(Bank::new)
@@ -33,67 +33,71 @@ import java.util.stream.Stream;
  *     .run(1, 20);
  * }</pre>
  *
- * A seed always gives the same run, if the service and the generators draw on nothing else.
- * Instances are immutable.
+ * A seed always gives the same run, provided that the service and the generators use only their
+ * arguments. Instances are immutable.
  */
 public final class Simulator {
-  private final ServiceWorkload.Subject subject;
+  private final ServiceWorkload.ServiceUnderTest underTest;
   private final ProtocolKind protocol;
   private final int f;
 
-  private Simulator(ServiceWorkload.Subject subject, ProtocolKind protocol, int f) {
-    this.subject = subject;
+  private Simulator(ServiceWorkload.ServiceUnderTest underTest, ProtocolKind protocol, int f) {
+    this.underTest = underTest;
     this.protocol = protocol;
     this.f = f;
   }
 
   /**
-   * Returns a simulator of MinBFT with f=1. Each start of a replica gets a new service from the
-   * supplier. A service that holds nothing but constants is metered against the default budget, and
-   * any other runs as it is, by the rule of {@link dev.tagma.replica.LocalCluster}.
+   * Returns a simulator that runs a service on MinBFT with f=1. Each start of a replica gets a new
+   * instance from the supplier. As in {@link dev.tagma.replica.LocalCluster}, a service that holds
+   * nothing but constants is metered against the default call budget, and any other service runs
+   * unmetered.
    */
   public static Simulator of(Supplier<? extends Service> services) {
     return new Simulator(
-        new ServiceWorkload.Subject(
-            () -> Services.meteredForTest(services.get()), List.of(), List.of(), List.of()),
+        new ServiceWorkload.ServiceUnderTest(
+            () -> ServiceFactory.meteredForTest(services.get()), List.of(), List.of(), List.of()),
         ProtocolKind.MINBFT,
         1);
   }
 
-  /** Returns one with a further kind of command. Clients choose among the kinds evenly. */
+  /**
+   * Returns a copy of this simulator with one more generator of commands. Clients choose among the
+   * generators with equal probability.
+   */
   public Simulator commands(Function<RandomGenerator, Bytes> generator) {
-    return with(new ServiceWorkload.Subject(
-        subject.services(),
-        plus(subject.commands(), generator),
-        subject.queries(),
-        subject.invariants()));
+    return with(new ServiceWorkload.ServiceUnderTest(
+        underTest.services(),
+        plus(underTest.commands(), generator),
+        underTest.queries(),
+        underTest.invariants()));
   }
 
-  /** Returns one with a further kind of query. */
+  /** Returns a copy of this simulator with one more generator of queries. */
   public Simulator queries(Function<RandomGenerator, Bytes> generator) {
-    return with(new ServiceWorkload.Subject(
-        subject.services(),
-        subject.commands(),
-        plus(subject.queries(), generator),
-        subject.invariants()));
+    return with(new ServiceWorkload.ServiceUnderTest(
+        underTest.services(),
+        underTest.commands(),
+        plus(underTest.queries(), generator),
+        underTest.invariants()));
   }
 
   /**
-   * Returns one with a further check, which sees the state after each command that succeeds, and
-   * throws if it is wrong.
+   * Returns a copy of this simulator with one more invariant. The check is given the state after
+   * each command that succeeds, and must throw if that state is wrong.
    */
   public Simulator invariant(Consumer<State> check) {
-    return with(new ServiceWorkload.Subject(
-        subject.services(),
-        subject.commands(),
-        subject.queries(),
-        plus(subject.invariants(), check)));
+    return with(new ServiceWorkload.ServiceUnderTest(
+        underTest.services(),
+        underTest.commands(),
+        underTest.queries(),
+        plus(underTest.invariants(), check)));
   }
 
   /**
-   * Returns one of another cluster.
+   * Returns a copy of this simulator with another protocol and f.
    *
-   * @param protocol as in {@code cluster.yaml}
+   * @param protocol the protocol's name, as in {@code cluster.yaml}
    * @param f how many replicas may be faulty
    * @throws IllegalArgumentException if there is no such protocol, or f is not from 1 to 10
    */
@@ -101,42 +105,46 @@ public final class Simulator {
     if (f < 1 || f > Limits.FAULTS) {
       throw new IllegalArgumentException("f must be from 1 to " + Limits.FAULTS + ", not " + f);
     }
-    return new Simulator(subject, Spelling.choose(ProtocolKind.class, protocol), f);
+    return new Simulator(underTest, EnumNames.choose(ProtocolKind.class, protocol), f);
   }
 
   /**
-   * Runs the seeds from the first to the last, both included, on this thread.
+   * Runs the seeds from {@code firstSeed} to {@code lastSeed}, both included, on this thread.
    *
-   * @throws AssertionError naming the seed and the command, if the service is not deterministic or
-   *     breaks an invariant; and if every command threw
-   * @throws IllegalArgumentException if there are no commands, or no seeds
+   * @throws AssertionError if the service is not deterministic or breaks an invariant, with a
+   *     message that names the seed and the command; or if no command succeeded in any run
+   * @throws IllegalArgumentException if there is no generator of commands, or {@code lastSeed} is
+   *     below {@code firstSeed}
    */
   public void run(long firstSeed, long lastSeed) {
-    if (subject.commands().isEmpty()) {
+    if (underTest.commands().isEmpty()) {
       throw new IllegalArgumentException("there is nothing to run; call commands(...) first");
     }
     if (lastSeed < firstSeed) {
       throw new IllegalArgumentException(
           "the last seed, " + lastSeed + ", is below the first, " + firstSeed);
     }
-    List<Optional<String>> futilities = LongStream.rangeClosed(firstSeed, lastSeed)
+    List<Optional<String>> failures = LongStream.rangeClosed(firstSeed, lastSeed)
         .mapToObj(this::runSeed)
         .distinct()
         .toList();
-    if (futilities.stream().allMatch(Optional::isPresent)) {
+    if (failures.stream().allMatch(Optional::isPresent)) {
       throw new AssertionError("no command succeeded, so no invariant was checked: "
-          + futilities.get(0).orElseThrow());
+          + failures.get(0).orElseThrow());
     }
   }
 
-  /** Returns how a command failed, if all did. */
+  /**
+   * Runs one seed. Returns how its last command failed if no command succeeded, and otherwise
+   * empty.
+   */
   private Optional<String> runSeed(long seed) {
-    ServiceWorkload workload = new ServiceWorkload(subject);
+    ServiceWorkload workload = new ServiceWorkload(underTest);
     new RandomRun(protocol, f, seed, workload).run();
-    return workload.futility();
+    return workload.failureIfNoneSucceeded();
   }
 
-  private Simulator with(ServiceWorkload.Subject changed) {
+  private Simulator with(ServiceWorkload.ServiceUnderTest changed) {
     return new Simulator(changed, protocol, f);
   }
 

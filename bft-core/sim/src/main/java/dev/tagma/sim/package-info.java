@@ -1,4 +1,4 @@
-/** Runs a service on a simulated cluster, with crashes and liars, from a test. */
+/** Lets a test run a service on a simulated cluster, with crashes, network faults and Byzantine replicas. See {@link Simulator}. */
 @NullMarked
 package dev.tagma.sim;
 

@@ -4,23 +4,23 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.abort.Abort;
 import dev.tagma.internal.abort.AbortMessage;
-import dev.tagma.internal.abort.AbortMessage.Approval;
-import dev.tagma.internal.abort.AbortMessage.Certificate;
-import dev.tagma.internal.abort.StopStatement;
-import dev.tagma.internal.client.Outcome;
-import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.abort.AbortMessage.AbortCertificate;
+import dev.tagma.internal.abort.AbortMessage.AdminApproval;
+import dev.tagma.internal.abort.StuckStatement;
+import dev.tagma.internal.client.CallOutcome;
+import dev.tagma.internal.cluster.CheckpointInterval;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.crypto.Purpose;
 import dev.tagma.internal.crypto.Signature;
+import dev.tagma.internal.crypto.SignatureDomain;
 import dev.tagma.internal.message.Operation;
 import dev.tagma.internal.replica.AdminMessage;
 import dev.tagma.internal.replica.Environment;
 import dev.tagma.internal.replica.PeerMessage;
-import dev.tagma.internal.script.Actor;
-import dev.tagma.internal.script.Intruder;
-import dev.tagma.internal.script.Script;
+import dev.tagma.internal.script.ScriptedCluster;
+import dev.tagma.internal.script.ScriptedIntruder;
+import dev.tagma.internal.script.ScriptedSender;
 import dev.tagma.internal.sim.CostlyService;
 import dev.tagma.internal.sim.CostlyService.Cost;
 import dev.tagma.internal.sim.SimClient;
@@ -38,54 +38,71 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** Operations that end in an error of the JVM, and slots that take too long. */
+/**
+ * Tests of aborts: how the executors agree to fail an operation that ends in an error of the JVM,
+ * and to cut short a slot that takes too long.
+ *
+ * <p>An executor that cannot finish an operation logs that it is stuck. Once all executors are
+ * stuck there, each signs an abort vote, and the votes of all make the abort certificate. An
+ * executor that has passed the operation signs an abort refusal, and f+1 refusals let the stuck
+ * executors try again. With an admin's approval, the votes of all but f executors are enough. Here
+ * f=1, and every replica is an executor.
+ */
 @ParameterizedClass(name = "{0}")
 @EnumSource(ProtocolKind.class)
 class AbortTest {
+  /** A query that overflows the stack on every replica, however often it is tried. */
   private static final Operation UNFINISHABLE =
       new Cost(1, 0, false, Cost.ALL_REPLICAS, Cost.ALWAYS).toQuery();
 
-  private static final ReplicaId LIAR = new ReplicaId(2);
+  /** The replica whose keys sign the forged abort votes and abort refusals. */
+  private static final ReplicaId BYZANTINE = new ReplicaId(2);
 
-  private Script s;
+  private ScriptedCluster s;
   private SimClient reader;
 
-  /** The replicas on which every command ends in an error of the JVM, and how often one has. */
-  private final Set<Integer> failing = new HashSet<>();
+  /** The ids of the replicas on which every command ends in an {@code OutOfMemoryError}. */
+  private final Set<Integer> failingReplicas = new HashSet<>();
 
+  /** How often a command has ended in that {@code OutOfMemoryError}, summed over all replicas. */
   private int failures;
-  private int refusals;
+
+  private int byzantineRefusals;
 
   AbortTest(ProtocolKind protocol) {
-    start(Script.withTimers(protocol, 1));
+    start(ScriptedCluster.withTimers(protocol, 1));
   }
 
-  private void start(Script script) {
+  /**
+   * Gives every replica a service that can be made to fail, starts the cluster, and completes one
+   * write.
+   */
+  private void start(ScriptedCluster script) {
     s = script;
     for (SimReplica replica : s.sim.replicas()) {
       replica
-          .software()
+          .build()
           .setService(() -> new CostlyService(
               s.oracle.service(true), s.sim.scheduler(), replica.id(), 1, time -> {
-                if (failing.contains(replica.id().index())) {
+                if (failingReplicas.contains(replica.id().index())) {
                   failures++;
                   throw new OutOfMemoryError();
                 }
               }));
     }
     s.startAllBut().write(1);
-    s.settle();
+    s.runBriefly();
     reader = s.sim.newClient(SimKeys.READER, 600_000);
   }
 
   @Test
-  void anOperationThatFailsOnAllFailsAloneAndSaysWhere() {
-    SimClient.Pending aborted = order(UNFINISHABLE);
-    SimClient.Pending next = s.oracle.read(reader, true);
+  void anOperationThatFailsOnAllReplicasIsAbortedAloneAndTheErrorNamesIt() {
+    SimClient.SimCall aborted = submitOrdered(UNFINISHABLE);
+    SimClient.SimCall next = s.oracle.read(reader, true);
 
     assertThat(s.sim.await(aborted))
         .isInstanceOfSatisfying(
-            Outcome.Threw.class,
+            CallOutcome.Threw.class,
             threw -> assertThat(threw.message())
                 .containsPattern("aborted operation (\\d+):0:1 of client 'reader' in slot \\1,"));
     s.complete(next);
@@ -94,21 +111,26 @@ class AbortTest {
   }
 
   @Test
-  void aOneRoundQueryThatFailsOnAllFailsWithoutBeingOrdered() {
-    s.settle();
+  void aOneRoundReadThatFailsOnAllReplicasFailsWithoutBeingOrdered() {
+    s.runBriefly();
     long slot = s.sim.executed(0);
 
     assertThat(s.sim.await(reader.call(UNFINISHABLE, outcome -> {})))
-        .isEqualTo(new Outcome.Threw("the query ended in an error of the JVM"));
-    assertThat(s.wires.sent("*>*", PeerMessage.OfAbort.class)).isEmpty();
+        .isEqualTo(new CallOutcome.Threw("the query ended in an error of the JVM"));
+    assertThat(s.network.sent("*>*", PeerMessage.OfAbort.class)).isEmpty();
     assertThat(s.sim.executed(0)).isEqualTo(slot);
   }
 
+  /**
+   * A write fails on all replicas and is aborted. Then all lose power, and restart with a service
+   * that could finish the write. The replay must apply the logged abort, so only the writes before
+   * and after the aborted write take effect.
+   */
   @Test
   void anAbortOutlivesAPowerCutAndItsOperationIsNotTriedAgain() {
     failEverywhere();
-    assertThat(s.sim.await(uncheckedWrite())).isInstanceOf(Outcome.Threw.class);
-    failing.clear();
+    assertThat(s.sim.await(uncheckedWrite())).isInstanceOf(CallOutcome.Threw.class);
+    failingReplicas.clear();
 
     s.sim.replicas().forEach(SimReplica::cutPower);
     s.startAllBut().finish();
@@ -116,53 +138,66 @@ class AbortTest {
     assertThat(s.oracle.commandsExecuted()).isEqualTo(2);
   }
 
+  /**
+   * All replicas sign abort votes for a write, but the network drops the votes. Then all lose
+   * power, and restart with a service that could finish the write. They must keep to their logged
+   * votes, and abort the write.
+   */
   @Test
-  void aPromiseOutlivesAPowerCut() {
-    dropAborts(AbortMessage.Promise.class);
+  void anAbortVoteOutlivesAPowerCut() {
+    dropAbortMessages(AbortMessage.AbortVote.class);
     failEverywhere();
-    SimClient.Pending call = uncheckedWrite();
-    s.settle();
+    SimClient.SimCall call = uncheckedWrite();
+    s.runBriefly();
     assertThat(call.outcome()).isEmpty();
-    failing.clear();
+    failingReplicas.clear();
 
     s.sim.replicas().forEach(SimReplica::cutPower);
-    s.wires.heal();
+    s.network.heal();
     s.startAllBut();
 
-    assertThat(s.sim.await(call)).isInstanceOf(Outcome.Threw.class);
+    assertThat(s.sim.await(call)).isInstanceOf(CallOutcome.Threw.class);
     s.finish();
   }
 
   @Test
-  void replicasThatAreKilledBeforeTheyAgreeAgreeAfterwards() {
-    dropAborts(AbortMessage.Stopped.class);
-    SimClient.Pending call = order(UNFINISHABLE);
-    s.settle();
+  void replicasThatAreKilledWhileStuckAgreeOnTheAbortAfterTheirRestart() {
+    dropAbortMessages(AbortMessage.Stuck.class);
+    SimClient.SimCall call = submitOrdered(UNFINISHABLE);
+    s.runBriefly();
 
     s.sim.replicas().forEach(SimReplica::kill);
-    s.wires.heal();
+    s.network.heal();
     s.startAllBut();
 
-    assertThat(s.sim.await(call)).isInstanceOf(Outcome.Threw.class);
+    assertThat(s.sim.await(call)).isInstanceOf(CallOutcome.Threw.class);
     s.finish();
   }
 
+  /**
+   * A query fails twice on every replica but replica 0, which finishes it at once. No replica may
+   * sign an abort vote, and the third attempt succeeds.
+   */
   @Test
   void anOperationThatOneReplicaFinishesIsTriedAgainByTheOthers() {
-    s.complete(order(new Cost(1, 0, false, Cost.ALL_REPLICAS - 1, 2).toQuery()));
+    s.complete(submitOrdered(new Cost(1, 0, false, Cost.ALL_REPLICAS - 1, 2).toQuery()));
 
     s.finish();
-    assertThat(sent(AbortMessage.Promise.class)).isEmpty();
+    assertThat(sent(AbortMessage.AbortVote.class)).isEmpty();
   }
 
+  /**
+   * Replica 1 alone fails at a write, in its first attempt and in all four retries. It gets past
+   * the write by state transfer, once the others have a later stable checkpoint.
+   */
   @Test
-  void aReplicaThatCannotFinishWhatTheOthersHaveFetchesTheirState() {
-    failing.add(1);
+  void aReplicaThatCannotFinishAnOperationThatTheOthersFinishedFetchesTheirState() {
+    failingReplicas.add(1);
     s.write(1);
-    s.sim.await("it has given up", () -> failures == 5);
-    failing.clear();
+    s.sim.await("replica 1 has used up its retries", () -> failures == 5);
+    failingReplicas.clear();
 
-    s.write(2 * Script.INTERVAL);
+    s.write(2 * ScriptedCluster.INTERVAL);
     s.finish();
 
     assertThat(s.sim.network().stateParts()).isPositive();
@@ -170,126 +205,152 @@ class AbortTest {
 
   @Test
   void aWriteThatSucceededBeforeAKillIsNotAbortedAfterIt() {
-    failAfterARestart(SimReplica::kill);
+    assertAnsweredWriteIsNotAbortedAfter(SimReplica::kill);
   }
 
   @Test
-  void norAfterAPowerCut() {
-    failAfterARestart(SimReplica::cutPower);
+  void aWriteThatSucceededBeforeAPowerCutIsNotAbortedAfterIt() {
+    assertAnsweredWriteIsNotAbortedAfter(SimReplica::cutPower);
   }
 
   @Test
-  void withAReplicaDownNothingIsDecidedUntilItIsBack() {
+  void withAReplicaDownNothingIsAbortedUntilItIsBack() {
     s.sim.replica(2).kill();
-    SimClient.Pending call = order(UNFINISHABLE);
+    SimClient.SimCall call = submitOrdered(UNFINISHABLE);
     s.sim.scheduler().runFor(60_000);
     assertThat(call.outcome()).isEmpty();
-    assertThat(s.status(0).unfinished().orElseThrow())
+    assertThat(s.status(0).stuckOperation().orElseThrow())
         .contains("client 'reader'", "StackOverflowError");
 
     s.start(2);
 
-    assertThat(s.sim.await(call)).isInstanceOf(Outcome.Threw.class);
+    assertThat(s.sim.await(call)).isInstanceOf(CallOutcome.Threw.class);
     s.finish();
     assertThat(s.sim.highestView()).isZero();
   }
 
   @Test
-  void anAdminGetsPastItMeanwhileAndTheReplicaFollowsWhenItIsBack() {
+  void anAdminAbortsAnOperationWhileAReplicaIsDownAndThatReplicaFollowsLater() {
     s.sim.replica(2).kill();
-    SimClient.Pending call = order(UNFINISHABLE);
-    s.settle();
+    SimClient.SimCall call = submitOrdered(UNFINISHABLE);
+    s.runBriefly();
 
-    decide(SimKeys.ADMIN, furthest(statements()), s.allBut(2));
+    sendAdminAbort(SimKeys.ADMIN, furthestAbort(askWhereStuck()), s.allBut(2));
 
-    assertThat(s.sim.await(call)).isInstanceOf(Outcome.Threw.class);
+    assertThat(s.sim.await(call)).isInstanceOf(CallOutcome.Threw.class);
     s.write(1);
     s.start(2).finish();
   }
 
+  /**
+   * The request to abort comes over an admin's connection, but a client that is no admin has signed
+   * the approval in it. Each running replica must reject the request.
+   */
   @Test
-  void aDecisionNeedsAnAdmin() {
+  void anAdminAbortNeedsAnApprovalThatAnAdminSigned() {
     s.sim.replica(2).kill();
-    SimClient.Pending call = order(UNFINISHABLE);
-    s.settle();
+    SimClient.SimCall call = submitOrdered(UNFINISHABLE);
+    s.runBriefly();
 
-    decide(SimKeys.ROGUE, furthest(statements()), s.allBut(2));
+    sendAdminAbort(SimKeys.FAULTY_CLIENT, furthestAbort(askWhereStuck()), s.allBut(2));
 
     assertThat(call.outcome()).isEmpty();
     assertThat(s.sim.network().rejections()).hasSize(s.cluster().size() - 1);
   }
 
+  /**
+   * The correct replicas are stuck at a query, and Byzantine replica 2 has a real approval of an
+   * admin. It sends them an abort certificate that holds only its own vote, and then one that
+   * repeats its own vote n times. Neither may abort the query.
+   */
   @Test
-  void andThePromisesOfAllButF() {
-    Intruder liar = Intruders.takeOver(s, 2);
-    SimClient.Pending call = order(UNFINISHABLE);
-    s.settle();
-    Abort place = furthest(statements());
-    Optional<Approval> approval = Optional.of(approval(SimKeys.ADMIN, place));
-    Signature own = promiseOfTheLiar(place, approval).signature();
+  void anAdminAbortNeedsTheAbortVotesOfAllButFExecutors() {
+    ScriptedIntruder byzantine = ScriptedIntruders.takeOver(s, 2);
+    SimClient.SimCall call = submitOrdered(UNFINISHABLE);
+    s.runBriefly();
+    Abort abort = furthestAbort(askWhereStuck());
+    Optional<AdminApproval> approval = Optional.of(approval(SimKeys.ADMIN, abort));
+    Signature own = byzantineAbortVote(abort, approval).signature();
 
-    tell(liar, new Certificate(place, List.of(own), approval), s.allBut(2));
-    tell(
-        liar,
-        new Certificate(place, Collections.nCopies(s.cluster().size(), own), approval),
+    sendAbortMessage(byzantine, new AbortCertificate(abort, List.of(own), approval), s.allBut(2));
+    sendAbortMessage(
+        byzantine,
+        new AbortCertificate(abort, Collections.nCopies(s.cluster().size(), own), approval),
         s.allBut(2));
 
     assertThat(call.outcome()).isEmpty();
   }
 
+  /**
+   * An admin asks where the executors are in a slow slot, but tells them to abort there only after
+   * they have finished the slot. No abort certificate may form, and a replay must reach the same
+   * state.
+   */
   @Test
-  void aDecisionThatComesAfterTheOperationHasRunUndoesNothing() {
+  void anAdminAbortThatComesAfterTheOperationHasRunUndoesNothing() {
     s.sim.replica(2).kill();
-    List<SimClient.Pending> slow = orderMany(40, 200);
+    List<SimClient.SimCall> slow = submitSlowQueries(40, 200);
     s.sim.scheduler().runFor(3_000);
-    Abort place = furthest(statements());
+    Abort abort = furthestAbort(askWhereStuck());
     slow.forEach(s::complete);
 
-    decide(SimKeys.ADMIN, place, s.allBut(2));
+    sendAdminAbort(SimKeys.ADMIN, abort, s.allBut(2));
 
-    assertThat(sent(Certificate.class)).isEmpty();
+    assertThat(sent(AbortCertificate.class)).isEmpty();
     s.sim.replicas().forEach(SimReplica::cutPower);
     s.startAllBut().finish();
   }
 
+  /**
+   * While the network drops the replicas' abort messages, an admin tells only replica 0 to cut a
+   * slow slot. Replica 0 signs an abort vote and waits, while the others finish the slot. When the
+   * network heals, their abort refusals release replica 0 from its vote, which must stay void after
+   * a restart.
+   */
   @Test
-  void aDecisionThatFailedDoesNotReturnAfterARestart() {
-    s.wires.drop("*>*", PeerMessage.OfAbort.class);
-    List<SimClient.Pending> slow = orderMany(40, 200);
+  void aVoteForAnAdminAbortThatFailedIsNotSentAgainAfterARestart() {
+    s.network.drop("*>*", PeerMessage.OfAbort.class);
+    List<SimClient.SimCall> slow = submitSlowQueries(40, 200);
     s.sim.scheduler().runFor(3_000);
-    Abort place = furthest(statements());
-    decide(SimKeys.ADMIN, place, 0);
+    Abort abort = furthestAbort(askWhereStuck());
+    sendAdminAbort(SimKeys.ADMIN, abort, 0);
     s.sim.scheduler().runFor(30_000);
-    assertThat(sent(AbortMessage.Promise.class)).isNotEmpty();
-    s.wires.heal();
+    assertThat(sent(AbortMessage.AbortVote.class)).isNotEmpty();
+    s.network.heal();
     slow.forEach(s::complete);
-    s.sim.await("it has been released", () -> s.sim.executed(0) >= place.slot());
-    s.settle();
-    s.wires.forget();
+    s.sim.await(
+        "replica 0 has been released from its abort vote", () -> s.sim.executed(0) >= abort.slot());
+    s.runBriefly();
+    s.network.clearRecorded();
 
     s.sim.replicas().forEach(SimReplica::kill);
     s.startAllBut().finish();
 
-    assertThat(sent(AbortMessage.Promise.class)).isEmpty();
+    assertThat(sent(AbortMessage.AbortVote.class)).isEmpty();
   }
 
+  /**
+   * All replicas restart and fail while they replay a write, so each has to retry the write by
+   * itself. An admin asks twice a second where they are stuck, and each question holds execution in
+   * place for a while. The holds must leave time for the retry.
+   */
   @Test
   void anAdminWhoAsksWithoutEndDoesNotKeepAnOperationFromBeingTriedAgain() {
     s.write(1);
-    s.settle();
+    s.runBriefly();
     failEverywhere();
     s.sim.replicas().forEach(SimReplica::kill);
     s.startAllBut();
     s.sim.scheduler().runFor(1_000);
-    Actor admin = s.actor(SimKeys.ADMIN);
+    ScriptedSender admin = s.newSender(SimKeys.ADMIN);
     s.sim
         .scheduler()
         .every(
             500,
             () -> true,
-            () -> admin.sendBytes(new AdminMessage.AskStop().encode(), s.allBut()));
+            () -> admin.sendBytes(new AdminMessage.AskStuck().encode(), s.allBut()));
     s.sim.scheduler().runFor(1_000);
-    failing.clear();
+    failingReplicas.clear();
     long before = s.sim.executed(1);
 
     s.sim.scheduler().runFor(200_000);
@@ -297,269 +358,347 @@ class AbortTest {
     assertThat(s.sim.executed(1)).isGreaterThan(before);
   }
 
-  /** The liar stops for some and refuses for one, which would leave too few on either side. */
+  /**
+   * All correct replicas are stuck at a write. Byzantine replica 2 tells all but replica 1 that it
+   * is stuck too, so they sign abort votes. It sends replica 1 an abort refusal instead, so replica
+   * 1 refuses too and goes on.
+   *
+   * <p>Now no abort certificate can form, and replica 1 alone is too few for a result. The f+1
+   * refusals must therefore release the other replicas from their votes.
+   */
   @Test
-  void aLiarCannotMakeSomePromiseWhileAnotherGoesOn() {
-    Intruder liar = Intruders.takeOver(s, 2);
+  void aByzantineReplicaCannotLeaveSomeBoundByAbortVotesWhileAnotherGoesOn() {
+    ScriptedIntruder byzantine = ScriptedIntruders.takeOver(s, 2);
     failEverywhere();
-    SimClient.Pending call = s.oracle.write(s.client, false, 0);
+    SimClient.SimCall call = s.oracle.write(s.client, false, 0);
     s.sim.scheduler().runFor(1_000);
-    Abort place = sent(AbortMessage.Stopped.class).get(0).abort();
-    failing.clear();
-    tell(liar, new AbortMessage.Stopped(place), s.allBut(1, 2));
-    assertThat(sent(AbortMessage.Promise.class)).isNotEmpty();
+    Abort abort = sent(AbortMessage.Stuck.class).get(0).abort();
+    failingReplicas.clear();
+    sendAbortMessage(byzantine, new AbortMessage.Stuck(abort), s.allBut(1, 2));
+    assertThat(sent(AbortMessage.AbortVote.class)).isNotEmpty();
 
-    tell(liar, refusalOfTheLiar(place), 1);
+    sendAbortMessage(byzantine, byzantineAbortRefusal(abort), 1);
 
     s.complete(call);
     assertThat(IntStream.of(s.allBut(2)))
-        .allMatch(replica -> s.sim.executed(replica) >= place.slot());
+        .allMatch(replica -> s.sim.executed(replica) >= abort.slot());
   }
 
+  /**
+   * Replica 1 says that it is stuck at a write, but receives no abort messages, so only the others
+   * sign abort votes. It then loses power, and restarts with a service that could finish the write.
+   * It must stay stuck and vote too. If it went on, there would be neither an abort certificate nor
+   * a quorum for a result.
+   */
   @Test
-  void norCanARestartOfOneThatHasStopped() {
-    s.wires.drop("*>1", PeerMessage.OfAbort.class);
+  void aStuckReplicaStaysStuckAfterARestartBecauseOthersMayHaveVoted() {
+    s.network.drop("*>1", PeerMessage.OfAbort.class);
     failEverywhere();
-    SimClient.Pending call = uncheckedWrite();
+    SimClient.SimCall call = uncheckedWrite();
     s.sim.scheduler().runFor(1_000);
-    assertThat(sent(AbortMessage.Promise.class)).isNotEmpty();
-    failing.clear();
+    assertThat(sent(AbortMessage.AbortVote.class)).isNotEmpty();
+    failingReplicas.clear();
 
     s.sim.replica(1).cutPower();
-    s.wires.heal();
+    s.network.heal();
     s.start(1);
 
-    assertThat(s.sim.await(call)).isInstanceOf(Outcome.Threw.class);
+    assertThat(s.sim.await(call)).isInstanceOf(CallOutcome.Threw.class);
     s.finish();
   }
 
+  /**
+   * A client submits 100 queries of 200 ms, which take 20 s in all. Byzantine replica 2 agrees
+   * whenever a correct replica calls a slot slow, so that the correct replicas stop to cut the
+   * slot. Once they are stuck, it sends an abort refusal. The attempts to cut may add less than 5
+   * s.
+   */
   @Test
-  void aLiarThatRefusesEachCutDelaysASlowSlotLittle() {
-    Intruder liar = Intruders.takeOver(s, 2);
-    List<SimClient.Pending> slow = orderMany(100, 200);
+  void aByzantineReplicaThatRefusesEachCutDelaysASlowSlotLittle() {
+    ScriptedIntruder byzantine = ScriptedIntruders.takeOver(s, 2);
+    List<SimClient.SimCall> slow = submitSlowQueries(100, 200);
     s.sim.scheduler().every(200, () -> true, () -> {
-      List<AbortMessage> heard = sent(AbortMessage.class).stream().distinct().toList();
-      s.wires.forget();
-      for (AbortMessage report : heard) {
-        refusals += report instanceof AbortMessage.Stopped ? 1 : 0;
-        AbortMessage lie = report instanceof AbortMessage.Stopped
-            ? refusalOfTheLiar(report.abort())
+      List<AbortMessage> sentByOthers =
+          sent(AbortMessage.class).stream().distinct().toList();
+      s.network.clearRecorded();
+      for (AbortMessage report : sentByOthers) {
+        byzantineRefusals += report instanceof AbortMessage.Stuck ? 1 : 0;
+        AbortMessage forged = report instanceof AbortMessage.Stuck
+            ? byzantineAbortRefusal(report.abort())
             : new AbortMessage.Running(report.abort());
-        liar.sendBytes(new PeerMessage.OfAbort(lie).encode(), s.allBut(2));
+        byzantine.sendBytes(new PeerMessage.OfAbort(forged).encode(), s.allBut(2));
       }
     });
 
     assertThat(s.millisOf(() -> slow.forEach(s::complete))).isLessThan(25_000);
-    assertThat(refusals).isPositive();
+    assertThat(byzantineRefusals).isPositive();
   }
 
+  /**
+   * Byzantine replica 2 says that it is stuck at a query, which makes all correct replicas sign
+   * abort votes. It then sends them their n-1 votes as an abort certificate, without a vote of its
+   * own or an admin's approval.
+   */
   @Test
-  void thePromisesOfAllButOneExecutorAbortNothing() {
-    Intruder liar = Intruders.takeOver(s, 2);
-    SimClient.Pending call = order(UNFINISHABLE);
-    s.settle();
-    Abort place = sent(AbortMessage.Stopped.class).get(0).abort();
+  void theAbortVotesOfAllButOneExecutorAbortNothing() {
+    ScriptedIntruder byzantine = ScriptedIntruders.takeOver(s, 2);
+    SimClient.SimCall call = submitOrdered(UNFINISHABLE);
+    s.runBriefly();
+    Abort abort = sent(AbortMessage.Stuck.class).get(0).abort();
 
-    tell(liar, new AbortMessage.Stopped(place), s.allBut(2));
-    List<Signature> promises = sent(AbortMessage.Promise.class).stream()
-        .map(AbortMessage.Promise::signature)
+    sendAbortMessage(byzantine, new AbortMessage.Stuck(abort), s.allBut(2));
+    List<Signature> votes = sent(AbortMessage.AbortVote.class).stream()
+        .map(AbortMessage.AbortVote::signature)
         .distinct()
         .toList();
-    tell(liar, new Certificate(place, promises, Optional.empty()), s.allBut(2));
+    sendAbortMessage(byzantine, new AbortCertificate(abort, votes, Optional.empty()), s.allBut(2));
 
-    assertThat(promises).hasSize(s.cluster().size() - 1);
+    assertThat(votes).hasSize(s.cluster().size() - 1);
     assertThat(call.outcome()).isEmpty();
   }
 
+  /**
+   * Replica 1 fails at a write. For two minutes Byzantine replica 2 sends it an abort refusal every
+   * 100 ms. Replica 1 must attempt the write only five times in all.
+   */
   @Test
-  void aLiarThatSaysItHasFinishedCausesFewRetries() {
-    Intruder liar = Intruders.takeOver(s, 2);
-    failing.add(1);
+  void aByzantineReplicaThatKeepsSayingItHasFinishedCausesOnlyFourRetries() {
+    ScriptedIntruder byzantine = ScriptedIntruders.takeOver(s, 2);
+    failingReplicas.add(1);
     s.oracle.write(s.client, false, 0);
-    s.settle();
-    byte[] lie = new PeerMessage.OfAbort(refusalOfTheLiar(
-            s.wires.last("1>*", PeerMessage.OfAbort.class).message().abort()))
+    s.runBriefly();
+    byte[] forged = new PeerMessage.OfAbort(byzantineAbortRefusal(
+            s.network.last("1>*", PeerMessage.OfAbort.class).message().abort()))
         .encode();
 
-    s.sim.scheduler().every(100, () -> true, () -> liar.sendBytes(lie, 1));
+    s.sim.scheduler().every(100, () -> true, () -> byzantine.sendBytes(forged, 1));
     s.sim.scheduler().runFor(120_000);
 
     assertThat(failures).isEqualTo(5);
   }
 
+  /**
+   * A client may have 16 calls aborted at once, and earns one more abort every ten minutes. Its
+   * suspension does not affect other clients.
+   */
   @Test
-  void aClientWhoseCallsKeepBeingAbortedIsHeldBackForAWhile() {
+  void aClientWhoseCallsKeepBeingAbortedIsSuspendedForAWhile() {
     for (int i = 0; i < 16; i++) {
-      assertThat(s.sim.await(order(UNFINISHABLE))).isInstanceOf(Outcome.Threw.class);
+      assertThat(s.sim.await(submitOrdered(UNFINISHABLE))).isInstanceOf(CallOutcome.Threw.class);
     }
 
     assertThat(s.sim.await(s.oracle.read(reader, true)))
         .isInstanceOfSatisfying(
-            Outcome.NotExecuted.class,
+            CallOutcome.NotExecuted.class,
             refused -> assertThat(refused.reason()).contains("held back until"));
     s.write(1);
     s.sim.scheduler().runFor(600_000);
     s.complete(s.oracle.read(reader, true));
   }
 
+  /**
+   * One client submits 20 s of queries. The executors must agree to end that client's turn early,
+   * so that another client's write waits for less than 6 s. No query fails, and a replay must cut
+   * the slots at the same places.
+   */
   @Test
   void aSlotOfManySlowOperationsIsCutAndTheRestIsResent() {
-    List<SimClient.Pending> slow = orderMany(100, 200);
+    List<SimClient.SimCall> slow = submitSlowQueries(100, 200);
     s.sim.scheduler().runFor(1_000);
 
     assertThat(s.millisOf(() -> s.write(1))).isLessThan(6_000);
     slow.forEach(s::complete);
     s.sim.replicas().forEach(SimReplica::cutPower);
     s.startAllBut().finish();
-    assertThat(sent(AbortMessage.Promise.class))
+    assertThat(sent(AbortMessage.AbortVote.class))
         .isNotEmpty()
-        .allMatch(promise -> promise.abort().kind() == Abort.Kind.DEFER);
+        .allMatch(vote -> vote.abort().kind() == Abort.Kind.DEFER);
   }
 
   @Test
-  void withAReplicaDownSuchASlotRunsToItsEnd() {
+  void withAReplicaDownASlotOfSlowOperationsRunsToItsEnd() {
     s.sim.replica(2).kill();
 
-    orderMany(100, 200).forEach(s::complete);
+    submitSlowQueries(100, 200).forEach(s::complete);
 
-    assertThat(sent(AbortMessage.Stopped.class)).isEmpty();
+    assertThat(sent(AbortMessage.Stuck.class)).isEmpty();
   }
 
+  /**
+   * The replica that was down must learn of the cut from the abort certificate, and need no state
+   * transfer.
+   */
   @Test
-  void orAnAdminCutsItAndTheReplicaFollowsWhenItIsBack() {
+  void anAdminCutsASlowSlotWhileAReplicaIsDownAndThatReplicaFollowsLater() {
     s.sim.replica(2).kill();
-    orderMany(30, 200);
+    submitSlowQueries(30, 200);
     s.sim.scheduler().runFor(3_000);
-    Abort place = furthest(statements());
+    Abort abort = furthestAbort(askWhereStuck());
 
-    decide(SimKeys.ADMIN, place, s.allBut(2));
+    sendAdminAbort(SimKeys.ADMIN, abort, s.allBut(2));
 
-    assertThat(place.kind()).isEqualTo(Abort.Kind.DEFER);
-    assertThat(s.sim.executed(0)).isGreaterThanOrEqualTo(place.slot());
+    assertThat(abort.kind()).isEqualTo(Abort.Kind.DEFER);
+    assertThat(s.sim.executed(0)).isGreaterThanOrEqualTo(abort.slot());
     s.sim.scheduler().runFor(10_000);
     s.start(2).finish();
     assertThat(s.sim.network().stateParts()).isZero();
   }
 
+  /**
+   * A query fails everywhere but on replica 2, which executes it and receives no abort messages. An
+   * admin has the other replicas abort the query. When replica 2 is at last given the abort
+   * certificate, it must roll the slot back and execute it again with the abort.
+   */
   @Test
   void aReplicaThatHasRunWhatAnAdminAbortedRunsItsSlotAgain() {
-    // No checkpoint comes soon, which would have it fetch the state instead.
-    start(new Script(
+    // The checkpoint interval is long, because a stable checkpoint would make replica 2 fetch the
+    // state instead of executing the slot again.
+    start(new ScriptedCluster(
         s.cluster().protocol(),
         1,
         1,
-        new Cadence(16, Cadence.MAX_BYTES),
+        new CheckpointInterval(16, CheckpointInterval.MAX_BYTES),
         Environment.DEFAULT_TIMEOUT_MILLIS));
-    s.wires.drop("*>2", PeerMessage.OfAbort.class);
-    SimClient.Pending call =
-        order(new Cost(1, 0, false, Cost.ALL_REPLICAS - 4, Cost.ALWAYS).toQuery());
-    s.settle();
-    decide(SimKeys.ADMIN, furthest(statements()), s.allBut(2));
-    assertThat(s.sim.await(call)).isInstanceOf(Outcome.Threw.class);
-    Certificate certificate = sent(Certificate.class).get(0);
+    s.network.drop("*>2", PeerMessage.OfAbort.class);
+    SimClient.SimCall call =
+        submitOrdered(new Cost(1, 0, false, Cost.ALL_REPLICAS - 4, Cost.ALWAYS).toQuery());
+    s.runBriefly();
+    sendAdminAbort(SimKeys.ADMIN, furthestAbort(askWhereStuck()), s.allBut(2));
+    assertThat(s.sim.await(call)).isInstanceOf(CallOutcome.Threw.class);
+    AbortCertificate certificate = sent(AbortCertificate.class).get(0);
 
-    s.wires.heal();
-    tell(Intruders.takeOver(s, 1), certificate, 2);
+    s.network.heal();
+    sendAbortMessage(ScriptedIntruders.takeOver(s, 1), certificate, 2);
 
     assertThat(s.status(2).rollbacks()).isEqualTo(1);
     s.write(20);
-    s.settle();
+    s.runBriefly();
     assertThat(s.status(2).stored()).isEqualTo(s.status(0).stored());
     assertThat(s.sim.network().stateParts()).isZero();
   }
 
-  private void failAfterARestart(Consumer<SimReplica> crash) {
+  /**
+   * Completes a write, crashes all replicas, and has every command fail in their replay. The client
+   * has a result that an abort would undo, so no replica may sign an abort vote, even at an admin's
+   * request. Once the failures end, the replay must execute every write.
+   */
+  private void assertAnsweredWriteIsNotAbortedAfter(Consumer<SimReplica> crash) {
     s.write(1);
-    s.settle();
+    s.runBriefly();
     failEverywhere();
 
     s.sim.replicas().forEach(crash);
     s.startAllBut();
     s.sim.scheduler().runFor(3_000);
     assertThat(failures).isGreaterThan(s.cluster().size());
-    assertThat(sent(AbortMessage.Promise.class)).isEmpty();
-    assertThat(statements()).isNotEmpty().allMatch(StopStatement::mayHaveReplied);
-    decide(SimKeys.ADMIN, furthest(statements()), s.allBut());
-    assertThat(sent(AbortMessage.Promise.class)).isEmpty();
+    assertThat(sent(AbortMessage.AbortVote.class)).isEmpty();
+    assertThat(askWhereStuck()).isNotEmpty().allMatch(StuckStatement::mayHaveReplied);
+    sendAdminAbort(SimKeys.ADMIN, furthestAbort(askWhereStuck()), s.allBut());
+    assertThat(sent(AbortMessage.AbortVote.class)).isEmpty();
 
-    failing.clear();
+    failingReplicas.clear();
     s.finish();
     assertThat(s.oracle.commandsExecuted()).isEqualTo(3);
   }
 
   private void failEverywhere() {
-    IntStream.of(s.allBut()).forEach(failing::add);
+    IntStream.of(s.allBut()).forEach(failingReplicas::add);
   }
 
-  private SimClient.Pending uncheckedWrite() {
+  /**
+   * Starts a write whose outcome the oracle does not check, so that an abort of it is no violation.
+   */
+  private SimClient.SimCall uncheckedWrite() {
     return s.client.call(s.oracle.issue(s.client, false, 0), outcome -> {});
   }
 
-  /** An empty operation goes first, so that the query is ordered and takes no single round. */
-  private SimClient.Pending order(Operation query) {
+  /**
+   * Starts a query that the client has to get ordered. An empty operation goes first, which keeps
+   * the client from trying a one-round read.
+   */
+  private SimClient.SimCall submitOrdered(Operation query) {
     reader.call(Operation.NOTHING, outcome -> {});
     return reader.call(query, outcome -> {});
   }
 
-  private List<SimClient.Pending> orderMany(int queries, long millis) {
-    return Stream.generate(() -> order(Cost.of(millis, false).toQuery()))
+  /** Starts ordered queries that each take {@code millis} to execute. */
+  private List<SimClient.SimCall> submitSlowQueries(int queries, long millis) {
+    return Stream.generate(() -> submitOrdered(Cost.of(millis, false).toQuery()))
         .limit(queries)
         .toList();
   }
 
-  private List<StopStatement> statements() {
-    s.wires.forget();
-    Actor admin = s.actor(SimKeys.ADMIN);
+  /**
+   * Asks every replica, as an admin, where its execution waits, and returns the answers. It also
+   * clears the network's record of sent messages.
+   */
+  private List<StuckStatement> askWhereStuck() {
+    s.network.clearRecorded();
+    ScriptedSender admin = s.newSender(SimKeys.ADMIN);
     s.cluster()
         .replicas()
-        .forEach(replica -> admin.say(replica, new AdminMessage.AskStop().encode()));
-    s.settle();
-    return s.wires.sent("*>c", AdminMessage.StopReport.class).stream()
+        .forEach(replica -> admin.sendTo(replica, new AdminMessage.AskStuck().encode()));
+    s.runBriefly();
+    return s.network.sent("*>c", AdminMessage.StuckReport.class).stream()
         .flatMap(report -> report.statement().stream())
         .toList();
   }
 
-  private static Abort furthest(List<StopStatement> statements) {
-    return Collections.max(statements.stream().map(each -> each.stop().at()).toList());
+  /** Returns the abort for the latest operation that any of the statements names. */
+  private static Abort furthestAbort(List<StuckStatement> statements) {
+    return Collections.max(statements.stream().map(each -> each.stop().abort()).toList());
   }
 
-  private Approval approval(ClientId approver, Abort place) {
-    return Approval.sign(s.sim.keyring(approver), approver, place);
+  private AdminApproval approval(ClientId approver, Abort abort) {
+    return AdminApproval.sign(s.sim.keyring(approver), approver, abort);
   }
 
-  private void decide(ClientId approver, Abort place, int... replicas) {
-    s.actor(SimKeys.ADMIN)
+  /**
+   * Tells replicas to abort an operation, over an admin's connection, with an approval that
+   * {@code approver} has signed.
+   */
+  private void sendAdminAbort(ClientId approver, Abort abort, int... replicas) {
+    s.newSender(SimKeys.ADMIN)
         .sendBytes(
-            new AdminMessage.Decide(place, approval(approver, place), false).encode(), replicas);
-    s.settle();
+            new AdminMessage.DecideAbort(abort, approval(approver, abort), false).encode(),
+            replicas);
+    s.runBriefly();
   }
 
-  private void tell(Intruder liar, AbortMessage message, int... replicas) {
-    liar.sendBytes(new PeerMessage.OfAbort(message).encode(), replicas);
+  private void sendAbortMessage(ScriptedIntruder byzantine, AbortMessage message, int... replicas) {
+    byzantine.sendBytes(new PeerMessage.OfAbort(message).encode(), replicas);
     s.sim.scheduler().runFor(500);
   }
 
-  private AbortMessage.Promise promiseOfTheLiar(Abort place, Optional<Approval> approval) {
-    return AbortMessage.Promise.sign(s.sim.keyring(LIAR), LIAR, place, approval);
+  private AbortMessage.AbortVote byzantineAbortVote(Abort abort, Optional<AdminApproval> approval) {
+    return AbortMessage.AbortVote.sign(s.sim.keyring(BYZANTINE), BYZANTINE, abort, approval);
   }
 
-  private AbortMessage.Refusal refusalOfTheLiar(Abort place) {
-    return new AbortMessage.Refusal(
-        place,
-        List.of(Signature.of(s.sim.keyring(LIAR), LIAR, Purpose.ABORT_REFUSAL, place)),
+  /**
+   * Returns an abort refusal in which the Byzantine replica claims to have executed past the
+   * operation.
+   */
+  private AbortMessage.AbortRefusal byzantineAbortRefusal(Abort abort) {
+    return new AbortMessage.AbortRefusal(
+        abort,
+        List.of(Signature.of(
+            s.sim.keyring(BYZANTINE), BYZANTINE, SignatureDomain.ABORT_REFUSAL, abort)),
         true);
   }
 
-  private void dropAborts(Class<? extends AbortMessage> kind) {
+  private void dropAbortMessages(Class<? extends AbortMessage> kind) {
     s.sim
         .network()
         .setFilter((from, to, message) ->
-            !(s.wires.decode(from, to, message) instanceof PeerMessage.OfAbort abort
+            !(s.network.decode(from, to, message) instanceof PeerMessage.OfAbort abort
                 && kind.isInstance(abort.message())));
   }
 
+  /**
+   * Returns the abort messages of one kind that replicas have sent, whether or not they arrived.
+   */
   private <T extends AbortMessage> List<T> sent(Class<T> kind) {
-    return s.wires.sent("*>*", PeerMessage.OfAbort.class).stream()
+    return s.network.sent("*>*", PeerMessage.OfAbort.class).stream()
         .map(PeerMessage.OfAbort::message)
         .filter(kind::isInstance)
         .map(kind::cast)

@@ -2,16 +2,16 @@ package dev.tagma.internal.conformance;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.tagma.internal.client.Outcome;
-import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.client.CallOutcome;
+import dev.tagma.internal.cluster.CheckpointInterval;
 import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ProtocolKind;
-import dev.tagma.internal.epoch.Decree;
+import dev.tagma.internal.epoch.AdminCommand;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.replica.Environment;
 import dev.tagma.internal.replica.SteadyClock;
-import dev.tagma.internal.script.Admin;
-import dev.tagma.internal.script.Script;
+import dev.tagma.internal.script.ScriptedAdmin;
+import dev.tagma.internal.script.ScriptedCluster;
 import dev.tagma.internal.sim.CostlyService;
 import dev.tagma.internal.sim.SimReplica;
 import java.util.OptionalLong;
@@ -19,65 +19,80 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** What becomes of the agreed time when all hosts' clocks are wrong for a while. */
+/**
+ * Tests of the agreed time when the clocks of all hosts are a day ahead for a while. Running
+ * replicas ignore a short jump of their clocks. An agreed time that has got ahead keeps running
+ * until an admin sets it back.
+ */
 @ParameterizedClass(name = "{0}")
 @EnumSource(ProtocolKind.class)
 class AgreedTimeTest {
-  private static final long DAY = 86_400_000;
+  private static final long DAY_MILLIS = 86_400_000;
 
-  private final Script s;
-  private long lastTime;
+  private final ScriptedCluster s;
+  /** The agreed time of the command that any replica executed last, in milliseconds since 1970. */
+  private long lastAgreedTime;
 
   AgreedTimeTest(ProtocolKind protocol) {
-    s = new Script(protocol, 1, 1, Cadence.DEFAULT, Environment.DEFAULT_TIMEOUT_MILLIS);
+    s = new ScriptedCluster(
+        protocol, 1, 1, CheckpointInterval.DEFAULT, Environment.DEFAULT_TIMEOUT_MILLIS);
     for (SimReplica replica : s.sim.replicas()) {
       replica
-          .software()
+          .build()
           .setService(() -> new CostlyService(
-              s.oracle.service(true), s.sim.scheduler(), replica.id(), 1, time -> lastTime = time));
+              s.oracle.service(true),
+              s.sim.scheduler(),
+              replica.id(),
+              1,
+              time -> lastAgreedTime = time));
     }
   }
 
   @Test
-  void runningReplicasDoNotFollowAJumpThatSoonEnds() {
+  void runningReplicasDoNotFollowAClockJumpThatSoonEnds() {
     s.startAllBut().write(1);
 
-    setClocks(DAY);
-    assertThat(gapOfAWrite()).isBetween(-100L, 0L);
+    setClocks(DAY_MILLIS);
+    assertThat(writeAndMeasureTimeGap()).isBetween(-100L, 0L);
     s.sim.scheduler().runFor(60_000);
-    assertThat(gapOfAWrite()).isBetween(-100L, 0L);
+    assertThat(writeAndMeasureTimeGap()).isBetween(-100L, 0L);
     setClocks(0);
 
-    assertThat(gapOfAWrite()).isBetween(-100L, 0L);
+    assertThat(writeAndMeasureTimeGap()).isBetween(-100L, 0L);
     assertThat(s.view(1)).isZero();
   }
 
   @Test
-  void theyFollowOneThatLasts() {
+  void runningReplicasFollowAClockJumpThatLasts() {
     s.startAllBut().write(1);
 
-    setClocks(DAY);
+    setClocks(DAY_MILLIS);
     s.sim.scheduler().runFor(SteadyClock.JUMP_LASTS_MILLIS + 1_000);
 
-    assertThat(gapOfAWrite()).isBetween(DAY - 100, DAY);
+    assertThat(writeAndMeasureTimeGap()).isBetween(DAY_MILLIS - 100, DAY_MILLIS);
   }
 
   @Test
-  void aTimeThatIsAheadRunsOnWithoutDelayingWritesAlsoUnderANewPrimary() {
-    openAGap();
+  void anAgreedTimeThatIsAheadRunsOnWithoutDelayingWritesAlsoUnderANewPrimary() {
+    putAgreedTimeADayAhead();
 
     assertThatTimeRuns();
     assertThat(s.view(1)).isZero();
-    assertThat(s.status(1).clock().gap()).isPresent();
+    assertThat(s.status(1).clock().gapWarning()).isPresent();
 
     s.sim.replica(0).kill();
     s.write(5);
     assertThatTimeRuns();
   }
 
+  /**
+   * The agreed time is a day ahead, and replica 2 is down. After two idle minutes replica 1
+   * restarts, and its log shows only the time of the last batch. It must not put off the next batch
+   * as one from the future, because the write needs its vote.
+   */
   @Test
   void aBackupThatRestartsAfterAnIdleTimeDelaysNoWriteThoughAnotherIsDown() {
-    openAGap();
+    putAgreedTimeADayAhead();
     s.sim.replica(2).kill();
     s.write(5);
     s.sim.scheduler().runFor(120_000);
@@ -88,50 +103,61 @@ class AgreedTimeTest {
     assertThatTimeRuns();
   }
 
+  /**
+   * The agreed time is a day ahead, so the hosts' clocks cannot tell it. After two idle minutes the
+   * primary restarts. It must learn from its peers that the agreed time has moved on by those two
+   * minutes.
+   */
   @Test
   void aPrimaryThatRestartsLearnsHowLongTheClusterWasIdle() {
-    openAGap();
+    putAgreedTimeADayAhead();
     s.write(1);
-    long before = lastTime;
+    long before = lastAgreedTime;
     s.sim.scheduler().runFor(120_000);
 
     restart(0);
 
     s.write(1);
-    assertThat(lastTime - before).isBetween(120_000L, 123_000L);
+    assertThat(lastAgreedTime - before).isBetween(120_000L, 123_000L);
   }
 
   @Test
-  void anAdminSetsItBackForGood() {
-    openAGap();
-    Admin admin = new Admin(s);
+  void anAdminSetsTheAgreedTimeBackAndThatOutlivesAPowerCut() {
+    putAgreedTimeADayAhead();
+    ScriptedAdmin admin = new ScriptedAdmin(s);
 
-    admin.enact(settingTheTime(admin, s));
-    s.settle();
+    admin.submitAndAwaitEpoch(setTimeCommand(admin, s));
+    s.runBriefly();
 
-    assertThat(gapOfAWrite()).isBetween(-100L, 0L);
+    assertThat(writeAndMeasureTimeGap()).isBetween(-100L, 0L);
     s.sim.replicas().forEach(SimReplica::cutPower);
     s.startAllBut();
-    assertThat(gapOfAWrite()).isBetween(-100L, 0L);
-    assertThat(s.status(1).clock().gap()).isEmpty();
+    assertThat(writeAndMeasureTimeGap()).isBetween(-100L, 0L);
+    assertThat(s.status(1).clock().gapWarning()).isEmpty();
     s.finish();
   }
 
   @Test
-  void butNotUnderExecutionVersion1() {
-    Script old = Recoveries.cluster(s.cluster().protocol(), ExecutionRules.VERSION_1);
-    Admin admin = new Admin(old);
+  void anAdminCannotSetTheAgreedTimeUnderExecutionVersion1() {
+    ScriptedCluster old =
+        RecoveryScripts.startCluster(s.cluster().protocol(), ExecutionRules.VERSION_1);
+    ScriptedAdmin admin = new ScriptedAdmin(old);
 
-    assertThat(admin.order(settingTheTime(admin, old)))
+    assertThat(admin.submitAndAwaitOutcome(setTimeCommand(admin, old)))
         .isInstanceOfSatisfying(
-            Outcome.Threw.class, threw -> assertThat(threw.message()).contains("admin upgrade"));
+            CallOutcome.Threw.class,
+            threw -> assertThat(threw.message()).contains("admin upgrade"));
   }
 
-  /** The replicas start with wrong clocks, and then again with right ones, the primary first. */
-  private void openAGap() {
-    setClocks(DAY);
+  /**
+   * Leaves the agreed time a day ahead of all clocks. The replicas start with clocks that are a day
+   * ahead, and execute a write. They then restart with right clocks, the primary a minute before
+   * the backups.
+   */
+  private void putAgreedTimeADayAhead() {
+    setClocks(DAY_MILLIS);
     s.startAllBut().write(1);
-    s.settle();
+    s.runBriefly();
     s.sim.replicas().forEach(SimReplica::kill);
     setClocks(0);
     s.start(0).sim.scheduler().runFor(6 * Host.SKEW_MILLIS);
@@ -143,25 +169,39 @@ class AgreedTimeTest {
     s.start(index).sim.scheduler().runFor(2_000);
   }
 
+  /**
+   * Asserts that the agreed time advances by about 30 s in 30 idle seconds, and that the write
+   * after them is not delayed.
+   */
   private void assertThatTimeRuns() {
     s.write(1);
-    long before = lastTime;
+    long before = lastAgreedTime;
     s.sim.scheduler().runFor(30_000);
     assertThat(s.millisOf(() -> s.write(1))).isLessThan(200);
-    assertThat(lastTime - before).isBetween(29_600L, 30_200L);
+    assertThat(lastAgreedTime - before).isBetween(29_600L, 30_200L);
   }
 
-  private static Decree.Reconfigure settingTheTime(Admin admin, Script script) {
-    Decree.Reconfigure plain = admin.prepare(admin.plan());
-    return new Decree.Reconfigure(plain.change(), plain.lastSlot(), OptionalLong.of(script.now()));
+  /**
+   * Returns an admin command that changes nothing but the agreed time, which it sets to the true
+   * time.
+   */
+  private static AdminCommand.Reconfigure setTimeCommand(
+      ScriptedAdmin admin, ScriptedCluster script) {
+    AdminCommand.Reconfigure plain = admin.prepare(admin.plan());
+    return new AdminCommand.Reconfigure(
+        plain.change(), plain.lastSlot(), OptionalLong.of(script.now()));
   }
 
   private void setClocks(long aheadMillis) {
     s.sim.replicas().forEach(replica -> replica.setSkew(aheadMillis));
   }
 
-  private long gapOfAWrite() {
+  /**
+   * Completes a write, and returns by how many milliseconds its agreed time is ahead of the true
+   * time.
+   */
+  private long writeAndMeasureTimeGap() {
     s.write(1);
-    return lastTime - s.now();
+    return lastAgreedTime - s.now();
   }
 }

@@ -4,21 +4,21 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
 import dev.tagma.Caller;
-import dev.tagma.internal.client.Outcome;
+import dev.tagma.internal.client.CallOutcome;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.epoch.Decree;
+import dev.tagma.internal.epoch.AdminCommand;
+import dev.tagma.internal.message.CommitLevel;
+import dev.tagma.internal.message.EncodedResults;
 import dev.tagma.internal.message.Envelope;
-import dev.tagma.internal.message.Firmness;
 import dev.tagma.internal.message.Operation;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.Result;
-import dev.tagma.internal.message.Results;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
-import dev.tagma.internal.script.Admin;
-import dev.tagma.internal.script.Script;
+import dev.tagma.internal.script.ScriptedAdmin;
+import dev.tagma.internal.script.ScriptedCluster;
 import dev.tagma.internal.sim.SimClient;
 import dev.tagma.internal.sim.SimKeys;
 import java.util.function.LongFunction;
@@ -26,113 +26,134 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** What a client sees of a new epoch. */
+/**
+ * Tests of a client's calls and sessions across the start of a new epoch, also when that epoch
+ * changes the client's own keys or role.
+ */
 @ParameterizedClass(name = "{0}")
 @EnumSource(ProtocolKind.class)
 class EpochClientTest {
-  private final Script s;
-  private final Admin admin;
+  private final ScriptedCluster s;
+  private final ScriptedAdmin admin;
 
   EpochClientTest(ProtocolKind protocol) {
-    s = Script.withTimers(protocol, 1).startAllBut();
-    admin = new Admin(s);
+    s = ScriptedCluster.withTimers(protocol, 1).startAllBut();
+    admin = new ScriptedAdmin(s);
     s.write(2);
   }
 
+  /**
+   * A write is executed in epoch 0, but all its replies are lost. Epoch 1 gives the client new
+   * keys, and the client resends the write in the same session. It must get the cached reply, which
+   * names a slot of epoch 0.
+   */
   @Test
   void aCommandWhoseRepliesWereLostInTheOldEpochDoesNotRunAgainInTheNew() {
-    admin.order(new Decree.Checkpoint());
-    Decree.Reconfigure decree =
-        admin.prepare(admin.plan().admit(s.client.id(), Caller.Role.READ_WRITE));
-    s.wires.drop("*>c", ToClient.Reply.class);
-    SimClient.Pending call = s.oracle.write(s.client, false, 0);
+    admin.submitAndAwaitOutcome(new AdminCommand.Checkpoint());
+    AdminCommand.Reconfigure command =
+        admin.prepare(admin.plan().addClient(s.client.id(), Caller.Role.READ_WRITE));
+    s.network.drop("*>c", ToClient.Reply.class);
+    SimClient.SimCall call = s.oracle.write(s.client, false, 0);
     s.sim.scheduler().runFor(50);
-    admin.enact(decree);
-    s.settle();
-    s.wires.heal().forget();
+    admin.submitAndAwaitEpoch(command);
+    s.runBriefly();
+    s.network.heal().clearRecorded();
 
     s.complete(call);
     s.finish();
     assertThat(s.oracle.commandsExecuted()).isEqualTo(4);
-    assertThat(s.wires.sent("*>c", ToClient.Reply.class))
+    assertThat(s.network.sent("*>c", ToClient.Reply.class))
         .anyMatch(
             reply -> reply.epoch() == 1 && reply.position().slot() < s.cluster().startSlot());
   }
 
+  /**
+   * Two replicas send final replies that differ only in their epoch, which must not complete the
+   * call. A second reply of the client's own epoch does complete it.
+   */
   @Test
   void repliesOfTwoEpochsAreNotCountedTogether() {
-    s.wires.drop("c>*", ToReplica.Submit.class);
-    SimClient.Pending call = s.client.call(Operation.NOTHING, outcome -> {});
+    s.network.drop("c>*", ToReplica.Submit.class);
+    SimClient.SimCall call = s.client.call(Operation.NOTHING, outcome -> {});
     Envelope.Header header =
-        s.wires.last("c>*", ToReplica.Submit.class).envelope().header();
+        s.network.last("c>*", ToReplica.Submit.class).envelope().header();
     LongFunction<ToClient.Reply> reply = epoch -> new ToClient.Reply(
         epoch,
         new Position(0, 9, Digest.of(Bytes.EMPTY)),
-        Firmness.FINAL,
+        CommitLevel.FINAL,
         header.session(),
         header.first(),
-        Results.whole(Bytes.of(Result.done(Bytes.EMPTY).encode())));
+        EncodedResults.whole(Bytes.of(Result.done(Bytes.EMPTY).encode())));
 
-    s.tellClients(2, reply.apply(0));
-    s.tellClients(1, reply.apply(1));
+    s.injectAtClients(2, reply.apply(0));
+    s.injectAtClients(1, reply.apply(1));
     assertThat(call.outcome()).isEmpty();
-    s.tellClients(1, reply.apply(0));
+    s.injectAtClients(1, reply.apply(0));
     assertThat(call.outcome()).isPresent();
   }
 
   @Test
   void aReadThatIsUnderWayGoesOnInTheNewEpoch() {
-    Decree.Reconfigure decree = admin.prepare(admin.plan());
-    s.wires.drop("*>c", ToClient.Answers.class);
-    SimClient.Pending read = s.oracle.read(s.client, false);
-    admin.enact(decree);
-    s.client.enter(s.sim.epochs());
+    AdminCommand.Reconfigure command = admin.prepare(admin.plan());
+    s.network.drop("*>c", ToClient.ReadAnswers.class);
+    SimClient.SimCall read = s.oracle.read(s.client, false);
+    admin.submitAndAwaitEpoch(command);
+    s.client.enterEpoch(s.sim.epochs());
 
     s.complete(read);
   }
 
+  /**
+   * The envelope's signature covers its epoch, so a replica of the next epoch finds the envelope
+   * badly signed.
+   */
   @Test
   void anEnvelopeOfAnEarlierEpochIsRejected() {
     Envelope old = s.envelope("a");
     admin.reconfigure(admin.plan());
-    s.actor(old.header().client()).sendBytes(new ToReplica.Submit(false, old).encode(), 0);
-    s.settle();
+    s.newSender(old.header().client()).sendBytes(new ToReplica.Submit(false, old).encode(), 0);
+    s.runBriefly();
 
     s.finish();
-    assertThat(s.order()).isEmpty();
+    assertThat(s.finalOrder()).isEmpty();
     assertThat(s.sim.network().rejections()).singleElement().asString().endsWith("badly signed");
   }
 
+  /**
+   * A client is revoked while it has a write in flight that no replica has received. Later the
+   * client is added again, and the write is submitted under the client's new keys, in its old
+   * session. The revocation has evicted that session, so the write must not be executed.
+   */
   @Test
   void aRevokedClientsCallsEndAtOnceAndItsSessionsAreGoneIfItComesBack() {
     ClientId name = SimKeys.WRITERS.get(1);
     SimClient revoked = s.sim.newClient(name, 600_000);
     s.complete(s.oracle.write(revoked, false, 0));
-    s.wires.drop("c>*", ToReplica.Submit.class);
-    SimClient.Pending sent = s.oracle.write(revoked, false, 0);
-    Envelope unordered = s.wires.last("c>*", ToReplica.Submit.class).envelope();
+    s.network.drop("c>*", ToReplica.Submit.class);
+    SimClient.SimCall sent = s.oracle.write(revoked, false, 0);
+    Envelope unordered = s.network.last("c>*", ToReplica.Submit.class).envelope();
     s.sim.network().setFilter((from, to, message) -> !from.equals(name));
-    admin.reconfigure(admin.plan().revoke(name));
+    admin.reconfigure(admin.plan().revokeClient(name));
 
-    assertThat(sent.outcome()).containsInstanceOf(Outcome.Unknown.class);
+    assertThat(sent.outcome()).containsInstanceOf(CallOutcome.Unknown.class);
     assertThat(s.oracle.write(revoked, false, 0).outcome())
-        .containsInstanceOf(Outcome.NotExecuted.class);
+        .containsInstanceOf(CallOutcome.NotExecuted.class);
 
-    s.wires.heal();
-    admin.reconfigure(admin.plan().admit(name, Caller.Role.READ_WRITE));
+    s.network.heal();
+    admin.reconfigure(admin.plan().addClient(name, Caller.Role.READ_WRITE));
     Envelope again = Envelope.sign(unordered.header(), unordered.operations(), s.sim.keyring(name));
-    s.actor(name).sendBytes(new ToReplica.Submit(false, again).encode(), 0);
-    s.settle();
+    s.newSender(name).sendBytes(new ToReplica.Submit(false, again).encode(), 0);
+    s.runBriefly();
     s.finish();
     assertThat(s.oracle.placeOf(sent.operation())).isZero();
   }
 
   @Test
   void aClientThatAnEpochMakesReadOnlyStillReads() {
-    admin.reconfigure(admin.plan().admit(s.client.id(), Caller.Role.READ_ONLY));
+    admin.reconfigure(admin.plan().addClient(s.client.id(), Caller.Role.READ_ONLY));
 
     assertThat(s.sim.await(s.oracle.write(s.client, false, 0)))
-        .isInstanceOf(Outcome.NotExecuted.class);
+        .isInstanceOf(CallOutcome.NotExecuted.class);
     s.complete(s.oracle.read(s.client, false));
   }
 }

@@ -5,23 +5,23 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ProtocolKind;
-import dev.tagma.internal.epoch.Decree;
-import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.epoch.AdminCommand;
+import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.replica.PeerMessage;
-import dev.tagma.internal.script.Admin;
-import dev.tagma.internal.script.Script;
-import dev.tagma.internal.sim.Plan;
-import dev.tagma.internal.sim.Post;
+import dev.tagma.internal.script.ScriptedAdmin;
+import dev.tagma.internal.script.ScriptedCluster;
+import dev.tagma.internal.sim.Packet;
 import dev.tagma.internal.sim.SimKeys;
+import dev.tagma.internal.sim.SimReconfigurationPlan;
 import dev.tagma.internal.sim.SimReplica;
 import dev.tagma.internal.state.Keyspace;
-import dev.tagma.internal.state.Platform;
-import dev.tagma.internal.state.Store;
+import dev.tagma.internal.state.OrderedStore;
 import dev.tagma.internal.state.StoredState;
+import dev.tagma.internal.state.SystemKeys;
 import dev.tagma.internal.state.Writes;
-import dev.tagma.internal.util.Halt;
+import dev.tagma.internal.util.FatalException;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -30,68 +30,80 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** How replicas get into a new epoch, and get its state. */
+/**
+ * Tests of how replicas enter a new epoch, and get the state of its initial checkpoint from the old
+ * and the new members.
+ */
 @ParameterizedClass(name = "{0}")
 @EnumSource(ProtocolKind.class)
 class EpochStartTest {
   private final ProtocolKind protocol;
-  private final Script s;
-  private final Admin admin;
+  private final ScriptedCluster s;
+  private final ScriptedAdmin admin;
 
   EpochStartTest(ProtocolKind protocol) {
     this.protocol = protocol;
-    s = Script.withTimers(protocol, 1).startAllBut();
-    admin = new Admin(s);
+    s = ScriptedCluster.withTimers(protocol, 1).startAllBut();
+    admin = new ScriptedAdmin(s);
     s.write(2);
   }
 
   @Test
   void aClusterGoesThroughEveryOtherProtocolAndToAnotherFAndBack() {
     for (ProtocolKind next : EnumSet.complementOf(EnumSet.of(protocol))) {
-      admin.enact(admin.prepare(admin.plan().reshape(next, 1, 0)));
+      admin.submitAndAwaitEpoch(admin.prepare(admin.plan().reshape(next, 1, 0)));
       s.finish();
     }
     for (int f : List.of(2, 1)) {
-      admin.enact(admin.prepare(admin.plan().reshape(ProtocolKind.MINBFT, f, 0)));
+      admin.submitAndAwaitEpoch(admin.prepare(admin.plan().reshape(ProtocolKind.MINBFT, f, 0)));
       s.finish();
     }
 
     assertThat(s.oracle.commandsExecuted()).isEqualTo(ProtocolKind.values().length + 3);
   }
 
+  /**
+   * Replica 2 is down during three epochs, in which replicas 0, 1 and 2 get new keys. It must then
+   * follow the three epoch certificates and catch up.
+   */
   @Test
   void aReplicaThatWasDownForThreeChangesVotesAgain() {
     s.sim.replica(2).cutPower();
     for (int rotated = 0; rotated < 3; rotated++) {
-      admin.enact(admin.prepare(admin.plan().rotateKeys(rotated)));
-      s.write(Script.INTERVAL);
+      admin.submitAndAwaitEpoch(admin.prepare(admin.plan().rotateKeys(rotated)));
+      s.write(ScriptedCluster.INTERVAL);
     }
     s.sim.replica(2).start();
-    s.settle();
+    s.runBriefly();
 
     finishWithout(1);
   }
 
   @Test
   void aReplicaThatLostItsLogVotesAgainWithNewKeysAndANewCounter() {
-    s.sim.writeOff(s.sim.replica(2));
+    s.sim.stopAsFaulty(s.sim.replica(2));
     admin.reconfigure(admin.plan().wipe(2));
 
     finishWithout(1);
   }
 
+  /**
+   * Each iteration changes the epoch, and cuts the power of all replicas one step later in replica
+   * 1's writing, syncing and certifying than the iteration before. The loop ends when a change
+   * completes before that step comes.
+   */
   @Test
   void aPowerCutOfAllAtAnyStepOfTheChangeLosesNothing() {
-    AtomicBoolean cut = new AtomicBoolean(true);
+    AtomicBoolean powerWasCut = new AtomicBoolean(true);
     int steps = 0;
-    for (; cut.getAndSet(false); steps++) {
-      Decree.Reconfigure decree = admin.prepare(admin.plan());
+    for (; powerWasCut.getAndSet(false); steps++) {
+      AdminCommand.Reconfigure command = admin.prepare(admin.plan());
       s.sim.replica(1).failAfter(steps, () -> {
-        cut.set(true);
+        powerWasCut.set(true);
         s.sim.replicas().forEach(SimReplica::cutPower);
         s.sim.scheduler().after(1_000, s.sim::heal);
       });
-      admin.enact(decree);
+      admin.submitAndAwaitEpoch(command);
       s.sim.await("replica 1 is in the new epoch", () -> s.sim.status(1).isPresent());
       s.sim.heal();
       s.write(1);
@@ -101,105 +113,135 @@ class EpochStartTest {
     assertThat(steps).isGreaterThan(20);
   }
 
+  /**
+   * An admin replaces all replicas. Only the new replica 2 receives the state, and tells the
+   * retiring replicas so. Then it stops for good, as do all retiring replicas but one. That last
+   * retiring replica must not have left on the word of f members, and must serve the state even
+   * after a power cut.
+   */
   @Test
-  void aRetireeThatAloneHasTheStateStaysUntilMoreThanFNewMembersHaveIt() {
+  void aRetiringReplicaThatAloneHasTheStateStaysUntilMoreThanFNewMembersHaveIt() {
     List<SimReplica> old = s.sim.replicas();
-    Plan plan = admin.plan();
+    SimReconfigurationPlan plan = admin.plan();
     IntStream.of(s.allBut()).forEach(plan::replace);
-    s.wires.drop("*>01345", PeerMessage.StatePart.class);
+    s.network.drop("*>01345", PeerMessage.StatePart.class);
     admin.reconfigure(plan);
-    assertThat(s.wires.sent("2>r", PeerMessage.HasState.class)).isNotEmpty();
-    old.stream().skip(1).forEach(s.sim::writeOff);
-    s.sim.writeOff(s.sim.replica(2));
+    assertThat(s.network.sent("2>r", PeerMessage.HasState.class)).isNotEmpty();
+    old.stream().skip(1).forEach(s.sim::stopAsFaulty);
+    s.sim.stopAsFaulty(s.sim.replica(2));
     old.get(0).cutPower();
     old.get(0).start();
 
     s.finish();
-    s.settle();
-    assertThat(old.get(0).isGone()).isTrue();
+    s.runBriefly();
+    assertThat(old.get(0).hasLeftCluster()).isTrue();
   }
 
   @Test
-  void aWitnessFollowsAChangeAndFetchesTheStateWhenOneMakesItAnExecutor() {
+  void aWitnessFollowsEpochsAndFetchesTheStateOnlyWhenItBecomesAnExecutor() {
     assumeTrue(protocol.maxWitnesses(1) > 0);
     int last = s.cluster().size() - 1;
     admin.reconfigure(admin.plan().reshape(protocol, 1, protocol.maxWitnesses(1)));
-    s.write(Script.INTERVAL);
+    s.write(ScriptedCluster.INTERVAL);
     admin.reconfigure(admin.plan().rotateKeys(last));
     s.finish();
-    assertThat(s.wires.sent("*>" + last, PeerMessage.StatePart.class)).isEmpty();
+    assertThat(s.network.sent("*>" + last, PeerMessage.StatePart.class)).isEmpty();
     admin.reconfigure(admin.plan().reshape(protocol, 1, 0));
 
     finishWithout(1);
-    assertThat(s.wires.sent("*>" + last, PeerMessage.StatePart.class)).isNotEmpty();
+    assertThat(s.network.sent("*>" + last, PeerMessage.StatePart.class)).isNotEmpty();
   }
 
+  /**
+   * One change replaces executors 0 to 2, and turns the remaining executors into witnesses. The
+   * retiring replicas' state does not get through, so the new executors have to fetch it from those
+   * witnesses.
+   */
   @Test
   void aNewWitnessThatAloneHasTheStateServesIt() {
     assumeTrue(protocol.maxWitnesses(1) > 0);
-    Plan plan = admin.plan().reshape(protocol, 1, protocol.maxWitnesses(1));
-    s.wires.drop("r>*", PeerMessage.StatePart.class);
+    SimReconfigurationPlan plan = admin.plan().reshape(protocol, 1, protocol.maxWitnesses(1));
+    s.network.drop("r>*", PeerMessage.StatePart.class);
     admin.reconfigure(plan.replace(0).replace(1).replace(2));
 
     s.write(1);
     s.sim.awaitAgreement();
   }
 
+  /**
+   * Replica 2 stops in the middle of a state transfer. Its partial state holds a configuration that
+   * the cluster never adopts, as if from an admin command that was rolled back. The replica must
+   * still start and catch up, so a partial state must not be checked against the cluster's
+   * configuration.
+   */
   @Test
-  void aHalfFetchedStateThatHoldsADroppedDecreeDoesNotKeepAReplicaOut() {
+  void aHalfFetchedStateThatHoldsADroppedConfigurationDoesNotKeepAReplicaOut() {
     SimReplica replica = s.sim.replica(2);
-    s.write(Script.INTERVAL);
-    s.settle();
+    s.write(ScriptedCluster.INTERVAL);
+    s.runBriefly();
     replica.kill();
-    Cluster dropped = admin.plan().revoke(SimKeys.ROGUE).change().applyTo(s.cluster());
+    ClusterConfig dropped =
+        admin.plan().revokeClient(SimKeys.FAULTY_CLIENT).change().applyTo(s.cluster());
     Writes speculated = new Writes();
-    speculated.put(Platform.CONFIGURATION, Bytes.of(dropped.encode()));
-    StoredState.open(replica.remains().store(), s.cluster()).storePartial(speculated);
+    speculated.put(SystemKeys.CONFIGURATION, Bytes.of(dropped.encode()));
+    StoredState.open(replica.storedData().store(), s.cluster()).storePartial(speculated);
     admin.reconfigure(admin.plan());
     replica.start();
-    s.settle();
+    s.runBriefly();
 
     finishWithout(1);
   }
 
+  /**
+   * An entry is planted in replica 2's state at the epoch's initial checkpoint, and the Merkle tree
+   * is updated to match. Only the state root in the epoch certificate shows that the state is
+   * wrong.
+   */
   @Test
-  void aStateWithATrueTreeThatIsNotTheOriginIsRepairedBeforeAnythingRunsOnIt() {
+  void aConsistentStateThatIsNotTheInitialCheckpointIsRepairedBeforeAnythingRunsOnIt() {
     admin.reconfigure(admin.plan());
     s.sim.awaitAgreement();
     SimReplica replica = s.sim.replica(2);
     replica.kill();
-    Store store = replica.remains().store();
+    OrderedStore store = replica.storedData().store();
     Bytes planted = Keyspace.SERVICE.key("planted");
     Writes forged = new Writes();
     forged.put(planted, Bytes.EMPTY);
     StoredState state = StoredState.open(store, s.cluster());
-    state.store(state.prepare(s.cluster().startSlot(), s.cluster().startHistory(), forged));
+    state.store(state.computeNext(s.cluster().startSlot(), s.cluster().startHistory(), forged));
 
     replica.start();
-    s.settle();
+    s.runBriefly();
 
     assertThat(replica.repairs()).isOne();
     assertThat(store.get(planted)).isEmpty();
-    assertThat(s.status(2).stored()).isEqualTo(s.cluster().origin().orElseThrow());
+    assertThat(s.status(2).stored()).isEqualTo(s.cluster().initialCheckpoint().orElseThrow());
     finishWithout(1);
   }
 
+  /**
+   * Two replicas are given the configuration of epoch 1 without its epoch certificate. Replica 1,
+   * whose log is of epoch 0, must stop. The new replica 2, whose log is empty, must join.
+   */
   @Test
-  void aConfigurationWithoutTheEpochsBeforeItWillDoForAnEmptyLogOnly() {
+  void onlyAReplicaWithAnEmptyLogCanStartFromAConfigurationWithoutEarlierEpochs() {
     SimReplica old = s.sim.replica(1);
-    s.wires.drop("*>r", Post.Handovers.class);
+    s.network.drop("*>r", Packet.EpochCertificates.class);
     old.kill();
     admin.reconfigure(admin.plan().replace(2));
-    Epochs bare = Epochs.of(s.cluster());
+    EpochChain latestOnly = EpochChain.of(s.cluster());
 
-    assertThatThrownBy(() -> old.enter(bare))
-        .isInstanceOf(Halt.class)
+    assertThatThrownBy(() -> old.enterEpoch(latestOnly))
+        .isInstanceOf(FatalException.class)
         .hasMessageContaining("knows none before epoch 1");
-    s.sim.replica(2).enter(bare);
+    s.sim.replica(2).enterEpoch(latestOnly);
     finishWithout(1);
   }
 
-  /** Every other replica is then needed. */
+  /**
+   * Kills a replica, and has the others complete a write. With f=1 that write needs all of them,
+   * which shows that each of them votes.
+   */
   private void finishWithout(int replica) {
     s.sim.replica(replica).kill();
     s.finish();

@@ -3,57 +3,61 @@ package dev.tagma.internal.conformance;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
-import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.cluster.CheckpointInterval;
 import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.replica.Environment;
 import dev.tagma.internal.replica.PeerMessage;
-import dev.tagma.internal.script.Admin;
-import dev.tagma.internal.script.Script;
+import dev.tagma.internal.script.ScriptedAdmin;
+import dev.tagma.internal.script.ScriptedCluster;
 import dev.tagma.internal.sim.SimKeys;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** Who leads view 0 of an epoch. */
+/**
+ * Tests of which replica is an epoch's first primary, the primary of its view 0. Any replica can
+ * force a new epoch with a key renewal, so a key renewal must make neither that replica nor a
+ * deposed primary the first primary.
+ */
 @ParameterizedClass(name = "{0}")
 @EnumSource(ProtocolKind.class)
 class FirstPrimaryTest {
   private final ProtocolKind protocol;
-  private Script s;
+  private ScriptedCluster s;
 
   FirstPrimaryTest(ProtocolKind protocol) {
     this.protocol = protocol;
-    s = Recoveries.cluster(protocol, ExecutionRules.LATEST);
+    s = RecoveryScripts.startCluster(protocol, ExecutionRules.LATEST);
   }
 
   @Test
-  void aDeposedPrimaryDoesNotRegainTheLeadByRenewing() {
+  void aDeposedPrimaryDoesNotRegainTheLeadByRenewingItsKeys() {
     s.write(1);
-    s.depose(0, s.allBut());
+    s.forceViewChange(0, s.allBut());
 
     for (int round = 0; round < 3; round++) {
-      assertThat(renew(0)).isNotZero();
+      assertThat(firstPrimaryAfterRecoveryOf(0)).isNotZero();
     }
     s.finish();
   }
 
   @Test
-  void norDoesItWhenAnotherRenews() {
+  void aDeposedPrimaryDoesNotRegainTheLeadWhenAnotherReplicaRenewsItsKeys() {
     s.write(1);
-    s.depose(0, s.allBut());
+    s.forceViewChange(0, s.allBut());
 
-    assertThat(renew(2)).isNotZero();
+    assertThat(firstPrimaryAfterRecoveryOf(2)).isNotZero();
     s.finish();
   }
 
   @Test
-  void theNextInLineDoesNotGainTheLeadByRenewing() {
+  void theNextReplicaInLineDoesNotGainTheLeadByRenewingItsKeys() {
     s.write(1);
 
-    assertThat(renew(1)).isNotEqualTo(1);
+    assertThat(firstPrimaryAfterRecoveryOf(1)).isNotEqualTo(1);
     s.finish();
   }
 
@@ -62,21 +66,32 @@ class FirstPrimaryTest {
     s.write(1);
     s.sim.replica(1).kill();
 
-    assertThat(renew(0)).isGreaterThan(1);
+    assertThat(firstPrimaryAfterRecoveryOf(0)).isGreaterThan(1);
     s.write(1);
     assertThat(s.view(0)).isZero();
   }
 
+  /**
+   * The primary's key renewal reaches no other executor, so the f+1 renewal votes are its own and a
+   * witness's. A witness cannot lead. The lead must then pass to an executor that has not voted,
+   * and not stay with replica 0.
+   */
   @Test
-  void aWitnessesConsentDoesNotLeaveTheLeadWithTheReplicaThatRenews() {
+  void aWitnessesRenewalVoteDoesNotLeaveTheLeadWithTheRecoveringReplica() {
     assumeTrue(protocol.maxWitnesses(1) > 0);
     SimKeys keys = new SimKeys(
-        protocol, 1, 1, Cadence.DEFAULT, UsigForm.usual(protocol), 0, UsigBackend.DAEMON);
-    s = new Script(keys, 1, Environment.DEFAULT_TIMEOUT_MILLIS).startAllBut();
+        protocol,
+        1,
+        1,
+        CheckpointInterval.DEFAULT,
+        UsigForm.defaultFor(protocol),
+        0,
+        UsigBackend.DAEMON);
+    s = new ScriptedCluster(keys, 1, Environment.DEFAULT_TIMEOUT_MILLIS).startAllBut();
     s.write(1);
     s.cluster().executors().stream()
         .skip(1)
-        .forEach(other -> s.wires.drop("0>" + other.index(), PeerMessage.NewKey.class));
+        .forEach(other -> s.network.drop("0>" + other.index(), PeerMessage.NewKey.class));
 
     s.sim.replica(0).recover(false);
     s.sim.await("it has renewed its keys", () -> s.cluster().epoch() == 1);
@@ -87,32 +102,35 @@ class FirstPrimaryTest {
   @Test
   void theReplicaThatAChangeNamesLeadsAndIsSucceededInCyclicOrder() {
     int last = s.cluster().size() - 1;
-    Admin admin = new Admin(s);
-    admin.reconfigure(admin.plan().lead(last));
-    s.wires.forget();
+    ScriptedAdmin admin = new ScriptedAdmin(s);
+    admin.reconfigure(admin.plan().setFirstPrimary(last));
+    s.network.clearRecorded();
     s.write(2);
-    assertThat(s.wires.sent(last + ">*", PeerMessage.Offer.class)).isNotEmpty();
-    assertThat(s.wires.sent("0>*", PeerMessage.Offer.class)).isEmpty();
+    assertThat(s.network.sent(last + ">*", PeerMessage.Offer.class)).isNotEmpty();
+    assertThat(s.network.sent("0>*", PeerMessage.Offer.class)).isEmpty();
 
     s.sim.replica(last).kill();
     s.finish();
 
     assertThat(s.view(0)).isOne();
-    assertThat(s.wires.sent("0>*", PeerMessage.Offer.class)).isNotEmpty();
+    assertThat(s.network.sent("0>*", PeerMessage.Offer.class)).isNotEmpty();
   }
 
   @Test
-  void underVersion1ItIsAlwaysReplica0() {
-    s = Recoveries.cluster(protocol, ExecutionRules.VERSION_1);
+  void underExecutionVersion1TheFirstPrimaryIsAlwaysReplica0() {
+    s = RecoveryScripts.startCluster(protocol, ExecutionRules.VERSION_1);
 
-    assertThat(renew(0)).isZero();
+    assertThat(firstPrimaryAfterRecoveryOf(0)).isZero();
     s.finish();
   }
 
-  /** Has a replica renew its keys, and returns the first primary of the epoch that names them. */
-  private int renew(int index) {
+  /**
+   * Recovers a replica, and returns the id of the first primary of the epoch that names its fresh
+   * keys.
+   */
+  private int firstPrimaryAfterRecoveryOf(int index) {
     s.sim.replica(index).recover(false);
-    Recoveries.awaitReport(s, s.sim.replica(index));
+    RecoveryScripts.awaitReport(s, s.sim.replica(index));
     return s.cluster().primary(0).index();
   }
 }

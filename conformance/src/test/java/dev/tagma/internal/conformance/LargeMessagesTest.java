@@ -3,18 +3,18 @@ package dev.tagma.internal.conformance;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.client.Outcome;
-import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.client.CallOutcome;
+import dev.tagma.internal.cluster.CheckpointInterval;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.message.EncodedResults;
 import dev.tagma.internal.message.Operation;
-import dev.tagma.internal.message.Results;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.replica.PeerMessage;
 import dev.tagma.internal.script.ConstantService;
-import dev.tagma.internal.script.Script;
+import dev.tagma.internal.script.ScriptedCluster;
 import dev.tagma.internal.sim.SimClient;
 import java.util.ArrayList;
 import java.util.List;
@@ -27,80 +27,95 @@ import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /**
- * Large requests and results cross the network as few times as they can, and nobody can hold them
- * up.
+ * Tests that large requests and results cross the network as few times as possible, and that a
+ * replica or client which withholds one causes only a short delay.
  */
 @ParameterizedClass(name = "{0}")
 @EnumSource(ProtocolKind.class)
 class LargeMessagesTest {
   private static final Bytes LARGE = Bytes.of(new byte[20_000]);
 
-  private final Script s;
+  private final ScriptedCluster s;
 
-  /** Makes a cluster whose service answers everything with a large result. */
+  /**
+   * Starts a cluster whose service answers every call with a large result, and opens the client's
+   * session.
+   */
   LargeMessagesTest(ProtocolKind protocol) {
-    s = new Script(protocol, 1, 1, Cadence.DEFAULT);
+    s = new ScriptedCluster(protocol, 1, 1, CheckpointInterval.DEFAULT);
     s.sim
         .replicas()
-        .forEach(replica -> replica.software().setService(() -> new ConstantService(LARGE)));
+        .forEach(replica -> replica.build().setService(() -> new ConstantService(LARGE)));
     s.startAllBut().complete(call(Operation.Kind.NOTHING, Bytes.EMPTY));
-    s.settle();
-    s.wires.forget();
+    s.runBriefly();
+    s.network.clearRecorded();
   }
 
   @Test
   void oneReplicaSendsALargeResultAndTheOthersItsHash() {
-    assertLarge(call(Operation.Kind.COMMAND, Bytes.EMPTY));
-    s.settle();
-    assertLarge(call(Operation.Kind.QUERY, Bytes.EMPTY));
+    assertLargeResult(call(Operation.Kind.COMMAND, Bytes.EMPTY));
+    s.runBriefly();
+    assertLargeResult(call(Operation.Kind.QUERY, Bytes.EMPTY));
 
     assertThat(repliers(ToClient.Reply.class, ToClient.Reply::results)).hasSize(1);
-    assertThat(repliers(ToClient.Answers.class, ToClient.Answers::results)).hasSize(1);
-    assertThat(s.wires.sent("c>*", ToReplica.Submit.class)).hasSize(1);
+    assertThat(repliers(ToClient.ReadAnswers.class, ToClient.ReadAnswers::results))
+        .hasSize(1);
+    assertThat(s.network.sent("c>*", ToReplica.Submit.class)).hasSize(1);
   }
 
+  /**
+   * Eight queries are made at once, and each result is a third of what one answer may hold. All
+   * must complete as one-round reads, in the order of the calls.
+   */
   @Test
   void readsThatOverfillOneAnswerTakeFurtherRoundsAndAreNotOrdered() {
     Bytes third = Bytes.of(new byte[Limits.REPLY_FULL_BYTES / 3]);
-    Script reads = new Script(s.cluster().protocol(), 1, 1, Cadence.DEFAULT);
+    ScriptedCluster reads =
+        new ScriptedCluster(s.cluster().protocol(), 1, 1, CheckpointInterval.DEFAULT);
     reads
         .sim
         .replicas()
-        .forEach(replica -> replica.software().setService(() -> new ConstantService(third)));
-    reads.startAllBut().settle();
+        .forEach(replica -> replica.build().setService(() -> new ConstantService(third)));
+    reads.startAllBut().runBriefly();
     List<Integer> order = new ArrayList<>();
 
-    List<SimClient.Pending> calls = IntStream.range(0, 8)
+    List<SimClient.SimCall> calls = IntStream.range(0, 8)
         .mapToObj(i -> reads.client.call(
             new Operation(Operation.Kind.QUERY, Bytes.EMPTY), outcome -> order.add(i)))
         .toList();
 
-    calls.forEach(call -> assertThat(reads.sim.await(call)).isEqualTo(new Outcome.Done(third)));
+    calls.forEach(call -> assertThat(reads.sim.await(call)).isEqualTo(new CallOutcome.Done(third)));
     assertThat(order).isSorted();
-    assertThat(reads.wires.sent("c>*", ToReplica.Submit.class)).isEmpty();
+    assertThat(reads.network.sent("c>*", ToReplica.Submit.class)).isEmpty();
   }
 
+  /**
+   * The <em>replier</em> is the one replica that the client has chosen to send large results whole.
+   * Here it sends a wrong result, or only the digest. The first call waits briefly and asks another
+   * replica. The second call must not wait, because the client has changed its replier.
+   */
   @ParameterizedTest(name = "it lies: {0}")
   @ValueSource(booleans = {false, true})
   void aReplierThatWithholdsTheResultCostsOneShortWait(boolean lies) {
-    assertLarge(call(Operation.Kind.COMMAND, Bytes.EMPTY));
+    assertLargeResult(call(Operation.Kind.COMMAND, Bytes.EMPTY));
     ReplicaId replier =
         new ReplicaId(repliers(ToClient.Reply.class, ToClient.Reply::results).get(0));
     s.sim.network().setFilter((from, to, bytes) -> {
       if (from.equals(replier)
-          && s.wires.decode(from, to, bytes) instanceof ToClient.Reply real
+          && s.network.decode(from, to, bytes) instanceof ToClient.Reply real
           && real.results().isWhole()) {
-        Results instead = lies ? Results.whole(LARGE) : real.results().brief();
+        EncodedResults instead =
+            lies ? EncodedResults.whole(LARGE) : real.results().digestIfLarge();
         s.sim
             .scheduler()
             .after(
                 0,
-                () -> s.tellClients(
+                () -> s.injectAtClients(
                     replier.index(),
                     new ToClient.Reply(
                         0,
                         real.position(),
-                        real.firmness(),
+                        real.commitLevel(),
                         real.session(),
                         real.first(),
                         instead)));
@@ -109,48 +124,57 @@ class LargeMessagesTest {
       return true;
     });
 
-    assertThat(s.millisOf(() -> assertLarge(call(Operation.Kind.COMMAND, Bytes.EMPTY))))
+    assertThat(s.millisOf(() -> assertLargeResult(call(Operation.Kind.COMMAND, Bytes.EMPTY))))
         .isBetween(20L, 60L);
-    assertThat(s.millisOf(() -> assertLarge(call(Operation.Kind.COMMAND, Bytes.EMPTY))))
+    assertThat(s.millisOf(() -> assertLargeResult(call(Operation.Kind.COMMAND, Bytes.EMPTY))))
         .isLessThan(20);
   }
 
   @Test
   void thePrimaryOrdersALargeRequestByItsDigest() {
-    assertLarge(call(Operation.Kind.COMMAND, LARGE));
-    s.settle();
+    assertLargeResult(call(Operation.Kind.COMMAND, LARGE));
+    s.runBriefly();
 
-    assertThat(s.wires.sent("*>*", PeerMessage.Offer.class)).isEmpty();
-    assertThat(s.wires.sent("0>*", PeerMessage.Outline.class))
+    assertThat(s.network.sent("*>*", PeerMessage.Offer.class)).isEmpty();
+    assertThat(s.network.sent("0>*", PeerMessage.CompactBatch.class))
         .isNotEmpty()
         .allMatch(outline -> outline.encode().length < 150);
     assertThat(s.sim.executed(2)).isEqualTo(s.sim.executed(0));
   }
 
+  /**
+   * The client's large envelopes reach only the primary, which names them by their digests. For the
+   * first envelope the backups wait and then ask the primary. After that the primary sends whole
+   * batches, so the second envelope is not delayed.
+   */
   @Test
   void aClientThatKeepsItsLargeRequestsFromTheBackupsDelaysOneBatch() {
-    s.wires.drop("c>12345", ToReplica.Share.class);
+    s.network.drop("c>12345", ToReplica.SubmitToAll.class);
 
-    assertThat(s.millisOf(() -> assertLarge(call(Operation.Kind.COMMAND, LARGE))))
+    assertThat(s.millisOf(() -> assertLargeResult(call(Operation.Kind.COMMAND, LARGE))))
         .isBetween(1L, 200L);
-    s.settle();
-    assertThat(s.millisOf(() -> assertLarge(call(Operation.Kind.COMMAND, LARGE))))
+    s.runBriefly();
+    assertThat(s.millisOf(() -> assertLargeResult(call(Operation.Kind.COMMAND, LARGE))))
         .isLessThan(20);
   }
 
-  private SimClient.Pending call(Operation.Kind kind, Bytes payload) {
+  private SimClient.SimCall call(Operation.Kind kind, Bytes payload) {
     return s.client.call(new Operation(kind, payload), outcome -> {});
   }
 
-  private void assertLarge(SimClient.Pending call) {
-    assertThat(s.sim.await(call)).isEqualTo(new Outcome.Done(LARGE));
+  private void assertLargeResult(SimClient.SimCall call) {
+    assertThat(s.sim.await(call)).isEqualTo(new CallOutcome.Done(LARGE));
   }
 
-  /** Returns the replicas that have sent whole results in a kind of message. */
-  private <T> List<Integer> repliers(Class<T> kind, Function<T, Results> results) {
+  /**
+   * Returns the ids of the replicas that have sent a client whole results, and not only their
+   * digest, in messages of the given kind.
+   */
+  private <T> List<Integer> repliers(Class<T> kind, Function<T, EncodedResults> results) {
     return IntStream.of(s.allBut())
-        .filter(index ->
-            s.wires.sent(index + ">c", kind).stream().map(results).anyMatch(Results::isWhole))
+        .filter(index -> s.network.sent(index + ">c", kind).stream()
+            .map(results)
+            .anyMatch(EncodedResults::isWhole))
         .boxed()
         .toList();
   }

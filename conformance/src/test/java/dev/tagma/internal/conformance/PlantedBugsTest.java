@@ -3,8 +3,8 @@ package dev.tagma.internal.conformance;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.cluster.ProtocolKind;
-import dev.tagma.internal.sim.Campaign;
 import dev.tagma.internal.sim.RandomRun;
+import dev.tagma.internal.sim.SeedRunner;
 import java.io.File;
 import java.io.IOException;
 import java.lang.reflect.InvocationTargetException;
@@ -26,18 +26,37 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /**
- * Shows that the tests have teeth. Each bug in {@code planted-bugs.txt} is compiled into a copy of
- * one class, and the tests that it names must then fail. {@code mvn verify -pl conformance -am
- * -Pplanted} runs them.
+ * A check that the tests can find real bugs. Each bug in {@code planted-bugs.txt} is compiled into
+ * a copy of one class, and every test that the file names for that bug must then fail.
+ *
+ * <p>{@code mvn verify -pl conformance -am -Pplanted} does so. A plain build checks only that each
+ * bug still fits the code.
  */
 class PlantedBugsTest {
+  /**
+   * Matches one entry of the file: the bug's name, its class, the correct code, the code that
+   * replaces it, and the "caught by" lines.
+   */
   private static final Pattern BUG = Pattern.compile(
       "^## (.+)\nin (.+)\n- (.+)\n\\+ ?(.*)\n((?:caught by .+\n)+)", Pattern.MULTILINE);
+  /** How many seeds the simulator may try before a bug counts as not caught by random runs. */
   private static final int RANDOM_SEEDS = 2_000;
+
   private static final String CLASS_PATH = System.getProperty("java.class.path");
 
+  /**
+   * One entry of {@code planted-bugs.txt}.
+   *
+   * @param file the source file in which the bug is planted
+   * @param sound the correct code, which must occur exactly once in that file
+   * @param planted the wrong code that replaces it
+   * @param catchers the tests that must each fail with the bug
+   */
   record Bug(String name, Path file, String sound, String planted, List<String> catchers) {
-    /** Returns the source with the bug in it. Line breaks in the sound code make no difference. */
+    /**
+     * Returns the text of the source file with the bug planted in it. A space in the correct code
+     * matches any white space, so reformatting the source does not break an entry.
+     */
     String source() throws IOException {
       String pattern =
           Stream.of(sound.split(" ", -1)).map(Pattern::quote).collect(Collectors.joining("\\s+"));
@@ -79,6 +98,10 @@ class PlantedBugsTest {
     assertThat(bug.source()).contains(bug.planted());
   }
 
+  /**
+   * Compiles the class with the bug, and runs each test that should catch it in a class loader that
+   * finds this class first. A {@code LinkageError} does not count as catching the bug.
+   */
   @ParameterizedTest(name = "{0}")
   @MethodSource("bugs")
   @EnabledIfSystemProperty(
@@ -119,9 +142,11 @@ class PlantedBugsTest {
   }
 
   /**
-   * Runs a test, which passes without the bug since the build runs it too, and returns null if it
-   * passes now. It is named as {@code package.Class.method}, {@code random runs} or {@code random
-   * epochs}, with {@code on PROTOCOL} if it takes one.
+   * Runs a test with the planted bug, and returns its failure, or null if it passes. The build runs
+   * the same test without the bug, so a failure here is due to the bug.
+   *
+   * @param catcher {@code package.Class.method}, {@code random runs}, {@code random epochs} or
+   *     {@code sustained faults}, followed by {@code on PROTOCOL} if the test takes a protocol
    */
   private static Throwable failureOf(ClassLoader loader, String catcher)
       throws ReflectiveOperationException {
@@ -150,6 +175,10 @@ class PlantedBugsTest {
     }
   }
 
+  /**
+   * The simulator's random runs, in the form of a test class. {@link #failureOf} looks up this
+   * class and its methods by their names.
+   */
   record RandomRuns(ProtocolKind protocol) {
     void run() {
       campaign(RandomRun.Mode.PLAIN);
@@ -163,15 +192,20 @@ class PlantedBugsTest {
       campaign(RandomRun.Mode.SUSTAINED);
     }
 
+    /** Runs seeds in groups of 20, so that it stops soon after the first seed that fails. */
     private void campaign(RandomRun.Mode mode) {
       for (long first = 1; first < RANDOM_SEEDS; first += 20) {
-        assertThat(Campaign.run(protocol, 1, first, first + 19, mode).failures())
+        assertThat(SeedRunner.run(protocol, 1, first, first + 19, mode).failures())
             .extracting(Throwable::getMessage)
             .isEmpty();
       }
     }
   }
 
+  /**
+   * Returns the source file of a class that is named relative to {@code dev.tagma.internal}. The
+   * first part of the package tells the module.
+   */
   private static Path sourceOf(String type) {
     String module = type.substring(0, type.indexOf('.'));
     return Path.of(

@@ -3,9 +3,9 @@ package dev.tagma.internal.conformance;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.cluster.ProtocolKind;
-import dev.tagma.internal.sim.Campaign;
-import dev.tagma.internal.sim.Oracle;
+import dev.tagma.internal.sim.LinearizabilityOracle;
 import dev.tagma.internal.sim.RandomRun;
+import dev.tagma.internal.sim.SeedRunner;
 import java.util.List;
 import java.util.function.Supplier;
 import org.junit.jupiter.api.Tag;
@@ -13,29 +13,36 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** The first seeds of the simulator. {@code tagma sim} runs more. */
+/**
+ * Tests that run the simulator's first seeds on every protocol, in each of its modes. They also
+ * check that those runs reach the rare paths, such as view changes and state transfers.
+ * {@code tagma sim} runs more seeds.
+ */
 class RandomFaultsTest {
+  /**
+   * How many seeds the long tests run with f=1. The slower modes run a fifth or a tenth as many.
+   */
   private static final long SEEDS = Long.getLong("tagma.seeds", 100);
 
   @ParameterizedTest
   @EnumSource(ProtocolKind.class)
-  void faultsAndLiesBreakNoProperty(ProtocolKind protocol) {
-    Campaign campaign = Campaign.run(protocol, 1, 1, 20);
+  void randomFaultsAndByzantineReplicasBreakNoProperty(ProtocolKind protocol) {
+    SeedRunner results = SeedRunner.run(protocol, 1, 1, 20);
 
-    assertThat(campaign.failures()).isEmpty();
-    assertThat(campaign.commands()).isGreaterThan(50 * campaign.runs());
+    assertThat(results.failures()).isEmpty();
+    assertThat(results.commands()).isGreaterThan(50 * results.runs());
   }
 
   @ParameterizedTest
   @EnumSource(ProtocolKind.class)
   @Tag("long")
-  void norDoMoreOfThemWhichReachTheRarePaths(ProtocolKind protocol) {
-    Campaign campaign = Campaign.run(protocol, 1, 1, SEEDS);
+  void moreSeedsReachEveryRarePathAndBreakNoProperty(ProtocolKind protocol) {
+    SeedRunner results = SeedRunner.run(protocol, 1, 1, SEEDS);
 
-    assertThat(campaign.failures()).isEmpty();
-    assertThat(campaign.commands()).isGreaterThan(50 * campaign.runs());
-    assertThat(campaign.coverage().keySet())
-        .allMatch(event -> campaign.coverage().get(event) > 0 == isPossible(protocol, event));
+    assertThat(results.failures()).isEmpty();
+    assertThat(results.commands()).isGreaterThan(50 * results.runs());
+    assertThat(results.coverage().keySet())
+        .allMatch(event -> results.coverage().get(event) > 0 == isPossible(protocol, event));
     assertThat(List.of(
             RandomRun.Event.VIEW_CHANGE,
             RandomRun.Event.STATE_TRANSFER,
@@ -44,28 +51,29 @@ class RandomFaultsTest {
             RandomRun.Event.WITNESSES,
             RandomRun.Event.BYZANTINE_REPLICA))
         .filteredOn(event -> isPossible(protocol, event))
-        // PBFT rolls back only a slot that had prepared, and then at too few replicas to be kept.
+        // PBFT rolls back only a slot that prepared at some replicas, but at too few for the next
+        // view to keep it. That happens in less than a fifth of the runs.
         .filteredOn(event -> event != RandomRun.Event.ROLLBACK || protocol.speculates())
-        .allMatch(event -> campaign.coverage().get(event) > campaign.runs() / 5);
+        .allMatch(event -> results.coverage().get(event) > results.runs() / 5);
   }
 
   @ParameterizedTest
   @EnumSource(ProtocolKind.class)
   @Tag("long")
-  void norDoTwoFaultyReplicas(ProtocolKind protocol) {
-    assertThat(Campaign.run(protocol, 2, 1, SEEDS / 10).failures()).isEmpty();
+  void twoFaultyReplicasBreakNoPropertyWhenFIsTwo(ProtocolKind protocol) {
+    assertThat(SeedRunner.run(protocol, 2, 1, SEEDS / 10).failures()).isEmpty();
   }
 
   @ParameterizedTest
   @EnumSource(ProtocolKind.class)
   @Tag("long")
-  void norDoTheyWhileEpochsChangeEverySetting(ProtocolKind protocol) {
-    Campaign campaign = Campaign.run(protocol, 1, 1, SEEDS / 5, RandomRun.Mode.EPOCHS);
+  void randomFaultsBreakNoPropertyWhileEpochsChangeEverySetting(ProtocolKind protocol) {
+    SeedRunner results = SeedRunner.run(protocol, 1, 1, SEEDS / 5, RandomRun.Mode.EPOCHS);
 
-    assertThat(campaign.failures()).isEmpty();
-    assertThat(campaign.commands()).isGreaterThan(50 * campaign.runs());
-    assertThat(campaign.coverage().get(RandomRun.Event.NEW_EPOCH))
-        .isGreaterThan(campaign.runs() * 3 / 4);
+    assertThat(results.failures()).isEmpty();
+    assertThat(results.commands()).isGreaterThan(50 * results.runs());
+    assertThat(results.coverage().get(RandomRun.Event.NEW_EPOCH))
+        .isGreaterThan(results.runs() * 3 / 4);
     assertThat(List.of(
             RandomRun.Event.NEW_PROTOCOL,
             RandomRun.Event.NEW_KEYS,
@@ -73,36 +81,42 @@ class RandomFaultsTest {
             RandomRun.Event.REVOKED_CLIENT,
             RandomRun.Event.REFUSED_DECREE,
             RandomRun.Event.STATE_FROM_A_RETIREE))
-        .allMatch(event -> campaign.coverage().get(event) > campaign.runs() / 10);
+        .allMatch(event -> results.coverage().get(event) > results.runs() / 10);
   }
 
   @ParameterizedTest
   @EnumSource(ProtocolKind.class)
   @Tag("long")
-  void norDoMoreThanFWhileReplicasAreRecovered(ProtocolKind protocol) {
-    Campaign campaign = Campaign.run(protocol, 1, 1, SEEDS / 10, RandomRun.Mode.RECOVERIES);
+  void moreThanFFaultsOverTimeBreakNoPropertyWhileReplicasAreRecovered(ProtocolKind protocol) {
+    SeedRunner results = SeedRunner.run(protocol, 1, 1, SEEDS / 10, RandomRun.Mode.RECOVERIES);
 
-    assertThat(campaign.failures()).isEmpty();
+    assertThat(results.failures()).isEmpty();
     assertThat(List.of(RandomRun.Event.RECOVERY, RandomRun.Event.MORE_THAN_F_FAULTS))
-        .allMatch(event -> campaign.coverage().get(event) > campaign.runs() / 5);
+        .allMatch(event -> results.coverage().get(event) > results.runs() / 5);
   }
 
-  /** Ten seeds in a row have one fault of each kind. */
+  /**
+   * A seed's last digit chooses the sustained fault, so any ten consecutive seeds cover every kind.
+   */
   @ParameterizedTest
   @EnumSource(ProtocolKind.class)
   @Tag("long")
   void noFaultThatGoesOnForMinutesFailsACorrectClientsCall(ProtocolKind protocol) {
-    Campaign campaign = Campaign.run(protocol, 1, 1, SEEDS / 5, RandomRun.Mode.SUSTAINED);
+    SeedRunner results = SeedRunner.run(protocol, 1, 1, SEEDS / 5, RandomRun.Mode.SUSTAINED);
 
-    assertThat(campaign.failures()).isEmpty();
-    assertThat(campaign.commands()).isGreaterThan(50 * campaign.runs());
-    assertThat(campaign.coverage().values()).isNotEmpty().allMatch(runs -> runs > 0);
+    assertThat(results.failures()).isEmpty();
+    assertThat(results.commands()).isGreaterThan(50 * results.runs());
+    assertThat(results.coverage().values()).isNotEmpty().allMatch(runs -> runs > 0);
   }
 
   @Test
   void aSeedWithEpochsReplaysExactly() {
     Supplier<RandomRun.Report> run = () -> new RandomRun(
-            ProtocolKind.MINBFT, 1, 7, new Oracle(ProtocolKind.MINBFT), RandomRun.Mode.EPOCHS)
+            ProtocolKind.MINBFT,
+            1,
+            7,
+            new LinearizabilityOracle(ProtocolKind.MINBFT),
+            RandomRun.Mode.EPOCHS)
         .run();
 
     assertThat(run.get()).isEqualTo(run.get());
@@ -117,6 +131,10 @@ class RandomFaultsTest {
     assertThat(run(protocol, 8).fingerprint()).isNotEqualTo(first.fingerprint());
   }
 
+  /**
+   * Returns whether a protocol can have an event at all. For example, only a protocol with a
+   * trusted counter has streams to resume.
+   */
   private static boolean isPossible(ProtocolKind protocol, RandomRun.Event event) {
 
     return switch (event) {
@@ -129,6 +147,6 @@ class RandomFaultsTest {
   }
 
   private static RandomRun.Report run(ProtocolKind protocol, long seed) {
-    return new RandomRun(protocol, 1, seed, new Oracle(protocol)).run();
+    return new RandomRun(protocol, 1, seed, new LinearizabilityOracle(protocol)).run();
   }
 }

@@ -5,13 +5,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.replica.PeerMessage;
-import dev.tagma.internal.script.Script;
+import dev.tagma.internal.script.ScriptedCluster;
 import dev.tagma.internal.sim.SimReplica;
-import dev.tagma.internal.sim.StateCare;
-import dev.tagma.internal.state.Audit;
+import dev.tagma.internal.sim.SimStateRepair;
 import dev.tagma.internal.state.Keyspace;
-import dev.tagma.internal.state.StateDamage;
-import dev.tagma.internal.state.Store;
+import dev.tagma.internal.state.OrderedStore;
+import dev.tagma.internal.state.StateDamageException;
+import dev.tagma.internal.state.StateVerifier;
 import dev.tagma.internal.state.Writes;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -25,22 +25,26 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** Replica 1's store is written behind its back, in a cluster that rests at a checkpoint. */
+/**
+ * Tests of how a scrub finds damage in a replica's stored state, and how the replica repairs it.
+ * The tests write to replica 1's store behind its back. Every slot is a checkpoint, so the idle
+ * cluster's whole state is in its stores.
+ */
 @ParameterizedClass(name = "{0}")
 @EnumSource(ProtocolKind.class)
 class ScrubTest {
   private static final long HOUR_MILLIS = 3_600_000;
   private static final int VALUES = 24;
 
-  private final Script script;
+  private final ScriptedCluster script;
   private final SimReplica victim;
-  private final StateCare care;
-  private final List<Audit.Report> reports = new ArrayList<>();
+  private final SimStateRepair stateRepair;
+  private final List<StateVerifier.Report> reports = new ArrayList<>();
 
   ScrubTest(ProtocolKind protocol) {
-    script = Script.withInterval(protocol, 1).startAllBut();
+    script = ScriptedCluster.withInterval(protocol, 1).startAllBut();
     victim = script.sim.replica(1);
-    care = victim.care();
+    stateRepair = victim.stateRepair();
     for (int i = 0; i < VALUES; i++) {
       script.complete(script.oracle.write(script.client, false, 1_000));
     }
@@ -48,165 +52,192 @@ class ScrubTest {
   }
 
   @Test
-  void aScrubFindsSilentChangesAndOnlyThoseAreFetched() {
-    scrub(1 << 20, 2_000);
-    script.sim.await("a pass has ended", () -> care.lastPass() > 0);
-    assertThat(care.found()).isEmpty();
-    long first = care.lastPass();
+  void aBackgroundScrubFindsSilentChangesAndOnlyThoseAreFetched() {
+    restartWithBackgroundScrub(1 << 20, 2_000);
+    script.sim.await("a scrub has ended", () -> stateRepair.lastPass() > 0);
+    assertThat(stateRepair.found()).isEmpty();
+    long first = stateRepair.lastPass();
 
     int wrong = victim.tamperWithState();
-    script.sim.await("another pass has ended", () -> care.lastPass() > first);
+    script.sim.await("another scrub has ended", () -> stateRepair.lastPass() > first);
 
-    assertThat(care.found())
+    assertThat(stateRepair.found())
         .singleElement()
-        .extracting(StateDamage::wrongEntries)
+        .extracting(StateDamageException::wrongEntries)
         .isEqualTo(OptionalInt.of(wrong));
     assertThat(entriesAskedFor()).hasSize(2);
-    assertThat(care.fetchedBytes()).isBetween(1L, audit().bytes() / 2);
+    assertThat(stateRepair.fetchedBytes()).isBetween(1L, scrubNow().bytes() / 2);
     script.finish();
   }
 
   @Test
-  void aScrubKeepsToItsRateAndAnAuditDoesNotWaitForIt() {
-    scrub(1_000, HOUR_MILLIS);
+  void aBackgroundScrubKeepsToItsRateAndARequestedScrubDoesNotWaitForIt() {
+    restartWithBackgroundScrub(1_000, HOUR_MILLIS);
     script.sim.scheduler().runFor(8_000);
-    assertThat(care.scannedBytes()).isBetween(4_000L, 9_000L);
-    assertThat(care.lastPass()).isZero();
+    assertThat(stateRepair.scannedBytes()).isBetween(4_000L, 9_000L);
+    assertThat(stateRepair.lastPass()).isZero();
 
-    assertThat(script.millisOf(this::audit)).isLessThan(100);
+    assertThat(script.millisOf(this::scrubNow)).isLessThan(100);
   }
 
   @Test
-  void aPassIsNotRepeatedAfterARestartUnlessItsTimeIsInTheFuture() {
-    scrub(1 << 20, HOUR_MILLIS);
-    script.sim.await("a pass has ended", () -> care.lastPass() > 0);
-    long scanned = care.scannedBytes();
-    scrub(1 << 20, HOUR_MILLIS);
-    script.settle();
-    assertThat(care.scannedBytes()).isEqualTo(scanned);
+  void aScrubIsNotRepeatedAfterARestartUnlessItsRecordedTimeIsInTheFuture() {
+    restartWithBackgroundScrub(1 << 20, HOUR_MILLIS);
+    script.sim.await("a scrub has ended", () -> stateRepair.lastPass() > 0);
+    long scanned = stateRepair.scannedBytes();
+    restartWithBackgroundScrub(1 << 20, HOUR_MILLIS);
+    script.runBriefly();
+    assertThat(stateRepair.scannedBytes()).isEqualTo(scanned);
 
-    care.record(script.now() + HOUR_MILLIS);
-    scrub(1 << 20, HOUR_MILLIS);
-    script.settle();
-    assertThat(care.scannedBytes()).isEqualTo(2 * scanned);
+    stateRepair.record(script.now() + HOUR_MILLIS);
+    restartWithBackgroundScrub(1 << 20, HOUR_MILLIS);
+    script.runBriefly();
+    assertThat(stateRepair.scannedBytes()).isEqualTo(2 * scanned);
   }
 
+  /**
+   * The first scrub finds the damage, and so gives no report. A second scrub is requested while the
+   * network drops the peers' state. It must wait for the repair, and then report the same as before
+   * the damage.
+   */
   @Test
-  void anAuditFailsOnDamageAndPassesOnceThatHasBeenFetched() {
-    Audit.Report before = audit();
-    script.wires.drop("*>1", PeerMessage.StatePart.class);
+  void aRequestedScrubReportsOnlyOnceTheDamageHasBeenRepaired() {
+    StateVerifier.Report before = scrubNow();
+    script.network.drop("*>1", PeerMessage.StatePart.class);
     victim.tamperWithState();
 
-    victim.audit(reports::add);
-    script.sim.await("it has found the damage", () -> victim.repairs() == 1);
-    victim.audit(reports::add);
-    script.settle();
+    victim.scrub(reports::add);
+    script.sim.await("replica 1 has found the damage", () -> victim.repairs() == 1);
+    victim.scrub(reports::add);
+    script.runBriefly();
     assertThat(reports).isEmpty();
 
-    script.wires.heal();
-    script.sim.await("the audit has ended", () -> !reports.isEmpty());
+    script.network.heal();
+    script.sim.await("the scrub has ended", () -> !reports.isEmpty());
     assertThat(reports).containsExactly(before);
     assertThat(before.slot()).isEqualTo(script.status(0).stored().slot());
   }
 
+  /**
+   * A node is planted in the Merkle tree, so the scrub cannot name the wrong keys, and the replica
+   * sets its whole store aside as the damaged copy. It must take every right entry from that copy,
+   * and ask its peers for only the altered entry and the deleted entry.
+   */
   @Test
   void afterDamageToTheTreeWhatIsRightIsTakenFromTheDamagedCopy() {
-    Audit.Report before = audit();
+    StateVerifier.Report before = scrubNow();
     overwrite(Keyspace.TREE.key("planted"));
     victim.tamperWithState();
 
-    victim.audit(reports::add);
-    script.sim.await("it has found the damage", () -> victim.repairs() == 1);
+    victim.scrub(reports::add);
+    script.sim.await("replica 1 has found the damage", () -> victim.repairs() == 1);
 
-    assertThat(care.found().get(0).keys()).isEmpty();
-    assertThat(audit()).isEqualTo(before);
+    assertThat(stateRepair.found().get(0).keys()).isEmpty();
+    assertThat(scrubNow()).isEqualTo(before);
     assertThat(entriesAskedFor()).hasSize(2);
     script.finish();
   }
 
+  /**
+   * The state holds five large values. The Merkle tree and one small entry are damaged, and the
+   * peers' state is dropped until the cluster has moved on to newer checkpoints. The replica must
+   * still take the large values from its damaged copy, and so fetch less than half of the state.
+   */
   @Test
-  void theDamagedCopyStillServesOnceTheTargetHasMoved() {
+  void theDamagedCopyIsStillUsedOnceTheTransferHasTurnedToANewerCheckpoint() {
     for (int i = 0; i < 5; i++) {
       script.complete(script.oracle.write(script.client, false, 600_000));
     }
     script.sim.awaitAgreement();
     overwrite(Keyspace.TREE.key("planted"));
-    overwrite(smallestOfTheService());
-    script.wires.drop("*>1", PeerMessage.StatePart.class);
-    victim.audit(reports::add);
-    script.sim.await("it has found the damage", () -> victim.repairs() == 1);
+    overwrite(keyOfSmallestServiceValue());
+    script.network.drop("*>1", PeerMessage.StatePart.class);
+    victim.scrub(reports::add);
+    script.sim.await("replica 1 has found the damage", () -> victim.repairs() == 1);
 
-    script.write(2 * Script.WINDOW);
+    script.write(2 * ScriptedCluster.WINDOW);
     script.sim.await(
-        "it has turned to a newer checkpoint",
-        () -> script.wires.sent("1>*", PeerMessage.WantState.class).stream()
+        "replica 1 has turned to a newer checkpoint",
+        () -> script.network.sent("1>*", PeerMessage.WantState.class).stream()
                 .map(PeerMessage.WantState::root)
                 .distinct()
                 .count()
             > 1);
     script.finish();
 
-    assertThat(care.fetchedBytes()).isBetween(1L, audit().bytes() / 2);
+    assertThat(stateRepair.fetchedBytes()).isBetween(1L, scrubNow().bytes() / 2);
   }
 
   @Test
   void aSessionThatCannotBeReadIsRepairedWhileTheLoadGoesOn() {
-    Bytes sessions = Keyspace.PLATFORM.key("session/");
+    Bytes sessions = Keyspace.SYSTEM.key("session/");
     victim.kill();
-    try (Store.Reader reader = victim.remains().store().reader()) {
+    try (OrderedStore.Reader reader = victim.storedData().store().reader()) {
       overwrite(reader.scan(sessions, sessions).next().getKey());
     }
 
-    script.start(1).write(Script.WINDOW);
+    script.start(1).write(ScriptedCluster.WINDOW);
 
     script.finish();
-    assertThat(care.found()).singleElement().asString().contains("a session is malformed");
+    assertThat(stateRepair.found()).singleElement().asString().contains("a session is malformed");
   }
 
+  /**
+   * The cluster has executed nothing, so there is no stable checkpoint to fetch. The replica must
+   * delete the planted entry by itself, which leaves only the entry of the configuration.
+   */
   @Test
-  void aPlantedEntryInTheFirstCheckpointIsDroppedThoughNobodyCanServeThat() {
-    Script fresh = new Script(script.cluster().protocol(), 1).startAllBut();
+  void anEntryPlantedInANewClustersStateIsDroppedThoughNoPeerCanServeThatState() {
+    ScriptedCluster fresh = new ScriptedCluster(script.cluster().protocol(), 1).startAllBut();
     SimReplica replica = fresh.sim.replica(1);
     replica.tamperWithState();
 
-    replica.audit(reports::add);
-    fresh.sim.await("it has found the damage", () -> replica.repairs() == 1);
-    replica.audit(reports::add);
+    replica.scrub(reports::add);
+    fresh.sim.await("replica 1 has found the damage", () -> replica.repairs() == 1);
+    replica.scrub(reports::add);
 
     fresh.finish();
-    assertThat(reports).singleElement().extracting(Audit.Report::entries).isEqualTo(1L);
+    assertThat(reports)
+        .singleElement()
+        .extracting(StateVerifier.Report::entries)
+        .isEqualTo(1L);
   }
 
-  private void scrub(long bytesPerSecond, long intervalMillis) {
-    care.scrub(bytesPerSecond, intervalMillis);
+  private void restartWithBackgroundScrub(long bytesPerSecond, long intervalMillis) {
+    stateRepair.scrubInBackground(bytesPerSecond, intervalMillis);
     victim.kill();
     victim.start();
   }
 
-  private Audit.Report audit() {
-    List<Audit.Report> own = new ArrayList<>();
-    victim.audit(own::add);
-    script.sim.await("the audit has ended", () -> !own.isEmpty());
+  /** Requests a scrub of replica 1's state, and waits for its report. */
+  private StateVerifier.Report scrubNow() {
+    List<StateVerifier.Report> own = new ArrayList<>();
+    victim.scrub(own::add);
+    script.sim.await("the scrub has ended", () -> !own.isEmpty());
     return own.get(0);
   }
 
-  /** Tampering alters one entry and deletes one. The one that it plants needs no peer. */
+  /**
+   * Returns the keys, other than nodes of the Merkle tree, that replica 1 has asked its peers for.
+   * Tampering alters one entry, deletes one and plants one. The planted entry is simply deleted, so
+   * two keys are asked for.
+   */
   private Set<Bytes> entriesAskedFor() {
-    return script.wires.sent("1>*", PeerMessage.WantState.class).stream()
+    return script.network.sent("1>*", PeerMessage.WantState.class).stream()
         .flatMap(want -> want.keys().stream())
-        .filter(key -> !Keyspace.TREE.holds(key))
+        .filter(key -> !Keyspace.TREE.contains(key))
         .collect(Collectors.toSet());
   }
 
   private void overwrite(Bytes key) {
     Writes writes = new Writes();
     writes.put(key, Bytes.utf8("garbage"));
-    victim.remains().store().write(List.of(writes));
+    victim.storedData().store().write(List.of(writes));
   }
 
-  private Bytes smallestOfTheService() {
+  private Bytes keyOfSmallestServiceValue() {
     Bytes service = Keyspace.SERVICE.key("");
-    try (Store.Reader reader = victim.remains().store().reader()) {
+    try (OrderedStore.Reader reader = victim.storedData().store().reader()) {
       List<Map.Entry<Bytes, Bytes>> entries = new ArrayList<>();
       reader.scan(service, service).forEachRemaining(entries::add);
       return Collections.min(

@@ -2,15 +2,15 @@ package dev.tagma.internal.conformance;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.cluster.CheckpointInterval;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.replica.PeerMessage;
-import dev.tagma.internal.script.Intruder;
-import dev.tagma.internal.script.Script;
+import dev.tagma.internal.script.ScriptedCluster;
+import dev.tagma.internal.script.ScriptedIntruder;
 import dev.tagma.internal.sim.SimNetwork;
 import dev.tagma.internal.sim.SimReplica;
 import java.util.ArrayDeque;
@@ -25,7 +25,10 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Replica 2 has missed far more than its peers' logs hold. */
+/**
+ * Tests of state transfer. In most of them replica 2 has missed more slots than its peers' logs
+ * hold, and so has to fetch the state of a stable checkpoint.
+ */
 @ParameterizedClass(name = "{0}")
 @EnumSource(ProtocolKind.class)
 class StateTransferTest {
@@ -37,57 +40,66 @@ class StateTransferTest {
     this.protocol = protocol;
   }
 
-  private Script behind(long seed) {
-    Script script =
-        new Script(protocol, 1, seed, new Cadence(Script.INTERVAL, 2_000)).startAllBut();
-    script.write(Script.WINDOW);
+  /**
+   * Returns a cluster whose replica 2 is down and has missed eight windows of writes. Its peers'
+   * logs keep only four windows below their stable checkpoint.
+   */
+  private ScriptedCluster clusterWithLaggingReplica(long seed) {
+    ScriptedCluster script = new ScriptedCluster(
+            protocol, 1, seed, new CheckpointInterval(ScriptedCluster.INTERVAL, 2_000))
+        .startAllBut();
+    script.write(ScriptedCluster.WINDOW);
     script.sim.replica(2).kill();
-    script.write(8 * Script.WINDOW);
+    script.write(8 * ScriptedCluster.WINDOW);
     return script;
   }
 
   @Test
-  void itFetchesTheStateInAnIdleClusterAndThenCarriesTheService() {
-    Script script = behind(1);
+  void aLaggingReplicaFetchesTheStateInAnIdleClusterAndThenServesWhileAnotherIsDown() {
+    ScriptedCluster script = clusterWithLaggingReplica(1);
 
     script.start(2).sim.awaitAgreement();
     script.sim.replica(1).kill();
-    script.write(2 * Script.WINDOW);
+    script.write(2 * ScriptedCluster.WINDOW);
 
     assertThat(script.sim.network().stateParts()).isPositive();
   }
 
   @Test
-  void itFetchesFromTheOnePeerLeftWhileClientsWait() {
-    Script script = behind(1);
+  void aLaggingReplicaFetchesTheStateWhileAnotherIsDownAndClientsWait() {
+    ScriptedCluster script = clusterWithLaggingReplica(1);
     script.sim.replica(1).kill();
 
-    script.start(2).write(2 * Script.WINDOW);
+    script.start(2).write(2 * ScriptedCluster.WINDOW);
 
     script.sim.awaitAgreement();
   }
 
   @Test
-  void itCatchesUpWhileTheLoadGoesOnOverASlowNetwork() {
-    Script script = behind(1);
-    script.sim.network().setWeather(new SimNetwork.Weather(20_000, 0, 0, 0));
+  void aLaggingReplicaCatchesUpOverASlowNetworkWhileTheLoadGoesOn() {
+    ScriptedCluster script = clusterWithLaggingReplica(1);
+    script.sim.network().setConditions(new SimNetwork.Conditions(20_000, 0, 0, 0));
     script.start(2);
 
     for (int i = 0;
-        i < 500 && script.sim.executed(2) < script.sim.executed(0) - Script.WINDOW;
+        i < 500 && script.sim.executed(2) < script.sim.executed(0) - ScriptedCluster.WINDOW;
         i++) {
       script.write(1);
     }
 
     assertThat(script.sim.executed(2))
-        .isGreaterThanOrEqualTo(script.sim.executed(0) - Script.WINDOW);
+        .isGreaterThanOrEqualTo(script.sim.executed(0) - ScriptedCluster.WINDOW);
   }
 
+  /**
+   * Byzantine replica 1 either ignores each request for state, or answers it with the requested
+   * keys in place of their values. Replica 2 must get those pieces from another peer.
+   */
   @ParameterizedTest
   @ValueSource(booleans = {true, false})
-  void aPeerThatAnswersWithLiesOrNotAtAllOnlyDelaysIt(boolean answers) {
-    Script script = behind(1);
-    Intruder liar = Intruders.takeOver(script, 1);
+  void aPeerThatSendsWrongStateOrNoneOnlyDelaysTheTransfer(boolean answers) {
+    ScriptedCluster script = clusterWithLaggingReplica(1);
+    ScriptedIntruder byzantine = ScriptedIntruders.takeOver(script, 1);
     AtomicInteger asked = new AtomicInteger();
     script.sim.network().setFilter((from, to, bytes) -> {
       Decoder in = new Decoder(bytes);
@@ -101,7 +113,7 @@ class StateTransferTest {
               .scheduler()
               .after(
                   0,
-                  () -> liar.sendBytes(
+                  () -> byzantine.sendBytes(
                       new PeerMessage.StatePart(want.id(), want.keys()).encode(), 2));
         }
       }
@@ -113,15 +125,22 @@ class StateTransferTest {
     assertThat(asked).hasPositiveValue();
   }
 
+  /**
+   * Replica 0 sends replica 2 no state, while a write every 10 ms makes a new checkpoint each time.
+   * The transfer must finish within 3 s, although its target keeps moving.
+   */
   @Test
-  void aSilentPeerDoesNotKeepItFromFinishingUnderLoad() {
-    Script script = new Script(protocol, 1, 1, new Cadence(1, 2_000)).startAllBut(2);
-    script.write(8 * Script.WINDOW);
-    script.wires.drop("0>2", PeerMessage.StatePart.class);
+  void aSilentPeerDoesNotKeepATransferFromFinishingUnderLoad() {
+    ScriptedCluster script =
+        new ScriptedCluster(protocol, 1, 1, new CheckpointInterval(1, 2_000)).startAllBut(2);
+    script.write(8 * ScriptedCluster.WINDOW);
+    script.network.drop("0>2", PeerMessage.StatePart.class);
     script
         .start(2)
         .sim
-        .await("it is fetching", () -> script.status(2).fetching() || script.sim.executed(2) > 0);
+        .await(
+            "replica 2 is fetching the state",
+            () -> script.status(2).fetching() || script.sim.executed(2) > 0);
 
     for (long end = script.now() + 3_000;
         script.now() < end;
@@ -133,32 +152,40 @@ class StateTransferTest {
     assertThat(script.sim.network().stateParts()).isPositive();
   }
 
-  /** While it waited, it would log the proof of every checkpoint, and could drop none. */
+  /**
+   * Replica 2 is 13 windows behind, and no peer's log reaches back more than 11. It must turn to
+   * state transfer at once. While it waited for the slots, it would log the certificate of every
+   * new checkpoint, and could drop none of them.
+   */
   @Test
-  void itDoesNotWaitForSlotsThatNoLogCanHoldAnyMore() {
-    Script script = new Script(protocol, 1).startAllBut(2);
-    script.write(13 * Script.WINDOW);
+  void aLaggingReplicaDoesNotWaitForSlotsThatNoLogCanHoldAnyMore() {
+    ScriptedCluster script = new ScriptedCluster(protocol, 1).startAllBut(2);
+    script.write(13 * ScriptedCluster.WINDOW);
 
     long millis = script.millisOf(
-        () -> script.start(2).sim.await("it has a state", () -> script.sim.executed(2) > 0));
+        () -> script.start(2).sim.await("replica 2 has a state", () -> script.sim.executed(2) > 0));
 
     assertThat(millis).isLessThan(1_000);
   }
 
+  /**
+   * Replica 2's state transfer is held up for 8 s, while the others take 600 checkpoints. Replica 2
+   * goes on voting and logging, so its history has to skip ahead to keep its log bounded.
+   */
   @Test
-  void itsLogDoesNotGrowWithTheCheckpointsThatPassDuringALongTransfer() {
-    Script script = Script.withInterval(protocol, 1).startAllBut(2);
-    SimReplica laggard = script.sim.replica(2);
-    script.write(4 * Script.WINDOW);
+  void theLogDoesNotGrowWithTheCheckpointsThatPassDuringALongTransfer() {
+    ScriptedCluster script = ScriptedCluster.withInterval(protocol, 1).startAllBut(2);
+    SimReplica lagging = script.sim.replica(2);
+    script.write(4 * ScriptedCluster.WINDOW);
     script.start(2);
-    laggard.pauseStage("checkpoint", 8_000);
-    script.sim.await("it is fetching", () -> script.status(2).fetching());
+    lagging.pauseStage("checkpoint", 8_000);
+    script.sim.await("replica 2 is fetching the state", () -> script.status(2).fetching());
 
     long largest = 0;
     for (int i = 0; i < 600; i++) {
       script.write(1);
       script.sim.scheduler().runFor(5);
-      largest = Math.max(largest, laggard.disk().bytes());
+      largest = Math.max(largest, lagging.disk().bytes());
     }
 
     assertThat(script.status(2).fetching()).isTrue();
@@ -167,24 +194,29 @@ class StateTransferTest {
     script.finish();
   }
 
+  /**
+   * While replica 2's state transfer is held up, the others get so far ahead that its history skips
+   * to their checkpoint. The transfer then ends with a state from before the skipped slots. Replica
+   * 2 must fetch a newer state, and not execute the later slots on the old one.
+   */
   @Test
   void aTransferThatEndsFarBehindIsFollowedByAnotherAndRunsNoSlot() {
-    Script script = Script.withInterval(protocol, 1).startAllBut(2);
-    script.write(4 * Script.WINDOW);
-    script.settle();
-    script.wires.forget();
+    ScriptedCluster script = ScriptedCluster.withInterval(protocol, 1).startAllBut(2);
+    script.write(4 * ScriptedCluster.WINDOW);
+    script.runBriefly();
+    script.network.clearRecorded();
     script.start(2);
     script.sim.await(
-        "it has asked",
-        () -> !script.wires.sent("2>*", PeerMessage.WantState.class).isEmpty());
+        "replica 2 has asked for the state",
+        () -> !script.network.sent("2>*", PeerMessage.WantState.class).isEmpty());
     script.sim.replica(2).pauseStage("checkpoint", 3_000);
     script.sim.scheduler().runFor(20);
-    // It misses so many slots that its history skips them, and then logs two more.
+    // Replica 2 misses so many slots that its history skips them. It then logs two more slots.
     script.isolate(2);
-    script.write(8 * Script.WINDOW);
-    script.settle();
-    script.wires.heal();
-    script.settle();
+    script.write(8 * ScriptedCluster.WINDOW);
+    script.runBriefly();
+    script.network.heal();
+    script.runBriefly();
     script.write(2);
 
     script.sim.awaitAgreement();
@@ -193,41 +225,50 @@ class StateTransferTest {
     script.finish();
   }
 
+  /**
+   * Byzantine replica 0 has the batches that replica 2 lacks, and sends it one every 500 ms, so the
+   * catch-up never stalls. Replica 2 must give up on the catch-up after 10 s, which is about 20
+   * batches, and fetch the state.
+   */
   @Test
-  void aPeerThatDripsOldSlotsDoesNotKeepItFromFetchingTheState() {
-    Script script = new Script(protocol, 1).startAllBut(2);
-    script.write(8 * Script.WINDOW);
-    List<Batch> all = script.wires.sent("0>1", PeerMessage.Offer.class).stream()
+  void aPeerThatSendsOldSlotsSlowlyDoesNotKeepAReplicaFromFetchingTheState() {
+    ScriptedCluster script = new ScriptedCluster(protocol, 1).startAllBut(2);
+    script.write(8 * ScriptedCluster.WINDOW);
+    List<Batch> all = script.network.sent("0>1", PeerMessage.Offer.class).stream()
         .map(PeerMessage.Offer::batch)
         .toList();
     long stable = script.status(1).stored().slot();
-    Intruder liar = Intruders.takeOver(script, 0);
+    ScriptedIntruder byzantine = ScriptedIntruders.takeOver(script, 0);
     script.start(2);
-    Deque<Batch> left = new ArrayDeque<>(all);
-    script.sim.scheduler().every(500, () -> !left.isEmpty(), () -> {
+    Deque<Batch> unsent = new ArrayDeque<>(all);
+    script.sim.scheduler().every(500, () -> !unsent.isEmpty(), () -> {
       List<Digest> digests = all.stream()
           .map(Batch::digest)
           .limit(script.status(1).stored().slot())
           .toList();
-      liar.sendBytes(new PeerMessage.HistoryPart(0, digests).encode(), 2);
-      liar.offer(left.remove(), 2);
+      byzantine.sendBytes(new PeerMessage.HistoryPart(0, digests).encode(), 2);
+      byzantine.offer(unsent.remove(), 2);
     });
 
-    script.sim.await("it has the checkpoint", () -> script.sim.executed(2) >= stable);
+    script.sim.await("replica 2 has the checkpoint", () -> script.sim.executed(2) >= stable);
 
-    assertThat(left.size()).isBetween(all.size() - 30, all.size() - 15);
+    assertThat(unsent.size()).isBetween(all.size() - 30, all.size() - 15);
   }
 
+  /**
+   * Replica 2 loses its state 20 times. Its log reaches back to the first slot, so each start
+   * replays the whole log.
+   */
   @Test
   void replayingTheLogAgainAndAgainDoesNotGrowIt() {
-    Script script = Script.withInterval(protocol, 1).startAllBut();
+    ScriptedCluster script = ScriptedCluster.withInterval(protocol, 1).startAllBut();
     script.write(12);
-    script.settle();
+    script.runBriefly();
     long before = script.sim.replica(2).disk().bytes();
 
     for (int i = 0; i < 20; i++) {
       script.sim.replica(2).loseState();
-      script.start(2).settle();
+      script.start(2).runBriefly();
     }
 
     assertThat(script.sim.replica(2).disk().bytes()).isLessThanOrEqualTo(before);
@@ -235,31 +276,35 @@ class StateTransferTest {
 
   @Test
   @Tag("long")
-  void aPowerCutAtAnyStepOfTheTransferOnlyDelaysIt() {
+  void aPowerCutAtAnyStepOfATransferOnlyDelaysTheTransfer() {
     for (int step = 0; step < 40; step++) {
-      Script script = behind(step);
-      SimReplica laggard = script.sim.replica(2);
-      laggard.failAfter(step, () -> {
-        laggard.cutPower();
-        script.sim.scheduler().after(1_000, laggard::start);
+      ScriptedCluster script = clusterWithLaggingReplica(step);
+      SimReplica lagging = script.sim.replica(2);
+      lagging.failAfter(step, () -> {
+        lagging.cutPower();
+        script.sim.scheduler().after(1_000, lagging::start);
       });
 
-      script.start(2).settle();
+      script.start(2).runBriefly();
       script.sim.heal();
       script.sim.replica(1).kill();
-      script.write(Script.INTERVAL);
+      script.write(ScriptedCluster.INTERVAL);
 
       script.sim.awaitAgreement();
     }
   }
 
+  /**
+   * Replica 1's stored state fails its checksums while replica 2 needs a state transfer. Replica 1
+   * must notice the damage when it reads those entries, and repair all of it at once.
+   */
   @Test
-  void damageThatShowsWhileItRunsIsRepaired() {
-    Script script = behind(1);
-    // Each time strikes an eighth of the entries.
+  void damageThatARunningReplicaFindsInItsStateIsRepaired() {
+    ScriptedCluster script = clusterWithLaggingReplica(1);
+    // Each call damages a random eighth of the entries.
     IntStream.range(0, 4).forEach(time -> script.sim.replica(1).damageState());
 
-    script.start(2).write(2 * Script.WINDOW);
+    script.start(2).write(2 * ScriptedCluster.WINDOW);
     script.sim.awaitAgreement();
 
     assertThat(script.sim.replica(1).repairs()).isEqualTo(1);
@@ -268,10 +313,10 @@ class StateTransferTest {
   @ParameterizedTest
   @ValueSource(ints = {0, 1})
   void aReplicaWhoseStateWasDeletedFetchesItAgain(int index) {
-    Script script = behind(1);
+    ScriptedCluster script = clusterWithLaggingReplica(1);
 
     script.sim.replica(index).loseState();
-    script.start(index).write(Script.WINDOW);
+    script.start(index).write(ScriptedCluster.WINDOW);
 
     script.sim.awaitAgreement();
     assertThat(script.sim.network().stateParts()).isPositive();

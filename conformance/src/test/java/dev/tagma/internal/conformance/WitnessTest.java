@@ -3,8 +3,8 @@ package dev.tagma.internal.conformance;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.cluster.Cadence;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.CheckpointInterval;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
@@ -12,23 +12,23 @@ import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.crypto.Signature;
+import dev.tagma.internal.message.CommitLevel;
+import dev.tagma.internal.message.EncodedResults;
 import dev.tagma.internal.message.Envelope;
-import dev.tagma.internal.message.Firmness;
-import dev.tagma.internal.message.Results;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
-import dev.tagma.internal.protocol.Claim;
+import dev.tagma.internal.protocol.CheckpointStatement;
 import dev.tagma.internal.replica.Environment;
 import dev.tagma.internal.replica.PeerMessage;
-import dev.tagma.internal.script.Actor;
 import dev.tagma.internal.script.ConstantService;
-import dev.tagma.internal.script.Intruder;
-import dev.tagma.internal.script.Script;
-import dev.tagma.internal.script.Wires;
-import dev.tagma.internal.sim.ForgingTwin;
+import dev.tagma.internal.script.ScriptedCluster;
+import dev.tagma.internal.script.ScriptedIntruder;
+import dev.tagma.internal.script.ScriptedNetwork;
+import dev.tagma.internal.script.ScriptedSender;
+import dev.tagma.internal.sim.ForgingProtocol;
 import dev.tagma.internal.sim.SimClient;
 import dev.tagma.internal.sim.SimKeys;
-import dev.tagma.internal.state.Audit;
+import dev.tagma.internal.state.StateVerifier;
 import dev.tagma.internal.zyzzyva.Message;
 import java.util.ArrayList;
 import java.util.List;
@@ -39,215 +39,268 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** Clusters in which only replicas 0, 1 and 2 run the service. */
+/**
+ * Tests of clusters with witnesses. Replicas 0, 1 and 2 are the executors. All other replicas are
+ * witnesses, which order and vote but have no state.
+ */
 @ParameterizedClass(name = "{0}")
 @EnumSource(names = {"PBFT", "ZYZZYVA", "ZYZZYVA5"})
 class WitnessTest {
   private static final int WITNESS = 3;
 
   /**
-   * A protocol's own messages.
+   * The message classes of one protocol family, so that a test can drop or forge them under both
+   * PBFT and Zyzzyva.
    *
-   * @param opening that without which no new view becomes active
+   * @param opening the kind of message without which no new view becomes active
+   * @param claim returns the statement in a checkpoint message
+   * @param signed makes a checkpoint message from a statement and its signature
    */
-  private record Dialect<C extends Encodable>(
+  private record ProtocolMessages<C extends Encodable>(
       Class<?> vote,
-      Class<?> opening,
+      Class<?> viewStart,
       Class<C> checkpoint,
-      Function<C, Claim> claim,
-      BiFunction<Claim, Signature, C> signed) {
-    Claim lastClaim(Wires wires, String route) {
-      return claim.apply(wires.last(route, checkpoint));
+      Function<C, CheckpointStatement> statementOf,
+      BiFunction<CheckpointStatement, Signature, C> newCheckpoint) {
+    /** Returns the statement of the last checkpoint message that was sent on a route. */
+    CheckpointStatement lastStatement(ScriptedNetwork network, String route) {
+      return statementOf.apply(network.last(route, checkpoint));
     }
   }
 
-  private static final Dialect<?> PBFT = new Dialect<>(
+  private static final ProtocolMessages<?> PBFT = new ProtocolMessages<>(
       dev.tagma.internal.pbft.Message.Vote.class,
       dev.tagma.internal.pbft.Message.ViewChange.class,
       dev.tagma.internal.pbft.Message.Checkpoint.class,
-      checkpoint -> checkpoint.claim(),
+      checkpoint -> checkpoint.statement(),
       dev.tagma.internal.pbft.Message.Checkpoint::new);
-  private static final Dialect<?> ZYZZYVA = new Dialect<>(
+  private static final ProtocolMessages<?> ZYZZYVA = new ProtocolMessages<>(
       Message.Vote.class,
       Message.Confirm.class,
       Message.Checkpoint.class,
-      Message.Checkpoint::claim,
+      Message.Checkpoint::statement,
       Message.Checkpoint::new);
 
-  private final Script s;
-  private final Dialect<?> dialect;
+  private final ScriptedCluster s;
+  private final ProtocolMessages<?> messages;
 
+  /**
+   * Starts the cluster. The witnesses get a service with wrong results, which would show if a
+   * witness ever ran it.
+   */
   WitnessTest(ProtocolKind protocol) {
-    dialect = protocol == ProtocolKind.PBFT ? PBFT : ZYZZYVA;
-    s = new Script(
+    messages = protocol == ProtocolKind.PBFT ? PBFT : ZYZZYVA;
+    s = new ScriptedCluster(
         new SimKeys(
             protocol,
             1,
             protocol.maxWitnesses(1),
-            new Cadence(Script.INTERVAL, Cadence.MAX_BYTES),
+            new CheckpointInterval(ScriptedCluster.INTERVAL, CheckpointInterval.MAX_BYTES),
             UsigForm.HMAC),
         1,
         Environment.DEFAULT_TIMEOUT_MILLIS);
     IntStream.of(s.allBut(0, 1, 2))
         .forEach(index -> s.sim
             .replica(index)
-            .software()
+            .build()
             .setService(() -> new ConstantService(Bytes.utf8("never asked"))));
     s.startAllBut();
   }
 
   @Test
-  void aWitnessHasNothingToAudit() {
-    List<Audit.Report> reports = new ArrayList<>();
-    s.startAllBut().sim.replica(WITNESS).audit(reports::add);
+  void aWitnessHasNothingToScrub() {
+    List<StateVerifier.Report> reports = new ArrayList<>();
+    s.startAllBut().sim.replica(WITNESS).scrub(reports::add);
 
-    s.settle();
+    s.runBriefly();
 
-    assertThat(reports).containsExactly(new Audit.Report(0, 0, 0));
+    assertThat(reports).containsExactly(new StateVerifier.Report(0, 0, 0));
   }
 
+  /**
+   * Any write to the witness's store would fail and stop it. Writes must still complete on the fast
+   * path, with replies of the witness that hold no results, and the witness must truncate its log
+   * as an executor does.
+   */
   @Test
-  void witnessesCarryTheFastPathAndCheckpointsWithNoState() {
+  void witnessesTakePartInTheFastPathAndInCheckpointsWithoutAnyState() {
     s.write(1);
     s.sim.replica(WITNESS).setStoreFull(true);
-    s.settle();
+    s.runBriefly();
 
-    assertThat(s.millisOf(() -> s.write(10 * Script.WINDOW))).isLessThan(5 * 10 * Script.WINDOW);
-    s.settle();
+    assertThat(s.millisOf(() -> s.write(10 * ScriptedCluster.WINDOW)))
+        .isLessThan(5 * 10 * ScriptedCluster.WINDOW);
+    s.runBriefly();
     s.complete(s.oracle.read(s.client, false));
     s.sim.awaitAgreement();
 
-    assertThat(s.wires.sent(WITNESS + ">c", ToClient.Reply.class))
+    assertThat(s.network.sent(WITNESS + ">c", ToClient.Reply.class))
         .isNotEmpty()
-        .allMatch(reply -> reply.results().equals(Results.NONE));
-    assertThat(s.wires.sent("c>*", ToReplica.Ask.class)).isEmpty();
+        .allMatch(reply -> reply.results().equals(EncodedResults.NONE));
+    assertThat(s.network.sent("c>*", ToReplica.AskReply.class)).isEmpty();
     assertThat(s.sim.replica(WITNESS).disk().bytes())
         .isLessThan(2 * s.sim.replica(1).disk().bytes());
   }
 
+  /**
+   * The replies of executors 0 and 1 are dropped. A witness's reply holds no result, so the client
+   * has the result from only one replica, which may be Byzantine. The call must wait for a second
+   * executor.
+   */
   @Test
-  void witnessesAndOneExecutorVouchForNoResult() {
-    s.open("a");
-    s.wires.heal().drop("01>c", ToClient.Reply.class);
+  void theRepliesOfWitnessesAndOneExecutorDoNotCompleteACall() {
+    s.openSessions("a");
+    s.network.heal().drop("01>c", ToClient.Reply.class);
     s.call("a");
-    s.settle();
+    s.runBriefly();
 
-    assertThat(s.wires.sent("2>c", ToClient.Reply.class))
-        .anyMatch(reply -> reply.firmness() != Firmness.SPECULATIVE);
+    assertThat(s.network.sent("2>c", ToClient.Reply.class))
+        .anyMatch(reply -> reply.commitLevel() != CommitLevel.SPECULATIVE);
     assertThat(s.completed("a")).isFalse();
-    s.wires.heal().drop("0>c");
+    s.network.heal().drop("0>c");
     s.sim.await("two executors are enough", () -> s.completed("a"));
   }
 
+  /**
+   * The checkpoint messages of executors 0 and 1 are dropped, and Byzantine executor 2 signs a
+   * false state root. A witness cannot compute a root itself, so it must sign nothing until f+1
+   * executors have signed the same root.
+   */
   @Test
   void aWitnessSignsNoRootThatFewerThanFPlusOneExecutorsHaveSigned() {
-    s.wires.drop("01>*", dialect.checkpoint());
-    Intruder liar = Intruders.takeOver(s, 2);
-    s.write(Script.INTERVAL);
-    s.settle();
-    Claim lie = ForgingTwin.withFalseRoot(dialect.lastClaim(s.wires, "0>*"));
+    s.network.drop("01>*", messages.checkpoint());
+    ScriptedIntruder byzantine = ScriptedIntruders.takeOver(s, 2);
+    s.write(ScriptedCluster.INTERVAL);
+    s.runBriefly();
+    CheckpointStatement falseStatement =
+        ForgingProtocol.withFalseRoot(messages.lastStatement(s.network, "0>*"));
     ReplicaId signer = new ReplicaId(2);
-    liar.send(dialect.signed().apply(lie, lie.sign(s.sim.keyring(signer), signer)), s.allBut(2));
-    s.settle();
+    byzantine.send(
+        messages
+            .newCheckpoint()
+            .apply(falseStatement, falseStatement.sign(s.sim.keyring(signer), signer)),
+        s.allBut(2));
+    s.runBriefly();
 
-    assertThat(s.wires.sent("345>*", dialect.checkpoint())).isEmpty();
+    assertThat(s.network.sent("345>*", messages.checkpoint())).isEmpty();
     s.finish();
-    assertThat(dialect.lastClaim(s.wires, WITNESS + ">*").snapshot().root())
+    assertThat(messages.lastStatement(s.network, WITNESS + ">*").checkpoint().root())
         .isEqualTo(s.status(0).stored().root());
   }
 
   @Test
   void aWitnessIsPassedOverAsThePrimary() {
     s.write(1);
-    s.depose(WITNESS - 1, 1);
-    s.wires.forget();
+    s.forceViewChange(WITNESS - 1, 1);
+    s.network.clearRecorded();
 
     s.write(1);
 
     assertThat(s.view(1)).isEqualTo(WITNESS);
-    assertThat(s.wires.sent("0>*", PeerMessage.Offer.class)).isNotEmpty();
-    assertThat(s.wires.sent(WITNESS + ">*", PeerMessage.Offer.class)).isEmpty();
+    assertThat(s.network.sent("0>*", PeerMessage.Offer.class)).isNotEmpty();
+    assertThat(s.network.sent(WITNESS + ">*", PeerMessage.Offer.class)).isEmpty();
   }
 
+  /**
+   * A witness is the primary, and the replies to a write are lost, so the client resends the write.
+   * The witness has no sessions by which to tell that the write was executed, and orders it again.
+   * The write must complete, and take effect only once.
+   */
   @Test
-  void underVersion1AWitnessLeadsAndARetryThatItOrdersAgainCompletesOnce() {
-    Cluster latest = this.s.cluster();
+  void underExecutionVersion1AWitnessLeadsAndARetryThatItOrdersAgainRunsOnce() {
+    ClusterConfig latest = this.s.cluster();
     SimKeys keys = new SimKeys(
         latest.protocol(),
         1,
         latest.witnesses(),
-        latest.cadence(),
+        latest.checkpointInterval(),
         latest.usigForm(),
         0,
         UsigBackend.NONSECURE,
         ExecutionRules.VERSION_1);
-    Script s = new Script(keys, 1, 40_000).startAllBut();
+    ScriptedCluster s = new ScriptedCluster(keys, 1, 40_000).startAllBut();
     s.write(1);
     s.sim.replica(0).kill();
-    s.depose(WITNESS - 1, 1);
-    s.wires.drop("*>c", ToClient.Reply.class);
-    SimClient.Pending call = s.oracle.write(s.client, false, 0);
-    s.settle();
+    s.forceViewChange(WITNESS - 1, 1);
+    s.network.drop("*>c", ToClient.Reply.class);
+    SimClient.SimCall call = s.oracle.write(s.client, false, 0);
+    s.runBriefly();
 
-    s.wires.heal();
+    s.network.heal();
     s.complete(call);
 
     assertThat(s.view(1)).isEqualTo(WITNESS);
     assertThat(s.oracle.commandsExecuted()).isEqualTo(2);
   }
 
+  /**
+   * A faulty client resends an executed request to the witnesses only. A witness has no sessions by
+   * which to tell that the request was executed, so it must not wait for the request and then
+   * complain.
+   */
   @Test
   void anOldRequestSentToTheWitnessesChangesNoView() {
     s.write(1);
-    Actor rogue = s.actor(s.client.id());
+    ScriptedSender faultyClient = s.newSender(s.client.id());
 
-    rogue.sendBytes(
-        new ToReplica.Submit(true, s.wires.last("c>*", ToReplica.Submit.class).envelope()).encode(),
+    faultyClient.sendBytes(
+        new ToReplica.Submit(true, s.network.last("c>*", ToReplica.Submit.class).envelope())
+            .encode(),
         s.allBut(0, 1, 2));
     s.sim.scheduler().runFor(60_000);
 
-    assertThat(s.wires.sent("*>*", PeerMessage.Complained.class)).isEmpty();
+    assertThat(s.network.sent("*>*", PeerMessage.Complained.class)).isEmpty();
   }
 
+  /**
+   * The cluster enters view 3, which is kept from beginning, and a client resends an executed
+   * request to the witness. The cluster then moves on to view n. The witness must not take the
+   * request along as one that waits, and so must not complain of view n.
+   */
   @Test
-  void aWitnessThatLedAViewTakesNoOldRequestIntoTheNext() {
+  void anOldRequestSentToAWitnessDuringAViewChangeDoesNotEndALaterView() {
     s.write(1);
-    Envelope old = s.wires.last("c>*", ToReplica.Submit.class).envelope();
-    s.wires.drop("*>*", dialect.opening());
+    Envelope old = s.network.last("c>*", ToReplica.Submit.class).envelope();
+    s.network.drop("*>*", messages.viewStart());
     s.complain(WITNESS - 1, 0);
     s.sim.scheduler().runFor(100);
-    s.actor(s.client.id()).sendBytes(new ToReplica.Submit(true, old).encode(), WITNESS);
+    s.newSender(s.client.id()).sendBytes(new ToReplica.Submit(true, old).encode(), WITNESS);
     s.sim.scheduler().runFor(100);
 
     s.complain(s.cluster().size() - 1, 0);
     s.sim.scheduler().runFor(100);
-    s.wires.heal().forget();
+    s.network.heal().clearRecorded();
     s.sim.scheduler().runFor(60_000);
 
-    assertThat(s.wires.sent("*>*", PeerMessage.Complained.class))
+    assertThat(s.network.sent("*>*", PeerMessage.Complained.class))
         .flatExtracting(PeerMessage.Complained::complaints)
         .allMatch(complaint -> complaint.view() < s.cluster().size());
   }
 
+  /**
+   * The witness's execution stage is paused, so it could still answer a one-round read as of an
+   * earlier slot. It goes on voting. It must sign no checkpoint, since the checkpoint's signers are
+   * relied on to have passed that slot.
+   */
   @Test
   void aWitnessSignsNoCheckpointWhileItCouldStillAnswerAReadFromBeforeIt() {
     s.sim.replica(WITNESS).pauseStage("execute", 10_000);
 
-    s.write(Script.INTERVAL);
-    s.settle();
+    s.write(ScriptedCluster.INTERVAL);
+    s.runBriefly();
 
-    assertThat(s.status(0).stored().slot()).isEqualTo(Script.INTERVAL);
-    assertThat(s.wires.sent(WITNESS + ">*", dialect.vote())).isNotEmpty();
-    assertThat(s.wires.sent(WITNESS + ">*", dialect.checkpoint())).isEmpty();
+    assertThat(s.status(0).stored().slot()).isEqualTo(ScriptedCluster.INTERVAL);
+    assertThat(s.network.sent(WITNESS + ">*", messages.vote())).isNotEmpty();
+    assertThat(s.network.sent(WITNESS + ">*", messages.checkpoint())).isEmpty();
   }
 
   @Test
-  void aWitnessThatWasAwayForLongFetchesNoStateAndStandsInForAnExecutor() {
+  void aWitnessThatWasDownForLongFetchesNoStateAndCompletesTheQuorum() {
     s.sim.replica(WITNESS).kill();
-    s.write(8 * Script.WINDOW);
+    s.write(8 * ScriptedCluster.WINDOW);
     s.sim.replica(1).kill();
 
-    s.start(WITNESS).write(2 * Script.WINDOW);
+    s.start(WITNESS).write(2 * ScriptedCluster.WINDOW);
 
     s.sim.awaitAgreement();
     assertThat(s.sim.network().stateParts()).isZero();
@@ -255,12 +308,12 @@ class WitnessTest {
 
   @Test
   void anExecutorThatLostItsStateAsksNoWitnessForIt() {
-    s.write(8 * Script.WINDOW);
+    s.write(8 * ScriptedCluster.WINDOW);
     s.sim.replica(1).loseState();
 
     s.start(1).finish();
 
-    assertThat(s.wires.sent("1>02", PeerMessage.WantState.class)).isNotEmpty();
-    assertThat(s.wires.sent("1>345", PeerMessage.WantState.class)).isEmpty();
+    assertThat(s.network.sent("1>02", PeerMessage.WantState.class)).isNotEmpty();
+    assertThat(s.network.sent("1>345", PeerMessage.WantState.class)).isEmpty();
   }
 }

@@ -7,14 +7,14 @@ import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.Position;
-import dev.tagma.internal.minbft.Header.Commit;
-import dev.tagma.internal.minbft.Header.ViewChange;
-import dev.tagma.internal.minbft.Message.Certified;
+import dev.tagma.internal.minbft.Message.CertifiedBundle;
+import dev.tagma.internal.minbft.Message.CheckpointCertificate;
 import dev.tagma.internal.minbft.Message.Progress;
-import dev.tagma.internal.minbft.Message.Proof;
+import dev.tagma.internal.minbft.StreamMessage.Commit;
+import dev.tagma.internal.minbft.StreamMessage.ViewChange;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.Host;
-import dev.tagma.internal.script.Script;
+import dev.tagma.internal.script.ScriptedCluster;
 import dev.tagma.internal.sim.ForwardingHost;
 import dev.tagma.internal.sim.SimNetwork;
 import dev.tagma.internal.sim.Simulation;
@@ -25,12 +25,12 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 /**
- * Replica 0 lies. Until it is replaced it can stop progress, but must not split, crash or bloat the
- * others.
+ * Tests with a Byzantine primary, replica 0. It can stop progress until it is replaced, but must
+ * not make the backups diverge, crash or store unbounded data.
  */
 class FaultyPrimaryTest {
-  private final Script script = new Script(ProtocolKind.MINBFT, 1).start(1, 2);
-  private final Faulty primary = new Faulty(script, 0);
+  private final ScriptedCluster script = new ScriptedCluster(ProtocolKind.MINBFT, 1).start(1, 2);
+  private final ByzantineMinBft primary = new ByzantineMinBft(script, 0);
   private final Simulation sim = script.sim;
 
   @Test
@@ -39,12 +39,12 @@ class FaultyPrimaryTest {
     script.isolate(2);
     primary.propose(script.batch(), 1);
     Position first = primary.tip;
-    script.settle();
+    script.runBriefly();
 
-    script.wires.heal();
+    script.network.heal();
     primary.tip = start;
     primary.propose(script.batch(), 2);
-    script.settle();
+    script.runBriefly();
 
     assertThat(List.of(1, 2))
         .allSatisfy(
@@ -52,10 +52,10 @@ class FaultyPrimaryTest {
   }
 
   @Test
-  void aLaggardThatResumesPastTheFirstPrepareRefusesASecond() {
+  void aLaggingReplicaThatResumesPastTheFirstPrepareRefusesASecond() {
     List<Batch> accepted = new ArrayList<>();
     sim.replica(2).kill();
-    sim.replica(2).software().wrapHost(host -> new ForwardingHost(host) {
+    sim.replica(2).build().wrapHost(host -> new ForwardingHost(host) {
       @Override
       public boolean append(Batch batch) {
         return accepted.add(batch) && super.append(batch);
@@ -64,34 +64,36 @@ class FaultyPrimaryTest {
     script.start(2);
     Position start = primary.tip;
     script.isolate(2);
-    IntStream.range(0, 2 * Script.INTERVAL).forEach(slot -> primary.propose(script.batch(), 1));
-    script.settle();
+    IntStream.range(0, 2 * ScriptedCluster.INTERVAL)
+        .forEach(slot -> primary.propose(script.batch(), 1));
+    script.runBriefly();
     primary.echoCheckpoint(1);
     primary.echoCheckpoint(1);
     Position agreed = primary.tip;
     primary.tip = start;
     Batch other = script.batch();
-    Certified second = primary.prepare(other);
+    CertifiedBundle second = primary.prepare(other);
 
-    // Replica 2 learns the proofs, and nothing else, before it is shown the second PREPARE.
-    script.wires.heal().dropAllBut("1>2", Proof.class);
+    // Replica 2 receives the checkpoint certificates, and nothing else, before it is sent the
+    // second PREPARE.
+    script.network.heal().dropAllBut("1>2", CheckpointCertificate.class);
     sim.scheduler().runFor(500);
 
     primary.offer(other, 2);
     primary.send(second, 2);
     sim.scheduler().runFor(200);
-    assertThat(script.wires.last("2>*", Progress.class).checked().get(0))
+    assertThat(script.network.last("2>*", Progress.class).checkedUpTo().get(0))
         .isEqualTo(second.bundle().counter());
 
     assertThat(accepted).isEmpty();
 
-    script.wires.heal();
-    script.settle();
+    script.network.heal();
+    script.runBriefly();
     assertThat(script.status(2).executed()).isEqualTo(agreed);
   }
 
   @Test
-  void aBackupThatThePrimaryStarvesGetsEverythingFromTheOther() {
+  void aBackupThatThePrimaryStarvesGetsEverythingFromTheOtherBackup() {
     primary.propose(script.batch(), 1);
     primary.propose(script.batch(), 1);
 
@@ -101,9 +103,9 @@ class FaultyPrimaryTest {
   @Test
   void nothingAfterAWithheldBundleCounts() {
     Batch withheld = script.batch();
-    Certified gap = primary.prepare(withheld);
+    CertifiedBundle gap = primary.prepare(withheld);
     primary.propose(script.batch(), 1, 2);
-    script.settle();
+    script.runBriefly();
     assertThat(script.oracle.commandsExecuted()).isZero();
 
     primary.offer(withheld, 1);
@@ -113,11 +115,11 @@ class FaultyPrimaryTest {
   }
 
   @Test
-  void aBatchWithABadSignatureNeverRunsAndEndsTheLog() {
+  void aBatchWithABadSignatureNeverRunsAndEndsTheViewsHistory() {
     primary.propose(script.forgedBatch(), 1, 2);
-    script.settle();
+    script.runBriefly();
     primary.propose(script.batch(), 1, 2);
-    script.settle();
+    script.runBriefly();
 
     assertThat(script.oracle.commandsExecuted()).isZero();
     assertThat(sim.network().rejections())
@@ -132,7 +134,7 @@ class FaultyPrimaryTest {
         .toList();
 
     primary.propose(new Batch(script.now(), script.batch().seed(), envelopes), 1);
-    script.settle();
+    script.runBriefly();
 
     assertThat(script.oracle.commandsExecuted()).isZero();
     assertThat(sim.network().rejections())
@@ -141,10 +143,11 @@ class FaultyPrimaryTest {
 
   @Test
   void aBundleStuffedWithViewChangesIsRefused() {
-    // The script's own wires could not read it.
+    // Remove the script's network filter, which decodes every message and would fail on this
+    // malformed bundle.
     sim.network().setFilter(SimNetwork.Filter.ALL);
     primary.send(primary.certify(new ViewChange(0), new ViewChange(0)), 1);
-    script.settle();
+    script.runBriefly();
 
     assertThat(sim.network().rejections()).singleElement().asString().endsWith("shares its bundle");
   }
@@ -154,7 +157,7 @@ class FaultyPrimaryTest {
     primary.tip = new Position(0, 0, Digest.of(Bytes.EMPTY));
 
     primary.propose(script.batch(), 1, 2);
-    script.settle();
+    script.runBriefly();
 
     assertThat(sim.replica(1).counterValuesSpent()).isZero();
   }
@@ -182,17 +185,19 @@ class FaultyPrimaryTest {
   void aLoneBackupFollowsEndlessPreparesNoFurtherThanItsWindow() {
     sim.replica(2).kill();
 
-    IntStream.range(0, 10 * Script.WINDOW).forEach(slot -> primary.propose(script.batch(), 1));
-    script.settle();
+    IntStream.range(0, 10 * ScriptedCluster.WINDOW)
+        .forEach(slot -> primary.propose(script.batch(), 1));
+    script.runBriefly();
 
-    assertThat(sim.executed(1)).isPositive().isLessThanOrEqualTo(Script.WINDOW);
-    assertThat(sim.replica(1).disk().bytes()).isLessThan(1024L * Script.WINDOW);
+    assertThat(sim.executed(1)).isPositive().isLessThanOrEqualTo(ScriptedCluster.WINDOW);
+    assertThat(sim.replica(1).disk().bytes()).isLessThan(1024L * ScriptedCluster.WINDOW);
   }
 
   @Test
   void endlessVotesForAnOldSlotDoNotGrowTheLog() {
-    IntStream.range(0, Script.INTERVAL).forEach(slot -> primary.propose(script.batch(), 1, 2));
-    script.settle();
+    IntStream.range(0, ScriptedCluster.INTERVAL)
+        .forEach(slot -> primary.propose(script.batch(), 1, 2));
+    script.runBriefly();
     long before = sim.replica(1).disk().bytes();
 
     for (int i = 0; i < 200; i++) {
@@ -200,15 +205,15 @@ class FaultyPrimaryTest {
       sim.scheduler().runFor(20);
     }
 
-    assertThat(sim.status(1).orElseThrow().stored().slot()).isEqualTo(Script.INTERVAL);
+    assertThat(sim.status(1).orElseThrow().stored().slot()).isEqualTo(ScriptedCluster.INTERVAL);
     assertThat(sim.replica(1).disk().bytes()).isEqualTo(before);
   }
 
   @Test
   void withFiveReplicasThePrimaryAndOneBackupCommitNothing() {
-    Script five = new Script(ProtocolKind.MINBFT, 2).start(1);
-    new Faulty(five, 0).propose(five.batch(), 1);
-    five.settle();
+    ScriptedCluster five = new ScriptedCluster(ProtocolKind.MINBFT, 2).start(1);
+    new ByzantineMinBft(five, 0).propose(five.batch(), 1);
+    five.runBriefly();
     assertThat(five.oracle.commandsExecuted()).isZero();
 
     five.start(2);

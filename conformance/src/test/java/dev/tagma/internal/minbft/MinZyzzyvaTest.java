@@ -3,236 +3,260 @@ package dev.tagma.internal.minbft;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.cluster.CheckpointInterval;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.message.Firmness;
+import dev.tagma.internal.message.CommitLevel;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.SessionId;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
-import dev.tagma.internal.minbft.Header.Commit;
-import dev.tagma.internal.minbft.Header.Prepare;
-import dev.tagma.internal.minbft.Message.Certified;
+import dev.tagma.internal.minbft.Message.CertifiedBundle;
 import dev.tagma.internal.minbft.Message.Checkpoint;
 import dev.tagma.internal.minbft.Message.Confirm;
-import dev.tagma.internal.minbft.Message.Confirmed;
+import dev.tagma.internal.minbft.Message.ConfirmCertificate;
+import dev.tagma.internal.minbft.StreamMessage.Commit;
+import dev.tagma.internal.minbft.StreamMessage.Prepare;
 import dev.tagma.internal.replica.PeerMessage;
 import dev.tagma.internal.script.ConstantService;
-import dev.tagma.internal.script.Script;
+import dev.tagma.internal.script.ScriptedCluster;
 import dev.tagma.internal.sim.SimKeys;
 import dev.tagma.internal.sim.SimReplica;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
-/** What a speculative reply promises in MinZyzzyva, and how a replica keeps that promise. */
+/**
+ * Tests MinZyzzyva's speculation. A speculative reply obliges a replica to vote for the slot before
+ * it leaves the view, so that a call that completed on the fast path survives a view change.
+ */
 class MinZyzzyvaTest {
-  private final Script s = new Script(ProtocolKind.MINZYZZYVA, 1, 1, Cadence.DEFAULT);
+  private final ScriptedCluster s =
+      new ScriptedCluster(ProtocolKind.MINZYZZYVA, 1, 1, CheckpointInterval.DEFAULT);
 
   @Test
   void theFastPathSpendsOneCounterValue() {
     s.startAllBut().write(2);
-    s.settle();
-    List<Long> before = spent();
+    s.runBriefly();
+    List<Long> before = counterValuesSpent();
 
     s.write(10);
-    s.settle();
+    s.runBriefly();
 
-    assertThat(spent()).containsExactly(before.get(0) + 10, before.get(1), before.get(2));
+    assertThat(counterValuesSpent())
+        .containsExactly(before.get(0) + 10, before.get(1), before.get(2));
   }
 
   @Test
   void aReplyAndAVoteThatFollowAHiddenViewChangeCompleteNothingAndMakeNothingStable() {
-    Script tight = Script.withInterval(ProtocolKind.MINZYZZYVA, 3).startAllBut();
-    tight.open("a");
-    Faulty liar = new Faulty(tight, 1);
-    Evidence empty = liar.viewChange(1);
-    tight.wires.heal().drop("0>2").drop("2>0").drop("c>2", ToReplica.Submit.class);
+    ScriptedCluster tight =
+        ScriptedCluster.withInterval(ProtocolKind.MINZYZZYVA, 3).startAllBut();
+    tight.openSessions("a");
+    ByzantineMinBft byzantine = new ByzantineMinBft(tight, 1);
+    ViewChangeEvidence emptyEvidence = byzantine.viewChange(1);
+    tight.network.heal().drop("0>2").drop("2>0").drop("c>2", ToReplica.Submit.class);
     tight.call("a");
-    tight.settle();
+    tight.runBriefly();
 
-    liar.commit();
-    liar.sendStream(0);
-    ToClient.Reply reply = tight.wires.last("0>c", ToClient.Reply.class);
-    tight.tellClients(
+    byzantine.commit();
+    byzantine.sendStream(0);
+    ToClient.Reply reply = tight.network.last("0>c", ToClient.Reply.class);
+    tight.injectAtClients(
         1,
         new ToClient.Reply(
-            0, reply.position(), Firmness.FINAL, reply.session(), reply.first(), reply.results()));
-    tight.settle();
+            0,
+            reply.position(),
+            CommitLevel.FINAL,
+            reply.session(),
+            reply.first(),
+            reply.results()));
+    tight.runBriefly();
 
     assertThat(tight.completed("a")).isFalse();
     assertThat(tight.status(0).latest().slot()).isEqualTo(3);
-    assertThat(tight.wires.sent("0>*", Checkpoint.class)).isEmpty();
-    liar.lead(empty, 2);
-    liar.propose("b", 2);
-    tight.depose(1, 2);
+    assertThat(tight.network.sent("0>*", Checkpoint.class)).isEmpty();
+    byzantine.startViewAsPrimary(emptyEvidence, 2);
+    byzantine.propose("b", 2);
+    tight.forceViewChange(1, 2);
     tight.finish();
-    assertThat(tight.order()).isEqualTo("b a");
+    assertThat(tight.finalOrder()).isEqualTo("b a");
   }
 
   @Test
-  void whatCompletedOnAllRepliesSurvivesWithOneWitnessThatHadNotVoted() {
-    oneWitnessKeeps(() -> {});
+  void aFastPathCallSurvivesAViewBuiltFromOneCorrectReplicaThatHadNotVoted() {
+    assertThatOneCorrectReplicaKeepsTheCall(() -> {});
   }
 
   @Test
-  void itSurvivesAPowerCutOfThatWitness() {
-    oneWitnessKeeps(() -> {
+  void aFastPathCallSurvivesAPowerCutOfTheOneCorrectReplicaThatBuildsTheView() {
+    assertThatOneCorrectReplicaKeepsTheCall(() -> {
       s.sim.replica(2).cutPower();
       s.start(2);
     });
   }
 
   /**
-   * Replica 1 certifies an empty VIEW-CHANGE, helps a to complete, and then builds view 1 with
-   * replica 2.
+   * Checks that one correct replica carries a completed call into the next view. The Byzantine
+   * replica 1 certifies a VIEW-CHANGE that hides the call a, helps that call to complete on the
+   * fast path, and then builds view 1 with replica 2 alone.
+   *
+   * @param meanwhile runs after the call has completed, and before the view change
    */
-  private void oneWitnessKeeps(Runnable meanwhile) {
-    s.startAllBut().open("a");
-    Faulty liar = new Faulty(s, 1);
-    Evidence empty = liar.viewChange(1);
-    s.wires.heal().drop("c>*", ToReplica.Ask.class).drop("c>2", ToReplica.Submit.class);
+  private void assertThatOneCorrectReplicaKeepsTheCall(Runnable meanwhile) {
+    s.startAllBut().openSessions("a");
+    ByzantineMinBft byzantine = new ByzantineMinBft(s, 1);
+    ViewChangeEvidence emptyEvidence = byzantine.viewChange(1);
+    s.network.heal().drop("c>*", ToReplica.AskReply.class).drop("c>2", ToReplica.Submit.class);
     s.call("a");
     s.sim.scheduler().runFor(5);
-    liar.echoReplies(2);
+    byzantine.echoReplies(2);
     assertThat(s.completed("a")).isTrue();
     long slot = s.sim.executed(2);
-    assertThat(s.wires.sent("2>*", Commit.class)).allMatch(commit -> commit.slot() < slot);
-    s.wires.drop("0>2").drop("2>0");
+    assertThat(s.network.sent("2>*", Commit.class)).allMatch(commit -> commit.slot() < slot);
+    s.network.drop("0>2").drop("2>0");
     meanwhile.run();
 
-    liar.lead(empty, 2);
+    byzantine.startViewAsPrimary(emptyEvidence, 2);
 
-    assertThat(liar.tip.slot()).isEqualTo(slot);
+    assertThat(byzantine.tip.slot()).isEqualTo(slot);
   }
 
   @Test
   void aPowerCutAtAnyStepOfLeavingWhileTheUsigIsBusyLosesNoVote() {
     for (int step = 0; step < 30; step++) {
-      Script run = new Script(ProtocolKind.MINZYZZYVA, 1, step, Cadence.DEFAULT).startAllBut();
+      ScriptedCluster run = new ScriptedCluster(
+              ProtocolKind.MINZYZZYVA, 1, step, CheckpointInterval.DEFAULT)
+          .startAllBut();
       run.write(2);
-      run.settle();
+      run.runBriefly();
       run.write(2);
-      long slot = run.wires.last("0>*", Prepare.class).slot();
+      long slot = run.network.last("0>*", Prepare.class).slot();
       run.sim.replica(0).kill();
       run.isolate(2);
-      SimReplica witness = run.sim.replica(2);
-      witness.pauseStage("usig", 100);
+      SimReplica backup = run.sim.replica(2);
+      backup.pauseStage("usig", 100);
 
-      // It votes for an earlier slot, which the USIG is still working on when the view ends.
-      run.actor(SimKeys.READER)
-          .sendBytes(new ToReplica.Ask(new SessionId(1, 1), 0, slot - 1, false).encode(), 2);
+      // Make replica 2 vote for the last slot but one. Its USIG is still certifying that vote when
+      // the view ends, so the vote for the last slot must be queued.
+      run.newSender(SimKeys.READER)
+          .sendBytes(new ToReplica.AskReply(new SessionId(1, 1), 0, slot - 1, false).encode(), 2);
       run.sim.scheduler().runFor(20);
-      witness.failAfter(step, witness::cutPower);
-      run.depose(0, 2);
-      witness.heal();
-      run.depose(0, 2);
+      backup.failAfter(step, backup::cutPower);
+      run.forceViewChange(0, 2);
+      backup.heal();
+      run.forceViewChange(0, 2);
 
-      assertThat(run.wires
-              .last("2>1", Evidence.class)
-              .own()
+      assertThat(run.network
+              .last("2>1", ViewChangeEvidence.class)
+              .senderStream()
               .highestVote(0)
               .orElseThrow()
               .slot())
           .isEqualTo(slot);
-      assertThat(run.wires.sent("2>*", Commit.class))
+      assertThat(run.network.sent("2>*", Commit.class))
           .extracting(Commit::slot)
           .endsWith(slot - 1, slot);
     }
   }
 
   @Test
-  void aViewThatWasLeftBringsNoReplyOnItsCertificate() {
-    s.startAllBut().open("a");
-    s.wires.heal().drop("*>0", Confirm.class, Confirmed.class);
-    s.depose(0, 1);
+  void theConfirmCertificateOfAViewThatWasLeftCausesNoReply() {
+    s.startAllBut().openSessions("a");
+    s.network.heal().drop("*>0", Confirm.class, ConfirmCertificate.class);
+    s.forceViewChange(0, 1);
     s.isolate(0);
-    s.depose(1, 0);
+    s.forceViewChange(1, 0);
     s.call("a");
-    s.settle();
+    s.runBriefly();
 
-    s.sim.replica(0).hearFromAPeer(PeerMessage.ofProtocol(s.wires.last("1>*", Confirmed.class)));
-    s.settle();
+    s.sim
+        .replica(0)
+        .injectFromAPeer(PeerMessage.ofProtocol(s.network.last("1>*", ConfirmCertificate.class)));
+    s.runBriefly();
 
     assertThat(s.status(0).active()).isFalse();
-    assertThat(s.wires.sent("0>c", ToClient.Reply.class))
+    assertThat(s.network.sent("0>c", ToClient.Reply.class))
         .allMatch(reply -> reply.position().view() == 0);
     s.finish();
   }
 
   @Test
-  void nothingIsPromisedInANewViewBeforeItsBaseHasCommitted() {
-    s.startAllBut().open("a");
-    s.wires
+  void noSpeculativeReplyIsSentInANewViewBeforeItsBaseHasCommitted() {
+    s.startAllBut().openSessions("a");
+    s.network
         .heal()
         .drop("*>c", ToClient.Reply.class)
-        .drop("c>*", ToReplica.Ask.class)
+        .drop("c>*", ToReplica.AskReply.class)
         .drop("c>12", ToReplica.Submit.class);
     s.call("a");
     s.sim.scheduler().runFor(5);
-    s.wires.drop("c>*", ToReplica.Submit.class).drop("*>2", Commit.class);
+    s.network.drop("c>*", ToReplica.Submit.class).drop("*>2", Commit.class);
 
-    s.depose(0, 1);
+    s.forceViewChange(0, 1);
 
-    assertThat(s.wires.sent("2>c", ToClient.Reply.class))
+    assertThat(s.network.sent("2>c", ToClient.Reply.class))
         .allMatch(reply -> reply.position().view() == 0);
     s.finish();
   }
 
   @Test
   void aReplicaThatIsAboutToFetchTheStateCallsNoDroppedSlotFinal() {
-    Script tight = Script.withInterval(ProtocolKind.MINZYZZYVA, 4);
-    SimReplica odd = tight.sim.replica(0);
-    odd.software().setService(() -> new ConstantService(Bytes.EMPTY));
-    tight.startAllBut().open("a");
-    // It finds that its state differs only once it has a reply out for a slot that nobody else has.
-    odd.pauseStage("checkpoint", 3_000);
-    tight.wires.heal();
+    ScriptedCluster tight = ScriptedCluster.withInterval(ProtocolKind.MINZYZZYVA, 4);
+    SimReplica diverging = tight.sim.replica(0);
+    diverging.build().setService(() -> new ConstantService(Bytes.EMPTY));
+    tight.startAllBut().openSessions("a");
+    // Delay replica 0's checkpoint, so that it finds that its state differs only after it has
+    // replied for a slot that no other replica has.
+    diverging.pauseStage("checkpoint", 3_000);
+    tight.network.heal();
     tight.submit("x y", 0);
-    tight.wires.drop("0>*").drop("c>12", ToReplica.Submit.class);
+    tight.network.drop("0>*").drop("c>12", ToReplica.Submit.class);
     tight.call("a");
     tight.sim.scheduler().runFor(10);
-    Position dropped = tight.wires.last("0>c", ToClient.Reply.class).position();
-    odd.pauseStage("log", 20_000);
+    Position dropped = tight.network.last("0>c", ToClient.Reply.class).position();
+    diverging.pauseStage("log", 20_000);
     tight.complain(0, 0);
     tight.sim.scheduler().runFor(3_000);
 
-    // View 1 gives that slot to another batch, and commits it, while the fetch waits for the disk.
-    tight.wires.heal().drop("0>*");
-    tight.depose(0, 1, 2);
+    // View 1 commits another batch in that slot, while replica 0's state transfer still waits for
+    // its disk.
+    tight.network.heal().drop("0>*");
+    tight.forceViewChange(0, 1, 2);
     tight.sim.scheduler().runFor(20_000);
 
     assertThat(tight.completed("a")).isTrue();
     assertThat(tight.view(0)).isOne();
     assertThat(tight.status(0).differedAt()).isEqualTo(4);
-    assertThat(tight.wires.sent("0>c", ToClient.Reply.class))
+    assertThat(tight.network.sent("0>c", ToClient.Reply.class))
         .filteredOn(reply -> reply.position().history().equals(dropped.history()))
-        .allMatch(reply -> reply.firmness() == Firmness.SPECULATIVE);
+        .allMatch(reply -> reply.commitLevel() == CommitLevel.SPECULATIVE);
   }
 
-  /** Else a backup could commit, and so withhold its COMMIT, where the primary never can. */
+  /**
+   * If a second vote counted depending on when it arrived, a backup could commit a slot, and so
+   * withhold its COMMIT, while the primary could never commit that slot.
+   */
   @Test
   void aSecondVoteForASlotCountsForNothingHoweverLateItComes() {
-    s.startAllBut().open("a");
-    Faulty liar = new Faulty(s, 2);
-    s.wires.heal().drop("*>1").drop("c>1");
+    s.startAllBut().openSessions("a");
+    ByzantineMinBft byzantine = new ByzantineMinBft(s, 2);
+    s.network.heal().drop("*>1").drop("c>1");
     s.call("a");
-    s.settle();
-    Position slot = s.wires.last("0>*", Prepare.class).position();
-    Certified wrong =
-        liar.certify(new Commit(new Position(0, slot.slot(), Digest.of(Bytes.EMPTY))));
-    Certified right = liar.commit();
-    liar.send(wrong, 0);
+    s.runBriefly();
+    Position slot = s.network.last("0>*", Prepare.class).position();
+    CertifiedBundle wrong =
+        byzantine.certify(new Commit(new Position(0, slot.slot(), Digest.of(Bytes.EMPTY))));
+    CertifiedBundle right = byzantine.commit();
+    byzantine.send(wrong, 0);
     s.sim.scheduler().runFor(100);
-    liar.send(right, 0);
-    s.settle();
-    assertThat(s.wires.sent("0>c", ToClient.Reply.class))
+    byzantine.send(right, 0);
+    s.runBriefly();
+    assertThat(s.network.sent("0>c", ToClient.Reply.class))
         .filteredOn(reply -> reply.position().equals(slot))
         .isNotEmpty()
-        .allMatch(reply -> reply.firmness() == Firmness.SPECULATIVE);
+        .allMatch(reply -> reply.commitLevel() == CommitLevel.SPECULATIVE);
   }
 
-  private List<Long> spent() {
+  private List<Long> counterValuesSpent() {
     return s.sim.replicas().stream().map(SimReplica::counterValuesSpent).toList();
   }
 }

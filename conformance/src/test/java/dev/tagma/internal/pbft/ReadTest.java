@@ -1,31 +1,34 @@
 package dev.tagma.internal.pbft;
 
-import static dev.tagma.internal.pbft.Faulty.PHASES;
+import static dev.tagma.internal.pbft.ByzantinePbft.PHASES;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.cluster.CheckpointInterval;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.message.ToClient;
-import dev.tagma.internal.script.Script;
+import dev.tagma.internal.script.ScriptedCluster;
 import dev.tagma.internal.sim.SimClient;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
-/** One-round reads, while slots are tentative. */
+/** Tests PBFT's one-round reads while some slots have been executed only tentatively. */
 class ReadTest {
-  private final Script s = new Script(ProtocolKind.PBFT, 1, 1, Cadence.DEFAULT).startAllBut();
+  private final ScriptedCluster s =
+      new ScriptedCluster(ProtocolKind.PBFT, 1, 1, CheckpointInterval.DEFAULT).startAllBut();
 
   @Test
   void threeStaleAnswersDoNotCompleteARead() {
-    completeWithTheLiarAndReplicaOne();
-    s.wires.drop("1>c");
+    completeAWriteCommittedOnlyAtReplica1();
+    s.network.drop("1>c");
 
-    SimClient.Pending read = read();
-    ToClient.Answers stale = s.wires.last("3>c", ToClient.Answers.class);
+    SimClient.SimCall read = read();
+    ToClient.ReadAnswers stale = s.network.last("3>c", ToClient.ReadAnswers.class);
     assertThat(stale.results().bytes().isEmpty()).isFalse();
-    // Replica 2 holds its own answer back. This is the one that its committed state would give.
-    s.tellClients(2, stale);
-    s.tellClients(0, stale);
+    // Replica 2 holds its answer back, because it has executed a slot that has not committed. The
+    // script sends the stale answer in its name, which is what replica 2's committed state would
+    // give.
+    s.injectAtClients(2, stale);
+    s.injectAtClients(0, stale);
 
     assertThat(read.outcome()).isEmpty();
     s.finish();
@@ -34,10 +37,10 @@ class ReadTest {
 
   @Test
   void theOneReplicaThatCommittedAWriteGivesNoOlderAnswerAfterARestart() {
-    completeWithTheLiarAndReplicaOne();
+    completeAWriteCommittedOnlyAtReplica1();
     s.sim.replica(1).cutPower();
-    s.wires.drop("*>*", PHASES);
-    s.start(1).settle();
+    s.network.drop("*>*", PHASES);
+    s.start(1).runBriefly();
 
     read();
 
@@ -48,11 +51,11 @@ class ReadTest {
   @Test
   void aNewViewAnswersNothingUntilItsBaseHasCommitted() {
     s.write(1);
-    s.wires.drop("*>*", PHASES);
-    s.depose(0, 1);
+    s.network.drop("*>*", PHASES);
+    s.forceViewChange(0, 1);
     assertThat(s.status(2).active()).isTrue();
 
-    SimClient.Pending read = read();
+    SimClient.SimCall read = read();
 
     assertThat(answersOf("*")).isEmpty();
     s.finish();
@@ -60,50 +63,54 @@ class ReadTest {
   }
 
   @Test
-  void anAnswerFromATentativeSlotIsSentWhenThatCommits() {
-    Faulty liar = new Faulty(s, 0);
-    liar.prepareOnlyAtTwo(List.of(s.batch("a")));
+  void aReadOfATentativeSlotIsAnsweredWhenTheSlotCommits() {
+    ByzantinePbft byzantine = new ByzantinePbft(s, 0);
+    byzantine.prepareOnlyAtReplica2(List.of(s.batch("a")));
     read();
-    assertThat(s.wires.sent("2>c", ToClient.Answers.class)).isEmpty();
+    assertThat(s.network.sent("2>c", ToClient.ReadAnswers.class)).isEmpty();
 
-    s.wires.heal();
-    s.settle();
+    s.network.heal();
+    s.runBriefly();
 
     assertThat(answersOf("2")).extracting(answer -> answer.position().slot()).containsExactly(1L);
   }
 
   @Test
-  void anAnswerFromATentativeSlotIsRefusedWhenAnotherBatchTakesThat() {
-    Faulty liar = new Faulty(s, 0);
-    liar.prepareOnlyAtTwo(List.of(s.batch("a")));
+  void aReadOfATentativeSlotIsRefusedWhenAnotherBatchTakesTheSlot() {
+    ByzantinePbft byzantine = new ByzantinePbft(s, 0);
+    byzantine.prepareOnlyAtReplica2(List.of(s.batch("a")));
     read();
 
-    liar.build(liar.showNothing(1), 2);
+    byzantine.changeViewWithout(byzantine.emptyViewChange(1), 2);
     s.finish();
 
     assertThat(s.status(2).rollbacks()).isOne();
-    assertThat(s.wires.sent("2>c", ToClient.Answers.class)).hasSize(1);
+    assertThat(s.network.sent("2>c", ToClient.ReadAnswers.class)).hasSize(1);
     assertThat(answersOf("2")).isEmpty();
   }
 
-  private void completeWithTheLiarAndReplicaOne() {
-    s.open("w");
-    s.wires.heal();
-    Faulty liar = new Faulty(s, 0);
-    liar.commitOnlyAtOne(s.call("w"));
-    liar.echoReplies(1);
+  /**
+   * Completes a write that has committed only at replica 1, with that replica's reply and the
+   * Byzantine replica's copy of it.
+   */
+  private void completeAWriteCommittedOnlyAtReplica1() {
+    s.openSessions("w");
+    s.network.heal();
+    ByzantinePbft byzantine = new ByzantinePbft(s, 0);
+    byzantine.commitOnlyAtReplica1(s.call("w"));
+    byzantine.echoReplies(1);
     assertThat(s.completed("w")).isTrue();
   }
 
-  private SimClient.Pending read() {
-    SimClient.Pending read = s.oracle.read(s.client, false);
+  private SimClient.SimCall read() {
+    SimClient.SimCall read = s.oracle.read(s.client, false);
     s.sim.scheduler().runFor(10);
     return read;
   }
 
-  /** Returns those that are no refusals. */
-  private List<ToClient.Answers> answersOf(String replicas) {
-    return s.wires.sent(replicas + ">c", ToClient.Answers.class).stream()
+  /** Returns the answers to reads that the given replicas have sent, leaving out refusals. */
+  private List<ToClient.ReadAnswers> answersOf(String replicas) {
+    return s.network.sent(replicas + ">c", ToClient.ReadAnswers.class).stream()
         .filter(answer -> !answer.results().bytes().isEmpty())
         .toList();
   }

@@ -5,10 +5,7 @@ import dev.tagma.Service;
 import dev.tagma.State;
 import dev.tagma.Transaction;
 
-/**
- * A service whose results are equal whatever the history, so that only their positions tell replies
- * apart.
- */
+/** A service that returns the same result for every call, whatever the history. Replies from different histories then differ only in their positions. */
 public record ConstantService(Bytes result) implements Service {
   @Override
   public Bytes execute(Bytes command, Transaction tx) {

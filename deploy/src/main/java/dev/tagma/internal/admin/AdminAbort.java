@@ -2,12 +2,12 @@ package dev.tagma.internal.admin;
 
 import dev.tagma.internal.abort.Abort;
 import dev.tagma.internal.abort.AbortMessage;
-import dev.tagma.internal.abort.Stop;
-import dev.tagma.internal.abort.StopStatement;
-import dev.tagma.internal.client.Canvass;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.abort.StopPoint;
+import dev.tagma.internal.abort.StuckStatement;
+import dev.tagma.internal.client.ReplicaPoller;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.replica.AdminMessage;
-import dev.tagma.internal.util.Halt;
+import dev.tagma.internal.util.FatalException;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.yaml.ConfigException;
 import java.time.Duration;
@@ -19,23 +19,27 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
- * Aborts an operation on which the executors cannot agree by themselves, because one is down or
- * lies. This cannot be ordered like other changes, since execution is what has stopped.
+ * An admin's abort of an operation that the executors cannot agree to abort by themselves, because
+ * one of them is down or Byzantine. The decision is sent straight to the replicas. It cannot be
+ * ordered as an admin command, since execution itself is stuck.
  */
 public final class AdminAbort {
-  /** A replica answers only between two attempts at the operation. */
+  /**
+   * How long to wait for the replicas' answers. It is long because a replica answers only between
+   * two attempts at the operation.
+   */
   private static final Duration ANSWER_TIMEOUT = Duration.ofSeconds(8);
 
-  private final Admin admin;
+  private final AdminClient admin;
 
-  public AdminAbort(Admin admin) {
+  public AdminAbort(AdminClient admin) {
     this.admin = admin;
   }
 
-  /** Returns a line for each executor. */
+  /** Returns a line for each executor, which says whether it is stuck, and at which operation. */
   public List<String> describe() throws InterruptedException {
 
-    Canvass.Poll<AdminMessage.StopReport> poll = ask();
+    ReplicaPoller.PollResult<AdminMessage.StuckReport> poll = ask();
     return ofExecutors(poll)
         .map(report -> report.replica()
             + report
@@ -43,65 +47,67 @@ public final class AdminAbort {
                 .map(answer -> answer
                     .statement()
                     .map(statement ->
-                        " has stopped at " + Text.printable(statement.stop().describe()))
-                    .orElse(" has not stopped"))
-                .orElse(" does not answer: " + report.trouble()))
+                        " is stuck at " + Text.printable(statement.stop().describe()))
+                    .orElse(" is not stuck"))
+                .orElse(" does not answer: " + report.failureReason()))
         .toList();
   }
 
   /**
-   * Aborts the operation with a name, and returns where the replicas had stopped. If they have
-   * stopped in a slot of many slow operations, the name of any of those will do, since they move on
-   * meanwhile.
+   * Aborts an operation, and returns the place at which the executors were stuck.
+   *
+   * @param name the operation, as {@code SLOT:ENVELOPE:INDEX}. In a slot of many slow operations,
+   *     any operation of that slot will do, since the executors move on meanwhile
+   * @param force whether to abort even if a replica may already have given the operation's result
    */
-  public Stop run(String name, boolean force) throws InterruptedException {
+  public StopPoint run(String name, boolean force) throws InterruptedException {
     ConfigException.require(
         name.matches("\\d+:\\d+:\\d+"),
         "an operation is named SLOT:ENVELOPE:INDEX, not '" + Text.printable(name) + "'");
-    Canvass.Poll<AdminMessage.StopReport> poll = ask();
-    Cluster cluster = poll.cluster();
-    List<StopStatement> statements = mostAgreed(poll, name);
+    ReplicaPoller.PollResult<AdminMessage.StuckReport> poll = ask();
+    ClusterConfig cluster = poll.cluster();
+    List<StuckStatement> statements = largestAgreeingGroup(poll, name);
     int needed = cluster.executors().size() - cluster.f();
     if (statements.size() < needed) {
-      throw new Halt(
-          "nothing has changed: %s executors must have stopped at %s, and %s have. Without an operation, this command shows where each is"
+      throw new FatalException(
+          "nothing has changed: %s executors must be stuck at %s, and %s are. Without an operation, this command shows where each is"
               .formatted(needed, name, statements.size()));
     }
     if (!force && statements.stream().filter(each -> !each.mayHaveReplied()).count() < needed) {
-      throw new Halt(
+      throw new FatalException(
           "nothing has changed: a replica found " + name
               + " in its log after a restart, and may have given its result before. If it had succeeded, start the"
-              + " replicas with the memory that they had then. If it had stopped them then too, add --force");
+              + " replicas with the memory that they had then. If they were stuck at it then too, add --force");
     }
     if (!force) {
       refuseIfOneMayHaveFinished(ofExecutors(poll).toList());
     }
-    Stop stop = choose(statements, needed);
-    byte[] decision = new AdminMessage.Decide(
-            stop.at(),
-            AbortMessage.Approval.sign(
-                admin.folder().keyring(cluster), admin.folder().id(), stop.at()),
+    StopPoint stop = choose(statements, needed);
+    byte[] decision = new AdminMessage.DecideAbort(
+            stop.abort(),
+            AbortMessage.AdminApproval.sign(
+                admin.folder().keyring(cluster), admin.folder().id(), stop.abort()),
             force)
         .encode();
     return admin.await("the replicas have not aborted it", () -> {
-      long aborted = ask(decision, AdminMessage.Decided.class).answers().stream()
-          .filter(AdminMessage.Decided::isAborted)
+      long aborted = ask(decision, AdminMessage.AbortOutcome.class).answers().stream()
+          .filter(AdminMessage.AbortOutcome::isAborted)
           .count();
       return Optional.of(stop).filter(unused -> aborted > cluster.f());
     });
   }
 
   /**
-   * Returns the largest set of statements that are about the named operation, or slow slot, of one
-   * history.
+   * Returns the largest group of executors' statements that are about the named operation, or its
+   * slow slot, and agree on the history hash and the kind of abort.
    */
-  private static List<StopStatement> mostAgreed(
-      Canvass.Poll<AdminMessage.StopReport> poll, String name) {
+  private static List<StuckStatement> largestAgreeingGroup(
+      ReplicaPoller.PollResult<AdminMessage.StuckReport> poll, String name) {
     return ofExecutors(poll)
-        .flatMap(report -> report.answer().flatMap(AdminMessage.StopReport::statement).stream())
-        .filter(statement -> isNamed(statement.stop().at(), name))
+        .flatMap(report -> report.answer().flatMap(AdminMessage.StuckReport::statement).stream())
+        .filter(statement -> isNamed(statement.stop().abort(), name))
         .collect(Collectors.groupingBy(statement ->
-            List.of(statement.stop().at().history(), statement.stop().at().kind())))
+            List.of(statement.stop().abort().history(), statement.stop().abort().kind())))
         .values()
         .stream()
         .max(Comparator.comparingInt(List::size))
@@ -109,52 +115,62 @@ public final class AdminAbort {
   }
 
   /**
-   * Returns the place that enough executors are bound to, or else the furthest, which none has
-   * passed.
+   * Chooses the operation at which to abort. If at least {@code needed} executors are bound to one
+   * operation, and so cannot move past it, that operation is chosen. Otherwise the furthest
+   * reported operation is chosen, since none of these executors has passed it.
    */
-  static Stop choose(List<StopStatement> statements, int needed) {
+  static StopPoint choose(List<StuckStatement> statements, int needed) {
     List<Abort> bound = statements.stream()
-        .filter(StopStatement::isBound)
-        .map(each -> each.stop().at())
+        .filter(StuckStatement::isStuck)
+        .map(each -> each.stop().abort())
         .toList();
     return statements.stream()
-        .map(StopStatement::stop)
-        .max(Comparator.<Stop, Boolean>comparing(
-                stop -> Collections.frequency(bound, stop.at()) >= needed)
-            .thenComparing(Stop::at))
+        .map(StuckStatement::stop)
+        .max(Comparator.<StopPoint, Boolean>comparing(
+                stop -> Collections.frequency(bound, stop.abort()) >= needed)
+            .thenComparing(StopPoint::abort))
         .orElseThrow();
   }
 
-  /** With a liar among those that have stopped, a client may have accepted that one's result. */
-  static void refuseIfOneMayHaveFinished(List<Canvass.Report<AdminMessage.StopReport>> reports) {
-    for (Canvass.Report<AdminMessage.StopReport> report : reports) {
+  /**
+   * Throws if an executor answers that it is not stuck. That executor may have finished the
+   * operation. If Byzantine executors that claim to be stuck sent the same result, a client may
+   * have accepted it, and the abort would undo it.
+   */
+  static void refuseIfOneMayHaveFinished(
+      List<ReplicaPoller.Report<AdminMessage.StuckReport>> reports) {
+    for (ReplicaPoller.Report<AdminMessage.StuckReport> report : reports) {
       if (report.answer().filter(answer -> answer.statement().isEmpty()).isPresent()) {
-        throw new Halt("nothing has changed: " + report.replica()
-            + " says that it has not stopped, so it may have finished the operation. If it is"
+        throw new FatalException("nothing has changed: " + report.replica()
+            + " says that it is not stuck, so it may have finished the operation. If it is"
             + " catching up, wait for it. If it is faulty, stop it or add --force");
       }
     }
   }
 
+  /**
+   * Returns whether a name given by the admin refers to a place. In a slow slot, only the slot
+   * number must match.
+   */
   private static boolean isNamed(Abort place, String name) {
     return place.kind() == Abort.Kind.DEFER
         ? name.startsWith(place.slot() + ":")
         : name.equals(place.name());
   }
 
-  private static Stream<Canvass.Report<AdminMessage.StopReport>> ofExecutors(
-      Canvass.Poll<AdminMessage.StopReport> poll) {
+  private static Stream<ReplicaPoller.Report<AdminMessage.StuckReport>> ofExecutors(
+      ReplicaPoller.PollResult<AdminMessage.StuckReport> poll) {
     return poll.reports().stream().filter(report -> !poll.cluster().isWitness(report.replica()));
   }
 
-  private Canvass.Poll<AdminMessage.StopReport> ask() throws InterruptedException {
-    return ask(new AdminMessage.AskStop().encode(), AdminMessage.StopReport.class);
+  private ReplicaPoller.PollResult<AdminMessage.StuckReport> ask() throws InterruptedException {
+    return ask(new AdminMessage.AskStuck().encode(), AdminMessage.StuckReport.class);
   }
 
-  private <T extends AdminMessage> Canvass.Poll<T> ask(byte[] question, Class<T> answer)
+  private <T extends AdminMessage> ReplicaPoller.PollResult<T> ask(byte[] question, Class<T> answer)
       throws InterruptedException {
     return admin
-        .canvass()
+        .poller()
         .ask(question, in -> AdminMessage.readIf(in, answer), replica -> true, ANSWER_TIMEOUT);
   }
 }

@@ -1,15 +1,15 @@
 package dev.tagma.internal.admin;
 
 import dev.tagma.internal.client.ClientFolder;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.epoch.EpochFolder;
-import dev.tagma.internal.epoch.Epochs;
-import dev.tagma.internal.server.NextFiles;
 import dev.tagma.internal.server.ReplicaFolder;
+import dev.tagma.internal.server.StagedFiles;
 import dev.tagma.internal.usig.CounterFolder;
 import dev.tagma.internal.usig.daemon.CounterServer;
 import dev.tagma.internal.util.DataLock;
@@ -30,18 +30,22 @@ import java.util.TreeMap;
 import java.util.stream.IntStream;
 
 /**
- * A folder that {@code init} has made, with the folders of the replicas that run on this machine.
+ * A cluster's folder, as {@code tagma init} makes it. It holds the folders of the replicas and
+ * trusted counters that run on this machine.
  */
 public record ClusterFolder(Path path) {
-  /** Returns the one that holds a client's folder, if that is still where it was made. */
-  public static Optional<ClusterFolder> around(ClientFolder client) {
+  /**
+   * Returns the cluster's folder that contains a client's folder, or empty if the client's folder
+   * has been moved out of it.
+   */
+  public static Optional<ClusterFolder> containing(ClientFolder client) {
     return Optional.ofNullable(client.path().toAbsolutePath().normalize().getParent())
         .filter(parent -> Files.exists(parent.resolve(ClusterFile.NAME))
             && ClusterFile.read(parent).id().equals(client.cluster().id()))
         .map(parent -> new ClusterFolder(relative(parent)));
   }
 
-  /** Returns whether a host name or an address is this machine's. */
+  /** Returns whether a host name or an IP address refers to this machine. */
   public static boolean isLocal(String host) {
     try {
       InetAddress address = InetAddress.getAllByName(host)[0];
@@ -55,7 +59,10 @@ public record ClusterFolder(Path path) {
     }
   }
 
-  /** Returns the folders of all who are or have been replicas, by id. */
+  /**
+   * Returns the paths of all replica folders here, by replica id, including those of former
+   * members.
+   */
   public Map<ReplicaId, Path> replicas() {
     Map<ReplicaId, Path> found = new TreeMap<>();
     IntStream.range(0, Limits.REPLICAS)
@@ -65,7 +72,10 @@ public record ClusterFolder(Path path) {
     return found;
   }
 
-  /** Returns the folders of all counters that this user may run, in use or not. */
+  /**
+   * Returns the folders of all trusted counters here that this user may run, whether or not they
+   * are in use.
+   */
   public List<Path> counters() throws IOException {
     return !Files.isDirectory(path)
         ? List.of()
@@ -73,8 +83,9 @@ public record ClusterFolder(Path path) {
   }
 
   /**
-   * Returns the folder of a member's counter, unless that is another user's or listens elsewhere,
-   * and so has someone else to start it.
+   * Returns the folder of a member's trusted counter, if this user can start that counter from
+   * here. Returns empty if the counter needs no process, belongs to another user, or listens
+   * elsewhere and so is started by someone else.
    */
   public Optional<Path> counterOf(ReplicaFolder replica) throws IOException {
     if (!replica.isMember()
@@ -82,34 +93,42 @@ public record ClusterFolder(Path path) {
         || replica.backend() == UsigBackend.XEN) {
       return Optional.empty();
     }
-    Path socket = plain(replica.path().resolve(NextFiles.usig(replica).socket()));
+    Path socket =
+        normalized(replica.path().resolve(StagedFiles.usigSettings(replica).socket()));
     return counters().stream()
-        .filter(counter -> plain(counter.resolve(CounterServer.SOCKET)).equals(socket))
+        .filter(counter -> normalized(counter.resolve(CounterServer.SOCKET)).equals(socket))
         .findFirst();
   }
 
-  /** Returns {@link #counterOf} each member that has one, or its latest if its folder is lost. */
-  public Map<ReplicaId, Path> countersInUse(Cluster cluster) throws IOException {
+  /**
+   * Returns the result of {@link #counterOf} for each member that has one. For a member whose
+   * folder is missing or damaged, it gives the newest counter that was made here for that replica
+   * id.
+   */
+  public Map<ReplicaId, Path> countersInUse(ClusterConfig cluster) throws IOException {
     Map<ReplicaId, Path> used = new TreeMap<>();
     for (ReplicaId id : cluster.replicas()) {
       CounterFolder.latest(path, id).ifPresent(counter -> used.put(id, counter));
     }
-    for (ReplicaFolder replica : sound()) {
+    for (ReplicaFolder replica : undamagedReplicas()) {
       used.remove(replica.id());
       counterOf(replica).ifPresent(counter -> used.put(replica.id(), counter));
     }
     return used;
   }
 
-  /** Returns the replicas' folders that are not damaged. */
-  List<ReplicaFolder> sound() {
+  /** Reads and returns the replica folders that are not damaged. */
+  List<ReplicaFolder> undamagedReplicas() {
     return replicas().values().stream()
         .filter(replica -> damage(replica).isEmpty())
         .map(ReplicaFolder::read)
         .toList();
   }
 
-  /** Returns why a replica's settings, public files or keys cannot be used, if they cannot. */
+  /**
+   * Returns the reason why a replica's settings, public files or keys cannot be used, or empty if
+   * they can.
+   */
   public static Optional<String> damage(Path replica) {
     try {
       ReplicaFolder.read(replica).isMember();
@@ -119,19 +138,22 @@ public record ClusterFolder(Path path) {
     }
   }
 
-  /** Returns the latest epochs that it or any of its replicas knows of. */
-  public Epochs latest() {
-    Epochs own = EpochFolder.read(path);
+  /**
+   * Returns the longest chain of epochs that is stored in this folder or in any of its replica
+   * folders.
+   */
+  public EpochChain latestEpochs() {
+    EpochChain own = EpochFolder.read(path);
     return replicas().values().stream()
         .flatMap(replica -> epochsOf(replica, own).stream())
         .reduce(own, (best, next) -> next.number() > best.number() ? next : best);
   }
 
   /**
-   * Records epochs here, and for each replica that is not running. One that is learns them by
-   * itself.
+   * Stores epochs in this folder, and in the folder of each replica that lacks them and is not
+   * running. A running replica learns of new epochs by itself.
    */
-  public void spread(Epochs epochs) throws IOException {
+  public void storeEpochs(EpochChain epochs) throws IOException {
     EpochFolder.extend(path, epochs);
     for (Path replica : replicas().values()) {
       if (epochsOf(replica, epochs)
@@ -144,8 +166,11 @@ public record ClusterFolder(Path path) {
     }
   }
 
-  /** A folder that is damaged, or of another cluster, is reported when it is started. */
-  private static Optional<Epochs> epochsOf(Path replica, Epochs ours) {
+  /**
+   * Returns the epochs in a replica's folder, or empty if the folder is damaged or belongs to
+   * another cluster. Those problems are reported when that replica is started.
+   */
+  private static Optional<EpochChain> epochsOf(Path replica, EpochChain ours) {
     try {
       return Optional.of(EpochFolder.read(replica))
           .filter(known -> known.current().id().equals(ours.current().id()));
@@ -154,13 +179,16 @@ public record ClusterFolder(Path path) {
     }
   }
 
-  private static Path plain(Path path) {
+  private static Path normalized(Path path) {
     return path.toAbsolutePath().normalize();
   }
 
-  /** Shortens a path below the working folder, as messages show it. */
+  /**
+   * Makes a path relative if it lies below the working directory, so that messages show it in short
+   * form.
+   */
   private static Path relative(Path absolute) {
-    Path here = plain(Path.of(""));
+    Path here = normalized(Path.of(""));
     return absolute.startsWith(here) && !absolute.equals(here)
         ? here.relativize(absolute)
         : absolute;

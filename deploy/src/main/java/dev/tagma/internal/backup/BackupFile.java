@@ -4,24 +4,24 @@ import static dev.tagma.internal.codec.MalformedException.require;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.cluster.Cluster;
-import dev.tagma.internal.cluster.Snapshot;
+import dev.tagma.internal.cluster.CheckpointId;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.crypto.Ed25519Signatures;
 import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.crypto.Purpose;
 import dev.tagma.internal.crypto.Signature;
-import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.crypto.SignatureDomain;
+import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.state.Keyspace;
-import dev.tagma.internal.state.Platform;
-import dev.tagma.internal.state.Store;
+import dev.tagma.internal.state.OrderedStore;
 import dev.tagma.internal.state.StoredState;
+import dev.tagma.internal.state.SystemKeys;
 import dev.tagma.internal.state.Writes;
+import dev.tagma.internal.util.FatalException;
 import dev.tagma.internal.util.Folders;
-import dev.tagma.internal.util.Halt;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.BufferedInputStream;
 import java.io.BufferedOutputStream;
@@ -40,59 +40,64 @@ import java.util.function.IntConsumer;
 import java.util.zip.CRC32C;
 
 /**
- * The file of a backup: its magic and format, and then frames, each with its length and CRC-32C.
- * The first is the {@link Header}, the others hold the state's entries in order, and an empty one
- * ends it.
+ * Reads and writes backup files. A file has a magic string and a format version, followed by
+ * frames, each with its length and CRC-32C. The first frame is the {@link Header}, the following
+ * frames hold the state's entries in key order, and an empty frame ends the file.
  */
 public final class BackupFile {
   private static final byte[] MAGIC = "TAGMBAK".getBytes(US_ASCII);
   private static final int FORMAT = 1;
+  /** A frame is ended once its entries reach this size. */
   private static final int FRAME_BYTES = 1 << 20;
+
   private static final int MAX_FRAME_BYTES = 64 << 20;
+  /**
+   * While a backup is loaded, entries are written to the store whenever they take this much memory.
+   */
   private static final long FLUSH_BYTES = 16 << 20;
 
   /**
-   * What a backup is of.
+   * The first frame of a backup file, which says which cluster and checkpoint the state belongs to.
    *
    * @param certificate the signatures of f+1 replicas that have stored the checkpoint as stable, or
-   *     none if it was computed from stopped replicas' disks
+   *     an empty list if the state was computed from stopped replicas' disks
    */
-  public record Header(Cluster cluster, Snapshot checkpoint, List<Signature> certificate)
+  public record Header(ClusterConfig cluster, CheckpointId checkpoint, List<Signature> certificate)
       implements Encodable {
     static Header read(Decoder in) {
-      return new Header(Epochs.readWhole(in), Snapshot.read(in), Signature.readAll(in));
+      return new Header(
+          EpochChain.readFullEncoding(in), CheckpointId.read(in), Signature.readAll(in));
     }
 
-    boolean isCertified() {
-      return Signature.vouch(
-          certificate, Ed25519Signatures.fastest(), cluster, Purpose.STORED, checkpoint);
+    boolean hasValidCertificate() {
+      return Signature.hasFPlusOneSigners(
+          certificate, Ed25519Signatures.fastest(), cluster, SignatureDomain.STORED, checkpoint);
     }
 
     @Override
     public void writeTo(Encoder out) {
-      out.value(Epochs.whole(cluster)).value(checkpoint).list(certificate);
+      out.value(EpochChain.fullEncoding(cluster)).value(checkpoint).list(certificate);
     }
   }
 
-  private interface Reading<T> {
-    T from(Header header, DataInputStream in) throws IOException;
+  private interface BodyReader<T> {
+    T read(Header header, DataInputStream in) throws IOException;
   }
 
   private BackupFile() {}
 
   /**
-   * Writes a store's state into a new file, which only its owner can read, and which survives a
-   * power cut.
+   * Writes a store's state into a new backup file, and syncs it. Only the file's owner can read it.
    */
-  static void write(Path file, Header header, Store store) throws IOException {
+  static void write(Path file, Header header, OrderedStore store) throws IOException {
     try (DataOutputStream out = new DataOutputStream(new BufferedOutputStream(
             Files.newOutputStream(Files.createFile(file, KeyFolder.SECRET_FILE))));
-        Store.Reader reader = store.reader()) {
+        OrderedStore.Reader reader = store.reader()) {
       out.write(MAGIC);
       out.write(FORMAT);
       writeFrame(out, header.encode());
       Iterator<Map.Entry<Bytes, Bytes>> entries =
-          reader.scan(Bytes.EMPTY, Keyspace.PLATFORM.key(Bytes.EMPTY));
+          reader.scan(Bytes.EMPTY, Keyspace.SYSTEM.key(Bytes.EMPTY));
       while (entries.hasNext()) {
         Encoder frame = new Encoder();
         for (long bytes = 0; bytes < FRAME_BYTES && entries.hasNext(); ) {
@@ -107,17 +112,22 @@ public final class BackupFile {
     Folders.sync(file);
   }
 
-  /** Reads the header, and checks its certificate if it has one. */
+  /** Reads a backup file's header, and checks the header's certificate if it has one. */
   public static Header header(Path file) throws IOException {
     return read(file, (header, in) -> header);
   }
 
-  /** Fills an empty store, and checks that the result is the checkpoint which a header names. */
-  static StoredState load(Path file, Header expected, Store store, IntConsumer progress)
+  /**
+   * Loads a backup file into an empty store, and checks that the result has the checkpoint id and
+   * the configuration in the expected header.
+   *
+   * @param progress receives the percentage that is done
+   */
+  static StoredState load(Path file, Header expected, OrderedStore store, IntConsumer progress)
       throws IOException {
     long size = Math.max(1, Files.size(file));
     return read(file, (header, in) -> {
-      Snapshot checkpoint = expected.checkpoint();
+      CheckpointId checkpoint = expected.checkpoint();
       StoredState state = StoredState.empty(store, checkpoint.slot(), checkpoint.history());
       Writes writes = new Writes();
       long unstored = 0;
@@ -133,8 +143,9 @@ public final class BackupFile {
         progress.accept((int) Math.min(99, 100 * done / size));
       }
       require(in.read() < 0, "something follows its end");
-      StoredState.Next whole = state.prepare(checkpoint.slot(), checkpoint.history(), writes);
-      require(whole.snapshot().equals(checkpoint), "its entries do not add up to its state root");
+      StoredState.NextCheckpoint whole =
+          state.computeNext(checkpoint.slot(), checkpoint.history(), writes);
+      require(whole.checkpoint().equals(checkpoint), "its entries do not add up to its state root");
       state.store(whole);
       require(
           holdsConfiguration(store, expected),
@@ -145,22 +156,24 @@ public final class BackupFile {
   }
 
   /**
-   * The root covers the state's configuration, and so by this the header's, which a restore trusts.
+   * Returns whether the configuration in a state equals the one in a header. The state root covers
+   * only the state's copy, so this check is what authenticates the header's copy, which a restore
+   * relies on.
    */
-  static boolean holdsConfiguration(Store store, Header header) {
+  static boolean holdsConfiguration(OrderedStore store, Header header) {
     return store
-        .get(Platform.CONFIGURATION)
+        .get(SystemKeys.CONFIGURATION)
         .equals(Optional.of(Bytes.of(header.cluster().encode())));
   }
 
-  /** Returns what the entries cost in memory. */
+  /** Adds a frame's entries to a set of writes, and returns how many bytes of memory they take. */
   private static long readEntries(Decoder frame, Writes into) {
     long cost = 0;
     while (frame.remaining() > 0) {
       Bytes key = frame.bytes(MAX_FRAME_BYTES);
       Optional<Bytes> value = Optional.of(frame.bytes(MAX_FRAME_BYTES));
       require(
-          Keyspace.PLATFORM.holds(key) || Keyspace.SERVICE.holds(key),
+          Keyspace.SYSTEM.contains(key) || Keyspace.SERVICE.contains(key),
           "a key is not of the replicated state");
       into.set(key, value);
       cost += Writes.cost(key, value);
@@ -168,7 +181,7 @@ public final class BackupFile {
     return cost;
   }
 
-  private static <T> T read(Path file, Reading<T> reading) throws IOException {
+  private static <T> T read(Path file, BodyReader<T> bodyReader) throws IOException {
     if (!Files.isRegularFile(file)) {
       throw new ConfigException(file + " is not a file; name one that 'tagma backup' has written");
     }
@@ -183,12 +196,14 @@ public final class BackupFile {
           "%s has format %s, and this release reads %s; use the release that wrote it"
               .formatted(file, format, FORMAT));
       Header header = Decoder.decode(readFrame(in), Header::read);
-      require(header.certificate().isEmpty() || header.isCertified(), "its certificate is false");
-      return reading.from(header, in);
+      require(
+          header.certificate().isEmpty() || header.hasValidCertificate(),
+          "its certificate is false");
+      return bodyReader.read(header, in);
     } catch (EOFException e) {
-      throw new Halt(file + " is damaged: it ends early", e);
+      throw new FatalException(file + " is damaged: it ends early", e);
     } catch (MalformedException e) {
-      throw new Halt(file + " is damaged: " + e.getMessage(), e);
+      throw new FatalException(file + " is damaged: " + e.getMessage(), e);
     }
   }
 

@@ -1,6 +1,6 @@
 package dev.tagma.internal.backup;
 
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.crypto.Ed25519Signatures;
 import dev.tagma.internal.crypto.KeyFolder;
@@ -10,19 +10,19 @@ import dev.tagma.internal.loader.JvmDefaults;
 import dev.tagma.internal.log.Disk;
 import dev.tagma.internal.log.FileDisk;
 import dev.tagma.internal.log.Log;
-import dev.tagma.internal.replica.Salvage;
-import dev.tagma.internal.server.NextFiles;
+import dev.tagma.internal.replica.OfflineStateRebuilder;
 import dev.tagma.internal.server.ReplicaFolder;
-import dev.tagma.internal.server.Services;
-import dev.tagma.internal.stage.CallWatchdog;
+import dev.tagma.internal.server.ServiceFactory;
+import dev.tagma.internal.server.StagedFiles;
+import dev.tagma.internal.stage.CallTimeoutEnforcer;
 import dev.tagma.internal.stage.ServiceThread;
+import dev.tagma.internal.state.OrderedStore;
 import dev.tagma.internal.state.RocksStore;
-import dev.tagma.internal.state.StateDamage;
-import dev.tagma.internal.state.Store;
+import dev.tagma.internal.state.StateDamageException;
 import dev.tagma.internal.state.StoredState;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.DataLock;
-import dev.tagma.internal.util.Halt;
+import dev.tagma.internal.util.FatalException;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.Closeable;
 import java.io.IOException;
@@ -39,75 +39,91 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.Consumer;
 
-/** Computes the latest state from the folders of stopped replicas. See {@link Salvage}. */
+/**
+ * Makes a backup from the folders of stopped replicas, for a cluster that has no quorum any more.
+ * It locks and opens the folders, and {@link OfflineStateRebuilder} computes the latest state from
+ * them.
+ */
 public final class OfflineBackup implements AutoCloseable {
-  private final Deque<Closeable> open = new ArrayDeque<>();
-  private final Workspace space;
+  /** The locks and stores to close at the end, newest first. */
+  private final Deque<Closeable> resources = new ArrayDeque<>();
+
+  private final BackupWorkspace workspace;
   private final Consumer<String> warnings;
 
-  private OfflineBackup(Workspace space, Consumer<String> warnings) {
-    this.space = space;
+  private OfflineBackup(BackupWorkspace workspace, Consumer<String> warnings) {
+    this.workspace = workspace;
     this.warnings = warnings;
   }
 
   /**
-   * Fills a workspace. A folder whose log cannot be read is left out.
+   * Computes the latest state into a workspace, and returns the header for its backup file. A
+   * folder whose log is missing or damaged is skipped with a warning.
    *
-   * @param force whether to go on with fewer than n-f
-   * @param aborted names the operations that are to fail if they cannot be finished
+   * @param force whether to go on with fewer than n-f replicas, which can lose acknowledged writes
+   * @param aborted the names of the operations to abort if they cannot be finished
    */
   public static BackupFile.Header take(
       List<Path> paths,
-      Workspace space,
+      BackupWorkspace workspace,
       Consumer<String> warnings,
       boolean force,
       Set<String> aborted)
       throws IOException {
-    try (OfflineBackup backup = new OfflineBackup(space, warnings)) {
-      return backup.salvage(paths, force, aborted);
+    try (OfflineBackup backup = new OfflineBackup(workspace, warnings)) {
+      return backup.rebuildState(paths, force, aborted);
     }
   }
 
-  private BackupFile.Header salvage(List<Path> paths, boolean force, Set<String> aborted)
+  private BackupFile.Header rebuildState(List<Path> paths, boolean force, Set<String> aborted)
       throws IOException {
-    Map<ReplicaFolder, Salvage.Remains> usable = new LinkedHashMap<>();
+    Map<ReplicaFolder, OfflineStateRebuilder.ReplicaData> usable = new LinkedHashMap<>();
     for (ReplicaFolder folder : read(paths)) {
-      open(folder).ifPresent(remains -> usable.put(folder, remains));
+      open(folder).ifPresent(replicaData -> usable.put(folder, replicaData));
     }
     if (usable.isEmpty()) {
-      throw new Halt("none of these folders has a log that can be read");
+      throw new FatalException("none of these folders has a log that can be read");
     }
-    List<Salvage.Remains> remains = List.copyOf(usable.values());
-    Cluster cluster = Salvage.latest(remains);
-    JvmDefaults.fixFor(cluster.rules());
+    List<OfflineStateRebuilder.ReplicaData> replicaData = List.copyOf(usable.values());
+    ClusterConfig cluster = OfflineStateRebuilder.latestConfig(replicaData);
+    JvmDefaults.applyIfRequired(cluster.rules());
     Path jar = usable.keySet().stream()
         .filter(folder -> folder.cluster().epoch() == cluster.epoch())
         .max(Comparator.comparing(ReplicaFolder::isMember))
-        .map(folder -> NextFiles.jar(folder, cluster.service()))
+        .map(folder -> StagedFiles.jar(folder, cluster.service()))
         .orElseThrow();
-    Keyring checker = new Keyring(
+    // The keyring only verifies signatures, so a random signing key will do.
+    Keyring verifier = new Keyring(
         cluster,
         new ReplicaId(0),
         Ed25519Signatures.fastest(),
         KeyFolder.random(Signatures.KEY_BYTES));
-    try (CallWatchdog watchdog = new CallWatchdog(
+    try (CallTimeoutEnforcer callTimer = new CallTimeoutEnforcer(
         "tagma-backup",
         ServiceThread.stackBytes(cluster.rules().budget()),
         running -> {},
         failure -> {})) {
-      Salvage.Replay replay = new Salvage.Replay(
-          Services.load(cluster.service(), cluster.rules(), jar), aborted, watchdog, Clock.SYSTEM);
-      Salvage.Result result = Salvage.run(remains, checker, replay, space.store(), force);
+      OfflineStateRebuilder.ReplayOptions replay = new OfflineStateRebuilder.ReplayOptions(
+          ServiceFactory.load(cluster.service(), cluster.rules(), jar),
+          aborted,
+          callTimer,
+          Clock.SYSTEM);
+      OfflineStateRebuilder.RebuiltState result =
+          OfflineStateRebuilder.run(replicaData, verifier, replay, workspace.store(), force);
       return new BackupFile.Header(result.cluster(), result.checkpoint(), List.of());
     }
   }
 
+  /**
+   * Reads replica folders, and checks that they belong to one cluster and that no member is given
+   * twice.
+   */
   private static List<ReplicaFolder> read(List<Path> paths) {
     List<ReplicaFolder> folders = paths.stream().map(ReplicaFolder::read).toList();
     Map<ReplicaId, Path> members = new HashMap<>();
     long latest =
         folders.stream().mapToLong(folder -> folder.cluster().epoch()).max().orElseThrow();
-    Cluster cluster = folders.stream()
+    ClusterConfig cluster = folders.stream()
         .map(ReplicaFolder::cluster)
         .filter(each -> each.epoch() == latest)
         .findFirst()
@@ -125,7 +141,11 @@ public final class OfflineBackup implements AutoCloseable {
     return folders;
   }
 
-  private Optional<Salvage.Remains> open(ReplicaFolder folder) throws IOException {
+  /**
+   * Locks a replica's folder and opens its data, or returns empty if its log is missing or damaged.
+   */
+  private Optional<OfflineStateRebuilder.ReplicaData> open(ReplicaFolder folder)
+      throws IOException {
     if (!Files.isDirectory(folder.log())) {
       warnings.accept(folder.path() + " is left out, since it has no log");
       return Optional.empty();
@@ -134,39 +154,42 @@ public final class OfflineBackup implements AutoCloseable {
     ConfigException.require(
         !DataLock.isHeld(data),
         folder.path() + " is running; stop the replicas first, or leave --offline out");
-    open.push(DataLock.acquire(data));
+    resources.push(DataLock.acquire(data));
     Disk disk = new FileDisk(folder.log());
     try {
       Log.open(disk, folder.logSettings(), (address, record) -> {}).close();
-    } catch (Log.Lost lost) {
+    } catch (Log.LogLostException lost) {
       warnings.accept(folder.path() + " is left out, since its log is damaged");
       return Optional.empty();
     }
-    return Optional.of(new Salvage.Remains(
+    return Optional.of(new OfflineStateRebuilder.ReplicaData(
         folder.cluster(), folder::isMemberOf, store(folder), disk, folder.logSettings()));
   }
 
-  /** A replica's log still counts if its state is damaged. */
-  private Store store(ReplicaFolder folder) {
+  /**
+   * Opens a replica's store. If the state is damaged, it returns an empty store instead, so that
+   * the replica's log can still be used.
+   */
+  private OrderedStore store(ReplicaFolder folder) {
     try {
-      Store store = keep(new RocksStore(folder.state()));
+      OrderedStore store = closeLater(new RocksStore(folder.state()));
       StoredState.open(store, folder.cluster());
       return store;
-    } catch (StateDamage damage) {
+    } catch (StateDamageException damage) {
       warnings.accept("only the log of " + folder.path() + " is used: " + damage.getMessage());
-      return keep(new RocksStore(space.scratch(Integer.toString(open.size()))));
+      return closeLater(new RocksStore(workspace.scratch(Integer.toString(resources.size()))));
     }
   }
 
-  private Store keep(RocksStore store) {
-    open.push(store::close);
+  private OrderedStore closeLater(RocksStore store) {
+    resources.push(store::close);
     return store;
   }
 
   @Override
   public void close() throws IOException {
-    while (!open.isEmpty()) {
-      open.pop().close();
+    while (!resources.isEmpty()) {
+      resources.pop().close();
     }
   }
 }

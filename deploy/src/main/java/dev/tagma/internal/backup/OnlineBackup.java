@@ -1,16 +1,16 @@
 package dev.tagma.internal.backup;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.admin.Admin;
-import dev.tagma.internal.client.Canvass;
-import dev.tagma.internal.client.Outcome;
+import dev.tagma.internal.admin.AdminClient;
+import dev.tagma.internal.client.CallOutcome;
+import dev.tagma.internal.client.ReplicaPoller;
+import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.crypto.Signature;
-import dev.tagma.internal.epoch.Decree;
+import dev.tagma.internal.epoch.AdminCommand;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.replica.AdminMessage;
 import dev.tagma.internal.replica.PeerMessage;
@@ -18,7 +18,7 @@ import dev.tagma.internal.replica.StateFetcher;
 import dev.tagma.internal.state.StateDiff;
 import dev.tagma.internal.state.StoredState;
 import dev.tagma.internal.util.Clock;
-import dev.tagma.internal.util.Halt;
+import dev.tagma.internal.util.FatalException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -34,113 +34,132 @@ import java.util.function.IntConsumer;
 import java.util.stream.Collectors;
 
 /**
- * Fetches a stable checkpoint from a running cluster, as a replica that lags would. Each piece is
- * checked against the certified root, so it does not matter who supplies it.
+ * Makes a backup of a running cluster by fetching a stable checkpoint, as a lagging replica does in
+ * a state transfer. Each piece is checked against a state root that f+1 replicas have signed, so it
+ * does not matter which replica supplies it.
  */
 public final class OnlineBackup {
   private static final long FLUSH_BYTES = 16 << 20;
 
   /**
-   * Checkpoints pass while it waits for a replica that hangs, so it waits longer only if it must.
+   * How long the first poll for signed checkpoints waits for answers. Each further poll waits twice
+   * as long, up to {@link #MAX_WAIT_MILLIS}. The wait starts short because the checkpoints in the
+   * answers go out of date while a replica that hangs is waited for.
    */
   private static final long FIRST_WAIT_MILLIS = 100;
 
-  private static final long LAST_WAIT_MILLIS = 3_200;
+  private static final long MAX_WAIT_MILLIS = 3_200;
 
-  /** A fetch that stalls turns to a newer checkpoint, but not before this time, which doubles. */
+  /**
+   * How long the first fetch runs at least, before a stall makes it start over with a newer
+   * checkpoint. The time doubles with each attempt.
+   */
   private static final long FIRST_ATTEMPT_MILLIS = 2_000;
 
   private static final int ATTEMPTS = 7;
 
-  private record Arrival(ReplicaId from, Bytes message) {}
+  private record ReceivedMessage(ReplicaId from, Bytes message) {}
 
-  private final Admin admin;
+  private final AdminClient admin;
   private final IntConsumer progress;
   private final StoredState state;
 
   /**
-   * It holds one of each replica, since each has one question at a time. What is dropped is asked
-   * again.
+   * The answers that wait to be processed. The queue holds at most one for each replica, since each
+   * replica has one request outstanding. A further answer is dropped, and its part of the state is
+   * requested again.
    */
-  private final BlockingQueue<Arrival> arrivals = new ArrayBlockingQueue<>(Limits.REPLICAS);
+  private final BlockingQueue<ReceivedMessage> inbox = new ArrayBlockingQueue<>(Limits.REPLICAS);
 
-  private final AtomicLong questions = new AtomicLong();
+  private final AtomicLong requestIds = new AtomicLong();
 
-  private OnlineBackup(Admin admin, Workspace space, IntConsumer progress) {
+  private OnlineBackup(AdminClient admin, BackupWorkspace workspace, IntConsumer progress) {
     this.admin = admin;
     this.progress = progress;
-    state = StoredState.empty(space.store(), 0, admin.folder().cluster().digest());
+    state = StoredState.empty(workspace.store(), 0, admin.folder().cluster().digest());
   }
 
-  /** Fills a workspace with a state that holds every write acknowledged before this call. */
-  public static BackupFile.Header take(Admin admin, Workspace space, IntConsumer progress)
+  /**
+   * Fetches the cluster's state into a workspace, and returns the header for its backup file. The
+   * state holds every write that was acknowledged before this call.
+   */
+  public static BackupFile.Header take(
+      AdminClient admin, BackupWorkspace workspace, IntConsumer progress)
       throws InterruptedException {
-    admin.survey();
-    OnlineBackup backup = new OnlineBackup(admin, space, progress);
+    admin.pollStatuses();
+    OnlineBackup backup = new OnlineBackup(admin, workspace, progress);
     long slot = backup.orderCheckpoint();
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
       AtomicLong wait = new AtomicLong(FIRST_WAIT_MILLIS);
       BackupFile.Header header = admin.await(
           "no checkpoint has become stable",
-          () -> backup.certified(
+          () -> backup.findSignedCheckpoint(
               slot,
-              Duration.ofMillis(wait.getAndUpdate(last -> Math.min(2 * last, LAST_WAIT_MILLIS)))));
-      // An epoch's last checkpoint holds the next configuration, whose replicas will certify it
-      // again.
+              Duration.ofMillis(wait.getAndUpdate(last -> Math.min(2 * last, MAX_WAIT_MILLIS)))));
+      // An epoch's closing checkpoint holds the next epoch's configuration, which does not match
+      // this header. In that case try again, since the new members will sign that checkpoint too.
       if (backup.fetch(header, FIRST_ATTEMPT_MILLIS << attempt)
-          && BackupFile.holdsConfiguration(space.store(), header)) {
+          && BackupFile.holdsConfiguration(workspace.store(), header)) {
         progress.accept(100);
         return header;
       }
     }
-    throw new Halt("the replicas have stopped serving their state, " + ATTEMPTS
+    throw new FatalException("the replicas have stopped serving their state, " + ATTEMPTS
         + " times; 'tagma status' shows where they stand");
   }
 
+  /** Has the cluster take a checkpoint, and returns its slot. */
   private long orderCheckpoint() {
-    Outcome outcome = admin.order(new Decree.Checkpoint());
-    if (outcome instanceof Outcome.Done done) {
+    CallOutcome outcome = admin.order(new AdminCommand.Checkpoint());
+    if (outcome instanceof CallOutcome.Done done) {
       return Decoder.decode(done.result(), Decoder::number);
     }
-    throw new Halt(
+    throw new FatalException(
         "the cluster has not taken a checkpoint; 'tagma status' shows where the replicas stand");
   }
 
-  private Optional<BackupFile.Header> certified(long fromSlot, Duration patience)
+  /**
+   * Returns a header for the newest checkpoint at or after a slot that f+1 replicas have signed as
+   * stored, if there is one.
+   */
+  private Optional<BackupFile.Header> findSignedCheckpoint(long fromSlot, Duration timeout)
       throws InterruptedException {
-    Canvass.Poll<AdminMessage.Stored> poll = admin
-        .canvass()
+    ReplicaPoller.PollResult<AdminMessage.StoredCheckpoints> poll = admin
+        .poller()
         .ask(
-            new AdminMessage.AskStored().encode(),
-            in -> AdminMessage.readIf(in, AdminMessage.Stored.class),
+            new AdminMessage.AskCheckpoints().encode(),
+            in -> AdminMessage.readIf(in, AdminMessage.StoredCheckpoints.class),
             replica -> true,
-            patience);
-    Map<Snapshot, List<Signature>> signed = new HashMap<>();
-    for (Canvass.Report<AdminMessage.Stored> report : poll.reports()) {
+            timeout);
+    Map<CheckpointId, List<Signature>> signed = new HashMap<>();
+    for (ReplicaPoller.Report<AdminMessage.StoredCheckpoints> report : poll.reports()) {
       report.answer().stream()
           .flatMap(stored -> stored.checkpoints().stream())
           .filter(each -> each.checkpoint().slot() >= fromSlot
               && each.signature().signer().equals(report.replica()))
           .collect(Collectors.toMap(
-              AdminMessage.Stored.Signed::checkpoint,
-              AdminMessage.Stored.Signed::signature,
+              AdminMessage.StoredCheckpoints.SignedCheckpoint::checkpoint,
+              AdminMessage.StoredCheckpoints.SignedCheckpoint::signature,
               (first, again) -> first))
           .forEach((checkpoint, signature) ->
               signed.computeIfAbsent(checkpoint, unused -> new ArrayList<>()).add(signature));
     }
     return signed.entrySet().stream()
         .map(entry -> new BackupFile.Header(poll.cluster(), entry.getKey(), entry.getValue()))
-        .filter(BackupFile.Header::isCertified)
+        .filter(BackupFile.Header::hasValidCertificate)
         .max(Comparator.comparingLong(header -> header.checkpoint().slot()));
   }
 
-  /** Returns false if it stalls. What it has fetched by then is kept. */
-  private boolean fetch(BackupFile.Header header, long leastMillis) throws InterruptedException {
-    admin.canvass().listen((from, message) -> {
+  /**
+   * Fetches the state of a header's checkpoint. Returns false if the transfer stalls after
+   * {@code minMillis} have passed. What has been fetched by then is kept for the next attempt.
+   */
+  private boolean fetch(BackupFile.Header header, long minMillis) throws InterruptedException {
+    admin.poller().listen((from, message) -> {
       if (message.length > 0
           && message[0] == AdminMessage.ADMIN
-          && arrivals.stream().noneMatch(each -> each.from().equals(from))) {
-        arrivals.add(new Arrival(from, Bytes.of(message)));
+          && inbox.stream().noneMatch(each -> each.from().equals(from))) {
+        inbox.add(new ReceivedMessage(from, Bytes.of(message)));
       }
     });
     StateDiff diff = new StateDiff(state, header.checkpoint(), FLUSH_BYTES);
@@ -148,15 +167,15 @@ public final class OnlineBackup {
         diff,
         header.cluster().executors(),
         (peer, want) ->
-            admin.canvass().send((ReplicaId) peer, new AdminMessage.Want(want).encode()),
-        questions::incrementAndGet);
+            admin.poller().send((ReplicaId) peer, new AdminMessage.AskState(want).encode()),
+        requestIds::incrementAndGet);
     long begun = Clock.SYSTEM.elapsedMillis();
     long tickedAt = begun;
     while (!diff.isComplete()) {
 
-      Arrival arrival = arrivals.poll(Protocol.TICK_MILLIS, TimeUnit.MILLISECONDS);
-      if (arrival != null) {
-        part(arrival).ifPresent(part -> fetcher.receive(arrival.from(), part));
+      ReceivedMessage received = inbox.poll(Protocol.TICK_MILLIS, TimeUnit.MILLISECONDS);
+      if (received != null) {
+        decodePart(received).ifPresent(part -> fetcher.receive(received.from(), part));
       }
       long now = Clock.SYSTEM.elapsedMillis();
       if (now - tickedAt >= Protocol.TICK_MILLIS) {
@@ -164,7 +183,7 @@ public final class OnlineBackup {
         fetcher.tick();
       }
 
-      if (now - begun > leastMillis && !diff.isComplete() && fetcher.isStalled()) {
+      if (now - begun > minMillis && !diff.isComplete() && fetcher.isStalled()) {
         diff.flush();
         return false;
       }
@@ -174,11 +193,11 @@ public final class OnlineBackup {
     return true;
   }
 
-  private static Optional<PeerMessage.StatePart> part(Arrival arrival) {
+  private static Optional<PeerMessage.StatePart> decodePart(ReceivedMessage received) {
     try {
       return AdminMessage.readIf(
-              new Decoder(arrival.message().toByteArray()), AdminMessage.Part.class)
-          .map(AdminMessage.Part::part);
+              new Decoder(received.message().toByteArray()), AdminMessage.StatePieces.class)
+          .map(AdminMessage.StatePieces::part);
     } catch (MalformedException fromAFaultyReplica) {
       return Optional.empty();
     }

@@ -1,4 +1,4 @@
-/** Copies of a cluster's state in a file, and new clusters made from them. */
+/** Makes backup files of a cluster's state, from a running cluster or from stopped replicas' folders, and restores them into new clusters. */
 @NullMarked
 package dev.tagma.internal.backup;
 

@@ -1,8 +1,8 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.abort.Stop;
-import dev.tagma.internal.admin.Admin;
+import dev.tagma.internal.abort.StopPoint;
 import dev.tagma.internal.admin.AdminAbort;
+import dev.tagma.internal.admin.AdminClient;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -10,40 +10,44 @@ import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 import picocli.CommandLine.ParentCommand;
 
+/**
+ * The {@code tagma admin abort} command, which aborts an operation at which executors are stuck, or
+ * shows where each executor is stuck.
+ */
 @Command(
     name = "abort",
     description = {
-      "Has the replicas go on without an operation that they cannot finish.",
-      "They do that by themselves once all have tried it, so first bring back any that is down.",
-      "Without OPERATION, it only shows where each replica's execution has stopped."
+      "Aborts an operation that the replicas cannot finish, so that they go on without it.",
+      "They abort it by themselves once all have tried it, so first restart any replica that is down.",
+      "Without OPERATION, it only shows where each replica is stuck."
     })
 final class AbortCommand implements Callable<Integer> {
   @ParentCommand
-  private AdminCommand parent = new AdminCommand();
+  private AdminCommands parent = new AdminCommands();
 
   @Parameters(
       paramLabel = "OPERATION",
       arity = "0..1",
-      description = "Its name, SLOT:ENVELOPE:INDEX, as 'tagma status' shows it.")
+      description = "The operation's name, SLOT:ENVELOPE:INDEX, as 'tagma status' shows it.")
   private @Nullable String operation;
 
   @Option(
       names = "--force",
       description =
-          "Goes on though a replica may have given the operation's result: it has not stopped, or was restarted.")
+          "Aborts even if a replica may have sent the operation's result, because it is not stuck or was restarted.")
   private boolean force;
 
   @Override
   public Integer call() throws InterruptedException {
-    try (Admin admin = new Admin(parent.client.read())) {
-      admin.survey();
+    try (AdminClient admin = new AdminClient(parent.client.read())) {
+      admin.pollStatuses();
       AdminAbort abort = new AdminAbort(admin);
       if (operation == null) {
         abort.describe().forEach(System.out::println);
       } else {
-        Stop aborted = abort.run(operation.strip(), force);
-        System.out.println(
-            "The replicas have gone on without " + aborted.at().describe(aborted.client()) + ".");
+        StopPoint aborted = abort.run(operation.strip(), force);
+        System.out.println("The replicas have gone on without "
+            + aborted.abort().describe(aborted.client()) + ".");
       }
     }
     return 0;

@@ -1,13 +1,13 @@
 package dev.tagma.internal.cli;
 
 import dev.tagma.Caller;
-import dev.tagma.internal.admin.Proposal;
+import dev.tagma.internal.admin.ReconfigurationPlan;
 import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ClusterFile;
+import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.epoch.EpochFolder;
-import dev.tagma.internal.epoch.Epochs;
-import dev.tagma.internal.server.ClientCard;
+import dev.tagma.internal.server.ClientPublicKeyFile;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -21,10 +21,14 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
+/**
+ * The {@code tagma admin add-client} command, which adds clients to the configuration. It takes
+ * their public-key files, or makes a new client's keys and folder itself.
+ */
 @Command(
     name = "add-client",
     description = "Admits a client, and makes its folder unless it has made its own keys.")
-final class AddClientCommand extends ChangeCommand {
+final class AddClientCommand extends ConfigChangeCommand {
   @Parameters(
       paramLabel = "NAME",
       arity = "0..1",
@@ -34,15 +38,15 @@ final class AddClientCommand extends ChangeCommand {
   @Option(
       names = "--out",
       paramLabel = "FOLDER",
-      description = "That client's folder (default: NAME, beside the admin's).")
+      description = "The new client's folder (default: NAME, beside the admin's).")
   private @Nullable Path out;
 
   @Option(
       names = "--clients",
       split = ",",
       paramLabel = "FILE",
-      description = "What 'tagma keygen' printed for clients.")
-  private List<Path> cards = new ArrayList<>();
+      description = "The public-key files that 'tagma keygen' printed for the clients.")
+  private List<Path> keyFiles = new ArrayList<>();
 
   @Option(
       names = "--role",
@@ -51,40 +55,41 @@ final class AddClientCommand extends ChangeCommand {
   private Caller.Role role = Caller.Role.READ_WRITE;
 
   @Override
-  void propose(Proposal proposal, ClientFolder admin) throws IOException {
+  void planChange(ReconfigurationPlan plan, ClientFolder admin) throws IOException {
     ConfigException.require(
-        name != null || !cards.isEmpty(), "give the client's name, or --clients");
+        name != null || !keyFiles.isEmpty(), "give the client's name, or --clients");
     ConfigException.require(
         name != null || out == null, "--out is for a client that is given by name");
-    Set<ClientId> taken = new HashSet<>(proposal.draft().old().clients().keySet());
-    for (Path file : cards) {
-      ClientCard card = ClientCard.read(file);
-      claim(taken, card.id());
-      proposal.draft().admit(card.as(role));
+    Set<ClientId> usedIds = new HashSet<>(plan.configBuilder().old().clients().keySet());
+    for (Path file : keyFiles) {
+      ClientPublicKeyFile keyFile = ClientPublicKeyFile.read(file);
+      reserveId(usedIds, keyFile.id());
+      plan.configBuilder().putClient(keyFile.withRole(role));
     }
     if (name != null) {
-      ClientId id = claim(taken, ClientId.parse(name));
+      ClientId id = reserveId(usedIds, ClientId.parse(name));
       out = Objects.requireNonNullElse(
           out, admin.path().resolve("..").resolve(id.name()).normalize());
-      proposal.draft().admit(proposal.outfitter().client(out, id).as(role));
+      plan.configBuilder().putClient(plan.provisioner().createClient(out, id).withRole(role));
     }
   }
 
   @Override
-  void conclude(Epochs epochs) throws IOException {
+  void onEpochBegun(EpochChain epochs) throws IOException {
     if (out != null) {
-      EpochFolder.write(out, role == Caller.Role.ADMIN ? epochs : Epochs.of(epochs.current()));
+      // An admin's folder keeps every epoch, and any other client's only the current one.
+      EpochFolder.write(out, role == Caller.Role.ADMIN ? epochs : EpochChain.of(epochs.current()));
       System.out.println("The client's folder is " + out + ".");
     }
-    if (!cards.isEmpty()) {
+    if (!keyFiles.isEmpty()) {
       System.out.println(
           "Copy " + ClusterFile.NAME + " from the admin's folder into each new client's.");
     }
   }
 
-  private static ClientId claim(Set<ClientId> taken, ClientId id) {
+  private static ClientId reserveId(Set<ClientId> usedIds, ClientId id) {
     ConfigException.require(
-        taken.add(id),
+        usedIds.add(id),
         "there is a " + id + " already; choose another name, or revoke that one first");
     return id;
   }

@@ -1,7 +1,7 @@
 package dev.tagma.internal.cli;
 
 import dev.tagma.internal.epoch.Anchor;
-import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.server.ReplicaFolder;
 import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
@@ -9,10 +9,14 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
+/**
+ * The {@code tagma anchor} command, which prints the anchor of a replica's latest epoch. A watchdog
+ * stores the anchor where an intruder in the replica cannot change it.
+ */
 @Command(
     name = "anchor",
     description =
-        "Prints what a watchdog keeps of a replica's latest epoch, so that no intruder can forge its configuration.")
+        "Prints the anchor of a replica's latest epoch. A watchdog keeps it, so that no intruder can forge the configuration.")
 final class AnchorCommand implements Runnable {
   @Parameters(paramLabel = "DIR/replica-I", description = "The replica's folder.")
   private Path path = Path.of("");
@@ -21,12 +25,12 @@ final class AnchorCommand implements Runnable {
       names = "--from",
       paramLabel = "ANCHOR",
       description =
-          "An earlier anchor. Unless signed handovers lead on from it, the command fails.")
+          "An earlier anchor. The command fails unless epoch certificates lead from it to the latest epoch.")
   private @Nullable String from;
 
   @Override
   public void run() {
-    Epochs epochs = ReplicaFolder.read(path).epochs();
+    EpochChain epochs = ReplicaFolder.read(path).epochs();
     if (from != null) {
       Anchor.parse(from).check(epochs);
     }

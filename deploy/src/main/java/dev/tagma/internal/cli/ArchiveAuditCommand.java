@@ -1,9 +1,9 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.archive.Proof;
+import dev.tagma.internal.archive.ProofOfMisbehaviour;
 import dev.tagma.internal.archive.owner.Audit;
-import dev.tagma.internal.archive.owner.Scratch;
-import dev.tagma.internal.archive.owner.Snapshots;
+import dev.tagma.internal.archive.owner.ScratchSpace;
+import dev.tagma.internal.archive.owner.SnapshotCatalog;
 import dev.tagma.internal.util.Folders;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.yaml.ConfigException;
@@ -19,12 +19,15 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
-/** The two commands that check every object, of which one also mends. */
+/**
+ * The {@code tagma archive audit} and {@code tagma archive repair} commands. Both challenge every
+ * provider for every object, and {@code repair} also replaces what is lost.
+ */
 abstract class ArchiveAuditCommand implements Callable<Integer> {
-  private final boolean mends;
+  private final boolean repairs;
 
   @Mixin
-  private OwnerOption owner = new OwnerOption();
+  private OwnerFolderOption owner = new OwnerFolderOption();
 
   @Option(
       names = "--spot-check",
@@ -37,28 +40,30 @@ abstract class ArchiveAuditCommand implements Callable<Integer> {
       description = "The ids of the snapshots to check (default: all).")
   private List<String> ids = new ArrayList<>();
 
+  /** The {@code audit} command, which by default fetches 1% of the objects to check them. */
   @Command(
       name = "audit",
       description =
           "Challenges each provider for every object, and checks a random sample of the answers. Exits with 1 on any loss.")
-  static final class Check extends ArchiveAuditCommand {
-    Check() {
+  static final class AuditOnly extends ArchiveAuditCommand {
+    AuditOnly() {
       super(false, "1");
     }
   }
 
+  /** The {@code repair} command, which by default fetches and checks every object. */
   @Command(
       name = "repair",
       description =
           "Audits, and gives each provider what it lacks, from the others. Exits with 1 if any loss remains.")
-  static final class Mend extends ArchiveAuditCommand {
-    Mend() {
+  static final class AuditAndRepair extends ArchiveAuditCommand {
+    AuditAndRepair() {
       super(true, "100");
     }
   }
 
-  private ArchiveAuditCommand(boolean mends, String percent) {
-    this.mends = mends;
+  private ArchiveAuditCommand(boolean repairs, String percent) {
+    this.repairs = repairs;
     this.percent = percent;
   }
 
@@ -68,20 +73,20 @@ abstract class ArchiveAuditCommand implements Callable<Integer> {
     ConfigException.require(
         number.matches("[0-9]*\\.?[0-9]+") && Double.parseDouble(number) <= 100,
         "--spot-check must be a number from 0 to 100");
-    try (OwnerOption.Open archive = owner.open();
-        Scratch scratch = archive.newScratch()) {
+    try (OwnerFolderOption.OpenArchive archive = owner.open();
+        ScratchSpace scratch = archive.newScratch()) {
       Audit.Report report;
-      try (ProgressBar bar = new ProgressBar(mends ? "repairing" : "auditing")) {
-        report = new Audit(archive.panel(), scratch, new SecureRandom(), mends)
-            .run(chosen(archive.snapshots()), Double.parseDouble(number), bar);
+      try (ProgressBar bar = new ProgressBar(repairs ? "repairing" : "auditing")) {
+        report = new Audit(archive.providers(), scratch, new SecureRandom(), repairs)
+            .run(selectedSnapshots(archive.snapshots()), Double.parseDouble(number), bar);
       }
       for (int index = 0; index < report.providers().size(); index++) {
-        show(archive, index, report.providers().get(index));
+        printFindings(archive, index, report.providers().get(index));
       }
       report.unreadable().forEach(System.out::println);
-      if (report.unrecoverable() > 0) {
+      if (report.unrestorable() > 0) {
         System.out.println(
-            report.unrecoverable() + " packs cannot be restored from the providers that answer.");
+            report.unrestorable() + " packs cannot be restored from the providers that answer.");
       }
       if (!archive.snapshots().wereListsComplete()) {
         System.out.println("Not every provider's snapshots could be listed.");
@@ -90,28 +95,33 @@ abstract class ArchiveAuditCommand implements Callable<Integer> {
           report.isSound() && (archive.snapshots().wereListsComplete() || !ids.isEmpty());
       System.out.println(
           isSound
-              ? "No loss " + (mends ? "remains" : "was found") + " in "
+              ? "No loss " + (repairs ? "remains" : "was found") + " in "
                   + Text.count(report.snapshots(), "snapshot") + "."
               : !report.foundDamage()
-                  ? "Not everything could be checked. See the warnings for why; a repair cannot mend that."
-                  : mends
+                  ? "Not everything could be checked. See the warnings for why; a repair cannot fix that."
+                  : repairs
                       ? "Some loss remains."
-                      : "Data is at risk. Mend it with: tagma archive repair");
+                      : "Data is at risk. Repair it with: tagma archive repair");
       return isSound ? 0 : Main.FAILED;
     }
   }
 
-  private List<Snapshots.Snapshot> chosen(Snapshots snapshots) throws IOException {
-    List<Snapshots.Snapshot> chosen = new ArrayList<>();
+  private List<SnapshotCatalog.Snapshot> selectedSnapshots(SnapshotCatalog snapshots)
+      throws IOException {
+    List<SnapshotCatalog.Snapshot> chosen = new ArrayList<>();
     for (String id : ids) {
       chosen.add(snapshots.find(id));
     }
     return ids.isEmpty() ? snapshots.list() : chosen;
   }
 
-  private void show(OwnerOption.Open archive, int index, Audit.Findings found) {
+  /**
+   * Prints one provider's findings, and saves any proofs of its misbehaviour in the owner's folder.
+   */
+  private void printFindings(
+      OwnerFolderOption.OpenArchive archive, int index, Audit.ProviderFindings found) {
     StringBuilder line = new StringBuilder("%s: %s objects, %s fetched"
-        .formatted(archive.panel().members().get(index).label(), found.objects, found.sampled));
+        .formatted(archive.providers().members().get(index).label(), found.objects, found.sampled));
     found.faults.forEach((fault, count) -> line.append(", ")
         .append(count)
         .append(
@@ -119,10 +129,11 @@ abstract class ArchiveAuditCommand implements Callable<Integer> {
               case UNANSWERED -> " unanswered";
               case LOST -> " lost";
               case EXPIRES_EARLY -> " expiring early";
-              case LIED -> " lied about";
+              case FALSE_ANSWER -> " lied about";
             }));
-    System.out.println(line + (mends && found.faulty() > 0 ? "; " + found.mended + " mended" : ""));
-    for (Proof proof : found.proofs) {
+    System.out.println(
+        line + (repairs && found.faultCount() > 0 ? "; " + found.repaired + " repaired" : ""));
+    for (ProofOfMisbehaviour proof : found.proofs) {
       Path file = archive
           .folder()
           .path()
@@ -133,7 +144,7 @@ abstract class ArchiveAuditCommand implements Callable<Integer> {
         Folders.replace(file, proof.encode());
         System.out.println("  proof of misbehaviour: " + file);
       } catch (IOException e) {
-        archive.panel().warn("a proof of misbehaviour cannot be kept: " + Text.reason(e));
+        archive.providers().warn("a proof of misbehaviour cannot be kept: " + Text.reason(e));
       }
     }
   }

@@ -1,12 +1,12 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.archive.Times;
-import dev.tagma.internal.archive.owner.Ladder;
+import dev.tagma.internal.archive.ArchiveTime;
 import dev.tagma.internal.archive.owner.OwnerFolder;
+import dev.tagma.internal.archive.owner.RetentionPolicy;
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.util.Text;
-import dev.tagma.internal.yaml.NewFolders;
+import dev.tagma.internal.yaml.FolderTransaction;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -18,6 +18,10 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
+/**
+ * The {@code tagma archive init} command, which makes the owner's folder of a new archive, and
+ * optionally folders for local providers.
+ */
 @Command(
     name = "init",
     description =
@@ -35,7 +39,7 @@ final class ArchiveInitCommand implements Callable<Integer> {
   @Option(
       names = "--need",
       paramLabel = "L",
-      description = "How many providers give the data back (default: all but one).")
+      description = "How many providers are needed to restore the data (default: all but one).")
   private @Nullable Integer need;
 
   @Option(
@@ -49,33 +53,33 @@ final class ArchiveInitCommand implements Callable<Integer> {
       paramLabel = "N",
       description =
           "The longest that a snapshot is kept, during which nobody can delete it (default: ${DEFAULT-VALUE}). Ten years is 3653.")
-  private int days = Ladder.DEFAULT_LONGEST_DAYS;
+  private int days = RetentionPolicy.DEFAULT_LONGEST_DAYS;
 
   @Mixin
   private ProviderOptions options = new ProviderOptions();
 
   @Override
   public Integer call() throws IOException {
-    Main.inRange("--providers", providers, 0, OwnerFolder.MAX_PROVIDERS);
-    int needed = Main.inRange(
+    Main.requireInRange("--providers", providers, 0, OwnerFolder.MAX_PROVIDERS);
+    int needed = Main.requireInRange(
         "--need",
         need == null ? Math.max(1, providers - 1) : need,
         1,
         providers == 0 ? OwnerFolder.MAX_PROVIDERS : providers);
-    Main.inRange("--base-port", basePort, 1, 65_536 - providers);
-    Main.inRange("--keep-days", days, 1, Times.MAX_DAYS);
-    NewFolders.refuseOccupied(folder, "owner|provider-[0-9]+", "an archive");
+    Main.requireInRange("--base-port", basePort, 1, 65_536 - providers);
+    Main.requireInRange("--keep-days", days, 1, ArchiveTime.MAX_DAYS);
+    FolderTransaction.refuseOccupied(folder, "owner|provider-[0-9]+", "an archive");
     Path owner = folder.resolve("owner");
-    NewFolders.allOrNothing(folders -> {
-      Digest key = OwnerFolder.createKey(folders.claim(owner));
+    FolderTransaction.allOrNothing(folders -> {
+      Digest key = OwnerFolder.createKey(folders.createMemberFolder(owner));
       List<String> entries = new ArrayList<>();
       for (int index = 0; index < providers; index++) {
         entries.add(options.create(
-            folders.claim(folder.resolve("provider-" + index)),
+            folders.createMemberFolder(folder.resolve("provider-" + index)),
             new Address("127.0.0.1", basePort + index),
             key));
       }
-      OwnerFolder.write(owner, key, needed, Ladder.upTo(days), entries);
+      OwnerFolder.write(owner, key, needed, RetentionPolicy.upTo(days), entries);
       return key;
     });
     System.out.println(

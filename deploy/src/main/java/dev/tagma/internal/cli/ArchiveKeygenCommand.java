@@ -1,10 +1,10 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.archive.Name;
+import dev.tagma.internal.archive.ObjectName;
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.yaml.NewFolders;
+import dev.tagma.internal.yaml.FolderTransaction;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.Locale;
@@ -14,6 +14,9 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
+/**
+ * The {@code tagma archive keygen} command, which makes the folder and keys of one new provider.
+ */
 @Command(
     name = "keygen",
     description =
@@ -36,7 +39,7 @@ final class ArchiveKeygenCommand implements Callable<Integer> {
       description = "The provider's host.")
   private String host = "";
 
-  @Option(names = "--port", paramLabel = "N", required = true, description = "Its port.")
+  @Option(names = "--port", paramLabel = "N", required = true, description = "The provider's port.")
   private int port;
 
   @Mixin
@@ -44,11 +47,12 @@ final class ArchiveKeygenCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws IOException {
-    Digest owner = Name.parseHash(ownerKey.strip().toLowerCase(Locale.ROOT))
+    Digest owner = ObjectName.parseHash(ownerKey.strip().toLowerCase(Locale.ROOT))
         .orElseThrow(() -> new ConfigException("--owner-key must be 64 hexadecimal digits"));
-    Address address = new Address(Address.parseHost(host), Main.inRange("--port", port, 1, 65_535));
-    String entry =
-        NewFolders.allOrNothing(folders -> options.create(folders.claim(folder), address, owner));
+    Address address =
+        new Address(Address.parseHost(host), Main.requireInRange("--port", port, 1, 65_535));
+    String entry = FolderTransaction.allOrNothing(
+        folders -> options.create(folders.createMemberFolder(folder), address, owner));
     System.out.print(entry);
     return 0;
   }

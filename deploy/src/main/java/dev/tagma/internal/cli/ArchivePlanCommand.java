@@ -1,13 +1,13 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.archive.Offer;
 import dev.tagma.internal.archive.Provider;
+import dev.tagma.internal.archive.ProviderCapacity;
 import dev.tagma.internal.archive.owner.OwnerFolder;
-import dev.tagma.internal.archive.owner.Panel;
-import dev.tagma.internal.archive.plan.Hazards;
-import dev.tagma.internal.archive.plan.Plan;
+import dev.tagma.internal.archive.owner.ProviderSet;
+import dev.tagma.internal.archive.plan.CodingPlan;
+import dev.tagma.internal.archive.plan.FailureModel;
+import dev.tagma.internal.yaml.ByteSizes;
 import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.yaml.Sizes;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
@@ -21,13 +21,17 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
+/**
+ * The {@code tagma archive plan} command, which compares the erasure codes that fit in a storage
+ * budget by their chance of losing data.
+ */
 @Command(
     name = "plan",
     description =
         "Chooses the codes across and within providers for a storage budget, and gives their durability.")
 final class ArchivePlanCommand implements Callable<Integer> {
   @Mixin
-  private OwnerOption owner = new OwnerOption();
+  private OwnerFolderOption owner = new OwnerFolderOption();
 
   @Option(
       names = "--disks",
@@ -46,7 +50,7 @@ final class ArchivePlanCommand implements Callable<Integer> {
   @Option(
       names = "--years",
       paramLabel = "X",
-      description = "The time that the chance of loss is for (default: 10).")
+      description = "The period over which the chance of loss is computed (default: 10).")
   private double years = 10;
 
   @Option(
@@ -58,7 +62,7 @@ final class ArchivePlanCommand implements Callable<Integer> {
   @Option(
       names = "--disk-repair-days",
       paramLabel = "X",
-      description = "The time to mend that (default: 2).")
+      description = "The time to repair a disk that has lost data (default: 2).")
   private double diskRepairDays = 2;
 
   @Option(
@@ -70,7 +74,7 @@ final class ArchivePlanCommand implements Callable<Integer> {
   @Option(
       names = "--provider-repair-days",
       paramLabel = "X",
-      description = "The time to notice and mend that (default: 10).")
+      description = "The time to notice and repair a provider's loss (default: 10).")
   private double providerRepairDays = 10;
 
   @Override
@@ -85,24 +89,27 @@ final class ArchivePlanCommand implements Callable<Integer> {
             && diskRepairDays < 365 * diskYears
             && providerRepairDays < 365 * providerYears,
         "times must be above 0 and at most 1000000, and a repair quicker than a failure");
-    List<Integer> offered = disks == null ? ask() : disks;
-    Main.inRange("the number of providers", offered.size(), 1, OwnerFolder.MAX_PROVIDERS);
-    offered.forEach(count -> Main.inRange("--disks", count, 1, Offer.MAX_DISKS));
-    List<Plan> plans = Plan.within(
+    List<Integer> diskCounts = disks == null ? askDiskCounts() : disks;
+    Main.requireInRange("the number of providers", diskCounts.size(), 1, OwnerFolder.MAX_PROVIDERS);
+    diskCounts.forEach(
+        count -> Main.requireInRange("--disks", count, 1, ProviderCapacity.MAX_DISKS));
+    List<CodingPlan> plans = CodingPlan.withinBudget(
         overhead,
-        offered,
-        new Hazards(diskYears, diskRepairDays, providerYears, providerRepairDays),
+        diskCounts,
+        new FailureModel(diskYears, diskRepairDays, providerYears, providerRepairDays),
         years);
     String row = "%-7s  %8s  %14s  %5s  %s%n";
     System.out.printf(row, "ACROSS", "OVERHEAD", "CHANCE OF LOSS", "NINES", "WITHIN EACH");
-    for (Plan plan : plans) {
+    for (CodingPlan plan : plans) {
       System.out.printf(
           row,
-          "(" + offered.size() + "," + plan.need() + ")",
+          "(" + diskCounts.size() + "," + plan.need() + ")",
           String.format(Locale.ROOT, "%.2f", plan.overhead()),
           String.format(Locale.ROOT, "%.1e", plan.loss()),
           String.format(Locale.ROOT, "%.1f", Math.abs(plan.nines())),
-          plan.codes().stream().map(Plan.Code::toString).collect(Collectors.joining(" ")));
+          plan.codes().stream()
+              .map(CodingPlan.DiskCode::toString)
+              .collect(Collectors.joining(" ")));
     }
     System.out.println("For the first, set in archive.yaml 'need: "
         + plans.get(0).need() + "', and the providers' disks-needed to "
@@ -113,18 +120,21 @@ final class ArchivePlanCommand implements Callable<Integer> {
     return 0;
   }
 
-  /** A bucket tells nothing, and so counts as one disk. */
-  private List<Integer> ask() throws IOException {
-    try (OwnerOption.Open archive = owner.open()) {
+  /**
+   * Asks each provider how many disks it has. An S3 bucket does not say, and so counts as one disk.
+   */
+  private List<Integer> askDiskCounts() throws IOException {
+    try (OwnerFolderOption.OpenArchive archive = owner.open()) {
       List<Integer> counts = new ArrayList<>();
-      for (Panel.Member member : archive.panel().members()) {
-        Optional<Offer> offer = archive
-            .panel()
-            .ask(counts.size(), Provider::offer)
+      for (ProviderSet.Member member : archive.providers().members()) {
+        Optional<ProviderCapacity> offer = archive
+            .providers()
+            .tryCall(counts.size(), Provider::capacity)
             .orElseThrow(() -> new IOException("a plan needs every provider's answer, or --disks"));
-        offer.ifPresent(told -> System.out.println(member.label() + ": " + told.disks() + " disks, "
-            + Sizes.rounded(told.used()) + " used of " + Sizes.rounded(told.quota())));
-        counts.add(offer.map(Offer::disks).orElse(1));
+        offer.ifPresent(answer -> System.out.println(
+            member.label() + ": " + answer.disks() + " disks, " + ByteSizes.rounded(answer.used())
+                + " used of " + ByteSizes.rounded(answer.quota())));
+        counts.add(offer.map(ProviderCapacity::disks).orElse(1));
       }
       return counts;
     }

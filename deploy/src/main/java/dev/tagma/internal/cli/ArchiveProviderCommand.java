@@ -9,17 +9,18 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Parameters;
 
+/** The {@code tagma archive provider} command, which runs one provider in the foreground. */
 @Command(name = "provider", description = "Runs one provider in the foreground.")
 final class ArchiveProviderCommand implements Callable<Integer> {
   @Parameters(paramLabel = "DIR/provider-I", description = "The provider's folder.")
   private Path path = Path.of("");
 
   @Mixin
-  private Tether tether = new Tether();
+  private ParentProcessWatcher parentWatcher = new ParentProcessWatcher();
 
   @Override
   public Integer call() throws IOException {
-    return tether.await(
+    return parentWatcher.awaitStop(
         RunningProvider.start(ProviderFolder.read(path), LocalProcess.provider(path)::recordPid));
   }
 }

@@ -1,12 +1,12 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.archive.Times;
-import dev.tagma.internal.archive.owner.Scratch;
+import dev.tagma.internal.archive.ArchiveTime;
+import dev.tagma.internal.archive.owner.ScratchSpace;
+import dev.tagma.internal.archive.owner.SnapshotCatalog;
 import dev.tagma.internal.archive.owner.SnapshotRecord;
-import dev.tagma.internal.archive.owner.Snapshots;
-import dev.tagma.internal.archive.tree.Restorer;
+import dev.tagma.internal.archive.tree.SnapshotRestorer;
 import dev.tagma.internal.util.Text;
-import dev.tagma.internal.yaml.Sizes;
+import dev.tagma.internal.yaml.ByteSizes;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.concurrent.Callable;
@@ -14,30 +14,31 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Parameters;
 
+/** The {@code tagma archive restore} command, which writes a snapshot's files into a folder. */
 @Command(name = "restore", description = "Writes a snapshot's files into a new or empty folder.")
 final class ArchiveRestoreCommand implements Callable<Integer> {
   @Mixin
-  private OwnerOption owner = new OwnerOption();
+  private OwnerFolderOption owner = new OwnerFolderOption();
 
   @Parameters(
       index = "0",
       paramLabel = "SNAPSHOT",
       description = "'latest', or the start of an id.")
-  private String wanted = "";
+  private String snapshotId = "";
 
-  @Parameters(index = "1", paramLabel = "TARGET", description = "The folder.")
+  @Parameters(index = "1", paramLabel = "TARGET", description = "The folder to restore into.")
   private Path target = Path.of("");
 
   @Override
   public Integer call() throws IOException {
-    try (OwnerOption.Open archive = owner.open();
-        Scratch scratch = archive.newScratch()) {
-      Snapshots.Snapshot snapshot = archive.snapshots().find(wanted);
+    try (OwnerFolderOption.OpenArchive archive = owner.open();
+        ScratchSpace scratch = archive.newScratch()) {
+      SnapshotCatalog.Snapshot snapshot = archive.snapshots().find(snapshotId);
       SnapshotRecord record = snapshot.record();
       long failures;
       try (ProgressBar bar = new ProgressBar("restoring")) {
-        failures =
-            Restorer.restore(archive.panel(), scratch, record, target, bar.ofTotal(record.bytes()));
+        failures = SnapshotRestorer.restore(
+            archive.providers(), scratch, record, target, bar.ofTotal(record.bytes()));
       }
       if (failures > 0) {
         System.err.println(
@@ -49,10 +50,10 @@ final class ArchiveRestoreCommand implements Callable<Integer> {
           "Restored snapshot %s of %s, taken %s, to %s: %s and %s.%n",
           snapshot.id(),
           Text.printable(record.source()),
-          Times.show(record.time()),
+          ArchiveTime.format(record.time()),
           target,
           Text.count(record.files(), "file"),
-          Sizes.rounded(record.bytes()));
+          ByteSizes.rounded(record.bytes()));
       return 0;
     }
   }

@@ -1,13 +1,13 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.archive.owner.Scratch;
-import dev.tagma.internal.archive.owner.Tasks;
-import dev.tagma.internal.archive.tree.Gallery;
-import dev.tagma.internal.fs.TreeService;
-import dev.tagma.internal.gateway.Access;
+import dev.tagma.internal.archive.owner.BoundedTaskRunner;
+import dev.tagma.internal.archive.owner.ScratchSpace;
+import dev.tagma.internal.archive.tree.SnapshotTreeView;
+import dev.tagma.internal.fs.ReadOnlyTreeService;
+import dev.tagma.internal.gateway.AccessPolicy;
 import dev.tagma.internal.nfs.NfsGateway;
 import dev.tagma.internal.util.Clock;
-import dev.tagma.internal.util.Warnings;
+import dev.tagma.internal.util.RateLimitedLogger;
 import java.io.IOException;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
@@ -17,13 +17,14 @@ import java.util.concurrent.TimeUnit;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 
+/** The {@code tagma archive serve} command, which serves all snapshots read-only over NFS. */
 @Command(
     name = "serve",
     description =
         "Serves every snapshot to NFS clients, read-only and in the foreground. Data is fetched when it is read.")
 final class ArchiveServeCommand implements Callable<Integer> {
   @Mixin
-  private OwnerOption owner = new OwnerOption();
+  private OwnerFolderOption owner = new OwnerFolderOption();
 
   @Mixin
   private ListenOptions listen = new ListenOptions();
@@ -33,15 +34,15 @@ final class ArchiveServeCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws IOException, InterruptedException {
-    Access access = listen.access(clients);
-    Warnings warnings = new Warnings(Gallery.class, Clock.SYSTEM);
-    ExecutorService readers = Executors.newFixedThreadPool(Tasks.LARGE);
-    try (OwnerOption.Open archive = owner.open();
-        Scratch scratch = archive.newScratch()) {
-      TreeService service =
-          new TreeService(new Gallery(archive.panel(), archive.snapshots(), scratch), failure -> {
+    AccessPolicy access = listen.access(clients);
+    RateLimitedLogger warnings = new RateLimitedLogger(SnapshotTreeView.class, Clock.SYSTEM);
+    ExecutorService readers = Executors.newFixedThreadPool(BoundedTaskRunner.LARGE_TASK_LIMIT);
+    try (OwnerFolderOption.OpenArchive archive = owner.open();
+        ScratchSpace scratch = archive.newScratch()) {
+      ReadOnlyTreeService service = new ReadOnlyTreeService(
+          new SnapshotTreeView(archive.providers(), archive.snapshots(), scratch), failure -> {
             warnings.warn("a call failed: " + failure.getMessage());
-            archive.panel().forgive();
+            archive.providers().endBackoffs();
           });
       try {
         listen.serveNfs(NfsGateway.start(

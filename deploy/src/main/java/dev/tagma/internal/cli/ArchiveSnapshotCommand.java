@@ -1,17 +1,17 @@
 package dev.tagma.internal.cli;
 
 import dev.tagma.client.TagmaException;
-import dev.tagma.internal.archive.Times;
-import dev.tagma.internal.archive.owner.Scratch;
-import dev.tagma.internal.archive.owner.Shortfall;
+import dev.tagma.internal.archive.ArchiveTime;
+import dev.tagma.internal.archive.owner.ScratchSpace;
 import dev.tagma.internal.archive.owner.SnapshotRecord;
 import dev.tagma.internal.archive.owner.SnapshotRenewal;
+import dev.tagma.internal.archive.owner.TooFewProvidersException;
 import dev.tagma.internal.archive.tree.SnapshotTaker;
 import dev.tagma.internal.util.Clock;
-import dev.tagma.internal.util.Halt;
+import dev.tagma.internal.util.FatalException;
 import dev.tagma.internal.util.Text;
+import dev.tagma.internal.yaml.ByteSizes;
 import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.yaml.Sizes;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
@@ -26,23 +26,25 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
+/** The {@code tagma archive snapshot} command, which takes one snapshot, or one in every period. */
 @Command(
     name = "snapshot",
     description =
         "Takes a snapshot, and sends only what has changed. Exits with 3 if it left out files that could not be read, kept changing, or are on a file system that is no longer mounted.")
 final class ArchiveSnapshotCommand implements Callable<Integer> {
+  /** The exit status if the snapshot was taken, but some files were left out. */
   private static final int INCOMPLETE = 3;
 
   @Mixin
-  private OwnerOption owner = new OwnerOption();
+  private OwnerFolderOption owner = new OwnerFolderOption();
 
   @Mixin
-  private ArchiveSource source = new ArchiveSource();
+  private SnapshotSourceOptions source = new SnapshotSourceOptions();
 
   @Option(
       names = "--keep-days",
       paramLabel = "N",
-      description = "How long to keep it, in place of what archive.yaml says.")
+      description = "How long to keep the snapshot, in place of what archive.yaml says.")
   private @Nullable Integer days;
 
   @Option(
@@ -53,33 +55,34 @@ final class ArchiveSnapshotCommand implements Callable<Integer> {
   @Option(
       names = "--allow-empty",
       description =
-          "Takes it even if the source is empty, or its file system is no longer mounted. Mounts that are lost below it are no longer reported.")
+          "Takes the snapshot even if the source is empty, or its file system is no longer mounted. Mounts that are lost below the source are no longer reported.")
   private boolean allowsEmpty;
 
   @Option(
       names = "--every",
       paramLabel = "PERIOD",
-      description = "Stays in the foreground, and takes one every so often: 30s, 15m, 6h or 1d.")
+      description =
+          "Stays in the foreground, and takes a snapshot in every period, such as 30s, 15m, 6h or 1d.")
   private @Nullable String every;
 
   @Mixin
-  private Tether tether = new Tether();
+  private ParentProcessWatcher parentWatcher = new ParentProcessWatcher();
 
   @Override
   public Integer call() throws IOException, InterruptedException {
     source.check();
     Optional.ofNullable(days)
-        .ifPresent(given -> Main.inRange("--keep-days", given, 1, Times.MAX_DAYS));
+        .ifPresent(given -> Main.requireInRange("--keep-days", given, 1, ArchiveTime.MAX_DAYS));
     if (every == null) {
-      return takeOne();
+      return takeAndReport();
     }
     long period = parsePeriod(every).toMillis();
-    tether.atEndOfInput(() -> System.exit(0));
+    parentWatcher.onParentExit(() -> System.exit(0));
     for (boolean isFirst = true; ; isFirst = false) {
       long next = Clock.SYSTEM.elapsedMillis() + period;
       try {
-        takeOne();
-      } catch (IOException | Halt | TagmaException | ConfigException e) {
+        takeAndReport();
+      } catch (IOException | FatalException | TagmaException | ConfigException e) {
         if (isFirst && e instanceof ConfigException) {
           throw e;
         }
@@ -90,16 +93,19 @@ final class ArchiveSnapshotCommand implements Callable<Integer> {
     }
   }
 
-  private int takeOne() throws IOException, InterruptedException {
-    try (OwnerOption.Open archive = owner.open();
-        Scratch scratch = archive.newScratch()) {
+  /** Takes a snapshot, prints a summary, and returns the exit status. */
+  private int takeAndReport() throws IOException, InterruptedException {
+    try (OwnerFolderOption.OpenArchive archive = owner.open();
+        ScratchSpace scratch = archive.newScratch()) {
       String name = source.name();
       SnapshotTaker.Result result;
       try {
-        result = take(archive, scratch, name);
-      } catch (IOException | Halt | TagmaException | ConfigException e) {
-        if (!(e instanceof Shortfall)) {
-          renewLast(archive, name);
+        result = takeSnapshot(archive, scratch, name);
+      } catch (IOException | FatalException | TagmaException | ConfigException e) {
+        // Keep the last snapshot from expiring while new ones fail. If too few providers answer,
+        // that would fail too.
+        if (!(e instanceof TooFewProvidersException)) {
+          extendLastSnapshot(archive, name);
         }
         throw e;
       }
@@ -108,10 +114,10 @@ final class ArchiveSnapshotCommand implements Callable<Integer> {
           "Snapshot %s has %s and %s, and is kept until %s. Sent %s bytes.%n",
           result.snapshot().id(),
           Text.count(record.files(), "file"),
-          Sizes.rounded(record.bytes()),
-          Times.show(record.expiry()),
-          archive.panel().sentBytes());
-      if (archive.panel().hadTrouble()) {
+          ByteSizes.rounded(record.bytes()),
+          ArchiveTime.format(record.expiry()),
+          archive.providers().sentBytes());
+      if (archive.providers().hadErrors()) {
         System.err.println(
             "tagma: warning: not every provider may have it; run 'tagma archive repair' when all are back");
       }
@@ -119,36 +125,43 @@ final class ArchiveSnapshotCommand implements Callable<Integer> {
     }
   }
 
-  private SnapshotTaker.Result take(OwnerOption.Open archive, Scratch scratch, String name)
+  private SnapshotTaker.Result takeSnapshot(
+      OwnerFolderOption.OpenArchive archive, ScratchSpace scratch, String name)
       throws IOException, InterruptedException {
-    return source.lend(scratch, archive.folder().path(), root -> {
+    return source.withTree(scratch, archive.folder().path(), root -> {
       try (ProgressBar bar = new ProgressBar("sending")) {
         return SnapshotTaker.take(
-            archive.panel(),
+            archive.providers(),
             archive.snapshots(),
             scratch,
-            new SnapshotTaker.Order(name, root, expiry(archive), full, allowsEmpty),
+            new SnapshotTaker.Options(name, root, expiryPolicy(archive), full, allowsEmpty),
             bar.ofTotal(SnapshotTaker.sizeOf(root)));
       }
     });
   }
 
-  private void renewLast(OwnerOption.Open archive, String name) {
+  private void extendLastSnapshot(OwnerFolderOption.OpenArchive archive, String name) {
     try {
-      SnapshotRenewal.renewLast(archive.panel(), archive.snapshots(), name, expiry(archive))
-          .ifPresent(
-              renewed -> Main.warn("the source's last snapshot was about to expire, and is kept as "
-                  + renewed.id() + " until " + Times.show(renewed.record().expiry())));
+      SnapshotRenewal.renewLast(
+              archive.providers(), archive.snapshots(), name, expiryPolicy(archive))
+          .ifPresent(renewed -> Main.warn(
+              "the source's last snapshot was about to expire, and is kept as " + renewed.id()
+                  + " until " + ArchiveTime.format(renewed.record().expiry())));
     } catch (IOException e) {
       Main.warn("the source's last snapshot could not be kept from expiring: " + e.getMessage());
     }
   }
 
-  private ToLongBiFunction<Long, List<SnapshotRecord>> expiry(OwnerOption.Open archive) {
+  /**
+   * Returns the function that gives a new snapshot's expiry, from its time and the source's earlier
+   * snapshots. {@code --keep-days} overrides the archive's retention policy.
+   */
+  private ToLongBiFunction<Long, List<SnapshotRecord>> expiryPolicy(
+      OwnerFolderOption.OpenArchive archive) {
     Integer chosen = days;
     return chosen == null
-        ? archive.folder().ladder()::expiry
-        : (now, earlier) -> now + chosen * Times.DAY;
+        ? archive.folder().retention()::expiry
+        : (now, earlier) -> now + chosen * ArchiveTime.DAY;
   }
 
   private static Duration parsePeriod(String typed) {

@@ -1,6 +1,6 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.archive.Proof;
+import dev.tagma.internal.archive.ProofOfMisbehaviour;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.yaml.ConfigException;
@@ -13,6 +13,10 @@ import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Parameters;
 
+/**
+ * The {@code tagma archive verify} command, which lets anyone check a proof of a provider's
+ * misbehaviour.
+ */
 @Command(
     name = "verify",
     description =
@@ -25,13 +29,14 @@ final class ArchiveVerifyCommand implements Callable<Integer> {
   public Integer call() throws IOException {
     ConfigException.require(Files.isRegularFile(file), file + " is not a file");
     try (InputStream in = Files.newInputStream(file)) {
-      Proof proof = Decoder.decode(in.readNBytes(Proof.MAX_BYTES), Proof::read);
+      ProofOfMisbehaviour proof =
+          Decoder.decode(in.readNBytes(ProofOfMisbehaviour.MAX_BYTES), ProofOfMisbehaviour::read);
       String verdict = proof
-          .verdict()
+          .provenMisbehaviour()
           .orElseThrow(
               () -> new MalformedException("its signatures or its hashes do not bear it out"));
       System.out.println("The provider whose signing-key is "
-          + HexFormat.of().formatHex(proof.provider().toByteArray()) + " " + verdict + ".");
+          + HexFormat.of().formatHex(proof.providerKey().toByteArray()) + " " + verdict + ".");
       return 0;
     } catch (MalformedException e) {
       System.err.println("tagma: " + file + " proves nothing: " + e.getMessage());

@@ -1,11 +1,11 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.admin.Admin;
+import dev.tagma.internal.admin.AdminClient;
 import dev.tagma.internal.admin.ClusterFolder;
 import dev.tagma.internal.backup.BackupFile;
+import dev.tagma.internal.backup.BackupWorkspace;
 import dev.tagma.internal.backup.OfflineBackup;
 import dev.tagma.internal.backup.OnlineBackup;
-import dev.tagma.internal.backup.Workspace;
 import dev.tagma.internal.server.ReplicaFolder;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
@@ -20,11 +20,15 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
+/**
+ * The {@code tagma backup} command, which writes a backup file from a running cluster or from
+ * stopped replicas' folders, or verifies such a file.
+ */
 @Command(
     name = "backup",
     description = "Copies a cluster's state into a file, or checks such a file.")
 final class BackupCommand implements Callable<Integer> {
-  @Parameters(index = "0", paramLabel = "FILE", description = "The backup.")
+  @Parameters(index = "0", paramLabel = "FILE", description = "The backup file.")
   private Path file = Path.of("");
 
   @Parameters(
@@ -35,7 +39,7 @@ final class BackupCommand implements Callable<Integer> {
   private List<Path> folders = new ArrayList<>();
 
   @Mixin
-  private ClientOption client = new ClientOption();
+  private ClientFolderOption client = new ClientFolderOption();
 
   @Option(
       names = "--offline",
@@ -45,7 +49,7 @@ final class BackupCommand implements Callable<Integer> {
   @Option(
       names = "--force",
       description =
-          "With --offline: accepts fewer than n-f, though acknowledged writes may be missing.")
+          "With --offline: accepts fewer than n-f folders, though acknowledged writes may be missing.")
   private boolean force;
 
   @Option(
@@ -71,7 +75,7 @@ final class BackupCommand implements Callable<Integer> {
         "name the replicas' folders: tagma backup --offline FILE FOLDER...");
     BackupFile.Header header;
     try (ProgressBar bar = new ProgressBar(verify ? "checking" : "fetching")) {
-      header = verify ? Workspace.verify(file, bar) : take(bar);
+      header = verify ? BackupWorkspace.verify(file, bar) : writeBackup(bar);
     }
     System.out.printf(
         "%s holds slot %s of epoch %s, %s.%nIts state root is %s%n",
@@ -80,27 +84,32 @@ final class BackupCommand implements Callable<Integer> {
         header.cluster().epoch(),
         header.certificate().isEmpty()
             ? "from stopped replicas' disks"
-            : "which f+1 replicas have certified",
+            : "which f+1 replicas have signed",
         header.checkpoint().root());
     return 0;
   }
 
-  private BackupFile.Header take(ProgressBar bar) throws IOException, InterruptedException {
-    try (Workspace space = Workspace.forNew(file)) {
+  private BackupFile.Header writeBackup(ProgressBar bar) throws IOException, InterruptedException {
+    try (BackupWorkspace workspace = BackupWorkspace.forNew(file)) {
       BackupFile.Header header;
       if (offline) {
-        header = OfflineBackup.take(replicas(), space, Main::warn, force, Set.copyOf(aborted));
+        header =
+            OfflineBackup.take(replicaFolders(), workspace, Main::warn, force, Set.copyOf(aborted));
       } else {
-        try (Admin admin = new Admin(client.read())) {
-          header = OnlineBackup.take(admin, space, bar);
+        try (AdminClient admin = new AdminClient(client.read())) {
+          header = OnlineBackup.take(admin, workspace, bar);
         }
       }
-      space.publish(header);
+      workspace.publish(header);
       return header;
     }
   }
 
-  private List<Path> replicas() {
+  /**
+   * Returns the folders named on the command line, with each cluster's folder replaced by the
+   * replicas' folders inside it.
+   */
+  private List<Path> replicaFolders() {
     return folders.stream()
         .flatMap(folder -> {
           List<Path> inside = new ClusterFolder(folder)

@@ -2,14 +2,14 @@ package dev.tagma.internal.cli;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.tagma.internal.bench.Chart;
-import dev.tagma.internal.bench.Measurement;
-import dev.tagma.internal.bench.Report;
+import dev.tagma.internal.bench.BenchResult;
+import dev.tagma.internal.bench.HtmlReport;
+import dev.tagma.internal.bench.LatencyChart;
 import dev.tagma.internal.bench.Workload;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.server.ClusterPlan;
 import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.yaml.Spelling;
+import dev.tagma.internal.yaml.EnumNames;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -26,6 +26,10 @@ import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Spec;
 
+/**
+ * The {@code tagma bench} command, which starts a temporary cluster for each protocol and measures
+ * its throughput and latency.
+ */
 @Command(
     name = "bench",
     description = "Measures a cluster of its own, with a process for each replica on this machine.")
@@ -34,8 +38,11 @@ final class BenchCommand implements Callable<Integer> {
   private static final long MAX_OUTSTANDING = 1 << 20;
   private static final long MAX_OUTSTANDING_BYTES = 256 << 20;
 
-  /** The shares of the closed loop's throughput that a report offers in open loops. */
-  private static final List<Double> SWEEP = List.of(0.02, 0.2, 0.4, 0.6, 0.8);
+  /**
+   * The fixed rates at which {@code --report} measures latency, as fractions of the peak throughput
+   * that the closed loop has reached.
+   */
+  private static final List<Double> REPORT_RATE_FRACTIONS = List.of(0.02, 0.2, 0.4, 0.6, 0.8);
 
   @Spec
   private @Nullable CommandSpec spec;
@@ -65,7 +72,7 @@ final class BenchCommand implements Callable<Integer> {
   private UsigOption usig = new UsigOption();
 
   @Mixin
-  private WorkloadOptions calls = new WorkloadOptions();
+  private WorkloadOptions workloadOptions = new WorkloadOptions();
 
   @Option(
       names = "--clients",
@@ -82,7 +89,7 @@ final class BenchCommand implements Callable<Integer> {
   @Option(
       names = "--rate",
       paramLabel = "N",
-      description = "Makes so many calls a second in all, however many are outstanding.")
+      description = "Makes this many calls a second in all, however many are outstanding.")
   private @Nullable Integer rate;
 
   @Option(
@@ -104,26 +111,27 @@ final class BenchCommand implements Callable<Integer> {
       names = "--report",
       paramLabel = "FILE.html",
       description =
-          "Goes on with five lower rates, and writes a page that plots latency against throughput. FILE.svg is the plot alone.")
+          "Also measures five lower rates, and writes a page that plots latency against throughput. FILE.svg is the plot alone.")
   private @Nullable Path report;
 
-  private final List<Measurement> measured = new ArrayList<>();
+  private final List<BenchResult> measured = new ArrayList<>();
 
   @Override
   public Integer call() throws Exception {
-    Workload workload = calls.workload();
-    check();
+    Workload workload = workloadOptions.workload();
+    checkOptions();
+    // Reject wrong options for any protocol before the first measurement starts.
     protocols.forEach(protocol -> plan(protocol, workload));
     for (String protocol : protocols) {
-      // It is planned again, since its ports may have been taken meanwhile.
+      // Plan the cluster again, because the ports that were free earlier may be in use by now.
       ClusterPlan plan = plan(protocol, workload);
       TemporaryCluster.run(plan, clients, cluster -> {
         if (deadBackup) {
           cluster.kill(plan.hosts().size() - 1);
         }
-        try (Testbed testbed = new Testbed(
-            plan.f() == 0 ? UNREPLICATED : Spelling.of(plan.protocol()), cluster, workload)) {
-          measure(testbed);
+        try (BenchCluster benchCluster = new BenchCluster(
+            plan.f() == 0 ? UNREPLICATED : EnumNames.of(plan.protocol()), cluster, workload)) {
+          measure(benchCluster);
         }
       });
     }
@@ -133,20 +141,20 @@ final class BenchCommand implements Callable<Integer> {
     return 0;
   }
 
-  private void check() {
-    Main.inRange("--seconds", seconds, 1, 86_400);
-    Main.inRange("--warmup", warmup, 0, 86_400);
-    Main.inRange("--runs", runs, 1, 1_000);
-    long outstanding = (long) Main.inRange("--clients", clients, 1, 2_000)
-        * (rate == null ? Main.inRange("--window", window, 1, 1 << 18) : 1);
+  private void checkOptions() {
+    Main.requireInRange("--seconds", seconds, 1, 86_400);
+    Main.requireInRange("--warmup", warmup, 0, 86_400);
+    Main.requireInRange("--runs", runs, 1, 1_000);
+    long outstanding = (long) Main.requireInRange("--clients", clients, 1, 2_000)
+        * (rate == null ? Main.requireInRange("--window", window, 1, 1 << 18) : 1);
     if (outstanding > MAX_OUTSTANDING
-        || outstanding * calls.requestBytes() > MAX_OUTSTANDING_BYTES) {
+        || outstanding * workloadOptions.requestBytes() > MAX_OUTSTANDING_BYTES) {
       throw new ConfigException(
           "the clients' windows together may hold %s operations and %s bytes; lower --window"
               .formatted(MAX_OUTSTANDING, MAX_OUTSTANDING_BYTES));
     }
     if (rate != null) {
-      Main.inRange("--rate", rate, 1, 100_000_000);
+      Main.requireInRange("--rate", rate, 1, 100_000_000);
       ConfigException.require(report == null, "--report chooses its own rates; leave out --rate");
     }
     if (report != null) {
@@ -162,39 +170,47 @@ final class BenchCommand implements Callable<Integer> {
       ConfigException.require(!deadBackup, "an unreplicated server has no backup");
       return ClusterPlan.unreplicated(workload.service(), durability.level);
     }
-    ProtocolKind kind = Spelling.choose(ProtocolKind.class, protocol.strip());
+    ProtocolKind kind = EnumNames.choose(ProtocolKind.class, protocol.strip());
     return ClusterPlan.local(
         kind, f, workload.service(), usig.localCounters(kind), durability.level);
   }
 
-  private void measure(Testbed testbed) throws Exception {
+  private void measure(BenchCluster benchCluster) throws Exception {
     System.err.printf("Warming up for %s s, and then measuring for %s s.%n", warmup, seconds);
     OptionalDouble offered = rate == null ? OptionalDouble.empty() : OptionalDouble.of(rate);
-    run(testbed, offered, warmup);
-    double most = 0;
+    run(benchCluster, offered, warmup);
+    double peakThroughput = 0;
     for (int i = 0; i < runs; i++) {
-      most = Math.max(most, record(run(testbed, offered, seconds)).calls().opsPerSecond());
+      peakThroughput = Math.max(
+          peakThroughput,
+          printAndKeep(run(benchCluster, offered, seconds)).calls().opsPerSecond());
     }
     if (report != null) {
-      // Downwards, so that the code for small batches has been compiled by the time that they are
-      // the rule.
-      for (int i = SWEEP.size() - 1; i >= 0; i--) {
-        record(run(testbed, OptionalDouble.of(SWEEP.get(i) * most), seconds));
+      // Go from the highest rate to the lowest. Low rates make mostly small batches, and in this
+      // order the JIT has compiled the code for those by the time they are measured.
+      for (int i = REPORT_RATE_FRACTIONS.size() - 1; i >= 0; i--) {
+        printAndKeep(run(
+            benchCluster,
+            OptionalDouble.of(REPORT_RATE_FRACTIONS.get(i) * peakThroughput),
+            seconds));
       }
     }
   }
 
-  private Measurement run(Testbed testbed, OptionalDouble offered, int forSeconds)
+  /**
+   * Measures an open loop at the offered calls a second, or a closed loop if no rate is offered.
+   */
+  private BenchResult run(BenchCluster benchCluster, OptionalDouble offered, int forSeconds)
       throws Exception {
     Duration duration = Duration.ofSeconds(forSeconds);
-    return testbed.measure(
+    return benchCluster.measure(
         offered,
         load -> offered.isPresent()
             ? load.openLoop(offered.getAsDouble(), duration)
             : load.closedLoop(window, duration));
   }
 
-  private Measurement record(Measurement run) {
+  private BenchResult printAndKeep(BenchResult run) {
     measured.add(run);
     System.out.print(json ? json(run) + "\n" : run.text());
     return run;
@@ -207,15 +223,16 @@ final class BenchCommand implements Callable<Integer> {
     Files.writeString(
         file,
         file.toString().toLowerCase(Locale.ROOT).endsWith(".svg")
-            ? Chart.svg(measured)
-            : Report.html(command, measured));
+            ? LatencyChart.svg(measured)
+            : HtmlReport.html(command, measured));
   }
 
-  private static String json(Measurement run) {
-    return Json.object(out -> {
+  private static String json(BenchResult run) {
+    return JsonOutput.object(out -> {
       out.writeStringField("protocol", run.protocol());
-      if (run.offered().isPresent()) {
-        out.writeNumberField("offeredPerSecond", Math.round(run.offered().getAsDouble()));
+      if (run.offeredPerSecond().isPresent()) {
+        out.writeNumberField(
+            "offeredPerSecond", Math.round(run.offeredPerSecond().getAsDouble()));
       }
       out.writeNumberField("opsPerSecond", Math.round(run.calls().opsPerSecond()));
       out.writeNumberField("p50Micros", run.calls().p50Micros());

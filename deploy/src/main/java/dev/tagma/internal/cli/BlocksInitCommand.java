@@ -1,8 +1,8 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.blocks.Shape;
-import dev.tagma.internal.blocks.config.StoreFile;
-import dev.tagma.internal.blocks.host.StoreCreator;
+import dev.tagma.internal.blocks.CodeParameters;
+import dev.tagma.internal.blocks.config.BlockStoreFile;
+import dev.tagma.internal.blocks.host.BlockStoreCreator;
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
@@ -17,6 +17,7 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
+/** The {@code tagma blocks init} command, which makes the folders of a new block store. */
 @Command(
     name = "init",
     description = "Writes a new block store's configuration, keys and empty servers.")
@@ -72,36 +73,36 @@ final class BlocksInitCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws IOException {
-    Main.inRange("--f", f, 1, Shape.MAX_F);
-    Shape shape = new Shape(
+    Main.requireInRange("--f", f, 1, CodeParameters.MAX_F);
+    CodeParameters code = new CodeParameters(
         f,
-        Main.inRange("--m", m == null ? f + 1 : m, f + 1, Shape.MAX_M),
-        Main.parse("--block-size", blockSize, StoreFile::parseBlockSize));
-    StoreCreator.create(folder, shape, volumes(), addresses(shape));
+        Main.requireInRange("--m", m == null ? f + 1 : m, f + 1, CodeParameters.MAX_M),
+        Main.parseOption("--block-size", blockSize, BlockStoreFile::parseBlockSize));
+    BlockStoreCreator.create(folder, code, volumes(), addresses(code));
     System.out.printf(
         "Wrote a block store of %s servers to %s. Any %s of them may fail or lie.%nStart it with: tagma blocks up %s%n",
-        shape.servers(), folder, f, folder);
+        code.servers(), folder, f, folder);
     return 0;
   }
 
   private Map<String, Long> volumes() {
-    long bytes = Main.parse("--size", size, StoreFile::parseVolumeSize);
+    long bytes = Main.parseOption("--size", size, BlockStoreFile::parseVolumeSize);
     Map<String, Long> volumes = new LinkedHashMap<>();
     for (String typed : names == null ? List.of("disk") : names) {
-      String name = Main.parse("--volumes", typed, StoreFile::parseVolumeName);
+      String name = Main.parseOption("--volumes", typed, BlockStoreFile::parseVolumeName);
       ConfigException.require(
           volumes.put(name, bytes) == null, "--volumes names '" + name + "' twice");
     }
     return volumes;
   }
 
-  private List<Address> addresses(Shape shape) {
-    int n = shape.servers();
-    Main.inRange("--base-port", basePort, 1, 65_536 - n);
+  private List<Address> addresses(CodeParameters code) {
+    int n = code.servers();
+    Main.requireInRange("--base-port", basePort, 1, 65_536 - n);
     List<String> all = hosts == null ? Collections.nCopies(n, "127.0.0.1") : hosts;
     ConfigException.require(
         all.size() == n, "f and m call for " + n + " servers, and --hosts names " + all.size());
-    return shape.everyServer().stream()
+    return code.everyServer().stream()
         .map(index -> new Address(Address.parseHost(all.get(index)), basePort + index))
         .toList();
   }

@@ -1,8 +1,8 @@
 package dev.tagma.internal.cli;
 
 import dev.tagma.Caller;
-import dev.tagma.internal.blocks.Shape;
-import dev.tagma.internal.blocks.host.StoreCreator;
+import dev.tagma.internal.blocks.CodeParameters;
+import dev.tagma.internal.blocks.host.BlockStoreCreator;
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ServerId;
@@ -15,6 +15,10 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
+/**
+ * The {@code tagma blocks keygen} command, which makes the folder and keys of a block store's new
+ * client or replacement server.
+ */
 @Command(
     name = "keygen",
     description =
@@ -29,7 +33,7 @@ final class BlocksKeygenCommand implements Callable<Integer> {
   @Option(
       names = "--role",
       paramLabel = "ROLE",
-      description = "That client's role: read-only, read-write or admin (default: read-write).")
+      description = "The new client's role: read-only, read-write or admin (default: read-write).")
   private Caller.Role role = Caller.Role.READ_WRITE;
 
   @Option(
@@ -41,19 +45,20 @@ final class BlocksKeygenCommand implements Callable<Integer> {
   @Option(names = "--host", paramLabel = "HOST", description = "The new server's host.")
   private @Nullable String host;
 
-  @Option(names = "--port", paramLabel = "N", description = "Its port.")
+  @Option(names = "--port", paramLabel = "N", description = "The new server's port.")
   private @Nullable Integer port;
 
   @Override
   public Integer call() throws IOException {
     if (name != null && index == null && host == null && port == null) {
-      System.out.print(
-          StoreCreator.createClient(folder, Main.parse("--client", name, ClientId::parse), role));
+      System.out.print(BlockStoreCreator.createClient(
+          folder, Main.parseOption("--client", name, ClientId::parse), role));
     } else if (name == null && index != null && host != null && port != null) {
-      System.out.print(StoreCreator.createServer(
+      System.out.print(BlockStoreCreator.createServer(
           folder,
-          new ServerId(Main.inRange("--server", index, 0, Shape.MAX_M + 2 * Shape.MAX_F - 1)),
-          new Address(Address.parseHost(host), Main.inRange("--port", port, 1, 65_535))));
+          new ServerId(Main.requireInRange(
+              "--server", index, 0, CodeParameters.MAX_M + 2 * CodeParameters.MAX_F - 1)),
+          new Address(Address.parseHost(host), Main.requireInRange("--port", port, 1, 65_535))));
     } else {
       throw new ConfigException(
           "give --client for a client, or --server, --host and --port for a server");

@@ -1,8 +1,8 @@
 package dev.tagma.internal.cli;
 
 import dev.tagma.internal.blocks.config.BlockClientFolder;
-import dev.tagma.internal.blocks.session.BlockSession;
-import dev.tagma.internal.gateway.Access;
+import dev.tagma.internal.blocks.session.BlockClientRuntime;
+import dev.tagma.internal.gateway.AccessPolicy;
 import dev.tagma.internal.nbd.NbdGateway;
 import java.io.IOException;
 import java.util.Optional;
@@ -10,13 +10,14 @@ import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 
+/** The {@code tagma blocks nbd} command, which serves a block store's volumes over NBD. */
 @Command(
     name = "nbd",
     description =
-        "Serves the volumes to NBD clients, in the foreground. The first is also the default export.")
+        "Serves the volumes to NBD clients, in the foreground. The first volume is also the default export.")
 final class BlocksNbdCommand implements Callable<Integer> {
   @Mixin
-  private ClientOption client = new ClientOption();
+  private ClientFolderOption client = new ClientFolderOption();
 
   @Mixin
   private ListenOptions listen = new ListenOptions();
@@ -26,9 +27,10 @@ final class BlocksNbdCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws IOException, InterruptedException {
-    Access access =
+    AccessPolicy access =
         listen.access(Optional.empty(), tls, "--tls-cert, --tls-key and --tls-client-ca");
-    try (BlockSession session = new BlockSession(BlockClientFolder.read(client.path()))) {
+    try (BlockClientRuntime session =
+        new BlockClientRuntime(BlockClientFolder.read(client.path()))) {
       listen.serve("NBD", NbdGateway.start(session, access));
     }
     return 0;

@@ -1,25 +1,26 @@
 package dev.tagma.internal.cli;
 
 import dev.tagma.Caller;
-import dev.tagma.internal.blocks.Request;
-import dev.tagma.internal.blocks.client.Repair;
+import dev.tagma.internal.blocks.BlockRequest;
+import dev.tagma.internal.blocks.client.StoreRepair;
 import dev.tagma.internal.blocks.config.BlockClientFolder;
-import dev.tagma.internal.blocks.session.BlockSession;
+import dev.tagma.internal.blocks.session.BlockClientRuntime;
 import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.yaml.Spelling;
+import dev.tagma.internal.yaml.EnumNames;
 import java.io.IOException;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
+/** The {@code tagma blocks repair} command, which checks every written block and repairs damage. */
 @Command(
     name = "repair",
     description =
-        "Checks every written block at every server, mends what is missing, stale or corrupt, and rebuilds a server that has lost its data. Clients may go on meanwhile. Exits with 1 if damage may remain.")
+        "Checks every written block at every server, repairs what is missing, stale or corrupt, and rebuilds a server that has lost its data. Clients may go on meanwhile. Exits with 1 if damage may remain.")
 final class BlocksRepairCommand implements Callable<Integer> {
   @Mixin
-  private ClientOption client = new ClientOption();
+  private ClientFolderOption client = new ClientFolderOption();
 
   @Option(names = "--dry-run", description = "Only counts the damage.")
   private boolean dryRun;
@@ -36,26 +37,28 @@ final class BlocksRepairCommand implements Callable<Integer> {
     BlockClientFolder folder = BlockClientFolder.read(client.path());
     ConfigException.require(
         dryRun || folder.role() == Caller.Role.ADMIN,
-        "a repair needs an admin, and " + folder.id() + " is " + Spelling.of(folder.role())
+        "a repair needs an admin, and " + folder.id() + " is " + EnumNames.of(folder.role())
             + "; any client can do a --dry-run");
-    Repair.Mode mode =
-        dryRun ? Repair.Mode.CHECK : rewrite ? Repair.Mode.REWRITE : Repair.Mode.MEND;
+    StoreRepair.Mode mode = dryRun
+        ? StoreRepair.Mode.CHECK
+        : rewrite ? StoreRepair.Mode.REWRITE : StoreRepair.Mode.REPAIR;
     if (rewrite) {
-      // By then the servers take the writes of a client that has just crashed to be abandoned.
-      Thread.sleep(Request.Rewrite.ABANDONED_AFTER_MILLIS);
+      // Wait until the servers regard the unfinished writes of a client that has just crashed as
+      // abandoned. Only abandoned writes can be dropped by a rewrite.
+      Thread.sleep(BlockRequest.Rewrite.ABANDONED_AFTER_MILLIS);
     }
-    Repair.Outcome outcome;
-    try (BlockSession session = new BlockSession(folder);
+    StoreRepair.Outcome outcome;
+    try (BlockClientRuntime session = new BlockClientRuntime(folder);
         ProgressBar bar = new ProgressBar("checking")) {
-      outcome = session.await((exchange, then, otherwise) ->
-          new Repair(exchange, mode, session.catalogue(), bar, then, otherwise).start());
+      outcome = session.await((exchange, onSuccess, onFailure) ->
+          new StoreRepair(exchange, mode, session.catalogue(), bar, onSuccess, onFailure).start());
     }
     System.out.println("Checked " + outcome.blocks() + " blocks.");
     outcome
         .damaged()
-        .forEach((server, count) ->
-            System.out.println("server " + server + ": " + count + " missing, stale or corrupt"
-                + (dryRun ? "" : ", " + outcome.mended().getOrDefault(server, 0L) + " mended")));
+        .forEach((server, count) -> System.out.println("server " + server + ": " + count
+            + " missing, stale or corrupt"
+            + (dryRun ? "" : ", " + outcome.repaired().getOrDefault(server, 0L) + " repaired")));
     outcome
         .rebuilt()
         .forEach(server -> System.out.println("server " + server + ": rebuilt, and serves again"));
@@ -77,7 +80,7 @@ final class BlocksRepairCommand implements Callable<Integer> {
     if (!outcome.absent().isEmpty()
         || !outcome.unreadable().isEmpty()
         || !outcome.skipped().isEmpty()
-        || !outcome.damaged().equals(outcome.mended())) {
+        || !outcome.damaged().equals(outcome.repaired())) {
       return Main.FAILED;
     }
     System.out.println("Every server is sound.");

@@ -1,7 +1,7 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.blocks.host.RunningServer;
-import dev.tagma.internal.blocks.host.ServerFolder;
+import dev.tagma.internal.blocks.host.BlockServerFolder;
+import dev.tagma.internal.blocks.host.RunningBlockServer;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.concurrent.Callable;
@@ -9,17 +9,18 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Parameters;
 
+/** The {@code tagma blocks server} command, which runs one block server in the foreground. */
 @Command(name = "server", description = "Runs one server in the foreground.")
 final class BlocksServerCommand implements Callable<Integer> {
   @Parameters(paramLabel = "DIR/server-I", description = "The server's folder.")
   private Path path = Path.of("");
 
   @Mixin
-  private Tether tether = new Tether();
+  private ParentProcessWatcher parentWatcher = new ParentProcessWatcher();
 
   @Override
   public Integer call() throws IOException {
-    return tether.await(
-        RunningServer.start(ServerFolder.read(path), LocalProcess.blockServer(path)::recordPid));
+    return parentWatcher.awaitStop(RunningBlockServer.start(
+        BlockServerFolder.read(path), LocalProcess.blockServer(path)::recordPid));
   }
 }

@@ -1,9 +1,9 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.client.Canvass;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.client.ReplicaPoller;
+import dev.tagma.internal.cluster.CheckpointId;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.message.ToClient;
@@ -14,22 +14,33 @@ import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.stream.Stream;
 
-/** What the replicas say of themselves, and what follows from it. */
-record ClusterStatus(Cluster cluster, List<Canvass.Report<ToClient.Status>> reports) {
-  private static final Duration PATIENCE = Duration.ofSeconds(3);
+/**
+ * The status that each replica reports of itself, and the conclusions that follow from comparing
+ * those reports.
+ */
+record ClusterStatus(ClusterConfig cluster, List<ReplicaPoller.Report<ToClient.Status>> reports) {
+  private static final Duration ANSWER_TIMEOUT = Duration.ofSeconds(3);
 
-  static ClusterStatus of(Canvass probe) throws InterruptedException {
-    Canvass.Poll<ToClient.Status> poll = probe.status(PATIENCE);
+  /** Asks every replica for its status. A replica that is silent for 3 s counts as down. */
+  static ClusterStatus of(ReplicaPoller poller) throws InterruptedException {
+    ReplicaPoller.PollResult<ToClient.Status> poll = poller.status(ANSWER_TIMEOUT);
     return new ClusterStatus(poll.cluster(), poll.reports());
   }
 
-  /** Returns whether a replica's counter protects, if that is known. */
-  Optional<Boolean> protects(Canvass.Report<ToClient.Status> report) {
+  /**
+   * Returns whether a replica's trusted counter would withstand an intruder in that replica. The
+   * result is empty if only the replica could tell, and it is down.
+   */
+  Optional<Boolean> counterProtects(ReplicaPoller.Report<ToClient.Status> report) {
     return backend(report.replica()) == UsigBackend.NONSECURE || isSharedKeyExposed()
         ? Optional.of(false)
         : report.answer().map(status -> status.usig().protects());
   }
 
+  /**
+   * Returns whether the counters share an HMAC key and one of them is within an intruder's reach.
+   * That one counter then gives away the key of all.
+   */
   private boolean isSharedKeyExposed() {
     return cluster.usigForm() == UsigForm.HMAC
         && reports.stream()
@@ -42,19 +53,23 @@ record ClusterStatus(Cluster cluster, List<Canvass.Report<ToClient.Status>> repo
   }
 
   /**
-   * Returns a slot at which a replica's state is not the cluster's: by its own word, or because
-   * another gives a different root there for the same history, and fewer than f+1 give this one.
+   * Returns a slot at which a replica's state has diverged from the cluster's, if there is one.
+   *
+   * <p>The state has diverged if the replica says so itself. It has also diverged if another
+   * replica reports a different state root for the same history, and at most f replicas report this
+   * replica's root. With f=1 and roots A, B, A, only the replica with B has diverged. Replicas that
+   * are in a state transfer are not compared.
    */
-  OptionalLong difference(ToClient.Status status) {
-    for (Snapshot own : List.of(status.stored(), status.latest())) {
-      List<Snapshot> given = reports.stream()
+  OptionalLong divergedSlot(ToClient.Status status) {
+    for (CheckpointId own : List.of(status.stored(), status.latest())) {
+      List<CheckpointId> sameHistory = reports.stream()
           .flatMap(report -> report.answer().filter(each -> !each.fetching()).stream())
           .flatMap(each -> Stream.of(each.latest(), each.stored())
               .filter(root -> root.history().equals(own.history()))
               .limit(1))
           .toList();
-      int agreeing = Collections.frequency(given, own);
-      if (!status.fetching() && agreeing < given.size() && agreeing <= cluster.f()) {
+      int agreeing = Collections.frequency(sameHistory, own);
+      if (!status.fetching() && agreeing < sameHistory.size() && agreeing <= cluster.f()) {
         return OptionalLong.of(own.slot());
       }
     }
@@ -65,8 +80,8 @@ record ClusterStatus(Cluster cluster, List<Canvass.Report<ToClient.Status>> repo
     return cluster.primary(status.executed().view()).equals(replica);
   }
 
-  /** Returns the highest view that a replica says it is in. */
-  long view() {
+  /** Returns the highest view that any replica reports. */
+  long highestView() {
     return reports.stream()
         .flatMap(report -> report.answer().stream())
         .mapToLong(status -> status.executed().view())
@@ -75,7 +90,7 @@ record ClusterStatus(Cluster cluster, List<Canvass.Report<ToClient.Status>> repo
   }
 
   /**
-   * Returns whether all replicas are up, and have run the same slots and stored the same
+   * Returns whether all replicas are up, have executed the same history, and have stored the same
    * checkpoint.
    */
   boolean isUnanimous() {

@@ -3,7 +3,7 @@ package dev.tagma.internal.cli;
 import dev.tagma.internal.log.Durability;
 import picocli.CommandLine.Option;
 
-/** The choice of durability, for the commands that make a cluster. */
+/** The {@code --durability} option, for the commands that make a cluster. */
 final class DurabilityOption {
   @Option(
       names = "--durability",

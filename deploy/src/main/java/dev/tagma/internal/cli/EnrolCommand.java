@@ -5,8 +5,8 @@ import static dev.tagma.internal.yaml.ConfigException.require;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.usig.UsigKeys;
-import dev.tagma.internal.usig.tpm.Passwords;
 import dev.tagma.internal.usig.tpm.TpmEnrolment;
+import dev.tagma.internal.usig.tpm.TpmPasswords;
 import dev.tagma.internal.yaml.TextFile;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -18,6 +18,10 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
+/**
+ * The {@code tagma enrol} command, which makes a trusted counter on this host and prints its public
+ * enrolment file.
+ */
 @Command(
     name = "enrol",
     aliases = "enroll",
@@ -80,16 +84,19 @@ final class EnrolCommand implements Callable<Integer> {
       return 0;
     }
     Path device = Objects.requireNonNullElse(tpm, Path.of("/dev/tpm0"));
-    Passwords passwords =
-        new Passwords(password(owner), password(endorsement), password(srk), password(key));
+    TpmPasswords passwords = new TpmPasswords(
+        readPassword(owner), readPassword(endorsement), readPassword(srk), readPassword(key));
     TpmEnrolment made = TpmEnrolment.create(backend, folder, device, passwords);
     System.out.print(made.enrolment().text());
-    System.err.printf("Made a counter in %s, with %s of %s.%n", folder, made.holdings(), device);
+    System.err.printf("Made a counter in %s, with %s of %s.%n", folder, made.tpmObjects(), device);
     return 0;
   }
 
-  /** Passwords come from files, since other users can read a command line. */
-  private static Optional<Bytes> password(@Nullable Path file) {
+  /**
+   * Returns the first non-empty line of a password file, if a file is given. Passwords are read
+   * from files because other users can see a process's command line.
+   */
+  private static Optional<Bytes> readPassword(@Nullable Path file) {
     return Optional.ofNullable(file)
         .map(path -> TextFile.read(path)
             .lines()

@@ -8,6 +8,7 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Parameters;
 
+/** The {@code tagma init} command, which makes the folder of a new cluster with an empty state. */
 @Command(name = "init", description = "Writes a new cluster's configuration, keys and empty logs.")
 final class InitCommand implements Callable<Integer> {
   @Parameters(paramLabel = "DIR", description = "The folder for the cluster.")
@@ -17,12 +18,12 @@ final class InitCommand implements Callable<Integer> {
   private ProtocolOption protocol = new ProtocolOption();
 
   @Mixin
-  private FoundingOptions founding = new FoundingOptions();
+  private NewClusterOptions newCluster = new NewClusterOptions();
 
   @Override
   public Integer call() throws IOException {
-    founding.create(
-        folder, protocol.kind, FoundingOptions.Defaults.of(protocol.kind), Optional.empty());
+    newCluster.create(
+        folder, protocol.kind, NewClusterOptions.Defaults.of(protocol.kind), Optional.empty());
     return 0;
   }
 }

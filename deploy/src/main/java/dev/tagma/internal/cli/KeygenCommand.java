@@ -20,10 +20,14 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
+/**
+ * The {@code tagma keygen} command, which makes the keys of a replica or a client on its own host,
+ * and prints its public-key file.
+ */
 @Command(
     name = "keygen",
     description =
-        "Makes a replica's or a client's keys in its own folder, and prints their public part.")
+        "Makes a replica's or a client's keys in its own folder, and prints its public-key file.")
 final class KeygenCommand implements Callable<Integer> {
   @Parameters(
       paramLabel = "FOLDER",
@@ -48,20 +52,20 @@ final class KeygenCommand implements Callable<Integer> {
       description = "Where the others reach the replica, if that is new.")
   private @Nullable String host;
 
-  @Option(names = "--port", paramLabel = "N", description = "Its port there.")
+  @Option(names = "--port", paramLabel = "N", description = "The replica's port on that host.")
   private @Nullable Integer port;
 
   @Option(
       names = "--counter",
       paramLabel = "FOLDER|nonsecure",
       description =
-          "Its new trusted counter, from 'tagma enrol' (default: the one that it has, or else nonsecure, which a new replica of minbft or minzyzzyva may have only with --usig nonsecure).")
+          "The replica's new trusted counter, from 'tagma enrol' (default: the one that it has, or else nonsecure, which a new replica of minbft or minzyzzyva may have only with --usig nonsecure).")
   private @Nullable String counter;
 
   @Option(
       names = "--socket",
       paramLabel = "PATH",
-      description = "Where that counter listens, if not in its folder.")
+      description = "Where the trusted counter listens, if not in its folder.")
   private @Nullable Path socket;
 
   @Override
@@ -94,24 +98,28 @@ final class KeygenCommand implements Callable<Integer> {
   private String forReplica(boolean exists) throws IOException {
     ReplicaId id = replica == null
         ? ReplicaFolder.readId(folder)
-        : new ReplicaId(Main.inRange("--replica", replica, 0, Limits.REPLICAS - 1));
+        : new ReplicaId(Main.requireInRange("--replica", replica, 0, Limits.REPLICAS - 1));
     require(
         !exists || ReplicaFolder.readId(folder).equals(id), folder + " is not the folder of " + id);
     require((host == null) == (port == null), "--host and --port go together");
     Optional<Address> address = host == null || port == null
         ? Optional.empty()
         : Optional.of(
-            new Address(Address.parseHost(host), Main.inRange("--port", port, 1, 65_535)));
-    return Keygen.replica(folder, id, address, counter());
+            new Address(Address.parseHost(host), Main.requireInRange("--port", port, 1, 65_535)));
+    return Keygen.replica(folder, id, address, chooseCounter());
   }
 
-  private Keygen.Counter counter() {
+  /**
+   * Returns the counter that {@code --counter} names. Without that option, a replica that already
+   * has keys keeps its counter, and a new replica gets a nonsecure one.
+   */
+  private Keygen.CounterChoice chooseCounter() {
     if (counter != null && !counter.equalsIgnoreCase("nonsecure")) {
-      return new Keygen.Enrolled(Path.of(counter), Optional.ofNullable(socket));
+      return new Keygen.EnrolledCounter(Path.of(counter), Optional.ofNullable(socket));
     }
     require(socket == null, "--socket is for a counter from 'tagma enrol'");
     return counter == null && new KeyFolder(folder).exists()
-        ? new Keygen.Same()
-        : new Keygen.Nonsecure();
+        ? new Keygen.CurrentCounter()
+        : new Keygen.NonsecureCounter();
   }
 }

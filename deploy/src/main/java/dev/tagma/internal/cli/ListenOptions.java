@@ -1,10 +1,10 @@
 package dev.tagma.internal.cli;
 
 import dev.tagma.internal.cluster.Address;
-import dev.tagma.internal.gateway.Access;
-import dev.tagma.internal.gateway.Listener;
+import dev.tagma.internal.gateway.AccessPolicy;
+import dev.tagma.internal.gateway.GatewayListener;
+import dev.tagma.internal.gateway.IpNetwork;
 import dev.tagma.internal.gateway.LocalUsers;
-import dev.tagma.internal.gateway.Network;
 import dev.tagma.internal.gateway.Password;
 import dev.tagma.internal.yaml.ConfigException;
 import java.net.Inet6Address;
@@ -18,7 +18,10 @@ import java.util.Set;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
-/** Where a gateway listens, for which users of its host, and until when. */
+/**
+ * The options that all gateways share: where to listen, and which users of this host to admit. It
+ * also runs a gateway in the foreground until it ends.
+ */
 final class ListenOptions {
   @Option(
       names = "--port",
@@ -43,30 +46,33 @@ final class ListenOptions {
   private List<String> users = new ArrayList<>();
 
   @Mixin
-  private Tether tether = new Tether();
+  private ParentProcessWatcher parentWatcher = new ParentProcessWatcher();
 
   /**
-   * Returns the access to a gateway whose protocol has TLS. A password or a certificate is asked of
-   * the own user and root too, since a proxy that runs as either would pass anybody on.
+   * Returns the access rules for a gateway whose protocol supports TLS, as Redis and NBD do.
    *
-   * @param remedy the options that admit other hosts
+   * <p>If a password or a client certificate is configured, the gateway's own user and root must
+   * present it too. Otherwise a proxy that runs as either user would let anybody through.
+   *
+   * @param remoteAccessOptions the options that admit other hosts, for the error message if none is
+   *     given
    */
-  Access access(Optional<Password> password, TlsOptions tls, String remedy) {
+  AccessPolicy access(Optional<Password> password, TlsOptions tls, String remoteAccessOptions) {
     ConfigException.require(
         users.isEmpty() || !tls.asksForCertificates(),
         "--allow-user does not go with --tls-client-ca, which admits only by certificate");
     boolean authenticates = password.isPresent() || tls.asksForCertificates();
-    requireLoopbackUnless(authenticates, remedy);
-    return warnIfInClear(
-        new Access(address(), userIds(!authenticates), List.of(), password, tls.read()));
+    requireLoopbackUnless(authenticates, remoteAccessOptions);
+    return warnIfUnencrypted(
+        new AccessPolicy(address(), userIds(!authenticates), List.of(), password, tls.read()));
   }
 
-  /** Returns the access to an NFS gateway. */
-  Access access(NfsClientOptions clients) {
-    List<Network> networks = clients.networks();
+  /** Returns the access rules for an NFS gateway, which has neither TLS nor passwords. */
+  AccessPolicy access(NfsClientOptions clients) {
+    List<IpNetwork> networks = clients.networks();
     requireLoopbackUnless(!networks.isEmpty(), "--allow-address");
-    return warnIfInClear(
-        new Access(address(), userIds(true), networks, Optional.empty(), Optional.empty()));
+    return warnIfUnencrypted(
+        new AccessPolicy(address(), userIds(true), networks, Optional.empty(), Optional.empty()));
   }
 
   private Set<Long> userIds(boolean withOwnAndRoot) {
@@ -75,13 +81,13 @@ final class ListenOptions {
     return ids;
   }
 
-  private void requireLoopbackUnless(boolean admitsOtherHosts, String remedy) {
+  private void requireLoopbackUnless(boolean admitsOtherHosts, String remoteAccessOptions) {
     ConfigException.require(
         admitsOtherHosts || address().getAddress().isLoopbackAddress(),
-        "other hosts can reach " + host + ", so --bind also needs " + remedy);
+        "other hosts can reach " + host + ", so --bind also needs " + remoteAccessOptions);
   }
 
-  private static Access warnIfInClear(Access access) {
+  private static AccessPolicy warnIfUnencrypted(AccessPolicy access) {
     if (access.tls().isEmpty() && !access.address().getAddress().isLoopbackAddress()) {
       Main.warn("the gateway has no TLS, so the network can read and change all that passes");
     }
@@ -89,33 +95,36 @@ final class ListenOptions {
   }
 
   private InetSocketAddress address() {
-    InetSocketAddress address =
-        new InetSocketAddress(Address.parseHost(host), Main.inRange("--port", port, 0, 65_535));
+    InetSocketAddress address = new InetSocketAddress(
+        Address.parseHost(host), Main.requireInRange("--port", port, 0, 65_535));
     ConfigException.require(
         !address.isUnresolved(), "--bind names '" + host + "', which is not a known host");
     return address;
   }
 
   /**
-   * Prints the line that tells scripts that a gateway is ready, and where, and waits for its end.
+   * Prints the gateway's address and any hints, and waits until the gateway closes. Scripts wait
+   * for the "listening on" line to know that the gateway is ready.
    */
-  void serve(String what, Listener gateway, String... hints) throws InterruptedException {
+  void serve(String protocolName, GatewayListener gateway, String... hints)
+      throws InterruptedException {
     try (gateway) {
-      tether.atEndOfInput(gateway::close);
+      parentWatcher.onParentExit(gateway::close);
 
-      System.out.println(
-          what + " gateway listening on " + new Address(Address.parseHost(host), gateway.port()));
+      System.out.println(protocolName + " gateway listening on "
+          + new Address(Address.parseHost(host), gateway.port()));
       List.of(hints).forEach(System.out::println);
       gateway.awaitClose();
     }
   }
 
-  void serveNfs(Listener gateway) throws InterruptedException {
+  void serveNfs(GatewayListener gateway) throws InterruptedException {
     serve("NFS", gateway, "Mount it with: " + mountCommand(address().getAddress(), gateway.port()));
   }
 
   /**
-   * Whoever is admitted can make a set-user-ID program or a device, so the mount honours neither.
+   * Returns the command that mounts an NFS gateway. It includes {@code nosuid} and {@code nodev},
+   * because any admitted client could create a set-user-ID program or a device file.
    */
   private static String mountCommand(InetAddress bound, int port) {
     InetAddress server = bound.isAnyLocalAddress() ? InetAddress.getLoopbackAddress() : bound;

@@ -1,8 +1,8 @@
 package dev.tagma.internal.cli;
 
 import dev.tagma.internal.admin.ClusterFolder;
-import dev.tagma.internal.blocks.config.StoreFile;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.blocks.config.BlockStoreFile;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.epoch.EpochFolder;
@@ -16,22 +16,29 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 
-/** The replicas in a cluster's folder that belong on this machine, and their counters. */
-record LocalMembers(LocalProcesses counters, LocalProcesses replicas) {
-  /** Returns those that are to run on this machine, once all their settings are found good. */
+/**
+ * The processes of a cluster that run on this machine: the replicas in the cluster's folder, and
+ * their trusted counters.
+ */
+record LocalMembers(LocalProcessGroup counters, LocalProcessGroup replicas) {
+  /**
+   * Returns the replicas whose host is this machine, with their counters. It first checks the
+   * settings of every replica in the folder, and throws if any are wrong.
+   */
   static LocalMembers toStart(Path folder) throws IOException {
-    Cluster cluster = readCluster(folder);
-    ClusterFolder home = new ClusterFolder(folder);
+    ClusterConfig cluster = readCluster(folder);
+    ClusterFolder clusterFolder = new ClusterFolder(folder);
     List<LocalProcess> counters = new ArrayList<>();
     List<LocalProcess> replicas = new ArrayList<>();
-    for (Map.Entry<ReplicaId, Path> entry : home.replicas().entrySet()) {
+    for (Map.Entry<ReplicaId, Path> entry : clusterFolder.replicas().entrySet()) {
       ReplicaId id = entry.getKey();
       Path path = entry.getValue();
       if (id.index() >= cluster.size() && !ReplicaFolder.isAt(path)) {
         continue;
       }
       ReplicaFolder replica = ReplicaFolder.read(path);
-      // One that is running may be about to record the last epoch.
+      // Compare the configurations only if they are of the same epoch, because a running replica
+      // may not have stored the latest epoch yet.
       if (!replica.cluster().id().equals(cluster.id())
           || (replica.cluster().epoch() == cluster.epoch() && !replica.cluster().equals(cluster))) {
         throw new ConfigException(
@@ -41,11 +48,11 @@ record LocalMembers(LocalProcesses counters, LocalProcesses replicas) {
       if (!replica.id().equals(id)) {
         throw new ConfigException(path + " holds the settings of " + replica.id());
       }
-      if (hasPart(replica) && ClusterFolder.isLocal(replica.listen().host())) {
+      if (shouldRun(replica) && ClusterFolder.isLocal(replica.listenAddress().host())) {
         replicas.add(LocalProcess.replica(path));
-        home.counterOf(replica).map(LocalProcess::counter).ifPresent(counters::add);
+        clusterFolder.counterOf(replica).map(LocalProcess::counter).ifPresent(counters::add);
         if (replica.isMember()) {
-          replica.unmetWish().ifPresent(Main::warn);
+          replica.backendMismatchWarning().ifPresent(Main::warn);
         }
       }
     }
@@ -54,16 +61,21 @@ record LocalMembers(LocalProcesses counters, LocalProcesses replicas) {
           "no replica in " + folder
               + " has its host on this machine; run 'tagma replica' on each host, with that replica's folder");
     }
-    return new LocalMembers(new LocalProcesses(counters), new LocalProcesses(replicas));
+    return new LocalMembers(new LocalProcessGroup(counters), new LocalProcessGroup(replicas));
   }
 
-  /** Returns all that have a folder here. A mistake in the settings must not prevent a stop. */
+  /**
+   * Returns all replicas and counters that have a folder in the cluster's folder. It does not read
+   * their settings, because a mistake in those must not prevent a stop.
+   */
   static LocalMembers toStop(Path folder) throws IOException {
-    ClusterFolder home = new ClusterFolder(folder);
+    ClusterFolder clusterFolder = new ClusterFolder(folder);
     LocalMembers members = new LocalMembers(
-        new LocalProcesses(home.counters().stream().map(LocalProcess::counter).toList()),
-        new LocalProcesses(
-            home.replicas().values().stream().map(LocalProcess::replica).toList()));
+        new LocalProcessGroup(
+            clusterFolder.counters().stream().map(LocalProcess::counter).toList()),
+        new LocalProcessGroup(clusterFolder.replicas().values().stream()
+            .map(LocalProcess::replica)
+            .toList()));
     if (members.all().isEmpty()) {
       throw notACluster(folder);
     }
@@ -71,15 +83,15 @@ record LocalMembers(LocalProcesses counters, LocalProcesses replicas) {
   }
 
   /**
-   * Returns the latest configuration, which it records for the replicas that were down when it
-   * began.
+   * Returns the cluster's latest configuration. It also stores the latest epochs in the folder of
+   * each replica that is not running, and so may have missed them.
    */
-  static Cluster readCluster(Path folder) throws IOException {
+  static ClusterConfig readCluster(Path folder) throws IOException {
     if (!Files.exists(folder.resolve(ClusterFile.NAME))) {
       throw notACluster(folder);
     }
-    ClusterFolder home = new ClusterFolder(folder);
-    home.spread(home.latest());
+    ClusterFolder clusterFolder = new ClusterFolder(folder);
+    clusterFolder.storeEpochs(clusterFolder.latestEpochs());
     return EpochFolder.read(folder).current();
   }
 
@@ -88,20 +100,23 @@ record LocalMembers(LocalProcesses counters, LocalProcesses replicas) {
         .toList();
   }
 
-  /** Starts those that are not running. One whose counter fails does not keep the others down. */
-  void start(boolean tethered) throws IOException, InterruptedException {
-    counters.start(tethered);
+  /**
+   * Starts the counters and then the replicas, unless they are already running. If a counter fails
+   * to start, the replicas are still launched before its error is thrown.
+   */
+  void start(boolean endsWithParent) throws IOException, InterruptedException {
+    counters.start(endsWithParent);
     try {
       counters.checkAlive();
     } catch (RuntimeException e) {
-      replicas.launch(tethered);
+      replicas.launch(endsWithParent);
       throw e;
     }
-    replicas.start(tethered);
+    replicas.start(endsWithParent);
     replicas.checkAlive();
   }
 
-  /** Stops them, and returns those that were running. */
+  /** Stops the replicas and then the counters, and returns the processes that were running. */
   List<LocalProcess> stop() throws IOException, InterruptedException {
     List<LocalProcess> stopped = new ArrayList<>();
     try {
@@ -112,15 +127,18 @@ record LocalMembers(LocalProcesses counters, LocalProcesses replicas) {
     return stopped;
   }
 
-  /** One whose keys are damaged or foreign is started too, so that it says so. */
-  private static boolean hasPart(ReplicaFolder replica) {
+  /**
+   * Returns whether a replica is a member or is retiring, and so should run. A replica whose keys
+   * are damaged or are not the configured ones is started too, so that it reports the problem.
+   */
+  private static boolean shouldRun(ReplicaFolder replica) {
     return replica.isRetiring()
-        || (replica.id().index() < replica.cluster().size() && !replica.hasLeft());
+        || (replica.id().index() < replica.cluster().size() && !replica.isFormerMember());
   }
 
   private static ConfigException notACluster(Path folder) {
     return new ConfigException(folder
-        + (Files.exists(folder.resolve(StoreFile.NAME))
+        + (Files.exists(folder.resolve(BlockStoreFile.NAME))
             ? " is a block store's folder; see 'tagma blocks --help'"
             : " is not a cluster's folder; 'tagma init' makes one"));
   }

@@ -3,11 +3,11 @@ package dev.tagma.internal.cli;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
-import dev.tagma.internal.blocks.host.ServerFolder;
+import dev.tagma.internal.blocks.host.BlockServerFolder;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.server.ReplicaFolder;
 import dev.tagma.internal.util.DataLock;
-import dev.tagma.internal.util.Halt;
+import dev.tagma.internal.util.FatalException;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.File;
 import java.io.IOException;
@@ -21,36 +21,46 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The process of a replica, a counter or another server on this machine, whether this command
- * started it or an earlier one did.
+ * The process of one replica, trusted counter, block server or provider on this machine. It may
+ * have been started by this JVM, or by an earlier {@code tagma} command.
  */
 final class LocalProcess {
   private static final String REPLICA = "replica";
   private static final String COUNTER = "usig";
 
-  private static final int SHOWN_LOG_BYTES = 4096;
+  /** How much of the end of a failed process's output is shown in the error message. */
+  private static final int SHOWN_OUTPUT_BYTES = 4096;
 
-  /** Runs a program in a session of its own, out of reach of the terminal's signals. */
+  /**
+   * The program that starts a process in a session of its own, so that signals from the terminal,
+   * such as Ctrl-C, do not reach it.
+   */
   private static final Path SETSID = Path.of("/usr/bin/setsid");
 
-  private final List<String> words;
+  /** The {@code tagma} subcommand that runs the process, such as {@code blocks server}. */
+  private final List<String> subcommand;
 
-  /** The last word of the command that runs it, which also names its pid file and its log. */
+  /**
+   * The last word of the subcommand, such as {@code replica}. The pid file and the output file are
+   * named after it: {@code replica.pid} and {@code replica.log}.
+   */
   private final String kind;
 
   private final Path folder;
 
-  /** The folder that it locks. */
-  private final Path data;
+  /** The folder on which the process holds a {@link DataLock} while it runs. */
+  private final Path dataFolder;
 
-  private @Nullable Process started;
-  private long logStart;
+  /** The process, if this object has started it. */
+  private @Nullable Process startedProcess;
+  /** The length of the output file when this object started the process. */
+  private long outputStart;
 
-  private LocalProcess(String command, Path folder, Path data) {
-    words = List.of(command.split(" ", -1));
-    kind = words.get(words.size() - 1);
+  private LocalProcess(String command, Path folder, Path dataFolder) {
+    subcommand = List.of(command.split(" ", -1));
+    kind = subcommand.get(subcommand.size() - 1);
     this.folder = folder;
-    this.data = data;
+    this.dataFolder = dataFolder;
   }
 
   static LocalProcess replica(Path folder) {
@@ -62,14 +72,17 @@ final class LocalProcess {
   }
 
   static LocalProcess blockServer(Path folder) {
-    return new LocalProcess("blocks server", folder, ServerFolder.data(folder));
+    return new LocalProcess("blocks server", folder, BlockServerFolder.data(folder));
   }
 
   static LocalProcess provider(Path folder) {
     return new LocalProcess("archive provider", folder, folder);
   }
 
-  /** Writes the id of this JVM, once it is the one that runs there. */
+  /**
+   * Writes this JVM's process id to the pid file. A server calls this once it holds its folder's
+   * lock, so that a second server that fails to get the lock cannot overwrite the id.
+   */
   void recordPid() throws IOException {
     recordPid(ProcessHandle.current().pid());
   }
@@ -82,20 +95,23 @@ final class LocalProcess {
     return folder.resolve(kind + ".pid");
   }
 
-  private Path logFile() {
+  private Path outputFile() {
     return folder.resolve(kind + ".log");
   }
 
-  /** Returns whether the process that was started here has ended. */
+  /** Returns whether this object has started the process, and the process has since ended. */
   boolean hasEnded() {
-    return started != null && !started.isAlive();
+    return startedProcess != null && !startedProcess.isAlive();
   }
 
-  /** Ends the process that was started here, and its swtpm, at once. */
+  /**
+   * Kills the process if this object has started it, together with its children, such as the swtpm
+   * emulator.
+   */
   void kill() {
-    if (started != null) {
-      List<ProcessHandle> children = started.children().toList();
-      started.destroyForcibly().onExit().join();
+    if (startedProcess != null) {
+      List<ProcessHandle> children = startedProcess.children().toList();
+      startedProcess.destroyForcibly().onExit().join();
       children.forEach(ProcessHandle::destroyForcibly);
     }
   }
@@ -116,21 +132,22 @@ final class LocalProcess {
   }
 
   boolean wasStartedHere() {
-    return started != null;
+    return startedProcess != null;
   }
 
   boolean isRunning() throws IOException {
-    return (started != null && started.isAlive()) || DataLock.isHeld(data);
+    return (startedProcess != null && startedProcess.isAlive()) || DataLock.isHeld(dataFolder);
   }
 
   /**
-   * Starts the process.
+   * Starts the process, and does not wait for it to listen. Its output is appended to its output
+   * file.
    *
-   * @param tethered whether it is to end when this process does
+   * @param endsWithParent whether the process is to end when this JVM does
    */
-  void start(boolean tethered) throws IOException {
+  void start(boolean endsWithParent) throws IOException {
     List<String> command = new ArrayList<>();
-    if (!tethered && Files.isExecutable(SETSID)) {
+    if (!endsWithParent && Files.isExecutable(SETSID)) {
       command.add(SETSID.toString());
     }
     command.add(Path.of(
@@ -138,78 +155,86 @@ final class LocalProcess {
             "bin",
             "tagma")
         .toString());
-    command.addAll(words);
+    command.addAll(subcommand);
     command.add(folder.toAbsolutePath().toString());
-    if (tethered) {
-      command.add(Tether.OPTION);
+    if (endsWithParent) {
+      command.add(ParentProcessWatcher.OPTION);
     }
-    if (!Files.exists(logFile())) {
-      // The messages of a service's exceptions are logged, and may hold users' data.
-      Files.createFile(logFile(), KeyFolder.SECRET_FILE);
+    if (!Files.exists(outputFile())) {
+      // Only the owner may read the output, because it includes the messages of a service's
+      // exceptions, which may hold users' data.
+      Files.createFile(outputFile(), KeyFolder.SECRET_FILE);
     }
-    File log = logFile().toFile();
-    logStart = log.length();
-    started = new ProcessBuilder(command)
-        .redirectInput(tethered ? Redirect.PIPE : Redirect.from(new File("/dev/null")))
-        .redirectOutput(Redirect.appendTo(log))
+    File output = outputFile().toFile();
+    outputStart = output.length();
+    startedProcess = new ProcessBuilder(command)
+        .redirectInput(endsWithParent ? Redirect.PIPE : Redirect.from(new File("/dev/null")))
+        .redirectOutput(Redirect.appendTo(output))
         .redirectErrorStream(true)
         .start();
     if (kind.equals(COUNTER)) {
-      recordPid(started.pid());
+      recordPid(startedProcess.pid());
     }
   }
 
-  boolean listens() throws IOException {
-    return holder().filter(DataLock.Holder::listens).isPresent();
+  boolean isListening() throws IOException {
+    return lockHolder().filter(DataLock.Holder::listens).isPresent();
   }
 
   /**
-   * Returns the process, if it is a counter or one of the {@code replica} command. The open lock
-   * file shows that the id is that process's here, and the pid file that it is no application that
-   * embeds a replica.
+   * Returns the running process, or empty if there is none that may safely be signalled.
+   *
+   * <p>The process id comes from the lock file, and is checked in two ways. The process with that
+   * id must have the lock file open, which rules out an id from another PID namespace. Except for a
+   * counter, the id must also be in the pid file, which rules out an application that embeds a
+   * replica.
    */
   Optional<ProcessHandle> handle() throws IOException {
-    if (started != null) {
-      return Optional.of(started.toHandle());
+    if (startedProcess != null) {
+      return Optional.of(startedProcess.toHandle());
     }
     String recorded = Files.exists(pidFile()) ? Files.readString(pidFile()).strip() : "";
-    Optional<Long> id = holder()
+    Optional<Long> id = lockHolder()
         .map(DataLock.Holder::pid)
         .filter(pid -> kind.equals(COUNTER) || pid.toString().equals(recorded));
-    return id.isPresent() && DataLock.isOpenIn(id.get(), data)
+    return id.isPresent() && DataLock.isOpenIn(id.get(), dataFolder)
         ? ProcessHandle.of(id.get())
         : Optional.empty();
   }
 
-  private Optional<DataLock.Holder> holder() throws IOException {
-    Process child = started;
+  private Optional<DataLock.Holder> lockHolder() throws IOException {
+    Process child = startedProcess;
     if (child != null) {
-      // Trying the lock could get in the child's way, and its id is proof enough.
-      return DataLock.holder(data).filter(holder -> holder.pid() == child.pid());
+      // Do not test the lock, since that takes it briefly and could get in the child's way. The
+      // child's id in the lock file is proof enough.
+      return DataLock.holder(dataFolder).filter(holder -> holder.pid() == child.pid());
     }
-    return DataLock.isHeld(data) ? DataLock.holder(data) : Optional.empty();
+    return DataLock.isHeld(dataFolder) ? DataLock.holder(dataFolder) : Optional.empty();
   }
 
-  void forgetPid() throws IOException {
+  void deletePidFile() throws IOException {
     Files.deleteIfExists(pidFile());
   }
 
-  /** Throws, with its last words, if the process that was started here has ended. */
+  /**
+   * Throws if this object has started the process and it has ended. The exception's message
+   * includes the end of the process's output.
+   */
   void checkAlive() throws IOException {
-    // A replica that has retired ends with 0.
-    if (started == null
-        || started.isAlive()
-        || (kind.equals(REPLICA) && started.exitValue() == 0)) {
+    // A retiring replica exits with 0 when it is no longer needed, which is not a failure.
+    if (startedProcess == null
+        || startedProcess.isAlive()
+        || (kind.equals(REPLICA) && startedProcess.exitValue() == 0)) {
       return;
     }
-    Path path = logFile();
-    try (InputStream log = Files.newInputStream(path)) {
-      log.skipNBytes(Math.max(logStart, Files.size(path) - SHOWN_LOG_BYTES));
-      String message = folder + " ended with status " + started.exitValue() + ". " + path
-          + " says:\n" + new String(log.readAllBytes(), UTF_8).strip();
-      throw started.exitValue() == Main.WRONG_USE
+    Path path = outputFile();
+    try (InputStream output = Files.newInputStream(path)) {
+      output.skipNBytes(Math.max(outputStart, Files.size(path) - SHOWN_OUTPUT_BYTES));
+      String message = folder + " ended with status " + startedProcess.exitValue() + ". " + path
+          + " says:\n" + new String(output.readAllBytes(), UTF_8).strip();
+      throw startedProcess.exitValue() == Main.USAGE_ERROR
           ? new ConfigException(message)
-          : new Halt(message);
+          : new FatalException(message);
     }
   }
 }

@@ -2,7 +2,7 @@ package dev.tagma.internal.cli;
 
 import dev.tagma.internal.admin.ClusterFolder;
 import dev.tagma.internal.archive.provider.ProviderFolder;
-import dev.tagma.internal.blocks.host.ServerFolder;
+import dev.tagma.internal.blocks.host.BlockServerFolder;
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.util.Folders;
 import dev.tagma.internal.yaml.ConfigException;
@@ -14,13 +14,16 @@ import java.util.function.Function;
 import java.util.stream.Stream;
 
 /**
- * The servers of a block store or an archive that have folders on this machine.
+ * Finds, starts and stops one kind of server on this machine: the block servers of a block store,
+ * or the providers of an archive.
  *
- * @param family the command that they belong to
- * @param kind what their folders' names begin with
+ * @param family the command group that manages these servers, such as {@code blocks}
+ * @param kind the prefix of their folders' names, such as {@code server} for {@code server-0}
+ * @param process returns the process of a server's folder
+ * @param address reads the address at which a server listens from its folder
  */
 record LocalServers(
-    String family,
+    String commandGroup,
     String kind,
     Function<Path, LocalProcess> process,
     Function<Path, Address> address) {
@@ -28,14 +31,14 @@ record LocalServers(
       "blocks",
       "server",
       LocalProcess::blockServer,
-      path -> ServerFolder.read(path).listen());
+      path -> BlockServerFolder.read(path).listen());
   static final LocalServers PROVIDERS = new LocalServers(
       "archive",
       "provider",
       LocalProcess::provider,
       path -> ProviderFolder.read(path).listen());
 
-  private Stream<Path> in(Path folder) throws IOException {
+  private Stream<Path> serverFolders(Path folder) throws IOException {
     List<Path> found = (Files.isDirectory(folder) ? Folders.list(folder) : List.<Path>of())
         .stream()
             .filter(path -> String.valueOf(path.getFileName()).matches(kind + "-[0-9]+")
@@ -43,11 +46,12 @@ record LocalServers(
             .toList();
     ConfigException.require(
         !found.isEmpty(),
-        "%s holds no %s-I folder; 'tagma %s init DIR' makes those".formatted(folder, kind, family));
+        "%s holds no %s-I folder; 'tagma %s init DIR' makes those"
+            .formatted(folder, kind, commandGroup));
     return found.stream();
   }
 
-  /** Starts those whose host is this machine. */
+  /** The {@code up} command, which starts the servers whose host is this machine. */
   abstract static class Up extends StartCommand {
     private final LocalServers servers;
 
@@ -57,22 +61,25 @@ record LocalServers(
 
     @Override
     List<LocalProcess> start(Path folder) throws IOException, InterruptedException {
-      LocalProcesses local = new LocalProcesses(servers
-          .in(folder)
+      LocalProcessGroup local = new LocalProcessGroup(servers
+          .serverFolders(folder)
           .filter(path -> ClusterFolder.isLocal(servers.address.apply(path).host()))
           .map(servers.process)
           .toList());
       ConfigException.require(
           !local.processes().isEmpty(),
           "no %1$s in %2$s has its host on this machine; run 'tagma %3$s %1$s' on each host"
-              .formatted(servers.kind, folder, servers.family));
+              .formatted(servers.kind, folder, servers.commandGroup));
       local.start(false);
       local.checkAlive();
       return local.processes();
     }
   }
 
-  /** Stops them all, whatever their settings say. */
+  /**
+   * The {@code down} command, which stops every server that has a folder here. It does not read
+   * their settings, because a mistake in those must not prevent a stop.
+   */
   abstract static class Down extends StopCommand {
     private final LocalServers servers;
 
@@ -83,7 +90,9 @@ record LocalServers(
 
     @Override
     List<LocalProcess> stop(Path folder) throws IOException, InterruptedException {
-      return new LocalProcesses(servers.in(folder).map(servers.process).toList()).stop();
+      return new LocalProcessGroup(
+              servers.serverFolders(folder).map(servers.process).toList())
+          .stop();
     }
   }
 }

@@ -2,16 +2,16 @@ package dev.tagma.internal.cli;
 
 import dev.tagma.Caller;
 import dev.tagma.client.TagmaException;
-import dev.tagma.internal.archive.owner.Shortfall;
+import dev.tagma.internal.archive.owner.TooFewProvidersException;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.log.Durability;
-import dev.tagma.internal.usig.daemon.Refusal;
-import dev.tagma.internal.util.Halt;
+import dev.tagma.internal.usig.daemon.CounterRefusedException;
+import dev.tagma.internal.util.FatalException;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.yaml.Spelling;
+import dev.tagma.internal.yaml.EnumNames;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.List;
@@ -24,8 +24,8 @@ import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.UnmatchedArgumentException;
 
 /**
- * The {@code tagma} command. It exits with 0 when done, 1 on failure, and 2 on wrong use or bad
- * configuration.
+ * The entry point of the {@code tagma} command. It exits with 0 on success, 1 on failure, and 2 on
+ * wrong usage or a bad configuration.
  */
 @Command(
     name = "tagma",
@@ -35,9 +35,12 @@ import picocli.CommandLine.UnmatchedArgumentException;
     versionProvider = Main.Version.class)
 public final class Main {
   static final int FAILED = 1;
-  static final int WRONG_USE = 2;
+  static final int USAGE_ERROR = 2;
 
-  /** Of a replica that has stopped to recover, and is to be started again. */
+  /**
+   * The exit status of a replica that has stopped for a proactive recovery, and must be started
+   * again.
+   */
   static final int RESTART = 75;
 
   private static final List<Class<?>> COMMANDS = List.of(
@@ -51,13 +54,13 @@ public final class Main {
       EnrolCommand.class,
       UsigCommand.class,
       StatusCommand.class,
-      AdminCommand.class,
+      AdminCommands.class,
       BackupCommand.class,
       RestoreCommand.class,
-      KvCommand.class,
-      GatewayCommand.class,
-      BlocksCommand.class,
-      ArchiveCommand.class,
+      KvCommands.class,
+      GatewayCommands.class,
+      BlocksCommands.class,
+      ArchiveCommands.class,
       BenchCommand.class,
       SimCommand.class,
       CompletionCommand.class,
@@ -67,25 +70,27 @@ public final class Main {
 
   public static void main(String[] arguments) {
     for (String argument : arguments) {
-      // The JVM has put this character in place of any bytes that it could not decode.
+      // The JVM puts U+FFFD in place of any bytes of an argument that it cannot decode, so the
+      // original argument is lost.
       if (argument.contains("\uFFFD")) {
         System.err.printf(
             "tagma: '%s' is not text in this locale's encoding, %s. Set LC_CTYPE to the encoding that it has%n",
             Text.printable(argument), System.getProperty("native.encoding"));
-        System.exit(WRONG_USE);
+        System.exit(USAGE_ERROR);
       }
     }
-    NameCache.shorten();
-    CommandLine line = withCommands(arguments.length == 0 ? "" : arguments[0])
-        // Keys and values are users' text: "@file" names no file, and "-1" is no option.
+    DnsCache.shorten();
+    CommandLine line = buildCommandLine(arguments.length == 0 ? "" : arguments[0])
+        // Keys and values can be any text, so "@file" must not be replaced by the content of a
+        // file, just as "-1" is not taken for an option.
         .setExpandAtFiles(false)
-        .registerConverter(ProtocolKind.class, choice(ProtocolKind.class))
-        .registerConverter(UsigBackend.class, choice(UsigBackend.class))
-        .registerConverter(UsigForm.class, choice(UsigForm.class))
-        .registerConverter(Caller.Role.class, choice(Caller.Role.class))
-        .registerConverter(Durability.class, choice(Durability.class))
-        .setParameterExceptionHandler((error, unused) -> wrongUse(error))
-        .setExecutionExceptionHandler((error, unused, parsed) -> failed(error));
+        .registerConverter(ProtocolKind.class, enumConverter(ProtocolKind.class))
+        .registerConverter(UsigBackend.class, enumConverter(UsigBackend.class))
+        .registerConverter(UsigForm.class, enumConverter(UsigForm.class))
+        .registerConverter(Caller.Role.class, enumConverter(Caller.Role.class))
+        .registerConverter(Durability.class, enumConverter(Durability.class))
+        .setParameterExceptionHandler((error, unused) -> reportUsageError(error))
+        .setExecutionExceptionHandler((error, unused, parsed) -> reportFailure(error));
     int status = line.execute(arguments);
     if (System.out.checkError() && status == 0) {
       System.err.println("tagma: the output could not be written");
@@ -94,27 +99,35 @@ public final class Main {
     System.exit(status);
   }
 
-  /** Sets up only the command that is asked for, if that is clear, since each delays the start. */
-  static CommandLine withCommands(String first) {
+  /**
+   * Builds the command line. If the first argument names a subcommand, only that one is registered,
+   * because picocli's set-up of each subcommand delays the start.
+   */
+  static CommandLine buildCommandLine(String firstArgument) {
     List<Class<?>> named = COMMANDS.stream()
-        .filter(type ->
-            !first.equals("help") && type.getAnnotation(Command.class).name().equals(first))
+        .filter(type -> !firstArgument.equals("help")
+            && type.getAnnotation(Command.class).name().equals(firstArgument))
         .toList();
     CommandLine line = new CommandLine(new Main());
     (named.isEmpty() ? COMMANDS : named).forEach(line::addSubcommand);
     return line;
   }
 
-  /** Refuses a number outside its range. */
-  static int inRange(String option, int value, int min, int max) {
+  /**
+   * Returns an option's value, or throws an error that names the option if the value is not from
+   * {@code min} to {@code max}.
+   */
+  static int requireInRange(String option, int value, int min, int max) {
     if (value < min || value > max) {
       throw new ConfigException(option + " must be from " + min + " to " + max + ", not " + value);
     }
     return value;
   }
 
-  /** Reads an option's value, and names the option if that is refused. */
-  static <T> T parse(String option, String typed, Function<String, T> parser) {
+  /**
+   * Parses an option's value. If the parser rejects it, the option's name is added to the error.
+   */
+  static <T> T parseOption(String option, String typed, Function<String, T> parser) {
     try {
       return parser.apply(typed);
     } catch (ConfigException e) {
@@ -122,45 +135,50 @@ public final class Main {
     }
   }
 
-  private static <E extends Enum<E>> CommandLine.ITypeConverter<E> choice(Class<E> type) {
+  private static <E extends Enum<E>> CommandLine.ITypeConverter<E> enumConverter(Class<E> type) {
     return typed -> {
       try {
-        return Spelling.choose(type, typed);
+        return EnumNames.choose(type, typed);
       } catch (ConfigException e) {
         throw new CommandLine.TypeConversionException(e.getMessage());
       }
     };
   }
 
-  private static int wrongUse(ParameterException error) {
+  private static int reportUsageError(ParameterException error) {
     CommandLine command = error.getCommandLine();
     command.getErr().println("tagma: " + error.getMessage());
     if (!UnmatchedArgumentException.printSuggestions(error, command.getErr())) {
       command.usage(command.getErr());
     }
-    return WRONG_USE;
+    return USAGE_ERROR;
   }
 
-  private static int failed(Throwable error) {
+  /**
+   * Prints an exception, and returns the exit status for it. An expected kind of failure gets one
+   * line, and any other gets a stack trace.
+   */
+  private static int reportFailure(Throwable error) {
     if ((error instanceof CompletionException || error instanceof ExecutionException)
         && error.getCause() != null) {
-      return failed(error.getCause());
+      return reportFailure(error.getCause());
     }
-    if (error instanceof Shortfall) {
+    if (error instanceof TooFewProvidersException) {
       System.err.println("tagma: " + error.getMessage());
     } else if (error instanceof IOException || error instanceof UncheckedIOException) {
       System.err.println("tagma: " + Text.reason(error));
     } else if (error instanceof IllegalArgumentException
-        || error instanceof Halt
-        || error instanceof Refusal
+        || error instanceof FatalException
+        || error instanceof CounterRefusedException
         || error instanceof TagmaException) {
       System.err.println("tagma: " + error.getMessage());
     } else {
       error.printStackTrace(System.err);
     }
-    return error instanceof IllegalArgumentException ? WRONG_USE : FAILED;
+    return error instanceof IllegalArgumentException ? USAGE_ERROR : FAILED;
   }
 
+  /** Supplies the text of {@code --version}, from the jar's manifest. */
   static final class Version implements CommandLine.IVersionProvider {
     @Override
     public String[] getVersion() {

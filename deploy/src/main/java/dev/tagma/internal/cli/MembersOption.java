@@ -1,21 +1,25 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.server.ReplicaCard;
+import dev.tagma.internal.server.ReplicaPublicKeyFile;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import picocli.CommandLine.Option;
 
-/** Replicas that have made their own keys. */
+/**
+ * The {@code --members} option, which names the public-key files of replicas that have made their
+ * own keys.
+ */
 final class MembersOption {
   @Option(
       names = "--members",
       split = ",",
       paramLabel = "FILE",
-      description = "What 'tagma keygen' printed for replicas, on their own hosts.")
+      description =
+          "The public-key files that 'tagma keygen' printed for replicas, on their own hosts.")
   private List<Path> files = new ArrayList<>();
 
-  List<ReplicaCard> read() {
-    return ReplicaCard.readAll(files);
+  List<ReplicaPublicKeyFile> read() {
+    return ReplicaPublicKeyFile.readAll(files);
   }
 }

@@ -1,11 +1,14 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.gateway.Network;
+import dev.tagma.internal.gateway.IpNetwork;
 import java.util.ArrayList;
 import java.util.List;
 import picocli.CommandLine.Option;
 
-/** The other hosts that an NFS gateway admits. NFS version 3 has no passwords. */
+/**
+ * The {@code --allow-address} option, which lists the other hosts that an NFS gateway admits. They
+ * are admitted by address because NFS version 3 has no passwords.
+ */
 final class NfsClientOptions {
   @Option(
       names = "--allow-address",
@@ -15,7 +18,7 @@ final class NfsClientOptions {
           "Admits every user at these IP addresses or networks. Users of this host are admitted only by a loopback address.")
   private List<String> addresses = new ArrayList<>();
 
-  List<Network> networks() {
-    return addresses.stream().map(Network::parse).toList();
+  List<IpNetwork> networks() {
+    return addresses.stream().map(IpNetwork::parse).toList();
   }
 }

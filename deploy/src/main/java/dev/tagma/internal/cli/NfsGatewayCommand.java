@@ -2,7 +2,7 @@ package dev.tagma.internal.cli;
 
 import dev.tagma.client.TagmaClient;
 import dev.tagma.internal.client.ClientFolder;
-import dev.tagma.internal.gateway.Access;
+import dev.tagma.internal.gateway.AccessPolicy;
 import dev.tagma.internal.nfs.NfsGateway;
 import java.io.IOException;
 import java.util.Set;
@@ -10,10 +10,11 @@ import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 
+/** The {@code tagma gateway nfs} command, which serves the replicated file system over NFS. */
 @Command(name = "nfs", description = "Serves the file system to NFS clients, in the foreground.")
 final class NfsGatewayCommand implements Callable<Integer> {
   @Mixin
-  private ClientOption client = new ClientOption();
+  private ClientFolderOption client = new ClientFolderOption();
 
   @Mixin
   private ListenOptions listen = new ListenOptions();
@@ -23,8 +24,8 @@ final class NfsGatewayCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws IOException, InterruptedException {
-    Access access = listen.access(clients);
-    ClientFolder folder = client.readFor(
+    AccessPolicy access = listen.access(clients);
+    ClientFolder folder = client.readForService(
         Set.of("fs"), "the NFS gateway needs the file system (tagma init --service fs)");
     try (TagmaClient commands = TagmaClient.connect(folder.path());
         TagmaClient queries = TagmaClient.connect(folder.path())) {

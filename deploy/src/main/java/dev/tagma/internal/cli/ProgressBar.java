@@ -7,8 +7,8 @@ import java.util.function.IntConsumer;
 import java.util.function.LongConsumer;
 
 /**
- * Shows on standard error how far a transfer is: redrawn on a terminal, and else a line every few
- * seconds.
+ * Shows the progress of a long task on standard error. On a terminal it redraws a bar in place, and
+ * otherwise it prints a line every 5 s.
  */
 final class ProgressBar implements IntConsumer, AutoCloseable {
   private static final int WIDTH = 20;
@@ -16,7 +16,7 @@ final class ProgressBar implements IntConsumer, AutoCloseable {
 
   private final String label;
   private final boolean redraws = isTerminal();
-  private int shown = -1;
+  private int shownPercent = -1;
   private long shownAt = Clock.SYSTEM.elapsedMillis();
 
   ProgressBar(String label) {
@@ -31,9 +31,9 @@ final class ProgressBar implements IntConsumer, AutoCloseable {
   @Override
   public void accept(int percent) {
     long now = Clock.SYSTEM.elapsedMillis();
-    if (redraws ? percent != shown : now - shownAt >= LINE_MILLIS) {
+    if (redraws ? percent != shownPercent : now - shownAt >= LINE_MILLIS) {
       System.err.print((redraws ? "\r" : "") + label + " " + draw(percent) + (redraws ? "" : "\n"));
-      shown = percent;
+      shownPercent = percent;
       shownAt = now;
     }
     if (percent == 100) {
@@ -41,22 +41,25 @@ final class ProgressBar implements IntConsumer, AutoCloseable {
     }
   }
 
-  /** Returns what takes the bytes that are done, out of about so many. */
+  /**
+   * Returns a consumer that takes the number of bytes done so far, out of an estimated total. Since
+   * the total is only an estimate, the bar stops at 99%.
+   */
   LongConsumer ofTotal(long bytes) {
     return done -> accept((int) Math.min(99, 100.0 * done / Math.max(1, bytes)));
   }
 
   @Override
   public void close() {
-    if (redraws && shown >= 0) {
+    if (redraws && shownPercent >= 0) {
       System.err.println();
-      shown = -1;
+      shownPercent = -1;
     }
   }
 
   /**
-   * Java has a console for standard input and output alone, and from 22 to 24 even without a
-   * terminal.
+   * Returns whether standard error is a terminal. {@code System.console()} cannot tell: it covers
+   * only standard input and output, and on Java 22 to 24 it exists even without a terminal.
    */
   private static boolean isTerminal() {
     try {

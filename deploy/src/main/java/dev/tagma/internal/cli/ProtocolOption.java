@@ -3,7 +3,7 @@ package dev.tagma.internal.cli;
 import dev.tagma.internal.cluster.ProtocolKind;
 import picocli.CommandLine.Option;
 
-/** The protocol, for the commands that must be told one. */
+/** The required {@code --protocol} option, for the commands that have no default protocol. */
 final class ProtocolOption {
   static final String CHOICES = "pbft, zyzzyva, zyzzyva5, minbft or minzyzzyva";
 

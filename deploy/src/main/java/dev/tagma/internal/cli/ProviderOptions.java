@@ -1,6 +1,6 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.archive.Offer;
+import dev.tagma.internal.archive.ProviderCapacity;
 import dev.tagma.internal.archive.owner.OwnerFolder;
 import dev.tagma.internal.archive.provider.ProviderFolder;
 import dev.tagma.internal.cluster.Address;
@@ -9,7 +9,7 @@ import java.io.IOException;
 import java.nio.file.Path;
 import picocli.CommandLine.Option;
 
-/** What a new provider is like. */
+/** The options that describe a new archive provider: its number of disks, and the owner's quota. */
 final class ProviderOptions {
   @Option(
       names = "--disks",
@@ -24,13 +24,19 @@ final class ProviderOptions {
           "How much of a provider's disks the owner may fill (default: ${DEFAULT-VALUE}).")
   private String quota = "1T";
 
-  /** Fills an empty folder, and returns the provider's entry for the owner's list. */
+  /**
+   * Writes a provider's keys and settings into an empty folder, and returns its entry for the
+   * owner's {@code archive.yaml}.
+   */
   String create(Path folder, Address address, Digest owner) throws IOException {
-    ProviderFolder.Owner account =
-        new ProviderFolder.Owner(owner, Main.parse("--quota", quota, ProviderFolder::parseQuota));
-    return OwnerFolder.entry(
+    ProviderFolder.Owner account = new ProviderFolder.Owner(
+        owner, Main.parseOption("--quota", quota, ProviderFolder::parseQuota));
+    return OwnerFolder.providerEntry(
         address,
         ProviderFolder.create(
-            folder, address, Main.inRange("--disks", disks, 1, Offer.MAX_DISKS), account));
+            folder,
+            address,
+            Main.requireInRange("--disks", disks, 1, ProviderCapacity.MAX_DISKS),
+            account));
   }
 }

@@ -1,47 +1,57 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.admin.Proposal;
+import dev.tagma.internal.admin.ReconfigurationPlan;
 import dev.tagma.internal.client.ClientFolder;
-import dev.tagma.internal.cluster.Cluster;
-import dev.tagma.internal.epoch.Draft;
-import dev.tagma.internal.server.ReplicaCard;
+import dev.tagma.internal.cluster.ClusterConfig;
+import dev.tagma.internal.epoch.ConfigBuilder;
+import dev.tagma.internal.server.ReplicaPublicKeyFile;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 
+/**
+ * The {@code tagma admin reconfigure} command, which changes a running cluster's protocol, size,
+ * trusted counters, service or call budget.
+ */
 @Command(
     name = "reconfigure",
     description =
         "Changes the protocol, f, the trusted counters, the service or its budget, and keeps the data.")
-final class ReconfigureCommand extends ChangeCommand {
+final class ReconfigureCommand extends ConfigChangeCommand {
   @Mixin
-  private OtherProtocolOption protocol = new OtherProtocolOption();
+  private OptionalProtocolOption protocol = new OptionalProtocolOption();
 
   @Mixin
-  private ShapeOptions shape = new ShapeOptions();
+  private ClusterConfigOptions config = new ClusterConfigOptions();
 
   @Mixin
-  private BudgetOptions budget = new BudgetOptions();
+  private CallBudgetOptions budget = new CallBudgetOptions();
 
   @Override
-  void propose(Proposal proposal, ClientFolder admin) {
-    Draft draft = proposal.draft();
-    Cluster old = draft.old();
-    budget.applyTo(draft);
-    int f = shape.f(old.f());
-    draft.reshape(protocol.or(old), f, shape.witnesses(protocol.or(old), f, old.witnesses()));
-    for (ReplicaCard card : shape.members.read()) {
-      card.counter()
-          .ifPresent(pin -> shape.usig.checkMember(pin.backend(), card.id() + "'s new counter"));
-      proposal.seat(card);
+  void planChange(ReconfigurationPlan plan, ClientFolder admin) {
+    ConfigBuilder builder = plan.configBuilder();
+    ClusterConfig old = builder.old();
+    budget.applyTo(builder);
+    int f = config.f(old.f());
+    builder.setProtocol(
+        protocol.orProtocolOf(old),
+        f,
+        config.witnesses(protocol.orProtocolOf(old), f, old.witnesses()));
+    for (ReplicaPublicKeyFile keyFile : config.members.read()) {
+      keyFile
+          .counter()
+          .ifPresent(
+              pin -> config.usig.checkMember(pin.backend(), keyFile.id() + "'s new counter"));
+      plan.useKeyFile(keyFile);
     }
-    proposal.useWishes();
-    shape
+    plan.requestBackendsFromSettings();
+    config
         .usig
         .given()
-        .ifPresent(backend -> draft.replicas().forEach(replica -> proposal.use(replica, backend)));
-    shape.form().ifPresent(proposal::use);
-    if (shape.service().isPresent() || shape.jar().isPresent()) {
-      proposal.run(shape.service(), shape.jar());
+        .ifPresent(backend ->
+            builder.replicas().forEach(replica -> plan.requestCounter(replica, backend)));
+    config.form().ifPresent(plan::requestCounter);
+    if (config.service().isPresent() || config.jar().isPresent()) {
+      plan.setService(config.service(), config.jar());
     }
   }
 }

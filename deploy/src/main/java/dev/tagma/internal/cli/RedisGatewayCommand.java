@@ -1,7 +1,7 @@
 package dev.tagma.internal.cli;
 
 import dev.tagma.internal.client.ClientFolder;
-import dev.tagma.internal.gateway.Access;
+import dev.tagma.internal.gateway.AccessPolicy;
 import dev.tagma.internal.gateway.Password;
 import dev.tagma.internal.redis.RedisGateway;
 import java.io.IOException;
@@ -14,13 +14,14 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
+/** The {@code tagma gateway redis} command, which serves the key-value store to Redis clients. */
 @Command(
     name = "redis",
     description = "Serves the key-value store to Redis clients, in the foreground.")
 final class RedisGatewayCommand implements Callable<Integer> {
 
   @Mixin
-  private ClientOption client = new ClientOption();
+  private ClientFolderOption client = new ClientFolderOption();
 
   @Mixin
   private ListenOptions listen = new ListenOptions();
@@ -45,13 +46,13 @@ final class RedisGatewayCommand implements Callable<Integer> {
   @Override
   public Integer call() throws IOException, InterruptedException {
     Duration timeout = Duration.ofSeconds(
-        Main.inRange("--timeout", timeoutSeconds, 1, ClientFolder.MAX_TIMEOUT_SECONDS));
-    Access access = listen.access(
+        Main.requireInRange("--timeout", timeoutSeconds, 1, ClientFolder.MAX_TIMEOUT_SECONDS));
+    AccessPolicy access = listen.access(
         Optional.ofNullable(passwordFile).map(Password::read),
         tls,
         "--password-file or --tls-client-ca");
-    ClientFolder folder =
-        client.readFor(ClientOption.KEY_VALUE_STORE, "the Redis gateway needs the key-value store");
+    ClientFolder folder = client.readForService(
+        ClientFolderOption.KV_SERVICE_NAMES, "the Redis gateway needs the key-value store");
     listen.serve("Redis", RedisGateway.start(folder.path(), access, timeout));
     return 0;
   }

@@ -1,17 +1,21 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.admin.Proposal;
+import dev.tagma.internal.admin.ReconfigurationPlan;
 import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.cluster.ReplicaId;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Parameters;
 
+/**
+ * The {@code tagma admin replace-replica} command, which gives a replica id new keys, a new trusted
+ * counter and a fresh start.
+ */
 @Command(
     name = "replace-replica",
     description =
         "Gives a replica that has lost its disk, host or counter new keys and a fresh start.")
-final class ReplaceReplicaCommand extends ChangeCommand {
+final class ReplaceReplicaCommand extends ConfigChangeCommand {
   @Parameters(paramLabel = "I", description = "The replica's id.")
   private int id;
 
@@ -22,11 +26,11 @@ final class ReplaceReplicaCommand extends ChangeCommand {
   private UsigOption usig = new UsigOption();
 
   @Override
-  void propose(Proposal proposal, ClientFolder admin) {
-    ReplicaId replica = new ReplicaId(
-        Main.inRange("the replica's id", id, 0, proposal.draft().old().size() - 1));
-    members.read().forEach(proposal::seat);
-    proposal.replace(replica);
-    usig.given().ifPresent(backend -> proposal.use(replica, backend));
+  void planChange(ReconfigurationPlan plan, ClientFolder admin) {
+    ReplicaId replica = new ReplicaId(Main.requireInRange(
+        "the replica's id", id, 0, plan.configBuilder().old().size() - 1));
+    members.read().forEach(plan::useKeyFile);
+    plan.replace(replica);
+    usig.given().ifPresent(backend -> plan.requestCounter(replica, backend));
   }
 }

@@ -2,7 +2,7 @@ package dev.tagma.internal.cli;
 
 import dev.tagma.internal.server.ReplicaFolder;
 import dev.tagma.internal.server.ReplicaServer;
-import dev.tagma.internal.server.Restarter;
+import dev.tagma.internal.server.RestartPolicy;
 import dev.tagma.internal.server.ServiceSource;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -12,6 +12,7 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
+/** The {@code tagma replica} command, which runs one replica in the foreground. */
 @Command(
     name = "replica",
     description =
@@ -23,11 +24,11 @@ final class ReplicaCommand implements Callable<Integer> {
   @Option(
       names = "--supervised",
       description =
-          "Says that something starts it again when it exits with 75, as it then does for 'tagma admin recover'.")
+          "Says that a supervisor restarts the replica when it exits with 75. The replica then exits that way for 'tagma admin recover'.")
   private boolean supervised;
 
   @Mixin
-  private Tether tether = new Tether();
+  private ParentProcessWatcher parentWatcher = new ParentProcessWatcher();
 
   @Override
   public Integer call() throws IOException {
@@ -35,9 +36,9 @@ final class ReplicaCommand implements Callable<Integer> {
     ReplicaServer server = ReplicaServer.start(
         folder,
         ServiceSource.inOwnProcess(),
-        supervised ? Restarter.SUPERVISOR : Restarter.WATCHDOG,
+        supervised ? RestartPolicy.SUPERVISOR : RestartPolicy.WATCHDOG,
         LocalProcess.replica(path)::recordPid);
-    int status = tether.await(server);
+    int status = parentWatcher.awaitStop(server);
     return status == 0 && server.awaitsRestart() ? Main.RESTART : status;
   }
 }

@@ -1,11 +1,11 @@
 package dev.tagma.internal.cli;
 
 import dev.tagma.internal.backup.BackupFile;
-import dev.tagma.internal.backup.Restoration;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.backup.BackupRestorer;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.server.ClusterPlan;
-import dev.tagma.internal.util.Halt;
+import dev.tagma.internal.util.FatalException;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -18,12 +18,16 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
+/**
+ * The {@code tagma restore} command, which makes a new cluster whose initial state comes from a
+ * backup file.
+ */
 @Command(
     name = "restore",
     description =
         "Makes a new cluster with a backup's state, by default of the same shape and service.")
 final class RestoreCommand implements Callable<Integer> {
-  @Parameters(index = "0", paramLabel = "FILE", description = "The backup.")
+  @Parameters(index = "0", paramLabel = "FILE", description = "The backup file.")
   private Path file = Path.of("");
 
   @Parameters(index = "1", paramLabel = "DIR", description = "The folder for the new cluster.")
@@ -42,36 +46,36 @@ final class RestoreCommand implements Callable<Integer> {
   private boolean keepClients;
 
   @Mixin
-  private OtherProtocolOption protocol = new OtherProtocolOption();
+  private OptionalProtocolOption protocol = new OptionalProtocolOption();
 
   @Mixin
-  private FoundingOptions founding = new FoundingOptions();
+  private NewClusterOptions newCluster = new NewClusterOptions();
 
   @Override
   public Integer call() throws IOException {
     BackupFile.Header header = BackupFile.header(file);
-    Cluster old = header.cluster();
+    ClusterConfig old = header.cluster();
     if (root != null
         && !root.strip().equalsIgnoreCase(header.checkpoint().root().toString())) {
-      throw new Halt(file + " has the state root " + header.checkpoint().root()
-          + ", which is not the one that was given");
+      throw new FatalException(file + " has the state root "
+          + header.checkpoint().root() + ", which is not the one that was given");
     }
     ConfigException.require(
         old.service().jar().isEmpty()
-            || founding.shape.jar().isPresent()
-            || founding.shape.service().isPresent(),
+            || newCluster.config.jar().isPresent()
+            || newCluster.config.service().isPresent(),
         "a backup does not hold the jar of " + old.service().name()
             + "; give it with --service-jar");
 
     ConfigException.require(
-        founding.choosesCounters()
+        newCluster.choosesCounters()
             || old.members().stream().allMatch(RestoreCommand::isNoBetterThanALocalDaemon),
         "daemons that are made here could protect less than the old cluster's counters did. Choose the new counters with --usig, --enrolments or --members");
     try (ProgressBar bar = new ProgressBar("restoring")) {
-      founding.create(
+      newCluster.create(
           folder,
-          protocol.or(old),
-          new FoundingOptions.Defaults(
+          protocol.orProtocolOf(old),
+          new NewClusterOptions.Defaults(
               old.f(),
               old.witnesses(),
               old.service().name(),
@@ -79,15 +83,19 @@ final class RestoreCommand implements Callable<Integer> {
               old.members().stream()
                       .anyMatch(member -> member.usig().backend() == UsigBackend.DAEMON)
                   ? UsigBackend.DAEMON
-                  : UsigBackend.usual(protocol.or(old)),
-              old.usigForm().keptFor(protocol.or(old))),
-          Optional.of(new Restoration(file, header, bar)));
+                  : UsigBackend.defaultFor(protocol.orProtocolOf(old)),
+              old.usigForm().defaultForReplacement(protocol.orProtocolOf(old))),
+          Optional.of(new BackupRestorer(file, header, bar)));
     }
     return 0;
   }
 
-  /** A daemon on a host of its own may have had a user of its own, and a key that never left it. */
-  private static boolean isNoBetterThanALocalDaemon(Cluster.Member member) {
+  /**
+   * Returns whether a daemon made on this machine protects at least as well as a member's old
+   * counter did. That is not assumed of a daemon on another host, which may have run as a user of
+   * its own, with a key that never left that host.
+   */
+  private static boolean isNoBetterThanALocalDaemon(ClusterConfig.Member member) {
     return member.usig().backend() == UsigBackend.NONSECURE
         || (member.usig().backend() == UsigBackend.DAEMON
             && member.address().host().equals(ClusterPlan.LOOPBACK));

@@ -1,11 +1,11 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.admin.Proposal;
+import dev.tagma.internal.admin.ReconfigurationPlan;
 import dev.tagma.internal.client.ClientFolder;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.server.ClientCard;
-import dev.tagma.internal.server.ReplicaCard;
+import dev.tagma.internal.server.ClientPublicKeyFile;
+import dev.tagma.internal.server.ReplicaPublicKeyFile;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -14,15 +14,18 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
+/** The {@code tagma admin rotate-keys} command, which replaces the keys of replicas or clients. */
 @Command(
     name = "rotate-keys",
     description =
         "Gives replicas or clients new keys. Unless some are named, it makes new ones for all replicas.")
-final class RotateKeysCommand extends ChangeCommand {
+final class RotateKeysCommand extends ConfigChangeCommand {
   @Parameters(paramLabel = "I", description = "Replicas whose folders are beside the admin's.")
   private List<Integer> ids = new ArrayList<>();
 
-  @Option(names = "--counters", description = "Gives those new trusted counters too.")
+  @Option(
+      names = "--counters",
+      description = "Also gives the replicas whose keys are made here new trusted counters.")
   private boolean counters;
 
   @Mixin
@@ -32,23 +35,25 @@ final class RotateKeysCommand extends ChangeCommand {
       names = "--clients",
       split = ",",
       paramLabel = "FILE",
-      description = "What 'tagma keygen' printed in clients' folders.")
+      description = "The public-key files that 'tagma keygen' printed in clients' folders.")
   private List<Path> clients = new ArrayList<>();
 
   @Override
-  void propose(Proposal proposal, ClientFolder admin) {
-    Cluster old = proposal.draft().old();
-    List<ReplicaCard> cards = members.read();
-    cards.forEach(proposal::seat);
+  void planChange(ReconfigurationPlan plan, ClientFolder admin) {
+    ClusterConfig old = plan.configBuilder().old();
+    List<ReplicaPublicKeyFile> keyFiles = members.read();
+    keyFiles.forEach(plan::useKeyFile);
     for (Path file : clients) {
-      ClientCard card = ClientCard.read(file);
-      proposal.draft().admit(card.as(RevokeClientCommand.find(old, card.id()).role()));
+      ClientPublicKeyFile keyFile = ClientPublicKeyFile.read(file);
+      plan.configBuilder()
+          .putClient(
+              keyFile.withRole(RevokeClientCommand.find(old, keyFile.id()).role()));
     }
-    List<ReplicaId> here = ids.isEmpty() && cards.isEmpty() && clients.isEmpty()
+    List<ReplicaId> localReplicas = ids.isEmpty() && keyFiles.isEmpty() && clients.isEmpty()
         ? old.replicas()
         : ids.stream()
-            .map(id -> new ReplicaId(Main.inRange("a replica's id", id, 0, old.size() - 1)))
+            .map(id -> new ReplicaId(Main.requireInRange("a replica's id", id, 0, old.size() - 1)))
             .toList();
-    here.forEach(replica -> proposal.rotate(replica, counters));
+    localReplicas.forEach(replica -> plan.rotate(replica, counters));
   }
 }

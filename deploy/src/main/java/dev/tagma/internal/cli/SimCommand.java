@@ -1,14 +1,14 @@
 package dev.tagma.internal.cli;
 
 import dev.tagma.internal.cluster.Limits;
-import dev.tagma.internal.sim.Campaign;
-import dev.tagma.internal.sim.Delays;
+import dev.tagma.internal.sim.LatencyMeasurement;
 import dev.tagma.internal.sim.RandomRun;
+import dev.tagma.internal.sim.SeedRunner;
 import dev.tagma.internal.sim.SeededRun;
 import dev.tagma.internal.sim.Trace;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.yaml.Spelling;
+import dev.tagma.internal.yaml.EnumNames;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -24,9 +24,14 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
+/**
+ * The {@code tagma sim} command, which runs the simulator on a range of seeds, draws the run of one
+ * seed, or prints simulated latencies.
+ */
 @Command(
     name = "sim",
-    description = "Runs the simulator: a whole cluster, with faults and liars, for each seed.")
+    description =
+        "Runs the simulator: a whole cluster, with faults and Byzantine replicas, for each seed.")
 final class SimCommand implements Callable<Integer> {
   private static final Pattern SEEDS = Pattern.compile("(\\d{1,18})(?:\\.\\.(\\d{1,18}))?");
 
@@ -61,7 +66,7 @@ final class SimCommand implements Callable<Integer> {
   @Option(
       names = "--recoveries",
       description =
-          "Has watchdogs recover the replicas during each run, and others fail in their place.")
+          "Has watchdogs recover the replicas during each run, while other replicas become faulty in their place.")
   private boolean recoveries;
 
   @Option(
@@ -78,8 +83,9 @@ final class SimCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws IOException {
-    Main.inRange("--f", f, 1, Limits.FAULTS);
-    // What the simulated replicas tell their operators is the faults at work, and no news.
+    Main.requireInRange("--f", f, 1, Limits.FAULTS);
+    // Turn logging off, because the simulated replicas' warnings are only the expected effects of
+    // the injected faults.
     System.setProperty("org.slf4j.simpleLogger.defaultLogLevel", "off");
     ConfigException.require(
         (seeds == null) != linkMillis.isEmpty(), "give either --seeds or --link-millis");
@@ -90,19 +96,20 @@ final class SimCommand implements Callable<Integer> {
     ConfigException.require(
         mode() == RandomRun.Mode.PLAIN && trace == null,
         "--epochs, --recoveries, --sustained and --trace are for --seeds");
-    linkMillis.forEach(millis -> Main.inRange("--link-millis", millis, 0, 200));
+    linkMillis.forEach(millis -> Main.requireInRange("--link-millis", millis, 0, 200));
     System.out.println("link ms   write ms   read ms   with f backups down: write ms   read ms");
     for (int millis : linkMillis) {
-      Delays.Latency whole = Delays.measure(protocol.kind, f, 0, millis);
-      Delays.Latency without = Delays.measure(protocol.kind, f, f, millis);
+      LatencyMeasurement.Latency allUp = LatencyMeasurement.measure(protocol.kind, f, 0, millis);
+      LatencyMeasurement.Latency backupsDown =
+          LatencyMeasurement.measure(protocol.kind, f, f, millis);
       System.out.printf(
           Locale.ROOT,
           "%7d %10.1f %9.1f %31.1f %9.1f%n",
           millis,
-          whole.writeMillis(),
-          whole.readMillis(),
-          without.writeMillis(),
-          without.readMillis());
+          allUp.writeMillis(),
+          allUp.readMillis(),
+          backupsDown.writeMillis(),
+          backupsDown.readMillis());
     }
     return 0;
   }
@@ -120,12 +127,12 @@ final class SimCommand implements Callable<Integer> {
           "--seeds must begin with the lower seed, as in " + last + ".." + first);
     }
     if (trace == null) {
-      return report(Campaign.run(protocol.kind, f, first, last, mode()));
+      return report(SeedRunner.run(protocol.kind, f, first, last, mode()));
     }
     if (first != last) {
       throw new ConfigException("--trace draws one seed; give --seeds " + first);
     }
-    return draw(first, trace);
+    return writeTrace(first, trace);
   }
 
   private RandomRun.Mode mode() {
@@ -140,9 +147,9 @@ final class SimCommand implements Callable<Integer> {
         : recoveries ? RandomRun.Mode.RECOVERIES : RandomRun.Mode.PLAIN;
   }
 
-  private int report(Campaign campaign) {
-    if (!campaign.failures().isEmpty()) {
-      campaign.failures().forEach(failure -> System.out.println(failure.getMessage()));
+  private int report(SeedRunner results) {
+    if (!results.failures().isEmpty()) {
+      results.failures().forEach(failure -> System.out.println(failure.getMessage()));
       System.err.println(
           "tagma: to see what happened, run one of these seeds with --trace FILE.html");
       return Main.FAILED;
@@ -150,21 +157,21 @@ final class SimCommand implements Callable<Integer> {
     System.out.printf(
         Locale.ROOT,
         "%s with f=%s kept every property on %,d seed%s, with %,d commands. Runs with:%n",
-        Spelling.of(protocol.kind),
+        EnumNames.of(protocol.kind),
         f,
-        campaign.runs(),
-        campaign.runs() == 1 ? "" : "s",
-        campaign.commands());
-    campaign
+        results.runs(),
+        results.runs() == 1 ? "" : "s",
+        results.commands());
+    results
         .coverage()
         .forEach((event, runs) -> System.out.printf(
             Locale.ROOT,
             "  %-20s %,9d  %3.0f%%%n",
-            Spelling.of(event).replace('-', ' '),
+            EnumNames.of(event).replace('-', ' '),
             runs,
-            100.0 * runs / campaign.runs()));
+            100.0 * runs / results.runs()));
     for (int down : List.of(0, f)) {
-      List<Long> delays = Delays.count(protocol.kind, f, down);
+      List<Long> delays = LatencyMeasurement.countMessageDelays(protocol.kind, f, down);
       System.out.printf(
           "With %s of the backups down, a write takes %s one-way delays and a read %s.%n",
           down == 0 ? "none" : down, delays.get(0), delays.get(1));
@@ -172,10 +179,10 @@ final class SimCommand implements Callable<Integer> {
     return 0;
   }
 
-  private int draw(long seed, Path file) throws IOException {
+  private int writeTrace(long seed, Path file) throws IOException {
     SeededRun run = SeededRun.of(protocol.kind, f, seed, mode());
     Trace recording = run.trace();
-    String title = "%s with f=%s, seed %s".formatted(Spelling.of(protocol.kind), f, seed);
+    String title = "%s with f=%s, seed %s".formatted(EnumNames.of(protocol.kind), f, seed);
     String verdict = "Every property holds.";
     int status = 0;
     try {

@@ -6,13 +6,19 @@ import java.util.List;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Parameters;
 
-/** Starts the processes that belong to a folder, and says what became of each. */
+/**
+ * The base of the {@code up} commands, which start the local processes of a folder and print
+ * whether each was started or was already running.
+ */
 abstract class StartCommand implements Callable<Integer> {
   @Parameters(paramLabel = "DIR", description = "The folder that init wrote.")
   private Path folder = Path.of("");
 
-  /** Returns all of them, once they listen. */
-  abstract List<LocalProcess> start(Path home) throws IOException, InterruptedException;
+  /**
+   * Starts the processes that are not running, and returns all the folder's processes once they
+   * listen.
+   */
+  abstract List<LocalProcess> start(Path folder) throws IOException, InterruptedException;
 
   @Override
   public Integer call() throws IOException, InterruptedException {

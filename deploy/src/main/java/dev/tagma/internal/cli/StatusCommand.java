@@ -1,11 +1,12 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.client.Canvass;
+import dev.tagma.internal.client.ReplicaPoller;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
+/** The {@code tagma status} command, which prints each replica's own report of its status. */
 @Command(
     name = "status",
     description = "Shows what each replica says of itself, and which are down.")
@@ -13,7 +14,7 @@ final class StatusCommand implements Callable<Integer> {
   private static final long WATCH_MILLIS = 1_000;
 
   @Mixin
-  private ClientOption client = new ClientOption();
+  private ClientFolderOption client = new ClientFolderOption();
 
   @Option(names = "--json", description = "Prints one line of JSON.")
   private boolean json;
@@ -23,9 +24,9 @@ final class StatusCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws InterruptedException {
-    try (Canvass probe = new Canvass(client.read())) {
+    try (ReplicaPoller poller = new ReplicaPoller(client.read())) {
       while (true) {
-        StatusTable table = new StatusTable(ClusterStatus.of(probe));
+        StatusTable table = new StatusTable(ClusterStatus.of(poller));
         System.out.print(json ? table.json() + "\n" : table.text());
         if (!watch || System.out.checkError()) {
           return 0;

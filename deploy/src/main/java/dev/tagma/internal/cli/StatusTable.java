@@ -1,13 +1,13 @@
 package dev.tagma.internal.cli;
 
 import com.fasterxml.jackson.core.JsonGenerator;
-import dev.tagma.internal.client.Canvass;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.client.ReplicaPoller;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.util.Text;
-import dev.tagma.internal.yaml.Spelling;
+import dev.tagma.internal.yaml.EnumNames;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -16,18 +16,18 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
 
-/** What the replicas say of themselves, as text or as JSON. */
+/** Formats a {@link ClusterStatus} as a table followed by warnings, or as JSON. */
 final class StatusTable {
   private static final int HASH_DIGITS = 12;
 
-  private final ClusterStatus all;
-  private final Cluster cluster;
-  private final List<Canvass.Report<ToClient.Status>> reports;
+  private final ClusterStatus clusterStatus;
+  private final ClusterConfig cluster;
+  private final List<ReplicaPoller.Report<ToClient.Status>> reports;
 
-  StatusTable(ClusterStatus all) {
-    this.all = all;
-    cluster = all.cluster();
-    reports = all.reports();
+  StatusTable(ClusterStatus clusterStatus) {
+    this.clusterStatus = clusterStatus;
+    cluster = clusterStatus.cluster();
+    reports = clusterStatus.reports();
   }
 
   String text() {
@@ -35,16 +35,16 @@ final class StatusTable {
         .mapToInt(member -> member.address().toString().length())
         .max()
         .orElseThrow();
-    String start = "%-7s  %-" + width + "s  %-9s  ";
-    String rest = "%-7s  %4s  %9s  %-12s  %10s  %s\n";
+    String fixedColumns = "%-7s  %-" + width + "s  %-9s  ";
+    String statusColumns = "%-7s  %4s  %9s  %-12s  %10s  %s\n";
     StringBuilder text = new StringBuilder("%s, f=%s, epoch %s, execution version %s\n"
         .formatted(
-            Spelling.of(cluster.protocol()),
+            EnumNames.of(cluster.protocol()),
             cluster.f(),
             cluster.epoch(),
             cluster.rules().version()));
     text.append(String.format(
-        start + rest,
+        fixedColumns + statusColumns,
         "replica",
         "address",
         "usig",
@@ -54,17 +54,17 @@ final class StatusTable {
         "history",
         "checkpoint",
         "state root"));
-    for (Canvass.Report<ToClient.Status> report : reports) {
+    for (ReplicaPoller.Report<ToClient.Status> report : reports) {
       text.append(String.format(
-          start,
+          fixedColumns,
           report.replica().index(),
           cluster.member(report.replica()).address(),
-          Spelling.of(all.backend(report.replica()))));
+          EnumNames.of(clusterStatus.backend(report.replica()))));
       text.append(report
           .answer()
           .map(status -> String.format(
-              rest,
-              all.isPrimary(report.replica(), status)
+              statusColumns,
+              clusterStatus.isPrimary(report.replica(), status)
                   ? "primary"
                   : cluster.isWitness(report.replica()) ? "witness" : "backup",
               status.executed().view(),
@@ -72,15 +72,15 @@ final class StatusTable {
               status.executed().history().toString().substring(0, HASH_DIGITS),
               status.stored().slot(),
               status.stored().root().toString().substring(0, HASH_DIGITS)))
-          .orElse("down: " + report.trouble() + "\n"));
+          .orElse("down: " + report.failureReason() + "\n"));
     }
-    for (Canvass.Report<ToClient.Status> report : reports) {
+    for (ReplicaPoller.Report<ToClient.Status> report : reports) {
       report
           .answer()
-          .ifPresent(
-              status -> notes(status).forEach(note -> text.append(report.replica() + note + "\n")));
+          .ifPresent(status ->
+              warnings(status).forEach(warning -> text.append(report.replica() + warning + "\n")));
     }
-    exposures().forEach(text::append);
+    counterWarnings().forEach(text::append);
     if (cluster.rules().isUpgradeDue()) {
       text.append("'tagma admin upgrade' is due: it raises the execution version to "
           + ExecutionRules.LATEST_VERSION + "\n");
@@ -88,13 +88,16 @@ final class StatusTable {
     return text.toString();
   }
 
-  /** Returns a line for each way in which counters give no protection. */
-  private List<String> exposures() {
+  /**
+   * Returns warnings about the trusted counters that would not withstand an intruder. There is one
+   * line for each reason, which lists the replicas concerned.
+   */
+  private List<String> counterWarnings() {
     Map<String, List<String>> exposed = new LinkedHashMap<>();
-    for (Canvass.Report<ToClient.Status> report : reports) {
-      if (all.protects(report).equals(Optional.of(false))) {
+    for (ReplicaPoller.Report<ToClient.Status> report : reports) {
+      if (clusterStatus.counterProtects(report).equals(Optional.of(false))) {
         exposed
-            .computeIfAbsent(exposure(report), unused -> new ArrayList<>())
+            .computeIfAbsent(whyUnprotected(report), unused -> new ArrayList<>())
             .add(Integer.toString(report.replica().index()));
       }
     }
@@ -105,16 +108,20 @@ final class StatusTable {
                 String.join(", ", each.getValue()),
                 cluster.protocol().needsUsig()
                     ? "no protection against an intruder"
-                    : "an intruder could keep its seat through a recovery",
+                    : "an intruder could keep its replica id through a recovery",
                 each.getKey()))
         .toList();
   }
 
-  private String exposure(Canvass.Report<ToClient.Status> report) {
-    UsigBackend backend = all.backend(report.replica());
+  /**
+   * Returns why a replica's counter gives no protection, as the end of a sentence that begins
+   * "since the counter".
+   */
+  private String whyUnprotected(ReplicaPoller.Report<ToClient.Status> report) {
+    UsigBackend backend = clusterStatus.backend(report.replica());
     if (backend != UsigBackend.NONSECURE
         && report.answer().map(status -> status.usig().protects()).orElse(true)) {
-      return "shares its key with one that gives none";
+      return "shares its key with an unprotected counter";
     }
     return switch (backend) {
       case NONSECURE ->
@@ -127,39 +134,41 @@ final class StatusTable {
     };
   }
 
-  private List<String> notes(ToClient.Status status) {
-    List<String> notes = new ArrayList<>();
-    status.alarm().ifPresent(alarm -> notes.add(" raises an ALARM: " + Text.printable(alarm)));
+  /** Returns the warnings about one replica. Each is printed directly after the replica's name. */
+  private List<String> warnings(ToClient.Status status) {
+    List<String> warnings = new ArrayList<>();
+    status.alarm().ifPresent(alarm -> warnings.add(" raises an ALARM: " + Text.printable(alarm)));
     status
-        .unfinished()
-        .ifPresent(operation -> notes.add(" " + ToClient.Status.cannotFinish(operation)));
-    all.difference(status)
-        .ifPresent(slot -> notes.add("'s state differs from the others' at slot " + slot
+        .stuckOperation()
+        .ifPresent(operation -> warnings.add(" " + ToClient.Status.stuckWarning(operation)));
+    clusterStatus
+        .divergedSlot(status)
+        .ifPresent(slot -> warnings.add("'s state differs from the others' at slot " + slot
             + "; is the service deterministic?"));
-    status.clock().gap().ifPresent(gap -> notes.add(" " + gap));
-    status.clock().jump().ifPresent(jump -> notes.add(" " + jump));
-    if (status.usig().away()) {
-      notes.add(" cannot " + (cluster.protocol().needsUsig() ? "vote" : "be recovered")
+    status.clock().gapWarning().ifPresent(gap -> warnings.add(" " + gap));
+    status.clock().jumpWarning().ifPresent(jump -> warnings.add(" " + jump));
+    if (status.usig().unreachable()) {
+      warnings.add(" cannot " + (cluster.protocol().needsUsig() ? "vote" : "be recovered")
           + ": it is waiting for its trusted counter");
     }
     if (status.fetching()) {
-      notes.add(" is fetching the state " + ProgressBar.draw(status.fetchedPercent()));
+      warnings.add(" is fetching the state " + ProgressBar.draw(status.fetchedPercent()));
     }
     if (!status.active()) {
-      notes.add(" is changing to view " + status.executed().view());
+      warnings.add(" is changing to view " + status.executed().view());
     }
-    return notes;
+    return warnings;
   }
 
   String json() {
-    return Json.object(out -> {
+    return JsonOutput.object(out -> {
       out.writeNumberField("epoch", cluster.epoch());
-      out.writeStringField("protocol", Spelling.of(cluster.protocol()));
+      out.writeStringField("protocol", EnumNames.of(cluster.protocol()));
       out.writeNumberField("f", cluster.f());
       out.writeNumberField("executionVersion", cluster.rules().version());
       out.writeBooleanField("upgradeDue", cluster.rules().isUpgradeDue());
       out.writeArrayFieldStart("replicas");
-      for (Canvass.Report<ToClient.Status> report : reports) {
+      for (ReplicaPoller.Report<ToClient.Status> report : reports) {
         out.writeStartObject();
         writeReplica(out, report);
         out.writeEndObject();
@@ -168,20 +177,20 @@ final class StatusTable {
     });
   }
 
-  private void writeReplica(JsonGenerator out, Canvass.Report<ToClient.Status> report)
+  private void writeReplica(JsonGenerator out, ReplicaPoller.Report<ToClient.Status> report)
       throws IOException {
     Optional<ToClient.Status> status = report.answer();
     out.writeNumberField("id", report.replica().index());
     out.writeStringField("address", cluster.member(report.replica()).address().toString());
     out.writeBooleanField("up", status.isPresent());
     out.writeBooleanField("witness", cluster.isWitness(report.replica()));
-    out.writeStringField("usig", Spelling.of(all.backend(report.replica())));
-    out.writeObjectField("usigProtects", all.protects(report).orElse(null));
+    out.writeStringField("usig", EnumNames.of(clusterStatus.backend(report.replica())));
+    out.writeObjectField("usigProtects", clusterStatus.counterProtects(report).orElse(null));
     out.writeObjectField(
-        "usigAway", report.answer().map(said -> said.usig().away()).orElse(null));
+        "usigAway", report.answer().map(known -> known.usig().unreachable()).orElse(null));
     out.writeObjectField("view", status.map(known -> known.executed().view()).orElse(null));
     out.writeBooleanField(
-        "primary", status.isPresent() && all.isPrimary(report.replica(), status.get()));
+        "primary", status.isPresent() && clusterStatus.isPrimary(report.replica(), status.get()));
     out.writeObjectField(
         "executed", status.map(known -> known.executed().slot()).orElse(null));
     out.writeStringField(
@@ -195,15 +204,15 @@ final class StatusTable {
       out.writeBooleanField("fetching", status.get().fetching());
       out.writeNumberField("fetchedPercent", status.get().fetchedPercent());
       out.writeNumberField("rollbacks", status.get().rollbacks());
-      OptionalLong slot = all.difference(status.get());
+      OptionalLong slot = clusterStatus.divergedSlot(status.get());
       out.writeObjectField("differsAt", slot.isPresent() ? slot.getAsLong() : null);
       out.writeNumberField("timeAheadMillis", status.get().clock().aheadMillis());
       out.writeNumberField(
           "clockJumpMillis", status.get().clock().host() - status.get().clock().own());
       out.writeStringField("alarm", status.get().alarm().orElse(null));
-      out.writeStringField("unfinished", status.get().unfinished().orElse(null));
+      out.writeStringField("unfinished", status.get().stuckOperation().orElse(null));
     } else {
-      out.writeStringField("error", report.trouble());
+      out.writeStringField("error", report.failureReason());
     }
   }
 }

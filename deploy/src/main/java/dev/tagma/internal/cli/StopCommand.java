@@ -6,7 +6,10 @@ import java.util.List;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Parameters;
 
-/** Stops the processes that belong to a folder, and names them. */
+/**
+ * The base of the {@code down} commands, which stop the local processes of a folder and print each
+ * process that was stopped.
+ */
 abstract class StopCommand implements Callable<Integer> {
   private final String kind;
 
@@ -17,8 +20,8 @@ abstract class StopCommand implements Callable<Integer> {
     this.kind = kind;
   }
 
-  /** Returns those that were running. */
-  abstract List<LocalProcess> stop(Path home) throws IOException, InterruptedException;
+  /** Stops the folder's processes, and returns those that were running. */
+  abstract List<LocalProcess> stop(Path folder) throws IOException, InterruptedException;
 
   @Override
   public Integer call() throws IOException, InterruptedException {

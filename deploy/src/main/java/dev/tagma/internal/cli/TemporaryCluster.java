@@ -5,12 +5,12 @@ import static java.util.Objects.requireNonNull;
 import dev.tagma.Caller;
 import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.cluster.ClientId;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.server.ClusterCreator;
 import dev.tagma.internal.server.ClusterPlan;
-import dev.tagma.internal.server.Founders;
+import dev.tagma.internal.server.InitialMembers;
 import dev.tagma.internal.util.Folders;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -26,44 +26,53 @@ import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A cluster of real processes in a temporary folder. It is gone when this is closed or the JVM
- * ends.
+ * A cluster of real processes in a temporary folder, for demos and benchmarks. The processes are
+ * killed and the folder is deleted when this object is closed, or when the JVM ends during
+ * {@link #run}.
  */
 public final class TemporaryCluster implements AutoCloseable {
-  /** What is done with the cluster. */
-  interface Use {
-    void on(TemporaryCluster cluster) throws Exception;
+  /** An action that uses a running temporary cluster. */
+  interface Action {
+    void run(TemporaryCluster cluster) throws Exception;
   }
 
-  private final List<Path> furtherClients = new ArrayList<>();
+  /** The folders of the clients that were made in addition to the cluster's usual ones. */
+  private final List<Path> extraClients = new ArrayList<>();
+  /** The replicas that were killed on purpose, and whose end is therefore not an error. */
   private final Set<LocalProcess> killed = new HashSet<>();
+
   private @Nullable Path folder;
   private @Nullable LocalMembers members;
+  /** Whether the JVM is shutting down, as after Ctrl-C. */
   private volatile boolean interrupted;
 
   private TemporaryCluster() {}
 
-  static void run(ClusterPlan plan, Use use) throws Exception {
-    run(plan, 0, use);
+  static void run(ClusterPlan plan, Action action) throws Exception {
+    run(plan, 0, action);
   }
 
-  /** Does the same, with so many further clients, each with keys of its own. */
-  static void run(ClusterPlan plan, int clients, Use use) throws Exception {
+  /**
+   * Starts a cluster, runs an action on it, and removes it. The cluster gets {@code clients} extra
+   * clients, each with keys of its own.
+   */
+  static void run(ClusterPlan plan, int clients, Action action) throws Exception {
     TemporaryCluster cluster = new TemporaryCluster();
     Runtime.getRuntime().addShutdownHook(new Thread(cluster::interrupt));
     try (cluster) {
       cluster.start(plan, clients);
-      use.on(cluster);
+      action.run(cluster);
     } catch (Exception e) {
       if (!cluster.interrupted) {
         throw e;
       }
-      // The failure is only what Ctrl-C did to the replicas, and the JVM is about to end.
+      // Ctrl-C has killed the replicas, which caused this exception. Do not report it, and wait for
+      // the JVM to end.
       Thread.currentThread().join();
     }
   }
 
-  /** Starts one that the caller closes. Its processes end with this JVM in any case. */
+  /** Starts a cluster that the caller must close. Its processes end with this JVM in any case. */
   public static TemporaryCluster start(ClusterPlan plan) throws IOException, InterruptedException {
     TemporaryCluster cluster = new TemporaryCluster();
     try {
@@ -80,24 +89,27 @@ public final class TemporaryCluster implements AutoCloseable {
     close();
   }
 
-  /** Holds the lock throughout, so that the clean-up never runs while something is being made. */
+  /**
+   * Makes the cluster and starts its processes. It is synchronized so that the shutdown hook cannot
+   * clean up while files or processes are still being made.
+   */
   private synchronized void start(ClusterPlan plan, int clients)
       throws IOException, InterruptedException {
     if (interrupted) {
       throw new InterruptedException();
     }
     folder = Files.createTempDirectory("tagma-");
-    List<Cluster.Client> admitted = new ArrayList<>();
+    List<ClusterConfig.Client> admitted = new ArrayList<>();
     for (int i = 0; i < clients; i++) {
       ClientId id = new ClientId("load-" + i);
       Path path = Files.createDirectory(folder.resolve(id.name()));
       ClientFolder.writeSettings(path, id);
-      admitted.add(new Cluster.Client(
+      admitted.add(new ClusterConfig.Client(
           id, Caller.Role.READ_WRITE, new KeyFolder(path).generate(id.toString())));
-      furtherClients.add(path);
+      extraClients.add(path);
     }
-    ClusterCreator.create(folder, plan, new Founders(List.of(), admitted), Optional.empty());
-    for (Path path : furtherClients) {
+    ClusterCreator.create(folder, plan, new InitialMembers(List.of(), admitted), Optional.empty());
+    for (Path path : extraClients) {
       Files.copy(folder.resolve(ClusterFile.NAME), path.resolve(ClusterFile.NAME));
     }
     members = LocalMembers.toStart(folder);
@@ -123,11 +135,11 @@ public final class TemporaryCluster implements AutoCloseable {
     return requireNonNull(members).replicas().processes().get(replica).handle().orElseThrow();
   }
 
-  synchronized List<Path> furtherClients() {
-    return List.copyOf(furtherClients);
+  synchronized List<Path> extraClients() {
+    return List.copyOf(extraClients);
   }
 
-  /** Ends a replica for good. */
+  /** Kills a replica on purpose, so that {@link #processes} leaves it out from then on. */
   public synchronized void kill(int replica) {
     LocalProcess process = requireNonNull(members).replicas().processes().get(replica);
     process.kill();
@@ -135,8 +147,8 @@ public final class TemporaryCluster implements AutoCloseable {
   }
 
   /**
-   * Returns the replicas and counters by their folders' names. It throws if one has ended by
-   * itself.
+   * Returns the running replicas and counters, by the names of their folders. It throws if any has
+   * ended without being killed on purpose.
    */
   synchronized Map<String, ProcessHandle> processes() throws IOException {
     Map<String, ProcessHandle> processes = new TreeMap<>();

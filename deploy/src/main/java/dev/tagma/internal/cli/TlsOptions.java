@@ -7,7 +7,7 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
-/** The TLS between a gateway and its clients. */
+/** The options that set up TLS between a gateway and its clients. */
 final class TlsOptions {
   @Option(
       names = "--tls-cert",
@@ -19,7 +19,7 @@ final class TlsOptions {
   @Option(
       names = "--tls-key",
       paramLabel = "FILE",
-      description = "That certificate's private key, in PEM.")
+      description = "The private key of the gateway's certificate, in PEM.")
   private @Nullable Path key;
 
   @Option(

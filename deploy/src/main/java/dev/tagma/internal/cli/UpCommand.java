@@ -6,6 +6,7 @@ import java.util.List;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 
+/** The {@code tagma up} command, which starts a cluster's processes on this machine. */
 @Command(
     name = "up",
     description =

@@ -1,28 +1,32 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.admin.Proposal;
+import dev.tagma.internal.admin.ReconfigurationPlan;
 import dev.tagma.internal.client.ClientFolder;
-import dev.tagma.internal.cluster.Cluster;
-import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.cluster.ClusterConfig;
+import dev.tagma.internal.epoch.EpochChain;
 import picocli.CommandLine.Command;
 
+/**
+ * The {@code tagma admin upgrade} command, which raises the cluster's execution version to the
+ * latest that this release supports.
+ */
 @Command(
     name = "upgrade",
     description = "Raises the execution version, once every replica runs this release.")
-final class UpgradeCommand extends ChangeCommand {
+final class UpgradeCommand extends ConfigChangeCommand {
   @Override
-  void propose(Proposal proposal, ClientFolder admin) {
-    proposal.draft().upgrade();
+  void planChange(ReconfigurationPlan plan, ClientFolder admin) {
+    plan.configBuilder().upgrade();
   }
 
   @Override
-  String unchanged(Cluster cluster) {
+  String unchangedMessage(ClusterConfig cluster) {
     return "Nothing is to upgrade: the cluster already runs execution version "
         + cluster.rules().version() + ", the latest of this release.";
   }
 
   @Override
-  void conclude(Epochs epochs) {
+  void onEpochBegun(EpochChain epochs) {
     System.out.println(
         "The cluster now runs execution version " + epochs.current().rules().version() + ".");
   }

@@ -1,8 +1,8 @@
 package dev.tagma.internal.cli;
 
 import dev.tagma.internal.usig.CounterFolder;
+import dev.tagma.internal.usig.daemon.CounterDaemon;
 import dev.tagma.internal.usig.daemon.CounterServer;
-import dev.tagma.internal.usig.daemon.Daemon;
 import dev.tagma.internal.usig.tpm.TpmCertifier;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
@@ -15,6 +15,7 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
+/** The {@code tagma usig} command, which runs one trusted counter in the foreground. */
 @Command(
     name = "usig",
     description = "Runs one trusted counter in the foreground: a daemon, or a TPM's driver.")
@@ -29,7 +30,7 @@ final class UsigCommand implements Callable<Integer> {
   private @Nullable Path socket;
 
   @Mixin
-  private Tether tether = new Tether();
+  private ParentProcessWatcher parentWatcher = new ParentProcessWatcher();
 
   @Override
   @SuppressWarnings("SystemExitOutsideMain") // A counter serves until its process ends.
@@ -38,11 +39,11 @@ final class UsigCommand implements Callable<Integer> {
         CounterFolder.holdsCounter(folder),
         folder + " is not a counter's folder; 'tagma init' and 'tagma enrol' make them");
     Path listen = Objects.requireNonNullElse(socket, folder.resolve(CounterServer.SOCKET));
-    tether.atEndOfInput(() -> System.exit(0));
-    if (TpmCertifier.isIn(folder)) {
+    parentWatcher.onParentExit(() -> System.exit(0));
+    if (TpmCertifier.isTpmFolder(folder)) {
       CounterServer.run(folder, listen, new TpmCertifier(folder));
     } else {
-      Daemon.run(folder, listen);
+      CounterDaemon.run(folder, listen);
     }
     return 0;
   }

@@ -1,18 +1,18 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.admin.Outfitter;
+import dev.tagma.internal.admin.ReplicaProvisioner;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.usig.CounterSource;
 import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.yaml.Spelling;
+import dev.tagma.internal.yaml.EnumNames;
 import java.util.Objects;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
-/** The choice of trusted counter. */
+/** The {@code --usig} option, which chooses the back end of the trusted counters. */
 final class UsigOption {
   @Option(
       names = "--usig",
@@ -25,21 +25,22 @@ final class UsigOption {
     return Optional.ofNullable(given);
   }
 
-  UsigBackend or(UsigBackend otherwise) {
+  UsigBackend orElse(UsigBackend otherwise) {
     return Objects.requireNonNullElse(given, otherwise);
   }
 
-  /** Returns what makes the counters of a cluster that runs on this machine alone. */
+  /** Returns the source of new counters for a cluster that runs entirely on this machine. */
   CounterSource localCounters(ProtocolKind protocol) {
     ConfigException.require(
         given != UsigBackend.XEN,
         "xen needs guests of a Xen host. 'xen/demo' in the distribution boots one under QEMU");
-    return Outfitter.source(or(UsigBackend.usual(protocol)), UsigForm.usual(protocol));
+    return ReplicaProvisioner.counterSource(
+        orElse(UsigBackend.defaultFor(protocol)), UsigForm.defaultFor(protocol));
   }
 
   /**
-   * Refuses a member's own counter that is not of the kind that was asked for. Asking for nonsecure
-   * admits every kind, so that a cluster can mix them.
+   * Throws if a counter that a replica has made itself is not of the back end that the option
+   * names. {@code --usig nonsecure} accepts every back end, so that a cluster can mix them.
    */
   void checkMember(UsigBackend actual, String whose) {
     if (given != UsigBackend.NONSECURE) {
@@ -47,12 +48,12 @@ final class UsigOption {
     }
   }
 
-  /** Refuses a counter that exists already, and is not of the kind that was asked for. */
+  /** Throws if the option was given, and an existing counter is of another back end. */
   void check(UsigBackend actual, String whose) {
     if (given != null && given != actual) {
       throw new ConfigException(
           "%s is %s, not %s; 'tagma admin reconfigure --usig' changes a cluster's counters"
-              .formatted(whose, Spelling.of(actual), Spelling.of(given)));
+              .formatted(whose, EnumNames.of(actual), EnumNames.of(given)));
     }
   }
 }

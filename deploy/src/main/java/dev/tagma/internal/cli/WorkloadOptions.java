@@ -1,16 +1,19 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.bench.NullCalls;
+import dev.tagma.internal.bench.NullWorkload;
 import dev.tagma.internal.bench.Workload;
-import dev.tagma.internal.bench.Ycsb;
+import dev.tagma.internal.bench.YcsbWorkload;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.yaml.Spelling;
+import dev.tagma.internal.yaml.EnumNames;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
-/** What the clients of a benchmark ask for. */
+/**
+ * The options that choose the calls which a benchmark's clients make: calls of given sizes to the
+ * null service, or a YCSB workload on the key-value store.
+ */
 final class WorkloadOptions {
   private static final int DEFAULT_KEYS = 100_000;
 
@@ -43,20 +46,21 @@ final class WorkloadOptions {
   Workload workload() {
     if (ycsb == null) {
       ConfigException.require(keys == null, "--keys is for --ycsb");
-      return new NullCalls(
-          Main.inRange("--request", request, 0, Limits.PAYLOAD_BYTES),
-          Main.inRange("--reply", reply, 0, Limits.PAYLOAD_BYTES),
+      return new NullWorkload(
+          Main.requireInRange("--request", request, 0, Limits.PAYLOAD_BYTES),
+          Main.requireInRange("--reply", reply, 0, Limits.PAYLOAD_BYTES),
           readOnly);
     }
     ConfigException.require(
         request == 0 && reply == 0 && !readOnly,
         "--ycsb has calls of its own; leave out --request, --reply and --read-only");
-    return new Ycsb(
-        Spelling.choose(Ycsb.Mix.class, ycsb),
-        Main.inRange("--keys", Objects.requireNonNullElse(keys, DEFAULT_KEYS), 1, 100_000_000));
+    return new YcsbWorkload(
+        EnumNames.choose(YcsbWorkload.Mix.class, ycsb),
+        Main.requireInRange(
+            "--keys", Objects.requireNonNullElse(keys, DEFAULT_KEYS), 1, 100_000_000));
   }
 
   int requestBytes() {
-    return ycsb == null ? request : Ycsb.RECORD_BYTES;
+    return ycsb == null ? request : YcsbWorkload.RECORD_BYTES;
   }
 }

@@ -5,9 +5,9 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.abort.Abort;
-import dev.tagma.internal.abort.Stop;
-import dev.tagma.internal.abort.StopStatement;
-import dev.tagma.internal.client.Canvass;
+import dev.tagma.internal.abort.StopPoint;
+import dev.tagma.internal.abort.StuckStatement;
+import dev.tagma.internal.client.ReplicaPoller;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
@@ -18,32 +18,32 @@ import org.junit.jupiter.api.Test;
 
 class AdminAbortTest {
   @Test
-  void aSlowSlotIsCutWhereNoExecutorHasPassed() {
-    assertThat(chosen(at(3, false), at(9, false), at(5, false))).isEqualTo(9);
+  void aSlowSlotIsAbortedAtTheFurthestReportedOperation() {
+    assertThat(chosen(stuckAt(3, false), stuckAt(9, false), stuckAt(5, false))).isEqualTo(9);
   }
 
   @Test
-  void aLiarsFarPlaceDoesNotKeepTheOthersBound() {
-    assertThat(chosen(at(3, true), at(9_000, true), at(3, true))).isEqualTo(3);
+  void theOperationThatEnoughExecutorsAreBoundToWinsOverAByzantineExecutorsLaterOne() {
+    assertThat(chosen(stuckAt(3, true), stuckAt(9_000, true), stuckAt(3, true))).isEqualTo(3);
   }
 
   @Test
-  void anExecutorThatIsUpAndHasNotStoppedPreventsAnAbortAndOneThatIsDownDoesNot() {
-    Canvass.Report<AdminMessage.StopReport> down =
-        new Canvass.Report<>(new ReplicaId(1), Optional.empty(), "nothing listens there");
-    Canvass.Report<AdminMessage.StopReport> running = new Canvass.Report<>(
-        new ReplicaId(2), Optional.of(new AdminMessage.StopReport(Optional.empty())), "");
+  void anExecutorThatIsUpAndNotStuckPreventsAnAbortAndOneThatIsDownDoesNot() {
+    ReplicaPoller.Report<AdminMessage.StuckReport> down =
+        new ReplicaPoller.Report<>(new ReplicaId(1), Optional.empty(), "nothing listens there");
+    ReplicaPoller.Report<AdminMessage.StuckReport> running = new ReplicaPoller.Report<>(
+        new ReplicaId(2), Optional.of(new AdminMessage.StuckReport(Optional.empty())), "");
 
     assertThatThrownBy(() -> AdminAbort.refuseIfOneMayHaveFinished(List.of(down, running)))
-        .hasMessageContaining("replica 2 says that it has not stopped");
+        .hasMessageContaining("replica 2 says that it is not stuck");
   }
 
-  private static int chosen(StopStatement... statements) {
-    return AdminAbort.choose(List.of(statements), 2).at().operation();
+  private static int chosen(StuckStatement... statements) {
+    return AdminAbort.choose(List.of(statements), 2).abort().operation();
   }
 
-  private static StopStatement at(int operation, boolean isBound) {
+  private static StuckStatement stuckAt(int operation, boolean isBound) {
     Abort place = new Abort(1, Digest.of(Bytes.EMPTY), 0, operation, Abort.Kind.DEFER);
-    return new StopStatement(new Stop(place, new ClientId("client"), "slow"), isBound, false);
+    return new StuckStatement(new StopPoint(place, new ClientId("client"), "slow"), isBound, false);
   }
 }

@@ -4,31 +4,31 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.cluster.ClientId;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.crypto.Purpose;
 import dev.tagma.internal.crypto.Signature;
-import dev.tagma.internal.epoch.Draft;
+import dev.tagma.internal.crypto.SignatureDomain;
+import dev.tagma.internal.epoch.ConfigBuilder;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.server.ClusterCreator;
 import dev.tagma.internal.server.ClusterPlan;
 import dev.tagma.internal.server.ReplicaFolder;
-import dev.tagma.internal.sim.Fuse;
+import dev.tagma.internal.sim.CrashPoint;
 import dev.tagma.internal.sim.MemoryStore;
 import dev.tagma.internal.state.Keyspace;
-import dev.tagma.internal.state.Platform;
+import dev.tagma.internal.state.OrderedStore;
 import dev.tagma.internal.state.RocksStore;
-import dev.tagma.internal.state.Store;
 import dev.tagma.internal.state.StoredState;
+import dev.tagma.internal.state.SystemKeys;
 import dev.tagma.internal.state.Writes;
 import dev.tagma.internal.usig.UsigKeys;
-import dev.tagma.internal.util.Halt;
+import dev.tagma.internal.util.FatalException;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -47,8 +47,8 @@ class BackupFileTest {
   Path folder;
 
   private Path file;
-  private Cluster cluster;
-  private Snapshot checkpoint;
+  private ClusterConfig cluster;
+  private CheckpointId checkpoint;
   private final MemoryStore store = newStore();
 
   @BeforeEach
@@ -58,8 +58,8 @@ class BackupFileTest {
     StoredState state = StoredState.open(store, cluster);
     Writes writes = new Writes();
     writes.put(KEY, Bytes.utf8("value"));
-    state.store(state.prepare(7, cluster.digest(), writes));
-    checkpoint = state.snapshot();
+    state.store(state.computeNext(7, cluster.digest(), writes));
+    checkpoint = state.checkpoint();
   }
 
   @Test
@@ -75,7 +75,7 @@ class BackupFileTest {
         Files.write(file, bad);
         assertThatThrownBy(this::load)
             .as("at %s", at)
-            .isInstanceOfAny(Halt.class, ConfigException.class)
+            .isInstanceOfAny(FatalException.class, ConfigException.class)
             .hasMessageContaining(file.toString());
       }
     }
@@ -92,7 +92,7 @@ class BackupFileTest {
   }
 
   @Test
-  void anotherFormatIsNamed() throws IOException {
+  void anotherFormatIsRefusedWithItsVersion() throws IOException {
     BackupFile.write(file, new BackupFile.Header(cluster, checkpoint, signedBy(0, 2)), store);
     byte[] later = Files.readAllBytes(file);
     later["TAGMBAK".length()] = 2;
@@ -101,7 +101,7 @@ class BackupFileTest {
   }
 
   @Test
-  void oneReplicaIsNoCertificate() throws IOException {
+  void twoSignaturesOfOneReplicaAreNotACertificate() throws IOException {
     BackupFile.write(file, new BackupFile.Header(cluster, checkpoint, signedBy(1, 1)), store);
 
     assertThatThrownBy(this::load).hasMessageContaining("certificate is false");
@@ -115,16 +115,15 @@ class BackupFileTest {
   }
 
   @Test
-  void aHeaderCannotClaimTheEpochBeforeWithWhateverTheLastChangeHasOverwritten()
-      throws IOException {
-    Draft draft = new Draft(cluster);
-    draft.revoke(new ClientId("client"));
+  void aHeaderWithThePreviousEpochsConfigurationIsRefused() throws IOException {
+    ConfigBuilder builder = new ConfigBuilder(cluster);
+    builder.removeClient(new ClientId("client"));
     StoredState state = StoredState.open(store, cluster);
     Writes writes = new Writes();
-    writes.put(Platform.CHANGE, Bytes.of(draft.change().encode()));
-    writes.put(Platform.CONFIGURATION, Bytes.of(draft.next().encode()));
-    state.store(state.prepare(8, cluster.digest(), writes));
-    BackupFile.write(file, new BackupFile.Header(cluster, state.snapshot(), List.of()), store);
+    writes.put(SystemKeys.CHANGE, Bytes.of(builder.buildChange().encode()));
+    writes.put(SystemKeys.CONFIGURATION, Bytes.of(builder.build().encode()));
+    state.store(state.computeNext(8, cluster.digest(), writes));
+    BackupFile.write(file, new BackupFile.Header(cluster, state.checkpoint(), List.of()), store);
 
     assertThatThrownBy(this::load).hasMessageContaining("another epoch's");
   }
@@ -133,25 +132,27 @@ class BackupFileTest {
   void aRestoredStateKeepsTheServicesEntriesAndTheTimeButNoSession() throws IOException {
     StoredState state = StoredState.open(store, cluster);
     Writes writes = new Writes();
-    writes.put(Platform.TIME, Bytes.utf8("now"));
-    writes.put(Keyspace.PLATFORM.key("session/"), Bytes.EMPTY);
-    state.store(state.prepare(8, cluster.digest(), writes));
-    BackupFile.write(file, new BackupFile.Header(cluster, state.snapshot(), List.of()), store);
-    Cluster next = newCluster("d");
+    writes.put(SystemKeys.TIME, Bytes.utf8("now"));
+    writes.put(Keyspace.SYSTEM.key("session/"), Bytes.EMPTY);
+    state.store(state.computeNext(8, cluster.digest(), writes));
+    BackupFile.write(file, new BackupFile.Header(cluster, state.checkpoint(), List.of()), store);
+    ClusterConfig next = newCluster("d");
 
-    Snapshot origin = new Restoration(file, BackupFile.header(file), percent -> {})
+    CheckpointId initialCheckpoint = new BackupRestorer(
+            file, BackupFile.header(file), percent -> {})
         .write(next, folder.resolve("state"));
 
     try (RocksStore restored = new RocksStore(folder.resolve("state"))) {
-      assertThat(StoredState.open(restored, next.startingFrom(origin)).snapshot())
-          .isEqualTo(origin);
+      assertThat(StoredState.open(restored, next.withInitialCheckpoint(initialCheckpoint))
+              .checkpoint())
+          .isEqualTo(initialCheckpoint);
       assertThat(restored.get(KEY)).contains(Bytes.utf8("value"));
-      assertThat(restored.get(Platform.TIME)).contains(Bytes.utf8("now"));
-      assertThat(restored.get(Keyspace.PLATFORM.key("session/"))).isEmpty();
+      assertThat(restored.get(SystemKeys.TIME)).contains(Bytes.utf8("now"));
+      assertThat(restored.get(Keyspace.SYSTEM.key("session/"))).isEmpty();
     }
   }
 
-  private Store load() throws IOException {
+  private OrderedStore load() throws IOException {
     MemoryStore loaded = newStore();
     BackupFile.load(file, BackupFile.header(file), loaded, percent -> {});
     return loaded;
@@ -163,12 +164,12 @@ class BackupFileTest {
         .map(id -> Signature.of(
             new KeyFolder(ReplicaFolder.in(folder.resolve("c"), id)).keyring(cluster, id),
             id,
-            Purpose.STORED,
+            SignatureDomain.STORED,
             checkpoint))
         .toList();
   }
 
-  private Cluster newCluster(String name) throws IOException {
+  private ClusterConfig newCluster(String name) throws IOException {
     return ClusterCreator.create(
         folder.resolve(name),
         ClusterPlan.local(
@@ -180,6 +181,6 @@ class BackupFileTest {
   }
 
   private static MemoryStore newStore() {
-    return new MemoryStore(new Fuse());
+    return new MemoryStore(new CrashPoint());
   }
 }

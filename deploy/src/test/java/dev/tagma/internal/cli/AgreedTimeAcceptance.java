@@ -10,55 +10,65 @@ import java.nio.file.Files;
 import java.time.Duration;
 import org.junit.jupiter.api.Test;
 
-/** Real replicas whose hosts' clocks are a day ahead for a moment, by libfaketime. */
+/** Tests the agreed time of real replicas whose clocks libfaketime sets a day ahead for a while. */
 class AgreedTimeAcceptance extends ShellTestBase {
   private static final Bytes LEASE = Bytes.utf8("lease");
 
   @Test
-  void aJumpIsNotFollowedAndAGapStopsNoDurationAndIsClosedByAnAdmin() throws Exception {
-    shell.require("faketime", "faketime");
+  void aClockJumpIsIgnoredAndAnAgreedTimeThatIsAheadKeepsRunningUntilAnAdminResetsIt()
+      throws Exception {
+    shell.requireTool("faketime", "faketime");
     int port = shell.init("c");
-    setClocks("+0");
+    setClockOffset("+0");
     upWithFakeClocks();
     increment("c/client");
 
-    setClocks("+1d");
+    setClockOffset("+1d");
     Shell.await(
         () -> status().stream().allMatch(each -> each.get("clockJumpMillis").asLong() > 0));
     increment("c/client");
-    new MetricsPort(port, 0).awaitHealth(503, "clock jump ahead by 2");
+    new MetricsClient(port, 0).awaitHealth(503, "clock jump ahead by 2");
     shell.tagma("down", "c").ok();
     shell.tagma("up", "c").ok();
     assertThat(shell.admin("set-time").ok()).contains("Nothing is to change");
     shell.tagma("down", "c").ok();
 
-    // A replica that starts with a wrong clock cannot know better.
+    // A replica that starts with a wrong clock sees no jump, so now the agreed time moves a day
+    // ahead.
     upWithFakeClocks();
     increment("c/client");
-    shell.admin("set-time").failed(2, "only 0 of the replicas' clocks");
+    shell.admin("set-time").assertFailed(2, "only 0 of the replicas' clocks");
     shell.tagma("down", "c").ok();
     shell.tagma("up", "c").ok();
 
-    awaitTheEndOfALease();
+    awaitLeaseExpiry();
     assertThat(shell.tagma("status", "-c", "c/client").ok())
         .contains("replica 0 finds the agreed time 23h5", "tagma admin set-time");
-    new MetricsPort(port, 0).awaitHealth(503, "the agreed time 23h5");
+    new MetricsClient(port, 0).awaitHealth(503, "the agreed time 23h5");
 
     assertThat(shell.admin("set-time").ok()).contains("follows the clocks again");
 
-    awaitTheEndOfALease();
+    awaitLeaseExpiry();
     assertThat(status()).allMatch(each -> each.get("timeAheadMillis").asLong() < 10_000);
-    new MetricsPort(port, 0).awaitHealth(200, "ok");
+    new MetricsClient(port, 0).awaitHealth(200, "ok");
   }
 
-  private void awaitTheEndOfALease() throws InterruptedException {
-    try (KvClient kv = patient("c/client")) {
+  /**
+   * Writes a key with a lifetime of one second and waits until it expires, which shows that the
+   * agreed time still advances.
+   */
+  private void awaitLeaseExpiry() throws InterruptedException {
+    try (KvClient kv = connectKv("c/client")) {
       kv.apply(new KvBatch().put(LEASE, Bytes.EMPTY, Duration.ofSeconds(1))).join();
       Shell.await(() -> kv.get(LEASE).join().isEmpty());
     }
   }
 
-  private void setClocks(String offset) throws IOException {
+  /**
+   * Sets the offset, such as {@code +1d}, that libfaketime adds to the replicas' clocks. Running
+   * replicas see it within a second.
+   */
+  private void setClockOffset(String offset) throws IOException {
     Files.writeString(folder.resolve("offset"), offset);
   }
 

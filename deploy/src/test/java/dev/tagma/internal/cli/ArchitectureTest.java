@@ -15,9 +15,9 @@ import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.domain.JavaModifier;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
-import dev.tagma.internal.client.Canvass;
 import dev.tagma.internal.client.ClientFolder;
-import dev.tagma.internal.client.Follower;
+import dev.tagma.internal.client.EpochTrackingTransport;
+import dev.tagma.internal.client.ReplicaPoller;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.util.Clock;
@@ -160,7 +160,8 @@ class ArchitectureTest {
         .that(resideInAnyPackage(STATE_MACHINES)
             .or(resideInAnyPackage("..internal.blocks", "..blocks.client", "..blocks.server"))
             .or(resideInAPackage("..internal.client")
-                .and(not(belongToAnyOf(ClientFolder.class, Canvass.class, Follower.class)))))
+                .and(not(belongToAnyOf(
+                    ClientFolder.class, ReplicaPoller.class, EpochTrackingTransport.class)))))
         .should()
         .dependOnClassesThat(resideInAnyPackage(
                 "io.netty..",

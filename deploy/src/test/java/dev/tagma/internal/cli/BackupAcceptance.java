@@ -17,7 +17,10 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
-/** Backups of real clusters, and the clusters that are made from them. */
+/**
+ * Tests {@code tagma backup} on real clusters, online and offline, and the clusters that
+ * {@code tagma restore} makes from the backup files.
+ */
 class BackupAcceptance extends ShellTestBase {
   private static final int KEYS = 3_000;
 
@@ -26,9 +29,9 @@ class BackupAcceptance extends ShellTestBase {
     shell.init("c");
     setCheckpointSlots(16);
     shell.run("cp", "c/cluster.yaml", "c/admin").ok();
-    edit("c/client/client.yaml", "# timeout-seconds: 15", "timeout-seconds: 120");
+    replaceInFile("c/client/client.yaml", "# timeout-seconds: 15", "timeout-seconds: 120");
     shell.tagma("up", "c").ok();
-    try (KvClient kv = patient("c/client")) {
+    try (KvClient kv = connectKv("c/client")) {
       IntStream.range(0, KEYS)
           .mapToObj(i -> kv.put(key(i), value(i)))
           .toList()
@@ -36,26 +39,28 @@ class BackupAcceptance extends ShellTestBase {
       kv.put(Bytes.utf8("lease"), Bytes.EMPTY, Duration.ofMillis(1)).join();
     }
     shell.signal(2, "STOP");
-    shell.tagma("backup", "b", "-c", "c/client").failed(2, "is not an admin");
+    shell.tagma("backup", "b", "-c", "c/client").assertFailed(2, "is not an admin");
 
     String printed;
     try (GatewayProcess gateway = GatewayProcess.redis(shell, "c/client");
-        CounterLoad load = new CounterLoad(gateway)) {
+        RedisIncrementLoad load = new RedisIncrementLoad(gateway)) {
       load.awaitProgress();
       printed = shell.tagma("backup", "b", "-c", "c/admin").ok();
       assertThat(load.finish().violation()).isEmpty();
     }
     shell.kill(2);
-    shell.tagma("backup", "b", "-c", "c/admin").failed(2, "never written over");
+    shell.tagma("backup", "b", "-c", "c/admin").assertFailed(2, "never written over");
     shell.tagma("down", "c").ok();
     assertThat(shell.tagma("backup", "--verify", "b").ok())
         .isEqualTo(printed)
-        .contains("certified");
+        .contains("have signed");
 
     String root = printed.strip().substring(printed.strip().lastIndexOf(' ') + 1);
-    shell.tagma("restore", "b", "d", "--root", "0" + root).failed(1, "not the one that was given");
-    restore("--root", root, "--protocol", "zyzzyva", "--witnesses", "1");
-    try (KvClient kv = patient("d/client")) {
+    shell
+        .tagma("restore", "b", "d", "--root", "0" + root)
+        .assertFailed(1, "not the one that was given");
+    restoreAndStart("--root", root, "--protocol", "zyzzyva", "--witnesses", "1");
+    try (KvClient kv = connectKv("d/client")) {
       assertThat(IntStream.range(0, KEYS).mapToObj(i -> kv.get(key(i))).toList().stream()
               .map(got -> got.join().orElseThrow()))
           .containsExactlyElementsOf(
@@ -68,12 +73,13 @@ class BackupAcceptance extends ShellTestBase {
   }
 
   @Test
-  void withAUiLostOnEveryReplicaAnyTwoFoldersGiveBackEveryAcknowledgedWrite() throws Exception {
-    List<TappedTpm> chips = new ArrayList<>();
+  void afterEveryReplicaLosesAUsigCertificateAnyTwoFoldersRestoreEveryAcknowledgedWrite()
+      throws Exception {
+    List<InterceptableTpm> tpms = new ArrayList<>();
     try {
-      for (int id : shell.ids()) {
-        chips.add(new TappedTpm(shell, folder.resolve("tpm-" + id)));
-        enrol(id, "--usig", "tpm2", "--tpm", chips.get(id).socket.toString());
+      for (int id : shell.replicaIds()) {
+        tpms.add(new InterceptableTpm(shell, folder.resolve("tpm-" + id)));
+        enrol(id, "--usig", "tpm2", "--tpm", tpms.get(id).socket.toString());
       }
       shell.init("c", "--enrolments", "0.yaml,1.yaml,2.yaml");
       adoptCounters();
@@ -81,11 +87,13 @@ class BackupAcceptance extends ShellTestBase {
       for (int sum = 1; sum <= 5; sum++) {
         assertThat(increment("c/client")).isEqualTo(sum);
       }
-      shell.tagma("backup", "--offline", "b", "c").failed(2, "is running");
+      shell.tagma("backup", "--offline", "b", "c").assertFailed(2, "is running");
 
-      for (List<Integer> losers : List.of(List.of(1, 2), List.of(0))) {
-        losers.forEach(id -> chips.get(id).resetDuringEachUi());
-        while (losers.stream().anyMatch(shell::isRunning)) {
+      // Makes the TPMs of the backups, and then the primary's TPM, lose a USIG certificate. Writing
+      // goes on until the loss has stopped those replicas.
+      for (List<Integer> victims : List.of(List.of(1, 2), List.of(0))) {
+        victims.forEach(id -> tpms.get(id).resetDuringEachCertification());
+        while (victims.stream().anyMatch(shell::isRunning)) {
           try (KvClient kv = new KvClient(
               TagmaClient.connect(folder.resolve("c/client"), Duration.ofSeconds(2)))) {
             kv.put(Bytes.utf8("other"), Bytes.EMPTY)
@@ -94,19 +102,21 @@ class BackupAcceptance extends ShellTestBase {
           }
         }
       }
-      assertThat(shell.ids()).allMatch(id -> log(id).contains("is lost"));
+      assertThat(shell.replicaIds()).allMatch(id -> replicaOutput(id).contains("is lost"));
       shell.tagma("down", "c").ok();
     } finally {
-      for (TappedTpm chip : chips) {
-        chip.close();
+      for (InterceptableTpm tpm : tpms) {
+        tpm.close();
       }
     }
 
-    shell.tagma("backup", "--offline", "b", "c/replica-1").failed(1, "takes 2 of their folders");
+    shell
+        .tagma("backup", "--offline", "b", "c/replica-1")
+        .assertFailed(1, "takes 2 of their folders");
     shell
         .tagma("backup", "--offline", "b", "c/replica-1", "c/replica-1")
-        .failed(2, "give each replica once");
-    for (int absent : shell.ids()) {
+        .assertFailed(2, "give each replica once");
+    for (int absent : shell.replicaIds()) {
       shell.run("rm", "-rf", "b", "d").ok();
       shell
           .tagma(
@@ -116,8 +126,8 @@ class BackupAcceptance extends ShellTestBase {
               "c/replica-" + (absent + 1) % 3,
               "c/replica-" + (absent + 2) % 3)
           .ok();
-      shell.tagma("restore", "b", "d").failed(2, "Choose the new counters");
-      restore("--usig", "daemon", "--keep-clients");
+      shell.tagma("restore", "b", "d").assertFailed(2, "Choose the new counters");
+      restoreAndStart("--usig", "daemon", "--keep-clients");
       shell.run("cp", "d/cluster.yaml", "c/client").ok();
       assertThat(increment("c/client")).isEqualTo(6);
       shell.tagma("down", "d").ok();
@@ -125,8 +135,9 @@ class BackupAcceptance extends ShellTestBase {
   }
 
   @Test
-  void anOfflineBackupGetsByWithOneStateAndLeavesOutADamagedLog() throws Exception {
-    shell.use(ProtocolKind.ZYZZYVA);
+  void anOfflineBackupNeedsOnlyOneIntactStateAndLeavesOutAReplicaWithADamagedLog()
+      throws Exception {
+    shell.useProtocol(ProtocolKind.ZYZZYVA);
     shell.init("c");
     shell.tagma("up", "c").ok();
     increment("c/client");
@@ -137,19 +148,20 @@ class BackupAcceptance extends ShellTestBase {
     Files.writeString(folder.resolve("c/replica-1/data/state/CURRENT"), "garbage");
     Folders.delete(folder.resolve("c/replica-2/data/state"));
 
-    Shell.Ran ran = shell.tagma("backup", "--offline", "b", "c");
+    Shell.CommandResult backup = shell.tagma("backup", "--offline", "b", "c");
 
-    assertThat(ran.ok()).contains("epoch 1");
-    assertThat(ran.err()).contains("c/replica-0 is left out", "only the log of c/replica-1");
-    restore();
+    assertThat(backup.ok()).contains("epoch 1");
+    assertThat(backup.err()).contains("c/replica-0 is left out", "only the log of c/replica-1");
+    restoreAndStart();
     assertThat(increment("d/client")).isEqualTo(3);
   }
 
-  private void restore(String... options) {
-    shell.watch("d");
+  /** Restores the backup file {@code b} as the cluster {@code d}, and starts that cluster. */
+  private void restoreAndStart(String... options) {
+    shell.stopOnClose("d");
     shell
         .tagma(Stream.concat(
-                Stream.of("restore", "b", "d", "--base-port", "" + Shell.freePorts()),
+                Stream.of("restore", "b", "d", "--base-port", "" + Shell.freeBasePort()),
                 Stream.of(options))
             .toArray(String[]::new))
         .ok();
@@ -160,6 +172,10 @@ class BackupAcceptance extends ShellTestBase {
     return Bytes.utf8("key " + number);
   }
 
+  /**
+   * Returns the pseudo-random value of a numbered key. It has 10 kB, or 1.9 MB for every thousandth
+   * key.
+   */
   private static Bytes value(int number) {
     byte[] value = new byte[number % 1_000 == 0 ? 1_900_000 : 10_000];
     new Random(number).nextBytes(value);

@@ -11,10 +11,10 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** Each kind of load of {@code tagma bench}, for a second or two. */
+/** Tests {@code tagma bench} by running each kind of load for a second or two. */
 class BenchAcceptance extends ShellTestBase {
   @BeforeEach
-  void startQuickly() {
+  void disableTheOptimisingCompiler() {
     shell.export("TAGMA_OPTS", "-XX:TieredStopAtLevel=1");
   }
 
@@ -26,7 +26,7 @@ class BenchAcceptance extends ShellTestBase {
     "--protocol pbft --ycsb a --keys 500, replica-0 replica-1 replica-2 replica-3 clients",
     "--protocol minbft, replica-0 replica-1 replica-2 usig-0 usig-1 usig-2 clients"
   })
-  void itReportsTheProcessorTimeOfEachProcess(String options, String processes) throws IOException {
+  void theCpuTimeOfEachProcessIsReported(String options, String processes) throws IOException {
     JsonNode figures =
         new ObjectMapper().readTree(bench(options + " --window 8 --json").ok());
 
@@ -66,13 +66,13 @@ class BenchAcceptance extends ShellTestBase {
     "--protocol pbft --report missing/r.html, cannot be written"
   })
   void wrongOptionsAreRefusedBeforeAnythingIsMeasured(String options, String message) {
-    Shell.Ran ran = bench(options);
+    Shell.CommandResult result = bench(options);
 
-    assertThat(ran.status()).isEqualTo(Main.WRONG_USE);
-    assertThat(ran.err()).contains(message).doesNotContain("Warming up");
+    assertThat(result.status()).isEqualTo(Main.USAGE_ERROR);
+    assertThat(result.err()).contains(message).doesNotContain("Warming up");
   }
 
-  private Shell.Ran bench(String options) {
+  private Shell.CommandResult bench(String options) {
     return shell.tagma(("bench --warmup 1 --seconds 1 " + options).split(" "));
   }
 }

@@ -28,12 +28,15 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** The block store as its users run it, under unmodified NBD clients. */
+/**
+ * Tests the block store with real server processes, through its commands and unmodified NBD
+ * clients.
+ */
 class BlocksAcceptance extends ShellTestBase {
   private static final int MIB = 1 << 20;
   private static final int BLOCK_BYTES = 64 << 10;
 
-  /** What befalls server 0, which holds the first half of every block. */
+  /** The fault that a test injects into server 0, which holds the first half of every block. */
   enum Fault {
     KILLED,
     CORRUPT
@@ -53,7 +56,7 @@ class BlocksAcceptance extends ShellTestBase {
             "--size",
             "1G",
             "--base-port",
-            "" + Shell.freePorts())
+            "" + Shell.freeBasePort())
         .ok();
   }
 
@@ -65,21 +68,22 @@ class BlocksAcceptance extends ShellTestBase {
 
   @ParameterizedTest
   @EnumSource
-  void qemuImgNbdcopyAndFioWorkThroughAFaultWhichRepairThenMends(Fault fault) throws Exception {
-    shell.require("qemu-img", "qemu-utils");
-    shell.require("nbdcopy", "libnbd-bin");
-    shell.require("fio", "fio");
+  void nbdClientsWorkThroughAServerFaultAndRepairThenRestoresTheServer(Fault fault)
+      throws Exception {
+    shell.requireTool("qemu-img", "qemu-utils");
+    shell.requireTool("nbdcopy", "libnbd-bin");
+    shell.requireTool("fio", "fio");
     shell.tagma("blocks", "up", "b").ok();
-    Path log = folder.resolve("nbd.log");
+    Path gatewayOutput = folder.resolve("nbd.log");
     try (GatewayProcess gateway =
-        GatewayProcess.nbd(shell, "b/client", ProcessBuilder.Redirect.to(log.toFile()))) {
+        GatewayProcess.nbd(shell, "b/client", ProcessBuilder.Redirect.to(gatewayOutput.toFile()))) {
       String uri = "nbd://" + GatewayProcess.HOST + ":" + gateway.port();
       Files.write(folder.resolve("first"), random(1, 16 * MIB));
       Files.write(folder.resolve("second"), random(2, 8 * MIB));
       shell.run("nbdcopy", "--flush", "first", uri).ok();
 
-      long before = count(1, "fragments");
-      CompletableFuture<Shell.Ran> fio = CompletableFuture.supplyAsync(() -> shell.run(
+      long fragmentsBefore = serverStatistic(1, "fragments");
+      CompletableFuture<Shell.CommandResult> fio = CompletableFuture.supplyAsync(() -> shell.run(
           "fio",
           "--name=unaligned",
           "--ioengine=nbd",
@@ -94,18 +98,18 @@ class BlocksAcceptance extends ShellTestBase {
           "--loops=2",
           "--verify=crc32c",
           "--verify_fatal=1"));
-      Shell.await(() -> fio.isDone() || count(1, "fragments") > before);
+      Shell.await(() -> fio.isDone() || serverStatistic(1, "fragments") > fragmentsBefore);
       assertThat(fio).isNotDone();
-      inflict(fault);
+      injectFault(fault);
       assertThat(fio.join().ok()).contains("err= 0", "READ:");
 
-      inflict(fault);
-      assertHolds(uri, "first", 16 * MIB);
+      injectFault(fault);
+      assertVolumeStartsWith(uri, "first", 16 * MIB);
       shell
           .run("qemu-img", "convert", "-n", "-f", "raw", "-O", "raw", "second", uri)
           .ok();
-      inflict(fault);
-      assertHolds(uri, "second", 8 * MIB);
+      injectFault(fault);
+      assertVolumeStartsWith(uri, "second", 8 * MIB);
       shell
           .run(
               "qemu-io",
@@ -123,9 +127,9 @@ class BlocksAcceptance extends ShellTestBase {
               "read -P 7 1073741000 824",
               uri)
           .ok();
-      assertThat(count(1, "fragments")).isEqualTo(8 * MIB / BLOCK_BYTES + 1);
+      assertThat(serverStatistic(1, "fragments")).isEqualTo(8 * MIB / BLOCK_BYTES + 1);
       if (fault == Fault.CORRUPT) {
-        assertThat(log).content().contains("server 0 sent a corrupt fragment");
+        assertThat(gatewayOutput).content().contains("server 0 sent a corrupt fragment");
       } else {
         Folders.delete(folder.resolve("b/server-0/data"));
         assertThat(shell.tagma("blocks", "up", "b").ok())
@@ -135,10 +139,10 @@ class BlocksAcceptance extends ShellTestBase {
 
       assertThat(blocks("repair", "--dry-run").status()).isEqualTo(1);
       assertThat(blocks("repair").ok()).contains("server 0: ", "Every server is sound.");
-      kill(1);
-      assertHolds(uri, "second", 8 * MIB);
-      kill(2);
-      Shell.Ran status = blocks("status");
+      killServer(1);
+      assertVolumeStartsWith(uri, "second", 8 * MIB);
+      killServer(2);
+      Shell.CommandResult status = blocks("status");
       assertThat(status.status()).isEqualTo(1);
       assertThat(status.out())
           .contains("nothing listens there", "Unavailable: 2 servers serve, and it needs 3.");
@@ -150,7 +154,7 @@ class BlocksAcceptance extends ShellTestBase {
     int blocks = 48;
     long[] acknowledged = new long[blocks];
     long[] attempted = new long[blocks];
-    for (int round = 0; round <= 3 * ROUNDS; round++) {
+    for (int round = 0; round <= 3 * CHAOS_ROUNDS; round++) {
       shell.tagma("blocks", "up", "b").ok();
       List<CompletableFuture<?>> writers = new ArrayList<>();
       try (BlockClient client = BlockClient.connect(folder.resolve("b/client"))) {
@@ -163,17 +167,17 @@ class BlocksAcceptance extends ShellTestBase {
           assertThat(read)
               .isEqualTo(version == 0 ? new byte[BLOCK_BYTES] : content(block, version));
         }
-        CountDownLatch some = new CountDownLatch(300);
+        CountDownLatch enoughWrites = new CountDownLatch(300);
         for (int block = 0; block < blocks; block++) {
-          writers.add(keepWriting(disk, block, attempted, acknowledged, some));
+          writers.add(keepWriting(disk, block, attempted, acknowledged, enoughWrites));
         }
-        some.await();
+        enoughWrites.await();
         List<ProcessHandle> servers = IntStream.range(0, 4)
-            .mapToObj(this::server)
+            .mapToObj(this::serverProcess)
             .flatMap(Optional::stream)
             .toList();
         assertThat(servers).hasSize(4).allMatch(ProcessHandle::destroyForcibly);
-        IntStream.range(0, 4).forEach(this::kill);
+        IntStream.range(0, 4).forEach(this::killServer);
       }
       assertThat(writers)
           .allSatisfy(writer ->
@@ -183,20 +187,24 @@ class BlocksAcceptance extends ShellTestBase {
 
   @Test
   void wrongUseIsExplainedAndChangesNothing() throws IOException {
-    shell.tagma("blocks", "init", "b", "--size", "1G").failed(2, "a store is never written over");
-    shell.tagma("up", "b").failed(2, "is a block store's folder");
+    shell
+        .tagma("blocks", "init", "b", "--size", "1G")
+        .assertFailed(2, "a store is never written over");
+    shell.tagma("up", "b").assertFailed(2, "is a block store's folder");
     shell
         .tagma("blocks", "init", "x", "--size", "1G", "--f", "2", "--m", "2")
-        .failed(2, "--m must be from 3 to 32");
-    shell.tagma("blocks", "init", "x", "--size", "lots").failed(2, "--size: 'lots' is not");
+        .assertFailed(2, "--m must be from 3 to 32");
+    shell.tagma("blocks", "init", "x", "--size", "lots").assertFailed(2, "--size: 'lots' is not");
     shell
         .tagma("blocks", "init", "x", "--size", "1G", "--hosts", "a,b")
-        .failed(2, "call for 4 servers");
-    shell.tagma("blocks", "up", "x").failed(2, "holds no server-I folder");
+        .assertFailed(2, "call for 4 servers");
+    shell.tagma("blocks", "up", "x").assertFailed(2, "holds no server-I folder");
     shell
         .tagma("blocks", "nbd", "-c", "b", "--port", "0")
-        .failed(2, "not the folder of a block store's client");
-    shell.tagma("blocks", "keygen", "b/client", "--client", "other").failed(2, "already exists");
+        .assertFailed(2, "not the folder of a block store's client");
+    shell
+        .tagma("blocks", "keygen", "b/client", "--client", "other")
+        .assertFailed(2, "already exists");
     assertThat(folder.resolve("x")).doesNotExist();
 
     String entry = shell.tagma("blocks", "keygen", "vm", "--client", "VM").ok();
@@ -205,24 +213,38 @@ class BlocksAcceptance extends ShellTestBase {
         Files.readString(folder.resolve("b/blocks.yaml")) + entry);
     shell
         .tagma("blocks", "repair", "-c", "vm")
-        .failed(2, "needs an admin, and client 'vm' is read-write");
+        .assertFailed(2, "needs an admin, and client 'vm' is read-write");
     assertThat(shell
             .tagma("blocks", "keygen", "new", "--server", "2", "--host", "spare", "--port", "7602")
             .ok())
         .contains("- id: 2", "agreement-key");
   }
 
+  /**
+   * Writes one new version of a block after another, until a write fails. It records the block's
+   * latest attempted and latest acknowledged version, and counts the latch down for each
+   * acknowledgement.
+   */
   private static CompletableFuture<?> keepWriting(
-      Volume disk, int block, long[] attempted, long[] acknowledged, CountDownLatch count) {
+      Volume disk,
+      int block,
+      long[] attempted,
+      long[] acknowledged,
+      CountDownLatch acknowledgements) {
     long version = ++attempted[block];
     return disk.write((long) block * BLOCK_BYTES, Bytes.of(content(block, version)))
         .thenCompose(done -> {
           acknowledged[block] = version;
-          count.countDown();
-          return keepWriting(disk, block, attempted, acknowledged, count).thenRun(() -> {});
+          acknowledgements.countDown();
+          return keepWriting(disk, block, attempted, acknowledged, acknowledgements)
+              .thenRun(() -> {});
         });
   }
 
+  /**
+   * Returns the content of one version of a block: the version number, followed by pseudo-random
+   * bytes.
+   */
   private static byte[] content(int block, long version) {
     return ByteBuffer.wrap(random(version << 16 | block, BLOCK_BYTES))
         .putLong(version)
@@ -235,8 +257,11 @@ class BlocksAcceptance extends ShellTestBase {
     return bytes;
   }
 
-  /** Compares the volume's first bytes with a file, through both qemu-img and nbdcopy. */
-  private void assertHolds(String uri, String file, int length) {
+  /**
+   * Asserts that the volume's first {@code length} bytes equal a file, when read with qemu-img and
+   * when read with nbdcopy.
+   */
+  private void assertVolumeStartsWith(String uri, String file, int length) {
     shell
         .run(
             "qemu-img",
@@ -256,25 +281,26 @@ class BlocksAcceptance extends ShellTestBase {
         .ok();
   }
 
-  private void inflict(Fault fault) throws IOException {
+  private void injectFault(Fault fault) throws IOException {
     if (fault == Fault.KILLED) {
-      kill(0);
+      killServer(0);
     } else {
       Path fragments = folder.resolve("b/server-0/data/fragments");
       Files.write(fragments, random(3, (int) Files.size(fragments)), StandardOpenOption.WRITE);
     }
   }
 
-  private void kill(int index) {
+  private void killServer(int index) {
     Shell.kill(LocalProcess.blockServer(folder.resolve("b/server-" + index)));
   }
 
-  /** Returns the process that {@code server.pid} names, while it runs. */
-  private Optional<ProcessHandle> server(int index) {
-    return Shell.handle(LocalProcess.blockServer(folder.resolve("b/server-" + index)));
+  /** Returns the process of a block server, or nothing if that server is not running. */
+  private Optional<ProcessHandle> serverProcess(int index) {
+    return Shell.processHandle(LocalProcess.blockServer(folder.resolve("b/server-" + index)));
   }
 
-  private long count(int server, String field) {
+  /** Returns a number that {@code tagma blocks status --json} shows for one server. */
+  private long serverStatistic(int server, String field) {
     try {
       return new ObjectMapper()
           .readTree(blocks("status", "--json").ok())
@@ -287,7 +313,7 @@ class BlocksAcceptance extends ShellTestBase {
     }
   }
 
-  private Shell.Ran blocks(String command, String... options) {
+  private Shell.CommandResult blocks(String command, String... options) {
     return shell.tagma(
         Stream.concat(Stream.of("blocks", command, "-c", "b/client"), Stream.of(options))
             .toArray(String[]::new));

@@ -7,14 +7,15 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 
 /**
- * Measures the block store beside two that tolerate only crashes. {@code mvn verify -Precovery}
- * runs it, and prints the figures.
+ * A benchmark that compares the block store with two baselines that tolerate only crashes. It runs
+ * {@link BlockStoreComparison} in a new network namespace, which needs root. {@code mvn verify
+ * -Precovery} runs it, and prints the figures.
  */
 @Timeout(value = 30, unit = TimeUnit.MINUTES)
 class BlocksBenchmark extends ShellTestBase {
   @Test
-  void besideACrashOnlyCodeAndReplication() {
-    shell.require("tc", "iproute2");
+  void compareWithCrashOnlyErasureCodingAndReplication() {
+    shell.requireTool("tc", "iproute2");
     Prerequisite.assume(
         shell.run("unshare", "--net", "true").status() == 0, "this benchmark needs root");
     if (Runtime.version().feature() >= 25) {
@@ -22,9 +23,11 @@ class BlocksBenchmark extends ShellTestBase {
     }
     Stream<String> inANamespace =
         Stream.of("unshare", "--net", "sh", "-ec", "ip link set lo up mtu 1500; exec \"$@\"", "sh");
-    Stream<String> loads = Stream.of(Shell.java(BlockLoads.class, "1", "2", "3"))
+    Stream<String> javaCommand = Stream.of(
+            Shell.javaCommand(BlockStoreComparison.class, "1", "2", "3"))
         .filter(option -> !option.startsWith("-XX:TieredStop"));
-    System.out.print(
-        shell.run(Stream.concat(inANamespace, loads).toArray(String[]::new)).ok());
+    System.out.print(shell
+        .run(Stream.concat(inANamespace, javaCommand).toArray(String[]::new))
+        .ok());
   }
 }

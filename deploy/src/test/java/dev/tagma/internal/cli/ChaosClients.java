@@ -17,18 +17,22 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /**
- * The clients of a chaos test, in a process of their own so that it can be in a network namespace.
- * For each line of input it waits until every client has completed more calls, and prints a line.
- * At the end of the input it checks their history.
+ * The clients of {@link ChaosIT}, which increment and read keys without pause. They have a process
+ * of their own, so that they can run in a network namespace.
+ *
+ * <p>For each line on its standard input, the process waits until every client has completed more
+ * calls, and then prints {@code served}. When the input ends, it prints for each key whether the
+ * calls were linearizable.
  */
 final class ChaosClients {
   private static final int CLIENTS = 4;
-  private static final int COUNTERS = 2;
+  private static final int KEYS = 2;
+  /** How many more calls each client must complete before the process prints {@code served}. */
   private static final int CALLS_PER_STEP = 40;
 
-  private final List<CounterHistory> histories =
-      Stream.generate(CounterHistory::new).limit(COUNTERS).toList();
-  private final List<AtomicLong> completed =
+  private final List<LinearizabilityChecker> checkers =
+      Stream.generate(LinearizabilityChecker::new).limit(KEYS).toList();
+  private final List<AtomicLong> completedCalls =
       Stream.generate(AtomicLong::new).limit(CLIENTS).toList();
   private volatile boolean running = true;
 
@@ -42,7 +46,7 @@ final class ChaosClients {
 
   private void run(Path folder) throws IOException, InterruptedException {
     List<Thread> threads = IntStream.range(0, CLIENTS)
-        .mapToObj(id -> new Thread(() -> work(folder, id)))
+        .mapToObj(id -> new Thread(() -> runClient(folder, id)))
         .toList();
     threads.forEach(Thread::start);
     for (int next; (next = System.in.read()) >= 0; ) {
@@ -55,40 +59,44 @@ final class ChaosClients {
     for (Thread thread : threads) {
       thread.join();
     }
-    histories.forEach(history -> System.out.println(
-        history.violation().orElse("linearizable: " + history.size() + " calls")));
+    checkers.forEach(checker -> System.out.println(
+        checker.violation().orElse("linearizable: " + checker.callCount() + " calls")));
   }
 
   private void awaitMoreCalls() throws InterruptedException {
-    long[] before = completed.stream().mapToLong(AtomicLong::get).toArray();
+    long[] before = completedCalls.stream().mapToLong(AtomicLong::get).toArray();
     Shell.await(() -> IntStream.range(0, CLIENTS)
-        .allMatch(id -> completed.get(id).get() >= before[id] + CALLS_PER_STEP));
+        .allMatch(id -> completedCalls.get(id).get() >= before[id] + CALLS_PER_STEP));
   }
 
-  /** One client is impatient, so that some outcomes are unknown. */
-  private void work(Path folder, int id) {
+  /**
+   * Runs one client until the input ends. Client 0 has a timeout of only 300 ms, so that some of
+   * its calls have an unknown outcome.
+   */
+  private void runClient(Path folder, int id) {
     Random random = new Random(id);
     try (KvClient kv =
         new KvClient(TagmaClient.connect(folder, Duration.ofMillis(id == 0 ? 300 : 60_000)))) {
       while (running) {
-        int counter = random.nextInt(COUNTERS);
-        Bytes key = Bytes.utf8("counter " + counter);
-        boolean increments = random.nextBoolean();
+        int keyIndex = random.nextInt(KEYS);
+        Bytes key = Bytes.utf8("counter " + keyIndex);
+        boolean isIncrement = random.nextBoolean();
         long start = System.nanoTime();
         try {
-          long value = increments
+          long value = isIncrement
               ? kv.increment(key, 1).join()
               : Long.parseLong(kv.get(key).join().map(Bytes::toUtf8).orElse("0"));
-          histories
-              .get(counter)
-              .add(new CounterHistory.Call(
-                  increments, start, System.nanoTime(), OptionalLong.of(value)));
-          completed.get(id).incrementAndGet();
+          checkers
+              .get(keyIndex)
+              .add(new LinearizabilityChecker.Call(
+                  isIncrement, start, System.nanoTime(), OptionalLong.of(value)));
+          completedCalls.get(id).incrementAndGet();
         } catch (CompletionException e) {
-          if (increments && e.getCause() instanceof OutcomeUnknownException) {
-            histories
-                .get(counter)
-                .add(new CounterHistory.Call(true, start, Long.MAX_VALUE, OptionalLong.empty()));
+          if (isIncrement && e.getCause() instanceof OutcomeUnknownException) {
+            checkers
+                .get(keyIndex)
+                .add(new LinearizabilityChecker.Call(
+                    true, start, Long.MAX_VALUE, OptionalLong.empty()));
           } else if (!(e.getCause() instanceof OutcomeUnknownException
               || e.getCause() instanceof NotExecutedException)) {
             throw e;

@@ -9,7 +9,7 @@ import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.yaml.Spelling;
+import dev.tagma.internal.yaml.EnumNames;
 import dev.tagma.kv.KvClient;
 import java.io.BufferedReader;
 import java.io.IOException;
@@ -30,15 +30,20 @@ import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /**
- * Real processes are killed, stopped and cut off while clients work. Service must go on, and be
- * linearizable.
+ * Kills, pauses and partitions real replicas while clients make calls. The cluster must keep
+ * serving, and the calls must be linearizable.
  */
 class ChaosIT extends ShellTestBase {
 
   private final Random random = new Random(1);
-  private Namespaces network;
+  /**
+   * The network namespaces of the replicas and clients, or null in a test that runs on loopback.
+   */
+  private NetworkNamespaces network;
+  /** The process that runs {@link ChaosClients}. */
   private Process clients;
-  private BufferedReader reports;
+
+  private BufferedReader clientsOutput;
 
   @AfterEach
   void cleanUp() {
@@ -51,41 +56,46 @@ class ChaosIT extends ShellTestBase {
     }
   }
 
-  static List<Arguments> killed() {
+  static List<Arguments> killSetups() {
     return allSetupsOr(Arguments.of(ProtocolKind.MINZYZZYVA, UsigBackend.TPM12));
   }
 
   @ParameterizedTest
-  @MethodSource("killed")
+  @MethodSource("killSetups")
   @Tag("long")
-  void killsAndPausesLeaveTheHistoryLinearizable(ProtocolKind protocol, UsigBackend backend)
+  void callsStayLinearizableThroughKillsAndPauses(ProtocolKind protocol, UsigBackend backend)
       throws Exception {
-    shell.use(protocol, backend);
+    shell.useProtocol(protocol, backend);
     shell.init("c");
-    begin();
-    for (int round = 0; round < ROUNDS; round++) {
-      int killed = round % 2 == 0 ? primary() : random.nextInt(shell.ids().size());
+    startReplicasAndClients();
+    for (int round = 0; round < CHAOS_ROUNDS; round++) {
+      int killed =
+          round % 2 == 0 ? primary() : random.nextInt(shell.replicaIds().size());
       shell.kill(killed);
-      awaitService();
+      awaitClientProgress();
       up(killed);
-      awaitService();
+      awaitClientProgress();
 
-      int paused = round % 2 == 0 ? primary() : random.nextInt(shell.ids().size());
+      int paused =
+          round % 2 == 0 ? primary() : random.nextInt(shell.replicaIds().size());
       shell.signal(paused, "STOP");
-      awaitService();
+      awaitClientProgress();
       shell.signal(paused, "CONT");
-      awaitService();
+      awaitClientProgress();
 
       shell.killReplicas();
       up(0);
-      awaitService();
+      awaitClientProgress();
       restartCounters(backend);
-      awaitService();
+      awaitClientProgress();
     }
-    end(2);
+    stopClientsAndCheck(2);
   }
 
-  /** Replica 2 is only ever paused, so that a leak has all that time to show. */
+  /**
+   * Replica 2 is paused but never killed, so that a memory leak has the whole run to exhaust its
+   * heap.
+   */
   @Test
   @EnabledIfSystemProperty(
       named = "minutes",
@@ -94,10 +104,10 @@ class ChaosIT extends ShellTestBase {
   @Timeout(value = 1, unit = TimeUnit.DAYS)
   void aSoakThroughEveryProtocolFitsInASmallHeap() throws Exception {
     shell.export("TAGMA_OPTS", "-Xmx256m");
-    shell.use(ProtocolKind.MINBFT, UsigBackend.DAEMON);
+    shell.useProtocol(ProtocolKind.MINBFT, UsigBackend.DAEMON);
     shell.init("c");
-    begin();
-    ProcessHandle spared = shell.replica(2);
+    startReplicasAndClients();
+    ProcessHandle neverKilled = shell.replicaProcess(2);
     int faults = 0;
     for (ProtocolKind protocol : List.of(
         ProtocolKind.MINBFT,
@@ -106,97 +116,108 @@ class ChaosIT extends ShellTestBase {
         ProtocolKind.ZYZZYVA,
         ProtocolKind.ZYZZYVA5)) {
       if (protocol != ProtocolKind.MINBFT) {
-        shell.admin("reconfigure", "--protocol", Spelling.of(protocol)).ok();
-        shell.use(protocol);
+        shell.admin("reconfigure", "--protocol", EnumNames.of(protocol)).ok();
+        shell.useProtocol(protocol);
         up(0);
       }
       Instant end =
           Instant.now().plus(Duration.ofMinutes(Long.getLong("minutes")).dividedBy(5));
       for (; Instant.now().isBefore(end); faults++) {
         int victim =
-            random.nextBoolean() ? primary() : random.nextInt(shell.ids().size());
+            random.nextBoolean() ? primary() : random.nextInt(shell.replicaIds().size());
         if (victim == 2 || random.nextBoolean()) {
           shell.signal(victim, "STOP");
-          writeMuch();
+          writeBulkData();
           shell.signal(victim, "CONT");
         } else {
           shell.kill(victim);
-          writeMuch();
+          writeBulkData();
           up(victim);
         }
-        awaitService();
+        awaitClientProgress();
       }
     }
-    end(0);
-    assertThat(spared.isAlive()).isTrue();
-    assertThat(shell.ids())
-        .map(this::log)
-        .noneMatch(log -> log.contains("OutOfMemoryError") || log.contains("\tat "));
+    stopClientsAndCheck(0);
+    assertThat(neverKilled.isAlive()).isTrue();
+    assertThat(shell.replicaIds())
+        .map(this::replicaOutput)
+        .noneMatch(printed -> printed.contains("OutOfMemoryError") || printed.contains("\tat "));
     System.out.println("Soaked through " + faults + " faults");
   }
 
-  static List<Arguments> partitioned() {
+  static List<Arguments> partitionSetups() {
     return allSetupsOr(Arguments.of(ProtocolKind.ZYZZYVA, UsigBackend.NONSECURE));
   }
 
-  /** A protocol that can have witnesses has them here. */
+  /** The cluster has as many witnesses as its protocol allows. */
   @ParameterizedTest
-  @MethodSource("partitioned")
-  void partitionsLeaveTheHistoryLinearizable(ProtocolKind protocol, UsigBackend backend)
+  @MethodSource("partitionSetups")
+  void callsStayLinearizableThroughPartitions(ProtocolKind protocol, UsigBackend backend)
       throws Exception {
-    shell.use(protocol, backend);
-    network = new Namespaces(shell);
+    shell.useProtocol(protocol, backend);
+    network = new NetworkNamespaces(shell);
     network.create();
     shell.init("c", "--hosts", network.addresses(), "--witnesses", "" + protocol.maxWitnesses(1));
-    begin();
-    for (int round = 0; round < ROUNDS; round++) {
+    startReplicasAndClients();
+    for (int round = 0; round < CHAOS_ROUNDS; round++) {
       int cutOff = primary();
-      network.cut(cutOff, true);
-      awaitService();
-      network.cut(cutOff, false);
-      // From here on the service needs the replica that was cut off.
-      int killed =
-          (cutOff + random.nextInt(1, shell.ids().size())) % shell.ids().size();
+      network.setPartitioned(cutOff, true);
+      awaitClientProgress();
+      network.setPartitioned(cutOff, false);
+      // Kills a different replica, so that no quorum is possible without the replica that was cut
+      // off.
+      int killed = (cutOff + random.nextInt(1, shell.replicaIds().size()))
+          % shell.replicaIds().size();
       shell.kill(killed);
-      awaitService();
+      awaitClientProgress();
       up(killed);
     }
-    end(1);
+    stopClientsAndCheck(1);
   }
 
-  private void begin() throws IOException {
+  private void startReplicasAndClients() throws IOException {
     setCheckpointSlots(16);
-    for (int replica = 0; replica < (network == null ? 1 : shell.ids().size()); replica++) {
+    for (int replica = 0; replica < (network == null ? 1 : shell.replicaIds().size()); replica++) {
       up(replica);
     }
     clients = shell
-        .builder(inHub(Shell.java(ChaosClients.class, "c/client")))
+        .processBuilder(inClientNamespace(Shell.javaCommand(ChaosClients.class, "c/client")))
         .redirectError(folder.resolve("clients.log").toFile())
         .start();
-    reports = clients.inputReader(UTF_8);
-    awaitService();
+    clientsOutput = clients.inputReader(UTF_8);
+    awaitClientProgress();
   }
 
-  private void end(int leastView) throws Exception {
+  /**
+   * Stops the clients, and asserts that their calls were linearizable. The replicas must then
+   * agree, be in view {@code minView} or a later view, and have a checkpoint.
+   */
+  private void stopClientsAndCheck(int minView) throws Exception {
     clients.getOutputStream().close();
-    assertThat(reports.lines()).hasSize(2).allMatch(line -> line.startsWith("linearizable"));
+    assertThat(clientsOutput.lines()).hasSize(2).allMatch(line -> line.startsWith("linearizable"));
     JsonNode replica = awaitAgreement();
-    assertThat(replica.get("view").asInt()).isGreaterThanOrEqualTo(leastView);
+    assertThat(replica.get("view").asInt()).isGreaterThanOrEqualTo(minView);
     assertThat(replica.get("checkpoint").asInt()).isPositive();
   }
 
-  /** A TPM's driver is asked to stop, since a kill at the wrong moment loses a UI for good. */
+  /**
+   * Stops and restarts the processes of all trusted counters. A TPM's driver gets SIGTERM instead
+   * of SIGKILL, because a kill between the increment and the stored signature loses a USIG
+   * certificate for good.
+   */
   private void restartCounters(UsigBackend backend) throws InterruptedException {
     if (backend != UsigBackend.NONSECURE) {
-      List<ProcessHandle> counters = shell.ids().stream().map(shell::counter).toList();
+      List<ProcessHandle> counters =
+          shell.replicaIds().stream().map(shell::counterProcess).toList();
       counters.forEach(backend.isTpm() ? ProcessHandle::destroy : ProcessHandle::destroyForcibly);
       Shell.await(() -> counters.stream().allMatch(each -> each.info().command().isEmpty()));
       up(0);
     }
   }
 
-  private void writeMuch() throws IOException {
-    try (KvClient kv = patient("c/client")) {
+  /** Writes about 20 MB, and then waits until the clients have made progress. */
+  private void writeBulkData() throws IOException {
+    try (KvClient kv = connectKv("c/client")) {
       Stream.generate(() -> kv.put(
               Bytes.utf8("bulk " + random.nextInt(50_000)),
               KeyFolder.random(random.nextInt(8_000))))
@@ -204,22 +225,28 @@ class ChaosIT extends ShellTestBase {
           .toList()
           .forEach(CompletableFuture::join);
     }
-    awaitService();
+    awaitClientProgress();
   }
 
-  private void awaitService() throws IOException {
+  /** Waits until every client has completed more calls, which shows that the cluster serves. */
+  private void awaitClientProgress() throws IOException {
     clients.getOutputStream().write('\n');
     clients.getOutputStream().flush();
-    assertThat(reports.readLine()).isEqualTo("served");
+    assertThat(clientsOutput.readLine()).isEqualTo("served");
   }
 
-  /** Starts a replica, and on loopback any other that is down. */
+  /**
+   * Runs {@code tagma up} on a replica's host. Without network namespaces all replicas share one
+   * host, so this starts every replica that is down.
+   */
   private void up(int replica) {
     shell
-        .run(in(network == null ? "" : network.host(replica), Shell.TAGMA.toString(), "up", "c"))
+        .run(inNamespace(
+            network == null ? "" : network.host(replica), Shell.TAGMA.toString(), "up", "c"))
         .ok();
   }
 
+  /** Returns the id of the primary of the highest view that any replica reports. */
   private int primary() {
     int view =
         status().stream().mapToInt(replica -> replica.get("view").asInt()).max().orElseThrow();
@@ -228,16 +255,19 @@ class ChaosIT extends ShellTestBase {
 
   @Override
   List<JsonNode> status() {
-    return replicasIn(shell
-        .run(inHub(Shell.TAGMA.toString(), "status", "-c", "c/client", "--json"))
+    return parseReplicaStatuses(shell
+        .run(inClientNamespace(Shell.TAGMA.toString(), "status", "-c", "c/client", "--json"))
         .ok());
   }
 
-  private String[] inHub(String... command) {
-    return in(network == null ? "" : network.hub(), command);
+  /**
+   * Wraps a command so that it runs in the clients' network namespace, if the test has namespaces.
+   */
+  private String[] inClientNamespace(String... command) {
+    return inNamespace(network == null ? "" : network.hub(), command);
   }
 
-  private static String[] in(String namespace, String... command) {
+  private static String[] inNamespace(String namespace, String... command) {
     return namespace.isEmpty()
         ? command
         : Stream.concat(Stream.of("ip", "netns", "exec", namespace), Stream.of(command))

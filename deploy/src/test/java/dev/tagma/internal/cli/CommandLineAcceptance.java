@@ -11,9 +11,13 @@ import java.net.ServerSocket;
 import java.nio.file.Files;
 import org.junit.jupiter.api.Test;
 
+/**
+ * Tests the everyday commands {@code init}, {@code up}, {@code down}, {@code status} and
+ * {@code kv}, and the messages with which they refuse mistakes.
+ */
 class CommandLineAcceptance extends ShellTestBase {
   @Test
-  void kvReadsAndWritesWhatItWasGivenAsText() throws IOException {
+  void kvTakesKeysAndValuesAsLiteralText() throws IOException {
     shell.init("c");
     shell.tagma("up", "c").ok();
     Files.writeString(folder.resolve("file"), "not this");
@@ -22,13 +26,13 @@ class CommandLineAcceptance extends ShellTestBase {
     assertThat(shell.kv("put", "@file", "${sys:user.dir} $$\n\u001b[2J").ok()).isEmpty();
     assertThat(shell.kv("get", "@file").ok()).isEqualTo("${sys:user.dir} $$\n\u001b[2J\n");
     assertThat(shell.kv("incr", "n").ok()).isEqualTo("1\n");
-    shell.kv("cas", "n", "2", "9").failed(1, "does not have the expected value");
+    shell.kv("cas", "n", "2", "9").assertFailed(1, "does not have the expected value");
     shell.kv("cas", "n", "1", "-5").ok();
-    shell.kv("incr", "@file").failed(1, "is not a 64-bit integer");
+    shell.kv("incr", "@file").assertFailed(1, "is not a 64-bit integer");
     shell.kv("put", "large", "--file", "large").ok();
     assertThat(shell.kv("get", "large", "--raw").ok()).hasSize(1 << 20);
     shell.kv("del", "large").ok();
-    shell.kv("get", "large").failed(1, "there is no key 'large'");
+    shell.kv("get", "large").assertFailed(1, "there is no key 'large'");
     shell
         .run(
             "sh",
@@ -43,12 +47,12 @@ class CommandLineAcceptance extends ShellTestBase {
   }
 
   @Test
-  void statusUpAndDownFollowTheProcesses() throws Exception {
+  void statusUpAndDownReflectWhichReplicasAreRunning() throws Exception {
     int port = shell.init("c");
     shell.tagma("up", "c").ok();
     shell.kv("put", "k", "v").ok();
-    shell.tagma("replica", "c/replica-0").failed(1, "another replica is already running");
-    shell.replica(2).destroyForcibly();
+    shell.tagma("replica", "c/replica-0").assertFailed(1, "another replica is already running");
+    shell.replicaProcess(2).destroyForcibly();
 
     JsonNode status = new ObjectMapper()
         .readTree(shell.tagma("status", "-c", "c/client", "--json").ok());
@@ -58,10 +62,10 @@ class CommandLineAcceptance extends ShellTestBase {
     assertThat(status.at("/replicas/0/executed").asLong()).isPositive();
     assertThat(status.at("/replicas/0/stateRoot").asText()).matches("[0-9a-f]{64}");
 
-    shell.replica(1).destroyForcibly();
+    shell.replicaProcess(1).destroyForcibly();
     shell
         .kv("--timeout", "2", "put", "k", "w")
-        .failed(1, "not executed", "replica 1 at 127.0.0.1:" + (port + 1), "replica 2 at");
+        .assertFailed(1, "not executed", "replica 1 at 127.0.0.1:" + (port + 1), "replica 2 at");
 
     assertThat(shell.tagma("up", "c").ok())
         .contains("replica-0 was already running", "replica-1 started", "replica-2 started");
@@ -72,17 +76,17 @@ class CommandLineAcceptance extends ShellTestBase {
   }
 
   @Test
-  void downLeavesAloneAProcessThatHasInheritedAReplicasId() throws IOException {
+  void downLeavesAloneAnUnrelatedProcessWithAReplicasOldPid() throws IOException {
     shell.init("c");
-    Process bystander = shell.builder("sleep", "60").start();
+    Process unrelated = shell.processBuilder("sleep", "60").start();
     try {
-      Files.writeString(folder.resolve("c/replica-0/replica.pid"), bystander.pid() + "\n");
-      Files.writeString(folder.resolve("c/replica-0/data/lock"), bystander.pid() + "\nlistening\n");
+      Files.writeString(folder.resolve("c/replica-0/replica.pid"), unrelated.pid() + "\n");
+      Files.writeString(folder.resolve("c/replica-0/data/lock"), unrelated.pid() + "\nlistening\n");
 
       assertThat(shell.tagma("down", "c").ok()).contains("No replica");
-      assertThat(bystander.isAlive()).isTrue();
+      assertThat(unrelated.isAlive()).isTrue();
     } finally {
-      bystander.destroyForcibly();
+      unrelated.destroyForcibly();
     }
   }
 
@@ -93,19 +97,20 @@ class CommandLineAcceptance extends ShellTestBase {
     try (ServerSocket taken = new ServerSocket(port, 1, InetAddress.getLoopbackAddress())) {
       shell
           .tagma("up", "c")
-          .failed(1, "replica 1 cannot listen on 127.0.0.1:" + taken.getLocalPort(), "in use");
+          .assertFailed(
+              1, "replica 1 cannot listen on 127.0.0.1:" + taken.getLocalPort(), "in use");
     }
 
     assertThat(shell.tagma("up", "c").ok()).contains("replica-1 started");
   }
 
   @Test
-  void aKeyOfAnotherClusterIsRefusedOnBothSidesByName() throws Exception {
+  void aReplicaOfAnotherClusterIsRefusedAndBothSidesNameIt() throws Exception {
     int port = shell.init("c");
     shell
         .tagma("init", "other", "--protocol", "minbft", "--base-port", "" + port)
         .ok();
-    shell.watch("other");
+    shell.stopOnClose("other");
     Files.move(folder.resolve("c/replica-2"), folder.resolve("elsewhere"));
     Folders.delete(folder.resolve("other/replica-0"));
     Folders.delete(folder.resolve("other/replica-1"));
@@ -118,7 +123,7 @@ class CommandLineAcceptance extends ShellTestBase {
             "down: its key is not in this cluster.yaml; it calls itself replica 2 of cluster");
     shell
         .tagma("kv", "-c", "other/client", "--timeout", "3", "get", "k")
-        .failed(1, "replica 0 at 127.0.0.1:" + port, "its key is not in this cluster.yaml");
+        .assertFailed(1, "replica 0 at 127.0.0.1:" + port, "its key is not in this cluster.yaml");
     assertThat(folder.resolve("other/replica-2/replica.log"))
         .content()
         .contains(
@@ -127,26 +132,26 @@ class CommandLineAcceptance extends ShellTestBase {
 
   @Test
   void initRefusesWhatCannotWorkAndWritesNothing() {
-    shell.tagma("init", "c", "--protocol", "minbtf").failed(2, "did you mean 'minbft'?");
+    shell.tagma("init", "c", "--protocol", "minbtf").assertFailed(2, "did you mean 'minbft'?");
     shell
         .tagma("init", "c", "--protocol", "minbft", "--f", "0")
-        .failed(2, "f must be from 1 to 10");
+        .assertFailed(2, "f must be from 1 to 10");
     shell
         .tagma("init", "c", "--protocol", "MinBFT", "--hosts", "a,b,c,d")
-        .failed(2, "minbft with f=1 needs exactly 3 replicas, but 4 are given");
+        .assertFailed(2, "minbft with f=1 needs exactly 3 replicas, but 4 are given");
     shell
         .tagma("init", "c", "--protocol", "zyzzyva", "--witnesses", "2")
-        .failed(
+        .assertFailed(
             2, "zyzzyva with f=1 can have from 0 to 1 witnesses, not 2: 3 replicas must execute");
     shell
         .tagma("init", "c", "--protocol", "minbft", "--service", "Missing")
-        .failed(2, "'Missing' is not a built-in one", "--service-jar");
+        .assertFailed(2, "'Missing' is not a built-in one", "--service-jar");
     shell
         .tagma("init", "c", "--protocol", "minbft", "--service", "java.lang.String")
-        .failed(2, "does not implement dev.tagma.Service");
+        .assertFailed(2, "does not implement dev.tagma.Service");
     shell
         .tagma("init", "c", "--protocol", "minbft", "--service", "A", "--service-jar", "no.jar")
-        .failed(2, "no.jar: there is no such file");
+        .assertFailed(2, "no.jar: there is no such file");
 
     assertThat(folder.resolve("c")).doesNotExist();
   }
@@ -156,9 +161,9 @@ class CommandLineAcceptance extends ShellTestBase {
     shell.init("c");
     String key = Files.readString(folder.resolve("c/replica-0/keys/signing.key"));
 
-    shell.tagma("init", "c", "--protocol", "minbft").failed(2, "already exists");
+    shell.tagma("init", "c", "--protocol", "minbft").assertFailed(2, "already exists");
     Files.delete(folder.resolve("c/cluster.yaml"));
-    shell.tagma("init", "c", "--protocol", "minbft").failed(2, "already exists");
+    shell.tagma("init", "c", "--protocol", "minbft").assertFailed(2, "already exists");
 
     assertThat(folder.resolve("c/replica-0/keys/signing.key")).hasContent(key);
   }
@@ -167,12 +172,12 @@ class CommandLineAcceptance extends ShellTestBase {
   void aMistakeInAnyFileStopsTheCommandBeforeAnythingStarts() throws IOException {
     shell.init("c");
 
-    edit("c/client/client.yaml", "# timeout-seconds", "timout-seconds");
-    shell.kv("get", "k").failed(2, "client.yaml:8:", "did you mean 'timeout-seconds'?");
-    edit("c/replica-2/replica.yaml", "durability: sync", "durability: snyc");
-    shell.tagma("up", "c").failed(2, "replica.yaml:8:", "did you mean 'sync'?");
-    edit("c/cluster.yaml", "checkpoint-slots: 512", "checkpoint-slots: 64");
-    shell.tagma("up", "c").failed(2, "differs from c/cluster.yaml");
+    replaceInFile("c/client/client.yaml", "# timeout-seconds", "timout-seconds");
+    shell.kv("get", "k").assertFailed(2, "client.yaml:8:", "did you mean 'timeout-seconds'?");
+    replaceInFile("c/replica-2/replica.yaml", "durability: sync", "durability: snyc");
+    shell.tagma("up", "c").assertFailed(2, "replica.yaml:8:", "did you mean 'sync'?");
+    replaceInFile("c/cluster.yaml", "checkpoint-slots: 512", "checkpoint-slots: 64");
+    shell.tagma("up", "c").assertFailed(2, "differs from c/cluster.yaml");
 
     assertThat(folder.resolve("c/replica-0/replica.log")).doesNotExist();
   }

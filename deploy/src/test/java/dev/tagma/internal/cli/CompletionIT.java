@@ -6,10 +6,14 @@ import java.io.IOException;
 import java.nio.file.Files;
 import org.junit.jupiter.api.Test;
 
+/**
+ * Tests the script that {@code tagma completion} prints, by typing commands and tabs into an
+ * interactive Bash.
+ */
 class CompletionIT extends ShellTestBase {
   @Test
   void tabCompletesCommandsOptionsChoicesAndFolders() throws IOException {
-    shell.require("bash", "bash");
+    shell.requireTool("bash", "bash");
     Files.writeString(folder.resolve("tagma.bash"), shell.tagma("completion").ok());
     Files.createDirectories(folder.resolve("cluster/client"));
     Files.writeString(folder.resolve("keys"), """
@@ -22,11 +26,11 @@ class CompletionIT extends ShellTestBase {
         tagma replica --until\t
         """);
 
-    String typed = shell
+    String completed = shell
         .run("sh", "-c", "HISTFILE= INPUTRC=/dev/null setsid --wait bash --norc -i <keys")
         .ok();
 
-    assertThat(typed.lines())
+    assertThat(completed.lines())
         .containsExactly(
             "completion",
             "init c --protocol minzyzzyva --durability os",

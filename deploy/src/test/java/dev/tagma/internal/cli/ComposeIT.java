@@ -10,17 +10,20 @@ import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
 
-/** Has Compose read its file. It starts no container. */
+/**
+ * Tests the distribution's {@code compose.yaml} by having Docker Compose parse it. No container is
+ * started.
+ */
 class ComposeIT extends ShellTestBase {
   @Test
   void eachServiceCanWriteOnlyItsOwnFolderAndRestartsOnlyAfterAFailure() throws IOException {
-    shell.require("docker-compose", "docker-compose");
+    shell.requireTool("docker-compose", "docker-compose");
     shell.export("TAGMA_CLUSTER", "/srv/c");
     shell.export("TAGMA_USER", "7:7");
-    Map<String, List<String>> folders = new HashMap<>(Map.of("redis", List.of("client")));
+    Map<String, List<String>> mountsByService = new HashMap<>(Map.of("redis", List.of("client")));
     for (int id = 0; id < 3; id++) {
-      folders.put("usig-" + id, List.of("usig-" + id));
-      folders.put("replica-" + id, List.of("replica-" + id, "usig-" + id + " to read"));
+      mountsByService.put("usig-" + id, List.of("usig-" + id));
+      mountsByService.put("replica-" + id, List.of("replica-" + id, "usig-" + id + " to read"));
     }
 
     String file = Shell.CHECKOUT.resolve("deploy/container/compose.yaml").toString();
@@ -28,13 +31,13 @@ class ComposeIT extends ShellTestBase {
         .readTree(shell.run("docker-compose", "-f", file, "config").ok())
         .get("services");
 
-    assertThat(services.fieldNames()).toIterable().hasSameElementsAs(folders.keySet());
-    folders.forEach((name, members) -> {
+    assertThat(services.fieldNames()).toIterable().hasSameElementsAs(mountsByService.keySet());
+    mountsByService.forEach((name, expectedMounts) -> {
       JsonNode service = services.get(name);
       assertThat(service.get("volumes"))
           .extracting(volume -> volume.get("source").asText().replace("/srv/c/", "")
               + (volume.path("read_only").asBoolean() ? " to read" : ""))
-          .containsExactlyInAnyOrderElementsOf(members);
+          .containsExactlyInAnyOrderElementsOf(expectedMounts);
       assertThat(service.get("restart").asText()).isEqualTo("on-failure");
       assertThat(service.get("user").asText()).isEqualTo("7:7");
     });

@@ -3,7 +3,7 @@ package dev.tagma.internal.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.cluster.ProtocolKind;
-import dev.tagma.internal.yaml.Spelling;
+import dev.tagma.internal.yaml.EnumNames;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
@@ -15,8 +15,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /**
- * Measures the throughput that a cluster keeps without a backup. {@code mvn verify -Precovery} runs
- * it, and prints the figures.
+ * A benchmark of how much throughput a cluster keeps when one backup is paused or killed.
+ * {@code mvn verify -Precovery} runs it, and prints the figures.
  */
 @Timeout(value = 10, unit = TimeUnit.MINUTES)
 class DeadBackupBenchmark extends ShellTestBase {
@@ -29,35 +29,35 @@ class DeadBackupBenchmark extends ShellTestBase {
   }
 
   /**
-   * A stopped backup keeps its connections, so clients learn of it only by waiting. A killed one
-   * closes them.
+   * Both SIGSTOP and SIGKILL are measured. A paused backup keeps its connections open, so clients
+   * notice its absence only by waiting. A killed backup's connections close at once.
    */
   @ParameterizedTest
   @EnumSource(names = {"ZYZZYVA", "MINZYZZYVA"})
-  void itKeepsMostOfItsThroughput(ProtocolKind protocol) throws Exception {
+  void measureThroughputWithoutOneBackup(ProtocolKind protocol) throws Exception {
     shell.export("TAGMA_OPTS", "");
-    shell.use(protocol);
+    shell.useProtocol(protocol);
     shell.init("c", "--service", "null");
     shell.tagma("up", "c").ok();
     List<Integer> windows = List.of(4_096, 1);
-    measure("c", 1, WARM_UP.dividedBy(2));
-    measure("c", 4_096, WARM_UP.dividedBy(2));
-    Map<Integer, Double> whole = new HashMap<>();
+    measureThroughput("c", 1, WARM_UP.dividedBy(2));
+    measureThroughput("c", 4_096, WARM_UP.dividedBy(2));
+    Map<Integer, Double> healthyThroughput = new HashMap<>();
     for (int window : windows) {
-      whole.put(window, measure("c", window, INTERVAL));
+      healthyThroughput.put(window, measureThroughput("c", window, INTERVAL));
     }
     for (String signal : List.of("STOP", "KILL")) {
       shell.signal(2, signal);
       for (int window : windows) {
-        double left = measure("c", window, INTERVAL);
+        double degradedThroughput = measureThroughput("c", window, INTERVAL);
         System.out.printf(
             "%s, window %s: %,.0f ops/s, and after kill -%s of a backup %,.0f, or %.0f%%%n",
-            Spelling.of(protocol),
+            EnumNames.of(protocol),
             window,
-            whole.get(window),
+            healthyThroughput.get(window),
             signal,
-            left,
-            100 * left / whole.get(window));
+            degradedThroughput,
+            100 * degradedThroughput / healthyThroughput.get(window));
       }
     }
     assertThat(status().get(0).get("view").asLong()).isZero();

@@ -2,7 +2,7 @@ package dev.tagma.internal.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
@@ -17,36 +17,41 @@ import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
-/** Which counters a cluster gets where none are named, and what they protect it from. */
+/**
+ * Tests which trusted counters a cluster gets if no back end is named, and that those counters
+ * protect it when a replica's folder is restored from an old copy.
+ */
 class DefaultCounterAcceptance extends ShellTestBase {
   @Test
-  void aReplicaFolderThatIsPutBackFromACopyUndoesNoWrite() throws Exception {
-    create("init", "c", "--protocol", "minbft").ok();
-    // Each replica starts the daemon beside it, again if that dies. Replica 2 is merely late.
-    try (TagmaReplica primary = start(0)) {
-      try (TagmaReplica backup = start(1)) {
+  void aReplicaFolderRestoredFromAnOldCopyUndoesNoWrite() throws Exception {
+    createCluster("init", "c", "--protocol", "minbft").ok();
+    // Each replica starts the counter daemon beside its folder, and restarts that daemon if it
+    // dies. Replica 2 is correct, but starts late and so misses both writes.
+    try (TagmaReplica primary = startReplica(0)) {
+      try (TagmaReplica backup = startReplica(1)) {
         shell.kv("--timeout", "60", "put", "balance", "100").ok();
       }
       Folders.copy(folder.resolve("c/replica-1"), folder.resolve("copy"));
-      try (TagmaReplica backup = start(1)) {
-        shell.counter(1).destroyForcibly();
+      try (TagmaReplica backup = startReplica(1)) {
+        shell.counterProcess(1).destroyForcibly();
         shell.kv("--timeout", "60", "put", "balance", "0").ok();
       }
     }
     Folders.delete(folder.resolve("c/replica-1"));
     Files.move(folder.resolve("copy"), folder.resolve("c/replica-1"));
 
-    shell.tagma("replica", "c/replica-1").failed(1, "the trusted counter is at");
+    shell.tagma("replica", "c/replica-1").assertFailed(1, "the trusted counter is at");
 
-    try (TagmaReplica late = start(2);
-        TagmaReplica primary = start(0)) {
+    try (TagmaReplica late = startReplica(2);
+        TagmaReplica primary = startReplica(0)) {
       assertThat(shell.kv("--timeout", "60", "get", "balance").ok()).isEqualTo("0\n");
     }
     assertThat(LocalProcess.counter(folder.resolve("c/usig-0")).isRunning()).isFalse();
   }
 
   @Test
-  void aMembersNonsecureCounterIsTakenOnlyIfItIsNamedOrNothingDependsOnIt() throws IOException {
+  void initAcceptsAMembersNonsecureCounterOnlyIfAskedToOrIfTheProtocolIsSafeWithoutCounters()
+      throws IOException {
     List<String> files = new ArrayList<>();
     for (int id = 0; id < 4; id++) {
       files.add(keygen("r" + id, "--replica", "" + id, "--host", "h" + id, "--port", "7400"));
@@ -55,7 +60,7 @@ class DefaultCounterAcceptance extends ShellTestBase {
 
     shell
         .tagma("init", "a", "--protocol", "minzyzzyva", "--members", three)
-        .failed(2, "replica 0 has a nonsecure counter", "--usig nonsecure");
+        .assertFailed(2, "replica 0 has a nonsecure counter", "--usig nonsecure");
     assertThat(folder.resolve("a")).doesNotExist();
     shell
         .tagma("init", "a", "--protocol", "minbft", "--members", three, "--usig", "nonsecure")
@@ -66,9 +71,9 @@ class DefaultCounterAcceptance extends ShellTestBase {
   }
 
   @Test
-  void aChangeToMinBftAndARestoreGiveDaemonsThatEachSign() throws IOException {
-    shell.use(ProtocolKind.PBFT);
-    create("init", "c", "--protocol", "pbft").ok();
+  void aChangeToMinBftAndARestoreBothGiveDaemonsInTheSignatureForm() throws IOException {
+    shell.useProtocol(ProtocolKind.PBFT);
+    createCluster("init", "c", "--protocol", "pbft").ok();
     shell.tagma("up", "c").ok();
     assertThat(Files.getPosixFilePermissions(folder.resolve("c/replica-0/replica.log")))
         .isEqualTo(PosixFilePermissions.fromString("rw-------"));
@@ -77,31 +82,37 @@ class DefaultCounterAcceptance extends ShellTestBase {
 
     shell.admin("reconfigure", "--protocol", "minbft").ok();
 
-    assertDaemonsThatSign("c");
+    assertDaemonsInSignatureForm("c");
     assertThat(increment("c/client")).isEqualTo(2);
-    create("restore", "pbft.bak", "d", "--protocol", "minzyzzyva").ok();
-    assertDaemonsThatSign("d");
+    createCluster("restore", "pbft.bak", "d", "--protocol", "minzyzzyva").ok();
+    assertDaemonsInSignatureForm("d");
     shell.tagma("backup", "-c", "c/admin", "minbft.bak").ok();
-    create("restore", "minbft.bak", "e", "--usig", "daemon").ok();
-    assertDaemonsThatSign("e");
+    createCluster("restore", "minbft.bak", "e", "--usig", "daemon").ok();
+    assertDaemonsInSignatureForm("e");
 
     String file = keygen("c/replica-2", "--counter", "nonsecure");
-    shell.admin("rotate-keys", "--members", file).failed(2, "has a nonsecure counter", "--force");
+    shell
+        .admin("rotate-keys", "--members", file)
+        .assertFailed(2, "has a nonsecure counter", "--force");
   }
 
-  private Shell.Ran create(String... arguments) {
-    shell.watch("c");
+  /**
+   * Runs a command that creates a cluster, on free ports. Unlike {@link Shell#init}, it adds no
+   * option that chooses the counters.
+   */
+  private Shell.CommandResult createCluster(String... arguments) {
+    shell.stopOnClose("c");
     return shell.tagma(
-        Stream.concat(Stream.of(arguments), Stream.of("--base-port", "" + Shell.freePorts()))
+        Stream.concat(Stream.of(arguments), Stream.of("--base-port", "" + Shell.freeBasePort()))
             .toArray(String[]::new));
   }
 
-  private TagmaReplica start(int id) {
+  private TagmaReplica startReplica(int id) {
     return TagmaReplica.start(folder.resolve("c/replica-" + id));
   }
 
-  private void assertDaemonsThatSign(String name) {
-    Cluster cluster = EpochFolder.read(folder.resolve(name)).current();
+  private void assertDaemonsInSignatureForm(String name) {
+    ClusterConfig cluster = EpochFolder.read(folder.resolve(name)).current();
     assertThat(cluster.members())
         .extracting(member -> member.usig().backend())
         .containsOnly(UsigBackend.DAEMON);

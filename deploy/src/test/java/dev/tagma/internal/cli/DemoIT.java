@@ -6,7 +6,7 @@ import static org.junit.jupiter.api.Assumptions.assumingThat;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
-import dev.tagma.internal.yaml.Spelling;
+import dev.tagma.internal.yaml.EnumNames;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -24,24 +24,34 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 
+/**
+ * Tests that {@code tagma demo} and {@code tagma bench} work, and that they leave no process and no
+ * temporary file behind.
+ */
 class DemoIT extends ShellTestBase {
+  /** The temporary folder of the processes under test. */
   private Path scratch;
+
   private WatchService watcher;
-  private WatchKey created;
+  private WatchKey creations;
 
   @BeforeEach
-  void keepTemporaryFilesHere() throws IOException {
+  void redirectAndWatchTemporaryFiles() throws IOException {
     scratch = Files.createDirectory(folder.resolve("tmp"));
     shell.export("TAGMA_OPTS", "-XX:TieredStopAtLevel=1 -Djava.io.tmpdir=" + scratch);
     watcher = scratch.getFileSystem().newWatchService();
-    created = scratch.register(watcher, StandardWatchEventKinds.ENTRY_CREATE);
+    creations = scratch.register(watcher, StandardWatchEventKinds.ENTRY_CREATE);
   }
 
-  /** An unpacked library would stay behind if its process ended at that moment. */
+  /**
+   * Asserts that the cluster's folder is the only temporary file that was ever created. A native
+   * library that was extracted from its jar, however briefly, would stay behind if its process
+   * ended at that moment. The distribution has unpacked libraries only for Linux on x86-64.
+   */
   @AfterEach
-  void onlyTheClustersFolderWasEverMade() throws IOException {
+  void assertOnlyTheClustersFolderWasCreated() throws IOException {
     List<String> names =
-        created.pollEvents().stream().map(event -> event.context().toString()).toList();
+        creations.pollEvents().stream().map(event -> event.context().toString()).toList();
     watcher.close();
 
     assumingThat(
@@ -57,10 +67,10 @@ class DemoIT extends ShellTestBase {
   @MethodSource("setups")
   void theDemoSurvivesTheLossOfThePrimaryAndLeavesNothing(
       ProtocolKind protocol, UsigBackend backend) {
-    shell.requireFor(backend);
+    shell.requireToolsFor(backend);
 
-    Shell.Ran demo =
-        shell.tagma("demo", "--protocol", Spelling.of(protocol), "--usig", Spelling.of(backend));
+    Shell.CommandResult demo =
+        shell.tagma("demo", "--protocol", EnumNames.of(protocol), "--usig", EnumNames.of(backend));
 
     assertThat(demo.ok())
         .containsSubsequence(
@@ -79,9 +89,10 @@ class DemoIT extends ShellTestBase {
 
   @Test
   void ctrlCLeavesNoProcessAndNoFile() throws Exception {
-    // A process started in the background ignores SIGINT, and so would all that it starts.
+    // A background process ignores SIGINT, and its children inherit that. The build may be such a
+    // process, so env restores the default handling for the demo.
     Process demo = shell
-        .builder("env", "--default-signal=INT", Shell.TAGMA.toString(), "demo")
+        .processBuilder("env", "--default-signal=INT", Shell.TAGMA.toString(), "demo")
         .start();
     List<ProcessHandle> replicas = awaitReplicas(demo);
 
@@ -96,12 +107,13 @@ class DemoIT extends ShellTestBase {
   @Test
   @Tag("long")
   void theReplicasEndEvenIfTheDemoIsKilled() throws Exception {
-    Process demo = shell.builder(Shell.TAGMA.toString(), "demo").start();
+    Process demo = shell.processBuilder(Shell.TAGMA.toString(), "demo").start();
     List<ProcessHandle> replicas = awaitReplicas(demo);
 
     demo.destroyForcibly();
 
-    // An orphan that nobody reaps still counts as alive, but has no command any more.
+    // A dead orphan that nobody reaps still counts as alive, so this waits until each process has
+    // no command any more.
     Shell.await(
         () -> replicas.stream().allMatch(replica -> replica.info().command().isEmpty()));
     assertThat(demo.waitFor()).isEqualTo(137);

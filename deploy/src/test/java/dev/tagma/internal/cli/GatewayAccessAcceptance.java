@@ -20,14 +20,19 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /**
- * Whom the gateways admit, as stock clients find it under several users. The gateways answer these
- * calls by themselves, so only the file system has replicas.
+ * Tests which users and hosts the gateways admit, by running unmodified clients as several users.
+ * It needs root. A gateway answers most of these calls by itself, so only the file system's
+ * replicas run throughout.
  */
 class GatewayAccessAcceptance {
   private static final String PASSWORD = "0123456789abcdef";
-  private static final String ROOT = "";
-  private static final String NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups ";
-  private static final String OTHER = "setpriv --reuid 4321 --regid 4321 --clear-groups ";
+  /**
+   * The prefix of a shell command that runs as root. It is empty, because the test itself is root.
+   */
+  private static final String AS_ROOT = "";
+
+  private static final String AS_NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups ";
+  private static final String AS_USER_4321 = "setpriv --reuid 4321 --regid 4321 --clear-groups ";
   private static final String REDIS = "gateway redis -c kv/client";
   private static final String NBD = "blocks nbd -c b/client";
   private static final String NFS = "gateway nfs -c c/client";
@@ -43,20 +48,22 @@ class GatewayAccessAcceptance {
     Prerequisite.assume(
         Files.getAttribute(folder, "unix:uid").equals(0),
         "this test must run as root, to act as other users");
-    shell.require("setpriv", "util-linux");
-    shell.require("redis-cli", "redis-tools");
-    shell.require("nbdinfo", "libnbd-bin");
-    shell.require("qemu-img", "qemu-utils");
-    shell.require("nfs-ls", "libnfs-utils");
-    shell.require("openssl", "openssl");
-    shell.require("ip", "iproute2");
+    shell.requireTool("setpriv", "util-linux");
+    shell.requireTool("redis-cli", "redis-tools");
+    shell.requireTool("nbdinfo", "libnbd-bin");
+    shell.requireTool("qemu-img", "qemu-utils");
+    shell.requireTool("nfs-ls", "libnfs-utils");
+    shell.requireTool("openssl", "openssl");
+    shell.requireTool("ip", "iproute2");
     shell.init("kv");
     shell.init("c", "--service", "fs");
     shell.tagma("up", "c").ok();
     shell
-        .tagma("blocks", "init", "b", "--size", "1M", "--base-port", "" + Shell.freePorts())
+        .tagma("blocks", "init", "b", "--size", "1M", "--base-port", "" + Shell.freeBasePort())
         .ok();
-    // The folders of certificates have the names that QEMU and libnbd look for.
+    // Makes a folder with a CA, a server certificate and a client certificate for each key type.
+    // The files have the names that QEMU and libnbd look for. The folder "none" has no client
+    // certificate, and "foreign" has one from another CA.
     sh("""
         chmod 755 .
         pki() {
@@ -85,67 +92,71 @@ class GatewayAccessAcceptance {
   }
 
   @Test
-  void redisServesItsOwnUserAndRootAndThoseNamed() throws IOException {
+  void redisAdmitsOnlyItsOwnUserRootAndTheAllowedUsers() throws IOException {
     try (GatewayProcess gateway = start("Redis", REDIS)) {
-      assertThat(ping(ROOT, gateway, "")).isEqualTo("PONG");
-      assertThat(ping(NOBODY, gateway, "")).contains("DENIED", "does not admit user 65534");
+      assertThat(ping(AS_ROOT, gateway, "")).isEqualTo("PONG");
+      assertThat(ping(AS_NOBODY, gateway, "")).contains("DENIED", "does not admit user 65534");
     }
     sh("cp -r kv/client theirs && chown -R 4321 theirs && cp -rL "
             + Shell.TAGMA.getParent().getParent() + " tagma")
         .ok();
     Process process = shell
-        .builder(
+        .processBuilder(
             "sh",
             "-c",
-            "exec " + OTHER
+            "exec " + AS_USER_4321
                 + "tagma/bin/tagma gateway redis -c theirs --port 0 --allow-user nobody,4322 "
-                + Tether.OPTION)
+                + ParentProcessWatcher.OPTION)
         .start();
-    try (GatewayProcess gateway = GatewayProcess.listening(process, "Redis")) {
-      assertThat(List.of(OTHER, ROOT, NOBODY, OTHER.replace("4321", "4322")))
+    try (GatewayProcess gateway = GatewayProcess.awaitListening(process, "Redis")) {
+      assertThat(List.of(AS_USER_4321, AS_ROOT, AS_NOBODY, AS_USER_4321.replace("4321", "4322")))
           .allMatch(user -> ping(user, gateway, "").equals("PONG"));
-      assertThat(ping(OTHER.replace("4321", "4323"), gateway, "")).contains("DENIED");
+      assertThat(ping(AS_USER_4321.replace("4321", "4323"), gateway, "")).contains("DENIED");
     }
   }
 
-  /** There every user who has no id in the namespace looks like the gateway's own, 65534. */
+  /**
+   * Inside a user namespace, every user without a mapping appears as user 65534. The gateway runs
+   * as 65534 here, so it could mistake all those users for its own.
+   */
   @Test
-  void aGatewayInAUserNamespaceDoesNotTakeStrangersForItsOwnUser() throws IOException {
+  void aGatewayInAUserNamespaceDoesNotMistakeUnmappedUsersForItsOwnUser() throws IOException {
     Prerequisite.assume(sh("unshare -U true").status() == 0, "this test needs user namespaces");
     Process process = shell
-        .builder(
+        .processBuilder(
             "sh",
             "-c",
             "exec unshare --map-user=65534 " + Shell.TAGMA + " " + REDIS + " --port 0 "
-                + Tether.OPTION)
+                + ParentProcessWatcher.OPTION)
         .start();
-    try (GatewayProcess gateway = GatewayProcess.listening(process, "Redis")) {
-      assertThat(ping(OTHER, gateway, "")).contains("DENIED", "user namespace");
+    try (GatewayProcess gateway = GatewayProcess.awaitListening(process, "Redis")) {
+      assertThat(ping(AS_USER_4321, gateway, "")).contains("DENIED", "user namespace");
     }
   }
 
   @Test
-  void aPasswordAdmitsAnyUserAndOneUsersGuessesShutNoOtherOut() throws IOException {
+  void aPasswordAdmitsAnyUserAndOneUsersWrongGuessesLockNoOtherUserOut() throws IOException {
     try (GatewayProcess gateway =
         start("Redis", REDIS + " --password-file password --allow-user 4322")) {
-      assertThat(ping(ROOT, gateway, "")).contains("NOAUTH");
-      assertThat(ping(OTHER.replace("4321", "4322"), gateway, "")).isEqualTo("PONG");
-      assertThat(
-              sh(OTHER + "redis-cli -p " + gateway.port() + " -r 15 auth wrong").out())
+      assertThat(ping(AS_ROOT, gateway, "")).contains("NOAUTH");
+      assertThat(ping(AS_USER_4321.replace("4321", "4322"), gateway, "")).isEqualTo("PONG");
+      assertThat(sh(AS_USER_4321 + "redis-cli -p " + gateway.port() + " -r 15 auth wrong")
+              .out())
           .contains("WRONGPASS", "too many wrong passwords");
-      assertThat(ping(NOBODY, gateway, "-3 --no-auth-warning -a " + PASSWORD)).isEqualTo("PONG");
+      assertThat(ping(AS_NOBODY, gateway, "-3 --no-auth-warning -a " + PASSWORD))
+          .isEqualTo("PONG");
     }
   }
 
   @Test
-  void redisHasTlsWithAPassword() throws IOException {
+  void redisCombinesTlsWithAPassword() throws IOException {
     try (GatewayProcess gateway =
-        start("Redis", REDIS + tls("rsa") + " --password-file password")) {
+        start("Redis", REDIS + serverTlsOptions("rsa") + " --password-file password")) {
       String login = "--no-auth-warning -a " + PASSWORD;
       String tls = "--tls --cacert rsa/ca-cert.pem ";
-      assertThat(ping(NOBODY, gateway, tls + login)).isEqualTo("PONG");
-      assertThat(ping(NOBODY, gateway, tls)).contains("NOAUTH");
-      assertThat(ping(NOBODY, gateway, login)).doesNotContain("PONG");
+      assertThat(ping(AS_NOBODY, gateway, tls + login)).isEqualTo("PONG");
+      assertThat(ping(AS_NOBODY, gateway, tls)).contains("NOAUTH");
+      assertThat(ping(AS_NOBODY, gateway, login)).doesNotContain("PONG");
       assertThat(sh("head -c 1900000 /dev/zero | redis-cli -p " + gateway.port() + " " + tls + login
                   + " -x echo")
               .ok())
@@ -154,26 +165,28 @@ class GatewayAccessAcceptance {
   }
 
   @Test
-  void tlsAloneAdmitsNobodyElse() throws IOException {
-    try (GatewayProcess redis = start("Redis", REDIS + tls("ec"));
-        GatewayProcess nbd = start("NBD", NBD + tls("ec"))) {
-      assertThat(ping(ROOT, redis, "--tls --cacert ec/ca-cert.pem")).isEqualTo("PONG");
-      assertThat(ping(NOBODY, redis, "--tls --cacert ec/ca-cert.pem")).contains("DENIED");
-      assertThat(nbdinfo(ROOT, nbd, "none").ok()).isEqualTo("1048576\n");
-      assertThat(nbdinfo(NOBODY, nbd, "ec").status()).isOne();
+  void tlsWithoutAClientCaAdmitsNoFurtherUsers() throws IOException {
+    try (GatewayProcess redis = start("Redis", REDIS + serverTlsOptions("ec"));
+        GatewayProcess nbd = start("NBD", NBD + serverTlsOptions("ec"))) {
+      assertThat(ping(AS_ROOT, redis, "--tls --cacert ec/ca-cert.pem")).isEqualTo("PONG");
+      assertThat(ping(AS_NOBODY, redis, "--tls --cacert ec/ca-cert.pem")).contains("DENIED");
+      assertThat(nbdinfo(AS_ROOT, nbd, "none").ok()).isEqualTo("1048576\n");
+      assertThat(nbdinfo(AS_NOBODY, nbd, "ec").status()).isOne();
     }
   }
 
   @ParameterizedTest
   @ValueSource(strings = {"ec", "ed"})
   void redisAdmitsByCertificate(String pki) throws IOException {
-    try (GatewayProcess gateway =
-        start("Redis", REDIS + tls(pki) + " --tls-client-ca " + pki + "/ca-cert.pem")) {
+    try (GatewayProcess gateway = start(
+        "Redis", REDIS + serverTlsOptions(pki) + " --tls-client-ca " + pki + "/ca-cert.pem")) {
       String tls = "--tls --cacert " + pki + "/ca-cert.pem";
-      String own = " --cert PKI/client-cert.pem --key PKI/client-key.pem";
-      assertThat(ping(NOBODY, gateway, tls + own.replace("PKI", pki))).isEqualTo("PONG");
-      assertThat(ping(NOBODY, gateway, tls + own.replace("PKI", "rsa"))).doesNotContain("PONG");
-      assertThat(ping(ROOT, gateway, tls)).doesNotContain("PONG");
+      String clientCertificate = " --cert PKI/client-cert.pem --key PKI/client-key.pem";
+      assertThat(ping(AS_NOBODY, gateway, tls + clientCertificate.replace("PKI", pki)))
+          .isEqualTo("PONG");
+      assertThat(ping(AS_NOBODY, gateway, tls + clientCertificate.replace("PKI", "rsa")))
+          .doesNotContain("PONG");
+      assertThat(ping(AS_ROOT, gateway, tls)).doesNotContain("PONG");
     }
   }
 
@@ -182,8 +195,8 @@ class GatewayAccessAcceptance {
     try (GatewayProcess gateway = start("NBD", NBD)) {
       String uri = " nbd://127.0.0.1:" + gateway.port();
       assertThat(sh("nbdinfo --size" + uri).ok()).isEqualTo("1048576\n");
-      assertThat(sh(NOBODY + "nbdinfo --list" + uri).out()).doesNotContain("disk");
-      sh(NOBODY + "qemu-img info -f raw" + uri).failed(1, "does not admit user 65534");
+      assertThat(sh(AS_NOBODY + "nbdinfo --list" + uri).out()).doesNotContain("disk");
+      sh(AS_NOBODY + "qemu-img info -f raw" + uri).assertFailed(1, "does not admit user 65534");
     }
   }
 
@@ -191,18 +204,19 @@ class GatewayAccessAcceptance {
   void nbdAdmitsByCertificateAndCarriesDataOverTls() throws IOException {
     shell.tagma("blocks", "up", "b").ok();
     try (GatewayProcess gateway =
-        start("NBD", NBD + tls("ec") + " --tls-client-ca ec/ca-cert.pem")) {
-      assertThat(nbdinfo(ROOT, gateway, "none").status()).isOne();
-      assertThat(nbdinfo(NOBODY, gateway, "foreign").status()).isOne();
-      sh("qemu-img info -f raw nbd://127.0.0.1:" + gateway.port()).failed(1, "needs TLS");
+        start("NBD", NBD + serverTlsOptions("ec") + " --tls-client-ca ec/ca-cert.pem")) {
+      assertThat(nbdinfo(AS_ROOT, gateway, "none").status()).isOne();
+      assertThat(nbdinfo(AS_NOBODY, gateway, "foreign").status()).isOne();
+      sh("qemu-img info -f raw nbd://127.0.0.1:" + gateway.port()).assertFailed(1, "needs TLS");
       sh("head -c 1M /dev/urandom >image").ok();
-      sh(NOBODY
+      sh(AS_NOBODY
               + "qemu-img convert -n -f raw image --object tls-creds-x509,id=tls,endpoint=client,dir=ec --target-image-opts driver=nbd,host=127.0.0.1,tls-creds=tls,port="
               + gateway.port())
           .ok();
-      sh(NOBODY + "nbdcopy " + nbdsUri(gateway, "ec") + " - | cmp - image").ok();
+      sh(AS_NOBODY + "nbdcopy " + nbdsUri(gateway, "ec") + " - | cmp - image").ok();
 
-      // Plain bytes behind NBD_OPT_STARTTLS must not count as sent within TLS.
+      // Sends a second option in plain text right behind NBD_OPT_STARTTLS. The gateway must close
+      // the connection, and not treat those bytes as if they had come over TLS.
       byte[] magic = "IHAVEOPT".getBytes(UTF_8);
       try (Socket socket = new Socket(InetAddress.getLoopbackAddress(), gateway.port())) {
         socket.getInputStream().skipNBytes(18);
@@ -225,12 +239,12 @@ class GatewayAccessAcceptance {
   }
 
   @Test
-  void nfsServesOnlyRootAndThoseNamedWhateverUserACallStates() throws IOException {
+  void nfsAdmitsOnlyRootAndTheAllowedUsersWhateverUidACallClaims() throws IOException {
     try (GatewayProcess gateway =
         start("NFS", NFS + " --allow-user 4321 --allow-address 0.0.0.0/0")) {
-      nfsLs(ROOT, gateway).ok();
-      nfsLs(OTHER, gateway).ok();
-      assertThat(nfsLs(NOBODY, gateway).err()).contains("Failed to mount");
+      nfsLs(AS_ROOT, gateway).ok();
+      nfsLs(AS_USER_4321, gateway).ok();
+      assertThat(nfsLs(AS_NOBODY, gateway).err()).contains("Failed to mount");
     }
   }
 
@@ -246,24 +260,29 @@ class GatewayAccessAcceptance {
             "--need",
             "1",
             "--base-port",
-            "" + Shell.freePorts())
+            "" + Shell.freeBasePort())
         .ok();
     shell.tagma("archive", "up", "a").ok();
     try (GatewayProcess gateway = GatewayProcess.archive(shell, "a/owner")) {
-      nfsLs(ROOT, gateway).ok();
-      assertThat(nfsLs(NOBODY, gateway).err()).contains("Failed to mount");
+      nfsLs(AS_ROOT, gateway).ok();
+      assertThat(nfsLs(AS_NOBODY, gateway).err()).contains("Failed to mount");
     } finally {
       shell.tagma("archive", "down", "a").ok();
     }
   }
 
-  /** Two network namespaces are the hosts. Asking for the exports needs no replica. */
+  /**
+   * Two network namespaces act as the gateway's host and a remote host. The test sends only the
+   * NULL call, which the gateway answers without any replica.
+   */
   @Test
-  void nfsAdmitsTheListedHostsButNotItsOwnHostsUsersByTheirAddress() throws IOException {
+  void anAllowedAddressRangeAdmitsRemoteHostsButNotOtherUsersOfTheGatewaysHost()
+      throws IOException {
     Prerequisite.assume(
         sh("unshare -n ip link add type veth").status() == 0,
         "this test needs network namespaces and veth");
-    Files.writeString(folder.resolve("hosts.sh"), """
+    Files.writeString(
+        folder.resolve("hosts.sh"), """
         mkfifo stay ready out
         unshare -n sh -c 'echo >ready; read _' <stay & far=$!
         exec 3>stay; read _ <ready
@@ -281,15 +300,18 @@ class GatewayAccessAcceptance {
         }
         call 10.0.0.2 "$there"; call 10.0.0.9 "$there"; call 10.0.0.1; call 10.0.0.1 "%s"
         exec 3>&-; wait
-        """.formatted(NFS, Tether.OPTION, NOBODY));
-    shell.require("socat", "socat");
+        """.formatted(NFS, ParentProcessWatcher.OPTION, AS_NOBODY));
+    shell.requireTool("socat", "socat");
     assertThat(shell
             .run("unshare", "-n", "sh", "-e", "hosts.sh", Shell.TAGMA.toString())
             .ok())
         .isEqualTo(" 00\n 01\n 00\n 01\n");
   }
 
-  /** A network namespace keeps the port from other hosts, should a gateway open it after all. */
+  /**
+   * Each gateway runs in a new network namespace, so that no other host can reach it if it wrongly
+   * accepts the settings and opens its port.
+   */
   @ParameterizedTest
   @CsvSource(
       delimiter = '|',
@@ -306,16 +328,21 @@ class GatewayAccessAcceptance {
         REDIS + " --tls-cert ec/server-cert.pem --tls-key password | no unencrypted PKCS #8 key",
         REDIS + " --tls-cert password --tls-key ec/server-key.pem | no certificate in PEM"
       })
-  void unsafeOrWrongSettingsAreRefused(String arguments, String words) {
-    sh("unshare -n " + Shell.TAGMA + " " + arguments + " --port 0 " + Tether.OPTION + " </dev/null")
-        .failed(2, words);
+  void unsafeOrWrongSettingsAreRefused(String arguments, String expectedError) {
+    sh("unshare -n " + Shell.TAGMA + " " + arguments + " --port 0 " + ParentProcessWatcher.OPTION
+            + " </dev/null")
+        .assertFailed(2, expectedError);
   }
 
   private static GatewayProcess start(String kind, String arguments) throws IOException {
-    return GatewayProcess.with(shell, kind, arguments.split(" ", -1));
+    return GatewayProcess.startWithArguments(shell, kind, arguments.split(" ", -1));
   }
 
-  private static String tls(String pki) {
+  /**
+   * Returns the options that give a gateway the server certificate and key in the folder
+   * {@code pki}.
+   */
+  private static String serverTlsOptions(String pki) {
     return " --tls-cert " + pki + "/server-cert.pem --tls-key " + pki + "/server-key.pem";
   }
 
@@ -325,7 +352,7 @@ class GatewayAccessAcceptance {
         .strip();
   }
 
-  private static Shell.Ran nbdinfo(String user, GatewayProcess gateway, String pki) {
+  private static Shell.CommandResult nbdinfo(String user, GatewayProcess gateway, String pki) {
     return sh(user + "nbdinfo --size " + nbdsUri(gateway, pki));
   }
 
@@ -333,13 +360,13 @@ class GatewayAccessAcceptance {
     return "'nbds://127.0.0.1:" + gateway.port() + "?tls-certificates=" + pki + "'";
   }
 
-  private static Shell.Ran nfsLs(String user, GatewayProcess gateway) {
+  private static Shell.CommandResult nfsLs(String user, GatewayProcess gateway) {
     return sh(user
         + "nfs-ls 'nfs://127.0.0.1/?uid=0&gid=0&nfsport=%1$s&mountport=%1$s'"
             .formatted(gateway.port()));
   }
 
-  private static Shell.Ran sh(String script) {
+  private static Shell.CommandResult sh(String script) {
     return shell.run("sh", "-ec", script);
   }
 }

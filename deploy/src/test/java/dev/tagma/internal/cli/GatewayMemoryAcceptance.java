@@ -27,7 +27,10 @@ import java.util.concurrent.Future;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
-/** Gateways with small heaps, whose clients stall or ask for more than fits at a time. */
+/**
+ * Tests that gateways with small heaps keep serving when their clients stall, or together ask for
+ * more data than the heap holds.
+ */
 class GatewayMemoryAcceptance extends ShellTestBase {
   private static final String HEAP = System.getProperty("tagma.gatewayHeap", "96m");
   private static final int MIB = 1 << 20;
@@ -46,12 +49,12 @@ class GatewayMemoryAcceptance extends ShellTestBase {
   }
 
   @Test
-  void theNfsGatewayServesManyClientsAndOutlastsUnfinishedCalls() throws Exception {
+  void theNfsGatewayServesManyClientsAndSurvivesStalledClients() throws Exception {
     shell.init("c", "--service", "fs");
     shell.tagma("up", "c").ok();
     limitHeap();
-    GatewayProcess gateway = own(GatewayProcess.nfs(shell, "c/client"));
-    NfsClient nfs = new NfsClient(own(new RpcSocket(gateway.port())));
+    GatewayProcess gateway = closeAfterTest(GatewayProcess.nfs(shell, "c/client"));
+    NfsClient nfs = new NfsClient(closeAfterTest(new RpcSocket(gateway.port())));
     Bytes file = nfs.create(nfs.mount("/"), "f", 0644);
     Bytes data = Bytes.of(random(MIB));
     Callable<Bytes> writeAndRead = () -> {
@@ -62,15 +65,15 @@ class GatewayMemoryAcceptance extends ShellTestBase {
       }
     };
 
-    assertAllGive(data, 40, writeAndRead);
-    stallNfs(gateway, nfs, file);
-    assertAllGive(data, 1, writeAndRead);
+    assertConcurrentClientsReturn(data, 40, writeAndRead);
+    openStalledNfsConnections(gateway, nfs, file);
+    assertConcurrentClientsReturn(data, 1, writeAndRead);
     assertThat(gateway.process().isAlive()).isTrue();
   }
 
   @Test
-  void theArchivesGatewayDoesTheSame() throws Exception {
-    String port = "" + Shell.freePorts();
+  void theArchiveGatewayServesManyClientsAndSurvivesStalledClients() throws Exception {
+    String port = "" + Shell.freeBasePort();
     shell
         .tagma("archive", "init", "a", "--providers", "3", "--need", "2", "--base-port", port)
         .ok();
@@ -80,8 +83,8 @@ class GatewayMemoryAcceptance extends ShellTestBase {
     Files.write(Files.createDirectory(folder.resolve("tree")).resolve("f"), data);
     shell.tagma("archive", "snapshot", "-c", "a/owner", "tree").ok();
     limitHeap();
-    GatewayProcess gateway = own(GatewayProcess.archive(shell, "a/owner"));
-    NfsClient nfs = new NfsClient(own(new RpcSocket(gateway.port())));
+    GatewayProcess gateway = closeAfterTest(GatewayProcess.archive(shell, "a/owner"));
+    NfsClient nfs = new NfsClient(closeAfterTest(new RpcSocket(gateway.port())));
     Bytes root = nfs.mount("/");
     String snapshot = Collections.min(nfs.names(root));
     Bytes file = nfs.lookup(nfs.lookup(root, snapshot), "f");
@@ -93,15 +96,15 @@ class GatewayMemoryAcceptance extends ShellTestBase {
       }
     };
 
-    assertAllGive(true, 60, read);
-    stallNfs(gateway, nfs, file);
-    assertAllGive(true, 1, read);
+    assertConcurrentClientsReturn(true, 60, read);
+    openStalledNfsConnections(gateway, nfs, file);
+    assertConcurrentClientsReturn(true, 1, read);
     assertThat(gateway.process().isAlive()).isTrue();
   }
 
   @Test
-  void theNbdGatewayServesItsLargestCommandsAndOutlastsUnreadOnes() throws Exception {
-    String port = "" + Shell.freePorts();
+  void theNbdGatewayServesItsLargestCommandsAndSurvivesStalledClients() throws Exception {
+    String port = "" + Shell.freeBasePort();
     shell
         .tagma("blocks", "init", "b", "--f", "1", "--m", "2", "--size", "1G", "--base-port", port)
         .ok();
@@ -109,7 +112,7 @@ class GatewayMemoryAcceptance extends ShellTestBase {
     shell.tagma("blocks", "up", "b").ok();
     limitHeap();
     GatewayProcess gateway =
-        own(GatewayProcess.nbd(shell, "b/client", ProcessBuilder.Redirect.INHERIT));
+        closeAfterTest(GatewayProcess.nbd(shell, "b/client", ProcessBuilder.Redirect.INHERIT));
     byte[] data = random(LARGEST_NBD_COMMAND);
     Callable<Boolean> writeAndRead = () -> {
       try (Socket socket = openNbd(gateway)) {
@@ -123,12 +126,12 @@ class GatewayMemoryAcceptance extends ShellTestBase {
       }
     };
 
-    assertAllGive(true, 2, writeAndRead);
+    assertConcurrentClientsReturn(true, 2, writeAndRead);
     for (int i = 0; i < 100; i++) {
-      Socket stalled = own(openNbd(gateway));
+      Socket stalled = closeAfterTest(openNbd(gateway));
       sendNbd(stalled, i % 4 == 3 ? NBD_WRITE : NBD_READ, i % 10 == 0 ? data.length : MIB);
     }
-    assertAllGive(true, 1, writeAndRead);
+    assertConcurrentClientsReturn(true, 1, writeAndRead);
     assertThat(gateway.process().isAlive()).isTrue();
   }
 
@@ -136,10 +139,14 @@ class GatewayMemoryAcceptance extends ShellTestBase {
     shell.export("TAGMA_OPTS", "-XX:TieredStopAtLevel=1 -Xmx" + HEAP);
   }
 
-  /** Opens 1,000 connections with a call that lacks its last byte, and some that read nothing. */
-  private void stallNfs(GatewayProcess gateway, NfsClient nfs, Bytes file) throws IOException {
+  /**
+   * Opens connections that stall. Ten of them each send 16 reads of 1 MiB and never take the
+   * replies. Another 1,000 each begin a call of 1 MiB and never finish it.
+   */
+  private void openStalledNfsConnections(GatewayProcess gateway, NfsClient nfs, Bytes file)
+      throws IOException {
     for (int i = 0; i < 10; i++) {
-      RpcSocket reader = own(new RpcSocket(gateway.port()));
+      RpcSocket reader = closeAfterTest(new RpcSocket(gateway.port()));
       for (int read = 0; read < 16; read++) {
         reader.send(nfs.encode(NfsClient.NFS, 6, new Xdr().data(file).hyper(0).ints(MIB)));
       }
@@ -147,10 +154,11 @@ class GatewayMemoryAcceptance extends ShellTestBase {
     ByteBuffer call = ByteBuffer.allocateDirect(Integer.BYTES + MIB - 1).putInt(1 << 31 | MIB);
     List<SocketChannel> stalled = new ArrayList<>();
     for (int i = 0; i < 1_000; i++) {
-      stalled.add(own(SocketChannel.open(GatewayProcess.loopback(gateway.port()))));
+      stalled.add(closeAfterTest(SocketChannel.open(GatewayProcess.loopback(gateway.port()))));
       stalled.get(i).configureBlocking(false);
     }
-    // The gateway then finds them all readable at once, as after a pause.
+    // The gateway is paused during these writes, so that it finds all the connections readable at
+    // once when it resumes.
     signal(gateway, "STOP");
     for (SocketChannel each : stalled) {
       each.write(call.clear());
@@ -162,7 +170,12 @@ class GatewayMemoryAcceptance extends ShellTestBase {
     shell.run("sh", "-c", "kill -" + signal + " " + gateway.process().pid()).ok();
   }
 
-  private <T> void assertAllGive(T expected, int clients, Callable<T> client) throws Exception {
+  /**
+   * Runs a client's task on {@code clients} threads at once, and asserts that each run returns the
+   * expected result.
+   */
+  private <T> void assertConcurrentClientsReturn(T expected, int clients, Callable<T> client)
+      throws Exception {
     ExecutorService threads = Executors.newCachedThreadPool();
     opened.push(threads::shutdownNow);
     for (Future<T> result : threads.invokeAll(Collections.nCopies(clients, client))) {
@@ -170,7 +183,10 @@ class GatewayMemoryAcceptance extends ShellTestBase {
     }
   }
 
-  /** Chooses the default export, by NBD_OPT_EXPORT_NAME. */
+  /**
+   * Opens an NBD connection and completes its handshake, choosing the default export with
+   * NBD_OPT_EXPORT_NAME.
+   */
   private static Socket openNbd(GatewayProcess gateway) throws IOException {
     Socket socket = new Socket(InetAddress.getLoopbackAddress(), gateway.port());
     socket.getInputStream().skipNBytes(18);
@@ -185,6 +201,7 @@ class GatewayMemoryAcceptance extends ShellTestBase {
     return socket;
   }
 
+  /** Sends the header of an NBD command for the first {@code length} bytes of the volume. */
   private static void sendNbd(Socket socket, int type, int length) throws IOException {
     socket
         .getOutputStream()
@@ -207,7 +224,7 @@ class GatewayMemoryAcceptance extends ShellTestBase {
     return bytes;
   }
 
-  private <T extends AutoCloseable> T own(T resource) {
+  private <T extends AutoCloseable> T closeAfterTest(T resource) {
     opened.push(resource);
     return resource;
   }

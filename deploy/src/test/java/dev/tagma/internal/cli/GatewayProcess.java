@@ -10,7 +10,10 @@ import java.net.InetSocketAddress;
 import java.util.List;
 import java.util.Locale;
 
-/** A running gateway, on a loopback port that it picked. It ends with this JVM. */
+/**
+ * A running gateway process, and the loopback port that it picked. The process ends when this JVM
+ * ends.
+ */
 record GatewayProcess(Process process, int port) implements AutoCloseable {
   static final String HOST = "127.0.0.1";
 
@@ -19,38 +22,45 @@ record GatewayProcess(Process process, int port) implements AutoCloseable {
    * listens.
    */
   static GatewayProcess redis(Shell shell, String client) throws IOException {
-    // These clients never resend, and a busy machine can take long to replace a primary.
-    String timeout =
-        Long.toString(ClientFolder.read(shell.builder().directory().toPath().resolve(client))
+    // The tests' Redis clients never retry, and a busy machine can take long to replace a primary.
+    // So the gateway gets the timeout of the client's folder in place of its own default.
+    String timeout = Long.toString(
+        ClientFolder.read(shell.processBuilder().directory().toPath().resolve(client))
             .timeout()
             .toSeconds());
-    return with(shell, "Redis", "gateway", "redis", "-c", client, "--timeout", timeout);
+    return startWithArguments(
+        shell, "Redis", "gateway", "redis", "-c", client, "--timeout", timeout);
   }
 
-  /** Starts a gateway with exactly these arguments, but for its port. */
-  static GatewayProcess with(Shell shell, String kind, String... arguments) throws IOException {
-    ProcessBuilder builder = shell.builder(Shell.TAGMA.toString());
+  /**
+   * Starts a gateway with these arguments of {@code tagma} on a free port, and waits until it
+   * listens. {@code kind} is the name by which the gateway announces itself: Redis, NFS or NBD.
+   */
+  static GatewayProcess startWithArguments(Shell shell, String kind, String... arguments)
+      throws IOException {
+    ProcessBuilder builder = shell.processBuilder(Shell.TAGMA.toString());
     builder.command().addAll(List.of(arguments));
-    builder.command().addAll(List.of("--port", "0", Tether.OPTION));
-    return listening(builder.redirectError(ProcessBuilder.Redirect.INHERIT).start(), kind);
+    builder.command().addAll(List.of("--port", "0", ParentProcessWatcher.OPTION));
+    return awaitListening(builder.redirectError(ProcessBuilder.Redirect.INHERIT).start(), kind);
   }
 
   static GatewayProcess nfs(Shell shell, String client) throws IOException {
     return start(shell, "NFS", client, ProcessBuilder.Redirect.INHERIT);
   }
 
-  static GatewayProcess nbd(Shell shell, String client, ProcessBuilder.Redirect log)
+  static GatewayProcess nbd(Shell shell, String client, ProcessBuilder.Redirect errorOutput)
       throws IOException {
-    return start(shell, "blocks", "nbd", "NBD", client, log);
+    return start(shell, "blocks", "nbd", "NBD", client, errorOutput);
   }
 
   static GatewayProcess archive(Shell shell, String owner) throws IOException {
     return start(shell, "archive", "serve", "NFS", owner, ProcessBuilder.Redirect.INHERIT);
   }
 
-  static GatewayProcess start(Shell shell, String kind, String client, ProcessBuilder.Redirect log)
+  static GatewayProcess start(
+      Shell shell, String kind, String client, ProcessBuilder.Redirect errorOutput)
       throws IOException {
-    return start(shell, "gateway", kind.toLowerCase(Locale.ROOT), kind, client, log);
+    return start(shell, "gateway", kind.toLowerCase(Locale.ROOT), kind, client, errorOutput);
   }
 
   private static GatewayProcess start(
@@ -59,18 +69,28 @@ record GatewayProcess(Process process, int port) implements AutoCloseable {
       String subcommand,
       String kind,
       String client,
-      ProcessBuilder.Redirect log)
+      ProcessBuilder.Redirect errorOutput)
       throws IOException {
     Process process = shell
-        .builder(
-            Shell.TAGMA.toString(), command, subcommand, "-c", client, "--port", "0", Tether.OPTION)
-        .redirectError(log)
+        .processBuilder(
+            Shell.TAGMA.toString(),
+            command,
+            subcommand,
+            "-c",
+            client,
+            "--port",
+            "0",
+            ParentProcessWatcher.OPTION)
+        .redirectError(errorOutput)
         .start();
-    return listening(process, kind);
+    return awaitListening(process, kind);
   }
 
-  /** Waits until a gateway that has been started says where it listens. */
-  static GatewayProcess listening(Process process, String kind) throws IOException {
+  /**
+   * Waits until a gateway process prints the address on which it listens, and returns the process
+   * with its port.
+   */
+  static GatewayProcess awaitListening(Process process, String kind) throws IOException {
     String line = process.inputReader(UTF_8).readLine();
     assertThat(line).startsWith(kind + " gateway listening on " + HOST + ":");
     return new GatewayProcess(process, Integer.parseInt(line.substring(line.lastIndexOf(':') + 1)));
@@ -80,6 +100,7 @@ record GatewayProcess(Process process, int port) implements AutoCloseable {
     return new InetSocketAddress(InetAddress.getLoopbackAddress(), port);
   }
 
+  /** Opens a Redis connection to the gateway. */
   RespClient connect() throws IOException {
     return new RespClient(loopback(port));
   }

@@ -4,15 +4,15 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
 import dev.tagma.client.TagmaClient;
-import dev.tagma.internal.client.Canvass;
 import dev.tagma.internal.client.ClientFolder;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.client.ReplicaPoller;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.crypto.Keyring;
-import dev.tagma.internal.kv.redis.Command;
+import dev.tagma.internal.kv.redis.RedisCommand;
 import dev.tagma.internal.kv.redis.RedisRequest;
-import dev.tagma.internal.kv.redis.Verb;
+import dev.tagma.internal.kv.redis.RedisVerb;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.Operation;
 import dev.tagma.internal.message.SessionId;
@@ -43,16 +43,20 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /**
- * Measures a writer's latency beside a read-only client that asks for all the work it can get, and
- * how long that client takes to revoke. {@code mvn verify -Precovery} runs it, and prints the
- * figures.
+ * A benchmark of a writer's latency while a greedy read-only client floods the cluster with
+ * expensive queries. It also measures how long an admin needs to revoke the greedy client.
+ * {@code mvn verify -Precovery} runs it, and prints the figures.
  */
 @Timeout(value = 20, unit = TimeUnit.MINUTES)
 class GreedyClientBenchmark extends ShellTestBase {
   private static final Duration INTERVAL = Duration.ofSeconds(Long.getLong("tagma.seconds", 20));
-  private static final int PACED_MILLIS = 20;
+  private static final int PACED_WRITE_INTERVAL_MILLIS = 20;
 
-  private int attackers;
+  /**
+   * How many greedy clients have been added. Each measurement adds one under a new name, and
+   * revokes it at the end.
+   */
+  private int greedyClientCount;
 
   @AfterEach
   void stop() {
@@ -61,50 +65,51 @@ class GreedyClientBenchmark extends ShellTestBase {
 
   @ParameterizedTest
   @EnumSource(names = {"MINBFT", "PBFT", "ZYZZYVA"})
-  void onTheKeyValueStore(ProtocolKind protocol) throws Exception {
+  void measureBesideExpensiveKeyValueQueries(ProtocolKind protocol) throws Exception {
     shell.export("TAGMA_OPTS", "");
-    shell.use(protocol);
+    shell.useProtocol(protocol);
     shell.init("c");
     shell.tagma("up", "c").ok();
-    try (KvClient kv = patient("c/client")) {
-      inBatches(kv, 20_000, (batch, i) -> batch.put(Bytes.utf8("k" + i), Bytes.EMPTY));
-      inBatches(kv, 300_000, (batch, i) -> batch.put(deleted(i), Bytes.EMPTY));
-      inBatches(kv, 300_000, (batch, i) -> batch.delete(deleted(i)));
+    try (KvClient kv = connectKv("c/client")) {
+      applyInBatches(kv, 20_000, (batch, i) -> batch.put(Bytes.utf8("k" + i), Bytes.EMPTY));
+      applyInBatches(kv, 300_000, (batch, i) -> batch.put(deletedKey(i), Bytes.EMPTY));
+      applyInBatches(kv, 300_000, (batch, i) -> batch.delete(deletedKey(i)));
       Supplier<CompletableFuture<?>> write = () -> kv.put(Bytes.utf8("w"), Bytes.EMPTY);
 
-      measure(protocol + ", no attack", write, List.of());
-      measure(
+      measureWriteLatency(protocol + ", no attack", write, List.of());
+      measureWriteLatency(
           protocol + ", 20 KEYS an envelope",
           write,
-          Collections.nCopies(20, block(1, i -> command("KEYS", "*z"))));
-      measure(
+          Collections.nCopies(20, multiBlock(1, i -> command("KEYS", "*z"))));
+      measureWriteLatency(
           protocol + ", blocks of 12 KEYS",
           write,
-          Collections.nCopies(20, block(12, i -> command("KEYS", "*z"))));
-      measure(
+          Collections.nCopies(20, multiBlock(12, i -> command("KEYS", "*z"))));
+      measureWriteLatency(
           protocol + ", 10,000 scans of deleted keys",
           write,
           Collections.nCopies(
               3,
-              block(
+              multiBlock(
                   10_000,
                   i -> i % 2 == 0
-                      ? command("SCAN", "0", "MATCH", deleted(30 * i).toUtf8() + "*")
-                      : command("SCAN", "0", "MATCH", "a*").resumedAt(deleted(300_000 - 30 * i)))));
+                      ? command("SCAN", "0", "MATCH", deletedKey(30 * i).toUtf8() + "*")
+                      : command("SCAN", "0", "MATCH", "a*")
+                          .resumedAt(deletedKey(300_000 - 30 * i)))));
     }
   }
 
   @Test
-  void onAServiceThatItCanMakeLoop() throws Exception {
+  void measureBesideQueriesThatLoopRecurseOrSleep() throws Exception {
     shell.export("TAGMA_OPTS", "");
-    HazardousService.init(shell, folder);
+    HazardousService.initCluster(shell, folder);
     shell.tagma("up", "c").ok();
     try (TagmaClient client =
         TagmaClient.connect(folder.resolve("c/client"), Duration.ofMinutes(2))) {
       Supplier<CompletableFuture<?>> write = () -> client.submit(Bytes.utf8("w"));
       for (String hazard :
           List.of("loop", "steps 99000000", "jdk-recursion", "sleep 400", "jdk-loop")) {
-        measure(
+        measureWriteLatency(
             "MINBFT, 1,000 of '" + hazard + "' an envelope",
             write,
             Collections.nCopies(1_000, Bytes.utf8(hazard)));
@@ -112,47 +117,58 @@ class GreedyClientBenchmark extends ShellTestBase {
     }
   }
 
-  /** One writer waits for each result. Then one writes at a fixed rate, whatever has completed. */
-  private void measure(String name, Supplier<CompletableFuture<?>> write, List<Bytes> queries)
-      throws Exception {
-    String attacker = "greedy" + attackers++;
-    shell.admin("add-client", attacker, "--role", "read-only").ok();
-    ClientFolder stolen = ClientFolder.read(folder.resolve("c/" + attacker));
+  /**
+   * Measures the latency of writes while a new greedy client floods the cluster with
+   * {@code queries}, and prints the figures. In the first phase each write waits for the previous
+   * write. In the second phase writes are sent at a fixed rate, whether or not earlier writes have
+   * completed.
+   */
+  private void measureWriteLatency(
+      String name, Supplier<CompletableFuture<?>> write, List<Bytes> queries) throws Exception {
+    String greedyClient = "greedy" + greedyClientCount++;
+    shell.admin("add-client", greedyClient, "--role", "read-only").ok();
+    ClientFolder greedyFolder = ClientFolder.read(folder.resolve("c/" + greedyClient));
     ScheduledExecutorService timer = Executors.newScheduledThreadPool(2);
-    try (Canvass canvass = new Canvass(stolen)) {
-      canvass.status(Duration.ofSeconds(10));
-      Future<?> attack = timer.scheduleWithFixedDelay(
-          flood(canvass, stolen, queries), 0, 40, TimeUnit.MILLISECONDS);
-      Histogram waiting = new Histogram(3);
+    try (ReplicaPoller poller = new ReplicaPoller(greedyFolder)) {
+      poller.status(Duration.ofSeconds(10));
+      Future<?> flooding = timer.scheduleWithFixedDelay(
+          flood(poller, greedyFolder, queries), 0, 40, TimeUnit.MILLISECONDS);
+      Histogram closedLoopMicros = new Histogram(3);
       for (long end = System.nanoTime() + INTERVAL.toNanos(); System.nanoTime() < end; ) {
-        timed(write, waiting).join();
+        timedWrite(write, closedLoopMicros).join();
       }
-      Histogram paced = new ConcurrentHistogram(3);
+      Histogram pacedMicros = new ConcurrentHistogram(3);
       List<CompletableFuture<?>> calls = new ArrayList<>();
-      for (long i = 0; i < INTERVAL.toMillis() / PACED_MILLIS; i++) {
-        calls.add(timed(write, paced));
-        TimeUnit.MILLISECONDS.sleep(PACED_MILLIS);
+      for (long i = 0; i < INTERVAL.toMillis() / PACED_WRITE_INTERVAL_MILLIS; i++) {
+        calls.add(timedWrite(write, pacedMicros));
+        TimeUnit.MILLISECONDS.sleep(PACED_WRITE_INTERVAL_MILLIS);
       }
       calls.forEach(CompletableFuture::join);
-      assertThat(attack).isNotDone();
+      assertThat(flooding).isNotDone();
       assertThat(status()).allMatch(replica -> replica.get("view").asLong() == 0);
 
       long start = System.nanoTime();
-      shell.admin("revoke-client", attacker).ok();
+      shell.admin("revoke-client", greedyClient).ok();
       System.out.printf(
           "%s: waiting %s; paced %s; revoked in %.1f s%n",
-          name, describe(waiting), describe(paced), (System.nanoTime() - start) / 1e9);
+          name,
+          describe(closedLoopMicros),
+          describe(pacedMicros),
+          (System.nanoTime() - start) / 1e9);
     } finally {
       timer.shutdownNow();
     }
   }
 
   /**
-   * Each envelope opens a session and goes to all replicas. Every tenth is also a one-round read.
+   * Returns a task that sends every replica one envelope of the queries, each time in a new
+   * session. Every tenth run also sends the queries as a one-round read. The task does nothing if
+   * there are no queries.
    */
-  private static Runnable flood(Canvass canvass, ClientFolder stolen, List<Bytes> queries) {
-    Cluster cluster = canvass.epochs().current();
-    Keyring keyring = stolen.keyring(cluster);
+  private static Runnable flood(
+      ReplicaPoller poller, ClientFolder greedyFolder, List<Bytes> queries) {
+    ClusterConfig cluster = poller.epochs().current();
+    Keyring keyring = greedyFolder.keyring(cluster);
     List<Operation> operations = queries.stream()
         .map(query -> new Operation(Operation.Kind.QUERY, query))
         .toList();
@@ -162,19 +178,19 @@ class GreedyClientBenchmark extends ShellTestBase {
         return;
       }
       Envelope.Header header =
-          new Envelope.Header(stolen.id(), new SessionId(1, sent.incrementAndGet()), 0, 0);
+          new Envelope.Header(greedyFolder.id(), new SessionId(1, sent.incrementAndGet()), 0, 0);
       byte[] submit =
           new ToReplica.Submit(false, Envelope.sign(header, operations, keyring)).encode();
       for (ReplicaId replica : cluster.replicas()) {
-        canvass.send(replica, submit);
+        poller.send(replica, submit);
         if (sent.get() % 10 == 0) {
-          canvass.send(replica, new ToReplica.Read(sent.get(), queries).encode());
+          poller.send(replica, new ToReplica.Read(sent.get(), queries).encode());
         }
       }
     };
   }
 
-  private static CompletableFuture<?> timed(
+  private static CompletableFuture<?> timedWrite(
       Supplier<CompletableFuture<?>> write, Histogram micros) {
     long start = System.nanoTime();
     return write.get().thenRun(() -> micros.recordValue((System.nanoTime() - start) / 1000));
@@ -189,7 +205,7 @@ class GreedyClientBenchmark extends ShellTestBase {
             micros.getMaxValue() / 1e3);
   }
 
-  private static void inBatches(KvClient kv, int count, ObjIntConsumer<KvBatch> step) {
+  private static void applyInBatches(KvClient kv, int count, ObjIntConsumer<KvBatch> step) {
     for (int first = 0; first < count; first += 10_000) {
       KvBatch batch = new KvBatch();
       IntStream.range(first, first + 10_000).forEach(i -> step.accept(batch, i));
@@ -197,17 +213,18 @@ class GreedyClientBenchmark extends ShellTestBase {
     }
   }
 
-  private static Bytes deleted(int number) {
+  private static Bytes deletedKey(int number) {
     return Bytes.utf8("a%06d".formatted(number));
   }
 
-  private static Bytes block(int commands, IntFunction<Command> each) {
+  /** Encodes Redis commands as one query, as the gateway does for a MULTI block. */
+  private static Bytes multiBlock(int commands, IntFunction<RedisCommand> each) {
     return Bytes.of(
         new RedisRequest(IntStream.range(0, commands).mapToObj(each).toList()).encode());
   }
 
-  private static Command command(String... words) {
-    return new Command(
-        Verb.valueOf(words[0]), Stream.of(words).map(Bytes::utf8).toList(), Bytes.EMPTY);
+  private static RedisCommand command(String... words) {
+    return new RedisCommand(
+        RedisVerb.valueOf(words[0]), Stream.of(words).map(Bytes::utf8).toList(), Bytes.EMPTY);
   }
 }

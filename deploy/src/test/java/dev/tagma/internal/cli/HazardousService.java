@@ -8,15 +8,22 @@ import java.util.Map;
 import java.util.TreeMap;
 
 /**
- * Builds the jar of a service whose calls misbehave as they are told. A command first writes its
- * own text as a key. A query that names no hazard says whether a key is there.
+ * Builds the jar of a test service whose calls recurse, loop, allocate or sleep on request. The
+ * first word of a command or query names the hazard.
+ *
+ * <p>A command writes its own text as a key before it misbehaves, so that a test can check that a
+ * failed command leaves no write behind. The query {@code has KEY} returns 1 if that key exists,
+ * and 0 otherwise.
  */
 final class HazardousService {
-  /** The hazards in the jar's own code, with the setting that stops each. */
+  /**
+   * The hazards that happen in the jar's own code, which is metered. Each maps to the setting of
+   * the call budget that stops it.
+   */
   static final Map<String, String> METERED = new TreeMap<>(Map.of(
       "recursion", "call-depth", "loop", "call-steps", "allocation", "call-allocated-bytes"));
 
-  /** Those in the JDK's code. */
+  /** The hazards that happen inside the JDK's code, which metering does not cover. */
   static final List<String> UNMETERED = List.of("jdk-recursion", "jdk-loop", "jdk-allocation");
 
   private static final String SOURCE = """
@@ -61,8 +68,11 @@ final class HazardousService {
 
   private HazardousService() {}
 
-  /** Makes the cluster {@code c} with this service, and returns its base port. */
-  static int init(Shell shell, Path folder) throws IOException {
+  /**
+   * Compiles this service into {@code hazardous.jar}, creates the cluster {@code c} with it, and
+   * returns the cluster's base port.
+   */
+  static int initCluster(Shell shell, Path folder) throws IOException {
     Files.writeString(folder.resolve("Hazardous.java"), SOURCE);
     shell
         .run(

@@ -3,21 +3,24 @@ package dev.tagma.internal.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.client.ClientFolder;
+import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.epoch.EpochFolder;
-import dev.tagma.internal.epoch.Epochs;
 import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** Those who have missed more epochs than one connection brings. */
+/**
+ * Tests that clients and replicas catch up after missing 600 epochs, although one connection
+ * delivers at most 256 epoch certificates.
+ */
 class ManyEpochsAcceptance {
   @Test
-  void clientsAndReplicasCatchUpAndOnlyThoseWhoPassHandoversOnKeepThem(@TempDir Path folder)
+  void everyoneCatchesUpAndOnlyAdminsAndReplicasStoreTheEpochCertificates(@TempDir Path folder)
       throws Exception {
-    try (LongChain chain = new LongChain(folder)) {
-      Epochs last = chain.grow(600);
-      chain.serve();
+    try (GeneratedEpochChain chain = new GeneratedEpochChain(folder)) {
+      EpochChain last = chain.grow(600);
+      chain.serveEpochCertificates();
 
       chain.catchUpClient("client");
       chain.catchUpClient("admin");
@@ -25,8 +28,9 @@ class ManyEpochsAcceptance {
 
       assertThat(ClientFolder.read(folder.resolve("client")).cluster()).isEqualTo(last.current());
       assertThat(folder.resolve("client").resolve(EpochFolder.NAME)).doesNotExist();
-      for (String keeper : List.of("admin", "replica-3")) {
-        assertThat(EpochFolder.readAll(folder.resolve(keeper)).since(0)).isEqualTo(last.since(0));
+      for (String folderName : List.of("admin", "replica-3")) {
+        assertThat(EpochFolder.readAll(folder.resolve(folderName)).certificatesSince(0))
+            .isEqualTo(last.certificatesSince(0));
       }
     }
   }

@@ -6,9 +6,9 @@ import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.epoch.Anchor;
+import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.epoch.EpochFolder;
-import dev.tagma.internal.epoch.Epochs;
-import dev.tagma.internal.net.LoopLease;
+import dev.tagma.internal.net.EventLoopLease;
 import dev.tagma.internal.net.Transport;
 import dev.tagma.internal.server.ReplicaFolder;
 import dev.tagma.internal.util.Clock;
@@ -19,7 +19,10 @@ import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.function.Executable;
 import org.junit.jupiter.api.io.TempDir;
 
-/** Measures what a long chain of epochs costs. {@code mvn verify -Precovery} prints the figures. */
+/**
+ * A benchmark of what a chain of 20,000 epochs costs at a start, at a configuration change and when
+ * catching up. {@code mvn verify -Precovery} runs it, and prints the figures.
+ */
 @Timeout(value = 10, unit = TimeUnit.MINUTES)
 class ManyEpochsBenchmark {
   private static final int EPOCHS = 20_000;
@@ -28,31 +31,35 @@ class ManyEpochsBenchmark {
   Path folder;
 
   @Test
-  void aStartAndAChange() throws Throwable {
-    LongChain chain = new LongChain(folder);
+  void measureAStartAndAConfigChange() throws Throwable {
+    GeneratedEpochChain chain = new GeneratedEpochChain(folder);
     Path replica = folder.resolve("replica-3");
-    Epochs many = chain.grow(EPOCHS);
+    EpochChain many = chain.grow(EPOCHS);
     time("writing a new replica's folder", () -> EpochFolder.write(replica, many));
     time("a replica's start", () -> ReplicaFolder.read(replica));
     time("verifying all", () -> Anchor.of(many.first()).check(EpochFolder.readAll(replica)));
     for (int i = 0; i < 3; i++) {
-      Epochs next = chain.grow(1);
+      EpochChain next = chain.grow(1);
       time("a replica's change", () -> {
         EpochFolder.extend(replica, next);
-        Epochs read = ReplicaFolder.read(replica).epochs();
-        assertThat(read.at(next.number() - 1)).isEqualTo(next.previous().orElseThrow());
+        EpochChain read = ReplicaFolder.read(replica).epochs();
+        assertThat(read.configAt(next.number() - 1)).isEqualTo(next.previous().orElseThrow());
         new Transport(
-                read, new ReplicaId(3), new KeyFolder(replica).tls(), LoopLease.own(1), later -> {})
+                read,
+                new ReplicaId(3),
+                new KeyFolder(replica).tls(),
+                EventLoopLease.exclusive(1),
+                later -> {})
             .close();
       });
     }
   }
 
   @Test
-  void catchingUp() throws Throwable {
-    try (LongChain chain = new LongChain(folder)) {
+  void measureCatchingUp() throws Throwable {
+    try (GeneratedEpochChain chain = new GeneratedEpochChain(folder)) {
       chain.grow(EPOCHS);
-      chain.serve();
+      chain.serveEpochCertificates();
       time("a client's catching up", () -> chain.catchUpClient("client"));
       time("its next start", () -> ClientFolder.read(folder.resolve("client")));
       time("an admin's catching up", () -> chain.catchUpClient("admin"));
@@ -61,9 +68,9 @@ class ManyEpochsBenchmark {
   }
 
   private static void time(String what, Executable step) throws Throwable {
-    long begun = Clock.SYSTEM.elapsedMillis();
+    long startMillis = Clock.SYSTEM.elapsedMillis();
     step.execute();
     System.out.printf(
-        "%,d epochs, %s: %,d ms%n", EPOCHS, what, Clock.SYSTEM.elapsedMillis() - begun);
+        "%,d epochs, %s: %,d ms%n", EPOCHS, what, Clock.SYSTEM.elapsedMillis() - startMillis);
   }
 }

@@ -12,15 +12,15 @@ import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
 import org.junit.jupiter.api.Test;
 
-/** What a replica tells Prometheus and a health check. */
+/** Tests the {@code /metrics} and {@code /health} endpoints of a real replica. */
 class MetricsIT extends ShellTestBase {
   private static final Pattern METRIC = Pattern.compile("\\b(tagma|jvm|process)_[a-z_]+");
 
   @Test
-  void theMetersFollowWhatHappensAndHoldAllThatTheDashboardAndTheAlertsName() throws Exception {
-    shell.use(ProtocolKind.MINZYZZYVA);
+  void metricsReflectEventsAndIncludeEveryMetricThatTheDashboardAndAlertsUse() throws Exception {
+    shell.useProtocol(ProtocolKind.MINZYZZYVA);
     int port = shell.init("c");
-    MetricsPort backup = new MetricsPort(port, 1);
+    MetricsClient backup = new MetricsClient(port, 1);
     shell.tagma("up", "c").ok();
     increment("c/client");
     backup.awaitHealth(200, "ok");
@@ -28,8 +28,8 @@ class MetricsIT extends ShellTestBase {
     assertThat(backup.sum("tagma_view_changes_total") + backup.sum("tagma_rejected_total"))
         .isZero();
 
-    try (Socket stranger = new Socket(InetAddress.getLoopbackAddress(), port + 1)) {
-      stranger.getOutputStream().write("this is not TLS\r\n".getBytes(UTF_8));
+    try (Socket unauthenticated = new Socket(InetAddress.getLoopbackAddress(), port + 1)) {
+      unauthenticated.getOutputStream().write("this is not TLS\r\n".getBytes(UTF_8));
       Shell.await(() -> backup.sum("tagma_rejected_total") == 1);
     }
     shell.kill(0);
@@ -45,9 +45,10 @@ class MetricsIT extends ShellTestBase {
             "disk_free_bytes"))
         .allMatch(name -> backup.sum("tagma_" + name) > 0);
 
-    List<String> served = names(backup.get("/metrics").body());
+    List<String> served = metricNamesIn(backup.get("/metrics").body());
     for (String file : List.of("alerts.yaml", "dashboard.json")) {
-      assertThat(names(Files.readString(Shell.CHECKOUT.resolve("deploy/monitoring/" + file))))
+      assertThat(
+              metricNamesIn(Files.readString(Shell.CHECKOUT.resolve("deploy/monitoring/" + file))))
           .isNotEmpty()
           .isSubsetOf(served);
     }
@@ -56,7 +57,7 @@ class MetricsIT extends ShellTestBase {
     backup.awaitHealth(503, "reaches 0 of the other replicas");
   }
 
-  private static List<String> names(String text) {
+  private static List<String> metricNamesIn(String text) {
     return METRIC.matcher(text).results().map(MatchResult::group).distinct().toList();
   }
 }

@@ -1,14 +1,14 @@
 package dev.tagma.internal.cli;
 
+import static dev.tagma.internal.nfs.testing.NfsCallFailedException.assertFails;
 import static dev.tagma.internal.nfs.testing.NfsClient.NFS;
 import static dev.tagma.internal.nfs.testing.NfsClient.at;
-import static dev.tagma.internal.nfs.testing.NfsError.assertFails;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.nfs.testing.NfsCallFailedException;
 import dev.tagma.internal.nfs.testing.NfsClient;
-import dev.tagma.internal.nfs.testing.NfsError;
 import dev.tagma.internal.nfs.testing.RpcSocket;
 import dev.tagma.internal.nfs.testing.Sattr;
 import java.io.IOException;
@@ -26,9 +26,12 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** Stock NFS clients, a gateway and replicas, as processes. */
+/**
+ * Tests the file system with real replica and gateway processes, through the unmodified libnfs
+ * tools and a test NFS client.
+ */
 class NfsAcceptance extends ShellTestBase {
-  private static final int ENTRIES = 10_000;
+  private static final int DIRECTORY_ENTRIES = 10_000;
 
   private GatewayProcess gateway;
 
@@ -42,7 +45,7 @@ class NfsAcceptance extends ShellTestBase {
   @ParameterizedTest
   @EnumSource
   void libnfsCopiesListsAndPrintsOnEveryProtocol(ProtocolKind protocol) throws IOException {
-    start(protocol);
+    startClusterAndGateway(protocol);
     String name = "résumé 文件.txt";
     Files.writeString(folder.resolve("local"), "hello\n");
     try (RpcSocket socket = new RpcSocket(gateway.port())) {
@@ -51,7 +54,7 @@ class NfsAcceptance extends ShellTestBase {
     }
     shell.export("LC_ALL", "C.UTF-8");
 
-    assertThat(script("""
+    assertThat(runScript("""
         nfs-cp local "$NFS/inner/NAME?$PORTS" >/dev/null
         nfs-ls "$NFS/inner?$PORTS"
         nfs-cat "$NFS/inner/NAME?$PORTS"
@@ -59,11 +62,11 @@ class NfsAcceptance extends ShellTestBase {
   }
 
   @Test
-  void aFileOf200MegabytesReturnsWithTheSameHashAndItsSpaceIsFreed() throws Exception {
+  void aFileOf200MegabytesReadsBackWithTheSameHashAndRemovingItFreesItsSpace() throws Exception {
     shell.export("TAGMA_OPTS", "");
-    start(ProtocolKind.MINBFT);
+    startClusterAndGateway(ProtocolKind.MINBFT);
 
-    List<String> hashes = script("""
+    List<String> hashes = runScript("""
         head -c 200000000 /dev/urandom >large
         nfs-cp large "$NFS/./large?$PORTS" >/dev/null
         nfs-cp "$NFS/./large?$PORTS" back >/dev/null
@@ -82,14 +85,16 @@ class NfsAcceptance extends ShellTestBase {
   }
 
   @Test
-  void aDirectoryOfTenThousandEntriesListsWholeWhileItChanges() throws Exception {
-    start(ProtocolKind.PBFT);
-    List<String> lasting =
-        IntStream.range(0, ENTRIES).mapToObj(i -> "lasting-" + i).toList();
+  void aListingOfTenThousandEntriesHasEachPermanentNameOnceWhileTheDirectoryChanges()
+      throws Exception {
+    startClusterAndGateway(ProtocolKind.PBFT);
+    List<String> permanentNames =
+        IntStream.range(0, DIRECTORY_ENTRIES).mapToObj(i -> "lasting-" + i).toList();
     try (RpcSocket socket = new RpcSocket(gateway.port())) {
       NfsClient nfs = new NfsClient(socket);
       Bytes root = nfs.mount("/");
-      for (int first = 0; first < ENTRIES; first += 50) {
+      // Creates the files with 100 calls in flight at a time. NFS procedure 8 is CREATE.
+      for (int first = 0; first < DIRECTORY_ENTRIES; first += 50) {
         for (int i = first; i < first + 50; i++) {
           socket.send(nfs.encode(NFS, 8, at(root, "lasting-" + i).ints(1).then(Sattr.mode(0644))));
           socket.send(nfs.encode(NFS, 8, at(root, "passing-" + i).ints(1).then(Sattr.mode(0644))));
@@ -100,13 +105,13 @@ class NfsAcceptance extends ShellTestBase {
       }
 
       CompletableFuture<String> listing =
-          CompletableFuture.supplyAsync(() -> script("nfs-ls \"$NFS/?$PORTS\""));
+          CompletableFuture.supplyAsync(() -> runScript("nfs-ls \"$NFS/?$PORTS\""));
       Random random = new Random(1);
       int rounds = 0;
-      for (; !listing.isDone() && rounds < ENTRIES; rounds++) {
+      for (; !listing.isDone() && rounds < DIRECTORY_ENTRIES; rounds++) {
         nfs.remove(root, "passing-" + rounds);
         nfs.create(root, "new", 0644);
-        nfs.rename(root, "new", root, lasting.get(random.nextInt(ENTRIES)));
+        nfs.rename(root, "new", root, permanentNames.get(random.nextInt(DIRECTORY_ENTRIES)));
       }
 
       assertThat(rounds).isGreaterThan(5);
@@ -117,13 +122,13 @@ class NfsAcceptance extends ShellTestBase {
               .filter(name -> name.startsWith("lasting"))
               .sorted()
               .toList())
-          .isEqualTo(lasting.stream().sorted().toList());
+          .isEqualTo(permanentNames.stream().sorted().toList());
     }
   }
 
   @Test
-  void handlesAndResultsOutliveEveryProcess() throws IOException {
-    start(ProtocolKind.ZYZZYVA);
+  void fileHandlesAndCachedResultsSurviveARestartOfEveryProcess() throws IOException {
+    startClusterAndGateway(ProtocolKind.ZYZZYVA);
     Bytes file;
     byte[] rename;
     byte[] reply;
@@ -132,6 +137,8 @@ class NfsAcceptance extends ShellTestBase {
       Bytes root = nfs.mount("/");
       file = nfs.create(root, "f", 0644);
       nfs.write(file, 0, Bytes.utf8("kept"));
+      // NFS procedure 14 is RENAME. Running this call twice would fail, so an equal second reply
+      // must be the cached result.
       rename = nfs.encode(NFS, 14, at(root, "f").then(at(root, "g")));
       reply = socket.apply(rename);
     }
@@ -147,7 +154,7 @@ class NfsAcceptance extends ShellTestBase {
   }
 
   @Test
-  void aRepeatedXidRunsAgainAndItsRetransmissionToTheNextGatewayDoesNot() throws IOException {
+  void aCallThatReusesAnXidRunsAgainButItsRetransmissionToANewGatewayDoesNot() throws IOException {
     shell.init("c", "--service", "fs");
     shell.tagma("up", "c").ok();
     gateway = GatewayProcess.nfs(shell, "c/client");
@@ -160,6 +167,8 @@ class NfsAcceptance extends ShellTestBase {
       socket.apply(create);
       nfs.remove(root, "lock");
     }
+    // The client has read the first reply, so the same bytes are now a new call, which creates the
+    // file again. The client does not read this second reply.
     try (RpcSocket socket = new RpcSocket(gateway.port())) {
       socket.send(create);
       socket.awaitUnreadReply();
@@ -169,6 +178,8 @@ class NfsAcceptance extends ShellTestBase {
     gateway = GatewayProcess.nfs(shell, "c/client");
     try (RpcSocket socket = new RpcSocket(gateway.port())) {
       assertThat(new NfsClient(socket).names(root)).containsExactly("lock");
+      // This is a retransmission, so it gets the cached success. The NFS status is at offset 24 of
+      // a reply.
       assertThat(ByteBuffer.wrap(socket.apply(create)).getInt(24)).isZero();
     }
     try (RpcSocket socket = new RpcSocket(gateway.port())) {
@@ -177,37 +188,37 @@ class NfsAcceptance extends ShellTestBase {
   }
 
   @Test
-  void aChangeWaitsOutAnOutageThatIsLongerThanTheTimeout() throws Exception {
+  void aChangeCompletesAfterAnOutageThatIsLongerThanTheClientTimeout() throws Exception {
     shell.init("c", "--service", "fs");
-    edit("c/client/client.yaml", "# timeout-seconds: 15", "timeout-seconds: 1");
+    replaceInFile("c/client/client.yaml", "# timeout-seconds: 15", "timeout-seconds: 1");
     shell.tagma("up", "c").ok();
-    Path log = folder.resolve("gateway.log");
-    gateway =
-        GatewayProcess.start(shell, "NFS", "c/client", ProcessBuilder.Redirect.to(log.toFile()));
+    Path gatewayOutput = folder.resolve("gateway.log");
+    gateway = GatewayProcess.start(
+        shell, "NFS", "c/client", ProcessBuilder.Redirect.to(gatewayOutput.toFile()));
     try (RpcSocket socket = new RpcSocket(gateway.port())) {
       NfsClient nfs = new NfsClient(socket);
-      Bytes root = mountOnceUp(nfs);
+      Bytes root = mountWithRetries(nfs);
       nfs.create(root, "first", 0644);
       shell.signal(1, "STOP");
       shell.signal(2, "STOP");
-      long logged = Files.size(log);
-      CompletableFuture<Bytes> made =
+      long outputSizeBefore = Files.size(gatewayOutput);
+      CompletableFuture<Bytes> mkdir =
           CompletableFuture.supplyAsync(() -> nfs.mkdir(root, "d", 0755));
-      while (!Files.readString(log)
-          .substring((int) logged)
+      while (!Files.readString(gatewayOutput)
+          .substring((int) outputSizeBefore)
           .contains("calls wait for the cluster")) {
-        assertThat(made).isNotDone();
+        assertThat(mkdir).isNotDone();
         TimeUnit.MILLISECONDS.sleep(10);
       }
       shell.signal(1, "CONT");
       shell.signal(2, "CONT");
 
-      assertThat(made.join()).isEqualTo(nfs.lookup(root, "d"));
+      assertThat(mkdir.join()).isEqualTo(nfs.lookup(root, "d"));
     }
   }
 
   @Test
-  void aReadOnlyFolderMakesAReadOnlyGateway() throws IOException {
+  void aGatewayWithAReadOnlyClientRefusesChanges() throws IOException {
     shell.init("c", "--service", "fs");
     makeClientsReadOnly(folder.resolve("c"));
     shell.tagma("up", "c").ok();
@@ -222,16 +233,20 @@ class NfsAcceptance extends ShellTestBase {
   }
 
   @Test
-  void theGatewayRefusesAnotherService() {
+  void theGatewayRefusesAClusterThatRunsAnotherService() {
     shell.init("c");
     shell
         .tagma("gateway", "nfs", "-c", "c/client", "--port", "0")
-        .failed(2, "--service fs", "runs 'kv'");
+        .assertFailed(2, "--service fs", "runs 'kv'");
   }
 
-  private void start(ProtocolKind protocol) throws IOException {
-    shell.require("nfs-cp", "libnfs-utils");
-    shell.use(protocol);
+  /**
+   * Starts a file-system cluster and its gateway. For the libnfs tools, it exports the gateway's
+   * URL as {@code NFS}, and the URL's port parameters as {@code PORTS}.
+   */
+  private void startClusterAndGateway(ProtocolKind protocol) throws IOException {
+    shell.requireTool("nfs-cp", "libnfs-utils");
+    shell.useProtocol(protocol);
     shell.init("c", "--service", "fs");
     shell.tagma("up", "c").ok();
     gateway = GatewayProcess.nfs(shell, "c/client");
@@ -239,8 +254,11 @@ class NfsAcceptance extends ShellTestBase {
     shell.export("PORTS", "nfsport=" + gateway.port() + "&mountport=" + gateway.port());
   }
 
-  /** Runs lines from a file, which unlike an argument may hold any text in any locale. */
-  private String script(String lines) {
+  /**
+   * Runs a shell script and returns its output. The script is written to a file first, because a
+   * command-line argument cannot hold non-ASCII text in every locale.
+   */
+  private String runScript(String lines) {
     try {
       Files.writeString(folder.resolve("script"), lines);
     } catch (IOException e) {
@@ -249,12 +267,15 @@ class NfsAcceptance extends ShellTestBase {
     return shell.run("sh", "-e", "script").ok();
   }
 
-  /** A new cluster may need longer than a short timeout for its first answer. */
-  private static Bytes mountOnceUp(NfsClient nfs) {
+  /**
+   * Mounts the root, and retries after each EIO. A cluster that has just started may need longer
+   * than a short client timeout for its first reply.
+   */
+  private static Bytes mountWithRetries(NfsClient nfs) {
     while (true) {
       try {
         return nfs.mount("/");
-      } catch (NfsError e) {
+      } catch (NfsCallFailedException e) {
         assertThat(e).hasMessage("EIO");
       }
     }

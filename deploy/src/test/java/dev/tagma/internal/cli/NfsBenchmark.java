@@ -12,12 +12,13 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 
 /**
- * Measures the file system beside itself unreplicated, and beside NFS-Ganesha on the same disk.
- * {@code mvn verify -Precovery} runs it, and prints the figures.
+ * A benchmark that compares the file system under MinBFT and PBFT with the same service
+ * unreplicated, and with NFS-Ganesha on the same disk. It runs {@link NfsServerComparison} in new
+ * namespaces, which needs root. {@code mvn verify -Precovery} runs it, and prints the figures.
  */
 @Timeout(value = 30, unit = TimeUnit.MINUTES)
 class NfsBenchmark extends ShellTestBase {
-  private static final String GANESHA = """
+  private static final String GANESHA_CONFIG = """
       NFS_CORE_PARAM {
         Protocols = 3; NFS_Port = 2049; MNT_Port = 2050;
         Enable_UDP = false; Enable_NLM = false; Enable_RQUOTA = false;
@@ -29,8 +30,12 @@ class NfsBenchmark extends ShellTestBase {
       }
       """;
 
-  /** Ganesha needs a portmapper, so all runs in namespaces of its own, and ends with them. */
-  private static final String RUN = """
+  /**
+   * A shell script that starts all four servers, and then runs its arguments as a command with the
+   * servers' addresses appended. Ganesha needs a portmapper, so the script runs in network, mount
+   * and process namespaces of its own. All its processes end with those namespaces.
+   */
+  private static final String START_SERVERS_SCRIPT = """
       ip link set lo up
       mount -t tmpfs tmpfs /run
       mkdir export recovery /run/rpcbind
@@ -49,13 +54,13 @@ class NfsBenchmark extends ShellTestBase {
       """;
 
   @Test
-  void andrewAndPostMark() throws IOException {
-    shell.require("ganesha.nfsd", "nfs-ganesha-vfs");
-    shell.require("rpcbind", "rpcbind");
+  void compareWithGaneshaOnAndrewAndPostMark() throws IOException {
+    shell.requireTool("ganesha.nfsd", "nfs-ganesha-vfs");
+    shell.requireTool("rpcbind", "rpcbind");
     Prerequisite.assume(
         shell.run("unshare", "--net", "--mount", "true").status() == 0,
         "this benchmark needs root");
-    Files.writeString(folder.resolve("ganesha.conf"), GANESHA.formatted(folder));
+    Files.writeString(folder.resolve("ganesha.conf"), GANESHA_CONFIG.formatted(folder));
     shell.export("TAGMA", Shell.TAGMA.toString());
     shell.export("TAGMA_OPTS", "");
     ClusterCreator.create(folder.resolve("none"), ClusterPlan.unreplicated("fs", Durability.SYNC));
@@ -77,12 +82,21 @@ class NfsBenchmark extends ShellTestBase {
         .ok();
 
     Stream<String> inNamespaces = Stream.of(
-        "unshare", "--net", "--mount-proc", "--pid", "--kill-child", "sh", "-ec", RUN, "sh");
-    Stream<String> loads = Stream.of(Shell.java(
-            NfsLoads.class,
+        "unshare",
+        "--net",
+        "--mount-proc",
+        "--pid",
+        "--kill-child",
+        "sh",
+        "-ec",
+        START_SERVERS_SCRIPT,
+        "sh");
+    Stream<String> javaCommand = Stream.of(Shell.javaCommand(
+            NfsServerComparison.class,
             Shell.CHECKOUT.resolve("bft-core/wire/src/main/java").toString()))
         .filter(option -> !option.startsWith("-XX:TieredStop"));
-    System.out.print(
-        shell.run(Stream.concat(inNamespaces, loads).toArray(String[]::new)).ok());
+    System.out.print(shell
+        .run(Stream.concat(inNamespaces, javaCommand).toArray(String[]::new))
+        .ok());
   }
 }

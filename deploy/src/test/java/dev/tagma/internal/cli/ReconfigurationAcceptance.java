@@ -6,18 +6,23 @@ import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.util.Folders;
 import org.junit.jupiter.api.Test;
 
-/** One cluster changes all that it runs on, under load, and no call fails. */
+/**
+ * Tests a series of reconfigurations of one cluster under load: new trusted counters, a new
+ * protocol, and the replacement of a wiped replica. No call may fail, and the calls must be
+ * linearizable.
+ */
 class ReconfigurationAcceptance extends ShellTestBase {
   @Test
-  void theHistoryIsLinearizableFromNonsecureToATpmToZyzzyvaAndPastAWipedReplica() throws Exception {
-    shell.requireFor(UsigBackend.TPM2);
+  void callsStayLinearizableThroughChangesToTpmsAndToZyzzyvaAndAReplacedReplica() throws Exception {
+    shell.requireToolsFor(UsigBackend.TPM2);
     shell.init("c");
-    edit("c/client/client.yaml", "# timeout-seconds: 15", "timeout-seconds: 120");
+    replaceInFile("c/client/client.yaml", "# timeout-seconds: 15", "timeout-seconds: 120");
+    // This copy of the client's folder stays in epoch 0 until the end, and must then catch up.
     Folders.copy(folder.resolve("c/client"), folder.resolve("old"));
     shell.tagma("up", "c").ok();
 
     try (GatewayProcess gateway = GatewayProcess.redis(shell, "c/client");
-        CounterLoad load = new CounterLoad(gateway)) {
+        RedisIncrementLoad load = new RedisIncrementLoad(gateway)) {
       load.awaitProgress();
 
       assertThat(shell.admin("reconfigure", "--usig", "tpm2").ok())
@@ -34,15 +39,16 @@ class ReconfigurationAcceptance extends ShellTestBase {
       load.awaitProgress();
       assertThat(shell.admin("replace-replica", "0").ok()).contains("Epoch 3");
       shell.tagma("up", "c").ok();
-      // From here on there is no quorum without the two replicas that came without a state.
+      // From here on, every quorum needs both replicas that joined without a state: the new replica
+      // 3, and the replacement of replica 0.
       shell.kill(1);
       load.awaitProgress();
 
-      CounterHistory history = load.finish();
-      assertThat(history.violation()).isEmpty();
+      LinearizabilityChecker checker = load.finish();
+      assertThat(checker.violation()).isEmpty();
       try (RespClient redis = gateway.connect()) {
-        assertThat(increment("old")).isEqualTo(history.increments() + 1);
-        assertThat(redis.call("INCR", "n")).isEqualTo(":" + (history.increments() + 2));
+        assertThat(increment("old")).isEqualTo(checker.incrementCount() + 1);
+        assertThat(redis.call("INCR", "n")).isEqualTo(":" + (checker.incrementCount() + 2));
       }
     }
   }

@@ -5,9 +5,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.cli.RespClient.Answer;
-import dev.tagma.internal.gateway.Access;
-import dev.tagma.internal.gateway.Listener;
+import dev.tagma.internal.cli.RespClient.RespReply;
+import dev.tagma.internal.gateway.AccessPolicy;
+import dev.tagma.internal.gateway.GatewayListener;
 import dev.tagma.internal.redis.RedisGateway;
 import dev.tagma.kv.KvClient;
 import java.io.IOException;
@@ -38,15 +38,19 @@ import redis.clients.jedis.exceptions.JedisDataException;
 import redis.clients.jedis.params.SetParams;
 
 /**
- * Stock Redis clients, a gateway and replicas, as processes. The tests share one cluster to save
- * time: the first needs it empty, and the last kill its replicas.
+ * Tests the Redis gateway with real gateway and replica processes, and unmodified Redis clients.
+ *
+ * <p>The tests share one cluster to save time, so their order matters. The first test needs an
+ * empty store, and the last tests pause or kill replicas.
  */
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class RedisGatewayIT {
   private static final int FIRST = 0;
+  /** The order of the tests that pause or kill replicas, which run after all other tests. */
   private static final int LATE = Order.DEFAULT + 1;
-  private static final String WRITER = "c/admin";
-  private static final String READER = "c/client";
+
+  private static final String WRITER_FOLDER = "c/admin";
+  private static final String READ_ONLY_FOLDER = "c/client";
 
   @TempDir
   static Path folder;
@@ -60,7 +64,7 @@ class RedisGatewayIT {
     shell.init("c");
     ShellTestBase.makeClientsReadOnly(folder.resolve("c"));
     shell.tagma("up", "c").ok();
-    gateway = GatewayProcess.redis(shell, WRITER);
+    gateway = GatewayProcess.redis(shell, WRITER_FOLDER);
   }
 
   @AfterAll
@@ -73,25 +77,26 @@ class RedisGatewayIT {
 
   @Test
   @Order(FIRST)
-  void repliesAndErrorsAreThoseOfRedis() throws IOException {
-    try (RedisOracle redis = new RedisOracle(shell, folder)) {
-      for (int seed = 0; seed < 2 * ShellTestBase.ROUNDS; seed++) {
-        redis.compare(gateway, seed, 2_500);
+  void repliesAndErrorsMatchARealRedisServer() throws IOException {
+    try (ReferenceRedisServer redis = new ReferenceRedisServer(shell, folder)) {
+      for (int seed = 0; seed < 2 * ShellTestBase.CHAOS_ROUNDS; seed++) {
+        redis.assertSameReplies(gateway, seed, 2_500);
       }
     }
   }
 
   @Test
   void redisCliSharesKeysAndExpiryWithKvClient() {
-    shell.require("redis-cli", "redis-tools");
-    try (KvClient kv = KvClient.connect(folder.resolve(WRITER))) {
+    shell.requireTool("redis-cli", "redis-tools");
+    try (KvClient kv = KvClient.connect(folder.resolve(WRITER_FOLDER))) {
       kv.put(Bytes.utf8("cli:n"), Bytes.utf8("41"), Duration.ofHours(1)).join();
-      assertThat(tool("redis-cli", "incr", "cli:n")).isEqualTo("42\n");
-      assertThat(Long.parseLong(tool("redis-cli", "ttl", "cli:n").strip()))
+      assertThat(runRedisTool("redis-cli", "incr", "cli:n")).isEqualTo("42\n");
+      assertThat(Long.parseLong(runRedisTool("redis-cli", "ttl", "cli:n").strip()))
           .isBetween(3_400L, 3_600L);
-      assertThat(tool("redis-cli", "-3", "--scan", "--pattern", "cli:*")).isEqualTo("cli:n\n");
+      assertThat(runRedisTool("redis-cli", "-3", "--scan", "--pattern", "cli:*"))
+          .isEqualTo("cli:n\n");
       assertThat(kv.get(Bytes.utf8("cli:n")).join()).contains(Bytes.utf8("42"));
-      assertThat(tool("redis-cli", "pexpire", "cli:n", "1")).isEqualTo("1\n");
+      assertThat(runRedisTool("redis-cli", "pexpire", "cli:n", "1")).isEqualTo("1\n");
       while (kv.get(Bytes.utf8("cli:n")).join().isPresent()) {
         Thread.onSpinWait();
       }
@@ -100,8 +105,8 @@ class RedisGatewayIT {
 
   @Test
   void redisBenchmarkRunsWithoutAWarning() throws IOException {
-    shell.require("redis-benchmark", "redis-tools");
-    assertThat(tool(
+    shell.requireTool("redis-benchmark", "redis-tools");
+    assertThat(runRedisTool(
             "redis-benchmark",
             "-t",
             "ping,set,get,incr,mset",
@@ -120,7 +125,7 @@ class RedisGatewayIT {
   }
 
   @Test
-  void jedisPipelinesScansAndRunsBlocks() {
+  void jedisPipelinesScansAndTransactionsWork() {
     try (RedisClient jedis = RedisClient.builder()
         .hostAndPort(GatewayProcess.HOST, gateway.port())
         .clientConfig(DefaultJedisClientConfig.builder()
@@ -140,10 +145,10 @@ class RedisGatewayIT {
       }
       assertThat(reads.stream().map(Response::get).toList())
           .isEqualTo(IntStream.rangeClosed(1, 200).mapToObj(Integer::toString).toList());
-      try (AbstractTransaction block = jedis.multi()) {
-        block.decrBy("jedis:n", 50);
-        block.get("jedis:lock");
-        assertThat(block.exec()).containsExactly(150L, "mine");
+      try (AbstractTransaction transaction = jedis.multi()) {
+        transaction.decrBy("jedis:n", 50);
+        transaction.get("jedis:lock");
+        assertThat(transaction.exec()).containsExactly(150L, "mine");
       }
       assertThat(jedis.scanIteration(1, "jedis:*").collect(new ArrayList<>()))
           .containsExactly("jedis:lock", "jedis:n");
@@ -151,25 +156,25 @@ class RedisGatewayIT {
   }
 
   @Test
-  void aBlockOverALimitIsNotExecutedAtAll() throws IOException {
+  void aMultiBlockWhoseReplyIsOverTheLimitIsNotExecutedAtAll() throws IOException {
     try (RespClient client = gateway.connect()) {
       assertThat(client.call("SET", "large", "v".repeat(1_500_000))).isEqualTo("+OK");
-      List<Answer> answers = client.pipeline(List.of(
+      List<RespReply> replies = client.pipeline(List.of(
           List.of("MULTI"),
           List.of("DEL", "large"),
           List.of("SET", "large", "w".repeat(1_500_000)),
           List.of("MGET", "large", "large", "large"),
           List.of("EXEC"),
           List.of("GETDEL", "large")));
-      assertThat(answers.get(4).text())
+      assertThat(replies.get(4).text())
           .startsWith("-ERR not executed: the reply is over the limit");
-      assertThat(answers.get(5).text().substring(0, 2)).isEqualTo("$v");
+      assertThat(replies.get(5).text().substring(0, 2)).isEqualTo("$v");
     }
   }
 
   @Test
-  void aReadOnlyFolderReadsAndIsToldWhyItCannotWrite() throws IOException {
-    withClient(READER, Duration.ofMinutes(1), client -> {
+  void aGatewayWithAReadOnlyClientReadsAndExplainsWhyItCannotWrite() throws IOException {
+    withGateway(READ_ONLY_FOLDER, Duration.ofMinutes(1), client -> {
       assertThat(client.call("SET", "reader", "1"))
           .startsWith("-READONLY the gateway's client folder may only read");
       assertThat(client.call("EXISTS", "reader")).isEqualTo(":0");
@@ -177,37 +182,38 @@ class RedisGatewayIT {
   }
 
   @Test
-  void aFolderWhoseKeysTheReplicasDoNotKnowIsToldSo() throws IOException {
+  void aGatewayWhoseKeysTheReplicasDoNotKnowReportsAPossibleRevocation() throws IOException {
     shell.tagma("init", "other", "--protocol", "minbft").ok();
     String ours = Files.readString(folder.resolve("c/cluster.yaml"));
     String theirs = Files.readString(folder.resolve("other/cluster.yaml"));
+    // The other cluster's client gets this cluster's replicas, but keeps its own list of clients.
     Files.writeString(
         folder.resolve("other/client/cluster.yaml"),
         ours.substring(0, ours.indexOf("\nclients:"))
             + theirs.substring(theirs.indexOf("\nclients:")));
-    withClient(
+    withGateway(
         "other/client",
         Duration.ofSeconds(1),
-        client -> assertThat(client.call("SET", "stranger", "1"))
+        client -> assertThat(client.call("SET", "unknown-client", "1"))
             .startsWith("-ERR not executed: ")
             .contains("may have been revoked"));
   }
 
   @Test
-  void unfinishedCommandsOfTwiceItsHeapDoNotEndAGateway() throws IOException {
-    Shell small = new Shell(folder);
-    small.export("TAGMA_OPTS", "-XX:TieredStopAtLevel=1 -Xmx64m");
+  void aGatewaySurvivesUnfinishedCommandsThatTotalTwiceItsHeap() throws IOException {
+    Shell smallHeapShell = new Shell(folder);
+    smallHeapShell.export("TAGMA_OPTS", "-XX:TieredStopAtLevel=1 -Xmx64m");
     List<Socket> senders = new ArrayList<>();
-    try (GatewayProcess process = GatewayProcess.redis(small, WRITER);
+    try (GatewayProcess process = GatewayProcess.redis(smallHeapShell, WRITER_FOLDER);
         RespClient client = process.connect()) {
       for (int i = 0; i < 120; i++) {
         senders.add(new Socket(InetAddress.getLoopbackAddress(), process.port()));
         senders.get(i).getOutputStream().write("*2\r\n$4\r\nECHO\r\n$2000000\r\n".getBytes(UTF_8));
       }
       long refused =
-          senders.stream().filter(sender -> !takes(sender, 1_100_000)).count();
+          senders.stream().filter(sender -> !trySend(sender, 1_100_000)).count();
       while (refused == 0) {
-        refused = senders.stream().filter(sender -> !takes(sender, 1)).count();
+        refused = senders.stream().filter(sender -> !trySend(sender, 1)).count();
       }
       assertThat(client.call("EXISTS", "nothing")).isEqualTo(":0");
     } finally {
@@ -220,22 +226,22 @@ class RedisGatewayIT {
   @Test
   void aPortThatIsTakenIsAClearError() {
     shell
-        .tagma("gateway", "redis", "-c", WRITER, "--port", "" + gateway.port())
-        .failed(Main.FAILED, "cannot listen on 127.0.0.1:" + gateway.port());
+        .tagma("gateway", "redis", "-c", WRITER_FOLDER, "--port", "" + gateway.port())
+        .assertFailed(Main.FAILED, "cannot listen on 127.0.0.1:" + gateway.port());
   }
 
   @Test
   @Order(LATE)
-  void aWriteThatTimesOutIsUnknownAndMayStillRun() throws IOException {
-    withClient(WRITER, Duration.ofSeconds(1), client -> {
+  void aWriteThatTimesOutHasAnUnknownOutcomeAndMayStillRun() throws IOException {
+    withGateway(WRITER_FOLDER, Duration.ofSeconds(1), client -> {
       while (!client.call("SET", "late", "0").equals("+OK")) {
         Thread.onSpinWait();
       }
-      shell.ids().forEach(id -> shell.signal(id, "STOP"));
+      shell.replicaIds().forEach(id -> shell.signal(id, "STOP"));
       try {
         assertThat(client.call("INCR", "late")).startsWith("-OUTCOMEUNKNOWN ");
       } finally {
-        shell.ids().forEach(id -> shell.signal(id, "CONT"));
+        shell.replicaIds().forEach(id -> shell.signal(id, "CONT"));
       }
       String value;
       do {
@@ -245,23 +251,26 @@ class RedisGatewayIT {
     });
   }
 
-  /** By default redis-py and go-redis resend after 5 s without a reply. */
+  /**
+   * By default, redis-py and go-redis resend a command after 5 s without a reply, which would run a
+   * write twice. So a gateway with default options must answer sooner.
+   */
   @Test
   @Order(LATE)
   void aStalledWriteIsAnsweredBeforeAClientWouldResendIt() throws IOException {
-    try (GatewayProcess plain =
-            GatewayProcess.with(shell, "Redis", "gateway", "redis", "-c", WRITER);
+    try (GatewayProcess plain = GatewayProcess.startWithArguments(
+            shell, "Redis", "gateway", "redis", "-c", WRITER_FOLDER);
         RespClient client = plain.connect()) {
       while (!client.call("SET", "once", "0").equals("+OK")) {
         Thread.onSpinWait();
       }
-      shell.ids().forEach(id -> shell.signal(id, "STOP"));
+      shell.replicaIds().forEach(id -> shell.signal(id, "STOP"));
       try (Jedis impatient = new Jedis(GatewayProcess.HOST, plain.port(), 5_000)) {
         assertThatThrownBy(() -> impatient.incr("once"))
             .isInstanceOf(JedisDataException.class)
             .hasMessageStartingWith("OUTCOMEUNKNOWN");
       } finally {
-        shell.ids().forEach(id -> shell.signal(id, "CONT"));
+        shell.replicaIds().forEach(id -> shell.signal(id, "CONT"));
       }
       String value;
       do {
@@ -273,9 +282,11 @@ class RedisGatewayIT {
 
   @Test
   @Order(LATE + 1)
-  void aConnectionCountsOnThroughThePrimarysDeath() throws IOException {
+  void incrementsOnOneConnectionRunExactlyOnceWhileThePrimaryIsKilled() throws IOException {
     int primary =
-        ShellTestBase.replicasIn(shell.tagma("status", "-c", WRITER, "--json").ok()).stream()
+        ShellTestBase.parseReplicaStatuses(
+                shell.tagma("status", "-c", WRITER_FOLDER, "--json").ok())
+            .stream()
             .filter(replica -> replica.get("primary").asBoolean())
             .findFirst()
             .orElseThrow()
@@ -289,7 +300,7 @@ class RedisGatewayIT {
         }
         assertThat(
                 client.pipeline(List.of(List.of("INCR", "survivor"), List.of("GET", "survivor"))))
-            .extracting(Answer::text)
+            .extracting(RespReply::text)
             .containsExactly(":" + count, "$" + count);
         afterwards += killed.isDone() ? 1 : 0;
       }
@@ -297,20 +308,28 @@ class RedisGatewayIT {
     }
   }
 
-  private interface Talk {
-    void with(RespClient client) throws IOException;
+  /** The part of a test that uses a connection to a gateway. */
+  private interface ClientAction {
+    void run(RespClient client) throws IOException;
   }
 
-  /** Uses a further gateway, in this JVM. */
-  private static void withClient(String client, Duration timeout, Talk talk) throws IOException {
-    try (Listener other = RedisGateway.start(
-            folder.resolve(client), Access.ownUserAndRoot(GatewayProcess.loopback(0)), timeout);
+  /**
+   * Starts another gateway in this JVM, with the given client folder and timeout, and runs an
+   * action on a connection to it.
+   */
+  private static void withGateway(String clientFolder, Duration timeout, ClientAction action)
+      throws IOException {
+    try (GatewayListener other = RedisGateway.start(
+            folder.resolve(clientFolder),
+            AccessPolicy.ownUserAndRoot(GatewayProcess.loopback(0)),
+            timeout);
         RespClient connection = new RespClient(GatewayProcess.loopback(other.port()))) {
-      talk.with(connection);
+      action.run(connection);
     }
   }
 
-  private static boolean takes(Socket socket, int bytes) {
+  /** Sends so many zero bytes, and returns false if the gateway has closed the connection. */
+  private static boolean trySend(Socket socket, int bytes) {
     try {
       socket.getOutputStream().write(new byte[bytes]);
       return true;
@@ -319,12 +338,16 @@ class RedisGatewayIT {
     }
   }
 
-  private static String tool(String name, String... arguments) {
-    Shell.Ran ran = shell.run(Stream.concat(
+  /**
+   * Runs a Redis command-line tool against the shared gateway, and returns its output. The tool
+   * must succeed without a warning.
+   */
+  private static String runRedisTool(String name, String... arguments) {
+    Shell.CommandResult result = shell.run(Stream.concat(
             Stream.of(name, "-h", GatewayProcess.HOST, "-p", "" + gateway.port()),
             Stream.of(arguments))
         .toArray(String[]::new));
-    assertThat(ran.err()).isEmpty();
-    return ran.ok();
+    assertThat(result.err()).isEmpty();
+    return result.ok();
   }
 }

@@ -14,30 +14,35 @@ import java.nio.channels.SocketChannel;
 import java.util.ArrayList;
 import java.util.List;
 
-/** A Redis client that hides nothing of a reply. Text has one character for each byte. */
+/**
+ * A minimal Redis client that returns each reply with its RESP type, so that tests can compare
+ * replies exactly. Its strings have one character for each byte (ISO 8859-1).
+ */
 final class RespClient implements AutoCloseable {
   private final SocketChannel channel;
   private final InputStream in;
 
   /**
-   * A reply.
+   * One RESP reply.
    *
-   * @param text its type's character, then its line or its string
-   * @param items the parts of an array or a map
+   * @param text the character that gives the reply's type, followed by the rest of its line or by
+   *     its bulk string. A null bulk string is {@code nil}
+   * @param items the elements of an array, or the alternating keys and values of a map
    */
-  record Answer(String text, List<Answer> items) {}
+  record RespReply(String text, List<RespReply> items) {}
 
   RespClient(SocketAddress address) throws IOException {
     channel = SocketChannel.open(address);
     in = new BufferedInputStream(Channels.newInputStream(channel));
   }
 
-  /** Returns the text of one command's reply, such as {@code :1} or {@code $value}. */
+  /** Sends one command and returns the text of its reply, such as {@code :1} or {@code $value}. */
   String call(String... words) throws IOException {
     return pipeline(List.of(List.of(words))).get(0).text();
   }
 
-  List<Answer> pipeline(List<List<String>> commands) throws IOException {
+  /** Sends all the commands at once, and then reads one reply for each. */
+  List<RespReply> pipeline(List<List<String>> commands) throws IOException {
     StringBuilder out = new StringBuilder();
     for (List<String> words : commands) {
       out.append('*').append(words.size()).append("\r\n");
@@ -45,7 +50,7 @@ final class RespClient implements AutoCloseable {
           out.append('$').append(word.length()).append("\r\n").append(word).append("\r\n"));
     }
     channel.write(ByteBuffer.wrap(out.toString().getBytes(ISO_8859_1)));
-    return read(commands.size());
+    return readReplies(commands.size());
   }
 
   @Override
@@ -53,25 +58,25 @@ final class RespClient implements AutoCloseable {
     channel.close();
   }
 
-  private List<Answer> read(int count) throws IOException {
-    List<Answer> answers = new ArrayList<>();
-    while (answers.size() < count) {
-      String line = line();
+  private List<RespReply> readReplies(int count) throws IOException {
+    List<RespReply> replies = new ArrayList<>();
+    while (replies.size() < count) {
+      String line = readLine();
       char type = line.charAt(0);
       int size = "$*%".indexOf(type) < 0 ? -1 : Integer.parseInt(line.substring(1));
       if (size < 0) {
-        answers.add(new Answer(line.equals("$-1") ? "nil" : line, List.of()));
+        replies.add(new RespReply(line.equals("$-1") ? "nil" : line, List.of()));
       } else if (type == '$') {
-        answers.add(new Answer("$" + new String(in.readNBytes(size), ISO_8859_1), List.of()));
-        assertThat(line()).isEmpty();
+        replies.add(new RespReply("$" + new String(in.readNBytes(size), ISO_8859_1), List.of()));
+        assertThat(readLine()).isEmpty();
       } else {
-        answers.add(new Answer(line, read(type == '%' ? 2 * size : size)));
+        replies.add(new RespReply(line, readReplies(type == '%' ? 2 * size : size)));
       }
     }
-    return answers;
+    return replies;
   }
 
-  private String line() throws IOException {
+  private String readLine() throws IOException {
     StringBuilder line = new StringBuilder();
     for (int next = in.read(); next != '\n'; next = in.read()) {
       if (next < 0) {

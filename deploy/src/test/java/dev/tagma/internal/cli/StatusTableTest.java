@@ -3,13 +3,13 @@ package dev.tagma.internal.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.client.Canvass;
-import dev.tagma.internal.cluster.Cadence;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.client.ReplicaPoller;
+import dev.tagma.internal.cluster.CheckpointId;
+import dev.tagma.internal.cluster.CheckpointInterval;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.codec.Digest;
@@ -30,38 +30,49 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
+/**
+ * Tests the warnings that {@code tagma status} derives from the replicas' reports, in text and in
+ * JSON.
+ */
 class StatusTableTest {
-  private static final Cluster CLUSTER =
-      new SimKeys(ProtocolKind.MINBFT, 1, 0, Cadence.DEFAULT, UsigForm.HMAC).cluster();
-  private static final Snapshot AGREED = root(512, "agreed");
+  private static final ClusterConfig CLUSTER =
+      new SimKeys(ProtocolKind.MINBFT, 1, 0, CheckpointInterval.DEFAULT, UsigForm.HMAC).cluster();
+  private static final CheckpointId AGREED_CHECKPOINT = checkpoint(512, "agreed");
 
   @Test
-  void aReplicaWithAnotherRootThanAQuorumIsNamed() {
-    StatusTable table =
-        table(status(root(1024, "a"), 0), status(root(1024, "b"), 0), status(root(1024, "a"), 0));
+  void aReplicaWhoseStateRootDiffersFromTheMajorityIsReported() {
+    StatusTable table = table(
+        status(checkpoint(1024, "a"), 0),
+        status(checkpoint(1024, "b"), 0),
+        status(checkpoint(1024, "a"), 0));
 
     assertThat(table.text().lines().filter(line -> line.contains("differs")))
         .singleElement()
         .asString()
         .startsWith("replica 1's state differs from the others' at slot 1024");
-    assertThat(ShellTestBase.replicasIn(table.json()))
+    assertThat(ShellTestBase.parseReplicaStatuses(table.json()))
         .extracting(replica -> replica.get("differsAt").asText())
         .containsExactly("null", "1024", "null");
   }
 
   @Test
-  void aSpeculativeCheckpointOfAnotherHistoryIsNoDifference() {
-    Snapshot other = new Snapshot(1024, CLUSTER.digest(), CLUSTER.digest());
+  void aSpeculativeCheckpointOfAnotherHistoryIsNotReportedAsDiffering() {
+    CheckpointId other = new CheckpointId(1024, CLUSTER.digest(), CLUSTER.digest());
 
-    assertThat(table(status(root(1024, "a"), 0), status(other, 0), status(root(1024, "a"), 0))
+    assertThat(table(
+                status(checkpoint(1024, "a"), 0),
+                status(other, 0),
+                status(checkpoint(1024, "a"), 0))
             .text())
         .doesNotContain("differs");
   }
 
   @Test
-  void whenAllDifferAllAreNamed() {
+  void everyReplicaIsReportedWhenAllStateRootsDiffer() {
     assertThat(table(
-                status(root(1024, "a"), 0), status(root(1024, "b"), 0), status(root(1024, "c"), 0))
+                status(checkpoint(1024, "a"), 0),
+                status(checkpoint(1024, "b"), 0),
+                status(checkpoint(1024, "c"), 0))
             .text()
             .lines()
             .filter(line -> line.contains("differs")))
@@ -69,8 +80,11 @@ class StatusTableTest {
   }
 
   @Test
-  void aReplicaThatIsOnlyAheadIsNotNamedAndOneThatHadToReplaceItsStateIs() {
-    assertThat(table(status(root(1024, "a"), 0), status(AGREED, 0), status(AGREED, 512))
+  void aReplicaThatHadToReplaceItsStateIsReportedButAReplicaThatIsOnlyAheadIsNot() {
+    assertThat(table(
+                status(checkpoint(1024, "a"), 0),
+                status(AGREED_CHECKPOINT, 0),
+                status(AGREED_CHECKPOINT, 512))
             .text()
             .lines()
             .filter(line -> line.contains("differs")))
@@ -81,17 +95,17 @@ class StatusTableTest {
 
   @ParameterizedTest
   @CsvSource({"HMAC, false", "SIGNATURE, true"})
-  void oneExposedDaemonExposesAllThatShareItsKey(
+  void oneExposedCounterDaemonExposesEveryCounterThatSharesItsKey(
       UsigForm form, boolean othersProtect, @TempDir Path folder) throws IOException {
-    Cluster cluster = ClusterCreator.create(
+    ClusterConfig cluster = ClusterCreator.create(
         folder,
         ClusterPlan.local(
             ProtocolKind.MINBFT, 1, "kv", new UsigKeys(UsigBackend.DAEMON, form), Durability.SYNC));
-    ToClient.Status safe = status(AGREED, 0, new ToClient.UsigState(true, false));
+    ToClient.Status safe = status(AGREED_CHECKPOINT, 0, new ToClient.UsigState(true, false));
 
-    StatusTable table = table(cluster, safe, status(AGREED, 0), safe);
+    StatusTable table = table(cluster, safe, status(AGREED_CHECKPOINT, 0), safe);
 
-    assertThat(ShellTestBase.replicasIn(table.json()))
+    assertThat(ShellTestBase.parseReplicaStatuses(table.json()))
         .extracting(replica -> replica.get("usigProtects").asBoolean())
         .containsExactly(othersProtect, false, othersProtect);
     assertThat(table.text()).contains("replica 1: no protection against an intruder");
@@ -99,32 +113,37 @@ class StatusTableTest {
   }
 
   @Test
-  void withoutStreamsAnExposedOrAbsentCounterConcernsOnlyRecoveries() {
-    Cluster cluster =
-        new SimKeys(ProtocolKind.ZYZZYVA, 1, 0, Cadence.DEFAULT, UsigForm.SIGNATURE).cluster();
-    ToClient.Status usual = status(AGREED, 0);
+  void inAProtocolWithoutAUsigAnExposedOrAbsentCounterAffectsOnlyRecovery() {
+    ClusterConfig cluster = new SimKeys(
+            ProtocolKind.ZYZZYVA, 1, 0, CheckpointInterval.DEFAULT, UsigForm.SIGNATURE)
+        .cluster();
+    ToClient.Status usual = status(AGREED_CHECKPOINT, 0);
 
     String text = table(
-            cluster, usual, status(AGREED, 0, new ToClient.UsigState(false, true)), usual, usual)
+            cluster,
+            usual,
+            status(AGREED_CHECKPOINT, 0, new ToClient.UsigState(false, true)),
+            usual,
+            usual)
         .text();
 
     assertThat(text)
         .contains(
-            "replicas 0, 1, 2, 3: an intruder could keep its seat through a recovery",
+            "replicas 0, 1, 2, 3: an intruder could keep its replica id through a recovery",
             "replica 1 cannot be recovered")
         .doesNotContain("no protection", "cannot vote");
   }
 
   @Test
   void anAlarmAndAnUnfinishedOperationAreShownWithoutControlCharacters() {
-    ToClient.Status usual = status(AGREED, 0);
+    ToClient.Status usual = status(AGREED_CHECKPOINT, 0);
     StatusTable table = table(
         usual,
         new ToClient.Status(
             0,
             usual.executed(),
-            AGREED,
-            AGREED,
+            AGREED_CHECKPOINT,
+            AGREED_CHECKPOINT,
             true,
             false,
             0,
@@ -140,7 +159,7 @@ class StatusTableTest {
         .contains(
             "replica 1 raises an ALARM: a clone\\x0a",
             "replica 1 cannot finish slot 7\\x0a; see 'tagma admin abort --help'");
-    assertThat(ShellTestBase.replicasIn(table.json()))
+    assertThat(ShellTestBase.parseReplicaStatuses(table.json()))
         .extracting(
             replica -> replica.get("alarm").asText() + replica.get("unfinished").asText())
         .containsExactly("nullnull", "a clone\nslot 7\n", "nullnull");
@@ -148,8 +167,8 @@ class StatusTableTest {
 
   @Test
   void anUpgradeIsDueOnlyUnderAnOldExecutionVersion() {
-    ToClient.Status usual = status(AGREED, 0);
-    Cluster old = new Cluster(
+    ToClient.Status usual = status(AGREED_CHECKPOINT, 0);
+    ClusterConfig old = new ClusterConfig(
         CLUSTER.id(),
         0,
         CLUSTER.protocol(),
@@ -157,7 +176,7 @@ class StatusTableTest {
         0,
         CLUSTER.service(),
         CLUSTER.usigForm(),
-        CLUSTER.cadence(),
+        CLUSTER.checkpointInterval(),
         CLUSTER.members(),
         CLUSTER.clients(),
         ExecutionRules.VERSION_1,
@@ -176,23 +195,30 @@ class StatusTableTest {
     return table(CLUSTER, statuses);
   }
 
-  private static StatusTable table(Cluster cluster, ToClient.Status... statuses) {
+  private static StatusTable table(ClusterConfig cluster, ToClient.Status... statuses) {
     return new StatusTable(new ClusterStatus(
         cluster,
         cluster.replicas().stream()
-            .map(id -> new Canvass.Report<>(id, Optional.of(statuses[id.index()]), ""))
+            .map(id -> new ReplicaPoller.Report<>(id, Optional.of(statuses[id.index()]), ""))
             .toList()));
   }
 
-  private static ToClient.Status status(Snapshot latest, long differedAt) {
+  /**
+   * Returns the status of a replica that has stored the agreed checkpoint.
+   *
+   * @param latest the replica's latest checkpoint, which need not be stable
+   * @param differedAt the slot at which the replica found that its state differed, or 0
+   */
+  private static ToClient.Status status(CheckpointId latest, long differedAt) {
     return status(latest, differedAt, ToClient.UsigState.NONE);
   }
 
-  private static ToClient.Status status(Snapshot latest, long differedAt, ToClient.UsigState usig) {
+  private static ToClient.Status status(
+      CheckpointId latest, long differedAt, ToClient.UsigState usig) {
     return new ToClient.Status(
         0,
         new Position(0, latest.slot(), CLUSTER.digest()),
-        AGREED,
+        AGREED_CHECKPOINT,
         latest,
         true,
         false,
@@ -205,7 +231,12 @@ class StatusTableTest {
         Optional.empty());
   }
 
-  private static Snapshot root(long slot, String state) {
-    return new Snapshot(slot, Digest.of(new Encoder().number(slot)), Digest.of(Bytes.utf8(state)));
+  /**
+   * Returns a checkpoint id whose history hash depends only on the slot, and whose state root
+   * depends only on {@code state}.
+   */
+  private static CheckpointId checkpoint(long slot, String state) {
+    return new CheckpointId(
+        slot, Digest.of(new Encoder().number(slot)), Digest.of(Bytes.utf8(state)));
   }
 }

@@ -20,13 +20,17 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** Calls that recurse, loop or allocate without end, on real processes. */
+/**
+ * Tests how real replicas get past calls that recurse, loop or allocate without end. Metering stops
+ * such a call in the service's own code, and an abort stops it in the JDK's code.
+ */
 class UnfinishedCallsAcceptance extends ShellTestBase {
-  private static final Pattern OPERATION = Pattern.compile("\\d+:\\d+:\\d+");
+  /** Matches the name of an operation, which is {@code SLOT:ENVELOPE:INDEX}. */
+  private static final Pattern OPERATION_NAME = Pattern.compile("\\d+:\\d+:\\d+");
 
-  private final List<String> acknowledged = new ArrayList<>();
+  private final List<String> acknowledgedKeys = new ArrayList<>();
   private TagmaClient client;
-  private int port;
+  private int basePort;
 
   @AfterEach
   void closeClient() {
@@ -35,98 +39,102 @@ class UnfinishedCallsAcceptance extends ShellTestBase {
 
   @ParameterizedTest
   @EnumSource(names = {"MINBFT", "PBFT", "ZYZZYVA"})
-  void eachFailsAloneAndWritesNothingAlsoAfterAKillOfAll(ProtocolKind protocol) throws IOException {
-    start(protocol);
-    List<Long> processes = processes();
-    failMeteredCalls();
+  void aRunawayCallFailsWithoutWritingOrHarmingOtherCallsEvenAfterAllReplicasAreKilled(
+      ProtocolKind protocol) throws IOException {
+    startCluster(protocol);
+    List<Long> pidsBefore = replicaPids();
+    assertMeteredCallsFail();
     for (String hazard : HazardousService.UNMETERED) {
       assertThat(failureOf(client.submit(Bytes.utf8(hazard))))
           .containsPattern("aborted operation [0-9:]+ of client 'client' in slot \\d+");
-      write();
+      writeNewKey();
       assertThat(failureOf(client.query(Bytes.utf8(hazard))))
           .containsAnyOf("aborted operation", "an error of the JVM");
-      write();
+      writeNewKey();
     }
-    assertThat(processes()).isEqualTo(processes);
+    assertThat(replicaPids()).isEqualTo(pidsBefore);
 
     shell.killReplicas();
     shell.tagma("up", "c").ok();
 
-    write();
+    writeNewKey();
     assertThat(failureOf(client.submit(Bytes.utf8("jdk-recursion")))).contains("aborted operation");
-    checkState(client);
+    assertOnlyAcknowledgedWritesExist(client);
     assertThat(awaitAgreement().get("differsAt").isNull()).isTrue();
-    assertThat(shell.ids()).map(this::log).noneMatch(log -> log.contains("fetching the state"));
+    assertThat(shell.replicaIds())
+        .map(this::replicaOutput)
+        .noneMatch(output -> output.contains("fetching the state"));
   }
 
   @ParameterizedTest
   @EnumSource(names = {"MINBFT", "PBFT", "ZYZZYVA"})
-  void withAReplicaDownMeteredCallsFailAloneAndAnAdminGetsPastTheOthers(ProtocolKind protocol)
+  void withAReplicaDownMeteredCallsStillFailAndAnAdminCanAbortUnmeteredCalls(ProtocolKind protocol)
       throws Exception {
-    start(protocol);
+    startCluster(protocol);
     shell.kill(2);
-    failMeteredCalls();
+    assertMeteredCallsFail();
 
     for (String hazard : HazardousService.UNMETERED) {
       CompletableFuture<Bytes> call = client.submit(Bytes.utf8(hazard));
-      String operation = awaitStop();
-      new MetricsPort(port, 0).awaitHealth(503, operation);
+      String operation = awaitStuckOperation();
+      new MetricsClient(basePort, 0).awaitHealth(503, operation);
       assertThat(shell.admin("abort").ok())
-          .contains("replica 1 has stopped at operation " + operation, "replica 2 does not answer");
-      shell.admin("abort", "1:0:0").failed(1, "nothing has changed");
+          .contains("replica 1 is stuck at operation " + operation, "replica 2 does not answer");
+      shell.admin("abort", "1:0:0").assertFailed(1, "nothing has changed");
 
       assertThat(shell.admin("abort", operation).ok()).contains(operation);
       assertThat(failureOf(call)).contains(operation);
-      write();
+      writeNewKey();
     }
 
     shell.tagma("up", "c").ok();
-    checkState(client);
+    assertOnlyAcknowledgedWritesExist(client);
     assertThat(awaitAgreement().get("differsAt").isNull()).isTrue();
   }
 
   @Test
-  void aKillOfAllInTheMiddleOfALoopLeavesThemToAgreeAfterwards() throws Exception {
-    start(ProtocolKind.MINBFT);
+  void replicasThatAreAllKilledDuringAnEndlessLoopAbortItAfterTheirRestart() throws Exception {
+    startCluster(ProtocolKind.MINBFT);
     CompletableFuture<Bytes> call = client.submit(Bytes.utf8("jdk-loop"));
-    Shell.await(() ->
-        shell.ids().stream().allMatch(id -> new MetricsPort(port, id).sum("tagma_lag_slots") > 0));
+    Shell.await(() -> shell.replicaIds().stream()
+        .allMatch(id -> new MetricsClient(basePort, id).sum("tagma_lag_slots") > 0));
 
     shell.killReplicas();
     shell.tagma("up", "c").ok();
 
     assertThat(failureOf(call)).contains("aborted operation");
-    checkState(client);
+    assertOnlyAcknowledgedWritesExist(client);
   }
 
   @Test
-  void aSlotOfSlowCallsLetsOthersInAndEachOfThemCompletes() throws IOException {
-    start(ProtocolKind.MINBFT);
+  void aSlotOfSlowCallsIsCutShortAndEveryCallStillCompletes() throws IOException {
+    startCluster(ProtocolKind.MINBFT);
     List<CompletableFuture<Bytes>> slow =
         Stream.generate(() -> client.submit(Bytes.utf8("sleep 300"))).limit(60).toList();
 
     slow.forEach(call -> assertThat(call.join().toUtf8()).isEqualTo("0"));
 
-    assertThat(log(0)).contains("the cluster has cut a slow slot");
-    checkState(client);
+    assertThat(replicaOutput(0)).contains("the cluster has cut a slow slot");
+    assertOnlyAcknowledgedWritesExist(client);
   }
 
   @Test
-  void anOfflineBackupGoesPastAgreedAbortsAndIsToldAboutOthers() throws Exception {
-    start(ProtocolKind.MINBFT);
+  void anOfflineBackupAppliesAgreedAbortsAndNeedsTheAbortOptionForAStuckOperation()
+      throws Exception {
+    startCluster(ProtocolKind.MINBFT);
     failureOf(client.submit(Bytes.utf8("jdk-loop")));
-    write();
+    writeNewKey();
     shell.kill(2);
     CompletableFuture<Bytes> stuck = client.submit(Bytes.utf8("jdk-recursion"));
-    String operation = awaitStop();
+    String operation = awaitStuckOperation();
     shell.tagma("down", "c").ok();
 
     shell
         .tagma("backup", "--offline", "b", "c")
-        .failed(1, "client 'client'", "StackOverflowError", "--abort " + operation);
+        .assertFailed(1, "client 'client'", "StackOverflowError", "--abort " + operation);
     shell.tagma("backup", "--offline", "--abort", operation, "b", "c").ok();
 
-    shell.watch("d");
+    shell.stopOnClose("d");
     shell
         .tagma(
             "restore",
@@ -137,56 +145,66 @@ class UnfinishedCallsAcceptance extends ShellTestBase {
             "--usig",
             "nonsecure",
             "--base-port",
-            "" + Shell.freePorts())
+            "" + Shell.freeBasePort())
         .ok();
     shell.tagma("up", "d").ok();
     try (TagmaClient restored =
         TagmaClient.connect(folder.resolve("d/client"), Duration.ofMinutes(2))) {
-      checkState(restored);
+      assertOnlyAcknowledgedWritesExist(restored);
     }
     assertThat(stuck).isNotDone();
   }
 
-  private void start(ProtocolKind protocol) throws IOException {
-    shell.use(protocol);
-    port = HazardousService.init(shell, folder);
+  private void startCluster(ProtocolKind protocol) throws IOException {
+    shell.useProtocol(protocol);
+    basePort = HazardousService.initCluster(shell, folder);
     shell.tagma("up", "c").ok();
     client = TagmaClient.connect(folder.resolve("c/client"), Duration.ofMinutes(3));
-    write();
+    writeNewKey();
   }
 
-  private void failMeteredCalls() {
+  /**
+   * Asserts that each metered hazard fails, as a command and as a query, with an error that names
+   * the limit that stopped it.
+   */
+  private void assertMeteredCallsFail() {
     HazardousService.METERED.forEach((hazard, setting) -> {
       assertThat(failureOf(client.submit(Bytes.utf8(hazard)))).contains(setting);
       assertThat(failureOf(client.query(Bytes.utf8(hazard)))).contains(setting);
-      write();
+      writeNewKey();
     });
   }
 
-  private void write() {
-    String key = "key " + acknowledged.size();
+  /** Writes a new key, which shows that the cluster still serves. */
+  private void writeNewKey() {
+    String key = "key " + acknowledgedKeys.size();
     client.submit(Bytes.utf8(key)).join();
-    acknowledged.add(key);
+    acknowledgedKeys.add(key);
   }
 
-  private void checkState(TagmaClient reader) {
-    Predicate<String> isThere =
+  /** Asserts that the state has every acknowledged key, and no key that a failed command wrote. */
+  private void assertOnlyAcknowledgedWritesExist(TagmaClient reader) {
+    Predicate<String> exists =
         key -> reader.query(Bytes.utf8("has " + key)).join().toUtf8().equals("1");
-    assertThat(acknowledged).allMatch(isThere);
-    assertThat(HazardousService.METERED.keySet()).noneMatch(isThere);
-    assertThat(HazardousService.UNMETERED).noneMatch(isThere);
+    assertThat(acknowledgedKeys).allMatch(exists);
+    assertThat(HazardousService.METERED.keySet()).noneMatch(exists);
+    assertThat(HazardousService.UNMETERED).noneMatch(exists);
   }
 
-  /** Waits until all replicas that are up have stopped at an operation, and returns its name. */
-  private String awaitStop() {
+  /**
+   * Waits until exactly one replica is down and all other replicas are stuck at an operation, and
+   * returns that operation's name.
+   */
+  private String awaitStuckOperation() {
     while (true) {
-      List<JsonNode> stops = status().stream()
+      List<JsonNode> unfinished = status().stream()
           .filter(replica -> replica.get("up").asBoolean())
           .map(replica -> replica.get("unfinished"))
           .toList();
-      if (stops.size() == shell.ids().size() - 1 && stops.stream().allMatch(JsonNode::isTextual)) {
-        return OPERATION
-            .matcher(stops.get(0).asText())
+      if (unfinished.size() == shell.replicaIds().size() - 1
+          && unfinished.stream().allMatch(JsonNode::isTextual)) {
+        return OPERATION_NAME
+            .matcher(unfinished.get(0).asText())
             .results()
             .findFirst()
             .orElseThrow()
@@ -195,10 +213,14 @@ class UnfinishedCallsAcceptance extends ShellTestBase {
     }
   }
 
-  private List<Long> processes() {
-    return shell.ids().stream().map(id -> shell.replica(id).pid()).toList();
+  private List<Long> replicaPids() {
+    return shell.replicaIds().stream().map(id -> shell.replicaProcess(id).pid()).toList();
   }
 
+  /**
+   * Waits for a call, asserts that it fails with a {@code ServiceException}, and returns the
+   * exception's message.
+   */
   private static String failureOf(CompletableFuture<Bytes> call) {
     Throwable failure = call.handle((result, thrown) -> thrown).join();
     assertThat(failure).isInstanceOf(ServiceException.class);

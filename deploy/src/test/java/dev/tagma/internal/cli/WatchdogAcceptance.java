@@ -11,7 +11,8 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
 /**
- * The watchdogs' scripts. A real replica is behind them, but scripts stand in for systemctl and xl.
+ * Tests the watchdog scripts for systemd and for Xen, with mock scripts in place of
+ * {@code systemctl} and {@code xl}. The watchdog for systemd recovers a real replica.
  */
 class WatchdogAcceptance extends ShellTestBase {
   private static final Path HOME = Shell.TAGMA.getParent().getParent();
@@ -30,7 +31,8 @@ class WatchdogAcceptance extends ShellTestBase {
     shell.export("TAGMA_PINS", folder.resolve("pins").toString());
     shell.export("TAGMA_USER", System.getProperty("user.name"));
     shell.export("TAGMA_LEAVE_SECONDS", "20");
-    // Changing the user takes root, and here it stays the same.
+    // The real setpriv needs root to change the user. The test's user stays the same, so the mock
+    // skips the five arguments that change it, and runs the command.
     mock("setpriv", "shift 5; exec \"$@\"");
     mock("systemctl", """
         pid=$(cat c/replica-0/replica.pid)
@@ -42,18 +44,19 @@ class WatchdogAcceptance extends ShellTestBase {
   }
 
   @Test
-  void itRestartsAReplicaWhetherThatObeysOrNotAndMovesItsAnchorOn() throws Exception {
-    start();
-    long pid = shell.replica(0).pid();
+  void theWatchdogRestartsAReplicaEvenIfItIgnoresTheRequestToStopAndAdvancesTheAnchor()
+      throws Exception {
+    startClusterAndPin();
+    long pid = shell.replicaProcess(0).pid();
 
-    assertThat(watchdog().ok()).contains("replica 0 has recovered", "epoch 1");
-    assertThat(shell.replica(0).pid()).isNotEqualTo(pid);
-    assertThat(log(0)).contains("stops in order to recover");
+    assertThat(runWatchdog().ok()).contains("replica 0 has recovered", "epoch 1");
+    assertThat(shell.replicaProcess(0).pid()).isNotEqualTo(pid);
+    assertThat(replicaOutput(0)).contains("stops in order to recover");
 
     shell.signal(0, "STOP");
     shell.export("TAGMA_LEAVE_SECONDS", "1");
-    edit("c/replica-0/replica.yaml", "timeout-millis: 2000", "timeout-millis: 3600000");
-    Shell.Ran forced = watchdog();
+    replaceInFile("c/replica-0/replica.yaml", "timeout-millis: 2000", "timeout-millis: 3600000");
+    Shell.CommandResult forced = runWatchdog();
     assertThat(forced.out()).contains("epoch 2");
     assertThat(forced.err())
         .contains("did not stop when it was asked to", "replica.yaml has changed");
@@ -64,26 +67,26 @@ class WatchdogAcceptance extends ShellTestBase {
 
   @Test
   void aForgedConfigurationOrChangedCodeKeepsTheReplicaDown() throws Exception {
-    start();
+    startClusterAndPin();
     shell.signal(0, "STOP");
     shell.export("TAGMA_LEAVE_SECONDS", "1");
-    edit("c/replica-0/cluster.yaml", "checkpoint-slots: 512", "checkpoint-slots: 511");
-    assertThat(watchdog().err()).contains("do not pass through the anchor", "stays down");
+    replaceInFile("c/replica-0/cluster.yaml", "checkpoint-slots: 512", "checkpoint-slots: 511");
+    assertThat(runWatchdog().err()).contains("do not pass through the anchor", "stays down");
     Shell.await(() -> !shell.isRunning(0));
 
-    edit("c/replica-0/cluster.yaml", "checkpoint-slots: 511", "checkpoint-slots: 512");
+    replaceInFile("c/replica-0/cluster.yaml", "checkpoint-slots: 511", "checkpoint-slots: 512");
     Files.writeString(folder.resolve("home/bin/planted"), "");
-    assertThat(watchdog().err()).contains("is not what was pinned");
+    assertThat(runWatchdog().err()).contains("is not what was pinned");
     assertThat(shell.isRunning(0)).isFalse();
   }
 
   @Test
   void aSupervisedReplicaExitsWhenAnAdminAsks() throws Exception {
-    start();
+    startClusterAndPin();
     Folders.copy(folder.resolve("c/admin"), folder.resolve("far"));
     shell.kill(1);
     Process supervisor = shell
-        .builder(
+        .processBuilder(
             "sh",
             "-c",
             "home/bin/tagma replica --supervised c/replica-1; echo $? >status; exec home/bin/tagma replica c/replica-1")
@@ -128,17 +131,25 @@ class WatchdogAcceptance extends ShellTestBase {
     assertThat(folder.resolve("running")).doesNotExist();
   }
 
-  private void start() {
+  /**
+   * Starts the cluster {@code c}, and has the watchdog pin the code, the settings and the anchor of
+   * replica 0 as trusted.
+   */
+  private void startClusterAndPin() {
     shell.init("c");
     shell.tagma("up", "c").ok();
-    assertThat(watchdog().err()).contains("nothing is pinned");
+    assertThat(runWatchdog().err()).contains("nothing is pinned");
     shell.run("home/libexec/watchdog", "replica-0", "pin").ok();
   }
 
-  private Shell.Ran watchdog() {
+  private Shell.CommandResult runWatchdog() {
     return shell.run(folder.resolve("home/libexec/watchdog").toString(), "replica-0");
   }
 
+  /**
+   * Installs a shell script with this body, which the shell's PATH finds before the real program of
+   * that name.
+   */
   private void mock(String name, String body) throws IOException {
     Files.setPosixFilePermissions(
         Files.writeString(folder.resolve("mocks").resolve(name), "#!/bin/sh\n" + body + "\n"),

@@ -2,78 +2,98 @@ package dev.tagma.internal.minbft;
 
 import static dev.tagma.internal.codec.MalformedException.require;
 
-import dev.tagma.internal.cluster.Cadence;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.CheckpointInterval;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
-import dev.tagma.internal.crypto.Purpose;
-import dev.tagma.internal.minbft.Header.Vote;
+import dev.tagma.internal.crypto.SignatureDomain;
+import dev.tagma.internal.minbft.StreamMessage.Vote;
 import java.util.List;
 
-/** All the headers that waited for a replica's USIG, which one counter value covers. */
-public record Bundle(ReplicaId sender, long counter, List<Header> headers) implements Encodable {
+/**
+ * The stream messages that share one counter value and one USIG certificate. A bundle holds either
+ * the votes that were waiting for the USIG, or a single message of another kind.
+ *
+ * <p>The MinBFT paper (section 4) certifies each message separately. With bundles, a slow USIG
+ * costs latency but not throughput.
+ */
+public record Bundle(ReplicaId sender, long counter, List<StreamMessage> messages)
+    implements Encodable {
   static Bundle read(Decoder in) {
-    Bundle bundle =
-        new Bundle(ReplicaId.read(in), in.number(), in.list(Cadence.MAX_WINDOW, Header::read));
-    require(!bundle.headers.isEmpty(), "a bundle is empty");
-    // Votes take about as much heap as wire, so a limit on a stream's bytes then limits both.
+    Bundle bundle = new Bundle(
+        ReplicaId.read(in),
+        in.number(),
+        in.list(CheckpointInterval.MAX_WINDOW, StreamMessage::read));
+    require(!bundle.messages.isEmpty(), "a bundle is empty");
+    // Only votes may share a bundle. A vote takes about as much heap as it takes bytes on the wire,
+    // so the limit on a stream's encoded size then limits its heap use too.
     require(
-        bundle.headers.size() == 1 || bundle.headers.stream().allMatch(Vote.class::isInstance),
-        "a header that is no vote shares its bundle");
+        bundle.messages.size() == 1 || bundle.messages.stream().allMatch(Vote.class::isInstance),
+        "a stream message that is not a vote shares its bundle");
     return bundle;
   }
 
-  /** Returns what the USIG certifies. */
-  public Digest digest(Cluster cluster) {
-    if (last() instanceof Header.NewKey key) {
-      return Purpose.RENEWAL.bind(cluster.id(), key.epoch(), sender, key.renewal());
+  /**
+   * Returns the digest that the USIG certifies for this bundle. A placeholder has the digest of the
+   * bundle that it replaces, so one USIG certificate is valid for both.
+   */
+  public Digest digest(ClusterConfig cluster) {
+    if (last() instanceof StreamMessage.NewKey key) {
+      return SignatureDomain.RENEWAL.bind(cluster.id(), key.epoch(), sender, key.renewal());
     }
-    Header.Earlier content = asEarlier(cluster.epoch());
-    return Purpose.BUNDLE.bind(cluster.id(), content.epoch(), sender, content.bundle());
+    StreamMessage.Placeholder content = placeholderMessage(cluster.epoch());
+    return SignatureDomain.BUNDLE.bind(
+        cluster.id(), content.epoch(), sender, content.bundleDigest());
   }
 
-  /** Returns what stands for this bundle of an epoch in later ones, under the same UI. */
-  public Bundle inLaterEpochs(long epoch) {
-    return isNewKey() ? this : new Bundle(sender, counter, List.of(asEarlier(epoch)));
+  /**
+   * Returns the placeholder that replaces this bundle in later epochs, under the same USIG
+   * certificate. A NEW-KEY bundle is valid in every epoch, and is returned unchanged.
+   *
+   * @param epoch the epoch in which this bundle was certified
+   */
+  public Bundle asPlaceholder(long epoch) {
+    return isNewKey() ? this : new Bundle(sender, counter, List.of(placeholderMessage(epoch)));
   }
 
-  private Header.Earlier asEarlier(long epoch) {
-    return last() instanceof Header.Earlier earlier
-        ? earlier
-        : new Header.Earlier(epoch, Digest.of(encode()));
+  private StreamMessage.Placeholder placeholderMessage(long epoch) {
+    return last() instanceof StreamMessage.Placeholder placeholder
+        ? placeholder
+        : new StreamMessage.Placeholder(epoch, Digest.of(encode()));
   }
 
   boolean isNewKey() {
-    return last() instanceof Header.NewKey;
+    return last() instanceof StreamMessage.NewKey;
   }
 
-  Header last() {
-    return headers.get(headers.size() - 1);
+  StreamMessage last() {
+    return messages.get(messages.size() - 1);
   }
 
-  /** Returns the highest slot that it votes for, or 0. */
-  long reach() {
-    long reach = 0;
-    for (Header header : headers) {
-      reach = header instanceof Vote vote ? Math.max(reach, vote.slot()) : reach;
+  /** Returns the highest slot that this bundle votes for, or 0 if it holds no vote. */
+  long highestVotedSlot() {
+    long highestVotedSlot = 0;
+    for (StreamMessage message : messages) {
+      highestVotedSlot =
+          message instanceof Vote vote ? Math.max(highestVotedSlot, vote.slot()) : highestVotedSlot;
     }
-    return reach;
+    return highestVotedSlot;
   }
 
-  /** Returns the highest view that it speaks of. */
+  /** Returns the highest view of any message in this bundle. */
   public long view() {
     long view = 0;
-    for (Header header : headers) {
-      view = Math.max(view, header.view());
+    for (StreamMessage message : messages) {
+      view = Math.max(view, message.view());
     }
     return view;
   }
 
   @Override
   public void writeTo(Encoder out) {
-    out.value(sender).number(counter).list(headers);
+    out.value(sender).number(counter).list(messages);
   }
 }

@@ -2,11 +2,11 @@ package dev.tagma.internal.minbft;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.minbft.Message.Checkpoint;
-import dev.tagma.internal.minbft.Message.Claim;
-import dev.tagma.internal.minbft.Message.Proof;
+import dev.tagma.internal.minbft.Message.CheckpointCertificate;
+import dev.tagma.internal.minbft.Message.CheckpointStatement;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.RootComparison;
 import java.util.ArrayList;
@@ -20,25 +20,37 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Makes checkpoints stable, and proves the marks that let streams be cut.
+ * Sends and collects CHECKPOINTs, which make checkpoints stable and prove the truncation points of
+ * streams. See "garbage collection and checkpoints" in section 4 of the MinBFT paper (Veronese et
+ * al., 2013).
  *
- * <p>A stream cannot simply be cut at its owner's own checkpoint, since a faulty owner could vote
- * for a later slot first, and hide that vote behind the cut. So each CHECKPOINT says how far its
- * sender has found each stream to hold no later vote, and a cut needs f+1 to say so.
+ * <p>In the paper, a replica's VIEW-CHANGE leaves out all that it sent before its own CHECKPOINT.
+ * That is unsafe: a faulty replica could vote for a later slot first, and hide the vote behind its
+ * CHECKPOINT. Here each CHECKPOINT gives a truncation point for every stream, up to which its
+ * sender has found no vote above the checkpoint's slot. A stream may be cut only where f+1 replicas
+ * have said so.
  */
 final class Checkpoints {
-  /** A correct replica speaks of two slots at a time: its stable checkpoint, and the next. */
+  /**
+   * How many slots' CHECKPOINTs are kept from each sender, which limits the memory that a faulty
+   * one can use. A correct replica announces two slots at a time: its stable checkpoint and the
+   * next.
+   */
   private static final int SLOTS_PER_SENDER = 3;
 
   private final Host host;
   private final Streams streams;
+  /** The latest CHECKPOINTs of each replica, including this one, by slot. */
   private final Map<ReplicaId, NavigableMap<Long, Checkpoint>> received = new TreeMap<>();
-  private @Nullable Proof stable;
+  /** The certificate of the highest stable checkpoint, or null if this epoch has none yet. */
+  private @Nullable CheckpointCertificate stableCertificate;
+
   private long highestView;
-  private long committed;
+  /** The highest slot that has committed at this replica, in any view. */
+  private long committedSlot;
 
   /** This replica's own latest checkpoint, which may be speculative. */
-  private @Nullable Snapshot own;
+  private @Nullable CheckpointId ownCheckpoint;
 
   Checkpoints(Host host, Streams streams) {
     this.host = host;
@@ -47,143 +59,181 @@ final class Checkpoints {
   }
 
   long stableSlot() {
-    return stable == null ? host.cluster().startSlot() : stable.snapshot().slot();
+    return stableCertificate == null
+        ? host.cluster().startSlot()
+        : stableCertificate.checkpointId().slot();
   }
 
-  /** Returns the highest slot that this replica may vote for. */
+  /**
+   * Returns the highest slot that this replica may vote for, which is the paper's high water mark
+   * H.
+   */
   long windowEnd() {
-    return stableSlot() + host.cluster().cadence().window();
+    return stableSlot() + host.cluster().checkpointInterval().window();
   }
 
-  Optional<Proof> stableProof() {
-    return Optional.ofNullable(stable);
+  Optional<CheckpointCertificate> stableCertificate() {
+    return Optional.ofNullable(stableCertificate);
   }
 
-  /** Returns the highest view of any proof so far, which shows that that view has begun. */
+  /**
+   * Returns the highest view of any checkpoint certificate so far. The certificate proves that its
+   * view has begun.
+   */
   long highestView() {
     return highestView;
   }
 
-  /** Returns this replica's CHECKPOINTs that may still be of use. */
+  /** Returns the CHECKPOINTs that this replica has sent and that peers may still need. */
   Collection<Checkpoint> sent() {
-    return from(host.self()).values();
+    return receivedFrom(host.self()).values();
   }
 
-  void onOwn(Snapshot snapshot) {
-    own = snapshot;
+  /** Records a checkpoint that this replica has just taken. */
+  void onOwnCheckpoint(CheckpointId checkpointId) {
+    ownCheckpoint = checkpointId;
     compareRoots();
   }
 
   /**
-   * Takes a slot that has committed, in any view, and returns whether that makes its own checkpoint
-   * final.
+   * Records that the history has committed up to a slot, in any view. Returns true if this is the
+   * first commit to reach the slot of this replica's own latest checkpoint, which can then be
+   * announced.
    */
   boolean onCommitted(long slot) {
-    boolean news = own != null && committed < own.slot() && own.slot() <= slot;
-    committed = Math.max(committed, slot);
-    return news;
+    boolean reachesOwnCheckpoint = ownCheckpoint != null
+        && committedSlot < ownCheckpoint.slot()
+        && ownCheckpoint.slot() <= slot;
+    committedSlot = Math.max(committedSlot, slot);
+    return reachesOwnCheckpoint;
   }
 
   /**
-   * Sends CHECKPOINT, from an active view, for the stable checkpoint and the next, where it says
-   * anything new.
+   * Broadcasts a CHECKPOINT for the stable checkpoint, and another for this replica's own later
+   * checkpoint if its slot has committed. Each is sent only if it adds to what was sent before. The
+   * replica must be active in the view.
    */
   void announce(long view) {
-    // At the start of an epoch that is its origin. The bundles that streams inherit may leave no
-    // room for a vote, and so must not have to wait for a checkpoint in order to be dropped.
-    stableProof()
-        .map(Proof::snapshot)
-        .or(host.cluster()::origin)
+    // Until an epoch has a stable checkpoint of its own, its initial checkpoint is announced. The
+    // placeholders that a stream inherits may fill it and leave no room for a vote, so dropping
+    // them must not depend on a new checkpoint.
+    stableCertificate()
+        .map(CheckpointCertificate::checkpointId)
+        .or(host.cluster()::initialCheckpoint)
         .ifPresent(each -> announce(view, each));
-    if (own != null && own.slot() > stableSlot() && own.slot() <= committed && isOnHistory(own)) {
-      announce(view, own);
+    if (ownCheckpoint != null
+        && ownCheckpoint.slot() > stableSlot()
+        && ownCheckpoint.slot() <= committedSlot
+        && isOnHistory(ownCheckpoint)) {
+      announce(view, ownCheckpoint);
     }
   }
 
+  /** Stores a CHECKPOINT, and forms a checkpoint certificate if f+1 replicas now agree with it. */
   void receive(Checkpoint checkpoint) {
-    Claim claim = checkpoint.claim();
-    long slot = claim.snapshot().slot();
-    if (slot < stableSlot() || !isNews(claim)) {
+    CheckpointStatement statement = checkpoint.statement();
+    long slot = statement.checkpointId().slot();
+    if (slot < stableSlot() || !addsInformation(statement)) {
       return;
     }
-    NavigableMap<Long, Checkpoint> senders = from(claim.sender());
-    senders.put(slot, checkpoint);
-    if (senders.size() > SLOTS_PER_SENDER) {
-      senders.pollFirstEntry();
+    NavigableMap<Long, Checkpoint> fromSender = receivedFrom(statement.sender());
+    fromSender.put(slot, checkpoint);
+    if (fromSender.size() > SLOTS_PER_SENDER) {
+      fromSender.pollFirstEntry();
     }
     compareRoots();
     List<Checkpoint> agreeing = new ArrayList<>();
     for (NavigableMap<Long, Checkpoint> bySlot : received.values()) {
       Checkpoint other = bySlot.get(slot);
-      if (other != null && other.claim().agreesWith(claim)) {
+      if (other != null && other.statement().agreesWith(statement)) {
         agreeing.add(other);
       }
     }
     if (agreeing.size() > host.cluster().f()) {
-      accept(new Proof(agreeing));
+      logAndApply(new CheckpointCertificate(agreeing));
     }
   }
 
-  /** Applies a proof. One that only raises marks is logged later, if a vote comes to rest on it. */
-  void accept(Proof proof) {
-    if (proof.snapshot().slot() > stableSlot()) {
-      host.log(new Entry.Kept(proof));
+  /**
+   * Applies a checkpoint certificate, and logs it first if it raises the stable checkpoint. A
+   * certificate that only raises truncation points is logged later, when this replica's view-change
+   * evidence may come to depend on it.
+   */
+  void logAndApply(CheckpointCertificate certificate) {
+    if (certificate.checkpointId().slot() > stableSlot()) {
+      host.log(new LogRecord.RetainedMessage(certificate));
     }
-    apply(proof);
+    apply(certificate);
   }
 
-  void apply(Proof proof) {
-    highestView = Math.max(highestView, proof.view());
-    if (proof.snapshot().slot() > stableSlot()) {
-      stable = proof;
+  /**
+   * Raises the highest view, the stable checkpoint and each stream's truncation point to what a
+   * certificate proves. The certificate is not logged.
+   */
+  void apply(CheckpointCertificate certificate) {
+    highestView = Math.max(highestView, certificate.view());
+    if (certificate.checkpointId().slot() > stableSlot()) {
+      stableCertificate = certificate;
       received.values().forEach(bySlot -> bySlot.headMap(stableSlot(), false).clear());
-      host.stabilize(proof.snapshot());
+      host.stabilize(certificate.checkpointId());
     }
     streams
         .all()
-        .forEach(
-            stream -> stream.prove(proof.mark(stream.owner(), host.cluster().f()), proof));
+        .forEach(stream -> stream.truncate(
+            certificate.truncationPoint(stream.owner(), host.cluster().f()), certificate));
   }
 
-  private void announce(long view, Snapshot snapshot) {
-    Claim claim = new Claim(
-        host.self(), view, snapshot, streams.counters(stream -> stream.markFor(snapshot.slot())));
-    if (isNews(claim)) {
-      Checkpoint checkpoint = claim.sign(host.keyring());
+  private void announce(long view, CheckpointId checkpointId) {
+    CheckpointStatement statement = new CheckpointStatement(
+        host.self(),
+        view,
+        checkpointId,
+        streams.counters(stream -> stream.truncationPointFor(checkpointId.slot())));
+    if (addsInformation(statement)) {
+      Checkpoint checkpoint = statement.sign(host.keyring());
       host.broadcast(checkpoint);
       receive(checkpoint);
     }
   }
 
+  /**
+   * Reports the peers that have signed a different state root for this replica's latest checkpoint.
+   */
   private void compareRoots() {
-    Snapshot latest = own;
+    CheckpointId latest = ownCheckpoint;
     if (latest != null) {
       RootComparison.report(
           host,
           latest,
-          peer -> Optional.ofNullable(from(peer).get(latest.slot()))
-              .map(checkpoint -> checkpoint.claim().snapshot()));
+          peer -> Optional.ofNullable(receivedFrom(peer).get(latest.slot()))
+              .map(checkpoint -> checkpoint.statement().checkpointId()));
     }
   }
 
-  private boolean isOnHistory(Snapshot snapshot) {
-    return host.history().passesThrough(snapshot.slot(), snapshot.history());
+  private boolean isOnHistory(CheckpointId checkpointId) {
+    return host.history().passesThrough(checkpointId.slot(), checkpointId.history());
   }
 
-  /** A restarted replica may know less of one stream than before, so any higher mark is news. */
-  private boolean isNews(Claim claim) {
-    Checkpoint checkpoint = from(claim.sender()).get(claim.snapshot().slot());
+  /**
+   * Returns whether a statement adds to the one that is stored for its sender and slot. One higher
+   * truncation point is enough, even if others are lower, because a restarted replica may know less
+   * of some stream than it did before.
+   */
+  private boolean addsInformation(CheckpointStatement statement) {
+    Checkpoint checkpoint =
+        receivedFrom(statement.sender()).get(statement.checkpointId().slot());
     if (checkpoint == null) {
       return true;
     }
-    Claim known = checkpoint.claim();
-    return claim.view() >= known.view()
-        && (!known.agreesWith(claim)
-            || IntStream.range(0, claim.marks().size())
-                .anyMatch(i -> claim.marks().get(i) > known.marks().get(i)));
+    CheckpointStatement known = checkpoint.statement();
+    return statement.view() >= known.view()
+        && (!known.agreesWith(statement)
+            || IntStream.range(0, statement.truncationPoints().size())
+                .anyMatch(i -> statement.truncationPoints().get(i)
+                    > known.truncationPoints().get(i)));
   }
 
-  private NavigableMap<Long, Checkpoint> from(ReplicaId sender) {
+  private NavigableMap<Long, Checkpoint> receivedFrom(ReplicaId sender) {
     return requireNonNull(received.get(sender));
   }
 }

@@ -2,19 +2,19 @@ package dev.tagma.internal.minbft;
 
 import static dev.tagma.internal.codec.MalformedException.require;
 
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.Keyring;
-import dev.tagma.internal.crypto.Purpose;
-import dev.tagma.internal.minbft.Message.Certified;
+import dev.tagma.internal.crypto.SignatureDomain;
+import dev.tagma.internal.minbft.Message.CertifiedBundle;
 import dev.tagma.internal.minbft.Message.Checkpoint;
-import dev.tagma.internal.minbft.Message.Claim;
+import dev.tagma.internal.minbft.Message.CheckpointCertificate;
+import dev.tagma.internal.minbft.Message.CheckpointStatement;
 import dev.tagma.internal.minbft.Message.Confirm;
-import dev.tagma.internal.minbft.Message.Confirmed;
+import dev.tagma.internal.minbft.Message.ConfirmCertificate;
 import dev.tagma.internal.minbft.Message.Progress;
-import dev.tagma.internal.minbft.Message.Proof;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
 import java.util.List;
@@ -22,74 +22,99 @@ import java.util.Set;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 
-/** Checks all that can be checked of a message without knowing any other. Thread-safe. */
+/**
+ * Decodes MinBFT messages, and makes every check that needs no protocol state: signatures, USIG
+ * certificates, quorums and size limits. Thread-safe.
+ */
 record MessageChecker(Keyring keyring, Host.UiVerifier usig) implements Protocol.Checker<Message> {
-  /** Evidence can hold thousands of UIs, so it is checked only when it is wanted. */
+  /**
+   * Decodes and checks a message. View-change evidence is only decoded here, because it can hold
+   * thousands of USIG certificates. {@link ViewChanger} has it checked if it is needed.
+   */
   @Override
   public Message check(Decoder in) {
     Message message = Message.read(in);
-    if (message instanceof Certified certified) {
-      checkCertified(certified);
+    if (message instanceof CertifiedBundle certified) {
+      checkBundle(certified);
     } else if (message instanceof Checkpoint checkpoint) {
       checkCheckpoint(checkpoint);
-    } else if (message instanceof Proof proof) {
-      checkProof(proof);
+    } else if (message instanceof CheckpointCertificate certificate) {
+      checkCheckpointCertificate(certificate);
     } else if (message instanceof Progress progress) {
-      checkCounters(progress.checked());
-      checkCounters(progress.proven());
+      checkCounters(progress.checkedUpTo());
+      checkCounters(progress.provenTruncationPoints());
     } else if (message instanceof Confirm confirm) {
       checkConfirm(confirm);
-    } else if (message instanceof Confirmed confirmed) {
-      checkConfirmed(confirmed);
+    } else if (message instanceof ConfirmCertificate confirmCertificate) {
+      checkConfirmCertificate(confirmCertificate);
     }
     return message;
   }
 
-  void checkCertificates(Evidence evidence) {
-    require(evidence.sender().index() < cluster().size(), "it is of no replica of this cluster");
-    evidence.proofs().forEach(this::checkProof);
-    evidence.voted().ifPresent(this::checkConfirmed);
+  /**
+   * Checks that the evidence's sender is a member, and verifies its checkpoint and confirm
+   * certificates.
+   */
+  void checkCertificates(ViewChangeEvidence evidence) {
+    require(
+        evidence.sender().index() < cluster().size(),
+        "its sender is not a replica of this cluster");
+    evidence.checkpointCertificates().forEach(this::checkCheckpointCertificate);
+    evidence.confirmCertificate().ifPresent(this::checkConfirmCertificate);
   }
 
-  /** Checks the bundles in evidence, but for those that are known to be good. */
-  void checkUis(Evidence evidence, Predicate<Certified> known) {
-    Stream.concat(evidence.own().bundles().stream(), evidence.primary().bundles().stream())
-        .filter(known.negate())
-        .forEach(this::checkCertified);
+  /**
+   * Verifies the USIG certificate of each bundle in the evidence.
+   *
+   * @param alreadyVerified selects the bundles that were verified earlier, which are skipped
+   */
+  void checkBundles(ViewChangeEvidence evidence, Predicate<CertifiedBundle> alreadyVerified) {
+    Stream.concat(
+            evidence.senderStream().bundles().stream(), evidence.primaryStream().bundles().stream())
+        .filter(alreadyVerified.negate())
+        .forEach(this::checkBundle);
   }
 
-  private void checkCertified(Certified certified) {
+  private void checkBundle(CertifiedBundle certified) {
     Bundle bundle = certified.bundle();
     require(
-        bundle.sender().index() < cluster().size(), "a bundle is of no replica of this cluster");
+        bundle.sender().index() < cluster().size(),
+        "a bundle's sender is not a replica of this cluster");
     require(
-        bundle.headers().size() <= cluster().cadence().window(),
-        "a bundle has more headers than a window");
-    // Otherwise one value could be a vote to some, and be skipped by others.
+        bundle.messages().size() <= cluster().checkpointInterval().window(),
+        "a bundle has more messages than a window has slots");
+    // A placeholder must name an earlier epoch. Otherwise a faulty replica could show one counter
+    // value as a vote to some replicas, and as a placeholder to others.
     require(
-        !(bundle.last() instanceof Header.Earlier earlier)
-            || earlier.epoch() < cluster().epoch(),
-        "a bundle of this epoch passes for an earlier one");
+        !(bundle.last() instanceof StreamMessage.Placeholder placeholder)
+            || placeholder.epoch() < cluster().epoch(),
+        "a placeholder does not name an earlier epoch");
     require(
         certified.ui().counter() == bundle.counter()
             && usig.verifyUi(bundle.sender(), certified.ui(), bundle.digest(cluster())),
-        "a bundle's UI is not valid");
+        "a bundle's USIG certificate is not valid");
   }
 
   private void checkCheckpoint(Checkpoint checkpoint) {
-    Claim claim = checkpoint.claim();
-    checkCounters(claim.marks());
+    CheckpointStatement statement = checkpoint.statement();
+    checkCounters(statement.truncationPoints());
     require(
-        keyring.verify(claim.sender(), Purpose.CHECKPOINT, claim.digest(), checkpoint.signature()),
+        keyring.verify(
+            statement.sender(),
+            SignatureDomain.CHECKPOINT,
+            statement.digest(),
+            checkpoint.signature()),
         "a CHECKPOINT is badly signed");
   }
 
-  private void checkProof(Proof proof) {
-    checkQuorum(proof.checkpoints().stream().map(each -> each.claim().sender()).toList());
-    for (Checkpoint checkpoint : proof.checkpoints()) {
+  private void checkCheckpointCertificate(CheckpointCertificate certificate) {
+    checkQuorum(certificate.checkpoints().stream()
+        .map(each -> each.statement().sender())
+        .toList());
+    for (Checkpoint checkpoint : certificate.checkpoints()) {
       require(
-          checkpoint.claim().agreesWith(proof.checkpoints().get(0).claim()),
-          "a proof's CHECKPOINTs differ");
+          checkpoint.statement().agreesWith(certificate.checkpoints().get(0).statement()),
+          "a checkpoint certificate's CHECKPOINTs differ");
       checkCheckpoint(checkpoint);
     }
   }
@@ -98,24 +123,27 @@ record MessageChecker(Keyring keyring, Host.UiVerifier usig) implements Protocol
     require(
         keyring.verify(
             confirm.sender(),
-            Purpose.CONFIRM,
+            SignatureDomain.CONFIRM,
             Digest.of(confirm.base().encode()),
             confirm.signature()),
         "a CONFIRM is badly signed");
   }
 
-  private void checkConfirmed(Confirmed confirmed) {
+  private void checkConfirmCertificate(ConfirmCertificate confirmCertificate) {
     require(
-        confirmed.base().batches().size() <= cluster().cadence().window(),
+        confirmCertificate.base().batches().size()
+            <= cluster().checkpointInterval().window(),
         "a base is longer than a window");
-    if (confirmed.position().equals(Confirmed.ofFirstView(cluster()).position())) {
+    if (confirmCertificate
+        .position()
+        .equals(ConfirmCertificate.ofFirstView(cluster()).position())) {
       return;
     }
-    checkQuorum(confirmed.confirms().stream().map(Confirm::sender).toList());
-    for (Confirm confirm : confirmed.confirms()) {
+    checkQuorum(confirmCertificate.confirms().stream().map(Confirm::sender).toList());
+    for (Confirm confirm : confirmCertificate.confirms()) {
       require(
-          confirm.base().equals(confirmed.position()),
-          "a certificate's CONFIRMs are not for its base");
+          confirm.base().equals(confirmCertificate.position()),
+          "a confirm certificate's CONFIRMs are not for its base");
       checkConfirm(confirm);
     }
   }
@@ -131,7 +159,7 @@ record MessageChecker(Keyring keyring, Host.UiVerifier usig) implements Protocol
         "a message does not have one counter value for each replica");
   }
 
-  private Cluster cluster() {
+  private ClusterConfig cluster() {
     return keyring.cluster();
   }
 }

@@ -1,21 +1,21 @@
 package dev.tagma.internal.minbft;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.minbft.Header.NewView;
-import dev.tagma.internal.minbft.Header.Vote;
-import dev.tagma.internal.minbft.Message.Certified;
+import dev.tagma.internal.minbft.Message.CertifiedBundle;
 import dev.tagma.internal.minbft.Message.Checkpoint;
+import dev.tagma.internal.minbft.Message.CheckpointCertificate;
 import dev.tagma.internal.minbft.Message.Confirm;
-import dev.tagma.internal.minbft.Message.Confirmed;
+import dev.tagma.internal.minbft.Message.ConfirmCertificate;
 import dev.tagma.internal.minbft.Message.Progress;
-import dev.tagma.internal.minbft.Message.Proof;
+import dev.tagma.internal.minbft.StreamMessage.NewView;
+import dev.tagma.internal.minbft.StreamMessage.Vote;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.usig.Ui;
+import dev.tagma.internal.usig.UsigCertificate;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
@@ -23,54 +23,66 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * MinBFT's events, each passed to the part that it concerns, and the steps from one view to the
- * next.
+ * One replica's state machine for MinBFT or MinZyzzyva, the protocols of sections 4 and 5 of the
+ * MinBFT paper (Veronese et al., 2013). It passes each event to {@link NormalCase},
+ * {@link ViewChanger}, {@link Checkpoints} or {@link Resender}, and moves the replica from one view
+ * to the next.
  */
 final class MinBft implements Protocol<Message> {
   private final Host host;
-  private final Memory memory;
+  private final PersistentState state;
   private final Streams streams;
   private final Checkpoints checkpoints;
   private final Resender resender;
   private final MessageChecker checker;
-  private final Set<ReplicaId> cloned = new HashSet<>();
-  private List<Long> provenAtLastTick;
+  /**
+   * The replicas that have certified two bundles with one counter value. The alarm is raised once
+   * for each.
+   */
+  private final Set<ReplicaId> clonedCounterOwners = new HashSet<>();
+  /** Each stream's proven truncation point at the previous tick, by replica id. */
+  private List<Long> truncationPointsAtLastTick;
+
   private long view;
   private NormalCase normalCase;
 
-  /** What waits for the counter to be free. */
-  private Header.@Nullable NewKey newKey;
+  /** A NEW-KEY that waits to be added to this replica's stream until the USIG is idle, or null. */
+  private StreamMessage.@Nullable NewKey pendingNewKey;
 
-  /** Null once the view's confirm certificate is held. */
-  private @Nullable ViewChanger changer;
+  /**
+   * The view change into the current view, or null once this replica holds that view's confirm
+   * certificate.
+   */
+  private @Nullable ViewChanger viewChanger;
 
+  /** Rebuilds the protocol's state by replaying its log records, and opens the USIG. */
   MinBft(Host host, List<Bytes> records) {
     this.host = host;
-    memory = Memory.empty(host);
-    streams = memory.streams();
-    checkpoints = memory.checkpoints();
-    resender = new Resender(host, memory);
-    Entry.Entered entered = new Entry.Entered(0, true);
+    state = PersistentState.empty(host);
+    streams = state.streams();
+    checkpoints = state.checkpoints();
+    resender = new Resender(host, state);
+    LogRecord.ViewEntered entered = new LogRecord.ViewEntered(0, true);
     for (Bytes record : records) {
-      Entry entry = Decoder.decode(record, Entry::read);
-      if (entry instanceof Entry.Entered later) {
+      LogRecord logRecord = Decoder.decode(record, LogRecord::read);
+      if (logRecord instanceof LogRecord.ViewEntered later) {
         entered = later;
       } else {
-        memory.recover(host, entry);
+        state.replay(host, logRecord);
       }
     }
 
-    provenAtLastTick = streams.counters(ReplicaStream::provenMark);
-    checker = new MessageChecker(host.keyring(), memory.own().start());
+    truncationPointsAtLastTick = streams.counters(ReplicaStream::provenTruncationPoint);
+    checker = new MessageChecker(host.keyring(), state.ownStream().start());
 
     view = entered.view();
-    normalCase = new NormalCase(host, view, memory);
-    Optional<Confirmed> certificate = memory.certificates().of(view);
-    changer = certificate.isPresent() ? null : new ViewChanger(host, view, memory, checker);
+    normalCase = new NormalCase(host, view, state);
+    Optional<ConfirmCertificate> certificate = state.confirmCertificates().forView(view);
+    viewChanger = certificate.isPresent() ? null : new ViewChanger(host, view, state, checker);
     if (entered.active()) {
       normalCase.activate(certificate.orElseThrow().base().end());
     }
-    enter(checkpoints.highestView());
+    enterView(checkpoints.highestView());
   }
 
   @Override
@@ -80,102 +92,107 @@ final class MinBft implements Protocol<Message> {
 
   @Override
   public void onMessage(ReplicaId from, Message message) {
-    if (message instanceof Certified certified) {
+    if (message instanceof CertifiedBundle certified) {
       onBundle(certified);
     } else if (message instanceof Checkpoint checkpoint) {
       checkpoints.receive(checkpoint);
-    } else if (message instanceof Proof proof) {
-      checkpoints.accept(proof);
+    } else if (message instanceof CheckpointCertificate certificate) {
+      checkpoints.logAndApply(certificate);
     } else if (message instanceof Progress progress) {
       resender.onProgress(from, progress, view);
-    } else if (message instanceof Confirmed confirmed) {
-      onConfirmed(confirmed);
-    } else if (changer != null && message instanceof Evidence evidence) {
-      changer.onEvidence(from, evidence);
-    } else if (changer != null && message instanceof Message.WantEvidence want) {
-      changer.onWant(from, want);
-    } else if (changer != null && message instanceof Confirm confirm) {
-      changer.onConfirm(confirm);
+    } else if (message instanceof ConfirmCertificate confirmCertificate) {
+      onConfirmCertificate(confirmCertificate);
+    } else if (viewChanger != null && message instanceof ViewChangeEvidence evidence) {
+      viewChanger.onEvidence(from, evidence);
+    } else if (viewChanger != null && message instanceof Message.WantEvidence want) {
+      viewChanger.onWantEvidence(from, want);
+    } else if (viewChanger != null && message instanceof Confirm confirm) {
+      viewChanger.onConfirm(confirm);
     }
-    // At once: a mark of a later view may have passed VIEW-CHANGEs that void this view's votes.
-    enter(checkpoints.highestView());
-    memory.own().checkKnown(streams.of(host.self()).provenMark());
+    // Follow a checkpoint certificate of a later view at once. Its truncation points may lie past
+    // VIEW-CHANGEs that this replica has not seen, and that make votes of the current view void.
+    enterView(checkpoints.highestView());
+    state.ownStream().requireLogged(streams.of(host.self()).provenTruncationPoint());
   }
 
   @Override
   public void onTick() {
     for (ReplicaStream stream : streams.all()) {
-      // Bundles that are on their way get a tick to arrive, since taking them is cheaper than
-      // skipping.
-      if (stream.checked() < provenAtLastTick.get(stream.owner().index())) {
-        stream.resume();
+      // Skip to a truncation point only if it was already proven a tick ago. That gives bundles in
+      // transit time to arrive, and delivering them is cheaper than skipping them and catching up.
+      if (stream.checkedUpTo() < truncationPointsAtLastTick.get(stream.owner().index())) {
+        stream.resumeAtTruncationPoint();
       }
     }
-    provenAtLastTick = streams.counters(ReplicaStream::provenMark);
-    memory.own().bequest().onStable(checkpoints.stableSlot());
-    announce();
+    truncationPointsAtLastTick = streams.counters(ReplicaStream::provenTruncationPoint);
+    state.ownStream().carryOver().onStable(checkpoints.stableSlot());
+    announceCheckpoints();
     normalCase.fetchMissing();
     resender.onTick(view);
     host.reportStreamBytes(streams.of(host.self()).bytes());
-    if (changer != null) {
-      changer.onTick();
+    if (viewChanger != null) {
+      viewChanger.onTick();
     }
   }
 
   @Override
-  public void onCertified(Ui ui) {
-    memory.own().onCertified(ui);
+  public void onCertified(UsigCertificate ui) {
+    state.ownStream().onCertified(ui);
   }
 
   @Override
-  public void onCheckpoint(Snapshot checkpoint) {
-    checkpoints.onOwn(checkpoint);
-    announce();
+  public void onCheckpoint(CheckpointId checkpoint) {
+    checkpoints.onOwnCheckpoint(checkpoint);
+    announceCheckpoints();
   }
 
   @Override
-  public void onAsked(long slot) {
+  public void onSlowPathRequested(long slot) {
     normalCase.onAsked(slot);
   }
 
   @Override
   public void onComplaints(long firstOpenView) {
-    enter(firstOpenView);
+    enterView(firstOpenView);
   }
 
   @Override
-  public List<Long> holdCounters(long lastSlot) {
-    long own = memory.own().certified();
-    host.log(memory.own().bequest().promise(new Entry.Held(own, lastSlot)));
-    return streams.counters(stream ->
-        stream.owner().equals(host.self()) ? own : Math.max(stream.checked(), stream.provenMark()));
+  public List<Long> prepareStartValues(long lastSlot) {
+    long ownCounter = state.ownStream().highestCertified();
+    host.log(state
+        .ownStream()
+        .carryOver()
+        .addRetention(new LogRecord.BundleRetention(ownCounter, lastSlot)));
+    return streams.counters(stream -> stream.owner().equals(host.self())
+        ? ownCounter
+        : Math.max(stream.checkedUpTo(), stream.provenTruncationPoint()));
   }
 
   @Override
   public boolean certifyInStream(Digest renewal) {
-    newKey = new Header.NewKey(host.cluster().epoch(), renewal);
+    pendingNewKey = new StreamMessage.NewKey(host.cluster().epoch(), renewal);
     return true;
   }
 
   @Override
   public void advance() {
-    if (newKey != null && memory.own().isFree()) {
-      memory.own().seal(List.of(newKey));
-      newKey = null;
+    if (pendingNewKey != null && state.ownStream().isIdle()) {
+      state.ownStream().append(List.of(pendingNewKey));
+      pendingNewKey = null;
     }
-    streams.all().forEach(this::take);
-    if (changer != null) {
-      changer.advance().ifPresent(this::onConfirmed);
+    streams.all().forEach(this::deliverBundles);
+    if (viewChanger != null) {
+      viewChanger.advance().ifPresent(this::onConfirmCertificate);
     }
-    // With votes of the last view still waiting, there would be no room for this one's when it
-    // ends.
-    if (!isActive() && !memory.own().hasQueued()) {
-      memory.certificates().of(view).ifPresent(this::install);
+    // Do not become active while votes of an earlier view are queued. This replica's stream can
+    // queue only one bundle, and leaving this view may need that place for this view's votes.
+    if (!isActive() && !state.ownStream().hasQueued()) {
+      state.confirmCertificates().forView(view).ifPresent(this::install);
     }
 
     normalCase.advance();
-    if (checkpoints.onCommitted(normalCase.committed())) {
-      announce();
+    if (checkpoints.onCommitted(normalCase.committedSlot())) {
+      announceCheckpoints();
     }
   }
 
@@ -191,78 +208,99 @@ final class MinBft implements Protocol<Message> {
 
   @Override
   public void logAgain() {
-    // Only what has been taken is logged, and a recovery or a UI may have left something waiting.
-    streams.all().forEach(this::take);
-    memory.logAgain(host, view);
-    host.log(new Entry.Entered(view, isActive()));
+    // Only delivered bundles are logged again, so first deliver any that a replay or a new USIG
+    // certificate has left in a stream's buffer.
+    streams.all().forEach(this::deliverBundles);
+    state.logAgain(host, view);
+    host.log(new LogRecord.ViewEntered(view, isActive()));
   }
 
-  /** Leaves the view for a later one. The caller has evidence that all before that one are over. */
-  private void enter(long later) {
-    if (later > view) {
+  /**
+   * Leaves the current view and starts the view change into the given one, if that is later. The
+   * caller must have proof that all views before the given one are over.
+   */
+  private void enterView(long laterView) {
+    if (laterView > view) {
       normalCase.leave();
-      view = later;
-      normalCase = new NormalCase(host, view, memory);
-      changer = new ViewChanger(host, view, memory, checker);
-      host.log(new Entry.Entered(view, false));
+      view = laterView;
+      normalCase = new NormalCase(host, view, state);
+      viewChanger = new ViewChanger(host, view, state, checker);
+      host.log(new LogRecord.ViewEntered(view, false));
     }
   }
 
-  private void onConfirmed(Confirmed confirmed) {
-    enter(confirmed.view());
-    // One whose batches begin above the stable checkpoint is resent, and with it the checkpoint.
-    if (changer != null
-        && confirmed.view() == view
-        && confirmed.base().start() <= checkpoints.stableSlot()) {
-      changer = null;
-      memory.certificates().add(confirmed);
-      memory.certificates().prune(memory.own().lastVote(), checkpoints.stableSlot());
-      host.log(new Entry.Kept(confirmed));
-      host.broadcast(confirmed);
+  private void onConfirmCertificate(ConfirmCertificate confirmCertificate) {
+    enterView(confirmCertificate.view());
+    // A certificate whose base starts above this replica's stable checkpoint cannot be installed,
+    // and is dropped. Peers will resend it, together with the checkpoint certificate that this
+    // replica lacks.
+    if (viewChanger != null
+        && confirmCertificate.view() == view
+        && confirmCertificate.base().start() <= checkpoints.stableSlot()) {
+      viewChanger = null;
+      state.confirmCertificates().add(confirmCertificate);
+      state.confirmCertificates().prune(state.ownStream().lastVote(), checkpoints.stableSlot());
+      host.log(new LogRecord.RetainedMessage(confirmCertificate));
+      host.broadcast(confirmCertificate);
     }
   }
 
-  private void install(Confirmed confirmed) {
-    if (host.install(confirmed.base(), new Entry.Entered(view, true))) {
-      normalCase.activate(confirmed.base().end());
-      announce();
+  /**
+   * Installs the view's base and becomes active. It does nothing if batches or slots must be
+   * fetched first.
+   */
+  private void install(ConfirmCertificate confirmCertificate) {
+    if (host.installBase(confirmCertificate.base(), new LogRecord.ViewEntered(view, true))) {
+      normalCase.activate(confirmCertificate.base().end());
+      announceCheckpoints();
     }
   }
 
-  private void announce() {
+  private void announceCheckpoints() {
     if (isActive()) {
       checkpoints.announce(view);
     }
   }
 
-  private void onBundle(Certified certified) {
+  /**
+   * Passes a received bundle to its stream. If the stream holds a different bundle with the same
+   * counter value, the sender's USIG has broken the uniqueness that section 2 of the MinBFT paper
+   * assumes, and the alarm is raised instead.
+   */
+  private void onBundle(CertifiedBundle certified) {
     Bundle bundle = certified.bundle();
     ReplicaStream stream = streams.of(bundle.sender());
-    Certified held = stream.find(bundle.counter());
-    if (held != null && !held.bundle().equals(bundle)) {
-      if (cloned.add(bundle.sender())) {
-        host.alarm(
+    CertifiedBundle existing = stream.find(bundle.counter());
+    if (existing != null && !existing.bundle().equals(bundle)) {
+      if (clonedCounterOwners.add(bundle.sender())) {
+        host.raiseAlarm(
             bundle.sender() + " has certified two messages as number " + bundle.counter()
                 + " in epoch " + host.cluster().epoch()
                 + ". Its trusted counter was cloned or rolled back, which MinBFT cannot survive",
-            List.of(held, certified));
+            List.of(existing, certified));
       }
       return;
     }
     if (bundle.sender().equals(host.self())) {
-      memory.own().checkKnown(bundle.counter());
+      state.ownStream().requireLogged(bundle.counter());
     }
     stream.offer(certified);
-    take(stream);
+    deliverBundles(stream);
   }
 
-  private void take(ReplicaStream stream) {
-    for (Bundle bundle; (bundle = stream.take(view, checkpoints.windowEnd())) != null; ) {
-      for (Header header : bundle.headers()) {
-        if (header instanceof Vote vote && vote.view() == view) {
+  /**
+   * Delivers all bundles of a stream that are ready, and passes on their votes and NEW-VIEWs of the
+   * current view.
+   */
+  private void deliverBundles(ReplicaStream stream) {
+    for (Bundle bundle; (bundle = stream.deliverNext(view, checkpoints.windowEnd())) != null; ) {
+      for (StreamMessage message : bundle.messages()) {
+        if (message instanceof Vote vote && vote.view() == view) {
           normalCase.onVote(stream.owner(), vote);
-        } else if (changer != null && header instanceof NewView newView && newView.view() == view) {
-          changer.onNewView(stream.owner(), newView);
+        } else if (viewChanger != null
+            && message instanceof NewView newView
+            && newView.view() == view) {
+          viewChanger.onNewView(stream.owner(), newView);
         }
       }
     }

@@ -1,7 +1,7 @@
 package dev.tagma.internal.minbft;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Encodable;
@@ -10,7 +10,10 @@ import dev.tagma.internal.protocol.Protocol;
 import java.util.List;
 import java.util.Set;
 
-/** Provides the protocols {@code minbft} and {@code minzyzzyva}. */
+/**
+ * The factory for the protocols {@code minbft} and {@code minzyzzyva}, which a replica finds
+ * through {@link java.util.ServiceLoader}.
+ */
 public final class MinBftFactory implements Protocol.Factory {
   @Override
   public Set<ProtocolKind> kinds() {
@@ -18,13 +21,13 @@ public final class MinBftFactory implements Protocol.Factory {
   }
 
   @Override
-  public Protocol<?> recover(Host host, List<Bytes> records) {
+  public Protocol<?> replay(Host host, List<Bytes> records) {
     return new MinBft(host, records);
   }
 
   @Override
   public List<Encodable> inherit(
-      ReplicaId self, Cluster earlier, List<Bytes> records, Cluster next) {
-    return Bequest.of(self, earlier, records, next);
+      ReplicaId self, ClusterConfig earlier, List<Bytes> records, ClusterConfig next) {
+    return EpochCarryOver.inheritedRecords(self, earlier, records, next);
   }
 }

@@ -2,97 +2,116 @@ package dev.tagma.internal.minbft;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.tagma.internal.minbft.Header.Vote;
-import dev.tagma.internal.minbft.Message.Certified;
+import dev.tagma.internal.minbft.Message.CertifiedBundle;
+import dev.tagma.internal.minbft.StreamMessage.Vote;
 import dev.tagma.internal.protocol.Host;
-import dev.tagma.internal.usig.Ui;
+import dev.tagma.internal.usig.UsigCertificate;
 import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Adds to this replica's stream, by the rule that leaves no gap after a crash: log the bundle and
- * its counter value, then have it certified, then send it.
+ * Appends bundles to this replica's own stream. Each bundle is logged with its counter value, then
+ * certified ({@code createUI} in section 2 of the MinBFT paper), and then sent. In that order, a
+ * crash leaves no gap in the stream.
  *
- * <p>One bundle is on its way at a time. Votes that come meanwhile share the next, so a slow disk
- * or USIG makes bundles larger, and costs no throughput. It also means that a UI is on disk before
- * the next is asked for, after which the USIG could not repeat it.
+ * <p>Only one bundle is being certified at a time. Votes that become due meanwhile share the next
+ * bundle, so a slow disk or USIG makes bundles larger, and costs no throughput. It also means that
+ * each USIG certificate is on disk before the next is requested, which matters because a USIG can
+ * repeat only its latest certificate.
  */
 final class OwnStream {
   /**
-   * No slot is added beyond this, which leaves room for a window of votes and thousands of view
-   * changes.
+   * The size of the stream, 2.5 MiB, from which this replica adds no more slots. The last 1 MiB of
+   * the stream's limit is left for a window of votes and thousands of view changes.
    */
-  private static final int FULL_BYTES = ReplicaStream.MAX_BYTES - (1 << 20);
+  private static final int MAX_BYTES_FOR_NEW_SLOTS = ReplicaStream.MAX_BYTES - (1 << 20);
 
   private final Host host;
   private final ReplicaStream stream;
-  private final Bequest bequest;
+  private final EpochCarryOver carryOver;
 
+  /** The bundle that is logged and waits for its USIG certificate, or null if the USIG is idle. */
   private @Nullable Bundle uncertified;
+  /** The bundle to be certified after {@link #uncertified}, or null. */
   private @Nullable Bundle queued;
 
-  /** The counter value of the last bundle that was logged. */
-  private long sealed;
+  /** The counter value of the last bundle that was logged, not counting a queued bundle. */
+  private long highestLogged;
 
-  /** The last header that says something, unless a proven mark had passed it at the last start. */
-  private @Nullable Header last;
+  /**
+   * The stream's last message other than a NEW-KEY. It may be null after a restart, if a proven
+   * truncation point had passed that message.
+   */
+  private @Nullable StreamMessage lastMessage;
 
-  private long lastAt;
+  private long lastMessageCounter;
+  /** This replica's highest vote by view and then by slot, including any in the queued bundle. */
   private @Nullable Vote lastVote;
 
   OwnStream(Host host, ReplicaStream stream) {
     this.host = host;
     this.stream = stream;
-    bequest = new Bequest(host.cluster());
+    carryOver = new EpochCarryOver(host.cluster());
   }
 
-  Bequest bequest() {
-    return bequest;
+  EpochCarryOver carryOver() {
+    return carryOver;
   }
 
-  /** Returns the last value whose UI it has. */
-  long certified() {
-    return uncertified == null ? sealed : sealed - 1;
+  /** Returns the highest counter value for which this replica has received a USIG certificate. */
+  long highestCertified() {
+    return uncertified == null ? highestLogged : highestLogged - 1;
   }
 
-  /** Takes one of its bundles from the log. */
-  void recover(Bundle bundle, boolean certified) {
-    if (bundle.counter() >= sealed) {
+  /**
+   * Restores one of this replica's bundles from the log.
+   *
+   * @param certified whether the log record includes the bundle's USIG certificate
+   */
+  void replay(Bundle bundle, boolean certified) {
+    if (bundle.counter() >= highestLogged) {
       uncertified = certified ? null : bundle;
     }
-    note(bundle);
+    trackBundle(bundle);
   }
 
-  void recoverQueued(Bundle bundle) {
+  void replayQueued(Bundle bundle) {
     queued = bundle;
   }
 
-  /** Opens the USIG, and finishes a bundle that a crash interrupted. */
+  /**
+   * Opens the USIG after the log has been replayed, and resumes certifying any bundle that a crash
+   * interrupted. It stops the replica if the log lacks a bundle that peers need.
+   */
   Host.UiVerifier start() {
-    // The log may have dropped every bundle. A proven mark shows that those were certified. A last
-    // one that lacks its UI gets it again even so, since the next epoch may need it.
-    if (stream.provenMark() > sealed) {
-      sealed = stream.provenMark();
+    // The log may have dropped every bundle, but a proven truncation point shows that all up to it
+    // were certified. The comparison is strict on purpose: if the bundle at the truncation point
+    // lacks its USIG certificate, it is certified again, since the next epoch may need its
+    // placeholder.
+    if (stream.provenTruncationPoint() > highestLogged) {
+      highestLogged = stream.provenTruncationPoint();
       uncertified = null;
     }
-    for (long counter = stream.provenMark() + 1; counter <= certified(); counter++) {
+    for (long counter = stream.provenTruncationPoint() + 1;
+        counter <= highestCertified();
+        counter++) {
       if (stream.find(counter) == null) {
-        host.logIsBehind("the other replicas wait for this replica's message " + counter
+        host.stopForIncompleteLog("the other replicas wait for this replica's message " + counter
             + ", which its log does not hold");
       }
     }
-    Host.UiVerifier verifier = host.openUsig(certified(), sealed);
+    Host.UiVerifier verifier = host.openUsig(highestCertified(), highestLogged);
     if (uncertified != null) {
-      host.certify(sealed, uncertified.digest(host.cluster()));
+      host.certify(highestLogged, uncertified.digest(host.cluster()));
     }
-    if (queued != null && queued.counter() <= sealed) {
+    if (queued != null && queued.counter() <= highestLogged) {
       queued = null;
     }
     if (queued != null) {
-      noteVote(queued);
+      trackVote(queued);
     }
-    sealQueued();
+    appendQueued();
     return verifier;
   }
 
@@ -100,17 +119,18 @@ final class OwnStream {
     return queued != null;
   }
 
-  boolean isFree() {
+  /** Returns whether no bundle is waiting for its USIG certificate. */
+  boolean isIdle() {
     return uncertified == null;
   }
 
-  Optional<Header> last() {
-    return Optional.ofNullable(last);
+  Optional<StreamMessage> lastMessage() {
+    return Optional.ofNullable(lastMessage);
   }
 
-  /** Returns the counter value of that header. */
-  long lastAt() {
-    return lastAt;
+  /** Returns the counter value of the bundle that holds {@link #lastMessage()}. */
+  long lastMessageCounter() {
+    return lastMessageCounter;
   }
 
   Optional<Vote> lastVote() {
@@ -118,86 +138,98 @@ final class OwnStream {
   }
 
   /**
-   * Applies {@link ReplicaStream#allowsVoteFor} to the whole stream, the bundle on its way
-   * included.
+   * Returns whether a vote for a slot keeps this stream bounded. The stream must not be full, and
+   * must pass {@link ReplicaStream#allowsVoteFor}, as must the bundle that is being certified.
    */
   boolean allowsVoteFor(long slot) {
-    return stream.bytes() < FULL_BYTES
+    return stream.bytes() < MAX_BYTES_FOR_NEW_SLOTS
         && stream.allowsVoteFor(slot)
         && (uncertified == null
-            || uncertified.reach() > slot - host.cluster().cadence().window());
+            || uncertified.highestVotedSlot()
+                > slot - host.cluster().checkpointInterval().window());
   }
 
-  /** Stops the replica if others hold a part of its stream that its own log has never seen. */
-  void checkKnown(long counter) {
-    if (counter > sealed) {
-      host.logIsBehind("other replicas hold this replica's message " + counter
-          + ", but its log ends at " + sealed);
+  /**
+   * Stops the replica if peers know a counter value of its stream that is beyond its own log. The
+   * log must then have lost records, which may have held votes.
+   */
+  void requireLogged(long counter) {
+    if (counter > highestLogged) {
+      host.stopForIncompleteLog("other replicas hold this replica's message " + counter
+          + ", but its log ends at " + highestLogged);
     }
   }
 
   /**
-   * Adds a bundle. One may wait behind that which is on its way, and then nothing comes between the
-   * two.
+   * Logs the messages as the stream's next bundle, and asks the USIG to certify it. If the USIG is
+   * busy, the bundle is queued, and gets the very next counter value. The caller must not queue a
+   * second bundle, which would replace the first.
    */
-  void seal(List<Header> headers) {
-    Bundle bundle = new Bundle(host.self(), sealed + 1, headers);
+  void append(List<StreamMessage> messages) {
+    Bundle bundle = new Bundle(host.self(), highestLogged + 1, messages);
     if (uncertified != null) {
       queued = bundle;
-      noteVote(bundle);
-      host.log(new Entry.Queued(bundle));
+      trackVote(bundle);
+      host.log(new LogRecord.QueuedBundle(bundle));
       return;
     }
     uncertified = bundle;
-    note(bundle);
-    host.log(new Entry.Sealed(bundle));
-    host.certify(sealed, bundle.digest(host.cluster()));
+    trackBundle(bundle);
+    host.log(new LogRecord.UncertifiedBundle(bundle));
+    host.certify(highestLogged, bundle.digest(host.cluster()));
   }
 
-  void onCertified(Ui ui) {
-    Certified certified = new Certified(requireNonNull(uncertified), ui);
+  /**
+   * Completes the waiting bundle with its USIG certificate, broadcasts it, and starts on the queued
+   * bundle, if any.
+   */
+  void onCertified(UsigCertificate ui) {
+    CertifiedBundle certified = new CertifiedBundle(requireNonNull(uncertified), ui);
     uncertified = null;
-    // Nothing waits for this record: if it is lost, the USIG gives the same UI again.
-    host.logLazily(new Entry.Kept(certified));
-    bequest.add(certified);
-    stream.restore(certified);
+    // Sending need not wait for this record. If a crash loses it, the USIG returns the same
+    // certificate again.
+    host.logLazily(new LogRecord.RetainedMessage(certified));
+    carryOver.add(certified);
+    stream.buffer(certified);
     host.broadcast(certified);
-    sealQueued();
+    appendQueued();
   }
 
+  /** Logs the uncertified and the queued bundle again, so that older log records can be dropped. */
   void logUncertified() {
     if (uncertified != null) {
-      host.log(new Entry.Sealed(uncertified));
+      host.log(new LogRecord.UncertifiedBundle(uncertified));
     }
     if (queued != null) {
-      host.log(new Entry.Queued(queued));
+      host.log(new LogRecord.QueuedBundle(queued));
     }
   }
 
-  private void sealQueued() {
+  private void appendQueued() {
     if (queued != null && uncertified == null) {
-      List<Header> headers = queued.headers();
+      List<StreamMessage> messages = queued.messages();
       queued = null;
-      seal(headers);
+      append(messages);
     }
   }
 
   /**
-   * What is logged again can come after later records, so the order is the counter's and the votes'
-   * own.
+   * Updates the highest counter value, the last message and the last vote from a bundle. It
+   * compares counter values and vote ranks, and does not rely on the order of calls, because a
+   * bundle that was logged again can be replayed after later ones.
    */
-  private void note(Bundle bundle) {
-    if (bundle.counter() >= sealed) {
-      sealed = bundle.counter();
+  private void trackBundle(Bundle bundle) {
+    if (bundle.counter() >= highestLogged) {
+      highestLogged = bundle.counter();
     }
-    if (bundle.counter() >= lastAt && !bundle.isNewKey()) {
-      lastAt = bundle.counter();
-      last = bundle.last();
+    if (bundle.counter() >= lastMessageCounter && !bundle.isNewKey()) {
+      lastMessageCounter = bundle.counter();
+      lastMessage = bundle.last();
     }
-    noteVote(bundle);
+    trackVote(bundle);
   }
 
-  private void noteVote(Bundle bundle) {
+  private void trackVote(Bundle bundle) {
     if (bundle.last() instanceof Vote vote
         && (lastVote == null || Vote.RANK.compare(vote, lastVote) > 0)) {
       lastVote = vote;

@@ -1,8 +1,8 @@
 package dev.tagma.internal.minbft;
 
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.minbft.Message.Certified;
-import dev.tagma.internal.minbft.Message.Proof;
+import dev.tagma.internal.minbft.Message.CertifiedBundle;
+import dev.tagma.internal.minbft.Message.CheckpointCertificate;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -13,46 +13,69 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One replica's stream, as this replica holds it. Bundles are taken in the order of their counter
- * values and without gaps, which is what makes every replica see the same messages in the same
- * order. The only way past a gap is a proven mark.
+ * One replica's stream, as this replica has received it. Bundles are delivered in the order of
+ * their counter values and without gaps, so every replica sees the same messages in the same order.
+ * This is the FIFO order in section 4 of the MinBFT paper (Veronese et al., 2013). The only way
+ * past a gap is to resume at a proven truncation point.
  *
- * <p>Whether it pauses depends only on the view, the window and the proven mark, all of which
- * spread. So whatever one correct replica has taken, the others can come to take.
+ * <p>Whether delivery pauses at a bundle depends only on the view, the window and the proven
+ * truncation point, all of which spread to every correct replica. So whatever one correct replica
+ * has delivered, the others can eventually deliver too.
  */
 final class ReplicaStream {
-  /** What is held past the proven mark. Evidence shows two streams, and must fit in one message. */
+  /**
+   * The most that is stored of a stream past its proven truncation point: 3.5 MiB. View-change
+   * evidence includes two streams, and must fit in one message.
+   */
   static final int MAX_BYTES = 3_584 << 10;
 
-  /** How far past the next counter value a bundle is kept, to save resending it. */
-  private static final int EARLY_BUNDLES = 64;
+  /**
+   * How far beyond {@link #checkedUpTo} a bundle's counter value may be for it to be buffered.
+   * Buffering bundles that arrive out of order saves resending them.
+   */
+  private static final int MAX_BUNDLES_AHEAD = 64;
 
-  private record Held(Certified certified, int bytes, long reach) {}
+  /** A delivered bundle, with its encoded size and the highest slot that it votes for. */
+  private record DeliveredBundle(CertifiedBundle certified, int bytes, long highestVotedSlot) {}
 
   private final ReplicaId owner;
   private final int window;
-  private final NavigableMap<Long, Certified> early = new TreeMap<>();
+  /** The bundles that have arrived but are not yet delivered, by counter value. */
+  private final NavigableMap<Long, CertifiedBundle> buffered = new TreeMap<>();
 
   /**
-   * The bundles that were taken, above the proven mark. They run without a gap to {@link #checked}.
+   * The delivered bundles above the proven truncation point, by counter value. They run without a
+   * gap up to {@link #checkedUpTo}.
    */
-  private final NavigableMap<Long, Held> taken = new TreeMap<>();
+  private final NavigableMap<Long, DeliveredBundle> delivered = new TreeMap<>();
 
-  private int takenBytes;
-  private long checked;
-  private long provenMark;
-  private @Nullable Proof proof;
-  private long resumedAbove;
+  private int deliveredBytes;
+  private long checkedUpTo;
+  private long provenTruncationPoint;
+  /**
+   * The checkpoint certificate that proves {@link #provenTruncationPoint}, or null while that is
+   * still the epoch's start value.
+   */
+  private @Nullable CheckpointCertificate truncationCertificate;
 
-  /** The mark whose proof is in the log, and the counter value up to which the bundles are. */
-  private long loggedMark;
+  private long highestSkippedSlot;
 
-  private long logged;
+  /**
+   * The highest truncation point whose checkpoint certificate {@link #drainUnlogged} has returned
+   * for logging.
+   */
+  private long loggedTruncationPoint;
 
-  /** Makes one that begins after the value that the epoch names, which stands for a proven mark. */
-  ReplicaStream(ReplicaId owner, long start, int window) {
-    checked = start;
-    provenMark = start;
+  /** The counter value up to which {@link #drainUnlogged} has returned the bundles for logging. */
+  private long loggedUpTo;
+
+  /**
+   * Creates a stream that begins after the epoch's start value, which serves as its first proven
+   * truncation point.
+   */
+  ReplicaStream(ReplicaId owner, long startValue, int window) {
+    checkedUpTo = startValue;
+    provenTruncationPoint = startValue;
     this.owner = owner;
     this.window = window;
   }
@@ -61,147 +84,192 @@ final class ReplicaStream {
     return owner;
   }
 
-  /** Returns the counter value up to which the stream was taken or skipped. */
-  long checked() {
-    return checked;
+  /**
+   * Returns the counter value up to which every bundle has been delivered or skipped. It is this
+   * stream's entry in the paper's vector V<sub>acc</sub>.
+   */
+  long checkedUpTo() {
+    return checkedUpTo;
   }
 
-  long provenMark() {
-    return provenMark;
+  long provenTruncationPoint() {
+    return provenTruncationPoint;
   }
 
-  Optional<Proof> proof() {
-    return Optional.ofNullable(proof);
+  Optional<CheckpointCertificate> truncationCertificate() {
+    return Optional.ofNullable(truncationCertificate);
   }
 
+  /** Returns the encoded size of the delivered bundles above the proven truncation point. */
   int bytes() {
-    return takenBytes;
-  }
-
-  /** Returns the highest slot that a skipped bundle may have voted for. */
-  long resumedAbove() {
-    return resumedAbove;
-  }
-
-  /** Returns the bundle that is held for a counter value. */
-  @Nullable
-  Certified find(long counter) {
-    Held held = taken.get(counter);
-    return held == null ? early.get(counter) : held.certified();
+    return deliveredBytes;
   }
 
   /**
-   * Holds a bundle until its turn, unless it is far too early, or a window of votes is waiting
-   * already.
+   * Returns the highest slot that a skipped bundle may have voted for, or 0 if no bundle was
+   * skipped.
    */
-  void offer(Certified certified) {
-    long ahead = certified.bundle().counter() - checked;
+  long highestSkippedSlot() {
+    return highestSkippedSlot;
+  }
+
+  /** Returns the delivered or buffered bundle with a counter value, or null if there is none. */
+  @Nullable
+  CertifiedBundle find(long counter) {
+    DeliveredBundle stored = delivered.get(counter);
+    return stored == null ? buffered.get(counter) : stored.certified();
+  }
+
+  /**
+   * Buffers a bundle from a peer until it can be delivered. The next bundle in order is always
+   * buffered. A later one is dropped if it is more than {@link #MAX_BUNDLES_AHEAD} ahead, or if the
+   * buffer already holds a window of messages.
+   */
+  void offer(CertifiedBundle certified) {
+    long ahead = certified.bundle().counter() - checkedUpTo;
     if (ahead == 1
-        || (ahead <= EARLY_BUNDLES
-            && early.values().stream()
-                    .mapToInt(each -> each.bundle().headers().size())
+        || (ahead <= MAX_BUNDLES_AHEAD
+            && buffered.values().stream()
+                    .mapToInt(each -> each.bundle().messages().size())
                     .sum()
                 < window)) {
-      restore(certified);
-    }
-  }
-
-  /** Holds a bundle until its turn, however early it is. */
-  void restore(Certified certified) {
-    if (certified.bundle().counter() > checked) {
-      early.putIfAbsent(certified.bundle().counter(), certified);
+      buffer(certified);
     }
   }
 
   /**
-   * Takes the next bundle, unless it is missing or the stream must pause. Pausing at a later view's
-   * message is what voids votes: those that follow a VIEW-CHANGE are seen only once this replica
-   * has left their view too.
+   * Buffers a bundle until it can be delivered, however far ahead it is. Bundles from peers must go
+   * through {@link #offer}, which limits the buffer.
+   */
+  void buffer(CertifiedBundle certified) {
+    if (certified.bundle().counter() > checkedUpTo) {
+      buffered.putIfAbsent(certified.bundle().counter(), certified);
+    }
+  }
+
+  /**
+   * Delivers the next bundle. Returns null if that bundle is missing, or if the stream must pause
+   * because the bundle has a message of a later view, votes above the window, or would take the
+   * stream past {@link #MAX_BYTES}.
+   *
+   * <p>Pausing at a later view is what makes votes void: a vote that follows a VIEW-CHANGE is
+   * delivered only after this replica has left the vote's view too.
    */
   @Nullable
-  Bundle take(long view, long windowEnd) {
-    Certified next = early.get(checked + 1);
-    if (next == null || next.bundle().view() > view || next.bundle().reach() > windowEnd) {
+  Bundle deliverNext(long view, long windowEnd) {
+    CertifiedBundle next = buffered.get(checkedUpTo + 1);
+    if (next == null
+        || next.bundle().view() > view
+        || next.bundle().highestVotedSlot() > windowEnd) {
       return null;
     }
-    if (checked >= provenMark) {
-      Held held = new Held(next, next.encode().length, next.bundle().reach());
-      if (takenBytes + held.bytes() > MAX_BYTES) {
+    if (checkedUpTo >= provenTruncationPoint) {
+      DeliveredBundle stored =
+          new DeliveredBundle(next, next.encode().length, next.bundle().highestVotedSlot());
+      if (deliveredBytes + stored.bytes() > MAX_BYTES) {
         return null;
       }
-      taken.put(checked + 1, held);
-      takenBytes += held.bytes();
+      delivered.put(checkedUpTo + 1, stored);
+      deliveredBytes += stored.bytes();
     }
-    early.remove(++checked);
+    buffered.remove(++checkedUpTo);
     return next.bundle();
   }
 
-  /** Drops the stream up to a mark, if that is higher than the last. */
-  void prove(long mark, Proof newProof) {
-    if (mark > provenMark) {
-      provenMark = mark;
-      proof = newProof;
-      Map<Long, Held> dropped = taken.headMap(mark, true);
-      dropped.values().forEach(held -> takenBytes -= held.bytes());
+  /**
+   * Drops the delivered bundles up to a truncation point that a checkpoint certificate proves, if
+   * that point is higher than the current one.
+   */
+  void truncate(long truncationPoint, CheckpointCertificate certificate) {
+    if (truncationPoint > provenTruncationPoint) {
+      provenTruncationPoint = truncationPoint;
+      truncationCertificate = certificate;
+      Map<Long, DeliveredBundle> dropped = delivered.headMap(truncationPoint, true);
+      dropped.values().forEach(stored -> deliveredBytes -= stored.bytes());
       dropped.clear();
     }
   }
 
-  /** Skips to the proven mark, if this replica is behind it. */
-  void resume() {
-    if (proof != null && checked < provenMark) {
-      checked = provenMark;
-      resumedAbove = Math.max(resumedAbove, proof.snapshot().slot());
-      early.headMap(checked, true).clear();
+  /**
+   * Skips to the proven truncation point, if delivery has not reached it. This lets a lagging
+   * replica go on after its peers have dropped the bundles that it missed.
+   */
+  void resumeAtTruncationPoint() {
+    if (truncationCertificate != null && checkedUpTo < provenTruncationPoint) {
+      checkedUpTo = provenTruncationPoint;
+      highestSkippedSlot =
+          Math.max(highestSkippedSlot, truncationCertificate.checkpointId().slot());
+      buffered.headMap(checkedUpTo, true).clear();
     }
   }
 
-  /** Returns the longest known prefix with no vote above a slot, which is not below the proof's. */
-  long markFor(long slot) {
-    return provenMark
-        + taken.values().stream().takeWhile(held -> held.reach() <= slot).count();
+  /**
+   * Returns the truncation point that this replica can sign in a CHECKPOINT for a slot: the counter
+   * value that ends the longest checked prefix with no vote above that slot. The slot must not be
+   * below the slot of the stream's truncation certificate.
+   */
+  long truncationPointFor(long slot) {
+    return provenTruncationPoint
+        + delivered.values().stream()
+            .takeWhile(stored -> stored.highestVotedSlot() <= slot)
+            .count();
   }
 
   /**
-   * Returns whether a vote for a slot keeps this stream bounded: the first bundle of votes past the
-   * proven mark must reach to within a window of it.
+   * Returns whether a vote for a slot keeps this stream bounded. The first bundle of votes past the
+   * proven truncation point, if there is one, must have {@code highestVotedSlot > slot - window}.
+   * For example, if that bundle votes up to slot 10 and the window is 16, votes up to slot 25 are
+   * allowed.
    */
   boolean allowsVoteFor(long slot) {
-    for (Held held : taken.values()) {
-      if (held.reach() > 0) {
-        return held.reach() > slot - window;
+    for (DeliveredBundle stored : delivered.values()) {
+      if (stored.highestVotedSlot() > 0) {
+        return stored.highestVotedSlot() > slot - window;
       }
     }
     return true;
   }
 
-  /** Returns the taken bundles with counter values above one. */
-  List<Certified> after(long counter) {
-    return taken.tailMap(counter, false).values().stream().map(Held::certified).toList();
-  }
-
-  /** Returns the stream from its proven mark, for as long as the bundles pass a test. */
-  Evidence.Excerpt excerpt(Predicate<Bundle> shown) {
-    return new Evidence.Excerpt(
-        proof(), after(0).stream().takeWhile(each -> shown.test(each.bundle())).toList());
+  /** Returns the delivered bundles whose counter values are above the given value, in order. */
+  List<CertifiedBundle> deliveredAfter(long counter) {
+    return delivered.tailMap(counter, false).values().stream()
+        .map(DeliveredBundle::certified)
+        .toList();
   }
 
   /**
-   * Returns what must be logged, beyond what this last returned, for an excerpt to outlive a crash.
+   * Returns the delivered bundles from the proven truncation point on, up to but not including the
+   * first that fails the predicate.
    */
-  List<Message> takeUnlogged() {
+  ViewChangeEvidence.StreamExcerpt excerpt(Predicate<Bundle> include) {
+    return new ViewChangeEvidence.StreamExcerpt(
+        truncationCertificate(),
+        deliveredAfter(0).stream()
+            .takeWhile(each -> include.test(each.bundle()))
+            .toList());
+  }
+
+  /**
+   * Returns the truncation certificate and the delivered bundles that this method has not returned
+   * before. Once the caller has logged them, an {@link #excerpt} can be rebuilt after a crash.
+   */
+  List<Message> drainUnlogged() {
     List<Message> unlogged = new ArrayList<>();
-    if (proof != null && loggedMark < provenMark) {
-      unlogged.add(proof);
+    if (truncationCertificate != null && loggedTruncationPoint < provenTruncationPoint) {
+      unlogged.add(truncationCertificate);
     }
-    unlogged.addAll(after(logged));
-    loggedMark = provenMark;
-    logged = checked;
+    unlogged.addAll(deliveredAfter(loggedUpTo));
+    loggedTruncationPoint = provenTruncationPoint;
+    loggedUpTo = checkedUpTo;
     return unlogged;
   }
 
-  void forgetLogged() {
-    loggedMark = 0;
-    logged = 0;
+  /**
+   * Makes the next {@link #drainUnlogged} return everything again, because older log records are
+   * about to be dropped.
+   */
+  void resetLogged() {
+    loggedTruncationPoint = 0;
+    loggedUpTo = 0;
   }
 }

@@ -3,9 +3,9 @@ package dev.tagma.internal.minbft;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.minbft.Message.Certified;
+import dev.tagma.internal.minbft.Message.CertifiedBundle;
+import dev.tagma.internal.minbft.Message.CheckpointCertificate;
 import dev.tagma.internal.minbft.Message.Progress;
-import dev.tagma.internal.minbft.Message.Proof;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.ResendBudget;
 import java.util.HashMap;
@@ -16,47 +16,70 @@ import java.util.Set;
 import java.util.function.BiConsumer;
 
 /**
- * Repairs the loss of messages. Replicas tell each other where they stand, also when idle, and each
- * passes on what another lacks, whoever wrote it. So a faulty replica cannot starve a correct one
- * by speaking only to the others.
+ * Resends the messages that peers have missed. Replicas send each other progress reports, also when
+ * idle, and each forwards what a peer lacks, whichever replica wrote it. So a faulty replica cannot
+ * starve a correct one by sending only to the others.
+ *
+ * <p>The MinBFT paper assumes retransmission (section 3), and specifies it only for MinZyzzyva, as
+ * FILL-HOLE (section 5). Progress reports replace that message.
  */
 final class Resender {
   private static final int TICKS_PER_REPORT = 2;
+  /**
+   * How often this replica's CHECKPOINTs are broadcast again, and every peer becomes due for a full
+   * resend.
+   */
   private static final int TICKS_PER_CHECKPOINT = 10;
 
-  /** How much of one stream a report draws: at most 1,024 bundles. */
+  /**
+   * How much of one stream is resent in answer to one progress report: 256 KiB. A bundle counts as
+   * at least 256 bytes, so that is at most 1,024 bundles.
+   */
   private static final int BURST_BYTES = 256 << 10;
 
-  /** A peer's report, and what this replica had when it came. */
-  private record Exchange(Progress theirs, Progress ours, long tick) {}
+  /**
+   * A peer's progress report, this replica's own progress when the report arrived, and the tick at
+   * which it arrived.
+   */
+  private record ReceivedReport(Progress theirs, Progress ours, long tick) {}
 
-  /** One replica's stream, on its way to one peer. */
-  private record Route(ReplicaId owner, ReplicaId peer) {}
+  /** Identifies the resending of one replica's stream to one peer. */
+  private record StreamRoute(ReplicaId owner, ReplicaId peer) {}
 
-  /** The counter value at which the last burst ended, and whether the stream went on after it. */
+  /**
+   * A run of consecutive bundles that was resent to a peer.
+   *
+   * @param end the counter value at which the run ended
+   * @param cutShort whether the size limit ended the run while the stream had more bundles
+   */
   private record Burst(long end, boolean cutShort) {
     static final Burst NONE = new Burst(0, false);
   }
 
   private final Host host;
   private final ResendBudget budget;
-  private final Map<Route, Burst> bursts = new HashMap<>();
+  /** For each stream and peer, the burst that has reached furthest. */
+  private final Map<StreamRoute, Burst> bursts = new HashMap<>();
+
   private final Streams streams;
   private final Checkpoints checkpoints;
-  private final Certificates certificates;
-  private final Map<ReplicaId, Exchange> last = new HashMap<>();
+  private final ConfirmCertificateStore confirmCertificates;
+  private final Map<ReplicaId, ReceivedReport> lastReports = new HashMap<>();
 
-  /** The peers that are next sent all that they lack, even if they are getting on. */
-  private final Set<ReplicaId> dueInFull = new HashSet<>();
+  /**
+   * The peers whose next report is answered with the bundles that they lack even if they are making
+   * progress. Normally bundles are resent only for a stream in which the peer is not advancing.
+   */
+  private final Set<ReplicaId> dueForFullResend = new HashSet<>();
 
   private long ticks;
 
-  Resender(Host host, Memory memory) {
+  Resender(Host host, PersistentState state) {
     this.host = host;
     budget = new ResendBudget(host);
-    streams = memory.streams();
-    checkpoints = memory.checkpoints();
-    certificates = memory.certificates();
+    streams = state.streams();
+    checkpoints = state.checkpoints();
+    confirmCertificates = state.confirmCertificates();
   }
 
   void onTick(long view) {
@@ -66,89 +89,103 @@ final class Resender {
     }
     if (ticks % TICKS_PER_CHECKPOINT == 0) {
       checkpoints.sent().forEach(host::broadcast);
-      // Otherwise a faulty replica could hold a peer back by feeding it one old bundle at a time.
-      dueInFull.addAll(host.cluster().replicas());
+      // Without a periodic full resend, a faulty replica could keep a peer lagging by feeding it
+      // one old bundle at a time, so that the peer always seems to make progress.
+      dueForFullResend.addAll(host.cluster().replicas());
     }
     ticks++;
   }
 
   /**
-   * Resends only what the peer already lacked at its last report, and so is not merely on its way.
+   * Answers a peer's progress report, at most once a tick. A bundle or checkpoint certificate is
+   * resent only if the peer still lacks what this replica already had at the peer's previous
+   * report, since anything newer may be in transit.
    */
   void onProgress(ReplicaId peer, Progress theirs, long view) {
-    Exchange before = last.get(peer);
-    if (before != null && before.tick() == ticks) {
+    ReceivedReport previous = lastReports.get(peer);
+    if (previous != null && previous.tick() == ticks) {
       return;
     }
-    last.put(peer, new Exchange(theirs, progress(view), ticks));
-    if (before == null) {
+    lastReports.put(peer, new ReceivedReport(theirs, progress(view), ticks));
+    if (previous == null) {
       return;
     }
     boolean mayRepeat = budget.allows(peer);
     if (mayRepeat) {
-      sendCertificates(peer, theirs, before.ours());
+      sendCertificates(peer, theirs, previous.ours());
     }
-    boolean inFull = mayRepeat && dueInFull.remove(peer);
+    boolean fullResend = mayRepeat && dueForFullResend.remove(peer);
     for (ReplicaStream stream : streams.all()) {
       int index = stream.owner().index();
-      long checked = theirs.checked().get(index);
-      if (checked >= before.ours().checked().get(index)) {
+      long checkedUpTo = theirs.checkedUpTo().get(index);
+      if (checkedUpTo >= previous.ours().checkedUpTo().get(index)) {
         continue;
       }
-      boolean due = inFull || checked == before.theirs().checked().get(index);
-      Burst burst = bursts.getOrDefault(new Route(stream.owner(), peer), Burst.NONE);
+      boolean due = fullResend || checkedUpTo == previous.theirs().checkedUpTo().get(index);
+      Burst burst = bursts.getOrDefault(new StreamRoute(stream.owner(), peer), Burst.NONE);
       if (stream.owner().equals(peer)) {
-        // Its last bundle is enough to show a replica that it has lost its log.
+        // A peer that lacks bundles of its own stream may have lost its log. The stream's last
+        // bundle is enough for the peer to detect that.
         if (due && mayRepeat) {
-          stream.after(stream.checked() - 1).forEach(bundle -> budget.send(peer, bundle));
+          stream
+              .deliveredAfter(stream.checkedUpTo() - 1)
+              .forEach(bundle -> budget.send(peer, bundle));
         }
-      } else if (Math.max(checked, stream.provenMark()) >= burst.end()) {
-        // None of these has been resent to the peer before, so a laggard gets them at full speed.
+      } else if (Math.max(checkedUpTo, stream.provenTruncationPoint()) >= burst.end()) {
+        // None of these bundles has been resent to the peer before, so they are not charged to its
+        // resend budget, and a lagging replica gets them at full speed.
         if (due || burst.cutShort()) {
-          sendBurst(peer, stream, checked, host::send);
+          sendBurst(peer, stream, checkedUpTo, host::send);
         }
       } else if (due && mayRepeat) {
-        sendBurst(peer, stream, checked, budget::send);
+        sendBurst(peer, stream, checkedUpTo, budget::send);
       }
     }
   }
 
   private void sendBurst(
-      ReplicaId peer, ReplicaStream stream, long after, BiConsumer<ReplicaId, Certified> sender) {
-    long end = Math.max(after, stream.provenMark());
-    for (int bytes = 0; bytes < BURST_BYTES && end < stream.checked(); ) {
-      Certified bundle = requireNonNull(stream.find(++end));
+      ReplicaId peer,
+      ReplicaStream stream,
+      long after,
+      BiConsumer<ReplicaId, CertifiedBundle> sender) {
+    long end = Math.max(after, stream.provenTruncationPoint());
+    for (int bytes = 0; bytes < BURST_BYTES && end < stream.checkedUpTo(); ) {
+      CertifiedBundle bundle = requireNonNull(stream.find(++end));
       bytes += ResendBudget.cost(bundle);
       sender.accept(peer, bundle);
     }
     bursts.merge(
-        new Route(stream.owner(), peer),
-        new Burst(end, end < stream.checked()),
+        new StreamRoute(stream.owner(), peer),
+        new Burst(end, end < stream.checkedUpTo()),
         (old, added) -> added.end() >= old.end() ? added : old);
   }
 
+  /**
+   * Sends a peer the checkpoint certificates and the confirm certificate that its report shows it
+   * to lack.
+   */
   private void sendCertificates(ReplicaId peer, Progress theirs, Progress ours) {
-    Set<Proof> proofs = new LinkedHashSet<>();
-    if (theirs.stable() < ours.stable()) {
-      checkpoints.stableProof().ifPresent(proofs::add);
+    Set<CheckpointCertificate> checkpointCertificates = new LinkedHashSet<>();
+    if (theirs.stableSlot() < ours.stableSlot()) {
+      checkpoints.stableCertificate().ifPresent(checkpointCertificates::add);
     }
     for (ReplicaStream stream : streams.all()) {
-      if (theirs.proven().get(stream.owner().index())
-          < ours.proven().get(stream.owner().index())) {
-        stream.proof().ifPresent(proofs::add);
+      if (theirs.provenTruncationPoints().get(stream.owner().index())
+          < ours.provenTruncationPoints().get(stream.owner().index())) {
+        stream.truncationCertificate().ifPresent(checkpointCertificates::add);
       }
     }
-    proofs.forEach(proof -> budget.send(peer, proof));
-    if (theirs.unconfirmed() <= certificates.latest().view()) {
-      budget.send(peer, certificates.latest().above(theirs.stable()));
+    checkpointCertificates.forEach(certificate -> budget.send(peer, certificate));
+    if (theirs.firstUnconfirmedView() <= confirmCertificates.latest().view()) {
+      budget.send(peer, confirmCertificates.latest().above(theirs.stableSlot()));
     }
   }
 
   private Progress progress(long view) {
     return new Progress(
-        certificates.of(view).isPresent() ? view + 1 : view,
+        confirmCertificates.forView(view).isPresent() ? view + 1 : view,
         checkpoints.stableSlot(),
-        streams.counters(ReplicaStream::checked),
-        streams.counters(ReplicaStream::provenMark));
+        streams.counters(ReplicaStream::checkedUpTo),
+        streams.counters(ReplicaStream::provenTruncationPoint));
   }
 }

@@ -1,19 +1,19 @@
 package dev.tagma.internal.minbft;
 
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.minbft.Message.Certified;
+import dev.tagma.internal.minbft.Message.CertifiedBundle;
 import java.util.List;
 import java.util.function.ToLongFunction;
 
-/** Every replica's stream. */
+/** The streams of all replicas, including this replica's own, as this replica has received them. */
 final class Streams {
   private final List<ReplicaStream> streams;
 
-  Streams(Cluster cluster) {
+  Streams(ClusterConfig cluster) {
     streams = cluster.members().stream()
-        .map(member ->
-            new ReplicaStream(member.id(), member.usigStart(), cluster.cadence().window()))
+        .map(member -> new ReplicaStream(
+            member.id(), member.usigStart(), cluster.checkpointInterval().window()))
         .toList();
   }
 
@@ -25,12 +25,19 @@ final class Streams {
     return streams;
   }
 
-  /** Returns a counter value of each stream, in the order of the replicas. */
+  /**
+   * Returns the counter value that a function reads from each stream, in the order of the replica
+   * ids.
+   */
   List<Long> counters(ToLongFunction<ReplicaStream> counter) {
     return streams.stream().map(counter::applyAsLong).toList();
   }
 
-  boolean holds(Certified certified) {
+  /**
+   * Returns whether its sender's stream holds exactly this bundle, whose USIG certificate then need
+   * not be verified again.
+   */
+  boolean contains(CertifiedBundle certified) {
     Bundle bundle = certified.bundle();
     return bundle.sender().index() < streams.size()
         && certified.equals(of(bundle.sender()).find(bundle.counter()));

@@ -6,13 +6,13 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.message.Position;
-import dev.tagma.internal.minbft.Header.NewView;
-import dev.tagma.internal.minbft.Header.ViewChange;
 import dev.tagma.internal.minbft.Message.Confirm;
-import dev.tagma.internal.minbft.Message.Confirmed;
+import dev.tagma.internal.minbft.Message.ConfirmCertificate;
+import dev.tagma.internal.minbft.StreamMessage.NewView;
+import dev.tagma.internal.minbft.StreamMessage.ViewChange;
+import dev.tagma.internal.protocol.HistorySegment;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.ResendBudget;
-import dev.tagma.internal.protocol.Trail;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -24,83 +24,119 @@ import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The way into one view: VIEW-CHANGE to its primary, NEW-VIEW from it, and a round of CONFIRMs.
- * That round lets a later VIEW-CHANGE prove this view's base with f+1 signatures, and not with all
- * the evidence behind it.
+ * Runs the view change into one view. Each replica certifies a VIEW-CHANGE and sends its evidence
+ * to the new primary, the primary names the evidence of f+1 replicas in a NEW-VIEW, and each
+ * replica computes the view's base and broadcasts a CONFIRM. See "view change operation" in section
+ * 4 of the MinBFT paper (Veronese et al., 2013).
+ *
+ * <p>The paper has no round of CONFIRMs. It lets later evidence prove this view's base with f+1
+ * signatures, instead of with all the evidence behind the base. So evidence does not nest, and
+ * grows only linearly while view changes fail.
  */
 final class ViewChanger {
   private static final int TICKS_PER_RESEND = 6;
 
-  private record Judged(Evidence evidence, BaseChoice.Shown shown) {}
+  /** Evidence that has passed all checks, with the history that it reports. */
+  private record ValidEvidence(
+      ViewChangeEvidence evidence, NewViewSelector.ReportedHistory reported) {}
 
   private final Host host;
   private final long view;
-  private final Memory memory;
+  private final PersistentState state;
   private final MessageChecker checker;
-  private final ReplicaStream primary;
-  private final Map<Digest, Judged> judged = new LinkedHashMap<>();
-  private final Set<Digest> refused = new HashSet<>();
+  private final ReplicaStream primaryStream;
+  /** The evidence that has passed all checks, by digest, in the order of arrival. */
+  private final Map<Digest, ValidEvidence> validated = new LinkedHashMap<>();
+  /** The digests of evidence that has failed a check, which is not requested again. */
+  private final Set<Digest> rejected = new HashSet<>();
 
-  /** The primary judges one piece of evidence from each replica, since that is costly. */
-  private final Set<ReplicaId> heard = new HashSet<>();
+  /**
+   * The replicas whose evidence this replica has checked as the new primary. It checks only one
+   * piece from each, since checking is costly.
+   */
+  private final Set<ReplicaId> evidenceSenders = new HashSet<>();
 
-  private final Set<ReplicaId> served = new HashSet<>();
+  /** The peers whose request for evidence has been answered in the current resend interval. */
+  private final Set<ReplicaId> servedPeers = new HashSet<>();
+
   private final ResendBudget budget;
+  /** The first CONFIRM for this view from each replica. */
   private final Map<ReplicaId, Confirm> confirms = new TreeMap<>();
+  /**
+   * Whether a backup should send its evidence to the primary. It is set again at each resend
+   * interval.
+   */
   private boolean evidenceIsDue = true;
+  /** The primary's first NEW-VIEW for this view, or null until that is delivered. */
   private @Nullable NewView newView;
-  private @Nullable Trail base;
+  /**
+   * The base computed from {@link #newView}, or null until all the evidence that it names is
+   * validated.
+   */
+  private @Nullable HistorySegment base;
+
   private long ticks;
 
-  ViewChanger(Host host, long view, Memory memory, MessageChecker checker) {
+  ViewChanger(Host host, long view, PersistentState state, MessageChecker checker) {
     this.host = host;
     this.view = view;
-    this.memory = memory;
+    this.state = state;
     this.checker = checker;
     budget = new ResendBudget(host);
-    primary = memory.streams().of(host.cluster().primary(view));
+    primaryStream = state.streams().of(host.cluster().primary(view));
   }
 
-  void onEvidence(ReplicaId from, Evidence evidence) {
+  /**
+   * Validates and stores evidence, if it is needed. Before the NEW-VIEW, only the primary needs
+   * any, and takes it only from its author. Afterwards every replica needs the evidence that the
+   * NEW-VIEW names, from any peer.
+   */
+  void onEvidence(ReplicaId from, ViewChangeEvidence evidence) {
     if (evidence.view() != view) {
       return;
     }
     boolean wanted = newView == null
-        ? isPrimary() && evidence.sender().equals(from) && heard.add(from)
-        : missing().contains(evidence.digest());
+        ? isPrimary() && evidence.sender().equals(from) && evidenceSenders.add(from)
+        : missingEvidence().contains(evidence.digest());
     if (!wanted) {
       return;
     }
     try {
       checker.checkCertificates(evidence);
-      BaseChoice.Shown shown = BaseChoice.judge(host.cluster(), evidence);
-      // Last, since they cost the most. The judge has seen that each UI is another.
-      checker.checkUis(evidence, memory.streams()::holds);
-      judged.put(evidence.digest(), new Judged(evidence, shown));
-      evidence.checkpoint().ifPresent(memory.checkpoints()::accept);
+      NewViewSelector.ReportedHistory reported = NewViewSelector.validate(host.cluster(), evidence);
+      // USIG certificates are verified last, since they cost the most. Validation has shown that
+      // neither stream repeats a bundle.
+      checker.checkBundles(evidence, state.streams()::contains);
+      validated.put(evidence.digest(), new ValidEvidence(evidence, reported));
+      evidence.checkpoint().ifPresent(state.checkpoints()::logAndApply);
     } catch (MalformedException e) {
-      refused.add(evidence.digest());
+      rejected.add(evidence.digest());
       host.warn(evidence.sender() + "'s VIEW-CHANGE for view " + view + " is ignored, because "
           + e.getMessage());
     }
   }
 
   /**
-   * Only the primary's first NEW-VIEW counts. A mark of this view or a later one may have passed
-   * it, unseen.
+   * Accepts the primary's first NEW-VIEW for this view, and broadcasts the evidence that it names
+   * and this replica holds. No NEW-VIEW is accepted once a checkpoint certificate of this view or a
+   * later one has truncated the primary's stream, because the first NEW-VIEW may have been skipped
+   * unseen.
    */
   void onNewView(ReplicaId sender, NewView offered) {
     if (newView == null
-        && sender.equals(primary.owner())
-        && primary.proof().filter(proof -> proof.view() >= view).isEmpty()) {
+        && sender.equals(primaryStream.owner())
+        && primaryStream
+            .truncationCertificate()
+            .filter(certificate -> certificate.view() >= view)
+            .isEmpty()) {
       newView = offered;
-      held(offered.evidence()).forEach(host::broadcast);
+      storedEvidence(offered.evidence()).forEach(host::broadcast);
     }
   }
 
-  void onWant(ReplicaId from, Message.WantEvidence want) {
-    if (budget.allows(from) && served.add(from)) {
-      held(want.digests()).forEach(evidence -> budget.send(from, evidence));
+  void onWantEvidence(ReplicaId from, Message.WantEvidence want) {
+    if (budget.allows(from) && servedPeers.add(from)) {
+      storedEvidence(want.digests()).forEach(evidence -> budget.send(from, evidence));
     }
   }
 
@@ -115,23 +151,27 @@ final class ViewChanger {
     if (++ticks % TICKS_PER_RESEND != 0) {
       return;
     }
-    served.clear();
+    servedPeers.clear();
     evidenceIsDue = true;
-    if (!missing().isEmpty()) {
-      host.broadcast(new Message.WantEvidence(missing()));
+    if (!missingEvidence().isEmpty()) {
+      host.broadcast(new Message.WantEvidence(missingEvidence()));
     }
-    Confirm own = confirms.get(host.self());
-    if (own != null) {
-      host.broadcast(own);
+    Confirm ownConfirm = confirms.get(host.self());
+    if (ownConfirm != null) {
+      host.broadcast(ownConfirm);
     }
   }
 
-  /** Does all that it can, and returns the view's confirm certificate if it has one. */
-  Optional<Confirmed> advance() {
-    // After a proof of this view, the view has begun, and any evidence would have to cite that
-    // proof.
-    if (memory.checkpoints().highestView() < view && memory.own().isFree()) {
-      speak();
+  /**
+   * Takes every step of the view change that is possible now. Returns the view's confirm
+   * certificate once f+1 replicas have confirmed the base that this replica computed.
+   */
+  Optional<ConfirmCertificate> advance() {
+    // A checkpoint certificate of this view shows that the view has already begun. This replica
+    // then sends no VIEW-CHANGE: its evidence would have to cite that certificate, and would be
+    // ignored for that.
+    if (state.checkpoints().highestView() < view && state.ownStream().isIdle()) {
+      sendNextMessage();
     }
     if (base == null) {
       base = computeBase();
@@ -140,52 +180,62 @@ final class ViewChanger {
       return Optional.empty();
     }
     Position end = base.tip(view);
-    if (!confirms.containsKey(host.self()) && counts(base)) {
+    if (!confirms.containsKey(host.self()) && isUsable(base)) {
       Confirm confirm = Confirm.sign(host.keyring(), host.self(), end);
       confirms.put(host.self(), confirm);
       host.broadcast(confirm);
     }
-    List<Confirm> equal =
+    List<Confirm> matching =
         confirms.values().stream().filter(confirm -> confirm.base().equals(end)).toList();
-    return equal.size() > host.cluster().f()
-        ? Optional.of(new Confirmed(view, base, equal))
+    return matching.size() > host.cluster().f()
+        ? Optional.of(new ConfirmCertificate(view, base, matching))
         : Optional.empty();
   }
 
-  private void speak() {
-    OwnStream own = memory.own();
-    if (own.last().filter(header -> header.view() >= view).isEmpty()) {
-      own.seal(List.of(new ViewChange(view)));
+  /**
+   * Sends this replica's next message of the view change. That is first its VIEW-CHANGE. After that
+   * a backup sends its evidence, and the primary adds NEW-VIEW to its stream once it has usable
+   * evidence from f+1 replicas.
+   */
+  private void sendNextMessage() {
+    OwnStream ownStream = state.ownStream();
+    if (ownStream.lastMessage().filter(message -> message.view() >= view).isEmpty()) {
+      ownStream.append(List.of(new ViewChange(view)));
       return;
     }
-    if (newView != null || !(own.last().orElseThrow() instanceof ViewChange)) {
+    if (newView != null || !(ownStream.lastMessage().orElseThrow() instanceof ViewChange)) {
       return;
     }
     if (!isPrimary()) {
       if (evidenceIsDue) {
         evidenceIsDue = false;
-        host.send(primary.owner(), memory.evidence(host, view));
+        host.send(primaryStream.owner(), state.buildEvidence(host, view));
       }
       return;
     }
-    if (!heard.contains(host.self())) {
-      onEvidence(host.self(), memory.evidence(host, view));
+    if (!evidenceSenders.contains(host.self())) {
+      onEvidence(host.self(), state.buildEvidence(host, view));
     }
-    List<Digest> good = judged.entrySet().stream()
-        .filter(each -> counts(each.getValue().shown().log()))
+    List<Digest> usable = validated.entrySet().stream()
+        .filter(each -> isUsable(each.getValue().reported().segment()))
         .map(Map.Entry::getKey)
         .toList();
-    if (good.size() > host.cluster().f()) {
-      own.seal(List.of(new NewView(view, good.subList(0, host.cluster().f() + 1))));
+    if (usable.size() > host.cluster().f()) {
+      ownStream.append(
+          List.of(new NewView(view, usable.subList(0, host.cluster().f() + 1))));
     }
   }
 
-  private @Nullable Trail computeBase() {
-    if (newView == null || !judged.keySet().containsAll(newView.evidence())) {
+  /**
+   * Returns the base that the NEW-VIEW implies. Returns null while evidence is missing, or if the
+   * NEW-VIEW does not name the evidence of exactly f+1 different replicas.
+   */
+  private @Nullable HistorySegment computeBase() {
+    if (newView == null || !validated.keySet().containsAll(newView.evidence())) {
       return null;
     }
-    List<Judged> named = newView.evidence().stream()
-        .map(digest -> requireNonNull(judged.get(digest)))
+    List<ValidEvidence> named = newView.evidence().stream()
+        .map(digest -> requireNonNull(validated.get(digest)))
         .toList();
     int quorum = host.cluster().f() + 1;
     if (named.size() != quorum
@@ -193,32 +243,41 @@ final class ViewChanger {
       host.warn("the NEW-VIEW for view " + view + " does not name f+1 replicas");
       return null;
     }
-    return BaseChoice.choose(named.stream().map(Judged::shown).toList());
+    return NewViewSelector.selectBase(
+        named.stream().map(ValidEvidence::reported).toList());
   }
 
-  /** Batches arrive only with good signatures, so a log with a bad one never counts. */
-  private boolean counts(Trail log) {
-    OptionalLong latestTime = host.hold(log);
-    return latestTime.isPresent() && latestTime.getAsLong() <= host.latestTime();
+  /**
+   * Returns whether this replica holds all batches of a segment, and none is dated too far ahead.
+   * It logs the batches that have arrived, and asks peers for the rest. A batch with a bad client
+   * signature never arrives, so a segment that contains one is never usable.
+   */
+  private boolean isUsable(HistorySegment segment) {
+    OptionalLong latestTime = host.logBatches(segment);
+    return latestTime.isPresent() && latestTime.getAsLong() <= host.maxBatchTime();
   }
 
-  /** Evidence is large and slow to judge, so none is wanted for a NEW-VIEW that names too much. */
-  private List<Digest> missing() {
+  /**
+   * Returns the digests of the evidence that the NEW-VIEW names and this replica has not yet
+   * checked. The result is empty if the NEW-VIEW names more than f+1 pieces, because evidence is
+   * large and slow to check.
+   */
+  private List<Digest> missingEvidence() {
     return newView == null || newView.evidence().size() > host.cluster().f() + 1
         ? List.of()
         : newView.evidence().stream()
-            .filter(digest -> !judged.containsKey(digest) && !refused.contains(digest))
+            .filter(digest -> !validated.containsKey(digest) && !rejected.contains(digest))
             .toList();
   }
 
-  private List<Evidence> held(List<Digest> digests) {
-    return judged.entrySet().stream()
+  private List<ViewChangeEvidence> storedEvidence(List<Digest> digests) {
+    return validated.entrySet().stream()
         .filter(each -> digests.contains(each.getKey()))
         .map(each -> each.getValue().evidence())
         .toList();
   }
 
   private boolean isPrimary() {
-    return primary.owner().equals(host.self());
+    return primaryStream.owner().equals(host.self());
   }
 }

@@ -1,22 +1,27 @@
 package dev.tagma.internal.pbft;
 
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.crypto.Keyring;
-import dev.tagma.internal.crypto.Purpose;
 import dev.tagma.internal.crypto.Signature;
-import dev.tagma.internal.protocol.Claim;
-import dev.tagma.internal.protocol.Proof;
+import dev.tagma.internal.crypto.SignatureDomain;
+import dev.tagma.internal.protocol.CheckpointCertificate;
+import dev.tagma.internal.protocol.CheckpointStatement;
 import java.util.List;
 import java.util.Optional;
 
 /**
- * What PBFT's replicas send each other. The three phases count only on their sender's own
- * connection.
+ * A message between PBFT replicas. See sections 4.3 to 4.5 of the PBFT paper (Castro and Liskov,
+ * 2002).
+ *
+ * <p>PRE-PREPARE, PREPARE, COMMIT and DECIDED are not signed, so each counts only for the replica
+ * on whose authenticated connection it arrives. Unlike in the paper, CHECKPOINT, VIEW-CHANGE and
+ * NEW-VIEW are signed. Any replica can therefore pass them on as proof, and no VIEW-CHANGE-ACK is
+ * needed.
  */
 public sealed interface Message extends Encodable {
   int PRE_PREPARE = 1;
@@ -32,30 +37,37 @@ public sealed interface Message extends Encodable {
   static Message read(Decoder in) {
     int tag = in.tag();
     return switch (tag) {
-      case PRE_PREPARE -> new PrePrepare(in.number(), Run.read(in), Run.read(in));
-      case PREPARE -> new Prepare(in.number(), Run.read(in), Run.read(in));
-      case COMMIT -> new Commit(in.number(), Run.read(in));
-      case DECIDED -> new Decided(in.number(), Run.read(in));
-      case CHECKPOINT -> new Checkpoint(Claim.read(in), Signature.read(in));
-      case STABLE -> new Stable(Proof.read(in));
+      case PRE_PREPARE -> new PrePrepare(in.number(), BatchRange.read(in), BatchRange.read(in));
+      case PREPARE -> new Prepare(in.number(), BatchRange.read(in), BatchRange.read(in));
+      case COMMIT -> new Commit(in.number(), BatchRange.read(in));
+      case DECIDED -> new Decided(in.number(), BatchRange.read(in));
+      case CHECKPOINT -> new Checkpoint(CheckpointStatement.read(in), Signature.read(in));
+      case STABLE -> new Stable(CheckpointCertificate.read(in));
       case VIEW_CHANGE -> ViewChange.read(in);
       case NEW_VIEW -> NewView.read(in);
       case PROGRESS -> new Progress(in.number(), in.flag(), in.number(), in.number());
-      default -> throw Decoder.unknown("PBFT message", tag);
+      default -> throw Decoder.unknownTag("PBFT message", tag);
     };
   }
 
-  /** A replica's one vote in a view for each of some slots, with the COMMITs that were waiting. */
+  /**
+   * A PRE-PREPARE or a PREPARE: a replica's vote for the batch in each of a range of slots. A
+   * correct replica votes for only one batch per slot and view.
+   */
   sealed interface Vote extends Message {
     long view();
 
-    Run batches();
+    BatchRange batches();
 
-    Run commits();
+    /**
+     * Returns the COMMITs that were waiting to be sent, and are piggybacked on this vote (PBFT
+     * paper, section 6.1).
+     */
+    BatchRange commits();
   }
 
-  /** The primary's vote, which gives batches their slots. */
-  record PrePrepare(long view, Run batches, Run commits) implements Vote {
+  /** The primary's vote, which assigns batches to slots (PBFT paper, section 4.3). */
+  record PrePrepare(long view, BatchRange batches, BatchRange commits) implements Vote {
 
     @Override
     public void writeTo(Encoder out) {
@@ -63,8 +75,8 @@ public sealed interface Message extends Encodable {
     }
   }
 
-  /** A backup's vote. */
-  record Prepare(long view, Run batches, Run commits) implements Vote {
+  /** A backup's vote for batches in slots (PBFT paper, section 4.3). */
+  record Prepare(long view, BatchRange batches, BatchRange commits) implements Vote {
 
     @Override
     public void writeTo(Encoder out) {
@@ -73,10 +85,11 @@ public sealed interface Message extends Encodable {
   }
 
   /**
-   * Says that each of these has prepared at the sender in this view, or is known there to have
-   * committed.
+   * States that each of these batches has prepared at the sender in this view, or that the sender
+   * knows it to have committed. Unlike the COMMIT of the PBFT paper (section 4.3), it names the
+   * batches, so a replica that was given a different batch can tell what has committed.
    */
-  record Commit(long view, Run batches) implements Message {
+  record Commit(long view, BatchRange batches) implements Message {
 
     @Override
     public void writeTo(Encoder out) {
@@ -85,10 +98,10 @@ public sealed interface Message extends Encodable {
   }
 
   /**
-   * Says that the sender has committed these, in this view or an earlier one. f+1 such decide a
-   * slot.
+   * States that the sender has committed these batches, in this view or an earlier one. With f+1
+   * equal DECIDEDs, a lagging replica commits the slot too. The PBFT paper has no such message.
    */
-  record Decided(long view, Run batches) implements Message {
+  record Decided(long view, BatchRange batches) implements Message {
 
     @Override
     public void writeTo(Encoder out) {
@@ -96,37 +109,57 @@ public sealed interface Message extends Encodable {
     }
   }
 
-  /** A signed claim, of a slot that has committed. */
-  record Checkpoint(Claim claim, Signature signature) implements Message {
-    public static Checkpoint sign(Keyring keyring, ReplicaId self, Claim claim) {
-      return new Checkpoint(claim, claim.sign(keyring, self));
+  /**
+   * A replica's signed statement of the history hash and the state root at a committed slot (PBFT
+   * paper, section 4.4). A committed slot is final in every view, so the statement always names
+   * view 0.
+   */
+  record Checkpoint(CheckpointStatement statement, Signature signature) implements Message {
+    public static Checkpoint sign(Keyring keyring, ReplicaId self, CheckpointStatement statement) {
+      return new Checkpoint(statement, statement.sign(keyring, self));
     }
 
     @Override
     public void writeTo(Encoder out) {
-      out.tag(CHECKPOINT).value(claim).value(signature);
+      out.tag(CHECKPOINT).value(statement).value(signature);
     }
   }
 
-  /** A stable checkpoint, for a replica that has missed its CHECKPOINTs. */
-  record Stable(Proof proof) implements Message {
+  /**
+   * The certificate of a stable checkpoint, sent to a replica that has missed the CHECKPOINT
+   * messages.
+   */
+  record Stable(CheckpointCertificate certificate) implements Message {
 
     @Override
     public void writeTo(Encoder out) {
-      out.tag(STABLE).value(proof);
+      out.tag(STABLE).value(certificate);
     }
   }
 
-  /** What a replica shows for a view: its highest stable checkpoint, and P and Q above that. */
-  record Shown(long view, Optional<Proof> checkpoint, List<Past> slots) implements Encodable {
+  /**
+   * The signed content of a VIEW-CHANGE.
+   *
+   * @param view the view that the replica has entered
+   * @param checkpoint the certificate of the replica's highest stable checkpoint, or nothing if it
+   *     has none in this epoch
+   * @param slots the replica's entries in P and Q above that checkpoint, in slot order
+   */
+  record ViewChangeBody(long view, Optional<CheckpointCertificate> checkpoint, List<PqEntry> slots)
+      implements Encodable {
 
     public ViewChange sign(Keyring keyring, ReplicaId self) {
-      return new ViewChange(this, Signature.of(keyring, self, Purpose.VIEW_CHANGE, this));
+      return new ViewChange(this, Signature.of(keyring, self, SignatureDomain.VIEW_CHANGE, this));
     }
 
-    /** Returns the slot of its checkpoint, the paper's h. */
-    public long low(Cluster cluster) {
-      return checkpoint.map(proof -> proof.claim().snapshot().slot()).orElse(cluster.startSlot());
+    /**
+     * Returns the slot of the reported checkpoint, or the slot at which the epoch starts if there
+     * is none. This is the low water mark h of the PBFT paper, section 4.4.
+     */
+    public long checkpointSlot(ClusterConfig cluster) {
+      return checkpoint
+          .map(certificate -> certificate.statement().checkpoint().slot())
+          .orElse(cluster.startSlot());
     }
 
     @Override
@@ -135,56 +168,73 @@ public sealed interface Message extends Encodable {
     }
   }
 
-  /** Says that the signer has left all earlier views, and with what. */
-  record ViewChange(Shown shown, Signature signature) implements Message {
+  /**
+   * States that the signer has left all views before the one that it names, and reports the
+   * signer's stable checkpoint, P and Q (PBFT paper, section 4.5). It is sent only to the new
+   * primary.
+   */
+  record ViewChange(ViewChangeBody body, Signature signature) implements Message {
 
     static ViewChange read(Decoder in) {
       return new ViewChange(
-          new Shown(in.number(), in.optional(Proof::read), Past.readAll(in)), Signature.read(in));
+          new ViewChangeBody(
+              in.number(), in.optional(CheckpointCertificate::read), PqEntry.readAll(in)),
+          Signature.read(in));
     }
 
     @Override
     public void writeTo(Encoder out) {
-      out.tag(VIEW_CHANGE).value(shown).value(signature);
+      out.tag(VIEW_CHANGE).value(body).value(signature);
     }
   }
 
   /**
-   * A view's base, with the VIEW-CHANGEs that allow it. It proves that the view has begun, and
-   * anyone may pass it on.
+   * A view's base, signed by the view's primary, with the VIEW-CHANGEs that allow that base (PBFT
+   * paper, section 4.5). It proves that the view has begun, and any replica may pass it on.
    */
-  record NewView(long view, Run base, List<ViewChange> viewChanges, Signature signature)
+  record NewView(long view, BatchRange base, List<ViewChange> viewChanges, Signature signature)
       implements Message {
 
     public static NewView sign(
-        Keyring keyring, ReplicaId self, long view, Run base, List<ViewChange> viewChanges) {
+        Keyring keyring, ReplicaId self, long view, BatchRange base, List<ViewChange> viewChanges) {
       return new NewView(
           view,
           base,
           viewChanges,
-          Signature.of(keyring, self, Purpose.NEW_VIEW, signed(view, base)));
+          Signature.of(keyring, self, SignatureDomain.NEW_VIEW, signedPart(view, base)));
     }
 
     static NewView read(Decoder in) {
       return new NewView(
           in.number(),
-          Run.read(in),
+          BatchRange.read(in),
           in.list(Limits.REPLICAS, each -> each.tagged(VIEW_CHANGE, ViewChange::read)),
           Signature.read(in));
     }
 
-    /** Any VIEW-CHANGEs that allow a base are as good as any others, so they are left out. */
-    static Encodable signed(long view, Run base) {
+    /**
+     * Returns the part of a NEW-VIEW that the primary signs. The VIEW-CHANGEs are left out, because
+     * any set of them that allows the base serves equally well.
+     */
+    static Encodable signedPart(long view, BatchRange base) {
       return out -> out.number(view).value(base);
     }
 
     @Override
     public void writeTo(Encoder out) {
-      out.tag(NEW_VIEW).value(signed(view, base)).list(viewChanges).value(signature);
+      out.tag(NEW_VIEW).value(signedPart(view, base)).list(viewChanges).value(signature);
     }
   }
 
-  /** Where a replica stands, so that others can resend what it lacks. */
+  /**
+   * A progress report, by which a replica tells its peers what it has, so that they can resend the
+   * rest.
+   *
+   * @param view the latest view that the sender has entered
+   * @param active whether the sender has installed that view's base
+   * @param committed the last slot that the sender has committed
+   * @param stable the slot of the sender's highest stable checkpoint
+   */
   record Progress(long view, boolean active, long committed, long stable) implements Message {
 
     @Override

@@ -1,7 +1,7 @@
 package dev.tagma.internal.pbft;
 
+import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.pbft.Message.Commit;
 import dev.tagma.internal.pbft.Message.Decided;
@@ -10,21 +10,28 @@ import dev.tagma.internal.pbft.Message.Prepare;
 import dev.tagma.internal.pbft.Message.Vote;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.History;
+import dev.tagma.internal.protocol.HistorySegment;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.SignedCheckpoints;
-import dev.tagma.internal.protocol.Trail;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.LongFunction;
 
 /**
- * The three phases within an active view. A replica votes for every slot of its history, in order.
- * With n-f equal votes a slot has prepared, and is executed tentatively. Its COMMIT rides on the
- * next vote, unless someone waits for it.
+ * PBFT's three phases (pre-prepare, prepare and commit) within one active view. See section 4.3 of
+ * the PBFT paper (Castro and Liskov, 2002), and section 6.1 for tentative execution and piggybacked
+ * COMMITs.
  *
- * <p>Above the committed slots, the history holds exactly what this replica has voted for in this
- * view.
+ * <p>A replica votes for every slot of its history, in order. With n-f equal votes a slot has
+ * prepared, and is executed tentatively. The slot's COMMIT is piggybacked on the replica's next
+ * vote, or sent on its own after a tick, or as soon as someone waits for the slot to commit.
+ *
+ * <p>The paper executes a slot tentatively only once all earlier slots have committed. Here they
+ * need only have prepared, because the history hash in the reply covers them.
+ *
+ * <p>Invariant: above the committed slots, the history holds exactly the batches that this replica
+ * has voted for in this view.
  */
 final class NormalCase {
   private final Host host;
@@ -32,33 +39,44 @@ final class NormalCase {
   private final long view;
   private final ReplicaId primary;
   private final SignedCheckpoints<?> checkpoints;
-  private final Memory memory;
-  private final Ballots ballots;
+  private final PqSets pqSets;
+  private final ViewVotes viewVotes;
+  /** The last slot that this replica has voted for in this view. */
   private long voted;
 
-  /** The last slot up to which each has prepared in this view, or committed. */
+  /** The slot up to which every slot has either prepared in this view or committed. */
   private long prepared;
 
+  /** The slot up to which every slot has committed. */
   private long committed;
 
-  /** The last slot whose COMMIT has been sent, and the last whose COMMIT is not to wait. */
+  /** The last slot whose COMMIT this replica has sent. */
   private long commitsSent;
 
-  private long asked;
+  /** The slot up to which COMMITs are sent at once, without waiting for a vote to carry them. */
+  private long commitsDue;
 
-  /** Begins with a history that is this view's, and final up to a slot. */
+  /**
+   * Starts or resumes the normal case in a view whose base is already installed in the history.
+   *
+   * @param committed the slot up to which the history is known to be final
+   */
   NormalCase(
-      Host host, SignedCheckpoints<?> checkpoints, Memory memory, Ballots ballots, long committed) {
+      Host host,
+      SignedCheckpoints<?> checkpoints,
+      PqSets pqSets,
+      ViewVotes viewVotes,
+      long committed) {
     this.host = host;
     this.history = host.history();
     this.checkpoints = checkpoints;
-    this.memory = memory;
-    this.ballots = ballots;
+    this.pqSets = pqSets;
+    this.viewVotes = viewVotes;
     this.committed = committed;
-    view = ballots.view();
+    view = viewVotes.view();
     primary = host.cluster().primary(view);
-    voted = memory.lastVote(view);
-    ballots.add(host.self(), vote(votesAbove(checkpoints.stableSlot()), Run.NONE));
+    voted = pqSets.lastVotedSlot(view);
+    viewVotes.add(host.self(), voteMessage(votesAbove(checkpoints.stableSlot()), BatchRange.NONE));
   }
 
   long voted() {
@@ -69,42 +87,62 @@ final class NormalCase {
     return committed;
   }
 
+  /**
+   * Records that someone waits for a slot to commit, so that its COMMIT is sent as soon as the slot
+   * has prepared.
+   */
   void onAsked(long slot) {
-    asked = Math.max(asked, slot);
+    commitsDue = Math.max(commitsDue, slot);
   }
 
-  /** Has the COMMITs that wait sent now. */
-  void flush() {
+  /**
+   * Makes the next {@link #advance} send the COMMITs of all prepared slots, even if it has no vote
+   * to piggyback them on.
+   */
+  void flushCommits() {
     onAsked(prepared);
   }
 
+  /**
+   * Releases the COMMITs that wait for a vote, and fetches the missing batches of the slots that
+   * follow the history.
+   */
   void onTick() {
-    flush();
+    flushCommits();
     List<Digest> upcoming = new ArrayList<>();
-    for (Optional<Digest> next = next(history.end() + 1);
+    for (Optional<Digest> next = batchToVoteFor(history.end() + 1);
         next.isPresent();
-        next = next(history.end() + 1 + upcoming.size())) {
+        next = batchToVoteFor(history.end() + 1 + upcoming.size())) {
       upcoming.add(next.get());
     }
-    host.fetch(upcoming);
+    host.fetchBatches(upcoming);
   }
 
-  /** Returns all that it has said of the slots above one, and which of them it has committed. */
-  List<Message> repeat(long known) {
-    long start = Math.max(known, checkpoints.stableSlot());
-    if (start >= voted || !isInStep()) {
+  /**
+   * Returns the messages that a lagging peer needs for the slots above {@code peerCommitted}: this
+   * replica's votes and COMMITs, and a DECIDED for the slots that it has committed. Slots up to the
+   * stable checkpoint are left out.
+   */
+  List<Message> messagesToResend(long peerCommitted) {
+    long start = Math.max(peerCommitted, checkpoints.stableSlot());
+    if (start >= voted || !historyCoversVotes()) {
       return List.of();
     }
-    Vote votes = vote(votesAbove(start), Run.of(start, prepared, history::batchAt));
+    Vote votes = voteMessage(votesAbove(start), BatchRange.of(start, prepared, history::batchAt));
     return start < committed
-        ? List.of(votes, new Decided(view, Run.of(start, committed, history::batchAt)))
+        ? List.of(votes, new Decided(view, BatchRange.of(start, committed, history::batchAt)))
         : List.of(votes);
   }
 
+  /**
+   * Takes every slot through as many of the three phases as the messages so far allow, and sends
+   * the resulting votes, COMMITs and CHECKPOINT.
+   */
   void advance() {
     long stable = checkpoints.stableSlot();
-    // Short of the stable checkpoint, the history may be one that has already lost.
-    if (!checkpoints.liesOnHistory() || !(isInStep() || restoreVotes())) {
+    // Until the history passes through the stable checkpoint, it may hold batches that the cluster
+    // has replaced, so nothing may be voted for or executed.
+    if (!checkpoints.liesOnHistory() || !(historyCoversVotes() || restoreVotes())) {
       return;
     }
     committed = Math.max(committed, stable);
@@ -112,99 +150,130 @@ final class NormalCase {
     if (primary.equals(host.self())) {
       propose();
     } else {
-      accept();
+      acceptBatches();
     }
-    Run votes = prePrepare(Math.max(voted, stable));
+    BatchRange votes = prePrepare(Math.max(voted, stable));
     prepare();
     commit();
-    speak(votes, Math.max(commitsSent, stable));
-    ballots.dropUpTo(committed);
-    memory.dropUpTo(stable);
+    sendVotesAndCommits(votes, Math.max(commitsSent, stable));
+    viewVotes.dropUpTo(committed);
+    pqSets.dropUpTo(stable);
     host.executeTentatively(prepared, committed);
     checkpoints.announce(0, committed);
   }
 
-  private boolean isInStep() {
+  /**
+   * Returns whether the history passes through the stable checkpoint, and reaches the last slot
+   * that this replica has voted for.
+   */
+  private boolean historyCoversVotes() {
     return checkpoints.liesOnHistory() && history.end() >= voted;
   }
 
   /**
-   * Catching up with a checkpoint may have cut off slots that it has voted for, and is bound to.
+   * Puts the batches that this replica has voted for back at the end of the history. Catching up
+   * with a checkpoint may have cut those slots off, and the replica must not vote for other batches
+   * in them. Returns false until it holds the batches.
    */
   private boolean restoreVotes() {
-    return rewrite(
+    return replaceHistory(
         voted,
-        slot -> slot <= history.end() ? history.batchAt(slot) : memory.voteAt(slot),
+        slot -> slot <= history.end() ? history.batchAt(slot) : pqSets.voteAt(slot),
         committed);
   }
 
-  /** Requests wait while the last batches are being synced, so batches grow with the load. */
+  /**
+   * On the primary, appends batches of waiting requests until the window is full. No new batch is
+   * made while earlier ones are still being synced to disk, so requests accumulate, and batches
+   * grow with the load.
+   */
   private void propose() {
-    boolean more = host.isDurable();
+    boolean more = host.isHistoryDurable();
     while (more && history.end() < checkpoints.windowEnd()) {
       more = host.propose();
     }
   }
 
-  private void accept() {
+  /**
+   * On a backup, appends the next slots' batches to the history, for as long as each batch has
+   * arrived and its time is acceptable.
+   */
+  private void acceptBatches() {
     while (true) {
       long slot = history.end() + 1;
-      Batch batch = next(slot).map(host::arrived).orElse(null);
+      Batch batch = batchToVoteFor(slot).map(host::receivedBatch).orElse(null);
       if (batch == null
-          || !host.isTimely(batch, primary, () -> ballots.accepted(slot).isPresent())
+          || !host.isTimely(batch, primary, () -> viewVotes.acceptedBatch(slot).isPresent())
           || !host.append(batch)) {
         return;
       }
     }
   }
 
-  /** A primary cannot starve a backup of what it has told f+1 others. */
-  private Optional<Digest> next(long slot) {
-    return ballots.accepted(slot).or(() -> ballots.proposed(slot));
+  /**
+   * Returns the batch that a backup should vote for in a slot: a batch that a correct replica has
+   * accepted, or else the batch in the primary's PRE-PREPARE. The PBFT paper follows only the
+   * primary. Following f+1 votes too keeps a faulty primary from starving a backup of a batch that
+   * others have voted for.
+   */
+  private Optional<Digest> batchToVoteFor(long slot) {
+    return viewVotes.acceptedBatch(slot).or(() -> viewVotes.primaryVote(slot));
   }
 
-  private Run prePrepare(long start) {
-    Run votes = Run.of(start, history.end(), history::batchAt);
+  /**
+   * Votes for the history's slots above {@code start}, by adding them to Q and to the log. Returns
+   * the votes, which the caller must send.
+   */
+  private BatchRange prePrepare(long start) {
+    BatchRange votes = BatchRange.of(start, history.end(), history::batchAt);
     if (!votes.isEmpty()) {
       voted = votes.end();
-      memory.prePrepare(view, votes);
-      host.log(new Entry.PrePrepared(view, votes));
-      ballots.add(host.self(), vote(votes, Run.NONE));
+      pqSets.prePrepare(view, votes);
+      host.log(new LogRecord.PrePrepared(view, votes));
+      viewVotes.add(host.self(), voteMessage(votes, BatchRange.NONE));
     }
     return votes;
   }
 
+  /**
+   * Advances {@code prepared} over the slots that have n-f equal votes, or that prepared in this
+   * view before a restart. Adds them to P and to the log, and counts this replica's own COMMIT for
+   * them.
+   */
   private void prepare() {
     long start = prepared;
     while (prepared < voted
-        && (ballots.isPrepared(prepared + 1, history.batchAt(prepared + 1))
-            || memory.hasPrepared(view, prepared + 1))) {
+        && (viewVotes.isPrepared(prepared + 1, history.batchAt(prepared + 1))
+            || pqSets.hasPrepared(view, prepared + 1))) {
       prepared++;
     }
     if (prepared > start) {
-      memory.prepare(start, prepared);
-      host.log(new Entry.Prepared(start, prepared));
-      ballots.add(host.self(), new Commit(view, Run.of(start, prepared, history::batchAt)));
+      pqSets.prepare(start, prepared);
+      host.log(new LogRecord.Prepared(start, prepared));
+      viewVotes.add(
+          host.self(), new Commit(view, BatchRange.of(start, prepared, history::batchAt)));
     }
   }
 
   /**
-   * Takes the slots that are decided, also in place of batches that the primary gave only to some.
+   * Advances {@code committed} over the slots that are decided. If a decided batch differs from the
+   * batch in the history, because a faulty primary gave the replicas different batches, the decided
+   * batch replaces it. This replica's vote for the slot stays as it was.
    */
   private void commit() {
     long last = committed;
     boolean differs = false;
-    while (last < voted && ballots.decided(last + 1).isPresent()) {
+    while (last < voted && viewVotes.decidedBatch(last + 1).isPresent()) {
       last++;
-      differs |= !ballots.decided(last).orElseThrow().equals(history.batchAt(last));
+      differs |= !viewVotes.decidedBatch(last).orElseThrow().equals(history.batchAt(last));
     }
     long decided = last;
     if (decided > committed
         && (!differs
-            || rewrite(
+            || replaceHistory(
                 voted,
                 slot -> committed < slot && slot <= decided
-                    ? ballots.decided(slot).orElseThrow()
+                    ? viewVotes.decidedBatch(slot).orElseThrow()
                     : history.batchAt(slot),
                 decided))) {
       committed = decided;
@@ -215,29 +284,43 @@ final class NormalCase {
     }
   }
 
-  private void speak(Run votes, long sent) {
-    if (votes.isEmpty() && sent >= Math.min(prepared, asked)) {
+  /**
+   * Broadcasts new votes, with the unsent COMMITs piggybacked on them. Without new votes, it sends
+   * the COMMITs on their own, but only if one of them is due.
+   */
+  private void sendVotesAndCommits(BatchRange votes, long sentUpTo) {
+    if (votes.isEmpty() && sentUpTo >= Math.min(prepared, commitsDue)) {
       return;
     }
-    Run commits = Run.of(sent, prepared, history::batchAt);
+    BatchRange commits = BatchRange.of(sentUpTo, prepared, history::batchAt);
     commitsSent = prepared;
-    host.broadcast(votes.isEmpty() ? new Commit(view, commits) : vote(votes, commits));
+    host.broadcast(votes.isEmpty() ? new Commit(view, commits) : voteMessage(votes, commits));
   }
 
-  /** Replaces the history above the stable checkpoint. Returns false until the batches are here. */
-  private boolean rewrite(long end, LongFunction<Digest> batchAt, long finalUpTo) {
-    Snapshot stable = checkpoints.stable();
-    return host.install(
-        new Trail(
-            stable.slot(), stable.history(), Run.of(stable.slot(), end, batchAt).batches()),
-        new Entry.Committed(finalUpTo));
+  /**
+   * Replaces the history above the stable checkpoint by the given batches up to slot {@code end},
+   * and logs in the same step that it is final up to {@code finalUpTo}. Returns false, and leaves
+   * the history as it is, while batches must still be fetched.
+   */
+  private boolean replaceHistory(long end, LongFunction<Digest> batchAt, long finalUpTo) {
+    CheckpointId stable = checkpoints.stable();
+    return host.installBase(
+        new HistorySegment(
+            stable.slot(),
+            stable.history(),
+            BatchRange.of(stable.slot(), end, batchAt).batches()),
+        new LogRecord.Committed(finalUpTo));
   }
 
-  private Run votesAbove(long slot) {
-    return Run.of(slot, voted, memory::voteAt);
+  /**
+   * Returns this replica's votes in this view above a slot. They come from Q, because the history
+   * may hold a decided batch in place of the batch that was voted for.
+   */
+  private BatchRange votesAbove(long slot) {
+    return BatchRange.of(slot, voted, pqSets::voteAt);
   }
 
-  private Vote vote(Run batches, Run commits) {
+  private Vote voteMessage(BatchRange batches, BatchRange commits) {
     return primary.equals(host.self())
         ? new PrePrepare(view, batches, commits)
         : new Prepare(view, batches, commits);

@@ -3,8 +3,8 @@ package dev.tagma.internal.pbft;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.pbft.Message.Checkpoint;
 import dev.tagma.internal.pbft.Message.NewView;
@@ -18,41 +18,55 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * PBFT's events, each passed to the part that it concerns, and the steps from one view to the next.
+ * The PBFT protocol at one replica. It replays the log, passes each event to {@link NormalCase},
+ * {@link ViewChanger}, {@link Resender} or the checkpoints, and moves the replica from one view to
+ * the next. See section 4 of the PBFT paper (Castro and Liskov, 2002).
+ *
+ * <p>In the paper, a replica leaves a view as soon as its own timer expires. Here it leaves only on
+ * f+1 complaints or on a NEW-VIEW of a later view, because a replica that left alone would be of no
+ * use until the others followed.
  */
 final class Pbft implements Protocol<Message> {
   private final Host host;
   private final SignedCheckpoints<Checkpoint> checkpoints;
-  private final Memory memory = new Memory();
+  private final PqSets pqSets = new PqSets();
   private final Resender resender;
+  /** The latest view that this replica has entered. It may not be active in that view yet. */
   private long view;
-  private Ballots ballots;
+
+  private ViewVotes viewVotes;
 
   /**
-   * The last slot that was known to be final when the last active view, or this process, began or
-   * ended.
+   * The last slot that was known to be final when the log was replayed, or when the last active
+   * view ended. While a view is active, {@code normalCase} has the current value.
    */
   private long committed;
 
-  /** That of the last view in which this replica was active, unless that is view 0. */
-  private @Nullable NewView installed;
+  /** The NEW-VIEW of the last view in which this replica was active, or null for view 0. */
+  private @Nullable NewView installedNewView;
 
-  /** Exactly one of these two is there. */
+  /**
+   * The normal case of the current view, or null during a view change. Exactly one of
+   * {@code normalCase} and {@code viewChanger} is not null.
+   */
   private @Nullable NormalCase normalCase;
 
-  private @Nullable ViewChanger changer;
+  /** The change to the current view, or null once this replica is active in that view. */
+  private @Nullable ViewChanger viewChanger;
 
   Pbft(Host host, List<Bytes> records) {
     this.host = host;
-    checkpoints =
-        new SignedCheckpoints<>(host, Checkpoint::new, proof -> new Entry.Kept(new Stable(proof)));
+    checkpoints = new SignedCheckpoints<>(
+        host,
+        Checkpoint::new,
+        certificate -> new LogRecord.RetainedMessage(new Stable(certificate)));
     resender = new Resender(host, checkpoints);
-    records.forEach(record -> recover(Decoder.decode(record, Entry::read)));
-    ballots = new Ballots(host.cluster(), view, checkpoints);
-    if (view == (installed == null ? 0 : installed.view())) {
-      normalCase = new NormalCase(host, checkpoints, memory, ballots, committed);
+    records.forEach(record -> replay(Decoder.decode(record, LogRecord::read)));
+    viewVotes = new ViewVotes(host.cluster(), view, checkpoints);
+    if (view == (installedNewView == null ? 0 : installedNewView.view())) {
+      normalCase = new NormalCase(host, checkpoints, pqSets, viewVotes, committed);
     } else {
-      changer = new ViewChanger(host, checkpoints, memory, ballots);
+      viewChanger = new ViewChanger(host, checkpoints, pqSets, viewVotes);
     }
   }
 
@@ -64,21 +78,22 @@ final class Pbft implements Protocol<Message> {
   @Override
   public void onMessage(ReplicaId from, Message message) {
     if (message instanceof Checkpoint checkpoint) {
-      checkpoints.receive(checkpoint.claim(), checkpoint.signature());
+      checkpoints.receive(checkpoint.statement(), checkpoint.signature());
     } else if (message instanceof Stable stable) {
-      checkpoints.accept(stable.proof());
+      checkpoints.accept(stable.certificate());
     } else if (message instanceof Progress progress) {
-      resender.onProgress(from, progress, installed, normalCase);
+      resender.onProgress(from, progress, installedNewView, normalCase);
     } else if (message instanceof NewView newView) {
-      enter(newView.view());
-      if (changer != null) {
-        changer.onNewView(from, newView);
+      enterView(newView.view());
+      if (viewChanger != null) {
+        viewChanger.onNewView(from, newView);
       }
-    } else if (changer != null && message instanceof ViewChange viewChange) {
-      changer.onViewChange(viewChange);
-    } else if (ballots.add(from, message) && normalCase != null) {
-      // Its sender may be waiting for this replica's.
-      normalCase.flush();
+    } else if (viewChanger != null && message instanceof ViewChange viewChange) {
+      viewChanger.onViewChange(viewChange);
+    } else if (viewVotes.add(from, message) && normalCase != null) {
+      // A COMMIT that was not piggybacked suggests that its sender is waiting for the slot to
+      // commit, so this replica sends its own COMMITs at once too.
+      normalCase.flushCommits();
     }
   }
 
@@ -87,18 +102,18 @@ final class Pbft implements Protocol<Message> {
     if (normalCase != null) {
       normalCase.onTick();
     } else {
-      requireNonNull(changer).onTick();
+      requireNonNull(viewChanger).onTick();
     }
     resender.onTick(new Progress(view, isActive(), committed(), checkpoints.stableSlot()));
   }
 
   @Override
-  public void onCheckpoint(Snapshot checkpoint) {
-    checkpoints.onOwn(checkpoint);
+  public void onCheckpoint(CheckpointId checkpoint) {
+    checkpoints.onOwnCheckpoint(checkpoint);
   }
 
   @Override
-  public void onAsked(long slot) {
+  public void onSlowPathRequested(long slot) {
     if (normalCase != null) {
       normalCase.onAsked(slot);
     }
@@ -106,15 +121,16 @@ final class Pbft implements Protocol<Message> {
 
   @Override
   public void onComplaints(long firstOpenView) {
-    enter(firstOpenView);
+    enterView(firstOpenView);
   }
 
   @Override
   public void advance() {
-    // Also while it lags or changes view, when no slot commits here.
-    ballots.dropUpTo(checkpoints.stableSlot());
-    if (changer != null) {
-      changer.advance().ifPresent(this::activate);
+    // Drops old votes here as well as in the normal case, which commits nothing, and so drops
+    // nothing, while this replica lags or changes view.
+    viewVotes.dropUpTo(checkpoints.stableSlot());
+    if (viewChanger != null) {
+      viewChanger.advance().ifPresent(this::activate);
     }
     if (normalCase != null) {
       normalCase.advance();
@@ -133,52 +149,65 @@ final class Pbft implements Protocol<Message> {
 
   @Override
   public void logAgain() {
-    checkpoints.proof().ifPresent(proof -> host.logLazily(new Entry.Kept(new Stable(proof))));
-    if (installed != null) {
-      host.logLazily(new Entry.Kept(installed));
+    checkpoints
+        .certificate()
+        .ifPresent(
+            certificate -> host.logLazily(new LogRecord.RetainedMessage(new Stable(certificate))));
+    if (installedNewView != null) {
+      host.logLazily(new LogRecord.RetainedMessage(installedNewView));
     }
-    host.logLazily(new Entry.Remembered(memory.above(checkpoints.stableSlot())));
-    host.logLazily(new Entry.Committed(committed()));
-    host.log(new Entry.Entered(view));
+    host.logLazily(new LogRecord.AllPqEntries(pqSets.above(checkpoints.stableSlot())));
+    host.logLazily(new LogRecord.Committed(committed()));
+    host.log(new LogRecord.ViewEntered(view));
   }
 
-  private void recover(Entry entry) {
-    if (entry instanceof Entry.PrePrepared votes) {
-      memory.prePrepare(votes.view(), votes.batches());
-    } else if (entry instanceof Entry.Prepared prepared) {
-      memory.prepare(prepared.start(), prepared.end());
-    } else if (entry instanceof Entry.Remembered all) {
-      memory.restore(all.slots());
-    } else if (entry instanceof Entry.Committed last) {
+  private void replay(LogRecord logRecord) {
+    if (logRecord instanceof LogRecord.PrePrepared votes) {
+      pqSets.prePrepare(votes.view(), votes.batches());
+    } else if (logRecord instanceof LogRecord.Prepared prepared) {
+      pqSets.prepare(prepared.start(), prepared.end());
+    } else if (logRecord instanceof LogRecord.AllPqEntries all) {
+      pqSets.restore(all.slots());
+    } else if (logRecord instanceof LogRecord.Committed last) {
       committed = Math.max(committed, last.slot());
-    } else if (entry instanceof Entry.Entered entered) {
+    } else if (logRecord instanceof LogRecord.ViewEntered entered) {
       view = Math.max(view, entered.view());
-    } else if (entry instanceof Entry.Kept kept && kept.message() instanceof NewView newView) {
-      installed = newView;
+    } else if (logRecord instanceof LogRecord.RetainedMessage kept
+        && kept.message() instanceof NewView newView) {
+      installedNewView = newView;
       view = Math.max(view, newView.view());
-    } else if (entry instanceof Entry.Kept kept && kept.message() instanceof Stable stable) {
-      checkpoints.apply(stable.proof());
-      memory.dropUpTo(checkpoints.stableSlot());
+    } else if (logRecord instanceof LogRecord.RetainedMessage kept
+        && kept.message() instanceof Stable stable) {
+      checkpoints.apply(stable.certificate());
+      pqSets.dropUpTo(checkpoints.stableSlot());
     }
   }
 
-  /** Leaves the view for a later one. The caller has evidence that all before that one are over. */
-  private void enter(long later) {
-    if (later > view) {
+  /**
+   * Leaves the current view and starts the change to {@code laterView}, unless this replica has
+   * entered that view or a higher one already. The caller must have evidence that all views before
+   * {@code laterView} are over.
+   */
+  private void enterView(long laterView) {
+    if (laterView > view) {
       committed = committed();
-      view = later;
-      ballots = new Ballots(host.cluster(), view, checkpoints);
-      changer = new ViewChanger(host, checkpoints, memory, ballots);
+      view = laterView;
+      viewVotes = new ViewVotes(host.cluster(), view, checkpoints);
+      viewChanger = new ViewChanger(host, checkpoints, pqSets, viewVotes);
       normalCase = null;
-      host.log(new Entry.Entered(view));
+      host.log(new LogRecord.ViewEntered(view));
     }
   }
 
-  /** The primary too sends its NEW-VIEW only now, so that no crash can make it sign a second. */
+  /**
+   * Starts the normal case, once the base of a NEW-VIEW has been installed and logged. The primary
+   * broadcasts its NEW-VIEW only now, so that a crash cannot make it send two different NEW-VIEWs
+   * for one view.
+   */
   private void activate(NewView newView) {
-    installed = newView;
-    changer = null;
-    normalCase = new NormalCase(host, checkpoints, memory, ballots, committed);
+    installedNewView = newView;
+    viewChanger = null;
+    normalCase = new NormalCase(host, checkpoints, pqSets, viewVotes, committed);
     if (host.cluster().primary(view).equals(host.self())) {
       host.broadcast(newView);
     }

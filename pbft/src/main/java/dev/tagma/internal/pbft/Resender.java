@@ -6,7 +6,7 @@ import dev.tagma.internal.pbft.Message.NewView;
 import dev.tagma.internal.pbft.Message.Progress;
 import dev.tagma.internal.pbft.Message.Stable;
 import dev.tagma.internal.protocol.Host;
-import dev.tagma.internal.protocol.Reports;
+import dev.tagma.internal.protocol.ProgressPacer;
 import dev.tagma.internal.protocol.ResendBudget;
 import dev.tagma.internal.protocol.SignedCheckpoints;
 import java.util.HashSet;
@@ -14,27 +14,35 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Repairs the loss of messages. Replicas tell each other where they stand, also when idle, and each
- * repeats what another lacks.
+ * Resends the PBFT messages that peers have missed. Replicas send each other progress reports, even
+ * when idle, and each replica answers a report with the messages that its sender lacks. The PBFT
+ * paper leaves retransmission out (section 4).
  */
 final class Resender {
 
-  /** What this replica had when a peer's report came. */
-  private record Standing(long voted, long stable) {}
+  /**
+   * This replica's last voted slot and stable checkpoint slot, at the time when a peer's progress
+   * report arrived.
+   */
+  private record OwnProgress(long voted, long stable) {}
 
   private final Host host;
   private final SignedCheckpoints<Checkpoint> checkpoints;
-  private final Reports<Standing> reports = new Reports<>();
+  private final ProgressPacer<OwnProgress> pacer = new ProgressPacer<>();
 
   private final ResendBudget budget;
 
   /**
-   * Apart from the other, so that a peer that has installed a large NEW-VIEW gets votes at once.
+   * The byte budget for resending NEW-VIEWs. It is separate from {@code budget}, so that a peer
+   * that has just installed a large NEW-VIEW is sent the view's votes at once.
    */
   private final ResendBudget newViewBudget;
 
-  /** A NEW-VIEW can be large, and is slow to check. */
-  private final Set<ReplicaId> toldOfTheView = new HashSet<>();
+  /**
+   * The peers that have been sent the NEW-VIEW since this set was last cleared, which happens every
+   * few ticks. A NEW-VIEW can be large and is slow to check, so it is not resent for every report.
+   */
+  private final Set<ReplicaId> sentNewViewTo = new HashSet<>();
 
   Resender(Host host, SignedCheckpoints<Checkpoint> checkpoints) {
     this.host = host;
@@ -43,44 +51,57 @@ final class Resender {
     newViewBudget = new ResendBudget(host);
   }
 
+  /**
+   * Broadcasts this replica's progress report at intervals, and less often its last CHECKPOINT,
+   * until that checkpoint is stable.
+   */
   void onTick(Progress ours) {
     budget.onTick();
     newViewBudget.onTick();
-    reports.onTick(() -> host.broadcast(ours), () -> {
-      toldOfTheView.clear();
+    pacer.onTick(() -> host.broadcast(ours), () -> {
+      sentNewViewTo.clear();
       checkpoints.sent().ifPresent(host::broadcast);
     });
   }
 
   /**
-   * Resends only what the peer already lacked at its last report, and so is not merely on its way.
+   * Answers a peer's progress report with what the peer lacks: the stable checkpoint, and either
+   * the NEW-VIEW or this replica's votes. A checkpoint or votes are resent only if this replica had
+   * them at the peer's previous report, since newer messages may still be in transit.
    *
-   * @param installed that of the last view in which this replica was active, unless that is view 0
-   * @param normalCase null between views
+   * @param installedNewView the NEW-VIEW of the last view in which this replica was active, or null
+   *     for view 0
+   * @param normalCase null during a view change
    */
   void onProgress(
       ReplicaId peer,
       Progress theirs,
-      @Nullable NewView installed,
+      @Nullable NewView installedNewView,
       @Nullable NormalCase normalCase) {
-    Standing before = reports
+    OwnProgress oursAtLastReport = pacer
         .onReport(
             peer,
-            new Standing(normalCase == null ? 0 : normalCase.voted(), checkpoints.stableSlot()))
+            new OwnProgress(normalCase == null ? 0 : normalCase.voted(), checkpoints.stableSlot()))
         .orElse(null);
-    if (before == null || !budget.allows(peer)) {
+    if (oursAtLastReport == null || !budget.allows(peer)) {
       return;
     }
-    if (theirs.stable() < before.stable()) {
-      checkpoints.proof().ifPresent(proof -> budget.send(peer, new Stable(proof)));
+    if (theirs.stable() < oursAtLastReport.stable()) {
+      checkpoints
+          .certificate()
+          .ifPresent(certificate -> budget.send(peer, new Stable(certificate)));
     }
-    long view = installed == null ? 0 : installed.view();
+    long view = installedNewView == null ? 0 : installedNewView.view();
     if (theirs.view() < view || (theirs.view() == view && !theirs.active())) {
-      if (installed != null && newViewBudget.allows(peer) && toldOfTheView.add(peer)) {
-        newViewBudget.send(peer, installed);
+      if (installedNewView != null && newViewBudget.allows(peer) && sentNewViewTo.add(peer)) {
+        newViewBudget.send(peer, installedNewView);
       }
-    } else if (normalCase != null && theirs.view() == view && theirs.committed() < before.voted()) {
-      normalCase.repeat(theirs.committed()).forEach(message -> budget.send(peer, message));
+    } else if (normalCase != null
+        && theirs.view() == view
+        && theirs.committed() < oursAtLastReport.voted()) {
+      normalCase
+          .messagesToResend(theirs.committed())
+          .forEach(message -> budget.send(peer, message));
     }
   }
 }

@@ -1,14 +1,14 @@
 package dev.tagma.internal.pbft;
 
+import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.pbft.Message.NewView;
-import dev.tagma.internal.pbft.Message.Shown;
 import dev.tagma.internal.pbft.Message.ViewChange;
+import dev.tagma.internal.pbft.Message.ViewChangeBody;
+import dev.tagma.internal.protocol.HistorySegment;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.SignedCheckpoints;
-import dev.tagma.internal.protocol.Trail;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
@@ -18,53 +18,67 @@ import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The way into one view: VIEW-CHANGE to its primary, and NEW-VIEW from it or from anyone who has
- * installed that. A faulty primary can make several. That is no worse than telling backups
- * different PRE-PREPAREs, since each holds all that has committed.
+ * The change to one new view. It sends this replica's VIEW-CHANGE to the new primary, and installs
+ * the base of a NEW-VIEW, which may come from the primary or from any replica that has installed
+ * it. On the primary, it also makes the NEW-VIEW. See section 4.5 of the PBFT paper (Castro and
+ * Liskov, 2002).
+ *
+ * <p>A faulty primary can make several NEW-VIEWs for one view. Each valid NEW-VIEW keeps every
+ * committed batch, so that is no worse than sending the backups different PRE-PREPAREs.
  */
 final class ViewChanger {
   private static final int TICKS_PER_RESEND = 6;
 
-  private record Offer(NewView newView, Decision decision) {}
+  /** A valid NEW-VIEW whose base is not installed yet, with the selector for its VIEW-CHANGEs. */
+  private record PendingNewView(NewView newView, NewViewSelector selector) {}
 
   private final Host host;
   private final long view;
   private final ReplicaId primary;
   private final SignedCheckpoints<?> checkpoints;
-  private final Memory memory;
-  private final Ballots ballots;
+  private final PqSets pqSets;
+  private final ViewVotes viewVotes;
 
-  /** On the primary, each replica's first. */
+  /** On the primary, the first VIEW-CHANGE for this view from each replica. */
   private final Map<ReplicaId, ViewChange> viewChanges = new TreeMap<>();
 
-  /** Each replica's first. One from a liar may name batches that nobody will supply. */
-  private final Map<ReplicaId, Offer> offers = new TreeMap<>();
+  /**
+   * The first NEW-VIEW for this view from each sender. All are kept, because a NEW-VIEW from a
+   * Byzantine replica may name batches that nobody will supply, and must not block the others.
+   */
+  private final Map<ReplicaId, PendingNewView> pendingNewViews = new TreeMap<>();
 
-  private @Nullable Decision decision;
+  /**
+   * On the primary, the selector for all VIEW-CHANGEs so far. It is null until there are n-f of
+   * them.
+   */
+  private @Nullable NewViewSelector selector;
+
   private boolean resendIsDue = true;
   private long ticks;
 
-  ViewChanger(Host host, SignedCheckpoints<?> checkpoints, Memory memory, Ballots ballots) {
+  ViewChanger(Host host, SignedCheckpoints<?> checkpoints, PqSets pqSets, ViewVotes viewVotes) {
     this.host = host;
     this.checkpoints = checkpoints;
-    this.memory = memory;
-    this.ballots = ballots;
-    view = ballots.view();
+    this.pqSets = pqSets;
+    this.viewVotes = viewVotes;
+    view = viewVotes.view();
     primary = host.cluster().primary(view);
   }
 
   void onViewChange(ViewChange viewChange) {
     if (primary.equals(host.self())
-        && viewChange.shown().view() == view
+        && viewChange.body().view() == view
         && viewChanges.putIfAbsent(viewChange.signature().signer(), viewChange) == null
         && viewChanges.size() >= host.cluster().quorum()) {
-      decision = decide(viewChanges.values());
+      selector = newSelector(viewChanges.values());
     }
   }
 
   void onNewView(ReplicaId from, NewView newView) {
     if (newView.view() == view) {
-      offers.computeIfAbsent(from, unused -> new Offer(newView, decide(newView.viewChanges())));
+      pendingNewViews.computeIfAbsent(
+          from, unused -> new PendingNewView(newView, newSelector(newView.viewChanges())));
     }
   }
 
@@ -72,31 +86,36 @@ final class ViewChanger {
     resendIsDue |= ++ticks % TICKS_PER_RESEND == 0;
   }
 
-  /** Does all that it can, and returns the NEW-VIEW whose base it has installed, if it has. */
+  /**
+   * Sends the VIEW-CHANGE if it is due, makes the NEW-VIEW if this replica is the primary and can
+   * choose a base, and tries to install a base. Returns the NEW-VIEW whose base it has installed,
+   * if any.
+   */
   Optional<NewView> advance() {
     if (resendIsDue) {
       resendIsDue = false;
-      speak();
+      sendViewChange();
     }
-    Decision current = decision;
-    if (current != null && offers.isEmpty()) {
+    NewViewSelector current = selector;
+    if (current != null && pendingNewViews.isEmpty()) {
       current
-          .choose((slot, batch) -> isUsable(current, slot, batch))
+          .selectBase((slot, batch) -> isUsable(current, slot, batch))
           .ifPresent(base -> onNewView(
               primary,
               NewView.sign(
                   host.keyring(), primary, view, base, List.copyOf(viewChanges.values()))));
     }
-    for (Offer offer : offers.values()) {
-      if (install(offer)) {
-        return Optional.of(offer.newView());
+    for (PendingNewView pending : pendingNewViews.values()) {
+      if (install(pending)) {
+        return Optional.of(pending.newView());
       }
     }
     return Optional.empty();
   }
 
-  private void speak() {
-    ViewChange own = new Shown(view, checkpoints.proof(), memory.above(checkpoints.stableSlot()))
+  private void sendViewChange() {
+    ViewChange own = new ViewChangeBody(
+            view, checkpoints.certificate(), pqSets.above(checkpoints.stableSlot()))
         .sign(host.keyring(), host.self());
     if (primary.equals(host.self())) {
       onViewChange(own);
@@ -105,39 +124,48 @@ final class ViewChanger {
     }
   }
 
-  private Decision decide(Collection<ViewChange> named) {
-    Decision made = new Decision(host.cluster(), named);
-    made.checkpoint().ifPresent(checkpoints::accept);
-    return made;
+  /**
+   * Creates a selector for VIEW-CHANGEs, and adopts their highest stable checkpoint if it is above
+   * this replica's.
+   */
+  private NewViewSelector newSelector(Collection<ViewChange> included) {
+    NewViewSelector created = new NewViewSelector(host.cluster(), included);
+    created.checkpoint().ifPresent(checkpoints::accept);
+    return created;
   }
 
   /**
-   * A checkpoint that is stable here may be of a later view, so the base goes on from it slot by
-   * slot.
+   * Installs a NEW-VIEW's base, and returns false while one of its batches is not usable. Only the
+   * slots above this replica's stable checkpoint are taken, and they are chained on to that
+   * checkpoint's history hash. The checkpoint may come from a later view, and a base never undoes
+   * it.
    */
-  private boolean install(Offer offer) {
-    Snapshot stable = checkpoints.stable();
-    Run base =
-        Run.of(stable.slot(), offer.newView().base().end(), offer.newView().base()::batchAt);
+  private boolean install(PendingNewView pending) {
+    CheckpointId stable = checkpoints.stable();
+    BatchRange base = BatchRange.of(
+        stable.slot(), pending.newView().base().end(), pending.newView().base()::batchAt);
     boolean usable = true;
     for (long slot = base.start() + 1; slot <= base.end(); slot++) {
-      usable &= isUsable(offer.decision(), slot, base.batchAt(slot));
+      usable &= isUsable(pending.selector(), slot, base.batchAt(slot));
     }
     return usable
-        && host.install(
-            new Trail(stable.slot(), stable.history(), base.batches()),
-            new Entry.Kept(offer.newView()));
+        && host.installBase(
+            new HistorySegment(stable.slot(), stable.history(), base.batches()),
+            new LogRecord.RetainedMessage(pending.newView()));
   }
 
   /**
-   * Where nothing has committed, a liar can claim to have prepared a batch that nobody has, or one
-   * from the future.
+   * Returns whether a batch may go into the base, and starts to fetch it if it is missing. This
+   * replica must hold the batch, and the batch's time must have come or have been accepted by a
+   * correct replica. The check is needed because, for a slot in which nothing has committed, a
+   * Byzantine replica can claim to have prepared a batch that nobody has, or whose time is in the
+   * future.
    */
-  private boolean isUsable(Decision basis, long slot, Digest batch) {
-    OptionalLong time = host.hold(slot, batch);
+  private boolean isUsable(NewViewSelector baseSelector, long slot, Digest batch) {
+    OptionalLong time = host.logBatches(slot, batch);
     return time.isPresent()
-        && (time.getAsLong() <= host.latestTime()
-            || basis.isVouchedFor(slot, batch)
-            || ballots.accepted(slot).filter(batch::equals).isPresent());
+        && (time.getAsLong() <= host.maxBatchTime()
+            || baseSelector.hasCorrectVoter(slot, batch)
+            || viewVotes.acceptedBatch(slot).filter(batch::equals).isPresent());
   }
 }

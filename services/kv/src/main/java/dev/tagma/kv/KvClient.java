@@ -5,8 +5,8 @@ import dev.tagma.client.TagmaClient;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.kv.KvRequest;
+import dev.tagma.internal.kv.KvStep;
 import dev.tagma.internal.kv.ScanResult;
-import dev.tagma.internal.kv.Step;
 import dev.tagma.internal.kv.StepResults;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -15,18 +15,18 @@ import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 
 /**
- * The key-value store's operations. They are linearizable, and keep all the promises of
- * {@link TagmaClient}: they are thread-safe, take effect in the order of the calls, and may be
- * pipelined.
+ * A client of the replicated key-value store. Its operations are linearizable, and have all the
+ * guarantees of {@link TagmaClient}: they are thread-safe, take effect in the order of the calls,
+ * and may be pipelined.
  *
- * <p>A key has up to 4 KiB and a value up to 2,000,000 bytes; a larger one is refused with an
- * {@link IllegalArgumentException}. Expiry follows the replicas' agreed time, not this machine's
- * clock.
+ * <p>A key may have up to 4 KiB, and a value up to 2,000,000 bytes. A larger key or value is
+ * refused with an {@link IllegalArgumentException}. Expiry follows the replicas' agreed time, not
+ * this machine's clock.
  */
 public final class KvClient implements AutoCloseable {
   private final TagmaClient client;
 
-  /** Speaks to the store through a client, which {@link #close} closes. */
+  /** Wraps a client of a cluster that runs the key-value service. {@link #close} also closes it. */
   public KvClient(TagmaClient client) {
     this.client = client;
   }
@@ -41,64 +41,71 @@ public final class KvClient implements AutoCloseable {
     return getAll(List.of(key)).thenApply(values -> values.get(0));
   }
 
-  /** Reads the values of up to 10,000 keys at one instant. The answer may have up to 4 MiB. */
+  /** Reads the values of up to 10,000 keys atomically. The values together may have up to 4 MiB. */
   public CompletableFuture<List<Optional<Bytes>>> getAll(List<Bytes> keys) {
-    List<Step> steps = keys.stream().map(key -> Step.of(Step.Kind.GET, key, 0)).toList();
+    List<KvStep> steps =
+        keys.stream().map(key -> KvStep.of(KvStep.Kind.GET, key, 0)).toList();
     return client
         .query(encode(new KvRequest.Steps(steps)))
         .thenApply(answer -> Decoder.decode(answer, StepResults::read).values());
   }
 
-  /** Sets the value of a key, which then does not expire. */
+  /** Sets the value of a key, and removes any expiry that the key had. */
   public CompletableFuture<Void> put(Bytes key, Bytes value) {
     return apply(new KvBatch().put(key, value)).thenAccept(applied -> {});
   }
 
-  /** Sets the value of a key, which expires after a time from 1 ms to 100 years. */
+  /** Sets the value of a key, and makes the key expire after a time of 1 ms to 100 years. */
   public CompletableFuture<Void> put(Bytes key, Bytes value, Duration timeToLive) {
     return apply(new KvBatch().put(key, value, timeToLive)).thenAccept(applied -> {});
   }
 
-  /** Removes a key, and tells whether it was there. */
+  /** Removes a key. The result is whether the key existed. */
   public CompletableFuture<Boolean> delete(Bytes key) {
-    return submit(Step.of(Step.Kind.DELETE, key, 0)).thenApply(Optional::isPresent);
+    return submit(KvStep.of(KvStep.Kind.DELETE, key, 0)).thenApply(Optional::isPresent);
   }
 
   /**
-   * Does a {@link #put(Bytes, Bytes)} if the key has the expected value, and tells whether it had.
+   * Does a {@link #put(Bytes, Bytes)} if the key has the expected value. The result is whether the
+   * put was done.
    */
   public CompletableFuture<Boolean> compareAndSet(Bytes key, Bytes expected, Bytes value) {
     return apply(new KvBatch().expect(key, expected).put(key, value));
   }
 
-  /** Does a {@link #put(Bytes, Bytes)} if the key has no value, and tells whether it had none. */
+  /**
+   * Does a {@link #put(Bytes, Bytes)} if the key has no value. The result is whether the put was
+   * done.
+   */
   public CompletableFuture<Boolean> putIfAbsent(Bytes key, Bytes value) {
     return apply(new KvBatch().expectAbsent(key).put(key, value));
   }
 
   /**
-   * Adds to a key's value, which is an integer in decimal text, and gives the sum. A missing key
-   * counts as 0, and an expiry stays. The call fails with a
+   * Adds to a key's value, which must be an integer in decimal text. The result is the sum. A
+   * missing key counts as 0, and an existing key keeps its expiry. The call fails with a
    * {@link dev.tagma.client.ServiceException} if the value or the sum is not a signed 64-bit
    * integer.
    */
   public CompletableFuture<Long> increment(Bytes key, long amount) {
-    return submit(Step.of(Step.Kind.INCREMENT, key, amount))
+    return submit(KvStep.of(KvStep.Kind.INCREMENT, key, amount))
         .thenApply(sum -> Long.parseLong(sum.orElseThrow().toUtf8()));
   }
 
-  /** Makes a key expire after a time, and tells whether it was there. */
+  /** Makes a key expire after the given time. The result is whether the key existed. */
   public CompletableFuture<Boolean> expire(Bytes key, Duration timeToLive) {
-    return submit(Step.of(Step.Kind.EXPIRE, key, Step.millis(timeToLive)))
+    return submit(KvStep.of(KvStep.Kind.EXPIRE, key, KvStep.timeToLiveMillis(timeToLive)))
         .thenApply(Optional::isPresent);
   }
 
-  /** Makes a key never expire, and tells whether it was there. */
+  /** Removes a key's expiry, so that it never expires. The result is whether the key existed. */
   public CompletableFuture<Boolean> persist(Bytes key) {
-    return submit(Step.of(Step.Kind.EXPIRE, key, 0)).thenApply(Optional::isPresent);
+    return submit(KvStep.of(KvStep.Kind.EXPIRE, key, 0)).thenApply(Optional::isPresent);
   }
 
-  /** Applies a batch, and tells whether its conditions held. */
+  /**
+   * Applies a batch atomically. The result is whether its conditions held and its writes were made.
+   */
   public CompletableFuture<Boolean> apply(KvBatch batch) {
     return submit(batch.steps()).thenApply(StepResults::applied);
   }
@@ -109,9 +116,11 @@ public final class KvClient implements AutoCloseable {
   }
 
   /**
-   * Reads a page of the keys that begin with a prefix and are not below {@code from}.
+   * Reads one page of the keys that begin with a prefix and are not below {@code from}. To get the
+   * following page, pass {@link KvPage#next} as {@code from}.
    *
-   * @param limit the most entries, from 1 to 10,000. A page also ends once it has 1 MiB
+   * @param limit the maximum number of entries, from 1 to 10,000. A page also ends once it has 1
+   *     MiB
    */
   public CompletableFuture<KvPage> scan(Bytes prefix, Bytes from, int limit) {
     return client.query(encode(new KvRequest.Scan(prefix, from, limit))).thenApply(answer -> {
@@ -125,11 +134,11 @@ public final class KvClient implements AutoCloseable {
     client.close();
   }
 
-  private CompletableFuture<Optional<Bytes>> submit(Step step) {
+  private CompletableFuture<Optional<Bytes>> submit(KvStep step) {
     return submit(List.of(step)).thenApply(results -> results.values().get(0));
   }
 
-  private CompletableFuture<StepResults> submit(List<Step> steps) {
+  private CompletableFuture<StepResults> submit(List<KvStep> steps) {
     return client
         .submit(encode(new KvRequest.Steps(steps)))
         .thenApply(result -> Decoder.decode(result, StepResults::read));

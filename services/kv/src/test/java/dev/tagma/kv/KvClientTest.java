@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.tagma.Bytes;
 import dev.tagma.client.ServiceException;
 import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.kv.Step;
+import dev.tagma.internal.kv.KvStep;
 import dev.tagma.replica.LocalCluster;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -24,7 +24,10 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** The typed client, against three replicas in this JVM. Each test has a prefix of its own. */
+/**
+ * Tests {@link KvClient} against three replicas in this JVM. The tests share the cluster, so each
+ * uses keys with a prefix of its own.
+ */
 class KvClientTest {
   @TempDir
   static Path folder;
@@ -51,9 +54,9 @@ class KvClientTest {
     List<CompletableFuture<?>> results = new ArrayList<>();
     List<Object> expected = new ArrayList<>();
     for (int i = 0; i < 5_000; i++) {
-      Bytes key = b("model/" + random.nextInt(30));
-      Bytes value = b(Integer.toString(random.nextInt(4)));
-      Bytes guess = b(Integer.toString(random.nextInt(4)));
+      Bytes key = utf8("model/" + random.nextInt(30));
+      Bytes value = utf8(Integer.toString(random.nextInt(4)));
+      Bytes guess = utf8(Integer.toString(random.nextInt(4)));
       switch (random.nextInt(7)) {
         case 0 -> {
           results.add(kv.put(key, value));
@@ -74,12 +77,12 @@ class KvClientTest {
         }
         case 4 -> {
           results.add(kv.increment(key, -1));
-          long sum = Long.parseLong(model.getOrDefault(key, b("0")).toUtf8()) - 1;
-          model.put(key, b(Long.toString(sum)));
+          long sum = Long.parseLong(model.getOrDefault(key, utf8("0")).toUtf8()) - 1;
+          model.put(key, utf8(Long.toString(sum)));
           expected.add(sum);
         }
         case 5 -> {
-          results.add(kv.scan(b("model/"), key, 3).thenApply(KvPage::entries));
+          results.add(kv.scan(utf8("model/"), key, 3).thenApply(KvPage::entries));
           expected.add(model.tailMap(key).entrySet().stream()
               .limit(3)
               .map(Map.Entry::copyOf)
@@ -97,13 +100,14 @@ class KvClientTest {
 
   @Test
   void aBatchIsAllOrNothing() {
-    Bytes from = b("batch/from");
-    Bytes to = b("batch/to");
-    Bytes word = b("batch/word");
-    assertThat(kv.apply(new KvBatch().put(from, b("10")).put(word, b("ten"))).join())
+    Bytes from = utf8("batch/from");
+    Bytes to = utf8("batch/to");
+    Bytes word = utf8("batch/word");
+    assertThat(
+            kv.apply(new KvBatch().put(from, utf8("10")).put(word, utf8("ten"))).join())
         .isTrue();
 
-    assertThat(kv.apply(new KvBatch().increment(to, 3).expect(from, b("9"))).join())
+    assertThat(kv.apply(new KvBatch().increment(to, 3).expect(from, utf8("9"))).join())
         .isFalse();
     assertThatThrownBy(kv.apply(new KvBatch().increment(to, 3).increment(word, 1))::join)
         .cause()
@@ -118,12 +122,12 @@ class KvClientTest {
         .isTrue();
 
     assertThat(kv.getAll(List.of(from, to, word)).join())
-        .containsExactly(Optional.of(b("7")), Optional.of(b("3")), Optional.empty());
+        .containsExactly(Optional.of(utf8("7")), Optional.of(utf8("3")), Optional.empty());
   }
 
   @Test
   void anIncrementThatWouldOverflowChangesNothing() {
-    Bytes key = b("overflow");
+    Bytes key = utf8("overflow");
     assertThat(kv.increment(key, Long.MIN_VALUE).join()).isEqualTo(Long.MIN_VALUE);
 
     assertThatThrownBy(kv.increment(key, -1)::join).hasMessageContaining("would overflow");
@@ -133,15 +137,16 @@ class KvClientTest {
 
   @Test
   void pagesCoverAPrefixOnceAndInOrder() {
-    List<Bytes> keys = IntStream.range(100, 125).mapToObj(i -> b("page/" + i)).toList();
-    KvBatch batch = new KvBatch().put(b("page"), Bytes.EMPTY).put(b("page0"), Bytes.EMPTY);
+    List<Bytes> keys =
+        IntStream.range(100, 125).mapToObj(i -> utf8("page/" + i)).toList();
+    KvBatch batch = new KvBatch().put(utf8("page"), Bytes.EMPTY).put(utf8("page0"), Bytes.EMPTY);
     keys.forEach(key -> batch.put(key, Bytes.of(new byte[150_000])));
     kv.apply(batch).join();
 
     List<Bytes> seen = new ArrayList<>();
     List<Integer> sizes = new ArrayList<>();
     for (Optional<Bytes> from = Optional.of(Bytes.EMPTY); from.isPresent(); ) {
-      KvPage page = kv.scan(b("page/"), from.get(), 10).join();
+      KvPage page = kv.scan(utf8("page/"), from.get(), 10).join();
       page.entries().forEach(entry -> seen.add(entry.getKey()));
       sizes.add(page.entries().size());
       from = page.next();
@@ -153,8 +158,8 @@ class KvClientTest {
 
   @Test
   void theEmptyKeyAndTheLargestKeyAndValueWork() {
-    Bytes key = Bytes.of(new byte[Step.KEY_BYTES]);
-    Bytes value = KeyFolder.random(Step.VALUE_BYTES);
+    Bytes key = Bytes.of(new byte[KvStep.MAX_KEY_BYTES]);
+    Bytes value = KeyFolder.random(KvStep.MAX_VALUE_BYTES);
 
     kv.put(Bytes.EMPTY, Bytes.EMPTY).join();
     kv.put(key, value).join();
@@ -164,28 +169,28 @@ class KvClientTest {
         .containsExactly(Optional.of(Bytes.EMPTY), Optional.of(value), Optional.of(value));
     assertThatThrownBy(kv.getAll(List.of(key, key, key))::join)
         .hasMessageContaining("ask for fewer");
-    assertThatThrownBy(() -> kv.put(key, value.concat(b("x"))).join())
+    assertThatThrownBy(() -> kv.put(key, value.concat(utf8("x"))).join())
         .isInstanceOf(IllegalArgumentException.class)
         .hasMessageContaining("limit of 2000000");
   }
 
   @Test
-  void aKeyExpiresInAClusterThatIsOnlyRead() {
-    kv.put(b("expiry/kept"), b("v"), Duration.ofHours(1)).join();
-    kv.put(b("expiry/gone"), b("v"), Duration.ofHours(1)).join();
-    assertThat(kv.persist(b("expiry/kept")).join()).isTrue();
-    assertThat(kv.expire(b("expiry/gone"), Duration.ofMillis(100)).join()).isTrue();
+  void aKeyExpiresEvenIfTheClusterGetsNoMoreWrites() {
+    kv.put(utf8("expiry/kept"), utf8("v"), Duration.ofHours(1)).join();
+    kv.put(utf8("expiry/gone"), utf8("v"), Duration.ofHours(1)).join();
+    assertThat(kv.persist(utf8("expiry/kept")).join()).isTrue();
+    assertThat(kv.expire(utf8("expiry/gone"), Duration.ofMillis(100)).join()).isTrue();
 
-    while (kv.get(b("expiry/gone")).join().isPresent()) {
+    while (kv.get(utf8("expiry/gone")).join().isPresent()) {
       Thread.onSpinWait();
     }
 
-    assertThat(kv.scan(b("expiry/"), 10).join().entries())
-        .containsExactly(Map.entry(b("expiry/kept"), b("v")));
-    assertThat(kv.expire(b("expiry/gone"), Duration.ofHours(1)).join()).isFalse();
+    assertThat(kv.scan(utf8("expiry/"), 10).join().entries())
+        .containsExactly(Map.entry(utf8("expiry/kept"), utf8("v")));
+    assertThat(kv.expire(utf8("expiry/gone"), Duration.ofHours(1)).join()).isFalse();
   }
 
-  private static Bytes b(String text) {
+  private static Bytes utf8(String text) {
     return Bytes.utf8(text);
   }
 }

@@ -1,6 +1,6 @@
 package dev.tagma.internal.zyzzyva;
 
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
@@ -8,16 +8,19 @@ import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.crypto.Keyring;
-import dev.tagma.internal.crypto.Purpose;
 import dev.tagma.internal.crypto.Signature;
+import dev.tagma.internal.crypto.SignatureDomain;
 import dev.tagma.internal.message.Position;
-import dev.tagma.internal.protocol.Claim;
-import dev.tagma.internal.protocol.Proof;
-import dev.tagma.internal.protocol.Trail;
+import dev.tagma.internal.protocol.CheckpointCertificate;
+import dev.tagma.internal.protocol.CheckpointStatement;
+import dev.tagma.internal.protocol.HistorySegment;
 import java.util.List;
 import java.util.Optional;
 
-/** What Zyzzyva's replicas send each other. */
+/**
+ * A message between Zyzzyva replicas. See section 4.3 and appendix G.1 of the Zyzzyva dissertation
+ * (Kotla, 2008).
+ */
 public sealed interface Message extends Encodable {
   int ORDER = 1;
   int VOTE = 2;
@@ -38,39 +41,44 @@ public sealed interface Message extends Encodable {
       case ORDER -> Order.read(in);
       case VOTE -> new Vote(Position.read(in), Signature.read(in));
       case CERTIFICATE -> Certificate.read(in);
-      case CHECKPOINT -> new Checkpoint(Claim.read(in), Signature.read(in));
-      case STABLE -> new Stable(Proof.read(in));
-      case VIEW_CHANGE -> new ViewChange(Shown.read(in), Signature.read(in));
+      case CHECKPOINT -> new Checkpoint(CheckpointStatement.read(in), Signature.read(in));
+      case STABLE -> new Stable(CheckpointCertificate.read(in));
+      case VIEW_CHANGE -> new ViewChange(ViewChangeBody.read(in), Signature.read(in));
       case CONFIRM -> new Confirm(Position.read(in), Signature.read(in));
-      case CONFIRMED -> new Confirmed(in.number(), Trail.read(in), Signature.readAll(in));
+      case CONFIRMED -> new Confirmed(in.number(), HistorySegment.read(in), Signature.readAll(in));
       case NEW_VIEW -> new NewView(in.number(), in.list(Limits.REPLICAS, Digest::read));
       case MISBEHAVIOUR ->
         new Misbehaviour(in.tagged(ORDER, Order::read), in.tagged(ORDER, Order::read));
       case FILL_HOLE -> new FillHole(Position.read(in));
       case PROGRESS -> new Progress(Position.read(in), in.flag(), in.number(), in.number());
-      default -> throw Decoder.unknown("Zyzzyva message", tag);
+      default -> throw Decoder.unknownTag("Zyzzyva message", tag);
     };
   }
 
   /**
-   * The primary's word that its view's log ends with these batches. It signs only the last
-   * position, whose hash covers all before it, so anyone can pass on any part of the log that
-   * reaches up to there.
+   * The primary's signed statement that the history of its view ends with these batches. It is the
+   * ORDER-REQ of the Zyzzyva dissertation, section 4.3.2, step 2.
+   *
+   * <p>The primary signs only the last position, whose hash covers all earlier slots. Any replica
+   * can therefore pass on, under the same signature, any part of the history that ends at that
+   * position.
    */
-  record Order(long view, Trail batches, Signature signature) implements Message {
-    public static Order sign(Keyring keyring, ReplicaId self, long view, Trail batches) {
+  record Order(long view, HistorySegment batches, Signature signature) implements Message {
+    public static Order sign(Keyring keyring, ReplicaId self, long view, HistorySegment batches) {
       return new Order(
-          view, batches, Signature.of(keyring, self, Purpose.ORDER, batches.tip(view)));
+          view, batches, Signature.of(keyring, self, SignatureDomain.ORDER, batches.tip(view)));
     }
 
     static Order read(Decoder in) {
-      return new Order(in.number(), Trail.read(in), Signature.read(in));
+      return new Order(in.number(), HistorySegment.read(in), Signature.read(in));
     }
 
+    /** Returns the position that the primary has signed, which is that of the last batch. */
     public Position position() {
       return batches.tip(view);
     }
 
+    /** Returns this ORDER without the batches up to a slot. The signature stays valid. */
     Order above(long slot) {
       return new Order(view, batches.above(slot), signature);
     }
@@ -81,8 +89,16 @@ public sealed interface Message extends Encodable {
     }
   }
 
-  /** Two ORDERs of one view that give a slot different histories. */
+  /**
+   * A proof that a primary is faulty: two ORDERs of one view that give a slot different history
+   * hashes. In the Zyzzyva dissertation (section 4.3.2, step 4d) a client can make this proof too.
+   * Here only replicas do.
+   */
   record Misbehaviour(Order one, Order other) implements Message {
+    /**
+     * Returns whether the two ORDERs are of one view, and differ in the history hash at the last
+     * slot that both cover.
+     */
     boolean isContradiction() {
       long slot = Math.min(one.batches().end(), other.batches().end());
       return one.view() == other.view()
@@ -96,7 +112,10 @@ public sealed interface Message extends Encodable {
     }
   }
 
-  /** Asks the primary for the ORDERs that follow a position. */
+  /**
+   * Asks the primary for the ORDER of the slots after {@code known}, the last position that the
+   * sender knows (Zyzzyva dissertation, section 4.3.2, step 3).
+   */
   record FillHole(Position known) implements Message {
     @Override
     public void writeTo(Encoder out) {
@@ -104,10 +123,14 @@ public sealed interface Message extends Encodable {
     }
   }
 
-  /** Says that a position lies on the signer's log, above the base of its active view. */
+  /**
+   * States that a position lies on the signer's history, above the base of the signer's active
+   * view. Replicas exchange VOTEs to form commit certificates, as in the commit optimisation of the
+   * Zyzzyva dissertation, section 4.4.1.
+   */
   record Vote(Position position, Signature signature) implements Message {
     public static Vote sign(Keyring keyring, ReplicaId self, Position position) {
-      return new Vote(position, Signature.of(keyring, self, Purpose.VOTE, position));
+      return new Vote(position, Signature.of(keyring, self, SignatureDomain.VOTE, position));
     }
 
     @Override
@@ -117,10 +140,11 @@ public sealed interface Message extends Encodable {
   }
 
   /**
-   * Equal VOTEs of n-f replicas, or their CONFIRMs of a view's base. View 0 begins with one that
-   * needs no signatures.
+   * A commit certificate: the signatures of n-f replicas on one position, from their VOTEs or from
+   * their CONFIRMs of a view's base. The certificate for the empty base of view 0 needs no
+   * signatures.
    *
-   * @param ofBase whether the signatures are of CONFIRMs. The two kinds never count together
+   * @param ofBase whether the signatures are from CONFIRMs. VOTEs and CONFIRMs never count together
    */
   record Certificate(Position position, boolean ofBase, List<Signature> signatures)
       implements Message {
@@ -142,68 +166,87 @@ public sealed interface Message extends Encodable {
     }
   }
 
-  /** A signed claim. */
-  record Checkpoint(Claim claim, Signature signature) implements Message {
-    public static Checkpoint sign(Keyring keyring, ReplicaId self, Claim claim) {
-      return new Checkpoint(claim, claim.sign(keyring, self));
+  /**
+   * A replica's signed statement of the history hash and the state root at a slot that a commit
+   * certificate of its active view covers. The Zyzzyva dissertation (section 4.3.1) makes a
+   * checkpoint stable on f+1 CHECKPOINTs. Here it takes n-f of one view, so that every later base
+   * passes through the checkpoint.
+   */
+  record Checkpoint(CheckpointStatement statement, Signature signature) implements Message {
+    public static Checkpoint sign(Keyring keyring, ReplicaId self, CheckpointStatement statement) {
+      return new Checkpoint(statement, statement.sign(keyring, self));
     }
 
     @Override
     public void writeTo(Encoder out) {
-      out.tag(CHECKPOINT).value(claim).value(signature);
-    }
-  }
-
-  /** A stable checkpoint, for a replica that has missed its CHECKPOINTs. */
-  record Stable(Proof proof) implements Message {
-    @Override
-    public void writeTo(Encoder out) {
-      out.tag(STABLE).value(proof);
+      out.tag(CHECKPOINT).value(statement).value(signature);
     }
   }
 
   /**
-   * What a replica shows for a view.
-   *
-   * @param checkpoint the highest stable one that it knows
-   * @param certificate its best
-   * @param log begins at that checkpoint
+   * The certificate of a stable checkpoint, sent to a replica that has missed the CHECKPOINT
+   * messages.
    */
-  record Shown(long view, Optional<Proof> checkpoint, Certificate certificate, Trail log)
+  record Stable(CheckpointCertificate certificate) implements Message {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(STABLE).value(certificate);
+    }
+  }
+
+  /**
+   * The signed content of a VIEW-CHANGE.
+   *
+   * @param view the view that the replica has entered
+   * @param checkpoint the certificate of the replica's highest stable checkpoint, or nothing if it
+   *     has none in this epoch
+   * @param certificate the replica's best commit certificate, ranked by view and then by slot
+   * @param log the replica's history, from that checkpoint on
+   */
+  record ViewChangeBody(
+      long view,
+      Optional<CheckpointCertificate> checkpoint,
+      Certificate certificate,
+      HistorySegment history)
       implements Encodable {
-    static Shown read(Decoder in) {
-      return new Shown(
+    static ViewChangeBody read(Decoder in) {
+      return new ViewChangeBody(
           in.number(),
-          in.optional(Proof::read),
+          in.optional(CheckpointCertificate::read),
           in.tagged(CERTIFICATE, Certificate::read),
-          Trail.read(in));
+          HistorySegment.read(in));
     }
 
     public ViewChange sign(Keyring keyring, ReplicaId self) {
-      return new ViewChange(this, Signature.of(keyring, self, Purpose.VIEW_CHANGE, this));
+      return new ViewChange(this, Signature.of(keyring, self, SignatureDomain.VIEW_CHANGE, this));
     }
 
     @Override
     public void writeTo(Encoder out) {
-      out.number(view).optional(checkpoint).value(certificate).value(log);
+      out.number(view).optional(checkpoint).value(certificate).value(history);
     }
   }
 
-  /** Says that the signer has left all earlier views, and with what. */
-  record ViewChange(Shown shown, Signature signature) implements Message {
+  /**
+   * States that the signer has left all views before the one that it names, and reports the
+   * signer's stable checkpoint, best commit certificate and history (Zyzzyva dissertation, appendix
+   * G.1.1, step VC2).
+   */
+  record ViewChange(ViewChangeBody body, Signature signature) implements Message {
     public Digest digest() {
       return Digest.of(encode());
     }
 
     @Override
     public void writeTo(Encoder out) {
-      out.tag(VIEW_CHANGE).value(shown).value(signature);
+      out.tag(VIEW_CHANGE).value(body).value(signature);
     }
   }
 
   /**
-   * Names the n-f VIEW-CHANGEs that a view's base is computed from. It counts only on the primary's
-   * own connection.
+   * Names, by their digests, the n-f VIEW-CHANGEs from which a view's base is computed (Zyzzyva
+   * dissertation, appendix G.1.1, step VC3). It is not signed, so it counts only if it arrives on
+   * the primary's own connection.
    */
   record NewView(long view, List<Digest> viewChanges) implements Message {
     @Override
@@ -213,12 +256,13 @@ public sealed interface Message extends Encodable {
   }
 
   /**
-   * Says that the signer has computed this base from a NEW-VIEW, holds its batches, and confirms no
-   * other for the view.
+   * States that the signer has computed this base from a NEW-VIEW, holds the base's batches, and
+   * will confirm no other base for the view. It is the VIEW-CONFIRM of the Zyzzyva dissertation,
+   * appendix G.1.1, step VC4.
    */
   record Confirm(Position base, Signature signature) implements Message {
     public static Confirm sign(Keyring keyring, ReplicaId self, Position base) {
-      return new Confirm(base, Signature.of(keyring, self, Purpose.CONFIRM, base));
+      return new Confirm(base, Signature.of(keyring, self, SignatureDomain.CONFIRM, base));
     }
 
     @Override
@@ -228,20 +272,23 @@ public sealed interface Message extends Encodable {
   }
 
   /**
-   * A view's first certificate, with what it takes to install the base.
+   * A view's first commit certificate, made of n-f equal CONFIRMs, together with the batch digests
+   * that a replica needs to install the view's base. It proves that the view has begun, and any
+   * replica may pass it on.
    *
-   * @param base its last slots, from a stable checkpoint on
+   * @param base the last slots of the base, from a stable checkpoint on
    */
-  record Confirmed(long view, Trail base, List<Signature> confirms) implements Message {
-    public static Confirmed ofFirstView(Cluster cluster) {
-      return new Confirmed(0, Trail.startOf(cluster), List.of());
+  record Confirmed(long view, HistorySegment base, List<Signature> confirms) implements Message {
+    /** Returns the empty base of view 0, which needs no CONFIRMs. */
+    public static Confirmed ofFirstView(ClusterConfig cluster) {
+      return new Confirmed(0, HistorySegment.startOf(cluster), List.of());
     }
 
     public Certificate certificate() {
       return new Certificate(base.tip(view), true, confirms);
     }
 
-    /** Returns it without the batches up to a stable checkpoint. */
+    /** Returns this message without the base's batches up to the slot of a stable checkpoint. */
     Confirmed above(long stable) {
       return new Confirmed(view, base.above(stable), confirms);
     }
@@ -253,17 +300,20 @@ public sealed interface Message extends Encodable {
   }
 
   /**
-   * Where a replica stands, so that others can resend what it lacks.
+   * A progress report, by which a replica tells its peers what it has, so that they can resend the
+   * rest.
    *
-   * @param ordered its view, and how far it knows that view's log
-   * @param certified the slot of its best certificate
-   * @param stable the slot of its highest stable checkpoint
+   * @param ordered the sender's view, with the last position that the sender knows of that view's
+   *     history. During a view change, the slot and hash are those of its stable checkpoint
+   * @param active whether the sender has installed that view's base
+   * @param certified the slot of the sender's best commit certificate, or 0 during a view change
+   * @param stable the slot of the sender's highest stable checkpoint
    */
-  record Progress(Position ordered, boolean active, long certified, long stable)
+  record Progress(Position ordered, boolean active, long certificateSlot, long stable)
       implements Message {
     @Override
     public void writeTo(Encoder out) {
-      out.tag(PROGRESS).value(ordered).flag(active).number(certified).number(stable);
+      out.tag(PROGRESS).value(ordered).flag(active).number(certificateSlot).number(stable);
     }
   }
 }

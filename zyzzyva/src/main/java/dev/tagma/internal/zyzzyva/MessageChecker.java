@@ -2,28 +2,31 @@ package dev.tagma.internal.zyzzyva;
 
 import static dev.tagma.internal.codec.MalformedException.require;
 
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.crypto.Keyring;
-import dev.tagma.internal.crypto.Purpose;
 import dev.tagma.internal.crypto.Signature;
-import dev.tagma.internal.protocol.Claim;
-import dev.tagma.internal.protocol.Proof;
+import dev.tagma.internal.crypto.SignatureDomain;
+import dev.tagma.internal.protocol.CheckpointCertificate;
+import dev.tagma.internal.protocol.CheckpointStatement;
+import dev.tagma.internal.protocol.HistorySegment;
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.protocol.Trail;
 import dev.tagma.internal.zyzzyva.Message.Certificate;
 import dev.tagma.internal.zyzzyva.Message.Checkpoint;
 import dev.tagma.internal.zyzzyva.Message.Confirm;
 import dev.tagma.internal.zyzzyva.Message.Confirmed;
 import dev.tagma.internal.zyzzyva.Message.Misbehaviour;
 import dev.tagma.internal.zyzzyva.Message.Order;
-import dev.tagma.internal.zyzzyva.Message.Shown;
 import dev.tagma.internal.zyzzyva.Message.Stable;
 import dev.tagma.internal.zyzzyva.Message.ViewChange;
+import dev.tagma.internal.zyzzyva.Message.ViewChangeBody;
 import dev.tagma.internal.zyzzyva.Message.Vote;
 import java.util.Optional;
 
-/** Checks all that can be checked of a message without knowing any other. Thread-safe. */
+/**
+ * Decodes a Zyzzyva message, and checks everything that does not depend on other messages or on the
+ * replica's state, such as signatures and certificates. Thread-safe.
+ */
 public record MessageChecker(Keyring keyring) implements Protocol.Checker<Message> {
   @Override
   public Message check(Decoder in) {
@@ -31,23 +34,23 @@ public record MessageChecker(Keyring keyring) implements Protocol.Checker<Messag
     if (message instanceof Order order) {
       checkOrder(order);
     } else if (message instanceof Vote vote) {
-      vote.signature().require(keyring, Purpose.VOTE, vote.position());
+      vote.signature().require(keyring, SignatureDomain.VOTE, vote.position());
     } else if (message instanceof Certificate certificate) {
       checkCertificate(certificate);
     } else if (message instanceof Checkpoint checkpoint) {
-      checkpoint.signature().require(keyring, Purpose.CHECKPOINT, checkpoint.claim());
+      checkpoint.signature().require(keyring, SignatureDomain.CHECKPOINT, checkpoint.statement());
     } else if (message instanceof Stable stable) {
-      stable.proof().authenticate(keyring);
+      stable.certificate().authenticate(keyring);
     } else if (message instanceof ViewChange viewChange) {
-      viewChange.signature().require(keyring, Purpose.VIEW_CHANGE, viewChange.shown());
-      checkShown(viewChange.shown());
+      viewChange.signature().require(keyring, SignatureDomain.VIEW_CHANGE, viewChange.body());
+      checkViewChangeBody(viewChange.body());
     } else if (message instanceof Confirm confirm) {
-      confirm.signature().require(keyring, Purpose.CONFIRM, confirm.base());
+      confirm.signature().require(keyring, SignatureDomain.CONFIRM, confirm.base());
     } else if (message instanceof Confirmed confirmed) {
       checkLength(confirmed.base());
       checkCertificate(confirmed.certificate());
     } else if (message instanceof Misbehaviour proof) {
-      require(proof.isContradiction(), "a proof of misbehaviour shows none");
+      require(proof.isContradiction(), "the two ORDERs in a proof of misbehaviour do not conflict");
       checkOrder(proof.one());
       checkOrder(proof.other());
     }
@@ -58,36 +61,41 @@ public record MessageChecker(Keyring keyring) implements Protocol.Checker<Messag
     checkLength(order.batches());
     require(
         order.signature().signer().equals(cluster().primary(order.view())),
-        "an ORDER is not its primary's");
-    order.signature().require(keyring, Purpose.ORDER, order.position());
+        "an ORDER is not signed by the primary of its view");
+    order.signature().require(keyring, SignatureDomain.ORDER, order.position());
   }
 
-  private void checkShown(Shown shown) {
-    Certificate certificate = shown.certificate();
-    Trail log = shown.log();
-    Optional<Claim> stable = shown.checkpoint().map(Proof::claim);
-    long stableView = stable.map(Claim::view).orElse(0L);
-    checkLength(log);
+  private void checkViewChangeBody(ViewChangeBody body) {
+    Certificate certificate = body.certificate();
+    HistorySegment history = body.history();
+    Optional<CheckpointStatement> stable = body.checkpoint().map(CheckpointCertificate::statement);
+    long stableView = stable.map(CheckpointStatement::view).orElse(0L);
+    checkLength(history);
     require(
-        Math.max(certificate.view(), stableView) < shown.view(),
+        Math.max(certificate.view(), stableView) < body.view(),
         "a VIEW-CHANGE cites its own view, or a later one");
     require(
-        log.start()
-                == stable.map(claim -> claim.snapshot().slot()).orElse(cluster().startSlot())
-            && log.hashAt(log.start())
+        history.start()
+                == stable
+                    .map(statement -> statement.checkpoint().slot())
+                    .orElse(cluster().startSlot())
+            && history
+                .hashAt(history.start())
                 .equals(stable
-                    .map(claim -> claim.snapshot().history())
+                    .map(statement -> statement.checkpoint().history())
                     .orElseGet(cluster()::startHistory)),
-        "a VIEW-CHANGE's log does not begin at its checkpoint");
-    // A later view's checkpoint may have replaced a certified log. Such a certificate is never the
-    // highest of n-f.
+        "a VIEW-CHANGE's reported history does not begin at its checkpoint");
+    // The commit certificate must lie on the reported history, unless the checkpoint covers its
+    // slot or is of a later view. A later view's checkpoint may have replaced the history that the
+    // certificate was for. That is harmless, because such a certificate never has the highest view
+    // among n-f VIEW-CHANGEs.
     require(
-        certificate.slot() <= log.start()
+        certificate.slot() <= history.start()
             || certificate.view() < stableView
-            || log.passesThrough(certificate.slot(), certificate.position().history()),
-        "a VIEW-CHANGE's certificate is not of its log");
+            || history.passesThrough(certificate.slot(), certificate.position().history()),
+        "a VIEW-CHANGE's commit certificate does not lie on its reported history");
     checkCertificate(certificate);
-    shown.checkpoint().ifPresent(proof -> proof.authenticate(keyring));
+    body.checkpoint().ifPresent(checkpoint -> checkpoint.authenticate(keyring));
   }
 
   private void checkCertificate(Certificate certificate) {
@@ -95,17 +103,18 @@ public record MessageChecker(Keyring keyring) implements Protocol.Checker<Messag
       Signature.requireQuorum(
           certificate.signatures(),
           keyring,
-          certificate.ofBase() ? Purpose.CONFIRM : Purpose.VOTE,
+          certificate.ofBase() ? SignatureDomain.CONFIRM : SignatureDomain.VOTE,
           certificate.position());
     }
   }
 
-  private void checkLength(Trail trail) {
+  private void checkLength(HistorySegment segment) {
     require(
-        trail.batches().size() <= cluster().cadence().window(), "a log is longer than a window");
+        segment.batches().size() <= cluster().checkpointInterval().window(),
+        "a history segment is longer than a window");
   }
 
-  private Cluster cluster() {
+  private ClusterConfig cluster() {
     return keyring.cluster();
   }
 }

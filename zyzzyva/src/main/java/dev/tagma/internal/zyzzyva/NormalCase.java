@@ -19,9 +19,15 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Ordering within an active view. On the fast path the primary signs ORDERs, and each replica logs,
- * executes and replies. On the slow path replicas also exchange VOTEs, and reply again once they
- * have stored a certificate.
+ * Zyzzyva's ordering within one active view. See section 4.3.2 of the Zyzzyva dissertation (Kotla,
+ * 2008).
+ *
+ * <p>On the fast path, the primary signs ORDERs, and each replica logs the batches, executes them
+ * and sends speculative replies. On the slow path, replicas also exchange VOTEs, and reply again
+ * with a local commit once they have stored a commit certificate.
+ *
+ * <p>The dissertation's clients gather certificates and hand them to the replicas. Here its commit
+ * optimisation (section 4.4.1) is the only slow path, so replies need no signatures.
  */
 final class NormalCase {
   private final Host host;
@@ -29,80 +35,116 @@ final class NormalCase {
   private final long view;
   private final ReplicaId primary;
   private final SignedCheckpoints<Message.Checkpoint> checkpoints;
-  private final Orders orders;
-  private final Tally tally;
+  private final OrderedHistory orderedHistory;
+  private final VoteTally tally;
 
-  private Certificate best;
+  /**
+   * The stored commit certificate of this view with the highest slot. At first it is the
+   * certificate of the view's base.
+   */
+  private Certificate bestCertificate;
 
-  /** The highest certificate that a peer has sent, until the history reaches it. */
-  private @Nullable Certificate offered;
+  /**
+   * The highest commit certificate that a peer has sent, which waits here until the history reaches
+   * its slot.
+   */
+  private @Nullable Certificate pendingCertificate;
 
+  /**
+   * This replica's VOTE for the highest slot. It is resent until a certificate covers that slot.
+   */
   private @Nullable Vote highestVote;
+  /** Whether a FILL-HOLE may be sent now. At most one is sent per tick. */
   private boolean mayAskForHole = true;
+  /** The slot of the stable checkpoint when {@link #trim} last dropped old slots. */
   private long trimmedAt;
 
-  /** Begins with a history that is this view's, and the best certificate for it. */
-  NormalCase(Host host, SignedCheckpoints<Message.Checkpoint> checkpoints, Certificate best) {
+  /**
+   * Starts or resumes the normal case in a view whose base is already installed in the history.
+   *
+   * @param bestCertificate the highest commit certificate of that view
+   */
+  NormalCase(
+      Host host, SignedCheckpoints<Message.Checkpoint> checkpoints, Certificate bestCertificate) {
     this.host = host;
     this.history = host.history();
-    this.view = best.view();
+    this.view = bestCertificate.view();
     this.checkpoints = checkpoints;
-    this.best = best;
+    this.bestCertificate = bestCertificate;
     primary = host.cluster().primary(view);
-    orders = new Orders(view, checkpoints.log());
-    tally = new Tally(host.cluster());
+    orderedHistory = new OrderedHistory(view, checkpoints.historyAfterStable());
+    tally = new VoteTally(host.cluster());
   }
 
-  Certificate best() {
-    return best;
-  }
-
-  Position ordered() {
-    return orders.tip();
-  }
-
-  Optional<Vote> openVote() {
-    return Optional.ofNullable(highestVote).filter(vote -> vote.position().slot() > settled());
+  Certificate bestCertificate() {
+    return bestCertificate;
   }
 
   /**
-   * Returns the ORDER that a replica lacks if it knows the log only up to a position, or knows
-   * another log.
+   * Returns the last position that this replica knows from the view's base and the primary's
+   * ORDERs. The history may not have reached it yet.
+   */
+  Position ordered() {
+    return orderedHistory.tip();
+  }
+
+  /**
+   * Returns this replica's highest VOTE, unless a commit certificate or the stable checkpoint
+   * covers its slot.
+   */
+  Optional<Vote> pendingVote() {
+    return Optional.ofNullable(highestVote)
+        .filter(vote -> vote.position().slot() > lastCoveredSlot());
+  }
+
+  /**
+   * Returns the ORDER to send to a peer whose last known position is {@code known}, if the peer is
+   * behind or has a different history. Returns nothing if the peer is in another view, is ahead, or
+   * has the same position.
    */
   Optional<Order> orderFor(Position known) {
-    if (known.view() != view || known.slot() > orders.end() || known.equals(orders.tip())) {
+    if (known.view() != view
+        || known.slot() > orderedHistory.end()
+        || known.equals(orderedHistory.tip())) {
       return Optional.empty();
     }
-    return orders.above(Math.max(known.slot(), checkpoints.stableSlot()));
+    return orderedHistory.above(Math.max(known.slot(), checkpoints.stableSlot()));
   }
 
-  /** Returns the whole signed log above the stable checkpoint. */
+  /**
+   * Returns an ORDER for all the slots that this replica knows above the stable checkpoint, or
+   * nothing if it holds no signature of the primary for them.
+   */
   Optional<Order> lastOrder() {
-    return orders.above(checkpoints.stableSlot());
+    return orderedHistory.above(checkpoints.stableSlot());
   }
 
-  /** Takes an ORDER that this replica had logged. */
-  void recover(Order order) {
+  /** Replays an ORDER from this replica's log. An ORDER of another view is ignored. */
+  void replay(Order order) {
     if (order.view() == view) {
-      orders.offer(order);
+      orderedHistory.offer(order);
     }
   }
 
-  /** Takes an ORDER from anyone, and returns the proof if the primary has contradicted itself. */
+  /**
+   * Handles an ORDER, which any replica may have passed on. Returns a proof of misbehaviour if it
+   * conflicts with an earlier ORDER of this view.
+   */
   Optional<Misbehaviour> onOrder(Order order) {
     if (order.view() != view || order.batches().end() > checkpoints.windowEnd()) {
       return Optional.empty();
     }
     trim();
-    long known = orders.end();
-    switch (orders.offer(order)) {
+    long knownEnd = orderedHistory.end();
+    switch (orderedHistory.offer(order)) {
       case KNOWN -> {}
-      // With it a restarted replica can still fill the others' holes.
-      case EXTENDS -> host.logLazily(new Entry.Kept(order.above(known)));
+      // The primary's signature is logged so that, after a restart, this replica can still fill the
+      // holes of other replicas.
+      case EXTENDS -> host.logLazily(new LogRecord.RetainedMessage(order.above(knownEnd)));
       case LEAVES_A_HOLE -> askForHole();
       case CONTRADICTS -> {
-        long slot = Math.min(known, order.batches().end());
-        return orders
+        long slot = Math.min(knownEnd, order.batches().end());
+        return orderedHistory
             .above(Math.max(slot, checkpoints.stableSlot()))
             .map(own -> new Misbehaviour(own, order.above(slot)))
             .filter(Misbehaviour::isContradiction);
@@ -112,39 +154,49 @@ final class NormalCase {
   }
 
   void onVote(Vote vote) {
-    // Its own vote from before a restart would pass for one that it is still resending.
-    if (isOpen(vote.position()) && !vote.signature().signer().equals(host.self())) {
+    // A peer may send back this replica's own VOTE from before a restart. Counting that VOTE would
+    // keep this replica from voting for the slot again, although it is no longer resending the
+    // VOTE.
+    if (needsCertificate(vote.position()) && !vote.signature().signer().equals(host.self())) {
       tally.add(vote);
     }
   }
 
   void onCertificate(Certificate certificate) {
-    if (isOpen(certificate.position())
-        && (offered == null || certificate.slot() > offered.slot())) {
-      offered = certificate;
+    if (needsCertificate(certificate.position())
+        && (pendingCertificate == null || certificate.slot() > pendingCertificate.slot())) {
+      pendingCertificate = certificate;
     }
   }
 
+  /**
+   * Records that someone waits for a slot's commit certificate, so that this replica votes for the
+   * slot.
+   */
   void onAsked(long slot) {
-    // The host's history may be short of the stable checkpoint, and about to skip to there.
-    if (slot > settled()) {
-      tally.mark(slot);
+    // A slot that is covered already needs no vote. It must also not be looked up later: the
+    // history may end below the stable checkpoint, and be about to skip past the slot.
+    if (slot > lastCoveredSlot()) {
+      tally.markChanged(slot);
     }
   }
 
   void onTick() {
     mayAskForHole = true;
-    host.fetch(List.copyOf(upcoming()));
+    host.fetchBatches(List.copyOf(upcomingBatches()));
   }
 
-  /** Extends the history as far as it can go, and promises it to the clients. */
+  /**
+   * Extends the history as far as possible, sends the VOTEs and the CHECKPOINT that are due, and
+   * has the history executed speculatively.
+   */
   void advance() {
     trim();
     if (primary.equals(host.self())) {
       propose();
     } else {
-      for (Digest digest : upcoming()) {
-        Batch batch = host.arrived(digest);
+      for (Digest digest : upcomingBatches()) {
+        Batch batch = host.receivedBatch(digest);
         if (batch == null
             || !host.isTimely(batch, primary, this::isAcceptedByEnough)
             || !host.append(batch)) {
@@ -152,100 +204,137 @@ final class NormalCase {
         }
       }
     }
-    // Short of the stable checkpoint, the history may be one that has already lost.
+    // Until the history passes through the stable checkpoint, it may hold batches that the cluster
+    // has replaced, so nothing may be voted for or executed.
     if (checkpoints.liesOnHistory()) {
-      count();
-      host.speculate(best.slot());
-      checkpoints.announce(view, best.slot());
+      countVotes();
+      host.speculate(bestCertificate.slot());
+      checkpoints.announce(view, bestCertificate.slot());
     }
   }
 
+  /**
+   * On the primary, appends batches of waiting requests until the window is full, and broadcasts
+   * one ORDER for all of them.
+   */
   private void propose() {
     if (!checkpoints.liesOnHistory()) {
       return;
     }
-    // Requests wait while the last batches are being synced, so batches grow with the load.
-    boolean more = host.isDurable();
+    // No new batch is made while earlier ones are still being synced to disk, so requests
+    // accumulate, and batches grow with the load.
+    boolean more = host.isHistoryDurable();
     while (more && history.end() < checkpoints.windowEnd()) {
       more = host.propose();
     }
-    // After a restart, the last slots may not have been signed.
-    if (history.end() > orders.end() || (history.end() > settled() && !orders.isSigned())) {
-      Order order = Order.sign(host.keyring(), host.self(), view, history.above(orders.end()));
+    // The second condition is for a restart, after which the history may end in slots for which the
+    // log held no signed ORDER.
+    if (history.end() > orderedHistory.end()
+        || (history.end() > lastCoveredSlot() && !orderedHistory.isSigned())) {
+      Order order =
+          Order.sign(host.keyring(), host.self(), view, history.above(orderedHistory.end()));
       onOrder(order);
       host.broadcast(order);
     }
   }
 
-  /** Another's vote asks for this replica's, which goes out before the slot is certified here. */
-  private void count() {
-    for (long slot : tally.takeChanged(history.end())) {
+  /**
+   * Votes for each slot that a peer has voted for or that someone waits for, and stores the commit
+   * certificates that are complete. This replica votes before it stores a slot's certificate, since
+   * it would not vote afterwards, and the peers may need its VOTE.
+   */
+  private void countVotes() {
+    for (long slot : tally.drainChanged(history.end())) {
       vote(slot);
-      tally.certificate(position(slot)).ifPresent(this::store);
+      tally.certificate(position(slot)).ifPresent(this::storeCertificate);
     }
-    if (offered != null && offered.slot() <= history.end()) {
-      if (history.passesThrough(offered.slot(), offered.position().history())) {
-        store(offered);
+    if (pendingCertificate != null && pendingCertificate.slot() <= history.end()) {
+      if (history.passesThrough(
+          pendingCertificate.slot(), pendingCertificate.position().history())) {
+        storeCertificate(pendingCertificate);
       }
-      offered = null;
+      pendingCertificate = null;
     }
   }
 
-  /** The slot is always above the base, which the view's first certificate covers. */
+  /**
+   * Broadcasts this replica's VOTE for a slot, unless it has voted for the slot or the slot is
+   * covered already. The view's first certificate covers the base, so no replica votes within the
+   * base. Otherwise a certificate for a part of the base could outrank an earlier view's
+   * certificate for all of it.
+   */
   private void vote(long slot) {
-    if (slot > settled() && !tally.hasVoted(host.self(), slot)) {
+    if (slot > lastCoveredSlot() && !tally.hasVoted(host.self(), slot)) {
       Vote vote = Vote.sign(host.keyring(), host.self(), position(slot));
-      highestVote = openVote().filter(old -> old.position().slot() > slot).orElse(vote);
+      highestVote = pendingVote().filter(old -> old.position().slot() > slot).orElse(vote);
       tally.add(vote);
       host.broadcast(vote);
     }
   }
 
-  private void store(Certificate certificate) {
-    if (certificate.slot() > best.slot()) {
-      best = certificate;
-      tally.dropUpTo(best.slot());
-      host.log(new Entry.Kept(certificate));
+  private void storeCertificate(Certificate certificate) {
+    if (certificate.slot() > bestCertificate.slot()) {
+      bestCertificate = certificate;
+      tally.dropUpTo(bestCertificate.slot());
+      host.log(new LogRecord.RetainedMessage(certificate));
     }
   }
 
+  /**
+   * Returns whether a correct replica is known to have accepted the batch that follows the history.
+   * A commit certificate shows that, and so do VOTEs of f+1 replicas, if they are for ordered
+   * positions beyond the history's end.
+   */
   private boolean isAcceptedByEnough() {
     Predicate<Position> ahead = position -> position.slot() > history.end()
-        && orders.passesThrough(position.slot(), position.history());
-    return (offered != null && ahead.test(offered.position()))
+        && orderedHistory.passesThrough(position.slot(), position.history());
+    return (pendingCertificate != null && ahead.test(pendingCertificate.position()))
         || tally.votersAbove(history.end(), ahead) > host.cluster().f();
   }
 
   private void askForHole() {
     if (mayAskForHole) {
       mayAskForHole = false;
-      host.send(primary, new FillHole(orders.tip()));
+      host.send(primary, new FillHole(orderedHistory.tip()));
     }
   }
 
+  /**
+   * Drops the old slots' ORDERs and VOTEs, once for each new stable checkpoint. Ordered slots that
+   * the history has yet to reach are kept, down to one window below the checkpoint.
+   */
   private void trim() {
     if (trimmedAt == checkpoints.stableSlot()) {
       return;
     }
     trimmedAt = checkpoints.stableSlot();
-    long needed = Math.max(
-        history.end(), checkpoints.stableSlot() - host.cluster().cadence().window());
-    orders.onStable(checkpoints.stable(), needed);
+    long keepAbove = Math.max(
+        history.end(),
+        checkpoints.stableSlot() - host.cluster().checkpointInterval().window());
+    orderedHistory.onStable(checkpoints.stable(), keepAbove);
     tally.dropUpTo(checkpoints.stableSlot());
   }
 
-  private Collection<Digest> upcoming() {
-    return orders.after(history.end(), history.hashAt(history.end()));
+  /**
+   * Returns the digests of the batches that the primary has ordered beyond the end of the history.
+   */
+  private Collection<Digest> upcomingBatches() {
+    return orderedHistory.after(history.end(), history.hashAt(history.end()));
   }
 
-  private boolean isOpen(Position position) {
+  /**
+   * Returns whether a position is of this view, lies in the window, and is not covered by a commit
+   * certificate or the stable checkpoint yet.
+   */
+  private boolean needsCertificate(Position position) {
     return position.view() == view
-        && settled() < position.slot()
+        && lastCoveredSlot() < position.slot()
         && position.slot() <= checkpoints.windowEnd();
   }
 
-  private long settled() {
-    return Math.max(best.slot(), checkpoints.stableSlot());
+  /** Returns the last slot that the best commit certificate or the stable checkpoint covers. */
+  private long lastCoveredSlot() {
+    return Math.max(bestCertificate.slot(), checkpoints.stableSlot());
   }
 
   private Position position(long slot) {

@@ -2,7 +2,7 @@ package dev.tagma.internal.zyzzyva;
 
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.protocol.Host;
-import dev.tagma.internal.protocol.Reports;
+import dev.tagma.internal.protocol.ProgressPacer;
 import dev.tagma.internal.protocol.ResendBudget;
 import dev.tagma.internal.protocol.SignedCheckpoints;
 import dev.tagma.internal.zyzzyva.Message.Confirmed;
@@ -14,17 +14,25 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Repairs the loss of messages. Replicas tell each other where they stand, also when idle, and each
- * passes on what another lacks. So a faulty primary cannot starve a replica, nor keep two logs
- * apart, by speaking only to some.
+ * Resends the Zyzzyva messages that peers have missed. Replicas send each other progress reports,
+ * even when idle, and each replica answers a report with the messages that its sender lacks. A
+ * faulty primary that sends ORDERs to only some replicas therefore cannot starve the others, or
+ * hide that it has ordered two different histories.
+ *
+ * <p>This takes the place of broadcasting a FILL-HOLE that the primary has not answered, in section
+ * 4.3.2, step 3, of the Zyzzyva dissertation (Kotla, 2008).
  */
 final class Resender {
 
   private final Host host;
   private final SignedCheckpoints<Message.Checkpoint> checkpoints;
-  private final Reports<Progress> reports = new Reports<>();
+  private final ProgressPacer<Progress> pacer = new ProgressPacer<>();
   private final ResendBudget budget;
-  private final Set<ReplicaId> filled = new HashSet<>();
+  /**
+   * The peers whose holes have been answered in this tick. Each peer gets at most one ORDER per
+   * tick.
+   */
+  private final Set<ReplicaId> filledThisTick = new HashSet<>();
 
   Resender(Host host, SignedCheckpoints<Message.Checkpoint> checkpoints) {
     this.host = host;
@@ -32,47 +40,58 @@ final class Resender {
     budget = new ResendBudget(host);
   }
 
-  /** Takes a tick, and what this replica has said that still waits for the others. */
-  void onTick(Progress ours, List<? extends Message> open) {
-    filled.clear();
+  /**
+   * Broadcasts this replica's progress report at intervals, and less often its pending messages.
+   *
+   * @param pending the messages of this replica that its peers may still need, such as a VOTE that
+   *     has no certificate yet
+   */
+  void onTick(Progress ours, List<? extends Message> pending) {
+    filledThisTick.clear();
     budget.onTick();
-    reports.onTick(() -> host.broadcast(ours), () -> open.forEach(host::broadcast));
+    pacer.onTick(() -> host.broadcast(ours), () -> pending.forEach(host::broadcast));
   }
 
   void onFillHole(ReplicaId peer, FillHole hole, NormalCase normalCase) {
-    if (budget.allows(peer) && filled.add(peer)) {
+    if (budget.allows(peer) && filledThisTick.add(peer)) {
       normalCase.orderFor(hole.known()).ifPresent(order -> budget.send(peer, order));
     }
   }
 
   /**
-   * Resends only what the peer already lacked at its last report, and so is not merely on its way.
+   * Answers a peer's progress report with what the peer lacks: the stable checkpoint, the view's
+   * base, an ORDER or a commit certificate. Except for the base, these are resent only if the peer
+   * lacks what this replica had at the peer's previous report, since newer messages may still be in
+   * transit.
    *
-   * @param installed the first certificate of the last view in which this replica was active
-   * @param normalCase null between views
+   * @param installedBase the first certificate of the last view in which this replica was active
+   * @param normalCase null during a view change
    */
   void onProgress(
       ReplicaId peer,
       Progress theirs,
       Progress ours,
-      Confirmed installed,
+      Confirmed installedBase,
       @Nullable NormalCase normalCase) {
-    Progress before = reports.onReport(peer, ours).orElse(null);
-    if (before == null || !budget.allows(peer)) {
+    Progress oursAtLastReport = pacer.onReport(peer, ours).orElse(null);
+    if (oursAtLastReport == null || !budget.allows(peer)) {
       return;
     }
-    if (theirs.stable() < before.stable()) {
-      checkpoints.proof().ifPresent(proof -> budget.send(peer, new Message.Stable(proof)));
+    if (theirs.stable() < oursAtLastReport.stable()) {
+      checkpoints
+          .certificate()
+          .ifPresent(certificate -> budget.send(peer, new Message.Stable(certificate)));
     }
     long view = theirs.ordered().view();
-    if (view < installed.view() || (view == installed.view() && !theirs.active())) {
-      budget.send(peer, installed.above(theirs.stable()));
-    } else if (normalCase != null && theirs.active() && view == installed.view()) {
-      if (theirs.ordered().slot() <= before.ordered().slot()) {
+    if (view < installedBase.view() || (view == installedBase.view() && !theirs.active())) {
+      budget.send(peer, installedBase.above(theirs.stable()));
+    } else if (normalCase != null && theirs.active() && view == installedBase.view()) {
+      if (theirs.ordered().slot() <= oursAtLastReport.ordered().slot()) {
         onFillHole(peer, new FillHole(theirs.ordered()), normalCase);
       }
-      if (Math.max(theirs.certified(), theirs.stable()) < before.certified()) {
-        budget.send(peer, normalCase.best());
+      if (Math.max(theirs.certificateSlot(), theirs.stable())
+          < oursAtLastReport.certificateSlot()) {
+        budget.send(peer, normalCase.bestCertificate());
       }
     }
   }

@@ -3,15 +3,15 @@ package dev.tagma.internal.zyzzyva;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.message.Position;
+import dev.tagma.internal.protocol.HistorySegment;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.SignedCheckpoints;
-import dev.tagma.internal.protocol.Trail;
 import dev.tagma.internal.zyzzyva.Message.Certificate;
 import dev.tagma.internal.zyzzyva.Message.Confirm;
 import dev.tagma.internal.zyzzyva.Message.Confirmed;
 import dev.tagma.internal.zyzzyva.Message.NewView;
-import dev.tagma.internal.zyzzyva.Message.Shown;
 import dev.tagma.internal.zyzzyva.Message.ViewChange;
+import dev.tagma.internal.zyzzyva.Message.ViewChangeBody;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -19,9 +19,15 @@ import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The way into one view: VIEW-CHANGE to its primary, NEW-VIEW from it, and a round of CONFIRMs. A
- * faulty primary can make several valid NEW-VIEWs, but each replica confirms one base, so only one
- * gets a certificate.
+ * The change to one new view. Each replica sends its VIEW-CHANGE to the new primary, computes the
+ * base from the primary's NEW-VIEW, and broadcasts a CONFIRM for it. See section 4.3.3 of the
+ * Zyzzyva dissertation (Kotla, 2008), and steps VC2 to VC5 of its appendix G.1.1.
+ *
+ * <p>A faulty primary can make several valid NEW-VIEWs. Each correct replica confirms only one
+ * base, so at most one base gets a certificate.
+ *
+ * <p>The dissertation's Zyzzyva5 (section 4.4.1) changes view on 3f+1 VIEW-CHANGEs. Here it takes
+ * n-f = 4f+1, because with fewer a request that completed on the fast path could be lost.
  */
 final class ViewChanger {
   private static final int TICKS_PER_RESEND = 6;
@@ -30,45 +36,60 @@ final class ViewChanger {
   private final long view;
   private final ReplicaId primary;
   private final SignedCheckpoints<Message.Checkpoint> checkpoints;
-  private final Certificate best;
+  private final Certificate bestCertificate;
 
-  /** The primary takes these from their signers, and the others from the primary. */
+  /**
+   * The VIEW-CHANGEs for this view, by signer. The primary accepts each only from its signer, and a
+   * backup accepts them only from the primary.
+   */
   private final Map<ReplicaId, ViewChange> viewChanges = new TreeMap<>();
 
   private final Map<ReplicaId, Confirm> confirms = new TreeMap<>();
   private @Nullable NewView newView;
 
-  /** The base that it confirms, once it holds the batches. */
-  private @Nullable Trail base;
+  /**
+   * The base that this replica has computed from the NEW-VIEW, or null until then. It never
+   * changes, and the replica confirms it once it holds the base's batches.
+   */
+  private @Nullable HistorySegment base;
 
   private boolean resendIsDue = true;
   private long ticks;
 
   /**
-   * Begins with the best certificate of the last view in which this replica was active, whose log
-   * it still has.
+   * Starts the change to a view.
+   *
+   * @param bestCertificate the highest commit certificate of the last view in which this replica
+   *     was active. The replica keeps that view's history until it installs a new base
    */
   ViewChanger(
-      Host host, long view, SignedCheckpoints<Message.Checkpoint> checkpoints, Certificate best) {
+      Host host,
+      long view,
+      SignedCheckpoints<Message.Checkpoint> checkpoints,
+      Certificate bestCertificate) {
     this.host = host;
     this.view = view;
     this.checkpoints = checkpoints;
-    this.best = best;
+    this.bestCertificate = bestCertificate;
     primary = host.cluster().primary(view);
   }
 
-  Certificate best() {
-    return best;
+  Certificate bestCertificate() {
+    return bestCertificate;
   }
 
-  /** Returns the record of what it has confirmed. */
-  Optional<Entry.Confirming> confirming() {
+  /**
+   * Returns the log record of this replica's CONFIRM, or nothing if it has not confirmed a base for
+   * this view.
+   */
+  Optional<LogRecord.OwnConfirm> ownConfirmRecord() {
     return Optional.ofNullable(base)
         .filter(unused -> hasConfirmed())
-        .map(confirmed -> new Entry.Confirming(view, confirmed));
+        .map(confirmed -> new LogRecord.OwnConfirm(view, confirmed));
   }
 
-  void recover(Entry.Confirming record) {
+  /** Replays this replica's CONFIRM from the log. A record of another view is ignored. */
+  void replay(LogRecord.OwnConfirm record) {
     if (record.view() == view) {
       base = record.base();
       onConfirm(Confirm.sign(host.keyring(), host.self(), base.tip(view)));
@@ -77,7 +98,7 @@ final class ViewChanger {
 
   void onViewChange(ReplicaId from, ViewChange viewChange) {
     ReplicaId signer = viewChange.signature().signer();
-    if (viewChange.shown().view() == view
+    if (viewChange.body().view() == view
         && from.equals(isPrimary() ? signer : primary)
         && base == null) {
       viewChanges.put(signer, viewChange);
@@ -100,11 +121,14 @@ final class ViewChanger {
     resendIsDue |= ++ticks % TICKS_PER_RESEND == 0;
   }
 
-  /** Does all that it can, and returns the view's first certificate if it has one. */
+  /**
+   * Takes the view change as far as the messages so far allow. Returns the view's first certificate
+   * once n-f replicas have confirmed the base that this replica computed.
+   */
   Optional<Confirmed> advance() {
     if (resendIsDue) {
       resendIsDue = false;
-      speak();
+      sendOwnMessages();
     }
     if (isPrimary() && base == null && viewChanges.size() >= host.cluster().quorum()) {
       newView = new NewView(
@@ -122,26 +146,31 @@ final class ViewChanger {
       return Optional.empty();
     }
     Position end = base.tip(view);
-    if (!hasConfirmed() && host.hold(base).isPresent()) {
-      host.log(new Entry.Confirming(view, base));
+    if (!hasConfirmed() && host.logBatches(base).isPresent()) {
+      host.log(new LogRecord.OwnConfirm(view, base));
       Confirm confirm = Confirm.sign(host.keyring(), host.self(), end);
       onConfirm(confirm);
       host.broadcast(confirm);
     }
-    List<Signature> equal = confirms.values().stream()
+    List<Signature> matching = confirms.values().stream()
         .filter(confirm -> confirm.base().equals(end))
         .map(Confirm::signature)
         .toList();
-    return equal.size() >= host.cluster().quorum()
-        ? Optional.of(new Confirmed(view, base, equal))
+    return matching.size() >= host.cluster().quorum()
+        ? Optional.of(new Confirmed(view, base, matching))
         : Optional.empty();
   }
 
-  private void speak() {
-    // After a checkpoint of this view, the view has begun, and a VIEW-CHANGE would have to cite
-    // that.
+  /**
+   * Sends or resends this replica's messages of the view change: its VIEW-CHANGE, its NEW-VIEW if
+   * it is the primary, and its CONFIRM.
+   */
+  private void sendOwnMessages() {
+    // A stable checkpoint of this view shows that the view has begun already. A VIEW-CHANGE would
+    // have to cite that checkpoint, and one that cites its own view is invalid.
     if (base == null && checkpoints.stableView() < view) {
-      ViewChange own = new Shown(view, checkpoints.proof(), best, checkpoints.log())
+      ViewChange own = new ViewChangeBody(
+              view, checkpoints.certificate(), bestCertificate, checkpoints.historyAfterStable())
           .sign(host.keyring(), host.self());
       if (isPrimary()) {
         onViewChange(primary, own);
@@ -155,27 +184,34 @@ final class ViewChanger {
     Optional.ofNullable(confirms.get(host.self())).ifPresent(host::broadcast);
   }
 
-  /** The VIEW-CHANGEs go one by one, since together they may not fit in a message. */
+  /**
+   * Broadcasts the NEW-VIEW, if there is one, after the VIEW-CHANGEs that it names. Those are sent
+   * one by one, since together they may not fit in a message.
+   */
   private void sendNewView() {
     if (newView != null) {
-      named(newView).forEach(host::broadcast);
+      viewChangesNamedBy(newView).forEach(host::broadcast);
       host.broadcast(newView);
     }
   }
 
-  private @Nullable Trail computeBase() {
-    List<ViewChange> named = newView == null ? List.of() : named(newView);
+  /**
+   * Computes the base from the VIEW-CHANGEs that the NEW-VIEW names, and adopts their highest
+   * stable checkpoint. Returns null unless this replica holds exactly n-f named VIEW-CHANGEs.
+   */
+  private @Nullable HistorySegment computeBase() {
+    List<ViewChange> named = newView == null ? List.of() : viewChangesNamedBy(newView);
     if (named.size() != host.cluster().quorum()) {
       return null;
     }
-    named.forEach(each -> each.shown().checkpoint().ifPresent(checkpoints::accept));
-    return BaseChoice.choose(
-        host.cluster(), named.stream().map(ViewChange::shown).toList());
+    named.forEach(each -> each.body().checkpoint().ifPresent(checkpoints::accept));
+    return NewViewSelector.selectBase(
+        host.cluster(), named.stream().map(ViewChange::body).toList());
   }
 
-  private List<ViewChange> named(NewView naming) {
+  private List<ViewChange> viewChangesNamedBy(NewView message) {
     return viewChanges.values().stream()
-        .filter(each -> naming.viewChanges().contains(each.digest()))
+        .filter(each -> message.viewChanges().contains(each.digest()))
         .toList();
   }
 

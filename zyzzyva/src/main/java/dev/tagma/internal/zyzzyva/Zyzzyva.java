@@ -3,8 +3,8 @@ package dev.tagma.internal.zyzzyva;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.protocol.Host;
@@ -31,57 +31,72 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Zyzzyva's events, each passed to the part that it concerns, and the steps from one view to the
- * next.
+ * The Zyzzyva or Zyzzyva5 protocol at one replica. It replays the log, passes each event to
+ * {@link NormalCase}, {@link ViewChanger}, {@link Resender} or the checkpoints, and moves the
+ * replica from one view to the next. See section 4.3 of the Zyzzyva dissertation (Kotla, 2008).
  */
 final class Zyzzyva implements Protocol<Message> {
   private final Host host;
   private final SignedCheckpoints<Message.Checkpoint> checkpoints;
   private final Resender resender;
+  /** The latest view that this replica has entered. It may not be active in that view yet. */
   private long view;
 
-  /** The first certificate of the last view in which this replica was active. */
-  private Confirmed installed;
+  /** The base and first certificate of the last view in which this replica was active. */
+  private Confirmed installedBase;
 
-  /** That of the view that it is changing to, until the base's batches are here. */
-  private @Nullable Confirmed confirmed;
+  /**
+   * The base and first certificate of the view that this replica is changing to, while the base's
+   * batches are being fetched. It is null at other times.
+   */
+  private @Nullable Confirmed pendingBase;
 
-  /** Why it left the view before this one, if not for complaints. */
+  /**
+   * The last proof of misbehaviour on which this replica left a view, or null if there is none. It
+   * is resent during the change to the next view.
+   */
   private @Nullable Misbehaviour misbehaviour;
 
-  /** Exactly one of these two is there. */
+  /**
+   * The normal case of the current view, or null during a view change. Exactly one of
+   * {@code normalCase} and {@code viewChanger} is not null.
+   */
   private @Nullable NormalCase normalCase;
 
-  private @Nullable ViewChanger changer;
+  /** The change to the current view, or null once this replica is active in that view. */
+  private @Nullable ViewChanger viewChanger;
 
   Zyzzyva(Host host, List<Bytes> records) {
     this.host = host;
-    checkpoints =
-        new SignedCheckpoints<>(host, Checkpoint::new, proof -> new Entry.Kept(new Stable(proof)));
+    checkpoints = new SignedCheckpoints<>(
+        host,
+        Checkpoint::new,
+        certificate -> new LogRecord.RetainedMessage(new Stable(certificate)));
     resender = new Resender(host, checkpoints);
-    List<Entry> entries =
-        records.stream().map(record -> Decoder.decode(record, Entry::read)).toList();
-    kept(entries, Stable.class).map(Stable::proof).forEach(checkpoints::apply);
-    installed = kept(entries, Confirmed.class)
+    List<LogRecord> logRecords =
+        records.stream().map(record -> Decoder.decode(record, LogRecord::read)).toList();
+    retainedMessages(logRecords, Stable.class).map(Stable::certificate).forEach(checkpoints::apply);
+    installedBase = retainedMessages(logRecords, Confirmed.class)
         .reduce(Confirmed.ofFirstView(host.cluster()), (earlier, later) -> later);
-    misbehaviour =
-        kept(entries, Misbehaviour.class).reduce((earlier, later) -> later).orElse(null);
-    Certificate best = kept(entries, Certificate.class)
-        .filter(certificate -> certificate.view() == installed.view())
+    misbehaviour = retainedMessages(logRecords, Misbehaviour.class)
+        .reduce((earlier, later) -> later)
+        .orElse(null);
+    Certificate bestCertificate = retainedMessages(logRecords, Certificate.class)
+        .filter(certificate -> certificate.view() == installedBase.view())
         .reduce(
-            installed.certificate(),
+            installedBase.certificate(),
             BinaryOperator.maxBy(Comparator.comparingLong(Certificate::slot)));
-    view = only(entries, Entry.Entered.class)
-        .mapToLong(Entry.Entered::view)
-        .reduce(installed.view(), Math::max);
-    if (view == installed.view()) {
-      normalCase = new NormalCase(host, checkpoints, best);
-      kept(entries, Order.class).forEach(normalCase::recover);
+    view = ofType(logRecords, LogRecord.ViewEntered.class)
+        .mapToLong(LogRecord.ViewEntered::view)
+        .reduce(installedBase.view(), Math::max);
+    if (view == installedBase.view()) {
+      normalCase = new NormalCase(host, checkpoints, bestCertificate);
+      retainedMessages(logRecords, Order.class).forEach(normalCase::replay);
     } else {
-      changer = new ViewChanger(host, view, checkpoints, best);
-      only(entries, Entry.Confirming.class).forEach(changer::recover);
+      viewChanger = new ViewChanger(host, view, checkpoints, bestCertificate);
+      ofType(logRecords, LogRecord.OwnConfirm.class).forEach(viewChanger::replay);
     }
-    enter(checkpoints.stableView());
+    enterView(checkpoints.stableView());
   }
 
   @Override
@@ -92,44 +107,45 @@ final class Zyzzyva implements Protocol<Message> {
   @Override
   public void onMessage(ReplicaId from, Message message) {
     if (message instanceof Checkpoint checkpoint) {
-      checkpoints.receive(checkpoint.claim(), checkpoint.signature());
+      checkpoints.receive(checkpoint.statement(), checkpoint.signature());
     } else if (message instanceof Stable stable) {
-      checkpoints.accept(stable.proof());
+      checkpoints.accept(stable.certificate());
     } else if (message instanceof Progress progress) {
-      resender.onProgress(from, progress, progress(), installed, normalCase);
+      resender.onProgress(from, progress, progress(), installedBase, normalCase);
     } else if (message instanceof Confirmed certificate) {
       onConfirmed(certificate);
     } else if (message instanceof Misbehaviour proof) {
       onMisbehaviour(proof);
     } else if (normalCase != null) {
-      inView(from, message, normalCase);
+      onNormalCaseMessage(from, message, normalCase);
     } else {
-      betweenViews(from, message, requireNonNull(changer));
+      onViewChangeMessage(from, message, requireNonNull(viewChanger));
     }
-    enter(checkpoints.stableView());
+    // If the stable checkpoint is of a later view, that view has begun, so this replica joins it.
+    enterView(checkpoints.stableView());
   }
 
   @Override
   public void onTick() {
-    List<Message> open = new ArrayList<>();
+    List<Message> pending = new ArrayList<>();
     if (normalCase != null) {
       normalCase.onTick();
-      normalCase.openVote().ifPresent(open::add);
-      checkpoints.sent().ifPresent(open::add);
+      normalCase.pendingVote().ifPresent(pending::add);
+      checkpoints.sent().ifPresent(pending::add);
     } else {
-      requireNonNull(changer).onTick();
-      lastMisbehaviour().ifPresent(open::add);
+      requireNonNull(viewChanger).onTick();
+      lastMisbehaviour().ifPresent(pending::add);
     }
-    resender.onTick(progress(), open);
+    resender.onTick(progress(), pending);
   }
 
   @Override
-  public void onCheckpoint(Snapshot checkpoint) {
-    checkpoints.onOwn(checkpoint);
+  public void onCheckpoint(CheckpointId checkpoint) {
+    checkpoints.onOwnCheckpoint(checkpoint);
   }
 
   @Override
-  public void onAsked(long slot) {
+  public void onSlowPathRequested(long slot) {
     if (normalCase != null) {
       normalCase.onAsked(slot);
     }
@@ -137,13 +153,13 @@ final class Zyzzyva implements Protocol<Message> {
 
   @Override
   public void onComplaints(long firstOpenView) {
-    enter(firstOpenView);
+    enterView(firstOpenView);
   }
 
   @Override
   public void advance() {
-    if (changer != null && confirmed == null) {
-      changer.advance().ifPresent(this::onConfirmed);
+    if (viewChanger != null && pendingBase == null) {
+      viewChanger.advance().ifPresent(this::onConfirmed);
     }
     install();
     if (normalCase != null) {
@@ -164,18 +180,20 @@ final class Zyzzyva implements Protocol<Message> {
   @Override
   public void logAgain() {
     Stream.of(
-            checkpoints.proof().map(Stable::new),
-            Optional.of(installed.above(checkpoints.stableSlot())),
-            Optional.of(best()),
+            checkpoints.certificate().map(Stable::new),
+            Optional.of(installedBase.above(checkpoints.stableSlot())),
+            Optional.of(bestCertificate()),
             lastMisbehaviour(),
             Optional.ofNullable(normalCase).flatMap(NormalCase::lastOrder))
         .flatMap(Optional::stream)
-        .forEach(message -> host.logLazily(new Entry.Kept(message)));
-    Optional.ofNullable(changer).flatMap(ViewChanger::confirming).ifPresent(host::logLazily);
-    host.log(new Entry.Entered(view));
+        .forEach(message -> host.logLazily(new LogRecord.RetainedMessage(message)));
+    Optional.ofNullable(viewChanger)
+        .flatMap(ViewChanger::ownConfirmRecord)
+        .ifPresent(host::logLazily);
+    host.log(new LogRecord.ViewEntered(view));
   }
 
-  private void inView(ReplicaId from, Message message, NormalCase current) {
+  private void onNormalCaseMessage(ReplicaId from, Message message, NormalCase current) {
     if (message instanceof Order order) {
       current.onOrder(order).ifPresent(this::onMisbehaviour);
     } else if (message instanceof Vote vote) {
@@ -187,7 +205,7 @@ final class Zyzzyva implements Protocol<Message> {
     }
   }
 
-  private static void betweenViews(ReplicaId from, Message message, ViewChanger current) {
+  private static void onViewChangeMessage(ReplicaId from, Message message, ViewChanger current) {
     if (message instanceof ViewChange viewChange) {
       current.onViewChange(from, viewChange);
     } else if (message instanceof NewView newView) {
@@ -197,75 +215,102 @@ final class Zyzzyva implements Protocol<Message> {
     }
   }
 
-  /** Leaves the view for a later one. The caller has evidence that all before that one are over. */
-  private void enter(long later) {
-    if (later > view) {
-      view = later;
-      changer = new ViewChanger(host, view, checkpoints, best());
+  /**
+   * Leaves the current view and starts the change to {@code laterView}, unless this replica has
+   * entered that view or a higher one already. The caller must have evidence that all views before
+   * {@code laterView} are over.
+   */
+  private void enterView(long laterView) {
+    if (laterView > view) {
+      view = laterView;
+      viewChanger = new ViewChanger(host, view, checkpoints, bestCertificate());
       normalCase = null;
-      confirmed = null;
-      host.log(new Entry.Entered(view));
+      pendingBase = null;
+      host.log(new LogRecord.ViewEntered(view));
     }
   }
 
   private void onMisbehaviour(Misbehaviour proof) {
-    long faulty = proof.one().view();
-    // A replica can sign two orders for any view that it would lead, so the proof counts only in a
-    // view that has begun.
-    if (faulty == view && isActive()) {
-      host.warn(host.cluster().primary(faulty) + " has signed two orders for one slot of view "
-          + faulty + ". It is faulty");
+    long accusedView = proof.one().view();
+    // The proof counts only for the view in which this replica is active. A Byzantine replica can
+    // sign two ORDERs for any future view that it would lead, and must not be able to move the
+    // cluster there.
+    if (accusedView == view && isActive()) {
+      host.warn(host.cluster().primary(accusedView) + " has signed two orders for one slot of view "
+          + accusedView + ". It is faulty");
       misbehaviour = proof;
-      host.log(new Entry.Kept(proof));
+      host.log(new LogRecord.RetainedMessage(proof));
       host.broadcast(proof);
-      enter(faulty + 1);
+      enterView(accusedView + 1);
     }
   }
 
+  /**
+   * Joins the view of a first certificate, unless this replica has left that view, and starts to
+   * install its base. It does so even if it had confirmed a different base.
+   */
   private void onConfirmed(Confirmed certificate) {
-    enter(certificate.view());
-    // One whose batches begin above the stable checkpoint is resent, and with it the checkpoint.
-    if (changer != null
-        && confirmed == null
+    enterView(certificate.view());
+    // A base that starts above this replica's stable checkpoint cannot be installed, and is
+    // ignored. Peers resend it in answer to a progress report, together with their stable
+    // checkpoint.
+    if (viewChanger != null
+        && pendingBase == null
         && certificate.view() == view
         && certificate.base().start() <= checkpoints.stableSlot()) {
-      confirmed = certificate;
+      pendingBase = certificate;
       host.broadcast(certificate);
-      // At once, since the view's first ORDER may be the next message.
+      // Installs the base at once, because the view's first ORDER may be the very next message.
       install();
     }
   }
 
-  /** Until this succeeds, the old log and its certificate stand. */
+  /**
+   * Installs the pending base, if its batches have arrived, and makes this replica active in the
+   * view. Until then, the replica keeps its old history and commit certificate, and would report
+   * those in a further view change.
+   */
   private void install() {
-    if (confirmed != null && host.install(confirmed.base(), new Entry.Kept(confirmed))) {
-      installed = confirmed;
-      confirmed = null;
-      changer = null;
-      normalCase = new NormalCase(host, checkpoints, installed.certificate());
+    if (pendingBase != null
+        && host.installBase(pendingBase.base(), new LogRecord.RetainedMessage(pendingBase))) {
+      installedBase = pendingBase;
+      pendingBase = null;
+      viewChanger = null;
+      normalCase = new NormalCase(host, checkpoints, installedBase.certificate());
     }
   }
 
-  private Certificate best() {
-    return normalCase == null ? requireNonNull(changer).best() : normalCase.best();
+  private Certificate bestCertificate() {
+    return normalCase == null
+        ? requireNonNull(viewChanger).bestCertificate()
+        : normalCase.bestCertificate();
   }
 
+  /**
+   * Returns the proof of misbehaviour that ended the view just before the current one, if that view
+   * ended on a proof.
+   */
   private Optional<Misbehaviour> lastMisbehaviour() {
     return Optional.ofNullable(misbehaviour).filter(proof -> proof.one().view() + 1 == view);
   }
 
   private Progress progress() {
-    Snapshot stable = checkpoints.stable();
+    CheckpointId stable = checkpoints.stable();
     return normalCase == null
         ? new Progress(new Position(view, stable.slot(), stable.history()), false, 0, stable.slot())
-        : new Progress(normalCase.ordered(), true, normalCase.best().slot(), stable.slot());
+        : new Progress(
+            normalCase.ordered(), true, normalCase.bestCertificate().slot(), stable.slot());
   }
 
-  private static <T> Stream<T> only(List<?> all, Class<T> kind) {
+  private static <T> Stream<T> ofType(List<?> all, Class<T> kind) {
     return all.stream().filter(kind::isInstance).map(kind::cast);
   }
 
-  private static <T> Stream<T> kept(List<Entry> entries, Class<T> kind) {
-    return only(only(entries, Entry.Kept.class).map(Entry.Kept::message).toList(), kind);
+  private static <T> Stream<T> retainedMessages(List<LogRecord> logRecords, Class<T> kind) {
+    return ofType(
+        ofType(logRecords, LogRecord.RetainedMessage.class)
+            .map(LogRecord.RetainedMessage::message)
+            .toList(),
+        kind);
   }
 }

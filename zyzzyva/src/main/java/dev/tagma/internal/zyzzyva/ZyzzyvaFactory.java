@@ -7,7 +7,10 @@ import dev.tagma.internal.protocol.Protocol;
 import java.util.List;
 import java.util.Set;
 
-/** Provides the protocols {@code zyzzyva} and {@code zyzzyva5}. */
+/**
+ * The factory for the protocols {@code zyzzyva} and {@code zyzzyva5}, which a replica finds through
+ * {@link java.util.ServiceLoader}.
+ */
 public final class ZyzzyvaFactory implements Protocol.Factory {
   @Override
   public Set<ProtocolKind> kinds() {
@@ -15,7 +18,7 @@ public final class ZyzzyvaFactory implements Protocol.Factory {
   }
 
   @Override
-  public Protocol<?> recover(Host host, List<Bytes> records) {
+  public Protocol<?> replay(Host host, List<Bytes> records) {
     return new Zyzzyva(host, records);
   }
 }

@@ -19,18 +19,24 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 
-/** A state whose time the test sets, and which notes what is used of it. */
+/**
+ * An in-memory {@link Transaction} for testing a service. The test sets its time and the caller's
+ * role, and it records which keys each call uses.
+ */
 public final class MapTransaction implements Transaction {
   public final NavigableMap<Bytes, Bytes> entries = new ConcurrentSkipListMap<>();
+  /** The agreed time, in milliseconds since 1970. */
   public final AtomicLong now = new AtomicLong(1_000_000);
-  public final AtomicInteger timesAsked = new AtomicInteger();
+  /** How often {@link #time} has been called. */
+  public final AtomicInteger timeReads = new AtomicInteger();
+
   public volatile Caller.Role role = Caller.Role.READ_WRITE;
 
   private final Random random = new Random(1);
   private final List<Footprint.Part> used = new ArrayList<>();
   private final Deque<Runnable> undo = new ArrayDeque<>();
 
-  /** Runs one request, and undoes its writes if it throws. */
+  /** Runs one command or query, and undoes its writes if it throws. */
   public synchronized Bytes run(Supplier<Bytes> request) {
     used.clear();
     undo.clear();
@@ -42,13 +48,16 @@ public final class MapTransaction implements Transaction {
     }
   }
 
-  /** Returns each get, scan and write of the last request. */
+  /** Returns a footprint part for each get, scan and write of the last command or query. */
   public synchronized List<Footprint.Part> used() {
     return List.copyOf(used);
   }
 
-  /** Returns what the last request used outside a footprint. */
-  public List<Footprint.Part> outside(Footprint footprint) {
+  /**
+   * Returns the gets, scans and writes of the last command or query that {@code footprint} does not
+   * allow.
+   */
+  public List<Footprint.Part> usedOutside(Footprint footprint) {
     return used().stream()
         .filter(part -> footprint.parts().stream().noneMatch(declared -> covers(declared, part)))
         .toList();
@@ -79,7 +88,7 @@ public final class MapTransaction implements Transaction {
 
   @Override
   public Instant time() {
-    timesAsked.incrementAndGet();
+    timeReads.incrementAndGet();
     return Instant.ofEpochMilli(now.get());
   }
 
@@ -90,12 +99,12 @@ public final class MapTransaction implements Transaction {
 
   @Override
   public void put(Bytes key, Bytes value) {
-    remember(key, entries.put(key, value));
+    recordWrite(key, entries.put(key, value));
   }
 
   @Override
   public void delete(Bytes key) {
-    remember(key, entries.remove(key));
+    recordWrite(key, entries.remove(key));
   }
 
   @Override
@@ -103,7 +112,7 @@ public final class MapTransaction implements Transaction {
     return random;
   }
 
-  private void remember(Bytes key, Bytes old) {
+  private void recordWrite(Bytes key, Bytes old) {
     used.add(new Footprint.Part(key, false, true));
     undo.push(() -> entries.compute(key, (unused, value) -> old));
   }

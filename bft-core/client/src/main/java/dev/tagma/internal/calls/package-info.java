@@ -1,4 +1,4 @@
-/** What the public clients share in handing out futures. */
+/** Helpers for the public clients that return futures: the limit on outstanding calls, and the thread that runs callbacks. */
 @NullMarked
 package dev.tagma.internal.calls;
 

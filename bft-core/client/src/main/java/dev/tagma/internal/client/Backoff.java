@@ -1,23 +1,25 @@
 package dev.tagma.internal.client;
 
-/** A pause that doubles each time that it is needed. */
+/** An exponential backoff: a pause that doubles each time it is started, from 100 ms up to 30 s. */
 final class Backoff {
   static final long MIN_MILLIS = 100;
   static final long MAX_MILLIS = 30_000;
 
-  private long next = MIN_MILLIS;
-  private long until = Long.MIN_VALUE;
+  private long nextPauseMillis = MIN_MILLIS;
+  private long pausedUntil = Long.MIN_VALUE;
 
+  /** Starts a pause now, and doubles the length of the next pause. */
   void start(long now) {
-    until = now + next;
-    next = Math.min(2 * next, MAX_MILLIS);
+    pausedUntil = now + nextPauseMillis;
+    nextPauseMillis = Math.min(2 * nextPauseMillis, MAX_MILLIS);
   }
 
+  /** Makes the next pause the shortest one. A pause that is running is not cut short. */
   void reset() {
-    next = MIN_MILLIS;
+    nextPauseMillis = MIN_MILLIS;
   }
 
   boolean isOver(long now) {
-    return now >= until;
+    return now >= pausedUntil;
   }
 }

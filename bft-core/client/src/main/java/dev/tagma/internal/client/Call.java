@@ -8,11 +8,20 @@ import java.util.Deque;
 import java.util.List;
 import java.util.function.Predicate;
 
-/** An operation that someone waits for. */
+/**
+ * A command, query or control operation that a client has been asked to run, with its deadline and
+ * progress. A subclass receives the outcome.
+ */
 public abstract class Call {
   private final Operation operation;
+  /** When the call fails if it has no result yet, on the scale of {@code Clock.elapsedMillis}. */
   private long deadline;
+  /**
+   * Whether the call may be sent as a one-round read. This is true for a query until a one-round
+   * read has failed to answer it.
+   */
   private boolean mayTakeOneRound;
+
   private boolean sent;
   private boolean finished;
 
@@ -21,8 +30,11 @@ public abstract class Call {
     mayTakeOneRound = isQuery();
   }
 
-  /** Is called exactly once, on the core's thread, and must not call the core. */
-  protected abstract void onOutcome(Outcome outcome);
+  /**
+   * Receives the call's outcome. It is called exactly once, on the thread that runs the
+   * {@link ClientCore}, and must not call back into that object.
+   */
+  protected abstract void onOutcome(CallOutcome outcome);
 
   public final Operation operation() {
     return operation;
@@ -36,11 +48,11 @@ public abstract class Call {
     return mayTakeOneRound;
   }
 
-  final void mustBeOrdered() {
+  final void requireOrdering() {
     mayTakeOneRound = false;
   }
 
-  /** Notes that the call is in a signed envelope, and so can no longer be withdrawn. */
+  /** Records that the call is in a signed envelope, and so can no longer be withdrawn. */
   final void markSent() {
     sent = true;
   }
@@ -57,33 +69,44 @@ public abstract class Call {
     return finished;
   }
 
-  final void finish(Outcome outcome) {
+  /** Delivers the outcome, unless the call already has one. */
+  final void finish(CallOutcome outcome) {
     if (!finished) {
       finished = true;
       onOutcome(outcome);
     }
   }
 
-  /** Ends a call that will get no result. A query has no effect, whether it was sent or not. */
+  /**
+   * Ends a call that will get no result. The outcome of a command that was sent is unknown. A call
+   * that was never sent counts as not executed, and so does every query, since a query has no
+   * effect.
+   */
   final void abandon(String reason, List<ReplicaId> silent) {
     finish(
         sent && !isQuery()
-            ? new Outcome.Unknown(reason, silent)
-            : new Outcome.NotExecuted(reason, silent, false));
+            ? new CallOutcome.Unknown(reason, silent)
+            : new CallOutcome.NotExecuted(reason, silent, false));
   }
 
-  /** A call of the session's own, which nobody waits for. */
-  static final class Probe extends Call {
-    Probe() {
+  /**
+   * An empty operation that opens a session, or checks that the session is still open. Nobody waits
+   * for its outcome.
+   */
+  static final class SessionProbe extends Call {
+    SessionProbe() {
       super(Operation.NOTHING);
     }
 
     @Override
-    protected void onOutcome(Outcome outcome) {}
+    protected void onOutcome(CallOutcome outcome) {}
   }
 
-  /** Takes from the head of a queue as many calls as one message can carry, while they qualify. */
-  static List<Call> takeMessage(Deque<Call> waiting, Predicate<Call> qualifies) {
+  /**
+   * Removes and returns as many calls from the head of {@code waiting} as fit in one message. It
+   * stops at the first call for which {@code qualifies} is false.
+   */
+  static List<Call> takeForOneMessage(Deque<Call> waiting, Predicate<Call> qualifies) {
     List<Call> calls = new ArrayList<>();
     long bytes = 0;
     while (!waiting.isEmpty()

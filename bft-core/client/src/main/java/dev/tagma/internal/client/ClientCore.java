@@ -1,7 +1,7 @@
 package dev.tagma.internal.client;
 
 import dev.tagma.internal.cluster.ClientId;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.MalformedException;
@@ -17,50 +17,64 @@ import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A client as a single-threaded state machine, which the simulator runs as it is. Calls wait in one
- * queue, and take either the ordered path or the one-round path. The two are never in use together,
+ * The logic of a client, as a single-threaded state machine without I/O, which the simulator runs
+ * unchanged.
+ *
+ * <p>Calls wait in one queue. From there they take either the ordered path ({@link ClientSession})
+ * or the one-round path ({@link OneRoundReads}). The two paths never carry calls at the same time,
  * so calls take effect in the order in which they were made.
  */
 public final class ClientCore implements EpochReceiver {
+  /** How often {@link #tick} must be called. */
   public static final long TICK_MILLIS = 20;
 
   private final ClientId self;
   private final Clock clock;
   private final LongSupplier nonces;
 
-  private Cluster cluster;
-  private Replicas replicas;
+  private ClusterConfig cluster;
+  private ReplicaConnections replicas;
   private RetryTimer timer;
-  private Session session;
+  private ClientSession session;
   private OneRoundReads reads;
 
-  /** Why this client has no say any more, if so. */
-  private @Nullable String exclusion;
+  /**
+   * Why this client is not a member of the current epoch, or null while it is a member. Once it is
+   * set, every call fails.
+   */
+  private @Nullable String exclusionReason;
 
-  /** Calls that are on neither path yet. */
+  /** Calls that have not been given to the ordered path or the one-round path yet. */
   private final Deque<Call> waiting = new ArrayDeque<>();
 
-  /** Every call from the oldest that has no outcome on, and so in the order of their deadlines. */
+  /**
+   * The oldest call that has no outcome, and every later call. All calls have the same timeout, so
+   * this queue is also sorted by deadline.
+   */
   private final Deque<Call> outstanding = new ArrayDeque<>();
 
   public ClientCore(Keyring keyring, ClientId self, Clock clock, LongSupplier nonces) {
     this.self = self;
     this.clock = clock;
     this.nonces = nonces;
-    begin(keyring);
+    initEpoch(keyring);
   }
 
-  private void begin(Keyring keyring) {
+  private void initEpoch(Keyring keyring) {
     cluster = keyring.cluster();
     timer = new RetryTimer(cluster.usigMillis());
-    replicas = new Replicas(cluster, nonces.getAsLong());
-    session = new Session(keyring, self, replicas, timer, nonces);
+    replicas = new ReplicaConnections(cluster, nonces.getAsLong());
+    session = new ClientSession(keyring, self, replicas, timer, nonces);
     reads = new OneRoundReads(cluster, replicas);
   }
 
-  /** Takes calls. The timeout must be the same each time. */
+  /**
+   * Queues calls, and sends them as soon as possible. The timeout must be the same in every
+   * invocation, so that deadlines follow the order of the calls.
+   */
   public void submit(List<? extends Call> calls, long timeoutMillis) {
-    // Deadlines are checked at ticks, and a call must fail no later than its timeout.
+    // Deadlines are checked only at ticks, so set this one up to two ticks early. A call must fail
+    // no later than its timeout.
     long deadline =
         clock.elapsedMillis() + timeoutMillis - Math.min(2 * TICK_MILLIS, timeoutMillis / 2);
     for (Call call : calls) {
@@ -68,37 +82,42 @@ public final class ClientCore implements EpochReceiver {
       waiting.add(call);
       outstanding.add(call);
     }
-    dispatch();
+    sendWaitingCalls();
   }
 
+  /** Fails the calls that have timed out, and resends whatever is overdue. */
   public void tick() {
     long now = clock.elapsedMillis();
     if (!outstanding.isEmpty() && outstanding.element().deadline() <= now) {
-      abandon(now, "the call timed out");
+      abandonCallsDueBy(now, "the call timed out");
     }
     session.tick(now);
-    dispatch();
+    sendWaitingCalls();
   }
 
-  /** Ends every call that has no outcome. */
+  /** Fails every call that has no outcome yet. */
   public void close() {
-    abandon(Long.MAX_VALUE, "the client was closed");
+    abandonCallsDueBy(Long.MAX_VALUE, "the client was closed");
   }
 
-  /** Replies count together only within one epoch, so all that is under way starts again. */
+  /**
+   * Switches to a new epoch. Replies from different epochs must not be counted together, so every
+   * envelope in flight is signed and sent again, and the queries of an unfinished one-round read
+   * are ordered.
+   */
   @Override
-  public void entered(Keyring keyring) {
-    Session old = session;
-    reads.giveBack(waiting);
-    begin(keyring);
-    session.takeOver(old, clock.elapsedMillis());
-    dispatch();
+  public void epochEntered(Keyring keyring) {
+    ClientSession old = session;
+    reads.requeueUnanswered(waiting);
+    initEpoch(keyring);
+    session.continueFrom(old, clock.elapsedMillis());
+    sendWaitingCalls();
   }
 
   @Override
   public void excluded(String reason) {
-    exclusion = reason;
-    dispatch();
+    exclusionReason = reason;
+    sendWaitingCalls();
   }
 
   @Override
@@ -107,7 +126,7 @@ public final class ClientCore implements EpochReceiver {
     replicas.opened(replica, link);
     session.connected(replica);
 
-    dispatch();
+    sendWaitingCalls();
   }
 
   @Override
@@ -118,52 +137,60 @@ public final class ClientCore implements EpochReceiver {
       ToClient message = Decoder.decode(bytes, ToClient::read);
       if (message instanceof ToClient.Reply reply && reply.epoch() == cluster.epoch()) {
         session.receive(sender, reply, clock.elapsedMillis());
-      } else if (message instanceof ToClient.Answers answers
+      } else if (message instanceof ToClient.ReadAnswers answers
           && answers.epoch() == cluster.epoch()) {
         reads.receive(sender, answers, waiting, clock.elapsedMillis());
       }
     } catch (MalformedException e) {
       link.reject(Text.reason(e));
     }
-    dispatch();
+    sendWaitingCalls();
   }
 
   @Override
   public void closed(Link link) {
     replicas.closed((ReplicaId) link.peer(), link);
     session.disconnected((ReplicaId) link.peer());
-    dispatch();
+    sendWaitingCalls();
   }
 
   @Override
   public void unreachable(ReplicaId replica, String reason) {
     replicas.unreachable(replica, reason);
-    dispatch();
+    sendWaitingCalls();
   }
 
-  private void dispatch() {
-    if (exclusion != null) {
+  /**
+   * Gives the waiting calls to the one-round path or the ordered path. A one-round read starts only
+   * while no ordered call is in flight, and nothing else is sent until that read has ended.
+   */
+  private void sendWaitingCalls() {
+    if (exclusionReason != null) {
       while (!outstanding.isEmpty()) {
-        outstanding.remove().abandon(exclusion, List.of());
+        outstanding.remove().abandon(exclusionReason, List.of());
       }
       waiting.clear();
       return;
     }
     long now = clock.elapsedMillis();
-    reads.check(waiting, now);
+    reads.checkProgress(waiting, now);
     dropFinished(outstanding);
     dropFinished(waiting);
     if (waiting.isEmpty() || reads.isBusy()) {
       return;
     }
     if (waiting.element().mayTakeOneRound() && session.isIdle() && reads.isWorthTrying(now)) {
-      reads.start(waiting, now + timer.patience());
+      reads.start(waiting, now + timer.lateAfterMillis());
     } else {
       session.send(waiting, now);
     }
   }
 
-  private void abandon(long deadline, String cause) {
+  /**
+   * Fails the calls whose deadlines are at or before {@code deadline}, with a reason that names the
+   * replicas that did not answer.
+   */
+  private void abandonCallsDueBy(long deadline, String cause) {
     List<ReplicaId> silent =
         replicas.silent(reads.isBusy() ? reads.answered() : session.answered());
     String reason = silent.isEmpty()
@@ -176,7 +203,10 @@ public final class ClientCore implements EpochReceiver {
     dropFinished(waiting);
   }
 
-  /** Calls end in the order in which they were made, so the finished ones are at the head. */
+  /**
+   * Removes the finished calls from the head of a queue. Calls finish in the order in which they
+   * were made, so there are none further back.
+   */
   private static void dropFinished(Deque<Call> calls) {
     while (!calls.isEmpty() && calls.element().isFinished()) {
       calls.remove();

@@ -1,23 +1,26 @@
 package dev.tagma.internal.client;
 
 import dev.tagma.internal.cluster.ClientId;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.crypto.Keyring;
-import dev.tagma.internal.crypto.NextFolder;
+import dev.tagma.internal.crypto.StagingFolder;
+import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.epoch.EpochFolder;
-import dev.tagma.internal.epoch.Epochs;
-import dev.tagma.internal.yaml.Section;
 import dev.tagma.internal.yaml.YamlFile;
+import dev.tagma.internal.yaml.YamlSection;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.stream.Collectors;
 
-/** A client's folder: {@code client.yaml}, a copy of {@code cluster.yaml}, and its keys. */
-public record ClientFolder(Path path, Epochs epochs, ClientId id, Duration timeout) {
+/**
+ * The contents of a client's folder: {@code client.yaml}, a copy of {@code cluster.yaml}, and the
+ * client's keys.
+ */
+public record ClientFolder(Path path, EpochChain epochs, ClientId id, Duration timeout) {
   public static final int MAX_TIMEOUT_SECONDS = 86_400;
 
   public static final String FILE = "client.yaml";
@@ -25,14 +28,15 @@ public record ClientFolder(Path path, Epochs epochs, ClientId id, Duration timeo
   public static final int DEFAULT_TIMEOUT_SECONDS = 15;
 
   /**
-   * A call may wait for its session to open, for a primary to be replaced, and then for its turn.
+   * How many calls to a trusted counter the default timeout allows for. A client's call may have to
+   * wait for its session to open, for a primary to be replaced, and then for its own turn.
    */
-  private static final int UIS_IN_A_TIMEOUT = 20;
+  private static final int USIG_CALLS_PER_TIMEOUT = 20;
 
   public static ClientFolder read(Path path) {
-    Section file = settings(path);
-    Epochs epochs = EpochFolder.read(path);
-    Cluster cluster = epochs.current();
+    YamlSection file = settings(path);
+    EpochChain epochs = EpochFolder.read(path);
+    ClusterConfig cluster = epochs.current();
     ClientId id = file.get("name").as(ClientId::parse);
     if (cluster.keysOf(id) == null) {
       throw file.get("name")
@@ -49,7 +53,11 @@ public record ClientFolder(Path path, Epochs epochs, ClientId id, Duration timeo
     return new ClientFolder(path, epochs, id, Duration.ofSeconds(seconds));
   }
 
-  /** Returns a timeout that a program has chosen, if it is within the limits. */
+  /**
+   * Returns {@code timeout} unchanged, after checking that it is between 1 ms and 24 hours.
+   *
+   * @throws IllegalArgumentException if it is out of range
+   */
   public static Duration checkTimeout(Duration timeout) {
     Duration max = Duration.ofSeconds(MAX_TIMEOUT_SECONDS);
     if (timeout.compareTo(max) > 0 || timeout.toMillis() < 1) {
@@ -59,13 +67,13 @@ public record ClientFolder(Path path, Epochs epochs, ClientId id, Duration timeo
     return timeout;
   }
 
-  /** Reads no more of a folder than its client's name. */
+  /** Reads only the client's name from a folder, without loading the cluster's configuration. */
   public static ClientId readId(Path path) {
     return settings(path).get("name").as(ClientId::parse);
   }
 
-  private static Section settings(Path path) {
-    YamlFile.requireIn(path.resolve(FILE), "a client's", "init", "client");
+  private static YamlSection settings(Path path) {
+    YamlFile.requireExists(path.resolve(FILE), "a client's", "init", "client");
     return YamlFile.read(path.resolve(FILE), FORMAT, "name", "timeout-seconds");
   }
 
@@ -83,23 +91,29 @@ public record ClientFolder(Path path, Epochs epochs, ClientId id, Duration timeo
         """.formatted(FORMAT, id.name(), DEFAULT_TIMEOUT_SECONDS));
   }
 
-  /** Returns how long a call waits for its result, unless its client says otherwise. */
-  public static int defaultTimeoutSeconds(Cluster cluster) {
-    return DEFAULT_TIMEOUT_SECONDS + UIS_IN_A_TIMEOUT * cluster.usigMillis() / 1000;
+  /**
+   * Returns the timeout of a call when the client sets none: 15 s + 20 * {@code usig-millis}. For
+   * example, a trusted counter that takes 500 ms gives 25 s.
+   */
+  public static int defaultTimeoutSeconds(ClusterConfig cluster) {
+    return DEFAULT_TIMEOUT_SECONDS + USIG_CALLS_PER_TIMEOUT * cluster.usigMillis() / 1000;
   }
 
   /** Returns the configuration that the folder held when it was read. */
-  public Cluster cluster() {
+  public ClusterConfig cluster() {
     return epochs.current();
   }
 
-  /** Returns what signs as this client in an epoch. */
-  public Keyring keyring(Cluster cluster) {
+  /** Returns the keyring that signs as this client in the epoch of {@code cluster}. */
+  public Keyring keyring(ClusterConfig cluster) {
     return keys(cluster).keyring(cluster, id);
   }
 
-  /** Returns its keys for an epoch: those that were waiting for it, or else the usual ones. */
-  KeyFolder keys(Cluster cluster) {
-    return new KeyFolder(NextFolder.of(path).attemptOf(cluster, id).orElse(path));
+  /**
+   * Returns the client's keys for the epoch of {@code cluster}: the staged keys if that epoch names
+   * them, and otherwise the folder's regular keys.
+   */
+  KeyFolder keys(ClusterConfig cluster) {
+    return new KeyFolder(StagingFolder.of(path).attemptOf(cluster, id).orElse(path));
   }
 }

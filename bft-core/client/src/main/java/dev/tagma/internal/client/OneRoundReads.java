@@ -1,11 +1,11 @@
 package dev.tagma.internal.client;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.message.Firmness;
+import dev.tagma.internal.message.CommitLevel;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.Result;
 import dev.tagma.internal.message.ToClient;
@@ -16,122 +16,162 @@ import java.util.Optional;
 import java.util.Set;
 
 /**
- * The unordered path: asks every replica, and takes an answer only if a read quorum gives the same.
- * Fewer would not do, since only one correct replica need have executed a command that has
- * completed. Where replicas speculate they must also be at one position, which no view change can
- * then drop.
+ * The client's path for queries that are not ordered. It asks every replica, and accepts an answer
+ * only if a read quorum gives the same one. A query that gets no such answer is ordered instead.
+ * See "Read-Only Operations" in section 6.1 of the PBFT paper (Castro and Liskov, 2002).
+ *
+ * <p>A read quorum is all replicas, or 4f+1 under Zyzzyva5. The paper's 2f+1 would not be enough
+ * here, because a command that has completed may have been executed by only one correct replica.
+ * Under a protocol that speculates, the answers must also have the same position, which no view
+ * change can then drop.
  */
 final class OneRoundReads {
-  /** Stands for every position, where they need not match. */
-  private static final Position ANYWHERE = new Position(0, 0, Digest.of(Bytes.EMPTY));
+  /**
+   * Replaces the position in every answer under a protocol that does not speculate, because
+   * positions need not match there.
+   */
+  private static final Position ANY_POSITION = new Position(0, 0, Digest.of(Bytes.EMPTY));
 
-  private final Cluster cluster;
+  private final ClusterConfig cluster;
   private final int quorum;
-  private final Replicas replicas;
-  private final Backoff pause = new Backoff();
-  private Ballot ballot;
+  private final ReplicaConnections replicas;
+  /** Keeps queries on the ordered path for a while after a one-round read has failed. */
+  private final Backoff backoff = new Backoff();
+
+  private ReplyQuorum answers;
+  /** The queries of the current round, or an empty list if no round is running. */
   private List<Call> calls = List.of();
+  /** Numbers the rounds, so that a late answer to an earlier round is ignored. */
   private long round;
-  private boolean asked;
+
+  private boolean isSent;
   private long giveUpAt;
 
-  OneRoundReads(Cluster cluster, Replicas replicas) {
+  OneRoundReads(ClusterConfig cluster, ReplicaConnections replicas) {
     this.cluster = cluster;
     this.quorum = cluster.protocol().readQuorum(cluster.f());
     this.replicas = replicas;
-    ballot = new Ballot(cluster);
+    answers = new ReplyQuorum(cluster);
   }
 
   boolean isBusy() {
     return !calls.isEmpty();
   }
 
+  /**
+   * Returns whether a one-round read may succeed: the backoff is over, and enough replicas may be
+   * reachable.
+   */
   boolean isWorthTrying(long now) {
-    return pause.isOver(now) && replicas.mayGetReadQuorum();
+    return backoff.isOver(now) && replicas.mayGetReadQuorum();
   }
 
   Set<ReplicaId> answered() {
-    return ballot.answered();
+    return answers.answered();
   }
 
-  /** Starts a round with the queries at the head of the queue. */
+  /**
+   * Starts a round with the queries at the head of {@code waiting}. If the round has not ended by
+   * {@code giveUpAt}, its queries are ordered instead.
+   */
   void start(Deque<Call> waiting, long giveUpAt) {
-    calls = Call.takeMessage(waiting, Call::isQuery);
+    calls = Call.takeForOneMessage(waiting, Call::isQuery);
     this.giveUpAt = giveUpAt;
     round++;
-    asked = false;
-    askIfConnected();
+    isSent = false;
+    sendIfConnected();
   }
 
-  /** Asks once every replica that can be reached is connected, which a new client's are not yet. */
-  void askIfConnected() {
-    if (isBusy() && !asked && replicas.areAllTried()) {
-      asked = true;
+  /**
+   * Sends the current round's queries, once every replica is either connected or known to be
+   * unreachable. A new client must wait for that, or a replica that is still connecting would miss
+   * the queries.
+   */
+  void sendIfConnected() {
+    if (isBusy() && !isSent && replicas.allConnectedOrUnreachable()) {
+      isSent = true;
       replicas.broadcast(new ToReplica.Read(
           round, calls.stream().map(call -> call.operation().payload()).toList()));
     }
   }
 
-  /** Counts an answer. Queries that it leaves unsettled go back to the head of the queue. */
-  void receive(ReplicaId sender, ToClient.Answers answer, Deque<Call> waiting, long now) {
+  /**
+   * Counts a replica's answer. The round ends when a read quorum agrees, or when every connected
+   * replica has answered. Queries that got no agreed result then go back to the head of
+   * {@code waiting}.
+   */
+  void receive(ReplicaId sender, ToClient.ReadAnswers answer, Deque<Call> waiting, long now) {
     if (!isBusy() || answer.round() != round) {
       return;
     }
-    ballot.add(
+    answers.add(
         sender,
-        cluster.protocol().speculates() ? answer.position() : ANYWHERE,
-        Firmness.SPECULATIVE,
+        cluster.protocol().speculates() ? answer.position() : ANY_POSITION,
+        CommitLevel.SPECULATIVE,
         answer.results());
-    Optional<Bytes> agreed = winner().flatMap(ballot::results);
-    if (agreed.isEmpty() && ballot.answered().size() < replicas.connected()) {
+    Optional<Bytes> agreed = quorumAnswer().flatMap(answers::wholeResultsOf);
+    if (agreed.isEmpty() && answers.answered().size() < replicas.connectedCount()) {
       return;
     }
     List<Result> results = agreed.map(Result::readAll).orElse(List.of());
     for (int i = 0; i < results.size(); i++) {
-      calls.get(i).finish(Outcome.of(results.get(i)));
+      calls.get(i).finish(CallOutcome.of(results.get(i)));
     }
-    pause.reset();
+    backoff.reset();
     if (agreed.isPresent() && agreed.get().size() >= Limits.REPLY_FULL_BYTES) {
-      // The answer was full, so nothing is wrong with the rest, and the next round takes them.
+      // The answer reached its size limit, so the remaining queries did not fail. They go into the
+      // next round, and need not be ordered.
       for (int i = calls.size() - 1; i >= results.size(); i--) {
         waiting.addFirst(calls.get(i));
       }
       calls = List.of();
     } else if (results.size() < calls.size()) {
-      pause.start(now);
+      backoff.start(now);
     }
-    end(waiting);
+    endRound(waiting);
   }
 
-  /** Ends a round that cannot finish, or has taken too long. */
-  void check(Deque<Call> waiting, long now) {
+  /**
+   * Ends the current round if it has taken too long, or if too few replicas are reachable for a
+   * read quorum. Otherwise sends the round's queries if they are still unsent.
+   */
+  void checkProgress(Deque<Call> waiting, long now) {
     if (isBusy() && (now >= giveUpAt || !replicas.mayGetReadQuorum())) {
-      pause.start(now);
-      end(waiting);
+      backoff.start(now);
+      endRound(waiting);
     }
-    askIfConnected();
+    sendIfConnected();
   }
 
-  private Optional<Ballot.Claim> winner() {
-    return ballot.find(claim -> ballot.onPosition(claim, Firmness.SPECULATIVE) >= quorum);
+  private Optional<ReplyQuorum.ReplySummary> quorumAnswer() {
+    return answers.find(
+        summary -> answers.countMatchingPosition(summary, CommitLevel.SPECULATIVE) >= quorum);
   }
 
-  private void end(Deque<Call> waiting) {
-    winner()
-        .filter(claim -> ballot.results(claim).isEmpty())
-        .ifPresent(claim -> replicas.chooseReplier(ballot.onSlot(claim, Firmness.SPECULATIVE)));
-    giveBack(waiting);
+  /**
+   * Ends the current round. If a read quorum agreed on a hash but nobody sent the whole results,
+   * another replica becomes the designated replier.
+   */
+  private void endRound(Deque<Call> waiting) {
+    quorumAnswer()
+        .filter(summary -> answers.wholeResultsOf(summary).isEmpty())
+        .ifPresent(summary -> replicas.chooseReplier(
+            answers.executorsMatchingSlot(summary, CommitLevel.SPECULATIVE)));
+    requeueUnanswered(waiting);
   }
 
-  /** Ends the round, and puts its unsettled queries back at the head of the queue. */
-  void giveBack(Deque<Call> waiting) {
+  /**
+   * Ends the current round, and puts its unanswered queries back at the head of {@code waiting},
+   * marked to be ordered.
+   */
+  void requeueUnanswered(Deque<Call> waiting) {
     for (int i = calls.size() - 1; i >= 0; i--) {
       if (!calls.get(i).isFinished()) {
-        calls.get(i).mustBeOrdered();
+        calls.get(i).requireOrdering();
         waiting.addFirst(calls.get(i));
       }
     }
     calls = List.of();
-    ballot = new Ballot(cluster);
+    answers = new ReplyQuorum(cluster);
   }
 }

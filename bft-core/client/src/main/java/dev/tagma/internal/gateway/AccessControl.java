@@ -2,8 +2,8 @@ package dev.tagma.internal.gateway;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.util.RateLimitedLogger;
 import dev.tagma.internal.util.Text;
-import dev.tagma.internal.util.Warnings;
 import dev.tagma.internal.yaml.ConfigException;
 import io.netty.channel.Channel;
 import io.netty.util.AttributeKey;
@@ -21,55 +21,76 @@ import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 
 /**
- * Applies an {@link Access} to each new connection, of which nothing is read until its peer is
- * known. Pending connections have limits of their own, and so take neither a place nor memory from
- * admitted ones. It runs on the listener's thread.
+ * Applies an {@link AccessPolicy} to each new connection of a gateway. Nothing is read from a
+ * connection until its peer has been identified. The connection is then either admitted at once, or
+ * becomes a {@link PendingConnection}.
+ *
+ * <p>Pending connections have limits of their own, so they use up neither the connection limit nor
+ * the memory of admitted connections. This class runs on the listener's thread.
  */
 final class AccessControl implements AutoCloseable {
-  /** For so long after a wrong password or an eviction, limits tell local users apart. */
-  private static final long WARY_MILLIS = 60_000;
+  /**
+   * For this long after a wrong password or the eviction of a pending connection, the user of each
+   * new local connection is looked up, so that limits apply to each user separately.
+   */
+  private static final long FORCED_LOOKUP_MILLIS = 60_000;
 
   private static final AttributeKey<Long> UNREAD_SINCE = AttributeKey.valueOf("tagma-unread-since");
 
-  private final Warnings warnings = new Warnings(AccessControl.class, Clock.SYSTEM);
-  private final GuessLimit guesses = new GuessLimit(Clock.SYSTEM);
-  private final Access access;
-  private final Limits limits;
+  private final RateLimitedLogger warnings =
+      new RateLimitedLogger(AccessControl.class, Clock.SYSTEM);
+  private final PasswordGuessLimiter guesses = new PasswordGuessLimiter(Clock.SYSTEM);
+  private final AccessPolicy access;
+  private final PendingLimits limits;
   private final PeerLookup lookup;
-  private final Consumer<PendingConnection> greet;
-  private final Consumer<Channel> serve;
+  private final Consumer<PendingConnection> onPending;
+  private final Consumer<Channel> onAdmitted;
 
-  /** By source and then by age, each with the timer that ends it. */
+  /**
+   * The pending connections, grouped by {@link PeerIdentity#source} and oldest first within a
+   * group. Each has the timer that closes it when its time is up.
+   */
   private final Map<String, Map<PendingConnection, Future<?>>> pending = new HashMap<>();
 
+  /** How many connections are waiting for the lookup of their user. */
   private int lookupCount;
+
   private int pendingCount;
   private int admittedCount;
-  private long waryUntil = Long.MIN_VALUE;
+  private long forceLookupsUntil = Long.MIN_VALUE;
 
-  /** How many connections may be pending, and as many await the lookup; and for how long in all. */
-  record Limits(int connections, long millis) {
-    private static final int CONNECTIONS = 1_024;
-    private static final long HEAP_BYTES_EACH = 512 << 10;
+  /**
+   * The limits on connections that are not admitted yet.
+   *
+   * @param connections how many connections may be pending. The same number again may be waiting
+   *     for the lookup of their user
+   * @param millis how long a connection may take from being accepted to being admitted, including
+   *     the lookup
+   */
+  record PendingLimits(int connections, long millis) {
+    private static final int MAX_CONNECTIONS = 1_024;
+    private static final long HEAP_BYTES_PER_CONNECTION = 512 << 10;
 
-    static Limits ofThisJvm() {
-      return new Limits(
-          (int) Math.min(CONNECTIONS, Runtime.getRuntime().maxMemory() / HEAP_BYTES_EACH), 10_000);
+    static PendingLimits ofThisJvm() {
+      return new PendingLimits(
+          (int) Math.min(
+              MAX_CONNECTIONS, Runtime.getRuntime().maxMemory() / HEAP_BYTES_PER_CONNECTION),
+          10_000);
     }
   }
 
   AccessControl(
-      Access access,
-      Limits limits,
+      AccessPolicy access,
+      PendingLimits limits,
       Path socketTable,
-      Consumer<PendingConnection> greet,
-      Consumer<Channel> serve) {
+      Consumer<PendingConnection> onPending,
+      Consumer<Channel> onAdmitted) {
     this.access = access;
     this.limits = limits;
-    this.greet = greet;
-    this.serve = serve;
+    this.onPending = onPending;
+    this.onAdmitted = onAdmitted;
     lookup = new PeerLookup(socketTable);
-    if (!access.authenticates() && access.networks().isEmpty()) {
+    if (!access.acceptsCredentials() && access.networks().isEmpty()) {
       try {
         lookup.check();
       } catch (IOException e) {
@@ -82,53 +103,56 @@ final class AccessControl implements AutoCloseable {
     }
   }
 
-  Access access() {
+  AccessPolicy access() {
     return access;
   }
 
-  /** See {@link Listener#unreadSince}. */
+  /** Implements {@link GatewayListener#unreadSince}. */
   static Optional<Long> unreadSince(Channel channel) {
     return Optional.ofNullable(channel.attr(UNREAD_SINCE).get());
   }
 
   /**
-   * Returns whether new connections must stay in the kernel's backlog. Closing some instead would
-   * hit any user, since it is not known yet whose they are.
+   * Returns whether so many connections are waiting for the lookup that new connections must stay
+   * in the kernel's backlog. Closing some connections instead could hit any user, because their
+   * users are not known yet.
    */
   boolean isFull() {
     return lookupCount >= limits.connections();
   }
 
   /**
-   * Takes a new connection.
+   * Takes a new connection, and looks up its user if that is needed.
    *
-   * @param review is run when {@link #isFull} may have changed
+   * @param onFullnessChanged is run when the result of {@link #isFull} may have changed
    */
-  @SuppressWarnings("FutureReturnValueIgnored") // Nothing follows from how a closing ends.
-  void accept(Channel channel, Runnable review) {
+  @SuppressWarnings("FutureReturnValueIgnored") // A failure to close needs no handling.
+  void accept(Channel channel, Runnable onFullnessChanged) {
     long accepted = Clock.SYSTEM.elapsedMillis();
-    if (!access.users().isEmpty() || accepted < waryUntil) {
+    if (!access.users().isEmpty() || accepted < forceLookupsUntil) {
       Future<?> timer = whenTimeIsUp(channel, accepted, () -> {
         warn("closed a connection whose user was not learnt within " + limits.millis() + " ms");
         channel.close();
       });
-      // A connection that has closed counts on, for as long as the lookup refers to it.
+      // Count the connection until the lookup ends, even if it closes earlier, because the lookup
+      // keeps it in memory.
       lookupCount++;
-      review.run();
+      onFullnessChanged.run();
       lookup.find(channel, peer -> {
         timer.cancel(false);
         lookupCount--;
-        review.run();
-        decide(channel, peer, accepted);
+        onFullnessChanged.run();
+        admitOrAddPending(channel, peer, accepted);
       });
     } else {
-      Peer peer = Peer.at(((InetSocketAddress) channel.remoteAddress()).getAddress());
-      channel.eventLoop().execute(() -> decide(channel, peer, accepted));
+      PeerIdentity peer =
+          PeerIdentity.at(((InetSocketAddress) channel.remoteAddress()).getAddress());
+      channel.eventLoop().execute(() -> admitOrAddPending(channel, peer, accepted));
     }
   }
 
   void admit(PendingConnection connection) {
-    forget(connection);
+    removePending(connection);
     serve(connection.channel());
   }
 
@@ -146,32 +170,32 @@ final class AccessControl implements AutoCloseable {
     return channel.eventLoop().schedule(close, left, TimeUnit.MILLISECONDS);
   }
 
-  private void decide(Channel channel, Peer peer, long acceptedMillis) {
+  private void admitOrAddPending(Channel channel, PeerIdentity peer, long acceptedMillis) {
     if (!channel.isActive()) {
       return;
     }
     access
         .password()
-        .ifPresent(
-            password -> PasswordCheck.attach(channel, guess -> check(password, peer, guess)));
+        .ifPresent(password ->
+            PasswordCheck.attach(channel, guess -> checkPassword(password, peer, guess)));
     channel.config().setAutoRead(true);
     boolean trusted = access.trusts(peer);
     if (trusted && access.tls().isEmpty()) {
       channel.attr(UNREAD_SINCE).set(acceptedMillis);
       serve(channel);
     } else {
-      hold(new PendingConnection(channel, peer, trusted, this), acceptedMillis);
+      addPending(new PendingConnection(channel, peer, trusted, this), acceptedMillis);
     }
-    makeRoom();
+    evictExcessPending();
   }
 
   private void serve(Channel channel) {
     admittedCount++;
     channel.closeFuture().addListener(closed -> admittedCount--);
-    serve.accept(channel);
+    onAdmitted.accept(channel);
   }
 
-  private void hold(PendingConnection connection, long acceptedMillis) {
+  private void addPending(PendingConnection connection, long acceptedMillis) {
     Channel channel = connection.channel();
     Future<?> timer = whenTimeIsUp(
         channel,
@@ -181,12 +205,12 @@ final class AccessControl implements AutoCloseable {
         .computeIfAbsent(connection.source(), source -> new LinkedHashMap<>())
         .put(connection, timer);
     pendingCount++;
-    channel.closeFuture().addListener(closed -> forget(connection));
-    connection.refusal().ifPresent(warnings::warn);
-    greet.accept(connection);
+    channel.closeFuture().addListener(closed -> removePending(connection));
+    connection.refusalReason().ifPresent(warnings::warn);
+    onPending.accept(connection);
   }
 
-  private void forget(PendingConnection connection) {
+  private void removePending(PendingConnection connection) {
     pending.computeIfPresent(connection.source(), (source, timers) -> {
       Future<?> timer = timers.remove(connection);
       if (timer != null) {
@@ -197,27 +221,35 @@ final class AccessControl implements AutoCloseable {
     });
   }
 
-  /** Closes the oldest of the source that has the most, so that a flood pushes out only itself. */
-  private void makeRoom() {
-    int descriptors = Listener.connectionLimit(Integer.MAX_VALUE) - admittedCount;
+  /**
+   * Closes pending connections until their number is within the limit. It always closes the oldest
+   * connection of the source that has the most, so that a flood from one source displaces only that
+   * source's connections.
+   */
+  private void evictExcessPending() {
+    int descriptors = GatewayListener.connectionLimit(Integer.MAX_VALUE) - admittedCount;
     while (pendingCount > Math.max(1, Math.min(limits.connections(), descriptors))) {
       PendingConnection oldest = Collections.max(
               pending.values(), Comparator.comparingInt(Map::size))
           .keySet()
           .iterator()
           .next();
-      forget(oldest);
+      removePending(oldest);
       oldest.close("too many connections are waiting to be admitted");
-      becomeWary();
+      forceLookups();
     }
   }
 
-  /** The right password passes whatever the limit, since all clients of a proxy are one source. */
-  private PasswordCheck.Result check(Password password, Peer peer, Bytes guess) {
+  /**
+   * Checks a password, and counts it against the peer's source if it is wrong. The right password
+   * is accepted even from a source that is over its limit. All peers behind a proxy are one source,
+   * so one guesser could otherwise lock the others out.
+   */
+  private PasswordCheck.Result checkPassword(Password password, PeerIdentity peer, Bytes guess) {
     if (password.matches(guess)) {
       return PasswordCheck.Result.RIGHT;
     }
-    becomeWary();
+    forceLookups();
     warnings.warn(peer.description() + " gave a wrong password");
     if (!guesses.allows(peer.source())) {
       return PasswordCheck.Result.TOO_MANY_WRONG;
@@ -227,10 +259,11 @@ final class AccessControl implements AutoCloseable {
   }
 
   /**
-   * A gateway that admits no user by name spares itself the lookup, until one user could shut the
-   * others out by using up limits that they share.
+   * Turns on the lookup of local users for the next {@link #FORCED_LOOKUP_MILLIS}. A gateway whose
+   * policy lists no users normally skips the lookup, so all local users are one source. Once a
+   * limit is under pressure they must be told apart, or one user could lock the others out.
    */
-  private void becomeWary() {
-    waryUntil = Clock.SYSTEM.elapsedMillis() + WARY_MILLIS;
+  private void forceLookups() {
+    forceLookupsUntil = Clock.SYSTEM.elapsedMillis() + FORCED_LOOKUP_MILLIS;
   }
 }

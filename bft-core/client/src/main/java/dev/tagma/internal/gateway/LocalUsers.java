@@ -12,7 +12,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.regex.Pattern;
 
-/** The ids of this host's users, as this process's user namespace has them. */
+/** Looks up the ids of this host's users, as they appear in this process's user namespace. */
 public final class LocalUsers {
   private static final long ROOT = 0;
   private static final long DEFAULT_OVERFLOW_ID = 65_534;
@@ -23,23 +23,24 @@ public final class LocalUsers {
 
   /** Returns the ids of this process's user and of root. */
   public static Set<Long> ownAndRoot() {
-    long own = askId("id", "-u")
+    long own = runIdCommand("id", "-u")
         .orElseThrow(() -> new ConfigException("'id -u' does not tell which user this is"));
     return own == ROOT ? Set.of(ROOT) : Set.of(own, ROOT);
   }
 
-  /** Returns the id of a user who is given by name or by number. */
+  /** Returns the id of a user, given the user's name or number. */
   public static long idOf(String user) {
     return ID.matcher(user).matches()
         ? Long.parseLong(user)
-        : askId("id", "-u", "--", user)
+        : runIdCommand("id", "-u", "--", user)
             .orElseThrow(
                 () -> new ConfigException("this host has no user '" + Text.printable(user) + "'"));
   }
 
   /**
-   * Returns the id under which Linux shows all users that this user namespace does not map, if
-   * there are such users. That id then identifies nobody.
+   * Returns the overflow id, which Linux shows for every user that this user namespace does not
+   * map. That id does not identify any one user. The result is empty if the namespace maps all
+   * users.
    */
   static Optional<Long> idOfUnmapped() throws IOException {
     try {
@@ -50,7 +51,8 @@ public final class LocalUsers {
       return Optional.empty();
     }
     try {
-      // Files.readString would begin with a read of one byte, after which a sysctl gives no more.
+      // Files.readString would fail here. It first reads a single byte, and a sysctl file returns
+      // nothing after its first read.
       return Optional.of(Long.parseLong(
           Files.readAllLines(Path.of("/proc/sys/kernel/overflowuid")).get(0)));
     } catch (NoSuchFileException hiddenByProcSubset) {
@@ -58,8 +60,11 @@ public final class LocalUsers {
     }
   }
 
-  /** Java has no call for this, and the program also knows the users of LDAP and the like. */
-  private static Optional<Long> askId(String... command) {
+  /**
+   * Runs the {@code id} program, and returns the user id that it prints. Java has no API for this,
+   * and the program also knows users from directories such as LDAP.
+   */
+  private static Optional<Long> runIdCommand(String... command) {
     try {
       Process id = new ProcessBuilder(command)
           .redirectError(ProcessBuilder.Redirect.DISCARD)

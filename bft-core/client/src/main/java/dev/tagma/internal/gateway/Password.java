@@ -8,7 +8,7 @@ import java.nio.file.Path;
 import java.security.MessageDigest;
 import java.util.List;
 
-/** A gateway's password. */
+/** The password that a gateway asks its peers for. */
 public final class Password {
   private static final int MIN_BYTES = 16;
   private static final int MAX_BYTES = 512;
@@ -19,7 +19,7 @@ public final class Password {
     this.secret = secret;
   }
 
-  /** Reads a file that has the password as its only line. */
+  /** Reads a file whose only non-blank line is the password. */
   public static Password read(Path file) {
     List<String> lines =
         SecretFile.read(file).lines().filter(line -> !line.isBlank()).toList();
@@ -31,7 +31,7 @@ public final class Password {
     return new Password(secret);
   }
 
-  /** The time that this takes depends only on the length of the guess, as isEqual promises. */
+  /** Returns whether a guess is the password. {@link MessageDigest#isEqual} takes a time that depends only on the length of the guess, so the timing reveals nothing about the password. */
   boolean matches(Bytes guess) {
     return MessageDigest.isEqual(guess.toByteArray(), secret);
   }

@@ -5,17 +5,23 @@ import io.netty.channel.Channel;
 import io.netty.util.AttributeKey;
 import java.util.function.Function;
 
-/** Checks the passwords that one connection gives, before it is admitted and after. */
+/**
+ * Checks the passwords that one connection gives, both before and after the connection is admitted.
+ */
 public final class PasswordCheck {
   private static final AttributeKey<PasswordCheck> KEY = AttributeKey.valueOf("tagma-password");
 
-  /** What a check has found. */
+  /** The result of checking one password. */
   public enum Result {
     RIGHT,
     WRONG,
-    /** It is wrong, and the client's user or address has given too many wrong ones. */
+    /**
+     * The password is wrong, and the peer's user or address has exceeded its limit of wrong
+     * passwords.
+     */
     TOO_MANY_WRONG,
-    GATEWAY_HAS_NONE
+    /** The gateway has no password to compare with. */
+    NO_PASSWORD_SET
   }
 
   private final Function<Bytes, Result> compare;
@@ -28,7 +34,7 @@ public final class PasswordCheck {
 
   public static PasswordCheck of(Channel channel) {
     PasswordCheck attached = channel.attr(KEY).get();
-    return attached == null ? new PasswordCheck(guess -> Result.GATEWAY_HAS_NONE) : attached;
+    return attached == null ? new PasswordCheck(guess -> Result.NO_PASSWORD_SET) : attached;
   }
 
   static void attach(Channel channel, Function<Bytes, Result> compare) {
@@ -42,7 +48,7 @@ public final class PasswordCheck {
     return result;
   }
 
-  /** Returns whether a check has found {@link Result#TOO_MANY_WRONG}. */
+  /** Returns whether any check on this connection has returned {@link Result#TOO_MANY_WRONG}. */
   public boolean isOverLimit() {
     return overLimit;
   }

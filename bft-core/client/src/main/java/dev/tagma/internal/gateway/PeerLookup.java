@@ -28,19 +28,26 @@ import java.util.function.Consumer;
 import java.util.stream.Collectors;
 
 /**
- * Learns which user of this host has made a connection. That means reading the list of all sockets,
- * so it has a thread of its own, and one reading serves all the connections that wait.
+ * Finds out which user of this host has made a connection. That needs a read of Linux's table of
+ * all sockets, which is slow. So the lookup has a thread of its own, and one read serves all the
+ * connections that are waiting.
  */
 final class PeerLookup implements AutoCloseable {
-  /** The list can skip a socket when others come and go while it is read. */
-  private static final int READINGS = 3;
+  /**
+   * How often the socket table is read before a socket counts as not listed. One read can miss a
+   * socket if other sockets open or close meanwhile.
+   */
+  private static final int MAX_TABLE_READS = 3;
 
-  private static final String CLOSED = "it had closed its socket";
+  private static final String SOCKET_CLOSED_REASON = "it had closed its socket";
 
   private final SocketTable table;
-  private final BlockingQueue<Request> waiting = new LinkedBlockingQueue<>();
+  private final BlockingQueue<LookupRequest> waiting = new LinkedBlockingQueue<>();
 
-  /** One queued task serves all who wait, so further ones are dropped. */
+  /**
+   * The lookup thread. One queued task serves all waiting connections, so its queue holds one task
+   * and discards any more.
+   */
   private final ExecutorService thread = new ThreadPoolExecutor(
       1,
       1,
@@ -50,8 +57,11 @@ final class PeerLookup implements AutoCloseable {
       new DefaultThreadFactory("tagma-peer-lookup", true),
       new ThreadPoolExecutor.DiscardPolicy());
 
-  /** The ends are those of the client's socket. */
-  private record Request(Channel channel, Ends ends, Consumer<Peer> then) {
+  /**
+   * A connection whose user is to be looked up. {@code ends} describes the peer's socket, so its
+   * own end is the peer's address.
+   */
+  private record LookupRequest(Channel channel, Ends ends, Consumer<PeerIdentity> callback) {
     InetAddress address() {
       return ends.own().getAddress();
     }
@@ -61,16 +71,21 @@ final class PeerLookup implements AutoCloseable {
     table = new SocketTable(tableFolder);
   }
 
-  /** Throws if no user can be learnt on this system. */
+  /**
+   * Checks that this system has a readable socket table. Without one, no user can be identified.
+   */
   void check() throws IOException {
     table.owners(Set.of());
   }
 
-  /** Passes on the peer of a connection, later and on the connection's thread. */
-  void find(Channel channel, Consumer<Peer> then) {
+  /**
+   * Looks up the peer of a connection in the background, and then passes it to {@code callback} on
+   * the connection's thread.
+   */
+  void find(Channel channel, Consumer<PeerIdentity> callback) {
     Ends ends = new Ends(
         (InetSocketAddress) channel.remoteAddress(), (InetSocketAddress) channel.localAddress());
-    waiting.add(new Request(channel, ends, then));
+    waiting.add(new LookupRequest(channel, ends, callback));
     thread.execute(this::answerWaiting);
   }
 
@@ -80,49 +95,53 @@ final class PeerLookup implements AutoCloseable {
   }
 
   private void answerWaiting() {
-    List<Request> requests = new ArrayList<>();
+    List<LookupRequest> requests = new ArrayList<>();
     if (waiting.drainTo(requests) == 0) {
       return;
     }
-    Map<Ends, Peer> peers = new HashMap<>();
-    String whyNot = "Linux does not list its socket";
+    Map<Ends, PeerIdentity> peers = new HashMap<>();
+    String failureReason = "Linux does not list its socket";
     try {
       identify(requests, peers);
     } catch (IOException e) {
-      whyNot = Text.reason(e);
+      failureReason = Text.reason(e);
     }
-    for (Request request : requests) {
-      Peer peer = peers.getOrDefault(request.ends(), Peer.ofUnknownUser(request.address(), whyNot));
-      // A reset frees the client's port but leaves its bytes to be read. The socket that was found
-      // may then be that of another user, who has connected from the same port since.
-      Peer confirmed = peer.isLocal() && Sockets.isBroken(request.channel())
-          ? Peer.ofUnknownUser(request.address(), CLOSED)
+    for (LookupRequest request : requests) {
+      PeerIdentity peer = peers.getOrDefault(
+          request.ends(), PeerIdentity.ofUnknownUser(request.address(), failureReason));
+      // A TCP reset frees the peer's port, but its bytes can still be read. Another user may have
+      // connected from that port since, so the socket that was found for a broken connection may be
+      // that other user's.
+      PeerIdentity confirmed = peer.isLocal() && SocketStatus.isBroken(request.channel())
+          ? PeerIdentity.ofUnknownUser(request.address(), SOCKET_CLOSED_REASON)
           : peer;
       try {
-        request.channel().eventLoop().execute(() -> request.then().accept(confirmed));
+        request.channel().eventLoop().execute(() -> request.callback().accept(confirmed));
       } catch (RejectedExecutionException stopped) {
         // The listener has closed this connection already.
       }
     }
   }
 
-  private void identify(List<Request> requests, Map<Ends, Peer> peers) throws IOException {
+  private void identify(List<LookupRequest> requests, Map<Ends, PeerIdentity> peers)
+      throws IOException {
     Set<InetAddress> ownAddresses =
         requests.stream().allMatch(request -> request.address().isLoopbackAddress())
             ? Set.of()
             : ownAddresses();
     Set<Ends> missing = new HashSet<>();
-    for (Request request : requests) {
+    for (LookupRequest request : requests) {
       if (request.address().isLoopbackAddress() || ownAddresses.contains(request.address())) {
-        // A socket that was reset is not listed, and the search for it would take every reading.
-        if (!Sockets.isBroken(request.channel())) {
+        // A socket that was reset is not in the table, so searching for it would waste all the
+        // reads of the table.
+        if (!SocketStatus.isBroken(request.channel())) {
           missing.add(request.ends());
         }
       } else {
-        peers.put(request.ends(), Peer.at(request.address()));
+        peers.put(request.ends(), PeerIdentity.at(request.address()));
       }
     }
-    for (int i = 0; i < READINGS && !missing.isEmpty(); i++) {
+    for (int i = 0; i < MAX_TABLE_READS && !missing.isEmpty(); i++) {
       Optional<Long> unmapped = LocalUsers.idOfUnmapped();
       table.owners(missing).forEach((ends, owner) -> {
         missing.remove(ends);
@@ -131,14 +150,14 @@ final class PeerLookup implements AutoCloseable {
     }
   }
 
-  private static Peer localPeer(
+  private static PeerIdentity localPeer(
       InetAddress address, Optional<Long> owner, Optional<Long> unmapped) {
     if (owner.isEmpty()) {
-      return Peer.ofUnknownUser(address, CLOSED);
+      return PeerIdentity.ofUnknownUser(address, SOCKET_CLOSED_REASON);
     }
     return owner.equals(unmapped)
-        ? Peer.ofUnknownUser(address, "it is outside the gateway's user namespace")
-        : Peer.ofUser(address, owner.get());
+        ? PeerIdentity.ofUnknownUser(address, "it is outside the gateway's user namespace")
+        : PeerIdentity.ofUser(address, owner.get());
   }
 
   private static Set<InetAddress> ownAddresses() throws SocketException {

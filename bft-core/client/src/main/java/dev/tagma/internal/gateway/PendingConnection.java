@@ -14,23 +14,29 @@ import java.util.Optional;
 import javax.net.ssl.SSLException;
 
 /**
- * A connection that is not admitted: it has yet to set up TLS or give the password, or is to be
- * told that it is refused. A gateway adds a handler that does those things in its own protocol.
+ * A connection that has not been admitted. Its peer has yet to set up TLS or give the password, or
+ * must be told that it is refused. Each gateway adds a handler that does these things in the
+ * gateway's own protocol.
  */
-@SuppressWarnings("FutureReturnValueIgnored") // Nothing follows from how a closing ends.
+@SuppressWarnings("FutureReturnValueIgnored") // A failure to close needs no handling.
 public final class PendingConnection {
-  /** Enough for a handshake with a chain of certificates, and one full TLS record after it. */
+  /**
+   * How many bytes a peer may send before it is admitted. This is enough for a TLS handshake with a
+   * chain of certificates, and one full TLS record after it.
+   */
   static final int MAX_BYTES = 32 << 10;
 
   private final Channel channel;
-  private final Peer peer;
+  private final PeerIdentity peer;
   private final AccessControl control;
+  /** Whether the peer's user or address is admitted without a password. */
   private final boolean trusted;
+
   private final ByteLimit byteLimit = new ByteLimit();
   private boolean hasTls;
   private boolean admitted;
 
-  PendingConnection(Channel channel, Peer peer, boolean trusted, AccessControl control) {
+  PendingConnection(Channel channel, PeerIdentity peer, boolean trusted, AccessControl control) {
     this.channel = channel;
     this.peer = peer;
     this.trusted = trusted;
@@ -42,9 +48,9 @@ public final class PendingConnection {
     return channel;
   }
 
-  /** Returns why the client can never be admitted, if so, in words for that client. */
-  public Optional<String> refusal() {
-    return trusted || control.access().authenticates()
+  /** If this peer can never be admitted, returns the reason, worded to be sent to the peer. */
+  public Optional<String> refusalReason() {
+    return trusted || control.access().acceptsCredentials()
         ? Optional.empty()
         : Optional.of("this gateway does not admit " + peer.description()
             + "; its --help tells how to admit others than its own user and root");
@@ -62,17 +68,22 @@ public final class PendingConnection {
     return PasswordCheck.of(channel);
   }
 
-  /** Makes TLS of all further bytes. If the handshake fails, the connection is closed. */
-  public void startTls(Runnable then) {
+  /**
+   * Starts TLS for all further bytes, and runs {@code onHandshakeDone} if the handshake succeeds.
+   * If the handshake fails, the connection is closed.
+   */
+  public void startTls(Runnable onHandshakeDone) {
     SslHandler tls = control.access().tls().orElseThrow().newHandler(channel.alloc());
-    // A client that has stopped reading must not keep a closed connection's memory in use.
+    // Do not wait to flush the TLS close notification. A peer that has stopped reading could
+    // otherwise keep a closed connection's memory in use.
     tls.setCloseNotifyFlushTimeoutMillis(1);
     tls.handshakeFuture().addListener(handshake -> {
       if (handshake.isSuccess()) {
         hasTls = true;
-        then.run();
+        onHandshakeDone.run();
       } else if (handshake.cause() instanceof SSLException failure) {
-        // The message of a NotSslRecordException can hold the client's bytes, and so a password.
+        // Do not print the message of a NotSslRecordException. It can contain the peer's bytes, and
+        // so a password.
         close(
             failure instanceof NotSslRecordException
                 ? "it does not use TLS"
@@ -80,17 +91,18 @@ public final class PendingConnection {
       }
     });
     String first = channel.pipeline().context(byteLimit).name();
-    channel.pipeline().addAfter(first, null, new TlsEnd()).addAfter(first, null, tls);
+    channel.pipeline().addAfter(first, null, new TlsCloseAdapter()).addAfter(first, null, tls);
   }
 
   /**
-   * Adds the handlers of an admitted connection behind those that it has. The caller then removes
-   * its own, and passes on the bytes that it has not used.
+   * Admits the connection, which makes the gateway add its normal handlers behind the existing
+   * ones. The caller must then remove its own handler, and pass on any bytes that it has not used.
    *
-   * @throws IllegalStateException if the client has not done all that it must
+   * @throws IllegalStateException if the peer is refused, or has yet to set up TLS or give the
+   *     password
    */
   public void admit() {
-    if (refusal().isPresent() || needsTls() || needsPassword()) {
+    if (refusalReason().isPresent() || needsTls() || needsPassword()) {
       throw new IllegalStateException(peer.description() + " has not earned admission");
     }
     admitted = true;
@@ -98,7 +110,7 @@ public final class PendingConnection {
     control.admit(this);
   }
 
-  /** Closes it, and logs why. */
+  /** Closes the connection, and prints a warning with the reason. */
   public void close(String reason) {
     control.warn("closed the connection of " + peer.description() + ": " + reason);
     channel.close();
@@ -108,13 +120,18 @@ public final class PendingConnection {
     return peer.source();
   }
 
+  /**
+   * Closes a pending connection that sends more than {@link #MAX_BYTES}, or whose peer stops
+   * sending.
+   */
   private final class ByteLimit extends ChannelInboundHandlerAdapter {
     private long received;
 
     @Override
     public void channelRead(ChannelHandlerContext context, Object bytes) {
       received += ((ByteBuf) bytes).readableBytes();
-      // The bytes that earn admission may come in one read with any number of later ones.
+      // Pass the bytes on before checking the limit. The bytes that get the peer admitted may
+      // arrive in one read with any number of later bytes.
       context.fireChannelRead(bytes);
       if (!admitted && received > MAX_BYTES && channel.isActive()) {
         close("it sent over " + MAX_BYTES + " bytes without being admitted");
@@ -131,8 +148,12 @@ public final class PendingConnection {
     }
   }
 
-  /** Makes the ways in which TLS ends look like those of TCP to the handlers behind it. */
-  private static final class TlsEnd extends ChannelInboundHandlerAdapter {
+  /**
+   * Makes the end of a TLS session look like the end of a TCP connection to later handlers. A close
+   * notification becomes a shutdown of the input, and a record that cannot be decoded closes the
+   * connection.
+   */
+  private static final class TlsCloseAdapter extends ChannelInboundHandlerAdapter {
     @Override
     public void userEventTriggered(ChannelHandlerContext context, Object event) {
       context.fireUserEventTriggered(

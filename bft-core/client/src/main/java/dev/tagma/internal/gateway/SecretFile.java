@@ -8,7 +8,7 @@ import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermission;
 import java.util.Set;
 
-/** Reads a password or a key, unless every user of the host could do so too. */
+/** Reads a file that holds a password or a private key. It refuses a file that every user of the host may read or write. */
 final class SecretFile {
   private SecretFile() {}
 

@@ -32,11 +32,17 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import javax.net.ssl.SSLException;
 
-/** A gateway's certificate and key, and the authorities whose certificates admit a client. */
+/**
+ * A gateway's TLS settings: its certificate and private key, and the certificate authorities, if
+ * any, that must have signed a peer's certificate.
+ */
 public final class ServerTls {
   private static final String EDDSA = "EdDSA";
 
-  /** For each kind of key, a signature with which to check that a pair belongs together. */
+  /**
+   * For each key algorithm, a signature algorithm with which to check that a private key matches
+   * its certificate.
+   */
   private static final Map<String, String> SIGNATURES =
       Map.of("RSA", "SHA256withRSA", "EC", "SHA256withECDSA", EDDSA, EDDSA);
 
@@ -48,12 +54,19 @@ public final class ServerTls {
     this.asksForCertificates = asksForCertificates;
   }
 
-  /** Reads PEM files. The first has the gateway's certificate, and then any intermediate ones. */
+  /**
+   * Reads the settings from PEM files.
+   *
+   * @param chainFile the gateway's certificate, followed by any intermediate certificates
+   * @param keyFile the gateway's private key, in unencrypted PKCS #8 form
+   * @param authoritiesFile if present, every peer must show a certificate that one of these
+   *     authorities has signed
+   */
   public static ServerTls read(Path chainFile, Path keyFile, Optional<Path> authoritiesFile) {
     List<X509Certificate> chain = certificates(chainFile);
     List<X509Certificate> authorities =
         authoritiesFile.map(ServerTls::certificates).orElse(List.of());
-    // Netty's BoringSSL is the faster, but fails with Ed25519 certificates.
+    // Netty's BoringSSL is faster than the JDK's TLS, but fails with Ed25519 certificates.
     boolean boringSsl = OpenSsl.isAvailable()
         && Stream.concat(chain.stream(), authorities.stream())
             .noneMatch(each -> each.getPublicKey().getAlgorithm().equals(EDDSA));
@@ -93,27 +106,30 @@ public final class ServerTls {
     return found;
   }
 
-  /** Netty would take a key of another certificate, and then fail each handshake. */
-  private static PrivateKey privateKey(Path file, PublicKey certified, Path chainFile) {
+  /**
+   * Reads a private key, and checks that it matches the public key of the gateway's certificate.
+   * Netty would accept the key of another certificate, and then fail every handshake.
+   */
+  private static PrivateKey privateKey(Path file, PublicKey certificateKey, Path chainFile) {
     List<byte[]> blocks = pemBlocks(SecretFile.read(file), "PRIVATE KEY");
     ConfigException.require(
         !blocks.isEmpty(),
         file + " has no unencrypted PKCS #8 key; 'openssl pkey -in " + file
             + "' converts a key of another form");
-    String algorithm = SIGNATURES.get(certified.getAlgorithm());
+    String algorithm = SIGNATURES.get(certificateKey.getAlgorithm());
     if (algorithm == null) {
       throw new ConfigException(chainFile + " must be for an RSA, ECDSA or EdDSA key");
     }
     String mismatch = file + " is not the key of the first certificate in " + chainFile;
     try {
-      PrivateKey key = KeyFactory.getInstance(certified.getAlgorithm())
+      PrivateKey key = KeyFactory.getInstance(certificateKey.getAlgorithm())
           .generatePrivate(new PKCS8EncodedKeySpec(blocks.get(0)));
       byte[] sample = "sample".getBytes(UTF_8);
       Signature signature = Signature.getInstance(algorithm);
       signature.initSign(key);
       signature.update(sample);
       byte[] signed = signature.sign();
-      signature.initVerify(certified);
+      signature.initVerify(certificateKey);
       signature.update(sample);
       ConfigException.require(signature.verify(signed), mismatch);
       return key;
@@ -122,7 +138,10 @@ public final class ServerTls {
     }
   }
 
-  /** Returns the blocks that have a label. One that is not Base64 comes back empty. */
+  /**
+   * Returns the decoded contents of all PEM blocks with the given label. A block that is not valid
+   * Base64 is returned as an empty array.
+   */
   private static List<byte[]> pemBlocks(String text, String label) {
     return Pattern.compile("-----BEGIN " + label + "-----([^-]*)-----END")
         .matcher(text)

@@ -16,15 +16,14 @@ import java.util.StringTokenizer;
 import java.util.function.Predicate;
 
 /**
- * A line in one of Linux's lists of TCP sockets.
- *
- * @param unacknowledgedBytes what was written to it, and is not known to be at the other end
- * @param unreadBytes what has come, and its process has not read
- * @param isOpen whether a process has it open. One that was closed shows the user 0 whoever made it
+ * One row of Linux's tables of TCP sockets, {@code /proc/net/tcp} and {@code tcp6}.
+ * @param unacknowledgedBytes how many bytes were written to the socket, and have not been acknowledged by the other end
+ * @param unreadBytes how many bytes have arrived, and have not been read by the socket's process
+ * @param isOpen whether a process has the socket open. A closed socket shows user 0, whoever created it
  */
 public record SocketRow(
     Ends ends, int state, long unacknowledgedBytes, long unreadBytes, long user, boolean isOpen) {
-  /** Unlike {@code /proc/net}, this also exists under systemd's {@code ProcSubset=pid}. */
+  /** The folder with the socket tables of this process's network namespace. Unlike {@code /proc/net}, it also exists under systemd's {@code ProcSubset=pid}. */
   public static final Path OF_THIS_PROCESS = Path.of("/proc/self/net");
 
   public static final int ESTABLISHED = 1;
@@ -32,6 +31,7 @@ public record SocketRow(
   public static final int FIN_WAIT2 = 5;
   public static final int TIME_WAIT = 6;
 
+  // The indexes of the columns in a row.
   private static final int OWN_END = 1;
   private static final int OTHER_END = 2;
   private static final int STATE = 3;
@@ -39,20 +39,20 @@ public record SocketRow(
   private static final int UID = 7;
   private static final int INODE = 9;
 
-  /** The two ends of a socket. */
+  /** The local address ({@code own}) and the remote address ({@code other}) of a socket. */
   public record Ends(InetSocketAddress own, InetSocketAddress other) {}
 
-  /** Returns the lists in a folder. An IPv4 connection can be in either, by a mapped address. */
+  /** Returns the socket tables in a folder: {@code tcp}, and {@code tcp6} if it exists. An IPv4 connection can be in either table, because an IPv6 socket can have an IPv4-mapped address. */
   public static List<Path> files(Path folder) {
     return Files.exists(folder.resolve("tcp6"))
         ? List.of(folder.resolve("tcp"), folder.resolve("tcp6"))
         : List.of(folder.resolve("tcp"));
   }
 
-  /** Shows the rows of a list, for as long as {@code wantsMore} returns true. */
+  /** Passes the rows of a socket table to {@code wantsMore}, until that returns false or the table ends. */
   public static void read(Path file, Predicate<SocketRow> wantsMore) throws IOException {
     try (BufferedReader lines = Files.newBufferedReader(file, US_ASCII)) {
-      lines.readLine(); // The names of the columns.
+      lines.readLine(); // Skip the column headings.
       String line = lines.readLine();
       while (line != null && wantsMore.test(parse(line))) {
         line = lines.readLine();
@@ -77,14 +77,15 @@ public record SocketRow(
         !row[INODE].equals("0"));
   }
 
-  /** Reads ADDRESS:PORT in hex. The address is in words of 32 bits, in the host's byte order. */
+  /** Parses ADDRESS:PORT in hexadecimal. The address consists of 32-bit words, each in the host's byte order. */
   private static InetSocketAddress address(String text) throws IOException {
     int colon = text.indexOf(':');
     ByteBuffer bytes = ByteBuffer.allocate(colon / 2).order(ByteOrder.nativeOrder());
     for (int at = 0; at < colon; at += 8) {
       bytes.putInt(HexFormat.fromHexDigits(text, at, at + 8));
     }
-    // This turns an IPv4-mapped address into the IPv4 one, as Java does for its own sockets.
+    // getByAddress turns an IPv4-mapped address into the plain IPv4 address, as Java does for its
+    // own sockets.
     return new InetSocketAddress(
         InetAddress.getByAddress(bytes.array()),
         HexFormat.fromHexDigits(text, colon + 1, text.length()));

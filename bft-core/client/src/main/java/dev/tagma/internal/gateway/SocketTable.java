@@ -11,10 +11,10 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 
-/** Linux's lists of the TCP sockets in this network namespace, which tell who owns each. */
+/** Finds the owners of TCP sockets in Linux's socket tables for this network namespace. */
 final class SocketTable {
 
-  /** The last two are of a client that has only stopped sending. */
+  /** The TCP states in which a peer's socket counts as connected. A peer that has only stopped sending is in FIN_WAIT1 or FIN_WAIT2. */
   private static final Set<Integer> CONNECTED =
       Set.of(SocketRow.ESTABLISHED, SocketRow.FIN_WAIT1, SocketRow.FIN_WAIT2);
 
@@ -25,9 +25,8 @@ final class SocketTable {
   }
 
   /**
-   * Finds the owners of many sockets in one pass.
-   *
-   * @return an entry for each socket that is listed, which is empty if no process has it open
+   * Finds the owners of many sockets in one pass over the tables.
+   * @return an entry for each wanted socket that is listed. Its value is the owner's user id, or empty if no process has the socket open and connected
    */
   Map<Ends, Optional<Long>> owners(Set<Ends> wanted) throws IOException {
     Map<Ends, Optional<Long>> found = new HashMap<>();
@@ -42,7 +41,7 @@ final class SocketTable {
         return found.size() < wanted.size();
       });
       if (found.size() == wanted.size()) {
-        // The next clients are likely to be in the same file.
+        // Read this table first next time, because the next peers are likely to be in it too.
         Collections.swap(files, 0, i);
         break;
       }

@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.internal.util.Clock;
-import dev.tagma.internal.util.Warnings;
+import dev.tagma.internal.util.RateLimitedLogger;
 import dev.tagma.internal.yaml.ConfigException;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
@@ -31,17 +31,20 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** A listener whose protocol is one letter: A to who is admitted, and P to who is pending. */
+/**
+ * Tests access control through a real listener with a one-letter protocol. The listener sends A to
+ * an admitted connection, and P to a pending one.
+ */
 class AccessControlTest {
   private static final InetSocketAddress LOOPBACK =
       new InetSocketAddress(InetAddress.getLoopbackAddress(), 0);
-  private static final Access NOBODY_KNOWN =
-      new Access(LOOPBACK, Set.of(4_000_000_000L), List.of(), Optional.empty(), Optional.empty());
+  private static final AccessPolicy ONLY_ANOTHER_USER = new AccessPolicy(
+      LOOPBACK, Set.of(4_000_000_000L), List.of(), Optional.empty(), Optional.empty());
   private static final int MAX_PENDING = 4;
   private static final long NO_TIMEOUT = 600_000;
   private static final long SHORT_TIMEOUT = 2_000;
 
-  private final Listener listener = new Listener("test");
+  private final GatewayListener listener = new GatewayListener("test");
   private final BlockingQueue<PendingConnection> pending = new LinkedBlockingQueue<>();
   private final List<Socket> sockets = new ArrayList<>();
 
@@ -57,8 +60,8 @@ class AccessControlTest {
   }
 
   @Test
-  void everyConnectionOfABurstFromTheOwnUserIsAdmitted() throws IOException {
-    listen(Access.ownUserAndRoot(LOOPBACK), NO_TIMEOUT, SocketRow.OF_THIS_PROCESS);
+  void everyConnectionOfABurstFromTheGatewaysOwnUserIsAdmitted() throws IOException {
+    listen(AccessPolicy.ownUserAndRoot(LOOPBACK), NO_TIMEOUT, SocketRow.OF_THIS_PROCESS);
     for (int i = 0; i < 300; i++) {
       connect(0);
     }
@@ -69,26 +72,26 @@ class AccessControlTest {
 
   @Test
   void anotherUserIsRefusedAndCannotBeAdmittedByMistake() throws Exception {
-    listen(NOBODY_KNOWN, NO_TIMEOUT, SocketRow.OF_THIS_PROCESS);
+    listen(ONLY_ANOTHER_USER, NO_TIMEOUT, SocketRow.OF_THIS_PROCESS);
     assertThat(connect(0).getInputStream().read()).isEqualTo('P');
     PendingConnection connection = pending.take();
-    assertThat(connection.refusal().orElseThrow())
+    assertThat(connection.refusalReason().orElseThrow())
         .contains("does not admit user " + Files.getAttribute(folder, "unix:uid"));
     assertThatThrownBy(connection::admit).isInstanceOf(IllegalStateException.class);
   }
 
   @Test
-  void aClientThatHasClosedIsNotTakenForRoot() throws Exception {
-    listen(Access.ownUserAndRoot(LOOPBACK), NO_TIMEOUT, SocketRow.OF_THIS_PROCESS);
+  void aPeerThatHasClosedItsSocketIsNotMistakenForRoot() throws Exception {
+    listen(AccessPolicy.ownUserAndRoot(LOOPBACK), NO_TIMEOUT, SocketRow.OF_THIS_PROCESS);
     CompletableFuture<Boolean> resume = pauseListener();
     connect(0).close();
     resume.complete(true);
-    assertThat(pending.take().refusal().orElseThrow()).contains("it had closed its socket");
+    assertThat(pending.take().refusalReason().orElseThrow()).contains("it had closed its socket");
   }
 
   @Test
-  void aClientThatHasResetIsNotTakenForTheNextOwnerOfItsPort() throws Exception {
-    listen(Access.ownUserAndRoot(LOOPBACK), NO_TIMEOUT, SocketRow.OF_THIS_PROCESS);
+  void aPeerThatHasResetIsNotMistakenForTheNextOwnerOfItsPort() throws Exception {
+    listen(AccessPolicy.ownUserAndRoot(LOOPBACK), NO_TIMEOUT, SocketRow.OF_THIS_PROCESS);
     CompletableFuture<Boolean> resume = pauseListener();
     Socket first = connect(0);
     int port = first.getLocalPort();
@@ -100,12 +103,12 @@ class AccessControlTest {
     assertThat(second.getInputStream().read()).isEqualTo('A');
     assertThat(pending)
         .singleElement()
-        .matches(connection -> connection.refusal().isPresent());
+        .matches(connection -> connection.refusalReason().isPresent());
   }
 
   @Test
-  void aSystemThatDoesNotTellUsersIsAnErrorAtTheStart() {
-    assertThatThrownBy(() -> listen(Access.ownUserAndRoot(LOOPBACK), NO_TIMEOUT, folder))
+  void listeningFailsOnASystemWithoutASocketTable() {
+    assertThatThrownBy(() -> listen(AccessPolicy.ownUserAndRoot(LOOPBACK), NO_TIMEOUT, folder))
         .isInstanceOf(ConfigException.class)
         .hasMessageContaining("does not tell which user");
   }
@@ -113,30 +116,31 @@ class AccessControlTest {
   @Test
   void aSocketThatIsNotListedIsRefused() throws Exception {
     Files.writeString(folder.resolve("tcp"), "columns\n");
-    listen(Access.ownUserAndRoot(LOOPBACK), NO_TIMEOUT, folder);
+    listen(AccessPolicy.ownUserAndRoot(LOOPBACK), NO_TIMEOUT, folder);
     connect(0);
-    assertThat(pending.take().refusal().orElseThrow()).contains("does not list its socket");
+    assertThat(pending.take().refusalReason().orElseThrow()).contains("does not list its socket");
   }
 
   @Test
   void aPendingConnectionIsClosedWhenItsTimeIsUp() throws IOException {
-    listen(NOBODY_KNOWN, SHORT_TIMEOUT, SocketRow.OF_THIS_PROCESS);
+    listen(ONLY_ANOTHER_USER, SHORT_TIMEOUT, SocketRow.OF_THIS_PROCESS);
     assertThat(connect(0).getInputStream()).hasContent("P");
   }
 
   @Test
   void aPendingConnectionIsClosedWhenItHasSentTooMuch() throws IOException {
-    listen(NOBODY_KNOWN, NO_TIMEOUT, SocketRow.OF_THIS_PROCESS);
+    listen(ONLY_ANOTHER_USER, NO_TIMEOUT, SocketRow.OF_THIS_PROCESS);
     Socket socket = connect(0);
     socket.getOutputStream().write(new byte[PendingConnection.MAX_BYTES + 1]);
     assertThat(socket.getInputStream()).hasContent("P");
   }
 
   @Test
-  void aFloodPushesOutOnlyItsOwnOldestConnections() throws Exception {
+  void aFloodEvictsOnlyItsOwnOldestPendingConnections() throws Exception {
     Path table = Files.writeString(folder.resolve("tcp"), "columns\n");
-    listen(NOBODY_KNOWN, NO_TIMEOUT, folder);
-    // This one's user is not known, so it counts for another source than the rest.
+    listen(ONLY_ANOTHER_USER, NO_TIMEOUT, folder);
+    // The table is still empty, so the first connection's user is unknown. It therefore has a
+    // different source from the later connections.
     assertThat(connect(0).getInputStream().read()).isEqualTo('P');
     Files.delete(table);
     Files.createSymbolicLink(table, SocketRow.OF_THIS_PROCESS.resolve("tcp6"));
@@ -153,9 +157,9 @@ class AccessControlTest {
   }
 
   @Test
-  void aStalledLookupHoldsFewConnectionsForAShortTimeAndTheRestAreServedAfterIt() throws Exception {
+  void aStalledLookupTimesOutAFewConnectionsAndTheRestAreAdmittedAfterIt() throws Exception {
     Path table = Files.writeString(folder.resolve("tcp"), "columns\n");
-    listen(Access.ownUserAndRoot(LOOPBACK), SHORT_TIMEOUT, folder);
+    listen(AccessPolicy.ownUserAndRoot(LOOPBACK), SHORT_TIMEOUT, folder);
     try (Closeable unused = stall(table)) {
       CompletableFuture<Boolean> resume = pauseListener();
       for (int i = 0; i < 3 * MAX_PENDING; i++) {
@@ -175,9 +179,9 @@ class AccessControlTest {
   }
 
   @Test
-  void aClientThatHasResetCostsNoReading() throws Exception {
+  void aPeerThatHasResetCausesNoReadOfTheSocketTable() throws Exception {
     Path table = Files.writeString(folder.resolve("tcp"), "columns\n");
-    listen(Access.ownUserAndRoot(LOOPBACK), NO_TIMEOUT, folder);
+    listen(AccessPolicy.ownUserAndRoot(LOOPBACK), NO_TIMEOUT, folder);
     try (Closeable unused = stall(table)) {
       CompletableFuture<Boolean> resume = pauseListener();
       Socket socket = connect(0);
@@ -185,15 +189,15 @@ class AccessControlTest {
       socket.close();
       resume.complete(true);
 
-      assertThat(pending.take().refusal().orElseThrow()).contains("it had closed its socket");
+      assertThat(pending.take().refusalReason().orElseThrow()).contains("it had closed its socket");
     }
   }
 
   @Test
-  void readsFitASmallMemoryFromBeforeAdmission() throws Exception {
+  void aSmallMemoryBudgetLimitsReadSizesEvenBeforeAdmission() throws Exception {
     BlockingQueue<Integer> reads = new LinkedBlockingQueue<>();
     listener.listen(
-        NOBODY_KNOWN,
+        ONLY_ANOTHER_USER,
         connection -> connection
             .channel()
             .pipeline()
@@ -204,8 +208,8 @@ class AccessControlTest {
               }
             }),
         1,
-        new Memory(8 << 20),
-        new Warnings(AccessControlTest.class, Clock.SYSTEM),
+        new ConnectionMemoryBudget(8 << 20),
+        new RateLimitedLogger(AccessControlTest.class, Clock.SYSTEM),
         (channel, account) -> {});
     connect(0).getOutputStream().write(new byte[PendingConnection.MAX_BYTES]);
 
@@ -216,32 +220,39 @@ class AccessControlTest {
     }
   }
 
-  /** Makes a named pipe of a file, so that a reading of it lasts until the result is closed. */
+  /**
+   * Replaces a file with a named pipe, so that a read of the file blocks until the returned object
+   * is closed.
+   */
   private static Closeable stall(Path table) throws Exception {
     Files.delete(table);
     assertThat(new ProcessBuilder("mkfifo", table.toString()).start().waitFor()).isZero();
     return new RandomAccessFile(table.toFile(), "rw");
   }
 
-  private void listen(Access access, long pendingMillis, Path socketTable) throws IOException {
+  private void listen(AccessPolicy access, long pendingMillis, Path socketTable)
+      throws IOException {
     listener.listen(
         access,
-        new AccessControl.Limits(MAX_PENDING, pendingMillis),
+        new AccessControl.PendingLimits(MAX_PENDING, pendingMillis),
         socketTable,
         connection -> {
           pending.add(connection);
-          say(connection.channel(), 'P');
+          sendLetter(connection.channel(), 'P');
         },
-        channel -> say(channel, 'A'));
+        channel -> sendLetter(channel, 'A'));
   }
 
-  private static void say(Channel channel, char letter) {
+  private static void sendLetter(Channel channel, char letter) {
     channel
         .writeAndFlush(Unpooled.buffer().writeByte(letter))
         .addListener(ChannelFutureListener.CLOSE_ON_FAILURE);
   }
 
-  /** Leaves new connections in the kernel's backlog until the result is completed. */
+  /**
+   * Blocks the listener's thread until the returned future is completed. New connections wait in
+   * the kernel's backlog meanwhile.
+   */
   private CompletableFuture<Boolean> pauseListener() {
     CompletableFuture<Boolean> paused = new CompletableFuture<>();
     CompletableFuture<Boolean> resume = new CompletableFuture<>();

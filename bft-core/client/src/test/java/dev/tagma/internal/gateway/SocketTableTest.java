@@ -26,7 +26,7 @@ class SocketTableTest {
 
   @ParameterizedTest
   @CsvSource({"INET, 127.0.0.1", "INET6, 127.0.0.1", "INET6, ::1"})
-  void aSocketHasItsOwnerUntilItIsClosedAndIsNotRootsAfterwards(
+  void aSocketHasItsOwnerUntilItIsClosedAndNoOwnerAfterwards(
       StandardProtocolFamily family, String host) throws IOException {
     long own = (Integer) Files.getAttribute(folder, "unix:uid");
     try (ServerSocketChannel server =
@@ -45,7 +45,7 @@ class SocketTableTest {
   }
 
   @Test
-  void aListInAnotherFormatIsAnError() throws IOException {
+  void aTableInAnotherFormatIsAnError() throws IOException {
     Files.writeString(folder.resolve("tcp"), "columns\n0: 1 2 3\n");
     InetSocketAddress any = new InetSocketAddress(1);
     assertThatThrownBy(() -> new SocketTable(folder).owners(Set.of(new Ends(any, any))))

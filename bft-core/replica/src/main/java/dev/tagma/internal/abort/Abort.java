@@ -9,10 +9,8 @@ import dev.tagma.internal.codec.Encoder;
 import java.util.Comparator;
 
 /**
- * A place in a slot at which a client's turn is ended from outside the log. The client resends the
- * operations that follow. Aborts of one slot are ordered as execution comes to them.
- *
- * @param history the hash of the history up to the slot, since a speculative slot may be replaced
+ * An operation in a slot at which the executors may agree to end a client's turn, and what then becomes of that operation. An abort takes effect only once it has a certificate. The client then resends the operations that follow the aborted one. The aborts of one slot sort in the order in which execution reaches them.
+ * @param history the history hash at the slot, which tells a speculative slot from the slot that replaces it
  * @param envelope the envelope's index in the batch
  * @param operation the operation's index in that envelope
  */
@@ -23,11 +21,11 @@ public record Abort(long slot, Digest history, int envelope, int operation, Kind
       .thenComparingInt(Abort::operation)
       .thenComparing(Abort::kind);
 
-  /** What becomes of the operation itself. */
+  /** What becomes of the aborted operation itself. */
   public enum Kind {
-    /** It is not started, because the slot has taken too long. The client resends it too. */
+    /** The operation is not started, because its slot has taken too long. The client resends it. */
     DEFER,
-    /** It fails, because it has passed the time limit or ended in an error of the JVM. */
+    /** The operation fails, because it has passed the time limit or ended in an error of the JVM. */
     FAIL
   }
 
@@ -40,16 +38,17 @@ public record Abort(long slot, Digest history, int envelope, int operation, Kind
         in.constant(Kind.class));
   }
 
-  /** Returns how messages and commands name the operation: {@code SLOT:ENVELOPE:OPERATION}. */
+  /** Returns the operation's name in messages and on the command line: {@code SLOT:ENVELOPE:INDEX}. */
   public String name() {
     return slot + ":" + envelope + ":" + operation;
   }
 
-  /** Names the operation with its slot and its client, for a message. */
+  /** Returns a phrase for a message, which names the operation, its client and its slot. */
   public String describe(ClientId client) {
     return "operation " + name() + " of " + client + " in slot " + slot;
   }
 
+  /** Returns whether both aborts name the same slot of the same history. */
   public boolean isInSameSlot(Abort other) {
     return slot == other.slot && history.equals(other.history);
   }

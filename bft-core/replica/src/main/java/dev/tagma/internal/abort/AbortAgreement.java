@@ -1,16 +1,16 @@
 package dev.tagma.internal.abort;
 
-import dev.tagma.internal.abort.AbortMessage.Approval;
-import dev.tagma.internal.abort.AbortMessage.Certificate;
-import dev.tagma.internal.abort.AbortMessage.Promise;
-import dev.tagma.internal.abort.AbortMessage.Refusal;
+import dev.tagma.internal.abort.AbortMessage.AbortCertificate;
+import dev.tagma.internal.abort.AbortMessage.AbortRefusal;
+import dev.tagma.internal.abort.AbortMessage.AbortVote;
+import dev.tagma.internal.abort.AbortMessage.AdminApproval;
 import dev.tagma.internal.abort.AbortMessage.Running;
-import dev.tagma.internal.abort.AbortMessage.Stopped;
+import dev.tagma.internal.abort.AbortMessage.Stuck;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.crypto.Keyring;
-import dev.tagma.internal.crypto.Purpose;
 import dev.tagma.internal.crypto.Signature;
+import dev.tagma.internal.crypto.SignatureDomain;
 import dev.tagma.internal.util.Clock;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -26,396 +26,497 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * One executor's part in deciding what becomes of a slot that does not finish. Time, stack and heap
- * differ between replicas, so none may fail an operation for those by itself. It lives on the
- * execution stage, and has no I/O.
+ * One executor's side of the protocol by which executors agree to abort an operation that does not
+ * finish. Speed, stack and heap differ between replicas, so a replica that failed such an operation
+ * by itself could diverge from the others. This class runs on the execution stage, and does no I/O.
  *
  * <ol>
- *   <li>An executor that cannot finish an operation logs that it has stopped there, and says so.
- *   <li>If all executors have stopped there, it logs and signs a promise. The promises of all are a
- *       certificate, which fails the operation everywhere.
- *   <li>An executor that has passed the operation logs and signs a refusal instead. So does one
- *       that sees a refusal, unless it has promised. f+1 refusals show that there will be no
- *       certificate, and release all to try again, with more time and a larger stack.
+ *   <li>An executor that cannot finish an operation logs that it is stuck there, and tells the
+ *       other executors.
+ *   <li>Once all executors are stuck at the operation, each logs and signs an abort vote. The votes
+ *       of all executors form a certificate, which fails the operation everywhere.
+ *   <li>An executor that has passed the operation logs and signs an abort refusal instead. So does
+ *       an executor that sees a refusal and has not voted. f+1 refusals prove that the executors
+ *       will form no certificate. They release every stuck executor to try again, with more time
+ *       and a larger stack.
  * </ol>
  *
- * So no correct executor passes an operation at which another cannot be released, unless an admin
- * has stepped in. A slot of many slow operations is ended in the same way: once all executors have
- * said that it is slow, they stop before the same operation, which is deferred. docs/aborts.md has
- * the reason for each rule.
+ * <p>So unless an admin steps in, an operation that one correct executor has passed never leaves
+ * another stuck for good. The same steps cut a slot of many slow operations short: once all
+ * executors have reported that the slot is slow, they stop before the same operation, and defer it.
+ *
+ * <p>This protocol is Tagma's own, and not from a paper. docs/aborts.md gives the reason for each
+ * rule.
  */
 public final class AbortAgreement {
-  /** Each retry has twice the time and four times the stack of the attempt before. */
+  /**
+   * How often an operation is retried. Each retry has twice the time and four times the stack of
+   * the attempt before it.
+   */
   private static final int MAX_RETRIES = 4;
 
+  /** How often an executor that is slow or waiting repeats its report to the other executors. */
   private static final long REPORT_MILLIS = 200;
 
-  /** Between retries the stage must be free for a while, so that it hears an admin. */
+  /**
+   * After its k-th retry fails, an executor waits for k times this long before the next. The pause
+   * leaves the execution stage free to answer an admin.
+   */
   private static final long RETRY_PAUSE_MILLIS = 2_000;
 
-  /** Finding a common place takes a few stops. Each further one waits for twice the slot's time. */
-  private static final int FREE_STOPS = 4;
+  /**
+   * How often an executor may stop in a slow slot without backing off, since executors need a few
+   * stops to find a common operation. Each further stop doubles the time that the slot must have
+   * run: the fifth stop needs 2 × {@code slowSlotMillis}, and the sixth 4 ×.
+   */
+  private static final int STOPS_WITHOUT_BACKOFF = 4;
 
   private static final Logger LOG = LoggerFactory.getLogger(AbortAgreement.class);
 
-  /** What it needs of the replica. */
+  /** What the abort agreement needs from the rest of the replica. */
   public interface Effects {
-    /** Sends a message once all that was logged before it is on disk. */
+    /** Sends a message once every record that was logged before it is on disk. */
     void send(ReplicaId to, AbortMessage message);
 
-    /** Logs a record, and runs {@code then} on this stage once it is on disk. */
+    /** Logs a record, and runs {@code then} on the execution stage once the record is on disk. */
     void log(AbortMessage record, Runnable then);
 
-    /** Returns whether this replica has executed past a place. */
-    boolean hasPassed(Abort place);
+    /** Returns whether this replica has executed past the operation that an abort names. */
+    boolean hasPassed(Abort abort);
 
-    /** Has execution go on, since {@link #mustWait} has become false. */
+    /** Lets execution continue, because {@link #mustWait} has become false. */
     void resume();
 
-    /** Has a slot and those after it executed again, since it ran without one of its aborts. */
-    void repeatFrom(long slot);
+    /**
+     * Executes a slot and all later slots again, because the slot ran before this replica knew of
+     * an abort in it.
+     */
+    void reexecuteFrom(long slot);
 
-    /** Gives up executing, and fetches the state of the stable checkpoint. */
+    /** Gives up executing, and fetches the stable checkpoint's state instead. */
     void fetchState();
   }
 
   private final ReplicaId self;
   private final Keyring keyring;
   private final int f;
-  private final List<ReplicaId> others;
+  private final List<ReplicaId> otherExecutors;
 
   /**
-   * A slot is slow after this long. Its last operation may then still take the whole time limit.
+   * How long a slot runs before it counts as slow: two fifths of a call's time limit, so 2 s of 5
+   * s. An operation that starts just before then may still take the whole limit.
    */
-  private final long slowMillis;
+  private final long slowSlotMillis;
 
-  private final ReplyMark mark;
+  private final ReplyMark replyMark;
   private final Clock clock;
   private final Effects effects;
   private final AbortRecords records;
   private final PeerReports reports = new PeerReports();
-  private final AdminHold hold = new AdminHold();
+  private final AdminHold adminHold = new AdminHold();
   private final RefusalLimit refusalLimit = new RefusalLimit();
+  /**
+   * When each peer was last sent a slot's certificates, which limits how often its reports draw
+   * them.
+   */
   private final Map<ReplicaId, Long> certificatesSentAt = new HashMap<>();
 
-  /** Where execution is, if that is in the middle of a slot. */
-  private @Nullable Stop at;
+  /** Where execution last returned in the middle of the current slot, or null if it has not. */
+  private @Nullable StopPoint stopPoint;
 
+  /**
+   * Whether the current slot has run for {@code slowSlotMillis} since it began, or since its last
+   * abort.
+   */
   private boolean isSlow;
+  /** Whether execution must stay at {@code stopPoint}. */
   private boolean isWaiting;
 
-  /** How often the operation there was retried, and who has said that it has passed it. */
+  /** How often the operation at {@code stopPoint} has been retried. */
   private int retries;
 
+  /** The executors that say that they have executed past the operation at {@code stopPoint}. */
   private final Set<ReplicaId> passedBy = new HashSet<>();
 
-  /** How often it has stopped because this slot is slow, since the slot's last abort. */
-  private int stops;
+  /**
+   * How often this executor has declared itself stuck because the current slot is slow, counted
+   * since the slot's last abort.
+   */
+  private int slowSlotStops;
 
-  private long stoppedAt;
-  private long nextReport;
+  private long waitingSinceMillis;
+  private long nextReportMillis;
   private long stableSlot;
 
-  /** Makes one that knows what this replica's log holds. */
+  /** Creates the agreement from the abort records that were replayed from this replica's log. */
   public AbortAgreement(
       ReplicaId self,
       Keyring keyring,
       List<AbortMessage> logged,
-      ReplyMark mark,
+      ReplyMark replyMark,
       Clock clock,
       Effects effects) {
     this.self = self;
     this.keyring = keyring;
-    this.mark = mark;
+    this.replyMark = replyMark;
     this.clock = clock;
     this.effects = effects;
     f = keyring.cluster().f();
-    others = keyring.cluster().executors().stream()
+    otherExecutors = keyring.cluster().executors().stream()
         .filter(each -> !each.equals(self))
         .toList();
-    slowMillis = keyring.cluster().rules().budget().millis() * 2L / 5;
+    slowSlotMillis = keyring.cluster().rules().budget().millis() * 2L / 5;
     records = new AbortRecords(f, logged);
   }
 
-  /** Returns the aborts that have taken effect in a slot. */
-  public Set<Abort> certified(long slot) {
-    return records.places(slot, entry -> entry.isAborted);
+  /** Returns a slot's aborts that take effect, because their certificates are on disk. */
+  public Set<Abort> agreedAborts(long slot) {
+    return records.abortsInSlot(slot, state -> state.isAborted);
   }
 
-  /** Returns the places in a slot that this replica may not pass. */
-  public Set<Abort> binding(long slot) {
-    return records.places(slot, AbortRecords.Entry::binds);
+  /**
+   * Returns the aborts in a slot whose operations this replica must not execute, because it is
+   * stuck there or has voted with an admin's approval.
+   */
+  public Set<Abort> mandatoryStops(long slot) {
+    return records.abortsInSlot(slot, AbortRecords.AbortState::blocksExecution);
   }
 
-  /** Returns the places in a slot at which other executors wait to defer an operation. */
-  public Set<Abort> awaited(long slot) {
-    return reports.awaited(slot);
+  /** Returns the deferrals in a slot at which other executors are waiting. */
+  public Set<Abort> awaitedDeferrals(long slot) {
+    return reports.awaitedDeferrals(slot);
   }
 
-  /** Returns how often the next operation has been tried in vain. */
+  /** Returns how often the operation at which execution stands has been retried. */
   public int retries() {
     return retries;
   }
 
+  /** Returns whether execution must wait in the middle of the current slot. */
   public boolean mustWait() {
     return isWaiting;
   }
 
-  /** Returns where execution waits, if it does. */
-  public Optional<Stop> stop() {
-    return Optional.ofNullable(isWaiting ? at : null);
+  /** Returns the point at which execution waits, or nothing if it need not wait. */
+  public Optional<StopPoint> waitingAt() {
+    return Optional.ofNullable(isWaiting ? stopPoint : null);
   }
 
-  /** Says that execution has returned in the middle of a slot, on which it has spent so long. */
-  public void onStop(Stop stop, long slotMillis) {
-    Abort place = stop.at();
-    if (at == null || !at.at().equals(place)) {
+  /**
+   * Decides whether execution waits, now that it has returned in the middle of a slot.
+   *
+   * @param slotMillis how long the slot has run since it began, or since its last abort
+   */
+  public void onStop(StopPoint point, long slotMillis) {
+    Abort abort = point.abort();
+    if (stopPoint == null || !stopPoint.abort().equals(abort)) {
       forgetAttempts();
     }
-    at = stop;
-    isSlow = slotMillis >= slowMillis;
-    if (place.kind() == Abort.Kind.FAIL) {
-      LOG.error("this replica cannot finish {}", stop.describe());
-      if (mayBind(place)) {
-        log(new Stopped(place));
+    stopPoint = point;
+    isSlow = slotMillis >= slowSlotMillis;
+    if (abort.kind() == Abort.Kind.FAIL) {
+      LOG.error("this replica cannot finish {}", point.describe());
+      if (mayDeclareStuck(abort)) {
+        log(new Stuck(abort));
       }
-      startWaiting(place);
-    } else if (records.at(place).binds() || reports.approval(place).isPresent()) {
-      startWaiting(place);
-    } else if (slotMillis >= slowMillis << Math.max(0, stops + 1 - FREE_STOPS)
-        && mayBind(place)
-        && reports.countInSlot(place) == others.size()
-        && !reports.isAnyWaitingAfter(place)) {
-      stops++;
-      log(new Stopped(place));
-      startWaiting(place);
-    } else if (isSlow && clock.elapsedMillis() >= nextReport) {
-      broadcast(new Running(place));
+      startWaiting(abort);
+    } else if (records.stateOf(abort).blocksExecution()
+        || reports.approval(abort).isPresent()) {
+      startWaiting(abort);
+    } else if (slotMillis
+            >= slowSlotMillis << Math.max(0, slowSlotStops + 1 - STOPS_WITHOUT_BACKOFF)
+        && mayDeclareStuck(abort)
+        && reports.countInSlot(abort) == otherExecutors.size()
+        && !reports.isAnyWaitingAfter(abort)) {
+      // Every executor finds this slot slow, and none waits at a later operation, so all can meet
+      // at this one.
+      slowSlotStops++;
+      log(new Stuck(abort));
+      startWaiting(abort);
+    } else if (isSlow && clock.elapsedMillis() >= nextReportMillis) {
+      broadcast(new Running(abort));
     }
   }
 
-  /** Says that the slot has been finished, rolled back, or given up for a fetched state. */
+  /**
+   * Forgets the current slot, which has been finished, rolled back, or given up for a state
+   * transfer.
+   */
   public void onSlotLeft() {
-    at = null;
+    stopPoint = null;
     isWaiting = false;
-    stops = 0;
+    slowSlotStops = 0;
     forgetAttempts();
   }
 
+  /** Records the slot of a stable checkpoint. */
   public void onStable(long slot) {
     stableSlot = Math.max(stableSlot, slot);
     refusalLimit.forgetUpTo(slot);
   }
 
-  /** Drops what is known of the slots up to one, which no log holds any more. */
+  /**
+   * Drops all records and reports up to and including a slot, once no replica's log retains those
+   * slots.
+   */
   public void forgetUpTo(long slot) {
     records.dropUpTo(slot);
-    reports.removeIf(place -> place.slot() <= slot);
+    reports.removeIf(abort -> abort.slot() <= slot);
   }
 
-  /** Tells a peer that has been away what admins have decided, before it executes those slots. */
+  /**
+   * Sends an executor that has just connected the certificates that admins have approved. They may
+   * have been formed without that executor, which should know of them before it executes their
+   * slots.
+   */
   public void onConnected(ReplicaId peer) {
-    if (others.contains(peer)) {
+    if (otherExecutors.contains(peer)) {
       records.approvedCertificates().forEach(certificate -> effects.send(peer, certificate));
     }
   }
 
-  /** Takes an authenticated message. */
+  /** Handles a message whose signatures have been checked. */
   public void receive(Principal sender, AbortMessage message) {
-    if (message instanceof Certificate certificate) {
-      accept(certificate);
+    if (message instanceof AbortCertificate certificate) {
+      acceptCertificate(certificate);
 
-    } else if (sender instanceof ReplicaId peer && others.contains(peer)) {
-      if (message instanceof Refusal refusal) {
+    } else if (sender instanceof ReplicaId peer && otherExecutors.contains(peer)) {
+      if (message instanceof AbortRefusal refusal) {
         onRefusal(peer, refusal);
       }
-      if (!(message instanceof Refusal refusal && refusal.hasPassed())) {
+      if (!(message instanceof AbortRefusal refusal && refusal.hasPassed())) {
         onReport(peer, message);
       }
     }
     advance();
   }
 
-  /** Must be called at intervals while {@link #mustWait} holds. */
+  /**
+   * Repeats this executor's report, and ends waits that have run out. It must be called at
+   * intervals while {@link #mustWait} holds.
+   */
   public void onTick() {
-    if (clock.elapsedMillis() >= nextReport) {
-      stop().map(Stop::at).ifPresent(this::report);
+    if (clock.elapsedMillis() >= nextReportMillis) {
+      waitingAt().map(StopPoint::abort).ifPresent(this::report);
     }
     advance();
   }
 
-  /** Answers an admin. If the slot is merely slow, execution then waits for a while. */
-  public Optional<StopStatement> onAdminAsks() {
-    if (at != null && (isWaiting || isSlow) && hold.extend(clock.elapsedMillis())) {
+  /**
+   * Tells an admin where execution waits, if it does. If execution waits or the slot is slow, this
+   * also holds execution where it is for a while, so that the admin's decision can arrive.
+   */
+  public Optional<StuckStatement> onAdminAsks() {
+    if (stopPoint != null && (isWaiting || isSlow) && adminHold.extend(clock.elapsedMillis())) {
       isWaiting = true;
     }
-    return stop()
-        .map(stop ->
-            new StopStatement(stop, records.at(stop.at()).binds(), mayHaveReplied(stop.at())));
+    return waitingAt()
+        .map(point -> new StuckStatement(
+            point,
+            records.stateOf(point.abort()).blocksExecution(),
+            mayHaveReplied(point.abort())));
   }
 
   /**
-   * In a slow slot the executors are at different places, so the admin may name one that lies
-   * ahead.
+   * Votes for an abort that an admin has approved, if execution waits at that operation. In a slow
+   * slot the executors stand at different operations, so a deferral may also name an operation that
+   * this executor has yet to reach.
+   *
+   * @param force whether to vote even though a client may already have the operation's result
    */
-  public void onAdminDecides(Abort place, Approval approval, boolean force) {
-    if (at == null || !at.at().isInSameSlot(place) || records.at(place).certificate != null) {
+  public void onAdminDecides(Abort abort, AdminApproval approval, boolean force) {
+    if (stopPoint == null
+        || !stopPoint.abort().isInSameSlot(abort)
+        || records.stateOf(abort).certificate != null) {
       return;
     }
-    boolean isAhead = place.kind() == Abort.Kind.DEFER
+    boolean isAhead = abort.kind() == Abort.Kind.DEFER
         && isSlow
-        && at.at().compareTo(place) < 0
+        && stopPoint.abort().compareTo(abort) < 0
         && records
-            .places(place.slot(), entry -> entry.approved != null && !entry.isAborted)
+            .abortsInSlot(abort.slot(), state -> state.approvedVote != null && !state.isAborted)
             .isEmpty();
-    if (isAhead || (isWaiting && at.at().equals(place))) {
-      promiseFor(place, approval, force);
-      hold.end();
+    if (isAhead || (isWaiting && stopPoint.abort().equals(abort))) {
+      voteWithApproval(abort, approval, force);
+      adminHold.end();
       advance();
     }
   }
 
   /**
-   * A stop that still binds shows that it has never passed the place, whatever a reboot has lost.
+   * Returns whether this replica may have given a client the operation's result. After a reboot the
+   * reply mark covers the whole log, but a logged record that still blocks execution proves that
+   * the replica never got past the operation.
    */
-  private boolean mayHaveReplied(Abort place) {
-    return mark.covers(place) && !records.at(place).binds();
+  private boolean mayHaveReplied(Abort abort) {
+    return replyMark.covers(abort) && !records.stateOf(abort).blocksExecution();
   }
 
-  private boolean mayBind(Abort place) {
-    AbortRecords.Entry entry = records.at(place);
-    return !mark.covers(place) && !entry.hasStopped && entry.refusals.isEmpty();
+  /**
+   * Returns whether this executor may log that it is stuck at an operation. It may do so only once,
+   * and not if it may have replied for the operation or has logged a refusal of the abort.
+   */
+  private boolean mayDeclareStuck(Abort abort) {
+    AbortRecords.AbortState state = records.stateOf(abort);
+    return !replyMark.covers(abort) && !state.hasDeclaredStuck && state.refusals.isEmpty();
   }
 
-  private void startWaiting(Abort place) {
+  private void startWaiting(Abort abort) {
     isWaiting = true;
-    stoppedAt = clock.elapsedMillis();
-    report(place);
+    waitingSinceMillis = clock.elapsedMillis();
+    report(abort);
     advance();
   }
 
+  /**
+   * Records a peer's report, and answers with what the peer lacks: the slot's certificates, or a
+   * refusal if this replica has passed the operation.
+   */
   private void onReport(ReplicaId peer, AbortMessage report) {
-    Abort place = report.abort();
-    List<Certificate> certificates = records.certificates(place.slot());
+    Abort abort = report.abort();
+    List<AbortCertificate> certificates = records.certificates(abort.slot());
     long now = clock.elapsedMillis();
     if (!certificates.isEmpty()
         && now - certificatesSentAt.getOrDefault(peer, -REPORT_MILLIS) >= REPORT_MILLIS / 2) {
       certificatesSentAt.put(peer, now);
       certificates.forEach(certificate -> effects.send(peer, certificate));
     }
-    if (records.at(place).certificate != null) {
+    if (records.stateOf(abort).certificate != null) {
       return;
     }
     reports.put(peer, report);
-    if (effects.hasPassed(place)) {
-      // A peer that stops below a stable checkpoint can fetch that, and needs no release.
+    if (effects.hasPassed(abort)) {
+      // A peer that is stuck at or below a stable checkpoint can fetch that checkpoint's state, so
+      // it needs no signed refusal.
       if (!(report instanceof Running)
-          && place.slot() > stableSlot
-          && records.at(place).refusals.isEmpty()
-          && refusalLimit.take(peer, place.slot(), certificates.size(), now)) {
-        refuse(place, List.of());
+          && abort.slot() > stableSlot
+          && records.stateOf(abort).refusals.isEmpty()
+          && refusalLimit.tryAcquire(peer, abort.slot(), certificates.size(), now)) {
+        logRefusals(abort, List.of());
       }
-      effects.send(peer, new Refusal(place, records.at(place).refusals, true));
+      effects.send(peer, new AbortRefusal(abort, records.stateOf(abort).refusals, true));
     }
   }
 
-  private void onRefusal(ReplicaId peer, Refusal refusal) {
-    if (stop().filter(stop -> stop.at().equals(refusal.abort())).isPresent()) {
+  private void onRefusal(ReplicaId peer, AbortRefusal refusal) {
+    if (waitingAt().filter(point -> point.abort().equals(refusal.abort())).isPresent()) {
       if (refusal.hasPassed()) {
         passedBy.add(peer);
       }
       if (!refusal.signatures().isEmpty()) {
-        refuse(refusal.abort(), refusal.signatures());
+        logRefusals(refusal.abort(), refusal.signatures());
       }
     }
   }
 
-  /** Logs the refusals of others, with its own unless it has promised. */
-  private void refuse(Abort place, List<Signature> received) {
-    AbortRecords.Entry entry = records.at(place);
-    if (entry.refusals.size() > f) {
+  /**
+   * Logs the received refusals of an abort, and adds this executor's own refusal unless it has
+   * voted for the abort. Nothing more is logged once there are f+1.
+   */
+  private void logRefusals(Abort abort, List<Signature> received) {
+    AbortRecords.AbortState state = records.stateOf(abort);
+    if (state.refusals.size() > f) {
       return;
     }
-    Map<ReplicaId, Signature> all = new TreeMap<>();
-    Stream.concat(entry.refusals.stream(), received.stream())
-        .forEach(each -> all.put(each.signer(), each));
-    if (entry.promise == null) {
-      all.computeIfAbsent(
-          self, unused -> Signature.of(keyring, self, Purpose.ABORT_REFUSAL, place));
+    Map<ReplicaId, Signature> signatures = new TreeMap<>();
+    Stream.concat(state.refusals.stream(), received.stream())
+        .forEach(each -> signatures.put(each.signer(), each));
+    if (state.vote == null) {
+      signatures.computeIfAbsent(
+          self, unused -> Signature.of(keyring, self, SignatureDomain.ABORT_REFUSAL, abort));
     }
-    if (all.size() > entry.refusals.size()) {
-      log(new Refusal(place, List.copyOf(all.values()), false));
-      nextReport = clock.elapsedMillis();
+    if (signatures.size() > state.refusals.size()) {
+      log(new AbortRefusal(abort, List.copyOf(signatures.values()), false));
+      nextReportMillis = clock.elapsedMillis();
     }
   }
 
-  private void promiseFor(Abort place, Approval approval, boolean force) {
-    AbortRecords.Entry entry = records.at(place);
-    if (entry.approved == null
-        && !entry.isOvertaken
+  /**
+   * Votes for an abort with an admin's approval, unless this executor has done so already, f+1
+   * executors have passed the operation, or a client may have its result and the admin does not
+   * force the vote.
+   */
+  private void voteWithApproval(Abort abort, AdminApproval approval, boolean force) {
+    AbortRecords.AbortState state = records.stateOf(abort);
+    if (state.approvedVote == null
+        && !state.isPassedByOthers
         && passedBy.size() <= f
-        && (force || !mayHaveReplied(place))) {
-      promise(place, Optional.of(approval));
+        && (force || !mayHaveReplied(abort))) {
+      castVote(abort, Optional.of(approval));
     }
   }
 
-  private void promise(Abort place, Optional<Approval> approval) {
-    Promise promise = Promise.sign(keyring, self, place, approval);
-    log(promise);
-    broadcast(promise);
+  private void castVote(Abort abort, Optional<AdminApproval> approval) {
+    AbortVote vote = AbortVote.sign(keyring, self, abort, approval);
+    log(vote);
+    broadcast(vote);
   }
 
+  /**
+   * Takes the next step for the operation at which execution waits: votes, forms a certificate,
+   * resumes, or fetches the state.
+   */
   private void advance() {
-    Abort place = stop().map(Stop::at).orElse(null);
-    if (place == null) {
+    Abort abort = waitingAt().map(StopPoint::abort).orElse(null);
+    if (abort == null) {
       return;
     }
-    if (records.at(place).certificate == null) {
-      seekCertificate(place);
+    if (records.stateOf(abort).certificate == null) {
+      tryToFormCertificate(abort);
     }
-    AbortRecords.Entry entry = records.at(place);
-    if (entry.certificate != null) {
-      if (entry.isAborted) {
+    AbortRecords.AbortState state = records.stateOf(abort);
+    if (state.certificate != null) {
+      if (state.isAborted) {
         resume();
       }
       return;
     }
-    if (entry.approved != null && passedBy.size() > f) {
-      // Too few are left for an admin's certificate, unless one of them lies.
-      log(new Refusal(place, List.of(), true));
+    if (state.approvedVote != null && passedBy.size() > f) {
+      // With f+1 executors past the operation, too few are left to form an admin's certificate,
+      // unless a Byzantine one votes too. So this record withdraws the approved vote.
+      log(new AbortRefusal(abort, List.of(), true));
     }
-    if (isLeftBehind(place, entry)) {
+    if (mustFetchState(abort, state)) {
       effects.fetchState();
-    } else if (!entry.binds() && !hold.isActive(clock.elapsedMillis())) {
-      goOnIfDue(place);
+    } else if (!state.blocksExecution() && !adminHold.isActive(clock.elapsedMillis())) {
+      resumeIfDue(abort);
     }
   }
 
-  private void seekCertificate(Abort place) {
-    reports.approval(place).ifPresent(approval -> promiseFor(place, approval, false));
-    AbortRecords.Entry entry = records.at(place);
-    if (entry.hasStopped
-        && entry.promise == null
-        && entry.refusals.isEmpty()
-        && reports.countStoppedAt(place) == others.size()) {
-      promise(place, Optional.empty());
+  /**
+   * Casts the votes that the peers' reports call for, and forms a certificate if there are enough
+   * votes.
+   */
+  private void tryToFormCertificate(Abort abort) {
+    reports.approval(abort).ifPresent(approval -> voteWithApproval(abort, approval, false));
+    AbortRecords.AbortState state = records.stateOf(abort);
+    if (state.hasDeclaredStuck
+        && state.vote == null
+        && state.refusals.isEmpty()
+        && reports.countStuckAt(abort) == otherExecutors.size()) {
+      castVote(abort, Optional.empty());
     }
-    Stream.of(entry.promise, entry.approved).filter(Objects::nonNull).forEach(this::collect);
+    Stream.of(state.vote, state.approvedVote).filter(Objects::nonNull).forEach(this::collectVotes);
   }
 
-  private void collect(Promise own) {
-    List<Signature> signatures = Stream.concat(Stream.of(own), reports.promises(own.abort()))
-        .filter(each -> each.approval().isPresent() == own.approval().isPresent())
-        .map(Promise::signature)
+  /**
+   * Forms a certificate from this executor's vote and the peers' votes of the same kind, if there
+   * are enough.
+   */
+  private void collectVotes(AbortVote ownVote) {
+    List<Signature> signatures = Stream.concat(Stream.of(ownVote), reports.votes(ownVote.abort()))
+        .filter(each -> each.approval().isPresent() == ownVote.approval().isPresent())
+        .map(AbortVote::signature)
         .toList();
-    Certificate certificate = new Certificate(own.abort(), signatures, own.approval());
+    AbortCertificate certificate =
+        new AbortCertificate(ownVote.abort(), signatures, ownVote.approval());
     if (certificate.isComplete(keyring.cluster())) {
-      accept(certificate);
+      acceptCertificate(certificate);
     }
   }
 
-  private void accept(Certificate certificate) {
-    if (records.at(certificate.abort()).certificate == null) {
+  private void acceptCertificate(AbortCertificate certificate) {
+    if (records.stateOf(certificate.abort()).certificate == null) {
       log(certificate);
       broadcast(certificate);
     }
@@ -425,27 +526,30 @@ public final class AbortAgreement {
     records.add(record);
     effects.log(record, () -> {
       records.onDurable(record);
-      if (record instanceof Certificate certificate) {
-        apply(certificate);
+      if (record instanceof AbortCertificate certificate) {
+        applyCertificate(certificate);
       }
       advance();
     });
   }
 
-  /** A failure may be told to a client only once a restart would give it again. */
-  private void apply(Certificate certificate) {
-    Abort place = certificate.abort();
-    reports.removeIf(other -> other.isInSameSlot(place) && other.compareTo(place) <= 0);
-    if (effects.hasPassed(place)) {
-      effects.repeatFrom(place.slot());
-    } else if (at != null && isWaiting && at.at().equals(place)) {
+  /**
+   * Acts on a certificate that is on disk. A client must not be told of the failure any earlier,
+   * since a replay after a restart has to fail the operation again.
+   */
+  private void applyCertificate(AbortCertificate certificate) {
+    Abort abort = certificate.abort();
+    reports.removeIf(other -> other.isInSameSlot(abort) && other.compareTo(abort) <= 0);
+    if (effects.hasPassed(abort)) {
+      effects.reexecuteFrom(abort.slot());
+    } else if (stopPoint != null && isWaiting && stopPoint.abort().equals(abort)) {
       LOG.warn(
-          place.kind() == Abort.Kind.FAIL
+          abort.kind() == Abort.Kind.FAIL
               ? "{} has aborted {}"
               : "{} has cut a slow slot before {}",
           certificate.approval().map(approval -> approval.admin().toString()).orElse("the cluster"),
-          place.describe(at.client()));
-      stops = 0;
+          abort.describe(stopPoint.client()));
+      slowSlotStops = 0;
       isSlow = false;
       forgetAttempts();
       resume();
@@ -453,26 +557,33 @@ public final class AbortAgreement {
   }
 
   /**
-   * After a restart of all, a stable checkpoint may be on no disk yet. So while this replica can
-   * still try, it gives up its own state only if a correct one has passed the operation.
+   * Returns whether to fetch the state of a stable checkpoint that covers the operation, instead of
+   * executing it. After all replicas have restarted, that state may be on no disk yet. So a replica
+   * that can still retry gives up its own state only if f+1 executors, and thus a correct one, say
+   * that they have passed the operation. For a replica that cannot retry, one such executor is
+   * enough.
    */
-  private boolean isLeftBehind(Abort place, AbortRecords.Entry entry) {
-    boolean cannotTry = entry.approved != null
-        || (entry.binds() && entry.refusals.size() <= f)
+  private boolean mustFetchState(Abort abort, AbortRecords.AbortState state) {
+    boolean cannotRetry = state.approvedVote != null
+        || (state.blocksExecution() && state.refusals.size() <= f)
         || retries == MAX_RETRIES;
-    return stableSlot >= place.slot()
-        && (passedBy.size() > f || (!passedBy.isEmpty() && cannotTry));
+    return stableSlot >= abort.slot()
+        && (passedBy.size() > f || (!passedBy.isEmpty() && cannotRetry));
   }
 
-  private void goOnIfDue(Abort place) {
-    if (place.kind() == Abort.Kind.FAIL) {
+  /**
+   * Resumes execution: at once if the slot was only slow, and after the retry pause if the
+   * operation failed and has a retry left.
+   */
+  private void resumeIfDue(Abort abort) {
+    if (abort.kind() == Abort.Kind.FAIL) {
       if (retries == MAX_RETRIES
-          || clock.elapsedMillis() < stoppedAt + retries * RETRY_PAUSE_MILLIS) {
+          || clock.elapsedMillis() < waitingSinceMillis + retries * RETRY_PAUSE_MILLIS) {
         return;
       }
       retries++;
     }
-    report(place);
+    report(abort);
     resume();
   }
 
@@ -486,21 +597,22 @@ public final class AbortAgreement {
     passedBy.clear();
   }
 
-  private void report(Abort place) {
-    AbortRecords.Entry entry = records.at(place);
-    if (entry.approved != null) {
-      broadcast(entry.approved);
-    } else if (entry.promise != null && entry.refusals.size() <= f) {
-      broadcast(entry.promise);
-    } else if (!entry.refusals.isEmpty()) {
-      broadcast(new Refusal(place, entry.refusals, false));
+  /** Tells the other executors where this executor stands on an abort, by what it has logged. */
+  private void report(Abort abort) {
+    AbortRecords.AbortState state = records.stateOf(abort);
+    if (state.approvedVote != null) {
+      broadcast(state.approvedVote);
+    } else if (state.vote != null && state.refusals.size() <= f) {
+      broadcast(state.vote);
+    } else if (!state.refusals.isEmpty()) {
+      broadcast(new AbortRefusal(abort, state.refusals, false));
     } else {
-      broadcast(entry.hasStopped ? new Stopped(place) : new Running(place));
+      broadcast(state.hasDeclaredStuck ? new Stuck(abort) : new Running(abort));
     }
   }
 
   private void broadcast(AbortMessage message) {
-    nextReport = clock.elapsedMillis() + REPORT_MILLIS;
-    others.forEach(peer -> effects.send(peer, message));
+    nextReportMillis = clock.elapsedMillis() + REPORT_MILLIS;
+    otherExecutors.forEach(peer -> effects.send(peer, message));
   }
 }

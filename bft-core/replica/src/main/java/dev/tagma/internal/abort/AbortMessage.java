@@ -2,7 +2,7 @@ package dev.tagma.internal.abort;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ClientId;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
@@ -11,54 +11,63 @@ import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.crypto.Keyring;
-import dev.tagma.internal.crypto.Purpose;
 import dev.tagma.internal.crypto.Signature;
+import dev.tagma.internal.crypto.SignatureDomain;
 import dev.tagma.internal.crypto.Signatures;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 
-/** What executors tell each other about a slot that does not finish. */
+/**
+ * A message between executors about an operation or a slot that does not finish. An executor also
+ * writes these messages to its log. {@link AbortAgreement} describes the protocol.
+ */
 public sealed interface AbortMessage extends Encodable {
   int RUNNING = 1;
-  int STOPPED = 2;
+  int STUCK = 2;
   int REFUSAL = 3;
-  int PROMISE = 4;
+  int VOTE = 4;
   int CERTIFICATE = 5;
 
   static AbortMessage read(Decoder in) {
     int tag = in.tag();
     return switch (tag) {
       case RUNNING -> new Running(Abort.read(in));
-      case STOPPED -> new Stopped(Abort.read(in));
-      case REFUSAL -> new Refusal(Abort.read(in), Signature.readAll(in), in.flag());
-      case PROMISE -> new Promise(Abort.read(in), Signature.read(in), in.optional(Approval::read));
+      case STUCK -> new Stuck(Abort.read(in));
+      case REFUSAL -> new AbortRefusal(Abort.read(in), Signature.readAll(in), in.flag());
+      case VOTE ->
+        new AbortVote(Abort.read(in), Signature.read(in), in.optional(AdminApproval::read));
       case CERTIFICATE ->
-        new Certificate(Abort.read(in), Signature.readAll(in), in.optional(Approval::read));
+        new AbortCertificate(
+            Abort.read(in), Signature.readAll(in), in.optional(AdminApproval::read));
 
-      default -> throw Decoder.unknown("abort message", tag);
+      default -> throw Decoder.unknownTag("abort message", tag);
     };
   }
 
   Abort abort();
 
-  /** Throws unless its signatures are good. */
+  /** Throws a {@link MalformedException} unless the message's signatures are valid. */
   default void authenticate(Keyring keyring, Principal sender) {}
 
+  /** Throws unless the signatures are valid, and come from distinct executors. */
   private static void requireExecutors(
-      List<Signature> signatures, Keyring keyring, Purpose purpose, Abort abort) {
+      List<Signature> signatures, Keyring keyring, SignatureDomain domain, Abort abort) {
     Set<ReplicaId> signers = new HashSet<>();
     for (Signature signature : signatures) {
       MalformedException.require(
           keyring.cluster().executors().contains(signature.signer())
               && signers.add(signature.signer()),
           "an abort counts a replica twice, or one that is no executor");
-      signature.require(keyring, purpose, abort);
+      signature.require(keyring, domain, abort);
     }
   }
 
-  /** The sender has spent long on this slot or has failed here, and may still go on. */
+  /**
+   * Reports that the sender finds the slot slow or has failed at this operation, but is not stuck:
+   * it may still execute the operation.
+   */
   record Running(Abort abort) implements AbortMessage {
     @Override
     public void writeTo(Encoder out) {
@@ -66,26 +75,30 @@ public sealed interface AbortMessage extends Encodable {
     }
   }
 
-  /** The sender has logged that it stays here until there is a certificate, or f+1 have refused. */
-  record Stopped(Abort abort) implements AbortMessage {
+  /**
+   * Reports that the sender has logged that it is stuck at this operation. It stays there until the
+   * abort has a certificate, or f+1 executors have refused it.
+   */
+  record Stuck(Abort abort) implements AbortMessage {
     @Override
     public void writeTo(Encoder out) {
-      out.tag(STOPPED).value(abort);
+      out.tag(STUCK).value(abort);
     }
   }
 
   /**
-   * The signers will never promise this abort unless an admin approves it. With f+1 of them, the
-   * executors cannot make a certificate by themselves.
+   * The signatures of executors that will never vote for this abort without an admin's approval.
+   * With f+1 signatures, the executors cannot form a certificate by themselves.
    *
-   * @param hasPassed whether the sender has executed past the place. In a log, it says that f+1
-   *     others have, which ends a promise for an admin
+   * @param hasPassed in a message, whether the sender has executed past the operation. In a log
+   *     record, whether f+1 other executors have, which withdraws this replica's vote with an
+   *     admin's approval
    */
-  record Refusal(Abort abort, List<Signature> signatures, boolean hasPassed)
+  record AbortRefusal(Abort abort, List<Signature> signatures, boolean hasPassed)
       implements AbortMessage {
     @Override
     public void authenticate(Keyring keyring, Principal sender) {
-      requireExecutors(signatures, keyring, Purpose.ABORT_REFUSAL, abort);
+      requireExecutors(signatures, keyring, SignatureDomain.ABORT_REFUSAL, abort);
     }
 
     @Override
@@ -94,51 +107,64 @@ public sealed interface AbortMessage extends Encodable {
     }
   }
 
-  /** The signer waits for a certificate before it executes past this place. */
-  record Promise(Abort abort, Signature signature, Optional<Approval> approval)
+  /**
+   * An executor's signed vote for an abort. The signer waits for the abort's certificate, and does
+   * not execute the operation unless it is released.
+   *
+   * @param approval the admin's approval, if an admin has asked for the vote
+   */
+  record AbortVote(Abort abort, Signature signature, Optional<AdminApproval> approval)
       implements AbortMessage {
-    /** The two kinds of promise end in different ways, so one must not pass for the other. */
-    static Purpose purpose(Optional<Approval> approval) {
-      return approval.isPresent() ? Purpose.APPROVED_ABORT : Purpose.ABORT;
+    /**
+     * Returns the signature domain of a vote. Votes with and without an admin's approval are
+     * released by different rules, so a signature for one kind must not be valid for the other.
+     */
+    static SignatureDomain signatureDomain(Optional<AdminApproval> approval) {
+      return approval.isPresent() ? SignatureDomain.APPROVED_ABORT : SignatureDomain.ABORT;
     }
 
-    public static Promise sign(
-        Keyring keyring, ReplicaId self, Abort abort, Optional<Approval> approval) {
-      return new Promise(abort, Signature.of(keyring, self, purpose(approval), abort), approval);
+    public static AbortVote sign(
+        Keyring keyring, ReplicaId self, Abort abort, Optional<AdminApproval> approval) {
+      return new AbortVote(
+          abort, Signature.of(keyring, self, signatureDomain(approval), abort), approval);
     }
 
     @Override
     public void authenticate(Keyring keyring, Principal sender) {
-      MalformedException.require(signature.signer().equals(sender), "it sent another's promise");
-      signature.require(keyring, purpose(approval), abort);
+      MalformedException.require(
+          signature.signer().equals(sender), "it sent another replica's abort vote");
+      signature.require(keyring, signatureDomain(approval), abort);
       approval.ifPresent(admin -> admin.require(keyring, abort));
     }
 
     @Override
     public void writeTo(Encoder out) {
-      out.tag(PROMISE).value(abort).value(signature).optional(approval);
+      out.tag(VOTE).value(abort).value(signature).optional(approval);
     }
   }
 
   /**
-   * What makes an abort take effect: the promises of all executors, or of all but f with an
-   * approval.
+   * The proof that makes an abort take effect: the votes of all executors, or an admin's approval
+   * and the votes of all but f executors.
    */
-  record Certificate(Abort abort, List<Signature> signatures, Optional<Approval> approval)
+  record AbortCertificate(Abort abort, List<Signature> signatures, Optional<AdminApproval> approval)
       implements AbortMessage {
     @Override
     public void authenticate(Keyring keyring, Principal sender) {
       check(keyring);
     }
 
-    /** Throws unless it has the signatures that it needs. */
+    /**
+     * Throws a {@link MalformedException} unless the certificate has enough signatures, and all of
+     * them are valid.
+     */
     public void check(Keyring keyring) {
       MalformedException.require(isComplete(keyring.cluster()), "an abort has too few signatures");
-      requireExecutors(signatures, keyring, Promise.purpose(approval), abort);
+      requireExecutors(signatures, keyring, AbortVote.signatureDomain(approval), abort);
       approval.ifPresent(admin -> admin.require(keyring, abort));
     }
 
-    boolean isComplete(Cluster cluster) {
+    boolean isComplete(ClusterConfig cluster) {
       return signatures.size()
           >= cluster.executors().size() - (approval.isPresent() ? cluster.f() : 0);
     }
@@ -149,21 +175,29 @@ public sealed interface AbortMessage extends Encodable {
     }
   }
 
-  /** An admin's signature, which stands in for the promises that are missing. */
-  record Approval(ClientId admin, Bytes signature) implements Encodable {
-    public static Approval sign(Keyring keyring, ClientId admin, Abort abort) {
-      return new Approval(admin, keyring.sign(Purpose.APPROVED_ABORT, Digest.of(abort.encode())));
+  /**
+   * An admin's signature on an abort, with which a certificate may lack the votes of up to f
+   * executors.
+   */
+  record AdminApproval(ClientId admin, Bytes signature) implements Encodable {
+    public static AdminApproval sign(Keyring keyring, ClientId admin, Abort abort) {
+      return new AdminApproval(
+          admin, keyring.sign(SignatureDomain.APPROVED_ABORT, Digest.of(abort.encode())));
     }
 
-    public static Approval read(Decoder in) {
-      return new Approval(ClientId.read(in), in.raw(Signatures.SIGNATURE_BYTES));
+    public static AdminApproval read(Decoder in) {
+      return new AdminApproval(ClientId.read(in), in.raw(Signatures.SIGNATURE_BYTES));
     }
 
+    /**
+     * Throws a {@link MalformedException} unless an admin of the cluster has signed this approval
+     * for the abort.
+     */
     public void require(Keyring keyring, Abort abort) {
       MalformedException.require(
           keyring.cluster().isAdmin(admin)
               && keyring.verify(
-                  admin, Purpose.APPROVED_ABORT, Digest.of(abort.encode()), signature),
+                  admin, SignatureDomain.APPROVED_ABORT, Digest.of(abort.encode()), signature),
           "no admin has approved an abort");
     }
 

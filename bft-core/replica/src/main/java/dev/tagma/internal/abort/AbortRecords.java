@@ -1,9 +1,9 @@
 package dev.tagma.internal.abort;
 
-import dev.tagma.internal.abort.AbortMessage.Certificate;
-import dev.tagma.internal.abort.AbortMessage.Promise;
-import dev.tagma.internal.abort.AbortMessage.Refusal;
-import dev.tagma.internal.abort.AbortMessage.Stopped;
+import dev.tagma.internal.abort.AbortMessage.AbortCertificate;
+import dev.tagma.internal.abort.AbortMessage.AbortRefusal;
+import dev.tagma.internal.abort.AbortMessage.AbortVote;
+import dev.tagma.internal.abort.AbortMessage.Stuck;
 import dev.tagma.internal.crypto.Signature;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -16,43 +16,53 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** What a replica has logged about aborts, slot by slot. */
+/** An index, by slot, of the abort records in this replica's log. */
 final class AbortRecords {
-  /** What it has logged about one place. */
-  static final class Entry {
-    boolean hasStopped;
+  /** What this replica has logged about one abort. */
+  static final class AbortState {
+    /**
+     * Whether this replica has logged that it is stuck at the operation. This stays true after a
+     * release.
+     */
+    boolean hasDeclaredStuck;
 
+    /** This replica's vote without an admin's approval, if it has cast one. */
     @Nullable
-    Promise promise;
+    AbortVote vote;
 
-    /** The promise that it has made for an admin. */
+    /** This replica's vote with an admin's approval, if it has cast one and not withdrawn it. */
     @Nullable
-    Promise approved;
+    AbortVote approvedVote;
 
+    /** The largest set of refusal signatures that has been logged. */
     List<Signature> refusals = List.of();
 
     @Nullable
-    Certificate certificate;
+    AbortCertificate certificate;
 
     /**
-     * Whether f+1 others have passed the place, so that no promise is made or kept for an admin.
+     * Whether f+1 other executors have passed the operation. This replica then neither casts nor
+     * keeps a vote with an admin's approval.
      */
-    boolean isOvertaken;
+    boolean isPassedByOthers;
 
-    /** Whether f+1 refusals are on disk, and so may be acted on. */
+    /** Whether f+1 refusals are on disk, which releases this replica from being stuck. */
     boolean isReleased;
 
-    /** The same for the certificate. */
+    /** Whether the certificate is on disk, so that the abort takes effect. */
     boolean isAborted;
 
-    /** Returns whether the replica may not execute past the place, unless it is aborted. */
-    boolean binds() {
-      return !isAborted && (approved != null || (hasStopped && !isReleased));
+    /**
+     * Returns whether this replica must wait before the operation, because it is stuck there or has
+     * voted with an admin's approval, and the abort has not taken effect yet.
+     */
+    boolean blocksExecution() {
+      return !isAborted && (approvedVote != null || (hasDeclaredStuck && !isReleased));
     }
   }
 
   private final int f;
-  private final NavigableMap<Long, Map<Abort, Entry>> slots = new TreeMap<>();
+  private final NavigableMap<Long, Map<Abort, AbortState>> slots = new TreeMap<>();
 
   AbortRecords(int f, List<AbortMessage> logged) {
     this.f = f;
@@ -60,56 +70,68 @@ final class AbortRecords {
     logged.forEach(this::onDurable);
   }
 
-  /** Returns what is known of a place. For an unknown one, that is not kept. */
-  Entry at(Abort place) {
-    return of(place.slot()).getOrDefault(place, new Entry());
+  /**
+   * Returns what has been logged about an abort. If nothing has, the result is a blank state that
+   * is not added to the index.
+   */
+  AbortState stateOf(Abort abort) {
+    return statesInSlot(abort.slot()).getOrDefault(abort, new AbortState());
   }
 
+  /** Adds a record that is being logged, and may not be on disk yet. */
   void add(AbortMessage record) {
-    Entry entry = slots
+    AbortState state = slots
         .computeIfAbsent(record.abort().slot(), unused -> new LinkedHashMap<>())
-        .computeIfAbsent(record.abort(), unused -> new Entry());
-    if (record instanceof Stopped) {
-      entry.hasStopped = true;
-    } else if (record instanceof Promise promise && promise.approval().isPresent()) {
-      entry.approved = entry.isOvertaken ? null : promise;
-    } else if (record instanceof Promise promise) {
-      entry.promise = promise;
-    } else if (record instanceof Refusal refusal && refusal.hasPassed()) {
-      entry.isOvertaken = true;
-      entry.approved = null;
-    } else if (record instanceof Refusal refusal
-        && refusal.signatures().size() > entry.refusals.size()) {
-      entry.refusals = refusal.signatures();
-    } else if (record instanceof Certificate certificate) {
-      entry.certificate = certificate;
+        .computeIfAbsent(record.abort(), unused -> new AbortState());
+    if (record instanceof Stuck) {
+      state.hasDeclaredStuck = true;
+    } else if (record instanceof AbortVote vote && vote.approval().isPresent()) {
+      state.approvedVote = state.isPassedByOthers ? null : vote;
+    } else if (record instanceof AbortVote vote) {
+      state.vote = vote;
+    } else if (record instanceof AbortRefusal refusal && refusal.hasPassed()) {
+      state.isPassedByOthers = true;
+      state.approvedVote = null;
+    } else if (record instanceof AbortRefusal refusal
+        && refusal.signatures().size() > state.refusals.size()) {
+      state.refusals = refusal.signatures();
+    } else if (record instanceof AbortCertificate certificate) {
+      state.certificate = certificate;
     }
   }
 
+  /**
+   * Applies the effects that must wait until an added record is on disk: a release, or the abort
+   * itself.
+   */
   void onDurable(AbortMessage record) {
-    Entry entry = at(record.abort());
-    entry.isAborted |= record instanceof Certificate;
-    entry.isReleased |=
-        record instanceof Refusal refusal && refusal.signatures().size() > f;
+    AbortState state = stateOf(record.abort());
+    state.isAborted |= record instanceof AbortCertificate;
+    state.isReleased |=
+        record instanceof AbortRefusal refusal && refusal.signatures().size() > f;
   }
 
-  Set<Abort> places(long slot, Predicate<Entry> test) {
-    Map<Abort, Entry> entries = of(slot);
-    return entries.isEmpty()
+  /** Returns the aborts in a slot whose state passes a test. */
+  Set<Abort> abortsInSlot(long slot, Predicate<AbortState> test) {
+    Map<Abort, AbortState> states = statesInSlot(slot);
+    return states.isEmpty()
         ? Set.of()
-        : entries.keySet().stream()
-            .filter(place -> test.test(entries.get(place)))
+        : states.keySet().stream()
+            .filter(abort -> test.test(states.get(abort)))
             .collect(Collectors.toSet());
   }
 
-  List<Certificate> certificates(long slot) {
-    return of(slot).values().stream()
-        .flatMap(entry -> Stream.ofNullable(entry.certificate))
+  List<AbortCertificate> certificates(long slot) {
+    return statesInSlot(slot).values().stream()
+        .flatMap(state -> Stream.ofNullable(state.certificate))
         .toList();
   }
 
-  /** Returns the certificates that an admin has approved, which some executors had no part in. */
-  List<Certificate> approvedCertificates() {
+  /**
+   * Returns the certificates that carry an admin's approval. Up to f executors may have had no part
+   * in forming each.
+   */
+  List<AbortCertificate> approvedCertificates() {
     return slots.keySet().stream()
         .flatMap(slot -> certificates(slot).stream())
         .filter(certificate -> certificate.approval().isPresent())
@@ -120,7 +142,7 @@ final class AbortRecords {
     slots.headMap(slot, true).clear();
   }
 
-  private Map<Abort, Entry> of(long slot) {
+  private Map<Abort, AbortState> statesInSlot(long slot) {
     return slots.getOrDefault(slot, Map.of());
   }
 }

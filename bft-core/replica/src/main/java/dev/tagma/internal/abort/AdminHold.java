@@ -1,36 +1,45 @@
 package dev.tagma.internal.abort;
 
 /**
- * Keeps execution where an admin was told that it is, so that a decision can arrive. An admin who
- * asks without end holds it for half of the time.
+ * A timer that holds execution at the operation which was reported to an admin, so that the admin's
+ * decision can still apply there. Holds draw on an allowance, so an admin who keeps asking holds
+ * execution for only half of the time.
  */
 final class AdminHold {
-  private static final long MILLIS = 12_000;
+  /** How long execution is held after an admin has asked. */
+  private static final long HOLD_MILLIS = 12_000;
 
-  /** So one hold can be extended to about this long. */
+  /**
+   * The size of the allowance. Each millisecond of holding spends 2 ms of it, and each millisecond
+   * that passes refills 1 ms. So one unbroken hold can last for about this long.
+   */
   private static final long ALLOWANCE_MILLIS = 120_000;
 
-  private long until = Long.MIN_VALUE;
+  private long heldUntilMillis = Long.MIN_VALUE;
 
-  /** When the allowance will be whole again. Holding costs it twice the time. */
-  private long wholeAt = Long.MIN_VALUE;
+  /** When the allowance will be full again. Each hold moves this time on by twice its length. */
+  private long allowanceFullAtMillis = Long.MIN_VALUE;
 
-  /** Returns whether the hold now lasts long enough for a decision. */
+  /**
+   * Holds execution for {@code HOLD_MILLIS} from now. Returns false, and changes nothing, if the
+   * allowance does not cover that.
+   */
   boolean extend(long now) {
-    long next = Math.max(wholeAt, now) + 2 * (now + MILLIS - Math.max(until, now));
-    if (next - now > ALLOWANCE_MILLIS) {
+    long nextFullAtMillis = Math.max(allowanceFullAtMillis, now)
+        + 2 * (now + HOLD_MILLIS - Math.max(heldUntilMillis, now));
+    if (nextFullAtMillis - now > ALLOWANCE_MILLIS) {
       return false;
     }
-    wholeAt = next;
-    until = now + MILLIS;
+    allowanceFullAtMillis = nextFullAtMillis;
+    heldUntilMillis = now + HOLD_MILLIS;
     return true;
   }
 
   boolean isActive(long now) {
-    return now < until;
+    return now < heldUntilMillis;
   }
 
   void end() {
-    until = Long.MIN_VALUE;
+    heldUntilMillis = Long.MIN_VALUE;
   }
 }

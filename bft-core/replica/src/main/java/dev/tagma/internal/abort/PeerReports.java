@@ -1,8 +1,8 @@
 package dev.tagma.internal.abort;
 
-import dev.tagma.internal.abort.AbortMessage.Approval;
-import dev.tagma.internal.abort.AbortMessage.Promise;
-import dev.tagma.internal.abort.AbortMessage.Stopped;
+import dev.tagma.internal.abort.AbortMessage.AbortVote;
+import dev.tagma.internal.abort.AbortMessage.AdminApproval;
+import dev.tagma.internal.abort.AbortMessage.Stuck;
 import dev.tagma.internal.cluster.ReplicaId;
 import java.util.Map;
 import java.util.Optional;
@@ -12,7 +12,10 @@ import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** What each other executor has said last of its own execution. */
+/**
+ * The latest abort message from each other executor, which says where that executor's execution
+ * stands.
+ */
 final class PeerReports {
   private final Map<ReplicaId, AbortMessage> latest = new TreeMap<>();
 
@@ -24,50 +27,55 @@ final class PeerReports {
     latest.values().removeIf(report -> isOutdated.test(report.abort()));
   }
 
-  /** Returns the places in a slot at which others wait to defer an operation. */
-  Set<Abort> awaited(long slot) {
+  /** Returns the deferrals in a slot at which other executors are waiting. */
+  Set<Abort> awaitedDeferrals(long slot) {
     return latest.isEmpty()
         ? Set.of()
-        : waitingPlaces()
-            .filter(place -> place.slot() == slot && place.kind() == Abort.Kind.DEFER)
+        : awaitedAborts()
+            .filter(abort -> abort.slot() == slot && abort.kind() == Abort.Kind.DEFER)
             .collect(Collectors.toSet());
   }
 
-  /** Returns how many have reported anything about a place's slot. */
-  long countInSlot(Abort place) {
+  /** Returns how many other executors' latest reports are about the same slot as an abort. */
+  long countInSlot(Abort abort) {
     return latest.values().stream()
-        .filter(report -> report.abort().isInSameSlot(place))
+        .filter(report -> report.abort().isInSameSlot(abort))
         .count();
   }
 
-  long countStoppedAt(Abort place) {
-    return at(place)
-        .filter(report -> report instanceof Stopped
-            || (report instanceof Promise promise && promise.approval().isEmpty()))
+  /**
+   * Returns how many other executors are stuck at an abort's operation. A vote without an admin's
+   * approval counts too, since only a stuck executor casts one.
+   */
+  long countStuckAt(Abort abort) {
+    return reportsAbout(abort)
+        .filter(report -> report instanceof Stuck
+            || (report instanceof AbortVote vote && vote.approval().isEmpty()))
         .count();
   }
 
-  boolean isAnyWaitingAfter(Abort place) {
-    return waitingPlaces()
-        .anyMatch(other -> other.isInSameSlot(place) && other.compareTo(place) > 0);
+  /** Returns whether another executor waits at a later point in the same slot as an abort. */
+  boolean isAnyWaitingAfter(Abort abort) {
+    return awaitedAborts()
+        .anyMatch(other -> other.isInSameSlot(abort) && other.compareTo(abort) > 0);
   }
 
-  Stream<Promise> promises(Abort place) {
-    return at(place).filter(Promise.class::isInstance).map(Promise.class::cast);
+  Stream<AbortVote> votes(Abort abort) {
+    return reportsAbout(abort).filter(AbortVote.class::isInstance).map(AbortVote.class::cast);
   }
 
-  /** Returns an admin's approval of an abort, if another executor has shown one. */
-  Optional<Approval> approval(Abort place) {
-    return promises(place).flatMap(promise -> promise.approval().stream()).findFirst();
+  /** Returns an admin's approval of an abort, if another executor's vote has carried one. */
+  Optional<AdminApproval> approval(Abort abort) {
+    return votes(abort).flatMap(vote -> vote.approval().stream()).findFirst();
   }
 
-  private Stream<AbortMessage> at(Abort place) {
-    return latest.values().stream().filter(report -> report.abort().equals(place));
+  private Stream<AbortMessage> reportsAbout(Abort abort) {
+    return latest.values().stream().filter(report -> report.abort().equals(abort));
   }
 
-  private Stream<Abort> waitingPlaces() {
+  private Stream<Abort> awaitedAborts() {
     return latest.values().stream()
-        .filter(report -> report instanceof Stopped || report instanceof Promise)
+        .filter(report -> report instanceof Stuck || report instanceof AbortVote)
         .map(AbortMessage::abort);
   }
 }

@@ -4,27 +4,41 @@ import dev.tagma.internal.cluster.ReplicaId;
 import java.util.HashMap;
 import java.util.Map;
 
-/** Limits how many refusals a peer can make this replica log, by saying that it has stopped. */
+/**
+ * A rate limit on the abort refusals that one peer can make this replica sign and log. Without it,
+ * a Byzantine peer could fill the log by claiming to be stuck at one operation after another.
+ */
 final class RefusalLimit {
-  /** A peer gets so many in a slot, and as many for each abort in it. */
-  private static final int PER_PEER = 32;
+  /**
+   * A peer may cause {@code REFUSALS_PER_SLOT * (1 + aborts)} refusals in a slot without delay. For
+   * example, that is 96 in a slot with two aborts.
+   */
+  private static final int REFUSALS_PER_SLOT = 32;
 
-  /** After those, it gets one in this time. */
-  private static final long FURTHER_MILLIS = 5_000;
+  /**
+   * Once a peer has used up a slot's refusals, it may cause one more each time that this long has
+   * passed.
+   */
+  private static final long EXTRA_REFUSAL_MILLIS = 5_000;
 
   private record PeerSlot(ReplicaId peer, long slot) {}
 
   private final Map<PeerSlot, Integer> counts = new HashMap<>();
-  private final Map<ReplicaId, Long> lastAt = new HashMap<>();
+  private final Map<ReplicaId, Long> lastRefusalMillis = new HashMap<>();
 
-  /** Counts a refusal in a slot that has so many aborts, and returns whether it may be logged. */
-  boolean take(ReplicaId peer, long slot, int aborts, long nowMillis) {
-    boolean may = counts.merge(new PeerSlot(peer, slot), 1, Integer::sum) <= PER_PEER * (1 + aborts)
-        || nowMillis - lastAt.getOrDefault(peer, nowMillis) >= FURTHER_MILLIS;
-    if (may) {
-      lastAt.put(peer, nowMillis);
+  /**
+   * Counts a refusal that a peer causes in a slot, and returns whether the refusal may be logged.
+   *
+   * @param abortCount how many abort certificates the slot has
+   */
+  boolean tryAcquire(ReplicaId peer, long slot, int abortCount, long nowMillis) {
+    boolean isAllowed = counts.merge(new PeerSlot(peer, slot), 1, Integer::sum)
+            <= REFUSALS_PER_SLOT * (1 + abortCount)
+        || nowMillis - lastRefusalMillis.getOrDefault(peer, nowMillis) >= EXTRA_REFUSAL_MILLIS;
+    if (isAllowed) {
+      lastRefusalMillis.put(peer, nowMillis);
     }
-    return may;
+    return isAllowed;
   }
 
   void forgetUpTo(long slot) {

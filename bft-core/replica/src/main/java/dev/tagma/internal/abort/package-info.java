@@ -1,4 +1,4 @@
-/** How replicas agree to go on without an operation that they cannot finish. */
+/** The protocol by which executors agree to abort an operation that they cannot finish, or to cut a slow slot short. {@link dev.tagma.internal.abort.AbortAgreement} has the rules. */
 @NullMarked
 package dev.tagma.internal.abort;
 

@@ -7,53 +7,65 @@ import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.message.Result;
 import dev.tagma.internal.state.Keyspace;
 import dev.tagma.internal.state.LayeredState;
-import dev.tagma.internal.state.StateDamage;
+import dev.tagma.internal.state.StateDamageException;
 import java.time.Instant;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Holds back a client whose calls keep being aborted, since each abort stops execution for seconds.
- * A client may have 16 aborts at once, and earns one more every ten minutes of agreed time. While
- * it has none left, its commands and queries are refused without running.
+ * One client's allowance of aborts: a token bucket that suspends a client whose calls keep being
+ * aborted, since each abort stops execution for seconds. The bucket holds 16 aborts, and gains one
+ * for every ten minutes of agreed time. While it is empty, the client's commands and queries are
+ * refused without running.
  */
 final class AbortAllowance {
-  static final int ABORTS = 16;
+  static final int MAX_ABORTS = 16;
   static final long MILLIS_PER_ABORT = 600_000;
 
   private final LayeredState state;
   private final Bytes key;
 
-  /** The agreed time at which the allowance will be whole again. It is kept in the state. */
-  private long wholeAt;
+  /**
+   * The agreed time, in milliseconds, at which the allowance will be full again, or 0 if the state
+   * holds no entry for this client. It is part of the replicated state.
+   */
+  private long fullAt;
 
   AbortAllowance(LayeredState state, ClientId client) {
     this.state = state;
-    key = Keyspace.PLATFORM.key("aborts/").concat(Bytes.of(client.encode()));
+    key = Keyspace.SYSTEM.key("aborts/").concat(Bytes.of(client.encode()));
     Bytes stored = state.get(key);
-    wholeAt = stored == null ? 0 : StateDamage.decode("a client's aborts", stored, Decoder::number);
+    fullAt = stored == null
+        ? 0
+        : StateDamageException.decode("a client's aborts", stored, Decoder::number);
   }
 
+  /** Uses up one abort of the allowance, at the given agreed time. */
   void spend(long time) {
-    wholeAt = Math.max(wholeAt, time) + MILLIS_PER_ABORT;
-    state.put(key, new Encoder().number(wholeAt).toBytes());
+    fullAt = Math.max(fullAt, time) + MILLIS_PER_ABORT;
+    state.put(key, new Encoder().number(fullAt).toBytes());
   }
 
-  /** Returns the result of each call at an agreed time, if the client is held back then. */
+  /**
+   * Returns the result with which to refuse the client's calls if it is suspended at the given
+   * agreed time, and null otherwise. It is suspended until {@code fullAt - 15 * 10 minutes}. For
+   * example, 16 aborts at 12:00 set {@code fullAt} to 14:40, and suspend the client until 12:10.
+   */
   @Nullable
-  Result refusal(long time) {
-    long until = wholeAt - (ABORTS - 1) * MILLIS_PER_ABORT;
+  Result suspensionResult(long time) {
+    long until = fullAt - (MAX_ABORTS - 1) * MILLIS_PER_ABORT;
     return time >= until
         ? null
         : new Result(
-            Result.Kind.HELD_BACK,
+            Result.Kind.SUSPENDED,
             Bytes.utf8("this client is held back until " + Instant.ofEpochMilli(until)
                 + ", because too many of its calls had to be aborted"));
   }
 
+  /** Deletes the client's entry from the state, which makes its allowance full again. */
   void delete() {
-    if (wholeAt > 0) {
+    if (fullAt > 0) {
       state.delete(key);
-      wholeAt = 0;
+      fullAt = 0;
     }
   }
 }

@@ -6,10 +6,7 @@ import dev.tagma.internal.codec.Encoder;
 import java.nio.ByteBuffer;
 import java.util.Random;
 
-/**
- * A command's random numbers: SHA-256 of its seed and a counter. {@link Random} specifies how its
- * methods use these bits, so they give the same on every JDK.
- */
+/** The source of a command's random numbers, which are equal on all replicas. Its bits are the SHA-256 hashes of the command's seed and a block counter. {@link Random} specifies how its methods use these bits, so they give the same numbers on every JDK. */
 final class AgreedRandom extends Random {
   private final Bytes seed;
   private long blocks;

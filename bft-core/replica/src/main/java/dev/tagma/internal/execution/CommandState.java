@@ -7,9 +7,9 @@ import dev.tagma.Caller;
 import dev.tagma.Transaction;
 import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.Limits;
-import dev.tagma.internal.state.EmptyRanges;
+import dev.tagma.internal.state.EmptyRangeCache;
 import dev.tagma.internal.state.Keyspace;
-import dev.tagma.internal.state.View;
+import dev.tagma.internal.state.ReadableState;
 import dev.tagma.internal.state.Writes;
 import java.time.Instant;
 import java.util.Optional;
@@ -18,22 +18,35 @@ import java.util.function.BiConsumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** The state as one command sees it. Its writes are held here until it returns. */
-final class CommandState extends RequestState implements Transaction {
+/**
+ * The state as one command sees it. The command's writes are buffered here, where its own reads see
+ * them, and are applied only if it succeeds.
+ */
+final class CommandState extends CallState implements Transaction {
   private final Supplier<Bytes> seed;
   private @Nullable Writes writes;
-  private @Nullable EmptyRanges changed;
+  /**
+   * The view that lays {@code writes} over the state. It caches ranges that scans found empty, so
+   * it must be told of every put. Null until the first write.
+   */
+  private @Nullable EmptyRangeCache emptyRanges;
+
   private @Nullable Random random;
   private long writtenBytes;
 
-  CommandState(View view, Caller caller, Instant time, Supplier<Bytes> seed, ExecutionRules rules) {
-    super(view, caller, time, rules);
+  CommandState(
+      ReadableState source,
+      Caller caller,
+      Instant time,
+      Supplier<Bytes> seed,
+      ExecutionRules rules) {
+    super(source, caller, time, rules);
     this.seed = seed;
   }
 
   @Override
   public void put(Bytes key, Bytes value) {
-    check("a value", value.size(), Limits.PAYLOAD_BYTES);
+    checkLimit("a value", value.size(), Limits.PAYLOAD_BYTES);
     write(key, Optional.of(value));
   }
 
@@ -59,26 +72,26 @@ final class CommandState extends RequestState implements Transaction {
 
   private void write(Bytes key, Optional<Bytes> value) {
     checkOpen();
-    check("a key", key.size(), Limits.KEY_BYTES);
+    checkLimit("a key", key.size(), Limits.KEY_BYTES);
     long total = writtenBytes + Writes.cost(key, value);
-    check("a command's total write", total, Limits.COMMAND_WRITE_BYTES);
+    checkLimit("a command's total write", total, Limits.COMMAND_WRITE_BYTES);
     writtenBytes = total;
-    forgetLastGet();
+    invalidateLastGet();
     addWork(key, value);
     if (writes == null) {
       writes = new Writes();
-      changed = overlay(writes);
+      emptyRanges = overlay(writes);
     }
     Bytes stored = Keyspace.SERVICE.key(key);
     writes.set(stored, value);
     if (value.isPresent()) {
-      requireNonNull(changed).onPut(stored);
+      requireNonNull(emptyRanges).onPut(stored);
     }
   }
 
-  private static void check(String what, long bytes, long limit) {
+  private static void checkLimit(String what, long bytes, long limit) {
     if (bytes > limit) {
-      throw new IllegalArgumentException(Limits.excess(what, bytes, limit));
+      throw new IllegalArgumentException(Limits.overLimitMessage(what, bytes, limit));
     }
   }
 }

@@ -6,28 +6,33 @@ import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.message.Result;
 import dev.tagma.internal.meter.Meter;
-import dev.tagma.internal.state.View;
-import dev.tagma.internal.util.Warnings;
+import dev.tagma.internal.state.ReadableState;
+import dev.tagma.internal.util.RateLimitedLogger;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.BiConsumer;
 import java.util.function.Supplier;
 
-/** One call of the service that has ended. It has had no effect yet. */
-record Invocation(RequestState view, Ending ending) {
+/**
+ * One call of the service that has ended, and whose writes have not been applied yet.
+ *
+ * @param view the state as the call saw it, with the call's buffered writes and its meter
+ */
+record Invocation(CallState callState, Ending ending) {
   /** How a call has ended. */
   sealed interface Ending {}
 
+  /** The service returned an answer. */
   record Returned(Bytes answer) implements Ending {}
 
   /**
-   * The call has failed, and fails alike on every replica.
+   * The call failed in a way that is the same on every correct replica.
    *
-   * @param reply what the client is told
-   * @param detail what this replica logs, or empty
-   * @param kind what the detail has in common with others that need not all be logged
-   * @param work what the failure counts for in its client's turn
+   * @param reply the error text that the client gets
+   * @param detail the warning that this replica logs, or empty for none
+   * @param kind groups similar warnings, so that the rate of each group can be limited
+   * @param work what the failure adds to the work of the client's turn
    */
   record Failed(String reply, String detail, String kind, long work) implements Ending {
     Failed(String reply, String detail, long work) {
@@ -35,22 +40,35 @@ record Invocation(RequestState view, Ending ending) {
     }
   }
 
-  /** The JVM has failed, which it may not do on other replicas. */
+  /**
+   * The call ended in an error of the JVM, such as a stack overflow. Other replicas may finish the
+   * same call, so it has no result unless they agree to abort it.
+   */
   record Unfinished(String cause) implements Ending {}
 
-  /** Runs a command on a state. Thread-safe, if that state is. */
+  /**
+   * Runs a command against a state, and buffers its writes. Thread-safe, if reading that state is.
+   */
   static Invocation of(
-      Service service, Task task, View state, ExecutionRules rules, CallLimit limit) {
+      Service service,
+      OperationTask task,
+      ReadableState state,
+      ExecutionRules rules,
+      CallTimeLimit limit) {
     CommandState tx = new CommandState(state, task.caller(), task.time(), task::seed, rules);
     return of(tx, () -> service.execute(task.payload(), tx), limit);
   }
 
-  static Invocation of(RequestState view, Supplier<Bytes> method, CallLimit limit) {
-    return new Invocation(view, limit.run(() -> call(view, method), view::cancel));
+  /**
+   * Runs a method of the service under the meter of {@code callState} and a time limit. It never
+   * returns if the call exceeds the time limit.
+   */
+  static Invocation of(CallState callState, Supplier<Bytes> method, CallTimeLimit limit) {
+    return new Invocation(callState, limit.run(() -> call(callState, method), callState::cancel));
   }
 
-  private static Ending call(RequestState view, Supplier<Bytes> method) {
-    Meter meter = view.meter();
+  private static Ending call(CallState callState, Supplier<Bytes> method) {
+    Meter meter = callState.meter();
     Ending ending;
     try {
       ending = meter.run(() -> {
@@ -60,40 +78,44 @@ record Invocation(RequestState view, Ending ending) {
               ? new Failed("the service returned null", "", 0)
               : new Returned(answer);
         } catch (Throwable thrown) {
-          // The service may override any method of its exception, so those are metered and timed
-          // too.
-          return Exceptions.describe(thrown, view.rules(), meter);
+          // The service may override any method of its exception, so the exception is described
+          // here, within the metered and timed call.
+          return ExceptionDescriber.describe(thrown, callState.rules(), meter);
         }
       });
     } catch (Throwable stoppedOrIndescribable) {
-      ending = Exceptions.describeByClass(stoppedOrIndescribable);
+      ending = ExceptionDescriber.describeByClass(stoppedOrIndescribable);
     } finally {
-      view.close();
-      // A service that interrupts its thread would have the next read close the log.
+      callState.close();
+      // Clear the interrupt flag, which the service may have set. Otherwise this thread's next read
+      // of the log would close the log's file channel.
       Thread.interrupted();
     }
-    Optional<Throwable> caught = view.jvmError().or(meter::caughtJvmError);
+    Optional<Throwable> caught = callState.jvmError().or(meter::caughtJvmError);
     if (caught.isPresent()) {
-      return Exceptions.unfinished(caught.get());
+      return ExceptionDescriber.unfinished(caught.get());
     }
     Optional<String> exceeded = meter.exceeded();
     return exceeded.isPresent() && !(ending instanceof Unfinished)
-        ? new Failed(exceeded.get(), "a call was stopped: " + exceeded.get(), Work.WHOLE_TURN)
+        ? new Failed(exceeded.get(), "a call was stopped: " + exceeded.get(), WorkCosts.WHOLE_TURN)
         : ending;
   }
 
-  /** Returns what the call counts for in its client's turn. See {@link Work}. */
+  /** Returns the work that this call adds to its client's turn. See {@link WorkCosts}. */
   long work() {
-    long bytes =
-        view.work() + (ending instanceof Returned returned ? returned.answer().size() : 0);
-    if (!view.rules().countsAllWork()) {
+    long bytes = callState.work()
+        + (ending instanceof Returned returned ? returned.answer().size() : 0);
+    if (!callState.rules().countsAllWork()) {
       return bytes;
     }
     long failure = ending instanceof Failed failed ? failed.work() : 0;
-    // How far a call got before its budget ran out may depend on a library's caches.
-    return failure == Work.WHOLE_TURN
+    // A call that used up its budget counts as exactly one whole turn. How far it got may depend on
+    // a library's caches, and so differ between replicas.
+    return failure == WorkCosts.WHOLE_TURN
         ? failure
-        : bytes + failure + view.meter().ownSteps() / Work.STEP_UNIT * Work.STEP_UNIT;
+        : bytes
+            + failure
+            + callState.meter().ownSteps() / WorkCosts.STEP_UNIT * WorkCosts.STEP_UNIT;
   }
 
   List<Bytes> writtenKeys() {
@@ -102,21 +124,28 @@ record Invocation(RequestState view, Ending ending) {
     return keys;
   }
 
-  /** Returns whether this replica, and not the command, may be to blame for how it ended. */
-  boolean isSuspect() {
-    return view.isInterrupted() || ending instanceof Unfinished;
+  /**
+   * Returns whether the call's ending may be due to this replica and not to the command: a read of
+   * the state threw, or the JVM failed.
+   */
+  boolean mayHaveFailedLocally() {
+    return callState.hasPendingFailure() || ending instanceof Unfinished;
   }
 
-  /** Returns the result, or nothing if the call is unfinished. It throws if a read has failed. */
-  Optional<Result> result(Warnings warnings) {
-    if (view.jvmError().isEmpty()) {
-      view.rethrowInterruption();
+  /**
+   * Returns the call's result, or nothing if the call is unfinished, and logs a failure's warning.
+   * If an access to the state threw anything but a {@link VirtualMachineError} during the call,
+   * this throws it again, even if the service caught it.
+   */
+  Optional<Result> result(RateLimitedLogger warnings) {
+    if (callState.jvmError().isEmpty()) {
+      callState.rethrowPendingFailure();
     }
     if (ending instanceof Returned returned) {
       int size = returned.answer().size();
       return Optional.of(
           size > Limits.PAYLOAD_BYTES
-              ? Result.failed(Limits.excess("a result", size, Limits.PAYLOAD_BYTES))
+              ? Result.failed(Limits.overLimitMessage("a result", size, Limits.PAYLOAD_BYTES))
               : Result.done(returned.answer()));
     }
     if (ending instanceof Failed failed) {
@@ -128,16 +157,19 @@ record Invocation(RequestState view, Ending ending) {
     return Optional.empty();
   }
 
-  /** Returns why a call that has no result has none. */
+  /** Returns why the call is unfinished. It may be called only if {@link #result} is empty. */
   String cause() {
     return ((Unfinished) ending).cause();
   }
 
-  /** Shows the writes that are to take effect. One that fails has none. */
+  /**
+   * Passes each write that is to take effect to an action. A query has no such writes, nor has a
+   * command that failed or whose result is too large.
+   */
   void forEachWrite(BiConsumer<Bytes, Optional<Bytes>> action) {
     if (ending instanceof Returned returned
         && returned.answer().size() <= Limits.PAYLOAD_BYTES
-        && view instanceof CommandState tx) {
+        && callState instanceof CommandState tx) {
       tx.forEachWrite(action);
     }
   }

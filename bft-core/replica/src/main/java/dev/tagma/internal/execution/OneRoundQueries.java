@@ -7,75 +7,85 @@ import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.message.EncodedResults;
 import dev.tagma.internal.message.Result;
-import dev.tagma.internal.message.Results;
 import dev.tagma.internal.state.LayeredState;
-import dev.tagma.internal.state.Store;
-import dev.tagma.internal.util.Warnings;
+import dev.tagma.internal.state.OrderedStore;
+import dev.tagma.internal.util.RateLimitedLogger;
 import java.util.List;
 import java.util.Optional;
 
-/** Answers queries that were not ordered, from a snapshot of the state. */
-final class OneRoundQueries implements Machine.Reader {
-  /** Replicas that stop at different queries give different answers, so this is a last resort. */
-  private static final long LONGEST_MILLIS = 1_000;
+/**
+ * The reader that answers one-round reads, which are not ordered, from the state as it was when the
+ * reader was opened. This is the read-only optimisation in section 6.1 of the PBFT paper (Castro
+ * and Liskov, 2002).
+ */
+final class OneRoundQueries implements SlotExecutor.QueryReader {
+  /**
+   * No further query of a one-round read starts after this long. Replicas that stop at different
+   * queries give different replies, so this is only a last resort behind the limits on size and
+   * work.
+   */
+  private static final long MAX_READ_MILLIS = 1_000;
 
   private static final Result UNFINISHED = Result.failed("the query ended in an error of the JVM");
 
   private final Service service;
   private final LayeredState state;
-  private final Store.Reader snapshot;
-  private final Clients clients;
+  private final OrderedStore.Reader stateAtSlot;
+  private final ClientRegistry clients;
   private final ExecutionRules rules;
-  private final Warnings warnings;
+  private final RateLimitedLogger warnings;
 
   OneRoundQueries(
       Service service,
       LayeredState state,
-      Clients clients,
+      ClientRegistry clients,
       ExecutionRules rules,
-      Warnings warnings) {
+      RateLimitedLogger warnings) {
     this.service = service;
     this.state = state;
     this.clients = clients;
     this.rules = rules;
     this.warnings = warnings;
-    snapshot = state.snapshot();
+    stateAtSlot = state.pointInTimeReader();
   }
 
   @Override
-  public Results answer(ClientId client, List<Bytes> queries, CallLimit limit) {
+  public EncodedResults answer(ClientId client, List<Bytes> queries, CallTimeLimit limit) {
     Caller caller = clients.caller(client);
     Encoder results = new Encoder();
     long work = 0;
-    long deadline = limit.timer().millis() + LONGEST_MILLIS;
+    long deadline = limit.timer().millis() + MAX_READ_MILLIS;
     for (Bytes query : queries) {
       if (results.size() >= Limits.REPLY_FULL_BYTES
-          || work >= Work.TURN
+          || work >= WorkCosts.TURN_LIMIT
           || limit.timer().millis() > deadline) {
         break;
       }
-      RequestState view = new RequestState(snapshot, caller, null, rules);
-      Invocation call = Invocation.of(view, () -> service.query(query, view), limit);
+      CallState callState = new CallState(stateAtSlot, caller, null, rules);
+      Invocation call = Invocation.of(callState, () -> service.query(query, callState), limit);
       Optional<Result> result;
       try {
         result = call.result(warnings);
-      } catch (RequestState.NeedsOrder e) {
+      } catch (CallState.NeedsOrderingException e) {
         break;
       }
       if (result.isEmpty()) {
-        // Nothing depends on this answer, and the client takes it only if a read quorum gives it.
+        // Unlike an ordered call, this query may fail on this replica alone, without an abort. It
+        // changes no state, and the client accepts its result only if a read quorum gives the same
+        // one.
         warnings.warn("a one-round query of " + client + " has failed: " + call.cause());
       }
       results.value(result.orElse(UNFINISHED));
-      work += result.isEmpty() ? Work.WHOLE_TURN : call.work();
+      work += result.isEmpty() ? WorkCosts.WHOLE_TURN : call.work();
     }
-    return Results.whole(results.toBytes());
+    return EncodedResults.whole(results.toBytes());
   }
 
   @Override
   public void close() {
-    snapshot.close();
-    state.endSnapshot();
+    stateAtSlot.close();
+    state.endPointInTimeRead();
   }
 }

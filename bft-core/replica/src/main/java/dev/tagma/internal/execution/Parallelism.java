@@ -5,12 +5,18 @@ import java.util.List;
 import java.util.function.Consumer;
 
 /**
- * What a state machine needs in order to run commands ahead of their turn.
+ * What a state machine needs in order to run commands early and in parallel. See
+ * {@code DependencyGraph}.
  *
- * @param queued the slots that wait behind the one that is being executed, at any moment
- * @param onTurn is told of each command in a wave whether its early run has counted
+ * @param workers the threads on which commands run early
+ * @param queued a live view of the slots that wait behind the slot that is being executed
+ * @param onTurn is called when execution reaches a command of a graph that has run: with true if
+ *     the command's early run is used, and with false if the command must run serially
  */
 public record Parallelism(
-    Workers workers, Iterable<Machine.Slot> queued, Consumer<Boolean> onTurn) {
+    Workers workers,
+    Iterable<SlotExecutor.QueuedSlot> queuedSlots,
+    Consumer<Boolean> onCommandReached) {
+  /** Runs every command serially. */
   public static final Parallelism NONE = new Parallelism(Workers.NONE, List.of(), kept -> {});
 }

@@ -7,40 +7,45 @@ import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.message.Operation;
 import dev.tagma.internal.message.Result;
 import dev.tagma.internal.state.LayeredState;
-import dev.tagma.internal.util.Warnings;
+import dev.tagma.internal.util.RateLimitedLogger;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** Calls the service for an ordered operation, and applies what it writes. */
+/**
+ * The runner of ordered commands and queries, which calls the service and applies a command's
+ * writes to the state.
+ */
 public final class ServiceRunner {
   private static final Result DENIED =
       new Result(Result.Kind.DENIED, Bytes.utf8("this client is read-only"));
 
   /**
-   * What came of an operation.
+   * The outcome of one operation.
    *
-   * @param result null if the call is unfinished, and has had no effect
-   * @param cause why it is unfinished
+   * @param result the operation's result, or null if the call is unfinished and has had no effect
+   * @param work what the call adds to the work of its client's turn
+   * @param cause why the call is unfinished, or empty if it has a result
    */
-  record Ran(@Nullable Result result, long work, String cause) {
-    static Ran free(Result result) {
-      return new Ran(result, 0, "");
+  record OperationOutcome(@Nullable Result result, long work, String cause) {
+    /** Returns the outcome of an operation that did not call the service. */
+    static OperationOutcome withoutWork(Result result) {
+      return new OperationOutcome(result, 0, "");
     }
   }
 
   private final Service service;
   private final LayeredState state;
-  private final Commands commands;
+  private final CommandDispatcher dispatcher;
   private final ExecutionRules rules;
-  private final Warnings warnings;
+  private final RateLimitedLogger warnings;
 
   ServiceRunner(
       Service service,
       LayeredState state,
-      Commands commands,
+      CommandDispatcher dispatcher,
       ExecutionRules rules,
-      Warnings warnings) {
-    this.commands = commands;
+      RateLimitedLogger warnings) {
+    this.dispatcher = dispatcher;
     this.service = service;
     this.state = state;
     this.rules = rules;
@@ -48,28 +53,32 @@ public final class ServiceRunner {
   }
 
   /**
-   * Returns whether a request will have no result whatever its service does, as after a failed
-   * read.
+   * Returns whether the call that was given this state can have no result, whatever the service
+   * does next. That is so after a failed read, and after a query of a one-round read has asked for
+   * the time.
    */
   public static boolean hasNoResult(State given) {
-    return given instanceof RequestState request && request.isInterrupted();
+    return given instanceof CallState callState && callState.hasPendingFailure();
   }
 
-  /** Runs a command or a query. */
-  Ran run(Task task, CallLimit limit) {
+  /**
+   * Runs a command or a query, and applies the writes of a command that succeeds. A read-only
+   * client's command is denied without running.
+   */
+  OperationOutcome run(OperationTask task, CallTimeLimit limit) {
     Invocation call;
     if (task.operation().kind() == Operation.Kind.QUERY) {
-      RequestState view = new RequestState(state, task.caller(), task.time(), rules);
-      call = Invocation.of(view, () -> service.query(task.payload(), view), limit);
-    } else if (task.executes()) {
-      call = commands.invoke(task, limit);
+      CallState callState = new CallState(state, task.caller(), task.time(), rules);
+      call = Invocation.of(callState, () -> service.query(task.payload(), callState), limit);
+    } else if (task.isPermittedCommand()) {
+      call = dispatcher.invoke(task, limit);
     } else {
-      return Ran.free(DENIED);
+      return OperationOutcome.withoutWork(DENIED);
     }
     Optional<Result> result = call.result(warnings);
     call.forEachWrite(state::set);
     return result.isPresent()
-        ? new Ran(result.get(), call.work(), "")
-        : new Ran(null, 0, call.cause());
+        ? new OperationOutcome(result.get(), call.work(), "")
+        : new OperationOutcome(null, 0, call.cause());
   }
 }

@@ -8,17 +8,27 @@ import dev.tagma.internal.message.SessionId;
 import java.util.List;
 
 /**
- * What the replicated state holds of a session.
+ * What the replicated state holds about one session.
  *
- * @param next the number of the operation whose turn it is
- * @param lastUsed the slot of its last envelope
- * @param envelopes how many of its envelopes have been executed
- * @param cached the last of those envelopes, whose replies it has not acknowledged
+ * @param next the number of the operation that must run next
+ * @param lastUsed the slot in which the session's last envelope was executed
+ * @param envelopes how many of the session's envelopes have been executed
+ * @param cached the executed envelopes whose replies the client has not acknowledged, oldest first
  */
-record SessionRecord(SessionId id, long next, long lastUsed, long envelopes, List<Cached> cached)
+record SessionRecord(
+    SessionId id,
+    long nextOperation,
+    long lastUsedSlot,
+    long executedEnvelopes,
+    List<CachedEnvelope> cached)
     implements Encodable {
-  /** An envelope whose reply is kept. */
-  record Cached(long first, int bytes) implements Encodable {
+  /**
+   * An envelope whose reply is cached.
+   *
+   * @param first the number of the envelope's first operation
+   * @param bytes the size of its results
+   */
+  record CachedEnvelope(long first, int bytes) implements Encodable {
     @Override
     public void writeTo(Encoder out) {
       out.number(first).number(bytes);
@@ -33,16 +43,23 @@ record SessionRecord(SessionId id, long next, long lastUsed, long envelopes, Lis
         in.number(),
         in.list(
             Limits.ENVELOPES_IN_FLIGHT,
-            each -> new Cached(each.number(), each.upTo(Integer.MAX_VALUE))));
+            each -> new CachedEnvelope(each.number(), each.upTo(Integer.MAX_VALUE))));
   }
 
-  /** Returns where a cached reply is kept. Cells are reused, so a busy session touches few keys. */
-  int cell(int index) {
-    return (int) ((envelopes - cached.size() + index) % Limits.ENVELOPES_IN_FLIGHT);
+  /**
+   * Returns the last byte of the key that holds the reply for an index of {@code cached}. A
+   * session's k-th envelope, counted from 0, uses k modulo {@link Limits#ENVELOPES_IN_FLIGHT}. The
+   * keys thus form a ring, and a busy session touches few of them.
+   */
+  int replyKeySuffix(int index) {
+    return (int) ((executedEnvelopes - cached.size() + index) % Limits.ENVELOPES_IN_FLIGHT);
   }
 
-  /** Returns how many of the cached replies lie below an acknowledgement. */
-  int freedBy(long acknowledged) {
+  /**
+   * Returns how many cached replies are for envelopes that begin below an operation number. An
+   * acknowledgement of that number frees these replies.
+   */
+  int countCachedBelow(long acknowledged) {
     int freed = 0;
     while (freed < cached.size() && cached.get(freed).first() < acknowledged) {
       freed++;
@@ -52,7 +69,7 @@ record SessionRecord(SessionId id, long next, long lastUsed, long envelopes, Lis
 
   long cachedBytes() {
     long bytes = 0;
-    for (Cached reply : cached) {
+    for (CachedEnvelope reply : cached) {
       bytes += reply.bytes();
     }
     return bytes;
@@ -60,6 +77,10 @@ record SessionRecord(SessionId id, long next, long lastUsed, long envelopes, Lis
 
   @Override
   public void writeTo(Encoder out) {
-    out.value(id).number(next).number(lastUsed).number(envelopes).list(cached);
+    out.value(id)
+        .number(nextOperation)
+        .number(lastUsedSlot)
+        .number(executedEnvelopes)
+        .list(cached);
   }
 }

@@ -4,17 +4,17 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.abort.Abort;
-import dev.tagma.internal.abort.Stop;
+import dev.tagma.internal.abort.StopPoint;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.message.EncodedResults;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.Result;
-import dev.tagma.internal.message.Results;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.state.LayeredState;
 import dev.tagma.internal.util.Clock;
@@ -27,99 +27,110 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The execution of one slot's envelopes. It can stop before any operation and go on from there,
- * also on another thread, so all of its progress is in its fields.
+ * The execution of one slot's envelopes, in time slices. It can stop before any operation and
+ * continue from there later, even on another thread, so all of its progress is kept in its fields.
  */
 final class SlotRun {
-  /** A batch runs no further operation once its layer is this large. */
-  private static final long BATCH_WRITE_BYTES = 64 << 20;
+  /** No further operation of the slot starts once the slot's writes total this many bytes. */
+  private static final long MAX_SLOT_WRITE_BYTES = 64 << 20;
 
-  /** It stops after about this long, so that the stage can do its other work. */
-  private static final long STRETCH_MILLIS = 50;
+  /** A time slice ends after about this long, so that the execution stage can do its other work. */
+  private static final long SLICE_MILLIS = 50;
 
-  /** What it needs of its machine. */
-  record Parts(
+  /** The parts of the state machine that the execution of a slot uses. */
+  record Components(
       ExecutionRules rules,
       LayeredState state,
-      Clients clients,
-      Commands commands,
+      ClientRegistry clients,
+      CommandDispatcher dispatcher,
       ServiceRunner runner,
-      Decrees decrees,
-      Renewals renewals,
-      Machine.Replies replies,
+      AdminCommandExecutor adminCommands,
+      RenewalTally renewalTally,
+      SlotExecutor.ReplySink replies,
       Clock clock) {}
 
-  /** What one client has used in this slot. */
-  private static final class Turn {
+  /** One client's turn in this slot: what the client has used so far. */
+  private static final class ClientTurn {
     final AbortAllowance allowance;
     long work;
+    /** The size of the cached replies that this slot has sent to the client again. */
     long resentBytes;
+
     int operations;
     long micros;
 
-    Turn(AbortAllowance allowance) {
+    ClientTurn(AbortAllowance allowance) {
       this.allowance = allowance;
     }
   }
 
-  /** An envelope whose operations are being run. */
-  private static final class Open {
-    final Task.Parcel parcel;
+  /** An envelope whose operations are being run, with their results so far. */
+  private static final class OpenEnvelope {
+    final OperationTask.EnvelopeContext envelopeContext;
     final Encoder results = new Encoder();
-    int done;
+    int resultCount;
 
-    Open(Task.Parcel parcel) {
-      this.parcel = parcel;
+    OpenEnvelope(OperationTask.EnvelopeContext envelopeContext) {
+      this.envelopeContext = envelopeContext;
     }
   }
 
-  private final Parts parts;
+  private final Components components;
   private final Position position;
   private final Batch batch;
   private final long time;
-  private final Map<ClientId, Turn> turns = new HashMap<>();
-  private final Set<Digest> passedOver = new HashSet<>();
+  private final Map<ClientId, ClientTurn> turns = new HashMap<>();
+  private final Set<Digest> skipped = new HashSet<>();
   private final Set<Digest> early = new HashSet<>();
 
-  /** The index of the envelope that is next, or open. */
-  private int index;
+  /** The index in the batch of the envelope that is being run, or that runs next. */
+  private int envelopeIndex;
 
-  private @Nullable Open open;
-  private @Nullable Stop stop;
-  private boolean stretchHasRun;
-  private long stretchEnd;
-  private long chargedUntil;
+  private @Nullable OpenEnvelope openEnvelope;
+  private @Nullable StopPoint stopPoint;
+  /**
+   * Whether this time slice has started an operation. A slice does not end for time or for a peer
+   * before it has, so that the slot always makes progress.
+   */
+  private boolean sliceHasRunOperation;
 
-  SlotRun(Parts parts, Position position, Batch batch, long time) {
-    this.parts = parts;
+  private long sliceEndMillis;
+  private long chargedUntilMicros;
+
+  SlotRun(Components components, Position position, Batch batch, long time) {
+    this.components = components;
     this.position = position;
     this.batch = batch;
     this.time = time;
   }
 
-  /** Runs one stretch, and returns whether that has finished the slot. */
-  boolean run(Directions directions) {
-    stop = null;
-    stretchHasRun = false;
-    stretchEnd = directions.limit().timer().millis() + STRETCH_MILLIS;
-    chargedUntil = parts.clock.elapsedMicros();
-    CallLimit limit = directions.limit().afterTimeoutFirst(() -> onTimeout(directions.limit()));
-    for (; index < batch.envelopes().size(); index++) {
-      if (!runEnvelope(directions, limit)) {
+  /** Runs one time slice, and returns whether the slot is now finished. */
+  boolean run(SlotDirectives directives) {
+    stopPoint = null;
+    sliceHasRunOperation = false;
+    sliceEndMillis = directives.limit().timer().millis() + SLICE_MILLIS;
+    chargedUntilMicros = components.clock.elapsedMicros();
+    CallTimeLimit limit =
+        directives.limit().prependTimeoutStep(() -> onTimeout(directives.limit()));
+    for (; envelopeIndex < batch.envelopes().size(); envelopeIndex++) {
+      if (!runEnvelope(directives, limit)) {
         return false;
       }
     }
     return true;
   }
 
-  Optional<Stop> stop() {
-    return Optional.ofNullable(stop);
+  Optional<StopPoint> stopPoint() {
+    return Optional.ofNullable(stopPoint);
   }
 
-  /** Returns what the clients' work counts for towards the next checkpoint. */
+  /**
+   * Returns how many bytes the clients' work in this slot counts as, towards the checkpoint
+   * interval.
+   */
   long checkpointBytes() {
     return turns.values().stream()
-        .mapToLong(turn -> Work.checkpointBytes(turn.work))
+        .mapToLong(turn -> WorkCosts.checkpointBytes(turn.work))
         .sum();
   }
 
@@ -127,187 +138,231 @@ final class SlotRun {
     Map<ClientId, SlotReport.Usage> usage = new HashMap<>();
     turns.forEach((client, turn) ->
         usage.put(client, new SlotReport.Usage(turn.operations, Math.max(0, turn.micros))));
-    return new SlotReport(passedOver, early, usage);
+    return new SlotReport(skipped, early, usage);
   }
 
-  private boolean runEnvelope(Directions directions, CallLimit limit) {
-    Envelope envelope = batch.envelopes().get(index);
+  /**
+   * Runs or continues the current envelope, and sends its reply if it has one. Returns false if
+   * execution has stopped within the envelope.
+   */
+  private boolean runEnvelope(SlotDirectives directives, CallTimeLimit limit) {
+    Envelope envelope = batch.envelopes().get(envelopeIndex);
     Envelope.Header header = envelope.header();
     Optional<ReplicaId> replica = header.client().replica();
     if (replica.isPresent()) {
-      parts.renewals.run(replica.get(), envelope, position.slot(), time);
+      components.renewalTally.countVote(replica.get(), envelope, position.slot(), time);
       return true;
     }
-    Sessions own = parts.clients.sessions(header.client());
-    Turn turn = turns.computeIfAbsent(
-        header.client(), client -> new Turn(parts.clients.abortAllowance(client)));
-    Machine.Outcome outcome = null;
-    switch (own.standing(header, position.slot())) {
-      case IN_TURN -> {
-        Open running = open == null ? new Open(parcel(envelope)) : open;
-        open = running;
-        if (!runOperations(running, turn, directions, limit)) {
-          charge(turn);
+    ClientSessions sessions = components.clients.sessions(header.client());
+    ClientTurn turn = turns.computeIfAbsent(
+        header.client(), client -> new ClientTurn(components.clients.abortAllowance(client)));
+    SlotExecutor.EnvelopeOutcome outcome = null;
+    switch (sessions.status(header, position.slot())) {
+      case NEXT -> {
+        OpenEnvelope running =
+            openEnvelope == null ? new OpenEnvelope(envelopeContext(envelope)) : openEnvelope;
+        openEnvelope = running;
+        if (!runOperations(running, turn, directives, limit)) {
+          chargeTime(turn);
           return false;
         }
-        open = null;
-        outcome = record(running, own);
+        openEnvelope = null;
+        outcome = finishEnvelope(running, sessions);
       }
-      case DONE -> outcome = cachedReply(header, own, turn);
+      case EXECUTED -> outcome = cachedReply(header, sessions, turn);
       case EXPIRED ->
-        outcome =
-            new Machine.Outcome(position.slot(), position.history(), Results.whole(Bytes.EMPTY));
+        outcome = new SlotExecutor.EnvelopeOutcome(
+            position.slot(), position.history(), EncodedResults.whole(Bytes.EMPTY));
       case EARLY -> early.add(envelope.digest());
     }
-    directions.beforeReply().accept(index);
+    directives.beforeReply().accept(envelopeIndex);
     if (outcome != null) {
-      parts.replies.send(header, outcome);
+      components.replies.send(header, outcome);
     }
-    charge(turn);
+    chargeTime(turn);
     return true;
   }
 
-  /** Returns false if it has stopped, and true if it has run all that the limits allow. */
-  private boolean runOperations(Open running, Turn turn, Directions directions, CallLimit limit) {
-    while (running.done < running.parcel.operations().size()
+  /**
+   * Runs an envelope's remaining operations. Returns true if the envelope is finished, which
+   * includes being cut short by a limit or an abort. Returns false if execution has stopped before
+   * an operation, and must continue from there.
+   */
+  private boolean runOperations(
+      OpenEnvelope running, ClientTurn turn, SlotDirectives directives, CallTimeLimit limit) {
+    while (running.resultCount < running.envelopeContext.operations().size()
         && running.results.size() < Limits.REPLY_FULL_BYTES
-        && turn.work < Work.TURN + (running.done == 0 ? Work.GRACE : 0)
-        && parts.state.openBytes() < BATCH_WRITE_BYTES) {
-      if (!directions.namesNoPlace()) {
-        if (applyAbort(running, turn, directions.certified())) {
+        && turn.work < WorkCosts.TURN_LIMIT + (running.resultCount == 0 ? WorkCosts.GRACE : 0)
+        && components.state.openBytes() < MAX_SLOT_WRITE_BYTES) {
+      if (!directives.hasNoAbortsOrStops()) {
+        if (applyAbort(running, turn, directives.agreedAborts())) {
           return true;
         }
-        if (stopsAtNamedPlace(directions)) {
+        if (stopIfDirected(directives)) {
           return false;
         }
       }
-      if (stretchHasRun && limit.timer().millis() >= stretchEnd) {
+      if (sliceHasRunOperation && limit.timer().millis() >= sliceEndMillis) {
         stopAt(Abort.Kind.DEFER, "its slot takes too long");
         return false;
       }
-      stretchHasRun = true;
-      ServiceRunner.Ran ran = run(new Task(running.parcel, running.done), turn, limit);
-      if (ran.result() == null) {
-        stopAt(Abort.Kind.FAIL, ran.cause());
+      sliceHasRunOperation = true;
+      ServiceRunner.OperationOutcome outcome =
+          run(new OperationTask(running.envelopeContext, running.resultCount), turn, limit);
+      if (outcome.result() == null) {
+        stopAt(Abort.Kind.FAIL, outcome.cause());
         return false;
       }
-      add(ran.result(), running, turn);
-      turn.work += ran.work() + (parts.rules.countsAllWork() ? Work.OPERATION : 0);
+      addResult(outcome.result(), running, turn);
+      turn.work += outcome.work() + (components.rules.countsAllWork() ? WorkCosts.OPERATION : 0);
     }
     return true;
   }
 
-  private ServiceRunner.Ran run(Task task, Turn turn, CallLimit limit) {
+  private ServiceRunner.OperationOutcome run(
+      OperationTask task, ClientTurn turn, CallTimeLimit limit) {
     return switch (task.operation().kind()) {
-      case NOTHING -> ServiceRunner.Ran.free(Result.done(Bytes.EMPTY));
-      case DECREE ->
-        ServiceRunner.Ran.free(parts.decrees.run(task.payload(), task.caller(), position.slot()));
+      case NOTHING -> ServiceRunner.OperationOutcome.withoutWork(Result.done(Bytes.EMPTY));
+      case ADMIN_COMMAND ->
+        ServiceRunner.OperationOutcome.withoutWork(
+            components.adminCommands.run(task.payload(), task.caller(), position.slot()));
       case COMMAND, QUERY -> {
-        Result refusal = turn.allowance.refusal(time);
-        yield refusal == null ? parts.runner.run(task, limit) : ServiceRunner.Ran.free(refusal);
+        Result suspension = turn.allowance.suspensionResult(time);
+        yield suspension == null
+            ? components.runner.run(task, limit)
+            : ServiceRunner.OperationOutcome.withoutWork(suspension);
       }
     };
   }
 
-  /** Returns whether an abort of the next operation has ended the client's turn. */
-  private boolean applyAbort(Open running, Turn turn, Set<Abort> certified) {
-    if (!certified.contains(place(Abort.Kind.DEFER))) {
-      Abort failure = place(Abort.Kind.FAIL);
-      if (!certified.contains(failure)) {
+  /**
+   * Applies an agreed abort of the next operation, if there is one, and returns whether there was.
+   * A {@code FAIL} abort gives the operation an error as its result, and a {@code DEFER} abort
+   * leaves it for the client to resend. Both end the client's turn.
+   */
+  private boolean applyAbort(OpenEnvelope running, ClientTurn turn, Set<Abort> agreedAborts) {
+    if (!agreedAborts.contains(abortOfNextOperation(Abort.Kind.DEFER))) {
+      Abort failure = abortOfNextOperation(Abort.Kind.FAIL);
+      if (!agreedAborts.contains(failure)) {
         return false;
       }
-      add(
+      addResult(
           Result.failed("the replicas have aborted " + failure.describe(client())
               + ", because it passed the time limit (call-millis) or ended in an error of the JVM"),
           running,
           turn);
-      if (parts.rules.countsAllWork()) {
+      if (components.rules.countsAllWork()) {
         turn.allowance.spend(time);
       }
     }
-    turn.work += Work.WHOLE_TURN;
+    turn.work += WorkCosts.WHOLE_TURN;
     return true;
   }
 
-  private boolean stopsAtNamedPlace(Directions directions) {
+  /**
+   * Stops before the next operation if the directives name it as a mandatory stop or a peer's stop,
+   * and returns whether it did.
+   */
+  private boolean stopIfDirected(SlotDirectives directives) {
     for (Abort.Kind kind : Abort.Kind.values()) {
-      if (directions.binding().contains(place(kind))) {
-        stopAt(kind, "this replica has told the others that it stops there");
+      if (directives.mandatoryStops().contains(abortOfNextOperation(kind))) {
+        stopAt(kind, "this replica has told the others that it is stuck there");
         return true;
       }
     }
-    if (stretchHasRun && directions.pauses().contains(place(Abort.Kind.DEFER))) {
+    if (sliceHasRunOperation
+        && directives.peerStops().contains(abortOfNextOperation(Abort.Kind.DEFER))) {
       stopAt(Abort.Kind.DEFER, "its slot takes too long");
     }
-    return stop != null;
+    return stopPoint != null;
   }
 
-  private void onTimeout(CallLimit limit) {
-    if (parts.commands.takeFootprintTimeout()) {
+  /**
+   * Records where execution has stopped when a call exceeds the time limit. It runs on the thread
+   * that takes over the stage. A timeout while asking for a footprint is no failure of the
+   * operation, and only ends the time slice.
+   */
+  private void onTimeout(CallTimeLimit limit) {
+    if (components.dispatcher.consumeFootprintTimeout()) {
       stopAt(Abort.Kind.DEFER, "its slot takes too long");
     } else {
       stopAt(Abort.Kind.FAIL, "it was still running after " + limit.millis() + " ms");
     }
-    charge(requireNonNull(turns.get(client())));
+    chargeTime(requireNonNull(turns.get(client())));
   }
 
-  private static void add(Result result, Open running, Turn turn) {
+  private static void addResult(Result result, OpenEnvelope running, ClientTurn turn) {
     running.results.value(result);
-    running.done++;
+    running.resultCount++;
     turn.operations++;
   }
 
-  /** Caches an envelope's reply and returns it, unless none of its operations has run. */
-  private Machine.@Nullable Outcome record(Open ran, Sessions own) {
-    Envelope envelope = ran.parcel.envelope();
-    if (ran.done == 0) {
-      passedOver.add(envelope.digest());
+  /**
+   * Records a finished envelope in its session, and returns its outcome. If none of its operations
+   * ran, it reports the envelope as skipped, and returns null.
+   */
+  private SlotExecutor.@Nullable EnvelopeOutcome finishEnvelope(
+      OpenEnvelope finished, ClientSessions sessions) {
+    Envelope envelope = finished.envelopeContext.envelope();
+    if (finished.resultCount == 0) {
+      skipped.add(envelope.digest());
       return null;
     }
-    Sessions.CachedReply reply =
-        new Sessions.CachedReply(position.slot(), position.history(), ran.results.toBytes());
-    own.record(envelope.header(), ran.done, reply);
+    ClientSessions.CachedReply reply = new ClientSessions.CachedReply(
+        position.slot(), position.history(), finished.results.toBytes());
+    sessions.record(envelope.header(), finished.resultCount, reply);
     return reply.outcome();
   }
 
   /**
-   * Returns the reply to a copy of an envelope, unless this slot has resent its client much
-   * already.
+   * Returns the cached outcome of an envelope that has been ordered again, or null if the client
+   * has acknowledged it. It also returns null once this slot has resent
+   * {@link Limits#REPLY_FULL_BYTES} to the client, so that many copies of a small envelope cannot
+   * cause a flood of large replies.
    */
-  private static Machine.@Nullable Outcome cachedReply(
-      Envelope.Header header, Sessions own, Turn turn) {
-    Optional<Sessions.CachedReply> cached =
-        turn.resentBytes < Limits.REPLY_FULL_BYTES ? own.reply(header) : Optional.empty();
+  private static SlotExecutor.@Nullable EnvelopeOutcome cachedReply(
+      Envelope.Header header, ClientSessions sessions, ClientTurn turn) {
+    Optional<ClientSessions.CachedReply> cached =
+        turn.resentBytes < Limits.REPLY_FULL_BYTES ? sessions.reply(header) : Optional.empty();
     turn.resentBytes += cached.map(reply -> reply.results().size()).orElse(0);
-    return cached.map(Sessions.CachedReply::outcome).orElse(null);
+    return cached.map(ClientSessions.CachedReply::outcome).orElse(null);
   }
 
-  /** Charges a client for the time since the last charge. */
-  private void charge(Turn turn) {
-    long now = parts.clock.elapsedMicros();
-    turn.micros += now - chargedUntil + parts.commands.takeCorrectionMicros();
-    chargedUntil = now;
+  /**
+   * Adds the time since the last charge to a client's turn, corrected for commands that ran in
+   * parallel.
+   */
+  private void chargeTime(ClientTurn turn) {
+    long now = components.clock.elapsedMicros();
+    turn.micros += now - chargedUntilMicros + components.dispatcher.consumeCorrectionMicros();
+    chargedUntilMicros = now;
   }
 
   private void stopAt(Abort.Kind kind, String cause) {
-    stop = new Stop(place(kind), client(), cause);
+    stopPoint = new StopPoint(abortOfNextOperation(kind), client(), cause);
   }
 
-  private Abort place(Abort.Kind kind) {
-    return new Abort(position.slot(), position.history(), index, requireNonNull(open).done, kind);
+  /** Returns the abort of the given kind that names the next operation. */
+  private Abort abortOfNextOperation(Abort.Kind kind) {
+    return new Abort(
+        position.slot(),
+        position.history(),
+        envelopeIndex,
+        requireNonNull(openEnvelope).resultCount,
+        kind);
   }
 
   private ClientId client() {
-    return batch.envelopes().get(index).header().client();
+    return batch.envelopes().get(envelopeIndex).header().client();
   }
 
-  private Task.Parcel parcel(Envelope envelope) {
-    return new Task.Parcel(
+  private OperationTask.EnvelopeContext envelopeContext(Envelope envelope) {
+    return new OperationTask.EnvelopeContext(
         position,
         batch,
-        index,
+        envelopeIndex,
         envelope.operations(),
-        parts.clients.caller(client()),
+        components.clients.caller(client()),
         Instant.ofEpochMilli(time));
   }
 }

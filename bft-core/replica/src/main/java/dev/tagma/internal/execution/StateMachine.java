@@ -3,22 +3,22 @@ package dev.tagma.internal.execution;
 import dev.tagma.Bytes;
 import dev.tagma.Service;
 import dev.tagma.internal.abort.Abort;
-import dev.tagma.internal.abort.Stop;
-import dev.tagma.internal.cluster.Cluster;
-import dev.tagma.internal.cluster.Snapshot;
+import dev.tagma.internal.abort.StopPoint;
+import dev.tagma.internal.cluster.CheckpointId;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
-import dev.tagma.internal.epoch.Change;
+import dev.tagma.internal.epoch.ConfigChange;
+import dev.tagma.internal.message.EncodedResults;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.Position;
-import dev.tagma.internal.message.Results;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.state.LayeredState;
-import dev.tagma.internal.state.Platform;
+import dev.tagma.internal.state.SystemKeys;
 import dev.tagma.internal.state.Writes;
 import dev.tagma.internal.util.Clock;
-import dev.tagma.internal.util.Warnings;
+import dev.tagma.internal.util.RateLimitedLogger;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.Optional;
@@ -26,82 +26,94 @@ import java.util.OptionalLong;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The deterministic part of a replica: what a batch does to the state, and what clients are told.
- * Given the same batches, every replica's gives the same replies, writes and checkpoints.
+ * The deterministic part of an executor, which applies each batch to the state and produces the
+ * replies. Given the same batches and aborts, the state machines of all correct executors produce
+ * the same replies, writes and checkpoints.
  */
-public final class StateMachine implements Machine {
+public final class StateMachine implements SlotExecutor {
   /** With this many checkpoints in memory, execution waits for the oldest to be stored. */
-  private static final int PENDING_CHECKPOINTS = 2;
+  private static final int MAX_PENDING_CHECKPOINTS = 2;
 
-  /** Where a slot left the machine, with the slots and bytes since the last checkpoint. */
-  private record Mark(long slot, Digest history, long slots, long bytes) {}
+  /**
+   * An executed slot with its history hash, and how many slots and bytes count towards the next
+   * checkpoint after it. A rollback to the slot restores these counts.
+   */
+  private record ExecutedSlot(
+      long slot, Digest history, long slotsSinceCheckpoint, long bytesSinceCheckpoint) {}
 
-  private final Cluster cluster;
+  private final ClusterConfig cluster;
   private final LayeredState state;
   private final Service service;
-  private final Warnings warnings;
-  private final SlotRun.Parts parts;
-  private final Decrees decrees;
+  private final RateLimitedLogger warnings;
+  private final SlotRun.Components components;
+  private final AdminCommandExecutor adminCommands;
 
-  private final Clients clients;
-  private final Commands commands;
-  /** A mark for each slot from the stored checkpoint on. */
-  private final Deque<Mark> marks = new ArrayDeque<>();
+  private final ClientRegistry clients;
+  private final CommandDispatcher dispatcher;
+  /** Every executed slot from the stored checkpoint's slot on, oldest first. It is never empty. */
+  private final Deque<ExecutedSlot> executedSlots = new ArrayDeque<>();
 
-  /** The slot that is under way, if one is. */
-  private @Nullable SlotRun run;
+  /** The execution of the slot that has been begun and not finished, or null between slots. */
+  private @Nullable SlotRun currentRun;
 
   private SlotReport report = SlotReport.NONE;
+  /** The agreed time in milliseconds, which is a copy of the value in the state. */
   private long time;
 
-  /** Whether the epoch has ended. Its later slots have no effect, reply or checkpoint. */
-  private boolean closed;
+  /**
+   * Whether a configuration change has closed the epoch. Later slots of this epoch have no effect,
+   * no replies and no checkpoint.
+   */
+  private boolean epochClosed;
 
-  /** Starts from a state that is at a checkpoint. No result depends on the clock. */
+  /**
+   * Creates a state machine whose state is at the given checkpoint. The clock only measures
+   * durations and limits the rate of warnings, so no result depends on it.
+   */
   public StateMachine(
-      Cluster cluster,
+      ClusterConfig cluster,
       Service service,
       LayeredState state,
-      Snapshot checkpoint,
-      Replies replies,
+      CheckpointId checkpoint,
+      ReplySink replies,
       Parallelism parallelism,
       Clock clock) {
     this.cluster = cluster;
     this.state = state;
     this.service = service;
-    warnings = new Warnings(ServiceRunner.class, clock);
-    clients = new Clients(cluster, state);
-    commands = new Commands(
+    warnings = new RateLimitedLogger(ServiceRunner.class, clock);
+    clients = new ClientRegistry(cluster, state);
+    dispatcher = new CommandDispatcher(
         service,
         state,
         cluster.rules(),
         parallelism,
         clock,
-        task -> new Forecast(task, parallelism.queued().iterator(), clients));
+        task -> new Lookahead(task, parallelism.queuedSlots().iterator(), clients));
 
-    decrees = new Decrees(cluster, state);
-    parts = new SlotRun.Parts(
+    adminCommands = new AdminCommandExecutor(cluster, state);
+    components = new SlotRun.Components(
         cluster.rules(),
         state,
         clients,
-        commands,
-        new ServiceRunner(service, state, commands, cluster.rules(), warnings),
-        decrees,
-        new Renewals(cluster, state, decrees),
+        dispatcher,
+        new ServiceRunner(service, state, dispatcher, cluster.rules(), warnings),
+        adminCommands,
+        new RenewalTally(cluster, state, adminCommands),
         replies,
         clock);
-    marks.add(new Mark(checkpoint.slot(), checkpoint.history(), 0, 0));
-    reread();
+    executedSlots.add(new ExecutedSlot(checkpoint.slot(), checkpoint.history(), 0, 0));
+    reloadFromState();
   }
 
   @Override
   public long slot() {
-    return marks.getLast().slot();
+    return executedSlots.getLast().slot();
   }
 
   @Override
   public Digest history() {
-    return marks.getLast().history();
+    return executedSlots.getLast().history();
   }
 
   @Override
@@ -110,60 +122,64 @@ public final class StateMachine implements Machine {
   }
 
   @Override
-  public boolean isFull() {
-    return state.pendingCheckpoints() >= PENDING_CHECKPOINTS;
+  public boolean mustWaitForCheckpoint() {
+    return state.pendingCheckpoints() >= MAX_PENDING_CHECKPOINTS;
   }
 
   @Override
-  public Optional<Writes> execute(Digest history, Batch batch, Directions directions) {
+  public Optional<Writes> execute(Digest history, Batch batch, SlotDirectives directives) {
     report = SlotReport.NONE;
-    Mark last = marks.getLast();
+    ExecutedSlot last = executedSlots.getLast();
     Position position = new Position(0, last.slot() + 1, history);
-    if (closed) {
-      marks.add(new Mark(position.slot(), history, 0, 0));
+    if (epochClosed) {
+      executedSlots.add(new ExecutedSlot(position.slot(), history, 0, 0));
       return Optional.empty();
     }
-    if (run == null) {
+    if (currentRun == null) {
       time = Math.max(time, batch.time());
-      state.put(Platform.TIME, new Encoder().number(time).toBytes());
-      run = new SlotRun(parts, position, batch, time);
+      state.put(SystemKeys.TIME, new Encoder().number(time).toBytes());
+      currentRun = new SlotRun(components, position, batch, time);
     }
-    if (!run.run(directions)) {
+    if (!currentRun.run(directives)) {
       return Optional.empty();
     }
-    // Work counts, so that neither a replay nor a slow replica's backlog can be long.
-    long workBytes = cluster.rules().countsAllWork() ? run.checkpointBytes() : 0;
-    report = run.report();
-    run = null;
+    // Work brings the next checkpoint nearer too, so that neither a replay nor a lagging replica's
+    // backlog can take long to execute.
+    long workBytes = cluster.rules().countsAllWork() ? currentRun.checkpointBytes() : 0;
+    report = currentRun.report();
+    currentRun = null;
 
-    boolean decreed = decrees.takeCheckpoint();
-    if (decreed) {
-      decrees.ending().ifPresent(this::close);
-      decrees.takeTime().ifPresent(this::setTimeBack);
+    boolean checkpointForced = adminCommands.consumeCheckpointDue();
+    if (checkpointForced) {
+      adminCommands.closingChange().ifPresent(this::close);
+      adminCommands.consumeNewTime().ifPresent(this::setTimeBack);
     }
-    long slots = last.slots() + 1;
-    long bytes = last.bytes() + batch.size() + state.openBytes() + workBytes;
+    long slotsSinceCheckpoint = last.slotsSinceCheckpoint() + 1;
+    long bytesSinceCheckpoint =
+        last.bytesSinceCheckpoint() + batch.size() + state.openBytes() + workBytes;
     state.seal(position.slot());
-    boolean due = decreed
-        || slots >= cluster.cadence().slots()
-        || bytes >= cluster.cadence().bytes();
-    marks.add(new Mark(position.slot(), history, due ? 0 : slots, due ? 0 : bytes));
+    boolean due = checkpointForced
+        || slotsSinceCheckpoint >= cluster.checkpointInterval().slots()
+        || bytesSinceCheckpoint >= cluster.checkpointInterval().bytes();
+    executedSlots.add(new ExecutedSlot(
+        position.slot(), history, due ? 0 : slotsSinceCheckpoint, due ? 0 : bytesSinceCheckpoint));
     return due ? Optional.of(state.freeze()) : Optional.empty();
   }
 
   @Override
-  public Optional<Stop> stop() {
-    return run == null ? Optional.empty() : run.stop();
+  public Optional<StopPoint> stopPoint() {
+    return currentRun == null ? Optional.empty() : currentRun.stopPoint();
   }
 
   @Override
-  public boolean hasPassed(Abort place) {
-    return place.slot() < marks.getFirst().slot()
-        || marks.stream()
-            .anyMatch(mark -> mark.slot() == place.slot() && mark.history().equals(place.history()))
-        || stop()
-            .map(Stop::at)
-            .filter(at -> at.isInSameSlot(place) && at.compareTo(place) > 0)
+  public boolean hasPassed(Abort abort) {
+    return abort.slot() < executedSlots.getFirst().slot()
+        || executedSlots.stream()
+            .anyMatch(executed ->
+                executed.slot() == abort.slot() && executed.history().equals(abort.history()))
+        || stopPoint()
+            .map(StopPoint::abort)
+            .filter(at -> at.isInSameSlot(abort) && at.compareTo(abort) > 0)
             .isPresent();
   }
 
@@ -172,43 +188,49 @@ public final class StateMachine implements Machine {
     return report;
   }
 
-  /** Sessions, replies and the time are in the state, so dropping its layers undoes them too. */
+  /**
+   * Undoes the slots above {@code slot}. Sessions, cached replies and the agreed time are in the
+   * state, so dropping those slots' writes undoes them too, and only their copies in memory must be
+   * reloaded.
+   */
   @Override
   public void rollBackTo(long slot) {
-    run = null;
+    currentRun = null;
     while (slot() > slot) {
-      marks.removeLast();
+      executedSlots.removeLast();
     }
     state.rollBackTo(slot);
-    clients.forget();
-    commands.forget();
-    decrees.forget();
-    reread();
+    clients.invalidate();
+    dispatcher.discardEarlyRuns();
+    adminCommands.reset();
+    reloadFromState();
   }
 
   @Override
-  public void onStored(long slot) {
-    state.release();
-    marks.removeIf(mark -> mark.slot() < slot);
+  public void onCheckpointStored(long slot) {
+    state.dropOldestFrozen();
+    executedSlots.removeIf(executed -> executed.slot() < slot);
   }
 
   @Override
-  public boolean hasRun(Envelope.Header header) {
-    return clients.sessions(header.client()).standing(header, slot()) == Sessions.Standing.DONE;
+  public boolean hasExecuted(Envelope.Header header) {
+    return clients.sessions(header.client()).status(header, slot())
+        == ClientSessions.EnvelopeStatus.EXECUTED;
   }
 
   @Override
-  public Optional<Outcome> recall(Envelope.Header header, OptionalLong slot) {
-    return hasRun(header)
-        ? clients.sessions(header.client()).reply(header).map(Sessions.CachedReply::outcome)
+  public Optional<EnvelopeOutcome> findOutcome(Envelope.Header header, OptionalLong slot) {
+    return hasExecuted(header)
+        ? clients.sessions(header.client()).reply(header).map(ClientSessions.CachedReply::outcome)
         : Optional.empty();
   }
 
   @Override
-  public Reader reader() {
-    if (closed) {
-      // The next epoch may have gone on without this replica.
-      return (client, queries, limit) -> Results.whole(Bytes.EMPTY);
+  public QueryReader reader() {
+    if (epochClosed) {
+      // The next epoch may have written without this replica, so an answer from this state could be
+      // stale.
+      return (client, queries, limit) -> EncodedResults.whole(Bytes.EMPTY);
     }
     return new OneRoundQueries(service, state, clients, cluster.rules(), warnings);
   }
@@ -218,27 +240,33 @@ public final class StateMachine implements Machine {
     return state.close();
   }
 
-  private void close(Change change) {
-    closed = true;
-    change.removed().forEach(clients::revoke);
+  /** Marks the epoch as closed, and revokes the clients that the change removes. */
+  private void close(ConfigChange change) {
+    epochClosed = true;
+    change.removedClients().forEach(clients::revoke);
   }
 
-  /** What the platform has dated by the old time would otherwise wait for that to come again. */
+  /**
+   * Sets the agreed time back, unless {@code to} is not earlier. It also refills all abort
+   * allowances and moves the times of key renewals back. Otherwise suspended clients and recovering
+   * replicas would have to wait until the old time came again.
+   */
   private void setTimeBack(long to) {
     if (to < time) {
       time = to;
-      state.put(Platform.TIME, new Encoder().number(time).toBytes());
+      state.put(SystemKeys.TIME, new Encoder().number(time).toBytes());
       cluster
           .clients()
           .keySet()
           .forEach(client -> clients.abortAllowance(client).delete());
-      parts.renewals().onTimeSetBack(time);
+      components.renewalTally().onTimeSetBack(time);
     }
   }
 
-  private void reread() {
-    closed = decrees.ending().isPresent();
-    Bytes stored = state.get(Platform.TIME);
+  /** Reads from the state whether the epoch is closed, and the agreed time. */
+  private void reloadFromState() {
+    epochClosed = adminCommands.closingChange().isPresent();
+    Bytes stored = state.get(SystemKeys.TIME);
     time = stored == null ? 0 : Decoder.decode(stored, Decoder::number);
   }
 }

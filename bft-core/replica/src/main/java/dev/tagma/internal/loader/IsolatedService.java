@@ -7,22 +7,23 @@ import dev.tagma.State;
 import dev.tagma.Transaction;
 
 /**
- * A service that runs with its own loader as the thread's context class loader, where
- * {@link java.util.ServiceLoader} and many libraries look for classes.
+ * A wrapper that runs each call of a service with the service's own class loader as the thread's
+ * context class loader. {@link java.util.ServiceLoader} and many libraries look for classes there,
+ * and must not find Tagma's.
  */
 public record IsolatedService(ServiceClassLoader loader, Service service) implements Service {
   @Override
   public Bytes execute(Bytes command, Transaction tx) {
-    return loader.asContext(() -> service.execute(command, tx));
+    return loader.runAsContextLoader(() -> service.execute(command, tx));
   }
 
   @Override
   public Bytes query(Bytes query, State state) {
-    return loader.asContext(() -> service.query(query, state));
+    return loader.runAsContextLoader(() -> service.query(query, state));
   }
 
   @Override
   public Footprint footprint(Bytes command) {
-    return loader.asContext(() -> service.footprint(command));
+    return loader.runAsContextLoader(() -> service.footprint(command));
   }
 }

@@ -6,32 +6,38 @@ import dev.tagma.internal.yaml.ConfigException;
 import java.util.Arrays;
 import java.util.Optional;
 
-/** Checks a service's jar by its class files, without running them. */
+/** Checks on a service's jar that read its class files, and run none of its code. */
 public final class JarChecks {
   private JarChecks() {}
 
-  /** Throws if the service uses a class that only Tagma has, or one that cannot be metered. */
-  public static void requireIsolable(Resources jar, String serviceClass) {
+  /**
+   * Checks that a service can run isolated and metered. It throws if the service uses a class that
+   * is on Tagma's class path but not in the jar, or a class that cannot be instrumented.
+   */
+  public static void requireIsolable(ResourceFinder jar, String serviceClass) {
     ReachableClasses reachable = new ReachableClasses(jar, serviceClass);
-    Resources tagma = Resources.of(JarChecks.class.getClassLoader());
+    ResourceFinder tagma = ResourceFinder.of(JarChecks.class.getClassLoader());
     reachable
         .missing()
-        .forEach((needed, user) -> ConfigException.require(
+        .forEach((needed, referrer) -> ConfigException.require(
             needed.equals(serviceClass) || tagma.locate(needed).isEmpty(),
             ("%s uses %s, which is not in the service's jar. From execution version 2 on, a jar sees"
                     + " only the JDK and the package %s; build one that holds its libraries")
-                .formatted(user, needed, Service.class.getPackageName())));
+                .formatted(referrer, needed, Service.class.getPackageName())));
     for (String name : reachable.names()) {
       Instrumenter.instrument(name, jar.classFile(name).orElseThrow(), false);
     }
   }
 
-  /** Returns a class of the application that a loader does not have exactly as the jar has it. */
+  /**
+   * Returns the name of the first of the service's application classes whose class file in
+   * {@code loader} is missing or differs from the jar's. Libraries are not compared.
+   */
   public static Optional<String> firstDifference(
-      Resources jar, String serviceClass, ClassLoader loader) {
-    Resources other = Resources.of(loader);
+      ResourceFinder jar, String serviceClass, ClassLoader loader) {
+    ResourceFinder other = ResourceFinder.of(loader);
     return new ReachableClasses(jar, serviceClass)
-        .ofApplication().stream()
+        .applicationClasses().stream()
             .map(ReachableClasses::nameOf)
             .filter(name -> !Arrays.equals(
                 jar.classFile(name).orElseThrow(), other.classFile(name).orElse(null)))

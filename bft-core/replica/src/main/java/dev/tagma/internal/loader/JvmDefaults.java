@@ -12,20 +12,21 @@ import java.util.Locale;
 import java.util.TimeZone;
 
 /**
- * The default locale, time zone and charset, which {@code String.format}, {@code toLowerCase},
- * {@code getBytes} and many more use unasked. They belong to the whole JVM, so only Tagma's own
- * processes set them.
+ * The JVM's default locale, time zone and charset. {@code String.format}, {@code toLowerCase},
+ * {@code getBytes} and many other methods use them implicitly, so they must be equal on all
+ * replicas. They affect the whole JVM, so only Tagma's own processes set them, and an embedded
+ * replica does not.
  */
 public final class JvmDefaults {
   private JvmDefaults() {}
 
   /**
-   * Makes them the same as on every other host, if the rules say so. Versions only rise, so nothing
-   * has to put the host's back.
+   * Sets the defaults to {@code en_US}, UTC and UTF-8, if the execution rules ask for fixed
+   * defaults. The execution version never falls, so the host's defaults never have to be restored.
    *
    * @throws ConfigException if the charset cannot be set
    */
-  public static void fixFor(ExecutionRules rules) {
+  public static void applyIfRequired(ExecutionRules rules) {
     if (rules.fixesJvmDefaults()) {
       Locale.setDefault(Locale.US);
       TimeZone.setDefault(TimeZone.getTimeZone(ZoneOffset.UTC));
@@ -36,8 +37,9 @@ public final class JvmDefaults {
   }
 
   /**
-   * JDK 17 takes its charset from the host, and has no method that changes it. An option would not
-   * do: a replica must keep the host's until its cluster is upgraded, which happens while it runs.
+   * Sets the default charset by reflection, since JDK 17 takes it from the host and has no method
+   * to change it. A JVM option would not do: a replica must keep the host's charset until its
+   * cluster is upgraded to execution version 2, which happens while the replica runs.
    */
   private static void useUtf8() {
     try {

@@ -21,11 +21,13 @@ import org.objectweb.asm.tree.FieldNode;
 import org.slf4j.LoggerFactory;
 
 /**
- * Meters a service that a test has made, by loading its classes a second time. The copy has fields
- * of its own, so this is done only for a service that has none through which a test could set it up
- * or watch it.
+ * A factory of metered copies of services that tests have created. It makes a copy by loading the
+ * service's classes a second time, with instrumentation. The copy shares no fields with the
+ * original, so a service is copied only if it has no field through which a test could configure or
+ * observe it.
  */
 public final class MeteredCopies {
+  /** The internal names of the classes whose instances count as constants in a final field. */
   private static final Set<String> IMMUTABLE = Stream.of(
           String.class,
           Bytes.class,
@@ -38,15 +40,18 @@ public final class MeteredCopies {
       .map(Type::getInternalName)
       .collect(Collectors.toSet());
 
-  /** The loader of each class's copy. A simulation makes thousands of instances. */
+  /**
+   * The class loader for the copies of each service class, or empty if that class cannot be copied.
+   * It is cached because a simulation creates thousands of instances.
+   */
   private static final ClassValue<Optional<ServiceClassLoader>> LOADERS = new ClassValue<>() {
     @Override
     protected Optional<ServiceClassLoader> computeValue(Class<?> type) {
-      Resources classPath = Resources.of(type.getClassLoader());
-      Optional<String> obstacle = obstacle(type, classPath);
-      obstacle.ifPresent(reason -> LoggerFactory.getLogger(MeteredCopies.class)
+      ResourceFinder classPath = ResourceFinder.of(type.getClassLoader());
+      Optional<String> reasonNotToCopy = reasonNotToCopy(type, classPath);
+      reasonNotToCopy.ifPresent(reason -> LoggerFactory.getLogger(MeteredCopies.class)
           .info("{} runs unmetered in this test, because {}", type.getName(), reason));
-      return obstacle.isPresent()
+      return reasonNotToCopy.isPresent()
           ? Optional.empty()
           : Optional.of(new ServiceClassLoader(classPath, type.getName()));
     }
@@ -54,11 +59,14 @@ public final class MeteredCopies {
 
   private MeteredCopies() {}
 
-  /** Returns a metered copy of a service, or the service itself if a copy could act otherwise. */
+  /**
+   * Returns a metered copy of a service, or the service itself if a copy might behave differently.
+   */
   public static Service of(Service service) {
     return LOADERS
         .get(service.getClass())
-        .map(loader -> loader.asContext(() -> create(loader, service.getClass().getName())))
+        .map(loader ->
+            loader.runAsContextLoader(() -> create(loader, service.getClass().getName())))
         .orElse(service);
   }
 
@@ -73,23 +81,28 @@ public final class MeteredCopies {
     }
   }
 
-  private static Optional<String> obstacle(Class<?> type, Resources classPath) {
+  /**
+   * Returns why a copy of a service class might behave differently from the original, or nothing if
+   * it is safe to copy.
+   */
+  private static Optional<String> reasonNotToCopy(Class<?> type, ResourceFinder classPath) {
     if (classPath.locate(type.getName()).isEmpty()) {
       return Optional.of("it has no class file");
     }
     if (Stream.of(type.getDeclaredConstructors()).anyMatch(each -> each.getParameterCount() > 0)) {
       return Optional.of("its constructor takes arguments");
     }
-    // The project under test is in folders, and its libraries are in jars.
+    // Classes in folders belong to the project under test, and so count as the application's. Its
+    // libraries are in jars.
     Collection<ClassNode> classes = new ReachableClasses(
             classPath,
             type.getName(),
-            name -> ReachableClasses.isBeside(type.getName(), name)
+            name -> ReachableClasses.isInApplication(type.getName(), name)
                 || classPath
                     .locate(name)
                     .filter(url -> url.getProtocol().equals("file"))
                     .isPresent())
-        .ofApplication();
+        .applicationClasses();
     Set<String> enums = classes.stream()
         .filter(each -> (each.access & Opcodes.ACC_ENUM) != 0)
         .map(each -> each.name)
@@ -111,7 +124,10 @@ public final class MeteredCopies {
     return Optional.empty();
   }
 
-  /** The compiler's own static fields, such as the table of a switch, count as constants too. */
+  /**
+   * Returns whether a field is final and of an immutable type. A static field that the compiler
+   * generated, such as the table of a switch, counts as a constant too.
+   */
   private static boolean isConstant(FieldNode field, Set<String> enums) {
     Type type = Type.getType(field.desc);
     boolean isImmutable = type.getSort() < Type.ARRAY

@@ -28,49 +28,57 @@ import org.objectweb.asm.tree.MultiANewArrayInsnNode;
 import org.objectweb.asm.tree.TypeInsnNode;
 
 /**
- * The classes that a service needs, as far as its class files show.
+ * The set of classes that a service needs, as far as its class files show.
  *
- * <p>In the application's classes, every instance method counts, and every static method that is
- * called. A library may have optional dependencies, so only what its classes are sure to need
- * counts: their supertypes, and what their static initializers use before any branch or try block.
+ * <p>In the application's own classes, the search follows every static initializer and instance
+ * method, and every static method that is called. A library may have optional dependencies, so in
+ * its classes the search follows only what is certain to be needed: their supertypes, and what
+ * their static initializers use before the first branch or try block.
  */
 final class ReachableClasses {
-  /** Where build tools move a library to, inside the application's packages. */
+  /**
+   * Matches the packages into which build tools relocate a library. Such a package lies under the
+   * application's packages, but is not the application's code.
+   */
   private static final Pattern RELOCATED =
       Pattern.compile("\\.(shaded?|shadow|relocated|repackaged)\\.");
 
-  private record Code(ClassNode type, MethodNode method) {}
+  private record PendingMethod(ClassNode type, MethodNode method) {}
 
-  private final Resources resources;
+  private final ResourceFinder resources;
   private final Predicate<String> isApplication;
   private final Set<String> seen = new HashSet<>();
   private final Map<String, ClassNode> found = new TreeMap<>();
   private final Map<String, String> missing = new TreeMap<>();
   private final Set<MethodNode> reachedMethods = new HashSet<>();
-  private final Deque<Code> unread = new ArrayDeque<>();
+  private final Deque<PendingMethod> pendingMethods = new ArrayDeque<>();
 
-  /** Finds them, with the application's classes told from libraries by their names. */
-  ReachableClasses(Resources resources, String serviceClass) {
-    this(resources, serviceClass, name -> isBeside(serviceClass, name));
+  /**
+   * Finds the classes that a service needs, and tells the application's classes from libraries with
+   * {@link #isInApplication}.
+   */
+  ReachableClasses(ResourceFinder resources, String serviceClass) {
+    this(resources, serviceClass, name -> isInApplication(serviceClass, name));
   }
 
-  ReachableClasses(Resources resources, String serviceClass, Predicate<String> isApplication) {
+  ReachableClasses(ResourceFinder resources, String serviceClass, Predicate<String> isApplication) {
     this.resources = resources;
     this.isApplication = isApplication;
     reachClass(serviceClass, serviceClass);
-    while (!unread.isEmpty()) {
-      read(unread.remove());
+    while (!pendingMethods.isEmpty()) {
+      scanMethod(pendingMethods.remove());
     }
   }
 
   /**
-   * Returns whether a class is of the service's application by its name: for
-   * {@code com.acme.bank.Ledger}, whether it is under {@code com.acme}.
+   * Returns whether a class belongs to the service's application, judging by the first two parts of
+   * its package name. For the service {@code com.acme.bank.Ledger}, that is every class under
+   * {@code com.acme}, except relocated libraries.
    */
-  static boolean isBeside(String serviceClass, String name) {
-    List<String> root = root(serviceClass);
+  static boolean isInApplication(String serviceClass, String name) {
+    List<String> packageRoot = packageRoot(serviceClass);
     return name.equals(serviceClass)
-        || (root(name).stream().limit(root.size()).toList().equals(root)
+        || (packageRoot(name).stream().limit(packageRoot.size()).toList().equals(packageRoot)
             && !RELOCATED.matcher(name).find());
   }
 
@@ -78,14 +86,15 @@ final class ReachableClasses {
     return found.keySet();
   }
 
-  Collection<ClassNode> ofApplication() {
+  Collection<ClassNode> applicationClasses() {
     return found.values().stream()
         .filter(type -> isApplication.test(nameOf(type)))
         .toList();
   }
 
   /**
-   * Returns the classes that are neither shared nor in the resources, each with one that uses it.
+   * Returns the needed classes that are neither shared with Tagma nor in the resources. Each name
+   * maps to the name of a class that refers to it.
    */
   Map<String, String> missing() {
     return missing;
@@ -95,19 +104,19 @@ final class ReachableClasses {
     return type.name.replace('/', '.');
   }
 
-  private static List<String> root(String className) {
+  private static List<String> packageRoot(String className) {
     return Stream.of(ServiceClassLoader.packageOf(className).split("\\.", -1))
         .limit(2)
         .toList();
   }
 
-  private void reachClass(String name, String user) {
-    if (!seen.add(name) || ServiceClassLoader.shared(name).isPresent()) {
+  private void reachClass(String name, String referrer) {
+    if (!seen.add(name) || ServiceClassLoader.findSharedClass(name).isPresent()) {
       return;
     }
     Optional<byte[]> classFile = resources.classFile(name);
     if (classFile.isEmpty()) {
-      missing.put(name, user);
+      missing.put(name, referrer);
       return;
     }
     ClassNode type = new ClassNode();
@@ -127,15 +136,15 @@ final class ReachableClasses {
     }
   }
 
-  private void reachType(Type type, String user) {
+  private void reachType(Type type, String referrer) {
     Type element = type.getSort() == Type.ARRAY ? type.getElementType() : type;
     if (element.getSort() == Type.OBJECT) {
-      reachClass(element.getClassName(), user);
+      reachClass(element.getClassName(), referrer);
     }
   }
 
-  private void reachMember(String owner, String name, String descriptor, String user) {
-    reachType(Type.getObjectType(owner), user);
+  private void reachMember(String owner, String name, String descriptor, String referrer) {
+    reachType(Type.getObjectType(owner), referrer);
     // A static method may be called through a subclass of the class that declares it.
     for (ClassNode type = found.get(owner.replace('/', '.'));
         type != null && isApplication.test(nameOf(type));
@@ -150,43 +159,48 @@ final class ReachableClasses {
 
   private void reachMethod(ClassNode type, MethodNode method) {
     if (reachedMethods.add(method)) {
-      unread.add(new Code(type, method));
+      pendingMethods.add(new PendingMethod(type, method));
     }
   }
 
-  private void read(Code code) {
-    String user = nameOf(code.type());
-    boolean isLibrary = !isApplication.test(user);
+  /** Visits every class and method that a method's instructions refer to. */
+  private void scanMethod(PendingMethod code) {
+    String referrer = nameOf(code.type());
+    boolean isLibrary = !isApplication.test(referrer);
     for (AbstractInsnNode instruction : code.method().instructions) {
-      if (isLibrary && endsCertainCode(code.method(), instruction)) {
+      if (isLibrary && endsUnconditionalCode(code.method(), instruction)) {
         return;
       }
       if (instruction instanceof MethodInsnNode call) {
-        reachMember(call.owner, call.name, call.desc, user);
+        reachMember(call.owner, call.name, call.desc, referrer);
       } else if (instruction instanceof FieldInsnNode field) {
-        reachType(Type.getObjectType(field.owner), user);
+        reachType(Type.getObjectType(field.owner), referrer);
       } else if (instruction instanceof TypeInsnNode typed) {
-        reachType(Type.getObjectType(typed.desc), user);
+        reachType(Type.getObjectType(typed.desc), referrer);
       } else if (instruction instanceof MultiANewArrayInsnNode arrays) {
-        reachType(Type.getType(arrays.desc), user);
+        reachType(Type.getType(arrays.desc), referrer);
       } else if (instruction instanceof LdcInsnNode constant) {
-        reachConstant(constant.cst, user);
+        reachConstant(constant.cst, referrer);
       } else if (instruction instanceof InvokeDynamicInsnNode dynamic && !isLibrary) {
-        reachType(Type.getReturnType(dynamic.desc), user);
-        Stream.of(dynamic.bsmArgs).forEach(argument -> reachConstant(argument, user));
+        reachType(Type.getReturnType(dynamic.desc), referrer);
+        Stream.of(dynamic.bsmArgs).forEach(argument -> reachConstant(argument, referrer));
       }
     }
   }
 
-  private void reachConstant(Object constant, String user) {
+  private void reachConstant(Object constant, String referrer) {
     if (constant instanceof Type type) {
-      reachType(type, user);
+      reachType(type, referrer);
     } else if (constant instanceof Handle handle) {
-      reachMember(handle.getOwner(), handle.getName(), handle.getDesc(), user);
+      reachMember(handle.getOwner(), handle.getName(), handle.getDesc(), referrer);
     }
   }
 
-  private static boolean endsCertainCode(MethodNode method, AbstractInsnNode instruction) {
+  /**
+   * Returns whether an instruction is a branch or begins a try block, so that the code after it may
+   * not run or may be allowed to fail.
+   */
+  private static boolean endsUnconditionalCode(MethodNode method, AbstractInsnNode instruction) {
     return instruction instanceof JumpInsnNode
         || instruction.getOpcode() == Opcodes.TABLESWITCH
         || instruction.getOpcode() == Opcodes.LOOKUPSWITCH

@@ -16,30 +16,31 @@ import java.util.random.RandomGeneratorFactory;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Loads a service's classes, and instruments them. It shares with Tagma only the JDK, the package
- * {@code dev.tagma}, and the two classes that instrumented code refers to.
+ * The class loader that isolates a service, and instruments its classes for metering. The service
+ * shares with Tagma only the JDK, the package {@code dev.tagma}, and {@link Meter} and
+ * {@link Probes}, which instrumented code refers to.
  */
 public final class ServiceClassLoader extends ClassLoader {
   private static final Set<String> METERING = Set.of(Meter.class.getName(), Probes.class.getName());
 
   static {
     registerAsParallelCapable();
-    // JDK 17 looks for its random generators once, through the context class loader of whichever
-    // thread asks first. It would find none through this loader.
+    // Make JDK 17 look up its random generators now. It does that only once, through the context
+    // class loader of the first thread that asks, and would find none through a service's loader.
     RandomGeneratorFactory.getDefault();
   }
 
-  private final Resources resources;
+  private final ResourceFinder resources;
   private final String servicePackage;
 
-  public ServiceClassLoader(Resources resources, String serviceClass) {
+  public ServiceClassLoader(ResourceFinder resources, String serviceClass) {
     super(getPlatformClassLoader());
     this.resources = resources;
     servicePackage = packageOf(serviceClass);
   }
 
   /** Runs code with this loader as the thread's context class loader. */
-  public <T> T asContext(Supplier<T> code) {
+  public <T> T runAsContextLoader(Supplier<T> code) {
     Thread thread = Thread.currentThread();
     ClassLoader former = thread.getContextClassLoader();
     thread.setContextClassLoader(this);
@@ -57,7 +58,7 @@ public final class ServiceClassLoader extends ClassLoader {
       if (loaded != null) {
         return loaded;
       }
-      Optional<Class<?>> shared = shared(name);
+      Optional<Class<?>> shared = findSharedClass(name);
       return shared.isPresent() ? shared.get() : findClass(name);
     }
   }
@@ -71,7 +72,8 @@ public final class ServiceClassLoader extends ClassLoader {
           packageOf(name).equals(servicePackage));
       return defineClass(name, metered, 0, metered.length);
     } catch (UncheckedIOException e) {
-      // This replica's disk has failed, which must not become the result of a call.
+      // This replica's disk has failed, which must not become a call's result. An IOError counts as
+      // an error of the JVM, and so leaves the call unfinished.
       throw new IOError(e);
     }
   }
@@ -87,12 +89,13 @@ public final class ServiceClassLoader extends ClassLoader {
   }
 
   /** Returns the class of this name that the service shares with Tagma, if there is one. */
-  static Optional<Class<?>> shared(String name) {
+  static Optional<Class<?>> findSharedClass(String name) {
     try {
       if (packageOf(name).equals(Service.class.getPackageName()) || METERING.contains(name)) {
         return Optional.of(Class.forName(name, false, Meter.class.getClassLoader()));
       }
-      // The platform's loader also finds the modules of an application that embeds a replica.
+      // The platform class loader also finds the modules of an application that embeds a replica,
+      // so accept only the JDK's modules.
       Class<?> found = getPlatformClassLoader().loadClass(name);
       String module = String.valueOf(found.getModule().getName());
       return module.startsWith("java.") || module.startsWith("jdk.")

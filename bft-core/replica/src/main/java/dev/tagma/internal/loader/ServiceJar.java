@@ -14,11 +14,15 @@ import java.util.jar.JarFile;
 import java.util.zip.ZipFile;
 
 /**
- * The entries of one jar, and nothing that its manifest's {@code Class-Path} names. The file stays
- * open, so it may be moved. If it is not closed, the JVM closes it once its classes are unused.
+ * The resources in a service's jar, without any that its manifest's {@code Class-Path} names. The
+ * file stays open, so it may be moved while it is in use. If {@link #close} is never called, the
+ * JVM closes the file once the service's classes are unused.
  */
-public final class ServiceJar implements Resources, AutoCloseable {
-  /** A multi-release jar shows its entries for this release, whichever JDK a replica runs on. */
+public final class ServiceJar implements ResourceFinder, AutoCloseable {
+  /**
+   * The Java release for which a multi-release jar is read. It is fixed, so that replicas on
+   * different JDKs load the same classes.
+   */
   private static final Runtime.Version RELEASE = Runtime.Version.parse("17");
 
   private final JarFile file;

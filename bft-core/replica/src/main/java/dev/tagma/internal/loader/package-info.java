@@ -1,7 +1,4 @@
-/**
- * Loads a service apart from Tagma's own libraries, with metered code, so that the hash of its jar
- * pins what it does.
- */
+/** The loading of a service's classes, isolated from Tagma's own libraries and instrumented for metering. The isolation ensures that the hash of the service's jar determines what the service does. */
 @NullMarked
 package dev.tagma.internal.loader;
 

@@ -4,10 +4,7 @@ import java.io.Closeable;
 import java.io.IOException;
 import java.util.List;
 
-/**
- * A folder of files. After a power cut, a write is certain to be there only if its file was synced,
- * and a name only if the folder was.
- */
+/** The folder that holds a log's files, as an interface so that the simulator can replace it. After a power cut, a write is certain to survive only if its file was synced, and a file's name only if the folder was synced. */
 public interface Disk {
   /** An open file. Reads may come from several threads. */
   interface Handle extends Closeable {
@@ -20,18 +17,21 @@ public interface Disk {
 
     void truncate(long size) throws IOException;
 
+    /** Returns once all earlier writes to this file would survive a power cut. */
     void sync() throws IOException;
   }
 
+  /** Returns the names of the files in the folder. */
   List<String> list() throws IOException;
 
-  /** Opens a file, and creates it if there is none. */
+  /** Opens a file, and creates it if it does not exist. */
   Handle open(String name) throws IOException;
 
-  /** Gives a file another name in one step, replacing any file of that name. */
+  /** Renames a file atomically, replacing any file that has the new name. */
   void rename(String from, String to) throws IOException;
 
   void delete(String name) throws IOException;
 
+  /** Syncs the folder, so that earlier creations, renames and deletions survive a power cut. */
   void syncNames() throws IOException;
 }

@@ -1,9 +1,9 @@
 package dev.tagma.internal.log;
 
-/** What a log survives. */
+/** The kind of failure that a replica's log survives. */
 public enum Durability {
-  /** A power cut: each group of records is synced to the disk. */
+  /** The log survives a power cut, because each group of records is synced to the disk. */
   SYNC,
-  /** A crash of the process only. After an unclean reboot the log counts as lost. */
+  /** The log survives only a crash of the process, because syncing is left to the operating system. If the machine reboots without a clean stop of the replica, the log counts as lost. */
   OS
 }

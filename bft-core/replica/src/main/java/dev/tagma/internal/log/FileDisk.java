@@ -13,12 +13,15 @@ import java.util.List;
 import java.util.function.LongConsumer;
 
 /**
- * A folder of the file system.
+ * A {@link Disk} on a real folder of the file system.
  *
- * @param onSync takes the nanoseconds that each sync of a file took
+ * @param onSync is called after each sync of a file, with its duration in nanoseconds
  */
 public record FileDisk(Path folder, LongConsumer onSync) implements Disk {
-  /** The JDK keeps a native buffer for each thread as large as its largest transfer. */
+  /**
+   * The most bytes in one read or write call. The JDK keeps a native buffer for each thread that is
+   * as large as the thread's largest transfer, so large transfers are split.
+   */
   private static final int TRANSFER_BYTES = 1 << 20;
 
   public FileDisk(Path folder) {
@@ -75,7 +78,7 @@ public record FileDisk(Path folder, LongConsumer onSync) implements Disk {
     public byte[] read(long offset, int length) throws IOException {
       byte[] bytes = new byte[length];
       for (int done = 0; done < length; ) {
-        int count = channel.read(part(bytes, done), offset + done);
+        int count = channel.read(chunk(bytes, done), offset + done);
         if (count < 0) {
           throw new EOFException("a file ends early");
         }
@@ -87,7 +90,7 @@ public record FileDisk(Path folder, LongConsumer onSync) implements Disk {
     @Override
     public void write(long offset, byte[] bytes) throws IOException {
       for (int done = 0; done < bytes.length; ) {
-        done += channel.write(part(bytes, done), offset + done);
+        done += channel.write(chunk(bytes, done), offset + done);
       }
     }
 
@@ -108,7 +111,7 @@ public record FileDisk(Path folder, LongConsumer onSync) implements Disk {
       channel.close();
     }
 
-    private static ByteBuffer part(byte[] bytes, int from) {
+    private static ByteBuffer chunk(byte[] bytes, int from) {
       return ByteBuffer.wrap(bytes, from, Math.min(TRANSFER_BYTES, bytes.length - from));
     }
   }

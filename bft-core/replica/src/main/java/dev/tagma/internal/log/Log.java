@@ -5,7 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.MalformedException;
-import dev.tagma.internal.util.Halt;
+import dev.tagma.internal.util.FatalException;
 import java.io.Closeable;
 import java.io.IOException;
 import java.util.Collection;
@@ -15,72 +15,89 @@ import java.util.concurrent.ConcurrentNavigableMap;
 import java.util.concurrent.ConcurrentSkipListMap;
 
 /**
- * An append-only log of records, in segments. One thread writes, and any may read.
+ * A replica's write-ahead log: an append-only sequence of records, stored in segment files. One
+ * thread writes, and any thread may read.
  *
- * <p>A power cut may lose or garble any part of what was not synced, so a bad record with good ones
- * after it can still be a torn tail. It is damage if anything shows that it had been synced: a
- * later segment, a later record's header, or the file {@code synced}, which is rewritten after each
- * sync and so also shows a tail that has vanished whole. That file is itself synced only at a start
- * and a stop; being stale or torn only makes it show less.
+ * <p>A power cut may lose or garble any part of what was not synced. So a bad record can be a
+ * harmless torn tail even if good records follow it. A bad record counts as damage if anything
+ * proves that it had been synced: a later segment, a later record's header, or the file
+ * {@code synced}.
+ *
+ * <p>The file {@code synced} is rewritten after each sync, so it also reveals a synced tail that
+ * has vanished completely. The file is itself synced only at a start and at a clean stop. If it is
+ * stale or torn, it proves less, but never reports damage falsely.
  */
 public final class Log implements Closeable {
   public static final int SEGMENT_BYTES = 32 << 20;
 
-  /** Only the newest segments hold a descriptor, since a replica that lags can have thousands. */
+  /**
+   * How many of the newest segments keep their file open. Older segments are opened for each use,
+   * since a lagging replica can have thousands and would run out of file descriptors.
+   */
   public static final int OPEN_SEGMENTS = 16;
 
   private static final String SYNCED = "synced";
 
   /**
-   * How a log is kept.
+   * The settings with which a log is opened.
    *
-   * @param owner names the cluster and the replica
-   * @param boot an id that changes when the machine restarts
+   * @param owner identifies the cluster and the replica, so that another replica's log is refused
+   * @param boot an id that changes when the machine reboots
+   * @param segmentBytes the size at which a segment is full, and the next append starts a new one
    */
   public record Settings(Digest owner, Durability durability, String boot, int segmentBytes) {}
 
-  /** Takes the records of a log that is being opened. */
-  public interface Replay {
+  /** Receives each record of a log, in order, while the log is being opened. */
+  public interface ReplayListener {
     void record(long address, byte[] record);
   }
 
-  /** Stops a replica that can no longer keep its promises. */
-  public static final class Lost extends Halt {
-    private Lost(String message) {
+  /**
+   * Stops a replica whose log is missing or damaged. The replica may have forgotten its votes, and
+   * could contradict them if it voted again.
+   */
+  public static final class LogLostException extends FatalException {
+    private LogLostException(String message) {
       super(message);
     }
   }
 
   private final Disk disk;
   private final Settings settings;
-  private final ConcurrentNavigableMap<Long, Segment> segments = new ConcurrentSkipListMap<>();
+  private final ConcurrentNavigableMap<Long, LogSegment> segments = new ConcurrentSkipListMap<>();
   private final Disk.Handle syncedFile;
-  private Manifest manifest;
+  private LogManifest manifest;
+  /** The address at which the next record will be written. */
   private long end;
+  /** The address up to which the log is as durable as the settings ask. */
   private long synced;
 
-  private Log(Disk disk, Settings settings, Manifest manifest) throws IOException {
+  private Log(Disk disk, Settings settings, LogManifest manifest) throws IOException {
     this.disk = disk;
     this.settings = settings;
     this.manifest = manifest;
     syncedFile = disk.open(SYNCED);
   }
 
-  /** Makes an empty log. Only a new replica may have one: any other would forget its promises. */
+  /**
+   * Creates an empty log. Only a replica with new keys may get one, since any other replica would
+   * forget its votes.
+   */
   public static void create(Disk disk, Digest owner, long salt) throws IOException {
-    Segment.create(disk, 0, salt).close();
-    new Manifest(owner, salt, "", List.of(0L)).store(disk);
+    LogSegment.create(disk, 0, salt).close();
+    new LogManifest(owner, salt, "", List.of(0L)).store(disk);
   }
 
   /**
-   * Opens a log, cuts a torn tail, and replays the rest, all of which is then durable.
+   * Opens a log, replays its records, and cuts off any torn tail. All replayed records are durable
+   * once this returns.
    *
-   * @throws Halt if the log is missing, damaged, or another replica's
+   * @throws FatalException if the log is missing, is damaged, or belongs to another replica
    */
-  public static Log open(Disk disk, Settings settings, Replay replay) throws IOException {
-    Log log = new Log(disk, settings, manifest(disk, settings));
+  public static Log open(Disk disk, Settings settings, ReplayListener replay) throws IOException {
+    Log log = new Log(disk, settings, loadManifest(disk, settings));
     try {
-      log.recover(replay);
+      log.replayRecords(replay);
       return log;
     } catch (IOException | RuntimeException e) {
       log.close();
@@ -88,16 +105,22 @@ public final class Log implements Closeable {
     }
   }
 
-  /** Returns by how much a record advances the address. */
-  public static int footprint(byte[] record) {
-    return Segment.HEADER_BYTES + record.length;
+  /**
+   * Returns how many bytes a record takes in the log, including its header. The next record's
+   * address is that much higher.
+   */
+  public static int storedSize(byte[] record) {
+    return LogSegment.HEADER_BYTES + record.length;
   }
 
-  /** Returns the reason to stop a replica that can no longer keep its promises. */
-  public static Halt lost(String problem) {
-    return new Lost(
+  /**
+   * Returns the exception that stops a replica which may have forgotten its votes. Its message
+   * gives the problem, and tells the operator what to do.
+   */
+  public static FatalException lost(String problem) {
+    return new LogLostException(
         problem
-            + ". This replica may have forgotten what it promised, so it must not vote again, and counts"
+            + ". This replica may have forgotten its votes, so it must not vote again, and counts"
             + " as one of the f faulty ones. Do not give it an empty or older log: use 'tagma admin recover', or 'tagma admin replace-replica'");
   }
 
@@ -106,16 +129,17 @@ public final class Log implements Closeable {
     return end;
   }
 
+  /** Writes records at the end of the log. They are durable only after {@link #sync}. */
   public void append(List<byte[]> records) throws IOException {
-    if (end - last().start() >= settings.segmentBytes()) {
+    if (end - lastSegment().start() >= settings.segmentBytes()) {
       sync();
-      add(Segment.create(disk, end, manifest.salt()));
-      store(manifest.unsyncedBoot(), segments.keySet());
+      addSegment(LogSegment.create(disk, end, manifest.salt()));
+      storeManifest(manifest.unsyncedBoot(), segments.keySet());
     }
-    end = last().write(end, synced, records);
+    end = lastSegment().write(end, synced, records);
   }
 
-  /** Makes all that was appended as durable as the settings ask. */
+  /** Makes all appended records as durable as the settings ask. */
   public void sync() throws IOException {
     if (synced == end) {
       return;
@@ -123,16 +147,19 @@ public final class Log implements Closeable {
     if (settings.durability() == Durability.SYNC) {
       syncOrDiscard();
     }
-    noteSynced();
+    recordSynced();
   }
 
-  /** Returns whether the record at an address has not been dropped. */
+  /**
+   * Returns whether the record at an address is still in the log, that is, its segment has not been
+   * dropped.
+   */
   public boolean holds(long address) {
     return segments.floorKey(address) != null;
   }
 
   public byte[] read(long address) throws IOException {
-    Segment segment = requireNonNull(segments.floorEntry(address)).getValue();
+    LogSegment segment = requireNonNull(segments.floorEntry(address)).getValue();
     byte[] record = segment.read(address);
     if (record == null) {
       throw damaged(segment, address);
@@ -140,6 +167,10 @@ public final class Log implements Closeable {
     return record;
   }
 
+  /**
+   * Returns whether some segment lies wholly below an address, so that {@link #dropBefore} would
+   * delete it.
+   */
   public boolean hasSegmentBefore(long address) {
     Long holder = segments.floorKey(address);
     return holder != null && segments.lowerKey(holder) != null;
@@ -151,42 +182,45 @@ public final class Log implements Closeable {
       return;
     }
     long keep = requireNonNull(segments.floorKey(address));
-    store(manifest.unsyncedBoot(), segments.tailMap(keep).keySet());
-    for (Segment segment : segments.headMap(keep).values()) {
+    storeManifest(manifest.unsyncedBoot(), segments.tailMap(keep).keySet());
+    for (LogSegment segment : segments.headMap(keep).values()) {
       segments.remove(segment.start());
       segment.close();
-      disk.delete(Segment.name(segment.start()));
+      disk.delete(LogSegment.name(segment.start()));
     }
   }
 
-  /** Syncs everything and records a clean stop, after which a reboot loses nothing. */
-  public void finish() throws IOException {
+  /**
+   * Syncs everything and records a clean stop, so that the log stays valid across a reboot even
+   * with {@link Durability#OS}.
+   */
+  public void markCleanStop() throws IOException {
     syncSegments();
     sync();
     syncedFile.sync();
-    store("", segments.keySet());
+    storeManifest("", segments.keySet());
   }
 
   @Override
   public void close() throws IOException {
-    for (Segment segment : segments.values()) {
+    for (LogSegment segment : segments.values()) {
       segment.close();
     }
     syncedFile.close();
   }
 
-  private static Manifest manifest(Disk disk, Settings settings) throws IOException {
-    if (!disk.list().contains(Manifest.FILE)) {
+  private static LogManifest loadManifest(Disk disk, Settings settings) throws IOException {
+    if (!disk.list().contains(LogManifest.FILE)) {
       throw lost("the log in " + disk + " is missing");
     }
-    Manifest manifest;
+    LogManifest manifest;
     try {
-      manifest = Manifest.load(disk);
+      manifest = LogManifest.load(disk);
     } catch (MalformedException e) {
-      throw unreadable(disk, Manifest.FILE, e);
+      throw unreadable(disk, LogManifest.FILE, e);
     }
     if (!manifest.owner().equals(settings.owner())) {
-      throw new Halt("the log in " + disk
+      throw new FatalException("the log in " + disk
           + " belongs to another replica or cluster; put this replica's own data folder back");
     }
     if (!manifest.unsyncedBoot().isEmpty() && !manifest.unsyncedBoot().equals(settings.boot())) {
@@ -196,95 +230,112 @@ public final class Log implements Closeable {
     return manifest;
   }
 
-  private void recover(Replay replay) throws IOException {
+  private void replayRecords(ReplayListener replay) throws IOException {
     openSegments();
     end = segments.firstKey();
-    for (Segment segment : segments.values()) {
+    for (LogSegment segment : segments.values()) {
       if (segment.start() != end) {
         throw damaged(requireNonNull(segments.lowerEntry(segment.start())).getValue(), end);
       }
-      for (byte[] record; (record = segment.read(end)) != null; end += footprint(record)) {
+      for (byte[] record; (record = segment.read(end)) != null; end += storedSize(record)) {
         replay.record(end, record);
       }
     }
-    if (end < knownSynced() || last().showsSynced(end)) {
-      throw damaged(last(), end);
+    if (end < readSyncedAddress() || lastSegment().laterHeaderProvesSynced(end)) {
+      throw damaged(lastSegment(), end);
     }
-    last().cut(end);
-    // After a crash of the process alone, what was just read may be in the page cache only.
+    lastSegment().truncateAt(end);
+    // If only the process crashed, the records just replayed may exist only in the page cache. Sync
+    // them, since the replica is about to rely on them.
     syncSegments();
-    noteSynced();
+    recordSynced();
     syncedFile.sync();
-    store(settings.durability() == Durability.OS ? settings.boot() : "", segments.keySet());
+    storeManifest(settings.durability() == Durability.OS ? settings.boot() : "", segments.keySet());
     deleteLeftovers();
   }
 
   private void openSegments() throws IOException {
     List<String> names = disk.list();
     for (long start : manifest.segments()) {
-      if (!names.contains(Segment.name(start))) {
-        throw lost("the log in " + disk + " is missing its file " + Segment.name(start));
+      if (!names.contains(LogSegment.name(start))) {
+        throw lost("the log in " + disk + " is missing its file " + LogSegment.name(start));
       }
-      Segment segment = Segment.open(disk, start, manifest.salt());
-      add(segment);
+      LogSegment segment = LogSegment.open(disk, start, manifest.salt());
+      addSegment(segment);
       try {
         segment.checkHeader();
       } catch (MalformedException e) {
-        throw unreadable(disk, Segment.name(start), e);
+        throw unreadable(disk, LogSegment.name(start), e);
       }
     }
-    for (long start : unlisted()) {
-      try (Segment stray = Segment.open(disk, start, manifest.salt())) {
+    // A later segment that has records but is not listed means that an older manifest was put back.
+    for (long start : unlistedSegments()) {
+      try (LogSegment stray = LogSegment.open(disk, start, manifest.salt())) {
         if (start > segments.firstKey() && stray.limit() > start) {
-          throw lost("the manifest in " + disk + " is older than the file " + Segment.name(start));
+          throw lost(
+              "the manifest in " + disk + " is older than the file " + LogSegment.name(start));
         }
       }
     }
   }
 
-  private void add(Segment newest) throws IOException {
+  /**
+   * Adds the newest segment, and closes the file of the segment that thereby falls outside the
+   * newest {@link #OPEN_SEGMENTS}.
+   */
+  private void addSegment(LogSegment newest) throws IOException {
     segments.put(newest.start(), newest);
-    Optional<Segment> old =
+    Optional<LogSegment> old =
         segments.descendingMap().values().stream().skip(OPEN_SEGMENTS).findFirst();
     if (old.isPresent()) {
       old.get().release();
     }
   }
 
-  /** Deletes what a crash left of a segment that was being created or dropped. */
+  /**
+   * Deletes the segment files that the manifest does not list. A crash leaves such a file if it
+   * interrupts the creation or the dropping of a segment.
+   */
   private void deleteLeftovers() throws IOException {
-    for (long start : unlisted()) {
-      disk.delete(Segment.name(start));
+    for (long start : unlistedSegments()) {
+      disk.delete(LogSegment.name(start));
     }
   }
 
-  private long[] unlisted() throws IOException {
+  /** Returns the start addresses of the segment files that exist but are not in the manifest. */
+  private long[] unlistedSegments() throws IOException {
     return disk.list().stream()
-        .flatMapToLong(name -> Segment.startOf(name).stream())
+        .flatMapToLong(name -> LogSegment.startOf(name).stream())
         .filter(start -> !segments.containsKey(start))
         .toArray();
   }
 
-  private void noteSynced() throws IOException {
+  /** Records that the log is synced up to its end, in memory and in the file {@code synced}. */
+  private void recordSynced() throws IOException {
     synced = end;
-    syncedFile.write(0, FileFormat.seal(out -> out.fixed64(synced)));
+    syncedFile.write(0, LogFileFormat.encodeWithChecksum(out -> out.fixed64(synced)));
   }
 
-  private long knownSynced() throws IOException {
+  /** Returns the address in the file {@code synced}, or 0 if that file is torn or empty. */
+  private long readSyncedAddress() throws IOException {
     try {
-      return FileFormat.unseal(syncedFile, Decoder::fixed64);
+      return LogFileFormat.readChecked(syncedFile, Decoder::fixed64);
     } catch (MalformedException torn) {
       return 0;
     }
   }
 
-  /** Linux marks pages clean when their sync fails, so a restart would take them for durable. */
+  /**
+   * Syncs the last segment, and cuts off the unsynced records if the sync fails. Linux marks pages
+   * as clean after a failed sync, so a restart would otherwise read those records from the page
+   * cache and take them for durable.
+   */
   private void syncOrDiscard() throws IOException {
     try {
-      last().sync();
+      lastSegment().sync();
     } catch (IOException failed) {
       try {
-        last().cut(synced);
+        lastSegment().truncateAt(synced);
       } catch (IOException also) {
         failed.addSuppressed(also);
       }
@@ -293,29 +344,29 @@ public final class Log implements Closeable {
   }
 
   private void syncSegments() throws IOException {
-    for (Segment segment : segments.values()) {
+    for (LogSegment segment : segments.values()) {
       segment.sync();
     }
   }
 
-  private void store(String unsyncedBoot, Collection<Long> starts) throws IOException {
+  private void storeManifest(String unsyncedBoot, Collection<Long> starts) throws IOException {
     manifest = manifest.with(unsyncedBoot, starts);
     manifest.store(disk);
   }
 
-  private Segment last() {
+  private LogSegment lastSegment() {
     return requireNonNull(segments.lastEntry()).getValue();
   }
 
-  private Halt damaged(Segment segment, long address) {
+  private FatalException damaged(LogSegment segment, long address) {
     return lost("the log in %s is damaged, in %s at byte %s"
         .formatted(
             disk,
-            Segment.name(segment.start()),
-            FileFormat.HEADER_BYTES + address - segment.start()));
+            LogSegment.name(segment.start()),
+            LogFileFormat.HEADER_BYTES + address - segment.start()));
   }
 
-  private static Halt unreadable(Disk disk, String name, MalformedException cause) {
+  private static FatalException unreadable(Disk disk, String name, MalformedException cause) {
     return lost("the log in " + disk + " cannot be read, in " + name + ": " + cause.getMessage());
   }
 }

@@ -6,25 +6,33 @@ import java.util.concurrent.locks.ReadWriteLock;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
 import org.jspecify.annotations.Nullable;
 
-/** An open file that can give up its descriptor, and is then opened for each use. Thread-safe. */
+/**
+ * An open file that can release its file descriptor and stay usable. After {@link #release()}, each
+ * operation opens and closes the file by itself. Thread-safe.
+ */
 final class ReleasableFile implements Disk.Handle {
-  private interface Use<T> {
-    T of(Disk.Handle file) throws IOException;
+  private interface FileOperation<T> {
+    T apply(Disk.Handle file) throws IOException;
   }
 
   private final Disk disk;
   private final String name;
 
-  /** Uses share the read lock, so that the descriptor is never closed under one. */
+  /**
+   * File operations hold the read lock and releasing holds the write lock, so that the descriptor
+   * is never closed during an operation.
+   */
   private final ReadWriteLock lock = new ReentrantReadWriteLock();
 
-  private Disk.@Nullable Handle held;
+  /** The open file, or null once its descriptor has been released. */
+  private Disk.@Nullable Handle openFile;
+
   private boolean isClosed;
 
   ReleasableFile(Disk disk, String name) throws IOException {
     this.disk = disk;
     this.name = name;
-    held = disk.open(name);
+    openFile = disk.open(name);
   }
 
   void release() throws IOException {
@@ -70,29 +78,29 @@ final class ReleasableFile implements Disk.Handle {
     });
   }
 
-  private <T> T use(Use<T> use) throws IOException {
+  private <T> T use(FileOperation<T> use) throws IOException {
     lock.readLock().lock();
     try {
-      // Opening a file that was closed and then deleted would create it again.
+      // A closed file may have been deleted since, and opening it would create it again.
       if (isClosed) {
         throw new ClosedChannelException();
       }
-      if (held != null) {
-        return use.of(held);
+      if (openFile != null) {
+        return use.apply(openFile);
       }
       try (Disk.Handle file = disk.open(name)) {
-        return use.of(file);
+        return use.apply(file);
       }
     } finally {
       lock.readLock().unlock();
     }
   }
 
-  private void release(boolean forGood) throws IOException {
+  private void release(boolean permanently) throws IOException {
     lock.writeLock().lock();
-    try (Disk.Handle file = held) {
-      held = null;
-      isClosed |= forGood;
+    try (Disk.Handle file = openFile) {
+      openFile = null;
+      isClosed |= permanently;
     } finally {
       lock.writeLock().unlock();
     }

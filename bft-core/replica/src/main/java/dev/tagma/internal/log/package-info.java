@@ -1,4 +1,4 @@
-/** The checksummed log of all that a replica has promised. */
+/** A replica's checksummed write-ahead log, which holds its recent batches and everything that it has voted for. */
 @NullMarked
 package dev.tagma.internal.log;
 

@@ -10,9 +10,15 @@ import org.objectweb.asm.tree.IntInsnNode;
 import org.objectweb.asm.tree.InvokeDynamicInsnNode;
 import org.objectweb.asm.tree.MultiANewArrayInsnNode;
 
-/** Finds what an instruction allocates. */
+/**
+ * The rules for how many bytes a bytecode instruction allocates, and the probes that charge for
+ * them.
+ */
 final class Allocations {
-  /** The element types of NEWARRAY, by its operand from {@link Opcodes#T_BOOLEAN} on. */
+  /**
+   * The element types of the NEWARRAY instruction, indexed by its operand minus
+   * {@link Opcodes#T_BOOLEAN}.
+   */
   private static final List<Class<?>> PRIMITIVES = List.of(
       boolean.class,
       char.class,
@@ -26,28 +32,33 @@ final class Allocations {
   private Allocations() {}
 
   /**
-   * Returns the bytes that are known before the code runs: those of an object's header, of a
-   * lambda, and of a short array of constant length. An object's constructor pays for its fields.
+   * Returns the bytes that an instruction allocates, if they are known before it runs, and
+   * otherwise 0. They are known for a new object's header, a lambda, and a short array of constant
+   * length. An object's fields are charged in its constructor.
    */
   static int fixedBytes(AbstractInsnNode instruction) {
     if (instruction.getOpcode() == Opcodes.NEW) {
-      return Costs.HEADER_BYTES;
+      return MeteringCosts.HEADER_BYTES;
     }
-    if (instruction instanceof InvokeDynamicInsnNode dynamic && Costs.isLambda(dynamic)) {
+    if (instruction instanceof InvokeDynamicInsnNode dynamic && MeteringCosts.isLambda(dynamic)) {
       int captured = Type.getArgumentCount(dynamic.desc);
-      return captured == 0 ? 0 : Costs.HEADER_BYTES + captured * Costs.FIELD_BYTES;
+      return captured == 0 ? 0 : MeteringCosts.HEADER_BYTES + captured * MeteringCosts.FIELD_BYTES;
     }
     OptionalInt length = isNewArray(instruction) ? shortLength(instruction) : OptionalInt.empty();
     return length.isPresent()
-        ? (int) Costs.arrayBytes(length.getAsInt(), elementBytes(instruction))
+        ? (int) MeteringCosts.arrayBytes(length.getAsInt(), elementBytes(instruction))
         : 0;
   }
 
-  /** Returns the probe that goes before an instruction whose size is known only when it runs. */
+  /**
+   * Returns the probe to insert before an instruction that creates an array whose size is known
+   * only at run time. For any other instruction the list is empty.
+   */
   static InsnList probe(AbstractInsnNode instruction, ProbeCalls probes) {
     if (instruction instanceof MultiANewArrayInsnNode arrays) {
       return probes.newArrays(
-          arrays.dims, Costs.elementBytes(Type.getType(arrays.desc.substring(arrays.dims))));
+          arrays.dims,
+          MeteringCosts.elementBytes(Type.getType(arrays.desc.substring(arrays.dims))));
     }
     return isNewArray(instruction) && shortLength(instruction).isEmpty()
         ? ProbeCalls.onTopOfStack(probes.withAmount("newArray", elementBytes(instruction)))
@@ -61,11 +72,14 @@ final class Allocations {
 
   private static int elementBytes(AbstractInsnNode newArray) {
     return newArray instanceof IntInsnNode primitive
-        ? Costs.elementBytes(PRIMITIVES.get(primitive.operand - Opcodes.T_BOOLEAN))
-        : Costs.REFERENCE_BYTES;
+        ? MeteringCosts.elementBytes(PRIMITIVES.get(primitive.operand - Opcodes.T_BOOLEAN))
+        : MeteringCosts.REFERENCE_BYTES;
   }
 
-  /** Returns an array's length if it is a constant below 128, as in a table or in varargs. */
+  /**
+   * Returns a new array's length if it is a constant below 128, as for a small table or for
+   * varargs.
+   */
   private static OptionalInt shortLength(AbstractInsnNode newArray) {
     AbstractInsnNode before = newArray.getPrevious();
     if (before.getOpcode() >= Opcodes.ICONST_0 && before.getOpcode() <= Opcodes.ICONST_5) {

@@ -18,24 +18,36 @@ import org.objectweb.asm.tree.MethodNode;
 import org.objectweb.asm.tree.TableSwitchInsnNode;
 import org.objectweb.asm.tree.TryCatchBlockNode;
 
-/** The basic blocks, loops and exception handlers of a method, as it was before any probe. */
+/**
+ * The basic blocks, loops and exception handlers of a method, as it was before any probe was
+ * inserted.
+ */
 final class ControlFlow {
-  /** How control comes to a basic block. */
-  enum Entry {
-    /** Only from earlier code, or as the method's first block. */
+  /** How control can enter a basic block, which decides the probes that the block gets. */
+  enum EntryKind {
+    /** The block is the method's first, or is entered only from earlier code. */
     FORWARD,
-    /** By a backward jump too. Every loop has such a block. */
+    /** The block is the target of a backward jump. Every loop has such a block. */
     LOOP,
-    /** By an exception. */
+    /**
+     * The block begins an exception handler that is neither {@code CLEANUP} nor
+     * {@code MONITOR_EXIT}.
+     */
     HANDLER,
-    /** By any exception, as a {@code finally} without branches, which ends by throwing. */
+    /**
+     * The block handles all exceptions, has no branches, and ends by throwing, like a simple
+     * {@code finally}. It cannot loop, so it may run even in a stopped call.
+     */
     CLEANUP,
-    /** By any exception, to do nothing but leave a {@code synchronized} block and throw. */
+    /**
+     * The block handles all exceptions, and only releases the monitor of a {@code synchronized}
+     * statement and throws again.
+     */
     MONITOR_EXIT
   }
 
-  /** Instructions that run one after the other, unless one throws. */
-  record Block(Entry entry, List<AbstractInsnNode> instructions) {
+  /** A basic block: instructions that run one after the other, unless one of them throws. */
+  record BasicBlock(EntryKind entry, List<AbstractInsnNode> instructions) {
     AbstractInsnNode first() {
       return instructions.get(0);
     }
@@ -43,7 +55,10 @@ final class ControlFlow {
 
   private final List<AbstractInsnNode> instructions = new ArrayList<>();
 
-  /** The index of each instruction. A label has that of the instruction after it. */
+  /**
+   * The index of each node in {@code instructions}. A label, frame or line number has the index of
+   * the instruction that follows it.
+   */
   private final Map<AbstractInsnNode, Integer> positions = new HashMap<>();
 
   private final List<TryCatchBlockNode> ranges;
@@ -58,7 +73,7 @@ final class ControlFlow {
     }
   }
 
-  List<Block> blocks() {
+  List<BasicBlock> blocks() {
     Set<Integer> starts = new HashSet<>(Set.of(instructions.size()));
     Set<Integer> loops = new HashSet<>();
     ranges.forEach(range -> starts.add(position(range.handler)));
@@ -74,12 +89,12 @@ final class ControlFlow {
         starts.add(position(instruction) + 1);
       }
     }
-    List<Block> blocks = new ArrayList<>();
+    List<BasicBlock> blocks = new ArrayList<>();
     int start = 0;
     for (int end = 1; end <= instructions.size(); end++) {
       if (starts.contains(end)) {
         List<AbstractInsnNode> code = instructions.subList(start, end);
-        blocks.add(new Block(entry(code, loops.contains(start)), code));
+        blocks.add(new BasicBlock(entryKind(code, loops.contains(start)), code));
         start = end;
       }
     }
@@ -90,7 +105,10 @@ final class ControlFlow {
     return instructions.get(position(label));
   }
 
-  /** Returns whether a try range sends an instruction's exceptions back, which can form a loop. */
+  /**
+   * Returns whether a try range covers an instruction, and has its handler at or before that
+   * instruction. An exception there jumps backward, and so can form a loop.
+   */
   boolean throwsBackward(TryCatchBlockNode range, AbstractInsnNode instruction) {
     int at = position(instruction);
     return position(range.start) <= at && at < position(range.end) && position(range.handler) <= at;
@@ -100,29 +118,29 @@ final class ControlFlow {
     return instruction.getOpcode() >= Opcodes.IRETURN && instruction.getOpcode() <= Opcodes.RETURN;
   }
 
-  private Entry entry(List<AbstractInsnNode> code, boolean isLoop) {
+  private EntryKind entryKind(List<AbstractInsnNode> code, boolean isLoop) {
     List<TryCatchBlockNode> handled = ranges.stream()
         .filter(range -> position(range.handler) == position(code.get(0)))
         .toList();
     if (handled.isEmpty()) {
-      return isLoop ? Entry.LOOP : Entry.FORWARD;
+      return isLoop ? EntryKind.LOOP : EntryKind.FORWARD;
     }
     if (code.get(code.size() - 1).getOpcode() != Opcodes.ATHROW
         || handled.stream().anyMatch(range -> range.type != null)) {
-      return Entry.HANDLER;
+      return EntryKind.HANDLER;
     }
     List<Integer> effects = code.stream()
         .map(AbstractInsnNode::getOpcode)
         .filter(opcode -> opcode != Opcodes.ALOAD && opcode != Opcodes.ASTORE)
         .toList();
     if (effects.equals(List.of(Opcodes.MONITOREXIT, Opcodes.ATHROW))) {
-      return Entry.MONITOR_EXIT;
+      return EntryKind.MONITOR_EXIT;
     }
     boolean mayRepeat = code.stream()
         .filter(instruction -> instruction.getOpcode() != Opcodes.ASTORE)
         .anyMatch(
             instruction -> ranges.stream().anyMatch(range -> throwsBackward(range, instruction)));
-    return mayRepeat ? Entry.HANDLER : Entry.CLEANUP;
+    return mayRepeat ? EntryKind.HANDLER : EntryKind.CLEANUP;
   }
 
   private int position(AbstractInsnNode node) {

@@ -8,21 +8,26 @@ import org.objectweb.asm.MethodTooLargeException;
 import org.objectweb.asm.tree.ClassNode;
 import org.objectweb.asm.tree.MethodNode;
 
-/** Rewrites a class file so that its code reports to the {@link Meter} of its thread. */
+/**
+ * The rewriter of class files, which makes their code report to the {@link Meter} of its thread.
+ */
 public final class Instrumenter {
   private Instrumenter() {}
 
   /**
-   * Returns a class file with probes in every method.
+   * Returns a class file with probes in every method. A method that would grow beyond the JVM's
+   * size limit is instrumented again with fewer probes.
    *
-   * @param isOwn whether the class's steps count in {@link Meter#ownSteps}
-   * @throws ClassFormatError if the class file is malformed, or has no room for the probes
+   * @param isInServicePackage whether the class is in the service class's own package, so that its
+   *     steps count in {@link Meter#ownSteps}
+   * @throws ClassFormatError if the class file is malformed, or a method has no room even for the
+   *     fewer probes
    */
-  public static byte[] instrument(String className, byte[] classFile, boolean isOwn) {
+  public static byte[] instrument(String className, byte[] classFile, boolean isInServicePackage) {
     Set<String> largeMethods = new HashSet<>();
     while (true) {
       try {
-        return rewrite(classFile, isOwn, largeMethods);
+        return rewrite(classFile, isInServicePackage, largeMethods);
       } catch (MethodTooLargeException e) {
         if (!largeMethods.add(e.getMethodName() + e.getDescriptor())) {
           throw new ClassFormatError("the method " + className + "." + e.getMethodName()
@@ -34,17 +39,19 @@ public final class Instrumenter {
     }
   }
 
-  private static byte[] rewrite(byte[] classFile, boolean isOwn, Set<String> largeMethods) {
+  private static byte[] rewrite(
+      byte[] classFile, boolean isInServicePackage, Set<String> largeMethods) {
     ClassNode type = new ClassNode();
     new ClassReader(classFile).accept(type, ClassReader.EXPAND_FRAMES);
     for (MethodNode method : type.methods) {
       if (method.instructions.size() > 0) {
         new MethodInstrumenter(
-                type, method, isOwn, largeMethods.contains(method.name + method.desc))
+                type, method, isInServicePackage, largeMethods.contains(method.name + method.desc))
             .instrument();
       }
     }
-    // The frames are amended and not computed anew, which would have to load classes.
+    // The stack map frames have been amended in place. Having ASM compute them anew would load
+    // classes.
     ClassWriter writer = new ClassWriter(ClassWriter.COMPUTE_MAXS);
     type.accept(writer);
     return writer.toByteArray();

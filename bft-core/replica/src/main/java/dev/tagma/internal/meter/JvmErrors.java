@@ -3,15 +3,22 @@ package dev.tagma.internal.meter;
 import java.io.IOError;
 import java.util.Optional;
 
-/** Recognizes the errors that may not happen alike on every replica. */
+/**
+ * The test for <i>errors of the JVM</i>, which may strike one replica and not another, and so must
+ * never become a call's result. They are {@link VirtualMachineError}, {@link LinkageError} and
+ * {@link IOError}.
+ */
 public final class JvmErrors {
-  /** A chain of causes can be a cycle. */
+  /**
+   * How many throwables of a chain of causes are examined. There is a limit because the chain can
+   * be a cycle.
+   */
   private static final int MAX_CAUSES = 16;
 
   private JvmErrors() {}
 
-  /** Returns the first such error among a throwable and its causes. */
-  public static Optional<Throwable> in(Throwable thrown) {
+  /** Returns the first error of the JVM among a throwable and its causes. */
+  public static Optional<Throwable> findIn(Throwable thrown) {
     Throwable cause = thrown;
     for (int i = 0; i < MAX_CAUSES && cause != null; i++) {
       if (cause instanceof VirtualMachineError

@@ -1,62 +1,73 @@
 package dev.tagma.internal.meter;
 
-import dev.tagma.internal.cluster.Budget;
+import dev.tagma.internal.cluster.CallBudget;
 import java.util.Optional;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Counts the steps, depth and allocation of one call of the service against a budget. Only code
- * from a metering class loader reports to it. All methods but {@link #cancel} belong to the thread
- * that runs the call.
+ * The counter of the steps, depth and allocation of one call of the service, which stops the call
+ * when it exceeds its budget. Only instrumented code reports to it, through {@link Probes}. Only
+ * the thread that runs the call may use its methods, except for {@link #cancel}.
  */
 public final class Meter {
-  private static final Budget UNLIMITED = new Budget(
+  private static final CallBudget UNLIMITED = new CallBudget(
       Long.MAX_VALUE, Integer.MAX_VALUE, Long.MAX_VALUE, Long.MAX_VALUE, Integer.MAX_VALUE);
 
-  /** A thread's meter. Outside a call, as in the service's constructor, it has no limits. */
-  static final class Current {
+  /**
+   * The holder of a thread's current meter. Outside a call, as in the service's constructor, that
+   * meter has no limits.
+   */
+  static final class ThreadBinding {
     Meter meter = new Meter(UNLIMITED);
   }
 
-  private static final ThreadLocal<Current> CURRENT = ThreadLocal.withInitial(Current::new);
+  private static final ThreadLocal<ThreadBinding> CURRENT =
+      ThreadLocal.withInitial(ThreadBinding::new);
 
-  private final Budget budget;
+  private final CallBudget budget;
   private long stepsLeft;
   private long bytesLeft;
   private long ownSteps;
   private int depth;
 
-  /** Whether metered code must throw at its next step. */
+  /**
+   * Whether metered code must throw at its next step, because the call was cancelled or has
+   * exceeded a limit.
+   */
   private volatile boolean mustStop;
 
-  /** What has been thrown to stop the call, if anything. */
-  private @Nullable CallStopped stop;
+  /** The error that has been thrown to stop the call, or null if the call has not been stopped. */
+  private @Nullable CallStoppedError stopError;
 
   private @Nullable String exceeded;
   private @Nullable Throwable caughtJvmError;
 
   private boolean mayHaveReadJdkText;
 
-  /** The meter that this one has replaced on its thread, while it is bound. */
+  /**
+   * The meter that was the thread's current one before this meter was bound, and that is restored
+   * afterwards.
+   */
   private Meter outer = this;
 
-  public Meter(Budget budget) {
+  public Meter(CallBudget budget) {
     this.budget = budget;
     stepsLeft = budget.steps();
     bytesLeft = budget.allocatedBytes();
   }
 
   /**
-   * Runs a call on this thread, and lets through whatever it throws. A call that was stopped never
-   * returns a result, even if unmetered code has swallowed the error that stopped it.
+   * Runs a call on this thread under this meter, and lets through whatever it throws. A call that
+   * was stopped never returns a result, even if unmetered code has swallowed the error that stopped
+   * it.
    */
   public <T> T run(Supplier<T> call) {
-    Current current = bind();
+    ThreadBinding current = bind();
     try {
       T result = call.get();
-      if (stop != null) {
-        throw stop;
+      if (stopError != null) {
+        throw stopError;
       }
       return result;
     } finally {
@@ -72,52 +83,61 @@ public final class Meter {
     mustStop = true;
   }
 
-  /** Returns which limit the call ran into, in words that are equal on all replicas. */
+  /**
+   * Returns a message that names the limit which the call exceeded, if any. The message is equal on
+   * all replicas.
+   */
   public Optional<String> exceeded() {
     return Optional.ofNullable(exceeded);
   }
 
   /**
-   * Stops the call for a limit that is counted elsewhere, and always throws. {@link #exceeded} then
-   * gives the message, unless the call had been stopped before.
+   * Stops the call for exceeding a limit, which may be one that is counted elsewhere, and always
+   * throws. {@link #exceeded} then returns the message, unless the call had already been stopped.
    */
-  public void exhaust(String message) {
-    if (stop == null) {
+  public void stopForLimit(String message) {
+    if (stopError == null) {
       exceeded = message;
     }
-    throw stop(message);
+    throw markStopped(message);
   }
 
   /**
-   * Returns the first of the {@link JvmErrors} that reached a handler in metered code. If there is
-   * one, neither the call's result nor {@link #exceeded} need be the same on other replicas.
+   * Returns the first error of the JVM (see {@link JvmErrors}) that reached an exception handler in
+   * metered code. If there is one, the call's result and {@link #exceeded} may both differ on other
+   * replicas.
    */
   public Optional<Throwable> caughtJvmError() {
     return Optional.ofNullable(caughtJvmError);
   }
 
   /**
-   * Returns the steps taken in classes of exactly the service class's package. Libraries keep
-   * caches, so their steps differ a little between a replica that has just started and the others.
+   * Returns the steps taken by classes in the service class's own package, without its subpackages.
+   * Only these steps count as work: libraries keep caches, so their steps differ a little between a
+   * replica that has just started and the others.
    */
   public long ownSteps() {
     return ownSteps;
   }
 
-  /** Returns whether any metered code has run. */
-  public boolean hasCounted() {
+  /**
+   * Returns whether any metered code has run under this meter. It is false for an unmetered
+   * service.
+   */
+  public boolean hasCountedSteps() {
     return stepsLeft < budget.steps();
   }
 
   /**
-   * Returns false only if metered code has asked no exception of the JDK for any text. It does not
-   * tell which one, since compiled code may throw one object where the interpreter throws two.
+   * Returns whether metered code may have asked an exception of a JDK class for its message or
+   * other text. It does not track which exception was asked, since compiled code may throw one
+   * shared object where the interpreter throws two, and replicas would then disagree.
    */
   public boolean mayHaveReadJdkText() {
     return mayHaveReadJdkText;
   }
 
-  void noteJdkTextRead() {
+  void recordJdkTextRead() {
     mayHaveReadJdkText = true;
   }
 
@@ -125,8 +145,9 @@ public final class Meter {
     return CURRENT.get().meter;
   }
 
-  Current bind() {
-    Current current = CURRENT.get();
+  /** Makes this meter the thread's current one, and remembers the previous one. */
+  ThreadBinding bind() {
+    ThreadBinding current = CURRENT.get();
     outer = current.meter;
     current.meter = this;
     return current;
@@ -144,10 +165,13 @@ public final class Meter {
     depth = frames;
   }
 
-  /** Counts one more nested method, and returns the depth before it. */
-  int descend() {
+  /**
+   * Counts the entry into one more nested method, and returns the depth before that entry. It stops
+   * the call if the depth limit is exceeded.
+   */
+  int enterMethod() {
     if (depth >= budget.depth()) {
-      exhaust("the call nested more than " + budget.depth() + " methods deep (call-depth)");
+      stopForLimit("the call nested more than " + budget.depth() + " methods deep (call-depth)");
     }
     return depth++;
   }
@@ -155,10 +179,11 @@ public final class Meter {
   void step(int steps) {
     stepsLeft -= steps;
     if (stepsLeft < 0 || mustStop) {
-      stopStepping();
+      throwStopError();
     }
   }
 
+  /** Counts steps of a class in the service class's own package. */
   void ownStep(int steps) {
     ownSteps += steps;
     step(steps);
@@ -166,31 +191,35 @@ public final class Meter {
 
   void allocate(long bytes) {
     if (bytes > bytesLeft) {
-      exhaust("the call allocated more than " + budget.allocatedBytes()
+      stopForLimit("the call allocated more than " + budget.allocatedBytes()
           + " bytes (call-allocated-bytes)");
     }
     bytesLeft -= bytes;
   }
 
-  void noteJvmError(Throwable error) {
+  void recordJvmError(Throwable error) {
     if (caughtJvmError == null) {
       caughtJvmError = error;
     }
   }
 
-  /** Kept out of {@link #step}, so that the JIT compiler inlines that. */
-  private void stopStepping() {
-    if (stop == null && stepsLeft < 0) {
-      exhaust("the call took more than " + budget.steps() + " steps (call-steps)");
+  /**
+   * Throws the error that stops the call. This is kept out of {@link #step}, so that {@code step}
+   * stays small enough for the JIT compiler to inline.
+   */
+  private void throwStopError() {
+    if (stopError == null && stepsLeft < 0) {
+      stopForLimit("the call took more than " + budget.steps() + " steps (call-steps)");
     }
-    throw stop("the call was cancelled");
+    throw markStopped("the call was cancelled");
   }
 
-  private CallStopped stop(String reason) {
-    if (stop == null) {
-      stop = new CallStopped(reason);
+  /** Marks the call as stopped, and returns the error to throw. Only the first reason is kept. */
+  private CallStoppedError markStopped(String reason) {
+    if (stopError == null) {
+      stopError = new CallStoppedError(reason);
       mustStop = true;
     }
-    return stop;
+    return stopError;
   }
 }

@@ -3,8 +3,8 @@ package dev.tagma.internal.meter;
 import static dev.tagma.internal.meter.ProbeCalls.list;
 import static dev.tagma.internal.meter.ProbeCalls.onTopOfStack;
 
-import dev.tagma.internal.meter.ControlFlow.Block;
-import dev.tagma.internal.meter.ControlFlow.Entry;
+import dev.tagma.internal.meter.ControlFlow.BasicBlock;
+import dev.tagma.internal.meter.ControlFlow.EntryKind;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -26,46 +26,57 @@ import org.objectweb.asm.tree.TryCatchBlockNode;
 import org.objectweb.asm.tree.TypeInsnNode;
 
 /**
- * Puts {@link Probes} into one method. Each basic block pays for its steps and objects before it
- * runs.
+ * The rewriter that inserts calls of {@link Probes} into one method. Each basic block is charged
+ * for its steps and objects before it runs.
  *
  * <p>A stopped call cannot go on, because every method, loop and exception handler begins with a
- * probe that throws. What a handler's probe throws can reach only a later handler, so it leaves the
- * method in the end. The exceptions are the handlers that release a lock and rethrow. They still
- * run, or the lock would block the next call for ever.
+ * probe that then throws. What a handler's probe throws can reach only a later handler, so it
+ * leaves the method in the end. Only handlers that clean up without a branch and throw again still
+ * run in a stopped call. They may release a lock, which would otherwise block the next call for
+ * ever.
  */
 final class MethodInstrumenter {
-  /** The most that a block of a large method is charged, since little of it may run. */
-  private static final int LARGE_METHOD_STEPS = Costs.CALL_STEPS;
+  /**
+   * The most steps that the instructions of one block of a large method are charged. Such a block
+   * joins many basic blocks, of which few may run.
+   */
+  private static final int LARGE_METHOD_STEPS = MeteringCosts.CALL_STEPS;
 
+  /** The most bytes that the fixed allocations of one block of a large method are charged. */
   private static final int LARGE_METHOD_BYTES = 1_024;
 
-  /** The probes before a handler's first instruction, which lie between two labels. */
+  /**
+   * The probes that were inserted before a handler's first instruction, which lie between the
+   * labels {@code start} and {@code end}.
+   */
   private record HandlerProbes(AbstractInsnNode handler, LabelNode start, LabelNode end) {}
 
   private final ClassNode type;
   private final MethodNode method;
-  private final boolean isOwn;
+  private final boolean isInServicePackage;
   private final boolean isLarge;
   private final ControlFlow flow;
   private final ProbeCalls probes;
   private final List<HandlerProbes> handlerProbes = new ArrayList<>();
 
   /**
-   * A stack map frame names an unconstructed object by the label of its NEW, so no probe may come
-   * between the two.
+   * The label that was added directly before each NEW instruction that a stack map frame refers to.
+   * A frame names an unconstructed object by that label, so no probe may come between the label and
+   * its NEW.
    */
   private final Map<AbstractInsnNode, LabelNode> labelsOfNew = new HashMap<>();
 
   /**
    * Prepares to instrument a method.
    *
-   * @param isLarge whether the method has room only for the probes that bound it
+   * @param isLarge whether the method is so near the JVM's size limit that it gets only the probes
+   *     needed to keep it within the budget
    */
-  MethodInstrumenter(ClassNode type, MethodNode method, boolean isOwn, boolean isLarge) {
+  MethodInstrumenter(
+      ClassNode type, MethodNode method, boolean isInServicePackage, boolean isLarge) {
     this.type = type;
     this.method = method;
-    this.isOwn = isOwn;
+    this.isInServicePackage = isInServicePackage;
     this.isLarge = isLarge;
     flow = new ControlFlow(method);
     probes = new ProbeCalls(method.maxLocals);
@@ -74,11 +85,11 @@ final class MethodInstrumenter {
   void instrument() {
     for (AbstractInsnNode node : method.instructions.toArray()) {
       if (node instanceof FrameNode frame) {
-        amend(frame);
+        amendFrame(frame);
       }
     }
-    List<Block> blocks = isLarge ? joinForwardBlocks(flow.blocks()) : flow.blocks();
-    for (Block block : blocks) {
+    List<BasicBlock> blocks = isLarge ? joinForwardBlocks(flow.blocks()) : flow.blocks();
+    for (BasicBlock block : blocks) {
       chargeBlock(block, block.first().equals(blocks.get(0).first()));
       block.instructions().forEach(this::probeInstruction);
     }
@@ -87,15 +98,17 @@ final class MethodInstrumenter {
     if (isInitializer()) {
       catchInitializerFailure();
     }
-    method.instructions.insert(probes.begin(isInitializer() ? "beginInitializer" : "meter"));
+    method.instructions.insert(probes.prologue(isInitializer() ? "beginInitializer" : "meter"));
   }
 
   private boolean isInitializer() {
     return method.name.equals("<clinit>");
   }
 
-  /** Adds the probes' two local variables to a frame. */
-  private void amend(FrameNode frame) {
+  /**
+   * Adds the probes' two local variables, the meter and the caller's depth, to a stack map frame.
+   */
+  private void amendFrame(FrameNode frame) {
     frame.local = new ArrayList<>(frame.local.stream().map(this::withOwnLabel).toList());
     frame.stack = frame.stack.stream().map(this::withOwnLabel).toList();
     int slots = frame.local.stream()
@@ -108,6 +121,11 @@ final class MethodInstrumenter {
     frame.local.add(Opcodes.INTEGER);
   }
 
+  /**
+   * Returns a frame's type unchanged, unless it is the label of an unconstructed object. That label
+   * may also be a jump target, after which probes are inserted, so the object's NEW gets a label of
+   * its own.
+   */
   private Object withOwnLabel(Object frameType) {
     if (!(frameType instanceof LabelNode shared)) {
       return frameType;
@@ -119,55 +137,64 @@ final class MethodInstrumenter {
     });
   }
 
-  private static List<Block> joinForwardBlocks(List<Block> blocks) {
-    List<Block> joined = new ArrayList<>();
-    for (Block block : blocks) {
-      if (joined.isEmpty() || block.entry() != Entry.FORWARD) {
-        joined.add(new Block(block.entry(), new ArrayList<>()));
+  /**
+   * Merges each block that is entered only from earlier code into the block before it, so that a
+   * large method needs fewer probes.
+   */
+  private static List<BasicBlock> joinForwardBlocks(List<BasicBlock> blocks) {
+    List<BasicBlock> joined = new ArrayList<>();
+    for (BasicBlock block : blocks) {
+      if (joined.isEmpty() || block.entry() != EntryKind.FORWARD) {
+        joined.add(new BasicBlock(block.entry(), new ArrayList<>()));
       }
       joined.get(joined.size() - 1).instructions().addAll(block.instructions());
     }
     return joined;
   }
 
-  private void chargeBlock(Block block, boolean isFirst) {
+  private void chargeBlock(BasicBlock block, boolean isFirst) {
     switch (block.entry()) {
       case FORWARD ->
         insertCharge(
-            block, charge(block, isFirst ? Costs.METHOD_STEPS : 0, isFirst ? fieldBytes() : 0));
+            block,
+            charge(block, isFirst ? MeteringCosts.METHOD_STEPS : 0, isFirst ? fieldBytes() : 0));
       case LOOP -> {
         insertBefore(block.first(), probes.withDepth("resume"));
         insertCharge(block, charge(block, 1, 0));
       }
       case HANDLER -> {
         InsnList code = onTopOfStack(probes.withDepth("caught"));
-        code.add(charge(block, Costs.HANDLER_STEPS, 0));
+        code.add(charge(block, MeteringCosts.HANDLER_STEPS, 0));
         insertHandlerProbes(block, code);
       }
       case CLEANUP -> insertHandlerProbes(block, onTopOfStack(probes.withDepth("cleaningUp")));
-      // The JIT compilers refuse a method in which a call could skip the release of a monitor.
+      // This block gets no probe, because the JIT compilers refuse a method in which a call could
+      // throw and so skip the release of a monitor.
       case MONITOR_EXIT -> {}
     }
   }
 
-  /** Returns what a constructor pays for the fields that its class declares. */
+  /**
+   * Returns the bytes that a constructor is charged for the instance fields that its class
+   * declares, and 0 for any other method.
+   */
   private int fieldBytes() {
     long fields = type.fields.stream()
         .filter(field -> (field.access & Opcodes.ACC_STATIC) == 0)
         .count();
-    return method.name.equals("<init>") ? (int) fields * Costs.FIELD_BYTES : 0;
+    return method.name.equals("<init>") ? (int) fields * MeteringCosts.FIELD_BYTES : 0;
   }
 
-  private InsnList charge(Block block, int baseSteps, int baseBytes) {
+  private InsnList charge(BasicBlock block, int baseSteps, int baseBytes) {
     List<AbstractInsnNode> code = block.instructions();
-    int steps = code.size() / Costs.INSTRUCTIONS_PER_STEP
-        + code.stream().mapToInt(Costs::callSteps).sum();
+    int steps = code.size() / MeteringCosts.INSTRUCTIONS_PER_STEP
+        + code.stream().mapToInt(MeteringCosts::callSteps).sum();
     int bytes = code.stream().mapToInt(Allocations::fixedBytes).sum();
     steps = baseSteps + (isLarge ? Math.min(steps, LARGE_METHOD_STEPS) : steps);
     bytes = baseBytes + (isLarge ? Math.min(bytes, LARGE_METHOD_BYTES) : bytes);
     InsnList charge = new InsnList();
     if (steps > 0) {
-      charge.add(probes.withAmount(isOwn ? "ownStep" : "step", steps));
+      charge.add(probes.withAmount(isInServicePackage ? "ownStep" : "step", steps));
     }
     if (bytes > 0) {
       charge.add(probes.withAmount("allocate", bytes));
@@ -176,12 +203,13 @@ final class MethodInstrumenter {
   }
 
   /**
-   * Charges at the start of a block, or else after its {@code unlock()}. The copy of a
-   * {@code finally} that runs when nothing was thrown lies outside the try range, so a stop just
-   * before it would leave the lock held. A large method's blocks have branches, which could skip
-   * that place.
+   * Inserts a block's charge at the block's start, or after its {@code unlock()} call if it has
+   * one. The copy of a {@code finally} that runs when nothing was thrown lies outside the try
+   * range, so a call that was stopped just before the {@code unlock()} would leave the lock held. A
+   * large method is always charged at the start, since its joined blocks have branches that could
+   * skip the {@code unlock()}.
    */
-  private void insertCharge(Block block, InsnList charge) {
+  private void insertCharge(BasicBlock block, InsnList charge) {
     block.instructions().stream()
         .filter(
             each -> !isLarge && each instanceof MethodInsnNode call && call.name.equals("unlock"))
@@ -191,7 +219,7 @@ final class MethodInstrumenter {
             () -> insertBefore(block.first(), charge));
   }
 
-  private void insertHandlerProbes(Block block, InsnList code) {
+  private void insertHandlerProbes(BasicBlock block, InsnList code) {
     HandlerProbes added = new HandlerProbes(block.first(), new LabelNode(), new LabelNode());
     code.insert(added.start());
     code.add(added.end());
@@ -206,10 +234,10 @@ final class MethodInstrumenter {
           instruction,
           isInitializer() ? probes.withMeter("endInitializer") : probes.withDepth("leave"));
     }
-    if (!isLarge && Costs.copiesArgument(instruction)) {
+    if (!isLarge && MeteringCosts.copiesArgument(instruction)) {
       insertBefore(instruction, onTopOfStack(probes.withMeter("copied")));
     }
-    if (!isLarge && Costs.returnsCopy(instruction)) {
+    if (!isLarge && MeteringCosts.returnsCopy(instruction)) {
       method.instructions.insert(instruction, onTopOfStack(probes.withMeter("copied")));
     }
     if (instruction instanceof MethodInsnNode call) {
@@ -232,8 +260,9 @@ final class MethodInstrumenter {
   }
 
   /**
-   * Makes a parallel stream sequential. Its work would otherwise be split at random between this
-   * thread, which is metered, and others, which are not.
+   * Inserts {@code sequential()} after a call that may return a parallel stream. The stream's work
+   * would otherwise be split at random between this thread, which is metered, and other threads,
+   * which are not.
    */
   private void keepSequential(MethodInsnNode call) {
     String result = Type.getReturnType(call.desc).getInternalName();
@@ -255,7 +284,11 @@ final class MethodInstrumenter {
     method.instructions.insertBefore(label == null ? instruction : label, code);
   }
 
-  /** Cuts out of a try range the handlers' probes whose exceptions it would send backward. */
+  /**
+   * Splits a try range so that it does not cover a handler's probes if it would send their
+   * exceptions backward. A stopped call could otherwise loop for ever between a probe and a
+   * handler.
+   */
   private List<TryCatchBlockNode> split(TryCatchBlockNode range) {
     List<TryCatchBlockNode> parts = new ArrayList<>();
     LabelNode start = range.start;
@@ -271,7 +304,10 @@ final class MethodInstrumenter {
     return parts;
   }
 
-  /** Gives the thread its former meter back when a static initializer throws. */
+  /**
+   * Wraps a static initializer in a handler that calls {@link Probes#failInitializer}, which
+   * restores the thread's previous meter when the initializer throws.
+   */
   private void catchInitializerFailure() {
     LabelNode start = new LabelNode();
     LabelNode handler = new LabelNode();
@@ -280,7 +316,7 @@ final class MethodInstrumenter {
     if ((type.version & 0xFFFF) >= Opcodes.V1_6) {
       FrameNode frame =
           new FrameNode(Opcodes.F_NEW, 0, new Object[0], 1, new Object[] {"java/lang/Throwable"});
-      amend(frame);
+      amendFrame(frame);
       method.instructions.add(frame);
     }
     method.instructions.add(probes.withMeter("failInitializer"));

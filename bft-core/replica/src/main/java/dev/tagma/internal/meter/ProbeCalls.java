@@ -16,18 +16,22 @@ import org.objectweb.asm.tree.MethodInsnNode;
 import org.objectweb.asm.tree.VarInsnNode;
 
 /**
- * The instructions that call {@link Probes} from one method.
+ * A builder of the instruction sequences with which one method calls {@link Probes}. It finds each
+ * probe by its name.
  *
- * @param meterSlot the first local variable that the method does not use. It holds the meter, the
- *     next one holds the caller's depth, and later ones are scratch space
+ * @param meterSlot the first local variable that the original method does not use. That variable
+ *     holds the meter, the next one holds the caller's depth, and later ones are scratch space
  */
 record ProbeCalls(int meterSlot) {
   private static final Map<String, String> DESCRIPTORS = Stream.of(
           Probes.class.getDeclaredMethods())
       .collect(Collectors.toMap(Method::getName, Type::getMethodDescriptor));
 
-  /** Fills the two local variables, with the meter that a probe returns. */
-  InsnList begin(String probe) {
+  /**
+   * Returns the method's prologue, which stores the meter that the named probe returns, and the
+   * caller's depth, in their two local variables.
+   */
+  InsnList prologue(String probe) {
     return list(
         call(probe),
         new InsnNode(Opcodes.DUP),
@@ -36,10 +40,12 @@ record ProbeCalls(int meterSlot) {
         new VarInsnNode(Opcodes.ISTORE, meterSlot + 1));
   }
 
+  /** Returns a call of a probe whose last argument is the meter. */
   InsnList withMeter(String probe) {
     return list(new VarInsnNode(Opcodes.ALOAD, meterSlot), call(probe));
   }
 
+  /** Returns a call of a probe whose last arguments are the meter and the caller's depth. */
   InsnList withDepth(String probe) {
     return list(
         new VarInsnNode(Opcodes.ALOAD, meterSlot),
@@ -47,17 +53,24 @@ record ProbeCalls(int meterSlot) {
         call(probe));
   }
 
+  /** Returns a call of a probe whose last arguments are the meter and a constant amount. */
   InsnList withAmount(String probe, int amount) {
     return list(new VarInsnNode(Opcodes.ALOAD, meterSlot), push(amount), call(probe));
   }
 
-  /** Gives a probe the value on top of the stack as its first argument, and leaves it there. */
+  /**
+   * Makes a call of a probe pass a copy of the value on top of the operand stack as its first
+   * argument. The value itself stays on the stack.
+   */
   static InsnList onTopOfStack(InsnList probe) {
     probe.insert(new InsnNode(Opcodes.DUP));
     return probe;
   }
 
-  /** Calls {@link Probes#newArrays} with the lengths on the stack, and leaves them there. */
+  /**
+   * Returns a call of {@link Probes#newArrays} with the array lengths that are on the operand
+   * stack. The lengths are on the stack again afterwards.
+   */
   InsnList newArrays(int dimensions, int elementBytes) {
     int scratch = meterSlot + 2;
     InsnList code = new InsnList();

@@ -34,26 +34,34 @@ public final class AlarmFile {
   private static final String HEADER = "format: 1\n";
   private static final String ALARM = "alarm: ";
 
-  /** A file of this size takes no more, so that whoever holds the clone cannot fill the disk. */
+  /**
+   * Once the file has this size, no more alarms are added, so that whoever holds the cloned counter
+   * cannot fill the disk.
+   */
   private static final int FULL_BYTES = 16 << 20;
 
   private final Path file;
 
-  /** An alarm that could not be written. It lasts as long as the process. */
+  /**
+   * The latest alarm that could not be written to the file. It is reported until the process ends.
+   */
   private volatile Optional<String> unwritten = Optional.empty();
 
   public AlarmFile(Path file) {
     this.file = file;
   }
 
-  /** Adds an alarm that the file does not hold yet, and returns once that is durable. */
+  /**
+   * Adds an alarm with its evidence, unless the file already holds that alarm or is full. Returns
+   * once the file is durable.
+   */
   synchronized void add(String alarm, List<Bytes> evidence) {
     String line = ALARM + alarm + "\n";
     try {
       if (Files.exists(file) && Files.size(file) >= FULL_BYTES) {
         return;
       }
-      // This charset keeps every byte, whatever has become of the file.
+      // ISO 8859-1 maps every byte to a character, so even a corrupt file is preserved exactly.
       String earlier = Files.exists(file) ? Files.readString(file, ISO_8859_1) : HEADER;
       if (!earlier.contains(line)) {
         StringBuilder text = new StringBuilder(earlier).append(line);
@@ -72,14 +80,17 @@ public final class AlarmFile {
     }
   }
 
-  /** Returns the first alarm. A file that is there counts as one, even if it cannot be read. */
+  /**
+   * Returns the text of the first alarm, if there is any. A file that exists counts as an alarm
+   * even if it cannot be read.
+   */
   Optional<String> first() {
     if (!Files.exists(file)) {
       return unwritten;
     }
     String start;
     try (InputStream in = Files.newInputStream(file)) {
-      start = new String(in.readNBytes(ToClient.Status.NOTE_BYTES), ISO_8859_1);
+      start = new String(in.readNBytes(ToClient.Status.MAX_TEXT_BYTES), ISO_8859_1);
     } catch (IOException e) {
       start = "";
     }

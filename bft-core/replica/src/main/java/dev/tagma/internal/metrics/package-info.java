@@ -1,4 +1,4 @@
-/** A replica's metrics and health, and the HTTP endpoint that serves them. */
+/** A replica's metrics and health checks, and the HTTP endpoint that serves them. */
 @NullMarked
 package dev.tagma.internal.metrics;
 

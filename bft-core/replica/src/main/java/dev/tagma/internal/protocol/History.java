@@ -4,24 +4,32 @@ import dev.tagma.internal.codec.Digest;
 import java.util.stream.LongStream;
 
 /**
- * A replica's log of batches, as a protocol reads it. It holds every slot above a stable
- * checkpoint.
+ * A protocol's read-only access to this replica's history: the sequence of batches, slot by slot.
+ * The history starts at a stable checkpoint, and holds every slot from there to its end. It may
+ * start before the highest stable checkpoint, or not have reached that checkpoint yet.
  */
 public interface History {
-  /** Returns the last slot. */
+  /** Returns the last slot of the history. */
   long end();
 
-  /** Returns the hash of the history up to a slot, which may also be that of the checkpoint. */
+  /**
+   * Returns the history hash at a slot. The slot must be in the history, or be the slot of the
+   * checkpoint at which the history starts.
+   */
   Digest hashAt(long slot);
 
+  /** Returns the digest of the batch in a slot, which must be in the history. */
   Digest batchAt(long slot);
 
-  /** Returns false also for a slot that it does not hold. */
+  /**
+   * Returns whether the history has the given history hash at the given slot. Returns false for a
+   * slot that lies outside the history.
+   */
   boolean passesThrough(long slot, Digest history);
 
-  /** Returns its part above a slot that it holds. */
-  default Trail above(long slot) {
-    return new Trail(
+  /** Returns the part of the history after a slot, whose hash {@link #hashAt} must know. */
+  default HistorySegment above(long slot) {
+    return new HistorySegment(
         slot,
         hashAt(slot),
         LongStream.rangeClosed(slot + 1, end()).mapToObj(this::batchAt).toList());

@@ -1,100 +1,157 @@
 package dev.tagma.internal.protocol;
 
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.CheckpointId;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.crypto.Keyring;
-import dev.tagma.internal.usig.Ui;
+import dev.tagma.internal.usig.UsigCertificate;
 import java.util.List;
 import java.util.OptionalLong;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A protocol's only way to the world. No method blocks or calls the protocol back.
+ * The services that a replica provides to its {@link Protocol}. All of a protocol's effects go
+ * through this interface: logging, sending, calling the trusted counter, changing the history and
+ * executing slots. The protocol calls it on the ordering stage. No method blocks, or calls back
+ * into the protocol.
  *
- * <p><b>Durable before sent.</b> The host holds back each message, USIG call and stable checkpoint
- * until all that was logged or appended before it is on disk. So a protocol logs first, and need do
- * no more.
+ * <p><b>Durable before sent.</b> The host delays every outgoing message, USIG call and stable
+ * checkpoint until everything that was logged or appended before it is on disk. So a protocol only
+ * has to log a vote before it sends the vote, and no crash can make the replica forget a vote that
+ * a peer has seen.
  */
 public interface Host {
-  /** How far a batch's time may be ahead of a backup's clock before it is put off. */
+  /**
+   * The clock skew that replicas tolerate. A backup delays a batch whose time is further ahead of
+   * its own clock than this, and complains of a primary whose batches are further behind.
+   */
   long SKEW_MILLIS = 10_000;
 
-  /** Checks UIs. Thread-safe. */
+  /**
+   * Verifies USIG certificates. Thread-safe. See {@code verifyUI} in section 2 of the MinBFT paper
+   * (Veronese and others, 2013).
+   */
   interface UiVerifier {
-    boolean verifyUi(ReplicaId creator, Ui ui, Digest message);
+    /**
+     * Returns whether the trusted counter of {@code creator} made this certificate for the message
+     * with this digest.
+     */
+    boolean verifyUi(ReplicaId creator, UsigCertificate ui, Digest message);
   }
 
   ReplicaId self();
 
   Keyring keyring();
 
-  default Cluster cluster() {
+  /** Returns the configuration of the current epoch. */
+  default ClusterConfig cluster() {
     return keyring().cluster();
   }
 
-  /** Returns the latest time that a batch may have now. */
-  long latestTime();
+  /**
+   * Returns the latest batch time that this replica accepts at this moment, in milliseconds since
+   * 1970. It is normally the replica's clock plus {@link #SKEW_MILLIS}.
+   */
+  long maxBatchTime();
 
+  /** Returns this replica's history. The result is not a copy, so it shows later changes. */
   History history();
 
-  /** Returns the last slot that has been executed, or on a witness passed. */
+  /**
+   * Returns the last slot that has been executed. On a witness, it is the last slot that the
+   * execution stage has passed without running the service.
+   */
   long executed();
 
-  /** Logs a record that later effects wait for. */
+  /**
+   * Writes one of the protocol's records to the log. Later messages and USIG calls wait until the
+   * record is on disk. After a restart, the record is passed to {@link Protocol.Factory#replay}.
+   */
   void log(Encodable record);
 
-  /** Logs a record that nothing waits for. It is durable once any later record is. */
+  /**
+   * Writes one of the protocol's records to the log, without making anything wait for the disk. A
+   * crash may lose the record, unless a later record has reached the disk.
+   */
   void logLazily(Encodable record);
 
-  /** Sends a message, which may be lost. */
+  /**
+   * Sends a message to one replica, once everything logged so far is on disk. The message may be
+   * lost, so the protocol must resend what a peer still lacks.
+   */
   void send(ReplicaId to, Encodable message);
 
-  /** Sends a message to all other replicas. */
+  /**
+   * Sends a message to all other replicas, once everything logged so far is on disk. Any copy may
+   * be lost.
+   */
   void broadcast(Encodable message);
 
   /**
-   * Opens the USIG, once, and stops the replica if its counter does not fit the log.
+   * Opens this replica's trusted counter. A protocol that uses the counter calls this once, when it
+   * starts. The replica stops if the counter's value is not between {@code certified} and
+   * {@code requested}, because the counter was then reset or the log has lost records.
    *
-   * @param certified the highest counter value whose UI the log shows
-   * @param requested the highest value that the log shows to have been asked for
+   * @param certified the highest counter value that the log shows to have been certified
+   * @param requested the highest counter value for which the log shows that a certificate was
+   *     requested
    */
   UiVerifier openUsig(long certified, long requested);
 
-  /** Asks the USIG for a UI, which comes to {@link Protocol#onCertified}. */
+  /**
+   * Asks the trusted counter to bind a message's digest to a counter value, once everything logged
+   * so far is on disk. The USIG certificate is delivered later to {@link Protocol#onCertified}. See
+   * {@code createUI} in the MinBFT paper, section 2.
+   */
   void certify(long counter, Digest message);
 
-  /** Returns false while a throttled USIG would only keep a call waiting. It is advice. */
-  boolean isUsigRested();
+  /**
+   * Returns false while a throttled trusted counter would only keep a new call waiting. This is
+   * only advice: {@link #certify} works regardless, but a protocol that waits can put more votes
+   * into its next bundle.
+   */
+  boolean isUsigReady();
 
   /**
-   * Makes a batch of the requests that wait, appends it to the history, and sends it to the other
-   * replicas. Returns false if none wait, or the pipeline has no room.
+   * On the primary, makes a batch of the waiting envelopes, appends it to the history, and sends it
+   * to the other replicas. The protocol must then send its own message that assigns the batch to
+   * the new last slot.
+   *
+   * @return false, with no effect, if no client may be served now, or if the disk or execution has
+   *     too long a backlog
    */
   boolean propose();
 
-  /** Returns whether the history is on disk up to its end. */
-  boolean isDurable();
-
-  /** Returns a batch that has arrived, and whose envelopes are all validly signed. */
-  @Nullable
-  Batch arrived(Digest digest);
+  /** Returns whether every slot of the history is on disk. */
+  boolean isHistoryDurable();
 
   /**
-   * Asks peers for batches that have not arrived, the most urgent first. It may be called each
-   * tick.
+   * Returns the batch with this digest if a peer has sent it, or else null. The signatures of its
+   * envelopes have been checked. A batch is no longer returned here once it has been appended or
+   * logged.
    */
-  void fetch(List<Digest> digests);
+  @Nullable
+  Batch receivedBatch(Digest digest);
 
   /**
-   * Returns whether a batch may be accepted now. A time in the future puts it off until then, or
-   * until f+1 have accepted it.
+   * Asks peers for the batches with these digests, which are listed most urgent first. A call
+   * counts for one tick only, so the protocol repeats it while {@link #receivedBatch} still returns
+   * null.
+   */
+  void fetchBatches(List<Digest> digests);
+
+  /**
+   * Returns whether a batch's time allows this replica to accept the batch now. A batch that is
+   * dated after {@link #maxBatchTime} must wait until that time comes, or until f+1 replicas have
+   * accepted it, since one of those is correct. The operator is warned of the delay.
+   *
+   * @param acceptedByEnough tells whether f+1 replicas have accepted the batch
    */
   default boolean isTimely(Batch batch, ReplicaId primary, BooleanSupplier acceptedByEnough) {
-    if (batch.time() <= latestTime() || acceptedByEnough.getAsBoolean()) {
+    if (batch.time() <= maxBatchTime() || acceptedByEnough.getAsBoolean()) {
       return true;
     }
     warn(primary + "'s clock is more than " + SKEW_MILLIS / 1000
@@ -102,70 +159,123 @@ public interface Host {
     return false;
   }
 
-  /** Appends a batch to the history. Returns false if the pipeline has no room for now. */
+  /**
+   * On a backup, logs a batch and appends it to the history as the next slot.
+   *
+   * @return false, with no effect, if the log is too far ahead of the disk or of the stored state.
+   *     The protocol tries again later
+   */
   boolean append(Batch batch);
 
   /**
-   * Logs the batches of a trail beside the history, and asks peers for those that are missing. They
-   * are kept until a stable checkpoint passes their slots. Slots that are final already are left
-   * out.
+   * Logs the batches of a history segment without changing the history, and asks peers for the
+   * batches that are missing. A view change uses this to make sure that it has every batch of a
+   * possible base. The batches stay in the log until a stable checkpoint passes their slots. Slots
+   * that are already final are skipped.
    *
-   * @return the latest time in them, once all are held
+   * @return the latest time among the batches once all of them are logged, or empty while any is
+   *     missing
    */
-  OptionalLong hold(Trail trail);
+  OptionalLong logBatches(HistorySegment segment);
 
-  /** Does the same for one slot, whatever comes before it. */
-  default OptionalLong hold(long slot, Digest batch) {
-    return hold(new Trail(slot - 1, batch, List.of(batch)));
+  /**
+   * Logs the batch for a single slot without changing the history, or asks peers for the batch if
+   * it is missing.
+   *
+   * @return the batch's time once it is logged, 0 if the slot is already final, or empty while the
+   *     batch is missing
+   */
+  default OptionalLong logBatches(long slot, Digest batch) {
+    // Only the segment's slots and batches are used, so any digest can serve as its starting hash.
+    return logBatches(new HistorySegment(slot - 1, batch, List.of(batch)));
   }
 
   /**
-   * Replaces the uncommitted part of the history by a view's base, which starts no higher than the
-   * stable checkpoint. If that checkpoint is the longer, it stands in for the base, and the history
-   * is left to catch up with it. Replaced batches are kept as by {@link #hold}. What was executed
-   * and replaced is rolled back.
+   * Replaces the uncommitted part of the history with the view's base. Executed slots that the base
+   * replaces are rolled back. Their batches stay in the log until a stable checkpoint passes their
+   * slots.
    *
-   * @param record is logged in one step with the change, so that no crash leaves a new view's
-   *     history as an old one's
-   * @return false if batches or slots must be fetched first, and nothing was logged
+   * <p>If the base ends at or before the stable checkpoint, the checkpoint is used in its place:
+   * the history is cut back to its last committed slot, and the host then catches up with the
+   * checkpoint.
+   *
+   * @param base the history that the view starts with, which must start at or before the stable
+   *     checkpoint
+   * @param record the protocol's record of the new view. It is logged atomically with the new
+   *     history, so that no crash leaves the new view's history labelled as an old view's
+   * @return false if batches or earlier slots must be fetched first. The history is then unchanged
+   *     and {@code record} is not logged, and the protocol tries again later
    */
-  boolean install(Trail base, Encodable record);
+  boolean installBase(HistorySegment base, Encodable record);
 
-  /** Has the history executed up to a slot, which is final. */
+  /**
+   * Declares the history final up to and including a slot. The host executes those slots, and
+   * clients get final replies for them.
+   */
   void commit(long slot);
 
   /**
-   * Has the history executed up to its end, with replies that promise it for the active view, once
-   * all that was logged is on disk.
+   * Has the whole history executed speculatively, once everything logged so far is on disk. Each
+   * reply then tells the client that its slot is in this replica's history for the active view.
+   * Zyzzyva and MinZyzzyva use this. See section 4.3.2 of Kotla's dissertation xBFT (2008).
    *
-   * @param certified the slot up to which the replies are certified ones
+   * @param localCommit the last slot that a commit certificate of the active view covers, or 0.
+   *     Replies up to that slot are local commits
    */
-  void speculate(long certified);
+  void speculate(long localCommit);
 
   /**
-   * Does the same up to a slot that has prepared in the active view, and commits up to a lower one.
-   * That too waits for the disk, since this replica's own COMMIT may be among those that count.
+   * Has the history executed speculatively up to {@code prepared}, and declares it final up to
+   * {@code committed}. This is the tentative execution of section 6.1 of the PBFT paper (Castro and
+   * Liskov, 2002), except that earlier slots need only have prepared.
+   *
+   * <p>Both effects wait until everything logged so far is on disk. Even the commit must wait,
+   * because this replica's own COMMIT may be part of the quorum.
+   *
+   * @param prepared the slot up to which all slots have prepared in the active view, or have
+   *     committed
+   * @param committed the slot up to which all slots have committed
    */
   void executeTentatively(long prepared, long committed);
 
-  /** Reports a stable checkpoint, also one beyond the history. The host then catches up with it. */
-  void stabilize(Snapshot checkpoint);
-
-  /** Stops the replica, because its log has lost something that it promised. */
-  void logIsBehind(String evidence);
-
-  /** Tells the operator that an assumption of the protocol is broken, and records the proof. */
-  void alarm(String alarm, List<Encodable> evidence);
+  /**
+   * Tells the host of a new stable checkpoint. If the history does not reach the checkpoint, the
+   * host fetches the missing batches or the checkpoint's state from peers.
+   */
+  void stabilize(CheckpointId checkpoint);
 
   /**
-   * Reports which peers have signed another state root than this replica for the history up to its
-   * latest checkpoint. A faulty peer may be lying.
+   * Stops the replica, because its log lacks a message that the replica is known to have sent. A
+   * replica that has forgotten a vote could contradict that vote.
+   *
+   * @param evidence describes for the operator what the log lacks
+   */
+  void stopForIncompleteLog(String evidence);
+
+  /**
+   * Tells the operator that an assumption of the protocol is broken, as when a trusted counter has
+   * bound two messages to one value. The replica keeps running.
+   *
+   * @param evidence the messages that prove it, which are recorded with the alarm
+   */
+  void raiseAlarm(String description, List<Encodable> evidence);
+
+  /**
+   * Tells the operator which peers have signed a different state root from this replica's, for the
+   * same history up to a checkpoint's slot. This suggests that the service is not deterministic,
+   * but a Byzantine peer can sign any root.
    */
   void reportOtherRoots(long slot, List<ReplicaId> peers);
 
-  /** Reports the size of this replica's own stream, in a protocol that has streams. */
+  /**
+   * Reports the size of this replica's own stream, for the metrics. Only MinBFT and MinZyzzyva have
+   * streams.
+   */
   void reportStreamBytes(int bytes);
 
-  /** Tells the operator of something that a peer did. It may be called often. */
+  /**
+   * Warns the operator of something that a peer did. Warnings are rate-limited, so this may be
+   * called often.
+   */
   void warn(String warning);
 }

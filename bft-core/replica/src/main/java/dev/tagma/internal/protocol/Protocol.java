@@ -1,114 +1,169 @@
 package dev.tagma.internal.protocol;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.CheckpointId;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
-import dev.tagma.internal.usig.Ui;
+import dev.tagma.internal.usig.UsigCertificate;
 import java.util.List;
 import java.util.Set;
 
 /**
- * A replication protocol: a state machine that one thread feeds with events, and whose effects all
- * go through its {@link Host}. It has no thread, lock, clock, file or source of randomness.
+ * A replication protocol, such as PBFT or MinBFT, written as a deterministic state machine. The
+ * replica feeds it events, and it acts only through its {@link Host}. It has no thread, lock,
+ * clock, file or source of randomness of its own, so the simulator can run it unchanged.
  *
- * @param <M> its messages
+ * <p>The ordering stage calls all event methods, on one thread at a time. After a series of events
+ * it calls {@link #advance}, so an event method need only record what has happened.
+ *
+ * @param <M> the type of the protocol's messages
  */
 public interface Protocol<M> {
+  /**
+   * The interval between calls of {@link #onTick}. A protocol measures time only by counting ticks.
+   */
   long TICK_MILLIS = 50;
 
-  /** Starts a protocol. Implementations are found by {@link java.util.ServiceLoader}. */
+  /** Creates protocol instances. Implementations are found by {@link java.util.ServiceLoader}. */
   interface Factory {
-    /** Returns the protocols that it can start. The host's cluster says which. */
+    /**
+     * Returns the protocols that this factory implements. The host's configuration says which of
+     * them to create.
+     */
     Set<ProtocolKind> kinds();
 
     /**
-     * Rebuilds a protocol from the records that it logged, in their order. They begin at or before
-     * its last complete {@link Protocol#logAgain}, so some may come twice.
+     * Creates the protocol, and restores its state from the records that it logged before the
+     * replica last stopped.
+     *
+     * @param records the protocol's records, in the order in which they were logged. They begin at
+     *     or before the last completed {@link Protocol#logAgain}, so some may occur twice
      */
-    Protocol<?> recover(Host host, List<Bytes> records);
+    Protocol<?> replay(Host host, List<Bytes> records);
 
     /**
-     * Returns the records that a replica's log begins a new epoch with.
+     * Returns the protocol records with which a replica's log begins a new epoch. All other records
+     * of the earlier epoch are discarded. MinBFT uses this to continue a stream without a gap.
      *
-     * @param records those that it logged in an earlier epoch, under any protocol
+     * @param earlier the configuration under which {@code records} were logged, which may name a
+     *     different protocol
+     * @param records the protocol records that the replica logged in the earlier epoch
      */
     default List<Encodable> inherit(
-        ReplicaId self, Cluster earlier, List<Bytes> records, Cluster next) {
+        ReplicaId self, ClusterConfig earlier, List<Bytes> records, ClusterConfig next) {
       return List.of();
     }
   }
 
-  /** Decodes and authenticates messages. It keeps no state, and runs on the verify pool. */
+  /**
+   * Decodes and authenticates a protocol's messages. It runs on the verify stage, on several
+   * threads at once, so it must keep no state.
+   */
   interface Checker<M> {
     /**
-     * Returns the message that the bytes hold.
+     * Decodes one message, and checks its signatures and certificates.
      *
-     * @throws dev.tagma.internal.codec.MalformedException if no correct replica sends them
+     * @throws dev.tagma.internal.codec.MalformedException if no correct replica would send these
+     *     bytes. The sender's connection is then closed
      */
     M check(Decoder in);
   }
 
+  /** Returns the checker that every message must pass before it reaches {@link #onMessage}. */
   Checker<M> checker();
 
-  /** Takes a checked message from an authenticated peer, which need not be its author. */
+  /**
+   * Handles a message that has passed the {@link Checker}.
+   *
+   * @param from the authenticated peer that sent the message. It need not be the author, since
+   *     replicas pass on each other's messages
+   */
   void onMessage(ReplicaId from, M message);
 
-  /** Is called about every {@link #TICK_MILLIS}. */
+  /**
+   * Tells the protocol that about {@link #TICK_MILLIS} have passed. Ticks are skipped while the
+   * process is paused or overloaded.
+   */
   void onTick();
 
-  default void onCertified(Ui ui) {
-    throw new IllegalStateException("this protocol asks for no UI");
+  /** Delivers the USIG certificate that the protocol requested with {@link Host#certify}. */
+  default void onCertified(UsigCertificate ui) {
+    throw new IllegalStateException("this protocol requests no USIG certificate");
   }
 
   /**
-   * Takes this replica's own checkpoint. If its slot is not final, the history may have left it
-   * since.
+   * Tells the protocol that this replica has computed a checkpoint, for which it can now send
+   * CHECKPOINT. Unless the slot is final, a view change may have replaced it in the meantime, so
+   * the protocol must check that the checkpoint still lies on the history.
    */
-  void onCheckpoint(Snapshot checkpoint);
+  void onCheckpoint(CheckpointId checkpoint);
 
   /**
-   * Says that someone waits for a slot of the history to be certified or committed, who cannot
-   * complete without.
+   * Asks the protocol to start the slow path for a slot of the history. A client, a read or a
+   * checkpoint cannot complete until that slot has committed or has a commit certificate.
    */
-  void onAsked(long slot);
+  void onSlowPathRequested(long slot);
 
   /**
-   * Says that f+1 replicas have complained of every view below this. The host logs and spreads the
-   * evidence.
+   * Tells the protocol that complaints of f+1 replicas have ended every view below
+   * {@code firstOpenView}. A protocol that is in such a view starts a view change. The host logs
+   * the complaints and passes them on to peers. This is called often, usually with an unchanged
+   * value.
    */
   void onComplaints(long firstOpenView);
 
   /**
-   * Returns for each replica a value that its trusted counter has reached, and promises that this
-   * replica can begin the next epoch at its own, if this one ends no later than a slot. Without
-   * streams there is nothing to say.
+   * Returns the counter values from which the next epoch's start values are chosen. For each
+   * replica id, the list holds a value that the replica's trusted counter is known to have reached.
+   * A protocol without streams returns an empty list.
+   *
+   * <p>The protocol also logs that it will keep its own bundles after the value that it gives for
+   * itself. Its stream can then begin the next epoch at that value without a gap.
+   *
+   * @param lastSlot the last slot at which the current epoch may end. The bundles need not be kept
+   *     once a later slot is stable
    */
-  default List<Long> holdCounters(long lastSlot) {
+  default List<Long> prepareStartValues(long lastSlot) {
     return List.of();
   }
 
   /**
-   * Has a {@link dev.tagma.internal.epoch.Renewal}'s content certified as a part of this replica's
-   * stream. Returns false if it keeps none, so that the counter is free for anyone to use.
+   * Asks the protocol to certify a key renewal as part of this replica's stream, since using the
+   * trusted counter directly would leave a gap in the stream.
+   *
+   * @param renewal the hash of the {@link dev.tagma.internal.epoch.KeyRenewal}'s content
+   * @return false if the protocol has no stream, in which case the caller may use the counter
+   *     directly
    */
   default boolean certifyInStream(Digest renewal) {
     return false;
   }
 
-  /** Does all that the events so far allow. It is called after each run of them. */
+  /**
+   * Takes every step that the events so far allow, such as proposing, voting and committing. It is
+   * called once after each series of events, so that one message or disk sync can cover many of
+   * them.
+   */
   void advance();
 
-  /** Returns the latest view that this replica has entered. */
+  /**
+   * Returns the latest view that this replica has entered, whether or not it is active there yet.
+   */
   long view();
 
-  /** Returns whether it has installed that view's base. */
+  /**
+   * Returns whether this replica has installed the base of its current {@link #view}. It is false
+   * during a view change.
+   */
   boolean isActive();
 
-  /** Logs all that a recovery would need, so that its earlier records can be dropped. */
+  /**
+   * Logs again every record that {@link Factory#replay} would need to restore the current state.
+   * The host calls this before it drops older parts of the log.
+   */
   void logAgain();
 }

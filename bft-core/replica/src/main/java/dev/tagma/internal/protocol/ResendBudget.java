@@ -6,17 +6,13 @@ import java.util.HashMap;
 import java.util.Map;
 
 /**
- * Limits the rate at which each peer is sent messages again. A report of a few bytes can claim to
- * lack a whole window, and a faulty peer can repeat that claim for ever.
- *
- * <p>An answer of any size may be sent, and then counts as a debt that each tick reduces. So the
- * first answer is immediate and whole, and a peer that is sent 320 KiB waits ten ticks for the
- * next.
+ * Limits the rate at which messages are resent to each peer. A progress report of a few bytes can claim that its sender lacks a whole window, and a Byzantine peer can repeat that claim for ever.
+ * <p>An answer of any size may be sent. Its bytes then count as the peer's debt, which each tick reduces by {@link #BYTES_PER_TICK}. So the first answer is immediate and complete, and a peer that is sent 320 KiB waits ten ticks for the next answer.
  */
 public final class ResendBudget {
   public static final int BYTES_PER_TICK = 32 << 10;
 
-  /** What a shorter message counts as, since each costs work however small it is. */
+  /** The least that a message is charged, since handling a message costs work however small it is. */
   public static final int MIN_MESSAGE_BYTES = 256;
 
   private final Host host;
@@ -26,7 +22,7 @@ public final class ResendBudget {
     this.host = host;
   }
 
-  /** Returns the bytes that a message counts as. */
+  /** Returns the bytes that resending a message adds to a peer's debt. */
   public static int cost(Encodable message) {
     return Math.max(MIN_MESSAGE_BYTES, message.encode().length);
   }
@@ -35,12 +31,12 @@ public final class ResendBudget {
     debts.replaceAll((peer, debt) -> Math.max(0, debt - BYTES_PER_TICK));
   }
 
-  /** Returns whether a peer may be answered now. */
+  /** Returns whether a peer's debt is low enough for it to be sent another answer now. */
   public boolean allows(ReplicaId peer) {
     return debts.getOrDefault(peer, 0L) < BYTES_PER_TICK;
   }
 
-  /** Sends a part of an answer, and charges it to the peer. */
+  /** Sends one message of an answer, and adds its cost to the peer's debt. */
   public void send(ReplicaId peer, Encodable message) {
     debts.merge(peer, (long) cost(message), Long::sum);
     host.send(peer, message);

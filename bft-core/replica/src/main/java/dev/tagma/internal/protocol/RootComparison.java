@@ -1,25 +1,29 @@
 package dev.tagma.internal.protocol;
 
+import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.Snapshot;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
 
 /**
- * Compares the state root of this replica's latest checkpoint with the roots that its peers have
- * signed for the same history, whichever of the two came first.
+ * Detects replicas whose states have diverged, as they do when a service is not deterministic. It
+ * compares the state root of this replica's latest checkpoint with the roots that peers have signed
+ * for the same history. A protocol calls it both when it computes a checkpoint and when a
+ * CHECKPOINT arrives, since either may come first.
  */
 public final class RootComparison {
   private RootComparison() {}
 
   /**
-   * Reports the peers whose roots differ, if there are any.
+   * Reports to the host the peers that have signed the same history as {@code own} with a different
+   * state root, if there are any.
    *
-   * @param signed returns the checkpoint that a replica has signed at the slot of {@code own}
+   * @param signed returns the checkpoint that a given replica has signed for the slot of
+   *     {@code own}
    */
   public static void report(
-      Host host, Snapshot own, Function<ReplicaId, Optional<Snapshot>> signed) {
+      Host host, CheckpointId own, Function<ReplicaId, Optional<CheckpointId>> signed) {
     List<ReplicaId> differing = host.cluster().replicas().stream()
         .filter(peer -> !peer.equals(host.self())
             && signed

@@ -2,20 +2,20 @@ package dev.tagma.internal.replica;
 
 import dev.tagma.internal.abort.Abort;
 import dev.tagma.internal.abort.AbortMessage;
-import dev.tagma.internal.abort.StopStatement;
+import dev.tagma.internal.abort.StuckStatement;
+import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.cluster.Limits;
-import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.crypto.Signature;
-import dev.tagma.internal.epoch.Change;
+import dev.tagma.internal.epoch.ConfigChange;
 import java.util.List;
 import java.util.Optional;
 
 /**
- * What passes between an admin and one replica, unordered. Its first byte sets it apart from other
- * clients' messages.
+ * A message between an admin and one replica, which is not ordered. Its first byte, {@link #ADMIN},
+ * tells it from the messages of ordinary clients.
  */
 public sealed interface AdminMessage extends Encodable {
   int ADMIN = 100;
@@ -23,50 +23,61 @@ public sealed interface AdminMessage extends Encodable {
   int ASK_READY = 1;
   int READY = 2;
   int STEP_DOWN = 3;
-  int ASK_STORED = 4;
-  int STORED = 5;
-  int WANT = 6;
-  int PART = 7;
+  int ASK_CHECKPOINTS = 4;
+  int STORED_CHECKPOINTS = 5;
+  int ASK_STATE = 6;
+  int STATE_PIECES = 7;
   int ASK_RECOVERY = 8;
   int RECOVERY = 9;
-  int ASK_STOP = 10;
-  int STOP_REPORT = 11;
-  int DECIDE = 12;
-  int DECIDED = 13;
+  int ASK_STUCK = 10;
+  int STUCK_REPORT = 11;
+  int DECIDE_ABORT = 12;
+  int ABORT_OUTCOME = 13;
 
   static AdminMessage read(Decoder in) {
     int tag = in.tagged(ADMIN, Decoder::tag);
     return switch (tag) {
-      case ASK_READY -> new AskReady(Change.read(in), in.number());
+      case ASK_READY -> new AskReady(ConfigChange.read(in), in.number());
       case READY ->
         new Ready(in.number(), in.text(4096), in.list(Limits.REPLICAS, Decoder::number));
       case STEP_DOWN -> new StepDown(in.number(), in.number());
-      case ASK_STORED -> new AskStored();
-      case STORED ->
-        new Stored(
-            in.list(16, each -> new Stored.Signed(Snapshot.read(each), Signature.read(each))));
-      case WANT -> new Want(in.tagged(PeerMessage.WANT_STATE, PeerMessage.WantState::read));
-      case PART -> new Part(in.tagged(PeerMessage.STATE, PeerMessage.StatePart::read));
+      case ASK_CHECKPOINTS -> new AskCheckpoints();
+      case STORED_CHECKPOINTS ->
+        new StoredCheckpoints(in.list(
+            16,
+            each -> new StoredCheckpoints.SignedCheckpoint(
+                CheckpointId.read(each), Signature.read(each))));
+      case ASK_STATE ->
+        new AskState(in.tagged(PeerMessage.WANT_STATE, PeerMessage.WantState::read));
+      case STATE_PIECES ->
+        new StatePieces(in.tagged(PeerMessage.STATE, PeerMessage.StatePart::read));
       case ASK_RECOVERY -> new AskRecovery(in.flag(), in.number());
       case RECOVERY ->
-        new RecoveryState(in.constant(Recovery.Phase.class), in.number(), in.text(4096));
-      case ASK_STOP -> new AskStop();
-      case STOP_REPORT -> new StopReport(in.optional(StopStatement::read));
-      case DECIDE -> new Decide(Abort.read(in), AbortMessage.Approval.read(in), in.flag());
-      case DECIDED -> new Decided(in.flag());
-      default -> throw Decoder.unknown("admin message", tag);
+        new RecoveryState(in.constant(ProactiveRecovery.Phase.class), in.number(), in.text(4096));
+      case ASK_STUCK -> new AskStuck();
+      case STUCK_REPORT -> new StuckReport(in.optional(StuckStatement::read));
+      case DECIDE_ABORT ->
+        new DecideAbort(Abort.read(in), AbortMessage.AdminApproval.read(in), in.flag());
+      case ABORT_OUTCOME -> new AbortOutcome(in.flag());
+      default -> throw Decoder.unknownTag("admin message", tag);
     };
   }
 
-  /** Reads a replica's message to an admin, if it is of one kind. */
+  /**
+   * Reads a message from a replica, and returns it only if it is an admin message of the given
+   * class.
+   */
   static <T extends AdminMessage> Optional<T> readIf(Decoder in, Class<T> kind) {
     return in.peek() == ADMIN
         ? Optional.of(read(in)).filter(kind::isInstance).map(kind::cast)
         : Optional.empty();
   }
 
-  /** Asks whether a replica could follow a change that is ordered no later than a slot. */
-  record AskReady(Change change, long lastSlot) implements AdminMessage {
+  /**
+   * Asks whether a replica could run under a configuration change that is ordered no later than
+   * {@code lastSlot}.
+   */
+  record AskReady(ConfigChange change, long lastSlot) implements AdminMessage {
     @Override
     public void writeTo(Encoder out) {
       out.tag(ADMIN).tag(ASK_READY).value(change).number(lastSlot);
@@ -74,10 +85,12 @@ public sealed interface AdminMessage extends Encodable {
   }
 
   /**
-   * The answer to the question that named a slot.
+   * The answer to {@link AskReady}.
    *
-   * @param objection why it could not, or empty
-   * @param counters see {@link dev.tagma.internal.protocol.Protocol#holdCounters}
+   * @param lastSlot the slot that the question named
+   * @param objection why the replica could not run under the change, or an empty string if it could
+   * @param counters the value that the replica has seen of each trusted counter; see
+   *     {@link dev.tagma.internal.protocol.Protocol#prepareStartValues}
    */
   record Ready(long lastSlot, String objection, List<Long> counters) implements AdminMessage {
     @Override
@@ -87,7 +100,7 @@ public sealed interface AdminMessage extends Encodable {
     }
   }
 
-  /** Asks a replica to complain of a view. */
+  /** Asks a replica to complain of a view's primary, so that the view changes. */
   record StepDown(long epoch, long view) implements AdminMessage {
     @Override
     public void writeTo(Encoder out) {
@@ -95,18 +108,25 @@ public sealed interface AdminMessage extends Encodable {
     }
   }
 
-  /** Asks which checkpoints a replica can serve. */
-  record AskStored() implements AdminMessage {
+  /** Asks which checkpoints a replica can serve the state of. */
+  record AskCheckpoints() implements AdminMessage {
     @Override
     public void writeTo(Encoder out) {
-      out.tag(ADMIN).tag(ASK_STORED);
+      out.tag(ADMIN).tag(ASK_CHECKPOINTS);
     }
   }
 
-  /** The last few stable checkpoints that a replica has stored. */
-  record Stored(List<Signed> checkpoints) implements AdminMessage {
-    /** One of them. */
-    public record Signed(Snapshot checkpoint, Signature signature) implements Encodable {
+  /**
+   * The answer to {@link AskCheckpoints}: the last few stable checkpoints that the replica has
+   * stored.
+   */
+  record StoredCheckpoints(List<SignedCheckpoint> checkpoints) implements AdminMessage {
+    /**
+     * A stable checkpoint, with the signature by which a replica confirms that it has stored the
+     * checkpoint.
+     */
+    public record SignedCheckpoint(CheckpointId checkpoint, Signature signature)
+        implements Encodable {
       @Override
       public void writeTo(Encoder out) {
         out.value(checkpoint).value(signature);
@@ -115,31 +135,35 @@ public sealed interface AdminMessage extends Encodable {
 
     @Override
     public void writeTo(Encoder out) {
-      out.tag(ADMIN).tag(STORED).list(checkpoints);
-    }
-  }
-
-  /** A question of a state transfer. */
-  record Want(PeerMessage.WantState want) implements AdminMessage {
-    @Override
-    public void writeTo(Encoder out) {
-      out.tag(ADMIN).tag(WANT).value(want);
-    }
-  }
-
-  /** Its answer. */
-  record Part(PeerMessage.StatePart part) implements AdminMessage {
-    @Override
-    public void writeTo(Encoder out) {
-      out.tag(ADMIN).tag(PART).value(part);
+      out.tag(ADMIN).tag(STORED_CHECKPOINTS).list(checkpoints);
     }
   }
 
   /**
-   * Asks where a replica's recovery stands.
+   * Asks for pieces of a checkpoint's state, as a peer does in a state transfer. An admin sends it
+   * to make a backup file.
+   */
+  record AskState(PeerMessage.WantState want) implements AdminMessage {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(ADMIN).tag(ASK_STATE).value(want);
+    }
+  }
+
+  /** The answer to {@link AskState}: the pieces of the state that the replica supplies. */
+  record StatePieces(PeerMessage.StatePart part) implements AdminMessage {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(ADMIN).tag(STATE_PIECES).value(part);
+    }
+  }
+
+  /**
+   * Asks how far a replica's proactive recovery has come, and can also start one.
    *
-   * @param begin whether it is to recover, if its last recovery is still the one that ended at
-   *     {@code after}
+   * @param begin whether the replica is to start a recovery
+   * @param after when the replica's last recovery ended, as far as the admin knows. With any other
+   *     time no recovery starts, so a repeated message cannot start a second one
    */
   record AskRecovery(boolean begin, long after) implements AdminMessage {
 
@@ -150,12 +174,14 @@ public sealed interface AdminMessage extends Encodable {
   }
 
   /**
-   * The answer.
+   * The answer to {@link AskRecovery}.
    *
-   * @param ended when its last recovery ended, by its own clock, or 0
-   * @param report what that found
+   * @param ended when the replica's last recovery ended, in milliseconds since 1970 by its own
+   *     clock, or 0 if there was none
+   * @param report the report of that recovery
    */
-  record RecoveryState(Recovery.Phase phase, long ended, String report) implements AdminMessage {
+  record RecoveryState(ProactiveRecovery.Phase phase, long ended, String report)
+      implements AdminMessage {
 
     @Override
     public void writeTo(Encoder out) {
@@ -163,40 +189,45 @@ public sealed interface AdminMessage extends Encodable {
     }
   }
 
-  /** Asks at which operation a replica's execution has stopped. */
-  record AskStop() implements AdminMessage {
+  /** Asks at which operation a replica's execution waits. */
+  record AskStuck() implements AdminMessage {
     @Override
     public void writeTo(Encoder out) {
-      out.tag(ADMIN).tag(ASK_STOP);
-    }
-  }
-
-  /** The answer, which is empty if its execution has not stopped. */
-  record StopReport(Optional<StopStatement> statement) implements AdminMessage {
-    @Override
-    public void writeTo(Encoder out) {
-      out.tag(ADMIN).tag(STOP_REPORT).optional(statement);
+      out.tag(ADMIN).tag(ASK_STUCK);
     }
   }
 
   /**
-   * Asks an executor to promise an abort without waiting for all the others.
-   *
-   * @param force whether it is to promise though it may have given the result before a restart
+   * The answer to {@link AskStuck}. The statement is absent if the replica's execution is not
+   * waiting.
    */
-  record Decide(Abort abort, AbortMessage.Approval approval, boolean force)
-      implements AdminMessage {
+  record StuckReport(Optional<StuckStatement> statement) implements AdminMessage {
     @Override
     public void writeTo(Encoder out) {
-      out.tag(ADMIN).tag(DECIDE).value(abort).value(approval).flag(force);
+      out.tag(ADMIN).tag(STUCK_REPORT).optional(statement);
     }
   }
 
-  /** The answer, which says whether the abort has taken effect yet. */
-  record Decided(boolean isAborted) implements AdminMessage {
+  /**
+   * Asks an executor to vote for an abort with an admin's approval, without waiting until all
+   * executors are stuck.
+   *
+   * @param force whether the executor is to vote even if it may have sent the operation's result
+   *     before a restart
+   */
+  record DecideAbort(Abort abort, AbortMessage.AdminApproval approval, boolean force)
+      implements AdminMessage {
     @Override
     public void writeTo(Encoder out) {
-      out.tag(ADMIN).tag(DECIDED).flag(isAborted);
+      out.tag(ADMIN).tag(DECIDE_ABORT).value(abort).value(approval).flag(force);
+    }
+  }
+
+  /** The answer to {@link DecideAbort}, which says whether the abort has taken effect yet. */
+  record AbortOutcome(boolean isAborted) implements AdminMessage {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(ADMIN).tag(ABORT_OUTCOME).flag(isAborted);
     }
   }
 }

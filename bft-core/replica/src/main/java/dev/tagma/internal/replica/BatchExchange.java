@@ -4,7 +4,7 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.protocol.Batch;
-import dev.tagma.internal.protocol.Trail;
+import dev.tagma.internal.protocol.HistorySegment;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashSet;
@@ -19,25 +19,30 @@ import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Holds the batches that peers sent until a slot names them, asks for missing ones, and serves
- * ours.
+ * Exchanges batches with peers. Protocol messages name a batch only by its digest, so this class
+ * keeps each received batch until the protocol gives it a slot. It also fetches missing batches,
+ * and answers peers that fetch batches from this replica's log.
  */
 final class BatchExchange {
   /**
-   * What is held for each peer. Beyond it the oldest goes, and is fetched if it is still needed.
+   * The byte budget for the batches received from one peer. Beyond it the oldest batch is dropped,
+   * and is fetched again if it is still needed.
    */
-  private static final long HELD_BYTES = 24 << 20;
+  private static final long INBOX_BYTES = 24 << 20;
 
   private static final int BATCH_OVERHEAD_BYTES = 1024;
-  private static final long SERVED_BYTES = 8 << 20;
+  /** An answer to a peer takes no further batch once it has reached this size. */
+  private static final long ANSWER_BYTES = 8 << 20;
+  /** A fetch is given up when none of its batches has arrived for this many ticks. */
+  private static final int FETCH_SILENCE_TICKS = 6;
+
   /**
-   * A question is given up when nothing has come of it for this long, or in any case after the
-   * longer time.
+   * A fetch is given up after this many ticks even if batches still arrive, so that a slow peer
+   * cannot drag it out.
    */
-  private static final int QUIET_TICKS = 6;
+  private static final int FETCH_TIMEOUT_TICKS = 30;
 
-  private static final int QUESTION_TICKS = 30;
-
+  /** The batches that one peer has sent and that are not in the log yet, oldest first. */
   private static final class Inbox {
     final Map<Digest, Batch> batches = new LinkedHashMap<>();
     long bytes;
@@ -46,7 +51,7 @@ final class BatchExchange {
       if (batches.putIfAbsent(batch.digest(), batch) == null) {
         bytes += cost(batch);
       }
-      while (bytes > HELD_BYTES) {
+      while (bytes > INBOX_BYTES) {
         remove(batches.keySet().iterator().next());
       }
     }
@@ -63,42 +68,49 @@ final class BatchExchange {
     }
   }
 
-  private final Ledger ledger;
-  private final Outbox outbox;
-  private final Journal journal;
+  private final SlotIndex slotIndex;
+  private final DurabilityBarrier barrier;
+  private final LogWriter logWriter;
   private final Peers peers;
   private final Map<ReplicaId, Inbox> inboxes = new TreeMap<>();
 
-  /** Each peer gets one answer at a time, and one a tick, so that it cannot take over the disk. */
+  /**
+   * The peers whose answer is still being read from the log. Each peer gets one answer at a time,
+   * and at most one a tick, so that it cannot monopolise the disk.
+   */
   private final Set<ReplicaId> beingServed = ConcurrentHashMap.newKeySet();
 
   private final Set<ReplicaId> servedThisTick = new HashSet<>();
-  /** The lists that were wanted since the last tick, each by its first batch. */
+  /**
+   * The lists of missing batches that were passed to {@link #want} since the last tick. Each list
+   * is keyed by its first digest, so that a repeated list replaces itself.
+   */
   private final Map<Digest, List<Digest>> wanted = new LinkedHashMap<>();
 
-  /** What has not come of the last question. */
-  private final Set<Digest> asked = new HashSet<>();
+  /** The batches of the current fetch that have not arrived yet. */
+  private final Set<Digest> outstanding = new HashSet<>();
 
   private long ticks;
   private long askedAt;
   private long answeredAt;
 
-  BatchExchange(Ledger ledger, Outbox outbox, Journal journal, Peers peers) {
-    this.ledger = ledger;
-    this.outbox = outbox;
-    this.journal = journal;
+  BatchExchange(SlotIndex slotIndex, DurabilityBarrier barrier, LogWriter logWriter, Peers peers) {
+    this.slotIndex = slotIndex;
+    this.barrier = barrier;
+    this.logWriter = logWriter;
     this.peers = peers;
   }
 
-  void offered(ReplicaId from, Batch batch) {
-    if (asked.remove(batch.digest())) {
+  /** Keeps a batch that a peer has sent, and whose signatures have been checked. */
+  void onReceived(ReplicaId from, Batch batch) {
+    if (outstanding.remove(batch.digest())) {
       answeredAt = ticks;
     }
     inboxes.computeIfAbsent(from, unused -> new Inbox()).add(batch);
   }
 
   @Nullable
-  Batch arrived(Digest digest) {
+  Batch receivedBatch(Digest digest) {
     for (Inbox inbox : inboxes.values()) {
       Batch batch = inbox.batches.get(digest);
       if (batch != null) {
@@ -112,83 +124,97 @@ final class BatchExchange {
     inboxes.values().forEach(inbox -> inbox.remove(digest));
   }
 
-  /** Returns a slot's batch from the log, where it first puts one that has arrived. */
-  Shelf.@Nullable Item shelve(long slot, Digest digest) {
-    Shelf.Item held = ledger.shelf().find(slot, digest);
-    // A faulty primary may have put one batch in two slots, so what has arrived is left for the
-    // slot that lacks it.
-    Batch batch = held == null ? arrived(digest) : null;
+  /**
+   * Returns where the log holds a batch for a slot. If the batch has been received but not yet
+   * logged for that slot, it is logged first. Returns null if the batch is missing.
+   */
+  BatchIndex.@Nullable LoggedBatch findOrLog(long slot, Digest digest) {
+    BatchIndex.LoggedBatch logged = slotIndex.batchIndex().find(slot, digest);
+    // A Byzantine primary may have put one batch in two slots. If this slot has the batch already,
+    // the received copy is left for the other slot.
+    Batch batch = logged == null ? receivedBatch(digest) : null;
     if (batch == null) {
-      return held;
+      return logged;
     }
     forget(digest);
-    return ledger.shelve(slot, batch, outbox);
+    return slotIndex.logBatch(slot, batch, barrier);
   }
 
-  /** Returns the first batches of a trail, above a slot, that are not in the log. */
-  List<Digest> missing(Trail trail, long above) {
-    return LongStream.rangeClosed(above + 1, trail.end())
-        .filter(slot -> ledger.shelf().find(slot, trail.batchAt(slot)) == null)
-        .mapToObj(trail::batchAt)
+  /**
+   * Returns the digests of a segment's batches after slot {@code above} that are not in the log,
+   * earliest first, and no more than one fetch can ask for.
+   */
+  List<Digest> missing(HistorySegment segment, long above) {
+    return LongStream.rangeClosed(above + 1, segment.end())
+        .filter(slot -> slotIndex.batchIndex().find(slot, segment.batchAt(slot)) == null)
+        .mapToObj(segment::batchAt)
         .limit(PeerMessage.MAX_WANTED_BATCHES)
         .toList();
   }
 
-  /** Has batches asked for at the next tick, the most urgent first. */
+  /**
+   * Notes missing batches, most urgent first, for the next tick to fetch. The caller must repeat
+   * the call at each tick until the batches arrive.
+   */
   void want(List<Digest> digests) {
     List<Digest> missing =
-        digests.stream().filter(digest -> arrived(digest) == null).toList();
+        digests.stream().filter(digest -> receivedBatch(digest) == null).toList();
     if (!missing.isEmpty()) {
       wanted.put(missing.get(0), missing);
     }
   }
 
   /**
-   * Asks a peer, unless the last question is still being answered: each batch that comes twice
-   * costs its signature checks twice. The lists share a question, since any may be a liar's.
+   * Asks the next peer for the wanted batches, unless the previous fetch is still being answered.
+   * Fetching a batch twice would mean checking all its signatures twice.
+   *
+   * <p>Each wanted list gets an equal part of the fetch, because any list may come from a Byzantine
+   * replica and name batches that nobody has.
    */
   void tick() {
     ticks++;
     servedThisTick.clear();
     if (!wanted.isEmpty()
-        && (asked.isEmpty()
-            || ticks - answeredAt >= QUIET_TICKS
-            || ticks - askedAt >= QUESTION_TICKS)) {
-      int share = Math.max(1, PeerMessage.MAX_WANTED_BATCHES / wanted.size());
+        && (outstanding.isEmpty()
+            || ticks - answeredAt >= FETCH_SILENCE_TICKS
+            || ticks - askedAt >= FETCH_TIMEOUT_TICKS)) {
+      int digestsPerList = Math.max(1, PeerMessage.MAX_WANTED_BATCHES / wanted.size());
       List<List<Digest>> lists = new ArrayList<>(wanted.values());
       if (lists.size() > PeerMessage.MAX_WANTED_BATCHES) {
-        // Those that never come must not fill every question. A fixed step could fall in with the
-        // turns of the peers.
+        // There are more lists than one fetch can hold, so rotate them, or batches that never
+        // arrive could fill every fetch. The rotation is random because a fixed step could match
+        // the round-robin over peers, and send a list to the same peer each time.
         Collections.rotate(lists, new SplittableRandom(ticks).nextInt(lists.size()));
       }
-      List<Digest> question = lists.stream()
-          .flatMap(list -> list.stream().limit(share))
+      List<Digest> toFetch = lists.stream()
+          .flatMap(list -> list.stream().limit(digestsPerList))
           .distinct()
           .limit(PeerMessage.MAX_WANTED_BATCHES)
           .toList();
-      asked.clear();
-      asked.addAll(question);
+      outstanding.clear();
+      outstanding.addAll(toFetch);
       askedAt = ticks;
       answeredAt = ticks;
-      peers.askNext(new PeerMessage.WantBatches(question));
+      peers.askNext(new PeerMessage.WantBatches(toFetch));
     }
     wanted.clear();
   }
 
+  /** Sends a peer the batches that it asks for, as far as they are on this replica's disk. */
   void serve(ReplicaId to, List<Digest> digests) {
     Link link = peers.link(to);
     if (link == null || !servedThisTick.add(to) || !beingServed.add(to)) {
       return;
     }
-    List<Shelf.Item> found = new ArrayList<>();
+    List<BatchIndex.LoggedBatch> found = new ArrayList<>();
     long bytes = 0;
     for (Digest digest : digests) {
-      Shelf.Item item = ledger.shelf().find(digest);
-      if (bytes < SERVED_BYTES && item != null && outbox.isDurable(item.address())) {
+      BatchIndex.LoggedBatch item = slotIndex.batchIndex().find(digest);
+      if (bytes < ANSWER_BYTES && item != null && barrier.isDurable(item.address())) {
         found.add(item);
         bytes += item.bytes();
       }
     }
-    journal.serve(found, link, () -> beingServed.remove(to));
+    logWriter.serve(found, link, () -> beingServed.remove(to));
   }
 }

@@ -2,11 +2,11 @@ package dev.tagma.internal.replica;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.cluster.CheckpointId;
+import dev.tagma.internal.cluster.CheckpointInterval;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.protocol.Trail;
+import dev.tagma.internal.protocol.HistorySegment;
 import java.util.HashSet;
 import java.util.List;
 import java.util.NavigableMap;
@@ -17,158 +17,205 @@ import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Brings a replica's history up to a stable checkpoint, when the protocol's messages for those
- * slots are gone, or its own uncommitted slots are of a view that lost. Any peer may list the
- * batches: the list counts only if it hashes to the checkpoint's history.
+ * Brings this replica's history up to a stable checkpoint by fetching batches from peers. That is
+ * needed when peers have dropped the protocol's messages for the missing slots, or when a view
+ * change has replaced this replica's uncommitted slots.
+ *
+ * <p>It first asks for the digests of the missing batches, and then for the batches. Any peer may
+ * send the digests, since they are accepted only if they lead to the checkpoint's history hash.
  */
 final class CatchUp {
-  private static final int PATIENCE_TICKS = 6;
+  /** How many ticks without progress pass before another peer is asked for the digests. */
+  private static final int RETRY_TICKS = 6;
 
-  /** After so many questions in vain, the peers are taken to have dropped the slots. */
-  private static final int QUESTIONS = 4;
+  /**
+   * After this many attempts without progress, the peers are assumed to have dropped the slots from
+   * their logs.
+   */
+  private static final int MAX_ATTEMPTS = 4;
 
-  /** However steadily it goes. The one peer that has the slots may be dripping them on purpose. */
+  /**
+   * The longest that catching up with one checkpoint may take, even with steady progress. The only
+   * peer that has the slots may be sending them slowly on purpose.
+   */
   private static final int MAX_TICKS = 200;
 
-  /** No replica's log reaches back further than this from a checkpoint that it has signed. */
+  /**
+   * The most windows by which a replica's log can reach back from a checkpoint that the replica has
+   * signed.
+   */
   private static final int LOGGED_WINDOWS =
-      LogKeeper.RETAINED_WINDOWS + OrderHost.UNSTORED_WINDOWS + 1;
+      LogCompactor.RETAINED_WINDOWS + OrderingHost.UNSTORED_WINDOWS + 1;
 
   private final long loggedSlots;
-  private final Ledger ledger;
-  private final Outbox outbox;
+  private final SlotIndex slotIndex;
+  private final DurabilityBarrier barrier;
   private final Peers peers;
   private final BatchExchange batches;
   private final ExecutionFeed feed;
 
-  /** Stable checkpoints that the history has not reached. */
-  private final NavigableMap<Long, Snapshot> ahead = new TreeMap<>();
+  /** The stable checkpoints that the history has not reached yet, by slot. */
+  private final NavigableMap<Long, CheckpointId> checkpointsAhead = new TreeMap<>();
 
-  /** Listing and checking slots is costly, so each peer may have each done once a tick. */
-  private final Set<ReplicaId> served = new HashSet<>();
+  /**
+   * The peers that were sent a list of digests in this tick. Building a list is costly, so each
+   * peer gets at most one a tick.
+   */
+  private final Set<ReplicaId> servedThisTick = new HashSet<>();
 
-  private final Set<ReplicaId> heard = new HashSet<>();
+  /**
+   * The peers whose list of digests was checked in this tick. Hashing a list is costly, so at most
+   * one a tick is checked for each peer.
+   */
+  private final Set<ReplicaId> checkedThisTick = new HashSet<>();
 
-  /** Slots that are known to be final. */
-  private @Nullable Trail certified;
+  /**
+   * The slots that lead to a stable checkpoint and are therefore final, or null until a peer has
+   * sent their digests.
+   */
+  private @Nullable HistorySegment finalSlots;
 
   private long committedAtLastTick;
   private int stalledTicks;
 
-  /** The slot that it is being timed to, and for how long it has been. */
-  private long goal;
+  /** The slot of the checkpoint whose catch-up is being timed against {@link #MAX_TICKS}. */
+  private long goalSlot;
 
-  private int ticksToGoal;
+  private int ticksSpentOnGoal;
 
   CatchUp(
-      Cadence cadence,
-      Ledger ledger,
-      Outbox outbox,
+      CheckpointInterval cadence,
+      SlotIndex slotIndex,
+      DurabilityBarrier barrier,
       Peers peers,
       BatchExchange batches,
       ExecutionFeed feed) {
     loggedSlots = (long) LOGGED_WINDOWS * cadence.window();
-    this.ledger = ledger;
-    this.outbox = outbox;
+    this.slotIndex = slotIndex;
+    this.barrier = barrier;
     this.peers = peers;
     this.batches = batches;
     this.feed = feed;
   }
 
-  void add(Snapshot stable) {
-    ahead.put(stable.slot(), stable);
-    ahead.headMap(stable.slot() - PeerMessage.MAX_HISTORY_SLOTS).clear();
+  /** Records a stable checkpoint that the history must reach. */
+  void add(CheckpointId stable) {
+    checkpointsAhead.put(stable.slot(), stable);
+    checkpointsAhead.headMap(stable.slot() - PeerMessage.MAX_HISTORY_SLOTS).clear();
   }
 
   boolean isBehind() {
-    return !ahead.isEmpty();
-  }
-
-  /** Returns whether the history is short of a stable checkpoint, and is not getting there soon. */
-  boolean isStuck() {
-    return stalledTicks > QUESTIONS * PATIENCE_TICKS || ticksToGoal > MAX_TICKS || isOutOfReach();
+    return !checkpointsAhead.isEmpty();
   }
 
   /**
-   * Returns whether a stable checkpoint is so far ahead that no peer's log leads there from here.
+   * Returns whether catching up with a stable checkpoint has stalled, is too slow or is impossible,
+   * so that the replica should fetch the checkpoint's state instead.
+   */
+  boolean needsStateTransfer() {
+    return stalledTicks > MAX_ATTEMPTS * RETRY_TICKS
+        || ticksSpentOnGoal > MAX_TICKS
+        || isOutOfReach();
+  }
+
+  /**
+   * Returns whether a stable checkpoint is so far ahead that no peer's log still holds the next
+   * slot that this replica needs.
    */
   boolean isOutOfReach() {
-    return ahead.higherKey(feed.committed() + loggedSlots) != null;
+    return checkpointsAhead.higherKey(feed.committed() + loggedSlots) != null;
   }
 
   /**
-   * Commits the final slots whose batches are here, and reports the checkpoints that the history
-   * reaches.
+   * Adds to the history and commits the final slots whose batches have arrived, and tells the
+   * execution feed of each stable checkpoint that the history reaches.
+   *
+   * @param hasRoom tells whether another batch may be logged now
    */
   void advance(BooleanSupplier hasRoom) {
-    while (certified != null
-        && feed.committed() < certified.end()
-        && adopt(feed.committed() + 1, certified, hasRoom)) {
+    while (finalSlots != null
+        && feed.committed() < finalSlots.end()
+        && placeInHistory(feed.committed() + 1, finalSlots, hasRoom)) {
       feed.commit(feed.committed() + 1);
     }
-    if (certified != null && feed.committed() >= certified.end()) {
-      certified = null;
+    if (finalSlots != null && feed.committed() >= finalSlots.end()) {
+      finalSlots = null;
     }
-    while (!ahead.isEmpty()) {
-      Snapshot next = requireNonNull(ahead.firstEntry()).getValue();
-      if (next.slot() > feed.committed() && !ledger.passesThrough(next.slot(), next.history())) {
+    while (!checkpointsAhead.isEmpty()) {
+      CheckpointId next = requireNonNull(checkpointsAhead.firstEntry()).getValue();
+      if (next.slot() > feed.committed() && !slotIndex.passesThrough(next.slot(), next.history())) {
         return;
       }
-      ahead.remove(next.slot());
+      checkpointsAhead.remove(next.slot());
       feed.onReached(next);
     }
   }
 
   void tick() {
-    served.clear();
-    heard.clear();
+    servedThisTick.clear();
+    checkedThisTick.clear();
     long committed = feed.committed();
-    stalledTicks = ahead.isEmpty() || committed > committedAtLastTick ? 0 : stalledTicks + 1;
+    stalledTicks =
+        checkpointsAhead.isEmpty() || committed > committedAtLastTick ? 0 : stalledTicks + 1;
     committedAtLastTick = committed;
-    ticksToGoal = committed < goal ? ticksToGoal + 1 : 0;
-    goal = committed < goal || ahead.isEmpty() ? goal : ahead.lastKey();
-    if (certified != null) {
-      batches.want(batches.missing(certified, committed));
-    } else if (stalledTicks % PATIENCE_TICKS == 1) {
-      Long target = ahead.floorKey(committed + PeerMessage.MAX_HISTORY_SLOTS);
+    ticksSpentOnGoal = committed < goalSlot ? ticksSpentOnGoal + 1 : 0;
+    goalSlot =
+        committed < goalSlot || checkpointsAhead.isEmpty() ? goalSlot : checkpointsAhead.lastKey();
+    if (finalSlots != null) {
+      batches.want(batches.missing(finalSlots, committed));
+    } else if (stalledTicks % RETRY_TICKS == 1) {
+      Long target = checkpointsAhead.floorKey(committed + PeerMessage.MAX_HISTORY_SLOTS);
       if (target != null && target > committed) {
         peers.askNext(new PeerMessage.WantHistory(committed, (int) (target - committed)));
       }
     }
   }
 
+  /**
+   * Sends a peer the digests of the slots that it asks for, if the history holds all of those
+   * slots.
+   */
   void serve(ReplicaId to, PeerMessage.WantHistory want) {
     long last = want.after() + want.slots();
-    if (ledger.reaches(want.after()) && ledger.reaches(last) && served.add(to)) {
+    if (slotIndex.knowsHashAt(want.after())
+        && slotIndex.knowsHashAt(last)
+        && servedThisTick.add(to)) {
       List<Digest> digests = LongStream.rangeClosed(want.after() + 1, last)
-          .mapToObj(ledger::batchAt)
+          .mapToObj(slotIndex::batchAt)
           .toList();
       peers.send(to, new PeerMessage.HistoryPart(want.after(), digests).encode());
     }
   }
 
+  /** Accepts a peer's list of digests if it leads from a committed slot to a stable checkpoint. */
   void receive(ReplicaId from, PeerMessage.HistoryPart part) {
-    Snapshot target = ahead.get(part.after() + part.batches().size());
+    CheckpointId target = checkpointsAhead.get(part.after() + part.batches().size());
     if (target == null
         || part.after() > feed.committed()
-        || !ledger.reaches(part.after())
-        || !heard.add(from)) {
+        || !slotIndex.knowsHashAt(part.after())
+        || !checkedThisTick.add(from)) {
       return;
     }
-    Trail trail = new Trail(part.after(), ledger.hashAt(part.after()), part.batches());
-    if (trail.passesThrough(target.slot(), target.history())
-        && (certified == null || trail.end() > certified.end())) {
-      certified = trail;
+    HistorySegment segment =
+        new HistorySegment(part.after(), slotIndex.hashAt(part.after()), part.batches());
+    if (segment.passesThrough(target.slot(), target.history())
+        && (finalSlots == null || segment.end() > finalSlots.end())) {
+      finalSlots = segment;
     }
   }
 
-  private boolean adopt(long slot, Trail trail, BooleanSupplier hasRoom) {
-    if (ledger.passesThrough(slot, trail.hashAt(slot))) {
+  /**
+   * Makes a final slot part of the history, in place of any other batch in that slot. Returns false
+   * if its batch is missing, or cannot be logged yet.
+   */
+  private boolean placeInHistory(long slot, HistorySegment segment, BooleanSupplier hasRoom) {
+    if (slotIndex.passesThrough(slot, segment.hashAt(slot))) {
       return true;
     }
-    Shelf.Item item = hasRoom.getAsBoolean() ? batches.shelve(slot, trail.batchAt(slot)) : null;
+    BatchIndex.LoggedBatch item =
+        hasRoom.getAsBoolean() ? batches.findOrLog(slot, segment.batchAt(slot)) : null;
     if (item != null) {
-      ledger.place(item, outbox);
+      slotIndex.assignSlot(item, barrier);
     }
     return item != null;
   }

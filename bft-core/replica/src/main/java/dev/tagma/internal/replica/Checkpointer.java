@@ -1,15 +1,15 @@
 package dev.tagma.internal.replica;
 
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.CheckpointId;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.epoch.Epochs;
-import dev.tagma.internal.state.Audit;
+import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.state.DamagedCopy;
+import dev.tagma.internal.state.OrderedStore;
 import dev.tagma.internal.state.StateDiff;
-import dev.tagma.internal.state.Store;
+import dev.tagma.internal.state.StateVerifier;
 import dev.tagma.internal.state.StoredState;
 import dev.tagma.internal.state.Writes;
 import java.util.ArrayDeque;
@@ -26,233 +26,297 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The checkpoint stage: it computes a checkpoint's root, waits until that slot is stable, and
- * writes the state to the store. It works on one checkpoint at a time, so the tree is always the
- * store's. As the store's one writer, it also runs a state transfer.
+ * The checkpoint stage: it computes a checkpoint's state root, waits until the checkpoint's slot is
+ * stable, and writes the state to the store. It works on one checkpoint at a time, so each root is
+ * computed on the Merkle tree that the store holds. As the store's only writer, it also runs state
+ * transfers.
+ *
+ * <p>See sections 4.4 and 6.2 of the PBFT paper (Castro and Liskov, 2002). Unlike there, a
+ * checkpoint falls due after a number of bytes as well as after a number of slots.
  */
 final class Checkpointer {
-  /** The stages that follow. */
+  /** The calls by which the checkpoint stage reaches the other stages. */
   interface Downstream {
-    void hashed(Snapshot checkpoint);
+    /** Reports this replica's latest checkpoint, once its state root has been computed. */
+    void onCheckpointHashed(CheckpointId checkpoint);
 
-    void stored(Snapshot checkpoint, Store.Pinned state);
-
-    void fetched(Snapshot checkpoint, Store.Pinned state);
-
-    void fetchStalled();
-
-    /** Runs a task on the checkpoint stage, after those that wait. */
-    void later(Runnable task);
-
-    void fetchedSoFar(int percent);
+    /** Reports that the store holds a checkpoint. The receiver must close {@code state}. */
+    void onCheckpointStored(CheckpointId checkpoint, OrderedStore.Pinned state);
 
     /**
-     * Says that this replica's state at a slot is not the stable checkpoint's, and must be fetched.
+     * Reports that a state transfer has completed a checkpoint. The receiver must close
+     * {@code state}.
      */
-    void differed(long slot);
+    void onCheckpointFetched(CheckpointId checkpoint, OrderedStore.Pinned state);
+
+    /**
+     * Reports that peers are not serving the checkpoint that is being fetched, so a newer one
+     * should be tried.
+     */
+    void onFetchStalled();
+
+    /** Runs a task on the checkpoint stage, after the tasks that are queued there. */
+    void postToCheckpointStage(Runnable task);
+
+    void onFetchProgress(int percent);
+
+    /**
+     * Reports that this replica's state at a slot differs from the stable checkpoint's, so the
+     * state must be fetched.
+     */
+    void onStateDiverged(long slot);
 
     void send(Principal peer, PeerMessage message);
   }
 
   private static final Logger LOG = LoggerFactory.getLogger(Replica.class);
 
-  private record Frozen(long slot, Digest history, Writes writes) {}
+  /**
+   * A checkpoint whose root has not been computed yet, with the writes since the checkpoint before
+   * it.
+   */
+  private record FrozenCheckpoint(long slot, Digest history, Writes writes) {}
 
+  /**
+   * The peers that a state transfer asks: the executors of this epoch and the last, and the
+   * retiring replicas.
+   */
   private final List<Principal> peers;
+
   private final long flushBytes;
   private final StoredState state;
-  private final Monitor monitor;
-  private final Environment.Keeper keeper;
+  private final ReplicaListener replicaListener;
+  private final Environment.Supervisor supervisor;
   private final Downstream downstream;
-  private final List<Consumer<Audit>> auditors = new ArrayList<>();
-  private final Deque<Frozen> frozen = new ArrayDeque<>();
+  /** The scrubs that wait for a state transfer to end. */
+  private final List<Consumer<StateVerifier>> waitingScrubs = new ArrayList<>();
 
-  /** The stable checkpoints above the stored one that this replica has heard of. */
-  private final NavigableMap<Long, Snapshot> stable = new TreeMap<>();
+  private final Deque<FrozenCheckpoint> frozen = new ArrayDeque<>();
 
-  private StoredState.@Nullable Next hashed;
+  /** The known stable checkpoints above the stored checkpoint, by slot. */
+  private final NavigableMap<Long, CheckpointId> stableCheckpoints = new TreeMap<>();
+
+  /**
+   * The checkpoint whose root has been computed, and which waits to become stable before it is
+   * stored.
+   */
+  private StoredState.@Nullable NextCheckpoint hashed;
 
   private @Nullable StateFetcher fetcher;
-  private long questions;
+  private long lastRequestId;
 
-  /** Whether the log goes on from the stored state, and no transfer is replacing that. */
+  /**
+   * Whether the store holds a complete state from which the log continues. It is false during a
+   * state transfer.
+   */
   private boolean hasState;
 
-  /** It serves only the transfer that a replica starts with. */
+  /**
+   * The damaged store that this replica gave up, from which sound pieces can be copied. Only the
+   * state transfer that a replica starts with uses it.
+   */
   private Optional<DamagedCopy> damagedCopy;
 
-  private boolean copyIsPosted;
+  private boolean isCopyStepPosted;
 
-  /** Whether what execution sends is of no use, until the state has been fetched. */
-  private boolean differs;
+  /**
+   * Whether this replica's state has differed from a stable checkpoint's. No checkpoint is then
+   * hashed or stored until the state has been fetched.
+   */
+  private boolean hasDiverged;
 
   Checkpointer(
-      Epochs epochs,
+      EpochChain epochs,
       ReplicaId self,
       Environment environment,
-      Recovered recovered,
+      ReplayedLog replayed,
       Downstream downstream) {
-    Cluster cluster = epochs.current();
-    // At first the state may be only with the last epoch's executors, whatever they are now.
+    ClusterConfig cluster = epochs.current();
+    // Early in an epoch, only the last epoch's executors may have the state, even if they are
+    // witnesses or retiring now.
     Stream<ReplicaId> executors = Stream.concat(Stream.of(cluster), epochs.previous().stream())
         .flatMap(each -> each.executors().stream())
         .filter(replica -> replica.index() < cluster.size() && !replica.equals(self))
         .distinct();
     this.peers =
         Stream.<Principal>concat(executors, epochs.retired().keySet().stream()).toList();
-    this.flushBytes = cluster.cadence().bytes();
+    this.flushBytes = cluster.checkpointInterval().bytes();
     this.downstream = downstream;
-    state = recovered.state();
-    monitor = environment.monitor();
-    keeper = environment.keeper();
-    hasState = recovered.hasState();
+    state = replayed.state();
+    replicaListener = environment.listener();
+    supervisor = environment.supervisor();
+    hasState = replayed.hasState();
     damagedCopy = environment.damagedCopy().filter(unused -> !hasState);
   }
 
-  /** Hands over an audit of the stored checkpoint, as soon as there is a whole one. */
-  void audit(Consumer<Audit> auditor) {
-    if (hasState && !differs) {
-      auditor.accept(new Audit(state.snapshot(), state.pin()));
+  /**
+   * Gives a scrub a verifier of the stored checkpoint: at once, or after the state transfer if the
+   * store holds no complete and agreed state.
+   */
+  void supplyVerifier(Consumer<StateVerifier> scrub) {
+    if (hasState && !hasDiverged) {
+      scrub.accept(new StateVerifier(state.checkpoint(), state.pin()));
     } else {
-      auditors.add(auditor);
+      waitingScrubs.add(scrub);
     }
   }
 
+  /**
+   * Queues a checkpoint that execution has reached, with the writes since the checkpoint before it.
+   */
   void onFrozen(long slot, Digest history, Writes writes) {
-    frozen.add(new Frozen(slot, history, writes));
-    work();
+    frozen.add(new FrozenCheckpoint(slot, history, writes));
+    hashAndStore();
   }
 
   /**
-   * Forgets the checkpoints above a slot. It must come before any stable checkpoint of the history
-   * that replaces them.
+   * Forgets the checkpoints above a slot, which execution has rolled back. This must be called
+   * before {@link #onStable} reports any checkpoint of the history that replaces them.
    */
   void rollBackTo(long slot) {
     frozen.removeIf(each -> each.slot() > slot);
-    if (hashed != null && hashed.snapshot().slot() > slot) {
+    if (hashed != null && hashed.checkpoint().slot() > slot) {
       hashed = null;
-      downstream.hashed(state.snapshot());
+      downstream.onCheckpointHashed(state.checkpoint());
     }
   }
 
-  void onStable(Snapshot checkpoint) {
-    stable.put(checkpoint.slot(), checkpoint);
-    work();
+  void onStable(CheckpointId checkpoint) {
+    stableCheckpoints.put(checkpoint.slot(), checkpoint);
+    hashAndStore();
   }
 
   /**
-   * Fetches a stable checkpoint. What has been executed is stored first, so that it need not be
-   * fetched.
+   * Starts a state transfer to a stable checkpoint, or switches the running transfer to that
+   * checkpoint. Everything that has been executed is stored first, so that it need not be fetched.
+   * Execution must be suspended.
    *
-   * @param rest the writes after the last frozen ones. Execution must be suspended
+   * @param unfrozenWrites the writes since the last frozen checkpoint
    */
-  void fetch(Snapshot target, Writes rest) {
+  void fetch(CheckpointId target, Writes unfrozenWrites) {
     if (hashed != null) {
       state.storePartial(hashed.entries());
     }
     frozen.forEach(each -> state.storePartial(each.writes()));
-    state.storePartial(rest);
+    state.storePartial(unfrozenWrites);
     hasState = false;
-    differs = false;
+    hasDiverged = false;
     frozen.clear();
     hashed = null;
-    stable.headMap(target.slot(), true).clear();
+    stableCheckpoints.headMap(target.slot(), true).clear();
     if (fetcher == null) {
-      fetcher = new StateFetcher(diffTo(target), peers, downstream::send, () -> ++questions);
+      fetcher = new StateFetcher(diffTo(target), peers, downstream::send, () -> ++lastRequestId);
     } else {
       fetcher.diff().flush();
       fetcher.retarget(diffTo(target));
     }
-    finishFetch();
+    advanceFetch();
   }
 
   void onStatePart(Principal peer, PeerMessage.StatePart part) {
     if (fetcher != null) {
 
       fetcher.receive(peer, part);
-      finishFetch();
+      advanceFetch();
     }
   }
 
   void onTick() {
     if (fetcher != null) {
       fetcher.tick();
-      postCopy();
-      downstream.fetchedSoFar(fetcher.diff().percent());
+      postCopyStep();
+      downstream.onFetchProgress(fetcher.diff().percent());
       if (fetcher.isStalled()) {
-        downstream.fetchStalled();
+        downstream.onFetchStalled();
       }
     }
   }
 
-  private StateDiff diffTo(Snapshot target) {
+  private StateDiff diffTo(CheckpointId target) {
     return new StateDiff(state, target, flushBytes, damagedCopy);
   }
 
-  /** The copy is read in short tasks, between which ticks and peers have their turns. */
-  private void postCopy() {
-    if (fetcher != null && fetcher.diff().canTryCopy() && !copyIsPosted) {
-      copyIsPosted = true;
-      downstream.later(() -> {
-        copyIsPosted = false;
+  /**
+   * Queues one step of copying from the damaged store, if there is anything to look for. The steps
+   * are short, so that ticks and peers' answers are handled between them.
+   */
+  private void postCopyStep() {
+    if (fetcher != null && fetcher.diff().canSearchDamagedCopy() && !isCopyStepPosted) {
+      isCopyStepPosted = true;
+      downstream.postToCheckpointStage(() -> {
+        isCopyStepPosted = false;
         if (fetcher != null) {
           fetcher.tryCopy();
-          finishFetch();
+          advanceFetch();
         }
       });
     }
   }
 
-  private void finishFetch() {
-    postCopy();
+  /**
+   * Continues copying from the damaged store, and ends the state transfer if no piece is missing.
+   */
+  private void advanceFetch() {
+    postCopyStep();
     if (fetcher != null && fetcher.diff().isComplete()) {
       fetcher.diff().finish();
       LOG.info(
-          "fetched the state of slot {}, in {} bytes", state.snapshot().slot(), fetcher.bytes());
-      monitor.onFetched(fetcher.bytes());
+          "fetched the state of slot {}, in {} bytes", state.checkpoint().slot(), fetcher.bytes());
+      replicaListener.onFetched(fetcher.bytes());
       long bytes = fetcher.bytes();
-      keeper.recovery().ifPresent(recovery -> recovery.onFetched(bytes));
+      supervisor.recovery().ifPresent(recovery -> recovery.onFetched(bytes));
       fetcher = null;
       hasState = true;
       damagedCopy.ifPresent(DamagedCopy::close);
       damagedCopy = Optional.empty();
-      downstream.fetched(state.snapshot(), state.pin());
-      auditors.forEach(this::audit);
-      auditors.clear();
+      downstream.onCheckpointFetched(state.checkpoint(), state.pin());
+      waitingScrubs.forEach(this::supplyVerifier);
+      waitingScrubs.clear();
     }
   }
 
-  private void work() {
-    while (!differs && (hashed != null || !frozen.isEmpty())) {
+  /**
+   * Hashes and stores the frozen checkpoints in order, until one of them has to wait to become
+   * stable.
+   */
+  private void hashAndStore() {
+    while (!hasDiverged && (hashed != null || !frozen.isEmpty())) {
       if (hashed == null) {
-        Frozen next = frozen.remove();
-        hashed = state.prepare(next.slot(), next.history(), next.writes());
-        downstream.hashed(hashed.snapshot());
+        FrozenCheckpoint next = frozen.remove();
+        hashed = state.computeNext(next.slot(), next.history(), next.writes());
+        downstream.onCheckpointHashed(hashed.checkpoint());
       }
-      Snapshot own = hashed.snapshot();
-      // A later stable checkpoint also makes this one final, though it cannot vouch for its root.
-      if (stable.ceilingKey(own.slot()) == null || !agrees(own)) {
+      CheckpointId own = hashed.checkpoint();
+      // A later stable checkpoint also makes this checkpoint's slot final, although it says nothing
+      // about this state root.
+      if (stableCheckpoints.ceilingKey(own.slot()) == null || !matchesStableCheckpoints(own)) {
         return;
       }
       state.store(hashed);
       hashed = null;
-      stable.headMap(own.slot(), true).clear();
-      downstream.stored(own, state.pin());
+      stableCheckpoints.headMap(own.slot(), true).clear();
+      downstream.onCheckpointStored(own, state.pin());
     }
   }
 
-  private boolean agrees(Snapshot own) {
-    // A service that writes other amounts here than elsewhere also moves the checkpoints' slots.
-    for (Snapshot agreed :
-        stable.subMap(state.snapshot().slot(), false, own.slot(), true).values()) {
-      monitor.onRootChecked(agreed.slot(), agreed.equals(own));
+  /**
+   * Compares this replica's checkpoint with the stable checkpoints up to its slot. On a mismatch it
+   * has the state fetched, and returns false.
+   */
+  private boolean matchesStableCheckpoints(CheckpointId own) {
+    // The bytes that a service writes decide when a checkpoint is due. So a stable checkpoint at a
+    // slot where this replica took none is a mismatch too.
+    for (CheckpointId agreed : stableCheckpoints
+        .subMap(state.checkpoint().slot(), false, own.slot(), true)
+        .values()) {
+      replicaListener.onRootChecked(agreed.slot(), agreed.equals(own));
       if (!agreed.equals(own)) {
         LOG.error(
             "this replica's state at slot {} differs from the one that the cluster agreed on, and is replaced by that. Is the service deterministic?",
             agreed.slot());
-        differs = true;
-        keeper.recovery().ifPresent(Recovery::onDiffered);
-        downstream.differed(agreed.slot());
+        hasDiverged = true;
+        supervisor.recovery().ifPresent(ProactiveRecovery::onDiverged);
+        downstream.onStateDiverged(agreed.slot());
         return false;
       }
     }

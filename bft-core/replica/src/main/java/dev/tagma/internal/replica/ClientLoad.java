@@ -3,34 +3,50 @@ package dev.tagma.internal.replica;
 import dev.tagma.internal.execution.SlotReport;
 
 /**
- * What one client's operations have lately cost the primary's execution, and when that lets it have
- * its next turn. Time is measured, not counted, so it includes what differs between replicas, such
- * as deleted keys that a scan steps over.
+ * The primary's record of how long one client's operations have recently taken to execute, which
+ * decides when that client may have its next turn. It uses measured time instead of counted work,
+ * so it includes costs that differ between replicas, such as deleted keys that a scan steps over.
  */
 final class ClientLoad {
-  /** A client's turn in a batch ends once its envelopes are expected to take this long. */
+  /**
+   * A client's turn in a batch ends once its envelopes are expected to take this long to execute.
+   */
   static final long TURN_MICROS = 100_000;
 
   /**
-   * A client whose turn took longer than this then pauses for as long, while others have requests.
+   * After a turn that took longer than this to execute, the client pauses for as long as the turn
+   * took, provided that other clients have requests.
    */
   static final long LONG_TURN_MICROS = 250_000;
 
   /**
-   * What a slot costs is known only once it has run, so a client is in few unexecuted slots. It may
-   * be in more while those wait for a slow network, and in only one if they could take long.
+   * The most unexecuted slots that may hold a client's envelopes. The number is small because the
+   * cost of a slot is known only once it has run.
    */
-  private static final int OPEN_SLOTS = 2;
+  private static final int MAX_UNEXECUTED_SLOTS = 2;
 
-  private static final int OPEN_SLOTS_ON_A_SLOW_NETWORK = 16;
+  /**
+   * The higher limit on a client's unexecuted slots that applies while those slots wait for the
+   * network instead of for execution.
+   */
+  private static final int MAX_UNEXECUTED_SLOTS_ON_SLOW_NETWORK = 16;
+  /**
+   * The network counts as slow if execution is idle this long after the client's last slot was
+   * proposed.
+   */
   private static final long SLOW_NETWORK_MILLIS = 10;
-  private static final long OPEN_MICROS = 200_000;
+  /**
+   * A client gets a further slot only while {@code unexecuted slots * longest recent turn} is below
+   * this. For example, a client whose turns take 250 ms is in one unexecuted slot at a time.
+   */
+  private static final long MAX_UNEXECUTED_MICROS = 200_000;
 
-  /** The longest turn is forgotten by half in this time. */
+  /** The remembered length of a client's longest turn halves in this time. */
   private static final double HALF_LIFE_MILLIS = 60_000;
 
   /**
-   * A pause ends when no other client has been heard of for so long, or for a quarter of the turn.
+   * A pause ends early once all other clients have been idle for {@code max(QUIET_MILLIS, turn /
+   * 4)}. For example, after a turn of 2 s they must be idle for 500 ms.
    */
   private static final long QUIET_MILLIS = 100;
 
@@ -39,33 +55,43 @@ final class ClientLoad {
   private long longestTurnAt;
   private long pausedUntil;
   private long quietMillis;
-  private int openSlots;
+  private int unexecutedSlots;
   private long orderedAt;
 
+  /**
+   * Returns how long a number of operations are expected to take, at the speed of the client's last
+   * turn.
+   */
   long expectedMicros(int operations) {
     return (long) (operations * microsPerOperation);
   }
 
-  /** Takes for how long no other client has had a request waiting or running. */
+  /**
+   * Returns whether the client may have a turn in a batch that is proposed now.
+   *
+   * @param othersIdleMillis how long no other client has had a request waiting or running
+   * @param isExecuting whether the primary's execution has a slot to run
+   */
   boolean mayHaveTurn(long now, long othersIdleMillis, boolean isExecuting) {
     boolean awaitsNetwork = !isExecuting && now - orderedAt >= SLOW_NETWORK_MILLIS;
     return (now >= pausedUntil || othersIdleMillis >= quietMillis)
-        && openSlots < (awaitsNetwork ? OPEN_SLOTS_ON_A_SLOW_NETWORK : OPEN_SLOTS)
-        && (openSlots == 0 || openSlots * longestTurn(now) < OPEN_MICROS);
+        && unexecutedSlots
+            < (awaitsNetwork ? MAX_UNEXECUTED_SLOTS_ON_SLOW_NETWORK : MAX_UNEXECUTED_SLOTS)
+        && (unexecutedSlots == 0 || unexecutedSlots * longestTurn(now) < MAX_UNEXECUTED_MICROS);
   }
 
-  /** Returns how many unexecuted slots the client is in. */
-  int openSlots() {
-    return openSlots;
+  /** Returns how many unexecuted slots hold envelopes of this client. */
+  int unexecutedSlots() {
+    return unexecutedSlots;
   }
 
   void onOrdered(long now) {
     orderedAt = now;
-    openSlots++;
+    unexecutedSlots++;
   }
 
   void onExecuted(SlotReport.Usage usage, long now) {
-    openSlots--;
+    unexecutedSlots--;
     if (usage.operations() > 0) {
       microsPerOperation = (double) usage.micros() / usage.operations();
     }
@@ -77,9 +103,9 @@ final class ClientLoad {
     }
   }
 
-  /** Forgets the slots that it is in, since a new view may drop them. */
+  /** Forgets the client's unexecuted slots, since the new view may drop them. */
   void onViewChanged() {
-    openSlots = 0;
+    unexecutedSlots = 0;
   }
 
   private double longestTurn(long now) {

@@ -11,101 +11,126 @@ import java.util.NavigableMap;
 import java.util.TreeMap;
 
 /**
- * One client's envelopes at the primary. They come by several routes: from the client itself, and
- * from each backup. The routes take turns, and each is served in order. So a backup's oldest
- * forward waits for no more than one turn of each route, however much the client sends by the
- * others.
+ * One client's envelopes that wait at the primary. Envelopes arrive by several <i>routes</i>:
+ * directly from the client, and as forwards from each backup. The routes take turns, and each route
+ * is served in order. So a backup's oldest forward waits for at most one turn of each route,
+ * however much the client sends by the other routes.
  */
 final class ClientQueue {
-  /** An envelope that waits, or is in a slot that has not been executed. */
-  static final class Request {
+  /**
+   * An envelope that waits at the primary, or is in a slot that has not been executed. Several
+   * routes may hold the same instance.
+   */
+  static final class QueuedEnvelope {
     final Envelope envelope;
     final int operations;
 
-    /** Whether its client has sent it to the backups too. */
-    final boolean shared;
+    /**
+     * Whether the client has sent the envelope to the backups too, so that a compact batch can
+     * leave it out.
+     */
+    final boolean sentToAll;
 
     final long arrivedAt;
 
-    /** The backups that have forwarded it. */
+    /** The replica ids of the backups that have forwarded the envelope. */
     final BitSet forwarders = new BitSet();
 
     boolean isOrdered;
 
-    Request(Envelope envelope, boolean shared, long arrivedAt) {
+    QueuedEnvelope(Envelope envelope, boolean sentToAll, long arrivedAt) {
       this.envelope = envelope;
-      this.shared = shared;
+      this.sentToAll = sentToAll;
       this.arrivedAt = arrivedAt;
       operations = envelope.count();
     }
   }
 
-  /** A request's place in one route, and what frees the memory that it holds there. */
-  private record Entry(Request request, Runnable release) {}
+  /**
+   * An envelope's place in one route.
+   *
+   * @param release returns the envelope's bytes to the byte budget that this route charged them to
+   */
+  private record RouteEntry(QueuedEnvelope request, Runnable release) {}
 
-  /** The route of what the client sends to the primary itself. The others are replica ids. */
+  /**
+   * The route of the envelopes that the client sends directly to the primary. Every other route is
+   * numbered by the forwarding backup's replica id.
+   */
   static final int DIRECT = -1;
 
   final ClientId client;
   final ClientLoad load = new ClientLoad();
-  private final NavigableMap<Integer, Deque<Entry>> routes = new TreeMap<>();
-  private int route = DIRECT;
-  private int takenRoute = DIRECT;
-  private int firstRoute = DIRECT;
+  private final NavigableMap<Integer, Deque<RouteEntry>> routes = new TreeMap<>();
+  private int nextRoute = DIRECT;
+  private int lastServedRoute = DIRECT;
+  /** The route that supplied the first envelope of the client's latest turn. */
+  private int firstRouteOfTurn = DIRECT;
+
   private long servedAt;
 
   ClientQueue(ClientId client) {
     this.client = client;
   }
 
-  void addLast(int by, Request request, Runnable release) {
-    routes.computeIfAbsent(by, unused -> new ArrayDeque<>()).addLast(new Entry(request, release));
+  void addLast(int routeId, QueuedEnvelope request, Runnable release) {
+    routes
+        .computeIfAbsent(routeId, unused -> new ArrayDeque<>())
+        .addLast(new RouteEntry(request, release));
   }
 
-  void addFirst(int by, Request request, Runnable release) {
-    routes.computeIfAbsent(by, unused -> new ArrayDeque<>()).addFirst(new Entry(request, release));
+  void addFirst(int routeId, QueuedEnvelope request, Runnable release) {
+    routes
+        .computeIfAbsent(routeId, unused -> new ArrayDeque<>())
+        .addFirst(new RouteEntry(request, release));
   }
 
   boolean isEmpty() {
     return routes.isEmpty();
   }
 
-  /** Says that the envelope just taken has begun a turn. */
-  void onTurn(long now) {
-    firstRoute = takenRoute;
+  /** Records that the envelope that was just removed is the first of a new turn. */
+  void beginTurn(long now) {
+    firstRouteOfTurn = lastServedRoute;
     servedAt = now;
   }
 
   /**
-   * A limit may keep all but the first envelope of a turn from running, so each route gets to be
-   * first.
+   * Makes the next turn start one route further on than this turn did. An execution limit may let
+   * only the first envelope of a turn run, so every route must get to be first.
    */
   void endTurn() {
-    route = routeAfter(firstRoute);
+    nextRoute = routeAfter(firstRouteOfTurn);
   }
 
-  /** Returns the next request. The queue must not be empty. */
-  Request peek() {
-    route = routes.containsKey(route) ? route : routeAfter(route);
-    return requireNonNull(routes.get(route)).element().request();
+  /** Returns the next envelope without removing it. The queue must not be empty. */
+  QueuedEnvelope peek() {
+    nextRoute = routes.containsKey(nextRoute) ? nextRoute : routeAfter(nextRoute);
+    return requireNonNull(routes.get(nextRoute)).element().request();
   }
 
-  /** Removes the next request, from all routes in which it is next. */
-  Request take() {
-    Request next = peek();
+  /**
+   * Removes the next envelope, marks it as ordered, and moves on to the next route. Other routes
+   * that hold the same envelope drop it as soon as it is at their head.
+   */
+  QueuedEnvelope removeNext() {
+    QueuedEnvelope next = peek();
     next.isOrdered = true;
-    takenRoute = route;
+    lastServedRoute = nextRoute;
     routes.values().removeIf(entries -> {
       while (!entries.isEmpty() && entries.element().request().isOrdered) {
         entries.remove().release().run();
       }
       return entries.isEmpty();
     });
-    route = routeAfter(route);
+    nextRoute = routeAfter(nextRoute);
     return next;
   }
 
-  /** Returns since when the client has had a request waiting, and has not been served. */
+  /**
+   * Returns the time since which the client has had an envelope waiting without getting a turn. The
+   * queue must not be empty.
+   */
   long waitsSince() {
     return Math.max(
         servedAt,

@@ -9,15 +9,18 @@ import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.crypto.Keyring;
-import dev.tagma.internal.crypto.Purpose;
+import dev.tagma.internal.crypto.SignatureDomain;
 import dev.tagma.internal.crypto.Signatures;
 
 /**
- * A replica's signed word that the primary of a view, which it has reached, is not doing its work.
+ * A replica's signed request to replace the primary of a view that the replica has entered. The
+ * sender goes on working in that view until f+1 replicas have complained. This is
+ * I-HATE-THE-PRIMARY in section 4.3.3 of Kotla's dissertation xBFT (2008), and REQ-VIEW-CHANGE in
+ * section 4 of the MinBFT paper (Veronese and others, 2013). Tagma uses it under every protocol.
  */
 public record Complaint(ReplicaId sender, long view, Bytes signature) implements Encodable {
   public static Complaint sign(Keyring keyring, ReplicaId self, long view) {
-    return new Complaint(self, view, keyring.sign(Purpose.COMPLAINT, content(view)));
+    return new Complaint(self, view, keyring.sign(SignatureDomain.COMPLAINT, content(view)));
   }
 
   static Complaint read(Decoder in) {
@@ -26,7 +29,7 @@ public record Complaint(ReplicaId sender, long view, Bytes signature) implements
 
   void authenticate(Keyring keyring) {
     require(
-        keyring.verify(sender, Purpose.COMPLAINT, content(view), signature),
+        keyring.verify(sender, SignatureDomain.COMPLAINT, content(view), signature),
         "a complaint is badly signed");
   }
 

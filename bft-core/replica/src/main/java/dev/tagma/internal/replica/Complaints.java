@@ -10,39 +10,49 @@ import java.util.TreeMap;
 import org.slf4j.LoggerFactory;
 
 /**
- * Each replica's latest complaint. A view is over when f+1 have complained of it or of a later one:
- * a correct replica among them then gave up on it, or had evidence that it was over. So these few
- * complaints are always all the evidence that a peer needs in order to follow, however many views
- * it has missed.
+ * Collects each replica's latest complaint, and decides from them which views are over. A view is
+ * over once f+1 replicas have complained of it or of a later view. One of those replicas is
+ * correct, and has either given up on the view or seen evidence that it was over.
+ *
+ * <p>So one complaint from each replica is all the evidence that a peer needs to follow, however
+ * many views it has missed.
  */
 final class Complaints {
   private static final int TICKS_PER_RESEND = 6;
 
   private final ReplicaId self;
   private final Keyring keyring;
-  private final Outbox outbox;
+  private final DurabilityBarrier barrier;
   private final Peers peers;
   private final Map<ReplicaId, Complaint> latest = new TreeMap<>();
 
-  /** The lowest view that is not over. */
+  /** The lowest view that the complaints have not ended. */
   private long firstOpenView;
 
   private long ticks;
 
-  Complaints(ReplicaId self, Keyring keyring, Outbox outbox, Peers peers, List<Complaint> logged) {
+  Complaints(
+      ReplicaId self,
+      Keyring keyring,
+      DurabilityBarrier barrier,
+      Peers peers,
+      List<Complaint> logged) {
     this.self = self;
     this.keyring = keyring;
-    this.outbox = outbox;
+    this.barrier = barrier;
     this.peers = peers;
-    logged.forEach(this::keep);
-    firstOpenView = count();
+    logged.forEach(this::keepIfLatest);
+    firstOpenView = computeFirstOpenView();
   }
 
   long firstOpenView() {
     return firstOpenView;
   }
 
-  /** Complains of a view, unless this replica has. */
+  /**
+   * Signs and broadcasts a complaint of a view's primary, unless this replica has already
+   * complained of that view or a later one.
+   */
   void complain(long view, String reason) {
     if (!hasComplainedOf(view)) {
       LoggerFactory.getLogger(Replica.class)
@@ -57,9 +67,13 @@ final class Complaints {
     }
   }
 
+  /**
+   * Records complaints whose signatures have been checked. If they end a view, the evidence is
+   * logged and passed on to all peers.
+   */
   void receive(List<Complaint> complaints) {
-    complaints.forEach(this::keep);
-    long open = count();
+    complaints.forEach(this::keepIfLatest);
+    long open = computeFirstOpenView();
     if (open > firstOpenView) {
       firstOpenView = open;
       log();
@@ -68,7 +82,9 @@ final class Complaints {
   }
 
   /**
-   * Resends what may be needed. Once a view is active, its own certificate brings laggards along.
+   * Periodically resends complaints. During a view change it resends all of them, so that peers
+   * follow. In an active view it resends only this replica's complaint of that view, because the
+   * protocol's own certificate for the view brings lagging replicas along.
    */
   void tick(long view, boolean active) {
     if (++ticks % TICKS_PER_RESEND != 0) {
@@ -81,10 +97,13 @@ final class Complaints {
     }
   }
 
-  /** Logs the evidence, which must outlive a crash as a VIEW-CHANGE that rests on it does. */
+  /**
+   * Logs the complaints that have ended the earlier views. A VIEW-CHANGE survives a crash, so the
+   * complaints that justify it must survive too.
+   */
   void log() {
     if (firstOpenView > 0) {
-      outbox.log(Records.ofComplaints(all()));
+      barrier.log(LogRecords.ofComplaints(all()));
     }
   }
 
@@ -93,12 +112,17 @@ final class Complaints {
     return own != null && own.view() >= view;
   }
 
-  private void keep(Complaint complaint) {
+  private void keepIfLatest(Complaint complaint) {
     latest.merge(
         complaint.sender(), complaint, (old, added) -> added.view() > old.view() ? added : old);
   }
 
-  private long count() {
+  /**
+   * Returns one more than the (f+1)-th highest view that replicas have complained of, or 0 if at
+   * most f have complained. For example, with f = 1 and complaints of views 7, 4 and 2, it returns
+   * 5.
+   */
+  private long computeFirstOpenView() {
     long[] views = latest.values().stream().mapToLong(Complaint::view).sorted().toArray();
     int f = keyring.cluster().f();
     return views.length > f ? views[views.length - 1 - f] + 1 : 0;

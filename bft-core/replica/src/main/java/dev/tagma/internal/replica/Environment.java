@@ -2,8 +2,8 @@ package dev.tagma.internal.replica;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.abort.ReplyMark;
-import dev.tagma.internal.cluster.Cluster;
-import dev.tagma.internal.epoch.Handover;
+import dev.tagma.internal.cluster.ClusterConfig;
+import dev.tagma.internal.epoch.EpochCertificate;
 import dev.tagma.internal.log.Disk;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.message.ToClient;
@@ -11,7 +11,7 @@ import dev.tagma.internal.stage.CallTimer;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.stage.Workers;
 import dev.tagma.internal.state.DamagedCopy;
-import dev.tagma.internal.state.Store;
+import dev.tagma.internal.state.OrderedStore;
 import dev.tagma.internal.usig.Usig;
 import dev.tagma.internal.util.Clock;
 import java.util.Optional;
@@ -20,17 +20,23 @@ import java.util.function.LongFunction;
 import java.util.function.Supplier;
 
 /**
- * All that a replica gets from outside.
+ * Everything that a replica gets from outside: clocks, threads, storage and the trusted counter. A
+ * server supplies real ones, and the simulator supplies simulated ones.
  *
- * @param timeoutMillis how long an idle primary may keep a request waiting
- * @param stages makes a stage with a name
+ * @param timeoutMillis the base view-change timeout, which is how long an idle primary may keep a
+ *     request waiting
+ * @param stages creates a stage with the given name
  * @param verifiers how many stages check signatures
- * @param workers run commands in parallel
- * @param timer limits how long a call of the service runs
- * @param damagedCopy the store that was last given up, if there is one
- * @param usig opens the counter, given the last value that the log shows certified
- * @param seeds gives the random seed of a batch
- * @param keeper what runs the replica from one epoch to the next
+ * @param workers the threads that run commands in parallel
+ * @param timer limits how long a call to the service may run
+ * @param replyMark stores the last envelope that this replica may have replied to
+ * @param damagedCopy the store that was last set aside as damaged, if any. A state transfer copies
+ *     its undamaged parts
+ * @param usig opens the trusted counter, given the last counter value that the log shows to have
+ *     been certified
+ * @param usigState describes the trusted counter's condition for status replies
+ * @param seeds supplies the random seed of each batch
+ * @param keeper runs the replica from one epoch to the next
  */
 public record Environment(
     Clock clock,
@@ -43,31 +49,43 @@ public record Environment(
     ReplyMark.Storage replyMark,
     Disk disk,
     Log.Settings log,
-    Store store,
+    OrderedStore store,
     Optional<DamagedCopy> damagedCopy,
     Scrubber.Settings scrub,
     LongFunction<Usig> usig,
     Supplier<ToClient.UsigState> usigState,
     Supplier<Bytes> seeds,
-    Keeper keeper,
-    Monitor monitor) {
+    Supervisor supervisor,
+    ReplicaListener listener) {
   public static final int DEFAULT_TIMEOUT_MILLIS = 2_000;
 
-  /** Runs a replica anew for each epoch. */
-  public interface Keeper {
-    /** Takes the proof that the epoch has ended. It must not block. */
-    void onHandover(Handover handover);
-
-    /** Returns why this replica could not run in a configuration. It may read files. */
-    Optional<String> objection(Cluster next);
-
+  /**
+   * The owner of a {@link Replica}. A replica instance lasts for one epoch, and its supervisor
+   * starts a new instance for the next.
+   */
+  public interface Supervisor {
     /**
-     * Returns the recovery that this replica has been restarted for, until it ends. It must not
+     * Receives the epoch certificate, which proves that the current epoch has ended. It must not
      * block.
      */
-    Optional<Recovery> recovery();
+    void onEpochCertificate(EpochCertificate certificate);
 
-    /** Answers an admin. It must not wait for the replica's stages. */
-    AdminMessage.RecoveryState onAsked(AdminMessage.AskRecovery question);
+    /**
+     * Returns the reason why this replica could not run in a proposed configuration, or empty if it
+     * could. It may read files.
+     */
+    Optional<String> objection(ClusterConfig next);
+
+    /**
+     * Returns the proactive recovery for which this replica was restarted, or empty if none is in
+     * progress. It must not block.
+     */
+    Optional<ProactiveRecovery> recovery();
+
+    /**
+     * Answers an admin's question about this replica's proactive recovery. It must not wait for any
+     * of the replica's stages.
+     */
+    AdminMessage.RecoveryState onAskRecovery(AdminMessage.AskRecovery question);
   }
 }

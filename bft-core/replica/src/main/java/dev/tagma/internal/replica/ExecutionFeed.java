@@ -1,103 +1,146 @@
 package dev.tagma.internal.replica;
 
-import dev.tagma.internal.cluster.Snapshot;
+import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.protocol.Batch;
-import dev.tagma.internal.util.Halt;
+import dev.tagma.internal.util.FatalException;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Keeps the state in step with the history, on the ordering stage. It hands slots to execution, has
- * those rolled back that the history drops, or has a stable checkpoint's state fetched when the log
- * cannot lead there.
+ * Keeps the execution stage in step with the history. It dispatches slots to execution, has
+ * execution roll back the slots that the history drops, and starts a state transfer when the log
+ * cannot lead to a stable checkpoint. It runs on the ordering stage.
  */
 final class ExecutionFeed {
   private static final Logger LOG = LoggerFactory.getLogger(Replica.class);
 
-  /** The stages that follow. */
+  /** The feed's calls to the execution and checkpoint stages. Each call only posts a task. */
   interface Downstream {
+    /**
+     * Queues the next slot for execution.
+     *
+     * @param history the history hash at that slot
+     * @param batch supplies the slot's batch, and may read it from the log
+     */
     void execute(long slot, Digest history, Supplier<Batch> batch);
 
-    void assure(Assurance assurance);
+    /** Tells execution up to which slots it may reply at each commit level. */
+    void setWatermarks(CommitWatermarks watermarks);
 
+    /**
+     * Undoes the execution of the slots after the given one, because the history has dropped them.
+     */
     void rollBackTo(long slot);
 
-    /** Undoes the slots after one, which stay in the history and will be handed over again. */
+    /**
+     * Undoes the execution of the slots after the given one. They stay in the history, and will be
+     * dispatched again.
+     */
     void undoAfter(long slot);
 
-    /** Reports a stable checkpoint that lies on this replica's history. */
-    void stable(Snapshot checkpoint);
+    /**
+     * Reports a stable checkpoint that lies on this replica's history, so that its state can be
+     * stored.
+     */
+    void stable(CheckpointId checkpoint);
 
-    /** Suspends execution, and then has the stored state replaced by a stable checkpoint's. */
-    void fetch(Snapshot checkpoint);
+    /**
+     * Suspends execution, and then starts a state transfer that replaces the stored state with a
+     * stable checkpoint's.
+     */
+    void fetch(CheckpointId checkpoint);
 
-    /** Lets execution go on from a fetched checkpoint, with the log now ending at a slot. */
-    void resume(Snapshot checkpoint, long logEnd);
+    /**
+     * Resumes execution from a checkpoint whose state has been fetched.
+     *
+     * @param logEnd the last slot of the history
+     */
+    void resume(CheckpointId checkpoint, long logEnd);
   }
 
-  private final Ledger ledger;
-  private final Outbox outbox;
-  private final Journal journal;
+  private final SlotIndex slotIndex;
+  private final DurabilityBarrier barrier;
+  private final LogWriter logWriter;
   private final Downstream downstream;
 
   private long committed;
-  private long handedOver;
+  /** The last slot that has been dispatched to execution. */
+  private long dispatched;
+
   private long executed;
 
-  /** The checkpoint that is on disk, or is being fetched. */
+  /** The slot of the checkpoint whose state is on disk, or is being fetched. */
   private long stored;
 
-  /** The highest stable checkpoint that the history has reached. */
-  private long reached;
-
-  /** What the protocol has promised in this view, and how much of that is on disk. */
-  private Assurance promised = Assurance.NONE;
-
-  private Assurance durable = Assurance.NONE;
-
-  /** What execution was told last. */
-  private Assurance told = Assurance.NONE;
+  /** The slot of the highest stable checkpoint that the history has reached. */
+  private long reachedStable;
 
   /**
-   * Counts the withdrawals, so that a promise which was waiting for the disk meanwhile is dropped.
+   * The watermarks that the protocol last set in this view. They take effect once the log has been
+   * synced.
    */
-  private long withdrawals;
+  private CommitWatermarks requested = CommitWatermarks.NONE;
 
+  /** The latest watermarks of this view whose log records are on disk. */
+  private CommitWatermarks durable = CommitWatermarks.NONE;
+
+  /** The watermarks that were last sent to execution. */
+  private CommitWatermarks lastSent = CommitWatermarks.NONE;
+
+  /**
+   * Counts the calls of {@link #resetWatermarks}. Watermarks that were still waiting for the disk
+   * during such a call are discarded.
+   */
+  private long resets;
+
+  /**
+   * Whether the history continues from the stored state, so that slots can be executed. It is false
+   * during a state transfer.
+   */
   private boolean hasState;
-  private @Nullable Snapshot fetching;
+  /** The checkpoint whose state is being fetched, or null if there is no state transfer. */
+  private @Nullable CheckpointId fetching;
+
   private boolean suspended;
 
-  ExecutionFeed(Recovered recovered, Outbox outbox, Journal journal, Downstream downstream) {
-    this.ledger = recovered.ledger();
-    this.outbox = outbox;
-    this.journal = journal;
+  ExecutionFeed(
+      ReplayedLog replayed, DurabilityBarrier barrier, LogWriter logWriter, Downstream downstream) {
+    this.slotIndex = replayed.slotIndex();
+    this.barrier = barrier;
+    this.logWriter = logWriter;
     this.downstream = downstream;
-    // The cuts that the replay of the log made are of an earlier run's execution.
-    ledger.takeCut();
-    hasState = recovered.hasState();
-    startFrom(recovered.state().snapshot().slot());
+    // Discard any cut that replaying the log has made in the history. This run has executed nothing
+    // yet, so there is nothing to roll back.
+    slotIndex.takeCut();
+    hasState = replayed.hasState();
+    startFrom(replayed.state().checkpoint().slot());
   }
 
-  static Halt contradiction(String what) {
-    return new Halt(
+  /**
+   * Returns the exception that stops the replica when something, which {@code what} names,
+   * conflicts with its committed slots.
+   */
+  static FatalException contradiction(String what) {
+    return new FatalException(
         what + " contradicts what this replica has committed: more than f replicas are faulty,"
             + " or a trusted counter was cloned or rolled back. Keep every replica's data folder as evidence");
   }
 
-  /** Returns the slot up to which the history is final. */
+  /** Returns the last slot of the history that is final. */
   long committed() {
     return committed;
   }
 
-  Assurance assurance() {
-    return new Assurance(committed, durable.certified(), durable.speculative());
+  CommitWatermarks watermarks() {
+    return new CommitWatermarks(committed, durable.localCommit(), durable.speculative());
   }
 
+  /** Returns whether execution has a slot that it may run and has not finished. */
   boolean isExecuting() {
-    return hasState && executed < assurance().reach();
+    return hasState && executed < watermarks().lastExecutable();
   }
 
   long executed() {
@@ -108,12 +151,18 @@ final class ExecutionFeed {
     return stored;
   }
 
-  /** Returns whether the stored checkpoint will move on without any further slot. */
+  /**
+   * Returns whether the history has reached a stable checkpoint that is not on disk yet. The stored
+   * state will then advance without any further slot.
+   */
   boolean willStore() {
-    return reached > stored;
+    return reachedStable > stored;
   }
 
-  /** Returns whether there is no state to execute on, and none is being fetched yet. */
+  /**
+   * Returns whether the replica has no state to execute on, and has not yet started a state
+   * transfer.
+   */
   boolean needsState() {
     return !hasState && fetching == null;
   }
@@ -126,13 +175,19 @@ final class ExecutionFeed {
     suspended = true;
   }
 
-  /** Returns whether execution has stopped for the fetch, and no longer reads the log. */
+  /**
+   * Returns whether execution has stopped for a state transfer, and so no longer reads batches from
+   * the log.
+   */
   boolean isSuspended() {
     return suspended;
   }
 
-  /** Returns whether the history has skipped the state that is being fetched, so another is due. */
-  boolean hasSkipped() {
+  /**
+   * Returns whether the history has skipped past the checkpoint that is being fetched, so that
+   * another state transfer must follow the current one.
+   */
+  boolean isFetchOutdated() {
     return fetching != null && fetching.slot() < stored;
   }
 
@@ -140,14 +195,17 @@ final class ExecutionFeed {
     committed = Math.max(committed, slot);
   }
 
-  /** Gives an assurance of the active view, once all that was logged is on disk. */
-  void promise(Assurance next) {
-    followCut();
-    if (!next.equals(promised)) {
-      promised = next;
-      long then = withdrawals;
-      outbox.afterDurable(() -> {
-        if (then == withdrawals) {
+  /**
+   * Sets the watermarks of the active view. They take effect once everything logged so far is on
+   * disk, so that no reply depends on a record that a crash could lose.
+   */
+  void setWatermarksOnceDurable(CommitWatermarks next) {
+    rollBackIfCut();
+    if (!next.equals(requested)) {
+      requested = next;
+      long resetsBefore = resets;
+      barrier.afterDurable(() -> {
+        if (resetsBefore == resets) {
           commit(next.committed());
           durable = next;
         }
@@ -155,91 +213,109 @@ final class ExecutionFeed {
     }
   }
 
-  /** Ends the promises, because their view has ended or their slots have gone. */
-  void withdraw() {
-    ledger.takeCut().ifPresent(this::rollBackTo);
-    withdrawals++;
-    promised = Assurance.NONE;
-    durable = Assurance.NONE;
-    tell();
+  /**
+   * Resets the speculative and local-commit watermarks, because their view has ended or the history
+   * has dropped their slots. Final slots stay final.
+   */
+  void resetWatermarks() {
+    slotIndex.takeCut().ifPresent(this::rollBackTo);
+    resets++;
+    requested = CommitWatermarks.NONE;
+    durable = CommitWatermarks.NONE;
+    sendWatermarks();
   }
 
-  void handOver() {
-    followCut();
-    tell();
-    // A slot is logged before it is executed, so a restart knows what it may have answered.
+  /**
+   * Brings execution up to date: it sends any rollback and the current watermarks, and then
+   * dispatches each slot that may now be executed.
+   */
+  void dispatch() {
+    rollBackIfCut();
+    sendWatermarks();
+    // A slot must be on disk before it is executed, so that after a restart the replica knows which
+    // slots it may have replied for.
     while (hasState
-        && handedOver < told.reach()
-        && outbox.isDurable(ledger.entry(handedOver + 1).address())) {
-      Ledger.Entry entry = ledger.entry(++handedOver);
-      Batch cached = ledger.cached(entry.slot());
+        && dispatched < lastSent.lastExecutable()
+        && barrier.isDurable(slotIndex.entry(dispatched + 1).address())) {
+      SlotIndex.IndexedSlot entry = slotIndex.entry(++dispatched);
+      Batch cached = slotIndex.cached(entry.slot());
       downstream.execute(
           entry.slot(),
           entry.history(),
-          cached == null ? () -> journal.read(entry.batch()) : () -> cached);
+          cached == null ? () -> logWriter.read(entry.batch()) : () -> cached);
     }
   }
 
-  /** Has execution go back before a slot. At a stable checkpoint it compares states instead. */
+  /**
+   * Has execution undo a slot and all later ones, and run them again, because the slot ran without
+   * one of its aborts. A slot that a stable checkpoint covers is not repeated. Comparing state
+   * roots at that checkpoint finds any difference instead.
+   */
   void repeatFrom(long slot) {
-    followCut();
-    if (hasState && Math.max(reached, stored) < slot && slot <= handedOver) {
-      handedOver = slot - 1;
-      executed = Math.min(executed, handedOver);
-      downstream.undoAfter(handedOver);
+    rollBackIfCut();
+    if (hasState && Math.max(reachedStable, stored) < slot && slot <= dispatched) {
+      dispatched = slot - 1;
+      executed = Math.min(executed, dispatched);
+      downstream.undoAfter(dispatched);
     }
   }
 
-  /** Takes a stable checkpoint that lies on the history, or must since its slot is committed. */
-  void onReached(Snapshot stable) {
+  /**
+   * Commits the history up to a stable checkpoint that it has reached, and has the checkpoint
+   * stored. The replica stops if the checkpoint contradicts its committed slots.
+   */
+  void onReached(CheckpointId stable) {
     if (stable.slot() > stored) {
-      checkAgainstLog(stable);
-      followCut();
-      reached = stable.slot();
-      commit(reached);
-      if (!hasSkipped()) {
-        outbox.afterDurable(() -> downstream.stable(stable));
+      checkAgainstHistory(stable);
+      rollBackIfCut();
+      reachedStable = stable.slot();
+      commit(reachedStable);
+      if (!isFetchOutdated()) {
+        barrier.afterDurable(() -> downstream.stable(stable));
       }
     }
   }
 
   /**
-   * Gives up the stored state for a stable checkpoint's. The history goes on from there at once, so
-   * the replica votes and logs while it fetches.
+   * Starts a state transfer that replaces the stored state with a stable checkpoint's. The history
+   * continues from that checkpoint at once, so the replica goes on logging and voting during the
+   * transfer.
    */
-  void fetch(Snapshot stable) {
+  void fetch(CheckpointId stable) {
     if (stable.equals(fetching)) {
       return;
     }
     LOG.info("fetching the state of slot {} from the other replicas", stable.slot());
     skipTo(stable);
     fetching = stable;
-    outbox.afterDurable(() -> downstream.fetch(stable));
+    barrier.afterDurable(() -> downstream.fetch(stable));
   }
 
   /**
-   * Has the history go on from a stable checkpoint whose state is not here. A fetch that is under
-   * way is left to finish, since the next then needs only what has changed.
+   * Continues the history from a stable checkpoint whose state this replica does not have. A state
+   * transfer that is under way is left to finish, since the next transfer then needs only what has
+   * changed since.
    */
-  void skipTo(Snapshot stable) {
-    followCut();
-    if (stable.slot() > committed && !ledger.passesThrough(stable.slot(), stable.history())) {
-      // The slots that are not final may be of another history than the checkpoint's, and must not
-      // pass for it.
+  void skipTo(CheckpointId stable) {
+    rollBackIfCut();
+    if (stable.slot() > committed && !slotIndex.passesThrough(stable.slot(), stable.history())) {
+      // The slots that are not final may belong to a different history from the checkpoint's. Roll
+      // them back, so that execution does not take them for final ones.
       rollBackTo(committed);
-      withdraw();
-      ledger.endAt(stable.slot(), stable.history(), outbox);
+      resetWatermarks();
+      slotIndex.logAndSetEnd(stable.slot(), stable.history(), barrier);
     }
-    checkAgainstLog(stable);
-    ledger.uncache(stable.slot());
+    checkAgainstHistory(stable);
+    slotIndex.uncache(stable.slot());
     hasState = false;
     startFrom(stable.slot());
   }
 
   /**
-   * Returns whether this is the state that is wanted, and not one that was given up for a newer.
+   * Resumes execution after a state transfer. Returns false, with no effect, if that transfer had
+   * been given up for a newer checkpoint.
    */
-  boolean onFetched(Snapshot checkpoint) {
+  boolean onFetched(CheckpointId checkpoint) {
     if (!checkpoint.equals(fetching)) {
       return false;
     }
@@ -247,12 +323,13 @@ final class ExecutionFeed {
     fetching = null;
     suspended = false;
     hasState = true;
-    downstream.resume(checkpoint, ledger.end());
+    downstream.resume(checkpoint, slotIndex.end());
     return true;
   }
 
   /**
-   * Returns whether a report of a stored checkpoint still counts, and is not from before a fetch.
+   * Records that the checkpoint at a slot is on disk. Returns false, with no effect, if a state
+   * transfer has begun since that checkpoint was stored.
    */
   boolean onStored(long slot) {
     if (hasState) {
@@ -261,55 +338,59 @@ final class ExecutionFeed {
     return hasState;
   }
 
-  /** Returns whether the report still counts, and is not from before a fetch or a rollback. */
+  /**
+   * Records that a slot has been executed. Returns false, with no effect, if a state transfer or a
+   * rollback has since undone that execution.
+   */
   boolean onExecuted(long slot, Digest history) {
-    boolean current = hasState && slot <= handedOver && ledger.passesThrough(slot, history);
+    boolean current = hasState && slot <= dispatched && slotIndex.passesThrough(slot, history);
     if (current) {
       executed = slot;
-      ledger.uncache(slot);
+      slotIndex.uncache(slot);
     }
     return current;
   }
 
   /**
-   * Execution must drop what the history has dropped before it hears anything of what took its
-   * place.
+   * If the history has been cut back, rolls execution back and resets the watermarks. Execution
+   * must undo the dropped slots before it hears anything about the slots that replace them.
    */
-  private void followCut() {
-    ledger.takeCut().ifPresent(slot -> {
+  private void rollBackIfCut() {
+    slotIndex.takeCut().ifPresent(slot -> {
       rollBackTo(slot);
-      withdraw();
+      resetWatermarks();
     });
   }
 
   private void rollBackTo(long slot) {
-    if (hasState && slot < handedOver) {
-      handedOver = slot;
+    if (hasState && slot < dispatched) {
+      dispatched = slot;
       executed = Math.min(executed, slot);
       downstream.rollBackTo(slot);
     }
   }
 
   /**
-   * While a fetch waits to begin, execution follows no rollback, and so must hear of no further
-   * slot being final.
+   * Sends execution the watermarks, if they have changed. Nothing is sent once a state transfer has
+   * been decided on. Execution is then no longer told of rollbacks, so it could give final replies
+   * for slots that the history has dropped.
    */
-  private void tell() {
-    if (hasState && !assurance().equals(told)) {
-      told = assurance();
-      downstream.assure(told);
+  private void sendWatermarks() {
+    if (hasState && !watermarks().equals(lastSent)) {
+      lastSent = watermarks();
+      downstream.setWatermarks(lastSent);
     }
   }
 
   private void startFrom(long slot) {
     stored = slot;
     executed = slot;
-    handedOver = slot;
+    dispatched = slot;
     commit(slot);
   }
 
-  private void checkAgainstLog(Snapshot stable) {
-    if (!ledger.passesThrough(stable.slot(), stable.history())) {
+  private void checkAgainstHistory(CheckpointId stable) {
+    if (!slotIndex.passesThrough(stable.slot(), stable.history())) {
       throw contradiction("the stable checkpoint of slot " + stable.slot());
     }
   }

@@ -12,11 +12,15 @@ import java.util.Set;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
-/** The connections to the other replicas, and to those that the last epoch retired. */
+/**
+ * The open connections to the other replicas, and to the retiring replicas of the previous epoch. A
+ * message for a peer that is not connected is dropped. Only the ordering stage may use this class.
+ */
 final class Peers {
   private final NavigableMap<ReplicaId, Link> links = new TreeMap<>();
-  private final Map<Principal, Link> retired = new LinkedHashMap<>();
+  private final Map<Principal, Link> retiring = new LinkedHashMap<>();
   private final Set<ReplicaId> everConnected = new HashSet<>();
+  /** For each type of message, the peer that {@link #askNext} last sent one to. */
   private final Map<Class<?>, ReplicaId> lastAsked = new HashMap<>();
 
   void opened(Link link) {
@@ -25,7 +29,7 @@ final class Peers {
       everConnected.add(peer);
       old = links.put(peer, link);
     } else {
-      old = retired.put(link.peer(), link);
+      old = retiring.put(link.peer(), link);
     }
     if (old != null) {
       old.reject("it has connected again");
@@ -33,7 +37,7 @@ final class Peers {
   }
 
   void closed(Link link) {
-    (link.peer() instanceof ReplicaId ? links : retired).remove(link.peer(), link);
+    (link.peer() instanceof ReplicaId ? links : retiring).remove(link.peer(), link);
   }
 
   @Nullable
@@ -42,8 +46,8 @@ final class Peers {
   }
 
   /**
-   * Returns whether a peer's connection has closed. One that was never made may be of a peer that
-   * is starting.
+   * Returns whether a peer was connected and no longer is. A peer that has never connected does not
+   * count as lost, since it may still be starting.
    */
   boolean hasLost(ReplicaId peer) {
     return everConnected.contains(peer) && !links.containsKey(peer);
@@ -54,14 +58,14 @@ final class Peers {
   }
 
   void send(Principal peer, byte[] message) {
-    Link link = (peer instanceof ReplicaId ? links : retired).get(peer);
+    Link link = (peer instanceof ReplicaId ? links : retiring).get(peer);
     if (link != null) {
       link.send(message);
     }
   }
 
-  void tellRetired(PeerMessage message) {
-    retired.values().forEach(link -> link.send(message.encode()));
+  void sendToRetiring(PeerMessage message) {
+    retiring.values().forEach(link -> link.send(message.encode()));
   }
 
   void broadcast(byte[] message) {
@@ -69,7 +73,8 @@ final class Peers {
   }
 
   /**
-   * Sends each kind of question to the connected peers in turn, so that no faulty one is relied on.
+   * Sends a question to the next connected peer in a round-robin, so that the replica never depends
+   * on one faulty peer for an answer. Each type of message has its own round-robin.
    */
   void askNext(PeerMessage question) {
     if (!links.isEmpty()) {

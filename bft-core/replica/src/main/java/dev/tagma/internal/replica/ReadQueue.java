@@ -2,14 +2,14 @@ package dev.tagma.internal.replica;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ClientId;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.execution.CallLimit;
-import dev.tagma.internal.execution.Machine;
+import dev.tagma.internal.execution.CallTimeLimit;
+import dev.tagma.internal.execution.SlotExecutor;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.message.EncodedResults;
 import dev.tagma.internal.message.Position;
-import dev.tagma.internal.message.Results;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.stage.Stage;
@@ -24,100 +24,129 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
 /**
- * The one-round reads that wait on the execution stage. Between two slots it hands some of them to
- * the read stage with a snapshot of the state, so that a slow query delays no slot. Clients take
- * turns.
+ * The queue of one-round reads on the execution stage. Between two slots it passes some reads to
+ * the read stage as a job, with a reader that stays at that state, so that a slow query delays no
+ * slot. Clients take turns. A read that cannot be answered is refused, and its client then has it
+ * ordered.
+ *
+ * <p>See "Read-Only Operations" in section 6.1 of the PBFT paper (Castro and Liskov, 2002).
  */
 final class ReadQueue {
-  private static final int READS_PER_SNAPSHOT = 32;
+  private static final int READS_PER_JOB = 32;
 
-  /** Once a client has used this much of a snapshot's time, its other reads wait for the next. */
+  /**
+   * Once a client's reads have taken this long in one job, its remaining reads wait for the next
+   * job.
+   */
   private static final long TURN_MICROS = 5_000;
 
   /**
-   * A query that times out may keep its thread, so its client's reads are then ordered for a while.
+   * How long a client's one-round reads are refused after one of its queries has timed out. Such a
+   * query may keep its thread, so the client must not be able to repeat it at will.
    */
   private static final long REFUSAL_MILLIS = 600_000;
 
-  /** What it needs of execution. */
-  interface Source {
-    /** Returns the last slot that has run, unless reads may not be answered from there now. */
+  /** What the read queue needs from the execution stage. */
+  interface StateSource {
+    /**
+     * Returns the position of the last executed slot, or nothing if reads must not be answered from
+     * the present state.
+     */
     Optional<Position> readablePosition();
 
-    Machine.Reader reader();
+    /**
+     * Opens a reader that stays at the present state, so that the read stage can use it while
+     * execution goes on.
+     */
+    SlotExecutor.QueryReader reader();
 
-    /** Says that an answer waits for a slot to commit. */
-    void askAbout(long slot);
+    /** Requests the slow path for a slot, because an answer waits for that slot to become final. */
+    void requestSlowPath(long slot);
 
-    /** Has {@link #dispatch} called, now or at the end of the slot that is under way. */
+    /** Has {@link #dispatch} called, either now or at the end of the slot that is under way. */
     void dispatchSoon();
   }
 
   /**
-   * A read.
+   * A one-round read that waits for its answer.
    *
-   * @param after the last slot that was waiting when it came. That runs first, so that replicas
-   *     with one log answer at one position
+   * @param whole whether the client wants large results in full, and not as a hash
+   * @param after the last slot that was waiting for execution when the read arrived. That slot runs
+   *     first, so that replicas with the same history answer at the same position
    */
-  private record Request(
-      Link link, ToReplica.Read read, boolean whole, long after, Runnable done) {}
+  private record QueuedRead(
+      Link link, ToReplica.Read read, boolean whole, long afterSlot, Runnable done) {}
 
-  /** How long a client's reads on one snapshot have taken, and how much of that they ran. */
-  private static final class Usage {
+  /**
+   * How long one client's reads have taken in a job, and how much of that time they ran on a core.
+   */
+  private static final class ClientUsage {
     long micros;
     long cpuMicros;
   }
 
-  private final Cluster cluster;
+  private final ClusterConfig cluster;
   private final Environment environment;
-  private final Stage executing;
-  private final Stage reading;
-  private final Routes routes;
-  private final Source source;
-  private final Deque<Request> arrived = new ArrayDeque<>();
-  private final FairQueue<Principal, Request> ready = new FairQueue<>();
-  private final HeldAnswers held = new HeldAnswers();
-  private final ReadPauses<Request> pauses = new ReadPauses<>();
+  private final Stage executionStage;
+  private final Stage readStage;
+  private final ReplyRouter replyRouter;
+  private final StateSource source;
+  /** The reads that wait for earlier slots to be executed. */
+  private final Deque<QueuedRead> arrived = new ArrayDeque<>();
+  /** The reads that wait only for room in a job. */
+  private final FairQueue<Principal, QueuedRead> ready = new FairQueue<>();
 
-  /** Only the read stage uses this. */
+  private final PendingReadAnswers pendingAnswers = new PendingReadAnswers();
+  private final ReadPauses<QueuedRead> pauses = new ReadPauses<>();
+
+  /**
+   * For each client whose query has timed out, the time until which its reads are refused. Only the
+   * read stage uses this map.
+   */
   private final Map<Principal, Long> refusedUntil = new HashMap<>();
 
-  private @Nullable Job running;
+  private @Nullable ReadJob runningJob;
   private volatile boolean hasPauses;
 
   ReadQueue(
-      Cluster cluster, Environment environment, Stage executing, Routes routes, Source source) {
+      ClusterConfig cluster,
+      Environment environment,
+      Stage executionStage,
+      ReplyRouter replyRouter,
+      StateSource source) {
     this.cluster = cluster;
     this.environment = environment;
-    this.executing = executing;
-    this.routes = routes;
+    this.executionStage = executionStage;
+    this.replyRouter = replyRouter;
     this.source = source;
-    reading = environment.stages().apply("read");
+    readStage = environment.stages().apply("read");
   }
 
   void add(Link link, ToReplica.Read read, long afterSlot, Runnable done) {
-    arrived.add(new Request(link, read, routes.wantsWhole(link), afterSlot, done));
+    arrived.add(new QueuedRead(link, read, replyRouter.wantsWhole(link), afterSlot, done));
   }
 
   /**
-   * Starts the reads that can run now. In the middle of a slot there is no state to read, so it
-   * refuses them, and must be called there only if execution waits.
+   * Starts a job for the reads that can run now, unless a job is running. The middle of a slot has
+   * no state to read, so a call there refuses the reads, and must be made only if execution waits.
    *
-   * @param isExecuting whether slots will run without waiting for anything
+   * @param executed the last slot that has been executed
+   * @param isExecuting whether the queued slots will run without waiting for anything. If not, the
+   *     reads that wait for them are refused
    */
   void dispatch(long executed, boolean isExecuting) {
-    while (!arrived.isEmpty() && (arrived.element().after() <= executed || !isExecuting)) {
-      Request request = arrived.remove();
-      if (request.after() <= executed) {
-        ready.add(request.link().peer(), request);
+    while (!arrived.isEmpty() && (arrived.element().afterSlot() <= executed || !isExecuting)) {
+      QueuedRead queued = arrived.remove();
+      if (queued.afterSlot() <= executed) {
+        ready.add(queued.link().peer(), queued);
       } else {
-        refuse(request);
+        refuse(queued);
       }
     }
     if (hasPauses) {
       endPauses(environment.clock().elapsedMillis());
     }
-    if (ready.isEmpty() || running != null) {
+    if (ready.isEmpty() || runningJob != null) {
       return;
     }
     Optional<Position> position = source.readablePosition();
@@ -125,162 +154,188 @@ final class ReadQueue {
       refuseReady();
       return;
     }
-    Deque<Request> chosen = new ArrayDeque<>();
-    for (Request next; chosen.size() < READS_PER_SNAPSHOT && (next = ready.poll()) != null; ) {
-      if (!pauses.keep(next.link().peer(), next)) {
+    Deque<QueuedRead> chosen = new ArrayDeque<>();
+    for (QueuedRead next; chosen.size() < READS_PER_JOB && (next = ready.poll()) != null; ) {
+      if (!pauses.holdIfPaused(next.link().peer(), next)) {
         chosen.add(next);
       }
     }
     if (chosen.isEmpty()) {
       return;
     }
-    Job job = new Job(position.get(), chosen);
-    running = job;
-    reading.post(job::run);
+    ReadJob job = new ReadJob(position.get(), chosen);
+    runningJob = job;
+    readStage.post(job::run);
   }
 
-  /** Returns whether {@link #dispatch} must be called at intervals. Thread-safe. */
+  /**
+   * Returns whether {@link #dispatch} must be called at intervals, because a client's reads are
+   * paused. Thread-safe.
+   */
   boolean needsTicks() {
     return hasPauses;
   }
 
   void onCommitted(long slot) {
-    held.onCommitted(slot);
+    pendingAnswers.onCommitted(slot);
   }
 
   void forget(Link link) {
-    held.forget(link);
+    pendingAnswers.forget(link);
   }
 
-  /** Refuses all that is not answered, because its slots may come to hold other batches. */
+  /**
+   * Refuses every read that has not been answered, because the slots that it would rest on may be
+   * replaced.
+   */
   void refuseAll() {
     arrived.forEach(this::refuse);
     arrived.clear();
     endPauses(Long.MAX_VALUE);
     refuseReady();
-    held.refuse();
-    if (running != null) {
-      running.isOutdated = true;
+    pendingAnswers.refuseAll();
+    if (runningJob != null) {
+      runningJob.isOutdated = true;
     }
   }
 
   private void endPauses(long nowMillis) {
-    pauses.release(nowMillis).forEach(request -> ready.add(request.link().peer(), request));
+    pauses.release(nowMillis).forEach(queued -> ready.add(queued.link().peer(), queued));
     hasPauses = !pauses.isEmpty();
   }
 
   private void refuseReady() {
-    for (Request next; (next = ready.poll()) != null; ) {
+    for (QueuedRead next; (next = ready.poll()) != null; ) {
       refuse(next);
     }
   }
 
-  /** Thread-safe. */
-  private void refuse(Request request) {
-    request.link().send(refusal(request));
-    request.done().run();
+  /** Sends the refusal of a read. Thread-safe. */
+  private void refuse(QueuedRead queued) {
+    queued.link().send(refusal(queued));
+    queued.done().run();
   }
 
-  /** It names no real position, since a witness's position is its whole answer. */
-  private byte[] refusal(Request request) {
-    return new ToClient.Answers(
+  /**
+   * Encodes a refusal, which is an answer without results. It carries a dummy position, because a
+   * witness answers with nothing but a position, and a real one could pass for such an answer.
+   */
+  private byte[] refusal(QueuedRead queued) {
+    return new ToClient.ReadAnswers(
             cluster.epoch(),
-            request.read().round(),
+            queued.read().round(),
             new Position(0, 0, Digest.of(Bytes.EMPTY)),
-            Results.whole(Bytes.EMPTY))
+            EncodedResults.whole(Bytes.EMPTY))
         .encode();
   }
 
-  /** Some reads, and the snapshot that answers them. */
-  private final class Job {
-    private final Deque<Request> requests;
-    private final Deque<Request> putOff = new ArrayDeque<>();
-    private final Map<Principal, Usage> usage = new HashMap<>();
-    private final Machine.Reader reader = source.reader();
+  /** A group of reads that the read stage answers from the state at one slot. */
+  private final class ReadJob {
+    private final Deque<QueuedRead> reads;
+    /** The reads whose clients have used up their turn in this job, the latest first. */
+    private final Deque<QueuedRead> postponed = new ArrayDeque<>();
+
+    private final Map<Principal, ClientUsage> usage = new HashMap<>();
+    private final SlotExecutor.QueryReader reader = source.reader();
     private final Position position;
+    /**
+     * Whether answers must be held until the position's slot is final. Under a speculative protocol
+     * they are sent at once, since the client compares the replicas' positions.
+     */
     private final boolean awaitsCommit;
+    /**
+     * Whether a rollback, a new view or a state transfer has come since this job began. Answers
+     * that wait for their slot to become final are then refused.
+     */
     boolean isOutdated;
 
-    Job(Position position, Deque<Request> requests) {
-      this.requests = requests;
+    ReadJob(Position position, Deque<QueuedRead> reads) {
+      this.reads = reads;
       this.position = position;
       awaitsCommit =
-          !cluster.speculates() && position.slot() > routes.assurance().committed();
+          !cluster.speculates() && position.slot() > replyRouter.watermarks().committed();
     }
 
-    /** Runs on the read stage. */
+    /**
+     * Answers the remaining reads on the read stage, and then has the job finished on the execution
+     * stage.
+     */
     void run() {
       Clock clock = environment.clock();
-      while (!requests.isEmpty()) {
-        Request request = requests.remove();
-        Principal client = request.link().peer();
-        Usage used = usage.computeIfAbsent(client, unused -> new Usage());
+      while (!reads.isEmpty()) {
+        QueuedRead queued = reads.remove();
+        Principal client = queued.link().peer();
+        ClientUsage used = usage.computeIfAbsent(client, unused -> new ClientUsage());
         if (clock.elapsedMillis() < refusedUntil.getOrDefault(client, 0L)) {
-          refuse(request);
+          refuse(queued);
         } else if (used.micros >= TURN_MICROS) {
-          putOff.push(request);
+          postponed.push(queued);
         } else {
           long start = clock.elapsedMicros();
           long cpuStart = clock.threadCpuMicros();
-          answer(request);
+          answer(queued);
           used.cpuMicros += clock.threadCpuMicros() - cpuStart;
           used.micros += clock.elapsedMicros() - start;
         }
       }
-      executing.post(this::end);
+      executionStage.post(this::finish);
     }
 
-    private void answer(Request request) {
-      CallLimit limit = new CallLimit(
-          environment.timer(), cluster.rules().budget().millis(), () -> onTimeout(request));
-      Results results =
-          reader.answer((ClientId) request.link().peer(), request.read().queries(), limit);
-      byte[] answer = new ToClient.Answers(
+    private void answer(QueuedRead queued) {
+      CallTimeLimit limit = new CallTimeLimit(
+          environment.timer(), cluster.rules().budget().millis(), () -> onTimeout(queued));
+      EncodedResults results =
+          reader.answer((ClientId) queued.link().peer(), queued.read().queries(), limit);
+      byte[] answer = new ToClient.ReadAnswers(
               cluster.epoch(),
-              request.read().round(),
+              queued.read().round(),
               position,
-              request.whole() ? results : results.brief())
+              queued.whole() ? results : results.digestIfLarge())
           .encode();
       if (awaitsCommit) {
-        executing.post(() -> sendOnceCommitted(request, answer));
+        executionStage.post(() -> sendOnceCommitted(queued, answer));
       } else {
-        request.link().send(answer);
-        request.done().run();
+        queued.link().send(answer);
+        queued.done().run();
       }
     }
 
-    private void onTimeout(Request request) {
-      Principal client = request.link().peer();
+    /**
+     * Refuses a read whose query has timed out, and continues the job. This runs on the thread that
+     * replaces the abandoned one.
+     */
+    private void onTimeout(QueuedRead queued) {
+      Principal client = queued.link().peer();
       LoggerFactory.getLogger(Replica.class)
           .warn(
               "a one-round query of {} has passed the time limit, so its reads are ordered for a while",
               client);
       refusedUntil.put(client, environment.clock().elapsedMillis() + REFUSAL_MILLIS);
-      refuse(request);
+      refuse(queued);
       run();
     }
 
-    private void sendOnceCommitted(Request request, byte[] answer) {
+    private void sendOnceCommitted(QueuedRead queued, byte[] answer) {
       if (isOutdated) {
-        refuse(request);
+        refuse(queued);
         return;
       }
-      if (position.slot() <= routes.assurance().committed()) {
-        request.link().send(answer);
+      if (position.slot() <= replyRouter.watermarks().committed()) {
+        queued.link().send(answer);
       } else {
-        held.add(request.link(), position.slot(), answer, refusal(request));
-        source.askAbout(position.slot());
+        pendingAnswers.add(queued.link(), position.slot(), answer, refusal(queued));
+        source.requestSlowPath(position.slot());
       }
-      request.done().run();
+      queued.done().run();
     }
 
-    private void end() {
+    private void finish() {
       reader.close();
-      running = null;
+      runningJob = null;
       long now = environment.clock().elapsedMillis();
       usage.forEach((client, used) -> pauses.onRead(client, used.micros, used.cpuMicros, now));
       hasPauses = !pauses.isEmpty();
-      putOff.forEach(request -> ready.addFirst(request.link().peer(), request));
+      postponed.forEach(queued -> ready.addFirst(queued.link().peer(), queued));
       source.dispatchSoon();
     }
   }

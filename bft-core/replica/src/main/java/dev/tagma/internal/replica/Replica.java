@@ -2,31 +2,31 @@ package dev.tagma.internal.replica;
 
 import dev.tagma.Service;
 import dev.tagma.internal.abort.AbortMessage;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.CheckpointId;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.crypto.Keyring;
-import dev.tagma.internal.epoch.Change;
-import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.epoch.ConfigChange;
+import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.execution.SlotReport;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
-import dev.tagma.internal.link.Visitor;
+import dev.tagma.internal.link.RekeyClient;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.stage.Stage;
-import dev.tagma.internal.state.Audit;
-import dev.tagma.internal.state.Store;
+import dev.tagma.internal.state.OrderedStore;
+import dev.tagma.internal.state.StateVerifier;
 import dev.tagma.internal.state.StoredState;
 import dev.tagma.internal.state.Writes;
-import dev.tagma.internal.usig.Ui;
 import dev.tagma.internal.usig.Usig;
+import dev.tagma.internal.usig.UsigCertificate;
 import dev.tagma.internal.util.Clock;
 import java.io.IOException;
 import java.util.List;
@@ -37,7 +37,8 @@ import java.util.function.Consumer;
 import java.util.function.Supplier;
 
 /**
- * A replica's stages, and the queues between them.
+ * One replica for one epoch. This class creates the replica's stages, and connects them by their
+ * queues:
  *
  * <pre>
  * network -> verify -> order -> log -> usig -> network
@@ -45,94 +46,101 @@ import java.util.function.Supplier;
  *                               \-> checkpoint -> scrub
  * </pre>
  *
- * Threads, sockets, disks and time all come from the {@link Environment}. No stage may run before
- * {@link #open} has returned.
+ * <p>Threads, sockets, disks and time all come from the {@link Environment}. No stage may run
+ * before {@link #open} has returned.
  */
 public final class Replica {
   private final boolean witness;
   private final Log log;
-  private final Orderer orderer;
-  private final Execution execution;
+  private final OrderingStage ordering;
+  private final ExecutionStage execution;
   private final Checkpointer checkpointer;
-  private final Stage checkpointing;
-  private final Stage certifying;
-  private final Stage serving;
+  private final Stage checkpointStage;
+  private final Stage usigStage;
+  private final Stage serveStage;
   private final StateServer stateServer;
   private final Scrubber scrubber;
   private final StoredState state;
-  private final Cluster cluster;
-  private final Succession succession;
-  private final AdminDesk desk;
-  private final RecoveryDesk recoveries;
+  private final ClusterConfig cluster;
+  private final EpochCertificateCollector epochCertificates;
+  private final AdminHandler adminHandler;
+  private final KeyRenewalHandler keyRenewals;
   private final Receiver receiver;
   private final List<Runnable> ticks;
   private final Runnable scrubTick;
   private final Runnable executionTick;
   private final Clock clock;
 
-  /** When the tick that waits for the ordering stage was posted. */
+  /**
+   * When the latest tick was posted, in elapsed microseconds. The ordering stage measures its own
+   * queueing delay by it.
+   */
   private volatile long tickedAt;
 
   private Replica(
-      Epochs epochs,
+      EpochChain epochs,
       ReplicaId self,
       Keyring keyring,
       Protocol.Factory factory,
       Service service,
       Environment environment,
-      Recovered recovered) {
+      ReplayedLog replayed) {
     Wiring wiring = new Wiring();
     cluster = keyring.cluster();
-    state = recovered.state();
+    state = replayed.state();
     witness = cluster.isWitness(self);
-    log = recovered.log();
-    checkpointing = environment.stages().apply("checkpoint");
-    certifying = environment.stages().apply("usig");
-    certifying.markBrief();
-    serving = environment.stages().apply("serve");
+    log = replayed.log();
+    checkpointStage = environment.stages().apply("checkpoint");
+    usigStage = environment.stages().apply("usig");
+    usigStage.markBrief();
+    serveStage = environment.stages().apply("serve");
     stateServer = new StateServer(environment.clock());
-    checkpointer = new Checkpointer(epochs, self, environment, recovered, wiring);
-    scrubber =
-        new Scrubber(environment, auditor -> checkpointing.post(() -> checkpointer.audit(auditor)));
+    checkpointer = new Checkpointer(epochs, self, environment, replayed, wiring);
+    scrubber = new Scrubber(
+        environment, onReady -> checkpointStage.post(() -> checkpointer.supplyVerifier(onReady)));
     scrubTick = atMostOneWaiting(scrubber.stage()::post, scrubber::onTick);
-    execution = new Execution(keyring, self, service, environment, recovered, wiring);
+    execution = new ExecutionStage(keyring, self, service, environment, replayed, wiring);
     executionTick = atMostOneWaiting(execution.stage()::post, execution::onTick);
     clock = environment.clock();
-    orderer = new Orderer(self, keyring, environment, recovered, wiring);
-    succession = new Succession(self, keyring, orderer.peers(), environment.keeper()::onHandover);
-    desk = new AdminDesk(self, keyring, environment.keeper(), stateServer, orderer);
+    ordering = new OrderingStage(self, keyring, environment, replayed, wiring);
+    epochCertificates = new EpochCertificateCollector(
+        self, keyring, ordering.peers(), environment.supervisor()::onEpochCertificate);
+    adminHandler = new AdminHandler(self, keyring, environment.supervisor(), stateServer, ordering);
     if (!state.isPartial()) {
-      stateServer.onStored(state.snapshot(), state.pin());
-      succession.onStored(state.snapshot(), state.changeEnding(cluster));
+      stateServer.onStored(state.checkpoint(), state.pin());
+      epochCertificates.onStored(state.checkpoint(), state.changeEndingEpoch(cluster));
     }
-    Protocol<?> protocol = orderer.start(factory, recovered.protocolRecords());
-    recoveries = new RecoveryDesk(self, keyring, environment, orderer);
+    Protocol<?> protocol = ordering.start(factory, replayed.protocolRecords());
+    keyRenewals = new KeyRenewalHandler(self, keyring, environment, ordering);
     receiver =
-        new Ingress<>(keyring, environment, protocol, orderer, execution, recoveries, wiring);
+        new VerifyStage<>(keyring, environment, protocol, ordering, execution, keyRenewals, wiring);
     ticks = List.of(
-        atMostOneWaiting(orderer::post, () -> {
-          orderer.onTick(clock.elapsedMicros() - tickedAt, execution.unfinished());
-          succession.onTick();
-          recoveries.onTick();
+        atMostOneWaiting(ordering::post, () -> {
+          ordering.onTick(clock.elapsedMicros() - tickedAt, execution.waitingAt());
+          epochCertificates.onTick();
+          keyRenewals.onTick();
         }),
-        atMostOneWaiting(checkpointing::post, checkpointer::onTick));
+        atMostOneWaiting(checkpointStage::post, checkpointer::onTick));
   }
 
-  /** Recovers a replica from its disk, to run in the current epoch, which is its keyring's. */
+  /**
+   * Opens a replica from its stored state and its log, to run in the current epoch. The keyring
+   * must belong to that epoch.
+   */
   public static Replica open(
-      Epochs epochs,
+      EpochChain epochs,
       ReplicaId self,
       Keyring keyring,
       Protocol.Factory factory,
       Service service,
       Environment environment)
       throws IOException {
-    Recovered recovered = Recovered.read(
+    ReplayedLog replayed = ReplayedLog.read(
         StoredState.open(environment.store(), keyring.cluster()),
         environment.disk(),
         environment.log());
     try {
-      recovered.state().checkForStart(keyring.cluster());
+      replayed.state().checkAtStartup(keyring.cluster());
       return new Replica(
           epochs,
           self,
@@ -140,24 +148,32 @@ public final class Replica {
           factory,
           service,
           environment,
-          recovered.in(epochs, self, factory));
+          replayed.moveToCurrentEpoch(epochs, self, factory));
     } catch (IOException | RuntimeException e) {
-      recovered.log().close();
+      replayed.log().close();
       throw e;
     }
   }
 
-  /** Returns what a replica's log is marked with, so that no other replica opens it. */
-  public static Digest logOwner(Cluster cluster, ReplicaId replica) {
+  /**
+   * Returns the owner id that is stored in a replica's log, so that no other replica or cluster can
+   * open that log by mistake.
+   */
+  public static Digest logOwner(ClusterConfig cluster, ReplicaId replica) {
     return Digest.of(new Encoder().raw(cluster.id()).value(replica));
   }
 
-  /** Returns where the network is to deliver. */
+  /**
+   * Returns the receiver to which the network must deliver this replica's connections and messages.
+   */
   public Receiver receiver() {
     return receiver;
   }
 
-  /** Must be called every {@link Protocol#TICK_MILLIS}. Thread-safe. */
+  /**
+   * Drives the timers of all stages. It must be called every {@link Protocol#TICK_MILLIS}.
+   * Thread-safe.
+   */
   public void tick() {
     tickedAt = clock.elapsedMicros();
     ticks.forEach(Runnable::run);
@@ -170,30 +186,44 @@ public final class Replica {
   }
 
   /**
-   * Audits the latest stored checkpoint at full speed, once any state transfer has ended. If it is
-   * sound, {@code done} is called on the scrub stage, and must not block. If not, that stage fails
-   * with a {@link dev.tagma.internal.state.StateDamage}. A witness reports zeros. Thread-safe.
+   * Scrubs the latest stored checkpoint at full speed, once any state transfer has ended. If the
+   * state is sound, {@code done} is called on the scrub stage, and must not block. Otherwise that
+   * stage fails with a {@link dev.tagma.internal.state.StateDamageException}. A witness has no
+   * state, and reports zeros. Thread-safe.
    */
-  public void audit(Consumer<Audit.Report> done) {
+  public void scrub(Consumer<StateVerifier.Report> done) {
     scrubber
         .stage()
-        .post(witness ? () -> done.accept(new Audit.Report(0, 0, 0)) : () -> scrubber.audit(done));
+        .post(
+            witness
+                ? () -> done.accept(new StateVerifier.Report(0, 0, 0))
+                : () -> scrubber.scrubNow(done));
   }
 
   /**
-   * Runs {@code go} on a stage once this replica may stop to recover, or has waited so long for
-   * that. Thread-safe.
+   * Waits until the peers agree that this replica may restart for proactive recovery, and then runs
+   * {@code restart} on the ordering stage. A primary steps down first. Thread-safe.
+   *
+   * @param maxWaitMillis how long to wait for the peers before going ahead without their agreement
    */
-  public void leave(long patienceMillis, Runnable go) {
-    orderer.post(() -> recoveries.leave().wish(patienceMillis, go));
+  public void scheduleRecovery(long maxWaitMillis, Runnable restart) {
+    ordering.post(() -> keyRenewals.scheduler().schedule(maxWaitMillis, restart));
   }
 
-  /** Asks for an epoch that names fresh keys. It may be called once. Thread-safe. */
-  public void renew(PublicKeys fresh, Visitor underThem) {
-    orderer.post(() -> recoveries.renew(fresh, underThem));
+  /**
+   * Starts a key renewal, which asks the cluster for a new epoch that names this replica's fresh
+   * keys. It may be called only once. Thread-safe.
+   *
+   * @param rekeyClient makes rekey connections under the fresh keys
+   */
+  public void renewKeys(PublicKeys fresh, RekeyClient rekeyClient) {
+    ordering.post(() -> keyRenewals.renew(fresh, rekeyClient));
   }
 
-  /** Returns what posts a task to a stage, unless it is waiting there already. */
+  /**
+   * Returns an action that posts a task to a stage, unless the task is already waiting there. This
+   * keeps ticks from piling up at a busy stage.
+   */
   private static Runnable atMostOneWaiting(Executor stage, Runnable task) {
     AtomicBoolean waiting = new AtomicBoolean();
     return () -> {
@@ -207,42 +237,49 @@ public final class Replica {
   }
 
   /**
-   * Closes the log, once every stage has stopped.
+   * Closes the log. Every stage must have stopped.
    *
-   * @param clean whether to record a clean stop. After a failure that would be unsound, since a
-   *     sync that follows a failed one can succeed without having written anything
+   * @param clean whether to sync the log and record a clean stop. It must be false after a failure,
+   *     because a sync that follows a failed sync can succeed without having written anything
    */
   public void close(boolean clean) throws IOException {
     try (log) {
       if (clean) {
-        log.finish();
+        log.markCleanStop();
       }
     }
   }
 
+  /**
+   * Connects the stages: it turns each call that one stage makes into a task on the stage that
+   * handles it.
+   */
   private final class Wiring
-      implements Orderer.Downstream, Execution.Downstream, Checkpointer.Downstream, Ingress.Others {
+      implements OrderingStage.Downstream,
+          ExecutionStage.Downstream,
+          Checkpointer.Downstream,
+          VerifyStage.Handlers {
     @Override
     public void certify(Usig usig, long counter, Digest message) {
-      certifying.post(() -> {
-        Ui ui = usig.createUi(counter, message);
-        orderer.post(() -> {
-          orderer.onCertified(ui);
-          recoveries.onCertified(message, ui);
+      usigStage.post(() -> {
+        UsigCertificate ui = usig.createUi(counter, message);
+        ordering.post(() -> {
+          ordering.onCertified(ui);
+          keyRenewals.onCertified(message, ui);
         });
       });
     }
 
     @Override
-    public void enter(long view, boolean active, long readableFrom) {
-      execution.stage().post(() -> execution.enter(view, active, readableFrom));
+    public void enterView(long view, boolean active, long readableFrom) {
+      execution.stage().post(() -> execution.enterView(view, active, readableFrom));
     }
 
     @Override
-    public void recall(Envelope envelope, Consumer<Boolean> executed) {
+    public void checkExecuted(Envelope envelope, Consumer<Boolean> executed) {
       execution.stage().post(envelope.header().client(), () -> {
-        boolean answer = execution.recall(envelope);
-        orderer.post(() -> executed.accept(answer));
+        boolean answer = execution.replyFromCache(envelope);
+        ordering.post(() -> executed.accept(answer));
       });
     }
 
@@ -252,8 +289,8 @@ public final class Replica {
     }
 
     @Override
-    public void assure(Assurance assurance) {
-      execution.stage().post(() -> execution.assure(assurance));
+    public void setWatermarks(CommitWatermarks watermarks) {
+      execution.stage().post(() -> execution.onWatermarks(watermarks));
     }
 
     @Override
@@ -267,163 +304,171 @@ public final class Replica {
     }
 
     @Override
-    public void repeatFrom(long slot) {
-      orderer.post(() -> orderer.repeatFrom(slot));
+    public void reexecuteFrom(long slot) {
+      ordering.post(() -> ordering.repeatFrom(slot));
     }
 
     @Override
-    public void rolledBack(long slot) {
-      checkpointing.post(() -> checkpointer.rollBackTo(slot));
+    public void onRolledBack(long slot) {
+      checkpointStage.post(() -> checkpointer.rollBackTo(slot));
     }
 
     @Override
-    public void ask(long slot) {
-      orderer.post(() -> orderer.ask(slot));
+    public void requestSlowPath(long slot) {
+      ordering.post(() -> ordering.requestSlowPath(slot));
     }
 
     @Override
-    public void executed(long slot, Digest history, List<Envelope> envelopes, SlotReport report) {
-      orderer.post(() -> orderer.onExecuted(slot, history, envelopes, report));
+    public void onSlotExecuted(
+        long slot, Digest history, List<Envelope> envelopes, SlotReport report) {
+      ordering.post(() -> ordering.onExecuted(slot, history, envelopes, report));
     }
 
     @Override
     public void send(ReplicaId to, AbortMessage message) {
-      orderer.post(() -> orderer.sendOnceDurable(to, new PeerMessage.OfAbort(message)));
+      ordering.post(() -> ordering.sendOnceDurable(to, new PeerMessage.OfAbort(message)));
     }
 
     @Override
-    public void log(AbortMessage record, Runnable then) {
-      orderer.post(() -> orderer.logAbort(record, then));
+    public void logAbort(AbortMessage record, Runnable then) {
+      ordering.post(() -> ordering.logAbort(record, then));
     }
 
     @Override
     public void fetchState() {
-      orderer.post(orderer::fetchStateUnlessFetching);
+      ordering.post(ordering::fetchStateUnlessFetching);
     }
 
     @Override
-    public void checkpoint(long slot, Digest history, Writes writes) {
-      checkpointing.post(() -> checkpointer.onFrozen(slot, history, writes));
+    public void onCheckpointDue(long slot, Digest history, Writes writes) {
+      checkpointStage.post(() -> checkpointer.onFrozen(slot, history, writes));
     }
 
     @Override
-    public void hashed(Snapshot checkpoint) {
-      orderer.post(() -> orderer.onCheckpoint(checkpoint));
+    public void onCheckpointHashed(CheckpointId checkpoint) {
+      ordering.post(() -> ordering.onCheckpoint(checkpoint));
       execution.stage().post(() -> execution.onHashed(checkpoint));
     }
 
     @Override
-    public void differed(long slot) {
-      execution.stage().post(() -> execution.onDiffered(slot));
-      orderer.post(orderer::fetchState);
+    public void onStateDiverged(long slot) {
+      execution.stage().post(() -> execution.onDiverged(slot));
+      ordering.post(ordering::fetchState);
     }
 
     @Override
-    public void stable(Snapshot checkpoint) {
+    public void stable(CheckpointId checkpoint) {
       if (witness) {
-        release(checkpoint);
+        releaseUpTo(checkpoint);
       } else {
-        // By way of execution, so that it cannot overtake a rollback.
+        // Go through the execution stage, so that the stable checkpoint cannot overtake a rollback
+        // on its way to the checkpoint stage.
         execution.stage().post(() -> {
           execution.onStable(checkpoint.slot());
-          checkpointing.post(() -> checkpointer.onStable(checkpoint));
+          checkpointStage.post(() -> checkpointer.onStable(checkpoint));
         });
       }
     }
 
     @Override
-    public void fetch(Snapshot checkpoint) {
-      // By way of execution, which must have stopped reading the store and the log before they
-      // change.
+    public void fetch(CheckpointId checkpoint) {
+      // Go through the execution stage, which must stop reading the store and the log before the
+      // state transfer changes them.
       execution.stage().post(() -> {
         Writes rest = execution.suspend();
-        orderer.post(orderer::onSuspended);
+        ordering.post(ordering::onSuspended);
         if (witness) {
-          orderer.post(() -> orderer.onFetched(checkpoint));
+          ordering.post(() -> ordering.onFetched(checkpoint));
         } else {
-          checkpointing.post(() -> checkpointer.fetch(checkpoint, rest));
+          checkpointStage.post(() -> checkpointer.fetch(checkpoint, rest));
         }
       });
     }
 
     @Override
-    public void fetchedSoFar(int percent) {
-      execution.stage().post(() -> execution.onFetchedSoFar(percent));
+    public void onFetchProgress(int percent) {
+      execution.stage().post(() -> execution.onFetchProgress(percent));
     }
 
     @Override
-    public void later(Runnable task) {
-      checkpointing.post(task);
+    public void postToCheckpointStage(Runnable task) {
+      checkpointStage.post(task);
     }
 
     @Override
-    public void fetchStalled() {
-      orderer.post(orderer::onFetchStalled);
+    public void onFetchStalled() {
+      ordering.post(ordering::onFetchStalled);
     }
 
     @Override
-    public void fetched(Snapshot checkpoint, Store.Pinned pinned) {
-      keep(checkpoint, pinned);
-      orderer.post(() -> orderer.onFetched(checkpoint));
+    public void onCheckpointFetched(CheckpointId checkpoint, OrderedStore.Pinned pinned) {
+      publishStored(checkpoint, pinned);
+      ordering.post(() -> ordering.onFetched(checkpoint));
     }
 
     @Override
-    public void resume(Snapshot checkpoint, long logEnd) {
+    public void resume(CheckpointId checkpoint, long logEnd) {
       execution.stage().post(() -> execution.resume(checkpoint, logEnd));
     }
 
     @Override
     public void send(Principal peer, PeerMessage message) {
       byte[] encoded = message.encode();
-      orderer.post(() -> orderer.peers().send(peer, encoded));
+      ordering.post(() -> ordering.peers().send(peer, encoded));
     }
 
     @Override
-    public void want(Link peer, PeerMessage.WantState want, Runnable done) {
-      serving.post(peer.peer(), () -> {
+    public void onWantState(Link peer, PeerMessage.WantState want, Runnable done) {
+      serveStage.post(peer.peer(), () -> {
         peer.send(stateServer.answer(peer.peer(), want).encode());
         done.run();
       });
     }
 
     @Override
-    public void admin(Link admin, AdminMessage message, Runnable done) {
-      serving.post(admin.peer(), () -> desk.take(admin, message, done));
+    public void onAdminMessage(Link admin, AdminMessage message, Runnable done) {
+      serveStage.post(admin.peer(), () -> adminHandler.handle(admin, message, done));
     }
 
     @Override
-    public void endorsed(PeerMessage.Endorsement endorsement, Runnable done) {
-      orderer.post(endorsement.signature().signer(), () -> {
-        succession.receive(endorsement);
+    public void onEndorsement(PeerMessage.Endorsement endorsement, Runnable done) {
+      ordering.post(endorsement.signature().signer(), () -> {
+        epochCertificates.receive(endorsement);
         done.run();
       });
     }
 
     @Override
-    public void part(Principal peer, PeerMessage.StatePart part, Runnable done) {
-      checkpointing.post(peer, () -> {
+    public void onStatePart(Principal peer, PeerMessage.StatePart part, Runnable done) {
+      checkpointStage.post(peer, () -> {
         checkpointer.onStatePart(peer, part);
         done.run();
       });
     }
 
     @Override
-    public void stored(Snapshot checkpoint, Store.Pinned pinned) {
-      keep(checkpoint, pinned);
-      release(checkpoint);
+    public void onCheckpointStored(CheckpointId checkpoint, OrderedStore.Pinned pinned) {
+      publishStored(checkpoint, pinned);
+      releaseUpTo(checkpoint);
     }
 
-    /** Runs on the checkpoint stage, while the store still holds that checkpoint. */
-    private void keep(Snapshot checkpoint, Store.Pinned pinned) {
-      Optional<Change> change = state.changeEnding(cluster);
-      serving.post(() -> stateServer.onStored(checkpoint, pinned));
-      orderer.post(() -> succession.onStored(checkpoint, change));
+    /**
+     * Offers a stored checkpoint to peers for state transfer, and has it signed if it closes the
+     * epoch. This must run on the checkpoint stage, while the store still holds that checkpoint.
+     */
+    private void publishStored(CheckpointId checkpoint, OrderedStore.Pinned pinned) {
+      Optional<ConfigChange> change = state.changeEndingEpoch(cluster);
+      serveStage.post(() -> stateServer.onStored(checkpoint, pinned));
+      ordering.post(() -> epochCertificates.onStored(checkpoint, change));
     }
 
-    /** Lets go of what led up to a checkpoint. */
-    private void release(Snapshot checkpoint) {
+    /**
+     * Tells the execution and ordering stages that they can drop the writes and log records that a
+     * checkpoint covers.
+     */
+    private void releaseUpTo(CheckpointId checkpoint) {
       execution.stage().post(() -> execution.onStored(checkpoint));
-      orderer.post(() -> orderer.onStored(checkpoint.slot()));
+      ordering.post(() -> ordering.onStored(checkpoint.slot()));
     }
   }
 }

@@ -2,7 +2,7 @@ package dev.tagma.internal.replica;
 
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.stage.Stage;
-import dev.tagma.internal.state.Audit;
+import dev.tagma.internal.state.StateVerifier;
 import dev.tagma.internal.util.Clock;
 import java.util.ArrayList;
 import java.util.List;
@@ -12,16 +12,22 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The scrub stage. It audits the stored state: now and then at a bounded rate, and at full speed
- * when it is asked to. Damage fails the stage with a {@link dev.tagma.internal.state.StateDamage}.
+ * The scrub stage, which checks the stored state against its state root. It makes a pass in the
+ * background at intervals and at a bounded rate, and a pass at full speed on request. Damage fails
+ * the stage with a {@link dev.tagma.internal.state.StateDamageException}.
+ *
+ * <p>This is the state checking of section 6.2.3 of the PBFT paper (Castro and Liskov, 2002).
+ * Unlike there, it needs no digests from peers, and also runs outside recoveries.
  */
 public final class Scrubber {
   private static final Logger LOG = LoggerFactory.getLogger(Replica.class);
   private static final long STEP_BYTES = 4 << 20;
 
-  /** Keeps the time at which the last whole pass ended, over restarts and epochs. */
-  public interface Diary {
-    /** Returns milliseconds since 1970, or 0 if no pass is known. */
+  /**
+   * Storage for the time at which the last complete pass ended, which survives restarts and epochs.
+   */
+  public interface LastScrubStore {
+    /** Returns when the last pass ended, in milliseconds since 1970, or 0 if no pass is known. */
     long lastPass();
 
     void record(long wallMillis);
@@ -30,39 +36,49 @@ public final class Scrubber {
   /**
    * How the state is scrubbed in the background.
    *
-   * @param bytesPerSecond how fast it is read, or 0 if it is not
-   * @param intervalMillis from the end of one pass to the start of the next
+   * @param bytesPerSecond how fast a background pass reads, or 0 for no background passes
+   * @param intervalMillis the time from the end of one pass to the start of the next
    */
-  public record Settings(long bytesPerSecond, long intervalMillis, Diary diary) {}
+  public record Settings(long bytesPerSecond, long intervalMillis, LastScrubStore lastScrubStore) {}
 
   private final Settings settings;
   private final Clock clock;
-  private final Monitor monitor;
+  private final ReplicaListener replicaListener;
   private final Stage stage;
-  private final Consumer<Consumer<Audit>> audits;
+  private final Consumer<Consumer<StateVerifier>> verifierSource;
 
-  /** Those who wait for the running pass, which goes at full speed if there are any. */
-  private List<Consumer<Audit.Report>> callers = List.of();
+  /** The callers that wait for the running pass. If there are any, the pass runs at full speed. */
+  private List<Consumer<StateVerifier.Report>> callers = List.of();
 
-  /** Those who have asked since the running pass was begun. */
-  private final List<Consumer<Audit.Report>> nextCallers = new ArrayList<>();
+  /** The callers that have asked since the running pass began, and so need the next pass. */
+  private final List<Consumer<StateVerifier.Report>> nextCallers = new ArrayList<>();
 
-  private @Nullable Audit running;
+  private @Nullable StateVerifier runningPass;
+  /** Whether a verifier has been requested for a new pass, and has not arrived yet. */
   private boolean isStarting;
+
   private long lastPass;
 
-  /** What the pass may read now. A large entry leaves a debt, and idle time earns nothing. */
-  private long credit;
+  /**
+   * How many bytes the background pass may read now. An entry that exceeds the credit makes it
+   * negative, and unused credit does not carry over to the next tick.
+   */
+  private long creditBytes;
 
-  /** Makes one that gets each audit from {@code audits}, which answers on any thread. */
-  Scrubber(Environment environment, Consumer<Consumer<Audit>> audits) {
-    this.audits = audits;
+  /**
+   * Creates the scrubber.
+   *
+   * @param verifierSource passes a verifier of the stored checkpoint to the callback that it is
+   *     given, on any thread
+   */
+  Scrubber(Environment environment, Consumer<Consumer<StateVerifier>> verifierSource) {
+    this.verifierSource = verifierSource;
     settings = environment.scrub();
     clock = environment.clock();
-    monitor = environment.monitor();
+    replicaListener = environment.listener();
     stage = environment.stages().apply("scrub");
-    lastPass = settings.diary().lastPass();
-    monitor.onScrubbed(lastPass);
+    lastPass = settings.lastScrubStore().lastPass();
+    replicaListener.onScrubbed(lastPass);
   }
 
   Stage stage() {
@@ -73,83 +89,88 @@ public final class Scrubber {
     return settings.bytesPerSecond() > 0;
   }
 
-  /** A background pass is given up, since the store may have changed since it was pinned. */
-  void audit(Consumer<Audit.Report> done) {
+  /**
+   * Scrubs the stored state at full speed, and passes the report to {@code done}. A background pass
+   * that is running is dropped, since the store may have changed after that pass pinned it.
+   */
+  void scrubNow(Consumer<StateVerifier.Report> done) {
     nextCallers.add(done);
     if (callers.isEmpty()) {
-      stop();
-      start();
+      closePass();
+      requestPass();
     }
   }
 
   void onTick() {
-    if (running == null) {
+    if (runningPass == null) {
       long age = clock.wallMillis() - lastPass;
-      // A time in the future, from a wrong clock or an intruder, must not put a pass off.
+      // A last pass that is dated in the future, by a wrong clock or an intruder, must not delay
+      // the next pass.
       if (lastPass == 0 || age < 0 || age >= settings.intervalMillis()) {
-        start();
+        requestPass();
       }
     } else if (callers.isEmpty()) {
-      credit = Math.min(credit, 0)
+      creditBytes = Math.min(creditBytes, 0)
           + Math.max(1, settings.bytesPerSecond() * Protocol.TICK_MILLIS / 1000);
-      if (credit > 0) {
-        credit -= step(running, credit);
+      if (creditBytes > 0) {
+        creditBytes -= step(runningPass, creditBytes);
       }
     }
   }
 
-  private void start() {
+  private void requestPass() {
     if (!isStarting) {
       isStarting = true;
-      audits.accept(audit -> stage.post(() -> begin(audit)));
+      verifierSource.accept(verifier -> stage.post(() -> beginPass(verifier)));
     }
   }
 
-  private void begin(Audit audit) {
+  private void beginPass(StateVerifier verifier) {
     isStarting = false;
-    running = audit;
+    runningPass = verifier;
     callers = List.copyOf(nextCallers);
     nextCallers.clear();
-    hurry();
+    stepAtFullSpeed();
   }
 
-  private void hurry() {
-    if (running != null && !callers.isEmpty()) {
-      step(running, STEP_BYTES);
-      if (running != null) {
-        stage.post(this::hurry);
+  /** Runs one step of a pass that callers wait for, and queues the next step at once. */
+  private void stepAtFullSpeed() {
+    if (runningPass != null && !callers.isEmpty()) {
+      step(runningPass, STEP_BYTES);
+      if (runningPass != null) {
+        stage.post(this::stepAtFullSpeed);
       }
     }
   }
 
-  /** Returns the bytes that it read. */
-  private long step(Audit audit, long budget) {
-    long before = audit.bytesRead();
-    audit.step(budget).ifPresent(this::finish);
-    return audit.bytesRead() - before;
+  /** Verifies about {@code budget} more bytes, and returns how many bytes were read. */
+  private long step(StateVerifier verifier, long budget) {
+    long before = verifier.bytesRead();
+    verifier.step(budget).ifPresent(this::finishPass);
+    return verifier.bytesRead() - before;
   }
 
-  private void finish(Audit.Report report) {
-    stop();
+  private void finishPass(StateVerifier.Report report) {
+    closePass();
     LOG.info(
         "the state of slot {} is sound: {} entries, {} bytes",
         report.slot(),
         report.entries(),
         report.bytes());
     lastPass = clock.wallMillis();
-    settings.diary().record(lastPass);
-    monitor.onScrubbed(lastPass);
+    settings.lastScrubStore().record(lastPass);
+    replicaListener.onScrubbed(lastPass);
     callers.forEach(caller -> caller.accept(report));
     callers = List.of();
     if (!nextCallers.isEmpty()) {
-      start();
+      requestPass();
     }
   }
 
-  private void stop() {
-    if (running != null) {
-      running.close();
-      running = null;
+  private void closePass() {
+    if (runningPass != null) {
+      runningPass.close();
+      runningPass = null;
     }
   }
 }

@@ -5,11 +5,11 @@ import static java.util.Objects.requireNonNull;
 import dev.tagma.internal.abort.Abort;
 import dev.tagma.internal.abort.AbortAgreement;
 import dev.tagma.internal.abort.ReplyMark;
-import dev.tagma.internal.abort.Stop;
-import dev.tagma.internal.cluster.Cluster;
-import dev.tagma.internal.execution.CallLimit;
-import dev.tagma.internal.execution.Directions;
-import dev.tagma.internal.execution.Machine;
+import dev.tagma.internal.abort.StopPoint;
+import dev.tagma.internal.cluster.ClusterConfig;
+import dev.tagma.internal.execution.CallTimeLimit;
+import dev.tagma.internal.execution.SlotDirectives;
+import dev.tagma.internal.execution.SlotExecutor;
 import dev.tagma.internal.execution.SlotReport;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.stage.CallTimer;
@@ -24,33 +24,41 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The slots that wait on the execution stage, and the running of them. A slot runs in stretches,
- * between which the stage does its other work. It waits in the middle if the executors must agree
- * on an operation that does not finish.
+ * The queue of slots on the execution stage, which also runs them. A slot runs in time slices of
+ * about 50 ms, between which the stage does its other work. Execution waits in the middle of a slot
+ * if the executors must agree on an operation that does not finish.
  */
-final class SlotQueue implements Iterable<Machine.Slot> {
-  /** Is told how far execution has come. */
+final class SlotQueue implements Iterable<SlotExecutor.QueuedSlot> {
+  /** Receives the progress of execution. */
   interface Listener {
-    void onExecuted(Machine.Slot slot, Batch batch, SlotReport report, Optional<Writes> checkpoint);
+    void onExecuted(
+        SlotExecutor.QueuedSlot slot, Batch batch, SlotReport report, Optional<Writes> checkpoint);
 
-    /** Says that a stretch has ended in the middle of a slot, which may stop there. */
+    /**
+     * Called when a time slice has ended in the middle of a slot, before the abort agreement
+     * decides whether execution waits there.
+     */
     void beforeStop();
 
-    /** Says that no slot is under way, or that the one which is must wait. */
-    void onPause();
+    /**
+     * Called after a time slice if no slot is under way any more, or if the slot that is under way
+     * must wait.
+     */
+    void onIdleOrWaiting();
   }
 
-  /** A slot that has been begun. */
-  private static final class Begun {
-    final Machine.Slot slot;
+  /** A slot whose execution has begun and not finished. */
+  private static final class RunningSlot {
+    final SlotExecutor.QueuedSlot slot;
     final Batch batch;
 
-    /** How long it has run since it was begun, or since its last abort. */
+    /** How long the slot has run since it began, or since its last abort. */
     long millis;
 
-    int aborts;
+    /** How many agreed aborts the slot had at the start of its last time slice. */
+    int abortCount;
 
-    Begun(Machine.Slot slot) {
+    RunningSlot(SlotExecutor.QueuedSlot slot) {
       this.slot = slot;
       batch = slot.batch().get();
     }
@@ -61,23 +69,23 @@ final class SlotQueue implements Iterable<Machine.Slot> {
   private final CallTimer timer;
   private final long limitMillis;
   private final AbortAgreement aborts;
-  private final ReplyMark mark;
+  private final ReplyMark replyMark;
   private final Listener listener;
-  private final Deque<Machine.Slot> waiting = new ArrayDeque<>();
-  private @Nullable Machine machine;
-  private @Nullable Begun begun;
-  private boolean runIsPosted;
+  private final Deque<SlotExecutor.QueuedSlot> waiting = new ArrayDeque<>();
+  private @Nullable SlotExecutor slotExecutor;
+  private @Nullable RunningSlot running;
+  private boolean isRunPosted;
 
   SlotQueue(
-      Cluster cluster,
+      ClusterConfig cluster,
       Environment environment,
       Stage stage,
       AbortAgreement aborts,
-      ReplyMark mark,
+      ReplyMark replyMark,
       Listener listener) {
     this.stage = stage;
     this.aborts = aborts;
-    this.mark = mark;
+    this.replyMark = replyMark;
     this.listener = listener;
     workers = environment.workers();
     timer = environment.timer();
@@ -85,122 +93,138 @@ final class SlotQueue implements Iterable<Machine.Slot> {
   }
 
   /**
-   * Drops all slots, and runs later ones on a machine, or on none while the state is being fetched.
+   * Drops all slots, and sets the slot executor for the slots that follow.
+   *
+   * @param next the new slot executor, or null while the state is being fetched
    */
-  void reset(@Nullable Machine next) {
-    machine = next;
+  void reset(@Nullable SlotExecutor next) {
+    slotExecutor = next;
     waiting.clear();
     leaveSlot();
   }
 
-  /** Iterates over the slots that have not been begun. */
+  /** Iterates over the slots whose execution has not begun. */
   @Override
-  public Iterator<Machine.Slot> iterator() {
+  public Iterator<SlotExecutor.QueuedSlot> iterator() {
     return waiting.iterator();
   }
 
-  void add(Machine.Slot slot) {
+  void add(SlotExecutor.QueuedSlot slot) {
     waiting.add(slot);
     if (workers.areWorthwhile()) {
-      // Behind the slots that have been handed over meanwhile, so that their commands can join in.
+      // The run is queued behind any further slots that have been dispatched meanwhile, so that
+      // their commands can run in parallel with this slot's.
       postRun();
-    } else if (!runIsPosted) {
+    } else if (!isRunPosted) {
       runNext();
     }
   }
 
-  /** Drops the slots above one, and returns whether the machine had run any part of them. */
+  /** Drops the slots above {@code slot}, and returns whether any part of them had been executed. */
   boolean dropAbove(long slot) {
     waiting.removeIf(each -> each.number() > slot);
-    boolean hadBegun = begun != null && begun.slot.number() > slot;
+    boolean hadBegun = running != null && running.slot.number() > slot;
     if (hadBegun) {
       leaveSlot();
     }
-    return hadBegun || (machine != null && machine.slot() > slot);
+    return hadBegun || (slotExecutor != null && slotExecutor.slot() > slot);
   }
 
-  /** Returns the last slot that it has been given and has not finished, or else 0. */
-  long last() {
+  /** Returns the highest slot that is queued or under way, or 0 if there is none. */
+  long lastSlot() {
     return !waiting.isEmpty()
         ? waiting.getLast().number()
-        : begun != null ? begun.slot.number() : 0;
+        : running != null ? running.slot.number() : 0;
   }
 
   boolean isInSlot() {
-    return begun != null;
+    return running != null;
   }
 
+  /**
+   * Returns whether a time slice can run now: there is a slot to run, and it waits for neither an
+   * abort, a checkpoint nor a state transfer.
+   */
   boolean canRun() {
-    return machine != null
-        && (begun != null ? !aborts.mustWait() : !waiting.isEmpty() && !machine.isFull());
+    return slotExecutor != null
+        && (running != null
+            ? !aborts.mustWait()
+            : !waiting.isEmpty() && !slotExecutor.mustWaitForCheckpoint());
   }
 
-  /** Has the next stretch run after the stage's other work, if it can run. */
+  /** Queues the next time slice behind the stage's other tasks, if a slice can run. */
   void postRun() {
-    if (!runIsPosted && canRun()) {
-      runIsPosted = true;
+    if (!isRunPosted && canRun()) {
+      isRunPosted = true;
       stage.post(() -> {
-        runIsPosted = false;
+        isRunPosted = false;
         runNext();
       });
     }
   }
 
-  /** A call that times out never returns, so nothing may follow this in a task. */
+  /**
+   * Runs the next time slice, with more time and a larger stack if it retries an operation. This
+   * must be the last thing that a task does, since it never returns if a call of the service times
+   * out.
+   */
   private void runNext() {
     if (!canRun()) {
       return;
     }
-    Begun current = begun == null ? new Begun(waiting.remove()) : begun;
-    begun = current;
+    RunningSlot current = running == null ? new RunningSlot(waiting.remove()) : running;
+    running = current;
     int retries = aborts.retries();
     if (retries == 0) {
-      runStretch(current, limitMillis);
+      runSlice(current, limitMillis);
     } else {
-      timer.runWithLargerStack(
-          1 << (2 * retries), () -> runStretch(current, limitMillis << retries));
+      timer.runWithLargerStack(1 << (2 * retries), () -> runSlice(current, limitMillis << retries));
     }
   }
 
-  private void runStretch(Begun current, long callMillis) {
+  private void runSlice(RunningSlot current, long callMillis) {
     long slot = current.slot.number();
-    Set<Abort> certified = aborts.certified(slot);
-    if (certified.size() > current.aborts) {
-      current.aborts = certified.size();
+    Set<Abort> agreedAborts = aborts.agreedAborts(slot);
+    if (agreedAborts.size() > current.abortCount) {
+      current.abortCount = agreedAborts.size();
       current.millis = 0;
     }
     long start = timer.millis();
-    Directions directions = new Directions(
-        new CallLimit(timer, callMillis, () -> afterStretch(current, start, Optional.empty())),
-        certified,
-        aborts.binding(slot),
-        aborts.awaited(slot),
-        envelope -> mark.raiseTo(slot, envelope));
-    afterStretch(
+    SlotDirectives directions = new SlotDirectives(
+        new CallTimeLimit(timer, callMillis, () -> afterSlice(current, start, Optional.empty())),
+        agreedAborts,
+        aborts.mandatoryStops(slot),
+        aborts.awaitedDeferrals(slot),
+        envelope -> replyMark.raiseTo(slot, envelope));
+    afterSlice(
         current,
         start,
-        requireNonNull(machine).execute(current.slot.history(), current.batch, directions));
+        requireNonNull(slotExecutor).execute(current.slot.history(), current.batch, directions));
   }
 
-  private void afterStretch(Begun current, long start, Optional<Writes> checkpoint) {
+  /**
+   * Handles the end of a time slice. After a timeout, this runs on the thread that replaces the
+   * abandoned one.
+   */
+  private void afterSlice(RunningSlot current, long start, Optional<Writes> checkpoint) {
     current.millis += timer.millis() - start;
-    Optional<Stop> stop = requireNonNull(machine).stop();
+    Optional<StopPoint> stop = requireNonNull(slotExecutor).stopPoint();
     if (stop.isPresent()) {
       listener.beforeStop();
       aborts.onStop(stop.get(), current.millis);
     } else {
       leaveSlot();
       listener.onExecuted(
-          current.slot, current.batch, requireNonNull(machine).report(), checkpoint);
+          current.slot, current.batch, requireNonNull(slotExecutor).report(), checkpoint);
     }
-    if (begun == null || aborts.mustWait()) {
-      listener.onPause();
+    if (running == null || aborts.mustWait()) {
+      listener.onIdleOrWaiting();
     }
     postRun();
   }
 
   private void leaveSlot() {
-    begun = null;
+    running = null;
     aborts.onSlotLeft();
   }
 }

@@ -3,10 +3,10 @@ package dev.tagma.internal.replica;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.cluster.Principal;
-import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.state.Store;
+import dev.tagma.internal.state.OrderedStore;
 import dev.tagma.internal.util.Clock;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -18,31 +18,41 @@ import java.util.Map;
 import java.util.Optional;
 
 /**
- * Serves pieces of stored checkpoints, on a stage of its own. The last few are pinned, and each
- * peer may keep one older one pinned for as long as it goes on asking about it.
+ * The serving side of state transfers, which answers requests for pieces of stored checkpoints on a
+ * stage of its own. It keeps the last few checkpoints pinned. Each peer also has a lease on the
+ * checkpoint that it last asked about, which keeps that checkpoint pinned for as long as the peer
+ * goes on asking.
  */
 final class StateServer {
   private static final int RECENT_CHECKPOINTS = 3;
   private static final long LEASE_MILLIS = 30_000;
+  /** The most bytes of values in one answer, unless its first value alone is larger. */
   private static final long PART_BYTES = 2 << 20;
 
+  /**
+   * A peer's hold on the checkpoint with a state root, which lasts until a time in milliseconds.
+   */
   private record Lease(Digest root, long until) {}
 
   private final Clock clock;
-  private final Map<Digest, Store.Pinned> pinned = new LinkedHashMap<>();
-  private final Deque<Snapshot> recent = new ArrayDeque<>();
+  private final Map<Digest, OrderedStore.Pinned> pinned = new LinkedHashMap<>();
+  private final Deque<CheckpointId> recent = new ArrayDeque<>();
   private final Map<Principal, Lease> leases = new HashMap<>();
 
   StateServer(Clock clock) {
     this.clock = clock;
   }
 
-  /** Returns the last few checkpoints. */
-  List<Snapshot> recent() {
+  /** Returns the last few stored checkpoints, the oldest first. */
+  List<CheckpointId> recent() {
     return List.copyOf(recent);
   }
 
-  void onStored(Snapshot checkpoint, Store.Pinned state) {
+  /**
+   * Starts serving a checkpoint, and unpins the checkpoints that are neither recent nor leased.
+   * This server closes {@code state} when it is no longer needed.
+   */
+  void onStored(CheckpointId checkpoint, OrderedStore.Pinned state) {
     if (pinned.putIfAbsent(checkpoint.root(), state) != null) {
       state.close();
     }
@@ -50,7 +60,8 @@ final class StateServer {
     if (recent.size() > RECENT_CHECKPOINTS) {
       recent.remove();
     }
-    // A pin costs disk only as the store changes, so this is often enough to let them go.
+    // A pinned checkpoint takes extra disk space only as the store changes, so it is enough to
+    // expire leases at each new checkpoint.
     leases.values().removeIf(lease -> lease.until() < clock.elapsedMillis());
     for (Digest old : List.copyOf(pinned.keySet())) {
       if (recent.stream().noneMatch(each -> each.root().equals(old))
@@ -60,10 +71,13 @@ final class StateServer {
     }
   }
 
-  /** Answers with the values of the first keys, or with none if the checkpoint is not held. */
+  /**
+   * Answers with the values of the requested keys, in order, up to the first key that is absent or
+   * does not fit. The answer is empty if this replica does not have the checkpoint.
+   */
   PeerMessage.StatePart answer(Principal asker, PeerMessage.WantState want) {
     List<Bytes> values = new ArrayList<>();
-    Store.Pinned state = pinned.get(want.root());
+    OrderedStore.Pinned state = pinned.get(want.root());
     if (state != null) {
       leases.put(asker, new Lease(want.root(), clock.elapsedMillis() + LEASE_MILLIS));
       long bytes = 0;

@@ -4,21 +4,33 @@ import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.util.Clock;
 
 /**
- * A host's clock without its sudden jumps. It follows a jump only once that has lasted, and until
- * then counts on from the time before. One serves a process through all its epochs. Thread-safe.
+ * The host's wall clock without its sudden jumps. A step of up to {@link Host#SKEW_MILLIS} is
+ * followed at once. A larger jump is followed only once it has lasted for five minutes, and until
+ * then this clock counts on from its old time. One instance serves a process through all its
+ * epochs. Thread-safe.
  */
 public final class SteadyClock {
+  /** How long a jump of the host's clock must last before this clock follows it. */
   public static final long JUMP_LASTS_MILLIS = 300_000;
 
-  /** One moment by the elapsed time, by the host's clock and by this one, in milliseconds. */
-  record Reading(long elapsed, long host, long own) {}
+  /**
+   * The readings of three clocks at one moment, in milliseconds.
+   *
+   * @param elapsed the elapsed-time clock, which never jumps
+   * @param host the host's wall clock
+   * @param own this steady clock
+   */
+  record Reading(long elapsed, long host, long steady) {}
 
   private final Clock clock;
 
-  /** This clock less the elapsed time. */
+  /** This clock's time minus the elapsed time. */
   private long offset;
 
-  /** The same for the host's clock, as it has been since a moment. */
+  /**
+   * The host's wall clock minus the elapsed time. That difference has not jumped since
+   * {@link #hostOffsetSince}.
+   */
   private long hostOffset;
 
   private long hostOffsetSince;

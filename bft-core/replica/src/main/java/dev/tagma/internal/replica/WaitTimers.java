@@ -1,12 +1,15 @@
 package dev.tagma.internal.replica;
 
-import dev.tagma.internal.abort.Stop;
+import dev.tagma.internal.abort.StopPoint;
 import dev.tagma.internal.protocol.Protocol;
 import java.util.Optional;
 
-/** Times what the ordering stage waits for, for the metrics and to notice a stalled disk. */
+/**
+ * Measures how long the ordering stage has been waiting for execution, for a stable checkpoint and
+ * for the disk. The times feed the metrics, and reveal a stalled disk.
+ */
 final class WaitTimers {
-  /** How long something has been awaited without any progress. */
+  /** Measures how long one thing has been awaited without any progress. */
   private static final class Timer {
     private long progress = -1;
     long millis;
@@ -17,16 +20,19 @@ final class WaitTimers {
     }
   }
 
-  /** Executors that are all up agree on an abort sooner, which is then nothing to report. */
-  private static final long BRIEF_MILLIS = 2_000;
+  /**
+   * A stuck operation is reported only once its slot has taken this long. If all executors are up,
+   * they agree on an abort sooner, and the operator has nothing to do.
+   */
+  private static final long REPORT_STUCK_AFTER_MILLIS = 2_000;
 
-  private final OrderParts parts;
+  private final OrderingParts parts;
   private final Timer slot = new Timer();
   private final Timer checkpoint = new Timer();
   private final Timer sync = new Timer();
   private long ownCheckpoint;
 
-  WaitTimers(OrderParts parts) {
+  WaitTimers(OrderingParts parts) {
     this.parts = parts;
   }
 
@@ -35,22 +41,27 @@ final class WaitTimers {
   }
 
   void tick() {
-    long stable = parts.keeper.stableSlot();
+    long stable = parts.compactor.stableSlot();
     slot.tick(parts.feed.isExecuting(), parts.feed.executed());
     checkpoint.tick(ownCheckpoint > stable && !parts.feed.isFetching(), stable);
-    sync.tick(parts.outbox.isSyncing(), parts.outbox.durable());
+    sync.tick(parts.barrier.isSyncing(), parts.barrier.durable());
   }
 
-  /** Returns whether one sync of the log has lasted from the last tick to this. */
+  /**
+   * Returns whether a sync of the log has been pending since the previous tick without any
+   * progress.
+   */
   boolean isDiskStalled() {
     return sync.millis > 0;
   }
 
-  Monitor.Waits waits(Optional<Stop> unfinished) {
-    return new Monitor.Waits(
-        parts.leadership.longestWaitMillis(),
+  ReplicaListener.Waits waits(Optional<StopPoint> stuckOperation) {
+    return new ReplicaListener.Waits(
+        parts.primaryTracker.longestWaitMillis(),
         slot.millis,
         checkpoint.millis,
-        unfinished.filter(unused -> slot.millis >= BRIEF_MILLIS).map(Stop::describe));
+        stuckOperation
+            .filter(unused -> slot.millis >= REPORT_STUCK_AFTER_MILLIS)
+            .map(StopPoint::describe));
   }
 }

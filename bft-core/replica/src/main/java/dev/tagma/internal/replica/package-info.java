@@ -1,4 +1,4 @@
-/** The pipeline that hosts a protocol. It is the same in a server and in the simulator. */
+/** The pipeline of stages that hosts a protocol: it verifies messages, orders and logs batches, executes them, and stores checkpoints. {@code Replica} connects the stages. A server and the simulator run the same code, each with its own {@code Environment}. */
 @NullMarked
 package dev.tagma.internal.replica;
 

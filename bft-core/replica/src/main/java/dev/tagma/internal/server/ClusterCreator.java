@@ -4,22 +4,22 @@ import dev.tagma.Bytes;
 import dev.tagma.Caller;
 import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.cluster.Address;
-import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.cluster.CheckpointId;
+import dev.tagma.internal.cluster.CheckpointInterval;
 import dev.tagma.internal.cluster.ClientId;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.epoch.Change;
+import dev.tagma.internal.epoch.ConfigChange;
 import dev.tagma.internal.usig.CounterFolder;
 import dev.tagma.internal.usig.UsigSettings;
 import dev.tagma.internal.util.Folders;
 import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.yaml.NewFolders;
+import dev.tagma.internal.yaml.FolderTransaction;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -31,67 +31,96 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalInt;
 
-/** Writes a new cluster's folder: its public file, and a self-contained folder for each member. */
+/**
+ * Writes the folder of a new cluster: its {@code cluster.yaml}, and a self-contained folder for
+ * each replica and client whose keys are generated here.
+ */
 public final class ClusterCreator {
   public static final String CLIENT = "client";
 
-  /** Where the first state is left for replicas that have made their own folders. */
+  /**
+   * The subfolder in which the initial state is left if the replicas have made their own folders.
+   * Their operators copy the state from there.
+   */
   public static final String STATE = "state";
 
-  private static final Map<String, Caller.Role> CLIENTS =
+  /**
+   * The clients that a new cluster gets, by name, unless it is given an admin's public-key file.
+   */
+  private static final Map<String, Caller.Role> DEFAULT_CLIENTS =
       Map.of(CLIENT, Caller.Role.READ_WRITE, "admin", Caller.Role.ADMIN);
 
   private final Path folder;
   private final ClusterPlan plan;
-  private final Founders founders;
-  private final Optional<Origin> origin;
-  private final Bytes id = KeyFolder.random(Cluster.ID_BYTES);
-  private final NewFolders folders;
+  private final InitialMembers initialMembers;
+  private final Optional<InitialState> initialState;
+  private final Bytes id = KeyFolder.random(ClusterConfig.ID_BYTES);
+  private final FolderTransaction folders;
 
-  /** Gives a new cluster a state to start from. */
-  public interface Origin {
-    /** Returns the rules under which that state was made, which the new cluster keeps. */
+  /** Supplies the state that a new cluster starts from, such as the state in a backup file. */
+  public interface InitialState {
+    /**
+     * Returns the execution rules under which the state was made. The new cluster keeps these
+     * rules.
+     */
     ExecutionRules rules();
 
-    /** Writes the state into a new folder, and returns its checkpoint. */
-    Snapshot write(Cluster cluster, Path state) throws IOException;
+    /**
+     * Writes the state into a new folder, and returns the id of the cluster's initial checkpoint.
+     */
+    CheckpointId write(ClusterConfig cluster, Path state) throws IOException;
   }
 
   private ClusterCreator(
-      NewFolders folders,
+      FolderTransaction folders,
       Path folder,
       ClusterPlan plan,
-      Founders founders,
-      Optional<Origin> origin) {
+      InitialMembers initialMembers,
+      Optional<InitialState> initialState) {
     this.folders = folders;
-    this.founders = founders;
-    this.origin = origin;
+    this.initialMembers = initialMembers;
+    this.initialState = initialState;
     this.folder = folder;
     this.plan = plan;
   }
 
-  /** Makes a cluster, or else changes nothing. It never writes over any part of another. */
-  public static Cluster create(Path folder, ClusterPlan plan) throws IOException {
-    return create(folder, plan, Founders.NONE, Optional.empty());
+  /**
+   * Creates a cluster with an empty state and newly generated keys. It changes nothing if it fails,
+   * and never overwrites any part of another cluster.
+   */
+  public static ClusterConfig create(Path folder, ClusterPlan plan) throws IOException {
+    return create(folder, plan, InitialMembers.NONE, Optional.empty());
   }
 
-  /** Does the same, with no folder for those who have their own. */
-  public static Cluster create(
-      Path folder, ClusterPlan plan, Founders founders, Optional<Origin> origin)
+  /**
+   * Creates a cluster, optionally with an initial state. Members that have generated their own keys
+   * get no folder. It changes nothing if it fails, and never overwrites any part of another
+   * cluster.
+   */
+  public static ClusterConfig create(
+      Path folder,
+      ClusterPlan plan,
+      InitialMembers initialMembers,
+      Optional<InitialState> initialState)
       throws IOException {
-    NewFolders.refuseOccupied(folder, "cluster\\.yaml|client|admin|replica-[0-9]+", "a cluster");
-    return NewFolders.allOrNothing(folders ->
-        new ClusterCreator(folders, folder.toAbsolutePath(), plan, founders, origin).write());
+    FolderTransaction.refuseOccupied(
+        folder, "cluster\\.yaml|client|admin|replica-[0-9]+", "a cluster");
+    return FolderTransaction.allOrNothing(folders -> new ClusterCreator(
+            folders, folder.toAbsolutePath(), plan, initialMembers, initialState)
+        .write());
   }
 
-  /** Returns the rules that a new cluster gets. */
-  public static ExecutionRules rules(Optional<Origin> origin) {
-    return origin.map(Origin::rules).orElse(ExecutionRules.LATEST);
+  /**
+   * Returns the execution rules of a new cluster: the rules of its initial state if it has one, and
+   * otherwise the latest.
+   */
+  public static ExecutionRules rules(Optional<InitialState> initialState) {
+    return initialState.map(InitialState::rules).orElse(ExecutionRules.LATEST);
   }
 
-  private Cluster write() throws IOException {
-    folders.makeWayTo(folder.resolve(ClusterFile.NAME));
-    Cluster cluster = new Cluster(
+  private ClusterConfig write() throws IOException {
+    folders.createParents(folder.resolve(ClusterFile.NAME));
+    ClusterConfig cluster = new ClusterConfig(
         id,
         0,
         plan.protocol(),
@@ -99,33 +128,34 @@ public final class ClusterCreator {
         plan.witnesses(),
         plan.serviceSpec(),
         plan.counters().form(),
-        Cadence.DEFAULT,
-        members(),
-        clients(),
-        rules(origin),
+        CheckpointInterval.DEFAULT,
+        createMembers(),
+        createClients(),
+        rules(initialState),
         new ReplicaId(0),
         Optional.empty());
-    Change.checkDistinct(cluster);
-    if (founders.replicas().isEmpty()) {
-      for (Cluster.Member member : cluster.members()) {
+    ConfigChange.checkDistinct(cluster);
+    if (initialMembers.replicas().isEmpty()) {
+      for (ClusterConfig.Member member : cluster.members()) {
         writeReplica(cluster, member);
       }
     }
-    if (origin.isPresent()) {
-      cluster = cluster.startingFrom(writeState(cluster, origin.get()));
+    if (initialState.isPresent()) {
+      cluster = cluster.withInitialCheckpoint(writeState(cluster, initialState.get()));
     }
-    for (Path member : folders.claimed()) {
+    for (Path member : folders.memberFolders()) {
       ClusterFile.write(member, cluster);
     }
     ClusterFile.write(folder, cluster);
-    folders.adopt(folder.resolve(ClusterFile.NAME));
+    folders.track(folder.resolve(ClusterFile.NAME));
     return cluster;
   }
 
-  private Snapshot writeState(Cluster cluster, Origin source) throws IOException {
-    Path state = folders.adopt(Files.createDirectory(folder.resolve(STATE), KeyFolder.OWNER_ONLY));
-    Snapshot checkpoint = source.write(cluster, state);
-    if (founders.replicas().isEmpty()) {
+  /** Writes the initial state, and copies it to each executor whose folder is made here. */
+  private CheckpointId writeState(ClusterConfig cluster, InitialState source) throws IOException {
+    Path state = folders.track(Files.createDirectory(folder.resolve(STATE), KeyFolder.OWNER_ONLY));
+    CheckpointId checkpoint = source.write(cluster, state);
+    if (initialMembers.replicas().isEmpty()) {
       for (ReplicaId executor : cluster.executors()) {
         Folders.copy(state, ReplicaFolder.state(ReplicaFolder.in(folder, executor)));
       }
@@ -134,60 +164,61 @@ public final class ClusterCreator {
     return checkpoint;
   }
 
-  private List<Cluster.Member> members() throws IOException {
-    if (!founders.replicas().isEmpty()) {
-      return founders.replicas().stream()
-          .map(card -> new Cluster.Member(
-              card.id(),
-              card.address().orElseThrow(),
-              card.keys(),
-              card.counter().orElseThrow()))
+  private List<ClusterConfig.Member> createMembers() throws IOException {
+    if (!initialMembers.replicas().isEmpty()) {
+      return initialMembers.replicas().stream()
+          .map(keyFile -> new ClusterConfig.Member(
+              keyFile.id(),
+              keyFile.address().orElseThrow(),
+              keyFile.keys(),
+              keyFile.counter().orElseThrow()))
           .toList();
     }
-    List<Cluster.Member> members = new ArrayList<>();
+    List<ClusterConfig.Member> members = new ArrayList<>();
     for (String host : plan.hosts()) {
       ReplicaId replica = new ReplicaId(members.size());
-      KeyFolder keys = new KeyFolder(folders.claim(ReplicaFolder.in(folder, replica)));
-      members.add(new Cluster.Member(
+      KeyFolder keys = new KeyFolder(folders.createMemberFolder(ReplicaFolder.in(folder, replica)));
+      members.add(new ClusterConfig.Member(
           replica,
           new Address(host, plan.basePort() + replica.index()),
           keys.generate(label(replica)),
-          counter(replica, keys)));
+          createCounter(replica, keys)));
     }
     return members;
   }
 
-  private UsigPin counter(ReplicaId replica, KeyFolder keys) throws IOException {
+  private UsigPin createCounter(ReplicaId replica, KeyFolder keys) throws IOException {
     Path path = CounterFolder.in(folder, replica);
     boolean existed = Files.exists(path);
-    UsigPin pin = plan.counters().make(replica, keys, path);
+    UsigPin pin = plan.counters().provideCounter(replica, keys, path);
     if (!existed && Files.exists(path)) {
-      folders.adopt(path);
+      folders.track(path);
     }
     return pin;
   }
 
-  private Map<ClientId, Cluster.Client> clients() throws IOException {
-    Map<ClientId, Cluster.Client> clients = new HashMap<>();
-    founders.clients().forEach(client -> clients.put(client.id(), client));
-    // Founders who have their own admin give no key to whoever runs this.
+  private Map<ClientId, ClusterConfig.Client> createClients() throws IOException {
+    Map<ClientId, ClusterConfig.Client> clients = new HashMap<>();
+    initialMembers.clients().forEach(client -> clients.put(client.id(), client));
+    // If the initial members include an admin, no default clients are made, so that whoever runs
+    // this command gets no key to the cluster.
     for (Map.Entry<String, Caller.Role> entry :
-        (founders.haveAdmin() ? Map.<String, Caller.Role>of() : CLIENTS).entrySet()) {
+        (initialMembers.hasAdmin() ? Map.<String, Caller.Role>of() : DEFAULT_CLIENTS).entrySet()) {
       ClientId client = new ClientId(entry.getKey());
       ConfigException.require(
           !clients.containsKey(client),
           client + " is made anyway, unless --admins is given; choose another name");
-      Path path = folders.claim(folder.resolve(client.name()));
+      Path path = folders.createMemberFolder(folder.resolve(client.name()));
       ClientFolder.writeSettings(path, client);
       clients.put(
           client,
-          new Cluster.Client(
+          new ClusterConfig.Client(
               client, entry.getValue(), new KeyFolder(path).generate(label(client))));
     }
     return clients;
   }
 
-  private void writeReplica(Cluster cluster, Cluster.Member member) throws IOException {
+  private void writeReplica(ClusterConfig cluster, ClusterConfig.Member member) throws IOException {
     Path path = ReplicaFolder.in(folder, member.id());
     ReplicaSettings.write(
         path,
@@ -196,7 +227,7 @@ public final class ClusterCreator {
         plan.servesMetrics()
             ? ClusterPlan.metricsPort(plan.basePort(), member.id())
             : OptionalInt.empty(),
-        UsigSettings.usual(member.usig().backend(), member.id()));
+        UsigSettings.defaults(member.usig().backend(), member.id()));
     if (plan.serviceJar().isPresent()) {
       Files.copy(plan.serviceJar().get(), path.resolve(ReplicaFolder.SERVICE_JAR));
     }

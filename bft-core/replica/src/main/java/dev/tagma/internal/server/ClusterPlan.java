@@ -18,9 +18,10 @@ import java.util.Optional;
 import java.util.OptionalInt;
 
 /**
- * A cluster that is to be made.
+ * The settings from which {@link ClusterCreator} creates a new cluster.
  *
- * @param hosts one for each replica; replica I listens on port {@code basePort + I}
+ * @param counters creates the replicas' trusted counters
+ * @param hosts the host of each replica; replica I listens on port {@code basePort + I}
  */
 public record ClusterPlan(
     ProtocolKind protocol,
@@ -33,12 +34,15 @@ public record ClusterPlan(
     List<String> hosts,
     int basePort,
     boolean servesMetrics) {
-  /** How many ports, from the base port on, belong to a cluster. */
+  /** How many consecutive ports belong to a cluster, starting at its base port. */
   public static final int PORTS = 100;
 
   public static final String LOOPBACK = "127.0.0.1";
 
-  /** Below the range from which systems hand out ports for outgoing connections. */
+  /**
+   * The first port at which a local cluster looks for free ports. The ports searched lie below the
+   * range that operating systems use for outgoing connections.
+   */
   private static final int FREE_PORTS_FROM = 28_000;
 
   public ClusterPlan {
@@ -56,8 +60,8 @@ public record ClusterPlan(
   }
 
   /**
-   * Plans one server that tolerates no fault, for benchmarks. PBFT with f=0 is its own quorum, and
-   * neither signs nor sends anything in order to commit.
+   * Plans a single server that tolerates no fault, as a baseline for benchmarks. A PBFT replica
+   * with f=0 is a quorum by itself, so it commits without signing or sending anything.
    */
   public static ClusterPlan unreplicated(String service, Durability durability) {
     return local(
@@ -65,7 +69,7 @@ public record ClusterPlan(
         0,
         List.of(LOOPBACK),
         service,
-        new UsigKeys(UsigBackend.NONSECURE, UsigForm.usual(ProtocolKind.PBFT)),
+        new UsigKeys(UsigBackend.NONSECURE, UsigForm.defaultFor(ProtocolKind.PBFT)),
         durability);
   }
 
@@ -89,11 +93,18 @@ public record ClusterPlan(
         false);
   }
 
+  /**
+   * Returns the hosts of a cluster on this machine: the loopback address, once for each replica.
+   */
   public static List<String> loopback(ProtocolKind protocol, int f) {
     return Collections.nCopies(protocol.replicas(checkFaults(f)), LOOPBACK);
   }
 
-  /** Returns the port of a replica's metrics, which count down from the cluster's last port. */
+  /**
+   * Returns the metrics port of replica I, which is {@code basePort + 99 - I}. For example, replica
+   * 0 gets 7499 with the base port 7400. Returns empty if that port could be a replica's own port,
+   * or is above 65535.
+   */
   public static OptionalInt metricsPort(int basePort, ReplicaId replica) {
     int offset = PORTS - 1 - replica.index();
     return offset < Limits.REPLICAS || basePort + offset > 65_535
@@ -102,7 +113,7 @@ public record ClusterPlan(
   }
 
   ServiceSpec serviceSpec() {
-    return new ServiceSpec(service, serviceJar.map(Services::hash));
+    return new ServiceSpec(service, serviceJar.map(ServiceFactory::hash));
   }
 
   public static int checkFaults(int f) {

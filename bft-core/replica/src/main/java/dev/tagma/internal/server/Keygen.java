@@ -10,7 +10,7 @@ import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.crypto.NextFolder;
+import dev.tagma.internal.crypto.StagingFolder;
 import dev.tagma.internal.epoch.EpochFolder;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.usig.CounterFolder;
@@ -24,33 +24,42 @@ import java.nio.file.Path;
 import java.util.Optional;
 import java.util.OptionalInt;
 
-/** Makes a member's secrets in its own folder, where they wait until a configuration names them. */
+/**
+ * Generates a replica's or client's secret keys in its own folder, for {@code tagma keygen}. Keys
+ * in use are not replaced: the new keys are staged until a configuration names them.
+ */
 public final class Keygen {
-  /** The counter that a replica is to have with its new keys. */
-  public sealed interface Counter {}
+  /** The trusted counter that a replica will use with its new keys. */
+  public sealed interface CounterChoice {}
 
-  /** The one that it has. */
-  public record Same() implements Counter {}
+  /** The replica keeps its current counter. */
+  public record CurrentCounter() implements CounterChoice {}
 
-  /** A new one in its JVM. */
-  public record Nonsecure() implements Counter {}
+  /** The replica gets a new nonsecure counter, which runs inside its own JVM. */
+  public record NonsecureCounter() implements CounterChoice {}
 
-  /** One that {@code enrol} has made in a folder, which listens there unless a socket is given. */
-  public record Enrolled(Path folder, Optional<Path> socket) implements Counter {}
+  /**
+   * The replica gets a counter that {@code tagma enrol} has created.
+   *
+   * @param folder the counter's folder
+   * @param socket where the counter listens, if not at the usual socket in its folder
+   */
+  public record EnrolledCounter(Path folder, Optional<Path> socket) implements CounterChoice {}
 
   private Keygen() {}
 
   /**
-   * Gives a replica new keys, and a folder if it has none. Returns the text of its
-   * {@link ReplicaCard}.
+   * Stages new keys for a replica, and creates its folder if it has none. Returns the text of its
+   * {@link ReplicaPublicKeyFile}.
    */
   public static String replica(
-      Path folder, ReplicaId id, Optional<Address> address, Counter counter) throws IOException {
-    Optional<Enrolment> enrolment = counter instanceof Enrolled enrolled
-        ? Optional.of(Enrolment.read(enrolled.folder().resolve(CounterFolder.ENROLMENT)))
+      Path folder, ReplicaId id, Optional<Address> address, CounterChoice counter)
+      throws IOException {
+    Optional<Enrolment> enrolment = counter instanceof EnrolledCounter enrolled
+        ? Optional.of(Enrolment.read(enrolled.folder().resolve(CounterFolder.ENROLMENT_FILE)))
         : Optional.empty();
-    UsigSettings settings = UsigSettings.usual(UsigBackend.NONSECURE, id);
-    if (counter instanceof Enrolled enrolled) {
+    UsigSettings settings = UsigSettings.defaults(UsigBackend.NONSECURE, id);
+    if (counter instanceof EnrolledCounter enrolled) {
       UsigSettings usual = UsigSettings.of(
           enrolment.orElseThrow().pin().backend(),
           enrolled.folder().toAbsolutePath().normalize());
@@ -63,35 +72,41 @@ public final class Keygen {
       ReplicaSettings.write(
           Files.createDirectories(folder), id, Durability.SYNC, OptionalInt.empty(), settings);
     }
-    Path attempt = NextFolder.of(folder).newAttempt();
+    Path attempt = StagingFolder.of(folder).newAttempt();
     KeyFolder keys = new KeyFolder(attempt);
-    PublicKeys made = keys.generate(id.toString());
-    String lines = "";
-    if (!(counter instanceof Same)) {
+    PublicKeys publicKeys = keys.generate(id.toString());
+    String counterLines = "";
+    if (!(counter instanceof CurrentCounter)) {
       UsigPin pin = enrolment.isPresent()
           ? enrolment.get().pin()
-          : new UsigKeys(UsigBackend.NONSECURE, UsigForm.SIGNATURE).make(id, keys, attempt);
-      NextFiles.addCounter(attempt, pin, settings);
-      lines = enrolment.map(Enrolment::lines).orElseGet(() -> ClusterFile.lines(pin));
+          : new UsigKeys(UsigBackend.NONSECURE, UsigForm.SIGNATURE)
+              .provideCounter(id, keys, attempt);
+      StagedFiles.addCounter(attempt, pin, settings);
+      counterLines = enrolment.map(Enrolment::lines).orElseGet(() -> ClusterFile.toYaml(pin));
     }
     sync(folder);
-    return ReplicaCard.text(id, address, made, lines);
-  }
-
-  /** Gives a client new keys, and a folder if it has none. */
-  public static ClientCard client(Path folder, ClientId id) throws IOException {
-    if (!Files.exists(folder.resolve(ClientFolder.FILE))) {
-      ClientFolder.writeSettings(Files.createDirectories(folder), id);
-    }
-    Path place = new KeyFolder(folder).exists() ? NextFolder.of(folder).newAttempt() : folder;
-    ClientCard card = new ClientCard(id, new KeyFolder(place).generate(id.toString()));
-    sync(folder);
-    return card;
+    return ReplicaPublicKeyFile.text(id, address, publicKeys, counterLines);
   }
 
   /**
-   * Makes all in a member's folder survive a power cut, but for the data that it may be writing,
-   * and the epochs, each of which is synced when it is written.
+   * Generates new keys for a client, and creates its folder if it has none. If the client already
+   * has keys, the new keys are staged in {@code next/}.
+   */
+  public static ClientPublicKeyFile client(Path folder, ClientId id) throws IOException {
+    if (!Files.exists(folder.resolve(ClientFolder.FILE))) {
+      ClientFolder.writeSettings(Files.createDirectories(folder), id);
+    }
+    Path target = new KeyFolder(folder).exists() ? StagingFolder.of(folder).newAttempt() : folder;
+    ClientPublicKeyFile keyFile =
+        new ClientPublicKeyFile(id, new KeyFolder(target).generate(id.toString()));
+    sync(folder);
+    return keyFile;
+  }
+
+  /**
+   * Syncs a member's folder, so that it survives a power cut. This skips hidden files,
+   * {@code data/}, which a running replica may be writing, and {@code epochs/}, whose files are
+   * synced as they are written.
    */
   public static void sync(Path folder) throws IOException {
     for (Path entry : Folders.list(folder)) {

@@ -3,9 +3,9 @@ package dev.tagma.internal.server;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Folders;
 import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.yaml.Section;
-import dev.tagma.internal.yaml.Setting;
 import dev.tagma.internal.yaml.YamlFile;
+import dev.tagma.internal.yaml.YamlSection;
+import dev.tagma.internal.yaml.YamlSetting;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -15,66 +15,88 @@ import java.time.DateTimeException;
 import java.time.Instant;
 
 /**
- * What a replica's folder says of recoveries. While the file {@code recover} is there, a running
- * replica waits for its turn and stops, and each start is a recovery. It goes once the report has
- * been written.
+ * The files in a replica's folder that request a proactive recovery and report on the last one.
+ *
+ * <p>While the file {@code recover} exists, a running replica stops as soon as its peers can do
+ * without it, and every start is a recovery. That file is deleted once the report has been written
+ * to {@code data/recovery.yaml}.
  */
 public record RecoveryFiles(Path folder) {
   private static final int FORMAT = 1;
-  private static final long MAX_AWAY_MILLIS = 600_000;
+  /**
+   * If the file {@code recover} is at least this old, the time since it was written is not counted
+   * as part of the recovery.
+   */
+  private static final long MAX_DOWNTIME_MILLIS = 600_000;
 
-  /** A recovery's report, and when it ended in milliseconds since 1970. */
-  public record Last(long ended, String report) {}
+  /**
+   * The outcome of the last recovery.
+   *
+   * @param ended when it ended, in milliseconds since 1970, or 0 if there has been none
+   */
+  public record LastRecovery(long endedMillis, String report) {}
 
   public boolean isDue() {
-    return Files.exists(due(), LinkOption.NOFOLLOW_LINKS);
+    return Files.exists(requestFile(), LinkOption.NOFOLLOW_LINKS);
   }
 
   public void markDue() throws IOException {
     if (!isDue()) {
-      Files.createFile(due());
+      Files.createFile(requestFile());
     }
   }
 
-  /** Returns the last recovery. One that cannot be read counts as none. */
-  public Last last() {
+  /**
+   * Returns the last recovery. If the report is missing or unreadable, the result has the end time
+   * 0 and an empty report.
+   */
+  public LastRecovery last() {
     try {
-      Section file = YamlFile.read(report(), FORMAT, "ended", "report");
-      return new Last(
+      YamlSection file = YamlFile.read(reportFile(), FORMAT, "ended", "report");
+      return new LastRecovery(
           Instant.parse(file.get("ended").as(text -> text)).toEpochMilli(),
           file.get("report").as(text -> text));
     } catch (ConfigException | DateTimeException | ArithmeticException e) {
-      return new Last(0, "");
+      return new LastRecovery(0, "");
     }
   }
 
-  /** Tells the watchdog that the replica has stopped. */
+  /**
+   * Writes "stopped" into the file {@code recover}, which tells the watchdog that the replica has
+   * stopped.
+   */
   void markStopped() throws IOException {
-    Folders.replace(due(), "stopped\n".getBytes(StandardCharsets.UTF_8));
+    Folders.replace(requestFile(), "stopped\n".getBytes(StandardCharsets.UTF_8));
   }
 
-  /** Returns how long ago it stopped, if that was a part of this recovery. */
-  long awayMillis() throws IOException {
-    long away = Clock.SYSTEM.wallMillis()
-        - Files.getLastModifiedTime(due(), LinkOption.NOFOLLOW_LINKS).toMillis();
-    return away >= 0 && away < MAX_AWAY_MILLIS ? away : 0;
+  /**
+   * Returns how long ago the replica stopped for this recovery, by the time at which the file
+   * {@code recover} was last written. Returns 0 if that time is in the future, or ten minutes or
+   * more ago.
+   */
+  long downtimeMillis() throws IOException {
+    long downtime = Clock.SYSTEM.wallMillis()
+        - Files.getLastModifiedTime(requestFile(), LinkOption.NOFOLLOW_LINKS).toMillis();
+    return downtime >= 0 && downtime < MAX_DOWNTIME_MILLIS ? downtime : 0;
   }
 
-  void finish(Last last) throws IOException {
+  /** Stores a recovery's report, and then deletes the file {@code recover}. */
+  void finish(LastRecovery last) throws IOException {
     Folders.replace(
-        report(),
+        reportFile(),
         "# The last recovery.\nformat: %s\nended: \"%s\"\nreport: %s\n"
-            .formatted(FORMAT, Instant.ofEpochMilli(last.ended()), Setting.quote(last.report()))
+            .formatted(
+                FORMAT, Instant.ofEpochMilli(last.endedMillis()), YamlSetting.quote(last.report()))
             .getBytes(StandardCharsets.UTF_8));
-    Folders.delete(due());
+    Folders.delete(requestFile());
     Folders.sync(folder);
   }
 
-  private Path due() {
+  private Path requestFile() {
     return folder.resolve("recover");
   }
 
-  private Path report() {
+  private Path reportFile() {
     return ReplicaFolder.data(folder).resolve("recovery.yaml");
   }
 }

@@ -1,15 +1,15 @@
 package dev.tagma.internal.server;
 
 import dev.tagma.internal.cluster.Address;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.crypto.Ed25519Signatures;
 import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.crypto.NextFolder;
+import dev.tagma.internal.crypto.StagingFolder;
+import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.epoch.EpochFolder;
-import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.log.FileDisk;
 import dev.tagma.internal.log.Log;
@@ -20,8 +20,8 @@ import dev.tagma.internal.usig.Usig;
 import dev.tagma.internal.usig.UsigKeys;
 import dev.tagma.internal.util.Folders;
 import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.yaml.Section;
-import dev.tagma.internal.yaml.Spelling;
+import dev.tagma.internal.yaml.EnumNames;
+import dev.tagma.internal.yaml.YamlSection;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -30,41 +30,49 @@ import java.time.Duration;
 import java.util.Optional;
 
 /**
- * A replica's folder: {@code replica.yaml}, the cluster's public files, its keys and its data. The
- * replica need not be a member in the current epoch.
+ * A replica's folder, with the settings and epochs that were read from it. The folder holds
+ * {@code replica.yaml}, the cluster's public files, the replica's keys and its data. The replica
+ * need not be a member in the current epoch.
  */
-public record ReplicaFolder(Path path, Epochs epochs, ReplicaId id, ReplicaSettings settings) {
+public record ReplicaFolder(Path path, EpochChain epochs, ReplicaId id, ReplicaSettings settings) {
   public static final String SERVICE_JAR = "service.jar";
   public static final String FILE = "replica.yaml";
 
   private static final Path BOOT_ID = Path.of("/proc/sys/kernel/random/boot_id");
 
-  /** Returns where a cluster's folder keeps a replica's. */
+  /** Returns the path of a replica's folder inside a cluster's folder. */
   public static Path in(Path clusterFolder, ReplicaId id) {
     return clusterFolder.resolve("replica-" + id.index());
   }
 
+  /** Returns whether a path is a replica's folder. */
   public static boolean isAt(Path path) {
     return Files.exists(path.resolve(FILE));
   }
 
   public static ReplicaFolder read(Path path) {
-    Section file = ReplicaSettings.open(path.resolve(FILE));
-    Epochs epochs = EpochFolder.readAll(path);
-    boolean mayBeOutside = epochs.number() > 0 || !NextFolder.of(path).keys().isEmpty();
+    YamlSection file = ReplicaSettings.open(path.resolve(FILE));
+    EpochChain epochs = EpochFolder.readAll(path);
+    // A replica that has been removed, or is waiting to join, may have an id beyond the current
+    // members'.
+    boolean mayBeNonMember =
+        epochs.number() > 0 || !StagingFolder.of(path).keys().isEmpty();
     ReplicaId id = new ReplicaId(file.get("id")
-        .integer(0, (mayBeOutside ? Limits.REPLICAS : epochs.current().size()) - 1));
+        .integer(0, (mayBeNonMember ? Limits.REPLICAS : epochs.current().size()) - 1));
     return new ReplicaFolder(path, epochs, id, ReplicaSettings.read(file, id));
   }
 
-  /** Reads no more of a folder than its replica's id. */
+  /** Reads only the replica id from a folder. */
   public static ReplicaId readId(Path path) {
     return new ReplicaId(
         ReplicaSettings.open(path.resolve(FILE)).get("id").integer(0, Limits.REPLICAS - 1));
   }
 
-  /** Gives a replica an empty log. Only one with new keys may have that. */
-  static void createLog(Path path, Cluster cluster, ReplicaId id) throws IOException {
+  /**
+   * Replaces a replica's log with an empty one. This is safe only for a replica with new keys,
+   * since any other would forget its votes.
+   */
+  static void createLog(Path path, ClusterConfig cluster, ReplicaId id) throws IOException {
     Files.createDirectories(data(path), KeyFolder.OWNER_ONLY);
     Folders.delete(log(path));
     Log.create(
@@ -75,97 +83,137 @@ public record ReplicaFolder(Path path, Epochs epochs, ReplicaId id, ReplicaSetti
     Folders.sync(path);
   }
 
-  public Cluster cluster() {
+  public ClusterConfig cluster() {
     return epochs.current();
   }
 
-  /** Returns whether the current epoch names the keys that it has, or has waiting. */
+  /**
+   * Returns whether the current epoch names this replica's keys, either those in use or staged
+   * ones.
+   */
   public boolean isMember() {
     return isMemberOf(cluster());
   }
 
-  public boolean isMemberOf(Cluster cluster) {
-    return NextFolder.of(path).attemptOf(cluster, id).isPresent()
-        || new KeyFolder(path).areOf(cluster, id);
+  public boolean isMemberOf(ClusterConfig cluster) {
+    return StagingFolder.of(path).attemptOf(cluster, id).isPresent()
+        || new KeyFolder(path).belongsTo(cluster, id);
   }
 
-  /** Returns whether it is a member, and its keys are neither missing nor damaged. */
-  boolean hasWholeKeys() {
-    if (NextFolder.of(path).attemptOf(cluster(), id).isPresent()) {
+  /**
+   * Returns whether the current epoch names this replica's keys, and those keys are neither missing
+   * nor damaged.
+   */
+  boolean hasIntactMemberKeys() {
+    if (StagingFolder.of(path).attemptOf(cluster(), id).isPresent()) {
       return true;
     }
     try {
       new KeyFolder(path).tls(cluster(), id);
-      return new KeyFolder(path).areOf(cluster(), id);
+      return new KeyFolder(path).belongsTo(cluster(), id);
     } catch (ConfigException unusable) {
       return false;
     }
   }
 
-  /** Returns the last epoch that has named its signing key, if it can still read that. */
-  Optional<Cluster> lastSeated() {
+  /**
+   * Returns the configuration of the last epoch that named this replica's signing key. Returns
+   * empty if no epoch did, or if the key is missing or damaged.
+   */
+  Optional<ClusterConfig> lastConfigAsMember() {
     KeyFolder keys = new KeyFolder(path);
-    return keys.hasWholeSigningKey() ? epochs.lastWith(id, keys.signingKey()) : Optional.empty();
+    return keys.hasIntactSigningKey()
+        ? epochs.lastWithSigningKey(id, keys.signingKey())
+        : Optional.empty();
   }
 
-  /** Returns whether only earlier epochs name its keys. */
-  public boolean hasLeft() {
+  /**
+   * Returns whether this replica's keys are named by an earlier epoch, but not by the current one.
+   */
+  public boolean isFormerMember() {
     KeyFolder keys = new KeyFolder(path);
     return epochs.number() > 0
         && !isMember()
         && keys.exists()
-        && epochs.hasKnown(keys.publicKeys().tls());
+        && epochs.hasKnownTlsKey(keys.publicKeys().tls());
   }
 
-  /** Returns whether the current epoch has left it out, and may still need its state. */
+  /**
+   * Returns whether this replica was a member in the previous epoch, is not one now, and must still
+   * serve its state to the new members.
+   */
   public boolean isRetiring() {
     return !isMember()
-        && epochs.previous().filter(last -> new KeyFolder(path).areOf(last, id)).isPresent()
-        && !Files.exists(retirement());
+        && epochs
+            .previous()
+            .filter(last -> new KeyFolder(path).belongsTo(last, id))
+            .isPresent()
+        && !Files.exists(retiredMarker());
   }
 
-  /** Returns where it accepts connections, as a member or as one that is retiring. */
-  public Address listen() {
-    return listenIn(isRetiring() ? epochs.previous().orElseThrow() : cluster());
+  /**
+   * Returns the address at which this replica listens. A retiring replica keeps its address from
+   * the previous epoch.
+   */
+  public Address listenAddress() {
+    return listenAddressIn(isRetiring() ? epochs.previous().orElseThrow() : cluster());
   }
 
-  Address listenIn(Cluster epoch) {
+  /**
+   * Returns this replica's address in a configuration, with the host replaced by the {@code listen}
+   * setting if that is given.
+   */
+  Address listenAddressIn(ClusterConfig epoch) {
     Address address = epoch.member(id).address();
     return settings.host().map(own -> new Address(own, address.port())).orElse(address);
   }
 
-  /** Returns the back end that the current epoch pins for a member. */
+  /**
+   * Returns the back end of the trusted counter that the current epoch pins for this replica, which
+   * must be a member.
+   */
   public UsigBackend backend() {
     return cluster().member(id).usig().backend();
   }
 
-  /** Opens a member's counter, given the last value that its log shows certified. */
+  /**
+   * Opens the trusted counter of this replica, which must be a member.
+   *
+   * @param certified the last counter value that the log shows as certified
+   */
   public Usig openUsig(long certified) {
     return backend() == UsigBackend.NONSECURE
         ? new NonsecureUsig(
             cluster(),
             id,
             Ed25519Signatures.fastest(),
-            UsigKeys.read(new KeyFolder(path), cluster(), id),
+            UsigKeys.readNonsecureKey(new KeyFolder(path), cluster(), id),
             certified)
         : settings.usig().connect(path, cluster(), id);
   }
 
-  /** Says that a member's settings ask for another counter than it has, if they do. */
-  public Optional<String> unmetWish() {
-    UsigBackend wished = NextFiles.usig(this).backend();
+  /**
+   * Returns a warning if this member's settings ask for a different counter back end than the
+   * current epoch pins.
+   */
+  public Optional<String> backendMismatchWarning() {
+    UsigBackend requested = StagedFiles.usigSettings(this).backend();
     return Optional.of(
             "%s asks for a %s counter, but %s goes on with its %s one until 'tagma admin reconfigure' has switched it"
-                .formatted(path.resolve(FILE), Spelling.of(wished), id, Spelling.of(backend())))
-        .filter(unused -> wished != backend());
+                .formatted(
+                    path.resolve(FILE), EnumNames.of(requested), id, EnumNames.of(backend())))
+        .filter(unused -> requested != backend());
   }
 
-  /** Returns the file that says that the current epoch no longer needs this replica. */
-  Path retirement() {
+  /**
+   * Returns the path of the file whose existence says that the current epoch's members no longer
+   * need this retiring replica.
+   */
+  Path retiredMarker() {
     return data().resolve("retired-" + epochs.number());
   }
 
-  /** Returns where a replica's folder keeps its data. */
+  /** Returns the path of {@code data/} in a replica's folder. */
   public static Path data(Path path) {
     return path.resolve("data");
   }
@@ -182,11 +230,18 @@ public record ReplicaFolder(Path path, Epochs epochs, ReplicaId id, ReplicaSetti
     return log(path);
   }
 
-  /** Returns the file that holds the proof of a cloned counter, if the replica has seen one. */
-  Path alarm() {
+  /**
+   * Returns the path of the file that holds the proof of a cloned counter. The file exists only if
+   * the replica has seen such a proof.
+   */
+  Path alarmFile() {
     return data().resolve("alarm");
   }
 
+  /**
+   * Returns where a repair moves a damaged store, so that the state transfer can copy its intact
+   * parts.
+   */
   Path damagedState() {
     return data().resolve("state.damaged");
   }
@@ -203,7 +258,7 @@ public record ReplicaFolder(Path path, Epochs epochs, ReplicaId id, ReplicaSetti
     return new Scrubber.Settings(
         (long) settings.scrubMibPerSecond() << 20,
         Duration.ofHours(settings.scrubHours()).toMillis(),
-        new ScrubFile(data().resolve("scrubbed")));
+        new LastScrubFile(data().resolve("scrubbed")));
   }
 
   public Log.Settings logSettings() throws IOException {

@@ -3,29 +3,29 @@ package dev.tagma.internal.server;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.cluster.Address;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.crypto.NextFolder;
+import dev.tagma.internal.crypto.StagingFolder;
+import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.epoch.EpochFolder;
-import dev.tagma.internal.epoch.Epochs;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.metrics.AlarmFile;
-import dev.tagma.internal.metrics.BasicMeters;
-import dev.tagma.internal.metrics.DiskWatch;
-import dev.tagma.internal.metrics.Endpoint;
-import dev.tagma.internal.metrics.Meters;
-import dev.tagma.internal.metrics.PrometheusMeters;
+import dev.tagma.internal.metrics.BasicMetrics;
+import dev.tagma.internal.metrics.DiskSpaceSampler;
+import dev.tagma.internal.metrics.MetricsEndpoint;
+import dev.tagma.internal.metrics.PrometheusMetrics;
+import dev.tagma.internal.metrics.ReplicaMetrics;
 import dev.tagma.internal.replica.SteadyClock;
-import dev.tagma.internal.state.StateDamage;
-import dev.tagma.internal.usig.daemon.Refusal;
+import dev.tagma.internal.state.StateDamageException;
+import dev.tagma.internal.usig.daemon.CounterRefusedException;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.DataLock;
+import dev.tagma.internal.util.FatalException;
 import dev.tagma.internal.util.FileLimit;
-import dev.tagma.internal.util.Halt;
 import dev.tagma.internal.util.Server;
 import dev.tagma.internal.util.Text;
 import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.yaml.Spelling;
+import dev.tagma.internal.yaml.EnumNames;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.util.List;
@@ -37,61 +37,77 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A running replica. It holds the data folder, and opens its role anew for each epoch. A damaged
- * state is closed, and the role opened again, which fetches what is wrong. Any other failure stops
- * the replica.
+ * A running replica. It locks the data folder, and opens a new {@link ReplicaMode} for each epoch.
+ *
+ * <p>If the state is found damaged, the server closes the store, prepares the repair, and opens the
+ * mode again, which fetches the damaged parts from peers. During a recovery, a failure that an
+ * intruder may have caused makes the replica abandon its log. Any other failure stops the replica.
  */
 public final class ReplicaServer implements Server {
   private static final Logger LOG = LoggerFactory.getLogger(ReplicaServer.class);
 
-  /** The descriptors of its event loops, and of the files that it opens for a moment. */
+  /**
+   * The file descriptors reserved for the event loops, and for files that are open only briefly.
+   */
   private static final int OTHER_FILES = 24;
 
   private final ServiceSource services;
-  private final Restarter restarter;
-  private final OpenStore store;
+  private final RestartPolicy restartPolicy;
+  private final StoreHolder store;
   private final AlarmFile alarms;
   private final SteadyClock steadyClock = new SteadyClock(Clock.SYSTEM);
-  private final ChildCounter counter = new ChildCounter();
+  private final CounterDaemonLauncher counterDaemon = new CounterDaemonLauncher();
   private final StateRepair repairs = new StateRepair();
-  private final AtomicReference<@Nullable Halt> failure = new AtomicReference<>();
+  /** The first failure that has stopped the replica, or null if there has been none. */
+  private final AtomicReference<@Nullable FatalException> failure = new AtomicReference<>();
+
   private final CompletableFuture<@Nullable Void> stopped = new CompletableFuture<>();
   private volatile ReplicaFolder folder;
-  private FileLimit.@Nullable Claim files;
+  private FileLimit.@Nullable Reservation reservedFiles;
   private @Nullable DataLock lock;
 
-  private @Nullable Role role;
-  private Meters meters;
-  private @Nullable Endpoint endpoint;
-  private @Nullable Recoverer recoverer;
+  private @Nullable ReplicaMode mode;
+  private ReplicaMetrics metrics;
+  private @Nullable MetricsEndpoint endpoint;
+  private @Nullable RecoveryDriver recoveryDriver;
   private volatile boolean awaitsRestart;
 
-  /** Counts the roles, so that a late report of one is not taken for the next one's. */
+  /**
+   * The number of the current mode, which rises each time a mode is opened. Callbacks carry their
+   * mode's number, so that a late callback from a closed mode is not applied to its successor.
+   */
   private int generation;
 
-  private ReplicaServer(ReplicaFolder folder, ServiceSource services, Restarter restarter) {
-    this.restarter = restarter;
+  private ReplicaServer(ReplicaFolder folder, ServiceSource services, RestartPolicy restartPolicy) {
+    this.restartPolicy = restartPolicy;
     this.folder = folder;
     this.services = services;
-    store = new OpenStore(folder.state());
-    alarms = new AlarmFile(folder.alarm());
-    meters = new BasicMeters(alarms);
+    store = new StoreHolder(folder.state());
+    alarms = new AlarmFile(folder.alarmFile());
+    metrics = new BasicMetrics(alarms);
   }
 
   private interface Step {
     void run() throws IOException;
   }
 
-  /** Starts a replica, and returns once it listens. */
+  /**
+   * Starts a replica, and returns once it listens.
+   *
+   * @param claim is run once the data folder has been locked
+   */
   public static ReplicaServer start(
-      ReplicaFolder folder, ServiceSource services, Restarter restarter, DataLock.Claim claim) {
-    ReplicaServer server = new ReplicaServer(folder, services, restarter);
+      ReplicaFolder folder,
+      ServiceSource services,
+      RestartPolicy restartPolicy,
+      DataLock.AcquiredCallback claim) {
+    ReplicaServer server = new ReplicaServer(folder, services, restartPolicy);
     try {
       server.open(claim);
       return server;
     } catch (IOException e) {
       server.close();
-      throw new Halt(folder.id() + " cannot start: " + Text.reason(e), e);
+      throw new FatalException(folder.id() + " cannot start: " + Text.reason(e), e);
     } catch (RuntimeException | Error e) {
       server.close();
       throw e;
@@ -99,14 +115,18 @@ public final class ReplicaServer implements Server {
   }
 
   /**
-   * Returns a future that completes when the replica has stopped, with a {@link Halt} if it failed.
+   * Returns a future that completes when the replica has stopped, with a {@link FatalException} if
+   * it failed.
    */
   @Override
   public CompletableFuture<@Nullable Void> stopped() {
     return stopped.copy();
   }
 
-  /** Returns whether it has stopped to recover, and is to be started again. */
+  /**
+   * Returns whether the replica has stopped in order to recover, and its process should be started
+   * again.
+   */
   public boolean awaitsRestart() {
     return awaitsRestart;
   }
@@ -114,18 +134,18 @@ public final class ReplicaServer implements Server {
   @Override
   public synchronized void close() {
     boolean interrupted = Thread.interrupted();
-    closeRole();
-    try (FileLimit.Claim reserved = files;
+    closeModeAndStore();
+    try (FileLimit.Reservation reserved = reservedFiles;
         DataLock held = lock;
-        ChildCounter child = counter;
-        Endpoint served = endpoint) {
+        CounterDaemonLauncher child = counterDaemon;
+        MetricsEndpoint served = endpoint) {
 
       endpoint = null;
       lock = null;
     } catch (IOException e) {
-      failToStop(e);
+      recordCloseFailure(e);
     }
-    Halt cause = failure.get();
+    FatalException cause = failure.get();
     if (cause == null) {
       stopped.complete(null);
     } else {
@@ -136,42 +156,46 @@ public final class ReplicaServer implements Server {
     }
   }
 
-  private synchronized void open(DataLock.Claim claim) throws IOException {
-    if (NextFolder.of(folder.path()).keys().isEmpty()
+  private synchronized void open(DataLock.AcquiredCallback claim) throws IOException {
+    if (StagingFolder.of(folder.path()).keys().isEmpty()
         && !Files.isDirectory(folder.log())
         && !new RecoveryFiles(folder.path()).isDue()) {
       throw Log.lost("the log in " + folder.log() + " is missing");
     }
-    // During a repair, the damaged state is open beside the new one.
-    files = FileLimit.PROCESS.reserve(Log.OPEN_SEGMENTS
+    // The store's descriptors count twice, because during a repair the damaged store is open beside
+    // the new one.
+    reservedFiles = FileLimit.PROCESS.reserve(Log.OPEN_SEGMENTS
         + 2 * FileLimit.PROCESS.storeFiles()
         + folder.cluster().size()
         + OTHER_FILES);
     DataLock held = DataLock.acquire(Files.createDirectories(folder.data(), KeyFolder.OWNER_ONLY));
     lock = held;
-    claim.record();
+    claim.onAcquired();
 
-    meters.alarm().ifPresent(alarm -> LOG.error("ALARM: {}", alarm));
+    metrics.alarm().ifPresent(alarm -> LOG.error("ALARM: {}", alarm));
     folder.settings().metrics().ifPresent(this::serveMetrics);
-    recoverer = new Recoverer(folder.path(), restarter, meters);
-    recoverer.beginIfDue(folder);
+    recoveryDriver = new RecoveryDriver(folder.path(), restartPolicy, metrics);
+    recoveryDriver.beginIfDue(folder);
     openOrRepair();
     held.announceListening();
   }
 
-  /** A replica that cannot be watched is still of more use than one that is down. */
+  /**
+   * Starts the metrics endpoint. A failure to listen is only a warning, since a replica without
+   * metrics is more useful than a replica that is down.
+   */
   private void serveMetrics(Address address) {
-    PrometheusMeters kept = new PrometheusMeters(
+    PrometheusMetrics prometheus = new PrometheusMetrics(
         folder.id(),
         folder.cluster(),
         alarms,
         List.of(
-            new DiskWatch("log", folder.log(), Clock.SYSTEM),
-            new DiskWatch("state", folder.state(), Clock.SYSTEM)),
+            new DiskSpaceSampler("log", folder.log(), Clock.SYSTEM),
+            new DiskSpaceSampler("state", folder.state(), Clock.SYSTEM)),
         Clock.SYSTEM);
     try {
-      endpoint = new Endpoint(address, kept);
-      meters = kept;
+      endpoint = new MetricsEndpoint(address, prometheus);
+      metrics = prometheus;
     } catch (IOException e) {
       LOG.warn(
           "{} serves no metrics, since it cannot listen on {}: {}",
@@ -183,146 +207,166 @@ public final class ReplicaServer implements Server {
 
   private void openOrRepair() throws IOException {
     try {
-      openRole();
-    } catch (StateDamage damage) {
+      openMode();
+    } catch (StateDamageException damage) {
       repair(damage);
     } catch (RuntimeException e) {
-      if (!(role instanceof Pipeline && recoverer().blamesData(e))) {
+      if (!(mode instanceof MemberMode && recoveryDriver().shouldAbandonLog(e))) {
         throw e;
       }
-      giveUpLog(e);
+      abandonLog(e);
     }
   }
 
-  private void giveUpLog(Throwable cause) throws IOException {
-    closeRole();
-    if (recoverer().running().isEmpty()) {
-      throw new Halt("it failed as its recovery ended: " + Text.reason(cause), cause);
+  /**
+   * Reopens a recovering replica without its log, after a failure that an intruder may have caused.
+   * If that has happened before in this recovery, the state is set aside too.
+   */
+  private void abandonLog(Throwable cause) throws IOException {
+    closeModeAndStore();
+    if (recoveryDriver().currentRecovery().isEmpty()) {
+      throw new FatalException("it failed as its recovery ended: " + Text.reason(cause), cause);
     }
-    if (recoverer().onFailure(folder, cause)) {
-      repairs.prepare(folder, new StateDamage("the replica fails with an empty log too"));
+    if (recoveryDriver().onFailure(folder, cause)) {
+      repairs.prepare(folder, new StateDamageException("the replica fails with an empty log too"));
     }
     openOrRepair();
   }
 
+  /**
+   * Closes the replica for a recovery. It then either stays closed until its process is restarted,
+   * or begins the recovery within this process.
+   */
   private void stopToRecover() throws IOException {
-    closeRole();
-    awaitsRestart = recoverer().onStopped();
+    closeModeAndStore();
+    awaitsRestart = recoveryDriver().onStopped();
     if (awaitsRestart || failure.get() != null) {
       LOG.info("{} stops in order to recover", folder.id());
       close();
     } else {
-      recoverer().beginIfDue(folder);
+      recoveryDriver().beginIfDue(folder);
       openOrRepair();
     }
   }
 
-  private Recoverer recoverer() {
-    return requireNonNull(recoverer);
+  private RecoveryDriver recoveryDriver() {
+    return requireNonNull(recoveryDriver);
   }
 
-  private void openRole() throws IOException {
-    if (!recoverer().reclaims(folder) && folder.isMember()) {
-      NextFiles.promote(folder);
+  /**
+   * Opens the mode that fits the replica's folder and the current epoch, after moving into use any
+   * staged files that the epoch names.
+   */
+  private void openMode() throws IOException {
+    if (!recoveryDriver().shouldReclaimId(folder) && folder.isMember()) {
+      StagedFiles.promote(folder);
       folder = ReplicaFolder.read(folder.path());
     }
-    counter.follow(folder);
-    boolean hasNextKeys = !NextFolder.of(folder.path()).keys().isEmpty();
-    if (recoverer().mustPetition(folder)) {
-      int current = ++generation;
-      Petition petition = new Petition(folder, cause -> onFailure(current, cause));
-      role = petition;
-      petition.open(recoverer().makeKeys(folder, true), onLater(current));
+    counterDaemon.switchTo(folder);
+    boolean hasStagedKeys = !StagingFolder.of(folder.path()).keys().isEmpty();
+    if (recoveryDriver().mustRejoin(folder)) {
+      int modeGeneration = ++generation;
+      RejoinMode rejoin = new RejoinMode(folder, cause -> onFailure(modeGeneration, cause));
+      mode = rejoin;
+      rejoin.open(recoveryDriver().makeKeys(folder, true), onLaterEpochs(modeGeneration));
     } else if (folder.isRetiring()) {
-      int current = ++generation;
-      bystander(current).retire(store, () -> later(current, this::retired));
+      int modeGeneration = ++generation;
+      openNonMemberMode(modeGeneration)
+          .retire(store, () -> scheduleStep(modeGeneration, this::finishRetirement));
       LOG.info(
           "epoch {} leaves {} out; it serves its state until the new members have that",
           epoch(),
           folder.id());
-    } else if (!folder.isMember() && hasNextKeys) {
-      await();
-    } else if (folder.hasLeft()) {
-      throw new Halt(
+    } else if (!folder.isMember() && hasStagedKeys) {
+      awaitEpoch();
+    } else if (folder.isFormerMember()) {
+      throw new FatalException(
           folder.id() + " is not a member in epoch " + epoch() + "; its folder may be deleted");
     } else {
       try {
-        openPipeline();
-      } catch (Log.Lost | Refusal lost) {
-        if (recoverer().running().isPresent()
-            || NextFolder.of(folder.path()).keys().isEmpty()) {
+        openMemberMode();
+      } catch (Log.LogLostException | CounterRefusedException lost) {
+        // With staged keys, a replica that has lost its log or counter can wait for an admin to
+        // replace it.
+        if (recoveryDriver().currentRecovery().isPresent()
+            || StagingFolder.of(folder.path()).keys().isEmpty()) {
           throw lost;
         }
         LOG.error("{}", lost.getMessage());
-        closeRole();
-        await();
+        closeModeAndStore();
+        awaitEpoch();
       }
     }
   }
 
-  private void openPipeline() throws IOException {
-    int current = ++generation;
-    Pipeline pipeline = new Pipeline(
+  private void openMemberMode() throws IOException {
+    int modeGeneration = ++generation;
+    MemberMode member = new MemberMode(
         folder,
         services,
-        meters,
+        metrics,
         steadyClock,
-        recoverer(),
-        onLater(current),
-        cause -> onFailure(current, cause));
-    role = pipeline;
-    pipeline.open(store, () -> later(current, this::stopToRecover));
-    Cluster cluster = folder.cluster();
+        recoveryDriver(),
+        onLaterEpochs(modeGeneration),
+        cause -> onFailure(modeGeneration, cause));
+    mode = member;
+    member.open(store, () -> scheduleStep(modeGeneration, this::stopToRecover));
+    ClusterConfig cluster = folder.cluster();
     LOG.info(
         "{} listens on {}: epoch {}, {}, f={}, durability {}, {}",
         folder.id(),
-        folder.listen(),
+        folder.listenAddress(),
         epoch(),
-        Spelling.of(cluster.protocol()),
+        EnumNames.of(cluster.protocol()),
         cluster.f(),
-        Spelling.of(folder.settings().durability()),
+        EnumNames.of(folder.settings().durability()),
         cluster.protocol().needsUsig()
-            ? "usig " + Spelling.of(folder.backend())
+            ? "usig " + EnumNames.of(folder.backend())
             : cluster.isWitness(folder.id()) ? "a witness" : "an executor");
-    folder.unmetWish().ifPresent(wish -> LOG.warn("{}", wish));
+    folder.backendMismatchWarning().ifPresent(warning -> LOG.warn("{}", warning));
   }
 
-  private void await() {
+  private void awaitEpoch() {
     LOG.info("{} waits for an epoch that names its new keys", folder.id());
-    await(0);
+    awaitEpoch(0);
   }
 
   /**
-   * Members hear only the keys that an epoch names, which may be any in {@code next/}, so it shows
-   * each in turn.
+   * Waits for an epoch that names one of the staged sets of keys. Members accept only keys that
+   * their epoch names, and any set in {@code next/} may be the one. So the replica tries the sets
+   * round-robin, newest first.
    */
-  private void await(int turn) {
-    List<KeyFolder> keys = NextFolder.of(folder.path()).keys();
+  private void awaitEpoch(int turn) {
+    List<KeyFolder> keys = StagingFolder.of(folder.path()).keys();
     if (keys.isEmpty()) {
-      throw new Halt("it has no keys left in " + NextFolder.of(folder.path()).path()
-          + " that an epoch could name");
+      throw new FatalException("it has no keys left in "
+          + StagingFolder.of(folder.path()).path() + " that an epoch could name");
     }
-    int current = ++generation;
-    bystander(current)
-        .await(
+    int modeGeneration = ++generation;
+    openNonMemberMode(modeGeneration)
+        .awaitEpoch(
             keys.get(Math.floorMod(-1 - turn, keys.size())),
-            () -> later(current, () -> {
-              closeRole();
-              await(turn + 1);
+            () -> scheduleStep(modeGeneration, () -> {
+              closeModeAndStore();
+              awaitEpoch(turn + 1);
             }));
   }
 
-  private Bystander bystander(int current) {
-    Bystander bystander =
-        new Bystander(folder, onLater(current), cause -> onFailure(current, cause));
-    role = bystander;
-    return bystander;
+  private NonMemberMode openNonMemberMode(int modeGeneration) {
+    NonMemberMode nonMember = new NonMemberMode(
+        folder, onLaterEpochs(modeGeneration), cause -> onFailure(modeGeneration, cause));
+    mode = nonMember;
+    return nonMember;
   }
 
-  private Consumer<Epochs> onLater(int current) {
-    return epochs -> later(current, () -> {
+  /**
+   * Returns the callback by which a mode reports later epochs. It stores those epochs, closes the
+   * mode, and opens the mode for the newest epoch.
+   */
+  private Consumer<EpochChain> onLaterEpochs(int modeGeneration) {
+    return epochs -> scheduleStep(modeGeneration, () -> {
       EpochFolder.extend(folder.path(), epochs);
-      leaveRole();
+      closeMode();
       if (failure.get() != null) {
         close();
         return;
@@ -332,8 +376,8 @@ public final class ReplicaServer implements Server {
     });
   }
 
-  private void retired() throws IOException {
-    Files.write(folder.retirement(), new byte[0]);
+  private void finishRetirement() throws IOException {
+    Files.write(folder.retiredMarker(), new byte[0]);
     LOG.info("{} has retired: the members of epoch {} have the state", folder.id(), epoch());
     close();
   }
@@ -342,42 +386,45 @@ public final class ReplicaServer implements Server {
     return folder.epochs().number();
   }
 
-  private void closeRole() {
-    leaveRole();
+  private void closeModeAndStore() {
+    closeMode();
     store.close();
   }
 
-  /** Ends the role, and leaves the store open for the next. */
-  private void leaveRole() {
-    if (role != null) {
-      role.close(this::failToStop);
-      role = null;
+  /** Closes the current mode, and leaves the store open for the next mode. */
+  private void closeMode() {
+    if (mode != null) {
+      mode.close(this::recordCloseFailure);
+      mode = null;
     }
   }
 
   private void onFailure(int failedGeneration, Throwable cause) {
-    if (cause instanceof StateDamage damage) {
-      later(failedGeneration, () -> repair(damage));
-    } else if (recoverer().blamesData(cause)) {
-      later(failedGeneration, () -> giveUpLog(cause));
+    if (cause instanceof StateDamageException damage) {
+      scheduleStep(failedGeneration, () -> repair(damage));
+    } else if (recoveryDriver().shouldAbandonLog(cause)) {
+      scheduleStep(failedGeneration, () -> abandonLog(cause));
     } else {
-      record(cause);
+      recordFailure(cause);
       inBackground(this::close);
     }
   }
 
-  /** Takes a step that a role has asked for, unless that role has ended meanwhile. */
-  private void later(int askingGeneration, Step step) {
+  /**
+   * Runs a step that a mode has asked for on a new thread, unless that mode has been closed
+   * meanwhile. A step that fails stops the replica.
+   */
+  private void scheduleStep(int askingGeneration, Step step) {
     inBackground(() -> {
       synchronized (this) {
-        if (role != null && askingGeneration == generation) {
+        if (mode != null && askingGeneration == generation) {
           try {
             step.run();
           } catch (IOException e) {
-            record(new Halt("its folder cannot be written: " + Text.reason(e), e));
+            recordFailure(new FatalException("its folder cannot be written: " + Text.reason(e), e));
             close();
           } catch (RuntimeException | Error e) {
-            record(e);
+            recordFailure(e);
             close();
           }
         }
@@ -385,38 +432,45 @@ public final class ReplicaServer implements Server {
     });
   }
 
-  /** A role's own threads cannot wait for themselves to end. */
+  /**
+   * Runs a task on a new thread. Closing a mode waits for the mode's threads to end, so none of
+   * those threads can do the closing.
+   */
   private void inBackground(Runnable task) {
     Thread thread = new Thread(task, "tagma-" + folder.id().index() + "-keeper");
     thread.setDaemon(false);
     thread.start();
   }
 
-  private void repair(StateDamage damage) throws IOException {
-    closeRole();
-    // After a failed sync, the log must not be opened again as if nothing had happened.
+  private void repair(StateDamageException damage) throws IOException {
+    closeModeAndStore();
+    // If closing has failed, a sync of the log may have failed. The log must then not be reopened
+    // as if nothing had happened.
     if (failure.get() != null) {
       throw damage;
     }
-    meters.onDamage();
-    recoverer().running().ifPresent(recovery -> recovery.onDamage(damage));
+    metrics.onDamage();
+    recoveryDriver().currentRecovery().ifPresent(recovery -> recovery.onDamage(damage));
     repairs.prepare(folder, damage);
     openOrRepair();
   }
 
-  private void record(Throwable cause) {
-    boolean explained =
-        cause instanceof Halt || cause instanceof Refusal || cause instanceof ConfigException;
-    Halt halt =
-        new Halt(folder.id() + " stopped: " + (explained ? cause.getMessage() : cause), cause);
-    if (failure.compareAndSet(null, halt)) {
-      // What does not explain itself is a bug, whose trace is needed.
-      LOG.error("{}", halt.getMessage(), explained ? cause.getCause() : cause);
+  /** Records and prints the failure that stops the replica, unless one is recorded already. */
+  private void recordFailure(Throwable cause) {
+    boolean explained = cause instanceof FatalException
+        || cause instanceof CounterRefusedException
+        || cause instanceof ConfigException;
+    FatalException fatal = new FatalException(
+        folder.id() + " stopped: " + (explained ? cause.getMessage() : cause), cause);
+    if (failure.compareAndSet(null, fatal)) {
+      // A failure without a message for the operator is a bug, so its stack trace is printed.
+      LOG.error("{}", fatal.getMessage(), explained ? cause.getCause() : cause);
     }
   }
 
-  private void failToStop(Exception cause) {
+  private void recordCloseFailure(Exception cause) {
     failure.compareAndSet(
-        null, new Halt(folder.id() + " did not stop cleanly: " + Text.reason(cause), cause));
+        null,
+        new FatalException(folder.id() + " did not stop cleanly: " + Text.reason(cause), cause));
   }
 }

@@ -6,9 +6,9 @@ import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.replica.Environment;
 import dev.tagma.internal.stage.ThreadWorkers;
 import dev.tagma.internal.usig.UsigSettings;
-import dev.tagma.internal.yaml.Section;
-import dev.tagma.internal.yaml.Spelling;
+import dev.tagma.internal.yaml.EnumNames;
 import dev.tagma.internal.yaml.YamlFile;
+import dev.tagma.internal.yaml.YamlSection;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -16,12 +16,18 @@ import java.util.Optional;
 import java.util.OptionalInt;
 
 /**
- * What {@code replica.yaml} sets, beside the replica's id.
+ * The settings in {@code replica.yaml}, apart from the replica id.
  *
- * @param host where it accepts connections, if not at its host in the configuration
- * @param metrics where it serves its metrics and its health, if it does
- * @param timeoutMillis how long an idle primary may keep a request waiting
+ * @param host the host to listen on, if it differs from the replica's host in the configuration
+ * @param timeoutMillis how long an idle primary may keep a request waiting before this replica
+ *     complains
  * @param workers how many commands may run at once
+ * @param scrubMibPerSecond how fast the background scrub reads the state, or 0 for no background
+ *     scrub
+ * @param scrubHours the time from the end of one scrub to the start of the next
+ * @param recoveryWaitSeconds how long a recovery is put off while another replica is missing or
+ *     recovering
+ * @param metrics the address of the metrics endpoint, or empty for none
  */
 public record ReplicaSettings(
     Optional<String> host,
@@ -38,8 +44,8 @@ public record ReplicaSettings(
   private static final int SCRUB_HOURS = 24;
   private static final int RECOVERY_WAIT_SECONDS = 300;
 
-  static Section open(Path file) {
-    YamlFile.requireIn(file, "a replica's", "init", "replica-0");
+  static YamlSection open(Path file) {
+    YamlFile.requireExists(file, "a replica's", "init", "replica-0");
     return YamlFile.read(
         file,
         FORMAT,
@@ -56,7 +62,7 @@ public record ReplicaSettings(
         "usig");
   }
 
-  static ReplicaSettings read(Section file, ReplicaId id) {
+  static ReplicaSettings read(YamlSection file, ReplicaId id) {
     return new ReplicaSettings(
         file.find("listen").map(host -> host.as(Address::parseHost)),
         file.find("durability")
@@ -66,8 +72,9 @@ public record ReplicaSettings(
             .map(setting -> setting.integer(200, 3_600_000))
             .orElse(Environment.DEFAULT_TIMEOUT_MILLIS),
         file.find("workers")
-            .map(setting -> setting.integer(1, ThreadWorkers.MAX))
-            .orElse(Math.min(Runtime.getRuntime().availableProcessors(), ThreadWorkers.MAX)),
+            .map(setting -> setting.integer(1, ThreadWorkers.MAX_WORKERS))
+            .orElse(
+                Math.min(Runtime.getRuntime().availableProcessors(), ThreadWorkers.MAX_WORKERS)),
         file.find("scrub-mib-per-second")
             .map(setting -> setting.integer(0, 1_024))
             .orElse(SCRUB_MIB_PER_SECOND),
@@ -84,16 +91,17 @@ public record ReplicaSettings(
         UsigSettings.read(file.get("usig"), id));
   }
 
+  /** Writes a new {@code replica.yaml}, with explanatory comments, into a replica's folder. */
   public static void write(
       Path path, ReplicaId id, Durability durability, OptionalInt metricsPort, UsigSettings usig)
       throws IOException {
     Files.writeString(path.resolve(ReplicaFolder.FILE), """
-        # A Tagma replica. Its secret keys are in keys/, and all that it has promised is in data/.
+        # A Tagma replica. Its secret keys are in keys/, and all that it has voted for is in data/.
         # Never run a copy of this folder, and never put an older data/ back.
         format: %s
         # Its id in cluster.yaml.
         id: %s
-        # sync: the log is synced before each promise, and survives a power cut.
+        # sync: the log is synced before each vote is sent, and survives a power cut.
         # os:   it is not, and survives only a crash of the process.
         durability: %s
         # The address to listen on, if that is not this replica's host in cluster.yaml.
@@ -102,7 +110,7 @@ public record ReplicaSettings(
         timeout-millis: %s
         # How many commands may run at once, if their footprints allow it (default: one for each core).
         # workers: 16
-        # How fast the stored state is checked in the background (0: never), and the rest between passes.
+        # How fast the stored state is scrubbed in the background (0: never), and the pause between passes.
         # scrub-mib-per-second: %s
         # scrub-hours: %s
         # How long a recovery is put off while another replica is missing or recovering.
@@ -113,7 +121,7 @@ public record ReplicaSettings(
         %s""".formatted(
             FORMAT,
             id.index(),
-            Spelling.of(durability),
+            EnumNames.of(durability),
             Environment.DEFAULT_TIMEOUT_MILLIS,
             SCRUB_MIB_PER_SECOND,
             SCRUB_HOURS,

@@ -14,19 +14,28 @@ import java.util.Arrays;
 import java.util.OptionalLong;
 
 /**
- * A {@link ReplyMark} in a file that is mapped into memory. The operating system keeps a write when
- * the process is killed, and may lose it in a power cut. So the file names the boot that wrote it.
+ * Stores a {@link ReplyMark} in a memory-mapped file that is never synced. A write survives if the
+ * process is killed, but may be lost in a power cut. So the file records the boot id, and its value
+ * is trusted only during the same boot.
  */
 final class ReplyMarkFile implements ReplyMark.Storage {
   private static final long FORMAT = 1;
 
-  /** The format and the boot come first. The mark is aligned, so that no write of it is torn. */
+  /**
+   * The offset of the value, which follows the format version and the hash of the boot id. It is a
+   * multiple of 8, so that a write of the value cannot be torn.
+   */
   private static final int MARK_OFFSET = Long.BYTES + Digest.BYTES;
 
-  private final OptionalLong found;
+  /** The value that the file held when it was opened, or empty if that cannot be trusted. */
+  private final OptionalLong valueAtOpen;
+
   private final MappedByteBuffer mapped;
 
-  /** Opens the file, or makes it. An empty boot id means that boots cannot be told apart. */
+  /**
+   * Opens the file, or creates it. An empty boot id means that reboots cannot be detected, so no
+   * stored value is trusted.
+   */
   ReplyMarkFile(Path file, String bootId) throws IOException {
     byte[] head =
         new Encoder().fixed64(FORMAT).value(Digest.of(Bytes.utf8(bootId))).toArray();
@@ -36,16 +45,18 @@ final class ReplyMarkFile implements ReplyMark.Storage {
       boolean isValid = channel.read(old, 0) == old.capacity()
           && !bootId.isEmpty()
           && Arrays.equals(old.array(), 0, MARK_OFFSET, head, 0, MARK_OFFSET);
-      found = isValid ? OptionalLong.of(old.getLong(MARK_OFFSET)) : OptionalLong.empty();
-      // A full disk must show here. A write into an unallocated part of a mapping would crash.
-      channel.write(old.clear().put(head).putLong(found.orElse(Long.MAX_VALUE)).flip(), 0);
+      valueAtOpen = isValid ? OptionalLong.of(old.getLong(MARK_OFFSET)) : OptionalLong.empty();
+      // Write the whole file before mapping it, so that a full disk causes an IOException here. A
+      // write to an unallocated part of a mapping would crash the process.
+      channel.write(
+          old.clear().put(head).putLong(valueAtOpen.orElse(Long.MAX_VALUE)).flip(), 0);
       mapped = channel.map(FileChannel.MapMode.READ_WRITE, 0, old.capacity());
     }
   }
 
   @Override
   public OptionalLong read() {
-    return found;
+    return valueAtOpen;
   }
 
   @Override

@@ -1,11 +1,11 @@
 package dev.tagma.internal.server;
 
 import dev.tagma.internal.state.RocksStore;
-import dev.tagma.internal.state.StateDamage;
+import dev.tagma.internal.state.StateDamageException;
 import dev.tagma.internal.state.StoredState;
 import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.util.FatalException;
 import dev.tagma.internal.util.Folders;
-import dev.tagma.internal.util.Halt;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.util.ArrayDeque;
@@ -14,26 +14,33 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Makes a damaged state ready for the transfer that mends it. Wrong entries are deleted where they
- * are. After any other damage the store is set aside, for the transfer to copy from.
+ * Prepares a damaged state for the state transfer that repairs it. If the damage is confined to
+ * known entries, those entries are deleted in place. Otherwise the whole store is moved aside, and
+ * the transfer copies its intact parts.
  */
 final class StateRepair {
   private static final Logger LOG = LoggerFactory.getLogger(ReplicaServer.class);
   private static final int REPAIRS_PER_HOUR = 3;
   private static final long HOUR_MILLIS = 3_600_000;
 
-  private final Deque<Long> times = new ArrayDeque<>();
+  /** When each repair of the last hour began, in elapsed milliseconds. */
+  private final Deque<Long> repairTimes = new ArrayDeque<>();
 
-  /** Works on a folder whose store is closed, or throws if repairs have not helped. */
-  void prepare(ReplicaFolder folder, StateDamage damage) throws IOException {
+  /**
+   * Prepares the repair of a replica's state. The store must be closed.
+   *
+   * @throws FatalException if there have already been three repairs within an hour, which suggests
+   *     faulty hardware
+   */
+  void prepare(ReplicaFolder folder, StateDamageException damage) throws IOException {
     long now = Clock.SYSTEM.elapsedMillis();
-    times.removeIf(time -> time < now - HOUR_MILLIS);
-    if (times.size() == REPAIRS_PER_HOUR) {
-      throw new Halt(damage.getMessage() + ", again after " + REPAIRS_PER_HOUR
+    repairTimes.removeIf(time -> time < now - HOUR_MILLIS);
+    if (repairTimes.size() == REPAIRS_PER_HOUR) {
+      throw new FatalException(damage.getMessage() + ", again after " + REPAIRS_PER_HOUR
           + " repairs within an hour. Check the disk and the memory, and start the replica again");
     }
-    times.add(now);
-    if (damage.keys().isPresent() && dropWrong(folder, damage)) {
+    repairTimes.add(now);
+    if (damage.keys().isPresent() && deleteDamagedEntries(folder, damage)) {
       LOG.error("{}. What is wrong is fetched again from the other replicas", damage.getMessage());
       return;
     }
@@ -48,10 +55,11 @@ final class StateRepair {
     }
   }
 
-  private static boolean dropWrong(ReplicaFolder folder, StateDamage damage) {
+  /** Deletes the damaged entries in place, and returns false if that was not possible. */
+  private static boolean deleteDamagedEntries(ReplicaFolder folder, StateDamageException damage) {
     try (RocksStore store = new RocksStore(folder.state())) {
-      return StoredState.dropWrong(store, damage);
-    } catch (StateDamage further) {
+      return StoredState.deleteWrongEntries(store, damage);
+    } catch (StateDamageException further) {
       return false;
     }
   }

@@ -1,4 +1,4 @@
-/** A replica on real threads, sockets and disks, and the folders that it runs from. */
+/** Runs a replica on real threads, sockets and disks, and creates and reads the folders that it runs from. Start at {@code ReplicaServer}. */
 @NullMarked
 package dev.tagma.internal.server;
 

@@ -11,28 +11,38 @@ import java.util.concurrent.ConcurrentHashMap;
 import org.slf4j.LoggerFactory;
 
 /**
- * Ends a thread whose call has passed its time limit, as far as the JVM allows. Metered code ends
- * by itself, and a waiting thread ends when it is interrupted. A loop in the JDK's own code does
- * neither. Up to JDK 19 it is stopped. Later JDKs cannot do that, so it is given the lowest
- * priority, and keeps its memory until it returns or the process ends.
+ * A thread whose call of the service has passed its time limit, and the means to end it as far as
+ * the JVM allows. Metered code ends by itself, and a waiting thread ends when it is interrupted,
+ * but a loop in the JDK's own code does neither. Up to JDK 19 such a thread is stopped. Later JDKs
+ * cannot stop a thread, so it gets the lowest priority, and keeps its memory until the call returns
+ * or the process ends.
  */
 final class AbandonedThread {
-  /** How many looks of a watchdog a thread is given to end by itself. */
-  private static final int LOOKS_BEFORE_STOP = 4;
+  /**
+   * How many periodic checks an abandoned thread has to end by itself, before it is stopped or its
+   * priority is lowered.
+   */
+  private static final int CHECKS_BEFORE_STOP = 4;
 
-  /** Those of the whole JVM, since a thread outlives the epoch that abandoned it. */
+  /**
+   * The abandoned threads that still run. The set is shared by the whole JVM, since a thread can
+   * outlive the epoch that abandoned it.
+   */
   private static final Set<AbandonedThread> RUNNING = ConcurrentHashMap.newKeySet();
 
   private final Thread thread = Thread.currentThread();
-  private final Optional<String> linuxId;
+  private final Optional<String> linuxThreadId;
   private boolean hasLeftTheCall;
-  private int looks;
+  private int checks;
 
-  private AbandonedThread(Optional<String> linuxId) {
-    this.linuxId = linuxId;
+  private AbandonedThread(Optional<String> linuxThreadId) {
+    this.linuxThreadId = linuxThreadId;
   }
 
-  /** Prepares for the current thread, since only a thread itself can find its id in Linux. */
+  /**
+   * Creates the record of the current thread, in case it is abandoned later. That must be done in
+   * advance, since only a thread itself can find its Linux thread id.
+   */
   static AbandonedThread ofCurrent() {
     try {
       return new AbandonedThread(Optional.of(
@@ -42,7 +52,10 @@ final class AbandonedThread {
     }
   }
 
-  /** Stops those that have not ended by themselves, and returns how many still run. */
+  /**
+   * Checks all abandoned threads, stops those that have had their time to end, and returns how many
+   * still run.
+   */
   static int stopAndCount() {
     RUNNING.removeIf(each -> !each.isStillRunning());
     return RUNNING.size();
@@ -53,28 +66,34 @@ final class AbandonedThread {
     RUNNING.add(this);
   }
 
-  /** Is called by the thread when its call has returned after all, and unwinds it. */
-  synchronized void end() {
+  /**
+   * Unwinds the abandoned thread by throwing. The thread calls this itself if its call returns
+   * after all.
+   */
+  synchronized void unwind() {
     hasLeftTheCall = true;
     throw new CancellationException("another thread has taken over");
   }
 
-  @SuppressWarnings({"deprecation", "removal"}) // The call is cut off from all that is shared.
+  @SuppressWarnings({"deprecation", "removal"}) // The call is cut off from all shared state.
   private synchronized boolean isStillRunning() {
     if (hasLeftTheCall || !thread.isAlive()) {
       return false;
     }
-    if (++looks == LOOKS_BEFORE_STOP) {
+    if (++checks == CHECKS_BEFORE_STOP) {
       if (Runtime.version().feature() < 20) {
         thread.stop();
       } else {
-        linuxId.ifPresent(AbandonedThread::lowerPriority);
+        linuxThreadId.ifPresent(AbandonedThread::lowerPriority);
       }
     }
     return true;
   }
 
-  /** On Linux the JVM ignores {@link Thread#setPriority}, while each thread has a nice value. */
+  /**
+   * Lowers a thread's priority with {@code renice}. On Linux the JVM ignores
+   * {@link Thread#setPriority}, but each thread has its own nice value.
+   */
   private static void lowerPriority(String id) {
     try {
       new ProcessBuilder("renice", "-n", "19", "-p", id)
@@ -82,7 +101,7 @@ final class AbandonedThread {
           .redirectOutput(ProcessBuilder.Redirect.DISCARD)
           .start();
     } catch (IOException e) {
-      LoggerFactory.getLogger(CallWatchdog.class)
+      LoggerFactory.getLogger(CallTimeoutEnforcer.class)
           .warn("an abandoned call keeps its share of the processor: {}", Text.reason(e));
     }
   }

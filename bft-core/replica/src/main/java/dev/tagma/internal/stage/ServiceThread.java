@@ -1,33 +1,39 @@
 package dev.tagma.internal.stage;
 
-import dev.tagma.internal.cluster.Budget;
+import dev.tagma.internal.cluster.CallBudget;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A thread that may call the service, and that the {@link CallWatchdog} abandons if a call does not
- * return. It is a daemon, so that such a call cannot keep the JVM from ending.
+ * A thread that may call the service, and that the {@link CallTimeoutEnforcer} abandons if a call
+ * does not return in time. It is a daemon, so that such a call cannot keep the JVM from exiting.
  */
 public abstract class ServiceThread extends Thread {
-  static final long LEAST_STACK_BYTES = 2 << 20;
+  static final long MIN_STACK_BYTES = 2 << 20;
   private static final long STACK_BYTES_PER_CALL = 1 << 10;
 
   private volatile boolean abandoned;
 
-  /** The watchdog's record of this thread, from its first call of the service on. */
-  CallWatchdog.@Nullable Watch watch;
+  /**
+   * The {@link CallTimeoutEnforcer}'s record of this thread. It is null until the thread's first
+   * call of the service.
+   */
+  CallTimeoutEnforcer.@Nullable MonitoredThread monitored;
 
   ServiceThread(String name, long stackBytes) {
     super(null, null, name, stackBytes);
     setDaemon(true);
   }
 
-  /** Returns a stack size with room for the nested calls that a budget allows. */
-  public static long stackBytes(Budget budget) {
-    return Math.max(LEAST_STACK_BYTES, budget.depth() * STACK_BYTES_PER_CALL);
+  /**
+   * Returns a stack size with room for the depth of nested method calls that a call budget allows.
+   */
+  public static long stackBytes(CallBudget budget) {
+    return Math.max(MIN_STACK_BYTES, budget.depth() * STACK_BYTES_PER_CALL);
   }
 
   /**
-   * Returns whether another thread has taken over. This one must then touch nothing that is shared.
+   * Returns whether another thread has taken over this thread's work. An abandoned thread must not
+   * touch any shared state.
    */
   final boolean isAbandoned() {
     return abandoned;
@@ -37,6 +43,9 @@ public abstract class ServiceThread extends Thread {
     abandoned = true;
   }
 
-  /** Has another thread run {@code first}, and then go on with this one's work. */
+  /**
+   * Replaces this abandoned thread: another thread runs {@code first}, and this thread's remaining
+   * work goes on without it.
+   */
   abstract void replace(Runnable first);
 }

@@ -13,36 +13,50 @@ import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** Workers on threads, which are made when they are needed and end when they are idle. */
+/**
+ * The {@link Workers} of a real replica: a pool of threads, which start when they are needed and
+ * end when they have been idle for a while.
+ */
 public final class ThreadWorkers implements Workers, AutoCloseable {
-  public static final int MAX = 1_024;
+  public static final int MAX_WORKERS = 1_024;
 
-  /** Planning a command and handing it over take some microseconds. */
+  /**
+   * The mean duration of commands from which running them in parallel pays. Planning a command and
+   * passing it to a worker take some microseconds.
+   */
   private static final long WORTHWHILE_NANOS = 100_000;
 
-  /** A thread that was merely descheduled must not make quick commands look slow. */
+  /**
+   * The cap on one measured duration, so that a thread which was merely descheduled does not make
+   * quick commands look slow.
+   */
   private static final long LONGEST_SAMPLE_NANOS = 16 * WORTHWHILE_NANOS;
 
   private static final int SAMPLES_IN_MEAN = 64;
 
-  /** Of quick commands one in this many is timed, since two readings of the clock would show. */
+  /**
+   * While commands are quick, only one in this many is timed, since reading the clock twice would
+   * add noticeably to each.
+   */
   private static final int SAMPLE_ONE_IN = 13;
 
   private static final int IDLE_SECONDS = 60;
 
   private final int count;
   private final ThreadPoolExecutor pool;
+  /** The exponential moving average of the commands' durations. */
   private final AtomicLong meanNanos = new AtomicLong(WORTHWHILE_NANOS);
+
   private long commands;
 
   public ThreadWorkers(String name, int count) {
-    this(name, count, ServiceThread.LEAST_STACK_BYTES);
+    this(name, count, ServiceThread.MIN_STACK_BYTES);
   }
 
-  /** Makes workers whose threads have stacks of a size. */
+  /** Creates {@code count} workers whose threads have stacks of {@code stackBytes}. */
   public ThreadWorkers(String name, int count, long stackBytes) {
     this.count = count;
-    // The queue holds no more than the jobs of one call.
+    // The queue needs no bound, since it holds only the jobs of one call of runAll.
     pool = new ThreadPoolExecutor(
         count,
         count,
@@ -72,13 +86,16 @@ public final class ThreadWorkers implements Workers, AutoCloseable {
 
   @Override
   public void runAll(List<Job> ready) {
-    Run run = new Run();
-    run.perform(() -> ready);
-    run.ended.join();
-    rethrow(run.failure.get());
+    JobGroup group = new JobGroup();
+    group.perform(() -> ready);
+    group.ended.join();
+    rethrow(group.failure.get());
   }
 
-  /** Throws on this thread what another has thrown, if anything. */
+  /**
+   * Throws on this thread what another thread has thrown. It does nothing if {@code failure} is
+   * null.
+   */
   static void rethrow(@Nullable Throwable failure) {
     if (failure instanceof Error error) {
       throw error;
@@ -88,7 +105,7 @@ public final class ThreadWorkers implements Workers, AutoCloseable {
     }
   }
 
-  /** Ends the threads. No call may be running. */
+  /** Ends the threads. No call of {@link #runAll} may be in progress. */
   @Override
   public void close() {
     pool.shutdown();
@@ -102,16 +119,24 @@ public final class ThreadWorkers implements Workers, AutoCloseable {
     return result;
   }
 
-  /** An abandoned thread keeps its place in the pool, so the pool grows for as long as it runs. */
+  /**
+   * Changes the size of the pool. An abandoned thread still counts as one of the pool's threads, so
+   * the pool is larger by one for as long as that thread runs.
+   */
   private synchronized void resize(int change) {
     int size = pool.getCorePoolSize() + change;
     pool.setMaximumPoolSize(Math.max(size, pool.getCorePoolSize()));
     pool.setCorePoolSize(size);
   }
 
+  /** A thread of the pool. */
   private final class Worker extends ServiceThread {
     private final Runnable loop;
-    private volatile @Nullable Run current;
+    /**
+     * The group of the job that this thread is running, which must learn that the job has ended if
+     * this thread is abandoned.
+     */
+    private volatile @Nullable JobGroup current;
 
     Worker(Runnable loop, String name, long stackBytes) {
       super(name, stackBytes);
@@ -132,8 +157,11 @@ public final class ThreadWorkers implements Workers, AutoCloseable {
     }
   }
 
-  /** One call's jobs. The caller's handing over of the first ones counts as a job too. */
-  private final class Run {
+  /**
+   * The jobs of one call of {@link #runAll}. The caller's submitting of the first jobs counts as a
+   * job too, so that the group cannot end before all of them are submitted.
+   */
+  private final class JobGroup {
     final CompletableFuture<Boolean> ended = new CompletableFuture<>();
     final AtomicReference<@Nullable Throwable> failure = new AtomicReference<>();
     private final AtomicInteger unfinished = new AtomicInteger(1);
@@ -144,7 +172,8 @@ public final class ThreadWorkers implements Workers, AutoCloseable {
       } catch (RuntimeException | Error e) {
         if (Thread.currentThread() instanceof Worker worker && worker.isAbandoned()) {
           resize(-1);
-          // This ends the thread.
+          // Rethrowing ends the abandoned thread. Its job was counted as ended when the thread was
+          // replaced.
           throw e;
         }
         failure.compareAndSet(null, e);

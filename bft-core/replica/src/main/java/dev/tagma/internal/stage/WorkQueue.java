@@ -3,14 +3,20 @@ package dev.tagma.internal.stage;
 import dev.tagma.internal.util.FairQueue;
 import org.jspecify.annotations.Nullable;
 
-/** What a stage has to do, in the order that {@link Stage} promises. Not thread-safe. */
+/**
+ * The task queue of one stage, which gives out tasks in the order that {@link Stage} specifies. Not
+ * thread-safe.
+ */
 public final class WorkQueue {
-  /** A queue that never empties must not put off the drained action for ever. */
+  /**
+   * The most tasks that run while an action of {@link #whenDrained} waits. Without this limit, a
+   * queue that never empties would delay the action for ever.
+   */
   private static final int TASKS_PER_DRAIN = 256;
 
   private final FairQueue<Object, Runnable> tasks = new FairQueue<>();
-  private @Nullable Runnable drained;
-  private int sinceDrained;
+  private @Nullable Runnable drainedAction;
+  private int tasksWhileActionWaits;
   private int size;
 
   public void post(Object source, Runnable task) {
@@ -24,24 +30,24 @@ public final class WorkQueue {
   }
 
   public void whenDrained(Runnable action) {
-    drained = action;
+    drainedAction = action;
   }
 
-  /** Returns how many tasks wait. */
+  /** Returns how many tasks are queued. */
   public int size() {
     return size;
   }
 
   public boolean isEmpty() {
-    return drained == null && tasks.isEmpty();
+    return drainedAction == null && tasks.isEmpty();
   }
 
-  /** Removes and returns what is to run next, if anything. */
+  /** Removes and returns the task or action that is to run next, or null if there is none. */
   public @Nullable Runnable next() {
-    Runnable action = drained;
-    if (action != null && (tasks.isEmpty() || ++sinceDrained > TASKS_PER_DRAIN)) {
-      drained = null;
-      sinceDrained = 0;
+    Runnable action = drainedAction;
+    if (action != null && (tasks.isEmpty() || ++tasksWhileActionWaits > TASKS_PER_DRAIN)) {
+      drainedAction = null;
+      tasksWhileActionWaits = 0;
       return action;
     }
     size = Math.max(0, size - 1);

@@ -5,20 +5,21 @@ import java.util.Deque;
 import java.util.List;
 import java.util.function.Supplier;
 
-/** Runs commands at the same time, for a stage that waits meanwhile. */
+/** Runs commands of the service in parallel, on behalf of a stage that waits for them. */
 public interface Workers {
-  /** The stage's own thread, and no other. */
+  /** No parallelism: every job runs on the stage's own thread. */
   Workers NONE = () -> 1;
 
-  /** A task that others may wait for. */
+  /** A task that other jobs may depend on. */
   interface Job {
-    /** Runs, and returns the jobs that now wait for no other. */
+    /** Runs this job, and returns the jobs that have become ready because this was their last dependency. */
     List<Job> run();
   }
 
+  /** Returns how many jobs can run at the same time. */
   int count();
 
-  /** Returns whether commands have lately been slow enough to repay handing them over. */
+  /** Returns whether recent commands have been slow enough to repay the cost of passing them to workers. */
   default boolean areWorthwhile() {
     return count() > 1;
   }
@@ -28,7 +29,7 @@ public interface Workers {
     return command.get();
   }
 
-  /** Runs jobs and all that they return. It throws what any of them threw, once none is running. */
+  /** Runs the ready jobs, and all jobs that become ready as a result. If a job throws, this method throws the same exception once no job is running. */
   default void runAll(List<Job> ready) {
     Deque<Job> waiting = new ArrayDeque<>(ready);
     while (!waiting.isEmpty()) {

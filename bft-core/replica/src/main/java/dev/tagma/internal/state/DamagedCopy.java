@@ -3,15 +3,12 @@ package dev.tagma.internal.state;
 import dev.tagma.Bytes;
 import java.util.Optional;
 
-/**
- * A store that was given up, from which a transfer takes what is still right. Nothing in it is
- * trusted. It is for one thread at a time.
- */
+/** A damaged store that has been set aside. A state transfer copies the pieces that are still correct from it, instead of fetching them from peers. Its contents are untrusted, and must be checked like a peer's. Only one thread at a time may use it. */
 public interface DamagedCopy extends AutoCloseable {
-  /** Returns a key's value, or nothing if it has none or cannot be read. */
+  /** Returns a key's value, or an empty result if the key is missing or cannot be read. */
   Optional<Bytes> get(Bytes key);
 
-  /** Lets go of its files. It may be called again. */
+  /** Closes the store's files. Calling it again has no effect. */
   @Override
   default void close() {}
 }

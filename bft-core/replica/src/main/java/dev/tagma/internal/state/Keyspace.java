@@ -6,20 +6,27 @@ import dev.tagma.internal.codec.Encoder;
 import java.util.HexFormat;
 
 /**
- * The parts of the store, told apart by a key's first byte. The last two are the replicated state.
+ * The sections of a replica's store, which are told apart by the first byte of a key.
+ * {@link #SYSTEM} and {@link #SERVICE} together are the replicated state, which the state root
+ * covers.
  */
 public enum Keyspace {
-  /** The store's format, and which checkpoint it holds. */
+  /** The store's format version, and the id of the checkpoint that the store holds. */
   META(0),
+  /** The nodes of the Merkle tree. */
   TREE(1),
-  /** Sessions, replies, the time and the configuration, out of a service's reach. */
-  PLATFORM(2),
+  /**
+   * Tagma's own replicated entries, such as sessions, cached replies, the agreed time and the
+   * configuration. A service cannot reach them.
+   */
+  SYSTEM(2),
+  /** The service's entries. */
   SERVICE(3);
 
   private static final Bytes ZERO = Bytes.of(new byte[1]);
 
-  /** Lies above every key, since it is longer than any and has only the highest byte. */
-  private static final Bytes LAST =
+  /** An upper bound for all keys. It is longer than any key, and consists only of 0xff bytes. */
+  private static final Bytes ABOVE_ALL_KEYS =
       Bytes.of(HexFormat.of().parseHex("ff".repeat(Limits.KEY_BYTES + 2)));
 
   private final int prefix;
@@ -28,6 +35,9 @@ public enum Keyspace {
     this.prefix = prefix;
   }
 
+  /**
+   * Returns the store's key for a name in this keyspace: the keyspace's byte, followed by the name.
+   */
   public Bytes key(Bytes name) {
     return new Encoder(1 + name.size()).tag(prefix).raw(name).toBytes();
   }
@@ -36,22 +46,25 @@ public enum Keyspace {
     return key(Bytes.utf8(name));
   }
 
-  public boolean holds(Bytes key) {
+  public boolean contains(Bytes key) {
     return !key.isEmpty() && key.byteAt(0) == prefix;
   }
 
-  /** Returns a key without its first byte. */
-  public static Bytes name(Bytes key) {
+  /** Returns a key without its first byte, which identifies the keyspace. */
+  public static Bytes stripPrefix(Bytes key) {
     return key.slice(1, key.size());
   }
 
-  /** Returns the lowest key above this one. */
-  public static Bytes after(Bytes key) {
+  /**
+   * Returns the lowest key that is greater than {@code key}, which is {@code key} followed by a
+   * zero byte.
+   */
+  public static Bytes successor(Bytes key) {
     return key.concat(ZERO);
   }
 
   /** Returns the exclusive upper bound of the keys that begin with a prefix. */
-  public static Bytes endOf(Bytes prefix) {
+  public static Bytes prefixEnd(Bytes prefix) {
     for (int length = prefix.size(); length > 0; length--) {
       if (prefix.byteAt(length - 1) != (byte) 0xff) {
         byte[] end = prefix.slice(0, length).toByteArray();
@@ -59,6 +72,6 @@ public enum Keyspace {
         return Bytes.of(end);
       }
     }
-    return LAST;
+    return ABOVE_ALL_KEYS;
   }
 }

@@ -10,12 +10,17 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The replicated state as execution sees it. Each batch leaves a layer of writes in memory. The
- * layers between two checkpoints form a generation, whose writes are also kept merged, so a read
- * looks at a few maps and then at the store, however many layers there are. It is not thread-safe,
- * but for gets while nothing is written.
+ * The replicated state as execution sees it: the stored checkpoint, with the writes of later slots
+ * on top of it in memory.
+ *
+ * <p>Each slot's writes form a <i>layer</i>, which a rollback can drop. The layers between two
+ * checkpoints form a <i>generation</i>, whose writes are also kept merged in one map. So a read
+ * checks one map for each generation and then the store, however many layers there are.
+ *
+ * <p>This class is not thread-safe, except that several threads may call {@link #get} while nothing
+ * is written.
  */
-public final class LayeredState implements View {
+public final class LayeredState implements ReadableState {
   private record Write(Bytes key, Optional<Bytes> value) {}
 
   private record Layer(long slot, List<Write> writes) {}
@@ -29,54 +34,65 @@ public final class LayeredState implements View {
     }
   }
 
-  private final Store store;
+  private final OrderedStore store;
 
   /**
-   * Generations whose checkpoints are not in the store yet, the oldest first. They never change.
+   * The generations that have ended at a checkpoint which is not in the store yet, oldest first.
+   * Their writes never change.
    */
   private final Deque<Generation> frozen = new ArrayDeque<>();
 
   private Generation current = new Generation();
-  private List<Write> open = new ArrayList<>();
+  /** The writes of the slot that is being executed. */
+  private List<Write> openLayer = new ArrayList<>();
+
   private long openBytes;
-  private Store.Reader reader;
+  private OrderedStore.Reader reader;
 
-  /** The store, with the frozen generations on top. */
-  private View belowCurrent;
+  /**
+   * The store, with the frozen generations on top of it: the state below the current generation.
+   */
+  private ReadableState belowCurrent;
 
-  private EmptyRanges view;
+  /** The current generation on top of {@link #belowCurrent}. All reads go through it. */
+  private EmptyRangeCache wholeState;
 
-  /** The writes of the current generation that the open snapshot reads. They must not change. */
-  private @Nullable Writes shared;
+  /**
+   * The current generation's merged writes as they were when the point-in-time reader was opened,
+   * or null if no reader shares them. Another thread reads this map, so it must not change.
+   */
+  private @Nullable Writes sharedWithReader;
 
-  public LayeredState(Store store) {
+  public LayeredState(OrderedStore store) {
     this.store = store;
     reader = store.reader();
-    belowCurrent = new EmptyRanges(reader);
-    view = new EmptyRanges(current.merged.over(belowCurrent));
+    belowCurrent = new EmptyRangeCache(reader);
+    wholeState = new EmptyRangeCache(current.merged.over(belowCurrent));
   }
 
   @Override
   public @Nullable Bytes get(Bytes key) {
-    return view.get(key);
+    return wholeState.get(key);
   }
 
   @Override
   public Map.@Nullable Entry<Bytes, Bytes> first(Bytes from, Bytes end) {
-    return view.first(from, end);
+    return wholeState.first(from, end);
   }
 
-  /** Writes into the open layer. An empty value deletes. */
+  /** Adds a write to the open layer. {@code Optional.empty()} deletes the key. */
   public void set(Bytes key, Optional<Bytes> value) {
-    open.add(new Write(key, value));
+    openLayer.add(new Write(key, value));
     openBytes += Writes.cost(key, value);
-    if (shared != null && shared.equals(current.merged)) {
+    if (sharedWithReader != null && sharedWithReader.equals(current.merged)) {
+      // Copy nothing: leave the shared map to the point-in-time reader, and write to a new map on
+      // top of it.
       current.merged = new Writes();
-      view.moveTo(current.merged.over(shared.over(belowCurrent)));
+      wholeState.switchTo(current.merged.over(sharedWithReader.over(belowCurrent)));
     }
     current.merged.set(key, value);
     if (value.isPresent()) {
-      view.onPut(key);
+      wholeState.onPut(key);
     }
   }
 
@@ -88,27 +104,28 @@ public final class LayeredState implements View {
     set(key, Optional.empty());
   }
 
-  /** Returns the cost of the writes in the open layer. */
+  /** Returns the memory cost of the writes in the open layer, as {@link Writes#cost} counts it. */
   public long openBytes() {
     return openBytes;
   }
 
-  /** Closes the open layer as that of a slot. */
+  /** Closes the open layer, records it as the layer of {@code slot}, and opens an empty layer. */
   public void seal(long slot) {
-    current.layers.add(new Layer(slot, open));
-    open = new ArrayList<>();
+    current.layers.add(new Layer(slot, openLayer));
+    openLayer = new ArrayList<>();
     openBytes = 0;
   }
 
   /**
-   * Returns the state as it is now, for one other thread to read. Nothing is copied: writes go to a
-   * map of their own until {@link #endSnapshot}. Only one snapshot may be open.
+   * Returns a reader of the state as it is now, which one other thread may use while execution
+   * continues. Nothing is copied: until {@link #endPointInTimeRead}, new writes go to a separate
+   * map. Only one such reader may be open at a time.
    */
-  public Store.Reader snapshot() {
-    shared = current.merged;
-    Store.Reader stored = store.snapshot();
-    View all = new EmptyRanges(shared.over(withFrozen(stored)));
-    return new Store.Reader() {
+  public OrderedStore.Reader pointInTimeReader() {
+    sharedWithReader = current.merged;
+    OrderedStore.Reader stored = store.pointInTimeReader();
+    ReadableState all = new EmptyRangeCache(sharedWithReader.over(withFrozen(stored)));
+    return new OrderedStore.Reader() {
       @Override
       public @Nullable Bytes get(Bytes key) {
         return all.get(key);
@@ -126,91 +143,110 @@ public final class LayeredState implements View {
     };
   }
 
-  /** Says that the snapshot is no longer read. */
-  public void endSnapshot() {
-    if (shared != null && !current.merged.equals(shared)) {
-      shared.addAll(current.merged);
-      current.merged = shared;
-      view.moveTo(current.merged.over(belowCurrent));
+  /**
+   * Reports that the point-in-time reader is no longer in use, and merges the writes made since it
+   * was opened back into one map.
+   */
+  public void endPointInTimeRead() {
+    if (sharedWithReader != null && !current.merged.equals(sharedWithReader)) {
+      sharedWithReader.addAll(current.merged);
+      current.merged = sharedWithReader;
+      wholeState.switchTo(current.merged.over(belowCurrent));
     }
-    shared = null;
+    sharedWithReader = null;
   }
 
-  /** Ends the generation at the layer just sealed, and returns its writes for a checkpoint. */
+  /**
+   * Ends the current generation at the layer that was just sealed, and returns the generation's
+   * writes, from which a checkpoint is computed.
+   */
   public Writes freeze() {
     unshare();
     Generation ended = current;
     frozen.add(ended);
     current = new Generation();
-    restack();
+    rebuildReadPath();
     return ended.merged;
   }
 
-  /** Returns how many checkpoints are frozen and not yet in the store. */
+  /**
+   * Returns how many generations are frozen and not yet in the store. Each ends at a checkpoint.
+   */
   public int pendingCheckpoints() {
     return frozen.size();
   }
 
-  /** Forgets the oldest frozen generation, which the store now holds. */
-  public void release() {
+  /** Drops the oldest frozen generation from memory. The store must already hold its writes. */
+  public void dropOldestFrozen() {
     frozen.remove();
     reader.close();
     reader = store.reader();
-    restack();
+    rebuildReadPath();
   }
 
   /**
-   * Drops the open layer and those above a slot, which must not be below the store's checkpoint.
+   * Undoes the open layer and the layers of all slots above {@code slot}. That slot must not be
+   * below the store's checkpoint.
    */
   public void rollBackTo(long slot) {
-    shared = null;
-    open = new ArrayList<>();
+    sharedWithReader = null;
+    openLayer = new ArrayList<>();
     openBytes = 0;
-    Generation cut = current;
+    Generation partlyKept = current;
     while (!frozen.isEmpty() && frozen.getLast().lastSlot() > slot) {
-      cut = frozen.removeLast();
+      partlyKept = frozen.removeLast();
     }
     current = new Generation();
-    for (Layer layer : cut.layers) {
+    for (Layer layer : partlyKept.layers) {
       if (layer.slot() <= slot) {
         current.layers.add(layer);
         layer.writes().forEach(write -> current.merged.set(write.key(), write.value()));
       }
     }
-    view = new EmptyRanges(reader);
-    restack();
+    wholeState = new EmptyRangeCache(reader);
+    rebuildReadPath();
   }
 
-  /** Lets go of the store, and returns the writes since the last frozen generation. */
+  /**
+   * Closes this object's reader of the store, and returns the writes made since the last frozen
+   * generation.
+   */
   public Writes close() {
     reader.close();
     unshare();
     return current.merged;
   }
 
-  /** Puts all writes of the current generation in one map, and leaves a snapshot's as it is. */
+  /**
+   * Puts all writes of the current generation into one map. The map that the point-in-time reader
+   * uses is left unchanged.
+   */
   private void unshare() {
-    if (shared != null && !current.merged.equals(shared)) {
+    if (sharedWithReader != null && !current.merged.equals(sharedWithReader)) {
       Writes whole = new Writes();
-      whole.addAll(shared);
+      whole.addAll(sharedWithReader);
       whole.addAll(current.merged);
       current.merged = whole;
     }
-    shared = null;
+    sharedWithReader = null;
   }
 
-  private void restack() {
+  /**
+   * Stacks the generations on the store's reader again, after the frozen generations or that reader
+   * have changed.
+   */
+  private void rebuildReadPath() {
     belowCurrent = withFrozen(reader);
-    view.moveTo(current.merged.over(
-        shared == null || current.merged.equals(shared)
+    wholeState.switchTo(current.merged.over(
+        sharedWithReader == null || current.merged.equals(sharedWithReader)
             ? belowCurrent
-            : shared.over(belowCurrent)));
+            : sharedWithReader.over(belowCurrent)));
   }
 
-  private View withFrozen(View stored) {
-    View stack = new EmptyRanges(stored);
+  private ReadableState withFrozen(ReadableState stored) {
+    ReadableState stack = new EmptyRangeCache(stored);
     for (Generation generation : frozen) {
-      stack = new EmptyRanges(generation.merged.over(stack));
+      stack = new EmptyRangeCache(generation.merged.over(stack));
     }
     return stack;
   }

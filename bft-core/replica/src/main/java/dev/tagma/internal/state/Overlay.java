@@ -6,12 +6,17 @@ import java.util.NavigableMap;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** A map as some writes leave it. The writes may grow; the map below must not change. */
-final class Overlay implements View {
+/**
+ * A readable map that shows a set of writes on top of an underlying map. More writes may be added
+ * while it is in use, but the underlying map must not change.
+ */
+final class Overlay implements ReadableState {
   /**
-   * The last answer from below. A scan asks again at each step, and it may lie past many deletes.
+   * The last search of the underlying map, with its result. A scan repeats that search at each
+   * step, and each repeat could have to step over many deleted keys.
    */
-  private record Found(Bytes from, Bytes end, Map.@Nullable Entry<Bytes, Bytes> entry) {
+  private record CachedSearch(Bytes from, Bytes end, Map.@Nullable Entry<Bytes, Bytes> entry) {
+    /** Returns whether a search with these bounds is certain to have the same result. */
     boolean answers(Bytes laterFrom, Bytes sameEnd) {
       return end.equals(sameEnd)
           && from.compareTo(laterFrom) <= 0
@@ -20,10 +25,10 @@ final class Overlay implements View {
   }
 
   private final NavigableMap<Bytes, Optional<Bytes>> changes;
-  private final View below;
-  private @Nullable Found found;
+  private final ReadableState below;
+  private @Nullable CachedSearch lastSearch;
 
-  Overlay(NavigableMap<Bytes, Optional<Bytes>> changes, View below) {
+  Overlay(NavigableMap<Bytes, Optional<Bytes>> changes, ReadableState below) {
     this.changes = changes;
     this.below = below;
   }
@@ -49,16 +54,16 @@ final class Overlay implements View {
         return Map.entry(key, change.getValue().get());
       }
       if (old != null && old.getKey().equals(key)) {
-        old = firstBelow(Keyspace.after(key), end);
+        old = firstBelow(Keyspace.successor(key), end);
       }
     }
     return old;
   }
 
   private Map.@Nullable Entry<Bytes, Bytes> firstBelow(Bytes from, Bytes end) {
-    if (found == null || !found.answers(from, end)) {
-      found = new Found(from, end, below.first(from, end));
+    if (lastSearch == null || !lastSearch.answers(from, end)) {
+      lastSearch = new CachedSearch(from, end, below.first(from, end));
     }
-    return found.entry();
+    return lastSearch.entry();
   }
 }

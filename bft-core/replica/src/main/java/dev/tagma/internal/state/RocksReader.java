@@ -1,7 +1,7 @@
 package dev.tagma.internal.state;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.util.Halt;
+import dev.tagma.internal.util.FatalException;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.Function;
@@ -16,34 +16,41 @@ import org.rocksdb.Slice;
 import org.rocksdb.Snapshot;
 
 /**
- * Reads a {@link RocksStore}. Each scan has an iterator with an upper bound. Without one, RocksDB
- * would step over every deleted key up to the next live one, however far beyond the scan that lies.
+ * A reader of a {@link RocksStore}. Each scan gets a RocksDB iterator with an upper bound. Without
+ * the bound, RocksDB would step over every deleted key up to the next live key, however far beyond
+ * the end of the scan that key lies.
  */
-final class RocksReader implements Store.Reader {
-  /** So many scans can be nested before they have to make their iterators again. */
-  private static final int ITERATORS = 4;
+final class RocksReader implements OrderedStore.Reader {
+  /**
+   * How many iterators are kept open, each for a different upper bound. Up to this many scans can
+   * be nested without recreating their iterators at each step.
+   */
+  private static final int MAX_ITERATORS = 4;
 
   private final RocksDB db;
   private final @Nullable Snapshot snapshot;
   private final ReadOptions options;
-  private final Function<RocksDBException, Halt> failure;
+  private final Function<RocksDBException, FatalException> toFatalException;
   private final Predicate<RocksReader> unregister;
-  private final @Nullable Scan[] scans = new Scan[ITERATORS];
+  private final @Nullable BoundedIterator[] scans = new BoundedIterator[MAX_ITERATORS];
+  /** The index in {@link #scans} that the next new iterator takes. */
   private int oldest;
 
   /**
-   * Makes a reader that owns the snapshot, or reads the latest writes if that is null.
+   * Creates a reader of a RocksDB snapshot, or of the latest writes if {@code snapshot} is null.
+   * The reader releases the RocksDB snapshot when it is closed.
    *
-   * @param unregister is called when it closes, and returns whether it was still open
+   * @param unregister is called when the reader is closed, and returns whether the reader was still
+   *     open
    */
   RocksReader(
       RocksDB db,
       @Nullable Snapshot snapshot,
-      Function<RocksDBException, Halt> failure,
+      Function<RocksDBException, FatalException> toFatalException,
       Predicate<RocksReader> unregister) {
     this.db = db;
     this.snapshot = snapshot;
-    this.failure = failure;
+    this.toFatalException = toFatalException;
     this.unregister = unregister;
     options = new ReadOptions().setSnapshot(snapshot);
   }
@@ -54,7 +61,7 @@ final class RocksReader implements Store.Reader {
       byte[] value = db.get(options, key.toByteArray());
       return value == null ? null : Bytes.of(value);
     } catch (RocksDBException e) {
-      throw failure.apply(e);
+      throw toFatalException.apply(e);
     }
   }
 
@@ -66,7 +73,7 @@ final class RocksReader implements Store.Reader {
   @Override
   public void close() {
     if (unregister.test(this)) {
-      Stream.of(scans).filter(Objects::nonNull).forEach(Scan::close);
+      Stream.of(scans).filter(Objects::nonNull).forEach(BoundedIterator::close);
       options.close();
       if (snapshot != null) {
         db.releaseSnapshot(snapshot);
@@ -74,34 +81,41 @@ final class RocksReader implements Store.Reader {
     }
   }
 
-  private Scan scanUpTo(Bytes end) {
-    for (Scan scan : scans) {
+  private BoundedIterator scanUpTo(Bytes end) {
+    for (BoundedIterator scan : scans) {
       if (scan != null && scan.end.equals(end)) {
         return scan;
       }
     }
-    Scan old = scans[oldest];
-    Scan scan = new Scan(end);
+    BoundedIterator old = scans[oldest];
+    BoundedIterator scan = new BoundedIterator(end);
     scans[oldest] = scan;
-    oldest = (oldest + 1) % ITERATORS;
+    oldest = (oldest + 1) % MAX_ITERATORS;
     if (old != null) {
       old.close();
     }
     return scan;
   }
 
-  private final class Scan {
+  /**
+   * A RocksDB iterator with a fixed upper bound. It remembers its last result, so that consecutive
+   * steps of a scan need no seek.
+   */
+  private final class BoundedIterator {
     final Bytes end;
     private final Slice bound;
     private final ReadOptions bounded;
     private final RocksIterator iterator;
 
-    /** The iterator stands on {@link #found}, the first key at or after this. */
-    private @Nullable Bytes sought;
+    /**
+     * The key that the last search started from, or null if the iterator's position is unknown. The
+     * iterator is at {@link #found}, the first entry at or after this key.
+     */
+    private @Nullable Bytes searchedFrom;
 
     private Map.@Nullable Entry<Bytes, Bytes> found;
 
-    Scan(Bytes end) {
+    BoundedIterator(Bytes end) {
       this.end = end;
       bound = new Slice(end.toByteArray());
       bounded = new ReadOptions().setSnapshot(snapshot).setIterateUpperBound(bound);
@@ -109,8 +123,8 @@ final class RocksReader implements Store.Reader {
     }
 
     Map.@Nullable Entry<Bytes, Bytes> first(Bytes from) {
-      if (sought == null
-          || from.compareTo(sought) < 0
+      if (searchedFrom == null
+          || from.compareTo(searchedFrom) < 0
           || (found != null && from.compareTo(found.getKey()) > 0)) {
         move(from);
       }
@@ -124,9 +138,10 @@ final class RocksReader implements Store.Reader {
     }
 
     private void move(Bytes from) {
-      boolean isNext = found != null && from.equals(Keyspace.after(found.getKey()));
-      // A read may fail and the replica go on, so no failure may leave a false position.
-      sought = null;
+      boolean isNext = found != null && from.equals(Keyspace.successor(found.getKey()));
+      // Forget the position first. The replica may carry on after a failed read, and must not then
+      // use a stale position.
+      searchedFrom = null;
       found = null;
       if (isNext) {
         iterator.next();
@@ -137,13 +152,14 @@ final class RocksReader implements Store.Reader {
         found = Map.entry(Bytes.of(iterator.key()), Bytes.of(iterator.value()));
       } else {
         try {
-          // An iterator that failed looks like one that has ended.
+          // An iterator that has failed looks like one that has reached its end. Only status()
+          // tells them apart, by throwing.
           iterator.status();
         } catch (RocksDBException e) {
-          throw failure.apply(e);
+          throw toFatalException.apply(e);
         }
       }
-      sought = from;
+      searchedFrom = from;
     }
   }
 }

@@ -1,8 +1,8 @@
 package dev.tagma.internal.state;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.util.FatalException;
 import dev.tagma.internal.util.FileLimit;
-import dev.tagma.internal.util.Halt;
 import dev.tagma.internal.util.Text;
 import java.nio.ByteBuffer;
 import java.nio.file.Path;
@@ -35,26 +35,32 @@ import org.rocksdb.WriteBatch;
 import org.rocksdb.WriteOptions;
 import org.slf4j.LoggerFactory;
 
-/** The store on RocksDB. */
-public final class RocksStore implements Store, AutoCloseable {
+/** The implementation of {@link OrderedStore} on RocksDB. */
+public final class RocksStore implements OrderedStore, AutoCloseable {
   private static final long CACHE_BYTES = 64 << 20;
   private static final long MEMTABLE_BYTES = 64 << 20;
-  private static final double MEMTABLE_FILTER_SHARE = 0.02;
+  private static final double MEMTABLE_FILTER_RATIO = 0.02;
   static final int BLOOM_BITS = 10;
 
-  /** Fixed, so that a newer RocksDB writes what the last release can still read. */
+  /**
+   * The version of RocksDB's table format. It is fixed, so that the previous release of Tagma can
+   * still read the files after RocksDB has been upgraded.
+   */
   private static final int TABLE_FORMAT = 6;
 
   private static final long READAHEAD_BYTES = 256 << 10;
 
-  /** Nothing that a replica writes is this large, and a planted value must not exhaust the heap. */
+  /**
+   * The largest key or value that a scan of a pinned store loads. A replica never writes anything
+   * this large, and a value that an intruder has written must not exhaust the heap.
+   */
   private static final int MAX_SCANNED_BYTES = 32 << 20;
 
   private final Path folder;
   private final Deque<RocksObject> resources = new ArrayDeque<>();
   private final Set<RocksReader> readers = ConcurrentHashMap.newKeySet();
   private final Set<Pin> pins = ConcurrentHashMap.newKeySet();
-  private final WriteOptions synced;
+  private final WriteOptions syncOptions;
   private final RocksDB db;
   private final LongConsumer onSynced;
 
@@ -62,19 +68,23 @@ public final class RocksStore implements Store, AutoCloseable {
     this(folder, sequence -> {});
   }
 
-  /** Opens one that tells its {@link #sequence} after each write. */
+  /**
+   * Opens a store that passes its {@link #sequence} to {@code onSynced} after each write has been
+   * synced.
+   */
   public RocksStore(Path folder, LongConsumer onSynced) {
     this.folder = folder;
     this.onSynced = onSynced;
     RocksDB.loadLibrary();
-    Options options = own(new Options())
+    Options options = closeWithStore(new Options())
         .setCreateIfMissing(true)
         .setMaxOpenFiles(FileLimit.PROCESS.storeFiles())
         .setCompressionType(CompressionType.NO_COMPRESSION)
         .setBottommostCompressionType(CompressionType.LZ4_COMPRESSION)
         .setWriteBufferSize(MEMTABLE_BYTES)
-        // Most reads are of keys that the memtable lacks, and its skip list is slow to say so.
-        .setMemtablePrefixBloomSizeRatio(MEMTABLE_FILTER_SHARE)
+        // Most reads are of keys that are not in the memtable. A Bloom filter finds that out much
+        // faster than the memtable's skip list.
+        .setMemtablePrefixBloomSizeRatio(MEMTABLE_FILTER_RATIO)
         .setMemtableWholeKeyFiltering(true)
         .setAllowFAllocate(false)
         .setInfoLogLevel(InfoLogLevel.WARN_LEVEL)
@@ -82,14 +92,14 @@ public final class RocksStore implements Store, AutoCloseable {
         .setMaxLogFileSize(8 << 20)
         .setTableFormatConfig(new BlockBasedTableConfig()
             .setFormatVersion(TABLE_FORMAT)
-            .setBlockCache(own(new LRUCache(CACHE_BYTES)))
-            .setFilterPolicy(own(new BloomFilter(BLOOM_BITS))));
-    synced = own(new WriteOptions()).setSync(true);
+            .setBlockCache(closeWithStore(new LRUCache(CACHE_BYTES)))
+            .setFilterPolicy(closeWithStore(new BloomFilter(BLOOM_BITS))));
+    syncOptions = closeWithStore(new WriteOptions()).setSync(true);
     try {
-      db = own(RocksDB.open(options, folder.toString()));
+      db = closeWithStore(RocksDB.open(options, folder.toString()));
     } catch (RocksDBException e) {
       resources.forEach(RocksObject::close);
-      throw failure(e);
+      throw toFatalException(e);
     }
   }
 
@@ -98,7 +108,7 @@ public final class RocksStore implements Store, AutoCloseable {
     try {
       return Optional.ofNullable(db.get(key.toByteArray())).map(Bytes::of);
     } catch (RocksDBException e) {
-      throw failure(e);
+      throw toFatalException(e);
     }
   }
 
@@ -113,12 +123,13 @@ public final class RocksStore implements Store, AutoCloseable {
       List<Optional<Bytes>> found = new ArrayList<>(keys.size());
       for (Bytes key : keys) {
         byte[] value = values.next();
-        // A key whose read failed comes back as null too. Only a single read tells which it was.
+        // A multi-get returns null both for a missing key and for a failed read. A single get tells
+        // them apart, by throwing on a failure.
         found.add(value == null ? get(key) : Optional.of(Bytes.of(value)));
       }
       return found;
     } catch (RocksDBException e) {
-      throw failure(e);
+      throw toFatalException(e);
     }
   }
 
@@ -135,12 +146,12 @@ public final class RocksStore implements Store, AutoCloseable {
   }
 
   @Override
-  public Reader snapshot() {
+  public Reader pointInTimeReader() {
     return open(db.getSnapshot());
   }
 
   private Reader open(org.rocksdb.@Nullable Snapshot snapshot) {
-    RocksReader reader = new RocksReader(db, snapshot, this::failure, readers::remove);
+    RocksReader reader = new RocksReader(db, snapshot, this::toFatalException, readers::remove);
     readers.add(reader);
     return reader;
   }
@@ -149,30 +160,33 @@ public final class RocksStore implements Store, AutoCloseable {
   public void write(List<Writes> writes) {
     try (WriteBatch batch = new WriteBatch()) {
       writes.forEach(part -> part.forEach((key, value) -> add(batch, key, value)));
-      db.write(synced, batch);
+      db.write(syncOptions, batch);
       onSynced.accept(sequence());
     } catch (RocksDBException e) {
-      throw failure(e);
+      throw toFatalException(e);
     }
   }
 
-  /** Closes every reader and pin, which no other thread may still be using. */
-  public void endReads() {
+  /** Closes every reader and every pin of this store. No other thread may still be using them. */
+  public void closeReaders() {
     readers.forEach(RocksReader::close);
     pins.forEach(Pin::close);
   }
 
-  /** Closes the store, which no other thread may still be using. */
+  /** Closes the store. No other thread may still be using it. */
   @Override
   public void close() {
-    endReads();
+    closeReaders();
     if (db.isOwningHandle()) {
       flush();
     }
     resources.forEach(RocksObject::close);
   }
 
-  /** Spares the next opening the replay of RocksDB's own log, which takes several times as long. */
+  /**
+   * Flushes the memtable, so that the next open need not replay RocksDB's own write-ahead log. That
+   * replay takes several times as long as the flush.
+   */
   private void flush() {
     try (FlushOptions options = new FlushOptions()) {
       db.flush(options.setWaitForFlush(true).setAllowWriteStall(true));
@@ -193,41 +207,53 @@ public final class RocksStore implements Store, AutoCloseable {
         batch.delete(key.toByteArray());
       }
     } catch (RocksDBException e) {
-      throw failure(e);
+      throw toFatalException(e);
     }
   }
 
-  private <T extends RocksObject> T own(T resource) {
+  private <T extends RocksObject> T closeWithStore(T resource) {
     resources.addFirst(resource);
     return resource;
   }
 
-  /** Returns a number that rises with each write, across restarts too. */
+  /**
+   * Returns RocksDB's latest sequence number, which rises with each write and keeps its value
+   * across restarts.
+   */
   public long sequence() {
     return db.getLatestSequenceNumber();
   }
 
-  private Halt failure(RocksDBException cause) {
+  /**
+   * Translates an error of RocksDB. Corruption becomes a {@link StateDamageException}, which a
+   * state transfer can repair. Any other error, such as a full disk, stops the process.
+   */
+  private FatalException toFatalException(RocksDBException cause) {
     Status status = cause.getStatus();
-    // A file that is gone is reported as an I/O error, with no code of its own. The options
-    // never vary, so an invalid argument means that something else has written the folder.
+    // RocksDB reports a missing file as a plain I/O error, so only its message identifies it. The
+    // options never vary, so an invalid argument means that another program has written to the
+    // folder.
     if (status != null
         && (status.getCode() == Status.Code.Corruption
             || status.getCode() == Status.Code.InvalidArgument
             || Text.reason(cause).contains("No such file"))) {
-      return new StateDamage(Text.reason(cause));
+      return new StateDamageException(Text.reason(cause));
     }
-    return new Halt(
+    return new FatalException(
         "the state in " + folder + " cannot be read or written: " + Text.reason(cause)
-            + ". Mend the disk or make room on it, and start it again",
+            + ". Repair the disk or make room on it, and start the process again",
         cause);
   }
 
+  /** A pinned state of the store, held by a RocksDB snapshot. */
   private final class Pin implements Pinned {
     private final org.rocksdb.Snapshot snapshot = db.getSnapshot();
     private final byte[] buffer = new byte[64 << 10];
 
-    /** A transfer reads each block once, and must not push execution's out of the cache. */
+    /**
+     * Reads through a pin bypass the block cache. A state transfer reads each block only once, and
+     * must not evict the blocks that execution needs.
+     */
     private final ReadOptions options = new ReadOptions().setSnapshot(snapshot).setFillCache(false);
 
     @Override
@@ -235,40 +261,49 @@ public final class RocksStore implements Store, AutoCloseable {
       try {
         return Optional.ofNullable(db.get(options, key.toByteArray())).map(Bytes::of);
       } catch (RocksDBException e) {
-        throw failure(e);
+        throw toFatalException(e);
       }
     }
 
-    /** An iterator keeps every table file that it began with, so none outlives a call. */
+    /**
+     * Scans with an iterator that is closed before the call returns. An open iterator would keep
+     * all the table files that it started with on disk.
+     */
     @Override
     public void scan(Bytes from, long expectedBytes, BiPredicate<Bytes, ByteBuffer> visitor) {
       options.setReadaheadSize(expectedBytes < READAHEAD_BYTES ? 0 : READAHEAD_BYTES);
-      try (RocksIterator at = db.newIterator(options)) {
-        for (at.seek(from.toByteArray()); at.isValid(); at.next()) {
-          if (!visitor.test(Bytes.of(key(at)), value(at))) {
+      try (RocksIterator iterator = db.newIterator(options)) {
+        for (iterator.seek(from.toByteArray()); iterator.isValid(); iterator.next()) {
+          if (!visitor.test(Bytes.of(key(iterator)), value(iterator))) {
             return;
           }
         }
-        at.status();
+        iterator.status();
       } catch (RocksDBException e) {
-        throw failure(e);
+        throw toFatalException(e);
       }
     }
 
-    private byte[] key(RocksIterator at) {
-      int size = at.key(buffer);
-      return fitted(size) ? Arrays.copyOf(buffer, size) : at.key();
+    private byte[] key(RocksIterator iterator) {
+      int size = iterator.key(buffer);
+      return fitsInBuffer(size) ? Arrays.copyOf(buffer, size) : iterator.key();
     }
 
-    private ByteBuffer value(RocksIterator at) {
-      int size = at.value(buffer);
-      return fitted(size) ? ByteBuffer.wrap(buffer, 0, size) : ByteBuffer.wrap(at.value());
+    private ByteBuffer value(RocksIterator iterator) {
+      int size = iterator.value(buffer);
+      return fitsInBuffer(size)
+          ? ByteBuffer.wrap(buffer, 0, size)
+          : ByteBuffer.wrap(iterator.value());
     }
 
-    /** Returns whether the buffer has taken all of something that is safe to load. */
-    private boolean fitted(int size) {
+    /**
+     * Returns whether a key or value of this size fits in {@link #buffer}.
+     *
+     * @throws StateDamageException if it is too large to be loaded safely
+     */
+    private boolean fitsInBuffer(int size) {
       if (size > MAX_SCANNED_BYTES) {
-        throw new StateDamage("it holds a key or a value of " + size + " bytes");
+        throw new StateDamageException("it holds a key or a value of " + size + " bytes");
       }
       return size <= buffer.length;
     }

@@ -1,88 +1,106 @@
 package dev.tagma.internal.state;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.CheckpointId;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ClusterFile;
-import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
-import dev.tagma.internal.epoch.Change;
-import dev.tagma.internal.util.Halt;
+import dev.tagma.internal.epoch.ConfigChange;
+import dev.tagma.internal.util.FatalException;
 import dev.tagma.internal.yaml.ConfigException;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
 
-/** The checkpoint that a store holds, and the step from it to the next. Not thread-safe. */
+/**
+ * The checkpoint that a replica's store holds. This class also computes the next checkpoint from a
+ * set of writes, and stores it. Not thread-safe.
+ */
 public final class StoredState {
 
   private static final int FORMAT = 1;
+  /**
+   * The key of the <i>head entry</i>, which holds the format version, the checkpoint id, and
+   * whether the state is partial.
+   */
   static final Bytes HEAD = Keyspace.META.key("checkpoint");
 
-  /** A checkpoint whose root is known, and which is ready to be stored. */
-  public record Next(Snapshot snapshot, Writes entries, Writes nodes) {}
+  /**
+   * A checkpoint whose state root has been computed, with the writes of entries and tree nodes that
+   * will store it.
+   */
+  public record NextCheckpoint(CheckpointId checkpoint, Writes entries, Writes nodes) {}
 
-  /** Says that the settings have been edited, or else the state. */
-  public static final class OfAnotherConfiguration extends ConfigException {
-    private OfAnotherConfiguration() {
+  /**
+   * Signals that the configuration in {@code cluster.yaml} contradicts the one in the stored state.
+   * Either the file has been edited, or the state has been replaced or tampered with.
+   */
+  public static final class ConfigMismatchException extends ConfigException {
+    private ConfigMismatchException() {
       super(
           ClusterFile.NAME + " is not the one that this replica's state was made with."
               + " Only hosts and ports may change; put the rest back, and use 'tagma admin reconfigure'");
     }
   }
 
-  private final Store store;
-  private Snapshot snapshot;
+  private final OrderedStore store;
+  private CheckpointId checkpoint;
   private boolean partial;
 
-  private StoredState(Store store, Snapshot snapshot) {
+  private StoredState(OrderedStore store, CheckpointId checkpoint) {
     this.store = store;
-    this.snapshot = snapshot;
-  }
-
-  /** Returns the checkpoint of a new store, which holds nothing. */
-  public static StoredState empty(Store store, long slot, Digest history) {
-    return new StoredState(store, new Snapshot(slot, history, MerkleTree.EMPTY_ROOT));
+    this.checkpoint = checkpoint;
   }
 
   /**
-   * Reads a store's checkpoint. An empty store is first given the cluster's checkpoint 0, or is
-   * made ready to fetch the epoch's origin.
+   * Returns the state of a new, empty store, at the given slot and history hash. Nothing is
+   * written.
    */
-  public static StoredState open(Store store, Cluster cluster) {
+  public static StoredState empty(OrderedStore store, long slot, Digest history) {
+    return new StoredState(store, new CheckpointId(slot, history, MerkleTree.EMPTY_ROOT));
+  }
+
+  /**
+   * Reads which checkpoint a store holds. An empty store is first initialised with the
+   * configuration. In epoch 0 that gives checkpoint 0. In a later epoch the state is marked as
+   * partial, so that the epoch's initial checkpoint is fetched.
+   */
+  public static StoredState open(OrderedStore store, ClusterConfig cluster) {
     Optional<Bytes> head = store.get(HEAD);
     if (head.isEmpty()) {
-      try (Store.Reader reader = store.reader()) {
+      try (OrderedStore.Reader reader = store.reader()) {
         if (reader.scan(Bytes.EMPTY, Bytes.EMPTY).hasNext()) {
-          throw new StateDamage("it does not say which checkpoint it holds");
+          throw new StateDamageException("it does not say which checkpoint it holds");
         }
       }
       StoredState empty = empty(store, cluster.startSlot(), cluster.startHistory());
       Writes genesis = new Writes();
-      genesis.put(Platform.CONFIGURATION, Bytes.of(cluster.encode()));
+      genesis.put(SystemKeys.CONFIGURATION, Bytes.of(cluster.encode()));
       empty.store(
-          empty.prepare(cluster.startSlot(), cluster.startHistory(), genesis),
-          cluster.origin().isPresent());
+          empty.computeNext(cluster.startSlot(), cluster.startHistory(), genesis),
+          cluster.initialCheckpoint().isPresent());
       return empty;
     }
     StoredState found = read(store, head.get());
-    // A partial state may hold the configuration of a decree that was speculated on, and dropped.
+    // Do not check a partial state. It may hold the configuration from an admin command that was
+    // executed speculatively and then dropped.
     if (!found.partial && found.contradicts(cluster)) {
-      found.checkEntries(Platform.CONFIGURATION);
-      throw new OfAnotherConfiguration();
+      found.checkEntries(SystemKeys.CONFIGURATION);
+      throw new ConfigMismatchException();
     }
     return found;
   }
 
   /**
-   * Does the same as {@link #open}, but takes a store that is too damaged for that as holding no
-   * checkpoint.
+   * Opens a store as {@link #open} does. If the store is too damaged for that, it returns an empty,
+   * partial state instead of throwing.
    */
-  public static StoredState openOrDisregard(Store store, Cluster cluster) {
+  public static StoredState openOrTreatAsEmpty(OrderedStore store, ClusterConfig cluster) {
     try {
       return open(store, cluster);
-    } catch (StateDamage damage) {
+    } catch (StateDamageException damage) {
       StoredState none = empty(store, cluster.startSlot(), cluster.startHistory());
       none.partial = true;
       return none;
@@ -90,130 +108,165 @@ public final class StoredState {
   }
 
   /**
-   * Deletes the entries that some damage names, and leaves the store for a transfer to complete.
-   * Returns false if that would not mend it, and the whole store must be given up.
+   * Deletes the wrong entries that {@code damage} lists, and marks the state as partial, so that a
+   * state transfer completes it. Returns false if the store cannot be repaired in this way, and
+   * must be given up as a whole.
    */
-  public static boolean dropWrong(Store store, StateDamage damage) {
+  public static boolean deleteWrongEntries(OrderedStore store, StateDamageException damage) {
     try {
       Optional<StoredState> found = store.get(HEAD).map(head -> read(store, head));
-      // Nobody has certified checkpoint 0, so it cannot be fetched. An empty store is given it.
-      if (damage.keys().isEmpty() || found.isEmpty() || found.get().snapshot.slot() == 0) {
+      // Checkpoint 0 has no checkpoint certificate, so it cannot be fetched. Giving up the store
+      // repairs it instead, because a new store starts with checkpoint 0.
+      if (damage.keys().isEmpty() || found.isEmpty() || found.get().checkpoint.slot() == 0) {
         return false;
       }
       Writes deletes = new Writes();
       damage.keys().get().forEach(deletes::delete);
       found.get().storePartial(deletes);
       return true;
-    } catch (StateDamage further) {
+    } catch (StateDamageException further) {
       return false;
     }
   }
 
-  /** The head is laid out alike in every format, which tells another release's from garbage. */
-  static Bytes head(Snapshot snapshot, boolean isPartial) {
-    return new Encoder().tag(FORMAT).value(snapshot).flag(isPartial).toBytes();
+  /**
+   * Encodes the head entry. Its layout is the same in every format version, so that another
+   * release's store can be told apart from a damaged one.
+   */
+  static Bytes encodeHead(CheckpointId checkpoint, boolean isPartial) {
+    return new Encoder().tag(FORMAT).value(checkpoint).flag(isPartial).toBytes();
   }
 
-  private static StoredState read(Store store, Bytes head) {
-    StoredState found = StateDamage.decode("the name of its checkpoint", head, in -> {
+  private static StoredState read(OrderedStore store, Bytes head) {
+    StoredState found = StateDamageException.decode("the name of its checkpoint", head, in -> {
       in.tag();
-      StoredState named = new StoredState(store, Snapshot.read(in));
-      named.partial = in.flag();
-      return named;
+      StoredState decoded = new StoredState(store, CheckpointId.read(in));
+      decoded.partial = in.flag();
+      return decoded;
     });
     int format = Byte.toUnsignedInt(head.byteAt(0));
     if (format != FORMAT) {
-      throw new Halt(
+      throw new FatalException(
           "the stored state has format %s, and this release reads %s; use the release that wrote it"
               .formatted(format, FORMAT));
     }
     return found;
   }
 
-  /** Checks what a replica acts on as it starts, before any audit could reach that. */
-  public void checkForStart(Cluster cluster) {
+  /**
+   * Checks the parts of the state that a replica acts on as soon as it starts, before a scrub could
+   * reach them. Those are the configuration, the last change and the agreed time. If the stored
+   * checkpoint has the slot that the epoch starts from, it must also be the epoch's initial
+   * checkpoint.
+   *
+   * @throws StateDamageException if any of them is wrong
+   */
+  public void checkAtStartup(ClusterConfig cluster) {
     if (partial) {
       return;
     }
     if (cluster
-        .origin()
-        .filter(origin -> origin.slot() == snapshot.slot() && !origin.equals(snapshot))
+        .initialCheckpoint()
+        .filter(initial -> initial.slot() == checkpoint.slot() && !initial.equals(checkpoint))
         .isPresent()) {
-      throw new StateDamage("it is not the checkpoint that the epoch starts from", List.of());
+      throw new StateDamageException(
+          "it is not the checkpoint that the epoch starts from", List.of());
     }
-    checkEntries(Platform.CONFIGURATION, Platform.CHANGE, Platform.TIME);
+    checkEntries(SystemKeys.CONFIGURATION, SystemKeys.CHANGE, SystemKeys.TIME);
   }
 
-  private boolean contradicts(Cluster cluster) {
+  /**
+   * Returns whether the stored configuration belongs to another cluster, or differs from
+   * {@code cluster} within the same epoch.
+   */
+  private boolean contradicts(ClusterConfig cluster) {
     try {
-      return store.get(Platform.CONFIGURATION).filter(cluster::contradicts).isPresent();
+      return store.get(SystemKeys.CONFIGURATION).filter(cluster::contradicts).isPresent();
     } catch (MalformedException e) {
-      // What the root covers was written so, and is no damage.
-      checkEntries(Platform.CONFIGURATION);
-      throw new Halt("the stored state cannot be used: " + e.getMessage());
+      // This throws if the entry is damaged. If the entry matches the state root, it was really
+      // written this way, for example by a later release.
+      checkEntries(SystemKeys.CONFIGURATION);
+      throw new FatalException("the stored state cannot be used: " + e.getMessage());
     }
   }
 
+  /**
+   * Checks the stored values of some keys against the Merkle tree, and throws
+   * {@link StateDamageException} if any differ.
+   */
   private void checkEntries(Bytes... keys) {
     List<Bytes> wrong = Stream.of(keys)
         .filter(key -> !store
             .get(key)
             .map(Digest::of)
-            .equals(MerkleTree.valueHash(store, snapshot.root(), key)))
+            .equals(MerkleTree.valueHash(store, checkpoint.root(), key)))
         .toList();
     if (!wrong.isEmpty()) {
-      throw StateDamage.ofEntries(wrong);
+      throw StateDamageException.ofEntries(wrong);
     }
   }
 
   /**
-   * Returns whether a transfer has begun to replace the checkpoint. Only the root is then the
-   * content's.
+   * Returns whether a state transfer has begun to replace the stored checkpoint, and has not
+   * finished. The root in {@link #checkpoint()} then still matches the stored entries, but its slot
+   * and history hash do not describe them.
    */
   public boolean isPartial() {
     return partial;
   }
 
-  /** Returns the stored checkpoint, in a form that later ones do not change. */
-  public Store.Pinned pin() {
+  /**
+   * Pins the stored checkpoint, so that it can still be read after later checkpoints have been
+   * stored.
+   */
+  public OrderedStore.Pinned pin() {
     return store.pin();
   }
 
-  public Snapshot snapshot() {
-    return snapshot;
+  public CheckpointId checkpoint() {
+    return checkpoint;
   }
 
-  /** Returns the change that ends an epoch, if the stored checkpoint is that epoch's last. */
-  public Optional<Change> changeEnding(Cluster cluster) {
-    return partial ? Optional.empty() : Platform.changeEnding(cluster, store.get(Platform.CHANGE));
+  /**
+   * Returns the configuration change that ended the epoch of {@code cluster}, if the stored
+   * checkpoint is that epoch's closing checkpoint.
+   */
+  public Optional<ConfigChange> changeEndingEpoch(ClusterConfig cluster) {
+    return partial
+        ? Optional.empty()
+        : SystemKeys.changeEndingEpoch(cluster, store.get(SystemKeys.CHANGE));
   }
 
-  /** Computes the checkpoint that follows the stored one. */
-  public Next prepare(long slot, Digest history, Writes entries) {
+  /**
+   * Computes the checkpoint that results from applying {@code entries} to the stored checkpoint.
+   * Nothing is written yet.
+   */
+  public NextCheckpoint computeNext(long slot, Digest history, Writes entries) {
     MerkleTree.Update update =
-        MerkleTree.update(store, snapshot.root(), entries, MerkleTree.BUCKET_WEIGHT);
-    return new Next(new Snapshot(slot, history, update.root()), entries, update.nodes());
+        MerkleTree.update(store, checkpoint.root(), entries, MerkleTree.BUCKET_WEIGHT);
+    return new NextCheckpoint(
+        new CheckpointId(slot, history, update.root()), entries, update.nodes());
   }
 
-  /** Replaces the stored checkpoint by the next, durably and in one step. */
-  public void store(Next next) {
+  /** Replaces the stored checkpoint with {@code next}, in one atomic and durable write. */
+  public void store(NextCheckpoint next) {
     store(next, false);
   }
 
-  /** Stores a part of another checkpoint's state. */
+  /** Stores some writes on the way to another checkpoint, and marks the state as partial. */
   public void storePartial(Writes entries) {
-    store(prepare(snapshot.slot(), snapshot.history(), entries), true);
+    store(computeNext(checkpoint.slot(), checkpoint.history(), entries), true);
   }
 
   TreeNode subtree(Bytes path) {
     return MerkleTree.subtree(store, path);
   }
 
-  private void store(Next next, boolean isPartial) {
+  private void store(NextCheckpoint next, boolean isPartial) {
     Writes head = new Writes();
-    head.put(HEAD, head(next.snapshot(), isPartial));
+    head.put(HEAD, encodeHead(next.checkpoint(), isPartial));
     store.write(List.of(head, next.nodes(), next.entries()));
-    snapshot = next.snapshot();
+    checkpoint = next.checkpoint();
     partial = isPartial;
   }
 }

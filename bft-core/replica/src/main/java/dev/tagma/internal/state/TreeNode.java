@@ -18,10 +18,13 @@ sealed interface TreeNode extends Encodable {
 
   Bucket EMPTY = new Bucket(List.of());
 
-  /** Returns the weight of the entries under this. */
-  long size();
+  /** Returns the total weight of the entries under this node. */
+  long weight();
 
-  /** Returns the subtree at a path that is one digit longer than this node's. */
+  /**
+   * Returns the weight and hash of the subtree at {@code path}, which must be this node's path plus
+   * one digit. A bucket computes them from its leaves.
+   */
   Child child(Bytes path);
 
   static TreeNode read(Decoder in) {
@@ -33,46 +36,54 @@ sealed interface TreeNode extends Encodable {
     MalformedException.require(tag == BRANCH, "not a tree node");
     List<Child> children = new ArrayList<>(FANOUT);
     for (int i = 0; i < FANOUT; i++) {
-      long size = in.number();
-      children.add(size == 0 ? Child.NONE : new Child(size, Digest.read(in)));
+      long weight = in.number();
+      children.add(weight == 0 ? Child.NONE : new Child(weight, Digest.read(in)));
     }
     return new Branch(children);
   }
 
-  /** An entry of the state, with the hash of its value. */
-  record Leaf(Bytes key, Digest value) implements Encodable {
-    /** A long key weighs more, which keeps buckets small in bytes. The longest fill one alone. */
+  /** An entry of the state as the tree records it: the key, and the hash of the value. */
+  record Leaf(Bytes key, Digest valueHash) implements Encodable {
+    /**
+     * Returns this entry's weight: min(32, 1 + key bytes / 64). For example, a key of 10 bytes
+     * weighs 1, and a key of 200 bytes weighs 4. Weighting by length keeps buckets small in bytes,
+     * and a very long key fills a bucket alone.
+     */
     int weight() {
       return Math.min(1 + key.size() / 64, MerkleTree.BUCKET_WEIGHT);
     }
 
     @Override
     public void writeTo(Encoder out) {
-      out.bytes(key).value(value);
+      out.bytes(key).value(valueHash);
     }
   }
 
-  /** What a branch knows of a subtree. */
-  record Child(long size, Digest hash) implements Encodable {
+  /** What a branch records about one of its subtrees: the total weight and the hash. */
+  record Child(long weight, Digest hash) implements Encodable {
     static final Child NONE = new Child(0, Digest.of(new Bucket(List.of()).encode()));
 
     @Override
     public void writeTo(Encoder out) {
-      out.number(size);
-      if (size > 0) {
+      out.number(weight);
+      if (weight > 0) {
         out.value(hash);
       }
     }
   }
 
-  /** A small subtree: its entries, in the order of their keys. */
+  /** A light subtree, stored as one node that lists its entries in key order. */
   record Bucket(List<Leaf> leaves) implements TreeNode {
-    /** Returns the entries whose keys' hashes begin with a path. */
+    /**
+     * Returns a bucket of only those leaves whose keys' hashes begin with the digits of
+     * {@code path}.
+     */
     Bucket under(Bytes path) {
       return new Bucket(leaves.stream()
           .filter(leaf -> {
-            Digest route = Digest.of(leaf.key());
-            return IntStream.range(0, path.size()).allMatch(i -> route.digit(i) == path.byteAt(i));
+            Digest keyHash = Digest.of(leaf.key());
+            return IntStream.range(0, path.size())
+                .allMatch(i -> keyHash.digit(i) == path.byteAt(i));
           })
           .toList());
     }
@@ -80,16 +91,16 @@ sealed interface TreeNode extends Encodable {
     @Override
     public Child child(Bytes path) {
       Bucket part = under(path);
-      return new Child(part.size(), Digest.of(part.encode()));
+      return new Child(part.weight(), Digest.of(part.encode()));
     }
 
     @Override
-    public long size() {
-      long size = 0;
+    public long weight() {
+      long weight = 0;
       for (Leaf leaf : leaves) {
-        size += leaf.weight();
+        weight += leaf.weight();
       }
-      return size;
+      return weight;
     }
 
     @Override
@@ -98,7 +109,7 @@ sealed interface TreeNode extends Encodable {
     }
   }
 
-  /** A large subtree, split by the next hexadecimal digit of each key's hash. */
+  /** A heavy subtree, split into 16 children by the next hexadecimal digit of each key's hash. */
   record Branch(List<Child> children) implements TreeNode {
     @Override
     public Child child(Bytes path) {
@@ -106,12 +117,12 @@ sealed interface TreeNode extends Encodable {
     }
 
     @Override
-    public long size() {
-      long size = 0;
+    public long weight() {
+      long weight = 0;
       for (Child child : children) {
-        size += child.size();
+        weight += child.weight();
       }
-      return size;
+      return weight;
     }
 
     @Override

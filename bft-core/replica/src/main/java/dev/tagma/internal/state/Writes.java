@@ -8,7 +8,10 @@ import java.util.TreeMap;
 import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.function.BiConsumer;
 
-/** Puts and deletes, in the order of their keys. An empty value stands for a delete. */
+/**
+ * A set of puts and deletes, sorted by key, with at most one write for each key.
+ * {@code Optional.empty()} stands for a delete.
+ */
 public final class Writes {
   private final NavigableMap<Bytes, Optional<Bytes>> changes;
 
@@ -20,12 +23,15 @@ public final class Writes {
     this.changes = changes;
   }
 
-  /** Returns one that many threads may write and read. */
+  /** Returns an empty set of writes that many threads may write and read at the same time. */
   public static Writes concurrent() {
     return new Writes(new ConcurrentSkipListMap<>());
   }
 
-  /** Returns what a write is taken to cost in memory. */
+  /**
+   * Returns the memory that a write is assumed to take: the size of its key and value, plus a fixed
+   * overhead.
+   */
   public static int cost(Bytes key, Optional<Bytes> value) {
     return Limits.WRITE_OVERHEAD_BYTES + key.size() + value.orElse(Bytes.EMPTY).size();
   }
@@ -42,7 +48,7 @@ public final class Writes {
     set(key, Optional.empty());
   }
 
-  /** Adds later writes. */
+  /** Adds writes that were made later. Where both sets write a key, the later write wins. */
   void addAll(Writes later) {
     changes.putAll(later.changes);
   }
@@ -52,9 +58,10 @@ public final class Writes {
   }
 
   /**
-   * Returns a map as these writes, and any later ones, leave it. The map must not change meanwhile.
+   * Returns a readable map that shows these writes, including any that are added later, on top of
+   * {@code below}. The map {@code below} must not change while the result is in use.
    */
-  public View over(View below) {
+  public ReadableState over(ReadableState below) {
     return new Overlay(changes, below);
   }
 }

@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Service;
-import dev.tagma.internal.cluster.Budget;
+import dev.tagma.internal.cluster.CallBudget;
 import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.meter.Meter;
 import java.io.IOException;
@@ -15,12 +15,13 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
+/** Tests which services are replaced by a metered copy. */
 class MeteredCopiesTest {
   @TempDir
   Path folder;
 
   @Test
-  void aServiceOfConstantsIsMetered() throws IOException {
+  void aServiceWhoseFieldsAreAllConstantsIsMetered() throws IOException {
     Service copy = MeteredCopies.of(unmetered(
         "assert KEY != null; switch (KIND) { case A: while (true) {} default: return limit; }",
         """
@@ -30,7 +31,7 @@ class MeteredCopiesTest {
         final int limit = 3;
         """));
 
-    assertThatThrownBy(() -> new Meter(Budget.MIN).run(() -> TestJar.call(copy, "")))
+    assertThatThrownBy(() -> new Meter(CallBudget.MIN).run(() -> TestJar.call(copy, "")))
         .hasMessageContaining("call-steps");
   }
 
@@ -45,14 +46,14 @@ class MeteredCopiesTest {
         "static class Spy { static int calls; } void count() { Spy.calls++; }",
         "enum Spy { IT; int calls; } void count() { Spy.IT.calls++; }"
       })
-  void aServiceThatATestCouldSetUpOrWatchRunsAsItIs(String members) throws IOException {
+  void aServiceThatATestCouldConfigureOrObserveIsNotCopied(String members) throws IOException {
     Service service = unmetered("return 1;", members);
 
     assertThat(MeteredCopies.of(service)).isSameAs(service);
   }
 
   @Test
-  void aServiceWithoutAClassFileRunsAsItIs() {
+  void aServiceWithoutAClassFileIsNotCopied() {
     Service proxy = (Service) Proxy.newProxyInstance(
         getClass().getClassLoader(), new Class<?>[] {Service.class}, (self, method, args) -> null);
 

@@ -4,10 +4,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Service;
-import dev.tagma.internal.cluster.Budget;
+import dev.tagma.internal.cluster.CallBudget;
 import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.meter.Meter;
-import dev.tagma.internal.server.Services;
+import dev.tagma.internal.server.ServiceFactory;
 import java.io.IOException;
 import java.lang.reflect.Method;
 import java.nio.file.Path;
@@ -17,6 +17,7 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
+/** Tests what a service in a jar can see of Tagma's class path, and which jars are refused. */
 class ServiceClassLoaderTest {
   private static final String LOGGER = "org.slf4j.LoggerFactory.getLogger(\"app\")";
 
@@ -24,7 +25,7 @@ class ServiceClassLoaderTest {
   Path folder;
 
   @Test
-  void aJarRunsItsOwnVersionOfALibraryAndUnderVersion1Tagmas() throws IOException {
+  void aJarUsesItsOwnCopyOfALibraryButTagmasCopyUnderExecutionVersion1() throws IOException {
     TestJar jar = new TestJar(folder).compile("""
             package com.fasterxml.jackson.core.json;
             public class PackageVersion { public Object version() { return "the jar's"; } }
@@ -40,11 +41,11 @@ class ServiceClassLoaderTest {
   }
 
   @Test
-  void version1DoesNotMeter() throws IOException {
+  void executionVersion1DoesNotMeter() throws IOException {
     Service service =
         jar("int i = 0; while (i < 1_000_000) i++; return i;", "").load(ExecutionRules.VERSION_1);
 
-    assertThat(new Meter(Budget.MIN).run(() -> TestJar.call(service, ""))).isEqualTo("1000000");
+    assertThat(new Meter(CallBudget.MIN).run(() -> TestJar.call(service, ""))).isEqualTo("1000000");
   }
 
   @Test
@@ -121,7 +122,7 @@ class ServiceClassLoaderTest {
   @Test
   void aRealLibraryWorksWhenItIsMetered() throws Exception {
     ServiceClassLoader loader =
-        new ServiceClassLoader(Resources.of(getClass().getClassLoader()), TestJar.SERVICE);
+        new ServiceClassLoader(ResourceFinder.of(getClass().getClassLoader()), TestJar.SERVICE);
     Class<?> mapper = loader.loadClass("com.fasterxml.jackson.dataformat.yaml.YAMLMapper");
 
     Object tree = mapper
@@ -151,7 +152,7 @@ class ServiceClassLoaderTest {
     Path jar = withLibraries(body, "");
 
     assertThatThrownBy(
-            () -> Services.check(TestJar.SERVICE, Optional.of(jar), ExecutionRules.LATEST))
+            () -> ServiceFactory.check(TestJar.SERVICE, Optional.of(jar), ExecutionRules.LATEST))
         .hasMessageContaining("uses org.slf4j.LoggerFactory, which is not in the service's jar");
   }
 
@@ -161,7 +162,7 @@ class ServiceClassLoaderTest {
         "return new org.library.Probing();",
         "public static void main(String[] args) { " + LOGGER + "; }");
 
-    assertThat(Services.check(TestJar.SERVICE, Optional.of(jar), ExecutionRules.LATEST)
+    assertThat(ServiceFactory.check(TestJar.SERVICE, Optional.of(jar), ExecutionRules.LATEST)
             .name())
         .isEqualTo(TestJar.SERVICE);
   }

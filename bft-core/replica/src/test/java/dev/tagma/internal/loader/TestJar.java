@@ -7,7 +7,7 @@ import dev.tagma.Bytes;
 import dev.tagma.Service;
 import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ServiceSpec;
-import dev.tagma.internal.server.Services;
+import dev.tagma.internal.server.ServiceFactory;
 import java.io.ByteArrayOutputStream;
 import java.io.File;
 import java.io.IOException;
@@ -25,7 +25,10 @@ import java.util.zip.ZipEntry;
 import java.util.zip.ZipOutputStream;
 import javax.tools.ToolProvider;
 
-/** Compiles sources, and packs them into a service's jar. */
+/**
+ * A builder of service jars for tests, which compiles Java sources and packs them with other
+ * entries.
+ */
 public final class TestJar {
   public static final String SERVICE = "com.acme.App";
 
@@ -40,7 +43,12 @@ public final class TestJar {
     classes = Files.createDirectory(folder.resolve("classes"));
   }
 
-  /** Returns the source of {@link #SERVICE}, whose every call returns what a body does, as text. */
+  /**
+   * Returns the source of the class {@link #SERVICE}. Each of its commands and queries runs
+   * {@code body}, with the payload as {@code input}, and returns the body's value as text.
+   *
+   * @param members further members of the class
+   */
   public static String service(String body, String members) {
     return """
         package com.acme;
@@ -57,12 +65,18 @@ public final class TestJar {
         """.formatted(body, members);
   }
 
-  /** Calls a service that {@link #service} wrote. */
+  /**
+   * Sends a query to a service whose source came from {@link #service}, and returns the answer as
+   * text.
+   */
   public static String call(Service service, String input) {
     return service.query(Bytes.utf8(input), null).toUtf8();
   }
 
-  /** Adds classes, which may use earlier ones and those of the test's class path. */
+  /**
+   * Compiles sources and adds their classes to the jar. They may use classes that were compiled
+   * earlier, and those on the test's class path.
+   */
   public TestJar compile(String... sources) throws IOException {
     List<String> arguments = new ArrayList<>(List.of(
         "--release",
@@ -116,7 +130,8 @@ public final class TestJar {
 
   public Service load(ExecutionRules rules) throws IOException {
     Path jar = write();
-    return Services.load(new ServiceSpec(SERVICE, Optional.of(Services.hash(jar))), rules, jar);
+    return ServiceFactory.load(
+        new ServiceSpec(SERVICE, Optional.of(ServiceFactory.hash(jar))), rules, jar);
   }
 
   public Service load() throws IOException {

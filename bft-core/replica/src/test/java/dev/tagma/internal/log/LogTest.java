@@ -6,8 +6,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.util.FatalException;
 import dev.tagma.internal.util.Folders;
-import dev.tagma.internal.util.Halt;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
@@ -22,7 +22,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** The log on real files, damaged as disks and people damage them. */
+/** Tests the log on real files, with the kinds of damage that disks and operators cause. */
 class LogTest {
   private static final Digest OWNER = Digest.of(Bytes.utf8("owner"));
   private static final Log.Settings SYNC = new Log.Settings(OWNER, Durability.SYNC, "boot", 100);
@@ -39,7 +39,7 @@ class LogTest {
   }
 
   @Test
-  void recordsComeBackInOrderAcrossSegments() throws IOException {
+  void recordsAreReplayedInOrderAcrossSegments() throws IOException {
     List<String> written = write(10);
 
     assertThat(replay(SYNC)).isEqualTo(written);
@@ -81,12 +81,12 @@ class LogTest {
   }
 
   @Test
-  void aHoleAmongUnsyncedRecordsIsATornTailThoughGoodOnesFollow() throws IOException {
+  void aBadUnsyncedRecordIsATornTailEvenIfGoodRecordsFollow() throws IOException {
     try (Log log = open(SYNC)) {
       log.append(List.of(new byte[5], new byte[5]));
     }
 
-    flip(segments().get(0), FileFormat.HEADER_BYTES + 1);
+    flipBit(segments().get(0), LogFileFormat.HEADER_BYTES + 1);
 
     assertThat(replay(SYNC)).isEmpty();
   }
@@ -95,39 +95,39 @@ class LogTest {
   void damageToAnySyncedByteIsReportedAndNothingIsCut() throws IOException {
     List<String> written = write(6);
     List<Path> files = new ArrayList<>(segments());
-    files.add(folder.resolve(Manifest.FILE));
+    files.add(folder.resolve(LogManifest.FILE));
 
     for (Path file : files) {
       for (int at = 0; at < Files.size(file); at++) {
-        flip(file, at);
+        flipBit(file, at);
         assertThatThrownBy(() -> replay(SYNC))
             .as("%s at %s", file, at)
-            .isInstanceOf(Halt.class)
+            .isInstanceOf(FatalException.class)
             .hasMessageContaining("it must not vote again");
-        flip(file, at);
+        flipBit(file, at);
       }
     }
     assertThat(replay(SYNC)).isEqualTo(written);
   }
 
   @Test
-  void aLaterRecordShowsDamageWhenNothingElseDoes() throws IOException {
+  void aLaterRecordsHeaderRevealsDamageWithoutTheSyncedFile() throws IOException {
     write(2);
     Files.delete(folder.resolve("synced"));
 
-    flip(segments().get(0), FileFormat.HEADER_BYTES + 1);
+    flipBit(segments().get(0), LogFileFormat.HEADER_BYTES + 1);
 
     assertThatThrownBy(() -> replay(SYNC))
         .hasMessageContaining("is damaged, in 0000000000000000000.log at byte 8");
   }
 
   @Test
-  void whatAStartHasReplayedIsNoLongerATornTail() throws IOException {
+  void damageToAReplayedRecordIsNotTakenForATornTail() throws IOException {
     write(1);
     Files.delete(folder.resolve("synced"));
     assertThat(replay(SYNC)).hasSize(1);
 
-    flip(segments().get(0), FileFormat.HEADER_BYTES + 1);
+    flipBit(segments().get(0), LogFileFormat.HEADER_BYTES + 1);
 
     assertThatThrownBy(() -> replay(SYNC)).hasMessageContaining("is damaged");
   }
@@ -136,7 +136,7 @@ class LogTest {
   void aSyncedTailThatHasVanishedIsReported() throws IOException {
     write(2);
 
-    Files.write(segments().get(0), FileFormat.header().toArray());
+    Files.write(segments().get(0), LogFileFormat.header().toArray());
 
     assertThatThrownBy(() -> replay(SYNC)).hasMessageContaining("is damaged");
   }
@@ -144,14 +144,14 @@ class LogTest {
   @Test
   void anotherFormatIsRefusedAndNotTakenForDamage() throws IOException {
     write(1);
-    byte[] bytes = Files.readAllBytes(folder.resolve(Manifest.FILE));
-    bytes[FileFormat.HEADER_BYTES - 1] = 2;
+    byte[] bytes = Files.readAllBytes(folder.resolve(LogManifest.FILE));
+    bytes[LogFileFormat.HEADER_BYTES - 1] = 2;
     int end = bytes.length - Long.BYTES;
     Files.write(
-        folder.resolve(Manifest.FILE),
-        ByteBuffer.wrap(bytes).putLong(end, FileFormat.checksum(bytes, end)).array());
+        folder.resolve(LogManifest.FILE),
+        ByteBuffer.wrap(bytes).putLong(end, LogFileFormat.checksum(bytes, end)).array());
     assertThatThrownBy(() -> replay(SYNC))
-        .isNotInstanceOf(Log.Lost.class)
+        .isNotInstanceOf(Log.LogLostException.class)
         .hasMessageContaining("has format 2, and this release reads 1");
   }
 
@@ -159,12 +159,12 @@ class LogTest {
   void anyMissingFileIsReported() throws IOException {
     write(10);
     List<Path> files = new ArrayList<>(segments());
-    files.add(folder.resolve(Manifest.FILE));
+    files.add(folder.resolve(LogManifest.FILE));
 
     for (Path file : files) {
       Path aside = Files.move(file, folder.resolve("aside"));
       assertThatThrownBy(() -> replay(SYNC))
-          .isInstanceOf(Halt.class)
+          .isInstanceOf(FatalException.class)
           .hasMessageContaining("is missing");
       Files.move(aside, file);
     }
@@ -172,10 +172,10 @@ class LogTest {
 
   @Test
   void anOlderManifestCannotHideSegments() throws IOException {
-    byte[] old = Files.readAllBytes(folder.resolve(Manifest.FILE));
+    byte[] old = Files.readAllBytes(folder.resolve(LogManifest.FILE));
     write(10);
 
-    Files.write(folder.resolve(Manifest.FILE), old);
+    Files.write(folder.resolve(LogManifest.FILE), old);
 
     assertThatThrownBy(() -> replay(SYNC)).hasMessageContaining("is older than");
   }
@@ -214,7 +214,7 @@ class LogTest {
     assertThatThrownBy(() -> replay(rebooted)).hasMessageContaining("the machine restarted");
     assertThat(replay(os)).containsExactly("a");
     try (Log log = open(os)) {
-      log.finish();
+      log.markCleanStop();
     }
     assertThat(replay(rebooted)).containsExactly("a");
   }
@@ -248,6 +248,7 @@ class LogTest {
         .toList();
   }
 
+  /** Returns how many of the log's segment files this process has open. */
   private int openSegments() throws IOException {
     Path descriptors = Path.of("/proc/self/fd");
     Assumptions.assumeTrue(Files.isDirectory(descriptors), "this test needs Linux");
@@ -257,13 +258,13 @@ class LogTest {
         Path file = Files.readSymbolicLink(descriptor);
         open += file.startsWith(folder.toRealPath()) && file.toString().endsWith(".log") ? 1 : 0;
       } catch (NoSuchFileException closedMeanwhile) {
-        // The listing's own descriptor is one of these.
+        // The descriptor was closed after it was listed, as the listing's own descriptor always is.
       }
     }
     return open;
   }
 
-  private static void flip(Path file, int at) throws IOException {
+  private static void flipBit(Path file, int at) throws IOException {
     byte[] bytes = Files.readAllBytes(file);
     bytes[at] ^= 0x10;
     Files.write(file, bytes);

@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Service;
-import dev.tagma.internal.cluster.Budget;
+import dev.tagma.internal.cluster.CallBudget;
 import dev.tagma.internal.loader.TestJar;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -20,7 +20,7 @@ import org.objectweb.asm.Label;
 import org.objectweb.asm.MethodVisitor;
 import org.objectweb.asm.Opcodes;
 
-/** Services in real jars, under a meter. */
+/** Tests the limits on steps, depth and allocation, with services in real jars. */
 class MeterTest {
   private static final String HELPERS = """
       static void spin() { while (true) {} }
@@ -107,7 +107,8 @@ class MeterTest {
   void theDepthLimitIsExact() throws IOException {
     Service service = service("return nest(Integer.parseInt(input.toUtf8()));", HELPERS);
 
-    // The service's query and answer take two frames, and nest(97) takes 98.
+    // The service's methods query and answer take two frames, and nest(97) takes 98, which is
+    // exactly the limit of 100.
     assertThat(run(service, "97")).isEqualTo("97");
     assertThatThrownBy(() -> run(service, "98")).hasMessageContaining("call-depth");
   }
@@ -118,8 +119,9 @@ class MeterTest {
         "try { fail(60); } catch (IllegalStateException e) { nest(60); }",
         "new FutureTask<>(() -> fail(60)).run();"
       })
-  void methodsThatThrewNoLongerCountAsDepth(String turn) throws IOException {
-    Service service = service("for (int i = 0; i < 9; i++) { " + turn + " } return 1;", HELPERS);
+  void methodsThatThrewNoLongerCountAsDepth(String loopBody) throws IOException {
+    Service service =
+        service("for (int i = 0; i < 9; i++) { " + loopBody + " } return 1;", HELPERS);
 
     assertThat(run(service, "")).isEqualTo("1");
   }
@@ -149,7 +151,7 @@ class MeterTest {
         return copy.length();
         """, "");
 
-    assertThat(new Meter(Budget.DEFAULT).run(() -> TestJar.call(service, "x".repeat(4 << 20))))
+    assertThat(new Meter(CallBudget.DEFAULT).run(() -> TestJar.call(service, "x".repeat(4 << 20))))
         .isEqualTo("4194304");
   }
 
@@ -163,7 +165,7 @@ class MeterTest {
         "static final java.util.concurrent.locks.ReentrantLock LOCK = new java.util.concurrent.locks.ReentrantLock();");
 
     for (int steps = 1_000; steps < 1_200; steps++) {
-      Meter small = new Meter(new Budget(steps, 100, 1 << 20, 0, 0));
+      Meter small = new Meter(new CallBudget(steps, 100, 1 << 20, 0, 0));
       assertThatThrownBy(() -> small.run(() -> TestJar.call(service, "loop")))
           .hasMessageContaining("call-steps");
       assertThat(run(service, "")).isEqualTo("false");
@@ -173,7 +175,7 @@ class MeterTest {
   @Test
   void anotherThreadCanCancelACall() throws Exception {
     Service service = service("while (true) { try { spin(); } catch (Throwable t) {} }", HELPERS);
-    Meter endless = new Meter(Budget.MAX);
+    Meter endless = new Meter(CallBudget.MAX);
     CountDownLatch started = new CountDownLatch(1);
     CompletableFuture<String> call = CompletableFuture.supplyAsync(() -> endless.run(() -> {
       started.countDown();
@@ -189,14 +191,14 @@ class MeterTest {
 
   @Test
   void theFirstLimitIsReportedAndACallThatSwallowsItHasNoResult() {
-    meter = new Meter(Budget.MIN);
+    meter = new Meter(CallBudget.MIN);
 
     assertThatThrownBy(() -> meter.run(() -> {
-          new FutureTask<>(() -> meter.exhaust("first"), 0).run();
-          new FutureTask<>(() -> meter.exhaust("second"), 0).run();
+          new FutureTask<>(() -> meter.stopForLimit("first"), 0).run();
+          new FutureTask<>(() -> meter.stopForLimit("second"), 0).run();
           return "a result";
         }))
-        .isInstanceOf(CallStopped.class);
+        .isInstanceOf(CallStoppedError.class);
     assertThat(meter.exceeded()).contains("first");
   }
 
@@ -234,7 +236,8 @@ class MeterTest {
 
   @ParameterizedTest
   @ValueSource(strings = {"spin();", "if (true) throw new AssertionError();"})
-  void aFailedStaticInitializerIsALinkageErrorTheFirstTimeToo(String code) throws IOException {
+  void aFailedStaticInitializerGivesALinkageErrorOnTheFirstUseAndOnLaterOnes(String code)
+      throws IOException {
     Service service = service(
         "return new Broken();", HELPERS + "static class Broken { static { " + code + " } }");
 
@@ -252,7 +255,7 @@ class MeterTest {
   }
 
   @Test
-  void ownStepsLeaveOutOtherPackages() throws IOException {
+  void ownStepsCountOnlyTheServicesPackage() throws IOException {
     Service service = new TestJar(folder)
         .compile(
             TestJar.service("return com.acme.lib.Counter.upTo(input.size());", ""),
@@ -277,7 +280,8 @@ class MeterTest {
 
   @Test
   void aMethodWithNoRoomForProbesIsRefusedByName() {
-    // Each of these statements takes three bytes.
+    // Each n++ compiles to three bytes, so the method just fits the JVM's limit of 65,535 bytes
+    // without probes.
     String body = "int n = 0; " + "n++;".repeat(21_842) + " return null;";
 
     assertThatThrownBy(() -> service(body, ""))
@@ -319,12 +323,12 @@ class MeterTest {
   }
 
   private String run(Service service, String input) {
-    meter = new Meter(Budget.MIN);
+    meter = new Meter(CallBudget.MIN);
     return meter.run(() -> TestJar.call(service, input));
   }
 
   private void assertExceeds(Service service, String message) {
-    assertThatThrownBy(() -> run(service, "")).isInstanceOf(CallStopped.class);
+    assertThatThrownBy(() -> run(service, "")).isInstanceOf(CallStoppedError.class);
     assertThat(meter.exceeded().orElseThrow()).contains(message);
     assertThat(meter.caughtJvmError()).isEmpty();
   }

@@ -22,14 +22,14 @@ class DiskSpaceTest {
     "2000, 150, 100, true",
     "300, 100, 100, true"
   })
-  void whatMustStayFreeFollowsTheDataAndTheDisk(
+  void theNeededFreeSpaceDependsOnTheSizesOfTheFolderAndTheDisk(
       long total, long free, long folder, boolean nearlyFull) {
     assertThat(new DiskSpace(total << 20, free << 20, folder << 20).isNearlyFull())
         .isEqualTo(nearlyFull);
   }
 
   @Test
-  void aLinkIsMeasuredWhereItLeadsAndAMissingFolderNotAtAll(@TempDir Path folder)
+  void aLinkIsMeasuredAtItsTargetAndAMissingFolderIsNotMeasured(@TempDir Path folder)
       throws IOException {
     Path elsewhere = Files.createDirectory(folder.resolve("elsewhere"));
     Files.write(elsewhere.resolve("table"), new byte[1_000]);

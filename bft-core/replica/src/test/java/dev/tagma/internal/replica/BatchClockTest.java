@@ -23,11 +23,11 @@ class BatchClockTest {
   private static final long DAY = 86_400_000;
 
   private long elapsed;
-  private long error;
+  private long hostClockError;
   private final SteadyClock steady = new SteadyClock(new Clock() {
     @Override
     public long wallMillis() {
-      return START + elapsed + error;
+      return START + elapsed + hostClockError;
     }
 
     @Override
@@ -54,17 +54,17 @@ class BatchClockTest {
   }
 
   @Test
-  void aSmallStepIsFollowedAtOnce() {
-    error = 3_000;
+  void aSmallStepOfTheHostClockIsFollowedAtOnce() {
+    hostClockError = 3_000;
 
     assertThat(clock.now()).isEqualTo(START + 3_000);
-    assertThat(clock.read().jump()).isEmpty();
+    assertThat(clock.read().jumpWarning()).isEmpty();
   }
 
   @Test
-  void aJumpIsFollowedOnlyOnceItHasLasted() {
-    error = DAY;
-    assertThat(clock.read().jump())
+  void aJumpOfTheHostClockIsFollowedOnlyAfterFiveMinutes() {
+    hostClockError = DAY;
+    assertThat(clock.read().jumpWarning())
         .hasValueSatisfying(text -> assertThat(text).contains("ahead by 24h"));
     elapsed = SteadyClock.JUMP_LASTS_MILLIS - 1;
     assertThat(clock.now()).isEqualTo(START + elapsed);
@@ -74,26 +74,26 @@ class BatchClockTest {
   }
 
   @Test
-  void eachFurtherJumpMustLastByItself() {
-    error = DAY;
+  void aSecondJumpRestartsTheWaitBeforeItIsFollowed() {
+    hostClockError = DAY;
     clock.now();
     elapsed = SteadyClock.JUMP_LASTS_MILLIS;
-    error = 365 * DAY;
+    hostClockError = 365 * DAY;
     assertThat(clock.now()).isEqualTo(START + elapsed);
 
-    error = 0;
-    assertThat(clock.read().jump()).isEmpty();
+    hostClockError = 0;
+    assertThat(clock.read().jumpWarning()).isEmpty();
   }
 
   @Test
-  void aBackupThatWasSuspendedAcceptsThePresentTime() {
-    error = DAY;
+  void aBackupWhoseHostWasSuspendedAcceptsThePresentTime() {
+    hostClockError = DAY;
 
     assertThat(clock.latest()).isEqualTo(START + DAY + Host.SKEW_MILLIS);
   }
 
   @Test
-  void anAgreedTimeThatIsAheadRunsOnAsFarAsAQuorumHasCome() {
+  void anAgreedTimeAheadOfTheClockAdvancesToTheRunningTimeOfAQuorum() {
     clock.onAgreed(START + DAY);
     elapsed = 100_000;
     assertThat(clock.takeReport()).hasValue(START + DAY + 99_000);
@@ -108,7 +108,7 @@ class BatchClockTest {
   }
 
   @Test
-  void aPrimaryThatReportsAYearAndAlwaysGivesTheLatestTimeGainsNoMoreThanTheSkew() {
+  void aByzantinePrimaryCannotPushTheAgreedTimeAheadByMoreThanTheSkew() {
     for (elapsed = 0; elapsed < 100_000; elapsed += 7) {
       clock.onReport(new ReplicaId(0), START + 365 * DAY);
       clock.onReport(new ReplicaId(1), clock.read().agreed());

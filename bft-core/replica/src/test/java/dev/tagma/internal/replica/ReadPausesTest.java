@@ -12,33 +12,33 @@ class ReadPausesTest {
   private final ReadPauses<String> pauses = new ReadPauses<>();
 
   @Test
-  void aLongReadThatSharedItsCorePausesItsClientAlone() {
+  void aLongReadThatWaitedForACorePausesOnlyItsOwnClient() {
     pauses.onRead(HEAVY, 500_000, 250_000, 7_000);
 
-    assertThat(pauses.keep(OTHER, "quick")).isFalse();
-    assertThat(pauses.keep(HEAVY, "first")).isTrue();
-    assertThat(pauses.keep(HEAVY, "second")).isTrue();
+    assertThat(pauses.holdIfPaused(OTHER, "quick")).isFalse();
+    assertThat(pauses.holdIfPaused(HEAVY, "first")).isTrue();
+    assertThat(pauses.holdIfPaused(HEAVY, "second")).isTrue();
     assertThat(pauses.release(7_999)).isEmpty();
     assertThat(pauses.release(8_000)).containsExactly("first", "second");
-    assertThat(pauses.keep(HEAVY, "third")).isFalse();
+    assertThat(pauses.holdIfPaused(HEAVY, "third")).isFalse();
   }
 
   @Test
-  void oneThatHadACoreToItselfDoesNot() {
+  void aLongReadThatHadACoreToItselfCausesNoPause() {
     pauses.onRead(HEAVY, 500_000, 500_000, 0);
 
     assertThat(pauses.isEmpty()).isTrue();
   }
 
   @Test
-  void norDoesAShortReadThatWasKeptWaiting() {
+  void aCheapReadThatOtherWorkDelayedCausesNoPause() {
     pauses.onRead(OTHER, 500_000, 300, 0);
 
     assertThat(pauses.isEmpty()).isTrue();
   }
 
   @Test
-  void norOneThatItsClientWasStillWaitingFor() {
+  void aReadThatEndsBeforeItsClientWouldOrderItCausesNoPause() {
     pauses.onRead(OTHER, 90_000, 30_000, 0);
 
     assertThat(pauses.isEmpty()).isTrue();
@@ -47,7 +47,7 @@ class ReadPausesTest {
   @Test
   void aPauseEndsWithinFiveSeconds() {
     pauses.onRead(HEAVY, 60_000_000, 50_000, 0);
-    pauses.keep(HEAVY, "next");
+    pauses.holdIfPaused(HEAVY, "next");
 
     assertThat(pauses.release(5_000)).containsExactly("next");
   }

@@ -10,7 +10,8 @@ import org.junit.jupiter.api.Test;
 class FreePortsTest {
   @Test
   void portsThatNobodyListensOnYetAreNotGivenOutAgain() {
-    // Chosen without locks, some ten of these pairs would overlap the pairs just before them.
+    // If ports were chosen without locks, about ten of these 500 pairs would overlap one of the 30
+    // pairs before them.
     Deque<Integer> recent = new ArrayDeque<>();
     for (int i = 0; i < 500; i++) {
       int base = FreePorts.find(2, 24_000);

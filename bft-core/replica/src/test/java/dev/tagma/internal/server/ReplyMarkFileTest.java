@@ -13,7 +13,7 @@ class ReplyMarkFileTest {
   Path folder;
 
   @Test
-  void aMarkIsBelievedOnlyInTheBootThatWroteIt() throws IOException {
+  void theStoredValueIsTrustedOnlyInTheBootThatWroteIt() throws IOException {
     Path file = folder.resolve("replied");
     ReplyMarkFile first = new ReplyMarkFile(file, "boot 1");
     assertThat(first.read()).isEmpty();
@@ -27,7 +27,7 @@ class ReplyMarkFileTest {
   }
 
   @Test
-  void withoutABootIdOrWithAShortFileThereIsNone() throws IOException {
+  void noValueIsReadWithoutABootIdOrFromAShortFile() throws IOException {
     Path file = folder.resolve("replied");
     new ReplyMarkFile(file, "").write(7);
     assertThat(new ReplyMarkFile(file, "").read()).isEmpty();

@@ -4,14 +4,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Service;
-import dev.tagma.internal.cluster.Budget;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.CallBudget;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
-import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.loader.TestJar;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.meter.Meter;
@@ -26,12 +26,14 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Which code a replica runs, before and after the upgrade to execution version 2. */
+/** Tests which service code a replica runs, before and after the upgrade to execution version 2. */
 class ServiceSourceTest {
   @TempDir
   Path root;
 
+  /** The replica's folder under execution version 1. */
   private ReplicaFolder before;
+  /** The replica's folder under the latest execution version. */
   private ReplicaFolder after;
 
   @Test
@@ -39,10 +41,10 @@ class ServiceSourceTest {
     pin(jar("return 1;", ""));
     ServiceSource source = ServiceSource.configured();
 
-    assertThat(stepsOf(source.of(before))).isZero();
-    assertThat(source.of(before)).isSameAs(source.of(before));
+    assertThat(stepsOf(source.serviceFor(before))).isZero();
+    assertThat(source.serviceFor(before)).isSameAs(source.serviceFor(before));
     source.check(before, after.cluster());
-    assertThat(stepsOf(source.of(after))).isPositive();
+    assertThat(stepsOf(source.serviceFor(after))).isPositive();
   }
 
   @Test
@@ -50,7 +52,7 @@ class ServiceSourceTest {
     pin(jar("return new org.slf4j.helpers.BasicMarkerFactory().getMarker(\"app\").getName();", ""));
     ServiceSource source = ServiceSource.configured();
 
-    assertThat(TestJar.call(source.of(before), "")).isEqualTo("app");
+    assertThat(TestJar.call(source.serviceFor(before), "")).isEqualTo("app");
     source.check(before, before.cluster());
     assertThatThrownBy(() -> source.check(before, after.cluster()))
         .hasMessageContaining("com.acme.App uses org.slf4j.");
@@ -63,11 +65,11 @@ class ServiceSourceTest {
     Service embedded = jar.load(ExecutionRules.VERSION_1);
     ServiceSource source = ServiceSource.supplied(embedded);
 
-    assertThat(source.of(before)).isSameAs(embedded);
+    assertThat(source.serviceFor(before)).isSameAs(embedded);
     source.check(before, after.cluster());
-    assertThat(stepsOf(source.of(after)))
+    assertThat(stepsOf(source.serviceFor(after)))
         .isPositive()
-        .isEqualTo(stepsOf(ServiceSource.configured().of(after)));
+        .isEqualTo(stepsOf(ServiceSource.configured().serviceFor(after)));
   }
 
   @Test
@@ -77,7 +79,7 @@ class ServiceSourceTest {
             "return Rate.get();", "static class Rate { static int get() { return 2; } }")
         .load(ExecutionRules.VERSION_1);
 
-    assertThatThrownBy(() -> ServiceSource.supplied(other).of(before))
+    assertThatThrownBy(() -> ServiceSource.supplied(other).serviceFor(before))
         .hasMessageContaining("com.acme.App$Rate differs");
     assertThatThrownBy(() -> TagmaReplica.start(after.path(), other))
         .isInstanceOf(IllegalArgumentException.class)
@@ -90,19 +92,20 @@ class ServiceSourceTest {
     pin(jar);
     Service wrapper = jar.load();
 
-    assertThatThrownBy(() -> ServiceSource.supplied(wrapper).of(before))
+    assertThatThrownBy(() -> ServiceSource.supplied(wrapper).serviceFor(before))
         .hasMessageContaining("pins com.acme.App");
   }
 
   @ParameterizedTest
   @ValueSource(strings = {"int limit;", "static int limit;", "public App() {} App(int limit) {}"})
-  void anEmbeddedServiceThatMayHaveBeenSetUpObjectsToTheUpgrade(String members) throws IOException {
+  void aReplicaObjectsToAnUpgradeIfItsEmbeddedServiceIsConfigurable(String members)
+      throws IOException {
     TestJar jar = jar("return 1;", members);
     pin(jar);
     Service embedded = jar.load(ExecutionRules.VERSION_1);
     ServiceSource source = ServiceSource.supplied(embedded);
 
-    assertThat(source.of(before)).isSameAs(embedded);
+    assertThat(source.serviceFor(before)).isSameAs(embedded);
     assertThatThrownBy(() -> source.check(before, after.cluster()))
         .hasMessageContaining("call TagmaReplica.start(folder)");
   }
@@ -112,9 +115,9 @@ class ServiceSourceTest {
     create(Optional.empty());
     Service embedded = jar("return 1;", "").load(ExecutionRules.VERSION_1);
 
-    assertThat(ServiceSource.supplied(embedded).of(after)).isSameAs(embedded);
-    assertThat(ServiceSource.underTest(embedded).of(before)).isSameAs(embedded);
-    assertThat(stepsOf(ServiceSource.underTest(embedded).of(after))).isPositive();
+    assertThat(ServiceSource.supplied(embedded).serviceFor(after)).isSameAs(embedded);
+    assertThat(ServiceSource.underTest(embedded).serviceFor(before)).isSameAs(embedded);
+    assertThat(stepsOf(ServiceSource.underTest(embedded).serviceFor(after))).isPositive();
   }
 
   private TestJar jar(String body, String members) throws IOException {
@@ -127,7 +130,7 @@ class ServiceSourceTest {
 
   private void create(Optional<Path> jar) throws IOException {
     ProtocolKind protocol = ProtocolKind.MINBFT;
-    Cluster cluster = ClusterCreator.create(
+    ClusterConfig cluster = ClusterCreator.create(
         root.resolve("c"),
         new ClusterPlan(
             protocol,
@@ -135,13 +138,13 @@ class ServiceSourceTest {
             0,
             TestJar.SERVICE,
             jar,
-            new UsigKeys(UsigBackend.NONSECURE, UsigForm.usual(protocol)),
+            new UsigKeys(UsigBackend.NONSECURE, UsigForm.defaultFor(protocol)),
             Durability.SYNC,
             ClusterPlan.loopback(protocol, 1),
             FreePorts.find(3, 28_000),
             false));
     after = ReplicaFolder.read(ReplicaFolder.in(root.resolve("c"), new ReplicaId(0)));
-    Cluster version1 = new Cluster(
+    ClusterConfig version1 = new ClusterConfig(
         cluster.id(),
         cluster.epoch(),
         protocol,
@@ -149,17 +152,18 @@ class ServiceSourceTest {
         cluster.witnesses(),
         cluster.service(),
         cluster.usigForm(),
-        cluster.cadence(),
+        cluster.checkpointInterval(),
         cluster.members(),
         cluster.clients(),
         ExecutionRules.VERSION_1,
         cluster.firstPrimary(),
-        cluster.origin());
-    before = new ReplicaFolder(after.path(), Epochs.of(version1), after.id(), after.settings());
+        cluster.initialCheckpoint());
+    before = new ReplicaFolder(after.path(), EpochChain.of(version1), after.id(), after.settings());
   }
 
+  /** Returns the steps that metering counts for one call, which is 0 for an unmetered service. */
   private static long stepsOf(Service service) {
-    Meter meter = new Meter(Budget.DEFAULT);
+    Meter meter = new Meter(CallBudget.DEFAULT);
     meter.run(() -> TestJar.call(service, ""));
     return meter.ownSteps();
   }

@@ -20,24 +20,24 @@ class ThreadWorkersTest {
   }
 
   @Test
-  void jobsRunAtOnceAndThoseThatTheyReturnRunToo() {
+  void jobsRunInParallelAndTheJobsThatTheyReturnRunToo() {
     Phaser together = new Phaser(4);
-    AtomicInteger followers = new AtomicInteger();
-    Workers.Job follower = () -> {
-      followers.incrementAndGet();
+    AtomicInteger dependentsRun = new AtomicInteger();
+    Workers.Job dependent = () -> {
+      dependentsRun.incrementAndGet();
       return List.of();
     };
 
     workers.runAll(Collections.nCopies(4, () -> {
       together.arriveAndAwaitAdvance();
-      return List.of(follower, follower);
+      return List.of(dependent, dependent);
     }));
 
-    assertThat(followers).hasValue(8);
+    assertThat(dependentsRun).hasValue(8);
   }
 
   @Test
-  void aFailureReachesTheCallerAfterTheOtherJobs() {
+  void aJobsFailureReachesTheCallerAfterTheOtherJobsHaveEnded() {
     AtomicInteger done = new AtomicInteger();
     Workers.Job failing = () -> {
       throw new IllegalStateException("as asked");
@@ -53,7 +53,7 @@ class ThreadWorkersTest {
   }
 
   @Test
-  void theyAreWorthwhileOnlyWhileCommandsAreSlow() {
+  void workersAreWorthwhileOnlyWhileCommandsAreSlow() {
     runUntil(false, () -> {});
     runUntil(true, () -> LockSupport.parkNanos(2_000_000));
     runUntil(false, () -> {});

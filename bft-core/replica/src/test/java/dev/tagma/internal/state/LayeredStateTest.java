@@ -20,15 +20,15 @@ class LayeredStateTest {
 
   @ParameterizedTest
   @ValueSource(longs = {1, 2, 3})
-  void itAndItsSnapshotsReadLikePlainMapsThroughCheckpointsAndRollbacks(long seed) {
+  void theStateAndItsPointInTimeReadersMatchPlainMapsThroughCheckpointsAndRollbacks(long seed) {
     Random random = new Random(seed);
     try (RocksStore store = new RocksStore(folder)) {
       LayeredState state = new LayeredState(store);
       List<NavigableMap<Bytes, Bytes>> bySlot = new ArrayList<>(List.of(new TreeMap<>()));
       NavigableMap<Integer, Writes> frozen = new TreeMap<>();
       int stored = 0;
-      Store.Reader snapshot = state.snapshot();
-      NavigableMap<Bytes, Bytes> shown = bySlot.get(0);
+      OrderedStore.Reader pointInTime = state.pointInTimeReader();
+      NavigableMap<Bytes, Bytes> pointInTimeModel = bySlot.get(0);
       for (int step = 0; step < 600; step++) {
         NavigableMap<Bytes, Bytes> model = new TreeMap<>(bySlot.get(bySlot.size() - 1));
         for (int i = random.nextInt(6); i > 0; i--) {
@@ -46,8 +46,8 @@ class LayeredStateTest {
         if (!frozen.isEmpty() && random.nextInt(5) == 0) {
           stored = frozen.firstKey();
           store.write(List.of(frozen.remove(stored)));
-          compare(state, model, random);
-          state.release();
+          assertMatchesModel(state, model, random);
+          state.dropOldestFrozen();
         }
         if (random.nextInt(8) == 0) {
           int slot = random.nextInt(stored, bySlot.size());
@@ -55,22 +55,23 @@ class LayeredStateTest {
           bySlot.subList(slot + 1, bySlot.size()).clear();
           frozen.tailMap(slot, false).clear();
         }
-        compare(snapshot, shown, random);
+        assertMatchesModel(pointInTime, pointInTimeModel, random);
         if (random.nextInt(3) == 0) {
-          snapshot.close();
-          state.endSnapshot();
-          compare(state, bySlot.get(bySlot.size() - 1), random);
-          snapshot = state.snapshot();
-          shown = bySlot.get(bySlot.size() - 1);
+          pointInTime.close();
+          state.endPointInTimeRead();
+          assertMatchesModel(state, bySlot.get(bySlot.size() - 1), random);
+          pointInTime = state.pointInTimeReader();
+          pointInTimeModel = bySlot.get(bySlot.size() - 1);
         }
         assertThat(state.pendingCheckpoints()).isEqualTo(frozen.size());
-        compare(state, bySlot.get(bySlot.size() - 1), random);
+        assertMatchesModel(state, bySlot.get(bySlot.size() - 1), random);
       }
       assertThat(stored).isGreaterThan(50);
     }
   }
 
-  private static void compare(View state, NavigableMap<Bytes, Bytes> model, Random random) {
+  private static void assertMatchesModel(
+      ReadableState state, NavigableMap<Bytes, Bytes> model, Random random) {
     for (int i = 0; i < 4; i++) {
       Bytes key = key(random);
       Bytes prefix = key.slice(0, random.nextInt(key.size() + 1));
@@ -84,7 +85,10 @@ class LayeredStateTest {
     }
   }
 
-  /** Short keys of the bytes at which ordering goes wrong, the empty key included. */
+  /**
+   * Returns a random key of zero to three bytes. It uses the byte values at which signed and
+   * unsigned order differ, and at which range bounds overflow.
+   */
   private static Bytes key(Random random) {
     byte[] bytes = new byte[random.nextInt(4)];
     for (int i = 0; i < bytes.length; i++) {

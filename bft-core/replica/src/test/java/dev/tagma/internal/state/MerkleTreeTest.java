@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.tagma.Bytes;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
-import dev.tagma.internal.util.Halt;
+import dev.tagma.internal.util.FatalException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -62,13 +62,13 @@ class MerkleTreeTest {
 
       update(writes, bucketWeight);
 
-      assertThat(root).isEqualTo(byDefinition(content, 0, bucketWeight));
+      assertThat(root).isEqualTo(referenceHash(content, 0, bucketWeight));
     }
     Writes rest = new Writes();
     content.keySet().forEach(rest::delete);
     update(rest, bucketWeight);
     assertThat(root).isEqualTo(MerkleTree.EMPTY_ROOT);
-    try (Store.Reader reader = store.reader()) {
+    try (OrderedStore.Reader reader = store.reader()) {
       assertThat(reader.scan(Bytes.EMPTY, Bytes.EMPTY)).as("nodes left behind").isExhausted();
     }
   }
@@ -103,7 +103,7 @@ class MerkleTreeTest {
   }
 
   @Test
-  void aNodeThatChangedOnDiskIsNoticed() {
+  void aNodeThatChangedOnDiskIsReportedAsDamage() {
     Writes writes = new Writes();
     writes.put(Bytes.utf8("key"), Bytes.EMPTY);
     Writes damage = new Writes();
@@ -112,7 +112,7 @@ class MerkleTreeTest {
     store.write(List.of(damage));
 
     assertThatThrownBy(() -> update(writes, 4))
-        .isInstanceOf(Halt.class)
+        .isInstanceOf(FatalException.class)
         .hasMessageContaining("damaged");
   }
 
@@ -129,8 +129,11 @@ class MerkleTreeTest {
         .sum();
   }
 
-  /** The hash of a subtree, as docs/storage.md defines it. */
-  private static Digest byDefinition(
+  /**
+   * Computes the hash of a subtree directly from the documented format of the Merkle tree, without
+   * using {@link MerkleTree}.
+   */
+  private static Digest referenceHash(
       NavigableMap<Bytes, Bytes> entries, int depth, int bucketWeight) {
     Encoder node = new Encoder();
     if (weight(entries) <= bucketWeight) {
@@ -144,7 +147,7 @@ class MerkleTreeTest {
       part.keySet().removeIf(key -> Digest.of(key).toString().charAt(depth) != digit);
       node.number(weight(part));
       if (!part.isEmpty()) {
-        node.value(byDefinition(part, depth + 1, bucketWeight));
+        node.value(referenceHash(part, depth + 1, bucketWeight));
       }
     }
     return Digest.of(node);

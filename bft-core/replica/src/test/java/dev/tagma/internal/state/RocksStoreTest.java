@@ -5,8 +5,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.crypto.KeyFolder;
+import dev.tagma.internal.util.FatalException;
 import dev.tagma.internal.util.Folders;
-import dev.tagma.internal.util.Halt;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -29,7 +29,7 @@ class RocksStoreTest {
       db.getPerfContext().reset();
 
       try (RocksReader reader =
-          new RocksReader(db, null, failure -> new Halt("unread"), closed -> true)) {
+          new RocksReader(db, null, failure -> new FatalException("unread"), closed -> true)) {
         assertThat(reader.scan(Bytes.utf8("a00"), Bytes.EMPTY).hasNext()).isFalse();
       }
 
@@ -43,7 +43,7 @@ class RocksStoreTest {
   Path folder;
 
   @Test
-  void aDamagedBlockIsNeverTakenForAMissingKey() throws IOException {
+  void aDamagedBlockIsNeverMistakenForAMissingKey() throws IOException {
     try (RocksStore store = new RocksStore(folder)) {
       Writes writes = new Writes();
       writes.put(KEY, KeyFolder.random(200));
@@ -56,18 +56,17 @@ class RocksStoreTest {
     Files.write(table, bytes);
 
     try (RocksStore store = new RocksStore(folder)) {
-      assertThatThrownBy(() -> store.get(KEY)).isInstanceOf(Halt.class);
-      assertThatThrownBy(() -> store.getAll(List.of(KEY))).isInstanceOf(Halt.class);
-      assertThatThrownBy(() -> store.reader().first(KEY, Keyspace.after(KEY)))
-          .isInstanceOf(Halt.class);
+      assertThatThrownBy(() -> store.get(KEY)).isInstanceOf(FatalException.class);
+      assertThatThrownBy(() -> store.getAll(List.of(KEY))).isInstanceOf(FatalException.class);
+      assertThatThrownBy(() -> store.reader().first(KEY, Keyspace.successor(KEY)))
+          .isInstanceOf(FatalException.class);
       assertThatThrownBy(() -> store.pin().scan(Bytes.EMPTY, 1 << 20, (key, value) -> true))
-          .isInstanceOf(StateDamage.class);
+          .isInstanceOf(StateDamageException.class);
     }
   }
 
   @Test
-  void aDamagedCopyGivesWhatLiesOutsideALostTableAndNothingOnceItCannotBeOpened()
-      throws IOException {
+  void aDamagedCopyReturnsKeysFromIntactTablesAndNothingIfItCannotBeOpened() throws IOException {
     Bytes other = Bytes.utf8("other");
     for (Bytes key : List.of(KEY, other)) {
       try (RocksStore store = new RocksStore(folder)) {
@@ -78,26 +77,26 @@ class RocksStoreTest {
     }
     new RocksStore(folder).close();
     Files.writeString(firstTable(), "garbage");
-    assertThatThrownBy(() -> new RocksStore(folder)).isInstanceOf(StateDamage.class);
+    assertThatThrownBy(() -> new RocksStore(folder)).isInstanceOf(StateDamageException.class);
 
-    try (RocksCopy copy = new RocksCopy(folder)) {
+    try (DamagedRocksCopy copy = new DamagedRocksCopy(folder)) {
       assertThat(copy.get(KEY)).isEmpty();
       assertThat(copy.get(other)).contains(other);
     }
     Files.writeString(folder.resolve("CURRENT"), "garbage");
-    try (RocksCopy copy = new RocksCopy(folder)) {
+    try (DamagedRocksCopy copy = new DamagedRocksCopy(folder)) {
       assertThat(copy.get(other)).isEmpty();
     }
   }
 
   @Test
-  void aPlantedColumnFamilyIsDamage() throws RocksDBException {
+  void anExtraColumnFamilyIsDamage() throws RocksDBException {
     new RocksStore(folder).close();
     try (RocksDB db = RocksDB.open(folder.toString())) {
       db.createColumnFamily(new ColumnFamilyDescriptor(KEY.toByteArray())).close();
     }
 
-    assertThatThrownBy(() -> new RocksStore(folder)).isInstanceOf(StateDamage.class);
+    assertThatThrownBy(() -> new RocksStore(folder)).isInstanceOf(StateDamageException.class);
   }
 
   @Test

@@ -5,14 +5,14 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Address;
-import dev.tagma.internal.cluster.Cadence;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.CheckpointId;
+import dev.tagma.internal.cluster.CheckpointInterval;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.ServiceSpec;
-import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.cluster.UsigPin;
@@ -33,18 +33,18 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** A transfer between two real stores. */
+/** Tests state transfer between two RocksDB stores. */
 class StateDiffTest {
-  private static final Cluster CLUSTER = new Cluster(
-      Bytes.of(new byte[Cluster.ID_BYTES]),
+  private static final ClusterConfig CLUSTER = new ClusterConfig(
+      Bytes.of(new byte[ClusterConfig.ID_BYTES]),
       0,
       ProtocolKind.MINBFT,
       0,
       0,
       new ServiceSpec("kv", Optional.empty()),
       UsigForm.HMAC,
-      Cadence.DEFAULT,
-      List.of(new Cluster.Member(
+      CheckpointInterval.DEFAULT,
+      List.of(new ClusterConfig.Member(
           new ReplicaId(0),
           new Address("localhost", 1),
           new PublicKeys(Bytes.EMPTY, Digest.of(Bytes.EMPTY)),
@@ -70,33 +70,36 @@ class StateDiffTest {
   }
 
   @Test
-  void anotherExecutionVersionIsRefusedAndNotTakenForDamage() {
+  void anotherExecutionVersionIsRefusedAndNotMistakenForDamage() {
     byte[] later = CLUSTER.encode();
     later[0] = 3;
     Writes writes = new Writes();
-    writes.put(Platform.CONFIGURATION, Bytes.of(later));
+    writes.put(SystemKeys.CONFIGURATION, Bytes.of(later));
     StoredState state = StoredState.open(ahead, CLUSTER);
-    state.store(state.prepare(1, CLUSTER.digest(), writes));
-    assertThatThrownBy(() -> StoredState.openOrDisregard(ahead, CLUSTER))
+    state.store(state.computeNext(1, CLUSTER.digest(), writes));
+    assertThatThrownBy(() -> StoredState.openOrTreatAsEmpty(ahead, CLUSTER))
         .hasMessageContaining("execution version 3, and this release runs 1 to 2");
 
     StoredState.open(behind, CLUSTER);
     behind.write(List.of(writes));
-    assertThatThrownBy(() -> StoredState.open(behind, CLUSTER)).isInstanceOf(StateDamage.class);
+    assertThatThrownBy(() -> StoredState.open(behind, CLUSTER))
+        .isInstanceOf(StateDamageException.class);
   }
 
   @ParameterizedTest(name = "from {0} keys to {1}")
   @CsvSource({"0, 3000", "3000, 0", "20, 3000", "3000, 20", "2000, 2500", "10, 12"})
-  void anyStateBecomesAnyOtherThoughTheTransferIsInterrupted(int held, int wanted) {
+  void aTransferTurnsAnyStateIntoAnyOtherDespiteInterruptions(int storedKeys, int targetKeys) {
     Random random = new Random(1);
-    write(behind, random.ints(held, 0, 4_000), () -> Bytes.utf8("v" + random.nextInt(2)));
-    Snapshot target =
-        write(ahead, random.ints(wanted, 0, 4_000), () -> Bytes.utf8("v" + random.nextInt(2)));
+    write(behind, random.ints(storedKeys, 0, 4_000), () -> Bytes.utf8("v" + random.nextInt(2)));
+    CheckpointId target =
+        write(ahead, random.ints(targetKeys, 0, 4_000), () -> Bytes.utf8("v" + random.nextInt(2)));
 
-    try (Store.Pinned source = ahead.pin()) {
+    try (OrderedStore.Pinned source = ahead.pin()) {
       List<Map.Entry<Bytes, Bytes>> expected = contents(ahead);
       write(ahead, IntStream.range(0, 4_000), () -> Bytes.utf8("written after the pin"));
-      for (int rounds = 1; !StoredState.open(behind, CLUSTER).snapshot().equals(target); rounds++) {
+      for (int rounds = 1;
+          !StoredState.open(behind, CLUSTER).checkpoint().equals(target);
+          rounds++) {
         transfer(source, target, rounds);
       }
 
@@ -105,24 +108,24 @@ class StateDiffTest {
   }
 
   @Test
-  void missingWritesToOneKeyInAHundredMovesUnderATwentiethOfTheState() {
+  void ifOneKeyInAHundredDiffersUnderATwentiethOfTheStateIsTransferred() {
     int keys = 30_000;
     write(behind, IntStream.range(0, keys), () -> Bytes.of(new byte[1024]));
     write(ahead, IntStream.range(0, keys), () -> Bytes.of(new byte[1024]));
-    Snapshot target =
+    CheckpointId target =
         write(ahead, new Random(1).ints(keys / 100, 0, keys), () -> KeyFolder.random(1024));
 
-    try (Store.Pinned source = ahead.pin()) {
+    try (OrderedStore.Pinned source = ahead.pin()) {
       assertThat(transfer(source, target, Integer.MAX_VALUE)).isLessThan(keys * 1024L / 20);
     }
-    assertThat(StoredState.open(behind, CLUSTER).snapshot()).isEqualTo(target);
+    assertThat(StoredState.open(behind, CLUSTER).checkpoint()).isEqualTo(target);
   }
 
   @Test
-  void aHalfFetchedStateSaysSoAfterARestart() {
-    Snapshot target = write(ahead, IntStream.range(0, 5_000), () -> Bytes.EMPTY);
+  void aHalfFetchedStateIsStillPartialAfterARestart() {
+    CheckpointId target = write(ahead, IntStream.range(0, 5_000), () -> Bytes.EMPTY);
 
-    try (Store.Pinned source = ahead.pin()) {
+    try (OrderedStore.Pinned source = ahead.pin()) {
       transfer(source, target, 4);
       assertThat(StoredState.open(behind, CLUSTER).isPartial()).isTrue();
       transfer(source, target, Integer.MAX_VALUE);
@@ -131,14 +134,15 @@ class StateDiffTest {
   }
 
   /**
-   * Runs a new transfer for some rounds, with a lie before each piece. Returns the bytes of keys
-   * and values.
+   * Runs a new state transfer for at most {@code rounds} requests. Before each correct piece it
+   * offers wrong content, which must be rejected. Returns the total size of the keys and values
+   * transferred.
    */
-  private long transfer(Store.Pinned source, Snapshot target, int rounds) {
+  private long transfer(OrderedStore.Pinned source, CheckpointId target, int rounds) {
     StateDiff diff = new StateDiff(StoredState.open(behind, CLUSTER), target, 50_000);
     long bytes = 0;
     for (int round = 0; round < rounds && !diff.isComplete(); round++) {
-      for (StateDiff.Piece piece : diff.take()) {
+      for (StateDiff.Piece piece : diff.takePieces()) {
         Bytes content = source.get(piece.key()).orElseThrow();
         assertThat(diff.accept(piece, content.concat(Bytes.utf8("lie")))).isFalse();
         assertThat(diff.accept(piece, content)).isTrue();
@@ -151,17 +155,17 @@ class StateDiffTest {
     return bytes;
   }
 
-  private static Snapshot write(Store store, IntStream keys, Supplier<Bytes> values) {
+  private static CheckpointId write(OrderedStore store, IntStream keys, Supplier<Bytes> values) {
     Writes writes = new Writes();
     keys.forEach(key -> writes.put(Keyspace.SERVICE.key("key " + key), values.get()));
     StoredState state = StoredState.open(store, CLUSTER);
-    state.store(state.prepare(state.snapshot().slot() + 1, CLUSTER.digest(), writes));
-    return state.snapshot();
+    state.store(state.computeNext(state.checkpoint().slot() + 1, CLUSTER.digest(), writes));
+    return state.checkpoint();
   }
 
-  private static List<Map.Entry<Bytes, Bytes>> contents(Store store) {
+  private static List<Map.Entry<Bytes, Bytes>> contents(OrderedStore store) {
     List<Map.Entry<Bytes, Bytes>> entries = new ArrayList<>();
-    try (Store.Reader reader = store.reader()) {
+    try (OrderedStore.Reader reader = store.reader()) {
       reader.scan(Bytes.EMPTY, Bytes.EMPTY).forEachRemaining(entries::add);
     }
     return entries;

@@ -14,20 +14,32 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.function.LongConsumer;
 
-/** Wraps a service, so that its calls take simulated time. A query can name what it is to cost. */
+/**
+ * A wrapper that makes a service's calls take simulated time. It also accepts a {@link Cost} as a
+ * query, which states how long that query takes and where it fails.
+ */
 public final class CostlyService implements Service {
-  /** No query of the wrapped service begins with this. */
+  /**
+   * The first byte of an encoded {@link Cost}. No query of the wrapped service may begin with it.
+   */
   private static final int TAG = 0xc0;
 
-  /** Each get of this key counts as that much work, and costs the simulator little. */
+  /**
+   * A key of 32 KiB. Reading it adds its size to a call's counted work, and takes the simulator
+   * little real time.
+   */
   private static final Bytes LONG_KEY = Bytes.of(new byte[32 << 10]);
 
   /**
-   * What a query costs.
+   * A query that describes its own cost.
    *
-   * @param counted whether the work is of a kind that replicas count, and ends its client's turn
-   * @param failsOn the replicas, a bit for each id, on which it ends in an error of the JVM
-   * @param failures how often it fails on each of those before it succeeds there
+   * @param id identifies the query, so that each replica can count its attempts
+   * @param millis the simulated time that the query takes, before the replica's slowness is applied
+   * @param counted whether the query also does work that replicas count, and so uses up its
+   *     client's turn
+   * @param failsOn the replicas on which the query ends in a {@link StackOverflowError}. Bit i
+   *     stands for replica i
+   * @param failures how many attempts fail on each of those replicas before one succeeds
    */
   public record Cost(long id, long millis, boolean counted, long failsOn, int failures)
       implements Encodable {
@@ -56,32 +68,33 @@ public final class CostlyService implements Service {
   private final Scheduler scheduler;
   private final ReplicaId replica;
   private final double slowness;
-  private final LongConsumer onTime;
+  private final LongConsumer agreedTimeListener;
+  /** How often this replica has run each failing query, by the query's id. */
   private final Map<Long, Integer> attempts = new HashMap<>();
 
   /**
-   * Makes one replica's.
+   * Wraps the service of one replica.
    *
-   * @param slowness how many times longer than stated the work takes on this replica
-   * @param onTime is given the agreed time of each command
+   * @param slowness the factor by which work takes longer on this replica than its stated time
+   * @param agreedTimeListener receives the agreed time of each command, in milliseconds
    */
   public CostlyService(
       Service wrapped,
       Scheduler scheduler,
       ReplicaId replica,
       double slowness,
-      LongConsumer onTime) {
+      LongConsumer agreedTimeListener) {
     this.wrapped = wrapped;
     this.scheduler = scheduler;
     this.replica = replica;
     this.slowness = slowness;
-    this.onTime = onTime;
+    this.agreedTimeListener = agreedTimeListener;
   }
 
   @Override
   public Bytes execute(Bytes command, Transaction tx) {
     scheduler.spend((long) (200 * slowness));
-    onTime.accept(tx.time().toEpochMilli());
+    agreedTimeListener.accept(tx.time().toEpochMilli());
     return wrapped.execute(command, tx);
   }
 
@@ -92,7 +105,7 @@ public final class CostlyService implements Service {
     }
     Cost cost = Decoder.decode(query, in -> in.tagged(TAG, Cost::read));
     scheduler.spend((long) (1000 * cost.millis() * slowness));
-    // A turn's work stands for about 100 ms.
+    // At 8 reads for each millisecond, a query of about 100 ms uses up the work of one turn.
     for (int i = 0; cost.counted() && i < 8 * Math.min(cost.millis(), 120); i++) {
       state.get(LONG_KEY);
     }

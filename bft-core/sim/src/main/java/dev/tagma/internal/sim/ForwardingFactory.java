@@ -1,7 +1,7 @@
 package dev.tagma.internal.sim;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Encodable;
@@ -9,7 +9,10 @@ import dev.tagma.internal.protocol.Protocol;
 import java.util.List;
 import java.util.Set;
 
-/** A factory that passes all but the recovery on to a real one. */
+/**
+ * A protocol factory that delegates to a real one, except that subclasses decide how the protocol
+ * is built from its log records.
+ */
 abstract class ForwardingFactory implements Protocol.Factory {
   private final Protocol.Factory real;
 
@@ -24,7 +27,7 @@ abstract class ForwardingFactory implements Protocol.Factory {
 
   @Override
   public List<Encodable> inherit(
-      ReplicaId self, Cluster earlier, List<Bytes> records, Cluster next) {
+      ReplicaId self, ClusterConfig earlier, List<Bytes> records, ClusterConfig next) {
     return real.inherit(self, earlier, records, next);
   }
 }

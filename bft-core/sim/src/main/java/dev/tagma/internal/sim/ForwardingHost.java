@@ -1,19 +1,22 @@
 package dev.tagma.internal.sim;
 
+import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.History;
+import dev.tagma.internal.protocol.HistorySegment;
 import dev.tagma.internal.protocol.Host;
-import dev.tagma.internal.protocol.Trail;
 import java.util.List;
 import java.util.OptionalLong;
 import org.jspecify.annotations.Nullable;
 
-/** A host that passes everything on, for a faulty replica to override. */
+/**
+ * A host that delegates every call to another host. Byzantine replicas and tests override the calls
+ * that they want to change or observe.
+ */
 public class ForwardingHost implements Host {
   private final Host host;
 
@@ -32,8 +35,8 @@ public class ForwardingHost implements Host {
   }
 
   @Override
-  public long latestTime() {
-    return host.latestTime();
+  public long maxBatchTime() {
+    return host.maxBatchTime();
   }
 
   @Override
@@ -77,8 +80,8 @@ public class ForwardingHost implements Host {
   }
 
   @Override
-  public boolean isUsigRested() {
-    return host.isUsigRested();
+  public boolean isUsigReady() {
+    return host.isUsigReady();
   }
 
   @Override
@@ -87,13 +90,13 @@ public class ForwardingHost implements Host {
   }
 
   @Override
-  public @Nullable Batch arrived(Digest digest) {
-    return host.arrived(digest);
+  public @Nullable Batch receivedBatch(Digest digest) {
+    return host.receivedBatch(digest);
   }
 
   @Override
-  public void fetch(List<Digest> digests) {
-    host.fetch(digests);
+  public void fetchBatches(List<Digest> digests) {
+    host.fetchBatches(digests);
   }
 
   @Override
@@ -102,18 +105,18 @@ public class ForwardingHost implements Host {
   }
 
   @Override
-  public OptionalLong hold(Trail trail) {
-    return host.hold(trail);
+  public OptionalLong logBatches(HistorySegment trail) {
+    return host.logBatches(trail);
   }
 
   @Override
-  public boolean install(Trail base, Encodable record) {
-    return host.install(base, record);
+  public boolean installBase(HistorySegment base, Encodable record) {
+    return host.installBase(base, record);
   }
 
   @Override
-  public boolean isDurable() {
-    return host.isDurable();
+  public boolean isHistoryDurable() {
+    return host.isHistoryDurable();
   }
 
   @Override
@@ -132,18 +135,18 @@ public class ForwardingHost implements Host {
   }
 
   @Override
-  public void stabilize(Snapshot checkpoint) {
+  public void stabilize(CheckpointId checkpoint) {
     host.stabilize(checkpoint);
   }
 
   @Override
-  public void logIsBehind(String evidence) {
-    host.logIsBehind(evidence);
+  public void stopForIncompleteLog(String evidence) {
+    host.stopForIncompleteLog(evidence);
   }
 
   @Override
-  public void alarm(String alarm, List<Encodable> evidence) {
-    host.alarm(alarm, evidence);
+  public void raiseAlarm(String alarm, List<Encodable> evidence) {
+    host.raiseAlarm(alarm, evidence);
   }
 
   @Override

@@ -1,12 +1,15 @@
 package dev.tagma.internal.sim;
 
+import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.usig.Ui;
+import dev.tagma.internal.usig.UsigCertificate;
 import java.util.List;
 
-/** A protocol that passes every event on, for a faulty replica to override. */
+/**
+ * A protocol that delegates events to another protocol. Byzantine replicas override the events that
+ * they want to change.
+ */
 public abstract class ForwardingProtocol<M> implements Protocol<M> {
   protected abstract Protocol<M> inner();
 
@@ -26,18 +29,18 @@ public abstract class ForwardingProtocol<M> implements Protocol<M> {
   }
 
   @Override
-  public void onCertified(Ui ui) {
+  public void onCertified(UsigCertificate ui) {
     inner().onCertified(ui);
   }
 
   @Override
-  public void onCheckpoint(Snapshot checkpoint) {
+  public void onCheckpoint(CheckpointId checkpoint) {
     inner().onCheckpoint(checkpoint);
   }
 
   @Override
-  public void onAsked(long slot) {
-    inner().onAsked(slot);
+  public void onSlowPathRequested(long slot) {
+    inner().onSlowPathRequested(slot);
   }
 
   @Override
@@ -46,8 +49,8 @@ public abstract class ForwardingProtocol<M> implements Protocol<M> {
   }
 
   @Override
-  public List<Long> holdCounters(long lastSlot) {
-    return inner().holdCounters(lastSlot);
+  public List<Long> prepareStartValues(long lastSlot) {
+    return inner().prepareStartValues(lastSlot);
   }
 
   @Override
@@ -65,7 +68,7 @@ public abstract class ForwardingProtocol<M> implements Protocol<M> {
     return inner().isActive();
   }
 
-  /** A faulty replica never recovers from its log. */
+  /** Logs nothing, because a Byzantine replica never replays its log. */
   @Override
   public void logAgain() {}
 }

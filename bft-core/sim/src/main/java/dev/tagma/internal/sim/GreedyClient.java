@@ -12,44 +12,54 @@ import java.util.List;
 import java.util.function.Supplier;
 
 /**
- * A faulty client that keeps asking for as much work as it can get. Each envelope opens a session
- * of its own, and goes to the primary, to the backups or to all, as it likes.
+ * A faulty client that asks for as much work as it can get. Each of its envelopes opens a new
+ * session, and goes to the primary, to the backups or to all replicas.
  */
-final class GreedyClient extends Puppet {
+final class GreedyClient extends ScriptedPeer {
   private final Simulation sim;
   private final Scheduler scheduler;
   private final Keyring keyring;
-  private long sent;
+  /** The last number used for a session or a one-round read. */
+  private long lastNumber;
 
   GreedyClient(Simulation sim) {
     this.sim = sim;
     scheduler = sim.scheduler();
-    keyring = sim.keyring(SimKeys.ROGUE);
+    keyring = sim.keyring(SimKeys.FAULTY_CLIENT);
   }
 
-  /** Sends envelopes of queries whose work is counted, so that each fills a turn. */
+  /** Sends envelopes of queries with so much counted work that they use up the client's turns. */
   void sendHeavyQueries(int envelopes) {
-    burst(
+    sendBurst(
         envelopes,
         () -> Collections.nCopies(
             scheduler.random().nextInt(1, 20),
             Cost.of(scheduler.random().nextInt(20, 400), true).toQuery()));
   }
 
-  /** Sends an envelope that would take minutes, and whose work no replica can count. */
+  /**
+   * Sends one envelope of 500 queries that would take minutes in all. Their cost is not counted as
+   * work, so only a time limit can stop them.
+   */
   void sendSlowEnvelope() {
-    burst(
+    sendBurst(
         1,
         () -> Collections.nCopies(
             500, Cost.of(scheduler.random().nextInt(100, 400), false).toQuery()));
   }
 
-  /** Sends queries that end in an error of the JVM: on all replicas, or at first on some. */
+  /**
+   * Sends queries that end in a {@link StackOverflowError}. Each either always fails on all
+   * replicas, or fails once on some executors.
+   *
+   * @param sparesFirstPrimary whether replica 0 is excluded from the executors on which a query
+   *     fails once
+   */
   void sendUnfinishableQueries(int envelopes, boolean sparesFirstPrimary) {
-    burst(envelopes, () -> {
+    sendBurst(envelopes, () -> {
       boolean everywhere = scheduler.chance(0.7);
       return List.of(new Cost(
-              sent,
+              lastNumber,
               scheduler.random().nextInt(everywhere ? 2_500 : 1_000),
               false,
               everywhere
@@ -61,28 +71,31 @@ final class GreedyClient extends Puppet {
     });
   }
 
-  /** Asks every replica for one-round reads that each take seconds. */
+  /** Sends every replica one-round reads that take three seconds each. */
   void sendSlowReads(int reads) {
     for (int i = 0; i < reads; i++) {
-      byte[] read =
-          new ToReplica.Read(++sent, List.of(Cost.of(3_000, false).toQuery().payload())).encode();
-      sim.cluster().replicas().forEach(replica -> say(replica, read));
+      byte[] read = new ToReplica.Read(
+              ++lastNumber, List.of(Cost.of(3_000, false).toQuery().payload()))
+          .encode();
+      sim.cluster().replicas().forEach(replica -> sendTo(replica, read));
     }
   }
 
-  /** They are spaced, so that each may get a slot of its own. */
-  private void burst(int envelopes, Supplier<List<Operation>> operations) {
+  /** Sends envelopes with a short pause between them, so that each may get a slot of its own. */
+  private void sendBurst(int envelopes, Supplier<List<Operation>> operations) {
+    // 0 stands for all replicas, 1 for the primary alone, and 2 for the backups alone.
     int audience = scheduler.random().nextInt(3);
     long spacingMicros = scheduler.random().nextInt(1, 3_000);
     for (int i = 0; i < envelopes; i++) {
       scheduler.after(i * spacingMicros, () -> {
-        Envelope.Header header = new Envelope.Header(SimKeys.ROGUE, new SessionId(1, ++sent), 0, 0);
+        Envelope.Header header =
+            new Envelope.Header(SimKeys.FAULTY_CLIENT, new SessionId(1, ++lastNumber), 0, 0);
         byte[] message =
             new ToReplica.Submit(false, Envelope.sign(header, operations.get(), keyring)).encode();
         ReplicaId primary = keyring.cluster().primary(sim.highestView());
         keyring.cluster().replicas().stream()
             .filter(replica -> audience == 0 || replica.equals(primary) == (audience == 1))
-            .forEach(replica -> say(replica, message));
+            .forEach(replica -> sendTo(replica, message));
       });
     }
   }

@@ -5,10 +5,7 @@ import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.crypto.Signatures;
 
-/**
- * Stands in for Ed25519, a hundred times faster. Anyone could forge it; nobody in a simulation
- * does.
- */
+/** A signature scheme made of one hash, which replaces Ed25519 in simulations and is a hundred times faster. It is not secure: anyone who has the public key could forge a signature, but no simulated process does. */
 public final class HashSignatures implements Signatures {
   @Override
   public Bytes publicKey(Bytes secret) {

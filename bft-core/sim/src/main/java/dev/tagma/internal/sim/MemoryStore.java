@@ -3,10 +3,10 @@ package dev.tagma.internal.sim;
 import dev.tagma.Bytes;
 import dev.tagma.internal.state.DamagedCopy;
 import dev.tagma.internal.state.Keyspace;
-import dev.tagma.internal.state.StateDamage;
-import dev.tagma.internal.state.Store;
+import dev.tagma.internal.state.OrderedStore;
+import dev.tagma.internal.state.StateDamageException;
 import dev.tagma.internal.state.Writes;
-import dev.tagma.internal.util.Halt;
+import dev.tagma.internal.util.FatalException;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -23,19 +23,25 @@ import java.util.function.BiPredicate;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** A store in memory. Like RocksDB's, its readers scan the map as it was when they first did. */
-public final class MemoryStore implements Store {
-  private final Fuse fuse;
+/**
+ * A store in memory, which replaces RocksDB in simulations. As with RocksDB, all scans of one
+ * reader see the entries as they were at that reader's first scan.
+ */
+public final class MemoryStore implements OrderedStore {
+  private final CrashPoint crashPoint;
+  /**
+   * Every change replaces this map by a copy, so whoever holds an older map has an unchanging view.
+   */
   private NavigableMap<Bytes, Bytes> entries = new TreeMap<>();
 
-  /** The keys whose reads fail their checksum. */
-  private final Set<Bytes> rotten = new HashSet<>();
+  /** The keys whose entries are damaged. Reading one fails as a wrong checksum does. */
+  private final Set<Bytes> damagedKeys = new HashSet<>();
 
   private boolean full;
   private long scannedBytes;
 
-  public MemoryStore(Fuse fuse) {
-    this.fuse = fuse;
+  public MemoryStore(CrashPoint crashPoint) {
+    this.crashPoint = crashPoint;
   }
 
   @Override
@@ -45,16 +51,16 @@ public final class MemoryStore implements Store {
 
   @Override
   public Pinned pin() {
-    NavigableMap<Bytes, Bytes> then = entries;
+    NavigableMap<Bytes, Bytes> frozen = entries;
     return new Pinned() {
       @Override
       public Optional<Bytes> get(Bytes key) {
-        return Optional.ofNullable(then.get(checked(key)));
+        return Optional.ofNullable(frozen.get(checked(key)));
       }
 
       @Override
       public void scan(Bytes from, long expectedBytes, BiPredicate<Bytes, ByteBuffer> visitor) {
-        for (Map.Entry<Bytes, Bytes> entry : then.tailMap(from).entrySet()) {
+        for (Map.Entry<Bytes, Bytes> entry : frozen.tailMap(from).entrySet()) {
           scannedBytes += entry.getKey().size() + entry.getValue().size();
           if (!visitor.test(
               checked(entry.getKey()), ByteBuffer.wrap(entry.getValue().toByteArray()))) {
@@ -68,32 +74,33 @@ public final class MemoryStore implements Store {
     };
   }
 
-  /** Loses everything, as when an operator deletes a damaged store. */
+  /** Deletes all entries, as an operator does with a damaged store. */
   void wipe() {
-    rotten.clear();
+    damagedKeys.clear();
     entries = new TreeMap<>();
   }
 
-  /** Loses everything, and returns what can still be read of it. */
+  /** Empties the store, and returns a copy of the entries that were still readable. */
   DamagedCopy setAside() {
     Map<Bytes, Bytes> readable = new HashMap<>(entries);
-    readable.keySet().removeAll(rotten);
+    readable.keySet().removeAll(damagedKeys);
     wipe();
     return key -> Optional.ofNullable(readable.get(key));
   }
 
-  /** Returns how much has been scanned through pins, as only an audit does. */
+  /** Returns how many bytes have been scanned through {@link #pin}, which only a scrub does. */
   long scannedBytes() {
     return scannedBytes;
   }
 
   /**
-   * Plants a service's entry, alters one and deletes another, if there are such, and leaves every
-   * checksum right. Returns how many that makes wrong.
+   * Changes the service's entries as an intruder would, so that no checksum fails. It adds one
+   * entry, and alters one and deletes another if there are enough. Returns how many entries are
+   * wrong as a result.
    */
   int tamper(SplittableRandom random) {
     List<Bytes> keys = new ArrayList<>(entries.keySet());
-    keys.removeIf(key -> !Keyspace.SERVICE.holds(key));
+    keys.removeIf(key -> !Keyspace.SERVICE.contains(key));
     int wrong = 1 + Math.min(2, keys.size());
     entries = new TreeMap<>(entries);
     entries.put(Keyspace.SERVICE.key("planted " + random.nextLong()), Bytes.utf8("planted"));
@@ -106,9 +113,12 @@ public final class MemoryStore implements Store {
     return wrong;
   }
 
-  /** Damages a few entries, as a bad block does. */
-  void rot(SplittableRandom random) {
-    entries.keySet().stream().filter(key -> random.nextInt(8) == 0).forEach(rotten::add);
+  /**
+   * Damages about one entry in eight, as a bad disk block does. Reading such an entry fails its
+   * checksum.
+   */
+  void damage(SplittableRandom random) {
+    entries.keySet().stream().filter(key -> random.nextInt(8) == 0).forEach(damagedKeys::add);
   }
 
   void setFull(boolean full) {
@@ -116,8 +126,8 @@ public final class MemoryStore implements Store {
   }
 
   private Bytes checked(Bytes key) {
-    if (!rotten.isEmpty() && rotten.contains(key)) {
-      throw new StateDamage("a checksum is wrong");
+    if (!damagedKeys.isEmpty() && damagedKeys.contains(key)) {
+      throw new StateDamageException("a checksum is wrong");
     }
     return key;
   }
@@ -128,23 +138,23 @@ public final class MemoryStore implements Store {
   }
 
   @Override
-  public Reader snapshot() {
-    NavigableMap<Bytes, Bytes> then = entries;
-    return new MemoryReader(() -> then);
+  public Reader pointInTimeReader() {
+    NavigableMap<Bytes, Bytes> frozen = entries;
+    return new MemoryReader(() -> frozen);
   }
 
   @Override
   public void write(List<Writes> writes) {
-    fuse.step();
+    crashPoint.step();
     if (full) {
-      throw new Halt(
+      throw new FatalException(
           "the state cannot be written: " + SimDisk.NO_SPACE, new IOException(SimDisk.NO_SPACE));
     }
     NavigableMap<Bytes, Bytes> next = new TreeMap<>(entries);
     writes.forEach(part ->
         part.forEach((key, value) -> next.compute(key, (unused, old) -> value.orElse(null))));
     entries = next;
-    fuse.step();
+    crashPoint.step();
   }
 
   private final class MemoryReader implements Reader {

@@ -1,6 +1,6 @@
 package dev.tagma.internal.sim;
 
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
@@ -8,7 +8,7 @@ import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.server.Protocols;
+import dev.tagma.internal.server.ProtocolLoader;
 import dev.tagma.internal.usig.Usig;
 import java.util.List;
 import java.util.ServiceLoader;
@@ -17,54 +17,66 @@ import java.util.function.Function;
 import java.util.stream.Stream;
 
 /**
- * What the simulator must know of one protocol. Implementations are found by
- * {@link java.util.ServiceLoader}.
+ * The simulator's support for one family of protocols: how to make a Byzantine replica, how to
+ * check the messages of correct replicas, and how to decode messages for a trace. Implementations
+ * are found by {@link java.util.ServiceLoader}.
  */
 public interface ProtocolKit {
   /**
-   * What an intruder holds in an epoch, over all the processes that it runs as one replica.
+   * The keys and the trusted counter that an intruder has in one epoch. All the processes that the
+   * intruder runs as one replica share them.
    *
-   * @param certified where it notes what the counter certifies, for all epochs that pin that one
+   * @param certified the intruder's record of the messages that the counter has certified. It is
+   *     shared by all epochs that use this counter
    */
-  record Loot(
+  record StolenCredentials(
       ReplicaId id, Keyring keyring, Usig usig, List<Encodable> certified, Scheduler scheduler) {}
 
   /**
-   * Sees the protocol's own messages, to and from correct replicas. It may throw a
-   * {@link Violation}.
+   * Checks the protocol messages that correct replicas send and receive in one epoch. Its methods
+   * throw a {@link ViolationError} if a message breaks a rule of the protocol.
    */
   interface Watcher {
     void sent(ReplicaId sender, Decoder message);
 
     void delivered(ReplicaId receiver, Decoder message);
 
-    /** Says that a replica is faulty, which may have been correct earlier in this epoch. */
+    /**
+     * Reports that a replica is faulty. The replica may have been correct earlier in this epoch.
+     */
     default void onFaulty(ReplicaId replica) {}
 
-    /** Returns which of the protocol's own rare events it has seen. */
+    /**
+     * Returns the rare events that this watcher has seen, among those that are specific to its
+     * protocol.
+     */
     Set<RandomRun.Event> events();
   }
 
   Set<ProtocolKind> kinds();
 
   /**
-   * Returns what starts, on any host, a protocol that works as the real one does, except that it
-   * lies. All share the loot.
+   * Returns a function that starts a Byzantine version of the protocol on a host. That version runs
+   * the real protocol and forges some of its messages. All instances that the function starts share
+   * the stolen credentials.
    */
-  Function<Host, Protocol<?>> corrupt(Protocol.Factory real, Loot loot);
+  Function<Host, Protocol<?>> makeByzantine(Protocol.Factory real, StolenCredentials stolen);
 
   /**
-   * Returns an endless series of valid messages that say nothing, if the others have to keep those.
+   * Returns an endless series of valid messages that have no effect, but that the other replicas
+   * have to keep. The series is empty if the protocol has no such messages.
    */
-  default Stream<Encodable> filler(Loot loot) {
+  default Stream<Encodable> fillerMessages(StolenCredentials stolen) {
     return Stream.empty();
   }
 
-  Watcher watch(Cluster cluster);
+  /** Returns a new watcher for the epoch with this configuration. */
+  Watcher watch(ClusterConfig cluster);
 
+  /** Returns the label under which a trace shows one of the protocol's messages. */
   Trace.Label describe(Decoder message);
 
-  /** Reads one of the protocol's messages, and checks nothing. */
+  /** Decodes one of the protocol's messages, without authenticating it. */
   Encodable read(Decoder message);
 
   static ProtocolKit find(ProtocolKind kind) {
@@ -74,6 +86,6 @@ public interface ProtocolKit {
         return kit;
       }
     }
-    throw Protocols.missing(kind);
+    throw ProtocolLoader.missing(kind);
   }
 }

@@ -1,13 +1,13 @@
 package dev.tagma.internal.sim;
 
-import dev.tagma.internal.client.Outcome;
-import dev.tagma.internal.cluster.Cadence;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.client.CallOutcome;
+import dev.tagma.internal.cluster.CheckpointInterval;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
-import dev.tagma.internal.yaml.Spelling;
+import dev.tagma.internal.yaml.EnumNames;
 import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.List;
@@ -18,27 +18,37 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One seed's run: clients work while a {@link Saboteur} strikes. Then the faults end, and
- * everything must complete and converge.
+ * The run of one seed with random faults. Clients make calls while a {@link FaultInjector} injects
+ * faults. Then the faults end, after which every call must complete and all correct replicas must
+ * reach the same state.
  */
 public final class RandomRun implements SeededRun {
-  private static final long FAULTY_MILLIS = 4_000;
-  private static final int CALLS_OUTSTANDING = 24;
+  private static final long FAULT_PHASE_MILLIS = 4_000;
+  private static final int MAX_OUTSTANDING_CALLS = 24;
 
   /**
-   * What may happen in a run. Counting these shows that the runs reach what they are meant to test.
+   * The rare events that may occur in a run. Counting them shows whether the runs reach the code
+   * that they are meant to test.
+   *
+   * <p>{@code tagma sim} prints the constants' names. Their order matters too: {@link #canOccurIn}
+   * groups them by it, and a {@link SustainedRun} picks its fault by it.
    */
   public enum Event {
     VIEW_CHANGE,
     STATE_TRANSFER,
+    /** A replica skipped a part of a peer's stream, and resumed reading at a truncation point. */
     RESUMPTION,
     ROLLBACK,
+    /** A proof of a Zyzzyva primary's misbehaviour was sent. */
     MISBEHAVIOUR,
+    /** The cluster had witnesses. */
     WITNESSES,
     CHECKPOINT,
     BYZANTINE_REPLICA,
     BYZANTINE_CLIENT,
+    /** All correct replicas lost power at once. */
     BLACKOUT,
+    /** A power cut hit a log segment that had unsynced writes. */
     TORN_LOG,
     FULL_DISK,
     DAMAGED_STATE,
@@ -48,28 +58,49 @@ public final class RandomRun implements SeededRun {
     NEW_F,
     NEW_KEYS,
     NEW_MACHINE,
+    /** A replica kept its trusted counter across epochs, with a start value above 0. */
     KEPT_COUNTER,
+    /**
+     * A replica that was silent at a reconfiguration stopped, because its stream could not go on
+     * from the start value that it was given.
+     */
     LOST_COUNTER,
     REVOKED_CLIENT,
+    /** An admin's reconfiguration command was refused. */
     REFUSED_DECREE,
+    /** A whole epoch began and ended without some replica learning of it. */
     MISSED_EPOCH,
+    /** A retiring replica served a part of a state transfer. */
     STATE_FROM_A_RETIREE,
+    /** A proactive recovery ended. */
     RECOVERY,
+    /** A recovering replica had lost its log or its keys, and asked to rejoin with an empty log. */
     PETITION,
+    /** Another replica became faulty after a faulty one had recovered. */
     MORE_THAN_F_FAULTS,
+    /** A client sends bursts of queries with much counted work. */
     HEAVY_QUERIES,
+    /** A client sends envelopes that would take minutes to execute. */
     SLOW_ENVELOPES,
+    /** A client sends queries that overflow the stack, on all replicas or on some. */
     UNFINISHABLE_QUERIES,
+    /** A client sends one-round reads that take seconds each. */
     SLOW_READS,
+    /** A correct client asks for more work than the replicas can do. */
     HONEST_OVERLOAD,
+    /** The primary delays every request, and forces new epochs by recovering. */
     SLOW_PRIMARY,
+    /** The primary holds back the requests of one client or one session. */
     STARVING_PRIMARY,
+    /** The primary gives batches times that are far in the past. */
     STALE_TIMES,
+    /** A backup reports false counter values for a replica that is down. */
     FALSE_COUNTERS,
+    /** A backup keeps sending a progress report which says that it has nothing. */
     REPEATED_REPORTS;
 
-    /** Returns whether it can happen in a kind of run. */
-    public boolean isOf(Mode mode) {
+    /** Returns whether this event can occur in a run of the given mode. */
+    public boolean canOccurIn(Mode mode) {
       if (mode == Mode.SUSTAINED || compareTo(HEAVY_QUERIES) >= 0) {
         return mode == Mode.SUSTAINED && compareTo(HEAVY_QUERIES) >= 0;
       }
@@ -78,35 +109,48 @@ public final class RandomRun implements SeededRun {
     }
   }
 
-  /** What goes on beside the faults. */
+  /** The kind of a run. */
   public enum Mode {
+    /** Random faults, in a cluster whose configuration never changes. */
     PLAIN,
-    /** Admins change the configuration again and again. */
+    /** Random faults, while admins change the configuration again and again. */
     EPOCHS,
-    /** Watchdogs recover the replicas again and again. */
+    /** Random faults, while watchdogs start proactive recoveries again and again. */
     RECOVERIES,
-    /** One fault goes on for minutes, and nothing else. See {@link SustainedRun}. */
+    /** No random faults, but one fault that lasts for minutes. See {@link SustainedRun}. */
     SUSTAINED
   }
 
-  /** What happened in a run. The fingerprint covers every delivery, with its time. */
+  /**
+   * The summary of a run that passed.
+   *
+   * @param commands how many commands took effect
+   * @param fingerprint a hash of every delivered message and its time, which shows whether two runs
+   *     were identical
+   */
   public record Report(long commands, Set<Event> events, long fingerprint) {}
 
   private final long seed;
   private final Scheduler scheduler;
   private final Workload workload;
   private final Simulation sim;
-  private final Wiretap wiretap;
-  private final Saboteur saboteur;
+  private final NetworkChecker networkChecker;
+  private final FaultInjector faultInjector;
   private final List<SimClient> clients = new ArrayList<>();
   private final Set<Event> events = EnumSet.noneOf(Event.class);
-  private BiConsumer<Principal, String> notes = (who, what) -> {};
+  /**
+   * Records a fault or an admin's action in the trace. It does nothing unless the run is traced.
+   */
+  private BiConsumer<Principal, String> traceRecorder = (who, what) -> {};
+
   private final Mode mode;
-  private final @Nullable Reconfigurer reconfigurer;
-  private final @Nullable Watchdogs watchdogs;
+  private final @Nullable RandomReconfigurer reconfigurer;
+  private final @Nullable SimWatchdogs watchdogs;
   private @Nullable SimClient guest;
-  private int workers;
-  private boolean faulty = true;
+  /** How many clients, at the start of {@code clients}, make the workload's random calls. */
+  private int workloadClients;
+
+  private boolean faultsActive = true;
 
   public RandomRun(ProtocolKind protocol, int f, long seed, Workload workload) {
     this(protocol, f, seed, workload, Mode.PLAIN);
@@ -120,15 +164,15 @@ public final class RandomRun implements SeededRun {
 
     scheduler = new Scheduler(seed);
     SplittableRandom random = scheduler.random();
-    Cadence cadence = scheduler.chance(0.85)
-        ? new Cadence(random.nextInt(1, 6), random.nextInt(1 << 10, 32 << 10))
-        : new Cadence(40, 1 << 20);
+    CheckpointInterval checkpointInterval = scheduler.chance(0.85)
+        ? new CheckpointInterval(random.nextInt(1, 6), random.nextInt(1 << 10, 32 << 10))
+        : new CheckpointInterval(40, 1 << 20);
     int witnesses = scheduler.chance(0.4) ? protocol.maxWitnesses(f) : 0;
     SimKeys keys = new SimKeys(
         protocol,
         f,
         witnesses,
-        cadence,
+        checkpointInterval,
         scheduler.pick(List.of(UsigForm.values())),
         0,
         mode == Mode.RECOVERIES && (protocol.needsUsig() || scheduler.chance(0.5))
@@ -136,59 +180,64 @@ public final class RandomRun implements SeededRun {
             : UsigBackend.NONSECURE);
     sim = new Simulation(scheduler, keys, random.nextInt(200, 600), () -> workload.service(true));
     sim.onEpoch(next -> workload.onProtocol(next.protocol()));
-    wiretap = new Wiretap(sim);
-    saboteur = new Saboteur(sim, workload, events, this::note);
-    reconfigurer = mode == Mode.EPOCHS ? new Reconfigurer(sim, saboteur, events, this::note) : null;
-    watchdogs =
-        mode == Mode.RECOVERIES ? new Watchdogs(sim, saboteur, workload, events, this::note) : null;
+    networkChecker = new NetworkChecker(sim);
+    faultInjector = new FaultInjector(sim, workload, events, this::recordInTrace);
+    reconfigurer = mode == Mode.EPOCHS
+        ? new RandomReconfigurer(sim, faultInjector, events, this::recordInTrace)
+        : null;
+    watchdogs = mode == Mode.RECOVERIES
+        ? new SimWatchdogs(sim, faultInjector, workload, events, this::recordInTrace)
+        : null;
   }
 
   @Override
   public Trace trace() {
     Trace trace = new Trace(sim);
     sim.network().tap(trace);
-    notes = trace::note;
+    traceRecorder = trace::addEvent;
     return trace;
   }
 
   @Override
   public Report run() {
-    return namingFailure(sim.keys().cluster(), mode, seed, this::play);
+    return runReportingSeed(sim.keys().cluster(), mode, seed, this::runToEnd);
   }
 
-  /** Plays a run, and adds to any failure what is needed to repeat it. */
-  static Report namingFailure(Cluster cluster, Mode mode, long seed, Supplier<Report> play) {
+  /** Performs a run, and adds to any failure the protocol, f, mode and seed that reproduce it. */
+  static Report runReportingSeed(
+      ClusterConfig cluster, Mode mode, long seed, Supplier<Report> body) {
     try {
-      return play.get();
-    } catch (Violation | RuntimeException e) {
+      return body.get();
+    } catch (ViolationError | RuntimeException e) {
       throw new AssertionError(
           "%s with f=%s%s fails on seed %s: %s"
               .formatted(
-                  Spelling.of(cluster.protocol()),
+                  EnumNames.of(cluster.protocol()),
                   cluster.f(),
-                  mode == Mode.PLAIN ? "" : " and " + Spelling.of(mode),
+                  mode == Mode.PLAIN ? "" : " and " + EnumNames.of(mode),
                   seed,
-                  e instanceof Violation ? e.getMessage() : e),
+                  e instanceof ViolationError ? e.getMessage() : e),
           e);
     }
   }
 
   /**
-   * Runs the seed with no liar and no damage, for a part of the time. Then every machine loses
-   * power, and the cluster is returned as that leaves it.
+   * Runs the seed for a random part of the fault phase, with no Byzantine replica and no damaged
+   * data. Then it cuts the power of every machine, and returns the stopped cluster.
    */
   public Simulation runUntilPowerCut() {
-    saboteur.spare();
+    faultInjector.limitToBenignFaults();
     begin();
-    scheduler.runFor(scheduler.random().nextLong(FAULTY_MILLIS));
+    scheduler.runFor(scheduler.random().nextLong(FAULT_PHASE_MILLIS));
     sim.replicas().forEach(SimReplica::cutPower);
-    sim.replicas().forEach(SimReplica::mendDisk);
+    sim.replicas().forEach(SimReplica::healDisk);
     return sim;
   }
 
+  /** Starts the replicas and the clients, and schedules the calls, the faults and the checks. */
   private void begin() {
-    sim.network().tap(wiretap);
-    saboteur.adopt(sim.replicas(), sim.cluster().f());
+    sim.network().tap(networkChecker);
+    faultInjector.addMachines(sim.replicas(), sim.cluster().f());
     sim.heal();
     SplittableRandom random = scheduler.random();
     for (int i = random.nextInt(1, 5); i > 0; i--) {
@@ -196,61 +245,68 @@ public final class RandomRun implements SeededRun {
           scheduler.chance(0.15) ? SimKeys.READER : scheduler.pick(SimKeys.WRITERS),
           scheduler.chance(0.3) ? random.nextInt(100, 1500) : 600_000));
     }
-    workload.regulars().forEach(id -> clients.add(sim.newClient(id, 600_000)));
-    workers = clients.size();
+    workload.requiredClients().forEach(id -> clients.add(sim.newClient(id, 600_000)));
+    workloadClients = clients.size();
     if (scheduler.chance(0.5)) {
-      // With no command of its own to wait for, it takes the one-round path whenever that is open.
+      // This client has no commands of its own to wait for, so its queries are one-round reads
+      // whenever those are possible.
       SimClient reader = sim.newClient(SimKeys.READER, 600_000);
       clients.add(reader);
-      scheduler.every(random.nextInt(10, 60), () -> faulty, () -> {
+      scheduler.every(random.nextInt(10, 60), () -> faultsActive, () -> {
         if (reader.outstanding() == 0) {
-          workload.ask(reader, scheduler);
+          workload.callQuery(reader, scheduler);
         }
       });
     }
     if (scheduler.chance(0.4)) {
-      RogueClient rogue = new RogueClient(sim, workload);
-      sim.attend(SimKeys.ROGUE, rogue);
-      scheduler.every(random.nextInt(30, 200), () -> faulty, rogue::act);
+      ByzantineClient byzantineClient = new ByzantineClient(sim, workload);
+      sim.joinEveryEpoch(SimKeys.FAULTY_CLIENT, byzantineClient);
+      scheduler.every(random.nextInt(30, 200), () -> faultsActive, byzantineClient::act);
       events.add(Event.BYZANTINE_CLIENT);
     }
-    scheduler.every(random.nextInt(8, 30), () -> faulty, this::work);
-    scheduler.every(random.nextInt(60, 500), () -> faulty, saboteur::strike);
-    scheduler.every(random.nextInt(60, 500), () -> faulty, saboteur::scheme);
+    scheduler.every(random.nextInt(8, 30), () -> faultsActive, this::makeCalls);
+    scheduler.every(random.nextInt(60, 500), () -> faultsActive, faultInjector::injectFault);
+    scheduler.every(
+        random.nextInt(60, 500), () -> faultsActive, faultInjector::varyByzantineBehaviour);
     scheduler.every(100, () -> true, this::check);
     if (reconfigurer != null) {
-      scheduler.every(random.nextInt(50, 400), () -> faulty, reconfigurer::act);
-      scheduler.every(random.nextInt(20, 80), () -> faulty, this::visit);
+      scheduler.every(random.nextInt(50, 400), () -> faultsActive, reconfigurer::act);
+      scheduler.every(random.nextInt(20, 80), () -> faultsActive, this::callAsGuest);
     }
     if (watchdogs != null) {
-      scheduler.every(random.nextInt(100, 500), () -> faulty, watchdogs::act);
+      scheduler.every(random.nextInt(100, 500), () -> faultsActive, watchdogs::act);
     }
   }
 
-  private Report play() {
+  private Report runToEnd() {
     begin();
-    scheduler.runFor(watchdogs == null ? FAULTY_MILLIS : 2 * FAULTY_MILLIS);
+    scheduler.runFor(watchdogs == null ? FAULT_PHASE_MILLIS : 2 * FAULT_PHASE_MILLIS);
 
-    faulty = false;
-    note(sim.correct().get(0).id(), "and all others are healed");
-    saboteur.relent();
+    faultsActive = false;
+    recordInTrace(sim.correct().get(0).id(), "and all others are healed");
+    faultInjector.endFaults();
     finish();
-    count(Event.VIEW_CHANGE, sim.hasChangedView() ? 1 : 0);
-    count(Event.STATE_TRANSFER, sim.network().stateParts());
-    events.addAll(wiretap.events());
-    count(Event.ROLLBACK, sim.hasRolledBack() ? 1 : 0);
-    count(Event.WITNESSES, sim.keys().cluster().witnesses());
-    count(
+    recordIfPositive(Event.VIEW_CHANGE, sim.hasChangedView() ? 1 : 0);
+    recordIfPositive(Event.STATE_TRANSFER, sim.network().stateParts());
+    events.addAll(networkChecker.events());
+    recordIfPositive(Event.ROLLBACK, sim.hasRolledBack() ? 1 : 0);
+    recordIfPositive(Event.WITNESSES, sim.keys().cluster().witnesses());
+    recordIfPositive(
         Event.CHECKPOINT,
         sim.status(sim.correctMembers().get(0).id().index())
             .orElseThrow()
             .stored()
             .slot());
-    sim.replicas().forEach(replica -> count(Event.TORN_LOG, replica.disk().tornFiles()));
-    sim.replicas().forEach(replica -> count(Event.DAMAGED_STATE, replica.repairs()));
+    sim.replicas()
+        .forEach(replica -> recordIfPositive(Event.TORN_LOG, replica.disk().tornFiles()));
+    sim.replicas().forEach(replica -> recordIfPositive(Event.DAMAGED_STATE, replica.repairs()));
     return new Report(workload.commandsExecuted(), events, sim.network().fingerprint());
   }
 
+  /**
+   * Checks liveness once the faults have ended: all calls end, new calls complete, and the replicas
+   * converge.
+   */
   private void finish() {
     if (reconfigurer != null) {
       reconfigurer.finish();
@@ -261,55 +317,60 @@ public final class RandomRun implements SeededRun {
     sim.await(
         "every call has ended",
         () -> clients.stream().allMatch(client -> client.outstanding() == 0));
-    for (SimClient.Pending call :
+    for (SimClient.SimCall call :
         workload.lastCalls(sim.newClient(SimKeys.WRITERS.get(0), 600_000), scheduler)) {
-      Outcome outcome = sim.await(call);
-      Violation.check(
-          outcome instanceof Outcome.Done || outcome instanceof Outcome.Threw,
-          Violation.Property.LIVE,
+      CallOutcome outcome = sim.await(call);
+      ViolationError.check(
+          outcome instanceof CallOutcome.Done || outcome instanceof CallOutcome.Threw,
+          ViolationError.Property.LIVE,
           () -> "a call on a healed cluster ended as " + outcome);
     }
     sim.awaitAgreement();
     check();
   }
 
-  private void count(Event event, long times) {
+  private void recordIfPositive(Event event, long times) {
     if (times > 0) {
       events.add(event);
     }
   }
 
-  private void work() {
-    SimClient client = scheduler.pick(clients.subList(0, workers));
+  private void makeCalls() {
+    SimClient client = scheduler.pick(clients.subList(0, workloadClients));
     for (int i = scheduler.random().nextInt(1, 5);
-        i > 0 && client.outstanding() < CALLS_OUTSTANDING;
+        i > 0 && client.outstanding() < MAX_OUTSTANDING_CALLS;
         i--) {
       workload.call(client, scheduler);
     }
   }
 
-  /** Makes a call as a client that epochs add and revoke. */
-  private void visit() {
-    if ((guest == null || guest.isExcluded()) && sim.cluster().keysOf(Reconfigurer.GUEST) != null) {
-      guest = sim.newClient(Reconfigurer.GUEST, 600_000);
+  /** Makes a call as the guest client, which reconfigurations add and revoke. */
+  private void callAsGuest() {
+    if ((guest == null || guest.isRevoked())
+        && sim.cluster().keysOf(RandomReconfigurer.GUEST) != null) {
+      guest = sim.newClient(RandomReconfigurer.GUEST, 600_000);
       clients.add(guest);
     }
-    if (guest != null && guest.outstanding() < CALLS_OUTSTANDING) {
+    if (guest != null && guest.outstanding() < MAX_OUTSTANDING_CALLS) {
       workload.call(guest, scheduler);
     }
   }
 
-  private void note(Principal who, String what) {
-    notes.accept(who, what);
+  private void recordInTrace(Principal who, String what) {
+    traceRecorder.accept(who, what);
   }
 
+  /**
+   * Throws any violation that the workload has found, and checks the size of each correct replica's
+   * log.
+   */
   private void check() {
     workload.verify();
     for (SimReplica replica : sim.correct()) {
       long bytes = replica.disk().bytes();
-      Violation.check(
+      ViolationError.check(
           bytes <= replica.logBound().bytes(workload.largestCall()),
-          Violation.Property.BOUND,
+          ViolationError.Property.BOUND,
           () -> replica.id() + "'s log has " + bytes + " bytes");
     }
   }

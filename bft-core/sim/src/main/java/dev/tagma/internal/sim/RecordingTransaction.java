@@ -10,7 +10,10 @@ import java.util.Optional;
 import java.util.Random;
 import java.util.TreeMap;
 
-/** A transaction that remembers what is written through it. */
+/**
+ * A wrapper around a transaction that records its writes, so that two executions of a command can
+ * be compared.
+ */
 final class RecordingTransaction implements Transaction {
   private final Transaction real;
   private final Map<Bytes, Optional<Bytes>> writes = new TreeMap<>();
@@ -19,12 +22,18 @@ final class RecordingTransaction implements Transaction {
     this.real = real;
   }
 
+  /**
+   * Returns the last value that was written under each key. An empty value stands for a deletion.
+   */
   Map<Bytes, Optional<Bytes>> writes() {
     return writes;
   }
 
-  /** Returns false if the simulated disk has failed a read, which discards this execution. */
-  boolean isSound() {
+  /**
+   * Returns false if the replica will discard this execution whatever the service does, as after a
+   * failed read from the simulated disk.
+   */
+  boolean canHaveResult() {
     return !ServiceRunner.hasNoResult(real);
   }
 

@@ -12,54 +12,61 @@ import java.util.Iterator;
 import java.util.Map;
 
 /**
- * A faulty backup that says at every tick that it has nothing. First it adds messages that say
- * nothing to whatever the others keep of it. What that draws from each of them must stay small.
+ * A Byzantine backup that repeats its first progress report at every tick, and so keeps claiming to
+ * have nothing. It also sends filler messages, which enlarge what the other replicas keep and might
+ * resend. It checks that the number of messages which each replica sends it stays bounded.
  */
-final class ReportRepeater extends Puppet {
+final class ReportRepeater extends ScriptedPeer {
   private static final int FILLER_MESSAGES = 3_000;
 
-  /** Several times what a replica sends to a correct peer in a second of these runs. */
-  private static final int MESSAGES_PER_SECOND = 4_000;
+  /**
+   * The most messages that one replica may send to this backup in a second. It is several times
+   * what a correct peer gets in these runs.
+   */
+  private static final int MAX_MESSAGES_PER_SECOND = 4_000;
 
   private final Simulation sim;
   private final ReplicaId id;
-  private final Map<Principal, Integer> drawn = new HashMap<>();
+  private final Map<Principal, Integer> receivedThisSecond = new HashMap<>();
 
   ReportRepeater(Simulation sim, ReplicaId id) {
     this.sim = sim;
     this.id = id;
   }
 
-  /** Takes over a replica that has just started, and repeats the first report that it has sent. */
+  /**
+   * Takes the place of a replica that has just started, and begins to repeat the first progress
+   * report that the replica sent.
+   */
   void start(byte[] firstReport) {
-    sim.writeOff(sim.replica(id.index()));
+    sim.stopAsFaulty(sim.replica(id.index()));
     sim.join(id, this);
     Scheduler scheduler = sim.scheduler();
     Iterator<Encodable> filler = sim.kit(sim.cluster().protocol())
-        .filler(new ProtocolKit.Loot(
+        .fillerMessages(new ProtocolKit.StolenCredentials(
             id, sim.keyring(id), sim.keys().usig(id, 0), new ArrayList<>(), scheduler))
         .limit(FILLER_MESSAGES)
         .iterator();
     scheduler.every(Protocol.TICK_MILLIS, () -> true, () -> {
       for (int i = 0; i < 50 && filler.hasNext(); i++) {
-        tellAll(PeerMessage.ofProtocol(filler.next()));
+        sendToAll(PeerMessage.ofProtocol(filler.next()));
       }
-      tellAll(firstReport);
+      sendToAll(firstReport);
     });
-    scheduler.every(1_000, () -> true, drawn::clear);
+    scheduler.every(1_000, () -> true, receivedThisSecond::clear);
   }
 
   @Override
   public void received(Link link, byte[] message, Runnable done) {
     done.run();
-    Violation.check(
-        drawn.merge(link.peer(), 1, Integer::sum) <= MESSAGES_PER_SECOND,
-        Violation.Property.BOUND,
-        () -> "reports drew over " + MESSAGES_PER_SECOND + " messages in a second from "
-            + link.peer());
+    ViolationError.check(
+        receivedThisSecond.merge(link.peer(), 1, Integer::sum) <= MAX_MESSAGES_PER_SECOND,
+        ViolationError.Property.BOUND,
+        () -> "repeated progress reports caused over " + MAX_MESSAGES_PER_SECOND
+            + " messages in a second from " + link.peer());
   }
 
-  private void tellAll(byte[] message) {
-    sim.cluster().replicas().forEach(replica -> say(replica, message));
+  private void sendToAll(byte[] message) {
+    sim.cluster().replicas().forEach(replica -> sendTo(replica, message));
   }
 }

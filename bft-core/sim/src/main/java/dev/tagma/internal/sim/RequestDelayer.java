@@ -17,15 +17,21 @@ import java.util.function.ToLongFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Stands between the network and a faulty replica's own code, and holds requests back. Meanwhile it
- * has the replica order an old envelope again and again, so that slots go on committing.
+ * A filter between the network and a Byzantine primary's real code, which delays incoming requests.
+ * It can also have the primary order an old envelope again, so that slots go on committing while
+ * new requests wait.
  */
 final class RequestDelayer implements Receiver {
   private final Scheduler scheduler;
   private final Receiver replica;
   private final ToLongFunction<Envelope> delayMillis;
-  private final Set<Digest> seen = new HashSet<>();
-  private @Nullable Runnable repeat;
+  /** The digests of the envelopes that have been delayed. Further copies of them are dropped. */
+  private final Set<Digest> delayed = new HashSet<>();
+  /**
+   * Passes the old envelope to the replica again. It is null until a client's envelope has passed
+   * without delay.
+   */
+  private @Nullable Runnable resubmitOldEnvelope;
 
   RequestDelayer(Scheduler scheduler, Receiver replica, ToLongFunction<Envelope> delayMillis) {
     this.scheduler = scheduler;
@@ -33,10 +39,10 @@ final class RequestDelayer implements Receiver {
     this.delayMillis = delayMillis;
   }
 
-  /** Has the first envelope that it let through ordered once more. */
+  /** Makes the replica order once more the first envelope from a client that was not delayed. */
   void orderOldEnvelope() {
-    if (repeat != null) {
-      repeat.run();
+    if (resubmitOldEnvelope != null) {
+      resubmitOldEnvelope.run();
     }
   }
 
@@ -49,16 +55,19 @@ final class RequestDelayer implements Receiver {
   public void received(Link link, byte[] message, Runnable done) {
     Envelope envelope = envelopeIn(link, message);
     long millis = envelope == null ? 0 : delayMillis.applyAsLong(envelope);
-    if (envelope != null && repeat == null && millis == 0 && link.peer() instanceof ClientId) {
+    if (envelope != null
+        && resubmitOldEnvelope == null
+        && millis == 0
+        && link.peer() instanceof ClientId) {
       byte[] again = new ToReplica.Submit(false, envelope).encode();
-      repeat = () -> replica.received(link, again, () -> {});
+      resubmitOldEnvelope = () -> replica.received(link, again, () -> {});
     }
     if (millis == 0) {
       replica.received(link, message, done);
       return;
     }
     done.run();
-    if (seen.add(requireNonNull(envelope).digest())) {
+    if (delayed.add(requireNonNull(envelope).digest())) {
       scheduler.after(1000 * millis, () -> replica.received(link, message, () -> {}));
     }
   }
@@ -74,11 +83,11 @@ final class RequestDelayer implements Receiver {
           ? Decoder.decode(message, in -> in.tagged(PeerMessage.FORWARD, Envelope::read))
           : null;
     }
-    if (message[0] == ToReplica.SUBMIT || message[0] == ToReplica.SHARE) {
+    if (message[0] == ToReplica.SUBMIT || message[0] == ToReplica.SUBMIT_TO_ALL) {
       ToReplica request = Decoder.decode(message, ToReplica::read);
       return request instanceof ToReplica.Submit submit
           ? submit.envelope()
-          : ((ToReplica.Share) request).envelope();
+          : ((ToReplica.SubmitToAll) request).envelope();
     }
     return null;
   }

@@ -11,7 +11,8 @@ import java.util.function.BooleanSupplier;
 import java.util.function.LongSupplier;
 
 /**
- * Simulated time, and the one source of randomness. Events of one instant run in the order given.
+ * The event queue of a simulation, which is its only source of time and of randomness. Events that
+ * are due at the same instant run in the order in which they were scheduled.
  */
 public final class Scheduler {
   private record Event(long micros, long sequence, Runnable action) implements Comparable<Event> {
@@ -28,7 +29,7 @@ public final class Scheduler {
   private long micros;
   private long sequence;
 
-  /** The time that the running event has spent on work. */
+  /** The simulated time that the running event has spent on work so far. See {@link #spend}. */
   private long spentMicros;
 
   public Scheduler(long seed) {
@@ -39,6 +40,7 @@ public final class Scheduler {
     return random;
   }
 
+  /** Returns true with the given probability. A probability of 0 draws no random number. */
   public boolean chance(double probability) {
     return probability > 0 && random.nextDouble() < probability;
   }
@@ -47,18 +49,22 @@ public final class Scheduler {
     return choices.get(random.nextInt(choices.size()));
   }
 
-  /** Returns a number near a true one, for a lie. */
-  public long shift(long number) {
+  /**
+   * Returns a random number close to the given one and not below 0, for use in a forged message.
+   */
+  public long perturb(long number) {
     return Math.max(0, number + pick(List.of(-3, -1, -1, 1, 1, 2)));
   }
 
-  /** Returns a position that is wrong in one way. */
-  public Position shift(Position real) {
+  /**
+   * Returns a position whose view, slot or history hash is falsified, for use in a forged message.
+   */
+  public Position perturb(Position real) {
     return switch (random.nextInt(20)) {
       case 0 -> new Position(real.view(), 1L << 60, real.history());
-      case 1, 2, 3, 4, 5 -> new Position(shift(real.view()), real.slot(), real.history());
+      case 1, 2, 3, 4, 5 -> new Position(perturb(real.view()), real.slot(), real.history());
       case 6, 7, 8 -> new Position(real.view(), real.slot(), Digest.of(real.encode()));
-      default -> new Position(real.view(), shift(real.slot()), real.history());
+      default -> new Position(real.view(), perturb(real.slot()), real.history());
     };
   }
 
@@ -71,8 +77,9 @@ public final class Scheduler {
   }
 
   /**
-   * Has the running event take time. Its machine's clock moves on, its stage stays busy for so
-   * long, and what it posts to other stages from now on comes that much later.
+   * Makes the running event take simulated time. For the rest of the event the elapsed time is that
+   * much later, and tasks that it posts to stages arrive that much later. Its own stage stays busy
+   * for that long.
    */
   public void spend(long workMicros) {
     spentMicros += workMicros;
@@ -86,7 +93,10 @@ public final class Scheduler {
     events.add(new Event(micros + delayMicros, sequence++, action));
   }
 
-  /** Runs an action at intervals, for as long as a condition holds. */
+  /**
+   * Runs an action every {@code millis}, plus a random delay of under 1 ms, until the condition is
+   * first found false.
+   */
   public void every(long millis, BooleanSupplier condition, Runnable action) {
     after(millis * 1000 + random.nextInt(1000), () -> {
       if (condition.getAsBoolean()) {
@@ -96,7 +106,10 @@ public final class Scheduler {
     });
   }
 
-  /** Runs events until a condition holds, and returns false if it does not within the time. */
+  /**
+   * Runs events until a condition holds. Returns false if it does not hold within
+   * {@code limitMillis} of simulated time.
+   */
   public boolean runUntil(BooleanSupplier condition, long limitMillis) {
     long deadline = micros + limitMillis * 1000;
     while (!condition.getAsBoolean()) {
@@ -116,7 +129,10 @@ public final class Scheduler {
     runUntil(() -> false, millis);
   }
 
-  /** Returns a machine's clock, which is ahead of true time by what {@code skewMillis} gives. */
+  /**
+   * Returns a clock for one machine, whose wall time is ahead of the true time by the current value
+   * of {@code skewMillis}.
+   */
   public Clock clock(LongSupplier skewMillis) {
     return new Clock() {
       @Override
@@ -134,7 +150,7 @@ public final class Scheduler {
         return micros + spentMicros;
       }
 
-      /** Simulated work has half of a core. */
+      /** Returns half of the elapsed time, as if every thread had half of a core. */
       @Override
       public long threadCpuMicros() {
         return elapsedMicros() / 2;

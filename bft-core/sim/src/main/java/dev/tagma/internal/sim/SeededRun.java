@@ -2,21 +2,25 @@ package dev.tagma.internal.sim;
 
 import dev.tagma.internal.cluster.ProtocolKind;
 
-/** One seed's run, in any mode. */
+/** One run of the simulator, which its seed determines completely. */
 public interface SeededRun {
   static SeededRun of(ProtocolKind protocol, int f, long seed, RandomRun.Mode mode) {
     return mode == RandomRun.Mode.SUSTAINED
         ? new SustainedRun(protocol, f, seed)
-        : new RandomRun(protocol, f, seed, new Oracle(protocol), mode);
+        : new RandomRun(protocol, f, seed, new LinearizabilityOracle(protocol), mode);
   }
 
-  /** Returns a record of the run that is about to be made. */
+  /**
+   * Turns on tracing, and returns the trace that the run will fill. It must be called before
+   * {@link #run}.
+   */
   Trace trace();
 
   /**
    * Runs the seed.
    *
-   * @throws AssertionError naming the seed, if a property is broken or a correct replica stops
+   * @throws AssertionError if a property is violated or a correct replica stops. Its message names
+   *     the seed
    */
   RandomRun.Report run();
 }

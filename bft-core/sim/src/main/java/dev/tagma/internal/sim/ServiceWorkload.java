@@ -4,7 +4,7 @@ import dev.tagma.Bytes;
 import dev.tagma.Service;
 import dev.tagma.State;
 import dev.tagma.Transaction;
-import dev.tagma.internal.cluster.Budget;
+import dev.tagma.internal.cluster.CallBudget;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.codec.Decoder;
@@ -27,26 +27,38 @@ import java.util.random.RandomGenerator;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** A user's service, whose executions of each command and query are compared with each other. */
+/**
+ * The workload that tests a user's service for determinism. It compares all executions of each
+ * command with each other, repeats each query on a new instance of the service, and checks the
+ * user's invariants.
+ */
 public final class ServiceWorkload implements Workload {
   private static final int SHOWN_BYTES = 60;
 
-  /** The service, what to send it, and what must hold of its state. */
-  public record Subject(
+  /**
+   * A user's service, the generators of its commands and queries, and the invariants of its state.
+   */
+  public record ServiceUnderTest(
       Supplier<Service> services,
       List<Function<RandomGenerator, Bytes>> commands,
       List<Function<RandomGenerator, Bytes>> queries,
       List<Consumer<State>> invariants) {}
 
-  /** What an execution did. A failed one has no writes, and its exception's class for a result. */
+  /**
+   * What one execution of a command did.
+   *
+   * @param failure the class name of the exception that it threw, or an empty string if it
+   *     succeeded. A failed execution has an empty result and no writes
+   */
   private record Effect(String failure, Bytes result, Map<Bytes, Optional<Bytes>> writes) {}
 
-  private final Subject subject;
+  private final ServiceUnderTest underTest;
   private final Set<Long> executed = new HashSet<>();
 
   /**
-   * By the first random number of an execution, which depends on its command and on the whole
-   * history up to there.
+   * The effect of the first execution of each command. The key is the first random number that the
+   * execution draws. That number depends on the command and on the whole history before it, so only
+   * executions that must be equal share a key.
    */
   private final Map<Long, Effect> effects = new HashMap<>();
 
@@ -56,89 +68,96 @@ public final class ServiceWorkload implements Workload {
   private String lastFailure = "none ran";
 
   /**
-   * What has gone wrong in the service. It cannot be thrown there, since the replica would make it
-   * a reply.
+   * The first violation that was found while the service ran. {@link #verify} throws it later,
+   * because a replica would turn an exception of the service into a reply.
    */
-  private @Nullable Violation found;
+  private @Nullable ViolationError violationInService;
 
-  public ServiceWorkload(Subject subject) {
-    this.subject = subject;
+  public ServiceWorkload(ServiceUnderTest underTest) {
+    this.underTest = underTest;
   }
 
   @Override
   public Service service(boolean correct) {
-    Service real = subject.services().get();
+    Service real = underTest.services().get();
     return new Service() {
       @Override
       public Bytes execute(Bytes numbered, Transaction tx) {
         Decoder in = new Decoder(numbered.toByteArray());
         long id = in.number();
         Bytes command = in.raw(in.remaining());
-        long occasion = tx.random().nextLong();
+        long executionKey = tx.random().nextLong();
         if (!correct) {
           return real.execute(command, tx);
         }
         executed.add(id);
-        return watchCommand(real, occasion, command, new RecordingTransaction(tx));
+        return executeAndCompare(real, executionKey, command, new RecordingTransaction(tx));
       }
 
       @Override
       public Bytes query(Bytes query, State state) {
         Bytes answer = real.query(query, state);
-        Bytes again = correct ? askNewInstance(query, state) : answer;
+        Bytes again = correct ? queryNewInstance(query, state) : answer;
         if (!Objects.equals(answer, again) && !ServiceRunner.hasNoResult(state)) {
-          notDeterministic("the query " + show(query) + " gave " + show(answer)
-              + ", and from a new instance on the same state " + show(again));
+          reportNondeterminism("the query " + abbreviate(query) + " gave " + abbreviate(answer)
+              + ", and from a new instance on the same state " + abbreviate(again));
         }
         return answer;
       }
     };
   }
 
-  /** A service may take some commands from only one of these roles. */
+  /**
+   * Returns an admin and a read-write client, because a service may accept some commands from only
+   * one of those roles.
+   */
   @Override
-  public List<ClientId> regulars() {
+  public List<ClientId> requiredClients() {
     return List.of(SimKeys.ADMIN, SimKeys.WRITERS.get(0));
   }
 
-  /** Returns how the last command failed, if none has succeeded. */
-  public Optional<String> futility() {
+  /** Returns how the last command failed if no command has succeeded, and otherwise empty. */
+  public Optional<String> failureIfNoneSucceeded() {
     return hasSucceeded ? Optional.empty() : Optional.of(lastFailure);
   }
 
   @Override
   public void call(SimClient client, Scheduler scheduler) {
     if (scheduler.chance(0.3)) {
-      ask(client, scheduler);
+      callQuery(client, scheduler);
     } else {
-      client.call(command(scheduler), outcome -> verify());
+      client.call(newCommand(scheduler), outcome -> verify());
     }
   }
 
   @Override
-  public void ask(SimClient client, Scheduler scheduler) {
-    if (!subject.queries().isEmpty()) {
+  public void callQuery(SimClient client, Scheduler scheduler) {
+    if (!underTest.queries().isEmpty()) {
       client.call(
-          sized(Operation.Kind.QUERY, draw(subject.queries(), scheduler)), outcome -> verify());
+          toOperation(Operation.Kind.QUERY, generate(underTest.queries(), scheduler)),
+          outcome -> verify());
     }
   }
 
   @Override
-  public List<SimClient.Pending> lastCalls(SimClient client, Scheduler scheduler) {
-    return List.of(client.call(command(scheduler), outcome -> verify()));
+  public List<SimClient.SimCall> lastCalls(SimClient client, Scheduler scheduler) {
+    return List.of(client.call(newCommand(scheduler), outcome -> verify()));
   }
 
   @Override
-  public Operation command(Scheduler scheduler) {
-    return sized(
+  public Operation newCommand(Scheduler scheduler) {
+    return toOperation(
         Operation.Kind.COMMAND,
-        new Encoder().number(issued++).raw(draw(subject.commands(), scheduler)).toBytes());
+        new Encoder()
+            .number(issued++)
+            .raw(generate(underTest.commands(), scheduler))
+            .toBytes());
   }
 
   @Override
   public void verify() {
-    if (found != null) {
-      throw found;
+    if (violationInService != null) {
+      throw violationInService;
     }
   }
 
@@ -152,28 +171,32 @@ public final class ServiceWorkload implements Workload {
     return executed.size();
   }
 
-  /** Runs a query again, on a meter of its own, so that the call is not charged twice. */
-  private Bytes askNewInstance(Bytes query, State state) {
-    return new Meter(Budget.DEFAULT).run(() -> subject.services().get().query(query, state));
+  /**
+   * Repeats a query on a new instance of the service. It uses a separate meter, so that the call's
+   * budget is not charged twice.
+   */
+  private Bytes queryNewInstance(Bytes query, State state) {
+    return new Meter(CallBudget.DEFAULT).run(() -> underTest.services().get().query(query, state));
   }
 
-  private Bytes watchCommand(Service real, long occasion, Bytes command, RecordingTransaction tx) {
+  private Bytes executeAndCompare(
+      Service real, long executionKey, Bytes command, RecordingTransaction tx) {
     Bytes result;
     try {
       result = real.execute(command, tx);
     } catch (RuntimeException | AssertionError e) {
-      if (tx.isSound()) {
-        compare(occasion, command, new Effect(e.getClass().getName(), Bytes.EMPTY, Map.of()));
-        lastFailure = show(command) + " threw " + e;
+      if (tx.canHaveResult()) {
+        compare(executionKey, command, new Effect(e.getClass().getName(), Bytes.EMPTY, Map.of()));
+        lastFailure = abbreviate(command) + " threw " + e;
       }
       throw e;
     } catch (Error e) {
-      lastFailure = show(command) + " failed: " + Text.reason(e);
+      lastFailure = abbreviate(command) + " failed: " + Text.reason(e);
       throw e;
     }
-    if (tx.isSound()) {
+    if (tx.canHaveResult()) {
       compare(
-          occasion,
+          executionKey,
           command,
           new Effect("", Objects.requireNonNullElse(result, Bytes.EMPTY), tx.writes()));
       checkInvariants(command, tx);
@@ -184,61 +207,65 @@ public final class ServiceWorkload implements Workload {
 
   private void checkInvariants(Bytes command, RecordingTransaction tx) {
     try {
-      subject.invariants().forEach(check -> check.accept(tx));
+      underTest.invariants().forEach(check -> check.accept(tx));
     } catch (RuntimeException | AssertionError e) {
-      if (tx.isSound() && found == null) {
-        found = new Violation(
-            Violation.Property.VALID,
-            "an invariant fails after the command " + show(command) + ": " + e.getMessage());
-        found.initCause(e);
+      if (tx.canHaveResult() && violationInService == null) {
+        violationInService = new ViolationError(
+            ViolationError.Property.VALID,
+            "an invariant fails after the command " + abbreviate(command) + ": " + e.getMessage());
+        violationInService.initCause(e);
       }
     }
   }
 
-  private void compare(long occasion, Bytes command, Effect effect) {
-    Effect first = effects.computeIfAbsent(occasion, unused -> effect);
+  private void compare(long executionKey, Bytes command, Effect effect) {
+    Effect first = effects.computeIfAbsent(executionKey, unused -> effect);
     String start = "two executions of the command ";
     if (!first.failure().equals(effect.failure()) || !first.result().equals(effect.result())) {
-      notDeterministic(
-          start + show(command) + " gave " + outcome(first) + " and " + outcome(effect));
+      reportNondeterminism(
+          start + abbreviate(command) + " gave " + outcome(first) + " and " + outcome(effect));
     } else if (!first.writes().equals(effect.writes())) {
       Bytes key = Stream.concat(first.writes().keySet().stream(), effect.writes().keySet().stream())
           .filter(
               each -> !Objects.equals(first.writes().get(each), effect.writes().get(each)))
           .findFirst()
           .orElseThrow();
-      notDeterministic(start + show(command) + " wrote differently under the key " + show(key));
+      reportNondeterminism(
+          start + abbreviate(command) + " wrote differently under the key " + abbreviate(key));
     }
   }
 
-  private void notDeterministic(String evidence) {
-    if (found == null) {
-      found = new Violation(
-          Violation.Property.AGREE,
+  private void reportNondeterminism(String evidence) {
+    if (violationInService == null) {
+      violationInService = new ViolationError(
+          ViolationError.Property.AGREE,
           "the service is not deterministic: " + evidence
               + ". It may use only its arguments: no field that changes, clock, random source, file, or order of identity hashes");
     }
   }
 
-  private Operation sized(Operation.Kind kind, Bytes payload) {
+  /**
+   * Returns an operation with a generated payload, after checking and recording the payload's size.
+   */
+  private Operation toOperation(Operation.Kind kind, Bytes payload) {
     if (payload.size() > Limits.PAYLOAD_BYTES) {
       throw new IllegalArgumentException(
-          Limits.excess("a generated call", payload.size(), Limits.PAYLOAD_BYTES));
+          Limits.overLimitMessage("a generated call", payload.size(), Limits.PAYLOAD_BYTES));
     }
     largestCall = Math.max(largestCall, payload.size());
     return new Operation(kind, payload);
   }
 
-  private static Bytes draw(
+  private static Bytes generate(
       List<Function<RandomGenerator, Bytes>> generators, Scheduler scheduler) {
     return scheduler.pick(generators).apply(scheduler.random().split());
   }
 
   private static String outcome(Effect effect) {
-    return effect.failure().isEmpty() ? show(effect.result()) : effect.failure();
+    return effect.failure().isEmpty() ? abbreviate(effect.result()) : effect.failure();
   }
 
-  private static String show(@Nullable Bytes bytes) {
+  private static String abbreviate(@Nullable Bytes bytes) {
     if (bytes == null) {
       return "null";
     }

@@ -5,7 +5,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.random.RandomGenerator;
 
-/** Workers on the caller's thread, which take the jobs that are ready in a seeded order. */
+/** Workers that imitate parallel execution on the caller's thread, by running the ready jobs in a seeded random order. */
 public record ShuffledWorkers(int count, RandomGenerator random) implements Workers {
   @Override
   public void runAll(List<Job> ready) {

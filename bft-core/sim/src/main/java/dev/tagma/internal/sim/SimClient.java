@@ -1,35 +1,37 @@
 package dev.tagma.internal.sim;
 
 import dev.tagma.internal.client.Call;
+import dev.tagma.internal.client.CallOutcome;
 import dev.tagma.internal.client.ClientCore;
-import dev.tagma.internal.client.Outcome;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.message.Operation;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** A process that runs a real client, and follows the cluster from epoch to epoch. */
+/**
+ * A simulated process that runs the real client code, and follows the cluster from epoch to epoch.
+ */
 public final class SimClient {
-  /** A call, and its outcome once it has one. */
-  public static final class Pending extends Call {
-    private final Consumer<Outcome> listener;
-    private @Nullable Outcome outcome;
+  /** A call that a simulated client has made, with its outcome once it has ended. */
+  public static final class SimCall extends Call {
+    private final Consumer<CallOutcome> listener;
+    private @Nullable CallOutcome outcome;
 
-    private Pending(Operation operation, Consumer<Outcome> listener) {
+    private SimCall(Operation operation, Consumer<CallOutcome> listener) {
       super(operation);
       this.listener = listener;
     }
 
-    public Optional<Outcome> outcome() {
+    public Optional<CallOutcome> outcome() {
       return Optional.ofNullable(outcome);
     }
 
     @Override
-    protected void onOutcome(Outcome result) {
+    protected void onOutcome(CallOutcome result) {
       outcome = result;
       listener.accept(result);
     }
@@ -40,10 +42,10 @@ public final class SimClient {
   private final Simulation sim;
   private final long timeoutMillis;
   private SimNetwork.Node node;
-  private Epochs epochs;
+  private EpochChain epochs;
   private int outstanding;
 
-  SimClient(Simulation sim, ClientId id, Epochs epochs, long timeoutMillis) {
+  SimClient(Simulation sim, ClientId id, EpochChain epochs, long timeoutMillis) {
     this.sim = sim;
     this.id = id;
     this.epochs = epochs;
@@ -54,8 +56,8 @@ public final class SimClient {
         id,
         scheduler.clock(() -> 0),
         scheduler.random()::nextLong);
-    node = sim.network().join(Party.of(id, epochs), core);
-    node.follow(this::enter);
+    node = sim.network().join(SimEndpoint.of(id, epochs), core);
+    node.setEpochListener(this::enterEpoch);
     scheduler.every(ClientCore.TICK_MILLIS, () -> true, core::tick);
   }
 
@@ -63,41 +65,45 @@ public final class SimClient {
     return id;
   }
 
-  /** Returns the epochs as far as it knows them. */
-  public Epochs epochs() {
+  /** Returns the epochs that this client knows of. */
+  public EpochChain epochs() {
     return epochs;
   }
 
-  /** Returns whether it knows that it has been revoked. */
-  public boolean isExcluded() {
+  /** Returns whether this client has learnt that it is revoked. */
+  public boolean isRevoked() {
     return epochs.current().keysOf(id) == null;
   }
 
-  /** Goes on in a later epoch, with whatever keys that names for it. */
-  public void enter(Epochs later) {
+  /**
+   * Reconnects in the latest of the given epochs, with the keys that it names for this client. If
+   * that epoch has revoked the client, its calls end instead.
+   */
+  public void enterEpoch(EpochChain later) {
     node.leave();
     epochs = later;
-    if (isExcluded()) {
+    if (isRevoked()) {
       core.excluded(id + " has been revoked");
     } else {
-      core.entered(sim.keys().keyring(later.current(), id));
-      node = sim.network().join(Party.of(id, later), core);
-      node.follow(this::enter);
+      core.epochEntered(sim.keys().keyring(later.current(), id));
+      node = sim.network().join(SimEndpoint.of(id, later), core);
+      node.setEpochListener(this::enterEpoch);
     }
   }
 
+  /** Returns how many of this client's calls have no outcome yet. */
   public int outstanding() {
     return outstanding;
   }
 
-  /** Makes the client hear a message from a replica, as it would from one that lies. */
-  public void hear(ReplicaId liar, byte[] message) {
-    node.inject(liar, message);
+  /** Delivers a message to this client at once, as if the given replica had sent it. */
+  public void inject(ReplicaId from, byte[] message) {
+    node.inject(from, message);
   }
 
-  public Pending call(Operation operation, Consumer<Outcome> listener) {
+  public SimCall call(Operation operation, Consumer<CallOutcome> listener) {
     outstanding++;
-    Pending call = new Pending(operation, listener.andThen(outcome -> outstanding--));
+    SimCall call = new SimCall(operation, listener.andThen(outcome -> outstanding--));
     core.submit(List.of(call), timeoutMillis);
     return call;
   }

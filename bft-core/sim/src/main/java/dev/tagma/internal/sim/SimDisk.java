@@ -15,25 +15,28 @@ import java.util.TreeMap;
 import java.util.TreeSet;
 
 /**
- * A disk in memory that keeps only what {@link Disk} promises. A power cut keeps, loses or garbles
- * each unsynced sector on its own, and keeps or undoes each unsynced change of a name.
+ * A disk in memory that guarantees no more than {@link Disk} does. At a power cut, each unsynced
+ * sector is kept, lost or garbled independently, and each unsynced creation, rename or deletion is
+ * kept or undone.
  */
 public final class SimDisk implements Disk {
   public static final String NO_SPACE = "No space left on device";
 
-  /** Far smaller than a real one, so that short records are torn too. */
+  /** Far smaller than a real sector, so that short records can be torn too. */
   private static final int SECTOR_BYTES = 32;
 
   private final SplittableRandom random;
-  private final Fuse fuse;
+  private final CrashPoint crashPoint;
   private final Map<String, Inode> names = new TreeMap<>();
+  /** The directory as it was at its last sync. */
   private final Map<String, Inode> syncedNames = new TreeMap<>();
+
   private int tornFiles;
   private boolean full;
 
-  public SimDisk(SplittableRandom random, Fuse fuse) {
+  public SimDisk(SplittableRandom random, CrashPoint crashPoint) {
     this.random = random;
-    this.fuse = fuse;
+    this.crashPoint = crashPoint;
   }
 
   public void cutPower() {
@@ -44,20 +47,23 @@ public final class SimDisk implements Disk {
         names.compute(name, (unused, current) -> syncedNames.get(name));
       }
     }
-    // An interrupted rename leaves one file under one name, not under both.
+    // An interrupted rename leaves the file under at most one of its names, never under both.
     Set<Inode> seen = new HashSet<>();
     names.values().removeIf(inode -> !seen.add(inode));
     names.values().forEach(Inode::cutPower);
     rememberNames();
   }
 
-  /** Sets whether a write that makes a file grow fails, after writing a part. */
+  /**
+   * Sets whether the disk is full. If it is, a write that would make a file grow writes a part of
+   * its bytes and then fails.
+   */
   public void setFull(boolean full) {
     this.full = full;
   }
 
-  /** Flips a bit that had been synced. */
-  public void rot() {
+  /** Flips one random bit among the synced bytes of a random file. */
+  public void flipSyncedBit() {
     List<Inode> files =
         names.values().stream().filter(inode -> inode.durableSize > 0).toList();
     Inode file = files.get(random.nextInt(files.size()));
@@ -87,19 +93,19 @@ public final class SimDisk implements Disk {
 
   @Override
   public void rename(String from, String to) {
-    fuse.step();
+    crashPoint.step();
     names.put(to, requireNonNull(names.remove(from)));
   }
 
   @Override
   public void delete(String name) {
-    fuse.step();
+    crashPoint.step();
     requireNonNull(names.remove(name));
   }
 
   @Override
   public void syncNames() {
-    fuse.step();
+    crashPoint.step();
     rememberNames();
   }
 
@@ -113,18 +119,22 @@ public final class SimDisk implements Disk {
     syncedNames.putAll(names);
   }
 
+  /**
+   * A file. It has the bytes that reads see, as in a page cache, and the bytes that survive a power
+   * cut.
+   */
   private final class Inode implements Handle {
-    private final boolean segment;
+    private final boolean isLogSegment;
     private byte[] cached = new byte[0];
     private byte[] durable = new byte[0];
     private int size;
     private int durableSize;
 
-    /** The first byte that may differ from the disk's. */
+    /** The offset of the first byte at which {@code cached} may differ from {@code durable}. */
     private int dirtyFrom;
 
-    Inode(boolean segment) {
-      this.segment = segment;
+    Inode(boolean isLogSegment) {
+      this.isLogSegment = isLogSegment;
     }
 
     @Override
@@ -140,7 +150,7 @@ public final class SimDisk implements Disk {
 
     @Override
     public void write(long offset, byte[] bytes) throws IOException {
-      fuse.step();
+      crashPoint.step();
       if (full && offset + bytes.length > size) {
         put(offset, Arrays.copyOf(bytes, random.nextInt(Math.max(1, bytes.length))));
         throw new IOException(NO_SPACE);
@@ -161,16 +171,16 @@ public final class SimDisk implements Disk {
 
     @Override
     public void truncate(long newSize) {
-      fuse.step();
+      crashPoint.step();
       size = (int) Math.min(size, newSize);
       dirtyFrom = Math.min(dirtyFrom, size);
     }
 
     @Override
     public void sync() {
-      fuse.step();
+      crashPoint.step();
       writeBack();
-      fuse.step();
+      crashPoint.step();
     }
 
     @Override
@@ -180,7 +190,7 @@ public final class SimDisk implements Disk {
       if (dirtyFrom == size && size == durableSize) {
         return;
       }
-      tornFiles += segment ? 1 : 0;
+      tornFiles += isLogSegment ? 1 : 0;
       size = random.nextBoolean()
           ? size
           : random.nextInt(Math.min(size, durableSize), Math.max(size, durableSize) + 1);

@@ -4,18 +4,18 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.ClientId;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.Retired;
+import dev.tagma.internal.cluster.RetiredReplicaId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.MalformedException;
-import dev.tagma.internal.epoch.Epochs;
-import dev.tagma.internal.epoch.Handover;
+import dev.tagma.internal.epoch.EpochCertificate;
+import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
-import dev.tagma.internal.link.Visit;
+import dev.tagma.internal.link.RekeyRequest;
 import dev.tagma.internal.replica.PeerMessage;
 import dev.tagma.internal.util.Text;
 import java.util.ArrayList;
@@ -29,63 +29,82 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Connections between simulated processes. Like the real transport it connects whoever can be
- * connected, and delivers in order; in bad weather it also loses, repeats and reorders messages.
- * Between processes of different epochs only handovers pass.
+ * The network between simulated processes. Like the real transport, it keeps every process
+ * connected to all replicas that it can reach, and delivers each connection's messages in order.
+ * Under bad {@link Conditions} it also loses, repeats and reorders messages. Only epoch
+ * certificates pass between processes of different epochs.
  */
 public final class SimNetwork {
   private static final long CONNECT_MILLIS = 50;
 
-  /** How the network treats messages: the longest usual delay, and the chance of each fault. */
-  public record Weather(int delayMicros, double loss, double repetition, double reordering) {
-    public static final Weather CALM = new Weather(500, 0, 0, 0);
+  /**
+   * How the network treats messages.
+   *
+   * @param delayMicros the upper bound of the random delay that is added to the network's latency
+   * @param loss the probability that a message is lost
+   * @param repetition the probability that a message is delivered once more
+   * @param reordering the probability that a message is held up for up to 300 ms, so that later
+   *     ones overtake it
+   */
+  public record Conditions(int delayMicros, double loss, double repetition, double reordering) {
+    public static final Conditions HEALTHY = new Conditions(500, 0, 0, 0);
   }
 
-  /** Sees each message as it is sent, and says whether it is to go through. */
+  /** Decides for each message, as it is sent, whether it is delivered or dropped. */
   public interface Filter {
     Filter ALL = (from, to, message) -> true;
 
     boolean passes(Principal from, Principal to, byte[] message);
   }
 
-  /** Sees all that happens. */
+  /**
+   * An observer of every message that is sent or delivered, and of every connection that is closed
+   * for breaking a rule.
+   */
   public interface Tap {
-    void sent(Post post, boolean lost);
+    void sent(Packet packet, boolean lost);
 
-    void delivered(Post post);
+    void delivered(Packet packet);
 
-    void rejected(Party by, Party peer, String reason);
+    void rejected(SimEndpoint by, SimEndpoint peer, String reason);
   }
 
-  /** A process on the network. */
+  /** A process's attachment to the network, which holds its connections. */
   public final class Node {
-    private final Party party;
+    private final SimEndpoint endpoint;
     private final Principal principal;
     private final Receiver receiver;
+    /** Selects the peers with which this process may have a connection. */
     private final Predicate<Principal> reaches;
-    private final Map<Node, End> ends = new LinkedHashMap<>();
-    private int undone;
 
-    /** Takes later epochs. A process without one neither learns of epochs nor tells of them. */
-    private @Nullable Consumer<Epochs> onLater;
+    private final Map<Node, ConnectionEnd> ends = new LinkedHashMap<>();
+    private int unprocessed;
 
-    private Node(Party party, Receiver receiver, Predicate<Principal> reaches) {
+    /**
+     * Receives the later epochs that this process learns of. If it is null, the process neither
+     * receives nor sends epoch certificates.
+     */
+    private @Nullable Consumer<EpochChain> epochListener;
+
+    private Node(SimEndpoint endpoint, Receiver receiver, Predicate<Principal> reaches) {
       this.reaches = reaches;
-      this.party = party;
-      principal = party.principal();
+      this.endpoint = endpoint;
+      principal = endpoint.principal();
       this.receiver = receiver;
     }
 
-    void follow(Consumer<Epochs> listener) {
-      onLater = listener;
+    void setEpochListener(Consumer<EpochChain> listener) {
+      epochListener = listener;
     }
 
-    /** Returns how many messages it has received and not reported done. */
-    public int undone() {
-      return undone;
+    /** Returns how many received messages the process has not yet reported as done. */
+    public int unprocessed() {
+      return unprocessed;
     }
 
-    /** Delivers a message now, on each connection from a peer. */
+    /**
+     * Delivers a message to this process at once, on each of its connections with the given peer.
+     */
     void inject(Principal from, byte[] message) {
       ends.values().stream()
           .filter(end -> end.peer().equals(from))
@@ -101,15 +120,21 @@ public final class SimNetwork {
           .deliver(message);
     }
 
-    /** Visits each replica but the one whose seat it claims, as a {@code Visitor} does. */
-    public void visit(Visit visit, Consumer<ReplicaId> atWork) {
-      for (Cluster.Member host : party.cluster().members()) {
-        if (!host.id().equals(visit.seat()) && reaches.test(host.id())) {
-          listener(this, host)
-              .filter(target -> target.party.cluster().takesVisits())
-              .ifPresent(target -> call(this, target, visit, () -> {
-                if (target.party.keys().equals(host.keys())) {
-                  atWork.accept(host.id());
+    /**
+     * Sends a rekey request to every replica except the one that the request claims to come from,
+     * as a real {@code RekeyClient} does.
+     *
+     * @param onWorkingMember is called for each replica that answers as a working member of this
+     *     process's epoch
+     */
+    public void sendRekeyRequest(RekeyRequest request, Consumer<ReplicaId> onWorkingMember) {
+      for (ClusterConfig.Member peer : endpoint.cluster().members()) {
+        if (!peer.id().equals(request.replica()) && reaches.test(peer.id())) {
+          listener(this, peer)
+              .filter(target -> target.endpoint.cluster().allowsRekeyConnections())
+              .ifPresent(target -> deliverRekeyRequest(this, target, request, () -> {
+                if (target.endpoint.keys().equals(peer.keys())) {
+                  onWorkingMember.accept(peer.id());
                 }
               }));
         }
@@ -122,7 +147,7 @@ public final class SimNetwork {
     }
 
     public void resetConnections() {
-      List.copyOf(ends.values()).forEach(End::close);
+      List.copyOf(ends.values()).forEach(ConnectionEnd::close);
     }
   }
 
@@ -131,12 +156,12 @@ public final class SimNetwork {
   private final List<Node> nodes = new ArrayList<>();
   private final List<String> rejections = new ArrayList<>();
   private final List<Tap> taps = new ArrayList<>();
-  private Weather weather = Weather.CALM;
-  private Predicate<Post> filter = post -> true;
+  private Conditions conditions = Conditions.HEALTHY;
+  private Predicate<Packet> filter = packet -> true;
   private long latencyMicros = 20;
   private long fingerprint;
   private int stateParts;
-  private int retireesParts;
+  private int statePartsFromRetiring;
 
   SimNetwork(Scheduler scheduler) {
     this.scheduler = scheduler;
@@ -144,13 +169,16 @@ public final class SimNetwork {
     scheduler.every(CONNECT_MILLIS, () -> true, this::connect);
   }
 
-  Node join(Party party, Receiver receiver) {
-    return join(party, receiver, peer -> true);
+  Node join(SimEndpoint endpoint, Receiver receiver) {
+    return join(endpoint, receiver, peer -> true);
   }
 
-  /** Adds a process that connects only to some peers, so that twins can share an identity. */
-  Node join(Party party, Receiver receiver, Predicate<Principal> reaches) {
-    Node node = new Node(party, receiver, reaches);
+  /**
+   * Adds a process that connects only to the peers that {@code reaches} accepts. This lets the
+   * twins of a Byzantine replica share one identity and divide the peers between them.
+   */
+  Node join(SimEndpoint endpoint, Receiver receiver, Predicate<Principal> reaches) {
+    Node node = new Node(endpoint, receiver, reaches);
     nodes.add(node);
     scheduler.after(0, this::connect);
     return node;
@@ -160,52 +188,55 @@ public final class SimNetwork {
     taps.add(tap);
   }
 
-  public void setWeather(Weather weather) {
-    this.weather = weather;
+  public void setConditions(Conditions conditions) {
+    this.conditions = conditions;
   }
 
   public long latencyMicros() {
     return latencyMicros;
   }
 
-  /** Sets the least time that a message takes. */
+  /** Sets the minimum time that a message takes to arrive. */
   public void setLatency(long micros) {
     latencyMicros = micros;
   }
 
   public void setFilter(Filter filter) {
-    setPostFilter(
-        post -> filter.passes(post.from().principal(), post.to().principal(), post.message()));
+    setPacketFilter(packet ->
+        filter.passes(packet.from().principal(), packet.to().principal(), packet.message()));
   }
 
-  /** Sets a filter that sees the parties' epochs too. */
-  public void setPostFilter(Predicate<Post> passes) {
+  /**
+   * Sets a filter that sees whole packets, and so also the epochs of the sender and the receiver.
+   * It replaces any other filter.
+   */
+  public void setPacketFilter(Predicate<Packet> passes) {
     filter = passes;
   }
 
-  /** Returns why each connection that broke a rule was closed. */
+  /** Returns the reason for each connection that was closed because a peer broke a rule. */
   public List<String> rejections() {
     return rejections;
   }
 
-  /** Returns how many answers of a state transfer were delivered. */
+  /** Returns how many parts of state transfers have been delivered. */
   public int stateParts() {
     return stateParts;
   }
 
-  /** Returns how many such answers came from retirees. */
-  int retireesParts() {
-    return retireesParts;
+  /** Returns how many of the delivered parts of state transfers came from retiring replicas. */
+  int statePartsFromRetiring() {
+    return statePartsFromRetiring;
   }
 
-  /** Returns a hash of every delivery so far, with its time. */
+  /** Returns a hash of every message delivered so far, and of its time of delivery. */
   public long fingerprint() {
     return fingerprint;
   }
 
   private void connect() {
     for (Node node : List.copyOf(nodes)) {
-      for (Cluster.Member member : node.party.cluster().members()) {
+      for (ClusterConfig.Member member : node.endpoint.cluster().members()) {
         if (!node.principal.equals(member.id())
             && node.reaches.test(member.id())
             && !dial(node, member)) {
@@ -215,116 +246,153 @@ public final class SimNetwork {
     }
   }
 
-  /** Returns whether the two are connected now. */
-  private boolean dial(Node node, Cluster.Member member) {
+  /**
+   * Connects a process to a member if that is possible, and returns whether the two are connected
+   * now.
+   */
+  private boolean dial(Node node, ClusterConfig.Member member) {
     return listener(node, member)
-        .filter(target -> node.ends.containsKey(target) || greet(node, target))
+        .filter(target -> node.ends.containsKey(target) || handshake(node, target))
         .isPresent();
   }
 
-  private Optional<Node> listener(Node dialler, Cluster.Member member) {
+  /**
+   * Returns the process that listens at a member's address and accepts this dialler, if there is
+   * one.
+   */
+  private Optional<Node> listener(Node dialler, ClusterConfig.Member member) {
     Optional<Address> address = Optional.of(member.address());
     for (Node target : nodes) {
-      if (target.party.address().equals(address) && target.reaches.test(dialler.principal)) {
+      if (target.endpoint.address().equals(address) && target.reaches.test(dialler.principal)) {
         return Optional.of(target);
       }
     }
     return Optional.empty();
   }
 
-  /** The host's word that it is at work passes filters as an empty list of handovers. */
-  private void call(Node visitor, Node host, Visit visit, Runnable atWork) {
-    long lead = host.party.epochs().number() - visitor.party.epochs().number();
-    if (lead > 0) {
-      handOver(host, visitor);
-    } else if (lead == 0) {
+  /**
+   * Simulates one rekey connection. A replica in a later epoch answers with the epoch certificates
+   * that the sender lacks. A working member of the same epoch acknowledges the request, which
+   * filters and taps see as an empty list of epoch certificates.
+   */
+  private void deliverRekeyRequest(
+      Node sender, Node peer, RekeyRequest request, Runnable onWorkingMember) {
+    long epochsAhead =
+        peer.endpoint.epochs().number() - sender.endpoint.epochs().number();
+    if (epochsAhead > 0) {
+      sendEpochCertificates(peer, sender);
+    } else if (epochsAhead == 0) {
       Runnable arrival = () -> {
         try {
-          if (host.receiver.visited(visit)) {
-            carry(host, visitor, new Post.Handovers(List.of()).encode(), atWork);
+          if (peer.receiver.rekeyRequested(request)) {
+            sendOnce(
+                peer, sender, new Packet.EpochCertificates(List.of()).encode(), onWorkingMember);
           }
         } catch (MalformedException e) {
-          rejections.add(host.principal + " rejected a visitor: " + Text.reason(e));
+          rejections.add(peer.principal + " rejected a rekey client: " + Text.reason(e));
         }
       };
-      if (visit.message().isEmpty()) {
+      if (request.message().isEmpty()) {
         arrival.run();
       } else {
-        carry(visitor, host, visit.message().toByteArray(), arrival);
+        sendOnce(sender, peer, request.message().toByteArray(), arrival);
       }
     }
   }
 
-  /** Carries one message between processes that have no lasting connection. */
-  private void carry(Node from, Node to, byte[] message, Runnable arrival) {
-    Post post = new Post(from.party, to.party, message);
-    if (!isLost(post)) {
-      scheduler.after(latencyMicros + scheduler.random().nextInt(weather.delayMicros()), () -> {
+  /**
+   * Sends one message between processes that have no lasting connection, and runs {@code arrival}
+   * if it is delivered.
+   */
+  private void sendOnce(Node from, Node to, byte[] message, Runnable arrival) {
+    Packet packet = new Packet(from.endpoint, to.endpoint, message);
+    if (!isLost(packet)) {
+      scheduler.after(latencyMicros + scheduler.random().nextInt(conditions.delayMicros()), () -> {
         if (nodes.contains(to)) {
-          onDelivered(post);
+          onDelivered(packet);
           arrival.run();
         }
       });
     }
   }
 
-  private boolean greet(Node dialler, Node listener) {
-    long lead = listener.party.epochs().number() - dialler.party.epochs().number();
-    if (lead == 0 && dialler.party.isAdmitted() && listener.principal instanceof ReplicaId) {
-      End near = new End(dialler, listener);
-      End far = new End(listener, dialler);
+  /**
+   * Opens a connection if both processes are in the same epoch and the dialler has the right keys,
+   * and returns whether it did. If their epochs differ, the process that is ahead sends its epoch
+   * certificates instead.
+   */
+  private boolean handshake(Node dialler, Node listener) {
+    long epochsAhead =
+        listener.endpoint.epochs().number() - dialler.endpoint.epochs().number();
+    if (epochsAhead == 0
+        && dialler.endpoint.isAdmitted()
+        && listener.principal instanceof ReplicaId) {
+      ConnectionEnd near = new ConnectionEnd(dialler, listener);
+      ConnectionEnd far = new ConnectionEnd(listener, dialler);
       dialler.receiver.opened(near);
       listener.receiver.opened(far);
       return true;
     }
-    // A listener finishes a handshake only with a key of some epoch that it knows.
-    if (lead != 0 && listener.party.epochs().hasKnown(dialler.party.keys().tls())) {
-      handOver(lead > 0 ? listener : dialler, lead > 0 ? dialler : listener);
+    // A listener completes a TLS handshake only if some epoch that it knows names the dialler's
+    // key.
+    if (epochsAhead != 0
+        && listener.endpoint.epochs().hasKnownTlsKey(dialler.endpoint.keys().tls())) {
+      sendEpochCertificates(
+          epochsAhead > 0 ? listener : dialler, epochsAhead > 0 ? dialler : listener);
     }
     return false;
   }
 
-  private void handOver(Node ahead, Node behind) {
-    Consumer<Epochs> onLater = behind.onLater;
-    if (ahead.onLater == null || onLater == null) {
+  private void sendEpochCertificates(Node ahead, Node behind) {
+    Consumer<EpochChain> epochListener = behind.epochListener;
+    if (ahead.epochListener == null || epochListener == null) {
       return;
     }
-    Epochs known = behind.party.epochs();
-    byte[] message = new Post.Handovers(ahead.party.epochs().since(known.number())).encode();
-    carry(ahead, behind, message, () -> {
-      Epochs learnt = known;
-      for (Handover handover : Decoder.decode(message, Post.Handovers::read).handovers()) {
-        learnt = learnt.then(handover, SimKeys.SCHEME);
+    EpochChain known = behind.endpoint.epochs();
+    byte[] message = new Packet.EpochCertificates(
+            ahead.endpoint.epochs().certificatesSince(known.number()))
+        .encode();
+    sendOnce(ahead, behind, message, () -> {
+      EpochChain learnt = known;
+      for (EpochCertificate certificate :
+          Decoder.decode(message, Packet.EpochCertificates::read).certificates()) {
+        learnt = learnt.append(certificate, SimKeys.SCHEME);
       }
-      onLater.accept(learnt);
+      epochListener.accept(learnt);
     });
   }
 
-  private boolean isLost(Post post) {
-    boolean lost = !filter.test(post) || scheduler.chance(weather.loss());
-    taps.forEach(tap -> tap.sent(post, lost));
+  private boolean isLost(Packet packet) {
+    boolean lost = !filter.test(packet) || scheduler.chance(conditions.loss());
+    taps.forEach(tap -> tap.sent(packet, lost));
     return lost;
   }
 
-  private void onDelivered(Post post) {
-    fingerprint = 31 * (31 * fingerprint + scheduler.micros()) + Arrays.hashCode(post.message());
-    taps.forEach(tap -> tap.delivered(post));
-    Principal from = post.from().principal();
-    if (post.to().principal() instanceof ReplicaId
+  private void onDelivered(Packet packet) {
+    fingerprint = 31 * (31 * fingerprint + scheduler.micros()) + Arrays.hashCode(packet.message());
+    taps.forEach(tap -> tap.delivered(packet));
+    Principal from = packet.from().principal();
+    if (packet.to().principal() instanceof ReplicaId
         && !(from instanceof ClientId)
-        && post.message()[0] == PeerMessage.STATE) {
+        && packet.message()[0] == PeerMessage.STATE) {
       stateParts++;
-      retireesParts += from instanceof Retired ? 1 : 0;
+      statePartsFromRetiring += from instanceof RetiredReplicaId ? 1 : 0;
     }
   }
 
-  private final class End implements Link {
+  /** One process's end of a connection. */
+  private final class ConnectionEnd implements Link {
     private final Node owner;
     private final Node remote;
+    /**
+     * When the last message that was sent in order arrives. Later messages must not arrive before
+     * it.
+     */
     private long lastArrival;
+
     private boolean open = true;
 
-    End(Node owner, Node remote) {
+    ConnectionEnd(Node owner, Node remote) {
       this.owner = owner;
       this.remote = remote;
       owner.ends.put(remote, this);
@@ -338,34 +406,34 @@ public final class SimNetwork {
     @Override
     public void send(byte[] message) {
       int limit = Limits.FRAME_BYTES;
-      Violation.check(
+      ViolationError.check(
           message.length <= limit,
-          Violation.Property.BOUND,
-          () -> Limits.excess("a message", message.length, limit));
+          ViolationError.Property.BOUND,
+          () -> Limits.overLimitMessage("a message", message.length, limit));
       if (!open) {
         return;
       }
-      if (isLost(new Post(owner.party, remote.party, message))) {
+      if (isLost(new Packet(owner.endpoint, remote.endpoint, message))) {
         return;
       }
-      End far = requireNonNull(remote.ends.get(owner));
+      ConnectionEnd far = requireNonNull(remote.ends.get(owner));
       do {
         scheduler.after(delay(), () -> far.deliver(message));
-      } while (scheduler.chance(weather.repetition()));
+      } while (scheduler.chance(conditions.repetition()));
     }
 
     @Override
     public void reject(String reason) {
       if (open) {
         rejections.add(owner.principal + " rejected " + peer() + ": " + reason);
-        taps.forEach(tap -> tap.rejected(owner.party, remote.party, reason));
+        taps.forEach(tap -> tap.rejected(owner.endpoint, remote.endpoint, reason));
         scheduler.after(0, this::close);
       }
     }
 
     private long delay() {
-      long delay = latencyMicros + scheduler.random().nextInt(weather.delayMicros());
-      if (scheduler.chance(weather.reordering())) {
+      long delay = latencyMicros + scheduler.random().nextInt(conditions.delayMicros());
+      if (scheduler.chance(conditions.reordering())) {
         return delay + scheduler.random().nextInt(300_000);
       }
       lastArrival = Math.max(lastArrival, scheduler.micros() + delay);
@@ -374,9 +442,9 @@ public final class SimNetwork {
 
     private void deliver(byte[] message) {
       if (open) {
-        owner.undone++;
-        onDelivered(new Post(remote.party, owner.party, message));
-        owner.receiver.received(this, message, () -> owner.undone--);
+        owner.unprocessed++;
+        onDelivered(new Packet(remote.endpoint, owner.endpoint, message));
+        owner.receiver.received(this, message, () -> owner.unprocessed--);
       }
     }
 
@@ -384,7 +452,7 @@ public final class SimNetwork {
       if (open) {
         open = false;
         owner.ends.remove(remote);
-        End far = remote.ends.get(owner);
+        ConnectionEnd far = remote.ends.get(owner);
         if (far != null) {
           far.close();
         }

@@ -1,11 +1,11 @@
 package dev.tagma.internal.sim;
 
-import dev.tagma.internal.client.Outcome;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.client.CallOutcome;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
-import dev.tagma.internal.epoch.Decree;
-import dev.tagma.internal.epoch.StartValues;
+import dev.tagma.internal.epoch.AdminCommand;
+import dev.tagma.internal.epoch.CounterStartValues;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.replica.AdminMessage;
 import java.util.List;
@@ -13,28 +13,32 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.function.Consumer;
 
-/** An admin, who takes the steps of {@code tagma admin}. */
+/** A simulated admin, which takes the same steps as {@code tagma admin}. */
 public final class SimOperator {
   private static final long ASK_MILLIS = 60;
 
   private final Simulation sim;
   private final SimClient client;
 
-  /** The question whether the replicas are ready for a plan. It is repeated until it is closed. */
-  public final class Poll extends Puppet {
-    private final Plan plan;
+  /**
+   * A poll that asks the replicas whether they are ready for a plan, and collects the counter
+   * values that they report. It asks the silent replicas again until it is closed.
+   */
+  public final class ReadinessPoll extends ScriptedPeer {
+    private final SimReconfigurationPlan plan;
     private final long lastSlot;
     private final Map<ReplicaId, List<Long>> answers = new TreeMap<>();
     private final SimNetwork.Node node;
     private boolean open = true;
 
-    private Poll(Plan plan, long lastSlot) {
+    private ReadinessPoll(SimReconfigurationPlan plan, long lastSlot) {
       this.plan = plan;
       this.lastSlot = lastSlot;
       node = sim.join(SimKeys.ADMIN, this);
       byte[] question = new AdminMessage.AskReady(plan.change(), lastSlot).encode();
       sim.scheduler()
-          .every(ASK_MILLIS, () -> open, () -> silent().forEach(replica -> say(replica, question)));
+          .every(
+              ASK_MILLIS, () -> open, () -> silent().forEach(replica -> sendTo(replica, question)));
     }
 
     @Override
@@ -45,12 +49,14 @@ public final class SimOperator {
           .ifPresent(ready -> answers.putIfAbsent((ReplicaId) link.peer(), ready.counters()));
     }
 
+    /** Returns the replicas that have not yet answered that they are ready. */
     public List<ReplicaId> silent() {
       return plan.old().replicas().stream()
           .filter(replica -> !answers.containsKey(replica))
           .toList();
     }
 
+    /** Returns whether at least f+1 replicas are ready. */
     public boolean hasQuorum() {
       return answers.size() > plan.old().f();
     }
@@ -60,9 +66,13 @@ public final class SimOperator {
       node.leave();
     }
 
-    /** Returns the decree for the plan as it is now, with the counter values that were given. */
-    public Decree.Reconfigure decree() {
-      return new Decree.Reconfigure(StartValues.add(plan.change(), plan.old(), answers), lastSlot);
+    /**
+     * Returns the admin command for the plan as it is now, with start values computed from the
+     * replicas' answers.
+     */
+    public AdminCommand.Reconfigure toCommand() {
+      return new AdminCommand.Reconfigure(
+          CounterStartValues.assign(plan.change(), plan.old(), answers), lastSlot);
     }
   }
 
@@ -71,23 +81,28 @@ public final class SimOperator {
     client = sim.newClient(SimKeys.ADMIN, 600_000);
   }
 
-  /** Asks about a plan for the latest epoch, which is to be ordered within so many slots. */
-  public Poll ask(Plan plan, long slots) {
-    return new Poll(plan, sim.highestSlot() + slots);
+  /**
+   * Starts a poll about a plan for the latest epoch. The plan's command will be valid only if it is
+   * ordered within the next {@code slots} slots.
+   */
+  public ReadinessPoll pollReadiness(SimReconfigurationPlan plan, long slots) {
+    return new ReadinessPoll(plan, sim.highestSlot() + slots);
   }
 
-  public SimClient.Pending submit(Decree decree, Consumer<Outcome> listener) {
-    return client.call(decree.toOperation(), listener);
+  public SimClient.SimCall submit(AdminCommand command, Consumer<CallOutcome> listener) {
+    return client.call(command.toOperation(), listener);
   }
 
-  /** Asks each replica that it can reach to complain of the latest view. */
+  /**
+   * Asks each reachable replica to complain about the latest view, so that its primary is replaced.
+   */
   public void stepDown() {
-    Puppet voice = new Puppet();
-    SimNetwork.Node node = sim.join(SimKeys.ADMIN, voice);
-    Cluster cluster = sim.cluster();
-    byte[] wish = new AdminMessage.StepDown(cluster.epoch(), sim.highestView()).encode();
+    ScriptedPeer sender = new ScriptedPeer();
+    SimNetwork.Node node = sim.join(SimKeys.ADMIN, sender);
+    ClusterConfig cluster = sim.cluster();
+    byte[] request = new AdminMessage.StepDown(cluster.epoch(), sim.highestView()).encode();
     sim.scheduler()
-        .after(1_000, () -> cluster.replicas().forEach(replica -> voice.say(replica, wish)));
+        .after(1_000, () -> cluster.replicas().forEach(replica -> sender.sendTo(replica, request)));
     sim.scheduler().after(500_000, node::leave);
   }
 }

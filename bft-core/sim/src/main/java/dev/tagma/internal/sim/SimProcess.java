@@ -2,27 +2,27 @@ package dev.tagma.internal.sim;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.Retired;
+import dev.tagma.internal.cluster.RetiredReplicaId;
 import dev.tagma.internal.codec.Encoder;
-import dev.tagma.internal.epoch.Epochs;
-import dev.tagma.internal.epoch.Handover;
+import dev.tagma.internal.epoch.EpochCertificate;
+import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.link.Receiver;
-import dev.tagma.internal.link.Visit;
-import dev.tagma.internal.link.Visitor;
+import dev.tagma.internal.link.RekeyClient;
+import dev.tagma.internal.link.RekeyRequest;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.replica.AdminMessage;
 import dev.tagma.internal.replica.Environment;
-import dev.tagma.internal.replica.Monitor;
-import dev.tagma.internal.replica.Petitioner;
-import dev.tagma.internal.replica.Recovery;
+import dev.tagma.internal.replica.ProactiveRecovery;
+import dev.tagma.internal.replica.RejoinRequester;
 import dev.tagma.internal.replica.Replica;
-import dev.tagma.internal.replica.Retiree;
-import dev.tagma.internal.state.StateDamage;
+import dev.tagma.internal.replica.ReplicaListener;
+import dev.tagma.internal.replica.RetiringReplica;
+import dev.tagma.internal.state.StateDamageException;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.Optional;
@@ -30,28 +30,31 @@ import java.util.SplittableRandom;
 import java.util.concurrent.Executor;
 import org.jspecify.annotations.Nullable;
 
-/** One run of a {@link SimReplica}'s process in one epoch, from its start to its death. */
-final class SimProcess implements Executor, Environment.Keeper {
+/**
+ * The process of a {@link SimReplica}, from one start until it dies or its epoch ends. It does the
+ * job of the real replica server: it opens the replica, runs its tasks, and handles its failures.
+ */
+final class SimProcess implements Executor, Environment.Supervisor {
   private final Simulation sim;
   private final Scheduler scheduler;
   private final SimReplica machine;
   private final ReplicaId id;
-  private final Epochs epochs;
-  private final Pace pace;
-  private final StateCare care;
+  private final EpochChain epochs;
+  private final SimTiming timing;
+  private final SimStateRepair stateRepair;
   private final SimRecovery recovery;
 
   private SimNetwork.@Nullable Node node;
   private @Nullable Replica replica;
 
-  SimProcess(Simulation sim, SimReplica machine, Pace pace) {
+  SimProcess(Simulation sim, SimReplica machine, SimTiming timing) {
     this.sim = sim;
     this.machine = machine;
-    this.pace = pace;
+    this.timing = timing;
     scheduler = sim.scheduler();
     id = machine.id();
     epochs = machine.epochs();
-    care = machine.care();
+    stateRepair = machine.stateRepair();
     recovery = machine.recovery();
   }
 
@@ -59,73 +62,86 @@ final class SimProcess implements Executor, Environment.Keeper {
     return Optional.ofNullable(node);
   }
 
-  /** Returns its replica, unless it petitions or has retired. */
+  /**
+   * Returns the running replica. It is empty if the process is asking to rejoin, is retiring, or
+   * waits to become a member.
+   */
   Optional<Replica> replica() {
     return Optional.ofNullable(replica);
   }
 
+  /**
+   * Returns whether this is still the machine's running process. The tasks of a dead process are
+   * dropped.
+   */
   private boolean isCurrent() {
     return machine.runs(this);
   }
 
+  /**
+   * Repairs the store if it is damaged, and joins the network in the role that the epoch and any
+   * recovery call for.
+   */
   void boot() {
-    care.repair();
-    if (recovery.mustPetition(epochs)) {
+    stateRepair.repair();
+    if (recovery.mustRejoin(epochs)) {
       PublicKeys fresh = recovery.makeKeys(true);
       join(
-          machine.hasSeat(epochs.current())
-              ? Party.of(id, epochs)
-              : new Party(
-                  new Retired(id),
+          machine.isMemberOf(epochs.current())
+              ? SimEndpoint.of(id, epochs)
+              : new SimEndpoint(
+                  new RetiredReplicaId(id),
                   fresh,
                   epochs,
                   Optional.of(machine.credentials().address())),
-          openPetitioner(fresh));
+          openRejoinRequester(fresh));
     } else {
-      Party party = machine.credentials().in(epochs).orElseThrow();
+      SimEndpoint endpoint = machine.credentials().endpointIn(epochs).orElseThrow();
       join(
-          party,
-          party.principal().equals(id)
+          endpoint,
+          endpoint.principal().equals(id)
               ? openReplica()
-              : party.isAdmitted() ? openRetiree() : new Puppet());
+              : endpoint.isAdmitted() ? openRetiringReplica() : new ScriptedPeer());
     }
   }
 
-  private void join(Party party, Receiver receiver) {
-    SimNetwork.Node node = machine.software().join(sim.network(), party, receiver);
-    node.follow(this::learn);
+  private void join(SimEndpoint endpoint, Receiver receiver) {
+    SimNetwork.Node node = machine.build().join(sim.network(), endpoint, receiver);
+    node.setEpochListener(this::onLaterEpochs);
     this.node = node;
   }
 
   private Receiver openReplica() {
-    Cluster cluster = epochs.current();
-    machine.takeUpKeys(cluster);
+    ClusterConfig cluster = epochs.current();
+    machine.useKeysOf(cluster);
     Environment environment = new Environment(
-        pace.clock(),
-        pace.batchClock(machine.steadyClock(), cluster),
+        timing.clock(),
+        timing.batchClock(machine.steadyClock(), cluster),
         sim.timeoutMillis(),
-        name -> pace.stage(name, this),
+        name -> timing.stage(name, this),
         1,
-        // Every other replica runs commands in parallel, so that each kind checks the other.
+        // Replicas with even ids run commands in parallel and the others in sequence, so that each
+        // way of executing checks the other.
         new ShuffledWorkers(2 - id.index() % 2, new SplittableRandom(scheduler.micros())),
-        pace.clock()::elapsedMillis,
+        timing.clock()::elapsedMillis,
         machine.replyMark(),
         machine.disk(),
         machine.log(),
         machine.store(),
-        care.damagedCopy(),
-        care.scrubSettings(),
-        // An intruder's processes share one counter, and use their own only to check UIs.
-        certified -> machine.software().isCorrupt()
+        stateRepair.damagedCopy(),
+        stateRepair.scrubSettings(),
+        // A Byzantine replica's processes certify with one shared counter. The counter that they
+        // open here only verifies USIG certificates.
+        certified -> machine.build().isByzantine()
             ? sim.keys().usig(cluster, id, certified)
-            : machine.watchedCounter().open(cluster, certified),
+            : machine.trustedCounter().open(cluster, certified),
         () -> ToClient.UsigState.NONE,
         () -> new Encoder()
             .fixed64(scheduler.random().nextLong())
             .fixed64(scheduler.random().nextLong())
             .toBytes(),
         this,
-        new Monitor() {
+        new ReplicaListener() {
           @Override
           public void onBatch(Batch batch) {
             machine.logBound().onBatch(batch);
@@ -133,7 +149,7 @@ final class SimProcess implements Executor, Environment.Keeper {
 
           @Override
           public void onFetched(long bytesFromPeers) {
-            care.onFetched(bytesFromPeers);
+            stateRepair.onFetched(bytesFromPeers);
           }
         });
     Replica replica;
@@ -142,70 +158,73 @@ final class SimProcess implements Executor, Environment.Keeper {
           epochs,
           id,
           sim.keys().keyring(cluster, id),
-          machine.software().protocol(sim.factory(cluster.protocol())),
-          machine.software().newService(),
+          machine.build().protocol(sim.factory(cluster.protocol())),
+          machine.build().newService(),
           environment);
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
     this.replica = replica;
     scheduler.every(Protocol.TICK_MILLIS, this::isCurrent, replica::tick);
-    recovery.onOpened(cluster, replica, this::visitor);
+    recovery.onOpened(cluster, replica, this::rekeyClient);
     return replica.receiver();
   }
 
-  private Receiver openPetitioner(PublicKeys fresh) {
-    Cluster cluster = epochs.current();
-    Petitioner petitioner = new Petitioner(
+  private Receiver openRejoinRequester(PublicKeys fresh) {
+    ClusterConfig cluster = epochs.current();
+    RejoinRequester requester = new RejoinRequester(
         cluster,
         id,
         fresh,
-        machine.watchedCounter().openAfresh(cluster),
-        pace.stage("notary", this),
-        pace.clock());
-    Visitor visitor = visitor(fresh);
-    scheduler.every(Protocol.TICK_MILLIS, this::isCurrent, () -> petitioner.tick(visitor));
-    return petitioner;
+        machine.trustedCounter().openWithoutLog(cluster),
+        timing.stage("notary", this),
+        timing.clock());
+    RekeyClient rekeyClient = rekeyClient(fresh);
+    scheduler.every(Protocol.TICK_MILLIS, this::isCurrent, () -> requester.tick(rekeyClient));
+    return requester;
   }
 
-  private Receiver openRetiree() {
-    return new Retiree(
-        epochs, machine.store(), pace.stage("serve", this), pace.clock(), machine::retire);
+  private Receiver openRetiringReplica() {
+    return new RetiringReplica(
+        epochs, machine.store(), timing.stage("serve", this), timing.clock(), machine::retire);
   }
 
-  private Visitor visitor(PublicKeys fresh) {
-    return (message, atWork) ->
-        requireNonNull(node).visit(new Visit(id, fresh.tls(), message), atWork);
-  }
-
-  @Override
-  public void onHandover(Handover handover) {
-    learn(epochs.then(handover, SimKeys.SCHEME));
+  private RekeyClient rekeyClient(PublicKeys fresh) {
+    return (message, onWorkingMember) -> requireNonNull(node)
+        .sendRekeyRequest(new RekeyRequest(id, fresh.tls(), message), onWorkingMember);
   }
 
   @Override
-  public Optional<String> objection(Cluster next) {
+  public void onEpochCertificate(EpochCertificate certificate) {
+    onLaterEpochs(epochs.append(certificate, SimKeys.SCHEME));
+  }
+
+  @Override
+  public Optional<String> objection(ClusterConfig next) {
     return Optional.empty();
   }
 
   @Override
-  public Optional<Recovery> recovery() {
+  public Optional<ProactiveRecovery> recovery() {
     return recovery.running();
   }
 
   @Override
-  public AdminMessage.RecoveryState onAsked(AdminMessage.AskRecovery question) {
-    return new AdminMessage.RecoveryState(Recovery.Phase.NONE, 0, "");
+  public AdminMessage.RecoveryState onAskRecovery(AdminMessage.AskRecovery question) {
+    return new AdminMessage.RecoveryState(ProactiveRecovery.Phase.NONE, 0, "");
   }
 
-  /** The stages run on for a moment, and the machine may fail before it has recorded the epoch. */
-  private void learn(Epochs later) {
-    sim.onProven(later);
+  /**
+   * Moves the machine to later epochs after a short delay. As in a real process, the stages keep
+   * running meanwhile, and the machine may crash before it has recorded the new epoch.
+   */
+  private void onLaterEpochs(EpochChain later) {
+    sim.onEpochsProven(later);
     scheduler.after(
-        pace.taskMicros("keeper"),
+        timing.taskDelayMicros("keeper"),
         () -> execute(() -> {
-          machine.fuse().step();
-          machine.enter(later);
+          machine.crashPoint().step();
+          machine.enterEpoch(later);
         }));
   }
 
@@ -215,21 +234,21 @@ final class SimProcess implements Executor, Environment.Keeper {
       if (isCurrent()) {
         task.run();
       }
-    } catch (Fuse.Blown blown) {
-      machine.onBlown();
-    } catch (StateDamage damage) {
-      // As a real replica's server does.
-      care.onDamage(damage);
+    } catch (CrashPoint.SimulatedCrashError crash) {
+      machine.onCrashPoint();
+    } catch (StateDamageException damage) {
+      // Restarts the replica to repair its state, as the real replica server does.
+      stateRepair.onDamage(damage);
       recovery.running().ifPresent(running -> running.onDamage(damage));
       machine.reopen();
     } catch (RuntimeException failure) {
-      if (recovery.survives(epochs.current(), failure)) {
+      if (recovery.continuesAfter(epochs.current(), failure)) {
         if (recovery.running().orElseThrow().suspectsState()) {
-          care.onDamage(new StateDamage("the replica fails with an empty log too"));
+          stateRepair.onDamage(new StateDamageException("the replica fails with an empty log too"));
         }
         machine.reopen();
       } else {
-        machine.onHalted(failure);
+        machine.onFailure(failure);
       }
     }
   }

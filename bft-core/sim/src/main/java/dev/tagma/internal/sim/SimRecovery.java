@@ -2,11 +2,11 @@ package dev.tagma.internal.sim;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.PublicKeys;
-import dev.tagma.internal.epoch.Epochs;
-import dev.tagma.internal.link.Visitor;
-import dev.tagma.internal.replica.Recovery;
+import dev.tagma.internal.epoch.EpochChain;
+import dev.tagma.internal.link.RekeyClient;
+import dev.tagma.internal.replica.ProactiveRecovery;
 import dev.tagma.internal.replica.Replica;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Text;
@@ -18,38 +18,60 @@ import java.util.Set;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
-/** A simulated machine's recoveries, with the steps that a replica's server takes. */
+/**
+ * The proactive recoveries of one simulated machine, which take the same steps as in the real
+ * replica server.
+ */
 public final class SimRecovery {
   private final Simulation sim;
-  private final Credentials credentials;
-  private final Set<PublicKeys> afresh = new HashSet<>();
+  private final MachineCredentials credentials;
+  /**
+   * The keys that were made for requests to rejoin. An epoch that names such keys begins with an
+   * empty log.
+   */
+  private final Set<PublicKeys> rejoinKeys = new HashSet<>();
+
   private final List<String> reports = new ArrayList<>();
   private boolean due;
+  /**
+   * Whether the machine was faulty before this recovery, so that its log and its state may be an
+   * intruder's.
+   */
   private boolean suspect;
-  private @Nullable Recovery running;
 
-  SimRecovery(Simulation sim, Credentials credentials) {
+  private @Nullable ProactiveRecovery running;
+
+  SimRecovery(Simulation sim, MachineCredentials credentials) {
     this.sim = sim;
     this.credentials = credentials;
   }
 
-  /** Returns whether each start is a recovery, because one has begun and not ended. */
+  /**
+   * Returns whether a recovery has begun and not ended. Until it ends, every start of the process
+   * is a recovery.
+   */
   public boolean isDue() {
     return due;
   }
 
+  /** Returns the report of each recovery that has ended. */
   public List<String> reports() {
     return List.copyOf(reports);
   }
 
-  /** Returns whether it has ever given up its log, or been ousted. */
-  public boolean hasPetitioned() {
-    return !afresh.isEmpty();
+  /**
+   * Returns whether the machine has ever asked to rejoin, because it gave up its log or lacked the
+   * keys of its replica id.
+   */
+  public boolean hasAskedToRejoin() {
+    return !rejoinKeys.isEmpty();
   }
 
   /**
-   * A machine that is not suspect has no reason to fail, so a failure of its own still fails the
-   * run.
+   * Makes every start a recovery until one ends.
+   *
+   * @param isSuspect whether the machine was faulty. If it was not, it has no reason to fail during
+   *     the recovery, so such a failure still fails the run
    */
   void markDue(boolean isSuspect) {
     due = true;
@@ -57,61 +79,74 @@ public final class SimRecovery {
   }
 
   void onProcessStart(Clock clock) {
-    running = due ? new Recovery(credentials.id(), clock, 0) : null;
+    running = due ? new ProactiveRecovery(credentials.id(), clock, 0) : null;
   }
 
-  /** Returns whether it is to ask for a seat whose keys it lacks. */
-  boolean reclaims(Epochs epochs) {
+  /**
+   * Returns whether the machine is recovering and may ask for its replica id back, although the
+   * latest epoch names keys that it does not have.
+   */
+  boolean mayReclaimId(EpochChain epochs) {
     return due
-        && !credentials.hasSeat(epochs.current())
-        && Recovery.mayReclaim(epochs, credentials.id(), credentials.lastSeated(epochs));
+        && !credentials.isMemberOf(epochs.current())
+        && ProactiveRecovery.mayReclaimReplicaId(
+            epochs, credentials.id(), credentials.lastEpochAsMember(epochs));
   }
 
-  boolean mustPetition(Epochs epochs) {
-    boolean hasSeat = credentials.hasSeat(epochs.current());
+  /** Returns whether the process must only ask to rejoin, instead of running a replica. */
+  boolean mustRejoin(EpochChain epochs) {
+    boolean isMember = credentials.isMemberOf(epochs.current());
     return running != null
-        && (hasSeat || reclaims(epochs))
-        && running.phase(epochs.current(), hasSeat) == Recovery.Phase.PETITIONING;
+        && (isMember || mayReclaimId(epochs))
+        && running.phase(epochs.current(), isMember) == ProactiveRecovery.Phase.PETITIONING;
   }
 
-  boolean isAfresh(PublicKeys keys) {
-    return afresh.contains(keys);
+  boolean areRejoinKeys(PublicKeys keys) {
+    return rejoinKeys.contains(keys);
   }
 
-  PublicKeys makeKeys(boolean forPetition) {
+  PublicKeys makeKeys(boolean forRejoin) {
     PublicKeys keys = sim.keys().newKeys();
     credentials.add(keys);
-    requireNonNull(running).onKeys(keys);
-    if (forPetition) {
-      afresh.add(keys);
+    requireNonNull(running).onFreshKeys(keys);
+    if (forRejoin) {
+      rejoinKeys.add(keys);
     }
     return keys;
   }
 
-  void onOpened(Cluster cluster, Replica replica, Function<PublicKeys, Visitor> visitors) {
-    Recovery current = running;
-    if (current != null && current.phase(cluster, true) == Recovery.Phase.AUDITING) {
-      replica.audit(audit -> {
-        reports.add(current.report(cluster, audit.entries(), audit.bytes()));
+  /**
+   * Takes the next step of a running recovery once the replica is open. If the epoch names the
+   * fresh keys, that is the scrub which ends the recovery. Otherwise it is the key renewal.
+   */
+  void onOpened(
+      ClusterConfig cluster, Replica replica, Function<PublicKeys, RekeyClient> rekeyClients) {
+    ProactiveRecovery current = running;
+    if (current != null && current.phase(cluster, true) == ProactiveRecovery.Phase.AUDITING) {
+      replica.scrub(scrub -> {
+        reports.add(current.report(cluster, scrub.entries(), scrub.bytes()));
         due = false;
         suspect = false;
         running = null;
       });
     } else if (current != null) {
       PublicKeys fresh = makeKeys(false);
-      replica.renew(fresh, visitors.apply(fresh));
+      replica.renewKeys(fresh, rekeyClients.apply(fresh));
     }
   }
 
-  /** Returns whether the recovery goes on after a failure, without the log. */
-  boolean survives(Cluster cluster, RuntimeException failure) {
+  /**
+   * Reports a failure of the replica to the running recovery. Returns true if an intruder may have
+   * caused the failure, and the recovery goes on without the log.
+   */
+  boolean continuesAfter(ClusterConfig cluster, RuntimeException failure) {
     return running != null
         && suspect
-        && Recovery.mayBeAnIntruders(failure)
+        && ProactiveRecovery.mayBeCausedByIntruder(failure)
         && running.onFailure(cluster, Text.reason(failure));
   }
 
-  Optional<Recovery> running() {
+  Optional<ProactiveRecovery> running() {
     return Optional.ofNullable(running);
   }
 }

@@ -4,16 +4,16 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Service;
 import dev.tagma.internal.abort.ReplyMark;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.log.Log;
+import dev.tagma.internal.replica.OfflineStateRebuilder;
 import dev.tagma.internal.replica.Replica;
-import dev.tagma.internal.replica.Salvage;
 import dev.tagma.internal.replica.SteadyClock;
-import dev.tagma.internal.state.Audit;
+import dev.tagma.internal.state.StateVerifier;
 import dev.tagma.internal.usig.Usig;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -24,65 +24,73 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A machine, and what can befall it. It runs a {@link SimProcess}, anew for each epoch as a
- * replica's server does. Its disk, its store and the epochs that it knows outlive the process.
+ * A simulated machine that hosts one replica, with methods to inject faults into it. It runs a new
+ * {@link SimProcess} for each start and each epoch. Its disk, its store and the epochs that it
+ * knows outlive the process.
  */
 public final class SimReplica {
   private static final int SEGMENT_BYTES = 8 << 10;
 
   private final ReplicaId id;
-  private final Credentials credentials;
+  private final MachineCredentials credentials;
   private final Simulation sim;
   private final Scheduler scheduler;
 
-  private final Fuse fuse = new Fuse();
+  private final CrashPoint crashPoint = new CrashPoint();
   private SimDisk disk;
-  private final MemoryStore store = new MemoryStore(fuse);
-  private final StateCare care = new StateCare(store);
-  private final WatchedCounter counter;
-  private final Pace pace;
-  private final LogBound logBound;
+  private final MemoryStore store = new MemoryStore(crashPoint);
+  private final SimStateRepair stateRepair = new SimStateRepair(store);
+  private final SimTrustedCounter counter;
+  private final SimTiming timing;
+  private final LogSizeBound logBound;
   private final SimRecovery recovery;
   private final Log.Settings log;
-  private final Software software;
+  private final ReplicaBuild build;
 
-  /** Like a file that is never synced, it outlives the process and not a power cut. */
+  /**
+   * The stored value of the {@link ReplyMark}. Like a file that is never synced, it survives a
+   * crash of the process but not a power cut.
+   */
   private OptionalLong replyMark = OptionalLong.empty();
 
-  private Epochs epochs;
+  private EpochChain epochs;
 
-  /** The keys under which its log was last used. */
+  /** The replica's keys when its log was last opened, or null before the first start. */
   private @Nullable PublicKeys keysInUse;
 
   private boolean hasRetired;
-  private Consumer<RuntimeException> whenHalted = failure -> {
+  private Consumer<RuntimeException> failureHandler = failure -> {
     throw failure;
   };
 
   private int missedEpochs;
   private @Nullable SimProcess process;
   private SteadyClock steadyClock;
-  private Runnable whenBlown = this::cutPower;
+  private Runnable crashHandler = this::cutPower;
 
-  SimReplica(Simulation sim, Credentials credentials, Epochs epochs, Supplier<Service> service) {
+  SimReplica(
+      Simulation sim,
+      MachineCredentials credentials,
+      EpochChain epochs,
+      Supplier<Service> service) {
     this.sim = sim;
-    logBound = new LogBound(sim.keys().cluster());
+    logBound = new LogSizeBound(sim.keys().cluster());
     this.credentials = credentials;
     this.epochs = epochs;
-    software = new Software(service);
+    build = new ReplicaBuild(service);
     id = credentials.id();
     recovery = new SimRecovery(sim, credentials);
     scheduler = sim.scheduler();
-    counter = new WatchedCounter(sim.keys(), id, fuse, scheduler.chance(0.5));
-    pace = new Pace(scheduler, counter);
-    steadyClock = new SteadyClock(pace.clock());
+    counter = new SimTrustedCounter(sim.keys(), id, crashPoint, scheduler.chance(0.5));
+    timing = new SimTiming(scheduler, counter);
+    steadyClock = new SteadyClock(timing.clock());
     log = new Log.Settings(
         Replica.logOwner(epochs.current(), id), Durability.SYNC, "", SEGMENT_BYTES);
-    disk = emptyLog(scheduler, fuse, log);
+    disk = emptyLog(scheduler, crashPoint, log);
   }
 
-  private static SimDisk emptyLog(Scheduler scheduler, Fuse fuse, Log.Settings log) {
-    SimDisk empty = new SimDisk(scheduler.random(), fuse);
+  private static SimDisk emptyLog(Scheduler scheduler, CrashPoint crashPoint, Log.Settings log) {
+    SimDisk empty = new SimDisk(scheduler.random(), crashPoint);
     try {
       Log.create(empty, log.owner(), scheduler.random().nextLong());
     } catch (IOException e) {
@@ -95,26 +103,30 @@ public final class SimReplica {
     return id;
   }
 
-  Credentials credentials() {
+  MachineCredentials credentials() {
     return credentials;
   }
 
-  /** Returns the epochs as far as it knows them. */
-  public Epochs epochs() {
+  /** Returns the epochs that this machine knows of. */
+  public EpochChain epochs() {
     return epochs;
   }
 
-  public boolean hasSeat(Cluster cluster) {
-    return credentials.hasSeat(cluster);
+  public boolean isMemberOf(ClusterConfig cluster) {
+    return credentials.isMemberOf(cluster);
   }
 
-  /** Returns whether it knows that the cluster has no more use for it. */
-  public boolean isGone() {
-    return (hasRetired || credentials.in(epochs).isEmpty()) && !recovery.reclaims(epochs);
+  /**
+   * Returns whether the machine knows that it has no part in the cluster any more, so that it
+   * starts no process.
+   */
+  public boolean hasLeftCluster() {
+    return (hasRetired || credentials.endpointIn(epochs).isEmpty())
+        && !recovery.mayReclaimId(epochs);
   }
 
-  /** Records later epochs, and starts again in the last of them. */
-  public void enter(Epochs later) {
+  /** Records later epochs, and starts a new process in the latest of them. */
+  public void enterEpoch(EpochChain later) {
     missedEpochs += (int) (later.number() - epochs.number() - 1);
     epochs = later;
     if (isUp()) {
@@ -124,18 +136,22 @@ public final class SimReplica {
     }
   }
 
-  /** Returns how many epochs began and ended without its knowing. */
+  /** Returns how many epochs both began and ended before this machine learnt of them. */
   int missedEpochs() {
     return missedEpochs;
   }
 
-  /** Returns what an operator finds on the machine, once it has stopped. */
-  public Salvage.Remains remains() {
-    return new Salvage.Remains(epochs.current(), this::hasSeat, store, disk, log);
+  /**
+   * Returns the data that an operator finds on the stopped machine, for rebuilding the state
+   * offline.
+   */
+  public OfflineStateRebuilder.ReplicaData storedData() {
+    return new OfflineStateRebuilder.ReplicaData(
+        epochs.current(), this::isMemberOf, store, disk, log);
   }
 
-  public Software software() {
-    return software;
+  public ReplicaBuild build() {
+    return build;
   }
 
   public SimDisk disk() {
@@ -146,31 +162,38 @@ public final class SimReplica {
     return process != null;
   }
 
-  /** Starts the process, unless it is running. An armed fuse may end it during its recovery. */
+  /**
+   * Starts the process, unless it is running. An armed crash point may end the process while it
+   * replays its log.
+   */
   public void start() {
     if (process == null) {
-      recovery.onProcessStart(pace.clock());
-      steadyClock = new SteadyClock(pace.clock());
+      recovery.onProcessStart(timing.clock());
+      steadyClock = new SteadyClock(timing.clock());
       reopen();
     }
   }
 
   /**
-   * Has the running process wait for its turn, for at most so long, and then restarts it to
-   * recover.
+   * Starts a proactive recovery as a correct replica does: it waits until its peers agree that it
+   * may stop, for at most {@code maxWaitMillis}, and then restarts. It does nothing if no replica
+   * is running.
    */
-  public void recoverInTurn(long patienceMillis) {
+  public void recoverWhenPeersAgree(long maxWaitMillis) {
     SimProcess asked = process;
     if (asked != null) {
       asked
           .replica()
-          .ifPresent(replica -> replica.leave(
-              patienceMillis, () -> scheduler.after(0, () -> asked.execute(() -> recover(false)))));
+          .ifPresent(replica -> replica.scheduleRecovery(
+              maxWaitMillis, () -> scheduler.after(0, () -> asked.execute(() -> recover(false)))));
     }
   }
 
   /**
-   * Restarts it at once, to recover. If it is suspect, its log and its state may be an intruder's.
+   * Restarts the process at once for a proactive recovery.
+   *
+   * @param suspect whether the machine was faulty, so that its log and its state may be an
+   *     intruder's
    */
   public void recover(boolean suspect) {
     kill();
@@ -182,30 +205,39 @@ public final class SimReplica {
     return recovery;
   }
 
-  /** Returns its counter, for an intruder to use. It must be one that outlives the process. */
-  public Usig counter() {
-    return counter.outside(epochs.current());
+  /**
+   * Returns the machine's trusted counter, for an intruder to use. The counter must be one that
+   * runs outside the process.
+   */
+  public Usig externalCounter() {
+    return counter.externalCounter(epochs.current());
   }
 
   SteadyClock steadyClock() {
     return steadyClock;
   }
 
+  /**
+   * Replaces the process by a new one, as the real server reopens its replica for a new epoch or a
+   * repair. Unlike {@link #start}, it keeps the running recovery and the steady clock.
+   */
   void reopen() {
     kill();
-    if (!isGone()) {
-      process = new SimProcess(sim, this, pace);
+    if (!hasLeftCluster()) {
+      process = new SimProcess(sim, this, timing);
       process.execute(process::boot);
     }
   }
 
-  /** Ends the process. What it wrote stays in the page cache. */
+  /**
+   * Ends the process. Its unsynced writes stay in the page cache, so the next process sees them.
+   */
   public void kill() {
     node().ifPresent(SimNetwork.Node::leave);
     process = null;
   }
 
-  /** Ends the process, and loses or tears what it had not synced. */
+  /** Ends the process. Its unsynced writes may be lost or torn. */
   public void cutPower() {
     kill();
     disk.cutPower();
@@ -213,15 +245,15 @@ public final class SimReplica {
   }
 
   /**
-   * Has a failure strike after so many steps of writing, syncing or certifying. It must end the
-   * process.
+   * Arms the crash point: after {@code steps} more steps of writing, syncing or certifying, the
+   * running task is aborted and {@code failure} runs. That action must end the process.
    */
   public void failAfter(int steps, Runnable failure) {
-    whenBlown = failure;
-    fuse.arm(steps);
+    crashHandler = failure;
+    crashPoint.arm(steps);
   }
 
-  /** Ends the process, and deletes its state. Its log stays. */
+  /** Ends the process and deletes the state, but not the log. */
   public void loseState() {
     kill();
     store.wipe();
@@ -230,34 +262,34 @@ public final class SimReplica {
   /** Ends the process, and deletes its keys. */
   public void loseKeys() {
     kill();
-    credentials.lose();
+    credentials.loseKeys();
   }
 
-  /** Damages its state, which it notices when it next reads that part. */
+  /** Damages some entries of the state. The replica notices when it next reads one of them. */
   public void damageState() {
-    store.rot(scheduler.random());
+    store.damage(scheduler.random());
   }
 
-  /** Returns how often it has found its state damaged. */
+  /** Returns how often the replica has found its state damaged. */
   public int repairs() {
-    return care.found().size();
+    return stateRepair.found().size();
   }
 
   /**
-   * Alters, plants and deletes an entry of the service, so that only an audit notices. Returns how
-   * many entries that makes wrong.
+   * Alters, adds and deletes one entry of the service each, in a way that only a scrub detects.
+   * Returns how many entries are wrong as a result.
    */
   public int tamperWithState() {
     return store.tamper(scheduler.random());
   }
 
-  public StateCare care() {
-    return care;
+  public SimStateRepair stateRepair() {
+    return stateRepair;
   }
 
-  /** Calls {@link Replica#audit} on the running process. */
-  public void audit(Consumer<Audit.Report> done) {
-    requireNonNull(process).replica().orElseThrow().audit(done);
+  /** Scrubs the state of the running replica at full speed. See {@link Replica#scrub}. */
+  public void scrub(Consumer<StateVerifier.Report> done) {
+    requireNonNull(process).replica().orElseThrow().scrub(done);
   }
 
   public void setDiskFull(boolean full) {
@@ -265,56 +297,74 @@ public final class SimReplica {
     store.setFull(full);
   }
 
-  /** Has every write to its store fail, and stop it. */
+  /**
+   * Sets whether every write to the store fails, which stops the replica. Writes to the log are not
+   * affected.
+   */
   public void setStoreFull(boolean full) {
     store.setFull(full);
   }
 
-  /** Stops all its threads for a while. Its connections stay open. */
+  /** Pauses all the process's stages for a while. Its connections stay open. */
   public void pause(long millis) {
-    pace.pause(millis);
+    timing.pause(millis);
   }
 
-  /** Stops one of its stages for a while. */
+  /** Pauses the stage with the given name for a while. */
   public void pauseStage(String name, long millis) {
-    pace.pauseStage(name, millis);
+    timing.pauseStage(name, millis);
   }
 
-  /** Sets what is done when the process stops itself. Otherwise that fails the run. */
-  public void onHalt(Consumer<RuntimeException> handler) {
-    whenHalted = handler;
+  /**
+   * Sets the handler for a failure with which the process stops itself. By default such a failure
+   * fails the run.
+   */
+  public void setFailureHandler(Consumer<RuntimeException> handler) {
+    failureHandler = handler;
   }
 
   public void resetConnections() {
     node().ifPresent(SimNetwork.Node::resetConnections);
   }
 
-  /** Makes the process hear a message now, from the first replica that it is connected to. */
-  public void hearFromAPeer(byte[] message) {
+  /**
+   * Delivers a message to the process at once, as if the first replica that it is connected to had
+   * sent it.
+   */
+  public void injectFromAPeer(byte[] message) {
     node().orElseThrow().injectFromAReplica(message);
   }
 
-  /** Sets the host's clock so far ahead of the true time. */
+  /**
+   * Sets the machine's wall clock {@code millis} ahead of the true time, or behind it if the value
+   * is negative.
+   */
   public void setSkew(long millis) {
-    pace.setSkew(millis);
+    timing.setSkew(millis);
   }
 
-  /** Makes the replica go by a wrong time at once, as no correct one does after a jump. */
+  /**
+   * Shifts the times that the replica gives and accepts for batches, with immediate effect. This is
+   * Byzantine behaviour: a correct replica does not follow a jump of its clock at once.
+   */
   public void forceTimeError(long millis) {
-    pace.forceTimeError(millis);
+    timing.forceTimeError(millis);
   }
 
-  /** Sets how often a task of a stage is held up for long. */
+  /** Sets the probability that a stage's task is stalled, for up to 100 ms. */
   public void setStallChance(double chance) {
-    pace.setStallChance(chance);
+    timing.setStallChance(chance);
   }
 
-  /** Sets the USIG for the next start. */
+  /** Replaces the trusted counter, from the next start on. */
   public void replaceUsig(Usig usig) {
     counter.replace(usig);
   }
 
-  /** Has each UI take a time, and begin no sooner than an interval after the one before. */
+  /**
+   * Slows the trusted counter down. Each USIG certificate takes {@code millis}, and is begun at
+   * least {@code intervalMillis} after the previous one was begun.
+   */
   public void slowUsig(long millis, long intervalMillis) {
     counter.slowDown(millis, intervalMillis);
   }
@@ -323,32 +373,38 @@ public final class SimReplica {
     return counter.spent();
   }
 
-  /** Lets every write succeed again. */
-  void mendDisk() {
-    fuse.disarm();
+  /** Disarms the crash point and frees the disk, so that every write succeeds again. */
+  void healDisk() {
+    crashPoint.disarm();
     setDiskFull(false);
   }
 
-  /** Ends all faults, and starts the process if it is down. */
+  /**
+   * Ends the faults of this machine's disk, clock and stages, and starts the process if it is down.
+   */
   public void heal() {
-    mendDisk();
-    pace.heal();
+    healDisk();
+    timing.heal();
     start();
   }
 
-  /** Returns how many messages the process has not finished with. */
-  int undone() {
-    return node().map(SimNetwork.Node::undone).orElse(0);
+  /** Returns how many received messages the process has not yet reported as done. */
+  int unprocessed() {
+    return node().map(SimNetwork.Node::unprocessed).orElse(0);
   }
 
-  /** New keys come with an empty log, unless a counter's stream must go on. */
-  void takeUpKeys(Cluster cluster) {
+  /**
+   * Switches to the keys that a configuration names for this replica. With new keys the replica
+   * gets an empty log, unless it needs the old log to continue the stream of a counter that it
+   * keeps. Keys from a request to rejoin always come with an empty log.
+   */
+  void useKeysOf(ClusterConfig cluster) {
     PublicKeys named = cluster.member(id).keys();
     if (keysInUse != null
         && !keysInUse.equals(named)
-        && (recovery.isAfresh(named)
+        && (recovery.areRejoinKeys(named)
             || !(cluster.protocol().needsUsig() && counter.isPinnedBy(cluster)))) {
-      disk = emptyLog(scheduler, fuse, log);
+      disk = emptyLog(scheduler, crashPoint, log);
       counter.onEmptyLog();
     }
     keysInUse = named;
@@ -369,7 +425,7 @@ public final class SimReplica {
     };
   }
 
-  LogBound logBound() {
+  LogSizeBound logBound() {
     return logBound;
   }
 
@@ -381,11 +437,11 @@ public final class SimReplica {
     return store;
   }
 
-  Fuse fuse() {
-    return fuse;
+  CrashPoint crashPoint() {
+    return crashPoint;
   }
 
-  WatchedCounter watchedCounter() {
+  SimTrustedCounter trustedCounter() {
     return counter;
   }
 
@@ -393,12 +449,12 @@ public final class SimReplica {
     return asking.equals(process);
   }
 
-  void onBlown() {
-    whenBlown.run();
+  void onCrashPoint() {
+    crashHandler.run();
   }
 
-  void onHalted(RuntimeException failure) {
-    whenHalted.accept(failure);
+  void onFailure(RuntimeException failure) {
+    failureHandler.accept(failure);
   }
 
   void retire() {

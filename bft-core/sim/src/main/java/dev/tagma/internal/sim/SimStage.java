@@ -8,7 +8,8 @@ import java.util.concurrent.Executor;
 import java.util.function.LongSupplier;
 
 /**
- * A stage whose tasks are events, each after a random delay, so that stages interleave in any way.
+ * A stage that runs each task as a scheduler event after a random delay, so that the stages of a
+ * replica can interleave in any order.
  */
 public final class SimStage implements Stage {
   private static final int MAX_QUEUED = 50_000;
@@ -18,9 +19,15 @@ public final class SimStage implements Stage {
   private final Executor process;
   private final WorkQueue work = new WorkQueue();
   private int queued;
+  /** Whether a task of this stage is scheduled or still running. */
   private boolean scheduled;
 
-  /** Makes a stage whose tasks run on a process, which drops them once it has died. */
+  /**
+   * Makes a stage.
+   *
+   * @param delayMicros gives the delay before each task
+   * @param process runs the tasks, and drops them once the simulated process has died
+   */
   public SimStage(Scheduler scheduler, LongSupplier delayMicros, Executor process) {
     this.scheduler = scheduler;
     this.delayMicros = delayMicros;
@@ -33,9 +40,9 @@ public final class SimStage implements Stage {
       scheduler.after(scheduler.spentMicros(), () -> post(source, task));
       return;
     }
-    Violation.check(
+    ViolationError.check(
         ++queued <= MAX_QUEUED,
-        Violation.Property.BOUND,
+        ViolationError.Property.BOUND,
         () -> "a stage has " + queued + " tasks waiting");
     work.post(source, () -> {
       queued--;

@@ -1,21 +1,21 @@
 package dev.tagma.internal.sim;
 
 import dev.tagma.Service;
-import dev.tagma.internal.client.Outcome;
+import dev.tagma.internal.client.CallOutcome;
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.ClientId;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.crypto.Keyring;
-import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.server.Protocols;
-import dev.tagma.internal.yaml.Spelling;
+import dev.tagma.internal.server.ProtocolLoader;
+import dev.tagma.internal.yaml.EnumNames;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
@@ -30,25 +30,27 @@ import java.util.function.Consumer;
 import java.util.function.Supplier;
 
 /**
- * A simulated cluster. It does nothing until its scheduler is run, and then the same for the same
- * seed.
+ * A simulated cluster: its machines, clients, network and epochs. Nothing happens until its
+ * scheduler is run, and the same seed always gives the same run.
  */
 public final class Simulation {
-  private static final long PATIENCE_MILLIS = 120_000;
+  private static final long AWAIT_LIMIT_MILLIS = 120_000;
 
   private final Scheduler scheduler;
   private final SimKeys keys;
   private final SimNetwork network;
   private final List<SimReplica> replicas = new ArrayList<>();
-  private final Set<SimReplica> writtenOff = new HashSet<>();
+  /** The machines that count as faulty, whose behaviour is not checked. */
+  private final Set<SimReplica> faulty = new HashSet<>();
+
   private final List<SimClient> clients = new ArrayList<>();
-  private final List<Consumer<Cluster>> epochListeners = new ArrayList<>();
+  private final List<Consumer<ClusterConfig>> epochListeners = new ArrayList<>();
   private final Map<ProtocolKind, Protocol.Factory> factories = new EnumMap<>(ProtocolKind.class);
   private final Map<ProtocolKind, ProtocolKit> kits = new EnumMap<>(ProtocolKind.class);
   private final Supplier<Service> service;
-  private final Observer observer;
+  private final StatusChecker statusChecker;
   private final long timeoutMillis;
-  private Epochs epochs;
+  private EpochChain epochs;
 
   /** Makes a cluster whose replicas have not started. */
   public Simulation(
@@ -57,14 +59,14 @@ public final class Simulation {
     this.scheduler = scheduler;
     this.keys = keys;
     this.service = service;
-    epochs = Epochs.of(keys.cluster());
+    epochs = EpochChain.of(keys.cluster());
     network = new SimNetwork(scheduler);
-    observer = new Observer(this);
+    statusChecker = new StatusChecker(this);
     keys.cluster()
         .members()
         .forEach(member -> addMachine(member.id(), member.address(), member.keys()));
-    onEpoch(next -> observer.onEpoch());
-    attend(SimKeys.READER, observer);
+    onEpoch(next -> statusChecker.onEpoch());
+    joinEveryEpoch(SimKeys.READER, statusChecker);
   }
 
   public Scheduler scheduler() {
@@ -79,13 +81,16 @@ public final class Simulation {
     return network;
   }
 
-  /** Returns the epochs as far as any process knows them. */
-  public Epochs epochs() {
+  /** Returns the epochs up to the latest that any process knows of. */
+  public EpochChain epochs() {
     return epochs;
   }
 
-  /** Returns the latest configuration. Replicas' numbers are always those of this one. */
-  public Cluster cluster() {
+  /**
+   * Returns the latest configuration. All replica ids that this class takes refer to that
+   * configuration.
+   */
+  public ClusterConfig cluster() {
     return epochs.current();
   }
 
@@ -93,17 +98,23 @@ public final class Simulation {
     return keys.keyring(cluster(), member);
   }
 
-  /** Has a listener told of each further epoch, before any process enters it. */
-  public void onEpoch(Consumer<Cluster> listener) {
+  /**
+   * Adds a listener that gets the configuration of each new epoch, before any process enters that
+   * epoch.
+   */
+  public void onEpoch(Consumer<ClusterConfig> listener) {
     epochListeners.add(listener);
   }
 
-  /** Takes epochs that some process has seen proven. */
-  void onProven(Epochs proven) {
+  /**
+   * Records epochs whose certificates some process has verified, and checks that they agree with
+   * the epochs known so far.
+   */
+  void onEpochsProven(EpochChain proven) {
     long common = Math.min(proven.number(), epochs.number());
-    Violation.check(
-        proven.at(common).equals(epochs.at(common)),
-        Violation.Property.AGREE,
+    ViolationError.check(
+        proven.configAt(common).equals(epochs.configAt(common)),
+        ViolationError.Property.AGREE,
         () -> "there are two epochs " + common);
     if (proven.number() > common) {
       epochs = proven;
@@ -111,76 +122,93 @@ public final class Simulation {
     }
   }
 
-  /** Returns every machine that there has been, but for an intruder's. */
+  /**
+   * Returns every machine that the cluster has ever had, except for the twins that intruders run.
+   */
   public List<SimReplica> replicas() {
     return List.copyOf(replicas);
   }
 
-  /** Returns the machine that has a seat. */
+  /** Returns the machine that is the member with the given replica id in the latest epoch. */
   public SimReplica replica(int index) {
-    return holder(cluster().member(new ReplicaId(index)).keys());
+    return machineWithKeys(cluster().member(new ReplicaId(index)).keys());
   }
 
-  /** Returns the machines that have neither been written off nor gone. */
+  /**
+   * Returns the machines that do not count as faulty and have not left the cluster. They may be
+   * down.
+   */
   public List<SimReplica> correct() {
     return replicas.stream()
-        .filter(each -> !writtenOff.contains(each) && !each.isGone())
+        .filter(each -> !faulty.contains(each) && !each.hasLeftCluster())
         .toList();
   }
 
-  /** Returns those of them that have a seat. */
+  /** Returns the correct machines that are members in the latest epoch. */
   public List<SimReplica> correctMembers() {
-    return correct().stream().filter(each -> each.hasSeat(cluster())).toList();
+    return correct().stream().filter(each -> each.isMemberOf(cluster())).toList();
   }
 
-  /** Keys that no machine has are an intruder's. */
+  /**
+   * Returns whether a correct machine has the keys that the latest epoch names for a replica id. If
+   * no machine has those keys, they are an intruder's.
+   */
   public boolean isCorrect(ReplicaId id) {
     return replicas.stream()
         .anyMatch(
-            each -> each.id().equals(id) && each.hasSeat(cluster()) && !writtenOff.contains(each));
+            each -> each.id().equals(id) && each.isMemberOf(cluster()) && !faulty.contains(each));
   }
 
-  boolean isCorrect(Party party) {
-    return party.principal() instanceof ClientId client
-        ? !client.equals(SimKeys.ROGUE)
-        : !writtenOff.contains(holder(party.keys()));
+  boolean isCorrect(SimEndpoint endpoint) {
+    return endpoint.principal() instanceof ClientId client
+        ? !client.equals(SimKeys.FAULTY_CLIENT)
+        : !faulty.contains(machineWithKeys(endpoint.keys()));
   }
 
-  /** Stops a replica for good, and counts it as faulty. Something else may go on in its name. */
-  public void writeOff(SimReplica replica) {
+  /**
+   * Stops a replica, and counts it as faulty from now on. An intruder or a script may go on in its
+   * name.
+   */
+  public void stopAsFaulty(SimReplica replica) {
     replica.kill();
-    writtenOff.add(replica);
-    if (replica.hasSeat(cluster())) {
-      observer.latest().remove(replica.id());
+    faulty.add(replica);
+    if (replica.isMemberOf(cluster())) {
+      statusChecker.latest().remove(replica.id());
     }
   }
 
-  /** Counts a machine as correct again, and restarts it. */
-  public void reinstate(SimReplica replica) {
-    writtenOff.remove(replica);
-    replica.software().setService(service);
+  /**
+   * Counts a machine as correct again, and restarts it with the service whose executions are
+   * checked.
+   */
+  public void restartAsCorrect(SimReplica replica) {
+    faulty.remove(replica);
+    replica.build().setService(service);
     replica.kill();
     replica.heal();
   }
 
-  /** Returns the highest view that a correct replica has said it is in. */
+  /** Returns the highest view in the latest statuses of the correct replicas. */
   public long highestView() {
-    return observer.latest().values().stream()
+    return statusChecker.latest().values().stream()
         .mapToLong(status -> status.executed().view())
         .max()
         .orElse(0);
   }
 
-  /** Returns the last slot that a correct replica has said it executed, or that ended an epoch. */
+  /**
+   * Returns the highest executed slot in the latest statuses of the correct replicas, and at least
+   * the slot at which the previous epoch ended.
+   */
   long highestSlot() {
-    return observer.latest().values().stream()
+    return statusChecker.latest().values().stream()
         .mapToLong(status -> status.executed().slot())
         .reduce(cluster().startSlot(), Math::max);
   }
 
   SimReplica addMachine(ReplicaId id, Address address, PublicKeys first) {
-    SimReplica machine =
-        new SimReplica(this, new Credentials(id, address, first, epochs.number()), epochs, service);
+    SimReplica machine = new SimReplica(
+        this, new MachineCredentials(id, address, first, epochs.number()), epochs, service);
     replicas.add(machine);
     return machine;
   }
@@ -195,13 +223,19 @@ public final class Simulation {
     return clients;
   }
 
-  /** Adds a process that stays in the latest epoch so far. */
+  /**
+   * Connects a process to the network in the latest epoch. The process does not follow the cluster
+   * into later epochs.
+   */
   public SimNetwork.Node join(Principal identity, Receiver receiver) {
-    return network.join(Party.of(identity, epochs), receiver);
+    return network.join(SimEndpoint.of(identity, epochs), receiver);
   }
 
-  /** Adds a process that is moved to each further epoch at once, and tells nobody of it. */
-  void attend(ClientId identity, Receiver receiver) {
+  /**
+   * Connects a client process that is moved into each new epoch as soon as any process knows of it.
+   * It never passes epoch certificates on, so it helps no other process to catch up.
+   */
+  void joinEveryEpoch(ClientId identity, Receiver receiver) {
     Deque<SimNetwork.Node> node = new ArrayDeque<>(List.of(join(identity, receiver)));
     onEpoch(next -> {
       node.remove().leave();
@@ -214,64 +248,72 @@ public final class Simulation {
   }
 
   Protocol.Factory factory(ProtocolKind protocol) {
-    return factories.computeIfAbsent(protocol, Protocols::find);
+    return factories.computeIfAbsent(protocol, ProtocolLoader::find);
   }
 
   public ProtocolKit kit(ProtocolKind protocol) {
     return kits.computeIfAbsent(protocol, ProtocolKit::find);
   }
 
-  /** Returns what a replica last said of itself. */
+  /** Returns the latest status that a correct replica has reported in this epoch, if any. */
   public Optional<ToClient.Status> status(int index) {
-    return Optional.ofNullable(observer.latest().get(new ReplicaId(index)));
+    return Optional.ofNullable(statusChecker.latest().get(new ReplicaId(index)));
   }
 
-  /** Returns the last slot that a replica has said it executed. */
+  /** Returns the last executed slot in a replica's latest status, or 0 if there is no status. */
   public long executed(int index) {
     return status(index).map(status -> status.executed().slot()).orElse(0L);
   }
 
-  /** Returns whether a correct replica has said that it rolled back. */
+  /** Returns whether any correct replica has reported a rollback. */
   public boolean hasRolledBack() {
-    return observer.hasRolledBack();
+    return statusChecker.hasRolledBack();
   }
 
-  /** Returns whether a correct replica has said that it left view 0, in any epoch. */
+  /** Returns whether any correct replica has reported a view above 0, in any epoch. */
   boolean hasChangedView() {
-    return observer.hasChangedView();
+    return statusChecker.hasChangedView();
   }
 
-  /** Ends every fault. */
+  /**
+   * Ends the faults of the network and of all correct machines, and starts the correct machines
+   * that are down.
+   */
   public void heal() {
-    network.setWeather(SimNetwork.Weather.CALM);
+    network.setConditions(SimNetwork.Conditions.HEALTHY);
     network.setFilter(SimNetwork.Filter.ALL);
     correct().forEach(SimReplica::heal);
   }
 
-  /** Runs until a condition holds, which it must within two simulated minutes. */
+  /**
+   * Runs the simulation until a condition holds, and fails the run if that takes more than two
+   * simulated minutes.
+   *
+   * @param what the condition in words, for the failure's message
+   */
   public void await(String what, BooleanSupplier condition) {
-    Violation.check(
-        scheduler.runUntil(condition, PATIENCE_MILLIS),
-        Violation.Property.LIVE,
+    ViolationError.check(
+        scheduler.runUntil(condition, AWAIT_LIMIT_MILLIS),
+        ViolationError.Property.LIVE,
         () -> "waited in vain until " + what + "; " + summary());
   }
 
-  public Outcome await(SimClient.Pending call) {
+  public CallOutcome await(SimClient.SimCall call) {
     await("a call has ended", () -> call.outcome().isPresent());
     return call.outcome().orElseThrow();
   }
 
   /**
-   * Runs until the replicas that are up have the same history and state, and have nothing left to
-   * do.
+   * Runs the simulation until all correct members that are up have the same history and stored
+   * checkpoint, and have processed every message that they received.
    */
   public void awaitAgreement() {
-    observer.latest().clear();
+    statusChecker.latest().clear();
     await("the replicas agree", () -> {
-      if (!observer.takeNews()) {
+      if (!statusChecker.checkAndClearNewStatus()) {
         return false;
       }
-      Map<ReplicaId, ToClient.Status> latest = observer.latest();
+      Map<ReplicaId, ToClient.Status> latest = statusChecker.latest();
       List<ToClient.Status> all = correctMembers().stream()
           .filter(SimReplica::isUp)
           .map(replica -> latest.get(replica.id()))
@@ -289,12 +331,12 @@ public final class Simulation {
     });
     await(
         "every message is done with",
-        () -> correct().stream().allMatch(replica -> replica.undone() == 0));
+        () -> correct().stream().allMatch(replica -> replica.unprocessed() == 0));
   }
 
-  private SimReplica holder(PublicKeys some) {
+  private SimReplica machineWithKeys(PublicKeys wanted) {
     for (SimReplica replica : replicas) {
-      if (replica.credentials().holds(some)) {
+      if (replica.credentials().hasHad(wanted)) {
         return replica;
       }
     }
@@ -307,11 +349,11 @@ public final class Simulation {
       text.append("epoch %s runs %s with f=%s from slot %s. "
           .formatted(
               epochs.number(),
-              Spelling.of(cluster().protocol()),
+              EnumNames.of(cluster().protocol()),
               cluster().f(),
               cluster().startSlot()));
     }
-    observer
+    statusChecker
         .latest()
         .forEach((id, status) -> text.append("%s is %s view %s, at slot %s and checkpoint %s%s. "
             .formatted(

@@ -1,22 +1,22 @@
 package dev.tagma.internal.sim;
 
+import dev.tagma.internal.client.CallOutcome;
 import dev.tagma.internal.client.ClientFolder;
-import dev.tagma.internal.client.Outcome;
-import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.cluster.CheckpointInterval;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
-import dev.tagma.internal.epoch.Consent;
+import dev.tagma.internal.epoch.RenewalVote;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.Operation;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.replica.Environment;
 import dev.tagma.internal.replica.PeerMessage;
 import dev.tagma.internal.sim.RandomRun.Event;
-import dev.tagma.internal.sim.Violation.Property;
-import dev.tagma.internal.yaml.Spelling;
+import dev.tagma.internal.sim.ViolationError.Property;
+import dev.tagma.internal.yaml.EnumNames;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
@@ -30,55 +30,70 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Two simulated minutes on a sound network, with the timers that users get and work that takes
- * time. One client or replica is faulty throughout. Every call of a correct client must complete
- * within the default timeout, and the safety properties of every run must hold.
+ * The run of one seed with a single fault that lasts for two simulated minutes. The network is
+ * healthy, the timeouts are the defaults, and the service's work takes time. Every call of a
+ * correct client must complete within the default timeout, and the safety properties must hold as
+ * in any run.
  */
 final class SustainedRun implements SeededRun {
-  private static final long MILLIS = 120_000;
+  private static final long RUN_MILLIS = 120_000;
   private static final long TIMEOUT_MILLIS = 1000L * ClientFolder.DEFAULT_TIMEOUT_SECONDS;
 
-  /** Long enough for the last batch's time to be older than the allowed skew. */
+  /**
+   * How long clients pause when the fault is {@code STALE_TIMES}. It is long enough for the last
+   * batch's time to become older than the allowed clock skew.
+   */
   private static final long PAUSE_MILLIS = 30_000;
 
+  /** The sustained faults. The seed, modulo their number, selects the fault of a run. */
   private static final List<Event> FAULTS = Stream.of(Event.values())
-      .filter(event -> event.isOf(RandomRun.Mode.SUSTAINED))
+      .filter(event -> event.canOccurIn(RandomRun.Mode.SUSTAINED))
       .toList();
 
   private final long seed;
   private final Scheduler scheduler;
   private final Event fault;
-  private final Oracle oracle;
+  private final LinearizabilityOracle oracle;
   private final Simulation sim;
   private final List<SimClient> clients = new ArrayList<>();
-  private final List<SimClient.Pending> calls = new ArrayList<>();
+  private final List<SimClient.SimCall> calls = new ArrayList<>();
 
-  /** Whether correct clients make calls now. */
-  private BooleanSupplier busy = () -> true;
+  /** Whether correct clients are to make calls at this moment. */
+  private BooleanSupplier clientsActive = () -> true;
 
-  /** When a command first ran at a time that was far too old. */
+  /**
+   * The simulated time, in milliseconds, at which a command first ran with an agreed time that was
+   * far too old.
+   */
   private OptionalLong staleSince = OptionalLong.empty();
 
   /**
-   * What a service has seen go wrong. It cannot throw, since the replica would make that a reply.
+   * A violation that was found while the service ran. It is thrown later, because a replica would
+   * turn an exception of the service into a reply.
    */
-  private @Nullable Violation seenByService;
+  private @Nullable ViolationError violationInService;
 
   SustainedRun(ProtocolKind protocol, int f, long seed) {
     this.seed = seed;
     scheduler = new Scheduler(seed);
     fault = FAULTS.get(Math.floorMod(seed, FAULTS.size()));
-    oracle = new Oracle(protocol);
+    oracle = new LinearizabilityOracle(protocol);
     int witnesses = scheduler.chance(0.3) ? protocol.maxWitnesses(f) : 0;
     SimKeys keys = new SimKeys(
-        protocol, f, witnesses, Cadence.DEFAULT, UsigForm.usual(protocol), 0, UsigBackend.DAEMON);
+        protocol,
+        f,
+        witnesses,
+        CheckpointInterval.DEFAULT,
+        UsigForm.defaultFor(protocol),
+        0,
+        UsigBackend.DAEMON);
     sim = new Simulation(
         scheduler, keys, Environment.DEFAULT_TIMEOUT_MILLIS, () -> oracle.service(true));
     sim.network().setLatency(scheduler.pick(List.of(20, 200, 2_000)));
     for (SimReplica replica : sim.replicas()) {
       double slowness = scheduler.random().nextDouble(0.8, 1.25);
       replica
-          .software()
+          .build()
           .setService(() -> new CostlyService(
               oracle.service(true), scheduler, replica.id(), slowness, this::onAgreedTime));
     }
@@ -93,11 +108,11 @@ final class SustainedRun implements SeededRun {
 
   @Override
   public RandomRun.Report run() {
-    return RandomRun.namingFailure(
-        sim.keys().cluster(), RandomRun.Mode.SUSTAINED, seed, this::play);
+    return RandomRun.runReportingSeed(
+        sim.keys().cluster(), RandomRun.Mode.SUSTAINED, seed, this::runToEnd);
   }
 
-  private RandomRun.Report play() {
+  private RandomRun.Report runToEnd() {
     sim.heal();
     boolean allReplicasAreCorrect = startClientFault();
     if (!allReplicasAreCorrect) {
@@ -109,16 +124,16 @@ final class SustainedRun implements SeededRun {
     }
     scheduler.every(scheduler.random().nextInt(200, 700), this::isRunning, this::call);
     scheduler.every(500, () -> true, this::check);
-    scheduler.runFor(MILLIS);
+    scheduler.runFor(RUN_MILLIS);
     sim.await(
         "every call has ended",
         () -> clients.stream().allMatch(client -> client.outstanding() == 0));
     check();
     if (allReplicasAreCorrect) {
-      Violation.check(
+      ViolationError.check(
           slowsThePrimary() || !sim.hasChangedView(),
           Property.LIVE,
-          () -> "a correct primary was replaced, with " + Spelling.of(fault));
+          () -> "a correct primary was replaced, with " + EnumNames.of(fault));
       revokeTheFaultyClient();
     }
     return new RandomRun.Report(
@@ -126,18 +141,18 @@ final class SustainedRun implements SeededRun {
   }
 
   /**
-   * Returns whether some queries fail at first on the primary and not on a backup. Its retries then
-   * make it a slow primary, which backups may replace.
+   * Returns whether this run has queries that fail at first on the primary but not on some backup.
+   * The primary's retries then make it slow, so the backups may replace it although it is correct.
    */
   private boolean slowsThePrimary() {
     return fault == Event.UNFINISHABLE_QUERIES && seed / FAULTS.size() % 2 == 1;
   }
 
   private boolean isRunning() {
-    return scheduler.millis() < MILLIS;
+    return scheduler.millis() < RUN_MILLIS;
   }
 
-  /** Returns false if this run's fault is a replica's. */
+  /** Starts this run's fault if it is a client's, and returns whether it is. */
   private boolean startClientFault() {
     GreedyClient greedy = new GreedyClient(sim);
     Runnable step;
@@ -149,21 +164,22 @@ final class SustainedRun implements SeededRun {
         step = () ->
             greedy.sendUnfinishableQueries(scheduler.random().nextInt(1, 12), !slowsThePrimary());
       case SLOW_READS -> step = () -> greedy.sendSlowReads(20);
-      case HONEST_OVERLOAD -> step = overload();
+      case HONEST_OVERLOAD -> step = overloadAction();
       default -> {
         return false;
       }
     }
-    sim.join(SimKeys.ROGUE, greedy);
+    sim.join(SimKeys.FAULTY_CLIENT, greedy);
     scheduler.every(scheduler.random().nextInt(4_000, 15_000), () -> true, step);
     return true;
   }
 
   /**
-   * Returns what has many sessions of a correct client ask for more work than the replicas can do.
+   * Returns an action in which several sessions of a correct client ask for more work than the
+   * replicas can do.
    */
-  private Runnable overload() {
-    List<SimClient> sessions = Stream.generate(() -> sim.newClient(SimKeys.ROGUE, 600_000))
+  private Runnable overloadAction() {
+    List<SimClient> sessions = Stream.generate(() -> sim.newClient(SimKeys.FAULTY_CLIENT, 600_000))
         .limit(scheduler.random().nextInt(1, 8))
         .toList();
     Operation query =
@@ -171,7 +187,8 @@ final class SustainedRun implements SeededRun {
     return () -> sessions.stream()
         .filter(session -> session.outstanding() < 20)
         .forEach(session -> {
-          // The empty operation has the queries ordered.
+          // The empty operation comes first so that the queries are ordered, and not sent as
+          // one-round reads.
           session.call(Operation.NOTHING, outcome -> {});
           IntStream.range(0, 40).forEach(unused -> session.call(query, outcome -> {}));
         });
@@ -183,11 +200,11 @@ final class SustainedRun implements SeededRun {
     long from = scheduler.random().nextInt(2_000, 20_000);
     switch (fault) {
       case SLOW_PRIMARY -> {
-        long most = scheduler.random().nextInt(1_000, 30_000);
-        double rise = scheduler.pick(List.of(0.2, 1.0, 1_000.0));
-        delayRequests(first, envelope ->
-            (long) Math.min((double) most, rise * Math.max(0, scheduler.millis() - from)));
-        renewAgainAndAgain(first);
+        long maxDelayMillis = scheduler.random().nextInt(1_000, 30_000);
+        double delayGrowth = scheduler.pick(List.of(0.2, 1.0, 1_000.0));
+        delayRequests(first, envelope -> (long) Math.min(
+            (double) maxDelayMillis, delayGrowth * Math.max(0, scheduler.millis() - from)));
+        recoverRepeatedly(first);
       }
       case STARVING_PRIMARY -> {
         boolean oneSession = scheduler.chance(0.5);
@@ -198,7 +215,7 @@ final class SustainedRun implements SeededRun {
           if (victim.isEmpty() && scheduler.millis() > from) {
             victim.add(key);
           }
-          return victim.contains(key) ? MILLIS : 0;
+          return victim.contains(key) ? RUN_MILLIS : 0;
         });
       }
       case STALE_TIMES -> giveStaleTimes(first);
@@ -207,8 +224,12 @@ final class SustainedRun implements SeededRun {
     }
   }
 
+  /**
+   * Makes a replica delay requests. While it is the primary it also keeps ordering an old envelope,
+   * so that it seems to make progress.
+   */
   private void delayRequests(SimReplica faulty, ToLongFunction<Envelope> millis) {
-    Deque<RequestDelayer> current = corrupt(faulty, millis);
+    Deque<RequestDelayer> current = restartBehindDelayer(faulty, millis);
     scheduler.every(scheduler.random().nextInt(100, 900), () -> true, () -> {
       if (sim.cluster().primary(sim.highestView()).equals(faulty.id())) {
         current.element().orderOldEnvelope();
@@ -216,13 +237,18 @@ final class SustainedRun implements SeededRun {
     });
   }
 
-  /** Returns a list that begins with what stands before the faulty replica's present process. */
-  private Deque<RequestDelayer> corrupt(SimReplica faulty, ToLongFunction<Envelope> millis) {
+  /**
+   * Counts a replica as faulty, and restarts it behind a {@link RequestDelayer}. Each later process
+   * of the replica gets a new delayer, and the first element of the returned deque is always the
+   * current one.
+   */
+  private Deque<RequestDelayer> restartBehindDelayer(
+      SimReplica faulty, ToLongFunction<Envelope> millis) {
     Deque<RequestDelayer> delayers = new ArrayDeque<>();
-    sim.writeOff(faulty);
+    sim.stopAsFaulty(faulty);
     faulty
-        .software()
-        .disguise(
+        .build()
+        .wrapNetwork(
             replica -> {
               delayers.push(new RequestDelayer(scheduler, replica, millis));
               return delayers.element();
@@ -232,26 +258,31 @@ final class SustainedRun implements SeededRun {
     return delayers;
   }
 
-  private void renewAgainAndAgain(SimReplica faulty) {
+  /**
+   * Has a faulty replica force new epochs by recovering, and checks that it never becomes the first
+   * primary of one.
+   */
+  private void recoverRepeatedly(SimReplica faulty) {
     scheduler.every(scheduler.random().nextInt(20_000, 60_000), this::isRunning, () -> {
       if (!faulty.recovery().isDue()) {
         faulty.recover(false);
       }
     });
-    sim.onEpoch(next -> Violation.check(
+    sim.onEpoch(next -> ViolationError.check(
         !next.primary(0).equals(faulty.id()),
         Property.LIVE,
         () -> faulty.id() + " took the lead by forcing an epoch"));
   }
 
   /**
-   * Clients pause. The primary stamps their next requests with an old time, and then one batch
-   * rightly.
+   * Has clients call for 5 s and pause for 30 s, in a cycle. After the first cycle, the primary
+   * gives their batches times that are far in the past. Early in each pause it orders an old
+   * envelope with the true time.
    */
   private void giveStaleTimes(SimReplica faulty) {
-    Deque<RequestDelayer> current = corrupt(faulty, envelope -> 0);
+    Deque<RequestDelayer> current = restartBehindDelayer(faulty, envelope -> 0);
     long period = PAUSE_MILLIS + 5_000;
-    busy = () -> scheduler.millis() % period < period - PAUSE_MILLIS;
+    clientsActive = () -> scheduler.millis() % period < period - PAUSE_MILLIS;
     scheduler.every(500, () -> true, () -> {
       long phase = scheduler.millis() % period;
       boolean isTruthful = scheduler.millis() < period || (phase >= 6_000 && phase < 7_000);
@@ -262,31 +293,43 @@ final class SustainedRun implements SeededRun {
     });
   }
 
-  /** The liar forces epochs while a correct replica is away, and falls silent once that is back. */
-  private void lieAboutAnAbsentReplica(SimReplica liar, SimReplica absent) {
-    long error = scheduler.pick(List.of(-1L, 1L)) * sim.cluster().cadence().window();
-    sim.writeOff(liar);
-    liar.software()
+  /**
+   * Has a Byzantine replica force new epochs while a correct replica is down, and report that
+   * replica's counter value wrongly by one window. The Byzantine replica falls silent once the
+   * correct one is back. Checks that the correct replica has not had to spend a window of counter
+   * values.
+   */
+  private void lieAboutAnAbsentReplica(SimReplica byzantine, SimReplica absent) {
+    long error =
+        scheduler.pick(List.of(-1L, 1L)) * sim.cluster().checkpointInterval().window();
+    sim.stopAsFaulty(byzantine);
+    byzantine
+        .build()
         .falsifyCounters(seen -> IntStream.range(0, seen.size())
             .mapToObj(i -> Math.max(0, seen.get(i) + (i == absent.id().index() ? error : 0)))
             .toList());
-    liar.start();
-    // With the liar restarting and another replica away, more than f are missing, so clients wait.
-    busy = () -> scheduler.millis() < 4_000 || scheduler.millis() > 90_000;
+    byzantine.start();
+    // While the Byzantine replica restarts and the other is down, more than f replicas are missing.
+    // So clients make no calls in that period.
+    clientsActive = () -> scheduler.millis() < 4_000 || scheduler.millis() > 90_000;
     scheduler.after(8_000_000, absent::kill);
-    scheduler.after(10_000_000, () -> liar.recover(false));
-    scheduler.after(45_000_000, () -> liar.recover(false));
+    scheduler.after(10_000_000, () -> byzantine.recover(false));
+    scheduler.after(45_000_000, () -> byzantine.recover(false));
     scheduler.after(80_000_000, absent::start);
     scheduler.after(85_000_000, () -> {
-      liar.kill();
-      Violation.check(
-          absent.counterValuesSpent() < sim.cluster().cadence().window(),
+      byzantine.kill();
+      ViolationError.check(
+          absent.counterValuesSpent() < sim.cluster().checkpointInterval().window(),
           Property.BOUND,
-          () -> "a liar made " + absent.id() + " spend " + absent.counterValuesSpent()
+          () -> "a Byzantine replica made " + absent.id() + " spend " + absent.counterValuesSpent()
               + " counter values");
     });
   }
 
+  /**
+   * Captures a replica's first progress report, and replaces the replica by a
+   * {@link ReportRepeater} that repeats it.
+   */
   private void repeatReports(ReplicaId faulty) {
     List<byte[]> reports = new ArrayList<>();
     sim.network().setFilter((from, to, message) -> {
@@ -302,7 +345,7 @@ final class SustainedRun implements SeededRun {
 
   private void call() {
     SimClient client = scheduler.pick(clients);
-    if (busy.getAsBoolean()) {
+    if (clientsActive.getAsBoolean()) {
       calls.add(
           client.id().equals(SimKeys.READER) || scheduler.chance(0.3)
               ? oracle.read(client, scheduler.chance(0.2))
@@ -310,45 +353,52 @@ final class SustainedRun implements SeededRun {
     }
   }
 
-  /** A primary is replaced for its first stale batch, which cannot be undone. */
+  /**
+   * Checks that commands with stale times stop within one timeout of the first. The first stale
+   * batch cannot be undone, but it must get its primary replaced.
+   */
   private void onAgreedTime(long agreedMillis) {
     long age = scheduler.clock(() -> 0).wallMillis() - agreedMillis;
     if (fault == Event.STALE_TIMES && age > 2 * Host.SKEW_MILLIS) {
       staleSince = OptionalLong.of(staleSince.orElse(scheduler.millis()));
       if (scheduler.millis() - staleSince.getAsLong() > Environment.DEFAULT_TIMEOUT_MILLIS) {
-        seenByService =
-            new Violation(Property.LIVE, "commands still run at a time that is " + age + " ms old");
+        violationInService = new ViolationError(
+            Property.LIVE, "commands still run at a time that is " + age + " ms old");
       }
     }
   }
 
   private void check() {
     oracle.verify();
-    if (seenByService != null) {
-      throw seenByService;
+    if (violationInService != null) {
+      throw violationInService;
     }
     calls.removeIf(call -> call.outcome().map(this::requireDone).isPresent());
   }
 
-  private Outcome requireDone(Outcome outcome) {
-    Violation.check(
-        outcome instanceof Outcome.Done,
+  private CallOutcome requireDone(CallOutcome outcome) {
+    ViolationError.check(
+        outcome instanceof CallOutcome.Done,
         Property.LIVE,
-        () -> "with " + Spelling.of(fault) + ", a correct client's call ended at "
+        () -> "with " + EnumNames.of(fault) + ", a correct client's call ended at "
             + scheduler.millis() + " ms as " + outcome);
     return outcome;
   }
 
+  /**
+   * Checks that an admin can revoke the faulty client while that client keeps loading the cluster.
+   */
   private void revokeTheFaultyClient() {
     SimOperator operator = new SimOperator(sim);
-    SimOperator.Poll poll =
-        operator.ask(new Plan(sim).revoke(SimKeys.ROGUE), Consent.slots(sim.cluster()));
+    SimOperator.ReadinessPoll poll = operator.pollReadiness(
+        new SimReconfigurationPlan(sim).revokeClient(SimKeys.FAULTY_CLIENT),
+        RenewalVote.lifetimeSlots(sim.cluster()));
     sim.await("all replicas are ready", () -> poll.silent().isEmpty());
     poll.close();
-    operator.submit(poll.decree(), outcome -> {});
-    Violation.check(
+    operator.submit(poll.toCommand(), outcome -> {});
+    ViolationError.check(
         scheduler.runUntil(() -> sim.cluster().epoch() > 0, 2 * TIMEOUT_MILLIS),
         Property.LIVE,
-        () -> "with " + Spelling.of(fault) + ", the client could not be revoked");
+        () -> "with " + EnumNames.of(fault) + ", the client could not be revoked");
   }
 }

@@ -11,7 +11,7 @@ import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.replica.PeerMessage;
-import dev.tagma.internal.yaml.Spelling;
+import dev.tagma.internal.yaml.EnumNames;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -20,11 +20,11 @@ import java.util.Optional;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** Records a run, to be drawn as a sequence diagram. */
+/** A recording of a run's messages and faults, which can be drawn as a sequence diagram. */
 public final class Trace implements SimNetwork.Tap {
   private static final int MAX_ROWS = 100_000;
 
-  /** What a row is about. A reader can show and hide each topic. */
+  /** The category of a row. The HTML page lets its reader show or hide each category. */
   public enum Topic {
     FAULTS,
     EPOCHS,
@@ -36,10 +36,13 @@ public final class Trace implements SimNetwork.Tap {
     ROUTINE
   }
 
-  /** How a message is shown. */
+  /** The category and the text under which a message or an event is shown. */
   public record Label(Topic topic, String text) {}
 
-  /** A message, as it arrives or as it is lost; or an event, which has one party twice. */
+  /**
+   * One row of the diagram: a message that arrived or was lost, or an event at one process. For an
+   * event, {@code from} equals {@code to}.
+   */
   record Row(long micros, Principal from, Principal to, Label label, boolean lost) {}
 
   private final Simulation sim;
@@ -50,39 +53,40 @@ public final class Trace implements SimNetwork.Tap {
     this.sim = sim;
   }
 
-  /** Returns a page that needs no other file. */
+  /** Returns the sequence diagram as a self-contained HTML page. */
   public String html(String title, String verdict) {
     String cut = rows.size() < MAX_ROWS ? "" : " Only the first " + MAX_ROWS + " rows are shown.";
-    List<Principal> parties = rows.stream()
+    List<Principal> participants = rows.stream()
         .flatMap(row -> Stream.of(row.from(), row.to()))
         .distinct()
-        .sorted(Comparator.comparing((Principal party) -> party instanceof ClientId)
-            .thenComparing(
-                party -> party instanceof ReplicaId replica ? replica.index() : Integer.MAX_VALUE)
+        .sorted(Comparator.comparing((Principal participant) -> participant instanceof ClientId)
+            .thenComparing(participant ->
+                participant instanceof ReplicaId replica ? replica.index() : Integer.MAX_VALUE)
             .thenComparing(Principal::toString))
         .toList();
-    return TracePage.render(title, verdict + cut, parties, rows);
+    return TracePage.render(title, verdict + cut, participants, rows);
   }
 
-  void note(Principal who, String what) {
+  /** Adds a row for an event at one process, such as an injected fault. */
+  void addEvent(Principal who, String what) {
     add(who, who, new Label(Topic.FAULTS, who + " " + what), false);
   }
 
   @Override
-  public void sent(Post post, boolean lost) {
+  public void sent(Packet packet, boolean lost) {
     if (lost) {
-      add(post.from().principal(), post.to().principal(), describe(post), true);
+      add(packet.from().principal(), packet.to().principal(), describe(packet), true);
     }
   }
 
   @Override
-  public void delivered(Post post) {
-    add(post.from().principal(), post.to().principal(), describe(post), false);
+  public void delivered(Packet packet) {
+    add(packet.from().principal(), packet.to().principal(), describe(packet), false);
   }
 
   @Override
-  public void rejected(Party by, Party peer, String reason) {
-    note(by.principal(), "rejects " + peer.principal() + ": " + reason);
+  public void rejected(SimEndpoint by, SimEndpoint peer, String reason) {
+    addEvent(by.principal(), "rejects " + peer.principal() + ": " + reason);
   }
 
   private void add(Principal from, Principal to, Label label, boolean lost) {
@@ -91,15 +95,15 @@ public final class Trace implements SimNetwork.Tap {
     }
   }
 
-  private Label describe(Post post) {
-    ProtocolKit kit = sim.kit(post.from().cluster().protocol());
+  private Label describe(Packet packet) {
+    ProtocolKit kit = sim.kit(packet.from().cluster().protocol());
     try {
-      Optional<Decoder> ofProtocol = post.ofProtocol();
-      if (ofProtocol.isPresent()) {
-        return kit.describe(ofProtocol.get());
+      Optional<Decoder> protocolMessage = packet.protocolMessage();
+      if (protocolMessage.isPresent()) {
+        return kit.describe(protocolMessage.get());
       }
       Encodable message =
-          Post.decode(kit, post.from().principal(), post.to().principal(), post.message());
+          Packet.decode(kit, packet.from().principal(), packet.to().principal(), packet.message());
       if (message instanceof ToReplica request) {
         return describe(request);
       }
@@ -109,8 +113,10 @@ public final class Trace implements SimNetwork.Tap {
       if (message instanceof PeerMessage peers) {
         return describe(peers);
       }
-      return message instanceof Post.Handovers
-          ? new Label(Topic.EPOCHS, "HANDOVERS to epoch " + post.from().epochs().number())
+      return message instanceof Packet.EpochCertificates
+          ? new Label(
+              Topic.EPOCHS,
+              "EPOCH-CERTIFICATES to epoch " + packet.from().epochs().number())
           : named(Topic.EPOCHS, message);
     } catch (MalformedException e) {
       return new Label(Topic.FAULTS, "malformed: " + e.getMessage());
@@ -136,9 +142,9 @@ public final class Trace implements SimNetwork.Tap {
       return new Label(
           Topic.REQUESTS,
           "REPLY #" + reply.first() + ", slot " + reply.position().slot() + ", "
-              + Spelling.of(reply.firmness()));
+              + EnumNames.of(reply.commitLevel()));
     }
-    return named(message instanceof ToClient.Answers ? Topic.REQUESTS : Topic.ROUTINE, message);
+    return named(message instanceof ToClient.ReadAnswers ? Topic.REQUESTS : Topic.ROUTINE, message);
   }
 
   private static Label describe(PeerMessage message) {
@@ -155,13 +161,16 @@ public final class Trace implements SimNetwork.Tap {
     if (message instanceof PeerMessage.Endorsement || message instanceof PeerMessage.HasState) {
       return named(Topic.EPOCHS, message);
     }
-    if (message instanceof PeerMessage.Outline) {
+    if (message instanceof PeerMessage.CompactBatch) {
       return named(Topic.ORDERING, message);
     }
     return named(message instanceof PeerMessage.Forward ? Topic.REQUESTS : Topic.CATCH_UP, message);
   }
 
-  /** Returns a label that gives only a message's kind. */
+  /**
+   * Returns a label whose text is only the name of the message's class, such as {@code ASK-READY}
+   * for {@code AskReady}.
+   */
   public static Label named(Topic topic, Encodable message) {
     return new Label(
         topic,

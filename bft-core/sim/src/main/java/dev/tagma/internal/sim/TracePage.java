@@ -6,8 +6,8 @@ import java.util.List;
 import java.util.Locale;
 
 /**
- * Draws a trace's rows as HTML: a column for each party, and an arrow for each message. It has no
- * script.
+ * Renders a trace as an HTML page without scripts, with a column for each process and an arrow for
+ * each message.
  */
 final class TracePage {
   private static final String STYLE = """
@@ -34,7 +34,7 @@ final class TracePage {
   private TracePage() {}
 
   static String render(
-      String title, String verdict, List<Principal> parties, List<Trace.Row> rows) {
+      String title, String verdict, List<Principal> participants, List<Trace.Row> rows) {
     StringBuilder page = new StringBuilder("<!doctype html>\n<html lang=en><meta charset=utf-8>");
     page.append("<title>%s</title>\n<style>\n%s".formatted(Text.html(title), STYLE));
     StringBuilder switches = new StringBuilder();
@@ -46,21 +46,25 @@ final class TracePage {
               name, name, topic == Trace.Topic.ROUTINE ? "" : " checked", name.replace('_', ' ')));
     }
     page.append("</style>\n<body style='--n:%s'><header><h1>%s</h1><p>%s</p>"
-        .formatted(parties.size(), Text.html(title), Text.html(verdict)));
+        .formatted(participants.size(), Text.html(title), Text.html(verdict)));
     page.append("<p>A message is drawn when it arrives. A dashed one was lost.</p><nav>")
         .append(switches)
         .append("</nav>");
     page.append("<div class=row><time>ms</time>");
-    parties.forEach(party -> page.append("<b style='grid-column:span 2'>")
-        .append(Text.html(party.toString()))
+    participants.forEach(participant -> page.append("<b style='grid-column:span 2'>")
+        .append(Text.html(participant.toString()))
         .append("</b>"));
     page.append("</div></header><main>\n");
-    rows.forEach(
-        row -> page.append(row(row, parties.indexOf(row.from()), parties.indexOf(row.to()))));
+    rows.forEach(row ->
+        page.append(row(row, participants.indexOf(row.from()), participants.indexOf(row.to()))));
     return page.append("</main></html>\n").toString();
   }
 
-  /** Each party has two grid columns, and its lifeline runs between them. */
+  /**
+   * Renders one row between the processes with the indexes {@code from} and {@code to}. Each
+   * process has two grid columns with its lifeline between them, so the lifeline of process i is
+   * grid line 3 + 2i.
+   */
   private static String row(Trace.Row row, int from, int to) {
     int margin = from == to ? 1 : 0;
     String shape = from == to ? "event" : from < to ? "right" : "left";

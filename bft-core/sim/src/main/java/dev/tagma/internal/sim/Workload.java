@@ -6,37 +6,52 @@ import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.message.Operation;
 import java.util.List;
 
-/** What a random run's clients ask, of which service, and how the outcomes are checked. */
+/**
+ * The application side of a {@link RandomRun}: the service that replicas run, the calls that
+ * clients make, and the checks on the outcomes.
+ */
 public interface Workload {
   /**
-   * Returns the service for one life of a replica. What a faulty replica executes is not checked.
+   * Returns a new instance of the service, for one start of a replica.
+   *
+   * @param correct whether the replica is correct. The executions of a faulty replica are not
+   *     checked
    */
   Service service(boolean correct);
 
-  /** Says that an epoch with a protocol is about to begin. */
+  /** Reports the protocol of an epoch that is about to begin. */
   default void onProtocol(ProtocolKind protocol) {}
 
   /** Returns the clients that make calls in every run, besides those that the seed picks. */
-  default List<ClientId> regulars() {
+  default List<ClientId> requiredClients() {
     return List.of();
   }
 
-  /** Makes a call of any kind. */
+  /** Has a client call a random command or query. */
   void call(SimClient client, Scheduler scheduler);
 
-  /** Makes a query, if the service has any. */
-  void ask(SimClient client, Scheduler scheduler);
+  /** Has a client call a query, if the service has any. */
+  void callQuery(SimClient client, Scheduler scheduler);
 
-  /** Makes calls that must succeed, on a healed cluster. */
-  List<SimClient.Pending> lastCalls(SimClient client, Scheduler scheduler);
+  /** Makes the calls that end a run, after the faults have ended. Each must be executed. */
+  List<SimClient.SimCall> lastCalls(SimClient client, Scheduler scheduler);
 
-  /** Returns a command that is no correct client's call yet. It may run or not, but only once. */
-  Operation command(Scheduler scheduler);
+  /**
+   * Returns a new valid command without sending it, for example for a Byzantine client. It may take
+   * effect at most once, or never.
+   */
+  Operation newCommand(Scheduler scheduler);
 
-  /** Throws what has gone wrong where it could not be thrown. */
+  /**
+   * Throws any violation that was found at a point where it could not be thrown, such as inside the
+   * service.
+   */
   void verify();
 
-  /** Returns the size of its largest call so far, if that is more than a few hundred bytes. */
+  /**
+   * Returns the size in bytes of the largest call so far. A workload whose calls seldom exceed a
+   * few hundred bytes may return 0.
+   */
   default long largestCall() {
     return 0;
   }

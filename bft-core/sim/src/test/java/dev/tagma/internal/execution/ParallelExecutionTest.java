@@ -7,7 +7,7 @@ import dev.tagma.Footprint;
 import dev.tagma.Service;
 import dev.tagma.State;
 import dev.tagma.Transaction;
-import dev.tagma.internal.cluster.Cadence;
+import dev.tagma.internal.cluster.CheckpointInterval;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ProtocolKind;
@@ -17,14 +17,14 @@ import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.Operation;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.protocol.Batch;
-import dev.tagma.internal.sim.Fuse;
+import dev.tagma.internal.sim.CrashPoint;
 import dev.tagma.internal.sim.MemoryStore;
 import dev.tagma.internal.sim.ShuffledWorkers;
 import dev.tagma.internal.sim.SimKeys;
 import dev.tagma.internal.stage.ThreadWorkers;
 import dev.tagma.internal.stage.Workers;
 import dev.tagma.internal.state.LayeredState;
-import dev.tagma.internal.state.Store;
+import dev.tagma.internal.state.OrderedStore;
 import dev.tagma.internal.state.StoredState;
 import dev.tagma.internal.util.Clock;
 import java.util.ArrayDeque;
@@ -45,45 +45,54 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 /**
- * A machine with workers beside one without, on the same random slots, rollbacks and checkpoints.
+ * Tests parallel execution, mostly by comparing a state machine that has workers with one that has
+ * none, on the same random slots, rollbacks and checkpoints.
  */
 class ParallelExecutionTest {
-  private static final SimKeys KEYS =
-      new SimKeys(ProtocolKind.ZYZZYVA, 1, 0, new Cadence(3, Cadence.MAX_BYTES), UsigForm.HMAC);
+  private static final SimKeys KEYS = new SimKeys(
+      ProtocolKind.ZYZZYVA,
+      1,
+      0,
+      new CheckpointInterval(3, CheckpointInterval.MAX_BYTES),
+      UsigForm.HMAC);
   private static final List<ClientId> CLIENTS =
       List.of(SimKeys.WRITERS.get(0), SimKeys.WRITERS.get(1), SimKeys.READER);
 
-  private final Deque<Machine.Slot> queue = new ArrayDeque<>();
-  private int kept;
-  private int repeated;
+  private final Deque<SlotExecutor.QueuedSlot> queue = new ArrayDeque<>();
+  private int earlyRunsUsed;
+  private int serialReruns;
 
-  private final class Side {
-    final Store store = new MemoryStore(new Fuse());
+  /**
+   * A state machine with its own store, which collects its replies, and stores a checkpoint only
+   * when it must.
+   */
+  private final class TestReplica {
+    final OrderedStore store = new MemoryStore(new CrashPoint());
     final StoredState stored = StoredState.open(store, KEYS.cluster());
-    final Map<Long, List<Machine.Outcome>> replies = new TreeMap<>();
+    final Map<Long, List<SlotExecutor.EnvelopeOutcome>> replies = new TreeMap<>();
     final NavigableMap<Long, Runnable> checkpoints = new TreeMap<>();
     final StateMachine machine;
 
-    Side(Service service, Workers workers) {
+    TestReplica(Service service, Workers workers) {
       machine = new StateMachine(
           KEYS.cluster(),
           service,
           new LayeredState(store),
-          stored.snapshot(),
+          stored.checkpoint(),
           (header, outcome) ->
               replies.computeIfAbsent(outcome.slot(), slot -> new ArrayList<>()).add(outcome),
-          new Parallelism(workers, queue, ParallelExecutionTest.this::count),
+          new Parallelism(workers, queue, ParallelExecutionTest.this::countEarlyRun),
           Clock.SYSTEM);
     }
 
-    void execute(Machine.Slot slot) {
+    void execute(SlotExecutor.QueuedSlot slot) {
       machine
-          .execute(slot.history(), slot.batch().get(), Directions.NONE)
+          .execute(slot.history(), slot.batch().get(), SlotDirectives.NONE)
           .ifPresent(writes -> checkpoints.put(slot.number(), () -> {
-            stored.store(stored.prepare(slot.number(), slot.history(), writes));
-            machine.onStored(slot.number());
+            stored.store(stored.computeNext(slot.number(), slot.history(), writes));
+            machine.onCheckpointStored(slot.number());
           }));
-      if (machine.isFull()) {
+      if (machine.mustWaitForCheckpoint()) {
         checkpoints.pollFirstEntry().getValue().run();
       }
     }
@@ -97,15 +106,15 @@ class ParallelExecutionTest {
   }
 
   @Test
-  void resultsAndStateAreThoseOfSerialExecutionWhateverTheFootprintsSay() {
+  void resultsAndStateMatchSerialExecutionEvenWithWrongFootprints() {
     for (long seed = 1; seed <= 100; seed++) {
       compare(seed, true, new ShuffledWorkers(2 + (int) seed % 7, new SplittableRandom(seed)));
     }
-    assertThat(List.of(kept, repeated)).allMatch(count -> count > 1_000);
+    assertThat(List.of(earlyRunsUsed, serialReruns)).allMatch(count -> count > 1_000);
   }
 
   @Test
-  void theSameHoldsOnThreads() {
+  void resultsAndStateMatchSerialExecutionOnRealThreads() {
     try (ThreadWorkers threads = new ThreadWorkers("test", 8)) {
       for (long seed = 101; seed <= 130; seed++) {
         compare(seed, true, new Workers() {
@@ -121,22 +130,22 @@ class ParallelExecutionTest {
         });
       }
     }
-    assertThat(kept).isGreaterThan(1_000);
+    assertThat(earlyRunsUsed).isGreaterThan(1_000);
   }
 
   @Test
-  void withTrueFootprintsAndNoRollbackNothingRunsTwice() {
+  void withCorrectFootprintsAndNoRollbackNoCommandRunsTwice() {
     for (long seed = 1; seed <= 30; seed++) {
       compare(seed, false, new ShuffledWorkers(4, new SplittableRandom(seed)));
     }
-    assertThat(kept).isGreaterThan(1_000);
-    assertThat(repeated).isZero();
+    assertThat(earlyRunsUsed).isGreaterThan(1_000);
+    assertThat(serialReruns).isZero();
   }
 
   @Test
-  void commandsThatAllConflictRunInTheirTurnsAndLargeOnesStopAWave() {
+  void commandsThatAllConflictRunSeriallyAndLargeResultsLimitEarlyRuns() {
     AtomicInteger runs = new AtomicInteger();
-    Side side = new Side(
+    TestReplica replica = new TestReplica(
         new Service() {
           @Override
           public Bytes execute(Bytes command, Transaction tx) {
@@ -156,30 +165,31 @@ class ParallelExecutionTest {
         },
         new ShuffledWorkers(64, new SplittableRandom(1)));
 
-    side.execute(slot(
+    replica.execute(slot(
         1,
-        side.machine.history(),
+        replica.machine.history(),
         0,
-        List.of(TestMachine.envelope(0, 0, Collections.nCopies(100, "").toArray(String[]::new)))));
-    assertThat(kept + repeated).isZero();
+        List.of(
+            TestStateMachine.envelope(0, 0, Collections.nCopies(100, "").toArray(String[]::new)))));
+    assertThat(earlyRunsUsed + serialReruns).isZero();
     assertThat(runs.getAndSet(0)).isEqualTo(100);
 
-    side.execute(slot(
+    replica.execute(slot(
         2,
-        side.machine.history(),
+        replica.machine.history(),
         0,
-        List.of(TestMachine.envelope(
+        List.of(TestStateMachine.envelope(
             100, 100, Collections.nCopies(1_000, "large").toArray(String[]::new)))));
     assertThat(runs.get())
-        .as("32 MiB ahead, and perhaps the one whose turn it is")
+        .as("32 MiB of early runs, and perhaps one serial run")
         .isBetween(8, 9);
   }
 
   @Test
-  void noCommandRunsAheadOnWhatAStoppedOneHasFailedToWrite() {
+  void aCommandDoesNotRunEarlyIfItsPredecessorHasLeftItsFootprint() {
     Bytes key = Bytes.utf8("key");
     List<Optional<Bytes>> seen = new ArrayList<>();
-    Side side = sideOf(
+    TestReplica replica = replicaWith(
         (command, tx) -> {
           if (command.equals("write")) {
             tx.put(key, tx.get(Bytes.utf8("undeclared")).orElse(key));
@@ -189,49 +199,58 @@ class ParallelExecutionTest {
         },
         command -> command.isEmpty() ? Footprint.nothing() : Footprint.nothing().writing(key));
 
-    side.execute(slot(
-        1, side.machine.history(), 0, List.of(TestMachine.envelope(0, 0, "write", "read", ""))));
+    replica.execute(slot(
+        1,
+        replica.machine.history(),
+        0,
+        List.of(TestStateMachine.envelope(0, 0, "write", "read", ""))));
 
-    assertThat(kept).isOne();
+    assertThat(earlyRunsUsed).isOne();
     assertThat(seen).containsExactly(Optional.of(key));
   }
 
   @Test
-  void aWaveHoldsLittleOfLargeBatchesThatWait() {
+  void theLookaheadEntersOnlyAFewLargeQueuedBatches() {
     AtomicInteger runs = new AtomicInteger();
-    Side side = sideOf((command, tx) -> runs.incrementAndGet(), command -> Footprint.nothing());
+    TestReplica replica =
+        replicaWith((command, tx) -> runs.incrementAndGet(), command -> Footprint.nothing());
     String large = "x".repeat(Limits.PAYLOAD_BYTES);
     for (int i = 0; i < 10; i++) {
-      queue.add(slot(i + 1, side.machine.history(), 0, List.of(TestMachine.envelope(i, i, large))));
+      queue.add(slot(
+          i + 1, replica.machine.history(), 0, List.of(TestStateMachine.envelope(i, i, large))));
     }
 
-    side.execute(queue.remove());
+    replica.execute(queue.remove());
 
-    assertThat(runs).as("its own, and 16 MiB ahead").hasValue(5);
+    assertThat(runs).as("the slot's own command, and 16 MiB of queued batches").hasValue(5);
   }
 
   @Test
-  void aWaveHoldsLittleOfLargeFootprints() {
-    AtomicInteger planned = new AtomicInteger();
+  void aGraphAcceptsOnlyAFewLargeFootprints() {
+    AtomicInteger askedBeforeFirstRun = new AtomicInteger();
     Footprint large = Footprint.nothing().reading(Bytes.of(new byte[1 << 20]));
     AtomicInteger asked = new AtomicInteger();
-    Side side = sideOf((command, tx) -> planned.compareAndSet(0, asked.get()), command -> {
-      asked.incrementAndGet();
-      return large;
-    });
+    TestReplica replica =
+        replicaWith((command, tx) -> askedBeforeFirstRun.compareAndSet(0, asked.get()), command -> {
+          asked.incrementAndGet();
+          return large;
+        });
 
-    side.execute(slot(
+    replica.execute(slot(
         1,
-        side.machine.history(),
+        replica.machine.history(),
         0,
-        List.of(TestMachine.envelope(0, 0, Collections.nCopies(100, "").toArray(String[]::new)))));
+        List.of(
+            TestStateMachine.envelope(0, 0, Collections.nCopies(100, "").toArray(String[]::new)))));
 
-    assertThat(planned).as("the footprints asked for before the first run").hasValue(5);
+    assertThat(askedBeforeFirstRun)
+        .as("the footprints asked for before the first run")
+        .hasValue(5);
   }
 
-  private Side sideOf(
+  private TestReplica replicaWith(
       BiConsumer<String, Transaction> action, Function<String, Footprint> footprints) {
-    return new Side(
+    return new TestReplica(
         new Service() {
           @Override
           public Bytes execute(Bytes command, Transaction tx) {
@@ -252,35 +271,47 @@ class ParallelExecutionTest {
         new ShuffledWorkers(64, new SplittableRandom(1)));
   }
 
-  private void count(boolean counted) {
-    kept += counted ? 1 : 0;
-    repeated += counted ? 0 : 1;
+  private void countEarlyRun(boolean wasUsed) {
+    earlyRunsUsed += wasUsed ? 1 : 0;
+    serialReruns += wasUsed ? 0 : 1;
   }
 
-  private void compare(long seed, boolean unruly, Workers workers) {
+  /**
+   * Runs the same random slots serially and in parallel, and asserts that the replies and the
+   * stored checkpoints are equal.
+   *
+   * @param withFaults whether to include wrong footprints, very large results, replaced slots and
+   *     rollbacks
+   */
+  private void compare(long seed, boolean withFaults, Workers workers) {
     SplittableRandom random = new SplittableRandom(seed);
-    RandomPrograms service = new RandomPrograms(unruly);
-    Side serial = new Side(service, Workers.NONE);
-    Side parallel = new Side(service, workers);
+    RandomProgramService service = new RandomProgramService(withFaults);
+    TestReplica serial = new TestReplica(service, Workers.NONE);
+    TestReplica parallel = new TestReplica(service, workers);
     Map<Long, Digest> histories = new HashMap<>(Map.of(0L, serial.machine.history()));
     for (int round = 0; round < 12; round++) {
-      Map<ClientId, Long> turns = new HashMap<>();
-      CLIENTS.forEach(client -> turns.put(client, turnOf(serial.machine, client)));
+      Map<ClientId, Long> nextNumbers = new HashMap<>();
+      CLIENTS.forEach(
+          client -> nextNumbers.put(client, nextOperationNumber(serial.machine, client)));
       queue.clear();
       for (int more = random.nextInt(1, 5); more > 0; more--) {
         long number = serial.machine.slot() + queue.size() + 1;
         queue.add(slot(
-            number, histories.get(number - 1), random.nextInt(1_000), envelopes(random, turns)));
+            number,
+            histories.get(number - 1),
+            random.nextInt(1_000),
+            envelopes(random, nextNumbers)));
         histories.put(number, queue.getLast().history());
       }
-      // The slots that are left over are replaced without the machine's hearing of it.
-      for (int left = unruly ? random.nextInt(queue.size()) : 0; queue.size() > left; ) {
-        Machine.Slot next = queue.remove();
+      // The slots that are left in the queue are replaced in the next round, and the state machine
+      // is not told.
+      for (int left = withFaults ? random.nextInt(queue.size()) : 0; queue.size() > left; ) {
+        SlotExecutor.QueuedSlot next = queue.remove();
         serial.execute(next);
         parallel.execute(next);
       }
-      if (unruly && random.nextInt(3) == 0) {
-        long slot = random.nextLong(serial.stored.snapshot().slot(), serial.machine.slot() + 1);
+      if (withFaults && random.nextInt(3) == 0) {
+        long slot = random.nextLong(serial.stored.checkpoint().slot(), serial.machine.slot() + 1);
         serial.rollBackTo(slot);
         parallel.rollBackTo(slot);
       }
@@ -288,20 +319,28 @@ class ParallelExecutionTest {
     assertThat(parallel.replies.equals(serial.replies))
         .as("the replies of seed %s are equal", seed)
         .isTrue();
-    assertThat(parallel.stored.snapshot()).as("seed %s", seed).isEqualTo(serial.stored.snapshot());
-    assertThat(service.sawHalfACommand).as("seed %s", seed).isFalse();
+    assertThat(parallel.stored.checkpoint())
+        .as("seed %s", seed)
+        .isEqualTo(serial.stored.checkpoint());
+    assertThat(service.sawPartialWrites).as("seed %s", seed).isFalse();
   }
 
-  private static long turnOf(Machine machine, ClientId client) {
-    long turn = 0;
-    while (machine.hasRun(new Envelope.Header(client, TestMachine.SESSION, turn, 0))) {
-      turn++;
+  /** Returns the number of the next operation in a client's session. */
+  private static long nextOperationNumber(SlotExecutor machine, ClientId client) {
+    long nextNumber = 0;
+    while (machine.hasExecuted(
+        new Envelope.Header(client, TestStateMachine.SESSION, nextNumber, 0))) {
+      nextNumber++;
     }
-    return turn;
+    return nextNumber;
   }
 
-  /** Some are out of turn, and some operations are queries. */
-  private static List<Envelope> envelopes(SplittableRandom random, Map<ClientId, Long> turns) {
+  /**
+   * Returns up to three random envelopes. Some are not next in their sessions, and some of their
+   * operations are queries.
+   */
+  private static List<Envelope> envelopes(
+      SplittableRandom random, Map<ClientId, Long> nextNumbers) {
     List<Envelope> envelopes = new ArrayList<>();
     for (int more = random.nextInt(4); more > 0; more--) {
       ClientId client = CLIENTS.get(random.nextInt(CLIENTS.size()));
@@ -310,17 +349,19 @@ class ParallelExecutionTest {
               Bytes.utf8("" + random.nextInt())))
           .limit(random.nextInt(1, 12))
           .toArray(Operation[]::new);
-      long turn = turns.get(client);
-      long first = random.nextInt(8) == 0 ? random.nextLong(turn + 3) : turn;
-      envelopes.add(TestMachine.envelope(client, TestMachine.SESSION, first, first, operations));
-      turns.put(client, first == turn ? turn + operations.length : turn);
+      long nextNumber = nextNumbers.get(client);
+      long first = random.nextInt(8) == 0 ? random.nextLong(nextNumber + 3) : nextNumber;
+      envelopes.add(
+          TestStateMachine.envelope(client, TestStateMachine.SESSION, first, first, operations));
+      nextNumbers.put(client, first == nextNumber ? nextNumber + operations.length : nextNumber);
     }
     return envelopes;
   }
 
-  private static Machine.Slot slot(
+  private static SlotExecutor.QueuedSlot slot(
       long number, Digest before, long time, List<Envelope> envelopes) {
     Batch batch = new Batch(time, Bytes.of(new byte[Batch.SEED_BYTES]), envelopes);
-    return new Machine.Slot(number, Position.extend(before, batch.digest()), () -> batch);
+    return new SlotExecutor.QueuedSlot(
+        number, Position.extend(before, batch.digest()), () -> batch);
   }
 }

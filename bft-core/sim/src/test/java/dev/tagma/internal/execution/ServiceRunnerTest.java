@@ -6,11 +6,11 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.tagma.Bytes;
 import dev.tagma.Transaction;
 import dev.tagma.internal.cluster.Limits;
-import dev.tagma.internal.sim.Fuse;
+import dev.tagma.internal.sim.CrashPoint;
 import dev.tagma.internal.sim.MemoryStore;
-import dev.tagma.internal.state.Store;
+import dev.tagma.internal.state.OrderedStore;
 import dev.tagma.internal.state.Writes;
-import dev.tagma.internal.util.Halt;
+import dev.tagma.internal.util.FatalException;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -23,12 +23,13 @@ import java.util.function.Function;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
+/** Tests what a service's call can see and do, and how its failures become results. */
 class ServiceRunnerTest {
   private static final Bytes KEY = Bytes.utf8("key");
 
   @Test
-  void anExceptionDiscardsTheWritesOfItsCommandAlone() {
-    TestMachine machine = new TestMachine((command, tx) -> {
+  void anExceptionDiscardsOnlyItsOwnCommandsWrites() {
+    TestStateMachine machine = new TestStateMachine((command, tx) -> {
       tx.put(command, command);
       if (command.toUtf8().equals("bad")) {
         throw new IllegalStateException("no\nway");
@@ -57,7 +58,7 @@ class ServiceRunnerTest {
   }
 
   @Test
-  void whatIsOverALimitFailsItsCommandAndSaysWhich() {
+  void aCommandThatExceedsASizeLimitFailsAndNamesTheLimit() {
     Bytes largest = Bytes.of(new byte[Limits.PAYLOAD_BYTES]);
     Bytes tooLarge = largest.concat(Bytes.utf8("x"));
 
@@ -67,7 +68,7 @@ class ServiceRunnerTest {
     assertThat(failureOf(
             tx -> IntStream.range(0, 4).map(i -> put(tx, KEY, largest)).sum()))
         .contains("a command's total write");
-    TestMachine machine = new TestMachine(
+    TestStateMachine machine = new TestStateMachine(
         (command, tx) -> put(tx, KEY, KEY) == 0 && command.isEmpty() ? null : tooLarge);
     assertThat(machine.run("large", ""))
         .containsExactly(
@@ -78,11 +79,11 @@ class ServiceRunnerTest {
 
   @Test
   void anErrorOfTheJvmGivesNoResultEvenIfItIsWrapped() {
-    TestMachine machine = new TestMachine((command, tx) -> {
+    TestStateMachine machine = new TestStateMachine((command, tx) -> {
       throw new IllegalStateException(new OutOfMemoryError());
     });
 
-    assertThat(machine.executeUntilStop(TestMachine.envelope(0, 0, "a")).describe())
+    assertThat(machine.executeUntilStop(TestStateMachine.envelope(0, 0, "a")).describe())
         .isEqualTo(
             "operation 1:0:0 of client 'a' in slot 1: it ended in java.lang.OutOfMemoryError");
   }
@@ -90,7 +91,7 @@ class ServiceRunnerTest {
   @Test
   void aFailureOfTheStoreStopsTheReplicaEvenIfTheServiceCatchesIt() {
     AtomicBoolean failing = new AtomicBoolean();
-    TestMachine machine = new TestMachine(
+    TestStateMachine machine = new TestStateMachine(
         (command, tx) -> {
           failing.set(true);
           try {
@@ -100,22 +101,22 @@ class ServiceRunnerTest {
             return Bytes.utf8("swallowed");
           }
         },
-        new FailingStore(new MemoryStore(new Fuse()), failing));
+        new FailingStore(new MemoryStore(new CrashPoint()), failing));
 
     assertThatThrownBy(() -> machine.run("a"))
-        .isInstanceOf(Halt.class)
+        .isInstanceOf(FatalException.class)
         .hasMessage("the disk failed");
   }
 
   @Test
-  void aServiceSeesItsOwnKeysAloneAndAnyBytesAreAKey() {
+  void aServiceSeesOnlyItsOwnKeysAndMayUseAnyBytesAsAKey() {
     List<Bytes> keys = List.of(
         Bytes.EMPTY,
         Bytes.of(new byte[] {0}),
         Bytes.of(new byte[] {2}).concat(Bytes.utf8("time")),
         Bytes.of(new byte[] {-1}));
     List<Bytes> seen = new ArrayList<>();
-    TestMachine machine = new TestMachine((command, tx) -> {
+    TestStateMachine machine = new TestStateMachine((command, tx) -> {
       tx.scan(Bytes.EMPTY).forEach(entry -> seen.add(entry.getKey()));
       keys.forEach(key -> tx.put(key, key));
       return Bytes.EMPTY;
@@ -127,9 +128,10 @@ class ServiceRunnerTest {
   }
 
   @Test
-  void theStateCannotBeUsedAfterItsRequest() {
+  void theStateCannotBeUsedAfterItsCallHasEnded() {
     AtomicReference<Transaction> kept = new AtomicReference<>();
-    new TestMachine((command, tx) -> kept.getAndSet(tx) == null ? command : Bytes.EMPTY).run("a");
+    new TestStateMachine((command, tx) -> kept.getAndSet(tx) == null ? command : Bytes.EMPTY)
+        .run("a");
 
     assertThatThrownBy(() -> kept.get().put(KEY, KEY)).isInstanceOf(IllegalStateException.class);
     assertThatThrownBy(() -> kept.get().get(KEY)).isInstanceOf(IllegalStateException.class);
@@ -137,23 +139,23 @@ class ServiceRunnerTest {
 
   @Test
   void timeNeverGoesBackEvenAcrossARestart() {
-    TestMachine machine =
-        new TestMachine((command, tx) -> Bytes.utf8(tx.time().toEpochMilli() + " " + tx.client()));
+    TestStateMachine machine = new TestStateMachine(
+        (command, tx) -> Bytes.utf8(tx.time().toEpochMilli() + " " + tx.client()));
     machine.time = 5_000;
     machine.run("a");
 
     machine.restart();
     machine.time = 4_000;
 
-    assertThat(
-            TestMachine.texts(machine.execute(TestMachine.envelope(1, 1, "b")).get(0)))
+    assertThat(TestStateMachine.texts(
+            machine.execute(TestStateMachine.envelope(1, 1, "b")).get(0)))
         .containsExactly("5000 a (READ_WRITE)");
   }
 
   @Test
   void aOneRoundReadEndsAtTheFirstQueryThatAsksForTheTime() {
-    TestMachine machine =
-        new TestMachine((command, tx) -> put(tx, KEY, command) == 0 ? command : KEY);
+    TestStateMachine machine =
+        new TestStateMachine((command, tx) -> put(tx, KEY, command) == 0 ? command : KEY);
     machine.run("value");
 
     assertThat(machine.answer("key", "time", "key")).containsExactly("value");
@@ -163,15 +165,15 @@ class ServiceRunnerTest {
   void randomNumbersDifferBetweenCommandsAndAgreeBetweenReplicas() {
     BiFunction<Bytes, Transaction, Bytes> dice =
         (command, tx) -> Bytes.utf8(tx.random().nextLong() + " " + tx.random().nextInt(6));
-    TestMachine one = new TestMachine(dice);
-    TestMachine other = new TestMachine(dice);
+    TestStateMachine one = new TestStateMachine(dice);
+    TestStateMachine other = new TestStateMachine(dice);
 
     assertThat(one.run("a", "a", "a")).doesNotHaveDuplicates().isEqualTo(other.run("a", "a", "a"));
     assertThat(one.root()).isEqualTo(other.root());
   }
 
   private static String failureOf(Function<Transaction, Integer> body) {
-    return new TestMachine((command, tx) -> Bytes.utf8("returned " + body.apply(tx)))
+    return new TestStateMachine((command, tx) -> Bytes.utf8("returned " + body.apply(tx)))
         .run("a")
         .get(0);
   }
@@ -181,7 +183,8 @@ class ServiceRunnerTest {
     return 0;
   }
 
-  private record FailingStore(Store store, AtomicBoolean failing) implements Store {
+  /** A store whose readers' gets throw while {@code failing} is set. */
+  private record FailingStore(OrderedStore store, AtomicBoolean failing) implements OrderedStore {
     @Override
     public Optional<Bytes> get(Bytes key) {
       return store.get(key);
@@ -198,8 +201,8 @@ class ServiceRunnerTest {
     }
 
     @Override
-    public Reader snapshot() {
-      return store.snapshot();
+    public Reader pointInTimeReader() {
+      return store.pointInTimeReader();
     }
 
     @Override
@@ -209,7 +212,7 @@ class ServiceRunnerTest {
         @Override
         public Bytes get(Bytes key) {
           if (failing.get()) {
-            throw new Halt("the disk failed");
+            throw new FatalException("the disk failed");
           }
           return reader.get(key);
         }

@@ -14,18 +14,21 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
-/** What ends a client's turn, what one call may read, and what a client can have stored. */
+/**
+ * Tests the limits on a client's work in a slot, on what one call may read, and on a client's
+ * cached replies.
+ */
 class WorkLimitsTest {
   private static final Bytes LARGE = Bytes.of(new byte[1 << 20]);
 
   @Test
   void aCallThatReadsWithoutEndFailsWritesNothingAndEndsItsClientsTurn() {
-    TestMachine machine = new TestMachine((command, tx) -> {
+    TestStateMachine machine = new TestStateMachine((command, tx) -> {
       tx.put(command, LARGE);
       try {
         Stream.generate(() -> tx.get(command)).forEach(value -> {});
       } catch (Throwable caught) {
-        // The service cannot turn this into a result.
+        // Catching the error must not let the service return a result.
       }
       return command;
     });
@@ -37,18 +40,18 @@ class WorkLimitsTest {
 
   @Test
   void operationsThatOnlyThrowCountAsWork() {
-    TestMachine machine = new TestMachine((command, tx) -> {
+    TestStateMachine machine = new TestStateMachine((command, tx) -> {
       throw new IllegalStateException();
     });
 
     assertThat(machine.run(
             Collections.nCopies(Limits.ENVELOPE_OPERATIONS, "a").toArray(String[]::new)))
-        .hasSize((int) (Work.TURN / (Work.EXCEPTION + Work.OPERATION)) + 1);
+        .hasSize((int) (WorkCosts.TURN_LIMIT / (WorkCosts.EXCEPTION + WorkCosts.OPERATION)) + 1);
   }
 
   @Test
   void anExceptionThatCannotDescribeItselfFailsOnlyItsCall() {
-    TestMachine machine = new TestMachine((command, tx) -> {
+    TestStateMachine machine = new TestStateMachine((command, tx) -> {
       throw new IllegalStateException() {
         @Override
         public String getMessage() {
@@ -62,20 +65,21 @@ class WorkLimitsTest {
 
   @Test
   void aReadOnlyClientThatAcknowledgesNothingLosesItsOldestReplies() {
-    TestMachine machine = new TestMachine((command, tx) -> {
+    TestStateMachine machine = new TestStateMachine((command, tx) -> {
       tx.put(command, LARGE);
       return command;
     });
     machine.run("key");
     Operation query = new Operation(Operation.Kind.QUERY, Bytes.utf8("key"));
     List<Envelope> sent = IntStream.range(0, 70)
-        .mapToObj(i -> TestMachine.envelope(SimKeys.READER, new SessionId(i + 1, 0), 0, 0, query))
+        .mapToObj(
+            i -> TestStateMachine.envelope(SimKeys.READER, new SessionId(i + 1, 0), 0, 0, query))
         .toList();
 
     sent.forEach(machine::execute);
 
     assertThat(sent)
-        .filteredOn(envelope -> !machine.recall(envelope).isEmpty())
+        .filteredOn(envelope -> !machine.findOutcome(envelope).isEmpty())
         .isEqualTo(sent.subList(7, 70));
   }
 }

@@ -4,13 +4,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.sim.Fuse;
+import dev.tagma.internal.sim.CrashPoint;
 import dev.tagma.internal.sim.MemoryStore;
 import dev.tagma.internal.state.DamagedCopy;
 import dev.tagma.internal.state.Keyspace;
 import dev.tagma.internal.state.MerkleTree;
+import dev.tagma.internal.state.OrderedStore;
 import dev.tagma.internal.state.StateDiff;
-import dev.tagma.internal.state.Store;
 import dev.tagma.internal.state.StoredState;
 import dev.tagma.internal.state.Writes;
 import java.util.ArrayList;
@@ -19,23 +19,26 @@ import java.util.Optional;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
-/** A transfer that has a damaged copy, and one peer that never answers. */
+/**
+ * Tests a state transfer that has a damaged copy to take pieces from, and one peer that never
+ * answers.
+ */
 class StateFetcherTest {
-  private final Store source = new MemoryStore(new Fuse());
-  private final List<PeerMessage.WantState> asked = new ArrayList<>();
+  private final OrderedStore source = new MemoryStore(new CrashPoint());
+  private final List<PeerMessage.WantState> requests = new ArrayList<>();
 
   @Test
-  void aLongCopyIsNoStallAndHasPeersKeepTheCheckpoint() {
+  void aLongCopyDoesNotCountAsAStallAndRefreshesTheLeaseAtPeers() {
     StateFetcher fetcher = fetcher(12, 1 << 20, source::get);
 
     for (int step = 0; step < 10; step++) {
       fetcher.tryCopy();
-      asked.clear();
+      requests.clear();
       IntStream.range(0, 10).forEach(tick -> fetcher.tick());
       assertThat(fetcher.isStalled()).isFalse();
     }
 
-    assertThat(asked)
+    assertThat(requests)
         .singleElement()
         .extracting(PeerMessage.WantState::root)
         .isEqualTo(fetcher.diff().target().root());
@@ -44,16 +47,16 @@ class StateFetcherTest {
   }
 
   @Test
-  void theCopyRestsWhileManyMissesWaitForAPeer() {
+  void copyingPausesWhileManyPiecesThatTheCopyLacksWaitForAPeer() {
     StateDiff diff = fetcher(
-            12_000, 1, key -> source.get(key).filter(unused -> Keyspace.TREE.holds(key)))
+            12_000, 1, key -> source.get(key).filter(unused -> Keyspace.TREE.contains(key)))
         .diff();
 
-    diff.tryCopy(Long.MAX_VALUE);
+    diff.searchDamagedCopy(Long.MAX_VALUE);
 
-    assertThat(diff.canTryCopy()).isFalse();
-    assertThat(diff.take()).isNotEmpty();
-    assertThat(diff.canTryCopy()).isTrue();
+    assertThat(diff.canSearchDamagedCopy()).isFalse();
+    assertThat(diff.takePieces()).isNotEmpty();
+    assertThat(diff.canSearchDamagedCopy()).isTrue();
   }
 
   private StateFetcher fetcher(int entries, int valueBytes, DamagedCopy copy) {
@@ -61,12 +64,13 @@ class StateFetcherTest {
     Writes writes = new Writes();
     IntStream.range(0, entries).forEach(i -> writes.put(Keyspace.SERVICE.key("key " + i), value));
     StoredState whole = StoredState.empty(source, 0, MerkleTree.EMPTY_ROOT);
-    whole.store(whole.prepare(1, MerkleTree.EMPTY_ROOT, writes));
-    StoredState empty = StoredState.empty(new MemoryStore(new Fuse()), 0, MerkleTree.EMPTY_ROOT);
+    whole.store(whole.computeNext(1, MerkleTree.EMPTY_ROOT, writes));
+    StoredState empty =
+        StoredState.empty(new MemoryStore(new CrashPoint()), 0, MerkleTree.EMPTY_ROOT);
     return new StateFetcher(
-        new StateDiff(empty, whole.snapshot(), 1 << 30, Optional.of(copy)),
+        new StateDiff(empty, whole.checkpoint(), 1 << 30, Optional.of(copy)),
         List.of(new ReplicaId(1)),
-        (peer, want) -> asked.add(want),
-        asked::size);
+        (peer, want) -> requests.add(want),
+        requests::size);
   }
 }

@@ -14,25 +14,26 @@ import java.util.TreeMap;
 import org.junit.jupiter.api.Test;
 
 /**
- * The log on the simulated disk, with a failure at each step of writing, and again during recovery.
+ * Tests the log on the simulated disk, with crashes and power cuts at random steps of writing, and
+ * also while the log is being replayed.
  */
 class PowerCutTest {
   private static final Log.Settings SETTINGS =
       new Log.Settings(Digest.of(Bytes.EMPTY), Durability.SYNC, "", 300);
 
   @Test
-  void whatWasSyncedOrReplayedIsNeverLostAndATornTailIsNeverDamage() throws IOException {
-    int shortened = 0;
+  void syncedOrReplayedRecordsAreNeverLostAndATornTailIsNotReportedAsDamage() throws IOException {
+    int lostTails = 0;
     for (int seed = 0; seed < 1_500; seed++) {
       SplittableRandom random = new SplittableRandom(seed);
-      Fuse fuse = new Fuse();
-      SimDisk disk = new SimDisk(random, fuse);
+      CrashPoint crashPoint = new CrashPoint();
+      SimDisk disk = new SimDisk(random, crashPoint);
       Log.create(disk, SETTINGS.owner(), seed);
       NavigableMap<Long, Bytes> written = new TreeMap<>();
       long durable = 0;
       long dropped = 0;
-      for (int life = 0; life < 8; life++) {
-        fuse.arm(random.nextInt(60));
+      for (int start = 0; start < 8; start++) {
+        crashPoint.arm(random.nextInt(60));
         try {
           NavigableMap<Long, Bytes> replayed = new TreeMap<>();
           Log log = Log.open(
@@ -41,7 +42,7 @@ class PowerCutTest {
           assertThat(replayed.tailMap(dropped))
               .as("seed %s", seed)
               .isEqualTo(written.subMap(dropped, log.end()));
-          shortened += written.tailMap(log.end()).isEmpty() ? 0 : 1;
+          lostTails += written.tailMap(log.end()).isEmpty() ? 0 : 1;
           written.tailMap(log.end()).clear();
           durable = log.end();
           while (true) {
@@ -57,13 +58,13 @@ class PowerCutTest {
               log.dropBefore(dropped);
             }
           }
-        } catch (Fuse.Blown blown) {
+        } catch (CrashPoint.SimulatedCrashError crash) {
           if (random.nextInt(3) > 0) {
             disk.cutPower();
           }
         }
       }
     }
-    assertThat(shortened).as("recoveries that lost a tail").isGreaterThan(1_000);
+    assertThat(lostTails).as("replays that lost a tail").isGreaterThan(1_000);
   }
 }

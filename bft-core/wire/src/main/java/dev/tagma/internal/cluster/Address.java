@@ -9,12 +9,12 @@ import dev.tagma.internal.yaml.ConfigException;
 import java.util.Locale;
 import java.util.regex.Pattern;
 
-/** Where a replica listens. The host is resolved anew for each connection. */
+/** The host and port at which a replica or another server listens. The host name is resolved again for each connection. */
 public record Address(String host, int port) implements Encodable {
   private static final Pattern HOST = Pattern.compile("[a-z0-9_:][a-z0-9._:%-]{0,252}");
   private static final Pattern HOST_AND_PORT = Pattern.compile("[^:]+:[0-9]*");
 
-  /** Reads a host name or an IP address as a person typed it. */
+  /** Parses a host name or an IP address that a user has typed. The result is in lower case, and an IPv6 address loses its brackets. */
   public static String parseHost(String typed) {
     String host = typed.strip().toLowerCase(Locale.ROOT).replaceFirst("^\\[(.*)]$", "$1");
     if (!isHost(host)) {

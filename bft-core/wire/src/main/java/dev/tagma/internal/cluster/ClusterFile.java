@@ -7,10 +7,10 @@ import dev.tagma.Caller;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.util.Folders;
 import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.yaml.Section;
-import dev.tagma.internal.yaml.Setting;
-import dev.tagma.internal.yaml.Spelling;
+import dev.tagma.internal.yaml.EnumNames;
 import dev.tagma.internal.yaml.YamlFile;
+import dev.tagma.internal.yaml.YamlSection;
+import dev.tagma.internal.yaml.YamlSetting;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.HashMap;
@@ -22,7 +22,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
 
-/** Reads and writes {@code cluster.yaml}. */
+/** The reader and writer of {@code cluster.yaml}, the file that holds a {@link ClusterConfig}. */
 public final class ClusterFile {
   public static final String NAME = "cluster.yaml";
 
@@ -30,8 +30,8 @@ public final class ClusterFile {
 
   private ClusterFile() {}
 
-  public static Cluster read(Path folder) {
-    Section file = YamlFile.read(
+  public static ClusterConfig read(Path folder) {
+    YamlSection file = YamlFile.read(
         folder.resolve(NAME),
         FORMAT,
         "cluster",
@@ -49,58 +49,62 @@ public final class ClusterFile {
         "replicas",
         "clients");
     ProtocolKind protocol = file.get("protocol").choice(ProtocolKind.class);
-    // One replica alone is the unreplicated server of the benchmarks.
+    // f may be 0 only with a single replica, which the benchmarks use as their unreplicated server.
     int f = file.get("f").integer(file.get("replicas").items().size() == 1 ? 0 : 1, Limits.FAULTS);
-    Set<Object> taken = new HashSet<>();
-    List<Cluster.Member> members = members(file.get("replicas"), taken);
+    Set<Object> used = new HashSet<>();
+    List<ClusterConfig.Member> members = readMembers(file.get("replicas"), used);
     try {
       protocol.checkReplicas(f, members.size());
     } catch (ConfigException e) {
       throw file.get("f").error(String.valueOf(e.getMessage()));
     }
-    Optional<Section> execution = file.find("execution").map(ExecutionSection::open);
-    return new Cluster(
-        file.get("cluster").hex(Cluster.ID_BYTES),
+    Optional<YamlSection> execution = file.find("execution").map(ExecutionSection::open);
+    return new ClusterConfig(
+        file.get("cluster").hex(ClusterConfig.ID_BYTES),
         file.get("epoch").number(0, Integer.MAX_VALUE),
         protocol,
         f,
-        file.find("witnesses").map(setting -> witnesses(setting, protocol, f)).orElse(0),
+        file.find("witnesses")
+            .map(setting -> readWitnesses(setting, protocol, f))
+            .orElse(0),
         new ServiceSpec(
             file.get("service").as(ServiceSpec::parseName),
-            file.find("service-jar-sha256").map(Setting::digest)),
-        form(file.get("usig-form"), members),
-        new Cadence(
-            file.get("checkpoint-slots").integer(1, Cadence.MAX_SLOTS),
-            file.get("checkpoint-bytes").integer(1, Cadence.MAX_BYTES)),
+            file.find("service-jar-sha256").map(YamlSetting::digest)),
+        readUsigForm(file.get("usig-form"), members),
+        new CheckpointInterval(
+            file.get("checkpoint-slots").integer(1, CheckpointInterval.MAX_SLOTS),
+            file.get("checkpoint-bytes").integer(1, CheckpointInterval.MAX_BYTES)),
         members,
-        clients(file.get("clients"), taken),
+        readClients(file.get("clients"), used),
         execution.map(ExecutionSection::rules).orElse(ExecutionRules.VERSION_1),
         execution
             .map(section -> ExecutionSection.firstPrimary(section, members.size()))
             .orElse(new ReplicaId(0)),
-        file.find("origin").map(ClusterFile::origin));
+        file.find("origin").map(ClusterFile::readInitialCheckpoint));
   }
 
-  private static Snapshot origin(Setting setting) {
-    Section origin = setting.section("slot", "history", "root");
-    return new Snapshot(
-        origin.get("slot").number(0, Decoder.NUMBER_LIMIT - 1),
-        origin.get("history").digest(),
-        origin.get("root").digest());
+  private static CheckpointId readInitialCheckpoint(YamlSetting setting) {
+    YamlSection initialCheckpoint = setting.section("slot", "history", "root");
+    return new CheckpointId(
+        initialCheckpoint.get("slot").number(0, Decoder.NUMBER_LIMIT - 1),
+        initialCheckpoint.get("history").digest(),
+        initialCheckpoint.get("root").digest());
   }
 
-  private static int witnesses(Setting setting, ProtocolKind protocol, int f) {
+  private static int readWitnesses(YamlSetting setting, ProtocolKind protocol, int f) {
     int given = setting.integer(0, Limits.REPLICAS);
     return setting.as(unused -> protocol.checkWitnesses(f, given));
   }
 
-  private static UsigForm form(Setting setting, List<Cluster.Member> members) {
-    return setting.as(text -> Spelling.choose(UsigForm.class, text)
+  private static UsigForm readUsigForm(YamlSetting setting, List<ClusterConfig.Member> members) {
+    return setting.as(text -> EnumNames.choose(UsigForm.class, text)
         .check(members.stream().map(member -> member.usig().backend()).toList()));
   }
 
-  /** Reads the keys {@code usig}, {@code usig-key} and {@code usig-millis}. */
-  public static UsigPin usig(Section entry) {
+  /**
+   * Reads a counter's pin from the settings {@code usig}, {@code usig-key} and {@code usig-millis}.
+   */
+  public static UsigPin readUsigPin(YamlSection entry) {
     return new UsigPin(
         entry.get("usig").choice(UsigBackend.class),
         entry.get("usig-key").hexUpTo(UsigPin.MAX_KEY_BYTES),
@@ -110,16 +114,16 @@ public final class ClusterFile {
             .orElse(0));
   }
 
-  /** Returns the lines that {@link #usig} reads. */
-  public static String lines(UsigPin usig) {
+  /** Returns a counter's pin as the YAML lines that {@link #readUsigPin} reads. */
+  public static String toYaml(UsigPin usig) {
     return "usig: %s\nusig-key: \"%s\"\nusig-millis: %s\n"
-        .formatted(Spelling.of(usig.backend()), hex(usig.key()), usig.millis());
+        .formatted(EnumNames.of(usig.backend()), hex(usig.key()), usig.millis());
   }
 
-  private static List<Cluster.Member> members(Setting list, Set<Object> taken) {
-    Map<ReplicaId, Cluster.Member> members = new TreeMap<>();
-    for (Setting item : list.items()) {
-      Section entry = item.section(
+  private static List<ClusterConfig.Member> readMembers(YamlSetting list, Set<Object> used) {
+    Map<ReplicaId, ClusterConfig.Member> members = new TreeMap<>();
+    for (YamlSetting item : list.items()) {
+      YamlSection entry = item.section(
           "id",
           "host",
           "port",
@@ -130,19 +134,19 @@ public final class ClusterFile {
           "usig-millis",
           "usig-start");
       ReplicaId id = new ReplicaId(entry.get("id").integer(0, Limits.REPLICAS - 1));
-      Address address = address(entry);
-      entry.get("id").claim(id, taken);
-      entry.get("port").claim(address, taken);
-      Cluster.Member member = new Cluster.Member(
+      Address address = readAddress(entry);
+      entry.get("id").requireUnique(id, used);
+      entry.get("port").requireUnique(address, used);
+      ClusterConfig.Member member = new ClusterConfig.Member(
           id,
           address,
-          keys(entry, taken),
-          usig(entry),
+          readKeys(entry, used),
+          readUsigPin(entry),
           entry
               .find("usig-start")
               .map(start -> start.number(0, Decoder.NUMBER_LIMIT - 1))
               .orElse(0L));
-      entry.get("usig-key").claim(member.usig().key(), taken);
+      entry.get("usig-key").requireUnique(member.usig().key(), used);
       members.put(id, member);
     }
     for (int i = 0; i < members.size(); i++) {
@@ -153,45 +157,47 @@ public final class ClusterFile {
     return List.copyOf(members.values());
   }
 
-  private static Map<ClientId, Cluster.Client> clients(Setting list, Set<Object> taken) {
-    Map<ClientId, Cluster.Client> clients = new HashMap<>();
-    for (Setting item : list.items()) {
-      Section entry = item.section("name", "role", "signing-key", "tls-key");
+  private static Map<ClientId, ClusterConfig.Client> readClients(
+      YamlSetting list, Set<Object> used) {
+    Map<ClientId, ClusterConfig.Client> clients = new HashMap<>();
+    for (YamlSetting item : list.items()) {
+      YamlSection entry = item.section("name", "role", "signing-key", "tls-key");
       ClientId id = entry.get("name").as(ClientId::parse);
-      entry.get("name").claim(id, taken);
+      entry.get("name").requireUnique(id, used);
       clients.put(
           id,
-          new Cluster.Client(id, entry.get("role").choice(Caller.Role.class), keys(entry, taken)));
+          new ClusterConfig.Client(
+              id, entry.get("role").choice(Caller.Role.class), readKeys(entry, used)));
     }
     return clients;
   }
 
-  /** Reads the keys {@code host} and {@code port}. */
-  public static Address address(Section entry) {
+  /** Reads an address from the settings {@code host} and {@code port}. */
+  public static Address readAddress(YamlSection entry) {
     return new Address(
         entry.get("host").as(Address::parseHost), entry.get("port").integer(1, 65_535));
   }
 
-  /** Returns the lines that {@link #address} reads. */
-  public static String lines(Address address) {
+  /** Returns an address as the YAML lines that {@link #readAddress} reads. */
+  public static String toYaml(Address address) {
     return "host: \"%s\"\nport: %s\n".formatted(address.host(), address.port());
   }
 
-  /** Reads the keys {@code signing-key} and {@code tls-key}. */
-  public static PublicKeys keys(Section entry) {
+  /** Reads public keys from the settings {@code signing-key} and {@code tls-key}. */
+  public static PublicKeys readKeys(YamlSection entry) {
     return new PublicKeys(
         entry.get("signing-key").hex(PublicKeys.SIGNING_BYTES),
         entry.get("tls-key").digest());
   }
 
-  private static PublicKeys keys(Section entry, Set<Object> taken) {
-    PublicKeys keys = keys(entry);
-    entry.get("signing-key").claim(keys.signing(), taken);
-    entry.get("tls-key").claim(keys.tls(), taken);
+  private static PublicKeys readKeys(YamlSection entry, Set<Object> used) {
+    PublicKeys keys = readKeys(entry);
+    entry.get("signing-key").requireUnique(keys.signing(), used);
+    entry.get("tls-key").requireUnique(keys.tls(), used);
     return keys;
   }
 
-  public static void write(Path folder, Cluster cluster) throws IOException {
+  public static void write(Path folder, ClusterConfig cluster) throws IOException {
     StringBuilder text = new StringBuilder("""
         # A Tagma cluster. This file is public, and every replica and client has a copy.
         # Hosts, ports and usig-millis may be changed. Only 'tagma admin' changes the rest, once a
@@ -222,7 +228,7 @@ public final class ClusterFile {
             FORMAT,
             hex(cluster.id()),
             cluster.epoch(),
-            Spelling.of(cluster.protocol()),
+            EnumNames.of(cluster.protocol()),
             cluster.f(),
             cluster.witnesses(),
             cluster.service().name(),
@@ -231,35 +237,35 @@ public final class ClusterFile {
                 .jar()
                 .map(jar -> "service-jar-sha256: \"" + jar + "\"\n")
                 .orElse(""),
-            Spelling.of(cluster.usigForm()),
-            cluster.cadence().slots(),
-            cluster.cadence().bytes(),
-            ExecutionSection.text(cluster)
-                + cluster.origin().map(ClusterFile::lines).orElse("")));
-    for (Cluster.Member member : cluster.members()) {
+            EnumNames.of(cluster.usigForm()),
+            cluster.checkpointInterval().slots(),
+            cluster.checkpointInterval().bytes(),
+            ExecutionSection.toYaml(cluster)
+                + cluster.initialCheckpoint().map(ClusterFile::toYaml).orElse("")));
+    for (ClusterConfig.Member member : cluster.members()) {
       text.append("  - id: ").append(member.id().index()).append('\n');
       text.append(
-          (lines(member.address()) + lines(member.keys()) + lines(member.usig())).indent(4));
+          (toYaml(member.address()) + toYaml(member.keys()) + toYaml(member.usig())).indent(4));
       text.append(member.usigStart() == 0 ? "" : "    usig-start: " + member.usigStart() + "\n");
     }
     text.append("\n# Roles: read-only, read-write or admin.\nclients:\n");
-    for (Cluster.Client client : cluster.clientsByName()) {
+    for (ClusterConfig.Client client : cluster.clientsByName()) {
       text.append("  - name: \"").append(client.id().name()).append("\"\n");
-      text.append("    role: ").append(Spelling.of(client.role())).append('\n');
-      text.append(lines(client.keys()).indent(4));
+      text.append("    role: ").append(EnumNames.of(client.role())).append('\n');
+      text.append(toYaml(client.keys()).indent(4));
     }
     Folders.replace(folder.resolve(NAME), text.toString().getBytes(UTF_8));
   }
 
-  /** Returns the lines that {@link #keys(Section)} reads. */
-  public static String lines(PublicKeys keys) {
-    return Setting.hexLine("signing-key", keys.signing())
-        + Setting.hexLine("tls-key", keys.tls().toBytes());
+  /** Returns public keys as the YAML lines that {@link #readKeys(YamlSection)} reads. */
+  public static String toYaml(PublicKeys keys) {
+    return YamlSetting.hexLine("signing-key", keys.signing())
+        + YamlSetting.hexLine("tls-key", keys.tls().toBytes());
   }
 
-  private static String lines(Snapshot origin) {
+  private static String toYaml(CheckpointId initialCheckpoint) {
     return "# The checkpoint that this epoch starts from.\norigin:\n  slot: %s\n  history: \"%s\"\n  root: \"%s\"\n"
-        .formatted(origin.slot(), origin.history(), origin.root());
+        .formatted(initialCheckpoint.slot(), initialCheckpoint.history(), initialCheckpoint.root());
   }
 
   private static String hex(Bytes bytes) {

@@ -6,36 +6,45 @@ import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
 
 /**
- * The rules by which replicas execute batches and hash their state, the layouts of the built-in
- * services included. A log must be replayed under the version that first ran it, so an epoch keeps
- * its version, and only {@code admin upgrade} raises it.
+ * An epoch's execution version and call budget. The version fixes the rules by which replicas
+ * execute batches and hash their state, including how the built-in services lay out their data.
+ *
+ * <p>A log must be replayed under the version that first executed it. So the version never changes
+ * within an epoch, and only {@code admin upgrade} raises it.
  *
  * <p>Every difference between the versions is a method of this record.
  */
-public record ExecutionRules(int version, Budget budget) implements Encodable {
+public record ExecutionRules(int version, CallBudget budget) implements Encodable {
   public static final int LATEST_VERSION = 2;
 
   /** The rules of a new cluster. */
-  public static final ExecutionRules LATEST = new ExecutionRules(LATEST_VERSION, Budget.DEFAULT);
+  public static final ExecutionRules LATEST =
+      new ExecutionRules(LATEST_VERSION, CallBudget.DEFAULT);
 
-  /** Version 1 counts nothing against a budget. Only the default time limit applies to it. */
+  /**
+   * The rules of execution version 1. It meters nothing, so of this budget only the default time
+   * limit applies.
+   */
   public static final ExecutionRules VERSION_1 = new ExecutionRules(
       1,
-      new Budget(
-          Budget.MAX.steps(),
-          Budget.DEFAULT.depth(),
-          Budget.MAX.allocatedBytes(),
-          Budget.MAX.readBytes(),
-          Budget.DEFAULT.millis()));
+      new CallBudget(
+          CallBudget.MAX.steps(),
+          CallBudget.DEFAULT.depth(),
+          CallBudget.MAX.allocatedBytes(),
+          CallBudget.MAX.readBytes(),
+          CallBudget.DEFAULT.millis()));
 
-  /** Reads the first field of an encoded configuration or change. */
+  /**
+   * Reads the rules, which are the first field of an encoded {@code ClusterConfig} or
+   * {@code ConfigChange}.
+   */
   public static ExecutionRules read(Decoder in) {
     long version = in.number();
     MalformedException.require(
         1 <= version && version <= LATEST_VERSION,
         "it has execution version %s, and this release runs 1 to %s; use the release that wrote it"
             .formatted(version, LATEST_VERSION));
-    return version == 1 ? VERSION_1 : new ExecutionRules((int) version, Budget.read(in));
+    return version == 1 ? VERSION_1 : new ExecutionRules((int) version, CallBudget.read(in));
   }
 
   /** Returns whether {@code admin upgrade} would raise the version. */
@@ -44,74 +53,87 @@ public record ExecutionRules(int version, Budget budget) implements Encodable {
   }
 
   /**
-   * Returns whether a service's jar is metered, and sees only the JDK and the API. In version 1 it
-   * is not metered, and Tagma's own libraries take precedence over those in the jar.
+   * Returns whether a service's jar is metered, and sees only the JDK and Tagma's public API. In
+   * version 1 the jar is not metered, and Tagma's own libraries take precedence over the libraries
+   * in the jar.
    */
   public boolean isolatesService() {
     return version >= 2;
   }
 
   /**
-   * Returns whether operations, failures and steps count as work beside bytes, work brings the next
-   * checkpoint nearer, and a client is held back after many aborts.
+   * Returns whether a client's work includes its operations, failures and steps, and not only its
+   * bytes. If so, work also brings the next checkpoint nearer, and a client is suspended after many
+   * aborts.
    */
   public boolean countsAllWork() {
     return version >= 2;
   }
 
-  /** Returns whether a read-only client has a lower limit on its cached replies than others. */
+  /**
+   * Returns whether a read-only client may have fewer bytes of cached replies than other clients
+   * may.
+   */
   public boolean limitsReadOnlyClients() {
     return version >= 2;
   }
 
   /**
-   * Returns whether a reply has a service's own message also if the JDK made the exception for it,
-   * or threw the exception's cause. Version 1 leaves those messages out.
+   * Returns whether a failed call's reply includes the service's own message even if the JDK
+   * created the exception (as {@code Objects.requireNonNull(name, "NO_NAME")} does) or threw its
+   * cause. Version 1 leaves the message out in both cases.
    */
-  public boolean keepsOwnMessages() {
+  public boolean keepsServiceMessages() {
     return version >= 2;
   }
 
   /**
    * Returns whether a replica's process gives its service a fixed default locale, time zone and
-   * charset. In version 1 they are the host's.
+   * charset. In version 1 the service sees the host's defaults.
    */
   public boolean fixesJvmDefaults() {
     return version >= 2;
   }
 
-  /** Returns whether an epoch names its first primary. In version 1 that is always replica 0. */
+  /**
+   * Returns whether a configuration names its first primary. In version 1 the first primary is
+   * always replica 0.
+   */
   public boolean namesFirstPrimary() {
     return version >= 2;
   }
 
   /**
-   * Returns whether a renewal begins a silent replica's stream at a counter value that a correct
-   * replica has seen. In version 1 a liar can raise that value by a window at each renewal.
+   * Returns whether the epoch that a key renewal begins gives a silent replica a start value that a
+   * correct replica has seen. In version 1 a Byzantine replica can raise that start value by a
+   * window at each key renewal.
    */
-  public boolean startsAtSeenValues() {
+  public boolean usesSeenStartValues() {
     return version >= 2;
   }
 
   /**
-   * Returns whether a witness takes its turn as the primary. From version 2 on it does not, since
-   * it cannot know what a client's operations cost, and so cannot share out turns fairly.
+   * Returns whether a witness can be the primary. From version 2 on it cannot: a witness does not
+   * know what a client's operations cost, and so cannot give clients fair turns.
    */
-  public boolean letsWitnessesLead() {
+  public boolean allowsWitnessAsPrimary() {
     return version == 1;
   }
 
-  /** Returns whether a change of epoch may set the agreed time back. */
+  /** Returns whether an admin's configuration change may set the agreed time back. */
   public boolean letsAdminsSetTime() {
     return version >= 2;
   }
 
-  /** Reads the first primary of an encoded change, in which version 1 has none. */
+  /**
+   * Reads the first primary of an encoded {@code ConfigChange}. Version 1 has no such field, so
+   * there this reads nothing and returns replica 0.
+   */
   public ReplicaId readFirstPrimary(Decoder in) {
     return namesFirstPrimary() ? ReplicaId.read(in) : new ReplicaId(0);
   }
 
-  /** Writes what {@link #readFirstPrimary} reads. */
+  /** Writes the first primary, if this version has that field. See {@link #readFirstPrimary}. */
   public void writeFirstPrimary(Encoder out, ReplicaId primary) {
     if (namesFirstPrimary()) {
       out.value(primary);

@@ -1,13 +1,16 @@
 package dev.tagma.internal.cluster;
 
-import dev.tagma.internal.yaml.Section;
-import dev.tagma.internal.yaml.Setting;
+import dev.tagma.internal.yaml.YamlSection;
+import dev.tagma.internal.yaml.YamlSetting;
 
-/** The section {@code execution} of {@code cluster.yaml}. A file without it has version 1. */
+/**
+ * The reader and writer of the section {@code execution} of {@code cluster.yaml}. A file without
+ * that section has execution version 1.
+ */
 final class ExecutionSection {
   private ExecutionSection() {}
 
-  static Section open(Setting setting) {
+  static YamlSection open(YamlSetting setting) {
     return setting.section(
         "version",
         "first-primary",
@@ -18,12 +21,12 @@ final class ExecutionSection {
         "call-millis");
   }
 
-  static ExecutionRules rules(Section section) {
-    Budget min = Budget.MIN;
-    Budget max = Budget.MAX;
+  static ExecutionRules rules(YamlSection section) {
+    CallBudget min = CallBudget.MIN;
+    CallBudget max = CallBudget.MAX;
     return new ExecutionRules(
         section.get("version").integer(2, ExecutionRules.LATEST_VERSION),
-        new Budget(
+        new CallBudget(
             section.get("call-steps").number(min.steps(), max.steps()),
             section.get("call-depth").integer(min.depth(), max.depth()),
             section.get("call-allocated-bytes").number(min.allocatedBytes(), max.allocatedBytes()),
@@ -31,12 +34,12 @@ final class ExecutionSection {
             section.get("call-millis").integer(min.millis(), max.millis())));
   }
 
-  static ReplicaId firstPrimary(Section section, int replicas) {
+  static ReplicaId firstPrimary(YamlSection section, int replicas) {
     return new ReplicaId(section.get("first-primary").integer(0, replicas - 1));
   }
 
-  static String text(Cluster cluster) {
-    Budget budget = cluster.rules().budget();
+  static String toYaml(ClusterConfig cluster) {
+    CallBudget budget = cluster.rules().budget();
     return cluster.rules().version() == 1
         ? ""
         : """

@@ -1,53 +1,72 @@
 package dev.tagma.internal.cluster;
 
 /**
- * The limits that all members must agree on. Changing one changes the wire or execution version.
+ * The size and count limits that all replicas and clients must agree on. Changing a limit requires
+ * a new wire version or execution version.
  */
 public final class Limits {
-  /** The highest f. */
+  /** The largest f that a cluster may have. */
   public static final int FAULTS = 10;
 
+  /** The most replicas in a cluster: the 5f+1 of Zyzzyva5 at the largest f. */
   public static final int REPLICAS = 5 * FAULTS + 1;
 
   public static final int CLIENTS = 4096;
 
-  /** A command, a query, a result, or a value in the state. */
+  /** The largest command, query, result, or value in the state. */
   public static final int PAYLOAD_BYTES = 4 << 20;
 
+  /** The largest key in the state. */
   public static final int KEY_BYTES = 8 << 10;
 
-  /** What one command may write, with {@link #WRITE_OVERHEAD_BYTES} added for each write. */
+  /**
+   * The most that one command may write. Each write counts as its key and value plus
+   * {@link #WRITE_OVERHEAD_BYTES}.
+   */
   public static final int COMMAND_WRITE_BYTES = 16 << 20;
 
-  /** What a write is taken to cost in memory beside its key and value. */
+  /** The memory that a write is assumed to need in addition to its key and value. */
   public static final int WRITE_OVERHEAD_BYTES = 128;
 
   public static final int ENVELOPE_OPERATIONS = 16_384;
 
-  /** An encoded envelope: room for the largest payload, or for the most operations. */
+  /**
+   * The largest encoded envelope. It has room for the largest payload, or for the most operations.
+   */
   public static final int ENVELOPE_BYTES = PAYLOAD_BYTES + (128 << 10);
 
-  /** The envelopes of a session whose results it has not acknowledged. */
+  /**
+   * The most envelopes that a session may have whose results the client has not yet acknowledged.
+   */
   public static final int ENVELOPES_IN_FLIGHT = 16;
 
   public static final int BATCH_ENVELOPES = 1024;
 
-  /** The sum of a batch's encoded envelopes. */
+  /** The largest total size of a batch's encoded envelopes. */
   public static final int BATCH_BYTES = ENVELOPE_BYTES;
 
-  /** A reply takes no further result once it has this many bytes. */
+  /**
+   * The size at which a reply is full: once its results have this many bytes, no further result is
+   * added.
+   */
   public static final int REPLY_FULL_BYTES = PAYLOAD_BYTES;
 
-  /** Any message. The largest hold a nearly full reply with the largest result added. */
+  /**
+   * The largest message on a connection. It has room for a nearly full reply to which the largest
+   * result has been added.
+   */
   public static final int FRAME_BYTES = REPLY_FULL_BYTES + PAYLOAD_BYTES + (64 << 10);
 
-  /** One record of the log. */
+  /** The largest record in the log. */
   public static final int RECORD_BYTES = 8 << 20;
 
   private Limits() {}
 
-  /** Says that something is too large, in the same words on every replica. */
-  public static String excess(String what, long bytes, long limit) {
+  /**
+   * Returns the error message for something that is over a size limit. The message can be part of a
+   * command's result, so it must be the same on every replica.
+   */
+  public static String overLimitMessage(String what, long bytes, long limit) {
     return what + " of " + bytes + " bytes is over the limit of " + limit + " bytes";
   }
 }

@@ -2,6 +2,6 @@ package dev.tagma.internal.cluster;
 
 import dev.tagma.internal.codec.Encodable;
 
-/** Someone who holds keys of a cluster. */
+/** The identity of a key holder: a replica, a retired replica, a client or a storage server. */
 public sealed interface Principal extends Encodable
-    permits ReplicaId, ServerId, ClientId, Retired {}
+    permits ReplicaId, ServerId, ClientId, RetiredReplicaId {}

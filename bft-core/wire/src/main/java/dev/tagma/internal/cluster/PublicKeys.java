@@ -7,10 +7,9 @@ import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 
 /**
- * What a cluster pins of a principal.
- *
+ * The public keys that a configuration pins for one replica or client.
  * @param signing an Ed25519 public key
- * @param tls the hash of the TLS key's SubjectPublicKeyInfo
+ * @param tls the SHA-256 hash of the TLS key's SubjectPublicKeyInfo
  */
 public record PublicKeys(Bytes signing, Digest tls) implements Encodable {
   public static final int SIGNING_BYTES = 32;

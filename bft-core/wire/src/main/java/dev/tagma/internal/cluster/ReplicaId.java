@@ -3,7 +3,7 @@ package dev.tagma.internal.cluster;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encoder;
 
-/** A replica's number, from 0. */
+/** A replica's number in the configuration, from 0. */
 public record ReplicaId(int index) implements Principal, Comparable<ReplicaId> {
   public static ReplicaId read(Decoder in) {
     return new ReplicaId(in.upTo(Limits.REPLICAS - 1));

@@ -2,7 +2,7 @@ package dev.tagma.internal.cluster;
 
 import dev.tagma.internal.codec.Encoder;
 
-/** The number, from 0, of a storage server: one that answers clients and talks to no other. */
+/** The number, from 0, of a block server or an archive's provider. Such a server answers clients and never talks to another server. */
 public record ServerId(int index) implements Principal {
   @Override
   public void writeTo(Encoder out) {

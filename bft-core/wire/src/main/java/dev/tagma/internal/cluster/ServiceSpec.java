@@ -16,18 +16,21 @@ import java.util.regex.Pattern;
  * The service that a cluster runs.
  *
  * @param name a built-in service's name, or a class name
- * @param jar the hash of the jar that holds the class, unless it is on the class path
+ * @param jar the hash of the jar that holds the class, or empty if the class is on the class path
  */
 public record ServiceSpec(String name, Optional<Digest> jar) implements Encodable {
   public static final List<String> BUILT_IN = List.of("kv", "fs", "null");
 
   private static final Pattern CLASS_NAME = Pattern.compile("[\\p{L}_$][\\p{L}\\p{N}_$.]{0,999}");
 
-  /** Reads a service's name as a person typed it. */
+  /**
+   * Parses a service's name that a user has typed: a built-in service in any letter case, or a
+   * class name.
+   */
   public static String parseName(String typed) {
-    String folded = typed.toLowerCase(Locale.ROOT);
-    if (BUILT_IN.contains(folded)) {
-      return folded;
+    String lowerCase = typed.toLowerCase(Locale.ROOT);
+    if (BUILT_IN.contains(lowerCase)) {
+      return lowerCase;
     }
     if (!CLASS_NAME.matcher(typed).matches()) {
       throw new ConfigException("'%s' is neither a class name nor a built-in service (%s)"

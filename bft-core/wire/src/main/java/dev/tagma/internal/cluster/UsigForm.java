@@ -3,30 +3,36 @@ package dev.tagma.internal.cluster;
 import dev.tagma.internal.yaml.ConfigException;
 import java.util.List;
 
-/** How a trusted counter's certificates are made and checked. */
+/**
+ * How USIG certificates are made and verified. Section 2 of the MinBFT paper (Veronese and others,
+ * 2013) calls the two forms USIG-Hmac and USIG-Sign.
+ */
 public enum UsigForm {
-  /** With one secret key that all the cluster's counters share. */
+  /** With an HMAC, under one secret key that all the cluster's counters share. */
   HMAC,
-  /** With a key of each counter's own, so that anyone can check them. */
+  /** With a signature under each counter's own key, so that anyone can verify a certificate. */
   SIGNATURE;
 
   /**
-   * Returns the default for counters that one machine makes. A shared key is faster, which is worth
-   * its risk only to a protocol that certifies all its messages.
+   * Returns the default form when one machine creates all the counters. HMAC is faster, but its
+   * shared key is worth the risk only under a protocol that certifies all its messages.
    */
-  public static UsigForm usual(ProtocolKind protocol) {
+  public static UsigForm defaultFor(ProtocolKind protocol) {
     return protocol.needsUsig() ? HMAC : SIGNATURE;
   }
 
   /**
-   * Returns the default for counters that replace ones of this form. Counters that each sign never
-   * come to share a key unless that is asked for.
+   * Returns the default form for new counters that replace counters of this form. A cluster that
+   * uses signatures never moves to a shared key unless an admin asks for that.
    */
-  public UsigForm keptFor(ProtocolKind protocol) {
-    return this == SIGNATURE ? SIGNATURE : usual(protocol);
+  public UsigForm defaultForReplacement(ProtocolKind protocol) {
+    return this == SIGNATURE ? SIGNATURE : defaultFor(protocol);
   }
 
-  /** Refuses back ends that cannot have this form together. */
+  /**
+   * Returns this form, or throws {@link ConfigException} if counters with the given back ends
+   * cannot use it together.
+   */
   public UsigForm check(List<UsigBackend> backends) {
     if (this == HMAC && backends.stream().anyMatch(UsigBackend::isTpm)) {
       throw new ConfigException("a TPM has only the signature form");

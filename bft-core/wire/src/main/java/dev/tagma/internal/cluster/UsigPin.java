@@ -5,11 +5,9 @@ import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 
 /**
- * What a cluster pins of a replica's trusted counter.
- *
- * @param key what its UIs are checked against, in the back end's own format
- * @param millis how long it takes for each UI of a run. Like an address this is advice, which the
- *     replicas need not agree on
+ * What a configuration pins of one replica's trusted counter.
+ * @param key the value against which the counter's USIG certificates are verified, in the back end's own format
+ * @param millis how long the counter takes for each certificate when it makes many in a row. Like an address, this is a local hint that replicas need not agree on, so the encoding leaves it out
  */
 public record UsigPin(UsigBackend backend, Bytes key, int millis) implements Encodable {
   public static final int MAX_KEY_BYTES = 1024;

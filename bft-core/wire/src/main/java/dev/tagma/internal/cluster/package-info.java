@@ -1,4 +1,4 @@
-/** Who is in a cluster, what they agree on, and the file that says so. */
+/** A cluster's configuration: its members, clients, protocol and limits, and the file {@code cluster.yaml} that holds it. */
 @NullMarked
 package dev.tagma.internal.cluster;
 

@@ -13,12 +13,17 @@ import java.util.function.Function;
 import java.util.stream.Stream;
 
 /**
- * Reads untrusted bytes. Every value has exactly one encoding, every length is checked against a
- * limit and against the input before anything is allocated, and the only failure is
- * {@link MalformedException}.
+ * A reader of untrusted bytes in the format that {@link Encoder} writes.
+ *
+ * <p>Every value has exactly one valid encoding. Every length is checked against a limit, and
+ * against the remaining input, before anything is allocated. The only exception that bad input
+ * causes is {@link MalformedException}.
  */
 public final class Decoder {
-  /** Numbers stay below this, so that adding a window or a length to one cannot overflow. */
+  /**
+   * Every decoded number is below this limit, so adding a window or a length to it cannot overflow
+   * a {@code long}.
+   */
   public static final long NUMBER_LIMIT = 1L << 62;
 
   private final byte[] input;
@@ -28,24 +33,30 @@ public final class Decoder {
     this.input = input;
   }
 
-  /** Reads one value that must fill the input. */
+  /**
+   * Decodes one value from an array, and throws {@link MalformedException} if any bytes are left
+   * over.
+   */
   public static <T> T decode(byte[] input, Function<Decoder, T> reader) {
     Decoder in = new Decoder(input);
     T value = reader.apply(in);
-    in.end();
+    in.requireEnd();
     return value;
   }
 
-  /** Reads one value that must fill the input. */
+  /**
+   * Decodes one value from bytes, and throws {@link MalformedException} if any bytes are left over.
+   */
   public static <T> T decode(Bytes input, Function<Decoder, T> reader) {
     return decode(input.toByteArray(), reader);
   }
 
+  /** Reads one unsigned byte, which usually tells alternatives apart. */
   public int tag() {
     return input[skip(1)] & 0xff;
   }
 
-  /** Returns the next tag, and leaves it to be read. */
+  /** Returns the next tag without consuming it. */
   public int peek() {
     int tag = tag();
     position--;
@@ -58,6 +69,10 @@ public final class Decoder {
     return tag == 1;
   }
 
+  /**
+   * Reads a number that {@link Encoder#number} wrote. It must be in its shortest form, and below
+   * {@link #NUMBER_LIMIT}.
+   */
   public long number() {
     long number = 0;
     for (int shift = 0; shift < 63; shift += 7) {
@@ -72,7 +87,7 @@ public final class Decoder {
     throw new MalformedException("a number is too long");
   }
 
-  /** Reads a number from 0 to {@code limit}. */
+  /** Reads a number that must be from 0 to {@code limit}. */
   public int upTo(int limit) {
     long number = number();
     if (number > limit) {
@@ -85,6 +100,7 @@ public final class Decoder {
     return ByteBuffer.wrap(input).getLong(skip(Long.BYTES));
   }
 
+  /** Reads a length of at most {@code limit}, and then that many bytes. */
   public Bytes bytes(int limit) {
     return raw(upTo(limit));
   }
@@ -100,7 +116,7 @@ public final class Decoder {
     return text;
   }
 
-  /** Reads a constant that was written as the text of its name. */
+  /** Reads an enum constant that was written as the text of its name. */
   public <E extends Enum<E>> E constant(Class<E> type) {
     String name = text(64);
     return Stream.of(type.getEnumConstants())
@@ -109,6 +125,7 @@ public final class Decoder {
         .orElseThrow(() -> new MalformedException("a name is not known to this release"));
   }
 
+  /** Reads exactly {@code length} bytes, which have no length prefix. */
   public Bytes raw(int length) {
     return Bytes.of(input, skip(length), length);
   }
@@ -118,12 +135,13 @@ public final class Decoder {
     return Arrays.copyOfRange(input, start, start + length);
   }
 
+  /** Reads a count of at most {@code limit}, and then that many values. */
   public <T> List<T> list(int limit, Function<Decoder, T> reader) {
-    return times(upTo(limit), reader);
+    return repeated(upTo(limit), reader);
   }
 
-  /** Reads values whose number the reader knows. */
-  public <T> List<T> times(int count, Function<Decoder, T> reader) {
+  /** Reads exactly {@code count} values, which have no count prefix. */
+  public <T> List<T> repeated(int count, Function<Decoder, T> reader) {
     require(count <= remaining(), "a list is longer than its input");
     List<T> values = new ArrayList<>(count);
     for (int i = 0; i < count; i++) {
@@ -136,13 +154,16 @@ public final class Decoder {
     return flag() ? Optional.of(reader.apply(this)) : Optional.empty();
   }
 
-  /** Reads one kind of message with its tag, inside another. So nothing nests without end. */
+  /**
+   * Reads a message that is nested in another, and whose tag must be the given one. Allowing only
+   * one kind prevents a sender from nesting messages without end.
+   */
   public <T> T tagged(int tag, Function<Decoder, T> reader) {
     require(tag() == tag, "a message holds another of the wrong kind");
     return reader.apply(this);
   }
 
-  /** Passes over bytes, and returns the position of the first. */
+  /** Skips {@code length} bytes, and returns the position of the first of them. */
   public int skip(int length) {
     require(length <= remaining(), "the input ends early");
     position += length;
@@ -157,12 +178,12 @@ public final class Decoder {
     return input.length - position;
   }
 
-  public void end() {
+  public void requireEnd() {
     require(remaining() == 0, "bytes are left over");
   }
 
-  /** Returns the failure for a tag that names no alternative. */
-  public static MalformedException unknown(String what, int tag) {
+  /** Returns the exception to throw for a tag that matches no alternative. */
+  public static MalformedException unknownTag(String what, int tag) {
     return new MalformedException("unknown " + what + " " + tag);
   }
 }

@@ -28,7 +28,7 @@ public final class Digest implements Encodable {
     return of(content.toByteArray());
   }
 
-  /** Hashes what remains of a buffer, and leaves its position as it was. */
+  /** Hashes the remaining bytes of a buffer, without changing the buffer's position. */
   public static Digest of(ByteBuffer content) {
     MessageDigest hash = SHA_256.get();
     hash.update(content.duplicate());
@@ -48,7 +48,7 @@ public final class Digest implements Encodable {
     out.raw(bytes);
   }
 
-  /** Returns one of the 64 hexadecimal digits. */
+  /** Returns the hexadecimal digit of the hash at an index from 0 to 63, as a value from 0 to 15. */
   public int digit(int index) {
     return (bytes[index / 2] >> (index % 2 == 0 ? 4 : 0)) & 0xf;
   }
@@ -73,7 +73,7 @@ public final class Digest implements Encodable {
     return HexFormat.of().formatHex(bytes);
   }
 
-  /** Returns a new running hash, for content that comes bit by bit. */
+  /** Returns a new SHA-256 instance, for hashing content that arrives in pieces. */
   public static MessageDigest sha256() {
     try {
       return MessageDigest.getInstance("SHA-256");

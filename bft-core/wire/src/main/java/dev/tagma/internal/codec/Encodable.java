@@ -1,6 +1,6 @@
 package dev.tagma.internal.codec;
 
-/** A value with one encoding. */
+/** A value that has exactly one encoding, so that it can be sent, stored, hashed and signed. */
 public interface Encodable {
   void writeTo(Encoder out);
 

@@ -11,17 +11,23 @@ import java.util.Optional;
 import java.util.function.ObjIntConsumer;
 
 /**
- * Writes values as {@link Decoder} reads them. Large ones are copied only once, into the result, so
- * an array that is written whole must not change until then.
+ * A writer of values in the format that {@link Decoder} reads.
+ *
+ * <p>Byte strings of 512 bytes or more are not buffered, but copied once, straight into the result.
+ * An array that is passed whole must therefore not change until {@link #toArray} or
+ * {@link #toBytes} has been called.
  */
 public final class Encoder {
   private static final int LARGE_BYTES = 512;
 
-  /** A value that belongs before an offset of the buffer. */
-  private record Large(int offset, int size, ObjIntConsumer<byte[]> copyTo) {}
+  /**
+   * A large byte string whose copying is put off until the result is built. It is inserted before
+   * the byte at {@code offset} in the buffer.
+   */
+  private record Deferred(int offset, int size, ObjIntConsumer<byte[]> copyTo) {}
 
-  private final List<Large> large = new ArrayList<>();
-  private int largeBytes;
+  private final List<Deferred> deferred = new ArrayList<>();
+  private int deferredBytes;
   private byte[] buffer;
   private int size;
 
@@ -44,7 +50,7 @@ public final class Encoder {
     return tag(flag ? 1 : 0);
   }
 
-  /** Writes a number that is not negative: seven bits a byte, the lowest first. */
+  /** Writes a non-negative number as a varint: seven bits in each byte, the lowest bits first. */
   public Encoder number(long number) {
     if (number < 0) {
       throw new IllegalArgumentException("negative number " + number);
@@ -56,7 +62,10 @@ public final class Encoder {
     return tag((int) rest);
   }
 
-  /** Writes any 64 bits, the highest first, so that numbers that are not negative sort as bytes. */
+  /**
+   * Writes any 64 bits in big-endian order, so that the encodings of non-negative numbers sort like
+   * the numbers.
+   */
   public Encoder fixed64(long bits) {
     for (int shift = 56; shift >= 0; shift -= 8) {
       tag((int) (bits >>> shift));
@@ -64,12 +73,12 @@ public final class Encoder {
     return this;
   }
 
-  /** Writes bytes after their length. */
+  /** Writes the length of the bytes, and then the bytes. */
   public Encoder bytes(Bytes bytes) {
     return number(bytes.size()).raw(bytes);
   }
 
-  /** Writes bytes after their length. */
+  /** Writes the length of the array, and then its bytes. */
   public Encoder bytes(byte[] bytes) {
     return number(bytes.length).raw(bytes);
   }
@@ -78,7 +87,7 @@ public final class Encoder {
     return bytes(text.getBytes(UTF_8));
   }
 
-  /** Writes bytes whose length the reader knows. */
+  /** Writes bytes without a length prefix. The reader must know the length. */
   public Encoder raw(Bytes bytes) {
     if (bytes.size() >= LARGE_BYTES) {
       return defer(bytes.size(), bytes::copyTo);
@@ -89,14 +98,14 @@ public final class Encoder {
     return this;
   }
 
-  /** Writes bytes whose length the reader knows. */
+  /** Writes an array without a length prefix. The reader must know the length. */
   public Encoder raw(byte[] bytes) {
     return bytes.length >= LARGE_BYTES
         ? defer(bytes.length, (into, at) -> System.arraycopy(bytes, 0, into, at, bytes.length))
         : raw(bytes, 0, bytes.length);
   }
 
-  /** Writes bytes whose length the reader knows. */
+  /** Writes part of an array without a length prefix. The reader must know the length. */
   public Encoder raw(byte[] bytes, int offset, int length) {
     reserve(length);
     System.arraycopy(bytes, offset, buffer, size, length);
@@ -122,20 +131,21 @@ public final class Encoder {
   }
 
   public int size() {
-    return Math.addExact(size, largeBytes);
+    return Math.addExact(size, deferredBytes);
   }
 
   /**
-   * Returns what was written. An array is only ever shared once it is full, so it stays as it is.
+   * Returns the bytes written so far. The result may be the encoder's own buffer, but only if that
+   * is full, so a later write moves to a new buffer and never changes the result.
    */
   public byte[] toArray() {
-    if (large.isEmpty()) {
+    if (deferred.isEmpty()) {
       return size == buffer.length ? buffer : Arrays.copyOf(buffer, size);
     }
     byte[] whole = new byte[size()];
     int from = 0;
     int to = 0;
-    for (Large value : large) {
+    for (Deferred value : deferred) {
       System.arraycopy(buffer, from, whole, to, value.offset() - from);
       to += value.offset() - from;
       from = value.offset();
@@ -147,12 +157,12 @@ public final class Encoder {
   }
 
   public Bytes toBytes() {
-    return large.isEmpty() ? Bytes.of(buffer, 0, size) : Bytes.of(toArray());
+    return deferred.isEmpty() ? Bytes.of(buffer, 0, size) : Bytes.of(toArray());
   }
 
   private Encoder defer(int bytes, ObjIntConsumer<byte[]> copyTo) {
-    largeBytes = Math.addExact(largeBytes, bytes);
-    large.add(new Large(size, bytes, copyTo));
+    deferredBytes = Math.addExact(deferredBytes, bytes);
+    deferred.add(new Deferred(size, bytes, copyTo));
     return this;
   }
 

@@ -1,4 +1,4 @@
-/** The explicit, canonical and bounded encoding of all that is sent or stored. */
+/** The binary encoding of everything that is sent or stored. Each type writes its own fields, each value has exactly one encoding, and each length has a limit. */
 @NullMarked
 package dev.tagma.internal.codec;
 

@@ -5,15 +5,11 @@ import java.util.Arrays;
 import org.bouncycastle.math.ec.rfc8032.Ed25519;
 
 /**
- * Ed25519 under one strict rule, whichever library does the arithmetic. Libraries disagree about
- * crafted signatures, and a client that found one could split correct replicas.
- *
- * <p>The rule: the key A and the point R are canonical and of prime order, S is below the group
- * order, and [S]B = R + [k]A. For such points, the equation holds with the cofactor exactly when it
- * holds without.
+ * Ed25519 signatures, verified by one strict rule whichever library does the arithmetic. Libraries disagree about some crafted signatures, so without the rule a client could make some correct replicas accept an envelope that others refuse.
+ * <p>The rule: the key A and the point R are canonical and of prime order, S is below the group order, and [S]B = R + [k]A. For such points, the equation holds with the cofactor exactly when it holds without.
  */
 public final class Ed25519Signatures implements Signatures {
-  /** Bouncy Castle alone, which runs anywhere. */
+  /** The implementation that uses only Bouncy Castle, and so runs on any platform. */
   static final Ed25519Signatures PORTABLE = new Ed25519Signatures(false);
 
   private static final Bytes NEUTRAL_POINT = Bytes.of(Arrays.copyOf(new byte[] {1}, KEY_BYTES));
@@ -24,7 +20,7 @@ public final class Ed25519Signatures implements Signatures {
     this.nativeCode = nativeCode;
   }
 
-  /** Returns the native implementation where it loads, and else the portable one. */
+  /** Returns the native implementation if its library loads on this platform, and otherwise the portable one. */
   public static Ed25519Signatures fastest() {
     return NativeEd25519.isAvailable() ? new Ed25519Signatures(true) : PORTABLE;
   }
@@ -57,8 +53,8 @@ public final class Ed25519Signatures implements Signatures {
       return (message, signature) -> false;
     }
     Verifier library = nativeCode ? NativeEd25519.verifier(publicKey) : portableVerifier(point);
-    // The native check has no cofactor, so the one R outside the rule that it admits is the
-    // neutral.
+    // The native library verifies without the cofactor, so the only R that it accepts against the
+    // rule is the neutral point. That point is refused here.
     return (message, signature) -> signature.size() == SIGNATURE_BYTES
         && !signature.startsWith(NEUTRAL_POINT)
         && library.verify(message, signature);
@@ -67,7 +63,8 @@ public final class Ed25519Signatures implements Signatures {
   private static Verifier portableVerifier(Ed25519.PublicPoint key) {
     return (message, signature) -> {
       byte[] bytes = signature.toByteArray();
-      // Bouncy Castle multiplies by the cofactor, which would forgive an R of mixed order.
+      // Bouncy Castle verifies with the cofactor, and so would accept an R of mixed order. R is
+      // therefore checked to be of prime order first.
       return Ed25519.validatePublicKeyFull(bytes, 0)
           && Ed25519.verify(bytes, 0, key, message, 0, message.length);
     };

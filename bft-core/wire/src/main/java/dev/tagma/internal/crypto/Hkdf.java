@@ -7,7 +7,7 @@ import org.bouncycastle.crypto.digests.SHA256Digest;
 import org.bouncycastle.crypto.generators.HKDFBytesGenerator;
 import org.bouncycastle.crypto.params.HKDFParameters;
 
-/** HKDF and HMAC, with SHA-256. */
+/** Helpers for key derivation (HKDF) and message authentication (HMAC), both with SHA-256. */
 public final class Hkdf {
   private static final String HMAC = "HmacSHA256";
 

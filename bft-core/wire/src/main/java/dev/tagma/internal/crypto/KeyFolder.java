@@ -1,7 +1,7 @@
 package dev.tagma.internal.crypto;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.PublicKeys;
@@ -31,7 +31,10 @@ import org.bouncycastle.util.io.pem.PemObject;
 import org.bouncycastle.util.io.pem.PemReader;
 import org.bouncycastle.util.io.pem.PemWriter;
 
-/** The secret keys of one principal: PEM files in {@code keys/} that only their owner can read. */
+/**
+ * The folder {@code keys/} of one principal. It holds the secret keys as PEM files that only their
+ * owner can read.
+ */
 public final class KeyFolder {
   public static final FileAttribute<?> OWNER_ONLY =
       PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------"));
@@ -56,40 +59,48 @@ public final class KeyFolder {
   }
 
   /**
-   * A power cut can tear keys that were being made. No epoch names those, since they were never
-   * synced.
+   * Returns whether the signing key exists and can be read. A power cut can leave a key half
+   * written. No epoch names such a key, since it was never synced.
    */
-  public boolean hasWholeSigningKey() {
+  public boolean hasIntactSigningKey() {
     try {
-      return exists() && !publicHalf(SIGNING).isEmpty();
+      return exists() && !publicKeyOf(SIGNING).isEmpty();
     } catch (ConfigException torn) {
       return false;
     }
   }
 
-  /** Returns whether these are the keys that a cluster pins for a principal. */
-  public boolean areOf(Cluster cluster, Principal self) {
+  /**
+   * Returns whether this folder holds the signing key that a configuration pins for a principal.
+   */
+  public boolean belongsTo(ClusterConfig cluster, Principal self) {
     PublicKeys pinned = cluster.keysOf(self);
     return pinned != null && exists() && signingKey().equals(pinned.signing());
   }
 
-  /** Returns the public half of its signing key. */
+  /** Returns the public key of this folder's signing key. */
   public Bytes signingKey() {
-    return publicHalf(SIGNING);
+    return publicKeyOf(SIGNING);
   }
 
   public PublicKeys publicKeys() {
     return new PublicKeys(signingKey(), TlsKey.pin(tls().certificate()));
   }
 
-  /** Moves the signing and TLS keys over another folder's. After a crash it can be done again. */
-  public void replace(KeyFolder old) throws IOException {
+  /**
+   * Moves this folder's signing and TLS keys into the folder {@code old}, replacing the keys there.
+   * If a crash interrupts the move, calling this again completes it.
+   */
+  public void moveKeysTo(KeyFolder old) throws IOException {
     for (String file : List.of(TLS_KEY, TLS_CERTIFICATE, SIGNING)) {
       move(file, old);
     }
   }
 
-  /** Moves a file, if it is still here, over that of another folder. */
+  /**
+   * Moves one file into another key folder, replacing any file of that name there. Does nothing if
+   * the file has already been moved.
+   */
   public void move(String file, KeyFolder target) throws IOException {
     if (Files.exists(folder.resolve(file))) {
       Files.createDirectories(target.folder, OWNER_ONLY);
@@ -97,6 +108,7 @@ public final class KeyFolder {
     }
   }
 
+  /** Returns cryptographically secure random bytes. */
   public static Bytes random(int length) {
     byte[] bytes = new byte[length];
     RANDOM.nextBytes(bytes);
@@ -109,7 +121,7 @@ public final class KeyFolder {
     return new PublicKeys(generateEd25519(SIGNING), tls);
   }
 
-  /** Writes a new TLS key, and returns what is pinned of it. */
+  /** Writes a new TLS key and its certificate, and returns the key's pin. */
   public Digest generateTls(String name) throws IOException {
     TlsKey tls = TlsKey.generate(name);
     write(TLS_KEY, PRIVATE_KEY, tls.key().getEncoded());
@@ -121,37 +133,48 @@ public final class KeyFolder {
     return TlsKey.pin(tls.certificate());
   }
 
-  /** Writes a new Ed25519 key, and returns its public half. */
+  /** Writes a new Ed25519 secret key to a file, and returns its public key. */
   public Bytes generateEd25519(String file) throws IOException {
     Bytes secret = random(Signatures.KEY_BYTES);
     write(file, PRIVATE_KEY, Rfc8410.privateKeyInfo(secret));
     return Ed25519Signatures.PORTABLE.publicKey(secret);
   }
 
-  /** Returns the keyring of the principal that this folder must belong to. */
-  public Keyring keyring(Cluster cluster, Principal self) {
-    Bytes secret = readEd25519(SIGNING, self, pinned(cluster, self).signing());
+  /**
+   * Returns a keyring that signs as a principal with this folder's signing key.
+   *
+   * @throws ConfigException if the configuration does not pin that key for the principal
+   */
+  public Keyring keyring(ClusterConfig cluster, Principal self) {
+    Bytes secret = readEd25519(SIGNING, self, pinnedKeys(cluster, self).signing());
     return new Keyring(cluster, self, Ed25519Signatures.fastest(), secret);
   }
 
-  /** Returns the TLS key of the principal that this folder must belong to. */
-  public TlsKey tls(Cluster cluster, Principal self) {
-    return tls(pinned(cluster, self).tls(), self, ClusterFile.NAME);
+  /**
+   * Returns this folder's TLS key, which must be the key that the configuration pins for a
+   * principal.
+   */
+  public TlsKey tls(ClusterConfig cluster, Principal self) {
+    return tls(pinnedKeys(cluster, self).tls(), self, ClusterFile.NAME);
   }
 
-  /** Returns the TLS key, which must be the one that a file pins for its owner. */
+  /**
+   * Returns this folder's TLS key, which must match the given pin.
+   *
+   * @param pinningFile the name of the file that lists the pin, for the error message
+   */
   public TlsKey tls(Digest pinned, Principal self, String pinningFile) {
     TlsKey key = tls();
     if (!TlsKey.pin(key.certificate()).equals(pinned)) {
-      throw foreign(TLS_CERTIFICATE, self, pinningFile);
+      throw wrongKeyError(TLS_CERTIFICATE, self, pinningFile);
     }
     if (!isPair(key)) {
-      throw foreign(TLS_KEY, self, pinningFile);
+      throw wrongKeyError(TLS_KEY, self, pinningFile);
     }
     return key;
   }
 
-  /** Returns the TLS key, whether a cluster pins it or not. */
+  /** Returns this folder's TLS key, without checking that any configuration pins it. */
   public TlsKey tls() {
     try {
       X509Certificate certificate = (X509Certificate) CertificateFactory.getInstance("X.509")
@@ -166,19 +189,22 @@ public final class KeyFolder {
     }
   }
 
-  /** Reads an Ed25519 secret, whose public half must be the pinned one. */
+  /** Reads an Ed25519 secret key from a file, and checks that its public key is {@code pinned}. */
   public Bytes readEd25519(String file, Principal owner, Bytes pinned) {
     return Rfc8410.secret(read(file, PRIVATE_KEY))
         .filter(secret -> Ed25519Signatures.PORTABLE.publicKey(secret).equals(pinned))
-        .orElseThrow(() -> foreign(file, owner));
+        .orElseThrow(() -> wrongKeyError(file, owner));
   }
 
-  /** Signs with its signing key, whether a cluster pins that or not. */
+  /**
+   * Returns a signer for this folder's signing key, without checking that any configuration pins
+   * the key.
+   */
   public Signatures.Signer signer() {
     return Ed25519Signatures.fastest().signer(secret(SIGNING));
   }
 
-  private Bytes publicHalf(String file) {
+  private Bytes publicKeyOf(String file) {
     return Ed25519Signatures.PORTABLE.publicKey(secret(file));
   }
 
@@ -187,11 +213,15 @@ public final class KeyFolder {
         .orElseThrow(() -> new ConfigException(folder.resolve(file) + " is not an Ed25519 key"));
   }
 
-  public ConfigException foreign(String file, Principal owner) {
-    return foreign(file, owner, ClusterFile.NAME);
+  /**
+   * Returns the error for a key file that does not match what {@code cluster.yaml} pins for its
+   * owner.
+   */
+  public ConfigException wrongKeyError(String file, Principal owner) {
+    return wrongKeyError(file, owner, ClusterFile.NAME);
   }
 
-  public ConfigException foreign(String file, Principal owner, String pinningFile) {
+  public ConfigException wrongKeyError(String file, Principal owner, String pinningFile) {
     return new ConfigException(
         "%s is not the key that %s lists for %s; is it a key of another cluster?"
             .formatted(folder.resolve(file), pinningFile, owner));
@@ -218,7 +248,7 @@ public final class KeyFolder {
     }
   }
 
-  private PublicKeys pinned(Cluster cluster, Principal self) {
+  private PublicKeys pinnedKeys(ClusterConfig cluster, Principal self) {
     PublicKeys keys = cluster.keysOf(self);
     if (keys == null) {
       throw new ConfigException(folder.resolveSibling(ClusterFile.NAME) + " does not list " + self);
@@ -226,6 +256,10 @@ public final class KeyFolder {
     return keys;
   }
 
+  /**
+   * Returns whether the private key matches the certificate's public key, by making and verifying a
+   * signature.
+   */
   private static boolean isPair(TlsKey key) {
     String algorithm = "SHA256withECDSA";
     try {
@@ -236,7 +270,7 @@ public final class KeyFolder {
       byte[] signature = engine.sign();
       engine.initVerify(key.certificate().getPublicKey());
       return engine.verify(signature);
-    } catch (GeneralSecurityException notOfOneCurve) {
+    } catch (GeneralSecurityException differentCurves) {
       return false;
     }
   }

@@ -1,55 +1,62 @@
 package dev.tagma.internal.crypto;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.codec.Digest;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 
-/** Signs as one principal, and checks the signatures of all in its cluster. Thread-safe. */
+/**
+ * One principal's signing key, together with the public keys of a configuration. It signs as that
+ * principal, and verifies the signatures of every replica and client. Thread-safe.
+ */
 public final class Keyring {
-  private final Cluster cluster;
+  private final ClusterConfig cluster;
   private final Principal self;
   private final Signatures scheme;
   private final Signatures.Signer signer;
   private final Map<Principal, Signatures.Verifier> verifiers = new ConcurrentHashMap<>();
 
-  public Keyring(Cluster cluster, Principal self, Signatures scheme, Bytes secret) {
+  public Keyring(ClusterConfig cluster, Principal self, Signatures scheme, Bytes secret) {
     this(cluster, self, scheme, scheme.signer(secret));
   }
 
-  private Keyring(Cluster cluster, Principal self, Signatures scheme, Signatures.Signer signer) {
+  private Keyring(
+      ClusterConfig cluster, Principal self, Signatures scheme, Signatures.Signer signer) {
     this.cluster = cluster;
     this.self = self;
     this.scheme = scheme;
     this.signer = signer;
   }
 
-  public Cluster cluster() {
+  public ClusterConfig cluster() {
     return cluster;
   }
 
-  /** Returns one that signs with the same key in another epoch. */
-  public Keyring in(Cluster other) {
+  /** Returns a keyring that signs with the same key under another epoch's configuration. */
+  public Keyring forEpoch(ClusterConfig other) {
     return new Keyring(other, self, scheme, signer);
   }
 
-  /** Returns one that signs with the same key under another name. */
-  public Keyring as(Principal name) {
+  /**
+   * Returns a keyring that signs with the same key as another principal, such as the client name of
+   * a replica.
+   */
+  public Keyring withPrincipal(Principal name) {
     return new Keyring(cluster, name, scheme, signer);
   }
 
-  public Bytes sign(Purpose purpose, Digest content) {
-    return signer.sign(purpose.bind(cluster, self, content).encode());
+  public Bytes sign(SignatureDomain domain, Digest content) {
+    return signer.sign(domain.bind(cluster, self, content).encode());
   }
 
-  public boolean verify(Principal sender, Purpose purpose, Digest content, Bytes signature) {
+  public boolean verify(Principal sender, SignatureDomain domain, Digest content, Bytes signature) {
     PublicKeys keys = cluster.keysOf(sender);
     return keys != null
         && verifiers
             .computeIfAbsent(sender, unused -> scheme.verifier(keys.signing()))
-            .verify(purpose.bind(cluster, sender, content).encode(), signature);
+            .verify(domain.bind(cluster, sender, content).encode(), signature);
   }
 }

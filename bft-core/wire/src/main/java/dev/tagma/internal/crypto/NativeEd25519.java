@@ -12,7 +12,7 @@ import java.security.SignatureException;
 import java.security.spec.PKCS8EncodedKeySpec;
 import java.security.spec.X509EncodedKeySpec;
 
-/** Ed25519 by the Amazon Corretto Crypto Provider, which is never installed in the JVM's list. */
+/** Ed25519 in native code, from the Amazon Corretto Crypto Provider. The provider is used directly and never registered with the JVM, so it does not affect an application that embeds Tagma. */
 final class NativeEd25519 {
   private static final String ALGORITHM = "Ed25519";
 
@@ -56,6 +56,7 @@ final class NativeEd25519 {
         engine.update(message);
         return engine.verify(signature.toByteArray());
       } catch (SignatureException e) {
+        // The failure may have left part of the message in this thread's engine.
         engines.remove();
         return false;
       }

@@ -4,7 +4,7 @@ import dev.tagma.Bytes;
 import java.util.HexFormat;
 import java.util.Optional;
 
-/** The DER forms of Ed25519 keys. Each is a fixed prefix and the 32 bytes of the key. */
+/** The DER encodings of Ed25519 keys, as in RFC 8410. Each is a fixed prefix followed by the 32 bytes of the key. */
 final class Rfc8410 {
   private static final Bytes PRIVATE =
       Bytes.of(HexFormat.of().parseHex("302e020100300506032b657004220420"));
@@ -20,7 +20,7 @@ final class Rfc8410 {
     return PUBLIC.concat(key).toByteArray();
   }
 
-  /** Returns the secret in a PrivateKeyInfo, if that is one of Ed25519. */
+  /** Returns the secret key in a PKCS #8 PrivateKeyInfo, or empty if that does not hold an Ed25519 key. */
   static Optional<Bytes> secret(Bytes der) {
     return der.size() == PRIVATE.size() + Signatures.KEY_BYTES && der.startsWith(PRIVATE)
         ? Optional.of(der.slice(PRIVATE.size(), der.size()))

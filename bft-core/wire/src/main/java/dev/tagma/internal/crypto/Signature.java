@@ -1,7 +1,7 @@
 package dev.tagma.internal.crypto;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
@@ -11,10 +11,14 @@ import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
 import java.util.List;
 
-/** A replica's signature. What it signs stands beside it. */
+/**
+ * A signature together with the replica that made it. It does not hold the signed content, which
+ * the enclosing message supplies.
+ */
 public record Signature(ReplicaId signer, Bytes bytes) implements Encodable {
-  public static Signature of(Keyring keyring, ReplicaId self, Purpose purpose, Encodable content) {
-    return new Signature(self, keyring.sign(purpose, Digest.of(content.encode())));
+  public static Signature of(
+      Keyring keyring, ReplicaId self, SignatureDomain domain, Encodable content) {
+    return new Signature(self, keyring.sign(domain, Digest.of(content.encode())));
   }
 
   public static Signature read(Decoder in) {
@@ -26,46 +30,52 @@ public record Signature(ReplicaId signer, Bytes bytes) implements Encodable {
   }
 
   /**
-   * Returns whether more than f of a cluster's replicas, and so a correct one, signed something.
+   * Returns whether at least f+1 different replicas, and so at least one correct replica, have
+   * validly signed the content. Invalid signatures in the list are ignored.
    */
-  public static boolean vouch(
+  public static boolean hasFPlusOneSigners(
       List<Signature> signatures,
       Signatures scheme,
-      Cluster cluster,
-      Purpose purpose,
+      ClusterConfig cluster,
+      SignatureDomain domain,
       Encodable content) {
     Digest digest = Digest.of(content.encode());
     return signatures.stream()
             .filter(each -> each.signer.index() < cluster.size()
                 && scheme
                     .verifier(cluster.member(each.signer).keys().signing())
-                    .verify(purpose.bind(cluster, each.signer, digest).encode(), each.bytes))
+                    .verify(domain.bind(cluster, each.signer, digest).encode(), each.bytes))
             .map(Signature::signer)
             .distinct()
             .count()
         > cluster.f();
   }
 
-  /** Throws unless this is a signature of something. */
-  public void require(Keyring keyring, Purpose purpose, Encodable content) {
-    requireOf(keyring, purpose, Digest.of(content.encode()));
+  /**
+   * Throws {@link MalformedException} unless this is the signer's valid signature on the content.
+   */
+  public void require(Keyring keyring, SignatureDomain domain, Encodable content) {
+    requireOnDigest(keyring, domain, Digest.of(content.encode()));
   }
 
-  /** Throws unless n-f replicas have signed something, each once. */
+  /**
+   * Throws {@link MalformedException} unless the list has at least n-f signatures on the content,
+   * all valid and all from different replicas.
+   */
   public static void requireQuorum(
-      List<Signature> signatures, Keyring keyring, Purpose purpose, Encodable content) {
+      List<Signature> signatures, Keyring keyring, SignatureDomain domain, Encodable content) {
     MalformedException.require(
         signatures.size() >= keyring.cluster().quorum(), "a certificate has too few signatures");
     MalformedException.require(
         signatures.stream().map(Signature::signer).distinct().count() == signatures.size(),
         "a certificate counts a replica twice");
     Digest digest = Digest.of(content.encode());
-    signatures.forEach(signature -> signature.requireOf(keyring, purpose, digest));
+    signatures.forEach(signature -> signature.requireOnDigest(keyring, domain, digest));
   }
 
-  private void requireOf(Keyring keyring, Purpose purpose, Digest content) {
+  private void requireOnDigest(Keyring keyring, SignatureDomain domain, Digest content) {
     MalformedException.require(
-        keyring.verify(signer, purpose, content, bytes), "a message is badly signed");
+        keyring.verify(signer, domain, content, bytes), "a message is badly signed");
   }
 
   @Override

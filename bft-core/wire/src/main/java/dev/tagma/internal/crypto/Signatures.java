@@ -7,12 +7,12 @@ public interface Signatures {
   int KEY_BYTES = 32;
   int SIGNATURE_BYTES = 64;
 
-  /** Signs with one key. The same message always gets the same signature. */
+  /** A signer with one secret key. It is deterministic: the same message always gets the same signature. */
   interface Signer {
     Bytes sign(byte[] message);
   }
 
-  /** Checks the signatures of one key. */
+  /** A verifier of the signatures of one public key. */
   interface Verifier {
     boolean verify(byte[] message, Bytes signature);
   }
@@ -21,6 +21,6 @@ public interface Signatures {
 
   Signer signer(Bytes secret);
 
-  /** Returns a verifier, which accepts nothing if the key is not a valid one. */
+  /** Returns a verifier for a public key. If the key is invalid, the verifier rejects every signature. */
   Verifier verifier(Bytes publicKey);
 }

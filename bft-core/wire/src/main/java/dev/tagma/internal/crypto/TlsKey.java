@@ -29,21 +29,28 @@ import org.bouncycastle.operator.OperatorCreationException;
 import org.bouncycastle.operator.jcajce.JcaContentSignerBuilder;
 
 /**
- * A P-256 key for TLS, in a certificate that it signed itself. Peers trust the key because the
- * cluster pins it; the certificate's name serves only in error messages, and to announce a visit.
+ * A P-256 key for TLS, with a self-signed certificate. Peers trust the key because their
+ * configuration pins it. The certificate's subject is used only in error messages, and to mark a
+ * rekey connection.
  */
 public record TlsKey(PrivateKey key, X509Certificate certificate) {
-  /** 64 bits more than a key, so that no key is likelier than another. */
+  /**
+   * The length of a seed for {@link #derive}. It is 64 bits longer than a key, so that reducing it
+   * modulo the group order has no noticeable bias.
+   */
   public static final int SEED_BYTES = 40;
 
-  /** Every other certificate has only a common name, so no member can be taken for a visitor. */
-  private static final X500Principal VISITOR = new X500Principal("OU=visitor");
+  /**
+   * The certificate subject that marks a rekey connection. Every other certificate's subject is
+   * only a common name, so no member can be mistaken for a rekey client.
+   */
+  private static final X500Principal REKEY_SUBJECT = new X500Principal("OU=visitor");
 
   public static TlsKey generate(String name) {
     try {
       KeyPairGenerator generator = KeyPairGenerator.getInstance("EC");
       generator.initialize(new ECGenParameterSpec("secp256r1"));
-      return certify(
+      return selfSign(
           generator.generateKeyPair(),
           new X500NameBuilder().addRDN(BCStyle.CN, name).build());
     } catch (GeneralSecurityException e) {
@@ -51,7 +58,10 @@ public record TlsKey(PrivateKey key, X509Certificate certificate) {
     }
   }
 
-  /** Returns the key that a secret seed stands for, by the method of FIPS 186-5, appendix A.2.1. */
+  /**
+   * Derives a key from a secret seed, by the method of FIPS 186-5, appendix A.2.1. The same seed
+   * always gives the same key.
+   */
   public static TlsKey derive(String name, byte[] seed) {
     X9ECParameters curve = CustomNamedCurves.getByName("secp256r1");
     BigInteger secret =
@@ -64,7 +74,7 @@ public record TlsKey(PrivateKey key, X509Certificate certificate) {
       KeyFactory keys = KeyFactory.getInstance("EC");
       ECPoint affine = new ECPoint(
           point.getAffineXCoord().toBigInteger(), point.getAffineYCoord().toBigInteger());
-      return certify(
+      return selfSign(
           new KeyPair(
               keys.generatePublic(new ECPublicKeySpec(affine, spec)),
               keys.generatePrivate(new ECPrivateKeySpec(secret, spec))),
@@ -74,17 +84,18 @@ public record TlsKey(PrivateKey key, X509Certificate certificate) {
     }
   }
 
-  /** Returns the same key, in a certificate that announces a visit. */
-  public TlsKey asVisitor() {
-    return certify(
-        new KeyPair(certificate.getPublicKey(), key), X500Name.getInstance(VISITOR.getEncoded()));
+  /** Returns this key with a certificate that marks its connections as rekey connections. */
+  public TlsKey forRekeyConnection() {
+    return selfSign(
+        new KeyPair(certificate.getPublicKey(), key),
+        X500Name.getInstance(REKEY_SUBJECT.getEncoded()));
   }
 
-  public static boolean announcesVisit(X509Certificate certificate) {
-    return certificate.getSubjectX500Principal().equals(VISITOR);
+  public static boolean isRekeyCertificate(X509Certificate certificate) {
+    return certificate.getSubjectX500Principal().equals(REKEY_SUBJECT);
   }
 
-  private static TlsKey certify(KeyPair pair, X500Name subject) {
+  private static TlsKey selfSign(KeyPair pair, X500Name subject) {
     try {
       Date never = Date.from(Instant.parse("9999-12-31T23:59:59Z"));
       var certificate = new JcaX509v3CertificateBuilder(
@@ -97,7 +108,10 @@ public record TlsKey(PrivateKey key, X509Certificate certificate) {
     }
   }
 
-  /** Returns what a cluster's configuration pins of a certificate. */
+  /**
+   * Returns a certificate's pin, by which a configuration names the key: the hash of its
+   * SubjectPublicKeyInfo.
+   */
   public static Digest pin(java.security.cert.Certificate certificate) {
     return Digest.of(certificate.getPublicKey().getEncoded());
   }

@@ -1,4 +1,4 @@
-/** Keys, their files, and signatures that are bound to a cluster, a sender and a purpose. */
+/** Keys, the files that hold them, and signatures that are bound to a cluster, an epoch, a sender and a signature domain. */
 @NullMarked
 package dev.tagma.internal.crypto;
 

@@ -1,6 +1,6 @@
 package dev.tagma.internal.epoch;
 
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
@@ -14,18 +14,22 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /**
- * An epoch's configuration in one line, to be kept out of an intruder's reach. One who could
- * rewrite a replica's epochs could name keys and a service of its own, and so outlast a recovery.
+ * The number of an epoch and the hash of its configuration, as one line of text that a watchdog
+ * keeps out of an intruder's reach.
+ *
+ * <p>Without an anchor, an intruder who rewrote a replica's {@code cluster.yaml} and
+ * {@code epochs/} could name its own keys and service there, and so survive a recovery. The anchor
+ * stands in for the read-only memory in section 5.1 of the PBFT paper (Castro and Liskov, 2002).
  */
 public record Anchor(long epoch, String hash) {
   private static final String FORMAT = "1";
   private static final Pattern TEXT = Pattern.compile(FORMAT + ":([0-9]{1,10}):([0-9a-f]{64})");
 
-  public static Anchor of(Cluster cluster) {
+  public static Anchor of(ClusterConfig cluster) {
     return new Anchor(
         cluster.epoch(),
         HexFormat.of()
-            .formatHex(Digest.of(new Encoder().value(cluster).optional(cluster.origin()))
+            .formatHex(Digest.of(new Encoder().value(cluster).optional(cluster.initialCheckpoint()))
                 .encode()));
   }
 
@@ -36,19 +40,22 @@ public record Anchor(long epoch, String hash) {
     return new Anchor(Long.parseLong(parts.group(1)), parts.group(2));
   }
 
-  /** Throws unless epochs pass through this one, and every later step is signed. */
-  public void check(Epochs epochs) {
+  /**
+   * Throws {@link ConfigException} unless a chain contains this anchor's epoch unchanged, and valid
+   * epoch certificates lead from there to the chain's current epoch.
+   */
+  public void check(EpochChain epochs) {
     String advice = ". Copy " + ClusterFile.NAME + " and " + EpochFolder.NAME
         + "/ from another member's folder";
     ConfigException.require(
         epochs.first().epoch() <= epoch
             && epoch <= epochs.number()
-            && of(epochs.at(epoch)).equals(this),
+            && of(epochs.configAt(epoch)).equals(this),
         "the folder's epochs do not pass through the anchor's, which is " + epoch + advice);
-    Epochs proven = Epochs.of(epochs.at(epoch));
+    EpochChain proven = EpochChain.of(epochs.configAt(epoch));
     try {
-      for (Handover handover : epochs.since(epoch)) {
-        proven = proven.then(handover, Ed25519Signatures.fastest());
+      for (EpochCertificate certificate : epochs.certificatesSince(epoch)) {
+        proven = proven.append(certificate, Ed25519Signatures.fastest());
       }
     } catch (MalformedException e) {
       throw new ConfigException("the folder's epochs are forged: " + e.getMessage() + advice, e);

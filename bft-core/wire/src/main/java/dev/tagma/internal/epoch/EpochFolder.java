@@ -1,7 +1,7 @@
 package dev.tagma.internal.epoch;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.codec.Decoder;
@@ -25,46 +25,59 @@ import java.util.function.Function;
 import java.util.stream.LongStream;
 
 /**
- * The public files of a folder: {@code cluster.yaml}, and once the cluster has changed,
- * {@code epochs/}. There the file 0 holds the first configuration, and each other the handover to
- * its epoch. Those never change, and {@code cluster.yaml} may lag behind them, so processes that
- * share a folder need no lock.
+ * The reader and writer of the public files that hold a folder's {@link EpochChain}:
+ * {@code cluster.yaml} and, once the cluster has had a change, {@code epochs/}.
  *
- * <p>A handover's signatures are verified before {@code cluster.yaml} reaches its epoch. From then
- * on it is trusted as that file is, and only its checksum is checked.
+ * <p>The file {@code epochs/0} holds the first configuration, and {@code epochs/N} holds the epoch
+ * certificate that begins epoch N. These files never change, and {@code cluster.yaml} may lag
+ * behind them, so processes that share a folder need no lock.
+ *
+ * <p>An epoch certificate's signatures are verified before {@code cluster.yaml} reaches its epoch.
+ * From then on the certificate is trusted as much as {@code cluster.yaml} is, and only its checksum
+ * is checked.
  */
 public final class EpochFolder {
   public static final String NAME = "epochs";
 
   private static final int FORMAT = 1;
 
-  /** What this process has read of each folder, so that a change costs only its own handover. */
-  private static final Map<Path, SoftReference<Epochs>> KNOWN = new ConcurrentHashMap<>();
+  /**
+   * The chain that this process last read from each folder. With it, a new epoch costs reading one
+   * more certificate, and not the whole chain again.
+   */
+  private static final Map<Path, SoftReference<EpochChain>> CACHE = new ConcurrentHashMap<>();
 
   private EpochFolder() {}
 
-  /** Reads them. If {@code epochs/} does not lead up to {@code cluster.yaml}, that is the first. */
-  public static Epochs read(Path folder) {
-    Cluster local = ClusterFile.read(folder);
-    Optional<Epochs> recorded = upTo(folder, local);
+  /**
+   * Reads a folder's chain of epochs. If {@code epochs/} is missing or has a gap before the epoch
+   * of {@code cluster.yaml}, the chain consists of that epoch alone.
+   */
+  public static EpochChain read(Path folder) {
+    ClusterConfig local = ClusterFile.read(folder);
+    Optional<EpochChain> recorded = readUpTo(folder, local);
     if (recorded.isEmpty()) {
-      return Epochs.of(local);
+      return EpochChain.of(local);
     }
-    Cluster proven = recorded.get().current();
+    ClusterConfig proven = recorded.get().current();
     ConfigException.require(
-        local.digest().equals(proven.digest()) && local.origin().equals(proven.origin()),
+        local.digest().equals(proven.digest())
+            && local.initialCheckpoint().equals(proven.initialCheckpoint()),
         "%s is not epoch %s of %s. Only hosts, ports and usig-millis may change; put the rest back"
             .formatted(folder.resolve(ClusterFile.NAME), local.epoch(), folder.resolve(NAME)));
-    Epochs epochs = recorded.get().seenAs(local);
+    EpochChain epochs = recorded.get().withLocalAddresses(local);
     while (Files.exists(file(folder, epochs.number() + 1))) {
       epochs = verifyNext(folder, epochs);
     }
     return epochs;
   }
 
-  /** Reads them, and insists on every epoch, as a replica must have for the clients that lag. */
-  public static Epochs readAll(Path folder) {
-    Epochs epochs = read(folder);
+  /**
+   * Reads a folder's chain, and throws {@link ConfigException} unless it starts at epoch 0. A
+   * replica needs every epoch certificate, to bring lagging clients up to date.
+   */
+  public static EpochChain readAll(Path folder) {
+    EpochChain epochs = read(folder);
     ConfigException.require(
         epochs.first().epoch() == 0,
         "%s lacks some of the %s epochs before that of %s; copy it from a replica's folder"
@@ -72,94 +85,109 @@ public final class EpochFolder {
     return epochs;
   }
 
-  /** Writes them into a new folder, so that they survive a power cut. */
-  public static void write(Path folder, Epochs epochs) throws IOException {
+  /** Writes a chain into a new folder, so that it survives a power cut. */
+  public static void write(Path folder, EpochChain epochs) throws IOException {
     writeSince(0, folder, epochs);
   }
 
-  /** Adds later epochs to a folder, whose own addresses stay. Returns what it then holds. */
-  public static Epochs extend(Path folder, Epochs later) throws IOException {
-    Epochs own = read(folder);
-    long known = own.number();
-    for (Handover handover : later.since(known)) {
-      own = own.then(handover, Ed25519Signatures.fastest());
+  /**
+   * Verifies the epoch certificates of {@code later} that a folder lacks, stores them, and returns
+   * the folder's new chain. The folder keeps its own addresses for members that have not moved.
+   */
+  public static EpochChain extend(Path folder, EpochChain later) throws IOException {
+    EpochChain own = read(folder);
+    long storedEpoch = own.number();
+    for (EpochCertificate certificate : later.certificatesSince(storedEpoch)) {
+      own = own.append(certificate, Ed25519Signatures.fastest());
     }
-    if (own.number() > known) {
-      writeSince(known, folder, own);
+    if (own.number() > storedEpoch) {
+      writeSince(storedEpoch, folder, own);
     }
     return own;
   }
 
   /**
-   * Brings only {@code cluster.yaml} up to epochs that this process has verified. That file is all
-   * that a client needs.
+   * Updates only {@code cluster.yaml}, to the last epoch of a chain that this process has already
+   * verified. A client needs no other file.
    */
-  public static void advance(Path folder, Epochs verified) throws IOException {
-    Epochs own = read(folder);
-    List<Handover> missing = verified.since(own.number());
+  public static void advanceClusterFile(Path folder, EpochChain verified) throws IOException {
+    EpochChain own = read(folder);
+    List<EpochCertificate> missing = verified.certificatesSince(own.number());
     if (!missing.isEmpty()) {
-      // The first shows that they lead on from this folder's.
-      Epochs later = own.then(missing.get(0), Ed25519Signatures.fastest())
-          .trusting(verified.number(), epoch -> missing.get((int) (epoch - own.number() - 1)));
+      // Verifying the first missing certificate shows that the chain continues this folder's. The
+      // rest were verified before.
+      EpochChain later = own.append(missing.get(0), Ed25519Signatures.fastest())
+          .appendTrusted(verified.number(), epoch -> missing.get((int) (epoch - own.number() - 1)));
       ClusterFile.write(folder, later.current());
     }
   }
 
-  private static void writeSince(long epoch, Path folder, Epochs epochs) throws IOException {
+  private static void writeSince(long epoch, Path folder, EpochChain epochs) throws IOException {
     if (epochs.first().epoch() == 0 && epochs.number() > 0) {
       Bytes id = epochs.current().id();
       if (epoch == 0) {
         Files.createDirectories(folder.resolve(NAME));
         Folders.sync(folder);
-        store(file(folder, 0), id, Epochs.whole(epochs.first()));
+        store(file(folder, 0), id, EpochChain.fullEncoding(epochs.first()));
       }
-      for (Handover handover : epochs.since(epoch)) {
-        store(file(folder, handover.closing().change().epoch()), id, handover);
+      for (EpochCertificate certificate : epochs.certificatesSince(epoch)) {
+        store(file(folder, certificate.closing().change().epoch()), id, certificate);
       }
     }
     ClusterFile.write(folder, epochs.current());
   }
 
-  /** Returns what {@code epochs/} holds up to a configuration's epoch, unless it has a gap. */
-  private static Optional<Epochs> upTo(Path folder, Cluster local) {
+  /**
+   * Returns the chain that {@code epochs/} holds up to the epoch of {@code local}, or empty if a
+   * file is missing. It checks checksums, and not signatures.
+   */
+  private static Optional<EpochChain> readUpTo(Path folder, ClusterConfig local) {
     if (!Files.exists(file(folder, 0)) || !Files.exists(file(folder, local.epoch()))) {
       return Optional.empty();
     }
-    Epochs known = Optional.ofNullable(KNOWN.get(key(folder)))
+    EpochChain prefix = Optional.ofNullable(CACHE.get(cacheKey(folder)))
         .map(SoftReference::get)
-        .filter(kept -> isStillIn(folder, local, kept))
-        .orElseGet(() -> Epochs.of(load(file(folder, 0), local.id(), Epochs::readWhole)));
-    if (!LongStream.range(known.number() + 1, local.epoch())
+        .filter(cached -> isCacheValid(folder, local, cached))
+        .orElseGet(
+            () -> EpochChain.of(load(file(folder, 0), local.id(), EpochChain::readFullEncoding)));
+    if (!LongStream.range(prefix.number() + 1, local.epoch())
         .allMatch(epoch -> Files.exists(file(folder, epoch)))) {
       return Optional.empty();
     }
-    Epochs epochs = known.trusting(local.epoch(), epoch -> handover(folder, local.id(), epoch));
-    KNOWN.put(key(folder), new SoftReference<>(epochs));
+    EpochChain epochs =
+        prefix.appendTrusted(local.epoch(), epoch -> readCertificate(folder, local.id(), epoch));
+    CACHE.put(cacheKey(folder), new SoftReference<>(epochs));
     return Optional.of(epochs);
   }
 
-  private static boolean isStillIn(Path folder, Cluster local, Epochs kept) {
-    long last = kept.number();
+  /**
+   * Returns whether a cached chain can be reused: it does not go beyond {@code local}, and its last
+   * certificate is still in the folder.
+   */
+  private static boolean isCacheValid(Path folder, ClusterConfig local, EpochChain cached) {
+    long last = cached.number();
     return 0 < last
         && last <= local.epoch()
         && Files.exists(file(folder, last))
-        && handover(folder, local.id(), last).equals(kept.since(last - 1).get(0));
+        && readCertificate(folder, local.id(), last)
+            .equals(cached.certificatesSince(last - 1).get(0));
   }
 
-  private static Handover handover(Path folder, Bytes cluster, long epoch) {
+  private static EpochCertificate readCertificate(Path folder, Bytes cluster, long epoch) {
     return load(file(folder, epoch), cluster, in -> {
-      Handover handover = Handover.read(in);
+      EpochCertificate certificate = EpochCertificate.read(in);
       MalformedException.require(
-          handover.closing().change().epoch() == epoch, "it is another epoch's");
-      return handover;
+          certificate.closing().change().epoch() == epoch,
+          "it holds the certificate of another epoch");
+      return certificate;
     });
   }
 
-  private static Epochs verifyNext(Path folder, Epochs before) {
+  private static EpochChain verifyNext(Path folder, EpochChain before) {
     return load(
         file(folder, before.number() + 1),
         before.current().id(),
-        in -> before.then(Handover.read(in), Ed25519Signatures.fastest()));
+        in -> before.append(EpochCertificate.read(in), Ed25519Signatures.fastest()));
   }
 
   private static void store(Path file, Bytes cluster, Encodable content) throws IOException {
@@ -179,7 +207,7 @@ public final class EpochFolder {
       MalformedException.require(Digest.of(body).equals(checksum), "it is damaged");
       return Decoder.decode(body, content -> {
         MalformedException.require(
-            content.raw(Cluster.ID_BYTES).equals(cluster),
+            content.raw(ClusterConfig.ID_BYTES).equals(cluster),
             "it is of another cluster than " + ClusterFile.NAME + " (after a restore, delete "
                 + file.getParent() + ")");
         return reader.apply(content);
@@ -192,7 +220,7 @@ public final class EpochFolder {
     }
   }
 
-  private static Path key(Path folder) {
+  private static Path cacheKey(Path folder) {
     return folder.toAbsolutePath().normalize();
   }
 

@@ -7,12 +7,11 @@ public interface Link {
   Principal peer();
 
   /**
-   * Sends a message, which must not be changed afterwards. This never blocks: the message is
-   * dropped if the connection has closed or too much waits to be sent, so senders must resend what
-   * is still needed.
+   * Sends a message. The caller must not change the array afterwards.
+   * <p>This never blocks. The message is dropped if the connection has closed or too many bytes are waiting to be sent, so a sender must resend whatever is still needed.
    */
   void send(byte[] message);
 
-  /** Closes the connection because the peer broke a rule, which is logged. */
+  /** Closes the connection because the peer has broken a rule, and logs the reason. */
   void reject(String reason);
 }

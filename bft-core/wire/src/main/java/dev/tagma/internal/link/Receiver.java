@@ -4,10 +4,15 @@ import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
 import java.util.Optional;
 
-/** Is told what happens on connections, in order for each. No method may block. */
+/**
+ * The callbacks through which a transport reports its connections and their messages. The calls for
+ * one connection come in order. No method may block.
+ */
 public interface Receiver {
-  /** Ignores all, for a process that connects only for the sake of handovers. */
-  Receiver DEAF = new Receiver() {
+  /**
+   * A receiver that ignores everything, for a process that connects only to learn of later epochs.
+   */
+  Receiver NO_OP = new Receiver() {
     @Override
     public void opened(Link link) {}
 
@@ -23,29 +28,35 @@ public interface Receiver {
   void opened(Link link);
 
   /**
-   * Takes a message.
+   * Called for each message that arrives.
    *
-   * @param done to be run once, from any thread, when the message no longer takes up memory. A peer
-   *     whose messages are not done is not read from
+   * @param done must be run exactly once, on any thread, when the message no longer takes up
+   *     memory. Until then the message counts against the peer's byte budget, and the peer's
+   *     sockets are not read while that budget is used up
    */
   void received(Link link, byte[] message, Runnable done);
 
   void closed(Link link);
 
-  /** Says why a replica could not be reached. It will be tried again. */
+  /**
+   * Called when a replica could not be reached, with the reason. The transport will dial it again.
+   */
   default void unreachable(ReplicaId replica, String reason) {}
 
   /**
-   * Says that a connection is being closed for breaking a rule, and whose it is if that is known.
+   * Called when a connection is being closed because its peer broke a rule. The peer is empty if it
+   * has not been identified.
    */
   default void rejected(Optional<Principal> peer) {}
 
   /**
-   * Takes a visit from this epoch, and returns whether this is a working member, which heeds those.
+   * Called for a request that has arrived on a rekey connection from a process in this epoch.
+   * Returns whether this process is a running member: a replica that takes part in ordering, and so
+   * acts on such requests.
    *
-   * @throws dev.tagma.internal.codec.MalformedException if the visit breaks a rule
+   * @throws dev.tagma.internal.codec.MalformedException if the request breaks a rule
    */
-  default boolean visited(Visit visit) {
+  default boolean rekeyRequested(RekeyRequest request) {
     return false;
   }
 }

@@ -1,4 +1,4 @@
-/** Connections as protocol code sees them, whether they are real or simulated. */
+/** The interfaces through which replica and client code uses connections. Both the real transport and the simulator implement them. */
 @NullMarked
 package dev.tagma.internal.link;
 

@@ -10,23 +10,30 @@ import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.crypto.Keyring;
-import dev.tagma.internal.crypto.Purpose;
+import dev.tagma.internal.crypto.SignatureDomain;
 import dev.tagma.internal.crypto.Signatures;
 import java.util.List;
 import java.util.function.Function;
 
 /**
- * Consecutive operations of one session, under one signature. The operations stay encoded until
- * they are executed, so an envelope takes as much memory as it took on the wire.
+ * One or more consecutive operations of one session, under one signature of their client. It is the
+ * REQUEST of section 4.2 of the PBFT paper (Castro and Liskov, 2002), which holds only one
+ * operation.
+ *
+ * <p>The operations stay encoded until they are executed, so an envelope takes no more memory than
+ * it took on the wire.
  */
 public final class Envelope implements Encodable {
   /**
-   * Whose operations these are, and where they stand.
+   * The client and session that an envelope belongs to, and its place in that session.
    *
-   * @param first the number of the first operation in its session. Number 0 opens the session
-   * @param acknowledged the client has the results of all operations below this
-   * @param commitHint the client expects no fast quorum, so replicas are to start the slow path
-   *     unasked
+   * @param first the number in the session of the envelope's first operation. Operation 0 opens the
+   *     session
+   * @param acknowledged the client has the results of all operations with numbers below this one,
+   *     so replicas may drop their cached replies
+   * @param commitHint whether the client expects the fast path to fail, so that replicas should
+   *     start the slow path without being asked. See the commit optimisation in section 4.4.1 of
+   *     Kotla's xBFT (2008)
    */
   public record Header(
       ClientId client, SessionId session, long first, long acknowledged, boolean commitHint)
@@ -48,6 +55,9 @@ public final class Envelope implements Encodable {
     }
   }
 
+  /**
+   * The largest body. It leaves room for the signature, and 5 bytes for the body's length prefix.
+   */
   private static final int MAX_BODY = Limits.ENVELOPE_BYTES - Signatures.SIGNATURE_BYTES - 5;
 
   private final Header header;
@@ -64,10 +74,13 @@ public final class Envelope implements Encodable {
 
   public static Envelope sign(Header header, List<Operation> operations, Keyring keyring) {
     byte[] body = new Encoder().value(header).list(operations).toArray();
-    return new Envelope(header, body, digest -> keyring.sign(Purpose.ENVELOPE, digest));
+    return new Envelope(header, body, digest -> keyring.sign(SignatureDomain.ENVELOPE, digest));
   }
 
-  /** Reads an envelope and checks its form, but not its signature. */
+  /**
+   * Reads an envelope and checks that it is well formed. {@link #authenticate} checks its
+   * signature.
+   */
   public static Envelope read(Decoder in) {
     byte[] body = in.array(MAX_BODY);
     Bytes signature = in.raw(Signatures.SIGNATURE_BYTES);
@@ -78,14 +91,17 @@ public final class Envelope implements Encodable {
     for (int i = 0; i < count; i++) {
       Operation.skip(fields);
     }
-    fields.end();
+    fields.requireEnd();
     return new Envelope(header, body, unused -> signature);
   }
 
-  /** Throws unless the client that the header names signed this. */
+  /**
+   * Throws {@code MalformedException} unless the client that the header names has signed this
+   * envelope.
+   */
   public void authenticate(Keyring keyring) {
     require(
-        keyring.verify(header.client(), Purpose.ENVELOPE, digest, signature),
+        keyring.verify(header.client(), SignatureDomain.ENVELOPE, digest, signature),
         "an envelope is badly signed");
   }
 
@@ -93,7 +109,7 @@ public final class Envelope implements Encodable {
     return header;
   }
 
-  /** Returns the hash of all but the signature. */
+  /** Returns the hash of the header and the operations. It does not cover the signature. */
   public Digest digest() {
     return digest;
   }
@@ -102,12 +118,15 @@ public final class Envelope implements Encodable {
     return signature;
   }
 
-  /** Returns what this counts for in a batch, which is no less than its encoding. */
+  /**
+   * Returns how many bytes this envelope counts for in a batch's size limit. That is at least the
+   * length of its encoding.
+   */
   public int size() {
     return body.length + Limits.ENVELOPE_BYTES - MAX_BODY;
   }
 
-  /** Returns how many operations it has. */
+  /** Returns the number of operations in this envelope. */
   public int count() {
     Decoder in = new Decoder(body);
     Header.read(in);

@@ -6,19 +6,27 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 
-/** One ordered call of a client. */
+/**
+ * One command, query or control message that a client has ordered as part of an {@link Envelope}.
+ */
 public record Operation(Kind kind, Bytes payload) implements Encodable {
 
   public static final Operation NOTHING = new Operation(Kind.NOTHING, Bytes.EMPTY);
 
-  /** What is to be done with the payload. */
+  /** What the payload is, and so how replicas execute the operation. */
   public enum Kind {
-    /** Nothing: this opens a session, or learns whether it is still open. */
+    /**
+     * An operation without a payload or an effect. A client uses it to open a session, or to learn
+     * whether the session is still open.
+     */
     NOTHING(0),
     COMMAND(1),
     QUERY(2),
-    /** An admin's {@code Decree}, which the platform carries out. */
-    DECREE(3);
+    /**
+     * An {@code AdminCommand}, which the platform executes in place of the service. In a replica's
+     * own envelope the payload is a {@code RenewalVote} instead.
+     */
+    ADMIN_COMMAND(3);
 
     private final int tag;
 
@@ -32,8 +40,8 @@ public record Operation(Kind kind, Bytes payload) implements Encodable {
         case 0 -> NOTHING;
         case 1 -> COMMAND;
         case 2 -> QUERY;
-        case 3 -> DECREE;
-        default -> throw Decoder.unknown("operation", tag);
+        case 3 -> ADMIN_COMMAND;
+        default -> throw Decoder.unknownTag("operation", tag);
       };
     }
   }

@@ -9,17 +9,23 @@ import dev.tagma.internal.codec.MalformedException;
 import java.util.ArrayList;
 import java.util.List;
 
-/** What came of one operation. The payload of a failure is its message. */
+/**
+ * The outcome of one operation. The payload is the operation's return value, or an error message in
+ * UTF-8 if it did not succeed.
+ */
 public record Result(Kind kind, Bytes payload) implements Encodable {
   /** How the operation ended. */
   public enum Kind {
     DONE(0),
-    /** The service threw, and its writes were discarded. */
+    /** The service threw an exception, and the operation's writes were discarded. */
     FAILED(1),
-    /** The client's role does not allow it, and the service was not called. */
+    /** The client's role does not allow the operation, so the service was not called. */
     DENIED(2),
-    /** Too many of the client's calls have been aborted, and the service was not called. */
-    HELD_BACK(3);
+    /**
+     * The client is suspended because too many of its calls have been aborted, so the service was
+     * not called.
+     */
+    SUSPENDED(3);
 
     private final int tag;
 
@@ -42,13 +48,13 @@ public record Result(Kind kind, Bytes payload) implements Encodable {
       case 0 -> Kind.DONE;
       case 1 -> Kind.FAILED;
       case 2 -> Kind.DENIED;
-      case 3 -> Kind.HELD_BACK;
-      default -> throw Decoder.unknown("result", tag);
+      case 3 -> Kind.SUSPENDED;
+      default -> throw Decoder.unknownTag("result", tag);
     };
     return new Result(kind, in.bytes(Limits.PAYLOAD_BYTES));
   }
 
-  /** Reads results that stand one after another. */
+  /** Decodes results that were encoded one after another, without a count prefix. */
   public static List<Result> readAll(Bytes encoded) {
     Decoder in = new Decoder(encoded.toByteArray());
     List<Result> results = new ArrayList<>();

@@ -2,7 +2,7 @@ package dev.tagma.internal.message;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.tagma.internal.cluster.Snapshot;
+import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
@@ -12,10 +12,12 @@ import java.nio.CharBuffer;
 import java.nio.charset.CodingErrorAction;
 import java.util.Optional;
 
-/** A message from a replica to a client. Its connection authenticates it. */
+/**
+ * A message from a replica to a client. It is not signed, because its connection authenticates it.
+ */
 public sealed interface ToClient extends Encodable {
   int REPLY = 1;
-  int ANSWERS = 2;
+  int READ_ANSWERS = 2;
   int STATUS = 3;
 
   static ToClient read(Decoder in) {
@@ -25,17 +27,18 @@ public sealed interface ToClient extends Encodable {
         new Reply(
             in.number(),
             Position.read(in),
-            Firmness.read(in),
+            CommitLevel.read(in),
             SessionId.read(in),
             in.number(),
-            Results.read(in));
-      case ANSWERS -> new Answers(in.number(), in.number(), Position.read(in), Results.read(in));
+            EncodedResults.read(in));
+      case READ_ANSWERS ->
+        new ReadAnswers(in.number(), in.number(), Position.read(in), EncodedResults.read(in));
       case STATUS ->
         new Status(
             in.number(),
             Position.read(in),
-            Snapshot.read(in),
-            Snapshot.read(in),
+            CheckpointId.read(in),
+            CheckpointId.read(in),
             in.flag(),
             in.flag(),
             in.upTo(100),
@@ -43,67 +46,79 @@ public sealed interface ToClient extends Encodable {
             in.number(),
             new UsigState(in.flag(), in.flag()),
             ClockReadings.read(in),
-            in.optional(Status::readNote),
-            in.optional(Status::readNote));
-      default -> throw Decoder.unknown("reply", tag);
+            in.optional(Status::readText),
+            in.optional(Status::readText));
+      default -> throw Decoder.unknownTag("reply", tag);
     };
   }
 
   /**
-   * The outcome of an envelope.
+   * A replica's results for one envelope. It is the REPLY of section 4.2 of the PBFT paper (Castro
+   * and Liskov, 2002), and also Zyzzyva's SPEC-RESPONSE and LOCAL-COMMIT.
    *
-   * @param position the sender's active view, with the envelope's own slot and history hash
-   * @param results the encoded {@link Result}s of the envelope's first operations. If a limit left
-   *     some out, those were not executed. If there are none, the session is not open
+   * @param position the sender's active view, with the slot in which the envelope ran and the
+   *     history hash at that slot
+   * @param first the number of the envelope's first operation, which identifies the envelope in its
+   *     session
+   * @param results the encoded {@link Result}s of the envelope's operations, from the first on. If
+   *     a limit cut the list short, the remaining operations were not executed. If the list is
+   *     empty, the session is not open
    */
   record Reply(
       long epoch,
       Position position,
-      Firmness firmness,
+      CommitLevel commitLevel,
       SessionId session,
       long first,
-      Results results)
+      EncodedResults results)
       implements ToClient {
     @Override
     public void writeTo(Encoder out) {
-      out.tag(REPLY).number(epoch).value(position).tag(firmness.tag());
+      out.tag(REPLY).number(epoch).value(position).tag(commitLevel.tag());
       out.value(session).number(first).value(results);
     }
   }
 
   /**
-   * The answers to a one-round read.
+   * A replica's answers to a one-round read.
    *
-   * @param position the sender's active view, and the last slot that it had executed
-   * @param results the encoded {@link Result}s of the first queries. The rest must be ordered
+   * @param round the number that the client gave its {@link ToReplica.Read}
+   * @param position the sender's active view, with the last slot that it had executed and the
+   *     history hash at that slot
+   * @param results the encoded {@link Result}s of the queries, from the first on. The client must
+   *     ask again for any that are left out
    */
-  record Answers(long epoch, long round, Position position, Results results) implements ToClient {
+  record ReadAnswers(long epoch, long round, Position position, EncodedResults results)
+      implements ToClient {
     @Override
     public void writeTo(Encoder out) {
-      out.tag(ANSWERS).number(epoch).number(round).value(position).value(results);
+      out.tag(READ_ANSWERS).number(epoch).number(round).value(position).value(results);
     }
   }
 
   /**
-   * How a replica says it is doing.
+   * A replica's own report of its progress and health.
    *
-   * @param executed the latest view that it has entered, with the last slot that it executed
+   * @param executed the latest view that the replica has entered, with the last slot that it has
+   *     executed
    * @param stored the stable checkpoint that is on its disk
    * @param latest its own latest checkpoint, stable or not
    * @param active whether it has installed its view's base
-   * @param fetching whether it is fetching the state
-   * @param fetchedPercent about how far it is with that
-   * @param differedAt the last slot since it started at which its state was not the agreed one, or
-   *     0
-   * @param rollbacks how often since it started it has undone slots that it had executed
-   * @param alarm what proves that a trusted counter has been cloned or broken, if it has seen that
-   * @param unfinished names the operation at which its execution has stopped, if it has
+   * @param fetching whether it is fetching the state by state transfer
+   * @param fetchedPercent roughly how much of the state it has fetched
+   * @param differedAt the last slot, since the replica started, at which its state differed from
+   *     the agreed state, or 0 if there is none
+   * @param rollbacks how many times it has undone executed slots since it started
+   * @param alarm a description of the proof that a trusted counter has been cloned or broken, if
+   *     the replica has seen such a proof
+   * @param unfinished a description of the operation at which its execution is stuck, if it is
+   *     stuck
    */
   record Status(
       long epoch,
       Position executed,
-      Snapshot stored,
-      Snapshot latest,
+      CheckpointId stored,
+      CheckpointId latest,
       boolean active,
       boolean fetching,
       int fetchedPercent,
@@ -112,14 +127,17 @@ public sealed interface ToClient extends Encodable {
       UsigState usig,
       ClockReadings clock,
       Optional<String> alarm,
-      Optional<String> unfinished)
+      Optional<String> stuckOperation)
       implements ToClient {
-    /** The alarm and the unfinished operation are each cut to this length in UTF-8. */
-    public static final int NOTE_BYTES = 1024;
+    /**
+     * The most UTF-8 bytes of {@code alarm} and of {@code stuckOperation}. Longer text is
+     * truncated.
+     */
+    public static final int MAX_TEXT_BYTES = 1024;
 
     public Status {
-      alarm = alarm.map(Status::cut);
-      unfinished = unfinished.map(Status::cut);
+      alarm = alarm.map(Status::truncate);
+      stuckOperation = stuckOperation.map(Status::truncate);
     }
 
     @Override
@@ -132,25 +150,28 @@ public sealed interface ToClient extends Encodable {
           .number(rollbacks)
           .value(usig)
           .value(clock);
-      out.optional(alarm.map(Status::note)).optional(unfinished.map(Status::note));
+      out.optional(alarm.map(Status::encodeText)).optional(stuckOperation.map(Status::encodeText));
     }
 
-    /** Says of a replica that its execution has stopped at an operation, and what to do. */
-    public static String cannotFinish(String unfinished) {
-      return "cannot finish " + Text.printable(unfinished) + "; see 'tagma admin abort --help'";
+    /**
+     * Returns a warning that a replica is stuck at an operation, with advice on what to do. The
+     * text is meant to follow the replica's name.
+     */
+    public static String stuckWarning(String stuckOperation) {
+      return "cannot finish " + Text.printable(stuckOperation) + "; see 'tagma admin abort --help'";
     }
 
-    private static Encodable note(String text) {
+    private static Encodable encodeText(String text) {
       return out -> out.text(text);
     }
 
-    private static String readNote(Decoder in) {
-      return in.text(NOTE_BYTES);
+    private static String readText(Decoder in) {
+      return in.text(MAX_TEXT_BYTES);
     }
 
-    /** Returns the whole characters that fit in {@link #NOTE_BYTES}. */
-    private static String cut(String text) {
-      ByteBuffer fitted = ByteBuffer.allocate(NOTE_BYTES);
+    /** Truncates text to {@link #MAX_TEXT_BYTES} bytes of UTF-8, without splitting a character. */
+    private static String truncate(String text) {
+      ByteBuffer fitted = ByteBuffer.allocate(MAX_TEXT_BYTES);
       UTF_8
           .newEncoder()
           .onMalformedInput(CodingErrorAction.REPLACE)
@@ -162,15 +183,15 @@ public sealed interface ToClient extends Encodable {
   /**
    * What a replica knows of its trusted counter.
    *
-   * @param protects whether it is out of reach of whoever controls the replica
-   * @param away whether a call is waiting for it to come back
+   * @param protects whether the counter is out of reach of whoever controls the replica
+   * @param away whether a call to the counter is waiting for the counter to become reachable again
    */
-  record UsigState(boolean protects, boolean away) implements Encodable {
+  record UsigState(boolean protects, boolean unreachable) implements Encodable {
     public static final UsigState NONE = new UsigState(false, false);
 
     @Override
     public void writeTo(Encoder out) {
-      out.flag(protects).flag(away);
+      out.flag(protects).flag(unreachable);
     }
   }
 }

@@ -13,29 +13,30 @@ public sealed interface ToReplica extends Encodable {
   int SUBMIT = 2;
   int READ = 3;
   int ASK_STATUS = 4;
-  int SHARE = 5;
-  int ASK = 6;
+  int SUBMIT_TO_ALL = 5;
+  int ASK_REPLY = 6;
 
   static ToReplica read(Decoder in) {
     int tag = in.tag();
     return switch (tag) {
       case ATTACH -> new Attach(SessionId.read(in), in.flag());
-      case SHARE -> new Share(Envelope.read(in));
-      case ASK -> new Ask(SessionId.read(in), in.number(), in.number(), in.flag());
+      case SUBMIT_TO_ALL -> new SubmitToAll(Envelope.read(in));
+      case ASK_REPLY -> new AskReply(SessionId.read(in), in.number(), in.number(), in.flag());
       case SUBMIT -> new Submit(in.flag(), Envelope.read(in));
       case READ ->
         new Read(
             in.number(),
             in.list(Limits.ENVELOPE_OPERATIONS, each -> each.bytes(Limits.PAYLOAD_BYTES)));
       case ASK_STATUS -> new AskStatus();
-      default -> throw Decoder.unknown("client message", tag);
+      default -> throw Decoder.unknownTag("client message", tag);
     };
   }
 
   /**
-   * Asks for a session's replies to be sent on this connection, in place of any other session's.
+   * A request to send a session's replies on this connection, in place of any other session's
+   * replies.
    *
-   * @param whole whether large results are to come whole from this replica, and not as a hash
+   * @param whole whether this replica should send large results whole, and not as a hash
    */
   record Attach(SessionId session, boolean whole) implements ToReplica {
     @Override
@@ -45,32 +46,38 @@ public sealed interface ToReplica extends Encodable {
   }
 
   /**
-   * A large envelope, which every replica is sent. The primary orders it, and need not pass it on.
+   * A large envelope that the client sends to every replica. The primary orders it by its digest,
+   * and need not pass it on to the backups. This is the separate request transmission in section
+   * 3.1 of "Byzantine Fault Tolerance Can Be Fast" (Castro and Liskov, 2001).
    */
-  record Share(Envelope envelope) implements ToReplica {
+  record SubmitToAll(Envelope envelope) implements ToReplica {
     @Override
     public void writeTo(Encoder out) {
-      out.tag(SHARE).value(envelope);
+      out.tag(SUBMIT_TO_ALL).value(envelope);
     }
   }
 
   /**
-   * Asks for an envelope's reply again, and for the slow path up to its slot.
+   * A request to send an envelope's reply again, and to run the slow path up to the envelope's
+   * slot.
    *
-   * @param slot where f+1 replicas have said that it ran, which a witness cannot know
-   * @param whole whether large results are to come whole this time
+   * @param first the number of the envelope's first operation
+   * @param slot the slot in which f+1 replicas have said that the envelope ran. A witness has no
+   *     other way to know it
+   * @param whole whether large results should be sent whole this time
    */
-  record Ask(SessionId session, long first, long slot, boolean whole) implements ToReplica {
+  record AskReply(SessionId session, long first, long slot, boolean whole) implements ToReplica {
     @Override
     public void writeTo(Encoder out) {
-      out.tag(ASK).value(session).number(first).number(slot).flag(whole);
+      out.tag(ASK_REPLY).value(session).number(first).number(slot).flag(whole);
     }
   }
 
   /**
-   * Asks for an envelope to be ordered.
+   * A request to order an envelope.
    *
-   * @param retry whether it may have been executed already
+   * @param retry whether the client has sent the envelope before, so that it may have been executed
+   *     already
    */
   record Submit(boolean retry, Envelope envelope) implements ToReplica {
     @Override
@@ -79,7 +86,13 @@ public sealed interface ToReplica extends Encodable {
     }
   }
 
-  /** Asks for queries to be answered in one round, without being ordered. */
+  /**
+   * A one-round read: a request to answer queries without ordering them. See the read-only
+   * optimisation in section 6.1 of the PBFT paper (Castro and Liskov, 2002).
+   *
+   * @param round a number that the answers repeat, so that the client can match them to this
+   *     request
+   */
   record Read(long round, List<Bytes> queries) implements ToReplica {
     @Override
     public void writeTo(Encoder out) {
@@ -88,7 +101,7 @@ public sealed interface ToReplica extends Encodable {
     }
   }
 
-  /** Asks how a replica is doing. */
+  /** A request for the replica's {@link ToClient.Status}. */
   record AskStatus() implements ToReplica {
     @Override
     public void writeTo(Encoder out) {

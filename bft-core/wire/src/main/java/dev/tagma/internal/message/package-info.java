@@ -1,4 +1,4 @@
-/** What clients and replicas say to each other. */
+/** The messages between clients and replicas, and their parts: envelopes, operations, replies and results. */
 @NullMarked
 package dev.tagma.internal.message;
 

@@ -11,34 +11,41 @@ import java.util.concurrent.TimeUnit;
 import java.util.function.IntSupplier;
 
 /**
- * Stops a port from accepting while it holds all the descriptors that it may have. A connection
- * counts from its accept until it has closed, so neither a burst of accepts nor closes that wait
- * for another thread can pass the limit. Meanwhile new connections wait in the kernel's backlog.
+ * A handler that stops a port from accepting connections while the port holds all the file
+ * descriptors that it may have. Meanwhile new connections wait in the kernel's backlog.
+ *
+ * <p>A connection counts from its accept until it has closed. So the limit holds even in a burst of
+ * accepts, and while closes are still waiting for another thread.
  */
 public final class AcceptGate extends ChannelInboundHandlerAdapter {
   /**
-   * A port keeps this many connections fewer than its descriptors allow. So it can always accept
-   * one more, and then decide which to close.
+   * How many of its descriptors a port leaves unused by the connections that it keeps. With these
+   * it can always accept one more connection, and then decide which to close.
    */
   public static final int SPARE = 4;
 
   private final IntSupplier descriptors;
   private final Runnable trim;
   private int open;
-  private Runnable review = () -> {};
+  private Runnable recheckLimit = () -> {};
 
   /**
-   * Makes the gate of one port.
+   * Creates the gate of one port.
    *
-   * @param descriptors how many the port may hold, which changes as the process opens other ports
-   * @param trim is run each second, to close the connections that a lower number has no room for
+   * @param descriptors how many descriptors the port may hold, which changes as the process opens
+   *     other ports
+   * @param trim runs every second, to close the connections that no longer fit if that number has
+   *     fallen
    */
   public AcceptGate(IntSupplier descriptors, Runnable trim) {
     this.descriptors = descriptors;
     this.trim = trim;
   }
 
-  /** Returns a bootstrap for the port. It accepts singly, since each accept must be counted. */
+  /**
+   * Returns a bootstrap for the port. It accepts one connection at a time, so that the limit is
+   * checked after each accept.
+   */
   public ServerBootstrap bootstrap() {
     return new ServerBootstrap()
         .option(ChannelOption.SO_REUSEADDR, true)
@@ -48,19 +55,22 @@ public final class AcceptGate extends ChannelInboundHandlerAdapter {
         .handler(this);
   }
 
-  /** Asks at once how many descriptors the port may hold. It is called on the port's thread. */
-  public void review() {
-    review.run();
+  /**
+   * Checks the descriptor limit now, and pauses or resumes accepting to match it. Must be called on
+   * the port's thread.
+   */
+  public void recheckLimit() {
+    recheckLimit.run();
   }
 
   @Override
   public void channelActive(ChannelHandlerContext port) {
-    review = () -> count(port, 0);
+    recheckLimit = () -> updateOpenCount(port, 0);
     Future<?> timer = port.executor()
         .scheduleWithFixedDelay(
             () -> {
               trim.run();
-              count(port, 0);
+              updateOpenCount(port, 0);
             },
             1,
             1,
@@ -71,14 +81,18 @@ public final class AcceptGate extends ChannelInboundHandlerAdapter {
 
   @Override
   public void channelRead(ChannelHandlerContext port, Object accepted) {
-    count(port, 1);
+    updateOpenCount(port, 1);
     ((Channel) accepted)
         .closeFuture()
-        .addListener(closed -> Loops.post(port.executor(), () -> count(port, -1)));
+        .addListener(closed -> EventLoops.post(port.executor(), () -> updateOpenCount(port, -1)));
     port.fireChannelRead(accepted);
   }
 
-  private void count(ChannelHandlerContext port, int change) {
+  /**
+   * Adds {@code change} to the number of open connections, and accepts more only while that number
+   * is below the limit.
+   */
+  private void updateOpenCount(ChannelHandlerContext port, int change) {
     open += change;
     port.channel().config().setAutoRead(open < descriptors.getAsInt());
   }

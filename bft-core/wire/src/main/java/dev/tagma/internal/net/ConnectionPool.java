@@ -18,28 +18,31 @@ import java.util.function.IntSupplier;
 import java.util.function.ToIntFunction;
 
 /**
- * A bounded set of connections, each of which has an owner. Beyond the limit, the owner that has
- * the most loses one. So one owner may use all the room that nobody else wants, and yet keeps
- * nobody out. Thread-safe.
+ * A bounded set of connections, each of which has an owner. When the pool is over its limit, the
+ * owner with the most connections loses one. So one owner may use all the room that nobody else
+ * wants, but cannot keep anybody out. Thread-safe.
  *
- * @param <O> the owners, such as identities or addresses
+ * @param <O> the type of the owners, such as principals or source addresses
  */
 public final class ConnectionPool<O> {
   private final IntSupplier limit;
   private final boolean closesNewest;
   private final ToIntFunction<O> uncounted;
-  private final Consumer<O> onClosed;
-  private final Map<Channel, Place> places = new HashMap<>();
+  private final Consumer<O> onEvicted;
+  private final Map<Channel, Membership> memberships = new HashMap<>();
   private final Map<O, Group> groups = new HashMap<>();
 
-  /** The groups, none of them empty, starting with the one that loses a connection next. */
-  private final NavigableSet<Group> losers =
+  /**
+   * The non-empty groups, in the order in which they lose a connection: the largest first, and
+   * among equals the group with the lowest rank.
+   */
+  private final NavigableSet<Group> evictionOrder =
       new TreeSet<>(Comparator.<Group>comparingInt(group -> -group.counted())
           .thenComparingLong(group -> group.byRank.firstKey()));
 
-  private long added;
+  private long addedCount;
 
-  /** One owner's connections. The one of the lowest rank is closed first. */
+  /** One owner's connections, by rank. The connection with the lowest rank is closed first. */
   private final class Group {
     final O owner;
     final NavigableMap<Long, Channel> byRank = new TreeMap<>();
@@ -53,68 +56,76 @@ public final class ConnectionPool<O> {
     }
   }
 
-  private final class Place {
+  /** The group that a connection is in, and its rank there. */
+  private final class Membership {
     final Group group;
     final long rank;
 
-    Place(Group group, long rank) {
+    Membership(Group group, long rank) {
       this.group = group;
       this.rank = rank;
     }
   }
 
   private ConnectionPool(
-      IntSupplier limit, boolean closesNewest, ToIntFunction<O> uncounted, Consumer<O> onClosed) {
+      IntSupplier limit, boolean closesNewest, ToIntFunction<O> uncounted, Consumer<O> onEvicted) {
     this.limit = limit;
     this.closesNewest = closesNewest;
     this.uncounted = uncounted;
-    this.onClosed = onClosed;
+    this.onEvicted = onEvicted;
   }
 
-  /** Returns a pool for connections that should be brief, so that the oldest is the idlest. */
+  /**
+   * Returns a pool that closes an owner's oldest connection first. It suits connections that should
+   * be short-lived, of which the oldest is the most likely to be idle.
+   */
   public static <O> ConnectionPool<O> closingOldest(IntSupplier limit) {
     return new ConnectionPool<>(limit, false, owner -> 0, owner -> {});
   }
 
   /**
-   * Returns a pool for lasting connections. Their owners dial again at once, so closing the oldest
-   * would break each of them in turn.
+   * Returns a pool that closes an owner's newest connection first. It suits long-lived connections:
+   * their owners dial again at once, so closing the oldest would break all of them one after
+   * another.
    *
-   * @param uncounted how many of an owner's connections do not count when owners are compared
-   * @param onClosed is told whose connection was closed for lack of room
+   * @param uncounted how many of an owner's connections are left out when owners are compared
+   * @param onEvicted is called with the owner of each connection that is closed for lack of room
    */
   static <O> ConnectionPool<O> closingNewest(
-      IntSupplier limit, ToIntFunction<O> uncounted, Consumer<O> onClosed) {
-    return new ConnectionPool<>(limit, true, uncounted, onClosed);
+      IntSupplier limit, ToIntFunction<O> uncounted, Consumer<O> onEvicted) {
+    return new ConnectionPool<>(limit, true, uncounted, onEvicted);
   }
 
-  /** Holds a connection until it closes or is removed. That may close it, or another. */
+  /**
+   * Adds a connection, which stays in the pool until it closes or is removed. If the pool is then
+   * over its limit, this closes a connection, possibly the new one.
+   */
   public void add(Channel channel, O owner) {
     put(channel, owner);
     channel.closeFuture().addListener(closed -> remove(channel));
     trim();
   }
 
-  /** Gives a connection another owner, if it is still held. */
+  /** Gives a connection another owner, if it is still in the pool. */
   synchronized void move(Channel channel, O owner) {
     if (remove(channel)) {
       put(channel, owner);
     }
   }
 
-  /** Lets go of a connection without closing it, and returns whether it was held. */
+  /** Removes a connection without closing it, and returns whether it was in the pool. */
   synchronized boolean remove(Channel channel) {
-    Place place = places.remove(channel);
-    if (place == null) {
+    Membership membership = memberships.remove(channel);
+    if (membership == null) {
       return false;
     }
-    Group group = place.group;
-    losers.remove(group);
-    group.byRank.remove(place.rank);
+    Group group = membership.group;
+    evictionOrder.remove(group);
+    group.byRank.remove(membership.rank);
     if (group.byRank.isEmpty()) {
       groups.remove(group.owner);
     } else {
-      losers.add(group);
+      evictionOrder.add(group);
     }
     return true;
   }
@@ -122,7 +133,7 @@ public final class ConnectionPool<O> {
   /** Closes connections until the rest are within the limit. */
   public void trim() {
     for (Map.Entry<O, Channel> surplus : removeSurplus(limit.getAsInt())) {
-      onClosed.accept(surplus.getKey());
+      onEvicted.accept(surplus.getKey());
       abort(surplus.getValue());
     }
   }
@@ -130,28 +141,31 @@ public final class ConnectionPool<O> {
   private synchronized void put(Channel channel, O owner) {
     Group group = groups.computeIfAbsent(owner, Group::new);
     if (!group.byRank.isEmpty()) {
-      losers.remove(group);
+      evictionOrder.remove(group);
     }
-    added++;
-    long rank = closesNewest ? -added : added;
+    addedCount++;
+    long rank = closesNewest ? -addedCount : addedCount;
     group.byRank.put(rank, channel);
-    losers.add(group);
-    places.put(channel, new Place(group, rank));
+    evictionOrder.add(group);
+    memberships.put(channel, new Membership(group, rank));
   }
 
   private synchronized List<Map.Entry<O, Channel>> removeSurplus(int room) {
     List<Map.Entry<O, Channel>> surplus = new ArrayList<>();
-    while (places.size() > room) {
-      Group loser = losers.first();
-      Channel channel = requireNonNull(loser.byRank.firstEntry()).getValue();
-      surplus.add(Map.entry(loser.owner, channel));
+    while (memberships.size() > room) {
+      Group victim = evictionOrder.first();
+      Channel channel = requireNonNull(victim.byRank.firstEntry()).getValue();
+      surplus.add(Map.entry(victim.owner, channel));
       remove(channel);
     }
     return surplus;
   }
 
-  /** Closes the socket past all handlers, since TLS would first wait for the peer to read. */
-  @SuppressWarnings("FutureReturnValueIgnored") // The handlers see the end in channelInactive.
+  /**
+   * Closes the socket directly, bypassing all handlers, because the TLS handler would first wait
+   * for the peer to read its close notification.
+   */
+  @SuppressWarnings("FutureReturnValueIgnored") // The handlers see the close in channelInactive.
   private static void abort(Channel channel) {
     ChannelHandlerContext first = channel.pipeline().firstContext();
     (first == null ? channel : first).close();

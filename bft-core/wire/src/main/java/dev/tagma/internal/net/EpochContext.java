@@ -1,12 +1,16 @@
 package dev.tagma.internal.net;
 
-import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.link.Receiver;
 import java.util.function.Consumer;
 
 /**
- * What a process knows in one epoch, and whom it tells what it learns.
+ * What the handlers of rekey connections need from their transport in one epoch.
  *
- * @param onLater takes later epochs, once they are proven
+ * @param onLater is called with a longer chain of epochs, once its certificates have been verified
  */
-record EpochContext(Epochs epochs, Roster roster, Receiver receiver, Consumer<Epochs> onLater) {}
+record EpochContext(
+    EpochChain epochs,
+    PeerDirectory directory,
+    Receiver receiver,
+    Consumer<EpochChain> onLaterEpochs) {}

@@ -15,37 +15,39 @@ import java.util.Map;
 import java.util.function.Consumer;
 
 /**
- * One process's connections in a system that has no epochs: clients dial servers, and a file lists
- * the keys of both.
+ * One process's connections in a system without epochs, such as a block store or an archive.
+ * Clients dial servers, and one file lists the TLS keys of both.
  */
 public final class FixedTransport implements AutoCloseable {
   /**
-   * What both ends of a connection must have in common.
+   * The configuration that both ends of a connection must share.
    *
-   * @param file the name of the file that says so, for errors
-   * @param protocol what they speak, and {@code version} which version of it
-   * @param settings a hash of the system's identity, and of all that its members must agree on
-   * @param keys everyone's TLS key, as {@link TlsKey#pin} gives it
+   * @param file the name of the file that holds this configuration, for error messages
+   * @param protocol the name of the protocol that both ends speak
+   * @param version the version of that protocol
+   * @param settings a hash of the system's identity, and of every setting that its members must
+   *     agree on
+   * @param keys the pin of each principal's TLS key, as {@link TlsKey#pin} returns it
    */
-  public record Terms(
+  public record SharedConfig(
       String file, String protocol, int version, Digest settings, Map<Principal, Digest> keys) {}
 
-  private final Terms terms;
+  private final SharedConfig config;
   private final Principal self;
-  private final Switchboard board;
-  private final Switchboard.Circle circle;
+  private final ConnectionManager manager;
+  private final ConnectionManager.ConnectionGroup group;
 
   /**
-   * Makes one that neither listens nor dials yet. It has one thread, so no two of its calls
-   * overlap.
+   * Creates a transport that neither listens nor dials yet. It has one thread, so its callbacks and
+   * tasks never overlap.
    */
-  public FixedTransport(Terms terms, Principal self, TlsKey key) {
-    this.terms = terms;
+  public FixedTransport(SharedConfig config, Principal self, TlsKey key) {
+    this.config = config;
     this.self = self;
-    LoopLease lease = LoopLease.own(1);
-    board = new Switchboard(lease, FileLimit.PROCESS);
+    EventLoopLease lease = EventLoopLease.exclusive(1);
+    manager = new ConnectionManager(lease, FileLimit.PROCESS);
     try {
-      circle = board.newCircle(new Roster(terms.file(), terms.keys()), self, key);
+      group = manager.newGroup(new PeerDirectory(config.file(), config.keys()), self, key);
     } catch (RuntimeException e) {
       lease.release();
       throw e;
@@ -53,54 +55,63 @@ public final class FixedTransport implements AutoCloseable {
   }
 
   /**
-   * Accepts connections.
+   * Starts accepting connections at an address.
    *
    * @throws IOException if the address cannot be used
    */
   public void listen(Address address, Receiver receiver) throws IOException {
-    board.listen(address, context(receiver), List::of);
+    manager.listen(address, context(receiver), List::of);
   }
 
-  /** Keeps a connection to a server, and tells {@code unreachable} why whenever there is none. */
+  /**
+   * Keeps a connection to a server, dialling again whenever it fails or ends. Each time,
+   * {@code unreachable} is called with the reason.
+   */
   public void dial(
       ServerId server, Address address, Receiver receiver, Consumer<String> unreachable) {
-    board.dial(server, address, context(receiver), unreachable);
+    manager.dial(server, address, context(receiver), unreachable);
   }
 
-  /** Runs a task on the transport's thread, and returns false if it has closed. */
+  /** Schedules a task on the transport's thread, or returns false if the transport has closed. */
   public boolean post(Runnable task) {
-    return board.post(task);
+    return manager.post(task);
   }
 
-  /** Runs a task on that thread, again and again, until the transport closes. */
+  /** Runs a task periodically on the transport's thread, until the transport closes. */
   public void repeat(long periodMillis, Runnable task) {
-    board.repeat(periodMillis, task);
+    manager.repeat(periodMillis, task);
   }
 
   /** Closes every connection and the port, and waits until that is done. */
   @Override
   public void close() {
-    board.close(() -> circle);
+    manager.close(() -> group);
   }
 
-  private Connection.Context context(Receiver receiver) {
-    return new Connection.Context(self, circle, receiver, Greetings::new, board::isClosed);
+  private PeerConnection.Context context(Receiver receiver) {
+    return new PeerConnection.Context(
+        self, group, receiver, SettingsHandshake::new, manager::isClosed);
   }
 
-  private final class Greetings implements Preamble {
+  /**
+   * The peer handshake in which both ends check that they have the same protocol, version and
+   * settings.
+   */
+  private final class SettingsHandshake implements PeerHandshake {
     @Override
-    public byte[] greeting() {
-      return Greeting.opening(terms.protocol(), terms.version())
-          .value(terms.settings())
+    public byte[] hello() {
+      return Hello.header(config.protocol(), config.version())
+          .value(config.settings())
           .toArray();
     }
 
     @Override
-    public boolean take(byte[] message, Line line) {
+    public boolean onMessage(byte[] message, Control connection) {
       Decoder in = new Decoder(message);
-      Greeting.checkOpening(in, terms.protocol(), terms.version());
+      Hello.checkHeader(in, config.protocol(), config.version());
       MalformedException.require(
-          Digest.read(in).equals(terms.settings()), "its " + terms.file() + " has other settings");
+          Digest.read(in).equals(config.settings()),
+          "its " + config.file() + " has other settings");
       return true;
     }
   }

@@ -12,21 +12,30 @@ import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Cuts a connection's bytes into messages, each after its length in four bytes. Memory for a
- * message is taken from the peer's share before its body is read; until then the socket is not
- * read, which pushes back on the peer. Runs on the connection's event loop.
+ * The reader that cuts a connection's bytes into messages. Each frame is a four-byte length
+ * followed by the message. Runs on the connection's event loop.
+ *
+ * <p>Memory for a message is acquired from the peer's byte budget before the body is read. While
+ * the budget has too little, the socket is not read, which pushes back on the peer.
  */
 final class FrameReader {
   private final Channel channel;
-  private final Share share;
+  private final ByteBudget budget;
   private final int limit;
   private final BiConsumer<byte[], Runnable> sink;
   private final Deque<ByteBuf> unread = new ArrayDeque<>();
+  /**
+   * Whether this connection is using the one small message that it may have outside the byte
+   * budget.
+   */
   private final AtomicBoolean smallMessageWaits = new AtomicBoolean();
+
   private final ByteBuffer length = ByteBuffer.allocate(Integer.BYTES);
 
   private @Nullable Frame frame;
+  /** The callback that is queued in the byte budget while reading is paused, and otherwise null. */
   private @Nullable Runnable awaitedGrant;
+
   private boolean closed;
 
   private static final class Frame {
@@ -41,9 +50,9 @@ final class FrameReader {
     }
   }
 
-  FrameReader(Channel channel, Share share, int limit, BiConsumer<byte[], Runnable> sink) {
+  FrameReader(Channel channel, ByteBudget budget, int limit, BiConsumer<byte[], Runnable> sink) {
     this.channel = channel;
-    this.share = share;
+    this.budget = budget;
     this.limit = limit;
     this.sink = sink;
   }
@@ -62,7 +71,7 @@ final class FrameReader {
     unread.forEach(ByteBuf::release);
     unread.clear();
     if (awaitedGrant != null) {
-      share.cancel(awaitedGrant);
+      budget.cancel(awaitedGrant);
     }
     if (frame != null) {
       frame.done.run();
@@ -97,32 +106,33 @@ final class FrameReader {
 
   private void begin(int size) {
     if (size < 0 || size > limit) {
-      throw new MalformedException(Limits.excess("a message", Integer.toUnsignedLong(size), limit));
+      throw new MalformedException(
+          Limits.overLimitMessage("a message", Integer.toUnsignedLong(size), limit));
     }
     if (size == 0) {
-      return; // A sign of life, and no more.
+      return; // An empty frame is only a keep-alive.
     }
-    int cost = size + Allowance.MESSAGE_OVERHEAD_BYTES;
-    if (share.tryTake(cost)) {
-      frame = new Frame(size, () -> share.give(cost));
-    } else if (size <= Allowance.SMALL_MESSAGE_BYTES
+    int cost = size + PeerLimits.MESSAGE_OVERHEAD_BYTES;
+    if (budget.tryAcquire(cost)) {
+      frame = new Frame(size, () -> budget.release(cost));
+    } else if (size <= PeerLimits.SMALL_MESSAGE_BYTES
         && smallMessageWaits.compareAndSet(false, true)) {
       frame = new Frame(size, () -> smallMessageWaits.set(false));
     } else {
-      Runnable grant = () -> Loops.post(channel.eventLoop(), () -> resume(size, cost));
+      Runnable grant = () -> EventLoops.post(channel.eventLoop(), () -> resume(size, cost));
       awaitedGrant = grant;
       channel.config().setAutoRead(false);
-      share.take(cost, grant);
+      budget.acquire(cost, grant);
     }
   }
 
   private void resume(int size, int cost) {
     awaitedGrant = null;
     if (closed) {
-      share.give(cost);
+      budget.release(cost);
       return;
     }
-    frame = new Frame(size, () -> share.give(cost));
+    frame = new Frame(size, () -> budget.release(cost));
     try {
       read();
     } catch (MalformedException e) {

@@ -7,53 +7,67 @@ import java.util.Deque;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Queues a connection's messages, and writes all that wait with one flush. A message is copied only
- * when the socket can take it, so a broadcast to stalled peers is held once.
+ * The queue of one connection's outgoing messages. It writes all waiting messages as frames, with
+ * one flush. A message is copied only when the socket can take it, so a broadcast to several
+ * stalled peers is held in memory only once.
  */
 final class FrameWriter {
-  private static final int CONNECTION_BYTES = Allowance.OUTGOING_BYTES / 2;
+  /**
+   * The most that one connection may use of its principal's outgoing budget, so that a stalled
+   * connection leaves room for the principal's others.
+   */
+  private static final int CONNECTION_BYTES = PeerLimits.OUTGOING_BYTES / 2;
 
-  @SuppressWarnings("ArrayRecordComponent") // Never compared, and the array is shared on purpose.
+  @SuppressWarnings("ArrayRecordComponent") // Never compared; the array is shared on purpose.
   private record Queued(byte[] message, int charged) {}
 
   private final Channel channel;
-  private final Share share;
+  private final ByteBudget budget;
   private final Deque<Queued> queue = new ArrayDeque<>();
-  /** What is queued, or is with Netty and not yet in the socket. */
+  /**
+   * The bytes charged to the budget for messages that are in the queue, or that Netty has not yet
+   * written to the socket.
+   */
   private long unsentBytes;
 
   private int unsentMessages;
-  private boolean drainIsDue;
+  private boolean drainScheduled;
   private boolean closed;
 
-  FrameWriter(Channel channel, Share share) {
+  FrameWriter(Channel channel, ByteBudget budget) {
     this.channel = channel;
-    this.share = share;
+    this.budget = budget;
   }
 
-  /** Queues a message, or drops it if too much waits. Thread-safe. */
+  /**
+   * Queues a message, or drops it if the connection's limit or the byte budget has no room for it.
+   * A small message is always queued if no other is unsent. Thread-safe.
+   */
   void add(byte[] message) {
-    int cost = message.length + Allowance.MESSAGE_OVERHEAD_BYTES;
+    int cost = message.length + PeerLimits.MESSAGE_OVERHEAD_BYTES;
     synchronized (this) {
       if (closed) {
         return;
       }
-      boolean charged = unsentBytes + cost <= CONNECTION_BYTES && share.tryTake(cost);
-      if (!charged && (unsentMessages > 0 || message.length > Allowance.SMALL_MESSAGE_BYTES)) {
+      boolean charged = unsentBytes + cost <= CONNECTION_BYTES && budget.tryAcquire(cost);
+      if (!charged && (unsentMessages > 0 || message.length > PeerLimits.SMALL_MESSAGE_BYTES)) {
         return;
       }
       queue.add(new Queued(message, charged ? cost : 0));
       unsentBytes += charged ? cost : 0;
       unsentMessages++;
-      if (drainIsDue) {
+      if (drainScheduled) {
         return;
       }
-      drainIsDue = true;
+      drainScheduled = true;
     }
-    Loops.post(channel.eventLoop(), this::drain);
+    EventLoops.post(channel.eventLoop(), this::drain);
   }
 
-  /** Writes while the socket takes more. Runs on the event loop, also when it takes more again. */
+  /**
+   * Writes queued messages while the socket is writable, and then flushes. It runs on the event
+   * loop, after a message is added and whenever the socket becomes writable again.
+   */
   void drain() {
     for (Queued next; channel.isWritable() && (next = next()) != null; ) {
       byte[] message = next.message();
@@ -76,13 +90,13 @@ final class FrameWriter {
   }
 
   private synchronized @Nullable Queued next() {
-    drainIsDue = !queue.isEmpty();
+    drainScheduled = !queue.isEmpty();
     return queue.poll();
   }
 
   private synchronized void sent(int charged) {
     unsentBytes -= charged;
     unsentMessages--;
-    share.give(charged);
+    budget.release(charged);
   }
 }

@@ -4,7 +4,7 @@ import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.TlsKey;
 import dev.tagma.internal.util.FileLimit;
-import dev.tagma.internal.util.Warnings;
+import dev.tagma.internal.util.RateLimitedLogger;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandlerContext;
@@ -14,49 +14,59 @@ import java.security.cert.X509Certificate;
 import java.util.List;
 
 /**
- * Divides the descriptors of a TLS port between four kinds of connection, so that no kind takes any
- * from another. Unfinished handshakes get a quarter, visits and former members a sixteenth each,
- * and members the rest. A connection begins as the first kind, and its key then decides its kind.
- * Thread-safe.
+ * The division of a TLS port's file descriptors among four kinds of connection, so that no kind can
+ * take descriptors from another. Thread-safe.
+ *
+ * <p>Unfinished TLS handshakes get a quarter, rekey connections and former members a sixteenth
+ * each, and current replicas and clients ("members" here) the rest. Of 508 connections, that is
+ * 127, 31, 31 and 319. Every connection begins as an unfinished handshake, and the key that it
+ * shows then decides its kind.
  */
 final class PortLimits implements AutoCloseable {
   private static final int MAX_HANDSHAKES = 2048;
 
-  /** The most visits, and the most connections of former members. */
-  private static final int MAX_BRIEF = 256;
+  /** The most rekey connections, and also the most connections of former members. */
+  private static final int MAX_SHORT_LIVED = 256;
 
-  /** So many connections of each replica and each admin are kept rather than any client's. */
+  /**
+   * When the port is full, this many connections of each replica and each admin are kept in
+   * preference to any other client's.
+   */
   static final int PRIORITY_CONNECTIONS = 4;
 
   /**
-   * Whose unfinished handshake it is. Those that have sent a ClientHello are counted apart, so that
-   * idle connections cannot displace a member's handshake even from the member's own address.
+   * The owner of an unfinished TLS handshake. Connections that have sent a ClientHello count
+   * separately from those that have not, so idle connections cannot displace a member's handshake
+   * even if they come from the member's own address.
    */
-  private record Stranger(Source source, boolean hasSentHello) {}
+  private record UnauthenticatedPeer(SourceAddress source, boolean hasSentClientHello) {}
 
   private final FileLimit files;
-  private final Roster roster;
-  private final FileLimit.Claim claim;
-  private final ConnectionPool<Stranger> handshakes =
+  private final PeerDirectory directory;
+  private final FileLimit.Reservation reservation;
+  private final ConnectionPool<UnauthenticatedPeer> handshakes =
       ConnectionPool.closingOldest(this::handshakeLimit);
-  private final ConnectionPool<Source> visits = ConnectionPool.closingOldest(this::briefLimit);
+  private final ConnectionPool<SourceAddress> rekeyConnections =
+      ConnectionPool.closingOldest(this::shortLivedLimit);
   private final ConnectionPool<Digest> formerMembers =
-      ConnectionPool.closingOldest(this::briefLimit);
+      ConnectionPool.closingOldest(this::shortLivedLimit);
   private final ConnectionPool<Principal> members;
 
   /**
-   * Claims the port's share of the process's descriptors.
+   * Reserves the port's part of the process's file descriptors.
    *
-   * @throws dev.tagma.internal.util.Halt if that is too small
+   * @throws dev.tagma.internal.util.FatalException if the process's limit on open files leaves the
+   *     port too few
    */
-  PortLimits(FileLimit files, Roster roster, Warnings warnings) {
+  PortLimits(FileLimit files, PeerDirectory directory, RateLimitedLogger warnings) {
     this.files = files;
-    this.roster = roster;
-    // That leaves the members room for every server's priority connections, and for 17 others.
-    claim = files.addPort(32 + 7 * roster.servers());
+    this.directory = directory;
+    // Members get at least five eighths of this minimum, less the spare descriptors. That is room
+    // for every server's priority connections, and for 17 more.
+    reservation = files.addPort(32 + 7 * directory.servers());
     members = ConnectionPool.closingNewest(
         this::memberLimit,
-        member -> roster.hasPriority(member) ? PRIORITY_CONNECTIONS : 0,
+        member -> directory.hasPriority(member) ? PRIORITY_CONNECTIONS : 0,
         member -> warnings.warn(
             "closed a connection of %s, which has the most: a limit of %s open files leaves room for %s connections of members"
                 .formatted(member, files.limit(), memberLimit())));
@@ -65,37 +75,44 @@ final class PortLimits implements AutoCloseable {
   AcceptGate gate() {
     return new AcceptGate(
         files::connectionsPerPort,
-        () -> List.of(handshakes, visits, formerMembers, members).forEach(ConnectionPool::trim));
+        () -> List.of(handshakes, rekeyConnections, formerMembers, members)
+            .forEach(ConnectionPool::trim));
   }
 
-  /** Takes a connection that has just been accepted, and whose pipeline begins with TLS. */
+  /**
+   * Counts a connection that has just been accepted as an unfinished handshake. Its pipeline must
+   * begin with the TLS handler.
+   */
   void onAccepted(Channel channel) {
-    Source source = Source.of(channel);
+    SourceAddress source = SourceAddress.of(channel);
     channel.pipeline().addFirst(new ChannelOutboundHandlerAdapter() {
       @Override
-      @SuppressWarnings("FutureReturnValueIgnored") // The writer has the promise.
+      @SuppressWarnings("FutureReturnValueIgnored") // The caller of write has the promise.
       public void write(ChannelHandlerContext context, Object message, ChannelPromise promise) {
-        // TLS writes nothing until it has read a whole ClientHello.
-        boolean answers = message instanceof ByteBuf bytes && bytes.isReadable();
+        // The TLS handler writes nothing until it has read a whole ClientHello, so its first write
+        // shows that one has arrived.
+        boolean isResponse = message instanceof ByteBuf bytes && bytes.isReadable();
         context.write(message, promise);
-        if (answers) {
-          handshakes.move(channel, new Stranger(source, true));
+        if (isResponse) {
+          handshakes.move(channel, new UnauthenticatedPeer(source, true));
           context.pipeline().remove(this);
         }
       }
     });
-    handshakes.add(channel, new Stranger(source, false));
+    handshakes.add(channel, new UnauthenticatedPeer(source, false));
   }
 
-  /** Takes the key that a connection has shown in its finished handshake. */
-  void onKey(Channel channel, X509Certificate key) {
+  /**
+   * Moves a connection that has finished its TLS handshake into the pool that its key calls for.
+   */
+  void onHandshakeDone(Channel channel, X509Certificate key) {
     if (!handshakes.remove(channel)) {
-      return; // It is being closed.
+      return; // The connection is already being closed.
     }
     Digest pin = TlsKey.pin(key);
-    Principal owner = roster.owner(pin);
-    if (roster.isVisitor(key)) {
-      visits.add(channel, Source.of(channel));
+    Principal owner = directory.owner(pin);
+    if (directory.isRekeyClient(key)) {
+      rekeyConnections.add(channel, SourceAddress.of(channel));
     } else if (owner == null) {
       formerMembers.add(channel, pin);
     } else {
@@ -105,7 +122,7 @@ final class PortLimits implements AutoCloseable {
 
   @Override
   public void close() {
-    claim.close();
+    reservation.close();
   }
 
   private int connections() {
@@ -116,11 +133,11 @@ final class PortLimits implements AutoCloseable {
     return Math.min(connections() / 4, MAX_HANDSHAKES);
   }
 
-  private int briefLimit() {
-    return Math.min(connections() / 16, MAX_BRIEF);
+  private int shortLivedLimit() {
+    return Math.min(connections() / 16, MAX_SHORT_LIVED);
   }
 
   private int memberLimit() {
-    return connections() - handshakeLimit() - 2 * briefLimit();
+    return connections() - handshakeLimit() - 2 * shortLivedLimit();
   }
 }

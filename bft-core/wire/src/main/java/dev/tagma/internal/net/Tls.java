@@ -20,41 +20,44 @@ import javax.net.ssl.X509ExtendedTrustManager;
 import org.jspecify.annotations.Nullable;
 
 /**
- * TLS 1.3 between holders of the keys that a cluster pins. There is no certificate authority.
+ * The TLS 1.3 settings of one process. Peers are trusted by the keys that the configuration pins,
+ * and there is no certificate authority.
  *
- * <p>A listener finishes a handshake only with a key of some epoch that it knows, or with one that
- * announces a visit to a cluster that takes those. A dialler does so with any, since a replica may
- * have a key of a later epoch; its {@link Connection} takes nothing from such a one but the proofs
- * of those epochs.
+ * <p>A listener finishes a handshake only with a key from some epoch that it knows, or with a
+ * certificate that marks a rekey connection if the cluster allows those. A dialler finishes a
+ * handshake with any key, because a replica may have a key of a later epoch. From a peer with an
+ * unknown key, the dialler's {@link PeerConnection} accepts nothing but epoch certificates.
  */
 final class Tls {
   private static final long HANDSHAKE_MILLIS = 10_000;
-  private static final long FAREWELL_MILLIS = 100;
+  private static final long CLOSE_NOTIFY_MILLIS = 100;
 
-  private final Roster roster;
+  private final PeerDirectory directory;
   private final SslContext dialling;
   private final @Nullable SslContext accepting;
 
-  Tls(Roster roster, TlsKey key, boolean accepts) {
-    this.roster = roster;
+  Tls(PeerDirectory directory, TlsKey key, boolean accepts) {
+    this.directory = directory;
     dialling = build(SslContextBuilder.forClient()
-        .keyManager(new OwnKey(key))
+        .keyManager(new SingleKeyManager(key))
         .endpointIdentificationAlgorithm(null));
     accepting = accepts
-        ? build(SslContextBuilder.forServer(new OwnKey(key)).clientAuth(ClientAuth.REQUIRE))
+        ? build(
+            SslContextBuilder.forServer(new SingleKeyManager(key)).clientAuth(ClientAuth.REQUIRE))
         : null;
   }
 
   SslHandler handler(ByteBufAllocator allocator, boolean dialled) {
     SslHandler handler = (dialled ? dialling : requireNonNull(accepting)).newHandler(allocator);
     handler.setHandshakeTimeoutMillis(HANDSHAKE_MILLIS);
-    // A peer that has stopped reading must not hold up a stop, or a change of epoch.
-    handler.setCloseNotifyFlushTimeoutMillis(FAREWELL_MILLIS);
+    // A peer that has stopped reading must not delay this process's shutdown, or a change of epoch.
+    handler.setCloseNotifyFlushTimeoutMillis(CLOSE_NOTIFY_MILLIS);
     return handler;
   }
 
-  /** Returns the key at the other end of a finished handshake. */
-  static X509Certificate peer(SslHandler handler) throws SSLException, CertificateException {
+  /** Returns the certificate that the peer showed in a finished handshake. */
+  static X509Certificate peerCertificate(SslHandler handler)
+      throws SSLException, CertificateException {
     return leaf(handler.engine().getSession().getPeerCertificates());
   }
 
@@ -65,9 +68,9 @@ final class Tls {
     return certificate;
   }
 
-  private void admit(Certificate[] chain) throws CertificateException {
-    if (!roster.hasKnown(TlsKey.pin(leaf(chain))) && !roster.isVisitor(leaf(chain))) {
-      throw new CertificateException(roster.unknown(leaf(chain)));
+  private void checkDiallerKey(Certificate[] chain) throws CertificateException {
+    if (!directory.hasKnownKey(TlsKey.pin(leaf(chain))) && !directory.isRekeyClient(leaf(chain))) {
+      throw new CertificateException(directory.unknownKeyMessage(leaf(chain)));
     }
   }
 
@@ -76,30 +79,30 @@ final class Tls {
       return builder
           .sslProvider(OpenSsl.isAvailable() ? SslProvider.OPENSSL : SslProvider.JDK)
           .protocols("TLSv1.3")
-          .trustManager(new Pins())
+          .trustManager(new PinnedKeyTrustManager())
           .build();
     } catch (SSLException e) {
       throw new IllegalStateException("TLS 1.3 is not available", e);
     }
   }
 
-  private final class Pins extends X509ExtendedTrustManager {
+  private final class PinnedKeyTrustManager extends X509ExtendedTrustManager {
     @Override
     public void checkClientTrusted(X509Certificate[] chain, String type)
         throws CertificateException {
-      admit(chain);
+      checkDiallerKey(chain);
     }
 
     @Override
     public void checkClientTrusted(X509Certificate[] chain, String type, Socket socket)
         throws CertificateException {
-      admit(chain);
+      checkDiallerKey(chain);
     }
 
     @Override
     public void checkClientTrusted(X509Certificate[] chain, String type, SSLEngine engine)
         throws CertificateException {
-      admit(chain);
+      checkDiallerKey(chain);
     }
 
     @Override

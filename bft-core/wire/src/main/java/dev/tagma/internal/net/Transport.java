@@ -2,13 +2,13 @@ package dev.tagma.internal.net;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Address;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.crypto.TlsKey;
-import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.link.Receiver;
-import dev.tagma.internal.link.Visitor;
+import dev.tagma.internal.link.RekeyClient;
 import dev.tagma.internal.util.FileLimit;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
@@ -21,44 +21,51 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
 
 /**
- * One process's connections to a cluster. A client dials every replica, and a replica dials those
- * with lower ids, so each pair shares one connection. Dialling goes on until the transport closes.
+ * One process's connections to a cluster. A client dials every replica, and a replica dials the
+ * replicas with lower ids, so each pair of processes shares one connection. Dialling goes on until
+ * the transport closes.
  *
- * <p>A replica also dials one with a higher id while that is not connected, only to learn its
- * epoch: a later one may have given it a key that this replica would refuse.
+ * <p>While a replica with a higher id is not connected, a replica also dials it as an epoch probe,
+ * only to learn its epoch. A later epoch may have given that replica a key which this replica's
+ * listener would refuse.
  */
 public final class Transport implements AutoCloseable {
   private final Principal self;
-  private final Consumer<Epochs> onLater;
-  private final Switchboard board;
-  private final Reception reception = new Reception();
-  private volatile Era era;
+  private final Consumer<EpochChain> onLaterEpochs;
+  private final ConnectionManager manager;
+  private final RekeyAcceptor rekeyAcceptor = new RekeyAcceptor();
+  private volatile EpochState epochState;
 
-  /** What belongs to one epoch. */
-  private record Era(Epochs epochs, Switchboard.Circle circle) {}
+  /** The part of a transport that is replaced with each epoch. */
+  private record EpochState(EpochChain epochs, ConnectionManager.ConnectionGroup group) {}
 
   /**
-   * Makes one that neither listens nor dials yet.
+   * Creates a transport that neither listens nor dials yet.
    *
-   * @param onLater is told on an event loop, perhaps more than once, of later epochs
+   * @param onLaterEpochs is called on an event loop when a peer has proved later epochs. It may be
+   *     called more than once for the same epochs
    */
   public Transport(
-      Epochs epochs, Principal self, TlsKey key, LoopLease lease, Consumer<Epochs> onLater) {
-    this(epochs, self, key, lease, onLater, FileLimit.PROCESS);
+      EpochChain epochs,
+      Principal self,
+      TlsKey key,
+      EventLoopLease lease,
+      Consumer<EpochChain> onLaterEpochs) {
+    this(epochs, self, key, lease, onLaterEpochs, FileLimit.PROCESS);
   }
 
   Transport(
-      Epochs epochs,
+      EpochChain epochs,
       Principal self,
       TlsKey key,
-      LoopLease lease,
-      Consumer<Epochs> onLater,
+      EventLoopLease lease,
+      Consumer<EpochChain> onLaterEpochs,
       FileLimit files) {
     this.self = self;
-    this.onLater = onLater;
-    board = new Switchboard(lease, files);
+    this.onLaterEpochs = onLaterEpochs;
+    manager = new ConnectionManager(lease, files);
     try {
-      era = newEra(epochs, key);
+      epochState = newEpochState(epochs, key);
     } catch (RuntimeException e) {
       lease.release();
       throw e;
@@ -66,120 +73,131 @@ public final class Transport implements AutoCloseable {
   }
 
   /**
-   * Closes every connection, and dials no more until it is told to. A client calls this on its
-   * event loop; its receiver then hears only that the old connections close.
+   * Moves to a later epoch and closes every connection. Nothing is dialled until {@link #dial} is
+   * called again. A client calls this on its event loop, and its receiver then hears nothing more
+   * from the old connections except that they have closed.
    */
-  @SuppressWarnings("FutureReturnValueIgnored") // Each connection reports its own end.
-  public void enter(Epochs later, TlsKey key) {
-    Era old = era;
-    era = newEra(later, key);
-    old.circle().channels().close();
+  @SuppressWarnings("FutureReturnValueIgnored") // Each connection reports its own close.
+  public void enterEpoch(EpochChain later, TlsKey key) {
+    EpochState old = epochState;
+    epochState = newEpochState(later, key);
+    old.group().channels().close();
   }
 
-  private Era newEra(Epochs epochs, TlsKey key) {
-    return new Era(epochs, board.newCircle(new Roster(epochs), self, key));
+  private EpochState newEpochState(EpochChain epochs, TlsKey key) {
+    return new EpochState(epochs, manager.newGroup(new PeerDirectory(epochs), self, key));
   }
 
   /**
-   * Accepts connections.
+   * Starts accepting connections at an address, including rekey connections if the cluster allows
+   * them.
    *
    * @throws IOException if the address cannot be used
    */
   public void listen(Address address, Receiver receiver) throws IOException {
-    EpochContext visits = epochContext(era, receiver);
-    board.listen(address, context(era, receiver), () -> List.of(reception.door(visits)));
+    EpochContext rekeyContext = epochContext(epochState, receiver);
+    manager.listen(
+        address,
+        context(epochState, receiver),
+        () -> List.of(rekeyAcceptor.newDetector(rekeyContext)));
   }
 
-  /** Keeps a connection to each replica that this process is to dial. */
+  /**
+   * Keeps dialling every other replica of the current epoch. For a replica, the connections to
+   * higher ids are only epoch probes.
+   */
   public void dial(Receiver receiver) {
-    Era in = era;
-    for (ReplicaId replica : in.epochs().current().replicas()) {
+    EpochState state = epochState;
+    for (ReplicaId replica : state.epochs().current().replicas()) {
       if (!replica.equals(self)) {
-        board.dial(
+        manager.dial(
             replica,
-            in.epochs().current().member(replica).address(),
-            context(in, receiver),
+            state.epochs().current().member(replica).address(),
+            context(state, receiver),
             reason -> receiver.unreachable(replica, reason));
       }
     }
   }
 
-  /** Returns what makes visits for a seat in this epoch, under a key that no epoch need know. */
-  public Visitor visitor(ReplicaId seat, TlsKey key) {
-    return new Visits(seat, key);
+  /**
+   * Returns a rekey client that speaks for a replica id in the current epoch, under a TLS key that
+   * no epoch needs to name.
+   */
+  public RekeyClient rekeyClient(ReplicaId replica, TlsKey key) {
+    return new TlsRekeyClient(replica, key);
   }
 
   /**
-   * Runs a task on an event loop, and returns false if the transport has closed. With one thread,
-   * tasks and the receiver's calls never overlap.
+   * Schedules a task on an event loop, or returns false if the transport has closed. If the
+   * transport has one thread, tasks and the receiver's callbacks never overlap.
    */
   public boolean post(Runnable task) {
-    return board.post(task);
+    return manager.post(task);
   }
 
-  /** Runs a task on an event loop, again and again, until the transport closes. */
+  /** Runs a task periodically on an event loop, until the transport closes. */
   public void repeat(long periodMillis, Runnable task) {
-    board.repeat(periodMillis, task);
+    manager.repeat(periodMillis, task);
   }
 
   /** Closes every connection and the port, and waits until that is done. */
   @Override
   public void close() {
-    board.close(() -> era.circle());
+    manager.close(() -> epochState.group());
   }
 
-  private Connection.Context context(Era in, Receiver receiver) {
-    return new Connection.Context(
+  private PeerConnection.Context context(EpochState state, Receiver receiver) {
+    return new PeerConnection.Context(
         self,
-        in.circle(),
+        state.group(),
         receiver,
-        () -> new EpochPreamble(in.epochs(), onLater),
-        () -> board.isClosed() || !in.equals(era));
+        () -> new EpochHandshake(state.epochs(), onLaterEpochs),
+        () -> manager.isClosed() || !state.equals(epochState));
   }
 
-  private EpochContext epochContext(Era in, Receiver receiver) {
-    return new EpochContext(in.epochs(), in.circle().roster(), receiver, onLater);
+  private EpochContext epochContext(EpochState state, Receiver receiver) {
+    return new EpochContext(state.epochs(), state.group().directory(), receiver, onLaterEpochs);
   }
 
-  private final class Visits implements Visitor {
+  private final class TlsRekeyClient implements RekeyClient {
 
-    private final Era in = era;
-    private final ReplicaId seat;
+    private final EpochState state = epochState;
+    private final ReplicaId replica;
     private final Tls tls;
-    private final Set<ReplicaId> underWay = ConcurrentHashMap.newKeySet();
+    private final Set<ReplicaId> inProgress = ConcurrentHashMap.newKeySet();
 
-    Visits(ReplicaId seat, TlsKey key) {
-      this.seat = seat;
-      tls = new Tls(in.circle().roster(), key.asVisitor(), false);
+    TlsRekeyClient(ReplicaId replica, TlsKey key) {
+      this.replica = replica;
+      tls = new Tls(state.group().directory(), key.forRekeyConnection(), false);
     }
 
     @Override
-    public void visit(Bytes message, Consumer<ReplicaId> atWork) {
-      for (Cluster.Member host : in.epochs().current().members()) {
-        if (!host.id().equals(seat) && underWay.add(host.id())) {
-          VisitorEnd end =
-              new VisitorEnd(epochContext(in, Receiver.DEAF), host.id(), seat, message, atWork);
-          board.resolve(host.address(), remote -> connect(host.id(), remote, end));
+    public void sendToAll(Bytes message, Consumer<ReplicaId> onRunningMember) {
+      for (ClusterConfig.Member target : state.epochs().current().members()) {
+        if (!target.id().equals(replica) && inProgress.add(target.id())) {
+          RekeyClientHandler handler = new RekeyClientHandler(
+              epochContext(state, Receiver.NO_OP), target.id(), replica, message, onRunningMember);
+          manager.resolve(target.address(), remote -> connect(target.id(), remote, handler));
         }
       }
     }
 
-    private void connect(ReplicaId host, InetSocketAddress remote, VisitorEnd end) {
+    private void connect(ReplicaId target, InetSocketAddress remote, RekeyClientHandler handler) {
       if (remote.isUnresolved()) {
-        underWay.remove(host);
+        inProgress.remove(target);
         return;
       }
-      ChannelFuture connecting = board.connect(remote, new ChannelInitializer<>() {
+      ChannelFuture connecting = manager.connect(remote, new ChannelInitializer<>() {
         @Override
         protected void initChannel(Channel channel) {
-          channel.pipeline().addLast(tls.handler(channel.alloc(), true), end);
+          channel.pipeline().addLast(tls.handler(channel.alloc(), true), handler);
         }
       });
       connecting.addListener(connected -> {
         if (connected.isSuccess()) {
-          connecting.channel().closeFuture().addListener(closed -> underWay.remove(host));
+          connecting.channel().closeFuture().addListener(closed -> inProgress.remove(target));
         } else {
-          underWay.remove(host);
+          inProgress.remove(target);
         }
       });
     }

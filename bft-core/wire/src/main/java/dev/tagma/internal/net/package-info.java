@@ -1,4 +1,4 @@
-/** The transport: TLS 1.3 on Netty, with both sides' keys pinned. */
+/** The network transport: TLS 1.3 on Netty, with the keys of both ends pinned, and limits on what each peer may use. */
 @NullMarked
 package dev.tagma.internal.net;
 

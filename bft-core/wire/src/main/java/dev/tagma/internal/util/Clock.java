@@ -2,10 +2,13 @@ package dev.tagma.internal.util;
 
 import java.lang.management.ManagementFactory;
 
-/** The only source of time for the code that the simulator runs. */
+/**
+ * A source of time. Code that the simulator runs must get all its time from here, so that the
+ * simulator can control it.
+ */
 public interface Clock {
   Clock SYSTEM = new Clock() {
-    private final long origin = System.nanoTime();
+    private final long startNanos = System.nanoTime();
 
     @Override
     public long wallMillis() {
@@ -19,7 +22,7 @@ public interface Clock {
 
     @Override
     public long elapsedMicros() {
-      return (System.nanoTime() - origin) / 1000;
+      return (System.nanoTime() - startNanos) / 1000;
     }
 
     @Override
@@ -28,18 +31,21 @@ public interface Clock {
     }
   };
 
-  /** Returns the time since 1970, which may jump. */
+  /** Returns the wall-clock time in milliseconds since 1970. It may jump in either direction. */
   long wallMillis();
 
-  /** Returns a time for timers, which starts at or above zero and never goes back. */
+  /** Returns a monotonic time for timers. It is never negative and never goes back. */
   long elapsedMillis();
 
-  /** Returns {@link #elapsedMillis} more finely, for measuring short work. */
+  /** Returns the time of {@link #elapsedMillis} in microseconds, for measuring short work. */
   default long elapsedMicros() {
     return 1000 * elapsedMillis();
   }
 
-  /** Returns a time that advances only while the calling thread runs on a core. */
+  /**
+   * Returns the CPU time of the calling thread, which advances only while the thread runs on a
+   * core. The default returns the elapsed time instead.
+   */
   default long threadCpuMicros() {
     return elapsedMicros();
   }

@@ -20,12 +20,14 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Keeps a second process off a data folder. The system drops the lock when its process ends,
- * however that happens. The file holds the id of that process, and says when it listens.
+ * A file lock that keeps a second process out of a data folder. The operating system releases the
+ * lock when its process ends, even by a crash. The lock file holds the id of that process, and gets
+ * a second line once the process is listening.
  */
 public final class DataLock implements Closeable {
   /**
-   * Closing any channel to a file drops the whole process's lock, so a held one is never reopened.
+   * The lock files that this process holds. Closing any channel to a file releases the whole
+   * process's lock on it, so a file in this set must never be opened again.
    */
   private static final Set<Path> HELD_HERE = ConcurrentHashMap.newKeySet();
 
@@ -33,12 +35,15 @@ public final class DataLock implements Closeable {
   private static final int ATTEMPTS = 10;
   private static final long RETRY_NANOS = 50_000_000;
 
-  /** The process that holds a lock. */
+  /** The process that a lock file names, and whether it has announced that it is listening. */
   public record Holder(long pid, boolean listens) {}
 
-  /** What a server does once it has the lock, before it says that it listens. */
-  public interface Claim {
-    void record() throws IOException;
+  /**
+   * A callback that a server runs after it has acquired the lock, and before it announces that it
+   * is listening. The command line uses it to record the process id.
+   */
+  public interface AcquiredCallback {
+    void onAcquired() throws IOException;
   }
 
   private final Path file;
@@ -53,9 +58,14 @@ public final class DataLock implements Closeable {
     return acquire(data, "replica");
   }
 
-  /** Takes the lock for a kind of process, which names it in errors. */
+  /**
+   * Acquires the lock on a data folder.
+   *
+   * @param kind what the process is, such as "replica", for the error message
+   * @throws FatalException if another process holds the lock
+   */
   public static DataLock acquire(Path data, String kind) throws IOException {
-    // More than one attempt, because isHeld takes the lock for a moment.
+    // Try several times, because another process's isHeld takes the lock for a moment.
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
       DataLock lock = tryAcquire(data);
       if (lock != null) {
@@ -64,7 +74,8 @@ public final class DataLock implements Closeable {
       }
       LockSupport.parkNanos(RETRY_NANOS);
     }
-    throw new Halt("another " + kind + " is already running on " + data + "; stop that one first");
+    throw new FatalException(
+        "another " + kind + " is already running on " + data + "; stop that one first");
   }
 
   public static boolean isHeld(Path data) throws IOException {
@@ -76,7 +87,10 @@ public final class DataLock implements Closeable {
     }
   }
 
-  /** Returns the last process to take the lock, which may have ended since. */
+  /**
+   * Returns the last process that acquired the lock, which may have ended since. The result is
+   * empty if this process holds the lock itself, or if the file names no process.
+   */
   public static Optional<Holder> holder(Path data) throws IOException {
     if (!Files.isDirectory(data) || !Files.exists(file(data)) || HELD_HERE.contains(file(data))) {
       return Optional.empty();
@@ -88,9 +102,10 @@ public final class DataLock implements Closeable {
   }
 
   /**
-   * Returns whether a process has a folder's lock file open. The lock is seen from other PID
-   * namespaces, where the id in the file is that of another process. Systems without /proc have no
-   * such namespaces.
+   * Returns whether a process has a folder's lock file open, which confirms that the id in the file
+   * means that process. The lock is also visible from other PID namespaces, where the same id
+   * belongs to an unrelated process. A system without {@code /proc} has no such namespaces, so
+   * there this returns true.
    */
   public static boolean isOpenIn(long pid, Path data) throws IOException {
     if (!Files.isDirectory(Path.of("/proc/self/fd"))) {
@@ -99,7 +114,7 @@ public final class DataLock implements Closeable {
     Path lock = file(data);
     try (Stream<Path> descriptors = Files.list(Path.of("/proc/" + pid + "/fd"))) {
       return descriptors.anyMatch(descriptor -> isSameFile(descriptor, lock));
-    } catch (IOException | UncheckedIOException endedOrAnotherUsers) {
+    } catch (IOException | UncheckedIOException endedOrOwnedByAnotherUser) {
       return false;
     }
   }

@@ -7,53 +7,65 @@ import java.util.Map;
 import java.util.function.ToLongFunction;
 import org.jspecify.annotations.Nullable;
 
-/** A queue that serves its sources in turn, and each source in order. Not thread-safe. */
+/**
+ * A queue that serves its sources round-robin, and each source's items in order. So a source with
+ * many items cannot starve the others. Not thread-safe.
+ *
+ * @param <S> the type of the sources
+ * @param <T> the type of the items
+ */
 public final class FairQueue<S, T> {
-  private record Line<S, T>(S source, Deque<T> items) {}
+  private record SourceQueue<S, T>(S source, Deque<T> items) {}
 
-  private final Map<S, Line<S, T>> lines = new HashMap<>();
-  private final Deque<Line<S, T>> turns = new ArrayDeque<>();
+  private final Map<S, SourceQueue<S, T>> queues = new HashMap<>();
+  /** The non-empty queues in round-robin order. It is the first one's turn. */
+  private final Deque<SourceQueue<S, T>> turns = new ArrayDeque<>();
+
   private final ToLongFunction<T> cost;
-  private final long turn;
+  private final long turnCost;
+  /** The cost of the items that have been served in the current turn. */
   private long spent;
 
-  /** Makes a queue whose turns are one item each. */
+  /** Creates a queue that serves one item in each turn. */
   public FairQueue() {
     this(item -> 1, 1);
   }
 
-  /** Makes a queue in which a source's turn lasts until its items have cost so much. */
-  public FairQueue(ToLongFunction<T> cost, long turn) {
+  /**
+   * Creates a queue in which a source's turn lasts until the costs of its served items add up to at
+   * least {@code turnCost}.
+   */
+  public FairQueue(ToLongFunction<T> cost, long turnCost) {
     this.cost = cost;
-    this.turn = turn;
+    this.turnCost = turnCost;
   }
 
   public void add(S source, T item) {
-    lineOf(source).addLast(item);
+    queueOf(source).addLast(item);
   }
 
-  /** Adds an item before its source's others. */
+  /** Adds an item ahead of the other items of its source. */
   public void addFirst(S source, T item) {
-    lineOf(source).addFirst(item);
+    queueOf(source).addFirst(item);
   }
 
-  /** Returns the item whose turn it is, and leaves it in the queue. */
+  /** Returns the item that {@link #poll} would return, without removing it. */
   public @Nullable T peek() {
-    Line<S, T> line = turns.peek();
-    return line == null ? null : line.items().peek();
+    SourceQueue<S, T> queue = turns.peek();
+    return queue == null ? null : queue.items().peek();
   }
 
   public @Nullable T poll() {
-    Line<S, T> line = turns.peek();
-    if (line == null) {
+    SourceQueue<S, T> queue = turns.peek();
+    if (queue == null) {
       return null;
     }
-    T item = line.items().remove();
+    T item = queue.items().remove();
     spent += cost.applyAsLong(item);
-    if (line.items().isEmpty()) {
-      lines.remove(turns.remove().source());
+    if (queue.items().isEmpty()) {
+      queues.remove(turns.remove().source());
       spent = 0;
-    } else if (spent >= turn) {
+    } else if (spent >= turnCost) {
       turns.add(turns.remove());
       spent = 0;
     }
@@ -64,13 +76,13 @@ public final class FairQueue<S, T> {
     return turns.isEmpty();
   }
 
-  private Deque<T> lineOf(S source) {
-    Line<S, T> line = lines.get(source);
-    if (line == null) {
-      line = new Line<>(source, new ArrayDeque<>());
-      lines.put(source, line);
-      turns.add(line);
+  private Deque<T> queueOf(S source) {
+    SourceQueue<S, T> queue = queues.get(source);
+    if (queue == null) {
+      queue = new SourceQueue<>(source, new ArrayDeque<>());
+      queues.put(source, queue);
+      turns.add(queue);
     }
-    return line.items();
+    return queue.items();
   }
 }

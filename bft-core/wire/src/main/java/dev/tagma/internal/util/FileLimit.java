@@ -9,23 +9,29 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /**
- * Divides the file descriptors that a process may have between its files and the connections that
- * it accepts, so that no number of connections leaves the log or the state without one.
+ * The division of a process's file descriptors between its files and the connections that it
+ * accepts. No number of connections can leave the log or the state without a descriptor.
  * Thread-safe.
  *
- * <p>Files keep {@code max(limit / 2, 160 + all that is reserved)}, and the process's ports share
- * the rest equally. So one replica with a limit of 1,024 accepts 512 connections.
+ * <p>Files keep {@code max(limit / 2, 160 + reserved descriptors)}, and the process's ports share
+ * the rest equally. For example, a single replica with a limit of 1,024 accepts 512 connections.
  */
 public final class FileLimit {
-  /** For what nobody reserves: about 100 jars, event loops, and a client's own connections. */
+  /**
+   * The descriptors that a process needs without reserving them: about 100 jars, the event loops,
+   * and the connections that it dials as a client.
+   */
   private static final int BASE_FILES = 160;
 
-  /** RocksDB takes no lower limit. */
+  /** The lowest limit on open files that RocksDB accepts. */
   private static final int MIN_STORE_FILES = 20;
 
   private static final int MAX_STORE_FILES = 8192;
 
-  /** The limit that is assumed without Linux's {@code /proc}. A JVM on macOS gets this many. */
+  /**
+   * The limit that is assumed where Linux's {@code /proc} is missing. It is what a JVM gets on
+   * macOS.
+   */
   private static final int ASSUMED_LIMIT = 10_240;
 
   private static final int LOWEST_ADVISED_LIMIT = 1024;
@@ -33,7 +39,7 @@ public final class FileLimit {
   public static final FileLimit PROCESS = new FileLimit(readLimit());
 
   private final int limit;
-  private final Set<Claim> claims = new HashSet<>();
+  private final Set<Reservation> reservations = new HashSet<>();
   private int reserved;
   private int ports;
 
@@ -41,12 +47,12 @@ public final class FileLimit {
     this.limit = limit;
   }
 
-  /** Descriptors that are set aside until this is closed. */
-  public final class Claim implements AutoCloseable {
+  /** Descriptors that are set aside for files or for a port, until this reservation is closed. */
+  public final class Reservation implements AutoCloseable {
     private final int files;
     private final int minConnections;
 
-    private Claim(int files, int minConnections) {
+    private Reservation(int files, int minConnections) {
       this.files = files;
       this.minConnections = minConnections;
     }
@@ -54,8 +60,8 @@ public final class FileLimit {
     @Override
     public void close() {
       synchronized (FileLimit.this) {
-        if (claims.remove(this)) {
-          count();
+        if (reservations.remove(this)) {
+          recount();
         }
       }
     }
@@ -66,58 +72,67 @@ public final class FileLimit {
   }
 
   /**
-   * Sets descriptors aside, which no port may then use.
+   * Sets descriptors aside for files, so that no port may use them.
    *
-   * @throws Halt if the limit is too low
+   * @throws FatalException if the process's limit is too low for that
    */
-  public Claim reserve(int files) {
-    return add(new Claim(files, 0));
+  public Reservation reserve(int files) {
+    return add(new Reservation(files, 0));
   }
 
   /**
-   * Counts one more port among those that share the descriptors for connections.
+   * Adds a port to those that share the descriptors for connections.
    *
    * @param minConnections how many connections the port needs in order to work, at least 1
-   * @throws Halt if the limit is too low
+   * @throws FatalException if the process's limit is too low for that
    */
-  public Claim addPort(int minConnections) {
-    return add(new Claim(0, minConnections));
+  public Reservation addPort(int minConnections) {
+    return add(new Reservation(0, minConnections));
   }
 
-  /** Returns how many connections each port may have now. It falls when another port opens. */
+  /**
+   * Returns how many connections each port may have now. The number falls when another port opens,
+   * and may fall when descriptors are reserved.
+   */
   public synchronized int connectionsPerPort() {
     return (limit - Math.max(limit / 2, BASE_FILES + reserved)) / Math.max(1, ports);
   }
 
   /**
-   * Returns how many files a RocksDB that opens now may keep open: a sixteenth of the limit, and
-   * less for each server that already listens in this process.
+   * Returns how many files a RocksDB that opens now may keep open: {@code limit / 16 / (open ports
+   * + 1)}, but from 20 to 8,192. With a limit of 1,024, the first server in a process gets 64 and
+   * the second 32.
    */
   public synchronized int storeFiles() {
     return Math.max(MIN_STORE_FILES, Math.min(limit / 16 / (ports + 1), MAX_STORE_FILES));
   }
 
-  private synchronized Claim add(Claim claim) {
-    claims.add(claim);
-    count();
+  private synchronized Reservation add(Reservation reservation) {
+    reservations.add(reservation);
+    recount();
     int minConnections =
-        claims.stream().mapToInt(each -> each.minConnections).max().orElseThrow();
+        reservations.stream().mapToInt(each -> each.minConnections).max().orElseThrow();
     if (connectionsPerPort() < minConnections || limit < BASE_FILES + reserved) {
       int needed = BASE_FILES + reserved + ports * minConnections;
-      claim.close();
-      throw new Halt(
+      reservation.close();
+      throw new FatalException(
           "this process may open only %s files, which is too few for its data and its connections. Raise the limit to %s or more, with 'ulimit -n' or systemd's LimitNOFILE"
               .formatted(limit, Math.max(LOWEST_ADVISED_LIMIT, 2 * needed)));
     }
-    return claim;
+    return reservation;
   }
 
-  private void count() {
-    reserved = claims.stream().mapToInt(claim -> claim.files).sum();
-    ports = (int) claims.stream().filter(claim -> claim.minConnections > 0).count();
+  private void recount() {
+    reserved = reservations.stream().mapToInt(reservation -> reservation.files).sum();
+    ports = (int) reservations.stream()
+        .filter(reservation -> reservation.minConnections > 0)
+        .count();
   }
 
-  /** Reads the soft limit, which the JVM has raised to the hard one at its start. */
+  /**
+   * Reads the process's soft limit on open files, which the JVM raised to the hard limit when it
+   * started.
+   */
   private static int readLimit() {
     try {
       Matcher line = Pattern.compile("Max open files +([0-9]{1,18}) ")

@@ -11,33 +11,39 @@ import java.util.List;
 import java.util.UUID;
 import java.util.stream.Stream;
 
-/** Work on whole folders. */
+/** Helpers that list, copy, delete and sync files and folders. */
 public final class Folders {
   private Folders() {}
 
-  /** Returns what a folder holds, sorted by name. */
+  /** Returns the entries of a folder, sorted by name. */
   public static List<Path> list(Path folder) throws IOException {
     try (Stream<Path> entries = Files.list(folder)) {
       return entries.sorted().toList();
     }
   }
 
-  /** Deletes a folder, if it is there, and all in it, without following links. */
+  /**
+   * Deletes a folder and everything in it, without following links. Does nothing if the folder does
+   * not exist.
+   */
   public static void delete(Path folder) throws IOException {
     for (Path path : Files.exists(folder) ? innermostFirst(folder) : List.<Path>of()) {
       Files.deleteIfExists(path);
     }
   }
 
-  /** Makes a folder and all in it survive a power cut. */
+  /** Syncs a folder and everything in it, so that all of it survives a power cut. */
   public static void syncTree(Path folder) throws IOException {
     for (Path path : innermostFirst(folder)) {
       sync(path);
     }
   }
 
-  /** Makes the way to a path survive a power cut, as far up as it can be read. */
-  public static void syncAbove(Path path) throws IOException {
+  /**
+   * Syncs the folders above a path, so that the path can still be found after a power cut. It stops
+   * at the first folder that this process cannot read.
+   */
+  public static void syncAncestors(Path path) throws IOException {
     for (Path above = path.toAbsolutePath().getParent();
         above != null && Files.isReadable(above);
         above = above.getParent()) {
@@ -45,7 +51,7 @@ public final class Folders {
     }
   }
 
-  /** Makes a file's content, or a folder's list of names, survive a power cut. */
+  /** Syncs a file's content, or a folder's list of names, so that it survives a power cut. */
   public static void sync(Path path) throws IOException {
     try (FileChannel channel = FileChannel.open(path, StandardOpenOption.READ)) {
       channel.force(true);
@@ -53,30 +59,30 @@ public final class Folders {
   }
 
   /**
-   * Gives a file new content in one step that survives a power cut, also if others do so meanwhile.
-   * It keeps its permissions.
+   * Replaces a file's content atomically and durably, and keeps the file's permissions. It is safe
+   * even if other processes replace the same file at the same time.
    */
   public static void replace(Path file, byte[] content) throws IOException {
-    Path draft = file.resolveSibling("." + file.getFileName() + "." + UUID.randomUUID());
+    Path temporary = file.resolveSibling("." + file.getFileName() + "." + UUID.randomUUID());
     try {
-      Files.write(draft, content, StandardOpenOption.CREATE_NEW);
+      Files.write(temporary, content, StandardOpenOption.CREATE_NEW);
       if (Files.exists(file)) {
-        Files.setPosixFilePermissions(draft, Files.getPosixFilePermissions(file));
+        Files.setPosixFilePermissions(temporary, Files.getPosixFilePermissions(file));
       }
-      sync(draft);
-      move(draft, file);
+      sync(temporary);
+      move(temporary, file);
     } finally {
-      Files.deleteIfExists(draft);
+      Files.deleteIfExists(temporary);
     }
   }
 
-  /** Moves a file over any other, or a folder, in one step that survives a power cut. */
+  /** Moves a file or a folder atomically and durably. A file replaces any file at the target. */
   public static void move(Path from, Path to) throws IOException {
     Files.move(from, to, StandardCopyOption.ATOMIC_MOVE);
     sync(to.toAbsolutePath().resolveSibling(""));
   }
 
-  /** Copies a folder and all in it to a path where there is nothing yet. */
+  /** Copies a folder and everything in it to a path that does not exist yet. */
   public static void copy(Path from, Path to) throws IOException {
     try (Stream<Path> paths = Files.walk(from)) {
       for (Path path : paths.toList()) {

@@ -10,36 +10,42 @@ import java.util.concurrent.ThreadLocalRandom;
 import java.util.stream.IntStream;
 
 /**
- * Finds loopback ports for a local cluster. Those still look free until its replicas listen, and
- * while one is stopped, so two JVMs could choose the same. The UDP port of each number therefore
- * serves as a lock, which ends with the process.
+ * A finder of free loopback ports for a local cluster.
+ *
+ * <p>A chosen port still looks free until its replica listens, and again while that replica is
+ * stopped, so two JVMs could choose the same port. To prevent that, this class binds the UDP port
+ * of the same number as a lock, which ends with the process.
  */
 public final class FreePorts {
-  /** How many ports it chooses from. */
+  /** The size of the range in which {@link #find} picks the first port. */
   public static final int RANGE = 4_000;
 
-  /** Beyond this many, the oldest locks are given up. */
+  /** The most locks that this process holds. Beyond this number, the oldest are released. */
   private static final int LOCKS = 128;
 
   private static final Deque<DatagramSocket> locks = new ArrayDeque<>();
 
   private FreePorts() {}
 
-  /** Returns the first of some consecutive free ports, in the range that begins at a port. */
+  /**
+   * Finds and locks {@code count} consecutive free ports, and returns the first. That port is at
+   * least {@code from}, and below {@code from + RANGE}.
+   */
   public static synchronized int find(int count, int from) {
     for (int attempt = 0; attempt < 100; attempt++) {
       int base = ThreadLocalRandom.current().nextInt(from, from + RANGE);
-      if (IntStream.range(base, base + count).allMatch(FreePorts::take)) {
+      if (IntStream.range(base, base + count).allMatch(FreePorts::tryLock)) {
         return base;
       }
     }
-    throw new Halt(
+    throw new FatalException(
         "found no " + count + " free loopback ports from " + from + " to " + (from + RANGE));
   }
 
-  private static boolean take(int port) {
+  private static boolean tryLock(int port) {
     try {
-      // First the lock, since even a probe could get in the way of the port's owner.
+      // Take the lock before probing the TCP port, because even a brief probe could keep the port's
+      // owner from listening.
       locks.add(new DatagramSocket(port, InetAddress.getLoopbackAddress()));
       if (locks.size() > LOCKS) {
         locks.remove().close();

@@ -5,10 +5,7 @@ import java.util.HashSet;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/**
- * An immutable set that grows without being copied whole. Each of its layers has more than twice
- * the members of the one above, so there are few, and a member is seldom copied.
- */
+/** An immutable set that can be extended without copying all of it. It is a stack of layers, each with more than twice as many members as the layer above. So there are O(log n) layers, and a member is copied O(log n) times. */
 public final class GrowingSet<T> {
   private final Set<T> top;
   private final @Nullable GrowingSet<T> below;
@@ -26,6 +23,7 @@ public final class GrowingSet<T> {
     return top.contains(member) || (below != null && below.contains(member));
   }
 
+  /** Returns a set that also has the given members. This set is unchanged. */
   public GrowingSet<T> with(Collection<T> more) {
     Set<T> layer = new HashSet<>(more);
     layer.removeIf(this::contains);

@@ -3,9 +3,9 @@ package dev.tagma.internal.util;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
-/** A replica, a block server or a provider that is running. */
+/** A running replica, block server or archive provider. */
 public interface Server extends AutoCloseable {
-  /** Completes when it has stopped, and fails if it stopped itself. It has then logged why. */
+  /** Returns a future that completes when the server has stopped. The future fails if the server stopped itself because of an error, which it has then already logged. */
   CompletableFuture<@Nullable Void> stopped();
 
   @Override

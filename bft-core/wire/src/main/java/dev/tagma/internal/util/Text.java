@@ -4,13 +4,15 @@ import java.nio.file.AccessDeniedException;
 import java.nio.file.NoSuchFileException;
 import java.util.HexFormat;
 
-/** Makes text that came from outside safe to print. */
+/** Helpers for the text of messages, above all for making untrusted text safe to print. */
 public final class Text {
   private static final int SHOWN_CHARACTERS = 300;
 
   private Text() {}
 
-  /** Returns the text on one line, without control characters, and cut if it is long. */
+  /**
+   * Returns the text on one line, with control characters escaped, and truncated to 300 characters.
+   */
   public static String printable(String text) {
     StringBuilder shown = new StringBuilder();
     text.codePoints().limit(SHOWN_CHARACTERS).forEach(c -> {
@@ -20,11 +22,11 @@ public final class Text {
         shown.appendCodePoint(c);
       }
     });
-    boolean cut = text.codePointCount(0, text.length()) > SHOWN_CHARACTERS;
-    return cut ? shown + "..." : shown.toString();
+    boolean truncated = text.codePointCount(0, text.length()) > SHOWN_CHARACTERS;
+    return truncated ? shown + "..." : shown.toString();
   }
 
-  /** Returns what went wrong at the root of a failure, in words. */
+  /** Returns a printable description of the root cause of a failure. */
   public static String reason(Throwable failure) {
     Throwable root = failure;
     while (root.getCause() != null) {
@@ -40,12 +42,18 @@ public final class Text {
     return message == null ? root.getClass().getSimpleName() : printable(message);
   }
 
-  /** Returns text for the content of an HTML or SVG element. */
+  /**
+   * Escapes text for use as the content of an HTML or SVG element. The result is not safe in an
+   * attribute.
+   */
   public static String html(String text) {
     return text.replace("&", "&amp;").replace("<", "&lt;");
   }
 
-  /** Returns a number and a noun whose plural ends in s. */
+  /**
+   * Returns a number followed by a noun, with an s added unless the number is 1, as in "1 slot" and
+   * "2 slots".
+   */
   public static String count(long number, String noun) {
     return number + " " + noun + (number == 1 ? "" : "s");
   }

@@ -1,4 +1,4 @@
-/** Small parts with no knowledge of replication. */
+/** Small utilities that know nothing of replication. */
 @NullMarked
 package dev.tagma.internal.util;
 

@@ -5,7 +5,7 @@ import java.io.IOException;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 
-/** A setting, a key or a folder that cannot be used as it is. The message says what to change. */
+/** Thrown when a setting, a key or a folder cannot be used as it is. The message says what to change. */
 public class ConfigException extends IllegalArgumentException {
   public ConfigException(String message) {
     super(message);

@@ -10,7 +10,8 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 
 /**
- * Reads a small text file as editors save it: UTF-8, or any encoding that a byte-order mark names.
+ * The reader of small text files, in the encodings that editors save: UTF-8 with or without a
+ * byte-order mark, or UTF-16 with one.
  */
 public final class TextFile {
   private static final int MAX_BYTES = 2 << 20;
@@ -27,9 +28,10 @@ public final class TextFile {
     if (bytes.length > MAX_BYTES) {
       throw new ConfigException(file + " is over the limit of " + MAX_BYTES + " bytes");
     }
-    int mark = bytes.length < 2 ? 0 : ByteBuffer.wrap(bytes).getChar();
-    String text =
-        new String(bytes, mark == 0xfeff || mark == 0xfffe ? StandardCharsets.UTF_16 : UTF_8);
+    int byteOrderMark = bytes.length < 2 ? 0 : ByteBuffer.wrap(bytes).getChar();
+    String text = new String(
+        bytes,
+        byteOrderMark == 0xfeff || byteOrderMark == 0xfffe ? StandardCharsets.UTF_16 : UTF_8);
     return text.startsWith("\ufeff") ? text.substring(1) : text;
   }
 }

@@ -1,4 +1,4 @@
-/** A strict reader of configuration files, whose errors say where and what to write. */
+/** A strict reader of YAML configuration files, whose errors give the file and line and say what to write. It also has the helpers that parse typed names and sizes, and that create new folders. */
 @NullMarked
 package dev.tagma.internal.yaml;
 

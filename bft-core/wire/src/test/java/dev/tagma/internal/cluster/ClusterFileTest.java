@@ -23,7 +23,7 @@ class ClusterFileTest {
   @TempDir
   Path folder;
 
-  private Cluster cluster;
+  private ClusterConfig cluster;
   private Path file;
   private String text;
 
@@ -36,7 +36,7 @@ class ClusterFileTest {
   }
 
   @Test
-  void readsTheSameHoweverAnEditorSavedIt() throws IOException {
+  void readsTheSameConfigurationInAnyEncodingOrSpelling() throws IOException {
     List<byte[]> forms = List.of(
         text.getBytes(UTF_8),
         text.replace("\n", "\r\n").getBytes(UTF_8),
@@ -108,7 +108,7 @@ class ClusterFileTest {
   }
 
   @Test
-  void addressesAreNoPartOfWhatReplicasAgreeOn() throws IOException {
+  void theDigestCoversRolesButNotAddresses() throws IOException {
     Files.writeString(file, text.replace("127.0.0.1", "[::1]"));
     assertThat(ClusterFile.read(folder).digest()).isEqualTo(cluster.digest());
 

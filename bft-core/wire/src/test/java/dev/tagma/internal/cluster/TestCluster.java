@@ -12,8 +12,11 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 
-/** A cluster with real keys, whose members' folders lie under one. */
-public record TestCluster(Path folder, Cluster cluster) {
+/**
+ * A test fixture: the configuration of three MinBFT replicas and one client, with real keys. Each
+ * principal's folder is a subfolder of {@code folder}.
+ */
+public record TestCluster(Path folder, ClusterConfig cluster) {
   public static final ClientId CLIENT = new ClientId("client");
 
   public static TestCluster create(Path folder, int firstPort) throws IOException {
@@ -22,28 +25,28 @@ public record TestCluster(Path folder, Cluster cluster) {
 
   public static TestCluster create(Path folder, int firstPort, UsigBackend backend)
       throws IOException {
-    List<Cluster.Member> members = new ArrayList<>();
+    List<ClusterConfig.Member> members = new ArrayList<>();
     for (int i = 0; i < 3; i++) {
       ReplicaId id = new ReplicaId(i);
-      members.add(new Cluster.Member(
+      members.add(new ClusterConfig.Member(
           id,
           new Address("127.0.0.1", firstPort + i),
           generate(folder, id),
           new UsigPin(backend, KeyFolder.random(32), 0)));
     }
-    Cluster.Client client =
-        new Cluster.Client(CLIENT, Caller.Role.READ_WRITE, generate(folder, CLIENT));
+    ClusterConfig.Client client =
+        new ClusterConfig.Client(CLIENT, Caller.Role.READ_WRITE, generate(folder, CLIENT));
     return new TestCluster(
         folder,
-        new Cluster(
-            KeyFolder.random(Cluster.ID_BYTES),
+        new ClusterConfig(
+            KeyFolder.random(ClusterConfig.ID_BYTES),
             0,
             ProtocolKind.MINBFT,
             1,
             0,
             new ServiceSpec("null", Optional.empty()),
             UsigForm.HMAC,
-            Cadence.DEFAULT,
+            CheckpointInterval.DEFAULT,
             members,
             Map.of(CLIENT, client),
             ExecutionRules.LATEST,

@@ -22,8 +22,8 @@ class Ed25519SignaturesTest {
   private static final byte[] MESSAGE = "message".getBytes(UTF_8);
   private static final BigInteger SECRET = BigInteger.valueOf(123_456_789);
   private static final BigInteger NONCE = BigInteger.valueOf(987_654_321);
-  private static final Curve KEY = Curve.BASE.times(SECRET);
-  private static final Bytes R = Curve.BASE.times(NONCE).encode();
+  private static final EdwardsPoint KEY = EdwardsPoint.BASE.times(SECRET);
+  private static final Bytes R = EdwardsPoint.BASE.times(NONCE).encode();
 
   static List<Signatures> libraries() {
     return List.of(Ed25519Signatures.PORTABLE, Ed25519Signatures.fastest());
@@ -64,42 +64,50 @@ class Ed25519SignaturesTest {
   void refusesEverySignatureThatLibrariesDisagreeAbout(Signatures library)
       throws GeneralSecurityException {
     Signatures.Verifier verifier = library.verifier(KEY.encode());
-    Bytes mixedR = Curve.BASE.times(NONCE).plus(Curve.OF_ORDER_TWO).encode();
-    Bytes paddedNeutral = Curve.littleEndian(Curve.P.add(BigInteger.ONE));
+    Bytes mixedR =
+        EdwardsPoint.BASE.times(NONCE).plus(EdwardsPoint.OF_ORDER_TWO).encode();
+    Bytes paddedNeutral = EdwardsPoint.littleEndian(EdwardsPoint.P.add(BigInteger.ONE));
 
     assertThat(verifier.verify(MESSAGE, craft(KEY, R, NONCE, BigInteger.ZERO)))
         .as("the control")
         .isTrue();
-    assertThat(verifier.verify(MESSAGE, craft(KEY, R, NONCE, Curve.ORDER)))
+    assertThat(verifier.verify(MESSAGE, craft(KEY, R, NONCE, EdwardsPoint.ORDER)))
         .as("S above the order")
         .isFalse();
     assertThat(verifier.verify(MESSAGE, craft(KEY, mixedR, NONCE, BigInteger.ZERO)))
         .as("R of mixed order")
         .isFalse();
     for (Bytes small :
-        List.of(Curve.NEUTRAL.encode(), Curve.OF_ORDER_TWO.encode(), paddedNeutral)) {
+        List.of(EdwardsPoint.NEUTRAL.encode(), EdwardsPoint.OF_ORDER_TWO.encode(), paddedNeutral)) {
       assertThat(verifier.verify(MESSAGE, craft(KEY, small, BigInteger.ZERO, BigInteger.ZERO)))
           .as("R of small order")
           .isFalse();
     }
-    Curve mixedKey = KEY.plus(Curve.OF_ORDER_TWO);
+    EdwardsPoint mixedKey = KEY.plus(EdwardsPoint.OF_ORDER_TWO);
     assertThat(library
             .verifier(mixedKey.encode())
             .verify(MESSAGE, craft(mixedKey, R, NONCE, BigInteger.ZERO)))
         .as("a key of mixed order")
         .isFalse();
     assertThat(library
-            .verifier(Curve.NEUTRAL.encode())
-            .verify(MESSAGE, R.concat(Curve.littleEndian(NONCE))))
+            .verifier(EdwardsPoint.NEUTRAL.encode())
+            .verify(MESSAGE, R.concat(EdwardsPoint.littleEndian(NONCE))))
         .as("the neutral key")
         .isFalse();
   }
 
-  private static Bytes craft(Curve key, Bytes r, BigInteger nonce, BigInteger added)
+  /**
+   * Signs {@code MESSAGE} with the given R and nonce, and adds {@code added} to S after reducing
+   * it.
+   */
+  private static Bytes craft(EdwardsPoint key, Bytes r, BigInteger nonce, BigInteger added)
       throws GeneralSecurityException {
     byte[] hash = MessageDigest.getInstance("SHA-512")
         .digest(r.concat(key.encode()).concat(Bytes.of(MESSAGE)).toByteArray());
-    return r.concat(Curve.littleEndian(
-        Curve.number(hash).multiply(SECRET).add(nonce).mod(Curve.ORDER).add(added)));
+    return r.concat(EdwardsPoint.littleEndian(EdwardsPoint.number(hash)
+        .multiply(SECRET)
+        .add(nonce)
+        .mod(EdwardsPoint.ORDER)
+        .add(added)));
   }
 }

@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.TestCluster;
@@ -49,32 +49,35 @@ class KeysTest {
   }
 
   @Test
-  void aSignatureHoldsOnlyForItsSenderPurposeContentClusterAndEpoch() {
-    Bytes signature = ours.keyring(R0).sign(Purpose.CHECKPOINT, CONTENT);
-    Keyring judge = ours.keyring(R1);
+  void aSignatureHoldsOnlyForItsSenderDomainContentClusterAndEpoch() {
+    Bytes signature = ours.keyring(R0).sign(SignatureDomain.CHECKPOINT, CONTENT);
+    Keyring verifier = ours.keyring(R1);
 
-    assertThat(judge.verify(R0, Purpose.CHECKPOINT, CONTENT, signature)).isTrue();
-    assertThat(judge.verify(R1, Purpose.CHECKPOINT, CONTENT, signature)).isFalse();
-    assertThat(judge.verify(new ReplicaId(7), Purpose.CHECKPOINT, CONTENT, signature))
+    assertThat(verifier.verify(R0, SignatureDomain.CHECKPOINT, CONTENT, signature))
+        .isTrue();
+    assertThat(verifier.verify(R1, SignatureDomain.CHECKPOINT, CONTENT, signature))
         .isFalse();
-    assertThat(judge.verify(R0, Purpose.ENVELOPE, CONTENT, signature)).isFalse();
-    assertThat(judge.verify(R0, Purpose.CHECKPOINT, Digest.of(Bytes.EMPTY), signature))
+    assertThat(verifier.verify(new ReplicaId(7), SignatureDomain.CHECKPOINT, CONTENT, signature))
         .isFalse();
-    assertThat(sameKeysIn(KeyFolder.random(Cluster.ID_BYTES), 0)
-            .verify(R0, Purpose.CHECKPOINT, CONTENT, signature))
+    assertThat(verifier.verify(R0, SignatureDomain.ENVELOPE, CONTENT, signature))
         .isFalse();
-    assertThat(
-            sameKeysIn(ours.cluster().id(), 1).verify(R0, Purpose.CHECKPOINT, CONTENT, signature))
+    assertThat(verifier.verify(R0, SignatureDomain.CHECKPOINT, Digest.of(Bytes.EMPTY), signature))
+        .isFalse();
+    assertThat(sameKeysIn(KeyFolder.random(ClusterConfig.ID_BYTES), 0)
+            .verify(R0, SignatureDomain.CHECKPOINT, CONTENT, signature))
+        .isFalse();
+    assertThat(sameKeysIn(ours.cluster().id(), 1)
+            .verify(R0, SignatureDomain.CHECKPOINT, CONTENT, signature))
         .isFalse();
   }
 
   @ParameterizedTest
   @ValueSource(strings = {"signing.key", "tls.key", "tls.crt"})
-  void aKeyOfAnotherClusterIsRefusedByName(String name) throws IOException {
-    TestCluster theirs = TestCluster.create(folder.resolve("theirs"), 7400);
+  void aKeyOfAnotherClusterIsRefusedWithItsFileName(String name) throws IOException {
+    TestCluster otherCluster = TestCluster.create(folder.resolve("theirs"), 7400);
     Path file = ours.folderOf(R1).resolve("keys").resolve(name);
     Files.copy(
-        theirs.folderOf(R1).resolve("keys").resolve(name),
+        otherCluster.folderOf(R1).resolve("keys").resolve(name),
         file,
         StandardCopyOption.REPLACE_EXISTING);
 
@@ -85,8 +88,8 @@ class KeysTest {
   }
 
   private Keyring sameKeysIn(Bytes id, long epoch) {
-    Cluster old = ours.cluster();
-    Cluster other = new Cluster(
+    ClusterConfig old = ours.cluster();
+    ClusterConfig other = new ClusterConfig(
         id,
         epoch,
         old.protocol(),
@@ -94,12 +97,12 @@ class KeysTest {
         0,
         old.service(),
         old.usigForm(),
-        old.cadence(),
+        old.checkpointInterval(),
         old.members(),
         old.clients(),
         ExecutionRules.LATEST,
         new ReplicaId(0),
-        old.origin());
+        old.initialCheckpoint());
     return new TestCluster(ours.folder(), other).keyring(R1);
   }
 }

@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.cluster.Limits;
-import dev.tagma.internal.cluster.Snapshot;
 import dev.tagma.internal.cluster.TestCluster;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
@@ -69,11 +69,11 @@ class CodecTest {
 
   @Test
   void aHugeLengthIsRefusedBeforeAnythingIsAllocated() {
-    byte[] claim = new Encoder().number(Integer.MAX_VALUE).toArray();
+    byte[] hugeLength = new Encoder().number(Integer.MAX_VALUE).toArray();
 
-    assertThatThrownBy(() -> new Decoder(claim).array(Integer.MAX_VALUE))
+    assertThatThrownBy(() -> new Decoder(hugeLength).array(Integer.MAX_VALUE))
         .isInstanceOf(MalformedException.class);
-    assertThatThrownBy(() -> new Decoder(claim).list(Integer.MAX_VALUE, Decoder::tag))
+    assertThatThrownBy(() -> new Decoder(hugeLength).list(Integer.MAX_VALUE, Decoder::tag))
         .isInstanceOf(MalformedException.class);
   }
 
@@ -83,21 +83,26 @@ class CodecTest {
         List.of(Operation.NOTHING, new Operation(Operation.Kind.COMMAND, Bytes.utf8("put"))));
     for (ToReplica message : List.of(
         new ToReplica.Attach(SESSION, true),
-        new ToReplica.Ask(SESSION, 3, 4, true),
+        new ToReplica.AskReply(SESSION, 3, 4, true),
         new ToReplica.Submit(true, envelope),
         new ToReplica.Read(9, List.of(Bytes.utf8("q"), Bytes.EMPTY)))) {
-      mutate(message, ToReplica::read);
+      assertMutationsAreMalformedOrCanonical(message, ToReplica::read);
     }
     for (ToClient message : List.of(
         new ToClient.Reply(
-            0, POSITION, Firmness.CERTIFIED, SESSION, 5, Results.whole(Bytes.utf8("r"))),
-        new ToClient.Answers(
-            0, 9, POSITION, Results.whole(Bytes.of(new byte[1_000])).brief()),
+            0,
+            POSITION,
+            CommitLevel.LOCAL_COMMIT,
+            SESSION,
+            5,
+            EncodedResults.whole(Bytes.utf8("r"))),
+        new ToClient.ReadAnswers(
+            0, 9, POSITION, EncodedResults.whole(Bytes.of(new byte[1_000])).digestIfLarge()),
         new ToClient.Status(
             0,
             POSITION,
-            new Snapshot(256, POSITION.history(), POSITION.history()),
-            new Snapshot(512, POSITION.history(), POSITION.history()),
+            new CheckpointId(256, POSITION.history(), POSITION.history()),
+            new CheckpointId(512, POSITION.history(), POSITION.history()),
             true,
             false,
             40,
@@ -107,18 +112,18 @@ class CodecTest {
             new ClockReadings(1, 2, 3),
             Optional.of("an alarm"),
             Optional.of("slot 7")))) {
-      mutate(message, ToClient::read);
+      assertMutationsAreMalformedOrCanonical(message, ToClient::read);
     }
   }
 
   @Test
-  void aStatusCutsALongNoteBetweenCharacters() {
-    Snapshot snapshot = new Snapshot(256, POSITION.history(), POSITION.history());
+  void aStatusTruncatesLongTextBetweenCharacters() {
+    CheckpointId checkpoint = new CheckpointId(256, POSITION.history(), POSITION.history());
     ToClient.Status status = new ToClient.Status(
         0,
         POSITION,
-        snapshot,
-        snapshot,
+        checkpoint,
+        checkpoint,
         true,
         false,
         0,
@@ -129,15 +134,15 @@ class CodecTest {
         Optional.empty(),
         Optional.of("€".repeat(1_000)));
 
-    assertThat(status.unfinished()).contains("€".repeat(341));
+    assertThat(status.stuckOperation()).contains("€".repeat(341));
     assertThat(Decoder.decode(status.encode(), ToClient::read)).isEqualTo(status);
   }
 
   @Test
   void theFullestEnvelopeThatAClientMakesFitsEveryLimit() throws IOException {
-    Bytes share = Bytes.of(new byte[Limits.PAYLOAD_BYTES / Limits.ENVELOPE_OPERATIONS]);
+    Bytes payload = Bytes.of(new byte[Limits.PAYLOAD_BYTES / Limits.ENVELOPE_OPERATIONS]);
     Envelope envelope = envelope(Collections.nCopies(
-        Limits.ENVELOPE_OPERATIONS, new Operation(Operation.Kind.QUERY, share)));
+        Limits.ENVELOPE_OPERATIONS, new Operation(Operation.Kind.QUERY, payload)));
 
     assertThat(Decoder.decode(envelope.encode(), Envelope::read).operations())
         .hasSize(Limits.ENVELOPE_OPERATIONS);
@@ -152,7 +157,12 @@ class CodecTest {
         new Envelope.Header(TestCluster.CLIENT, SESSION, 5, 2), operations, keyring);
   }
 
-  private static void mutate(Encodable message, Function<Decoder, Encodable> reader) {
+  /**
+   * Checks that each of many random mutations of a message is either refused, or is the exact
+   * encoding of what it decodes to.
+   */
+  private static void assertMutationsAreMalformedOrCanonical(
+      Encodable message, Function<Decoder, Encodable> reader) {
     assertThat(Decoder.decode(message.encode(), reader).encode()).isEqualTo(message.encode());
     Random random = new Random(1);
     int refused = 0;

@@ -22,7 +22,7 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
 class AcceptGateTest {
-  private final EventLoopGroup loop = Loops.create(1);
+  private final EventLoopGroup loop = EventLoops.create(1);
   private final BlockingQueue<Channel> accepted = new LinkedBlockingQueue<>();
   private final List<Socket> sockets = new ArrayList<>();
 
@@ -38,7 +38,7 @@ class AcceptGateTest {
   void aBurstIsAcceptedOnlyAsFastAsConnectionsClose() throws Exception {
     AtomicInteger open = new AtomicInteger();
     AtomicInteger mostOpen = new AtomicInteger();
-    InetSocketAddress port = Loops.listen(
+    InetSocketAddress port = EventLoops.listen(
         loop,
         new Address("127.0.0.1", FreePorts.find(1, 24_000)),
         new AcceptGate(() -> 3, () -> {}),
@@ -50,7 +50,8 @@ class AcceptGateTest {
             accepted.add(channel);
           }
         });
-    // The loop is busy while they connect, and so finds them all in the backlog.
+    // The sockets connect from the event loop's own thread, so the loop accepts nothing meanwhile
+    // and then finds all of them in the backlog.
     loop.submit(() -> {
           while (sockets.size() < 20) {
             sockets.add(new Socket(port.getAddress(), port.getPort()));

@@ -13,7 +13,7 @@ class ConnectionPoolTest {
   private int limit = 4;
 
   @Test
-  void theOwnerWithTheMostLosesItsOldest() {
+  void theOwnerWithTheMostConnectionsLosesItsOldest() {
     ConnectionPool<String> pool = ConnectionPool.closingOldest(() -> limit);
 
     assertThat(add(pool, "quiet", "flood", "flood", "flood", "flood", "late"))
@@ -22,7 +22,7 @@ class ConnectionPoolTest {
   }
 
   @Test
-  void amongEqualOwnersTheOldestGoes() {
+  void amongEqualOwnersTheOldestConnectionIsClosed() {
     assertThat(add(ConnectionPool.closingOldest(() -> limit), "a", "b", "c", "d", "e"))
         .extracting(EmbeddedChannel::isOpen)
         .containsExactly(false, true, true, true, true);
@@ -30,14 +30,14 @@ class ConnectionPoolTest {
 
   @Test
   void anOwnerThatFillsThePoolIsRefusedMoreAndMakesRoomForOthers() {
-    List<String> losers = new ArrayList<>();
+    List<String> evictedOwners = new ArrayList<>();
     ConnectionPool<String> pool =
-        ConnectionPool.closingNewest(() -> limit, owner -> 0, losers::add);
+        ConnectionPool.closingNewest(() -> limit, owner -> 0, evictedOwners::add);
 
     assertThat(add(pool, "hog", "hog", "hog", "hog", "hog", "other"))
         .extracting(EmbeddedChannel::isOpen)
         .containsExactly(true, true, true, false, false, true);
-    assertThat(losers).containsExactly("hog", "hog");
+    assertThat(evictedOwners).containsExactly("hog", "hog");
   }
 
   @Test
@@ -51,7 +51,7 @@ class ConnectionPoolTest {
   }
 
   @Test
-  void aClosedOrRemovedConnectionLeavesRoomAndALowerLimitTakesIt() {
+  void aClosedOrRemovedConnectionLeavesRoomAndALowerLimitClosesTheSurplus() {
     ConnectionPool<String> pool = ConnectionPool.closingOldest(() -> limit);
     List<EmbeddedChannel> first = add(pool, "a", "a", "a", "a");
     first.get(3).finish();
@@ -75,8 +75,8 @@ class ConnectionPoolTest {
     assertThat(source("192.0.2.1")).isNotEqualTo(source("192.0.2.2"));
   }
 
-  private static Source source(String literal) throws IOException {
-    return Source.of(InetAddress.getAllByName(literal)[0]);
+  private static SourceAddress source(String literal) throws IOException {
+    return SourceAddress.of(InetAddress.getAllByName(literal)[0]);
   }
 
   private static List<EmbeddedChannel> add(ConnectionPool<String> pool, String... owners) {

@@ -9,20 +9,20 @@ import org.junit.jupiter.api.Test;
 
 class FrameWriterTest {
   @Test
-  void aMessageHoldsItsShareUntilTheSocketHasTakenIt() {
+  void aMessageCountsAgainstTheByteBudgetUntilTheSocketHasTakenIt() {
     EmbeddedChannel stalled = new EmbeddedChannel(new ChannelOutboundHandlerAdapter() {
       @Override
       public void flush(ChannelHandlerContext context) {}
     });
-    Share share = new Share(3 << 20);
-    FrameWriter writer = new FrameWriter(stalled, share);
+    ByteBudget budget = new ByteBudget(3 << 20);
+    FrameWriter writer = new FrameWriter(stalled, budget);
 
     writer.add(new byte[2 << 20]);
     stalled.runPendingTasks();
-    assertThat(share.tryTake(2 << 20)).isFalse();
+    assertThat(budget.tryAcquire(2 << 20)).isFalse();
 
     stalled.finishAndReleaseAll();
     writer.close();
-    assertThat(share.tryTake(3 << 20)).isTrue();
+    assertThat(budget.tryAcquire(3 << 20)).isTrue();
   }
 }

@@ -8,7 +8,10 @@ import javax.net.ssl.KeyManager;
 import javax.net.ssl.SSLContext;
 import javax.net.ssl.TrustManagerFactory;
 
-/** Dials with the JDK's TLS, which also shows that it and BoringSSL get along. */
+/**
+ * A TLS context for dialling with the JDK's own TLS. Tests that use it also show that the JDK's TLS
+ * and BoringSSL work together.
+ */
 final class JdkTls {
 
   private JdkTls() {}
@@ -21,7 +24,7 @@ final class JdkTls {
     TrustManagerFactory trust = TrustManagerFactory.getInstance("PKIX");
     trust.init(trusted);
     SSLContext context = SSLContext.getInstance("TLSv1.3");
-    context.init(new KeyManager[] {new OwnKey(own)}, trust.getTrustManagers(), null);
+    context.init(new KeyManager[] {new SingleKeyManager(own)}, trust.getTrustManagers(), null);
     return context;
   }
 }

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.TestCluster;
-import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.util.FileLimit;
 import dev.tagma.internal.util.FreePorts;
@@ -24,11 +24,17 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** Replica 0 listens on loopback, in a process that may open few files. */
+/**
+ * Tests of a port's connection limits. Replica 0 listens on loopback, with a low limit on open
+ * files.
+ */
 class PortLimitsTest {
-  private static final ReplicaId HOST = new ReplicaId(0);
+  private static final ReplicaId LISTENER = new ReplicaId(0);
 
-  /** This leaves the port 72 descriptors: 17 for handshakes, and 43 for members. */
+  /**
+   * A limit on open files that leaves the port 72 descriptors, of which 17 are for TLS handshakes
+   * and 43 for members.
+   */
   private static final int FILES = 232;
 
   private static final int MEMBERS = 43;
@@ -46,13 +52,13 @@ class PortLimitsTest {
     port = FreePorts.find(3, 24_000);
     ours = TestCluster.create(folder, port);
     transport = new Transport(
-        Epochs.of(ours.cluster()),
-        HOST,
-        ours.tls(HOST),
-        LoopLease.own(1),
+        EpochChain.of(ours.cluster()),
+        LISTENER,
+        ours.tls(LISTENER),
+        EventLoopLease.exclusive(1),
         later -> {},
         new FileLimit(FILES));
-    transport.listen(ours.cluster().member(HOST).address(), Receiver.DEAF);
+    transport.listen(ours.cluster().member(LISTENER).address(), Receiver.NO_OP);
   }
 
   @AfterEach
@@ -66,18 +72,18 @@ class PortLimitsTest {
   @Test
   void aClientThatFillsThePortKeepsNoReplicaOut() throws Exception {
     for (int i = 0; i < MEMBERS; i++) {
-      assertThat(isGreeted(TestCluster.CLIENT)).isTrue();
+      assertThat(receivesHello(TestCluster.CLIENT)).isTrue();
     }
 
-    assertThat(isGreeted(TestCluster.CLIENT)).isFalse();
-    assertThat(isGreeted(new ReplicaId(2))).isTrue();
+    assertThat(receivesHello(TestCluster.CLIENT)).isFalse();
+    assertThat(receivesHello(new ReplicaId(2))).isTrue();
   }
 
   @Test
-  void idleStrangersFromItsOwnAddressDoNotDisplaceAHandshake() throws Exception {
+  void idleUnauthenticatedPeersDoNotDisplaceAHandshakeFromTheSameAddress() throws Exception {
     Socket slow = connect();
     SSLEngine engine =
-        JdkTls.context(ours.tls(TestCluster.CLIENT), ours.tls(HOST)).createSSLEngine();
+        JdkTls.context(ours.tls(TestCluster.CLIENT), ours.tls(LISTENER)).createSSLEngine();
     engine.setUseClientMode(true);
     ByteBuffer hello = ByteBuffer.allocate(engine.getSession().getPacketBufferSize());
     engine.wrap(ByteBuffer.allocate(0), hello);
@@ -88,7 +94,7 @@ class PortLimitsTest {
     for (int i = 0; i < FILES; i++) {
       connect();
     }
-    assertThat(isGreeted(TestCluster.CLIENT)).isTrue();
+    assertThat(receivesHello(TestCluster.CLIENT)).isTrue();
 
     assertThat(isOpen(firstIdle)).isFalse();
     assertThat(isOpen(slow)).isTrue();
@@ -100,8 +106,12 @@ class PortLimitsTest {
     return socket;
   }
 
-  private boolean isGreeted(Principal member) throws GeneralSecurityException, IOException {
-    Socket socket = JdkTls.context(ours.tls(member), ours.tls(HOST))
+  /**
+   * Connects as a member, and returns whether the listener sends its hello and does not just close
+   * the connection.
+   */
+  private boolean receivesHello(Principal member) throws GeneralSecurityException, IOException {
+    Socket socket = JdkTls.context(ours.tls(member), ours.tls(LISTENER))
         .getSocketFactory()
         .createSocket(connect(), "127.0.0.1", port, true);
     sockets.add(socket);
@@ -112,7 +122,10 @@ class PortLimitsTest {
     }
   }
 
-  /** An end that has already arrived is read at once. */
+  /**
+   * Returns whether the listener has left a socket open. A close that has already arrived is read
+   * at once, so a short timeout is enough.
+   */
   private static boolean isOpen(Socket socket) throws IOException {
     socket.setSoTimeout(1);
     try {

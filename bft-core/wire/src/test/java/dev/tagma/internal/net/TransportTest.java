@@ -4,14 +4,14 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.TestCluster;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.crypto.TlsKey;
-import dev.tagma.internal.epoch.Epochs;
+import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.util.FreePorts;
@@ -35,18 +35,18 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** Real sockets on loopback, with replica 0 listening. */
+/** Tests of {@link Transport} over real loopback sockets, with replica 0 listening. */
 class TransportTest {
   private static final ReplicaId R0 = new ReplicaId(0);
   private static final byte[] PING = {42};
 
   private record Received(Bytes message, Runnable done) {}
 
-  private static final class Inbox implements Receiver {
+  private static final class RecordingReceiver implements Receiver {
     final BlockingQueue<Link> opened = new LinkedBlockingQueue<>();
     final BlockingQueue<Received> received = new LinkedBlockingQueue<>();
     final BlockingQueue<Link> closed = new LinkedBlockingQueue<>();
-    final BlockingQueue<String> troubles = new LinkedBlockingQueue<>();
+    final BlockingQueue<String> unreachableReasons = new LinkedBlockingQueue<>();
 
     @Override
     public void opened(Link link) {
@@ -66,7 +66,7 @@ class TransportTest {
     @Override
     public void unreachable(ReplicaId replica, String reason) {
       if (replica.equals(R0)) {
-        troubles.add(reason);
+        unreachableReasons.add(reason);
       }
     }
   }
@@ -75,7 +75,7 @@ class TransportTest {
   Path folder;
 
   private final List<Transport> transports = new ArrayList<>();
-  private final Inbox server = new Inbox();
+  private final RecordingReceiver server = new RecordingReceiver();
   private TestCluster ours;
   private int port;
 
@@ -110,8 +110,8 @@ class TransportTest {
 
   @Test
   void garbageOrAHugeLengthClosesOnlyThatConnection() throws Exception {
-    Inbox bystander = dial();
-    Link link = bystander.opened.take();
+    RecordingReceiver otherClient = dial();
+    Link link = otherClient.opened.take();
 
     for (String hex : List.of(
         "7fffffff", "ffffffff", "00000004deadbeef", "474554202f20485454502f312e300d0a0d0a")) {
@@ -123,30 +123,32 @@ class TransportTest {
 
     link.send(PING);
     assertThat(server.received.take().message()).isEqualTo(Bytes.of(PING));
-    assertThat(bystander.closed).isEmpty();
+    assertThat(otherClient.closed).isEmpty();
     assertThat(server.opened).hasSize(1);
   }
 
   @Test
   void aClientWithAKeyOfAnotherClusterIsRefused() throws Exception {
-    TestCluster theirs = TestCluster.create(folder.resolve("theirs"), port);
-    Inbox client = new Inbox();
+    TestCluster otherCluster = TestCluster.create(folder.resolve("theirs"), port);
+    RecordingReceiver client = new RecordingReceiver();
 
-    open(ours.cluster(), TestCluster.CLIENT, theirs.tls(TestCluster.CLIENT)).dial(client);
+    open(ours.cluster(), TestCluster.CLIENT, otherCluster.tls(TestCluster.CLIENT))
+        .dial(client);
 
-    assertThat(client.troubles.take()).isNotEmpty();
+    assertThat(client.unreachableReasons.take()).isNotEmpty();
     assertThat(client.opened).isEmpty();
     assertThat(server.opened).isEmpty();
   }
 
   @Test
-  void aReplicaOfAnotherClusterIsRefusedByName() throws Exception {
-    TestCluster theirs = TestCluster.create(folder.resolve("theirs"), port);
-    Inbox client = new Inbox();
+  void aReplicaOfAnotherClusterIsRefusedAndTheReasonNamesIt() throws Exception {
+    TestCluster otherCluster = TestCluster.create(folder.resolve("theirs"), port);
+    RecordingReceiver client = new RecordingReceiver();
 
-    open(theirs.cluster(), TestCluster.CLIENT, theirs.tls(TestCluster.CLIENT)).dial(client);
+    open(otherCluster.cluster(), TestCluster.CLIENT, otherCluster.tls(TestCluster.CLIENT))
+        .dial(client);
 
-    assertThat(client.troubles.take())
+    assertThat(client.unreachableReasons.take())
         .contains("its key is not in this cluster.yaml", "replica 0 of ours");
   }
 
@@ -157,14 +159,14 @@ class TransportTest {
     open(ours.cluster(), impostor, ours.tls(impostor))
         .listen(ours.cluster().member(R0).address(), server);
 
-    assertThat(dial().troubles.take()).isEqualTo("it showed the key of replica 1");
+    assertThat(dial().unreachableReasons.take()).isEqualTo("it showed the key of replica 1");
   }
 
   @Test
-  void aPeerIsNotReadBeyondItsShareUntilItsMessagesAreDone() throws InterruptedException {
+  void aPeerIsNotReadBeyondItsByteBudgetUntilItsMessagesAreDone() throws InterruptedException {
     Link flooder = dial().opened.take();
     Link sibling = dial().opened.take();
-    int fitting = Allowance.INCOMING_BYTES / ((1 << 20) + Allowance.MESSAGE_OVERHEAD_BYTES);
+    int fitting = PeerLimits.INCOMING_BYTES / ((1 << 20) + PeerLimits.MESSAGE_OVERHEAD_BYTES);
     for (int i = 0; i < fitting + 3; i++) {
       flooder.send(new byte[1 << 20]);
     }
@@ -190,7 +192,7 @@ class TransportTest {
 
   @Test
   void aClientReconnectsWhenTheReplicaIsBack() throws Exception {
-    Inbox client = dial();
+    RecordingReceiver client = dial();
     client.opened.take();
 
     transports.remove(0).close();
@@ -203,10 +205,10 @@ class TransportTest {
 
   @Test
   void closingOneOfTheClientsThatShareALoopLeavesTheOtherWorking() throws InterruptedException {
-    Inbox leaver = new Inbox();
-    Inbox stayer = new Inbox();
-    LoopLease lease = LoopLease.shared();
-    Transport leaving = dialOn(LoopLease.shared(), leaver);
+    RecordingReceiver leaver = new RecordingReceiver();
+    RecordingReceiver stayer = new RecordingReceiver();
+    EventLoopLease lease = EventLoopLease.shared();
+    Transport leaving = dialOn(EventLoopLease.shared(), leaver);
     Transport staying = dialOn(lease, stayer);
     leaver.opened.take();
     Link link = stayer.opened.take();
@@ -220,27 +222,27 @@ class TransportTest {
     assertThat(lease.loops().isTerminated()).isTrue();
   }
 
-  private Transport dialOn(LoopLease lease, Inbox inbox) {
+  private Transport dialOn(EventLoopLease lease, RecordingReceiver receiver) {
     Transport transport = new Transport(
-        Epochs.of(ours.cluster()),
+        EpochChain.of(ours.cluster()),
         TestCluster.CLIENT,
         ours.tls(TestCluster.CLIENT),
         lease,
         later -> {});
     transports.add(transport);
-    transport.dial(inbox);
+    transport.dial(receiver);
     return transport;
   }
 
-  private Inbox dial() {
-    Inbox client = new Inbox();
+  private RecordingReceiver dial() {
+    RecordingReceiver client = new RecordingReceiver();
     open(ours.cluster(), TestCluster.CLIENT, ours.tls(TestCluster.CLIENT)).dial(client);
     return client;
   }
 
-  private Transport open(Cluster cluster, Principal self, TlsKey key) {
+  private Transport open(ClusterConfig cluster, Principal self, TlsKey key) {
     Transport transport =
-        new Transport(Epochs.of(cluster), self, key, LoopLease.own(1), later -> {});
+        new Transport(EpochChain.of(cluster), self, key, EventLoopLease.exclusive(1), later -> {});
     transports.add(transport);
     return transport;
   }
@@ -249,19 +251,22 @@ class TransportTest {
     SSLContext context = JdkTls.context(key, ours.tls(R0));
     Socket socket = context.getSocketFactory().createSocket(InetAddress.getLoopbackAddress(), port);
     assertThat(socket.getInputStream().readNBytes(10))
-        .as("the greeting")
+        .as("the hello")
         .endsWith("tagma".getBytes(UTF_8));
     return socket;
   }
 
-  /** A connection that stays open is sent signs of life, which tell it from one that is closed. */
+  /**
+   * Sends bytes, and returns whether the listener then closes the connection. A connection that
+   * stays open is sent keep-alives, so it counts as closed if it ends before three of them have
+   * arrived.
+   */
   private static boolean isClosedAfter(Socket socket, String hex) {
     try (socket) {
       socket.setSoTimeout(8_000);
       socket.getOutputStream().write(HexFormat.of().parseHex(hex));
-      int greetingAndThreePings = 19 + 3 * Integer.BYTES;
-      return socket.getInputStream().readNBytes(greetingAndThreePings).length
-          < greetingAndThreePings;
+      int helloAndThreePings = 19 + 3 * Integer.BYTES;
+      return socket.getInputStream().readNBytes(helloAndThreePings).length < helloAndThreePings;
     } catch (SocketTimeoutException stillOpen) {
       return false;
     } catch (IOException reset) {
@@ -273,11 +278,11 @@ class TransportTest {
   void aSocketThatFailsInTheHandshakeIsNoFaultOfThePeer() {
     IOException reset = new IOException("Connection reset by peer");
 
-    assertThat(Connection.isFault(reset)).isFalse();
-    assertThat(Connection.isFault(new SSLException("failure when writing TLS frames", reset)))
+    assertThat(PeerConnection.isFault(reset)).isFalse();
+    assertThat(PeerConnection.isFault(new SSLException("failure when writing TLS frames", reset)))
         .isFalse();
-    assertThat(Connection.isFault(new SSLException("bad record"))).isTrue();
-    assertThat(Connection.isFault(new SSLException("refused", new CertificateException())))
+    assertThat(PeerConnection.isFault(new SSLException("bad record"))).isTrue();
+    assertThat(PeerConnection.isFault(new SSLException("refused", new CertificateException())))
         .isTrue();
   }
 }

@@ -9,7 +9,7 @@ import org.junit.jupiter.api.Test;
 
 class FairQueueTest {
   @Test
-  void aFloodingSourceDelaysAnotherByOneItemATurn() {
+  void aFloodingSourceDelaysAnotherByOnlyOneItemEachTurn() {
     FairQueue<String, String> queue = new FairQueue<>();
     List.of("a1", "a2", "a3", "a4", "b1", "b2", "c1")
         .forEach(item -> queue.add(item.substring(0, 1), item));
@@ -22,7 +22,7 @@ class FairQueueTest {
   }
 
   @Test
-  void withCostsASourceOfSmallItemsGetsManyATurn() {
+  void withCostsASourceOfSmallItemsGetsManyItemsEachTurn() {
     FairQueue<Character, String> queue = new FairQueue<>(String::length, 3);
     List.of("aaaa", "aaaaa", "b", "b", "b", "b").forEach(item -> queue.add(item.charAt(0), item));
     queue.addFirst('a', "aaa");

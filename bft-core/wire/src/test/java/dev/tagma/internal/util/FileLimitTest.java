@@ -9,14 +9,14 @@ class FileLimitTest {
   private final FileLimit files = new FileLimit(1024);
 
   @Test
-  void portsShareWhatFilesDoNotKeep() {
+  void portsShareTheDescriptorsThatFilesDoNotKeep() {
     files.addPort(50);
     assertThat(files.connectionsPerPort()).isEqualTo(512);
 
-    FileLimit.Claim second = files.addPort(50);
+    FileLimit.Reservation second = files.addPort(50);
     assertThat(files.connectionsPerPort()).isEqualTo(256);
 
-    FileLimit.Claim reserved = files.reserve(464);
+    FileLimit.Reservation reserved = files.reserve(464);
     assertThat(files.connectionsPerPort()).isEqualTo(200);
 
     second.close();
@@ -26,18 +26,18 @@ class FileLimitTest {
   }
 
   @Test
-  void aClaimThatWouldStarveAPortIsRefusedAndTakesNothing() {
+  void aReservationThatWouldStarveAPortIsRefusedAndTakesNothing() {
     files.addPort(300);
 
     assertThatThrownBy(() -> files.addPort(1))
-        .isInstanceOf(Halt.class)
+        .isInstanceOf(FatalException.class)
         .hasMessageContainingAll("only 1024 files", "ulimit -n");
-    assertThatThrownBy(() -> files.reserve(600)).isInstanceOf(Halt.class);
+    assertThatThrownBy(() -> files.reserve(600)).isInstanceOf(FatalException.class);
     assertThat(files.connectionsPerPort()).isEqualTo(512);
   }
 
   @Test
-  void eachFurtherServerOfAProcessGetsASmallerStore() {
+  void eachFurtherServerOfAProcessGetsFewerRocksDbFiles() {
     assertThat(files.storeFiles()).isEqualTo(64);
     files.addPort(1);
     assertThat(files.storeFiles()).isEqualTo(32);

@@ -1,15 +1,15 @@
 package dev.tagma.internal.minbft.sim;
 
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.minbft.Bundle;
-import dev.tagma.internal.minbft.Evidence;
-import dev.tagma.internal.minbft.Header.ViewChange;
 import dev.tagma.internal.minbft.Message;
-import dev.tagma.internal.minbft.Message.Certified;
-import dev.tagma.internal.minbft.Message.Confirmed;
-import dev.tagma.internal.minbft.Message.Proof;
+import dev.tagma.internal.minbft.Message.CertifiedBundle;
+import dev.tagma.internal.minbft.Message.CheckpointCertificate;
+import dev.tagma.internal.minbft.Message.ConfirmCertificate;
+import dev.tagma.internal.minbft.StreamMessage.ViewChange;
+import dev.tagma.internal.minbft.ViewChangeEvidence;
 import dev.tagma.internal.sim.ProtocolKit;
 import dev.tagma.internal.sim.Scheduler;
 import java.util.ArrayList;
@@ -23,99 +23,119 @@ import java.util.function.Predicate;
 import java.util.stream.Stream;
 
 /**
- * Builds evidence that shows as little as it can get away with, from real proofs and bundles of any
- * age.
+ * Forges view-change evidence that tries to hide a Byzantine replica's votes. It combines real
+ * certificates and bundles of any age at random, and sometimes cuts bundles out.
  */
 final class EvidenceForger {
-  private static final int REMEMBERED_PROOFS = 12;
+  private static final int REMEMBERED_CERTIFICATES = 12;
 
-  private final ProtocolKit.Loot loot;
-  private final Cluster cluster;
+  private final ProtocolKit.StolenCredentials credentials;
+  private final ClusterConfig cluster;
   private final Scheduler scheduler;
-  private final List<Certified> own;
-  private final Map<ReplicaId, NavigableMap<Long, Certified>> overheard = new HashMap<>();
-  private final List<Proof> proofs = new ArrayList<>();
-  private final Map<Long, Confirmed> certificates = new HashMap<>();
-  private final List<Evidence> others = new ArrayList<>();
+  /** The Byzantine replica's own stream, to which {@link MessageForger} keeps adding. */
+  private final List<CertifiedBundle> ownBundles;
 
-  EvidenceForger(ProtocolKit.Loot loot, List<Certified> own) {
-    this.loot = loot;
-    this.own = own;
-    cluster = loot.keyring().cluster();
-    scheduler = loot.scheduler();
-    certificates.put(0L, Confirmed.ofFirstView(cluster));
+  private final Map<ReplicaId, NavigableMap<Long, CertifiedBundle>> observedStreams =
+      new HashMap<>();
+  private final List<CheckpointCertificate> checkpointCertificates = new ArrayList<>();
+  private final Map<Long, ConfirmCertificate> confirmCertificates = new HashMap<>();
+  private final List<ViewChangeEvidence> observedEvidence = new ArrayList<>();
+
+  EvidenceForger(ProtocolKit.StolenCredentials credentials, List<CertifiedBundle> ownBundles) {
+    this.credentials = credentials;
+    this.ownBundles = ownBundles;
+    cluster = credentials.keyring().cluster();
+    scheduler = credentials.scheduler();
+    confirmCertificates.put(0L, ConfirmCertificate.ofFirstView(cluster));
   }
 
-  void overhear(Message message) {
-    if (message instanceof Certified certified) {
+  /** Remembers a received message as material for forgeries. */
+  void observe(Message message) {
+    if (message instanceof CertifiedBundle certified) {
       streamOf(certified.bundle().sender()).put(certified.bundle().counter(), certified);
-    } else if (message instanceof Confirmed confirmed) {
-      certificates.putIfAbsent(confirmed.view(), confirmed);
-    } else if (message instanceof Evidence evidence) {
-      others.add(evidence);
-    } else if (message instanceof Proof proof && !proofs.contains(proof)) {
-      proofs.add(proof);
-      proofs.subList(0, Math.max(0, proofs.size() - REMEMBERED_PROOFS)).clear();
+    } else if (message instanceof ConfirmCertificate confirmCertificate) {
+      confirmCertificates.putIfAbsent(confirmCertificate.view(), confirmCertificate);
+    } else if (message instanceof ViewChangeEvidence evidence) {
+      observedEvidence.add(evidence);
+    } else if (message instanceof CheckpointCertificate certificate
+        && !checkpointCertificates.contains(certificate)) {
+      checkpointCertificates.add(certificate);
+      checkpointCertificates
+          .subList(0, Math.max(0, checkpointCertificates.size() - REMEMBERED_CERTIFICATES))
+          .clear();
     }
   }
 
-  /** Returns the digest of some evidence for a view, for a second NEW-VIEW to name. */
-  Optional<Digest> anyOther(long view) {
-    return pick(others.stream().filter(evidence -> evidence.view() == view).toList())
-        .map(Evidence::digest);
+  /**
+   * Returns the digest of a random piece of received evidence for a view, for a forged NEW-VIEW to
+   * name.
+   */
+  Optional<Digest> anyObservedDigest(long view) {
+    return pick(observedEvidence.stream()
+            .filter(evidence -> evidence.view() == view)
+            .toList())
+        .map(ViewChangeEvidence::digest);
   }
 
-  /** Returns evidence for any VIEW-CHANGE of a view that this replica has certified. */
-  Optional<Evidence> forge(long view) {
-    return pick(own.stream()
-            .filter(each -> each.bundle().headers().contains(new ViewChange(view)))
+  /**
+   * Forges evidence for a random one of the VIEW-CHANGEs that this replica has certified for a
+   * view. The result is empty if it has certified none.
+   */
+  Optional<ViewChangeEvidence> forge(long view) {
+    return pick(ownBundles.stream()
+            .filter(each -> each.bundle().messages().contains(new ViewChange(view)))
             .toList())
         .map(change -> forge(view, change.bundle().counter()));
   }
 
-  private Evidence forge(long view, long counter) {
-    List<Proof> usable = proofs.stream()
-        .filter(proof -> proof.view() < view || scheduler.chance(0.1))
+  private ViewChangeEvidence forge(long view, long counter) {
+    List<CheckpointCertificate> usable = checkpointCertificates.stream()
+        .filter(certificate -> certificate.view() < view || scheduler.chance(0.1))
         .toList();
-    Optional<Proof> checkpoint = pick(usable);
-    long slot = checkpoint.map(proof -> proof.snapshot().slot()).orElse(cluster.startSlot());
-    Evidence.Excerpt shown = excerpt(
-        loot.id(),
+    Optional<CheckpointCertificate> checkpoint = pick(usable);
+    long slot = checkpoint
+        .map(certificate -> certificate.checkpointId().slot())
+        .orElse(cluster.startSlot());
+    ViewChangeEvidence.StreamExcerpt senderStream = excerpt(
+        credentials.id(),
         scheduler.chance(0.3) ? pick(usable) : checkpoint,
         bundle -> bundle.counter() <= counter);
-    Optional<Confirmed> voted = shown
+    Optional<ConfirmCertificate> votedViewCertificate = senderStream
         .highestVote(slot)
-        .map(vote -> certificates.get(scheduler.chance(0.1) ? 0 : vote.view()));
-    Evidence.Excerpt primary = voted
-        .map(confirmed -> excerpt(
-            cluster.primary(confirmed.view()),
+        .map(vote -> confirmCertificates.get(scheduler.chance(0.1) ? 0 : vote.view()));
+    ViewChangeEvidence.StreamExcerpt primaryStream = votedViewCertificate
+        .map(confirmCertificate -> excerpt(
+            cluster.primary(confirmCertificate.view()),
             scheduler.chance(0.3) ? pick(usable) : checkpoint,
             bundle -> bundle.view() < view))
-        .orElse(Evidence.Excerpt.NONE);
-    return new Evidence(loot.id(), view, checkpoint, shown, voted, primary);
+        .orElse(ViewChangeEvidence.StreamExcerpt.NONE);
+    return new ViewChangeEvidence(
+        credentials.id(), view, checkpoint, senderStream, votedViewCertificate, primaryStream);
   }
 
-  private Evidence.Excerpt excerpt(
-      ReplicaId owner, Optional<Proof> proof, Predicate<Bundle> shown) {
-    long mark = proof.map(known -> known.mark(owner, cluster.f())).orElse(0L);
-    Stream<Certified> all = owner.equals(loot.id())
-        ? own.stream().filter(each -> each.bundle().counter() > mark)
-        : streamOf(owner).tailMap(mark, false).values().stream();
-    List<Certified> bundles =
-        new ArrayList<>(all.takeWhile(each -> shown.test(each.bundle())).toList());
+  private ViewChangeEvidence.StreamExcerpt excerpt(
+      ReplicaId owner, Optional<CheckpointCertificate> certificate, Predicate<Bundle> include) {
+    long truncationPoint =
+        certificate.map(known -> known.truncationPoint(owner, cluster.f())).orElse(0L);
+    Stream<CertifiedBundle> all = owner.equals(credentials.id())
+        ? ownBundles.stream().filter(each -> each.bundle().counter() > truncationPoint)
+        : streamOf(owner).tailMap(truncationPoint, false).values().stream();
+    List<CertifiedBundle> bundles =
+        new ArrayList<>(all.takeWhile(each -> include.test(each.bundle())).toList());
     if (bundles.size() > 1 && scheduler.chance(0.3)) {
-      // Hides the last votes, or some first ones.
+      // Cut out a run of bundles at the end of the excerpt, which hides the latest votes, or at its
+      // start. The cut at the end may spare the very last bundle.
       int cut = scheduler.random().nextInt(bundles.size() - 1);
       (scheduler.chance(0.7)
               ? bundles.subList(cut, bundles.size() - scheduler.random().nextInt(2))
               : bundles.subList(0, cut + 1))
           .clear();
     }
-    return new Evidence.Excerpt(proof, bundles);
+    return new ViewChangeEvidence.StreamExcerpt(certificate, bundles);
   }
 
-  private NavigableMap<Long, Certified> streamOf(ReplicaId owner) {
-    return overheard.computeIfAbsent(owner, unused -> new TreeMap<>());
+  private NavigableMap<Long, CertifiedBundle> streamOf(ReplicaId owner) {
+    return observedStreams.computeIfAbsent(owner, unused -> new TreeMap<>());
   }
 
   private <T> Optional<T> pick(List<T> choices) {

@@ -1,25 +1,25 @@
 package dev.tagma.internal.minbft.sim;
 
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.minbft.Bundle;
-import dev.tagma.internal.minbft.Evidence;
-import dev.tagma.internal.minbft.Header;
-import dev.tagma.internal.minbft.Header.Prepare;
-import dev.tagma.internal.minbft.Header.ViewChange;
-import dev.tagma.internal.minbft.Header.Vote;
 import dev.tagma.internal.minbft.Message;
-import dev.tagma.internal.minbft.Message.Certified;
+import dev.tagma.internal.minbft.Message.CertifiedBundle;
 import dev.tagma.internal.minbft.Message.Checkpoint;
-import dev.tagma.internal.minbft.Message.Claim;
+import dev.tagma.internal.minbft.Message.CheckpointCertificate;
+import dev.tagma.internal.minbft.Message.CheckpointStatement;
 import dev.tagma.internal.minbft.Message.Confirm;
-import dev.tagma.internal.minbft.Message.Confirmed;
+import dev.tagma.internal.minbft.Message.ConfirmCertificate;
 import dev.tagma.internal.minbft.Message.Progress;
-import dev.tagma.internal.minbft.Message.Proof;
 import dev.tagma.internal.minbft.MinBftFactory;
+import dev.tagma.internal.minbft.StreamMessage;
+import dev.tagma.internal.minbft.StreamMessage.Prepare;
+import dev.tagma.internal.minbft.StreamMessage.ViewChange;
+import dev.tagma.internal.minbft.StreamMessage.Vote;
+import dev.tagma.internal.minbft.ViewChangeEvidence;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.sim.ProtocolKit;
@@ -30,7 +30,10 @@ import java.util.function.Function;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** Lets the simulator corrupt, watch and draw MinBFT. */
+/**
+ * The simulator's support for MinBFT and MinZyzzyva: it creates Byzantine replicas, checks the
+ * messages of correct ones, and labels messages in traces.
+ */
 public final class MinBftKit implements ProtocolKit {
   @Override
   public Set<ProtocolKind> kinds() {
@@ -38,20 +41,27 @@ public final class MinBftKit implements ProtocolKit {
   }
 
   @Override
-  public Function<Host, Protocol<?>> corrupt(Protocol.Factory real, Loot loot) {
-    Forger forger = new Forger(loot);
-    return host -> new Twin(host, real, forger);
+  public Function<Host, Protocol<?>> makeByzantine(
+      Protocol.Factory real, StolenCredentials credentials) {
+    MessageForger forger = new MessageForger(credentials);
+    return host -> new ByzantineTwin(host, real, forger);
   }
 
-  /** A vote for the window's last slot keeps marks from passing the VIEW-CHANGEs that follow it. */
+  /**
+   * Returns an endless stream of bundles that peers must store. The first votes for the window's
+   * last slot, which keeps truncation points from passing the meaningless VIEW-CHANGEs that follow
+   * it.
+   */
   @Override
-  public Stream<Encodable> filler(Loot loot) {
-    Cluster cluster = loot.keyring().cluster();
-    Header first = new Header.Commit(new Position(0, cluster.cadence().window(), cluster.digest()));
-    return Stream.concat(Stream.of(first), Stream.generate(() -> new Header.ViewChange(0)))
-        .map(header -> new Bundle(loot.id(), loot.usig().counter() + 1, List.of(header)))
-        .map(bundle ->
-            new Certified(bundle, loot.usig().createUi(bundle.counter(), bundle.digest(cluster))));
+  public Stream<Encodable> fillerMessages(StolenCredentials credentials) {
+    ClusterConfig cluster = credentials.keyring().cluster();
+    StreamMessage first = new StreamMessage.Commit(
+        new Position(0, cluster.checkpointInterval().window(), cluster.digest()));
+    return Stream.concat(Stream.of(first), Stream.generate(() -> new StreamMessage.ViewChange(0)))
+        .map(message ->
+            new Bundle(credentials.id(), credentials.usig().counter() + 1, List.of(message)))
+        .map(bundle -> new CertifiedBundle(
+            bundle, credentials.usig().createUi(bundle.counter(), bundle.digest(cluster))));
   }
 
   @Override
@@ -60,34 +70,40 @@ public final class MinBftKit implements ProtocolKit {
   }
 
   @Override
-  public Watcher watch(Cluster cluster) {
+  public Watcher watch(ClusterConfig cluster) {
     return new StreamWatcher(cluster);
   }
 
   @Override
   public Trace.Label describe(Decoder in) {
     Message message = Message.read(in);
-    if (message instanceof Certified certified) {
+    if (message instanceof CertifiedBundle certified) {
       Bundle bundle = certified.bundle();
       return new Trace.Label(
-          bundle.headers().get(0) instanceof Vote ? Trace.Topic.ORDERING : Trace.Topic.VIEW_CHANGES,
-          bundle.headers().stream()
+          bundle.messages().get(0) instanceof Vote
+              ? Trace.Topic.ORDERING
+              : Trace.Topic.VIEW_CHANGES,
+          bundle.messages().stream()
               .map(MinBftKit::describe)
               .collect(Collectors.joining(
                   " ", "R" + bundle.sender().index() + "#" + bundle.counter() + " ", "")));
     }
     if (message instanceof Checkpoint checkpoint) {
-      Claim claim = checkpoint.claim();
+      CheckpointStatement statement = checkpoint.statement();
       return new Trace.Label(
           Trace.Topic.CHECKPOINTS,
-          "CHECKPOINT(v%s, %s) %s".formatted(claim.view(), claim.snapshot().slot(), claim.marks()));
+          "CHECKPOINT(v%s, %s) %s"
+              .formatted(
+                  statement.view(), statement.checkpointId().slot(), statement.truncationPoints()));
     }
-    if (message instanceof Proof proof && !proof.checkpoints().isEmpty()) {
+    if (message instanceof CheckpointCertificate certificate
+        && !certificate.checkpoints().isEmpty()) {
       return new Trace.Label(
           Trace.Topic.CHECKPOINTS,
-          "PROOF(v%s, %s)".formatted(proof.view(), proof.snapshot().slot()));
+          "CHECKPOINT-CERTIFICATE(v%s, %s)"
+              .formatted(certificate.view(), certificate.checkpointId().slot()));
     }
-    if (message instanceof Evidence evidence) {
+    if (message instanceof ViewChangeEvidence evidence) {
       return new Trace.Label(
           Trace.Topic.VIEW_CHANGES,
           "R%s's EVIDENCE(v%s)".formatted(evidence.sender().index(), evidence.view()));
@@ -95,24 +111,25 @@ public final class MinBftKit implements ProtocolKit {
     if (message instanceof Confirm confirm) {
       return new Trace.Label(Trace.Topic.VIEW_CHANGES, "CONFIRM" + Trace.brief(confirm.base()));
     }
-    if (message instanceof Confirmed confirmed) {
+    if (message instanceof ConfirmCertificate confirmCertificate) {
       return new Trace.Label(
-          Trace.Topic.VIEW_CHANGES, "CONFIRMED" + Trace.brief(confirmed.position()));
+          Trace.Topic.VIEW_CHANGES,
+          "CONFIRM-CERTIFICATE" + Trace.brief(confirmCertificate.position()));
     }
     return Trace.named(
         message instanceof Progress ? Trace.Topic.ROUTINE : Trace.Topic.VIEW_CHANGES, message);
   }
 
-  private static String describe(Header header) {
-    if (header instanceof Vote vote) {
+  private static String describe(StreamMessage message) {
+    if (message instanceof Vote vote) {
       return (vote instanceof Prepare ? "PREPARE" : "COMMIT") + Trace.brief(vote.position());
     }
-    if (header instanceof Header.NewKey) {
+    if (message instanceof StreamMessage.NewKey) {
       return "NEW-KEY";
     }
-    if (header instanceof Header.Earlier earlier) {
-      return "(of epoch " + earlier.epoch() + ")";
+    if (message instanceof StreamMessage.Placeholder placeholder) {
+      return "(of epoch " + placeholder.epoch() + ")";
     }
-    return (header instanceof ViewChange ? "VIEW-CHANGE(v" : "NEW-VIEW(v") + header.view() + ")";
+    return (message instanceof ViewChange ? "VIEW-CHANGE(v" : "NEW-VIEW(v") + message.view() + ")";
   }
 }

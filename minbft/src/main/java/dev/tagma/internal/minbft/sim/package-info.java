@@ -1,7 +1,4 @@
-/**
- * What the simulator needs of MinBFT: a faulty replica, checks on correct ones, and names for
- * messages.
- */
+/** The simulator's support for MinBFT and MinZyzzyva: a Byzantine replica, checks on the messages of correct replicas, and labels for messages in traces. */
 @NullMarked
 package dev.tagma.internal.minbft.sim;
 

@@ -1,10 +1,11 @@
 package dev.tagma.internal.pbft.sim;
 
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.message.Position;
+import dev.tagma.internal.pbft.BatchRange;
 import dev.tagma.internal.pbft.Message;
 import dev.tagma.internal.pbft.Message.Checkpoint;
 import dev.tagma.internal.pbft.Message.Commit;
@@ -14,17 +15,19 @@ import dev.tagma.internal.pbft.Message.Stable;
 import dev.tagma.internal.pbft.Message.ViewChange;
 import dev.tagma.internal.pbft.Message.Vote;
 import dev.tagma.internal.pbft.PbftFactory;
-import dev.tagma.internal.pbft.Run;
-import dev.tagma.internal.protocol.Claim;
+import dev.tagma.internal.protocol.CheckpointStatement;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.sim.ForgingTwin;
+import dev.tagma.internal.sim.ForgingProtocol;
 import dev.tagma.internal.sim.ProtocolKit;
 import dev.tagma.internal.sim.Trace;
 import java.util.Set;
 import java.util.function.Function;
 
-/** Lets the simulator corrupt, watch and draw PBFT. */
+/**
+ * The simulator's support for PBFT: it makes Byzantine replicas, checks the messages of correct
+ * replicas, and labels messages in traces.
+ */
 public final class PbftKit implements ProtocolKit {
   @Override
   public Set<ProtocolKind> kinds() {
@@ -32,14 +35,15 @@ public final class PbftKit implements ProtocolKit {
   }
 
   @Override
-  public Function<Host, Protocol<?>> corrupt(Protocol.Factory real, Loot loot) {
-    Forger forger = new Forger(loot);
-    return host -> new ForgingTwin<>(host, real, forger);
+  public Function<Host, Protocol<?>> makeByzantine(
+      Protocol.Factory real, StolenCredentials credentials) {
+    MessageForger forger = new MessageForger(credentials);
+    return host -> new ForgingProtocol<>(host, real, forger);
   }
 
   @Override
-  public Watcher watch(Cluster cluster) {
-    return new PromiseWatcher(cluster);
+  public Watcher watch(ClusterConfig cluster) {
+    return new VoteChecker(cluster);
   }
 
   @Override
@@ -62,29 +66,30 @@ public final class PbftKit implements ProtocolKit {
       return label(Trace.Topic.CATCH_UP, message, brief(decided.view(), decided.batches()));
     }
     if (message instanceof Checkpoint checkpoint) {
-      return label(Trace.Topic.CHECKPOINTS, message, brief(checkpoint.claim()));
+      return label(Trace.Topic.CHECKPOINTS, message, brief(checkpoint.statement()));
     }
     if (message instanceof Stable stable) {
-      return label(Trace.Topic.CHECKPOINTS, message, brief(stable.proof().claim()));
+      return label(Trace.Topic.CHECKPOINTS, message, brief(stable.certificate().statement()));
     }
     if (message instanceof ViewChange change) {
-      return label(Trace.Topic.VIEW_CHANGES, message, "(v" + change.shown().view() + ")");
+      return label(Trace.Topic.VIEW_CHANGES, message, "(v" + change.body().view() + ")");
     }
     return message instanceof NewView newView
         ? label(Trace.Topic.VIEW_CHANGES, message, brief(newView.view(), newView.base()))
         : Trace.named(Trace.Topic.ROUTINE, message);
   }
 
-  private static String brief(Claim claim) {
+  private static String brief(CheckpointStatement statement) {
     return "(%s, %s)"
-        .formatted(claim.snapshot().slot(), Trace.brief(claim.snapshot().root()));
+        .formatted(
+            statement.checkpoint().slot(), Trace.brief(statement.checkpoint().root()));
   }
 
-  /** Names a run by its last slot. */
-  private static String brief(long view, Run run) {
-    return run.isEmpty()
+  /** Describes a range for a trace, by its view, its last slot and that slot's batch. */
+  private static String brief(long view, BatchRange range) {
+    return range.isEmpty()
         ? "(v" + view + ")"
-        : Trace.brief(new Position(view, run.end(), run.batchAt(run.end())));
+        : Trace.brief(new Position(view, range.end(), range.batchAt(range.end())));
   }
 
   private static Trace.Label label(Trace.Topic topic, Message message, String detail) {

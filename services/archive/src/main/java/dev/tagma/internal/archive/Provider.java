@@ -7,45 +7,65 @@ import java.util.List;
 import java.util.Optional;
 
 /**
- * A place that keeps one owner's objects. It can be asked nothing else, so nothing deletes an
- * object, changes it or shortens its life. Calls block, are thread-safe, and may be repeated. Its
- * answers are its own word.
+ * One of the independent stores of an archive, as one owner sees it. No call deletes an object,
+ * changes it or shortens its life, so a stolen key cannot destroy a snapshot. This is the
+ * restricted interface of SafeStore (Kotla, 2008), sections 5.2.2 and 5.5.1, where a provider is
+ * called an SSP.
+ *
+ * <p>Calls block, are thread-safe, and are safe to repeat. Their results are only what the provider
+ * claims, and the caller must check them.
  */
 public interface Provider extends Closeable {
-  /** A listing's limit. */
+  /** The most snapshot records that one listing returns. */
   int MAX_SNAPSHOTS = 100_000;
 
-  /** The provider has answered, and said no. */
-  final class Refusal extends IOException {
-    public Refusal(String reason) {
+  /**
+   * The provider was reached, and refused the request. Unlike other failures, a refusal is not
+   * retried.
+   */
+  final class RefusedException extends IOException {
+    public RefusedException(String reason) {
       super(reason);
     }
   }
 
   /**
-   * Stores an object, or mends it, and keeps it at least so long.
+   * Stores an object, or repairs the provider's copy of it, and keeps it at least until
+   * {@code expiry}.
    *
-   * @return a receipt, if it is a provider that signs
+   * @return the receipt, or empty if the provider does not sign statements
    */
-  Optional<Statement> write(Name name, byte[] bytes, long expiry) throws IOException;
+  Optional<ProviderStatement> write(ObjectName name, byte[] bytes, long expiry) throws IOException;
 
-  Optional<byte[]> read(Name name) throws IOException;
-
-  /** Returns until when it keeps an object, or 0 if it has none. It does not read the bytes. */
-  long expiry(Name name) throws IOException;
+  /** Returns an object's bytes, or empty if the provider does not have the object. */
+  Optional<byte[]> read(ObjectName name) throws IOException;
 
   /**
-   * Keeps an object at least so long.
-   *
-   * @return a statement, which may admit a loss. One that does not sign leaves its signature empty
+   * Returns the time until which the provider keeps an object, or 0 if it does not have the object.
+   * The provider does not read the object's bytes, so it may miss damage.
    */
-  Statement extend(Name name, long expiry) throws IOException;
+  long expiry(ObjectName name) throws IOException;
 
-  /** Has it read an object, and sign what it found. One that cannot returns nothing. */
-  Optional<Statement> challenge(Name name, Digest challenge) throws IOException;
+  /**
+   * Keeps an object at least until {@code expiry}.
+   *
+   * @return a receipt, or an admission that the object is lost. Its signature is empty if the
+   *     provider does not sign statements
+   */
+  ProviderStatement extend(ObjectName name, long expiry) throws IOException;
 
+  /**
+   * Has the provider read an object, and sign either its hash with the challenge or an admission of
+   * loss. Returns empty if the provider cannot be challenged, as an S3 bucket cannot.
+   */
+  Optional<ProviderStatement> challenge(ObjectName name, Digest challenge) throws IOException;
+
+  /** Returns the hashes of the owner's snapshot records at this provider. */
   List<Digest> snapshots() throws IOException;
 
-  /** Returns nothing if it does not tell. */
-  Optional<Offer> offer() throws IOException;
+  /**
+   * Returns the provider's disks and the owner's quota, or empty if the provider does not report
+   * them.
+   */
+  Optional<ProviderCapacity> capacity() throws IOException;
 }

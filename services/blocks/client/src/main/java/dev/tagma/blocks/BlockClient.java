@@ -1,10 +1,10 @@
 package dev.tagma.blocks;
 
-import dev.tagma.internal.blocks.client.Failure;
+import dev.tagma.internal.blocks.client.BlockFailure;
 import dev.tagma.internal.blocks.config.BlockClientFolder;
-import dev.tagma.internal.blocks.session.BlockSession;
-import dev.tagma.internal.calls.Admission;
-import dev.tagma.internal.calls.Callbacks;
+import dev.tagma.internal.blocks.session.BlockClientRuntime;
+import dev.tagma.internal.calls.CallbackExecutor;
+import dev.tagma.internal.calls.InFlightLimiter;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
@@ -31,12 +31,12 @@ import org.jspecify.annotations.Nullable;
  * completes all its futures, so a callback should not block; calls made from a callback never do.
  */
 public final class BlockClient implements AutoCloseable {
-  private final BlockSession session;
-  private final Callbacks callbacks = new Callbacks();
-  private final Admission admission = new Admission();
+  private final BlockClientRuntime runtime;
+  private final CallbackExecutor callbacks = new CallbackExecutor();
+  private final InFlightLimiter inFlightLimiter = new InFlightLimiter();
 
   private BlockClient(BlockClientFolder folder) {
-    session = new BlockSession(folder);
+    runtime = new BlockClientRuntime(folder);
   }
 
   /**
@@ -51,52 +51,63 @@ public final class BlockClient implements AutoCloseable {
     return new BlockClient(BlockClientFolder.read(folder));
   }
 
-  /** Opens a client like {@link #connect(Path)}, which gives each block so long to be served. */
+  /**
+   * Opens a client as {@link #connect(Path)} does, but with the given timeout for the read or the
+   * write of one block.
+   */
   public static BlockClient connect(Path folder, Duration timeout) {
     return new BlockClient(BlockClientFolder.read(folder).withTimeout(timeout));
   }
 
   /** Returns the names of the volumes, in the order of {@code blocks.yaml}. */
   public List<String> volumes() {
-    return session.catalogue().names();
+    return runtime.catalogue().names();
   }
 
   /**
-   * Returns a volume, which needs no closing.
+   * Returns the volume with this name, ignoring case. A volume needs no closing.
    *
-   * @throws IllegalArgumentException if there is none of that name
+   * @throws IllegalArgumentException if the store has no volume of that name
    */
   public Volume volume(String name) {
-    return new Volume(this, session, session.catalogue().find(name));
+    return new Volume(this, runtime, runtime.catalogue().find(name));
   }
 
   /** Fails the outstanding calls, without waiting for their results, and disconnects. */
   @Override
   public void close() {
-    session.close();
+    runtime.close();
     callbacks.close();
   }
 
-  /** Starts a call once there is room for its bytes. */
+  /**
+   * Waits until the limits on outstanding calls leave room for {@code bytes}, and then starts a
+   * call. The returned future completes on the callback thread.
+   */
   <T extends @Nullable Object> CompletableFuture<T> call(
-      int bytes, BiConsumer<Runnable, Consumer<Failure>> start, Supplier<T> result) {
+      int bytes, BiConsumer<Runnable, Consumer<BlockFailure>> start, Supplier<T> result) {
     try {
-      admission.enter(bytes, callbacks);
+      inFlightLimiter.acquire(bytes, callbacks);
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
       return CompletableFuture.failedFuture(
           new BlockException("interrupted while too many calls were outstanding"));
     }
-    CompletableFuture<T> future = callbacks.new Promise<>();
+    CompletableFuture<T> future = callbacks.new DeadlockSafeFuture<>();
     start.accept(
-        () -> end(bytes, () -> future.complete(result.get())),
-        why -> end(bytes, () -> future.completeExceptionally(new BlockException(why.reason()))));
+        () -> completeCall(bytes, () -> future.complete(result.get())),
+        why -> completeCall(
+            bytes, () -> future.completeExceptionally(new BlockException(why.reason()))));
     return future;
   }
 
-  private void end(int bytes, Runnable completion) {
+  /**
+   * Releases a call's room and completes its future. This happens on the callback thread, or on the
+   * calling thread if the client has been closed.
+   */
+  private void completeCall(int bytes, Runnable completion) {
     Runnable task = () -> {
-      admission.leave(1, bytes);
+      inFlightLimiter.release(1, bytes);
       completion.run();
     };
     try {

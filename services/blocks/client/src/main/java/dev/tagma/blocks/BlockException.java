@@ -1,9 +1,6 @@
 package dev.tagma.blocks;
 
-/**
- * Why a call to a block store failed. The message names the servers at fault. Each block of a write
- * that failed may have its old bytes or its new ones, and may change to the new ones later.
- */
+/** The failure of a call to a block store. The message names the servers at fault. After a failed write, each of its blocks may hold the old bytes or the new bytes, and may still change to the new bytes later. */
 public final class BlockException extends RuntimeException {
   BlockException(String message) {
     super(message);

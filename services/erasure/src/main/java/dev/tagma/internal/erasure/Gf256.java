@@ -1,6 +1,6 @@
 package dev.tagma.internal.erasure;
 
-/** The field of bytes, modulo x^8 + x^4 + x^3 + x^2 + 1. To add is to XOR. */
+/** Arithmetic in GF(2^8), the field of bytes modulo x^8 + x^4 + x^3 + x^2 + 1. Addition in this field is XOR. */
 final class Gf256 {
   static final int SIZE = 256;
   static final int MODULUS = 0x11d;
@@ -27,12 +27,12 @@ final class Gf256 {
     return PRODUCTS[a][b] & 0xff;
   }
 
-  /** Divides by what is not zero. */
+  /** Returns {@code a / b}. The divisor must not be zero. */
   static int divide(int a, int b) {
     return times(a, INVERSES[b]);
   }
 
-  /** Returns a factor's product with each byte, in an array that must not be changed. */
+  /** Returns the products of a factor with all 256 bytes. The array is shared, and must not be changed. */
   static byte[] multiplesOf(int factor) {
     return PRODUCTS[factor];
   }

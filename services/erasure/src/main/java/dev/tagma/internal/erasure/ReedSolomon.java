@@ -9,37 +9,41 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /**
- * A systematic code: fragments 0 to m-1 are the data, and any m fragments give those back.
- * Thread-safe.
+ * A systematic Reed-Solomon code: fragments 0 to m-1 are the data itself, and any m fragments
+ * restore the data. Thread-safe.
  *
- * <p>The other fragments' factors form a Cauchy matrix, every square part of which is invertible.
- * It is scaled so that its first row and column are ones, which need no multiplying. No fragment
- * depends on how many others are made. Stored data depends on all this.
+ * <p>The factors of the other fragments form a Cauchy matrix, in which every square submatrix is
+ * invertible. The matrix is scaled so that its first row and first column are all ones, which need
+ * no multiplication. A fragment does not depend on how many other fragments are made. Stored data
+ * depends on this exact matrix, so it must never change.
  */
 public final class ReedSolomon {
   public static final int MAX_FRAGMENTS = Gf256.SIZE;
 
-  private static final Kernel FASTEST = Kernel.fastest();
+  private static final MultiplyAddKernel FASTEST = MultiplyAddKernel.fastest();
 
   private final int m;
-  private final Kernel kernel;
+  private final MultiplyAddKernel kernel;
 
   public ReedSolomon(int m) {
     this(m, FASTEST);
   }
 
-  ReedSolomon(int m, Kernel kernel) {
+  ReedSolomon(int m, MultiplyAddKernel kernel) {
     this.m = Objects.checkIndex(m - 1, MAX_FRAGMENTS) + 1;
     this.kernel = kernel;
   }
 
-  /** Returns one fragment of m arrays of one length. If it is one of those, it is no copy. */
+  /**
+   * Returns the fragment with the given index, computed from m data fragments of equal length. For
+   * an index below m, it returns the data fragment itself and not a copy.
+   */
   public byte[] encode(List<byte[]> data, int index) {
     checkCount(data.size());
     return index < m ? data.get(index) : combine(factors(index), data);
   }
 
-  /** Returns the data, from m fragments of one length by their indices. */
+  /** Returns the m data fragments, given any m fragments of equal length by their indices. */
   public List<byte[]> decode(Map<Integer, byte[]> fragments) {
     checkCount(fragments.size());
     List<Integer> indices = List.copyOf(fragments.keySet());
@@ -51,8 +55,10 @@ public final class ReedSolomon {
         .toList();
   }
 
-  /** Cuts bytes into m arrays of one length, and pads those with zeros. */
-  public static List<byte[]> cut(byte[] bytes, int m, int length) {
+  /**
+   * Splits bytes into m data fragments of {@code length} bytes each, padding the end with zeros.
+   */
+  public static List<byte[]> split(byte[] bytes, int m, int length) {
     return IntStream.range(0, m)
         .mapToObj(i -> {
           int from = Math.min(i * length, bytes.length);
@@ -61,7 +67,7 @@ public final class ReedSolomon {
         .toList();
   }
 
-  /** Undoes {@link #cut}, given how many bytes there were. */
+  /** Joins data fragments into the original {@code length} bytes, which undoes {@link #split}. */
   public static byte[] join(List<byte[]> data, int length) {
     ByteBuffer bytes = ByteBuffer.allocate(length);
     data.forEach(part -> bytes.put(part, 0, Math.min(part.length, bytes.remaining())));
@@ -74,6 +80,10 @@ public final class ReedSolomon {
     }
   }
 
+  /**
+   * Returns one row of the encoding matrix: the factor of each data fragment in the fragment with
+   * this index.
+   */
   private int[] factors(int index) {
     Objects.checkIndex(index, MAX_FRAGMENTS);
     int[] row = new int[m];
@@ -87,6 +97,7 @@ public final class ReedSolomon {
     return row;
   }
 
+  /** Returns the sum of the sources, each multiplied by its factor. */
   private byte[] combine(int[] factors, List<byte[]> sources) {
     boolean copies = factors[0] == 1;
     byte[] sum = copies ? sources.get(0).clone() : new byte[sources.get(0).length];
@@ -103,14 +114,20 @@ public final class ReedSolomon {
     return sum;
   }
 
-  /** The compiler turns this loop into vector instructions by itself. */
+  /**
+   * Adds {@code source} to {@code target}. This needs no kernel, because the JIT compiler
+   * vectorises the loop by itself.
+   */
   private static void add(byte[] source, byte[] target) {
     for (int i = 0; i < target.length; i++) {
       target[i] ^= source[i];
     }
   }
 
-  /** Gauss-Jordan elimination, on the matrix with the identity to its right. */
+  /**
+   * Inverts an m by m matrix by Gauss-Jordan elimination, with the identity matrix appended on the
+   * right.
+   */
   private int[][] invert(int[][] matrix) {
     int[][] rows = new int[m][];
     for (int i = 0; i < m; i++) {

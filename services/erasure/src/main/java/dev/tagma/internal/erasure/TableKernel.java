@@ -1,7 +1,7 @@
 package dev.tagma.internal.erasure;
 
-/** Looks up each product. */
-final class TableKernel implements Kernel {
+/** The kernel that looks up each byte's product in a table. It works on any JVM. */
+final class TableKernel implements MultiplyAddKernel {
   @Override
   public void addMultiple(int factor, byte[] source, byte[] target) {
     addMultipleFrom(0, factor, source, target);

@@ -7,17 +7,18 @@ import jdk.incubator.vector.VectorOperators;
 import jdk.incubator.vector.VectorSpecies;
 
 /**
- * Multiplies a vector of bytes at a time. A product is the sum of the products with a byte's two
- * halves, and the sixteen of those for each half fit in a register.
+ * The kernel that multiplies 16 bytes at a time with the Vector API. A byte's product is the sum of
+ * the products of its low and its high four bits. The 16 possible products for each half fit in one
+ * register, so a shuffle looks them all up at once.
  */
-final class VectorKernel implements Kernel {
+final class VectorKernel implements MultiplyAddKernel {
   private static final VectorSpecies<Byte> LANES = ByteVector.SPECIES_128;
   private static final int HALF_BITS = 4;
   private static final byte LOW_HALF = 0xf;
 
   /**
-   * For each factor, its products with the low halves in one vector, and with the high ones in the
-   * next.
+   * For each factor, two vectors: its products with the 16 values of a byte's low half, and then
+   * with the 16 values of the high half.
    */
   private final byte[][] tables = new byte[Gf256.SIZE][2 * LANES.length()];
 

@@ -1,4 +1,4 @@
-/** A Reed-Solomon code, and fingerprints that commute with it. */
+/** A Reed-Solomon erasure code, and homomorphic fingerprints by which a single fragment can be checked against the encoding of its block. */
 @NullMarked
 package dev.tagma.internal.erasure;
 

@@ -11,33 +11,37 @@ class FingerprinterTest {
   private final Random random = new Random(2);
 
   @Test
-  void theFingerprintsOfFragmentsAreTheFragmentsOfFingerprints() {
+  void encodingTheFingerprintsGivesTheFingerprintsOfTheEncodedFragments() {
     Fingerprinter fingerprinter = new Fingerprinter();
     for (int m = 1; m <= 12; m++) {
       ReedSolomon code = new ReedSolomon(m);
-      fingerprinter.at(element());
-      List<byte[]> data = ReedSolomonTest.data(random, m, 16 * (1 + random.nextInt(40)));
-      List<byte[]> prints = data.stream().map(fingerprinter::of).toList();
+      fingerprinter.setPoint(randomFieldElement());
+      List<byte[]> data = ReedSolomonTest.randomFragments(random, m, 16 * (1 + random.nextInt(40)));
+      List<byte[]> fingerprints = data.stream().map(fingerprinter::fingerprint).toList();
       for (int index = 0; index < 3 * m; index++) {
-        assertThat(fingerprinter.of(code.encode(data, index)))
-            .isEqualTo(code.encode(prints, index));
+        assertThat(fingerprinter.fingerprint(code.encode(data, index)))
+            .isEqualTo(code.encode(fingerprints, index));
       }
     }
   }
 
   @Test
   void aFingerprintIsThePolynomialsValueAtThePoint() {
-    byte[] point = element();
-    byte[] fragment = ReedSolomonTest.data(random, 1, 16 * 50).get(0);
+    byte[] point = randomFieldElement();
+    byte[] fragment = ReedSolomonTest.randomFragments(random, 1, 16 * 50).get(0);
     byte[] value = new byte[16];
     for (int i = 0; i < fragment.length; i++) {
       value = i % 16 == 0 ? times(value, point) : value;
       value[i % 16] ^= fragment[i];
     }
-    assertThat(new Fingerprinter().at(point).of(fragment)).isEqualTo(value);
+    assertThat(new Fingerprinter().setPoint(point).fingerprint(fragment)).isEqualTo(value);
   }
 
-  /** Its factors' degrees all divide 16 and not all divide 8, so one has degree 16. */
+  /**
+   * Squaring x 128 times gives x^(256^16) = x, so the degree of every irreducible factor of the
+   * modulus divides 16. No earlier power equals x, so not all of the degrees divide 8. Hence one
+   * factor has degree 16, and is the modulus itself.
+   */
   @Test
   void theModulusIsIrreducible() {
     byte[] x = Arrays.copyOf(new byte[] {0, 1}, 16);
@@ -48,8 +52,8 @@ class FingerprinterTest {
     }
   }
 
-  private byte[] element() {
-    return ReedSolomonTest.data(random, 1, 16).get(0);
+  private byte[] randomFieldElement() {
+    return ReedSolomonTest.randomFragments(random, 1, 16).get(0);
   }
 
   private static byte[] times(byte[] a, byte[] b) {

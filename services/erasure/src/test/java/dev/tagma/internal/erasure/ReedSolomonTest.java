@@ -17,12 +17,12 @@ import org.junit.jupiter.params.provider.MethodSource;
 class ReedSolomonTest {
   private final Random random = new Random(1);
 
-  static Stream<Kernel> kernels() {
+  static Stream<MultiplyAddKernel> kernels() {
     return Stream.of(new TableKernel(), new VectorKernel());
   }
 
   @Test
-  void productsAreThoseOfPolynomialsOverBits() {
+  void theProductTableMatchesPolynomialMultiplicationOverGf2() {
     for (int a = 0; a < 256; a++) {
       for (int b = 0; b < 256; b++) {
         int product = 0;
@@ -39,9 +39,9 @@ class ReedSolomonTest {
 
   @ParameterizedTest
   @MethodSource("kernels")
-  void aKernelMultipliesByEveryFactorAtEveryLength(Kernel kernel) {
+  void aKernelMultipliesByEveryFactorAtEveryLength(MultiplyAddKernel kernel) {
     for (int factor = 0; factor < 256; factor++) {
-      List<byte[]> arrays = data(random, 2, factor * 3);
+      List<byte[]> arrays = randomFragments(random, 2, factor * 3);
       byte[] expected = arrays.get(1).clone();
       for (int i = 0; i < expected.length; i++) {
         expected[i] ^= (byte) Gf256.times(factor, arrays.get(0)[i] & 0xff);
@@ -53,10 +53,10 @@ class ReedSolomonTest {
 
   @ParameterizedTest
   @MethodSource("kernels")
-  void everyChoiceOfEnoughFragmentsGivesTheDataBack(Kernel kernel) {
+  void everyChoiceOfEnoughFragmentsGivesTheDataBack(MultiplyAddKernel kernel) {
     for (int m = 1; m <= 6; m++) {
       ReedSolomon code = new ReedSolomon(m, kernel);
-      List<byte[]> data = data(random, m, 70);
+      List<byte[]> data = randomFragments(random, m, 70);
       for (long chosen = 0; chosen < 1 << 10; chosen++) {
         if (Long.bitCount(chosen) == m) {
           assertDecodes(code, data, BitSet.valueOf(new long[] {chosen}).stream());
@@ -69,18 +69,20 @@ class ReedSolomonTest {
   void theWidestCodesDecodeToo() {
     for (int m : List.of(2, 31, 128, 256)) {
       assertDecodes(
-          new ReedSolomon(m), data(random, m, 5), random.ints(0, 256).distinct().limit(m));
+          new ReedSolomon(m),
+          randomFragments(random, m, 5),
+          random.ints(0, 256).distinct().limit(m));
     }
   }
 
   @Test
-  void theFactorsThatStoredDataDependsOnStayAsTheyAre() {
+  void theEncodingMatrixThatStoredDataDependsOnIsUnchanged() {
     List<byte[]> identity =
         List.of(new byte[] {1, 0, 0}, new byte[] {0, 1, 0}, new byte[] {0, 0, 1});
     ReedSolomon code = new ReedSolomon(3);
     assertThat(code.encode(identity, 1)).containsExactly(0, 1, 0);
     assertThat(code.encode(identity, 3)).containsExactly(1, 1, 1);
-    // 3/4, 2/5 and 1/6, each times 4/3
+    // In GF(2^8), the Cauchy row 3/4, 2/5, 1/6 is multiplied by 4/3, so that its first factor is 1.
     assertThat(code.encode(identity, 4)).containsExactly(1, 196, 83);
   }
 
@@ -93,7 +95,7 @@ class ReedSolomonTest {
         .hasMessage("the fragments differ in length");
   }
 
-  static List<byte[]> data(Random random, int count, int length) {
+  static List<byte[]> randomFragments(Random random, int count, int length) {
     List<byte[]> data = Stream.generate(() -> new byte[length]).limit(count).toList();
     data.forEach(random::nextBytes);
     return data;

@@ -1,6 +1,6 @@
 package dev.tagma.internal.files;
 
-/** What a file is. */
+/** The type of a file. The constants have the same names as those of the file system's {@code InodeKind}, because the two enums are converted into each other by name. */
 public enum FileKind {
   FILE,
   DIRECTORY,

@@ -4,25 +4,48 @@ import dev.tagma.Bytes;
 import java.io.IOException;
 import java.util.Optional;
 
-/** A tree of numbered files that can be served. Thread-safe, and any call may block. */
+/**
+ * A read-only tree of files, each with a numeric id, that can be served over NFS. Implementations
+ * are thread-safe, and any method may block.
+ */
 public interface ReadOnlyTree {
-  /** The number of the top directory, as in the file system. */
+  /**
+   * The id of the root directory. It equals the inode number of the file system's root, which is
+   * 256.
+   */
   long ROOT = 1 << Byte.SIZE;
 
-  /** A file, and the number of its directory. */
-  record Node(FileFacts facts, long size, long parent) {}
+  /**
+   * The description of one file in the tree.
+   *
+   * @param parent the id of the directory that contains the file
+   */
+  record Node(FileAttributes attributes, long size, long parent) {}
 
-  /** A name in a directory. */
+  /** A directory entry: a name, and the id of the file that has this name. */
   record Child(Bytes name, long id) {}
 
-  /** Returns nothing for a number that it does not know, or no longer. */
+  /**
+   * Returns the file with the given id, or empty if the tree does not know that id or no longer
+   * knows it.
+   */
   Optional<Node> node(long id) throws IOException;
 
+  /**
+   * Returns the id of the file with the given name in a directory, or empty if the directory has no
+   * such name.
+   */
   Optional<Long> lookUp(long directory, Bytes name) throws IOException;
 
-  /** Returns a directory's entries one by one, from index 0, and then nothing. */
+  /**
+   * Returns a directory's entry at the given index, counted from 0, or empty if the index is past
+   * the last entry.
+   */
   Optional<Child> child(long directory, long index) throws IOException;
 
-  /** Returns so many bytes of a file or of a link's target, or as many as there are. */
+  /**
+   * Returns {@code length} bytes of a file or of a symbolic link's target, starting at
+   * {@code offset}. The result is shorter if the content ends first.
+   */
   Bytes read(long id, long offset, int length) throws IOException;
 }

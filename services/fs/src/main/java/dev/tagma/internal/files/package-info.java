@@ -1,4 +1,4 @@
-/** Trees of files, as they pass between the file system and the archive. */
+/** Interfaces for trees of files, which let the file system and the archive exchange files without depending on each other. The archive takes a snapshot of a {@code FileNode}, and the NFS gateway serves the archive's snapshots as a {@code ReadOnlyTree}. */
 @NullMarked
 package dev.tagma.internal.files;
 

@@ -6,21 +6,27 @@ import dev.tagma.internal.xdr.XdrReader;
 import dev.tagma.internal.xdr.XdrWriter;
 
 /**
- * What a call shares with its retransmissions, and with no other call.
+ * Identifies an NFS call, so that the call and its retransmissions are recognised as one call and
+ * run only once.
  *
- * @param xid the RPC client's number for it
- * @param digest a hash of who made it and all that it says
- * @param isDelayed whether an outage may have held it up, so that a first run may lie long ago
+ * @param xid the transaction id that the RPC client gave the call
+ * @param digest a hash of the call's sender, xid, procedure and arguments
+ * @param isDelayed whether an outage may have held the call up. Its first run may then lie long in
+ *     the past, so a cached result of any age counts
  */
 public record CallId(int xid, Bytes digest, boolean isDelayed) {
   public static final int DIGEST_BYTES = 16;
 
-  /** The replicas keep results in so many places. A call's xid picks one. */
-  public static final int RESULT_PLACES = 1 << 14;
+  /**
+   * The number of buckets in which the replicas cache the results of commands. A call's xid selects
+   * its bucket.
+   */
+  public static final int RESULT_BUCKETS = 1 << 14;
 
-  /** Each place holds the results of its last so many calls. */
-  public static final int RESULTS_PER_PLACE = 4;
+  /** The number of results that one bucket holds. A new result evicts the oldest. */
+  public static final int RESULTS_PER_BUCKET = 4;
 
+  /** The id of requests that are not checked for retransmission: queries and sweeps. */
   static final CallId NONE = new CallId(0, Bytes.of(new byte[DIGEST_BYTES]), false);
 
   static CallId read(XdrReader in) {
@@ -33,25 +39,33 @@ public record CallId(int xid, Bytes digest, boolean isDelayed) {
     out.int32(xid).opaque(digest).bool(isDelayed);
   }
 
-  CallId delayed() {
+  /** Returns a copy of this id that is marked as possibly held up by an outage. */
+  CallId asDelayed() {
     return new CallId(xid, digest, true);
   }
 
   /**
-   * Returns one of a power of two of places, which a client's calls take in turn. Clients count
-   * their xids up, but Linux does so in its host's byte order.
+   * Maps the xid to a bucket, so that a client's consecutive calls use different buckets. Clients
+   * increment their xids, but Linux does so in its host's byte order, so the bucket is {@code (xid
+   * ^ reverseBytes(xid)) mod bucketCount}. For example, the xids 0x00000002 and 0x02000000 both map
+   * to bucket 2.
+   *
+   * @param bucketCount the number of buckets, which must be a power of two
    */
-  int place(int places) {
-    return (xid ^ Integer.reverseBytes(xid)) & (places - 1);
+  int bucket(int bucketCount) {
+    return (xid ^ Integer.reverseBytes(xid)) & (bucketCount - 1);
   }
 
-  /** Returns the place that keeps its result. */
-  public int resultPlace() {
-    return place(RESULT_PLACES);
+  /** Returns the bucket of the duplicate request cache that holds this call's result. */
+  public int resultBucket() {
+    return bucket(RESULT_BUCKETS);
   }
 
-  /** Returns the group for a directory that this call makes. */
-  int newGroup() {
+  /**
+   * Returns the inode group for a directory that this call creates. It comes from the digest, so it
+   * is as good as random, and yet is known when the command's footprint is computed.
+   */
+  int newDirectoryGroup() {
     return Byte.toUnsignedInt(digest.byteAt(0));
   }
 }

@@ -1,18 +1,26 @@
 package dev.tagma.internal.fs;
 
-/** The file system's limits. Replicas that differed in one would differ in their results. */
+/**
+ * The file system's limits. They must be equal on all replicas, because replicas with different
+ * limits would return different results.
+ */
 public final class FsLimits {
-  /** One READ or WRITE. */
-  public static final int TRANSFER_BYTES = 1 << 20;
+  /** The most data that one READ or WRITE call transfers. */
+  public static final int MAX_TRANSFER_BYTES = 1 << 20;
 
-  static final int LISTING_BYTES = 256 << 10;
-  static final int NAME_BYTES = 255;
-  static final int LINK_TARGET_BYTES = 4095;
-  static final long FILE_BYTES = 1L << 62;
-  static final int HARD_LINKS = 65_000;
+  /** The largest result of one READDIR or READDIRPLUS call. */
+  static final int MAX_LISTING_BYTES = 256 << 10;
 
-  /** How many directories a rename looks at on the way up to the root. */
-  static final int RENAME_DEPTH = 16_384;
+  static final int MAX_NAME_BYTES = 255;
+  static final int MAX_LINK_TARGET_BYTES = 4095;
+  static final long MAX_FILE_BYTES = 1L << 62;
+  static final int MAX_HARD_LINKS = 65_000;
+
+  /**
+   * The most ancestor directories that RENAME walks through to check that it does not move a
+   * directory into itself. A deeper move fails with {@code NFS3ERR_NAMETOOLONG}.
+   */
+  static final int MAX_RENAME_DEPTH = 16_384;
 
   private FsLimits() {}
 }

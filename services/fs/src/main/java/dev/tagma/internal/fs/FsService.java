@@ -7,27 +7,33 @@ import dev.tagma.State;
 import dev.tagma.Transaction;
 import dev.tagma.internal.xdr.XdrWriter;
 
-/** The service that a cluster's configuration calls {@code fs}. */
+/**
+ * The replicated file system, which a cluster's configuration selects as the service {@code fs}.
+ * Each command or query is an encoded {@link FsRequest}, and each result is an encoded
+ * {@link FsResponse}. The results of commands are cached, so that a retransmitted NFS call does not
+ * run twice.
+ */
 public final class FsService implements Service {
   @Override
   public Bytes execute(Bytes command, Transaction tx) {
-    Request request = Request.decode(command);
+    FsRequest request = FsRequest.decode(command);
     CallId id = request
         .id()
         .orElseThrow(() -> new IllegalArgumentException("a query was sent as a command"));
-    Volume volume = new Volume(new Table(tx, tx), request.user(), id);
-    if (request.procedure() == Procedure.SWEEP) {
-      return run(request, volume).encode();
+    FsContext fs = new FsContext(new StateAccess(tx, tx), request.user(), id);
+    if (request.procedure() == NfsProcedure.SWEEP) {
+      return run(request, fs).encode();
     }
-    RecentResults recent = new RecentResults(tx, id);
-    return recent
+    DuplicateRequestCache cache = new DuplicateRequestCache(tx, id);
+    return cache
         .find()
-        // Its first answer may have told of garbage, and been lost.
-        .map(result -> new Response(Response.Progress.LEFT_GARBAGE, result))
+        // The response to the call's first run may have reported garbage and then been lost, so a
+        // cached result always asks for a sweep.
+        .map(result -> new FsResponse(FsResponse.Progress.LEFT_GARBAGE, result))
         .orElseGet(() -> {
-          Response response = run(request, volume);
-          if (response.progress() != Response.Progress.UNFINISHED) {
-            recent.add(response.result());
+          FsResponse response = run(request, fs);
+          if (response.progress() != FsResponse.Progress.UNFINISHED) {
+            cache.add(response.result());
           }
           return response;
         })
@@ -36,35 +42,40 @@ public final class FsService implements Service {
 
   @Override
   public Bytes query(Bytes query, State state) {
-    Request request = Request.decode(query);
-    if (request.procedure().changes()) {
+    FsRequest request = FsRequest.decode(query);
+    if (request.procedure().isCommand()) {
       throw new IllegalArgumentException("a command was sent as a query");
     }
-    return run(request, new Volume(new Table(state, null), request.user(), CallId.NONE))
+    return run(request, new FsContext(new StateAccess(state, null), request.user(), CallId.NONE))
         .encode();
   }
 
   @Override
   public Footprint footprint(Bytes command) {
-    Request request = Request.decode(command);
+    FsRequest request = FsRequest.decode(command);
     CallId id = request.id().orElse(CallId.NONE);
-    return request.call().reach(new Reach(id)).footprint();
+    return request.decodeCall().declareFootprint(new FootprintBuilder(id)).build();
   }
 
-  private static Response run(Request request, Volume volume) {
-    XdrWriter result = new XdrWriter().int32(Status.OK.code());
+  /**
+   * Runs a call and saves its changes. An NFS error becomes an ordinary result, which carries the
+   * error's status.
+   */
+  private static FsResponse run(FsRequest request, FsContext fs) {
+    XdrWriter result = new XdrWriter().int32(NfsStatus.OK.code());
     try {
-      request.call().run(volume, result);
-    } catch (Refusal refusal) {
-      volume.requireUnchanged();
-      return new Response(Response.Progress.DONE, request.procedure().failure(refusal.status()));
-    } catch (Blocks.GarbageInTheWay e) {
-      volume.save();
-      return new Response(Response.Progress.UNFINISHED, Bytes.EMPTY);
+      request.decodeCall().run(fs, result);
+    } catch (NfsStatusException failure) {
+      fs.requireUnchanged();
+      return new FsResponse(
+          FsResponse.Progress.DONE, request.procedure().failureResult(failure.status()));
+    } catch (FileBlocks.GrowthBlockedException e) {
+      fs.save();
+      return new FsResponse(FsResponse.Progress.UNFINISHED, Bytes.EMPTY);
     }
-    volume.save();
-    return new Response(
-        volume.blocks.leftGarbage() ? Response.Progress.LEFT_GARBAGE : Response.Progress.DONE,
+    fs.save();
+    return new FsResponse(
+        fs.blocks.leftGarbage() ? FsResponse.Progress.LEFT_GARBAGE : FsResponse.Progress.DONE,
         result.toBytes());
   }
 }

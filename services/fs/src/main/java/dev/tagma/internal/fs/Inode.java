@@ -7,7 +7,8 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A file of any kind. A call changes it in place, and {@link Inodes} stores it when the call ends.
+ * The attributes of one file of any kind, such as a regular file, a directory or a device. A call
+ * changes this object in place, and {@link InodeCache} writes it to the state when the call ends.
  */
 final class Inode {
   static final int SET_UID = 04000;
@@ -16,54 +17,83 @@ final class Inode {
   static final int GROUP_EXECUTES = 00010;
   static final int MODE_BITS = 07777;
 
-  /** The size of {@code fattr3}. */
+  /** The encoded size of {@code fattr3}, the file attributes of RFC 1813. */
   static final int ATTRIBUTE_BYTES = 84;
 
-  /** Some programs take a directory of size 0 to be empty. */
+  /**
+   * The size that every directory reports. It is not 0, because some programs assume that a
+   * directory of size 0 is empty.
+   */
   private static final int DIRECTORY_BYTES = 4096;
 
   private static final long FILE_SYSTEM_ID = 1;
 
-  /** What a client's cache may hold of it: {@code wcc_attr}. */
-  private record Before(long size, Moment modified, Moment changed) {}
+  /**
+   * The attributes from before the current call, which a client compares with its cached copy:
+   * {@code wcc_attr} in RFC 1813.
+   */
+  private record PreOpAttributes(long size, NfsTime mtime, NfsTime ctime) {}
 
-  final NodeId id;
-  final Kind kind;
+  final InodeId id;
+  final InodeKind kind;
 
-  /** Random, so that a handle from another cluster, or from after a restored backup, is stale. */
+  /**
+   * A random number that is part of the file's handle. It makes a handle stale if the handle comes
+   * from another cluster, or names a file that was lost when a backup file was restored, even if
+   * the inode number is in use again.
+   */
   final long generation;
 
   int mode;
   int uid;
   int gid;
 
-  /** Its names, and for a directory also its own "." and each subdirectory's "..". */
+  /**
+   * The number of hard links, which is the number of the file's names. A directory also counts its
+   * own "." and the ".." of each subdirectory.
+   */
   long links;
 
   long size;
 
-  /** The bytes in its blocks, garbage included. */
-  long stored;
+  /**
+   * The total bytes in the file's stored blocks, including garbage blocks that have not been swept
+   * yet.
+   */
+  long storedBytes;
 
-  /** A device's major and minor number. */
+  /**
+   * For a device file, the major number in the high 32 bits and the minor number in the low 32
+   * bits.
+   */
   long device;
 
-  Moment accessed = Moment.ZERO;
-  Moment modified = Moment.ZERO;
-  Moment changed = Moment.ZERO;
+  NfsTime atime = NfsTime.ZERO;
+  NfsTime mtime = NfsTime.ZERO;
+  NfsTime ctime = NfsTime.ZERO;
 
-  /** Where a directory is. */
-  NodeId parent = NodeId.ROOT;
+  /** For a directory, the directory that contains it. The root is its own parent. */
+  InodeId parent = InodeId.ROOT;
 
-  /** The cookie of a directory's newest entry. */
-  long lastCookie = Entries.PARENT_COOKIE;
+  /**
+   * For a directory, the highest cookie that it has given to an entry. The next new entry gets this
+   * value plus 1.
+   */
+  long lastCookie = DirectoryEntries.PARENT_COOKIE;
 
-  /** What an exclusive CREATE gave, until the file first changes. */
-  Optional<Long> verifier = Optional.empty();
+  /**
+   * The verifier of the exclusive CREATE that created this file. It is cleared when the file first
+   * changes.
+   */
+  Optional<Long> createVerifier = Optional.empty();
 
-  private @Nullable Before before;
+  /**
+   * The attributes as they were loaded from the state, or null if the current call created this
+   * inode.
+   */
+  private @Nullable PreOpAttributes preOp;
 
-  Inode(NodeId id, Kind kind, long generation) {
+  Inode(InodeId id, InodeKind kind, long generation) {
     this.id = id;
     this.kind = kind;
     this.generation = generation;
@@ -71,79 +101,100 @@ final class Inode {
     links = isDirectory() ? 1 : 0;
   }
 
-  /** Returns the root of a new file system, in which anyone may write. */
+  /**
+   * Returns the root directory of a new file system. It has mode 1777, like {@code /tmp}, so any
+   * user may create files in it.
+   */
   static Inode newRoot() {
-    Inode root = new Inode(NodeId.ROOT, Kind.DIRECTORY, 0);
+    Inode root = new Inode(InodeId.ROOT, InodeKind.DIRECTORY, 0);
     root.mode = STICKY | 0777;
     root.links = 2;
     return root;
   }
 
-  static Inode decode(NodeId id, Bytes value) {
+  static Inode decode(InodeId id, Bytes value) {
     XdrReader in = new XdrReader(value);
-    Inode node = new Inode(id, Kind.withCode(in.int32()).orElseThrow(), in.int64());
-    node.mode = in.int32();
-    node.uid = in.int32();
-    node.gid = in.int32();
-    node.links = in.int64();
-    node.size = in.int64();
-    node.stored = in.int64();
-    node.device = in.int64();
-    node.accessed = Moment.read(in);
-    node.modified = Moment.read(in);
-    node.changed = Moment.read(in);
-    node.parent = new NodeId(in.int64());
-    node.lastCookie = in.int64();
-    node.verifier = in.optional(XdrReader::int64);
-    node.before = new Before(node.size, node.modified, node.changed);
-    return node;
+    Inode inode = new Inode(id, InodeKind.withCode(in.int32()).orElseThrow(), in.int64());
+    inode.mode = in.int32();
+    inode.uid = in.int32();
+    inode.gid = in.int32();
+    inode.links = in.int64();
+    inode.size = in.int64();
+    inode.storedBytes = in.int64();
+    inode.device = in.int64();
+    inode.atime = NfsTime.read(in);
+    inode.mtime = NfsTime.read(in);
+    inode.ctime = NfsTime.read(in);
+    inode.parent = new InodeId(in.int64());
+    inode.lastCookie = in.int64();
+    inode.createVerifier = in.optional(XdrReader::int64);
+    inode.preOp = new PreOpAttributes(inode.size, inode.mtime, inode.ctime);
+    return inode;
   }
 
   Bytes encode() {
     XdrWriter out = new XdrWriter().int32(kind.code).int64(generation);
-    out.int32(mode).int32(uid).int32(gid).int64(links).int64(size).int64(stored).int64(device);
+    out.int32(mode)
+        .int32(uid)
+        .int32(gid)
+        .int64(links)
+        .int64(size)
+        .int64(storedBytes)
+        .int64(device);
     writeTimes(out);
-    out.int64(parent.number()).int64(lastCookie).bool(verifier.isPresent());
-    verifier.ifPresent(out::int64);
+    out.int64(parent.number()).int64(lastCookie).bool(createVerifier.isPresent());
+    createVerifier.ifPresent(out::int64);
     return out.toBytes();
   }
 
   boolean isDirectory() {
-    return kind == Kind.DIRECTORY;
+    return kind == InodeKind.DIRECTORY;
   }
 
-  boolean has(int modeBits) {
+  boolean hasModeBits(int modeBits) {
     return (mode & modeBits) == modeBits;
   }
 
-  void requireFile() {
-    Status.ISDIR.when(isDirectory());
-    Status.INVAL.unless(kind == Kind.FILE);
+  /**
+   * Fails the call unless this is a regular file: with {@code NFS3ERR_ISDIR} for a directory, and
+   * with {@code NFS3ERR_INVAL} for any other kind.
+   */
+  void requireRegularFile() {
+    NfsStatus.ISDIR.throwIf(isDirectory());
+    NfsStatus.INVAL.throwUnless(kind == InodeKind.FILE);
   }
 
   /**
-   * Notes a change of its attributes. Clients tell from this time whether their caches hold, so it
-   * moves on also within one millisecond of the agreed clock.
+   * Records that the file's attributes have changed, by advancing its ctime. Clients use the ctime
+   * to validate their caches, so it advances by at least one nanosecond, even if the agreed time is
+   * still in the same millisecond.
    */
-  void markChanged(Moment now) {
-    changed = now.orJustAfter(changed);
-    verifier = Optional.empty();
+  void markChanged(NfsTime now) {
+    ctime = now.strictlyAfter(ctime);
+    createVerifier = Optional.empty();
   }
 
-  /** Notes a change of its content. */
-  void markModified(Moment now) {
+  /**
+   * Records that the file's content has changed, by advancing its ctime and setting its mtime to
+   * the same value.
+   */
+  void markModified(NfsTime now) {
     markChanged(now);
-    modified = changed;
+    mtime = ctime;
   }
 
-  /** Takes away the rights that running it would give. */
-  void dropPrivileges() {
+  /**
+   * Clears the set-user-ID bit, and also the set-group-ID bit if the group may execute the file, so
+   * that a changed program does not run with its owner's or group's privileges. A directory keeps
+   * both bits.
+   */
+  void clearSetIdBits() {
     if (!isDirectory()) {
-      mode &= ~(has(GROUP_EXECUTES) ? SET_UID | SET_GID : SET_UID);
+      mode &= ~(hasModeBits(GROUP_EXECUTES) ? SET_UID | SET_GID : SET_UID);
     }
   }
 
-  /** Writes {@code fattr3}. */
+  /** Writes the file's attributes as the {@code fattr3} of RFC 1813. */
   void writeAttributes(XdrWriter out) {
     out.int32(kind.code)
         .int32(mode)
@@ -151,31 +202,38 @@ final class Inode {
         .int32(uid)
         .int32(gid);
     out.int64(size)
-        .int64(Math.min(stored, size))
+        .int64(Math.min(storedBytes, size))
         .int64(device)
         .int64(FILE_SYSTEM_ID)
         .int64(id.number());
     writeTimes(out);
   }
 
-  /** Writes {@code post_op_attr}. */
-  void writeAfter(XdrWriter out) {
+  /**
+   * Writes the file's attributes as the {@code post_op_attr} of RFC 1813, in which they are
+   * optional.
+   */
+  void writePostOpAttr(XdrWriter out) {
     writeAttributes(out.bool(true));
   }
 
-  /** Writes {@code wcc_data}, by which a client sees that the change was its own alone. */
-  void writeBeforeAndAfter(XdrWriter out) {
-    out.bool(before != null);
-    if (before != null) {
-      before.modified().writeTo(out.int64(before.size()));
-      before.changed().writeTo(out);
+  /**
+   * Writes the attributes from before and after the call, as the {@code wcc_data} of RFC 1813. If
+   * the earlier attributes match a client's cache, the client knows that nobody else has changed
+   * the file.
+   */
+  void writeWccData(XdrWriter out) {
+    out.bool(preOp != null);
+    if (preOp != null) {
+      preOp.mtime().writeTo(out.int64(preOp.size()));
+      preOp.ctime().writeTo(out);
     }
-    writeAfter(out);
+    writePostOpAttr(out);
   }
 
   private void writeTimes(XdrWriter out) {
-    accessed.writeTo(out);
-    modified.writeTo(out);
-    changed.writeTo(out);
+    atime.writeTo(out);
+    mtime.writeTo(out);
+    ctime.writeTo(out);
   }
 }

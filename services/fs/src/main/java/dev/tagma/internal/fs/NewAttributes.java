@@ -4,27 +4,36 @@ import dev.tagma.internal.xdr.XdrReader;
 import java.util.Optional;
 import java.util.stream.Stream;
 
-/** The attributes that a call sets: {@code sattr3}. */
+/**
+ * The attributes that a call sets on a file: {@code sattr3} in RFC 1813. An empty value leaves that
+ * attribute unchanged.
+ */
 record NewAttributes(
     Optional<Integer> mode,
     Optional<Integer> uid,
     Optional<Integer> gid,
     Optional<Long> size,
-    NewTime accessed,
-    NewTime modified) {
+    NewTime atime,
+    NewTime mtime) {
   static final NewAttributes NONE = ofSize(Optional.empty());
 
-  /** A time that stays, or becomes the server's, or one that the client gives. */
-  record NewTime(boolean isSet, Optional<Moment> given) {
-    static final NewTime KEPT = new NewTime(false, Optional.empty());
+  /**
+   * How a call sets a file's atime or mtime: not at all, to the server's time, or to a time that
+   * the client gives.
+   *
+   * @param isSet whether the time is set at all
+   * @param given the client's time, or empty for the server's time
+   */
+  record NewTime(boolean isSet, Optional<NfsTime> clientTime) {
+    static final NewTime UNCHANGED = new NewTime(false, Optional.empty());
 
     static NewTime read(XdrReader in) {
-      int how = in.upTo(2);
-      return new NewTime(how != 0, how == 2 ? Optional.of(Moment.read(in)) : Optional.empty());
+      int how = in.unsignedUpTo(2);
+      return new NewTime(how != 0, how == 2 ? Optional.of(NfsTime.read(in)) : Optional.empty());
     }
 
-    Moment apply(Moment old, Moment now) {
-      return isSet ? given.orElse(now) : old;
+    NfsTime apply(NfsTime old, NfsTime now) {
+      return isSet ? clientTime.orElse(now) : old;
     }
   }
 
@@ -40,71 +49,91 @@ record NewAttributes(
 
   static NewAttributes ofSize(Optional<Long> size) {
     return new NewAttributes(
-        Optional.empty(), Optional.empty(), Optional.empty(), size, NewTime.KEPT, NewTime.KEPT);
+        Optional.empty(),
+        Optional.empty(),
+        Optional.empty(),
+        size,
+        NewTime.UNCHANGED,
+        NewTime.UNCHANGED);
   }
 
-  /** Changes a node, if the user may. */
-  void change(Volume volume, Inode node) {
+  /**
+   * Sets these attributes on an existing file. The call fails before anything has changed if they
+   * are invalid, or if the user may not set them.
+   */
+  void applyTo(FsContext fs, Inode inode) {
     if (equals(NONE)) {
       return;
     }
-    User user = volume.user;
+    UnixUser user = fs.user;
     if (size.isPresent()) {
-      node.requireFile();
-      user.requireToWrite(node);
+      inode.requireRegularFile();
+      user.requireWriteAccess(inode);
     }
     requireValid();
-    requireAllowed(user, node);
-    size.ifPresent(bytes -> volume.blocks.resize(node, bytes));
-    node.markChanged(volume.now());
+    requireAllowed(user, inode);
+    size.ifPresent(bytes -> fs.blocks.resize(inode, bytes));
+    inode.markChanged(fs.now());
     if (size.isPresent()) {
-      node.modified = node.changed;
+      inode.mtime = inode.ctime;
     }
     if (uid.isPresent() || gid.isPresent() || (size.isPresent() && !user.isRoot())) {
-      node.dropPrivileges();
+      inode.clearSetIdBits();
     }
-    uid.ifPresent(value -> node.uid = value);
-    gid.ifPresent(value -> node.gid = value);
-    setModeAndTimes(user, node);
+    uid.ifPresent(value -> inode.uid = value);
+    gid.ifPresent(value -> inode.gid = value);
+    setModeAndTimes(user, inode);
   }
 
-  /** Gives a new node its attributes, which must be valid. Only root may give it another owner. */
-  void initialise(Volume volume, Inode node) {
-    if (volume.user.isRoot()) {
-      uid.ifPresent(value -> node.uid = value);
+  /**
+   * Sets these attributes on a newly created file. They must have passed {@link #requireValid}. A
+   * requested owner is ignored unless the user is root, and a requested group is ignored unless the
+   * user is root or a member of it.
+   */
+  void initialise(FsContext fs, Inode inode) {
+    if (fs.user.isRoot()) {
+      uid.ifPresent(value -> inode.uid = value);
     }
-    gid.filter(volume.user::isIn).ifPresent(value -> node.gid = value);
-    size.filter(bytes -> node.kind == Kind.FILE).ifPresent(bytes -> node.size = bytes);
-    setModeAndTimes(volume.user, node);
+    gid.filter(fs.user::isMemberOrRoot).ifPresent(value -> inode.gid = value);
+    size.filter(bytes -> inode.kind == InodeKind.FILE).ifPresent(bytes -> inode.size = bytes);
+    setModeAndTimes(fs.user, inode);
   }
 
   void requireValid() {
-    Status.FBIG.when(size.orElse(0L) > FsLimits.FILE_BYTES);
-    Status.INVAL.unless(givenTimes().allMatch(Moment::isValid));
+    NfsStatus.FBIG.throwIf(size.orElse(0L) > FsLimits.MAX_FILE_BYTES);
+    NfsStatus.INVAL.throwUnless(clientTimes().allMatch(NfsTime::isValid));
   }
 
-  private void requireAllowed(User user, Inode node) {
+  /**
+   * Fails the call unless the user may set these attributes. Only the owner or root may set the
+   * mode, the owner, the group or an explicit time. Only root may give the file to another user, or
+   * to a group that the caller is not in. Setting a time to the server's time also works with write
+   * permission.
+   */
+  private void requireAllowed(UnixUser user, Inode inode) {
     boolean needsOwner = mode.isPresent()
         || uid.isPresent()
         || gid.isPresent()
-        || givenTimes().findAny().isPresent();
-    Status.PERM.when(needsOwner && !user.owns(node));
-    Status.PERM.when(uid.orElse(node.uid) != node.uid && !user.isRoot());
-    Status.PERM.when(gid.filter(group -> group != node.gid && !user.isIn(group)).isPresent());
-    if (accessed.isSet() || modified.isSet()) {
-      user.requireToWrite(node);
+        || clientTimes().findAny().isPresent();
+    NfsStatus.PERM.throwIf(needsOwner && !user.isOwnerOrRoot(inode));
+    NfsStatus.PERM.throwIf(uid.orElse(inode.uid) != inode.uid && !user.isRoot());
+    NfsStatus.PERM.throwIf(
+        gid.filter(group -> group != inode.gid && !user.isMemberOrRoot(group)).isPresent());
+    if (atime.isSet() || mtime.isSet()) {
+      user.requireWriteAccess(inode);
     }
   }
 
-  private void setModeAndTimes(User user, Inode node) {
-    if (mode.isPresent() && node.kind != Kind.SYMLINK) {
-      node.mode = mode.get() & Inode.MODE_BITS & ~(user.isIn(node.gid) ? 0 : Inode.SET_GID);
+  private void setModeAndTimes(UnixUser user, Inode inode) {
+    if (mode.isPresent() && inode.kind != InodeKind.SYMLINK) {
+      inode.mode =
+          mode.get() & Inode.MODE_BITS & ~(user.isMemberOrRoot(inode.gid) ? 0 : Inode.SET_GID);
     }
-    node.accessed = accessed.apply(node.accessed, node.changed);
-    node.modified = modified.apply(node.modified, node.changed);
+    inode.atime = atime.apply(inode.atime, inode.ctime);
+    inode.mtime = mtime.apply(inode.mtime, inode.ctime);
   }
 
-  private Stream<Moment> givenTimes() {
-    return Stream.concat(accessed.given().stream(), modified.given().stream());
+  private Stream<NfsTime> clientTimes() {
+    return Stream.concat(atime.clientTime().stream(), mtime.clientTime().stream());
   }
 }

@@ -3,8 +3,8 @@ package dev.tagma.internal.nfs;
 import dev.tagma.Bytes;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.fs.CallId;
-import dev.tagma.internal.fs.User;
-import dev.tagma.internal.xdr.Span;
+import dev.tagma.internal.fs.UnixUser;
+import dev.tagma.internal.xdr.ByteSlice;
 import dev.tagma.internal.xdr.XdrException;
 import dev.tagma.internal.xdr.XdrReader;
 import dev.tagma.internal.xdr.XdrWriter;
@@ -12,73 +12,89 @@ import java.net.InetAddress;
 import java.security.MessageDigest;
 
 /**
- * A call of ONC RPC.
+ * A decoded call message of ONC RPC (RFC 5531).
  *
- * @param machine what the client calls itself, which tells apart those that share an address
+ * @param xid the transaction id, which the client chooses and the reply repeats
+ * @param machine the host name in the client's credentials, which tells apart clients that share an
+ *     IP address
+ * @param arguments the procedure's arguments, which have not been decoded
  */
 record RpcCall(
-    int xid, int program, int version, int procedure, Bytes machine, User user, Span arguments) {
+    int xid,
+    int program,
+    int version,
+    int procedure,
+    Bytes machineName,
+    UnixUser user,
+    ByteSlice arguments) {
   private static final int CALL = 0;
   private static final int AUTH_NONE = 0;
   private static final int AUTH_SYS = 1;
-  private static final int AUTH_BYTES = 400;
-  private static final int MACHINE_BYTES = 255;
+  private static final int MAX_AUTH_BYTES = 400;
+  private static final int MAX_MACHINE_NAME_BYTES = 255;
 
-  /** A call gets this reply without being looked at further. */
-  static final class Denied extends RuntimeException {
+  /**
+   * Thrown when a call is rejected because of its RPC version or its credentials. It carries the
+   * MSG_DENIED reply to send.
+   */
+  static final class DeniedException extends RuntimeException {
     final transient Bytes reply;
 
-    private Denied(Bytes reply) {
+    private DeniedException(Bytes reply) {
       super(null, null, false, false);
       this.reply = reply;
     }
   }
 
   /**
-   * Reads a record.
+   * Decodes an RPC record as a call. A call without credentials (AUTH_NONE) gets the user
+   * {@code nobody}.
    *
-   * @throws XdrException if it is no call
-   * @throws Denied if it has another version of RPC, or credentials that cannot be used
+   * @throws XdrException if the record is not a call
+   * @throws DeniedException if the call has another RPC version, or credentials that are malformed
+   *     or not supported
    */
   static RpcCall decode(Bytes record) {
     XdrReader in = new XdrReader(record);
     int xid = in.int32();
     XdrException.require(in.int32() == CALL, "it sent a message that is not a call");
     if (in.int32() != RpcReply.RPC_VERSION) {
-      throw new Denied(RpcReply.wrongRpcVersion(xid));
+      throw new DeniedException(RpcReply.wrongRpcVersion(xid));
     }
     int program = in.int32();
     int version = in.int32();
     int procedure = in.int32();
     int flavour = in.int32();
     try {
-      XdrReader credentials = new XdrReader(in.span(AUTH_BYTES));
+      XdrReader credentials = new XdrReader(in.opaqueSlice(MAX_AUTH_BYTES));
       in.int32();
-      in.span(AUTH_BYTES); // Neither flavour has a verifier.
+      in.opaqueSlice(MAX_AUTH_BYTES); // AUTH_NONE and AUTH_SYS have no verifier.
       if (flavour == AUTH_NONE) {
-        return new RpcCall(xid, program, version, procedure, Bytes.EMPTY, User.NOBODY, in.rest());
+        return new RpcCall(
+            xid, program, version, procedure, Bytes.EMPTY, UnixUser.NOBODY, in.rest());
       }
       XdrException.require(flavour == AUTH_SYS, "the flavour is unknown");
-      credentials.int32(); // The stamp may differ in a retransmission.
+      credentials.int32(); // The stamp is ignored: a retransmission may change it.
       return new RpcCall(
           xid,
           program,
           version,
           procedure,
-          credentials.opaque(MACHINE_BYTES),
-          User.read(credentials),
+          credentials.opaque(MAX_MACHINE_NAME_BYTES),
+          UnixUser.read(credentials),
           in.rest());
     } catch (XdrException e) {
-      throw new Denied(RpcReply.badCredentials(xid));
+      throw new DeniedException(RpcReply.badCredentials(xid));
     }
   }
 
   /**
-   * Returns what its retransmissions share. That leaves out the port, which a new connection
-   * changes.
+   * Returns the id that this call shares with its retransmissions. The digest covers the sender's
+   * address and host name, the xid, the procedure, the uid and the arguments. It leaves out the
+   * sender's port, which changes when the client reconnects.
    */
   CallId id(InetAddress sender) {
-    XdrWriter header = new XdrWriter().opaque(Bytes.of(sender.getAddress())).opaque(machine);
+    XdrWriter header = new XdrWriter().opaque(Bytes.of(sender.getAddress())).opaque(machineName);
     header.int32(xid).int32(procedure).int32(user.uid());
     MessageDigest hash = Digest.sha256();
     hash.update(header.toBytes().asByteBuffer());

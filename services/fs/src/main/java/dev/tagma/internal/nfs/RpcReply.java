@@ -3,7 +3,7 @@ package dev.tagma.internal.nfs;
 import dev.tagma.Bytes;
 import dev.tagma.internal.xdr.XdrWriter;
 
-/** Encodes the replies of ONC RPC. */
+/** Encodes the reply messages of ONC RPC (RFC 5531). */
 final class RpcReply {
   static final int RPC_VERSION = 2;
 
@@ -17,32 +17,37 @@ final class RpcReply {
     return accepted(xid, 0).toBytes().concat(result);
   }
 
+  /** Returns the error PROG_UNAVAIL. */
   static Bytes unknownProgram(int xid) {
     return accepted(xid, 1).toBytes();
   }
 
+  /** Returns the error PROG_MISMATCH, which names the only version of the program that is served. */
   static Bytes wrongVersion(int xid, int served) {
     return accepted(xid, 2).int32(served).int32(served).toBytes();
   }
 
+  /** Returns the error PROC_UNAVAIL. */
   static Bytes unknownProcedure(int xid) {
     return accepted(xid, 3).toBytes();
   }
 
+  /** Returns the error GARBAGE_ARGS, for arguments that cannot be decoded. */
   static Bytes garbageArguments(int xid) {
     return accepted(xid, 4).toBytes();
   }
 
+  /** Returns the rejection RPC_MISMATCH. */
   static Bytes wrongRpcVersion(int xid) {
     return start(xid, DENIED).int32(0).int32(RPC_VERSION).int32(RPC_VERSION).toBytes();
   }
 
-  /** AUTH_ERROR with AUTH_BADCRED. */
+  /** Returns the rejection AUTH_ERROR, with the reason AUTH_BADCRED. */
   static Bytes badCredentials(int xid) {
     return start(xid, DENIED).int32(1).int32(1).toBytes();
   }
 
-  /** Starts a reply with an empty verifier and an {@code accept_stat}. */
+  /** Starts a MSG_ACCEPTED reply, with an empty verifier and the given {@code accept_stat}. */
   private static XdrWriter accepted(int xid, int status) {
     return start(xid, ACCEPTED).int32(0).opaque(Bytes.EMPTY).int32(status);
   }

@@ -9,15 +9,14 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.Optional;
 
-/** Linux's list of this host's TCP sockets, at one moment. On another system it is empty. */
+/** One reading of the Linux kernel's list of this host's TCP sockets, from {@code /proc}. On other operating systems it is empty. */
 final class TcpTable {
 
   /**
-   * One end of a connection.
-   *
-   * @param isEstablished whether neither end has closed
-   * @param unacknowledgedBytes what was written to it, and is not known to be at the other end
-   * @param unreadBytes what has come, and its process has not read
+   * One end of a TCP connection.
+   * @param isEstablished whether neither end has closed the connection
+   * @param unacknowledgedBytes the bytes that were written to this socket, and that the other end has not acknowledged
+   * @param unreadBytes the bytes that have arrived at this socket, and that its process has not read
    */
   record Socket(boolean isEstablished, long unacknowledgedBytes, long unreadBytes) {}
 
@@ -25,7 +24,7 @@ final class TcpTable {
 
   private TcpTable() {}
 
-  /** Reads the sockets that have a port at either end. */
+  /** Reads the sockets whose local or remote port is the given port. */
   static TcpTable read(int port) {
     TcpTable table = new TcpTable();
     for (Path file : SocketRow.files(SocketRow.OF_THIS_PROCESS)) {
@@ -43,7 +42,8 @@ final class TcpTable {
           return true;
         });
       } catch (IOException absent) {
-        // A socket that is not listed proves nothing, which is safe.
+        // Leaving sockets out is safe, because a missing socket never counts as proof that a reply
+        // was read.
       }
     }
     return table;

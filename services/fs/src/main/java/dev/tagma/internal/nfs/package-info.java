@@ -1,13 +1,17 @@
 /**
- * The NFS gateway: ONC RPC (RFC 5531) on TCP. One thread runs all of it but the reading of the
- * kernel's socket table, so nothing here is locked.
+ * The NFS gateway, which speaks ONC RPC (RFC 5531) over TCP and forwards the calls of NFS version 3
+ * (RFC 1813) to the file system service. One thread runs everything except the reading of the
+ * kernel's TCP table, so nothing here needs a lock.
  *
  * <pre>{@code
- * socket <-> Connection (RecordReader) <-> Dispatcher (RpcCall, RpcReply) <-> Relay <-> the cluster
+ * socket <-> NfsConnection <-> RpcDispatcher <-> CallForwarder <-> the cluster
  * }</pre>
  *
- * <p>{@code Repeats} tells the relay which changes are retransmissions, from each connection's
- * {@code Receipts} and the kernel's {@code TcpTable}.
+ * <p>{@code NfsConnection} reassembles calls with an {@code RpcRecordReader}. {@code RpcDispatcher}
+ * decodes each as an {@code RpcCall}, and {@code RpcReply} encodes the replies.
+ *
+ * <p>{@code RetransmissionDetector} tells the forwarder which commands are retransmissions. It uses
+ * each connection's {@code ReplyTracker} and the kernel's {@code TcpTable}.
  */
 @NullMarked
 package dev.tagma.internal.nfs;

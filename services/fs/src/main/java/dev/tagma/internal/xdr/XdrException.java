@@ -1,14 +1,14 @@
 package dev.tagma.internal.xdr;
 
-/** Bytes are not the XDR that was expected. */
+/** Thrown when input is not the XDR encoding that was expected. */
 public final class XdrException extends RuntimeException {
   private XdrException(String message) {
     super(message);
   }
 
-  public static void require(boolean condition, String otherwise) {
+  public static void require(boolean condition, String message) {
     if (!condition) {
-      throw new XdrException(otherwise);
+      throw new XdrException(message);
     }
   }
 }

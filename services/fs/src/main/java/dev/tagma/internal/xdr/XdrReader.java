@@ -10,18 +10,19 @@ import java.util.Optional;
 import java.util.function.Function;
 
 /**
- * Reads untrusted bytes. Every length is checked against a limit and against the input before
- * anything is allocated, nothing nests, and the only failure is {@link XdrException}.
+ * Decodes XDR (RFC 4506) from untrusted bytes. Every length is checked against a limit and against
+ * the remaining input before anything is allocated. No method recurses, and malformed input causes
+ * only {@link XdrException}.
  */
 public final class XdrReader {
   private final Bytes source;
   private final ByteBuffer input;
 
   public XdrReader(Bytes input) {
-    this(Span.of(input));
+    this(ByteSlice.of(input));
   }
 
-  public XdrReader(Span input) {
+  public XdrReader(ByteSlice input) {
     source = input.source();
     this.input = input.asByteBuffer();
   }
@@ -38,21 +39,27 @@ public final class XdrReader {
     return input.getLong(skip(Long.BYTES));
   }
 
-  /** Reads an unsigned number, and gives {@link Long#MAX_VALUE} for any that is larger. */
+  /**
+   * Reads an unsigned 64-bit number. A number above {@link Long#MAX_VALUE} is returned as
+   * {@code Long.MAX_VALUE}.
+   */
   public long unsigned64() {
     long bits = int64();
     return bits < 0 ? Long.MAX_VALUE : bits;
   }
 
-  /** Reads a length or the arm of a union, from 0 to {@code limit}. */
-  public int upTo(int limit) {
+  /**
+   * Reads an unsigned 32-bit number that must be between 0 and {@code limit}, such as a length or
+   * the discriminant of a union.
+   */
+  public int unsignedUpTo(int limit) {
     long number = unsigned32();
     require(number <= limit, "a number is over its limit");
     return (int) number;
   }
 
   public boolean bool() {
-    return upTo(1) == 1;
+    return unsignedUpTo(1) == 1;
   }
 
   public <T> Optional<T> optional(Function<XdrReader, T> reader) {
@@ -61,34 +68,38 @@ public final class XdrReader {
 
   public <T> List<T> list(int limit, Function<XdrReader, T> reader) {
     List<T> values = new ArrayList<>();
-    for (int left = upTo(limit); left > 0; left--) {
+    for (int left = unsignedUpTo(limit); left > 0; left--) {
       values.add(reader.apply(this));
     }
     return List.copyOf(values);
   }
 
   public Bytes opaque(int limit) {
-    return span(limit).toBytes();
+    return opaqueSlice(limit).toBytes();
   }
 
-  /** Reads opaque data or a string that only the input's own size limits. */
+  /**
+   * Reads variable-length opaque data or a string, whose length is limited only by the remaining
+   * input.
+   */
   public Bytes opaque() {
     return opaque(input.remaining());
   }
 
-  /** Reads opaque data without copying it. */
-  public Span span(int limit) {
-    int size = upTo(limit);
-    Span span = new Span(source, skip(size), size);
+  /** Reads variable-length opaque data of at most {@code limit} bytes, without copying it. */
+  public ByteSlice opaqueSlice(int limit) {
+    int size = unsignedUpTo(limit);
+    ByteSlice slice = new ByteSlice(source, skip(size), size);
     skip(XdrWriter.padding(size));
-    return span;
+    return slice;
   }
 
-  /** Returns what has not been read, and leaves it to be read. */
-  public Span rest() {
-    return new Span(source, input.position(), input.remaining());
+  /** Returns the input that has not been read yet, without consuming it. */
+  public ByteSlice rest() {
+    return new ByteSlice(source, input.position(), input.remaining());
   }
 
+  /** Consumes {@code length} bytes, and returns the position of the first of them. */
   private int skip(int length) {
     require(length <= input.remaining(), "the input ends early");
     int start = input.position();

@@ -3,12 +3,16 @@ package dev.tagma.internal.xdr;
 import dev.tagma.Bytes;
 import java.nio.ByteBuffer;
 
-/** Writes values as {@link XdrReader} reads them. */
+/** Encodes values in XDR (RFC 4506), as {@link XdrReader} reads them. */
 public final class XdrWriter {
   private static final int UNIT = 4;
 
   private ByteBuffer buffer = ByteBuffer.allocate(256);
 
+  /**
+   * Returns how many zero bytes pad data of this size to a multiple of four. For example, 5 bytes
+   * need 3.
+   */
   static int padding(int size) {
     return -size & (UNIT - 1);
   }
@@ -31,12 +35,15 @@ public final class XdrWriter {
     return int32(data.size()).fixed(data);
   }
 
-  /** Writes data whose size the reader knows, or XDR that is already encoded. */
+  /**
+   * Writes data with padding but without a length. Use it for fixed-length opaque data, or for XDR
+   * that is already encoded.
+   */
   public XdrWriter fixed(Bytes data) {
-    return fixed(Span.of(data));
+    return fixed(ByteSlice.of(data));
   }
 
-  public XdrWriter fixed(Span data) {
+  public XdrWriter fixed(ByteSlice data) {
     int padding = padding(data.size());
     reserve(data.size() + padding).put(data.asByteBuffer()).position(size() + padding);
     return this;

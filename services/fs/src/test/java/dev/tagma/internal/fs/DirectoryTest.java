@@ -1,7 +1,7 @@
 package dev.tagma.internal.fs;
 
+import static dev.tagma.internal.nfs.testing.NfsCallFailedException.assertFails;
 import static dev.tagma.internal.nfs.testing.NfsClient.at;
-import static dev.tagma.internal.nfs.testing.NfsError.assertFails;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
@@ -18,10 +18,11 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
+/** Tests directory listings, names, file handles and mounting. */
 class DirectoryTest extends FsTestBase {
   @ParameterizedTest
   @ValueSource(booleans = {false, true})
-  void aListingGivesEachLastingNameOnceAndEndsWhateverChanges(boolean plus) {
+  void aListingEndsAndShowsEachSurvivingNameOnceWhileTheDirectoryChanges(boolean plus) {
     List<String> lasting = IntStream.range(0, 300).mapToObj(i -> "lasting " + i).toList();
     for (String name : lasting) {
       nfs.create(root, name, 0644);
@@ -43,25 +44,25 @@ class DirectoryTest extends FsTestBase {
   }
 
   @Test
-  void aListingBeginsWithTheDotsAndShowsOnlyNamesToWhoMayNotSearch() {
+  void aListingBeginsWithDotAndDotDotAndOmitsAttributesWithoutSearchPermission() {
     Bytes directory = nfs.mkdir(root, "d", 0744);
     Bytes file = nfs.create(directory, "f", 0644);
 
-    assertThat(nfs.page(directory, 0, 4096, true).entries())
+    assertThat(nfs.readPage(directory, 0, 4096, true).entries())
         .extracting(entry ->
             List.of(entry.name(), entry.handle().orElseThrow(), entry.stat().orElseThrow()))
         .containsExactly(
             List.of(".", directory, nfs.stat(directory)),
             List.of("..", root, nfs.stat(root)),
             List.of("f", file, nfs.stat(file)));
-    assertThat(nfs.as(5, 5).page(directory, 0, 4096, true).entries())
+    assertThat(nfs.as(5, 5).readPage(directory, 0, 4096, true).entries())
         .hasSize(3)
         .allMatch(entry -> entry.handle().isEmpty() && entry.stat().isEmpty());
-    assertFails("TOOSMALL", () -> nfs.page(directory, 0, 120, false));
+    assertFails("TOOSMALL", () -> nfs.readPage(directory, 0, 120, false));
   }
 
   @Test
-  void namesThatCannotBeAreRefused() {
+  void invalidNamesAndLinkTargetsAreRejected() {
     Bytes directory = nfs.mkdir(root, "d", 0755);
     for (String name : List.of("", "a/b", "a\0b")) {
       assertFails("EACCES", () -> nfs.create(directory, name, 0644));
@@ -81,11 +82,11 @@ class DirectoryTest extends FsTestBase {
   }
 
   @Test
-  void aNameNeedNotBeText() {
+  void aNameNeedNotBeValidUtf8() {
     Bytes latin1 = Bytes.of(new byte[] {'n', (byte) 0xe9});
     nfs.make(9, new Xdr().data(root).data(latin1).then(Sattr.mode(0755)));
     assertFails("ENOENT", () -> nfs.lookup(root, latin1.toUtf8()));
-    nfs.change(13, new Xdr().data(root).data(latin1));
+    nfs.callAndSkipResult(13, new Xdr().data(root).data(latin1));
   }
 
   @Test
@@ -110,7 +111,7 @@ class DirectoryTest extends FsTestBase {
   }
 
   @Test
-  void aHandleFromAfterARestoredBackupIsStale() {
+  void aHandleIsStaleOnceAnOlderBackupFileIsRestored() {
     Map<Bytes, Bytes> backup = new HashMap<>(server.tx.entries);
     Bytes lost = nfs.create(root, "f", 0644);
     long number = nfs.stat(lost).id();
@@ -126,7 +127,7 @@ class DirectoryTest extends FsTestBase {
     Bytes file = nfs.make(8, at(root, "f").ints(2).hyper(7));
     assertThat(nfs.make(8, at(root, "f").ints(2).hyper(7))).isEqualTo(file);
     assertFails("EEXIST", () -> nfs.make(8, at(root, "f").ints(2).hyper(8)));
-    nfs.set(file, Sattr.mode(0644));
+    nfs.setAttributes(file, Sattr.mode(0644));
     assertFails("EEXIST", () -> nfs.make(8, at(root, "f").ints(2).hyper(7)));
   }
 
@@ -143,13 +144,13 @@ class DirectoryTest extends FsTestBase {
   @Test
   void linksAndTheDepthOfARenameHaveLimits() {
     Bytes file = nfs.create(root, "f", 0644);
-    for (int i = 1; i < FsLimits.HARD_LINKS; i++) {
+    for (int i = 1; i < FsLimits.MAX_HARD_LINKS; i++) {
       nfs.link(file, root, "f" + i);
     }
     assertFails("EMLINK", () -> nfs.link(file, root, "more"));
 
     Bytes deep = Stream.iterate(root, above -> nfs.mkdir(above, "d", 0755))
-        .skip(FsLimits.RENAME_DEPTH)
+        .skip(FsLimits.MAX_RENAME_DEPTH)
         .findFirst()
         .orElseThrow();
     nfs.mkdir(root, "a", 0755);

@@ -14,83 +14,92 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import java.util.stream.StreamSupport;
 
-/** Checks that all that the state holds agrees with the rest. */
+/**
+ * Checks that the file system's state is consistent: that its directory entries, link counts,
+ * blocks, garbage markers and usage counters all agree with each other.
+ */
 final class Fsck {
   private final State state;
-  private final Volume volume;
-  private final Map<NodeId, Long> links = new HashMap<>();
+  private final FsContext fs;
+  private final Map<InodeId, Long> links = new HashMap<>();
   private long entries;
 
   private Fsck(State state) {
     this.state = state;
-    volume = new Volume(new Table(state, null), User.NOBODY, CallId.NONE);
+    fs = new FsContext(new StateAccess(state, null), UnixUser.NOBODY, CallId.NONE);
   }
 
   static void check(State state) {
     Fsck fsck = new Fsck(state);
-    fsck.walk();
+    fsck.checkDirectories();
     long bytes = fsck.checkBlocks();
-    assertThat(fsck.volume.usage.total()).isEqualTo(new Usage.Sum(bytes, fsck.links.size()));
+    assertThat(fsck.fs.usage.total()).isEqualTo(new UsageCounters.Counts(bytes, fsck.links.size()));
   }
 
-  private void walk() {
-    Deque<NodeId> directories = new ArrayDeque<>(List.of(NodeId.ROOT));
+  /**
+   * Walks the tree from the root, and checks the directory entries and link counts, and that every
+   * inode is reachable.
+   */
+  private void checkDirectories() {
+    Deque<InodeId> directories = new ArrayDeque<>(List.of(InodeId.ROOT));
     while (!directories.isEmpty()) {
-      Inode directory = volume.inodes.get(directories.remove());
-      volume.entries.list(directory, 0, entry -> {
-        Inode node = volume.inodes.get(entry.node());
-        assertThat(volume.entries.lookUp(directory, entry.name())).containsSame(node);
-        links.merge(node.id, 1L, Long::sum);
-        if (entry.cookie() > Entries.PARENT_COOKIE) {
+      Inode directory = fs.inodes.get(directories.remove());
+      fs.entries.list(directory, 0, entry -> {
+        Inode inode = fs.inodes.get(entry.inodeId());
+        assertThat(fs.entries.lookUp(directory, entry.name())).containsSame(inode);
+        links.merge(inode.id, 1L, Long::sum);
+        if (entry.cookie() > DirectoryEntries.PARENT_COOKIE) {
           entries++;
-          if (node.isDirectory()) {
-            assertThat(node.parent).isEqualTo(directory.id);
-            directories.add(node.id);
+          if (inode.isDirectory()) {
+            assertThat(inode.parent).isEqualTo(directory.id);
+            directories.add(inode.id);
           }
         }
         return true;
       });
     }
-    links.forEach(
-        (id, count) -> assertThat(volume.inodes.get(id).links).as("links").isEqualTo(count));
-    assertThat(keys(Space.INODE))
+    links.forEach((id, count) -> assertThat(fs.inodes.get(id).links).as("links").isEqualTo(count));
+    assertThat(keys(KeyKind.INODE))
         .as("reachable inodes")
-        .allMatch(key -> links.containsKey(Space.node(key)));
-    assertThat(keys(Space.NAME).count()).isEqualTo(entries);
-    assertThat(keys(Space.LISTING).count()).isEqualTo(entries);
+        .allMatch(key -> links.containsKey(KeyKind.inodeIdOf(key)));
+    assertThat(keys(KeyKind.NAME).count()).isEqualTo(entries);
+    assertThat(keys(KeyKind.LISTING).count()).isEqualTo(entries);
   }
 
-  /** Returns the bytes in all blocks. */
+  /**
+   * Checks the sizes of the blocks, the garbage markers and each inode's count of stored bytes.
+   * Returns the total bytes in all blocks.
+   */
   private long checkBlocks() {
-    Map<NodeId, Long> stored = new HashMap<>();
-    Map<Bytes, Long> marks = new HashMap<>();
-    for (Map.Entry<Bytes, Bytes> block : state.scan(Space.BLOCK.all())) {
-      NodeId id = Space.node(block.getKey().slice(0, block.getKey().size() - Long.BYTES));
-      long index = Space.lastNumber(block.getKey());
-      long room =
-          volume.inodes.find(id).map(file -> file.size).orElse(0L) - index * Blocks.BLOCK_BYTES;
-      if (room > 0) {
+    Map<InodeId, Long> stored = new HashMap<>();
+    Map<Bytes, Long> garbageMarkers = new HashMap<>();
+    for (Map.Entry<Bytes, Bytes> block : state.scan(KeyKind.BLOCK.prefix())) {
+      InodeId id = KeyKind.inodeIdOf(block.getKey().slice(0, block.getKey().size() - Long.BYTES));
+      long index = KeyKind.lastNumber(block.getKey());
+      long bytesToEndOfFile =
+          fs.inodes.find(id).map(file -> file.size).orElse(0L) - index * FileBlocks.BLOCK_BYTES;
+      if (bytesToEndOfFile > 0) {
         assertThat((long) block.getValue().size())
-            .isBetween(1L, Math.min(room, Blocks.BLOCK_BYTES));
+            .isBetween(1L, Math.min(bytesToEndOfFile, FileBlocks.BLOCK_BYTES));
       } else {
-        marks.putIfAbsent(Space.GARBAGE.of(id), index);
+        garbageMarkers.putIfAbsent(KeyKind.GARBAGE.of(id), index);
       }
       stored.merge(id, (long) block.getValue().size(), Long::sum);
     }
-    assertThat(keys(Space.GARBAGE)
+    assertThat(keys(KeyKind.GARBAGE)
             .collect(Collectors.toMap(
                 key -> key, key -> new XdrReader(state.get(key).orElseThrow()).int64())))
-        .as("each mark is at its file's first garbage")
-        .isEqualTo(marks);
+        .as("each garbage marker is at its file's first garbage block")
+        .isEqualTo(garbageMarkers);
     links
         .keySet()
         .forEach(
-            id -> assertThat(volume.inodes.get(id).stored).isEqualTo(stored.getOrDefault(id, 0L)));
+            id -> assertThat(fs.inodes.get(id).storedBytes).isEqualTo(stored.getOrDefault(id, 0L)));
     return stored.values().stream().mapToLong(Long::longValue).sum();
   }
 
-  private Stream<Bytes> keys(Space space) {
-    return StreamSupport.stream(state.scan(space.all()).spliterator(), false)
+  private Stream<Bytes> keys(KeyKind kind) {
+    return StreamSupport.stream(state.scan(kind.prefix()).spliterator(), false)
         .map(Map.Entry::getKey);
   }
 }

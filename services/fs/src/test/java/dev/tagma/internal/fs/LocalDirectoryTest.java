@@ -21,8 +21,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /**
- * Applies random operations to the file system and to a local directory, and compares every result
- * and error. As root, it acts as three users.
+ * Applies the same random operations to the file system and to a local directory, and compares
+ * every result and error. When the test runs as root, it acts as three different users.
  */
 class LocalDirectoryTest extends FsTestBase {
   private static final int STEPS = 100 * Integer.getInteger("tagma.seeds", 100);
@@ -42,7 +42,10 @@ class LocalDirectoryTest extends FsTestBase {
       "界".repeat(85),
       "界".repeat(85) + "x");
 
-  /** Linux's versions differ on set-group-ID without the group's right to execute. */
+  /**
+   * The modes to choose from. None has the set-group-ID bit without the group's execute bit,
+   * because versions of Linux treat that combination differently.
+   */
   private static final List<Integer> MODES = List.of(
       0777, 0777, 0777, 0755, 0775, 0666, 0644, 0750, 0700, 0711, 0555, 0070, 0, 01777, 02777,
       02775, 04755, 06777);
@@ -51,15 +54,15 @@ class LocalDirectoryTest extends FsTestBase {
   private final List<String> paths = new ArrayList<>();
   private Random random;
   private Process local;
-  private Syscalls remote;
+  private SyscallEmulator remote;
 
-  /** Each is a uid, a gid and further groups. */
+  /** The users to act as. Each array holds a uid, a gid and any supplementary groups. */
   private List<int[]> users;
 
   @ParameterizedTest
   @ValueSource(ints = {1, 2})
   void resultsAndErrorsAgree(int seed, @TempDir Path folder) throws Exception {
-    Prerequisite.tool("python3", "python3");
+    Prerequisite.assumeInstalled("python3", "python3");
     random = new Random(seed);
     local = new ProcessBuilder(
             "python3",
@@ -74,11 +77,11 @@ class LocalDirectoryTest extends FsTestBase {
       users = own[0] == 0
           ? List.of(own, new int[] {1001, 100}, new int[] {1002, 101, 100})
           : List.of(own);
-      remote = new Syscalls(nfs, nfs.as(own[0], own[1]).mkdir(root, "top", 0777));
+      remote = new SyscallEmulator(nfs, nfs.as(own[0], own[1]).mkdir(root, "top", 0777));
       for (int step = 1; step <= STEPS; step++) {
         step();
         if (step % 500 == 0) {
-          check();
+          checkConsistency();
           paths.removeIf(path -> !compare(own, "stat", path));
           for (String path : paths) {
             compare(own, "list", path);
@@ -122,7 +125,7 @@ class LocalDirectoryTest extends FsTestBase {
       case 3 -> compare(user, "link", old, fresh);
       case 4, 5 -> compare(user, "rename", old, fresh);
       default -> {
-        use(user, old);
+        compareRandomOperation(user, old);
         yield false;
       }
     };
@@ -134,24 +137,33 @@ class LocalDirectoryTest extends FsTestBase {
     }
   }
 
-  private void use(int[] user, String path) {
+  /** Compares one random operation on a path that creates no new name. */
+  private void compareRandomOperation(int[] user, String path) {
     switch (random.nextInt(14)) {
       case 0, 1, 2 -> compare(user, "unlink", path);
       case 3 -> compare(user, "rmdir", path);
       case 4, 5 -> compare(user, "chmod", path, any(MODES));
       case 6 -> compare(user, "chown", path, any(users)[0], any(users)[1]);
-      case 7 -> compare(user, "truncate", path, offset());
+      case 7 -> compare(user, "truncate", path, randomOffset());
       case 8, 9, 10 ->
         compare(
-            user, "write", path, offset(), 1 + random.nextInt(9_000), "x" + random.nextInt(1000));
-      case 11 -> compare(user, "read", path, offset(), 1 + random.nextInt(50_000));
+            user,
+            "write",
+            path,
+            randomOffset(),
+            1 + random.nextInt(9_000),
+            "x" + random.nextInt(1000));
+      case 11 -> compare(user, "read", path, randomOffset(), 1 + random.nextInt(50_000));
       case 12 ->
         compare(user, "times", path, random.nextInt(1 << 30), random.nextInt(1_000_000_000));
       default -> compare(user, any(List.of("list", "readlink", "touch")), path);
     }
   }
 
-  /** Returns whether the operation succeeded. */
+  /**
+   * Runs an operation as a user on both the local directory and the file system, and asserts that
+   * the outcomes are equal. Returns whether the operation succeeded.
+   */
   private boolean compare(int[] user, Object... operation) {
     List<String> words = Stream.of(operation).map(String::valueOf).toList();
     String who = IntStream.of(user).mapToObj(Integer::toString).collect(Collectors.joining(" "));
@@ -170,11 +182,15 @@ class LocalDirectoryTest extends FsTestBase {
     }
   }
 
+  /** Returns a path that usually exists already. */
   private String oldPath() {
     return paths.isEmpty() || random.nextInt(10) == 0 ? any(NAMES) : any(paths);
   }
 
-  /** Returns a path beside, below or in place of an old one, and shorter than the kernel allows. */
+  /**
+   * Returns a path for a new file: a child of an existing path, a sibling of it, or that path
+   * itself. The result stays below the kernel's limit on the length of a path.
+   */
   private String newPath() {
     String old = oldPath();
     int choice = random.nextInt(10);
@@ -184,11 +200,13 @@ class LocalDirectoryTest extends FsTestBase {
     return choice < 8 ? old.substring(0, old.lastIndexOf('/') + 1) + any(NAMES) : old;
   }
 
-  /** Returns one that is often at or next to the edge of a block. */
-  private int offset() {
+  /**
+   * Returns a random file offset, which half of the time is within one byte of a block boundary.
+   */
+  private int randomOffset() {
     return random.nextBoolean()
         ? random.nextInt(100_000)
-        : Math.max(0, random.nextInt(5) * Blocks.BLOCK_BYTES + random.nextInt(3) - 1);
+        : Math.max(0, random.nextInt(5) * FileBlocks.BLOCK_BYTES + random.nextInt(3) - 1);
   }
 
   private <T> T any(List<T> choices) {

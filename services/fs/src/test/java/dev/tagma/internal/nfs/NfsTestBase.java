@@ -1,9 +1,9 @@
 package dev.tagma.internal.nfs;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.gateway.Access;
-import dev.tagma.internal.gateway.Listener;
-import dev.tagma.internal.gateway.Network;
+import dev.tagma.internal.gateway.AccessPolicy;
+import dev.tagma.internal.gateway.GatewayListener;
+import dev.tagma.internal.gateway.IpNetwork;
 import dev.tagma.internal.nfs.testing.NfsClient;
 import dev.tagma.internal.nfs.testing.RpcSocket;
 import java.io.IOException;
@@ -19,13 +19,22 @@ import java.util.function.Supplier;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 
-/** The gateway on real sockets, in front of a cluster whose pace and failures the test sets. */
+/**
+ * The base class of tests that run the gateway on real sockets. An in-memory service takes the
+ * place of the cluster, and a test can hold its requests back, and then answer them or make them
+ * time out.
+ */
 abstract class NfsTestBase {
   static final long MEMORY_BYTES = 64 << 20;
   static final Bytes MEBIBYTE = Bytes.of(new byte[1 << 20]);
 
-  /** A call that has not run. */
-  record Held(Supplier<Bytes> call, CompletableFuture<Bytes> result) {
+  /**
+   * A request that the gateway has sent to the cluster, and that the test has held back.
+   *
+   * @param call runs the request on the service, without answering the gateway
+   * @param result the future that the gateway waits for
+   */
+  record HeldRequest(Supplier<Bytes> call, CompletableFuture<Bytes> result) {
     void answer() {
       result.complete(call.get());
     }
@@ -35,11 +44,13 @@ abstract class NfsTestBase {
     }
   }
 
-  final MemoryServer server = new MemoryServer();
-  final BlockingQueue<Held> held = new LinkedBlockingQueue<>();
+  final InMemoryNfsServer server = new InMemoryNfsServer();
+  final BlockingQueue<HeldRequest> held = new LinkedBlockingQueue<>();
   final List<AutoCloseable> opened = new ArrayList<>();
+  /** While this is true, the gateway's requests are added to {@code held} instead of being run. */
   volatile boolean holding;
-  Listener gateway;
+
+  GatewayListener gateway;
   RpcSocket socket;
   NfsClient nfs;
   Bytes root;
@@ -49,12 +60,14 @@ abstract class NfsTestBase {
     gateway = NfsGateway.start(
         request -> call(request, true),
         request -> call(request, false),
-        Access.network(
-            new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), Network.parse("127.0.0.1")),
+        AccessPolicy.network(
+            new InetSocketAddress(InetAddress.getLoopbackAddress(), 0),
+            IpNetwork.parse("127.0.0.1")),
         MEMORY_BYTES,
         1);
     opened.add(gateway);
-    // Its first sweep comes before this call.
+    // The gateway sends its initial sweep before it serves this mount, so no test holds that sweep
+    // back.
     socket = connect();
     nfs = new NfsClient(socket);
     root = nfs.mount("/");
@@ -67,8 +80,9 @@ abstract class NfsTestBase {
     }
   }
 
-  private CompletableFuture<Bytes> call(Bytes request, boolean changes) {
-    Held call = new Held(() -> server.run(request, changes), new CompletableFuture<>());
+  private CompletableFuture<Bytes> call(Bytes request, boolean isCommand) {
+    HeldRequest call =
+        new HeldRequest(() -> server.run(request, isCommand), new CompletableFuture<>());
     if (holding) {
       held.add(call);
     } else {
@@ -83,6 +97,9 @@ abstract class NfsTestBase {
     return connection;
   }
 
+  /**
+   * Returns the NFS status in an accepted RPC reply, which follows the 24 bytes of the RPC header.
+   */
   static int status(byte[] reply) {
     return ByteBuffer.wrap(reply).getInt(24);
   }

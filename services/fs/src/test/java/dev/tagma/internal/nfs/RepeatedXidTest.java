@@ -24,20 +24,27 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Calls that look the same: new ones run, and retransmissions do not. */
+/**
+ * Tests calls that look the same as an earlier call, including the xid. A new call must run, and a
+ * retransmission must get the earlier result without running.
+ */
 class RepeatedXidTest extends NfsTestBase {
   private static final int EEXIST = 17;
 
-  /** How a client that repeats its xids connects. */
-  enum Connections {
+  /**
+   * How a client that reuses its xids connects: with one connection for all calls, or with a new
+   * connection for each call. It closes that connection after the reply, half-closes it before the
+   * reply, or leaves it open.
+   */
+  enum ConnectionStyle {
     ONE,
     SHORT,
     HALF_CLOSED,
     LEFT_OPEN
   }
 
-  /** How a client misses a reply. */
-  enum Loss {
+  /** How a client fails to read a reply. */
+  enum ReplyLoss {
     CLOSES_BEFORE_IT,
     CLOSES_WITH_IT_UNREAD,
     RESETS,
@@ -54,40 +61,40 @@ class RepeatedXidTest extends NfsTestBase {
 
   @ParameterizedTest
   @EnumSource
-  void onOffOnLeavesOn(Connections connections) throws IOException {
+  void everyWriteRunsWhenAllWritesShareOneXid(ConnectionStyle style) throws IOException {
     for (String text : List.of("on ", "off", "on ", "off", "off", "on ")) {
-      assertThat(status(call(connections, write(7, text)))).isZero();
+      assertThat(status(call(style, write(7, text)))).isZero();
       assertThat(content()).isEqualTo(text);
     }
   }
 
   @ParameterizedTest
   @EnumSource
-  void anXidMayReturnAfterOthers(Connections connections) throws IOException {
+  void aCallRepeatedAfterOtherXidsRunsAgain(ConnectionStyle style) throws IOException {
     for (byte[] write : List.of(write(1, "on "), write(2, "off"), write(1, "on "))) {
-      assertThat(status(call(connections, write))).isZero();
+      assertThat(status(call(style, write))).isZero();
     }
     assertThat(content()).isEqualTo("on ");
   }
 
   @ParameterizedTest
   @EnumSource
-  void aGuardedCreateSucceedsOnce(Connections connections) throws IOException {
-    call(connections, encode(7, 1, new Xdr().data(root)));
-    assertThat(status(call(connections, lock()))).isZero();
-    assertThat(status(call(connections, lock()))).isEqualTo(EEXIST);
+  void aRepeatedGuardedCreateFailsWhileTheFileExists(ConnectionStyle style) throws IOException {
+    call(style, encode(7, 1, new Xdr().data(root)));
+    assertThat(status(call(style, createLockFile()))).isZero();
+    assertThat(status(call(style, createLockFile()))).isEqualTo(EEXIST);
     nfs.remove(root, "lock");
-    assertThat(status(call(connections, lock()))).isZero();
+    assertThat(status(call(style, createLockFile()))).isZero();
   }
 
   @Test
-  void ofTwoClientsThatCreateAtOneTimeOneSucceeds() throws Exception {
+  void onlyOneOfTwoIdenticalConcurrentCreatesSucceeds() throws Exception {
     RpcSocket other = connect();
     holding = true;
-    socket.send(lock());
-    Held first = held.take();
+    socket.send(createLockFile());
+    HeldRequest first = held.take();
     holding = false;
-    other.send(lock());
+    other.send(createLockFile());
     other.apply(nfs.encode(NFS, 0, new Xdr()));
     first.answer();
 
@@ -97,7 +104,7 @@ class RepeatedXidTest extends NfsTestBase {
 
   @ParameterizedTest
   @EnumSource
-  void aRetransmissionFromAnotherPortUndoesNothing(Loss loss) throws Exception {
+  void aRetransmissionFromAnotherPortDoesNotRunAgain(ReplyLoss loss) throws Exception {
     sendAndMissReply(write(7, "old"), loss);
     nfs.write(file, 0, Bytes.utf8("new"));
 
@@ -107,7 +114,7 @@ class RepeatedXidTest extends NfsTestBase {
 
   @ParameterizedTest
   @EnumSource(names = "LEAVES_IT_UNREAD", mode = EnumSource.Mode.EXCLUDE)
-  void aRetransmissionFromTheSamePortUndoesNothing(Loss loss) throws Exception {
+  void aRetransmissionFromTheSamePortDoesNotRunAgain(ReplyLoss loss) throws Exception {
     RpcSocket again = reconnectFrom(sendAndMissReply(write(7, "old"), loss));
     nfs.write(file, 0, Bytes.utf8("new"));
 
@@ -118,9 +125,9 @@ class RepeatedXidTest extends NfsTestBase {
   @ParameterizedTest
   @ValueSource(booleans = {false, true})
   void theRetransmissionOfARepeatGetsTheRepeatsResult(boolean restarts) throws Exception {
-    assertThat(status(call(Connections.SHORT, lock()))).isZero();
+    assertThat(status(call(ConnectionStyle.SHORT, createLockFile()))).isZero();
     RpcSocket second = connect();
-    second.send(lock());
+    second.send(createLockFile());
     second.awaitUnreadReply();
     second.close();
     nfs.remove(root, "lock");
@@ -128,14 +135,14 @@ class RepeatedXidTest extends NfsTestBase {
       restart();
     }
 
-    assertThat(status(connect().apply(lock()))).isEqualTo(EEXIST);
+    assertThat(status(connect().apply(createLockFile()))).isEqualTo(EEXIST);
     assertThat(nfs.names(root)).containsExactly("f");
   }
 
   @ParameterizedTest
   @ValueSource(booleans = {false, true})
   void aRetransmissionRunsOnceHoweverLongItsClientWasCutOff(boolean restarts) throws Exception {
-    sendAndMissReply(write(7, "old"), Loss.RESETS);
+    sendAndMissReply(write(7, "old"), ReplyLoss.RESETS);
     nfs.write(file, 0, Bytes.utf8("new"));
     server.tx.now.addAndGet(Duration.ofDays(1).toMillis());
     if (restarts) {
@@ -148,7 +155,8 @@ class RepeatedXidTest extends NfsTestBase {
 
   @ParameterizedTest
   @ValueSource(booleans = {false, true})
-  void aMountWhoseTunnelHasLostItsRepliesUndoesNothing(boolean tunnelCloses) throws IOException {
+  void retransmissionsOfAMountWhoseTunnelLostTheRepliesDoNotRunAgain(boolean tunnelCloses)
+      throws IOException {
     RpcSocket tunnel = connect();
     for (int xid = 1; xid <= 20; xid++) {
       tunnel.apply(write(xid, "old"));
@@ -178,25 +186,26 @@ class RepeatedXidTest extends NfsTestBase {
   }
 
   @Test
-  void aCopyThatFollowsAnUnreadReplyIsARetransmission() throws Exception {
+  void anIdenticalCallAfterAnUnreadReplyIsARetransmission() throws Exception {
     RpcSocket client = connect();
-    client.send(lock());
+    client.send(createLockFile());
     client.awaitUnreadReply();
     holding = true;
-    client.send(lock());
-    Held judged = held.take();
+    client.send(createLockFile());
+    HeldRequest classified = held.take();
     holding = false;
-    judged.answer();
+    classified.answer();
 
     assertThat(client.receive()).isEqualTo(client.receive());
   }
 
   @Test
-  void aCopyThatLayBehindOtherCallsIsARetransmission() throws Exception {
+  void anIdenticalCallQueuedBehindOtherCallsIsARetransmission() throws Exception {
     holding = true;
-    socket.send(lock());
-    Held first = held.take();
-    // The gateway is held up, so that it sends the reply while all these lie in its socket.
+    socket.send(createLockFile());
+    HeldRequest first = held.take();
+    // Pause the gateway's thread, so that it sends the first reply while all the following calls
+    // are still unread in its socket.
     CompletableFuture<Boolean> paused = new CompletableFuture<>();
     CompletableFuture<Boolean> resume = new CompletableFuture<>();
     gateway.loop().execute(() -> {
@@ -204,22 +213,22 @@ class RepeatedXidTest extends NfsTestBase {
       resume.join();
     });
     paused.join();
-    for (int i = 0; i < 2 * Connection.PENDING_CALLS; i++) {
+    for (int i = 0; i < 2 * NfsConnection.MAX_PENDING_CALLS; i++) {
       socket.send(nfs.encode(NFS, 1, new Xdr().data(root)));
     }
-    socket.send(lock());
+    socket.send(createLockFile());
     first.answer();
     resume.complete(true);
     assertThat(status(socket.receive())).isZero();
 
-    for (int i = 0; i <= 2 * Connection.PENDING_CALLS; i++) {
+    for (int i = 0; i <= 2 * NfsConnection.MAX_PENDING_CALLS; i++) {
       held.take().answer();
       assertThat(status(socket.receive())).isZero();
     }
   }
 
   @Test
-  void aNewGatewayRunsARepeatOnceItsXidHasServedAnotherCall() throws IOException {
+  void aRestartedGatewayRunsARepeatOnceTheClientHasReusedItsXid() throws IOException {
     socket.apply(write(7, "on "));
     restart();
     socket.apply(write(7, "off"));
@@ -228,10 +237,10 @@ class RepeatedXidTest extends NfsTestBase {
   }
 
   @Test
-  void clientsThatShareAnXidCannotPushOutAResultThatIsStillNeeded() throws Exception {
+  void clientsThatShareAnXidCannotEvictAResultThatIsStillNeeded() throws Exception {
     holding = true;
-    socket.send(lock());
-    Held first = held.take();
+    socket.send(createLockFile());
+    HeldRequest first = held.take();
     Bytes unused = first.call().get();
     holding = false;
     List<RpcSocket> others = new ArrayList<>();
@@ -255,7 +264,10 @@ class RepeatedXidTest extends NfsTestBase {
     start();
   }
 
-  /** The port is free only once the old connection has been reset. */
+  /**
+   * Connects again from the given client port. It retries, because the port becomes free only once
+   * the old connection has been reset.
+   */
   private RpcSocket reconnectFrom(int port) throws IOException {
     while (!Thread.interrupted()) {
       try {
@@ -269,47 +281,54 @@ class RepeatedXidTest extends NfsTestBase {
     throw new IOException("port " + port + " stayed in use");
   }
 
-  /** Returns the client's port. */
-  private int sendAndMissReply(byte[] call, Loss loss) throws Exception {
+  /**
+   * Sends a call on a new connection, and fails to read its reply in the given way. Returns that
+   * connection's client port.
+   */
+  private int sendAndMissReply(byte[] call, ReplyLoss loss) throws Exception {
     RpcSocket first = connect();
     int port = first.localPort();
     holding = true;
     first.send(call);
-    Held running = held.take();
+    HeldRequest running = held.take();
     holding = false;
-    if (loss == Loss.CLOSES_BEFORE_IT) {
+    if (loss == ReplyLoss.CLOSES_BEFORE_IT) {
       first.close();
       running.answer();
       return port;
     }
     running.answer();
     first.awaitUnreadReply();
-    if (loss == Loss.RESETS) {
+    if (loss == ReplyLoss.RESETS) {
       first.reset();
-    } else if (loss == Loss.CLOSES_WITH_IT_UNREAD) {
+    } else if (loss == ReplyLoss.CLOSES_WITH_IT_UNREAD) {
       first.close();
     }
     return port;
   }
 
-  private byte[] call(Connections connections, byte[] record) throws IOException {
-    RpcSocket client = connections == Connections.ONE ? socket : connect();
+  private byte[] call(ConnectionStyle style, byte[] record) throws IOException {
+    RpcSocket client = style == ConnectionStyle.ONE ? socket : connect();
     client.send(record);
-    if (connections == Connections.HALF_CLOSED) {
+    if (style == ConnectionStyle.HALF_CLOSED) {
       client.endOutput();
     }
     byte[] reply = client.receive();
-    if (connections == Connections.SHORT || connections == Connections.HALF_CLOSED) {
+    if (style == ConnectionStyle.SHORT || style == ConnectionStyle.HALF_CLOSED) {
       client.close();
     }
     return reply;
   }
 
+  /**
+   * Returns the record of a WRITE call that puts three characters at the start of the test's file.
+   */
   private byte[] write(int xid, String text) {
     return encode(xid, 7, new Xdr().data(file).hyper(0).ints(3, 2).text(text));
   }
 
-  private byte[] lock() {
+  /** Returns the record of a GUARDED CREATE call for the file "lock", always with the xid 7. */
+  private byte[] createLockFile() {
     return encode(7, 8, at(root, "lock").ints(1).then(Sattr.mode(0644)));
   }
 

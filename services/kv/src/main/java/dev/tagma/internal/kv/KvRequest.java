@@ -7,16 +7,24 @@ import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
 import java.util.List;
 
-/** A command or a query of the key-value service. Its first byte is the version of its format. */
+/**
+ * A command or a query of the key-value service. Its encoding starts with the format's version,
+ * followed by a tag for the kind of request.
+ */
 public sealed interface KvRequest extends Encodable {
   int VERSION = 1;
   int STEPS = 1;
   int SCAN = 2;
 
-  /** Marks Redis commands, which the package {@code redis} reads. */
+  /**
+   * The tag of a {@code RedisRequest}. It is decoded in the {@code redis} subpackage, and not by
+   * this interface.
+   */
   int REDIS = 3;
 
-  /** The most steps in a batch, and the most entries that one scan looks at. */
+  /**
+   * The maximum number of steps in one request, and of entries that one page of a scan examines.
+   */
   int MAX_ITEMS = 10_000;
 
   static KvRequest read(Decoder in) {
@@ -24,9 +32,10 @@ public sealed interface KvRequest extends Encodable {
         in.tag() == VERSION, "this is not a key-value request of a known version");
     int tag = in.tag();
     return switch (tag) {
-      case STEPS -> new Steps(in.list(MAX_ITEMS, Step::read));
-      case SCAN -> new Scan(in.bytes(Step.KEY_BYTES), in.bytes(Step.KEY_BYTES), pageLimit(in));
-      default -> throw Decoder.unknown("key-value request", tag);
+      case STEPS -> new Steps(in.list(MAX_ITEMS, KvStep::read));
+      case SCAN ->
+        new Scan(in.bytes(KvStep.MAX_KEY_BYTES), in.bytes(KvStep.MAX_KEY_BYTES), pageLimit(in));
+      default -> throw Decoder.unknownTag("key-value request", tag);
     };
   }
 
@@ -36,8 +45,8 @@ public sealed interface KvRequest extends Encodable {
     return limit;
   }
 
-  /** Steps that take effect together. */
-  record Steps(List<Step> steps) implements KvRequest {
+  /** A list of steps that take effect atomically: all of them, or none. */
+  record Steps(List<KvStep> steps) implements KvRequest {
     public Steps {
       if (steps.size() > MAX_ITEMS) {
         throw new IllegalArgumentException(
@@ -51,11 +60,14 @@ public sealed interface KvRequest extends Encodable {
     }
   }
 
-  /** Asks for a page of the keys with a prefix. */
+  /**
+   * A query for one page of the entries whose keys begin with {@code prefix} and are not below
+   * {@code from}. The page has at most {@code limit} entries.
+   */
   record Scan(Bytes prefix, Bytes from, int limit) implements KvRequest {
     public Scan {
-      Step.checkSize("a prefix", prefix, Step.KEY_BYTES);
-      Step.checkSize("a key", from, Step.KEY_BYTES);
+      KvStep.checkSize("a prefix", prefix, KvStep.MAX_KEY_BYTES);
+      KvStep.checkSize("a key", from, KvStep.MAX_KEY_BYTES);
       if (limit < 1 || limit > MAX_ITEMS) {
         throw new IllegalArgumentException("a page's limit must be from 1 to " + MAX_ITEMS);
       }

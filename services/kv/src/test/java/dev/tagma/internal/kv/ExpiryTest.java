@@ -11,7 +11,7 @@ import java.util.Optional;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
-/** Expiry, on a map whose time the test sets. */
+/** Tests the expiry and sweeping of keys, on an in-memory state whose time the test sets. */
 class ExpiryTest {
   private static final Bytes KEY = Bytes.utf8("key");
   private static final Bytes ONE = Bytes.utf8("1");
@@ -19,18 +19,18 @@ class ExpiryTest {
   private final MapTransaction tx = new MapTransaction();
 
   @Test
-  void aKeyIsGoneFromItsLastMillisecondOn() {
+  void aKeyIsGoneExactlyWhenItsTimeToLiveHasPassed() {
     put(KEY, 100);
 
     tx.now.addAndGet(99);
     assertThat(get()).contains(ONE);
     tx.now.addAndGet(1);
     assertThat(get()).isEmpty();
-    assertThat(run(Step.of(Step.Kind.INCREMENT, KEY, 5))).contains(Bytes.utf8("5"));
+    assertThat(run(KvStep.of(KvStep.Kind.INCREMENT, KEY, 5))).contains(Bytes.utf8("5"));
   }
 
   @Test
-  void aPutEndsAnExpiryAndAnIncrementKeepsIt() {
+  void aPutRemovesAnExpiryAndAnIncrementKeepsIt() {
     put(KEY, 100);
     put(KEY, 0);
     tx.now.addAndGet(200);
@@ -38,7 +38,7 @@ class ExpiryTest {
     assertThat(get()).contains(ONE);
 
     put(KEY, 100);
-    run(Step.of(Step.Kind.INCREMENT, KEY, 1));
+    run(KvStep.of(KvStep.Kind.INCREMENT, KEY, 1));
     tx.now.addAndGet(100);
     assertThat(get()).isEmpty();
   }
@@ -54,11 +54,11 @@ class ExpiryTest {
         .extracting(Bytes::toUtf8)
         .filteredOn(key -> !key.startsWith("n"))
         .containsExactly("dkey", "s");
-    assertThat(Table.count(tx)).isOne();
+    assertThat(KvTable.count(tx)).isOne();
   }
 
   @Test
-  void soTheyDoAfterTheTimeWasSetBack() {
+  void expiredKeysAreStillSweptAfterTheTimeWasSetBack() {
     tx.now.addAndGet(86_400_000);
     put(KEY, 1);
     tx.now.addAndGet(1);
@@ -69,42 +69,44 @@ class ExpiryTest {
     tx.now.addAndGet(1);
     put(Bytes.utf8("sweeps"), 1_000);
 
-    assertThat(Table.stored(tx, KEY)).isEmpty();
+    assertThat(KvTable.getIncludingExpired(tx, KEY)).isEmpty();
   }
 
   @Test
-  void onlyAKeyThatExpiresMakesAReadAskForTheTime() {
+  void aReadAsksForTheTimeOnlyIfItsKeyHasAnExpiry() {
     put(KEY, 0);
-    tx.timesAsked.set(0);
+    tx.timeReads.set(0);
     get();
-    assertThat(tx.timesAsked).hasValue(0);
+    assertThat(tx.timeReads).hasValue(0);
 
     put(KEY, 100);
-    tx.timesAsked.set(0);
+    tx.timeReads.set(0);
     get();
-    assertThat(tx.timesAsked).hasPositiveValue();
+    assertThat(tx.timeReads).hasPositiveValue();
   }
 
   @Test
   void aQueryCannotWrite() {
-    KvRequest delete = new KvRequest.Steps(List.of(Step.of(Step.Kind.DELETE, KEY, 0)));
+    KvRequest delete = new KvRequest.Steps(List.of(KvStep.of(KvStep.Kind.DELETE, KEY, 0)));
 
-    assertThatThrownBy(() -> KvLogic.query(delete, tx)).hasMessage("a query cannot write");
+    assertThatThrownBy(() -> KvRequestExecutor.query(delete, tx))
+        .hasMessage("a query cannot write");
   }
 
   private void put(Bytes key, long millisToLive) {
-    run(new Step(Step.Kind.PUT, key, Optional.of(ONE), millisToLive));
+    run(new KvStep(KvStep.Kind.PUT, key, Optional.of(ONE), millisToLive));
   }
 
   private Optional<Bytes> get() {
-    return first(KvLogic.query(new KvRequest.Steps(List.of(Step.of(Step.Kind.GET, KEY, 0))), tx));
+    return firstResult(KvRequestExecutor.query(
+        new KvRequest.Steps(List.of(KvStep.of(KvStep.Kind.GET, KEY, 0))), tx));
   }
 
-  private Optional<Bytes> run(Step step) {
-    return first(KvLogic.execute(new KvRequest.Steps(List.of(step)), tx));
+  private Optional<Bytes> run(KvStep step) {
+    return firstResult(KvRequestExecutor.execute(new KvRequest.Steps(List.of(step)), tx));
   }
 
-  private static Optional<Bytes> first(Bytes results) {
+  private static Optional<Bytes> firstResult(Bytes results) {
     return Decoder.decode(results, StepResults::read).values().get(0);
   }
 }

@@ -5,10 +5,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.tagma.Bytes;
 import dev.tagma.Footprint;
 import dev.tagma.internal.codec.MalformedException;
-import dev.tagma.internal.kv.redis.Command;
+import dev.tagma.internal.kv.redis.RedisCommand;
 import dev.tagma.internal.kv.redis.RedisRequest;
-import dev.tagma.internal.kv.redis.Verb;
-import dev.tagma.internal.testing.Damage;
+import dev.tagma.internal.kv.redis.RedisVerb;
+import dev.tagma.internal.testing.ByteMutations;
 import dev.tagma.internal.testing.MapTransaction;
 import dev.tagma.kv.KvService;
 import java.util.List;
@@ -19,6 +19,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
+/** Tests that the key-value service's commands use only the keys that their footprints declare. */
 class FootprintsTest {
   private static final Bytes KEY = Bytes.utf8("a");
 
@@ -44,18 +45,18 @@ class FootprintsTest {
 
   @ParameterizedTest
   @EnumSource
-  void aStepStaysWithinItsFootprint(Step.Kind kind) {
-    assertStaysWithin(steps(new Step(kind, KEY, Optional.of(Bytes.utf8("1")), 0)));
+  void aStepStaysWithinItsFootprint(KvStep.Kind kind) {
+    assertStaysWithin(steps(new KvStep(kind, KEY, Optional.of(Bytes.utf8("1")), 0)));
   }
 
   @Test
-  void whatGoesThroughTheKeysOrSetsAnExpiryRunsAlone() {
+  void aCommandThatScansKeysOrSetsAnExpiryRunsAlone() {
     assertThat(List.of(
             redis("keys *"),
             redis("dbsize"),
             redis("set a 1 ex 5"),
             redis("expire a 5"),
-            steps(Step.of(Step.Kind.EXPIRE, KEY, 5))))
+            steps(KvStep.of(KvStep.Kind.EXPIRE, KEY, 5))))
         .allMatch(command ->
             service.footprint(command).parts().equals(Footprint.everything().parts()));
   }
@@ -70,13 +71,13 @@ class FootprintsTest {
 
   @Test
   void aGarbledRequestIsMalformedOrStaysWithinItsFootprint() {
-    long run = Stream.of(
+    long wellFormed = Stream.of(
             redis("set a 1 nx get"),
             redis("scan 0 match [a-b]* count 3"),
             redis("incrby a 9"),
             redis("expire a 9 gt"),
-            steps(new Step(Step.Kind.PUT, KEY, Optional.of(KEY), 0)))
-        .flatMap(real -> Damage.copies(real.toByteArray(), 2_000))
+            steps(new KvStep(KvStep.Kind.PUT, KEY, Optional.of(KEY), 0)))
+        .flatMap(real -> ByteMutations.mutatedCopies(real.toByteArray(), 2_000))
         .map(Bytes::of)
         .filter(command -> {
           Footprint footprint;
@@ -90,14 +91,17 @@ class FootprintsTest {
           } catch (IllegalArgumentException e) {
             assertThat(e).hasMessageContaining("64-bit integer");
           }
-          assertThat(tx.outside(footprint)).isEmpty();
+          assertThat(tx.usedOutside(footprint)).isEmpty();
           return true;
         })
         .count();
-    assertThat(run).isGreaterThan(500);
+    assertThat(wellFormed).isGreaterThan(500);
   }
 
-  /** Often enough for some to sweep, and with the key both there and not. */
+  /**
+   * Checks that a command uses only the keys in its footprint. It runs the command 200 times, so
+   * that some runs sweep, and alternates between the key being present and absent.
+   */
   private void assertStaysWithin(Bytes command) {
     List<Footprint.Part> declared = service.footprint(command).parts();
     assertThat(declared).isNotEqualTo(Footprint.everything().parts());
@@ -105,18 +109,18 @@ class FootprintsTest {
       service.execute(redis(i % 2 == 0 ? "set a 1" : "del a"), tx);
       tx.run(() -> service.execute(command, tx));
       assertThat(tx.used()).isNotEmpty();
-      assertThat(tx.outside(service.footprint(command))).isEmpty();
+      assertThat(tx.usedOutside(service.footprint(command))).isEmpty();
     }
   }
 
   private static Bytes redis(String line) {
     List<Bytes> words = Stream.of(line.split(" ", -1)).map(Bytes::utf8).toList();
-    return Bytes.of(new RedisRequest(
-            List.of(new Command(Verb.named(words.get(0)).orElseThrow(), words, Bytes.EMPTY)))
+    return Bytes.of(new RedisRequest(List.of(
+            new RedisCommand(RedisVerb.named(words.get(0)).orElseThrow(), words, Bytes.EMPTY)))
         .encode());
   }
 
-  private static Bytes steps(Step step) {
+  private static Bytes steps(KvStep step) {
     return Bytes.of(new KvRequest.Steps(List.of(step)).encode());
   }
 }

@@ -1,52 +1,60 @@
 package dev.tagma.internal.redis;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.kv.redis.Reply;
-import dev.tagma.internal.kv.redis.Words;
+import dev.tagma.internal.kv.redis.CommandWords;
+import dev.tagma.internal.kv.redis.RedisReply;
 import java.util.List;
 import java.util.Set;
 
-/** Runs a {@link LocalVerb}, other than those that steer the {@link Dialogue}. */
+/**
+ * Runs the commands that the gateway answers without the cluster. The exceptions are {@code MULTI},
+ * {@code EXEC}, {@code DISCARD} and {@code QUIT}, which {@link CommandRouter} handles.
+ */
 final class LocalCommands {
-  private static final Reply PONG = new Reply.Status("PONG");
+  private static final RedisReply PONG = new RedisReply.Status("PONG");
 
   private LocalCommands() {}
 
-  static Reply run(LocalVerb verb, List<Bytes> words, Settings settings) {
+  static RedisReply run(LocalVerb verb, List<Bytes> words, ConnectionSettings settings) {
     List<Bytes> arguments = words.subList(verb.isSubcommand() ? 2 : 1, words.size());
     return switch (verb) {
       case PING -> ping(arguments);
-      case ECHO -> new Reply.Bulk(arguments.get(0));
+      case ECHO -> new RedisReply.Bulk(arguments.get(0));
       case HELLO -> settings.hello(arguments);
       case AUTH -> settings.auth(arguments);
       case SELECT ->
-        Words.integer(arguments.get(0)) == 0 ? Reply.OK : Reply.error("DB index is out of range");
-      case INFO -> About.info(arguments);
-      case CLIENT_ID -> new Reply.Int(settings.id());
-      case CLIENT_GETNAME -> Reply.of(settings.name());
-      case CLIENT_SETNAME -> settings.rename(arguments.get(0));
+        CommandWords.parseInteger(arguments.get(0)) == 0
+            ? RedisReply.OK
+            : RedisReply.error("DB index is out of range");
+      case INFO -> RedisServerInfo.info(arguments);
+      case CLIENT_ID -> new RedisReply.Int(settings.id());
+      case CLIENT_GETNAME -> RedisReply.of(settings.name());
+      case CLIENT_SETNAME -> settings.setName(arguments.get(0));
       case CLIENT_SETINFO -> setInfo(arguments.get(0));
-      case CONFIG_GET -> About.config(arguments);
-      case COMMAND, COMMAND_INFO -> About.commands(arguments);
-      case COMMAND_COUNT -> About.commandCount();
-      case COMMAND_DOCS -> new Resp.Fields(List.of());
+      case CONFIG_GET -> RedisServerInfo.config(arguments);
+      case COMMAND, COMMAND_INFO -> RedisServerInfo.commands(arguments);
+      case COMMAND_COUNT -> RedisServerInfo.commandCount();
+      case COMMAND_DOCS -> new RespWriter.MapReply(List.of());
       case MULTI, EXEC, DISCARD, QUIT, CLIENT, CONFIG ->
         throw new IllegalStateException(verb + " is not run by itself");
     };
   }
 
-  private static Reply ping(List<Bytes> arguments) {
+  private static RedisReply ping(List<Bytes> arguments) {
     return switch (arguments.size()) {
       case 0 -> PONG;
-      case 1 -> new Reply.Bulk(arguments.get(0));
-      default -> Reply.error(LocalVerb.PING.signature().wrongArity());
+      case 1 -> new RedisReply.Bulk(arguments.get(0));
+      default -> RedisReply.error(LocalVerb.PING.spec().wrongArityMessage());
     };
   }
 
-  /** Nothing shows a client's library, so it is not kept. */
-  private static Reply setInfo(Bytes attribute) {
-    return Set.of("lib-name", "lib-ver").contains(Words.folded(attribute))
-        ? Reply.OK
-        : Reply.error("Unrecognized option " + LocalVerb.quoted(attribute));
+  /**
+   * Runs {@code CLIENT SETINFO}. The library's name or version is accepted but not stored, because
+   * no command of the gateway ever shows it.
+   */
+  private static RedisReply setInfo(Bytes attribute) {
+    return Set.of("lib-name", "lib-ver").contains(CommandWords.toKeyword(attribute))
+        ? RedisReply.OK
+        : RedisReply.error("Unrecognized option " + LocalVerb.quoted(attribute));
   }
 }

@@ -1,8 +1,8 @@
 package dev.tagma.internal.redis;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.kv.redis.Signature;
-import dev.tagma.internal.kv.redis.Words;
+import dev.tagma.internal.kv.redis.CommandWords;
+import dev.tagma.internal.kv.redis.RedisCommandSpec;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -11,7 +11,10 @@ import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** The commands that the gateway answers by itself. An underscore marks a subcommand. */
+/**
+ * The Redis commands that the gateway answers without the cluster, each with its arity. An
+ * underscore separates a subcommand, so {@code CLIENT_ID} is {@code CLIENT ID}.
+ */
 enum LocalVerb {
   MULTI(1),
   EXEC(1),
@@ -35,51 +38,57 @@ enum LocalVerb {
   COMMAND_DOCS(-2),
   COMMAND_INFO(-2);
 
-  private static final int QUOTED_BYTES = 128;
+  private static final int MAX_QUOTED_BYTES = 128;
   private static final Set<String> WITH_SUBCOMMANDS = Set.of("client", "config", "command");
   private static final Map<String, LocalVerb> BY_NAME = Stream.of(values())
-      .collect(Collectors.toUnmodifiableMap(verb -> verb.signature.name(), verb -> verb));
+      .collect(Collectors.toUnmodifiableMap(verb -> verb.spec.name(), verb -> verb));
 
-  @SuppressWarnings("ImmutableEnumChecker") // A record of immutable parts.
-  private final Signature signature;
+  @SuppressWarnings("ImmutableEnumChecker") // The record is deeply immutable.
+  private final RedisCommandSpec spec;
 
   LocalVerb(int arity) {
-    signature = new Signature(
-        name().toLowerCase(Locale.ROOT).replace('_', '|'), arity, Signature.Keys.NONE);
+    spec = new RedisCommandSpec(
+        name().toLowerCase(Locale.ROOT).replace('_', '|'),
+        arity,
+        RedisCommandSpec.KeyPositions.NONE);
   }
 
+  /** Returns the verb that a command's first word names, or its first two for a subcommand. */
   static Optional<LocalVerb> named(List<Bytes> words) {
-    String name = Words.folded(words.get(0));
+    String name = CommandWords.toKeyword(words.get(0));
     if (WITH_SUBCOMMANDS.contains(name) && words.size() > 1) {
-      return Optional.ofNullable(BY_NAME.get(name + "|" + Words.folded(words.get(1))));
+      return Optional.ofNullable(BY_NAME.get(name + "|" + CommandWords.toKeyword(words.get(1))));
     }
     return Optional.ofNullable(BY_NAME.get(name)).filter(verb -> !verb.isSubcommand());
   }
 
-  /** Returns Redis's words for a command that it does not have. */
-  static String unknown(List<Bytes> words) {
-    String name = Words.folded(words.get(0));
+  /** Returns Redis's error message for an unknown command or subcommand. */
+  static String unknownCommandMessage(List<Bytes> words) {
+    String name = CommandWords.toKeyword(words.get(0));
     if (WITH_SUBCOMMANDS.contains(name)) {
       return "unknown subcommand " + quoted(words.get(1)) + ". Try " + name.toUpperCase(Locale.ROOT)
           + " HELP.";
     }
     StringBuilder arguments = new StringBuilder();
-    for (int i = 1; i < words.size() && arguments.length() < QUOTED_BYTES; i++) {
-      arguments.append(quoted(words.get(i), QUOTED_BYTES - arguments.length())).append(' ');
+    for (int i = 1; i < words.size() && arguments.length() < MAX_QUOTED_BYTES; i++) {
+      arguments
+          .append(quoted(words.get(i), MAX_QUOTED_BYTES - arguments.length()))
+          .append(' ');
     }
     return "unknown command " + quoted(words.get(0)) + ", with args beginning with: " + arguments;
   }
 
+  /** Returns a word in single quotes for an error message, cut to 128 bytes. */
   static String quoted(Bytes word) {
-    return quoted(word, QUOTED_BYTES);
+    return quoted(word, MAX_QUOTED_BYTES);
   }
 
   private static String quoted(Bytes word, int limit) {
     return "'" + word.slice(0, Math.min(word.size(), limit)).toUtf8() + "'";
   }
 
-  Signature signature() {
-    return signature;
+  RedisCommandSpec spec() {
+    return spec;
   }
 
   boolean isSubcommand() {

@@ -3,11 +3,11 @@ package dev.tagma.internal.redis;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
 import dev.tagma.client.TagmaClient;
-import dev.tagma.internal.gateway.Access;
-import dev.tagma.internal.gateway.Listener;
-import dev.tagma.internal.gateway.Memory;
+import dev.tagma.internal.gateway.AccessPolicy;
+import dev.tagma.internal.gateway.ConnectionMemoryBudget;
+import dev.tagma.internal.gateway.GatewayListener;
 import dev.tagma.internal.util.Clock;
-import dev.tagma.internal.util.Warnings;
+import dev.tagma.internal.util.RateLimitedLogger;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFutureListener;
@@ -15,35 +15,43 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
 
-/** Serves the key-value store to Redis clients, all of which act as one Tagma client. */
+/**
+ * The gateway that serves the key-value store to Redis clients. Towards the cluster, all those
+ * clients act as one Tagma client.
+ */
 public final class RedisGateway {
-  /** By default redis-py and go-redis send a command again after 5 s without a reply. */
+  /**
+   * The default timeout. It is below the 5 s after which redis-py and go-redis resend an unanswered
+   * command by default, which would run a write twice.
+   */
   public static final int DEFAULT_TIMEOUT_SECONDS = 4;
 
-  private static final String FULL = "-ERR max number of clients reached\r\n";
+  private static final String TOO_MANY_CLIENTS = "-ERR max number of clients reached\r\n";
 
-  private final Shared shared;
-  private long lastId;
+  private final RedisGatewayContext gatewayContext;
+  private long lastConnectionId;
 
-  private RedisGateway(Shared shared) {
-    this.shared = shared;
+  private RedisGateway(RedisGatewayContext gatewayContext) {
+    this.gatewayContext = gatewayContext;
   }
 
   /**
-   * Listens, without waiting for the cluster.
+   * Starts the gateway. It listens at once, without waiting for the cluster to be reachable.
    *
-   * @param folder the folder of the client, which closes with the listener
-   * @param timeout how long after its arrival a command is answered at the latest
+   * @param folder the folder of the Tagma client that the gateway acts as. That client is closed
+   *     when the returned listener is closed
+   * @param timeout the longest time from a command's arrival to its reply
    * @throws IOException if the address cannot be used
    */
-  public static Listener start(Path folder, Access access, Duration timeout) throws IOException {
-    Bounds bounds = Bounds.ofThisJvm(timeout);
-    TagmaClient client = TagmaClient.connect(folder, bounds.clientTimeout());
+  public static GatewayListener start(Path folder, AccessPolicy access, Duration timeout)
+      throws IOException {
+    RedisGatewayLimits limits = RedisGatewayLimits.ofThisJvm(timeout);
+    TagmaClient client = TagmaClient.connect(folder, limits.clientTimeout());
     try {
-      Listener listener = start(
+      GatewayListener listener = start(
           (request, writes) -> writes ? client.submit(request) : client.query(request),
           access,
-          bounds);
+          limits);
       listener.alsoClose(client::close);
       return listener;
     } catch (IOException | RuntimeException e) {
@@ -52,24 +60,27 @@ public final class RedisGateway {
     }
   }
 
-  static Listener start(Store.Backend backend, Access access, Bounds bounds) throws IOException {
-    Listener listener = new Listener("tagma-redis");
-    Shared shared = new Shared(
-        bounds,
-        new Memory(bounds.memoryBytes()),
-        new Store(backend, listener.loop(), bounds),
-        new Cursors(),
-        new Warnings(RedisGateway.class, Clock.SYSTEM));
-    listener.listen(access, Login::greet, new RedisGateway(shared)::admit);
+  static GatewayListener start(
+      RequestSubmitter.Backend backend, AccessPolicy access, RedisGatewayLimits limits)
+      throws IOException {
+    GatewayListener listener = new GatewayListener("tagma-redis");
+    RedisGatewayContext gatewayContext = new RedisGatewayContext(
+        limits,
+        new ConnectionMemoryBudget(limits.memoryBytes()),
+        new RequestSubmitter(backend, listener.loop(), limits),
+        new ScanCursors(),
+        new RateLimitedLogger(RedisGateway.class, Clock.SYSTEM));
+    listener.listen(access, LoginHandler::start, new RedisGateway(gatewayContext)::admit);
     return listener;
   }
 
   private void admit(Channel channel) {
-    if (shared.memory().connections() < Listener.connectionLimit(shared.bounds().connections())) {
-      Connection.serve(channel, shared, ++lastId);
+    if (gatewayContext.memory().connections()
+        < GatewayListener.connectionLimit(gatewayContext.limits().connections())) {
+      RedisConnection.serve(channel, gatewayContext, ++lastConnectionId);
     } else {
       channel
-          .writeAndFlush(Unpooled.copiedBuffer(FULL, US_ASCII))
+          .writeAndFlush(Unpooled.copiedBuffer(TOO_MANY_CLIENTS, US_ASCII))
           .addListener(ChannelFutureListener.CLOSE);
     }
   }

@@ -1,11 +1,14 @@
 package dev.tagma.internal.redis;
 
 import dev.tagma.internal.cluster.Limits;
-import dev.tagma.internal.kv.redis.Command;
+import dev.tagma.internal.kv.redis.RedisCommand;
 import dev.tagma.internal.kv.redis.RedisRequest;
 import java.util.Optional;
 
-/** Adds up the words of a command or a block, which must fit in one request. */
+/**
+ * Adds up the words and bytes of a command or a {@code MULTI} block, to check that it fits in one
+ * {@link RedisRequest}.
+ */
 final class RequestSize {
   private long words;
   private long bytes;
@@ -14,18 +17,21 @@ final class RequestSize {
     words += count;
   }
 
-  void addBytes(int size) {
-    bytes += Command.cost(size);
+  /** Counts the bytes of one word, including its encoding overhead. */
+  void addWordBytes(int size) {
+    bytes += RedisCommand.encodedSize(size);
   }
 
-  /** Says what is too large, if anything. */
-  Optional<String> excess(String what) {
+  /**
+   * Returns an error message if a limit is exceeded. The message calls the request {@code what}.
+   */
+  Optional<String> limitError(String what) {
     if (words > RedisRequest.MAX_WORDS) {
       return Optional.of(what + " of " + words + " words is over the limit of "
           + RedisRequest.MAX_WORDS + " words");
     }
     return bytes > RedisRequest.MAX_BYTES
-        ? Optional.of(Limits.excess(what, bytes, RedisRequest.MAX_BYTES))
+        ? Optional.of(Limits.overLimitMessage(what, bytes, RedisRequest.MAX_BYTES))
         : Optional.empty();
   }
 }

@@ -1,12 +1,13 @@
 /**
- * The Redis gateway. One thread runs all of it, so nothing here is locked.
+ * The Redis gateway, which serves the key-value store to stock Redis clients. One thread runs all of it, so nothing here is locked.
  *
  * <pre>{@code
- * socket -> Intake -> RedisDecoder -> Assembler -> Connection -> Dialogue, Store -> the cluster
- * socket <- Outbox <- RedisEncoder <- Resp <------ Connection
+ * commands:  socket -> LineFeeder -> RedisDecoder -> CommandAssembler -> RedisConnection
+ *            RedisConnection -> CommandRouter, then RequestSubmitter -> the cluster
+ * replies:   RedisConnection -> RespWriter -> RedisEncoder -> ReplyBuffer -> socket
  * }</pre>
  *
- * <p>A client that is not admitted yet reaches only {@code Login}.
+ * <p>A client that is not admitted yet reaches only {@code LoginHandler}.
  */
 @NullMarked
 package dev.tagma.internal.redis;

@@ -15,134 +15,140 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
 
-/** Clients that send faster than the cluster works, or than they read. */
+/**
+ * Tests the gateway's limits with clients that send faster than the cluster works, or faster than
+ * they read their replies.
+ */
 class BackPressureTest extends GatewayTestBase {
   @Test
   void aPipelineWaitsForTheClusterAndKeepsItsOrder() throws Exception {
-    int commands = Bounds.PENDING_COMMANDS + 100;
+    int commands = RedisGatewayLimits.MAX_PENDING_COMMANDS + 100;
     cluster.holding = true;
-    wire.send("INCR n\r\n".repeat(commands));
-    assertThat(settled(cluster.commands, Bounds.PENDING_COMMANDS))
-        .isEqualTo(Bounds.PENDING_COMMANDS);
+    client.send("INCR n\r\n".repeat(commands));
+    assertThat(awaitSteadyCount(cluster.commands, RedisGatewayLimits.MAX_PENDING_COMMANDS))
+        .isEqualTo(RedisGatewayLimits.MAX_PENDING_COMMANDS);
     for (int i = 1; i <= commands; i++) {
       cluster.held.take().run();
-      wire.expect(":" + i);
+      client.expect(":" + i);
     }
   }
 
   @Test
   void aClientThatDoesNotReadIsMadeToWaitAndLosesNothing() throws Exception {
-    set("k", LARGEST);
-    wire.send("GET k\r\n".repeat(40));
-    assertThat(settled(cluster.queries, 1) * (long) LARGEST.length())
-        .isLessThan(BOUNDS.memoryBytes());
+    set("k", LARGEST_VALUE);
+    client.send("GET k\r\n".repeat(40));
+    assertThat(awaitSteadyCount(cluster.queries, 1) * (long) LARGEST_VALUE.length())
+        .isLessThan(LIMITS.memoryBytes());
     for (int i = 0; i < 40; i++) {
-      assertThat(wire.value()).isEqualTo(LARGEST);
+      assertThat(client.readBulk()).isEqualTo(LARGEST_VALUE);
     }
   }
 
   @Test
-  void theSocketOfAClientThatWaitsIsNotRead() throws Exception {
+  void aSocketIsNotReadWhileItsPendingCommandsAreAtTheLimit() throws Exception {
     cluster.holding = true;
-    wire.socket.setSendBufferSize(64 << 10);
-    String command = Wire.array("SET", "k", LARGEST);
+    client.socket.setSendBufferSize(64 << 10);
+    String command = RespSocket.array("SET", "k", LARGEST_VALUE);
     int commands = 30;
     CompletableFuture<Void> sent = CompletableFuture.runAsync(() -> {
       try {
         for (int i = 0; i < commands; i++) {
-          wire.send(command);
+          client.send(command);
         }
       } catch (IOException e) {
         throw new UncheckedIOException(e);
       }
     });
-    assertThat(settled(cluster.commands, 1)).isOne();
+    assertThat(awaitSteadyCount(cluster.commands, 1)).isOne();
     assertThat(sent).isNotDone();
     for (int i = 0; i < commands; i++) {
       cluster.held.take().run();
-      wire.expect("+OK");
+      client.expect("+OK");
     }
     sent.join();
   }
 
   @Test
-  void whenAllTogetherHoldTooMuchTheLargestAreClosed() throws Exception {
-    set("k", LARGEST);
-    List<Wire> hoarders = new ArrayList<>();
+  void theLargestConnectionsAreClosedWhenTheTotalMemoryIsExceeded() throws Exception {
+    set("k", LARGEST_VALUE);
+    List<RespSocket> slowReaders = new ArrayList<>();
     for (int i = 0; i < 6; i++) {
-      hoarders.add(connect().send("GET k\r\n".repeat(12) + "QUIT\r\n"));
+      slowReaders.add(connect().send("GET k\r\n".repeat(12) + "QUIT\r\n"));
     }
-    settled(cluster.queries, 6 * 4);
-    assertThat(wire.ask("STRLEN k")).isEqualTo(":2000000");
+    awaitSteadyCount(cluster.queries, 6 * 4);
+    assertThat(client.ask("STRLEN k")).isEqualTo(":2000000");
     int served = 0;
-    for (Wire hoarder : hoarders) {
+    for (RespSocket slowReader : slowReaders) {
       try {
-        served += hoarder.rest().endsWith("+OK\r\n") ? 1 : 0;
+        served += slowReader.readUntilClosed().endsWith("+OK\r\n") ? 1 : 0;
       } catch (SocketException reset) {
-        // Closed with commands unread.
+        // The gateway closed this connection with commands still unread, which resets it.
       }
     }
     assertThat(served).isBetween(1, 4);
   }
 
   @Test
-  void unfinishedCommandsAndBlocksCountToo() {
-    String command = Wire.array("SET", "k", LARGEST);
+  void incompleteCommandsAndOpenBlocksCountTowardsTheMemoryLimit() {
+    String command = RespSocket.array("SET", "k", LARGEST_VALUE);
     for (String unfinished : List.of(command.substring(0, 1_900_000), "MULTI\r\n" + command)) {
-      Shared shared = shared();
+      RedisGatewayContext gatewayContext = newGatewayContext();
       ByteBuf bytes = Unpooled.copiedBuffer(unfinished, ISO_8859_1);
       for (int i = 0; i < 20; i++) {
         EmbeddedChannel channel = new EmbeddedChannel();
-        Connection.serve(channel, shared, i);
+        RedisConnection.serve(channel, gatewayContext, i);
         for (int at = 0; at < unfinished.length() && channel.isOpen(); at += 1 << 16) {
           channel.writeInbound(
               bytes.retainedSlice(at, Math.min(1 << 16, unfinished.length() - at)));
         }
       }
-      assertThat(shared.memory().connections()).isEqualTo(BOUNDS.memoryBytes() / LARGEST.length());
+      assertThat(gatewayContext.memory().connections())
+          .isEqualTo(LIMITS.memoryBytes() / LARGEST_VALUE.length());
     }
   }
 
   @Test
-  void onlySoMuchIsWithTheClusterAtOnce() throws Exception {
+  void theBytesInFlightToTheClusterAreLimited() throws Exception {
     cluster.holding = true;
-    List<Wire> wires = new ArrayList<>();
+    List<RespSocket> clients = new ArrayList<>();
     for (int i = 0; i < 5; i++) {
-      wires.add(connect().send(Wire.array("SET", "k", LARGEST)));
+      clients.add(connect().send(RespSocket.array("SET", "k", LARGEST_VALUE)));
     }
-    assertThat(settled(cluster.commands, 3)).isEqualTo(3);
-    for (int i = 0; i < wires.size(); i++) {
+    assertThat(awaitSteadyCount(cluster.commands, 3)).isEqualTo(3);
+    for (int i = 0; i < clients.size(); i++) {
       cluster.held.take().run();
     }
-    for (Wire each : wires) {
+    for (RespSocket each : clients) {
       each.expect("+OK");
     }
   }
 
   @Test
-  void whatABlockHeldIsFreedHoweverItEnds() throws IOException {
-    String block = "MULTI\r\n" + Wire.array("SET", "k", LARGEST);
+  void bothExecAndDiscardFreeTheMemoryOfABlock() throws IOException {
+    String block = "MULTI\r\n" + RespSocket.array("SET", "k", LARGEST_VALUE);
     for (int i = 0; i < 18; i++) {
-      wire.send(block + "EXEC\r\n").expect("+OK", "+QUEUED", "*1", "+OK");
-      wire.send(block + "DISCARD\r\n").expect("+OK", "+QUEUED", "+OK");
+      client.send(block + "EXEC\r\n").expect("+OK", "+QUEUED", "*1", "+OK");
+      client.send(block + "DISCARD\r\n").expect("+OK", "+QUEUED", "+OK");
     }
   }
 
   @Test
-  void aConnectionOverTheLimitIsToldSoUntilAnotherCloses() throws IOException {
-    for (int i = 1; i < BOUNDS.connections(); i++) {
+  void connectionsOverTheLimitAreRefusedUntilAnotherCloses() throws IOException {
+    for (int i = 1; i < LIMITS.connections(); i++) {
       assertThat(connect().ask("PING")).isEqualTo("+PONG");
     }
-    assertThat(connect().rest()).isEqualTo("-ERR max number of clients reached\r\n");
-    wire.send("QUIT\r\n").rest();
+    assertThat(connect().readUntilClosed()).isEqualTo("-ERR max number of clients reached\r\n");
+    client.send("QUIT\r\n").readUntilClosed();
     assertThat(connect().ask("PING")).isEqualTo("+PONG");
   }
 
   /**
-   * Returns a count once it has reached a floor, and stayed for many turns of the gateway's thread.
+   * Waits until a counter is at least {@code floor} and has stopped changing, and returns its
+   * value. The counter has stopped once it stays equal for 100 round trips through the gateway's
+   * thread.
    */
-  private int settled(AtomicInteger count, int floor) throws IOException {
-    Wire probe = connect();
+  private int awaitSteadyCount(AtomicInteger count, int floor) throws IOException {
+    RespSocket probe = connect();
     int last = -1;
     for (int quiet = 0; quiet < 100; quiet++) {
       assertThat(probe.ask("PING")).isEqualTo("+PONG");

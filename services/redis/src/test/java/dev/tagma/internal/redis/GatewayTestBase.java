@@ -1,12 +1,12 @@
 package dev.tagma.internal.redis;
 
-import dev.tagma.internal.gateway.Access;
-import dev.tagma.internal.gateway.Listener;
-import dev.tagma.internal.gateway.Memory;
-import dev.tagma.internal.gateway.Network;
-import dev.tagma.internal.kv.Step;
+import dev.tagma.internal.gateway.AccessPolicy;
+import dev.tagma.internal.gateway.ConnectionMemoryBudget;
+import dev.tagma.internal.gateway.GatewayListener;
+import dev.tagma.internal.gateway.IpNetwork;
+import dev.tagma.internal.kv.KvStep;
 import dev.tagma.internal.util.Clock;
-import dev.tagma.internal.util.Warnings;
+import dev.tagma.internal.util.RateLimitedLogger;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -15,57 +15,62 @@ import java.util.List;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 
-/** A gateway in front of a {@link MemoryCluster}, and a connection to it. */
+/**
+ * The base of the Redis gateway's tests. It gives each test a gateway in front of a
+ * {@link InMemoryCluster}, and a client that is connected to it.
+ */
 abstract class GatewayTestBase {
-  static final Bounds BOUNDS = new Bounds(8, 32 << 20, 600_000);
-  static final String LARGEST = "v".repeat(Step.VALUE_BYTES);
+  static final RedisGatewayLimits LIMITS = new RedisGatewayLimits(8, 32 << 20, 600_000);
+  static final String LARGEST_VALUE = "v".repeat(KvStep.MAX_VALUE_BYTES);
 
-  final MemoryCluster cluster = new MemoryCluster();
-  Wire wire;
+  final InMemoryCluster cluster = new InMemoryCluster();
+  RespSocket client;
 
-  private final List<Wire> wires = new ArrayList<>();
-  private Listener gateway;
+  private final List<RespSocket> clients = new ArrayList<>();
+  private GatewayListener gateway;
 
   @BeforeEach
   void start() throws IOException {
     gateway = RedisGateway.start(
-        cluster, access(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0)), bounds());
-    wire = connect();
+        cluster, access(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0)), limits());
+    client = connect();
   }
 
-  Access access(InetSocketAddress address) throws IOException {
-    return Access.network(address, Network.parse("127.0.0.1"));
+  AccessPolicy access(InetSocketAddress address) throws IOException {
+    return AccessPolicy.network(address, IpNetwork.parse("127.0.0.1"));
   }
 
-  Bounds bounds() {
-    return BOUNDS;
+  RedisGatewayLimits limits() {
+    return LIMITS;
   }
 
   @AfterEach
   void stop() throws IOException {
-    for (Wire each : wires) {
+    for (RespSocket each : clients) {
       each.close();
     }
     gateway.close();
   }
 
-  /** Returns what connections need that a test drives itself, without a socket. */
-  Shared shared() {
-    return new Shared(
-        BOUNDS,
-        new Memory(BOUNDS.memoryBytes()),
-        new Store(cluster, Runnable::run, BOUNDS),
-        new Cursors(),
-        new Warnings(GatewayTestBase.class, Clock.SYSTEM));
+  /**
+   * Returns a new gateway context, for tests that drive connections directly and without a socket.
+   */
+  RedisGatewayContext newGatewayContext() {
+    return new RedisGatewayContext(
+        LIMITS,
+        new ConnectionMemoryBudget(LIMITS.memoryBytes()),
+        new RequestSubmitter(cluster, Runnable::run, LIMITS),
+        new ScanCursors(),
+        new RateLimitedLogger(GatewayTestBase.class, Clock.SYSTEM));
   }
 
-  Wire connect() throws IOException {
-    Wire opened = new Wire(gateway.port());
-    wires.add(opened);
+  RespSocket connect() throws IOException {
+    RespSocket opened = new RespSocket(gateway.port());
+    clients.add(opened);
     return opened;
   }
 
   void set(String key, String value) throws IOException {
-    wire.send(Wire.array("SET", key, value)).expect("+OK");
+    client.send(RespSocket.array("SET", key, value)).expect("+OK");
   }
 }

@@ -13,7 +13,7 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
-/** {@code KEYS}, {@code DBSIZE} and {@code SCAN} on more keys than one operation looks at. */
+/** Tests {@code KEYS}, {@code DBSIZE} and {@code SCAN} with more keys than fit in one page. */
 class ManyKeysTest extends GatewayTestBase {
   private static final List<String> KEYS = IntStream.range(0, 2 * KvRequest.MAX_ITEMS + 1)
       .mapToObj(i -> "key:" + i)
@@ -21,72 +21,74 @@ class ManyKeysTest extends GatewayTestBase {
       .toList();
 
   @Test
-  void keysTakesPagesAndHoldsBackLaterCommands() throws IOException {
+  void keysFetchesAllItsPagesBeforeLaterCommandsRun() throws IOException {
     fill(KEYS);
-    wire.send("KEYS *\r\nSET later v\r\nKEYS key:2000?\r\nDBSIZE\r\n");
-    assertThat(wire.values()).isEqualTo(KEYS);
-    wire.expect("+OK", "*1", "$9", "key:20000", ":" + (KEYS.size() + 1));
+    client.send("KEYS *\r\nSET later v\r\nKEYS key:2000?\r\nDBSIZE\r\n");
+    assertThat(client.readBulks()).isEqualTo(KEYS);
+    client.expect("+OK", "*1", "$9", "key:20000", ":" + (KEYS.size() + 1));
     assertThat(cluster.queries)
         .as("three pages, one for the prefix, and the count")
         .hasValue(5);
   }
 
   @Test
-  void insideABlockKeysIsWholeOrAnError() throws IOException {
+  void insideABlockKeysReturnsAllMatchesOrAnError() throws IOException {
     fill(KEYS);
-    wire.send("MULTI\r\nKEYS *\r\nKEYS key:2000?\r\nDBSIZE\r\nEXEC\r\n")
+    client
+        .send("MULTI\r\nKEYS *\r\nKEYS key:2000?\r\nDBSIZE\r\nEXEC\r\n")
         .expect("+OK", "+QUEUED", "+QUEUED", "+QUEUED", "*3");
-    assertThat(wire.line()).startsWith("-ERR KEYS has too many keys");
-    wire.expect("*1", "$9", "key:20000", ":" + KEYS.size());
+    assertThat(client.readLine()).startsWith("-ERR KEYS has too many keys");
+    client.expect("*1", "$9", "key:20000", ":" + KEYS.size());
   }
 
   @Test
   void dbsizeLeavesOutAnyNumberOfExpiredKeys() throws IOException {
-    wire.send(KEYS.stream().map(key -> "SETEX " + key + " 1 v\r\n").collect(Collectors.joining()));
-    wire.expect(Collections.nCopies(KEYS.size(), "+OK").toArray(String[]::new));
-    wire.send("SET stays v\r\nSETEX later 2 v\r\n").expect("+OK", "+OK");
+    client.send(
+        KEYS.stream().map(key -> "SETEX " + key + " 1 v\r\n").collect(Collectors.joining()));
+    client.expect(Collections.nCopies(KEYS.size(), "+OK").toArray(String[]::new));
+    client.send("SET stays v\r\nSETEX later 2 v\r\n").expect("+OK", "+OK");
     cluster.tx.now.addAndGet(1_000);
-    assertThat(wire.ask("DBSIZE")).isEqualTo(":2");
+    assertThat(client.ask("DBSIZE")).isEqualTo(":2");
     assertThat(cluster.queries).hasValue(3);
-    wire.send("SETEX sweeps 1 v\r\nDBSIZE\r\n").expect("+OK", ":3");
+    client.send("SETEX sweeps 1 v\r\nDBSIZE\r\n").expect("+OK", ":3");
   }
 
   @Test
-  void aScanGoesOnFromAnyConnectionAndPastADeletedKey() throws IOException {
+  void aScanContinuesOnAnyConnectionAndPastADeletedKey() throws IOException {
     fill(KEYS);
-    List<Wire> wires = List.of(wire, connect());
+    List<RespSocket> clients = List.of(client, connect());
     List<String> found = new ArrayList<>();
     String cursor = "0";
     int pages = 0;
     do {
-      Wire next = wires.get(pages++ % 2);
+      RespSocket next = clients.get(pages++ % 2);
       next.send("SCAN " + cursor + " COUNT 99999999999\r\n").expect("*2");
-      cursor = next.value();
-      found.addAll(next.values());
+      cursor = next.readBulk();
+      found.addAll(next.readBulks());
       if (pages == 1) {
-        assertThat(wire.ask("DEL " + KEYS.get(found.size()))).isEqualTo(":1");
+        assertThat(client.ask("DEL " + KEYS.get(found.size()))).isEqualTo(":1");
         found.add(KEYS.get(found.size()));
       }
     } while (Long.parseLong(cursor) != 0);
     assertThat(found).isEqualTo(KEYS);
     assertThat(pages).isEqualTo(2);
-    assertThat(wire.ask("SCAN 17")).isEqualTo("-ERR invalid cursor");
+    assertThat(client.ask("SCAN 17")).isEqualTo("-ERR invalid cursor");
   }
 
   @Test
-  void aLongScanDoesNotPushOutAnIdleOneButAbandonedOnesDo() {
-    Cursors cursors = new Cursors();
+  void anIdleCursorIsEvictedByAbandonedScansButNotByOneLongScan() {
+    ScanCursors cursors = new ScanCursors();
     Bytes key = Bytes.utf8("key");
     Bytes idle = cursors.issue(key);
     Bytes abandoned = cursors.issue(key);
-    IntStream.range(0, 2 * Cursors.OPEN)
-        .forEach(i -> assertThat(cursors.find(cursors.issue(key))).isPresent());
-    assertThat(cursors.find(idle)).contains(key);
-    assertThat(cursors.find(idle)).as("a retry").contains(key);
-    IntStream.range(0, Cursors.OPEN).forEach(i -> cursors.issue(key));
-    assertThat(cursors.find(abandoned)).isEmpty();
-    IntStream.range(0, Cursors.USED).forEach(i -> cursors.find(cursors.issue(key)));
-    assertThat(cursors.find(idle)).isEmpty();
+    IntStream.range(0, 2 * ScanCursors.MAX_OPEN)
+        .forEach(i -> assertThat(cursors.resolve(cursors.issue(key))).isPresent());
+    assertThat(cursors.resolve(idle)).contains(key);
+    assertThat(cursors.resolve(idle)).as("a retry").contains(key);
+    IntStream.range(0, ScanCursors.MAX_OPEN).forEach(i -> cursors.issue(key));
+    assertThat(cursors.resolve(abandoned)).isEmpty();
+    IntStream.range(0, ScanCursors.MAX_USED).forEach(i -> cursors.resolve(cursors.issue(key)));
+    assertThat(cursors.resolve(idle)).isEmpty();
   }
 
   @Test
@@ -97,20 +99,21 @@ class ManyKeysTest extends GatewayTestBase {
           .toList());
     }
     for (int i = 0; i < 5; i++) {
-      assertThat(wire.ask("KEYS *")).startsWith("-ERR the matching keys are over the limit");
+      assertThat(client.ask("KEYS *")).startsWith("-ERR the matching keys are over the limit");
     }
   }
 
   @Test
   void aCostlyPatternEndsAPageEarly() throws IOException {
     fill(IntStream.range(0, 6).mapToObj(i -> "a".repeat(4_000) + i).toList());
-    assertThat(wire.ask("KEYS *" + "a".repeat(2_000) + "b")).isEqualTo("*0");
+    assertThat(client.ask("KEYS *" + "a".repeat(2_000) + "b")).isEqualTo("*0");
     assertThat(cluster.queries).as("each key takes 6 million steps").hasValue(3);
-    assertThat(wire.ask("KEYS " + "*a".repeat(2_000) + "b")).isEqualTo("*0");
+    assertThat(client.ask("KEYS " + "*a".repeat(2_000) + "b")).isEqualTo("*0");
   }
 
   private void fill(List<String> keys) throws IOException {
-    wire.send(Wire.array(Stream.concat(
+    client
+        .send(RespSocket.array(Stream.concat(
                 Stream.of("MSET"), keys.stream().flatMap(key -> Stream.of(key, "v")))
             .toArray(String[]::new)))
         .expect("+OK");

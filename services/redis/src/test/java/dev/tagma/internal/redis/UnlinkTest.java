@@ -4,10 +4,12 @@ import java.io.IOException;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
+/** Tests {@code UNLINK}, which the gateway translates to {@code DEL}. */
 class UnlinkTest extends GatewayTestBase {
   @Test
-  void itRemovesKeysAloneAndInABlockAndIsListed() throws IOException {
-    wire.send(
+  void unlinkRemovesKeysAloneOrInABlockAndCommandInfoListsIt() throws IOException {
+    client
+        .send(
             "MSET a 1 b 2 c 3\r\nUNLINK a b x\r\nMULTI\r\nunlink c\r\nEXEC\r\nDBSIZE\r\nUNLINK\r\n")
         .expect(
             "+OK",
@@ -18,24 +20,29 @@ class UnlinkTest extends GatewayTestBase {
             ":1",
             ":0",
             "-ERR wrong number of arguments for 'unlink' command");
-    wire.send("COMMAND INFO unlink\r\n").expect("*1", "*10", "$6", "unlink", ":-2", "*1", "+write");
+    client
+        .send("COMMAND INFO unlink\r\n")
+        .expect("*1", "*10", "$6", "unlink", ":-2", "*1", "+write");
   }
 
-  /** Spring clears a cache by KEYS and then UNLINKs of 64 keys each, which it sends together. */
+  /**
+   * Spring clears a cache with {@code KEYS}, followed by a pipeline of {@code UNLINK} commands of
+   * 64 keys each.
+   */
   @Test
-  void manyGoToTheClusterTogetherAndClearACache() throws Exception {
+  void pipelinedUnlinksReachTheClusterTogetherAndClearACache() throws Exception {
     for (int i = 0; i < 130; i++) {
       set("cache::" + i, "v");
     }
-    List<String> keys = wire.send("KEYS cache::*\r\n").values();
+    List<String> keys = client.send("KEYS cache::*\r\n").readBulks();
     cluster.holding = true;
     for (int at = 0; at < keys.size(); at += 64) {
-      wire.send("UNLINK " + String.join(" ", keys.subList(at, Math.min(at + 64, keys.size())))
+      client.send("UNLINK " + String.join(" ", keys.subList(at, Math.min(at + 64, keys.size())))
           + "\r\n");
     }
     List.of(cluster.held.take(), cluster.held.take(), cluster.held.take())
-        .forEach(MemoryCluster.Held::run);
+        .forEach(InMemoryCluster.HeldCall::run);
     cluster.holding = false;
-    wire.send("DBSIZE\r\n").expect(":64", ":64", ":2", ":0");
+    client.send("DBSIZE\r\n").expect(":64", ":64", ":2", ":0");
   }
 }

@@ -5,8 +5,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.usig.daemon.CounterFile;
-import dev.tagma.internal.usig.daemon.Request;
-import dev.tagma.internal.usig.daemon.Token;
+import dev.tagma.internal.usig.daemon.CounterRequest;
+import dev.tagma.internal.usig.daemon.CounterToken;
 import dev.tagma.internal.util.Folders;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
@@ -17,15 +17,16 @@ import java.util.Optional;
 import java.util.stream.Stream;
 
 /**
- * A new folder for a counter that lives outside its replica. It is no part of the replica's, so it
- * does not go along when that is given to another user, or put back from a copy.
+ * The folder of a trusted counter that runs outside its replica's process. An instance is a folder
+ * that is being created. The folder is not inside the replica's folder, so that giving the
+ * replica's folder to another user, or restoring it from a copy, leaves the counter alone.
  */
 public final class CounterFolder {
-  public static final String ENROLMENT = "enrolment.yaml";
+  public static final String ENROLMENT_FILE = "enrolment.yaml";
 
-  /** Adds a back end's own files. */
-  public interface Filler<T> {
-    T fill(CounterFolder folder) throws IOException;
+  /** Writes the files that one back end needs into a new counter folder. */
+  public interface BackendWriter<T> {
+    T writeFiles(CounterFolder folder) throws IOException;
   }
 
   private final Path path;
@@ -34,46 +35,64 @@ public final class CounterFolder {
     this.path = path;
   }
 
-  /** Returns where a cluster's folder keeps a replica's counter. */
+  /**
+   * Returns the path of a replica's first counter in a cluster folder, such as {@code usig-0} for
+   * replica 0.
+   */
   public static Path in(Path clusterFolder, ReplicaId id) {
     return clusterFolder.resolve("usig-" + id.index());
   }
 
   /**
-   * Returns a place in a cluster's folder for a replica's new counter, beside those that it has
-   * had.
+   * Returns the first free path in a cluster folder for a new counter of a replica. For replica 0,
+   * the paths are {@code usig-0}, {@code usig-0.2}, {@code usig-0.3} and so on.
    */
-  public static Path unused(Path clusterFolder, ReplicaId id) {
-    return places(clusterFolder, id).dropWhile(Files::exists).findFirst().orElseThrow();
+  public static Path nextFreePath(Path clusterFolder, ReplicaId id) {
+    return candidatePaths(clusterFolder, id)
+        .dropWhile(Files::exists)
+        .findFirst()
+        .orElseThrow();
   }
 
-  /** Returns the last counter that was made for a replica in a cluster's folder. */
+  /**
+   * Returns the folder of the newest counter that was made for a replica in a cluster folder. The
+   * result is empty if there is no such counter, or if the current user may not run it.
+   */
   public static Optional<Path> latest(Path clusterFolder, ReplicaId id) {
-    return places(clusterFolder, id)
+    return candidatePaths(clusterFolder, id)
         .takeWhile(Files::exists)
         .reduce((earlier, later) -> later)
         .filter(CounterFolder::holdsCounter);
   }
 
-  private static Stream<Path> places(Path clusterFolder, ReplicaId id) {
+  private static Stream<Path> candidatePaths(Path clusterFolder, ReplicaId id) {
     Path first = in(clusterFolder, id);
     return Stream.iterate(1, number -> number + 1)
         .map(number ->
             number == 1 ? first : first.resolveSibling(first.getFileName() + "." + number));
   }
 
-  /** Returns whether a folder holds a counter that this user may run. */
+  /**
+   * Returns whether a folder holds a counter that the current user may run, which requires write
+   * access to the counter's file.
+   */
   public static boolean holdsCounter(Path path) {
     return Files.isWritable(path.resolve(CounterFile.NAME));
   }
 
-  /** Returns whether it does, and is named like those in a cluster's folder. */
+  /**
+   * Returns whether a folder holds a counter that the current user may run, and is named like the
+   * counters that {@code tagma init} makes, with the prefix {@code usig-}.
+   */
   public static boolean isMadeByInit(Path path) {
     return String.valueOf(path.getFileName()).startsWith("usig-") && holdsCounter(path);
   }
 
-  /** Makes a whole folder that survives a power cut, or else leaves none. */
-  public static <T> T create(Path path, Filler<T> filler) throws IOException {
+  /**
+   * Creates a counter folder with a new token, a counter file at value 0 and the back end's files,
+   * and syncs it so that it survives a power cut. If any step fails, the new folder is deleted.
+   */
+  public static <T> T create(Path path, BackendWriter<T> backendWriter) throws IOException {
     Path parent = Files.createDirectories(path.toAbsolutePath().resolve("..").normalize());
     try {
       Files.createDirectory(path, KeyFolder.OWNER_ONLY);
@@ -84,9 +103,10 @@ public final class CounterFolder {
     try {
       CounterFolder folder = new CounterFolder(path);
       folder.write(
-          Token.FILE, Token.format(KeyFolder.random(Request.FIELD_BYTES).toByteArray()));
-      folder.write(CounterFile.NAME, CounterFile.initial());
-      T result = filler.fill(folder);
+          CounterToken.FILE,
+          CounterToken.format(KeyFolder.random(CounterRequest.FIELD_BYTES).toByteArray()));
+      folder.write(CounterFile.NAME, CounterFile.initialContent());
+      T result = backendWriter.writeFiles(folder);
       Folders.syncTree(path);
       Folders.sync(parent);
       return result;
@@ -100,6 +120,7 @@ public final class CounterFolder {
     return path;
   }
 
+  /** Creates a file in the folder that only its owner can read. */
   public void write(String file, byte[] content) throws IOException {
     Files.write(Files.createFile(path.resolve(file), KeyFolder.SECRET_FILE), content);
   }
@@ -108,9 +129,9 @@ public final class CounterFolder {
     write(file, content.getBytes(UTF_8));
   }
 
-  /** Checks an enrolment, and keeps a copy of it. */
-  public Enrolment publish(Enrolment enrolment) throws IOException {
-    Files.writeString(path.resolve(ENROLMENT), enrolment.check().text());
+  /** Checks an enrolment, writes it to the folder as {@code enrolment.yaml}, and returns it. */
+  public Enrolment writeEnrolment(Enrolment enrolment) throws IOException {
+    Files.writeString(path.resolve(ENROLMENT_FILE), enrolment.check().text());
     return enrolment;
   }
 }

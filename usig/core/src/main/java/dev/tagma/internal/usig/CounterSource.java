@@ -7,15 +7,16 @@ import dev.tagma.internal.crypto.KeyFolder;
 import java.io.IOException;
 import java.nio.file.Path;
 
-/** Where the counters of one new cluster come from. */
+/** A source of trusted counters for the replicas of one new cluster. */
 public interface CounterSource {
   UsigForm form();
 
   /**
-   * Provides a replica's counter.
+   * Provides a replica's counter, and returns what the configuration is to pin about it.
    *
-   * @param keys the replica's own keys
-   * @param folder where to put a counter that is made here and lives outside the replica
+   * @param keys the replica's key folder, which receives the key of a nonsecure counter
+   * @param folder the counter folder to create, if this source makes a counter that runs outside
+   *     the replica's process
    */
-  UsigPin make(ReplicaId replica, KeyFolder keys, Path folder) throws IOException;
+  UsigPin provideCounter(ReplicaId replica, KeyFolder keys, Path folder) throws IOException;
 }

@@ -8,9 +8,15 @@ import dev.tagma.internal.yaml.ConfigException;
 import java.nio.file.Path;
 import java.util.List;
 
-/** Counters that were made on their own hosts, one for each replica in turn. */
+/**
+ * Trusted counters that were already enrolled on their own hosts. Replica i gets the counter at
+ * index i of {@code pins}.
+ */
 public record EnrolledCounters(List<UsigPin> pins) implements CounterSource {
-  /** Reads and checks the enrolments of so many replicas. */
+  /**
+   * Reads and checks enrolment files. There must be one file for each replica, and no two files may
+   * describe the same counter.
+   */
   public static EnrolledCounters read(List<Path> files, int replicas) {
     ConfigException.require(
         files.size() == replicas,
@@ -28,7 +34,7 @@ public record EnrolledCounters(List<UsigPin> pins) implements CounterSource {
   }
 
   @Override
-  public UsigPin make(ReplicaId replica, KeyFolder keys, Path folder) {
+  public UsigPin provideCounter(ReplicaId replica, KeyFolder keys, Path folder) {
     return pins.get(replica.index());
   }
 }

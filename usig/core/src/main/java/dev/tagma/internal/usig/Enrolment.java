@@ -7,69 +7,87 @@ import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.Ed25519Signatures;
 import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.yaml.Section;
-import dev.tagma.internal.yaml.Setting;
 import dev.tagma.internal.yaml.YamlFile;
+import dev.tagma.internal.yaml.YamlSection;
+import dev.tagma.internal.yaml.YamlSetting;
 import java.nio.file.Path;
 import java.util.List;
 
 /**
- * The public data of a new counter of the signature form.
+ * The public data of a new trusted counter of the signature form, which its host hands to whoever
+ * writes the configuration.
  *
- * @param sample its certificate for the value 0, which comes before any stream. It shows that the
- *     pin describes the counter and the key that are really there
- * @param keyCertificate what a TPM 1.2 says of that key's attributes, or else nothing
+ * @param pin what the configuration is to pin about the counter
+ * @param sample the proof of the counter's USIG certificate for the value 0, which no stream uses.
+ *     It shows that the pin describes the counter and the key that the host really has
+ * @param keyCertificate a TPM 1.2's signed statement of the key's attributes, or empty for any
+ *     other back end
  */
 public record Enrolment(UsigPin pin, Bytes sample, Bytes keyCertificate) {
-  public static final List<String> KEYS =
+  public static final List<String> YAML_KEYS =
       List.of("usig", "usig-key", "usig-millis", "sample", "key-certificate");
 
   private static final int FORMAT = 1;
   private static final int MAX_BYTES = 2048;
 
-  /** Returns what a sample certifies, which is no message of any cluster. */
-  public static byte[] subject() {
+  /**
+   * Returns the fixed hash that an enrolment's sample certifies. It differs from the subject of
+   * every message of every cluster.
+   */
+  public static byte[] sampleSubject() {
     return Digest.of(Bytes.utf8("tagma/1 enrolment")).encode();
   }
 
-  /** Reads one, and checks it. */
+  /** Reads an enrolment file, and checks the enrolment. */
   public static Enrolment read(Path path) {
-    return read(YamlFile.read(path, FORMAT, KEYS.toArray(String[]::new)));
+    return read(YamlFile.read(path, FORMAT, YAML_KEYS.toArray(String[]::new)));
   }
 
-  /** Reads one from a file that has its {@link #KEYS}, and checks it. */
-  public static Enrolment read(Section file) {
+  /**
+   * Reads an enrolment from a YAML section that has the {@link #YAML_KEYS}, and checks the
+   * enrolment.
+   */
+  public static Enrolment read(YamlSection file) {
     Enrolment enrolment = new Enrolment(
-        ClusterFile.usig(file),
+        ClusterFile.readUsigPin(file),
         file.get("sample").hexUpTo(MAX_BYTES),
         file.find("key-certificate").map(each -> each.hexUpTo(MAX_BYTES)).orElse(Bytes.EMPTY));
     return file.get("usig-key").as(unused -> enrolment.check());
   }
 
-  /** Refuses a counter that could bind two messages to one value. */
+  /**
+   * Checks the attributes of the key and the counter, and verifies the sample. This refuses a
+   * counter that could bind two messages to one value.
+   *
+   * @return this enrolment
+   * @throws ConfigException if the counter is refused
+   */
   public Enrolment check() {
     if (pin.backend() == UsigBackend.NONSECURE) {
       throw new ConfigException("a nonsecure counter is not enrolled");
     }
     if (pin.backend() == UsigBackend.TPM12) {
-      Tpm12Pin.parse(pin.key()).checkCertified(keyCertificate);
+      Tpm12Pin.parse(pin.key()).checkKeyCertificate(keyCertificate);
     }
-    if (!UiChecker.ofPin(pin, Ed25519Signatures.fastest()).verify(0, subject(), sample)) {
-      throw new ConfigException("the sample UI was not made by this key and counter"
+    if (!UsigCertificateChecker.ofPin(pin, Ed25519Signatures.fastest())
+        .verify(0, sampleSubject(), sample)) {
+      throw new ConfigException("the sample USIG certificate was not made by this key and counter"
           + (pin.backend() == UsigBackend.TPM2 ? ", or the key is not the owner's" : ""));
     }
     return this;
   }
 
+  /** Returns the content of an enrolment file. */
   public String text() {
     return "# A trusted counter, for 'tagma init --enrolments'. This file is public.\n"
         + "format: " + FORMAT + "\n"
         + lines();
   }
 
+  /** Returns the enrolment's YAML lines without a header, for use within another file. */
   public String lines() {
-    return ClusterFile.lines(pin)
-        + Setting.hexLine("sample", sample)
-        + Setting.hexLine("key-certificate", keyCertificate);
+    return ClusterFile.toYaml(pin)
+        + YamlSetting.hexLine("sample", sample)
+        + YamlSetting.hexLine("key-certificate", keyCertificate);
   }
 }

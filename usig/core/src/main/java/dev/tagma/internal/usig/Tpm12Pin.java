@@ -1,6 +1,6 @@
 package dev.tagma.internal.usig;
 
-import static dev.tagma.internal.usig.Struct.take;
+import static dev.tagma.internal.usig.TpmStruct.readBytes;
 import static dev.tagma.internal.yaml.ConfigException.require;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
@@ -19,41 +19,68 @@ import java.security.spec.RSAPublicKeySpec;
 import java.util.Arrays;
 
 /**
- * A counter in a TPM 1.2. A UI is the signed log of a transport session that holds exactly
- * EstablishTransport, one IncrementCounter of the pinned counter, and ReleaseTransportSigned. The
- * subject's first 20 bytes are the session's secret, and its last 20 the signature's nonce.
+ * The pinned key and counter of a TPM 1.2, and the verifier of their USIG certificates.
  *
- * <p>A certificate is what the TPM chose in those three answers: ticks, localities, a nonce and the
- * signature. The log is rebuilt from them.
+ * <p>To certify a subject (the 32-byte hash that stands for a message), the TPM signs the log of a
+ * transport session. That transport log must hold exactly EstablishTransport, one IncrementCounter
+ * of the pinned counter, and ReleaseTransportSigned. The subject's first 20 bytes are the session's
+ * secret, and its last 20 bytes are the signature's anti-replay nonce.
+ *
+ * <p>A proof holds only what the TPM chose in its three responses: tick counts, localities, a nonce
+ * and the signature. The verifier rebuilds the transport log from these.
+ *
+ * <p>See section 6 of the MinBFT paper (Veronese and others, 2013). The paper signs with an
+ * attestation identity key, and sends the transport log. Here an ordinary signing key signs, and an
+ * identity key attests to its attributes at enrolment.
  */
-public final class Tpm12Pin implements Verifier {
+public final class Tpm12Pin implements CounterVerifier {
   public static final int ORD_INCREMENT_COUNTER = 0xdd;
   public static final int ORD_ESTABLISH_TRANSPORT = 0xe6;
   public static final int ORD_RELEASE_TRANSPORT_SIGNED = 0xe8;
   public static final int KEY_SIGNING = 0x0010;
+  /**
+   * TPM_SS_RSASSAPKCS1v15_INFO. A key of this scheme tags whatever the host has it sign, so that
+   * the host cannot forge a transport log.
+   */
   public static final int SCHEME_INFO = 0x0004;
+
   public static final int DIGEST_BYTES = 20;
   public static final int RSA_BYTES = 256;
 
-  /** "TGMA". */
-  public static final int LABEL = 0x54474d41;
+  /** The label of Tagma's counters in a TPM: "TGMA" in ASCII. */
+  public static final int COUNTER_LABEL = 0x54474d41;
 
   private static final int VERSION = 1;
   private static final int PIN_BYTES = 1 + 4 + 4 + RSA_BYTES;
   private static final int TICKS_BYTES = 32;
-  private static final int CERTIFICATE_BYTES =
+  /**
+   * The size of a proof: the fields from the responses to EstablishTransport, ExecuteTransport and
+   * ReleaseTransportSigned, and then the signature.
+   */
+  private static final int PROOF_BYTES =
       (4 + TICKS_BYTES + DIGEST_BYTES) + (8 + 4) + (4 + TICKS_BYTES) + RSA_BYTES;
+  /**
+   * The key flags {@code migratable} and {@code migrateAuthority}. Either one lets a key leave its
+   * TPM.
+   */
   private static final int MIGRATABLE = 0x02 | 0x10;
 
   private final int countId;
-  private final long base;
+  private final long countOffset;
   private final byte[] modulus;
   private final PublicKey key;
 
-  /** Pins a counter, the TPM's value that stands for 0, and a key. */
-  public Tpm12Pin(int countId, long base, byte[] modulus) {
+  /**
+   * Creates the pin of a counter and a key.
+   *
+   * @param countId the TPM's id of the counter
+   * @param countOffset the TPM's count that stands for the counter value 0, so that the value n is
+   *     the count {@code countOffset + n}
+   * @param modulus the modulus of the RSA key
+   */
+  public Tpm12Pin(int countId, long countOffset, byte[] modulus) {
     this.countId = countId;
-    this.base = base;
+    this.countOffset = countOffset;
     this.modulus = modulus.clone();
     key = rsa(modulus);
   }
@@ -63,33 +90,42 @@ public final class Tpm12Pin implements Verifier {
     require(
         pin.size() == PIN_BYTES && in.get() == VERSION,
         "it is not a TPM 1.2's key and counter, of version " + VERSION);
-    return new Tpm12Pin(in.getInt(), Integer.toUnsignedLong(in.getInt()), take(in, RSA_BYTES));
+    return new Tpm12Pin(in.getInt(), Integer.toUnsignedLong(in.getInt()), readBytes(in, RSA_BYTES));
   }
 
   public Bytes encode() {
-    return Bytes.of(
-        new Struct().u8(VERSION).u32(countId).u32((int) base).raw(modulus).toArray());
+    return Bytes.of(new TpmStruct()
+        .u8(VERSION)
+        .u32(countId)
+        .u32((int) countOffset)
+        .raw(modulus)
+        .toArray());
   }
 
   public int countId() {
     return countId;
   }
 
-  public long base() {
-    return base;
+  public long countOffset() {
+    return countOffset;
   }
 
+  /** Returns the transport session's secret for a subject: the subject's first 20 bytes. */
   public static byte[] sessionSecret(byte[] subject) {
     return Arrays.copyOf(subject, DIGEST_BYTES);
   }
 
+  /** Returns the signature's anti-replay nonce for a subject: the subject's last 20 bytes. */
   public static byte[] antiReplay(byte[] subject) {
     return Arrays.copyOfRange(subject, subject.length - DIGEST_BYTES, subject.length);
   }
 
-  /** Returns EstablishTransport's parameters, for a session that is logged, and no more. */
+  /**
+   * Returns the parameters of EstablishTransport for a subject. The session is logged, but is
+   * neither encrypted nor exclusive.
+   */
   public static byte[] establishParameters(byte[] subject) {
-    return new Struct()
+    return new TpmStruct()
         .u16(0x001e) // TPM_TAG_TRANSPORT_PUBLIC
         .u32(0x0002) // TPM_TRANSPORT_LOG
         .u32(0x0007) // TPM_ALG_MGF1
@@ -98,23 +134,30 @@ public final class Tpm12Pin implements Verifier {
         .toArray();
   }
 
-  /** Returns the TPM_KEY_PARMS of an RSA key of 2048 bits that only signs. */
+  /**
+   * Returns the TPM_KEY_PARMS of a 2048-bit RSA key that has the given signature scheme and does
+   * not encrypt.
+   */
   public static byte[] keyParameters(int scheme) {
-    byte[] rsa = new Struct().u32(8 * RSA_BYTES).u32(2).u32(0).toArray();
-    return new Struct().u32(0x0001).u16(0x0001).u16(scheme).sized32(rsa).toArray();
+    byte[] rsa = new TpmStruct().u32(8 * RSA_BYTES).u32(2).u32(0).toArray();
+    return new TpmStruct().u32(0x0001).u16(0x0001).u16(scheme).sized32(rsa).toArray();
   }
 
   /**
-   * Checks the key's attributes, from an identity key's modulus, its TPM_CERTIFY_INFO for this key,
-   * and its signature.
+   * Checks that the pinned key is a signing key that cannot leave its TPM and has the scheme
+   * {@link #SCHEME_INFO}.
+   *
+   * @param keyCertificate the modulus of an identity key, the TPM_CERTIFY_INFO of the pinned key,
+   *     and the identity key's signature on that structure
    */
-  void checkCertified(Bytes keyCertificate) {
+  void checkKeyCertificate(Bytes keyCertificate) {
     try {
       ByteBuffer all = ByteBuffer.wrap(keyCertificate.toByteArray());
-      PublicKey identity = rsa(take(all, RSA_BYTES));
-      byte[] info = take(all, all.remaining() - RSA_BYTES);
+      PublicKey identity = rsa(readBytes(all, RSA_BYTES));
+      byte[] info = readBytes(all, all.remaining() - RSA_BYTES);
       require(
-          isSigned(identity, info, take(all, RSA_BYTES)), "the key's certificate is badly signed");
+          isSigned(identity, info, readBytes(all, RSA_BYTES)),
+          "the key's certificate is badly signed");
 
       ByteBuffer in = ByteBuffer.wrap(info);
       require(in.getShort() == 0x0101, "the key's certificate is no TPM_CERTIFY_INFO");
@@ -124,10 +167,11 @@ public final class Tpm12Pin implements Verifier {
       in.get();
       byte[] parameters = keyParameters(SCHEME_INFO);
       require(
-          Arrays.equals(take(in, parameters.length), parameters),
-          "the key's scheme is not PKCS1v15_INFO, so it would sign a made-up log");
+          Arrays.equals(readBytes(in, parameters.length), parameters),
+          "the key's scheme is not PKCS1v15_INFO, so it would sign a made-up transport log");
       require(
-          Arrays.equals(take(in, DIGEST_BYTES), new Struct().raw(modulus).sha1()),
+          Arrays.equals(
+              readBytes(in, DIGEST_BYTES), new TpmStruct().raw(modulus).sha1()),
           "the key's certificate is for another key");
     } catch (BufferUnderflowException e) {
       throw new ConfigException("the key's certificate is missing or cut short");
@@ -135,52 +179,62 @@ public final class Tpm12Pin implements Verifier {
   }
 
   @Override
-  public boolean verify(long value, byte[] subject, Bytes certificate) {
-    if (certificate.size() != CERTIFICATE_BYTES || (base + value) >>> Integer.SIZE != 0) {
+  public boolean verify(long value, byte[] subject, Bytes proof) {
+    if (proof.size() != PROOF_BYTES || (countOffset + value) >>> Integer.SIZE != 0) {
       return false;
     }
-    ByteBuffer in = ByteBuffer.wrap(certificate.toByteArray());
+    ByteBuffer in = ByteBuffer.wrap(proof.toByteArray());
     int locality = in.getInt();
-    byte[] ticks = take(in, TICKS_BYTES);
-    Struct established = new Struct().u32(0).u32(ORD_ESTABLISH_TRANSPORT).u32(locality);
-    established.raw(ticks).raw(take(in, DIGEST_BYTES));
-    byte[] log = logIn(
+    byte[] ticks = readBytes(in, TICKS_BYTES);
+    TpmStruct established = new TpmStruct().u32(0).u32(ORD_ESTABLISH_TRANSPORT).u32(locality);
+    established.raw(ticks).raw(readBytes(in, DIGEST_BYTES));
+    byte[] logDigest = appendLogIn(
         new byte[DIGEST_BYTES],
-        new Struct().u32(ORD_ESTABLISH_TRANSPORT).raw(establishParameters(subject)));
-    log = logOut(log, ticks, established, locality);
+        new TpmStruct().u32(ORD_ESTABLISH_TRANSPORT).raw(establishParameters(subject)));
+    logDigest = appendLogOut(logDigest, ticks, established, locality);
 
-    // The countID is in the log, and must be: two counters of one TPM can show the same value.
-    log = logIn(log, new Struct().u32(ORD_INCREMENT_COUNTER).u32(countId));
-    Struct incremented = new Struct().u32(0).u32(ORD_INCREMENT_COUNTER);
-    incremented.u16(0x000e).u32(LABEL).u32((int) (base + value)); // TPM_COUNTER_VALUE
-    // ExecuteTransport returns only the count of ticks. Their rate and nonce last until a reset.
+    // The transport log must name the pinned countID, because two counters of one TPM can have the
+    // same count.
+    logDigest =
+        appendLogIn(logDigest, new TpmStruct().u32(ORD_INCREMENT_COUNTER).u32(countId));
+    TpmStruct incremented = new TpmStruct().u32(0).u32(ORD_INCREMENT_COUNTER);
+    incremented.u16(0x000e).u32(COUNTER_LABEL).u32((int)
+        (countOffset + value)); // TPM_COUNTER_VALUE
+    // ExecuteTransport returns only the tick count; the tick rate and nonce stay until a TPM reset.
     ByteBuffer.wrap(ticks).putLong(2, in.getLong());
-    log = logOut(log, ticks, incremented, in.getInt());
+    logDigest = appendLogOut(logDigest, ticks, incremented, in.getInt());
 
     locality = in.getInt();
-    Struct released = new Struct().u32(ORD_RELEASE_TRANSPORT_SIGNED).raw(antiReplay(subject));
-    log = logOut(log, take(in, TICKS_BYTES), released, locality);
+    TpmStruct released = new TpmStruct().u32(ORD_RELEASE_TRANSPORT_SIGNED).raw(antiReplay(subject));
+    logDigest = appendLogOut(logDigest, readBytes(in, TICKS_BYTES), released, locality);
 
-    // A key of this scheme puts "SIGN" here when it signs for the host.
-    Struct signInfo = new Struct().u16(0x0005).raw("TRAN".getBytes(US_ASCII));
+    // The TPM tags a transport log with "TRAN". A key of the INFO scheme uses the tag "SIGN" for
+    // data from the host, so the host cannot have a forged transport log signed.
+    TpmStruct signInfo = new TpmStruct().u16(0x0005).raw("TRAN".getBytes(US_ASCII));
     return isSigned(
-        key, signInfo.raw(antiReplay(subject)).sized32(log).toArray(), take(in, RSA_BYTES));
+        key,
+        signInfo.raw(antiReplay(subject)).sized32(logDigest).toArray(),
+        readBytes(in, RSA_BYTES));
   }
 
-  /** Adds a TPM_TRANSPORT_LOG_IN, of a command that names no key. */
-  private static byte[] logIn(byte[] log, Struct parameters) {
-    return new Struct()
-        .raw(log)
+  /**
+   * Returns the digest of a transport log after appending a TPM_TRANSPORT_LOG_IN entry, for a
+   * command that names no key.
+   */
+  private static byte[] appendLogIn(byte[] logDigest, TpmStruct parameters) {
+    return new TpmStruct()
+        .raw(logDigest)
         .u16(0x0010)
         .raw(parameters.sha1())
         .raw(new byte[DIGEST_BYTES])
         .sha1();
   }
 
-  /** Adds a TPM_TRANSPORT_LOG_OUT. */
-  private static byte[] logOut(byte[] log, byte[] ticks, Struct parameters, int locality) {
-    return new Struct()
-        .raw(log)
+  /** Returns the digest of a transport log after appending a TPM_TRANSPORT_LOG_OUT entry. */
+  private static byte[] appendLogOut(
+      byte[] logDigest, byte[] ticks, TpmStruct parameters, int locality) {
+    return new TpmStruct()
+        .raw(logDigest)
         .u16(0x0011)
         .raw(ticks)
         .raw(parameters.sha1())

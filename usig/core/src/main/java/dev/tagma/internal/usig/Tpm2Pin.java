@@ -1,6 +1,6 @@
 package dev.tagma.internal.usig;
 
-import static dev.tagma.internal.usig.Struct.take;
+import static dev.tagma.internal.usig.TpmStruct.readBytes;
 import static dev.tagma.internal.yaml.ConfigException.require;
 
 import dev.tagma.Bytes;
@@ -15,23 +15,29 @@ import org.bouncycastle.crypto.params.ECPublicKeyParameters;
 import org.bouncycastle.crypto.signers.ECDSASigner;
 
 /**
- * A counter in a TPM 2.0. A UI for the value n is the signed digest of an audit session that holds
- * exactly these commands:
+ * The pinned key and counter of a TPM 2.0, and the verifier of their USIG certificates.
+ *
+ * <p>To bind a subject (the 32-byte hash that stands for a message) to the count n, the TPM signs
+ * the digest of an audit session that holds exactly these commands:
  *
  * <ol>
  *   <li>Hash, of the subject
- *   <li>NV_Read, which gives n-1
+ *   <li>NV_Read, which returns n-1
  *   <li>NV_Increment
- *   <li>NV_Read, which gives n
+ *   <li>NV_Read, which returns n
  * </ol>
  *
- * Only one increment takes n-1 to n, and only one session can audit it. Without the first read, two
- * sessions could both increment, and then both read the later value.
+ * <p>Only one increment takes the count from n-1 to n, and only one session can audit that
+ * increment. Without the first read, two sessions could both increment, and then both read the
+ * later count.
  *
- * <p>A certificate is the TPM's clock and flags, and the signature. All else that was signed is
- * rebuilt here, so nothing that a peer sends is parsed.
+ * <p>A proof holds only the TPM's clock and flags, and the signature. The verifier rebuilds
+ * everything else that was signed, so it parses nothing that a peer sends.
+ *
+ * <p>Section 6 of the MinBFT paper (Veronese and others, 2013) covers only TPM 1.2. Here the audit
+ * session takes the place of the paper's transport session.
  */
-public final class Tpm2Pin implements Verifier {
+public final class Tpm2Pin implements CounterVerifier {
   public static final int CC_NV_INCREMENT = 0x134;
   public static final int CC_NV_READ = 0x14e;
   public static final int CC_HASH = 0x17d;
@@ -43,7 +49,10 @@ public final class Tpm2Pin implements Verifier {
   private static final int NULL_HIERARCHY = 0x40000007;
   private static final int COORDINATE_BYTES = 32;
 
-  /** A TPMS_ATTEST's clockInfo and firmwareVersion, and its exclusiveSession. */
+  /**
+   * The size of the signed TPMS_ATTEST fields that the verifier cannot rebuild, and that a proof
+   * therefore carries: clockInfo (17 bytes), firmwareVersion (8) and exclusiveSession (1).
+   */
   private static final int CLOCK_BYTES = 17 + 8 + 1;
 
   private static final ECDomainParameters P256 =
@@ -51,20 +60,22 @@ public final class Tpm2Pin implements Verifier {
 
   private final byte[] keyArea;
   private final byte[] indexArea;
-  private final long base;
+  private final long countOffset;
   private final ECPublicKeyParameters key;
 
   /**
-   * Checks and pins a key and a counter.
+   * Creates the pin of a key and a counter, and checks that their attributes are safe.
    *
-   * @param keyArea a TPMT_PUBLIC
-   * @param indexArea a TPMS_NV_PUBLIC, as it is after the first increment
-   * @param base the TPM's value that stands for 0
+   * @param keyArea the key's TPMT_PUBLIC
+   * @param indexArea the TPMS_NV_PUBLIC of the counter's NV index, as it is after the first
+   *     increment
+   * @param countOffset the TPM's count that stands for the counter value 0, so that the value n is
+   *     the count {@code countOffset + n}
    */
-  public Tpm2Pin(byte[] keyArea, byte[] indexArea, long base) {
+  public Tpm2Pin(byte[] keyArea, byte[] indexArea, long countOffset) {
     this.keyArea = keyArea.clone();
     this.indexArea = indexArea.clone();
-    this.base = base;
+    this.countOffset = countOffset;
     key = checkKey(ByteBuffer.wrap(keyArea));
     checkIndex(ByteBuffer.wrap(indexArea));
   }
@@ -73,7 +84,8 @@ public final class Tpm2Pin implements Verifier {
     try {
       ByteBuffer in = ByteBuffer.wrap(pin.toByteArray());
       require(in.get() == VERSION, "it is not of version " + VERSION);
-      Tpm2Pin parsed = new Tpm2Pin(take(in, in.getShort()), take(in, in.getShort()), in.getLong());
+      Tpm2Pin parsed =
+          new Tpm2Pin(readBytes(in, in.getShort()), readBytes(in, in.getShort()), in.getLong());
       require(!in.hasRemaining(), "it is too long");
       return parsed;
     } catch (BufferUnderflowException e) {
@@ -82,14 +94,19 @@ public final class Tpm2Pin implements Verifier {
   }
 
   public Bytes encode() {
-    return Bytes.of(
-        new Struct().u8(VERSION).sized16(keyArea).sized16(indexArea).u64(base).toArray());
+    return Bytes.of(new TpmStruct()
+        .u8(VERSION)
+        .sized16(keyArea)
+        .sized16(indexArea)
+        .u64(countOffset)
+        .toArray());
   }
 
-  public long base() {
-    return base;
+  public long countOffset() {
+    return countOffset;
   }
 
+  /** Returns the handle of the counter's NV index. */
   public int index() {
     return ByteBuffer.wrap(indexArea).getInt();
   }
@@ -102,93 +119,106 @@ public final class Tpm2Pin implements Verifier {
     return name(indexArea);
   }
 
-  /** Returns the certificate for a TPMS_ATTEST of an audit session, and its ECDSA signature. */
-  public static byte[] certificate(byte[] attestation, byte[] r, byte[] s) {
+  /**
+   * Encodes a proof from the TPMS_ATTEST of an audit session and the two halves of its ECDSA
+   * signature.
+   */
+  public static byte[] encodeProof(byte[] attestation, byte[] r, byte[] s) {
     int end = attestation.length - 2 - COORDINATE_BYTES;
-    Struct certificate = new Struct().raw(Arrays.copyOfRange(attestation, end - CLOCK_BYTES, end));
-    certificate.raw(new byte[COORDINATE_BYTES - r.length]).raw(r);
-    return certificate.raw(new byte[COORDINATE_BYTES - s.length]).raw(s).toArray();
+    TpmStruct proof = new TpmStruct().raw(Arrays.copyOfRange(attestation, end - CLOCK_BYTES, end));
+    proof.raw(new byte[COORDINATE_BYTES - r.length]).raw(r);
+    return proof.raw(new byte[COORDINATE_BYTES - s.length]).raw(s).toArray();
   }
 
   public static byte[] hashParameters(byte[] subject) {
-    return new Struct().sized16(subject).u16(SHA256).u32(NULL_HIERARCHY).toArray();
+    return new TpmStruct().sized16(subject).u16(SHA256).u32(NULL_HIERARCHY).toArray();
   }
 
   public static byte[] readParameters() {
-    return new Struct().u16(Long.BYTES).u16(0).toArray();
+    return new TpmStruct().u16(Long.BYTES).u16(0).toArray();
   }
 
   @Override
-  public boolean verify(long value, byte[] subject, Bytes certificate) {
-    if (certificate.size() != CLOCK_BYTES + 2 * COORDINATE_BYTES) {
+  public boolean verify(long value, byte[] subject, Bytes proof) {
+    if (proof.size() != CLOCK_BYTES + 2 * COORDINATE_BYTES) {
       return false;
     }
-    ByteBuffer in = ByteBuffer.wrap(certificate.toByteArray());
-    // A restricted key signs nothing from outside that begins with TPM_GENERATED. Its qualified
-    // name shows that it is the owner's, so it ends with the Clear that could reset the counter.
-    byte[] attestation = new Struct()
+    ByteBuffer in = ByteBuffer.wrap(proof.toByteArray());
+    // The host cannot forge this structure: a restricted key signs no outside data that begins with
+    // TPM_GENERATED_VALUE. The key's qualified name shows that the key is in the owner hierarchy,
+    // so a TPM2_Clear, which could reset the counter, destroys the key too.
+    byte[] attestation = new TpmStruct()
         .u32(0xff544347) // TPM_GENERATED_VALUE
         .u16(0x8016) // TPM_ST_ATTEST_SESSION_AUDIT
-        .sized16(name(new Struct().u32(OWNER).raw(keyName()).toArray()))
+        .sized16(name(new TpmStruct().u32(OWNER).raw(keyName()).toArray()))
         .sized16(new byte[0])
-        .raw(take(in, CLOCK_BYTES))
-        .sized16(auditDigest(base + value, subject))
+        .raw(readBytes(in, CLOCK_BYTES))
+        .sized16(auditDigest(countOffset + value, subject))
         .sha256();
     ECDSASigner ecdsa = new ECDSASigner();
     ecdsa.init(false, key);
     return ecdsa.verifySignature(
         attestation,
-        new BigInteger(1, take(in, COORDINATE_BYTES)),
-        new BigInteger(1, take(in, COORDINATE_BYTES)));
+        new BigInteger(1, readBytes(in, COORDINATE_BYTES)),
+        new BigInteger(1, readBytes(in, COORDINATE_BYTES)));
   }
 
+  /** Returns the digest of the audit session that binds a subject to a count. */
   private byte[] auditDigest(long count, byte[] subject) {
-    Struct hashed = new Struct()
-        .sized16(new Struct().raw(subject).sha256())
+    TpmStruct hashed = new TpmStruct()
+        .sized16(new TpmStruct().raw(subject).sha256())
         .u16(0x8024) // TPM_ST_HASHCHECK, and the rest of a null ticket
         .u32(NULL_HIERARCHY)
         .u16(0);
-    byte[] names = new Struct().raw(indexName()).raw(indexName()).toArray();
-    byte[] read = new Struct().raw(names).raw(readParameters()).toArray();
+    byte[] names = new TpmStruct().raw(indexName()).raw(indexName()).toArray();
+    byte[] read = new TpmStruct().raw(names).raw(readParameters()).toArray();
 
     byte[] digest = extend(new byte[COORDINATE_BYTES], CC_HASH, hashParameters(subject), hashed);
-    digest = extend(digest, CC_NV_READ, read, new Struct().u16(Long.BYTES).u64(count - 1));
-    digest = extend(digest, CC_NV_INCREMENT, names, new Struct());
-    return extend(digest, CC_NV_READ, read, new Struct().u16(Long.BYTES).u64(count));
+    digest = extend(digest, CC_NV_READ, read, new TpmStruct().u16(Long.BYTES).u64(count - 1));
+    digest = extend(digest, CC_NV_INCREMENT, names, new TpmStruct());
+    return extend(digest, CC_NV_READ, read, new TpmStruct().u16(Long.BYTES).u64(count));
   }
 
-  private static byte[] extend(byte[] digest, int command, byte[] input, Struct output) {
-    return new Struct()
+  /** Returns an audit digest after one more successful command. */
+  private static byte[] extend(byte[] digest, int command, byte[] input, TpmStruct output) {
+    return new TpmStruct()
         .raw(digest)
-        .raw(new Struct().u32(command).raw(input).sha256())
-        .raw(new Struct().u32(0).u32(command).raw(output.toArray()).sha256())
+        .raw(new TpmStruct().u32(command).raw(input).sha256())
+        .raw(new TpmStruct().u32(0).u32(command).raw(output.toArray()).sha256())
         .sha256();
   }
 
+  /** Returns the TPM 2.0 name for the given bytes: the id of SHA-256, followed by their hash. */
   private static byte[] name(byte[] area) {
-    return new Struct().u16(SHA256).raw(new Struct().raw(area).sha256()).toArray();
+    return new TpmStruct().u16(SHA256).raw(new TpmStruct().raw(area).sha256()).toArray();
   }
 
   private static ECPublicKeyParameters checkKey(ByteBuffer in) {
     require(in.getShort() == 0x0023 && in.getShort() == SHA256, "the key is not ECC with SHA-256");
+    // The bits of TPMA_OBJECT are 1 fixedTPM, 4 fixedParent, 5 sensitiveDataOrigin, 10 noDA, 16
+    // restricted, 17 decrypt, 18 sign and 19 x509sign.
     int attributes = in.getInt();
-    require(has(attributes, 1) && has(attributes, 4), "the key can leave its TPM");
-    require(has(attributes, 5), "the key was not made in its TPM");
+    require(hasBit(attributes, 1) && hasBit(attributes, 4), "the key can leave its TPM");
+    require(hasBit(attributes, 5), "the key was not made in its TPM");
     require(
-        has(attributes, 16) && has(attributes, 18) && !has(attributes, 17) && !has(attributes, 19),
-        "the key is not a restricted signing key, so it would sign a made-up audit");
-    require(has(attributes, 10), "the key lacks NO_DA, so a few power cuts would lock it out");
-    take(in, in.getShort());
-    byte[] scheme = new Struct()
+        hasBit(attributes, 16)
+            && hasBit(attributes, 18)
+            && !hasBit(attributes, 17)
+            && !hasBit(attributes, 19),
+        "the key is not a restricted signing key, so it would sign a made-up audit digest");
+    require(hasBit(attributes, 10), "the key lacks NO_DA, so a few power cuts would lock it out");
+    readBytes(in, in.getShort());
+    byte[] scheme = new TpmStruct()
         .u16(NULL_ALGORITHM)
         .u16(0x0018) // TPM_ALG_ECDSA
         .u16(SHA256)
         .u16(0x0003) // TPM_ECC_NIST_P256
         .u16(NULL_ALGORITHM)
         .toArray();
-    require(Arrays.equals(take(in, scheme.length), scheme), "the key is not for ECDSA on P-256");
-    BigInteger x = new BigInteger(1, take(in, in.getShort()));
-    BigInteger y = new BigInteger(1, take(in, in.getShort()));
+    require(
+        Arrays.equals(readBytes(in, scheme.length), scheme), "the key is not for ECDSA on P-256");
+    BigInteger x = new BigInteger(1, readBytes(in, in.getShort()));
+    BigInteger y = new BigInteger(1, readBytes(in, in.getShort()));
     try {
       return new ECPublicKeyParameters(P256.getCurve().validatePoint(x, y), P256);
     } catch (IllegalArgumentException e) {
@@ -198,14 +228,16 @@ public final class Tpm2Pin implements Verifier {
 
   private static void checkIndex(ByteBuffer in) {
     require(in.getInt() >>> 24 == 1 && in.getShort() == SHA256, "the counter is not an NV index");
+    // The bits of TPMA_NV are 4 to 7 for the index's type, 25 NO_DA, 26 ORDERLY and 29 WRITTEN.
     int attributes = in.getInt();
     require((attributes >>> 4 & 0xf) == 1, "the index is not a counter, so it could be set back");
-    require(!has(attributes, 26), "the counter is orderly, so it would jump after a power cut");
-    require(has(attributes, 25), "the counter lacks NO_DA, so a few power cuts would lock it out");
-    require(has(attributes, 29), "the counter was never incremented, so its name will change");
+    require(!hasBit(attributes, 26), "the counter is orderly, so it would jump after a power cut");
+    require(
+        hasBit(attributes, 25), "the counter lacks NO_DA, so a few power cuts would lock it out");
+    require(hasBit(attributes, 29), "the counter was never incremented, so its name will change");
   }
 
-  private static boolean has(int attributes, int bit) {
+  private static boolean hasBit(int attributes, int bit) {
     return (attributes >>> bit & 1) == 1;
   }
 }

@@ -3,20 +3,31 @@ package dev.tagma.internal.usig;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 
-/** A counter that never binds two messages to one value, and never skips a value. */
+/**
+ * A trusted counter, or Unique Sequential Identifier Generator (USIG). It never binds two messages
+ * to one counter value, and never skips a value.
+ *
+ * <p>See section 2 of the MinBFT paper (Veronese and others, 2013). Unlike the paper's createUI,
+ * {@link #createUi} takes the expected counter value and may be repeated, so that a replica can
+ * restart after a crash.
+ */
 public interface Usig {
-  /** Returns the last value that was given out, or 0. */
+  /** Returns the last counter value that was certified, or 0 if there is none. */
   long counter();
 
   /**
-   * Binds a message to the next counter value. Repeating the last call gives the same UI, so a
-   * replica that logs what it is about to certify leaves no gap when it crashes. Calls come from
-   * one thread, and may block.
+   * Binds a message to the next counter value. Repeating the last call returns the same USIG
+   * certificate, so a replica that logs a message before certifying it leaves no gap in its stream
+   * when it crashes. Calls must come from one thread, and may block.
    *
-   * @throws IllegalStateException if this is neither the next value nor a repeat of the last call
+   * @throws IllegalStateException if {@code counter} is not the next value, and the call does not
+   *     repeat the last call
    */
-  Ui createUi(long counter, Digest message);
+  UsigCertificate createUi(long counter, Digest message);
 
-  /** Returns whether a replica's counter bound this message to this UI. Thread-safe. */
-  boolean verifyUi(ReplicaId creator, Ui ui, Digest message);
+  /**
+   * Returns whether the counter of replica {@code creator} made this USIG certificate for this
+   * message. Thread-safe.
+   */
+  boolean verifyUi(ReplicaId creator, UsigCertificate ui, Digest message);
 }

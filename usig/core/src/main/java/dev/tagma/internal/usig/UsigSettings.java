@@ -1,51 +1,60 @@
 package dev.tagma.internal.usig;
 
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.usig.daemon.CounterRefusedException;
 import dev.tagma.internal.usig.daemon.CounterServer;
-import dev.tagma.internal.usig.daemon.Refusal;
-import dev.tagma.internal.usig.daemon.Token;
+import dev.tagma.internal.usig.daemon.CounterToken;
 import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.yaml.Section;
-import dev.tagma.internal.yaml.Setting;
-import dev.tagma.internal.yaml.Spelling;
+import dev.tagma.internal.yaml.EnumNames;
+import dev.tagma.internal.yaml.YamlSection;
+import dev.tagma.internal.yaml.YamlSetting;
 import java.io.IOException;
 import java.nio.file.Path;
 
 /**
- * How a replica reaches its counter: the section {@code usig} of {@code replica.yaml}.
+ * The settings by which a replica reaches its trusted counter: the {@code usig} section of
+ * {@code replica.yaml}.
  *
- * @param backend the one that its operator wants, which it has only once an epoch pins that
- * @param socket where the counter listens, from the replica's folder
- * @param token a copy of its token, the same
+ * @param backend the back end that the operator wants. The replica uses it only once an epoch pins
+ *     a counter of that back end
+ * @param socket the socket on which the counter listens, relative to the replica's folder
+ * @param token the file with a copy of the counter's token, relative to the replica's folder
  */
 public record UsigSettings(UsigBackend backend, Path socket, Path token) {
-  /** In a guest, {@code tagma-vchan.service} offers this. */
+  /** The socket at which {@code tagma-vchan.service} offers dom0's counter inside a Xen guest. */
   private static final Path XEN_SOCKET = Path.of("/run/tagma-usig/socket");
 
-  /** Returns those of a counter's folder, as seen from the replica's. */
+  /**
+   * Returns the settings for the counter in a given folder, whose path is relative to the replica's
+   * folder.
+   */
   public static UsigSettings of(UsigBackend backend, Path counter) {
     return new UsigSettings(
         backend,
         backend == UsigBackend.XEN ? XEN_SOCKET : counter.resolve(CounterServer.SOCKET),
-        counter.resolve(Token.FILE));
+        counter.resolve(CounterToken.FILE));
   }
 
-  /** Returns those of a replica that {@code init} makes. */
-  public static UsigSettings usual(UsigBackend backend, ReplicaId self) {
+  /**
+   * Returns the default settings of a replica, which expect its counter's folder beside its own,
+   * where {@code tagma init} puts it.
+   */
+  public static UsigSettings defaults(UsigBackend backend, ReplicaId self) {
     return of(backend, CounterFolder.in(Path.of(".."), self));
   }
 
-  public static UsigSettings read(Setting setting, ReplicaId self) {
-    Section section = setting.section("backend", "socket", "token");
-    UsigSettings usual = usual(section.get("backend").choice(UsigBackend.class), self);
+  public static UsigSettings read(YamlSetting setting, ReplicaId self) {
+    YamlSection section = setting.section("backend", "socket", "token");
+    UsigSettings defaults = defaults(section.get("backend").choice(UsigBackend.class), self);
     return new UsigSettings(
-        usual.backend,
-        section.find("socket").map(Setting::path).orElse(usual.socket),
-        section.find("token").map(Setting::path).orElse(usual.token));
+        defaults.backend,
+        section.find("socket").map(YamlSetting::path).orElse(defaults.socket),
+        section.find("token").map(YamlSetting::path).orElse(defaults.token));
   }
 
+  /** Returns the {@code usig} section as YAML. */
   public String text() {
     return backend == UsigBackend.NONSECURE
         ? """
@@ -60,27 +69,30 @@ public record UsigSettings(UsigBackend backend, Path socket, Path token) {
           socket: %s
           token: %s
         """.formatted(
-                Spelling.of(backend),
-                Setting.quote(socket.toString()),
-                Setting.quote(token.toString()));
+                EnumNames.of(backend),
+                YamlSetting.quote(socket.toString()),
+                YamlSetting.quote(token.toString()));
   }
 
   /**
-   * Returns the way from a replica's folder to a counter that is not nonsecure. It connects at its
-   * first use.
+   * Returns a client for the replica's counter, which must not be a nonsecure one. The client
+   * connects when it is first used.
+   *
+   * @param folder the replica's folder, against which the paths of the socket and the token are
+   *     resolved
    */
-  public RemoteUsig connect(Path folder, Cluster cluster, ReplicaId self) {
+  public RemoteUsig connect(Path folder, ClusterConfig cluster, ReplicaId self) {
     return new RemoteUsig(cluster, self, folder.resolve(socket), readToken(folder));
   }
 
   public byte[] readToken(Path folder) {
     try {
-      return Token.read(folder.resolve(token));
+      return CounterToken.read(folder.resolve(token));
     } catch (IOException e) {
       throw new ConfigException(
           ConfigException.unreadable(folder.resolve(token), e).getMessage()
               + ". Set usig.token in replica.yaml to a copy of the token in the counter's folder");
-    } catch (Refusal e) {
+    } catch (CounterRefusedException e) {
       throw new ConfigException(String.valueOf(e.getMessage()));
     }
   }

@@ -1,14 +1,14 @@
 package dev.tagma.internal.zyzzyva.sim;
 
-import dev.tagma.internal.cluster.Cluster;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.message.Position;
-import dev.tagma.internal.protocol.Claim;
+import dev.tagma.internal.protocol.CheckpointStatement;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.sim.ForgingTwin;
+import dev.tagma.internal.sim.ForgingProtocol;
 import dev.tagma.internal.sim.ProtocolKit;
 import dev.tagma.internal.sim.Trace;
 import dev.tagma.internal.zyzzyva.Message;
@@ -25,7 +25,10 @@ import dev.tagma.internal.zyzzyva.ZyzzyvaFactory;
 import java.util.Set;
 import java.util.function.Function;
 
-/** Lets the simulator corrupt, watch and draw Zyzzyva. */
+/**
+ * The simulator's support for Zyzzyva and Zyzzyva5: it makes Byzantine replicas, checks the
+ * messages of correct replicas, and labels messages in traces.
+ */
 public final class ZyzzyvaKit implements ProtocolKit {
   @Override
   public Set<ProtocolKind> kinds() {
@@ -33,14 +36,15 @@ public final class ZyzzyvaKit implements ProtocolKit {
   }
 
   @Override
-  public Function<Host, Protocol<?>> corrupt(Protocol.Factory real, Loot loot) {
-    Forger forger = new Forger(loot);
-    return host -> new ForgingTwin<>(host, real, forger);
+  public Function<Host, Protocol<?>> makeByzantine(
+      Protocol.Factory real, StolenCredentials credentials) {
+    MessageForger forger = new MessageForger(credentials);
+    return host -> new ForgingProtocol<>(host, real, forger);
   }
 
   @Override
-  public Watcher watch(Cluster cluster) {
-    return new PromiseWatcher();
+  public Watcher watch(ClusterConfig cluster) {
+    return new VoteChecker();
   }
 
   @Override
@@ -61,16 +65,16 @@ public final class ZyzzyvaKit implements ProtocolKit {
       return label(Trace.Topic.ORDERING, message, certificate.position());
     }
     if (message instanceof Checkpoint checkpoint) {
-      return label(message, checkpoint.claim());
+      return label(message, checkpoint.statement());
     }
     if (message instanceof Message.Stable stable) {
-      return label(message, stable.proof().claim());
+      return label(message, stable.certificate().statement());
     }
     if (message instanceof ViewChange change) {
       return label(
           Trace.Topic.VIEW_CHANGES,
           message,
-          change.shown().log().tip(change.shown().view()));
+          change.body().history().tip(change.body().view()));
     }
     if (message instanceof Confirm confirm) {
       return label(Trace.Topic.VIEW_CHANGES, message, confirm.base());
@@ -85,11 +89,14 @@ public final class ZyzzyvaKit implements ProtocolKit {
         message);
   }
 
-  private static Trace.Label label(Message message, Claim claim) {
+  private static Trace.Label label(Message message, CheckpointStatement statement) {
     return label(
         Trace.Topic.CHECKPOINTS,
         message,
-        new Position(claim.view(), claim.snapshot().slot(), claim.snapshot().history()));
+        new Position(
+            statement.view(),
+            statement.checkpoint().slot(),
+            statement.checkpoint().history()));
   }
 
   private static Trace.Label label(Trace.Topic topic, Message message, Position position) {

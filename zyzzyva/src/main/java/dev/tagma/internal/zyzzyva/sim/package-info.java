@@ -1,7 +1,4 @@
-/**
- * What the simulator needs of Zyzzyva: a liar, and checks of what correct replicas say. No real
- * replica loads it.
- */
+/** The simulator's support for Zyzzyva: a Byzantine replica's forged messages, and checks on the messages of correct replicas. No real replica loads this package. */
 @NullMarked
 package dev.tagma.internal.zyzzyva.sim;
 

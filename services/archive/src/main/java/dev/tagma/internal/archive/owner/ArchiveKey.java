@@ -16,11 +16,14 @@ import javax.crypto.SecretKey;
 import javax.crypto.spec.GCMParameterSpec;
 import javax.crypto.spec.SecretKeySpec;
 
-/** The owner's one secret, and all that is derived from it. Thread-safe. */
+/**
+ * The owner's only secret, and the keys that HKDF derives from it: for TLS, for encryption, for
+ * chunk ids and for chunk boundaries. Thread-safe.
+ */
 public final class ArchiveKey {
   public static final String FILE = "archive.key";
 
-  /** The bytes by which a seal makes a message longer. */
+  /** The length of AES-GCM's authentication tag, by which sealing makes a message longer. */
   static final int TAG_BYTES = 16;
 
   private static final String LABEL = "TAGMA ARCHIVE KEY 1";
@@ -51,32 +54,48 @@ public final class ArchiveKey {
     return tls;
   }
 
-  /** Returns what providers know the owner by. */
-  public Digest owner() {
+  /**
+   * Returns the id by which providers know the owner, which is the hash of the owner's public TLS
+   * key.
+   */
+  public Digest ownerId() {
     return TlsKey.pin(tls.certificate());
   }
 
-  /** Returns a name for a chunk that tells nothing of it to anyone else. */
+  /**
+   * Returns a chunk's id, which is the HMAC of its plain bytes. Equal chunks get equal ids, but
+   * without the key an id reveals nothing of the content.
+   */
   public Bytes chunkId(byte[] chunk) {
     return Bytes.of(chunkIds.get().doFinal(chunk));
   }
 
-  /** Returns the secret table that decides where chunks end, so that sizes identify no file. */
-  public long[] gears() {
-    long[] gears = new long[256];
-    ByteBuffer.wrap(derive("gears", Bytes.EMPTY, gears.length * Long.BYTES))
+  /**
+   * Returns the table of the rolling gear hash that decides where chunks end. The table is secret,
+   * so that nobody can recognise a known file by the sizes of its chunks.
+   */
+  public long[] gearTable() {
+    long[] gearTable = new long[256];
+    ByteBuffer.wrap(derive("gears", Bytes.EMPTY, gearTable.length * Long.BYTES))
         .asLongBuffer()
-        .get(gears);
-    return gears;
+        .get(gearTable);
+    return gearTable;
   }
 
-  /** Returns the AES-GCM key of one pack or record, whose random id is never used for another. */
+  /**
+   * Returns the sealer of one pack or snapshot record, with an AES key derived from its id. The id
+   * must be random, and never be used for another pack or record.
+   */
   Sealer sealer(Bytes id) {
     return new Sealer(new SecretKeySpec(derive("seal", id, BYTES), "AES"));
   }
 
-  /** A message's nonce is its offset in its pack, so none is used twice. */
+  /**
+   * Encrypts and authenticates (seals) the messages of one pack or snapshot record with AES-GCM. A
+   * message's nonce is its offset in the pack or record, so no nonce is used twice with one key.
+   */
   record Sealer(SecretKey key) {
+    /** Writes the sealed message into {@code into} at {@code offset}, which is also its nonce. */
     void seal(byte[] plain, byte[] into, int offset) {
       try {
         cipher(Cipher.ENCRYPT_MODE, offset).doFinal(plain, 0, plain.length, into, offset);
@@ -85,7 +104,10 @@ public final class ArchiveKey {
       }
     }
 
-    /** Returns nothing if it was not sealed with this key at this offset. */
+    /**
+     * Decrypts {@code length} bytes of {@code sealed}, starting at {@code from}. Returns empty
+     * unless they were sealed with this key at {@code offset}.
+     */
     Optional<byte[]> open(byte[] sealed, int from, int length, int offset) {
       try {
         return length < TAG_BYTES

@@ -1,18 +1,18 @@
 package dev.tagma.internal.archive.owner;
 
-import dev.tagma.internal.archive.Offer;
-import dev.tagma.internal.archive.Times;
-import dev.tagma.internal.archive.remote.Site;
+import dev.tagma.internal.archive.ArchiveTime;
+import dev.tagma.internal.archive.ProviderCapacity;
+import dev.tagma.internal.archive.remote.ProviderConfig;
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.yaml.Section;
-import dev.tagma.internal.yaml.Setting;
-import dev.tagma.internal.yaml.Spelling;
+import dev.tagma.internal.yaml.EnumNames;
 import dev.tagma.internal.yaml.YamlFile;
+import dev.tagma.internal.yaml.YamlSection;
+import dev.tagma.internal.yaml.YamlSetting;
 import java.io.IOException;
 import java.net.URI;
 import java.net.URISyntaxException;
@@ -30,13 +30,20 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
- * An owner's folder. {@code archive.yaml} and the key restore everything, and all else in it can be
- * lost.
+ * An owner's folder, with the key and the settings that were read from it. {@code archive.yaml} and
+ * the key suffice to restore everything, and all else in the folder may be lost, as in SafeStore
+ * (Kotla, 2008), section 5.5.2.
  *
- * @param need how many providers are to give new data back
+ * @param need how many providers suffice to restore data that is stored from now on
+ * @param timeout the limit on each call to a provider
  */
 public record OwnerFolder(
-    Path path, ArchiveKey key, int need, List<Site> sites, Ladder ladder, Duration timeout) {
+    Path path,
+    ArchiveKey key,
+    int need,
+    List<ProviderConfig> providerConfigs,
+    RetentionPolicy retention,
+    Duration timeout) {
   public static final String FILE = "archive.yaml";
   public static final int MAX_PROVIDERS = 32;
 
@@ -44,8 +51,8 @@ public record OwnerFolder(
   private static final int DEFAULT_TIMEOUT_SECONDS = 60;
 
   public static OwnerFolder read(Path path) {
-    YamlFile.requireIn(path.resolve(FILE), "an archive owner's", "archive init", "owner");
-    Section file = YamlFile.read(
+    YamlFile.requireExists(path.resolve(FILE), "an archive owner's", "archive init", "owner");
+    YamlSection file = YamlFile.read(
         path.resolve(FILE),
         FORMAT,
         "owner-key",
@@ -55,31 +62,39 @@ public record OwnerFolder(
         "providers");
     ArchiveKey key = ArchiveKey.read(new KeyFolder(path));
     ConfigException.require(
-        key.owner().equals(file.get("owner-key").digest()),
+        key.ownerId().equals(file.get("owner-key").digest()),
         "%s is the wrong key: it is not that of the archive in %s"
             .formatted(path.resolve("keys").resolve(ArchiveKey.FILE), path.resolve(FILE)));
-    Set<Object> taken = new HashSet<>();
-    List<Site> sites = file.get("providers").items(MAX_PROVIDERS).stream()
-        .map(item -> site(item, taken))
+    Set<Object> seen = new HashSet<>();
+    List<ProviderConfig> providerConfigs = file.get("providers").items(MAX_PROVIDERS).stream()
+        .map(item -> parseProvider(item, seen))
         .toList();
     return new OwnerFolder(
         path,
         key,
-        file.get("need").integer(1, sites.size()),
-        sites,
-        ladder(file.find("keep-days")),
+        file.get("need").integer(1, providerConfigs.size()),
+        providerConfigs,
+        retention(file.find("keep-days")),
         Duration.ofSeconds(file.find("timeout-seconds")
             .map(setting -> setting.integer(1, 86_400))
             .orElse(DEFAULT_TIMEOUT_SECONDS)));
   }
 
-  /** Writes the key of a new archive, and returns what providers know its owner by. */
+  /**
+   * Generates and writes the key of a new archive, and returns the id by which providers know its
+   * owner.
+   */
   public static Digest createKey(Path path) throws IOException {
-    return ArchiveKey.generate(new KeyFolder(path)).owner();
+    return ArchiveKey.generate(new KeyFolder(path)).ownerId();
   }
 
-  /** Writes the file, given the providers' entries. */
-  public static void write(Path path, Digest owner, int need, Ladder ladder, List<String> entries)
+  /**
+   * Writes a new {@code archive.yaml}.
+   *
+   * @param entries the YAML lines of each provider, in order
+   */
+  public static void write(
+      Path path, Digest owner, int need, RetentionPolicy retention, List<String> entries)
       throws IOException {
     Files.writeString(Files.createFile(path.resolve(FILE), KeyFolder.SECRET_FILE), """
         # A Tagma archive. Keep a copy of this file and of keys/archive.key somewhere safe: with them
@@ -87,7 +102,7 @@ public record OwnerFolder(
         format: %s
         # What providers know the owner by. It is no secret.
         owner-key: "%s"
-        # Any so many providers give new data back.
+        # How many providers suffice to restore newly stored data.
         need: %s
         # How long each snapshot is kept, and the first of each day, week, month and year. Nothing can
         # shorten that afterwards. Snapshots expire even if no newer ones are taken.
@@ -99,35 +114,40 @@ public record OwnerFolder(
             FORMAT,
             owner,
             need,
-            Stream.of(Ladder.Rung.values())
-                .map(rung -> "  " + Spelling.of(rung) + ": " + ladder.days().get(rung) + "\n")
+            Stream.of(RetentionPolicy.Tier.values())
+                .map(tier -> "  " + EnumNames.of(tier) + ": " + retention.days().get(tier) + "\n")
                 .collect(Collectors.joining()),
             String.join("", entries)));
   }
 
-  /** Returns the lines that list a Tagma provider. */
-  public static String entry(Address address, PublicKeys keys) {
+  /** Returns the YAML lines that list a Tagma provider in {@code archive.yaml}. */
+  public static String providerEntry(Address address, PublicKeys keys) {
     return "  - "
-        + (ClusterFile.lines(address) + ClusterFile.lines(keys)).indent(4).stripLeading();
+        + (ClusterFile.toYaml(address) + ClusterFile.toYaml(keys)).indent(4).stripLeading();
   }
 
-  private static Ladder ladder(Optional<Setting> setting) {
-    Optional<Section> section = setting.map(all ->
-        all.section(Stream.of(Ladder.Rung.values()).map(Spelling::of).toArray(String[]::new)));
-    Map<Ladder.Rung, Integer> days = new EnumMap<>(Ladder.Rung.class);
-    for (Ladder.Rung rung : Ladder.Rung.values()) {
+  /**
+   * Parses {@code keep-days}. A tier that is left out gets its suggested days only if those are
+   * within the default limit. Otherwise the tier stays unset, and taking a snapshot fails.
+   */
+  private static RetentionPolicy retention(Optional<YamlSetting> setting) {
+    Optional<YamlSection> section = setting.map(all -> all.section(
+        Stream.of(RetentionPolicy.Tier.values()).map(EnumNames::of).toArray(String[]::new)));
+    Map<RetentionPolicy.Tier, Integer> days = new EnumMap<>(RetentionPolicy.Tier.class);
+    for (RetentionPolicy.Tier tier : RetentionPolicy.Tier.values()) {
       section
-          .flatMap(all -> all.find(Spelling.of(rung)))
-          .map(given -> given.integer(rung == Ladder.Rung.ALL ? 1 : 0, Times.MAX_DAYS))
-          .or(() ->
-              Optional.of(rung.usualDays).filter(usual -> usual <= Ladder.DEFAULT_LONGEST_DAYS))
-          .ifPresent(count -> days.put(rung, count));
+          .flatMap(all -> all.find(EnumNames.of(tier)))
+          .map(given ->
+              given.integer(tier == RetentionPolicy.Tier.ALL ? 1 : 0, ArchiveTime.MAX_DAYS))
+          .or(() -> Optional.of(tier.suggestedDays)
+              .filter(usual -> usual <= RetentionPolicy.DEFAULT_LONGEST_DAYS))
+          .ifPresent(count -> days.put(tier, count));
     }
-    return new Ladder(days);
+    return new RetentionPolicy(days);
   }
 
-  private static Site site(Setting item, Set<Object> taken) {
-    Section any = item.section(
+  private static ProviderConfig parseProvider(YamlSetting item, Set<Object> seen) {
+    YamlSection any = item.section(
         "host",
         "port",
         "signing-key",
@@ -139,29 +159,29 @@ public record OwnerFolder(
         "access-key",
         "secret-key");
     if (any.find("bucket").isEmpty()) {
-      Section entry = item.section("host", "port", "signing-key", "tls-key", "disks-needed");
-      Site.Tagma site = new Site.Tagma(
-          ClusterFile.address(entry),
-          ClusterFile.keys(entry),
+      YamlSection entry = item.section("host", "port", "signing-key", "tls-key", "disks-needed");
+      ProviderConfig.Tagma config = new ProviderConfig.Tagma(
+          ClusterFile.readAddress(entry),
+          ClusterFile.readKeys(entry),
           entry
               .find("disks-needed")
-              .map(given -> given.integer(1, Offer.MAX_DISKS))
+              .map(given -> given.integer(1, ProviderCapacity.MAX_DISKS))
               .orElse(0));
-      entry.get("tls-key").claim(site.keys().tls(), taken);
-      return site;
+      entry.get("tls-key").requireUnique(config.keys().tls(), seen);
+      return config;
     }
-    Section entry = item.section("bucket", "region", "endpoint", "access-key", "secret-key");
-    Site.S3 site = new Site.S3(
+    YamlSection entry = item.section("bucket", "region", "endpoint", "access-key", "secret-key");
+    ProviderConfig.S3 config = new ProviderConfig.S3(
         entry.get("bucket").text(),
-        entry.find("region").map(Setting::text).orElse("us-east-1"),
+        entry.find("region").map(YamlSetting::text).orElse("us-east-1"),
         entry.find("endpoint").map(given -> given.as(OwnerFolder::parseEndpoint)),
         entry
             .find("access-key")
             .or(() -> entry.find("secret-key"))
             .map(either -> Map.entry(
                 entry.get("access-key").text(), entry.get("secret-key").text())));
-    entry.get("bucket").claim(List.of(site.bucket(), site.endpoint()), taken);
-    return site;
+    entry.get("bucket").requireUnique(List.of(config.bucket(), config.endpoint()), seen);
+    return config;
   }
 
   private static URI parseEndpoint(String typed) {

@@ -1,9 +1,9 @@
 package dev.tagma.internal.archive.owner;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.archive.Name;
-import dev.tagma.internal.archive.Statement;
-import dev.tagma.internal.archive.Stripe;
+import dev.tagma.internal.archive.ErasureCoding;
+import dev.tagma.internal.archive.ObjectName;
+import dev.tagma.internal.archive.ProviderStatement;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
@@ -16,25 +16,35 @@ import java.util.TreeMap;
 import java.util.stream.IntStream;
 
 /**
- * Sealed bytes, coded across providers. Provider I has shard I.
+ * The description of a pack: up to 4 MiB of encrypted data, erasure-coded into one shard for each
+ * provider. Provider i holds shard i. This is the coding across providers of SafeStore (Kotla,
+ * 2008), section 5.3.
  *
- * @param id random. Chunks name their pack by it, before the pack is full and its hashes are known
+ * @param id a random id, from which the pack's key is derived. Chunks refer to their pack by this
+ *     id, because its hashes are not known until it is full
+ * @param shards the hash of each shard, by provider index
  */
-public record Pack(Bytes id, Name.Kind kind, Stripe stripe, List<Digest> shards)
+public record Pack(Bytes id, ObjectName.Kind kind, ErasureCoding coding, List<Digest> shards)
     implements Encodable {
   public static final int ID_BYTES = 16;
 
-  /** A pack, and the receipts for its shards by their providers. */
-  public record Kept(Pack pack, Map<Integer, Statement> receipts) implements Encodable {
-    public static Kept read(Decoder in) {
+  /**
+   * A pack that has been stored, with the receipts for its shards.
+   *
+   * @param receipts by provider index. A provider that does not sign, or did not take its shard,
+   *     has no receipt
+   */
+  public record WithReceipts(Pack pack, Map<Integer, ProviderStatement> receipts)
+      implements Encodable {
+    public static WithReceipts read(Decoder in) {
       Pack pack = Pack.read(in);
-      Map<Integer, Statement> receipts = new TreeMap<>();
+      Map<Integer, ProviderStatement> receipts = new TreeMap<>();
       for (int index = 0; index < pack.shards.size(); index++) {
         if (in.flag()) {
-          receipts.put(index, Statement.read(in));
+          receipts.put(index, ProviderStatement.read(in));
         }
       }
-      return new Kept(pack, receipts);
+      return new WithReceipts(pack, receipts);
     }
 
     @Override
@@ -48,25 +58,26 @@ public record Pack(Bytes id, Name.Kind kind, Stripe stripe, List<Digest> shards)
   public static Pack read(Decoder in) {
     Pack pack = new Pack(
         in.raw(ID_BYTES),
-        Name.Kind.read(in),
-        new Stripe(in.upTo(OwnerFolder.MAX_PROVIDERS), in.upTo(Name.MAX_OBJECT_BYTES)),
+        ObjectName.Kind.read(in),
+        new ErasureCoding(in.upTo(OwnerFolder.MAX_PROVIDERS), in.upTo(ObjectName.MAX_OBJECT_BYTES)),
         in.list(OwnerFolder.MAX_PROVIDERS, Digest::read));
     MalformedException.require(
-        0 < pack.stripe.m() && pack.stripe.m() <= pack.shards.size(),
+        0 < pack.coding.m() && pack.coding.m() <= pack.shards.size(),
         "a pack's code is impossible");
     return pack;
   }
 
-  public Name name(int provider) {
-    return new Name(kind, shards.get(provider));
+  /** Returns the name of the shard that the provider with this index holds. */
+  public ObjectName name(int provider) {
+    return new ObjectName(kind, shards.get(provider));
   }
 
   @Override
   public void writeTo(Encoder out) {
     out.raw(id)
-        .flag(kind == Name.Kind.SHARD)
-        .number(stripe.m())
-        .number(stripe.length())
+        .flag(kind == ObjectName.Kind.SHARD)
+        .number(coding.m())
+        .number(coding.length())
         .list(shards);
   }
 }

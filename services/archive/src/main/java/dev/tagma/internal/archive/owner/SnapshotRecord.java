@@ -8,14 +8,24 @@ import dev.tagma.internal.codec.MalformedException;
 import java.io.IOException;
 
 /**
- * What makes a snapshot exist. It is written last, and every provider has a copy.
+ * The record from which all of a snapshot's data is found. It is written last, so a snapshot exists
+ * only once it is complete. Every provider has a whole, encrypted copy.
  *
- * @param source what it is of
- * @param time when it was begun
+ * @param source the name of what was copied, such as a folder's real path
+ * @param time when the snapshot was begun
+ * @param files how many entries it has that are not directories
+ * @param bytes the total size of its regular files
  * @param root the encoded entry of its top directory
+ * @param manifest the last page of its manifest
  */
 public record SnapshotRecord(
-    String source, long time, long expiry, long files, long bytes, Bytes root, Pack.Kept manifest)
+    String source,
+    long time,
+    long expiry,
+    long files,
+    long bytes,
+    Bytes root,
+    Pack.WithReceipts manifest)
     implements Encodable {
   public static final int MAX_SOURCE_BYTES = 8192;
 
@@ -30,14 +40,17 @@ public record SnapshotRecord(
         in.number(),
         in.number(),
         in.bytes(MAX_SOURCE_BYTES),
-        Pack.Kept.read(in));
+        Pack.WithReceipts.read(in));
     MalformedException.require(
         Math.max(record.time, record.expiry) <= LAST_TIME, "a time is impossible");
     return record;
   }
 
-  /** Returns the failure for bytes that have the right hashes, and yet make no sense. */
-  public static IOException forged(String evidence) {
+  /**
+   * Returns the exception for snapshot data that has the right hashes but is malformed. Providers
+   * cannot cause that, so it suggests that someone else has had the owner's key.
+   */
+  public static IOException malformedSnapshot(String evidence) {
     return new IOException(
         "the snapshot is malformed, so someone else may have had the key: " + evidence);
   }

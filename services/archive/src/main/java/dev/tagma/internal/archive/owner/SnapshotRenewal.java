@@ -1,67 +1,83 @@
 package dev.tagma.internal.archive.owner;
 
-import dev.tagma.internal.archive.Times;
+import dev.tagma.internal.archive.ArchiveTime;
 import java.io.IOException;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.ToLongBiFunction;
 
 /**
- * Keeps a source's last snapshot while new ones fail. Else a disk that has died would lose its
- * snapshots too, when they expire. A record cannot change, so the renewed snapshot has a new id.
+ * The renewal of a snapshot, which keeps it from expiring while no new snapshot of its files can be
+ * taken. Otherwise, after a source's disk has died, its snapshots would expire one by one. A stored
+ * record cannot change, so a renewed snapshot has a new record and a new id.
  */
 public final class SnapshotRenewal {
   private SnapshotRenewal() {}
 
   /**
-   * Keeps the last snapshot as long as a new one would have been kept, up to
-   * {@link Ladder#DEFAULT_LONGEST_DAYS}, unless it still has half that time.
+   * Renews a source's last snapshot if it is close to expiring, by the rule of {@link #renew}.
    *
-   * @param newExpiry gives a new snapshot's expiry from its time and the others of its source
-   * @return the renewed snapshot, if there is one
+   * @param newExpiry computes a new snapshot's expiry from its time and the source's earlier
+   *     snapshots
+   * @return the renewed snapshot, or empty if the source has no snapshot or none was due
    */
-  public static Optional<Snapshots.Snapshot> renewLast(
-      Panel panel,
-      Snapshots snapshots,
+  public static Optional<SnapshotCatalog.Snapshot> renewLast(
+      ProviderSet providers,
+      SnapshotCatalog catalog,
       String source,
       ToLongBiFunction<Long, List<SnapshotRecord>> newExpiry)
       throws IOException {
-    List<Snapshots.Snapshot> all = snapshots.of(source);
-    List<SnapshotRecord> earlier = all.stream().map(Snapshots.Snapshot::record).toList();
+    List<SnapshotCatalog.Snapshot> all = catalog.listOfSource(source);
+    List<SnapshotRecord> earlier =
+        all.stream().map(SnapshotCatalog.Snapshot::record).toList();
     if (earlier.isEmpty()) {
       return Optional.empty();
     }
-    Snapshots.Snapshot last = all.get(all.size() - 1);
-    // It keeps its place in the order, so that it does not pass newer snapshots of other sources.
+    SnapshotCatalog.Snapshot last = all.get(all.size() - 1);
+    // The renewed snapshot sorts directly after the original, so that it does not become "latest"
+    // in place of a newer snapshot of another source.
     return renew(
-        panel, snapshots, last, newExpiry.applyAsLong(panel.now(), earlier), last.order() + 1);
+        providers,
+        catalog,
+        last,
+        newExpiry.applyAsLong(providers.now(), earlier),
+        last.sortTimeMillis() + 1);
   }
 
   /**
-   * Does the same for any snapshot, given a new one's expiry.
+   * Gives a snapshot a new life of {@code min(newExpiry - now, 30 days)} from now, if less than
+   * half of that time is left. For example, if a new snapshot would be kept for 10 days, a snapshot
+   * is renewed for 10 days once it has fewer than 5 left. The 30 days are
+   * {@link RetentionPolicy#DEFAULT_LONGEST_DAYS}.
    *
-   * @param order the renewed snapshot's {@link Snapshots.Snapshot#order}
+   * @param newExpiry the expiry that a new snapshot of the source would get
+   * @param sortTimeMillis the time by which the renewed snapshot is sorted among the others
+   * @return the renewed snapshot, or empty if it was not due
    */
-  public static Optional<Snapshots.Snapshot> renew(
-      Panel panel, Snapshots snapshots, Snapshots.Snapshot snapshot, long newExpiry, long order)
+  public static Optional<SnapshotCatalog.Snapshot> renew(
+      ProviderSet providers,
+      SnapshotCatalog catalog,
+      SnapshotCatalog.Snapshot snapshot,
+      long newExpiry,
+      long sortTimeMillis)
       throws IOException {
     SnapshotRecord old = snapshot.record();
-    long now = panel.now();
-    long life = Math.min(newExpiry - now, Ladder.DEFAULT_LONGEST_DAYS * Times.DAY);
+    long now = providers.now();
+    long life = Math.min(newExpiry - now, RetentionPolicy.DEFAULT_LONGEST_DAYS * ArchiveTime.DAY);
     if (old.expiry() - now >= life / 2) {
       return Optional.empty();
     }
     long expiry = now + life;
-    Manifest manifest = new Manifest(panel, expiry);
-    try (Tasks tasks = new Tasks(Tasks.LARGE)) {
-      Manifest.forEach(
-          panel,
+    SnapshotManifest manifest = new SnapshotManifest(providers, expiry);
+    try (BoundedTaskRunner tasks = new BoundedTaskRunner(BoundedTaskRunner.LARGE_TASK_LIMIT)) {
+      SnapshotManifest.forEach(
+          providers,
           old.manifest(),
           page -> {},
-          kept -> tasks.start(() -> manifest.add(panel.extend(kept.pack(), expiry))));
+          stored -> tasks.start(() -> manifest.add(providers.extend(stored.pack(), expiry))));
       tasks.await();
     }
-    return Optional.of(snapshots.add(
+    return Optional.of(catalog.add(
         new SnapshotRecord(
             old.source(),
             old.time(),
@@ -70,6 +86,6 @@ public final class SnapshotRenewal {
             old.bytes(),
             old.root(),
             manifest.finish()),
-        order));
+        sortTimeMillis));
   }
 }

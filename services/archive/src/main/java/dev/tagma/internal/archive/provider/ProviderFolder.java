@@ -1,16 +1,16 @@
 package dev.tagma.internal.archive.provider;
 
-import dev.tagma.internal.archive.Offer;
+import dev.tagma.internal.archive.ProviderCapacity;
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.yaml.Section;
-import dev.tagma.internal.yaml.Setting;
-import dev.tagma.internal.yaml.Sizes;
+import dev.tagma.internal.yaml.ByteSizes;
 import dev.tagma.internal.yaml.YamlFile;
+import dev.tagma.internal.yaml.YamlSection;
+import dev.tagma.internal.yaml.YamlSetting;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -23,7 +23,10 @@ import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
-/** A provider's folder: {@code provider.yaml}, its keys, and by default its disks. */
+/**
+ * A provider's folder, with the settings that were read from it. The folder holds
+ * {@code provider.yaml}, the provider's keys, and by default the folders that serve as its disks.
+ */
 public record ProviderFolder(
     Path path, Address listen, List<Path> disks, Map<ClientId, Owner> owners) {
   public static final String FILE = "provider.yaml";
@@ -32,36 +35,44 @@ public record ProviderFolder(
   private static final int MAX_OWNERS = 1024;
   private static final long MAX_QUOTA = 1L << 60;
 
-  /** An owner's entry. */
+  /**
+   * An owner that may use the provider.
+   *
+   * @param key the hash of the owner's public TLS key
+   * @param quota how many bytes the owner may fill, on all disks together
+   */
   public record Owner(Digest key, long quota) {}
 
   public static ProviderFolder read(Path path) {
-    YamlFile.requireIn(path.resolve(FILE), "a provider's", "archive init", "provider-0");
-    Section file = YamlFile.read(path.resolve(FILE), FORMAT, "host", "port", "disks", "owners");
-    Set<Object> taken = new HashSet<>();
+    YamlFile.requireExists(path.resolve(FILE), "a provider's", "archive init", "provider-0");
+    YamlSection file = YamlFile.read(path.resolve(FILE), FORMAT, "host", "port", "disks", "owners");
+    Set<Object> seen = new HashSet<>();
     List<Path> disks = new ArrayList<>();
-    for (Setting item : file.get("disks").items(Offer.MAX_DISKS)) {
+    for (YamlSetting item : file.get("disks").items(ProviderCapacity.MAX_DISKS)) {
       disks.add(path.resolve(item.path()).toAbsolutePath().normalize());
-      item.claim(disks.get(disks.size() - 1), taken);
+      item.requireUnique(disks.get(disks.size() - 1), seen);
     }
     Map<ClientId, Owner> owners = new LinkedHashMap<>();
-    for (Setting item : file.get("owners").items(MAX_OWNERS)) {
-      Section entry = item.section("name", "owner-key", "quota");
+    for (YamlSetting item : file.get("owners").items(MAX_OWNERS)) {
+      YamlSection entry = item.section("name", "owner-key", "quota");
       ClientId name = entry.get("name").as(ClientId::parse);
       Owner owner = new Owner(
           entry.get("owner-key").digest(), entry.get("quota").as(ProviderFolder::parseQuota));
-      entry.get("name").claim(name, taken);
-      entry.get("owner-key").claim(owner.key(), taken);
+      entry.get("name").requireUnique(name, seen);
+      entry.get("owner-key").requireUnique(owner.key(), seen);
       owners.put(name, owner);
     }
-    return new ProviderFolder(path, ClusterFile.address(file), disks, owners);
+    return new ProviderFolder(path, ClusterFile.readAddress(file), disks, owners);
   }
 
   public static long parseQuota(String typed) {
-    return Sizes.parse(typed, 0, MAX_QUOTA);
+    return ByteSizes.parse(typed, 0, MAX_QUOTA);
   }
 
-  /** Fills an empty folder for one owner, and returns the provider's public keys. */
+  /**
+   * Writes the settings, disk folders and keys of a new provider with one owner into an empty
+   * folder, and returns the provider's public keys.
+   */
   public static PublicKeys create(Path path, Address address, int disks, Owner owner)
       throws IOException {
     List<String> names = disks == 1
@@ -85,10 +96,10 @@ public record ProviderFolder(
             quota: %s
         """.formatted(
             FORMAT,
-            ClusterFile.lines(address),
+            ClusterFile.toYaml(address),
             names.stream().map(name -> "  - " + name + "\n").collect(Collectors.joining()),
             owner.key(),
-            Sizes.format(owner.quota())));
+            ByteSizes.format(owner.quota())));
     return new KeyFolder(path).generate("a provider of archives");
   }
 }

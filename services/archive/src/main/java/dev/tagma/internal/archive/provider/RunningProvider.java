@@ -1,6 +1,6 @@
 package dev.tagma.internal.archive.provider;
 
-import dev.tagma.internal.archive.Verb;
+import dev.tagma.internal.archive.Opcode;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ServerId;
@@ -25,12 +25,15 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** One provider's server. */
+/**
+ * The server of one Tagma provider. It serves its owners over TLS, and deletes expired objects
+ * every hour.
+ */
 public final class RunningProvider implements Server {
   private static final Logger LOG = LoggerFactory.getLogger(RunningProvider.class);
   private static final ServerId SELF = new ServerId(0);
   private static final int WORKERS = 8;
-  private static final long COLLECT_MINUTES = 60;
+  private static final long DELETION_PERIOD_MINUTES = 60;
 
   private final DataLock lock;
   private final ScheduledExecutorService workers = Executors.newScheduledThreadPool(WORKERS);
@@ -42,15 +45,15 @@ public final class RunningProvider implements Server {
   }
 
   /**
-   * Returns one that listens.
+   * Locks the provider's folder, and returns a server that is listening.
    *
-   * @throws IOException if its folder or its port cannot be used
+   * @throws IOException if the folder or the port cannot be used
    */
-  public static RunningProvider start(ProviderFolder folder, DataLock.Claim claim)
-      throws IOException {
+  public static RunningProvider start(
+      ProviderFolder folder, DataLock.AcquiredCallback onLockAcquired) throws IOException {
     RunningProvider provider = new RunningProvider(DataLock.acquire(folder.path(), "provider"));
     try {
-      claim.record();
+      onLockAcquired.onAcquired();
       provider.listen(folder);
       return provider;
     } catch (IOException | RuntimeException e) {
@@ -81,30 +84,35 @@ public final class RunningProvider implements Server {
     stopped.complete(null);
   }
 
-  @SuppressWarnings("FutureReturnValueIgnored") // It catches its own failures.
+  @SuppressWarnings("FutureReturnValueIgnored") // The scheduled task catches its failures.
   private void listen(ProviderFolder folder) throws IOException {
     KeyFolder keys = new KeyFolder(folder.path());
     TlsKey tls = keys.tls();
-    Signatory signatory = new Signatory(folder.path(), keys.signer(), Clock.SYSTEM);
+    StatementSigner statementSigner =
+        new StatementSigner(folder.path(), keys.signer(), Clock.SYSTEM);
     DeletionClock deletionClock = new DeletionClock(folder.path(), Clock.SYSTEM);
     Map<Principal, Digest> pins = new HashMap<>(Map.of(SELF, TlsKey.pin(tls.certificate())));
-    Map<Principal, Account> accounts = new HashMap<>();
+    Map<Principal, OwnerAccount> accounts = new HashMap<>();
     for (Map.Entry<ClientId, ProviderFolder.Owner> owner : folder.owners().entrySet()) {
-      List<Path> own = folder.disks().stream()
+      List<Path> ownerFolders = folder.disks().stream()
           .map(disk -> disk.resolve(owner.getKey().name()))
           .toList();
       accounts.put(
           owner.getKey(),
-          new Account(
-              owner.getValue().key(), own, owner.getValue().quota(), signatory, Clock.SYSTEM));
+          new OwnerAccount(
+              owner.getValue().key(),
+              ownerFolders,
+              owner.getValue().quota(),
+              statementSigner,
+              Clock.SYSTEM));
       pins.put(owner.getKey(), owner.getValue().key());
     }
-    transport = new FixedTransport(Verb.terms(ProviderFolder.FILE, pins), SELF, tls);
-    transport.listen(folder.listen(), new Reception(accounts, workers));
+    transport = new FixedTransport(Opcode.sharedConfig(ProviderFolder.FILE, pins), SELF, tls);
+    transport.listen(folder.listen(), new RequestHandler(accounts, workers));
     workers.scheduleWithFixedDelay(
-        () -> accounts.values().forEach(account -> collect(account, deletionClock.now())),
-        COLLECT_MINUTES,
-        COLLECT_MINUTES,
+        () -> accounts.values().forEach(account -> deleteExpired(account, deletionClock.now())),
+        DELETION_PERIOD_MINUTES,
+        DELETION_PERIOD_MINUTES,
         TimeUnit.MINUTES);
     LOG.info(
         "the provider listens on {}, with {} disks",
@@ -113,9 +121,9 @@ public final class RunningProvider implements Server {
     lock.announceListening();
   }
 
-  private static void collect(Account account, long now) {
+  private static void deleteExpired(OwnerAccount account, long now) {
     try {
-      account.collect(now);
+      account.deleteExpired(now);
     } catch (IOException | RuntimeException e) {
       LOG.warn("expired objects were not deleted: {}", Text.reason(e));
     }

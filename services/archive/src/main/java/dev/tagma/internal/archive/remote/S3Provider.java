@@ -1,11 +1,11 @@
 package dev.tagma.internal.archive.remote;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.archive.Name;
-import dev.tagma.internal.archive.Offer;
+import dev.tagma.internal.archive.ArchiveTime;
+import dev.tagma.internal.archive.ObjectName;
 import dev.tagma.internal.archive.Provider;
-import dev.tagma.internal.archive.Statement;
-import dev.tagma.internal.archive.Times;
+import dev.tagma.internal.archive.ProviderCapacity;
+import dev.tagma.internal.archive.ProviderStatement;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Text;
@@ -48,16 +48,19 @@ import software.amazon.awssdk.services.s3.model.S3Exception;
 import software.amazon.awssdk.utils.Md5Utils;
 
 /**
- * A bucket with object lock, used in compliance mode. That protects versions, not keys: whoever has
- * the credentials can still put another version or a delete marker on top. So an object is any
- * version of its key that has the right hash.
+ * A provider that is an S3 bucket with object lock in compliance mode. It signs nothing, and cannot
+ * be challenged.
+ *
+ * <p>The lock protects versions, not keys: whoever has the credentials can still put another
+ * version or a delete marker on top. So this class searches a key's versions, and accepts any that
+ * has the right hash.
  */
 final class S3Provider implements Provider {
 
-  /** The statuses for a version that is not there, or is a delete marker. */
+  /** The HTTP statuses for a version that does not exist, or is a delete marker. */
   private static final Set<Integer> MISSING = Set.of(404, 405);
 
-  /** The statuses for a version that is there, and is not given out. */
+  /** The HTTP statuses for a version that may exist, but that the bucket refuses to return. */
   private static final Set<Integer> REFUSED = Set.of(400, 403);
 
   private final S3Client s3;
@@ -65,19 +68,28 @@ final class S3Provider implements Provider {
   private final String prefix;
   private final Duration timeout;
 
-  /** Guards the next three fields, so that no second object is sent before the first is checked. */
-  private final Object firstWrite = new Object();
+  /**
+   * Guards {@code firstVersion}, {@code isChecked} and {@code readBackError}, so that no second
+   * object is sent before the first has been read back.
+   */
+  private final Object firstWriteLock = new Object();
 
-  private Optional<Written> first = Optional.empty();
+  private Optional<WrittenVersion> firstVersion = Optional.empty();
   private boolean isChecked;
 
-  /** What was wrong with the first object that was written. */
-  private Optional<String> defect = Optional.empty();
+  /**
+   * Why the first object that was written failed its check. If present, every write is refused with
+   * this message.
+   */
+  private Optional<String> readBackError = Optional.empty();
 
-  private record Written(Name name, String version) {}
+  private record WrittenVersion(ObjectName name, String version) {}
 
-  /** Looks at one version of an object, and gives nothing if that is not what is sought. */
-  private interface Look<T> {
+  /**
+   * A request about one version of an object. It returns empty if that version is not what the
+   * caller seeks.
+   */
+  private interface VersionProbe<T> {
     Optional<T> at(String version) throws IOException;
   }
 
@@ -85,12 +97,12 @@ final class S3Provider implements Provider {
     T run() throws IOException;
   }
 
-  S3Provider(Site.S3 site, Digest owner, Duration timeout) {
+  S3Provider(ProviderConfig.S3 config, Digest owner, Duration timeout) {
     this.timeout = timeout;
-    bucket = site.bucket();
+    bucket = config.bucket();
     prefix = "tagma-1/" + owner + "/";
     S3ClientBuilder builder = S3Client.builder()
-        .region(Region.of(site.region()))
+        .region(Region.of(config.region()))
         .httpClientBuilder(UrlConnectionHttpClient.builder()
             .connectionTimeout(Duration.ofSeconds(10))
             .socketTimeout(timeout))
@@ -98,105 +110,118 @@ final class S3Provider implements Provider {
         .responseChecksumValidation(ResponseChecksumValidation.WHEN_REQUIRED)
         .requestChecksumCalculation(RequestChecksumCalculation.WHEN_REQUIRED)
         .addPlugin(LegacyMd5Plugin.create())
-        .credentialsProvider(site.credentials()
+        .credentialsProvider(config
+            .credentials()
             .<AwsCredentialsProvider>map(keys -> StaticCredentialsProvider.create(
                 AwsBasicCredentials.create(keys.getKey(), keys.getValue())))
             .orElseGet(() -> AwsCredentialsProviderChain.of(
                 EnvironmentVariableCredentialsProvider.create(),
                 ProfileCredentialsProvider.create())));
-    site.endpoint().ifPresent(uri -> builder.endpointOverride(uri).forcePathStyle(true));
+    config.endpoint().ifPresent(uri -> builder.endpointOverride(uri).forcePathStyle(true));
     s3 = builder.build();
   }
 
   @Override
-  public Optional<Statement> write(Name name, byte[] bytes, long expiry) throws IOException {
-    synchronized (firstWrite) {
-      if (defect.isEmpty() && !isChecked) {
-        Written written =
-            first.isPresent() ? first.get() : new Written(name, put(name, bytes, expiry));
-        first = Optional.of(written);
-        defect = defectOf(written.name(), written.version());
+  public Optional<ProviderStatement> write(ObjectName name, byte[] bytes, long expiry)
+      throws IOException {
+    synchronized (firstWriteLock) {
+      if (readBackError.isEmpty() && !isChecked) {
+        WrittenVersion written = firstVersion.isPresent()
+            ? firstVersion.get()
+            : new WrittenVersion(name, put(name, bytes, expiry));
+        firstVersion = Optional.of(written);
+        readBackError = checkReadBack(written.name(), written.version());
         isChecked = true;
-        if (defect.isEmpty() && written.name().equals(name)) {
+        if (readBackError.isEmpty() && written.name().equals(name)) {
           return Optional.empty();
         }
       }
-      if (defect.isPresent()) {
-        throw new Refusal(defect.get());
+      if (readBackError.isPresent()) {
+        throw new RefusedException(readBackError.get());
       }
     }
     put(name, bytes, expiry);
     return Optional.empty();
   }
 
-  private String put(Name name, byte[] bytes, long expiry) throws IOException {
+  private String put(ObjectName name, byte[] bytes, long expiry) throws IOException {
     return call(() -> s3.putObject(
             put -> put.bucket(bucket)
                 .key(prefix + name)
                 .contentMD5(Md5Utils.md5AsBase64(bytes))
                 .objectLockMode(ObjectLockMode.COMPLIANCE)
-                .objectLockRetainUntilDate(Times.instant(expiry)),
+                .objectLockRetainUntilDate(ArchiveTime.instant(expiry)),
             RequestBody.fromBytes(bytes)))
         .versionId();
   }
 
   @Override
-  public Optional<byte[]> read(Name name) throws IOException {
+  public Optional<byte[]> read(ObjectName name) throws IOException {
     return call(() -> {
       try {
-        Optional<byte[]> top = get(name, null);
-        if (top.isPresent()) {
-          return top;
+        Optional<byte[]> newest = get(name, null);
+        if (newest.isPresent()) {
+          return newest;
         }
       } catch (S3Exception e) {
-        // Without s3:ListBucket a missing key is refused too, so only its versions can tell.
+        // Without s3:ListBucket a missing key is refused too, so only the list of the key's
+        // versions can tell a loss from a refusal.
         rethrowUnlessAboutOneVersion(e);
       }
-      return search(name, 1, version -> get(name, version)).values().stream().findFirst();
+      return probeVersions(name, 1, version -> get(name, version)).values().stream()
+          .findFirst();
     });
   }
 
+  /**
+   * Returns the earliest expiry among the object's locked versions, because only a read could tell
+   * which version has the right bytes. Returns 0 if none is locked.
+   */
   @Override
-  public long expiry(Name name) throws IOException {
-    return call(
-        () -> locks(name).values().stream().mapToLong(Long::longValue).min().orElse(0));
+  public long expiry(ObjectName name) throws IOException {
+    return call(() ->
+        lockExpiries(name).values().stream().mapToLong(Long::longValue).min().orElse(0));
   }
 
-  /** It extends every locked version, since only a read could tell which is the true one. */
+  /**
+   * Extends every locked version of the object, because only a read could tell which version has
+   * the right bytes.
+   */
   @Override
-  public Statement extend(Name name, long expiry) throws IOException {
+  public ProviderStatement extend(ObjectName name, long expiry) throws IOException {
     return call(() -> {
-      Map<String, Long> locks = locks(name);
-      for (Map.Entry<String, Long> locked : locks.entrySet()) {
+      Map<String, Long> lockExpiries = lockExpiries(name);
+      for (Map.Entry<String, Long> locked : lockExpiries.entrySet()) {
         if (locked.getValue() < expiry) {
           s3.putObjectRetention(put -> put.bucket(bucket)
               .key(prefix + name)
               .versionId(locked.getKey())
               .retention(lock -> lock.mode(ObjectLockRetentionMode.COMPLIANCE)
-                  .retainUntilDate(Times.instant(expiry))));
+                  .retainUntilDate(ArchiveTime.instant(expiry))));
         }
       }
-      return new Statement(0, locks.isEmpty() ? 0 : expiry, Optional.empty(), Bytes.EMPTY);
+      return new ProviderStatement(
+          0, lockExpiries.isEmpty() ? 0 : expiry, Optional.empty(), Bytes.EMPTY);
     });
   }
 
   @Override
-  public Optional<Statement> challenge(Name name, Digest challenge) {
+  public Optional<ProviderStatement> challenge(ObjectName name, Digest challenge) {
     return Optional.empty();
   }
 
   @Override
   public List<Digest> snapshots() throws IOException {
-    String folder = prefix + Name.Kind.SNAPSHOT.folder() + "/";
+    String folder = prefix + ObjectName.Kind.SNAPSHOT.folder() + "/";
     return call(() -> list(folder)
         .filter(version -> version.key().startsWith(folder))
-        .flatMap(version -> Name.parseHash(version.key().substring(folder.length())).stream())
+        .flatMap(version -> ObjectName.parseHash(version.key().substring(folder.length())).stream())
         .distinct()
         .toList());
   }
 
   @Override
-  public Optional<Offer> offer() {
+  public Optional<ProviderCapacity> capacity() {
     return Optional.empty();
   }
 
@@ -206,42 +231,49 @@ final class S3Provider implements Provider {
   }
 
   /**
-   * Returns why nothing more may be sent, if a version that was just written shows no lock or
-   * cannot be read. Else the bucket would fill with objects that restore nothing, and that nobody
-   * can delete.
+   * Checks that a version which was just written shows its lock and can be read, and otherwise
+   * returns an error message. Without this check, the bucket could fill with objects that restore
+   * nothing and that nobody can delete.
    */
-  private Optional<String> defectOf(Name name, String version) throws IOException {
-    String defect =
+  private Optional<String> checkReadBack(ObjectName name, String version) throws IOException {
+    String readBackError =
         "it shows no object lock on what it was sent; grant s3:GetObjectVersion and s3:GetObjectRetention";
     try {
       if (call(() -> lockedUntil(name, version)).isEmpty()) {
-        return Optional.of(defect);
+        return Optional.of(readBackError);
       }
-      defect =
+      readBackError =
           "it does not give back what it was sent; grant s3:GetObjectVersion, and kms:Decrypt if it encrypts with KMS";
-      return call(() -> get(name, version)).isEmpty() ? Optional.of(defect) : Optional.empty();
-    } catch (Refusal e) {
-      return Optional.of(defect + " (" + e.getMessage() + ")");
+      return call(() -> get(name, version)).isEmpty()
+          ? Optional.of(readBackError)
+          : Optional.empty();
+    } catch (RefusedException e) {
+      return Optional.of(readBackError + " (" + e.getMessage() + ")");
     }
   }
 
-  /** Returns until when each locked version is locked. */
-  private Map<String, Long> locks(Name name) throws IOException {
-    return search(name, Integer.MAX_VALUE, version -> lockedUntil(name, version));
+  /** Returns the expiry of each version that is locked in compliance mode, by version id. */
+  private Map<String, Long> lockExpiries(ObjectName name) throws IOException {
+    return probeVersions(name, Integer.MAX_VALUE, version -> lockedUntil(name, version));
   }
 
   /**
-   * Returns what up to so many versions give. A version may be archived, or under somebody's own
-   * key, and must not hide the others. But it may be the true one, so its refusal is no loss.
+   * Probes an object's versions, oldest first, until {@code limit} of them have given a result, and
+   * returns the results by version id.
    *
-   * @throws S3Exception if none gives anything, and one is there and was refused
+   * <p>The bucket may refuse a version, for example one that is in Glacier or is encrypted with
+   * someone else's key. Such a version must not hide the others. But it may be the version with the
+   * right bytes, so a refusal is not reported as a loss.
+   *
+   * @throws S3Exception if no version gives a result and at least one was refused
    */
-  private <T> Map<String, T> search(Name name, int limit, Look<T> look) throws IOException {
+  private <T> Map<String, T> probeVersions(ObjectName name, int limit, VersionProbe<T> probe)
+      throws IOException {
     Map<String, T> found = new LinkedHashMap<>();
     S3Exception refusal = null;
     for (String version : versions(name)) {
       try {
-        look.at(version).ifPresent(result -> found.put(version, result));
+        probe.at(version).ifPresent(result -> found.put(version, result));
       } catch (S3Exception e) {
         rethrowUnlessAboutOneVersion(e);
         refusal = MISSING.contains(e.statusCode()) ? refusal : e;
@@ -256,16 +288,20 @@ final class S3Provider implements Provider {
     return found;
   }
 
-  private Optional<byte[]> get(Name name, @Nullable String version) throws IOException {
+  /**
+   * Downloads a version, or the newest if {@code version} is null. Returns empty if it is too large
+   * or has the wrong hash.
+   */
+  private Optional<byte[]> get(ObjectName name, @Nullable String version) throws IOException {
     try (ResponseInputStream<GetObjectResponse> in =
         s3.getObject(get -> get.bucket(bucket).key(prefix + name).versionId(version))) {
-      // The client's own timeout ends where the body begins.
+      // The S3 client's own timeout does not cover reading the body.
       long deadline = Clock.SYSTEM.elapsedMillis() + timeout.toMillis();
       ByteArrayOutputStream bytes = new ByteArrayOutputStream();
       byte[] buffer = new byte[64 << 10];
       for (int count; (count = in.read(buffer)) >= 0; ) {
         bytes.write(buffer, 0, count);
-        if (bytes.size() > Name.MAX_OBJECT_BYTES) {
+        if (bytes.size() > ObjectName.MAX_OBJECT_BYTES) {
           in.abort();
           return Optional.empty();
         } else if (Clock.SYSTEM.elapsedMillis() > deadline) {
@@ -278,7 +314,7 @@ final class S3Provider implements Provider {
       if (length != null && bytes.size() < length) {
         throw new IOException("the connection closed before the end of an object");
       }
-      return Optional.of(bytes.toByteArray()).filter(name::names);
+      return Optional.of(bytes.toByteArray()).filter(name::matches);
     }
   }
 
@@ -288,8 +324,11 @@ final class S3Provider implements Provider {
     }
   }
 
-  /** Returns nothing for a version that has no lock, or one that an administrator can lift. */
-  private Optional<Long> lockedUntil(Name name, String version) {
+  /**
+   * Returns the time until which a version is locked. Returns empty if it has no lock, or a
+   * governance lock, which an administrator can lift.
+   */
+  private Optional<Long> lockedUntil(ObjectName name, String version) {
     HeadObjectResponse head =
         s3.headObject(get -> get.bucket(bucket).key(prefix + name).versionId(version));
     return Optional.ofNullable(head.objectLockRetainUntilDate())
@@ -297,8 +336,11 @@ final class S3Provider implements Provider {
         .map(Instant::getEpochSecond);
   }
 
-  /** Returns the oldest first, which is the true one unless it was mended. */
-  private List<String> versions(Name name) {
+  /**
+   * Returns an object's version ids, the oldest first. The oldest has the right bytes unless the
+   * object has been repaired.
+   */
+  private List<String> versions(ObjectName name) {
     List<String> ids = list(prefix + name)
         .filter(version -> version.key().equals(prefix + name))
         .map(ObjectVersion::versionId)
@@ -307,7 +349,10 @@ final class S3Provider implements Provider {
     return ids;
   }
 
-  /** Keys come encoded, since one with a control character would make the XML unreadable. */
+  /**
+   * Lists the versions under a prefix, up to a fixed limit. It asks for URL-encoded keys, because a
+   * key with a control character would make the XML reply unreadable.
+   */
   private Stream<ObjectVersion> list(String keyPrefix) {
     return s3
         .listObjectVersionsPaginator(
@@ -318,22 +363,26 @@ final class S3Provider implements Provider {
         .limit(MAX_SNAPSHOTS);
   }
 
+  /**
+   * Runs an S3 call. A transient error becomes a plain {@link IOException}, which is retried, and
+   * any other error from the bucket becomes a refusal.
+   */
   private static <T> T call(Call<T> call) throws IOException {
     try {
       return call.run();
     } catch (S3Exception e) {
-      boolean isPassing =
+      boolean isTransient =
           e.statusCode() >= 500 || e.statusCode() == 408 || e.isThrottlingException();
       String reason = Text.printable(
           e.awsErrorDetails() == null || e.awsErrorDetails().errorMessage() == null
               ? "it answered with status " + e.statusCode()
-                  + (isPassing
+                  + (isTransient
                       ? ""
                       : "; check the credentials, and that the bucket has object lock")
               : e.awsErrorDetails().errorMessage());
-      throw isPassing ? new IOException(reason) : new Refusal(reason);
+      throw isTransient ? new IOException(reason) : new RefusedException(reason);
     } catch (RuntimeException e) {
-      // A reply that lacks a field ends here too.
+      // This also catches the failure that a reply with a missing field causes.
       throw new IOException(Text.reason(e), e);
     }
   }

@@ -1,10 +1,10 @@
 package dev.tagma.internal.archive.remote;
 
-import dev.tagma.internal.archive.Name;
-import dev.tagma.internal.archive.Offer;
+import dev.tagma.internal.archive.ObjectName;
+import dev.tagma.internal.archive.Opcode;
 import dev.tagma.internal.archive.Provider;
-import dev.tagma.internal.archive.Statement;
-import dev.tagma.internal.archive.Verb;
+import dev.tagma.internal.archive.ProviderCapacity;
+import dev.tagma.internal.archive.ProviderStatement;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ServerId;
 import dev.tagma.internal.codec.Decoder;
@@ -31,72 +31,82 @@ import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Function;
 
-/** A Tagma provider, over TLS with pinned keys. */
+/** The owner's client for a Tagma provider, over TLS with pinned keys. */
 final class TagmaProvider implements Provider, Receiver {
   private static final ClientId SELF = new ClientId("owner");
 
-  /** A link drops a message when the owner's other processes have filled their common share. */
+  /**
+   * How many times a request is sent before its call times out. A connection drops a message if the
+   * owner's other processes have used up the byte budget that they all share.
+   */
   private static final int ATTEMPTS = 3;
 
-  private final Site.Tagma site;
+  private final ProviderConfig.Tagma config;
   private final Duration timeout;
   private final FixedTransport transport;
   private final AtomicLong ids = new AtomicLong();
-  private final Map<Long, CompletableFuture<Decoder>> waiting = new ConcurrentHashMap<>();
+  /** The replies that calls are waiting for, by request id. */
+  private final Map<Long, CompletableFuture<Decoder>> pendingReplies = new ConcurrentHashMap<>();
 
-  /** It fails while the last attempt to connect has. */
+  /**
+   * The current connection. After a failed attempt to connect or a lost connection, this is a
+   * failed future until a new connection opens, so that calls fail at once.
+   */
   private volatile CompletableFuture<Link> link = new CompletableFuture<>();
 
-  TagmaProvider(int index, Site.Tagma site, TlsKey key, Duration timeout) {
-    this.site = site;
+  TagmaProvider(int index, ProviderConfig.Tagma config, TlsKey key, Duration timeout) {
+    this.config = config;
     this.timeout = timeout;
     ServerId server = new ServerId(index);
     transport = new FixedTransport(
-        Verb.terms(
+        Opcode.sharedConfig(
             "archive.yaml",
-            Map.of(SELF, TlsKey.pin(key.certificate()), server, site.keys().tls())),
+            Map.of(SELF, TlsKey.pin(key.certificate()), server, config.keys().tls())),
         SELF,
         key);
-    transport.dial(server, site.address(), this, this::fail);
+    transport.dial(server, config.address(), this, this::fail);
   }
 
   @Override
-  public Optional<Statement> write(Name name, byte[] bytes, long expiry) throws IOException {
+  public Optional<ProviderStatement> write(ObjectName name, byte[] bytes, long expiry)
+      throws IOException {
     return Optional.of(call(
-        Verb.WRITE,
-        out -> out.value(name).bytes(bytes).number(expiry).number(site.disksNeeded()),
-        Statement::read));
+        Opcode.WRITE,
+        out -> out.value(name).bytes(bytes).number(expiry).number(config.disksNeeded()),
+        ProviderStatement::read));
   }
 
   @Override
-  public Optional<byte[]> read(Name name) throws IOException {
-    return call(Verb.READ, name, in -> in.optional(each -> each.array(Name.MAX_OBJECT_BYTES)));
+  public Optional<byte[]> read(ObjectName name) throws IOException {
+    return call(
+        Opcode.READ, name, in -> in.optional(each -> each.array(ObjectName.MAX_OBJECT_BYTES)));
   }
 
   @Override
-  public long expiry(Name name) throws IOException {
-    return call(Verb.EXPIRY, name, Decoder::number);
+  public long expiry(ObjectName name) throws IOException {
+    return call(Opcode.EXPIRY, name, Decoder::number);
   }
 
   @Override
-  public Statement extend(Name name, long expiry) throws IOException {
-    return call(Verb.EXTEND, out -> out.value(name).number(expiry), Statement::read);
+  public ProviderStatement extend(ObjectName name, long expiry) throws IOException {
+    return call(Opcode.EXTEND, out -> out.value(name).number(expiry), ProviderStatement::read);
   }
 
   @Override
-  public Optional<Statement> challenge(Name name, Digest challenge) throws IOException {
+  public Optional<ProviderStatement> challenge(ObjectName name, Digest challenge)
+      throws IOException {
     return Optional.of(
-        call(Verb.CHALLENGE, out -> out.value(name).value(challenge), Statement::read));
+        call(Opcode.CHALLENGE, out -> out.value(name).value(challenge), ProviderStatement::read));
   }
 
   @Override
   public List<Digest> snapshots() throws IOException {
-    return call(Verb.SNAPSHOTS, out -> {}, in -> in.list(MAX_SNAPSHOTS, Digest::read));
+    return call(Opcode.SNAPSHOTS, out -> {}, in -> in.list(MAX_SNAPSHOTS, Digest::read));
   }
 
   @Override
-  public Optional<Offer> offer() throws IOException {
-    return Optional.of(call(Verb.OFFER, out -> {}, Offer::read));
+  public Optional<ProviderCapacity> capacity() throws IOException {
+    return Optional.of(call(Opcode.CAPACITY, out -> {}, ProviderCapacity::read));
   }
 
   @Override
@@ -115,7 +125,7 @@ final class TagmaProvider implements Provider, Receiver {
   public void received(Link from, byte[] message, Runnable done) {
     done.run();
     Decoder in = new Decoder(message);
-    Optional.ofNullable(waiting.get(in.number())).ifPresent(reply -> reply.complete(in));
+    Optional.ofNullable(pendingReplies.get(in.number())).ifPresent(reply -> reply.complete(in));
   }
 
   @Override
@@ -127,22 +137,22 @@ final class TagmaProvider implements Provider, Receiver {
     IOException failure = new IOException(reason);
     link.completeExceptionally(failure);
     link = CompletableFuture.failedFuture(failure);
-    waiting.values().forEach(reply -> reply.completeExceptionally(failure));
+    pendingReplies.values().forEach(reply -> reply.completeExceptionally(failure));
   }
 
-  private <T> T call(Verb verb, Encodable arguments, Function<Decoder, T> result)
+  private <T> T call(Opcode opcode, Encodable arguments, Function<Decoder, T> result)
       throws IOException {
     long id = ids.getAndIncrement();
     CompletableFuture<Decoder> reply = new CompletableFuture<>();
-    waiting.put(id, reply);
+    pendingReplies.put(id, reply);
     try {
       Decoder in =
-          exchange(new Encoder().number(id).tag(verb.code).value(arguments).toArray(), reply);
+          exchange(new Encoder().number(id).tag(opcode.code).value(arguments).toArray(), reply);
       if (!in.flag()) {
-        throw new Refusal(Text.printable(in.text(Verb.MAX_REASON_BYTES)));
+        throw new RefusedException(Text.printable(in.text(Opcode.MAX_REASON_BYTES)));
       }
       T value = result.apply(in);
-      in.end();
+      in.requireEnd();
       return value;
     } catch (MalformedException | ExecutionException e) {
       throw new IOException(Text.reason(e), e);
@@ -150,7 +160,7 @@ final class TagmaProvider implements Provider, Receiver {
       Thread.currentThread().interrupt();
       throw new InterruptedIOException("interrupted");
     } finally {
-      waiting.remove(id);
+      pendingReplies.remove(id);
     }
   }
 

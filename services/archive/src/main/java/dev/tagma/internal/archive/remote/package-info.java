@@ -1,4 +1,4 @@
-/** The owner's ways to a provider: a Tagma provider's own protocol, and S3. */
+/** The owner's clients for the two kinds of provider: a Tagma server and an S3 bucket. */
 @NullMarked
 package dev.tagma.internal.archive.remote;
 

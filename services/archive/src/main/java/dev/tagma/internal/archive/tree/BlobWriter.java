@@ -1,6 +1,6 @@
 package dev.tagma.internal.archive.tree;
 
-import dev.tagma.internal.archive.owner.Ref;
+import dev.tagma.internal.archive.owner.BlobRef;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.files.FileNode;
 import java.io.IOException;
@@ -10,57 +10,69 @@ import java.util.List;
 import java.util.Optional;
 
 /**
- * Cuts a stream of any length into chunks, and returns one ref for it all. Content decides where a
- * chunk ends, and where a list of parts does, so a change anywhere makes only a few new chunks.
+ * A writer that cuts a byte stream of any length into a tree of chunks, and returns one reference
+ * to the whole blob. The content decides where a chunk ends, and where a list of children ends. So
+ * an edit anywhere, even an insertion, makes only a few new chunks.
  */
-final class BlobWriter implements FileNode.Sink {
-  private static final int MIN_BYTES = 16 << 10;
+final class BlobWriter implements FileNode.ContentSink {
+  private static final int MIN_CHUNK_BYTES = 16 << 10;
 
-  /** A chunk ends where these 15 bits of a gear hash are zero, on average 48 KiB in. */
+  /**
+   * A chunk ends where the top 15 bits of the rolling gear hash are zero. Hashing starts after the
+   * minimum size, so a chunk averages 16 KiB + 2^15 bytes = 48 KiB.
+   */
   private static final long END_MASK = -1L << (Long.SIZE - 15);
 
-  private static final int MAX_PARTS = 512;
+  private static final int MAX_CHILDREN = 512;
 
-  /** Stores a chunk unless it is known. */
-  interface Chunks {
-    Ref.Chunk put(byte[] bytes, boolean isMetadata) throws IOException;
+  /** Stores a chunk unless an equal one is already stored, and returns its location. */
+  interface ChunkStore {
+    BlobRef.ChunkLocation put(byte[] bytes, boolean isMetadata) throws IOException;
   }
 
-  private final Chunks chunks;
-  private final long[] gears;
+  private final ChunkStore chunkStore;
+  private final long[] gearTable;
   private final boolean isMetadata;
-  private final List<List<Ref>> levels = new ArrayList<>();
+  /**
+   * For each level of the tree, from the leaves up, the references that are not yet in a stored
+   * list.
+   */
+  private final List<List<BlobRef>> levels = new ArrayList<>();
+
   private byte[] buffer = new byte[0];
   private int size;
   private long hash;
-  private long zeros;
+  /** The length of the current run of zeros, which has no reference yet. */
+  private long pendingZeros;
 
-  BlobWriter(Chunks chunks, long[] gears, boolean isMetadata) {
-    this.chunks = chunks;
-    this.gears = gears;
+  BlobWriter(ChunkStore chunkStore, long[] gearTable, boolean isMetadata) {
+    this.chunkStore = chunkStore;
+    this.gearTable = gearTable;
     this.isMetadata = isMetadata;
   }
 
   @Override
   public void write(byte[] bytes, int length) throws IOException {
     for (int at = 0; at < length; ) {
-      int end = Math.min(length, at + Ref.Chunk.MAX_BYTES - size);
-      int next = Math.min(end, at + Math.max(0, MIN_BYTES - size));
+      int end = Math.min(length, at + BlobRef.ChunkLocation.MAX_BYTES - size);
+      int next = Math.min(end, at + Math.max(0, MIN_CHUNK_BYTES - size));
       long rolling = hash;
       boolean ends = false;
       while (next < end && !ends) {
-        rolling = (rolling << 1) + gears[bytes[next++] & 0xff];
+        rolling = (rolling << 1) + gearTable[bytes[next++] & 0xff];
         ends = (rolling & END_MASK) == 0;
       }
       hash = rolling;
       if (size + next - at > buffer.length) {
         buffer = Arrays.copyOf(
-            buffer, Math.min(Ref.Chunk.MAX_BYTES, Math.max(size + next - at, 2 * buffer.length)));
+            buffer,
+            Math.min(
+                BlobRef.ChunkLocation.MAX_BYTES, Math.max(size + next - at, 2 * buffer.length)));
       }
       System.arraycopy(bytes, at, buffer, size, next - at);
       size += next - at;
       at = next;
-      if (ends || size == Ref.Chunk.MAX_BYTES) {
+      if (ends || size == BlobRef.ChunkLocation.MAX_BYTES) {
         endChunk();
       }
     }
@@ -69,10 +81,11 @@ final class BlobWriter implements FileNode.Sink {
   @Override
   public void skip(long length) throws IOException {
     endChunk();
-    zeros += length;
+    pendingZeros += length;
   }
 
-  Ref finish() throws IOException {
+  /** Stores what is still buffered, and returns the reference to the whole blob. */
+  BlobRef finish() throws IOException {
     endChunk();
     endZeros();
     for (int level = 0; level < levels.size(); level++) {
@@ -81,48 +94,54 @@ final class BlobWriter implements FileNode.Sink {
       }
       endList(level);
     }
-    return Ref.EMPTY;
+    return BlobRef.EMPTY;
   }
 
   private void endChunk() throws IOException {
-    // Each byte equals the next, and the first is zero.
+    // The chunk is all zeros if its first byte is zero and each byte equals the next.
     if (size == 0 || (buffer[0] == 0 && Arrays.equals(buffer, 0, size - 1, buffer, 1, size))) {
-      zeros += size;
+      pendingZeros += size;
     } else {
       endZeros();
-      add(0, new Ref(0, size, Optional.of(chunks.put(Arrays.copyOf(buffer, size), isMetadata))));
+      add(
+          0,
+          new BlobRef(
+              0, size, Optional.of(chunkStore.put(Arrays.copyOf(buffer, size), isMetadata))));
     }
     size = 0;
     hash = 0;
   }
 
   private void endZeros() throws IOException {
-    if (zeros > 0) {
-      add(0, Ref.zeros(zeros));
-      zeros = 0;
+    if (pendingZeros > 0) {
+      add(0, BlobRef.zeros(pendingZeros));
+      pendingZeros = 0;
     }
   }
 
-  private void add(int level, Ref ref) throws IOException {
+  private void add(int level, BlobRef ref) throws IOException {
     if (level == levels.size()) {
       levels.add(new ArrayList<>());
     }
-    List<Ref> parts = levels.get(level);
-    parts.add(ref);
+    List<BlobRef> children = levels.get(level);
+    children.add(ref);
+    // One chunk id in 64 ends a list. That depends only on content, so an insertion does not shift
+    // the later lists.
     boolean isBoundary =
         ref.chunk().filter(chunk -> (chunk.id().byteAt(0) & 63) == 0).isPresent();
-    if (parts.size() == MAX_PARTS || (parts.size() > 1 && isBoundary)) {
+    if (children.size() == MAX_CHILDREN || (children.size() > 1 && isBoundary)) {
       endList(level);
     }
   }
 
   private void endList(int level) throws IOException {
-    List<Ref> parts = levels.set(level, new ArrayList<>());
-    if (!parts.isEmpty()) {
-      Ref.Chunk list = chunks.put(new Encoder().list(parts).toArray(), true);
+    List<BlobRef> children = levels.set(level, new ArrayList<>());
+    if (!children.isEmpty()) {
+      BlobRef.ChunkLocation list = chunkStore.put(new Encoder().list(children).toArray(), true);
       add(
           level + 1,
-          new Ref(level + 1, parts.stream().mapToLong(Ref::size).sum(), Optional.of(list)));
+          new BlobRef(
+              level + 1, children.stream().mapToLong(BlobRef::size).sum(), Optional.of(list)));
     }
   }
 }

@@ -1,11 +1,11 @@
 package dev.tagma.internal.archive.tree;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.archive.owner.OpenPack;
+import dev.tagma.internal.archive.owner.BlobRef;
+import dev.tagma.internal.archive.owner.FetchedPack;
 import dev.tagma.internal.archive.owner.Pack;
-import dev.tagma.internal.archive.owner.Panel;
-import dev.tagma.internal.archive.owner.Ref;
-import dev.tagma.internal.archive.owner.Scratch;
+import dev.tagma.internal.archive.owner.ProviderSet;
+import dev.tagma.internal.archive.owner.ScratchSpace;
 import dev.tagma.internal.codec.Digest;
 import java.io.IOException;
 import java.io.InputStream;
@@ -18,57 +18,63 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The chunks and packs that were used last. Packs of metadata are also kept on disk, since a walk
- * of a tree goes back and forth among those of many snapshots. Thread-safe.
+ * A cache of the most recently used chunks and packs. Packs of metadata are kept on disk, without a
+ * limit, because a walk of a tree goes back and forth among packs that many snapshots have written.
+ * Thread-safe.
  */
 final class PackCache {
-  private static final int PACKS = 8;
-  private static final int CHUNKS = 64;
+  private static final int MAX_PACKS = 8;
+  private static final int MAX_CHUNKS = 64;
 
-  /** Looks up the pack of a chunk. */
-  interface Lookup {
+  /** Looks up the pack that holds a chunk. It is called only if the chunk is not cached. */
+  interface PackLookup {
     Pack pack() throws IOException;
   }
 
-  private final Panel panel;
+  private final ProviderSet providers;
   private final Path folder;
 
-  /** By id, which the bytes were checked against. */
-  private final Map<Bytes, byte[]> chunks = recent(CHUNKS);
+  /**
+   * Plain chunks by chunk id. Snapshots can safely share them, because each was checked against its
+   * id.
+   */
+  private final Map<Bytes, byte[]> chunks = newLruMap(MAX_CHUNKS);
 
-  private final Map<Pack, Slot> packs = recent(PACKS);
+  private final Map<Pack, LazyPack> packs = newLruMap(MAX_PACKS);
 
-  PackCache(Panel panel, Scratch scratch) throws IOException {
-    this.panel = panel;
+  PackCache(ProviderSet providers, ScratchSpace scratch) throws IOException {
+    this.providers = providers;
     folder = Files.createDirectory(scratch.newPath());
   }
 
-  /** Returns a chunk's bytes, which must not be changed. */
-  byte[] chunk(Ref.Chunk chunk, boolean isMetadata, Lookup lookup) throws IOException {
+  /** Returns a chunk's plain bytes. The array is shared, so the caller must not change it. */
+  byte[] chunk(BlobRef.ChunkLocation chunk, boolean isMetadata, PackLookup lookup)
+      throws IOException {
     byte[] bytes = chunks.get(chunk.id());
     if (bytes == null) {
       Pack pack = lookup.pack();
       bytes = isMetadata
           ? fromDisk(pack, chunk)
-          : packs.computeIfAbsent(pack, Slot::new).open().chunk(chunk);
+          : packs.computeIfAbsent(pack, LazyPack::new).fetched().chunk(chunk);
       chunks.put(chunk.id(), bytes);
     }
     return bytes;
   }
 
-  private byte[] fromDisk(Pack pack, Ref.Chunk chunk) throws IOException {
+  private byte[] fromDisk(Pack pack, BlobRef.ChunkLocation chunk) throws IOException {
     Path file = folder.resolve(Digest.of(pack.encode()).toString());
     if (!Files.exists(file)) {
-      Path draft = Files.createTempFile(folder, "", "");
-      Files.move(Files.write(draft, panel.fetch(pack)), file, StandardCopyOption.ATOMIC_MOVE);
+      Path tempFile = Files.createTempFile(folder, "", "");
+      Files.move(
+          Files.write(tempFile, providers.fetch(pack)), file, StandardCopyOption.ATOMIC_MOVE);
     }
     try (InputStream in = Files.newInputStream(file)) {
-      in.skipNBytes(Math.min(chunk.offset(), pack.stripe().length()));
-      return OpenPack.chunk(panel.key(), chunk, in.readNBytes(chunk.length()));
+      in.skipNBytes(Math.min(chunk.offset(), pack.coding().length()));
+      return FetchedPack.chunk(providers.key(), chunk, in.readNBytes(chunk.length()));
     }
   }
 
-  private static <K, V> Map<K, V> recent(int limit) {
+  private static <K, V> Map<K, V> newLruMap(int limit) {
     return Collections.synchronizedMap(new LinkedHashMap<>(limit, 0.75f, true) {
       @Override
       protected boolean removeEldestEntry(Map.Entry<K, V> eldest) {
@@ -77,20 +83,23 @@ final class PackCache {
     });
   }
 
-  /** Readers of one pack wait for a single fetch. */
-  private final class Slot {
+  /**
+   * A pack that is fetched at its first use. Concurrent readers of the pack wait for that one
+   * fetch.
+   */
+  private final class LazyPack {
     private final Pack pack;
-    private @Nullable OpenPack open;
+    private @Nullable FetchedPack fetched;
 
-    Slot(Pack pack) {
+    LazyPack(Pack pack) {
       this.pack = pack;
     }
 
-    synchronized OpenPack open() throws IOException {
-      if (open == null) {
-        open = new OpenPack(panel, pack);
+    synchronized FetchedPack fetched() throws IOException {
+      if (fetched == null) {
+        fetched = new FetchedPack(providers, pack);
       }
-      return open;
+      return fetched;
     }
   }
 }

@@ -16,8 +16,9 @@ import java.util.Arrays;
 import java.util.Map;
 
 /**
- * The calls of Linux's C library that Java lacks, or would lose bytes in. A path is any bytes but
- * NUL, and none of these follows a link at its end unless it says so.
+ * The calls of Linux's C library that Java lacks, or in which Java would lose bytes of a name. A
+ * path may hold any bytes but NUL. No method follows a symbolic link at the end of its path unless
+ * its comment says so.
  */
 final class Posix {
   private static final int AT_FDCWD = -100;
@@ -51,9 +52,12 @@ final class Posix {
     long run();
   }
 
-  /** A file or directory that is held, whatever becomes of its name. */
-  record Pin(int descriptor) implements AutoCloseable {
-    /** Returns a link that leads to it. */
+  /**
+   * A file descriptor that keeps referring to one file or directory, even if that is renamed or
+   * replaced.
+   */
+  record PathHandle(int descriptor) implements AutoCloseable {
+    /** Returns a path under {@code /proc} through which Java can open the same file. */
     Path path() {
       return Path.of("/proc/self/fd/" + descriptor);
     }
@@ -65,30 +69,34 @@ final class Posix {
   }
 
   /**
-   * Takes hold of what a path names without opening it, so that neither a pipe nor a device can
-   * block. Fails if any part of the path is a link.
+   * Returns a handle on the file at a path. It uses {@code O_PATH}, which does not open the file
+   * itself, so neither a pipe nor a device can block the call. Fails if any part of the path is a
+   * symbolic link.
    */
-  static Pin pin(RawPath path) throws IOException {
+  static PathHandle openHandle(RawPath path) throws IOException {
     Bytes name = path.bytes().isEmpty() ? Bytes.utf8("/") : path.bytes();
-    Pin pin = new Pin((int) call(path, () -> open(text(name), O_PATH_AND_CLOEXEC)));
+    PathHandle handle =
+        new PathHandle((int) call(path, () -> open(cString(name), O_PATH_AND_CLOEXEC)));
     try {
-      if (!readLink(new RawPath(pin.path(), Bytes.utf8(pin.path().toString()))).equals(name)) {
+      if (!readLink(new RawPath(handle.path(), Bytes.utf8(handle.path().toString())))
+          .equals(name)) {
         throw new FileSystemException(path.toString(), null, "it was moved while it was read");
       }
-      return pin;
+      return handle;
     } catch (IOException e) {
-      pin.close();
+      handle.close();
       throw e;
     }
   }
 
   /**
-   * Returns where a file's next data is, from an offset on: {@link Long#MAX_VALUE} if only a hole
-   * follows, and the offset itself if the file system cannot tell.
+   * Returns the offset of a file's first data at or after {@code offset}. Returns
+   * {@link Long#MAX_VALUE} if only a hole follows, and {@code offset} itself if the file system
+   * cannot tell.
    */
-  static long nextData(Pin file, long offset) {
-    try (Pin opened =
-        new Pin(open(text(Bytes.utf8(file.path().toString())), O_RDONLY_AND_CLOEXEC))) {
+  static long nextData(PathHandle file, long offset) {
+    try (PathHandle opened =
+        new PathHandle(open(cString(Bytes.utf8(file.path().toString())), O_RDONLY_AND_CLOEXEC))) {
       return lseek(opened.descriptor(), offset, SEEK_DATA);
     } catch (LastErrorException e) {
       return e.getErrorCode() == ENXIO ? Long.MAX_VALUE : offset;
@@ -96,11 +104,12 @@ final class Posix {
   }
 
   /**
-   * Returns an extended attribute's value, which is empty if the file or its file system has none.
+   * Returns the value of an extended attribute, or an empty array if the file lacks it or the file
+   * system has no such attributes.
    */
-  static byte[] attribute(RawPath path, String name) throws IOException {
-    byte[] file = text(path.bytes().isEmpty() ? Bytes.utf8("/") : path.bytes());
-    byte[] key = text(Bytes.utf8(name));
+  static byte[] extendedAttribute(RawPath path, String name) throws IOException {
+    byte[] file = cString(path.bytes().isEmpty() ? Bytes.utf8("/") : path.bytes());
+    byte[] key = cString(Bytes.utf8(name));
     if (lgetxattr(file, key, new byte[1], 0) <= 0) {
       return new byte[0];
     }
@@ -121,20 +130,24 @@ final class Posix {
   }
 
   static Bytes readLink(RawPath link) throws IOException {
-    byte[] target = new byte[Entry.MAX_TARGET_BYTES];
+    byte[] target = new byte[SnapshotEntry.MAX_TARGET_BYTES];
     return Bytes.of(target, 0, (int)
-        call(link, () -> readlink(text(link.bytes()), target, target.length)));
+        call(link, () -> readlink(cString(link.bytes()), target, target.length)));
   }
 
   static void makeLink(RawPath link, Bytes target) throws IOException {
-    call(link, () -> symlink(text(target), text(link.bytes())));
+    call(link, () -> symlink(cString(target), cString(link.bytes())));
   }
 
   static void makeHardLink(RawPath link, Bytes existing) throws IOException {
-    call(link, () -> link(text(existing), text(link.bytes())));
+    call(link, () -> link(cString(existing), cString(link.bytes())));
   }
 
-  /** Makes a pipe, a socket or a device. The device's major number is in the high half. */
+  /**
+   * Creates a pipe, a socket or a device.
+   *
+   * @param device the major number in the high 32 bits, and the minor number in the low 32
+   */
   static void makeSpecial(RawPath path, FileKind kind, long device) throws IOException {
     long major = device >>> 32;
     long minor = device & 0xffffffffL;
@@ -142,28 +155,37 @@ final class Posix {
         | (major & 0xfff) << 8
         | (minor & 0xffffff00L) << 12
         | (minor & 0xff);
-    call(path, () -> mknod(text(path.bytes()), requireNonNull(TYPES.get(kind)) | 0600, packed));
+    call(path, () -> mknod(cString(path.bytes()), requireNonNull(TYPES.get(kind)) | 0600, packed));
   }
 
-  /** Undoes the packing of {@link #makeSpecial}. */
-  static long device(long packed) {
+  /**
+   * Converts Linux's {@code dev_t} to the form that {@link #makeSpecial} takes, with the major
+   * number in the high 32 bits.
+   */
+  static long unpackDevice(long packed) {
     long major = (packed >>> 32 & 0xfffff000L) | (packed >>> 8 & 0xfff);
     long minor = (packed >>> 12 & 0xffffff00L) | (packed & 0xff);
     return major << 32 | minor;
   }
 
-  /** Returns whether it could. Only root can give a file away. An id of -1 changes nothing. */
+  /**
+   * Sets a file's user and group, and returns whether that succeeded. Only root can give a file to
+   * another user. An id of -1 leaves that user or group unchanged.
+   */
   static boolean setOwner(RawPath path, int uid, int gid) {
     try {
-      return lchown(text(path.bytes()), uid, gid) == 0;
+      return lchown(cString(path.bytes()), uid, gid) == 0;
     } catch (LastErrorException notAllowed) {
       return false;
     }
   }
 
-  /** This one follows a link. */
+  /**
+   * Sets a file's mode. Unlike the other methods, this follows a symbolic link at the end of the
+   * path.
+   */
   static void setMode(RawPath path, int mode) throws IOException {
-    call(path, () -> chmod(text(path.bytes()), mode));
+    call(path, () -> chmod(cString(path.bytes()), mode));
   }
 
   static void setModified(RawPath path, Instant time) throws IOException {
@@ -171,7 +193,7 @@ final class Posix {
         path,
         () -> utimensat(
             AT_FDCWD,
-            text(path.bytes()),
+            cString(path.bytes()),
             new long[] {0, UTIME_OMIT, time.getEpochSecond(), time.getNano()},
             AT_SYMLINK_NOFOLLOW));
   }
@@ -184,7 +206,7 @@ final class Posix {
     }
   }
 
-  private static byte[] text(Bytes bytes) {
+  private static byte[] cString(Bytes bytes) {
     return Arrays.copyOf(bytes.toByteArray(), bytes.size() + 1);
   }
 

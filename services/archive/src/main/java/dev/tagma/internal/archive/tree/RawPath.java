@@ -12,21 +12,24 @@ import java.util.HexFormat;
 import java.util.regex.Pattern;
 
 /**
- * An absolute path, and its bytes. A name need not be text in any encoding, and only a URI carries
- * such bytes into and out of a {@link Path}.
+ * An absolute path, both as a {@link Path} and as the bytes that the kernel sees. A file's name
+ * need not be valid text in any encoding, and only a URI carries such bytes into and out of a
+ * {@code Path}.
+ *
+ * @param bytes the path without a trailing slash, and so empty for the root directory
  */
 record RawPath(Path path, Bytes bytes) {
   private static final Bytes SLASH = Bytes.utf8("/");
-  private static final Pattern PLAIN = Pattern.compile("[ -~]*");
+  private static final Pattern PRINTABLE_ASCII = Pattern.compile("[ -~]*");
 
   static RawPath of(Path path) {
     return new RawPath(path.toAbsolutePath(), bytesOf(path.toAbsolutePath()));
   }
 
-  /** Returns the last name of a path. */
+  /** Returns the bytes of a path's last name. */
   static Bytes nameOf(Path path) {
     String name = String.valueOf(path.getFileName());
-    if (PLAIN.matcher(name).matches()) {
+    if (PRINTABLE_ASCII.matcher(name).matches()) {
       return Bytes.utf8(name);
     }
     String all = new String(bytesOf(path).toByteArray(), ISO_8859_1);
@@ -36,7 +39,7 @@ record RawPath(Path path, Bytes bytes) {
   RawPath resolve(Bytes name) {
     Bytes child = bytes.concat(SLASH).concat(name);
     String text = new String(name.toByteArray(), ISO_8859_1);
-    if (PLAIN.matcher(text).matches()) {
+    if (PRINTABLE_ASCII.matcher(text).matches()) {
       return new RawPath(path.resolve(text), child);
     }
     Path alone = Path.of(

@@ -1,12 +1,12 @@
 package dev.tagma.internal.archive.tree;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.archive.owner.Manifest;
-import dev.tagma.internal.archive.owner.OpenPack;
+import dev.tagma.internal.archive.owner.BlobRef;
+import dev.tagma.internal.archive.owner.FetchedPack;
 import dev.tagma.internal.archive.owner.Pack;
-import dev.tagma.internal.archive.owner.Panel;
-import dev.tagma.internal.archive.owner.Ref;
-import dev.tagma.internal.archive.owner.Scratch;
+import dev.tagma.internal.archive.owner.ProviderSet;
+import dev.tagma.internal.archive.owner.ScratchSpace;
+import dev.tagma.internal.archive.owner.SnapshotManifest;
 import dev.tagma.internal.archive.owner.SnapshotRecord;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.MalformedException;
@@ -16,70 +16,84 @@ import java.util.List;
 import java.util.function.Function;
 
 /**
- * Reads one snapshot's chunks, blobs and directories, and trusts none of their structure.
- * Thread-safe.
+ * A reader of one snapshot's chunks, blobs and directories. It checks all of their structure,
+ * because someone who has stolen the owner's key can forge a snapshot. Thread-safe.
  */
 final class SnapshotReader {
-  private static final int MAX_PARTS = 4096;
+  private static final int MAX_CHILDREN = 4096;
 
-  /** Is shown the parts of a blob that are no lists, in order. */
-  interface Leaves {
-    void visit(long offset, Ref leaf) throws IOException;
+  /**
+   * Is given the leaves of a blob in order, each with its offset in the blob. A leaf is a chunk of
+   * data or a run of zeros.
+   */
+  interface LeafVisitor {
+    void visit(long offset, BlobRef leaf) throws IOException;
   }
 
-  final Entry root;
+  final SnapshotEntry root;
 
-  private final Panel panel;
+  private final ProviderSet providers;
   private final PackCache cache;
-  private final Scratch.Table<Pack> packs;
+  /** The packs in the snapshot's manifest, by id. */
+  private final ScratchSpace.Table<Pack> packs;
 
-  /** Fetches the snapshot's list of packs. */
-  SnapshotReader(Panel panel, Scratch scratch, PackCache cache, SnapshotRecord record)
+  /** Opens a snapshot, and fetches its manifest. */
+  SnapshotReader(
+      ProviderSet providers, ScratchSpace scratch, PackCache cache, SnapshotRecord record)
       throws IOException {
-    this.panel = panel;
+    this.providers = providers;
     this.cache = cache;
-    root = Entry.rootOf(record);
+    root = SnapshotEntry.rootOf(record);
     packs = scratch.newTable(Pack::read);
-    Manifest.forEach(panel, record.manifest(), kept -> packs.put(kept.pack().id(), kept.pack()));
+    SnapshotManifest.forEach(
+        providers, record.manifest(), stored -> packs.put(stored.pack().id(), stored.pack()));
   }
 
-  Scratch.Table<Pack> packs() {
+  ScratchSpace.Table<Pack> packs() {
     return packs;
   }
 
   Pack pack(Bytes id) throws IOException {
-    return packs.get(id).orElseThrow(() -> SnapshotRecord.forged("its list of packs lacks one"));
+    return packs
+        .get(id)
+        .orElseThrow(() -> SnapshotRecord.malformedSnapshot("its list of packs lacks one"));
   }
 
-  /** Fetches a pack, and keeps it in no cache. */
-  OpenPack open(Bytes id) throws IOException {
-    return new OpenPack(panel, pack(id));
+  /** Fetches a pack, bypassing the cache. */
+  FetchedPack fetchPack(Bytes id) throws IOException {
+    return new FetchedPack(providers, pack(id));
   }
 
-  /** Returns a leaf's bytes, from its pack. */
-  static byte[] bytes(OpenPack pack, Ref leaf) throws IOException {
-    return sized(pack.chunk(leaf.chunk().orElseThrow()), leaf);
+  /** Returns a leaf's bytes from the pack that holds its chunk. */
+  static byte[] leafBytes(FetchedPack pack, BlobRef leaf) throws IOException {
+    return requireLeafSize(pack.chunk(leaf.chunk().orElseThrow()), leaf);
   }
 
-  /** Shows a visitor every ref of a blob, its lists too. */
-  void forEachRef(Ref blob, Scratch.Visitor<Ref> visitor) throws IOException {
+  /** Visits every reference in a blob's tree, both the leaves and the lists of children. */
+  void forEachRef(BlobRef blob, ScratchSpace.Visitor<BlobRef> visitor) throws IOException {
     visitor.visit(blob);
-    for (Ref part : parts(blob)) {
-      forEachRef(part, visitor);
+    for (BlobRef child : children(blob)) {
+      forEachRef(child, visitor);
     }
   }
 
-  /** Shows a visitor the leaves that overlap a range. */
-  void forEachLeaf(Ref blob, long from, long to, Leaves visitor) throws IOException {
+  /**
+   * Visits the leaves that overlap the bytes from {@code from} up to, but not including,
+   * {@code to}.
+   */
+  void forEachLeaf(BlobRef blob, long from, long to, LeafVisitor visitor) throws IOException {
     descend(blob, 0, from, to, visitor);
   }
 
-  /** Returns so many of a blob's bytes, which must lie within it. */
-  byte[] read(Ref blob, long offset, int length, boolean isMetadata) throws IOException {
+  /**
+   * Returns {@code length} bytes of a blob, starting at {@code offset}. The range must lie within
+   * the blob.
+   */
+  byte[] read(BlobRef blob, long offset, int length, boolean isMetadata) throws IOException {
     byte[] into = new byte[length];
     forEachLeaf(blob, offset, offset + length, (start, leaf) -> {
       if (leaf.chunk().isPresent()) {
-        byte[] bytes = sized(chunk(leaf.chunk().get(), isMetadata), leaf);
+        byte[] bytes = requireLeafSize(chunk(leaf.chunk().get(), isMetadata), leaf);
         int skipped = (int) Math.max(0, offset - start);
         int at = (int) Math.max(0, start - offset);
         System.arraycopy(bytes, skipped, into, at, Math.min(bytes.length - skipped, length - at));
@@ -88,24 +102,29 @@ final class SnapshotReader {
     return into;
   }
 
-  Bytes linkTarget(Entry link) throws IOException {
-    if (link.content().size() > Entry.MAX_TARGET_BYTES) {
-      throw SnapshotRecord.forged("a link's target is too long");
+  Bytes linkTarget(SnapshotEntry link) throws IOException {
+    if (link.content().size() > SnapshotEntry.MAX_TARGET_BYTES) {
+      throw SnapshotRecord.malformedSnapshot("a link's target is too long");
     }
     return Bytes.of(read(link.content(), 0, (int) link.content().size(), true));
   }
 
-  /** Shows a visitor a directory's entries. Their names are safe, and no two are alike. */
-  void forEachEntry(Entry directory, Scratch.Visitor<Entry> visitor) throws IOException {
+  /**
+   * Visits a directory's entries in order. Fails at a name that is unsafe, repeated or out of
+   * order, so the visitor sees none of those.
+   */
+  void forEachEntry(SnapshotEntry directory, ScratchSpace.Visitor<SnapshotEntry> visitor)
+      throws IOException {
     long size = directory.content().size();
     Bytes last = Bytes.EMPTY;
     for (long offset = 0; offset < size; ) {
-      int length = (int) Math.min(size - offset, 16 * Entry.MAX_BYTES);
+      int length = (int) Math.min(size - offset, 16 * SnapshotEntry.MAX_ENCODED_BYTES);
       Decoder in = new Decoder(read(directory.content(), offset, length, true));
-      while (in.remaining() >= (offset + length == size ? 1 : Entry.MAX_BYTES)) {
-        Entry entry = decode(in, Entry::read);
+      // Unless the buffer ends the directory, stop where the next entry could be cut off.
+      while (in.remaining() >= (offset + length == size ? 1 : SnapshotEntry.MAX_ENCODED_BYTES)) {
+        SnapshotEntry entry = decode(in, SnapshotEntry::read);
         if (!entry.hasSafeName() || entry.name().compareTo(last) <= 0) {
-          throw SnapshotRecord.forged("a directory has the name '"
+          throw SnapshotRecord.malformedSnapshot("a directory has the name '"
               + Text.printable(entry.name().toUtf8()) + "' out of place");
         }
         last = entry.name();
@@ -115,7 +134,8 @@ final class SnapshotReader {
     }
   }
 
-  private void descend(Ref ref, long start, long from, long to, Leaves visitor) throws IOException {
+  private void descend(BlobRef ref, long start, long from, long to, LeafVisitor visitor)
+      throws IOException {
     if (start >= to || start + ref.size() <= from) {
       return;
     }
@@ -123,35 +143,41 @@ final class SnapshotReader {
       visitor.visit(start, ref);
     }
     long next = start;
-    for (Ref part : parts(ref)) {
-      descend(part, next, from, to, visitor);
-      next += part.size();
+    for (BlobRef child : children(ref)) {
+      descend(child, next, from, to, visitor);
+      next += child.size();
     }
   }
 
-  private List<Ref> parts(Ref ref) throws IOException {
+  /**
+   * Returns a reference's children, or none for a leaf. Each child must be of a lower level and not
+   * empty, and their sizes must add up to the parent's.
+   */
+  private List<BlobRef> children(BlobRef ref) throws IOException {
     if (ref.level() == 0) {
       return List.of();
     }
-    List<Ref> parts = decode(
-        new Decoder(chunk(ref.chunk().orElseThrow(), true)), in -> in.list(MAX_PARTS, Ref::read));
+    List<BlobRef> children = decode(
+        new Decoder(chunk(ref.chunk().orElseThrow(), true)),
+        in -> in.list(MAX_CHILDREN, BlobRef::read));
     long left = ref.size();
-    for (Ref part : parts) {
-      left = part.level() < ref.level() && part.size() > 0 && left >= 0 ? left - part.size() : -1;
+    for (BlobRef child : children) {
+      left =
+          child.level() < ref.level() && child.size() > 0 && left >= 0 ? left - child.size() : -1;
     }
     if (left != 0) {
-      throw SnapshotRecord.forged("a list of parts does not add up");
+      throw SnapshotRecord.malformedSnapshot("the sizes in a list of chunks do not add up");
     }
-    return parts;
+    return children;
   }
 
-  private byte[] chunk(Ref.Chunk chunk, boolean isMetadata) throws IOException {
-    return cache.chunk(chunk, isMetadata, () -> pack(chunk.pack()));
+  private byte[] chunk(BlobRef.ChunkLocation chunk, boolean isMetadata) throws IOException {
+    return cache.chunk(chunk, isMetadata, () -> pack(chunk.packId()));
   }
 
-  private static byte[] sized(byte[] bytes, Ref leaf) throws IOException {
+  private static byte[] requireLeafSize(byte[] bytes, BlobRef leaf) throws IOException {
     if (bytes.length != leaf.size()) {
-      throw SnapshotRecord.forged("a chunk has the wrong size");
+      throw SnapshotRecord.malformedSnapshot("a chunk has the wrong size");
     }
     return bytes;
   }
@@ -160,7 +186,7 @@ final class SnapshotReader {
     try {
       return reader.apply(in);
     } catch (MalformedException e) {
-      throw SnapshotRecord.forged(String.valueOf(e.getMessage()));
+      throw SnapshotRecord.malformedSnapshot(String.valueOf(e.getMessage()));
     }
   }
 }

@@ -3,17 +3,17 @@ package dev.tagma.internal.archive.tree;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.archive.Times;
-import dev.tagma.internal.archive.owner.Manifest;
+import dev.tagma.internal.archive.ArchiveTime;
+import dev.tagma.internal.archive.owner.BlobRef;
+import dev.tagma.internal.archive.owner.BoundedTaskRunner;
 import dev.tagma.internal.archive.owner.Pack;
-import dev.tagma.internal.archive.owner.Packer;
-import dev.tagma.internal.archive.owner.Panel;
-import dev.tagma.internal.archive.owner.Ref;
-import dev.tagma.internal.archive.owner.Scratch;
+import dev.tagma.internal.archive.owner.PackWriter;
+import dev.tagma.internal.archive.owner.ProviderSet;
+import dev.tagma.internal.archive.owner.ScratchSpace;
+import dev.tagma.internal.archive.owner.SnapshotCatalog;
+import dev.tagma.internal.archive.owner.SnapshotManifest;
 import dev.tagma.internal.archive.owner.SnapshotRecord;
 import dev.tagma.internal.archive.owner.SnapshotRenewal;
-import dev.tagma.internal.archive.owner.Snapshots;
-import dev.tagma.internal.archive.owner.Tasks;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
@@ -32,38 +32,46 @@ import java.util.function.LongConsumer;
 import java.util.function.ToLongBiFunction;
 
 /**
- * Takes one snapshot. New packs are stored for a short time at first. Only when all are there is
- * every pack that it needs extended, and its record written. So one that is cut short leaves
- * nothing but objects that soon expire.
+ * The writer of one snapshot of a tree of files.
+ *
+ * <p>New packs are first stored with a short, provisional expiry. Only when all have been stored is
+ * every pack that the snapshot needs extended to its full expiry, and then its record is written.
+ * So a snapshot that is interrupted before the extension leaves only objects that soon expire.
+ * Writing new data and extending the old follows SafeStore (Kotla, 2008), section 5.5.1.
  */
 public final class SnapshotTaker implements AutoCloseable {
-  /** How long a snapshot may take. */
+  /**
+   * The most days for which a new pack is kept before it is extended. It limits how long taking a
+   * snapshot may last.
+   */
   private static final int PROVISIONAL_DAYS = 30;
 
-  /** The pauses before a file that has changed is read again. */
+  /** The pause before each further attempt to read a file that changed while it was read. */
   private static final List<Long> REREAD_PAUSES_MILLIS = List.of(100L, 500L);
 
   /**
-   * What is to be taken.
+   * What to take a snapshot of, and how.
    *
-   * @param source the name under which it is listed, and finds its predecessor
-   * @param expiry gives its expiry from its time and the other snapshots of its source
-   * @param isFull whether to take nothing over from its predecessor
-   * @param allowsEmpty whether to do without the {@link SourceCheck}
+   * @param source the name under which the snapshot is listed, and by which the previous snapshot
+   *     is found
+   * @param expiry computes the snapshot's expiry from its time and the source's earlier snapshots
+   * @param isFull whether to read and send everything, and reuse nothing from the previous snapshot
+   * @param allowsEmpty whether to skip the {@link SourceCheck}
    */
-  public record Order(
+  public record Options(
       String source,
       FileNode root,
-      ToLongBiFunction<Long, List<SnapshotRecord>> expiry,
+      ToLongBiFunction<Long, List<SnapshotRecord>> expiryRule,
       boolean isFull,
       boolean allowsEmpty) {}
 
   /**
-   * A snapshot.
+   * A snapshot that has been taken.
    *
-   * @param leftOut how many files could not be read or kept changing, and how many mounts are lost
+   * @param leftOut the number of files that could not be read or kept changing, plus the number of
+   *     lost mounts
    */
-  public record Result(Snapshots.Snapshot snapshot, long leftOut) {}
+  public record Result(SnapshotCatalog.Snapshot snapshot, long leftOut) {}
 
   private record PackId(Bytes id) implements Encodable {
     @Override
@@ -72,272 +80,315 @@ public final class SnapshotTaker implements AutoCloseable {
     }
   }
 
-  private final Panel panel;
+  private final ProviderSet providers;
   private final LongConsumer progress;
-  private final long[] gears;
-  private final Scratch.Table<Ref.Chunk> chunks;
-  private final Scratch.Table<Pack> sent;
+  private final long[] gearTable;
+  /**
+   * The chunks that need not be sent, by id: those of this snapshot so far, and the reusable chunks
+   * of the previous one.
+   */
+  private final ScratchSpace.Table<BlobRef.ChunkLocation> chunks;
 
-  /** The packs that finished entries use. Those of a read in vain are not kept for long. */
-  private final Scratch.Table<PackId> needed;
+  private final ScratchSpace.Table<Pack> uploadedPacks;
 
-  private final Heritage heritage;
-  private final SourceCheck check;
-  private final Packer data;
-  private final Packer metadata;
+  /**
+   * The packs that completed entries refer to. A pack that holds only chunks from an abandoned read
+   * is not among them, so it is never extended and soon expires.
+   */
+  private final ScratchSpace.Table<PackId> neededPacks;
+
+  private final DedupIndex dedupIndex;
+  private final SourceCheck sourceCheck;
+  private final PackWriter dataWriter;
+  /**
+   * Packs directories, link targets and lists of chunks apart from file data, so that a tree can be
+   * browsed without fetching its data.
+   */
+  private final PackWriter metadataWriter;
 
   private long files;
   private long bytes;
-  private long bytesOfFile;
+  private long bytesOfCurrentFile;
   private long leftOut;
 
   private SnapshotTaker(
-      Panel panel,
-      Scratch scratch,
-      Tasks uploads,
-      long provisional,
-      SourceCheck check,
+      ProviderSet providers,
+      ScratchSpace scratch,
+      BoundedTaskRunner uploads,
+      long provisionalExpiry,
+      SourceCheck sourceCheck,
       LongConsumer progress) {
-    this.check = check;
-    this.panel = panel;
+    this.sourceCheck = sourceCheck;
+    this.providers = providers;
     this.progress = progress;
-    gears = panel.key().gears();
-    chunks = scratch.newTable(Ref.Chunk::read);
-    sent = scratch.newTable(Pack::read);
-    needed = scratch.newTable(in -> new PackId(in.raw(Pack.ID_BYTES)));
-    heritage = new Heritage(scratch, chunks);
-    data = new Packer(panel, uploads, provisional, pack -> sent.put(pack.id(), pack));
-    metadata = new Packer(panel, uploads, provisional, pack -> sent.put(pack.id(), pack));
+    gearTable = providers.key().gearTable();
+    chunks = scratch.newTable(BlobRef.ChunkLocation::read);
+    uploadedPacks = scratch.newTable(Pack::read);
+    neededPacks = scratch.newTable(in -> new PackId(in.raw(Pack.ID_BYTES)));
+    dedupIndex = new DedupIndex(scratch, chunks);
+    dataWriter = new PackWriter(
+        providers, uploads, provisionalExpiry, pack -> uploadedPacks.put(pack.id(), pack));
+    metadataWriter = new PackWriter(
+        providers, uploads, provisionalExpiry, pack -> uploadedPacks.put(pack.id(), pack));
   }
 
-  /** Takes one, and tells again and again how many bytes of files it has gone through. */
+  /**
+   * Takes a snapshot.
+   *
+   * @param progress is repeatedly told how many bytes of files have been processed so far
+   */
   public static Result take(
-      Panel panel, Snapshots snapshots, Scratch scratch, Order order, LongConsumer progress)
+      ProviderSet providers,
+      SnapshotCatalog catalog,
+      ScratchSpace scratch,
+      Options options,
+      LongConsumer progress)
       throws IOException {
-    long time = panel.now();
-    List<Snapshots.Snapshot> all = snapshots.of(order.source());
-    List<SnapshotRecord> earlier = all.stream().map(Snapshots.Snapshot::record).toList();
+    long time = providers.now();
+    List<SnapshotCatalog.Snapshot> all = catalog.listOfSource(options.source());
+    List<SnapshotRecord> earlier =
+        all.stream().map(SnapshotCatalog.Snapshot::record).toList();
     Optional<SnapshotRecord> last = earlier.stream().reduce((older, newer) -> newer);
-    long expiry = order.expiry().applyAsLong(time, earlier);
-    SourceCheck check = new SourceCheck(order.source(), earlier);
-    try (Tasks uploads = new Tasks(Tasks.LARGE);
+    long expiry = options.expiryRule().applyAsLong(time, earlier);
+    SourceCheck sourceCheck = new SourceCheck(options.source(), earlier);
+    try (BoundedTaskRunner uploads = new BoundedTaskRunner(BoundedTaskRunner.LARGE_TASK_LIMIT);
         SnapshotTaker taker = new SnapshotTaker(
-            panel,
+            providers,
             scratch,
             uploads,
-            Math.min(expiry, time + PROVISIONAL_DAYS * Times.DAY),
-            check,
+            Math.min(expiry, time + PROVISIONAL_DAYS * ArchiveTime.DAY),
+            sourceCheck,
             progress)) {
 
       if (last.isPresent()) {
-        taker.readLast(scratch, last.get(), order);
+        taker.loadPrevious(scratch, last.get(), options);
       }
-      check.findLostMounts(order.root());
-      Entry root = taker.entry(Bytes.EMPTY, order.root(), Bytes.EMPTY, 0);
-      check.requireSameMounts(order.root());
-      if (!order.allowsEmpty()) {
-        check.requireFiles(taker.files, taker.bytes, taker.leftOut);
+      sourceCheck.findLostMounts(options.root());
+      SnapshotEntry root = taker.storeEntry(Bytes.EMPTY, options.root(), Bytes.EMPTY, 0);
+      sourceCheck.requireSameMounts(options.root());
+      if (!options.allowsEmpty()) {
+        sourceCheck.requireFiles(taker.files, taker.bytes, taker.leftOut);
       }
-      taker.data.flush();
-      taker.metadata.flush();
+      taker.dataWriter.flush();
+      taker.metadataWriter.flush();
       uploads.await();
-      Pack.Kept manifest = taker.extendAll(expiry);
-      if (panel.now() >= expiry) {
+      Pack.WithReceipts manifest = taker.extendAll(expiry);
+      if (providers.now() >= expiry) {
         throw new IOException(
             "the snapshot took longer than it was to be kept; give it more --keep-days");
       }
-      Snapshots.Snapshot snapshot = snapshots.add(new SnapshotRecord(
-          order.source(),
+      SnapshotCatalog.Snapshot snapshot = catalog.add(new SnapshotRecord(
+          options.source(),
           time,
           expiry,
           taker.files,
           taker.bytes,
           Bytes.of(root.encode()),
           manifest));
-      taker.keepLostMounts(snapshots, all, expiry);
-      return new Result(snapshot, taker.leftOut + check.lostMounts().size());
+      taker.preserveLostMounts(catalog, all, expiry);
+      return new Result(snapshot, taker.leftOut + sourceCheck.lostMounts().size());
     }
   }
 
-  /** Returns about how many bytes a snapshot of a tree will go through. */
+  /** Estimates how many bytes of files a snapshot of the tree will process. */
   public static long sizeOf(FileNode root) {
     return sizeOf(root, 0);
   }
 
   @Override
   public void close() {
-    data.close();
-    metadata.close();
+    dataWriter.close();
+    metadataWriter.close();
   }
 
   private static long sizeOf(FileNode node, int depth) {
-    long sum = node.facts().kind() == FileKind.FILE ? node.size() : 0;
+    long sum = node.attributes().kind() == FileKind.FILE ? node.size() : 0;
     try {
-      for (Bytes name : node.facts().kind() == FileKind.DIRECTORY && depth < Entry.MAX_DEPTH
-          ? node.names()
-          : List.<Bytes>of()) {
+      for (Bytes name :
+          node.attributes().kind() == FileKind.DIRECTORY && depth < SnapshotEntry.MAX_DEPTH
+              ? node.names()
+              : List.<Bytes>of()) {
         sum += node.child(name).map(child -> sizeOf(child, depth + 1)).orElse(0L);
       }
-    } catch (FileNode.Unreadable e) {
-      // The snapshot itself reports that.
+    } catch (FileNode.UnreadableFileException e) {
+      // This is only an estimate. Taking the snapshot reports the unreadable file.
     }
     return sum;
   }
 
-  private void readLast(Scratch scratch, SnapshotRecord last, Order order) {
+  private void loadPrevious(ScratchSpace scratch, SnapshotRecord last, Options options) {
     try {
       SnapshotReader reader =
-          new SnapshotReader(panel, scratch, new PackCache(panel, scratch), last);
-      if (!order.allowsEmpty()) {
-        check.load(reader);
+          new SnapshotReader(providers, scratch, new PackCache(providers, scratch), last);
+      if (!options.allowsEmpty()) {
+        sourceCheck.load(reader);
       }
-      if (!order.isFull()) {
-        heritage.load(panel, reader);
+      if (!options.isFull()) {
+        dedupIndex.load(providers, reader);
       }
     } catch (IOException e) {
-      panel.warn(
+      providers.warn(
           "the last snapshot cannot be read, so unchanged data is sent again: " + e.getMessage());
     }
   }
 
-  /** Names each lost mount, and renews the snapshot that has its files. */
-  private void keepLostMounts(Snapshots snapshots, List<Snapshots.Snapshot> earlier, long expiry) {
-    Map<Bytes, Snapshots.Snapshot> holders = new HashMap<>();
-    earlier.forEach(snapshot -> holders.merge(
+  /**
+   * Warns of each lost mount, and renews the earlier snapshot that has the mount's files if that
+   * snapshot is close to expiring.
+   */
+  private void preserveLostMounts(
+      SnapshotCatalog catalog, List<SnapshotCatalog.Snapshot> earlier, long expiry) {
+    Map<Bytes, SnapshotCatalog.Snapshot> snapshotsByRootHash = new HashMap<>();
+    earlier.forEach(snapshot -> snapshotsByRootHash.merge(
         SourceCheck.rootHash(snapshot.record()),
         snapshot,
         BinaryOperator.maxBy(Comparator.comparingLong(each -> each.record().expiry()))));
-    for (SourceCheck.Mount mount : check.lostMounts()) {
-      Snapshots.Snapshot holder = requireNonNull(holders.get(mount.holder()));
+    for (SourceCheck.Mount mount : sourceCheck.lostMounts()) {
+      SnapshotCatalog.Snapshot holder =
+          requireNonNull(snapshotsByRootHash.get(mount.holderRootHash()));
       try {
-        holder = SnapshotRenewal.renew(panel, snapshots, holder, expiry, holder.order())
+        holder = SnapshotRenewal.renew(providers, catalog, holder, expiry, holder.sortTimeMillis())
             .orElse(holder);
-        holders.put(mount.holder(), holder);
+        snapshotsByRootHash.put(mount.holderRootHash(), holder);
       } catch (IOException e) {
-        panel.warn(
+        providers.warn(
             "snapshot " + holder.id() + " could not be kept from expiring: " + e.getMessage());
       }
-      panel.warn("left out: " + check.describe(mount) + "; its files are in snapshot " + holder.id()
-          + ", which is kept until " + Times.show(holder.record().expiry())
-          + "; if that is intended, take a snapshot with --allow-empty");
+      providers.warn(
+          "left out: " + sourceCheck.describe(mount) + "; its files are in snapshot " + holder.id()
+              + ", which is kept until " + ArchiveTime.format(holder.record().expiry())
+              + "; if that is intended, take a snapshot with --allow-empty");
     }
   }
 
-  private Pack.Kept extendAll(long expiry) throws IOException {
-    Manifest manifest = new Manifest(panel, expiry);
-    try (Tasks tasks = new Tasks(Tasks.LARGE)) {
-      needed.forEach(used -> {
-        Optional<Pack> own = sent.get(used.id());
-        Pack pack = own.isPresent() ? own.get() : heritage.pack(used.id()).orElseThrow();
-        tasks.start(() -> manifest.add(panel.extend(pack, expiry)));
+  /**
+   * Extends every pack that the snapshot needs to {@code expiry}, stores the manifest, and returns
+   * its last page.
+   */
+  private Pack.WithReceipts extendAll(long expiry) throws IOException {
+    SnapshotManifest manifest = new SnapshotManifest(providers, expiry);
+    try (BoundedTaskRunner tasks = new BoundedTaskRunner(BoundedTaskRunner.LARGE_TASK_LIMIT)) {
+      neededPacks.forEach(used -> {
+        Optional<Pack> own = uploadedPacks.get(used.id());
+        Pack pack =
+            own.isPresent() ? own.get() : dedupIndex.reusablePack(used.id()).orElseThrow();
+        tasks.start(() -> manifest.add(providers.extend(pack, expiry)));
       });
       tasks.await();
     }
     return manifest.finish();
   }
 
-  private Entry entry(Bytes name, FileNode node, Bytes path, int depth) throws IOException {
-    FileKind kind = node.facts().kind();
-    Ref content = kind == FileKind.DIRECTORY ? directory(node, path, depth) : content(node, path);
+  private SnapshotEntry storeEntry(Bytes name, FileNode node, Bytes path, int depth)
+      throws IOException {
+    FileKind kind = node.attributes().kind();
+    BlobRef content =
+        kind == FileKind.DIRECTORY ? storeDirectory(node, path, depth) : storeContent(node, path);
     files += kind == FileKind.DIRECTORY ? 0 : 1;
-    return new Entry(
+    return new SnapshotEntry(
         name,
-        node.facts(),
+        node.attributes(),
         content,
-        node.identity(),
-        kind == FileKind.DIRECTORY ? check.mountOf(node, path) : node.version());
+        node.hardLinkId(),
+        kind == FileKind.DIRECTORY ? sourceCheck.mountMarker(node, path) : node.contentVersion());
   }
 
-  private Ref directory(FileNode node, Bytes path, int depth) throws IOException {
-    if (depth == Entry.MAX_DEPTH) {
-      throw new FileNode.Unreadable("a directory is nested more than " + Entry.MAX_DEPTH + " deep");
+  private BlobRef storeDirectory(FileNode node, Bytes path, int depth) throws IOException {
+    if (depth == SnapshotEntry.MAX_DEPTH) {
+      throw new FileNode.UnreadableFileException(
+          "a directory is nested more than " + SnapshotEntry.MAX_DEPTH + " deep");
     }
     Set<Bytes> packs = new HashSet<>();
     BlobWriter entries = newBlob(packs, true);
     for (Bytes name : node.names()) {
       try {
-        Optional<Entry> child = child(node, name, Heritage.pathOf(path, name), depth + 1);
+        Optional<SnapshotEntry> child =
+            storeChild(node, name, DedupIndex.pathKey(path, name), depth + 1);
         if (child.isPresent()) {
           byte[] encoded = child.get().encode();
           entries.write(encoded, encoded.length);
         }
-      } catch (FileNode.Unreadable e) {
+      } catch (FileNode.UnreadableFileException e) {
         leftOut++;
-        panel.warn("left out: " + e.getMessage());
+        providers.warn("left out: " + e.getMessage());
       }
     }
-    Ref content = entries.finish();
-    keep(packs);
+    BlobRef content = entries.finish();
+    markNeeded(packs);
     return content;
   }
 
-  /** Reads a file again if it changes meanwhile, with its new attributes. */
-  private Optional<Entry> child(FileNode directory, Bytes name, Bytes path, int depth)
+  /**
+   * Stores one child of a directory, or returns empty if it no longer exists. A file that changes
+   * during its read is looked up and read again, so that it gets its new attributes too.
+   */
+  private Optional<SnapshotEntry> storeChild(FileNode directory, Bytes name, Bytes path, int depth)
       throws IOException {
     for (int rereads = 0; ; rereads++) {
       Optional<FileNode> child = directory.child(name);
       try {
         return child.isEmpty()
             ? Optional.empty()
-            : Optional.of(entry(name, child.get(), path, depth));
-      } catch (FileChanged e) {
+            : Optional.of(storeEntry(name, child.get(), path, depth));
+      } catch (FileChangedException e) {
         if (rereads == REREAD_PAUSES_MILLIS.size()) {
-          throw new FileNode.Unreadable(e.getMessage() + ", each of " + (rereads + 1) + " times");
+          throw new FileNode.UnreadableFileException(
+              e.getMessage() + ", each of " + (rereads + 1) + " times");
         }
-        panel.pause(REREAD_PAUSES_MILLIS.get(rereads));
+        providers.pause(REREAD_PAUSES_MILLIS.get(rereads));
       }
     }
   }
 
-  private Ref content(FileNode node, Bytes path) throws IOException {
-    boolean isFile = node.facts().kind() == FileKind.FILE;
+  private BlobRef storeContent(FileNode node, Bytes path) throws IOException {
+    boolean isFile = node.attributes().kind() == FileKind.FILE;
     Set<Bytes> packs = new HashSet<>();
-    Optional<Ref> unchanged =
-        heritage.unchanged(path, node.version(), chunk -> packs.add(chunk.pack()));
-    Ref content;
+    Optional<BlobRef> unchanged = dedupIndex.unchangedContent(
+        path, node.contentVersion(), chunk -> packs.add(chunk.packId()));
+    BlobRef content;
     if (unchanged.isPresent()) {
       content = unchanged.get();
     } else {
-      bytesOfFile = 0;
+      bytesOfCurrentFile = 0;
       BlobWriter blob = newBlob(packs, !isFile);
       node.copyTo(blob);
       content = blob.finish();
     }
-    keep(packs);
+    markNeeded(packs);
     bytes = Math.min(bytes + (isFile ? content.size() : 0), Decoder.NUMBER_LIMIT - 1);
     progress.accept(bytes);
     return content;
   }
 
-  /** Returns a writer that adds the packs of its chunks to a set. */
+  /** Returns a blob writer that adds the id of each chunk's pack to {@code packs}. */
   private BlobWriter newBlob(Set<Bytes> packs, boolean isMetadata) {
     return new BlobWriter(
         (plain, isChunkMetadata) -> {
-          Ref.Chunk chunk = put(plain, isChunkMetadata);
-          packs.add(chunk.pack());
+          BlobRef.ChunkLocation chunk = storeChunk(plain, isChunkMetadata);
+          packs.add(chunk.packId());
           return chunk;
         },
-        gears,
+        gearTable,
         isMetadata);
   }
 
-  private Ref.Chunk put(byte[] plain, boolean isMetadata) throws IOException {
-    Bytes id = panel.key().chunkId(plain);
-    Ref.Chunk chunk = chunks.get(id).orElse(null);
+  private BlobRef.ChunkLocation storeChunk(byte[] plain, boolean isMetadata) throws IOException {
+    Bytes id = providers.key().chunkId(plain);
+    BlobRef.ChunkLocation chunk = chunks.get(id).orElse(null);
     if (chunk == null) {
-      chunk = (isMetadata ? metadata : data).add(id, plain);
+      chunk = (isMetadata ? metadataWriter : dataWriter).add(id, plain);
       chunks.put(id, chunk);
     }
     if (!isMetadata) {
-      bytesOfFile += plain.length;
-      progress.accept(bytes + bytesOfFile);
+      bytesOfCurrentFile += plain.length;
+      progress.accept(bytes + bytesOfCurrentFile);
     }
     return chunk;
   }
 
-  private void keep(Set<Bytes> packs) throws IOException {
+  private void markNeeded(Set<Bytes> packs) throws IOException {
     for (Bytes id : packs) {
-      needed.put(id, new PackId(id));
+      neededPacks.put(id, new PackId(id));
     }
   }
 }

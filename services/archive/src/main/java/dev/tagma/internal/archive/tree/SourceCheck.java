@@ -19,49 +19,66 @@ import java.util.Set;
 import java.util.stream.Collectors;
 
 /**
- * Refuses a source that has been emptied, or whose own file system is no longer mounted. Its
- * snapshot would become the latest, and the snapshots that have the files would expire. It also
- * finds the mounts that are lost below the source, and the snapshots that have their files.
+ * A check that refuses a snapshot of a source that has been emptied, or whose own file system is no
+ * longer mounted. Such a snapshot would become the latest, and the snapshots that have the files
+ * would expire.
+ *
+ * <p>It also finds the lost mounts below the source, which are file systems that an earlier
+ * snapshot had files from and that are no longer mounted. For each it knows which snapshot has
+ * those files.
  */
 final class SourceCheck {
   private static final int MAX_MOUNTS = 10_000;
 
   /**
-   * A directory that was so many levels below a mount point.
+   * A directory of the previous snapshot whose file system must still be mounted: the top
+   * directory, a mount point, or a mount that was already lost.
    *
-   * @param holder the {@link #rootHash} of the latest snapshot that has its files
+   * @param names the directory's path below the source
+   * @param levels how many levels the directory was below its mount point
+   * @param holder the {@link #rootHash} of the latest snapshot that has the directory's files
    */
-  record Mount(List<Bytes> names, long levels, Bytes holder) {}
+  record Mount(List<Bytes> names, long levels, Bytes holderRootHash) {}
 
   private final String source;
   private final Optional<SnapshotRecord> last;
-  private final Set<Bytes> kept;
+  /** The root hashes of the source's snapshots that have not expired. */
+  private final Set<Bytes> liveRootHashes;
+
   private final List<Mount> mounts = new ArrayList<>();
 
-  /** The lost mounts below the source, by {@link Heritage#pathOf}. */
-  private final Map<Bytes, Mount> lost = new LinkedHashMap<>();
+  /** The lost mounts below the source, by {@link DedupIndex#pathKey}. */
+  private final Map<Bytes, Mount> lostMounts = new LinkedHashMap<>();
 
-  /** Takes the source's snapshots, the oldest first. */
+  /**
+   * Creates the check for a new snapshot of a source.
+   *
+   * @param earlier the source's snapshots, the oldest first
+   */
   SourceCheck(String source, List<SnapshotRecord> earlier) {
     this.source = source;
     last = earlier.stream().reduce((older, newer) -> newer);
-    kept = earlier.stream().map(SourceCheck::rootHash).collect(Collectors.toSet());
+    liveRootHashes = earlier.stream().map(SourceCheck::rootHash).collect(Collectors.toSet());
   }
 
-  /** Returns a name for a snapshot's files which, unlike its id, outlasts a renewal. */
+  /**
+   * Returns the hash of a snapshot's top directory entry. It identifies the snapshot's files, and
+   * unlike the snapshot's id it stays the same when the snapshot is renewed.
+   */
   static Bytes rootHash(SnapshotRecord record) {
     return Digest.of(record.root()).toBytes();
   }
 
   /**
-   * Returns a directory's {@link Entry#version}. The top directory and mount points have their
-   * {@link FileNode#levelsBelowMount} there, a lost mount has its {@link Mount#holder}, and others
-   * nothing.
+   * Returns what to store as a directory's {@link SnapshotEntry#version}, for the next snapshot's
+   * check. A lost mount stores the root hash of the snapshot that has its files. The top directory
+   * and mount points store their {@link FileNode#levelsBelowMount}, in 8 bytes. Other directories
+   * store nothing.
    */
-  Bytes mountOf(FileNode directory, Bytes path) throws IOException {
-    Mount mount = lost.get(path);
+  Bytes mountMarker(FileNode directory, Bytes path) throws IOException {
+    Mount mount = lostMounts.get(path);
     if (mount != null) {
-      return mount.holder();
+      return mount.holderRootHash();
     }
     OptionalInt levels = directory.levelsBelowMount();
     return levels.isPresent() && (path.isEmpty() || levels.getAsInt() == 0)
@@ -69,34 +86,40 @@ final class SourceCheck {
         : Bytes.EMPTY;
   }
 
-  /** Learns where the last snapshot had files on mounted file systems. */
+  /** Walks the previous snapshot, and collects the directories whose mounts must be checked. */
   void load(SnapshotReader reader) throws IOException {
     load(reader, reader.root, List.of());
   }
 
-  /** Is called before the files are read. */
+  /**
+   * Finds the lost mounts, and throws if the source's own file system is one of them. Call it
+   * before the files are read.
+   */
   void findLostMounts(FileNode root) throws IOException {
     for (Mount mount : mounts) {
       if (isLost(root, mount)) {
         if (mount.names().isEmpty()) {
           throw refusal(describe(mount));
         }
-        lost.put(keyOf(mount), mount);
+        lostMounts.put(pathKeyOf(mount), mount);
       }
     }
   }
 
-  /** Is called after, since a mount that went meanwhile has left only some of its files. */
+  /**
+   * Throws if a file system was unmounted while the files were read, because the snapshot then has
+   * only some of its files. Call it after the files have been read.
+   */
   void requireSameMounts(FileNode root) throws IOException {
     for (Mount mount : mounts) {
-      if (!lost.containsKey(keyOf(mount)) && isLost(root, mount)) {
+      if (!lostMounts.containsKey(pathKeyOf(mount)) && isLost(root, mount)) {
         throw new IOException(describe(mount) + ", and was when the snapshot began; try again");
       }
     }
   }
 
   Collection<Mount> lostMounts() {
-    return lost.values();
+    return lostMounts.values();
   }
 
   String describe(Mount mount) {
@@ -105,7 +128,11 @@ final class SourceCheck {
     return "the file system that held " + Text.printable(path.toString()) + " is no longer mounted";
   }
 
-  /** Takes the counts of the new snapshot. */
+  /**
+   * Throws if the new snapshot has no files, or no bytes, though the previous one had some. A
+   * source's first snapshot is refused if it has no files and left none out. The arguments are the
+   * new snapshot's counts.
+   */
   void requireFiles(long files, long bytes, long leftOut) throws IOException {
     boolean isEmptied = last.isPresent()
         ? (files == 0 && last.get().files() > 0) || (bytes == 0 && last.get().bytes() > 0)
@@ -118,18 +145,19 @@ final class SourceCheck {
     }
   }
 
-  private void load(SnapshotReader reader, Entry directory, List<Bytes> names) throws IOException {
+  private void load(SnapshotReader reader, SnapshotEntry directory, List<Bytes> names)
+      throws IOException {
     Bytes version = directory.version();
     if (mounts.size() < MAX_MOUNTS) {
       if (version.size() == Long.BYTES && directory.content().size() > 0) {
         mounts.add(
             new Mount(names, version.asByteBuffer().getLong(), rootHash(last.orElseThrow())));
-      } else if (kept.contains(version)) {
+      } else if (liveRootHashes.contains(version)) {
         mounts.add(new Mount(names, 0, version));
       }
     }
     reader.forEachEntry(directory, child -> {
-      if (child.is(FileKind.DIRECTORY) && names.size() < Entry.MAX_DEPTH) {
+      if (child.is(FileKind.DIRECTORY) && names.size() < SnapshotEntry.MAX_DEPTH) {
         List<Bytes> longer = new ArrayList<>(names);
         longer.add(child.name());
         load(reader, child, longer);
@@ -137,15 +165,19 @@ final class SourceCheck {
     });
   }
 
-  private static Bytes keyOf(Mount mount) {
+  private static Bytes pathKeyOf(Mount mount) {
     Bytes path = Bytes.EMPTY;
     for (Bytes name : mount.names()) {
-      path = Heritage.pathOf(path, name);
+      path = DedupIndex.pathKey(path, name);
     }
     return path;
   }
 
-  /** A mount point that is gone altogether was removed on purpose, as those of containers are. */
+  /**
+   * Returns whether the directory is now further below a mount point than it was, which means that
+   * its file system is no longer mounted. A directory that no longer exists does not count: it was
+   * removed on purpose, as the mount points of containers are.
+   */
   private static boolean isLost(FileNode root, Mount mount) throws IOException {
     Optional<FileNode> directory = find(root, mount.names());
     return directory.isPresent() && directory.get().levelsBelowMount().orElse(0) > mount.levels();
@@ -157,10 +189,12 @@ final class SourceCheck {
       for (Bytes name : names) {
         node = node.isEmpty()
             ? node
-            : node.get().child(name).filter(child -> child.facts().kind() == FileKind.DIRECTORY);
+            : node.get()
+                .child(name)
+                .filter(child -> child.attributes().kind() == FileKind.DIRECTORY);
       }
       return node;
-    } catch (FileNode.Unreadable goneOrReportedLater) {
+    } catch (FileNode.UnreadableFileException goneOrReportedLater) {
       return Optional.empty();
     }
   }

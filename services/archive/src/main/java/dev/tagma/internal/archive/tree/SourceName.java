@@ -7,16 +7,19 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 
-/** The name under which a folder's or a file's snapshots are listed. */
+/** The name of a snapshot's source, under which the snapshots of a folder or a file are listed. */
 public final class SourceName {
-  /** As many as Linux follows in one path. */
+  /** The most symbolic links to follow, which is also Linux's limit for one path. */
   private static final int MAX_LINKS = 40;
 
-  private int links;
+  private int linksFollowed;
 
   private SourceName() {}
 
-  /** Returns its real path. If it is gone, that is the path it had, also behind a dangling link. */
+  /**
+   * Returns the source's real path. If the source no longer exists, returns the real path that it
+   * had, even behind a dangling symbolic link, so that its snapshots are still found.
+   */
   public static String of(Path source) throws IOException {
     return new SourceName().realPath(source.toAbsolutePath()).toString();
   }
@@ -30,7 +33,7 @@ public final class SourceName {
     if (!Files.isSymbolicLink(last)) {
       return last;
     }
-    if (++links > MAX_LINKS) {
+    if (++linksFollowed > MAX_LINKS) {
       throw new IOException(
           Text.printable(last.toString()) + " is in a loop of symbolic links, or behind more than "
               + MAX_LINKS + "; name the folder itself");

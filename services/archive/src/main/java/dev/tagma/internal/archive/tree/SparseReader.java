@@ -8,44 +8,49 @@ import java.util.Arrays;
 import java.util.zip.CRC32C;
 
 /**
- * Reads a file from its start in aligned windows, and passes over those that lie in holes. Its
- * checksum is the same whether zeros are holes or data, since a file system can report them either
- * way.
+ * A reader that goes through a file in aligned buffers, and skips the buffers that lie in holes.
+ * Its checksum is the same whether zeros are holes or data, because a file system can report them
+ * either way.
  */
 final class SparseReader implements Closeable {
-  private static final int WINDOW_BYTES = 64 << 10;
-  private static final int SMALL_WINDOW_BYTES = 8 << 10;
-  private static final byte[] ZEROS = new byte[WINDOW_BYTES];
+  private static final int BUFFER_BYTES = 64 << 10;
+  private static final int SMALL_BUFFER_BYTES = 8 << 10;
+  private static final byte[] ZEROS = new byte[BUFFER_BYTES];
 
-  private final Posix.Pin pin;
+  private final Posix.PathHandle handle;
   private final FileChannel file;
   private final long limit;
-  private final ByteBuffer window;
+  private final ByteBuffer buffer;
   private final CRC32C checksum = new CRC32C();
   private long position;
   private boolean wasZeros;
   private boolean hasEnded;
 
-  /** Makes one that reads up to the limit, of a file that is expected to have so many bytes. */
-  SparseReader(Posix.Pin pin, long expectedSize, long limit) throws IOException {
-    this.pin = pin;
+  /**
+   * Opens a file, to read at most {@code limit} bytes of it. {@code expectedSize} only chooses the
+   * size of the buffer.
+   */
+  SparseReader(Posix.PathHandle handle, long expectedSize, long limit) throws IOException {
+    this.handle = handle;
     this.limit = limit;
-    window =
-        ByteBuffer.allocate(expectedSize < SMALL_WINDOW_BYTES ? SMALL_WINDOW_BYTES : WINDOW_BYTES);
-    file = FileChannel.open(pin.path());
+    buffer =
+        ByteBuffer.allocate(expectedSize < SMALL_BUFFER_BYTES ? SMALL_BUFFER_BYTES : BUFFER_BYTES);
+    file = FileChannel.open(handle.path());
   }
 
   /**
-   * Passes over a hole if one lies ahead, and returns its length. Only zeros make it look for one.
+   * Skips the whole buffers that lie in a hole at the current position, and returns how many bytes
+   * it skipped. It looks for a hole only if the last buffer was all zeros, which saves system calls
+   * for ordinary files.
    */
   long skipHole() throws IOException {
     if (!wasZeros || hasEnded) {
       return 0;
     }
     long end = Math.min(limit, file.size());
-    long length = Math.max(0, Math.min(end, Posix.nextData(pin, position)) - position)
-        / WINDOW_BYTES
-        * WINDOW_BYTES;
+    long length = Math.max(0, Math.min(end, Posix.nextData(handle, position)) - position)
+        / BUFFER_BYTES
+        * BUFFER_BYTES;
     if (length > 0) {
       position += length;
       file.position(position);
@@ -53,13 +58,13 @@ final class SparseReader implements Closeable {
     return length;
   }
 
-  /** Reads the next window into {@link #bytes}, and returns its length, which is 0 at the end. */
+  /** Reads the next buffer into {@link #bytes}, and returns its length, which is 0 at the end. */
   int read() throws IOException {
-    window.clear().limit((int) Math.min(window.capacity(), limit - position));
-    while (!hasEnded && window.hasRemaining()) {
-      hasEnded = file.read(window) < 0;
+    buffer.clear().limit((int) Math.min(buffer.capacity(), limit - position));
+    while (!hasEnded && buffer.hasRemaining()) {
+      hasEnded = file.read(buffer) < 0;
     }
-    int length = window.position();
+    int length = buffer.position();
     wasZeros = Arrays.equals(bytes(), 0, length, ZEROS, 0, length);
     if (!wasZeros) {
       checksum.update(ByteBuffer.allocate(Long.BYTES).putLong(position).array());
@@ -69,9 +74,9 @@ final class SparseReader implements Closeable {
     return length;
   }
 
-  @SuppressWarnings("ByteBufferBackingArray") // It was allocated here.
+  @SuppressWarnings("ByteBufferBackingArray") // The buffer is allocated here, with offset 0.
   byte[] bytes() {
-    return window.array();
+    return buffer.array();
   }
 
   long position() {

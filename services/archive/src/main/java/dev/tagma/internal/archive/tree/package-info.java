@@ -1,4 +1,4 @@
-/** Trees of files in an archive: taking a snapshot of one, restoring it, and browsing it. */
+/** Trees of files in an archive: taking a snapshot of a tree, restoring it, and browsing all snapshots. */
 @NullMarked
 package dev.tagma.internal.archive.tree;
 

@@ -10,7 +10,10 @@ import java.util.SplittableRandom;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.io.TempDir;
 
-/** A tree, and an archive that any two of three providers restore. */
+/**
+ * The base of tests that need an empty source folder, and an archive of three providers of which
+ * any two restore the data.
+ */
 public abstract class ArchiveTestBase {
   @TempDir
   protected Path folder;
@@ -24,7 +27,7 @@ public abstract class ArchiveTestBase {
     tree = Files.createDirectory(folder.resolve("tree"));
   }
 
-  protected static byte[] random(long seed, int length) {
+  protected static byte[] randomBytes(long seed, int length) {
     byte[] bytes = new byte[length];
     new SplittableRandom(seed).nextBytes(bytes);
     return bytes;
@@ -40,8 +43,11 @@ public abstract class ArchiveTestBase {
     return output;
   }
 
-  /** Returns all that a restore is to keep of a tree, as other programs see it. */
-  protected static String describe(Path root) throws IOException {
+  /**
+   * Describes everything that a restore must preserve of a tree, as {@code find} and {@code cksum}
+   * see it.
+   */
+  protected static String describeTree(Path root) throws IOException {
     return shell(root, """
         export LC_ALL=C
         find . \\( -type d -printf '%p d %m %U %G %T@\\0' \\) -o -printf '%p %y %m %U %G %T@ %s %n %l\\0' | sort -z
@@ -49,7 +55,7 @@ public abstract class ArchiveTestBase {
         """);
   }
 
-  protected static void flipAByte(Path file) throws IOException {
+  protected static void corruptLastByte(Path file) throws IOException {
     byte[] bytes = Files.readAllBytes(file);
     bytes[bytes.length - 1] ^= 1;
     Files.write(file, bytes);

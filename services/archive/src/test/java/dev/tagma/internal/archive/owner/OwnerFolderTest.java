@@ -24,15 +24,19 @@ class OwnerFolderTest {
 
   @BeforeEach
   void write() throws IOException {
-    String provider = OwnerFolder.entry(
+    String provider = OwnerFolder.providerEntry(
         new Address("127.0.0.1", 9),
         new KeyFolder(folder.resolve("provider")).generate("provider"));
     OwnerFolder.write(
-        folder, OwnerFolder.createKey(folder), 2, Ladder.upTo(3653), List.of(provider, BUCKET));
+        folder,
+        OwnerFolder.createKey(folder),
+        2,
+        RetentionPolicy.upTo(3653),
+        List.of(provider, BUCKET));
   }
 
   @Test
-  void itsFilesReadTheSameAsPeopleSaveThem() throws IOException {
+  void aByteOrderMarkCrlfAndAnotherKeySpellingChangeNothing() throws IOException {
     OwnerFolder clean = OwnerFolder.read(folder);
     for (String file : List.of(OwnerFolder.FILE, "keys/archive.key")) {
       Files.writeString(
@@ -43,29 +47,29 @@ class OwnerFolderTest {
                   .replace("\n", "\r\n\r\n"));
     }
     assertThat(OwnerFolder.read(folder))
-        .extracting(OwnerFolder::sites, OwnerFolder::ladder)
-        .containsExactly(clean.sites(), clean.ladder());
+        .extracting(OwnerFolder::providerConfigs, OwnerFolder::retention)
+        .containsExactly(clean.providerConfigs(), clean.retention());
   }
 
   @Test
-  void theTenYearsThatAFileNamesAreKept() {
-    assertThat(OwnerFolder.read(folder).ladder().days().values())
+  void aTenYearRetentionPolicyIsReadBackUnchanged() {
+    assertThat(OwnerFolder.read(folder).retention().days().values())
         .containsExactly(7, 14, 62, 366, 3653);
   }
 
   @Test
-  void aLongLockThatAFileDoesNotNameIsNeitherAssumedNorDropped() throws IOException {
+  void aMissingLongRetentionTierIsAnErrorAndIsNotGuessed() throws IOException {
     Path file = folder.resolve(OwnerFolder.FILE);
     Files.writeString(
         file, Files.readString(file).replace("  yearly: 3653\n", "").replace("  daily: 14\n", ""));
-    Ladder ladder = OwnerFolder.read(folder).ladder();
-    assertThatThrownBy(() -> ladder.expiry(0, List.of()))
+    RetentionPolicy retention = OwnerFolder.read(folder).retention();
+    assertThatThrownBy(() -> retention.expiry(0, List.of()))
         .isInstanceOf(ConfigException.class)
         .hasMessageContaining("under keep-days add 'yearly: 3653', or other numbers");
   }
 
   @Test
-  void anotherKeyIsCalledWrong() throws IOException {
+  void theKeyOfAnotherArchiveIsRejected() throws IOException {
     Files.delete(folder.resolve("keys/archive.key"));
     OwnerFolder.createKey(folder);
     assertThatThrownBy(() -> OwnerFolder.read(folder))
@@ -82,7 +86,8 @@ class OwnerFolderTest {
       endpoint | access-key | 'secret-key' is missing
       endpoint | host | unknown key 'host'
       """)
-  void aMistakeIsNamed(String right, String wrong, String problem) throws IOException {
+  void aWrongSettingIsNamedInTheError(String right, String wrong, String problem)
+      throws IOException {
     Files.writeString(
         folder.resolve(OwnerFolder.FILE),
         Files.readString(folder.resolve(OwnerFolder.FILE)).replace(right, wrong));

@@ -3,12 +3,12 @@ package dev.tagma.internal.archive.owner;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.archive.ArchiveTime;
 import dev.tagma.internal.archive.Provider;
-import dev.tagma.internal.archive.Times;
-import dev.tagma.internal.archive.provider.Account;
-import dev.tagma.internal.archive.provider.Signatory;
-import dev.tagma.internal.archive.tree.LocalNode;
-import dev.tagma.internal.archive.tree.Restorer;
+import dev.tagma.internal.archive.provider.OwnerAccount;
+import dev.tagma.internal.archive.provider.StatementSigner;
+import dev.tagma.internal.archive.tree.LocalFileNode;
+import dev.tagma.internal.archive.tree.SnapshotRestorer;
 import dev.tagma.internal.archive.tree.SnapshotTaker;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.Ed25519Signatures;
@@ -33,28 +33,30 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Stream;
 
 /**
- * An archive whose providers are real accounts on real disks, called without a network, under one
- * clock.
+ * An archive for tests, whose providers are real accounts on real disks and are called without a
+ * network. It is also the simulated clock that the owner and the providers share.
  */
 public final class TestArchive implements Clock {
   public final Path folder;
   public final ArchiveKey key = new ArchiveKey(Bytes.utf8("a key that is the same in every run"));
   public final List<String> warnings = new CopyOnWriteArrayList<>();
-  public final List<Account> accounts = new ArrayList<>();
+  public final List<OwnerAccount> accounts = new ArrayList<>();
 
-  /** What the owner reaches in each place. A test may put another there. */
-  public final List<Panel.Member> members = new ArrayList<>();
+  /** The providers as the owner sees them, by index. A test may replace an element. */
+  public final List<ProviderSet.Member> members = new ArrayList<>();
 
-  /** Is run whenever the owner pauses, which takes no real time. */
+  /**
+   * Runs whenever the owner pauses. A pause advances the simulated clock, and takes no real time.
+   */
   public volatile Runnable onPause = () -> {};
 
   private final int need;
   private final AtomicLong millis =
       new AtomicLong(Instant.parse("2027-03-10T12:00:00Z").toEpochMilli());
-  private int made;
+  private int providersCreated;
 
-  /** Takes the place of one kind of call to a provider. */
-  public interface Behaviour {
+  /** A replacement for some methods of a provider. */
+  public interface CallOverride {
     Object call(Object[] arguments) throws IOException;
   }
 
@@ -64,40 +66,42 @@ public final class TestArchive implements Clock {
     for (int index = 0; index < providers; index++) {
       accounts.add(null);
       members.add(null);
-      replace(index);
+      replaceWithEmpty(index);
     }
   }
 
-  /** Puts a new and empty provider in a place. */
-  public void replace(int index) throws IOException {
-    Folders.delete(data(index));
-    Bytes secret = secret(made++);
+  /** Replaces the provider at an index with an empty one that has a new signing key. */
+  public void replaceWithEmpty(int index) throws IOException {
+    Folders.delete(dataFolder(index));
+    Bytes secret = signingSecret(providersCreated++);
     accounts.set(
         index,
-        new Account(
-            key.owner(),
-            List.of(data(index)),
+        new OwnerAccount(
+            key.ownerId(),
+            List.of(dataFolder(index)),
             1L << 40,
-            new Signatory(
+            new StatementSigner(
                 Files.createTempDirectory(folder, "signatory"),
                 Ed25519Signatures.fastest().signer(secret),
                 this),
             this));
     members.set(
         index,
-        new Panel.Member(
+        new ProviderSet.Member(
             "provider " + index,
             accounts.get(index),
             Optional.of(Ed25519Signatures.fastest().publicKey(secret))));
   }
 
-  public static Bytes secret(int provider) {
+  public static Bytes signingSecret(int provider) {
     return Digest.of(Bytes.utf8("provider " + provider)).toBytes();
   }
 
-  /** Has the methods of a provider that match a pattern do something else. */
-  public void override(int index, String methods, Behaviour override) {
-    Panel.Member member = members.get(index);
+  /**
+   * Replaces those methods of a provider whose names match the regular expression {@code methods}.
+   */
+  public void override(int index, String methods, CallOverride override) {
+    ProviderSet.Member member = members.get(index);
     InvocationHandler handler = (proxy, method, arguments) -> {
       try {
         return method.getName().matches(methods)
@@ -109,29 +113,31 @@ public final class TestArchive implements Clock {
     };
     Provider changed = (Provider) Proxy.newProxyInstance(
         Provider.class.getClassLoader(), new Class<?>[] {Provider.class}, handler);
-    members.set(index, new Panel.Member(member.label(), changed, member.signingKey()));
+    members.set(index, new ProviderSet.Member(member.label(), changed, member.signingKey()));
   }
 
+  /** Makes every call to a provider fail. */
   public void stop(int index) {
     override(index, ".*", arguments -> {
       throw new IOException("it is down");
     });
   }
 
-  public void heal(int index) {
+  /** Undoes {@link #stop} and {@link #override} for a provider. */
+  public void removeOverrides(int index) {
     members.set(
         index,
-        new Panel.Member(
+        new ProviderSet.Member(
             "provider " + index, accounts.get(index), members.get(index).signingKey()));
   }
 
-  public Path data(int index) {
+  public Path dataFolder(int index) {
     return folder.resolve("provider-" + index);
   }
 
   /** Returns the files of a provider's shards, the largest first. */
   public List<Path> shards(int index) throws IOException {
-    try (Stream<Path> files = Files.walk(data(index).resolve("shards"))) {
+    try (Stream<Path> files = Files.walk(dataFolder(index).resolve("shards"))) {
       return files
           .filter(Files::isRegularFile)
           .sorted(Comparator.comparingLong(file -> -file.toFile().length()))
@@ -139,13 +145,15 @@ public final class TestArchive implements Clock {
     }
   }
 
+  /** Advances the clock, and has every provider delete what has expired. */
   public void passDays(int days) throws IOException {
     millis.addAndGet(TimeUnit.DAYS.toMillis(days));
-    for (Account account : accounts) {
-      account.collect(Times.now(this));
+    for (OwnerAccount account : accounts) {
+      account.deleteExpired(ArchiveTime.now(this));
     }
   }
 
+  /** Returns the simulated time, and advances it by 1 ms so that no two readings are equal. */
   @Override
   public long wallMillis() {
     return millis.incrementAndGet();
@@ -161,68 +169,76 @@ public final class TestArchive implements Clock {
     onPause.run();
   }
 
-  public Panel panel() {
-    return new Panel(key, List.copyOf(members), need, this, this::pause, warnings::add);
+  public ProviderSet newProviderSet() {
+    return new ProviderSet(key, List.copyOf(members), need, this, this::pause, warnings::add);
   }
 
-  /** Returns the snapshots as an owner sees them who has nothing but the key. */
-  public Snapshots snapshots(Panel panel) throws IOException {
-    return new Snapshots(panel, Files.createTempDirectory(folder, "owner"));
+  /**
+   * Returns a catalog with no cached records, as an owner has who kept only the key and the list of
+   * providers.
+   */
+  public SnapshotCatalog newCatalog(ProviderSet providers) throws IOException {
+    return new SnapshotCatalog(providers, Files.createTempDirectory(folder, "owner"));
   }
 
-  public List<Snapshots.Snapshot> list() throws IOException {
-    return snapshots(panel()).list();
+  public List<SnapshotCatalog.Snapshot> list() throws IOException {
+    return newCatalog(newProviderSet()).list();
   }
 
-  public Scratch scratch() throws IOException {
-    return new Scratch(folder);
+  public ScratchSpace newScratch() throws IOException {
+    return new ScratchSpace(folder);
   }
 
-  /** Takes a snapshot of a folder, and returns the bytes that were sent. */
+  /**
+   * Takes a snapshot of a folder that is kept for {@code days}, and returns how many bytes were
+   * sent.
+   */
   public long snapshot(Path tree, int days) throws IOException {
-    Panel panel = panel();
-    take(panel, LocalNode.root(tree, unused -> false), days);
-    return panel.sentBytes();
+    ProviderSet providers = newProviderSet();
+    take(providers, LocalFileNode.root(tree, unused -> false), days);
+    return providers.sentBytes();
   }
 
-  /** Takes one even of a tree that is empty. */
-  public SnapshotTaker.Result take(Panel panel, FileNode root, int days) throws IOException {
-    return take(panel, root, days, false, true);
+  /** Takes a snapshot that is kept for {@code days}, even if the tree is empty. */
+  public SnapshotTaker.Result take(ProviderSet providers, FileNode root, int days)
+      throws IOException {
+    return take(providers, root, days, false, true);
   }
 
   public SnapshotTaker.Result take(
-      Panel panel, FileNode root, int days, boolean isFull, boolean allowsEmpty)
+      ProviderSet providers, FileNode root, int days, boolean isFull, boolean allowsEmpty)
       throws IOException {
-    try (Scratch scratch = scratch()) {
+    try (ScratchSpace scratch = newScratch()) {
       return SnapshotTaker.take(
-          panel,
-          snapshots(panel),
+          providers,
+          newCatalog(providers),
           scratch,
-          new SnapshotTaker.Order(
-              "tree", root, (now, earlier) -> now + days * Times.DAY, isFull, allowsEmpty),
+          new SnapshotTaker.Options(
+              "tree", root, (now, earlier) -> now + days * ArchiveTime.DAY, isFull, allowsEmpty),
           bytes -> {});
     }
   }
 
-  /** Returns how many files it could not restore. */
+  /** Restores a snapshot into {@code target}, and returns how many files could not be restored. */
   public long restore(String snapshot, Path target) throws IOException {
-    Panel panel = panel();
-    try (Scratch scratch = scratch()) {
-      return Restorer.restore(
-          panel, scratch, snapshots(panel).find(snapshot).record(), target, bytes -> {});
+    ProviderSet providers = newProviderSet();
+    try (ScratchSpace scratch = newScratch()) {
+      return SnapshotRestorer.restore(
+          providers, scratch, newCatalog(providers).find(snapshot).record(), target, bytes -> {});
     }
   }
 
+  /** Restores a snapshot into a new folder, asserts that no file failed, and returns the folder. */
   public Path restore(String snapshot) throws IOException {
     Path target = Files.createTempDirectory(folder, "restored");
     assertThat(restore(snapshot, target)).as("%s", warnings).isZero();
     return target;
   }
 
-  public Audit.Report audit(double percent, boolean mends, long seed) throws IOException {
-    Panel panel = panel();
-    try (Scratch scratch = scratch()) {
-      return new Audit(panel, scratch, new SplittableRandom(seed), mends)
+  public Audit.Report audit(double percent, boolean withRepair, long seed) throws IOException {
+    ProviderSet providers = newProviderSet();
+    try (ScratchSpace scratch = newScratch()) {
+      return new Audit(providers, scratch, new SplittableRandom(seed), withRepair)
           .run(list(), percent, done -> {});
     }
   }

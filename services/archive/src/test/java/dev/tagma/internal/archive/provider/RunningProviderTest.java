@@ -4,11 +4,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.archive.Name;
+import dev.tagma.internal.archive.ArchiveTime;
+import dev.tagma.internal.archive.ObjectName;
 import dev.tagma.internal.archive.Provider;
-import dev.tagma.internal.archive.Times;
 import dev.tagma.internal.archive.owner.ArchiveTestBase;
-import dev.tagma.internal.archive.remote.Site;
+import dev.tagma.internal.archive.remote.ProviderConfig;
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Principal;
@@ -30,25 +30,28 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
-/** A provider on a real port, against someone who has the owner's key. */
+/**
+ * Tests a provider on a real port. Above all, even someone who has the owner's key must not be able
+ * to harm a stored object.
+ */
 class RunningProviderTest extends ArchiveTestBase {
-  private final byte[] bytes = random(1, 10_000);
-  private final Name name = new Name(Name.Kind.SNAPSHOT, Digest.of(bytes));
-  private final long expiry = Times.now(Clock.SYSTEM) + 10 * Times.DAY;
-  private Site.Tagma site;
+  private final byte[] bytes = randomBytes(1, 10_000);
+  private final ObjectName name = new ObjectName(ObjectName.Kind.SNAPSHOT, Digest.of(bytes));
+  private final long expiry = ArchiveTime.now(Clock.SYSTEM) + 10 * ArchiveTime.DAY;
+  private ProviderConfig.Tagma config;
   private RunningProvider server;
   private Provider provider;
 
   @BeforeEach
   void start() throws IOException {
     Address address = new Address("127.0.0.1", FreePorts.find(1, 24_000));
-    site = new Site.Tagma(
+    config = new ProviderConfig.Tagma(
         address,
         ProviderFolder.create(
-            tree, address, 2, new ProviderFolder.Owner(archive.key.owner(), 1L << 30)),
+            tree, address, 2, new ProviderFolder.Owner(archive.key.ownerId(), 1L << 30)),
         0);
     server = RunningProvider.start(ProviderFolder.read(tree), () -> {});
-    provider = site.open(0, archive.key.tls(), Duration.ofMinutes(1));
+    provider = config.open(0, archive.key.tls(), Duration.ofMinutes(1));
     provider.write(name, bytes, expiry);
   }
 
@@ -61,7 +64,7 @@ class RunningProviderTest extends ArchiveTestBase {
   @Test
   void noCallChangesAnObjectOrShortensItsLife() throws IOException {
     assertThatThrownBy(() -> provider.write(name, new byte[0], expiry))
-        .isInstanceOf(Provider.Refusal.class)
+        .isInstanceOf(Provider.RefusedException.class)
         .hasMessageContaining("do not have the hash");
     assertThat(provider.write(name, bytes, 1).orElseThrow().expiry()).isEqualTo(expiry);
     assertThat(provider.extend(name, 1).expiry()).isEqualTo(expiry);
@@ -72,12 +75,12 @@ class RunningProviderTest extends ArchiveTestBase {
   }
 
   @Test
-  void noBytesThatTheOwnerSendsDoSoEither() throws Exception {
-    Account account = new Account(
-        archive.key.owner(),
+  void noRandomRequestChangesAnObjectOrShortensItsLife() throws Exception {
+    OwnerAccount account = new OwnerAccount(
+        archive.key.ownerId(),
         List.of(tree.resolve("data/disk-0/owner"), tree.resolve("data/disk-1/owner")),
         1L << 30,
-        new Signatory(tree, message -> Bytes.of(new byte[64]), Clock.SYSTEM),
+        new StatementSigner(tree, message -> Bytes.of(new byte[64]), Clock.SYSTEM),
         Clock.SYSTEM);
     AtomicInteger answers = new AtomicInteger();
     AtomicInteger rejections = new AtomicInteger();
@@ -97,7 +100,7 @@ class RunningProviderTest extends ArchiveTestBase {
         rejections.incrementAndGet();
       }
     };
-    Reception reception = new Reception(Map.of(link.peer(), account), Runnable::run);
+    RequestHandler handler = new RequestHandler(Map.of(link.peer(), account), Runnable::run);
     SplittableRandom random = new SplittableRandom(1);
     for (int i = 0; i < 3_000; i++) {
       Encoder request = new Encoder()
@@ -107,7 +110,7 @@ class RunningProviderTest extends ArchiveTestBase {
       for (int field = 1 + random.nextInt(3); field > 0; field--) {
         request.number(random.nextLong(1L << random.nextInt(40)));
       }
-      reception.received(link, request.toArray(), () -> {});
+      handler.received(link, request.toArray(), () -> {});
     }
     assertThat(answers.get() + rejections.get()).isEqualTo(3_000);
     assertThat(List.of(answers.get(), rejections.get())).allMatch(count -> count > 50);
@@ -115,32 +118,38 @@ class RunningProviderTest extends ArchiveTestBase {
   }
 
   @Test
-  void theLargestObjectGoesThereAndBack() throws IOException {
-    byte[] large = random(2, Name.MAX_OBJECT_BYTES);
-    Name shard = new Name(Name.Kind.SHARD, Digest.of(large));
+  void theLargestObjectCanBeWrittenAndReadBack() throws IOException {
+    byte[] large = randomBytes(2, ObjectName.MAX_OBJECT_BYTES);
+    ObjectName shard = new ObjectName(ObjectName.Kind.SHARD, Digest.of(large));
     provider.write(shard, large, expiry);
-    assertThat(provider.read(shard).filter(shard::names)).isPresent();
+    assertThat(provider.read(shard).filter(shard::matches)).isPresent();
   }
 
   @Test
-  void aStrangerIsTurnedAwayAndAProviderWithOtherKeysIsNotBelieved() throws IOException {
-    Site impostor =
-        new Site.Tagma(site.address(), new PublicKeys(site.keys().signing(), name.hash()), 0);
-    try (Provider stranger = site.open(0, TlsKey.generate("stranger"), Duration.ofMinutes(1));
-        Provider misled = impostor.open(0, archive.key.tls(), Duration.ofMinutes(1))) {
-      assertThatThrownBy(stranger::snapshots).isInstanceOf(IOException.class);
-      assertThatThrownBy(misled::snapshots).hasMessageContaining("archive.yaml");
+  void anUnauthenticatedPeerAndAProviderWithTheWrongKeyAreBothRejected() throws IOException {
+    ProviderConfig otherKeyConfig = new ProviderConfig.Tagma(
+        config.address(), new PublicKeys(config.keys().signing(), name.hash()), 0);
+    try (Provider unauthenticated =
+            config.open(0, TlsKey.generate("unknown owner"), Duration.ofMinutes(1));
+        Provider expectingOtherKey =
+            otherKeyConfig.open(0, archive.key.tls(), Duration.ofMinutes(1))) {
+      assertThatThrownBy(unauthenticated::snapshots).isInstanceOf(IOException.class);
+      assertThatThrownBy(expectingOtherKey::snapshots).hasMessageContaining("archive.yaml");
     }
   }
 
+  /**
+   * Restarts the provider, and asserts that it still has the object with at least its original
+   * expiry.
+   */
   private void assertIntact() throws IOException {
     provider.close();
     server.close();
     server = RunningProvider.start(ProviderFolder.read(tree), () -> {});
-    provider = site.open(0, archive.key.tls(), Duration.ofMinutes(1));
+    provider = config.open(0, archive.key.tls(), Duration.ofMinutes(1));
     assertThat(provider.snapshots()).containsExactly(name.hash());
-    assertThat(provider.read(name).filter(name::names)).isPresent();
+    assertThat(provider.read(name).filter(name::matches)).isPresent();
     assertThat(provider.expiry(name)).isGreaterThanOrEqualTo(expiry);
-    assertThat(provider.offer().orElseThrow().disks()).isEqualTo(2);
+    assertThat(provider.capacity().orElseThrow().disks()).isEqualTo(2);
   }
 }

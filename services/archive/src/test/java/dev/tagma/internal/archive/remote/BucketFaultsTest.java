@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.archive.owner.ArchiveTestBase;
 import dev.tagma.internal.archive.owner.Audit;
-import dev.tagma.internal.archive.owner.Panel;
+import dev.tagma.internal.archive.owner.ProviderSet;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.time.Duration;
@@ -18,7 +18,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** An archive whose first provider is a bucket that drops connections, or refuses. */
+/** Tests an archive whose first provider is a bucket that drops connections or refuses requests. */
 class BucketFaultsTest extends ArchiveTestBase {
   private FakeBucket bucket;
 
@@ -26,7 +26,7 @@ class BucketFaultsTest extends ArchiveTestBase {
   void start() throws IOException {
     bucket = new FakeBucket();
     connect();
-    Files.write(tree.resolve("file"), random(1, 100_000));
+    Files.write(tree.resolve("file"), randomBytes(1, 100_000));
   }
 
   @AfterEach
@@ -37,17 +37,17 @@ class BucketFaultsTest extends ArchiveTestBase {
 
   @ParameterizedTest
   @ValueSource(ints = {1, 2, 3, 4})
-  void aConnectionThatDropsInAnyDownloadCostsNothing(int download) throws IOException {
+  void aRestoreSurvivesADroppedConnectionInAnyDownload(int download) throws IOException {
     archive.snapshot(tree, 10);
     archive.stop(2);
     AtomicInteger downloads = new AtomicInteger();
     AtomicInteger drops = new AtomicInteger(2);
-    AtomicReference<String> unlucky = new AtomicReference<>();
+    AtomicReference<String> droppedKey = new AtomicReference<>();
     bucket.fault = (exchange, version) -> {
       if (downloads.incrementAndGet() == download) {
-        unlucky.set(version.key());
+        droppedKey.set(version.key());
       }
-      if (!version.key().equals(unlucky.get()) || drops.getAndDecrement() <= 0) {
+      if (!version.key().equals(droppedKey.get()) || drops.getAndDecrement() <= 0) {
         return false;
       }
       exchange.sendResponseHeaders(200, version.bytes().length);
@@ -55,7 +55,7 @@ class BucketFaultsTest extends ArchiveTestBase {
       exchange.getResponseBody().flush();
       throw new IOException("the server hangs up");
     };
-    assertThat(describe(archive.restore("latest"))).isEqualTo(describe(tree));
+    assertThat(describeTree(archive.restore("latest"))).isEqualTo(describeTree(tree));
     assertThat(drops.get()).isNegative();
     assertThat(archive.warnings).noneMatch(warning -> warning.contains("lost"));
   }
@@ -64,15 +64,15 @@ class BucketFaultsTest extends ArchiveTestBase {
   void aBucketThatIsOverloadedForLongerThanItsClientRetriesIsWaitedFor() throws IOException {
     archive.snapshot(tree, 10);
     archive.stop(2);
-    long recovered = archive.elapsedMillis() + 100;
+    long overloadEnd = archive.elapsedMillis() + 100;
     bucket.fault = (exchange, version) -> {
-      boolean fails = version.key().contains("/shards/") && archive.elapsedMillis() < recovered;
+      boolean fails = version.key().contains("/shards/") && archive.elapsedMillis() < overloadEnd;
       if (fails) {
         FakeBucket.refuse(exchange, 503, "ServiceUnavailable", "Please try again.");
       }
       return fails;
     };
-    assertThat(describe(archive.restore("latest"))).isEqualTo(describe(tree));
+    assertThat(describeTree(archive.restore("latest"))).isEqualTo(describeTree(tree));
   }
 
   @ParameterizedTest
@@ -100,17 +100,17 @@ class BucketFaultsTest extends ArchiveTestBase {
   }
 
   @Test
-  void whatIsMissingOrCorruptIsStillMended() throws IOException {
+  void aMissingOrCorruptObjectIsRepaired() throws IOException {
     archive.snapshot(tree, 10);
     bucket.versions.remove(0);
     bucket.versions.get(0).bytes()[0] ^= 1;
-    Audit.Findings found = archive.audit(100, true, 1).providers().get(0);
+    Audit.ProviderFindings found = archive.audit(100, true, 1).providers().get(0);
     assertThat(found.faults.get(Audit.Fault.LOST)).isEqualTo(2);
-    assertThat(found.mended).isEqualTo(2);
+    assertThat(found.repaired).isEqualTo(2);
   }
 
   @Test
-  void aBucketThatGivesNothingBackIsSentOneObjectAndNamed() throws IOException {
+  void aBucketThatRefusesReadsIsSentOnlyOneObjectAndIsReported() throws IOException {
     refuse("GET", 403, "AccessDenied");
     archive.snapshot(tree, 10);
     assertThat(bucket.versions).hasSize(1);
@@ -130,14 +130,17 @@ class BucketFaultsTest extends ArchiveTestBase {
     };
   }
 
-  /** Forgets all that was learnt of the bucket, as a new command does. */
+  /**
+   * Gives the archive a new client for the bucket, which has no memory of earlier calls, as in a
+   * new command.
+   */
   private void connect() throws IOException {
     archive.members.get(0).provider().close();
     archive.members.set(
         0,
-        new Panel.Member(
+        new ProviderSet.Member(
             "bucket",
-            new S3Provider(bucket.site(), archive.key.owner(), Duration.ofSeconds(20)),
+            new S3Provider(bucket.config(), archive.key.ownerId(), Duration.ofSeconds(20)),
             Optional.empty()));
   }
 }

@@ -15,13 +15,19 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CopyOnWriteArrayList;
 
-/** A bucket with versions and locks, on loopback, whose answers a test can replace. */
+/**
+ * A fake S3 bucket with versions and locks, on the loopback interface. A test can replace its
+ * answers.
+ */
 final class FakeBucket implements AutoCloseable {
-  /** A version, whose id is its place in {@link #versions}. */
-  @SuppressWarnings("ArrayRecordComponent") // None is compared.
+  /** One version of an object. Its version id is its index in {@link #versions}. */
+  @SuppressWarnings("ArrayRecordComponent") // Versions are never compared.
   record Version(String key, byte[] bytes, String lockedUntil) {}
 
-  /** Returns whether it has answered a GET or a HEAD of a version in the bucket's place. */
+  /**
+   * A hook that may answer a GET or a HEAD of a version instead of the bucket, and returns whether
+   * it did.
+   */
   interface Fault {
     boolean answers(HttpExchange exchange, Version version) throws IOException;
   }
@@ -37,8 +43,8 @@ final class FakeBucket implements AutoCloseable {
     server.start();
   }
 
-  Site.S3 site() {
-    return new Site.S3(
+  ProviderConfig.S3 config() {
+    return new ProviderConfig.S3(
         "bucket",
         "us-east-1",
         Optional.of(URI.create("http://127.0.0.1:" + server.getAddress().getPort())),
@@ -102,7 +108,7 @@ final class FakeBucket implements AutoCloseable {
 
   private void get(HttpExchange exchange, Optional<Version> version) throws IOException {
     if (version.isEmpty()) {
-      // As Amazon answers credentials without s3:ListBucket.
+      // Amazon answers a missing key with 403 if the credentials lack s3:ListBucket.
       refuse(exchange, 403, "AccessDenied", "Access Denied");
     } else if (!fault.answers(exchange, version.get())) {
       exchange.getResponseHeaders().add("x-amz-object-lock-mode", "COMPLIANCE");
@@ -113,7 +119,10 @@ final class FakeBucket implements AutoCloseable {
     }
   }
 
-  /** Undoes the signed chunks in which the client sends over plain HTTP. */
+  /**
+   * Reads a request's body, and removes the framing of the signed chunks that the S3 client uses
+   * over plain HTTP.
+   */
   private static byte[] body(HttpExchange exchange) throws IOException {
     byte[] raw = exchange.getRequestBody().readAllBytes();
     String text = new String(raw, ISO_8859_1);

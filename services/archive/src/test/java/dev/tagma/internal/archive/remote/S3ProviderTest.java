@@ -7,7 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import com.sun.net.httpserver.HttpExchange;
 import com.sun.net.httpserver.HttpHandler;
 import com.sun.net.httpserver.HttpServer;
-import dev.tagma.internal.archive.Name;
+import dev.tagma.internal.archive.ObjectName;
 import dev.tagma.internal.archive.Provider;
 import dev.tagma.internal.codec.Digest;
 import java.io.IOException;
@@ -30,16 +30,19 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** A bucket that misbehaves as MinIO cannot be made to. */
+/** Tests the S3 client against a fake bucket, with faults that MinIO cannot be made to show. */
 class S3ProviderTest {
   private static final byte[] OBJECT = "the true bytes".getBytes(UTF_8);
-  private static final Name NAME = new Name(Name.Kind.SHARD, Digest.of(OBJECT));
+  private static final ObjectName NAME = new ObjectName(ObjectName.Kind.SHARD, Digest.of(OBJECT));
 
   private HttpServer server;
   private Provider provider;
 
-  /** Answers for every version but the true one, which lies between two of those. */
-  private volatile HttpHandler others;
+  /**
+   * Answers the requests for every version except the true one, which is listed between a newer and
+   * an older version.
+   */
+  private volatile HttpHandler otherVersions;
 
   @BeforeEach
   void start() throws IOException {
@@ -47,7 +50,7 @@ class S3ProviderTest {
     server.createContext("/", this::answer);
     server.start();
     provider = new S3Provider(
-        new Site.S3(
+        new ProviderConfig.S3(
             "bucket",
             "us-east-1",
             Optional.of(URI.create("http://127.0.0.1:" + server.getAddress().getPort())),
@@ -65,7 +68,7 @@ class S3ProviderTest {
   @ParameterizedTest
   @ValueSource(ints = {400, 403, 404, 405})
   void aVersionThatIsRefusedHidesNoOther(int status) throws IOException {
-    others = exchange -> exchange.sendResponseHeaders(status, -1);
+    otherVersions = exchange -> exchange.sendResponseHeaders(status, -1);
     assertThat(provider.read(NAME).orElseThrow()).isEqualTo(OBJECT);
     assertThat(provider.expiry(NAME))
         .isEqualTo(Instant.parse("2030-01-01T00:00:00Z").getEpochSecond());
@@ -73,14 +76,14 @@ class S3ProviderTest {
 
   @Test
   void anEndlessVersionHidesNoOther() throws IOException {
-    others = exchange -> stream(exchange, 1 << 16, 0);
+    otherVersions = exchange -> sendEndlessBody(exchange, 1 << 16, 0);
     assertThat(provider.read(NAME).orElseThrow()).isEqualTo(OBJECT);
   }
 
   @Test
   @Tag("long")
-  void aBodyThatTricklesIsGivenUp() {
-    others = exchange -> stream(exchange, 1, 50);
+  void aBodyThatArrivesTooSlowlyTimesOut() {
+    otherVersions = exchange -> sendEndlessBody(exchange, 1, 50);
     assertThatThrownBy(() -> provider.read(NAME))
         .hasMessage("it did not send an object within 5 s");
   }
@@ -94,7 +97,7 @@ class S3ProviderTest {
   @ValueSource(ints = {200, 403})
   void nothingMoreIsSentWithoutThePermissionToSeeLocks(int status) {
     AtomicInteger puts = new AtomicInteger();
-    others = exchange -> {
+    otherVersions = exchange -> {
       boolean isPut = exchange.getRequestMethod().equals("PUT");
       puts.addAndGet(isPut ? 1 : 0);
       exchange.getRequestBody().readAllBytes();
@@ -135,7 +138,7 @@ class S3ProviderTest {
             .add("x-amz-object-lock-retain-until-date", "2030-01-01T00:00:00Z");
         send(exchange, exchange.getRequestMethod().equals("HEAD") ? new byte[0] : OBJECT);
       } else {
-        others.handle(exchange);
+        otherVersions.handle(exchange);
       }
     }
   }
@@ -145,8 +148,8 @@ class S3ProviderTest {
     exchange.getResponseBody().write(body);
   }
 
-  /** Sends until the client hangs up. */
-  private static void stream(HttpExchange exchange, int bytes, long pauseMillis)
+  /** Sends an endless body, until the client closes the connection. */
+  private static void sendEndlessBody(HttpExchange exchange, int bytes, long pauseMillis)
       throws IOException {
     exchange.sendResponseHeaders(200, 0);
     while (true) {

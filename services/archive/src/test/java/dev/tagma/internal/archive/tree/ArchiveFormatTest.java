@@ -9,12 +9,16 @@ import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
-/** Opens what format 1 wrote, as every later release must. */
+/**
+ * Tests that providers' files which were written in format 1 can be restored and audited, as they
+ * must be in every later release.
+ */
 class ArchiveFormatTest extends ArchiveTestBase {
   @Test
   void aProvidersFolderOfFormatOneIsRestoredAndAudited() throws IOException {
     for (int index : List.of(1, 2)) {
-      Folders.copy(Path.of("src/test/resources/format-1/provider-" + index), archive.data(index));
+      Folders.copy(
+          Path.of("src/test/resources/format-1/provider-" + index), archive.dataFolder(index));
     }
     assertThat(
             shell(

@@ -3,9 +3,9 @@ package dev.tagma.internal.archive.tree;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.tagma.internal.archive.Times;
+import dev.tagma.internal.archive.ArchiveTime;
 import dev.tagma.internal.archive.owner.ArchiveTestBase;
-import dev.tagma.internal.archive.owner.Panel;
+import dev.tagma.internal.archive.owner.ProviderSet;
 import dev.tagma.internal.archive.owner.SnapshotRenewal;
 import dev.tagma.internal.files.FileNode;
 import java.io.IOException;
@@ -16,6 +16,10 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
+/**
+ * Tests that an emptied, unmounted or missing source does not cause its files to expire from the
+ * archive.
+ */
 class EmptiedSourceTest extends ArchiveTestBase {
   @ParameterizedTest
   @CsvSource(delimiter = '|', textBlock = """
@@ -45,10 +49,12 @@ class EmptiedSourceTest extends ArchiveTestBase {
   @Test
   void aSourceOfWhichNothingCanBeReadAnyMoreIsRefused() throws IOException {
     archive.take(
-        archive.panel(), FakeNode.directory(Map.of("file", FakeNode.file(new byte[1], ""))), 10);
+        archive.newProviderSet(),
+        FakeFileNode.directory(Map.of("file", FakeFileNode.file(new byte[1], ""))),
+        10);
     assertThatThrownBy(() -> archive.take(
-            archive.panel(),
-            FakeNode.directory(Map.of("file", FakeNode.file(null, ""))),
+            archive.newProviderSet(),
+            FakeFileNode.directory(Map.of("file", FakeFileNode.file(null, ""))),
             10,
             false,
             false))
@@ -57,38 +63,41 @@ class EmptiedSourceTest extends ArchiveTestBase {
 
   @Test
   void theLastSnapshotOutlivesItsExpiryWhileNewOnesFail() throws IOException {
-    Files.write(tree.resolve("file"), random(1, 100_000));
+    Files.write(tree.resolve("file"), randomBytes(1, 100_000));
     take(false, false);
     long taken = archive.list().get(0).record().time();
     int renewals = 0;
     for (int day = 0; day < 40; day += 2) {
       archive.passDays(2);
-      Panel panel = archive.panel();
+      ProviderSet providers = archive.newProviderSet();
       renewals += SnapshotRenewal.renewLast(
-                  panel, archive.snapshots(panel), "tree", (now, earlier) -> now + 10 * Times.DAY)
+                  providers,
+                  archive.newCatalog(providers),
+                  "tree",
+                  (now, earlier) -> now + 10 * ArchiveTime.DAY)
               .isPresent()
           ? 1
           : 0;
     }
     assertThat(renewals).isEqualTo(6);
     assertThat(archive.list()).allMatch(snapshot -> snapshot.record().time() == taken);
-    assertThat(describe(archive.restore("latest"))).isEqualTo(describe(tree));
+    assertThat(describeTree(archive.restore("latest"))).isEqualTo(describeTree(tree));
     assertThat(archive.audit(100, false, 1).isSound()).isTrue();
   }
 
   @Test
   void aMountThatIsLostBelowTheSourceIsReportedAndItsFilesAreKeptUntilThatIsAllowed()
       throws IOException {
-    FileNode file = FakeNode.file(new byte[] {'x'}, "");
-    FileNode mounted = FakeNode.directory(
-        1, Map.of("own", file, "usb", FakeNode.directory(0, Map.of("photo", file))));
+    FileNode file = FakeFileNode.file(new byte[] {'x'}, "");
+    FileNode mounted = FakeFileNode.directory(
+        1, Map.of("own", file, "usb", FakeFileNode.directory(0, Map.of("photo", file))));
     FileNode unmounted =
-        FakeNode.directory(1, Map.of("own", file, "usb", FakeNode.directory(2, Map.of())));
-    assertThat(leftOut(mounted, false)).isZero();
+        FakeFileNode.directory(1, Map.of("own", file, "usb", FakeFileNode.directory(2, Map.of())));
+    assertThat(takeAndCountLeftOut(mounted, false)).isZero();
     for (int day = 0; day < 24; day += 3) {
       archive.passDays(3);
       archive.warnings.clear();
-      assertThat(leftOut(unmounted, false)).isOne();
+      assertThat(takeAndCountLeftOut(unmounted, false)).isOne();
       assertThat(archive.warnings)
           .singleElement()
           .asString()
@@ -98,17 +107,17 @@ class EmptiedSourceTest extends ArchiveTestBase {
     assertThat(archive.restore(holder).resolve("usb/photo")).hasContent("x");
     assertThat(archive.restore("latest").resolve("usb")).isEmptyDirectory();
 
-    assertThat(leftOut(mounted, false)).isZero();
-    assertThat(leftOut(unmounted, false)).isOne();
-    assertThat(leftOut(unmounted, true)).isZero();
-    assertThat(leftOut(unmounted, false)).isZero();
+    assertThat(takeAndCountLeftOut(mounted, false)).isZero();
+    assertThat(takeAndCountLeftOut(unmounted, false)).isOne();
+    assertThat(takeAndCountLeftOut(unmounted, true)).isZero();
+    assertThat(takeAndCountLeftOut(unmounted, false)).isZero();
   }
 
   @Test
   void aMountThatIsLostAtOrAboveTheSourceIsRefused() throws IOException {
-    Map<String, FileNode> files = Map.of("file", FakeNode.file(new byte[1], ""));
-    leftOut(FakeNode.directory(1, files), false);
-    assertThatThrownBy(() -> leftOut(FakeNode.directory(3, files), false))
+    Map<String, FileNode> files = Map.of("file", FakeFileNode.file(new byte[1], ""));
+    takeAndCountLeftOut(FakeFileNode.directory(1, files), false);
+    assertThatThrownBy(() -> takeAndCountLeftOut(FakeFileNode.directory(3, files), false))
         .hasMessageContainingAll("tree is no longer mounted", "--allow-empty");
   }
 
@@ -131,11 +140,17 @@ class EmptiedSourceTest extends ArchiveTestBase {
         .hasMessageContaining("loop of symbolic links");
   }
 
-  private long leftOut(FileNode root, boolean allowsEmpty) throws IOException {
-    return archive.take(archive.panel(), root, 10, false, allowsEmpty).leftOut();
+  /** Takes a snapshot, and returns how many files and lost mounts it left out. */
+  private long takeAndCountLeftOut(FileNode root, boolean allowsEmpty) throws IOException {
+    return archive.take(archive.newProviderSet(), root, 10, false, allowsEmpty).leftOut();
   }
 
   private void take(boolean isFull, boolean allowsEmpty) throws IOException {
-    archive.take(archive.panel(), LocalNode.root(tree, unused -> false), 10, isFull, allowsEmpty);
+    archive.take(
+        archive.newProviderSet(),
+        LocalFileNode.root(tree, unused -> false),
+        10,
+        isFull,
+        allowsEmpty);
   }
 }

@@ -8,10 +8,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.sun.jna.Library;
 import com.sun.jna.Native;
 import com.sun.jna.Platform;
-import dev.tagma.internal.archive.Times;
+import dev.tagma.internal.archive.ArchiveTime;
 import dev.tagma.internal.archive.owner.ArchiveTestBase;
-import dev.tagma.internal.archive.owner.Panel;
-import dev.tagma.internal.archive.owner.Scratch;
+import dev.tagma.internal.archive.owner.ProviderSet;
+import dev.tagma.internal.archive.owner.ScratchSpace;
 import dev.tagma.internal.files.FileNode;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -32,12 +32,12 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** Files that change while they are read, have holes, or have ACLs. */
+/** Tests snapshots of files that change while they are read, have holes, or have ACLs. */
 class LocalFilesTest extends ArchiveTestBase {
   private static final int SIZE = 2 << 20;
 
-  /** What happens to a file when a part of it has been read. */
-  enum Change {
+  /** What happens to a file after a part of it has been read. */
+  enum FileChange {
     WRITTEN_AT_BOTH_ENDS,
     WRITTEN_AND_GROWN,
     TRUNCATED,
@@ -45,8 +45,10 @@ class LocalFilesTest extends ArchiveTestBase {
     WRITTEN_THROUGH_A_MAP
   }
 
-  /** The C library's call that sets an ACL. */
-  public interface Attributes extends Library {
+  /**
+   * The C library's call for setting an extended attribute, by which a test gives a file an ACL.
+   */
+  public interface XattrLibrary extends Library {
     int setxattr(String path, String name, byte[] value, long length, int flags);
   }
 
@@ -58,11 +60,12 @@ class LocalFilesTest extends ArchiveTestBase {
 
   @ParameterizedTest
   @EnumSource
-  void aFileThatChangesWhileItIsReadIsReadAgain(Change change) throws IOException {
-    Path file = Files.write(tree.resolve("file"), random(1, SIZE));
+  void aFileThatChangesWhileItIsReadIsReadAgain(FileChange change) throws IOException {
+    Path file = Files.write(tree.resolve("file"), randomBytes(1, SIZE));
     try (FileChannel channel = FileChannel.open(file, READ, WRITE)) {
       MappedByteBuffer map = channel.map(FileChannel.MapMode.READ_WRITE, 0, SIZE);
-      // Further writes to these dirty pages change none of the file's times.
+      // This makes the pages dirty, so that further writes to them through the map change none of
+      // the file's times.
       map.putLong(0, 1).putLong(SIZE - 8, 1);
       AtomicBoolean isFirst = new AtomicBoolean(true);
       SnapshotTaker.Result result = takeWhile(() -> {
@@ -73,7 +76,7 @@ class LocalFilesTest extends ArchiveTestBase {
             case TRUNCATED -> channel.truncate(100);
             case REPLACED ->
               Files.move(
-                  Files.write(folder.resolve("new"), random(2, 1000)),
+                  Files.write(folder.resolve("new"), randomBytes(2, 1000)),
                   file,
                   StandardCopyOption.ATOMIC_MOVE);
             case WRITTEN_THROUGH_A_MAP -> map.putLong(0, 2).putLong(SIZE - 8, 2);
@@ -88,7 +91,7 @@ class LocalFilesTest extends ArchiveTestBase {
 
   @ParameterizedTest
   @EnumSource(mode = EnumSource.Mode.EXCLUDE, names = "WRITTEN_THROUGH_A_MAP")
-  void aFileThatChangesAfterAnHourOfRestIsReadAgain(Change change) throws IOException {
+  void aFileThatChangesAfterAQuietHourIsReadAgain(FileChange change) throws IOException {
     clock = InstantSource.offset(clock, Duration.ofHours(1));
     aFileThatChangesWhileItIsReadIsReadAgain(change);
   }
@@ -98,8 +101,9 @@ class LocalFilesTest extends ArchiveTestBase {
     Files.writeString(tree.resolve("calm"), "text");
     AtomicLong counter = new AtomicLong();
     try (FileChannel channel =
-        FileChannel.open(Files.write(tree.resolve("ledger"), random(1, 3 * SIZE)), WRITE)) {
-      // To grow keeps each read going to its end.
+        FileChannel.open(Files.write(tree.resolve("ledger"), randomBytes(1, 3 * SIZE)), WRITE)) {
+      // The file also grows, so that its changed times do not end a read early, and each read sends
+      // all of its chunks.
       SnapshotTaker.Result result = takeWhile(
           () -> writeAt(channel, counter.incrementAndGet(), 0, 3 * SIZE - 8, channel.size()));
       assertThat(result.leftOut()).isEqualTo(1);
@@ -117,16 +121,16 @@ class LocalFilesTest extends ArchiveTestBase {
   }
 
   @Test
-  void aLogThatOnlyGrowsIsKeptAsItOnceWas() throws IOException {
-    Path log = Files.write(tree.resolve("log"), random(1, SIZE));
+  void aFileThatOnlyGrowsIsKeptAsItWasAtOneMoment() throws IOException {
+    Path log = Files.write(tree.resolve("log"), randomBytes(1, SIZE));
     assertThat(takeWhile(() -> Files.writeString(log, "a line\n", APPEND)).leftOut())
         .isZero();
-    assertThat(archive.restore("latest").resolve("log")).hasBinaryContent(random(1, SIZE));
+    assertThat(archive.restore("latest").resolve("log")).hasBinaryContent(randomBytes(1, SIZE));
   }
 
   @Test
-  void aFileThatIsRenamedBeforeItsTurnIsNamed() throws IOException {
-    Files.write(tree.resolve("first"), random(1, SIZE));
+  void aFileThatIsRenamedBeforeItIsReadIsReportedAsLeftOut() throws IOException {
+    Files.write(tree.resolve("first"), randomBytes(1, SIZE));
     Path later = Files.writeString(tree.resolve("later"), "text");
     SnapshotTaker.Result result = takeWhile(() -> {
       if (Files.exists(later)) {
@@ -159,7 +163,7 @@ class LocalFilesTest extends ArchiveTestBase {
 
   @ParameterizedTest
   @CsvSource({"6, 0, 6, 0, 600", "6, 4, 6, 4, 644", "0, 4, 4, 4, 600"})
-  void aFileThatHadAnAclIsRestoredOpenToNobodyNew(
+  void aFileThatHadAnAclIsRestoredWithNoNewRightsForAnyone(
       int user, int group, int mask, int others, String mode) throws IOException {
     Path file = Files.writeString(tree.resolve("file"), "secret");
     ByteBuffer list = ByteBuffer.allocate(44).order(ByteOrder.LITTLE_ENDIAN).putInt(2);
@@ -168,24 +172,27 @@ class LocalFilesTest extends ArchiveTestBase {
     }) {
       list.putShort((short) entry[0]).putShort((short) entry[1]).putInt(entry[2]);
     }
-    assertThat(Native.load(Platform.C_LIBRARY_NAME, Attributes.class)
+    assertThat(Native.load(Platform.C_LIBRARY_NAME, XattrLibrary.class)
             .setxattr(file.toString(), "system.posix_acl_access", list.array(), list.capacity(), 0))
         .isZero();
     archive.snapshot(tree, 10);
     assertThat(shell(archive.restore("latest"), "stat -c %a file").strip()).isEqualTo(mode);
   }
 
-  /** Takes a snapshot, and runs an action each time that it has taken a chunk. */
+  /**
+   * Takes a snapshot, and runs the action at each report of progress, which follows every chunk of
+   * data and every file.
+   */
   private SnapshotTaker.Result takeWhile(Action action) throws IOException {
-    Panel panel = archive.panel();
-    FileNode root = LocalNode.root(tree, unused -> false, clock);
-    try (Scratch scratch = archive.scratch()) {
+    ProviderSet providers = archive.newProviderSet();
+    FileNode root = LocalFileNode.root(tree, unused -> false, clock);
+    try (ScratchSpace scratch = archive.newScratch()) {
       return SnapshotTaker.take(
-          panel,
-          archive.snapshots(panel),
+          providers,
+          archive.newCatalog(providers),
           scratch,
-          new SnapshotTaker.Order(
-              "tree", root, (now, earlier) -> now + 100 * Times.DAY, false, false),
+          new SnapshotTaker.Options(
+              "tree", root, (now, earlier) -> now + 100 * ArchiveTime.DAY, false, false),
           bytes -> {
             try {
               action.run();

@@ -5,9 +5,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.archive.Name;
+import dev.tagma.internal.archive.ObjectName;
 import dev.tagma.internal.archive.owner.ArchiveTestBase;
-import dev.tagma.internal.archive.provider.Account;
+import dev.tagma.internal.archive.provider.OwnerAccount;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.files.FileKind;
 import dev.tagma.internal.files.FileNode;
@@ -25,7 +25,11 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
+/**
+ * Tests taking and restoring snapshots, with faulty providers, interruptions and forged content.
+ */
 class SnapshotTest extends ArchiveTestBase {
+  /** A shell script that creates files with unusual names, kinds, modes and times. */
   private static final String ODD_TREE = """
       mkdir -p empty 'a b/c/d' sticky
       : >nothing
@@ -52,7 +56,7 @@ class SnapshotTest extends ArchiveTestBase {
       chmod 500 'a b/c'
       """;
 
-  /** What is wrong with one provider. */
+  /** What is wrong with one of the providers. */
   enum Fault {
     GONE,
     EMPTY,
@@ -64,15 +68,15 @@ class SnapshotTest extends ArchiveTestBase {
   @ParameterizedTest
   @EnumSource
   void anOddTreeIsRestoredExactlyWhateverOneProviderDoes(Fault fault) throws IOException {
-    Files.write(tree.resolve("large"), random(1, 9 << 20));
+    Files.write(tree.resolve("large"), randomBytes(1, 9 << 20));
     shell(tree, ODD_TREE);
     archive.snapshot(tree, 10);
     switch (fault) {
       case GONE -> archive.stop(0);
-      case EMPTY -> archive.replace(0);
+      case EMPTY -> archive.replaceWithEmpty(0);
       case CORRUPT -> {
         for (Path shard : archive.shards(1)) {
-          flipAByte(shard);
+          corruptLastByte(shard);
         }
       }
       case GIVES_OTHER_BYTES ->
@@ -82,17 +86,18 @@ class SnapshotTest extends ArchiveTestBase {
             arguments -> archive
                 .accounts
                 .get(0)
-                .read((Name) arguments[0])
-                .map(bytes -> random(2, bytes.length)));
+                .read((ObjectName) arguments[0])
+                .map(bytes -> randomBytes(2, bytes.length)));
       case LISTS_NONSENSE ->
         archive.override(
             0,
             "snapshots",
-            arguments ->
-                IntStream.range(0, 5_000).mapToObj(i -> Digest.of(random(i, 8))).toList());
+            arguments -> IntStream.range(0, 5_000)
+                .mapToObj(i -> Digest.of(randomBytes(i, 8)))
+                .toList());
     }
     Path restored = archive.restore("latest");
-    assertThat(describe(restored)).isEqualTo(describe(tree));
+    assertThat(describeTree(restored)).isEqualTo(describeTree(tree));
     assertThat(Long.parseLong(shell(restored, "stat -c %b sparse").strip())).isLessThan(2_048);
     assertThat(archive.warnings).hasSize(1);
   }
@@ -108,11 +113,11 @@ class SnapshotTest extends ArchiveTestBase {
 
   @Test
   void onlyWhatChangedIsSentAndEverySnapshotKeepsItsOwnBytes() throws IOException {
-    byte[] bytes = random(1, 20 << 20);
+    byte[] bytes = randomBytes(1, 20 << 20);
     Files.write(tree.resolve("file"), bytes);
     Files.write(tree.resolve("twin"), bytes);
     long first = archive.snapshot(tree, 10);
-    String before = describe(tree);
+    String before = describeTree(tree);
     assertThat(first).isBetween(30L << 20, 31L << 20);
 
     Files.write(
@@ -125,23 +130,31 @@ class SnapshotTest extends ArchiveTestBase {
     assertThat(archive.snapshot(tree, 10)).isLessThan(first / 50);
     assertThat(archive.snapshot(tree, 10)).isLessThan(10_000);
 
-    assertThat(describe(archive.restore("latest"))).isEqualTo(describe(tree));
-    assertThat(describe(archive.restore(archive.list().get(0).id()))).isEqualTo(before);
+    assertThat(describeTree(archive.restore("latest"))).isEqualTo(describeTree(tree));
+    assertThat(describeTree(archive.restore(archive.list().get(0).id()))).isEqualTo(before);
   }
 
   @Test
   void aFileWhoseVersionIsUnchangedIsNotReadAndYetOutlivesTheSnapshotThatSentIt()
       throws IOException {
-    byte[] bytes = random(1, 9 << 20);
-    archive.take(archive.panel(), FakeNode.directory(Map.of("file", FakeNode.file(bytes, "1"))), 5);
+    byte[] bytes = randomBytes(1, 9 << 20);
+    archive.take(
+        archive.newProviderSet(),
+        FakeFileNode.directory(Map.of("file", FakeFileNode.file(bytes, "1"))),
+        5);
     archive.passDays(4);
-    archive.take(archive.panel(), FakeNode.directory(Map.of("file", FakeNode.file(null, "1"))), 5);
+    archive.take(
+        archive.newProviderSet(),
+        FakeFileNode.directory(Map.of("file", FakeFileNode.file(null, "1"))),
+        5);
     archive.passDays(4);
     assertThat(archive.list()).hasSize(1);
     assertThat(archive.restore("latest").resolve("file")).hasBinaryContent(bytes);
 
     archive.take(
-        archive.panel(), FakeNode.directory(Map.of("file", FakeNode.file(new byte[] {2}, "2"))), 5);
+        archive.newProviderSet(),
+        FakeFileNode.directory(Map.of("file", FakeFileNode.file(new byte[] {2}, "2"))),
+        5);
     archive.passDays(4);
     assertThat(archive.restore("latest").resolve("file")).hasBinaryContent(new byte[] {2});
     assertThat(archive.shards(0)).allMatch(file -> file.toFile().length() < 1_000);
@@ -158,41 +171,43 @@ class SnapshotTest extends ArchiveTestBase {
 
   @Test
   void aSnapshotThatIsCutShortAtAnyCallHarmsNoOtherAndLeavesNothingForLong() throws IOException {
-    Files.write(tree.resolve("old"), random(1, 100_000));
+    Files.write(tree.resolve("old"), randomBytes(1, 100_000));
     archive.snapshot(tree, 1_000);
-    String before = describe(tree);
+    String before = describeTree(tree);
     String id = archive.list().get(0).id();
-    int kept = archive.shards(0).size();
-    Files.write(tree.resolve("new"), random(2, 100_000));
+    int shardsBefore = archive.shards(0).size();
+    Files.write(tree.resolve("new"), randomBytes(2, 100_000));
     int cuts = 0;
     while (archive.list().size() == 1) {
       AtomicInteger left = new AtomicInteger(cuts++);
       for (int index = 0; index < 3; index++) {
-        Account account = archive.accounts.get(index);
+        OwnerAccount account = archive.accounts.get(index);
         archive.override(index, "write|extend", arguments -> {
           if (left.getAndDecrement() <= 0) {
             throw new IllegalStateException("the power failed");
           }
           return arguments.length == 2
-              ? account.extend((Name) arguments[0], (long) arguments[1])
-              : account.write((Name) arguments[0], (byte[]) arguments[1], (long) arguments[2]);
+              ? account.extend((ObjectName) arguments[0], (long) arguments[1])
+              : account.write(
+                  (ObjectName) arguments[0], (byte[]) arguments[1], (long) arguments[2]);
         });
       }
       assertThatThrownBy(() -> archive.snapshot(tree, 1_000)).hasMessage("the power failed");
-      IntStream.range(0, 3).forEach(archive::heal);
-      assertThat(describe(archive.restore(id))).isEqualTo(before);
+      IntStream.range(0, 3).forEach(archive::removeOverrides);
+      assertThat(describeTree(archive.restore(id))).isEqualTo(before);
       if (cuts == 6) {
         archive.passDays(32);
-        assertThat(archive.shards(0)).hasSize(kept);
+        assertThat(archive.shards(0)).hasSize(shardsBefore);
       }
     }
-    // Its record reached one provider, and all else was there before.
+    // The loop ends once the new record has reached one provider. All that the snapshot needs was
+    // stored before its record, so it can be restored.
     assertThat(cuts).isGreaterThan(12);
-    assertThat(describe(archive.restore("latest"))).isEqualTo(describe(tree));
+    assertThat(describeTree(archive.restore("latest"))).isEqualTo(describeTree(tree));
   }
 
   @Test
-  void withTooFewProvidersNoSnapshotIsMadeAndEachIsNamed() throws IOException {
+  void withTooFewProvidersNoSnapshotIsMadeAndTheErrorNamesThoseThatFailed() throws IOException {
     archive.stop(0);
     archive.stop(2);
     Files.writeString(tree.resolve("file"), "text");
@@ -203,15 +218,15 @@ class SnapshotTest extends ArchiveTestBase {
   }
 
   @Test
-  void lostDataCostsOnlyItsOwnFilesAndIsSentAgainNextTime() throws IOException {
-    FileNode root = FakeNode.directory(Map.of(
+  void aLostPackAffectsOnlyItsOwnFilesWhichTheNextSnapshotSendsAgain() throws IOException {
+    FileNode root = FakeFileNode.directory(Map.of(
         "a",
-        FakeNode.file(random(1, 3 << 20), "1"),
+        FakeFileNode.file(randomBytes(1, 3 << 20), "1"),
         "b",
-        FakeNode.file(random(2, 2 << 20), "1"),
+        FakeFileNode.file(randomBytes(2, 2 << 20), "1"),
         "c",
-        FakeNode.file(random(3, 100), "1")));
-    archive.take(archive.panel(), root, 10);
+        FakeFileNode.file(randomBytes(3, 100), "1")));
+    archive.take(archive.newProviderSet(), root, 10);
     Files.delete(archive.shards(0).get(0));
     Files.delete(archive.shards(1).get(0));
 
@@ -219,15 +234,15 @@ class SnapshotTest extends ArchiveTestBase {
     assertThat(archive.restore("latest", target)).isEqualTo(2);
     assertThat(shell(target, "stat -c '%n %s %a' *")).isEqualTo("a 0 0\nb 0 0\nc 100 644\n");
 
-    archive.take(archive.panel(), root, 10);
-    assertThat(archive.restore("latest").resolve("b")).hasBinaryContent(random(2, 2 << 20));
+    archive.take(archive.newProviderSet(), root, 10);
+    assertThat(archive.restore("latest").resolve("b")).hasBinaryContent(randomBytes(2, 2 << 20));
   }
 
   @Test
   void aFileThatCannotBeReadIsLeftOutAndCounted() throws IOException {
-    FileNode root = FakeNode.directory(
-        Map.of("bad", FakeNode.file(null, ""), "good", FakeNode.file(new byte[1], "")));
-    assertThat(archive.take(archive.panel(), root, 10).leftOut()).isEqualTo(1);
+    FileNode root = FakeFileNode.directory(
+        Map.of("bad", FakeFileNode.file(null, ""), "good", FakeFileNode.file(new byte[1], "")));
+    assertThat(archive.take(archive.newProviderSet(), root, 10).leftOut()).isEqualTo(1);
     assertThat(shell(archive.restore("latest"), "ls")).isEqualTo("good\n");
   }
 
@@ -236,13 +251,14 @@ class SnapshotTest extends ArchiveTestBase {
     shell(
         folder,
         "mkdir secret tree/inner; echo secret >secret/file; touch tree/file tree/inner/file");
-    FileNode root = LocalNode.root(tree, unused -> false);
+    FileNode root = LocalFileNode.root(tree, unused -> false);
     FileNode file = root.child(Bytes.utf8("file")).orElseThrow();
     FileNode inner = root.child(Bytes.utf8("inner")).orElseThrow();
     shell(tree, "rm -r file inner; mkfifo file; ln -s ../secret inner");
     FileNode secret = inner.child(Bytes.utf8("file")).orElseThrow();
-    FileNode swapped = FakeNode.directory(Map.of("file", file, "inner", inner, "secret", secret));
-    assertThat(archive.take(archive.panel(), swapped, 10).leftOut()).isEqualTo(3);
+    FileNode swapped =
+        FakeFileNode.directory(Map.of("file", file, "inner", inner, "secret", secret));
+    assertThat(archive.take(archive.newProviderSet(), swapped, 10).leftOut()).isEqualTo(3);
     assertThat(archive.restore("latest")).isEmptyDirectory();
     assertThat(archive.warnings)
         .hasSize(3)
@@ -252,27 +268,30 @@ class SnapshotTest extends ArchiveTestBase {
   @Test
   void aDirectoryOfMoreFilesThanOneBatchIsRestored() throws IOException {
     Map<String, FileNode> files = new HashMap<>();
-    IntStream.range(0, 9_000).forEach(i -> files.put("f" + i, FakeNode.file(random(i, 10), "")));
+    IntStream.range(0, 9_000)
+        .forEach(i -> files.put("f" + i, FakeFileNode.file(randomBytes(i, 10), "")));
     archive.take(
-        archive.panel(), FakeNode.directory(Map.of("many", FakeNode.directory(files))), 10);
+        archive.newProviderSet(),
+        FakeFileNode.directory(Map.of("many", FakeFileNode.directory(files))),
+        10);
     Path many = archive.restore("latest").resolve("many");
     assertThat(Folders.list(many)).hasSize(9_000);
     assertThat(IntStream.range(0, 9_000))
-        .allSatisfy(i -> assertThat(many.resolve("f" + i)).hasBinaryContent(random(i, 10)));
+        .allSatisfy(i -> assertThat(many.resolve("f" + i)).hasBinaryContent(randomBytes(i, 10)));
   }
 
   @ParameterizedTest
   @ValueSource(strings = {"..", "../outside/file", "link/file", "link", "", ".", "nul\0", "a"})
-  void aForgedNameLeadsNoRestoreOutsideItsTarget(String name) throws IOException {
+  void aForgedNameCannotMakeARestoreWriteOutsideItsTarget(String name) throws IOException {
     Path outside = Files.createDirectory(folder.resolve("outside"));
     FileNode payload = name.contains("/")
-        ? FakeNode.file(new byte[1], "")
-        : FakeNode.directory(Map.of("file", FakeNode.file(new byte[1], "")));
+        ? FakeFileNode.file(new byte[1], "")
+        : FakeFileNode.directory(Map.of("file", FakeFileNode.file(new byte[1], "")));
     FileNode link =
-        new FakeNode(FileKind.SYMLINK, outside.toString().getBytes(UTF_8), "", List.of());
-    FileNode root = new FakeNode(
+        new FakeFileNode(FileKind.SYMLINK, outside.toString().getBytes(UTF_8), "", List.of());
+    FileNode root = new FakeFileNode(
         FileKind.DIRECTORY, null, "", List.of(Map.entry("link", link), Map.entry(name, payload)));
-    archive.take(archive.panel(), root, 10);
+    archive.take(archive.newProviderSet(), root, 10);
 
     assertThatThrownBy(() -> archive.restore("latest", folder.resolve("target")))
         .hasMessageContainingAll("the snapshot is malformed", "out of place");
@@ -281,21 +300,22 @@ class SnapshotTest extends ArchiveTestBase {
   }
 
   @Test
-  void aPathThatIsTooLongHereCostsOnlyItself() throws IOException {
-    FileNode deep = FakeNode.file(new byte[1], "");
+  void aPathThatIsTooLongToRestoreAffectsNoOtherFile() throws IOException {
+    FileNode deep = FakeFileNode.file(new byte[1], "");
     for (int i = 0; i < 17; i++) {
-      deep = FakeNode.directory(Map.of("d".repeat(255), deep));
+      deep = FakeFileNode.directory(Map.of("d".repeat(255), deep));
     }
     archive.take(
-        archive.panel(),
-        FakeNode.directory(Map.of("deep", deep, "later", FakeNode.file(new byte[] {7}, ""))),
+        archive.newProviderSet(),
+        FakeFileNode.directory(
+            Map.of("deep", deep, "later", FakeFileNode.file(new byte[] {7}, ""))),
         10);
     assertThat(archive.restore("latest", folder.resolve("target"))).isEqualTo(1);
     assertThat(folder.resolve("target/later")).hasBinaryContent(new byte[] {7});
   }
 
   @Test
-  void aRestoreWritesOverNothing() throws IOException {
+  void aRestoreOverwritesNothing() throws IOException {
     Files.writeString(tree.resolve("file"), "text");
     archive.snapshot(tree, 10);
     for (Path target : List.of(tree, tree.resolve("file"))) {

@@ -6,7 +6,10 @@ import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.util.Text;
 
-/** One block of a volume. Those of a volume sort as bytes in the order of their indices. */
+/**
+ * The address of a block: a volume's name, and the block's index in that volume. The encoded ids of
+ * one volume sort in the order of their indices, which lets a server list its blocks by a key scan.
+ */
 public record BlockId(String volume, long index) implements Encodable {
   private static final int MAX_NAME_BYTES = 64;
 
@@ -16,7 +19,7 @@ public record BlockId(String volume, long index) implements Encodable {
     return block;
   }
 
-  public BlockId at(long otherIndex) {
+  public BlockId withIndex(long otherIndex) {
     return new BlockId(volume, otherIndex);
   }
 

@@ -1,52 +1,58 @@
 package dev.tagma.internal.nbd;
 
-import dev.tagma.internal.gateway.Access;
-import dev.tagma.internal.gateway.Listener;
-import dev.tagma.internal.gateway.Memory;
+import dev.tagma.internal.gateway.AccessPolicy;
+import dev.tagma.internal.gateway.ConnectionMemoryBudget;
+import dev.tagma.internal.gateway.GatewayListener;
 import dev.tagma.internal.util.Clock;
-import dev.tagma.internal.util.Warnings;
+import dev.tagma.internal.util.RateLimitedLogger;
 import java.io.IOException;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 
-/** Serves a block store's volumes to NBD clients, all of which act as one Tagma client. */
+/**
+ * The gateway that serves a block store's volumes to NBD clients. The store sees all of them as one
+ * client.
+ */
 public final class NbdGateway {
-  private static final int CONNECTIONS = 1_024;
+  private static final int MAX_CONNECTIONS = 1_024;
   private static final long NEGOTIATION_SECONDS = 60;
 
   private NbdGateway() {}
 
   /**
-   * Listens, without waiting for the servers.
+   * Starts listening for NBD clients, without waiting for the block servers.
    *
    * @throws IOException if the address cannot be used
    */
-  public static Listener start(Exports exports, Access access) throws IOException {
-    return start(exports, access, Memory.limitOfThisJvm());
+  public static GatewayListener start(NbdExports exports, AccessPolicy access) throws IOException {
+    return start(exports, access, ConnectionMemoryBudget.limitOfThisJvm());
   }
 
-  @SuppressWarnings("FutureReturnValueIgnored") // Nothing follows from how a closing ends.
-  static Listener start(Exports exports, Access access, long memoryBytes) throws IOException {
-    Listener listener = new Listener("tagma-nbd");
-    Warnings warnings = new Warnings(NbdGateway.class, Clock.SYSTEM);
-    Memory memory = new Memory(memoryBytes);
-    Transmission.Context context = new Transmission.Context(exports, listener.loop(), warnings);
+  @SuppressWarnings(
+      "FutureReturnValueIgnored") // Nothing waits for the listener that cancels the deadline.
+  static GatewayListener start(NbdExports exports, AccessPolicy access, long memoryBytes)
+      throws IOException {
+    GatewayListener listener = new GatewayListener("tagma-nbd");
+    RateLimitedLogger warnings = new RateLimitedLogger(NbdGateway.class, Clock.SYSTEM);
+    ConnectionMemoryBudget memory = new ConnectionMemoryBudget(memoryBytes);
+    NbdTransmission.Context context =
+        new NbdTransmission.Context(exports, listener.loop(), warnings);
     listener.listen(
-        access, TlsNegotiation::greet, CONNECTIONS, memory, warnings, (channel, account) -> {
-          Wire wire = new Wire(channel, account, warnings);
-          channel.pipeline().addLast(wire);
+        access, NbdTlsNegotiation::greet, MAX_CONNECTIONS, memory, warnings, (channel, account) -> {
+          NbdSocket socket = new NbdSocket(channel, account, warnings);
+          channel.pipeline().addLast(socket);
           Future<?> deadline = listener
               .loop()
               .schedule(
-                  () -> wire.reject("it chose no export within " + NEGOTIATION_SECONDS + " s"),
+                  () -> socket.reject("it chose no export within " + NEGOTIATION_SECONDS + " s"),
                   NEGOTIATION_SECONDS,
                   TimeUnit.SECONDS);
           channel.closeFuture().addListener(closed -> deadline.cancel(false));
-          new Negotiation(wire, exports, volume -> {
+          new NbdNegotiation(socket, exports, volume -> {
                 deadline.cancel(false);
-                new Transmission(wire, volume, context).start();
+                new NbdTransmission(socket, volume, context).start();
               })
-              .start(TlsNegotiation.clientFlags(channel));
+              .start(NbdTlsNegotiation.clientFlags(channel));
         });
     return listener;
   }

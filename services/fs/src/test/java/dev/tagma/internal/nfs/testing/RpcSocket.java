@@ -9,9 +9,9 @@ import java.net.InetAddress;
 import java.net.Socket;
 import java.util.function.UnaryOperator;
 
-/** A connection to a port on loopback, which carries records. */
+/** A TCP connection to a loopback port, which sends and receives RPC records. */
 public final class RpcSocket implements UnaryOperator<byte[]>, AutoCloseable {
-  private static final int LAST = 1 << 31;
+  private static final int LAST_FRAGMENT = 1 << 31;
 
   private final Socket socket;
   private final DataInputStream in;
@@ -20,7 +20,7 @@ public final class RpcSocket implements UnaryOperator<byte[]>, AutoCloseable {
     this(port, 0);
   }
 
-  /** Connects from a given port, or from any if that is 0. */
+  /** Connects from the client port {@code fromPort}, or from any free port if that is 0. */
   public RpcSocket(int port, int fromPort) throws IOException {
     InetAddress loopback = InetAddress.getLoopbackAddress();
     socket =
@@ -40,7 +40,7 @@ public final class RpcSocket implements UnaryOperator<byte[]>, AutoCloseable {
   }
 
   public void send(byte[] record) throws IOException {
-    sendRaw(new Xdr().ints(LAST | record.length).raw(record).toArray());
+    sendRaw(new Xdr().ints(LAST_FRAGMENT | record.length).raw(record).toArray());
   }
 
   public void sendRaw(byte[] bytes) throws IOException {
@@ -49,24 +49,24 @@ public final class RpcSocket implements UnaryOperator<byte[]>, AutoCloseable {
 
   public byte[] receive() throws IOException {
     ByteArrayOutputStream record = new ByteArrayOutputStream();
-    int mark;
+    int header;
     do {
-      mark = in.readInt();
-      byte[] fragment = new byte[mark & ~LAST];
+      header = in.readInt();
+      byte[] fragment = new byte[header & ~LAST_FRAGMENT];
       in.readFully(fragment);
       record.writeBytes(fragment);
-    } while ((mark & LAST) == 0);
+    } while ((header & LAST_FRAGMENT) == 0);
     return record.toByteArray();
   }
 
-  /** Waits until a reply has come, and leaves it unread. */
+  /** Waits until a reply has begun to arrive, and leaves it unread in the socket. */
   public void awaitUnreadReply() throws IOException {
     while (socket.getInputStream().available() == 0) {
       Thread.onSpinWait();
     }
   }
 
-  /** Closes it with a reset. */
+  /** Closes the connection with a TCP reset. */
   public void reset() throws IOException {
     socket.setSoLinger(true, 0);
     socket.close();

@@ -1,6 +1,6 @@
 package dev.tagma.internal.nfs.testing;
 
-/** Encodes the attributes that a call sets. */
+/** Encodes {@code sattr3} values of RFC 1813, which hold the attributes that a call sets on a file. */
 public final class Sattr {
   private Sattr() {}
 

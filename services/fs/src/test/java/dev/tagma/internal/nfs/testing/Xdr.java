@@ -6,9 +6,7 @@ import dev.tagma.Bytes;
 import java.io.ByteArrayOutputStream;
 import java.nio.ByteBuffer;
 
-/**
- * Encodes and decodes with none of the gateway's code, so that a mistake there does not cancel out.
- */
+/** An XDR encoder and decoder for tests. It shares no code with the gateway, so that a mistake in the gateway's XDR code cannot cancel itself out. */
 public final class Xdr {
   private final ByteArrayOutputStream out = new ByteArrayOutputStream();
 
@@ -34,10 +32,12 @@ public final class Xdr {
     return this;
   }
 
+  /** Appends a 64-bit number, which XDR calls a hyper integer. */
   public Xdr hyper(long value) {
     return ints((int) (value >>> 32), (int) value);
   }
 
+  /** Appends variable-length opaque data: its length, its bytes, and padding to a multiple of four. */
   public Xdr data(Bytes data) {
     ints(data.size()).raw(data.toByteArray());
     return raw(new byte[(4 - data.size() % 4) % 4]);

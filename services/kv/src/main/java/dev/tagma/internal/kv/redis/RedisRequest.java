@@ -10,27 +10,33 @@ import dev.tagma.internal.kv.KvRequest;
 import java.util.ArrayList;
 import java.util.List;
 
-/** Commands that take effect together: one, or those of a {@code MULTI} block. */
-public record RedisRequest(List<Command> commands) implements Encodable {
-  /** The most words in all its commands. */
+/**
+ * A request to the key-value service that holds Redis commands, which run atomically. It has a
+ * single command, or all the commands on keys of one {@code MULTI} block.
+ */
+public record RedisRequest(List<RedisCommand> commands) implements Encodable {
+  /** The maximum number of words in all commands of a request together. */
   public static final int MAX_WORDS = 50_000;
 
-  /** The most that they may {@linkplain Command#cost cost}. It leaves room for the header. */
+  /**
+   * The maximum total {@linkplain RedisCommand#encodedSize encoded size} of a request's words. It
+   * is 16 bytes below the payload limit, to leave room for the request's header.
+   */
   public static final int MAX_BYTES = Limits.PAYLOAD_BYTES - 16;
 
-  /** Tells these from the service's other requests. */
-  public static boolean isOne(Bytes request) {
+  /** Returns whether encoded bytes are a Redis request, as opposed to a {@link KvRequest}. */
+  public static boolean isRedisRequest(Bytes request) {
     return request.size() >= 2
         && request.byteAt(0) == KvRequest.VERSION
         && request.byteAt(1) == KvRequest.REDIS;
   }
 
   public static RedisRequest read(Decoder in) {
-    MalformedException.require(isOne(in.raw(2)), "these are no Redis commands");
-    List<Command> commands = new ArrayList<>();
+    MalformedException.require(isRedisRequest(in.raw(2)), "these are no Redis commands");
+    List<RedisCommand> commands = new ArrayList<>();
     int words = 0;
     for (int left = in.upTo(MAX_WORDS); left > 0; left--) {
-      Command command = Command.read(in);
+      RedisCommand command = RedisCommand.read(in);
       words += command.words().size();
       MalformedException.require(words <= MAX_WORDS, "Redis commands have too many words");
       commands.add(command);

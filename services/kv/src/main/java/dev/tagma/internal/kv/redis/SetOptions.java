@@ -5,56 +5,62 @@ import java.util.Iterator;
 import java.util.List;
 
 /**
- * What follows the value of a {@code SET}.
+ * The options that follow the value in a {@code SET} command.
  *
- * @param condition {@code nx}, {@code xx} or nothing
- * @param lifetime {@code ex}, {@code px}, {@code exat}, {@code pxat}, {@code keepttl} or nothing
- * @param time the word after the lifetime, if that takes one
+ * @param condition {@code nx}, {@code xx}, or the empty string
+ * @param lifetime {@code ex}, {@code px}, {@code exat}, {@code pxat}, {@code keepttl}, or the empty
+ *     string
+ * @param time the argument of the expiry option, if that option takes one
+ * @param returnsOld whether the {@code GET} option asks for the old value as the reply
  */
-record SetOptions(String condition, String lifetime, Bytes time, boolean returnsOld) {
+record SetOptions(String condition, String expiryOption, Bytes time, boolean returnsOld) {
   static SetOptions parse(List<Bytes> words) {
     String condition = "";
-    String lifetime = "";
+    String expiryOption = "";
     Bytes time = Bytes.EMPTY;
     boolean returnsOld = false;
     for (Iterator<Bytes> rest = words.iterator(); rest.hasNext(); ) {
-      String option = Words.folded(rest.next());
+      String option = CommandWords.toKeyword(rest.next());
       switch (option) {
         case "get" -> returnsOld = true;
-        case "nx", "xx" -> condition = sole(condition, option);
-        case "keepttl" -> lifetime = sole(lifetime, option);
+        case "nx", "xx" -> condition = exclusive(condition, option);
+        case "keepttl" -> expiryOption = exclusive(expiryOption, option);
         case "ex", "px", "exat", "pxat" -> {
           if (!rest.hasNext()) {
-            throw CommandError.syntax();
+            throw RedisCommandException.syntax();
           }
-          lifetime = sole(lifetime, option);
+          expiryOption = exclusive(expiryOption, option);
           time = rest.next();
         }
-        default -> throw CommandError.syntax();
+        default -> throw RedisCommandException.syntax();
       }
     }
-    return new SetOptions(condition, lifetime, time, returnsOld);
+    return new SetOptions(condition, expiryOption, time, returnsOld);
   }
 
   boolean allows(boolean keyExists) {
     return !condition.equals(keyExists ? "nx" : "xx");
   }
 
-  long expiry(Command command, Database db, long oldExpiry) {
-    return switch (lifetime) {
-      case "ex" -> Expiries.after(db.now(), time, Expiries.SECONDS, command);
-      case "px" -> Expiries.after(db.now(), time, Expiries.MILLIS, command);
-      case "exat" -> Expiries.after(0, time, Expiries.SECONDS, command);
-      case "pxat" -> Expiries.after(0, time, Expiries.MILLIS, command);
+  /** Returns the key's new expiry in milliseconds since 1970, or 0 for never. */
+  long expiry(RedisCommand command, RedisKeyspace db, long oldExpiry) {
+    return switch (expiryOption) {
+      case "ex" -> ExpiryCommands.after(db.now(), time, ExpiryCommands.SECONDS, command);
+      case "px" -> ExpiryCommands.after(db.now(), time, ExpiryCommands.MILLIS, command);
+      case "exat" -> ExpiryCommands.after(0, time, ExpiryCommands.SECONDS, command);
+      case "pxat" -> ExpiryCommands.after(0, time, ExpiryCommands.MILLIS, command);
       case "keepttl" -> oldExpiry;
       default -> 0;
     };
   }
 
-  /** An option may be repeated, but not joined by another of its group. */
-  private static String sole(String earlier, String option) {
+  /**
+   * Returns {@code option}, unless another option of its group was given earlier, which is a syntax
+   * error. For example {@code NX NX} is accepted, and {@code NX XX} is not.
+   */
+  private static String exclusive(String earlier, String option) {
     if (!earlier.isEmpty() && !earlier.equals(option)) {
-      throw CommandError.syntax();
+      throw RedisCommandException.syntax();
     }
     return option;
   }

@@ -1,4 +1,4 @@
-/** Redis's commands on keys, as the key-value service runs them. RESP is the gateway's matter. */
+/** The Redis commands on keys, as the key-value service executes them on each replica. Parsing and writing RESP, the Redis wire protocol, is left to the gateway. */
 @NullMarked
 package dev.tagma.internal.kv.redis;
 

@@ -4,22 +4,32 @@ import java.io.Closeable;
 import java.io.IOException;
 
 /**
- * What makes a counter's certificates: a key, or a TPM. Calls other than {@link #verify} come one
- * at a time. An {@link IOException} means "not now", and a {@link Refusal} "never".
+ * The part of a trusted counter that makes proofs: a key in a file, or a TPM. Only {@link #verify}
+ * may be called concurrently with other calls. An {@link IOException} means that a call may succeed
+ * later, and a {@link CounterRefusedException} that it never will.
  */
 public interface Certifier extends Closeable {
-  /** Returns the public data that a cluster pins of this counter. */
+  /** Returns the public data by which a configuration pins this counter. */
   byte[] identity();
 
-  /** Returns whether it only imitates hardware, on the same host. */
+  /** Returns whether the certifier is an emulated TPM, which is software on the same host. */
   boolean isEmulated();
 
-  /** Throws unless it can go on from a value. */
-  void check(long lastValue) throws IOException;
+  /**
+   * Throws unless the certifier can continue after {@code lastValue}, the last value in the
+   * counter's file. A TPM cannot if its own counter has a different value.
+   */
+  void checkCanContinueAfter(long lastValue) throws IOException;
 
-  /** Binds a subject to the value after the last. */
+  /**
+   * Binds a subject (the hash that stands for a message) to a counter value, and returns the proof.
+   * The caller must pass the value that follows the last certified value.
+   */
   byte[] certify(long value, byte[] subject) throws IOException;
 
-  /** Checks a certificate that was made with a key which several counters share. */
-  boolean verify(byte[] name, long value, byte[] subject, byte[] certificate);
+  /**
+   * Verifies a proof that the counter called {@code name} made with the cluster's shared HMAC key.
+   * A certifier without that key returns false.
+   */
+  boolean verify(byte[] name, long value, byte[] subject, byte[] proof);
 }

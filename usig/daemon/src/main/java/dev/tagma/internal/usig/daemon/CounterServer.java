@@ -24,32 +24,39 @@ import java.util.ArrayDeque;
 import java.util.Deque;
 
 /**
- * Serves a counter on a Unix socket, to the one replica that has its token. Anyone else could not
- * make it lie, but could spend a value and so leave a gap in that replica's stream.
+ * The server that offers a trusted counter on a Unix socket, only to the replica that has the
+ * counter's token. Another caller could not make the counter bind two messages to one value, but
+ * could use up a value and so leave a gap in the replica's stream.
  */
 public final class CounterServer {
   public static final String SOCKET = "socket";
 
-  /** How many connections may have shown the token, and how many not yet. The oldest makes room. */
-  private static final int CONNECTIONS = 16;
+  /**
+   * The limit on authenticated connections, and separately on unauthenticated ones. At the limit, a
+   * new connection closes the oldest connection of its kind.
+   */
+  private static final int MAX_CONNECTIONS = 16;
 
-  private final Counter counter;
+  private final DurableCounter counter;
   private final byte[] token;
-  private final Deque<SocketChannel> strangers = new ArrayDeque<>();
-  private final Deque<SocketChannel> admitted = new ArrayDeque<>();
+  /** The connections that have not yet shown the token, oldest first. */
+  private final Deque<SocketChannel> unauthenticated = new ArrayDeque<>();
 
-  private CounterServer(Counter counter, byte[] token) {
+  private final Deque<SocketChannel> authenticated = new ArrayDeque<>();
+
+  private CounterServer(DurableCounter counter, byte[] token) {
     this.counter = counter;
     this.token = token;
   }
 
-  /** Serves the counter of a folder until the process ends. */
+  /** Serves the counter in a folder on the given socket, until the process ends. */
   public static void run(Path folder, Path socket, Certifier certifier) throws IOException {
-    byte[] token = Token.read(folder.resolve(Token.FILE));
-    Counter counter = new Counter(
-        new CounterFile(folder.resolve(CounterFile.NAME)), certifier, Placement.of(folder));
+    byte[] token = CounterToken.read(folder.resolve(CounterToken.FILE));
+    DurableCounter counter = new DurableCounter(
+        new CounterFile(folder.resolve(CounterFile.NAME)), certifier, PlacementFlags.of(folder));
     Runtime.getRuntime().addShutdownHook(new Thread(counter::stop));
-    // The lock file tells 'tagma up' and 'down' of this process. The counter has a lock of its own.
+    // The lock file only tells 'tagma up' and 'tagma down' about this process. A separate lock on
+    // the counter's file keeps a second process from running the same counter.
     try (FileChannel lock = FileChannel.open(folder.resolve("lock"), CREATE, WRITE);
         ServerSocketChannel listener = listen(socket)) {
       lock.lock();
@@ -66,24 +73,26 @@ public final class CounterServer {
     if (Files.exists(socket, NOFOLLOW_LINKS)) {
       if (!Files.readAttributes(socket, BasicFileAttributes.class, NOFOLLOW_LINKS)
               .isOther()
-          || Sockets.isServed(socket)) {
-        throw new Refusal(socket + " is in use; choose another path for the socket");
+          || UnixSockets.isServed(socket)) {
+        throw new CounterRefusedException(
+            socket + " is in use; choose another path for the socket");
       }
       Files.delete(socket);
     }
     ServerSocketChannel listener = ServerSocketChannel.open(StandardProtocolFamily.UNIX);
     try {
-      Sockets.withAddress(socket, listener::bind);
+      UnixSockets.withAddress(socket, listener::bind);
     } catch (SocketException e) {
-      throw new Refusal("cannot listen at " + socket + ": " + e.getMessage());
+      throw new CounterRefusedException("cannot listen at " + socket + ": " + e.getMessage());
     }
-    // The replica is another user. The token admits it, and the socket's folder keeps others away.
+    // The replica runs as another user, so the socket is open to all users. The token authenticates
+    // the replica, and the permissions of the socket's folder keep other users away.
     Files.setPosixFilePermissions(socket, PosixFilePermissions.fromString("rw-rw-rw-"));
     return listener;
   }
 
   private synchronized void accept(SocketChannel connection) throws IOException {
-    add(strangers, connection);
+    addEvictingOldest(unauthenticated, connection);
     Thread thread = new Thread(() -> serve(connection), "usig-connection");
     thread.setDaemon(true);
     thread.setUncaughtExceptionHandler((unused, failure) -> {
@@ -99,45 +108,55 @@ public final class CounterServer {
     OutputStream out = Channels.newOutputStream(connection);
     try (connection) {
       while (true) {
-        Request request = Request.read(in);
-        if (!admits(connection, request)) {
+        CounterRequest request = CounterRequest.read(in);
+        if (!authenticate(connection, request)) {
           out.write(rejection(request).encode(request.subject()));
           return;
         }
         out.write(counter.answer(request).encode(request.subject()));
       }
     } catch (IOException ended) {
-      // The replica has gone, and asks again for whatever it did not get.
+      // The connection has ended. When the replica reconnects, it repeats any request whose answer
+      // it did not get.
     }
   }
 
-  /** Behind a vchan, a replica does not notice that this process is new, and must be told. */
-  private static Answer rejection(Request request) {
-    return request.kind() == Request.Kind.HELLO
-        ? Answer.failure(
-            Answer.Status.REFUSED, "the token is not its own; is the socket another replica's?")
-        : Answer.failure(Answer.Status.LATER, "it wants the token first");
+  /**
+   * Returns the answer to an unauthenticated request. A wrong token is refused for good. Any other
+   * request gets RETRY_LATER: behind a Xen vchan a replica does not notice that this process has
+   * restarted, and that answer makes it reconnect and send its token.
+   */
+  private static CounterAnswer rejection(CounterRequest request) {
+    return request.kind() == CounterRequest.Kind.HELLO
+        ? CounterAnswer.failure(
+            CounterAnswer.Status.REFUSED,
+            "the token is not its own; is the socket another replica's?")
+        : CounterAnswer.failure(CounterAnswer.Status.RETRY_LATER, "it wants the token first");
   }
 
-  /** A greeting may come at any time: behind a vchan, a new replica can inherit a connection. */
-  private synchronized boolean admits(SocketChannel connection, Request request)
+  /**
+   * Returns whether a request may be served: it is a HELLO with the right token, or its connection
+   * has already sent one. A HELLO may come at any time, because behind a Xen vchan a restarted
+   * replica can inherit an open connection.
+   */
+  private synchronized boolean authenticate(SocketChannel connection, CounterRequest request)
       throws IOException {
-    if (request.kind() != Request.Kind.HELLO) {
-      return admitted.contains(connection);
+    if (request.kind() != CounterRequest.Kind.HELLO) {
+      return authenticated.contains(connection);
     }
-    if (!MessageDigest.isEqual(request.proof(), token)) {
+    if (!MessageDigest.isEqual(request.proofOrToken(), token)) {
       return false;
     }
-    if (strangers.remove(connection)) {
-      add(admitted, connection);
+    if (unauthenticated.remove(connection)) {
+      addEvictingOldest(authenticated, connection);
     }
     return true;
   }
 
-  private static void add(Deque<SocketChannel> connections, SocketChannel added)
+  private static void addEvictingOldest(Deque<SocketChannel> connections, SocketChannel added)
       throws IOException {
     connections.removeIf(connection -> !connection.isOpen());
-    if (connections.size() == CONNECTIONS) {
+    if (connections.size() == MAX_CONNECTIONS) {
       connections.remove().close();
     }
     connections.add(added);

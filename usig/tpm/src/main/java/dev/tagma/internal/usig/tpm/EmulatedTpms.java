@@ -9,7 +9,7 @@ import dev.tagma.internal.usig.CounterSource;
 import java.io.IOException;
 import java.nio.file.Path;
 
-/** Gives each replica a swtpm of its own. */
+/** A source of trusted counters that gives each replica its own emulated TPM, run by swtpm. */
 public record EmulatedTpms(UsigBackend backend) implements CounterSource {
   @Override
   public UsigForm form() {
@@ -17,7 +17,7 @@ public record EmulatedTpms(UsigBackend backend) implements CounterSource {
   }
 
   @Override
-  public UsigPin make(ReplicaId replica, KeyFolder keys, Path folder) throws IOException {
+  public UsigPin provideCounter(ReplicaId replica, KeyFolder keys, Path folder) throws IOException {
     return TpmEnrolment.emulate(backend, folder).enrolment().pin();
   }
 }

@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.UsigBackend;
-import dev.tagma.internal.usig.daemon.Refusal;
+import dev.tagma.internal.usig.daemon.CounterRefusedException;
 import dev.tagma.internal.util.Clock;
 import dev.tagma.internal.util.Text;
 import java.io.File;
@@ -22,13 +22,16 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * An emulated TPM whose state is in a folder of Tagma's own. It runs while it has its one
- * connection, so it never outlives its driver.
+ * An emulated TPM: an swtpm process whose state is in a folder that Tagma manages. The process
+ * exits when its one connection closes, so it never outlives the TPM driver that uses it.
  */
 final class Swtpm implements AutoCloseable {
   private static final String SOCKET = "socket";
 
-  /** It guards nothing, since whoever can reach the socket can read the state. */
+  /**
+   * The owner and SRK password of an emulated TPM 1.2. It need not be secret, since whoever can
+   * reach the emulator's socket can also read its state.
+   */
   private static final String PASSWORD = "tagma";
 
   private static final long START_MILLIS = 10_000;
@@ -44,25 +47,28 @@ final class Swtpm implements AutoCloseable {
   }
 
   static void checkInstalled() {
-    tool("swtpm");
+    requireProgram("swtpm");
   }
 
-  /** Makes a new TPM, and returns its passwords. One of version 1.2 needs an owner. */
-  Passwords create() throws IOException {
+  /**
+   * Creates the state folder of a new TPM, and returns the TPM's passwords. A TPM 1.2 is also given
+   * an owner, which an enrolment requires.
+   */
+  TpmPasswords create() throws IOException {
     checkInstalled();
     Files.createDirectory(folder);
     if (backend == UsigBackend.TPM2) {
-      return Passwords.NONE;
+      return TpmPasswords.NONE;
     }
     setUp(folder, "--take-ownership", "--ownerpass", PASSWORD, "--srkpass", PASSWORD);
     Optional<Bytes> password = Optional.of(Bytes.utf8(PASSWORD));
-    return new Passwords(password, Optional.empty(), password, Optional.empty());
+    return new TpmPasswords(password, Optional.empty(), password, Optional.empty());
   }
 
-  /** Manufactures a TPM 1.2 in an empty folder. */
+  /** Runs swtpm_setup to create the state of a TPM 1.2 in an empty folder. */
   static void setUp(Path folder, String... options) throws IOException {
-    List<String> command = new ArrayList<>(
-        List.of(tool("swtpm_setup"), "--tpm-state", ".", "--config", "/dev/null", "--createek"));
+    List<String> command = new ArrayList<>(List.of(
+        requireProgram("swtpm_setup"), "--tpm-state", ".", "--config", "/dev/null", "--createek"));
     command.addAll(List.of(options));
     Process setup = new ProcessBuilder(command)
         .directory(folder.toFile())
@@ -70,13 +76,17 @@ final class Swtpm implements AutoCloseable {
         .start();
     String output = new String(setup.getInputStream().readAllBytes(), UTF_8);
     if (setup.onExit().join().exitValue() != 0) {
-      throw new Refusal("swtpm_setup failed: " + Text.printable(output.strip()));
+      throw new CounterRefusedException("swtpm_setup failed: " + Text.printable(output.strip()));
     }
   }
 
-  /** Returns the command that serves the TPM in the working folder, on the socket there. */
+  /**
+   * Returns the swtpm command line that serves the TPM whose state is in the working folder, on a
+   * socket in that folder.
+   */
   static List<String> command(UsigBackend backend) {
-    List<String> command = new ArrayList<>(List.of(tool("swtpm"), "socket", "--tpmstate", "dir=."));
+    List<String> command =
+        new ArrayList<>(List.of(requireProgram("swtpm"), "socket", "--tpmstate", "dir=."));
     command.addAll(List.of("--server", "type=unixio,path=" + SOCKET));
     command.addAll(List.of("--flags", "not-need-init,startup-clear"));
     if (backend == UsigBackend.TPM2) {
@@ -85,7 +95,10 @@ final class Swtpm implements AutoCloseable {
     return command;
   }
 
-  /** Starts it, unless one that never got its connection is waiting. */
+  /**
+   * Connects to the emulator. A new swtpm process is started, unless an earlier one that never got
+   * its connection is still listening.
+   */
   TpmChannel connect() throws IOException {
     close();
     long deadline = Clock.SYSTEM.elapsedMillis() + START_MILLIS;
@@ -103,7 +116,10 @@ final class Swtpm implements AutoCloseable {
     }
   }
 
-  /** Waits until it has ended. Its connection must be closed. */
+  /**
+   * Waits for the swtpm process to exit, and kills it if that takes too long. Close the connection
+   * first, since that is what makes swtpm exit.
+   */
   @Override
   public void close() {
     if (process != null) {
@@ -119,8 +135,9 @@ final class Swtpm implements AutoCloseable {
   private void start() throws IOException {
     List<String> command = command(backend);
     command.addAll(List.of("--terminate", "--log", "file=swtpm.log,truncate"));
-    // Ctrl-C must reach only the driver, which then waits for the UI in hand.
-    find("setsid").ifPresent(setsid -> command.add(0, setsid.toString()));
+    // setsid keeps Ctrl-C from reaching swtpm. Only the driver must get the signal, so that it can
+    // finish the USIG certificate in progress.
+    findOnPath("setsid").ifPresent(setsid -> command.add(0, setsid.toString()));
     process = new ProcessBuilder(command)
         .directory(folder.toFile())
         .redirectOutput(Redirect.DISCARD)
@@ -129,16 +146,16 @@ final class Swtpm implements AutoCloseable {
   }
 
   /** Looks for a program on the PATH. */
-  static Optional<Path> find(String name) {
+  static Optional<Path> findOnPath(String name) {
     return Stream.of(Objects.toString(System.getenv("PATH"), "").split(File.pathSeparator, -1))
         .map(place -> Path.of(place, name).toAbsolutePath())
         .filter(path -> Files.isRegularFile(path) && Files.isExecutable(path))
         .findFirst();
   }
 
-  private static String tool(String name) {
-    return find(name)
-        .orElseThrow(() -> new Refusal("an emulated TPM needs '" + name
+  private static String requireProgram(String name) {
+    return findOnPath(name)
+        .orElseThrow(() -> new CounterRefusedException("an emulated TPM needs '" + name
             + "', which is not on the PATH. Install it with 'apt-get install swtpm swtpm-tools',"
             + " or 'dnf install swtpm swtpm-tools'"))
         .toString();

@@ -1,26 +1,27 @@
 package dev.tagma.internal.usig.tpm;
 
-import static dev.tagma.internal.usig.Struct.take;
 import static dev.tagma.internal.usig.Tpm12Pin.DIGEST_BYTES;
 import static dev.tagma.internal.usig.Tpm12Pin.RSA_BYTES;
+import static dev.tagma.internal.usig.TpmStruct.readBytes;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.usig.Enrolment;
-import dev.tagma.internal.usig.Struct;
 import dev.tagma.internal.usig.Tpm12Pin;
-import dev.tagma.internal.usig.daemon.Refusal;
+import dev.tagma.internal.usig.TpmStruct;
+import dev.tagma.internal.usig.daemon.CounterRefusedException;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Optional;
 
 /**
- * Adds a counter to a TPM 1.2, and changes nothing else. The key lives outside, wrapped by the
- * storage root key.
+ * The enrolment procedure for a TPM 1.2, which adds one counter to the TPM and changes nothing else
+ * in it. The signing key is stored outside the TPM, wrapped (encrypted) by the storage root key.
  */
 final class Tpm12Enroller {
+  /** TPM_SS_RSASSAPKCS1v15_SHA1, the signature scheme of an identity key. */
   static final int SCHEME_SHA1 = 0x0002;
 
   private static final int ORD_CREATE_WRAP_KEY = 0x1f;
@@ -30,116 +31,133 @@ final class Tpm12Enroller {
   private static final int ORD_RELEASE_COUNTER = 0xdf;
   private static final int KEY_IDENTITY = 0x0012;
 
-  private final Tpm12 tpm;
-  private final byte[] owner;
-  private final byte[] srk;
+  private final Tpm12Connection tpm;
+  private final byte[] ownerSecret;
+  private final byte[] srkSecret;
+  /** The secret that the new keys and the new counter get. */
   private final byte[] secret;
 
-  Tpm12Enroller(Tpm12 tpm, Passwords passwords) {
+  Tpm12Enroller(Tpm12Connection tpm, TpmPasswords passwords) {
     this.tpm = tpm;
-    owner = secretOf(passwords.owner());
-    srk = secretOf(passwords.srk());
-    secret = passwords.key().isPresent() ? secretOf(passwords.key()) : Auth12.nonce();
+    ownerSecret = secretOf(passwords.owner());
+    srkSecret = secretOf(passwords.srk());
+    secret = passwords.key().isPresent() ? secretOf(passwords.key()) : Tpm12AuthSession.nonce();
   }
 
-  TpmEnrolment.Made enrol(Undo undo) throws IOException {
+  TpmEnrolment.EnrollerResult enrol(EnrolmentRollback rollback) throws IOException {
     if (!tpm.hasOwner()) {
-      throw new Refusal(
+      throw new CounterRefusedException(
           "the TPM has no owner, and Tagma never takes one over; 'tpm_takeownership' sets one");
     }
-    for (int stale : tpm.handles(Tpm12.RT_AUTH)) {
-      tpm.flush(Tpm12.RT_AUTH, stale);
+    for (int stale : tpm.handles(Tpm12Connection.RT_AUTH)) {
+      tpm.flush(Tpm12Connection.RT_AUTH, stale);
     }
     byte[] key = createKey(0, Tpm12Pin.SCHEME_INFO);
-    Bytes keyCertificate = certify(key);
+    Bytes keyCertificate = attestKey(key);
     int countId = createCounter();
-    undo.add(() -> releaseCounter(countId));
+    rollback.add(() -> releaseCounter(countId));
 
-    TpmAccess access = new TpmAccess(Bytes.of(key), Bytes.of(secret), Bytes.of(srk));
-    Tpm12Chip chip = new Tpm12Chip(tpm, new Tpm12Pin(countId, 0, modulus(key)), access);
+    TpmCredentials credentials =
+        new TpmCredentials(Bytes.of(key), Bytes.of(secret), Bytes.of(srkSecret));
+    Tpm12Counter counter =
+        new Tpm12Counter(tpm, new Tpm12Pin(countId, 0, modulus(key)), credentials);
     try {
-      Trial trial = Trial.of(chip);
-      Bytes pin = new Tpm12Pin(countId, trial.base(), modulus(key)).encode();
-      return new TpmEnrolment.Made(
+      SpeedProbe probe = SpeedProbe.measure(counter);
+      Bytes pin = new Tpm12Pin(countId, probe.countOffset(), modulus(key)).encode();
+      return new TpmEnrolment.EnrollerResult(
           new Enrolment(
-              new UsigPin(UsigBackend.TPM12, pin, trial.millis()), trial.sample(), keyCertificate),
-          access,
+              new UsigPin(UsigBackend.TPM12, pin, probe.millis()), probe.sample(), keyCertificate),
+          credentials,
           "the counter " + Integer.toUnsignedString(countId));
     } finally {
-      tpm.flush(Tpm12.RT_KEY, chip.key());
+      tpm.flush(Tpm12Connection.RT_KEY, counter.keyHandle());
     }
   }
 
+  /** Creates a signing key, and returns it wrapped by the storage root key. */
   byte[] createKey(int flags, int scheme) throws IOException {
-    Auth12 parent = tpm.osap(Tpm12.SRK, srk);
-    Struct parameters = new Struct()
-        .raw(parent.insert(secret))
-        .raw(Auth12.nonce()) // The secret for a migration, which nobody is to know.
+    Tpm12AuthSession parent = tpm.startOsap(Tpm12Connection.SRK, srkSecret);
+    TpmStruct parameters = new TpmStruct()
+        .raw(parent.encryptNewSecret(secret))
+        .raw(Tpm12AuthSession.nonce()) // The migration secret: random, and never kept.
         .raw(template(Tpm12Pin.KEY_SIGNING, flags, scheme));
-    ByteBuffer out = tpm.call(ORD_CREATE_WRAP_KEY, List.of(Tpm12.SRK), parameters, parent);
-    return take(out, out.remaining());
+    ByteBuffer out =
+        tpm.call(ORD_CREATE_WRAP_KEY, List.of(Tpm12Connection.SRK), parameters, parent);
+    return readBytes(out, out.remaining());
   }
 
   /**
-   * Has a new identity key vouch for a key's attributes. It signs only what the TPM itself says.
+   * Returns the key certificate for a wrapped key: a new identity key's signed statement of that
+   * key's attributes. An identity key signs only what the TPM itself produced, so the host cannot
+   * forge the statement.
    */
-  Bytes certify(byte[] key) throws IOException {
-    Auth12 ownerSession = tpm.osap(Tpm12.OWNER, owner);
-    Struct parameters = new Struct()
-        .raw(ownerSession.insert(secret))
+  Bytes attestKey(byte[] key) throws IOException {
+    Tpm12AuthSession ownerSession = tpm.startOsap(Tpm12Connection.OWNER, ownerSecret);
+    TpmStruct parameters = new TpmStruct()
+        .raw(ownerSession.encryptNewSecret(secret))
         .raw(new byte[DIGEST_BYTES])
         .raw(template(KEY_IDENTITY, 0, SCHEME_SHA1));
-    ByteBuffer made =
-        tpm.call(ORD_MAKE_IDENTITY, List.of(), parameters, tpm.oiap("srk", srk), ownerSession);
-    byte[] identity = take(made, made.remaining() - Integer.BYTES - RSA_BYTES);
+    ByteBuffer made = tpm.call(
+        ORD_MAKE_IDENTITY, List.of(), parameters, tpm.startOiap("srk", srkSecret), ownerSession);
+    byte[] identity = readBytes(made, made.remaining() - Integer.BYTES - RSA_BYTES);
 
-    List<Integer> loaded = tpm.loadKeys(identity, key, srk);
+    List<Integer> loaded = tpm.loadKeys(identity, key, srkSecret);
     try {
       ByteBuffer out = tpm.call(
           ORD_CERTIFY_KEY,
           loaded,
-          new Struct().raw(Auth12.nonce()),
-          tpm.oiap("key", secret),
-          tpm.oiap("key", secret));
-      byte[] info = take(out, out.remaining() - Integer.BYTES - RSA_BYTES);
-      return Bytes.of(new Struct()
+          new TpmStruct().raw(Tpm12AuthSession.nonce()),
+          tpm.startOiap("key", secret),
+          tpm.startOiap("key", secret));
+      byte[] info = readBytes(out, out.remaining() - Integer.BYTES - RSA_BYTES);
+      return Bytes.of(new TpmStruct()
           .raw(modulus(identity))
           .raw(info)
-          .raw(take(out, out.getInt()))
+          .raw(readBytes(out, out.getInt()))
           .toArray());
     } finally {
       for (int handle : loaded) {
-        tpm.flush(Tpm12.RT_KEY, handle);
+        tpm.flush(Tpm12Connection.RT_KEY, handle);
       }
     }
   }
 
   int createCounter() throws IOException {
-    Auth12 session = tpm.osap(Tpm12.OWNER, owner);
-    Struct parameters = new Struct().raw(session.insert(secret)).u32(Tpm12Pin.LABEL);
+    Tpm12AuthSession session = tpm.startOsap(Tpm12Connection.OWNER, ownerSecret);
+    TpmStruct parameters =
+        new TpmStruct().raw(session.encryptNewSecret(secret)).u32(Tpm12Pin.COUNTER_LABEL);
     return tpm.call(ORD_CREATE_COUNTER, List.of(), parameters, session).getInt();
   }
 
   void releaseCounter(int countId) throws IOException {
-    tpm.call(ORD_RELEASE_COUNTER, List.of(), new Struct().u32(countId), tpm.oiap("key", secret));
+    tpm.call(
+        ORD_RELEASE_COUNTER, List.of(), new TpmStruct().u32(countId), tpm.startOiap("key", secret));
   }
 
-  /** Returns the public key of a TPM_KEY12 that was made from {@link #template}. */
+  /** Returns the RSA modulus of a TPM_KEY12 that was made from {@link #template}. */
   static byte[] modulus(byte[] key) {
-    // The template ends with the sizes of its public and its private key.
+    // The template ends with two 4-byte sizes, of the public and of the private key. In a real key,
+    // the modulus follows the first size.
     int start = template(0, 0, 0).length - Integer.BYTES;
-    return take(ByteBuffer.wrap(key).position(start), RSA_BYTES);
+    return readBytes(ByteBuffer.wrap(key).position(start), RSA_BYTES);
   }
 
-  /** Returns a TPM_KEY12 that always needs its secret, and is bound to no PCR. */
+  /**
+   * Returns the TPM_KEY12 template for a key that needs its secret for every use, and is not bound
+   * to any platform configuration register (PCR).
+   */
   private static byte[] template(int usage, int flags, int scheme) {
-    Struct key = new Struct().u16(0x0028).u16(0).u16(usage).u32(flags).u8(1);
+    TpmStruct key = new TpmStruct().u16(0x0028).u16(0).u16(usage).u32(flags).u8(1);
     return key.raw(Tpm12Pin.keyParameters(scheme)).u32(0).u32(0).u32(0).toArray();
   }
 
+  /**
+   * Returns the TPM 1.2 secret for a password: its SHA-1 hash, or 20 zero bytes if there is no
+   * password.
+   */
   private static byte[] secretOf(Optional<Bytes> password) {
     return password
-        .map(text -> new Struct().raw(text.toByteArray()).sha1())
+        .map(text -> new TpmStruct().raw(text.toByteArray()).sha1())
         .orElse(new byte[DIGEST_BYTES]);
   }
 }

@@ -5,7 +5,7 @@ import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.usig.Tpm12Pin;
 import dev.tagma.internal.usig.Tpm2Pin;
 import dev.tagma.internal.usig.daemon.Certifier;
-import dev.tagma.internal.usig.daemon.Refusal;
+import dev.tagma.internal.usig.daemon.CounterRefusedException;
 import dev.tagma.internal.util.Text;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -13,8 +13,10 @@ import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Certifies with a TPM, and connects to it again after any failure. A TPM cannot repeat a UI, so
- * one whose value is ahead of the last stored UI has lost one for good.
+ * The core of the TPM driver: a {@link Certifier} that makes proofs with a TPM, and reconnects to
+ * the TPM after a temporary failure. A TPM cannot make the same USIG certificate twice. So if the
+ * TPM's counter is ahead of the last stored certificate, a certificate is lost for good, and this
+ * class refuses to continue.
  */
 public final class TpmCertifier implements Certifier {
   private static final String REMEDY = "Keep this replica stopped: it counts as one of the f faulty"
@@ -23,10 +25,13 @@ public final class TpmCertifier implements Certifier {
   private final TpmSettings settings;
   private final Swtpm emulator;
   private @Nullable TpmChannel channel;
-  private @Nullable Chip chip;
+  private @Nullable TpmCounter counter;
 
-  /** Once set, the TPM is left alone: a few more tries of a wrong password would lock it. */
-  private @Nullable Refusal refusal;
+  /**
+   * The first permanent failure, which every later call throws again without touching the TPM. A
+   * few more tries of a wrong password would lock the TPM.
+   */
+  private @Nullable CounterRefusedException permanentFailure;
 
   public TpmCertifier(Path folder) {
     settings = TpmSettings.read(folder);
@@ -36,12 +41,13 @@ public final class TpmCertifier implements Certifier {
     }
   }
 
-  public static boolean isIn(Path folder) {
+  /** Returns whether a counter folder belongs to a counter in a TPM. */
+  public static boolean isTpmFolder(Path folder) {
     return Files.exists(folder.resolve(TpmSettings.FILE));
   }
 
-  static Refusal gone() {
-    return new Refusal(
+  static CounterRefusedException clearedOrReplaced() {
+    return new CounterRefusedException(
         "the TPM no longer has this key and counter; it was cleared or replaced. " + REMEDY);
   }
 
@@ -56,32 +62,32 @@ public final class TpmCertifier implements Certifier {
   }
 
   @Override
-  public void check(long lastValue) throws IOException {
-    long spent = withChip(Chip::spent);
-    if (spent > lastValue) {
-      throw lost(lastValue + 1);
+  public void checkCanContinueAfter(long lastValue) throws IOException {
+    long currentValue = withCounter(TpmCounter::currentValue);
+    if (currentValue > lastValue) {
+      throw certificateLost(lastValue + 1);
     }
-    if (spent < lastValue) {
-      throw new Refusal(
+    if (currentValue < lastValue) {
+      throw new CounterRefusedException(
           "the TPM's counter has gone back from %s to %s, as only an emulator's can. %s"
-              .formatted(lastValue, spent, REMEDY));
+              .formatted(lastValue, currentValue, REMEDY));
     }
   }
 
   @Override
   public byte[] certify(long value, byte[] subject) throws IOException {
-    check(value - 1);
-    return withChip(open -> {
-      byte[] certificate = open.certify(subject);
-      if (!open.verifier().verify(value, subject, Bytes.of(certificate))) {
-        throw lost(value);
+    checkCanContinueAfter(value - 1);
+    return withCounter(open -> {
+      byte[] proof = open.certify(subject);
+      if (!open.verifier().verify(value, subject, Bytes.of(proof))) {
+        throw certificateLost(value);
       }
-      return certificate;
+      return proof;
     });
   }
 
   @Override
-  public boolean verify(byte[] name, long value, byte[] subject, byte[] certificate) {
+  public boolean verify(byte[] name, long value, byte[] subject, byte[] proof) {
     return false;
   }
 
@@ -91,24 +97,24 @@ public final class TpmCertifier implements Certifier {
     emulator.close();
   }
 
-  private interface Use<T> {
-    T of(Chip chip) throws IOException;
+  private interface CounterAction<T> {
+    T run(TpmCounter counter) throws IOException;
   }
 
-  private <T> T withChip(Use<T> use) throws IOException {
-    if (refusal != null) {
-      throw refusal;
+  private <T> T withCounter(CounterAction<T> action) throws IOException {
+    if (permanentFailure != null) {
+      throw permanentFailure;
     }
     try {
-      if (chip == null) {
-        chip = connect();
+      if (counter == null) {
+        counter = connect();
       }
-      return use.of(chip);
+      return action.run(counter);
     } catch (IOException e) {
       disconnect();
       throw new IOException("its TPM fails: " + Text.reason(e));
-    } catch (Refusal e) {
-      refusal = e;
+    } catch (CounterRefusedException e) {
+      permanentFailure = e;
       disconnect();
       throw e;
     } catch (RuntimeException e) {
@@ -117,25 +123,27 @@ public final class TpmCertifier implements Certifier {
     }
   }
 
-  private Chip connect() throws IOException {
+  private TpmCounter connect() throws IOException {
     channel = settings.tpm().isEmpty()
         ? emulator.connect()
         : TpmChannel.open(settings.tpm().get());
     Bytes pin = settings.pin().key();
     return settings.pin().backend() == UsigBackend.TPM2
-        ? new Tpm2Chip(new Tpm2(channel), Tpm2Pin.parse(pin), settings.access())
-        : new Tpm12Chip(new Tpm12(channel), Tpm12Pin.parse(pin), settings.access());
+        ? new Tpm2Counter(new Tpm2Connection(channel), Tpm2Pin.parse(pin), settings.credentials())
+        : new Tpm12Counter(
+            new Tpm12Connection(channel), Tpm12Pin.parse(pin), settings.credentials());
   }
 
   private void disconnect() throws IOException {
     try (TpmChannel open = channel) {
       channel = null;
-      chip = null;
+      counter = null;
     }
   }
 
-  private static Refusal lost(long value) {
-    return new Refusal("UI " + value + " is lost: the TPM was reset, or its driver died, between"
-        + " the increment and the stored signature. " + REMEDY);
+  private static CounterRefusedException certificateLost(long value) {
+    return new CounterRefusedException(
+        "USIG certificate " + value + " is lost: the TPM was reset, or its driver died, between"
+            + " the increment and the stored signature. " + REMEDY);
   }
 }

@@ -3,10 +3,10 @@ package dev.tagma.internal.usig.tpm;
 import static java.nio.file.StandardOpenOption.READ;
 import static java.nio.file.StandardOpenOption.WRITE;
 
-import dev.tagma.internal.usig.Struct;
-import dev.tagma.internal.usig.Watchdog;
-import dev.tagma.internal.usig.daemon.Refusal;
-import dev.tagma.internal.usig.daemon.Sockets;
+import dev.tagma.internal.usig.ChannelTimeout;
+import dev.tagma.internal.usig.TpmStruct;
+import dev.tagma.internal.usig.daemon.CounterRefusedException;
+import dev.tagma.internal.usig.daemon.UnixSockets;
 import dev.tagma.internal.util.Clock;
 import java.io.Closeable;
 import java.io.IOException;
@@ -20,36 +20,50 @@ import java.util.Arrays;
 import java.util.Set;
 import java.util.concurrent.locks.LockSupport;
 
-/** Carries commands to a TPM of either version, on a device file or on swtpm's socket. */
+/**
+ * A channel that carries commands to a TPM 1.2 or 2.0, through a device file or through swtpm's
+ * socket.
+ */
 final class TpmChannel implements Closeable {
   static final int HEADER_BYTES = 10;
 
   private static final int MAX_RESPONSE_BYTES = 4096;
 
-  /** The first command is a cheap one. If it is not answered, swtpm is serving someone else. */
+  /**
+   * The timeout for a connection's first command, which is always a quick one. If that command gets
+   * no response, swtpm is serving another connection.
+   */
   private static final int FIRST_ANSWER_SECONDS = 10;
 
-  /** A chip can take minutes to find an RSA key. */
+  /**
+   * The timeout for every command after the first. A physical TPM can take minutes to generate an
+   * RSA key.
+   */
   private static final int ANSWER_SECONDS = 600;
 
+  /** How long a command is retried while the TPM says that it is busy. */
   private static final long BUSY_MILLIS = 60_000;
+
   private static final long BUSY_PAUSE_NANOS = 20_000_000;
 
   private static final int FILE_TYPE = 0xf000;
   private static final int CHARACTER_DEVICE = 0x2000;
   private static final int SOCKET = 0xc000;
 
-  /** A response code other than success. */
-  static final class Failure extends IOException {
+  /** Thrown when a TPM responds with a code other than success. */
+  static final class ErrorResponseException extends IOException {
     final int code;
 
-    Failure(int command, int code) {
+    ErrorResponseException(int command, int code) {
       super("the TPM answers command 0x%x with error 0x%x".formatted(command, code));
       this.code = code;
     }
   }
 
-  /** Something that a TPM may be too busy for. */
+  /**
+   * One or more TPM commands that can be run again if they fail, for example because the TPM is
+   * busy.
+   */
   interface Attempt<T> {
     T run() throws IOException;
   }
@@ -64,18 +78,23 @@ final class TpmChannel implements Closeable {
   static TpmChannel open(Path path) throws IOException {
     return switch ((int) Files.getAttribute(path, "unix:mode") & FILE_TYPE) {
       case CHARACTER_DEVICE -> new TpmChannel(FileChannel.open(path, READ, WRITE));
-      case SOCKET -> new TpmChannel(Sockets.connect(path));
-      default -> throw new Refusal(path + " is neither a TPM's device file nor a socket of swtpm");
+      case SOCKET -> new TpmChannel(UnixSockets.connect(path));
+      default ->
+        throw new CounterRefusedException(
+            path + " is neither a TPM's device file nor a socket of swtpm");
     };
   }
 
-  /** Repeats an attempt while it fails with a code that says "not now", as a throttled TPM does. */
-  static <T> T patiently(Set<Integer> busy, Attempt<T> attempt) throws IOException {
+  /**
+   * Repeats an attempt while it fails with one of the {@code busy} response codes, as it does on a
+   * throttled TPM. Gives up after {@link #BUSY_MILLIS}.
+   */
+  static <T> T retryWhileBusy(Set<Integer> busy, Attempt<T> attempt) throws IOException {
     long deadline = Clock.SYSTEM.elapsedMillis() + BUSY_MILLIS;
     while (true) {
       try {
         return attempt.run();
-      } catch (Failure failure) {
+      } catch (ErrorResponseException failure) {
         if (!busy.contains(failure.code) || Clock.SYSTEM.elapsedMillis() > deadline) {
           throw failure;
         }
@@ -85,7 +104,7 @@ final class TpmChannel implements Closeable {
   }
 
   static byte[] command(int tag, int code, byte[] body) {
-    return new Struct()
+    return new TpmStruct()
         .u16(tag)
         .u32(HEADER_BYTES + body.length)
         .u32(code)
@@ -93,16 +112,23 @@ final class TpmChannel implements Closeable {
         .toArray();
   }
 
-  /** Returns what follows the header of a response, if that says that its command succeeded. */
-  static ByteBuffer body(int command, byte[] response) throws Failure {
+  /**
+   * Returns the part of a response that follows its header.
+   *
+   * @throws ErrorResponseException if the header has an error code
+   */
+  static ByteBuffer body(int command, byte[] response) throws ErrorResponseException {
     ByteBuffer in = ByteBuffer.wrap(response);
     if (code(response) != 0) {
-      throw new Failure(command, code(response));
+      throw new ErrorResponseException(command, code(response));
     }
     return in.position(HEADER_BYTES).slice();
   }
 
-  /** Returns a command's code, or a response's. */
+  /**
+   * Returns the code in a message's header: the command code of a command, or the response code of
+   * a response.
+   */
   static int code(byte[] message) {
     return ByteBuffer.wrap(message).getInt(HEADER_BYTES - Integer.BYTES);
   }
@@ -111,16 +137,18 @@ final class TpmChannel implements Closeable {
     return channel instanceof SocketChannel;
   }
 
-  /** Returns the whole response, whatever its code. */
+  /** Sends a command and returns the whole response, even if the response has an error code. */
   byte[] exchange(byte[] command) throws IOException {
-    byte[] response = Watchdog.within(
+    byte[] response = ChannelTimeout.within(
         hasAnswered ? ANSWER_SECONDS : FIRST_ANSWER_SECONDS, channel, () -> transfer(command));
     hasAnswered = true;
     return response;
   }
 
   /**
-   * Linux takes a command in one write, and before 5.0 drops what one read leaves of a response.
+   * Writes a command and reads its response, each with one buffer for the whole message. Linux
+   * needs a command in a single write, and before version 5.0 it drops whatever the first read
+   * leaves of a response.
    */
   private byte[] transfer(byte[] command) throws IOException {
     for (ByteBuffer out = ByteBuffer.wrap(command); out.hasRemaining(); ) {

@@ -8,50 +8,58 @@ import java.nio.file.Path;
 import java.util.Optional;
 
 /**
- * A new counter in a TPM.
+ * The result of enrolling a new trusted counter in a TPM, with the methods that carry out such an
+ * enrolment.
  *
- * @param holdings what it takes up there, in words
+ * @param holdings a description, for the operator, of the objects that the enrolment added to the
+ *     TPM
  */
-public record TpmEnrolment(Enrolment enrolment, String holdings) {
-  /** What an enroller made. */
-  record Made(Enrolment enrolment, TpmAccess access, String holdings) {}
+public record TpmEnrolment(Enrolment enrolment, String tpmObjects) {
+  /**
+   * The result of the enroller for one TPM version, which also has the secret credentials that the
+   * driver needs.
+   */
+  record EnrollerResult(Enrolment enrolment, TpmCredentials credentials, String tpmObjects) {}
 
   /**
-   * Makes a counter in a device file's or a socket's TPM, and its folder, or else changes nothing.
+   * Enrols a counter in the TPM at a device file or socket, and creates the counter's folder at
+   * {@code path}. If the enrolment fails, it removes the folder and whatever it added to the TPM.
    */
-  public static TpmEnrolment create(UsigBackend backend, Path path, Path tpm, Passwords passwords)
-      throws IOException {
+  public static TpmEnrolment create(
+      UsigBackend backend, Path path, Path tpm, TpmPasswords passwords) throws IOException {
     return CounterFolder.create(
-        path, folder -> fill(folder, backend, TpmChannel.open(tpm), Optional.of(tpm), passwords));
+        path,
+        folder -> enrolInto(folder, backend, TpmChannel.open(tpm), Optional.of(tpm), passwords));
   }
 
-  /** Makes a counter's folder with a new emulator in it. */
+  /** Creates a counter's folder with a new emulated TPM in it, and enrols a counter in that TPM. */
   public static TpmEnrolment emulate(UsigBackend backend, Path path) throws IOException {
     return CounterFolder.create(path, folder -> {
       try (Swtpm emulator = TpmSettings.emulator(path, backend)) {
-        Passwords passwords = emulator.create();
-        return fill(folder, backend, emulator.connect(), Optional.empty(), passwords);
+        TpmPasswords passwords = emulator.create();
+        return enrolInto(folder, backend, emulator.connect(), Optional.empty(), passwords);
       }
     });
   }
 
-  private static TpmEnrolment fill(
+  private static TpmEnrolment enrolInto(
       CounterFolder folder,
       UsigBackend backend,
       TpmChannel channel,
       Optional<Path> tpm,
-      Passwords passwords)
+      TpmPasswords passwords)
       throws IOException {
     try (channel;
-        Undo undo = new Undo()) {
-      Made made = backend == UsigBackend.TPM2
-          ? Tpm2Enroller.enrol(new Tpm2(channel), passwords, undo)
-          : new Tpm12Enroller(new Tpm12(channel), passwords).enrol(undo);
-      folder.publish(made.enrolment());
+        EnrolmentRollback rollback = new EnrolmentRollback()) {
+      EnrollerResult result = backend == UsigBackend.TPM2
+          ? Tpm2Enroller.enrol(new Tpm2Connection(channel), passwords, rollback)
+          : new Tpm12Enroller(new Tpm12Connection(channel), passwords).enrol(rollback);
+      folder.writeEnrolment(result.enrolment());
       folder.write(
-          TpmSettings.FILE, new TpmSettings(tpm, made.enrolment().pin(), made.access()).text());
-      undo.keepAll();
-      return new TpmEnrolment(made.enrolment(), made.holdings());
+          TpmSettings.FILE,
+          new TpmSettings(tpm, result.enrolment().pin(), result.credentials()).text());
+      rollback.keepAll();
+      return new TpmEnrolment(result.enrolment(), result.tpmObjects());
     }
   }
 }

@@ -4,25 +4,25 @@ import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigPin;
-import dev.tagma.internal.yaml.Section;
-import dev.tagma.internal.yaml.Setting;
 import dev.tagma.internal.yaml.YamlFile;
+import dev.tagma.internal.yaml.YamlSection;
+import dev.tagma.internal.yaml.YamlSetting;
 import java.nio.file.Path;
 import java.util.Optional;
 
 /**
- * A driver's {@code tpm.yaml}.
+ * The settings of a TPM driver: the file {@code tpm.yaml} in the counter's folder.
  *
- * @param tpm a device file or a socket, or empty for the emulator in the driver's own folder
+ * @param tpm the TPM's device file or socket, or empty for the emulated TPM in the counter's folder
  */
-record TpmSettings(Optional<Path> tpm, UsigPin pin, TpmAccess access) {
+record TpmSettings(Optional<Path> tpm, UsigPin pin, TpmCredentials credentials) {
   static final String FILE = "tpm.yaml";
 
   private static final int FORMAT = 1;
   private static final int MAX_BYTES = 2048;
 
   static TpmSettings read(Path folder) {
-    Section file = YamlFile.read(
+    YamlSection file = YamlFile.read(
         folder.resolve(FILE),
         FORMAT,
         "tpm",
@@ -32,14 +32,14 @@ record TpmSettings(Optional<Path> tpm, UsigPin pin, TpmAccess access) {
         "key",
         "key-secret",
         "hierarchy-secret");
-    UsigPin pin = ClusterFile.usig(file);
+    UsigPin pin = ClusterFile.readUsigPin(file);
     if (!pin.backend().isTpm()) {
       throw file.get("usig").error("must be tpm12 or tpm2");
     }
     return new TpmSettings(
-        file.find("tpm").map(Setting::path).map(folder::resolve),
+        file.find("tpm").map(YamlSetting::path).map(folder::resolve),
         pin,
-        new TpmAccess(
+        new TpmCredentials(
             file.get("key").hexUpTo(MAX_BYTES),
             secret(file, "key-secret"),
             secret(file, "hierarchy-secret")));
@@ -60,13 +60,13 @@ record TpmSettings(Optional<Path> tpm, UsigPin pin, TpmAccess access) {
         %s%s%s%s""".formatted(
             FORMAT,
             tpm.map(path -> "tpm: " + quoted(path.toAbsolutePath())).orElse("# tpm:"),
-            ClusterFile.lines(pin),
-            Setting.hexLine("key", access.key()),
-            Setting.hexLine("key-secret", access.keyAuth()),
-            Setting.hexLine("hierarchy-secret", access.hierarchyAuth()));
+            ClusterFile.toYaml(pin),
+            YamlSetting.hexLine("key", credentials.key()),
+            YamlSetting.hexLine("key-secret", credentials.keyAuth()),
+            YamlSetting.hexLine("hierarchy-secret", credentials.hierarchyAuth()));
   }
 
-  private static Bytes secret(Section file, String key) {
+  private static Bytes secret(YamlSection file, String key) {
     return file.find(key).map(setting -> setting.hexUpTo(MAX_BYTES)).orElse(Bytes.EMPTY);
   }
 

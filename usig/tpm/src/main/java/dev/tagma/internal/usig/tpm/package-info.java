@@ -1,7 +1,4 @@
-/**
- * Enrols a TPM, and drives it from a process of its own. None of this is trusted: a host that runs
- * other code still gets no two UIs for one value.
- */
+/** The enrolment of trusted counters in TPMs, and the TPM <em>driver</em>: the process that serves such a counter to its replica. None of this code is trusted. A host that runs other code in its place still cannot get two USIG certificates for one counter value. */
 @NullMarked
 package dev.tagma.internal.usig.tpm;
 

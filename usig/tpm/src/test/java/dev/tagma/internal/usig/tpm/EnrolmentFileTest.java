@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigPin;
-import dev.tagma.internal.testing.Damage;
+import dev.tagma.internal.testing.ByteMutations;
 import dev.tagma.internal.usig.Enrolment;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
@@ -17,62 +17,63 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
-/** An enrolment that was damaged on its way from the TPM's host is refused. */
+/** Tests that an enrolment file is refused if it was damaged on its way from the TPM's host. */
 class EnrolmentFileTest {
   @RegisterExtension
-  final Rig rig = new Rig();
+  final TpmFixture fixture = new TpmFixture();
 
-  @BothVersions
-  void fileThatIsCutShortIsRefusedByName(UsigBackend version) throws Exception {
-    Enrolment enrolment = rig.counter(version).enrolment();
+  @ForBothTpmVersions
+  void truncatedFileIsRefusedWithItsPath(UsigBackend version) throws Exception {
+    Enrolment enrolment = fixture.counter(version).enrolment();
     String text = enrolment.text().strip();
-    assertThat(Enrolment.read(Files.writeString(rig.newPath(), text))).isEqualTo(enrolment);
+    assertThat(Enrolment.read(Files.writeString(fixture.newPath(), text))).isEqualTo(enrolment);
 
     for (int length = 0; length < text.length(); length++) {
-      // One cut in a long run of digits is like another.
+      // Skip cuts inside a long run of hexadecimal digits, since they all have the same effect.
       if (!text.substring(Math.max(0, length - 4), length + 1).matches("[0-9a-f]{5}")) {
         assertRefused(text.substring(0, length), "");
       }
     }
   }
 
-  @BothVersions
+  @ForBothTpmVersions
   void editedFileIsRefusedWithTheReason(UsigBackend version) throws Exception {
-    String text = rig.counter(version).enrolment().text();
+    String text = fixture.counter(version).enrolment().text();
     String other = version == UsigBackend.TPM2 ? "tpm12" : "tpm2";
 
     assertRefused(text.replaceFirst("usig: .*", "usig: " + other), "it is not a TPM");
     assertRefused(text.replaceFirst("usig: .*", "usig: daemon"), "must have 64 digits");
     assertRefused(text.replaceFirst("usig: .*", "usig: nonsecure"), "is not enrolled");
     assertRefused(text.replace("format: 1", "format: 2"), "this release reads format 1");
-    assertRefused(text.replace("sample: \"", "sample: \"00"), "the sample UI was not made by");
+    assertRefused(
+        text.replace("sample: \"", "sample: \"00"), "the sample USIG certificate was not made by");
     assertRefused(text.replace("sample: \"", "sample: \"zz"), "hexadecimal digits");
   }
 
-  @BothVersions
+  @ForBothTpmVersions
   void everyByteOfThePinIsChecked(UsigBackend version) throws Exception {
-    Enrolment real = rig.counter(version).enrolment();
+    Enrolment real = fixture.counter(version).enrolment();
 
-    assertAllRefused(Damage.of(real.pin().key(), new Random(1))
+    assertAllRefused(ByteMutations.variantsOf(real.pin().key(), new Random(1))
         .map(key ->
             new Enrolment(new UsigPin(version, key, 0), real.sample(), real.keyCertificate())));
   }
 
   @Test
   void everyByteOfTheKeysCertificateIsChecked() throws Exception {
-    Enrolment real = rig.counter(UsigBackend.TPM12).enrolment();
+    Enrolment real = fixture.counter(UsigBackend.TPM12).enrolment();
 
-    assertAllRefused(Damage.of(real.keyCertificate(), new Random(2))
-        .map(certificate -> new Enrolment(real.pin(), real.sample(), certificate)));
+    assertAllRefused(ByteMutations.variantsOf(real.keyCertificate(), new Random(2))
+        .map(keyCertificate -> new Enrolment(real.pin(), real.sample(), keyCertificate)));
     assertRefused(new Enrolment(real.pin(), real.sample(), Bytes.EMPTY).text(), "is missing");
   }
 
-  private void assertRefused(String text, String words) throws IOException {
-    Path file = Files.writeString(rig.newPath(), text);
+  private void assertRefused(String text, String messagePart) throws IOException {
+    Path file = Files.writeString(fixture.newPath(), text);
     assertThatThrownBy(() -> Enrolment.read(file), "%s", text)
         .isInstanceOf(ConfigException.class)
         .hasMessageStartingWith(file.toString())
-        .hasMessageContaining(words);
+        .hasMessageContaining(messagePart);
   }
 
   private static void assertAllRefused(Stream<Enrolment> damaged) {

@@ -8,10 +8,10 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.UsigBackend;
-import dev.tagma.internal.usig.Struct;
 import dev.tagma.internal.usig.Tpm12Pin;
 import dev.tagma.internal.usig.Tpm2Pin;
-import dev.tagma.internal.usig.daemon.Refusal;
+import dev.tagma.internal.usig.TpmStruct;
+import dev.tagma.internal.usig.daemon.CounterRefusedException;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
@@ -28,315 +28,326 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 import tss.tpm.TPM_RC;
 import tss.tpm.TPM_RH;
 
-/** The driver loses a UI only where it must, and then says so. */
+/**
+ * Tests that the TPM driver survives failures of its TPM. It may lose a USIG certificate only
+ * between the increment and the signature, and must then report the loss.
+ */
 class TpmCertifierTest {
   private static final String REMEDY = "a new counter from 'tagma enrol'";
   private static final int CC_GET_SESSION_AUDIT_DIGEST = 0x14d;
   private static final int ORD_EXECUTE_TRANSPORT = 0xe7;
   private static final int TPM12_RETRY = 0x800;
 
-  /** More than a swtpm of either version has room for, of sessions or of keys. */
-  private static final int MANY = 25;
+  /** More sessions, and more keys, than an swtpm of either TPM version has room for. */
+  private static final int MORE_THAN_CAPACITY = 25;
 
   @RegisterExtension
-  final Rig rig = new Rig();
+  final TpmFixture fixture = new TpmFixture();
 
   private UsigBackend backend;
-  private Emulator tpm;
-  private Relay relay;
-  private Driver driver;
+  private StandaloneSwtpm tpm;
+  private TpmProxy proxy;
+  private CheckedDriver driver;
 
-  @BothVersions
-  void certifiesInTurnAndSpendsNothingOnAnyOtherValue(UsigBackend version) throws Exception {
+  @ForBothTpmVersions
+  void certifiesValuesInOrderAndDoesNotIncrementForAnyOtherValue(UsigBackend version)
+      throws Exception {
     start(version);
-    driver.certifier.check(0);
-    driver.certifies(1);
-    driver.certifies(2);
+    driver.certifier.checkCanContinueAfter(0);
+    driver.assertCertifies(1);
+    driver.assertCertifies(2);
 
-    assertThatThrownBy(() -> driver.certifier.certify(2, Rig.subject("another")))
-        .isInstanceOf(Refusal.class);
-    newDriver().certifies(3);
+    assertThatThrownBy(() -> driver.certifier.certify(2, TpmFixture.subject("another")))
+        .isInstanceOf(CounterRefusedException.class);
+    newDriver().assertCertifies(3);
   }
 
-  @BothVersions
-  void anAnswerThatIsCutShortIsAFailureThatPasses(UsigBackend version) throws Exception {
+  @ForBothTpmVersions
+  void truncatedResponseDoesNoLastingHarm(UsigBackend version) throws Exception {
     start(version);
     Random random = new Random(1);
     int failures = 0;
     for (int round = 0; round < 12; round++) {
-      AtomicInteger before = new AtomicInteger(round / 2);
-      relay.follow(command -> {
-        byte[] answer = relay.pass(command);
-        int size = before.getAndDecrement() == 0
+      AtomicInteger untilTruncation = new AtomicInteger(round / 2);
+      proxy.setRule(command -> {
+        byte[] answer = proxy.forward(command);
+        int size = untilTruncation.getAndDecrement() == 0
             ? Math.min(answer.length, TpmChannel.HEADER_BYTES + random.nextInt(8))
             : answer.length;
         return ByteBuffer.wrap(Arrays.copyOf(answer, size)).putInt(2, size).array();
       });
       try {
-        newDriver().certifier.check(0);
-      } catch (IOException | Refusal expected) {
+        newDriver().certifier.checkCanContinueAfter(0);
+      } catch (IOException | CounterRefusedException expected) {
         failures++;
       }
     }
     assertThat(failures).isPositive();
-    relay.follow(relay::pass);
-    newDriver().certifies(1);
+    proxy.setRule(proxy::forward);
+    newDriver().assertCertifies(1);
   }
 
-  @BothVersions
+  @ForBothTpmVersions
   void worksOnADeviceFile(UsigBackend version) throws Exception {
-    Tools.require("socat", "socat");
+    ExternalPrograms.require("socat", "socat");
     start(version);
-    Path device = rig.newPath();
+    Path device = fixture.newPath();
     Process socat = new ProcessBuilder(
             "socat", "UNIX-CONNECT:" + tpm.socket(), "PTY,rawer,link=" + device)
         .inheritIO()
         .start();
-    rig.keep(() -> socat.destroyForcibly().onExit().join());
-    Tools.await(socat, () -> Files.exists(device));
+    fixture.closeAfterTest(() -> socat.destroyForcibly().onExit().join());
+    ExternalPrograms.await(socat, () -> Files.exists(device));
 
-    Driver onDevice = rig.driver(version, device);
-    onDevice.certifies(1);
-    onDevice.certifies(2);
+    CheckedDriver onDevice = fixture.driver(version, device);
+    onDevice.assertCertifies(1);
+    onDevice.assertCertifies(2);
     assertThat(onDevice.certifier.isEmulated()).isFalse();
 
     socat.destroyForcibly().onExit().join();
-    driver.certifies(3);
+    driver.assertCertifies(3);
     assertThat(driver.certifier.isEmulated()).isTrue();
   }
 
   @Test
   void throttledTpm2IsWaitedFor() throws Exception {
     start(TPM2);
-    Queue<TPM_RC> excuses = new ConcurrentLinkedQueue<>(
+    Queue<TPM_RC> busyResponses = new ConcurrentLinkedQueue<>(
         List.of(TPM_RC.NV_RATE, TPM_RC.NV_RATE, TPM_RC.RETRY, TPM_RC.NV_UNAVAILABLE));
-    relay.follow(command -> isIncrement(command) && !excuses.isEmpty()
-        ? Relay.failure(command, excuses.remove().toInt())
-        : relay.pass(command));
+    proxy.setRule(command -> isIncrement(command) && !busyResponses.isEmpty()
+        ? TpmProxy.errorResponse(command, busyResponses.remove().toInt())
+        : proxy.forward(command));
 
-    driver.certifies(1);
-    assertThat(excuses).isEmpty();
+    driver.assertCertifies(1);
+    assertThat(busyResponses).isEmpty();
   }
 
   @Test
-  void throttledTpm12IsWaitedForInEitherLayer() throws Exception {
+  void throttledTpm12IsWaitedForInsideAndOutsideTheTransportSession() throws Exception {
     start(TPM12);
-    driver.certifies(1);
+    driver.assertCertifies(1);
     List<Integer> before = tpm.handles();
-    AtomicInteger excuses = new AtomicInteger(4);
-    relay.follow(command -> {
-      if (!isIncrement(command) || excuses.get() == 0) {
-        return relay.pass(command);
+    AtomicInteger busyResponses = new AtomicInteger(4);
+    proxy.setRule(command -> {
+      if (!isIncrement(command) || busyResponses.get() == 0) {
+        return proxy.forward(command);
       }
-      byte[] retry = Relay.failure(command, TPM12_RETRY);
-      if (excuses.decrementAndGet() % 2 == 0) {
+      byte[] retry = TpmProxy.errorResponse(command, TPM12_RETRY);
+      if (busyResponses.decrementAndGet() % 2 == 0) {
         return retry;
       }
-      Struct wrapped = new Struct().u64(0).u32(0).sized32(retry);
+      TpmStruct wrapped = new TpmStruct().u64(0).u32(0).sized32(retry);
       return TpmChannel.command(
-          0x00c5, 0, wrapped.raw(new byte[Auth12.TRAILER_BYTES]).toArray());
+          0x00c5, 0, wrapped.raw(new byte[Tpm12AuthSession.TRAILER_BYTES]).toArray());
     });
 
-    driver.certifies(2);
-    assertThat(excuses).hasValue(0);
+    driver.assertCertifies(2);
+    assertThat(busyResponses).hasValue(0);
     assertThat(tpm.handles()).isEqualTo(before);
   }
 
-  @BothVersions
-  void resetBetweenUisLosesNothing(UsigBackend version) throws Exception {
+  @ForBothTpmVersions
+  void resetBetweenCertificatesLosesNothing(UsigBackend version) throws Exception {
     start(version);
-    Driver direct = rig.driver(version, tpm.socket());
-    direct.certifies(1);
+    CheckedDriver direct = fixture.driver(version, tpm.socket());
+    direct.assertCertifies(1);
 
     tpm.reset();
 
-    direct.saysNotNow(2);
-    direct.certifies(2);
+    direct.assertFailsTemporarily(2);
+    direct.assertCertifies(2);
   }
 
-  @BothVersions
-  void resetLosesAUiOnlyBetweenItsIncrementAndItsSignature(UsigBackend version) throws Exception {
+  @ForBothTpmVersions
+  void resetLosesACertificateOnlyBetweenItsIncrementAndItsSignature(UsigBackend version)
+      throws Exception {
     start(version);
-    driver.certifier.check(0);
+    driver.certifier.checkCanContinueAfter(0);
     List<Integer> commands = new CopyOnWriteArrayList<>();
-    relay.follow(command -> {
+    proxy.setRule(command -> {
       commands.add(TpmChannel.code(command));
-      return relay.pass(command);
+      return proxy.forward(command);
     });
-    driver.certifies(1);
-    int increment = commands.indexOf(increment());
+    driver.assertCertifies(1);
+    int increment = commands.indexOf(incrementCommandCode());
     int signature = commands.lastIndexOf(
         version == TPM2 ? CC_GET_SESSION_AUDIT_DIGEST : Tpm12Pin.ORD_RELEASE_TRANSPORT_SIGNED);
     assertThat(increment).isPositive().isLessThan(signature);
 
     for (int step = 0; step < commands.size(); step++) {
-      relay.follow(relay::pass);
-      tpm.restore(rig.counter(version).state());
+      proxy.setRule(proxy::forward);
+      tpm.restore(fixture.counter(version).state());
       newDriver();
-      driver.certifier.check(0);
+      driver.certifier.checkCanContinueAfter(0);
       AtomicInteger untilReset = new AtomicInteger(step);
-      relay.follow(command -> {
+      proxy.setRule(command -> {
         if (untilReset.getAndDecrement() == 0) {
           tpm.reset();
         }
-        return relay.pass(command);
+        return proxy.forward(command);
       });
 
-      Throwable trouble = catchThrowable(() -> driver.certifies(1));
+      Throwable thrown = catchThrowable(() -> driver.assertCertifies(1));
       assertThat(untilReset).hasNegativeValue();
       if (step > increment && step <= signature) {
-        assertThat(trouble).isInstanceOf(IOException.class);
-        driver.refuses(1, "UI 1 is lost", REMEDY);
-        newDriver().refuses(1, "UI 1 is lost", REMEDY);
+        assertThat(thrown).isInstanceOf(IOException.class);
+        driver.assertRefuses(1, "USIG certificate 1 is lost", REMEDY);
+        newDriver().assertRefuses(1, "USIG certificate 1 is lost", REMEDY);
         continue;
       }
-      if (trouble != null) {
-        assertThat(trouble).as("step %s", step).isInstanceOf(IOException.class);
-        driver.certifies(1);
+      if (thrown != null) {
+        assertThat(thrown).as("step %s", step).isInstanceOf(IOException.class);
+        driver.assertCertifies(1);
       }
-      driver.certifies(2);
+      driver.assertCertifies(2);
     }
   }
 
-  @BothVersions
+  @ForBothTpmVersions
   void restoredEmulatorIsRefused(UsigBackend version) throws Exception {
     start(version);
-    driver.certifies(1);
+    driver.assertCertifies(1);
     Bytes copy = tpm.state();
-    driver.certifies(2);
+    driver.assertCertifies(2);
 
     tpm.restore(copy);
 
-    newDriver().refuses(3, "has gone back from 2 to 1", REMEDY);
+    newDriver().assertRefuses(3, "has gone back from 2 to 1", REMEDY);
   }
 
-  @BothVersions
+  @ForBothTpmVersions
   void clearedTpmIsRefused(UsigBackend version) throws Exception {
     start(version);
-    driver.certifies(1);
+    driver.assertCertifies(1);
 
     tpm.clear();
     tpm.reset();
 
-    newDriver().refuses(2, "it was cleared or replaced", REMEDY);
+    newDriver().assertRefuses(2, "it was cleared or replaced", REMEDY);
   }
 
   @Test
   void tpm12WithAnotherStorageRootKeyIsRefused() throws Exception {
-    Emulator other = rig.unowned();
+    StandaloneSwtpm other = fixture.unowned();
     try (TpmChannel channel = other.connect()) {
-      Owner12.take(new Tpm12(channel), Owner12.wellKnown(), Owner12.wellKnown());
+      Tpm12Owner.takeOwnership(
+          new Tpm12Connection(channel), Tpm12Owner.wellKnownSecret(), Tpm12Owner.wellKnownSecret());
     }
 
-    rig.driver(TPM12, other.socket()).refuses(1, "it was cleared or replaced", REMEDY);
+    fixture.driver(TPM12, other.socket()).assertRefuses(1, "it was cleared or replaced", REMEDY);
   }
 
   @Test
   void tpm2WithAnotherKeyAtTheSameHandleIsRefused() throws Exception {
-    Emulator other = rig.blank(TPM2);
-    Path folder = rig.newPath();
-    TpmEnrolment.create(TPM2, folder, other.socket(), Rig.PASSWORDS);
-    assertThat(TpmSettings.read(folder).access()).isEqualTo(rig.counter(TPM2).access());
+    StandaloneSwtpm other = fixture.blank(TPM2);
+    Path folder = fixture.newPath();
+    TpmEnrolment.create(TPM2, folder, other.socket(), TpmFixture.PASSWORDS);
+    assertThat(TpmSettings.read(folder).credentials())
+        .isEqualTo(fixture.counter(TPM2).credentials());
 
-    rig.driver(TPM2, other.socket()).refuses(1, "it was cleared or replaced", REMEDY);
+    fixture.driver(TPM2, other.socket()).assertRefuses(1, "it was cleared or replaced", REMEDY);
   }
 
-  @BothVersions
-  void whatKilledDriversLeftInTheTpmIsNotInTheWay(UsigBackend version) throws Exception {
+  @ForBothTpmVersions
+  void sessionsAndKeysLeftByKilledDriversDoNotBlockANewDriver(UsigBackend version)
+      throws Exception {
     start(version);
     int before = tpm.handles().size();
     AtomicInteger killed = new AtomicInteger();
-    relay.follow(command -> {
+    proxy.setRule(command -> {
       if (isIncrement(command)) {
         killed.incrementAndGet();
         throw new IOException("killed");
       }
-      return relay.pass(command);
+      return proxy.forward(command);
     });
 
-    for (int i = 1; i <= MANY; i++) {
-      driver.saysNotNow(1);
+    for (int i = 1; i <= MORE_THAN_CAPACITY; i++) {
+      driver.assertFailsTemporarily(1);
       assertThat(killed).as("drivers that got as far as the increment").hasValue(i);
     }
     assertThat(tpm.handles()).hasSizeGreaterThan(before);
 
-    relay.follow(relay::pass);
-    driver.certifies(1);
+    proxy.setRule(proxy::forward);
+    driver.assertCertifies(1);
   }
 
-  @BothVersions
+  @ForBothTpmVersions
   void wrongKeyPasswordIsNamedAndTriedOnce(UsigBackend version) throws Exception {
-    TpmAccess right = rig.counter(version).access();
-    assertTriedOnce(version, new TpmAccess(right.key(), wrong(), right.hierarchyAuth()), "key");
+    TpmCredentials right = fixture.counter(version).credentials();
+    assertTriedOnce(
+        version, new TpmCredentials(right.key(), wrongSecret(), right.hierarchyAuth()), "key");
   }
 
-  @BothVersions
+  @ForBothTpmVersions
   void wrongHierarchyPasswordIsNamedAndTriedOnce(UsigBackend version) throws Exception {
-    TpmAccess right = rig.counter(version).access();
+    TpmCredentials right = fixture.counter(version).credentials();
     assertTriedOnce(
         version,
-        new TpmAccess(right.key(), right.keyAuth(), wrong()),
+        new TpmCredentials(right.key(), right.keyAuth(), wrongSecret()),
         version == TPM2 ? "endorsement" : "srk");
   }
 
   @Test
-  void endorsementPasswordThatChangesUnderTheDriverCostsNoUi() throws Exception {
+  void changingTheEndorsementPasswordWhileTheDriverRunsLosesNoCertificate() throws Exception {
     start(TPM2);
-    driver.certifies(1);
+    driver.assertCertifies(1);
 
     tpm.changePassword(TPM_RH.ENDORSEMENT, "", "new");
-    Throwable trouble = catchThrowable(() -> driver.certifies(2));
+    Throwable thrown = catchThrowable(() -> driver.assertCertifies(2));
     tpm.changePassword(TPM_RH.ENDORSEMENT, "new", "");
 
-    newDriver().certifies(2);
-    assertThat(trouble).isInstanceOf(Refusal.class).hasMessageContaining("endorsement password");
+    newDriver().assertCertifies(2);
+    assertThat(thrown)
+        .isInstanceOf(CounterRefusedException.class)
+        .hasMessageContaining("endorsement password");
   }
 
-  @BothVersions
+  @ForBothTpmVersions
   void tpmOfTheOtherVersionIsRefused(UsigBackend version) throws Exception {
-    Emulator other = rig.blank(version == TPM2 ? TPM12 : TPM2);
+    StandaloneSwtpm other = fixture.blank(version == TPM2 ? TPM12 : TPM2);
 
-    rig.driver(version, other.socket()).refuses(1, "the TPM is not of version");
+    fixture.driver(version, other.socket()).assertRefuses(1, "the TPM is not of version");
   }
 
-  private void assertTriedOnce(UsigBackend version, TpmAccess access, String whose)
+  private void assertTriedOnce(UsigBackend version, TpmCredentials credentials, String passwordName)
       throws Exception {
     start(version);
-    AtomicInteger wrongPasswords = relay.countWrongPasswords();
-    Driver mistaken = rig.driver(version, relay.socket(), access);
+    AtomicInteger wrongPasswords = proxy.countWrongPasswords();
+    CheckedDriver mistaken = fixture.driver(version, proxy.socket(), credentials);
 
-    mistaken.refuses(1, "rejects the " + whose + " password");
-    mistaken.refuses(1, "rejects the " + whose + " password");
+    mistaken.assertRefuses(1, "rejects the " + passwordName + " password");
+    mistaken.assertRefuses(1, "rejects the " + passwordName + " password");
 
     assertThat(wrongPasswords).hasValue(1);
-    driver.certifies(1);
+    driver.assertCertifies(1);
   }
 
   private void start(UsigBackend version) throws Exception {
     backend = version;
-    tpm = rig.enrolled(version);
-    relay = rig.relay(tpm);
+    tpm = fixture.enrolled(version);
+    proxy = fixture.proxy(tpm);
     newDriver();
   }
 
-  /** Ends the last driver, and returns its successor. */
-  private Driver newDriver() throws Exception {
+  /** Closes the current driver, if there is one, and returns a new driver for the same counter. */
+  private CheckedDriver newDriver() throws Exception {
     if (driver != null) {
       driver.close();
     }
-    driver = rig.driver(backend, relay.socket());
+    driver = fixture.driver(backend, proxy.socket());
     return driver;
   }
 
-  private int increment() {
+  private int incrementCommandCode() {
     return backend == TPM2 ? Tpm2Pin.CC_NV_INCREMENT : ORD_EXECUTE_TRANSPORT;
   }
 
   private boolean isIncrement(byte[] command) {
-    return TpmChannel.code(command) == increment();
+    return TpmChannel.code(command) == incrementCommandCode();
   }
 
-  private static Bytes wrong() {
-    return Bytes.of(new Struct().u8(1).sha1());
+  private static Bytes wrongSecret() {
+    return Bytes.of(new TpmStruct().u8(1).sha1());
   }
 }

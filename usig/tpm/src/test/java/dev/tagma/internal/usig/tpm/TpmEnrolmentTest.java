@@ -2,7 +2,7 @@ package dev.tagma.internal.usig.tpm;
 
 import static dev.tagma.internal.cluster.UsigBackend.TPM12;
 import static dev.tagma.internal.cluster.UsigBackend.TPM2;
-import static dev.tagma.internal.usig.tpm.Rig.password;
+import static dev.tagma.internal.usig.tpm.TpmFixture.password;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -11,8 +11,8 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.usig.Enrolment;
-import dev.tagma.internal.usig.Struct;
-import dev.tagma.internal.usig.daemon.Refusal;
+import dev.tagma.internal.usig.TpmStruct;
+import dev.tagma.internal.usig.daemon.CounterRefusedException;
 import dev.tagma.internal.util.Folders;
 import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
@@ -28,37 +28,38 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 import tss.tpm.TPM_RC;
 import tss.tpm.TPM_RH;
 
-/** An enrolment adds one counter to a TPM, or else changes nothing. */
+/** Tests that an enrolment either adds one counter to a TPM, or fails and changes nothing. */
 @Tag("long")
 class TpmEnrolmentTest {
   private static final int CC_FLUSH_CONTEXT = 0x165;
-  private static final Passwords RIGHT = passwords("owner-word", "hierarchy-word");
+  private static final TpmPasswords RIGHT_PASSWORDS = passwords("owner-word", "hierarchy-word");
 
   @RegisterExtension
-  final Rig rig = new Rig();
+  final TpmFixture fixture = new TpmFixture();
 
-  @BothVersions
-  void emulatorOfItsOwnKeepsItsCountFromDriverToDriver(UsigBackend version) throws Exception {
-    Path folder = rig.newPath();
+  @ForBothTpmVersions
+  void emulatedTpmKeepsItsCountAcrossDriverRestarts(UsigBackend version) throws Exception {
+    Path folder = fixture.newPath();
     Enrolment enrolment = TpmEnrolment.emulate(version, folder).enrolment();
 
     for (long value = 1; value <= 2; value++) {
-      try (Driver driver = new Driver(folder, enrolment)) {
-        driver.certifies(value);
+      try (CheckedDriver driver = new CheckedDriver(folder, enrolment)) {
+        driver.assertCertifies(value);
         assertThat(driver.certifier.isEmulated()).isTrue();
       }
     }
     assertThat(Enrolment.read(folder.resolve("enrolment.yaml"))).isEqualTo(enrolment);
   }
 
-  @BothVersions
-  void passwordsAreHonouredAndTheOwnersIsNotStored(UsigBackend version) throws Exception {
-    Path folder = rig.newPath();
-    Enrolment enrolment =
-        TpmEnrolment.create(version, folder, guarded(version).socket(), RIGHT).enrolment();
+  @ForBothTpmVersions
+  void passwordsAreUsedAndTheOwnerPasswordIsNotStored(UsigBackend version) throws Exception {
+    Path folder = fixture.newPath();
+    Enrolment enrolment = TpmEnrolment.create(
+            version, folder, tpmWithPasswords(version).socket(), RIGHT_PASSWORDS)
+        .enrolment();
 
-    rig.keep(new Driver(folder, enrolment)).certifies(1);
-    assertThat(TpmSettings.read(folder).access().keySecret())
+    fixture.closeAfterTest(new CheckedDriver(folder, enrolment)).assertCertifies(1);
+    assertThat(TpmSettings.read(folder).credentials().keySecret())
         .isEqualTo(secret(version, "key-word"));
     for (Path file : Folders.list(folder)) {
       assertThat(new String(Files.readAllBytes(file), UTF_8))
@@ -66,84 +67,87 @@ class TpmEnrolmentTest {
     }
   }
 
-  @BothVersions
+  @ForBothTpmVersions
   void wrongOwnerPasswordIsNamedAndTriedOnce(UsigBackend version) throws Exception {
     assertTriedOnce(version, passwords("wrong", "hierarchy-word"), "owner");
   }
 
-  @BothVersions
+  @ForBothTpmVersions
   void wrongHierarchyPasswordIsNamedAndTriedOnce(UsigBackend version) throws Exception {
     assertTriedOnce(
         version, passwords("owner-word", "wrong"), version == TPM2 ? "endorsement" : "srk");
   }
 
-  @BothVersions
+  @ForBothTpmVersions
   void missingPasswordsAreNamed(UsigBackend version) throws Exception {
-    assertTriedOnce(version, Passwords.NONE, version == TPM2 ? "owner" : "srk");
+    assertTriedOnce(version, TpmPasswords.NONE, version == TPM2 ? "owner" : "srk");
   }
 
   @Test
   void keyPasswordThatIsTooLongForTpm2IsRefused() throws Exception {
-    Emulator tpm = rig.blank(TPM2);
-    Passwords passwords = new Passwords(
+    StandaloneSwtpm tpm = fixture.blank(TPM2);
+    TpmPasswords passwords = new TpmPasswords(
         Optional.empty(), Optional.empty(), Optional.empty(), password("x".repeat(33)));
 
-    assertThat(failure(TPM2, tpm, tpm.socket(), passwords))
+    assertThat(failedEnrolment(TPM2, tpm, tpm.socket(), passwords))
         .isInstanceOf(ConfigException.class)
         .hasMessageContaining("up to 32 bytes");
   }
 
-  @BothVersions
+  @ForBothTpmVersions
   void secondCounterNeedsNoPasswordsAndLeavesTheFirstAlone(UsigBackend version) throws Exception {
-    // On a TPM 1.2 the secrets of the owner and the storage root key are 20 zero bytes here.
-    Emulator tpm = rig.enrolled(version);
+    // This TPM 1.2 has the well-known secret (20 zero bytes) for its owner and its storage root
+    // key, so an enrolment needs no passwords.
+    StandaloneSwtpm tpm = fixture.enrolled(version);
     List<Integer> before = tpm.handles();
-    Path folder = rig.newPath();
+    Path folder = fixture.newPath();
 
     Enrolment second =
-        TpmEnrolment.create(version, folder, tpm.socket(), Passwords.NONE).enrolment();
+        TpmEnrolment.create(version, folder, tpm.socket(), TpmPasswords.NONE).enrolment();
 
     assertThat(tpm.handles())
         .containsAll(before)
         .hasSize(before.size() + (version == TPM2 ? 2 : 1));
-    try (Driver driver = new Driver(folder, second)) {
-      driver.certifies(1);
+    try (CheckedDriver driver = new CheckedDriver(folder, second)) {
+      driver.assertCertifies(1);
     }
     if (version == TPM12) {
-      rig.driver(version, tpm.socket()).refuses(1, "only one counter in each boot", "reboot");
+      fixture
+          .driver(version, tpm.socket())
+          .assertRefuses(1, "only one counter in each boot", "reboot");
       tpm.reset();
     }
-    rig.driver(version, tpm.socket()).certifies(1);
+    fixture.driver(version, tpm.socket()).assertCertifies(1);
   }
 
-  @BothVersions
+  @ForBothTpmVersions
   void tpmOfTheOtherVersionIsRefused(UsigBackend version) throws Exception {
-    Emulator tpm = rig.blank(version == TPM2 ? TPM12 : TPM2);
+    StandaloneSwtpm tpm = fixture.blank(version == TPM2 ? TPM12 : TPM2);
 
-    assertThat(failure(version, tpm, tpm.socket(), Passwords.NONE))
-        .isInstanceOf(Refusal.class)
+    assertThat(failedEnrolment(version, tpm, tpm.socket(), TpmPasswords.NONE))
+        .isInstanceOf(CounterRefusedException.class)
         .hasMessageContaining(version == TPM2 ? "is it a tpm12?" : "is it a tpm2?");
   }
 
   @Test
   void unownedTpm12IsNotTakenOver() throws Exception {
-    Emulator tpm = rig.unowned();
+    StandaloneSwtpm tpm = fixture.unowned();
 
-    assertThat(failure(TPM12, tpm, tpm.socket(), RIGHT))
-        .isInstanceOf(Refusal.class)
+    assertThat(failedEnrolment(TPM12, tpm, tpm.socket(), RIGHT_PASSWORDS))
+        .isInstanceOf(CounterRefusedException.class)
         .hasMessageContainingAll("has no owner", "tpm_takeownership");
     try (TpmChannel channel = tpm.connect()) {
-      assertThat(new Tpm12(channel).hasOwner()).isFalse();
+      assertThat(new Tpm12Connection(channel).hasOwner()).isFalse();
     }
   }
 
   @Test
   void ordinaryFileIsNotWrittenTo() throws Exception {
-    Path file = Files.writeString(rig.newPath(), "precious");
-    Path folder = rig.newPath();
+    Path file = Files.writeString(fixture.newPath(), "precious");
+    Path folder = fixture.newPath();
 
-    assertThatThrownBy(() -> TpmEnrolment.create(TPM2, folder, file, Passwords.NONE))
-        .isInstanceOf(Refusal.class)
+    assertThatThrownBy(() -> TpmEnrolment.create(TPM2, folder, file, TpmPasswords.NONE))
+        .isInstanceOf(CounterRefusedException.class)
         .hasMessageContaining("is neither a TPM's device file nor a socket");
     assertThat(file).hasContent("precious");
     assertThat(folder).doesNotExist();
@@ -151,100 +155,109 @@ class TpmEnrolmentTest {
 
   @Test
   void tpm2IsLeftAsItWasWhicheverCommandFails() throws Exception {
-    Emulator tpm = rig.enrolled(TPM2);
-    Relay relay = rig.relay(tpm);
+    StandaloneSwtpm tpm = fixture.enrolled(TPM2);
+    TpmProxy proxy = fixture.proxy(tpm);
     AtomicInteger untilFailure = new AtomicInteger(-1);
-    relay.follow(command ->
+    proxy.setRule(command ->
         TpmChannel.code(command) != CC_FLUSH_CONTEXT && untilFailure.getAndDecrement() == 0
-            ? Relay.failure(command, TPM_RC.FAILURE.toInt())
-            : relay.pass(command));
-    TpmEnrolment.create(TPM2, rig.newPath(), relay.socket(), Passwords.NONE);
+            ? TpmProxy.errorResponse(command, TPM_RC.FAILURE.toInt())
+            : proxy.forward(command));
+    TpmEnrolment.create(TPM2, fixture.newPath(), proxy.socket(), TpmPasswords.NONE);
     int commands = -1 - untilFailure.get();
     assertThat(commands).isGreaterThan(20);
 
-    // The first command only asks for the version, which an error also tells.
+    // Start at 1: the first command only detects the TPM's version, and an error response shows the
+    // version just as well.
     for (int step = 1; step < commands; step++) {
       untilFailure.set(step);
-      assertThat(failure(TPM2, tpm, relay.socket(), Passwords.NONE))
+      assertThat(failedEnrolment(TPM2, tpm, proxy.socket(), TpmPasswords.NONE))
           .isInstanceOf(IOException.class)
           .hasMessageContaining("error 0x101");
     }
-    rig.driver(TPM2, tpm.socket()).certifies(1);
+    fixture.driver(TPM2, tpm.socket()).assertCertifies(1);
   }
 
   @Test
-  void tpm12WhoseCounterCannotBeTriedIsLeftAsItWas() throws Exception {
-    Emulator tpm = rig.enrolled(TPM12);
-    Driver first = rig.driver(TPM12, tpm.socket());
-    first.certifies(1);
+  void tpm12IsLeftAsItWasIfTheNewCounterCannotBeIncremented() throws Exception {
+    StandaloneSwtpm tpm = fixture.enrolled(TPM12);
+    CheckedDriver first = fixture.driver(TPM12, tpm.socket());
+    first.assertCertifies(1);
     first.close();
 
-    assertThat(failure(TPM12, tpm, tpm.socket(), Passwords.NONE))
-        .isInstanceOf(Refusal.class)
+    assertThat(failedEnrolment(TPM12, tpm, tpm.socket(), TpmPasswords.NONE))
+        .isInstanceOf(CounterRefusedException.class)
         .hasMessageContaining("only one counter in each boot");
-    rig.driver(TPM12, tpm.socket()).certifies(2);
+    fixture.driver(TPM12, tpm.socket()).assertCertifies(2);
   }
 
   @Test
-  void tpm12WithRoomForOnlyOneMoreKeyStillCertifiesOne() throws Exception {
-    Rig.Counter counter = rig.counter(TPM12);
-    byte[] key = counter.access().key().toByteArray();
-    Tpm12 tpm = new Tpm12(rig.keep(rig.enrolled(TPM12).connect()));
-    // Each driver leaves its key loaded. They are all unloaded once there is no room for another.
+  void tpm12WithRoomForOnlyOneMoreKeyStillMakesAKeyCertificate() throws Exception {
+    TpmFixture.EnrolledTpmCounter counter = fixture.counter(TPM12);
+    byte[] key = counter.credentials().key().toByteArray();
+    Tpm12Connection tpm =
+        new Tpm12Connection(fixture.closeAfterTest(fixture.enrolled(TPM12).connect()));
+    // Each driver leaves its key loaded, until a full TPM makes the next load unload all keys. Load
+    // keys until that happens, to learn the TPM's capacity, and then leave room for exactly one
+    // key.
     int room = 0;
     do {
-      tpm.loadKey(key, Owner12.wellKnown());
-    } while (tpm.handles(Tpm12.RT_KEY).size() == ++room);
-    while (tpm.handles(Tpm12.RT_KEY).size() < room - 2) {
-      tpm.loadKey(key, Owner12.wellKnown());
+      tpm.loadKey(key, Tpm12Owner.wellKnownSecret());
+    } while (tpm.handles(Tpm12Connection.RT_KEY).size() == ++room);
+    while (tpm.handles(Tpm12Connection.RT_KEY).size() < room - 2) {
+      tpm.loadKey(key, Tpm12Owner.wellKnownSecret());
     }
 
-    Bytes certificate = new Tpm12Enroller(tpm, Rig.PASSWORDS).certify(key);
+    Bytes keyCertificate = new Tpm12Enroller(tpm, TpmFixture.PASSWORDS).attestKey(key);
 
-    new Enrolment(counter.enrolment().pin(), counter.enrolment().sample(), certificate).check();
+    new Enrolment(counter.enrolment().pin(), counter.enrolment().sample(), keyCertificate).check();
   }
 
-  private void assertTriedOnce(UsigBackend version, Passwords passwords, String whose)
+  private void assertTriedOnce(UsigBackend version, TpmPasswords passwords, String passwordName)
       throws Exception {
-    Emulator tpm = guarded(version);
-    Relay relay = rig.relay(tpm);
-    AtomicInteger wrongPasswords = relay.countWrongPasswords();
+    StandaloneSwtpm tpm = tpmWithPasswords(version);
+    TpmProxy proxy = fixture.proxy(tpm);
+    AtomicInteger wrongPasswords = proxy.countWrongPasswords();
 
-    assertThat(failure(version, tpm, relay.socket(), passwords))
-        .isInstanceOf(Refusal.class)
-        .hasMessageContainingAll("the " + whose + " password", "--" + whose + "-password-file");
+    assertThat(failedEnrolment(version, tpm, proxy.socket(), passwords))
+        .isInstanceOf(CounterRefusedException.class)
+        .hasMessageContainingAll(
+            "the " + passwordName + " password", "--" + passwordName + "-password-file");
     assertThat(wrongPasswords).hasValue(1);
   }
 
-  /** Returns what an enrolment throws, which must have left nothing in the TPM or on disk. */
-  private Throwable failure(UsigBackend version, Emulator tpm, Path path, Passwords passwords)
+  /**
+   * Runs an enrolment that must fail, asserts that it left nothing in the TPM or on disk, and
+   * returns what it threw.
+   */
+  private Throwable failedEnrolment(
+      UsigBackend version, StandaloneSwtpm tpm, Path path, TpmPasswords passwords)
       throws IOException {
     List<Integer> before = tpm.handles();
-    Path folder = rig.newPath();
+    Path folder = fixture.newPath();
     Throwable thrown = catchThrowable(() -> TpmEnrolment.create(version, folder, path, passwords));
     assertThat(tpm.handles()).as("after %s", thrown).isEqualTo(before);
     assertThat(folder).doesNotExist();
     return thrown;
   }
 
-  /** Returns a TPM that has the passwords {@link #RIGHT}. */
-  private Emulator guarded(UsigBackend version) throws Exception {
+  /** Returns a TPM that is protected by {@link #RIGHT_PASSWORDS}. */
+  private StandaloneSwtpm tpmWithPasswords(UsigBackend version) throws Exception {
     if (version == TPM12) {
-      return rig.owned(secret(version, "owner-word"), secret(version, "hierarchy-word"));
+      return fixture.owned(secret(version, "owner-word"), secret(version, "hierarchy-word"));
     }
-    Emulator tpm = rig.blank(version);
+    StandaloneSwtpm tpm = fixture.blank(version);
     tpm.changePassword(TPM_RH.OWNER, "", "owner-word");
     tpm.changePassword(TPM_RH.ENDORSEMENT, "", "hierarchy-word");
     return tpm;
   }
 
-  private static Passwords passwords(String owner, String hierarchy) {
-    return new Passwords(
+  private static TpmPasswords passwords(String owner, String hierarchy) {
+    return new TpmPasswords(
         password(owner), password(hierarchy), password(hierarchy), password("key-word"));
   }
 
   private static byte[] secret(UsigBackend version, String password) {
     byte[] bytes = password.getBytes(UTF_8);
-    return version == TPM2 ? bytes : new Struct().raw(bytes).sha1();
+    return version == TPM2 ? bytes : new TpmStruct().raw(bytes).sha1();
   }
 }

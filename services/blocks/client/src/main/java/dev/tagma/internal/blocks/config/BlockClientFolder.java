@@ -7,32 +7,37 @@ import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.yaml.ConfigException;
-import dev.tagma.internal.yaml.Section;
 import dev.tagma.internal.yaml.YamlFile;
+import dev.tagma.internal.yaml.YamlSection;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 
-/** A client's folder: {@code client.yaml}, a copy of {@code blocks.yaml}, and its key. */
-public record BlockClientFolder(Path path, StoreConfig config, ClientId id, Duration timeout) {
+/**
+ * The folder of a block store's client, which holds {@code client.yaml}, a copy of
+ * {@code blocks.yaml}, and the client's TLS key.
+ *
+ * @param timeout how long the read or the write of one block may take
+ */
+public record BlockClientFolder(Path path, BlockStoreConfig config, ClientId id, Duration timeout) {
   private static final int FORMAT = 1;
   private static final int DEFAULT_TIMEOUT_SECONDS = 30;
 
   public static BlockClientFolder read(Path path) {
-    for (String file : List.of(ClientFolder.FILE, StoreFile.NAME)) {
+    for (String file : List.of(ClientFolder.FILE, BlockStoreFile.NAME)) {
       ConfigException.require(
           Files.exists(path.resolve(file)),
           "%s is not the folder of a block store's client: it has no %s. 'tagma blocks init DIR' makes one as DIR/client"
               .formatted(path, file));
     }
-    Section file =
+    YamlSection file =
         YamlFile.read(path.resolve(ClientFolder.FILE), FORMAT, "name", "timeout-seconds");
-    StoreConfig config = StoreFile.read(path);
+    BlockStoreConfig config = BlockStoreFile.read(path);
     ClientId id = file.get("name").as(ClientId::parse);
     if (!config.clients().containsKey(id)) {
-      throw file.get("name").error(StoreFile.NAME + " lists no " + id);
+      throw file.get("name").error(BlockStoreFile.NAME + " lists no " + id);
     }
     int seconds = file.find("timeout-seconds")
         .map(setting -> setting.integer(1, ClientFolder.MAX_TIMEOUT_SECONDS))
@@ -40,8 +45,11 @@ public record BlockClientFolder(Path path, StoreConfig config, ClientId id, Dura
     return new BlockClientFolder(path, config, id, Duration.ofSeconds(seconds));
   }
 
-  /** Fills an empty folder with all but {@code blocks.yaml}, and returns its entry for that. */
-  public static StoreConfig.Client create(Path path, ClientId id, Caller.Role role)
+  /**
+   * Writes {@code client.yaml} and a new key into an empty folder, and returns the client's entry
+   * for {@code blocks.yaml}. The caller must add the copy of {@code blocks.yaml}.
+   */
+  public static BlockStoreConfig.ClientEntry create(Path path, ClientId id, Caller.Role role)
       throws IOException {
     Files.writeString(
         path.resolve(ClientFolder.FILE), """
@@ -52,7 +60,8 @@ public record BlockClientFolder(Path path, StoreConfig config, ClientId id, Dura
         # How long the read or the write of a block waits for enough servers.
         # timeout-seconds: %s
         """.formatted(FORMAT, id.name(), DEFAULT_TIMEOUT_SECONDS));
-    return new StoreConfig.Client(role, new KeyFolder(path).generateTls(id + " of a block store"));
+    return new BlockStoreConfig.ClientEntry(
+        role, new KeyFolder(path).generateTls(id + " of a block store"));
   }
 
   public Caller.Role role() {

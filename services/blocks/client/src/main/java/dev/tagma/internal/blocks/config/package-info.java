@@ -1,4 +1,4 @@
-/** The files that describe a block store and its clients. */
+/** The configuration files of a block store and of its clients. */
 @NullMarked
 package dev.tagma.internal.blocks.config;
 

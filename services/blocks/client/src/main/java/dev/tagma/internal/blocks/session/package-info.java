@@ -1,4 +1,4 @@
-/** The block store's client on a real network. */
+/** The block store's client on a real network, with its thread and its connections. */
 @NullMarked
 package dev.tagma.internal.blocks.session;
 

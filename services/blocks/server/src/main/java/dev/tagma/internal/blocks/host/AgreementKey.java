@@ -1,9 +1,9 @@
 package dev.tagma.internal.blocks.host;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.blocks.config.StoreConfig;
-import dev.tagma.internal.blocks.config.StoreFile;
-import dev.tagma.internal.blocks.server.Seals;
+import dev.tagma.internal.blocks.config.BlockStoreConfig;
+import dev.tagma.internal.blocks.config.BlockStoreFile;
+import dev.tagma.internal.blocks.server.ServerMacs;
 import dev.tagma.internal.cluster.ServerId;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.crypto.Hkdf;
@@ -17,7 +17,10 @@ import org.bouncycastle.crypto.params.X25519PublicKeyParameters;
 import org.bouncycastle.crypto.util.PrivateKeyFactory;
 import org.bouncycastle.crypto.util.PrivateKeyInfoFactory;
 
-/** A server's X25519 key. With the others' public keys it gives one MAC key for each pair. */
+/**
+ * A block server's X25519 key. Together with the other servers' public keys, it yields the pairwise
+ * MAC keys that the Loft paper assumes (section 3.2).
+ */
 final class AgreementKey {
   private static final String FILE = "agreement.key";
   private static final String LABEL = "PRIVATE KEY";
@@ -25,22 +28,26 @@ final class AgreementKey {
 
   private AgreementKey() {}
 
-  /** Writes a new key, and returns its public half. */
+  /** Writes a new private key into the folder, and returns its public key. */
   static Bytes generate(KeyFolder folder) throws IOException {
     X25519PrivateKeyParameters key =
         new X25519PrivateKeyParameters(KeyFolder.random(KEY_BYTES).toByteArray());
     folder.write(FILE, LABEL, PrivateKeyInfoFactory.createPrivateKeyInfo(key).getEncoded());
-    return publicHalf(key);
+    return publicKey(key);
   }
 
-  static Seals seals(KeyFolder folder, StoreConfig config, ServerId self) {
+  /**
+   * Reads the server's private key, checks it against {@code blocks.yaml}, and derives the MAC key
+   * that the server shares with each server.
+   */
+  static ServerMacs deriveServerMacs(KeyFolder folder, BlockStoreConfig config, ServerId self) {
     X25519PrivateKeyParameters key = read(folder)
-        .filter(own -> publicHalf(own).equals(config.servers().get(self.index()).agreement()))
-        .orElseThrow(() -> folder.foreign(FILE, self, StoreFile.NAME));
-    return new Seals(
+        .filter(own -> publicKey(own).equals(config.servers().get(self.index()).agreementKey()))
+        .orElseThrow(() -> folder.wrongKeyError(FILE, self, BlockStoreFile.NAME));
+    return new ServerMacs(
         self.index(),
-        config.shape().everyServer().stream()
-            .map(peer -> shared(key, config, self.index(), peer))
+        config.codeParams().everyServer().stream()
+            .map(peer -> derivePairKey(key, config, self.index(), peer))
             .toList());
   }
 
@@ -55,27 +62,33 @@ final class AgreementKey {
     }
   }
 
-  private static Bytes shared(
-      X25519PrivateKeyParameters key, StoreConfig config, int self, int peer) {
+  /**
+   * Derives the MAC key of two servers. Both get the same key, which is bound to this store and to
+   * their ids and public keys.
+   */
+  private static Bytes derivePairKey(
+      X25519PrivateKeyParameters key, BlockStoreConfig config, int self, int peer) {
     byte[] secret = new byte[KEY_BYTES];
     try {
       key.generateSecret(
-          new X25519PublicKeyParameters(config.servers().get(peer).agreement().toByteArray()),
+          new X25519PublicKeyParameters(
+              config.servers().get(peer).agreementKey().toByteArray()),
           secret,
           0);
     } catch (IllegalStateException lowOrder) {
       throw new ConfigException(
-          "the agreement-key of server " + peer + " in " + StoreFile.NAME + " is not a usable key",
+          "the agreement-key of server " + peer + " in " + BlockStoreFile.NAME
+              + " is not a usable key",
           lowOrder);
     }
     Encoder pair = new Encoder().text("tagma blocks pair 1");
     IntStream.of(self, peer)
         .sorted()
-        .forEach(server -> pair.number(server).raw(config.servers().get(server).agreement()));
+        .forEach(server -> pair.number(server).raw(config.servers().get(server).agreementKey()));
     return Bytes.of(Hkdf.derive(secret, config.identity().encode(), pair.toArray(), KEY_BYTES));
   }
 
-  private static Bytes publicHalf(X25519PrivateKeyParameters key) {
+  private static Bytes publicKey(X25519PrivateKeyParameters key) {
     return Bytes.of(key.generatePublicKey().getEncoded());
   }
 }

@@ -1,4 +1,4 @@
-/** A block server on a real disk and network, and the making of a store's folders. */
+/** A block server on a real disk and network, and the creation of a store's folders. */
 @NullMarked
 package dev.tagma.internal.blocks.host;
 

@@ -1,19 +1,19 @@
 package dev.tagma.internal.blocks.server;
 
 import dev.tagma.Caller;
+import dev.tagma.internal.blocks.BlockCoder;
 import dev.tagma.internal.blocks.BlockId;
-import dev.tagma.internal.blocks.Catalogue;
-import dev.tagma.internal.blocks.Coder;
-import dev.tagma.internal.blocks.Commitment;
-import dev.tagma.internal.blocks.Label;
-import dev.tagma.internal.blocks.Numbered;
-import dev.tagma.internal.blocks.Payload;
-import dev.tagma.internal.blocks.Piece;
-import dev.tagma.internal.blocks.Reply;
-import dev.tagma.internal.blocks.Request;
-import dev.tagma.internal.blocks.Shape;
-import dev.tagma.internal.blocks.Stamp;
-import dev.tagma.internal.blocks.Tag;
+import dev.tagma.internal.blocks.BlockReply;
+import dev.tagma.internal.blocks.BlockRequest;
+import dev.tagma.internal.blocks.CodeParameters;
+import dev.tagma.internal.blocks.CommittedWrite;
+import dev.tagma.internal.blocks.FragmentProof;
+import dev.tagma.internal.blocks.Mac128;
+import dev.tagma.internal.blocks.NumberedMessage;
+import dev.tagma.internal.blocks.PreparePayload;
+import dev.tagma.internal.blocks.StoredFragment;
+import dev.tagma.internal.blocks.VolumeCatalogue;
+import dev.tagma.internal.blocks.WriteTimestamp;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.util.Clock;
@@ -22,235 +22,303 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 
-/** The server's half of the protocol. It trusts no client, and talks to no other server. */
-public final class BlockServer implements Desk.Clerk {
-  /** How many writes of one block a client may have staged. This bounds a dossier's size. */
+/**
+ * The server's side of the Loft protocol, which answers prepares, commits and reads. See sections
+ * 3.3 and 3.5 of the Loft paper (Hendricks, Ganger and Reiter, 2007). A server trusts no client,
+ * and never talks to another server.
+ */
+public final class BlockServer implements GroupCommitHandler.Responder {
+  /**
+   * How many writes of one block a client may have staged, or twice this with write-backs and
+   * rewrites. The limit bounds the size of a block's record.
+   */
   static final int STAGED_PER_BLOCK = 256;
 
   /**
-   * What a server is told of its store.
+   * The parts of a store's configuration that a server enforces.
    *
-   * @param stagedPerClient how many writes a client may have staged. Its write-backs and rewrites
-   *     may double that, so that it can still read and repair
+   * @param stagedPerClient how many writes a client may have staged before its prepares are refused
+   *     (Loft paper, section 3.2). Its write-backs and rewrites may go up to twice that, so that it
+   *     can still read and repair
    */
-  public record Rules(
-      Shape shape, Catalogue catalogue, Map<ClientId, Caller.Role> roles, int stagedPerClient) {}
+  public record Settings(
+      CodeParameters codeParams,
+      VolumeCatalogue catalogue,
+      Map<ClientId, Caller.Role> roles,
+      int stagedPerClient) {}
 
   private final int self;
-  private final Rules rules;
-  private final Shape shape;
-  private final Seals seals;
-  private final Shelf shelf;
-  private final Coder coder;
+  private final Settings settings;
+  private final CodeParameters codeParams;
+  private final ServerMacs serverMacs;
+  private final BlockStorage storage;
+  private final BlockCoder coder;
   private final RecentWrites recent;
 
-  public BlockServer(int self, Rules rules, Seals seals, Shelf shelf, Clock clock) {
+  public BlockServer(
+      int self, Settings settings, ServerMacs serverMacs, BlockStorage storage, Clock clock) {
     this.self = self;
-    this.rules = rules;
-    this.seals = seals;
-    this.shelf = shelf;
-    shape = rules.shape();
-    coder = new Coder(shape);
+    this.settings = settings;
+    this.serverMacs = serverMacs;
+    this.storage = storage;
+    codeParams = settings.codeParams();
+    coder = new BlockCoder(codeParams);
     recent = new RecentWrites(clock);
   }
 
   @Override
   public byte[] answer(ClientId client, byte[] message) {
-    Numbered<Request> request = Numbered.decode(message, in -> Request.read(in, shape));
-    return new Numbered<>(request.id(), handle(client, request.message())).encode();
+    NumberedMessage<BlockRequest> request =
+        NumberedMessage.decode(message, in -> BlockRequest.read(in, codeParams));
+    return new NumberedMessage<>(request.id(), handle(client, request.message())).encode();
   }
 
   @Override
   public boolean isDirty() {
-    return shelf.isDirty();
+    return storage.isDirty();
   }
 
   @Override
   public void sync() {
-    shelf.sync();
+    storage.sync();
   }
 
-  Reply handle(ClientId client, Request request) {
-    if (request instanceof Request.OfBlock about && !rules.catalogue().holds(about.block())) {
-      return Reply.Refusal.NO_SUCH_BLOCK;
-    } else if (request instanceof Request.Prepare prepare) {
+  BlockReply handle(ClientId client, BlockRequest request) {
+    if (request instanceof BlockRequest.OfBlock ofBlock
+        && !settings.catalogue().contains(ofBlock.block())) {
+      return BlockReply.Refusal.NO_SUCH_BLOCK;
+    } else if (request instanceof BlockRequest.Prepare prepare) {
       return write(client, prepare);
-    } else if (request instanceof Request.Rewrite rewrite) {
+    } else if (request instanceof BlockRequest.Rewrite rewrite) {
       return rewrite(client, rewrite);
-    } else if (request instanceof Request.WriteBack back) {
-      return writeBack(client, back);
-    } else if (request instanceof Request.Commit commit) {
+    } else if (request instanceof BlockRequest.WriteBack writeBack) {
+      return writeBack(client, writeBack);
+    } else if (request instanceof BlockRequest.Commit commit) {
       return commit(commit);
-    } else if (request instanceof Request.Read read) {
+    } else if (request instanceof BlockRequest.Read read) {
       return read(read);
-    } else if (request instanceof Request.Survey survey) {
-      return shelf.isRebuilding()
-          ? Reply.Refusal.REBUILDING
-          : new Reply.Surveyed(shelf.survey(survey.block()));
-    } else if (request instanceof Request.Rebuilt rebuilt) {
-      return rebuilt(client, rebuilt);
+    } else if (request instanceof BlockRequest.ListBlocks listBlocks) {
+      return storage.isRebuilding()
+          ? BlockReply.Refusal.REBUILDING
+          : new BlockReply.BlockList(storage.listBlocks(listBlocks.block()));
+    } else if (request instanceof BlockRequest.EndRebuild endRebuild) {
+      return endRebuild(client, endRebuild);
     }
-    return shelf.condition();
+    return storage.status();
   }
 
-  private Reply write(ClientId client, Request.Prepare prepare) {
+  private BlockReply write(ClientId client, BlockRequest.Prepare prepare) {
     if (role(client) == Caller.Role.READ_ONLY) {
-      return Reply.Refusal.READ_ONLY;
+      return BlockReply.Refusal.READ_ONLY;
     }
-    Reply reply = prepare(client, prepare, 1);
-    if (reply instanceof Reply.Granted) {
+    BlockReply reply = prepare(client, prepare, 1);
+    if (reply instanceof BlockReply.Prepared) {
       recent.add(prepare.block());
     }
     return reply;
   }
 
-  /** See {@link Request.Rewrite}. */
-  private Reply rewrite(ClientId client, Request.Rewrite rewrite) {
+  /**
+   * Handles an admin's probe or rewrite. A probe only reserves a number, and a rewrite also sets
+   * the fence. {@link BlockRequest.Rewrite} explains why this is safe.
+   */
+  private BlockReply rewrite(ClientId client, BlockRequest.Rewrite rewrite) {
     BlockId block = rewrite.block();
     if (role(client) != Caller.Role.ADMIN) {
-      return Reply.Refusal.NOT_ADMIN;
+      return BlockReply.Refusal.NOT_ADMIN;
     }
     if ((rewrite.isProbe() && recent.mayContain(block))
-        || shelf.dossier(block).latest().stamp().isAfter(rewrite.base())) {
-      return Reply.Refusal.IN_USE;
+        || storage.blockRecord(block).latest().timestamp().isAfter(rewrite.readTimestamp())) {
+      return BlockReply.Refusal.IN_USE;
     }
-    Reply reply = prepare(client, rewrite.prepare(), 2);
-    if (reply instanceof Reply.Granted granted) {
-      Dossier dossier = shelf.dossier(block);
-      Dossier next = dossier.reserving(granted.number());
-      Stamp stamp = new Stamp(granted.number(), rewrite.prepare().stamp().digest());
-      shelf.replace(block, dossier, rewrite.isProbe() ? next : next.fencing(stamp));
+    BlockReply reply = prepare(client, rewrite.prepare(), 2);
+    if (reply instanceof BlockReply.Prepared prepared) {
+      BlockRecord blockRecord = storage.blockRecord(block);
+      BlockRecord next = blockRecord.withReserved(prepared.number());
+      WriteTimestamp timestamp =
+          new WriteTimestamp(prepared.number(), rewrite.prepare().timestamp().digest());
+      storage.replace(block, blockRecord, rewrite.isProbe() ? next : next.withFence(timestamp));
     }
     return reply;
   }
 
-  private Reply prepare(ClientId client, Request.Prepare prepare, long allowances) {
-    // What it would say of its commits could lead a writer to a number that is too low.
-    if (shelf.isRebuilding()) {
-      return Reply.Refusal.REBUILDING;
+  /**
+   * Chooses the number of a prepare's timestamp, and prepares it (Loft paper, sections 3.3.2 and
+   * 3.5). A request for number 0 gets the number after the latest commit. Any other gets
+   * {@code min(wanted, max(highest, proven) + 1)}, so that numbers cannot skip. For example, if
+   * this server's highest number is 7 and f+1 timestamp proofs reach 9, a request for 20 gets 10.
+   */
+  private BlockReply prepare(ClientId client, BlockRequest.Prepare prepare, long limitFactor) {
+    // A rebuilding server may have forgotten commits, so its reply could lead a writer to a number
+    // that is too low.
+    if (storage.isRebuilding()) {
+      return BlockReply.Refusal.REBUILDING;
     }
-    Dossier dossier = shelf.dossier(prepare.block());
-    long wanted = prepare.stamp().number();
+    BlockRecord blockRecord = storage.blockRecord(prepare.block());
+    long wanted = prepare.timestamp().number();
     long number = wanted == 0
-        ? dossier.latest().stamp().number() + 1
-        : Math.min(wanted, Math.max(dossier.highest(), vouched(prepare)) + 1);
-    return grant(
+        ? blockRecord.latest().timestamp().number() + 1
+        : Math.min(wanted, Math.max(blockRecord.highest(), provenNumber(prepare)) + 1);
+    return stageAndAck(
         client,
         prepare.block(),
-        dossier,
-        new Stamp(number, prepare.stamp().digest()),
+        blockRecord,
+        new WriteTimestamp(number, prepare.timestamp().digest()),
         prepare.payload(),
-        allowances);
+        limitFactor);
   }
 
-  /** Returns a number that some correct server has reached. */
-  private long vouched(Request.Prepare prepare) {
-    return seals.checkVouchers(prepare.block(), prepare.vouchers()).stream()
+  /**
+   * Returns the (f+1)-th highest number among the valid timestamp proofs, which some correct server
+   * must have reached. Returns 0 if fewer than f+1 proofs are valid.
+   */
+  private long provenNumber(BlockRequest.Prepare prepare) {
+    return serverMacs.verifyTimestampProofs(prepare.block(), prepare.timestampProofs()).stream()
         .sorted(Comparator.reverseOrder())
-        .skip(shape.f())
+        .skip(codeParams.f())
         .findFirst()
         .orElse(0L);
   }
 
-  /** A proof of the number alone would let a read-only client win a tie with a block of its own. */
-  private Reply writeBack(ClientId client, Request.WriteBack back) {
-    Dossier dossier = shelf.dossier(back.block());
-    boolean isProven = dossier.latest().stamp().equals(back.stamp())
-        || back.nonces().stream().anyMatch(seals.nonce(back.block(), back.stamp())::matches)
-        || seals.checkGrants(back.block(), back.stamp(), back.grants()).size() > shape.f();
+  /**
+   * Prepares a timestamp for a reader, if it is proven that a client wrote exactly this timestamp.
+   * The proof is this server's own latest commit, its own nonce, or f+1 prepare acks. A proof of
+   * the number alone, as in section 3.5 of the Loft paper, would let a read-only client commit its
+   * own bytes under the current number and win the tie.
+   */
+  private BlockReply writeBack(ClientId client, BlockRequest.WriteBack writeBack) {
+    BlockRecord blockRecord = storage.blockRecord(writeBack.block());
+    boolean isProven = blockRecord.latest().timestamp().equals(writeBack.timestamp())
+        || writeBack.nonces().stream()
+            .anyMatch(serverMacs.nonce(writeBack.block(), writeBack.timestamp())::matches)
+        || serverMacs
+                .verifyAcks(writeBack.block(), writeBack.timestamp(), writeBack.acks())
+                .size()
+            > codeParams.f();
     return isProven
-        ? grant(client, back.block(), dossier, back.stamp(), back.payload(), 2)
-        : Reply.Refusal.UNPROVEN;
+        ? stageAndAck(
+            client, writeBack.block(), blockRecord, writeBack.timestamp(), writeBack.payload(), 2)
+        : BlockReply.Refusal.UNPROVEN;
   }
 
-  private Reply grant(
+  /**
+   * Verifies and stores the server's fragment, records the write as staged, and returns a prepare
+   * ack (Loft paper, section 3.3.2, {@code s_prepare_common}).
+   *
+   * @param limitFactor the factor on the client's limits on staged writes: 1 for a write, and 2 for
+   *     a write-back or a rewrite
+   */
+  private BlockReply stageAndAck(
       ClientId client,
       BlockId block,
-      Dossier dossier,
-      Stamp stamp,
-      Payload payload,
-      long allowances) {
-    if (dossier.wouldStage(stamp)
-        && (shelf.stagedBy(client) >= allowances * rules.stagedPerClient()
-            || dossier.stagedBy(client) >= allowances * STAGED_PER_BLOCK)) {
-      return Reply.Refusal.FULL;
+      BlockRecord blockRecord,
+      WriteTimestamp timestamp,
+      PreparePayload payload,
+      long limitFactor) {
+    if (blockRecord.wouldStage(timestamp)
+        && (storage.stagedBy(client) >= limitFactor * settings.stagedPerClient()
+            || blockRecord.stagedBy(client) >= limitFactor * STAGED_PER_BLOCK)) {
+      return BlockReply.Refusal.FULL;
     }
-    // No reader needs a piece of what this server has overwritten.
-    if (!stamp.isZeros() && !dossier.latest().stamp().isAfter(stamp)) {
-      if (!(payload instanceof Payload.None)) {
-        Optional<Piece> piece =
-            pieceOf(payload).filter(valid -> valid.digest().equals(stamp.digest()));
-        if (piece.isEmpty()) {
-          return Reply.Refusal.INCONSISTENT;
+    // Store no fragment for a block of zeros, or for a write that a later commit has already
+    // overwritten here. No reader will need it.
+    if (!timestamp.isZeros() && !blockRecord.latest().timestamp().isAfter(timestamp)) {
+      if (!(payload instanceof PreparePayload.None)) {
+        Optional<StoredFragment> fragment =
+            verifyPayload(payload).filter(valid -> valid.digest().equals(timestamp.digest()));
+        if (fragment.isEmpty()) {
+          return BlockReply.Refusal.INCONSISTENT;
         }
-        shelf.putPiece(block, stamp.digest(), piece.get());
-      } else if (!shelf.hasPiece(block, stamp.digest())) {
-        return Reply.Refusal.MISSING;
+        storage.putFragment(block, timestamp.digest(), fragment.get());
+      } else if (!storage.hasFragment(block, timestamp.digest())) {
+        return BlockReply.Refusal.MISSING;
       }
     }
-    Dossier next = dossier.granting(stamp, client);
-    shelf.replace(block, dossier, next);
-    return new Reply.Granted(
-        stamp.number(),
-        seals.grant(block, stamp),
-        dossier.floor(),
-        dossier.highest(),
-        seals.voucher(block, next.highest()));
+    BlockRecord next = blockRecord.withPrepare(timestamp, client);
+    storage.replace(block, blockRecord, next);
+    return new BlockReply.Prepared(
+        timestamp.number(),
+        serverMacs.prepareAck(block, timestamp),
+        blockRecord.floor(),
+        blockRecord.highest(),
+        serverMacs.timestampProof(block, next.highest()));
   }
 
-  private Optional<Piece> pieceOf(Payload payload) {
-    if (payload instanceof Payload.Fragment own && coder.fits(own.checksum(), self, own.bytes())) {
-      return Optional.of(new Piece(new Label(own.checksum(), List.of()), own.bytes()));
+  /**
+   * Returns this server's fragment from a payload, or empty if the payload is not consistent with
+   * its checksum.
+   */
+  private Optional<StoredFragment> verifyPayload(PreparePayload payload) {
+    if (payload instanceof PreparePayload.Fragment own
+        && coder.isConsistent(own.checksum(), self, own.bytes())) {
+      return Optional.of(
+          new StoredFragment(new FragmentProof(own.checksum(), List.of()), own.bytes()));
     }
-    return payload instanceof Payload.Whole whole
-        ? coder.adopt(whole.checksum(), whole.data()).map(content -> content.pieceOf(self))
+    return payload instanceof PreparePayload.WholeBlock whole
+        ? coder
+            .encodeAndVerify(whole.checksum(), whole.data())
+            .map(encoded -> encoded.storedFragmentOf(self))
         : Optional.empty();
   }
 
-  /** It may come before this server's piece, or without one: m correct servers have theirs. */
-  private Reply commit(Request.Commit commit) {
-    Dossier dossier = shelf.dossier(commit.block());
-    // A later commit answers for an earlier write only if it is a new value, which a rewrite is
-    // not.
-    if (dossier.fence().isAfter(commit.stamp())
-        && !commit.stamp().equals(dossier.latest().stamp())) {
-      return Reply.Refusal.FENCED;
+  /**
+   * Commits a write that has valid prepare acks from a quorum, and drops the earlier versions (Loft
+   * paper, section 3.3.2, {@code s_rpc_commit}). This server need not have its own fragment,
+   * because the acks prove that m correct servers have theirs.
+   */
+  private BlockReply commit(BlockRequest.Commit commit) {
+    BlockRecord blockRecord = storage.blockRecord(commit.block());
+    // In the paper an old commit succeeds, because a later write has overwritten it. A rewrite only
+    // repeats older bytes, so reporting success for a commit below its fence would lose that write.
+    if (blockRecord.fence().isAfter(commit.timestamp())
+        && !commit.timestamp().equals(blockRecord.latest().timestamp())) {
+      return BlockReply.Refusal.FENCED;
     }
-    if (commit.stamp().isAfter(dossier.latest().stamp())) {
-      Map<Integer, Tag> nonces = seals.checkGrants(commit.block(), commit.stamp(), commit.grants());
-      if (nonces.size() < shape.quorum()) {
-        return Reply.Refusal.UNPROVEN;
+    if (commit.timestamp().isAfter(blockRecord.latest().timestamp())) {
+      Map<Integer, Mac128> nonces =
+          serverMacs.verifyAcks(commit.block(), commit.timestamp(), commit.acks());
+      if (nonces.size() < codeParams.quorum()) {
+        return BlockReply.Refusal.UNPROVEN;
       }
-      shelf.replace(
-          commit.block(), dossier, dossier.committing(new Commitment(commit.stamp(), nonces)));
+      storage.replace(
+          commit.block(),
+          blockRecord,
+          blockRecord.withCommit(new CommittedWrite(commit.timestamp(), nonces)));
     }
-    return Reply.DONE;
+    return BlockReply.DONE;
   }
 
-  private Reply read(Request.Read read) {
-    Dossier dossier = shelf.dossier(read.block());
-    Digest version = read.version().orElse(dossier.latest().stamp().digest());
-    return new Reply.Found(
-        dossier.latest(),
-        shelf.isRebuilding(),
-        dossier.hasUnfinished() && !recent.contains(read.block()),
-        read.withPiece() && !version.equals(Stamp.ZEROS)
-            ? shelf.piece(read.block(), version)
+  /**
+   * Returns the latest commit and, if requested, a fragment (Loft paper, section 3.3.3). The server
+   * does not verify the fragment, since the reader does.
+   */
+  private BlockReply read(BlockRequest.Read read) {
+    BlockRecord blockRecord = storage.blockRecord(read.block());
+    Digest version = read.version().orElse(blockRecord.latest().timestamp().digest());
+    return new BlockReply.ReadResult(
+        blockRecord.latest(),
+        storage.isRebuilding(),
+        blockRecord.hasUnfinished() && !recent.contains(read.block()),
+        read.withFragment() && !version.equals(WriteTimestamp.ZEROS)
+            ? storage.fragment(read.block(), version)
             : Optional.empty());
   }
 
-  /** A server cannot check that it was rebuilt, so it takes that from no ordinary client. */
-  private Reply rebuilt(ClientId client, Request.Rebuilt rebuilt) {
+  /**
+   * Ends this server's rebuild. A server cannot verify that it has been rebuilt, so it believes
+   * only an admin who names the current loss id and the same volumes.
+   */
+  private BlockReply endRebuild(ClientId client, BlockRequest.EndRebuild endRebuild) {
     if (role(client) != Caller.Role.ADMIN
-        || !rebuilt.volumes().equals(rules.catalogue().digest())
-        || (shelf.isRebuilding() && rebuilt.loss() != shelf.condition().loss())) {
-      return Reply.Refusal.REBUILDING;
+        || !endRebuild.volumes().equals(settings.catalogue().digest())
+        || (storage.isRebuilding() && endRebuild.lossId() != storage.status().lossId())) {
+      return BlockReply.Refusal.REBUILDING;
     }
-    shelf.setLoss(0);
-    return Reply.DONE;
+    storage.setLossId(0);
+    return BlockReply.DONE;
   }
 
   private Caller.Role role(ClientId client) {
-    return rules.roles().getOrDefault(client, Caller.Role.READ_ONLY);
+    return settings.roles().getOrDefault(client, Caller.Role.READ_ONLY);
   }
 }

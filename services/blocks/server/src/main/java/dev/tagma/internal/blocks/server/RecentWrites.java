@@ -1,14 +1,15 @@
 package dev.tagma.internal.blocks.server;
 
 import dev.tagma.internal.blocks.BlockId;
-import dev.tagma.internal.blocks.Request;
+import dev.tagma.internal.blocks.BlockRequest;
 import dev.tagma.internal.util.Clock;
 import java.util.LinkedHashMap;
 import java.util.Map;
 
 /**
- * The blocks whose last write was prepared so lately that its commit may still come. A rewrite
- * leaves those alone, since it would make that write fail.
+ * The set of blocks for which a write was prepared so recently that its commit may still come. A
+ * server refuses a rewrite's probe for such a block, because the rewrite would make that write
+ * fail. The set is kept only in memory.
  */
 final class RecentWrites {
   private static final int MAX_BLOCKS = 32_768;
@@ -25,7 +26,10 @@ final class RecentWrites {
     }
   };
 
-  /** Writes that were prepared up to this time may be missing, for a restart or want of room. */
+  /**
+   * The time up to which prepared writes may be missing from the map, because the server has
+   * restarted or the map was full.
+   */
   private long forgottenUpTo;
 
   RecentWrites(Clock clock) {
@@ -37,16 +41,21 @@ final class RecentWrites {
     preparedAt.put(block, clock.elapsedMillis());
   }
 
+  /** Returns whether a write of the block is known to have been prepared recently. */
   boolean contains(BlockId block) {
     Long millis = preparedAt.get(block);
     return millis != null && isRecent(millis);
   }
 
+  /**
+   * Returns whether a write of the block may have been prepared recently, counting writes that have
+   * been forgotten.
+   */
   boolean mayContain(BlockId block) {
     return contains(block) || isRecent(forgottenUpTo);
   }
 
   private boolean isRecent(long millis) {
-    return clock.elapsedMillis() - millis < Request.Rewrite.ABANDONED_AFTER_MILLIS;
+    return clock.elapsedMillis() - millis < BlockRequest.Rewrite.ABANDONED_AFTER_MILLIS;
   }
 }

@@ -1,7 +1,4 @@
-/**
- * A server of the block store, with no thread, clock, file or socket of its own. Nothing here is
- * thread-safe.
- */
+/** The server's side of the Loft protocol, and its storage. It has no thread, clock, file or socket of its own, so that it also runs in the simulator. Nothing here is thread-safe. */
 @NullMarked
 package dev.tagma.internal.blocks.server;
 

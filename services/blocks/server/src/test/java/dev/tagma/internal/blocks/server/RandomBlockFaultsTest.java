@@ -12,6 +12,7 @@ import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 
+/** Randomised tests of the block store in the simulator, with one {@link RandomBlockRun} for each seed. The system property {@code tagma.seeds} sets the number of seeds. */
 class RandomBlockFaultsTest {
   private static final long SEEDS = Long.getLong("tagma.seeds", 100);
 
@@ -31,7 +32,7 @@ class RandomBlockFaultsTest {
   @Test
   @Timeout(value = 1, unit = TimeUnit.HOURS)
   void rewritesKeepCallsLinearizableWhateverTheFaults() {
-    // These runs take longer, since their calls can time out.
+    // Runs with rewrites take longer, because their calls can time out, so their number is capped.
     assertThat(LongStream.range(0, Math.min(SEEDS, 3_000))
             .parallel()
             .mapToObj(seed -> run(seed, true))

@@ -10,15 +10,19 @@ import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
 /**
- * The calls to one block, and Wing and Gong's search for an order that explains them. It knows
- * nothing of stamps.
+ * The history of the calls to one block, with a linearizability checker. The checker uses Wing and
+ * Gong's search for a sequential order that explains the calls, and knows nothing about write
+ * timestamps.
  */
 final class RegisterHistory {
   private final Bytes initial;
   private final List<Call> calls = new ArrayList<>();
   private long time;
 
-  /** A call. A write that never ends may take effect at any time after it began, or never. */
+  /**
+   * A read or a write, with the logical times at which it began and ended. A write that never ends
+   * may take effect at any time after it began, or never.
+   */
   final class Call {
     private final boolean writes;
     private final long began = time++;
@@ -47,7 +51,11 @@ final class RegisterHistory {
     }
   }
 
-  private record State(BitSet placed, Bytes value) {}
+  /**
+   * A point in the search: the calls that have been placed in the order so far, and the block's
+   * value after them.
+   */
+  private record SearchState(BitSet placed, Bytes value) {}
 
   RegisterHistory(byte[] initial) {
     this.initial = Bytes.of(initial);
@@ -62,7 +70,7 @@ final class RegisterHistory {
   }
 
   boolean isLinearizable() {
-    return search(relevant(), new State(new BitSet(), initial), new HashSet<>());
+    return search(relevant(), new SearchState(new BitSet(), initial), new HashSet<>());
   }
 
   @Override
@@ -70,6 +78,10 @@ final class RegisterHistory {
     return relevant().toString();
   }
 
+  /**
+   * Returns the calls that constrain the order: all that have ended, and the unfinished writes
+   * whose values some read has returned.
+   */
   private List<Call> relevant() {
     Set<Bytes> seen = calls.stream()
         .filter(call -> !call.writes)
@@ -80,7 +92,7 @@ final class RegisterHistory {
         .toList();
   }
 
-  private static boolean search(List<Call> all, State state, Set<State> tried) {
+  private static boolean search(List<Call> all, SearchState state, Set<SearchState> tried) {
     int[] left =
         IntStream.range(0, all.size()).filter(i -> !state.placed().get(i)).toArray();
     long firstEnd =
@@ -91,12 +103,13 @@ final class RegisterHistory {
     for (int i : left) {
       Call call = all.get(i);
       if (call.began < firstEnd && (call.writes || call.value.equals(state.value()))) {
-        State next = new State((BitSet) state.placed().clone(), call.value);
+        SearchState next = new SearchState((BitSet) state.placed().clone(), call.value);
         next.placed().set(i);
         if (tried.add(next) && search(all, next, tried)) {
           return true;
         }
-        // To place a read that fits now can never be the mistake.
+        // Placing a read that matches the current value is never a wrong choice. So if the search
+        // has failed after it, no other choice can succeed.
         if (!call.writes) {
           return false;
         }

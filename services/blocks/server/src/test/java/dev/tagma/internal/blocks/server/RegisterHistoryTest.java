@@ -11,7 +11,7 @@ class RegisterHistoryTest {
   private final RegisterHistory history = new RegisterHistory(OLD);
 
   @Test
-  void aWriteThatNeverEndsMayBeSeenOnceAndForAll() {
+  void aWriteThatNeverEndsMayTakeEffectLateButCannotThenBeUndone() {
     history.write(NEW);
     history.read().end(OLD);
     history.read().end(NEW);

@@ -1,0 +1,34 @@
+package dev.tagma.internal.bench;
+
+import dev.tagma.internal.util.FatalException;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/** The CPU time and the resident memory that a process has used. */
+public record ProcessUsage(Duration cpu, long residentBytes) {
+  private static final Pattern RESIDENT = Pattern.compile("VmRSS:\\s*(\\d+) kB");
+
+  /** Reads a process's usage so far. The resident memory is 0 on a system without {@code /proc}. */
+  public static ProcessUsage of(ProcessHandle process) throws IOException {
+    Duration cpu = process
+        .info()
+        .totalCpuDuration()
+        .orElseThrow(() -> new FatalException(
+            "the CPU time of process " + process.pid() + " cannot be read; has it ended?"));
+    Path status = Path.of("/proc", Long.toString(process.pid()), "status");
+    Matcher resident = RESIDENT.matcher(Files.exists(status) ? Files.readString(status) : "");
+    return new ProcessUsage(cpu, resident.find() ? Long.parseLong(resident.group(1)) << 10 : 0);
+  }
+
+  /**
+   * Returns the CPU time used since an earlier reading, together with this reading's resident
+   * memory.
+   */
+  public ProcessUsage since(ProcessUsage earlier) {
+    return new ProcessUsage(cpu.minus(earlier.cpu), residentBytes);
+  }
+}

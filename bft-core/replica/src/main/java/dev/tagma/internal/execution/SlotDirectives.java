@@ -1,0 +1,44 @@
+package dev.tagma.internal.execution;
+
+import dev.tagma.internal.abort.Abort;
+import java.util.Set;
+import java.util.function.IntConsumer;
+
+/**
+ * The instructions that a replica gives its {@link SlotExecutor} for one time slice of a slot. Only
+ * {@code agreedAborts} can change a result. The other components decide only where execution stops.
+ *
+ * @param limit the time limit on each call of the service
+ * @param certified the slot's aborts that have an abort certificate, which execution applies
+ * @param binding the operations at which this replica has declared itself stuck, or which it has
+ *     voted to abort. Execution must stop before each, unless {@code agreedAborts} aborts it
+ * @param pauses the operations at which other executors wait to cut a slow slot short. Execution
+ *     stops before each, unless it is the first operation of the time slice
+ * @param beforeReply is given each client envelope's index in the batch, after the envelope has had
+ *     its effect and before its reply is sent
+ */
+public record SlotDirectives(
+    CallTimeLimit limit,
+    Set<Abort> agreedAborts,
+    Set<Abort> mandatoryStops,
+    Set<Abort> peerStops,
+    IntConsumer beforeReply) {
+  /**
+   * Lets execution run to the end of the slot, with no time limit and no aborts. It stops earlier
+   * only if a call ends in an error of the JVM.
+   */
+  public static final SlotDirectives NONE = of(CallTimeLimit.NONE, Set.of());
+
+  /**
+   * Returns the directives for a replay that replies to no client. It applies the given aborts, and
+   * has no operations to stop at.
+   */
+  public static SlotDirectives of(CallTimeLimit limit, Set<Abort> agreedAborts) {
+    return new SlotDirectives(limit, agreedAborts, Set.of(), Set.of(), envelope -> {});
+  }
+
+  /** Returns whether no operation of the slot is to be aborted or stopped at. */
+  boolean hasNoAbortsOrStops() {
+    return agreedAborts.isEmpty() && mandatoryStops.isEmpty() && peerStops.isEmpty();
+  }
+}

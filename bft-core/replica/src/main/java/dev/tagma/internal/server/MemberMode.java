@@ -1,0 +1,169 @@
+package dev.tagma.internal.server;
+
+import dev.tagma.Service;
+import dev.tagma.internal.cluster.ClusterConfig;
+import dev.tagma.internal.crypto.Ed25519Signatures;
+import dev.tagma.internal.crypto.KeyFolder;
+import dev.tagma.internal.crypto.Keyring;
+import dev.tagma.internal.crypto.TlsKey;
+import dev.tagma.internal.epoch.EpochCertificate;
+import dev.tagma.internal.epoch.EpochChain;
+import dev.tagma.internal.log.FileDisk;
+import dev.tagma.internal.log.Log;
+import dev.tagma.internal.metrics.ReplicaMetrics;
+import dev.tagma.internal.metrics.TimedUsig;
+import dev.tagma.internal.net.EventLoopLease;
+import dev.tagma.internal.net.Transport;
+import dev.tagma.internal.protocol.Batch;
+import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.replica.AdminMessage;
+import dev.tagma.internal.replica.BatchClock;
+import dev.tagma.internal.replica.Environment;
+import dev.tagma.internal.replica.ProactiveRecovery;
+import dev.tagma.internal.replica.Replica;
+import dev.tagma.internal.replica.SteadyClock;
+import dev.tagma.internal.stage.CallTimeoutEnforcer;
+import dev.tagma.internal.stage.Stage;
+import dev.tagma.internal.stage.StageExecutor;
+import dev.tagma.internal.stage.ThreadWorkers;
+import dev.tagma.internal.state.DamagedRocksCopy;
+import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.yaml.ConfigException;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.util.Optional;
+import java.util.function.Consumer;
+
+/**
+ * The mode of a replica that is a member in the current epoch. It runs a {@link Replica} on real
+ * threads, with its port, its log and its store.
+ */
+final class MemberMode extends ReplicaMode implements Environment.Supervisor {
+
+  private static final long RECOVERY_POLL_MILLIS = 250;
+
+  private final ServiceSource services;
+  private final ReplicaMetrics metrics;
+  private final SteadyClock steadyClock;
+  private final Consumer<EpochChain> onLaterEpochs;
+
+  private final RecoveryDriver recoveryDriver;
+
+  MemberMode(
+      ReplicaFolder folder,
+      ServiceSource services,
+      ReplicaMetrics metrics,
+      SteadyClock steadyClock,
+      RecoveryDriver recoveryDriver,
+      Consumer<EpochChain> onLaterEpochs,
+      Consumer<Throwable> onFailure) {
+    super(folder, onFailure);
+    this.services = services;
+    this.metrics = metrics;
+    this.steadyClock = steadyClock;
+    this.recoveryDriver = recoveryDriver;
+    this.onLaterEpochs = onLaterEpochs;
+  }
+
+  /**
+   * Opens the replica, and returns once it listens.
+   *
+   * @param stopToRecover is run when a recovery is due and the replica may stop for it
+   */
+  void open(StoreHolder store, Runnable stopToRecover) throws IOException {
+    ClusterConfig cluster = folder.cluster();
+    KeyFolder keys = new KeyFolder(folder.path());
+    Keyring keyring = keys.keyring(cluster, folder.id());
+    TlsKey tls = keys.tls(cluster, folder.id());
+    Service service = services.serviceFor(folder);
+    if (!Files.isDirectory(folder.log())) {
+      throw Log.lost("the log in " + folder.log() + " is missing");
+    }
+    int cores = Runtime.getRuntime().availableProcessors();
+    String threadPrefix = "tagma-" + folder.id().index();
+    CallTimeoutEnforcer callTimer = own(
+        new CallTimeoutEnforcer(threadPrefix, stackBytes(), metrics::onAbandonedCalls, this::fail));
+    Environment environment = new Environment(
+        Clock.SYSTEM,
+        new BatchClock(steadyClock, cluster),
+        folder.settings().timeoutMillis(),
+        this::newMonitoredStage,
+        Math.max(1, Math.min(cores / 2, 8)),
+        own(new ThreadWorkers(threadPrefix + "-work", folder.settings().workers(), stackBytes())),
+        callTimer,
+        new ReplyMarkFile(folder.data().resolve("replied"), folder.logSettings().boot()),
+        new FileDisk(folder.log(), metrics::onSync),
+        folder.logSettings(),
+        store.lendTo(this),
+        Optional.of(folder.damagedState())
+            .filter(Files::isDirectory)
+            .map(path -> own(new DamagedRocksCopy(path))),
+        folder.scrubSettings(),
+        certified -> new TimedUsig(openUsig(certified), metrics),
+        this::usigState,
+        () -> KeyFolder.random(Batch.SEED_BYTES),
+        this,
+        metrics);
+    metrics.onMemberStarted(cluster, this::usigState);
+    own(metrics::onMemberStopped);
+    Replica replica = Replica.open(
+        folder.epochs(),
+        folder.id(),
+        keyring,
+        ProtocolLoader.find(cluster.protocol()),
+        service,
+        environment);
+    own(() -> replica.close(!hasFailed()));
+    startStages(callTimer::shortenLimitsForShutdown);
+
+    Transport transport = own(new Transport(
+        folder.epochs(),
+        folder.id(),
+        tls,
+        EventLoopLease.exclusive(Math.max(1, Math.min(cores / 4, 4))),
+        onLaterEpochs));
+    listen(transport, replica.receiver());
+    transport.dial(replica.receiver());
+    transport.repeat(Protocol.TICK_MILLIS, replica::tick);
+    recoveryDriver.onOpened(folder, replica, transport);
+    transport.repeat(
+        RECOVERY_POLL_MILLIS, () -> recoveryDriver.poll(folder, replica, stopToRecover));
+  }
+
+  @Override
+  public Optional<ProactiveRecovery> recovery() {
+    return recoveryDriver.currentRecovery();
+  }
+
+  @Override
+  public AdminMessage.RecoveryState onAskRecovery(AdminMessage.AskRecovery question) {
+    return recoveryDriver.onAsked(question);
+  }
+
+  @Override
+  public void onEpochCertificate(EpochCertificate handover) {
+    onLaterEpochs.accept(folder.epochs().append(handover, Ed25519Signatures.fastest()));
+  }
+
+  @Override
+  public Optional<String> objection(ClusterConfig next) {
+    if (folder.id().index() >= next.size()) {
+      return Optional.empty();
+    }
+    try {
+      ProtocolLoader.find(next.protocol());
+      StagedFiles.check(folder, next);
+      services.check(folder, next);
+      return Optional.empty();
+    } catch (ConfigException e) {
+      return Optional.of(String.valueOf(e.getMessage()));
+    }
+  }
+
+  /** Creates a stage whose queue length appears in the metrics under a name. */
+  private Stage newMonitoredStage(String name) {
+    StageExecutor.ThreadedStage stage = newStage();
+    metrics.onStage(name, stage::queued);
+    return stage;
+  }
+}

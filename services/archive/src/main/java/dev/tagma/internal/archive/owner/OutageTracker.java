@@ -1,0 +1,104 @@
+package dev.tagma.internal.archive.owner;
+
+import dev.tagma.internal.util.Clock;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Set;
+
+/**
+ * A record of which providers cannot be reached, and of how long to wait for each. A provider that
+ * has not answered once during this command is never waited for, so a command whose providers are
+ * down fails at once. Thread-safe.
+ */
+final class OutageTracker {
+  /** How long to wait for an unreachable provider when too few others answer. */
+  static final long WAIT_MILLIS = 300_000;
+
+  /**
+   * How long a provider is skipped after a failure, as long as the others suffice. Each attempt to
+   * reach it can cost a timeout.
+   */
+  private static final long BACKOFF_MILLIS = 300_000;
+
+  /**
+   * How many objects may be given up during one outage before the provider gets no more extra
+   * attempts. It is above 1, so that one object on which the provider always fails does not make
+   * other objects fail too.
+   */
+  private static final int MAX_OBJECTS_GIVEN_UP = 8;
+
+  /** One provider's current outage, which began at its first failure since it last answered. */
+  private static final class Outage {
+    final long since;
+    long backoffUntil;
+    int objectsGivenUp;
+
+    Outage(long since) {
+      this.since = since;
+    }
+  }
+
+  private final Clock clock;
+  /** The providers that have answered at least once. */
+  private final Set<Integer> answered = new HashSet<>();
+
+  private final Map<Integer, Outage> outages = new HashMap<>();
+
+  OutageTracker(Clock clock) {
+    this.clock = clock;
+  }
+
+  /** Records that a provider answered, which ends its outage. A refusal counts as an answer. */
+  synchronized void onAnswer(int provider) {
+    answered.add(provider);
+    outages.remove(provider);
+  }
+
+  synchronized void onFailure(int provider) {
+    long now = clock.elapsedMillis();
+    outages.computeIfAbsent(provider, unused -> new Outage(now)).backoffUntil =
+        now + BACKOFF_MILLIS;
+  }
+
+  /** Records that an object could not be read or stored because this provider was unreachable. */
+  synchronized void onObjectGivenUp(int provider) {
+    Outage outage = outages.get(provider);
+    if (outage != null) {
+      outage.objectsGivenUp++;
+    }
+  }
+
+  synchronized void endBackoffs() {
+    outages.values().forEach(outage -> outage.backoffUntil = 0);
+  }
+
+  /** Returns whether the provider has answered, and has not failed since. */
+  synchronized boolean isUp(int provider) {
+    return answered.contains(provider) && !outages.containsKey(provider);
+  }
+
+  synchronized boolean isInBackoff(int provider) {
+    Outage outage = outages.get(provider);
+    return outage != null && clock.elapsedMillis() < outage.backoffUntil;
+  }
+
+  /**
+   * Returns whether to try the provider once more, even during its backoff, before an object is
+   * given up.
+   */
+  synchronized boolean isWorthTrying(int provider) {
+    Outage outage = outages.get(provider);
+    return answered.contains(provider)
+        && (outage == null || outage.objectsGivenUp < MAX_OBJECTS_GIVEN_UP);
+  }
+
+  /**
+   * Returns false once the provider's outage has lasted {@link #WAIT_MILLIS}, so that the wait is
+   * not repeated for every object.
+   */
+  synchronized boolean isWorthWaitingFor(int provider) {
+    Outage outage = outages.get(provider);
+    return outage == null || clock.elapsedMillis() - outage.since < WAIT_MILLIS;
+  }
+}
