@@ -19,22 +19,26 @@
 
   <modules>
     <module>bft-core/api</module>
-    <module>bft-core/wire</module>
+    <module>bft-core/common</module>
     <module>bft-core/client</module>
     <module>usig/daemon</module>
     <module>usig/core</module>
     <module>usig/tpm</module>
+    <module>bft-core/runtime</module>
+    <module>bft-core/sim-engine</module>
     <module>bft-core/replica</module>
     <module>bft-core/sim</module>
     <module>minbft</module>
     <module>zyzzyva</module>
     <module>pbft</module>
     <module>conformance</module>
+    <module>services/gateway</module>
     <module>services/kv</module>
     <module>services/redis</module>
     <module>services/fs</module>
     <module>services/erasure</module>
     <module>services/blocks/client</module>
+    <module>services/blocks/nbd</module>
     <module>services/blocks/server</module>
     <module>services/archive</module>
     <module>bench</module>
@@ -100,7 +104,7 @@
       </dependency>
       <dependency>
         <groupId>dev.tagma</groupId>
-        <artifactId>tagma-wire</artifactId>
+        <artifactId>tagma-common</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>
@@ -121,6 +125,16 @@
       <dependency>
         <groupId>dev.tagma</groupId>
         <artifactId>tagma-usig-tpm</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.tagma</groupId>
+        <artifactId>tagma-runtime</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.tagma</groupId>
+        <artifactId>tagma-sim-engine</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>
@@ -150,6 +164,11 @@
       </dependency>
       <dependency>
         <groupId>dev.tagma</groupId>
+        <artifactId>tagma-gateway</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.tagma</groupId>
         <artifactId>tagma-kv</artifactId>
         <version>${project.version}</version>
       </dependency>
@@ -171,6 +190,11 @@
       <dependency>
         <groupId>dev.tagma</groupId>
         <artifactId>tagma-blocks</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.tagma</groupId>
+        <artifactId>tagma-nbd</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>
@@ -198,6 +222,34 @@
       <dependency>
         <groupId>dev.tagma</groupId>
         <artifactId>tagma-fs</artifactId>
+        <version>${project.version}</version>
+        <type>test-jar</type>
+        <scope>test</scope>
+      </dependency>
+      <dependency>
+        <groupId>dev.tagma</groupId>
+        <artifactId>tagma-sim</artifactId>
+        <version>${project.version}</version>
+        <type>test-jar</type>
+        <scope>test</scope>
+      </dependency>
+      <dependency>
+        <groupId>dev.tagma</groupId>
+        <artifactId>tagma-minbft</artifactId>
+        <version>${project.version}</version>
+        <type>test-jar</type>
+        <scope>test</scope>
+      </dependency>
+      <dependency>
+        <groupId>dev.tagma</groupId>
+        <artifactId>tagma-pbft</artifactId>
+        <version>${project.version}</version>
+        <type>test-jar</type>
+        <scope>test</scope>
+      </dependency>
+      <dependency>
+        <groupId>dev.tagma</groupId>
+        <artifactId>tagma-zyzzyva</artifactId>
         <version>${project.version}</version>
         <type>test-jar</type>
         <scope>test</scope>
@@ -396,7 +448,7 @@
 
     <!-- Measures failover, catch-up, and what a dead backup and a trusted counter cost, in place of the tests. -->
     <profile>
-      <id>recovery</id>
+      <id>benchmark</id>
       <properties>
         <test.jit/>
         <it.test>*Benchmark</it.test>

@@ -12,7 +12,7 @@
   </parent>
 
   <artifactId>tagma-conformance</artifactId>
-  <description>The tests of the protocols: one suite that all must pass, and scripted attacks on each.</description>
+  <description>The suite of tests that every protocol must pass.</description>
 
   <properties>
     <maven.install.skip>true</maven.install.skip>
@@ -40,6 +40,30 @@
     <dependency>
       <groupId>dev.tagma</groupId>
       <artifactId>tagma-pbft</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.tagma</groupId>
+      <artifactId>tagma-sim</artifactId>
+      <type>test-jar</type>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.tagma</groupId>
+      <artifactId>tagma-minbft</artifactId>
+      <type>test-jar</type>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.tagma</groupId>
+      <artifactId>tagma-pbft</artifactId>
+      <type>test-jar</type>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.tagma</groupId>
+      <artifactId>tagma-zyzzyva</artifactId>
+      <type>test-jar</type>
       <scope>test</scope>
     </dependency>
   </dependencies>

@@ -24,8 +24,8 @@
       <artifactId>tagma-usig</artifactId>
     </dependency>
     <dependency>
-      <groupId>org.rocksdb</groupId>
-      <artifactId>rocksdbjni</artifactId>
+      <groupId>dev.tagma</groupId>
+      <artifactId>tagma-runtime</artifactId>
     </dependency>
     <dependency>
       <groupId>org.ow2.asm</groupId>
@@ -38,6 +38,11 @@
     <dependency>
       <groupId>io.netty</groupId>
       <artifactId>netty-codec-http</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.tagma</groupId>
+      <artifactId>tagma-sim-engine</artifactId>
+      <scope>test</scope>
     </dependency>
   </dependencies>
 </project>

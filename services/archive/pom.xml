@@ -21,7 +21,7 @@
   <dependencies>
     <dependency>
       <groupId>dev.tagma</groupId>
-      <artifactId>tagma-wire</artifactId>
+      <artifactId>tagma-common</artifactId>
     </dependency>
     <dependency>
       <groupId>org.rocksdb</groupId>
@@ -30,10 +30,6 @@
     <dependency>
       <groupId>dev.tagma</groupId>
       <artifactId>tagma-erasure</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>dev.tagma</groupId>
-      <artifactId>tagma-fs</artifactId>
     </dependency>
     <dependency>
       <groupId>com.github.luben</groupId>

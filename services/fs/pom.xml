@@ -21,6 +21,10 @@
     </dependency>
     <dependency>
       <groupId>dev.tagma</groupId>
+      <artifactId>tagma-gateway</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.tagma</groupId>
       <artifactId>tagma-api</artifactId>
       <type>test-jar</type>
       <scope>test</scope>

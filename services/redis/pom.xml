@@ -20,6 +20,10 @@
       <artifactId>tagma-kv</artifactId>
     </dependency>
     <dependency>
+      <groupId>dev.tagma</groupId>
+      <artifactId>tagma-gateway</artifactId>
+    </dependency>
+    <dependency>
       <groupId>io.netty</groupId>
       <artifactId>netty-codec-redis</artifactId>
     </dependency>

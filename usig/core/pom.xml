@@ -17,7 +17,7 @@
   <dependencies>
     <dependency>
       <groupId>dev.tagma</groupId>
-      <artifactId>tagma-wire</artifactId>
+      <artifactId>tagma-common</artifactId>
     </dependency>
     <dependency>
       <groupId>dev.tagma</groupId>

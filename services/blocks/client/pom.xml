@@ -12,7 +12,7 @@
   </parent>
 
   <artifactId>tagma-blocks</artifactId>
-  <description>The client of the block store, and its NBD gateway.</description>
+  <description>The client of the block store.</description>
 
   <dependencies>
     <dependency>
@@ -22,12 +22,6 @@
     <dependency>
       <groupId>dev.tagma</groupId>
       <artifactId>tagma-erasure</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>dev.tagma</groupId>
-      <artifactId>tagma-api</artifactId>
-      <type>test-jar</type>
-      <scope>test</scope>
     </dependency>
   </dependencies>
 </project>

@@ -21,11 +21,11 @@
     </dependency>
     <dependency>
       <groupId>dev.tagma</groupId>
-      <artifactId>tagma-replica</artifactId>
+      <artifactId>tagma-runtime</artifactId>
     </dependency>
     <dependency>
       <groupId>dev.tagma</groupId>
-      <artifactId>tagma-sim</artifactId>
+      <artifactId>tagma-sim-engine</artifactId>
       <scope>test</scope>
     </dependency>
   </dependencies>

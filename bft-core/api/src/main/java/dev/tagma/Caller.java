@@ -29,7 +29,10 @@ public final class Caller {
     return new Caller(name, role);
   }
 
-  /** Returns the client's name in the cluster's configuration. The name stays the same when the client's keys are replaced. */
+  /**
+   * Returns the client's name in the cluster's configuration. The name stays the same when the
+   * client's keys are replaced.
+   */
   public String name() {
     return name;
   }

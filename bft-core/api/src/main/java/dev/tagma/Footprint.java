@@ -23,6 +23,7 @@ public final class Footprint {
 
   /**
    * One part of a footprint: a single key, or all the keys that begin with a prefix.
+   *
    * @param key the key or the prefix
    * @param isPrefix whether {@code key} stands for all the keys that begin with it
    * @param writes whether the command may write these keys as well as read them
@@ -64,12 +65,18 @@ public final class Footprint {
     return new Footprint(new Part(key, false, true), this);
   }
 
-  /** Returns a footprint that also allows reading and scanning the keys that begin with {@code prefix}. */
+  /**
+   * Returns a footprint that also allows reading and scanning the keys that begin with
+   * {@code prefix}.
+   */
   public Footprint readingPrefix(Bytes prefix) {
     return new Footprint(new Part(prefix, true, false), this);
   }
 
-  /** Returns a footprint that also allows reading, scanning, putting and deleting the keys that begin with {@code prefix}. */
+  /**
+   * Returns a footprint that also allows reading, scanning, putting and deleting the keys that
+   * begin with {@code prefix}.
+   */
   public Footprint writingPrefix(Bytes prefix) {
     return new Footprint(new Part(prefix, true, true), this);
   }

@@ -11,7 +11,7 @@ import dev.tagma.client.NotExecutedException;
 import dev.tagma.client.ServiceException;
 import dev.tagma.client.TagmaClient;
 import dev.tagma.internal.cluster.Limits;
-import dev.tagma.internal.util.Folders;
+import dev.tagma.internal.folder.Folders;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

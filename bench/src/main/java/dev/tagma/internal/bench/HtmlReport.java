@@ -1,6 +1,6 @@
 package dev.tagma.internal.bench;
 
-import dev.tagma.internal.util.Text;
+import dev.tagma.internal.text.Text;
 import java.util.List;
 import java.util.Locale;
 import java.util.stream.Collectors;

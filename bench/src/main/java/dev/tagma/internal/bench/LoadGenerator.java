@@ -1,7 +1,7 @@
 package dev.tagma.internal.bench;
 
 import dev.tagma.client.TagmaClient;
-import dev.tagma.internal.util.FatalException;
+import dev.tagma.internal.error.FatalException;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;

@@ -2,7 +2,7 @@ package dev.tagma.internal.bench;
 
 import dev.tagma.Bytes;
 import dev.tagma.client.TagmaClient;
-import dev.tagma.internal.util.FatalException;
+import dev.tagma.internal.error.FatalException;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 

@@ -1,6 +1,6 @@
 package dev.tagma.internal.bench;
 
-import dev.tagma.internal.util.FatalException;
+import dev.tagma.internal.error.FatalException;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

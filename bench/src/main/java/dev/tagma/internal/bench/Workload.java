@@ -11,6 +11,8 @@ public interface Workload {
   /** Writes the state that the workload's calls expect. It runs once, before the first call. */
   default void prepare(TagmaClient client) {}
 
-  /** Makes one call. The returned future fails if the reply is not the expected one. Thread-safe. */
+  /**
+   * Makes one call. The returned future fails if the reply is not the expected one. Thread-safe.
+   */
   CompletableFuture<?> call(TagmaClient client);
 }

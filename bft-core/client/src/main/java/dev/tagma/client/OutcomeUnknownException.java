@@ -2,7 +2,10 @@ package dev.tagma.client;
 
 import java.util.List;
 
-/** Signals that a command was sent, but its result did not arrive. The command may have run or may still run, at most once. If it runs, it does so before any later call of the same client. */
+/**
+ * Signals that a command was sent, but its result did not arrive. The command may have run or may
+ * still run, at most once. If it runs, it does so before any later call of the same client.
+ */
 public final class OutcomeUnknownException extends TagmaException {
   OutcomeUnknownException(String message, List<Integer> silentReplicas) {
     super(message, silentReplicas);

@@ -1,10 +1,10 @@
 package dev.tagma.replica;
 
 import dev.tagma.Service;
-import dev.tagma.internal.server.ReplicaFolder;
 import dev.tagma.internal.server.ReplicaServer;
 import dev.tagma.internal.server.RestartPolicy;
-import dev.tagma.internal.server.ServiceSource;
+import dev.tagma.internal.server.folder.ReplicaFolder;
+import dev.tagma.internal.server.service.ServiceSource;
 import java.nio.file.Path;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;

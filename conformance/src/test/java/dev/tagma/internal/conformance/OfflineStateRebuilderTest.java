@@ -10,19 +10,20 @@ import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.crypto.Keyring;
-import dev.tagma.internal.replica.OfflineStateRebuilder;
-import dev.tagma.internal.script.ScriptedCluster;
-import dev.tagma.internal.sim.CrashPoint;
-import dev.tagma.internal.sim.LinearizabilityOracle;
-import dev.tagma.internal.sim.MemoryStore;
+import dev.tagma.internal.replica.offline.OfflineStateRebuilder;
 import dev.tagma.internal.sim.RandomRun;
-import dev.tagma.internal.sim.SimKeys;
-import dev.tagma.internal.sim.SimReplica;
-import dev.tagma.internal.sim.Simulation;
+import dev.tagma.internal.sim.check.LinearizabilityOracle;
+import dev.tagma.internal.sim.cluster.SimReplica;
+import dev.tagma.internal.sim.cluster.Simulation;
+import dev.tagma.internal.sim.keys.SimKeys;
+import dev.tagma.internal.sim.protocol.RunMode;
+import dev.tagma.internal.sim.script.ScriptedCluster;
+import dev.tagma.internal.sim.storage.CrashPoint;
+import dev.tagma.internal.sim.storage.MemoryStore;
 import dev.tagma.internal.stage.CallTimer;
-import dev.tagma.internal.state.OrderedStore;
-import dev.tagma.internal.state.Writes;
-import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.store.OrderedStore;
+import dev.tagma.internal.store.Writes;
+import dev.tagma.internal.time.Clock;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -85,8 +86,7 @@ class OfflineStateRebuilderTest {
     long epochs = 0;
     for (long seed = 1; seed <= SEEDS / 2; seed++) {
       LinearizabilityOracle oracle = new LinearizabilityOracle(protocol);
-      Simulation sim =
-          new RandomRun(protocol, 1, seed, oracle, RandomRun.Mode.EPOCHS).runUntilPowerCut();
+      Simulation sim = new RandomRun(protocol, 1, seed, oracle, RunMode.EPOCHS).runUntilPowerCut();
       assertThatCode(() -> rebuildAndCheck(sim, oracle, machine -> true))
           .as("seed %s", seed)
           .doesNotThrowAnyException();

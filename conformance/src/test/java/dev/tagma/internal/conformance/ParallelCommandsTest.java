@@ -7,9 +7,9 @@ import dev.tagma.client.TagmaClient;
 import dev.tagma.internal.client.CallOutcome;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.message.Operation;
-import dev.tagma.internal.script.ScriptedCluster;
-import dev.tagma.internal.script.TallyService;
-import dev.tagma.internal.sim.SimClient;
+import dev.tagma.internal.sim.cluster.SimClient;
+import dev.tagma.internal.sim.script.ScriptedCluster;
+import dev.tagma.internal.sim.script.TallyService;
 import dev.tagma.internal.yaml.EnumNames;
 import dev.tagma.replica.LocalCluster;
 import java.io.IOException;
@@ -88,7 +88,7 @@ class ParallelCommandsTest {
     calls.forEach(s::complete);
     s.runBriefly();
 
-    s.letOnlyThePrimaryRun();
+    SpeculationScripts.letOnlyThePrimaryRun(s);
     int before = primary.footprints.get();
     submit(s, calls);
     s.sim.scheduler().runFor(100);

@@ -3,8 +3,8 @@ package dev.tagma.internal.conformance;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.cluster.ProtocolKind;
-import dev.tagma.internal.sim.RandomRun;
 import dev.tagma.internal.sim.SeedRunner;
+import dev.tagma.internal.sim.protocol.RunMode;
 import java.io.File;
 import java.io.IOException;
 import java.lang.reflect.InvocationTargetException;
@@ -18,7 +18,6 @@ import java.util.Locale;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import javax.tools.ToolProvider;
 import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 import org.junit.jupiter.api.io.TempDir;
@@ -39,6 +38,9 @@ class PlantedBugsTest {
    */
   private static final Pattern BUG = Pattern.compile(
       "^## (.+)\nin (.+)\n- (.+)\n\\+ ?(.*)\n((?:caught by .+\n)+)", Pattern.MULTILINE);
+
+  private static final Pattern TOKEN = Pattern.compile("\\w+|\\S");
+
   /** How many seeds the simulator may try before a bug counts as not caught by random runs. */
   private static final int RANDOM_SEEDS = 2_000;
 
@@ -54,12 +56,15 @@ class PlantedBugsTest {
    */
   record Bug(String name, Path file, String sound, String planted, List<String> catchers) {
     /**
-     * Returns the text of the source file with the bug planted in it. A space in the correct code
-     * matches any white space, so reformatting the source does not break an entry.
+     * Returns the text of the source file with the bug planted in it. White space in the correct
+     * code makes no difference, so reformatting the source does not break an entry.
      */
     String source() throws IOException {
-      String pattern =
-          Stream.of(sound.split(" ", -1)).map(Pattern::quote).collect(Collectors.joining("\\s+"));
+      String pattern = TOKEN
+          .matcher(sound)
+          .results()
+          .map(token -> Pattern.quote(token.group()))
+          .collect(Collectors.joining("\\s*"));
       Matcher place = Pattern.compile(pattern).matcher(Files.readString(file));
       assertThat(place.results().count())
           .as("places in %s with: %s", file, sound)
@@ -181,19 +186,19 @@ class PlantedBugsTest {
    */
   record RandomRuns(ProtocolKind protocol) {
     void run() {
-      campaign(RandomRun.Mode.PLAIN);
+      campaign(RunMode.PLAIN);
     }
 
     void runWithEpochs() {
-      campaign(RandomRun.Mode.EPOCHS);
+      campaign(RunMode.EPOCHS);
     }
 
     void runSustained() {
-      campaign(RandomRun.Mode.SUSTAINED);
+      campaign(RunMode.SUSTAINED);
     }
 
     /** Runs seeds in groups of 20, so that it stops soon after the first seed that fails. */
-    private void campaign(RandomRun.Mode mode) {
+    private void campaign(RunMode mode) {
       for (long first = 1; first < RANDOM_SEEDS; first += 20) {
         assertThat(SeedRunner.run(protocol, 1, first, first + 19, mode).failures())
             .extracting(Throwable::getMessage)
@@ -212,7 +217,7 @@ class PlantedBugsTest {
         switch (module) {
           case "minbft", "pbft", "zyzzyva" -> "../" + module;
           case "client" -> "../bft-core/client";
-          case "crypto", "epoch" -> "../bft-core/wire";
+          case "crypto", "epoch" -> "../bft-core/common";
           default -> "../bft-core/replica";
         },
         "src/main/java/dev/tagma/internal",

@@ -3,9 +3,11 @@ package dev.tagma.internal.conformance;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.cluster.ProtocolKind;
-import dev.tagma.internal.sim.LinearizabilityOracle;
 import dev.tagma.internal.sim.RandomRun;
 import dev.tagma.internal.sim.SeedRunner;
+import dev.tagma.internal.sim.check.LinearizabilityOracle;
+import dev.tagma.internal.sim.protocol.RareEvent;
+import dev.tagma.internal.sim.protocol.RunMode;
 import java.util.List;
 import java.util.function.Supplier;
 import org.junit.jupiter.api.Tag;
@@ -44,16 +46,16 @@ class RandomFaultsTest {
     assertThat(results.coverage().keySet())
         .allMatch(event -> results.coverage().get(event) > 0 == isPossible(protocol, event));
     assertThat(List.of(
-            RandomRun.Event.VIEW_CHANGE,
-            RandomRun.Event.STATE_TRANSFER,
-            RandomRun.Event.RESUMPTION,
-            RandomRun.Event.ROLLBACK,
-            RandomRun.Event.WITNESSES,
-            RandomRun.Event.BYZANTINE_REPLICA))
+            RareEvent.VIEW_CHANGE,
+            RareEvent.STATE_TRANSFER,
+            RareEvent.RESUMPTION,
+            RareEvent.ROLLBACK,
+            RareEvent.WITNESSES,
+            RareEvent.BYZANTINE_REPLICA))
         .filteredOn(event -> isPossible(protocol, event))
         // PBFT rolls back only a slot that prepared at some replicas, but at too few for the next
         // view to keep it. That happens in less than a fifth of the runs.
-        .filteredOn(event -> event != RandomRun.Event.ROLLBACK || protocol.speculates())
+        .filteredOn(event -> event != RareEvent.ROLLBACK || protocol.speculates())
         .allMatch(event -> results.coverage().get(event) > results.runs() / 5);
   }
 
@@ -68,19 +70,18 @@ class RandomFaultsTest {
   @EnumSource(ProtocolKind.class)
   @Tag("long")
   void randomFaultsBreakNoPropertyWhileEpochsChangeEverySetting(ProtocolKind protocol) {
-    SeedRunner results = SeedRunner.run(protocol, 1, 1, SEEDS / 5, RandomRun.Mode.EPOCHS);
+    SeedRunner results = SeedRunner.run(protocol, 1, 1, SEEDS / 5, RunMode.EPOCHS);
 
     assertThat(results.failures()).isEmpty();
     assertThat(results.commands()).isGreaterThan(50 * results.runs());
-    assertThat(results.coverage().get(RandomRun.Event.NEW_EPOCH))
-        .isGreaterThan(results.runs() * 3 / 4);
+    assertThat(results.coverage().get(RareEvent.NEW_EPOCH)).isGreaterThan(results.runs() * 3 / 4);
     assertThat(List.of(
-            RandomRun.Event.NEW_PROTOCOL,
-            RandomRun.Event.NEW_KEYS,
-            RandomRun.Event.NEW_MACHINE,
-            RandomRun.Event.REVOKED_CLIENT,
-            RandomRun.Event.REFUSED_DECREE,
-            RandomRun.Event.STATE_FROM_A_RETIREE))
+            RareEvent.NEW_PROTOCOL,
+            RareEvent.NEW_KEYS,
+            RareEvent.NEW_MACHINE,
+            RareEvent.REVOKED_CLIENT,
+            RareEvent.REFUSED_DECREE,
+            RareEvent.STATE_FROM_A_RETIREE))
         .allMatch(event -> results.coverage().get(event) > results.runs() / 10);
   }
 
@@ -88,10 +89,10 @@ class RandomFaultsTest {
   @EnumSource(ProtocolKind.class)
   @Tag("long")
   void moreThanFFaultsOverTimeBreakNoPropertyWhileReplicasAreRecovered(ProtocolKind protocol) {
-    SeedRunner results = SeedRunner.run(protocol, 1, 1, SEEDS / 10, RandomRun.Mode.RECOVERIES);
+    SeedRunner results = SeedRunner.run(protocol, 1, 1, SEEDS / 10, RunMode.RECOVERIES);
 
     assertThat(results.failures()).isEmpty();
-    assertThat(List.of(RandomRun.Event.RECOVERY, RandomRun.Event.MORE_THAN_F_FAULTS))
+    assertThat(List.of(RareEvent.RECOVERY, RareEvent.MORE_THAN_F_FAULTS))
         .allMatch(event -> results.coverage().get(event) > results.runs() / 5);
   }
 
@@ -102,7 +103,7 @@ class RandomFaultsTest {
   @EnumSource(ProtocolKind.class)
   @Tag("long")
   void noFaultThatGoesOnForMinutesFailsACorrectClientsCall(ProtocolKind protocol) {
-    SeedRunner results = SeedRunner.run(protocol, 1, 1, SEEDS / 5, RandomRun.Mode.SUSTAINED);
+    SeedRunner results = SeedRunner.run(protocol, 1, 1, SEEDS / 5, RunMode.SUSTAINED);
 
     assertThat(results.failures()).isEmpty();
     assertThat(results.commands()).isGreaterThan(50 * results.runs());
@@ -116,7 +117,7 @@ class RandomFaultsTest {
             1,
             7,
             new LinearizabilityOracle(ProtocolKind.MINBFT),
-            RandomRun.Mode.EPOCHS)
+            RunMode.EPOCHS)
         .run();
 
     assertThat(run.get()).isEqualTo(run.get());
@@ -135,7 +136,7 @@ class RandomFaultsTest {
    * Returns whether a protocol can have an event at all. For example, only a protocol with a
    * trusted counter has streams to resume.
    */
-  private static boolean isPossible(ProtocolKind protocol, RandomRun.Event event) {
+  private static boolean isPossible(ProtocolKind protocol, RareEvent event) {
 
     return switch (event) {
       case RESUMPTION -> protocol.needsUsig();

@@ -1,8 +1,8 @@
 package dev.tagma.internal.conformance;
 
 import dev.tagma.internal.cluster.ProtocolKind;
-import dev.tagma.internal.script.ScriptedCluster;
-import dev.tagma.internal.script.ScriptedIntruder;
+import dev.tagma.internal.sim.script.ScriptedCluster;
+import dev.tagma.internal.sim.script.ScriptedIntruder;
 
 /**
  * Factory of the {@link ScriptedIntruder} that speaks the cluster's protocol, for attacks that are

@@ -11,10 +11,10 @@ import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.SessionId;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
-import dev.tagma.internal.replica.PeerMessage;
-import dev.tagma.internal.script.ScriptedCluster;
-import dev.tagma.internal.sim.SimClient;
-import dev.tagma.internal.sim.SimKeys;
+import dev.tagma.internal.replica.peer.PeerMessage;
+import dev.tagma.internal.sim.cluster.SimClient;
+import dev.tagma.internal.sim.keys.SimKeys;
+import dev.tagma.internal.sim.script.ScriptedCluster;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
@@ -179,7 +179,7 @@ class SpeculationTest {
   void aCommandThatOneReplicaRanAndANewViewDroppedIsUndoneThereAndOrderedAgain() {
     s.startAllBut().openSessions("a");
     s.network.heal();
-    s.letOnlyThePrimaryRun();
+    SpeculationScripts.letOnlyThePrimaryRun(s);
     s.network.drop("c>12345", ToReplica.Submit.class);
     s.call("a");
     s.runBriefly();
@@ -208,7 +208,7 @@ class SpeculationTest {
   @Test
   void aCheckpointOfAHistoryThatIsRolledBackIsNeverStored() {
     ScriptedCluster shortInterval = ScriptedCluster.withInterval(protocol, 1).startAllBut();
-    shortInterval.letOnlyThePrimaryRun();
+    SpeculationScripts.letOnlyThePrimaryRun(shortInterval);
     shortInterval.submit("a1 a2 a3", 0);
     assertThat(shortInterval.status(0).latest().slot()).isOne();
 

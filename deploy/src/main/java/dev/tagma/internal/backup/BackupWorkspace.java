@@ -1,10 +1,10 @@
 package dev.tagma.internal.backup;
 
 import dev.tagma.State;
-import dev.tagma.internal.state.OrderedStore;
-import dev.tagma.internal.state.RocksStore;
-import dev.tagma.internal.util.Folders;
-import dev.tagma.internal.yaml.ConfigException;
+import dev.tagma.internal.error.ConfigException;
+import dev.tagma.internal.folder.Folders;
+import dev.tagma.internal.store.OrderedStore;
+import dev.tagma.internal.store.RocksStore;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

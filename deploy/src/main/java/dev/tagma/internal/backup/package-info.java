@@ -1,4 +1,7 @@
-/** Makes backup files of a cluster's state, from a running cluster or from stopped replicas' folders, and restores them into new clusters. */
+/**
+ * Makes backup files of a cluster's state, from a running cluster or from stopped replicas'
+ * folders, and restores them into new clusters.
+ */
 @NullMarked
 package dev.tagma.internal.backup;
 

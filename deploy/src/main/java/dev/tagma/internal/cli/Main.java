@@ -3,21 +3,40 @@ package dev.tagma.internal.cli;
 import dev.tagma.Caller;
 import dev.tagma.client.TagmaException;
 import dev.tagma.internal.archive.owner.TooFewProvidersException;
+import dev.tagma.internal.cli.admin.AdminCommands;
+import dev.tagma.internal.cli.archive.ArchiveCommands;
+import dev.tagma.internal.cli.backup.BackupCommand;
+import dev.tagma.internal.cli.backup.RestoreCommand;
+import dev.tagma.internal.cli.bench.BenchCommand;
+import dev.tagma.internal.cli.blocks.BlocksCommands;
+import dev.tagma.internal.cli.cluster.AnchorCommand;
+import dev.tagma.internal.cli.cluster.DemoCommand;
+import dev.tagma.internal.cli.cluster.DownCommand;
+import dev.tagma.internal.cli.cluster.EnrolCommand;
+import dev.tagma.internal.cli.cluster.InitCommand;
+import dev.tagma.internal.cli.cluster.KeygenCommand;
+import dev.tagma.internal.cli.cluster.ReplicaCommand;
+import dev.tagma.internal.cli.cluster.UpCommand;
+import dev.tagma.internal.cli.cluster.UsigCommand;
+import dev.tagma.internal.cli.gateway.GatewayCommands;
+import dev.tagma.internal.cli.kv.KvCommands;
+import dev.tagma.internal.cli.output.ExitStatus;
+import dev.tagma.internal.cli.sim.SimCommand;
+import dev.tagma.internal.cli.status.StatusCommand;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
+import dev.tagma.internal.error.ConfigException;
+import dev.tagma.internal.error.FatalException;
 import dev.tagma.internal.log.Durability;
+import dev.tagma.internal.text.Text;
 import dev.tagma.internal.usig.daemon.CounterRefusedException;
-import dev.tagma.internal.util.FatalException;
-import dev.tagma.internal.util.Text;
-import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.EnumNames;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.List;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.ExecutionException;
-import java.util.function.Function;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ParameterException;
@@ -34,14 +53,6 @@ import picocli.CommandLine.UnmatchedArgumentException;
     scope = CommandLine.ScopeType.INHERIT,
     versionProvider = Main.Version.class)
 public final class Main {
-  static final int FAILED = 1;
-  static final int USAGE_ERROR = 2;
-
-  /**
-   * The exit status of a replica that has stopped for a proactive recovery, and must be started
-   * again.
-   */
-  static final int RESTART = 75;
 
   private static final List<Class<?>> COMMANDS = List.of(
       DemoCommand.class,
@@ -76,7 +87,7 @@ public final class Main {
         System.err.printf(
             "tagma: '%s' is not text in this locale's encoding, %s. Set LC_CTYPE to the encoding that it has%n",
             Text.printable(argument), System.getProperty("native.encoding"));
-        System.exit(USAGE_ERROR);
+        System.exit(ExitStatus.USAGE_ERROR);
       }
     }
     DnsCache.shorten();
@@ -94,7 +105,7 @@ public final class Main {
     int status = line.execute(arguments);
     if (System.out.checkError() && status == 0) {
       System.err.println("tagma: the output could not be written");
-      status = FAILED;
+      status = ExitStatus.FAILED;
     }
     System.exit(status);
   }
@@ -113,28 +124,6 @@ public final class Main {
     return line;
   }
 
-  /**
-   * Returns an option's value, or throws an error that names the option if the value is not from
-   * {@code min} to {@code max}.
-   */
-  static int requireInRange(String option, int value, int min, int max) {
-    if (value < min || value > max) {
-      throw new ConfigException(option + " must be from " + min + " to " + max + ", not " + value);
-    }
-    return value;
-  }
-
-  /**
-   * Parses an option's value. If the parser rejects it, the option's name is added to the error.
-   */
-  static <T> T parseOption(String option, String typed, Function<String, T> parser) {
-    try {
-      return parser.apply(typed);
-    } catch (ConfigException e) {
-      throw new ConfigException(option + ": " + e.getMessage(), e);
-    }
-  }
-
   private static <E extends Enum<E>> CommandLine.ITypeConverter<E> enumConverter(Class<E> type) {
     return typed -> {
       try {
@@ -151,7 +140,7 @@ public final class Main {
     if (!UnmatchedArgumentException.printSuggestions(error, command.getErr())) {
       command.usage(command.getErr());
     }
-    return USAGE_ERROR;
+    return ExitStatus.USAGE_ERROR;
   }
 
   /**
@@ -175,7 +164,7 @@ public final class Main {
     } else {
       error.printStackTrace(System.err);
     }
-    return error instanceof IllegalArgumentException ? USAGE_ERROR : FAILED;
+    return error instanceof IllegalArgumentException ? ExitStatus.USAGE_ERROR : ExitStatus.FAILED;
   }
 
   /** Supplies the text of {@code --version}, from the jar's manifest. */
@@ -184,9 +173,5 @@ public final class Main {
     public String[] getVersion() {
       return new String[] {"tagma " + Main.class.getPackage().getImplementationVersion()};
     }
-  }
-
-  static void warn(String warning) {
-    System.err.println("tagma: warning: " + warning);
   }
 }

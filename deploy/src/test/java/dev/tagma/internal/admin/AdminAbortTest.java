@@ -11,7 +11,7 @@ import dev.tagma.internal.client.ReplicaPoller;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.replica.AdminMessage;
+import dev.tagma.internal.replica.peer.AdminMessage;
 import java.util.List;
 import java.util.Optional;
 import org.junit.jupiter.api.Test;

@@ -5,7 +5,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 
-/** One page of a scan. Each page is read atomically, but a whole scan is not: a later page sees writes that were made after an earlier page was read. */
+/**
+ * One page of a scan. Each page is read atomically, but a whole scan is not: a later page sees
+ * writes that were made after an earlier page was read.
+ */
 public final class KvPage {
   private final List<Map.Entry<Bytes, Bytes>> entries;
   private final Optional<Bytes> next;
@@ -15,7 +18,10 @@ public final class KvPage {
     this.next = next;
   }
 
-  /** Returns the page's entries, in the order of their keys. There may be fewer than were asked for, or none at all, even if more pages follow. */
+  /**
+   * Returns the page's entries, in the order of their keys. There may be fewer than were asked for,
+   * or none at all, even if more pages follow.
+   */
   public List<Map.Entry<Bytes, Bytes>> entries() {
     return entries;
   }

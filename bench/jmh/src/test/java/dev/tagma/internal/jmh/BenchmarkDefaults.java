@@ -5,7 +5,7 @@ import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.log.Durability;
-import dev.tagma.internal.server.ClusterPlan;
+import dev.tagma.internal.server.setup.ClusterPlan;
 import dev.tagma.internal.yaml.EnumNames;
 import java.util.concurrent.TimeUnit;
 import org.openjdk.jmh.annotations.BenchmarkMode;

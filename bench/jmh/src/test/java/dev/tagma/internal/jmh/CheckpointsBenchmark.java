@@ -2,10 +2,10 @@ package dev.tagma.internal.jmh;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.state.Keyspace;
 import dev.tagma.internal.state.MerkleTree;
-import dev.tagma.internal.state.RocksStore;
-import dev.tagma.internal.state.Writes;
+import dev.tagma.internal.store.Keyspace;
+import dev.tagma.internal.store.RocksStore;
+import dev.tagma.internal.store.Writes;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.stream.IntStream;

@@ -1,11 +1,11 @@
 package dev.tagma.internal.jmh;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.cli.TemporaryCluster;
+import dev.tagma.internal.cli.launcher.TemporaryCluster;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.server.ClusterPlan;
-import dev.tagma.internal.server.ReplicaFolder;
+import dev.tagma.internal.server.folder.ReplicaFolder;
+import dev.tagma.internal.server.setup.ClusterPlan;
 import dev.tagma.internal.usig.Usig;
 import dev.tagma.internal.usig.UsigCertificate;
 import java.io.IOException;

@@ -2,7 +2,7 @@ package dev.tagma.internal.jmh;
 
 import dev.tagma.Bytes;
 import dev.tagma.client.TagmaClient;
-import dev.tagma.internal.cli.TemporaryCluster;
+import dev.tagma.internal.cli.launcher.TemporaryCluster;
 import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.Deque;

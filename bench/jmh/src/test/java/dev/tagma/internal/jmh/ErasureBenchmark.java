@@ -1,8 +1,8 @@
 package dev.tagma.internal.jmh;
 
-import dev.tagma.internal.blocks.BlockCoder;
-import dev.tagma.internal.blocks.CodeParameters;
-import dev.tagma.internal.blocks.EncodedBlock;
+import dev.tagma.internal.blocks.coding.BlockCoder;
+import dev.tagma.internal.blocks.coding.CodeParameters;
+import dev.tagma.internal.blocks.coding.EncodedBlock;
 import dev.tagma.internal.erasure.Fingerprinter;
 import java.util.List;
 import java.util.Optional;

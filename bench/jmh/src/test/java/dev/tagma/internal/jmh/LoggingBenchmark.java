@@ -1,8 +1,8 @@
 package dev.tagma.internal.jmh;
 
-import dev.tagma.internal.log.Disk;
+import dev.tagma.internal.disk.Disk;
+import dev.tagma.internal.disk.FileDisk;
 import dev.tagma.internal.log.Durability;
-import dev.tagma.internal.log.FileDisk;
 import dev.tagma.internal.log.Log;
 import java.io.IOException;
 import java.nio.file.Files;

@@ -1,4 +1,7 @@
-/** Helpers for the public clients that return futures: the limit on outstanding calls, and the thread that runs callbacks. */
+/**
+ * Helpers for the public clients that return futures: the limit on outstanding calls, and the
+ * thread that runs callbacks.
+ */
 @NullMarked
 package dev.tagma.internal.calls;
 

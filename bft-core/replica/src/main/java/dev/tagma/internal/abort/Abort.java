@@ -9,8 +9,13 @@ import dev.tagma.internal.codec.Encoder;
 import java.util.Comparator;
 
 /**
- * An operation in a slot at which the executors may agree to end a client's turn, and what then becomes of that operation. An abort takes effect only once it has a certificate. The client then resends the operations that follow the aborted one. The aborts of one slot sort in the order in which execution reaches them.
- * @param history the history hash at the slot, which tells a speculative slot from the slot that replaces it
+ * An operation in a slot at which the executors may agree to end a client's turn, and what then
+ * becomes of that operation. An abort takes effect only once it has a certificate. The client then
+ * resends the operations that follow the aborted one. The aborts of one slot sort in the order in
+ * which execution reaches them.
+ *
+ * @param history the history hash at the slot, which tells a speculative slot from the slot that
+ *     replaces it
  * @param envelope the envelope's index in the batch
  * @param operation the operation's index in that envelope
  */
@@ -25,7 +30,9 @@ public record Abort(long slot, Digest history, int envelope, int operation, Kind
   public enum Kind {
     /** The operation is not started, because its slot has taken too long. The client resends it. */
     DEFER,
-    /** The operation fails, because it has passed the time limit or ended in an error of the JVM. */
+    /**
+     * The operation fails, because it has passed the time limit or ended in an error of the JVM.
+     */
     FAIL
   }
 
@@ -38,7 +45,9 @@ public record Abort(long slot, Digest history, int envelope, int operation, Kind
         in.constant(Kind.class));
   }
 
-  /** Returns the operation's name in messages and on the command line: {@code SLOT:ENVELOPE:INDEX}. */
+  /**
+   * Returns the operation's name in messages and on the command line: {@code SLOT:ENVELOPE:INDEX}.
+   */
   public String name() {
     return slot + ":" + envelope + ":" + operation;
   }

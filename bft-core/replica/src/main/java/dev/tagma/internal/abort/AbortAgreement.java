@@ -11,7 +11,7 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.crypto.SignatureDomain;
-import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.time.Clock;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;

@@ -17,7 +17,7 @@ public record CallTimeLimit(CallTimer timer, long millis, Runnable afterTimeout)
    * Returns a copy of this limit that, after a timeout, runs {@code step} and then
    * {@code afterTimeout}.
    */
-  CallTimeLimit prependTimeoutStep(Runnable step) {
+  public CallTimeLimit prependTimeoutStep(Runnable step) {
     return new CallTimeLimit(timer, millis, () -> {
       step.run();
       afterTimeout.run();
@@ -29,7 +29,7 @@ public record CallTimeLimit(CallTimer timer, long millis, Runnable afterTimeout)
    *
    * @param cancel runs on another thread at a timeout, and must cut the call off from the state
    */
-  <T> T run(Supplier<T> call, Runnable cancel) {
+  public <T> T run(Supplier<T> call, Runnable cancel) {
     return timer.run(
         new CallTimer.Call<>() {
           @Override

@@ -38,7 +38,7 @@ public record SlotDirectives(
   }
 
   /** Returns whether no operation of the slot is to be aborted or stopped at. */
-  boolean hasNoAbortsOrStops() {
+  public boolean hasNoAbortsOrStops() {
     return agreedAborts.isEmpty() && mandatoryStops.isEmpty() && peerStops.isEmpty();
   }
 }

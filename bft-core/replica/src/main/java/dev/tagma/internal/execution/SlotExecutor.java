@@ -8,7 +8,7 @@ import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.message.EncodedResults;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.protocol.Batch;
-import dev.tagma.internal.state.Writes;
+import dev.tagma.internal.store.Writes;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;

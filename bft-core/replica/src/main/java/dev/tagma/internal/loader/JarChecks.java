@@ -1,8 +1,8 @@
 package dev.tagma.internal.loader;
 
 import dev.tagma.Service;
+import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.meter.Instrumenter;
-import dev.tagma.internal.yaml.ConfigException;
 import java.util.Arrays;
 import java.util.Optional;
 

@@ -4,6 +4,7 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.disk.Disk;
 import java.io.IOException;
 import java.util.Collection;
 import java.util.List;

@@ -1,5 +1,6 @@
 package dev.tagma.internal.log;
 
+import dev.tagma.internal.disk.Disk;
 import java.io.IOException;
 import java.nio.channels.ClosedChannelException;
 import java.util.concurrent.locks.ReadWriteLock;

@@ -3,9 +3,9 @@ package dev.tagma.internal.metrics;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.folder.Folders;
 import dev.tagma.internal.message.ToClient;
-import dev.tagma.internal.util.Folders;
-import dev.tagma.internal.util.Text;
+import dev.tagma.internal.text.Text;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;

@@ -1,6 +1,6 @@
 package dev.tagma.internal.metrics;
 
-import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.time.Clock;
 import java.nio.file.Path;
 import java.util.Optional;
 import java.util.function.Supplier;

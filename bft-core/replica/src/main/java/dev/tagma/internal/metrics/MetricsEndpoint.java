@@ -3,11 +3,11 @@ package dev.tagma.internal.metrics;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tagma.internal.cluster.Address;
-import dev.tagma.internal.net.AcceptGate;
-import dev.tagma.internal.net.ConnectionPool;
-import dev.tagma.internal.net.EventLoops;
-import dev.tagma.internal.net.SourceAddress;
-import dev.tagma.internal.util.FileLimit;
+import dev.tagma.internal.net.io.AcceptGate;
+import dev.tagma.internal.net.io.ConnectionPool;
+import dev.tagma.internal.net.io.EventLoops;
+import dev.tagma.internal.net.io.SourceAddress;
+import dev.tagma.internal.process.FileLimit;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFutureListener;

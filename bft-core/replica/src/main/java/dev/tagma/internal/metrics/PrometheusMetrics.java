@@ -7,7 +7,7 @@ import dev.tagma.internal.message.ClockReadings;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.protocol.Batch;
-import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.time.Clock;
 import io.micrometer.core.instrument.Counter;
 import io.micrometer.core.instrument.DistributionSummary;
 import io.micrometer.core.instrument.Gauge;

@@ -2,7 +2,7 @@ package dev.tagma.internal.metrics;
 
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.message.ToClient;
-import dev.tagma.internal.replica.ReplicaListener;
+import dev.tagma.internal.replica.env.ReplicaListener;
 import java.util.function.IntSupplier;
 import java.util.function.Supplier;
 

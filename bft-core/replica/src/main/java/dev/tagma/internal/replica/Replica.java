@@ -20,14 +20,27 @@ import dev.tagma.internal.log.Log;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.replica.checkpoint.Checkpointer;
+import dev.tagma.internal.replica.checkpoint.Scrubber;
+import dev.tagma.internal.replica.checkpoint.StateServer;
+import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.replica.feed.CommitWatermarks;
+import dev.tagma.internal.replica.history.ReplayedLog;
+import dev.tagma.internal.replica.ordering.OrderingStage;
+import dev.tagma.internal.replica.peer.AdminMessage;
+import dev.tagma.internal.replica.peer.PeerMessage;
+import dev.tagma.internal.replica.reconfig.AdminHandler;
+import dev.tagma.internal.replica.reconfig.EpochCertificateCollector;
+import dev.tagma.internal.replica.recovery.KeyRenewalHandler;
+import dev.tagma.internal.replica.reply.ExecutionStage;
 import dev.tagma.internal.stage.Stage;
-import dev.tagma.internal.state.OrderedStore;
 import dev.tagma.internal.state.StateVerifier;
 import dev.tagma.internal.state.StoredState;
-import dev.tagma.internal.state.Writes;
+import dev.tagma.internal.store.OrderedStore;
+import dev.tagma.internal.store.Writes;
+import dev.tagma.internal.time.Clock;
 import dev.tagma.internal.usig.Usig;
 import dev.tagma.internal.usig.UsigCertificate;
-import dev.tagma.internal.util.Clock;
 import java.io.IOException;
 import java.util.List;
 import java.util.Optional;
@@ -188,7 +201,7 @@ public final class Replica {
   /**
    * Scrubs the latest stored checkpoint at full speed, once any state transfer has ended. If the
    * state is sound, {@code done} is called on the scrub stage, and must not block. Otherwise that
-   * stage fails with a {@link dev.tagma.internal.state.StateDamageException}. A witness has no
+   * stage fails with a {@link dev.tagma.internal.store.StateDamageException}. A witness has no
    * state, and reports zeros. Thread-safe.
    */
   public void scrub(Consumer<StateVerifier.Report> done) {

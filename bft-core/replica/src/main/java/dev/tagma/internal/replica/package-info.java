@@ -1,4 +1,7 @@
-/** The pipeline of stages that hosts a protocol: it verifies messages, orders and logs batches, executes them, and stores checkpoints. {@code Replica} connects the stages. A server and the simulator run the same code, each with its own {@code Environment}. */
+/**
+ * A replica's stages, wired together. Each subpackage holds one subsystem. None of them has
+ * threads, sockets, files or clocks of its own.
+ */
 @NullMarked
 package dev.tagma.internal.replica;
 

@@ -3,11 +3,13 @@ package dev.tagma.internal.server;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.process.DataLock;
+import dev.tagma.internal.server.folder.ReplicaFolder;
+import dev.tagma.internal.server.folder.StagedFiles;
+import dev.tagma.internal.text.Text;
 import dev.tagma.internal.usig.CounterFolder;
 import dev.tagma.internal.usig.daemon.ChildDaemon;
 import dev.tagma.internal.usig.daemon.CounterServer;
-import dev.tagma.internal.util.DataLock;
-import dev.tagma.internal.util.Text;
 import java.io.Closeable;
 import java.io.IOException;
 import java.lang.ProcessBuilder.Redirect;
@@ -104,7 +106,7 @@ final class CounterDaemonLauncher implements Closeable {
     try {
       startIfStopped();
     } catch (IOException e) {
-      LoggerFactory.getLogger(ReplicaServer.class)
+      LoggerFactory.getLogger(CounterDaemonLauncher.class)
           .warn("the trusted counter cannot be started again: {}", Text.reason(e));
     }
   }

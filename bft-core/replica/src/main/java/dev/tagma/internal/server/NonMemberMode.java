@@ -4,10 +4,11 @@ import dev.tagma.internal.cluster.RetiredReplicaId;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.link.Receiver;
-import dev.tagma.internal.net.EventLoopLease;
 import dev.tagma.internal.net.Transport;
-import dev.tagma.internal.replica.RetiringReplica;
-import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.net.io.EventLoopLease;
+import dev.tagma.internal.replica.reconfig.RetiringReplica;
+import dev.tagma.internal.server.folder.ReplicaFolder;
+import dev.tagma.internal.time.Clock;
 import java.util.function.Consumer;
 
 /**

@@ -4,14 +4,18 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.crypto.KeyFolder;
+import dev.tagma.internal.error.FatalException;
 import dev.tagma.internal.metrics.ReplicaMetrics;
 import dev.tagma.internal.net.Transport;
-import dev.tagma.internal.replica.AdminMessage;
-import dev.tagma.internal.replica.ProactiveRecovery;
 import dev.tagma.internal.replica.Replica;
-import dev.tagma.internal.util.Clock;
-import dev.tagma.internal.util.FatalException;
-import dev.tagma.internal.util.Text;
+import dev.tagma.internal.replica.env.ProactiveRecovery;
+import dev.tagma.internal.replica.peer.AdminMessage;
+import dev.tagma.internal.replica.peer.RecoveryPhase;
+import dev.tagma.internal.server.folder.RecoveryFiles;
+import dev.tagma.internal.server.folder.ReplicaFolder;
+import dev.tagma.internal.server.folder.StagedFiles;
+import dev.tagma.internal.text.Text;
+import dev.tagma.internal.time.Clock;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.Optional;
@@ -29,7 +33,7 @@ import org.slf4j.event.Level;
  * protocol.
  */
 final class RecoveryDriver {
-  private static final Logger LOG = LoggerFactory.getLogger(ReplicaServer.class);
+  private static final Logger LOG = LoggerFactory.getLogger(RecoveryDriver.class);
 
   private final RecoveryFiles files;
   private final RestartPolicy restartPolicy;
@@ -38,7 +42,7 @@ final class RecoveryDriver {
   private volatile @Nullable ProactiveRecovery recovery;
 
   private volatile RecoveryFiles.LastRecovery lastRecovery;
-  private volatile ProactiveRecovery.Phase phase = ProactiveRecovery.Phase.NONE;
+  private volatile RecoveryPhase phase = RecoveryPhase.NONE;
   /** Whether an admin has requested a recovery that has not ended yet. */
   private boolean adminHasAsked;
   /** When the replica began to wait for its peers' permission to stop, in elapsed milliseconds. */
@@ -57,7 +61,7 @@ final class RecoveryDriver {
     if (files.isDue()) {
       LOG.info("{} begins a proactive recovery", folder.id());
       recovery = new ProactiveRecovery(folder.id(), Clock.SYSTEM, files.downtimeMillis());
-      phase = ProactiveRecovery.Phase.RENEWING;
+      phase = RecoveryPhase.RENEWING;
       metrics.onRecovery(true, lastRecovery.endedMillis());
     }
   }
@@ -89,7 +93,7 @@ final class RecoveryDriver {
     boolean shouldReclaimId = shouldReclaimId(folder);
     if (current != null && (shouldReclaimId || folder.isMember())) {
       phase = current.phase(folder.cluster(), !shouldReclaimId);
-      return phase == ProactiveRecovery.Phase.PETITIONING;
+      return phase == RecoveryPhase.PETITIONING;
     }
     return false;
   }
@@ -101,7 +105,7 @@ final class RecoveryDriver {
    */
   void onOpened(ReplicaFolder folder, Replica replica, Transport transport) throws IOException {
     ProactiveRecovery current = recovery;
-    if (current != null && phase == ProactiveRecovery.Phase.AUDITING) {
+    if (current != null && phase == RecoveryPhase.AUDITING) {
       replica.scrub(scrub ->
           finish(current, current.report(folder.cluster(), scrub.entries(), scrub.bytes())));
     } else if (current != null) {
@@ -130,13 +134,13 @@ final class RecoveryDriver {
    * does that by the watchdogs' timing alone.
    */
   synchronized void poll(ReplicaFolder folder, Replica replica, Runnable stop) {
-    if (phase == ProactiveRecovery.Phase.NONE && (adminHasAsked || files.isDue())) {
+    if (phase == RecoveryPhase.NONE && (adminHasAsked || files.isDue())) {
       LOG.info(
           "{} is to recover, and waits until the other replicas can do without it", folder.id());
-      phase = ProactiveRecovery.Phase.WAITING;
+      phase = RecoveryPhase.WAITING;
       waitingSince = Clock.SYSTEM.elapsedMillis();
     }
-    if (phase == ProactiveRecovery.Phase.WAITING) {
+    if (phase == RecoveryPhase.WAITING) {
       replica.scheduleRecovery(
           waitingSince
               + folder.settings().recoveryWaitSeconds() * 1000L
@@ -202,7 +206,7 @@ final class RecoveryDriver {
     lastRecovery = now;
     recovery = null;
     adminHasAsked = false;
-    phase = ProactiveRecovery.Phase.NONE;
+    phase = RecoveryPhase.NONE;
     metrics.onRecovery(false, now.endedMillis());
   }
 }

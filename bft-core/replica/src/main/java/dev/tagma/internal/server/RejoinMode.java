@@ -4,11 +4,12 @@ import dev.tagma.internal.cluster.RetiredReplicaId;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.link.RekeyClient;
-import dev.tagma.internal.net.EventLoopLease;
 import dev.tagma.internal.net.Transport;
+import dev.tagma.internal.net.io.EventLoopLease;
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.replica.RejoinRequester;
-import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.replica.recovery.RejoinRequester;
+import dev.tagma.internal.server.folder.ReplicaFolder;
+import dev.tagma.internal.time.Clock;
 import java.util.function.Consumer;
 
 /**

@@ -2,15 +2,16 @@ package dev.tagma.internal.server;
 
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.ClusterFile;
+import dev.tagma.internal.error.FatalException;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.net.Transport;
+import dev.tagma.internal.server.folder.ReplicaFolder;
 import dev.tagma.internal.stage.ServiceThread;
 import dev.tagma.internal.stage.StageExecutor;
+import dev.tagma.internal.text.Text;
 import dev.tagma.internal.usig.RemoteUsig;
 import dev.tagma.internal.usig.Usig;
-import dev.tagma.internal.util.FatalException;
-import dev.tagma.internal.util.Text;
 import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.Deque;

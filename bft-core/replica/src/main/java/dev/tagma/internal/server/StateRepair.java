@@ -1,11 +1,12 @@
 package dev.tagma.internal.server;
 
-import dev.tagma.internal.state.RocksStore;
-import dev.tagma.internal.state.StateDamageException;
+import dev.tagma.internal.error.FatalException;
+import dev.tagma.internal.folder.Folders;
+import dev.tagma.internal.server.folder.ReplicaFolder;
 import dev.tagma.internal.state.StoredState;
-import dev.tagma.internal.util.Clock;
-import dev.tagma.internal.util.FatalException;
-import dev.tagma.internal.util.Folders;
+import dev.tagma.internal.store.RocksStore;
+import dev.tagma.internal.store.StateDamageException;
+import dev.tagma.internal.time.Clock;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.util.ArrayDeque;
@@ -19,7 +20,7 @@ import org.slf4j.LoggerFactory;
  * the transfer copies its intact parts.
  */
 final class StateRepair {
-  private static final Logger LOG = LoggerFactory.getLogger(ReplicaServer.class);
+  private static final Logger LOG = LoggerFactory.getLogger(StateRepair.class);
   private static final int REPAIRS_PER_HOUR = 3;
   private static final long HOUR_MILLIS = 3_600_000;
 

@@ -1,6 +1,6 @@
 package dev.tagma.internal.server;
 
-import dev.tagma.internal.state.RocksStore;
+import dev.tagma.internal.store.RocksStore;
 import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
 

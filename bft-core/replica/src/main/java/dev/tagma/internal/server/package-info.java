@@ -1,4 +1,4 @@
-/** Runs a replica on real threads, sockets and disks, and creates and reads the folders that it runs from. Start at {@code ReplicaServer}. */
+/** A replica's process, on real threads, sockets and disks. */
 @NullMarked
 package dev.tagma.internal.server;
 

@@ -2,6 +2,8 @@ package dev.tagma.internal.state;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.store.Keyspace;
+import dev.tagma.internal.store.ReadableState;
 import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;

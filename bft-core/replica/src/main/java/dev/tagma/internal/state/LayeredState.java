@@ -1,6 +1,9 @@
 package dev.tagma.internal.state;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.store.OrderedStore;
+import dev.tagma.internal.store.ReadableState;
+import dev.tagma.internal.store.Writes;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;

@@ -3,6 +3,8 @@ package dev.tagma.internal.state;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.epoch.ConfigChange;
+import dev.tagma.internal.store.Keyspace;
+import dev.tagma.internal.store.StateDamageException;
 import java.util.Optional;
 
 /**

@@ -4,6 +4,8 @@ import dev.tagma.Bytes;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.state.TreeNode.Branch;
 import dev.tagma.internal.state.TreeNode.Child;
+import dev.tagma.internal.store.OrderedStore;
+import dev.tagma.internal.store.StateDamageException;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;

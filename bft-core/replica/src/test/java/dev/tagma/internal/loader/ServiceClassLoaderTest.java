@@ -7,7 +7,7 @@ import dev.tagma.Service;
 import dev.tagma.internal.cluster.CallBudget;
 import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.meter.Meter;
-import dev.tagma.internal.server.ServiceFactory;
+import dev.tagma.internal.server.service.ServiceFactory;
 import java.io.IOException;
 import java.lang.reflect.Method;
 import java.nio.file.Path;

@@ -7,7 +7,7 @@ import dev.tagma.Bytes;
 import dev.tagma.Service;
 import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ServiceSpec;
-import dev.tagma.internal.server.ServiceFactory;
+import dev.tagma.internal.server.service.ServiceFactory;
 import java.io.ByteArrayOutputStream;
 import java.io.File;
 import java.io.IOException;
@@ -131,7 +131,7 @@ public final class TestJar {
   public Service load(ExecutionRules rules) throws IOException {
     Path jar = write();
     return ServiceFactory.load(
-        new ServiceSpec(SERVICE, Optional.of(ServiceFactory.hash(jar))), rules, jar);
+        new ServiceSpec(SERVICE, Optional.of(ServiceSpec.hashOf(jar))), rules, jar);
   }
 
   public Service load() throws IOException {

@@ -6,8 +6,10 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.util.FatalException;
-import dev.tagma.internal.util.Folders;
+import dev.tagma.internal.disk.Disk;
+import dev.tagma.internal.disk.FileDisk;
+import dev.tagma.internal.error.FatalException;
+import dev.tagma.internal.folder.Folders;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;

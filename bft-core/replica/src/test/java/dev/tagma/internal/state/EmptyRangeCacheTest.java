@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.store.ReadableState;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.Optional;

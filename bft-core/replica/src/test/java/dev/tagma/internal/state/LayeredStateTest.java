@@ -3,6 +3,10 @@ package dev.tagma.internal.state;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.store.OrderedStore;
+import dev.tagma.internal.store.ReadableState;
+import dev.tagma.internal.store.RocksStore;
+import dev.tagma.internal.store.Writes;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;

@@ -7,6 +7,21 @@ import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
+import dev.tagma.internal.sim.byzantine.ByzantineClient;
+import dev.tagma.internal.sim.check.NetworkChecker;
+import dev.tagma.internal.sim.cluster.SimClient;
+import dev.tagma.internal.sim.cluster.SimReplica;
+import dev.tagma.internal.sim.cluster.Simulation;
+import dev.tagma.internal.sim.engine.Scheduler;
+import dev.tagma.internal.sim.engine.ViolationError;
+import dev.tagma.internal.sim.fault.FaultInjector;
+import dev.tagma.internal.sim.fault.RandomReconfigurer;
+import dev.tagma.internal.sim.fault.SimWatchdogs;
+import dev.tagma.internal.sim.keys.SimKeys;
+import dev.tagma.internal.sim.protocol.RareEvent;
+import dev.tagma.internal.sim.protocol.RunMode;
+import dev.tagma.internal.sim.trace.Trace;
+import dev.tagma.internal.sim.workload.Workload;
 import dev.tagma.internal.yaml.EnumNames;
 import java.util.ArrayList;
 import java.util.EnumSet;
@@ -27,108 +42,13 @@ public final class RandomRun implements SeededRun {
   private static final int MAX_OUTSTANDING_CALLS = 24;
 
   /**
-   * The rare events that may occur in a run. Counting them shows whether the runs reach the code
-   * that they are meant to test.
-   *
-   * <p>{@code tagma sim} prints the constants' names. Their order matters too: {@link #canOccurIn}
-   * groups them by it, and a {@link SustainedRun} picks its fault by it.
-   */
-  public enum Event {
-    VIEW_CHANGE,
-    STATE_TRANSFER,
-    /** A replica skipped a part of a peer's stream, and resumed reading at a truncation point. */
-    RESUMPTION,
-    ROLLBACK,
-    /** A proof of a Zyzzyva primary's misbehaviour was sent. */
-    MISBEHAVIOUR,
-    /** The cluster had witnesses. */
-    WITNESSES,
-    CHECKPOINT,
-    BYZANTINE_REPLICA,
-    BYZANTINE_CLIENT,
-    /** All correct replicas lost power at once. */
-    BLACKOUT,
-    /** A power cut hit a log segment that had unsynced writes. */
-    TORN_LOG,
-    FULL_DISK,
-    DAMAGED_STATE,
-    DAMAGED_LOG,
-    NEW_EPOCH,
-    NEW_PROTOCOL,
-    NEW_F,
-    NEW_KEYS,
-    NEW_MACHINE,
-    /** A replica kept its trusted counter across epochs, with a start value above 0. */
-    KEPT_COUNTER,
-    /**
-     * A replica that was silent at a reconfiguration stopped, because its stream could not go on
-     * from the start value that it was given.
-     */
-    LOST_COUNTER,
-    REVOKED_CLIENT,
-    /** An admin's reconfiguration command was refused. */
-    REFUSED_DECREE,
-    /** A whole epoch began and ended without some replica learning of it. */
-    MISSED_EPOCH,
-    /** A retiring replica served a part of a state transfer. */
-    STATE_FROM_A_RETIREE,
-    /** A proactive recovery ended. */
-    RECOVERY,
-    /** A recovering replica had lost its log or its keys, and asked to rejoin with an empty log. */
-    PETITION,
-    /** Another replica became faulty after a faulty one had recovered. */
-    MORE_THAN_F_FAULTS,
-    /** A client sends bursts of queries with much counted work. */
-    HEAVY_QUERIES,
-    /** A client sends envelopes that would take minutes to execute. */
-    SLOW_ENVELOPES,
-    /** A client sends queries that overflow the stack, on all replicas or on some. */
-    UNFINISHABLE_QUERIES,
-    /** A client sends one-round reads that take seconds each. */
-    SLOW_READS,
-    /** A correct client asks for more work than the replicas can do. */
-    HONEST_OVERLOAD,
-    /** The primary delays every request, and forces new epochs by recovering. */
-    SLOW_PRIMARY,
-    /** The primary holds back the requests of one client or one session. */
-    STARVING_PRIMARY,
-    /** The primary gives batches times that are far in the past. */
-    STALE_TIMES,
-    /** A backup reports false counter values for a replica that is down. */
-    FALSE_COUNTERS,
-    /** A backup keeps sending a progress report which says that it has nothing. */
-    REPEATED_REPORTS;
-
-    /** Returns whether this event can occur in a run of the given mode. */
-    public boolean canOccurIn(Mode mode) {
-      if (mode == Mode.SUSTAINED || compareTo(HEAVY_QUERIES) >= 0) {
-        return mode == Mode.SUSTAINED && compareTo(HEAVY_QUERIES) >= 0;
-      }
-      return compareTo(NEW_EPOCH) < 0
-          || mode == (compareTo(RECOVERY) < 0 ? Mode.EPOCHS : Mode.RECOVERIES);
-    }
-  }
-
-  /** The kind of a run. */
-  public enum Mode {
-    /** Random faults, in a cluster whose configuration never changes. */
-    PLAIN,
-    /** Random faults, while admins change the configuration again and again. */
-    EPOCHS,
-    /** Random faults, while watchdogs start proactive recoveries again and again. */
-    RECOVERIES,
-    /** No random faults, but one fault that lasts for minutes. See {@link SustainedRun}. */
-    SUSTAINED
-  }
-
-  /**
    * The summary of a run that passed.
    *
    * @param commands how many commands took effect
    * @param fingerprint a hash of every delivered message and its time, which shows whether two runs
    *     were identical
    */
-  public record Report(long commands, Set<Event> events, long fingerprint) {}
+  public record Report(long commands, Set<RareEvent> events, long fingerprint) {}
 
   private final long seed;
   private final Scheduler scheduler;
@@ -137,13 +57,13 @@ public final class RandomRun implements SeededRun {
   private final NetworkChecker networkChecker;
   private final FaultInjector faultInjector;
   private final List<SimClient> clients = new ArrayList<>();
-  private final Set<Event> events = EnumSet.noneOf(Event.class);
+  private final Set<RareEvent> events = EnumSet.noneOf(RareEvent.class);
   /**
    * Records a fault or an admin's action in the trace. It does nothing unless the run is traced.
    */
   private BiConsumer<Principal, String> traceRecorder = (who, what) -> {};
 
-  private final Mode mode;
+  private final RunMode mode;
   private final @Nullable RandomReconfigurer reconfigurer;
   private final @Nullable SimWatchdogs watchdogs;
   private @Nullable SimClient guest;
@@ -153,10 +73,10 @@ public final class RandomRun implements SeededRun {
   private boolean faultsActive = true;
 
   public RandomRun(ProtocolKind protocol, int f, long seed, Workload workload) {
-    this(protocol, f, seed, workload, Mode.PLAIN);
+    this(protocol, f, seed, workload, RunMode.PLAIN);
   }
 
-  public RandomRun(ProtocolKind protocol, int f, long seed, Workload workload, Mode mode) {
+  public RandomRun(ProtocolKind protocol, int f, long seed, Workload workload, RunMode mode) {
     this.mode = mode;
 
     this.seed = seed;
@@ -175,17 +95,17 @@ public final class RandomRun implements SeededRun {
         checkpointInterval,
         scheduler.pick(List.of(UsigForm.values())),
         0,
-        mode == Mode.RECOVERIES && (protocol.needsUsig() || scheduler.chance(0.5))
+        mode == RunMode.RECOVERIES && (protocol.needsUsig() || scheduler.chance(0.5))
             ? UsigBackend.DAEMON
             : UsigBackend.NONSECURE);
     sim = new Simulation(scheduler, keys, random.nextInt(200, 600), () -> workload.service(true));
     sim.onEpoch(next -> workload.onProtocol(next.protocol()));
     networkChecker = new NetworkChecker(sim);
     faultInjector = new FaultInjector(sim, workload, events, this::recordInTrace);
-    reconfigurer = mode == Mode.EPOCHS
+    reconfigurer = mode == RunMode.EPOCHS
         ? new RandomReconfigurer(sim, faultInjector, events, this::recordInTrace)
         : null;
-    watchdogs = mode == Mode.RECOVERIES
+    watchdogs = mode == RunMode.RECOVERIES
         ? new SimWatchdogs(sim, faultInjector, workload, events, this::recordInTrace)
         : null;
   }
@@ -205,7 +125,7 @@ public final class RandomRun implements SeededRun {
 
   /** Performs a run, and adds to any failure the protocol, f, mode and seed that reproduce it. */
   static Report runReportingSeed(
-      ClusterConfig cluster, Mode mode, long seed, Supplier<Report> body) {
+      ClusterConfig cluster, RunMode mode, long seed, Supplier<Report> body) {
     try {
       return body.get();
     } catch (ViolationError | RuntimeException e) {
@@ -214,7 +134,7 @@ public final class RandomRun implements SeededRun {
               .formatted(
                   EnumNames.of(cluster.protocol()),
                   cluster.f(),
-                  mode == Mode.PLAIN ? "" : " and " + EnumNames.of(mode),
+                  mode == RunMode.PLAIN ? "" : " and " + EnumNames.of(mode),
                   seed,
                   e instanceof ViolationError ? e.getMessage() : e),
           e);
@@ -262,7 +182,7 @@ public final class RandomRun implements SeededRun {
       ByzantineClient byzantineClient = new ByzantineClient(sim, workload);
       sim.joinEveryEpoch(SimKeys.FAULTY_CLIENT, byzantineClient);
       scheduler.every(random.nextInt(30, 200), () -> faultsActive, byzantineClient::act);
-      events.add(Event.BYZANTINE_CLIENT);
+      events.add(RareEvent.BYZANTINE_CLIENT);
     }
     scheduler.every(random.nextInt(8, 30), () -> faultsActive, this::makeCalls);
     scheduler.every(random.nextInt(60, 500), () -> faultsActive, faultInjector::injectFault);
@@ -286,20 +206,20 @@ public final class RandomRun implements SeededRun {
     recordInTrace(sim.correct().get(0).id(), "and all others are healed");
     faultInjector.endFaults();
     finish();
-    recordIfPositive(Event.VIEW_CHANGE, sim.hasChangedView() ? 1 : 0);
-    recordIfPositive(Event.STATE_TRANSFER, sim.network().stateParts());
+    recordIfPositive(RareEvent.VIEW_CHANGE, sim.hasChangedView() ? 1 : 0);
+    recordIfPositive(RareEvent.STATE_TRANSFER, sim.network().stateParts());
     events.addAll(networkChecker.events());
-    recordIfPositive(Event.ROLLBACK, sim.hasRolledBack() ? 1 : 0);
-    recordIfPositive(Event.WITNESSES, sim.keys().cluster().witnesses());
+    recordIfPositive(RareEvent.ROLLBACK, sim.hasRolledBack() ? 1 : 0);
+    recordIfPositive(RareEvent.WITNESSES, sim.keys().cluster().witnesses());
     recordIfPositive(
-        Event.CHECKPOINT,
+        RareEvent.CHECKPOINT,
         sim.status(sim.correctMembers().get(0).id().index())
             .orElseThrow()
             .stored()
             .slot());
     sim.replicas()
-        .forEach(replica -> recordIfPositive(Event.TORN_LOG, replica.disk().tornFiles()));
-    sim.replicas().forEach(replica -> recordIfPositive(Event.DAMAGED_STATE, replica.repairs()));
+        .forEach(replica -> recordIfPositive(RareEvent.TORN_LOG, replica.disk().tornFiles()));
+    sim.replicas().forEach(replica -> recordIfPositive(RareEvent.DAMAGED_STATE, replica.repairs()));
     return new Report(workload.commandsExecuted(), events, sim.network().fingerprint());
   }
 
@@ -329,7 +249,7 @@ public final class RandomRun implements SeededRun {
     check();
   }
 
-  private void recordIfPositive(Event event, long times) {
+  private void recordIfPositive(RareEvent event, long times) {
     if (times > 0) {
       events.add(event);
     }

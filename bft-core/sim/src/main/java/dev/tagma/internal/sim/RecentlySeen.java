@@ -1,5 +1,6 @@
 package dev.tagma.internal.sim;
 
+import dev.tagma.internal.sim.engine.Scheduler;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Predicate;

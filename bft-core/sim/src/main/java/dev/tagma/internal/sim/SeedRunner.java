@@ -1,6 +1,8 @@
 package dev.tagma.internal.sim;
 
 import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.sim.protocol.RareEvent;
+import dev.tagma.internal.sim.protocol.RunMode;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
@@ -18,23 +20,22 @@ import java.util.stream.Stream;
  * @param failures one error for each seed that failed, in the order of the seeds
  */
 public record SeedRunner(
-    long runs, long commands, Map<RandomRun.Event, Long> coverage, List<AssertionError> failures) {
+    long runs, long commands, Map<RareEvent, Long> coverage, List<AssertionError> failures) {
   /** Once this many seeds have failed, no further seed is started. */
   private static final int MAX_FAILURES = 10;
 
   /** Runs the seeds from {@code first} to {@code last}, both included, in the plain mode. */
   public static SeedRunner run(ProtocolKind protocol, int f, long first, long last) {
-    return run(protocol, f, first, last, RandomRun.Mode.PLAIN);
+    return run(protocol, f, first, last, RunMode.PLAIN);
   }
 
   /**
    * Runs the seeds from {@code first} to {@code last}, both included, in the given mode. In the
    * mode {@code EPOCHS}, {@code protocol} and {@code f} describe only the first epoch of each run.
    */
-  public static SeedRunner run(
-      ProtocolKind protocol, int f, long first, long last, RandomRun.Mode mode) {
-    Map<RandomRun.Event, Long> coverage = new EnumMap<>(RandomRun.Event.class);
-    Stream.of(RandomRun.Event.values())
+  public static SeedRunner run(ProtocolKind protocol, int f, long first, long last, RunMode mode) {
+    Map<RareEvent, Long> coverage = new EnumMap<>(RareEvent.class);
+    Stream.of(RareEvent.values())
         .filter(event -> event.canOccurIn(mode))
         .forEach(event -> coverage.put(event, 0L));
     Map<Long, AssertionError> failures = new ConcurrentSkipListMap<>();

@@ -12,10 +12,26 @@ import dev.tagma.internal.epoch.RenewalVote;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.Operation;
 import dev.tagma.internal.protocol.Host;
-import dev.tagma.internal.replica.Environment;
-import dev.tagma.internal.replica.PeerMessage;
-import dev.tagma.internal.sim.RandomRun.Event;
-import dev.tagma.internal.sim.ViolationError.Property;
+import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.replica.peer.PeerMessage;
+import dev.tagma.internal.sim.byzantine.GreedyClient;
+import dev.tagma.internal.sim.byzantine.ReportRepeater;
+import dev.tagma.internal.sim.byzantine.RequestDelayer;
+import dev.tagma.internal.sim.check.LinearizabilityOracle;
+import dev.tagma.internal.sim.cluster.SimClient;
+import dev.tagma.internal.sim.cluster.SimReplica;
+import dev.tagma.internal.sim.cluster.Simulation;
+import dev.tagma.internal.sim.engine.Scheduler;
+import dev.tagma.internal.sim.engine.ViolationError;
+import dev.tagma.internal.sim.engine.ViolationError.Property;
+import dev.tagma.internal.sim.fault.SimOperator;
+import dev.tagma.internal.sim.fault.SimReconfigurationPlan;
+import dev.tagma.internal.sim.keys.SimKeys;
+import dev.tagma.internal.sim.network.SimNetwork;
+import dev.tagma.internal.sim.protocol.RareEvent;
+import dev.tagma.internal.sim.protocol.RunMode;
+import dev.tagma.internal.sim.trace.Trace;
+import dev.tagma.internal.sim.workload.CostlyService;
 import dev.tagma.internal.yaml.EnumNames;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -46,13 +62,13 @@ final class SustainedRun implements SeededRun {
   private static final long PAUSE_MILLIS = 30_000;
 
   /** The sustained faults. The seed, modulo their number, selects the fault of a run. */
-  private static final List<Event> FAULTS = Stream.of(Event.values())
-      .filter(event -> event.canOccurIn(RandomRun.Mode.SUSTAINED))
+  private static final List<RareEvent> FAULTS = Stream.of(RareEvent.values())
+      .filter(event -> event.canOccurIn(RunMode.SUSTAINED))
       .toList();
 
   private final long seed;
   private final Scheduler scheduler;
-  private final Event fault;
+  private final RareEvent fault;
   private final LinearizabilityOracle oracle;
   private final Simulation sim;
   private final List<SimClient> clients = new ArrayList<>();
@@ -109,7 +125,7 @@ final class SustainedRun implements SeededRun {
   @Override
   public RandomRun.Report run() {
     return RandomRun.runReportingSeed(
-        sim.keys().cluster(), RandomRun.Mode.SUSTAINED, seed, this::runToEnd);
+        sim.keys().cluster(), RunMode.SUSTAINED, seed, this::runToEnd);
   }
 
   private RandomRun.Report runToEnd() {
@@ -145,7 +161,7 @@ final class SustainedRun implements SeededRun {
    * The primary's retries then make it slow, so the backups may replace it although it is correct.
    */
   private boolean slowsThePrimary() {
-    return fault == Event.UNFINISHABLE_QUERIES && seed / FAULTS.size() % 2 == 1;
+    return fault == RareEvent.UNFINISHABLE_QUERIES && seed / FAULTS.size() % 2 == 1;
   }
 
   private boolean isRunning() {
@@ -359,7 +375,7 @@ final class SustainedRun implements SeededRun {
    */
   private void onAgreedTime(long agreedMillis) {
     long age = scheduler.clock(() -> 0).wallMillis() - agreedMillis;
-    if (fault == Event.STALE_TIMES && age > 2 * Host.SKEW_MILLIS) {
+    if (fault == RareEvent.STALE_TIMES && age > 2 * Host.SKEW_MILLIS) {
       staleSince = OptionalLong.of(staleSince.orElse(scheduler.millis()));
       if (scheduler.millis() - staleSince.getAsLong() > Environment.DEFAULT_TIMEOUT_MILLIS) {
         violationInService = new ViolationError(

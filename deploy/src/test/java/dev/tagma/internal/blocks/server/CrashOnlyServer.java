@@ -6,13 +6,13 @@ import dev.tagma.internal.blocks.host.BlockServerFolder;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encoder;
-import dev.tagma.internal.log.Disk;
-import dev.tagma.internal.log.FileDisk;
+import dev.tagma.internal.disk.Disk;
+import dev.tagma.internal.disk.FileDisk;
 import dev.tagma.internal.net.FixedTransport;
 import dev.tagma.internal.stage.StageExecutor;
-import dev.tagma.internal.state.RocksStore;
-import dev.tagma.internal.util.Clock;
-import dev.tagma.internal.util.RateLimitedLogger;
+import dev.tagma.internal.store.RocksStore;
+import dev.tagma.internal.text.RateLimitedLogger;
+import dev.tagma.internal.time.Clock;
 import java.io.IOException;
 import java.util.Optional;
 

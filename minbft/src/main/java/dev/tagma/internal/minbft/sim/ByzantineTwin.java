@@ -9,8 +9,8 @@ import dev.tagma.internal.minbft.Message;
 import dev.tagma.internal.minbft.Message.CertifiedBundle;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.sim.ForwardingHost;
-import dev.tagma.internal.sim.ForwardingProtocol;
+import dev.tagma.internal.sim.protocol.ForwardingHost;
+import dev.tagma.internal.sim.protocol.ForwardingProtocol;
 import dev.tagma.internal.usig.UsigCertificate;
 import java.util.List;
 

@@ -22,8 +22,8 @@ import dev.tagma.internal.minbft.StreamMessage.Vote;
 import dev.tagma.internal.minbft.ViewChangeEvidence;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.sim.ProtocolKit;
-import dev.tagma.internal.sim.Trace;
+import dev.tagma.internal.sim.protocol.ProtocolKit;
+import dev.tagma.internal.sim.protocol.TraceLabel;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Function;
@@ -65,6 +65,13 @@ public final class MinBftKit implements ProtocolKit {
   }
 
   @Override
+  public List<? extends Encodable> contents(Encodable message) {
+    return message instanceof Message.CertifiedBundle certified
+        ? certified.bundle().messages()
+        : List.of();
+  }
+
+  @Override
   public Encodable read(Decoder in) {
     return Message.read(in);
   }
@@ -75,14 +82,14 @@ public final class MinBftKit implements ProtocolKit {
   }
 
   @Override
-  public Trace.Label describe(Decoder in) {
+  public TraceLabel describe(Decoder in) {
     Message message = Message.read(in);
     if (message instanceof CertifiedBundle certified) {
       Bundle bundle = certified.bundle();
-      return new Trace.Label(
+      return new TraceLabel(
           bundle.messages().get(0) instanceof Vote
-              ? Trace.Topic.ORDERING
-              : Trace.Topic.VIEW_CHANGES,
+              ? TraceLabel.Topic.ORDERING
+              : TraceLabel.Topic.VIEW_CHANGES,
           bundle.messages().stream()
               .map(MinBftKit::describe)
               .collect(Collectors.joining(
@@ -90,39 +97,41 @@ public final class MinBftKit implements ProtocolKit {
     }
     if (message instanceof Checkpoint checkpoint) {
       CheckpointStatement statement = checkpoint.statement();
-      return new Trace.Label(
-          Trace.Topic.CHECKPOINTS,
+      return new TraceLabel(
+          TraceLabel.Topic.CHECKPOINTS,
           "CHECKPOINT(v%s, %s) %s"
               .formatted(
                   statement.view(), statement.checkpointId().slot(), statement.truncationPoints()));
     }
     if (message instanceof CheckpointCertificate certificate
         && !certificate.checkpoints().isEmpty()) {
-      return new Trace.Label(
-          Trace.Topic.CHECKPOINTS,
+      return new TraceLabel(
+          TraceLabel.Topic.CHECKPOINTS,
           "CHECKPOINT-CERTIFICATE(v%s, %s)"
               .formatted(certificate.view(), certificate.checkpointId().slot()));
     }
     if (message instanceof ViewChangeEvidence evidence) {
-      return new Trace.Label(
-          Trace.Topic.VIEW_CHANGES,
+      return new TraceLabel(
+          TraceLabel.Topic.VIEW_CHANGES,
           "R%s's EVIDENCE(v%s)".formatted(evidence.sender().index(), evidence.view()));
     }
     if (message instanceof Confirm confirm) {
-      return new Trace.Label(Trace.Topic.VIEW_CHANGES, "CONFIRM" + Trace.brief(confirm.base()));
+      return new TraceLabel(
+          TraceLabel.Topic.VIEW_CHANGES, "CONFIRM" + TraceLabel.brief(confirm.base()));
     }
     if (message instanceof ConfirmCertificate confirmCertificate) {
-      return new Trace.Label(
-          Trace.Topic.VIEW_CHANGES,
-          "CONFIRM-CERTIFICATE" + Trace.brief(confirmCertificate.position()));
+      return new TraceLabel(
+          TraceLabel.Topic.VIEW_CHANGES,
+          "CONFIRM-CERTIFICATE" + TraceLabel.brief(confirmCertificate.position()));
     }
-    return Trace.named(
-        message instanceof Progress ? Trace.Topic.ROUTINE : Trace.Topic.VIEW_CHANGES, message);
+    return TraceLabel.named(
+        message instanceof Progress ? TraceLabel.Topic.ROUTINE : TraceLabel.Topic.VIEW_CHANGES,
+        message);
   }
 
   private static String describe(StreamMessage message) {
     if (message instanceof Vote vote) {
-      return (vote instanceof Prepare ? "PREPARE" : "COMMIT") + Trace.brief(vote.position());
+      return (vote instanceof Prepare ? "PREPARE" : "COMMIT") + TraceLabel.brief(vote.position());
     }
     if (message instanceof StreamMessage.NewKey) {
       return "NEW-KEY";

@@ -10,9 +10,9 @@ import dev.tagma.internal.minbft.Message.Confirm;
 import dev.tagma.internal.minbft.Message.Progress;
 import dev.tagma.internal.minbft.NewViewSelector;
 import dev.tagma.internal.minbft.ViewChangeEvidence;
-import dev.tagma.internal.sim.ProtocolKit;
-import dev.tagma.internal.sim.RandomRun;
-import dev.tagma.internal.sim.ViolationError;
+import dev.tagma.internal.sim.engine.ViolationError;
+import dev.tagma.internal.sim.protocol.ProtocolKit;
+import dev.tagma.internal.sim.protocol.RareEvent;
 import java.util.BitSet;
 import java.util.HashMap;
 import java.util.Map;
@@ -81,8 +81,8 @@ final class StreamWatcher implements ProtocolKit.Watcher {
   }
 
   @Override
-  public Set<RandomRun.Event> events() {
-    return resumed ? Set.of(RandomRun.Event.RESUMPTION) : Set.of();
+  public Set<RareEvent> events() {
+    return resumed ? Set.of(RareEvent.RESUMPTION) : Set.of();
   }
 
   /**

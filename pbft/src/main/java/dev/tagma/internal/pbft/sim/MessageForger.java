@@ -15,10 +15,10 @@ import dev.tagma.internal.pbft.Message.ViewChange;
 import dev.tagma.internal.pbft.Message.Vote;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.CheckpointCertificate;
-import dev.tagma.internal.sim.ForgingProtocol;
-import dev.tagma.internal.sim.ProtocolKit;
 import dev.tagma.internal.sim.RecentlySeen;
-import dev.tagma.internal.sim.Scheduler;
+import dev.tagma.internal.sim.engine.Scheduler;
+import dev.tagma.internal.sim.protocol.ForgingProtocol;
+import dev.tagma.internal.sim.protocol.ProtocolKit;
 import java.util.List;
 
 /**

@@ -18,9 +18,9 @@ import dev.tagma.internal.pbft.PbftFactory;
 import dev.tagma.internal.protocol.CheckpointStatement;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.sim.ForgingProtocol;
-import dev.tagma.internal.sim.ProtocolKit;
-import dev.tagma.internal.sim.Trace;
+import dev.tagma.internal.sim.protocol.ForgingProtocol;
+import dev.tagma.internal.sim.protocol.ProtocolKit;
+import dev.tagma.internal.sim.protocol.TraceLabel;
 import java.util.Set;
 import java.util.function.Function;
 
@@ -52,47 +52,50 @@ public final class PbftKit implements ProtocolKit {
   }
 
   @Override
-  public Trace.Label describe(Decoder in) {
+  public TraceLabel describe(Decoder in) {
     Message message = Message.read(in);
     if (message instanceof Vote vote) {
       String commits =
           vote.commits().isEmpty() ? "" : " + COMMIT" + brief(vote.view(), vote.commits());
-      return label(Trace.Topic.ORDERING, message, brief(vote.view(), vote.batches()) + commits);
+      return label(
+          TraceLabel.Topic.ORDERING, message, brief(vote.view(), vote.batches()) + commits);
     }
     if (message instanceof Commit commit) {
-      return label(Trace.Topic.ORDERING, message, brief(commit.view(), commit.batches()));
+      return label(TraceLabel.Topic.ORDERING, message, brief(commit.view(), commit.batches()));
     }
     if (message instanceof Decided decided) {
-      return label(Trace.Topic.CATCH_UP, message, brief(decided.view(), decided.batches()));
+      return label(TraceLabel.Topic.CATCH_UP, message, brief(decided.view(), decided.batches()));
     }
     if (message instanceof Checkpoint checkpoint) {
-      return label(Trace.Topic.CHECKPOINTS, message, brief(checkpoint.statement()));
+      return label(TraceLabel.Topic.CHECKPOINTS, message, brief(checkpoint.statement()));
     }
     if (message instanceof Stable stable) {
-      return label(Trace.Topic.CHECKPOINTS, message, brief(stable.certificate().statement()));
+      return label(
+          TraceLabel.Topic.CHECKPOINTS, message, brief(stable.certificate().statement()));
     }
     if (message instanceof ViewChange change) {
-      return label(Trace.Topic.VIEW_CHANGES, message, "(v" + change.body().view() + ")");
+      return label(TraceLabel.Topic.VIEW_CHANGES, message, "(v" + change.body().view() + ")");
     }
     return message instanceof NewView newView
-        ? label(Trace.Topic.VIEW_CHANGES, message, brief(newView.view(), newView.base()))
-        : Trace.named(Trace.Topic.ROUTINE, message);
+        ? label(TraceLabel.Topic.VIEW_CHANGES, message, brief(newView.view(), newView.base()))
+        : TraceLabel.named(TraceLabel.Topic.ROUTINE, message);
   }
 
   private static String brief(CheckpointStatement statement) {
     return "(%s, %s)"
         .formatted(
-            statement.checkpoint().slot(), Trace.brief(statement.checkpoint().root()));
+            statement.checkpoint().slot(),
+            TraceLabel.brief(statement.checkpoint().root()));
   }
 
   /** Describes a range for a trace, by its view, its last slot and that slot's batch. */
   private static String brief(long view, BatchRange range) {
     return range.isEmpty()
         ? "(v" + view + ")"
-        : Trace.brief(new Position(view, range.end(), range.batchAt(range.end())));
+        : TraceLabel.brief(new Position(view, range.end(), range.batchAt(range.end())));
   }
 
-  private static Trace.Label label(Trace.Topic topic, Message message, String detail) {
-    return new Trace.Label(topic, Trace.named(topic, message).text() + detail);
+  private static TraceLabel label(TraceLabel.Topic topic, Message message, String detail) {
+    return new TraceLabel(topic, TraceLabel.named(topic, message).text() + detail);
   }
 }

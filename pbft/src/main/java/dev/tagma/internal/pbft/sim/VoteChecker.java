@@ -14,9 +14,9 @@ import dev.tagma.internal.pbft.Message.ViewChangeBody;
 import dev.tagma.internal.pbft.Message.Vote;
 import dev.tagma.internal.pbft.PqEntry;
 import dev.tagma.internal.pbft.PqEntry.BatchInView;
-import dev.tagma.internal.sim.ProtocolKit;
-import dev.tagma.internal.sim.RandomRun;
-import dev.tagma.internal.sim.ViolationError;
+import dev.tagma.internal.sim.engine.ViolationError;
+import dev.tagma.internal.sim.protocol.ProtocolKit;
+import dev.tagma.internal.sim.protocol.RareEvent;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
@@ -102,7 +102,7 @@ final class VoteChecker implements ProtocolKit.Watcher {
   }
 
   @Override
-  public Set<RandomRun.Event> events() {
+  public Set<RareEvent> events() {
     return Set.of();
   }
 

@@ -1,6 +1,6 @@
 package dev.tagma.internal.archive;
 
-import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.time.Clock;
 import java.time.Instant;
 
 /** Helpers for the archive's times, which are seconds since 1970. */

@@ -1,6 +1,9 @@
 package dev.tagma.internal.erasure;
 
-/** Arithmetic in GF(2^8), the field of bytes modulo x^8 + x^4 + x^3 + x^2 + 1. Addition in this field is XOR. */
+/**
+ * Arithmetic in GF(2^8), the field of bytes modulo x^8 + x^4 + x^3 + x^2 + 1. Addition in this
+ * field is XOR.
+ */
 final class Gf256 {
   static final int SIZE = 256;
   static final int MODULUS = 0x11d;
@@ -32,7 +35,10 @@ final class Gf256 {
     return times(a, INVERSES[b]);
   }
 
-  /** Returns the products of a factor with all 256 bytes. The array is shared, and must not be changed. */
+  /**
+   * Returns the products of a factor with all 256 bytes. The array is shared, and must not be
+   * changed.
+   */
   static byte[] multiplesOf(int factor) {
     return PRODUCTS[factor];
   }

@@ -1,6 +1,9 @@
 package dev.tagma.internal.fs;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.fs.calls.NfsCall;
+import dev.tagma.internal.fs.store.CallId;
+import dev.tagma.internal.fs.store.UnixUser;
 import dev.tagma.internal.xdr.ByteSlice;
 import dev.tagma.internal.xdr.XdrException;
 import dev.tagma.internal.xdr.XdrReader;

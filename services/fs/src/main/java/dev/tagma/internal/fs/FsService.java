@@ -5,6 +5,14 @@ import dev.tagma.Footprint;
 import dev.tagma.Service;
 import dev.tagma.State;
 import dev.tagma.Transaction;
+import dev.tagma.internal.fs.calls.FootprintBuilder;
+import dev.tagma.internal.fs.store.CallId;
+import dev.tagma.internal.fs.store.DuplicateRequestCache;
+import dev.tagma.internal.fs.store.FileBlocks;
+import dev.tagma.internal.fs.store.FsContext;
+import dev.tagma.internal.fs.store.NfsStatus;
+import dev.tagma.internal.fs.store.NfsStatusException;
+import dev.tagma.internal.fs.store.StateAccess;
 import dev.tagma.internal.xdr.XdrWriter;
 
 /**

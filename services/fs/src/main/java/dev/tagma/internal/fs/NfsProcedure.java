@@ -1,6 +1,23 @@
 package dev.tagma.internal.fs;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.fs.calls.AccessCall;
+import dev.tagma.internal.fs.calls.CreateCall;
+import dev.tagma.internal.fs.calls.DirOpArgs;
+import dev.tagma.internal.fs.calls.HandleQuery;
+import dev.tagma.internal.fs.calls.LinkCall;
+import dev.tagma.internal.fs.calls.LookupCall;
+import dev.tagma.internal.fs.calls.MakeNodeCall;
+import dev.tagma.internal.fs.calls.MountCall;
+import dev.tagma.internal.fs.calls.NfsCall;
+import dev.tagma.internal.fs.calls.ReadCall;
+import dev.tagma.internal.fs.calls.ReadDirectoryCall;
+import dev.tagma.internal.fs.calls.RemoveCall;
+import dev.tagma.internal.fs.calls.RenameCall;
+import dev.tagma.internal.fs.calls.SetAttributesCall;
+import dev.tagma.internal.fs.calls.WriteCall;
+import dev.tagma.internal.fs.store.NfsFileHandle;
+import dev.tagma.internal.fs.store.NfsStatus;
 import dev.tagma.internal.xdr.XdrReader;
 import dev.tagma.internal.xdr.XdrWriter;
 import java.util.Map;

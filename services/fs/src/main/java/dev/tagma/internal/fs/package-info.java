@@ -12,4 +12,6 @@
 @NullMarked
 package dev.tagma.internal.fs;
 
+import dev.tagma.internal.fs.calls.NfsCall;
+import dev.tagma.internal.fs.store.FsContext;
 import org.jspecify.annotations.NullMarked;

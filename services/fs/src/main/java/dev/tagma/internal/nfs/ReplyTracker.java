@@ -1,8 +1,8 @@
 package dev.tagma.internal.nfs;
 
 import dev.tagma.internal.fs.NfsProcedure;
-import dev.tagma.internal.gateway.SocketStatus;
-import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.gateway.host.SocketStatus;
+import dev.tagma.internal.time.Clock;
 import io.netty.channel.Channel;
 import java.net.InetSocketAddress;
 import java.util.Optional;

@@ -1,9 +1,9 @@
 package dev.tagma.internal.nfs;
 
-import dev.tagma.internal.fs.CallId;
+import dev.tagma.internal.fs.store.CallId;
 import dev.tagma.internal.nfs.ReplyTracker.Arrival;
 import dev.tagma.internal.nfs.ReplyTracker.QueuedReply;
-import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.time.Clock;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;

@@ -2,8 +2,8 @@ package dev.tagma.internal.nfs;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.fs.CallId;
-import dev.tagma.internal.fs.UnixUser;
+import dev.tagma.internal.fs.store.CallId;
+import dev.tagma.internal.fs.store.UnixUser;
 import dev.tagma.internal.xdr.ByteSlice;
 import dev.tagma.internal.xdr.XdrException;
 import dev.tagma.internal.xdr.XdrReader;

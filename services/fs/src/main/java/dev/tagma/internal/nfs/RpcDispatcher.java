@@ -1,9 +1,9 @@
 package dev.tagma.internal.nfs;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.fs.CallId;
 import dev.tagma.internal.fs.FsRequest;
 import dev.tagma.internal.fs.NfsProcedure;
+import dev.tagma.internal.fs.store.CallId;
 import dev.tagma.internal.xdr.XdrException;
 import dev.tagma.internal.xdr.XdrWriter;
 import java.net.InetAddress;

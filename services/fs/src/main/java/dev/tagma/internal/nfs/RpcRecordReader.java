@@ -1,7 +1,7 @@
 package dev.tagma.internal.nfs;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.fs.FsLimits;
+import dev.tagma.internal.fs.store.FsLimits;
 import dev.tagma.internal.xdr.XdrException;
 import io.netty.buffer.ByteBuf;
 import java.util.Arrays;

@@ -22,7 +22,9 @@ final class RpcReply {
     return accepted(xid, 1).toBytes();
   }
 
-  /** Returns the error PROG_MISMATCH, which names the only version of the program that is served. */
+  /**
+   * Returns the error PROG_MISMATCH, which names the only version of the program that is served.
+   */
   static Bytes wrongVersion(int xid, int served) {
     return accepted(xid, 2).int32(served).int32(served).toBytes();
   }

@@ -1,7 +1,7 @@
 package dev.tagma.internal.nfs;
 
-import dev.tagma.internal.gateway.SocketRow;
-import dev.tagma.internal.gateway.SocketRow.Ends;
+import dev.tagma.internal.gateway.host.SocketRow;
+import dev.tagma.internal.gateway.host.SocketRow.Ends;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.nio.file.Path;
@@ -9,14 +9,20 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.Optional;
 
-/** One reading of the Linux kernel's list of this host's TCP sockets, from {@code /proc}. On other operating systems it is empty. */
+/**
+ * One reading of the Linux kernel's list of this host's TCP sockets, from {@code /proc}. On other
+ * operating systems it is empty.
+ */
 final class TcpTable {
 
   /**
    * One end of a TCP connection.
+   *
    * @param isEstablished whether neither end has closed the connection
-   * @param unacknowledgedBytes the bytes that were written to this socket, and that the other end has not acknowledged
-   * @param unreadBytes the bytes that have arrived at this socket, and that its process has not read
+   * @param unacknowledgedBytes the bytes that were written to this socket, and that the other end
+   *     has not acknowledged
+   * @param unreadBytes the bytes that have arrived at this socket, and that its process has not
+   *     read
    */
   record Socket(boolean isEstablished, long unacknowledgedBytes, long unreadBytes) {}
 

@@ -1,6 +1,6 @@
 package dev.tagma.internal.nfs;
 
-import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.time.Clock;
 import io.netty.util.concurrent.DefaultThreadFactory;
 import java.util.ArrayList;
 import java.util.List;

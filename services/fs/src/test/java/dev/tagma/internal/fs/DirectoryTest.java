@@ -5,6 +5,7 @@ import static dev.tagma.internal.nfs.testing.NfsClient.at;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.fs.store.FsLimits;
 import dev.tagma.internal.nfs.testing.Sattr;
 import dev.tagma.internal.nfs.testing.Xdr;
 import java.util.ArrayList;

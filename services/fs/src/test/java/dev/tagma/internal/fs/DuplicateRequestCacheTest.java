@@ -5,6 +5,8 @@ import static dev.tagma.internal.nfs.testing.NfsClient.at;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.fs.store.DuplicateRequestCache;
+import dev.tagma.internal.fs.store.KeyKind;
 import dev.tagma.internal.nfs.testing.Sattr;
 import dev.tagma.internal.nfs.testing.Xdr;
 import org.junit.jupiter.api.Test;

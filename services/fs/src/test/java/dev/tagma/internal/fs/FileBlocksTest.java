@@ -4,6 +4,8 @@ import static dev.tagma.internal.nfs.testing.NfsCallFailedException.assertFails;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.fs.store.FileBlocks;
+import dev.tagma.internal.fs.store.FsLimits;
 import dev.tagma.internal.nfs.testing.Sattr;
 import java.util.Arrays;
 import java.util.Random;

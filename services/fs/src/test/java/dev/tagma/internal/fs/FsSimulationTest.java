@@ -3,6 +3,8 @@ package dev.tagma.internal.fs;
 import static dev.tagma.internal.nfs.testing.NfsClient.at;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.fs.store.CallId;
+import dev.tagma.internal.fs.store.UnixUser;
 import dev.tagma.internal.nfs.testing.Sattr;
 import dev.tagma.internal.nfs.testing.Xdr;
 import dev.tagma.internal.xdr.ByteSlice;

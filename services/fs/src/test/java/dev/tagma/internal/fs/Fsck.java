@@ -4,6 +4,16 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
 import dev.tagma.State;
+import dev.tagma.internal.fs.store.CallId;
+import dev.tagma.internal.fs.store.DirectoryEntries;
+import dev.tagma.internal.fs.store.FileBlocks;
+import dev.tagma.internal.fs.store.FsContext;
+import dev.tagma.internal.fs.store.Inode;
+import dev.tagma.internal.fs.store.InodeId;
+import dev.tagma.internal.fs.store.KeyKind;
+import dev.tagma.internal.fs.store.StateAccess;
+import dev.tagma.internal.fs.store.UnixUser;
+import dev.tagma.internal.fs.store.UsageCounters;
 import dev.tagma.internal.xdr.XdrReader;
 import java.util.ArrayDeque;
 import java.util.Deque;

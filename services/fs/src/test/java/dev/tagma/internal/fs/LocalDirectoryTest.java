@@ -3,6 +3,7 @@ package dev.tagma.internal.fs;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.tagma.internal.fs.store.FileBlocks;
 import dev.tagma.internal.testing.Prerequisite;
 import java.io.IOException;
 import java.io.UncheckedIOException;

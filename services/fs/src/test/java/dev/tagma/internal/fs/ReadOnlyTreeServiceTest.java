@@ -6,6 +6,7 @@ import dev.tagma.Bytes;
 import dev.tagma.internal.files.FileAttributes;
 import dev.tagma.internal.files.FileKind;
 import dev.tagma.internal.files.ReadOnlyTree;
+import dev.tagma.internal.fs.store.FileBlocks;
 import dev.tagma.internal.nfs.InMemoryNfsServer;
 import dev.tagma.internal.nfs.testing.NfsCallFailedException;
 import dev.tagma.internal.nfs.testing.NfsClient;

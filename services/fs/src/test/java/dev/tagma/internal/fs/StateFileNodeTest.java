@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.tagma.Bytes;
 import dev.tagma.internal.files.FileKind;
 import dev.tagma.internal.files.FileNode;
+import dev.tagma.internal.fs.store.FileBlocks;
 import dev.tagma.internal.nfs.testing.Sattr;
 import java.io.IOException;
 import java.util.ArrayList;

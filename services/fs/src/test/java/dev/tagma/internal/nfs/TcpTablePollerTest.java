@@ -7,7 +7,7 @@ import dev.tagma.internal.gateway.GatewayListener;
 import dev.tagma.internal.gateway.IpNetwork;
 import dev.tagma.internal.nfs.testing.RpcSocket;
 import dev.tagma.internal.testing.Prerequisite;
-import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.time.Clock;
 import io.netty.channel.Channel;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;

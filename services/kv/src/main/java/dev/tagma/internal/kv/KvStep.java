@@ -6,7 +6,7 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
-import dev.tagma.internal.util.Text;
+import dev.tagma.internal.text.Text;
 import java.time.Duration;
 import java.util.Optional;
 

@@ -1,8 +1,9 @@
 package dev.tagma.internal.redis;
 
 import dev.tagma.internal.gateway.GatewayListener;
-import dev.tagma.internal.gateway.SocketStatus;
-import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.gateway.host.SocketStatus;
+import dev.tagma.internal.redis.resp.LineFeeder;
+import dev.tagma.internal.time.Clock;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;

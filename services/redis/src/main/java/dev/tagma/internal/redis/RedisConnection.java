@@ -1,11 +1,22 @@
 package dev.tagma.internal.redis;
 
-import dev.tagma.internal.gateway.ConnectionMemoryBudget;
 import dev.tagma.internal.gateway.PasswordCheck;
+import dev.tagma.internal.gateway.memory.ConnectionMemoryBudget;
 import dev.tagma.internal.kv.redis.RedisCommand;
 import dev.tagma.internal.kv.redis.RedisReply;
 import dev.tagma.internal.kv.redis.RedisRequest;
-import dev.tagma.internal.util.Text;
+import dev.tagma.internal.redis.command.CommandRouter;
+import dev.tagma.internal.redis.command.ConnectionSettings;
+import dev.tagma.internal.redis.command.KeyScan;
+import dev.tagma.internal.redis.command.OperationSender;
+import dev.tagma.internal.redis.command.RedisGatewayLimits;
+import dev.tagma.internal.redis.command.ReplyPlan;
+import dev.tagma.internal.redis.resp.ClientInput;
+import dev.tagma.internal.redis.resp.CommandAssembler;
+import dev.tagma.internal.redis.resp.LineFeeder;
+import dev.tagma.internal.redis.resp.ReplyBuffer;
+import dev.tagma.internal.redis.resp.RespWriter;
+import dev.tagma.internal.text.Text;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.SimpleChannelInboundHandler;

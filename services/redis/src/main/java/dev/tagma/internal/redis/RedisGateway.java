@@ -4,10 +4,12 @@ import static java.nio.charset.StandardCharsets.US_ASCII;
 
 import dev.tagma.client.TagmaClient;
 import dev.tagma.internal.gateway.AccessPolicy;
-import dev.tagma.internal.gateway.ConnectionMemoryBudget;
 import dev.tagma.internal.gateway.GatewayListener;
-import dev.tagma.internal.util.Clock;
-import dev.tagma.internal.util.RateLimitedLogger;
+import dev.tagma.internal.gateway.memory.ConnectionMemoryBudget;
+import dev.tagma.internal.redis.command.RedisGatewayLimits;
+import dev.tagma.internal.redis.command.ScanCursors;
+import dev.tagma.internal.text.RateLimitedLogger;
+import dev.tagma.internal.time.Clock;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFutureListener;

@@ -1,7 +1,9 @@
 package dev.tagma.internal.redis;
 
-import dev.tagma.internal.gateway.ConnectionMemoryBudget;
-import dev.tagma.internal.util.RateLimitedLogger;
+import dev.tagma.internal.gateway.memory.ConnectionMemoryBudget;
+import dev.tagma.internal.redis.command.RedisGatewayLimits;
+import dev.tagma.internal.redis.command.ScanCursors;
+import dev.tagma.internal.text.RateLimitedLogger;
 
 /** The objects that all connections of one Redis gateway share. */
 record RedisGatewayContext(

@@ -1,5 +1,6 @@
 /**
- * The Redis gateway, which serves the key-value store to stock Redis clients. One thread runs all of it, so nothing here is locked.
+ * The Redis gateway, which serves the key-value store to stock Redis clients. One thread runs all
+ * of it, so nothing here is locked.
  *
  * <pre>{@code
  * commands:  socket -> LineFeeder -> RedisDecoder -> CommandAssembler -> RedisConnection

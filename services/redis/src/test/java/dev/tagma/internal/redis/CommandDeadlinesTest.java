@@ -3,6 +3,7 @@ package dev.tagma.internal.redis;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.gateway.GatewayListener;
+import dev.tagma.internal.redis.command.RedisGatewayLimits;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;

@@ -1,12 +1,14 @@
 package dev.tagma.internal.redis;
 
 import dev.tagma.internal.gateway.AccessPolicy;
-import dev.tagma.internal.gateway.ConnectionMemoryBudget;
 import dev.tagma.internal.gateway.GatewayListener;
 import dev.tagma.internal.gateway.IpNetwork;
+import dev.tagma.internal.gateway.memory.ConnectionMemoryBudget;
 import dev.tagma.internal.kv.KvStep;
-import dev.tagma.internal.util.Clock;
-import dev.tagma.internal.util.RateLimitedLogger;
+import dev.tagma.internal.redis.command.RedisGatewayLimits;
+import dev.tagma.internal.redis.command.ScanCursors;
+import dev.tagma.internal.text.RateLimitedLogger;
+import dev.tagma.internal.time.Clock;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -19,12 +21,12 @@ import org.junit.jupiter.api.BeforeEach;
  * The base of the Redis gateway's tests. It gives each test a gateway in front of a
  * {@link InMemoryCluster}, and a client that is connected to it.
  */
-abstract class GatewayTestBase {
+public abstract class GatewayTestBase {
   static final RedisGatewayLimits LIMITS = new RedisGatewayLimits(8, 32 << 20, 600_000);
   static final String LARGEST_VALUE = "v".repeat(KvStep.MAX_VALUE_BYTES);
 
-  final InMemoryCluster cluster = new InMemoryCluster();
-  RespSocket client;
+  public final InMemoryCluster cluster = new InMemoryCluster();
+  public RespSocket client;
 
   private final List<RespSocket> clients = new ArrayList<>();
   private GatewayListener gateway;
@@ -70,7 +72,7 @@ abstract class GatewayTestBase {
     return opened;
   }
 
-  void set(String key, String value) throws IOException {
+  public void set(String key, String value) throws IOException {
     client.send(RespSocket.array("SET", key, value)).expect("+OK");
   }
 }

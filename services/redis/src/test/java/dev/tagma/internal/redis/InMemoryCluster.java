@@ -13,7 +13,7 @@ import java.util.function.Supplier;
  * A fake cluster that runs the real key-value service on an in-memory map. The test sets its time,
  * and can hold calls and run them later.
  */
-final class InMemoryCluster implements RequestSubmitter.Backend {
+public final class InMemoryCluster implements RequestSubmitter.Backend {
   final MapTransaction tx = new MapTransaction();
   final AtomicInteger commands = new AtomicInteger();
   final AtomicInteger queries = new AtomicInteger();
@@ -21,16 +21,16 @@ final class InMemoryCluster implements RequestSubmitter.Backend {
   /**
    * The calls that arrived while {@link #holding} was set. They run only when the test runs them.
    */
-  final BlockingQueue<HeldCall> held = new LinkedBlockingQueue<>();
+  public final BlockingQueue<HeldCall> held = new LinkedBlockingQueue<>();
 
   /** Whether new calls are queued in {@link #held}, instead of running at once. */
-  volatile boolean holding;
+  public volatile boolean holding;
 
   private final KvService service = new KvService();
 
   /** A call that has been received, and runs when the test calls {@link #run}. */
-  record HeldCall(Supplier<Bytes> operation, CompletableFuture<Bytes> result) {
-    void run() {
+  public record HeldCall(Supplier<Bytes> operation, CompletableFuture<Bytes> result) {
+    public void run() {
       try {
         result.complete(operation.get());
       } catch (RuntimeException e) {

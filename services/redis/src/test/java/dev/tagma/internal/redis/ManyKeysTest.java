@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.kv.KvRequest;
+import dev.tagma.internal.redis.command.ScanCursors;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Collections;

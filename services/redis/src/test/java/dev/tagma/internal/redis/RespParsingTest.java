@@ -3,6 +3,7 @@ package dev.tagma.internal.redis;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.tagma.internal.redis.resp.LineFeeder;
 import dev.tagma.internal.testing.ByteMutations;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;

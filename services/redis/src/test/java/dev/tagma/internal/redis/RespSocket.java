@@ -19,7 +19,7 @@ import java.util.stream.Stream;
  * A test client's raw socket to the gateway. It sends and reads strings in ISO 8859-1, so that each
  * character is one byte.
  */
-final class RespSocket implements AutoCloseable {
+public final class RespSocket implements AutoCloseable {
   final Socket socket = new Socket();
   private final InputStream in;
 
@@ -42,7 +42,7 @@ final class RespSocket implements AutoCloseable {
     return "$" + value.length() + "\r\n" + value + "\r\n";
   }
 
-  RespSocket send(String bytes) throws IOException {
+  public RespSocket send(String bytes) throws IOException {
     socket.getOutputStream().write(bytes.getBytes(ISO_8859_1));
     return this;
   }
@@ -64,7 +64,7 @@ final class RespSocket implements AutoCloseable {
     return line.substring(0, line.length() - 1);
   }
 
-  void expect(String... lines) throws IOException {
+  public void expect(String... lines) throws IOException {
     for (String line : lines) {
       assertThat(readLine()).isEqualTo(line);
     }
@@ -78,7 +78,7 @@ final class RespSocket implements AutoCloseable {
   }
 
   /** Reads a RESP array of bulk strings. */
-  List<String> readBulks() throws IOException {
+  public List<String> readBulks() throws IOException {
     List<String> values = new ArrayList<>();
     for (int left = Integer.parseInt(readLine().substring(1)); left > 0; left--) {
       values.add(readBulk());

@@ -4,11 +4,11 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.crypto.KeyFolder;
+import dev.tagma.internal.error.ConfigException;
+import dev.tagma.internal.folder.Folders;
 import dev.tagma.internal.usig.daemon.CounterFile;
 import dev.tagma.internal.usig.daemon.CounterRequest;
 import dev.tagma.internal.usig.daemon.CounterToken;
-import dev.tagma.internal.util.Folders;
-import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
 import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.Files;

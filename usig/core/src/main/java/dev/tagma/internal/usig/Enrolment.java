@@ -6,7 +6,7 @@ import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.Ed25519Signatures;
-import dev.tagma.internal.yaml.ConfigException;
+import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.yaml.YamlFile;
 import dev.tagma.internal.yaml.YamlSection;
 import dev.tagma.internal.yaml.YamlSetting;

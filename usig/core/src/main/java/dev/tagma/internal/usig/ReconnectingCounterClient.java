@@ -4,13 +4,13 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ClusterFile;
+import dev.tagma.internal.text.RateLimitedLogger;
+import dev.tagma.internal.text.Text;
+import dev.tagma.internal.time.Clock;
 import dev.tagma.internal.usig.daemon.CounterAnswer;
 import dev.tagma.internal.usig.daemon.CounterRefusedException;
 import dev.tagma.internal.usig.daemon.CounterRequest;
 import dev.tagma.internal.usig.daemon.PlacementFlags;
-import dev.tagma.internal.util.Clock;
-import dev.tagma.internal.util.RateLimitedLogger;
-import dev.tagma.internal.util.Text;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.concurrent.locks.LockSupport;

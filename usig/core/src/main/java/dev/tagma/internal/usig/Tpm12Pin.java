@@ -1,11 +1,11 @@
 package dev.tagma.internal.usig;
 
+import static dev.tagma.internal.error.ConfigException.require;
 import static dev.tagma.internal.usig.TpmStruct.readBytes;
-import static dev.tagma.internal.yaml.ConfigException.require;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.yaml.ConfigException;
+import dev.tagma.internal.error.ConfigException;
 import java.math.BigInteger;
 import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;

@@ -1,10 +1,10 @@
 package dev.tagma.internal.usig;
 
+import static dev.tagma.internal.error.ConfigException.require;
 import static dev.tagma.internal.usig.TpmStruct.readBytes;
-import static dev.tagma.internal.yaml.ConfigException.require;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.yaml.ConfigException;
+import dev.tagma.internal.error.ConfigException;
 import java.math.BigInteger;
 import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;

@@ -9,9 +9,9 @@ import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.crypto.Signatures;
+import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.usig.daemon.CounterRequest;
 import dev.tagma.internal.usig.daemon.DaemonKey;
-import dev.tagma.internal.yaml.ConfigException;
 import java.util.List;
 
 /**

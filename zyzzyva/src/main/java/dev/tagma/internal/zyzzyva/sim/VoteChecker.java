@@ -3,9 +3,9 @@ package dev.tagma.internal.zyzzyva.sim;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.message.Position;
-import dev.tagma.internal.sim.ProtocolKit;
-import dev.tagma.internal.sim.RandomRun;
-import dev.tagma.internal.sim.ViolationError;
+import dev.tagma.internal.sim.engine.ViolationError;
+import dev.tagma.internal.sim.protocol.ProtocolKit;
+import dev.tagma.internal.sim.protocol.RareEvent;
 import dev.tagma.internal.zyzzyva.Message;
 import dev.tagma.internal.zyzzyva.Message.Certificate;
 import dev.tagma.internal.zyzzyva.Message.Confirm;
@@ -82,8 +82,8 @@ final class VoteChecker implements ProtocolKit.Watcher {
   }
 
   @Override
-  public Set<RandomRun.Event> events() {
-    return sawMisbehaviour ? Set.of(RandomRun.Event.MISBEHAVIOUR) : Set.of();
+  public Set<RareEvent> events() {
+    return sawMisbehaviour ? Set.of(RareEvent.MISBEHAVIOUR) : Set.of();
   }
 
   /** Checks that a position equals the first one that was seen for its key. */

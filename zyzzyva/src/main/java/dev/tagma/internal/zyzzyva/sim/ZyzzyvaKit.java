@@ -8,9 +8,9 @@ import dev.tagma.internal.message.Position;
 import dev.tagma.internal.protocol.CheckpointStatement;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.sim.ForgingProtocol;
-import dev.tagma.internal.sim.ProtocolKit;
-import dev.tagma.internal.sim.Trace;
+import dev.tagma.internal.sim.protocol.ForgingProtocol;
+import dev.tagma.internal.sim.protocol.ProtocolKit;
+import dev.tagma.internal.sim.protocol.TraceLabel;
 import dev.tagma.internal.zyzzyva.Message;
 import dev.tagma.internal.zyzzyva.Message.Certificate;
 import dev.tagma.internal.zyzzyva.Message.Checkpoint;
@@ -53,16 +53,16 @@ public final class ZyzzyvaKit implements ProtocolKit {
   }
 
   @Override
-  public Trace.Label describe(Decoder in) {
+  public TraceLabel describe(Decoder in) {
     Message message = Message.read(in);
     if (message instanceof Order order) {
-      return label(Trace.Topic.ORDERING, message, order.position());
+      return label(TraceLabel.Topic.ORDERING, message, order.position());
     }
     if (message instanceof Vote vote) {
-      return label(Trace.Topic.ORDERING, message, vote.position());
+      return label(TraceLabel.Topic.ORDERING, message, vote.position());
     }
     if (message instanceof Certificate certificate) {
-      return label(Trace.Topic.ORDERING, message, certificate.position());
+      return label(TraceLabel.Topic.ORDERING, message, certificate.position());
     }
     if (message instanceof Checkpoint checkpoint) {
       return label(message, checkpoint.statement());
@@ -72,26 +72,29 @@ public final class ZyzzyvaKit implements ProtocolKit {
     }
     if (message instanceof ViewChange change) {
       return label(
-          Trace.Topic.VIEW_CHANGES,
+          TraceLabel.Topic.VIEW_CHANGES,
           message,
           change.body().history().tip(change.body().view()));
     }
     if (message instanceof Confirm confirm) {
-      return label(Trace.Topic.VIEW_CHANGES, message, confirm.base());
+      return label(TraceLabel.Topic.VIEW_CHANGES, message, confirm.base());
     }
     if (message instanceof Confirmed confirmed) {
-      return label(Trace.Topic.VIEW_CHANGES, message, confirmed.certificate().position());
+      return label(
+          TraceLabel.Topic.VIEW_CHANGES, message, confirmed.certificate().position());
     }
-    return Trace.named(
+    return TraceLabel.named(
         message instanceof Progress
-            ? Trace.Topic.ROUTINE
-            : message instanceof FillHole ? Trace.Topic.CATCH_UP : Trace.Topic.VIEW_CHANGES,
+            ? TraceLabel.Topic.ROUTINE
+            : message instanceof FillHole
+                ? TraceLabel.Topic.CATCH_UP
+                : TraceLabel.Topic.VIEW_CHANGES,
         message);
   }
 
-  private static Trace.Label label(Message message, CheckpointStatement statement) {
+  private static TraceLabel label(Message message, CheckpointStatement statement) {
     return label(
-        Trace.Topic.CHECKPOINTS,
+        TraceLabel.Topic.CHECKPOINTS,
         message,
         new Position(
             statement.view(),
@@ -99,7 +102,8 @@ public final class ZyzzyvaKit implements ProtocolKit {
             statement.checkpoint().history()));
   }
 
-  private static Trace.Label label(Trace.Topic topic, Message message, Position position) {
-    return new Trace.Label(topic, Trace.named(topic, message).text() + Trace.brief(position));
+  private static TraceLabel label(TraceLabel.Topic topic, Message message, Position position) {
+    return new TraceLabel(
+        topic, TraceLabel.named(topic, message).text() + TraceLabel.brief(position));
   }
 }

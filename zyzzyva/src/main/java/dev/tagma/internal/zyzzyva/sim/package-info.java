@@ -1,4 +1,7 @@
-/** The simulator's support for Zyzzyva: a Byzantine replica's forged messages, and checks on the messages of correct replicas. No real replica loads this package. */
+/**
+ * The simulator's support for Zyzzyva: a Byzantine replica's forged messages, and checks on the
+ * messages of correct replicas. No real replica loads this package.
+ */
 @NullMarked
 package dev.tagma.internal.zyzzyva.sim;
 

@@ -1,6 +1,6 @@
 package dev.tagma.internal.archive.owner;
 
-import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.time.Clock;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Map;

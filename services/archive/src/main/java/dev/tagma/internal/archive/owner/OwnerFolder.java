@@ -8,7 +8,7 @@ import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.yaml.ConfigException;
+import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.yaml.EnumNames;
 import dev.tagma.internal.yaml.YamlFile;
 import dev.tagma.internal.yaml.YamlSection;

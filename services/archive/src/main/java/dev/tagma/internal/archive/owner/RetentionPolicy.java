@@ -1,7 +1,7 @@
 package dev.tagma.internal.archive.owner;
 
 import dev.tagma.internal.archive.ArchiveTime;
-import dev.tagma.internal.yaml.ConfigException;
+import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.yaml.EnumNames;
 import java.time.DayOfWeek;
 import java.time.LocalDate;

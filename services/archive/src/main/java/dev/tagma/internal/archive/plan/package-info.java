@@ -1,4 +1,7 @@
-/** Chooses the erasure codes across and within providers for a storage budget, by the durability model of SafeStore (Kotla, 2008), section 5.3 and appendix B. */
+/**
+ * Chooses the erasure codes across and within providers for a storage budget, by the durability
+ * model of SafeStore (Kotla, 2008), section 5.3 and appendix B.
+ */
 @NullMarked
 package dev.tagma.internal.archive.plan;
 

@@ -3,11 +3,11 @@ package dev.tagma.internal.archive.provider;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import dev.tagma.internal.archive.ArchiveTime;
-import dev.tagma.internal.util.Clock;
-import dev.tagma.internal.util.Folders;
-import dev.tagma.internal.util.RateLimitedLogger;
-import dev.tagma.internal.util.Text;
-import dev.tagma.internal.yaml.ConfigException;
+import dev.tagma.internal.error.ConfigException;
+import dev.tagma.internal.folder.Folders;
+import dev.tagma.internal.text.RateLimitedLogger;
+import dev.tagma.internal.text.Text;
+import dev.tagma.internal.time.Clock;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -3,7 +3,7 @@ package dev.tagma.internal.archive.provider;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
 import dev.tagma.internal.archive.ErasureCoding;
-import dev.tagma.internal.util.Folders;
+import dev.tagma.internal.folder.Folders;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;

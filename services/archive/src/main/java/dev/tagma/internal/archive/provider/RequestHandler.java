@@ -13,7 +13,7 @@ import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
-import dev.tagma.internal.util.Text;
+import dev.tagma.internal.text.Text;
 import java.io.IOException;
 import java.util.Map;
 import java.util.Optional;

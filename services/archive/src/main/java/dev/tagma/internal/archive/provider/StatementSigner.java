@@ -4,9 +4,9 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import dev.tagma.internal.archive.ProviderStatement;
 import dev.tagma.internal.crypto.Signatures;
-import dev.tagma.internal.util.Clock;
-import dev.tagma.internal.util.Folders;
-import dev.tagma.internal.yaml.ConfigException;
+import dev.tagma.internal.error.ConfigException;
+import dev.tagma.internal.folder.Folders;
+import dev.tagma.internal.time.Clock;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

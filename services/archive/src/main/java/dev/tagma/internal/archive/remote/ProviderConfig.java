@@ -5,7 +5,7 @@ import dev.tagma.internal.archive.Provider;
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.crypto.TlsKey;
-import dev.tagma.internal.util.Text;
+import dev.tagma.internal.text.Text;
 import java.net.URI;
 import java.time.Duration;
 import java.util.Map;

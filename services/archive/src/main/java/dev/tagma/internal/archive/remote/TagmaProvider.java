@@ -16,7 +16,7 @@ import dev.tagma.internal.crypto.TlsKey;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.net.FixedTransport;
-import dev.tagma.internal.util.Text;
+import dev.tagma.internal.text.Text;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.time.Duration;

@@ -4,11 +4,11 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.files.FileAttributes;
 import dev.tagma.internal.files.FileKind;
 import dev.tagma.internal.files.FileNode;
-import dev.tagma.internal.util.Text;
-import dev.tagma.internal.yaml.ConfigException;
+import dev.tagma.internal.text.Text;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;

@@ -3,7 +3,7 @@ package dev.tagma.internal.archive.tree;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.time.Clock;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.util.Text;
+import dev.tagma.internal.text.Text;
 import java.net.URI;
 import java.net.URLDecoder;
 import java.nio.file.Path;

@@ -10,7 +10,7 @@ import dev.tagma.internal.archive.owner.SnapshotManifest;
 import dev.tagma.internal.archive.owner.SnapshotRecord;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.MalformedException;
-import dev.tagma.internal.util.Text;
+import dev.tagma.internal.text.Text;
 import java.io.IOException;
 import java.util.List;
 import java.util.function.Function;

@@ -6,7 +6,7 @@ import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.files.FileKind;
 import dev.tagma.internal.files.FileNode;
-import dev.tagma.internal.util.Text;
+import dev.tagma.internal.text.Text;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Collection;

@@ -2,7 +2,7 @@ package dev.tagma.internal.archive.tree;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.tagma.internal.util.Text;
+import dev.tagma.internal.text.Text;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

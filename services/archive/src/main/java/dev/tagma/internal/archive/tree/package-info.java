@@ -1,4 +1,7 @@
-/** Trees of files in an archive: taking a snapshot of a tree, restoring it, and browsing all snapshots. */
+/**
+ * Trees of files in an archive: taking a snapshot of a tree, restoring it, and browsing all
+ * snapshots.
+ */
 @NullMarked
 package dev.tagma.internal.archive.tree;
 

@@ -15,7 +15,7 @@ import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.crypto.Ed25519Signatures;
 import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.util.Folders;
+import dev.tagma.internal.folder.Folders;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -12,7 +12,7 @@ import dev.tagma.internal.archive.owner.ArchiveTestBase;
 import dev.tagma.internal.archive.owner.TestArchive;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.Ed25519Signatures;
-import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.time.Clock;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;

@@ -3,7 +3,7 @@ package dev.tagma.internal.archive.tree;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.archive.owner.ArchiveTestBase;
-import dev.tagma.internal.util.Folders;
+import dev.tagma.internal.folder.Folders;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;

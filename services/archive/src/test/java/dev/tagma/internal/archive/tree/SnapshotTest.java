@@ -11,7 +11,7 @@ import dev.tagma.internal.archive.provider.OwnerAccount;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.files.FileKind;
 import dev.tagma.internal.files.FileNode;
-import dev.tagma.internal.util.Folders;
+import dev.tagma.internal.folder.Folders;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

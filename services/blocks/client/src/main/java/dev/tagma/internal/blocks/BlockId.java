@@ -4,7 +4,7 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
-import dev.tagma.internal.util.Text;
+import dev.tagma.internal.text.Text;
 
 /**
  * The address of a block: a volume's name, and the block's index in that volume. The encoded ids of

@@ -1,5 +1,7 @@
 package dev.tagma.internal.blocks;
 
+import dev.tagma.internal.blocks.coding.CodeParameters;
+import dev.tagma.internal.blocks.coding.StoredFragment;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;

@@ -1,5 +1,7 @@
 package dev.tagma.internal.blocks;
 
+import dev.tagma.internal.blocks.coding.CodeParameters;
+import dev.tagma.internal.blocks.coding.PreparePayload;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;

@@ -1,5 +1,6 @@
 package dev.tagma.internal.blocks;
 
+import dev.tagma.internal.blocks.coding.CodeParameters;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;

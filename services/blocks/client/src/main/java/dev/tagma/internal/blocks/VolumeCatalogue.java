@@ -2,8 +2,8 @@ package dev.tagma.internal.blocks;
 
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
-import dev.tagma.internal.util.Text;
-import dev.tagma.internal.yaml.ConfigException;
+import dev.tagma.internal.error.ConfigException;
+import dev.tagma.internal.text.Text;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;

@@ -1,5 +1,6 @@
 package dev.tagma.internal.blocks;
 
+import dev.tagma.internal.blocks.coding.FingerprintedCrossChecksum;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;

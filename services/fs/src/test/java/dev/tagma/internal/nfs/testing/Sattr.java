@@ -1,6 +1,8 @@
 package dev.tagma.internal.nfs.testing;
 
-/** Encodes {@code sattr3} values of RFC 1813, which hold the attributes that a call sets on a file. */
+/**
+ * Encodes {@code sattr3} values of RFC 1813, which hold the attributes that a call sets on a file.
+ */
 public final class Sattr {
   private Sattr() {}
 

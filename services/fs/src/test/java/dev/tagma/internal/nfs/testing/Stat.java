@@ -4,7 +4,10 @@ import java.nio.ByteBuffer;
 import java.util.Optional;
 import java.util.stream.IntStream;
 
-/** A file's attributes, decoded from the {@code fattr3} of RFC 1813. The times are in nanoseconds since 1970. */
+/**
+ * A file's attributes, decoded from the {@code fattr3} of RFC 1813. The times are in nanoseconds
+ * since 1970.
+ */
 public record Stat(
     int type,
     int mode,

@@ -6,7 +6,10 @@ import dev.tagma.Bytes;
 import java.io.ByteArrayOutputStream;
 import java.nio.ByteBuffer;
 
-/** An XDR encoder and decoder for tests. It shares no code with the gateway, so that a mistake in the gateway's XDR code cannot cancel itself out. */
+/**
+ * An XDR encoder and decoder for tests. It shares no code with the gateway, so that a mistake in
+ * the gateway's XDR code cannot cancel itself out.
+ */
 public final class Xdr {
   private final ByteArrayOutputStream out = new ByteArrayOutputStream();
 
@@ -37,7 +40,9 @@ public final class Xdr {
     return ints((int) (value >>> 32), (int) value);
   }
 
-  /** Appends variable-length opaque data: its length, its bytes, and padding to a multiple of four. */
+  /**
+   * Appends variable-length opaque data: its length, its bytes, and padding to a multiple of four.
+   */
   public Xdr data(Bytes data) {
     ints(data.size()).raw(data.toByteArray());
     return raw(new byte[(4 - data.size() % 4) % 4]);

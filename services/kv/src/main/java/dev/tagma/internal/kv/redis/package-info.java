@@ -1,4 +1,7 @@
-/** The Redis commands on keys, as the key-value service executes them on each replica. Parsing and writing RESP, the Redis wire protocol, is left to the gateway. */
+/**
+ * The Redis commands on keys, as the key-value service executes them on each replica. Parsing and
+ * writing RESP, the Redis wire protocol, is left to the gateway.
+ */
 @NullMarked
 package dev.tagma.internal.kv.redis;
 

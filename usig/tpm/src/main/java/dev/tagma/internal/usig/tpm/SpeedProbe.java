@@ -2,8 +2,8 @@ package dev.tagma.internal.usig.tpm;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.UsigPin;
+import dev.tagma.internal.time.Clock;
 import dev.tagma.internal.usig.Enrolment;
-import dev.tagma.internal.util.Clock;
 import java.io.IOException;
 
 /**

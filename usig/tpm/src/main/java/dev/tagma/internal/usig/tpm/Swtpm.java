@@ -4,9 +4,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.text.Text;
+import dev.tagma.internal.time.Clock;
 import dev.tagma.internal.usig.daemon.CounterRefusedException;
-import dev.tagma.internal.util.Clock;
-import dev.tagma.internal.util.Text;
 import java.io.File;
 import java.io.IOException;
 import java.lang.ProcessBuilder.Redirect;

@@ -2,11 +2,11 @@ package dev.tagma.internal.usig.tpm;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.text.Text;
 import dev.tagma.internal.usig.Tpm12Pin;
 import dev.tagma.internal.usig.Tpm2Pin;
 import dev.tagma.internal.usig.daemon.Certifier;
 import dev.tagma.internal.usig.daemon.CounterRefusedException;
-import dev.tagma.internal.util.Text;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -3,11 +3,11 @@ package dev.tagma.internal.usig.tpm;
 import static java.nio.file.StandardOpenOption.READ;
 import static java.nio.file.StandardOpenOption.WRITE;
 
+import dev.tagma.internal.time.Clock;
 import dev.tagma.internal.usig.ChannelTimeout;
 import dev.tagma.internal.usig.TpmStruct;
 import dev.tagma.internal.usig.daemon.CounterRefusedException;
 import dev.tagma.internal.usig.daemon.UnixSockets;
-import dev.tagma.internal.util.Clock;
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.ByteBuffer;

@@ -7,9 +7,9 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.UsigPin;
+import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.usig.Enrolment;
 import dev.tagma.internal.usig.Tpm12Pin;
-import dev.tagma.internal.yaml.ConfigException;
 import java.util.List;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.BeforeEach;

@@ -7,10 +7,10 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.usig.Enrolment;
 import dev.tagma.internal.usig.Tpm2Pin;
 import dev.tagma.internal.usig.TpmStruct;
-import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;

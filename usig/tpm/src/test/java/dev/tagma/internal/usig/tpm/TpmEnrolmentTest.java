@@ -10,11 +10,11 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.error.ConfigException;
+import dev.tagma.internal.folder.Folders;
 import dev.tagma.internal.usig.Enrolment;
 import dev.tagma.internal.usig.TpmStruct;
 import dev.tagma.internal.usig.daemon.CounterRefusedException;
-import dev.tagma.internal.util.Folders;
-import dev.tagma.internal.yaml.ConfigException;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

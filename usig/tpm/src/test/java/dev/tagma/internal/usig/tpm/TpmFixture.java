@@ -2,12 +2,12 @@ package dev.tagma.internal.usig.tpm;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.folder.Folders;
 import dev.tagma.internal.usig.CounterVerifier;
 import dev.tagma.internal.usig.Enrolment;
 import dev.tagma.internal.usig.Tpm12Pin;
 import dev.tagma.internal.usig.Tpm2Pin;
 import dev.tagma.internal.usig.TpmStruct;
-import dev.tagma.internal.util.Folders;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -1,16 +1,16 @@
 package dev.tagma.internal.blocks.client;
 
-import dev.tagma.internal.blocks.BlockCoder;
 import dev.tagma.internal.blocks.BlockReply;
 import dev.tagma.internal.blocks.BlockRequest;
-import dev.tagma.internal.blocks.CodeParameters;
 import dev.tagma.internal.blocks.NumberedMessage;
+import dev.tagma.internal.blocks.coding.BlockCoder;
+import dev.tagma.internal.blocks.coding.CodeParameters;
 import dev.tagma.internal.cluster.ServerId;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
-import dev.tagma.internal.util.Clock;
-import dev.tagma.internal.util.RateLimitedLogger;
+import dev.tagma.internal.text.RateLimitedLogger;
+import dev.tagma.internal.time.Clock;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;

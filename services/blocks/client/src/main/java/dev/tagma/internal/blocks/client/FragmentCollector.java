@@ -2,10 +2,10 @@ package dev.tagma.internal.blocks.client;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.tagma.internal.blocks.EncodedBlock;
-import dev.tagma.internal.blocks.FingerprintedCrossChecksum;
-import dev.tagma.internal.blocks.FragmentProof;
-import dev.tagma.internal.blocks.StoredFragment;
+import dev.tagma.internal.blocks.coding.EncodedBlock;
+import dev.tagma.internal.blocks.coding.FingerprintedCrossChecksum;
+import dev.tagma.internal.blocks.coding.FragmentProof;
+import dev.tagma.internal.blocks.coding.StoredFragment;
 import dev.tagma.internal.codec.Digest;
 import java.util.HashMap;
 import java.util.List;

@@ -2,7 +2,7 @@ package dev.tagma.internal.blocks.client;
 
 import dev.tagma.internal.blocks.BlockReply;
 import dev.tagma.internal.blocks.BlockRequest;
-import dev.tagma.internal.blocks.CodeParameters;
+import dev.tagma.internal.blocks.coding.CodeParameters;
 import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.HashSet;

@@ -1,11 +1,11 @@
 package dev.tagma.internal.blocks.client;
 
 import dev.tagma.internal.blocks.BlockReply;
-import dev.tagma.internal.blocks.CodeParameters;
 import dev.tagma.internal.blocks.CommittedWrite;
-import dev.tagma.internal.blocks.EncodedBlock;
 import dev.tagma.internal.blocks.Mac128;
 import dev.tagma.internal.blocks.WriteTimestamp;
+import dev.tagma.internal.blocks.coding.CodeParameters;
+import dev.tagma.internal.blocks.coding.EncodedBlock;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;

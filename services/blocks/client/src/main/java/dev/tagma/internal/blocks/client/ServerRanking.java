@@ -1,7 +1,7 @@
 package dev.tagma.internal.blocks.client;
 
-import dev.tagma.internal.blocks.CodeParameters;
-import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.blocks.coding.CodeParameters;
+import dev.tagma.internal.time.Clock;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Set;

@@ -1,9 +1,9 @@
 package dev.tagma.internal.blocks.client;
 
 import dev.tagma.internal.blocks.BlockReply;
-import dev.tagma.internal.blocks.CodeParameters;
 import dev.tagma.internal.blocks.PrepareAck;
 import dev.tagma.internal.blocks.TimestampProof;
+import dev.tagma.internal.blocks.coding.CodeParameters;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;

@@ -1,4 +1,8 @@
-/** The client's side of the Loft protocol: reads, writes, write-backs and repair. It is a state machine with no thread, clock or socket of its own, so that it also runs in the simulator. Nothing here is thread-safe. */
+/**
+ * The client's side of the Loft protocol: reads, writes, write-backs and repair. It is a state
+ * machine with no thread, clock or socket of its own, so that it also runs in the simulator.
+ * Nothing here is thread-safe.
+ */
 @NullMarked
 package dev.tagma.internal.blocks.client;
 

@@ -6,7 +6,7 @@ import dev.tagma.Caller;
 import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.yaml.ConfigException;
+import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.yaml.YamlFile;
 import dev.tagma.internal.yaml.YamlSection;
 import java.io.IOException;

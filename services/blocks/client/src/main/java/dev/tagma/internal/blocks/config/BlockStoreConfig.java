@@ -4,8 +4,8 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
 import dev.tagma.Caller;
-import dev.tagma.internal.blocks.CodeParameters;
 import dev.tagma.internal.blocks.VolumeCatalogue;
+import dev.tagma.internal.blocks.coding.CodeParameters;
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Principal;

@@ -3,13 +3,13 @@ package dev.tagma.internal.blocks.config;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tagma.Caller;
-import dev.tagma.internal.blocks.CodeParameters;
 import dev.tagma.internal.blocks.VolumeCatalogue;
+import dev.tagma.internal.blocks.coding.CodeParameters;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ClusterFile;
-import dev.tagma.internal.util.Folders;
+import dev.tagma.internal.error.ConfigException;
+import dev.tagma.internal.folder.Folders;
 import dev.tagma.internal.yaml.ByteSizes;
-import dev.tagma.internal.yaml.ConfigException;
 import dev.tagma.internal.yaml.EnumNames;
 import dev.tagma.internal.yaml.YamlFile;
 import dev.tagma.internal.yaml.YamlSection;

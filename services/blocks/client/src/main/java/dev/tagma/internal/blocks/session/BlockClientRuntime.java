@@ -11,9 +11,8 @@ import dev.tagma.internal.blocks.config.BlockClientFolder;
 import dev.tagma.internal.blocks.config.BlockStoreConfig;
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.ServerId;
-import dev.tagma.internal.nbd.NbdExports;
 import dev.tagma.internal.net.FixedTransport;
-import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.time.Clock;
 import java.io.IOException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
@@ -23,7 +22,7 @@ import java.util.function.Consumer;
  * A block client on a real network. It connects to the servers, and runs the client's state machine
  * on the single thread of its transport. Thread-safe.
  */
-public final class BlockClientRuntime implements NbdExports, AutoCloseable {
+public final class BlockClientRuntime implements VolumeAccess, AutoCloseable {
   private final BlockClientFolder folder;
   private final FixedTransport transport;
   private final BlockClientCore core;

@@ -8,7 +8,7 @@ import dev.tagma.internal.cluster.ServerId;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.crypto.Hkdf;
 import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.yaml.ConfigException;
+import dev.tagma.internal.error.ConfigException;
 import java.io.IOException;
 import java.util.Optional;
 import java.util.stream.IntStream;

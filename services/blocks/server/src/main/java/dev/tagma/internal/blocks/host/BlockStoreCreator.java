@@ -1,8 +1,8 @@
 package dev.tagma.internal.blocks.host;
 
 import dev.tagma.Caller;
-import dev.tagma.internal.blocks.CodeParameters;
 import dev.tagma.internal.blocks.VolumeCatalogue;
+import dev.tagma.internal.blocks.coding.CodeParameters;
 import dev.tagma.internal.blocks.config.BlockClientFolder;
 import dev.tagma.internal.blocks.config.BlockStoreConfig;
 import dev.tagma.internal.blocks.config.BlockStoreFile;
@@ -10,7 +10,7 @@ import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ServerId;
 import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.yaml.FolderTransaction;
+import dev.tagma.internal.folder.FolderTransaction;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;

@@ -1,11 +1,11 @@
 package dev.tagma.internal.blocks.host;
 
 import dev.tagma.internal.codec.Encoder;
-import dev.tagma.internal.log.Disk;
-import dev.tagma.internal.log.FileDisk;
-import dev.tagma.internal.state.StateDamageException;
-import dev.tagma.internal.util.FatalException;
-import dev.tagma.internal.util.Text;
+import dev.tagma.internal.disk.Disk;
+import dev.tagma.internal.disk.FileDisk;
+import dev.tagma.internal.error.FatalException;
+import dev.tagma.internal.store.StateDamageException;
+import dev.tagma.internal.text.Text;
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.ByteBuffer;

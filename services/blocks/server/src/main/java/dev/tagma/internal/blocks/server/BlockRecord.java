@@ -1,8 +1,8 @@
 package dev.tagma.internal.blocks.server;
 
-import dev.tagma.internal.blocks.CodeParameters;
 import dev.tagma.internal.blocks.CommittedWrite;
 import dev.tagma.internal.blocks.WriteTimestamp;
+import dev.tagma.internal.blocks.coding.CodeParameters;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;

@@ -2,10 +2,10 @@ package dev.tagma.internal.blocks.server;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.codec.Encoder;
-import dev.tagma.internal.log.Disk;
-import dev.tagma.internal.util.FatalException;
-import dev.tagma.internal.util.RateLimitedLogger;
-import dev.tagma.internal.util.Text;
+import dev.tagma.internal.disk.Disk;
+import dev.tagma.internal.error.FatalException;
+import dev.tagma.internal.text.RateLimitedLogger;
+import dev.tagma.internal.text.Text;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.BitSet;

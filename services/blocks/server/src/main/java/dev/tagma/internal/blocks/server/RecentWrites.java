@@ -2,7 +2,7 @@ package dev.tagma.internal.blocks.server;
 
 import dev.tagma.internal.blocks.BlockId;
 import dev.tagma.internal.blocks.BlockRequest;
-import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.time.Clock;
 import java.util.LinkedHashMap;
 import java.util.Map;
 

@@ -1,14 +1,14 @@
 package dev.tagma.internal.blocks.host;
 
 import dev.tagma.blocks.BlockClient;
-import dev.tagma.internal.blocks.CodeParameters;
 import dev.tagma.internal.blocks.client.StoreRepair;
+import dev.tagma.internal.blocks.coding.CodeParameters;
 import dev.tagma.internal.blocks.config.BlockClientFolder;
 import dev.tagma.internal.blocks.config.BlockStoreFile;
 import dev.tagma.internal.blocks.session.BlockClientRuntime;
 import dev.tagma.internal.cluster.Address;
-import dev.tagma.internal.util.Folders;
-import dev.tagma.internal.util.FreePorts;
+import dev.tagma.internal.folder.Folders;
+import dev.tagma.internal.process.FreePorts;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

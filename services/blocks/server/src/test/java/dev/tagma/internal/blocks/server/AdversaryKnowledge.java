@@ -1,13 +1,13 @@
 package dev.tagma.internal.blocks.server;
 
 import dev.tagma.internal.blocks.BlockId;
-import dev.tagma.internal.blocks.EncodedBlock;
 import dev.tagma.internal.blocks.Mac128;
 import dev.tagma.internal.blocks.PrepareAck;
 import dev.tagma.internal.blocks.WriteTimestamp;
+import dev.tagma.internal.blocks.coding.EncodedBlock;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
-import dev.tagma.internal.sim.Scheduler;
+import dev.tagma.internal.sim.engine.Scheduler;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;

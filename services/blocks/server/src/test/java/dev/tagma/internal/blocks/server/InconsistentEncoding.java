@@ -1,7 +1,7 @@
 package dev.tagma.internal.blocks.server;
 
-import dev.tagma.internal.blocks.FingerprintedCrossChecksum;
-import dev.tagma.internal.blocks.PreparePayload;
+import dev.tagma.internal.blocks.coding.FingerprintedCrossChecksum;
+import dev.tagma.internal.blocks.coding.PreparePayload;
 import dev.tagma.internal.codec.Digest;
 import java.util.ArrayList;
 import java.util.List;

@@ -12,7 +12,10 @@ import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 
-/** Randomised tests of the block store in the simulator, with one {@link RandomBlockRun} for each seed. The system property {@code tagma.seeds} sets the number of seeds. */
+/**
+ * Randomised tests of the block store in the simulator, with one {@link RandomBlockRun} for each
+ * seed. The system property {@code tagma.seeds} sets the number of seeds.
+ */
 class RandomBlockFaultsTest {
   private static final long SEEDS = Long.getLong("tagma.seeds", 100);
 

@@ -7,7 +7,7 @@ import dev.tagma.internal.blocks.client.StoreRepair;
 import dev.tagma.internal.blocks.client.VolumeIo;
 import dev.tagma.internal.blocks.session.BlockClientRuntime;
 import dev.tagma.internal.cluster.ClientId;
-import dev.tagma.internal.sim.ViolationError;
+import dev.tagma.internal.sim.engine.ViolationError;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;

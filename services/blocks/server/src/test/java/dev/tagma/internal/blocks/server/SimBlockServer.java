@@ -7,10 +7,10 @@ import dev.tagma.internal.blocks.BlockRequest;
 import dev.tagma.internal.blocks.NumberedMessage;
 import dev.tagma.internal.blocks.WriteTimestamp;
 import dev.tagma.internal.cluster.ClientId;
-import dev.tagma.internal.sim.CrashPoint;
-import dev.tagma.internal.sim.MemoryStore;
-import dev.tagma.internal.sim.SimStage;
-import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.sim.engine.SimStage;
+import dev.tagma.internal.sim.storage.CrashPoint;
+import dev.tagma.internal.sim.storage.MemoryStore;
+import dev.tagma.internal.time.Clock;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 

@@ -1,17 +1,17 @@
 package dev.tagma.internal.blocks.server;
 
 import dev.tagma.Caller;
-import dev.tagma.internal.blocks.BlockCoder;
 import dev.tagma.internal.blocks.BlockId;
 import dev.tagma.internal.blocks.BlockReply;
 import dev.tagma.internal.blocks.BlockRequest;
-import dev.tagma.internal.blocks.CodeParameters;
-import dev.tagma.internal.blocks.EncodedBlock;
 import dev.tagma.internal.blocks.VolumeCatalogue;
+import dev.tagma.internal.blocks.coding.BlockCoder;
+import dev.tagma.internal.blocks.coding.CodeParameters;
+import dev.tagma.internal.blocks.coding.EncodedBlock;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.link.Receiver;
-import dev.tagma.internal.sim.Scheduler;
-import dev.tagma.internal.util.Clock;
+import dev.tagma.internal.sim.engine.Scheduler;
+import dev.tagma.internal.time.Clock;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;

@@ -1,6 +1,6 @@
 package dev.tagma.internal.blocks.server;
 
-import dev.tagma.internal.log.Disk;
+import dev.tagma.internal.disk.Disk;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.SplittableRandom;

@@ -1,0 +1,308 @@
+package dev.tagma.internal.cluster;
+
+import dev.tagma.Bytes;
+import dev.tagma.Caller;
+import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.codec.Encodable;
+import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.error.ConfigException;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The public configuration of a cluster in one epoch, as in {@code cluster.yaml}.
+ *
+ * <p>All replicas must agree on its encoding. The encoding therefore leaves out the members'
+ * addresses and their counters' speeds, which may differ from host to host.
+ *
+ * @param id a random value that identifies the cluster in all its epochs
+ * @param witnesses how many replicas order but do not execute. They are the replicas with the
+ *     highest ids
+ * @param members the replicas, indexed by replica id
+ * @param firstPrimary the primary of view 0
+ * @param origin the checkpoint that the epoch starts from, or empty if it starts with an empty
+ *     state. The encoding leaves it out, because that checkpoint's state itself contains the
+ *     encoding
+ */
+public record ClusterConfig(
+    Bytes id,
+    long epoch,
+    ProtocolKind protocol,
+    int f,
+    int witnesses,
+    ServiceSpec service,
+    UsigForm usigForm,
+    CheckpointInterval checkpointInterval,
+    List<Member> members,
+    Map<ClientId, Client> clients,
+    ExecutionRules rules,
+    ReplicaId firstPrimary,
+    Optional<CheckpointId> initialCheckpoint)
+    implements Encodable {
+  public static final int ID_BYTES = 16;
+
+  /**
+   * One replica's entry in the configuration.
+   *
+   * @param usigStart the replica's start value: the counter value after which its stream begins in
+   *     this epoch
+   */
+  public record Member(ReplicaId id, Address address, PublicKeys keys, UsigPin usig, long usigStart)
+      implements Encodable {
+    /** Creates a member with the start value 0, as for a new counter. */
+    public Member(ReplicaId id, Address address, PublicKeys keys, UsigPin usig) {
+      this(id, address, keys, usig, 0);
+    }
+
+    @Override
+    public void writeTo(Encoder out) {
+      out.value(keys).value(usig).number(usigStart);
+    }
+  }
+
+  /** One client's entry in the configuration. */
+  public record Client(ClientId id, Caller.Role role, PublicKeys keys) implements Encodable {
+    public static Client read(Decoder in) {
+      return new Client(ClientId.read(in), in.constant(Caller.Role.class), PublicKeys.read(in));
+    }
+
+    @Override
+    public void writeTo(Encoder out) {
+      out.value(id).text(role.name()).value(keys);
+    }
+  }
+
+  public ClusterConfig {
+    protocol.checkReplicas(f, members.size());
+    protocol.checkWitnesses(f, witnesses);
+    protocol.checkCheckpointInterval(f, checkpointInterval);
+    rules.budget().check();
+    ConfigException.require(
+        firstPrimary.index() < (rules.namesFirstPrimary() ? members.size() : 1),
+        firstPrimary + " cannot be the first primary");
+    usigForm.check(members.stream().map(member -> member.usig().backend()).toList());
+    ConfigException.require(
+        clients.size() <= Limits.CLIENTS, "a cluster has at most " + Limits.CLIENTS + " clients");
+    ConfigException.require(
+        clients.keySet().stream().allMatch(client -> client.replica().isEmpty()),
+        "a client has a replica's name");
+    members = List.copyOf(members);
+    clients = Map.copyOf(clients);
+  }
+
+  /**
+   * Returns the slot of the initial checkpoint, or 0 if there is none. The epoch's first batch is
+   * in the next slot.
+   */
+  public long startSlot() {
+    return initialCheckpoint.map(CheckpointId::slot).orElse(0L);
+  }
+
+  /**
+   * Returns the history hash at {@link #startSlot}. Without an initial checkpoint, the history
+   * starts from the digest of this configuration.
+   */
+  public Digest startHistory() {
+    return initialCheckpoint.map(CheckpointId::history).orElseGet(this::digest);
+  }
+
+  public ClusterConfig withInitialCheckpoint(CheckpointId checkpoint) {
+    return new ClusterConfig(
+        id,
+        epoch,
+        protocol,
+        f,
+        witnesses,
+        service,
+        usigForm,
+        checkpointInterval,
+        members,
+        clients,
+        rules,
+        firstPrimary,
+        Optional.of(checkpoint));
+  }
+
+  /**
+   * Returns whether a replica has the same trusted counter in this configuration as in an earlier
+   * one.
+   */
+  public boolean hasSameCounter(ReplicaId replica, ClusterConfig earlier) {
+    return replica.index() < Math.min(size(), earlier.size())
+        && member(replica).usig().key().equals(earlier.member(replica).usig().key());
+  }
+
+  /**
+   * Returns whether a replica's stream in this epoch continues its stream of an earlier epoch. That
+   * is so if both epochs' protocols have streams and the replica has kept its counter.
+   */
+  public boolean continuesStream(ReplicaId replica, ClusterConfig earlier) {
+    return protocol.needsUsig() && earlier.protocol.needsUsig() && hasSameCounter(replica, earlier);
+  }
+
+  public boolean isAdmin(Principal principal) {
+    Client client = clients.get(principal);
+    return client != null && client.role() == Caller.Role.ADMIN;
+  }
+
+  /** Returns n, the number of replicas, including witnesses. */
+  public int size() {
+    return members.size();
+  }
+
+  public List<ReplicaId> replicas() {
+    return members.stream().map(Member::id).toList();
+  }
+
+  /**
+   * Returns n - f, the most replicas that anyone can wait for, since f of them may never answer.
+   */
+  public int quorum() {
+    return size() - f;
+  }
+
+  /**
+   * Returns how long the slowest member's trusted counter takes to make one USIG certificate, or 0
+   * if the protocol orders without counters. Every timeout must allow for this time.
+   */
+  public int usigMillis() {
+    return protocol.needsUsig()
+        ? members.stream().mapToInt(member -> member.usig().millis()).max().orElseThrow()
+        : 0;
+  }
+
+  /**
+   * Returns whether verifying the protocol's USIG certificates takes a call to the counter's
+   * daemon. That is so in the HMAC form, where only the daemon has the shared key.
+   */
+  public boolean verifiesUisInDaemon() {
+    return protocol.needsUsig()
+        && usigForm == UsigForm.HMAC
+        && members.stream().anyMatch(member -> member.usig().backend() != UsigBackend.NONSECURE);
+  }
+
+  /**
+   * Returns whether the protocol speculates: replicas reply without exchanging votes, and make a
+   * slot final only on demand.
+   */
+  public boolean speculates() {
+    return protocol.speculates();
+  }
+
+  /**
+   * Returns whether each replica's protocol messages form a stream that its trusted counter
+   * numbers, as in MinBFT and MinZyzzyva.
+   */
+  public boolean hasStreams() {
+    return protocol.needsUsig();
+  }
+
+  /**
+   * Returns whether a replica may send its key renewal on a rekey connection, where only its USIG
+   * certificate proves who is asking.
+   *
+   * <p>A nonsecure counter cannot prove that, because an intruder on the replica has the counter's
+   * key too. In the HMAC form, whoever reads the shared key could ask to be any replica. That risk
+   * is accepted only under a protocol whose safety already rests on the shared key.
+   */
+  public boolean allowsRekeyConnectionsFrom(ReplicaId replica) {
+    return replica.index() < size()
+        && member(replica).usig().backend() != UsigBackend.NONSECURE
+        && (usigForm == UsigForm.SIGNATURE || hasStreams());
+  }
+
+  /**
+   * Returns whether any replica may use a rekey connection. If none may, the TLS handshake refuses
+   * every unknown key.
+   */
+  public boolean allowsRekeyConnections() {
+    return replicas().stream().anyMatch(this::allowsRekeyConnectionsFrom);
+  }
+
+  public boolean isWitness(ReplicaId replica) {
+    return replica.index() >= size() - witnesses;
+  }
+
+  /** Returns the replicas that run the service and store its state. */
+  public List<ReplicaId> executors() {
+    return replicas().subList(0, size() - witnesses);
+  }
+
+  public Member member(ReplicaId replica) {
+    return members.get(replica.index());
+  }
+
+  /**
+   * Returns the primary of a view: replica {@code (firstPrimary + view) mod e}, where e is the
+   * number of executors, or n under execution version 1. With first primary 2 and three executors,
+   * replica 0 is the primary of view 1.
+   */
+  public ReplicaId primary(long view) {
+    int candidates = rules.allowsWitnessAsPrimary() ? size() : size() - witnesses;
+    return members.get((int) ((firstPrimary.index() + view) % candidates)).id();
+  }
+
+  /**
+   * Returns a principal's public keys, or null if this configuration does not list the principal. A
+   * client name such as {@code @2} has the keys of that replica.
+   */
+  public @Nullable PublicKeys keysOf(Principal principal) {
+    if (principal instanceof ReplicaId replica) {
+      return replica.index() < size() ? member(replica).keys() : null;
+    }
+    Client client = clients.get(principal);
+    if (client == null && principal instanceof ClientId name) {
+      return name.replica().map(this::keysOf).orElse(null);
+    }
+    return client == null ? null : client.keys();
+  }
+
+  public List<Client> clientsByName() {
+    return clients.values().stream()
+        .sorted(Comparator.comparing(client -> client.id().name()))
+        .toList();
+  }
+
+  /** Returns every principal's keys: replicas first, then clients. */
+  public Map<Principal, PublicKeys> keys() {
+    Map<Principal, PublicKeys> keys = new LinkedHashMap<>();
+    members.forEach(member -> keys.put(member.id(), member.keys()));
+    clientsByName().forEach(client -> keys.put(client.id(), client.keys()));
+    return keys;
+  }
+
+  /**
+   * Returns whether an encoded configuration belongs to another cluster, or is of this epoch and
+   * yet differs from this configuration. A configuration of another epoch of this cluster is no
+   * contradiction.
+   */
+  public boolean contradicts(Bytes encoded) {
+    Decoder in = new Decoder(encoded.toByteArray());
+    ExecutionRules.read(in);
+    return !in.raw(ID_BYTES).equals(id)
+        || (in.number() == epoch && !encoded.equals(Bytes.of(encode())));
+  }
+
+  /**
+   * Returns the hash of the encoding, which leaves out the addresses and the initial checkpoint.
+   */
+  public Digest digest() {
+    return Digest.of(encode());
+  }
+
+  @Override
+  public void writeTo(Encoder out) {
+    out.value(rules).raw(id).number(epoch).text(protocol.name()).number(f).number(witnesses);
+    out.value(service)
+        .text(usigForm.name())
+        .value(checkpointInterval)
+        .list(members)
+        .list(clientsByName());
+    rules.writeFirstPrimary(out, firstPrimary);
+  }
+}

@@ -1,0 +1,69 @@
+package dev.tagma.internal.execution.session;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tagma.Caller;
+import dev.tagma.internal.cluster.ClientId;
+import dev.tagma.internal.cluster.ClusterConfig;
+import dev.tagma.internal.state.LayeredState;
+import java.util.HashMap;
+import java.util.Map;
+
+/**
+ * The registry of what execution knows about each client: its role, its sessions and its abort
+ * allowance. Sessions and allowances are loaded from the state when they are first needed.
+ */
+public final class ClientRegistry {
+  private final ClusterConfig cluster;
+  private final LayeredState state;
+  private final Map<ClientId, ClientSessions> sessions = new HashMap<>();
+  private final Map<ClientId, AbortAllowance> allowances = new HashMap<>();
+
+  public ClientRegistry(ClusterConfig cluster, LayeredState state) {
+    this.cluster = cluster;
+    this.state = state;
+  }
+
+  public ClientSessions sessions(ClientId client) {
+    return sessions.computeIfAbsent(
+        client, unused -> new ClientSessions(state, client, maxCachedBytes(client)));
+  }
+
+  public AbortAllowance abortAllowance(ClientId client) {
+    return allowances.computeIfAbsent(client, unused -> new AbortAllowance(state, client));
+  }
+
+  /**
+   * Deletes a client's sessions, cached replies and abort allowance from the state. Its eviction
+   * horizon stays, so that its old envelopes cannot run again if it is added back.
+   */
+  public void revoke(ClientId client) {
+    sessions(client).evictAll();
+    abortAllowance(client).delete();
+  }
+
+  /** Returns how many bytes of unacknowledged replies the state may hold for a client. */
+  private long maxCachedBytes(ClientId client) {
+    ClusterConfig.Client known = cluster.clients().get(client);
+    return known != null
+            && known.role() == Caller.Role.READ_ONLY
+            && cluster.rules().limitsReadOnlyClients()
+        ? ClientSessions.READ_ONLY_CACHED_BYTES
+        : ClientSessions.MAX_CACHED_BYTES;
+  }
+
+  /** Returns a client's name and role, as the service sees them. Thread-safe. */
+  public Caller caller(ClientId client) {
+    return Caller.of(
+        client.name(), requireNonNull(cluster.clients().get(client)).role());
+  }
+
+  /**
+   * Drops the loaded sessions and allowances, so that they are read from the state again. This must
+   * follow every rollback.
+   */
+  public void invalidate() {
+    sessions.clear();
+    allowances.clear();
+  }
+}

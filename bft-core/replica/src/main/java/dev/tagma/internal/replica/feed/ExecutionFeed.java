@@ -1,0 +1,401 @@
+package dev.tagma.internal.replica.feed;
+
+import dev.tagma.internal.cluster.CheckpointId;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.error.FatalException;
+import dev.tagma.internal.protocol.Batch;
+import dev.tagma.internal.replica.history.DurabilityBarrier;
+import dev.tagma.internal.replica.history.LogWriter;
+import dev.tagma.internal.replica.history.ReplayedLog;
+import dev.tagma.internal.replica.history.SlotIndex;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Keeps the execution stage in step with the history. It dispatches slots to execution, has
+ * execution roll back the slots that the history drops, and starts a state transfer when the log
+ * cannot lead to a stable checkpoint. It runs on the ordering stage.
+ */
+public final class ExecutionFeed {
+  private static final Logger LOG = LoggerFactory.getLogger(ExecutionFeed.class);
+
+  /** The feed's calls to the execution and checkpoint stages. Each call only posts a task. */
+  public interface Downstream {
+    /**
+     * Queues the next slot for execution.
+     *
+     * @param history the history hash at that slot
+     * @param batch supplies the slot's batch, and may read it from the log
+     */
+    void execute(long slot, Digest history, Supplier<Batch> batch);
+
+    /** Tells execution up to which slots it may reply at each commit level. */
+    void setWatermarks(CommitWatermarks watermarks);
+
+    /**
+     * Undoes the execution of the slots after the given one, because the history has dropped them.
+     */
+    void rollBackTo(long slot);
+
+    /**
+     * Undoes the execution of the slots after the given one. They stay in the history, and will be
+     * dispatched again.
+     */
+    void undoAfter(long slot);
+
+    /**
+     * Reports a stable checkpoint that lies on this replica's history, so that its state can be
+     * stored.
+     */
+    void stable(CheckpointId checkpoint);
+
+    /**
+     * Suspends execution, and then starts a state transfer that replaces the stored state with a
+     * stable checkpoint's.
+     */
+    void fetch(CheckpointId checkpoint);
+
+    /**
+     * Resumes execution from a checkpoint whose state has been fetched.
+     *
+     * @param logEnd the last slot of the history
+     */
+    void resume(CheckpointId checkpoint, long logEnd);
+  }
+
+  private final SlotIndex slotIndex;
+  private final DurabilityBarrier barrier;
+  private final LogWriter logWriter;
+  private final Downstream downstream;
+
+  private long committed;
+  /** The last slot that has been dispatched to execution. */
+  private long dispatched;
+
+  private long executed;
+
+  /** The slot of the checkpoint whose state is on disk, or is being fetched. */
+  private long stored;
+
+  /** The slot of the highest stable checkpoint that the history has reached. */
+  private long reachedStable;
+
+  /**
+   * The watermarks that the protocol last set in this view. They take effect once the log has been
+   * synced.
+   */
+  private CommitWatermarks requested = CommitWatermarks.NONE;
+
+  /** The latest watermarks of this view whose log records are on disk. */
+  private CommitWatermarks durable = CommitWatermarks.NONE;
+
+  /** The watermarks that were last sent to execution. */
+  private CommitWatermarks lastSent = CommitWatermarks.NONE;
+
+  /**
+   * Counts the calls of {@link #resetWatermarks}. Watermarks that were still waiting for the disk
+   * during such a call are discarded.
+   */
+  private long resets;
+
+  /**
+   * Whether the history continues from the stored state, so that slots can be executed. It is false
+   * during a state transfer.
+   */
+  private boolean hasState;
+  /** The checkpoint whose state is being fetched, or null if there is no state transfer. */
+  private @Nullable CheckpointId fetching;
+
+  private boolean suspended;
+
+  public ExecutionFeed(
+      ReplayedLog replayed, DurabilityBarrier barrier, LogWriter logWriter, Downstream downstream) {
+    this.slotIndex = replayed.slotIndex();
+    this.barrier = barrier;
+    this.logWriter = logWriter;
+    this.downstream = downstream;
+    // Discard any cut that replaying the log has made in the history. This run has executed nothing
+    // yet, so there is nothing to roll back.
+    slotIndex.takeCut();
+    hasState = replayed.hasState();
+    startFrom(replayed.state().checkpoint().slot());
+  }
+
+  /**
+   * Returns the exception that stops the replica when something, which {@code what} names,
+   * conflicts with its committed slots.
+   */
+  public static FatalException contradiction(String what) {
+    return new FatalException(
+        what + " contradicts what this replica has committed: more than f replicas are faulty,"
+            + " or a trusted counter was cloned or rolled back. Keep every replica's data folder as evidence");
+  }
+
+  /** Returns the last slot of the history that is final. */
+  public long committed() {
+    return committed;
+  }
+
+  public CommitWatermarks watermarks() {
+    return new CommitWatermarks(committed, durable.localCommit(), durable.speculative());
+  }
+
+  /** Returns whether execution has a slot that it may run and has not finished. */
+  public boolean isExecuting() {
+    return hasState && executed < watermarks().lastExecutable();
+  }
+
+  public long executed() {
+    return executed;
+  }
+
+  public long stored() {
+    return stored;
+  }
+
+  /**
+   * Returns whether the history has reached a stable checkpoint that is not on disk yet. The stored
+   * state will then advance without any further slot.
+   */
+  public boolean willStore() {
+    return reachedStable > stored;
+  }
+
+  /**
+   * Returns whether the replica has no state to execute on, and has not yet started a state
+   * transfer.
+   */
+  public boolean needsState() {
+    return !hasState && fetching == null;
+  }
+
+  public boolean isFetching() {
+    return fetching != null;
+  }
+
+  public void onSuspended() {
+    suspended = true;
+  }
+
+  /**
+   * Returns whether execution has stopped for a state transfer, and so no longer reads batches from
+   * the log.
+   */
+  public boolean isSuspended() {
+    return suspended;
+  }
+
+  /**
+   * Returns whether the history has skipped past the checkpoint that is being fetched, so that
+   * another state transfer must follow the current one.
+   */
+  public boolean isFetchOutdated() {
+    return fetching != null && fetching.slot() < stored;
+  }
+
+  public void commit(long slot) {
+    committed = Math.max(committed, slot);
+  }
+
+  /**
+   * Sets the watermarks of the active view. They take effect once everything logged so far is on
+   * disk, so that no reply depends on a record that a crash could lose.
+   */
+  public void setWatermarksOnceDurable(CommitWatermarks next) {
+    rollBackIfCut();
+    if (!next.equals(requested)) {
+      requested = next;
+      long resetsBefore = resets;
+      barrier.afterDurable(() -> {
+        if (resetsBefore == resets) {
+          commit(next.committed());
+          durable = next;
+        }
+      });
+    }
+  }
+
+  /**
+   * Resets the speculative and local-commit watermarks, because their view has ended or the history
+   * has dropped their slots. Final slots stay final.
+   */
+  public void resetWatermarks() {
+    slotIndex.takeCut().ifPresent(this::rollBackTo);
+    resets++;
+    requested = CommitWatermarks.NONE;
+    durable = CommitWatermarks.NONE;
+    sendWatermarks();
+  }
+
+  /**
+   * Brings execution up to date: it sends any rollback and the current watermarks, and then
+   * dispatches each slot that may now be executed.
+   */
+  public void dispatch() {
+    rollBackIfCut();
+    sendWatermarks();
+    // A slot must be on disk before it is executed, so that after a restart the replica knows which
+    // slots it may have replied for.
+    while (hasState
+        && dispatched < lastSent.lastExecutable()
+        && barrier.isDurable(slotIndex.entry(dispatched + 1).address())) {
+      SlotIndex.IndexedSlot entry = slotIndex.entry(++dispatched);
+      Batch cached = slotIndex.cached(entry.slot());
+      downstream.execute(
+          entry.slot(),
+          entry.history(),
+          cached == null ? () -> logWriter.read(entry.batch()) : () -> cached);
+    }
+  }
+
+  /**
+   * Has execution undo a slot and all later ones, and run them again, because the slot ran without
+   * one of its aborts. A slot that a stable checkpoint covers is not repeated. Comparing state
+   * roots at that checkpoint finds any difference instead.
+   */
+  public void repeatFrom(long slot) {
+    rollBackIfCut();
+    if (hasState && Math.max(reachedStable, stored) < slot && slot <= dispatched) {
+      dispatched = slot - 1;
+      executed = Math.min(executed, dispatched);
+      downstream.undoAfter(dispatched);
+    }
+  }
+
+  /**
+   * Commits the history up to a stable checkpoint that it has reached, and has the checkpoint
+   * stored. The replica stops if the checkpoint contradicts its committed slots.
+   */
+  public void onReached(CheckpointId stable) {
+    if (stable.slot() > stored) {
+      checkAgainstHistory(stable);
+      rollBackIfCut();
+      reachedStable = stable.slot();
+      commit(reachedStable);
+      if (!isFetchOutdated()) {
+        barrier.afterDurable(() -> downstream.stable(stable));
+      }
+    }
+  }
+
+  /**
+   * Starts a state transfer that replaces the stored state with a stable checkpoint's. The history
+   * continues from that checkpoint at once, so the replica goes on logging and voting during the
+   * transfer.
+   */
+  public void fetch(CheckpointId stable) {
+    if (stable.equals(fetching)) {
+      return;
+    }
+    LOG.info("fetching the state of slot {} from the other replicas", stable.slot());
+    skipTo(stable);
+    fetching = stable;
+    barrier.afterDurable(() -> downstream.fetch(stable));
+  }
+
+  /**
+   * Continues the history from a stable checkpoint whose state this replica does not have. A state
+   * transfer that is under way is left to finish, since the next transfer then needs only what has
+   * changed since.
+   */
+  public void skipTo(CheckpointId stable) {
+    rollBackIfCut();
+    if (stable.slot() > committed && !slotIndex.passesThrough(stable.slot(), stable.history())) {
+      // The slots that are not final may belong to a different history from the checkpoint's. Roll
+      // them back, so that execution does not take them for final ones.
+      rollBackTo(committed);
+      resetWatermarks();
+      slotIndex.logAndSetEnd(stable.slot(), stable.history(), barrier);
+    }
+    checkAgainstHistory(stable);
+    slotIndex.uncache(stable.slot());
+    hasState = false;
+    startFrom(stable.slot());
+  }
+
+  /**
+   * Resumes execution after a state transfer. Returns false, with no effect, if that transfer had
+   * been given up for a newer checkpoint.
+   */
+  public boolean onFetched(CheckpointId checkpoint) {
+    if (!checkpoint.equals(fetching)) {
+      return false;
+    }
+
+    fetching = null;
+    suspended = false;
+    hasState = true;
+    downstream.resume(checkpoint, slotIndex.end());
+    return true;
+  }
+
+  /**
+   * Records that the checkpoint at a slot is on disk. Returns false, with no effect, if a state
+   * transfer has begun since that checkpoint was stored.
+   */
+  public boolean onStored(long slot) {
+    if (hasState) {
+      stored = slot;
+    }
+    return hasState;
+  }
+
+  /**
+   * Records that a slot has been executed. Returns false, with no effect, if a state transfer or a
+   * rollback has since undone that execution.
+   */
+  public boolean onExecuted(long slot, Digest history) {
+    boolean current = hasState && slot <= dispatched && slotIndex.passesThrough(slot, history);
+    if (current) {
+      executed = slot;
+      slotIndex.uncache(slot);
+    }
+    return current;
+  }
+
+  /**
+   * If the history has been cut back, rolls execution back and resets the watermarks. Execution
+   * must undo the dropped slots before it hears anything about the slots that replace them.
+   */
+  private void rollBackIfCut() {
+    slotIndex.takeCut().ifPresent(slot -> {
+      rollBackTo(slot);
+      resetWatermarks();
+    });
+  }
+
+  private void rollBackTo(long slot) {
+    if (hasState && slot < dispatched) {
+      dispatched = slot;
+      executed = Math.min(executed, slot);
+      downstream.rollBackTo(slot);
+    }
+  }
+
+  /**
+   * Sends execution the watermarks, if they have changed. Nothing is sent once a state transfer has
+   * been decided on. Execution is then no longer told of rollbacks, so it could give final replies
+   * for slots that the history has dropped.
+   */
+  private void sendWatermarks() {
+    if (hasState && !watermarks().equals(lastSent)) {
+      lastSent = watermarks();
+      downstream.setWatermarks(lastSent);
+    }
+  }
+
+  private void startFrom(long slot) {
+    stored = slot;
+    executed = slot;
+    dispatched = slot;
+    commit(slot);
+  }
+
+  private void checkAgainstHistory(CheckpointId stable) {
+    if (!slotIndex.passesThrough(stable.slot(), stable.history())) {
+      throw contradiction("the stable checkpoint of slot " + stable.slot());
+    }
+  }
+}

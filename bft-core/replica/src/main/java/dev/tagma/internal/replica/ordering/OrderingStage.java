@@ -1,0 +1,421 @@
+package dev.tagma.internal.replica.ordering;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.abort.AbortMessage;
+import dev.tagma.internal.abort.StopPoint;
+import dev.tagma.internal.cluster.CheckpointId;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.crypto.Keyring;
+import dev.tagma.internal.execution.SlotReport;
+import dev.tagma.internal.log.Log;
+import dev.tagma.internal.message.Envelope;
+import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.replica.env.ReplicaListener;
+import dev.tagma.internal.replica.feed.ExecutionFeed;
+import dev.tagma.internal.replica.history.ReplayedLog;
+import dev.tagma.internal.replica.peer.PeerMessage;
+import dev.tagma.internal.replica.peer.Peers;
+import dev.tagma.internal.replica.primary.PrimaryTracker;
+import dev.tagma.internal.stage.Stage;
+import dev.tagma.internal.usig.Usig;
+import dev.tagma.internal.usig.UsigCertificate;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The ordering stage, which feeds the protocol its events and dispatches slots to execution.
+ * {@link OrderingHost} carries out the protocol's effects. All state here belongs to this stage,
+ * which other threads reach through {@link #post}.
+ */
+public final class OrderingStage implements OrderingHost.Callbacks {
+  /** The ordering stage's calls to the other stages. Each call only posts a task. */
+  public interface Downstream extends ExecutionFeed.Downstream {
+    /**
+     * Has the trusted counter certify a message on the USIG stage, and passes the certificate to
+     * {@link OrderingStage#onCertified}.
+     */
+    void certify(Usig usig, long counter, Digest message);
+
+    /**
+     * Tells execution that the view has changed, or has become active. One-round reads are answered
+     * only in an active view.
+     *
+     * @param readableFrom the slot that execution must reach before it answers a one-round read,
+     *     since the replica may already have replied for any slot up to there
+     */
+    void enterView(long view, boolean active, long readableFrom);
+
+    /**
+     * Asks execution whether an envelope has been executed, and gives the answer to
+     * {@code executed} on the ordering stage.
+     */
+    void checkExecuted(Envelope envelope, Consumer<Boolean> executed);
+  }
+
+  private final Environment environment;
+  private final Downstream downstream;
+  private final Stage stage;
+  private final OrderingParts parts;
+  private final OrderingHost host;
+  private final WaitTimers timers;
+  private final Runnable advance = this::advance;
+
+  private @Nullable Protocol<?> protocol;
+  /**
+   * The slot for which the slow path was last reported to the listener, so that repeated requests
+   * count once.
+   */
+  private long lastSlowPathSlot;
+
+  public OrderingStage(
+      ReplicaId self,
+      Keyring keyring,
+      Environment environment,
+      ReplayedLog replayed,
+      Downstream downstream) {
+    this.environment = environment;
+    this.downstream = downstream;
+    stage = environment.stages().apply("order");
+    // A brief stage must not wait after it has posted to another stage. A view change may wait for
+    // the daemon to check USIG certificates, but it posts nothing before that wait.
+    stage.markBrief();
+    parts =
+        new OrderingParts(self, keyring, environment, replayed, event -> post(event), downstream);
+    timers = new WaitTimers(parts);
+    host = new OrderingHost(self, keyring, environment, parts, this, downstream);
+  }
+
+  /**
+   * Creates the protocol from its logged records. This must be called once, before any stage runs.
+   */
+  public Protocol<?> start(Protocol.Factory factory, List<Bytes> records) {
+    Protocol<?> replayed = factory.replay(host, records);
+    protocol = replayed;
+    // A checkpoint's certificate reaches the disk before the checkpoint's state does, and before
+    // any earlier slot is dropped. So a log that lacks the certificate has lost records.
+    if (parts.compactor.stableSlot() < parts.feed.stored()
+        || (parts.compactor.stable().isEmpty() && parts.feed.needsState())) {
+      throw Log.lost(
+          "the log is older than the stored state, which is at slot " + parts.feed.stored());
+    }
+    replayed.onComplaints(parts.complaints.firstOpenView());
+    followView();
+    if (parts.feed.needsState()) {
+      fetchState();
+    }
+    // This empty event makes the protocol advance for the first time.
+    post(() -> {});
+    return replayed;
+  }
+
+  /** Queues an event that comes from another stage of this replica. Thread-safe. */
+  public void post(Runnable event) {
+    post(stage, event);
+  }
+
+  /**
+   * Queues an event on behalf of a peer or a client. Sources take turns, and the protocol advances
+   * once the waiting events have run. Thread-safe.
+   */
+  public void post(Object source, Runnable event) {
+    stage.post(source, () -> {
+      event.run();
+      stage.whenDrained(advance);
+    });
+  }
+
+  public Peers peers() {
+    return parts.peers;
+  }
+
+  @Override
+  public Protocol<?> protocol() {
+    return requireNonNull(protocol);
+  }
+
+  /** Returns the trusted counter, if the protocol has opened it. */
+  public Optional<Usig> usig() {
+    return host.usig();
+  }
+
+  /**
+   * Returns the last slot of the history, or the slot of the highest stable checkpoint if that is
+   * later.
+   */
+  public long knownSlot() {
+    return Math.max(parts.slotIndex.end(), parts.compactor.stableSlot());
+  }
+
+  public void warn(String warning) {
+    host.warn(warning);
+  }
+
+  /** Returns whether this replica is active in its view, and is not in a state transfer. */
+  public boolean isWorking() {
+    return protocol().isActive() && !parts.feed.isFetching();
+  }
+
+  public void onRenewalVote(ReplicaId from, Envelope envelope) {
+    parts.primaryTracker.onRenewalVote(from, envelope);
+  }
+
+  /**
+   * Passes a tick to the protocol and to the other components, and reports the replica's status to
+   * the listener.
+   *
+   * @param delayMicros how long the tick waited in this stage's queue
+   * @param stuckOperation the operation at which execution is stuck, if there is one
+   */
+  public void onTick(long delayMicros, Optional<StopPoint> stuckOperation) {
+    timers.tick();
+    parts.catchUp.tick();
+    if (parts.catchUp.needsStateTransfer() && !parts.feed.isFetching()) {
+      fetchState();
+    } else if (parts.catchUp.isOutOfReach() && parts.feed.isSuspended()) {
+      // The peers are so far ahead that the logged slots are useless. Keeping them would also keep
+      // every later checkpoint certificate, and the log would grow throughout the state transfer.
+      parts.feed.skipTo(parts.compactor.stable().orElseThrow());
+      compactLog();
+    }
+    protocol().onTick();
+    parts.batches.tick();
+    parts.compactBatches.tick();
+    followView();
+    parts.primaryTracker.tick(
+        parts.feed,
+        parts.slotIndex.end(),
+        parts.compactor.stableSlot(),
+        new PrimaryTracker.OwnWork(
+            parts.barrier.isSyncing(),
+            parts.catchUp.isBehind() || timers.isDiskStalled() || !host.hasRoom(),
+            host.mayPropose(),
+            delayMicros));
+    environment
+        .batchClock()
+        .takeReport()
+        .ifPresent(time -> parts.peers.broadcast(new PeerMessage.RunningTime(time).encode()));
+    environment.listener().onClock(environment.batchClock().read());
+    environment
+        .listener()
+        .onTick(new ReplicaListener.Status(
+            protocol().view(),
+            protocol().isActive(),
+            knownSlot(),
+            parts.feed.executed(),
+            parts.feed.stored(),
+            parts.feed.isFetching(),
+            parts.peers.connected(),
+            timers.waits(stuckOperation)));
+  }
+
+  /**
+   * Handles a client's envelope whose signature has been checked.
+   *
+   * @param sentToAll whether the client has sent the envelope to every replica. A backup then only
+   *     keeps a copy, to complete the primary's compact batch
+   * @param done returns the envelope's bytes to its connection's byte budget
+   */
+  public void onRequest(Envelope envelope, boolean sentToAll, Runnable done) {
+    if (sentToAll && !parts.primaryTracker.isPrimary()) {
+      parts.compactBatches.onClientCopy(envelope);
+      done.run();
+    } else {
+      parts.primaryTracker.onRequest(envelope, sentToAll, done);
+    }
+  }
+
+  /**
+   * Starts the slow path for a slot on a client's behalf, and reports that to the listener. A slot
+   * beyond the end of the history is ignored, since the client will ask again.
+   */
+  public void requestSlowPath(long slot) {
+    if (startSlowPath(slot) && slot != lastSlowPathSlot) {
+      lastSlowPathSlot = slot;
+      environment.listener().onSlowPath();
+    }
+  }
+
+  /**
+   * Asks the protocol to commit a slot, or to get a commit certificate for it. Returns false, with
+   * no effect, if the slot needs neither or is beyond the end of the history.
+   */
+  private boolean startSlowPath(long slot) {
+    boolean open =
+        slot <= parts.slotIndex.end() && slot > parts.feed.watermarks().localCommitOrFinal();
+    if (open) {
+      parts.primaryTracker.onSlowPathRequested(slot);
+      protocol().onSlowPathRequested(slot);
+    }
+    return open;
+  }
+
+  /** Complains of the primary of a view, provided that this replica is still in that view. */
+  public void complainIfInView(long view, String reason) {
+    if (view == protocol().view()) {
+      parts.complaints.complain(view, reason);
+    }
+  }
+
+  /**
+   * Calls {@link Protocol#prepareStartValues}, and passes the counter values to {@code answer} once
+   * the protocol's record of them is on disk.
+   */
+  public void prepareStartValues(long lastSlot, Consumer<List<Long>> answer) {
+    List<Long> counters = protocol().prepareStartValues(lastSlot);
+    parts.barrier.afterDurable(() -> answer.accept(counters));
+  }
+
+  public void onCertified(UsigCertificate ui) {
+    parts.usigLatency.onAnswer();
+    protocol().onCertified(ui);
+  }
+
+  public void onCheckpoint(CheckpointId checkpoint) {
+    timers.onOwnCheckpoint(checkpoint.slot());
+    protocol().onCheckpoint(checkpoint);
+    // A speculative slot must commit, or get a commit certificate, before its checkpoint can be
+    // signed.
+    startSlowPath(checkpoint.slot());
+  }
+
+  public void onPeerMessage(ReplicaId from, PeerMessage message) {
+    if (message instanceof PeerMessage.Offer offer) {
+      parts.batches.onReceived(from, offer.batch());
+    } else if (message instanceof PeerMessage.CompactBatch compact) {
+      parts.compactBatches.onCompactBatch(from, compact);
+    } else if (message instanceof PeerMessage.WantBatches want) {
+      parts.compactBatches.onBatchesWantedBy(from);
+      parts.batches.serve(from, want.digests());
+    } else if (message instanceof PeerMessage.WantHistory want) {
+      parts.catchUp.serve(from, want);
+    } else if (message instanceof PeerMessage.HistoryPart part) {
+      parts.catchUp.receive(from, part);
+    } else if (message instanceof PeerMessage.Forward forward) {
+      parts.primaryTracker.onForward(from, forward.envelope());
+    } else if (message instanceof PeerMessage.RunningTime time) {
+      environment.batchClock().onReport(from, time.millis());
+    } else if (message instanceof PeerMessage.Lagging lagging) {
+      parts.primaryTracker.onLagging(from, lagging.executed());
+    } else if (message instanceof PeerMessage.SteppingDown step
+        && from.equals(host.cluster().primary(step.view()))) {
+      complainIfInView(step.view(), "it is about to recover");
+    } else if (message instanceof PeerMessage.Complained complained) {
+      parts.complaints.receive(complained.complaints());
+      protocol().onComplaints(parts.complaints.firstOpenView());
+    }
+  }
+
+  public void onExecuted(long slot, Digest history, List<Envelope> envelopes, SlotReport report) {
+    if (parts.feed.onExecuted(slot, history)
+        && parts.primaryTracker.onExecuted(slot, envelopes, report)) {
+      requestSlowPath(slot);
+    }
+  }
+
+  public void sendOnceDurable(ReplicaId to, PeerMessage message) {
+    parts.barrier.send(to, message.encode());
+  }
+
+  /** Logs one of the records of an abort, and runs {@code then} once the record is on disk. */
+  public void logAbort(AbortMessage record, Runnable then) {
+    parts.compactor.logAbort(record);
+    parts.barrier.afterDurable(then);
+    if (record instanceof AbortMessage.AbortCertificate) {
+      environment.listener().onAborted();
+    }
+  }
+
+  public void repeatFrom(long slot) {
+    parts.feed.repeatFrom(slot);
+  }
+
+  public void fetchStateUnlessFetching() {
+    if (!parts.feed.isFetching()) {
+      fetchState();
+    }
+  }
+
+  public void onStored(long slot) {
+    if (parts.feed.onStored(slot)) {
+      compactLog();
+    }
+  }
+
+  /**
+   * Records that execution has stopped for a state transfer. It no longer reads batches, so old
+   * slots can be dropped from the log.
+   */
+  public void onSuspended() {
+    parts.feed.onSuspended();
+    compactLog();
+  }
+
+  public void onFetched(CheckpointId checkpoint) {
+    if (parts.feed.isFetchOutdated()) {
+      fetchState();
+    } else if (parts.feed.onFetched(checkpoint)) {
+      parts.primaryTracker.onExecuted(checkpoint.slot(), List.of(), SlotReport.NONE);
+      compactLog();
+    }
+  }
+
+  /**
+   * Switches a stalled state transfer to the highest stable checkpoint, since peers may no longer
+   * serve the older one.
+   */
+  public void onFetchStalled() {
+    if (parts.feed.isFetching()) {
+      fetchState();
+    }
+  }
+
+  /** Starts a state transfer that replaces the state with that of the highest stable checkpoint. */
+  public void fetchState() {
+    parts.feed.fetch(parts.compactor.stable().orElseThrow());
+  }
+
+  /**
+   * Drops the parts of the log that are unnecessary because the stored state, or the state that is
+   * being fetched, covers them.
+   */
+  private void compactLog() {
+    parts.compactor.compact(Math.min(parts.feed.stored(), parts.feed.executed()), () -> {
+      parts.complaints.log();
+      protocol().logAgain();
+    });
+  }
+
+  /**
+   * Runs after each series of events. It lets the protocol act on all of them, dispatches slots to
+   * execution, and passes the new records to the log stage in one write.
+   */
+  private void advance() {
+    protocol().onComplaints(parts.complaints.firstOpenView());
+    host.catchUp();
+    followView();
+    protocol().advance();
+    followView();
+    host.catchUp();
+    parts.feed.dispatch();
+    parts.barrier.flush();
+  }
+
+  @Override
+  public void followView() {
+    if (parts.primaryTracker.followView(protocol().view(), protocol().isActive())) {
+      parts.feed.resetWatermarks();
+      downstream.enterView(protocol().view(), protocol().isActive(), knownSlot());
+    }
+  }
+
+  @Override
+  public void requestSlowPathLater(long slot) {
+    post(() -> requestSlowPath(slot));
+  }
+}

@@ -1,0 +1,134 @@
+package dev.tagma.internal.server.folder;
+
+import dev.tagma.internal.cluster.Address;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.log.Durability;
+import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.stage.ThreadWorkers;
+import dev.tagma.internal.usig.UsigSettings;
+import dev.tagma.internal.yaml.EnumNames;
+import dev.tagma.internal.yaml.YamlFile;
+import dev.tagma.internal.yaml.YamlSection;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Optional;
+import java.util.OptionalInt;
+
+/**
+ * The settings in {@code replica.yaml}, apart from the replica id.
+ *
+ * @param host the host to listen on, if it differs from the replica's host in the configuration
+ * @param timeoutMillis how long an idle primary may keep a request waiting before this replica
+ *     complains
+ * @param workers how many commands may run at once
+ * @param scrubMibPerSecond how fast the background scrub reads the state, or 0 for no background
+ *     scrub
+ * @param scrubHours the time from the end of one scrub to the start of the next
+ * @param recoveryWaitSeconds how long a recovery is put off while another replica is missing or
+ *     recovering
+ * @param metrics the address of the metrics endpoint, or empty for none
+ */
+public record ReplicaSettings(
+    Optional<String> host,
+    Durability durability,
+    int timeoutMillis,
+    int workers,
+    int scrubMibPerSecond,
+    int scrubHours,
+    int recoveryWaitSeconds,
+    Optional<Address> metrics,
+    UsigSettings usig) {
+  private static final int FORMAT = 1;
+  private static final int SCRUB_MIB_PER_SECOND = 8;
+  private static final int SCRUB_HOURS = 24;
+  private static final int RECOVERY_WAIT_SECONDS = 300;
+
+  static YamlSection open(Path file) {
+    YamlFile.requireExists(file, "a replica's", "init", "replica-0");
+    return YamlFile.read(
+        file,
+        FORMAT,
+        "id",
+        "durability",
+        "listen",
+        "timeout-millis",
+        "workers",
+        "scrub-mib-per-second",
+        "scrub-hours",
+        "recovery-wait-seconds",
+        "metrics-port",
+        "metrics-listen",
+        "usig");
+  }
+
+  static ReplicaSettings read(YamlSection file, ReplicaId id) {
+    return new ReplicaSettings(
+        file.find("listen").map(host -> host.as(Address::parseHost)),
+        file.find("durability")
+            .map(setting -> setting.choice(Durability.class))
+            .orElse(Durability.SYNC),
+        file.find("timeout-millis")
+            .map(setting -> setting.integer(200, 3_600_000))
+            .orElse(Environment.DEFAULT_TIMEOUT_MILLIS),
+        file.find("workers")
+            .map(setting -> setting.integer(1, ThreadWorkers.MAX_WORKERS))
+            .orElse(
+                Math.min(Runtime.getRuntime().availableProcessors(), ThreadWorkers.MAX_WORKERS)),
+        file.find("scrub-mib-per-second")
+            .map(setting -> setting.integer(0, 1_024))
+            .orElse(SCRUB_MIB_PER_SECOND),
+        file.find("scrub-hours").map(setting -> setting.integer(1, 8_760)).orElse(SCRUB_HOURS),
+        file.find("recovery-wait-seconds")
+            .map(setting -> setting.integer(0, 86_400))
+            .orElse(RECOVERY_WAIT_SECONDS),
+        file.find("metrics-port")
+            .map(port -> new Address(
+                file.find("metrics-listen")
+                    .map(host -> host.as(Address::parseHost))
+                    .orElse(Address.LOOPBACK),
+                port.integer(1, 65_535))),
+        UsigSettings.read(file.get("usig"), id));
+  }
+
+  /** Writes a new {@code replica.yaml}, with explanatory comments, into a replica's folder. */
+  public static void write(
+      Path path, ReplicaId id, Durability durability, OptionalInt metricsPort, UsigSettings usig)
+      throws IOException {
+    Files.writeString(path.resolve(ReplicaFolder.FILE), """
+        # A Tagma replica. Its secret keys are in keys/, and all that it has voted for is in data/.
+        # Never run a copy of this folder, and never put an older data/ back.
+        format: %s
+        # Its id in cluster.yaml.
+        id: %s
+        # sync: the log is synced before each vote is sent, and survives a power cut.
+        # os:   it is not, and survives only a crash of the process.
+        durability: %s
+        # The address to listen on, if that is not this replica's host in cluster.yaml.
+        # listen: "0.0.0.0"
+        # How long an idle primary may keep a request waiting, before this replica complains of it.
+        timeout-millis: %s
+        # How many commands may run at once, if their footprints allow it (default: one for each core).
+        # workers: 16
+        # How fast the stored state is scrubbed in the background (0: never), and the pause between passes.
+        # scrub-mib-per-second: %s
+        # scrub-hours: %s
+        # How long a recovery is put off while another replica is missing or recovering.
+        # recovery-wait-seconds: %s
+        # Where /metrics and /health are served. They ask for no password, so think before you open them up.
+        %s
+        # metrics-listen: "127.0.0.1"
+        %s""".formatted(
+            FORMAT,
+            id.index(),
+            EnumNames.of(durability),
+            Environment.DEFAULT_TIMEOUT_MILLIS,
+            SCRUB_MIB_PER_SECOND,
+            SCRUB_HOURS,
+            RECOVERY_WAIT_SECONDS,
+            metricsPort.isPresent()
+                ? "metrics-port: " + metricsPort.getAsInt()
+                : "# metrics-port: 7499",
+            usig.text()));
+  }
+}

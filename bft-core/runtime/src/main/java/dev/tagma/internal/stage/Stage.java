@@ -1,0 +1,40 @@
+package dev.tagma.internal.stage;
+
+/**
+ * A part of a replica with one queue of tasks, which one thread at a time runs. The tasks of one
+ * source run in order, and sources take turns. An exception in a task stops the replica.
+ *
+ * <p>Posting never blocks, since stages post to each other in cycles and could deadlock. Queues are
+ * bounded where their tasks arise instead. A task for a peer's message holds part of that peer's
+ * byte budget in the transport until it is done. The replica's internal tasks are limited by the
+ * window and by byte budgets.
+ */
+public interface Stage {
+  /** Queues a task on behalf of a source, such as a client or a peer. Thread-safe. */
+  void post(Object source, Runnable task);
+
+  /**
+   * Queues the rest of a long task ahead of its source's later tasks, so that other sources have
+   * their turns meanwhile. Only the task that is being continued may call this.
+   */
+  void continueWith(Object source, Runnable rest);
+
+  /** Queues one of the replica's internal tasks, which all count as one source. Thread-safe. */
+  default void post(Runnable task) {
+    post(this, task);
+  }
+
+  /**
+   * Runs an action once, after the tasks that are queued, so that the action can finish their work
+   * in one go. It replaces any earlier action that has not run yet. Only a task of this stage may
+   * call this.
+   */
+  void whenDrained(Runnable action);
+
+  /**
+   * Declares that once a task of this stage has posted to another stage, it neither blocks nor runs
+   * for long. The posted task may then be left waiting until the posting task ends, which can save
+   * waking a thread.
+   */
+  default void markBrief() {}
+}

@@ -1,0 +1,319 @@
+package dev.tagma.internal.store;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.error.FatalException;
+import dev.tagma.internal.process.FileLimit;
+import dev.tagma.internal.text.Text;
+import java.nio.ByteBuffer;
+import java.nio.file.Path;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Deque;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.BiPredicate;
+import java.util.function.LongConsumer;
+import org.jspecify.annotations.Nullable;
+import org.rocksdb.BlockBasedTableConfig;
+import org.rocksdb.BloomFilter;
+import org.rocksdb.CompressionType;
+import org.rocksdb.FlushOptions;
+import org.rocksdb.InfoLogLevel;
+import org.rocksdb.LRUCache;
+import org.rocksdb.Options;
+import org.rocksdb.ReadOptions;
+import org.rocksdb.RocksDB;
+import org.rocksdb.RocksDBException;
+import org.rocksdb.RocksIterator;
+import org.rocksdb.RocksObject;
+import org.rocksdb.Status;
+import org.rocksdb.WriteBatch;
+import org.rocksdb.WriteOptions;
+import org.slf4j.LoggerFactory;
+
+/** The implementation of {@link OrderedStore} on RocksDB. */
+public final class RocksStore implements OrderedStore, AutoCloseable {
+  private static final long CACHE_BYTES = 64 << 20;
+  private static final long MEMTABLE_BYTES = 64 << 20;
+  private static final double MEMTABLE_FILTER_RATIO = 0.02;
+  static final int BLOOM_BITS = 10;
+
+  /**
+   * The version of RocksDB's table format. It is fixed, so that the previous release of Tagma can
+   * still read the files after RocksDB has been upgraded.
+   */
+  private static final int TABLE_FORMAT = 6;
+
+  private static final long READAHEAD_BYTES = 256 << 10;
+
+  /**
+   * The largest key or value that a scan of a pinned store loads. A replica never writes anything
+   * this large, and a value that an intruder has written must not exhaust the heap.
+   */
+  private static final int MAX_SCANNED_BYTES = 32 << 20;
+
+  private final Path folder;
+  private final Deque<RocksObject> resources = new ArrayDeque<>();
+  private final Set<RocksReader> readers = ConcurrentHashMap.newKeySet();
+  private final Set<Pin> pins = ConcurrentHashMap.newKeySet();
+  private final WriteOptions syncOptions;
+  private final RocksDB db;
+  private final LongConsumer onSynced;
+
+  public RocksStore(Path folder) {
+    this(folder, sequence -> {});
+  }
+
+  /**
+   * Opens a store that passes its {@link #sequence} to {@code onSynced} after each write has been
+   * synced.
+   */
+  public RocksStore(Path folder, LongConsumer onSynced) {
+    this.folder = folder;
+    this.onSynced = onSynced;
+    RocksDB.loadLibrary();
+    Options options = closeWithStore(new Options())
+        .setCreateIfMissing(true)
+        .setMaxOpenFiles(FileLimit.PROCESS.storeFiles())
+        .setCompressionType(CompressionType.NO_COMPRESSION)
+        .setBottommostCompressionType(CompressionType.LZ4_COMPRESSION)
+        .setWriteBufferSize(MEMTABLE_BYTES)
+        // Most reads are of keys that are not in the memtable. A Bloom filter finds that out much
+        // faster than the memtable's skip list.
+        .setMemtablePrefixBloomSizeRatio(MEMTABLE_FILTER_RATIO)
+        .setMemtableWholeKeyFiltering(true)
+        .setAllowFAllocate(false)
+        .setInfoLogLevel(InfoLogLevel.WARN_LEVEL)
+        .setKeepLogFileNum(2)
+        .setMaxLogFileSize(8 << 20)
+        .setTableFormatConfig(new BlockBasedTableConfig()
+            .setFormatVersion(TABLE_FORMAT)
+            .setBlockCache(closeWithStore(new LRUCache(CACHE_BYTES)))
+            .setFilterPolicy(closeWithStore(new BloomFilter(BLOOM_BITS))));
+    syncOptions = closeWithStore(new WriteOptions()).setSync(true);
+    try {
+      db = closeWithStore(RocksDB.open(options, folder.toString()));
+    } catch (RocksDBException e) {
+      resources.forEach(RocksObject::close);
+      throw toFatalException(e);
+    }
+  }
+
+  @Override
+  public Optional<Bytes> get(Bytes key) {
+    try {
+      return Optional.ofNullable(db.get(key.toByteArray())).map(Bytes::of);
+    } catch (RocksDBException e) {
+      throw toFatalException(e);
+    }
+  }
+
+  @Override
+  public List<Optional<Bytes>> getAll(List<Bytes> keys) {
+    if (keys.isEmpty()) {
+      return List.of();
+    }
+    try {
+      Iterator<byte[]> values =
+          db.multiGetAsList(keys.stream().map(Bytes::toByteArray).toList()).iterator();
+      List<Optional<Bytes>> found = new ArrayList<>(keys.size());
+      for (Bytes key : keys) {
+        byte[] value = values.next();
+        // A multi-get returns null both for a missing key and for a failed read. A single get tells
+        // them apart, by throwing on a failure.
+        found.add(value == null ? get(key) : Optional.of(Bytes.of(value)));
+      }
+      return found;
+    } catch (RocksDBException e) {
+      throw toFatalException(e);
+    }
+  }
+
+  @Override
+  public Pinned pin() {
+    Pin pin = new Pin();
+    pins.add(pin);
+    return pin;
+  }
+
+  @Override
+  public Reader reader() {
+    return open(null);
+  }
+
+  @Override
+  public Reader pointInTimeReader() {
+    return open(db.getSnapshot());
+  }
+
+  private Reader open(org.rocksdb.@Nullable Snapshot snapshot) {
+    RocksReader reader = new RocksReader(db, snapshot, this::toFatalException, readers::remove);
+    readers.add(reader);
+    return reader;
+  }
+
+  @Override
+  public void write(List<Writes> writes) {
+    try (WriteBatch batch = new WriteBatch()) {
+      writes.forEach(part -> part.forEach((key, value) -> add(batch, key, value)));
+      db.write(syncOptions, batch);
+      onSynced.accept(sequence());
+    } catch (RocksDBException e) {
+      throw toFatalException(e);
+    }
+  }
+
+  /** Closes every reader and every pin of this store. No other thread may still be using them. */
+  public void closeReaders() {
+    readers.forEach(RocksReader::close);
+    pins.forEach(Pin::close);
+  }
+
+  /** Closes the store. No other thread may still be using it. */
+  @Override
+  public void close() {
+    closeReaders();
+    if (db.isOwningHandle()) {
+      flush();
+    }
+    resources.forEach(RocksObject::close);
+  }
+
+  /**
+   * Flushes the memtable, so that the next open need not replay RocksDB's own write-ahead log. That
+   * replay takes several times as long as the flush.
+   */
+  private void flush() {
+    try (FlushOptions options = new FlushOptions()) {
+      db.flush(options.setWaitForFlush(true).setAllowWriteStall(true));
+    } catch (RocksDBException e) {
+      LoggerFactory.getLogger(RocksStore.class)
+          .warn(
+              "the state in {} was closed without a flush, which loses nothing: {}",
+              folder,
+              Text.reason(e));
+    }
+  }
+
+  private void add(WriteBatch batch, Bytes key, Optional<Bytes> value) {
+    try {
+      if (value.isPresent()) {
+        batch.put(key.toByteArray(), value.get().toByteArray());
+      } else {
+        batch.delete(key.toByteArray());
+      }
+    } catch (RocksDBException e) {
+      throw toFatalException(e);
+    }
+  }
+
+  private <T extends RocksObject> T closeWithStore(T resource) {
+    resources.addFirst(resource);
+    return resource;
+  }
+
+  /**
+   * Returns RocksDB's latest sequence number, which rises with each write and keeps its value
+   * across restarts.
+   */
+  public long sequence() {
+    return db.getLatestSequenceNumber();
+  }
+
+  /**
+   * Translates an error of RocksDB. Corruption becomes a {@link StateDamageException}, which a
+   * state transfer can repair. Any other error, such as a full disk, stops the process.
+   */
+  private FatalException toFatalException(RocksDBException cause) {
+    Status status = cause.getStatus();
+    // RocksDB reports a missing file as a plain I/O error, so only its message identifies it. The
+    // options never vary, so an invalid argument means that another program has written to the
+    // folder.
+    if (status != null
+        && (status.getCode() == Status.Code.Corruption
+            || status.getCode() == Status.Code.InvalidArgument
+            || Text.reason(cause).contains("No such file"))) {
+      return new StateDamageException(Text.reason(cause));
+    }
+    return new FatalException(
+        "the state in " + folder + " cannot be read or written: " + Text.reason(cause)
+            + ". Repair the disk or make room on it, and start the process again",
+        cause);
+  }
+
+  /** A pinned state of the store, held by a RocksDB snapshot. */
+  private final class Pin implements Pinned {
+    private final org.rocksdb.Snapshot snapshot = db.getSnapshot();
+    private final byte[] buffer = new byte[64 << 10];
+
+    /**
+     * Reads through a pin bypass the block cache. A state transfer reads each block only once, and
+     * must not evict the blocks that execution needs.
+     */
+    private final ReadOptions options = new ReadOptions().setSnapshot(snapshot).setFillCache(false);
+
+    @Override
+    public Optional<Bytes> get(Bytes key) {
+      try {
+        return Optional.ofNullable(db.get(options, key.toByteArray())).map(Bytes::of);
+      } catch (RocksDBException e) {
+        throw toFatalException(e);
+      }
+    }
+
+    /**
+     * Scans with an iterator that is closed before the call returns. An open iterator would keep
+     * all the table files that it started with on disk.
+     */
+    @Override
+    public void scan(Bytes from, long expectedBytes, BiPredicate<Bytes, ByteBuffer> visitor) {
+      options.setReadaheadSize(expectedBytes < READAHEAD_BYTES ? 0 : READAHEAD_BYTES);
+      try (RocksIterator iterator = db.newIterator(options)) {
+        for (iterator.seek(from.toByteArray()); iterator.isValid(); iterator.next()) {
+          if (!visitor.test(Bytes.of(key(iterator)), value(iterator))) {
+            return;
+          }
+        }
+        iterator.status();
+      } catch (RocksDBException e) {
+        throw toFatalException(e);
+      }
+    }
+
+    private byte[] key(RocksIterator iterator) {
+      int size = iterator.key(buffer);
+      return fitsInBuffer(size) ? Arrays.copyOf(buffer, size) : iterator.key();
+    }
+
+    private ByteBuffer value(RocksIterator iterator) {
+      int size = iterator.value(buffer);
+      return fitsInBuffer(size)
+          ? ByteBuffer.wrap(buffer, 0, size)
+          : ByteBuffer.wrap(iterator.value());
+    }
+
+    /**
+     * Returns whether a key or value of this size fits in {@link #buffer}.
+     *
+     * @throws StateDamageException if it is too large to be loaded safely
+     */
+    private boolean fitsInBuffer(int size) {
+      if (size > MAX_SCANNED_BYTES) {
+        throw new StateDamageException("it holds a key or a value of " + size + " bytes");
+      }
+      return size <= buffer.length;
+    }
+
+    @Override
+    public void close() {
+      if (pins.remove(this)) {
+        options.close();
+        db.releaseSnapshot(snapshot);
+      }
+    }
+  }
+}

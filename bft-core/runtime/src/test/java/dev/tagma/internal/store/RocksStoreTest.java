@@ -1,0 +1,126 @@
+package dev.tagma.internal.store;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.crypto.KeyFolder;
+import dev.tagma.internal.error.FatalException;
+import dev.tagma.internal.folder.Folders;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.rocksdb.ColumnFamilyDescriptor;
+import org.rocksdb.PerfLevel;
+import org.rocksdb.RocksDB;
+import org.rocksdb.RocksDBException;
+
+class RocksStoreTest {
+  @Test
+  void aScanStepsOverNoDeletedKeyBeyondItsEnd(@TempDir Path empty) throws RocksDBException {
+    try (RocksDB db = RocksDB.open(empty.toString())) {
+      for (int i = 0; i < 1_000; i++) {
+        db.delete(Bytes.utf8("a%03d".formatted(i)).toByteArray());
+      }
+      db.setPerfLevel(PerfLevel.ENABLE_COUNT);
+      db.getPerfContext().reset();
+
+      try (RocksReader reader =
+          new RocksReader(db, null, failure -> new FatalException("unread"), closed -> true)) {
+        assertThat(reader.scan(Bytes.utf8("a00"), Bytes.EMPTY).hasNext()).isFalse();
+      }
+
+      assertThat(db.getPerfContext().getInternalDeleteSkippedCount()).isEqualTo(10);
+    }
+  }
+
+  private static final Bytes KEY = Bytes.utf8("key");
+
+  @TempDir
+  Path folder;
+
+  @Test
+  void aDamagedBlockIsNeverMistakenForAMissingKey() throws IOException {
+    try (RocksStore store = new RocksStore(folder)) {
+      Writes writes = new Writes();
+      writes.put(KEY, KeyFolder.random(200));
+      store.write(List.of(writes));
+    }
+    new RocksStore(folder).close();
+    Path table = firstTable();
+    byte[] bytes = Files.readAllBytes(table);
+    bytes[50] ^= 1;
+    Files.write(table, bytes);
+
+    try (RocksStore store = new RocksStore(folder)) {
+      assertThatThrownBy(() -> store.get(KEY)).isInstanceOf(FatalException.class);
+      assertThatThrownBy(() -> store.getAll(List.of(KEY))).isInstanceOf(FatalException.class);
+      assertThatThrownBy(() -> store.reader().first(KEY, Keyspace.successor(KEY)))
+          .isInstanceOf(FatalException.class);
+      assertThatThrownBy(() -> store.pin().scan(Bytes.EMPTY, 1 << 20, (key, value) -> true))
+          .isInstanceOf(StateDamageException.class);
+    }
+  }
+
+  @Test
+  void aDamagedCopyReturnsKeysFromIntactTablesAndNothingIfItCannotBeOpened() throws IOException {
+    Bytes other = Bytes.utf8("other");
+    for (Bytes key : List.of(KEY, other)) {
+      try (RocksStore store = new RocksStore(folder)) {
+        Writes writes = new Writes();
+        writes.put(key, key);
+        store.write(List.of(writes));
+      }
+    }
+    new RocksStore(folder).close();
+    Files.writeString(firstTable(), "garbage");
+    assertThatThrownBy(() -> new RocksStore(folder)).isInstanceOf(StateDamageException.class);
+
+    try (DamagedRocksCopy copy = new DamagedRocksCopy(folder)) {
+      assertThat(copy.get(KEY)).isEmpty();
+      assertThat(copy.get(other)).contains(other);
+    }
+    Files.writeString(folder.resolve("CURRENT"), "garbage");
+    try (DamagedRocksCopy copy = new DamagedRocksCopy(folder)) {
+      assertThat(copy.get(other)).isEmpty();
+    }
+  }
+
+  @Test
+  void anExtraColumnFamilyIsDamage() throws RocksDBException {
+    new RocksStore(folder).close();
+    try (RocksDB db = RocksDB.open(folder.toString())) {
+      db.createColumnFamily(new ColumnFamilyDescriptor(KEY.toByteArray())).close();
+    }
+
+    assertThatThrownBy(() -> new RocksStore(folder)).isInstanceOf(StateDamageException.class);
+  }
+
+  @Test
+  void aClosedStoreLeavesNothingToReplay() throws IOException {
+    Writes writes = new Writes();
+    writes.put(KEY, KEY);
+    RocksStore store = new RocksStore(folder);
+    store.write(List.of(writes));
+
+    store.close();
+    store.close();
+
+    assertThat(Folders.list(folder))
+        .filteredOn(file -> file.toString().endsWith(".log"))
+        .allSatisfy(file -> assertThat(file).isEmptyFile());
+    try (RocksStore again = new RocksStore(folder)) {
+      assertThat(again.get(KEY)).contains(KEY);
+    }
+  }
+
+  private Path firstTable() throws IOException {
+    return Folders.list(folder).stream()
+        .filter(file -> file.toString().endsWith(".sst"))
+        .findFirst()
+        .orElseThrow();
+  }
+}

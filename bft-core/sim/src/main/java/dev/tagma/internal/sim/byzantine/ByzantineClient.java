@@ -1,0 +1,112 @@
+package dev.tagma.internal.sim.byzantine;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tagma.Caller;
+import dev.tagma.internal.cluster.ClusterConfig;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.crypto.Keyring;
+import dev.tagma.internal.epoch.AdminCommand;
+import dev.tagma.internal.epoch.ConfigBuilder;
+import dev.tagma.internal.message.Envelope;
+import dev.tagma.internal.message.Operation;
+import dev.tagma.internal.message.SessionId;
+import dev.tagma.internal.message.ToReplica;
+import dev.tagma.internal.sim.check.LinearizabilityOracle;
+import dev.tagma.internal.sim.cluster.Simulation;
+import dev.tagma.internal.sim.engine.Scheduler;
+import dev.tagma.internal.sim.keys.SimKeys;
+import dev.tagma.internal.sim.network.ScriptedPeer;
+import dev.tagma.internal.sim.workload.Workload;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Supplier;
+
+/**
+ * A Byzantine client with valid keys. It sends replicas different operations under one number,
+ * skips numbers, sends to only some replicas, and falsely claims to have sent to all. It also
+ * resends old envelopes, even in a later epoch, forges signatures, and submits admin commands.
+ */
+public final class ByzantineClient extends ScriptedPeer {
+  private final Simulation sim;
+  private final Scheduler scheduler;
+  private final Workload workload;
+
+  private final List<Envelope> sent = new ArrayList<>();
+  private SessionId session = new SessionId(1, 0);
+  private long nextNumber;
+
+  public ByzantineClient(Simulation sim, Workload workload) {
+    this.sim = sim;
+    this.workload = workload;
+    scheduler = sim.scheduler();
+  }
+
+  /** Performs one random action, which may be a valid call. */
+  public void act() {
+    Keyring keyring = sim.keyring(SimKeys.FAULTY_CLIENT);
+    switch (scheduler.random().nextInt(10)) {
+      case 0 -> {
+        session = new SessionId(
+            scheduler.chance(0.8) ? 1 : 1_000_000, scheduler.random().nextLong());
+        nextNumber = 0;
+      }
+      case 1 ->
+        List.of(commandEnvelope(nextNumber), commandEnvelope(nextNumber++))
+            .forEach(this::sendToSome);
+      case 2 -> sendToSome(commandEnvelope(nextNumber + 2));
+      case 3 -> sendToSome(sent.isEmpty() ? commandEnvelope(nextNumber++) : scheduler.pick(sent));
+      // This command is signed with the wrong key and was never issued, so the oracle fails the run
+      // if it is executed.
+      case 4 ->
+        sendToSome(
+            sign(nextNumber, LinearizabilityOracle.forgedCommand(), sim.keyring(SimKeys.READER)));
+      case 5 ->
+        sendToSome(() -> new ToReplica.AskReply(
+            session, nextNumber, sim.executed(0) + scheduler.random().nextInt(3), true));
+      case 6 -> sendToSome(sign(nextNumber++, selfPromotion(), keyring));
+      default -> sendToSome(commandEnvelope(nextNumber++));
+    }
+  }
+
+  /** Returns an admin command that would make this client an admin. The replicas must refuse it. */
+  private Operation selfPromotion() {
+    ClusterConfig cluster = sim.cluster();
+    ConfigBuilder builder = new ConfigBuilder(cluster);
+    builder.putClient(new ClusterConfig.Client(
+        SimKeys.FAULTY_CLIENT,
+        Caller.Role.ADMIN,
+        requireNonNull(cluster.keysOf(SimKeys.FAULTY_CLIENT))));
+    return new AdminCommand.Reconfigure(builder.buildChange(), Integer.MAX_VALUE).toOperation();
+  }
+
+  private Envelope commandEnvelope(long first) {
+    return sign(first, workload.newCommand(scheduler), sim.keyring(SimKeys.FAULTY_CLIENT));
+  }
+
+  private Envelope sign(long first, Operation operation, Keyring signer) {
+    Envelope.Header header = new Envelope.Header(
+        SimKeys.FAULTY_CLIENT,
+        session,
+        first,
+        scheduler.chance(0.8) ? first : 0,
+        scheduler.chance(0.2));
+    Envelope envelope = Envelope.sign(header, List.of(operation), signer);
+    sent.add(envelope);
+    return envelope;
+  }
+
+  private void sendToSome(Envelope envelope) {
+    sendToSome(() -> scheduler.chance(0.2)
+        ? new ToReplica.SubmitToAll(envelope)
+        : new ToReplica.Submit(scheduler.chance(0.5), envelope));
+  }
+
+  private void sendToSome(Supplier<ToReplica> message) {
+    for (ReplicaId replica : sim.cluster().replicas()) {
+      if (scheduler.chance(0.5)) {
+        sendTo(replica, message.get().encode());
+      }
+    }
+  }
+}

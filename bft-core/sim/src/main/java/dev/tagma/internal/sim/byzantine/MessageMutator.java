@@ -1,0 +1,220 @@
+package dev.tagma.internal.sim.byzantine;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.ClientId;
+import dev.tagma.internal.cluster.Principal;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.RetiredReplicaId;
+import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.Receiver;
+import dev.tagma.internal.message.CommitLevel;
+import dev.tagma.internal.message.EncodedResults;
+import dev.tagma.internal.message.Position;
+import dev.tagma.internal.message.Result;
+import dev.tagma.internal.message.ToClient;
+import dev.tagma.internal.protocol.Batch;
+import dev.tagma.internal.replica.peer.AdminMessage;
+import dev.tagma.internal.replica.peer.PeerMessage;
+import dev.tagma.internal.sim.engine.Scheduler;
+import dev.tagma.internal.sim.protocol.ProtocolKit;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.SplittableRandom;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Falsifies, withholds and resends a Byzantine replica's messages of the kinds that all protocols
+ * share: replies, batches, catch-up, state transfer, and what it tells admins and retiring
+ * replicas. It also sends the replica's unjustified complaints. A protocol's own messages are
+ * forged by its {@link ProtocolKit}.
+ */
+final class MessageMutator {
+  private static final int MAX_SENT_MESSAGES = 200;
+
+  private final Scheduler scheduler;
+  private final SplittableRandom random;
+  private final Map<Principal, Link> peers = new LinkedHashMap<>();
+  /** The peers to which the replica currently sends nothing. */
+  private final Set<Principal> ignoredPeers = new HashSet<>();
+  /** Messages that were sent earlier, and may be sent again to any replica. */
+  private final List<byte[]> sentMessages = new ArrayList<>();
+  /** Earlier answers to a one-round read, which are returned in place of fresh ones. */
+  private ToClient.@Nullable ReadAnswers oldAnswers;
+
+  private double mutationChance;
+
+  MessageMutator(Scheduler scheduler) {
+
+    this.scheduler = scheduler;
+    random = scheduler.random();
+  }
+
+  /**
+   * Chooses at random how often messages are falsified from now on, and which peers get no messages
+   * at all.
+   */
+  void varyBehaviour(Set<Principal> everyone) {
+    mutationChance = random.nextBoolean() ? 0.02 : random.nextDouble();
+    ignoredPeers.clear();
+    everyone.stream().filter(peer -> scheduler.chance(0.25)).forEach(ignoredPeers::add);
+  }
+
+  /** Sends a message to each connected replica with a probability of 70%. */
+  void sendToMostPeers(PeerMessage message) {
+    peers.values().stream()
+        .filter(link -> scheduler.chance(0.7))
+        .forEach(link -> link.send(message.encode()));
+  }
+
+  /**
+   * Wraps the replica's real receiver, so that everything it sends on its connections passes
+   * through this mutator.
+   */
+  Receiver wrap(Receiver honest) {
+    Map<Link, Link> wrapped = new HashMap<>();
+    return new Receiver() {
+      @Override
+      public void opened(Link link) {
+        if (link.peer() instanceof ReplicaId) {
+          peers.put(link.peer(), link);
+        } else if (link.peer() instanceof RetiredReplicaId && scheduler.chance(0.5)) {
+          // Claims to have the state, which invites the retiring replica to leave too early.
+          link.send(new PeerMessage.HasState().encode());
+        }
+        honest.opened(wrapped.computeIfAbsent(link, MutatingLink::new));
+      }
+
+      @Override
+      public void received(Link link, byte[] message, Runnable done) {
+        honest.received(requireNonNull(wrapped.get(link)), message, done);
+      }
+
+      @Override
+      public void closed(Link link) {
+        honest.closed(requireNonNull(wrapped.remove(link)));
+      }
+    };
+  }
+
+  private final class MutatingLink implements Link {
+    private final Link link;
+
+    MutatingLink(Link link) {
+      this.link = link;
+    }
+
+    @Override
+    public Principal peer() {
+      return link.peer();
+    }
+
+    @Override
+    public void send(byte[] message) {
+      if (ignoredPeers.contains(peer())) {
+        return;
+      }
+      boolean mutates = scheduler.chance(mutationChance);
+      if (message[0] == AdminMessage.ADMIN) {
+        link.send(
+            random.nextBoolean()
+                ? mutateForAdmin(Decoder.decode(message, AdminMessage::read)).encode()
+                : message);
+        return;
+      }
+      if (peer() instanceof ClientId) {
+        link.send(
+            mutates ? mutateForClient(Decoder.decode(message, ToClient::read)).encode() : message);
+        return;
+      }
+      link.send(
+          mutates && message[0] != PeerMessage.PROTOCOL
+              ? mutateForPeer(Decoder.decode(message, in -> PeerMessage.read(in.tag(), in)))
+                  .encode()
+              : message);
+      if (sentMessages.size() < MAX_SENT_MESSAGES) {
+        sentMessages.add(message);
+      } else if (scheduler.chance(mutationChance / 10)) {
+        link.send(sentMessages.set(random.nextInt(MAX_SENT_MESSAGES), message));
+      }
+    }
+
+    @Override
+    public void reject(String reason) {}
+  }
+
+  private ToClient mutateForClient(ToClient original) {
+    if (original instanceof ToClient.Reply reply) {
+      Position real = reply.position();
+      Position position = new Position(
+          real.view() + random.nextInt(3), real.slot() + random.nextInt(2), real.history());
+      EncodedResults results = scheduler.pick(List.of(
+          reply.results(),
+          reply.results(),
+          EncodedResults.NONE,
+          EncodedResults.whole(Bytes.EMPTY),
+          EncodedResults.whole(Bytes.of(Result.failed("a lie").encode()))));
+      return new ToClient.Reply(
+          reply.epoch(),
+          random.nextBoolean() ? real : position,
+          scheduler.pick(List.of(CommitLevel.values())),
+          reply.session(),
+          reply.first(),
+          results);
+    }
+    if (original instanceof ToClient.ReadAnswers answers) {
+      oldAnswers = oldAnswers == null || scheduler.chance(0.3) ? answers : oldAnswers;
+      return new ToClient.ReadAnswers(
+          answers.epoch(), answers.round(), oldAnswers.position(), oldAnswers.results());
+    }
+    return original;
+  }
+
+  private AdminMessage mutateForAdmin(AdminMessage original) {
+    return original instanceof AdminMessage.Ready ready
+        ? new AdminMessage.Ready(
+            ready.lastSlot(),
+            "",
+            ready.counters().stream()
+                .map(value ->
+                    scheduler.pick(List.of(0L, value, scheduler.perturb(value), value + 100)))
+                .toList())
+        : original;
+  }
+
+  private PeerMessage mutateForPeer(PeerMessage original) {
+    if (original instanceof PeerMessage.StatePart part) {
+      return new PeerMessage.StatePart(part.id(), garble(part.values(), Bytes.utf8("a lie")));
+    }
+    if (original instanceof PeerMessage.HistoryPart part) {
+      return new PeerMessage.HistoryPart(
+          part.after(), garble(part.batches(), Digest.of(Bytes.EMPTY)));
+    }
+    if (original instanceof PeerMessage.Offer offer) {
+      return new PeerMessage.Offer(new Batch(
+          offer.batch().time() + 1, offer.batch().seed(), offer.batch().envelopes()));
+    }
+    return original;
+  }
+
+  /**
+   * Returns a copy of a list in which one random element is replaced, by the forged value or by any
+   * element of the list.
+   */
+  private <T> List<T> garble(List<T> original, T forged) {
+    List<T> garbled = new ArrayList<>(original);
+    if (!garbled.isEmpty()) {
+      garbled.set(
+          random.nextInt(garbled.size()), random.nextBoolean() ? forged : scheduler.pick(original));
+    }
+    return garbled;
+  }
+}

@@ -1,0 +1,113 @@
+package dev.tagma.internal.sim.fault;
+
+import dev.tagma.internal.client.CallOutcome;
+import dev.tagma.internal.cluster.ClusterConfig;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.epoch.AdminCommand;
+import dev.tagma.internal.epoch.CounterStartValues;
+import dev.tagma.internal.link.Link;
+import dev.tagma.internal.replica.peer.AdminMessage;
+import dev.tagma.internal.sim.cluster.SimClient;
+import dev.tagma.internal.sim.cluster.Simulation;
+import dev.tagma.internal.sim.keys.SimKeys;
+import dev.tagma.internal.sim.network.ScriptedPeer;
+import dev.tagma.internal.sim.network.SimNetwork;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.function.Consumer;
+
+/** A simulated admin, which takes the same steps as {@code tagma admin}. */
+public final class SimOperator {
+  private static final long ASK_MILLIS = 60;
+
+  private final Simulation sim;
+  private final SimClient client;
+
+  /**
+   * A poll that asks the replicas whether they are ready for a plan, and collects the counter
+   * values that they report. It asks the silent replicas again until it is closed.
+   */
+  public final class ReadinessPoll extends ScriptedPeer {
+    private final SimReconfigurationPlan plan;
+    private final long lastSlot;
+    private final Map<ReplicaId, List<Long>> answers = new TreeMap<>();
+    private final SimNetwork.Node node;
+    private boolean open = true;
+
+    private ReadinessPoll(SimReconfigurationPlan plan, long lastSlot) {
+      this.plan = plan;
+      this.lastSlot = lastSlot;
+      node = sim.join(SimKeys.ADMIN, this);
+      byte[] question = new AdminMessage.AskReady(plan.change(), lastSlot).encode();
+      sim.scheduler()
+          .every(
+              ASK_MILLIS, () -> open, () -> silent().forEach(replica -> sendTo(replica, question)));
+    }
+
+    @Override
+    public void received(Link link, byte[] message, Runnable done) {
+      done.run();
+      AdminMessage.readIf(new Decoder(message), AdminMessage.Ready.class)
+          .filter(ready -> ready.objection().isEmpty())
+          .ifPresent(ready -> answers.putIfAbsent((ReplicaId) link.peer(), ready.counters()));
+    }
+
+    /** Returns the replicas that have not yet answered that they are ready. */
+    public List<ReplicaId> silent() {
+      return plan.old().replicas().stream()
+          .filter(replica -> !answers.containsKey(replica))
+          .toList();
+    }
+
+    /** Returns whether at least f+1 replicas are ready. */
+    public boolean hasQuorum() {
+      return answers.size() > plan.old().f();
+    }
+
+    public void close() {
+      open = false;
+      node.leave();
+    }
+
+    /**
+     * Returns the admin command for the plan as it is now, with start values computed from the
+     * replicas' answers.
+     */
+    public AdminCommand.Reconfigure toCommand() {
+      return new AdminCommand.Reconfigure(
+          CounterStartValues.assign(plan.change(), plan.old(), answers), lastSlot);
+    }
+  }
+
+  public SimOperator(Simulation sim) {
+    this.sim = sim;
+    client = sim.newClient(SimKeys.ADMIN, 600_000);
+  }
+
+  /**
+   * Starts a poll about a plan for the latest epoch. The plan's command will be valid only if it is
+   * ordered within the next {@code slots} slots.
+   */
+  public ReadinessPoll pollReadiness(SimReconfigurationPlan plan, long slots) {
+    return new ReadinessPoll(plan, sim.highestSlot() + slots);
+  }
+
+  public SimClient.SimCall submit(AdminCommand command, Consumer<CallOutcome> listener) {
+    return client.call(command.toOperation(), listener);
+  }
+
+  /**
+   * Asks each reachable replica to complain about the latest view, so that its primary is replaced.
+   */
+  public void stepDown() {
+    ScriptedPeer sender = new ScriptedPeer();
+    SimNetwork.Node node = sim.join(SimKeys.ADMIN, sender);
+    ClusterConfig cluster = sim.cluster();
+    byte[] request = new AdminMessage.StepDown(cluster.epoch(), sim.highestView()).encode();
+    sim.scheduler()
+        .after(1_000, () -> cluster.replicas().forEach(replica -> sender.sendTo(replica, request)));
+    sim.scheduler().after(500_000, node::leave);
+  }
+}

@@ -1,0 +1,5 @@
+/** Drawing a run as a sequence diagram. */
+@NullMarked
+package dev.tagma.internal.sim.trace;
+
+import org.jspecify.annotations.NullMarked;

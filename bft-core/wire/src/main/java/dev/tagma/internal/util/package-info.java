@@ -1,5 +1,0 @@
-/** Small utilities that know nothing of replication. */
-@NullMarked
-package dev.tagma.internal.util;
-
-import org.jspecify.annotations.NullMarked;

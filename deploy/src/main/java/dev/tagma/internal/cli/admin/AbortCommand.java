@@ -1,0 +1,55 @@
+package dev.tagma.internal.cli.admin;
+
+import dev.tagma.internal.abort.StopPoint;
+import dev.tagma.internal.admin.AdminAbort;
+import dev.tagma.internal.admin.AdminClient;
+import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.ParentCommand;
+
+/**
+ * The {@code tagma admin abort} command, which aborts an operation at which executors are stuck, or
+ * shows where each executor is stuck.
+ */
+@Command(
+    name = "abort",
+    description = {
+      "Aborts an operation that the replicas cannot finish, so that they go on without it.",
+      "They abort it by themselves once all have tried it, so first restart any replica that is down.",
+      "Without OPERATION, it only shows where each replica is stuck."
+    })
+final class AbortCommand implements Callable<Integer> {
+  @ParentCommand
+  private AdminCommands parent = new AdminCommands();
+
+  @Parameters(
+      paramLabel = "OPERATION",
+      arity = "0..1",
+      description = "The operation's name, SLOT:ENVELOPE:INDEX, as 'tagma status' shows it.")
+  private @Nullable String operation;
+
+  @Option(
+      names = "--force",
+      description =
+          "Aborts even if a replica may have sent the operation's result, because it is not stuck or was restarted.")
+  private boolean force;
+
+  @Override
+  public Integer call() throws InterruptedException {
+    try (AdminClient admin = new AdminClient(parent.client.read())) {
+      admin.pollStatuses();
+      AdminAbort abort = new AdminAbort(admin);
+      if (operation == null) {
+        abort.describe().forEach(System.out::println);
+      } else {
+        StopPoint aborted = abort.run(operation.strip(), force);
+        System.out.println("The replicas have gone on without "
+            + aborted.abort().describe(aborted.client()) + ".");
+      }
+    }
+    return 0;
+  }
+}

@@ -1,0 +1,33 @@
+package dev.tagma.internal.cli.admin;
+
+import dev.tagma.internal.admin.ReconfigurationPlan;
+import dev.tagma.internal.client.ClientFolder;
+import dev.tagma.internal.cluster.ClusterConfig;
+import dev.tagma.internal.epoch.EpochChain;
+import picocli.CommandLine.Command;
+
+/**
+ * The {@code tagma admin upgrade} command, which raises the cluster's execution version to the
+ * latest that this release supports.
+ */
+@Command(
+    name = "upgrade",
+    description = "Raises the execution version, once every replica runs this release.")
+final class UpgradeCommand extends ConfigChangeCommand {
+  @Override
+  void planChange(ReconfigurationPlan plan, ClientFolder admin) {
+    plan.configBuilder().upgrade();
+  }
+
+  @Override
+  String unchangedMessage(ClusterConfig cluster) {
+    return "Nothing is to upgrade: the cluster already runs execution version "
+        + cluster.rules().version() + ", the latest of this release.";
+  }
+
+  @Override
+  void onEpochBegun(EpochChain epochs) {
+    System.out.println(
+        "The cluster now runs execution version " + epochs.current().rules().version() + ".");
+  }
+}

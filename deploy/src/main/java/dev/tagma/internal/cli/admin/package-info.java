@@ -1,0 +1,5 @@
+/** The {@code admin} commands. */
+@NullMarked
+package dev.tagma.internal.cli.admin;
+
+import org.jspecify.annotations.NullMarked;

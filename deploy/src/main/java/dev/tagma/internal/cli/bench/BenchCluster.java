@@ -1,0 +1,80 @@
+package dev.tagma.internal.cli.bench;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tagma.internal.bench.BenchResult;
+import dev.tagma.internal.bench.LoadGenerator;
+import dev.tagma.internal.bench.ProcessUsage;
+import dev.tagma.internal.bench.Workload;
+import dev.tagma.internal.cli.launcher.TemporaryCluster;
+import dev.tagma.internal.cli.status.ClusterStatus;
+import dev.tagma.internal.client.ClientFolder;
+import dev.tagma.internal.client.ReplicaPoller;
+import dev.tagma.internal.server.folder.ReplicaFolder;
+import java.io.IOException;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.OptionalDouble;
+import java.util.concurrent.ExecutionException;
+
+/**
+ * A temporary cluster together with the clients that put load on it for {@code tagma bench}. It
+ * measures the calls, and the CPU time and memory of every process.
+ */
+final class BenchCluster implements AutoCloseable {
+  /** One run of load, in an open or a closed loop. */
+  interface LoadRun {
+    LoadGenerator.CallStats run(LoadGenerator load) throws InterruptedException, ExecutionException;
+  }
+
+  private final String protocol;
+  private final TemporaryCluster cluster;
+  private final LoadGenerator load;
+  private final ReplicaPoller poller;
+
+  BenchCluster(String protocol, TemporaryCluster cluster, Workload workload) {
+    this.protocol = protocol;
+    this.cluster = cluster;
+    load = new LoadGenerator(workload, cluster.extraClients());
+    poller = new ReplicaPoller(ClientFolder.read(cluster.clientFolder()));
+  }
+
+  /**
+   * Runs the load, and returns its throughput and latency with each process's use of resources.
+   *
+   * @param offered the calls a second of an open loop, or empty for a closed loop. It only labels
+   *     the result
+   */
+  BenchResult measure(OptionalDouble offered, LoadRun loadRun)
+      throws IOException, InterruptedException, ExecutionException {
+    Map<String, ProcessUsage> before = usage();
+    LoadGenerator.CallStats calls = loadRun.run(load);
+    Map<String, ProcessUsage> used = usage();
+    used.replaceAll((name, usage) -> usage.since(requireNonNull(before.get(name))));
+    long view = ClusterStatus.of(poller).highestView();
+    String primary = ReplicaFolder.in(
+            cluster.folder(), poller.epochs().current().primary(view))
+        .getFileName()
+        .toString();
+    return new BenchResult(protocol, offered, calls, used, primary, view);
+  }
+
+  @Override
+  public void close() {
+    load.close();
+    poller.close();
+  }
+
+  /**
+   * Returns the resources that each process has used so far. It throws if a process has ended,
+   * because a cluster that has lost a process could give misleadingly good figures.
+   */
+  private Map<String, ProcessUsage> usage() throws IOException {
+    Map<String, ProcessUsage> usage = new LinkedHashMap<>();
+    for (Map.Entry<String, ProcessHandle> process : cluster.processes().entrySet()) {
+      usage.put(process.getKey(), ProcessUsage.of(process.getValue()));
+    }
+    usage.put("clients", ProcessUsage.of(ProcessHandle.current()));
+    return usage;
+  }
+}

@@ -1,0 +1,5 @@
+/** The {@code blocks} commands. */
+@NullMarked
+package dev.tagma.internal.cli.blocks;
+
+import org.jspecify.annotations.NullMarked;

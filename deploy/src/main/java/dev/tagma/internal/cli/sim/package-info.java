@@ -1,0 +1,5 @@
+/** The {@code sim} command. */
+@NullMarked
+package dev.tagma.internal.cli.sim;
+
+import org.jspecify.annotations.NullMarked;

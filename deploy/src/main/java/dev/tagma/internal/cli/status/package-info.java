@@ -1,0 +1,5 @@
+/** The {@code status} command. */
+@NullMarked
+package dev.tagma.internal.cli.status;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,5 @@
+/** The NFS procedures, one class for each. */
+@NullMarked
+package dev.tagma.internal.fs.calls;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,23 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0"
+         xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
+         xsi:schemaLocation="http://maven.apache.org/POM/4.0.0 https://maven.apache.org/xsd/maven-4.0.0.xsd">
+  <modelVersion>4.0.0</modelVersion>
+
+  <parent>
+    <groupId>dev.tagma</groupId>
+    <artifactId>tagma</artifactId>
+    <version>0.1.0</version>
+    <relativePath>../../pom.xml</relativePath>
+  </parent>
+
+  <artifactId>tagma-gateway</artifactId>
+  <description>What the Redis, NFS and NBD gateways share: the listener, access control and memory limits.</description>
+
+  <dependencies>
+    <dependency>
+      <groupId>dev.tagma</groupId>
+      <artifactId>tagma-common</artifactId>
+    </dependency>
+  </dependencies>
+</project>
