@@ -6,7 +6,7 @@
  * comments call the Zyzzyva dissertation.
  *
  * <p>The rules as built, and their departures from the dissertation, are in
- * {@code docs/zyzzyva.md}.
+ * {@code docs/internals/zyzzyva.md}.
  */
 @NullMarked
 package dev.tagma.internal.zyzzyva;

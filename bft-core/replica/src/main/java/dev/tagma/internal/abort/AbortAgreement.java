@@ -45,7 +45,7 @@ import org.slf4j.LoggerFactory;
  * another stuck for good. The same steps cut a slot of many slow operations short: once all
  * executors have reported that the slot is slow, they stop before the same operation, and defer it.
  *
- * <p>This protocol is Tagma's own, and not from a paper. docs/aborts.md gives the reason for each
+ * <p>This protocol is Tagma's own, and not from a paper. docs/internals/aborts.md gives the reason for each
  * rule.
  */
 public final class AbortAgreement {

@@ -50,7 +50,7 @@ class DistributionIT extends ShellTestBase {
         .contains(
             "LICENSE",
             "README.md",
-            "docs/install.md",
+            "docs/start/install.md",
             "container/Dockerfile",
             "monitoring/alerts.yaml",
             "systemd/system/tagma-.service.d/sandbox.conf",

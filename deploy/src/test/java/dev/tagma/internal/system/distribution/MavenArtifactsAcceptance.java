@@ -55,7 +55,7 @@ class MavenArtifactsAcceptance extends ShellTestBase {
   @Test
   void theTutorialRunsWordForWordOnEveryProtocol() throws IOException {
     installArtifacts();
-    String tutorial = Files.readString(Shell.CHECKOUT.resolve("docs/tutorial.md"));
+    String tutorial = Files.readString(Shell.CHECKOUT.resolve("docs/start/tutorial.md"));
     Matcher files = Pattern.compile("(?s)\n`([^`]+)`:\n\n```\\w+\n(.*?)```").matcher(tutorial);
     while (files.find()) {
       Path file = folder.resolve(files.group(1));
