@@ -9,7 +9,7 @@ import java.util.OptionalDouble;
 /**
  * The result of one benchmark run on one cluster.
  *
- * @param offered the rate of an open loop in calls a second, or empty for a closed loop
+ * @param offeredPerSecond the rate of an open loop in calls a second, or empty for a closed loop
  * @param processes the resources that each process used during the run, by process name
  * @param primary the process name of the replica that was the primary at the end of the run
  * @param viewChanges the cluster's view at the end of the run

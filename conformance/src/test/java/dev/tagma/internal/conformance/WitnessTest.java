@@ -52,9 +52,9 @@ class WitnessTest {
    * The message classes of one protocol family, so that a test can drop or forge them under both
    * PBFT and Zyzzyva.
    *
-   * @param opening the kind of message without which no new view becomes active
-   * @param claim returns the statement in a checkpoint message
-   * @param signed makes a checkpoint message from a statement and its signature
+   * @param viewStart the kind of message without which no new view becomes active
+   * @param statementOf returns the statement in a checkpoint message
+   * @param newCheckpoint makes a checkpoint message from a statement and its signature
    */
   private record ProtocolMessages<C extends Encodable>(
       Class<?> vote,

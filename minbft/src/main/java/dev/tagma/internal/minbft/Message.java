@@ -85,8 +85,8 @@ public sealed interface Message extends Encodable
    * The content of a CHECKPOINT, which its sender signs.
    *
    * @param view the view in which the sender was active when it signed
-   * @param marks a counter value for each replica, by replica id. The sender has checked that
-   *     replica's stream up to the value, and found no vote above the checkpoint's slot and no
+   * @param truncationPoints a counter value for each replica, by replica id. The sender has checked
+   *     that replica's stream up to the value, and found no vote above the checkpoint's slot and no
    *     message of a later view
    */
   record CheckpointStatement(
@@ -177,12 +177,12 @@ public sealed interface Message extends Encodable
    * A progress report, which tells peers what the sender has, so that they can resend what it
    * lacks.
    *
-   * @param unconfirmed the lowest view whose confirm certificate the sender still needs
-   * @param stable the slot of the sender's highest stable checkpoint
-   * @param checked for each stream, by replica id, the counter value up to which the sender needs
-   *     no bundle
-   * @param proven for each stream, by replica id, the highest proven truncation point that the
-   *     sender knows
+   * @param firstUnconfirmedView the lowest view whose confirm certificate the sender still needs
+   * @param stableSlot the slot of the sender's highest stable checkpoint
+   * @param checkedUpTo for each stream, by replica id, the counter value up to which the sender
+   *     needs no bundle
+   * @param provenTruncationPoints for each stream, by replica id, the highest proven truncation
+   *     point that the sender knows
    */
   record Progress(
       long firstUnconfirmedView,

@@ -40,7 +40,7 @@ public final class NewViewSelector {
    *
    * @param view the view in which the replica voted for {@code segment}. It has no meaning if the
    *     segment is empty
-   * @param log the reported slots, which start at the evidence's checkpoint
+   * @param segment the reported slots, which start at the evidence's checkpoint
    */
   public record ReportedHistory(long view, HistorySegment segment) {}
 

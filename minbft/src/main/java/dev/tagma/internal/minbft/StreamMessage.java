@@ -108,7 +108,7 @@ public sealed interface StreamMessage extends Encodable {
    * current epoch.
    *
    * @param epoch the epoch in which the original bundle was certified
-   * @param bundle the digest of the original bundle's encoding
+   * @param bundleDigest the digest of the original bundle's encoding
    */
   record Placeholder(long epoch, Digest bundleDigest) implements StreamMessage {
     @Override

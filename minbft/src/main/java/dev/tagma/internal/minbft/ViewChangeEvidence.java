@@ -26,11 +26,11 @@ import java.util.stream.Stream;
  *
  * @param view the view that the sender is changing to
  * @param checkpoint the certificate of the highest stable checkpoint that the sender knows
- * @param own the sender's stream, up to and including its VIEW-CHANGE
- * @param voted the confirm certificate for the view of the sender's highest vote, if the sender has
- *     a vote above the checkpoint
- * @param primary the stream of the primary of the highest vote's view, if that vote is above both
- *     the checkpoint and the view's base
+ * @param senderStream the sender's stream, up to and including its VIEW-CHANGE
+ * @param confirmCertificate the confirm certificate for the view of the sender's highest vote, if
+ *     the sender has a vote above the checkpoint
+ * @param primaryStream the stream of the primary of the highest vote's view, if that vote is above
+ *     both the checkpoint and the view's base
  */
 public record ViewChangeEvidence(
     ReplicaId sender,
@@ -43,8 +43,8 @@ public record ViewChangeEvidence(
   /**
    * Consecutive bundles of one replica's stream.
    *
-   * @param mark the checkpoint certificate that proves the truncation point after which the bundles
-   *     begin. If it is empty, they begin after the epoch's start value
+   * @param truncationCertificate the checkpoint certificate that proves the truncation point after
+   *     which the bundles begin. If it is empty, they begin after the epoch's start value
    */
   public record StreamExcerpt(
       Optional<CheckpointCertificate> truncationCertificate, List<CertifiedBundle> bundles)

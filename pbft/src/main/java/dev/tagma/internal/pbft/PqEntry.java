@@ -18,8 +18,8 @@ import java.util.Optional;
  *
  * @param prepared the entry in P: the last batch that prepared at the replica, with its view
  * @param prePrepared the entry in Q: the last batch that the replica voted for, with its view
- * @param contested v+1, where v is the last view in which the replica voted for a batch other than
- *     that of {@code prePrepared}, or 0 if it never did. After votes for batch a in view 2 and
+ * @param conflictBound v+1, where v is the last view in which the replica voted for a batch other
+ *     than that of {@code prePrepared}, or 0 if it never did. After votes for batch a in view 2 and
  *     batch b in view 5, it is 3
  */
 public record PqEntry(

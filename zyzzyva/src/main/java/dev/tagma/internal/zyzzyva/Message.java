@@ -201,7 +201,7 @@ public sealed interface Message extends Encodable {
    * @param checkpoint the certificate of the replica's highest stable checkpoint, or nothing if it
    *     has none in this epoch
    * @param certificate the replica's best commit certificate, ranked by view and then by slot
-   * @param log the replica's history, from that checkpoint on
+   * @param history the replica's history, from that checkpoint on
    */
   record ViewChangeBody(
       long view,
@@ -306,7 +306,8 @@ public sealed interface Message extends Encodable {
    * @param ordered the sender's view, with the last position that the sender knows of that view's
    *     history. During a view change, the slot and hash are those of its stable checkpoint
    * @param active whether the sender has installed that view's base
-   * @param certified the slot of the sender's best commit certificate, or 0 during a view change
+   * @param certificateSlot the slot of the sender's best commit certificate, or 0 during a view
+   *     change
    * @param stable the slot of the sender's highest stable checkpoint
    */
   record Progress(Position ordered, boolean active, long certificateSlot, long stable)

@@ -29,7 +29,7 @@ public final class ReplicaPoller implements AutoCloseable {
   /**
    * One replica's answer to a question.
    *
-   * @param trouble why there is no answer, or the empty string if there is one
+   * @param failureReason why there is no answer, or the empty string if there is one
    */
   public record Report<T>(ReplicaId replica, Optional<T> answer, String failureReason) {}
 

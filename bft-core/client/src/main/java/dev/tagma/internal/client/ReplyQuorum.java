@@ -23,7 +23,7 @@ final class ReplyQuorum {
   /**
    * The parts of a replica's reply that are compared with other replies.
    *
-   * @param brief the results themselves if they are small, and otherwise their hash
+   * @param resultsOrHash the results themselves if they are small, and otherwise their hash
    */
   record ReplySummary(Position position, CommitLevel commitLevel, EncodedResults resultsOrHash) {}
 

@@ -25,8 +25,8 @@ import org.jspecify.annotations.Nullable;
  *     highest ids
  * @param members the replicas, indexed by replica id
  * @param firstPrimary the primary of view 0
- * @param origin the checkpoint that the epoch starts from, or empty if it starts with an empty
- *     state. The encoding leaves it out, because that checkpoint's state itself contains the
+ * @param initialCheckpoint the checkpoint that the epoch starts from, or empty if it starts with an
+ *     empty state. The encoding leaves it out, because that checkpoint's state itself contains the
  *     encoding
  */
 public record ClusterConfig(

@@ -36,9 +36,9 @@ import java.util.function.BiConsumer;
  * are new, because each host may know the other members by addresses of its own.
  *
  * @param epoch the number of the epoch that this change begins
- * @param seats every replica of the new epoch, indexed by replica id
- * @param added the clients that are new, or that have new keys or a new role
- * @param removed the clients that are revoked
+ * @param members every replica of the new epoch, indexed by replica id
+ * @param addedClients the clients that are new, or that have new keys or a new role
+ * @param removedClients the clients that are revoked
  */
 public record ConfigChange(
     long epoch,

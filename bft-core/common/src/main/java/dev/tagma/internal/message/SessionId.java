@@ -7,9 +7,9 @@ import dev.tagma.internal.codec.Encoder;
 /**
  * The identifier of one of a client's sessions, which the client chooses.
  *
- * @param stamp a slot that the history had reached when the client chose this id. A session opens
- *     only if its start slot is above that of every evicted session of the client. So sending an
- *     evicted session's first envelope again can never reopen it
+ * @param startSlot a slot that the history had reached when the client chose this id. A session
+ *     opens only if its start slot is above that of every evicted session of the client. So sending
+ *     an evicted session's first envelope again can never reopen it
  * @param nonce a random number that tells apart sessions with the same start slot
  */
 public record SessionId(long startSlot, long nonce) implements Encodable {

@@ -111,7 +111,7 @@ public sealed interface ToClient extends Encodable {
    * @param rollbacks how many times it has undone executed slots since it started
    * @param alarm a description of the proof that a trusted counter has been cloned or broken, if
    *     the replica has seen such a proof
-   * @param unfinished a description of the operation at which its execution is stuck, if it is
+   * @param stuckOperation a description of the operation at which its execution is stuck, if it is
    *     stuck
    */
   record Status(
@@ -184,7 +184,8 @@ public sealed interface ToClient extends Encodable {
    * What a replica knows of its trusted counter.
    *
    * @param protects whether the counter is out of reach of whoever controls the replica
-   * @param away whether a call to the counter is waiting for the counter to become reachable again
+   * @param unreachable whether a call to the counter is waiting for the counter to become reachable
+   *     again
    */
   record UsigState(boolean protects, boolean unreachable) implements Encodable {
     public static final UsigState NONE = new UsigState(false, false);

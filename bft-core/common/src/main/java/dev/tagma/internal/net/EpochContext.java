@@ -8,7 +8,8 @@ import java.util.function.Consumer;
 /**
  * What the handlers of rekey connections need from their transport in one epoch.
  *
- * @param onLater is called with a longer chain of epochs, once its certificates have been verified
+ * @param onLaterEpochs is called with a longer chain of epochs, once its certificates have been
+ *     verified
  */
 record EpochContext(
     EpochChain epochs,

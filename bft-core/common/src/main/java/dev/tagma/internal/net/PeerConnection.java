@@ -60,8 +60,9 @@ final class PeerConnection extends ChannelInboundHandlerAdapter {
   /**
    * What a connection needs from its transport.
    *
-   * @param preamble creates the peer handshake for each new connection
-   * @param isOver whether this process has closed the transport, or has moved on to a later epoch
+   * @param newHandshake creates the peer handshake for each new connection
+   * @param isObsolete whether this process has closed the transport, or has moved on to a later
+   *     epoch
    */
   record Context(
       Principal self,

@@ -9,9 +9,9 @@ import java.util.function.Consumer;
  * {@code DependencyGraph}.
  *
  * @param workers the threads on which commands run early
- * @param queued a live view of the slots that wait behind the slot that is being executed
- * @param onTurn is called when execution reaches a command of a graph that has run: with true if
- *     the command's early run is used, and with false if the command must run serially
+ * @param queuedSlots a live view of the slots that wait behind the slot that is being executed
+ * @param onCommandReached is called when execution reaches a command of a graph that has run: with
+ *     true if the command's early run is used, and with false if the command must run serially
  */
 public record Parallelism(
     Workers workers,

@@ -9,10 +9,10 @@ import java.util.function.IntConsumer;
  * {@code agreedAborts} can change a result. The other components decide only where execution stops.
  *
  * @param limit the time limit on each call of the service
- * @param certified the slot's aborts that have an abort certificate, which execution applies
- * @param binding the operations at which this replica has declared itself stuck, or which it has
- *     voted to abort. Execution must stop before each, unless {@code agreedAborts} aborts it
- * @param pauses the operations at which other executors wait to cut a slow slot short. Execution
+ * @param agreedAborts the slot's aborts that have an abort certificate, which execution applies
+ * @param mandatoryStops the operations at which this replica has declared itself stuck, or which it
+ *     has voted to abort. Execution must stop before each, unless {@code agreedAborts} aborts it
+ * @param peerStops the operations at which other executors wait to cut a slow slot short. Execution
  *     stops before each, unless it is the first operation of the time slice
  * @param beforeReply is given each client envelope's index in the batch, after the envelope has had
  *     its effect and before its reply is sent

@@ -10,7 +10,7 @@ import java.util.Set;
  * cost this replica. The ordering stage uses it to give clients fair turns. It is local, and not
  * part of the replicated state.
  *
- * @param passedOver the digests of the envelopes that were next in their sessions, but of which a
+ * @param skipped the digests of the envelopes that were next in their sessions, but of which a
  *     limit let no operation run
  * @param early the digests of the envelopes that had no effect, because an earlier envelope of the
  *     session was missing or too many of its replies were unacknowledged

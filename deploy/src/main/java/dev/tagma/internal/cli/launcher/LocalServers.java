@@ -17,7 +17,7 @@ import java.util.stream.Stream;
  * Finds, starts and stops one kind of server on this machine: the block servers of a block store,
  * or the providers of an archive.
  *
- * @param family the command group that manages these servers, such as {@code blocks}
+ * @param commandGroup the command group that manages these servers, such as {@code blocks}
  * @param kind the prefix of their folders' names, such as {@code server} for {@code server-0}
  * @param process returns the process of a server's folder
  * @param address reads the address at which a server listens from its folder

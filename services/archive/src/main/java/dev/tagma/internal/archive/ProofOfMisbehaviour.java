@@ -19,7 +19,7 @@ import java.util.Optional;
  * proven without a receipt, because the object's name holds its hash. An admitted loss together
  * with a receipt is a second kind of proof.
  *
- * @param provider the provider's public signing key
+ * @param providerKey the provider's public signing key
  * @param answer the provider's admission of loss, or its false answer
  * @param receipt the earlier receipt for the object, which is needed to prove a loss
  * @param object the object's true bytes, which are needed to prove a false answer

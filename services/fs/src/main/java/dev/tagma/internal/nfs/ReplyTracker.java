@@ -42,7 +42,8 @@ final class ReplyTracker {
   /**
    * A reply that has been queued for sending.
    *
-   * @param end how many bytes the client has read from the connection once it has this whole reply
+   * @param endOffset how many bytes the client has read from the connection once it has this whole
+   *     reply
    * @param idleCount how many times the connection had become idle before the reply
    * @param calledMillis the earliest time at which the reply's call may have reached the gateway's
    *     host

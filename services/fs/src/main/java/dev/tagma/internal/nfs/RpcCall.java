@@ -15,8 +15,8 @@ import java.security.MessageDigest;
  * A decoded call message of ONC RPC (RFC 5531).
  *
  * @param xid the transaction id, which the client chooses and the reply repeats
- * @param machine the host name in the client's credentials, which tells apart clients that share an
- *     IP address
+ * @param machineName the host name in the client's credentials, which tells apart clients that
+ *     share an IP address
  * @param arguments the procedure's arguments, which have not been decoded
  */
 record RpcCall(

@@ -32,8 +32,8 @@ final class ReconnectingCounterClient {
    *
    * @param value the last counter value that was certified
    * @param placement the counter's {@link PlacementFlags} flags
-   * @param otherUsers whether this process runs neither as root nor as the counter's user, and so
-   *     cannot tamper with the counter
+   * @param isolatedByUser whether this process runs neither as root nor as the counter's user, and
+   *     so cannot tamper with the counter
    */
   record HelloResult(long value, int placement, boolean isolatedByUser) {
     boolean hasFlag(int flag) {

@@ -11,8 +11,8 @@ import dev.tagma.internal.codec.Encoder;
  * identifier, or UI.
  *
  * @param counter the counter value
- * @param certificate an HMAC, a signature or a TPM's attestation, depending on the counter's form
- *     and back end
+ * @param proof an HMAC, a signature or a TPM's attestation, depending on the counter's form and
+ *     back end
  */
 public record UsigCertificate(long counter, Bytes proof) implements Encodable {
   /**

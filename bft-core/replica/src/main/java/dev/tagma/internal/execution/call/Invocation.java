@@ -18,7 +18,7 @@ import java.util.function.Supplier;
 /**
  * One call of the service that has ended, and whose writes have not been applied yet.
  *
- * @param view the state as the call saw it, with the call's buffered writes and its meter
+ * @param callState the state as the call saw it, with the call's buffered writes and its meter
  */
 public record Invocation(CallState callState, Ending ending) {
   /** How a call has ended. */

@@ -21,15 +21,15 @@ import java.util.TreeMap;
  * What the replicated state holds about one replica's key renewals: the last completed renewal, and
  * the votes for the next.
  *
- * @param era a hash of the cluster's id and the epoch in which the votes were cast. It covers the
- *     id because a state restored from a backup file holds another cluster's votes
+ * @param epochDigest a hash of the cluster's id and the epoch in which the votes were cast. It
+ *     covers the id because a state restored from a backup file holds another cluster's votes
  * @param counterKey identifies the trusted counter that {@code counter} belongs to
  * @param counter the counter value with which the replica's last key renewal was certified, or 0
  * @param renewedAt the agreed time of the last key renewal, in milliseconds
  * @param doublings how often the minimum interval before the next key renewal is doubled, unless
  *     {@link RenewalTally} resets the count, as it does once f other replicas have renewed their
  *     keys
- * @param consents the latest renewal vote of each voter
+ * @param votes the latest renewal vote of each voter
  */
 public record RenewalRecord(
     Digest epochDigest,

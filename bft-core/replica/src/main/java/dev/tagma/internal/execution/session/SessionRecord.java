@@ -10,9 +10,9 @@ import java.util.List;
 /**
  * What the replicated state holds about one session.
  *
- * @param next the number of the operation that must run next
- * @param lastUsed the slot in which the session's last envelope was executed
- * @param envelopes how many of the session's envelopes have been executed
+ * @param nextOperation the number of the operation that must run next
+ * @param lastUsedSlot the slot in which the session's last envelope was executed
+ * @param executedEnvelopes how many of the session's envelopes have been executed
  * @param cached the executed envelopes whose replies the client has not acknowledged, oldest first
  */
 record SessionRecord(

@@ -38,7 +38,7 @@ import java.util.function.Supplier;
  *     been certified
  * @param usigState describes the trusted counter's condition for status replies
  * @param seeds supplies the random seed of each batch
- * @param keeper runs the replica from one epoch to the next
+ * @param supervisor runs the replica from one epoch to the next
  */
 public record Environment(
     Clock clock,

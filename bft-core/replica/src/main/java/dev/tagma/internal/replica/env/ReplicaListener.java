@@ -45,7 +45,7 @@ public interface ReplicaListener {
    * @param slotMillis how long execution has been working on the same slot
    * @param checkpointMillis how long the replica has had a checkpoint of its own waiting, without
    *     any checkpoint becoming stable
-   * @param unfinished describes the operation at which execution is stuck, if there is one
+   * @param stuckOperation describes the operation at which execution is stuck, if there is one
    */
   record Waits(
       long requestMillis, long slotMillis, long checkpointMillis, Optional<String> stuckOperation) {

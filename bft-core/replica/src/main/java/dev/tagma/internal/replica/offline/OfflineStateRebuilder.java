@@ -63,7 +63,7 @@ public final class OfflineStateRebuilder {
    * The data that one stopped replica has left on its disk.
    *
    * @param cluster the last configuration that the replica knew of
-   * @param hasSeat tests whether a configuration names the replica's keys
+   * @param isMemberOf tests whether a configuration names the replica's keys
    */
   public record ReplicaData(
       ClusterConfig cluster,
@@ -91,8 +91,8 @@ public final class OfflineStateRebuilder {
   /**
    * How the logged slots are executed.
    *
-   * @param aborted the names of operations that are to be aborted if they do not finish, besides
-   *     the operations that the replicas have aborted
+   * @param operationsToAbort the names of operations that are to be aborted if they do not finish,
+   *     besides the operations that the replicas have aborted
    */
   public record ReplayOptions(
       Service service, Set<String> operationsToAbort, CallTimer timer, Clock clock) {}

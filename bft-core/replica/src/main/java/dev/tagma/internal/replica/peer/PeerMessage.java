@@ -122,7 +122,7 @@ public sealed interface PeerMessage extends Encodable {
   /**
    * A batch without the envelopes that their clients have sent to every replica.
    *
-   * @param whole the digest of the whole batch
+   * @param batchDigest the digest of the whole batch
    * @param rest the batch's time, its seed and its other envelopes
    * @param gaps the envelopes that are left out
    */

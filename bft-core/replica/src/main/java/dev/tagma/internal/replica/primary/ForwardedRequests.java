@@ -78,7 +78,7 @@ final class ForwardedRequests {
   /**
    * What the replica observes at one tick.
    *
-   * @param settled the last slot that may be executed, or that a stable checkpoint covers
+   * @param lastExecutable the last slot that may be executed, or that a stable checkpoint covers
    * @param executed the last slot that this replica has executed. It is empty during a state
    *     transfer, when the replica cannot tell which envelopes have run
    * @param behind whether this replica is catching up, or its disk is stalled

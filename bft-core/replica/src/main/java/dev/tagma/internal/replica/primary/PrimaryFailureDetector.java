@@ -31,11 +31,11 @@ final class PrimaryFailureDetector {
    *
    * @param active whether the replica has installed the view's base
    * @param primaryLost whether the connection to the primary has closed
-   * @param settled the last slot that needs nothing more from the primary
+   * @param progressSlot the last slot that needs nothing more from the primary
    * @param executed the last slot that this replica has executed
-   * @param owed whether any later slot is waiting to commit, or this replica has requests to
+   * @param workPending whether any later slot is waiting to commit, or this replica has requests to
    *     propose
-   * @param behind whether this replica's own disk, execution or catch-up has work to do
+   * @param locallyBusy whether this replica's own disk, execution or catch-up has work to do
    */
   record Sample(
       boolean active,

@@ -72,8 +72,8 @@ final class ReadQueue {
    * A one-round read that waits for its answer.
    *
    * @param whole whether the client wants large results in full, and not as a hash
-   * @param after the last slot that was waiting for execution when the read arrived. That slot runs
-   *     first, so that replicas with the same history answer at the same position
+   * @param afterSlot the last slot that was waiting for execution when the read arrived. That slot
+   *     runs first, so that replicas with the same history answer at the same position
    */
   private record QueuedRead(
       Link link, ToReplica.Read read, boolean whole, long afterSlot, Runnable done) {}

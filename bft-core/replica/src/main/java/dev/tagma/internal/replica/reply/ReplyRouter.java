@@ -38,10 +38,10 @@ public final class ReplyRouter implements SlotExecutor.ReplySink {
   /**
    * A reply that is kept because its slot neither has a commit certificate nor is final.
    *
-   * @param first the number of the envelope's first operation
+   * @param firstOperation the number of the envelope's first operation
    * @param brief the results, or their hash if they are large
-   * @param awaited whether to send the reply again when its slot gets a commit certificate or
-   *     becomes final
+   * @param resendOnCommit whether to send the reply again when its slot gets a commit certificate
+   *     or becomes final
    */
   private record PendingReply(
       long firstOperation,

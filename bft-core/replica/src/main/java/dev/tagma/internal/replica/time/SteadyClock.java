@@ -18,7 +18,7 @@ public final class SteadyClock {
    *
    * @param elapsed the elapsed-time clock, which never jumps
    * @param host the host's wall clock
-   * @param own this steady clock
+   * @param steady this steady clock
    */
   record Reading(long elapsed, long host, long steady) {}
 

@@ -32,7 +32,7 @@ public record RecoveryFiles(Path folder) {
   /**
    * The outcome of the last recovery.
    *
-   * @param ended when it ended, in milliseconds since 1970, or 0 if there has been none
+   * @param endedMillis when it ended, in milliseconds since 1970, or 0 if there has been none
    */
   public record LastRecovery(long endedMillis, String report) {}
 

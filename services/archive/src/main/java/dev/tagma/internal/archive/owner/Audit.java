@@ -92,7 +92,7 @@ public final class Audit {
    *
    * @param snapshots how many snapshots were audited
    * @param unreadable an error message for each snapshot whose manifest could not be read
-   * @param unrecoverable how many packs cannot be restored, because too few providers have their
+   * @param unrestorable how many packs cannot be restored, because too few providers have their
    *     shards
    */
   public record Report(

@@ -27,7 +27,7 @@ public record BlobRef(int level, long size, Optional<ChunkLocation> chunk) imple
    * The id of a chunk, and its place in a pack.
    *
    * @param id the keyed hash of the chunk's plain bytes
-   * @param pack the id of the pack
+   * @param packId the id of the pack
    * @param length the length of the chunk in the pack, after compression and encryption
    */
   public record ChunkLocation(Bytes id, Bytes packId, int offset, int length) implements Encodable {

@@ -49,10 +49,10 @@ public final class SnapshotCatalog {
   /**
    * A snapshot in the catalog.
    *
-   * @param order the time by which snapshots are sorted, which is when this one was finished. A
-   *     renewed snapshot takes its place from the original
-   * @param stored the snapshot's record, described as a pack of which each provider holds a whole
-   *     copy
+   * @param sortTimeMillis the time by which snapshots are sorted, which is when this one was
+   *     finished. A renewed snapshot takes its place from the original
+   * @param recordPack the snapshot's record, described as a pack of which each provider holds a
+   *     whole copy
    */
   public record Snapshot(SnapshotRecord record, long sortTimeMillis, Pack recordPack) {
     public String id() {

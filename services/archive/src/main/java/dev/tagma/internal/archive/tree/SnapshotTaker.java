@@ -54,7 +54,8 @@ public final class SnapshotTaker implements AutoCloseable {
    *
    * @param source the name under which the snapshot is listed, and by which the previous snapshot
    *     is found
-   * @param expiry computes the snapshot's expiry from its time and the source's earlier snapshots
+   * @param expiryRule computes the snapshot's expiry from its time and the source's earlier
+   *     snapshots
    * @param isFull whether to read and send everything, and reuse nothing from the previous snapshot
    * @param allowsEmpty whether to skip the {@link SourceCheck}
    */

@@ -36,7 +36,8 @@ final class SourceCheck {
    *
    * @param names the directory's path below the source
    * @param levels how many levels the directory was below its mount point
-   * @param holder the {@link #rootHash} of the latest snapshot that has the directory's files
+   * @param holderRootHash the {@link #rootHash} of the latest snapshot that has the directory's
+   *     files
    */
   record Mount(List<Bytes> names, long levels, Bytes holderRootHash) {}
 

@@ -16,8 +16,8 @@ import java.util.TreeMap;
  * An in-memory file or directory to take snapshots of.
  *
  * @param bytes the content, or null for a file that cannot be read
- * @param changes a file's version, or a directory's levels below its mount point in decimal. It is
- *     empty if there is none
+ * @param versionOrLevels a file's version, or a directory's levels below its mount point in
+ *     decimal. It is empty if there is none
  */
 @SuppressWarnings("ArrayRecordComponent") // Nodes are never compared.
 record FakeFileNode(

@@ -45,10 +45,11 @@ public sealed interface BlockReply extends Encodable {
    *
    * @param number the number of the timestamp that the server has prepared, which may be lower than
    *     the number requested
-   * @param committed the number that a new write must exceed: the number of the server's latest
-   *     commit, or the number reserved for a rewrite if that is higher
-   * @param rival the highest number that the server had prepared or committed before this request
-   * @param voucher the server's proof of its highest number, including this request
+   * @param floor the number that a new write must exceed: the number of the server's latest commit,
+   *     or the number reserved for a rewrite if that is higher
+   * @param previousHighest the highest number that the server had prepared or committed before this
+   *     request
+   * @param timestampProof the server's proof of its highest number, including this request
    */
   record Prepared(
       long number, PrepareAck ack, long floor, long previousHighest, TimestampProof timestampProof)
@@ -80,8 +81,9 @@ public sealed interface BlockReply extends Encodable {
    *
    * @param rebuilding whether the server has lost its data, and so may have forgotten a later
    *     commit than {@code latest}
-   * @param staging whether the block has unfinished writes at this server that seem to be abandoned
-   * @param piece the requested fragment, if one was requested and the server has it
+   * @param hasAbandonedWrites whether the block has unfinished writes at this server that seem to
+   *     be abandoned
+   * @param fragment the requested fragment, if one was requested and the server has it
    */
   record ReadResult(
       CommittedWrite latest,
@@ -116,7 +118,7 @@ public sealed interface BlockReply extends Encodable {
    * @param fragments how many fragments the server stores, committed or staged
    * @param staged how many writes the server has prepared that are neither committed nor
    *     overwritten
-   * @param loss 0 normally. While the server waits to be rebuilt, a random number that identifies
+   * @param lossId 0 normally. While the server waits to be rebuilt, a random number that identifies
    *     this loss of its data
    */
   record ServerStatus(long blocks, long fragments, long staged, long lossId) implements BlockReply {

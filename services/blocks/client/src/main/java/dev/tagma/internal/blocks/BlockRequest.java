@@ -46,10 +46,10 @@ public sealed interface BlockRequest extends Encodable {
    * The first round of a write, which asks a server to store its fragment and return a prepare ack
    * (Loft paper, section 3.3.2).
    *
-   * @param stamp the requested timestamp. The number 0 asks for the number after the server's
+   * @param timestamp the requested timestamp. The number 0 asks for the number after the server's
    *     latest commit
-   * @param vouchers proofs from other servers, which let this server prepare a number more than one
-   *     above its own highest (section 3.5)
+   * @param timestampProofs proofs from other servers, which let this server prepare a number more
+   *     than one above its own highest (section 3.5)
    */
   record Prepare(
       BlockId block,
@@ -89,7 +89,7 @@ public sealed interface BlockRequest extends Encodable {
    * refuses the probe if a write may be under way, and later writers choose numbers above the
    * reserved one.
    *
-   * @param base the timestamp under which the admin has read the bytes
+   * @param readTimestamp the timestamp under which the admin has read the bytes
    */
   record Rewrite(WriteTimestamp readTimestamp, boolean isProbe, Prepare prepare)
       implements OfBlock {
@@ -183,7 +183,7 @@ public sealed interface BlockRequest extends Encodable {
    * An admin's statement that every block has been repaired since the server reported a loss of its
    * data, so that the server can serve again.
    *
-   * @param loss the loss id that the server reported before the repair began
+   * @param lossId the loss id that the server reported before the repair began
    * @param volumes the digest of the volume catalogue that the repair has covered
    */
   record EndRebuild(long lossId, Digest volumes) implements BlockRequest {

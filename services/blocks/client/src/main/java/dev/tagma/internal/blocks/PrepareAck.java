@@ -16,7 +16,7 @@ import java.util.Map;
  * timestamp (lemma 5 in section 3.4.2).
  *
  * @param nonce a value for this block and timestamp that only the issuing server can compute
- * @param tags for each server, a MAC of the timestamp and the nonce
+ * @param macs for each server, a MAC of the timestamp and the nonce
  */
 public record PrepareAck(Mac128 nonce, List<Mac128> macs) implements Encodable {
   /**

@@ -16,7 +16,7 @@ import java.util.List;
  * exhaust the numbers. The paper does not allow the one extra, without which a writer can be stuck
  * after a commit that has reached only one server.
  *
- * @param tags for each server, a MAC of the number
+ * @param macs for each server, a MAC of the number
  */
 public record TimestampProof(long number, List<Mac128> macs) implements Encodable {
   /**

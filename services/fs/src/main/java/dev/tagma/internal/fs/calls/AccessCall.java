@@ -11,7 +11,7 @@ import dev.tagma.internal.xdr.XdrWriter;
  * The ACCESS procedure of RFC 1813, which tells a client what the user may do with a file. A client
  * uses it to decide whether to allow an {@code open}.
  *
- * @param asked the {@code ACCESS3_*} bits that the client asks about
+ * @param requested the {@code ACCESS3_*} bits that the client asks about
  */
 public record AccessCall(NfsFileHandle handle, int requested) implements NfsCall {
   private static final int READ = 0x01;

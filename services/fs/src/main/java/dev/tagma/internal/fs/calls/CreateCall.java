@@ -13,8 +13,8 @@ import java.util.Optional;
  * The CREATE procedure of RFC 1813, which creates a regular file in one of three modes: UNCHECKED,
  * GUARDED or EXCLUSIVE.
  *
- * @param file the file to create if the name is not in use
- * @param takesExisting whether an existing regular file with the name is accepted, as in the mode
+ * @param newFile the file to create if the name is not in use
+ * @param acceptsExisting whether an existing regular file with the name is accepted, as in the mode
  *     UNCHECKED
  * @param verifier in the mode EXCLUSIVE, the client's unique value, by which a repetition of this
  *     creation is recognised and succeeds again

@@ -11,7 +11,7 @@ import dev.tagma.internal.xdr.XdrWriter;
  * The LINK procedure of RFC 1813, which creates a hard link.
  *
  * @param handle the existing file
- * @param place the directory and name of the new link
+ * @param where the directory and name of the new link
  */
 public record LinkCall(NfsFileHandle handle, DirOpArgs where) implements NfsCall {
   @Override

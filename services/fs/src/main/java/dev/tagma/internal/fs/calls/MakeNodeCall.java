@@ -16,7 +16,7 @@ import java.util.stream.IntStream;
  * A call that creates a file of any kind: the MKDIR, SYMLINK and MKNOD procedures of RFC 1813.
  * CREATE also uses it when the name is not in use yet.
  *
- * @param place the directory and name of the new file
+ * @param where the directory and name of the new file
  * @param target the target of a symbolic link, and otherwise empty
  * @param device the major and minor number of a device, and otherwise 0
  */

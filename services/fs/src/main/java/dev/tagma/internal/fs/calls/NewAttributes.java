@@ -29,7 +29,7 @@ record NewAttributes(
    * the client gives.
    *
    * @param isSet whether the time is set at all
-   * @param given the client's time, or empty for the server's time
+   * @param clientTime the client's time, or empty for the server's time
    */
   record NewTime(boolean isSet, Optional<NfsTime> clientTime) {
     static final NewTime UNCHANGED = new NewTime(false, Optional.empty());

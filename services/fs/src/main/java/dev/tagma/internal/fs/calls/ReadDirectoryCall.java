@@ -16,9 +16,9 @@ import dev.tagma.internal.xdr.XdrWriter;
  * results.
  *
  * @param cookie the cookie of the last entry that the client has, or 0 to start at the beginning
- * @param namesLimit the most bytes for the entries, not counting their attributes and handles
+ * @param maxNameBytes the most bytes for the entries, not counting their attributes and handles
  *     ({@code dircount})
- * @param resultLimit the most bytes for everything that follows the status ({@code maxcount})
+ * @param maxResultBytes the most bytes for everything that follows the status ({@code maxcount})
  * @param isPlus whether this is READDIRPLUS, which also returns each entry's attributes and handle
  */
 public record ReadDirectoryCall(

@@ -16,8 +16,8 @@ public final class InodeCache {
   /**
    * A cached inode.
    *
-   * @param stored the inode's encoding as it was read from the state, or empty bytes if this call
-   *     created the inode
+   * @param storedValue the inode's encoding as it was read from the state, or empty bytes if this
+   *     call created the inode
    */
   private record CachedInode(Inode inode, Bytes storedValue) {}
 

@@ -15,8 +15,8 @@ import java.util.List;
  * for its verb.
  *
  * @param words the command as the client sent it: the verb's name, followed by the arguments
- * @param from where a {@code SCAN}, {@code KEYS} or {@code DBSIZE} continues. It is empty for the
- *     first page, and for all other commands
+ * @param resumeFrom where a {@code SCAN}, {@code KEYS} or {@code DBSIZE} continues. It is empty for
+ *     the first page, and for all other commands
  */
 public record RedisCommand(RedisVerb verb, List<Bytes> words, Bytes resumeFrom)
     implements Encodable {

@@ -8,8 +8,8 @@ import java.util.List;
  * The options that follow the value in a {@code SET} command.
  *
  * @param condition {@code nx}, {@code xx}, or the empty string
- * @param lifetime {@code ex}, {@code px}, {@code exat}, {@code pxat}, {@code keepttl}, or the empty
- *     string
+ * @param expiryOption {@code ex}, {@code px}, {@code exat}, {@code pxat}, {@code keepttl}, or the
+ *     empty string
  * @param time the argument of the expiry option, if that option takes one
  * @param returnsOld whether the {@code GET} option asks for the old value as the reply
  */

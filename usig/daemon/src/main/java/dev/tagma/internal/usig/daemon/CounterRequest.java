@@ -11,7 +11,7 @@ import java.nio.ByteBuffer;
  * @param value the counter value to certify or to verify
  * @param subject the hash to certify or to verify, or for HELLO a nonce
  * @param name for VERIFY, the name of the counter that made the proof
- * @param proof for VERIFY, the proof to verify; for HELLO, the counter's token
+ * @param proofOrToken for VERIFY, the proof to verify; for HELLO, the counter's token
  */
 @SuppressWarnings("ArrayRecordComponent") // Requests are never compared.
 public record CounterRequest(

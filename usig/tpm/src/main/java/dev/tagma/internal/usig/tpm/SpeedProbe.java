@@ -11,8 +11,8 @@ import java.io.IOException;
  * first USIG certificates in quick succession, so that any throttling by the TPM shows in the time.
  *
  * @param sample the proof of the last of these certificates, which becomes the enrolment's sample
- * @param base the TPM's count for that last certificate, which from then on stands for the counter
- *     value 0
+ * @param countOffset the TPM's count for that last certificate, which from then on stands for the
+ *     counter value 0
  * @param millis the shortest time that a certificate took, not counting the first certificate
  */
 record SpeedProbe(Bytes sample, long countOffset, int millis) {

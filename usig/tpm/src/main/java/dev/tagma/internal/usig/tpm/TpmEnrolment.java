@@ -11,7 +11,7 @@ import java.util.Optional;
  * The result of enrolling a new trusted counter in a TPM, with the methods that carry out such an
  * enrolment.
  *
- * @param holdings a description, for the operator, of the objects that the enrolment added to the
+ * @param tpmObjects a description, for the operator, of the objects that the enrolment added to the
  *     TPM
  */
 public record TpmEnrolment(Enrolment enrolment, String tpmObjects) {

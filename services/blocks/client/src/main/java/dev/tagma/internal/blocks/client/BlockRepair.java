@@ -12,7 +12,7 @@ final class BlockRepair extends QuorumOperation<BlockRepair.Result> {
   /**
    * The result of a block's repair.
    *
-   * @param mended the servers that have accepted what they lacked
+   * @param repaired the servers that have accepted what they lacked
    * @param fenced the servers that have refused the commit, because the fence of an unfinished
    *     rewrite is above its timestamp
    * @param failed the other servers that were not repaired, or that delayed the repair by not

@@ -24,7 +24,7 @@ final class ReadOperation extends QuorumOperation<ReadOperation.Result> {
    * The result of a read.
    *
    * @param chosen the version that the read returns
-   * @param answers each server's first reply
+   * @param firstReplies each server's first reply
    */
   record Result(ReadCandidate chosen, Map<Integer, BlockReply.ReadResult> firstReplies) {}
 

@@ -10,7 +10,7 @@ import java.util.function.Consumer;
  * The status that each server reports of itself. Nothing verifies these reports, so a Byzantine
  * server's may be false.
  *
- * @param conditions the status of each server that has answered
+ * @param statuses the status of each server that has answered
  * @param silent for each server that has not answered, the reason
  */
 public record ServerStatuses(

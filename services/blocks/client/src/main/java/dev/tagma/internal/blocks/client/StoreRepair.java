@@ -65,7 +65,7 @@ public final class StoreRepair {
    *
    * @param blocks how many blocks were checked
    * @param damaged for each server, how many of its blocks were missing, stale or corrupt
-   * @param mended for each server, how many of its damaged blocks were repaired
+   * @param repaired for each server, how many of its damaged blocks were repaired
    * @param rewritten how many blocks were rewritten
    * @param unreadable the blocks that could not be read. While there are any, no server's rebuild
    *     ends

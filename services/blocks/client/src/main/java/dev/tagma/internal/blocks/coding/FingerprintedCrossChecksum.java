@@ -17,8 +17,8 @@ import java.util.List;
  * the same block, even if a Byzantine client made the checksum.
  *
  * @param hashes the hashes of the first m+f fragments
- * @param prints the fingerprints of the first m fragments, evaluated at a point that is derived
- *     from the hashes
+ * @param fingerprints the fingerprints of the first m fragments, evaluated at a point that is
+ *     derived from the hashes
  */
 public record FingerprintedCrossChecksum(List<Digest> hashes, List<Bytes> fingerprints)
     implements Encodable {

@@ -40,7 +40,8 @@ public record BlockStoreConfig(
    * A server's entry in {@code blocks.yaml}.
    *
    * @param tls the hash of the server's TLS public key
-   * @param agreement an X25519 public key, from which each pair of servers derives a shared MAC key
+   * @param agreementKey an X25519 public key, from which each pair of servers derives a shared MAC
+   *     key
    */
   public record ServerEntry(Address address, Digest tls, Bytes agreementKey) {}
 
