@@ -1,6 +1,7 @@
 package dev.tagma.internal.conformance;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.tagma.internal.cluster.ProtocolKind;
@@ -8,16 +9,21 @@ import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.execution.reconfig.RenewalTally;
+import dev.tagma.internal.failure.ReplayFailedException;
+import dev.tagma.internal.lifecycle.LifecycleState;
+import dev.tagma.internal.log.Log;
 import dev.tagma.internal.replica.env.Environment;
 import dev.tagma.internal.replica.peer.PeerMessage;
 import dev.tagma.internal.sim.cluster.SimClient;
 import dev.tagma.internal.sim.cluster.SimReplica;
+import dev.tagma.internal.sim.fault.SimReconfigurationPlan;
 import dev.tagma.internal.sim.keys.SimKeys;
 import dev.tagma.internal.sim.script.RecoveryScripts;
 import dev.tagma.internal.sim.script.ScriptedAdmin;
 import dev.tagma.internal.sim.script.ScriptedCluster;
 import dev.tagma.internal.sim.storage.SimDisk;
 import dev.tagma.internal.state.StateVerifier;
+import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -159,7 +165,7 @@ class ProactiveRecoveryTest {
     machine.recover(true);
     script.sim.scheduler().runFor(20_000);
 
-    assertThat(machine.recovery().hasAskedToRejoin()).isTrue();
+    assertThat(machine.hasAskedToRejoin()).isTrue();
     assertThat(machine.counterValuesSpent()).isEqualTo(spent);
     assertThat(script.network.sent("1>*", PeerMessage.NewKey.class)).isEmpty();
     script.sim.replica(2).start();
@@ -180,7 +186,7 @@ class ProactiveRecoveryTest {
     machines.forEach(machine -> machine.recover(true));
     s.sim.scheduler().runFor(20_000);
 
-    assertThat(machines).allMatch(machine -> machine.recovery().hasAskedToRejoin());
+    assertThat(machines).allMatch(machine -> machine.hasAskedToRejoin());
     assertThat(s.network.sent("*>*", PeerMessage.NewKey.class)).isEmpty();
   }
 
@@ -353,6 +359,45 @@ class ProactiveRecoveryTest {
    * Stops a replica, and flips 20 bits in its log. The start in between records that the whole log
    * is synced, so that the damage cannot pass for a torn tail.
    */
+  /** An intruder has left a record with a right checksum, which no replica would have written. */
+  @Test
+  void aReplicaGivesUpALogThatCannotBeReplayed() throws IOException {
+    SimReplica machine = s.sim.replica(1);
+    machine.kill();
+    try (Log log = Log.open(machine.disk(), machine.storedData().log(), (address, record) -> {})) {
+      log.append(List.of(new byte[] {0, 127}));
+      log.sync();
+    }
+    assertThatThrownBy(machine::start).isInstanceOf(ReplayFailedException.class);
+
+    machine.recover(true);
+    assertThat(RecoveryScripts.awaitReport(s, machine)).contains("its log could not be used");
+    s.sim.stopAsFaulty(s.sim.replica(2));
+    s.finish();
+  }
+
+  /**
+   * Without a recovery, the operator stages keys and a counter, and the admin's change names them.
+   */
+  @Test
+  void aReplicaWithALostLogAndStagedKeysStaysUpUntilAnAdminReplacesIt() {
+    SimReplica machine = s.sim.replica(1);
+    damageLog(machine);
+    ScriptedAdmin admin = new ScriptedAdmin(s);
+    SimReconfigurationPlan plan = admin.plan().rotateKeys(1).renewCounter(1);
+    machine.recovery().markSuspect();
+    machine.start();
+    s.network.clearRecorded();
+    s.write(2);
+    assertThat(machine.lifecycleState()).isEqualTo(LifecycleState.JOINING);
+    assertThat(s.network.sent("1r>*c", Object.class)).isEmpty();
+
+    admin.reconfigure(plan);
+    s.sim.await("replica 1 is a member", () -> machine.lifecycleState() == LifecycleState.MEMBER);
+    s.sim.stopAsFaulty(s.sim.replica(2));
+    s.finish();
+  }
+
   private static void damageLog(SimReplica machine) {
     machine.kill();
     machine.start();

@@ -26,7 +26,6 @@ import dev.tagma.internal.epoch.KeyRenewal;
 import dev.tagma.internal.epoch.RenewalVote;
 import dev.tagma.internal.execution.reconfig.RenewalTally;
 import dev.tagma.internal.link.RekeyRequest;
-import dev.tagma.internal.replica.env.ProactiveRecovery;
 import dev.tagma.internal.replica.peer.Complaint;
 import dev.tagma.internal.replica.peer.PeerMessage;
 import dev.tagma.internal.replica.peer.PeerMessage.NewKey;
@@ -36,7 +35,9 @@ import dev.tagma.internal.sim.script.RecoveryScripts;
 import dev.tagma.internal.sim.script.ScriptedAdmin;
 import dev.tagma.internal.sim.script.ScriptedCluster;
 import dev.tagma.internal.sim.script.ScriptedSender;
+import dev.tagma.internal.sim.script.TallyService;
 import dev.tagma.internal.usig.Usig;
+import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
@@ -292,7 +293,7 @@ class StolenKeysTest {
     victim.recover(false);
     s.runBriefly();
 
-    assertThat(victim.recovery().hasAskedToRejoin()).isFalse();
+    assertThat(victim.hasAskedToRejoin()).isFalse();
     s.finish();
   }
 
@@ -312,10 +313,12 @@ class StolenKeysTest {
       List<Signature> signatures = Stream.of(VICTIM, NEXT_VICTIM)
           .map(id -> Signature.of(s.sim.keyring(id), id, SignatureDomain.HANDOVER, closing))
           .toList();
-      return ProactiveRecovery.mayReclaimReplicaId(
-          s.sim.epochs().append(new EpochCertificate(closing, signatures), SimKeys.SCHEME),
-          VICTIM,
-          Optional.of(old));
+      EpochChain later =
+          s.sim.epochs().append(new EpochCertificate(closing, signatures), SimKeys.SCHEME);
+      return new SimReplica(
+              s.sim, victim.credentials(), later, () -> new TallyService(Duration.ZERO))
+          .membership()
+          .mayReclaimId();
     };
 
     assertThat(mayReclaim.apply(old.member(VICTIM).address())).isTrue();

@@ -27,10 +27,9 @@ import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.error.ConfigException;
-import dev.tagma.internal.error.FatalException;
+import dev.tagma.internal.failure.FailureKind;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.text.Text;
-import dev.tagma.internal.usig.daemon.CounterRefusedException;
 import dev.tagma.internal.yaml.EnumNames;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -156,15 +155,12 @@ public final class Main {
       System.err.println("tagma: " + error.getMessage());
     } else if (error instanceof IOException || error instanceof UncheckedIOException) {
       System.err.println("tagma: " + Text.reason(error));
-    } else if (error instanceof IllegalArgumentException
-        || error instanceof FatalException
-        || error instanceof CounterRefusedException
-        || error instanceof TagmaException) {
+    } else if (error instanceof TagmaException || FailureKind.of(error) != FailureKind.BUG) {
       System.err.println("tagma: " + error.getMessage());
     } else {
       error.printStackTrace(System.err);
     }
-    return error instanceof IllegalArgumentException ? ExitStatus.USAGE_ERROR : ExitStatus.FAILED;
+    return error instanceof ConfigException ? ExitStatus.USAGE_ERROR : ExitStatus.FAILED;
   }
 
   /** Supplies the text of {@code --version}, from the jar's manifest. */

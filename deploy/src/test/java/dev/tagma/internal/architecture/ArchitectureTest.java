@@ -47,6 +47,7 @@ class ArchitectureTest {
     "..internal.pbft",
     "..internal.protocol",
     "..internal.abort",
+    "..internal.lifecycle",
     "..internal.execution..",
     "..internal.replica.."
   };

@@ -13,6 +13,8 @@ import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.epoch.ConfigChange;
 import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.execution.SlotReport;
+import dev.tagma.internal.failure.FailureKind;
+import dev.tagma.internal.failure.ReplayFailedException;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.link.RekeyClient;
@@ -141,6 +143,21 @@ public final class Replica {
    * must belong to that epoch.
    */
   public static Replica open(
+      EpochChain epochs,
+      ReplicaId self,
+      Keyring keyring,
+      Protocol.Factory factory,
+      Service service,
+      Environment environment)
+      throws IOException {
+    try {
+      return replay(epochs, self, keyring, factory, service, environment);
+    } catch (RuntimeException e) {
+      throw FailureKind.of(e) == FailureKind.BUG ? new ReplayFailedException(e) : e;
+    }
+  }
+
+  private static Replica replay(
       EpochChain epochs,
       ReplicaId self,
       Keyring keyring,

@@ -1,5 +1,7 @@
 package dev.tagma.internal.server;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.tagma.Service;
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.crypto.Ed25519Signatures;
@@ -10,6 +12,7 @@ import dev.tagma.internal.disk.FileDisk;
 import dev.tagma.internal.epoch.EpochCertificate;
 import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.error.ConfigException;
+import dev.tagma.internal.lifecycle.RecoveryDriver;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.metrics.ReplicaMetrics;
 import dev.tagma.internal.metrics.TimedUsig;
@@ -20,8 +23,7 @@ import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.protocol.ProtocolLoader;
 import dev.tagma.internal.replica.Replica;
 import dev.tagma.internal.replica.env.Environment;
-import dev.tagma.internal.replica.env.ProactiveRecovery;
-import dev.tagma.internal.replica.peer.AdminMessage;
+import dev.tagma.internal.replica.env.RecoveryStatus;
 import dev.tagma.internal.replica.time.BatchClock;
 import dev.tagma.internal.replica.time.SteadyClock;
 import dev.tagma.internal.server.folder.ReplicaFolder;
@@ -34,10 +36,14 @@ import dev.tagma.internal.stage.StageExecutor;
 import dev.tagma.internal.stage.ThreadWorkers;
 import dev.tagma.internal.store.DamagedRocksCopy;
 import dev.tagma.internal.time.Clock;
+import dev.tagma.internal.yaml.EnumNames;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.util.Optional;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * The mode of a replica that is a member in the current epoch. It runs a {@link Replica} on real
@@ -45,7 +51,7 @@ import java.util.function.Consumer;
  */
 final class MemberMode extends ReplicaMode implements Environment.Supervisor {
 
-  private static final long RECOVERY_POLL_MILLIS = 250;
+  private static final Logger LOG = LoggerFactory.getLogger(MemberMode.class);
 
   private final ServiceSource services;
   private final ReplicaMetrics metrics;
@@ -53,6 +59,9 @@ final class MemberMode extends ReplicaMode implements Environment.Supervisor {
   private final Consumer<EpochChain> onLaterEpochs;
 
   private final RecoveryDriver recoveryDriver;
+
+  /** Starts a key renewal with fresh keys. It is null until this mode is open. */
+  private @Nullable Consumer<KeyFolder> keyRenewal;
 
   MemberMode(
       ReplicaFolder folder,
@@ -71,11 +80,11 @@ final class MemberMode extends ReplicaMode implements Environment.Supervisor {
   }
 
   /**
-   * Opens the replica, and returns once it listens.
+   * Opens the replica, and returns it once it listens.
    *
    * @param stopToRecover is run when a recovery is due and the replica may stop for it
    */
-  void open(StoreHolder store, Runnable stopToRecover) throws IOException {
+  Replica open(StoreHolder store, Runnable stopToRecover) throws IOException {
     ClusterConfig cluster = folder.cluster();
     KeyFolder keys = new KeyFolder(folder.path());
     Keyring keyring = keys.keyring(cluster, folder.id());
@@ -130,24 +139,29 @@ final class MemberMode extends ReplicaMode implements Environment.Supervisor {
     listen(transport, replica.receiver());
     transport.dial(replica.receiver());
     transport.repeat(Protocol.TICK_MILLIS, replica::tick);
-    recoveryDriver.onOpened(folder, replica, transport);
+    long maxWaitMillis = folder.settings().recoveryWaitSeconds() * 1000L;
     transport.repeat(
-        RECOVERY_POLL_MILLIS, () -> recoveryDriver.poll(folder, replica, stopToRecover));
+        RecoveryDriver.POLL_MILLIS,
+        () -> recoveryDriver.poll(replica, maxWaitMillis, stopToRecover));
+    keyRenewal = fresh ->
+        replica.renewKeys(fresh.publicKeys(), transport.rekeyClient(folder.id(), fresh.tls()));
+    logOpened();
+    return replica;
+  }
+
+  /** Has the open replica ask for an epoch that names fresh keys. */
+  void renewKeys(KeyFolder fresh) {
+    requireNonNull(keyRenewal).accept(fresh);
   }
 
   @Override
-  public Optional<ProactiveRecovery> recovery() {
-    return recoveryDriver.currentRecovery();
+  public RecoveryStatus recovery() {
+    return recoveryDriver;
   }
 
   @Override
-  public AdminMessage.RecoveryState onAskRecovery(AdminMessage.AskRecovery question) {
-    return recoveryDriver.onAsked(question);
-  }
-
-  @Override
-  public void onEpochCertificate(EpochCertificate handover) {
-    onLaterEpochs.accept(folder.epochs().append(handover, Ed25519Signatures.fastest()));
+  public void onEpochCertificate(EpochCertificate certificate) {
+    onLaterEpochs.accept(folder.epochs().append(certificate, Ed25519Signatures.fastest()));
   }
 
   @Override
@@ -163,6 +177,22 @@ final class MemberMode extends ReplicaMode implements Environment.Supervisor {
     } catch (ConfigException e) {
       return Optional.of(String.valueOf(e.getMessage()));
     }
+  }
+
+  private void logOpened() {
+    ClusterConfig cluster = folder.cluster();
+    LOG.info(
+        "{} listens on {}: epoch {}, {}, f={}, durability {}, {}",
+        folder.id(),
+        folder.listenAddress(),
+        cluster.epoch(),
+        EnumNames.of(cluster.protocol()),
+        cluster.f(),
+        EnumNames.of(folder.settings().durability()),
+        cluster.protocol().needsUsig()
+            ? "usig " + EnumNames.of(folder.backend())
+            : cluster.isWitness(folder.id()) ? "a witness" : "an executor");
+    folder.backendMismatchWarning().ifPresent(warning -> LOG.warn("{}", warning));
   }
 
   /** Creates a stage whose queue length appears in the metrics under a name. */

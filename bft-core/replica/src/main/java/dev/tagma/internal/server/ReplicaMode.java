@@ -3,6 +3,7 @@ package dev.tagma.internal.server;
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.error.FatalException;
+import dev.tagma.internal.lifecycle.LifecycleState;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.net.Transport;
@@ -21,8 +22,7 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One way in which a replica's process runs during an epoch: as a member, as a non-member, or
- * asking to rejoin. A mode owns its threads, connections and other resources, and closes them
+ * The threads, connections and other resources of one {@link LifecycleState}, which are closed
  * together.
  */
 abstract class ReplicaMode {

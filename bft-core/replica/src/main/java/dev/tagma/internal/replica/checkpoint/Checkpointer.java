@@ -7,7 +7,6 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.replica.env.Environment;
-import dev.tagma.internal.replica.env.ProactiveRecovery;
 import dev.tagma.internal.replica.env.ReplicaListener;
 import dev.tagma.internal.replica.history.ReplayedLog;
 import dev.tagma.internal.replica.peer.PeerMessage;
@@ -268,8 +267,7 @@ public final class Checkpointer {
       LOG.info(
           "fetched the state of slot {}, in {} bytes", state.checkpoint().slot(), fetcher.bytes());
       replicaListener.onFetched(fetcher.bytes());
-      long bytes = fetcher.bytes();
-      supervisor.recovery().ifPresent(recovery -> recovery.onFetched(bytes));
+      supervisor.recovery().onFetched(fetcher.bytes());
       fetcher = null;
       hasState = true;
       damagedCopy.ifPresent(DamagedCopy::close);
@@ -320,7 +318,7 @@ public final class Checkpointer {
             "this replica's state at slot {} differs from the one that the cluster agreed on, and is replaced by that. Is the service deterministic?",
             agreed.slot());
         hasDiverged = true;
-        supervisor.recovery().ifPresent(ProactiveRecovery::onDiverged);
+        supervisor.recovery().onStateDiverged();
         downstream.onStateDiverged(agreed.slot());
         return false;
       }

@@ -7,7 +7,6 @@ import dev.tagma.internal.disk.Disk;
 import dev.tagma.internal.epoch.EpochCertificate;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.message.ToClient;
-import dev.tagma.internal.replica.peer.AdminMessage;
 import dev.tagma.internal.replica.time.BatchClock;
 import dev.tagma.internal.stage.CallTimer;
 import dev.tagma.internal.stage.Stage;
@@ -78,16 +77,7 @@ public record Environment(
      */
     Optional<String> objection(ClusterConfig next);
 
-    /**
-     * Returns the proactive recovery for which this replica was restarted, or empty if none is in
-     * progress. It must not block.
-     */
-    Optional<ProactiveRecovery> recovery();
-
-    /**
-     * Answers an admin's question about this replica's proactive recovery. It must not wait for any
-     * of the replica's stages.
-     */
-    AdminMessage.RecoveryState onAskRecovery(AdminMessage.AskRecovery question);
+    /** Returns the status of proactive recoveries, which outlast an epoch. */
+    RecoveryStatus recovery();
   }
 }

@@ -53,7 +53,7 @@ public record AdminHandler(
       return Optional.of(new AdminMessage.StatePieces(server.answer(admin.peer(), want.want())));
     }
     if (message instanceof AdminMessage.AskRecovery ask) {
-      return Optional.of(supervisor.onAskRecovery(ask));
+      return Optional.of(supervisor.recovery().onAsked(ask));
     }
     if (message instanceof AdminMessage.AskCheckpoints) {
       return Optional.of(new AdminMessage.StoredCheckpoints(server.recent().stream()

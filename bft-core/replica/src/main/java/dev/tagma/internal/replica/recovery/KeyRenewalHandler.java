@@ -80,7 +80,7 @@ public final class KeyRenewalHandler {
     }
     voter = new RenewalVoter(self, keyring, ordering);
     scheduler = new RecoveryScheduler(
-        self, cluster, ordering, () -> environment.supervisor().recovery().isPresent());
+        self, cluster, ordering, () -> environment.supervisor().recovery().isRunning());
   }
 
   public RecoveryScheduler scheduler() {

@@ -2,6 +2,7 @@ package dev.tagma.internal.server.folder;
 
 import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.folder.Folders;
+import dev.tagma.internal.lifecycle.RecoveryStorage;
 import dev.tagma.internal.time.Clock;
 import dev.tagma.internal.yaml.YamlFile;
 import dev.tagma.internal.yaml.YamlSection;
@@ -21,7 +22,7 @@ import java.time.Instant;
  * without it, and every start is a recovery. That file is deleted once the report has been written
  * to {@code data/recovery.yaml}.
  */
-public record RecoveryFiles(Path folder) {
+public record RecoveryFiles(Path folder) implements RecoveryStorage {
   private static final int FORMAT = 1;
   /**
    * If the file {@code recover} is at least this old, the time since it was written is not counted
@@ -29,13 +30,7 @@ public record RecoveryFiles(Path folder) {
    */
   private static final long MAX_DOWNTIME_MILLIS = 600_000;
 
-  /**
-   * The outcome of the last recovery.
-   *
-   * @param endedMillis when it ended, in milliseconds since 1970, or 0 if there has been none
-   */
-  public record LastRecovery(long endedMillis, String report) {}
-
+  @Override
   public boolean isDue() {
     return Files.exists(requestFile(), LinkOption.NOFOLLOW_LINKS);
   }
@@ -50,6 +45,7 @@ public record RecoveryFiles(Path folder) {
    * Returns the last recovery. If the report is missing or unreadable, the result has the end time
    * 0 and an empty report.
    */
+  @Override
   public LastRecovery last() {
     try {
       YamlSection file = YamlFile.read(reportFile(), FORMAT, "ended", "report");
@@ -74,6 +70,7 @@ public record RecoveryFiles(Path folder) {
    * {@code recover} was last written. Returns 0 if that time is in the future, or ten minutes or
    * more ago.
    */
+  @Override
   public long downtimeMillis() throws IOException {
     long downtime = Clock.SYSTEM.wallMillis()
         - Files.getLastModifiedTime(requestFile(), LinkOption.NOFOLLOW_LINKS).toMillis();
@@ -81,6 +78,7 @@ public record RecoveryFiles(Path folder) {
   }
 
   /** Stores a recovery's report, and then deletes the file {@code recover}. */
+  @Override
   public void finish(LastRecovery last) throws IOException {
     Folders.replace(
         reportFile(),

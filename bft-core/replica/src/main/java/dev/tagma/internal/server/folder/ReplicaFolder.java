@@ -13,6 +13,7 @@ import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.epoch.EpochFolder;
 import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.folder.Folders;
+import dev.tagma.internal.lifecycle.Membership;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.replica.Replica;
@@ -34,7 +35,8 @@ import java.util.Optional;
  * {@code replica.yaml}, the cluster's public files, the replica's keys and its data. The replica
  * need not be a member in the current epoch.
  */
-public record ReplicaFolder(Path path, EpochChain epochs, ReplicaId id, ReplicaSettings settings) {
+public record ReplicaFolder(Path path, EpochChain epochs, ReplicaId id, ReplicaSettings settings)
+    implements Membership {
   public static final String SERVICE_JAR = "service.jar";
   public static final String FILE = "replica.yaml";
 
@@ -87,39 +89,60 @@ public record ReplicaFolder(Path path, EpochChain epochs, ReplicaId id, ReplicaS
     return epochs.current();
   }
 
-  /**
-   * Returns whether the current epoch names this replica's keys, either those in use or staged
-   * ones.
-   */
-  public boolean isMember() {
-    return isMemberOf(cluster());
-  }
-
+  /** Returns whether a configuration names this replica's keys, in use or staged. */
   public boolean isMemberOf(ClusterConfig cluster) {
-    return StagingFolder.of(path).attemptOf(cluster, id).isPresent()
-        || new KeyFolder(path).belongsTo(cluster, id);
+    return StagingFolder.of(path).attemptOf(cluster, id).isPresent() || usesKeysOf(cluster);
   }
 
-  /**
-   * Returns whether the current epoch names this replica's keys, and those keys are neither missing
-   * nor damaged.
-   */
+  @Override
+  public boolean usesKeysOf(ClusterConfig cluster) {
+    return new KeyFolder(path).belongsTo(cluster, id);
+  }
+
+  @Override
+  public boolean hasStagedKeys() {
+    return !StagingFolder.of(path).keys().isEmpty();
+  }
+
+  @Override
+  public boolean stagedKeysAreNamed() {
+    return StagingFolder.of(path).attemptOf(cluster(), id).isPresent();
+  }
+
+  @Override
+  public boolean stagedKeysRestartStream() {
+    return StagedFiles.restartsStream(this);
+  }
+
+  @Override
+  public boolean getsNewCounter() {
+    return StagedFiles.hasNewCounter(this);
+  }
+
+  @Override
+  public boolean hasUnpinnedCounter() {
+    return StagedFiles.hasUnpinnedCounter(this);
+  }
+
+  @Override
+  public boolean hasRetired() {
+    return Files.exists(retiredMarker());
+  }
+
+  @Override
   public boolean hasIntactMemberKeys() {
-    if (StagingFolder.of(path).attemptOf(cluster(), id).isPresent()) {
+    if (stagedKeysAreNamed()) {
       return true;
     }
     try {
       new KeyFolder(path).tls(cluster(), id);
-      return new KeyFolder(path).belongsTo(cluster(), id);
+      return usesKeysOf(cluster());
     } catch (ConfigException unusable) {
       return false;
     }
   }
 
-  /**
-   * Returns the configuration of the last epoch that named this replica's signing key. Returns
-   * empty if no epoch did, or if the key is missing or damaged.
-   */
+  @Override
   public Optional<ClusterConfig> lastConfigAsMember() {
     KeyFolder keys = new KeyFolder(path);
     return keys.hasIntactSigningKey()
@@ -127,28 +150,13 @@ public record ReplicaFolder(Path path, EpochChain epochs, ReplicaId id, ReplicaS
         : Optional.empty();
   }
 
-  /**
-   * Returns whether this replica's keys are named by an earlier epoch, but not by the current one.
-   */
+  @Override
   public boolean isFormerMember() {
     KeyFolder keys = new KeyFolder(path);
     return epochs.number() > 0
         && !isMember()
         && keys.exists()
         && epochs.hasKnownTlsKey(keys.publicKeys().tls());
-  }
-
-  /**
-   * Returns whether this replica was a member in the previous epoch, is not one now, and must still
-   * serve its state to the new members.
-   */
-  public boolean isRetiring() {
-    return !isMember()
-        && epochs
-            .previous()
-            .filter(last -> new KeyFolder(path).belongsTo(last, id))
-            .isPresent()
-        && !Files.exists(retiredMarker());
   }
 
   /**

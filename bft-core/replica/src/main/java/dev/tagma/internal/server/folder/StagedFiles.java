@@ -107,7 +107,7 @@ public final class StagedFiles {
    * Returns whether a replica has a staged counter, and the current epoch pins none of its staged
    * counters.
    */
-  public static boolean hasUnpinnedCounter(ReplicaFolder folder) {
+  static boolean hasUnpinnedCounter(ReplicaFolder folder) {
     return findStagedCounter(folder, folder.cluster()).isEmpty()
         && StagingFolder.of(folder.path()).attempts().stream()
             .anyMatch(attempt -> counterFile(attempt).isPresent());
@@ -163,8 +163,11 @@ public final class StagedFiles {
   /**
    * Moves the staged keys, counter settings and jar that the current epoch names into use. The
    * replica must be a member, and must not be running.
+   *
+   * @param withEmptyLog whether staged keys replace the log by an empty one as they are put into
+   *     use
    */
-  public static void promote(ReplicaFolder folder) throws IOException {
+  public static void promote(ReplicaFolder folder, boolean withEmptyLog) throws IOException {
     ClusterConfig cluster = folder.cluster();
     StagingFolder next = StagingFolder.of(folder.path());
     KeyFolder own = new KeyFolder(folder.path());
@@ -172,11 +175,9 @@ public final class StagedFiles {
     Optional<StagedCounter> counter = findStagedCounter(folder, cluster);
 
     if (keys.isPresent()) {
-      // The new keys have signed no vote, so they may start with an empty log. But if the counter's
-      // stream continues, the log holds that stream and must be kept.
-      if (!cluster.protocol().needsUsig()
-          || Files.exists(keys.get().resolve(RESTART_STREAM_FILE))
-          || (counter.isPresent() && !continuesStreamOfOldKeys(folder))) {
+      // The log goes first. After a crash here the keys are still staged, so the next start does
+      // the same.
+      if (withEmptyLog) {
         ReplicaFolder.createLog(folder.path(), cluster, folder.id());
       }
       new KeyFolder(keys.get()).moveKeysTo(own);
@@ -196,6 +197,26 @@ public final class StagedFiles {
       next.deleteUpTo(done);
       Folders.sync(next.path());
     }
+  }
+
+  /**
+   * Returns whether the staged keys that the current epoch names were made to restart the stream
+   * with.
+   */
+  static boolean restartsStream(ReplicaFolder folder) {
+    return StagingFolder.of(folder.path())
+        .attemptOf(folder.cluster(), folder.id())
+        .filter(attempt -> Files.exists(attempt.resolve(RESTART_STREAM_FILE)))
+        .isPresent();
+  }
+
+  /**
+   * Returns whether the current epoch pins a staged counter, on which the replica has no stream
+   * yet.
+   */
+  static boolean hasNewCounter(ReplicaFolder folder) {
+    return findStagedCounter(folder, folder.cluster()).isPresent()
+        && !continuesStreamOfOldKeys(folder);
   }
 
   /**

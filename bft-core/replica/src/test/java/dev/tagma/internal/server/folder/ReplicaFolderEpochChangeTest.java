@@ -84,7 +84,7 @@ class ReplicaFolderEpochChangeTest {
         new Keygen.EnrolledCounter(root.resolve("a $1 counter"), Optional.empty()), editor);
 
     EpochFolder.extend(path, epochsNaming(keyFile));
-    StagedFiles.promote(ReplicaFolder.read(path));
+    promote(ReplicaFolder.read(path));
 
     ReplicaFolder after = ReplicaFolder.read(path);
     assertThat(after.settings().usig())
@@ -101,7 +101,7 @@ class ReplicaFolderEpochChangeTest {
     generateKeys(new Keygen.CurrentCounter(), text -> text);
 
     EpochFolder.extend(path, epochsNaming(earlier));
-    StagedFiles.promote(ReplicaFolder.read(path));
+    promote(ReplicaFolder.read(path));
 
     assertThat(new KeyFolder(path).publicKeys()).isEqualTo(earlier.keys());
     assertThat(StagingFolder.of(path).keys()).hasSize(1);
@@ -119,7 +119,7 @@ class ReplicaFolderEpochChangeTest {
 
     ReplicaFolder folder = ReplicaFolder.read(path);
     assertThat(folder.isMember()).isTrue();
-    StagedFiles.promote(folder);
+    promote(folder);
 
     assertThat(new KeyFolder(path).publicKeys()).isEqualTo(keyFile.keys());
     assertThat(UsigKeys.readNonsecureKey(new KeyFolder(path), folder.cluster(), SELF)
@@ -137,7 +137,7 @@ class ReplicaFolderEpochChangeTest {
     byte[] manifest = Files.readAllBytes(path.resolve("data/log/manifest"));
 
     EpochFolder.extend(path, epochsNaming(generateKeys(new Keygen.CurrentCounter(), text -> text)));
-    StagedFiles.promote(ReplicaFolder.read(path));
+    promote(ReplicaFolder.read(path));
 
     assertThat(path.resolve("data/log/manifest")).hasBinaryContent(manifest);
   }
@@ -147,11 +147,11 @@ class ReplicaFolderEpochChangeTest {
     generateKeys(new Keygen.NonsecureCounter(), text -> text);
     Files.writeString(path.resolve("next/1/keys/signing.key"), "");
     Files.writeString(path.resolve("next/1/usig.yaml"), "");
-    StagedFiles.promote(ReplicaFolder.read(path));
+    promote(ReplicaFolder.read(path));
     ReplicaPublicKeyFile keyFile = generateKeys(new Keygen.NonsecureCounter(), text -> text);
 
     EpochFolder.extend(path, epochsNaming(keyFile));
-    StagedFiles.promote(ReplicaFolder.read(path));
+    promote(ReplicaFolder.read(path));
 
     assertThat(new KeyFolder(path).publicKeys()).isEqualTo(keyFile.keys());
   }
@@ -217,5 +217,9 @@ class ReplicaFolderEpochChangeTest {
             closing))
         .toList();
     return first.append(new EpochCertificate(closing, signatures), Ed25519Signatures.fastest());
+  }
+
+  private static void promote(ReplicaFolder folder) throws IOException {
+    StagedFiles.promote(folder, folder.startsWithEmptyLog());
   }
 }

@@ -5,13 +5,16 @@ import static java.util.Objects.requireNonNull;
 import dev.tagma.Service;
 import dev.tagma.internal.abort.ReplyMark;
 import dev.tagma.internal.cluster.ClusterConfig;
-import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.epoch.EpochChain;
+import dev.tagma.internal.lifecycle.LifecycleState;
+import dev.tagma.internal.lifecycle.Membership;
+import dev.tagma.internal.lifecycle.ReplicaLifecycle;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.replica.Replica;
 import dev.tagma.internal.replica.offline.OfflineStateRebuilder;
+import dev.tagma.internal.replica.peer.AdminMessage;
 import dev.tagma.internal.replica.time.SteadyClock;
 import dev.tagma.internal.sim.engine.Scheduler;
 import dev.tagma.internal.sim.network.MachineCredentials;
@@ -31,8 +34,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A simulated machine that hosts one replica, with methods to inject faults into it. It runs a new
- * {@link SimProcess} for each start and each epoch. Its disk, its store and the epochs that it
- * knows outlive the process.
+ * {@link SimProcess} for each start. Its disk, its store and the epochs that it knows outlive the
+ * process.
  */
 public final class SimReplica {
   private static final int SEGMENT_BYTES = 8 << 10;
@@ -49,7 +52,8 @@ public final class SimReplica {
   private final SimTrustedCounter counter;
   private final SimTiming timing;
   private final LogSizeBound logBound;
-  private final SimRecovery recovery;
+  private final SimMembership membership;
+  private final SimRecovery recovery = new SimRecovery();
   private final Log.Settings log;
   private final ReplicaBuild build;
 
@@ -59,17 +63,10 @@ public final class SimReplica {
    */
   private OptionalLong replyMark = OptionalLong.empty();
 
-  private EpochChain epochs;
-
-  /** The replica's keys when its log was last opened, or null before the first start. */
-  private @Nullable PublicKeys keysInUse;
-
-  private boolean hasRetired;
   private Consumer<RuntimeException> failureHandler = failure -> {
     throw failure;
   };
 
-  private int missedEpochs;
   private @Nullable SimProcess process;
   private SteadyClock steadyClock;
   private Runnable crashHandler = this::cutPower;
@@ -82,20 +79,21 @@ public final class SimReplica {
     this.sim = sim;
     logBound = new LogSizeBound(sim.keys().cluster());
     this.credentials = credentials;
-    this.epochs = epochs;
+
     build = new ReplicaBuild(service);
     id = credentials.id();
-    recovery = new SimRecovery(sim, credentials);
+
     scheduler = sim.scheduler();
     counter = new SimTrustedCounter(sim.keys(), id, crashPoint, scheduler.chance(0.5));
+    membership = new SimMembership(credentials, counter, epochs);
     timing = new SimTiming(scheduler, counter);
     steadyClock = new SteadyClock(timing.clock());
     log = new Log.Settings(
         Replica.logOwner(epochs.current(), id), Durability.SYNC, "", SEGMENT_BYTES);
-    disk = emptyLog(scheduler, crashPoint, log);
+    disk = newLog(scheduler, crashPoint, log);
   }
 
-  private static SimDisk emptyLog(Scheduler scheduler, CrashPoint crashPoint, Log.Settings log) {
+  private static SimDisk newLog(Scheduler scheduler, CrashPoint crashPoint, Log.Settings log) {
     SimDisk empty = new SimDisk(scheduler.random(), crashPoint);
     try {
       Log.create(empty, log.owner(), scheduler.random().nextLong());
@@ -113,9 +111,13 @@ public final class SimReplica {
     return credentials;
   }
 
+  public Membership membership() {
+    return membership;
+  }
+
   /** Returns the epochs that this machine knows of. */
   public EpochChain epochs() {
-    return epochs;
+    return membership.epochs();
   }
 
   public boolean isMemberOf(ClusterConfig cluster) {
@@ -127,24 +129,38 @@ public final class SimReplica {
    * starts no process.
    */
   public boolean hasLeftCluster() {
-    return (hasRetired || credentials.endpointIn(epochs).isEmpty())
-        && !recovery.mayReclaimId(epochs);
+    return !membership.isMember()
+        && !membership.isRetiring()
+        && !membership.hasStagedKeys()
+        && !(recovery.isDue() && membership.mayReclaimId());
   }
 
-  /** Records later epochs, and starts a new process in the latest of them. */
+  /** Gives the machine later epochs, as an operator can, and starts its process if that is down. */
   public void enterEpoch(EpochChain later) {
-    missedEpochs += (int) (later.number() - epochs.number() - 1);
-    epochs = later;
-    if (isUp()) {
-      reopen();
+    if (process != null) {
+      process.deliver(lifecycle -> lifecycle.onLaterEpochs(later));
     } else {
+      membership.recordEpochs(later);
       start();
     }
   }
 
+  /** Returns the state of the process's life cycle. The process must be running. */
+  public LifecycleState lifecycleState() {
+    return requireNonNull(process).state();
+  }
+
+  /**
+   * Returns whether the machine has ever asked to rejoin, because it gave up its log or lacked its
+   * keys.
+   */
+  public boolean hasAskedToRejoin() {
+    return membership.hasAskedToRejoin();
+  }
+
   /** Returns how many epochs both began and ended before this machine learnt of them. */
   public int missedEpochs() {
-    return missedEpochs;
+    return membership.missedEpochs();
   }
 
   /**
@@ -153,7 +169,7 @@ public final class SimReplica {
    */
   public OfflineStateRebuilder.ReplicaData storedData() {
     return new OfflineStateRebuilder.ReplicaData(
-        epochs.current(), this::isMemberOf, store, disk, log);
+        epochs().current(), this::isMemberOf, store, disk, log);
   }
 
   public ReplicaBuild build() {
@@ -173,25 +189,25 @@ public final class SimReplica {
    * replays its log.
    */
   public void start() {
-    if (process == null) {
-      recovery.onProcessStart(timing.clock());
+    if (process == null && !hasLeftCluster()) {
       steadyClock = new SteadyClock(timing.clock());
-      reopen();
+      process = new SimProcess(sim, this, membership, timing);
+      process.deliver(ReplicaLifecycle::start);
     }
   }
 
   /**
-   * Starts a proactive recovery as a correct replica does: it waits until its peers agree that it
-   * may stop, for at most {@code maxWaitMillis}, and then restarts. It does nothing if no replica
-   * is running.
+   * Asks for a proactive recovery, as an admin does. The replica waits until its peers agree that
+   * it may stop, for at most {@code maxWaitMillis}. A process that dies meanwhile forgets the
+   * request.
    */
   public void recoverWhenPeersAgree(long maxWaitMillis) {
-    SimProcess asked = process;
-    if (asked != null) {
-      asked
-          .replica()
-          .ifPresent(replica -> replica.scheduleRecovery(
-              maxWaitMillis, () -> scheduler.after(0, () -> asked.execute(() -> recover(false)))));
+    recovery.setMaxWaitMillis(maxWaitMillis);
+    if (process != null) {
+      process
+          .recoveries()
+          .onAsked(new AdminMessage.AskRecovery(true, recovery.last().endedMillis()));
+      mode().ifPresent(SimMode::pollRecovery);
     }
   }
 
@@ -216,7 +232,7 @@ public final class SimReplica {
    * runs outside the process.
    */
   public Usig externalCounter() {
-    return counter.externalCounter(epochs.current());
+    return counter.externalCounter(epochs().current());
   }
 
   SteadyClock steadyClock() {
@@ -224,23 +240,13 @@ public final class SimReplica {
   }
 
   /**
-   * Replaces the process by a new one, as the real server reopens its replica for a new epoch or a
-   * repair. Unlike {@link #start}, it keeps the running recovery and the steady clock.
-   */
-  void reopen() {
-    kill();
-    if (!hasLeftCluster()) {
-      process = new SimProcess(sim, this, timing);
-      process.execute(process::boot);
-    }
-  }
-
-  /**
    * Ends the process. Its unsynced writes stay in the page cache, so the next process sees them.
    */
   public void kill() {
-    node().ifPresent(SimNetwork.Node::leave);
-    process = null;
+    if (process != null) {
+      process.closeMode();
+      process = null;
+    }
   }
 
   /** Ends the process. Its unsynced writes may be lost or torn. */
@@ -295,7 +301,7 @@ public final class SimReplica {
 
   /** Scrubs the state of the running replica at full speed. See {@link Replica#scrub}. */
   public void scrub(Consumer<StateVerifier.Report> done) {
-    requireNonNull(process).replica().orElseThrow().scrub(done);
+    mode().flatMap(SimMode::replica).orElseThrow().scrub(done);
   }
 
   public void setDiskFull(boolean full) {
@@ -399,22 +405,10 @@ public final class SimReplica {
     return node().map(SimNetwork.Node::unprocessed).orElse(0);
   }
 
-  /**
-   * Switches to the keys that a configuration names for this replica. With new keys the replica
-   * gets an empty log, unless it needs the old log to continue the stream of a counter that it
-   * keeps. Keys from a request to rejoin always come with an empty log.
-   */
-  void useKeysOf(ClusterConfig cluster) {
-    PublicKeys named = cluster.member(id).keys();
-    if (keysInUse != null
-        && !keysInUse.equals(named)
-        && (recovery.areRejoinKeys(named)
-            || !(cluster.protocol().needsUsig() && counter.isPinnedBy(cluster)))) {
-      disk = emptyLog(scheduler, crashPoint, log);
-      counter.onEmptyLog();
-    }
-    keysInUse = named;
-    hasRetired = false;
+  /** Replaces the log by an empty one. */
+  void emptyLog() {
+    disk = newLog(scheduler, crashPoint, log);
+    counter.onEmptyLog();
   }
 
   ReplyMark.Storage replyMark() {
@@ -451,24 +445,20 @@ public final class SimReplica {
     return counter;
   }
 
-  boolean runs(SimProcess asking) {
-    return asking.equals(process);
-  }
-
   void onCrashPoint() {
     crashHandler.run();
   }
 
   void onFailure(RuntimeException failure) {
+    kill();
     failureHandler.accept(failure);
   }
 
-  void retire() {
-    hasRetired = true;
-    kill();
+  private Optional<SimNetwork.Node> node() {
+    return mode().flatMap(SimMode::node);
   }
 
-  private Optional<SimNetwork.Node> node() {
-    return process == null ? Optional.empty() : process.node();
+  private Optional<SimMode> mode() {
+    return process == null ? Optional.empty() : process.mode();
   }
 }

@@ -3,7 +3,6 @@ package dev.tagma.internal.sim.cluster;
 import dev.tagma.internal.replica.env.LastScrubStore;
 import dev.tagma.internal.replica.env.ScrubSettings;
 import dev.tagma.internal.sim.storage.MemoryStore;
-import dev.tagma.internal.state.StoredState;
 import dev.tagma.internal.store.DamagedCopy;
 import dev.tagma.internal.store.StateDamageException;
 import java.util.ArrayList;
@@ -11,13 +10,12 @@ import java.util.List;
 import java.util.Optional;
 
 /**
- * The scrubbing and repair of a simulated machine's store, as the real replica server arranges
- * them. It also keeps statistics for tests.
+ * What a simulated machine keeps for scrubbing and repairing its store, with statistics for tests.
  */
 public final class SimStateRepair implements LastScrubStore {
   private final MemoryStore store;
   private final List<StateDamageException> found = new ArrayList<>();
-  private Optional<StateDamageException> unrepaired = Optional.empty();
+
   private Optional<DamagedCopy> damagedCopy = Optional.empty();
   private ScrubSettings scrubSettings = new ScrubSettings(0, 0, this);
   private long lastPass;
@@ -71,19 +69,9 @@ public final class SimStateRepair implements LastScrubStore {
 
   void onDamage(StateDamageException damage) {
     found.add(damage);
-    unrepaired = Optional.of(damage);
   }
 
-  /**
-   * Prepares a damaged store for a state transfer, by deleting the wrong entries or else setting
-   * the whole store aside. If the machine crashes during this step, the damage is forgotten until
-   * the replica finds it again.
-   */
-  void repair() {
-    Optional<StateDamageException> damage = unrepaired;
-    unrepaired = Optional.empty();
-    if (damage.isPresent() && !StoredState.deleteWrongEntries(store, damage.get())) {
-      damagedCopy = Optional.of(store.setAside());
-    }
+  void setStateAside() {
+    damagedCopy = Optional.of(store.setAside());
   }
 }

@@ -334,6 +334,8 @@ public final class FaultInjector {
         && BROKEN_STREAM_MESSAGE.matcher(message).find()) {
       events.add(RareEvent.LOST_COUNTER);
       stop(traced(replica, "cannot go on with its counter"));
+    } else if (stateDamageVictims.contains(replica) && message.contains("repairs within an hour")) {
+      keepDown(traced(replica, "stops, since its repairs do not last"), random.nextInt(400_000));
     } else if (message.contains(SimDisk.NO_SPACE)) {
       events.add(RareEvent.FULL_DISK);
       keepDown(traced(replica, "stops"), random.nextInt(400_000));

@@ -4,7 +4,6 @@ import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.RetiredReplicaId;
 import dev.tagma.internal.epoch.EpochChain;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -65,6 +64,18 @@ public final class MachineCredentials {
     return hasHad(cluster.keysOf(id)) && !lost.contains(cluster.keysOf(id));
   }
 
+  public boolean wasSetUpIn(long epoch) {
+    return epoch == setUpEpoch;
+  }
+
+  /** Returns the keys that the machine got after the given ones, or all for null, and still has. */
+  public List<PublicKeys> keysAfter(@Nullable PublicKeys earlier) {
+    return keys.stream()
+        .skip(keys.indexOf(earlier) + 1L)
+        .filter(each -> !lost.contains(each))
+        .toList();
+  }
+
   public void loseKeys() {
     lost.addAll(keys);
   }
@@ -75,25 +86,5 @@ public final class MachineCredentials {
         .filter(each -> !lost.contains(each))
         .flatMap(each -> epochs.lastWithSigningKey(id, each.signing()).stream())
         .max(Comparator.comparingLong(ClusterConfig::epoch));
-  }
-
-  /**
-   * Returns how the machine appears on the network in the latest of the given epochs: as a member,
-   * as a retiring replica, or as a new machine that waits to become a member. The result is empty
-   * if it is none of these.
-   */
-  public Optional<SimEndpoint> endpointIn(EpochChain epochs) {
-    if (isMemberOf(epochs.current())) {
-      return Optional.of(SimEndpoint.of(id, epochs));
-    }
-    RetiredReplicaId nonMember = new RetiredReplicaId(id);
-    Optional<ClusterConfig> previous = epochs.previous().filter(this::isMemberOf);
-    if (previous.isPresent()) {
-      return Optional.of(new SimEndpoint(
-          nonMember, previous.get().member(id).keys(), epochs, Optional.of(address)));
-    }
-    return epochs.number() == setUpEpoch
-        ? Optional.of(new SimEndpoint(nonMember, keys.get(0), epochs, Optional.empty()))
-        : Optional.empty();
   }
 }

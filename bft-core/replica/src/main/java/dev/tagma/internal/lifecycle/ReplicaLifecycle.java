@@ -1,0 +1,259 @@
+package dev.tagma.internal.lifecycle;
+
+import dev.tagma.internal.epoch.EpochChain;
+import dev.tagma.internal.error.FatalException;
+import dev.tagma.internal.failure.FailureKind;
+import dev.tagma.internal.replica.Replica;
+import dev.tagma.internal.store.StateDamageException;
+import dev.tagma.internal.time.Clock;
+import java.io.IOException;
+import java.util.ArrayDeque;
+import java.util.Deque;
+
+/**
+ * Decides what a replica's process does, from its start until it stops. All decisions to give up a
+ * log or a state are made here.
+ *
+ * <pre>
+ * event                           next state
+ * a start, or a later epoch       chosen by the replica's keys; see {@link #chooseState}
+ * the state is damaged            chosen again, after the damage has been removed
+ * the log cannot be used          REJOINING in a recovery, JOINING with staged keys
+ * peers allow a recovery          AWAITING_RESTART, or chosen again in the same process
+ * the new members have the state  RETIRED
+ * </pre>
+ *
+ * <p>Any other failure is thrown to the caller, who must then stop the process. The caller makes
+ * one call at a time, and drops the events of a mode that has been closed. Only {@link #state} and
+ * {@link #survives} may be called from other threads.
+ */
+public final class ReplicaLifecycle {
+  private static final int REPAIRS_PER_HOUR = 3;
+  private static final long HOUR_MILLIS = 3_600_000;
+
+  /** One call to a life cycle, which its driver can queue. */
+  public interface Event {
+    void deliverTo(ReplicaLifecycle lifecycle) throws IOException;
+  }
+
+  /** What a replica does about a failure. */
+  private enum Remedy {
+    REPAIR_STATE,
+
+    /** It gives up its log, and asks its peers for fresh keys with an empty log. */
+    REJOIN,
+
+    /** It gives up its log, and waits for the admin's change that its staged keys are meant for. */
+    AWAIT_REPLACEMENT,
+
+    STOP
+  }
+
+  private final ReplicaProcess process;
+  private final RecoveryDriver recoveries;
+  private final Clock clock;
+
+  /** When each repair of the last hour began, in elapsed milliseconds. */
+  private final Deque<Long> repairTimes = new ArrayDeque<>();
+
+  private volatile LifecycleState state = LifecycleState.STARTING;
+
+  /** Whether the log has been given up in this epoch, outside a recovery. */
+  private boolean awaitsReplacement;
+
+  private int joinAttempt;
+
+  public ReplicaLifecycle(ReplicaProcess process, RecoveryDriver recoveries, Clock clock) {
+    this.process = process;
+    this.recoveries = recoveries;
+    this.clock = clock;
+  }
+
+  public LifecycleState state() {
+    return state;
+  }
+
+  /** Opens the first state. If a recovery is due, this start is that recovery. */
+  public void start() throws IOException {
+    recoveries.beginIfDue();
+    open();
+  }
+
+  /** Moves on to the last of some later epochs, whose certificates have been verified. */
+  public void onLaterEpochs(EpochChain later) throws IOException {
+    // The epochs are recorded first, so that a failure to close does not lose them.
+    process.recordEpochs(later);
+    process.closeMode();
+    awaitsReplacement = false;
+    joinAttempt = 0;
+    open();
+  }
+
+  /** Returns whether the replica goes on after such a failure of its open mode. */
+  public boolean survives(Throwable failure) {
+    return remedyFor(FailureKind.of(failure)) != Remedy.STOP;
+  }
+
+  /**
+   * Handles a failure of the open mode. It throws that failure unless the replica {@link #survives}
+   * it.
+   */
+  public void onFailure(RuntimeException failure) throws IOException {
+    apply(remedyFor(FailureKind.of(failure)), failure);
+    open();
+  }
+
+  /** Tries the next set of staged keys, because no member has accepted the last one. */
+  public void onJoinTimeout() throws IOException {
+    process.closeMode();
+    joinAttempt++;
+    open();
+  }
+
+  /** Ends a retirement, because enough of the new executors hold the state. */
+  public void onStateTransferred() throws IOException {
+    process.markRetired();
+    state = LifecycleState.RETIRED;
+  }
+
+  /**
+   * Stops for a recovery, because the peers can do without this replica or it has waited long
+   * enough.
+   */
+  public void onMayRecover() throws IOException {
+    process.closeMode();
+    if (process.markStoppedForRecovery()) {
+      state = LifecycleState.AWAITING_RESTART;
+    } else {
+      awaitsReplacement = false;
+      start();
+    }
+  }
+
+  /**
+   * Opens the state that fits the replica now. If that fails and there is a remedy, it chooses
+   * again. The loop ends, because each remedy can be used only a few times.
+   */
+  private void open() throws IOException {
+    while (true) {
+      state = chooseState();
+      try {
+        openMode();
+        return;
+      } catch (RuntimeException failure) {
+        apply(remedyWhileOpening(FailureKind.of(failure)), failure);
+      }
+    }
+  }
+
+  /**
+   * Returns the state that the replica's keys call for, after putting into use what the epoch
+   * names.
+   */
+  private LifecycleState chooseState() throws IOException {
+    Membership keys = process.membership();
+    if (recoveries.isRunning() && keys.mayReclaimId()) {
+      recoveries.onKeysMissing();
+      return LifecycleState.REJOINING;
+    }
+    if (keys.isMember()) {
+      process.promoteStaged(keys.startsWithEmptyLog());
+      if (recoveries.mustRejoin(keys.epochs().current())) {
+        return LifecycleState.REJOINING;
+      }
+      return awaitsReplacement ? LifecycleState.JOINING : LifecycleState.MEMBER;
+    }
+    if (keys.isRetiring()) {
+      return LifecycleState.RETIRING;
+    }
+    if (keys.hasStagedKeys()) {
+      return LifecycleState.JOINING;
+    }
+    // A replica whose keys no epoch has ever named fails as it opens, with an error about its keys.
+    return keys.isFormerMember() ? LifecycleState.REMOVED : LifecycleState.MEMBER;
+  }
+
+  private void openMode() throws IOException {
+    switch (state) {
+      case MEMBER -> {
+        Replica replica = process.openMember();
+        if (recoveries.needsFreshKeys()) {
+          recoveries.onFreshKeys(process.requestKeyRenewal());
+        } else {
+          recoveries.scrubIfRunning(replica, process.membership().epochs().current());
+        }
+      }
+      case REJOINING -> recoveries.onFreshKeys(process.openRejoining());
+      case JOINING -> process.openJoining(joinAttempt);
+      case RETIRING -> process.openRetiring();
+      case STARTING, RETIRED, REMOVED, AWAITING_RESTART -> {}
+    }
+  }
+
+  /**
+   * Returns the remedy for a failure of the open mode.
+   *
+   * <p>Only a recovery gives up a log by itself, and only for a failure that points at the stored
+   * data, which an intruder may have written. A bug, a full disk or a wrong setting stops the
+   * replica with its log intact.
+   */
+  private Remedy remedyFor(FailureKind kind) {
+    return switch (kind) {
+      case DAMAGED_STATE -> Remedy.REPAIR_STATE;
+      case LOST_LOG, UNUSABLE_DATA ->
+        state == LifecycleState.MEMBER && recoveries.isRunning() ? Remedy.REJOIN : Remedy.STOP;
+      case COUNTER_REFUSED, OPERATIONAL, BUG -> Remedy.STOP;
+    };
+  }
+
+  /**
+   * Returns the remedy for a failure to open a mode. An operator who replaces a lost log or counter
+   * stages new keys and starts the replica, which must then stay up for the admin's change.
+   */
+  private Remedy remedyWhileOpening(FailureKind kind) {
+    boolean isBeingReplaced = state == LifecycleState.MEMBER
+        && !recoveries.isRunning()
+        && (kind == FailureKind.LOST_LOG || kind == FailureKind.COUNTER_REFUSED)
+        && process.membership().hasStagedKeys();
+    return isBeingReplaced ? Remedy.AWAIT_REPLACEMENT : remedyFor(kind);
+  }
+
+  /** Closes the failed mode and applies a remedy, after which a state must be chosen again. */
+  private void apply(Remedy remedy, RuntimeException failure) throws IOException {
+    if (remedy == Remedy.STOP) {
+      throw failure;
+    }
+    process.closeMode();
+    if (remedy == Remedy.REPAIR_STATE) {
+      recoveries.onDamage((StateDamageException) failure);
+      repairState((StateDamageException) failure);
+      return;
+    }
+    process.onLogGivenUp(failure);
+    if (remedy == Remedy.AWAIT_REPLACEMENT) {
+      awaitsReplacement = true;
+    } else if (recoveries.onLogGivenUp(process.membership().epochs().current(), failure)) {
+      repairState(new StateDamageException("the replica fails with an empty log too"));
+    }
+  }
+
+  /**
+   * Removes the damage from the state, so that a state transfer fetches what is then missing. Wrong
+   * entries are deleted in place if they are known, and otherwise the whole state is set aside.
+   *
+   * @throws FatalException at the fourth repair within an hour, which suggests faulty hardware
+   */
+  private void repairState(StateDamageException damage) throws IOException {
+    process.onStateDamaged(damage);
+    long now = clock.elapsedMillis();
+    repairTimes.removeIf(time -> time < now - HOUR_MILLIS);
+    if (repairTimes.size() == REPAIRS_PER_HOUR) {
+      throw new FatalException(damage.getMessage() + ", again after " + REPAIRS_PER_HOUR
+          + " repairs within an hour. Check the disk and the memory, and start the replica again");
+    }
+    repairTimes.add(now);
+    if (damage.keys().isEmpty() || !process.deleteWrongEntries(damage)) {
+      process.setStateAside(damage);
+    }
+  }
+}
