@@ -30,9 +30,8 @@ import java.util.concurrent.ThreadLocalRandom;
 import org.jspecify.annotations.NullMarked;
 import org.junit.jupiter.api.Test;
 
-public
 /** The rules about what each part of the product may depend on. */
-class ArchitectureTest {
+public class ArchitectureTest {
   public static final JavaClasses TAGMA = new ClassFileImporter()
       .withImportOption(ImportOption.Predefined.DO_NOT_INCLUDE_TESTS)
       .withImportOption(location -> !location.contains("-tests.jar"))

@@ -1,5 +1,7 @@
 package dev.tagma.internal.cli.kv;
 
+import java.util.function.Supplier;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
@@ -81,9 +83,9 @@ public final class KvCommands {
       throw new ConfigException("put needs either a value or --file");
     }
     Bytes value = text != null ? Bytes.utf8(text) : readValue(requireNonNull(file));
-    KvBatch put = ttl == null
+    KvBatch put = checked(() -> ttl == null
         ? new KvBatch().put(Bytes.utf8(key), value)
-        : new KvBatch().put(Bytes.utf8(key), value, Duration.ofSeconds(ttl));
+        : new KvBatch().put(Bytes.utf8(key), value, Duration.ofSeconds(ttl)));
     call(kv -> kv.apply(put));
   }
 
@@ -122,7 +124,8 @@ public final class KvCommands {
     try (KvClient kv = connect()) {
       Optional<Bytes> from = Optional.of(Bytes.EMPTY);
       while (from.isPresent() && !System.out.checkError()) {
-        KvPage page = kv.scan(Bytes.utf8(prefix), from.get(), SCAN_PAGE_ENTRIES).join();
+        Bytes first = from.get();
+KvPage page = checked(() -> kv.scan(Bytes.utf8(prefix), first, SCAN_PAGE_ENTRIES)).join();
         StringBuilder lines = new StringBuilder();
         page.entries()
             .forEach(entry -> lines
@@ -138,7 +141,16 @@ public final class KvCommands {
 
   private <T> T call(Function<KvClient, CompletableFuture<T>> operation) {
     try (KvClient kv = connect()) {
-      return operation.apply(kv).join();
+      return checked(() -> operation.apply(kv)).join();
+    }
+  }
+
+  /** Passes the user's arguments to the client's API, which refuses those that are over its limits. */
+  private static <T> T checked(Supplier<T> apiCall) {
+    try {
+      return apiCall.get();
+    } catch (IllegalArgumentException e) {
+      throw new ConfigException(Text.reason(e), e);
     }
   }
 
