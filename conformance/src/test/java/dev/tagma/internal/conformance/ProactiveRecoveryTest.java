@@ -355,10 +355,6 @@ class ProactiveRecoveryTest {
     s.finish();
   }
 
-  /**
-   * Stops a replica, and flips 20 bits in its log. The start in between records that the whole log
-   * is synced, so that the damage cannot pass for a torn tail.
-   */
   /** An intruder has left a record with a right checksum, which no replica would have written. */
   @Test
   void aReplicaGivesUpALogThatCannotBeReplayed() throws IOException {
@@ -398,6 +394,10 @@ class ProactiveRecoveryTest {
     s.finish();
   }
 
+  /**
+   * Stops a replica, and flips 20 bits in its log. The start in between records that the whole log
+   * is synced, so that the damage cannot pass for a torn tail.
+   */
   private static void damageLog(SimReplica machine) {
     machine.kill();
     machine.start();

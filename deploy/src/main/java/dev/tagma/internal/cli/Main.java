@@ -1,5 +1,8 @@
 package dev.tagma.internal.cli;
 
+import dev.tagma.internal.failure.ReplayFailedException;
+import static java.util.Objects.requireNonNull;
+
 import dev.tagma.Caller;
 import dev.tagma.client.TagmaException;
 import dev.tagma.internal.archive.owner.TooFewProvidersException;
@@ -160,6 +163,9 @@ public final class Main {
     } else {
       error.printStackTrace(System.err);
     }
+if (error instanceof ReplayFailedException) {
+requireNonNull(error.getCause()).printStackTrace(System.err);
+}
     return error instanceof ConfigException ? ExitStatus.USAGE_ERROR : ExitStatus.FAILED;
   }
 

@@ -38,7 +38,7 @@ class LayeringTest {
 
   @Test
   void execution() {
-    checkLayers("execution", ROOT, "call", "session parallel", "reconfig", "machine");
+    checkLayers("execution", ROOT, "call", "session", "reconfig", "parallel", "machine");
   }
 
   @Test

@@ -9,8 +9,7 @@ import dev.tagma.internal.usig.daemon.CounterRefusedException;
 import java.io.UncheckedIOException;
 
 /**
- * What an exception means for a replica or a command. This is the only place that sorts exceptions
- * by their types.
+ * What an exception means for a replica or a command. 
  */
 public enum FailureKind {
   /** The stored state fails its checks. A state transfer can repair it. */

@@ -58,7 +58,7 @@ final class ProactiveRecovery {
   }
 
   /**
-   * Records that the log has failed, and returns false once it has more than {@link #MAX_FAILURES}
+   * Records that the log has failed, and returns false once it has failed more than {@link #MAX_FAILURES}
    * times.
    */
   synchronized boolean onLogFailed(ClusterConfig cluster) {

@@ -43,8 +43,7 @@ public final class ReplicaLifecycle {
     /** It gives up its log, and asks its peers for fresh keys with an empty log. */
     REJOIN,
 
-    /** It gives up its log, and waits for the admin's change that its staged keys are meant for. */
-    AWAIT_REPLACEMENT,
+    
 
     STOP
   }
@@ -58,8 +57,7 @@ public final class ReplicaLifecycle {
 
   private volatile LifecycleState state = LifecycleState.STARTING;
 
-  /** Whether the log has been given up in this epoch, outside a recovery. */
-  private boolean awaitsReplacement;
+  
 
   private int joinAttempt;
 
@@ -84,8 +82,7 @@ public final class ReplicaLifecycle {
     // The epochs are recorded first, so that a failure to close does not lose them.
     process.recordEpochs(later);
     process.closeMode();
-    awaitsReplacement = false;
-    joinAttempt = 0;
+    
     open();
   }
 
@@ -100,14 +97,13 @@ public final class ReplicaLifecycle {
    */
   public void onFailure(RuntimeException failure) throws IOException {
     apply(remedyFor(FailureKind.of(failure)), failure);
-    open();
+open();
   }
 
   /** Tries the next set of staged keys, because no member has accepted the last one. */
   public void onJoinTimeout() throws IOException {
     process.closeMode();
-    joinAttempt++;
-    open();
+    process.openJoining(++joinAttempt);
   }
 
   /** Ends a retirement, because enough of the new executors hold the state. */
@@ -121,18 +117,23 @@ public final class ReplicaLifecycle {
    * enough.
    */
   public void onMayRecover() throws IOException {
-    process.closeMode();
-    if (process.markStoppedForRecovery()) {
+    boolean isRestarted;
+    try {
+      process.closeMode();
+    } finally {
+      // Even after a failure, the watchdog must not wait on, and the next start must be a recovery.
+      isRestarted = process.markStoppedForRecovery();
+    }
+    if (isRestarted) {
       state = LifecycleState.AWAITING_RESTART;
     } else {
-      awaitsReplacement = false;
       start();
     }
   }
 
   /**
    * Opens the state that fits the replica now. If that fails and there is a remedy, it chooses
-   * again. The loop ends, because each remedy can be used only a few times.
+   * again. The loop ends, because a state is repaired at most three times an hour, and a recovery gives up at most four logs.
    */
   private void open() throws IOException {
     while (true) {
@@ -141,9 +142,21 @@ public final class ReplicaLifecycle {
         openMode();
         return;
       } catch (RuntimeException failure) {
-        apply(remedyWhileOpening(FailureKind.of(failure)), failure);
+        if (isBeingReplaced(FailureKind.of(failure))) {
+          process.closeMode();
+          process.onLogGivenUp(failure);
+          beginJoining();
+          return;
+        }
+        apply(remedyFor(FailureKind.of(failure)), failure);
       }
     }
+  }
+
+  private void beginJoining() throws IOException {
+    state = LifecycleState.JOINING;
+    joinAttempt = 0;
+    process.openJoining(0);
   }
 
   /**
@@ -151,17 +164,18 @@ public final class ReplicaLifecycle {
    * names.
    */
   private LifecycleState chooseState() throws IOException {
+    Membership before = process.membership();
+    if (!mustReclaimId(before) && before.isMember()) {
+      process.promoteStaged(before.startsWithEmptyLog());
+    }
+    // Staged keys are checked in full only once they are in use, so they may turn out damaged now.
     Membership keys = process.membership();
-    if (recoveries.isRunning() && keys.mayReclaimId()) {
+    if (mustReclaimId(keys)) {
       recoveries.onKeysMissing();
       return LifecycleState.REJOINING;
     }
     if (keys.isMember()) {
-      process.promoteStaged(keys.startsWithEmptyLog());
-      if (recoveries.mustRejoin(keys.epochs().current())) {
-        return LifecycleState.REJOINING;
-      }
-      return awaitsReplacement ? LifecycleState.JOINING : LifecycleState.MEMBER;
+      return recoveries.mustRejoin(keys.epochs().current()) ? LifecycleState.REJOINING : LifecycleState.MEMBER;
     }
     if (keys.isRetiring()) {
       return LifecycleState.RETIRING;
@@ -173,7 +187,11 @@ public final class ReplicaLifecycle {
     return keys.isFormerMember() ? LifecycleState.REMOVED : LifecycleState.MEMBER;
   }
 
-  private void openMode() throws IOException {
+  private boolean mustReclaimId(Membership keys) {
+return recoveries.isRunning() && keys.mayReclaimId();
+}
+
+private void openMode() throws IOException {
     switch (state) {
       case MEMBER -> {
         Replica replica = process.openMember();
@@ -184,7 +202,7 @@ public final class ReplicaLifecycle {
         }
       }
       case REJOINING -> recoveries.onFreshKeys(process.openRejoining());
-      case JOINING -> process.openJoining(joinAttempt);
+      case JOINING -> beginJoining();
       case RETIRING -> process.openRetiring();
       case STARTING, RETIRED, REMOVED, AWAITING_RESTART -> {}
     }
@@ -207,15 +225,14 @@ public final class ReplicaLifecycle {
   }
 
   /**
-   * Returns the remedy for a failure to open a mode. An operator who replaces a lost log or counter
-   * stages new keys and starts the replica, which must then stay up for the admin's change.
+   * Returns whether a failure to open means that the replica is about to be replaced. An operator who
+   * replaces a lost log or counter stages new keys and starts the replica, which must then stay up for the admin's change.
    */
-  private Remedy remedyWhileOpening(FailureKind kind) {
-    boolean isBeingReplaced = state == LifecycleState.MEMBER
+  private boolean isBeingReplaced(FailureKind kind) {
+    return state == LifecycleState.MEMBER
         && !recoveries.isRunning()
         && (kind == FailureKind.LOST_LOG || kind == FailureKind.COUNTER_REFUSED)
         && process.membership().hasStagedKeys();
-    return isBeingReplaced ? Remedy.AWAIT_REPLACEMENT : remedyFor(kind);
   }
 
   /** Closes the failed mode and applies a remedy, after which a state must be chosen again. */
@@ -230,9 +247,7 @@ public final class ReplicaLifecycle {
       return;
     }
     process.onLogGivenUp(failure);
-    if (remedy == Remedy.AWAIT_REPLACEMENT) {
-      awaitsReplacement = true;
-    } else if (recoveries.onLogGivenUp(process.membership().epochs().current(), failure)) {
+    if (recoveries.onLogGivenUp(process.membership().epochs().current(), failure)) {
       repairState(new StateDamageException("the replica fails with an empty log too"));
     }
   }

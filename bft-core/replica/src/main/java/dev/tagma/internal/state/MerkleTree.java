@@ -140,7 +140,10 @@ public final class MerkleTree {
     all.putAll(updated);
     List<Leaf> leaves = new ArrayList<>();
     all.forEach((digit, node) -> {
-      leaves.addAll(((Bucket) node).leaves());
+      if (!(node instanceof Bucket bucket)) {
+        throw new StateDamageException("a branch of its Merkle tree weighs less than a bucket may");
+      }
+      leaves.addAll(bucket.leaves());
       save(childPath(path, digit), TreeNode.EMPTY, old.get(digit).hash());
     });
     leaves.sort(Comparator.comparing(Leaf::key));

@@ -1,5 +1,7 @@
 package dev.tagma.internal.lifecycle;
 
+import dev.tagma.internal.cluster.UsigBackend;
+
 import static dev.tagma.internal.lifecycle.LifecycleState.JOINING;
 import static dev.tagma.internal.lifecycle.LifecycleState.MEMBER;
 import static dev.tagma.internal.lifecycle.LifecycleState.REJOINING;
@@ -116,6 +118,15 @@ class ReplicaLifecycleTest {
   }
 
   @Test
+  void aRecoveryAsksForItsIdBackIfItsStagedKeysTurnOutDamaged() throws IOException {
+    process.recoveryIsDue = true;
+    process.promotionDamagesKeys = true;
+    lifecycle.start();
+
+    assertThat(process.steps).containsExactly("rejoin");
+  }
+
+  @Test
   void aModeThatFailsToCloseIsNotOpenedAgain() throws IOException {
     lifecycle.start();
     process.closingFails = true;
@@ -124,7 +135,9 @@ class ReplicaLifecycleTest {
         .hasMessage("a sync has failed");
     assertThatThrownBy(() -> lifecycle.onFailure(new StateDamageException("a checksum")))
         .hasMessage("a sync has failed");
-    assertThat(process.steps).containsExactly("member", "record epochs");
+assertThatThrownBy(lifecycle::onMayRecover).hasMessage("a sync has failed");
+assertThat(process.recoveryIsDue).isTrue();
+assertThat(process.steps).containsExactly("member", "record epochs");
   }
 
   @Test
@@ -160,16 +173,18 @@ class ReplicaLifecycleTest {
     assertThat(process.steps).containsExactly("member", "close", "member", "renew keys");
   }
 
-  /** A member of epoch 0 with intact keys. */
+  /** A member of epoch 0. */
   private static final class FakeProcess
       implements ReplicaProcess, Membership, RecoveryStorage, Clock {
     final List<String> steps = new ArrayList<>();
     final Deque<RuntimeException> failuresToOpen = new ArrayDeque<>();
     final SimKeys keys =
-        new SimKeys(ProtocolKind.MINBFT, 1, 0, CheckpointInterval.DEFAULT, UsigForm.HMAC);
+        new SimKeys(ProtocolKind.MINBFT, 1, 0, CheckpointInterval.DEFAULT, UsigForm.HMAC, 0, UsigBackend.DAEMON);
     boolean recoveryIsDue;
     boolean hasStagedKeys;
     boolean closingFails;
+boolean promotionDamagesKeys;
+boolean keysAreIntact = true;
     long nowMillis;
 
     @Override
@@ -185,6 +200,7 @@ class ReplicaLifecycleTest {
     @Override
     public void promoteStaged(boolean withEmptyLog) {
       assertThat(withEmptyLog).isFalse();
+keysAreIntact = !promotionDamagesKeys;
     }
 
     @Override
@@ -292,7 +308,7 @@ class ReplicaLifecycleTest {
 
     @Override
     public boolean hasIntactMemberKeys() {
-      return true;
+return keysAreIntact;
     }
 
     @Override

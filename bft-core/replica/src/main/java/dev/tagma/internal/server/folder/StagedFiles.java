@@ -175,8 +175,7 @@ public final class StagedFiles {
     Optional<StagedCounter> counter = findStagedCounter(folder, cluster);
 
     if (keys.isPresent()) {
-      // The log goes first. After a crash here the keys are still staged, so the next start does
-      // the same.
+      // The log is emptied before the keys move. After a crash in between, the keys are still staged, so the next start empties it again.
       if (withEmptyLog) {
         ReplicaFolder.createLog(folder.path(), cluster, folder.id());
       }
