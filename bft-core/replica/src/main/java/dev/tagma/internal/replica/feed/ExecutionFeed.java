@@ -1,5 +1,10 @@
 package dev.tagma.internal.replica.feed;
 
+import dev.tagma.internal.replica.feed.FeedState.Transfer;
+import dev.tagma.internal.replica.feed.FeedState.Suspended;
+import dev.tagma.internal.replica.feed.FeedState.Missing;
+import dev.tagma.internal.replica.feed.FeedState.Fetching;
+import dev.tagma.internal.replica.feed.FeedState.Executing;
 import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.error.FatalException;
@@ -9,7 +14,6 @@ import dev.tagma.internal.replica.history.LogWriter;
 import dev.tagma.internal.replica.history.ReplayedLog;
 import dev.tagma.internal.replica.history.SlotIndex;
 import java.util.function.Supplier;
-import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -100,15 +104,7 @@ public final class ExecutionFeed {
    */
   private long resets;
 
-  /**
-   * Whether the history continues from the stored state, so that slots can be executed. It is false
-   * during a state transfer.
-   */
-  private boolean hasState;
-  /** The checkpoint whose state is being fetched, or null if there is no state transfer. */
-  private @Nullable CheckpointId fetching;
-
-  private boolean suspended;
+  private FeedState state;
 
   public ExecutionFeed(
       ReplayedLog replayed, DurabilityBarrier barrier, LogWriter logWriter, Downstream downstream) {
@@ -119,7 +115,7 @@ public final class ExecutionFeed {
     // Discard any cut that replaying the log has made in the history. This run has executed nothing
     // yet, so there is nothing to roll back.
     slotIndex.takeCut();
-    hasState = replayed.hasState();
+    state = replayed.hasState() ? new Executing() : new Missing();
     startFrom(replayed.state().checkpoint().slot());
   }
 
@@ -144,7 +140,7 @@ public final class ExecutionFeed {
 
   /** Returns whether execution has a slot that it may run and has not finished. */
   public boolean isExecuting() {
-    return hasState && executed < watermarks().lastExecutable();
+    return hasState() && executed < watermarks().lastExecutable();
   }
 
   public long executed() {
@@ -168,15 +164,18 @@ public final class ExecutionFeed {
    * transfer.
    */
   public boolean needsState() {
-    return !hasState && fetching == null;
+    return state instanceof Missing;
   }
 
   public boolean isFetching() {
-    return fetching != null;
+    return state instanceof Transfer;
   }
 
+  /** Records that execution has stopped for the state transfer that {@link #fetch} has started. */
   public void onSuspended() {
-    suspended = true;
+    if (state instanceof Transfer transfer) {
+      state = new Suspended(transfer.target());
+    }
   }
 
   /**
@@ -184,7 +183,7 @@ public final class ExecutionFeed {
    * the log.
    */
   public boolean isSuspended() {
-    return suspended;
+    return state instanceof Suspended;
   }
 
   /**
@@ -192,7 +191,7 @@ public final class ExecutionFeed {
    * another state transfer must follow the current one.
    */
   public boolean isFetchOutdated() {
-    return fetching != null && fetching.slot() < stored;
+    return state instanceof Transfer transfer && transfer.target().slot() < stored;
   }
 
   public void commit(long slot) {
@@ -238,7 +237,7 @@ public final class ExecutionFeed {
     sendWatermarks();
     // A slot must be on disk before it is executed, so that after a restart the replica knows which
     // slots it may have replied for.
-    while (hasState
+    while (hasState()
         && dispatched < lastSent.lastExecutable()
         && barrier.isDurable(slotIndex.entry(dispatched + 1).address())) {
       SlotIndex.IndexedSlot entry = slotIndex.entry(++dispatched);
@@ -257,7 +256,7 @@ public final class ExecutionFeed {
    */
   public void repeatFrom(long slot) {
     rollBackIfCut();
-    if (hasState && Math.max(reachedStable, stored) < slot && slot <= dispatched) {
+    if (hasState() && Math.max(reachedStable, stored) < slot && slot <= dispatched) {
       dispatched = slot - 1;
       executed = Math.min(executed, dispatched);
       downstream.undoAfter(dispatched);
@@ -286,47 +285,35 @@ public final class ExecutionFeed {
    * transfer.
    */
   public void fetch(CheckpointId stable) {
-    if (stable.equals(fetching)) {
+    if (isFetchTarget(stable)) {
       return;
     }
     LOG.info("fetching the state of slot {} from the other replicas", stable.slot());
-    skipTo(stable);
-    fetching = stable;
+    continueFrom(stable);
+    state = isSuspended() ? new Suspended(stable) : new Fetching(stable);
     barrier.afterDurable(() -> downstream.fetch(stable));
   }
 
   /**
-   * Continues the history from a stable checkpoint whose state this replica does not have. A state
-   * transfer that is under way is left to finish, since the next transfer then needs only what has
-   * changed since.
+   * Continues the history from a newer stable checkpoint, during a state transfer. The transfer is
+   * left to finish, since the next transfer then needs only what has changed since.
    */
   public void skipTo(CheckpointId stable) {
-    rollBackIfCut();
-    if (stable.slot() > committed && !slotIndex.passesThrough(stable.slot(), stable.history())) {
-      // The slots that are not final may belong to a different history from the checkpoint's. Roll
-      // them back, so that execution does not take them for final ones.
-      rollBackTo(committed);
-      resetWatermarks();
-      slotIndex.logAndSetEnd(stable.slot(), stable.history(), barrier);
-    }
-    checkAgainstHistory(stable);
-    slotIndex.uncache(stable.slot());
-    hasState = false;
-    startFrom(stable.slot());
+    check(isFetching(), "the history skips ahead only during a state transfer");
+    continueFrom(stable);
   }
+
 
   /**
    * Resumes execution after a state transfer. Returns false, with no effect, if that transfer had
    * been given up for a newer checkpoint.
    */
   public boolean onFetched(CheckpointId checkpoint) {
-    if (!checkpoint.equals(fetching)) {
+    if (!isFetchTarget(checkpoint)) {
       return false;
     }
 
-    fetching = null;
-    suspended = false;
-    hasState = true;
+    state = new Executing();
     downstream.resume(checkpoint, slotIndex.end());
     return true;
   }
@@ -336,10 +323,10 @@ public final class ExecutionFeed {
    * transfer has begun since that checkpoint was stored.
    */
   public boolean onStored(long slot) {
-    if (hasState) {
+    if (hasState()) {
       stored = slot;
     }
-    return hasState;
+    return hasState();
   }
 
   /**
@@ -347,7 +334,7 @@ public final class ExecutionFeed {
    * rollback has since undone that execution.
    */
   public boolean onExecuted(long slot, Digest history) {
-    boolean current = hasState && slot <= dispatched && slotIndex.passesThrough(slot, history);
+    boolean current = hasState() && slot <= dispatched && slotIndex.passesThrough(slot, history);
     if (current) {
       executed = slot;
       slotIndex.uncache(slot);
@@ -367,7 +354,7 @@ public final class ExecutionFeed {
   }
 
   private void rollBackTo(long slot) {
-    if (hasState && slot < dispatched) {
+    if (hasState() && slot < dispatched) {
       dispatched = slot;
       executed = Math.min(executed, slot);
       downstream.rollBackTo(slot);
@@ -380,10 +367,33 @@ public final class ExecutionFeed {
    * for slots that the history has dropped.
    */
   private void sendWatermarks() {
-    if (hasState && !watermarks().equals(lastSent)) {
+    if (hasState() && !watermarks().equals(lastSent)) {
       lastSent = watermarks();
       downstream.setWatermarks(lastSent);
     }
+  }
+
+  private boolean hasState() {
+    return state instanceof Executing;
+  }
+
+  private boolean isFetchTarget(CheckpointId checkpoint) {
+    return state instanceof Transfer transfer && transfer.target().equals(checkpoint);
+  }
+
+  /** Continues the history from a stable checkpoint whose state this replica does not have. */
+  private void continueFrom(CheckpointId stable) {
+    rollBackIfCut();
+    if (stable.slot() > committed && !slotIndex.passesThrough(stable.slot(), stable.history())) {
+      // The slots that are not final may belong to a different history from the checkpoint's. Roll
+      // them back, so that execution does not take them for final ones.
+      rollBackTo(committed);
+      resetWatermarks();
+      slotIndex.logAndSetEnd(stable.slot(), stable.history(), barrier);
+    }
+    checkAgainstHistory(stable);
+    slotIndex.uncache(stable.slot());
+    startFrom(stable.slot());
   }
 
   private void startFrom(long slot) {
@@ -391,6 +401,17 @@ public final class ExecutionFeed {
     executed = slot;
     dispatched = slot;
     commit(slot);
+  }
+
+  /** Stops the replica if a rule is broken, which only a bug in this replica can bring about. */
+  private void check(boolean holds, String rule) {
+    if (!holds) {
+      throw new IllegalStateException(
+          "the execution feed has broken its rule that " + rule + ": " + state + ", stored "
+              + stored + ", reachedStable " + reachedStable + ", committed " + committed
+              + ", executed " + executed + ", dispatched " + dispatched + ", history end "
+              + slotIndex.end());
+    }
   }
 
   private void checkAgainstHistory(CheckpointId stable) {
