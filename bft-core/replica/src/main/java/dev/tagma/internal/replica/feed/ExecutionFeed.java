@@ -24,6 +24,7 @@ import org.slf4j.LoggerFactory;
  */
 public final class ExecutionFeed {
   private static final Logger LOG = LoggerFactory.getLogger(ExecutionFeed.class);
+  private static final long NO_CUT = Long.MAX_VALUE;
 
   /** The feed's calls to the execution and checkpoint stages. Each call only posts a task. */
   public interface Downstream {
@@ -104,6 +105,12 @@ public final class ExecutionFeed {
    */
   private long resets;
 
+  /**
+   * The lowest slot to which the history has been cut back without execution having been told, or
+   * {@link #NO_CUT}.
+   */
+  private long pendingCut = NO_CUT;
+
   private FeedState state;
 
   public ExecutionFeed(
@@ -112,11 +119,9 @@ public final class ExecutionFeed {
     this.barrier = barrier;
     this.logWriter = logWriter;
     this.downstream = downstream;
-    // Discard any cut that replaying the log has made in the history. This run has executed nothing
-    // yet, so there is nothing to roll back.
-    slotIndex.takeCut();
     state = replayed.hasState() ? new Executing() : new Missing();
     startFrom(replayed.state().checkpoint().slot());
+    slotIndex.setCutListener(this::onCut);
   }
 
   /**
@@ -218,10 +223,11 @@ public final class ExecutionFeed {
 
   /**
    * Resets the speculative and local-commit watermarks, because their view has ended or the history
-   * has dropped their slots. Final slots stay final.
+   * has dropped their slots. Final slots stay final. Execution first rolls back any dropped slots.
    */
   public void resetWatermarks() {
-    slotIndex.takeCut().ifPresent(this::rollBackTo);
+    rollBackTo(pendingCut);
+    pendingCut = NO_CUT;
     resets++;
     requested = CommitWatermarks.NONE;
     durable = CommitWatermarks.NONE;
@@ -343,14 +349,22 @@ public final class ExecutionFeed {
   }
 
   /**
+   * Notes a cut of the history. Execution is told only by {@link #rollBackIfCut}, when the change
+   * that made the cut is complete.
+   */
+  private void onCut(long slot) {
+    pendingCut = Math.min(pendingCut, slot);
+  }
+
+  /**
    * If the history has been cut back, rolls execution back and resets the watermarks. Execution
-   * must undo the dropped slots before it hears anything about the slots that replace them.
+   * must undo the dropped slots before it hears anything about the slots that replace them, so every
+   * method that may tell it of such slots calls this first.
    */
   private void rollBackIfCut() {
-    slotIndex.takeCut().ifPresent(slot -> {
-      rollBackTo(slot);
+    if (pendingCut != NO_CUT) {
       resetWatermarks();
-    });
+    }
   }
 
   private void rollBackTo(long slot) {

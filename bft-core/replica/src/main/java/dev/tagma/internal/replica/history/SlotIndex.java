@@ -11,8 +11,8 @@ import dev.tagma.internal.protocol.History;
 import dev.tagma.internal.protocol.HistorySegment;
 import java.util.Map;
 import java.util.NavigableMap;
-import java.util.OptionalLong;
 import java.util.TreeMap;
+import java.util.function.LongConsumer;
 import java.util.function.LongPredicate;
 import org.jspecify.annotations.Nullable;
 
@@ -56,11 +56,7 @@ public final class SlotIndex implements History {
   /** The view whose base was installed last, and to which the history therefore belongs. */
   private long view;
 
-  /**
-   * The lowest slot to which the history has been cut back since the last {@link #takeCut}, or
-   * {@code Long.MAX_VALUE} if it has not been cut.
-   */
-  private long lowestCut = Long.MAX_VALUE;
+  private LongConsumer cutListener = slot -> {};
 
   SlotIndex(CheckpointId stored) {
     start = stored.slot();
@@ -168,14 +164,11 @@ public final class SlotIndex implements History {
   }
 
   /**
-   * Returns the lowest slot to which the history has been cut back since the last call, or empty if
-   * it has not been cut. Execution must roll back to that slot.
+   * Sets the one listener that is told of each later cut of the history, with the last slot that
+   * remains. It is called in the middle of the change, so it must not change the history itself.
    */
-  public OptionalLong takeCut() {
-    OptionalLong lowest =
-        lowestCut == Long.MAX_VALUE ? OptionalLong.empty() : OptionalLong.of(lowestCut);
-    lowestCut = Long.MAX_VALUE;
-    return lowest;
+  public void setCutListener(LongConsumer listener) {
+    cutListener = listener;
   }
 
   /** Makes the history end at a slot, as {@link #setEnd} does, and logs that change. */
@@ -192,7 +185,7 @@ public final class SlotIndex implements History {
   void setEnd(long slot, Digest history) {
     if (passesThrough(slot, history)) {
       if (slot < end) {
-        lowestCut = Math.min(lowestCut, slot);
+        cutListener.accept(slot);
         entries.tailMap(slot, false).clear();
         uncache(cache.tailMap(slot, false));
       }
