@@ -8,7 +8,7 @@ import java.util.Optional;
  * watermarks only once the log records that justify them are on disk.
  *
  * @param committed the last slot that is final
- * @param certified the last slot that a commit certificate of the active view covers
+ * @param localCommit the last slot that a commit certificate of the active view covers
  * @param speculative the last slot that may be executed speculatively in the active view
  */
 public record CommitWatermarks(long committed, long localCommit, long speculative) {

@@ -1,14 +1,14 @@
 package dev.tagma.internal.replica.feed;
 
-import dev.tagma.internal.replica.feed.FeedState.Transfer;
-import dev.tagma.internal.replica.feed.FeedState.Suspended;
-import dev.tagma.internal.replica.feed.FeedState.Missing;
-import dev.tagma.internal.replica.feed.FeedState.Fetching;
-import dev.tagma.internal.replica.feed.FeedState.Executing;
 import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.error.FatalException;
 import dev.tagma.internal.protocol.Batch;
+import dev.tagma.internal.replica.feed.FeedState.Executing;
+import dev.tagma.internal.replica.feed.FeedState.Fetching;
+import dev.tagma.internal.replica.feed.FeedState.Missing;
+import dev.tagma.internal.replica.feed.FeedState.Suspended;
+import dev.tagma.internal.replica.feed.FeedState.Transfer;
 import dev.tagma.internal.replica.history.DurabilityBarrier;
 import dev.tagma.internal.replica.history.LogWriter;
 import dev.tagma.internal.replica.history.ReplayedLog;
@@ -21,6 +21,27 @@ import org.slf4j.LoggerFactory;
  * Keeps the execution stage in step with the history. It dispatches slots to execution, has
  * execution roll back the slots that the history drops, and starts a state transfer when the log
  * cannot lead to a stable checkpoint. It runs on the ordering stage.
+ *
+ * <p>{@link FeedState} says whether there is a state to execute on. These invariants hold whatever
+ * peers send, and the replica stops if one is broken:
+ *
+ * <ol>
+ *   <li>{@code max(stored, reachedStable, lastSent.committed()) <= committed}: whatever has been
+ *       stored, or announced as stable or final, is final.
+ *   <li>The history is never cut back below {@code committed}.
+ *   <li>{@code executed <= dispatched}.
+ *   <li>With a state, {@code dispatched <= slotIndex.end()} once any cut has been rolled back.
+ *   <li>Without a state, {@code executed == dispatched == stored}, which is where execution will
+ *       resume.
+ *   <li>During a state transfer, {@code target.slot() <= stored}. It is less only after
+ *       {@link #skipTo}.
+ * </ol>
+ *
+ * <p>Other orders that one might expect do not hold. {@code executed} passes {@code committed}
+ * under speculation, and lags behind it otherwise. {@code dispatched} stays above the watermarks
+ * when a view ends, since the next view may keep those slots. {@code stored} may pass
+ * {@code executed} at a witness, which has nothing to store, and passes {@code reachedStable} at a
+ * start or a state transfer.
  */
 public final class ExecutionFeed {
   private static final Logger LOG = LoggerFactory.getLogger(ExecutionFeed.class);
@@ -75,10 +96,12 @@ public final class ExecutionFeed {
   private final LogWriter logWriter;
   private final Downstream downstream;
 
+  /** The last slot of the history that is final. It never decreases. */
   private long committed;
   /** The last slot that has been dispatched to execution. */
   private long dispatched;
 
+  /** The last dispatched slot that execution has reported as finished. */
   private long executed;
 
   /** The slot of the checkpoint whose state is on disk, or is being fetched. */
@@ -240,6 +263,7 @@ public final class ExecutionFeed {
    */
   public void dispatch() {
     rollBackIfCut();
+    checkInvariants();
     sendWatermarks();
     // A slot must be on disk before it is executed, so that after a restart the replica knows which
     // slots it may have replied for.
@@ -309,7 +333,6 @@ public final class ExecutionFeed {
     continueFrom(stable);
   }
 
-
   /**
    * Resumes execution after a state transfer. Returns false, with no effect, if that transfer had
    * been given up for a newer checkpoint.
@@ -349,17 +372,18 @@ public final class ExecutionFeed {
   }
 
   /**
-   * Notes a cut of the history. Execution is told only by {@link #rollBackIfCut}, when the change
-   * that made the cut is complete.
+   * Notes a cut of the history. Execution is told later, once the change that made the cut is
+   * complete, so that the feed never acts on a history that is only half replaced.
    */
   private void onCut(long slot) {
+    check(slot >= committed, "no final slot is cut from the history");
     pendingCut = Math.min(pendingCut, slot);
   }
 
   /**
    * If the history has been cut back, rolls execution back and resets the watermarks. Execution
-   * must undo the dropped slots before it hears anything about the slots that replace them, so every
-   * method that may tell it of such slots calls this first.
+   * must undo the dropped slots before it hears anything about the slots that replace them, so
+   * every method that may tell it of such slots calls this first.
    */
   private void rollBackIfCut() {
     if (pendingCut != NO_CUT) {
@@ -415,6 +439,25 @@ public final class ExecutionFeed {
     executed = slot;
     dispatched = slot;
     commit(slot);
+  }
+
+  /**
+   * Checks the class comment's invariants, except the one that {@link #onCut} checks. One call in
+   * {@link #dispatch} is enough, since the ordering stage dispatches after each series of events.
+   */
+  private void checkInvariants() {
+    check(
+        stored <= committed && reachedStable <= committed && lastSent.committed() <= committed,
+        "a stored, stable or final slot stays final");
+    check(executed <= dispatched, "only dispatched slots are executed");
+    if (hasState()) {
+      check(dispatched <= slotIndex.end(), "every dispatched slot is in the history");
+    } else {
+      check(executed == stored && dispatched == stored, "nothing is executed without a state");
+    }
+    if (state instanceof Transfer transfer) {
+      check(transfer.target().slot() <= stored, "the history never skips back");
+    }
   }
 
   /** Stops the replica if a rule is broken, which only a bug in this replica can bring about. */
