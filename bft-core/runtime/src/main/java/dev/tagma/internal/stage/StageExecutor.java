@@ -12,15 +12,24 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>Waking a thread costs more than most tasks do. So when a {@linkplain Stage#markBrief brief}
  * stage ends its work by posting to an idle stage, the two stages swap threads: the thread that is
- * awake runs the posted task, and the other thread stays asleep.
+ * awake runs the posted task, and the other thread stays asleep. When it was introduced, the swap
+ * took 10 to 20% off the latency of a single client.
+ *
+ * <p>The swap has two costs. A thread's name cannot tell its stage, and a brief stage that blocks
+ * after posting holds up the posted task, which nothing detects. The system property
+ * {@code -Dtagma.swapThreads=false} turns the swap off. Each stage then keeps one thread, which
+ * bears the stage's name in thread dumps and profiles. A stall that disappears with this setting
+ * points to a stage that is wrongly marked as brief.
  */
 public final class StageExecutor {
+  private static final String SWAP_PROPERTY = "tagma.swapThreads";
   private static final long JOIN_MILLIS = 50;
 
   private final String name;
   private final Consumer<Throwable> onFailure;
   private final List<StageThread> threads = new CopyOnWriteArrayList<>();
   private final long stackBytes;
+  private final boolean swapsThreads = !"false".equalsIgnoreCase(System.getProperty(SWAP_PROPERTY));
   private volatile boolean stopped;
 
   /**
@@ -46,9 +55,19 @@ public final class StageExecutor {
     this.onFailure = onFailure;
   }
 
-  /** Adds a stage, whose tasks stay queued until {@link #start}. */
+  /** Adds a stage that has no name of its own, as {@link #newStage(String)} does. */
   public ThreadedStage newStage() {
-    ThreadedStage stage = new ThreadedStage();
+    return newStage("");
+  }
+
+  /**
+   * Adds a stage, whose tasks stay queued until {@link #start}.
+   *
+   * @param stageName ends the name of the stage's thread if threads are not swapped, as in
+   *     {@code tagma-0-stage-3-order}
+   */
+  public ThreadedStage newStage(String stageName) {
+    ThreadedStage stage = new ThreadedStage(stageName);
     threads.add(stage.thread);
     return stage;
   }
@@ -90,6 +109,11 @@ public final class StageExecutor {
     }
   }
 
+  private String nextThreadName(String stageName) {
+    String numbered = name + "-" + threads.size();
+    return swapsThreads || stageName.isEmpty() ? numbered : numbered + "-" + stageName;
+  }
+
   private void awaitStop() {
     while (!stopped) {
       LockSupport.park(this);
@@ -99,6 +123,7 @@ public final class StageExecutor {
 
   /** A stage that runs on this stage executor's threads. */
   public final class ThreadedStage implements Stage {
+    private final String stageName;
     private final WorkQueue queue = new WorkQueue();
     private volatile boolean brief;
 
@@ -108,9 +133,12 @@ public final class StageExecutor {
      */
     private boolean busy = true;
 
-    private volatile StageThread thread = new StageThread(this, () -> {});
+    private volatile StageThread thread;
 
-    private ThreadedStage() {}
+    private ThreadedStage(String stageName) {
+      this.stageName = stageName;
+      thread = new StageThread(this, () -> {});
+    }
 
     @Override
     public void post(Object source, Runnable task) {
@@ -187,7 +215,7 @@ public final class StageExecutor {
     private @Nullable ThreadedStage deferredStage;
 
     StageThread(ThreadedStage stage, Runnable firstTask) {
-      super(name + "-" + threads.size(), stackBytes);
+      super(nextThreadName(stage.stageName), stackBytes);
       this.firstTask = firstTask;
       this.stage = stage;
       setUncaughtExceptionHandler((unused, failure) -> {
@@ -235,7 +263,7 @@ public final class StageExecutor {
      * and only for a stage of the same stage executor.
      */
     boolean deferWakeUp(ThreadedStage idle) {
-      if (!stage.brief || !threads.contains(idle.thread)) {
+      if (!swapsThreads || !stage.brief || !threads.contains(idle.thread)) {
         return false;
       }
       if (deferredStage != null) {

@@ -21,7 +21,7 @@ class StageExecutorTest {
   private final StageExecutor stageExecutor = new StageExecutor("test", failure::complete);
   private final Stage brief = stageExecutor.newStage();
   private final Stage second = stageExecutor.newStage();
-  private final Stage third = stageExecutor.newStage();
+  private final Stage third = stageExecutor.newStage("third");
 
   StageExecutorTest() {
     brief.markBrief();
@@ -47,6 +47,13 @@ class StageExecutorTest {
     });
 
     assertThat(last.join()).isSameAs(poster.join()).isNotSameAs(earlier.join());
+  }
+
+  @Test
+  void aThreadThatMayBeSwappedIsNotNamedAfterAStage() {
+    stageExecutor.start();
+
+    assertThat(threadOf(third::post).getName()).isEqualTo("test-2");
   }
 
   @Test
@@ -183,13 +190,13 @@ class StageExecutorTest {
   }
 
   /** Posts a task, and returns the thread that has run it. */
-  private static Thread threadOf(Consumer<Runnable> post) {
+  static Thread threadOf(Consumer<Runnable> post) {
     CompletableFuture<Thread> thread = new CompletableFuture<>();
     post.accept(() -> thread.complete(Thread.currentThread()));
     return thread.join();
   }
 
-  private static void awaitSleep(Thread thread) {
+  static void awaitSleep(Thread thread) {
     while (thread.getState() != Thread.State.WAITING) {
       Thread.onSpinWait();
     }
