@@ -13,7 +13,6 @@ import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.crypto.SignatureDomain;
 import dev.tagma.internal.time.Clock;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -21,7 +20,6 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -41,35 +39,17 @@ import org.slf4j.LoggerFactory;
  *       and a larger stack.
  * </ol>
  *
- * <p>So unless an admin steps in, an operation that one correct executor has passed never leaves
- * another stuck for good. The same steps cut a slot of many slow operations short: once all
- * executors have reported that the slot is slow, they stop before the same operation, and defer it.
+ * <p>So unless an admin steps in ({@link AdminAbort}), an operation that one correct executor has
+ * passed never leaves another stuck for good. The same steps cut a slot of many slow operations
+ * short: once all executors have reported that the slot is slow, they stop before the same
+ * operation, and defer it.
  *
- * <p>This protocol is Tagma's own, and not from a paper. docs/internals/aborts.md gives the reason for each
- * rule.
+ * <p>This protocol is Tagma's own, and not from a paper. docs/internals/aborts.md gives the reason
+ * for each rule.
  */
 public final class AbortAgreement {
-  /**
-   * How often an operation is retried. Each retry has twice the time and four times the stack of
-   * the attempt before it.
-   */
-  private static final int MAX_RETRIES = 4;
-
   /** How often an executor that is slow or waiting repeats its report to the other executors. */
   private static final long REPORT_MILLIS = 200;
-
-  /**
-   * After its k-th retry fails, an executor waits for k times this long before the next. The pause
-   * leaves the execution stage free to answer an admin.
-   */
-  private static final long RETRY_PAUSE_MILLIS = 2_000;
-
-  /**
-   * How often an executor may stop in a slow slot without backing off, since executors need a few
-   * stops to find a common operation. Each further stop doubles the time that the slot must have
-   * run: the fifth stop needs 2 × {@code slowSlotMillis}, and the sixth 4 ×.
-   */
-  private static final int STOPS_WITHOUT_BACKOFF = 4;
 
   private static final Logger LOG = LoggerFactory.getLogger(AbortAgreement.class);
 
@@ -101,19 +81,13 @@ public final class AbortAgreement {
   private final Keyring keyring;
   private final int f;
   private final List<ReplicaId> otherExecutors;
-
-  /**
-   * How long a slot runs before it counts as slow: two fifths of a call's time limit, so 2 s of 5
-   * s. An operation that starts just before then may still take the whole limit.
-   */
-  private final long slowSlotMillis;
-
   private final ReplyMark replyMark;
   private final Clock clock;
   private final Effects effects;
   private final AbortRecords records;
   private final PeerReports reports = new PeerReports();
-  private final AdminHold adminHold = new AdminHold();
+  private final CurrentStop stop;
+  private final AdminAbort adminAbort;
   private final RefusalLimit refusalLimit = new RefusalLimit();
   /**
    * When each peer was last sent a slot's certificates, which limits how often its reports draw
@@ -121,30 +95,6 @@ public final class AbortAgreement {
    */
   private final Map<ReplicaId, Long> certificatesSentAt = new HashMap<>();
 
-  /** Where execution last returned in the middle of the current slot, or null if it has not. */
-  private @Nullable StopPoint stopPoint;
-
-  /**
-   * Whether the current slot has run for {@code slowSlotMillis} since it began, or since its last
-   * abort.
-   */
-  private boolean isSlow;
-  /** Whether execution must stay at {@code stopPoint}. */
-  private boolean isWaiting;
-
-  /** How often the operation at {@code stopPoint} has been retried. */
-  private int retries;
-
-  /** The executors that say that they have executed past the operation at {@code stopPoint}. */
-  private final Set<ReplicaId> passedBy = new HashSet<>();
-
-  /**
-   * How often this executor has declared itself stuck because the current slot is slow, counted
-   * since the slot's last abort.
-   */
-  private int slowSlotStops;
-
-  private long waitingSinceMillis;
   private long nextReportMillis;
   private long stableSlot;
 
@@ -165,8 +115,16 @@ public final class AbortAgreement {
     otherExecutors = keyring.cluster().executors().stream()
         .filter(each -> !each.equals(self))
         .toList();
-    slowSlotMillis = keyring.cluster().rules().budget().millis() * 2L / 5;
+    stop = new CurrentStop(keyring.cluster().rules().budget().millis());
     records = new AbortRecords(f, logged);
+    adminAbort = new AdminAbort(
+        f,
+        records,
+        stop,
+        replyMark,
+        clock,
+        (abort, approval) -> castVote(abort, Optional.of(approval)),
+        this::log);
   }
 
   /** Returns a slot's aborts that take effect, because their certificates are on disk. */
@@ -189,17 +147,17 @@ public final class AbortAgreement {
 
   /** Returns how often the operation at which execution stands has been retried. */
   public int retries() {
-    return retries;
+    return stop.retries();
   }
 
   /** Returns whether execution must wait in the middle of the current slot. */
   public boolean mustWait() {
-    return isWaiting;
+    return stop.isWaiting();
   }
 
   /** Returns the point at which execution waits, or nothing if it need not wait. */
   public Optional<StopPoint> waitingAt() {
-    return Optional.ofNullable(isWaiting ? stopPoint : null);
+    return stop.waitingAt();
   }
 
   /**
@@ -209,11 +167,7 @@ public final class AbortAgreement {
    */
   public void onStop(StopPoint point, long slotMillis) {
     Abort abort = point.abort();
-    if (stopPoint == null || !stopPoint.abort().equals(abort)) {
-      forgetAttempts();
-    }
-    stopPoint = point;
-    isSlow = slotMillis >= slowSlotMillis;
+    stop.moveTo(point, slotMillis);
     if (abort.kind() == Abort.Kind.FAIL) {
       LOG.error("this replica cannot finish {}", point.describe());
       if (mayDeclareStuck(abort)) {
@@ -223,17 +177,16 @@ public final class AbortAgreement {
     } else if (records.stateOf(abort).blocksExecution()
         || reports.approval(abort).isPresent()) {
       startWaiting(abort);
-    } else if (slotMillis
-            >= slowSlotMillis << Math.max(0, slowSlotStops + 1 - STOPS_WITHOUT_BACKOFF)
+    } else if (stop.isSlowSlotStopDue(slotMillis)
         && mayDeclareStuck(abort)
         && reports.countInSlot(abort) == otherExecutors.size()
         && !reports.isAnyWaitingAfter(abort)) {
       // Every executor finds this slot slow, and none waits at a later operation, so all can meet
       // at this one.
-      slowSlotStops++;
+      stop.onSlowSlotStop();
       log(new Stuck(abort));
       startWaiting(abort);
-    } else if (isSlow && clock.elapsedMillis() >= nextReportMillis) {
+    } else if (stop.isSlow() && clock.elapsedMillis() >= nextReportMillis) {
       broadcast(new Running(abort));
     }
   }
@@ -243,10 +196,7 @@ public final class AbortAgreement {
    * transfer.
    */
   public void onSlotLeft() {
-    stopPoint = null;
-    isWaiting = false;
-    slowSlotStops = 0;
-    forgetAttempts();
+    stop.onSlotLeft();
   }
 
   /** Records the slot of a stable checkpoint. */
@@ -302,54 +252,16 @@ public final class AbortAgreement {
     advance();
   }
 
-  /**
-   * Tells an admin where execution waits, if it does. If execution waits or the slot is slow, this
-   * also holds execution where it is for a while, so that the admin's decision can arrive.
-   */
+  /** Answers an admin who asks where execution waits. See {@link AdminAbort#onAsked}. */
   public Optional<StuckStatement> onAdminAsks() {
-    if (stopPoint != null && (isWaiting || isSlow) && adminHold.extend(clock.elapsedMillis())) {
-      isWaiting = true;
-    }
-    return waitingAt()
-        .map(point -> new StuckStatement(
-            point,
-            records.stateOf(point.abort()).blocksExecution(),
-            mayHaveReplied(point.abort())));
+    return adminAbort.onAsked();
   }
 
-  /**
-   * Votes for an abort that an admin has approved, if execution waits at that operation. In a slow
-   * slot the executors stand at different operations, so a deferral may also name an operation that
-   * this executor has yet to reach.
-   *
-   * @param force whether to vote even though a client may already have the operation's result
-   */
+  /** Acts on an abort that an admin has approved. See {@link AdminAbort#onDecided}. */
   public void onAdminDecides(Abort abort, AdminApproval approval, boolean force) {
-    if (stopPoint == null
-        || !stopPoint.abort().isInSameSlot(abort)
-        || records.stateOf(abort).certificate != null) {
-      return;
-    }
-    boolean isAhead = abort.kind() == Abort.Kind.DEFER
-        && isSlow
-        && stopPoint.abort().compareTo(abort) < 0
-        && records
-            .abortsInSlot(abort.slot(), state -> state.approvedVote != null && !state.isAborted)
-            .isEmpty();
-    if (isAhead || (isWaiting && stopPoint.abort().equals(abort))) {
-      voteWithApproval(abort, approval, force);
-      adminHold.end();
+    if (adminAbort.onDecided(abort, approval, force)) {
       advance();
     }
-  }
-
-  /**
-   * Returns whether this replica may have given a client the operation's result. After a reboot the
-   * reply mark covers the whole log, but a logged record that still blocks execution proves that
-   * the replica never got past the operation.
-   */
-  private boolean mayHaveReplied(Abort abort) {
-    return replyMark.covers(abort) && !records.stateOf(abort).blocksExecution();
   }
 
   /**
@@ -362,8 +274,7 @@ public final class AbortAgreement {
   }
 
   private void startWaiting(Abort abort) {
-    isWaiting = true;
-    waitingSinceMillis = clock.elapsedMillis();
+    stop.startWaiting(clock.elapsedMillis());
     report(abort);
     advance();
   }
@@ -399,9 +310,9 @@ public final class AbortAgreement {
   }
 
   private void onRefusal(ReplicaId peer, AbortRefusal refusal) {
-    if (waitingAt().filter(point -> point.abort().equals(refusal.abort())).isPresent()) {
+    if (stop.isWaitingAt(refusal.abort())) {
       if (refusal.hasPassed()) {
-        passedBy.add(peer);
+        stop.onPassedBy(peer);
       }
       if (!refusal.signatures().isEmpty()) {
         logRefusals(refusal.abort(), refusal.signatures());
@@ -431,21 +342,6 @@ public final class AbortAgreement {
     }
   }
 
-  /**
-   * Votes for an abort with an admin's approval, unless this executor has done so already, f+1
-   * executors have passed the operation, or a client may have its result and the admin does not
-   * force the vote.
-   */
-  private void voteWithApproval(Abort abort, AdminApproval approval, boolean force) {
-    AbortRecords.AbortState state = records.stateOf(abort);
-    if (state.approvedVote == null
-        && !state.isPassedByOthers
-        && passedBy.size() <= f
-        && (force || !mayHaveReplied(abort))) {
-      castVote(abort, Optional.of(approval));
-    }
-  }
-
   private void castVote(Abort abort, Optional<AdminApproval> approval) {
     AbortVote vote = AbortVote.sign(keyring, self, abort, approval);
     log(vote);
@@ -471,14 +367,10 @@ public final class AbortAgreement {
       }
       return;
     }
-    if (state.approvedVote != null && passedBy.size() > f) {
-      // With f+1 executors past the operation, too few are left to form an admin's certificate,
-      // unless a Byzantine one votes too. So this record withdraws the approved vote.
-      log(new AbortRefusal(abort, List.of(), true));
-    }
+    adminAbort.withdrawVoteIfPassed(abort);
     if (mustFetchState(abort, state)) {
       effects.fetchState();
-    } else if (!state.blocksExecution() && !adminHold.isActive(clock.elapsedMillis())) {
+    } else if (!state.blocksExecution() && !adminAbort.isHolding()) {
       resumeIfDue(abort);
     }
   }
@@ -488,7 +380,7 @@ public final class AbortAgreement {
    * votes.
    */
   private void tryToFormCertificate(Abort abort) {
-    reports.approval(abort).ifPresent(approval -> voteWithApproval(abort, approval, false));
+    reports.approval(abort).ifPresent(approval -> adminAbort.vote(abort, approval, false));
     AbortRecords.AbortState state = records.stateOf(abort);
     if (state.hasDeclaredStuck
         && state.vote == null
@@ -542,16 +434,14 @@ public final class AbortAgreement {
     reports.removeIf(other -> other.isInSameSlot(abort) && other.compareTo(abort) <= 0);
     if (effects.hasPassed(abort)) {
       effects.reexecuteFrom(abort.slot());
-    } else if (stopPoint != null && isWaiting && stopPoint.abort().equals(abort)) {
+    } else if (stop.isWaitingAt(abort)) {
       LOG.warn(
           abort.kind() == Abort.Kind.FAIL
               ? "{} has aborted {}"
               : "{} has cut a slow slot before {}",
           certificate.approval().map(approval -> approval.admin().toString()).orElse("the cluster"),
-          abort.describe(stopPoint.client()));
-      slowSlotStops = 0;
-      isSlow = false;
-      forgetAttempts();
+          abort.describe(stop.point().orElseThrow().client()));
+      stop.onAborted();
       resume();
     }
   }
@@ -566,9 +456,9 @@ public final class AbortAgreement {
   private boolean mustFetchState(Abort abort, AbortRecords.AbortState state) {
     boolean cannotRetry = state.approvedVote != null
         || (state.blocksExecution() && state.refusals.size() <= f)
-        || retries == MAX_RETRIES;
+        || !stop.hasRetryLeft();
     return stableSlot >= abort.slot()
-        && (passedBy.size() > f || (!passedBy.isEmpty() && cannotRetry));
+        && (stop.passedByCount() > f || (stop.passedByCount() > 0 && cannotRetry));
   }
 
   /**
@@ -576,25 +466,15 @@ public final class AbortAgreement {
    * operation failed and has a retry left.
    */
   private void resumeIfDue(Abort abort) {
-    if (abort.kind() == Abort.Kind.FAIL) {
-      if (retries == MAX_RETRIES
-          || clock.elapsedMillis() < waitingSinceMillis + retries * RETRY_PAUSE_MILLIS) {
-        return;
-      }
-      retries++;
+    if (abort.kind() == Abort.Kind.DEFER || stop.tryStartRetry(clock.elapsedMillis())) {
+      report(abort);
+      resume();
     }
-    report(abort);
-    resume();
   }
 
   private void resume() {
-    isWaiting = false;
+    stop.stopWaiting();
     effects.resume();
-  }
-
-  private void forgetAttempts() {
-    retries = 0;
-    passedBy.clear();
   }
 
   /** Tells the other executors where this executor stands on an abort, by what it has logged. */

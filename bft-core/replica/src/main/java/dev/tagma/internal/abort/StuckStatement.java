@@ -8,7 +8,7 @@ import dev.tagma.internal.codec.Encoder;
 /**
  * What an executor tells an admin about the operation at which its execution waits.
  *
- * @param isBound whether the executor must stay there until the operation is aborted, or other
+ * @param isStuck whether the executor must stay there until the operation is aborted, or other
  *     executors release it
  * @param mayHaveReplied whether the executor may have sent the operation's result before a restart
  */
