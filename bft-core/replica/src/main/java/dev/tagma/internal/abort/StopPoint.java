@@ -5,7 +5,7 @@ import dev.tagma.internal.cluster.ClientId;
 /**
  * The point at which execution has returned in the middle of a slot, and the reason.
  *
- * @param at the abort that would let execution go on without the next operation
+ * @param abort the abort that would let execution go on without the next operation
  * @param client the client that sent the operation
  * @param cause what this replica saw, which may differ on other replicas
  */

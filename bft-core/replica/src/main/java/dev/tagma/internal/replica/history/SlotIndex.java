@@ -30,8 +30,8 @@ public final class SlotIndex implements History {
    * @param history the history hash at this slot
    * @param address the log address of the record that assigned the batch to the slot. That record
    *     follows the batch's own, so the batch is on disk once that record is
-   * @param total the bytes of this batch and of the batches before it, counted from an arbitrary
-   *     slot. Only differences are meaningful
+   * @param cumulativeBytes the bytes of this batch and of the batches before it, counted from an
+   *     arbitrary slot. Only differences are meaningful
    */
   public record IndexedSlot(
       long slot,
