@@ -152,14 +152,14 @@ class MavenArtifactsAcceptance extends ShellTestBase {
     return Files.readString(folder.resolve("app/class-path"));
   }
 
-  /** Starts the cluster {@code c} with the README's {@code Counter} service. */
+  /** Starts the cluster {@code c} with the README's {@code Visits} service. */
   private void startReadmeService() throws IOException {
-    Files.writeString(folder.resolve("Counter.java"), fromReadme("class Counter"));
+    Files.writeString(folder.resolve("Visits.java"), fromReadme("class Visits"));
     shell
-        .run("javac", "-cp", jar("api", "").toString(), "-d", "out", "Counter.java")
+        .run("javac", "-cp", jar("api", "").toString(), "-d", "out", "Visits.java")
         .ok();
-    shell.run("jar", "cf", "counter.jar", "-C", "out", ".").ok();
-    shell.init("c", "--service", "Counter", "--service-jar", "counter.jar");
+    shell.run("jar", "cf", "visits.jar", "-C", "out", ".").ok();
+    shell.init("c", "--service", "Visits", "--service-jar", "visits.jar");
     shell.tagma("up", "c").ok();
   }
 

@@ -21,13 +21,13 @@ class ReadmeIT extends ShellTestBase {
   void theExampleKeepsItsStateAcrossARestartAndRunsOnlyItsOwnCopyOfTheJar() throws IOException {
     String commands = runExample(ProtocolKind.MINBFT);
 
-    Files.delete(folder.resolve("counter.jar"));
+    Files.delete(folder.resolve("visits.jar"));
     assertThat(shell
             .run("sh", "-ec", commands.substring(commands.indexOf("./tagma up")))
             .ok()
             .lines())
         .contains("2");
-    shell.kv("get", "visits").assertFailed(2, "this cluster runs 'Counter'");
+    shell.kv("get", "visits").assertFailed(2, "this cluster runs 'Visits'");
     Files.writeString(folder.resolve("c/replica-1/service.jar"), "another");
     shell
         .tagma("replica", "c/replica-1")
@@ -54,7 +54,7 @@ class ReadmeIT extends ShellTestBase {
    */
   private String runExample(ProtocolKind protocol) throws IOException {
     String readme = Files.readString(Shell.CHECKOUT.resolve("README.md"));
-    Files.writeString(folder.resolve("Counter.java"), codeBlock(readme, "java", "class Counter"));
+    Files.writeString(folder.resolve("Visits.java"), codeBlock(readme, "java", "class Visits"));
     Files.writeString(folder.resolve("App.java"), codeBlock(readme, "java", "class App"));
     Files.createSymbolicLink(folder.resolve("tagma"), Shell.TAGMA);
     Files.createSymbolicLink(folder.resolve("deploy"), Shell.CHECKOUT.resolve("deploy"));
