@@ -133,7 +133,7 @@ tests:
             exp_annotations:
               summary: Replica 0 takes over 100 ms for some syncs of its log. Check its disk.
 
-  - name: 5% of UIs are slow, and not 0.5%
+  - name: 5% of USIG certificates are slow, and not 0.5%
     interval: 1m
     input_series:
       - {series: 'tagma_usig_create_seconds_bucket{replica="0",le="1.0"}', values: 0+950x20}

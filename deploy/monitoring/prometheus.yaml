@@ -1,5 +1,5 @@
-# An example for three hosts. Replica I serves its metrics on the cluster's last port less I, and only
-# on loopback until its replica.yaml has a metrics-listen.
+# An example for three hosts. Replica I serves its metrics on the port (base port + 99 - I). It listens
+# only on loopback until its replica.yaml has a metrics-listen.
 global:
   scrape_interval: 15s
   evaluation_interval: 15s
