@@ -7,7 +7,8 @@ import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Encodable;
-import dev.tagma.internal.sim.protocol.ForwardingHost;
+import dev.tagma.internal.sim.protocol.ForwardingHistoryWriter;
+import dev.tagma.internal.sim.protocol.Hosts;
 import dev.tagma.internal.sim.script.ScriptedCluster;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -31,20 +32,26 @@ class DurabilityBarrierTest {
     Encodable filler = out -> out.raw(Bytes.of(new byte[64 << 10]));
     Encodable marker = out -> out.raw(Bytes.of(new byte[65 << 10]));
     AtomicBoolean flooded = new AtomicBoolean();
-    script.sim.replica(0).build().wrapHost(host -> new ForwardingHost(host) {
-      @Override
-      public boolean propose() {
-        boolean proposed = super.propose();
-        // The batch has just been logged, so every message that is sent now waits for the log's
-        // sync.
-        if (proposed && !flooded.getAndSet(true)) {
-          IntStream.range(0, 1_000).forEach(i -> send(FLOODED, filler));
-          send(new ReplicaId(1), marker);
-          broadcast(marker);
-        }
-        return proposed;
-      }
-    });
+    script
+        .sim
+        .replica(0)
+        .build()
+        .wrapHost(host ->
+            Hosts.withHistoryWriter(host, new ForwardingHistoryWriter(host.historyWriter()) {
+              @Override
+              public boolean propose() {
+                boolean proposed = super.propose();
+                // The batch has just been logged, so every message that is sent now waits for the
+                // log's
+                // sync.
+                if (proposed && !flooded.getAndSet(true)) {
+                  IntStream.range(0, 1_000).forEach(i -> host.network().send(FLOODED, filler));
+                  host.network().send(new ReplicaId(1), marker);
+                  host.network().broadcast(marker);
+                }
+                return proposed;
+              }
+            }));
     List<Principal> receivers = new ArrayList<>();
     script.sim.network().setFilter((from, to, bytes) -> {
       boolean large = bytes.length > 64 << 10;

@@ -10,7 +10,8 @@ import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.message.Operation;
 import dev.tagma.internal.sim.cluster.ReplicaBuild;
-import dev.tagma.internal.sim.protocol.ForwardingHost;
+import dev.tagma.internal.sim.protocol.ForwardingReports;
+import dev.tagma.internal.sim.protocol.Hosts;
 import dev.tagma.internal.sim.script.ScriptedCluster;
 import java.util.List;
 import java.util.Map;
@@ -75,12 +76,12 @@ class StateRootMismatchTest {
     for (int index : script.allBut()) {
       ReplicaBuild software = script.sim.replica(index).build();
       software.setService(() -> new ValueWriter(valueOf.applyAsInt(index)));
-      software.wrapHost(host -> new ForwardingHost(host) {
+      software.wrapHost(host -> Hosts.withReports(host, new ForwardingReports(host.reports()) {
         @Override
         public void reportOtherRoots(long slot, List<ReplicaId> peers) {
           reported.put(index, peers);
         }
-      });
+      }));
     }
     script.startAllBut();
     for (int i = 0; i < ScriptedCluster.INTERVAL; i++) {

@@ -161,7 +161,7 @@ final class Checkpoints {
    */
   void logAndApply(CheckpointCertificate certificate) {
     if (certificate.checkpointId().slot() > stableSlot()) {
-      host.log(new LogRecord.RetainedMessage(certificate));
+      host.log().write(new LogRecord.RetainedMessage(certificate));
     }
     apply(certificate);
   }
@@ -175,7 +175,7 @@ final class Checkpoints {
     if (certificate.checkpointId().slot() > stableSlot()) {
       stableCertificate = certificate;
       received.values().forEach(bySlot -> bySlot.headMap(stableSlot(), false).clear());
-      host.stabilize(certificate.checkpointId());
+      host.historyWriter().stabilize(certificate.checkpointId());
     }
     streams
         .all()
@@ -191,7 +191,7 @@ final class Checkpoints {
         streams.counters(stream -> stream.truncationPointFor(checkpointId.slot())));
     if (addsInformation(statement)) {
       Checkpoint checkpoint = statement.sign(host.keyring());
-      host.broadcast(checkpoint);
+      host.network().broadcast(checkpoint);
       receive(checkpoint);
     }
   }

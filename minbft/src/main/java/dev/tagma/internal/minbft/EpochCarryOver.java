@@ -7,7 +7,7 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.epoch.RenewalVote;
 import dev.tagma.internal.minbft.Message.CertifiedBundle;
-import dev.tagma.internal.protocol.Host;
+import dev.tagma.internal.protocol.ProtocolLog;
 import java.util.List;
 import java.util.NavigableMap;
 import java.util.TreeMap;
@@ -109,12 +109,12 @@ final class EpochCarryOver {
   }
 
   /** Logs all retentions and placeholders again, so that older log records can be dropped. */
-  void logAgain(Host host) {
+  void logAgain(ProtocolLog log) {
     retentions.forEach((lastSlot, afterCounter) ->
-        host.logLazily(new LogRecord.BundleRetention(afterCounter, lastSlot)));
+        log.writeLazily(new LogRecord.BundleRetention(afterCounter, lastSlot)));
     placeholders
         .values()
-        .forEach(placeholder -> host.logLazily(new LogRecord.CarryOverPlaceholder(placeholder)));
+        .forEach(placeholder -> log.writeLazily(new LogRecord.CarryOverPlaceholder(placeholder)));
   }
 
   private static CertifiedBundle toPlaceholder(CertifiedBundle ownBundle, long epoch) {

@@ -15,8 +15,8 @@ import dev.tagma.internal.minbft.Message.CheckpointStatement;
 import dev.tagma.internal.minbft.Message.Confirm;
 import dev.tagma.internal.minbft.Message.ConfirmCertificate;
 import dev.tagma.internal.minbft.Message.Progress;
-import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.protocol.TrustedCounter;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Predicate;
@@ -26,7 +26,8 @@ import java.util.stream.Stream;
  * Decodes MinBFT messages, and makes every check that needs no protocol state: signatures, USIG
  * certificates, quorums and size limits. Thread-safe.
  */
-record MessageChecker(Keyring keyring, Host.UiVerifier usig) implements Protocol.Checker<Message> {
+record MessageChecker(Keyring keyring, TrustedCounter.UiVerifier usig)
+    implements Protocol.Checker<Message> {
   /**
    * Decodes and checks a message. View-change evidence is only decoded here, because it can hold
    * thousands of USIG certificates. {@link ViewChanger} has it checked if it is needed.

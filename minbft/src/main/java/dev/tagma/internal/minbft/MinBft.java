@@ -15,7 +15,7 @@ import dev.tagma.internal.minbft.StreamMessage.NewView;
 import dev.tagma.internal.minbft.StreamMessage.Vote;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.usig.UsigCertificate;
+import dev.tagma.internal.protocol.TrustedCounter;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
@@ -56,9 +56,9 @@ final class MinBft implements Protocol<Message> {
   private @Nullable ViewChanger viewChanger;
 
   /** Rebuilds the protocol's state by replaying its log records, and opens the USIG. */
-  MinBft(Host host, List<Bytes> records) {
+  MinBft(Host host, TrustedCounter counter, List<Bytes> records) {
     this.host = host;
-    state = PersistentState.empty(host);
+    state = PersistentState.empty(host, counter);
     streams = state.streams();
     checkpoints = state.checkpoints();
     resender = new Resender(host, state);
@@ -129,15 +129,10 @@ final class MinBft implements Protocol<Message> {
     announceCheckpoints();
     normalCase.fetchMissing();
     resender.onTick(view);
-    host.reportStreamBytes(streams.of(host.self()).bytes());
+    state.ownStream().reportSize();
     if (viewChanger != null) {
       viewChanger.onTick();
     }
-  }
-
-  @Override
-  public void onCertified(UsigCertificate ui) {
-    state.ownStream().onCertified(ui);
   }
 
   @Override
@@ -159,10 +154,11 @@ final class MinBft implements Protocol<Message> {
   @Override
   public List<Long> prepareStartValues(long lastSlot) {
     long ownCounter = state.ownStream().highestCertified();
-    host.log(state
-        .ownStream()
-        .carryOver()
-        .addRetention(new LogRecord.BundleRetention(ownCounter, lastSlot)));
+    host.log()
+        .write(state
+            .ownStream()
+            .carryOver()
+            .addRetention(new LogRecord.BundleRetention(ownCounter, lastSlot)));
     return streams.counters(stream -> stream.owner().equals(host.self())
         ? ownCounter
         : Math.max(stream.checkedUpTo(), stream.provenTruncationPoint()));
@@ -212,7 +208,7 @@ final class MinBft implements Protocol<Message> {
     // certificate has left in a stream's buffer.
     streams.all().forEach(this::deliverBundles);
     state.logAgain(host, view);
-    host.log(new LogRecord.ViewEntered(view, isActive()));
+    host.log().write(new LogRecord.ViewEntered(view, isActive()));
   }
 
   /**
@@ -225,7 +221,7 @@ final class MinBft implements Protocol<Message> {
       view = laterView;
       normalCase = new NormalCase(host, view, state);
       viewChanger = new ViewChanger(host, view, state, checker);
-      host.log(new LogRecord.ViewEntered(view, false));
+      host.log().write(new LogRecord.ViewEntered(view, false));
     }
   }
 
@@ -240,8 +236,8 @@ final class MinBft implements Protocol<Message> {
       viewChanger = null;
       state.confirmCertificates().add(confirmCertificate);
       state.confirmCertificates().prune(state.ownStream().lastVote(), checkpoints.stableSlot());
-      host.log(new LogRecord.RetainedMessage(confirmCertificate));
-      host.broadcast(confirmCertificate);
+      host.log().write(new LogRecord.RetainedMessage(confirmCertificate));
+      host.network().broadcast(confirmCertificate);
     }
   }
 
@@ -250,7 +246,8 @@ final class MinBft implements Protocol<Message> {
    * fetched first.
    */
   private void install(ConfirmCertificate confirmCertificate) {
-    if (host.installBase(confirmCertificate.base(), new LogRecord.ViewEntered(view, true))) {
+    if (host.historyWriter()
+        .installBase(view, confirmCertificate.base(), new LogRecord.ViewEntered(view, true))) {
       normalCase.activate(confirmCertificate.base().end());
       announceCheckpoints();
     }
@@ -273,11 +270,12 @@ final class MinBft implements Protocol<Message> {
     CertifiedBundle existing = stream.find(bundle.counter());
     if (existing != null && !existing.bundle().equals(bundle)) {
       if (clonedCounterOwners.add(bundle.sender())) {
-        host.raiseAlarm(
-            bundle.sender() + " has certified two messages as number " + bundle.counter()
-                + " in epoch " + host.cluster().epoch()
-                + ". Its trusted counter was cloned or rolled back, which MinBFT cannot survive",
-            List.of(existing, certified));
+        host.reports()
+            .raiseAlarm(
+                bundle.sender() + " has certified two messages as number " + bundle.counter()
+                    + " in epoch " + host.cluster().epoch()
+                    + ". Its trusted counter was cloned or rolled back, which MinBFT cannot survive",
+                List.of(existing, certified));
       }
       return;
     }

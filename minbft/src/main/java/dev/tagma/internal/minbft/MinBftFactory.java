@@ -7,6 +7,7 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.protocol.TrustedCounter;
 import java.util.List;
 import java.util.Set;
 
@@ -21,8 +22,8 @@ public final class MinBftFactory implements Protocol.Factory {
   }
 
   @Override
-  public Protocol<?> replay(Host host, List<Bytes> records) {
-    return new MinBft(host, records);
+  public Protocol<?> replay(Host host, TrustedCounter counter, List<Bytes> records) {
+    return new MinBft(host, counter, records);
   }
 
   @Override

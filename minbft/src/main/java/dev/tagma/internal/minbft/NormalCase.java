@@ -176,26 +176,25 @@ final class NormalCase {
       }
     }
     committedSlot = tally.committedSlot(history);
-    host.commit(committedSlot);
+    host.execution().commitNow(committedSlot);
     while (!uncommittedVotes.isEmpty()
         && uncommittedVotes.element() <= Math.max(committedSlot, stableSlot)) {
       uncommittedVotes.remove();
     }
-    if (ownStream.isIdle()
-        && host.isUsigReady()
-        && uncommittedVotes.size() < MAX_UNCOMMITTED_VOTES) {
+    if (ownStream.isReady() && uncommittedVotes.size() < MAX_UNCOMMITTED_VOTES) {
       // The primary proposes only while its USIG is idle. Requests gather in the meantime, so
       // batches grow with the load.
       int room = isPrimary() && history.end() >= stableSlot
           ? MAX_UNCOMMITTED_VOTES - uncommittedVotes.size()
           : 0;
       while (room > 0 && mayAddSlot(history.end() + 1)) {
-        room = host.propose() ? room - 1 : 0;
+        room = host.historyWriter().propose() ? room - 1 : 0;
       }
       voteUpTo(speculates && !isPrimary() ? slotToVoteFor() : history.end());
     }
     if (speculates && Math.max(committedSlot, stableSlot) >= baseEnd) {
-      host.speculate(0);
+      host.execution()
+          .executeOnceDurable(view, /* committed= */ 0, /* localCommit= */ 0, history.end());
     }
   }
 
@@ -215,7 +214,7 @@ final class NormalCase {
   /** Asks peers for the missing batches of the PREPAREs that continue the history. */
   void fetchMissing() {
     if (active) {
-      host.fetchBatches(upcomingPrepares().stream().map(Prepare::batch).toList());
+      host.batches().fetch(upcomingPrepares().stream().map(Prepare::batch).toList());
     }
   }
 
@@ -238,11 +237,12 @@ final class NormalCase {
       return false;
     }
     if (!extendsHistory(history.hashAt(history.end()), prepare)) {
-      host.warn(primaryStream.owner() + "'s PREPARE for slot " + prepare.slot()
-          + " does not follow from the slot before it");
+      host.reports()
+          .warn(primaryStream.owner() + "'s PREPARE for slot " + prepare.slot()
+              + " does not follow from the slot before it");
       return false;
     }
-    Batch batch = host.receivedBatch(prepare.batch());
+    Batch batch = host.batches().received(prepare.batch());
     if (batch == null || !isTimely(batch)) {
       return false;
     }
@@ -250,16 +250,17 @@ final class NormalCase {
     // include the PREPARE of every slot that it votes for.
     primaryStream
         .drainUnlogged()
-        .forEach(message -> host.logLazily(new LogRecord.RetainedMessage(message)));
-    return host.append(batch);
+        .forEach(message -> host.log().writeLazily(new LogRecord.RetainedMessage(message)));
+    return host.historyWriter().append(batch);
   }
 
   private boolean isTimely(Batch batch) {
-    return host.isTimely(
-        batch,
-        primaryStream.owner(),
-        () -> tally.hasQuorumAmong(
-            upcomingPrepares().stream().map(Prepare::position).toList()));
+    return host.batches()
+        .isTimely(
+            batch,
+            primaryStream.owner(),
+            () -> tally.hasQuorumAmong(
+                upcomingPrepares().stream().map(Prepare::position).toList()));
   }
 
   /**

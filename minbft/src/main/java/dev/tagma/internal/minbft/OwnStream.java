@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.tagma.internal.minbft.Message.CertifiedBundle;
 import dev.tagma.internal.minbft.StreamMessage.Vote;
 import dev.tagma.internal.protocol.Host;
+import dev.tagma.internal.protocol.TrustedCounter;
 import dev.tagma.internal.usig.UsigCertificate;
 import java.util.List;
 import java.util.Optional;
@@ -28,6 +29,7 @@ final class OwnStream {
   private static final int MAX_BYTES_FOR_NEW_SLOTS = ReplicaStream.MAX_BYTES - (1 << 20);
 
   private final Host host;
+  private final TrustedCounter usig;
   private final ReplicaStream stream;
   private final EpochCarryOver carryOver;
 
@@ -49,8 +51,9 @@ final class OwnStream {
   /** This replica's highest vote by view and then by slot, including any in the queued bundle. */
   private @Nullable Vote lastVote;
 
-  OwnStream(Host host, ReplicaStream stream) {
+  OwnStream(Host host, TrustedCounter usig, ReplicaStream stream) {
     this.host = host;
+    this.usig = usig;
     this.stream = stream;
     carryOver = new EpochCarryOver(host.cluster());
   }
@@ -84,7 +87,7 @@ final class OwnStream {
    * Opens the USIG after the log has been replayed, and resumes certifying any bundle that a crash
    * interrupted. It stops the replica if the log lacks a bundle that peers need.
    */
-  Host.UiVerifier start() {
+  TrustedCounter.UiVerifier start() {
     // The log may have dropped every bundle, but a proven truncation point shows that all up to it
     // were certified. The comparison is strict on purpose: if the bundle at the truncation point
     // lacks its USIG certificate, it is certified again, since the next epoch may need its
@@ -96,14 +99,12 @@ final class OwnStream {
     for (long counter = stream.provenTruncationPoint() + 1;
         counter <= highestCertified();
         counter++) {
-      if (stream.find(counter) == null) {
-        host.stopForIncompleteLog("the other replicas wait for this replica's message " + counter
-            + ", which its log does not hold");
-      }
+      requireInStream(counter);
     }
-    Host.UiVerifier verifier = host.openUsig(highestCertified(), highestLogged);
+    TrustedCounter.Opened opened = usig.open(highestCertified(), this::onCertified);
+    CounterCheck.require(opened, highestCertified(), highestLogged, host.cluster(), host.self());
     if (uncertified != null) {
-      host.certify(highestLogged, uncertified.digest(host.cluster()));
+      usig.certify(highestLogged, uncertified.digest(host.cluster()));
     }
     if (queued != null && queued.counter() <= highestLogged) {
       queued = null;
@@ -112,7 +113,7 @@ final class OwnStream {
       trackVote(queued);
     }
     appendQueued();
-    return verifier;
+    return opened;
   }
 
   boolean hasQueued() {
@@ -122,6 +123,15 @@ final class OwnStream {
   /** Returns whether no bundle is waiting for its USIG certificate. */
   boolean isIdle() {
     return uncertified == null;
+  }
+
+  /** Returns whether the USIG is idle, and would not keep a new bundle waiting. */
+  boolean isReady() {
+    return isIdle() && usig.isReady();
+  }
+
+  void reportSize() {
+    usig.reportStreamBytes(stream.bytes());
   }
 
   Optional<StreamMessage> lastMessage() {
@@ -154,10 +164,20 @@ final class OwnStream {
    * log must then have lost records, which may have held votes.
    */
   void requireLogged(long counter) {
-    if (counter > highestLogged) {
-      host.stopForIncompleteLog("other replicas hold this replica's message " + counter
-          + ", but its log ends at " + highestLogged);
-    }
+    host.log()
+        .requireLogged(
+            counter <= highestLogged,
+            () -> "other replicas hold this replica's message " + counter + ", but its log ends at "
+                + highestLogged);
+  }
+
+  /** Stops the replica if the log has not restored a bundle that peers may still need. */
+  private void requireInStream(long counter) {
+    host.log()
+        .requireLogged(
+            stream.find(counter) != null,
+            () -> "the other replicas wait for this replica's message " + counter
+                + ", which its log does not hold");
   }
 
   /**
@@ -170,38 +190,38 @@ final class OwnStream {
     if (uncertified != null) {
       queued = bundle;
       trackVote(bundle);
-      host.log(new LogRecord.QueuedBundle(bundle));
+      host.log().write(new LogRecord.QueuedBundle(bundle));
       return;
     }
     uncertified = bundle;
     trackBundle(bundle);
-    host.log(new LogRecord.UncertifiedBundle(bundle));
-    host.certify(highestLogged, bundle.digest(host.cluster()));
+    host.log().write(new LogRecord.UncertifiedBundle(bundle));
+    usig.certify(highestLogged, bundle.digest(host.cluster()));
   }
 
   /**
    * Completes the waiting bundle with its USIG certificate, broadcasts it, and starts on the queued
    * bundle, if any.
    */
-  void onCertified(UsigCertificate ui) {
+  private void onCertified(UsigCertificate ui) {
     CertifiedBundle certified = new CertifiedBundle(requireNonNull(uncertified), ui);
     uncertified = null;
     // Sending need not wait for this record. If a crash loses it, the USIG returns the same
     // certificate again.
-    host.logLazily(new LogRecord.RetainedMessage(certified));
+    host.log().writeLazily(new LogRecord.RetainedMessage(certified));
     carryOver.add(certified);
     stream.buffer(certified);
-    host.broadcast(certified);
+    host.network().broadcast(certified);
     appendQueued();
   }
 
   /** Logs the uncertified and the queued bundle again, so that older log records can be dropped. */
   void logUncertified() {
     if (uncertified != null) {
-      host.log(new LogRecord.UncertifiedBundle(uncertified));
+      host.log().write(new LogRecord.UncertifiedBundle(uncertified));
     }
     if (queued != null) {
-      host.log(new LogRecord.QueuedBundle(queued));
+      host.log().write(new LogRecord.QueuedBundle(queued));
     }
   }
 

@@ -7,6 +7,7 @@ import dev.tagma.internal.minbft.Message.CheckpointCertificate;
 import dev.tagma.internal.minbft.Message.ConfirmCertificate;
 import dev.tagma.internal.minbft.StreamMessage.Vote;
 import dev.tagma.internal.protocol.Host;
+import dev.tagma.internal.protocol.TrustedCounter;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Optional;
@@ -21,11 +22,11 @@ record PersistentState(
     OwnStream ownStream,
     Checkpoints checkpoints,
     ConfirmCertificateStore confirmCertificates) {
-  static PersistentState empty(Host host) {
+  static PersistentState empty(Host host, TrustedCounter counter) {
     Streams streams = new Streams(host.cluster());
     return new PersistentState(
         streams,
-        new OwnStream(host, streams.of(host.self())),
+        new OwnStream(host, counter, streams.of(host.self())),
         new Checkpoints(host, streams),
         new ConfirmCertificateStore(host.cluster()));
   }
@@ -78,8 +79,8 @@ record PersistentState(
         cluster.primary(ownStream.lastVote().map(Vote::view).orElse(view)))) {
       needed.addAll(streams.of(owner).drainUnlogged());
     }
-    needed.forEach(message -> host.logLazily(new LogRecord.RetainedMessage(message)));
-    ownStream.carryOver().logAgain(host);
+    needed.forEach(message -> host.log().writeLazily(new LogRecord.RetainedMessage(message)));
+    ownStream.carryOver().logAgain(host.log());
     ownStream.logUncertified();
   }
 

@@ -76,7 +76,7 @@ final class Resender {
 
   Resender(Host host, PersistentState state) {
     this.host = host;
-    budget = new ResendBudget(host);
+    budget = new ResendBudget(host.network());
     streams = state.streams();
     checkpoints = state.checkpoints();
     confirmCertificates = state.confirmCertificates();
@@ -85,10 +85,10 @@ final class Resender {
   void onTick(long view) {
     budget.onTick();
     if (ticks % TICKS_PER_REPORT == 0) {
-      host.broadcast(progress(view));
+      host.network().broadcast(progress(view));
     }
     if (ticks % TICKS_PER_CHECKPOINT == 0) {
-      checkpoints.sent().forEach(host::broadcast);
+      checkpoints.sent().forEach(host.network()::broadcast);
       // Without a periodic full resend, a faulty replica could keep a peer lagging by feeding it
       // one old bundle at a time, so that the peer always seems to make progress.
       dueForFullResend.addAll(host.cluster().replicas());
@@ -135,7 +135,7 @@ final class Resender {
         // None of these bundles has been resent to the peer before, so they are not charged to its
         // resend budget, and a lagging replica gets them at full speed.
         if (due || burst.cutShort()) {
-          sendBurst(peer, stream, checkedUpTo, host::send);
+          sendBurst(peer, stream, checkedUpTo, host.network()::send);
         }
       } else if (due && mayRepeat) {
         sendBurst(peer, stream, checkedUpTo, budget::send);

@@ -82,7 +82,7 @@ final class ViewChanger {
     this.view = view;
     this.state = state;
     this.checker = checker;
-    budget = new ResendBudget(host);
+    budget = new ResendBudget(host.network());
     primaryStream = state.streams().of(host.cluster().primary(view));
   }
 
@@ -111,8 +111,9 @@ final class ViewChanger {
       evidence.checkpoint().ifPresent(state.checkpoints()::logAndApply);
     } catch (MalformedException e) {
       rejected.add(evidence.digest());
-      host.warn(evidence.sender() + "'s VIEW-CHANGE for view " + view + " is ignored, because "
-          + e.getMessage());
+      host.reports()
+          .warn(evidence.sender() + "'s VIEW-CHANGE for view " + view + " is ignored, because "
+              + e.getMessage());
     }
   }
 
@@ -130,7 +131,7 @@ final class ViewChanger {
             .filter(certificate -> certificate.view() >= view)
             .isEmpty()) {
       newView = offered;
-      storedEvidence(offered.evidence()).forEach(host::broadcast);
+      storedEvidence(offered.evidence()).forEach(host.network()::broadcast);
     }
   }
 
@@ -154,11 +155,11 @@ final class ViewChanger {
     servedPeers.clear();
     evidenceIsDue = true;
     if (!missingEvidence().isEmpty()) {
-      host.broadcast(new Message.WantEvidence(missingEvidence()));
+      host.network().broadcast(new Message.WantEvidence(missingEvidence()));
     }
     Confirm ownConfirm = confirms.get(host.self());
     if (ownConfirm != null) {
-      host.broadcast(ownConfirm);
+      host.network().broadcast(ownConfirm);
     }
   }
 
@@ -183,7 +184,7 @@ final class ViewChanger {
     if (!confirms.containsKey(host.self()) && isUsable(base)) {
       Confirm confirm = Confirm.sign(host.keyring(), host.self(), end);
       confirms.put(host.self(), confirm);
-      host.broadcast(confirm);
+      host.network().broadcast(confirm);
     }
     List<Confirm> matching =
         confirms.values().stream().filter(confirm -> confirm.base().equals(end)).toList();
@@ -209,7 +210,7 @@ final class ViewChanger {
     if (!isPrimary()) {
       if (evidenceIsDue) {
         evidenceIsDue = false;
-        host.send(primaryStream.owner(), state.buildEvidence(host, view));
+        host.network().send(primaryStream.owner(), state.buildEvidence(host, view));
       }
       return;
     }
@@ -240,7 +241,7 @@ final class ViewChanger {
     int quorum = host.cluster().f() + 1;
     if (named.size() != quorum
         || named.stream().map(each -> each.evidence().sender()).distinct().count() != quorum) {
-      host.warn("the NEW-VIEW for view " + view + " does not name f+1 replicas");
+      host.reports().warn("the NEW-VIEW for view " + view + " does not name f+1 replicas");
       return null;
     }
     return NewViewSelector.selectBase(
@@ -253,8 +254,8 @@ final class ViewChanger {
    * signature never arrives, so a segment that contains one is never usable.
    */
   private boolean isUsable(HistorySegment segment) {
-    OptionalLong latestTime = host.logBatches(segment);
-    return latestTime.isPresent() && latestTime.getAsLong() <= host.maxBatchTime();
+    OptionalLong latestTime = host.batches().log(segment);
+    return latestTime.isPresent() && latestTime.getAsLong() <= host.batches().maxTime();
   }
 
   /**

@@ -16,7 +16,8 @@ import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.sim.cluster.Simulation;
 import dev.tagma.internal.sim.network.SimNetwork;
-import dev.tagma.internal.sim.protocol.ForwardingHost;
+import dev.tagma.internal.sim.protocol.ForwardingHistoryWriter;
+import dev.tagma.internal.sim.protocol.Hosts;
 import dev.tagma.internal.sim.script.ScriptedCluster;
 import java.util.ArrayList;
 import java.util.List;
@@ -55,12 +56,15 @@ class FaultyPrimaryTest {
   void aLaggingReplicaThatResumesPastTheFirstPrepareRefusesASecond() {
     List<Batch> accepted = new ArrayList<>();
     sim.replica(2).kill();
-    sim.replica(2).build().wrapHost(host -> new ForwardingHost(host) {
-      @Override
-      public boolean append(Batch batch) {
-        return accepted.add(batch) && super.append(batch);
-      }
-    });
+    sim.replica(2)
+        .build()
+        .wrapHost(host ->
+            Hosts.withHistoryWriter(host, new ForwardingHistoryWriter(host.historyWriter()) {
+              @Override
+              public boolean append(Batch batch) {
+                return accepted.add(batch) && super.append(batch);
+              }
+            }));
     script.start(2);
     Position start = primary.tip;
     script.isolate(2);

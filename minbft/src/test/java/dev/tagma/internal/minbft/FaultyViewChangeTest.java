@@ -22,7 +22,8 @@ import dev.tagma.internal.minbft.StreamMessage.NewView;
 import dev.tagma.internal.minbft.StreamMessage.Prepare;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.replica.peer.PeerMessage;
-import dev.tagma.internal.sim.protocol.ForwardingHost;
+import dev.tagma.internal.sim.protocol.ForwardingReports;
+import dev.tagma.internal.sim.protocol.Hosts;
 import dev.tagma.internal.sim.script.ScriptedCluster;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -391,12 +392,15 @@ class FaultyViewChangeTest {
   void aClonedCounterRaisesTheAlarmAndTheReplicaGoesOnVoting() {
     ScriptedCluster s = new ScriptedCluster(ProtocolKind.MINBFT, 1);
     List<String> alarms = new ArrayList<>();
-    s.sim.replica(1).build().wrapHost(host -> new ForwardingHost(host) {
-      @Override
-      public void raiseAlarm(String alarm, List<Encodable> evidence) {
-        alarms.add(alarm + ": " + Set.copyOf(evidence).size());
-      }
-    });
+    s.sim
+        .replica(1)
+        .build()
+        .wrapHost(host -> Hosts.withReports(host, new ForwardingReports(host.reports()) {
+          @Override
+          public void raiseAlarm(String alarm, List<Encodable> evidence) {
+            alarms.add(alarm + ": " + Set.copyOf(evidence).size());
+          }
+        }));
     s.start(1, 2).isolate(2);
     ByzantineMinBft byzantine = new ByzantineMinBft(s, 0);
     ByzantineMinBft clone = new ByzantineMinBft(s, 0);

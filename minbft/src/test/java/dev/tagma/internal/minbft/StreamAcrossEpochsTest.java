@@ -17,7 +17,8 @@ import dev.tagma.internal.replica.peer.AdminMessage;
 import dev.tagma.internal.replica.peer.PeerMessage;
 import dev.tagma.internal.sim.cluster.SimReplica;
 import dev.tagma.internal.sim.fault.SimReconfigurationPlan;
-import dev.tagma.internal.sim.protocol.ForwardingHost;
+import dev.tagma.internal.sim.protocol.ForwardingLog;
+import dev.tagma.internal.sim.protocol.Hosts;
 import dev.tagma.internal.sim.script.ScriptedAdmin;
 import dev.tagma.internal.sim.script.ScriptedCluster;
 import dev.tagma.internal.usig.Usig;
@@ -123,14 +124,16 @@ class StreamAcrossEpochsTest {
     // answers.
     AtomicBoolean losing = new AtomicBoolean();
     SimReplica replica = s.sim.replica(1);
-    replica.build().wrapHost(host -> new ForwardingHost(host) {
-      @Override
-      public void logLazily(Encodable record) {
-        if (!losing.get()) {
-          super.logLazily(record);
-        }
-      }
-    });
+    replica
+        .build()
+        .wrapHost(host -> Hosts.withLog(host, new ForwardingLog(host.log()) {
+          @Override
+          public void writeLazily(Encodable record) {
+            if (!losing.get()) {
+              super.writeLazily(record);
+            }
+          }
+        }));
     s.start(0, 1).write(ScriptedCluster.INTERVAL - 2);
     AdminCommand.Reconfigure command = admin.prepare(admin.plan());
     losing.set(true);

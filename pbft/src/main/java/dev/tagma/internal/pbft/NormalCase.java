@@ -115,7 +115,7 @@ final class NormalCase {
         next = batchToVoteFor(history.end() + 1 + upcoming.size())) {
       upcoming.add(next.get());
     }
-    host.fetchBatches(upcoming);
+    host.batches().fetch(upcoming);
   }
 
   /**
@@ -158,7 +158,7 @@ final class NormalCase {
     sendVotesAndCommits(votes, Math.max(commitsSent, stable));
     viewVotes.dropUpTo(committed);
     pqSets.dropUpTo(stable);
-    host.executeTentatively(prepared, committed);
+    host.execution().executeOnceDurable(view, committed, /* localCommit= */ 0, prepared);
     checkpoints.announce(0, committed);
   }
 
@@ -188,9 +188,9 @@ final class NormalCase {
    * grow with the load.
    */
   private void propose() {
-    boolean more = host.isHistoryDurable();
+    boolean more = host.historyWriter().isDurable();
     while (more && history.end() < checkpoints.windowEnd()) {
-      more = host.propose();
+      more = host.historyWriter().propose();
     }
   }
 
@@ -201,10 +201,11 @@ final class NormalCase {
   private void acceptBatches() {
     while (true) {
       long slot = history.end() + 1;
-      Batch batch = batchToVoteFor(slot).map(host::receivedBatch).orElse(null);
+      Batch batch = batchToVoteFor(slot).map(host.batches()::received).orElse(null);
       if (batch == null
-          || !host.isTimely(batch, primary, () -> viewVotes.acceptedBatch(slot).isPresent())
-          || !host.append(batch)) {
+          || !host.batches()
+              .isTimely(batch, primary, () -> viewVotes.acceptedBatch(slot).isPresent())
+          || !host.historyWriter().append(batch)) {
         return;
       }
     }
@@ -229,7 +230,7 @@ final class NormalCase {
     if (!votes.isEmpty()) {
       voted = votes.end();
       pqSets.prePrepare(view, votes);
-      host.log(new LogRecord.PrePrepared(view, votes));
+      host.log().write(new LogRecord.PrePrepared(view, votes));
       viewVotes.add(host.self(), voteMessage(votes, BatchRange.NONE));
     }
     return votes;
@@ -249,7 +250,7 @@ final class NormalCase {
     }
     if (prepared > start) {
       pqSets.prepare(start, prepared);
-      host.log(new LogRecord.Prepared(start, prepared));
+      host.log().write(new LogRecord.Prepared(start, prepared));
       viewVotes.add(
           host.self(), new Commit(view, BatchRange.of(start, prepared, history::batchAt)));
     }
@@ -294,7 +295,8 @@ final class NormalCase {
     }
     BatchRange commits = BatchRange.of(sentUpTo, prepared, history::batchAt);
     commitsSent = prepared;
-    host.broadcast(votes.isEmpty() ? new Commit(view, commits) : voteMessage(votes, commits));
+    host.network()
+        .broadcast(votes.isEmpty() ? new Commit(view, commits) : voteMessage(votes, commits));
   }
 
   /**
@@ -304,12 +306,14 @@ final class NormalCase {
    */
   private boolean replaceHistory(long end, LongFunction<Digest> batchAt, long finalUpTo) {
     CheckpointId stable = checkpoints.stable();
-    return host.installBase(
-        new HistorySegment(
-            stable.slot(),
-            stable.history(),
-            BatchRange.of(stable.slot(), end, batchAt).batches()),
-        new LogRecord.Committed(finalUpTo));
+    return host.historyWriter()
+        .installBase(
+            view,
+            new HistorySegment(
+                stable.slot(),
+                stable.history(),
+                BatchRange.of(stable.slot(), end, batchAt).batches()),
+            new LogRecord.Committed(finalUpTo));
   }
 
   /**

@@ -60,7 +60,7 @@ final class Pbft implements Protocol<Message> {
         host,
         Checkpoint::new,
         certificate -> new LogRecord.RetainedMessage(new Stable(certificate)));
-    resender = new Resender(host, checkpoints);
+    resender = new Resender(host.network(), checkpoints);
     records.forEach(record -> replay(Decoder.decode(record, LogRecord::read)));
     viewVotes = new ViewVotes(host.cluster(), view, checkpoints);
     if (view == (installedNewView == null ? 0 : installedNewView.view())) {
@@ -151,14 +151,14 @@ final class Pbft implements Protocol<Message> {
   public void logAgain() {
     checkpoints
         .certificate()
-        .ifPresent(
-            certificate -> host.logLazily(new LogRecord.RetainedMessage(new Stable(certificate))));
+        .ifPresent(certificate ->
+            host.log().writeLazily(new LogRecord.RetainedMessage(new Stable(certificate))));
     if (installedNewView != null) {
-      host.logLazily(new LogRecord.RetainedMessage(installedNewView));
+      host.log().writeLazily(new LogRecord.RetainedMessage(installedNewView));
     }
-    host.logLazily(new LogRecord.AllPqEntries(pqSets.above(checkpoints.stableSlot())));
-    host.logLazily(new LogRecord.Committed(committed()));
-    host.log(new LogRecord.ViewEntered(view));
+    host.log().writeLazily(new LogRecord.AllPqEntries(pqSets.above(checkpoints.stableSlot())));
+    host.log().writeLazily(new LogRecord.Committed(committed()));
+    host.log().write(new LogRecord.ViewEntered(view));
   }
 
   private void replay(LogRecord logRecord) {
@@ -195,7 +195,7 @@ final class Pbft implements Protocol<Message> {
       viewVotes = new ViewVotes(host.cluster(), view, checkpoints);
       viewChanger = new ViewChanger(host, checkpoints, pqSets, viewVotes);
       normalCase = null;
-      host.log(new LogRecord.ViewEntered(view));
+      host.log().write(new LogRecord.ViewEntered(view));
     }
   }
 
@@ -209,7 +209,7 @@ final class Pbft implements Protocol<Message> {
     viewChanger = null;
     normalCase = new NormalCase(host, checkpoints, pqSets, viewVotes, committed);
     if (host.cluster().primary(view).equals(host.self())) {
-      host.broadcast(newView);
+      host.network().broadcast(newView);
     }
   }
 

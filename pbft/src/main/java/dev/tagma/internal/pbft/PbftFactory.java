@@ -4,6 +4,7 @@ import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.protocol.TrustedCounter;
 import java.util.List;
 import java.util.Set;
 
@@ -18,7 +19,7 @@ public final class PbftFactory implements Protocol.Factory {
   }
 
   @Override
-  public Protocol<?> replay(Host host, List<Bytes> records) {
+  public Protocol<?> replay(Host host, TrustedCounter counter, List<Bytes> records) {
     return new Pbft(host, records);
   }
 }

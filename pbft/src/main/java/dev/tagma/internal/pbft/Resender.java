@@ -5,8 +5,8 @@ import dev.tagma.internal.pbft.Message.Checkpoint;
 import dev.tagma.internal.pbft.Message.NewView;
 import dev.tagma.internal.pbft.Message.Progress;
 import dev.tagma.internal.pbft.Message.Stable;
-import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.ProgressPacer;
+import dev.tagma.internal.protocol.ProtocolNetwork;
 import dev.tagma.internal.protocol.ResendBudget;
 import dev.tagma.internal.protocol.SignedCheckpoints;
 import java.util.HashSet;
@@ -26,7 +26,7 @@ final class Resender {
    */
   private record OwnProgress(long voted, long stable) {}
 
-  private final Host host;
+  private final ProtocolNetwork network;
   private final SignedCheckpoints<Checkpoint> checkpoints;
   private final ProgressPacer<OwnProgress> pacer = new ProgressPacer<>();
 
@@ -44,11 +44,11 @@ final class Resender {
    */
   private final Set<ReplicaId> sentNewViewTo = new HashSet<>();
 
-  Resender(Host host, SignedCheckpoints<Checkpoint> checkpoints) {
-    this.host = host;
+  Resender(ProtocolNetwork network, SignedCheckpoints<Checkpoint> checkpoints) {
+    this.network = network;
     this.checkpoints = checkpoints;
-    budget = new ResendBudget(host);
-    newViewBudget = new ResendBudget(host);
+    budget = new ResendBudget(network);
+    newViewBudget = new ResendBudget(network);
   }
 
   /**
@@ -58,9 +58,9 @@ final class Resender {
   void onTick(Progress ours) {
     budget.onTick();
     newViewBudget.onTick();
-    pacer.onTick(() -> host.broadcast(ours), () -> {
+    pacer.onTick(() -> network.broadcast(ours), () -> {
       sentNewViewTo.clear();
-      checkpoints.sent().ifPresent(host::broadcast);
+      checkpoints.sent().ifPresent(network::broadcast);
     });
   }
 

@@ -120,7 +120,7 @@ final class ViewChanger {
     if (primary.equals(host.self())) {
       onViewChange(own);
     } else {
-      host.send(primary, own);
+      host.network().send(primary, own);
     }
   }
 
@@ -149,9 +149,11 @@ final class ViewChanger {
       usable &= isUsable(pending.selector(), slot, base.batchAt(slot));
     }
     return usable
-        && host.installBase(
-            new HistorySegment(stable.slot(), stable.history(), base.batches()),
-            new LogRecord.RetainedMessage(pending.newView()));
+        && host.historyWriter()
+            .installBase(
+                view,
+                new HistorySegment(stable.slot(), stable.history(), base.batches()),
+                new LogRecord.RetainedMessage(pending.newView()));
   }
 
   /**
@@ -162,9 +164,9 @@ final class ViewChanger {
    * future.
    */
   private boolean isUsable(NewViewSelector baseSelector, long slot, Digest batch) {
-    OptionalLong time = host.logBatches(slot, batch);
+    OptionalLong time = host.batches().log(slot, batch);
     return time.isPresent()
-        && (time.getAsLong() <= host.maxBatchTime()
+        && (time.getAsLong() <= host.batches().maxTime()
             || baseSelector.hasCorrectVoter(slot, batch)
             || viewVotes.acceptedBatch(slot).filter(batch::equals).isPresent());
   }

@@ -140,7 +140,7 @@ final class NormalCase {
       case KNOWN -> {}
       // The primary's signature is logged so that, after a restart, this replica can still fill the
       // holes of other replicas.
-      case EXTENDS -> host.logLazily(new LogRecord.RetainedMessage(order.above(knownEnd)));
+      case EXTENDS -> host.log().writeLazily(new LogRecord.RetainedMessage(order.above(knownEnd)));
       case LEAVES_A_HOLE -> askForHole();
       case CONTRADICTS -> {
         long slot = Math.min(knownEnd, order.batches().end());
@@ -183,7 +183,7 @@ final class NormalCase {
 
   void onTick() {
     mayAskForHole = true;
-    host.fetchBatches(List.copyOf(upcomingBatches()));
+    host.batches().fetch(List.copyOf(upcomingBatches()));
   }
 
   /**
@@ -196,10 +196,10 @@ final class NormalCase {
       propose();
     } else {
       for (Digest digest : upcomingBatches()) {
-        Batch batch = host.receivedBatch(digest);
+        Batch batch = host.batches().received(digest);
         if (batch == null
-            || !host.isTimely(batch, primary, this::isAcceptedByEnough)
-            || !host.append(batch)) {
+            || !host.batches().isTimely(batch, primary, this::isAcceptedByEnough)
+            || !host.historyWriter().append(batch)) {
           break;
         }
       }
@@ -208,7 +208,8 @@ final class NormalCase {
     // has replaced, so nothing may be voted for or executed.
     if (checkpoints.liesOnHistory()) {
       countVotes();
-      host.speculate(bestCertificate.slot());
+      host.execution()
+          .executeOnceDurable(view, /* committed= */ 0, bestCertificate.slot(), history.end());
       checkpoints.announce(view, bestCertificate.slot());
     }
   }
@@ -223,9 +224,9 @@ final class NormalCase {
     }
     // No new batch is made while earlier ones are still being synced to disk, so requests
     // accumulate, and batches grow with the load.
-    boolean more = host.isHistoryDurable();
+    boolean more = host.historyWriter().isDurable();
     while (more && history.end() < checkpoints.windowEnd()) {
-      more = host.propose();
+      more = host.historyWriter().propose();
     }
     // The second condition is for a restart, after which the history may end in slots for which the
     // log held no signed ORDER.
@@ -234,7 +235,7 @@ final class NormalCase {
       Order order =
           Order.sign(host.keyring(), host.self(), view, history.above(orderedHistory.end()));
       onOrder(order);
-      host.broadcast(order);
+      host.network().broadcast(order);
     }
   }
 
@@ -268,7 +269,7 @@ final class NormalCase {
       Vote vote = Vote.sign(host.keyring(), host.self(), position(slot));
       highestVote = pendingVote().filter(old -> old.position().slot() > slot).orElse(vote);
       tally.add(vote);
-      host.broadcast(vote);
+      host.network().broadcast(vote);
     }
   }
 
@@ -276,7 +277,7 @@ final class NormalCase {
     if (certificate.slot() > bestCertificate.slot()) {
       bestCertificate = certificate;
       tally.dropUpTo(bestCertificate.slot());
-      host.log(new LogRecord.RetainedMessage(certificate));
+      host.log().write(new LogRecord.RetainedMessage(certificate));
     }
   }
 
@@ -295,7 +296,7 @@ final class NormalCase {
   private void askForHole() {
     if (mayAskForHole) {
       mayAskForHole = false;
-      host.send(primary, new FillHole(orderedHistory.tip()));
+      host.network().send(primary, new FillHole(orderedHistory.tip()));
     }
   }
 

@@ -1,8 +1,8 @@
 package dev.tagma.internal.zyzzyva;
 
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.ProgressPacer;
+import dev.tagma.internal.protocol.ProtocolNetwork;
 import dev.tagma.internal.protocol.ResendBudget;
 import dev.tagma.internal.protocol.SignedCheckpoints;
 import dev.tagma.internal.zyzzyva.Message.Confirmed;
@@ -24,7 +24,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class Resender {
 
-  private final Host host;
+  private final ProtocolNetwork network;
   private final SignedCheckpoints<Message.Checkpoint> checkpoints;
   private final ProgressPacer<Progress> pacer = new ProgressPacer<>();
   private final ResendBudget budget;
@@ -34,10 +34,10 @@ final class Resender {
    */
   private final Set<ReplicaId> filledThisTick = new HashSet<>();
 
-  Resender(Host host, SignedCheckpoints<Message.Checkpoint> checkpoints) {
-    this.host = host;
+  Resender(ProtocolNetwork network, SignedCheckpoints<Message.Checkpoint> checkpoints) {
+    this.network = network;
     this.checkpoints = checkpoints;
-    budget = new ResendBudget(host);
+    budget = new ResendBudget(network);
   }
 
   /**
@@ -49,7 +49,7 @@ final class Resender {
   void onTick(Progress ours, List<? extends Message> pending) {
     filledThisTick.clear();
     budget.onTick();
-    pacer.onTick(() -> host.broadcast(ours), () -> pending.forEach(host::broadcast));
+    pacer.onTick(() -> network.broadcast(ours), () -> pending.forEach(network::broadcast));
   }
 
   void onFillHole(ReplicaId peer, FillHole hole, NormalCase normalCase) {

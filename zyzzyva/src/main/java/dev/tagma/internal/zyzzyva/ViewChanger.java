@@ -146,11 +146,11 @@ final class ViewChanger {
       return Optional.empty();
     }
     Position end = base.tip(view);
-    if (!hasConfirmed() && host.logBatches(base).isPresent()) {
-      host.log(new LogRecord.OwnConfirm(view, base));
+    if (!hasConfirmed() && host.batches().log(base).isPresent()) {
+      host.log().write(new LogRecord.OwnConfirm(view, base));
       Confirm confirm = Confirm.sign(host.keyring(), host.self(), end);
       onConfirm(confirm);
-      host.broadcast(confirm);
+      host.network().broadcast(confirm);
     }
     List<Signature> matching = confirms.values().stream()
         .filter(confirm -> confirm.base().equals(end))
@@ -175,13 +175,13 @@ final class ViewChanger {
       if (isPrimary()) {
         onViewChange(primary, own);
       } else {
-        host.send(primary, own);
+        host.network().send(primary, own);
       }
     }
     if (isPrimary()) {
       sendNewView();
     }
-    Optional.ofNullable(confirms.get(host.self())).ifPresent(host::broadcast);
+    Optional.ofNullable(confirms.get(host.self())).ifPresent(host.network()::broadcast);
   }
 
   /**
@@ -190,8 +190,8 @@ final class ViewChanger {
    */
   private void sendNewView() {
     if (newView != null) {
-      viewChangesNamedBy(newView).forEach(host::broadcast);
-      host.broadcast(newView);
+      viewChangesNamedBy(newView).forEach(host.network()::broadcast);
+      host.network().broadcast(newView);
     }
   }
 

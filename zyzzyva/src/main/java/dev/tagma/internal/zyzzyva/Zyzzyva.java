@@ -72,7 +72,7 @@ final class Zyzzyva implements Protocol<Message> {
         host,
         Checkpoint::new,
         certificate -> new LogRecord.RetainedMessage(new Stable(certificate)));
-    resender = new Resender(host, checkpoints);
+    resender = new Resender(host.network(), checkpoints);
     List<LogRecord> logRecords =
         records.stream().map(record -> Decoder.decode(record, LogRecord::read)).toList();
     retainedMessages(logRecords, Stable.class).map(Stable::certificate).forEach(checkpoints::apply);
@@ -186,11 +186,11 @@ final class Zyzzyva implements Protocol<Message> {
             lastMisbehaviour(),
             Optional.ofNullable(normalCase).flatMap(NormalCase::lastOrder))
         .flatMap(Optional::stream)
-        .forEach(message -> host.logLazily(new LogRecord.RetainedMessage(message)));
+        .forEach(message -> host.log().writeLazily(new LogRecord.RetainedMessage(message)));
     Optional.ofNullable(viewChanger)
         .flatMap(ViewChanger::ownConfirmRecord)
-        .ifPresent(host::logLazily);
-    host.log(new LogRecord.ViewEntered(view));
+        .ifPresent(host.log()::writeLazily);
+    host.log().write(new LogRecord.ViewEntered(view));
   }
 
   private void onNormalCaseMessage(ReplicaId from, Message message, NormalCase current) {
@@ -226,7 +226,7 @@ final class Zyzzyva implements Protocol<Message> {
       viewChanger = new ViewChanger(host, view, checkpoints, bestCertificate());
       normalCase = null;
       pendingBase = null;
-      host.log(new LogRecord.ViewEntered(view));
+      host.log().write(new LogRecord.ViewEntered(view));
     }
   }
 
@@ -236,11 +236,12 @@ final class Zyzzyva implements Protocol<Message> {
     // sign two ORDERs for any future view that it would lead, and must not be able to move the
     // cluster there.
     if (accusedView == view && isActive()) {
-      host.warn(host.cluster().primary(accusedView) + " has signed two orders for one slot of view "
-          + accusedView + ". It is faulty");
+      host.reports()
+          .warn(host.cluster().primary(accusedView) + " has signed two orders for one slot of view "
+              + accusedView + ". It is faulty");
       misbehaviour = proof;
-      host.log(new LogRecord.RetainedMessage(proof));
-      host.broadcast(proof);
+      host.log().write(new LogRecord.RetainedMessage(proof));
+      host.network().broadcast(proof);
       enterView(accusedView + 1);
     }
   }
@@ -259,7 +260,7 @@ final class Zyzzyva implements Protocol<Message> {
         && certificate.view() == view
         && certificate.base().start() <= checkpoints.stableSlot()) {
       pendingBase = certificate;
-      host.broadcast(certificate);
+      host.network().broadcast(certificate);
       // Installs the base at once, because the view's first ORDER may be the very next message.
       install();
     }
@@ -272,7 +273,8 @@ final class Zyzzyva implements Protocol<Message> {
    */
   private void install() {
     if (pendingBase != null
-        && host.installBase(pendingBase.base(), new LogRecord.RetainedMessage(pendingBase))) {
+        && host.historyWriter()
+            .installBase(view, pendingBase.base(), new LogRecord.RetainedMessage(pendingBase))) {
       installedBase = pendingBase;
       pendingBase = null;
       viewChanger = null;

@@ -8,7 +8,6 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
-import dev.tagma.internal.usig.UsigCertificate;
 import java.util.List;
 import java.util.Set;
 
@@ -40,10 +39,12 @@ public interface Protocol<M> {
      * Creates the protocol, and restores its state from the records that it logged before the
      * replica last stopped.
      *
+     * @param counter the trusted counter, which only a protocol with streams is given by its
+     *     factory
      * @param records the protocol's records, in the order in which they were logged. They begin at
      *     or before the last completed {@link Protocol#logAgain}, so some may occur twice
      */
-    Protocol<?> replay(Host host, List<Bytes> records);
+    Protocol<?> replay(Host host, TrustedCounter counter, List<Bytes> records);
 
     /**
      * Returns the protocol records with which a replica's log begins a new epoch. All other records
@@ -89,11 +90,6 @@ public interface Protocol<M> {
    * process is paused or overloaded.
    */
   void onTick();
-
-  /** Delivers the USIG certificate that the protocol requested with {@link Host#certify}. */
-  default void onCertified(UsigCertificate ui) {
-    throw new IllegalStateException("this protocol requests no USIG certificate");
-  }
 
   /**
    * Tells the protocol that this replica has computed a checkpoint, for which it can now send

@@ -21,11 +21,11 @@ public final class ResendBudget {
    */
   public static final int MIN_MESSAGE_BYTES = 256;
 
-  private final Host host;
+  private final ProtocolNetwork network;
   private final Map<ReplicaId, Long> debts = new HashMap<>();
 
-  public ResendBudget(Host host) {
-    this.host = host;
+  public ResendBudget(ProtocolNetwork network) {
+    this.network = network;
   }
 
   /** Returns the bytes that resending a message adds to a peer's debt. */
@@ -45,6 +45,6 @@ public final class ResendBudget {
   /** Sends one message of an answer, and adds its cost to the peer's debt. */
   public void send(ReplicaId peer, Encodable message) {
     debts.merge(peer, (long) cost(message), Long::sum);
-    host.send(peer, message);
+    network.send(peer, message);
   }
 }

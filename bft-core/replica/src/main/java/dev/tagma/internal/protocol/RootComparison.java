@@ -32,7 +32,7 @@ public final class RootComparison {
                 .isPresent())
         .toList();
     if (!differing.isEmpty()) {
-      host.reportOtherRoots(own.slot(), differing);
+      host.reports().reportOtherRoots(own.slot(), differing);
     }
   }
 }

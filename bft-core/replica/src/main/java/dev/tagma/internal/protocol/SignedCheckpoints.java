@@ -160,7 +160,7 @@ public final class SignedCheckpoints<M extends Encodable> {
   public void announce(long view, long committed) {
     if (nextToSign == null
         || nextToSign.slot() <= stableSlot()
-        || nextToSign.slot() > Math.min(committed, host.executed())
+        || nextToSign.slot() > Math.min(committed, host.execution().executed())
         || !host.history().passesThrough(nextToSign.slot(), nextToSign.history())) {
       return;
     }
@@ -168,7 +168,7 @@ public final class SignedCheckpoints<M extends Encodable> {
     if (sent == null || !sent.statement().equals(statement)) {
       Signature own = statement.sign(host.keyring(), host.self());
       sent = new SignedStatement(statement, own);
-      host.broadcast(toMessage.apply(statement, own));
+      host.network().broadcast(toMessage.apply(statement, own));
       receive(statement, own);
     }
   }
@@ -215,7 +215,7 @@ public final class SignedCheckpoints<M extends Encodable> {
    */
   public void accept(CheckpointCertificate offered) {
     if (offered.statement().checkpoint().slot() > stableSlot()) {
-      host.log(toLogRecord.apply(offered));
+      host.log().write(toLogRecord.apply(offered));
       apply(offered);
     }
   }
@@ -229,7 +229,7 @@ public final class SignedCheckpoints<M extends Encodable> {
       certificate = offered;
       stable = offered.statement().checkpoint();
       received.values().forEach(bySlot -> bySlot.headMap(stableSlot(), true).clear());
-      host.stabilize(stable);
+      host.historyWriter().stabilize(stable);
     }
   }
 

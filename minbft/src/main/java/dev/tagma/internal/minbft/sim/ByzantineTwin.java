@@ -1,5 +1,7 @@
 package dev.tagma.internal.minbft.sim;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
@@ -9,10 +11,17 @@ import dev.tagma.internal.minbft.Message;
 import dev.tagma.internal.minbft.Message.CertifiedBundle;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.sim.protocol.ForwardingHost;
+import dev.tagma.internal.protocol.ProtocolLog;
+import dev.tagma.internal.protocol.ProtocolNetwork;
+import dev.tagma.internal.protocol.TrustedCounter;
 import dev.tagma.internal.sim.protocol.ForwardingProtocol;
+import dev.tagma.internal.sim.protocol.ForwardingReports;
+import dev.tagma.internal.sim.protocol.Hosts;
 import dev.tagma.internal.usig.UsigCertificate;
 import java.util.List;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One process of a Byzantine replica, which may run as several such twins. It runs the real
@@ -26,47 +35,51 @@ final class ByzantineTwin extends ForwardingProtocol<Message> {
 
   private final Host host;
   private final MessageForger forger;
+  private final ForgingNetwork network = new ForgingNetwork();
+  private final DummyCounter dummyCounter;
   private final Protocol<Message> inner;
-  private boolean waitsForUi;
+
   /** The index in the forger's stream of the next bundle to feed to the real protocol. */
   private int nextBundleIndex;
 
   @SuppressWarnings("unchecked") // The factory is MinBFT's.
-  ByzantineTwin(Host host, Protocol.Factory real, MessageForger forger) {
+  ByzantineTwin(Host host, TrustedCounter counter, Protocol.Factory real, MessageForger forger) {
     this.host = host;
     this.forger = forger;
     nextBundleIndex = Math.max(0, forger.stream().size() - INITIAL_BUNDLES);
-    inner = (Protocol<Message>) real.replay(new ForgingHost(host), List.of());
+    dummyCounter = new DummyCounter(counter);
+    Host forging = Hosts.withLog(Hosts.withNetwork(host, network), new ForgingLog());
+    forging = Hosts.withReports(forging, new ForwardingReports(host.reports()) {
+      @Override
+      public void raiseAlarm(String description, List<Encodable> evidence) {}
+    });
+    inner = (Protocol<Message>) real.replay(forging, dummyCounter, List.of());
   }
 
   /**
-   * The real protocol's host. It sends through the forger, and drops log records, alarms and
-   * reports that the log is behind.
+   * Has the forger certify and send its own version of each new bundle. It stores nothing, and
+   * never stops the twin for a bundle that the log lacks.
    */
-  private final class ForgingHost extends ForwardingHost {
-    ForgingHost(Host host) {
-      super(host);
-    }
-
+  private final class ForgingLog implements ProtocolLog {
     @Override
-    public void log(Encodable record) {
-
+    public void write(Encodable record) {
       if (record instanceof LogRecord.UncertifiedBundle uncertified) {
-        forger.certify(uncertified.bundle().messages()).forEach(this::sendToAll);
+        forger.certify(uncertified.bundle().messages()).forEach(network::sendToAll);
       }
     }
 
     @Override
-    public void logLazily(Encodable record) {}
+    public void writeLazily(Encodable record) {}
 
     @Override
-    public void certify(long counter, Digest message) {
-      waitsForUi = true;
-    }
+    public void requireLogged(boolean isLogged, Supplier<String> evidence) {}
+  }
 
+  /** Passes each outgoing message through the forger. */
+  private final class ForgingNetwork implements ProtocolNetwork {
     @Override
     public void send(ReplicaId to, Encodable message) {
-      forger.forge((Message) message).forEach(forged -> super.send(to, forged));
+      forger.forge((Message) message).forEach(forged -> host.network().send(to, forged));
     }
 
     @Override
@@ -78,14 +91,50 @@ final class ByzantineTwin extends ForwardingProtocol<Message> {
       }
     }
 
-    @Override
-    public void stopForIncompleteLog(String evidence) {}
+    void sendToAll(Message message) {
+      host.cluster().replicas().forEach(replica -> send(replica, message));
+    }
+  }
+
+  /** Verifies with the real counter, but answers the real protocol with dummy certificates. */
+  private static final class DummyCounter implements TrustedCounter {
+    private final TrustedCounter real;
+    private @Nullable Consumer<UsigCertificate> onCertified;
+    private boolean hasRequest;
+
+    DummyCounter(TrustedCounter real) {
+      this.real = real;
+    }
+
+    /** Answers the pending request. Returns false if there is none. */
+    boolean answer() {
+      if (!hasRequest) {
+        return false;
+      }
+      hasRequest = false;
+      requireNonNull(onCertified).accept(new UsigCertificate(0, Bytes.EMPTY));
+      return true;
+    }
 
     @Override
-    public void raiseAlarm(String alarm, List<Encodable> evidence) {}
+    public Opened open(long certified, Consumer<UsigCertificate> onCertified) {
+      this.onCertified = onCertified;
+      return real.open(certified, onCertified);
+    }
 
-    private void sendToAll(Message message) {
-      cluster().replicas().forEach(replica -> send(replica, message));
+    @Override
+    public void certify(long counter, Digest message) {
+      hasRequest = true;
+    }
+
+    @Override
+    public boolean isReady() {
+      return real.isReady();
+    }
+
+    @Override
+    public void reportStreamBytes(int bytes) {
+      real.reportStreamBytes(bytes);
     }
   }
 
@@ -103,7 +152,7 @@ final class ByzantineTwin extends ForwardingProtocol<Message> {
   @Override
   public void onTick() {
     inner.onTick();
-    forger.unsolicitedMessages(inner.view()).forEach(host::broadcast);
+    forger.unsolicitedMessages(inner.view()).forEach(host.network()::broadcast);
   }
 
   @Override
@@ -114,10 +163,7 @@ final class ByzantineTwin extends ForwardingProtocol<Message> {
       while (nextBundleIndex < forger.stream().size()) {
         inner.onMessage(host.self(), forger.stream().get(nextBundleIndex++));
       }
-      if (waitsForUi) {
-        waitsForUi = false;
-        inner.onCertified(new UsigCertificate(0, Bytes.EMPTY));
-      } else if (round > 0) {
+      if (!dummyCounter.answer() && round > 0) {
         return;
       }
       inner.advance();

@@ -22,11 +22,12 @@ import dev.tagma.internal.minbft.StreamMessage.Vote;
 import dev.tagma.internal.minbft.ViewChangeEvidence;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.protocol.TrustedCounter;
 import dev.tagma.internal.sim.protocol.ProtocolKit;
 import dev.tagma.internal.sim.protocol.TraceLabel;
 import java.util.List;
 import java.util.Set;
-import java.util.function.Function;
+import java.util.function.BiFunction;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
@@ -41,10 +42,10 @@ public final class MinBftKit implements ProtocolKit {
   }
 
   @Override
-  public Function<Host, Protocol<?>> makeByzantine(
+  public BiFunction<Host, TrustedCounter, Protocol<?>> makeByzantine(
       Protocol.Factory real, StolenCredentials credentials) {
     MessageForger forger = new MessageForger(credentials);
-    return host -> new ByzantineTwin(host, real, forger);
+    return (host, counter) -> new ByzantineTwin(host, counter, real, forger);
   }
 
   /**

@@ -18,11 +18,12 @@ import dev.tagma.internal.pbft.PbftFactory;
 import dev.tagma.internal.protocol.CheckpointStatement;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.protocol.TrustedCounter;
 import dev.tagma.internal.sim.protocol.ForgingProtocol;
 import dev.tagma.internal.sim.protocol.ProtocolKit;
 import dev.tagma.internal.sim.protocol.TraceLabel;
 import java.util.Set;
-import java.util.function.Function;
+import java.util.function.BiFunction;
 
 /**
  * The simulator's support for PBFT: it makes Byzantine replicas, checks the messages of correct
@@ -35,10 +36,10 @@ public final class PbftKit implements ProtocolKit {
   }
 
   @Override
-  public Function<Host, Protocol<?>> makeByzantine(
+  public BiFunction<Host, TrustedCounter, Protocol<?>> makeByzantine(
       Protocol.Factory real, StolenCredentials credentials) {
     MessageForger forger = new MessageForger(credentials);
-    return host -> new ForgingProtocol<>(host, real, forger);
+    return (host, counter) -> new ForgingProtocol<>(host, counter, real, forger);
   }
 
   @Override

@@ -8,6 +8,7 @@ import dev.tagma.internal.message.Position;
 import dev.tagma.internal.protocol.CheckpointStatement;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.protocol.TrustedCounter;
 import dev.tagma.internal.sim.protocol.ForgingProtocol;
 import dev.tagma.internal.sim.protocol.ProtocolKit;
 import dev.tagma.internal.sim.protocol.TraceLabel;
@@ -23,7 +24,7 @@ import dev.tagma.internal.zyzzyva.Message.ViewChange;
 import dev.tagma.internal.zyzzyva.Message.Vote;
 import dev.tagma.internal.zyzzyva.ZyzzyvaFactory;
 import java.util.Set;
-import java.util.function.Function;
+import java.util.function.BiFunction;
 
 /**
  * The simulator's support for Zyzzyva and Zyzzyva5: it makes Byzantine replicas, checks the
@@ -36,10 +37,10 @@ public final class ZyzzyvaKit implements ProtocolKit {
   }
 
   @Override
-  public Function<Host, Protocol<?>> makeByzantine(
+  public BiFunction<Host, TrustedCounter, Protocol<?>> makeByzantine(
       Protocol.Factory real, StolenCredentials credentials) {
     MessageForger forger = new MessageForger(credentials);
-    return host -> new ForgingProtocol<>(host, real, forger);
+    return (host, counter) -> new ForgingProtocol<>(host, counter, real, forger);
   }
 
   @Override

@@ -52,7 +52,7 @@ final class CatchUp {
    * signed.
    */
   private static final int LOGGED_WINDOWS =
-      LogCompactor.RETAINED_WINDOWS + OrderingHost.UNSTORED_WINDOWS + 1;
+      LogCompactor.RETAINED_WINDOWS + BatchAppender.UNSTORED_WINDOWS + 1;
 
   private final long loggedSlots;
   private final SlotIndex slotIndex;

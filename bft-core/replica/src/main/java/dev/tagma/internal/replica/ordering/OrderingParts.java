@@ -47,7 +47,7 @@ final class OrderingParts {
     feed = new ExecutionFeed(replayed, barrier, logWriter, downstream);
     catchUp = new CatchUp(
         keyring.cluster().checkpointInterval(), slotIndex, barrier, peers, batches, feed);
-    viewInstaller = new ViewInstaller(slotIndex, barrier, batches, feed);
+    viewInstaller = new ViewInstaller(slotIndex, barrier, batches, feed, compactor::stableSlot);
     complaints = new Complaints(self, keyring, barrier, peers, replayed.complaints());
     usigLatency = new UsigLatencyTracker(environment.clock(), keyring.cluster().usigMillis());
     primaryTracker = new PrimaryTracker(

@@ -12,6 +12,8 @@ import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.execution.SlotReport;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.message.Envelope;
+import dev.tagma.internal.protocol.Batch;
+import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.replica.env.Environment;
 import dev.tagma.internal.replica.env.ReplicaListener;
@@ -21,6 +23,7 @@ import dev.tagma.internal.replica.peer.PeerMessage;
 import dev.tagma.internal.replica.peer.Peers;
 import dev.tagma.internal.replica.primary.PrimaryTracker;
 import dev.tagma.internal.stage.Stage;
+import dev.tagma.internal.text.RateLimitedLogger;
 import dev.tagma.internal.usig.Usig;
 import dev.tagma.internal.usig.UsigCertificate;
 import java.util.List;
@@ -29,11 +32,11 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The ordering stage, which feeds the protocol its events and dispatches slots to execution.
- * {@link OrderingHost} carries out the protocol's effects. All state here belongs to this stage,
- * which other threads reach through {@link #post}.
+ * The ordering stage, which feeds the protocol its events and dispatches slots to execution. The
+ * components of its {@link Host} carry out the protocol's effects. All state here belongs to this
+ * stage, which other threads reach through {@link #post}.
  */
-public final class OrderingStage implements OrderingHost.Callbacks {
+public final class OrderingStage {
   /** The ordering stage's calls to the other stages. Each call only posts a task. */
   public interface Downstream extends ExecutionFeed.Downstream {
     /**
@@ -59,10 +62,14 @@ public final class OrderingStage implements OrderingHost.Callbacks {
   }
 
   private final Environment environment;
-  private final Downstream downstream;
+
   private final Stage stage;
   private final OrderingParts parts;
-  private final OrderingHost host;
+  private final ViewFollower viewFollower;
+  private final BatchAppender appender;
+  private final Proposer proposer;
+  private final HostCounter counter;
+  private final Host host;
   private final WaitTimers timers;
   private final Runnable advance = this::advance;
 
@@ -80,7 +87,7 @@ public final class OrderingStage implements OrderingHost.Callbacks {
       ReplayedLog replayed,
       Downstream downstream) {
     this.environment = environment;
-    this.downstream = downstream;
+
     stage = environment.stages().apply("order");
     // A brief stage must not wait after it has posted to another stage. A view change may wait for
     // the daemon to check USIG certificates, but it posts nothing before that wait.
@@ -88,14 +95,54 @@ public final class OrderingStage implements OrderingHost.Callbacks {
     parts =
         new OrderingParts(self, keyring, environment, replayed, event -> post(event), downstream);
     timers = new WaitTimers(parts);
-    host = new OrderingHost(self, keyring, environment, parts, this, downstream);
+    viewFollower = new ViewFollower(parts.primaryTracker, parts.feed, this::knownSlot, downstream);
+    // A commit hint starts the slow path in a later task, because the protocol is running when a
+    // batch is appended.
+    appender = new BatchAppender(
+        keyring.cluster().checkpointInterval(),
+        parts.slotIndex,
+        parts.barrier,
+        parts.feed,
+        parts.compactBatches,
+        environment.listener(),
+        slot -> post(() -> requestSlowPath(slot)));
+    proposer = new Proposer(
+        parts.primaryTracker,
+        parts.slotIndex,
+        parts.feed,
+        appender,
+        parts.compactBatches,
+        environment.batchClock(),
+        environment.seeds());
+    counter = new HostCounter(
+        environment.usig(), parts.barrier, parts.usigLatency, environment.listener(), downstream);
+    HostReports reports = new HostReports(
+        new RateLimitedLogger(HostReports.class, environment.clock()), environment.listener());
+    host = new Host(
+        self,
+        keyring,
+        new HostLog(parts.barrier),
+        new HostNetwork(parts.barrier),
+        parts.slotIndex,
+        new HostHistoryWriter(
+            parts.slotIndex,
+            parts.barrier,
+            proposer,
+            appender,
+            parts.viewInstaller,
+            parts.compactor,
+            parts.catchUp,
+            this::onBatchAccepted),
+        new HostBatches(parts.batches, parts.viewInstaller, environment.batchClock(), reports),
+        new HostExecution(parts.feed, viewFollower),
+        reports);
   }
 
   /**
    * Creates the protocol from its logged records. This must be called once, before any stage runs.
    */
   public Protocol<?> start(Protocol.Factory factory, List<Bytes> records) {
-    Protocol<?> replayed = factory.replay(host, records);
+    Protocol<?> replayed = factory.replay(host, counter, records);
     protocol = replayed;
     // A checkpoint's certificate reaches the disk before the checkpoint's state does, and before
     // any earlier slot is dropped. So a log that lacks the certificate has lost records.
@@ -134,14 +181,13 @@ public final class OrderingStage implements OrderingHost.Callbacks {
     return parts.peers;
   }
 
-  @Override
   public Protocol<?> protocol() {
     return requireNonNull(protocol);
   }
 
   /** Returns the trusted counter, if the protocol has opened it. */
   public Optional<Usig> usig() {
-    return host.usig();
+    return counter.usig();
   }
 
   /**
@@ -153,7 +199,7 @@ public final class OrderingStage implements OrderingHost.Callbacks {
   }
 
   public void warn(String warning) {
-    host.warn(warning);
+    host.reports().warn(warning);
   }
 
   /** Returns whether this replica is active in its view, and is not in a state transfer. */
@@ -193,8 +239,8 @@ public final class OrderingStage implements OrderingHost.Callbacks {
         parts.compactor.stableSlot(),
         new PrimaryTracker.OwnWork(
             parts.barrier.isSyncing(),
-            parts.catchUp.isBehind() || timers.isDiskStalled() || !host.hasRoom(),
-            host.mayPropose(),
+            parts.catchUp.isBehind() || timers.isDiskStalled() || !appender.hasRoom(),
+            proposer.mayPropose(),
             delayMicros));
     environment
         .batchClock()
@@ -272,8 +318,7 @@ public final class OrderingStage implements OrderingHost.Callbacks {
   }
 
   public void onCertified(UsigCertificate ui) {
-    parts.usigLatency.onAnswer();
-    protocol().onCertified(ui);
+    counter.onCertified(ui);
   }
 
   public void onCheckpoint(CheckpointId checkpoint) {
@@ -397,25 +442,25 @@ public final class OrderingStage implements OrderingHost.Callbacks {
    */
   private void advance() {
     protocol().onComplaints(parts.complaints.firstOpenView());
-    host.catchUp();
+    parts.catchUp.advance(appender::hasRoom);
     followView();
     protocol().advance();
     followView();
-    host.catchUp();
+    parts.catchUp.advance(appender::hasRoom);
     parts.feed.dispatch();
     parts.barrier.flush();
   }
 
-  @Override
-  public void followView() {
-    if (parts.primaryTracker.followView(protocol().view(), protocol().isActive())) {
-      parts.feed.resetWatermarks();
-      downstream.enterView(protocol().view(), protocol().isActive(), knownSlot());
-    }
+  private void followView() {
+    viewFollower.follow(protocol().view(), protocol().isActive());
   }
 
-  @Override
-  public void requestSlowPathLater(long slot) {
-    post(() -> requestSlowPath(slot));
+  /** Runs when this replica, as a backup, has appended one of the primary's batches. */
+  private void onBatchAccepted(Batch batch) {
+    parts.batches.forget(batch.digest());
+    // The batch's age leaves out the time for which the primary may have waited for its trusted
+    // counter.
+    parts.primaryTracker.onBatch(
+        environment.batchClock().now() - batch.time() - parts.usigLatency.latencyMillis());
   }
 }

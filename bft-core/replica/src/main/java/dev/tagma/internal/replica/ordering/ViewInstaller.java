@@ -2,12 +2,15 @@ package dev.tagma.internal.replica.ordering;
 
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.protocol.HistorySegment;
+import dev.tagma.internal.protocol.HistoryWriter;
+import dev.tagma.internal.protocol.ProtocolBatches;
 import dev.tagma.internal.replica.feed.ExecutionFeed;
 import dev.tagma.internal.replica.history.BatchIndex;
 import dev.tagma.internal.replica.history.DurabilityBarrier;
 import dev.tagma.internal.replica.history.SlotIndex;
 import java.util.List;
 import java.util.OptionalLong;
+import java.util.function.LongSupplier;
 
 /**
  * Does the host's part of a view change: it logs the batches of each history that may become the
@@ -18,22 +21,27 @@ final class ViewInstaller {
   private final DurabilityBarrier barrier;
   private final BatchExchange batches;
   private final ExecutionFeed feed;
+  private final LongSupplier stableSlot;
 
   ViewInstaller(
-      SlotIndex slotIndex, DurabilityBarrier barrier, BatchExchange batches, ExecutionFeed feed) {
+      SlotIndex slotIndex,
+      DurabilityBarrier barrier,
+      BatchExchange batches,
+      ExecutionFeed feed,
+      LongSupplier stableSlot) {
     this.slotIndex = slotIndex;
     this.barrier = barrier;
     this.batches = batches;
     this.feed = feed;
+    this.stableSlot = stableSlot;
   }
 
   /**
-   * Logs the batches of a history segment, as {@link Host#hold} describes.
-   *
-   * @param stable the slot of the highest stable checkpoint
+   * Logs the batches of a history segment, as {@link ProtocolBatches#log(HistorySegment)}
+   * describes.
    */
-  OptionalLong logBatches(HistorySegment segment, long stable) {
-    long skipUpTo = Math.max(segment.start(), Math.max(stable, feed.committed()));
+  OptionalLong logBatches(HistorySegment segment) {
+    long skipUpTo = Math.max(segment.start(), Math.max(stableSlot.getAsLong(), feed.committed()));
     long latest = 0;
     boolean complete = true;
     for (long slot = skipUpTo + 1; slot <= segment.end(); slot++) {
@@ -50,16 +58,13 @@ final class ViewInstaller {
     return complete ? OptionalLong.of(latest) : OptionalLong.empty();
   }
 
-  /**
-   * Installs the view's base, as {@link Host#install} describes.
-   *
-   * @param stable the slot of the highest stable checkpoint
-   */
-  boolean installBase(long view, HistorySegment base, Encodable record, long stable) {
+  /** Installs the view's base, as {@link HistoryWriter#installBase} describes. */
+  boolean installBase(long view, HistorySegment base, Encodable record) {
+    long stable = stableSlot.getAsLong();
     long slot = feed.committed();
     HistorySegment tail = new HistorySegment(slot, slotIndex.hashAt(slot), List.of());
     if (base.end() > stable || slot > stable) {
-      if (slot < stable || logBatches(base, stable).isEmpty()) {
+      if (slot < stable || logBatches(base).isEmpty()) {
         return false;
       }
       if (!base.passesThrough(slot, slotIndex.hashAt(slot))) {

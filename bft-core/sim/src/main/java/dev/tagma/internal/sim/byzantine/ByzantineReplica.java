@@ -13,6 +13,7 @@ import dev.tagma.internal.epoch.KeyRenewal;
 import dev.tagma.internal.epoch.RenewalVote;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.protocol.TrustedCounter;
 import dev.tagma.internal.replica.peer.Complaint;
 import dev.tagma.internal.replica.peer.PeerMessage;
 import dev.tagma.internal.sim.cluster.SimReplica;
@@ -26,7 +27,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.function.Function;
+import java.util.function.BiFunction;
 import java.util.function.Supplier;
 
 /**
@@ -46,7 +47,8 @@ public final class ByzantineReplica {
   private final Scheduler scheduler;
   private final MachineCredentials credentials;
   /** For each epoch, the function that starts a twin's Byzantine protocol. */
-  private final Map<Long, Function<Host, Protocol<?>>> protocols = new HashMap<>();
+  private final Map<Long, BiFunction<Host, TrustedCounter, Protocol<?>>> protocols =
+      new HashMap<>();
   /** The intruder's counters, by the key that the configuration pins for each. */
   private final Map<Bytes, StolenCounter> counters = new HashMap<>();
 
@@ -128,7 +130,7 @@ public final class ByzantineReplica {
     }
   }
 
-  private Function<Host, Protocol<?>> byzantineProtocol(Keyring keyring) {
+  private BiFunction<Host, TrustedCounter, Protocol<?>> byzantineProtocol(Keyring keyring) {
     ClusterConfig cluster = keyring.cluster();
     ReplicaId id = credentials.id();
     StolenCounter counter = counters.computeIfAbsent(
@@ -144,9 +146,9 @@ public final class ByzantineReplica {
   private SimReplica newTwin(int twinIndex, EpochChain epochs) {
     SimReplica twin = new SimReplica(sim, credentials, epochs, service);
     twin.build()
-        .useByzantineProtocol(host -> protocols
+        .useByzantineProtocol((host, counter) -> protocols
             .computeIfAbsent(host.cluster().epoch(), unused -> byzantineProtocol(host.keyring()))
-            .apply(host));
+            .apply(host, counter));
     twin.build()
         .wrapNetwork(
             mutator::wrap,

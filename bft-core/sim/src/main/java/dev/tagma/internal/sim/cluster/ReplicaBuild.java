@@ -10,12 +10,13 @@ import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.protocol.TrustedCounter;
 import dev.tagma.internal.sim.network.SimEndpoint;
 import dev.tagma.internal.sim.network.SimNetwork;
 import dev.tagma.internal.sim.protocol.ForwardingFactory;
 import dev.tagma.internal.sim.protocol.ForwardingProtocol;
 import java.util.List;
-import java.util.function.Function;
+import java.util.function.BiFunction;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
@@ -44,12 +45,13 @@ public final class ReplicaBuild {
    * Runs a Byzantine protocol in place of the real one. It starts afresh each time, and ignores the
    * log.
    */
-  public void useByzantineProtocol(Function<Host, Protocol<?>> byzantineProtocol) {
+  public void useByzantineProtocol(
+      BiFunction<Host, TrustedCounter, Protocol<?>> byzantineProtocol) {
     byzantine = true;
     protocol = real -> new ForwardingFactory(real) {
       @Override
-      public Protocol<?> replay(Host host, List<Bytes> records) {
-        return byzantineProtocol.apply(host);
+      public Protocol<?> replay(Host host, TrustedCounter counter, List<Bytes> records) {
+        return byzantineProtocol.apply(host, counter);
       }
     };
   }
@@ -61,8 +63,8 @@ public final class ReplicaBuild {
   public void wrapHost(UnaryOperator<Host> wrapper) {
     protocol = real -> new ForwardingFactory(real) {
       @Override
-      public Protocol<?> replay(Host host, List<Bytes> records) {
-        return real.replay(wrapper.apply(host), records);
+      public Protocol<?> replay(Host host, TrustedCounter counter, List<Bytes> records) {
+        return real.replay(wrapper.apply(host), counter, records);
       }
     };
   }
@@ -74,8 +76,8 @@ public final class ReplicaBuild {
   public void falsifyCounters(UnaryOperator<List<Long>> falsify) {
     protocol = real -> new ForwardingFactory(real) {
       @Override
-      public Protocol<?> replay(Host host, List<Bytes> records) {
-        return falsified(real.replay(host, records), falsify);
+      public Protocol<?> replay(Host host, TrustedCounter counter, List<Bytes> records) {
+        return falsified(real.replay(host, counter, records), falsify);
       }
     };
   }
@@ -110,8 +112,8 @@ public final class ReplicaBuild {
   public void wrapEpochCarryOver(UnaryOperator<List<Encodable>> wrapper) {
     protocol = real -> new ForwardingFactory(real) {
       @Override
-      public Protocol<?> replay(Host host, List<Bytes> records) {
-        return real.replay(host, records);
+      public Protocol<?> replay(Host host, TrustedCounter counter, List<Bytes> records) {
+        return real.replay(host, counter, records);
       }
 
       @Override

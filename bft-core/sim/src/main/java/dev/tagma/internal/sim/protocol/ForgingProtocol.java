@@ -6,6 +6,8 @@ import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.protocol.CheckpointStatement;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.protocol.ProtocolNetwork;
+import dev.tagma.internal.protocol.TrustedCounter;
 import java.util.List;
 
 /**
@@ -33,27 +35,25 @@ public final class ForgingProtocol<M extends Encodable> extends ForwardingProtoc
   private final Protocol<M> inner;
 
   @SuppressWarnings("unchecked") // The factory is that of the protocol whose messages are forged.
-  public ForgingProtocol(Host host, Protocol.Factory real, ForgingStrategy<M> forger) {
+  public ForgingProtocol(
+      Host host, TrustedCounter counter, Protocol.Factory real, ForgingStrategy<M> forger) {
     this.host = host;
     this.forger = forger;
-    inner = (Protocol<M>) real.replay(new ForgingHost(host), List.of());
+    inner = (Protocol<M>)
+        real.replay(Hosts.withNetwork(host, new ForgingNetwork()), counter, List.of());
   }
 
-  /** A host that passes each outgoing message through the forger. */
-  private final class ForgingHost extends ForwardingHost {
-    ForgingHost(Host host) {
-      super(host);
-    }
-
+  /** Passes each outgoing message through the forger. */
+  private final class ForgingNetwork implements ProtocolNetwork {
     @Override
     @SuppressWarnings("unchecked") // A protocol sends only its own messages.
     public void send(ReplicaId to, Encodable message) {
-      forger.forge((M) message).forEach(forged -> super.send(to, forged));
+      forger.forge((M) message).forEach(forged -> host.network().send(to, forged));
     }
 
     @Override
     public void broadcast(Encodable message) {
-      cluster().replicas().forEach(replica -> send(replica, message));
+      host.cluster().replicas().forEach(replica -> send(replica, message));
     }
   }
 
@@ -64,7 +64,7 @@ public final class ForgingProtocol<M extends Encodable> extends ForwardingProtoc
 
   @Override
   public void onMessage(ReplicaId from, M message) {
-    forger.respondTo(message).forEach(forged -> host.send(from, forged));
+    forger.respondTo(message).forEach(forged -> host.network().send(from, forged));
     inner.onMessage(from, message);
   }
 

@@ -3,7 +3,6 @@ package dev.tagma.internal.sim.protocol;
 import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.usig.UsigCertificate;
 import java.util.List;
 
 /**
@@ -26,11 +25,6 @@ public abstract class ForwardingProtocol<M> implements Protocol<M> {
   @Override
   public void onTick() {
     inner().onTick();
-  }
-
-  @Override
-  public void onCertified(UsigCertificate ui) {
-    inner().onCertified(ui);
   }
 
   @Override

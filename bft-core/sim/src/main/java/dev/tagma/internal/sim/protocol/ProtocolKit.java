@@ -9,13 +9,14 @@ import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.protocol.ProtocolLoader;
+import dev.tagma.internal.protocol.TrustedCounter;
 import dev.tagma.internal.sim.engine.Scheduler;
 import dev.tagma.internal.sim.engine.ViolationError;
 import dev.tagma.internal.usig.Usig;
 import java.util.List;
 import java.util.ServiceLoader;
 import java.util.Set;
-import java.util.function.Function;
+import java.util.function.BiFunction;
 import java.util.stream.Stream;
 
 /**
@@ -62,7 +63,8 @@ public interface ProtocolKit {
    * the real protocol and forges some of its messages. All instances that the function starts share
    * the stolen credentials.
    */
-  Function<Host, Protocol<?>> makeByzantine(Protocol.Factory real, StolenCredentials stolen);
+  BiFunction<Host, TrustedCounter, Protocol<?>> makeByzantine(
+      Protocol.Factory real, StolenCredentials stolen);
 
   /**
    * Returns an endless series of valid messages that have no effect, but that the other replicas

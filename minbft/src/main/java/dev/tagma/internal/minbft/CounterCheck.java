@@ -1,12 +1,10 @@
-package dev.tagma.internal.replica.ordering;
+package dev.tagma.internal.minbft;
 
-import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.error.FatalException;
 import dev.tagma.internal.log.Log;
-import dev.tagma.internal.usig.Usig;
+import dev.tagma.internal.protocol.TrustedCounter;
 
 /** Checks at a replica's start that the value of its trusted counter agrees with its log. */
 final class CounterCheck {
@@ -15,32 +13,40 @@ final class CounterCheck {
   /**
    * Stops the replica unless the counter's value lies between {@code certified} and
    * {@code requested}. A counter that is a little short of the epoch's start value is first
-   * advanced to that value. See {@link dev.tagma.internal.protocol.Host#openUsig} for the
-   * parameters.
+   * advanced to that value. Any other value means that the counter was reset, or that the log has
+   * lost records.
+   *
+   * @param certified the highest counter value that the log shows to have been certified
+   * @param requested the highest counter value for which the log shows that a certificate was
+   *     requested
    */
   static void require(
-      Usig opened, long certified, long requested, ClusterConfig cluster, ReplicaId self) {
+      TrustedCounter.Opened opened,
+      long certified,
+      long requested,
+      ClusterConfig cluster,
+      ReplicaId self) {
     // Under execution version 1, a Byzantine replica can raise a silent replica's start value by
     // one window in each epoch. Values up to the start value mean nothing in this epoch, so the
     // counter skips them by certifying an empty message.
     if (certified == cluster.member(self).usigStart()) {
-      if (certified - opened.counter()
+      if (certified - opened.value()
           > Math.max(1, cluster.epoch()) * cluster.checkpointInterval().window()) {
-        throw Log.lost("the trusted counter is at " + opened.counter() + ", far short of "
-            + certified + ", where this epoch has its stream begin");
+        throw Log.lost("the trusted counter is at " + opened.value() + ", far short of " + certified
+            + ", where this epoch has its stream begin");
       }
-      while (opened.counter() < certified) {
-        opened.createUi(opened.counter() + 1, Digest.of(Bytes.EMPTY));
+      while (opened.value() < certified) {
+        opened.skipValue();
       }
     }
-    if (opened.counter() > requested) {
-      throw Log.lost("the trusted counter is at " + opened.counter() + ", but the log ends at "
+    if (opened.value() > requested) {
+      throw Log.lost("the trusted counter is at " + opened.value() + ", but the log ends at "
           + requested
           + (requested == 0 ? " (if it has served another cluster, 'tagma enrol' a new one)" : ""));
     }
-    if (opened.counter() < certified) {
+    if (opened.value() < certified) {
       throw new FatalException(
-          "the trusted counter is at " + opened.counter() + ", behind the log, which is at "
+          "the trusted counter is at " + opened.value() + ", behind the log, which is at "
               + certified + ". It was reset or replaced; give this replica its own counter back");
     }
   }

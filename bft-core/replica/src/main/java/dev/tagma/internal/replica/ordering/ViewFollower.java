@@ -1,0 +1,32 @@
+package dev.tagma.internal.replica.ordering;
+
+import dev.tagma.internal.replica.feed.ExecutionFeed;
+import dev.tagma.internal.replica.primary.PrimaryTracker;
+import java.util.function.LongSupplier;
+
+/** Passes a change of the protocol's view on to the primary tracker and to execution. */
+final class ViewFollower {
+  private final PrimaryTracker primaryTracker;
+  private final ExecutionFeed feed;
+  private final LongSupplier knownSlot;
+  private final OrderingStage.Downstream downstream;
+
+  ViewFollower(
+      PrimaryTracker primaryTracker,
+      ExecutionFeed feed,
+      LongSupplier knownSlot,
+      OrderingStage.Downstream downstream) {
+    this.primaryTracker = primaryTracker;
+    this.feed = feed;
+    this.knownSlot = knownSlot;
+    this.downstream = downstream;
+  }
+
+  /** Does nothing if the view, and whether it is active, are the same as at the last call. */
+  void follow(long view, boolean active) {
+    if (primaryTracker.followView(view, active)) {
+      feed.resetWatermarks();
+      downstream.enterView(view, active, knownSlot.getAsLong());
+    }
+  }
+}
