@@ -6,6 +6,7 @@ import dev.tagma.Bytes;
 import dev.tagma.internal.abort.AbortMessage;
 import dev.tagma.internal.abort.StopPoint;
 import dev.tagma.internal.cluster.CheckpointId;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.Keyring;
@@ -18,10 +19,16 @@ import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.replica.env.Environment;
 import dev.tagma.internal.replica.env.ReplicaListener;
 import dev.tagma.internal.replica.feed.ExecutionFeed;
+import dev.tagma.internal.replica.history.DurabilityBarrier;
+import dev.tagma.internal.replica.history.LogCompactor;
+import dev.tagma.internal.replica.history.LogWriter;
 import dev.tagma.internal.replica.history.ReplayedLog;
+import dev.tagma.internal.replica.history.SlotIndex;
 import dev.tagma.internal.replica.peer.PeerMessage;
 import dev.tagma.internal.replica.peer.Peers;
+import dev.tagma.internal.replica.primary.Complaints;
 import dev.tagma.internal.replica.primary.PrimaryTracker;
+import dev.tagma.internal.replica.primary.ViewChangeTimer;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.text.RateLimitedLogger;
 import dev.tagma.internal.usig.Usig;
@@ -64,7 +71,17 @@ public final class OrderingStage {
   private final Environment environment;
 
   private final Stage stage;
-  private final OrderingParts parts;
+  private final Peers peers = new Peers();
+  private final SlotIndex slotIndex;
+  private final DurabilityBarrier barrier;
+  private final LogCompactor compactor;
+  private final BatchExchange batches;
+  private final CompactBatches compactBatches;
+  private final ExecutionFeed feed;
+  private final CatchUp catchUp;
+  private final Complaints complaints;
+  private final UsigLatencyTracker usigLatency;
+  private final PrimaryTracker primaryTracker;
   private final ViewFollower viewFollower;
   private final BatchAppender appender;
   private final Proposer proposer;
@@ -92,49 +109,71 @@ public final class OrderingStage {
     // A brief stage must not wait after it has posted to another stage. A view change may wait for
     // the daemon to check USIG certificates, but it posts nothing before that wait.
     stage.markBrief();
-    parts =
-        new OrderingParts(self, keyring, environment, replayed, event -> post(event), downstream);
-    timers = new WaitTimers(parts);
-    viewFollower = new ViewFollower(parts.primaryTracker, parts.feed, this::knownSlot, downstream);
+
+    ClusterConfig cluster = keyring.cluster();
+    LogWriter logWriter = new LogWriter(replayed.log(), environment.stages().apply("log"));
+    slotIndex = replayed.slotIndex();
+    barrier =
+        new DurabilityBarrier(logWriter, replayed.log().end(), this::post, peers, cluster.size());
+    compactor = new LogCompactor(cluster, replayed, barrier, logWriter);
+    batches = new BatchExchange(slotIndex, barrier, logWriter, peers);
+    compactBatches = new CompactBatches(cluster, peers, batches::onReceived);
+    feed = new ExecutionFeed(replayed, barrier, logWriter, downstream);
+    catchUp = new CatchUp(cluster.checkpointInterval(), slotIndex, barrier, peers, batches, feed);
+    ViewInstaller viewInstaller =
+        new ViewInstaller(slotIndex, barrier, batches, feed, compactor::stableSlot);
+    complaints = new Complaints(self, keyring, barrier, peers, replayed.complaints());
+    usigLatency = new UsigLatencyTracker(environment.clock(), cluster.usigMillis());
+    primaryTracker = new PrimaryTracker(
+        self,
+        cluster,
+        environment.clock(),
+        new ViewChangeTimer(environment.timeoutMillis(), usigLatency::latencyMillis),
+        peers,
+        complaints,
+        downstream::checkExecuted);
+    timers = new WaitTimers(feed, compactor, barrier, primaryTracker);
+
+    viewFollower = new ViewFollower(primaryTracker, feed, this::knownSlot, downstream);
     // A commit hint starts the slow path in a later task, because the protocol is running when a
     // batch is appended.
     appender = new BatchAppender(
-        keyring.cluster().checkpointInterval(),
-        parts.slotIndex,
-        parts.barrier,
-        parts.feed,
-        parts.compactBatches,
+        cluster.checkpointInterval(),
+        slotIndex,
+        barrier,
+        feed,
+        compactBatches,
         environment.listener(),
         slot -> post(() -> requestSlowPath(slot)));
     proposer = new Proposer(
-        parts.primaryTracker,
-        parts.slotIndex,
-        parts.feed,
+        primaryTracker,
+        slotIndex,
+        feed,
         appender,
-        parts.compactBatches,
+        compactBatches,
         environment.batchClock(),
         environment.seeds());
     counter = new HostCounter(
-        environment.usig(), parts.barrier, parts.usigLatency, environment.listener(), downstream);
+        environment.usig(), barrier, usigLatency, environment.listener(), downstream);
     HostReports reports = new HostReports(
         new RateLimitedLogger(HostReports.class, environment.clock()), environment.listener());
     host = new Host(
         self,
         keyring,
-        new HostLog(parts.barrier),
-        new HostNetwork(parts.barrier),
-        parts.slotIndex,
+        new HostLog(barrier),
+        new HostNetwork(barrier),
+        slotIndex,
         new HostHistoryWriter(
-            parts.slotIndex,
-            parts.barrier,
+            slotIndex,
+            barrier,
             proposer,
             appender,
-            parts.viewInstaller,
-            parts.compactor,
-            parts.catchUp,
+            viewInstaller,
+            compactor,
+            catchUp,
             this::onBatchAccepted),
-        new HostBatches(parts.batches, parts.viewInstaller, environment.batchClock(), reports),
-        new HostExecution(parts.feed, viewFollower),
+        new HostBatches(batches, viewInstaller, environment.batchClock(), reports),
+        new HostExecution(feed, viewFollower),
         reports);
   }
 
@@ -146,14 +185,13 @@ public final class OrderingStage {
     protocol = replayed;
     // A checkpoint's certificate reaches the disk before the checkpoint's state does, and before
     // any earlier slot is dropped. So a log that lacks the certificate has lost records.
-    if (parts.compactor.stableSlot() < parts.feed.stored()
-        || (parts.compactor.stable().isEmpty() && parts.feed.needsState())) {
-      throw Log.lost(
-          "the log is older than the stored state, which is at slot " + parts.feed.stored());
+    if (compactor.stableSlot() < feed.stored()
+        || (compactor.stable().isEmpty() && feed.needsState())) {
+      throw Log.lost("the log is older than the stored state, which is at slot " + feed.stored());
     }
-    replayed.onComplaints(parts.complaints.firstOpenView());
+    replayed.onComplaints(complaints.firstOpenView());
     followView();
-    if (parts.feed.needsState()) {
+    if (feed.needsState()) {
       fetchState();
     }
     // This empty event makes the protocol advance for the first time.
@@ -178,7 +216,7 @@ public final class OrderingStage {
   }
 
   public Peers peers() {
-    return parts.peers;
+    return peers;
   }
 
   public Protocol<?> protocol() {
@@ -195,7 +233,7 @@ public final class OrderingStage {
    * later.
    */
   public long knownSlot() {
-    return Math.max(parts.slotIndex.end(), parts.compactor.stableSlot());
+    return Math.max(slotIndex.end(), compactor.stableSlot());
   }
 
   public void warn(String warning) {
@@ -204,11 +242,11 @@ public final class OrderingStage {
 
   /** Returns whether this replica is active in its view, and is not in a state transfer. */
   public boolean isWorking() {
-    return protocol().isActive() && !parts.feed.isFetching();
+    return protocol().isActive() && !feed.isFetching();
   }
 
   public void onRenewalVote(ReplicaId from, Envelope envelope) {
-    parts.primaryTracker.onRenewalVote(from, envelope);
+    primaryTracker.onRenewalVote(from, envelope);
   }
 
   /**
@@ -220,32 +258,32 @@ public final class OrderingStage {
    */
   public void onTick(long delayMicros, Optional<StopPoint> stuckOperation) {
     timers.tick();
-    parts.catchUp.tick();
-    if (parts.catchUp.needsStateTransfer() && !parts.feed.isFetching()) {
+    catchUp.tick();
+    if (catchUp.needsStateTransfer() && !feed.isFetching()) {
       fetchState();
-    } else if (parts.catchUp.isOutOfReach() && parts.feed.isSuspended()) {
+    } else if (catchUp.isOutOfReach() && feed.isSuspended()) {
       // The peers are so far ahead that the logged slots are useless. Keeping them would also keep
       // every later checkpoint certificate, and the log would grow throughout the state transfer.
-      parts.feed.skipTo(parts.compactor.stable().orElseThrow());
+      feed.skipTo(compactor.stable().orElseThrow());
       compactLog();
     }
     protocol().onTick();
-    parts.batches.tick();
-    parts.compactBatches.tick();
+    batches.tick();
+    compactBatches.tick();
     followView();
-    parts.primaryTracker.tick(
-        parts.feed,
-        parts.slotIndex.end(),
-        parts.compactor.stableSlot(),
+    primaryTracker.tick(
+        feed,
+        slotIndex.end(),
+        compactor.stableSlot(),
         new PrimaryTracker.OwnWork(
-            parts.barrier.isSyncing(),
-            parts.catchUp.isBehind() || timers.isDiskStalled() || !appender.hasRoom(),
+            barrier.isSyncing(),
+            catchUp.isBehind() || timers.isDiskStalled() || !appender.hasRoom(),
             proposer.mayPropose(),
             delayMicros));
     environment
         .batchClock()
         .takeReport()
-        .ifPresent(time -> parts.peers.broadcast(new PeerMessage.RunningTime(time).encode()));
+        .ifPresent(time -> peers.broadcast(new PeerMessage.RunningTime(time).encode()));
     environment.listener().onClock(environment.batchClock().read());
     environment
         .listener()
@@ -253,10 +291,10 @@ public final class OrderingStage {
             protocol().view(),
             protocol().isActive(),
             knownSlot(),
-            parts.feed.executed(),
-            parts.feed.stored(),
-            parts.feed.isFetching(),
-            parts.peers.connected(),
+            feed.executed(),
+            feed.stored(),
+            feed.isFetching(),
+            peers.connected(),
             timers.waits(stuckOperation)));
   }
 
@@ -268,11 +306,11 @@ public final class OrderingStage {
    * @param done returns the envelope's bytes to its connection's byte budget
    */
   public void onRequest(Envelope envelope, boolean sentToAll, Runnable done) {
-    if (sentToAll && !parts.primaryTracker.isPrimary()) {
-      parts.compactBatches.onClientCopy(envelope);
+    if (sentToAll && !primaryTracker.isPrimary()) {
+      compactBatches.onClientCopy(envelope);
       done.run();
     } else {
-      parts.primaryTracker.onRequest(envelope, sentToAll, done);
+      primaryTracker.onRequest(envelope, sentToAll, done);
     }
   }
 
@@ -292,10 +330,9 @@ public final class OrderingStage {
    * no effect, if the slot needs neither or is beyond the end of the history.
    */
   private boolean startSlowPath(long slot) {
-    boolean open =
-        slot <= parts.slotIndex.end() && slot > parts.feed.watermarks().localCommitOrFinal();
+    boolean open = slot <= slotIndex.end() && slot > feed.watermarks().localCommitOrFinal();
     if (open) {
-      parts.primaryTracker.onSlowPathRequested(slot);
+      primaryTracker.onSlowPathRequested(slot);
       protocol().onSlowPathRequested(slot);
     }
     return open;
@@ -304,7 +341,7 @@ public final class OrderingStage {
   /** Complains of the primary of a view, provided that this replica is still in that view. */
   public void complainIfInView(long view, String reason) {
     if (view == protocol().view()) {
-      parts.complaints.complain(view, reason);
+      complaints.complain(view, reason);
     }
   }
 
@@ -314,7 +351,7 @@ public final class OrderingStage {
    */
   public void prepareStartValues(long lastSlot, Consumer<List<Long>> answer) {
     List<Long> counters = protocol().prepareStartValues(lastSlot);
-    parts.barrier.afterDurable(() -> answer.accept(counters));
+    barrier.afterDurable(() -> answer.accept(counters));
   }
 
   public void onCertified(UsigCertificate ui) {
@@ -331,63 +368,62 @@ public final class OrderingStage {
 
   public void onPeerMessage(ReplicaId from, PeerMessage message) {
     if (message instanceof PeerMessage.Offer offer) {
-      parts.batches.onReceived(from, offer.batch());
+      batches.onReceived(from, offer.batch());
     } else if (message instanceof PeerMessage.CompactBatch compact) {
-      parts.compactBatches.onCompactBatch(from, compact);
+      compactBatches.onCompactBatch(from, compact);
     } else if (message instanceof PeerMessage.WantBatches want) {
-      parts.compactBatches.onBatchesWantedBy(from);
-      parts.batches.serve(from, want.digests());
+      compactBatches.onBatchesWantedBy(from);
+      batches.serve(from, want.digests());
     } else if (message instanceof PeerMessage.WantHistory want) {
-      parts.catchUp.serve(from, want);
+      catchUp.serve(from, want);
     } else if (message instanceof PeerMessage.HistoryPart part) {
-      parts.catchUp.receive(from, part);
+      catchUp.receive(from, part);
     } else if (message instanceof PeerMessage.Forward forward) {
-      parts.primaryTracker.onForward(from, forward.envelope());
+      primaryTracker.onForward(from, forward.envelope());
     } else if (message instanceof PeerMessage.RunningTime time) {
       environment.batchClock().onReport(from, time.millis());
     } else if (message instanceof PeerMessage.Lagging lagging) {
-      parts.primaryTracker.onLagging(from, lagging.executed());
+      primaryTracker.onLagging(from, lagging.executed());
     } else if (message instanceof PeerMessage.SteppingDown step
         && from.equals(host.cluster().primary(step.view()))) {
       complainIfInView(step.view(), "it is about to recover");
     } else if (message instanceof PeerMessage.Complained complained) {
-      parts.complaints.receive(complained.complaints());
-      protocol().onComplaints(parts.complaints.firstOpenView());
+      complaints.receive(complained.complaints());
+      protocol().onComplaints(complaints.firstOpenView());
     }
   }
 
   public void onExecuted(long slot, Digest history, List<Envelope> envelopes, SlotReport report) {
-    if (parts.feed.onExecuted(slot, history)
-        && parts.primaryTracker.onExecuted(slot, envelopes, report)) {
+    if (feed.onExecuted(slot, history) && primaryTracker.onExecuted(slot, envelopes, report)) {
       requestSlowPath(slot);
     }
   }
 
   public void sendOnceDurable(ReplicaId to, PeerMessage message) {
-    parts.barrier.send(to, message.encode());
+    barrier.send(to, message.encode());
   }
 
   /** Logs one of the records of an abort, and runs {@code then} once the record is on disk. */
   public void logAbort(AbortMessage record, Runnable then) {
-    parts.compactor.logAbort(record);
-    parts.barrier.afterDurable(then);
+    compactor.logAbort(record);
+    barrier.afterDurable(then);
     if (record instanceof AbortMessage.AbortCertificate) {
       environment.listener().onAborted();
     }
   }
 
   public void repeatFrom(long slot) {
-    parts.feed.repeatFrom(slot);
+    feed.repeatFrom(slot);
   }
 
   public void fetchStateUnlessFetching() {
-    if (!parts.feed.isFetching()) {
+    if (!feed.isFetching()) {
       fetchState();
     }
   }
 
   public void onStored(long slot) {
-    if (parts.feed.onStored(slot)) {
+    if (feed.onStored(slot)) {
       compactLog();
     }
   }
@@ -397,15 +433,15 @@ public final class OrderingStage {
    * slots can be dropped from the log.
    */
   public void onSuspended() {
-    parts.feed.onSuspended();
+    feed.onSuspended();
     compactLog();
   }
 
   public void onFetched(CheckpointId checkpoint) {
-    if (parts.feed.isFetchOutdated()) {
+    if (feed.isFetchOutdated()) {
       fetchState();
-    } else if (parts.feed.onFetched(checkpoint)) {
-      parts.primaryTracker.onExecuted(checkpoint.slot(), List.of(), SlotReport.NONE);
+    } else if (feed.onFetched(checkpoint)) {
+      primaryTracker.onExecuted(checkpoint.slot(), List.of(), SlotReport.NONE);
       compactLog();
     }
   }
@@ -415,14 +451,14 @@ public final class OrderingStage {
    * serve the older one.
    */
   public void onFetchStalled() {
-    if (parts.feed.isFetching()) {
+    if (feed.isFetching()) {
       fetchState();
     }
   }
 
   /** Starts a state transfer that replaces the state with that of the highest stable checkpoint. */
   public void fetchState() {
-    parts.feed.fetch(parts.compactor.stable().orElseThrow());
+    feed.fetch(compactor.stable().orElseThrow());
   }
 
   /**
@@ -430,25 +466,37 @@ public final class OrderingStage {
    * being fetched, covers them.
    */
   private void compactLog() {
-    parts.compactor.compact(Math.min(parts.feed.stored(), parts.feed.executed()), () -> {
-      parts.complaints.log();
+    compactor.compact(Math.min(feed.stored(), feed.executed()), () -> {
+      complaints.log();
       protocol().logAgain();
     });
   }
 
   /**
    * Runs after each series of events. It lets the protocol act on all of them, dispatches slots to
-   * execution, and passes the new records to the log stage in one write.
+   * execution, and passes the new records to the log stage in one write. The order matters.
    */
   private void advance() {
-    protocol().onComplaints(parts.complaints.firstOpenView());
-    parts.catchUp.advance(appender::hasRoom);
+    // A complaint of this replica's own may have ended the view, and the protocol must leave that
+    // view before it proposes or votes.
+    protocol().onComplaints(complaints.firstOpenView());
+    // Add the slots that have been fetched, so that the protocol acts on the whole history.
+    catchUp.advance(appender::hasRoom);
+    // The events may have changed the view. A new primary needs the waiting envelopes in its pool
+    // before it can propose them.
     followView();
+
     protocol().advance();
+
+    // The protocol may have entered a view or become active. Execution must learn that, and lose
+    // the old view's watermarks, before it is given further slots.
     followView();
-    parts.catchUp.advance(appender::hasRoom);
-    parts.feed.dispatch();
-    parts.barrier.flush();
+    // The protocol may have made a checkpoint stable, or extended the history to a stable
+    // checkpoint. The slots up to there are then final, and can be dispatched now.
+    catchUp.advance(appender::hasRoom);
+    feed.dispatch();
+    // Flush last, so that one write and one sync cover all the records that were logged above.
+    barrier.flush();
   }
 
   private void followView() {
@@ -457,10 +505,10 @@ public final class OrderingStage {
 
   /** Runs when this replica, as a backup, has appended one of the primary's batches. */
   private void onBatchAccepted(Batch batch) {
-    parts.batches.forget(batch.digest());
+    batches.forget(batch.digest());
     // The batch's age leaves out the time for which the primary may have waited for its trusted
     // counter.
-    parts.primaryTracker.onBatch(
-        environment.batchClock().now() - batch.time() - parts.usigLatency.latencyMillis());
+    primaryTracker.onBatch(
+        environment.batchClock().now() - batch.time() - usigLatency.latencyMillis());
   }
 }

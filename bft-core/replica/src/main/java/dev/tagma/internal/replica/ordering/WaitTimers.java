@@ -3,6 +3,10 @@ package dev.tagma.internal.replica.ordering;
 import dev.tagma.internal.abort.StopPoint;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.replica.env.ReplicaListener;
+import dev.tagma.internal.replica.feed.ExecutionFeed;
+import dev.tagma.internal.replica.history.DurabilityBarrier;
+import dev.tagma.internal.replica.history.LogCompactor;
+import dev.tagma.internal.replica.primary.PrimaryTracker;
 import java.util.Optional;
 
 /**
@@ -27,14 +31,24 @@ final class WaitTimers {
    */
   private static final long REPORT_STUCK_AFTER_MILLIS = 2_000;
 
-  private final OrderingParts parts;
+  private final ExecutionFeed feed;
+  private final LogCompactor compactor;
+  private final DurabilityBarrier barrier;
+  private final PrimaryTracker primaryTracker;
   private final Timer slot = new Timer();
   private final Timer checkpoint = new Timer();
   private final Timer sync = new Timer();
   private long ownCheckpoint;
 
-  WaitTimers(OrderingParts parts) {
-    this.parts = parts;
+  WaitTimers(
+      ExecutionFeed feed,
+      LogCompactor compactor,
+      DurabilityBarrier barrier,
+      PrimaryTracker primaryTracker) {
+    this.feed = feed;
+    this.compactor = compactor;
+    this.barrier = barrier;
+    this.primaryTracker = primaryTracker;
   }
 
   void onOwnCheckpoint(long number) {
@@ -42,10 +56,10 @@ final class WaitTimers {
   }
 
   void tick() {
-    long stable = parts.compactor.stableSlot();
-    slot.tick(parts.feed.isExecuting(), parts.feed.executed());
-    checkpoint.tick(ownCheckpoint > stable && !parts.feed.isFetching(), stable);
-    sync.tick(parts.barrier.isSyncing(), parts.barrier.durable());
+    long stable = compactor.stableSlot();
+    slot.tick(feed.isExecuting(), feed.executed());
+    checkpoint.tick(ownCheckpoint > stable && !feed.isFetching(), stable);
+    sync.tick(barrier.isSyncing(), barrier.durable());
   }
 
   /**
@@ -58,7 +72,7 @@ final class WaitTimers {
 
   ReplicaListener.Waits waits(Optional<StopPoint> stuckOperation) {
     return new ReplicaListener.Waits(
-        parts.primaryTracker.longestWaitMillis(),
+        primaryTracker.longestWaitMillis(),
         slot.millis,
         checkpoint.millis,
         stuckOperation
