@@ -7,6 +7,7 @@ import dev.tagma.internal.minbft.Message.CertifiedBundle;
 import dev.tagma.internal.minbft.Message.CheckpointCertificate;
 import dev.tagma.internal.minbft.Message.Progress;
 import dev.tagma.internal.protocol.Host;
+import dev.tagma.internal.protocol.ProgressPacer;
 import dev.tagma.internal.protocol.ResendBudget;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -24,7 +25,7 @@ import java.util.function.BiConsumer;
  * FILL-HOLE (section 5). Progress reports replace that message.
  */
 final class Resender {
-  private static final int TICKS_PER_REPORT = 2;
+
   /**
    * How often this replica's CHECKPOINTs are broadcast again, and every peer becomes due for a full
    * resend.
@@ -37,11 +38,8 @@ final class Resender {
    */
   private static final int BURST_BYTES = 256 << 10;
 
-  /**
-   * A peer's progress report, this replica's own progress when the report arrived, and the tick at
-   * which it arrived.
-   */
-  private record ReceivedReport(Progress theirs, Progress ours, long tick) {}
+  /** A peer's progress report, and this replica's own progress when the report arrived. */
+  private record ReceivedReport(Progress theirs, Progress ours) {}
 
   /** Identifies the resending of one replica's stream to one peer. */
   private record StreamRoute(ReplicaId owner, ReplicaId peer) {}
@@ -64,15 +62,13 @@ final class Resender {
   private final Streams streams;
   private final Checkpoints checkpoints;
   private final ConfirmCertificateStore confirmCertificates;
-  private final Map<ReplicaId, ReceivedReport> lastReports = new HashMap<>();
+  private final ProgressPacer<ReceivedReport> pacer = new ProgressPacer<>(TICKS_PER_CHECKPOINT);
 
   /**
    * The peers whose next report is answered with the bundles that they lack even if they are making
    * progress. Normally bundles are resent only for a stream in which the peer is not advancing.
    */
   private final Set<ReplicaId> dueForFullResend = new HashSet<>();
-
-  private long ticks;
 
   Resender(Host host, PersistentState state) {
     this.host = host;
@@ -84,16 +80,12 @@ final class Resender {
 
   void onTick(long view) {
     budget.onTick();
-    if (ticks % TICKS_PER_REPORT == 0) {
-      host.network().broadcast(progress(view));
-    }
-    if (ticks % TICKS_PER_CHECKPOINT == 0) {
+    pacer.onTick(() -> host.network().broadcast(progress(view)), () -> {
       checkpoints.sent().forEach(host.network()::broadcast);
       // Without a periodic full resend, a faulty replica could keep a peer lagging by feeding it
       // one old bundle at a time, so that the peer always seems to make progress.
       dueForFullResend.addAll(host.cluster().replicas());
-    }
-    ticks++;
+    });
   }
 
   /**
@@ -102,11 +94,8 @@ final class Resender {
    * report, since anything newer may be in transit.
    */
   void onProgress(ReplicaId peer, Progress theirs, long view) {
-    ReceivedReport previous = lastReports.get(peer);
-    if (previous != null && previous.tick() == ticks) {
-      return;
-    }
-    lastReports.put(peer, new ReceivedReport(theirs, progress(view), ticks));
+    ReceivedReport previous =
+        pacer.onReport(peer, new ReceivedReport(theirs, progress(view))).orElse(null);
     if (previous == null) {
       return;
     }

@@ -14,26 +14,35 @@ import java.util.Optional;
  */
 public final class ProgressPacer<T> {
   private static final int TICKS_PER_REPORT = 2;
-  private static final int TICKS_PER_REPEAT = 6;
+  private static final int DEFAULT_TICKS_PER_REPEAT = 6;
 
   /** This replica's own progress at the tick in which a peer's report arrived. */
   private record ProgressAtReport<T>(T ownProgress, long tick) {}
 
   private final Map<ReplicaId, ProgressAtReport<T>> lastReports = new HashMap<>();
+  private final int ticksPerRepeat;
   private long ticks;
+
+  /** Creates a pacer that repeats unanswered messages every 6 ticks (300 ms). */
+  public ProgressPacer() {
+    this(DEFAULT_TICKS_PER_REPEAT);
+  }
+
+  public ProgressPacer(int ticksPerRepeat) {
+    this.ticksPerRepeat = ticksPerRepeat;
+  }
 
   /**
    * Counts a tick, and runs the periodic actions that are due.
    *
    * @param report sends this replica's progress report, and runs every 2 ticks (100 ms)
-   * @param repeat resends this replica's messages that are still unanswered, and runs every 6 ticks
-   *     (300 ms)
+   * @param repeat resends this replica's messages that are still unanswered
    */
   public void onTick(Runnable report, Runnable repeat) {
     if (ticks % TICKS_PER_REPORT == 0) {
       report.run();
     }
-    if (ticks++ % TICKS_PER_REPEAT == 0) {
+    if (ticks++ % ticksPerRepeat == 0) {
       repeat.run();
     }
   }
