@@ -102,7 +102,7 @@ final class OwnStream {
       requireInStream(counter);
     }
     TrustedCounter.Opened opened = usig.open(highestCertified(), this::onCertified);
-    CounterCheck.require(opened, highestCertified(), highestLogged, host.cluster(), host.self());
+    CounterCheck.require(opened, highestCertified(), highestLogged, host);
     if (uncertified != null) {
       usig.certify(highestLogged, uncertified.digest(host.cluster()));
     }

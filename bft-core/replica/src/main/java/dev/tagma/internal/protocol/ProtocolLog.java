@@ -18,10 +18,20 @@ public interface ProtocolLog {
   void writeLazily(Encodable record);
 
   /**
-   * Stops the replica unless its log holds a message that the replica is known to have sent. A
-   * replica that has forgotten a vote could contradict that vote.
+   * Returns the exception that stops the replica because its log has lost records. A replica that
+   * has forgotten a vote could contradict that vote.
    *
    * @param evidence describes for the operator what the log lacks
    */
-  void requireLogged(boolean isLogged, Supplier<String> evidence);
+  RuntimeException incomplete(String evidence);
+
+  /**
+   * Throws {@link #incomplete} unless the log holds a message that the replica is known to have
+   * sent.
+   */
+  default void requireLogged(boolean isLogged, Supplier<String> evidence) {
+    if (!isLogged) {
+      throw incomplete(evidence.get());
+    }
+  }
 }

@@ -11,9 +11,9 @@ import dev.tagma.internal.minbft.Message;
 import dev.tagma.internal.minbft.Message.CertifiedBundle;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.protocol.ProtocolLog;
 import dev.tagma.internal.protocol.ProtocolNetwork;
 import dev.tagma.internal.protocol.TrustedCounter;
+import dev.tagma.internal.sim.protocol.ForwardingLog;
 import dev.tagma.internal.sim.protocol.ForwardingProtocol;
 import dev.tagma.internal.sim.protocol.ForwardingReports;
 import dev.tagma.internal.sim.protocol.Hosts;
@@ -60,7 +60,11 @@ final class ByzantineTwin extends ForwardingProtocol<Message> {
    * Has the forger certify and send its own version of each new bundle. It stores nothing, and
    * never stops the twin for a bundle that the log lacks.
    */
-  private final class ForgingLog implements ProtocolLog {
+  private final class ForgingLog extends ForwardingLog {
+    ForgingLog() {
+      super(host.log());
+    }
+
     @Override
     public void write(Encodable record) {
       if (record instanceof LogRecord.UncertifiedBundle uncertified) {

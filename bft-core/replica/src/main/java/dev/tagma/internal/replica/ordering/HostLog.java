@@ -5,7 +5,6 @@ import dev.tagma.internal.log.Log;
 import dev.tagma.internal.protocol.ProtocolLog;
 import dev.tagma.internal.replica.history.DurabilityBarrier;
 import dev.tagma.internal.replica.history.LogRecords;
-import java.util.function.Supplier;
 
 /** Writes a protocol's records to the replica's log. */
 final class HostLog implements ProtocolLog {
@@ -26,9 +25,7 @@ final class HostLog implements ProtocolLog {
   }
 
   @Override
-  public void requireLogged(boolean isLogged, Supplier<String> evidence) {
-    if (!isLogged) {
-      throw Log.lost(evidence.get());
-    }
+  public RuntimeException incomplete(String evidence) {
+    return Log.lost(evidence);
   }
 }

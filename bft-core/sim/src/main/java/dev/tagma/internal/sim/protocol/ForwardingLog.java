@@ -26,6 +26,11 @@ public class ForwardingLog implements ProtocolLog {
   }
 
   @Override
+  public RuntimeException incomplete(String evidence) {
+    return real.incomplete(evidence);
+  }
+
+  @Override
   public void requireLogged(boolean isLogged, Supplier<String> evidence) {
     real.requireLogged(isLogged, evidence);
   }
