@@ -12,14 +12,20 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
+import com.tngtech.archunit.core.domain.JavaCodeUnit;
+import com.tngtech.archunit.core.domain.JavaMethodCall;
 import com.tngtech.archunit.core.domain.JavaModifier;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
 import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.client.EpochTrackingTransport;
 import dev.tagma.internal.client.ReplicaPoller;
+import dev.tagma.internal.cluster.ProtocolCapabilities;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.crypto.KeyFolder;
+import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.protocol.StreamRules;
+import dev.tagma.internal.protocol.TrustedCounter;
 import dev.tagma.internal.time.Clock;
 import java.security.SecureRandom;
 import java.time.Instant;
@@ -190,6 +196,47 @@ class ArchitectureTest {
         .dependOnClassesThat()
         .belongToAnyOf(ProtocolKind.class)
         .check(TAGMA);
+
+    List<JavaClass> shared = TAGMA.stream()
+        .filter(resideInAnyPackage("..internal.replica..", "..internal.execution.."))
+        .toList();
+    assertThat(shared.stream()
+            .flatMap(type -> type.getCodeUnitAccessesFromSelf().stream())
+            .filter(call -> !shared.contains(call.getTargetOwner()))
+            .flatMap(call -> call.getTarget().resolveMember().stream())
+            .filter(ArchitectureTest::asksAboutTheProtocol)
+            .map(method -> method.getOwner().getSimpleName() + "." + method.getName()))
+        .as("the methods that ask about the protocol on behalf of the shared code")
+        .containsOnly(
+            "ProtocolCapabilities.commitsOnDemand",
+            "ProtocolCapabilities.needsStartValues",
+            "ProtocolCapabilities.logsEveryCounterValue",
+            "ClusterConfig.usigMillis",
+            "ClusterConfig.verifiesUisInDaemon",
+            "ClusterConfig.allowsRekeyConnectionsFrom");
+    noClasses()
+        .that()
+        .resideInAnyPackage("..internal.pbft", "..internal.zyzzyva")
+        .and()
+        .doNotImplement(Protocol.Factory.class)
+        .should()
+        .dependOnClassesThat()
+        .belongToAnyOf(TrustedCounter.class, StreamRules.class)
+        .check(TAGMA);
+  }
+
+  /**
+   * Returns whether a method names a protocol, or asks a yes-or-no question of a
+   * {@link ProtocolKind} or of its capabilities.
+   */
+  private static boolean asksAboutTheProtocol(JavaCodeUnit method) {
+    return method.getFieldAccesses().stream()
+            .anyMatch(access -> access.getTargetOwner().isEquivalentTo(ProtocolKind.class))
+        || method.getMethodCallsFromSelf().stream()
+            .map(JavaMethodCall::getTarget)
+            .anyMatch(target -> target.getRawReturnType().isEquivalentTo(boolean.class)
+                && belongToAnyOf(ProtocolKind.class, ProtocolCapabilities.class)
+                    .test(target.getOwner()));
   }
 
   @Test

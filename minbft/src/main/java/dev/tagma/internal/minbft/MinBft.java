@@ -4,7 +4,6 @@ import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
-import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.minbft.Message.CertifiedBundle;
 import dev.tagma.internal.minbft.Message.Checkpoint;
 import dev.tagma.internal.minbft.Message.CheckpointCertificate;
@@ -15,6 +14,7 @@ import dev.tagma.internal.minbft.StreamMessage.NewView;
 import dev.tagma.internal.minbft.StreamMessage.Vote;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.protocol.StreamRules;
 import dev.tagma.internal.protocol.TrustedCounter;
 import java.util.HashSet;
 import java.util.List;
@@ -34,6 +34,7 @@ final class MinBft implements Protocol<Message> {
   private final Streams streams;
   private final Checkpoints checkpoints;
   private final Resender resender;
+  private final MinBftStreamRules streamRules;
   private final MessageChecker checker;
   /**
    * The replicas that have certified two bundles with one counter value. The alarm is raised once
@@ -45,9 +46,6 @@ final class MinBft implements Protocol<Message> {
 
   private long view;
   private NormalCase normalCase;
-
-  /** A NEW-KEY that waits to be added to this replica's stream until the USIG is idle, or null. */
-  private StreamMessage.@Nullable NewKey pendingNewKey;
 
   /**
    * The view change into the current view, or null once this replica holds that view's confirm
@@ -62,6 +60,7 @@ final class MinBft implements Protocol<Message> {
     streams = state.streams();
     checkpoints = state.checkpoints();
     resender = new Resender(host, state);
+    streamRules = new MinBftStreamRules(host, state);
     LogRecord.ViewEntered entered = new LogRecord.ViewEntered(0, true);
     for (Bytes record : records) {
       LogRecord logRecord = Decoder.decode(record, LogRecord::read);
@@ -73,7 +72,7 @@ final class MinBft implements Protocol<Message> {
     }
 
     truncationPointsAtLastTick = streams.counters(ReplicaStream::provenTruncationPoint);
-    checker = new MessageChecker(host.keyring(), state.ownStream().start());
+    checker = new MessageChecker(host.keyring(), state.ownStream().start(streamRules::onCertified));
 
     view = entered.view();
     normalCase = new NormalCase(host, view, state);
@@ -152,30 +151,13 @@ final class MinBft implements Protocol<Message> {
   }
 
   @Override
-  public List<Long> prepareStartValues(long lastSlot) {
-    long ownCounter = state.ownStream().highestCertified();
-    host.log()
-        .write(state
-            .ownStream()
-            .carryOver()
-            .addRetention(new LogRecord.BundleRetention(ownCounter, lastSlot)));
-    return streams.counters(stream -> stream.owner().equals(host.self())
-        ? ownCounter
-        : Math.max(stream.checkedUpTo(), stream.provenTruncationPoint()));
-  }
-
-  @Override
-  public boolean certifyInStream(Digest renewal) {
-    pendingNewKey = new StreamMessage.NewKey(host.cluster().epoch(), renewal);
-    return true;
+  public StreamRules streamRules() {
+    return streamRules;
   }
 
   @Override
   public void advance() {
-    if (pendingNewKey != null && state.ownStream().isIdle()) {
-      state.ownStream().append(List.of(pendingNewKey));
-      pendingNewKey = null;
-    }
+    streamRules.advance();
     streams.all().forEach(this::deliverBundles);
     if (viewChanger != null) {
       viewChanger.advance().ifPresent(this::onConfirmCertificate);

@@ -9,6 +9,7 @@ import dev.tagma.internal.protocol.TrustedCounter;
 import dev.tagma.internal.usig.UsigCertificate;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -86,8 +87,10 @@ final class OwnStream {
   /**
    * Opens the USIG after the log has been replayed, and resumes certifying any bundle that a crash
    * interrupted. It stops the replica if the log lacks a bundle that peers need.
+   *
+   * @param afterCertified is told of each bundle that is certified from now on
    */
-  TrustedCounter.UiVerifier start() {
+  TrustedCounter.UiVerifier start(Consumer<CertifiedBundle> afterCertified) {
     // The log may have dropped every bundle, but a proven truncation point shows that all up to it
     // were certified. The comparison is strict on purpose: if the bundle at the truncation point
     // lacks its USIG certificate, it is certified again, since the next epoch may need its
@@ -101,7 +104,8 @@ final class OwnStream {
         counter++) {
       requireInStream(counter);
     }
-    TrustedCounter.Opened opened = usig.open(highestCertified(), this::onCertified);
+    TrustedCounter.Opened opened =
+        usig.open(highestCertified(), ui -> afterCertified.accept(onCertified(ui)));
     CounterCheck.require(opened, highestCertified(), highestLogged, host);
     if (uncertified != null) {
       usig.certify(highestLogged, uncertified.digest(host.cluster()));
@@ -203,7 +207,7 @@ final class OwnStream {
    * Completes the waiting bundle with its USIG certificate, broadcasts it, and starts on the queued
    * bundle, if any.
    */
-  private void onCertified(UsigCertificate ui) {
+  private CertifiedBundle onCertified(UsigCertificate ui) {
     CertifiedBundle certified = new CertifiedBundle(requireNonNull(uncertified), ui);
     uncertified = null;
     // Sending need not wait for this record. If a crash loses it, the USIG returns the same
@@ -213,6 +217,7 @@ final class OwnStream {
     stream.buffer(certified);
     host.network().broadcast(certified);
     appendQueued();
+    return certified;
   }
 
   /** Logs the uncertified and the queued bundle again, so that older log records can be dropped. */

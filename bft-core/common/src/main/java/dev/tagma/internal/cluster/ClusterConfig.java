@@ -186,20 +186,8 @@ public record ClusterConfig(
         && members.stream().anyMatch(member -> member.usig().backend() != UsigBackend.NONSECURE);
   }
 
-  /**
-   * Returns whether the protocol speculates: replicas reply without exchanging votes, and make a
-   * slot final only on demand.
-   */
-  public boolean speculates() {
-    return protocol.speculates();
-  }
-
-  /**
-   * Returns whether each replica's protocol messages form a stream that its trusted counter
-   * numbers, as in MinBFT and MinZyzzyva.
-   */
-  public boolean hasStreams() {
-    return protocol.needsUsig();
+  public ProtocolCapabilities capabilities() {
+    return new ProtocolCapabilities(protocol);
   }
 
   /**
@@ -213,7 +201,7 @@ public record ClusterConfig(
   public boolean allowsRekeyConnectionsFrom(ReplicaId replica) {
     return replica.index() < size()
         && member(replica).usig().backend() != UsigBackend.NONSECURE
-        && (usigForm == UsigForm.SIGNATURE || hasStreams());
+        && (usigForm == UsigForm.SIGNATURE || protocol.needsUsig());
   }
 
   /**

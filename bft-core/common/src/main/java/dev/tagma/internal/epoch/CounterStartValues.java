@@ -15,6 +15,10 @@ import java.util.function.ToLongFunction;
  * <p>Any start value is safe, because all replicas begin to read the stream at the same place. But
  * a replica can send messages in the new epoch only if its counter has reached its start value, and
  * its log holds every bundle after that value.
+ *
+ * <p>Only MinBFT and MinZyzzyva have streams, but these rules cannot be in their module. Execution
+ * applies them to the replicated state, and the admin's process to a planned change, and neither
+ * runs a protocol.
  */
 public final class CounterStartValues {
   private CounterStartValues() {}

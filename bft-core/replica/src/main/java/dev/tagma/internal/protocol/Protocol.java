@@ -6,7 +6,6 @@ import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
-import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import java.util.List;
 import java.util.Set;
@@ -112,31 +111,9 @@ public interface Protocol<M> {
    */
   void onComplaints(long firstOpenView);
 
-  /**
-   * Returns the counter values from which the next epoch's start values are chosen. For each
-   * replica id, the list holds a value that the replica's trusted counter is known to have reached.
-   * A protocol without streams returns an empty list.
-   *
-   * <p>The protocol also logs that it will keep its own bundles after the value that it gives for
-   * itself. Its stream can then begin the next epoch at that value without a gap.
-   *
-   * @param lastSlot the last slot at which the current epoch may end. The bundles need not be kept
-   *     once a later slot is stable
-   */
-  default List<Long> prepareStartValues(long lastSlot) {
-    return List.of();
-  }
-
-  /**
-   * Asks the protocol to certify a key renewal as part of this replica's stream, since using the
-   * trusted counter directly would leave a gap in the stream.
-   *
-   * @param renewal the hash of the {@link dev.tagma.internal.epoch.KeyRenewal}'s content
-   * @return false if the protocol has no stream, in which case the caller may use the counter
-   *     directly
-   */
-  default boolean certifyInStream(Digest renewal) {
-    return false;
+  /** Returns this protocol's part in key renewals and changes of epoch. */
+  default StreamRules streamRules() {
+    return NoStreamRules.INSTANCE;
   }
 
   /**

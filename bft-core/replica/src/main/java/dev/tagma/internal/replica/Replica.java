@@ -276,10 +276,7 @@ public final class Replica {
     public void certify(Usig usig, long counter, Digest message) {
       usigStage.post(() -> {
         UsigCertificate ui = usig.createUi(counter, message);
-        ordering.post(() -> {
-          ordering.onCertified(ui);
-          keyRenewals.onCertified(message, ui);
-        });
+        ordering.post(() -> ordering.onCertified(ui));
       });
     }
 

@@ -16,6 +16,7 @@ import dev.tagma.internal.store.ReadableState;
 import dev.tagma.internal.store.StateDamageException;
 import java.util.SortedMap;
 import java.util.TreeMap;
+import java.util.function.Predicate;
 
 /**
  * What the replicated state holds about one replica's key renewals: the last completed renewal, and
@@ -90,6 +91,13 @@ public record RenewalRecord(
   RenewalRecord afterRenewal(KeyRenewal renewal, long time, int nextDoublings) {
     return new RenewalRecord(
         epochDigest, counterKey, renewal.counter(), time, nextDoublings, new TreeMap<>());
+  }
+
+  /**
+   * Returns whether at least f+1 votes, and so the vote of a correct replica, satisfy a condition.
+   */
+  boolean isConfirmed(ClusterConfig cluster, Predicate<RenewalVote> condition) {
+    return votes.values().stream().filter(condition).count() > cluster.f();
   }
 
   @Override

@@ -7,7 +7,6 @@ import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.epoch.ConfigBuilder;
 import dev.tagma.internal.epoch.ConfigChange;
-import dev.tagma.internal.epoch.CounterStartValues;
 import dev.tagma.internal.epoch.KeyRenewal;
 import dev.tagma.internal.epoch.RenewalVote;
 import dev.tagma.internal.error.ConfigException;
@@ -15,10 +14,7 @@ import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.state.LayeredState;
 import java.util.Comparator;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
-import java.util.TreeMap;
-import java.util.function.Predicate;
 
 /**
  * The tally of ordered renewal votes. Once f+1 replicas have approved the same key renewal, it
@@ -48,12 +44,14 @@ public final class RenewalTally {
   private final ClusterConfig cluster;
   private final LayeredState state;
   private final AdminCommandExecutor adminCommands;
+  private final RenewalStartValues startValues;
 
   public RenewalTally(
       ClusterConfig cluster, LayeredState state, AdminCommandExecutor adminCommands) {
     this.cluster = cluster;
     this.state = state;
     this.adminCommands = adminCommands;
+    startValues = new RenewalStartValues(cluster);
   }
 
   /**
@@ -129,31 +127,13 @@ public final class RenewalTally {
 
   /**
    * Returns whether a key renewal can take effect: it is newer than the replica's last one, and f+1
-   * votes approve it.
-   *
-   * <p>Under a protocol with streams, every other replica must have voted too, because its vote
-   * gives its own start value, and a wrong start value would stop it. A replica's vote is not
-   * needed if f+1 votes report it missing, which shows that a correct replica has waited for it in
-   * vain.
+   * votes approve it. The votes must also give any start values that the next epoch needs.
    */
   private boolean hasEnoughVotes(
       ReplicaId recovering, KeyRenewal renewal, RenewalRecord renewalRecord) {
     return renewal.follows(renewalRecord.counter(), cluster.member(recovering).usig())
-        && isConfirmedByVotes(renewalRecord, vote -> vote.approved().equals(Optional.of(renewal)))
-        && (!cluster.hasStreams()
-            || cluster.replicas().stream()
-                .allMatch(replica -> renewalRecord.votes().containsKey(replica)
-                    || replica.equals(recovering)
-                    || isConfirmedByVotes(
-                        renewalRecord, vote -> vote.silentReplicas().contains(replica))));
-  }
-
-  /**
-   * Returns whether at least f+1 votes, and so the vote of a correct replica, satisfy a condition.
-   */
-  private boolean isConfirmedByVotes(
-      RenewalRecord renewalRecord, Predicate<RenewalVote> condition) {
-    return renewalRecord.votes().values().stream().filter(condition).count() > cluster.f();
+        && renewalRecord.isConfirmed(cluster, vote -> vote.approved().equals(Optional.of(renewal)))
+        && startValues.areKnown(recovering, renewalRecord);
   }
 
   /**
@@ -182,47 +162,10 @@ public final class RenewalTally {
     builder.setFirstPrimary(1, (up.isEmpty() ? others : up)::contains);
     try {
       ConfigChange change = ConfigChange.between(cluster, builder.build());
-      adminCommands.closeEpoch(
-          cluster.hasStreams()
-              ? withStartValues(change, recovering, renewal, renewalRecord)
-              : change);
+      adminCommands.closeEpoch(startValues.addTo(change, recovering, renewal, renewalRecord));
       return true;
     } catch (ConfigException refused) {
       return false;
     }
-  }
-
-  /**
-   * Returns a change with the start value of each replica's stream added. The recovering replica's
-   * start value is the counter value in its key renewal's USIG certificate. Its vote is not trusted
-   * for that value, since an intruder with its old keys may have signed the vote.
-   *
-   * @throws ConfigException if the votes dispute the start value of a replica that has not voted
-   */
-  private ConfigChange withStartValues(
-      ConfigChange original,
-      ReplicaId recovering,
-      KeyRenewal renewal,
-      RenewalRecord renewalRecord) {
-    Map<ReplicaId, List<Long>> counters = new TreeMap<>();
-    renewalRecord.votes().forEach((voter, vote) -> counters.put(voter, vote.counterValues()));
-    ConfigChange change;
-    if (cluster.rules().usesSeenStartValues()) {
-      // Ignore what the recovering replica reports about the other counters, unless only f other
-      // replicas have voted. It may then be the only correct voter.
-      if (counters.size() > cluster.f() + 1) {
-        counters.remove(recovering);
-      }
-      change = CounterStartValues.assign(original, cluster, counters);
-      counters.putIfAbsent(recovering, List.of());
-    } else {
-      change = CounterStartValues.assignHighestReported(original, cluster, counters);
-      counters.put(recovering, List.of());
-    }
-    change = CounterStartValues.withValue(change, recovering, renewal.counter());
-    ConfigException.require(
-        CounterStartValues.disputed(change, cluster, counters).isEmpty(),
-        "a start value is disputed");
-    return change;
   }
 }

@@ -15,10 +15,9 @@ import dev.tagma.internal.stage.Workers;
 import dev.tagma.internal.store.DamagedCopy;
 import dev.tagma.internal.store.OrderedStore;
 import dev.tagma.internal.time.Clock;
-import dev.tagma.internal.usig.Usig;
+import dev.tagma.internal.usig.UsigOpener;
 import java.util.Optional;
 import java.util.function.Function;
-import java.util.function.LongFunction;
 import java.util.function.Supplier;
 
 /**
@@ -34,8 +33,7 @@ import java.util.function.Supplier;
  * @param replyMark stores the last envelope that this replica may have replied to
  * @param damagedCopy the store that was last set aside as damaged, if any. A state transfer copies
  *     its undamaged parts
- * @param usig opens the trusted counter, given the last counter value that the log shows to have
- *     been certified
+ * @param usig opens the trusted counter
  * @param usigState describes the trusted counter's condition for status replies
  * @param seeds supplies the random seed of each batch
  * @param keeper runs the replica from one epoch to the next
@@ -54,7 +52,7 @@ public record Environment(
     OrderedStore store,
     Optional<DamagedCopy> damagedCopy,
     ScrubSettings scrub,
-    LongFunction<Usig> usig,
+    UsigOpener usig,
     Supplier<ToClient.UsigState> usigState,
     Supplier<Bytes> seeds,
     Supervisor supervisor,

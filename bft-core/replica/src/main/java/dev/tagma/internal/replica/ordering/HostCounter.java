@@ -10,14 +10,14 @@ import dev.tagma.internal.replica.env.ReplicaListener;
 import dev.tagma.internal.replica.history.DurabilityBarrier;
 import dev.tagma.internal.usig.Usig;
 import dev.tagma.internal.usig.UsigCertificate;
+import dev.tagma.internal.usig.UsigOpener;
 import java.util.Optional;
 import java.util.function.Consumer;
-import java.util.function.LongFunction;
 import org.jspecify.annotations.Nullable;
 
 /** Opens the trusted counter for a protocol, and passes the protocol's calls to the USIG stage. */
 final class HostCounter implements TrustedCounter {
-  private final LongFunction<Usig> opener;
+  private final UsigOpener opener;
   private final DurabilityBarrier barrier;
   private final UsigLatencyTracker latency;
   private final ReplicaListener listener;
@@ -27,7 +27,7 @@ final class HostCounter implements TrustedCounter {
   private @Nullable Connection connection;
 
   HostCounter(
-      LongFunction<Usig> opener,
+      UsigOpener opener,
       DurabilityBarrier barrier,
       UsigLatencyTracker latency,
       ReplicaListener listener,
@@ -68,7 +68,7 @@ final class HostCounter implements TrustedCounter {
 
   @Override
   public Opened open(long certified, Consumer<UsigCertificate> onCertified) {
-    connection = new Connection(opener.apply(certified), onCertified);
+    connection = new Connection(opener.openForStream(certified), onCertified);
     return connection;
   }
 

@@ -16,6 +16,7 @@ import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.protocol.StreamRules;
 import dev.tagma.internal.replica.env.Environment;
 import dev.tagma.internal.replica.env.ReplicaListener;
 import dev.tagma.internal.replica.feed.ExecutionFeed;
@@ -346,12 +347,17 @@ public final class OrderingStage {
   }
 
   /**
-   * Calls {@link Protocol#prepareStartValues}, and passes the counter values to {@code answer} once
-   * the protocol's record of them is on disk.
+   * Calls {@link StreamRules#prepareStartValues}, and passes the counter values to {@code answer}
+   * once the protocol's record of them is on disk.
    */
   public void prepareStartValues(long lastSlot, Consumer<List<Long>> answer) {
-    List<Long> counters = protocol().prepareStartValues(lastSlot);
+    List<Long> counters = protocol().streamRules().prepareStartValues(lastSlot);
     barrier.afterDurable(() -> answer.accept(counters));
+  }
+
+  /** Runs an action on this stage, once everything logged so far is on disk. */
+  public void afterDurable(Runnable action) {
+    barrier.afterDurable(action);
   }
 
   public void onCertified(UsigCertificate ui) {

@@ -90,7 +90,7 @@ public sealed interface AdminMessage extends Encodable {
    * @param lastSlot the slot that the question named
    * @param objection why the replica could not run under the change, or an empty string if it could
    * @param counters the value that the replica has seen of each trusted counter; see
-   *     {@link dev.tagma.internal.protocol.Protocol#prepareStartValues}
+   *     {@link dev.tagma.internal.protocol.StreamRules#prepareStartValues}
    */
   record Ready(long lastSlot, String objection, List<Long> counters) implements AdminMessage {
     @Override

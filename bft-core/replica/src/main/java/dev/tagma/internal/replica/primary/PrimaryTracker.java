@@ -197,9 +197,10 @@ public final class PrimaryTracker implements ForwardedRequests.Listener {
     slowPathSlot = Math.min(slowPathSlot, historyEnd);
     // Under speculation, a speculative slot counts as progress, but only while nobody waits for the
     // slow path.
-    long progressSlot = cluster.speculates() && slowPathSlot <= watermarks.localCommitOrFinal()
-        ? watermarks.lastExecutable()
-        : watermarks.localCommitOrFinal();
+    long progressSlot =
+        cluster.capabilities().commitsOnDemand() && slowPathSlot <= watermarks.localCommitOrFinal()
+            ? watermarks.lastExecutable()
+            : watermarks.localCommitOrFinal();
     failureDetector.tick(new PrimaryFailureDetector.Sample(
         active,
         peers.hasLost(primary()),

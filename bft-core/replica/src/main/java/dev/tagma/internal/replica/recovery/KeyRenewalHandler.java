@@ -5,7 +5,6 @@ import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.UsigBackend;
-import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.epoch.KeyRenewal;
 import dev.tagma.internal.epoch.RenewalVote;
@@ -15,7 +14,6 @@ import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.replica.env.Environment;
 import dev.tagma.internal.replica.ordering.OrderingStage;
 import dev.tagma.internal.replica.peer.PeerMessage;
-import dev.tagma.internal.usig.UsigCertificate;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -48,8 +46,6 @@ public final class KeyRenewalHandler {
    */
   private boolean isCertifiedInStream;
 
-  private long recertifyAfterSlot = Long.MAX_VALUE;
-
   /**
    * This replica's NEW-KEY message, once it may be sent. The ordering stage sets it under a
    * protocol with streams, and the certifier's stage otherwise.
@@ -67,11 +63,10 @@ public final class KeyRenewalHandler {
     this.self = self;
     this.ordering = ordering;
     cluster = keyring.cluster();
-    // If the protocol has not opened the counter, it is opened here. A nonsecure counter stores
-    // nothing and continues from the value that it is given, here the epoch's number.
+    // If the protocol has not opened the counter for a stream, it is opened here.
     certifier = new RenewalCertifier(
         cluster,
-        ordering.usig().orElseGet(() -> environment.usig().apply(cluster.epoch())),
+        ordering.usig().orElseGet(() -> environment.usig().openForRenewals(cluster)),
         environment.stages().apply("notary"),
         environment.clock());
     if (ordering.usig().isEmpty()
@@ -95,30 +90,14 @@ public final class KeyRenewalHandler {
   public void renew(PublicKeys keys, RekeyClient clientWithFreshKeys) {
     rekeyClient = cluster.allowsRekeyConnectionsFrom(self) ? clientWithFreshKeys : null;
     freshKeys = keys;
-    isCertifiedInStream = ordering.protocol().certifyInStream(KeyRenewal.content(keys, false));
-  }
-
-  /**
-   * Handles each USIG certificate of this replica's stream, and watches for the one that certifies
-   * the fresh keys. The next epoch would start the stream at that counter value. So before the
-   * NEW-KEY message is sent, the replica logs that it will keep the bundles which follow.
-   *
-   * <p>The replica keeps those bundles for a limited time. If a renewal vote counts for S slots and
-   * the keys were certified at slot k, it keeps them until slot k + 1.5 × S. The keys are certified
-   * again after slot k + 0.5 × S, since a vote that is cast later could still count when the
-   * bundles are gone.
-   */
-  public void onCertified(Digest message, UsigCertificate ui) {
-    PublicKeys keys = freshKeys;
-    if (keys != null && message.equals(PeerMessage.NewKey.statement(cluster, self, keys, false))) {
-      recertifyAfterSlot = ordering.knownSlot() + RenewalVote.lifetimeSlots(cluster) / 2;
-      ordering.prepareStartValues(
-          recertifyAfterSlot + RenewalVote.lifetimeSlots(cluster),
-          unused -> certifiedNewKey = new PeerMessage.NewKey(keys, false, ui));
-    } else if (keys != null && ordering.knownSlot() > recertifyAfterSlot) {
-      recertifyAfterSlot = Long.MAX_VALUE;
-      ordering.protocol().certifyInStream(KeyRenewal.content(keys, false));
-    }
+    isCertifiedInStream = ordering
+        .protocol()
+        .streamRules()
+        .certifyInStream(
+            KeyRenewal.content(keys, false),
+            ordering::knownSlot,
+            ui -> ordering.afterDurable(
+                () -> certifiedNewKey = new PeerMessage.NewKey(keys, false, ui)));
   }
 
   /** Handles a NEW-KEY message from a member's own connection. Thread-safe. */

@@ -74,7 +74,8 @@ public final class RejoinRequester implements Receiver {
     if (ticks++ % KeyRenewalHandler.TICKS_PER_RESEND != 0) {
       return;
     }
-    if (!cluster.hasStreams() || workingPeers.size() >= cluster.quorum()) {
+    if (!cluster.capabilities().logsEveryCounterValue()
+        || workingPeers.size() >= cluster.quorum()) {
       certifier.certify(self, freshKeys, true, message -> {
         encodedNewKey = Bytes.of(message.encode());
         peers.forEach(peer -> peer.send(message.encode()));

@@ -253,8 +253,8 @@ final class ReadQueue {
     ReadJob(Position position, Deque<QueuedRead> reads) {
       this.reads = reads;
       this.position = position;
-      awaitsCommit =
-          !cluster.speculates() && position.slot() > replyRouter.watermarks().committed();
+      awaitsCommit = !cluster.capabilities().commitsOnDemand()
+          && position.slot() > replyRouter.watermarks().committed();
     }
 
     /**

@@ -74,7 +74,7 @@ public final class ReplyRouter implements SlotExecutor.ReplySink {
 
   ReplyRouter(ClusterConfig cluster) {
     epoch = cluster.epoch();
-    speculates = cluster.speculates();
+    speculates = cluster.capabilities().commitsOnDemand();
   }
 
   /**

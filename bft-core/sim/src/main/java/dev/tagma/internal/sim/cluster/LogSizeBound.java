@@ -37,7 +37,7 @@ public final class LogSizeBound {
 
   LogSizeBound(ClusterConfig cluster) {
     window = Math.max(8, cluster.checkpointInterval().window());
-    reserveBytes = cluster.hasStreams() ? window * RESERVE_BYTES_PER_WINDOW_SLOT : 0;
+    reserveBytes = cluster.protocol().needsUsig() ? window * RESERVE_BYTES_PER_WINDOW_SLOT : 0;
   }
 
   void onBatch(Batch batch) {

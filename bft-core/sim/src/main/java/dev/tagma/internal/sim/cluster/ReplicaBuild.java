@@ -10,13 +10,17 @@ import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.protocol.StreamRules;
 import dev.tagma.internal.protocol.TrustedCounter;
 import dev.tagma.internal.sim.network.SimEndpoint;
 import dev.tagma.internal.sim.network.SimNetwork;
 import dev.tagma.internal.sim.protocol.ForwardingFactory;
 import dev.tagma.internal.sim.protocol.ForwardingProtocol;
+import dev.tagma.internal.usig.UsigCertificate;
 import java.util.List;
 import java.util.function.BiFunction;
+import java.util.function.Consumer;
+import java.util.function.LongSupplier;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
@@ -90,13 +94,8 @@ public final class ReplicaBuild {
       }
 
       @Override
-      public List<Long> prepareStartValues(long lastSlot) {
-        return falsify.apply(real.prepareStartValues(lastSlot));
-      }
-
-      @Override
-      public boolean certifyInStream(Digest renewal) {
-        return real.certifyInStream(renewal);
+      public StreamRules streamRules() {
+        return new FalsifiedStreamRules(real.streamRules(), falsify);
       }
 
       @Override
@@ -104,6 +103,25 @@ public final class ReplicaBuild {
         real.logAgain();
       }
     };
+  }
+
+  private record FalsifiedStreamRules(StreamRules real, UnaryOperator<List<Long>> falsify)
+      implements StreamRules {
+    @Override
+    public List<Long> prepareStartValues(long lastSlot) {
+      return falsify.apply(real.prepareStartValues(lastSlot));
+    }
+
+    @Override
+    public boolean certifyInStream(
+        Digest renewal, LongSupplier knownSlot, Consumer<UsigCertificate> onCertified) {
+      return real.certifyInStream(renewal, knownSlot, onCertified);
+    }
+
+    @Override
+    public VoterTracker newVoterTracker() {
+      return real.newVoterTracker();
+    }
   }
 
   /**

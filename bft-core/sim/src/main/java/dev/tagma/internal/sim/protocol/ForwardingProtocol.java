@@ -3,7 +3,7 @@ package dev.tagma.internal.sim.protocol;
 import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.protocol.Protocol;
-import java.util.List;
+import dev.tagma.internal.protocol.StreamRules;
 
 /**
  * A protocol that delegates events to another protocol. Byzantine replicas override the events that
@@ -43,8 +43,8 @@ public abstract class ForwardingProtocol<M> implements Protocol<M> {
   }
 
   @Override
-  public List<Long> prepareStartValues(long lastSlot) {
-    return inner().prepareStartValues(lastSlot);
+  public StreamRules streamRules() {
+    return inner().streamRules();
   }
 
   @Override
