@@ -3,6 +3,7 @@ package dev.tagma.internal.minbft;
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.error.FatalException;
 import dev.tagma.internal.protocol.Host;
+import dev.tagma.internal.protocol.ProtocolLog;
 import dev.tagma.internal.protocol.TrustedCounter;
 
 /** Checks at a replica's start that the value of its trusted counter agrees with its log. */
@@ -21,27 +22,24 @@ final class CounterCheck {
    */
   static void require(TrustedCounter.Opened opened, long certified, long requested, Host host) {
     ClusterConfig cluster = host.cluster();
+    ProtocolLog log = host.log();
     // Under execution version 1, a Byzantine replica can raise a silent replica's start value by
     // one window in each epoch. Values up to the start value mean nothing in this epoch, so the
     // counter skips them by certifying an empty message.
     if (certified == cluster.member(host.self()).usigStart()) {
       if (certified - opened.value()
           > Math.max(1, cluster.epoch()) * cluster.checkpointInterval().window()) {
-        throw host.log()
-            .incomplete("the trusted counter is at " + opened.value() + ", far short of "
-                + certified + ", where this epoch has its stream begin");
+        throw log.incomplete("the trusted counter is at " + opened.value() + ", far short of "
+            + certified + ", where this epoch has its stream begin");
       }
       while (opened.value() < certified) {
         opened.skipValue();
       }
     }
     if (opened.value() > requested) {
-      throw host.log()
-          .incomplete("the trusted counter is at " + opened.value() + ", but the log ends at "
-              + requested
-              + (requested == 0
-                  ? " (if it has served another cluster, 'tagma enrol' a new one)"
-                  : ""));
+      throw log.incomplete("the trusted counter is at " + opened.value() + ", but the log ends at "
+          + requested
+          + (requested == 0 ? " (if it has served another cluster, 'tagma enrol' a new one)" : ""));
     }
     if (opened.value() < certified) {
       throw new FatalException(

@@ -205,7 +205,7 @@ final class OwnStream {
 
   /**
    * Completes the waiting bundle with its USIG certificate, broadcasts it, and starts on the queued
-   * bundle, if any.
+   * bundle, if any. Returns the completed bundle.
    */
   private CertifiedBundle onCertified(UsigCertificate ui) {
     CertifiedBundle certified = new CertifiedBundle(requireNonNull(uncertified), ui);

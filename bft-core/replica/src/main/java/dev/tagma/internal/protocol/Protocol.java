@@ -12,8 +12,9 @@ import java.util.Set;
 
 /**
  * A replication protocol, such as PBFT or MinBFT, written as a deterministic state machine. The
- * replica feeds it events, and it acts only through its {@link Host}. It has no thread, lock,
- * clock, file or source of randomness of its own, so the simulator can run it unchanged.
+ * replica feeds it events, and it acts only through its {@link Host} and, if it has streams, its
+ * {@link TrustedCounter}. It has no thread, lock, clock, file or source of randomness of its own,
+ * so the simulator can run it unchanged.
  *
  * <p>The ordering stage calls all event methods, on one thread at a time. After a series of events
  * it calls {@link #advance}, so an event method need only record what has happened.

@@ -70,7 +70,6 @@ public final class OrderingStage {
   }
 
   private final Environment environment;
-
   private final Stage stage;
   private final Peers peers = new Peers();
   private final SlotIndex slotIndex;
@@ -105,7 +104,6 @@ public final class OrderingStage {
       ReplayedLog replayed,
       Downstream downstream) {
     this.environment = environment;
-
     stage = environment.stages().apply("order");
     // A brief stage must not wait after it has posted to another stage. A view change may wait for
     // the daemon to check USIG certificates, but it posts nothing before that wait.
