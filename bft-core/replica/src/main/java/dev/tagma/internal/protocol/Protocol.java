@@ -39,8 +39,8 @@ public interface Protocol<M> {
      * Creates the protocol, and restores its state from the records that it logged before the
      * replica last stopped.
      *
-     * @param counter the trusted counter, which only a protocol with streams is given by its
-     *     factory
+     * @param counter the trusted counter, which the factory passes on only to a protocol with
+     *     streams
      * @param records the protocol's records, in the order in which they were logged. They begin at
      *     or before the last completed {@link Protocol#logAgain}, so some may occur twice
      */
