@@ -6,16 +6,15 @@ import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
-import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
-import dev.tagma.internal.usig.UsigCertificate;
 import java.util.List;
 import java.util.Set;
 
 /**
  * A replication protocol, such as PBFT or MinBFT, written as a deterministic state machine. The
- * replica feeds it events, and it acts only through its {@link Host}. It has no thread, lock,
- * clock, file or source of randomness of its own, so the simulator can run it unchanged.
+ * replica feeds it events, and it acts only through its {@link Host} and, if it has streams, its
+ * {@link TrustedCounter}. It has no thread, lock, clock, file or source of randomness of its own,
+ * so the simulator can run it unchanged.
  *
  * <p>The ordering stage calls all event methods, on one thread at a time. After a series of events
  * it calls {@link #advance}, so an event method need only record what has happened.
@@ -40,10 +39,12 @@ public interface Protocol<M> {
      * Creates the protocol, and restores its state from the records that it logged before the
      * replica last stopped.
      *
+     * @param counter the trusted counter, which the factory passes on only to a protocol with
+     *     streams
      * @param records the protocol's records, in the order in which they were logged. They begin at
      *     or before the last completed {@link Protocol#logAgain}, so some may occur twice
      */
-    Protocol<?> replay(Host host, List<Bytes> records);
+    Protocol<?> replay(Host host, TrustedCounter counter, List<Bytes> records);
 
     /**
      * Returns the protocol records with which a replica's log begins a new epoch. All other records
@@ -90,11 +91,6 @@ public interface Protocol<M> {
    */
   void onTick();
 
-  /** Delivers the USIG certificate that the protocol requested with {@link Host#certify}. */
-  default void onCertified(UsigCertificate ui) {
-    throw new IllegalStateException("this protocol requests no USIG certificate");
-  }
-
   /**
    * Tells the protocol that this replica has computed a checkpoint, for which it can now send
    * CHECKPOINT. Unless the slot is final, a view change may have replaced it in the meantime, so
@@ -116,31 +112,9 @@ public interface Protocol<M> {
    */
   void onComplaints(long firstOpenView);
 
-  /**
-   * Returns the counter values from which the next epoch's start values are chosen. For each
-   * replica id, the list holds a value that the replica's trusted counter is known to have reached.
-   * A protocol without streams returns an empty list.
-   *
-   * <p>The protocol also logs that it will keep its own bundles after the value that it gives for
-   * itself. Its stream can then begin the next epoch at that value without a gap.
-   *
-   * @param lastSlot the last slot at which the current epoch may end. The bundles need not be kept
-   *     once a later slot is stable
-   */
-  default List<Long> prepareStartValues(long lastSlot) {
-    return List.of();
-  }
-
-  /**
-   * Asks the protocol to certify a key renewal as part of this replica's stream, since using the
-   * trusted counter directly would leave a gap in the stream.
-   *
-   * @param renewal the hash of the {@link dev.tagma.internal.epoch.KeyRenewal}'s content
-   * @return false if the protocol has no stream, in which case the caller may use the counter
-   *     directly
-   */
-  default boolean certifyInStream(Digest renewal) {
-    return false;
+  /** Returns this protocol's part in key renewals and changes of epoch. */
+  default StreamRules streamRules() {
+    return NoStreamRules.INSTANCE;
   }
 
   /**
