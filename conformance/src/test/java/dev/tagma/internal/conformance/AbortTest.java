@@ -15,7 +15,7 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.crypto.SignatureDomain;
 import dev.tagma.internal.message.Operation;
-import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.replica.env.OrderingEnvironment;
 import dev.tagma.internal.replica.peer.AdminMessage;
 import dev.tagma.internal.replica.peer.PeerMessage;
 import dev.tagma.internal.sim.cluster.SimClient;
@@ -558,7 +558,7 @@ class AbortTest {
         1,
         1,
         new CheckpointInterval(16, CheckpointInterval.MAX_BYTES),
-        Environment.DEFAULT_TIMEOUT_MILLIS));
+        OrderingEnvironment.DEFAULT_TIMEOUT_MILLIS));
     s.network.drop("*>2", PeerMessage.OfAbort.class);
     SimClient.SimCall call =
         submitOrdered(new Cost(1, 0, false, Cost.ALL_REPLICAS - 4, Cost.ALWAYS).toQuery());

@@ -8,7 +8,7 @@ import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.epoch.AdminCommand;
 import dev.tagma.internal.protocol.Host;
-import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.replica.env.OrderingEnvironment;
 import dev.tagma.internal.replica.time.SteadyClock;
 import dev.tagma.internal.sim.cluster.SimReplica;
 import dev.tagma.internal.sim.script.RecoveryScripts;
@@ -36,7 +36,7 @@ class AgreedTimeTest {
 
   AgreedTimeTest(ProtocolKind protocol) {
     s = new ScriptedCluster(
-        protocol, 1, 1, CheckpointInterval.DEFAULT, Environment.DEFAULT_TIMEOUT_MILLIS);
+        protocol, 1, 1, CheckpointInterval.DEFAULT, OrderingEnvironment.DEFAULT_TIMEOUT_MILLIS);
     for (SimReplica replica : s.sim.replicas()) {
       replica
           .build()

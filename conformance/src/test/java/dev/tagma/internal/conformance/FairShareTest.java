@@ -13,7 +13,7 @@ import dev.tagma.internal.message.SessionId;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.protocol.Batch;
-import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.replica.env.OrderingEnvironment;
 import dev.tagma.internal.replica.peer.PeerMessage;
 import dev.tagma.internal.sim.cluster.SimClient;
 import dev.tagma.internal.sim.cluster.SimReplica;
@@ -60,7 +60,7 @@ class FairShareTest {
 
   FairShareTest(ProtocolKind protocol) {
     s = new ScriptedCluster(
-        protocol, 1, 1, CheckpointInterval.DEFAULT, Environment.DEFAULT_TIMEOUT_MILLIS);
+        protocol, 1, 1, CheckpointInterval.DEFAULT, OrderingEnvironment.DEFAULT_TIMEOUT_MILLIS);
     for (SimReplica replica : s.sim.replicas()) {
       replica
           .build()

@@ -8,7 +8,7 @@ import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
-import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.replica.env.OrderingEnvironment;
 import dev.tagma.internal.replica.peer.PeerMessage;
 import dev.tagma.internal.sim.keys.SimKeys;
 import dev.tagma.internal.sim.script.RecoveryScripts;
@@ -88,7 +88,7 @@ class FirstPrimaryTest {
         UsigForm.defaultFor(protocol),
         0,
         UsigBackend.DAEMON);
-    s = new ScriptedCluster(keys, 1, Environment.DEFAULT_TIMEOUT_MILLIS).startAllBut();
+    s = new ScriptedCluster(keys, 1, OrderingEnvironment.DEFAULT_TIMEOUT_MILLIS).startAllBut();
     s.write(1);
     s.cluster().executors().stream()
         .skip(1)

@@ -15,7 +15,7 @@ import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.Host;
-import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.replica.env.OrderingEnvironment;
 import dev.tagma.internal.replica.peer.Complaint;
 import dev.tagma.internal.replica.peer.PeerMessage;
 import dev.tagma.internal.sim.cluster.SimClient;
@@ -175,7 +175,7 @@ class PrimaryFailureDetectorTest {
         1,
         1,
         new CheckpointInterval(1, CheckpointInterval.MAX_BYTES),
-        Environment.DEFAULT_TIMEOUT_MILLIS);
+        OrderingEnvironment.DEFAULT_TIMEOUT_MILLIS);
     int[] backups = ScriptedIntruders.fewestBackups(noQuorum);
     ScriptedIntruders.takeOver(noQuorum.start(backups), 0).propose("a b c", backups);
     assertThat(noQuorum.sim.executed(1)).isEqualTo(2);
@@ -357,7 +357,7 @@ class PrimaryFailureDetectorTest {
         .forEach(s::complete);
 
     assertThat(s.sim.scheduler().millis() - start)
-        .isGreaterThan(3L * Environment.DEFAULT_TIMEOUT_MILLIS);
+        .isGreaterThan(3L * OrderingEnvironment.DEFAULT_TIMEOUT_MILLIS);
     assertThat(s.sim.highestView()).isZero();
   }
 

@@ -12,7 +12,7 @@ import dev.tagma.internal.execution.reconfig.RenewalTally;
 import dev.tagma.internal.failure.ReplayFailedException;
 import dev.tagma.internal.lifecycle.LifecycleState;
 import dev.tagma.internal.log.Log;
-import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.replica.env.OrderingEnvironment;
 import dev.tagma.internal.replica.peer.PeerMessage;
 import dev.tagma.internal.sim.cluster.SimClient;
 import dev.tagma.internal.sim.cluster.SimReplica;
@@ -263,7 +263,7 @@ class ProactiveRecoveryTest {
     primary.kill();
     s.sim.scheduler().runFor(150);
 
-    assertThat(waited).isLessThan(Environment.DEFAULT_TIMEOUT_MILLIS / 2);
+    assertThat(waited).isLessThan(OrderingEnvironment.DEFAULT_TIMEOUT_MILLIS / 2);
     assertThat(s.view(1)).isEqualTo(1);
     assertThat(s.status(1).active()).isTrue();
   }

@@ -18,7 +18,7 @@ import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.protocol.CheckpointStatement;
-import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.replica.env.OrderingEnvironment;
 import dev.tagma.internal.replica.peer.PeerMessage;
 import dev.tagma.internal.sim.cluster.SimClient;
 import dev.tagma.internal.sim.keys.SimKeys;
@@ -98,7 +98,7 @@ class WitnessTest {
             new CheckpointInterval(ScriptedCluster.INTERVAL, CheckpointInterval.MAX_BYTES),
             UsigForm.HMAC),
         1,
-        Environment.DEFAULT_TIMEOUT_MILLIS);
+        OrderingEnvironment.DEFAULT_TIMEOUT_MILLIS);
     IntStream.of(s.allBut(0, 1, 2))
         .forEach(index -> s.sim
             .replica(index)

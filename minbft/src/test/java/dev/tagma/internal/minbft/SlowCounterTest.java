@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.tagma.internal.cluster.CheckpointInterval;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigForm;
-import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.replica.env.OrderingEnvironment;
 import dev.tagma.internal.sim.cluster.SimClient;
 import dev.tagma.internal.sim.cluster.SimReplica;
 import dev.tagma.internal.sim.keys.SimKeys;
@@ -36,7 +36,7 @@ class SlowCounterTest {
         new CheckpointInterval(ScriptedCluster.INTERVAL, CheckpointInterval.MAX_BYTES),
         UsigForm.SIGNATURE,
         INTERVAL_MILLIS);
-    s = new ScriptedCluster(keys, 1, Environment.DEFAULT_TIMEOUT_MILLIS);
+    s = new ScriptedCluster(keys, 1, OrderingEnvironment.DEFAULT_TIMEOUT_MILLIS);
     s.sim.replicas().forEach(replica -> replica.slowUsig(UI_MILLIS, INTERVAL_MILLIS));
     s.startAllBut();
   }

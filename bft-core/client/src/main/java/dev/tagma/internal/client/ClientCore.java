@@ -7,6 +7,7 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.text.Text;
 import dev.tagma.internal.time.Clock;
@@ -130,8 +131,8 @@ public final class ClientCore implements EpochReceiver {
   }
 
   @Override
-  public void received(Link link, byte[] bytes, Runnable done) {
-    done.run();
+  public void received(Link link, byte[] bytes, MemoryPermit permit) {
+    permit.release();
     ReplicaId sender = (ReplicaId) link.peer();
     try {
       ToClient message = Decoder.decode(bytes, ToClient::read);

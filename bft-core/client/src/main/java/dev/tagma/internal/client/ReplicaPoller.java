@@ -7,6 +7,7 @@ import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.time.Clock;
@@ -201,8 +202,8 @@ public final class ReplicaPoller implements AutoCloseable {
     }
 
     @Override
-    public void received(Link link, byte[] message, Runnable done) {
-      done.run();
+    public void received(Link link, byte[] message, MemoryPermit permit) {
+      permit.release();
       update(() -> {
         round.onMessage((ReplicaId) link.peer(), message);
         listener.accept((ReplicaId) link.peer(), message);

@@ -17,8 +17,8 @@ public interface Receiver {
     public void opened(Link link) {}
 
     @Override
-    public void received(Link link, byte[] message, Runnable done) {
-      done.run();
+    public void received(Link link, byte[] message, MemoryPermit permit) {
+      permit.release();
     }
 
     @Override
@@ -30,11 +30,9 @@ public interface Receiver {
   /**
    * Called for each message that arrives.
    *
-   * @param done must be run exactly once, on any thread, when the message no longer takes up
-   *     memory. Until then the message counts against the peer's byte budget, and the peer's
-   *     sockets are not read while that budget is used up
+   * @param permit must be released once the message no longer takes up memory
    */
-  void received(Link link, byte[] message, Runnable done);
+  void received(Link link, byte[] message, MemoryPermit permit);
 
   void closed(Link link);
 

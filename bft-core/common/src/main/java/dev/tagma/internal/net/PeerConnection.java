@@ -7,6 +7,7 @@ import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.crypto.TlsKey;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.net.io.EventLoops;
 import dev.tagma.internal.net.io.FrameReader;
@@ -298,12 +299,12 @@ final class PeerConnection extends ChannelInboundHandlerAdapter {
       PeerConnection.this.close(channel, reason, fault);
     }
 
-    private void receive(byte[] message, Runnable done) {
+    private void receive(byte[] message, MemoryPermit permit) {
       if (open && !context.isObsolete().getAsBoolean()) {
-        context.receiver().received(this, message, done);
+        context.receiver().received(this, message, permit);
         return;
       }
-      done.run();
+      permit.release();
       if (disconnect != null || context.isObsolete().getAsBoolean()) {
         return;
       }

@@ -57,8 +57,8 @@ abstract class RekeyHandler extends ChannelInboundHandlerAdapter {
         channel.channel(),
         new ByteBudget(limit + PeerLimits.MESSAGE_OVERHEAD_BYTES),
         limit,
-        (message, done) -> {
-          done.run();
+        (message, permit) -> {
+          permit.release();
           receive(channel, message);
         });
     Future<?> deadline = channel

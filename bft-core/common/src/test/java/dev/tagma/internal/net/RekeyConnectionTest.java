@@ -21,6 +21,7 @@ import dev.tagma.internal.epoch.ConfigBuilder;
 import dev.tagma.internal.epoch.EpochCertificate;
 import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.link.RekeyClient;
 import dev.tagma.internal.link.RekeyRequest;
@@ -86,8 +87,8 @@ class RekeyConnectionTest {
     }
 
     @Override
-    public void received(Link link, byte[] message, Runnable done) {
-      done.run();
+    public void received(Link link, byte[] message, MemoryPermit permit) {
+      permit.release();
     }
 
     @Override

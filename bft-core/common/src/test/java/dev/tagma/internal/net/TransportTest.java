@@ -13,6 +13,7 @@ import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.crypto.TlsKey;
 import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.net.io.EventLoopLease;
 import dev.tagma.internal.net.io.PeerLimits;
@@ -42,7 +43,7 @@ class TransportTest {
   private static final ReplicaId R0 = new ReplicaId(0);
   private static final byte[] PING = {42};
 
-  private record Received(Bytes message, Runnable done) {}
+  private record Received(Bytes message, MemoryPermit permit) {}
 
   private static final class RecordingReceiver implements Receiver {
     final BlockingQueue<Link> opened = new LinkedBlockingQueue<>();
@@ -56,8 +57,8 @@ class TransportTest {
     }
 
     @Override
-    public void received(Link link, byte[] message, Runnable done) {
-      received.add(new Received(Bytes.of(message), done));
+    public void received(Link link, byte[] message, MemoryPermit permit) {
+      received.add(new Received(Bytes.of(message), permit));
     }
 
     @Override
@@ -183,10 +184,10 @@ class TransportTest {
       assertThat(next.message())
           .as("the same identity's small message passes, and the flood waits")
           .isEqualTo(Bytes.of(PING));
-      next.done().run();
+      next.permit().release();
     }
 
-    held.forEach(message -> message.done().run());
+    held.forEach(message -> message.permit().release());
     for (int i = 0; i < 3; i++) {
       assertThat(server.received.take().message().size()).isEqualTo(1 << 20);
     }

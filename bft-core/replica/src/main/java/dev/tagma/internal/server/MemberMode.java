@@ -23,7 +23,12 @@ import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.protocol.ProtocolLoader;
 import dev.tagma.internal.replica.Replica;
 import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.replica.env.ExecutionEnvironment;
+import dev.tagma.internal.replica.env.OrderingEnvironment;
 import dev.tagma.internal.replica.env.RecoveryStatus;
+import dev.tagma.internal.replica.env.ReplicaStorage;
+import dev.tagma.internal.replica.env.StageContext;
+import dev.tagma.internal.replica.env.Supervisor;
 import dev.tagma.internal.replica.time.BatchClock;
 import dev.tagma.internal.replica.time.SteadyClock;
 import dev.tagma.internal.server.folder.ReplicaFolder;
@@ -49,7 +54,7 @@ import org.slf4j.LoggerFactory;
  * The mode of a replica that is a member in the current epoch. It runs a {@link Replica} on real
  * threads, with its port, its log and its store.
  */
-final class MemberMode extends ReplicaMode implements Environment.Supervisor {
+final class MemberMode extends ReplicaMode implements Supervisor {
 
   private static final Logger LOG = LoggerFactory.getLogger(MemberMode.class);
 
@@ -98,26 +103,29 @@ final class MemberMode extends ReplicaMode implements Environment.Supervisor {
     CallTimeoutEnforcer callTimer = own(
         new CallTimeoutEnforcer(threadPrefix, stackBytes(), metrics::onAbandonedCalls, this::fail));
     Environment environment = new Environment(
-        Clock.SYSTEM,
-        new BatchClock(steadyClock, cluster),
-        folder.settings().timeoutMillis(),
-        this::newMonitoredStage,
+        new StageContext(Clock.SYSTEM, this::newMonitoredStage, metrics),
         Math.max(1, Math.min(cores / 2, 8)),
-        own(new ThreadWorkers(threadPrefix + "-work", folder.settings().workers(), stackBytes())),
-        callTimer,
-        new ReplyMarkFile(folder.data().resolve("replied"), folder.logSettings().boot()),
-        new FileDisk(folder.log(), metrics::onSync),
-        folder.logSettings(),
-        store.lendTo(this),
-        Optional.of(folder.damagedState())
-            .filter(Files::isDirectory)
-            .map(path -> own(new DamagedRocksCopy(path))),
-        folder.scrubSettings(),
-        certified -> new TimedUsig(openUsig(certified), metrics),
-        this::usigState,
-        () -> KeyFolder.random(Batch.SEED_BYTES),
-        this,
-        metrics);
+        new OrderingEnvironment(
+            new BatchClock(steadyClock, cluster),
+            folder.settings().timeoutMillis(),
+            certified -> new TimedUsig(openUsig(certified), metrics),
+            () -> KeyFolder.random(Batch.SEED_BYTES)),
+        new ExecutionEnvironment(
+            own(new ThreadWorkers(
+                threadPrefix + "-work", folder.settings().workers(), stackBytes())),
+            callTimer,
+            new ReplyMarkFile(
+                folder.data().resolve("replied"), folder.logSettings().boot()),
+            this::usigState),
+        new ReplicaStorage(
+            new FileDisk(folder.log(), metrics::onSync),
+            folder.logSettings(),
+            store.lendTo(this),
+            Optional.of(folder.damagedState())
+                .filter(Files::isDirectory)
+                .map(path -> own(new DamagedRocksCopy(path))),
+            folder.scrubSettings()),
+        this);
     metrics.onMemberStarted(cluster, this::usigState);
     own(metrics::onMemberStopped);
     Replica replica = Replica.open(
@@ -197,7 +205,7 @@ final class MemberMode extends ReplicaMode implements Environment.Supervisor {
 
   /** Creates a stage whose queue length appears in the metrics under a name. */
   private Stage newMonitoredStage(String name) {
-    StageExecutor.ThreadedStage stage = newStage();
+    StageExecutor.ThreadedStage stage = newStage(name);
     metrics.onStage(name, stage::queued);
     return stage;
   }

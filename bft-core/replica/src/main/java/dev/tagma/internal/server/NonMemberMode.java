@@ -32,8 +32,8 @@ final class NonMemberMode extends ReplicaMode {
    * members. Runs {@code done} once f+1 of the new executors hold the state.
    */
   void retire(StoreHolder store, Runnable done) {
-    RetiringReplica retiring =
-        new RetiringReplica(folder.epochs(), store.lendTo(this), newStage(), Clock.SYSTEM, done);
+    RetiringReplica retiring = new RetiringReplica(
+        folder.epochs(), store.lendTo(this), newStage("serve"), Clock.SYSTEM, done);
     startStages();
     Transport transport = transport(new KeyFolder(folder.path()));
     listen(transport, retiring);

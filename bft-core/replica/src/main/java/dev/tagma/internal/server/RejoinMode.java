@@ -28,7 +28,12 @@ final class RejoinMode extends ReplicaMode {
    */
   void open(KeyFolder fresh, Consumer<EpochChain> onLaterEpochs) {
     RejoinRequester requester = new RejoinRequester(
-        folder.cluster(), folder.id(), fresh.publicKeys(), openUsig(0), newStage(), Clock.SYSTEM);
+        folder.cluster(),
+        folder.id(),
+        fresh.publicKeys(),
+        openUsig(0),
+        newStage("notary"),
+        Clock.SYSTEM);
     startStages();
     boolean hasMemberKeys = folder.hasIntactMemberKeys();
     Transport transport = own(new Transport(

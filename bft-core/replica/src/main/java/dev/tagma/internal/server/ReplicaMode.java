@@ -71,8 +71,8 @@ abstract class ReplicaMode {
     return ServiceThread.stackBytes(folder.cluster().rules().budget());
   }
 
-  final StageExecutor.ThreadedStage newStage() {
-    return stages.newStage();
+  final StageExecutor.ThreadedStage newStage(String name) {
+    return stages.newStage(name);
   }
 
   final void startStages() {

@@ -14,7 +14,7 @@ class RequestCoalescerTest {
   @Test
   void requestsArePassedOnTogetherAfterOneRoundHoweverManyAClientHasQueued() {
     StageExecutor executor = new StageExecutor("verify", Throwable::printStackTrace);
-    Stage verifier = executor.newStage();
+    Stage verifier = executor.newStage("test");
     BlockingQueue<Runnable> ordering = new LinkedBlockingQueue<>();
     RequestCoalescer coalescer = new RequestCoalescer(verifier, ordering::add);
     StringBuilder ordered = new StringBuilder();

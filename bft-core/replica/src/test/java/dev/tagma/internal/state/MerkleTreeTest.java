@@ -9,6 +9,7 @@ import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.error.FatalException;
 import dev.tagma.internal.store.OrderedStore;
 import dev.tagma.internal.store.RocksStore;
+import dev.tagma.internal.store.StateDamageException;
 import dev.tagma.internal.store.Writes;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -117,6 +118,19 @@ class MerkleTreeTest {
     assertThatThrownBy(() -> update(writes, 4))
         .isInstanceOf(FatalException.class)
         .hasMessageContaining("damaged");
+  }
+
+  /** A tree that was built with smaller buckets has branches where the true tree has none. */
+  @Test
+  void aBranchThatIsTooLightIsDamage() {
+    Writes keys = new Writes();
+    IntStream.range(0, 24).forEach(i -> keys.put(Bytes.utf8("key " + i), Bytes.EMPTY));
+    update(keys, 1);
+    Writes change = new Writes();
+    change.delete(Bytes.utf8("key 0"));
+
+    assertThatThrownBy(() -> update(change, MerkleTree.BUCKET_WEIGHT))
+        .isInstanceOf(StateDamageException.class);
   }
 
   private Writes update(Writes writes, int bucketWeight) {

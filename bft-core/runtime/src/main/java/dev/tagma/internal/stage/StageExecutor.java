@@ -55,11 +55,6 @@ public final class StageExecutor {
     this.onFailure = onFailure;
   }
 
-  /** Adds a stage that has no name of its own, as {@link #newStage(String)} does. */
-  public ThreadedStage newStage() {
-    return newStage("");
-  }
-
   /**
    * Adds a stage, whose tasks stay queued until {@link #start}.
    *

@@ -25,7 +25,7 @@ class CallTimeoutEnforcerTest {
       failure -> events.add("failed with " + failure));
   private final StageExecutor stageExecutor =
       new StageExecutor("test", failure -> events.add("failed with " + failure));
-  private final Stage stage = stageExecutor.newStage();
+  private final Stage stage = stageExecutor.newStage("test");
 
   @AfterEach
   void stop() {

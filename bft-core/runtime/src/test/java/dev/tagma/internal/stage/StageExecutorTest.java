@@ -19,8 +19,8 @@ import org.junit.jupiter.api.Timeout;
 class StageExecutorTest {
   private final CompletableFuture<Throwable> failure = new CompletableFuture<>();
   private final StageExecutor stageExecutor = new StageExecutor("test", failure::complete);
-  private final Stage brief = stageExecutor.newStage();
-  private final Stage second = stageExecutor.newStage();
+  private final Stage brief = stageExecutor.newStage("test");
+  private final Stage second = stageExecutor.newStage("test");
   private final Stage third = stageExecutor.newStage("third");
 
   StageExecutorTest() {
@@ -90,7 +90,7 @@ class StageExecutorTest {
   @Test
   void threadsAreNeverSwappedBetweenStageExecutors() {
     StageExecutor other = new StageExecutor("other", failure::complete);
-    Stage foreign = other.newStage();
+    Stage foreign = other.newStage("test");
     other.start();
     awaitSleep(threadOf(foreign::post));
     startAndAwaitIdle();

@@ -3,7 +3,7 @@ package dev.tagma.internal.sim;
 import dev.tagma.internal.cluster.CheckpointInterval;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigForm;
-import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.replica.env.OrderingEnvironment;
 import dev.tagma.internal.sim.check.LinearizabilityOracle;
 import dev.tagma.internal.sim.cluster.SimClient;
 import dev.tagma.internal.sim.cluster.SimReplica;
@@ -55,7 +55,7 @@ public final class LatencyMeasurement {
     Simulation sim = new Simulation(
         new Scheduler(1),
         new SimKeys(protocol, f, 0, CheckpointInterval.DEFAULT, UsigForm.HMAC),
-        Environment.DEFAULT_TIMEOUT_MILLIS,
+        OrderingEnvironment.DEFAULT_TIMEOUT_MILLIS,
         () -> oracle.service(true));
     sim.network().setLatency(linkMillis * 1000L);
     sim.replicas().stream().limit(protocol.replicas(f) - down).forEach(SimReplica::start);

@@ -12,7 +12,7 @@ import dev.tagma.internal.epoch.RenewalVote;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.Operation;
 import dev.tagma.internal.protocol.Host;
-import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.replica.env.OrderingEnvironment;
 import dev.tagma.internal.replica.peer.PeerMessage;
 import dev.tagma.internal.sim.byzantine.GreedyClient;
 import dev.tagma.internal.sim.byzantine.ReportRepeater;
@@ -104,7 +104,7 @@ final class SustainedRun implements SeededRun {
         0,
         UsigBackend.DAEMON);
     sim = new Simulation(
-        scheduler, keys, Environment.DEFAULT_TIMEOUT_MILLIS, () -> oracle.service(true));
+        scheduler, keys, OrderingEnvironment.DEFAULT_TIMEOUT_MILLIS, () -> oracle.service(true));
     sim.network().setLatency(scheduler.pick(List.of(20, 200, 2_000)));
     for (SimReplica replica : sim.replicas()) {
       double slowness = scheduler.random().nextDouble(0.8, 1.25);
@@ -377,7 +377,8 @@ final class SustainedRun implements SeededRun {
     long age = scheduler.clock(() -> 0).wallMillis() - agreedMillis;
     if (fault == RareEvent.STALE_TIMES && age > 2 * Host.SKEW_MILLIS) {
       staleSince = OptionalLong.of(staleSince.orElse(scheduler.millis()));
-      if (scheduler.millis() - staleSince.getAsLong() > Environment.DEFAULT_TIMEOUT_MILLIS) {
+      if (scheduler.millis() - staleSince.getAsLong()
+          > OrderingEnvironment.DEFAULT_TIMEOUT_MILLIS) {
         violationInService = new ViolationError(
             Property.LIVE, "commands still run at a time that is " + age + " ms old");
       }

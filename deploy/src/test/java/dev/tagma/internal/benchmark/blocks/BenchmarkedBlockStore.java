@@ -14,6 +14,7 @@ import dev.tagma.internal.cluster.ServerId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.net.FixedTransport;
 import java.io.IOException;
@@ -171,8 +172,8 @@ abstract class BenchmarkedBlockStore implements AutoCloseable {
     }
 
     @Override
-    public void received(Link link, byte[] message, Runnable done) {
-      done.run();
+    public void received(Link link, byte[] message, MemoryPermit permit) {
+      permit.release();
       Decoder in = new Decoder(message);
       long id = in.number();
       Map<Integer, byte[]> replies = pending.get(id).replies();

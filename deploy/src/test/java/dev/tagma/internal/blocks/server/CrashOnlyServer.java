@@ -37,7 +37,7 @@ public final class CrashOnlyServer implements GroupCommitHandler.Responder, Auto
     fragmentFile = new FragmentFile(
         file, index, fragmentBytes, new RateLimitedLogger(CrashOnlyServer.class, Clock.SYSTEM));
     transport = folder.config().transport(folder.path(), folder.id());
-    transport.listen(folder.listen(), new GroupCommitHandler(stageExecutor.newStage(), this));
+    transport.listen(folder.listen(), new GroupCommitHandler(stageExecutor.newStage("test"), this));
     stageExecutor.start();
   }
 

@@ -12,6 +12,7 @@ import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.minbft.Bundle;
@@ -164,8 +165,8 @@ class HealthCheckIT extends ShellTestBase {
       }
 
       @Override
-      public void received(Link link, byte[] message, Runnable done) {
-        done.run();
+      public void received(Link link, byte[] message, MemoryPermit permit) {
+        permit.release();
       }
 
       @Override

@@ -2,6 +2,7 @@ package dev.tagma.internal.net.io;
 
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.codec.MalformedException;
+import dev.tagma.internal.link.MemoryPermit;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.Channel;
 import java.nio.ByteBuffer;
@@ -22,7 +23,7 @@ public final class FrameReader {
   private final Channel channel;
   private final ByteBudget budget;
   private final int limit;
-  private final BiConsumer<byte[], Runnable> sink;
+  private final BiConsumer<byte[], MemoryPermit> sink;
   private final Deque<ByteBuf> unread = new ArrayDeque<>();
   /**
    * Whether this connection is using the one small message that it may have outside the byte
@@ -41,17 +42,17 @@ public final class FrameReader {
   private static final class Frame {
     final byte[] message;
     final ByteBuffer body;
-    final Runnable done;
+    final MemoryPermit permit;
 
-    Frame(int size, Runnable done) {
+    Frame(int size, MemoryPermit permit) {
       this.message = new byte[size];
       this.body = ByteBuffer.wrap(message);
-      this.done = done;
+      this.permit = permit;
     }
   }
 
   public FrameReader(
-      Channel channel, ByteBudget budget, int limit, BiConsumer<byte[], Runnable> sink) {
+      Channel channel, ByteBudget budget, int limit, BiConsumer<byte[], MemoryPermit> sink) {
     this.channel = channel;
     this.budget = budget;
     this.limit = limit;
@@ -75,7 +76,7 @@ public final class FrameReader {
       budget.cancel(awaitedGrant);
     }
     if (frame != null) {
-      frame.done.run();
+      frame.permit.release();
       frame = null;
     }
   }
@@ -89,7 +90,7 @@ public final class FrameReader {
         }
       } else if (fill(current.body)) {
         frame = null;
-        sink.accept(current.message, current.done);
+        sink.accept(current.message, current.permit);
       }
     }
   }

@@ -6,7 +6,7 @@ import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.epoch.EpochChain;
-import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.replica.env.RecoveryStatus;
 import dev.tagma.internal.replica.env.ReplicaListener;
 import dev.tagma.internal.replica.history.ReplayedLog;
 import dev.tagma.internal.replica.peer.PeerMessage;
@@ -90,7 +90,7 @@ public final class Checkpointer {
   private final long flushBytes;
   private final StoredState state;
   private final ReplicaListener replicaListener;
-  private final Environment.Supervisor supervisor;
+  private final RecoveryStatus recovery;
   private final Downstream downstream;
   /** The scrubs that wait for a state transfer to end. */
   private final List<Consumer<StateVerifier>> waitingScrubs = new ArrayList<>();
@@ -132,7 +132,9 @@ public final class Checkpointer {
   public Checkpointer(
       EpochChain epochs,
       ReplicaId self,
-      Environment environment,
+      ReplicaListener listener,
+      RecoveryStatus recovery,
+      Optional<DamagedCopy> damagedCopy,
       ReplayedLog replayed,
       Downstream downstream) {
     ClusterConfig cluster = epochs.current();
@@ -147,10 +149,10 @@ public final class Checkpointer {
     this.flushBytes = cluster.checkpointInterval().bytes();
     this.downstream = downstream;
     state = replayed.state();
-    replicaListener = environment.listener();
-    supervisor = environment.supervisor();
+    replicaListener = listener;
+    this.recovery = recovery;
     hasState = replayed.hasState();
-    damagedCopy = environment.damagedCopy().filter(unused -> !hasState);
+    this.damagedCopy = damagedCopy.filter(unused -> !hasState);
   }
 
   /**
@@ -267,7 +269,7 @@ public final class Checkpointer {
       LOG.info(
           "fetched the state of slot {}, in {} bytes", state.checkpoint().slot(), fetcher.bytes());
       replicaListener.onFetched(fetcher.bytes());
-      supervisor.recovery().onFetched(fetcher.bytes());
+      recovery.onFetched(fetcher.bytes());
       fetcher = null;
       hasState = true;
       damagedCopy.ifPresent(DamagedCopy::close);
@@ -318,7 +320,7 @@ public final class Checkpointer {
             "this replica's state at slot {} differs from the one that the cluster agreed on, and is replaced by that. Is the service deterministic?",
             agreed.slot());
         hasDiverged = true;
-        supervisor.recovery().onStateDiverged();
+        recovery.onStateDiverged();
         downstream.onStateDiverged(agreed.slot());
         return false;
       }

@@ -1,9 +1,9 @@
 package dev.tagma.internal.replica.checkpoint;
 
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.replica.env.Environment;
 import dev.tagma.internal.replica.env.ReplicaListener;
 import dev.tagma.internal.replica.env.ScrubSettings;
+import dev.tagma.internal.replica.env.StageContext;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.state.StateVerifier;
 import dev.tagma.internal.time.Clock;
@@ -56,12 +56,15 @@ public final class Scrubber {
    * @param verifierSource passes a verifier of the stored checkpoint to the callback that it is
    *     given, on any thread
    */
-  public Scrubber(Environment environment, Consumer<Consumer<StateVerifier>> verifierSource) {
+  public Scrubber(
+      StageContext context,
+      ScrubSettings settings,
+      Consumer<Consumer<StateVerifier>> verifierSource) {
     this.verifierSource = verifierSource;
-    settings = environment.scrub();
-    clock = environment.clock();
-    replicaListener = environment.listener();
-    stage = environment.stages().apply("scrub");
+    this.settings = settings;
+    clock = context.clock();
+    replicaListener = context.listener();
+    stage = context.stages().newStage("scrub");
     lastPass = settings.lastScrubStore().lastPass();
     replicaListener.onScrubbed(lastPass);
   }

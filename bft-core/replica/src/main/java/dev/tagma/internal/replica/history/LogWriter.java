@@ -1,5 +1,6 @@
 package dev.tagma.internal.replica.history;
 
+import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.error.FatalException;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.log.Log;
@@ -63,6 +64,10 @@ public final class LogWriter {
   public Batch read(BatchIndex.LoggedBatch item) {
     try {
       return LogRecords.batch(log.read(item.address()));
+    } catch (MalformedException e) {
+      // The replay reads no more of a batch than its digest and its time.
+      throw Log.lost(
+          "the log's batch for slot " + item.slot() + " is malformed: " + Text.reason(e));
     } catch (IOException e) {
       throw failure(e);
     }

@@ -11,14 +11,16 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.execution.SlotReport;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.protocol.StreamRules;
-import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.replica.env.OrderingEnvironment;
 import dev.tagma.internal.replica.env.ReplicaListener;
+import dev.tagma.internal.replica.env.StageContext;
 import dev.tagma.internal.replica.feed.ExecutionFeed;
 import dev.tagma.internal.replica.history.DurabilityBarrier;
 import dev.tagma.internal.replica.history.LogCompactor;
@@ -30,6 +32,7 @@ import dev.tagma.internal.replica.peer.Peers;
 import dev.tagma.internal.replica.primary.Complaints;
 import dev.tagma.internal.replica.primary.PrimaryTracker;
 import dev.tagma.internal.replica.primary.ViewChangeTimer;
+import dev.tagma.internal.replica.time.BatchClock;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.text.RateLimitedLogger;
 import dev.tagma.internal.usig.Usig;
@@ -69,7 +72,8 @@ public final class OrderingStage {
     void checkExecuted(Envelope envelope, Consumer<Boolean> executed);
   }
 
-  private final Environment environment;
+  private final ReplicaListener listener;
+  private final BatchClock batchClock;
   private final Stage stage;
   private final Peers peers = new Peers();
   private final SlotIndex slotIndex;
@@ -100,17 +104,19 @@ public final class OrderingStage {
   public OrderingStage(
       ReplicaId self,
       Keyring keyring,
-      Environment environment,
+      StageContext context,
+      OrderingEnvironment environment,
       ReplayedLog replayed,
       Downstream downstream) {
-    this.environment = environment;
-    stage = environment.stages().apply("order");
+    listener = context.listener();
+    batchClock = environment.batchClock();
+    stage = context.stages().newStage("order");
     // A brief stage must not wait after it has posted to another stage. A view change may wait for
     // the daemon to check USIG certificates, but it posts nothing before that wait.
     stage.markBrief();
 
     ClusterConfig cluster = keyring.cluster();
-    LogWriter logWriter = new LogWriter(replayed.log(), environment.stages().apply("log"));
+    LogWriter logWriter = new LogWriter(replayed.log(), context.stages().newStage("log"));
     slotIndex = replayed.slotIndex();
     barrier =
         new DurabilityBarrier(logWriter, replayed.log().end(), this::post, peers, cluster.size());
@@ -122,11 +128,11 @@ public final class OrderingStage {
     ViewInstaller viewInstaller =
         new ViewInstaller(slotIndex, barrier, batches, feed, compactor::stableSlot);
     complaints = new Complaints(self, keyring, barrier, peers, replayed.complaints());
-    usigLatency = new UsigLatencyTracker(environment.clock(), cluster.usigMillis());
+    usigLatency = new UsigLatencyTracker(context.clock(), cluster.usigMillis());
     primaryTracker = new PrimaryTracker(
         self,
         cluster,
-        environment.clock(),
+        context.clock(),
         new ViewChangeTimer(environment.timeoutMillis(), usigLatency::latencyMillis),
         peers,
         complaints,
@@ -142,20 +148,13 @@ public final class OrderingStage {
         barrier,
         feed,
         compactBatches,
-        environment.listener(),
+        listener,
         slot -> post(() -> requestSlowPath(slot)));
     proposer = new Proposer(
-        primaryTracker,
-        slotIndex,
-        feed,
-        appender,
-        compactBatches,
-        environment.batchClock(),
-        environment.seeds());
-    counter = new HostCounter(
-        environment.usig(), barrier, usigLatency, environment.listener(), downstream);
-    HostReports reports = new HostReports(
-        new RateLimitedLogger(HostReports.class, environment.clock()), environment.listener());
+        primaryTracker, slotIndex, feed, appender, compactBatches, batchClock, environment.seeds());
+    counter = new HostCounter(environment.usig(), barrier, usigLatency, listener, downstream);
+    HostReports reports =
+        new HostReports(new RateLimitedLogger(HostReports.class, context.clock()), listener);
     host = new Host(
         self,
         keyring,
@@ -171,7 +170,7 @@ public final class OrderingStage {
             compactor,
             catchUp,
             this::onBatchAccepted),
-        new HostBatches(batches, viewInstaller, environment.batchClock(), reports),
+        new HostBatches(batches, viewInstaller, batchClock, reports),
         new HostExecution(feed, viewFollower),
         reports);
   }
@@ -212,6 +211,19 @@ public final class OrderingStage {
       event.run();
       stage.whenDrained(advance);
     });
+  }
+
+  /** Returns the handler of the peers' messages outside the protocol. */
+  public PeerMessageHandler peerMessages() {
+    return new PeerMessageHandler(
+        host.cluster(),
+        this,
+        batches,
+        compactBatches,
+        catchUp,
+        primaryTracker,
+        complaints,
+        batchClock);
   }
 
   public Peers peers() {
@@ -279,22 +291,19 @@ public final class OrderingStage {
             catchUp.isBehind() || timers.isDiskStalled() || !appender.hasRoom(),
             proposer.mayPropose(),
             delayMicros));
-    environment
-        .batchClock()
+    batchClock
         .takeReport()
         .ifPresent(time -> peers.broadcast(new PeerMessage.RunningTime(time).encode()));
-    environment.listener().onClock(environment.batchClock().read());
-    environment
-        .listener()
-        .onTick(new ReplicaListener.Status(
-            protocol().view(),
-            protocol().isActive(),
-            knownSlot(),
-            feed.executed(),
-            feed.stored(),
-            feed.isFetching(),
-            peers.connected(),
-            timers.waits(stuckOperation)));
+    listener.onClock(batchClock.read());
+    listener.onTick(new ReplicaListener.Status(
+        protocol().view(),
+        protocol().isActive(),
+        knownSlot(),
+        feed.executed(),
+        feed.stored(),
+        feed.isFetching(),
+        peers.connected(),
+        timers.waits(stuckOperation)));
   }
 
   /**
@@ -302,14 +311,14 @@ public final class OrderingStage {
    *
    * @param sentToAll whether the client has sent the envelope to every replica. A backup then only
    *     keeps a copy, to complete the primary's compact batch
-   * @param done returns the envelope's bytes to its connection's byte budget
+   * @param permit is released once the envelope has been ordered or dropped
    */
-  public void onRequest(Envelope envelope, boolean sentToAll, Runnable done) {
+  public void onRequest(Envelope envelope, boolean sentToAll, MemoryPermit permit) {
     if (sentToAll && !primaryTracker.isPrimary()) {
       compactBatches.onClientCopy(envelope);
-      done.run();
+      permit.release();
     } else {
-      primaryTracker.onRequest(envelope, sentToAll, done);
+      primaryTracker.onRequest(envelope, sentToAll, permit);
     }
   }
 
@@ -320,7 +329,7 @@ public final class OrderingStage {
   public void requestSlowPath(long slot) {
     if (startSlowPath(slot) && slot != lastSlowPathSlot) {
       lastSlowPathSlot = slot;
-      environment.listener().onSlowPath();
+      listener.onSlowPath();
     }
   }
 
@@ -370,33 +379,6 @@ public final class OrderingStage {
     startSlowPath(checkpoint.slot());
   }
 
-  public void onPeerMessage(ReplicaId from, PeerMessage message) {
-    if (message instanceof PeerMessage.Offer offer) {
-      batches.onReceived(from, offer.batch());
-    } else if (message instanceof PeerMessage.CompactBatch compact) {
-      compactBatches.onCompactBatch(from, compact);
-    } else if (message instanceof PeerMessage.WantBatches want) {
-      compactBatches.onBatchesWantedBy(from);
-      batches.serve(from, want.digests());
-    } else if (message instanceof PeerMessage.WantHistory want) {
-      catchUp.serve(from, want);
-    } else if (message instanceof PeerMessage.HistoryPart part) {
-      catchUp.receive(from, part);
-    } else if (message instanceof PeerMessage.Forward forward) {
-      primaryTracker.onForward(from, forward.envelope());
-    } else if (message instanceof PeerMessage.RunningTime time) {
-      environment.batchClock().onReport(from, time.millis());
-    } else if (message instanceof PeerMessage.Lagging lagging) {
-      primaryTracker.onLagging(from, lagging.executed());
-    } else if (message instanceof PeerMessage.SteppingDown step
-        && from.equals(host.cluster().primary(step.view()))) {
-      complainIfInView(step.view(), "it is about to recover");
-    } else if (message instanceof PeerMessage.Complained complained) {
-      complaints.receive(complained.complaints());
-      protocol().onComplaints(complaints.firstOpenView());
-    }
-  }
-
   public void onExecuted(long slot, Digest history, List<Envelope> envelopes, SlotReport report) {
     if (feed.onExecuted(slot, history) && primaryTracker.onExecuted(slot, envelopes, report)) {
       requestSlowPath(slot);
@@ -412,7 +394,7 @@ public final class OrderingStage {
     compactor.logAbort(record);
     barrier.afterDurable(then);
     if (record instanceof AbortMessage.AbortCertificate) {
-      environment.listener().onAborted();
+      listener.onAborted();
     }
   }
 
@@ -512,7 +494,6 @@ public final class OrderingStage {
     batches.forget(batch.digest());
     // The batch's age leaves out the time for which the primary may have waited for its trusted
     // counter.
-    primaryTracker.onBatch(
-        environment.batchClock().now() - batch.time() - usigLatency.latencyMillis());
+    primaryTracker.onBatch(batchClock.now() - batch.time() - usigLatency.latencyMillis());
   }
 }

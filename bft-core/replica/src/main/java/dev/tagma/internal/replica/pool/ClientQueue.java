@@ -3,6 +3,7 @@ package dev.tagma.internal.replica.pool;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.cluster.ClientId;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.message.Envelope;
 import java.util.ArrayDeque;
 import java.util.BitSet;
@@ -51,7 +52,7 @@ public final class ClientQueue {
    *
    * @param release returns the envelope's bytes to the byte budget that this route charged them to
    */
-  private record RouteEntry(QueuedEnvelope request, Runnable release) {}
+  private record RouteEntry(QueuedEnvelope request, MemoryPermit permit) {}
 
   /**
    * The route of the envelopes that the client sends directly to the primary. Every other route is
@@ -73,16 +74,16 @@ public final class ClientQueue {
     this.client = client;
   }
 
-  void addLast(int routeId, QueuedEnvelope request, Runnable release) {
+  void addLast(int routeId, QueuedEnvelope request, MemoryPermit permit) {
     routes
         .computeIfAbsent(routeId, unused -> new ArrayDeque<>())
-        .addLast(new RouteEntry(request, release));
+        .addLast(new RouteEntry(request, permit));
   }
 
-  void addFirst(int routeId, QueuedEnvelope request, Runnable release) {
+  void addFirst(int routeId, QueuedEnvelope request, MemoryPermit permit) {
     routes
         .computeIfAbsent(routeId, unused -> new ArrayDeque<>())
-        .addFirst(new RouteEntry(request, release));
+        .addFirst(new RouteEntry(request, permit));
   }
 
   boolean isEmpty() {
@@ -119,7 +120,7 @@ public final class ClientQueue {
     lastServedRoute = nextRoute;
     routes.values().removeIf(entries -> {
       while (!entries.isEmpty() && entries.element().request().isOrdered) {
-        entries.remove().release().run();
+        entries.remove().permit().release();
       }
       return entries.isEmpty();
     });

@@ -6,6 +6,7 @@ import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.execution.SlotReport;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.replica.pool.ClientQueue.QueuedEnvelope;
 import dev.tagma.internal.time.Clock;
@@ -99,13 +100,13 @@ public final class RequestPool {
 
   /**
    * Adds an envelope that came directly from its client. The envelope stays charged to the
-   * connection's byte budget until it is put in a batch, when {@code done} is run.
+   * connection's byte budget until it is put in a batch, when {@code permit} is run.
    */
-  public void add(Envelope envelope, boolean sentToAll, Runnable done) {
+  public void add(Envelope envelope, boolean sentToAll, MemoryPermit permit) {
     if (byDigest.containsKey(envelope.digest())) {
-      done.run();
+      permit.release();
     } else {
-      waitingQueue(envelope).addLast(ClientQueue.DIRECT, register(envelope, sentToAll), done);
+      waitingQueue(envelope).addLast(ClientQueue.DIRECT, register(envelope, sentToAll), permit);
     }
   }
 

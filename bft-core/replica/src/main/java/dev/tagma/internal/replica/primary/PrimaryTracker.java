@@ -3,6 +3,7 @@ package dev.tagma.internal.replica.primary;
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.execution.SlotReport;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.replica.feed.CommitWatermarks;
@@ -107,12 +108,12 @@ public final class PrimaryTracker implements ForwardedRequests.Listener {
     return true;
   }
 
-  public void onRequest(Envelope envelope, boolean sentToAll, Runnable done) {
+  public void onRequest(Envelope envelope, boolean sentToAll, MemoryPermit permit) {
     if (isPrimary()) {
-      pool.add(envelope, sentToAll, done);
+      pool.add(envelope, sentToAll, permit);
     } else {
       forwardUntilExecuted(envelope);
-      done.run();
+      permit.release();
     }
   }
 

@@ -7,12 +7,12 @@ import dev.tagma.internal.crypto.SignatureDomain;
 import dev.tagma.internal.epoch.ConfigChange;
 import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.replica.checkpoint.StateServer;
-import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.replica.env.Supervisor;
 import dev.tagma.internal.replica.ordering.OrderingStage;
 import dev.tagma.internal.replica.peer.AdminMessage;
 import dev.tagma.internal.text.Text;
-import java.util.Optional;
 
 /**
  * The handler of the messages that an admin sends to one replica without having them ordered. It
@@ -22,46 +22,48 @@ import java.util.Optional;
 public record AdminHandler(
     ReplicaId self,
     Keyring keyring,
-    Environment.Supervisor supervisor,
+    Supervisor supervisor,
     StateServer server,
     OrderingStage ordering) {
-  /** Handles an admin's message, and then runs {@code done}, possibly on the ordering stage. */
-  public void handle(Link admin, AdminMessage message, Runnable done) {
-    if (message instanceof AdminMessage.AskReady ask) {
-      String objection = objection(ask.change());
-      postToOrderingStage(
-          admin,
-          done,
-          () -> ordering.prepareStartValues(
-              ask.lastSlot(),
-              counters -> admin.send(
-                  new AdminMessage.Ready(ask.lastSlot(), objection, counters).encode())));
-    } else if (message instanceof AdminMessage.StepDown step
-        && step.epoch() == keyring.cluster().epoch()) {
-      postToOrderingStage(
-          admin,
-          done,
-          () -> ordering.complainIfInView(step.view(), "an admin has asked for another primary"));
-    } else {
-      answer(admin, message).ifPresent(answer -> admin.send(answer.encode()));
-      done.run();
-    }
+  public void onAskReady(Link admin, AdminMessage.AskReady ask, MemoryPermit permit) {
+    String objection = objection(ask.change());
+    ordering.post(
+        admin.peer(),
+        permit.releasedAfter(() -> ordering.prepareStartValues(
+            ask.lastSlot(),
+            counters ->
+                admin.send(new AdminMessage.Ready(ask.lastSlot(), objection, counters).encode()))));
   }
 
-  private Optional<AdminMessage> answer(Link admin, AdminMessage message) {
-    if (message instanceof AdminMessage.AskState want) {
-      return Optional.of(new AdminMessage.StatePieces(server.answer(admin.peer(), want.want())));
-    }
-    if (message instanceof AdminMessage.AskRecovery ask) {
-      return Optional.of(supervisor.recovery().onAsked(ask));
-    }
-    if (message instanceof AdminMessage.AskCheckpoints) {
-      return Optional.of(new AdminMessage.StoredCheckpoints(server.recent().stream()
-          .map(checkpoint -> new AdminMessage.StoredCheckpoints.SignedCheckpoint(
-              checkpoint, Signature.of(keyring, self, SignatureDomain.STORED, checkpoint)))
-          .toList()));
-    }
-    return Optional.empty();
+  public void onStepDown(Link admin, AdminMessage.StepDown step, MemoryPermit permit) {
+    ordering.post(admin.peer(), permit.releasedAfter(() -> {
+      if (step.epoch() == keyring.cluster().epoch()) {
+        ordering.complainIfInView(step.view(), "an admin has asked for another primary");
+      }
+    }));
+  }
+
+  public void onAskState(Link admin, AdminMessage.AskState ask, MemoryPermit permit) {
+    answer(admin, new AdminMessage.StatePieces(server.answer(admin.peer(), ask.want())), permit);
+  }
+
+  public void onAskRecovery(Link admin, AdminMessage.AskRecovery ask, MemoryPermit permit) {
+    answer(admin, supervisor.recovery().onAsked(ask), permit);
+  }
+
+  public void onAskCheckpoints(Link admin, MemoryPermit permit) {
+    answer(
+        admin,
+        new AdminMessage.StoredCheckpoints(server.recent().stream()
+            .map(checkpoint -> new AdminMessage.StoredCheckpoints.SignedCheckpoint(
+                checkpoint, Signature.of(keyring, self, SignatureDomain.STORED, checkpoint)))
+            .toList()),
+        permit);
+  }
+
+  private static void answer(Link admin, AdminMessage answer, MemoryPermit permit) {
+    admin.send(answer.encode());
+    permit.release();
   }
 
   /**
@@ -77,12 +79,5 @@ public record AdminHandler(
     } catch (ConfigException e) {
       return Text.reason(e);
     }
-  }
-
-  private void postToOrderingStage(Link admin, Runnable done, Runnable event) {
-    ordering.post(admin.peer(), () -> {
-      event.run();
-      done.run();
-    });
   }
 }

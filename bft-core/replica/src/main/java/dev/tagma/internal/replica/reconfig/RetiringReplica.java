@@ -6,6 +6,7 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.replica.checkpoint.StateServer;
 import dev.tagma.internal.replica.peer.PeerMessage;
@@ -51,7 +52,7 @@ public final class RetiringReplica implements Receiver {
   public void opened(Link link) {}
 
   @Override
-  public void received(Link link, byte[] message, Runnable onHandled) {
+  public void received(Link link, byte[] message, MemoryPermit permit) {
     stage.post(link.peer(), () -> {
       try {
         MalformedException.require(link.peer() instanceof ReplicaId, "this replica has retired");
@@ -62,7 +63,7 @@ public final class RetiringReplica implements Receiver {
       } catch (MalformedException e) {
         link.reject(Text.reason(e));
       }
-      onHandled.run();
+      permit.release();
     });
   }
 

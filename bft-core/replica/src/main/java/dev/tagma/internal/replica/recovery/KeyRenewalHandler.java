@@ -11,9 +11,11 @@ import dev.tagma.internal.epoch.RenewalVote;
 import dev.tagma.internal.link.RekeyClient;
 import dev.tagma.internal.link.RekeyRequest;
 import dev.tagma.internal.message.Envelope;
-import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.replica.env.RecoveryStatus;
+import dev.tagma.internal.replica.env.StageContext;
 import dev.tagma.internal.replica.ordering.OrderingStage;
 import dev.tagma.internal.replica.peer.PeerMessage;
+import dev.tagma.internal.usig.UsigOpener;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -59,23 +61,27 @@ public final class KeyRenewalHandler {
    * the trusted counter.
    */
   public KeyRenewalHandler(
-      ReplicaId self, Keyring keyring, Environment environment, OrderingStage ordering) {
+      ReplicaId self,
+      Keyring keyring,
+      StageContext context,
+      UsigOpener usig,
+      RecoveryStatus recovery,
+      OrderingStage ordering) {
     this.self = self;
     this.ordering = ordering;
     cluster = keyring.cluster();
     // If the protocol has not opened the counter for a stream, it is opened here.
     certifier = new RenewalCertifier(
         cluster,
-        ordering.usig().orElseGet(() -> environment.usig().openForRenewals(cluster)),
-        environment.stages().apply("notary"),
-        environment.clock());
+        ordering.usig().orElseGet(() -> usig.openForRenewals(cluster)),
+        context.stages().newStage("notary"),
+        context.clock());
     if (ordering.usig().isEmpty()
         && cluster.member(self).usig().backend() != UsigBackend.NONSECURE) {
       certifier.probeCounter(self);
     }
     voter = new RenewalVoter(self, keyring, ordering);
-    scheduler = new RecoveryScheduler(
-        self, cluster, ordering, () -> environment.supervisor().recovery().isRunning());
+    scheduler = new RecoveryScheduler(self, cluster, ordering, recovery::isRunning);
   }
 
   public RecoveryScheduler scheduler() {

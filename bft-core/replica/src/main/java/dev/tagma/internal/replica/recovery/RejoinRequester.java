@@ -5,6 +5,7 @@ import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.link.RekeyClient;
 import dev.tagma.internal.replica.peer.PeerMessage;
@@ -97,14 +98,14 @@ public final class RejoinRequester implements Receiver {
   }
 
   @Override
-  public void received(Link link, byte[] message, Runnable done) {
+  public void received(Link link, byte[] message, MemoryPermit permit) {
     if (link.peer() instanceof ReplicaId peer
         && !peer.equals(self)
         && message.length > 0
         && message[0] == PeerMessage.PROTOCOL) {
       workingPeers.add(peer);
     }
-    done.run();
+    permit.release();
   }
 
   @Override

@@ -22,13 +22,15 @@ import dev.tagma.internal.execution.SlotReport;
 import dev.tagma.internal.execution.WitnessSlotExecutor;
 import dev.tagma.internal.execution.machine.StateMachine;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.protocol.Batch;
-import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.replica.env.ExecutionEnvironment;
 import dev.tagma.internal.replica.env.ReplicaListener;
+import dev.tagma.internal.replica.env.StageContext;
 import dev.tagma.internal.replica.feed.CommitWatermarks;
 import dev.tagma.internal.replica.history.LogCompactor;
 import dev.tagma.internal.replica.history.ReplayedLog;
@@ -36,6 +38,7 @@ import dev.tagma.internal.replica.peer.AdminMessage;
 import dev.tagma.internal.replica.time.BatchClock;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.state.LayeredState;
+import dev.tagma.internal.store.OrderedStore;
 import dev.tagma.internal.store.Writes;
 import java.util.List;
 import java.util.Optional;
@@ -149,36 +152,40 @@ public final class ExecutionStage {
       Keyring keyring,
       ReplicaId self,
       Service service,
-      Environment environment,
+      StageContext context,
+      ExecutionEnvironment environment,
+      OrderedStore store,
+      BatchClock batchClock,
       ReplayedLog replayed,
       Downstream downstream) {
     this.downstream = downstream;
     ClusterConfig cluster = keyring.cluster();
     epoch = cluster.epoch();
-    stage = environment.stages().apply("execute");
+    stage = context.stages().newStage("execute");
     retainedSlots =
         (long) LogCompactor.RETAINED_WINDOWS * cluster.checkpointInterval().window();
     replyRouter = new ReplyRouter(cluster);
     Callbacks callbacks = new Callbacks();
     replyMark = new ReplyMark(environment.replyMark(), replayed.slotIndex().end());
-    aborts = new AbortAgreement(
-        self, keyring, replayed.aborts(), replyMark, environment.clock(), callbacks);
-    slots = new SlotQueue(cluster, environment, stage, aborts, replyMark, callbacks);
-    reads = new ReadQueue(cluster, environment, stage, replyRouter, callbacks);
+    aborts =
+        new AbortAgreement(self, keyring, replayed.aborts(), replyMark, context.clock(), callbacks);
+    slots = new SlotQueue(
+        cluster, environment.workers(), environment.timer(), stage, aborts, replyMark, callbacks);
+    reads = new ReadQueue(cluster, context, environment.timer(), stage, replyRouter, callbacks);
     usigState = environment.usigState();
-    batchClock = environment.batchClock();
+    this.batchClock = batchClock;
 
-    replicaListener = environment.listener();
+    replicaListener = context.listener();
     slotExecutorFactory = checkpoint -> cluster.isWitness(self)
         ? new WitnessSlotExecutor(checkpoint, replyRouter)
         : new StateMachine(
             cluster,
             service,
-            new LayeredState(environment.store()),
+            new LayeredState(store),
             checkpoint,
             replyRouter,
-            new Parallelism(environment.workers(), slots, environment.listener()::onParallelRun),
-            environment.clock());
+            new Parallelism(environment.workers(), slots, context.listener()::onParallelRun),
+            context.clock());
     storedCheckpoint = replayed.state().checkpoint();
     latestCheckpoint = storedCheckpoint;
     if (replayed.hasState()) {
@@ -294,10 +301,10 @@ public final class ExecutionStage {
   }
 
   /** Queues an abort message whose signatures have been checked. Thread-safe. */
-  public void onAbortMessage(Principal sender, AbortMessage message, Runnable done) {
+  public void onAbortMessage(Principal sender, AbortMessage message, MemoryPermit permit) {
     abortMessages.add(() -> {
       aborts.receive(sender, message);
-      done.run();
+      permit.release();
     });
     stage.post(sender, this::handleAbortMessages);
   }
@@ -394,9 +401,11 @@ public final class ExecutionStage {
     requestSlowPath(request.slot());
   }
 
-  /** Queues a one-round read, and runs {@code done} once the read has been answered or refused. */
-  public void onRead(Link link, ToReplica.Read request, Runnable done) {
-    reads.add(link, request, slots.lastSlot(), done);
+  /**
+   * Queues a one-round read, and runs {@code permit} once the read has been answered or refused.
+   */
+  public void onRead(Link link, ToReplica.Read request, MemoryPermit permit) {
+    reads.add(link, request, slots.lastSlot(), permit);
     dispatchReads();
   }
 

@@ -9,11 +9,13 @@ import dev.tagma.internal.collect.FairQueue;
 import dev.tagma.internal.execution.CallTimeLimit;
 import dev.tagma.internal.execution.SlotExecutor;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.message.EncodedResults;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
-import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.replica.env.StageContext;
+import dev.tagma.internal.stage.CallTimer;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.time.Clock;
 import java.util.ArrayDeque;
@@ -76,7 +78,7 @@ final class ReadQueue {
    *     runs first, so that replicas with the same history answer at the same position
    */
   private record QueuedRead(
-      Link link, ToReplica.Read read, boolean whole, long afterSlot, Runnable done) {}
+      Link link, ToReplica.Read read, boolean whole, long afterSlot, MemoryPermit permit) {}
 
   /**
    * How long one client's reads have taken in a job, and how much of that time they ran on a core.
@@ -87,7 +89,8 @@ final class ReadQueue {
   }
 
   private final ClusterConfig cluster;
-  private final Environment environment;
+  private final Clock clock;
+  private final CallTimer timer;
   private final Stage executionStage;
   private final Stage readStage;
   private final ReplyRouter replyRouter;
@@ -111,20 +114,22 @@ final class ReadQueue {
 
   ReadQueue(
       ClusterConfig cluster,
-      Environment environment,
+      StageContext context,
+      CallTimer timer,
       Stage executionStage,
       ReplyRouter replyRouter,
       StateSource source) {
     this.cluster = cluster;
-    this.environment = environment;
+    this.timer = timer;
+    clock = context.clock();
     this.executionStage = executionStage;
     this.replyRouter = replyRouter;
     this.source = source;
-    readStage = environment.stages().apply("read");
+    readStage = context.stages().newStage("read");
   }
 
-  void add(Link link, ToReplica.Read read, long afterSlot, Runnable done) {
-    arrived.add(new QueuedRead(link, read, replyRouter.wantsWhole(link), afterSlot, done));
+  void add(Link link, ToReplica.Read read, long afterSlot, MemoryPermit permit) {
+    arrived.add(new QueuedRead(link, read, replyRouter.wantsWhole(link), afterSlot, permit));
   }
 
   /**
@@ -145,7 +150,7 @@ final class ReadQueue {
       }
     }
     if (hasPauses) {
-      endPauses(environment.clock().elapsedMillis());
+      endPauses(clock.elapsedMillis());
     }
     if (ready.isEmpty() || runningJob != null) {
       return;
@@ -214,7 +219,7 @@ final class ReadQueue {
   /** Sends the refusal of a read. Thread-safe. */
   private void refuse(QueuedRead queued) {
     queued.link().send(refusal(queued));
-    queued.done().run();
+    queued.permit().release();
   }
 
   /**
@@ -262,7 +267,7 @@ final class ReadQueue {
      * stage.
      */
     void run() {
-      Clock clock = environment.clock();
+
       while (!reads.isEmpty()) {
         QueuedRead queued = reads.remove();
         Principal client = queued.link().peer();
@@ -283,8 +288,8 @@ final class ReadQueue {
     }
 
     private void answer(QueuedRead queued) {
-      CallTimeLimit limit = new CallTimeLimit(
-          environment.timer(), cluster.rules().budget().millis(), () -> onTimeout(queued));
+      CallTimeLimit limit =
+          new CallTimeLimit(timer, cluster.rules().budget().millis(), () -> onTimeout(queued));
       EncodedResults results =
           reader.answer((ClientId) queued.link().peer(), queued.read().queries(), limit);
       byte[] answer = new ToClient.ReadAnswers(
@@ -297,7 +302,7 @@ final class ReadQueue {
         executionStage.post(() -> sendOnceCommitted(queued, answer));
       } else {
         queued.link().send(answer);
-        queued.done().run();
+        queued.permit().release();
       }
     }
 
@@ -311,7 +316,7 @@ final class ReadQueue {
           .warn(
               "a one-round query of {} has passed the time limit, so its reads are ordered for a while",
               client);
-      refusedUntil.put(client, environment.clock().elapsedMillis() + REFUSAL_MILLIS);
+      refusedUntil.put(client, clock.elapsedMillis() + REFUSAL_MILLIS);
       refuse(queued);
       run();
     }
@@ -327,13 +332,13 @@ final class ReadQueue {
         pendingAnswers.add(queued.link(), position.slot(), answer, refusal(queued));
         source.requestSlowPath(position.slot());
       }
-      queued.done().run();
+      queued.permit().release();
     }
 
     private void finish() {
       reader.close();
       runningJob = null;
-      long now = environment.clock().elapsedMillis();
+      long now = clock.elapsedMillis();
       usage.forEach((client, used) -> pauses.onRead(client, used.micros, used.cpuMicros, now));
       hasPauses = !pauses.isEmpty();
       postponed.forEach(queued -> ready.addFirst(queued.link().peer(), queued));

@@ -12,7 +12,6 @@ import dev.tagma.internal.execution.SlotDirectives;
 import dev.tagma.internal.execution.SlotExecutor;
 import dev.tagma.internal.execution.SlotReport;
 import dev.tagma.internal.protocol.Batch;
-import dev.tagma.internal.replica.env.Environment;
 import dev.tagma.internal.stage.CallTimer;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.stage.Workers;
@@ -79,7 +78,8 @@ final class SlotQueue implements Iterable<SlotExecutor.QueuedSlot> {
 
   SlotQueue(
       ClusterConfig cluster,
-      Environment environment,
+      Workers workers,
+      CallTimer timer,
       Stage stage,
       AbortAgreement aborts,
       ReplyMark replyMark,
@@ -88,8 +88,8 @@ final class SlotQueue implements Iterable<SlotExecutor.QueuedSlot> {
     this.aborts = aborts;
     this.replyMark = replyMark;
     this.listener = listener;
-    workers = environment.workers();
-    timer = environment.timer();
+    this.workers = workers;
+    this.timer = timer;
     limitMillis = cluster.rules().budget().millis();
   }
 

@@ -3,7 +3,7 @@ package dev.tagma.internal.server.folder;
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.log.Durability;
-import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.replica.env.OrderingEnvironment;
 import dev.tagma.internal.stage.ThreadWorkers;
 import dev.tagma.internal.usig.UsigSettings;
 import dev.tagma.internal.yaml.EnumNames;
@@ -70,7 +70,7 @@ public record ReplicaSettings(
             .orElse(Durability.SYNC),
         file.find("timeout-millis")
             .map(setting -> setting.integer(200, 3_600_000))
-            .orElse(Environment.DEFAULT_TIMEOUT_MILLIS),
+            .orElse(OrderingEnvironment.DEFAULT_TIMEOUT_MILLIS),
         file.find("workers")
             .map(setting -> setting.integer(1, ThreadWorkers.MAX_WORKERS))
             .orElse(
@@ -122,7 +122,7 @@ public record ReplicaSettings(
             FORMAT,
             id.index(),
             EnumNames.of(durability),
-            Environment.DEFAULT_TIMEOUT_MILLIS,
+            OrderingEnvironment.DEFAULT_TIMEOUT_MILLIS,
             SCRUB_MIB_PER_SECOND,
             SCRUB_HOURS,
             RECOVERY_WAIT_SECONDS,

@@ -35,7 +35,7 @@ class RenewalCertifierTest {
     PeerMessage.NewKey genuine = new PeerMessage.NewKey(freshKeys, true, ui);
     PeerMessage.NewKey forged = new PeerMessage.NewKey(freshKeys, false, ui);
     StageExecutor stageExecutor = new StageExecutor("test", failure -> {});
-    StageExecutor.ThreadedStage stage = stageExecutor.newStage();
+    StageExecutor.ThreadedStage stage = stageExecutor.newStage("test");
     RenewalCertifier certifier =
         new RenewalCertifier(keys.cluster(), keys.usig(new ReplicaId(0), 0), stage, Clock.SYSTEM);
     BlockingQueue<String> accepted = new LinkedBlockingQueue<>();

@@ -10,6 +10,7 @@ import dev.tagma.internal.cluster.RetiredReplicaId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.message.CommitLevel;
 import dev.tagma.internal.message.EncodedResults;
@@ -94,8 +95,8 @@ final class MessageMutator {
       }
 
       @Override
-      public void received(Link link, byte[] message, Runnable done) {
-        honest.received(requireNonNull(wrapped.get(link)), message, done);
+      public void received(Link link, byte[] message, MemoryPermit permit) {
+        honest.received(requireNonNull(wrapped.get(link)), message, permit);
       }
 
       @Override

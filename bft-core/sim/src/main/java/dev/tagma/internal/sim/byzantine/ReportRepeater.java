@@ -4,6 +4,7 @@ import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.replica.peer.PeerMessage;
 import dev.tagma.internal.sim.cluster.Simulation;
@@ -62,8 +63,8 @@ public final class ReportRepeater extends ScriptedPeer {
   }
 
   @Override
-  public void received(Link link, byte[] message, Runnable done) {
-    done.run();
+  public void received(Link link, byte[] message, MemoryPermit permit) {
+    permit.release();
     ViolationError.check(
         receivedThisSecond.merge(link.peer(), 1, Integer::sum) <= MAX_MESSAGES_PER_SECOND,
         ViolationError.Property.BOUND,

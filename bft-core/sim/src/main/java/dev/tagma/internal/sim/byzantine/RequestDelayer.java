@@ -7,6 +7,7 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.ToReplica;
@@ -54,7 +55,7 @@ public final class RequestDelayer implements Receiver {
   }
 
   @Override
-  public void received(Link link, byte[] message, Runnable done) {
+  public void received(Link link, byte[] message, MemoryPermit permit) {
     Envelope envelope = envelopeIn(link, message);
     long millis = envelope == null ? 0 : delayMillis.applyAsLong(envelope);
     if (envelope != null
@@ -62,15 +63,15 @@ public final class RequestDelayer implements Receiver {
         && millis == 0
         && link.peer() instanceof ClientId) {
       byte[] again = new ToReplica.Submit(false, envelope).encode();
-      resubmitOldEnvelope = () -> replica.received(link, again, () -> {});
+      resubmitOldEnvelope = () -> replica.received(link, again, MemoryPermit.NONE);
     }
     if (millis == 0) {
-      replica.received(link, message, done);
+      replica.received(link, message, permit);
       return;
     }
-    done.run();
+    permit.release();
     if (delayed.add(requireNonNull(envelope).digest())) {
-      scheduler.after(1000 * millis, () -> replica.received(link, message, () -> {}));
+      scheduler.after(1000 * millis, () -> replica.received(link, message, MemoryPermit.NONE));
     }
   }
 

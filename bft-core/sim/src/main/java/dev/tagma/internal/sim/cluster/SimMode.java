@@ -19,8 +19,13 @@ import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.replica.Replica;
 import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.replica.env.ExecutionEnvironment;
+import dev.tagma.internal.replica.env.OrderingEnvironment;
 import dev.tagma.internal.replica.env.RecoveryStatus;
 import dev.tagma.internal.replica.env.ReplicaListener;
+import dev.tagma.internal.replica.env.ReplicaStorage;
+import dev.tagma.internal.replica.env.StageContext;
+import dev.tagma.internal.replica.env.Supervisor;
 import dev.tagma.internal.replica.reconfig.RetiringReplica;
 import dev.tagma.internal.replica.recovery.RejoinRequester;
 import dev.tagma.internal.sim.engine.Scheduler;
@@ -39,7 +44,7 @@ import org.jspecify.annotations.Nullable;
  * The stages and the connections of one state of a {@link SimProcess}. It runs their tasks until it
  * is closed, and passes their events and failures to the life cycle.
  */
-final class SimMode implements Executor, Environment.Supervisor {
+final class SimMode implements Executor, Supervisor {
   private static final long JOIN_ATTEMPT_MILLIS = 5_000;
 
   private final Simulation sim;
@@ -216,33 +221,7 @@ final class SimMode implements Executor, Environment.Supervisor {
   private Environment environment(ClusterConfig cluster) {
     SimStateRepair stateRepair = machine.stateRepair();
     return new Environment(
-        timing.clock(),
-        timing.batchClock(machine.steadyClock(), cluster),
-        sim.timeoutMillis(),
-        name -> timing.stage(name, this),
-        1,
-        // Replicas with even ids run commands in parallel and the others in sequence, so that each
-        // way of executing checks the other.
-        new ShuffledWorkers(2 - id.index() % 2, new SplittableRandom(scheduler.micros())),
-        timing.clock()::elapsedMillis,
-        machine.replyMark(),
-        machine.disk(),
-        machine.log(),
-        machine.store(),
-        stateRepair.damagedCopy(),
-        stateRepair.scrubSettings(),
-        // A Byzantine replica's processes certify with one shared counter. The counter that they
-        // open here only verifies USIG certificates.
-        certified -> machine.build().isByzantine()
-            ? sim.keys().usig(cluster, id, certified)
-            : machine.trustedCounter().open(cluster, certified),
-        () -> ToClient.UsigState.NONE,
-        () -> new Encoder()
-            .fixed64(scheduler.random().nextLong())
-            .fixed64(scheduler.random().nextLong())
-            .toBytes(),
-        this,
-        new ReplicaListener() {
+        new StageContext(timing.clock(), name -> timing.stage(name, this), new ReplicaListener() {
           @Override
           public void onBatch(Batch batch) {
             machine.logBound().onBatch(batch);
@@ -252,6 +231,35 @@ final class SimMode implements Executor, Environment.Supervisor {
           public void onFetched(long bytesFromPeers) {
             stateRepair.onFetched(bytesFromPeers);
           }
-        });
+        }),
+        1,
+        new OrderingEnvironment(
+            timing.batchClock(machine.steadyClock(), cluster),
+            sim.timeoutMillis(),
+            // A Byzantine replica's processes certify with one shared counter. The counter that
+            // they
+            // open here only verifies USIG certificates.
+            certified -> machine.build().isByzantine()
+                ? sim.keys().usig(cluster, id, certified)
+                : machine.trustedCounter().open(cluster, certified),
+            () -> new Encoder()
+                .fixed64(scheduler.random().nextLong())
+                .fixed64(scheduler.random().nextLong())
+                .toBytes()),
+        new ExecutionEnvironment(
+            // Replicas with even ids run commands in parallel and the others in sequence, so that
+            // each
+            // way of executing checks the other.
+            new ShuffledWorkers(2 - id.index() % 2, new SplittableRandom(scheduler.micros())),
+            timing.clock()::elapsedMillis,
+            machine.replyMark(),
+            () -> ToClient.UsigState.NONE),
+        new ReplicaStorage(
+            machine.disk(),
+            machine.log(),
+            machine.store(),
+            stateRepair.damagedCopy(),
+            stateRepair.scrubSettings()),
+        this);
   }
 }

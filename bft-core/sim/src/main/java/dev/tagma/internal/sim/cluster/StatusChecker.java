@@ -4,6 +4,7 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.sim.engine.ViolationError;
@@ -76,8 +77,8 @@ final class StatusChecker extends ScriptedPeer {
   }
 
   @Override
-  public void received(Link link, byte[] message, Runnable done) {
-    done.run();
+  public void received(Link link, byte[] message, MemoryPermit permit) {
+    permit.release();
     ReplicaId replica = (ReplicaId) link.peer();
     if (sim.isCorrect(replica)
         && Decoder.decode(message, ToClient::read) instanceof ToClient.Status status) {

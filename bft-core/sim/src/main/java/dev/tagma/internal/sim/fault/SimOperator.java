@@ -7,6 +7,7 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.epoch.AdminCommand;
 import dev.tagma.internal.epoch.CounterStartValues;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.replica.peer.AdminMessage;
 import dev.tagma.internal.sim.cluster.SimClient;
 import dev.tagma.internal.sim.cluster.Simulation;
@@ -47,8 +48,8 @@ public final class SimOperator {
     }
 
     @Override
-    public void received(Link link, byte[] message, Runnable done) {
-      done.run();
+    public void received(Link link, byte[] message, MemoryPermit permit) {
+      permit.release();
       AdminMessage.readIf(new Decoder(message), AdminMessage.Ready.class)
           .filter(ready -> ready.objection().isEmpty())
           .ifPresent(ready -> answers.putIfAbsent((ReplicaId) link.peer(), ready.counters()));

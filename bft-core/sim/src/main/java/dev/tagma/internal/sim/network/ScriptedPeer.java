@@ -2,6 +2,7 @@ package dev.tagma.internal.sim.network;
 
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.link.Receiver;
 import java.util.Map;
 import java.util.TreeMap;
@@ -35,8 +36,8 @@ public class ScriptedPeer implements Receiver {
   }
 
   @Override
-  public void received(Link link, byte[] message, Runnable done) {
-    done.run();
+  public void received(Link link, byte[] message, MemoryPermit permit) {
+    permit.release();
   }
 
   @Override

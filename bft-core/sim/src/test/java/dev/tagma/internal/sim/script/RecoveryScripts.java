@@ -5,7 +5,7 @@ import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
-import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.replica.env.OrderingEnvironment;
 import dev.tagma.internal.sim.cluster.SimReplica;
 import dev.tagma.internal.sim.keys.SimKeys;
 
@@ -43,7 +43,7 @@ public final class RecoveryScripts {
                 backend,
                 rules),
             1,
-            Environment.DEFAULT_TIMEOUT_MILLIS)
+            OrderingEnvironment.DEFAULT_TIMEOUT_MILLIS)
         .startAllBut();
   }
 

@@ -18,7 +18,7 @@ import dev.tagma.internal.message.SessionId;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.protocol.Batch;
-import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.replica.env.OrderingEnvironment;
 import dev.tagma.internal.replica.peer.Complaint;
 import dev.tagma.internal.replica.peer.PeerMessage;
 import dev.tagma.internal.sim.check.LinearizabilityOracle;
@@ -103,7 +103,7 @@ public final class ScriptedCluster {
         f,
         1,
         new CheckpointInterval(INTERVAL, CheckpointInterval.MAX_BYTES),
-        Environment.DEFAULT_TIMEOUT_MILLIS);
+        OrderingEnvironment.DEFAULT_TIMEOUT_MILLIS);
   }
 
   /** Returns the ids of all replicas except the given ones. */

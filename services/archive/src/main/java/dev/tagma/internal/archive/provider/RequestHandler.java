@@ -12,6 +12,7 @@ import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.text.Text;
 import java.io.IOException;
@@ -37,14 +38,14 @@ final class RequestHandler implements Receiver {
   public void opened(Link link) {}
 
   @Override
-  public void received(Link link, byte[] message, Runnable done) {
+  public void received(Link link, byte[] message, MemoryPermit permit) {
     workers.execute(() -> {
       try {
         link.send(answer(requireNonNull(accounts.get(link.peer())), new Decoder(message)));
       } catch (MalformedException e) {
         link.reject(String.valueOf(e.getMessage()));
       } finally {
-        done.run();
+        permit.release();
       }
     });
   }

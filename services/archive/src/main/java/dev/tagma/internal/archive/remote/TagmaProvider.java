@@ -14,6 +14,7 @@ import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.crypto.TlsKey;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.net.FixedTransport;
 import dev.tagma.internal.text.Text;
@@ -122,8 +123,8 @@ final class TagmaProvider implements Provider, Receiver {
   }
 
   @Override
-  public void received(Link from, byte[] message, Runnable done) {
-    done.run();
+  public void received(Link from, byte[] message, MemoryPermit permit) {
+    permit.release();
     Decoder in = new Decoder(message);
     Optional.ofNullable(pendingReplies.get(in.number())).ifPresent(reply -> reply.complete(in));
   }

@@ -18,6 +18,7 @@ import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.crypto.TlsKey;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.process.FreePorts;
 import dev.tagma.internal.time.Clock;
 import java.io.IOException;
@@ -110,7 +111,7 @@ class RunningProviderTest extends ArchiveTestBase {
       for (int field = 1 + random.nextInt(3); field > 0; field--) {
         request.number(random.nextLong(1L << random.nextInt(40)));
       }
-      handler.received(link, request.toArray(), () -> {});
+      handler.received(link, request.toArray(), MemoryPermit.NONE);
     }
     assertThat(answers.get() + rejections.get()).isEqualTo(3_000);
     assertThat(List.of(answers.get(), rejections.get())).allMatch(count -> count > 50);

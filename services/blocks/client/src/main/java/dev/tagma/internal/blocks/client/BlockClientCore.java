@@ -8,6 +8,7 @@ import dev.tagma.internal.blocks.coding.CodeParameters;
 import dev.tagma.internal.cluster.ServerId;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.text.RateLimitedLogger;
 import dev.tagma.internal.time.Clock;
@@ -102,8 +103,8 @@ public final class BlockClientCore implements Receiver {
   }
 
   @Override
-  public void received(Link link, byte[] message, Runnable done) {
-    done.run();
+  public void received(Link link, byte[] message, MemoryPermit permit) {
+    permit.release();
     NumberedMessage<BlockReply> reply;
     try {
       reply = NumberedMessage.decode(message, in -> BlockReply.read(in, codeParams));

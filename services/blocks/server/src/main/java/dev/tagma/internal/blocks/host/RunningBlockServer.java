@@ -87,7 +87,8 @@ public final class RunningBlockServer implements Server {
 
   private void listen(GroupCommitHandler.Responder responder) throws IOException {
     BlockReply.ServerStatus status = data.storage.status();
-    transport.listen(folder.listen(), new GroupCommitHandler(stageExecutor.newStage(), responder));
+    transport.listen(
+        folder.listen(), new GroupCommitHandler(stageExecutor.newStage("store"), responder));
     stageExecutor.start();
     LOG.info(
         "{} listens on {}, with {} fragments", folder.id(), folder.listen(), status.fragments());

@@ -3,6 +3,7 @@ package dev.tagma.internal.blocks.server;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.stage.Stage;
 import java.util.ArrayList;
@@ -56,14 +57,14 @@ public final class GroupCommitHandler implements Receiver {
   }
 
   @Override
-  public void received(Link link, byte[] message, Runnable done) {
+  public void received(Link link, byte[] message, MemoryPermit permit) {
     if (link.peer() instanceof ClientId client) {
       stage.post(client, () -> {
         serve(link, client, message);
-        done.run();
+        permit.release();
       });
     } else {
-      done.run();
+      permit.release();
     }
   }
 

@@ -12,6 +12,7 @@ import dev.tagma.internal.blocks.PrepareAck;
 import dev.tagma.internal.blocks.TimestampProof;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.link.Receiver;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -184,7 +185,7 @@ class LoftDeparturesTest extends ScriptedStoreFixture {
       }
 
       @Override
-      public void received(Link link, byte[] message, Runnable done) {
+      public void received(Link link, byte[] message, MemoryPermit permit) {
         sim.server(0).crash();
         sim.server(0).start();
         fragmentsAfterCrash.addAll(fragmentCounts());

@@ -4,6 +4,7 @@ import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ServerId;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.link.Receiver;
 
 /**
@@ -71,7 +72,7 @@ final class SimBlockLink {
       lastArrival = Math.max(lastArrival, now + lagMicros + sim.delayMicros.getAsLong());
       sim.scheduler.after(lastArrival - now, () -> {
         if (open && message.length > 0) {
-          other.owner.received(other, message, () -> {});
+          other.owner.received(other, message, MemoryPermit.NONE);
         }
       });
     }

@@ -1,0 +1,125 @@
+package dev.tagma.internal.replica;
+
+import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.codec.MalformedException;
+import dev.tagma.internal.crypto.Keyring;
+import dev.tagma.internal.link.Link;
+import dev.tagma.internal.link.MemoryPermit;
+import dev.tagma.internal.message.Envelope;
+import dev.tagma.internal.message.ToReplica;
+import dev.tagma.internal.replica.peer.AdminMessage;
+import dev.tagma.internal.replica.reconfig.AdminHandler;
+import dev.tagma.internal.replica.reply.ExecutionStage;
+import java.util.function.BiConsumer;
+
+/**
+ * Authenticates each kind of message from a client or an admin, and posts it to the stage that
+ * handles it.
+ */
+final class ClientMessageRouter {
+  private final Keyring keyring;
+  private final Verifiers verifiers;
+  private final Stages stages;
+  private final HandlerTable<ToReplica> fromClients;
+  private final HandlerTable<AdminMessage> fromAdmins;
+
+  ClientMessageRouter(Keyring keyring, Verifiers verifiers, Stages stages, AdminHandler admin) {
+    this.keyring = keyring;
+    this.verifiers = verifiers;
+    this.stages = stages;
+    ExecutionStage execution = stages.execution();
+    fromClients = HandlerTable.of(ToReplica.class)
+        .on(ToReplica.Submit.class, this::onSubmit)
+        .on(ToReplica.SubmitToAll.class, this::onSubmitToAll)
+        .on(ToReplica.Read.class, this::onRead)
+        .on(ToReplica.Attach.class, toExecution(execution.replyRouter()::attach))
+        .on(ToReplica.AskReply.class, toExecution(execution::onAskReply))
+        .on(ToReplica.AskStatus.class, toExecution((from, ask) -> execution.sendStatus(from)))
+        .build();
+    fromAdmins = HandlerTable.of(AdminMessage.class)
+        .on(AdminMessage.AskReady.class, toServeStage(admin::onAskReady))
+        .on(AdminMessage.StepDown.class, toServeStage(admin::onStepDown))
+        .on(AdminMessage.AskState.class, toServeStage(admin::onAskState))
+        .on(
+            AdminMessage.AskCheckpoints.class,
+            toServeStage((from, ask, permit) -> admin.onAskCheckpoints(from, permit)))
+        .on(AdminMessage.AskRecovery.class, toServeStage(admin::onAskRecovery))
+        .on(AdminMessage.AskStuck.class, toExecution((from, ask) -> execution.onAdminAsks(from)))
+        .on(AdminMessage.DecideAbort.class, this::onDecideAbort)
+        // These are a replica's answers to an admin.
+        .ignoring(AdminMessage.Ready.class)
+        .ignoring(AdminMessage.StatePieces.class)
+        .ignoring(AdminMessage.StoredCheckpoints.class)
+        .ignoring(AdminMessage.RecoveryState.class)
+        .ignoring(AdminMessage.StuckReport.class)
+        .ignoring(AdminMessage.AbortOutcome.class)
+        .build();
+  }
+
+  void route(Link from, byte[] message, MemoryPermit permit) {
+    if (new Decoder(message).peek() == AdminMessage.ADMIN) {
+      MalformedException.require(keyring.cluster().isAdmin(from.peer()), "it is not an admin");
+      fromAdmins.dispatch(from, Decoder.decode(message, AdminMessage::read), permit);
+    } else {
+      fromClients.dispatch(from, Decoder.decode(message, ToReplica::read), permit);
+    }
+  }
+
+  private <T> HandlerTable.Handler<T> toExecution(BiConsumer<Link, T> handler) {
+    return (from, message, permit) -> stages
+        .execution()
+        .stage()
+        .post(from.peer(), permit.releasedAfter(() -> handler.accept(from, message)));
+  }
+
+  private <T> HandlerTable.Handler<T> toServeStage(HandlerTable.Handler<T> handler) {
+    return (from, message, permit) ->
+        stages.serveStage().post(from.peer(), () -> handler.handle(from, message, permit));
+  }
+
+  private void onSubmit(Link from, ToReplica.Submit submit, MemoryPermit permit) {
+    Runnable request = checkEnvelope(from, submit.envelope(), false, permit);
+    if (submit.retry()) {
+      stages.unlessExecuted(
+          from.peer(),
+          submit.envelope(),
+          permit,
+          () -> stages.ordering().post(from.peer(), request));
+    } else {
+      verifiers.coalescerOf(from).add(request);
+    }
+  }
+
+  private void onSubmitToAll(Link from, ToReplica.SubmitToAll submit, MemoryPermit permit) {
+    verifiers.coalescerOf(from).add(checkEnvelope(from, submit.envelope(), true, permit));
+  }
+
+  private void onRead(Link from, ToReplica.Read read, MemoryPermit permit) {
+    stages
+        .execution()
+        .stage()
+        .post(from.peer(), () -> stages.execution().onRead(from, read, permit));
+  }
+
+  private void onDecideAbort(Link from, AdminMessage.DecideAbort decide, MemoryPermit permit) {
+    decide.approval().require(keyring, decide.abort());
+    stages
+        .execution()
+        .stage()
+        .post(
+            from.peer(),
+            permit.releasedAfter(() -> stages.execution().onAdminDecides(from, decide)));
+  }
+
+  /**
+   * Checks that an envelope belongs to the client that sent it and is validly signed. Returns the
+   * task that gives the envelope to the ordering stage.
+   */
+  private Runnable checkEnvelope(
+      Link from, Envelope envelope, boolean sentToAll, MemoryPermit permit) {
+    MalformedException.require(
+        envelope.header().client().equals(from.peer()), "it sent another client's envelope");
+    envelope.authenticate(keyring);
+    return () -> stages.ordering().onRequest(envelope, sentToAll, permit);
+  }
+}
