@@ -6,6 +6,7 @@ import dev.tagma.internal.archive.ObjectName;
 import dev.tagma.internal.archive.Provider;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.crypto.KeyFolder;
@@ -30,7 +31,13 @@ import java.util.Optional;
  * snapshot that every provider has lost.
  */
 public final class SnapshotCatalog {
+  /**
+   * The first byte of a record. The owner's key does not authenticate this byte, so a provider can
+   * change it in a copy. To be told from such a copy, a record of a later format must be sealed in
+   * the same way, and have content that does not decode as format 1.
+   */
   private static final int FORMAT = 1;
+
   private static final int HEADER_BYTES = 1 + Pack.ID_BYTES;
 
   /**
@@ -60,12 +67,34 @@ public final class SnapshotCatalog {
     }
   }
 
+  /** What a record of format 1 seals. */
+  private record Content(long sortTimeMillis, SnapshotRecord record) implements Encodable {
+    static Content read(Decoder in) {
+      return new Content(in.fixed64(), SnapshotRecord.read(in));
+    }
+
+    static boolean isValid(byte[] plain) {
+      try {
+        Decoder.decode(plain, Content::read);
+        return true;
+      } catch (MalformedException e) {
+        return false;
+      }
+    }
+
+    @Override
+    public void writeTo(Encoder out) {
+      out.fixed64(sortTimeMillis).value(record);
+    }
+  }
+
   private final ProviderSet providers;
   private final Path folder;
   private volatile boolean listsComplete = true;
   /**
-   * Whether a record was seen that decrypts with the owner's key, but has the format number of a
-   * later release.
+   * Whether a record of another format was seen that faulty providers cannot have made up. That is
+   * so if the owner's folder has it, if more providers return it than may be faulty, or if the
+   * owner's key authenticates its content and that content is not of format 1.
    */
   private volatile boolean hasLaterFormat;
 
@@ -106,10 +135,15 @@ public final class SnapshotCatalog {
     for (Path file : Files.isDirectory(folder) ? Folders.list(folder) : List.<Path>of()) {
       if (ObjectName.parseHash(String.valueOf(file.getFileName())).isPresent()) {
         byte[] bytes = Files.readAllBytes(file);
-        found.put(Digest.of(bytes), decodeRecord(bytes));
+        Digest hash = Digest.of(bytes);
+        found.put(hash, decodeRecord(bytes));
+        if (hasOtherFormat(bytes) && file.endsWith(hash.toString())) {
+          hasLaterFormat = true;
+        }
       }
     }
     Map<Digest, Integer> failedFetches = new HashMap<>();
+    Map<Digest, Integer> otherFormats = new HashMap<>();
     int answered = 0;
     for (int index = 0; index < providers.members().size(); index++) {
       Optional<List<Digest>> listed = providers.tryCall(index, Provider::snapshots);
@@ -121,7 +155,11 @@ public final class SnapshotCatalog {
               .filter(hash -> hash.toString().startsWith(idPrefix))
               .toList(),
           found,
-          failedFetches);
+          failedFetches,
+          otherFormats);
+    }
+    if (otherFormats.values().stream().anyMatch(copies -> copies > providers.maxFaulty())) {
+      hasLaterFormat = true;
     }
     lacksRecord = failedFetches.entrySet().stream()
         .anyMatch(record ->
@@ -181,7 +219,7 @@ public final class SnapshotCatalog {
   /** Stores a snapshot's record at the providers, with the given time to sort it by. */
   Snapshot add(SnapshotRecord record, long sortTimeMillis) throws IOException {
     Bytes id = KeyFolder.random(Pack.ID_BYTES);
-    byte[] plain = new Encoder().fixed64(sortTimeMillis).value(record).toArray();
+    byte[] plain = new Content(sortTimeMillis, record).encode();
     byte[] bytes = Arrays.copyOf(
         new Encoder().tag(FORMAT).raw(id).toArray(),
         HEADER_BYTES + plain.length + ArchiveKey.TAG_BYTES);
@@ -193,13 +231,15 @@ public final class SnapshotCatalog {
 
   /**
    * Fetches the records that one provider lists and that {@code found} lacks, and adds them to it.
-   * Each record that the provider does not return is counted in {@code failedFetches}.
+   * Each record that the provider does not return is counted in {@code failedFetches}, and each
+   * that it returns with another format in {@code otherFormats}.
    */
   private void fetchRecords(
       int index,
       List<Digest> listed,
       Map<Digest, Optional<Snapshot>> found,
-      Map<Digest, Integer> failedFetches) {
+      Map<Digest, Integer> failedFetches,
+      Map<Digest, Integer> otherFormats) {
     long wasted = 0;
     for (Digest hash :
         listed.stream().filter(each -> !found.containsKey(each)).distinct().toList()) {
@@ -214,6 +254,8 @@ public final class SnapshotCatalog {
           providers.read(index, new ObjectName(ObjectName.Kind.SNAPSHOT, hash));
       if (bytes.isEmpty()) {
         failedFetches.merge(hash, 1, Integer::sum);
+      } else if (hasOtherFormat(bytes.get())) {
+        otherFormats.merge(hash, 1, Integer::sum);
       }
       Optional<Snapshot> snapshot = bytes.flatMap(this::decodeRecord);
       if (snapshot.isPresent()) {
@@ -238,27 +280,29 @@ public final class SnapshotCatalog {
         .key
         .sealer(id)
         .open(bytes, HEADER_BYTES, bytes.length - HEADER_BYTES, HEADER_BYTES);
-    if (bytes[0] > FORMAT && plain.isPresent()) {
-      hasLaterFormat = true;
-    }
     try {
       MalformedException.require(
-          bytes[0] == FORMAT, "it has format " + bytes[0] + ", and this release reads " + FORMAT);
+          !hasOtherFormat(bytes),
+          "it has format " + Byte.toUnsignedInt(bytes[0]) + ", and this release reads " + FORMAT);
       MalformedException.require(plain.isPresent(), "it was not made with this key");
-      Decoder in = new Decoder(plain.orElseThrow());
-      long sortTimeMillis = in.fixed64();
-      SnapshotRecord record = SnapshotRecord.read(in);
-      in.requireEnd();
+      Content content = Decoder.decode(plain.orElseThrow(), Content::read);
       List<Digest> copies =
-          Collections.nCopies(record.manifest().pack().shards().size(), Digest.of(bytes));
+          Collections.nCopies(content.record().manifest().pack().shards().size(), Digest.of(bytes));
       return Optional.of(new Snapshot(
-          record,
-          sortTimeMillis,
+          content.record(),
+          content.sortTimeMillis(),
           new Pack(id, ObjectName.Kind.SNAPSHOT, new ErasureCoding(1, bytes.length), copies)));
     } catch (MalformedException e) {
+      if (hasOtherFormat(bytes) && plain.isPresent() && !Content.isValid(plain.get())) {
+        hasLaterFormat = true;
+      }
       providers.warn("the record " + Digest.of(bytes) + " is left out: " + e.getMessage());
       return Optional.empty();
     }
+  }
+
+  private static boolean hasOtherFormat(byte[] record) {
+    return record.length >= HEADER_BYTES && record[0] != FORMAT;
   }
 
   private void cacheRecord(byte[] bytes) {

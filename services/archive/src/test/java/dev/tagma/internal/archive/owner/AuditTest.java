@@ -1,7 +1,6 @@
 package dev.tagma.internal.archive.owner;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
 
 import dev.tagma.Bytes;
@@ -162,22 +161,6 @@ class AuditTest extends ArchiveTestBase {
 
     assertThat(archive.audit(100, true, 0).providers().get(0).repaired).isEqualTo(2);
     assertThat(archive.audit(100, false, 0).isSound()).isTrue();
-  }
-
-  @Test
-  void latestIsNeverAnOlderSnapshotThanOneOfALaterFormat() throws IOException {
-    SnapshotCatalog.Snapshot known = archive.list().get(0);
-    byte[] record = archive.accounts.get(0).read(known.recordPack().name(0)).orElseThrow();
-    record[0] = 2;
-    archive
-        .accounts
-        .get(0)
-        .write(
-            new ObjectName(ObjectName.Kind.SNAPSHOT, Digest.of(record)),
-            record,
-            known.record().expiry());
-    assertThatThrownBy(() -> archive.restore("latest")).hasMessageContaining("by a later release");
-    assertThat(archive.restore(known.id())).isNotEmptyDirectory();
   }
 
   @Test
