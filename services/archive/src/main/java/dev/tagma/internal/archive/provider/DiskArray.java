@@ -60,7 +60,7 @@ final class DiskArray {
    *
    * @param disks the owner's folder on each disk
    */
-  DiskArray(List<Path> disks, long quota, RateLimitedLogger warnings) throws IOException {
+  DiskArray(List<Path> disks, long quota, RateLimitedLogger warnings) {
     this.disks = disks;
     this.quota = quota;
     this.warnings = warnings;
@@ -85,7 +85,7 @@ final class DiskArray {
    * Deletes the objects that expired before {@code now}, and recounts the quota that is used. An
    * object whose expiry cannot be read from any disk is kept.
    */
-  void deleteExpired(long now) throws IOException {
+  void deleteExpired(long now) {
     long before = used.get();
     AtomicLong counted = new AtomicLong();
     forEachObject(
@@ -95,15 +95,27 @@ final class DiskArray {
     used.addAndGet(counted.get() - before);
   }
 
-  private void forEachObject(ObjectAction<?> action) throws IOException {
+  private void forEachObject(ObjectAction<?> action) {
     for (Digest hash : hashesIn(ObjectName.Kind.SNAPSHOT.folder())) {
-      withObject(new ObjectName(ObjectName.Kind.SNAPSHOT, hash), action);
+      withObjectOrSkip(new ObjectName(ObjectName.Kind.SNAPSHOT, hash), action);
     }
     for (int first = 0; first < 256; first++) {
       for (Digest hash : hashesIn(
           ObjectName.Kind.SHARD.folder() + "/" + HexFormat.of().toHexDigits((byte) first))) {
-        withObject(new ObjectName(ObjectName.Kind.SHARD, hash), action);
+        withObjectOrSkip(new ObjectName(ObjectName.Kind.SHARD, hash), action);
       }
+    }
+  }
+
+  /**
+   * Runs one step of a scan. An object that has a file of another format is skipped with a warning,
+   * so it is never deleted, does not count against the quota, and does not stop the scan.
+   */
+  private void withObjectOrSkip(ObjectName name, ObjectAction<?> action) {
+    try {
+      withObject(name, action);
+    } catch (IOException e) {
+      warnings.warn(name + " is skipped: " + Text.reason(e));
     }
   }
 

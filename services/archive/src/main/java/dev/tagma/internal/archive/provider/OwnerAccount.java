@@ -31,8 +31,7 @@ public final class OwnerAccount implements Provider {
    * @param folders the owner's folder on each disk
    */
   public OwnerAccount(
-      Digest owner, List<Path> folders, long quota, StatementSigner statementSigner, Clock clock)
-      throws IOException {
+      Digest owner, List<Path> folders, long quota, StatementSigner statementSigner, Clock clock) {
     this.owner = owner;
     this.statementSigner = statementSigner;
     this.clock = clock;
@@ -126,7 +125,7 @@ public final class OwnerAccount implements Provider {
    * Deletes the objects that expired more than a day before {@code now}. The extra day allows for a
    * clock that is somewhat wrong.
    */
-  public void deleteExpired(long now) throws IOException {
+  public void deleteExpired(long now) {
     disks.deleteExpired(now - ArchiveTime.DAY);
   }
 

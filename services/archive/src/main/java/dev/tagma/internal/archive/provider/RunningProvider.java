@@ -124,7 +124,7 @@ public final class RunningProvider implements Server {
   private static void deleteExpired(OwnerAccount account, long now) {
     try {
       account.deleteExpired(now);
-    } catch (IOException | RuntimeException e) {
+    } catch (RuntimeException e) {
       LOG.warn("expired objects were not deleted: {}", Text.reason(e));
     }
   }

@@ -17,6 +17,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
@@ -177,21 +178,47 @@ class OwnerAccountTest extends ArchiveTestBase {
 
   @Test
   void anObjectOfAnotherFormatIsNeitherAdmittedLostNorOverwritten() throws IOException {
-    account.write(name, bytes, tomorrow, 4);
-    byte[] later = Files.readAllBytes(file(0));
-    later[7] = 2;
-    CRC32C checksum = new CRC32C();
-    checksum.update(later, 0, PartHeader.HEADER_BYTES - 4);
-    Files.write(
-        file(0),
-        ByteBuffer.wrap(later)
-            .putInt(PartHeader.HEADER_BYTES - 4, (int) checksum.getValue())
-            .array());
+    byte[] later = writeObjectWithAFileOfFormatTwo();
+
     assertThatThrownBy(() -> account.challenge(name, name.hash()))
         .hasMessageContaining("has format 2");
     assertThatThrownBy(() -> account.write(name, bytes, tomorrow))
         .hasMessageContaining("has format 2");
     assertThat(file(0)).hasBinaryContent(later);
+  }
+
+  @Test
+  void anObjectOfAnotherFormatIsKeptAndStopsNeitherAStartNorTheDeletionOfOthers()
+      throws IOException {
+    byte[] later = writeObjectWithAFileOfFormatTwo();
+    List<ObjectName> others = new ArrayList<>();
+    for (int seed = 2; seed < 10; seed++) {
+      byte[] other = randomBytes(seed, 10);
+      others.add(new ObjectName(ObjectName.Kind.SHARD, Digest.of(other)));
+      account.write(others.get(others.size() - 1), other, tomorrow);
+    }
+
+    open();
+    archive.passDays(3);
+    account.deleteExpired(ArchiveTime.now(archive));
+
+    for (ObjectName other : others) {
+      assertThat(account.read(other)).isEmpty();
+    }
+    assertThat(file(0)).hasBinaryContent(later);
+    assertThat(file(1)).exists();
+  }
+
+  /** Writes the object, changes its file on disk 0 to format 2, and returns that file's bytes. */
+  private byte[] writeObjectWithAFileOfFormatTwo() throws IOException {
+    account.write(name, bytes, tomorrow, 4);
+    byte[] later = Files.readAllBytes(file(0));
+    later[7] = 2;
+    CRC32C checksum = new CRC32C();
+    checksum.update(later, 0, PartHeader.HEADER_BYTES - 4);
+    ByteBuffer.wrap(later).putInt(PartHeader.HEADER_BYTES - 4, (int) checksum.getValue());
+    Files.write(file(0), later);
+    return later;
   }
 
   private Path file(int disk) {
