@@ -24,7 +24,10 @@ import dev.tagma.internal.sim.keys.SimKeys;
 import dev.tagma.internal.sim.network.SimNetwork;
 import dev.tagma.internal.sim.script.ScriptedCluster;
 import dev.tagma.internal.sim.script.ScriptedSender;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.IntStream;
@@ -101,6 +104,44 @@ class ClientTest {
     read(false);
 
     assertThat(stale).doesNotHaveNullValue();
+  }
+
+  /**
+   * Every replica answers each one-round read, but no two answers are equal. The pauses between
+   * one-round reads must double from 100 ms, so that 10 s have room for only 7 of them. Once the
+   * answers agree again, queries must stop being ordered.
+   */
+  @Test
+  void oneRoundReadsWhoseAnswersDifferAreTriedEverMoreRarely() {
+    script.write(1);
+    Set<Long> rounds = new HashSet<>();
+    AtomicBoolean differ = new AtomicBoolean(true);
+    sim.network().setFilter((from, to, bytes) -> {
+      if (differ.get()
+          && to.equals(script.client.id())
+          && Decoder.decode(bytes, ToClient::read) instanceof ToClient.ReadAnswers real) {
+        rounds.add(real.round());
+        EncodedResults results =
+            EncodedResults.whole(Bytes.of(Result.failed(from.toString()).encode()));
+        byte[] forged =
+            new ToClient.ReadAnswers(real.epoch(), real.round(), real.position(), results).encode();
+        sim.scheduler().after(0, () -> script.client.inject((ReplicaId) from, forged));
+        return false;
+      }
+      return true;
+    });
+
+    for (long end = sim.scheduler().millis() + 10_000; sim.scheduler().millis() < end; ) {
+      read(false);
+      sim.scheduler().runFor(100);
+    }
+    assertThat(rounds).hasSize(7);
+
+    differ.set(false);
+    sim.scheduler().runFor(5_000);
+    long before = executedSlots();
+    read(false);
+    assertThat(executedSlots()).isEqualTo(before);
   }
 
   /**

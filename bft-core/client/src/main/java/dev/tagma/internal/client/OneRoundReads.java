@@ -117,7 +117,11 @@ final class OneRoundReads {
     for (int i = 0; i < results.size(); i++) {
       calls.get(i).finish(CallOutcome.of(results.get(i)));
     }
-    backoff.reset();
+    // Only agreement resets the backoff. Otherwise a faulty replica that gives a wrong answer at
+    // the last moment could make the client wait for it again after every 100 ms.
+    if (agreed.isPresent()) {
+      backoff.reset();
+    }
     if (agreed.isPresent() && agreed.get().size() >= Limits.REPLY_FULL_BYTES) {
       // The answer reached its size limit, so the remaining queries did not fail. They go into the
       // next round, and need not be ordered.
