@@ -171,7 +171,7 @@ final class ClientSession {
     slowPath.onReply(sender, reply, now);
     recordView(sender, reply.position().view());
     for (InFlightEnvelope envelope : inFlight) {
-      if (envelope.firstOperation() == reply.first()) {
+      if (envelope.isAnsweredBy(reply)) {
         envelope.addReply(sender, reply, now);
       }
     }

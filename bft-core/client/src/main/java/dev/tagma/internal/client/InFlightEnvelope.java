@@ -79,6 +79,15 @@ final class InFlightEnvelope {
     return envelope.header().first();
   }
 
+  /**
+   * Returns whether a reply is to this envelope. The session must match too, because a session that
+   * replaces an evicted one uses the same operation numbers again.
+   */
+  boolean isAnsweredBy(ToClient.Reply reply) {
+    return reply.first() == firstOperation()
+        && reply.session().equals(envelope.header().session());
+  }
+
   List<Call> calls() {
     return calls;
   }

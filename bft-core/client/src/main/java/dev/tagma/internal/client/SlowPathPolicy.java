@@ -125,7 +125,7 @@ final class SlowPathPolicy {
    * completes a fast quorum.
    */
   void onReply(ReplicaId sender, ToClient.Reply reply, long now) {
-    if (watched != null && watched.firstOperation() == reply.first()) {
+    if (watched != null && watched.isAnsweredBy(reply)) {
       watched.addReply(sender, reply, now);
       if (watched.hasFastQuorum()) {
         recordLag(watched.millisSinceCandidate(now), now);
