@@ -11,7 +11,7 @@ import java.util.Optional;
  * The result of enrolling a new trusted counter in a TPM, with the methods that carry out such an
  * enrolment.
  *
- * @param holdings a description, for the operator, of the objects that the enrolment added to the
+ * @param tpmObjects a description, for the operator, of the objects that the enrolment added to the
  *     TPM
  */
 public record TpmEnrolment(Enrolment enrolment, String tpmObjects) {
@@ -27,9 +27,15 @@ public record TpmEnrolment(Enrolment enrolment, String tpmObjects) {
    */
   public static TpmEnrolment create(
       UsigBackend backend, Path path, Path tpm, TpmPasswords passwords) throws IOException {
-    return CounterFolder.create(
-        path,
-        folder -> enrolInto(folder, backend, TpmChannel.open(tpm), Optional.of(tpm), passwords));
+    try (TpmChannel channel = TpmChannel.open(tpm);
+        EnrolmentRollback rollback = new EnrolmentRollback()) {
+      TpmEnrolment enrolment = CounterFolder.create(
+          path,
+          folder -> enrolInto(folder, backend, channel, Optional.of(tpm), passwords, rollback));
+      // Only now is the folder synced. Without the folder, nobody could use the TPM's new objects.
+      rollback.keepAll();
+      return enrolment;
+    }
   }
 
   /** Creates a counter's folder with a new emulated TPM in it, and enrols a counter in that TPM. */
@@ -37,7 +43,11 @@ public record TpmEnrolment(Enrolment enrolment, String tpmObjects) {
     return CounterFolder.create(path, folder -> {
       try (Swtpm emulator = TpmSettings.emulator(path, backend)) {
         TpmPasswords passwords = emulator.create();
-        return enrolInto(folder, backend, emulator.connect(), Optional.empty(), passwords);
+        try (TpmChannel channel = emulator.connect()) {
+          // The rollback is never run, because a failure deletes the emulated TPM with the folder.
+          return enrolInto(
+              folder, backend, channel, Optional.empty(), passwords, new EnrolmentRollback());
+        }
       }
     });
   }
@@ -47,19 +57,16 @@ public record TpmEnrolment(Enrolment enrolment, String tpmObjects) {
       UsigBackend backend,
       TpmChannel channel,
       Optional<Path> tpm,
-      TpmPasswords passwords)
+      TpmPasswords passwords,
+      EnrolmentRollback rollback)
       throws IOException {
-    try (channel;
-        EnrolmentRollback rollback = new EnrolmentRollback()) {
-      EnrollerResult result = backend == UsigBackend.TPM2
-          ? Tpm2Enroller.enrol(new Tpm2Connection(channel), passwords, rollback)
-          : new Tpm12Enroller(new Tpm12Connection(channel), passwords).enrol(rollback);
-      folder.writeEnrolment(result.enrolment());
-      folder.write(
-          TpmSettings.FILE,
-          new TpmSettings(tpm, result.enrolment().pin(), result.credentials()).text());
-      rollback.keepAll();
-      return new TpmEnrolment(result.enrolment(), result.tpmObjects());
-    }
+    EnrollerResult result = backend == UsigBackend.TPM2
+        ? Tpm2Enroller.enrol(new Tpm2Connection(channel), passwords, rollback)
+        : new Tpm12Enroller(new Tpm12Connection(channel), passwords).enrol(rollback);
+    folder.writeEnrolment(result.enrolment());
+    folder.write(
+        TpmSettings.FILE,
+        new TpmSettings(tpm, result.enrolment().pin(), result.credentials()).text());
+    return new TpmEnrolment(result.enrolment(), result.tpmObjects());
   }
 }

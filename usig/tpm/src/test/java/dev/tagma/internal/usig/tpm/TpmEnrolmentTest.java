@@ -17,6 +17,7 @@ import dev.tagma.internal.usig.TpmStruct;
 import dev.tagma.internal.usig.daemon.CounterRefusedException;
 import java.io.IOException;
 import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.util.HexFormat;
 import java.util.List;
@@ -175,6 +176,30 @@ class TpmEnrolmentTest {
           .hasMessageContaining("error 0x101");
     }
     fixture.driver(TPM2, tpm.socket()).assertCertifies(1);
+  }
+
+  /** A link to a missing file appears in the new folder, so that the folder cannot be synced. */
+  @ForBothTpmVersions
+  void tpmIsLeftAsItWasIfTheFolderCannotBeSynced(UsigBackend version) throws Exception {
+    StandaloneSwtpm tpm = fixture.enrolled(version);
+    List<Integer> before = tpm.handles();
+    Path folder = fixture.newPath();
+    Path link = folder.resolve("link");
+    TpmProxy proxy = fixture.proxy(tpm);
+    proxy.setRule(command -> {
+      if (Files.isDirectory(folder) && !Files.isSymbolicLink(link)) {
+        Files.createSymbolicLink(link, folder.resolve("missing"));
+      }
+      return proxy.forward(command);
+    });
+
+    assertThatThrownBy(
+            () -> TpmEnrolment.create(version, folder, proxy.socket(), TpmPasswords.NONE))
+        .isInstanceOf(NoSuchFileException.class)
+        .hasMessage(link.toString());
+
+    assertThat(tpm.handles()).isEqualTo(before);
+    assertThat(folder).doesNotExist();
   }
 
   @Test
