@@ -147,7 +147,7 @@ class AgreedTimeTest {
     assertThat(admin.submitAndAwaitOutcome(setTimeCommand(admin, old)))
         .isInstanceOfSatisfying(
             CallOutcome.Threw.class,
-            threw -> assertThat(threw.message()).contains("admin upgrade"));
+            threw -> assertThat(threw.message()).isEqualTo("unknown decree 3"));
   }
 
   /**

@@ -39,11 +39,24 @@ public record ExecutionRules(int version, CallBudget budget) implements Encodabl
    * {@code ConfigChange}.
    */
   public static ExecutionRules read(Decoder in) {
+    return read(in, "1 to " + LATEST_VERSION);
+  }
+
+  /**
+   * Reads the rules that an admin command asks for, in an epoch that has these rules. The error for
+   * an unknown version becomes the command's result, so it names this epoch's version, which is the
+   * same in every release that replays the command.
+   */
+  public ExecutionRules readRequested(Decoder in) {
+    return read(in, Integer.toString(version));
+  }
+
+  private static ExecutionRules read(Decoder in, String versionsInError) {
     long version = in.number();
     MalformedException.require(
         1 <= version && version <= LATEST_VERSION,
-        "it has execution version %s, and this release runs 1 to %s; use the release that wrote it"
-            .formatted(version, LATEST_VERSION));
+        "it has execution version %s, and this release runs %s; use the release that wrote it"
+            .formatted(version, versionsInError));
     return version == 1 ? VERSION_1 : new ExecutionRules((int) version, CallBudget.read(in));
   }
 

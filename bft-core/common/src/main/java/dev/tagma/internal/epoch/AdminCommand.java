@@ -1,6 +1,7 @@
 package dev.tagma.internal.epoch;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
@@ -16,16 +17,23 @@ public sealed interface AdminCommand extends Encodable {
   int RECONFIGURE = 2;
   int RECONFIGURE_WITH_TIME = 3;
 
-  static AdminCommand read(Decoder in) {
+  /**
+   * Reads a command in an epoch that has the given rules. The message of an exception becomes the
+   * command's result, so for given rules it must stay the same in every release.
+   */
+  static AdminCommand read(Decoder in, ExecutionRules rules) {
     int tag = in.tag();
-    return switch (tag) {
-      case CHECKPOINT -> new Checkpoint();
-      case RECONFIGURE -> new Reconfigure(ConfigChange.read(in), in.number());
-      case RECONFIGURE_WITH_TIME ->
-        new Reconfigure(ConfigChange.read(in), in.number(), OptionalLong.of(in.number()));
-      // This text is an admin command's result, so it must stay the same in every release.
-      default -> throw Decoder.unknownTag("decree", tag);
-    };
+    if (tag == CHECKPOINT) {
+      return new Checkpoint();
+    }
+    boolean setsTime = tag == RECONFIGURE_WITH_TIME && rules.letsAdminsSetTime();
+    if (tag != RECONFIGURE && !setsTime) {
+      throw Decoder.unknownTag("decree", tag);
+    }
+    return new Reconfigure(
+        ConfigChange.readAfterRules(rules.readRequested(in), in),
+        in.number(),
+        setsTime ? OptionalLong.of(in.number()) : OptionalLong.empty());
   }
 
   default Operation toOperation() {

@@ -132,7 +132,11 @@ public record ConfigChange(
   }
 
   public static ConfigChange read(Decoder in) {
-    ExecutionRules rules = ExecutionRules.read(in);
+    return readAfterRules(ExecutionRules.read(in), in);
+  }
+
+  /** Reads the rest of a change whose first field, the execution rules, has been read. */
+  static ConfigChange readAfterRules(ExecutionRules rules, Decoder in) {
     return new ConfigChange(
         in.upTo(Integer.MAX_VALUE),
         in.constant(ProtocolKind.class),

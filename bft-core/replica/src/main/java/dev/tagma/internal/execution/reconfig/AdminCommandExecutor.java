@@ -43,12 +43,9 @@ public final class AdminCommandExecutor {
       return DENIED;
     }
     try {
-      if (Decoder.decode(payload, AdminCommand::read)
+      if (Decoder.decode(payload, in -> AdminCommand.read(in, cluster.rules()))
           instanceof AdminCommand.Reconfigure reconfigure) {
         ConfigException.require(slot <= reconfigure.lastSlot(), "the change was ordered too late");
-        ConfigException.require(
-            reconfigure.time().isEmpty() || cluster.rules().letsAdminsSetTime(),
-            "setting the time needs execution version 2; run 'tagma admin upgrade' first");
         closeEpoch(reconfigure.change());
         newTime = reconfigure.time();
       }
