@@ -53,8 +53,12 @@ public final class ReplicaProvisioner {
 
   private final Map<UsigBackend, CounterSource> sources = new EnumMap<>(UsigBackend.class);
   private final List<Path> counters = new ArrayList<>();
-  /** The folders that {@link #undo} deletes, newest first. */
-  private final Deque<Path> created = new ArrayDeque<>();
+  /** The steps that {@link #undo} runs, newest first. */
+  private final Deque<UndoStep> undoSteps = new ArrayDeque<>();
+
+  private interface UndoStep {
+    void run() throws IOException;
+  }
 
   public ReplicaProvisioner(Optional<ClusterFolder> clusterFolder, EpochChain epochs) {
     this.clusterFolder = clusterFolder;
@@ -80,18 +84,26 @@ public final class ReplicaProvisioner {
   public ClientPublicKeyFile createClient(Path folder, ClientId id) throws IOException {
     ConfigException.require(
         !Files.exists(folder), folder + " already exists; choose another folder with --out");
-    created.push(folder);
+    deleteOnUndo(folder);
     return Keygen.client(folder, id);
   }
 
   /**
-   * Deletes the folders, keys and counters that were created for the change. Call this only if the
-   * change is known to have failed, since a new epoch would need those keys.
+   * Deletes the folders, keys and counters that were created for the change, and moves damaged
+   * folders back. Call this only if the change is known to have failed, since a new epoch would
+   * need those keys.
+   *
+   * <p>Staged jars stay. A jar is staged under its hash, so another change, such as the one that
+   * came before this one, may rely on the same file. A jar that no epoch names is never run.
    */
   public void undo() throws IOException {
-    while (!created.isEmpty()) {
-      Folders.delete(created.pop());
+    while (!undoSteps.isEmpty()) {
+      undoSteps.pop().run();
     }
+  }
+
+  private void deleteOnUndo(Path folder) {
+    undoSteps.push(() -> Folders.delete(folder));
   }
 
   /**
@@ -137,13 +149,13 @@ public final class ReplicaProvisioner {
         Optional.of(folder).filter(Files::exists).flatMap(ClusterFolder::damage);
     if (damage.isPresent()) {
       ConfigException.require(!DataLock.isHeld(ReplicaFolder.data(folder)), damage.get());
-      Folders.move(
-          folder,
-          Files.createTempDirectory(
-              folder.resolveSibling("").toAbsolutePath(), "damaged-" + folder.getFileName() + "-"));
+      Path aside = Files.createTempDirectory(
+          folder.resolveSibling("").toAbsolutePath(), "damaged-" + folder.getFileName() + "-");
+      Folders.move(folder, aside);
+      undoSteps.push(() -> Folders.move(aside, folder));
     }
     if (!Files.exists(folder)) {
-      created.push(Files.createDirectory(folder));
+      deleteOnUndo(Files.createDirectory(folder));
       ReplicaSettings.write(
           folder,
           id,
@@ -177,7 +189,7 @@ public final class ReplicaProvisioner {
         .computeIfAbsent(backend, unused -> counterSource(backend, form))
         .provideCounter(id, new KeyFolder(attempt), counter);
     if (Files.exists(counter)) {
-      created.push(counter);
+      deleteOnUndo(counter);
       counters.add(counter);
     }
     StagedFiles.addCounter(
@@ -208,7 +220,7 @@ public final class ReplicaProvisioner {
     if (attempt == null) {
       attempt = StagingFolder.of(folder).newAttempt();
       attempts.put(id, attempt);
-      created.push(attempt);
+      deleteOnUndo(attempt);
     }
     return attempt;
   }
