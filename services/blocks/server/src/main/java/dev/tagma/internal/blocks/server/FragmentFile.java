@@ -26,6 +26,10 @@ final class FragmentFile {
    */
   private static final int PAGE_BYTES = 4096;
 
+  /**
+   * A label for whoever looks at the file. It is never read: {@link BlockStorage} checks the format
+   * in the index before it writes here, and a damaged label must not stop a server.
+   */
   private static final byte[] HEADER =
       new Encoder().text("tagma fragments").number(BlockStorage.FORMAT).toArray();
 
