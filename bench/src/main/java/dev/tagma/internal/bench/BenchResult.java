@@ -12,7 +12,7 @@ import java.util.OptionalDouble;
  * @param offered the rate of an open loop in calls a second, or empty for a closed loop
  * @param processes the resources that each process used during the run, by process name
  * @param primary the process name of the replica that was the primary at the end of the run
- * @param viewChanges the cluster's view at the end of the run
+ * @param viewChanges how many views the cluster advanced during the run
  */
 public record BenchResult(
     String protocol,

@@ -47,6 +47,7 @@ final class BenchCluster implements AutoCloseable {
    */
   BenchResult measure(OptionalDouble offered, LoadRun loadRun)
       throws IOException, InterruptedException, ExecutionException {
+    long firstView = ClusterStatus.of(poller).highestView();
     Map<String, ProcessUsage> before = usage();
     LoadGenerator.CallStats calls = loadRun.run(load);
     Map<String, ProcessUsage> used = usage();
@@ -56,7 +57,7 @@ final class BenchCluster implements AutoCloseable {
             cluster.folder(), poller.epochs().current().primary(view))
         .getFileName()
         .toString();
-    return new BenchResult(protocol, offered, calls, used, primary, view);
+    return new BenchResult(protocol, offered, calls, used, primary, view - firstView);
   }
 
   @Override
