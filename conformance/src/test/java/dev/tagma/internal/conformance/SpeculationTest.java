@@ -198,6 +198,9 @@ class SpeculationTest {
     s.forceViewChange(s.cluster().size() - 1, 1);
     s.finish();
     assertThat(s.finalOrder()).isEqualTo("a");
+    // A replica that kept the session record would find its cached reply missing, take its state
+    // for damaged, and repair it by a restart. The client would notice nothing.
+    assertThat(s.sim.replica(0).stateRepair().found()).isEmpty();
   }
 
   /**
