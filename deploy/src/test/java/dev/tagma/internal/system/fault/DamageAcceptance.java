@@ -81,8 +81,9 @@ class DamageAcceptance extends DamageTestBase {
   }
 
   /**
-   * Reads every key that was written, and returns how many values have the right size. An increment
-   * is sent ahead of the reads, so that the reads are ordered and every replica executes them.
+   * Reads every key that was written, and returns how many values are as they were written. An
+   * increment is sent ahead of the reads, so that the reads are ordered and every replica executes
+   * them.
    */
   private long countReadableKeys() {
     try (KvClient kv = connectKv("c/client")) {
@@ -90,8 +91,8 @@ class DamageAcceptance extends DamageTestBase {
       CompletableFuture<Long> write = kv.increment(Bytes.utf8("reads"), 1);
       IntStream.range(0, keysWritten).forEach(i -> reads.add(kv.get(Bytes.utf8("key " + i))));
       write.join();
-      return reads.stream()
-          .filter(read -> read.join().orElseThrow().size() == VALUE.size())
+      return IntStream.range(0, keysWritten)
+          .filter(i -> reads.get(i).join().orElseThrow().equals(valueOf(i)))
           .count();
     }
   }

@@ -18,17 +18,24 @@ abstract class DamageTestBase extends ShellTestBase {
   /** How many keys have been written. They are named {@code key 0}, {@code key 1} and so on. */
   int keysWritten;
 
-  /**
-   * Writes {@code count} more keys, each with a pseudo-random value of the size of {@link #VALUE}.
-   */
+  /** Writes {@code count} more keys, each with the value that {@link #valueOf} gives. */
   void writeKeys(int count) {
     try (KvClient kv = KvClient.connect(folder.resolve("c/client"))) {
       for (int i = 0; i < count; i++) {
-        byte[] value = VALUE.toByteArray();
-        new Random(keysWritten).nextBytes(value);
-        kv.put(Bytes.utf8("key " + keysWritten++), Bytes.of(value)).join();
+        kv.put(Bytes.utf8("key " + keysWritten), valueOf(keysWritten)).join();
+        keysWritten++;
       }
     }
+  }
+
+  /**
+   * Returns the pseudo-random value of the key with the given number, which has the size of
+   * {@link #VALUE}.
+   */
+  static Bytes valueOf(int key) {
+    byte[] value = VALUE.toByteArray();
+    new Random(key).nextBytes(value);
+    return Bytes.of(value);
   }
 
   Path largestFile(String directory, String suffix) throws IOException {
