@@ -254,6 +254,49 @@ class FairShareTest {
   }
 
   /**
+   * The Byzantine primary proposes an empty batch every 40 ms, and orders each of the client's
+   * writes twice as late as the one before, from 300 ms to 9.6 s. Neither the empty batches nor the
+   * writes that it has ordered may excuse a longer wait than about 4 s: up to 2 s until the client
+   * resends to the backups, and then their timeout of 2 s.
+   */
+  @Test
+  void aPrimaryThatOrdersEmptyBatchesAndEachRequestLateIsReplaced() {
+    ScriptedIntruder byzantine = takeOverThePrimary();
+    s.sim
+        .scheduler()
+        .every(40, () -> s.view(1) == 0, () -> byzantine.propose(batch(s.now()), s.allBut(0)));
+    SimClient.SimCall opening = s.client.call(Operation.NOTHING, outcome -> {});
+    // The client's first envelope only opens its session, and the second carries the call.
+    for (int envelope = 0; envelope < 2; envelope++) {
+      orderLastEnvelopeAfter(0, byzantine);
+      s.sim.scheduler().runFor(500);
+    }
+    s.complete(opening);
+
+    for (long lateMillis = 300; lateMillis <= 9_600; lateMillis *= 2) {
+      SimClient.SimCall write = s.oracle.write(s.client, false, 0);
+      orderLastEnvelopeAfter(lateMillis, byzantine);
+
+      assertThat(s.millisOf(() -> s.complete(write))).isLessThan(4_500);
+      if (lateMillis < Environment.DEFAULT_TIMEOUT_MILLIS) {
+        assertThat(s.network.sent("*>*", PeerMessage.Complained.class)).isEmpty();
+      }
+    }
+    s.runBriefly();
+    assertThat(s.view(1)).isOne();
+  }
+
+  /** Has the primary order the envelope that the client sent last, unless it is replaced first. */
+  private void orderLastEnvelopeAfter(long millis, ScriptedIntruder primary) {
+    Envelope envelope = s.network.last("c>*", ToReplica.Submit.class).envelope();
+    s.sim.scheduler().after(millis * 1000, () -> {
+      if (s.view(1) == 0) {
+        primary.propose(batch(s.now(), envelope), s.allBut(0));
+      }
+    });
+  }
+
+  /**
    * The Byzantine primary proposes 200 ms of a faulty client's work every 195 ms, so the backups
    * never stop executing. It ignores the correct client's write. Busy execution may excuse that
    * wait for only a few rounds of turns.

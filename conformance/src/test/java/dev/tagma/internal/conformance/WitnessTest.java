@@ -208,17 +208,7 @@ class WitnessTest {
    */
   @Test
   void underExecutionVersion1AWitnessLeadsAndARetryThatItOrdersAgainRunsOnce() {
-    ClusterConfig latest = this.s.cluster();
-    SimKeys keys = new SimKeys(
-        latest.protocol(),
-        1,
-        latest.witnesses(),
-        latest.checkpointInterval(),
-        latest.usigForm(),
-        0,
-        UsigBackend.NONSECURE,
-        ExecutionRules.VERSION_1);
-    ScriptedCluster s = new ScriptedCluster(keys, 1, 40_000).startAllBut();
+    ScriptedCluster s = startUnderVersion1(40_000);
     s.write(1);
     s.sim.replica(0).kill();
     s.forceViewChange(WITNESS - 1, 1);
@@ -253,12 +243,15 @@ class WitnessTest {
   }
 
   /**
-   * The cluster enters view 3, which is kept from beginning, and a client resends an executed
-   * request to the witness. The cluster then moves on to view n. The witness must not take the
-   * request along as one that waits, and so must not complain of view n.
+   * Under execution version 1, the witness becomes the primary of view 3, which is kept from
+   * beginning. A client resends an executed request to the witness, which puts it in its pool. The
+   * cluster then moves on to view n. The witness must not take the request along as one that waits,
+   * and so must not complain of view n.
    */
   @Test
   void anOldRequestSentToAWitnessDuringAViewChangeDoesNotEndALaterView() {
+    ScriptedCluster s = startUnderVersion1(Environment.DEFAULT_TIMEOUT_MILLIS);
+    assertThat(s.cluster().primary(WITNESS).index()).isEqualTo(WITNESS);
     s.write(1);
     Envelope old = s.network.last("c>*", ToReplica.Submit.class).envelope();
     s.network.drop("*>*", messages.viewStart());
@@ -315,5 +308,20 @@ class WitnessTest {
 
     assertThat(s.network.sent("1>02", PeerMessage.WantState.class)).isNotEmpty();
     assertThat(s.network.sent("1>345", PeerMessage.WantState.class)).isEmpty();
+  }
+
+  /** Starts a second cluster, like {@link #s} but of execution version 1, where witnesses lead. */
+  private ScriptedCluster startUnderVersion1(long timeoutMillis) {
+    ClusterConfig latest = s.cluster();
+    SimKeys keys = new SimKeys(
+        latest.protocol(),
+        1,
+        latest.witnesses(),
+        latest.checkpointInterval(),
+        latest.usigForm(),
+        0,
+        UsigBackend.NONSECURE,
+        ExecutionRules.VERSION_1);
+    return new ScriptedCluster(keys, 1, timeoutMillis).startAllBut();
   }
 }
