@@ -148,7 +148,7 @@ tests:
         exp_alerts:
           - exp_labels: {replica: 0, severity: warning}
             exp_annotations:
-              summary: The counter of replica 0 takes over 1 s for some UIs. Check that usig-millis allows for it.
+              summary: The counter of replica 0 takes over 1 s for some USIG certificates. Check that usig-millis allows for it.
 
   - name: the fast path is missed only where there is one, and there is work
     interval: 1m

@@ -127,7 +127,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: The counter of replica {{ $labels.replica }} takes over 1 s for some UIs. Check that usig-millis allows for it.
+          summary: The counter of replica {{ $labels.replica }} takes over 1 s for some USIG certificates. Check that usig-millis allows for it.
 
       - alert: TagmaFastPathIsLost
         expr: |

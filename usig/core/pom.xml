@@ -12,7 +12,7 @@
   </parent>
 
   <artifactId>tagma-usig</artifactId>
-  <description>The trusted counter as a replica sees it: its interface, its client, and the checks of UIs.</description>
+  <description>The trusted counter as a replica sees it: its interface, its client, and the checks of its certificates.</description>
 
   <dependencies>
     <dependency>

@@ -30,6 +30,7 @@
       <includes>
         <include>LICENSE</include>
         <include>README.md</include>
+        <include>CHANGELOG.md</include>
         <include>CONTRIBUTING.md</include>
         <include>SECURITY.md</include>
         <include>docs/**</include>

@@ -490,7 +490,7 @@ class AbortTest {
     assertThat(s.sim.await(s.oracle.read(reader, true)))
         .isInstanceOfSatisfying(
             CallOutcome.NotExecuted.class,
-            refused -> assertThat(refused.reason()).contains("held back until"));
+            refused -> assertThat(refused.reason()).contains("suspended until"));
     s.write(1);
     s.sim.scheduler().runFor(600_000);
     s.complete(s.oracle.read(reader, true));

@@ -278,7 +278,7 @@ class FairShareTest {
       orderLastEnvelopeAfter(lateMillis, byzantine);
 
       assertThat(s.millisOf(() -> s.complete(write))).isLessThan(4_500);
-      if (lateMillis < Environment.DEFAULT_TIMEOUT_MILLIS) {
+      if (lateMillis < OrderingEnvironment.DEFAULT_TIMEOUT_MILLIS) {
         assertThat(s.network.sent("*>*", PeerMessage.Complained.class)).isEmpty();
       }
     }

@@ -250,7 +250,7 @@ class WitnessTest {
    */
   @Test
   void anOldRequestSentToAWitnessDuringAViewChangeDoesNotEndALaterView() {
-    ScriptedCluster s = startUnderVersion1(Environment.DEFAULT_TIMEOUT_MILLIS);
+    ScriptedCluster s = startUnderVersion1(OrderingEnvironment.DEFAULT_TIMEOUT_MILLIS);
     assertThat(s.cluster().primary(WITNESS).index()).isEqualTo(WITNESS);
     s.write(1);
     Envelope old = s.network.last("c>*", ToReplica.Submit.class).envelope();

@@ -56,7 +56,7 @@ public final class AbortAllowance {
         ? null
         : new Result(
             Result.Kind.SUSPENDED,
-            Bytes.utf8("this client is held back until " + Instant.ofEpochMilli(until)
+            Bytes.utf8("this client is suspended until " + Instant.ofEpochMilli(until)
                 + ", because too many of its calls had to be aborted"));
   }
 

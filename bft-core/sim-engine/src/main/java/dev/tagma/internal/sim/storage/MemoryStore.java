@@ -38,6 +38,7 @@ public final class MemoryStore implements OrderedStore {
   private final Set<Bytes> damagedKeys = new HashSet<>();
 
   private boolean full;
+  private boolean wasDamaged;
   private long scannedBytes;
 
   public MemoryStore(CrashPoint crashPoint) {
@@ -99,6 +100,7 @@ public final class MemoryStore implements OrderedStore {
    * wrong as a result.
    */
   public int tamper(SplittableRandom random) {
+    wasDamaged = true;
     List<Bytes> keys = new ArrayList<>(entries.keySet());
     keys.removeIf(key -> !Keyspace.SERVICE.contains(key));
     int wrong = 1 + Math.min(2, keys.size());
@@ -118,7 +120,13 @@ public final class MemoryStore implements OrderedStore {
    * checksum.
    */
   public void damage(SplittableRandom random) {
+    wasDamaged = true;
     entries.keySet().stream().filter(key -> random.nextInt(8) == 0).forEach(damagedKeys::add);
+  }
+
+  /** Returns whether the store has ever been damaged or tampered with on purpose. */
+  public boolean wasDamaged() {
+    return wasDamaged;
   }
 
   public void setFull(boolean full) {

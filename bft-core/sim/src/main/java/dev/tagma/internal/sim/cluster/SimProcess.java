@@ -10,6 +10,7 @@ import dev.tagma.internal.lifecycle.RecoveryDriver;
 import dev.tagma.internal.lifecycle.ReplicaLifecycle;
 import dev.tagma.internal.lifecycle.ReplicaProcess;
 import dev.tagma.internal.replica.Replica;
+import dev.tagma.internal.sim.engine.ViolationError;
 import dev.tagma.internal.sim.storage.CrashPoint;
 import dev.tagma.internal.state.StoredState;
 import dev.tagma.internal.store.StateDamageException;
@@ -161,8 +162,15 @@ final class SimProcess implements ReplicaProcess {
     return machine.id().index() % 2 == 0;
   }
 
+  /** A replica that damages its own state would repair it unnoticed, so that fails the run. */
   @Override
   public void onStateDamaged(StateDamageException damage) {
+    ViolationError.check(
+        machine.store().wasDamaged()
+            || machine.recovery().isSuspect()
+            || machine.build().isByzantine(),
+        ViolationError.Property.AGREE,
+        () -> machine.id() + " has found damage that nobody caused: " + damage.getMessage());
     machine.stateRepair().onDamage(damage);
   }
 

@@ -7,6 +7,7 @@ import dev.tagma.internal.archive.Provider;
 import dev.tagma.internal.archive.ProviderCapacity;
 import dev.tagma.internal.archive.ProviderStatement;
 import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.text.Text;
 import dev.tagma.internal.time.Clock;
 import java.io.ByteArrayOutputStream;
@@ -118,7 +119,12 @@ final class S3Provider implements Provider {
                 EnvironmentVariableCredentialsProvider.create(),
                 ProfileCredentialsProvider.create())));
     config.endpoint().ifPresent(uri -> builder.endpointOverride(uri).forcePathStyle(true));
-    s3 = builder.build();
+    try {
+      s3 = builder.build();
+    } catch (IllegalArgumentException e) {
+      throw new ConfigException(
+          "the AWS settings in ~/.aws or in the environment cannot be used: " + Text.reason(e), e);
+    }
   }
 
   @Override
