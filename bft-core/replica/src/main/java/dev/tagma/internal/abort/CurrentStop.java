@@ -148,7 +148,7 @@ final class CurrentStop {
     return true;
   }
 
-  /** Starts the slot's counts afresh, because the operation has been aborted. */
+  /** Resets the slot's counts, because the operation has been aborted. */
   void onAborted() {
     slowSlotStops = 0;
     isSlow = false;

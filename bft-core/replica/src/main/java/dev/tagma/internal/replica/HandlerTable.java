@@ -16,7 +16,7 @@ import java.util.Map;
 final class HandlerTable<M> {
   /**
    * Handles a decoded message on its verifier. It must see to it that the permit is released,
-   * unless it throws a {@link MalformedException}.
+   * unless it throws a {@code MalformedException}.
    */
   interface Handler<T> {
     void handle(Link from, T message, MemoryPermit permit);

@@ -5,8 +5,8 @@ package dev.tagma.internal.stage;
  * source run in order, and sources take turns. An exception in a task stops the replica.
  *
  * <p>Posting never blocks, since stages post to each other in cycles and could deadlock. Queues are
- * bounded where their tasks arise instead. A task for a peer's message holds part of that peer's
- * byte budget in the transport until it is done. The replica's internal tasks are limited by the
+ * bounded where their tasks arise instead. A peer's message holds part of that peer's byte budget
+ * until its {@code MemoryPermit} is released. The replica's internal tasks are limited by the
  * window and by byte budgets.
  */
 public interface Stage {

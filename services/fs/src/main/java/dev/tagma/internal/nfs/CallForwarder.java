@@ -49,7 +49,7 @@ import org.jspecify.annotations.Nullable;
 @SuppressWarnings("FutureReturnValueIgnored") // The futures fail only after shutdown.
 final class CallForwarder {
   /**
-   * Sends requests to the cluster, with the same guarantees and exceptions as {@link TagmaClient}.
+   * Sends requests to the cluster, with the same guarantees and exceptions as {@code TagmaClient}.
    */
   interface Backend {
     CompletableFuture<Bytes> call(Bytes request);

@@ -64,7 +64,7 @@ final class RequestSubmitter {
   private long submittedBytes;
 
   /**
-   * The cluster as the gateway calls it, with the guarantees of {@link TagmaClient}. Tests replace
+   * The cluster as the gateway calls it, with the guarantees of {@code TagmaClient}. Tests replace
    * it by a service in memory.
    */
   interface Backend {

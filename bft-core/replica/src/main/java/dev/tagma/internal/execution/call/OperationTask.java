@@ -76,7 +76,7 @@ public record OperationTask(EnvelopeContext envelopeContext, int index) {
   }
 
   /**
-   * Returns whether the operation goes to {@link Service#execute}: it is a command, and its client
+   * Returns whether the operation goes to {@code Service.execute}: it is a command, and its client
    * is not read-only.
    */
   public boolean isPermittedCommand() {

@@ -245,9 +245,10 @@ public sealed interface PeerMessage extends Encodable {
    * counts only if the recovering replica itself sends it, on its usual connection or on a rekey
    * connection. Compare NEW-KEY in section 5.2.2 of the PBFT paper (Castro and Liskov, 2002).
    *
-   * @param afresh whether the replica gives up its log, and begins the next epoch with an empty one
+   * @param emptyLog whether the replica gives up its log, and begins the next epoch with an empty
+   *     one
    */
-  record NewKey(PublicKeys keys, boolean afresh, UsigCertificate ui) implements PeerMessage {
+  record NewKey(PublicKeys keys, boolean emptyLog, UsigCertificate ui) implements PeerMessage {
 
     public static NewKey read(Decoder in) {
       return new NewKey(PublicKeys.read(in), in.flag(), UsigCertificate.read(in));
@@ -258,8 +259,8 @@ public sealed interface PeerMessage extends Encodable {
      * the keys to that replica and to the current epoch.
      */
     public static Digest statement(
-        ClusterConfig cluster, ReplicaId replica, PublicKeys keys, boolean afresh) {
-      return SignatureDomain.RENEWAL.bind(cluster, replica, KeyRenewal.content(keys, afresh));
+        ClusterConfig cluster, ReplicaId replica, PublicKeys keys, boolean emptyLog) {
+      return SignatureDomain.RENEWAL.bind(cluster, replica, KeyRenewal.content(keys, emptyLog));
     }
 
     public KeyRenewal renewal() {
@@ -268,7 +269,7 @@ public sealed interface PeerMessage extends Encodable {
 
     @Override
     public void writeTo(Encoder out) {
-      out.tag(NEW_KEY).value(keys).flag(afresh).value(ui);
+      out.tag(NEW_KEY).value(keys).flag(emptyLog).value(ui);
     }
   }
 

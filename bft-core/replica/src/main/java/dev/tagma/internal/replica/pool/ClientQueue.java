@@ -50,7 +50,7 @@ public final class ClientQueue {
   /**
    * An envelope's place in one route.
    *
-   * @param release returns the envelope's bytes to the byte budget that this route charged them to
+   * @param permit holds the envelope's bytes in the byte budget that this route charged them to
    */
   private record RouteEntry(QueuedEnvelope request, MemoryPermit permit) {}
 

@@ -117,7 +117,7 @@ final class RenewalCertifier {
       if (usig.verifyUi(
           recovering,
           message.ui(),
-          PeerMessage.NewKey.statement(cluster, recovering, message.keys(), message.afresh()))) {
+          PeerMessage.NewKey.statement(cluster, recovering, message.keys(), message.emptyLog()))) {
         return true;
       }
       warnings.warn(sender + " asks for keys that its counter has not certified");

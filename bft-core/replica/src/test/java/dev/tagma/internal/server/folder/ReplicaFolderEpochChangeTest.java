@@ -195,7 +195,8 @@ class ReplicaFolderEpochChangeTest {
   private ReplicaPublicKeyFile generateKeys(
       Keygen.CounterChoice counter, UnaryOperator<String> editor) throws IOException {
     return ReplicaPublicKeyFile.read(Files.writeString(
-        root.resolve("card"), editor.apply(Keygen.replica(path, SELF, Optional.empty(), counter))));
+        root.resolve("public-keys.yaml"),
+        editor.apply(Keygen.replica(path, SELF, Optional.empty(), counter))));
   }
 
   /**

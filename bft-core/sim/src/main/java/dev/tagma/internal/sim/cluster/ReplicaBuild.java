@@ -46,8 +46,8 @@ public final class ReplicaBuild {
   }
 
   /**
-   * Runs a Byzantine protocol in place of the real one. It starts afresh each time, and ignores the
-   * log.
+   * Runs a Byzantine protocol in place of the real one. It ignores the log, so it remembers nothing
+   * after a restart.
    */
   public void useByzantineProtocol(
       BiFunction<Host, TrustedCounter, Protocol<?>> byzantineProtocol) {

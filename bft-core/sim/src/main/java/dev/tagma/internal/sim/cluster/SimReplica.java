@@ -400,7 +400,7 @@ public final class SimReplica {
     start();
   }
 
-  /** Returns how many received messages the process has not yet reported as done. */
+  /** Returns how many received messages still hold their memory permits. */
   int unprocessed() {
     return node().map(SimNetwork.Node::unprocessed).orElse(0);
   }

@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * The trusted counter of one simulated machine, across all its restarts and epochs. It checks that
  * no two messages are certified with the same counter value. When an epoch pins another counter for
- * the replica, it starts afresh as that counter.
+ * the replica, it is reset, and acts as that counter.
  */
 final class SimTrustedCounter {
   private final SimKeys keys;

@@ -100,7 +100,7 @@ public final class SimNetwork {
       epochListener = listener;
     }
 
-    /** Returns how many received messages the process has not yet reported as done. */
+    /** Returns how many received messages still hold their memory permits. */
     public int unprocessed() {
       return unprocessed;
     }

@@ -8,8 +8,8 @@
  * acks. A write that is prepared and not yet committed or overwritten is <i>staged</i>. A reader
  * that finds the servers in disagreement <i>writes back</i> the version that it returns.
  *
- * <p>Each class says where it departs from the paper, and the manual's page on block storage lists
- * all departures.
+ * <p>Each class says where it departs from the paper, and {@code docs/internals/block-protocol.md}
+ * lists all departures.
  */
 @NullMarked
 package dev.tagma.internal.blocks;

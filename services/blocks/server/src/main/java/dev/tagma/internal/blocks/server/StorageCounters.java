@@ -15,7 +15,7 @@ import java.util.TreeMap;
 final class StorageCounters implements Encodable {
   /**
    * The id of the loss of data that the server waits to be rebuilt from, or 0 if it is not
-   * rebuilding. The server reports it in {@link Reply.Condition}.
+   * rebuilding. The server reports it in {@code BlockReply.ServerStatus}.
    */
   long lossId;
 
