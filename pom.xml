@@ -52,14 +52,13 @@
     <!-- Short tests end before the optimizing compiler has paid for itself. Long runs and benchmarks clear this. -->
     <test.jit>-XX:TieredStopAtLevel=1</test.jit>
     <test.jvm>-Xmx1g -XX:+UseSerialGC ${test.jit} --enable-native-access=ALL-UNNAMED</test.jvm>
+    <!-- Scales every test that does random work: simulator seeds, mutations, rounds of chaos and Jazzer's seconds. -->
     <seeds>100</seeds>
-    <chaos>1</chaos>
     <!-- Failsafe itself ignores -DskipTests. -->
     <skipTests>false</skipTests>
     <skipITs>${skipTests}</skipITs>
-    <planted>false</planted>
-    <counters>false</counters>
-    <excludedGroups>long</excludedGroups>
+    <nightly>false</nightly>
+    <excludedGroups>long,nightly</excludedGroups>
     <it.forks>2</it.forks>
     <test.timeout>3m</test.timeout>
     <on.warning>-Werror</on.warning>
@@ -369,9 +368,6 @@
               <!-- An interrupt alone would not end a test that is stuck in join(). -->
               <junit.jupiter.execution.timeout.thread.mode.default>SEPARATE_THREAD</junit.jupiter.execution.timeout.thread.mode.default>
               <tagma.seeds>${seeds}</tagma.seeds>
-              <tagma.chaos>${chaos}</tagma.chaos>
-              <tagma.counters>${counters}</tagma.counters>
-              <tagma.planted>${planted}</tagma.planted>
               <slf4j.internal.verbosity>ERROR</slf4j.internal.verbosity>
             </systemPropertyVariables>
           </configuration>
@@ -389,9 +385,7 @@
               <junit.jupiter.execution.timeout.thread.mode.default>SEPARATE_THREAD</junit.jupiter.execution.timeout.thread.mode.default>
               <tagma.fork>0${surefire.forkNumber}</tagma.fork>
               <tagma.seeds>${seeds}</tagma.seeds>
-              <tagma.chaos>${chaos}</tagma.chaos>
-              <tagma.counters>${counters}</tagma.counters>
-              <tagma.planted>${planted}</tagma.planted>
+              <tagma.nightly>${nightly}</tagma.nightly>
               <slf4j.internal.verbosity>ERROR</slf4j.internal.verbosity>
             </systemPropertyVariables>
           </configuration>
@@ -422,28 +416,28 @@
       <id>long</id>
       <properties>
         <test.jit/>
-        <excludedGroups/>
+        <excludedGroups>nightly</excludedGroups>
+        <test.timeout>10m</test.timeout>
       </properties>
     </profile>
 
-    <!-- Many more simulator seeds, and rounds of chaos, than fit in an ordinary build. -->
+    <!-- Adds the tests that are tagged "long" or "nightly", and has system tests cover every protocol and counter. -->
     <profile>
-      <id>soak</id>
+      <id>nightly</id>
       <properties>
         <test.jit/>
         <excludedGroups/>
-        <seeds>20000</seeds>
-        <chaos>10</chaos>
+        <nightly>true</nightly>
         <test.timeout>2h</test.timeout>
       </properties>
-    </profile>
-
-    <!-- Plants bugs in the protocol, and checks that tests catch each. -->
-    <profile>
-      <id>planted</id>
-      <properties>
-        <planted>true</planted>
-      </properties>
+      <dependencies>
+        <dependency>
+          <groupId>com.code-intelligence</groupId>
+          <artifactId>jazzer</artifactId>
+          <version>0.30.0</version>
+          <scope>test</scope>
+        </dependency>
+      </dependencies>
     </profile>
 
     <!-- Measures failover, catch-up, and what a dead backup and a trusted counter cost, in place of the tests. -->
@@ -455,18 +449,6 @@
         <it.forks>1</it.forks>
         <test>none</test>
         <surefire.failIfNoSpecifiedTests>false</surefire.failIfNoSpecifiedTests>
-      </properties>
-    </profile>
-
-    <!-- Tries what is shipped on other hosts and in another project, in place of the tests. -->
-    <profile>
-      <id>acceptance</id>
-      <properties>
-        <test.jit/>
-        <it.test>*Acceptance</it.test>
-        <test>none</test>
-        <surefire.failIfNoSpecifiedTests>false</surefire.failIfNoSpecifiedTests>
-        <test.timeout>10m</test.timeout>
       </properties>
     </profile>
 
@@ -492,6 +474,11 @@
             <configuration>
               <doclint>all,-missing</doclint>
               <quiet>true</quiet>
+              <!-- Each module starts a short-lived JVM for Javadoc, in which the optimizing compiler does not pay. -->
+              <additionalJOptions>
+                <additionalJOption>-J-XX:TieredStopAtLevel=1</additionalJOption>
+                <additionalJOption>-J-XX:+UseSerialGC</additionalJOption>
+              </additionalJOptions>
               <additionalOptions>${javadoc.options}</additionalOptions>
               <detectOfflineLinks>false</detectOfflineLinks>
               <groups>

@@ -23,5 +23,11 @@
       <groupId>dev.tagma</groupId>
       <artifactId>tagma-usig-daemon</artifactId>
     </dependency>
+    <dependency>
+      <groupId>dev.tagma</groupId>
+      <artifactId>tagma-api</artifactId>
+      <type>test-jar</type>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 </project>

@@ -14,6 +14,20 @@
   <artifactId>tagma-usig-daemon</artifactId>
   <description>The trusted counter as a process of its own, on the JDK alone.</description>
 
+  <dependencies>
+    <dependency>
+      <groupId>dev.tagma</groupId>
+      <artifactId>tagma-api</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.tagma</groupId>
+      <artifactId>tagma-api</artifactId>
+      <type>test-jar</type>
+      <scope>test</scope>
+    </dependency>
+  </dependencies>
+
   <build>
     <plugins>
       <plugin>

@@ -228,6 +228,7 @@ class LocalClusterTest {
    * completes.
    */
   @Test
+  @Tag("long")
   void aCallbackThatWaitsForAnotherCallIsToldSoAndDoesNotHang() {
     cluster.close();
     CompletableFuture<Bytes> nested =
@@ -239,6 +240,7 @@ class LocalClusterTest {
   }
 
   @Test
+  @Tag("long")
   void aSecondReplicaOnOneFolderIsRefusedAndTheFirstGoesOn() {
     assertThatThrownBy(() -> TagmaReplica.start(folder.resolve("replica-0"), new CountingService()))
         .isInstanceOf(IllegalStateException.class)

@@ -11,6 +11,7 @@ import dev.tagma.client.ServiceException;
 import dev.tagma.client.TagmaClient;
 import dev.tagma.sim.Simulator;
 import java.nio.file.Path;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -18,6 +19,7 @@ import org.junit.jupiter.api.io.TempDir;
  * Tests that a service is metered in a user's own tests, under {@code LocalCluster} and
  * {@code Simulator}, with the same call budget as when it is loaded from its jar.
  */
+@Tag("jdk")
 class MeteredServiceTest {
   /**
    * A service that recurses as many levels deep as the request says. The tests stay far below a

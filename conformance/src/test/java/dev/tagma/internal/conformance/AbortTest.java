@@ -34,6 +34,7 @@ import java.util.Set;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -335,6 +336,7 @@ class AbortTest {
    * place for a while. The holds must leave time for the retry.
    */
   @Test
+  @Tag("long")
   void anAdminWhoAsksWithoutEndDoesNotKeepAnOperationFromBeingTriedAgain() {
     s.write(1);
     s.runBriefly();
@@ -414,6 +416,7 @@ class AbortTest {
    * s.
    */
   @Test
+  @Tag("long")
   void aByzantineReplicaThatRefusesEachCutDelaysASlowSlotLittle() {
     ScriptedIntruder byzantine = ScriptedIntruders.takeOver(s, 2);
     List<SimClient.SimCall> slow = submitSlowQueries(100, 200);
@@ -482,6 +485,7 @@ class AbortTest {
    * suspension does not affect other clients.
    */
   @Test
+  @Tag("long")
   void aClientWhoseCallsKeepBeingAbortedIsSuspendedForAWhile() {
     for (int i = 0; i < 16; i++) {
       assertThat(s.sim.await(submitOrdered(UNFINISHABLE))).isInstanceOf(CallOutcome.Threw.class);

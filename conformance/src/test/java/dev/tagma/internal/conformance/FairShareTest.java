@@ -30,6 +30,7 @@ import java.util.Collections;
 import java.util.Deque;
 import java.util.List;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -113,6 +114,7 @@ class FairShareTest {
    * No backup may complain.
    */
   @Test
+  @Tag("long")
   void aClientWhoseOwnFloodDelaysItsForwardedRequestsChangesNoView() {
     start();
     flood(300, 0);
@@ -277,6 +279,7 @@ class FairShareTest {
    * them, so no backup may complain.
    */
   @Test
+  @Tag("long")
   void aPrimaryThatIsWorkingOffOneRoundOfLargeEnvelopesIsNotReplaced() {
     ScriptedIntruder primary = takeOverThePrimary();
     s.oracle.write(s.client, false, 0);
@@ -302,6 +305,7 @@ class FairShareTest {
    * that wait for only two rounds of turns.
    */
   @Test
+  @Tag("long")
   void aPrimaryThatOrdersAnotherClientsLargeEnvelopesWithoutEndIsReplaced() {
     ScriptedIntruder byzantine = takeOverThePrimary();
     s.sim

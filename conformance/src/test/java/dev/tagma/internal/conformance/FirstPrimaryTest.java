@@ -14,6 +14,7 @@ import dev.tagma.internal.sim.keys.SimKeys;
 import dev.tagma.internal.sim.script.RecoveryScripts;
 import dev.tagma.internal.sim.script.ScriptedAdmin;
 import dev.tagma.internal.sim.script.ScriptedCluster;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -35,6 +36,7 @@ class FirstPrimaryTest {
   }
 
   @Test
+  @Tag("long")
   void aDeposedPrimaryDoesNotRegainTheLeadByRenewingItsKeys() {
     s.write(1);
     s.forceViewChange(0, s.allBut());

@@ -19,7 +19,7 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import javax.tools.ToolProvider;
-import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -28,8 +28,7 @@ import org.junit.jupiter.params.provider.MethodSource;
  * A check that the tests can find real bugs. Each bug in {@code planted-bugs.txt} is compiled into
  * a copy of one class, and every test that the file names for that bug must then fail.
  *
- * <p>{@code mvn verify -pl conformance -am -Pplanted} does so. A plain build checks only that each
- * bug still fits the code.
+ * <p>{@code .ci/run planted} does so. A plain build checks only that each bug still fits the code.
  */
 class PlantedBugsTest {
   /**
@@ -109,10 +108,7 @@ class PlantedBugsTest {
    */
   @ParameterizedTest(name = "{0}")
   @MethodSource("bugs")
-  @EnabledIfSystemProperty(
-      named = "tagma.planted",
-      matches = "true",
-      disabledReason = "run with -Pplanted")
+  @Tag("nightly")
   void itIsCaught(Bug bug, @TempDir Path folder) throws Exception {
     Path source = Files.writeString(folder.resolve(bug.file().getFileName()), bug.source());
     assertThat(ToolProvider.getSystemJavaCompiler()

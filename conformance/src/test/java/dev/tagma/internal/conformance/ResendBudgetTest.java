@@ -9,6 +9,7 @@ import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.protocol.ResendBudget;
 import dev.tagma.internal.sim.script.ScriptedCluster;
 import dev.tagma.internal.sim.script.ScriptedIntruder;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -20,6 +21,7 @@ import org.junit.jupiter.params.provider.EnumSource;
  */
 @ParameterizedClass(name = "{0}")
 @EnumSource(names = {"MINBFT", "PBFT", "ZYZZYVA"})
+@Tag("long")
 class ResendBudgetTest {
   private static final int TICKS = 200;
 

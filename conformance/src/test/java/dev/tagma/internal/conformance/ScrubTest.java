@@ -21,6 +21,7 @@ import java.util.Map;
 import java.util.OptionalInt;
 import java.util.Set;
 import java.util.stream.Collectors;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -144,6 +145,7 @@ class ScrubTest {
    * still take the large values from its damaged copy, and so fetch less than half of the state.
    */
   @Test
+  @Tag("long")
   void theDamagedCopyIsStillUsedOnceTheTransferHasTurnedToANewerCheckpoint() {
     for (int i = 0; i < 5; i++) {
       script.complete(script.oracle.write(script.client, false, 600_000));

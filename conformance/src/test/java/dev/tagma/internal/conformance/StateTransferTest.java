@@ -130,6 +130,7 @@ class StateTransferTest {
    * The transfer must finish within 3 s, although its target keeps moving.
    */
   @Test
+  @Tag("long")
   void aSilentPeerDoesNotKeepATransferFromFinishingUnderLoad() {
     ScriptedCluster script =
         new ScriptedCluster(protocol, 1, 1, new CheckpointInterval(1, 2_000)).startAllBut(2);
@@ -173,6 +174,7 @@ class StateTransferTest {
    * goes on voting and logging, so its history has to skip ahead to keep its log bounded.
    */
   @Test
+  @Tag("long")
   void theLogDoesNotGrowWithTheCheckpointsThatPassDuringALongTransfer() {
     ScriptedCluster script = ScriptedCluster.withInterval(protocol, 1).startAllBut(2);
     SimReplica lagging = script.sim.replica(2);

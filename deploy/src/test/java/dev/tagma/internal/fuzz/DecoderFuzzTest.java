@@ -1,5 +1,6 @@
 package dev.tagma.internal.fuzz;
 
+import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.tngtech.archunit.core.domain.JavaMethod;
@@ -18,9 +19,12 @@ import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.files.FileKind;
 import dev.tagma.internal.kv.redis.RedisVerb;
+import dev.tagma.internal.replica.peer.AdminMessage;
 import dev.tagma.internal.sim.keys.SimKeys;
+import dev.tagma.internal.testing.FuzzTestBase;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
@@ -32,6 +36,7 @@ import java.util.Map;
 import java.util.Random;
 import java.util.Set;
 import java.util.function.Supplier;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Named;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -39,13 +44,13 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /**
  * Fuzzes the non-private static methods that take a {@link Decoder}. It finds them by reflection,
- * so a new decoding method is covered automatically, provided that its other parameters are of type
- * {@code int} or have an entry in {@link #ARGUMENTS_BY_TYPE}.
+ * so a new decoding method is covered automatically. The test fails for a method with another
+ * parameter that is no {@code int} and has no entry in {@link #ARGUMENTS_BY_TYPE}.
  *
- * <p>It needs no sample inputs. It keeps each input that gives a new outcome or stops at a new
- * position, and mutates the kept inputs, mostly near their end.
+ * <p>The seeded search needs no sample inputs. It keeps each input that gives a new outcome or
+ * stops at a new position, and mutates the kept inputs, mostly near their end.
  */
-class DecoderFuzzTest {
+class DecoderFuzzTest extends FuzzTestBase {
   private static final int ROUNDS = 10 * Integer.getInteger("tagma.seeds", 100);
 
   /**
@@ -56,13 +61,15 @@ class DecoderFuzzTest {
 
   /**
    * The values for a decoding method's other parameters, by type. An {@code int} parameter gets a
-   * random value.
+   * value below {@link #INT_ARGUMENTS}.
    */
   private static final Map<Class<?>, Object> ARGUMENTS_BY_TYPE = Map.of(
       CodeParameters.class,
       new CodeParameters(1, 2, 4096),
       ClusterConfig.class,
       new SimKeys(ProtocolKind.MINBFT, 1, 0, CheckpointInterval.DEFAULT, UsigForm.HMAC).cluster(),
+      Class.class,
+      AdminMessage.class,
       String.class,
       "tagma");
 
@@ -83,28 +90,54 @@ class DecoderFuzzTest {
       .map(name -> new Encoder().text(name).toArray())
       .toList();
 
+  private static final int INT_ARGUMENTS = 16;
+
+  /**
+   * The bytes at the start of an input of {@link #check}: two that choose the decoding method, and
+   * one that gives its {@code int} parameters their value.
+   */
+  private static final int HEADER_BYTES = 3;
+
+  private static final List<Method> DECODERS = ArchitectureTest.TAGMA.stream()
+      .flatMap(type -> type.getMethods().stream())
+      .filter(method -> method.getModifiers().contains(JavaModifier.STATIC)
+          && !method.getModifiers().contains(JavaModifier.PRIVATE))
+      .filter(method -> method.getRawParameterTypes().stream()
+          .anyMatch(type -> type.isEquivalentTo(Decoder.class)))
+      .map(JavaMethod::reflect)
+      .sorted(Comparator.comparing(Method::toString))
+      .toList();
+
   private final Random random = new Random(1);
 
   static Stream<Named<Method>> decoders() {
-    return ArchitectureTest.TAGMA.stream()
-        .flatMap(type -> type.getMethods().stream())
-        .filter(method -> method.getModifiers().contains(JavaModifier.STATIC)
-            && !method.getModifiers().contains(JavaModifier.PRIVATE))
-        .filter(method -> method.getRawParameterTypes().stream()
-            .anyMatch(type -> type.isEquivalentTo(Decoder.class)))
-        .map(JavaMethod::reflect)
-        .filter(method -> Stream.of(method.getParameterTypes())
-            .allMatch(type ->
-                type == Decoder.class || type == int.class || ARGUMENTS_BY_TYPE.containsKey(type)))
-        .sorted(Comparator.comparing(Method::toString))
+    return DECODERS.stream()
         .map(method ->
             Named.of(method.getDeclaringClass().getName() + "." + method.getName(), method));
+  }
+
+  /** Returns one input for each decoding method: its header, and zeros. */
+  @Override
+  protected List<byte[]> samples() {
+    return IntStream.range(0, DECODERS.size())
+        .mapToObj(index -> ByteBuffer.allocate(64).putChar((char) index).array())
+        .toList();
+  }
+
+  @Override
+  protected void check(byte[] input) throws IllegalAccessException {
+    if (input.length >= HEADER_BYTES) {
+      ByteBuffer header = ByteBuffer.wrap(input);
+      Method decoder = DECODERS.get(header.getChar() % DECODERS.size());
+      byte[] body = Arrays.copyOfRange(input, HEADER_BYTES, input.length);
+      decodeAndClassify(
+          decoder, Math.floorMod(header.get(), INT_ARGUMENTS), new Decoder(body), body);
+    }
   }
 
   @ParameterizedTest
   @MethodSource("decoders")
   void anyInputIsMalformedOrHasOneEncoding(Method decoder) throws IllegalAccessException {
-    decoder.setAccessible(true);
     List<byte[]> corpus = new ArrayList<>(List.of(new byte[0]));
     Set<Object> seenOutcomes = new HashSet<>();
     for (int round = 0; round < ROUNDS; round++) {
@@ -112,7 +145,8 @@ class DecoderFuzzTest {
       int candidates = random.nextBoolean() ? corpus.size() : Math.min(3, corpus.size());
       byte[] input = mutate(corpus.get(corpus.size() - 1 - random.nextInt(candidates)));
       Decoder in = new Decoder(input);
-      if (seenOutcomes.add(List.of(decodeAndClassify(decoder, in, input), in.position()))) {
+      Object outcome = decodeAndClassify(decoder, random.nextInt(INT_ARGUMENTS), in, input);
+      if (seenOutcomes.add(List.of(outcome, in.position()))) {
         corpus.add(Arrays.copyOf(input, in.position()));
       }
     }
@@ -123,11 +157,17 @@ class DecoderFuzzTest {
    * of the {@link MalformedException} without numbers and quoted text. It fails on any other
    * exception, and if encoding the value again does not end with the bytes that were read.
    */
-  private Object decodeAndClassify(Method decoder, Decoder in, byte[] input)
+  private static Object decodeAndClassify(Method decoder, int intArgument, Decoder in, byte[] input)
       throws IllegalAccessException {
+    decoder.setAccessible(true);
     Object[] arguments = Stream.of(decoder.getParameterTypes())
-        .map(type ->
-            type == Decoder.class ? in : ARGUMENTS_BY_TYPE.getOrDefault(type, random.nextInt(16)))
+        .map(type -> type == Decoder.class
+            ? in
+            : type == int.class
+                ? intArgument
+                : requireNonNull(
+                    ARGUMENTS_BY_TYPE.get(type),
+                    () -> "add a " + type + " to ARGUMENTS_BY_TYPE, for " + decoder))
         .toArray();
     Supplier<String> consumedHex = () -> HexFormat.of().formatHex(input, 0, in.position());
     try {
@@ -142,7 +182,7 @@ class DecoderFuzzTest {
       if (e.getCause() instanceof MalformedException malformed) {
         return malformed.getMessage().replaceAll("[0-9]+|'.*'", "");
       }
-      throw new AssertionError("on " + consumedHex.get(), e.getCause());
+      throw new AssertionError(decoder + " on " + consumedHex.get(), e.getCause());
     }
   }
 

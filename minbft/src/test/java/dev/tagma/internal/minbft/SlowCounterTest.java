@@ -12,6 +12,7 @@ import dev.tagma.internal.sim.keys.SimKeys;
 import dev.tagma.internal.sim.script.ScriptedCluster;
 import java.util.ArrayList;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -69,6 +70,7 @@ class SlowCounterTest {
   }
 
   @Test
+  @Tag("long")
   void anIdleClusterSpendsNoCounterValueEvenWithAReplicaDown() {
     s.write(ScriptedCluster.INTERVAL + 1);
     s.sim.scheduler().runFor(60_000);

@@ -19,6 +19,7 @@ import dev.tagma.internal.sim.script.ScriptedCluster;
 import dev.tagma.internal.sim.script.ScriptedSender;
 import java.util.List;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -112,6 +113,7 @@ class UsigStreamTest {
   }
 
   @Test
+  @Tag("long")
   void checkpointsThatFallDueByBytesInsideOneBundleDoNotStallTruncation() {
     ScriptedCluster tiny =
         new ScriptedCluster(protocol, 1, 1, new CheckpointInterval(1, 1)).start(0, 1);

@@ -10,12 +10,14 @@ import dev.tagma.internal.meter.Meter;
 import java.io.IOException;
 import java.lang.reflect.Proxy;
 import java.nio.file.Path;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Tests which services are replaced by a metered copy. */
+@Tag("jdk")
 class MeteredCopiesTest {
   @TempDir
   Path folder;

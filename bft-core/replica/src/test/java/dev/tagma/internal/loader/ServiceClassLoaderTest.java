@@ -12,12 +12,14 @@ import java.io.IOException;
 import java.lang.reflect.Method;
 import java.nio.file.Path;
 import java.util.Optional;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Tests what a service in a jar can see of Tagma's class path, and which jars are refused. */
+@Tag("jdk")
 class ServiceClassLoaderTest {
   private static final String LOGGER = "org.slf4j.LoggerFactory.getLogger(\"app\")";
 

@@ -5,12 +5,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.tagma.internal.system.fixture.ShellTestBase;
 import java.io.IOException;
 import java.nio.file.Files;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /**
  * Tests the script that {@code tagma completion} prints, by typing commands and tabs into an
  * interactive Bash.
  */
+@Tag("long")
 class CompletionIT extends ShellTestBase {
   @Test
   void tabCompletesCommandsOptionsChoicesAndFolders() throws IOException {

@@ -90,6 +90,7 @@ class DemoIT extends ShellTestBase {
   }
 
   @Test
+  @Tag("long")
   void ctrlCLeavesNoProcessAndNoFile() throws Exception {
     // A background process ignores SIGINT, and its children inherit that. The build may be such a
     // process, so env restores the default handling for the demo.

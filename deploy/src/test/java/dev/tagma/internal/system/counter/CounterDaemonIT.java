@@ -33,11 +33,13 @@ import java.util.concurrent.CompletableFuture;
 import java.util.zip.CRC32C;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /**
  * Tests the trusted counter's daemon with unauthenticated peers, damaged files and failing disks.
  */
+@Tag("long")
 class CounterDaemonIT extends ShellTestBase {
   private static final String JAR =
       Shell.TAGMA.resolveSibling("../lib/tagma-usig-daemon.jar").toString();

@@ -10,12 +10,14 @@ import java.io.IOException;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /**
  * Tests the distribution's {@code compose.yaml} by having Docker Compose parse it. No container is
  * started.
  */
+@Tag("long")
 class ComposeIT extends ShellTestBase {
   @Test
   void eachServiceCanWriteOnlyItsOwnFolderAndRestartsOnlyAfterAFailure() throws IOException {

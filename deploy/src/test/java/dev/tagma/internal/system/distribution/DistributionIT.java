@@ -15,9 +15,9 @@ import org.junit.jupiter.api.Test;
  * Tests what the distribution contains, and how its launcher script copes with unusual folders and
  * locales.
  */
+@Tag("long")
 class DistributionIT extends ShellTestBase {
   @Test
-  @Tag("long")
   void theDemoRunsThroughASymlinkToAReadOnlyFolderWithSpecialCharactersInItsName()
       throws IOException {
     shell.requireTool("setpriv", "util-linux");

@@ -18,6 +18,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 /** Tests the README's example by running it word for word, in a folder outside the checkout. */
 class ReadmeIT extends ShellTestBase {
   @Test
+  @Tag("jdk")
   void theExampleKeepsItsStateAcrossARestartAndRunsOnlyItsOwnCopyOfTheJar() throws IOException {
     String commands = runExample(ProtocolKind.MINBFT);
 

@@ -10,6 +10,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -18,6 +19,7 @@ import org.junit.jupiter.params.provider.ValueSource;
  * Tests the distribution's systemd units with {@code systemd-analyze}, as they are when installed
  * together. No unit is started.
  */
+@Tag("long")
 class SystemdUnitsIT extends ShellTestBase {
   private static final Path HOME = Shell.TAGMA.getParent().getParent();
 

@@ -21,13 +21,10 @@ import java.time.Instant;
 import java.util.List;
 import java.util.Random;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.Timeout;
-import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -36,7 +33,10 @@ import org.junit.jupiter.params.provider.MethodSource;
  * Kills, pauses and partitions real replicas while clients make calls. The cluster must keep
  * serving, and the calls must be linearizable.
  */
+@Tag("long")
 class ChaosIT extends ShellTestBase {
+
+  private static final Duration SOAK_TIME_PER_PROTOCOL = Duration.ofMinutes(6);
 
   private final Random random = new Random(1);
   /**
@@ -65,7 +65,6 @@ class ChaosIT extends ShellTestBase {
 
   @ParameterizedTest
   @MethodSource("killSetups")
-  @Tag("long")
   void callsStayLinearizableThroughKillsAndPauses(ProtocolKind protocol, UsigBackend backend)
       throws Exception {
     shell.useProtocol(protocol, backend);
@@ -100,11 +99,7 @@ class ChaosIT extends ShellTestBase {
    * heap.
    */
   @Test
-  @EnabledIfSystemProperty(
-      named = "minutes",
-      matches = "[0-9]+",
-      disabledReason = "give -Dminutes=30")
-  @Timeout(value = 1, unit = TimeUnit.DAYS)
+  @Tag("nightly")
   void aSoakThroughEveryProtocolFitsInASmallHeap() throws Exception {
     shell.export("TAGMA_OPTS", "-Xmx256m");
     shell.useProtocol(ProtocolKind.MINBFT, UsigBackend.DAEMON);
@@ -123,8 +118,7 @@ class ChaosIT extends ShellTestBase {
         shell.useProtocol(protocol);
         up(0);
       }
-      Instant end =
-          Instant.now().plus(Duration.ofMinutes(Long.getLong("minutes")).dividedBy(5));
+      Instant end = Instant.now().plus(SOAK_TIME_PER_PROTOCOL);
       for (; Instant.now().isBefore(end); faults++) {
         int victim =
             random.nextBoolean() ? primary() : random.nextInt(shell.replicaIds().size());

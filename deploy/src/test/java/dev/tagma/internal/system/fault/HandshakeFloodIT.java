@@ -17,12 +17,14 @@ import java.util.ArrayList;
 import java.util.HexFormat;
 import java.util.List;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /**
  * Tests that replicas still serve new clients while many connections to them never finish the TLS
  * handshake.
  */
+@Tag("long")
 class HandshakeFloodIT extends ShellTestBase {
   /**
    * The first 11 bytes of a TLS record that announces a ClientHello of 512 bytes. A replica that

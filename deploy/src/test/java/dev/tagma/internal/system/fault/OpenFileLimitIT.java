@@ -20,9 +20,11 @@ import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Tests replicas and gateways that run under a low limit on open files. */
+@Tag("long")
 class OpenFileLimitIT extends ShellTestBase {
   private static final int MAX_OPEN_FILES = 384;
 

@@ -39,6 +39,7 @@ import java.util.Deque;
 import java.util.List;
 import java.util.Optional;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -47,6 +48,7 @@ import org.junit.jupiter.params.provider.EnumSource;
  * Tests that a replica's {@code /health} endpoint reports a diverged state and a cloned trusted
  * counter. The replicas run in this JVM, on real sockets and disks.
  */
+@Tag("long")
 class HealthCheckIT extends ShellTestBase {
   private static final int CHECKPOINT_INTERVAL = 4;
 

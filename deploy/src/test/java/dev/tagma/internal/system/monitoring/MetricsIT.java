@@ -13,9 +13,11 @@ import java.nio.file.Files;
 import java.util.List;
 import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Tests the {@code /metrics} and {@code /health} endpoints of a real replica. */
+@Tag("long")
 class MetricsIT extends ShellTestBase {
   private static final Pattern METRIC = Pattern.compile("\\b(tagma|jvm|process)_[a-z_]+");
 

@@ -12,12 +12,14 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /**
  * Tests the scrape configuration, alert rules and dashboard in {@code deploy/monitoring/} with
  * Prometheus's {@code promtool}.
  */
+@Tag("long")
 class MonitoringFilesIT extends ShellTestBase {
   private static final Path MONITORING_FOLDER = Shell.CHECKOUT.resolve("deploy/monitoring");
 

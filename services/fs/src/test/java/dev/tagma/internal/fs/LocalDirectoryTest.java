@@ -17,6 +17,7 @@ import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -25,6 +26,7 @@ import org.junit.jupiter.params.provider.ValueSource;
  * Applies the same random operations to the file system and to a local directory, and compares
  * every result and error. When the test runs as root, it acts as three different users.
  */
+@Tag("long")
 class LocalDirectoryTest extends FsTestBase {
   private static final int STEPS = 100 * Integer.getInteger("tagma.seeds", 100);
   private static final List<String> NAMES = List.of(

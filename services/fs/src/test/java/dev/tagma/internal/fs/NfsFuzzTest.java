@@ -42,25 +42,7 @@ class NfsFuzzTest extends FsTestBase {
           return reply;
         },
         100);
-    Bytes directory = client.mkdir(client.mount("/"), "d", 0755);
-    Bytes file = client.create(directory, "file", 0644);
-    client.write(file, 10, Bytes.utf8("some data"));
-    client.read(client.lookup(directory, "file"), 0, 100);
-    client.setAttributes(file, Sattr.modeAndSize(0600, 70_000));
-    client.setAttributes(file, Sattr.times(5, 5));
-    client.access(file, client.stat(file).mode());
-    client.readLink(client.symlink(root, "link", "target"));
-    client.mkfifo(root, "fifo", 0644);
-    client.link(file, root, "hard");
-    client.rename(root, "hard", directory, "moved");
-    client.remove(directory, "moved");
-    client.mkdir(root, "gone", 0755);
-    client.rmdir(root, "gone");
-    client.readPage(directory, 0, 4096, false);
-    client.readPage(directory, 0, 4096, true);
-    for (int procedure = 18; procedure <= 21; procedure++) {
-      client.call(procedure, new Xdr().data(file).hyper(0).ints(0), in -> in.position(in.limit()));
-    }
+    callEveryProcedure(client);
     assertThat(requests.stream()
             .map(request -> FsRequest.decode(request).procedure())
             .distinct())
@@ -72,7 +54,7 @@ class NfsFuzzTest extends FsTestBase {
     Set<Integer> statuses = new HashSet<>();
     for (int i = 0; i < ROUNDS; i++) {
       byte[] record = garble(records.get(random.nextInt(records.size())));
-      if (record.length >= 28 && ByteBuffer.wrap(record).getInt(4) == 0) {
+      if (isCall(record)) {
         ByteBuffer reply =
             ByteBuffer.wrap(server.apply(ByteBuffer.wrap(record).putInt(0, i).array()));
         assertThat(reply.getInt(0)).isEqualTo(i);
@@ -97,6 +79,35 @@ class NfsFuzzTest extends FsTestBase {
           : 1;
     }
     assertThat(accepted).isBetween(ROUNDS / 10, ROUNDS - ROUNDS / 10);
+  }
+
+  /** Makes a valid call of every procedure that a client can call. */
+  static void callEveryProcedure(NfsClient client) {
+    Bytes root = client.mount("/");
+    Bytes directory = client.mkdir(root, "d", 0755);
+    Bytes file = client.create(directory, "file", 0644);
+    client.write(file, 10, Bytes.utf8("some data"));
+    client.read(client.lookup(directory, "file"), 0, 100);
+    client.setAttributes(file, Sattr.modeAndSize(0600, 70_000));
+    client.setAttributes(file, Sattr.times(5, 5));
+    client.access(file, client.stat(file).mode());
+    client.readLink(client.symlink(root, "link", "target"));
+    client.mkfifo(root, "fifo", 0644);
+    client.link(file, root, "hard");
+    client.rename(root, "hard", directory, "moved");
+    client.remove(directory, "moved");
+    client.mkdir(root, "gone", 0755);
+    client.rmdir(root, "gone");
+    client.readPage(directory, 0, 4096, false);
+    client.readPage(directory, 0, 4096, true);
+    for (int procedure = 18; procedure <= 21; procedure++) {
+      client.call(procedure, new Xdr().data(file).hyper(0).ints(0), in -> in.position(in.limit()));
+    }
+  }
+
+  /** Returns whether a record has the whole header of an RPC call, so that it must get a reply. */
+  static boolean isCall(byte[] record) {
+    return record.length >= 28 && ByteBuffer.wrap(record).getInt(4) == 0;
   }
 
   private static boolean throwsXdrException(Runnable call) {

@@ -8,7 +8,12 @@ import dev.tagma.internal.fs.FsResponse;
 import dev.tagma.internal.fs.FsService;
 import dev.tagma.internal.fs.NfsProcedure;
 import dev.tagma.internal.testing.MapTransaction;
+import dev.tagma.internal.xdr.XdrException;
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.Unpooled;
 import java.net.InetAddress;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
 
@@ -51,6 +56,24 @@ public final class InMemoryNfsServer implements UnaryOperator<byte[]> {
   public static byte[] reply(byte[] record, UnaryOperator<Bytes> service) {
     return dispatch(
         record, call -> FsResponse.decode(service.apply(call.request().encode())));
+  }
+
+  /**
+   * Splits a connection's bytes into RPC records as the gateway does, up to the first record that
+   * is incomplete, empty or too long.
+   */
+  public static List<byte[]> recordsIn(byte[] stream) {
+    RpcRecordReader reader = new RpcRecordReader();
+    ByteBuf input = Unpooled.wrappedBuffer(stream);
+    List<byte[]> records = new ArrayList<>();
+    try {
+      while (reader.begin(input).isPresent() && input.isReadable()) {
+        reader.read(input).ifPresent(record -> records.add(record.toByteArray()));
+      }
+      return records;
+    } catch (XdrException badLength) {
+      return records;
+    }
   }
 
   private static byte[] dispatch(

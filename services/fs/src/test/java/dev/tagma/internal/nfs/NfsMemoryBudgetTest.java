@@ -14,9 +14,11 @@ import java.util.List;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Tests connections that together need more memory than the gateway's budget allows. */
+@Tag("long")
 class NfsMemoryBudgetTest extends NfsTestBase {
   private static final long CLIENTS = 2 * MEMORY_BYTES / MEBIBYTE.size();
 

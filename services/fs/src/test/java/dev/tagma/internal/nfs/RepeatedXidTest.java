@@ -19,6 +19,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -28,6 +29,7 @@ import org.junit.jupiter.params.provider.ValueSource;
  * Tests calls that look the same as an earlier call, including the xid. A new call must run, and a
  * retransmission must get the earlier result without running.
  */
+@Tag("long")
 class RepeatedXidTest extends NfsTestBase {
   private static final int EEXIST = 17;
 

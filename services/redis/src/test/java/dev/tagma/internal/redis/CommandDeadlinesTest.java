@@ -11,9 +11,11 @@ import java.net.SocketTimeoutException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Semaphore;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Tests the errors that clients get, and when they get them, while the cluster does not answer. */
+@Tag("long")
 class CommandDeadlinesTest extends GatewayTestBase {
   private static final long TIMEOUT_MILLIS = 1_000;
 

@@ -24,12 +24,14 @@ import dev.tagma.replica.TagmaReplica;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.Optional;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Tests which service code a replica runs, before and after the upgrade to execution version 2. */
+@Tag("jdk")
 class ServiceSourceTest {
   @TempDir
   Path root;

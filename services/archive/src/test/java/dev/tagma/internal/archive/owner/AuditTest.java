@@ -32,6 +32,7 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Tests audits, proofs of misbehaviour, repairs, and listings with junk in them. */
+@Tag("long")
 class AuditTest extends ArchiveTestBase {
   @BeforeEach
   void takeASnapshot() throws IOException {
@@ -117,7 +118,6 @@ class AuditTest extends ArchiveTestBase {
    * that is {@code 1 - (160/200) * (159/199)}, or 0.36.
    */
   @Test
-  @Tag("long")
   void aProviderThatHidesALossOfOnePercentIsCaughtAtThePredictedRate() throws IOException {
     int objects = 200;
     int sample = 40;

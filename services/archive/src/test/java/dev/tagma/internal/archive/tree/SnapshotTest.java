@@ -20,6 +20,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -67,6 +68,7 @@ class SnapshotTest extends ArchiveTestBase {
 
   @ParameterizedTest
   @EnumSource
+  @Tag("long")
   void anOddTreeIsRestoredExactlyWhateverOneProviderDoes(Fault fault) throws IOException {
     Files.write(tree.resolve("large"), randomBytes(1, 9 << 20));
     shell(tree, ODD_TREE);
@@ -112,6 +114,7 @@ class SnapshotTest extends ArchiveTestBase {
   }
 
   @Test
+  @Tag("long")
   void onlyWhatChangedIsSentAndEverySnapshotKeepsItsOwnBytes() throws IOException {
     byte[] bytes = randomBytes(1, 20 << 20);
     Files.write(tree.resolve("file"), bytes);

@@ -24,6 +24,7 @@ import java.util.concurrent.LinkedBlockingQueue;
 import java.util.function.Consumer;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -40,7 +41,7 @@ class NbdGatewayTest {
    * Fake exports that serve one array under two volume names. They can fail commands, or hold their
    * completions back until the test runs them.
    */
-  private static final class ArrayExports implements VolumeAccess {
+  static final class ArrayExports implements VolumeAccess {
     final byte[] bytes = new byte[4096];
     final BlockingQueue<Runnable> heldCompletions = new LinkedBlockingQueue<>();
     volatile boolean holdsCompletions;
@@ -237,6 +238,7 @@ class NbdGatewayTest {
   }
 
   @Test
+  @Tag("long")
   void aLargeReadWaitsForMemoryThatAnotherConnectionHolds() throws Exception {
     exports.holdsCompletions = true;
     try (RawNbdClient first = RawNbdClient.open(gateway.port());
@@ -274,6 +276,7 @@ class NbdGatewayTest {
 
   @ParameterizedTest
   @ValueSource(ints = {RawNbdClient.READ, RawNbdClient.WRITE})
+  @Tag("long")
   void aClientThatStallsInALargeCommandIsClosedWhenAnotherNeedsTheMemory(int type)
       throws Exception {
     try (RawNbdClient stalled = RawNbdClient.open(gateway.port());

@@ -13,6 +13,7 @@ import dev.tagma.internal.usig.Tpm12Pin;
 import java.util.List;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
@@ -20,6 +21,7 @@ import org.junit.jupiter.api.extension.RegisterExtension;
  * Tests that a host which sends arbitrary commands to its TPM 1.2 cannot get two USIG certificates
  * for one counter value.
  */
+@Tag("long")
 class HostileTpm12HostTest {
   private static final byte[] A = TpmFixture.subject("a");
   private static final byte[] B = TpmFixture.subject("b");

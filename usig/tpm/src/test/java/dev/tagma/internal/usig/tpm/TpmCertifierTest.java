@@ -23,6 +23,7 @@ import java.util.Random;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import tss.tpm.TPM_RC;
@@ -159,6 +160,7 @@ class TpmCertifierTest {
   }
 
   @ForBothTpmVersions
+  @Tag("long")
   void resetLosesACertificateOnlyBetweenItsIncrementAndItsSignature(UsigBackend version)
       throws Exception {
     start(version);

@@ -9,6 +9,7 @@ import java.util.TreeMap;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Collectors;
 import java.util.stream.LongStream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 
@@ -34,6 +35,7 @@ class RandomBlockFaultsTest {
 
   @Test
   @Timeout(value = 1, unit = TimeUnit.HOURS)
+  @Tag("long")
   void rewritesKeepCallsLinearizableWhateverTheFaults() {
     // Runs with rewrites take longer, because their calls can time out, so their number is capped.
     assertThat(LongStream.range(0, Math.min(SEEDS, 3_000))
