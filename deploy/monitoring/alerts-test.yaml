@@ -133,7 +133,7 @@ tests:
             exp_annotations:
               summary: Replica 0 takes over 100 ms for some syncs of its log. Check its disk.
 
-  - name: 5% of UIs are slow, and not 0.5%
+  - name: 5% of USIG certificates are slow, and not 0.5%
     interval: 1m
     input_series:
       - {series: 'tagma_usig_create_seconds_bucket{replica="0",le="1.0"}', values: 0+950x20}
@@ -148,7 +148,7 @@ tests:
         exp_alerts:
           - exp_labels: {replica: 0, severity: warning}
             exp_annotations:
-              summary: The counter of replica 0 takes over 1 s for some UIs. Check that usig-millis allows for it.
+              summary: The counter of replica 0 takes over 1 s for some USIG certificates. Check that usig-millis allows for it.
 
   - name: the fast path is missed only where there is one, and there is work
     interval: 1m

@@ -13,7 +13,7 @@ import dev.tagma.internal.message.SessionId;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.protocol.Batch;
-import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.replica.env.OrderingEnvironment;
 import dev.tagma.internal.replica.peer.PeerMessage;
 import dev.tagma.internal.sim.cluster.SimClient;
 import dev.tagma.internal.sim.cluster.SimReplica;
@@ -61,7 +61,7 @@ class FairShareTest {
 
   FairShareTest(ProtocolKind protocol) {
     s = new ScriptedCluster(
-        protocol, 1, 1, CheckpointInterval.DEFAULT, Environment.DEFAULT_TIMEOUT_MILLIS);
+        protocol, 1, 1, CheckpointInterval.DEFAULT, OrderingEnvironment.DEFAULT_TIMEOUT_MILLIS);
     for (SimReplica replica : s.sim.replicas()) {
       replica
           .build()
@@ -253,6 +253,49 @@ class FairShareTest {
         .every(40, () -> s.view(1) == 0, () -> byzantine.propose(batch(s.now()), s.allBut(0)));
 
     assertThat(s.millisOf(() -> s.write(1))).isLessThan(3_500);
+  }
+
+  /**
+   * The Byzantine primary proposes an empty batch every 40 ms, and orders each of the client's
+   * writes twice as late as the one before, from 300 ms to 9.6 s. Neither the empty batches nor the
+   * writes that it has ordered may excuse a longer wait than about 4 s: up to 2 s until the client
+   * resends to the backups, and then their timeout of 2 s.
+   */
+  @Test
+  void aPrimaryThatOrdersEmptyBatchesAndEachRequestLateIsReplaced() {
+    ScriptedIntruder byzantine = takeOverThePrimary();
+    s.sim
+        .scheduler()
+        .every(40, () -> s.view(1) == 0, () -> byzantine.propose(batch(s.now()), s.allBut(0)));
+    SimClient.SimCall opening = s.client.call(Operation.NOTHING, outcome -> {});
+    // The client's first envelope only opens its session, and the second carries the call.
+    for (int envelope = 0; envelope < 2; envelope++) {
+      orderLastEnvelopeAfter(0, byzantine);
+      s.sim.scheduler().runFor(500);
+    }
+    s.complete(opening);
+
+    for (long lateMillis = 300; lateMillis <= 9_600; lateMillis *= 2) {
+      SimClient.SimCall write = s.oracle.write(s.client, false, 0);
+      orderLastEnvelopeAfter(lateMillis, byzantine);
+
+      assertThat(s.millisOf(() -> s.complete(write))).isLessThan(4_500);
+      if (lateMillis < OrderingEnvironment.DEFAULT_TIMEOUT_MILLIS) {
+        assertThat(s.network.sent("*>*", PeerMessage.Complained.class)).isEmpty();
+      }
+    }
+    s.runBriefly();
+    assertThat(s.view(1)).isOne();
+  }
+
+  /** Has the primary order the envelope that the client sent last, unless it is replaced first. */
+  private void orderLastEnvelopeAfter(long millis, ScriptedIntruder primary) {
+    Envelope envelope = s.network.last("c>*", ToReplica.Submit.class).envelope();
+    s.sim.scheduler().after(millis * 1000, () -> {
+      if (s.view(1) == 0) {
+        primary.propose(batch(s.now(), envelope), s.allBut(0));
+      }
+    });
   }
 
   /**

@@ -18,7 +18,7 @@ import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.protocol.CheckpointStatement;
-import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.replica.env.OrderingEnvironment;
 import dev.tagma.internal.replica.peer.PeerMessage;
 import dev.tagma.internal.sim.cluster.SimClient;
 import dev.tagma.internal.sim.keys.SimKeys;
@@ -52,9 +52,9 @@ class WitnessTest {
    * The message classes of one protocol family, so that a test can drop or forge them under both
    * PBFT and Zyzzyva.
    *
-   * @param opening the kind of message without which no new view becomes active
-   * @param claim returns the statement in a checkpoint message
-   * @param signed makes a checkpoint message from a statement and its signature
+   * @param viewStart the kind of message without which no new view becomes active
+   * @param statementOf returns the statement in a checkpoint message
+   * @param newCheckpoint makes a checkpoint message from a statement and its signature
    */
   private record ProtocolMessages<C extends Encodable>(
       Class<?> vote,
@@ -98,7 +98,7 @@ class WitnessTest {
             new CheckpointInterval(ScriptedCluster.INTERVAL, CheckpointInterval.MAX_BYTES),
             UsigForm.HMAC),
         1,
-        Environment.DEFAULT_TIMEOUT_MILLIS);
+        OrderingEnvironment.DEFAULT_TIMEOUT_MILLIS);
     IntStream.of(s.allBut(0, 1, 2))
         .forEach(index -> s.sim
             .replica(index)
@@ -208,17 +208,7 @@ class WitnessTest {
    */
   @Test
   void underExecutionVersion1AWitnessLeadsAndARetryThatItOrdersAgainRunsOnce() {
-    ClusterConfig latest = this.s.cluster();
-    SimKeys keys = new SimKeys(
-        latest.protocol(),
-        1,
-        latest.witnesses(),
-        latest.checkpointInterval(),
-        latest.usigForm(),
-        0,
-        UsigBackend.NONSECURE,
-        ExecutionRules.VERSION_1);
-    ScriptedCluster s = new ScriptedCluster(keys, 1, 40_000).startAllBut();
+    ScriptedCluster s = startUnderVersion1(40_000);
     s.write(1);
     s.sim.replica(0).kill();
     s.forceViewChange(WITNESS - 1, 1);
@@ -253,12 +243,15 @@ class WitnessTest {
   }
 
   /**
-   * The cluster enters view 3, which is kept from beginning, and a client resends an executed
-   * request to the witness. The cluster then moves on to view n. The witness must not take the
-   * request along as one that waits, and so must not complain of view n.
+   * Under execution version 1, the witness becomes the primary of view 3, which is kept from
+   * beginning. A client resends an executed request to the witness, which puts it in its pool. The
+   * cluster then moves on to view n. The witness must not take the request along as one that waits,
+   * and so must not complain of view n.
    */
   @Test
   void anOldRequestSentToAWitnessDuringAViewChangeDoesNotEndALaterView() {
+    ScriptedCluster s = startUnderVersion1(OrderingEnvironment.DEFAULT_TIMEOUT_MILLIS);
+    assertThat(s.cluster().primary(WITNESS).index()).isEqualTo(WITNESS);
     s.write(1);
     Envelope old = s.network.last("c>*", ToReplica.Submit.class).envelope();
     s.network.drop("*>*", messages.viewStart());
@@ -315,5 +308,20 @@ class WitnessTest {
 
     assertThat(s.network.sent("1>02", PeerMessage.WantState.class)).isNotEmpty();
     assertThat(s.network.sent("1>345", PeerMessage.WantState.class)).isEmpty();
+  }
+
+  /** Starts a second cluster, like {@link #s} but of execution version 1, where witnesses lead. */
+  private ScriptedCluster startUnderVersion1(long timeoutMillis) {
+    ClusterConfig latest = s.cluster();
+    SimKeys keys = new SimKeys(
+        latest.protocol(),
+        1,
+        latest.witnesses(),
+        latest.checkpointInterval(),
+        latest.usigForm(),
+        0,
+        UsigBackend.NONSECURE,
+        ExecutionRules.VERSION_1);
+    return new ScriptedCluster(keys, 1, timeoutMillis).startAllBut();
   }
 }

@@ -4,7 +4,6 @@ import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
-import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.minbft.Message.CertifiedBundle;
 import dev.tagma.internal.minbft.Message.Checkpoint;
 import dev.tagma.internal.minbft.Message.CheckpointCertificate;
@@ -15,7 +14,8 @@ import dev.tagma.internal.minbft.StreamMessage.NewView;
 import dev.tagma.internal.minbft.StreamMessage.Vote;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.usig.UsigCertificate;
+import dev.tagma.internal.protocol.StreamRules;
+import dev.tagma.internal.protocol.TrustedCounter;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
@@ -34,6 +34,7 @@ final class MinBft implements Protocol<Message> {
   private final Streams streams;
   private final Checkpoints checkpoints;
   private final Resender resender;
+  private final MinBftStreamRules streamRules;
   private final MessageChecker checker;
   /**
    * The replicas that have certified two bundles with one counter value. The alarm is raised once
@@ -46,9 +47,6 @@ final class MinBft implements Protocol<Message> {
   private long view;
   private NormalCase normalCase;
 
-  /** A NEW-KEY that waits to be added to this replica's stream until the USIG is idle, or null. */
-  private StreamMessage.@Nullable NewKey pendingNewKey;
-
   /**
    * The view change into the current view, or null once this replica holds that view's confirm
    * certificate.
@@ -56,12 +54,13 @@ final class MinBft implements Protocol<Message> {
   private @Nullable ViewChanger viewChanger;
 
   /** Rebuilds the protocol's state by replaying its log records, and opens the USIG. */
-  MinBft(Host host, List<Bytes> records) {
+  MinBft(Host host, TrustedCounter counter, List<Bytes> records) {
     this.host = host;
-    state = PersistentState.empty(host);
+    state = PersistentState.empty(host, counter);
     streams = state.streams();
     checkpoints = state.checkpoints();
     resender = new Resender(host, state);
+    streamRules = new MinBftStreamRules(host, state);
     LogRecord.ViewEntered entered = new LogRecord.ViewEntered(0, true);
     for (Bytes record : records) {
       LogRecord logRecord = Decoder.decode(record, LogRecord::read);
@@ -73,7 +72,7 @@ final class MinBft implements Protocol<Message> {
     }
 
     truncationPointsAtLastTick = streams.counters(ReplicaStream::provenTruncationPoint);
-    checker = new MessageChecker(host.keyring(), state.ownStream().start());
+    checker = new MessageChecker(host.keyring(), state.ownStream().start(streamRules::onCertified));
 
     view = entered.view();
     normalCase = new NormalCase(host, view, state);
@@ -129,15 +128,10 @@ final class MinBft implements Protocol<Message> {
     announceCheckpoints();
     normalCase.fetchMissing();
     resender.onTick(view);
-    host.reportStreamBytes(streams.of(host.self()).bytes());
+    state.ownStream().reportSize();
     if (viewChanger != null) {
       viewChanger.onTick();
     }
-  }
-
-  @Override
-  public void onCertified(UsigCertificate ui) {
-    state.ownStream().onCertified(ui);
   }
 
   @Override
@@ -157,29 +151,13 @@ final class MinBft implements Protocol<Message> {
   }
 
   @Override
-  public List<Long> prepareStartValues(long lastSlot) {
-    long ownCounter = state.ownStream().highestCertified();
-    host.log(state
-        .ownStream()
-        .carryOver()
-        .addRetention(new LogRecord.BundleRetention(ownCounter, lastSlot)));
-    return streams.counters(stream -> stream.owner().equals(host.self())
-        ? ownCounter
-        : Math.max(stream.checkedUpTo(), stream.provenTruncationPoint()));
-  }
-
-  @Override
-  public boolean certifyInStream(Digest renewal) {
-    pendingNewKey = new StreamMessage.NewKey(host.cluster().epoch(), renewal);
-    return true;
+  public StreamRules streamRules() {
+    return streamRules;
   }
 
   @Override
   public void advance() {
-    if (pendingNewKey != null && state.ownStream().isIdle()) {
-      state.ownStream().append(List.of(pendingNewKey));
-      pendingNewKey = null;
-    }
+    streamRules.advance();
     streams.all().forEach(this::deliverBundles);
     if (viewChanger != null) {
       viewChanger.advance().ifPresent(this::onConfirmCertificate);
@@ -212,7 +190,7 @@ final class MinBft implements Protocol<Message> {
     // certificate has left in a stream's buffer.
     streams.all().forEach(this::deliverBundles);
     state.logAgain(host, view);
-    host.log(new LogRecord.ViewEntered(view, isActive()));
+    host.log().write(new LogRecord.ViewEntered(view, isActive()));
   }
 
   /**
@@ -225,7 +203,7 @@ final class MinBft implements Protocol<Message> {
       view = laterView;
       normalCase = new NormalCase(host, view, state);
       viewChanger = new ViewChanger(host, view, state, checker);
-      host.log(new LogRecord.ViewEntered(view, false));
+      host.log().write(new LogRecord.ViewEntered(view, false));
     }
   }
 
@@ -240,8 +218,8 @@ final class MinBft implements Protocol<Message> {
       viewChanger = null;
       state.confirmCertificates().add(confirmCertificate);
       state.confirmCertificates().prune(state.ownStream().lastVote(), checkpoints.stableSlot());
-      host.log(new LogRecord.RetainedMessage(confirmCertificate));
-      host.broadcast(confirmCertificate);
+      host.log().write(new LogRecord.RetainedMessage(confirmCertificate));
+      host.network().broadcast(confirmCertificate);
     }
   }
 
@@ -250,7 +228,8 @@ final class MinBft implements Protocol<Message> {
    * fetched first.
    */
   private void install(ConfirmCertificate confirmCertificate) {
-    if (host.installBase(confirmCertificate.base(), new LogRecord.ViewEntered(view, true))) {
+    if (host.historyWriter()
+        .installBase(view, confirmCertificate.base(), new LogRecord.ViewEntered(view, true))) {
       normalCase.activate(confirmCertificate.base().end());
       announceCheckpoints();
     }
@@ -273,11 +252,12 @@ final class MinBft implements Protocol<Message> {
     CertifiedBundle existing = stream.find(bundle.counter());
     if (existing != null && !existing.bundle().equals(bundle)) {
       if (clonedCounterOwners.add(bundle.sender())) {
-        host.raiseAlarm(
-            bundle.sender() + " has certified two messages as number " + bundle.counter()
-                + " in epoch " + host.cluster().epoch()
-                + ". Its trusted counter was cloned or rolled back, which MinBFT cannot survive",
-            List.of(existing, certified));
+        host.reports()
+            .raiseAlarm(
+                bundle.sender() + " has certified two messages as number " + bundle.counter()
+                    + " in epoch " + host.cluster().epoch()
+                    + ". Its trusted counter was cloned or rolled back, which MinBFT cannot survive",
+                List.of(existing, certified));
       }
       return;
     }

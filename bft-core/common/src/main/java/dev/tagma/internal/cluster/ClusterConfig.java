@@ -25,8 +25,8 @@ import org.jspecify.annotations.Nullable;
  *     highest ids
  * @param members the replicas, indexed by replica id
  * @param firstPrimary the primary of view 0
- * @param origin the checkpoint that the epoch starts from, or empty if it starts with an empty
- *     state. The encoding leaves it out, because that checkpoint's state itself contains the
+ * @param initialCheckpoint the checkpoint that the epoch starts from, or empty if it starts with an
+ *     empty state. The encoding leaves it out, because that checkpoint's state itself contains the
  *     encoding
  */
 public record ClusterConfig(
@@ -186,20 +186,8 @@ public record ClusterConfig(
         && members.stream().anyMatch(member -> member.usig().backend() != UsigBackend.NONSECURE);
   }
 
-  /**
-   * Returns whether the protocol speculates: replicas reply without exchanging votes, and make a
-   * slot final only on demand.
-   */
-  public boolean speculates() {
-    return protocol.speculates();
-  }
-
-  /**
-   * Returns whether each replica's protocol messages form a stream that its trusted counter
-   * numbers, as in MinBFT and MinZyzzyva.
-   */
-  public boolean hasStreams() {
-    return protocol.needsUsig();
+  public ProtocolCapabilities capabilities() {
+    return new ProtocolCapabilities(protocol);
   }
 
   /**
@@ -213,7 +201,7 @@ public record ClusterConfig(
   public boolean allowsRekeyConnectionsFrom(ReplicaId replica) {
     return replica.index() < size()
         && member(replica).usig().backend() != UsigBackend.NONSECURE
-        && (usigForm == UsigForm.SIGNATURE || hasStreams());
+        && (usigForm == UsigForm.SIGNATURE || protocol.needsUsig());
   }
 
   /**

@@ -21,9 +21,9 @@ import org.junit.jupiter.api.Timeout;
 class StageExecutorTest {
   private final CompletableFuture<Throwable> failure = new CompletableFuture<>();
   private final StageExecutor stageExecutor = new StageExecutor("test", failure::complete);
-  private final Stage brief = stageExecutor.newStage();
-  private final Stage second = stageExecutor.newStage();
-  private final Stage third = stageExecutor.newStage();
+  private final Stage brief = stageExecutor.newStage("test");
+  private final Stage second = stageExecutor.newStage("test");
+  private final Stage third = stageExecutor.newStage("third");
 
   StageExecutorTest() {
     brief.markBrief();
@@ -49,6 +49,13 @@ class StageExecutorTest {
     });
 
     assertThat(last.join()).isSameAs(poster.join()).isNotSameAs(earlier.join());
+  }
+
+  @Test
+  void aThreadThatMayBeSwappedIsNotNamedAfterAStage() {
+    stageExecutor.start();
+
+    assertThat(threadOf(third::post).getName()).isEqualTo("test-2");
   }
 
   @Test
@@ -85,7 +92,7 @@ class StageExecutorTest {
   @Test
   void threadsAreNeverSwappedBetweenStageExecutors() {
     StageExecutor other = new StageExecutor("other", failure::complete);
-    Stage foreign = other.newStage();
+    Stage foreign = other.newStage("test");
     other.start();
     awaitSleep(threadOf(foreign::post));
     startAndAwaitIdle();
@@ -185,13 +192,13 @@ class StageExecutorTest {
   }
 
   /** Posts a task, and returns the thread that has run it. */
-  private static Thread threadOf(Consumer<Runnable> post) {
+  static Thread threadOf(Consumer<Runnable> post) {
     CompletableFuture<Thread> thread = new CompletableFuture<>();
     post.accept(() -> thread.complete(Thread.currentThread()));
     return thread.join();
   }
 
-  private static void awaitSleep(Thread thread) {
+  static void awaitSleep(Thread thread) {
     while (thread.getState() != Thread.State.WAITING) {
       Thread.onSpinWait();
     }

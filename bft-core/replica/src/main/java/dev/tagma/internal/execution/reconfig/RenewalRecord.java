@@ -16,20 +16,21 @@ import dev.tagma.internal.store.ReadableState;
 import dev.tagma.internal.store.StateDamageException;
 import java.util.SortedMap;
 import java.util.TreeMap;
+import java.util.function.Predicate;
 
 /**
  * What the replicated state holds about one replica's key renewals: the last completed renewal, and
  * the votes for the next.
  *
- * @param era a hash of the cluster's id and the epoch in which the votes were cast. It covers the
- *     id because a state restored from a backup file holds another cluster's votes
+ * @param epochDigest a hash of the cluster's id and the epoch in which the votes were cast. It
+ *     covers the id because a state restored from a backup file holds another cluster's votes
  * @param counterKey identifies the trusted counter that {@code counter} belongs to
  * @param counter the counter value with which the replica's last key renewal was certified, or 0
  * @param renewedAt the agreed time of the last key renewal, in milliseconds
  * @param doublings how often the minimum interval before the next key renewal is doubled, unless
  *     {@link RenewalTally} resets the count, as it does once f other replicas have renewed their
  *     keys
- * @param consents the latest renewal vote of each voter
+ * @param votes the latest renewal vote of each voter
  */
 public record RenewalRecord(
     Digest epochDigest,
@@ -90,6 +91,13 @@ public record RenewalRecord(
   RenewalRecord afterRenewal(KeyRenewal renewal, long time, int nextDoublings) {
     return new RenewalRecord(
         epochDigest, counterKey, renewal.counter(), time, nextDoublings, new TreeMap<>());
+  }
+
+  /**
+   * Returns whether at least f+1 votes, and so the vote of a correct replica, satisfy a condition.
+   */
+  boolean isConfirmed(ClusterConfig cluster, Predicate<RenewalVote> condition) {
+    return votes.values().stream().filter(condition).count() > cluster.f();
   }
 
   @Override

@@ -4,12 +4,16 @@ import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.error.FatalException;
 import dev.tagma.internal.protocol.Batch;
+import dev.tagma.internal.replica.feed.FeedState.Executing;
+import dev.tagma.internal.replica.feed.FeedState.Fetching;
+import dev.tagma.internal.replica.feed.FeedState.Missing;
+import dev.tagma.internal.replica.feed.FeedState.Suspended;
+import dev.tagma.internal.replica.feed.FeedState.Transfer;
 import dev.tagma.internal.replica.history.DurabilityBarrier;
 import dev.tagma.internal.replica.history.LogWriter;
 import dev.tagma.internal.replica.history.ReplayedLog;
 import dev.tagma.internal.replica.history.SlotIndex;
 import java.util.function.Supplier;
-import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -17,9 +21,31 @@ import org.slf4j.LoggerFactory;
  * Keeps the execution stage in step with the history. It dispatches slots to execution, has
  * execution roll back the slots that the history drops, and starts a state transfer when the log
  * cannot lead to a stable checkpoint. It runs on the ordering stage.
+ *
+ * <p>{@link FeedState} says whether there is a state to execute on. These invariants hold whatever
+ * peers send, and the replica stops if one is broken:
+ *
+ * <ol>
+ *   <li>{@code max(stored, reachedStable, lastSent.committed()) <= committed}: whatever has been
+ *       stored, or announced as stable or final, is final.
+ *   <li>The history is never cut back below {@code committed}.
+ *   <li>{@code executed <= dispatched}.
+ *   <li>With a state, {@code dispatched <= slotIndex.end()} once any cut has been rolled back.
+ *   <li>Without a state, {@code executed == dispatched == stored}, which is where execution will
+ *       resume.
+ *   <li>During a state transfer, {@code target.slot() <= stored}. It is less only after
+ *       {@link #skipTo}.
+ * </ol>
+ *
+ * <p>Other orders that one might expect do not hold. {@code executed} passes {@code committed}
+ * under speculation, and lags behind it otherwise. {@code dispatched} stays above the watermarks
+ * when a view ends, since the next view may keep those slots. {@code stored} may pass
+ * {@code executed} at a witness, which has nothing to store, and passes {@code reachedStable} at a
+ * start or a state transfer.
  */
 public final class ExecutionFeed {
   private static final Logger LOG = LoggerFactory.getLogger(ExecutionFeed.class);
+  private static final long NO_CUT = Long.MAX_VALUE;
 
   /** The feed's calls to the execution and checkpoint stages. Each call only posts a task. */
   public interface Downstream {
@@ -70,10 +96,12 @@ public final class ExecutionFeed {
   private final LogWriter logWriter;
   private final Downstream downstream;
 
+  /** The last slot of the history that is final. It never decreases. */
   private long committed;
   /** The last slot that has been dispatched to execution. */
   private long dispatched;
 
+  /** The last dispatched slot that execution has reported as finished. */
   private long executed;
 
   /** The slot of the checkpoint whose state is on disk, or is being fetched. */
@@ -101,14 +129,12 @@ public final class ExecutionFeed {
   private long resets;
 
   /**
-   * Whether the history continues from the stored state, so that slots can be executed. It is false
-   * during a state transfer.
+   * The lowest slot to which the history has been cut back without execution having been told, or
+   * {@link #NO_CUT}.
    */
-  private boolean hasState;
-  /** The checkpoint whose state is being fetched, or null if there is no state transfer. */
-  private @Nullable CheckpointId fetching;
+  private long pendingCut = NO_CUT;
 
-  private boolean suspended;
+  private FeedState state;
 
   public ExecutionFeed(
       ReplayedLog replayed, DurabilityBarrier barrier, LogWriter logWriter, Downstream downstream) {
@@ -116,11 +142,9 @@ public final class ExecutionFeed {
     this.barrier = barrier;
     this.logWriter = logWriter;
     this.downstream = downstream;
-    // Discard any cut that replaying the log has made in the history. This run has executed nothing
-    // yet, so there is nothing to roll back.
-    slotIndex.takeCut();
-    hasState = replayed.hasState();
+    state = replayed.hasState() ? new Executing() : new Missing();
     startFrom(replayed.state().checkpoint().slot());
+    slotIndex.setCutListener(this::onCut);
   }
 
   /**
@@ -144,7 +168,7 @@ public final class ExecutionFeed {
 
   /** Returns whether execution has a slot that it may run and has not finished. */
   public boolean isExecuting() {
-    return hasState && executed < watermarks().lastExecutable();
+    return hasState() && executed < watermarks().lastExecutable();
   }
 
   public long executed() {
@@ -168,15 +192,18 @@ public final class ExecutionFeed {
    * transfer.
    */
   public boolean needsState() {
-    return !hasState && fetching == null;
+    return state instanceof Missing;
   }
 
   public boolean isFetching() {
-    return fetching != null;
+    return state instanceof Transfer;
   }
 
+  /** Records that execution has stopped for the state transfer that {@link #fetch} has started. */
   public void onSuspended() {
-    suspended = true;
+    if (state instanceof Transfer transfer) {
+      state = new Suspended(transfer.target());
+    }
   }
 
   /**
@@ -184,7 +211,7 @@ public final class ExecutionFeed {
    * the log.
    */
   public boolean isSuspended() {
-    return suspended;
+    return state instanceof Suspended;
   }
 
   /**
@@ -192,7 +219,7 @@ public final class ExecutionFeed {
    * another state transfer must follow the current one.
    */
   public boolean isFetchOutdated() {
-    return fetching != null && fetching.slot() < stored;
+    return state instanceof Transfer transfer && transfer.target().slot() < stored;
   }
 
   public void commit(long slot) {
@@ -219,10 +246,11 @@ public final class ExecutionFeed {
 
   /**
    * Resets the speculative and local-commit watermarks, because their view has ended or the history
-   * has dropped their slots. Final slots stay final.
+   * has dropped their slots. Final slots stay final. Execution first rolls back any dropped slots.
    */
   public void resetWatermarks() {
-    slotIndex.takeCut().ifPresent(this::rollBackTo);
+    rollBackTo(pendingCut);
+    pendingCut = NO_CUT;
     resets++;
     requested = CommitWatermarks.NONE;
     durable = CommitWatermarks.NONE;
@@ -235,10 +263,11 @@ public final class ExecutionFeed {
    */
   public void dispatch() {
     rollBackIfCut();
+    checkInvariants();
     sendWatermarks();
     // A slot must be on disk before it is executed, so that after a restart the replica knows which
     // slots it may have replied for.
-    while (hasState
+    while (hasState()
         && dispatched < lastSent.lastExecutable()
         && barrier.isDurable(slotIndex.entry(dispatched + 1).address())) {
       SlotIndex.IndexedSlot entry = slotIndex.entry(++dispatched);
@@ -257,7 +286,7 @@ public final class ExecutionFeed {
    */
   public void repeatFrom(long slot) {
     rollBackIfCut();
-    if (hasState && Math.max(reachedStable, stored) < slot && slot <= dispatched) {
+    if (hasState() && Math.max(reachedStable, stored) < slot && slot <= dispatched) {
       dispatched = slot - 1;
       executed = Math.min(executed, dispatched);
       downstream.undoAfter(dispatched);
@@ -286,33 +315,22 @@ public final class ExecutionFeed {
    * transfer.
    */
   public void fetch(CheckpointId stable) {
-    if (stable.equals(fetching)) {
+    if (isFetchTarget(stable)) {
       return;
     }
     LOG.info("fetching the state of slot {} from the other replicas", stable.slot());
-    skipTo(stable);
-    fetching = stable;
+    continueFrom(stable);
+    state = isSuspended() ? new Suspended(stable) : new Fetching(stable);
     barrier.afterDurable(() -> downstream.fetch(stable));
   }
 
   /**
-   * Continues the history from a stable checkpoint whose state this replica does not have. A state
-   * transfer that is under way is left to finish, since the next transfer then needs only what has
-   * changed since.
+   * Continues the history from a newer stable checkpoint, during a state transfer. The transfer is
+   * left to finish, since the next transfer then needs only what has changed since.
    */
   public void skipTo(CheckpointId stable) {
-    rollBackIfCut();
-    if (stable.slot() > committed && !slotIndex.passesThrough(stable.slot(), stable.history())) {
-      // The slots that are not final may belong to a different history from the checkpoint's. Roll
-      // them back, so that execution does not take them for final ones.
-      rollBackTo(committed);
-      resetWatermarks();
-      slotIndex.logAndSetEnd(stable.slot(), stable.history(), barrier);
-    }
-    checkAgainstHistory(stable);
-    slotIndex.uncache(stable.slot());
-    hasState = false;
-    startFrom(stable.slot());
+    check(isFetching(), "the history skips ahead only during a state transfer");
+    continueFrom(stable);
   }
 
   /**
@@ -320,13 +338,11 @@ public final class ExecutionFeed {
    * been given up for a newer checkpoint.
    */
   public boolean onFetched(CheckpointId checkpoint) {
-    if (!checkpoint.equals(fetching)) {
+    if (!isFetchTarget(checkpoint)) {
       return false;
     }
 
-    fetching = null;
-    suspended = false;
-    hasState = true;
+    state = new Executing();
     downstream.resume(checkpoint, slotIndex.end());
     return true;
   }
@@ -336,10 +352,10 @@ public final class ExecutionFeed {
    * transfer has begun since that checkpoint was stored.
    */
   public boolean onStored(long slot) {
-    if (hasState) {
+    if (hasState()) {
       stored = slot;
     }
-    return hasState;
+    return hasState();
   }
 
   /**
@@ -347,7 +363,7 @@ public final class ExecutionFeed {
    * rollback has since undone that execution.
    */
   public boolean onExecuted(long slot, Digest history) {
-    boolean current = hasState && slot <= dispatched && slotIndex.passesThrough(slot, history);
+    boolean current = hasState() && slot <= dispatched && slotIndex.passesThrough(slot, history);
     if (current) {
       executed = slot;
       slotIndex.uncache(slot);
@@ -356,18 +372,27 @@ public final class ExecutionFeed {
   }
 
   /**
+   * Notes a cut of the history. Execution is told later, once the change that made the cut is
+   * complete, so that the feed never acts on a history that is only half replaced.
+   */
+  private void onCut(long slot) {
+    check(slot >= committed, "no final slot is cut from the history");
+    pendingCut = Math.min(pendingCut, slot);
+  }
+
+  /**
    * If the history has been cut back, rolls execution back and resets the watermarks. Execution
-   * must undo the dropped slots before it hears anything about the slots that replace them.
+   * must undo the dropped slots before it hears anything about the slots that replace them, so
+   * every method that may tell it of such slots calls this first.
    */
   private void rollBackIfCut() {
-    slotIndex.takeCut().ifPresent(slot -> {
-      rollBackTo(slot);
+    if (pendingCut != NO_CUT) {
       resetWatermarks();
-    });
+    }
   }
 
   private void rollBackTo(long slot) {
-    if (hasState && slot < dispatched) {
+    if (hasState() && slot < dispatched) {
       dispatched = slot;
       executed = Math.min(executed, slot);
       downstream.rollBackTo(slot);
@@ -380,10 +405,33 @@ public final class ExecutionFeed {
    * for slots that the history has dropped.
    */
   private void sendWatermarks() {
-    if (hasState && !watermarks().equals(lastSent)) {
+    if (hasState() && !watermarks().equals(lastSent)) {
       lastSent = watermarks();
       downstream.setWatermarks(lastSent);
     }
+  }
+
+  private boolean hasState() {
+    return state instanceof Executing;
+  }
+
+  private boolean isFetchTarget(CheckpointId checkpoint) {
+    return state instanceof Transfer transfer && transfer.target().equals(checkpoint);
+  }
+
+  /** Continues the history from a stable checkpoint whose state this replica does not have. */
+  private void continueFrom(CheckpointId stable) {
+    rollBackIfCut();
+    if (stable.slot() > committed && !slotIndex.passesThrough(stable.slot(), stable.history())) {
+      // The slots that are not final may belong to a different history from the checkpoint's. Roll
+      // them back, so that execution does not take them for final ones.
+      rollBackTo(committed);
+      resetWatermarks();
+      slotIndex.logAndSetEnd(stable.slot(), stable.history(), barrier);
+    }
+    checkAgainstHistory(stable);
+    slotIndex.uncache(stable.slot());
+    startFrom(stable.slot());
   }
 
   private void startFrom(long slot) {
@@ -391,6 +439,36 @@ public final class ExecutionFeed {
     executed = slot;
     dispatched = slot;
     commit(slot);
+  }
+
+  /**
+   * Checks the class comment's invariants, except the one that {@link #onCut} checks. One call in
+   * {@link #dispatch} is enough, since the ordering stage dispatches after each series of events.
+   */
+  private void checkInvariants() {
+    check(
+        stored <= committed && reachedStable <= committed && lastSent.committed() <= committed,
+        "a stored, stable or final slot stays final");
+    check(executed <= dispatched, "only dispatched slots are executed");
+    if (hasState()) {
+      check(dispatched <= slotIndex.end(), "every dispatched slot is in the history");
+    } else {
+      check(executed == stored && dispatched == stored, "nothing is executed without a state");
+    }
+    if (state instanceof Transfer transfer) {
+      check(transfer.target().slot() <= stored, "the history never skips back");
+    }
+  }
+
+  /** Stops the replica if a rule is broken, which only a bug in this replica can bring about. */
+  private void check(boolean holds, String rule) {
+    if (!holds) {
+      throw new IllegalStateException(
+          "the execution feed has broken its rule that " + rule + ": " + state + ", stored "
+              + stored + ", reachedStable " + reachedStable + ", committed " + committed
+              + ", executed " + executed + ", dispatched " + dispatched + ", history end "
+              + slotIndex.end());
+    }
   }
 
   private void checkAgainstHistory(CheckpointId stable) {

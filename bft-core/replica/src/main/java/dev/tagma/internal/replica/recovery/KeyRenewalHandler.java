@@ -5,17 +5,17 @@ import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.UsigBackend;
-import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.epoch.KeyRenewal;
 import dev.tagma.internal.epoch.RenewalVote;
 import dev.tagma.internal.link.RekeyClient;
 import dev.tagma.internal.link.RekeyRequest;
 import dev.tagma.internal.message.Envelope;
-import dev.tagma.internal.replica.env.Environment;
+import dev.tagma.internal.replica.env.RecoveryStatus;
+import dev.tagma.internal.replica.env.StageContext;
 import dev.tagma.internal.replica.ordering.OrderingStage;
 import dev.tagma.internal.replica.peer.PeerMessage;
-import dev.tagma.internal.usig.UsigCertificate;
+import dev.tagma.internal.usig.UsigOpener;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -48,8 +48,6 @@ public final class KeyRenewalHandler {
    */
   private boolean isCertifiedInStream;
 
-  private long recertifyAfterSlot = Long.MAX_VALUE;
-
   /**
    * This replica's NEW-KEY message, once it may be sent. The ordering stage sets it under a
    * protocol with streams, and the certifier's stage otherwise.
@@ -63,24 +61,27 @@ public final class KeyRenewalHandler {
    * the trusted counter.
    */
   public KeyRenewalHandler(
-      ReplicaId self, Keyring keyring, Environment environment, OrderingStage ordering) {
+      ReplicaId self,
+      Keyring keyring,
+      StageContext context,
+      UsigOpener usig,
+      RecoveryStatus recovery,
+      OrderingStage ordering) {
     this.self = self;
     this.ordering = ordering;
     cluster = keyring.cluster();
-    // If the protocol has not opened the counter, it is opened here. A nonsecure counter stores
-    // nothing and continues from the value that it is given, here the epoch's number.
+    // If the protocol has not opened the counter for a stream, it is opened here.
     certifier = new RenewalCertifier(
         cluster,
-        ordering.usig().orElseGet(() -> environment.usig().apply(cluster.epoch())),
-        environment.stages().apply("notary"),
-        environment.clock());
+        ordering.usig().orElseGet(() -> usig.openForRenewals(cluster)),
+        context.stages().newStage("notary"),
+        context.clock());
     if (ordering.usig().isEmpty()
         && cluster.member(self).usig().backend() != UsigBackend.NONSECURE) {
       certifier.probeCounter(self);
     }
     voter = new RenewalVoter(self, keyring, ordering);
-    scheduler = new RecoveryScheduler(
-        self, cluster, ordering, () -> environment.supervisor().recovery().isPresent());
+    scheduler = new RecoveryScheduler(self, cluster, ordering, recovery::isRunning);
   }
 
   public RecoveryScheduler scheduler() {
@@ -95,30 +96,14 @@ public final class KeyRenewalHandler {
   public void renew(PublicKeys keys, RekeyClient clientWithFreshKeys) {
     rekeyClient = cluster.allowsRekeyConnectionsFrom(self) ? clientWithFreshKeys : null;
     freshKeys = keys;
-    isCertifiedInStream = ordering.protocol().certifyInStream(KeyRenewal.content(keys, false));
-  }
-
-  /**
-   * Handles each USIG certificate of this replica's stream, and watches for the one that certifies
-   * the fresh keys. The next epoch would start the stream at that counter value. So before the
-   * NEW-KEY message is sent, the replica logs that it will keep the bundles which follow.
-   *
-   * <p>The replica keeps those bundles for a limited time. If a renewal vote counts for S slots and
-   * the keys were certified at slot k, it keeps them until slot k + 1.5 × S. The keys are certified
-   * again after slot k + 0.5 × S, since a vote that is cast later could still count when the
-   * bundles are gone.
-   */
-  public void onCertified(Digest message, UsigCertificate ui) {
-    PublicKeys keys = freshKeys;
-    if (keys != null && message.equals(PeerMessage.NewKey.statement(cluster, self, keys, false))) {
-      recertifyAfterSlot = ordering.knownSlot() + RenewalVote.lifetimeSlots(cluster) / 2;
-      ordering.prepareStartValues(
-          recertifyAfterSlot + RenewalVote.lifetimeSlots(cluster),
-          unused -> certifiedNewKey = new PeerMessage.NewKey(keys, false, ui));
-    } else if (keys != null && ordering.knownSlot() > recertifyAfterSlot) {
-      recertifyAfterSlot = Long.MAX_VALUE;
-      ordering.protocol().certifyInStream(KeyRenewal.content(keys, false));
-    }
+    isCertifiedInStream = ordering
+        .protocol()
+        .streamRules()
+        .certifyInStream(
+            KeyRenewal.content(keys, false),
+            ordering::knownSlot,
+            ui -> ordering.afterDurable(
+                () -> certifiedNewKey = new PeerMessage.NewKey(keys, false, ui)));
   }
 
   /** Handles a NEW-KEY message from a member's own connection. Thread-safe. */

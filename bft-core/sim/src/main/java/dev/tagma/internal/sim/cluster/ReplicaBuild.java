@@ -10,12 +10,17 @@ import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;
+import dev.tagma.internal.protocol.StreamRules;
+import dev.tagma.internal.protocol.TrustedCounter;
 import dev.tagma.internal.sim.network.SimEndpoint;
 import dev.tagma.internal.sim.network.SimNetwork;
 import dev.tagma.internal.sim.protocol.ForwardingFactory;
 import dev.tagma.internal.sim.protocol.ForwardingProtocol;
+import dev.tagma.internal.usig.UsigCertificate;
 import java.util.List;
-import java.util.function.Function;
+import java.util.function.BiFunction;
+import java.util.function.Consumer;
+import java.util.function.LongSupplier;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
@@ -44,12 +49,13 @@ public final class ReplicaBuild {
    * Runs a Byzantine protocol in place of the real one. It starts afresh each time, and ignores the
    * log.
    */
-  public void useByzantineProtocol(Function<Host, Protocol<?>> byzantineProtocol) {
+  public void useByzantineProtocol(
+      BiFunction<Host, TrustedCounter, Protocol<?>> byzantineProtocol) {
     byzantine = true;
     protocol = real -> new ForwardingFactory(real) {
       @Override
-      public Protocol<?> replay(Host host, List<Bytes> records) {
-        return byzantineProtocol.apply(host);
+      public Protocol<?> replay(Host host, TrustedCounter counter, List<Bytes> records) {
+        return byzantineProtocol.apply(host, counter);
       }
     };
   }
@@ -61,8 +67,8 @@ public final class ReplicaBuild {
   public void wrapHost(UnaryOperator<Host> wrapper) {
     protocol = real -> new ForwardingFactory(real) {
       @Override
-      public Protocol<?> replay(Host host, List<Bytes> records) {
-        return real.replay(wrapper.apply(host), records);
+      public Protocol<?> replay(Host host, TrustedCounter counter, List<Bytes> records) {
+        return real.replay(wrapper.apply(host), counter, records);
       }
     };
   }
@@ -74,8 +80,8 @@ public final class ReplicaBuild {
   public void falsifyCounters(UnaryOperator<List<Long>> falsify) {
     protocol = real -> new ForwardingFactory(real) {
       @Override
-      public Protocol<?> replay(Host host, List<Bytes> records) {
-        return falsified(real.replay(host, records), falsify);
+      public Protocol<?> replay(Host host, TrustedCounter counter, List<Bytes> records) {
+        return falsified(real.replay(host, counter, records), falsify);
       }
     };
   }
@@ -88,13 +94,8 @@ public final class ReplicaBuild {
       }
 
       @Override
-      public List<Long> prepareStartValues(long lastSlot) {
-        return falsify.apply(real.prepareStartValues(lastSlot));
-      }
-
-      @Override
-      public boolean certifyInStream(Digest renewal) {
-        return real.certifyInStream(renewal);
+      public StreamRules streamRules() {
+        return new FalsifiedStreamRules(real.streamRules(), falsify);
       }
 
       @Override
@@ -104,14 +105,33 @@ public final class ReplicaBuild {
     };
   }
 
+  private record FalsifiedStreamRules(StreamRules real, UnaryOperator<List<Long>> falsify)
+      implements StreamRules {
+    @Override
+    public List<Long> prepareStartValues(long lastSlot) {
+      return falsify.apply(real.prepareStartValues(lastSlot));
+    }
+
+    @Override
+    public boolean certifyInStream(
+        Digest renewal, LongSupplier knownSlot, Consumer<UsigCertificate> onCertified) {
+      return real.certifyInStream(renewal, knownSlot, onCertified);
+    }
+
+    @Override
+    public VoterTracker newVoterTracker() {
+      return real.newVoterTracker();
+    }
+  }
+
   /**
    * Lets a test observe or change the log records that the protocol carries over into a new epoch.
    */
   public void wrapEpochCarryOver(UnaryOperator<List<Encodable>> wrapper) {
     protocol = real -> new ForwardingFactory(real) {
       @Override
-      public Protocol<?> replay(Host host, List<Bytes> records) {
-        return real.replay(host, records);
+      public Protocol<?> replay(Host host, TrustedCounter counter, List<Bytes> records) {
+        return real.replay(host, counter, records);
       }
 
       @Override

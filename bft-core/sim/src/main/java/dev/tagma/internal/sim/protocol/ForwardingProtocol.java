@@ -3,8 +3,7 @@ package dev.tagma.internal.sim.protocol;
 import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.usig.UsigCertificate;
-import java.util.List;
+import dev.tagma.internal.protocol.StreamRules;
 
 /**
  * A protocol that delegates events to another protocol. Byzantine replicas override the events that
@@ -29,11 +28,6 @@ public abstract class ForwardingProtocol<M> implements Protocol<M> {
   }
 
   @Override
-  public void onCertified(UsigCertificate ui) {
-    inner().onCertified(ui);
-  }
-
-  @Override
   public void onCheckpoint(CheckpointId checkpoint) {
     inner().onCheckpoint(checkpoint);
   }
@@ -49,8 +43,8 @@ public abstract class ForwardingProtocol<M> implements Protocol<M> {
   }
 
   @Override
-  public List<Long> prepareStartValues(long lastSlot) {
-    return inner().prepareStartValues(lastSlot);
+  public StreamRules streamRules() {
+    return inner().streamRules();
   }
 
   @Override
