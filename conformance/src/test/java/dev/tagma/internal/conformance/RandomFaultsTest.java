@@ -90,8 +90,8 @@ class RandomFaultsTest {
             RareEvent.NEW_KEYS,
             RareEvent.NEW_MACHINE,
             RareEvent.REVOKED_CLIENT,
-            RareEvent.REFUSED_DECREE,
-            RareEvent.STATE_FROM_A_RETIREE))
+            RareEvent.REFUSED_CHANGE,
+            RareEvent.STATE_FROM_A_RETIRING_REPLICA))
         .allMatch(event -> results.coverage().get(event) > results.runs() / 10);
     assertEveryPossibleEventOccurs(protocol, RunMode.EPOCHS, results);
   }

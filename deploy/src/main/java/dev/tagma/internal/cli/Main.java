@@ -1,6 +1,5 @@
 package dev.tagma.internal.cli;
 
-import dev.tagma.internal.failure.ReplayFailedException;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Caller;
@@ -31,6 +30,7 @@ import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.failure.FailureKind;
+import dev.tagma.internal.failure.ReplayFailedException;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.text.Text;
 import dev.tagma.internal.yaml.EnumNames;
@@ -163,9 +163,9 @@ public final class Main {
     } else {
       error.printStackTrace(System.err);
     }
-if (error instanceof ReplayFailedException) {
-requireNonNull(error.getCause()).printStackTrace(System.err);
-}
+    if (error instanceof ReplayFailedException) {
+      requireNonNull(error.getCause()).printStackTrace(System.err);
+    }
     return error instanceof ConfigException ? ExitStatus.USAGE_ERROR : ExitStatus.FAILED;
   }
 

@@ -10,8 +10,8 @@
  *
  * <p>Start reading at {@code MinBft}, which dispatches events. {@code NormalCase} orders batches,
  * {@code ViewChanger} and {@code NewViewSelector} change views, and {@code Checkpoints} lets
- * streams be truncated. Each class says where it departs from the paper, and docs/internals/minbft.md lists
- * the departures together.
+ * streams be truncated. Each class says where it departs from the paper, and
+ * docs/internals/minbft.md lists the departures together.
  */
 @NullMarked
 package dev.tagma.internal.minbft;

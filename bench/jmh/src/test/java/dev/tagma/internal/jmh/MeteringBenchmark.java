@@ -103,8 +103,8 @@ public class MeteringBenchmark extends BenchmarkDefaults {
   @Setup
   public void compileLedger() throws IOException, ReflectiveOperationException {
     folder = Files.createTempDirectory("tagma-");
-    String tutorial =
-        Files.readString(Path.of(System.getProperty("tagma.home"), "docs/start/tutorial.md"), UTF_8);
+    String tutorial = Files.readString(
+        Path.of(System.getProperty("tagma.home"), "docs/start/tutorial.md"), UTF_8);
     int start = tutorial.indexOf("```java") + "```java".length();
     Path source = Files.writeString(
         folder.resolve("Ledger.java"), tutorial.substring(start, tutorial.indexOf("```", start)));

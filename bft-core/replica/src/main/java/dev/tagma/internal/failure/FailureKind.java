@@ -8,9 +8,7 @@ import dev.tagma.internal.store.StateDamageException;
 import dev.tagma.internal.usig.daemon.CounterRefusedException;
 import java.io.UncheckedIOException;
 
-/**
- * What an exception means for a replica or a command. 
- */
+/** What an exception means for a replica or a command. */
 public enum FailureKind {
   /** The stored state fails its checks. A state transfer can repair it. */
   DAMAGED_STATE,

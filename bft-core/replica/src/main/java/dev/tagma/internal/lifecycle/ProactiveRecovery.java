@@ -58,8 +58,8 @@ final class ProactiveRecovery {
   }
 
   /**
-   * Records that the log has failed, and returns false once it has failed more than {@link #MAX_FAILURES}
-   * times.
+   * Records that the log has failed, and returns false once it has failed more than
+   * {@link #MAX_FAILURES} times.
    */
   synchronized boolean onLogFailed(ClusterConfig cluster) {
     keysOfFailedLog = cluster.member(self).keys();

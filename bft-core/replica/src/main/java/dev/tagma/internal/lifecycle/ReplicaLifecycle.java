@@ -43,8 +43,6 @@ public final class ReplicaLifecycle {
     /** It gives up its log, and asks its peers for fresh keys with an empty log. */
     REJOIN,
 
-    
-
     STOP
   }
 
@@ -56,8 +54,6 @@ public final class ReplicaLifecycle {
   private final Deque<Long> repairTimes = new ArrayDeque<>();
 
   private volatile LifecycleState state = LifecycleState.STARTING;
-
-  
 
   private int joinAttempt;
 
@@ -82,7 +78,7 @@ public final class ReplicaLifecycle {
     // The epochs are recorded first, so that a failure to close does not lose them.
     process.recordEpochs(later);
     process.closeMode();
-    
+
     open();
   }
 
@@ -97,7 +93,7 @@ public final class ReplicaLifecycle {
    */
   public void onFailure(RuntimeException failure) throws IOException {
     apply(remedyFor(FailureKind.of(failure)), failure);
-open();
+    open();
   }
 
   /** Tries the next set of staged keys, because no member has accepted the last one. */
@@ -133,7 +129,8 @@ open();
 
   /**
    * Opens the state that fits the replica now. If that fails and there is a remedy, it chooses
-   * again. The loop ends, because a state is repaired at most three times an hour, and a recovery gives up at most four logs.
+   * again. The loop ends, because a state is repaired at most three times an hour, and a recovery
+   * gives up at most four logs.
    */
   private void open() throws IOException {
     while (true) {
@@ -175,7 +172,9 @@ open();
       return LifecycleState.REJOINING;
     }
     if (keys.isMember()) {
-      return recoveries.mustRejoin(keys.epochs().current()) ? LifecycleState.REJOINING : LifecycleState.MEMBER;
+      return recoveries.mustRejoin(keys.epochs().current())
+          ? LifecycleState.REJOINING
+          : LifecycleState.MEMBER;
     }
     if (keys.isRetiring()) {
       return LifecycleState.RETIRING;
@@ -188,10 +187,10 @@ open();
   }
 
   private boolean mustReclaimId(Membership keys) {
-return recoveries.isRunning() && keys.mayReclaimId();
-}
+    return recoveries.isRunning() && keys.mayReclaimId();
+  }
 
-private void openMode() throws IOException {
+  private void openMode() throws IOException {
     switch (state) {
       case MEMBER -> {
         Replica replica = process.openMember();
@@ -225,8 +224,9 @@ private void openMode() throws IOException {
   }
 
   /**
-   * Returns whether a failure to open means that the replica is about to be replaced. An operator who
-   * replaces a lost log or counter stages new keys and starts the replica, which must then stay up for the admin's change.
+   * Returns whether a failure to open means that the replica is about to be replaced. An operator
+   * who replaces a lost log or counter stages new keys and starts the replica, which must then stay
+   * up for the admin's change.
    */
   private boolean isBeingReplaced(FailureKind kind) {
     return state == LifecycleState.MEMBER

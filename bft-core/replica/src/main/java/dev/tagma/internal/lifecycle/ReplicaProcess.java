@@ -8,7 +8,7 @@ import java.io.IOException;
 
 /**
  * The I/O that a {@link ReplicaLifecycle} asks for. The server does it on a folder, threads and
- * sockets, and the simulator on a simulated machine. 
+ * sockets, and the simulator on a simulated machine.
  *
  * <p>Each {@code open} method starts the <i>mode</i> of one {@link LifecycleState}: the threads,
  * connections and files of that state. At most one mode is open at a time.

@@ -1,7 +1,5 @@
 package dev.tagma.internal.lifecycle;
 
-import dev.tagma.internal.cluster.UsigBackend;
-
 import static dev.tagma.internal.lifecycle.LifecycleState.JOINING;
 import static dev.tagma.internal.lifecycle.LifecycleState.MEMBER;
 import static dev.tagma.internal.lifecycle.LifecycleState.REJOINING;
@@ -14,6 +12,7 @@ import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.error.ConfigException;
@@ -135,9 +134,9 @@ class ReplicaLifecycleTest {
         .hasMessage("a sync has failed");
     assertThatThrownBy(() -> lifecycle.onFailure(new StateDamageException("a checksum")))
         .hasMessage("a sync has failed");
-assertThatThrownBy(lifecycle::onMayRecover).hasMessage("a sync has failed");
-assertThat(process.recoveryIsDue).isTrue();
-assertThat(process.steps).containsExactly("member", "record epochs");
+    assertThatThrownBy(lifecycle::onMayRecover).hasMessage("a sync has failed");
+    assertThat(process.recoveryIsDue).isTrue();
+    assertThat(process.steps).containsExactly("member", "record epochs");
   }
 
   @Test
@@ -178,13 +177,19 @@ assertThat(process.steps).containsExactly("member", "record epochs");
       implements ReplicaProcess, Membership, RecoveryStorage, Clock {
     final List<String> steps = new ArrayList<>();
     final Deque<RuntimeException> failuresToOpen = new ArrayDeque<>();
-    final SimKeys keys =
-        new SimKeys(ProtocolKind.MINBFT, 1, 0, CheckpointInterval.DEFAULT, UsigForm.HMAC, 0, UsigBackend.DAEMON);
+    final SimKeys keys = new SimKeys(
+        ProtocolKind.MINBFT,
+        1,
+        0,
+        CheckpointInterval.DEFAULT,
+        UsigForm.HMAC,
+        0,
+        UsigBackend.DAEMON);
     boolean recoveryIsDue;
     boolean hasStagedKeys;
     boolean closingFails;
-boolean promotionDamagesKeys;
-boolean keysAreIntact = true;
+    boolean promotionDamagesKeys;
+    boolean keysAreIntact = true;
     long nowMillis;
 
     @Override
@@ -200,7 +205,7 @@ boolean keysAreIntact = true;
     @Override
     public void promoteStaged(boolean withEmptyLog) {
       assertThat(withEmptyLog).isFalse();
-keysAreIntact = !promotionDamagesKeys;
+      keysAreIntact = !promotionDamagesKeys;
     }
 
     @Override
@@ -308,7 +313,7 @@ keysAreIntact = !promotionDamagesKeys;
 
     @Override
     public boolean hasIntactMemberKeys() {
-return keysAreIntact;
+      return keysAreIntact;
     }
 
     @Override

@@ -1,7 +1,5 @@
 package dev.tagma.internal.cli.kv;
 
-import java.util.function.Supplier;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
@@ -25,6 +23,7 @@ import java.time.Duration;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -125,7 +124,8 @@ public final class KvCommands {
       Optional<Bytes> from = Optional.of(Bytes.EMPTY);
       while (from.isPresent() && !System.out.checkError()) {
         Bytes first = from.get();
-KvPage page = checked(() -> kv.scan(Bytes.utf8(prefix), first, SCAN_PAGE_ENTRIES)).join();
+        KvPage page =
+            checked(() -> kv.scan(Bytes.utf8(prefix), first, SCAN_PAGE_ENTRIES)).join();
         StringBuilder lines = new StringBuilder();
         page.entries()
             .forEach(entry -> lines
@@ -145,7 +145,9 @@ KvPage page = checked(() -> kv.scan(Bytes.utf8(prefix), first, SCAN_PAGE_ENTRIES
     }
   }
 
-  /** Passes the user's arguments to the client's API, which refuses those that are over its limits. */
+  /**
+   * Passes the user's arguments to the client's API, which refuses those that are over its limits.
+   */
   private static <T> T checked(Supplier<T> apiCall) {
     try {
       return apiCall.get();

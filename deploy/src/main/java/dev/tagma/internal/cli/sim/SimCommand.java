@@ -167,7 +167,7 @@ public final class SimCommand implements Callable<Integer> {
         .coverage()
         .forEach((event, runs) -> System.out.printf(
             Locale.ROOT,
-            "  %-20s %,9d  %3.0f%%%n",
+            "  %-30s %,9d  %3.0f%%%n",
             EnumNames.of(event).replace('-', ' '),
             runs,
             100.0 * runs / results.runs()));

@@ -175,7 +175,8 @@ public final class StagedFiles {
     Optional<StagedCounter> counter = findStagedCounter(folder, cluster);
 
     if (keys.isPresent()) {
-      // The log is emptied before the keys move. After a crash in between, the keys are still staged, so the next start empties it again.
+      // The log is emptied before the keys move. After a crash in between, the keys are still
+      // staged, so the next start empties it again.
       if (withEmptyLog) {
         ReplicaFolder.createLog(folder.path(), cluster, folder.id());
       }

@@ -106,7 +106,8 @@ public final class RandomReconfigurer {
     }
     sim.await(
         "all who were left out have retired", () -> sim.correct().equals(sim.correctMembers()));
-    recordEvents(RareEvent.STATE_FROM_A_RETIREE, sim.network().statePartsFromRetiring() > 0);
+    recordEvents(
+        RareEvent.STATE_FROM_A_RETIRING_REPLICA, sim.network().statePartsFromRetiring() > 0);
     recordEvents(
         RareEvent.MISSED_EPOCH, sim.replicas().stream().anyMatch(each -> each.missedEpochs() > 0));
   }
@@ -213,7 +214,7 @@ public final class RandomReconfigurer {
           outcome instanceof CallOutcome.Threw,
           ViolationError.Property.LIVE,
           () -> "an admin command ended as " + outcome);
-      events.add(RareEvent.REFUSED_DECREE);
+      events.add(RareEvent.REFUSED_CHANGE);
       abandon(operator, plan);
     }
   }

@@ -87,7 +87,7 @@ public final class SimWatchdogs {
     markRecoveredCorrect();
     for (SimReplica machine : sim.replicas()) {
       recordIf(RareEvent.RECOVERY, !machine.recovery().reports().isEmpty());
-      recordIf(RareEvent.PETITION, machine.hasAskedToRejoin());
+      recordIf(RareEvent.REJOIN, machine.hasAskedToRejoin());
     }
   }
 

@@ -41,15 +41,15 @@ public enum RareEvent {
   LOST_COUNTER,
   REVOKED_CLIENT,
   /** An admin's reconfiguration command was refused. */
-  REFUSED_DECREE,
+  REFUSED_CHANGE,
   /** A whole epoch began and ended without some replica learning of it. */
   MISSED_EPOCH,
   /** A retiring replica served a part of a state transfer. */
-  STATE_FROM_A_RETIREE,
+  STATE_FROM_A_RETIRING_REPLICA,
   /** A proactive recovery ended. */
   RECOVERY,
   /** A recovering replica had lost its log or its keys, and asked to rejoin with an empty log. */
-  PETITION,
+  REJOIN,
   /** Another replica became faulty after a faulty one had recovered. */
   MORE_THAN_F_FAULTS,
   /** A client sends bursts of queries with much counted work. */
