@@ -8,8 +8,8 @@ import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.UsigBackend;
+import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.execution.reconfig.RenewalTally;
-import dev.tagma.internal.failure.ReplayFailedException;
 import dev.tagma.internal.lifecycle.LifecycleState;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.replica.env.OrderingEnvironment;
@@ -364,7 +364,7 @@ class ProactiveRecoveryTest {
       log.append(List.of(new byte[] {0, 127}));
       log.sync();
     }
-    assertThatThrownBy(machine::start).isInstanceOf(ReplayFailedException.class);
+    assertThatThrownBy(machine::start).isInstanceOf(MalformedException.class);
 
     machine.recover(true);
     assertThat(RecoveryScripts.awaitReport(s, machine)).contains("its log could not be used");

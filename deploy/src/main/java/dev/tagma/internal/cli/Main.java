@@ -1,7 +1,5 @@
 package dev.tagma.internal.cli;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.tagma.Caller;
 import dev.tagma.client.TagmaException;
 import dev.tagma.internal.archive.owner.TooFewProvidersException;
@@ -30,7 +28,6 @@ import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.failure.FailureKind;
-import dev.tagma.internal.failure.ReplayFailedException;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.text.Text;
 import dev.tagma.internal.yaml.EnumNames;
@@ -158,14 +155,12 @@ public final class Main {
       System.err.println("tagma: " + error.getMessage());
     } else if (error instanceof IOException || error instanceof UncheckedIOException) {
       System.err.println("tagma: " + Text.reason(error));
-    } else if (error instanceof TagmaException || FailureKind.of(error) != FailureKind.BUG) {
+    } else if (error instanceof TagmaException || FailureKind.of(error) != FailureKind.UNEXPECTED) {
       System.err.println("tagma: " + error.getMessage());
     } else {
       error.printStackTrace(System.err);
     }
-    if (error instanceof ReplayFailedException) {
-      requireNonNull(error.getCause()).printStackTrace(System.err);
-    }
+
     return error instanceof ConfigException ? ExitStatus.USAGE_ERROR : ExitStatus.FAILED;
   }
 

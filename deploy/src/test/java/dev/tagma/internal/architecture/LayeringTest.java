@@ -30,7 +30,7 @@ class LayeringTest {
         "peer time pool",
         "env history",
         "feed offline",
-        "primary reply checkpoint",
+        "viewchange reply checkpoint",
         "ordering",
         "reconfig recovery",
         ROOT);

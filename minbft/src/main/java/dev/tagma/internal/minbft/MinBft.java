@@ -25,14 +25,14 @@ import org.jspecify.annotations.Nullable;
 /**
  * One replica's state machine for MinBFT or MinZyzzyva, the protocols of sections 4 and 5 of the
  * MinBFT paper (Veronese et al., 2013). It passes each event to {@link NormalCase},
- * {@link ViewChanger}, {@link Checkpoints} or {@link Resender}, and moves the replica from one view
- * to the next.
+ * {@link ViewChanger}, {@link MinBftCheckpoints} or {@link Resender}, and moves the replica from
+ * one view to the next.
  */
 final class MinBft implements Protocol<Message> {
   private final Host host;
   private final PersistentState state;
   private final Streams streams;
-  private final Checkpoints checkpoints;
+  private final MinBftCheckpoints checkpoints;
   private final Resender resender;
   private final MinBftStreamRules streamRules;
   private final MessageChecker checker;

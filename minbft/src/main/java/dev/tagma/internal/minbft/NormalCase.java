@@ -49,7 +49,7 @@ final class NormalCase {
   private final long view;
   private final ReplicaStream primaryStream;
   private final OwnStream ownStream;
-  private final Checkpoints checkpoints;
+  private final MinBftCheckpoints checkpoints;
   private final VoteTally tally;
   /** True for MinZyzzyva, and false for MinBFT. */
   private final boolean speculates;

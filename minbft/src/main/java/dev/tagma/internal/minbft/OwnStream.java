@@ -106,7 +106,7 @@ final class OwnStream {
     }
     TrustedCounter.Opened opened =
         usig.open(highestCertified(), ui -> afterCertified.accept(onCertified(ui)));
-    CounterCheck.require(opened, highestCertified(), highestLogged, host);
+    CounterPositionCheck.require(opened, highestCertified(), highestLogged, host);
     if (uncertified != null) {
       usig.certify(highestLogged, uncertified.digest(host.cluster()));
     }

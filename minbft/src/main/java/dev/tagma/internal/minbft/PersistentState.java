@@ -20,14 +20,14 @@ import java.util.Set;
 record PersistentState(
     Streams streams,
     OwnStream ownStream,
-    Checkpoints checkpoints,
+    MinBftCheckpoints checkpoints,
     ConfirmCertificateStore confirmCertificates) {
   static PersistentState empty(Host host, TrustedCounter counter) {
     Streams streams = new Streams(host.cluster());
     return new PersistentState(
         streams,
         new OwnStream(host, counter, streams.of(host.self())),
-        new Checkpoints(host, streams),
+        new MinBftCheckpoints(host, streams),
         new ConfirmCertificateStore(host.cluster()));
   }
 

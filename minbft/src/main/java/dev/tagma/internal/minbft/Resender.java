@@ -60,7 +60,7 @@ final class Resender {
   private final Map<StreamRoute, Burst> bursts = new HashMap<>();
 
   private final Streams streams;
-  private final Checkpoints checkpoints;
+  private final MinBftCheckpoints checkpoints;
   private final ConfirmCertificateStore confirmCertificates;
   private final ProgressPacer<ReceivedReport> pacer = new ProgressPacer<>(TICKS_PER_CHECKPOINT);
 

@@ -39,10 +39,10 @@ import org.slf4j.LoggerFactory;
  *       and a larger stack.
  * </ol>
  *
- * <p>So unless an admin steps in ({@link AdminAbort}), an operation that one correct executor has
- * passed never leaves another stuck for good. The same steps cut a slot of many slow operations
- * short: once all executors have reported that the slot is slow, they stop before the same
- * operation, and defer it.
+ * <p>So unless an admin steps in ({@link AdminAbortHandler}), an operation that one correct
+ * executor has passed never leaves another stuck for good. The same steps cut a slot of many slow
+ * operations short: once all executors have reported that the slot is slow, they stop before the
+ * same operation, and defer it.
  *
  * <p>This protocol is Tagma's own, and not from a paper. docs/internals/aborts.md gives the reason
  * for each rule.
@@ -87,7 +87,7 @@ public final class AbortAgreement {
   private final AbortRecords records;
   private final PeerReports reports = new PeerReports();
   private final CurrentStop stop;
-  private final AdminAbort adminAbort;
+  private final AdminAbortHandler adminAbort;
   private final RefusalLimit refusalLimit = new RefusalLimit();
   /**
    * When each peer was last sent a slot's certificates, which limits how often its reports draw
@@ -117,7 +117,7 @@ public final class AbortAgreement {
         .toList();
     stop = new CurrentStop(keyring.cluster().rules().budget().millis());
     records = new AbortRecords(f, logged);
-    adminAbort = new AdminAbort(
+    adminAbort = new AdminAbortHandler(
         f,
         records,
         stop,
@@ -252,12 +252,12 @@ public final class AbortAgreement {
     advance();
   }
 
-  /** Answers an admin who asks where execution waits. See {@link AdminAbort#onAsked}. */
+  /** Answers an admin who asks where execution waits. See {@link AdminAbortHandler#onAsked}. */
   public Optional<StuckStatement> onAdminAsks() {
     return adminAbort.onAsked();
   }
 
-  /** Acts on an abort that an admin has approved. See {@link AdminAbort#onDecided}. */
+  /** Acts on an abort that an admin has approved. See {@link AdminAbortHandler#onDecided}. */
   public void onAdminDecides(Abort abort, AdminApproval approval, boolean force) {
     if (adminAbort.onDecided(abort, approval, force)) {
       advance();

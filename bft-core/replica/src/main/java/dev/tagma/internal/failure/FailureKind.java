@@ -16,11 +16,8 @@ public enum FailureKind {
   /** The log is missing or damaged, or has forgotten something that the replica has said. */
   LOST_LOG,
 
-  /**
-   * The log or the state passes its checksums, but cannot be what this replica stored: it does not
-   * replay, or it belongs to another configuration.
-   */
-  UNUSABLE_DATA,
+  /** The stored state passes its checks, but belongs to another configuration. */
+  FOREIGN_STATE,
 
   /** The trusted counter refuses to work, and will go on refusing. */
   COUNTER_REFUSED,
@@ -30,8 +27,11 @@ public enum FailureKind {
    */
   OPERATIONAL,
 
-  /** Nobody expected this exception, so its stack trace is needed. */
-  BUG;
+  /**
+   * Nobody expected this exception, so its stack trace is needed. It comes from a bug, or from
+   * stored data that an intruder has forged.
+   */
+  UNEXPECTED;
 
   public static FailureKind of(Throwable failure) {
     if (failure instanceof StateDamageException) {
@@ -40,9 +40,8 @@ public enum FailureKind {
     if (failure instanceof Log.LogLostException) {
       return LOST_LOG;
     }
-    if (failure instanceof ReplayFailedException
-        || failure instanceof StoredState.ConfigMismatchException) {
-      return UNUSABLE_DATA;
+    if (failure instanceof StoredState.ConfigMismatchException) {
+      return FOREIGN_STATE;
     }
     if (failure instanceof CounterRefusedException) {
       return COUNTER_REFUSED;
@@ -51,6 +50,6 @@ public enum FailureKind {
             || failure instanceof ConfigException
             || failure instanceof UncheckedIOException
         ? OPERATIONAL
-        : BUG;
+        : UNEXPECTED;
   }
 }

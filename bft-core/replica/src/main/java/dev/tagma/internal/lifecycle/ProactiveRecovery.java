@@ -32,6 +32,7 @@ final class ProactiveRecovery {
   private @Nullable PublicKeys keysOfFailedLog;
 
   private int failures;
+  private boolean hasReopened;
   private long fetchedBytes;
 
   /**
@@ -65,6 +66,14 @@ final class ProactiveRecovery {
     keysOfFailedLog = cluster.member(self).keys();
     addFinding("its log could not be used");
     return ++failures <= MAX_FAILURES;
+  }
+
+  synchronized boolean hasReopened() {
+    return hasReopened;
+  }
+
+  synchronized void onReopened() {
+    hasReopened = true;
   }
 
   /** Adds a phrase to the report, which follows the words "found that". */

@@ -169,6 +169,18 @@ public final class RecoveryDriver implements RecoveryStatus {
             scrub -> finish(current, current.report(cluster, scrub.entries(), scrub.bytes()))));
   }
 
+  /**
+   * Returns whether the running recovery has already opened its data again after an unexpected
+   * exception.
+   */
+  boolean hasReopened() {
+    return running().filter(ProactiveRecovery::hasReopened).isPresent();
+  }
+
+  void onReopened() {
+    running().ifPresent(ProactiveRecovery::onReopened);
+  }
+
   void onDamage(StateDamageException damage) {
     running().ifPresent(current -> current.addFinding(Text.reason(damage)));
   }

@@ -19,6 +19,7 @@ import java.util.Deque;
  * a start, or a later epoch       chosen by the replica's keys; see {@link #chooseState}
  * the state is damaged            chosen again, after the damage has been removed
  * the log cannot be used          REJOINING in a recovery, JOINING with staged keys
+ * an unexpected exception         in a recovery, chosen again once, and then REJOINING
  * peers allow a recovery          AWAITING_RESTART, or chosen again in the same process
  * the new members have the state  RETIRED
  * </pre>
@@ -39,6 +40,9 @@ public final class ReplicaLifecycle {
   /** What a replica does about a failure. */
   private enum Remedy {
     REPAIR_STATE,
+
+    /** It opens the same log and state again, as a restart would. */
+    REOPEN,
 
     /** It gives up its log, and asks its peers for fresh keys with an empty log. */
     REJOIN,
@@ -130,7 +134,7 @@ public final class ReplicaLifecycle {
   /**
    * Opens the state that fits the replica now. If that fails and there is a remedy, it chooses
    * again. The loop ends, because a state is repaired at most three times an hour, and a recovery
-   * gives up at most four logs.
+   * reopens once and gives up at most four logs.
    */
   private void open() throws IOException {
     while (true) {
@@ -141,7 +145,7 @@ public final class ReplicaLifecycle {
       } catch (RuntimeException failure) {
         if (isBeingReplaced(FailureKind.of(failure))) {
           process.closeMode();
-          process.onLogGivenUp(failure);
+          process.onFailureSurvived(failure);
           beginJoining();
           return;
         }
@@ -210,16 +214,23 @@ public final class ReplicaLifecycle {
   /**
    * Returns the remedy for a failure of the open mode.
    *
-   * <p>Only a recovery gives up a log by itself, and only for a failure that points at the stored
-   * data, which an intruder may have written. A bug, a full disk or a wrong setting stops the
-   * replica with its log intact.
+   * <p>Only a recovery gives up a log by itself, and only for a failure that comes from the stored
+   * data, which an intruder may have written. Forged data with right checksums can cause any
+   * exception, at any time, but it causes that exception again at each attempt. So an unexpected
+   * exception costs the log only if it has happened before in this recovery.
    */
   private Remedy remedyFor(FailureKind kind) {
+    boolean distrustsData = state == LifecycleState.MEMBER && recoveries.isRunning();
     return switch (kind) {
       case DAMAGED_STATE -> Remedy.REPAIR_STATE;
-      case LOST_LOG, UNUSABLE_DATA ->
-        state == LifecycleState.MEMBER && recoveries.isRunning() ? Remedy.REJOIN : Remedy.STOP;
-      case COUNTER_REFUSED, OPERATIONAL, BUG -> Remedy.STOP;
+      case LOST_LOG, FOREIGN_STATE -> distrustsData ? Remedy.REJOIN : Remedy.STOP;
+      case UNEXPECTED -> {
+        if (!distrustsData) {
+          yield Remedy.STOP;
+        }
+        yield recoveries.hasReopened() ? Remedy.REJOIN : Remedy.REOPEN;
+      }
+      case COUNTER_REFUSED, OPERATIONAL -> Remedy.STOP;
     };
   }
 
@@ -246,8 +257,10 @@ public final class ReplicaLifecycle {
       repairState((StateDamageException) failure);
       return;
     }
-    process.onLogGivenUp(failure);
-    if (recoveries.onLogGivenUp(process.membership().epochs().current(), failure)) {
+    process.onFailureSurvived(failure);
+    if (remedy == Remedy.REOPEN) {
+      recoveries.onReopened();
+    } else if (recoveries.onLogGivenUp(process.membership().epochs().current(), failure)) {
       repairState(new StateDamageException("the replica fails with an empty log too"));
     }
   }

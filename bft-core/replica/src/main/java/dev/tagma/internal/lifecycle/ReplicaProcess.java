@@ -78,9 +78,6 @@ public interface ReplicaProcess {
   /** Reports that the stored state has been found damaged, and is about to be repaired. */
   void onStateDamaged(StateDamageException damage);
 
-  /**
-   * Reports that the replica stays up after a failure, but will not vote again until it has new
-   * keys.
-   */
-  void onLogGivenUp(RuntimeException cause);
+  /** Reports a failure, other than damage to the state, after which the replica stays up. */
+  void onFailureSurvived(RuntimeException cause);
 }

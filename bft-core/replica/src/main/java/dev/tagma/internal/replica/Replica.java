@@ -10,8 +10,6 @@ import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.epoch.EpochChain;
-import dev.tagma.internal.failure.FailureKind;
-import dev.tagma.internal.failure.ReplayFailedException;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.link.RekeyClient;
 import dev.tagma.internal.log.Log;
@@ -81,8 +79,7 @@ public final class Replica {
       Protocol.Factory factory,
       Service service,
       Environment environment,
-      ReplayedLog replayed)
-      throws IOException {
+      ReplayedLog replayed) {
     ClusterConfig cluster = keyring.cluster();
     StoredState state = replayed.state();
     StageContext context = environment.context();
@@ -147,7 +144,7 @@ public final class Replica {
       stateServer.onStored(state.checkpoint(), state.pin());
       epochCertificates.onStored(state.checkpoint(), state.changeEndingEpoch(cluster));
     }
-    Protocol<?> protocol = replaying(() -> ordering.start(factory, replayed.protocolRecords()));
+    Protocol<?> protocol = ordering.start(factory, replayed.protocolRecords());
     keyRenewals = new KeyRenewalHandler(
         self, keyring, context, environment.ordering().usig(), supervisor.recovery(), ordering);
     receiver = new VerifyStage<>(
@@ -182,13 +179,11 @@ public final class Replica {
       Environment environment)
       throws IOException {
     ReplicaStorage storage = environment.storage();
-    ReplayedLog replayed = replaying(() -> ReplayedLog.read(
-        StoredState.open(storage.store(), keyring.cluster()), storage.disk(), storage.log()));
+    ReplayedLog replayed = ReplayedLog.read(
+        StoredState.open(storage.store(), keyring.cluster()), storage.disk(), storage.log());
     try {
-      ReplayedLog current = replaying(() -> {
-        replayed.state().checkAtStartup(keyring.cluster());
-        return replayed.moveToCurrentEpoch(epochs, self, factory);
-      });
+      replayed.state().checkAtStartup(keyring.cluster());
+      ReplayedLog current = replayed.moveToCurrentEpoch(epochs, self, factory);
       return new Replica(epochs, self, keyring, factory, service, environment, current);
     } catch (IOException | RuntimeException e) {
       replayed.log().close();
@@ -259,23 +254,6 @@ public final class Replica {
    */
   public void renewKeys(PublicKeys fresh, RekeyClient rekeyClient) {
     ordering.post(() -> keyRenewals.renew(fresh, rekeyClient));
-  }
-
-  /** A step that interprets what the log or the state holds. */
-  private interface ReplayStep<T> {
-    T run() throws IOException;
-  }
-
-  /**
-   * Runs a step of the replay. An exception that nobody expects may come from forged data, and is
-   * reported as such.
-   */
-  private static <T> T replaying(ReplayStep<T> step) throws IOException {
-    try {
-      return step.run();
-    } catch (RuntimeException e) {
-      throw FailureKind.of(e) == FailureKind.BUG ? new ReplayFailedException(e) : e;
-    }
   }
 
   /**

@@ -14,9 +14,9 @@ import dev.tagma.internal.stage.Stage;
 /**
  * The stages of one replica, as they reach each other.
  *
- * <p>A stage runs the tasks of one source in the order in which they were posted, and the other
- * stages of its replica count as one source. Tasks that go by different routes have no order.
- * Safety rests on these routes:
+ * <p>A stage runs the tasks of one source in the order in which they were posted. Tasks that are
+ * posted without a source count as one source, and all others are posted on behalf of a peer or a
+ * client. Only tasks on the same route stay in order, so these use fixed routes, without a source:
  *
  * <ul>
  *   <li>Slots, rollbacks, commit levels and views all go straight from ordering to execution. So

@@ -231,11 +231,11 @@ public final class ReplicaServer implements Server {
 
   /** Records and prints the failure that stops the replica, unless one is recorded already. */
   private void recordFailure(Throwable cause) {
-    boolean isBug = FailureKind.of(cause) == FailureKind.BUG;
+    boolean isUnexpected = FailureKind.of(cause) == FailureKind.UNEXPECTED;
     FatalException fatal = new FatalException(
-        folder.id() + " stopped: " + (isBug ? cause : cause.getMessage()), cause);
+        folder.id() + " stopped: " + (isUnexpected ? cause : cause.getMessage()), cause);
     if (failure.compareAndSet(null, fatal)) {
-      LOG.error("{}", fatal.getMessage(), isBug ? cause : cause.getCause());
+      LOG.error("{}", fatal.getMessage(), isUnexpected ? cause : cause.getCause());
     }
   }
 

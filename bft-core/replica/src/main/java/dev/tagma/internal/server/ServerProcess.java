@@ -8,6 +8,7 @@ import dev.tagma.internal.crypto.StagingFolder;
 import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.epoch.EpochFolder;
 import dev.tagma.internal.error.FatalException;
+import dev.tagma.internal.failure.FailureKind;
 import dev.tagma.internal.folder.Folders;
 import dev.tagma.internal.lifecycle.Membership;
 import dev.tagma.internal.lifecycle.RecoveryDriver;
@@ -250,8 +251,9 @@ final class ServerProcess implements ReplicaProcess, Closeable {
   }
 
   @Override
-  public void onLogGivenUp(RuntimeException cause) {
-    LOG.error("{}", cause.getMessage(), cause.getCause());
+  public void onFailureSurvived(RuntimeException cause) {
+    LOG.error(
+        "{}", cause.getMessage(), FailureKind.of(cause) == FailureKind.UNEXPECTED ? cause : null);
   }
 
   @Override

@@ -17,7 +17,6 @@ import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.error.FatalException;
-import dev.tagma.internal.failure.ReplayFailedException;
 import dev.tagma.internal.log.Log;
 import dev.tagma.internal.replica.Replica;
 import dev.tagma.internal.sim.keys.SimKeys;
@@ -48,22 +47,19 @@ class ReplicaLifecycleTest {
 
   static Stream<RuntimeException> failuresThatDoNotPointAtTheStoredData() {
     return Stream.of(
-        new NullPointerException("a bug"),
-        new IllegalArgumentException("a bug"),
         new FatalException("the disk is full"),
         new UncheckedIOException(new IOException("the disk has failed")),
         new ConfigException("a wrong setting"),
         new CounterRefusedException("a wrong token"));
   }
 
-  static Stream<RuntimeException> failuresOfTheLog() {
-    return Stream.of(
-        Log.lost("it is damaged"), new ReplayFailedException(new NullPointerException()));
+  static Stream<RuntimeException> aLostLogAndABug() {
+    return Stream.of(Log.lost("it is damaged"), new NullPointerException("a bug"));
   }
 
   @ParameterizedTest
   @MethodSource("failuresThatDoNotPointAtTheStoredData")
-  void aRecoveryKeepsItsLogAndStopsAfterAnyOtherFailure(RuntimeException failure)
+  void aRecoveryKeepsItsLogAndStopsIfAnOperatorMustAct(RuntimeException failure)
       throws IOException {
     process.recoveryIsDue = true;
     lifecycle.start();
@@ -73,20 +69,31 @@ class ReplicaLifecycleTest {
     assertThat(process.steps).containsExactly("member", "renew keys");
   }
 
-  @ParameterizedTest
-  @MethodSource("failuresOfTheLog")
-  void aRecoveryGivesUpALogThatFails(RuntimeException failure) throws IOException {
+  @Test
+  void aRecoveryKeepsItsLogAfterOneUnexpectedExceptionAndGivesItUpAfterASecond()
+      throws IOException {
     process.recoveryIsDue = true;
-    process.failuresToOpen.add(failure);
+    lifecycle.start();
+
+    lifecycle.onFailure(new NullPointerException());
+    assertThat(lifecycle.state()).isEqualTo(MEMBER);
+    lifecycle.onFailure(new NullPointerException());
+    assertThat(lifecycle.state()).isEqualTo(REJOINING);
+  }
+
+  @Test
+  void aRecoveryGivesUpALogThatIsLost() throws IOException {
+    process.recoveryIsDue = true;
+    process.failuresToOpen.add(Log.lost("it is damaged"));
     lifecycle.start();
 
     assertThat(lifecycle.state()).isEqualTo(REJOINING);
-    assertThat(process.steps).containsExactly("member", "close", "give up log", "rejoin");
+    assertThat(process.steps).containsExactly("member", "close", "report failure", "rejoin");
   }
 
   @ParameterizedTest
-  @MethodSource("failuresOfTheLog")
-  void outsideARecoveryALogThatFailsStopsTheReplica(RuntimeException failure) {
+  @MethodSource("aLostLogAndABug")
+  void outsideARecoveryALostLogOrABugStopsTheReplica(RuntimeException failure) {
     process.failuresToOpen.add(failure);
 
     assertThatThrownBy(lifecycle::start).isSameAs(failure);
@@ -107,7 +114,7 @@ class ReplicaLifecycleTest {
         .containsExactly(
             "member",
             "close",
-            "give up log",
+            "report failure",
             "join 0",
             "close",
             "join 1",
@@ -272,8 +279,8 @@ class ReplicaLifecycleTest {
     public void onStateDamaged(StateDamageException damage) {}
 
     @Override
-    public void onLogGivenUp(RuntimeException cause) {
-      steps.add("give up log");
+    public void onFailureSurvived(RuntimeException cause) {
+      steps.add("report failure");
     }
 
     @Override

@@ -1,7 +1,7 @@
 package dev.tagma.internal.cli.admin;
 
 import dev.tagma.internal.abort.StopPoint;
-import dev.tagma.internal.admin.AdminAbort;
+import dev.tagma.internal.admin.AdminAbortRunner;
 import dev.tagma.internal.admin.AdminClient;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
@@ -41,7 +41,7 @@ final class AbortCommand implements Callable<Integer> {
   public Integer call() throws InterruptedException {
     try (AdminClient admin = new AdminClient(parent.client.read())) {
       admin.pollStatuses();
-      AdminAbort abort = new AdminAbort(admin);
+      AdminAbortRunner abort = new AdminAbortRunner(admin);
       if (operation == null) {
         abort.describe().forEach(System.out::println);
       } else {

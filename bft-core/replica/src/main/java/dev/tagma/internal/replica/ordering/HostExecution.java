@@ -7,9 +7,9 @@ import dev.tagma.internal.replica.feed.ExecutionFeed;
 /** Passes a protocol's watermarks to the {@link ExecutionFeed}. */
 final class HostExecution implements ProtocolExecution {
   private final ExecutionFeed feed;
-  private final ViewFollower viewFollower;
+  private final ViewChangeNotifier viewFollower;
 
-  HostExecution(ExecutionFeed feed, ViewFollower viewFollower) {
+  HostExecution(ExecutionFeed feed, ViewChangeNotifier viewFollower) {
     this.feed = feed;
     this.viewFollower = viewFollower;
   }

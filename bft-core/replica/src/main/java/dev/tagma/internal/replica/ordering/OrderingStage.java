@@ -29,10 +29,10 @@ import dev.tagma.internal.replica.history.ReplayedLog;
 import dev.tagma.internal.replica.history.SlotIndex;
 import dev.tagma.internal.replica.peer.PeerMessage;
 import dev.tagma.internal.replica.peer.Peers;
-import dev.tagma.internal.replica.primary.Complaints;
-import dev.tagma.internal.replica.primary.PrimaryTracker;
-import dev.tagma.internal.replica.primary.ViewChangeTimer;
 import dev.tagma.internal.replica.time.BatchClock;
+import dev.tagma.internal.replica.viewchange.ComplaintTally;
+import dev.tagma.internal.replica.viewchange.PrimaryTracker;
+import dev.tagma.internal.replica.viewchange.ViewChangeTimer;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.text.RateLimitedLogger;
 import dev.tagma.internal.usig.Usig;
@@ -83,10 +83,10 @@ public final class OrderingStage {
   private final CompactBatches compactBatches;
   private final ExecutionFeed feed;
   private final CatchUp catchUp;
-  private final Complaints complaints;
+  private final ComplaintTally complaints;
   private final UsigLatencyTracker usigLatency;
   private final PrimaryTracker primaryTracker;
-  private final ViewFollower viewFollower;
+  private final ViewChangeNotifier viewFollower;
   private final BatchAppender appender;
   private final Proposer proposer;
   private final HostCounter counter;
@@ -127,7 +127,7 @@ public final class OrderingStage {
     catchUp = new CatchUp(cluster.checkpointInterval(), slotIndex, barrier, peers, batches, feed);
     ViewInstaller viewInstaller =
         new ViewInstaller(slotIndex, barrier, batches, feed, compactor::stableSlot);
-    complaints = new Complaints(self, keyring, barrier, peers, replayed.complaints());
+    complaints = new ComplaintTally(self, keyring, barrier, peers, replayed.complaints());
     usigLatency = new UsigLatencyTracker(context.clock(), cluster.usigMillis());
     primaryTracker = new PrimaryTracker(
         self,
@@ -139,7 +139,7 @@ public final class OrderingStage {
         downstream::checkExecuted);
     timers = new WaitTimers(feed, compactor, barrier, primaryTracker);
 
-    viewFollower = new ViewFollower(primaryTracker, feed, this::knownSlot, downstream);
+    viewFollower = new ViewChangeNotifier(primaryTracker, feed, this::knownSlot, downstream);
     // A commit hint starts the slow path in a later task, because the protocol is running when a
     // batch is appended.
     appender = new BatchAppender(

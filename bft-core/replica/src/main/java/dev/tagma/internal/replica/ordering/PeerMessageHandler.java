@@ -3,9 +3,9 @@ package dev.tagma.internal.replica.ordering;
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.replica.peer.PeerMessage;
-import dev.tagma.internal.replica.primary.Complaints;
-import dev.tagma.internal.replica.primary.PrimaryTracker;
 import dev.tagma.internal.replica.time.BatchClock;
+import dev.tagma.internal.replica.viewchange.ComplaintTally;
+import dev.tagma.internal.replica.viewchange.PrimaryTracker;
 
 /**
  * Passes the peers' messages outside the protocol to the components of the ordering stage. Each
@@ -18,7 +18,7 @@ public final class PeerMessageHandler {
   private final CompactBatches compactBatches;
   private final CatchUp catchUp;
   private final PrimaryTracker primaryTracker;
-  private final Complaints complaints;
+  private final ComplaintTally complaints;
   private final BatchClock batchClock;
 
   PeerMessageHandler(
@@ -28,7 +28,7 @@ public final class PeerMessageHandler {
       CompactBatches compactBatches,
       CatchUp catchUp,
       PrimaryTracker primaryTracker,
-      Complaints complaints,
+      ComplaintTally complaints,
       BatchClock batchClock) {
     this.cluster = cluster;
     this.ordering = ordering;

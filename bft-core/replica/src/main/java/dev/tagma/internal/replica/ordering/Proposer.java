@@ -7,8 +7,8 @@ import dev.tagma.internal.replica.feed.ExecutionFeed;
 import dev.tagma.internal.replica.history.SlotIndex;
 import dev.tagma.internal.replica.pool.ClientQueue;
 import dev.tagma.internal.replica.pool.RequestPool;
-import dev.tagma.internal.replica.primary.PrimaryTracker;
 import dev.tagma.internal.replica.time.BatchClock;
+import dev.tagma.internal.replica.viewchange.PrimaryTracker;
 import java.util.List;
 import java.util.function.Supplier;
 

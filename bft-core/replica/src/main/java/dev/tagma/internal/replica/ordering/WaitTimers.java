@@ -6,7 +6,7 @@ import dev.tagma.internal.replica.env.ReplicaListener;
 import dev.tagma.internal.replica.feed.ExecutionFeed;
 import dev.tagma.internal.replica.history.DurabilityBarrier;
 import dev.tagma.internal.replica.history.LogCompactor;
-import dev.tagma.internal.replica.primary.PrimaryTracker;
+import dev.tagma.internal.replica.viewchange.PrimaryTracker;
 import java.util.Optional;
 
 /**

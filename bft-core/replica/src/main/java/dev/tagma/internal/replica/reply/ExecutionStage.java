@@ -100,7 +100,7 @@ public final class ExecutionStage {
   private final ReplyMark replyMark;
   private final AbortAgreement aborts;
   private final SlotQueue slots;
-  private final ReadQueue reads;
+  private final ReadStage reads;
 
   /**
    * The abort messages that have arrived. All of them are handled after each time slice of a slot.
@@ -171,7 +171,7 @@ public final class ExecutionStage {
         new AbortAgreement(self, keyring, replayed.aborts(), replyMark, context.clock(), callbacks);
     slots = new SlotQueue(
         cluster, environment.workers(), environment.timer(), stage, aborts, replyMark, callbacks);
-    reads = new ReadQueue(cluster, context, environment.timer(), stage, replyRouter, callbacks);
+    reads = new ReadStage(cluster, context, environment.timer(), stage, replyRouter, callbacks);
     usigState = environment.usigState();
     this.batchClock = batchClock;
 
@@ -476,7 +476,7 @@ public final class ExecutionStage {
 
   /** Connects the abort agreement, the slot queue and the read queue to this stage. */
   private final class Callbacks
-      implements AbortAgreement.Effects, SlotQueue.Listener, ReadQueue.StateSource {
+      implements AbortAgreement.Effects, SlotQueue.Listener, ReadStage.StateSource {
     @Override
     public void send(ReplicaId to, AbortMessage message) {
       downstream.send(to, message);

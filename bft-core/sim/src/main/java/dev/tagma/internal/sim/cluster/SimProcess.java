@@ -175,11 +175,10 @@ final class SimProcess implements ReplicaProcess {
   }
 
   /**
-   * A machine that nobody has tampered with has no reason to give up its log, so that counts as its
-   * failure.
+   * A machine that nobody has tampered with has no reason to fail, so it is not allowed to go on.
    */
   @Override
-  public void onLogGivenUp(RuntimeException cause) {
+  public void onFailureSurvived(RuntimeException cause) {
     if (!machine.recovery().isSuspect()) {
       throw cause;
     }

@@ -34,7 +34,7 @@ public final class SimRecovery implements RecoveryStorage {
 
   /**
    * Declares that the machine's log and state may be damaged or an intruder's, until a recovery
-   * ends. Any other machine fails the run if it gives up its log.
+   * ends. Any other machine fails the run if it fails at all.
    */
   public void markSuspect() {
     suspect = true;

@@ -1,4 +1,4 @@
-package dev.tagma.internal.replica.primary;
+package dev.tagma.internal.replica.viewchange;
 
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ReplicaId;
@@ -27,7 +27,7 @@ public final class PrimaryTracker implements ForwardedRequests.Listener {
   private final ReplicaId self;
   private final ClusterConfig cluster;
   private final Peers peers;
-  private final Complaints complaints;
+  private final ComplaintTally complaints;
   /** Asks the execution stage whether an envelope has been executed. */
   private final BiConsumer<Envelope, Consumer<Boolean>> executedCheck;
 
@@ -51,7 +51,7 @@ public final class PrimaryTracker implements ForwardedRequests.Listener {
       Clock clock,
       ViewChangeTimer timer,
       Peers peers,
-      Complaints complaints,
+      ComplaintTally complaints,
       BiConsumer<Envelope, Consumer<Boolean>> executedCheck) {
     this.self = self;
     this.cluster = cluster;

@@ -1,4 +1,4 @@
-package dev.tagma.internal.replica.primary;
+package dev.tagma.internal.replica.viewchange;
 
 import static java.util.Objects.requireNonNull;
 
@@ -22,7 +22,7 @@ import org.slf4j.LoggerFactory;
  * <p>So one complaint from each replica is all the evidence that a peer needs to follow, however
  * many views it has missed.
  */
-public final class Complaints {
+public final class ComplaintTally {
   private static final int TICKS_PER_RESEND = 6;
 
   private final ReplicaId self;
@@ -36,7 +36,7 @@ public final class Complaints {
 
   private long ticks;
 
-  public Complaints(
+  public ComplaintTally(
       ReplicaId self,
       Keyring keyring,
       DurabilityBarrier barrier,
@@ -60,7 +60,7 @@ public final class Complaints {
    */
   public void complain(long view, String reason) {
     if (!hasComplainedOf(view)) {
-      LoggerFactory.getLogger(Complaints.class)
+      LoggerFactory.getLogger(ComplaintTally.class)
           .warn(
               "complaining of {}, the primary of view {}: {}",
               keyring.cluster().primary(view),

@@ -1,17 +1,17 @@
 package dev.tagma.internal.replica.ordering;
 
 import dev.tagma.internal.replica.feed.ExecutionFeed;
-import dev.tagma.internal.replica.primary.PrimaryTracker;
+import dev.tagma.internal.replica.viewchange.PrimaryTracker;
 import java.util.function.LongSupplier;
 
 /** Passes a change of the protocol's view on to the primary tracker and to execution. */
-final class ViewFollower {
+final class ViewChangeNotifier {
   private final PrimaryTracker primaryTracker;
   private final ExecutionFeed feed;
   private final LongSupplier knownSlot;
   private final OrderingStage.Downstream downstream;
 
-  ViewFollower(
+  ViewChangeNotifier(
       PrimaryTracker primaryTracker,
       ExecutionFeed feed,
       LongSupplier knownSlot,

@@ -16,7 +16,7 @@ import java.util.List;
 import java.util.Optional;
 import org.junit.jupiter.api.Test;
 
-class AdminAbortTest {
+class AdminAbortRunnerTest {
   @Test
   void aSlowSlotIsAbortedAtTheFurthestReportedOperation() {
     assertThat(chosen(stuckAt(3, false), stuckAt(9, false), stuckAt(5, false))).isEqualTo(9);
@@ -34,12 +34,12 @@ class AdminAbortTest {
     ReplicaPoller.Report<AdminMessage.StuckReport> running = new ReplicaPoller.Report<>(
         new ReplicaId(2), Optional.of(new AdminMessage.StuckReport(Optional.empty())), "");
 
-    assertThatThrownBy(() -> AdminAbort.refuseIfOneMayHaveFinished(List.of(down, running)))
+    assertThatThrownBy(() -> AdminAbortRunner.refuseIfOneMayHaveFinished(List.of(down, running)))
         .hasMessageContaining("replica 2 says that it is not stuck");
   }
 
   private static int chosen(StuckStatement... statements) {
-    return AdminAbort.choose(List.of(statements), 2).abort().operation();
+    return AdminAbortRunner.choose(List.of(statements), 2).abort().operation();
   }
 
   private static StuckStatement stuckAt(int operation, boolean isBound) {

@@ -1,4 +1,4 @@
-package dev.tagma.internal.replica.primary;
+package dev.tagma.internal.replica.viewchange;
 
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.replica.feed.ExecutionFeed;

@@ -7,8 +7,8 @@ import dev.tagma.internal.protocol.ProtocolLog;
 import dev.tagma.internal.protocol.TrustedCounter;
 
 /** Checks at a replica's start that the value of its trusted counter agrees with its log. */
-final class CounterCheck {
-  private CounterCheck() {}
+final class CounterPositionCheck {
+  private CounterPositionCheck() {}
 
   /**
    * Stops the replica unless the counter's value lies between {@code certified} and

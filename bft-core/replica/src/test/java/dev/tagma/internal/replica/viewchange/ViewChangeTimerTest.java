@@ -1,9 +1,9 @@
-package dev.tagma.internal.replica.primary;
+package dev.tagma.internal.replica.viewchange;
 
 import static dev.tagma.internal.protocol.Protocol.TICK_MILLIS;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.tagma.internal.replica.primary.ViewChangeTimer.Speed;
+import dev.tagma.internal.replica.viewchange.ViewChangeTimer.Speed;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;

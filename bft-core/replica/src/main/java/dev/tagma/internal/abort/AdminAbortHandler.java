@@ -16,7 +16,7 @@ import java.util.function.Consumer;
  * This class decides whether the executor votes for it. {@link AbortAgreement} exchanges the votes
  * and forms the certificate, as for any other abort.
  */
-final class AdminAbort {
+final class AdminAbortHandler {
   private final int f;
   private final AbortRecords records;
   private final CurrentStop stop;
@@ -32,7 +32,7 @@ final class AdminAbort {
    * @param castVote signs, logs and broadcasts this executor's vote with an approval
    * @param log adds a record to {@code records} and to the log
    */
-  AdminAbort(
+  AdminAbortHandler(
       int f,
       AbortRecords records,
       CurrentStop stop,

@@ -1,4 +1,4 @@
-package dev.tagma.internal.replica.primary;
+package dev.tagma.internal.replica.viewchange;
 
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.Protocol;

@@ -34,7 +34,7 @@ import org.slf4j.LoggerFactory;
  *
  * <p>See "Read-Only Operations" in section 6.1 of the PBFT paper (Castro and Liskov, 2002).
  */
-final class ReadQueue {
+final class ReadStage {
   private static final int READS_PER_JOB = 32;
 
   /**
@@ -112,7 +112,7 @@ final class ReadQueue {
   private @Nullable ReadJob runningJob;
   private volatile boolean hasPauses;
 
-  ReadQueue(
+  ReadStage(
       ClusterConfig cluster,
       StageContext context,
       CallTimer timer,
@@ -312,7 +312,7 @@ final class ReadQueue {
      */
     private void onTimeout(QueuedRead queued) {
       Principal client = queued.link().peer();
-      LoggerFactory.getLogger(ReadQueue.class)
+      LoggerFactory.getLogger(ReadStage.class)
           .warn(
               "a one-round query of {} has passed the time limit, so its reads are ordered for a while",
               client);

@@ -1,9 +1,9 @@
-package dev.tagma.internal.replica.primary;
+package dev.tagma.internal.replica.viewchange;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.protocol.Protocol;
-import dev.tagma.internal.replica.primary.PrimaryFailureDetector.Sample;
+import dev.tagma.internal.replica.viewchange.PrimaryFailureDetector.Sample;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.OptionalInt;

@@ -1,4 +1,4 @@
-package dev.tagma.internal.replica.primary;
+package dev.tagma.internal.replica.viewchange;
 
 import static java.util.Objects.requireNonNull;
 

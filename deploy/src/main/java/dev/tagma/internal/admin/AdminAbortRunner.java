@@ -23,7 +23,7 @@ import java.util.stream.Stream;
  * one of them is down or Byzantine. The decision is sent straight to the replicas. It cannot be
  * ordered as an admin command, since execution itself is stuck.
  */
-public final class AdminAbort {
+public final class AdminAbortRunner {
   /**
    * How long to wait for the replicas' answers. It is long because a replica answers only between
    * two attempts at the operation.
@@ -32,7 +32,7 @@ public final class AdminAbort {
 
   private final AdminClient admin;
 
-  public AdminAbort(AdminClient admin) {
+  public AdminAbortRunner(AdminClient admin) {
     this.admin = admin;
   }
 

@@ -30,7 +30,7 @@ import org.jspecify.annotations.Nullable;
  * sender has found no vote above the checkpoint's slot. A stream may be cut only where f+1 replicas
  * have said so.
  */
-final class Checkpoints {
+final class MinBftCheckpoints {
   /**
    * How many slots' CHECKPOINTs are kept from each sender, which limits the memory that a faulty
    * one can use. A correct replica announces two slots at a time: its stable checkpoint and the
@@ -52,7 +52,7 @@ final class Checkpoints {
   /** This replica's own latest checkpoint, which may be speculative. */
   private @Nullable CheckpointId ownCheckpoint;
 
-  Checkpoints(Host host, Streams streams) {
+  MinBftCheckpoints(Host host, Streams streams) {
     this.host = host;
     this.streams = streams;
     host.cluster().replicas().forEach(replica -> received.put(replica, new TreeMap<>()));
