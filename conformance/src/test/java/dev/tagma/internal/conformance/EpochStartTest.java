@@ -210,6 +210,7 @@ class EpochStartTest {
     StoredState state = StoredState.open(store, s.cluster());
     state.store(state.computeNext(s.cluster().startSlot(), s.cluster().startHistory(), forged));
 
+    replica.recovery().markSuspect();
     replica.start();
     s.runBriefly();
 

@@ -235,6 +235,7 @@ class ScrubTest {
     Writes writes = new Writes();
     writes.put(key, Bytes.utf8("garbage"));
     victim.storedData().store().write(List.of(writes));
+    victim.recovery().markSuspect();
   }
 
   private Bytes keyOfSmallestServiceValue() {

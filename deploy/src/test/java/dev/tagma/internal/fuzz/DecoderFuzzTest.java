@@ -10,6 +10,7 @@ import dev.tagma.internal.architecture.ArchitectureTest;
 import dev.tagma.internal.blocks.coding.CodeParameters;
 import dev.tagma.internal.cluster.CheckpointInterval;
 import dev.tagma.internal.cluster.ClusterConfig;
+import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
@@ -66,6 +67,8 @@ class DecoderFuzzTest extends FuzzTestBase {
   private static final Map<Class<?>, Object> ARGUMENTS_BY_TYPE = Map.of(
       CodeParameters.class,
       new CodeParameters(1, 2, 4096),
+      ExecutionRules.class,
+      ExecutionRules.LATEST,
       ClusterConfig.class,
       new SimKeys(ProtocolKind.MINBFT, 1, 0, CheckpointInterval.DEFAULT, UsigForm.HMAC).cluster(),
       Class.class,
