@@ -8,8 +8,8 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The keys that a command may read and write. Commands run in parallel unless one may write what
- * the other may read or write. A footprint is immutable.
+ * The keys that a command may read and write. Two commands can run in parallel only if neither may
+ * write what the other may read or write. A footprint is immutable.
  *
  * <pre>{@code
  * Footprint.nothing().writing(payer).writing(payee).readingPrefix(FEES)

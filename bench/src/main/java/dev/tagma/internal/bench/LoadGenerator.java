@@ -60,9 +60,9 @@ public final class LoadGenerator implements AutoCloseable {
   }
 
   /**
-   * Runs an open loop: the clients make calls in round-robin order at a fixed total rate, however
-   * many calls are outstanding. A call's latency counts from when the call was due, even if it was
-   * made later.
+   * Runs an open loop: the clients make calls in round-robin order at a fixed total rate, without
+   * waiting for results. A client blocks at its limit of outstanding calls, so a call's latency
+   * counts from when the call was due.
    *
    * @throws ExecutionException as soon as any call has failed
    */

@@ -50,8 +50,8 @@ public final class Simulator {
   /**
    * Returns a simulator that runs a service on MinBFT with f=1. Each start of a replica gets a new
    * instance from the supplier. As in {@link dev.tagma.replica.LocalCluster}, a service that holds
-   * nothing but constants is metered against the default call budget, and any other service runs
-   * unmetered.
+   * nothing but constants is metered against the default call budget. Any other service, and a
+   * built-in one, runs unmetered.
    */
   public static Simulator of(Supplier<? extends Service> services) {
     return new Simulator(

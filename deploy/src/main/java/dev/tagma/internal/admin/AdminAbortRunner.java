@@ -56,8 +56,9 @@ public final class AdminAbortRunner {
   /**
    * Aborts an operation, and returns the place at which the executors were stuck.
    *
-   * @param name the operation, as {@code SLOT:ENVELOPE:INDEX}. In a slot of many slow operations,
-   *     any operation of that slot will do, since the executors move on meanwhile
+   * @param name the operation, as {@code SLOT:ENVELOPE:INDEX}. If the slot as a whole is taking too
+   *     long, and not one operation, any operation of that slot will do, since the executors move
+   *     on meanwhile
    * @param force whether to abort even if a replica may already have given the operation's result
    */
   public StopPoint run(String name, boolean force) throws InterruptedException {
@@ -98,8 +99,9 @@ public final class AdminAbortRunner {
   }
 
   /**
-   * Returns the largest group of executors' statements that are about the named operation, or its
-   * slow slot, and agree on the history hash and the kind of abort.
+   * Returns the largest group of executors' statements that are about the named operation and agree
+   * on the history hash and the kind of abort. If the slot as a whole is taking too long, a
+   * statement about any of its operations counts.
    */
   private static List<StuckStatement> largestAgreeingGroup(
       ReplicaPoller.PollResult<AdminMessage.StuckReport> poll, String name) {
@@ -149,8 +151,9 @@ public final class AdminAbortRunner {
   }
 
   /**
-   * Returns whether a name given by the admin refers to a place. In a slow slot, only the slot
-   * number must match.
+   * Returns whether a name given by the admin refers to a place. If the slot as a whole is taking
+   * too long (the kind {@code DEFER}), only the slot number must match, because the executors keep
+   * moving through its operations.
    */
   private static boolean isNamed(Abort place, String name) {
     return place.kind() == Abort.Kind.DEFER

@@ -43,7 +43,8 @@ import java.util.OptionalInt;
 /**
  * Creates what a configuration change needs for the replicas on this machine: folders, keys,
  * trusted counters and service jars. In an existing replica's folder it only stages files in
- * {@code next/}, so the replica runs as before until an epoch names those files.
+ * {@code next/}, so the replica runs as before until an epoch names those files. The exception is a
+ * damaged folder of a replica that is being replaced or added, which is moved aside.
  */
 public final class ReplicaProvisioner {
   private final Optional<ClusterFolder> clusterFolder;

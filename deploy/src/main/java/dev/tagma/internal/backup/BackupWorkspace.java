@@ -11,8 +11,9 @@ import java.nio.file.Path;
 import java.util.function.IntConsumer;
 
 /**
- * A temporary store in which one command builds or verifies a backup. It is created beside the
- * backup file, where there should be room for a whole state, and is deleted on closing.
+ * A temporary store in which one command builds or verifies a backup, and which is deleted on
+ * closing. It is created beside the backup file, where there should be room for a whole state. To
+ * verify a file in a read-only folder, it is created in the system's temporary folder instead.
  */
 public final class BackupWorkspace implements AutoCloseable {
   private final Path file;

@@ -43,7 +43,8 @@ import picocli.CommandLine.UnmatchedArgumentException;
 
 /**
  * The entry point of the {@code tagma} command. It exits with 0 on success, 1 on failure, and 2 on
- * wrong usage or a bad configuration.
+ * wrong usage or a bad configuration. In addition, {@code archive snapshot} exits with 3 if it left
+ * files out, and {@code replica} with 75 if it must be restarted.
  */
 @Command(
     name = "tagma",

@@ -29,7 +29,8 @@ public record Bundle(ReplicaId sender, long counter, List<StreamMessage> message
         in.list(CheckpointInterval.MAX_WINDOW, StreamMessage::read));
     require(!bundle.messages.isEmpty(), "a bundle is empty");
     // Only votes may share a bundle. A vote takes about as much heap as it takes bytes on the wire,
-    // so the limit on a stream's encoded size then limits its heap use too.
+    // whereas a VIEW-CHANGE of a few bytes takes many times more. With this rule, the limit on a
+    // stream's encoded size limits its heap use too.
     require(
         bundle.messages.size() == 1 || bundle.messages.stream().allMatch(Vote.class::isInstance),
         "a stream message that is not a vote shares its bundle");

@@ -11,9 +11,9 @@ import java.util.Optional;
 import java.util.TreeMap;
 
 /**
- * The confirm certificates that a replica keeps. It needs the latest one, to install that view and
- * to resend to peers, and the one for the view of its last vote, which its view-change evidence
- * must include.
+ * The confirm certificates that a replica keeps, each of which proves a view's base with the
+ * signatures of f+1 replicas. The replica needs the latest one, to install that view and to resend
+ * to peers, and the one for the view of its last vote, which its view-change evidence must include.
  */
 final class ConfirmCertificateStore {
   private final NavigableMap<Long, ConfirmCertificate> byView = new TreeMap<>();

@@ -12,9 +12,12 @@ final class CounterPositionCheck {
 
   /**
    * Stops the replica unless the counter's value lies between {@code certified} and
-   * {@code requested}. A counter that is a little short of the epoch's start value is first
-   * advanced to that value. Any other value means that the counter was reset, or that the log has
-   * lost records.
+   * {@code requested}. Any other value means that the counter was reset, or that the log has lost
+   * records.
+   *
+   * <p>If the log shows nothing certified after the epoch's start value, a counter that is short of
+   * that value is first advanced to it. The counter may be short by one window for each epoch so
+   * far.
    *
    * @param certified the highest counter value that the log shows to have been certified
    * @param requested the highest counter value for which the log shows that a certificate was
@@ -23,9 +26,10 @@ final class CounterPositionCheck {
   static void require(TrustedCounter.Opened opened, long certified, long requested, Host host) {
     ClusterConfig cluster = host.cluster();
     ProtocolLog log = host.log();
-    // Under execution version 1, a Byzantine replica can raise a silent replica's start value by
-    // one window in each epoch. Values up to the start value mean nothing in this epoch, so the
-    // counter skips them by certifying an empty message.
+    // A replica that gives no start value gets one from its peers' reports. Under execution version
+    // 1, a Byzantine peer can make that value one window too high in each epoch. Values up to the
+    // start value mean nothing in this epoch, so the counter skips them by certifying an empty
+    // message.
     if (certified == cluster.member(host.self()).usigStart()) {
       if (certified - opened.value()
           > Math.max(1, cluster.epoch()) * cluster.checkpointInterval().window()) {

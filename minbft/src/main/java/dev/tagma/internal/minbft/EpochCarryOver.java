@@ -30,9 +30,10 @@ final class EpochCarryOver {
 
   /**
    * How many of the latest bundles are always kept: 8 + 1 + 1 = 10 windows, or 20,480 with the
-   * default window of 2,048. That allows one bundle for each slot of the 8 windows for which a
-   * correct replica's report of the counter value counts, 1 window by which a renewal vote may be
-   * dated ahead, and 1 window by which a Byzantine replica can lower the reported value.
+   * default window of 2,048. A peer reports this replica's counter value in a renewal vote, which
+   * counts for 8 windows of slots, and whose last slot may be set 1 window later still. This
+   * replica may certify a bundle for each of those slots. A Byzantine peer can also lower the start
+   * value by 1 window.
    */
   private final long reserveSize;
 
@@ -40,9 +41,10 @@ final class EpochCarryOver {
   private final NavigableMap<Long, CertifiedBundle> placeholders = new TreeMap<>();
 
   /**
-   * The retentions in force. Each maps its last slot to the counter value after which bundles must
-   * be kept. Each expires independently of the others, so that a peer cannot have bundles kept for
-   * ever by asking again and again.
+   * The retentions in force. A retention is this replica's promise to keep its bundles after a
+   * counter value, in case the epoch ends by a certain last slot. The map goes from that slot to
+   * that counter value. Each retention expires independently of the others, so that a peer cannot
+   * have bundles kept for ever by asking again and again.
    */
   private final NavigableMap<Long, Long> retentions = new TreeMap<>();
 

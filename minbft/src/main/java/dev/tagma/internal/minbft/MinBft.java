@@ -41,7 +41,7 @@ final class MinBft implements Protocol<Message> {
    * for each.
    */
   private final Set<ReplicaId> clonedCounterOwners = new HashSet<>();
-  /** Each stream's proven truncation point at the previous tick, by replica id. */
+  /** Each stream's proven truncation point at the previous {@link #onTick}, by replica id. */
   private List<Long> truncationPointsAtLastTick;
 
   private long view;
@@ -269,8 +269,8 @@ final class MinBft implements Protocol<Message> {
   }
 
   /**
-   * Delivers all bundles of a stream that are ready, and passes on their votes and NEW-VIEWs of the
-   * current view.
+   * Delivers all bundles of a stream that are ready. Their votes of the current view go to
+   * {@code normalCase}, and their NEW-VIEWs of that view to {@code viewChanger}.
    */
   private void deliverBundles(ReplicaStream stream) {
     for (Bundle bundle; (bundle = stream.deliverNext(view, checkpoints.windowEnd())) != null; ) {

@@ -129,7 +129,11 @@ final class MinBftCheckpoints {
     }
   }
 
-  /** Stores a CHECKPOINT, and forms a checkpoint certificate if f+1 replicas now agree with it. */
+  /**
+   * Stores a CHECKPOINT, and forms a checkpoint certificate if f+1 replicas now agree with it. A
+   * CHECKPOINT is ignored if it is below the stable checkpoint, or adds nothing to its sender's
+   * earlier one.
+   */
   void receive(Checkpoint checkpoint) {
     CheckpointStatement statement = checkpoint.statement();
     long slot = statement.checkpointId().slot();
@@ -197,7 +201,8 @@ final class MinBftCheckpoints {
   }
 
   /**
-   * Reports the peers that have signed a different state root for this replica's latest checkpoint.
+   * Warns of diverged states, by reporting the peers that have signed the history of this replica's
+   * latest checkpoint with a different state root.
    */
   private void compareRoots() {
     CheckpointId latest = ownCheckpoint;

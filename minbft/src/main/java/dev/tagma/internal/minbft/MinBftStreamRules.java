@@ -22,8 +22,9 @@ import org.jspecify.annotations.Nullable;
  */
 final class MinBftStreamRules implements StreamRules {
   /**
-   * A peer is listed as missing once this replica has cast this many approving votes without
-   * receiving a vote from that peer. That takes at least 20 × 10 ticks of 50 ms, or 10 s.
+   * A peer is listed as missing once this replica has cast this many approving renewal votes
+   * without receiving a renewal vote from that peer. That takes at least 20 × 10 ticks of 50 ms, or
+   * 10 s.
    */
   private static final int MAX_UNANSWERED_VOTES = 20;
 
@@ -80,13 +81,13 @@ final class MinBftStreamRules implements StreamRules {
 
   /**
    * Watches this replica's stream for the bundle that holds its key renewal. The next epoch would
-   * start the stream at that counter value. So before the NEW-KEY message is sent, the replica logs
-   * that it will keep the bundles which follow.
+   * start the stream at that counter value. So before the bundle's USIG certificate is handed to
+   * the recovery, the replica logs that it will keep the bundles which follow.
    *
    * <p>The replica keeps those bundles for a limited time. If a renewal vote counts for S slots and
-   * the keys were certified at slot k, it keeps them until slot k + 1.5 × S. The keys are certified
-   * again after slot k + 0.5 × S, since a vote that is cast later could still count when the
-   * bundles are gone.
+   * the key renewal was certified at slot k, it keeps them until slot k + 1.5 × S. A vote that is
+   * cast after slot k + 0.5 × S could still count when the bundles are gone. So the first bundle
+   * after that slot causes the key renewal to be certified again.
    */
   void onCertified(CertifiedBundle certified) {
     OwnRenewal renewal = ownRenewal;
@@ -105,7 +106,10 @@ final class MinBftStreamRules implements StreamRules {
     }
   }
 
-  /** Logs that this replica keeps its further bundles until a later slot than this is stable. */
+  /**
+   * Logs that this replica keeps the bundles that it certifies from now on, until a checkpoint
+   * above {@code lastSlot} is stable.
+   */
   private void retainBundlesUntil(long lastSlot) {
     LogRecord.BundleRetention retention =
         new LogRecord.BundleRetention(ownStream.highestCertified(), lastSlot);
@@ -113,8 +117,9 @@ final class MinBftStreamRules implements StreamRules {
   }
 
   /**
-   * Finds the peers that give no start value. A key renewal takes effect only when every replica
-   * but the recovering one has voted, or is listed as missing in f+1 votes.
+   * Finds the peers that cast no renewal vote, and so give no start value. A key renewal takes
+   * effect only when every replica but the recovering one has voted, or is listed as missing in f+1
+   * votes.
    */
   private final class UnansweredVotes implements VoterTracker {
     /**

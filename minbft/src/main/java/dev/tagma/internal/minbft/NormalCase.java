@@ -29,12 +29,12 @@ import org.jspecify.annotations.Nullable;
  * commits when votes of f+1 replicas on that history cover it. Unlike the paper's sequence numbers,
  * slots are not the primary's counter values, and they continue from one view to the next.
  *
- * <p>MinZyzzyva (MinBFT paper, section 5) differs in two ways: a replica executes and replies
- * speculatively for every slot that it could vote for, and a backup defers its COMMIT until someone
- * needs it. A speculative reply obliges the replica to cast that vote, at the latest when it leaves
- * the view. The slow path completes on f+1 committed replies. The paper's certificate of f+1
- * speculative replies is unsafe, because a faulty replica can certify an empty VIEW-CHANGE first,
- * and reply afterwards.
+ * <p>MinZyzzyva (MinBFT paper, section 5) differs in two ways. Once the view's base has committed,
+ * a replica executes and replies speculatively for every slot that it could vote for. And a backup
+ * defers its COMMIT until someone needs it. A speculative reply obliges the replica to cast that
+ * vote, at the latest when it leaves the view. The slow path completes on f+1 final replies. The
+ * paper's certificate of f+1 speculative replies is unsafe, because a faulty replica can certify a
+ * VIEW-CHANGE that shows no vote for a slot, and reply for that slot afterwards.
  */
 final class NormalCase {
   /**
@@ -153,8 +153,8 @@ final class NormalCase {
   }
 
   /**
-   * Appends the slots that the primary has prepared, commits those that f+1 replicas have voted
-   * for, and casts the votes that are due. On the primary it also proposes new batches.
+   * Appends the slots for which the primary has sent a PREPARE, commits those that f+1 replicas
+   * have voted for, and casts the votes that are due. On the primary it also proposes new batches.
    */
   void advance() {
     long stableSlot = checkpoints.stableSlot();
@@ -230,7 +230,8 @@ final class NormalCase {
 
   /**
    * Appends a PREPARE's batch to the history. Returns false if the PREPARE is missing or breaks the
-   * hash chain, if its batch has not arrived or is dated too far ahead, or if the pipeline is full.
+   * hash chain, if its batch has not arrived or is dated too far ahead of this replica's clock, or
+   * if the log is too far ahead of the disk or of the stored state.
    */
   private boolean tryAppend(@Nullable Prepare prepare) {
     if (prepare == null) {

@@ -129,7 +129,10 @@ final class OwnStream {
     return uncertified == null;
   }
 
-  /** Returns whether the USIG is idle, and would not keep a new bundle waiting. */
+  /**
+   * Returns whether the USIG is idle and is not throttled, as a TPM can be. Votes wait while it is
+   * not ready, so that more of them share the next bundle.
+   */
   boolean isReady() {
     return isIdle() && usig.isReady();
   }

@@ -216,10 +216,13 @@ final class ReplicaStream {
   }
 
   /**
-   * Returns whether a vote for a slot keeps this stream bounded. The first bundle of votes past the
-   * proven truncation point, if there is one, must have {@code highestVotedSlot > slot - window}.
-   * For example, if that bundle votes up to slot 10 and the window is 16, votes up to slot 25 are
-   * allowed.
+   * Returns whether a vote for a slot keeps this stream bounded. Old bundles are dropped only when
+   * a truncation point is proven, so voting must not run more than a window ahead of the oldest
+   * votes that are still stored.
+   *
+   * <p>The first bundle of votes past the proven truncation point, if there is one, must have
+   * {@code highestVotedSlot > slot - window}. For example, if that bundle votes up to slot 10 and
+   * the window is 16, votes up to slot 25 are allowed.
    */
   boolean allowsVoteFor(long slot) {
     for (DeliveredBundle stored : delivered.values()) {

@@ -27,14 +27,14 @@ import java.util.function.BiConsumer;
 final class Resender {
 
   /**
-   * How often this replica's CHECKPOINTs are broadcast again, and every peer becomes due for a full
-   * resend.
+   * How often this replica's CHECKPOINTs are broadcast again, and every peer is added to
+   * {@link #dueForFullResend}: every 10 ticks of 50 ms.
    */
   private static final int TICKS_PER_CHECKPOINT = 10;
 
   /**
-   * How much of one stream is resent in answer to one progress report: 256 KiB. A bundle counts as
-   * at least 256 bytes, so that is at most 1,024 bundles.
+   * The size at which the resending of one stream, in answer to one progress report, stops: 256
+   * KiB. A bundle counts as at least 256 bytes, so that is at most 1,024 bundles.
    */
   private static final int BURST_BYTES = 256 << 10;
 

@@ -29,11 +29,15 @@ import org.jspecify.annotations.Nullable;
  * replica computes the view's base and broadcasts a CONFIRM. See "view change operation" in section
  * 4 of the MinBFT paper (Veronese et al., 2013).
  *
- * <p>The paper has no round of CONFIRMs. It lets later evidence prove this view's base with f+1
- * signatures, instead of with all the evidence behind the base. So evidence does not nest, and
- * grows only linearly while view changes fail.
+ * <p>Tagma adds the round of CONFIRMs to the paper's protocol. With it, later evidence can prove
+ * this view's base by f+1 signatures, instead of by all the evidence behind the base. So evidence
+ * does not nest, and grows only linearly while view changes fail.
  */
 final class ViewChanger {
+  /**
+   * The resend interval, 6 ticks of 50 ms, at which a replica repeats its evidence, its request for
+   * missing evidence and its CONFIRM.
+   */
   private static final int TICKS_PER_RESEND = 6;
 
   /** Evidence that has passed all checks, with the history that it reports. */
@@ -195,8 +199,8 @@ final class ViewChanger {
 
   /**
    * Sends this replica's next message of the view change. That is first its VIEW-CHANGE. After that
-   * a backup sends its evidence, and the primary adds NEW-VIEW to its stream once it has usable
-   * evidence from f+1 replicas.
+   * a backup sends its evidence, and the primary adds NEW-VIEW to its stream once it has valid
+   * evidence from f+1 replicas whose histories pass {@link #isUsable}.
    */
   private void sendNextMessage() {
     OwnStream ownStream = state.ownStream();
@@ -249,9 +253,9 @@ final class ViewChanger {
   }
 
   /**
-   * Returns whether this replica holds all batches of a segment, and none is dated too far ahead.
-   * It logs the batches that have arrived, and asks peers for the rest. A batch with a bad client
-   * signature never arrives, so a segment that contains one is never usable.
+   * Returns whether this replica holds all batches of a segment, and none is dated too far ahead of
+   * its clock. It logs the batches that have arrived, and asks peers for the rest. A batch with a
+   * bad client signature is dropped on arrival, so a segment that contains one is never usable.
    */
   private boolean isUsable(HistorySegment segment) {
     OptionalLong latestTime = host.batches().log(segment);

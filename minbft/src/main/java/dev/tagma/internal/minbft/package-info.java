@@ -9,7 +9,7 @@
  * leaving a gap that they see.
  *
  * <p>Start reading at {@code MinBft}, which dispatches events. {@code NormalCase} orders batches,
- * {@code ViewChanger} and {@code NewViewSelector} change views, and {@code Checkpoints} lets
+ * {@code ViewChanger} and {@code NewViewSelector} change views, and {@code MinBftCheckpoints} lets
  * streams be truncated. Each class says where it departs from the paper, and
  * docs/internals/minbft.md lists the departures together.
  */

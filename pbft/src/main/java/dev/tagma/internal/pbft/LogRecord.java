@@ -54,7 +54,10 @@ sealed interface LogRecord extends Encodable {
     }
   }
 
-  /** Records that this replica has voted for these batches in a view. Replaying it updates Q. */
+  /**
+   * Records that this replica has voted for these batches in a view. Replaying it updates Q, the
+   * set that holds the replica's last vote for each slot.
+   */
   record PrePrepared(long view, BatchRange batches) implements LogRecord {
 
     @Override
@@ -65,7 +68,8 @@ sealed interface LogRecord extends Encodable {
 
   /**
    * Records that the batches which this replica last voted for in slots {@code start + 1} to
-   * {@code end} have prepared. Replaying it updates P.
+   * {@code end} have prepared. Replaying it updates P, the set that holds the last prepared batch
+   * of each slot.
    */
   record Prepared(long start, long end) implements LogRecord {
 
@@ -88,8 +92,8 @@ sealed interface LogRecord extends Encodable {
   }
 
   /**
-   * A complete copy of P and Q above the stable checkpoint, which lets the log drop the earlier
-   * records that built them.
+   * A complete copy of P and Q (each slot's last prepared batch and last vote) above the stable
+   * checkpoint, which lets the log drop the earlier records that built them.
    */
   record AllPqEntries(List<PqEntry> slots) implements LogRecord {
 

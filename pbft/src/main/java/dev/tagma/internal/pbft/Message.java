@@ -169,9 +169,10 @@ public sealed interface Message extends Encodable {
   }
 
   /**
-   * States that the signer has left all views before the one that it names, and reports the
-   * signer's stable checkpoint, P and Q (PBFT paper, section 4.5). It is sent only to the new
-   * primary.
+   * States that the signer has left all views before the one that it names (PBFT paper, section
+   * 4.5). It reports the signer's stable checkpoint, and the sets P and Q, which hold each later
+   * slot's last prepared batch and last vote. It is sent to the new primary, and reaches the other
+   * replicas only inside a NEW-VIEW.
    */
   record ViewChange(ViewChangeBody body, Signature signature) implements Message {
 

@@ -23,10 +23,11 @@ import java.util.stream.LongStream;
  * PBFT's decision procedure, which chooses a new view's base as a pure function of at least n-f
  * VIEW-CHANGEs. See section 4.5 and figure 4 of the PBFT paper (Castro and Liskov, 2002).
  *
- * <p>The base starts at the highest stable checkpoint in the VIEW-CHANGEs. A later slot may hold a
- * batch that passes conditions A1 and A2, or the null batch if condition B holds. If a batch has
- * committed in the slot, that batch is the only choice. Given the VIEW-CHANGEs of all correct
- * replicas, every slot has a choice whose batch some correct replica holds.
+ * <p>The base starts at the highest stable checkpoint in the VIEW-CHANGEs. A later slot may hold
+ * one of its {@link #candidates(long) candidates}, which pass the paper's conditions A1 and A2, or
+ * the null batch if n-f senders have prepared nothing in it (condition B). If a batch has committed
+ * in the slot, that batch is the only choice. Given the VIEW-CHANGEs of all correct replicas, every
+ * slot has a choice whose batch some correct replica holds.
  *
  * <p>In the paper, a backup repeats the primary's choice. Here a backup only checks that the choice
  * is allowed, because the choice depends on which batches the primary could fetch.
@@ -48,8 +49,8 @@ public final class NewViewSelector {
   private final NavigableMap<Long, List<PqEntry>> entriesBySlot = new TreeMap<>();
 
   /**
-   * Caches each slot's candidates, because a primary that lacks a batch runs {@link #selectBase}
-   * again after every event.
+   * Caches the result of {@link #candidates(long)} by slot, because a primary that lacks a batch
+   * runs {@link #selectBase} again after every event.
    */
   private final Map<Long, List<Digest>> candidates = new HashMap<>();
 
@@ -83,8 +84,11 @@ public final class NewViewSelector {
   }
 
   /**
-   * Returns the batches that pass conditions A1 and A2 for a slot, ordered by the view in which
-   * each is claimed to have prepared, highest first. A1 must hold for n-f senders, and A2 for f+1.
+   * Returns the batches that the base may hold in a slot, apart from the null batch. Each is a
+   * batch that some sender claims to have prepared in a view v, and that passes the PBFT paper's
+   * conditions A1 and A2. A1 needs n-f senders that have prepared nothing else in v or later. A2
+   * needs f+1 senders that have voted in v or later for that batch, or for two different batches.
+   * The batch with the highest v comes first.
    */
   public List<Digest> candidates(long slot) {
     return candidates.computeIfAbsent(slot, this::findCandidates);
@@ -122,13 +126,13 @@ public final class NewViewSelector {
   }
 
   /**
-   * Chooses a base, or returns nothing while some slot has no usable candidate and may not be null
-   * either. Each slot gets its first usable candidate. The base ends at the last such slot, and
-   * null batches fill the gaps.
+   * Chooses a base, or returns nothing while some slot can hold neither a usable batch nor the null
+   * batch. Each slot gets the first of its {@link #candidates(long) candidates} that passes
+   * {@code isUsable}. The base ends at the last such slot, and null batches fill the gaps.
    *
-   * @param isUsable tells whether a batch can be used in a slot, and may start to fetch it. It is
-   *     called for all slots even after one has failed, so that the missing batches are fetched
-   *     together
+   * @param isUsable tells whether a batch can go into a slot now, which it cannot while it is
+   *     missing, and may start to fetch it. It is called for later slots even after one has failed,
+   *     so that the missing batches are fetched together
    */
   public Optional<BatchRange> selectBase(BiPredicate<Long, Digest> isUsable) {
     NavigableMap<Long, Digest> chosen = new TreeMap<>();

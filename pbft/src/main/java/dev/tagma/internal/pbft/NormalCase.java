@@ -20,14 +20,15 @@ import java.util.function.LongFunction;
 
 /**
  * PBFT's three phases (pre-prepare, prepare and commit) within one active view. See section 4.3 of
- * the PBFT paper (Castro and Liskov, 2002), and section 6.1 for tentative execution and piggybacked
- * COMMITs.
+ * the PBFT paper (Castro and Liskov, 2002), and section 6.1 for piggybacked COMMITs and for
+ * speculative execution, which it calls tentative.
  *
  * <p>A replica votes for every slot of its history, in order. With n-f equal votes a slot has
- * prepared, and is executed tentatively. The slot's COMMIT is piggybacked on the replica's next
- * vote, or sent on its own after a tick, or as soon as someone waits for the slot to commit.
+ * prepared, and is executed speculatively. The slot's COMMIT is piggybacked on the replica's next
+ * vote. It is sent on its own if no vote comes before the next 50 ms tick, or as soon as someone
+ * waits for the slot to commit.
  *
- * <p>The paper executes a slot tentatively only once all earlier slots have committed. Here they
+ * <p>The paper executes a slot speculatively only once all earlier slots have committed. Here they
  * need only have prepared, because the history hash in the reply covers them.
  *
  * <p>Invariant: above the committed slots, the history holds exactly the batches that this replica
@@ -104,8 +105,8 @@ final class NormalCase {
   }
 
   /**
-   * Releases the COMMITs that wait for a vote, and fetches the missing batches of the slots that
-   * follow the history.
+   * Makes the COMMITs due that are still waiting for a vote to be piggybacked on, and fetches the
+   * missing batches of the slots that follow the history.
    */
   void onTick() {
     flushCommits();
@@ -183,9 +184,9 @@ final class NormalCase {
   }
 
   /**
-   * On the primary, appends batches of waiting requests until the window is full. No new batch is
-   * made while earlier ones are still being synced to disk, so requests accumulate, and batches
-   * grow with the load.
+   * On the primary, appends batches of waiting requests, as far as the window and the backlog of
+   * the disk and of execution allow. It does nothing while the batches of an earlier call are still
+   * being synced to disk, so requests accumulate, and batches grow with the load.
    */
   private void propose() {
     boolean more = host.historyWriter().isDurable();
@@ -195,8 +196,9 @@ final class NormalCase {
   }
 
   /**
-   * On a backup, appends the next slots' batches to the history, for as long as each batch has
-   * arrived and its time is acceptable.
+   * On a backup, appends the next slots' batches to the history. It stops at a batch that has not
+   * arrived or is dated too far ahead of this replica's clock, or when the log is too far ahead of
+   * the disk or of the stored state.
    */
   private void acceptBatches() {
     while (true) {
@@ -257,9 +259,10 @@ final class NormalCase {
   }
 
   /**
-   * Advances {@code committed} over the slots that are decided. If a decided batch differs from the
-   * batch in the history, because a faulty primary gave the replicas different batches, the decided
-   * batch replaces it. This replica's vote for the slot stays as it was.
+   * Advances {@code committed} over the slots that this replica has voted for and that are decided,
+   * by n-f equal COMMITs or f+1 equal DECIDEDs. If a decided batch differs from the batch in the
+   * history, because a faulty primary gave the replicas different batches, the decided batch
+   * replaces it. This replica's vote for the slot stays as it was.
    */
   private void commit() {
     long last = committed;

@@ -58,8 +58,8 @@ public record PqEntry(
 
   /**
    * Returns whether this entry counts towards condition A1 for a batch that is claimed to have
-   * prepared in some view. It counts if P is empty, holds an earlier view, or holds that same batch
-   * and view.
+   * prepared in view v. A1 shows that no other batch committed in v or later. The entry counts if P
+   * is empty, holds a view before v, or holds that same batch and view.
    */
   boolean satisfiesA1(BatchInView claimed) {
     return prepared

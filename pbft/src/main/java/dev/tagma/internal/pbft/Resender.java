@@ -40,7 +40,7 @@ final class Resender {
 
   /**
    * The peers that have been sent the NEW-VIEW since this set was last cleared, which happens every
-   * few ticks. A NEW-VIEW can be large and is slow to check, so it is not resent for every report.
+   * 300 ms. A NEW-VIEW can be large and is slow to check, so it is not resent for every report.
    */
   private final Set<ReplicaId> sentNewViewTo = new HashSet<>();
 

@@ -135,10 +135,10 @@ final class ViewChanger {
   }
 
   /**
-   * Installs a NEW-VIEW's base, and returns false while one of its batches is not usable. Only the
-   * slots above this replica's stable checkpoint are taken, and they are chained on to that
-   * checkpoint's history hash. The checkpoint may come from a later view, and a base never undoes
-   * it.
+   * Installs a NEW-VIEW's base. Returns false while one of its batches fails {@link #isUsable}, or
+   * earlier slots must still be fetched. Only the slots above this replica's stable checkpoint are
+   * taken, and they are chained on to that checkpoint's history hash. The checkpoint may come from
+   * a later view, and a base never undoes it.
    */
   private boolean install(PendingNewView pending) {
     CheckpointId stable = checkpoints.stable();
@@ -158,10 +158,10 @@ final class ViewChanger {
 
   /**
    * Returns whether a batch may go into the base, and starts to fetch it if it is missing. This
-   * replica must hold the batch, and the batch's time must have come or have been accepted by a
-   * correct replica. The check is needed because, for a slot in which nothing has committed, a
-   * Byzantine replica can claim to have prepared a batch that nobody has, or whose time is in the
-   * future.
+   * replica must hold the batch. The batch must also not be dated too far ahead of this replica's
+   * clock, unless a correct replica is known to have accepted it. The check is needed because, for
+   * a slot in which nothing has committed, a Byzantine replica can claim to have prepared a batch
+   * that nobody has, or whose time is far in the future.
    */
   private boolean isUsable(NewViewSelector baseSelector, long slot, Digest batch) {
     OptionalLong time = host.batches().log(slot, batch);

@@ -140,11 +140,14 @@ public sealed interface Message extends Encodable {
   }
 
   /**
-   * A commit certificate: the signatures of n-f replicas on one position, from their VOTEs or from
-   * their CONFIRMs of a view's base. The certificate for the empty base of view 0 needs no
-   * signatures.
+   * A commit certificate: the signatures of n-f replicas on one position. A view's first
+   * certificate is made of CONFIRMs, by which replicas accept the view's base during the view
+   * change. Its later certificates are made of VOTEs for slots above the base. The certificate for
+   * the empty base of view 0 needs no signatures.
    *
-   * @param ofBase whether the signatures are from CONFIRMs. VOTEs and CONFIRMs never count together
+   * @param ofBase whether all signatures are from CONFIRMs, or else all from VOTEs. They cannot be
+   *     mixed, because they state different things: a VOTE says that the position is on the
+   *     signer's history, whereas a CONFIRM is signed before the base is installed
    */
   record Certificate(Position position, boolean ofBase, List<Signature> signatures)
       implements Message {

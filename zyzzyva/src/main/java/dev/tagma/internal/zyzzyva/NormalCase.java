@@ -54,7 +54,10 @@ final class NormalCase {
    * This replica's VOTE for the highest slot. It is resent until a certificate covers that slot.
    */
   private @Nullable Vote highestVote;
-  /** Whether a FILL-HOLE may be sent now. At most one is sent per tick. */
+  /**
+   * Whether a FILL-HOLE, which asks the primary for missed ORDERs, may be sent now. At most one is
+   * sent per tick of 50 ms.
+   */
   private boolean mayAskForHole = true;
   /** The slot of the stable checkpoint when {@link #trim} last dropped old slots. */
   private long trimmedAt;
@@ -119,7 +122,11 @@ final class NormalCase {
     return orderedHistory.above(checkpoints.stableSlot());
   }
 
-  /** Replays an ORDER from this replica's log. An ORDER of another view is ignored. */
+  /**
+   * Restores an ORDER from this replica's log, so that the replica can again pass the primary's
+   * signature on to peers that lack slots. The history itself does not depend on this, since the
+   * host has already replayed it. An ORDER of another view is ignored.
+   */
   void replay(Order order) {
     if (order.view() == view) {
       orderedHistory.offer(order);
@@ -138,8 +145,8 @@ final class NormalCase {
     long knownEnd = orderedHistory.end();
     switch (orderedHistory.offer(order)) {
       case KNOWN -> {}
-      // The primary's signature is logged so that, after a restart, this replica can still fill the
-      // holes of other replicas.
+      // The primary's signature is logged so that, after a restart, this replica can still pass the
+      // ORDER on to peers that have missed it.
       case EXTENDS -> host.log().writeLazily(new LogRecord.RetainedMessage(order.above(knownEnd)));
       case LEAVES_A_HOLE -> askForHole();
       case CONTRADICTS -> {
@@ -215,8 +222,8 @@ final class NormalCase {
   }
 
   /**
-   * On the primary, appends batches of waiting requests until the window is full, and broadcasts
-   * one ORDER for all of them.
+   * On the primary, appends batches of waiting requests, as far as the window and the backlog of
+   * the disk and of execution allow, and broadcasts one ORDER for all of them.
    */
   private void propose() {
     if (!checkpoints.liesOnHistory()) {
@@ -240,9 +247,9 @@ final class NormalCase {
   }
 
   /**
-   * Votes for each slot that a peer has voted for or that someone waits for, and stores the commit
-   * certificates that are complete. This replica votes before it stores a slot's certificate, since
-   * it would not vote afterwards, and the peers may need its VOTE.
+   * Votes for each slot of the history that a peer has voted for or that someone waits for, and
+   * stores the commit certificates that are complete. This replica votes before it stores a slot's
+   * certificate, since it would not vote afterwards, and the peers may need its VOTE.
    */
   private void countVotes() {
     for (long slot : tally.drainChanged(history.end())) {
@@ -282,9 +289,10 @@ final class NormalCase {
   }
 
   /**
-   * Returns whether a correct replica is known to have accepted the batch that follows the history.
-   * A commit certificate shows that, and so do VOTEs of f+1 replicas, if they are for ordered
-   * positions beyond the history's end.
+   * Returns whether a correct replica is known to have accepted the batch that follows the history,
+   * so that this replica may accept it even if it is dated too far ahead of its own clock. A commit
+   * certificate shows that, and so do VOTEs of f+1 replicas, if they are for ordered positions
+   * beyond the history's end.
    */
   private boolean isAcceptedByEnough() {
     Predicate<Position> ahead = position -> position.slot() > history.end()

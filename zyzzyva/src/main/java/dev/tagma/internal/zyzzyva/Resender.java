@@ -29,8 +29,8 @@ final class Resender {
   private final ProgressPacer<Progress> pacer = new ProgressPacer<>();
   private final ResendBudget budget;
   /**
-   * The peers whose holes have been answered in this tick. Each peer gets at most one ORDER per
-   * tick.
+   * The peers whose FILL-HOLE or progress report has been checked for missing ORDERs in this tick
+   * of 50 ms. Each peer gets at most one ORDER per tick.
    */
   private final Set<ReplicaId> filledThisTick = new HashSet<>();
 
@@ -60,11 +60,14 @@ final class Resender {
 
   /**
    * Answers a peer's progress report with what the peer lacks: the stable checkpoint, the view's
-   * base, an ORDER or a commit certificate. Except for the base, these are resent only if the peer
-   * lacks what this replica had at the peer's previous report, since newer messages may still be in
-   * transit.
+   * base, an ORDER or a commit certificate. A checkpoint or a certificate is resent only if the
+   * peer lacks what this replica had at the peer's previous report, since newer messages may still
+   * be in transit. An ORDER is also resent to a peer that has reached exactly the slot that this
+   * replica had then, if their positions now differ, which exposes a primary that has ordered two
+   * histories.
    *
-   * @param installedBase the first certificate of the last view in which this replica was active
+   * @param installedBase the base of the last view in which this replica was active, with its
+   *     CONFIRMs
    * @param normalCase null during a view change
    */
   void onProgress(

@@ -42,12 +42,15 @@ final class Zyzzyva implements Protocol<Message> {
   /** The latest view that this replica has entered. It may not be active in that view yet. */
   private long view;
 
-  /** The base and first certificate of the last view in which this replica was active. */
+  /**
+   * The base of the last view in which this replica was active, with the n-f CONFIRMs that prove
+   * it.
+   */
   private Confirmed installedBase;
 
   /**
-   * The base and first certificate of the view that this replica is changing to, while the base's
-   * batches are being fetched. It is null at other times.
+   * The base of the view that this replica is changing to, with the n-f CONFIRMs that prove it,
+   * while the base's batches are being fetched. It is null at other times.
    */
   private @Nullable Confirmed pendingBase;
 
@@ -247,8 +250,8 @@ final class Zyzzyva implements Protocol<Message> {
   }
 
   /**
-   * Joins the view of a first certificate, unless this replica has left that view, and starts to
-   * install its base. It does so even if it had confirmed a different base.
+   * Joins a view whose base n-f replicas have confirmed, unless this replica has left that view,
+   * and starts to install the base. It does so even if it had confirmed a different base.
    */
   private void onConfirmed(Confirmed certificate) {
     enterView(certificate.view());

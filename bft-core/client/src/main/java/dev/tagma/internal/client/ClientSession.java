@@ -31,9 +31,10 @@ import java.util.function.LongSupplier;
  */
 final class ClientSession {
   /**
-   * The replicas may have evicted a session that was idle for this long. The client then first
-   * sends an empty operation, because a command that was sent on an evicted session would be left
-   * with an unknown outcome.
+   * After a session has been idle for this long, the client checks with an empty operation that it
+   * is still open. Replicas evict a client's least recently used sessions when that client has too
+   * many sessions or cached replies, and a command that was sent on an evicted session would be
+   * left with an unknown outcome.
    */
   private static final long IDLE_MILLIS = 10_000;
 
@@ -211,8 +212,10 @@ final class ClientSession {
 
   /**
    * Follows up on an envelope that has f+1 matching replies but has not completed in time. If the
-   * whole results are at hand, it starts the slow path. If only their hash has arrived, it waits
-   * for one round trip, and then also asks another designated replier for the results.
+   * whole results are at hand, it starts the slow path. If only their hash has arrived, the
+   * designated replier, the one executor that should send large results whole, has not done so. The
+   * client then waits for one round trip, starts the slow path, and asks another executor for the
+   * whole results.
    */
   private void followUp(InFlightEnvelope envelope, long now) {
     if (envelope.hashOnlyRepliers().isEmpty()) {
@@ -249,7 +252,10 @@ final class ClientSession {
     }
   }
 
-  /** Chooses another designated replier if only the hash of an envelope's results has arrived. */
+  /**
+   * If only the hash of an envelope's results has arrived, makes one of the executors that sent the
+   * hash the designated replier, which must send large results whole.
+   */
   private void replaceReplier(InFlightEnvelope envelope, long now) {
     if (!envelope.hashOnlyRepliers().isEmpty()) {
       replicas.chooseReplier(envelope.hashOnlyRepliers());

@@ -35,7 +35,10 @@ final class InFlightEnvelope {
   private final Envelope envelope;
   private final List<Call> calls;
   private final long sentAt;
-  /** The value of {@link RetryTimer#lateAfterMillis} when the envelope was sent. */
+  /**
+   * The value of {@link RetryTimer#lateAfterMillis} when the envelope was sent. It caps the round
+   * trip that is reported for this envelope, so that an outage cannot inflate the timer's estimate.
+   */
   private final long lateAfterMillis;
 
   private final ReplyQuorum replies;
@@ -50,8 +53,8 @@ final class InFlightEnvelope {
   private long candidateSince;
 
   /**
-   * The slot for which the client last asked the replicas to reply again. It is cleared when the
-   * candidate reply moves to another slot.
+   * The slot for which the client last asked the replicas to reply again, or empty if it has not
+   * asked. It is cleared when f+1 executors agree on another slot, as they may after a view change.
    */
   private OptionalLong askedSlot = OptionalLong.empty();
 
@@ -159,8 +162,8 @@ final class InFlightEnvelope {
 
   /**
    * Returns whether the envelope has completed with a fast quorum, counting replies that arrived
-   * after it completed on the slow path. Under a protocol that does not speculate, every completed
-   * envelope qualifies.
+   * after it completed on the slow path. Under PBFT and MinBFT, whose replicas exchange votes
+   * without being asked, every completed envelope qualifies.
    */
   boolean hasFastQuorum() {
     return agreed != null

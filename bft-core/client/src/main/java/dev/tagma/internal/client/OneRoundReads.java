@@ -27,8 +27,8 @@ import java.util.Set;
  */
 final class OneRoundReads {
   /**
-   * Replaces the position in every answer under a protocol that does not speculate, because
-   * positions need not match there.
+   * Replaces the position in every answer under PBFT and MinBFT. Their replicas answer only from
+   * final slots, so equal results count together even if their positions differ.
    */
   private static final Position ANY_POSITION = new Position(0, 0, Digest.of(Bytes.EMPTY));
 
@@ -96,9 +96,9 @@ final class OneRoundReads {
   }
 
   /**
-   * Counts a replica's answer. The round ends when a read quorum agrees, or when every connected
-   * replica has answered. Queries that got no agreed result then go back to the head of
-   * {@code waiting}.
+   * Counts a replica's answer. The round ends when a read quorum agrees and some replica has sent
+   * those results whole, or when as many replicas have answered as are connected. Queries that got
+   * no agreed result then go back to the head of {@code waiting}.
    */
   void receive(ReplicaId sender, ToClient.ReadAnswers answer, Deque<Call> waiting, long now) {
     if (!isBusy() || answer.round() != round) {
@@ -154,7 +154,7 @@ final class OneRoundReads {
 
   /**
    * Ends the current round. If a read quorum agreed on a hash but nobody sent the whole results,
-   * another replica becomes the designated replier.
+   * another executor becomes the designated replier, which must send large results whole.
    */
   private void endRound(Deque<Call> waiting) {
     quorumAnswer()

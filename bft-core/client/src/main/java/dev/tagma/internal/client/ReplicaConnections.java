@@ -14,7 +14,8 @@ import java.util.stream.Collectors;
 
 /**
  * A client's connections to the replicas of one epoch, with the reason why each unreachable replica
- * is not connected. It also chooses the designated replier.
+ * is not connected. It also chooses the designated replier, the one executor that sends large
+ * results whole.
  */
 final class ReplicaConnections {
   private final ClusterConfig cluster;

@@ -51,7 +51,9 @@ public final class ReplicaPoller implements AutoCloseable {
 
   private ClusterConfig cluster;
   /**
-   * The question that is being asked. Between questions, it is a dummy that ignores all answers.
+   * The question that is being asked, which is also sent on each connection that opens meanwhile.
+   * Between questions it is a dummy: it sends a status request on each connection that opens, and
+   * ignores the answers.
    */
   private Round<?> round = new Round<>(ASK_STATUS, message -> Optional.empty(), replica -> true);
 
@@ -121,7 +123,8 @@ public final class ReplicaPoller implements AutoCloseable {
    *
    * @param reader decodes an answer, and returns an empty result for a message that is not an
    *     answer
-   * @throws ConfigException if this client has been revoked
+   * @throws ConfigException if a later epoch has revoked this client, or given it keys that its
+   *     folder lacks
    */
   public synchronized <T> PollResult<T> ask(
       byte[] question,

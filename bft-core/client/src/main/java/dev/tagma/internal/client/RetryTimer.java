@@ -2,7 +2,8 @@ package dev.tagma.internal.client;
 
 /**
  * Decides when a client resends its envelopes. The first resend comes after four estimated round
- * trips without progress, and the wait then doubles with each resend, up to a limit.
+ * trips without progress, but after no less than 200 ms and no more than 2 s, unless the trusted
+ * counters need longer. The wait then doubles with each resend, up to a limit.
  */
 final class RetryTimer {
   private static final long MIN_MILLIS = 200;
@@ -59,7 +60,8 @@ final class RetryTimer {
 
   /**
    * Returns whether it is time to resend. If so, it also schedules the next resend, after twice the
-   * last wait or the maximum wait.
+   * last wait. The wait is capped at the longest of 2 s, four estimated round trips and 2 *
+   * {@code usigMillis}.
    */
   boolean fireIfDue(long now) {
     if (now < resendAt) {

@@ -10,10 +10,11 @@ import org.jspecify.annotations.Nullable;
  * replies match, the client waits a short, adaptive time for the slowest replicas. The time from
  * f+1 matching replies to a fast quorum is called the <i>lag</i>.
  *
- * <p>After one such wait has expired, envelopes carry the <i>commit hint</i>, which makes replicas
- * start the slow path without being asked. The hint ends when a fast quorum arrives in time again.
- * See the adaptive commit timer in section 4.4, and the commit optimisation in section 4.4.1, of
- * the Zyzzyva dissertation (Kotla, 2008).
+ * <p>After one such wait has expired, or if the average lag is too long, envelopes carry the
+ * <i>commit hint</i>, which makes replicas start the slow path without being asked. The hint stays
+ * on for a minimum time, and then ends when a fast quorum arrives in time and the average lag is
+ * short enough. See the adaptive commit timer in section 4.4, and the commit optimisation in
+ * section 4.4.1, of the Zyzzyva dissertation (Kotla, 2008).
  */
 final class SlowPathPolicy {
   private static final long MIN_WAIT_MILLIS = 20;

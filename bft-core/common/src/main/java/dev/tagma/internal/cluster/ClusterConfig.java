@@ -167,8 +167,9 @@ public record ClusterConfig(
   }
 
   /**
-   * Returns how long the slowest member's trusted counter takes to make one USIG certificate, or 0
-   * if the protocol orders without counters. Every timeout must allow for this time.
+   * Returns the highest {@code usig-millis} of any member, which is how long its trusted counter is
+   * expected to take for one USIG certificate. The result is 0 if the protocol orders without
+   * counters. Timeouts that wait for ordering must allow for this time.
    */
   public int usigMillis() {
     return protocol.needsUsig()
@@ -178,7 +179,8 @@ public record ClusterConfig(
 
   /**
    * Returns whether verifying the protocol's USIG certificates takes a call to the counter's
-   * daemon. That is so in the HMAC form, where only the daemon has the shared key.
+   * daemon. That is so in the HMAC form, where only the daemon has the shared key, unless the
+   * counters are nonsecure and so have no daemon.
    */
   public boolean verifiesUisInDaemon() {
     return protocol.needsUsig()
@@ -205,8 +207,8 @@ public record ClusterConfig(
   }
 
   /**
-   * Returns whether any replica may use a rekey connection. If none may, the TLS handshake refuses
-   * every unknown key.
+   * Returns whether any replica may use a rekey connection. If none may, a replica's listener
+   * refuses in the TLS handshake every key that is in none of the epochs that it knows.
    */
   public boolean allowsRekeyConnections() {
     return replicas().stream().anyMatch(this::allowsRekeyConnectionsFrom);

@@ -84,8 +84,8 @@ public record ExecutionRules(int version, CallBudget budget) implements Encodabl
   }
 
   /**
-   * Returns whether a read-only client may have fewer bytes of cached replies than other clients
-   * may.
+   * Returns whether a read-only client has a lower limit on its cached replies than other clients
+   * have, so that it cannot make the replicas store much data.
    */
   public boolean limitsReadOnlyClients() {
     return version >= 2;
@@ -101,8 +101,9 @@ public record ExecutionRules(int version, CallBudget budget) implements Encodabl
   }
 
   /**
-   * Returns whether a replica's process gives its service a fixed default locale, time zone and
-   * charset. In version 1 the service sees the host's defaults.
+   * Returns whether Tagma's own processes give the service a fixed default locale, time zone and
+   * charset. In version 1 the service sees the JVM's own defaults, as it always does in a replica
+   * that an application embeds.
    */
   public boolean fixesJvmDefaults() {
     return version >= 2;
@@ -117,9 +118,9 @@ public record ExecutionRules(int version, CallBudget budget) implements Encodabl
   }
 
   /**
-   * Returns whether the epoch that a key renewal begins gives a silent replica a start value that a
-   * correct replica has seen. In version 1 a Byzantine replica can raise that start value by a
-   * window at each key renewal.
+   * Returns whether a replica that has not voted on a key renewal gets a start value that is no
+   * higher than a correct replica has seen of its counter. In version 1 a Byzantine replica can
+   * raise that start value by a window at each key renewal.
    */
   public boolean usesSeenStartValues() {
     return version >= 2;

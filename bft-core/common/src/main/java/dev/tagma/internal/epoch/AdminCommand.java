@@ -9,8 +9,8 @@ import dev.tagma.internal.message.Operation;
 import java.util.OptionalLong;
 
 /**
- * An ordered operation of an admin, which the platform executes in place of the service. Every
- * admin command causes a checkpoint at its slot, and returns that slot as its result.
+ * An ordered operation of an admin, which the platform executes in place of the service. An admin
+ * command that succeeds causes a checkpoint at its slot, and returns that slot as its result.
  */
 public sealed interface AdminCommand extends Encodable {
   int CHECKPOINT = 1;

@@ -116,9 +116,10 @@ public final class ConfigBuilder {
   }
 
   /**
-   * Sets the primary of view 0 to the first eligible executor of the next epoch, trying the old
-   * epoch's primaries of {@code oldView}, {@code oldView + 1} and so on. If none is eligible, the
-   * first primary is unchanged.
+   * Sets the primary of view 0 to the first executor of the next epoch that {@code eligible}
+   * accepts, trying the old epoch's primaries of {@code oldView}, {@code oldView + 1} and so on.
+   * The purpose is to begin the epoch under a replica that is likely to be up, and so without a
+   * view change. If none is accepted, the first primary is unchanged.
    */
   public void setFirstPrimary(long oldView, Predicate<ReplicaId> eligible) {
     LongStream.range(0, old.size())

@@ -48,9 +48,9 @@ public final class CounterStartValues {
 
   /**
    * Returns a change with start values by the rule for key renewals under execution version 1. It
-   * differs from {@link #assign} only for a silent replica, which gets the highest reported value
-   * that is at most a window above the (f+1)-th highest. For example, with f=1 and reports of 100
-   * and 90, it gets 100.
+   * differs from {@link #assign} only for a replica that has not answered, which gets the highest
+   * reported value that is at most a window above the (f+1)-th highest. For example, with f=1 and
+   * reports of 100 and 90, it gets 100.
    */
   public static ConfigChange assignHighestReported(
       ConfigChange change, ClusterConfig old, Map<ReplicaId, List<Long>> answers) {
@@ -62,8 +62,8 @@ public final class CounterStartValues {
   }
 
   /**
-   * Returns the silent replicas whose start value is disputed: some replica has reported a value
-   * above {@code start value + window}.
+   * Returns the replicas that have not answered and whose start value is disputed: some replica has
+   * reported a value above {@code start value + window}.
    *
    * <p>A replica keeps enough of its stream to cope with a start value that is too low by one
    * window. Byzantine replicas could lower the value by more, and that would stop a correct replica

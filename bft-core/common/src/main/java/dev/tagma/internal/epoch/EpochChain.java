@@ -245,7 +245,10 @@ public final class EpochChain {
         .anyMatch(known -> known.key().equals(pin.key()));
   }
 
-  /** Returns whether a replica or a client has had a TLS key in any epoch of this chain. */
+  /**
+   * Returns whether the TLS key with the given hash has belonged to a replica or a client in any
+   * epoch of this chain.
+   */
   public boolean hasKnownTlsKey(Digest tlsKey) {
     return tlsKeys.contains(tlsKey);
   }

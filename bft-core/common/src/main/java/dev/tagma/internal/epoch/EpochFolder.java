@@ -85,14 +85,19 @@ public final class EpochFolder {
     return epochs;
   }
 
-  /** Writes a chain into a new folder, so that it survives a power cut. */
+  /**
+   * Writes a chain into a new folder, so that it survives a power cut. If the chain does not start
+   * at epoch 0, only {@code cluster.yaml} is written.
+   */
   public static void write(Path folder, EpochChain epochs) throws IOException {
     writeSince(0, folder, epochs);
   }
 
   /**
-   * Verifies the epoch certificates of {@code later} that a folder lacks, stores them, and returns
-   * the folder's new chain. The folder keeps its own addresses for members that have not moved.
+   * Verifies the epoch certificates of {@code later} that a folder lacks, advances the folder to
+   * the last of them, and returns the folder's new chain. The certificates themselves are stored
+   * only if the folder's chain starts at epoch 0. The folder keeps its own addresses for members
+   * that have not moved.
    */
   public static EpochChain extend(Path folder, EpochChain later) throws IOException {
     EpochChain own = read(folder);
@@ -108,7 +113,8 @@ public final class EpochFolder {
 
   /**
    * Updates only {@code cluster.yaml}, to the last epoch of a chain that this process has already
-   * verified. A client needs no other file.
+   * verified. That is enough for a client that is not an admin, since it never passes epoch
+   * certificates on.
    */
   public static void advanceClusterFile(Path folder, EpochChain verified) throws IOException {
     EpochChain own = read(folder);

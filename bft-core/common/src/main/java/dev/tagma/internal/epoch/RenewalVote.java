@@ -18,17 +18,18 @@ import java.util.Optional;
 
 /**
  * A replica's vote on the key renewal of a recovering replica, which may be the voter itself. Votes
- * are ordered like requests, and the epoch can end once f+1 of them approve the same key renewal.
+ * are ordered like requests. The epoch can end once f+1 of them approve the same key renewal and,
+ * if the protocol has streams, the votes settle every replica's start value.
  *
  * @param recoveringReplica the replica that is recovering
  * @param approved the key renewal that the voter has received from the recovering replica and
  *     verified. It is empty if the vote only supplies counter values
  * @param lastSlot the last slot at which this vote counts
  * @param counterValues the latest value that the voter has seen of each replica's counter, indexed
- *     by replica id. As for an admin's change, the voter has logged that it will keep its own
- *     bundles after the value that it gives for itself
- * @param silentReplicas the replicas whose votes, and so whose start values, the voter has long
- *     waited for in vain
+ *     by replica id. The next epoch's start values are taken from these, so the voter has logged
+ *     that it will keep its own bundles after the value that it gives for itself
+ * @param silentReplicas the replicas whose votes the voter has long waited for in vain. If f+1
+ *     votes name a replica, its start value is chosen without its own vote
  */
 public record RenewalVote(
     ReplicaId recoveringReplica,

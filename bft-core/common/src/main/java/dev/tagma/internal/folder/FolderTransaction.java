@@ -11,8 +11,8 @@ import java.util.List;
 
 /**
  * A transaction that creates the folders of new replicas, clients or servers. Either all the
- * folders are created and synced, or a failure deletes all of them. It never overwrites an existing
- * folder.
+ * folders are created and synced, or an exception deletes all of them. Only a crash can leave some
+ * behind. It never overwrites an existing folder.
  */
 public final class FolderTransaction {
   private final List<Path> memberFolders = new ArrayList<>();

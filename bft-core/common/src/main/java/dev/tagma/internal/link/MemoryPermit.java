@@ -1,9 +1,10 @@
 package dev.tagma.internal.link;
 
 /**
- * The bytes that one received message holds of its sender's byte budget. While that budget is used
- * up, the sender's sockets are not read, so a permit that is never released silences the sender in
- * the end.
+ * The memory that one received message takes, as a charge on its sender's byte budget, which limits
+ * how much of this process's memory one sender can fill. While that budget is used up, the sender's
+ * sockets are not read, except for one small message on each. So permits that are never released
+ * silence the sender in the end.
  */
 public interface MemoryPermit {
   /** The permit of a message that holds no part of any budget. */

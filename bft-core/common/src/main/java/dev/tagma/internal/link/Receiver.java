@@ -37,7 +37,8 @@ public interface Receiver {
   void closed(Link link);
 
   /**
-   * Called when a replica could not be reached, with the reason. The transport will dial it again.
+   * Called, with the reason, when dialling a replica has failed or a dialled connection has ended.
+   * The transport will dial the replica again.
    */
   default void unreachable(ReplicaId replica, String reason) {}
 

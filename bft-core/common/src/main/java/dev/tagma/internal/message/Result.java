@@ -17,7 +17,10 @@ public record Result(Kind kind, Bytes payload) implements Encodable {
   /** How the operation ended. */
   public enum Kind {
     DONE(0),
-    /** The service threw an exception, and the operation's writes were discarded. */
+    /**
+     * The operation failed, and its writes were discarded. The service threw an exception, the call
+     * exceeded a limit or was aborted, or an admin command was invalid.
+     */
     FAILED(1),
     /** The client's role does not allow the operation, so the service was not called. */
     DENIED(2),

@@ -7,7 +7,8 @@ import dev.tagma.internal.codec.Encoder;
 /**
  * The identifier of one of a client's sessions, which the client chooses.
  *
- * @param startSlot a slot that the history had reached when the client chose this id. A session
+ * @param startSlot the earliest slot in which the session may open. It is 1 at first, and after a
+ *     reply that the session is not open, the client takes that reply's slot plus 1. A session
  *     opens only if its start slot is above that of every evicted session of the client. So sending
  *     an evicted session's first envelope again can never reopen it
  * @param nonce a random number that tells apart sessions with the same start slot

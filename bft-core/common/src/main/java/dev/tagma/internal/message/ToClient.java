@@ -80,13 +80,14 @@ public sealed interface ToClient extends Encodable {
   }
 
   /**
-   * A replica's answers to a one-round read.
+   * A replica's answers to a one-round read. A replica that refuses the read sends no results and a
+   * dummy position.
    *
    * @param round the number that the client gave its {@link ToReplica.Read}
    * @param position the sender's active view, with the last slot that it had executed and the
    *     history hash at that slot
    * @param results the encoded {@link Result}s of the queries, from the first on. The client must
-   *     ask again for any that are left out
+   *     ask again for any that are left out, or have them ordered
    */
   record ReadAnswers(long epoch, long round, Position position, EncodedResults results)
       implements ToClient {

@@ -118,9 +118,10 @@ final class ConnectionManager {
   }
 
   /**
-   * Keeps a connection to a peer until the context is obsolete, dialling again whenever it fails or
-   * ends. Each time, {@code unreachable} is called with the reason, unless the connection is only
-   * an epoch probe.
+   * Keeps a connection to a peer, dialling again whenever it fails or ends, until the transport
+   * closes or enters a later epoch. Each time, {@code unreachable} is called with the reason,
+   * unless the connection serves only to learn the peer's epoch (see
+   * {@code PeerConnection.isEpochProbe}).
    */
   void dial(
       Principal peer,
@@ -217,7 +218,7 @@ final class ConnectionManager {
     };
   }
 
-  /** The loop that keeps dialling one peer until its context is obsolete. */
+  /** The loop that keeps dialling one peer, until the transport closes or enters a later epoch. */
   private final class Dialler {
     private final Principal peer;
     private final Address address;

@@ -21,10 +21,11 @@ import java.util.List;
  * The division of a TLS port's file descriptors among four kinds of connection, so that no kind can
  * take descriptors from another. Thread-safe.
  *
- * <p>Unfinished TLS handshakes get a quarter, rekey connections and former members a sixteenth
- * each, and current replicas and clients ("members" here) the rest. Of 508 connections, that is
- * 127, 31, 31 and 319. Every connection begins as an unfinished handshake, and the key that it
- * shows then decides its kind.
+ * <p>Unfinished TLS handshakes get a quarter, but at most 2,048. Rekey connections get a sixteenth,
+ * but at most 256, and so do former members: peers with a key of an earlier epoch, which are only
+ * sent the epoch certificates that they have missed. Current replicas and clients ("members" here)
+ * get the rest. Of 508 connections, that is 127, 31, 31 and 319. Every connection begins as an
+ * unfinished handshake, and the key that it shows then decides its kind.
  */
 final class PortLimits implements AutoCloseable {
   private static final int MAX_HANDSHAKES = 2048;
@@ -39,9 +40,10 @@ final class PortLimits implements AutoCloseable {
   static final int PRIORITY_CONNECTIONS = 4;
 
   /**
-   * The owner of an unfinished TLS handshake. Connections that have sent a ClientHello count
-   * separately from those that have not, so idle connections cannot displace a member's handshake
-   * even if they come from the member's own address.
+   * What unfinished TLS handshakes are grouped by. When there are too many, the largest group loses
+   * one. Connections that have sent a ClientHello count separately from those that have not, so
+   * idle connections cannot displace a member's handshake even if they come from the member's own
+   * address.
    */
   private record UnauthenticatedPeer(SourceAddress source, boolean hasSentClientHello) {}
 

@@ -22,8 +22,9 @@ import java.util.Optional;
 import javax.net.ssl.SSLException;
 
 /**
- * The listening side of rekey connections. All rekey connections share limits of their own, so no
- * number of them can take resources from a member. Thread-safe.
+ * The listening side of rekey connections. Anyone can open one, since it needs no pinned key. So
+ * after the TLS handshake they share limits of their own, and use neither the members' file
+ * descriptors nor their byte budgets. Thread-safe.
  */
 final class RekeyAcceptor {
 

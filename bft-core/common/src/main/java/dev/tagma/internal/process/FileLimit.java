@@ -11,16 +11,18 @@ import java.util.regex.Pattern;
 
 /**
  * The division of a process's file descriptors between its files and the connections that it
- * accepts. No number of connections can leave the log or the state without a descriptor.
+ * accepts. No number of accepted connections can leave the log or the state without a descriptor.
  * Thread-safe.
  *
- * <p>Files keep {@code max(limit / 2, 160 + reserved descriptors)}, and the process's ports share
- * the rest equally. For example, a single replica with a limit of 1,024 accepts 512 connections.
+ * <p>Files keep {@code max(limit / 2, 160 + reserved)} descriptors, where 160 are always set aside
+ * for the JVM's own needs, and {@code reserved} is the total that callers hold through
+ * {@link #reserve}. The process's ports share the rest equally. For example, a single replica with
+ * a limit of 1,024 accepts 512 connections.
  */
 public final class FileLimit {
   /**
-   * The descriptors that a process needs without reserving them: about 100 jars, the event loops,
-   * and the connections that it dials as a client.
+   * The descriptors that are always set aside for files, without any call to {@link #reserve}. They
+   * cover about 100 jars, the event loops, and the connections that the process dials as a client.
    */
   private static final int BASE_FILES = 160;
 
@@ -102,7 +104,7 @@ public final class FileLimit {
   /**
    * Returns how many files a RocksDB that opens now may keep open: {@code limit / 16 / (open ports
    * + 1)}, but from 20 to 8,192. With a limit of 1,024, the first server in a process gets 64 and
-   * the second 32.
+   * the second 32. This sets no descriptors aside; only {@link #reserve} does.
    */
   public synchronized int storeFiles() {
     return Math.max(MIN_STORE_FILES, Math.min(limit / 16 / (ports + 1), MAX_STORE_FILES));

@@ -16,7 +16,8 @@ import org.slf4j.LoggerFactory;
  *
  * <p>In each period of ten seconds, it logs the first warning of each of up to 100 kinds. It also
  * logs up to nine further, different warnings of each kind, but at most 30 such further warnings in
- * all. The first line of the next period says how many warnings were left out.
+ * all. The first line of the next period says how many warnings were left out, not counting exact
+ * repeats of a logged one.
  */
 public final class RateLimitedLogger {
   static final long PERIOD_MILLIS = 10_000;

@@ -1,6 +1,7 @@
 /**
  * A strict reader of YAML configuration files, whose errors give the file and line and say what to
- * write. It also has the helpers that parse typed names and sizes, and that create new folders.
+ * write. It also has the helpers that read small text files, and that parse the names and sizes
+ * that users type.
  */
 @NullMarked
 package dev.tagma.internal.yaml;

@@ -30,25 +30,31 @@ import org.slf4j.LoggerFactory;
  *
  * <ol>
  *   <li>An executor that cannot finish an operation logs that it is stuck there, and tells the
- *       other executors.
+ *       other executors. If it may already have replied for the operation ({@link ReplyMark}), it
+ *       only retries.
  *   <li>Once all executors are stuck at the operation, each logs and signs an abort vote. The votes
  *       of all executors form a certificate, which fails the operation everywhere.
- *   <li>An executor that has passed the operation logs and signs an abort refusal instead. So does
- *       an executor that sees a refusal and has not voted. f+1 refusals prove that the executors
- *       will form no certificate. They release every stuck executor to try again, with more time
- *       and a larger stack.
+ *   <li>An executor that has executed past the operation, or <i>passed</i> it, logs and signs an
+ *       abort refusal instead. So does an executor that sees a refusal and has not voted. f+1
+ *       refusals prove that the executors will form no certificate. They release every stuck
+ *       executor to try again, up to four times, with more time and a larger stack.
  * </ol>
  *
  * <p>So unless an admin steps in ({@link AdminAbortHandler}), an operation that one correct
- * executor has passed never leaves another stuck for good. The same steps cut a slot of many slow
- * operations short: once all executors have reported that the slot is slow, they stop before the
- * same operation, and defer it.
+ * executor has passed is not aborted, and the others are released to retry it.
+ *
+ * <p>The same steps cut a slot of many slow operations short. A slot is <i>slow</i> once it has run
+ * for two fifths of a call's time limit. Once all executors have reported that, they stop before
+ * the same operation, and <i>defer</i> it, which leaves it for its client to resend.
  *
  * <p>This protocol is Tagma's own, and not from a paper. docs/internals/aborts.md gives the reason
  * for each rule.
  */
 public final class AbortAgreement {
-  /** How often an executor that is slow or waiting repeats its report to the other executors. */
+  /**
+   * How often an executor tells the others where it stands, while its execution waits in the middle
+   * of a slot or that slot is slow.
+   */
   private static final long REPORT_MILLIS = 200;
 
   private static final Logger LOG = LoggerFactory.getLogger(AbortAgreement.class);
@@ -90,8 +96,8 @@ public final class AbortAgreement {
   private final AdminAbortHandler adminAbort;
   private final RefusalLimit refusalLimit = new RefusalLimit();
   /**
-   * When each peer was last sent a slot's certificates, which limits how often its reports draw
-   * them.
+   * When each peer was last sent a slot's certificates in answer to a report. This keeps a peer
+   * from causing a flood of certificates by repeating its report.
    */
   private final Map<ReplicaId, Long> certificatesSentAt = new HashMap<>();
 
@@ -140,7 +146,10 @@ public final class AbortAgreement {
     return records.abortsInSlot(slot, AbortRecords.AbortState::blocksExecution);
   }
 
-  /** Returns the deferrals in a slot at which other executors are waiting. */
+  /**
+   * Returns the {@link Abort.Kind#DEFER} aborts in a slot at which other executors wait to cut that
+   * slot short. Execution stops there too, so that all can agree on one.
+   */
   public Set<Abort> awaitedDeferrals(long slot) {
     return reports.awaitedDeferrals(slot);
   }
@@ -150,18 +159,26 @@ public final class AbortAgreement {
     return stop.retries();
   }
 
-  /** Returns whether execution must wait in the middle of the current slot. */
+  /**
+   * Returns whether execution must wait in the middle of the current slot, and run no further
+   * operation. It waits for an agreement on an abort, for the pause before a retry, for an admin's
+   * decision, or because it has no retry left.
+   */
   public boolean mustWait() {
     return stop.isWaiting();
   }
 
-  /** Returns the point at which execution waits, or nothing if it need not wait. */
+  /**
+   * Returns the point at which execution waits while {@link #mustWait} holds, and otherwise
+   * nothing.
+   */
   public Optional<StopPoint> waitingAt() {
     return stop.waitingAt();
   }
 
   /**
-   * Decides whether execution waits, now that it has returned in the middle of a slot.
+   * Decides whether execution waits, now that it has returned in the middle of a slot, because a
+   * time slice has ended or an operation could not finish.
    *
    * @param slotMillis how long the slot has run since it began, or since its last abort
    */
@@ -206,8 +223,8 @@ public final class AbortAgreement {
   }
 
   /**
-   * Drops all records and reports up to and including a slot, once no replica's log retains those
-   * slots.
+   * Drops all records and reports up to and including a slot, which is too old for this replica to
+   * replay or to serve to a lagging peer.
    */
   public void forgetUpTo(long slot) {
     records.dropUpTo(slot);

@@ -9,12 +9,12 @@ import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 
 /**
- * One executor's rules for an abort that an admin approves. Such an abort needs no vote from up to
- * f executors, so it can end a wait in which the executors cannot all agree by themselves.
+ * One executor's rules for an abort that an admin approves. Such an abort can do without the votes
+ * of up to f executors, so it can end a wait in which the executors cannot all agree by themselves.
  *
- * <p>The admin first asks each executor where it waits, and then sends an approval of one abort.
- * This class decides whether the executor votes for it. {@link AbortAgreement} exchanges the votes
- * and forms the certificate, as for any other abort.
+ * <p>The admin first asks each executor at which operation its execution waits, and then sends an
+ * approval of one abort. This class decides whether the executor votes for it.
+ * {@link AbortAgreement} exchanges the votes and forms the certificate, as for any other abort.
  */
 final class AdminAbortHandler {
   private final int f;
@@ -50,8 +50,14 @@ final class AdminAbortHandler {
   }
 
   /**
-   * Tells an admin where execution waits, if it does. If execution waits or the slot is slow, this
-   * also holds execution where it is for a while, so that the admin's decision can arrive.
+   * Answers an admin who asks where execution waits. Returns nothing if execution is not waiting in
+   * the middle of a slot.
+   *
+   * <p>It first tries to hold execution where it stands, so that the admin's decision can still
+   * apply there. It tries only if execution already waits, or if the slot is slow, which means that
+   * it has run for two fifths of a call's time limit. The hold takes place only as far as
+   * {@link AdminHold} allows. A hold makes execution wait, so the answer then names a point in a
+   * slot that was only slow, too.
    */
   Optional<StuckStatement> onAsked() {
     if (stop.point().isPresent()
@@ -67,12 +73,13 @@ final class AdminAbortHandler {
   }
 
   /**
-   * Votes for an abort that an admin has approved, if execution waits at that operation. In a slow
-   * slot the executors stand at different operations, so a deferral may also name an operation that
-   * this executor has yet to reach.
+   * Acts on an abort that an admin has approved. The decision applies here if the abort has no
+   * certificate yet, and execution waits at that operation. In a slow slot the executors stand at
+   * different operations, so a deferral may also name an operation that this executor has yet to
+   * reach. If the decision applies, this executor votes as far as {@link #vote} allows.
    *
    * @param force whether to vote even though a client may already have the operation's result
-   * @return whether the decision applies here, and so has ended the hold
+   * @return whether the decision applies here, and so has ended the {@link AdminHold}
    */
   boolean onDecided(Abort abort, AdminApproval approval, boolean force) {
     boolean applies = records.stateOf(abort).certificate == null
@@ -115,8 +122,10 @@ final class AdminAbortHandler {
   }
 
   /**
-   * Returns whether an abort defers a later operation of the current slot, that slot is slow, and
-   * no other approved vote in it is still open.
+   * Returns whether this executor may vote to defer an operation that it has not reached. The
+   * operation must lie in the current slot, which must be slow ({@link CurrentStop#isSlow}). Every
+   * abort in that slot for which this executor holds a vote with an admin's approval must have
+   * taken effect.
    */
   private boolean mayDeferAhead(Abort abort) {
     return abort.kind() == Abort.Kind.DEFER

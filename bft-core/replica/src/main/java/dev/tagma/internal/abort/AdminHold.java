@@ -2,8 +2,8 @@ package dev.tagma.internal.abort;
 
 /**
  * A timer that holds execution at the operation which was reported to an admin, so that the admin's
- * decision can still apply there. Holds draw on an allowance, so an admin who keeps asking holds
- * execution for only half of the time.
+ * decision can still apply there. Holds draw on an allowance, so in the long run an admin who keeps
+ * asking holds execution for at most half of the time.
  */
 final class AdminHold {
   /** How long execution is held after an admin has asked. */

@@ -7,13 +7,14 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Where execution has stopped in the current slot, whether it waits there, and how often it has
- * tried to get further. None of this is logged.
+ * Where execution last returned in the middle of the current slot, whether it <i>waits</i> there
+ * instead of going on with the next time slice, and how many times it has retried that operation.
+ * None of this is logged.
  */
 final class CurrentStop {
   /**
-   * How often an operation is retried. Each retry has twice the time and four times the stack of
-   * the attempt before it.
+   * The most times that an operation is retried. Each retry has twice the time and four times the
+   * stack of the attempt before it.
    */
   private static final int MAX_RETRIES = 4;
 
@@ -40,8 +41,8 @@ final class CurrentStop {
   private @Nullable StopPoint point;
 
   /**
-   * Whether the current slot has run for {@code slowSlotMillis} since it began, or since its last
-   * abort.
+   * Whether, at {@code point}, the slot had run for {@code slowSlotMillis} since it began, or since
+   * its last abort. It means nothing while {@code point} is null.
    */
   private boolean isSlow;
 
@@ -78,10 +79,18 @@ final class CurrentStop {
     return isWaiting && point != null && point.abort().equals(abort);
   }
 
+  /**
+   * Returns whether execution must stay at the point where it last returned, and run no further
+   * operation.
+   */
   boolean isWaiting() {
     return isWaiting;
   }
 
+  /**
+   * Returns whether the slot had run for two fifths of a call's time limit when execution last
+   * returned, counted since it began or since its last abort. Such a slot may be cut short.
+   */
   boolean isSlow() {
     return isSlow;
   }

@@ -13,8 +13,9 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
- * The latest abort message from each other executor, which says where that executor's execution
- * stands.
+ * The latest <i>report</i> from each other executor, which is an abort message that says at which
+ * operation its execution stands. Certificates are not reports, and nor are refusals whose sender
+ * has passed the operation.
  */
 final class PeerReports {
   private final Map<ReplicaId, AbortMessage> latest = new TreeMap<>();
@@ -27,7 +28,10 @@ final class PeerReports {
     latest.values().removeIf(report -> isOutdated.test(report.abort()));
   }
 
-  /** Returns the deferrals in a slot at which other executors are waiting. */
+  /**
+   * Returns the {@link Abort.Kind#DEFER} aborts in a slot at which other executors wait to cut that
+   * slot short: they are stuck there, or have voted.
+   */
   Set<Abort> awaitedDeferrals(long slot) {
     return latest.isEmpty()
         ? Set.of()

@@ -6,16 +6,19 @@ import java.util.function.IntConsumer;
 
 /**
  * The instructions that a replica gives its {@link SlotExecutor} for one time slice of a slot. Only
- * {@code agreedAborts} can change a result. The other components decide only where execution stops.
+ * {@code agreedAborts} can change a result. The time limit and the stops decide only where
+ * execution pauses.
  *
  * @param limit the time limit on each call of the service
  * @param agreedAborts the slot's aborts that have an abort certificate, which execution applies
  * @param mandatoryStops the operations at which this replica has declared itself stuck, or which it
- *     has voted to abort. Execution must stop before each, unless {@code agreedAborts} aborts it
- * @param peerStops the operations at which other executors wait to cut a slow slot short. Execution
- *     stops before each, unless it is the first operation of the time slice
+ *     has voted to abort with an admin's approval. Execution must stop before each, unless
+ *     {@code agreedAborts} aborts it
+ * @param peerStops the operations at which other executors wait to cut short a slot that takes too
+ *     long. Execution stops before each, unless it is the first operation of the time slice
  * @param beforeReply is given each client envelope's index in the batch, after the envelope has had
- *     its effect and before its reply is sent
+ *     its effect and before its reply is sent. The replica records how far it has replied, so that
+ *     it does not later vote to abort an operation whose result a client may have
  */
 public record SlotDirectives(
     CallTimeLimit limit,

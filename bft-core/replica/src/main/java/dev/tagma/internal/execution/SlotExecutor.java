@@ -82,7 +82,7 @@ public interface SlotExecutor {
    * @return the writes since the previous checkpoint, if the slot is finished and a checkpoint is
    *     due at it
    */
-  Optional<Writes> execute(Digest history, Batch batch, SlotDirectives directions);
+  Optional<Writes> execute(Digest history, Batch batch, SlotDirectives directives);
 
   /**
    * Returns the operation before which execution has stopped, and why, if the next slot has been

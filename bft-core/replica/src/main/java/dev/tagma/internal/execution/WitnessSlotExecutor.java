@@ -49,9 +49,9 @@ public final class WitnessSlotExecutor implements SlotExecutor {
   }
 
   /**
-   * Returns the time in the last batch that had envelopes, or 0 if it is not known. A witness has
-   * no state with the agreed time, but only a faulty primary gives a batch a time below the agreed
-   * time.
+   * Returns the time in the last batch that had envelopes, or 0 if it is not known. This stands in
+   * for the agreed time, which is in the state that a witness lacks. The two differ only if a
+   * faulty primary has given that batch a time below the agreed time.
    */
   @Override
   public long time() {

@@ -1,7 +1,7 @@
 /**
- * The deterministic execution of ordered batches, which runs each client operation on the service
- * exactly once. {@code StateMachine} is the entry point. The package also holds sessions, the
- * limits on a client's work, parallel execution, admin commands and the tally of renewal votes.
+ * The deterministic execution of ordered batches, in which each client operation takes effect only
+ * once. {@code SlotExecutor} is the entry point. The subpackages hold the state machine, single
+ * calls of the service, sessions, parallel execution, and the operations that end an epoch.
  */
 @NullMarked
 package dev.tagma.internal.execution;

@@ -73,8 +73,8 @@ public final class RecoveryDriver implements RecoveryStatus {
 
   /**
    * Checks whether a recovery is due, and if so has the replica ask its peers for permission to
-   * stop. The replica runs {@code stop} once they agree, or after {@code maxWaitMillis} in all,
-   * which goes on counting across epochs.
+   * stop. The replica waits for them for at most {@code maxWaitMillis} in all, which goes on
+   * counting across epochs. It then steps down if it is the primary, and runs {@code stop}.
    *
    * <p>Staggering the recoveries keeps a quorum available (PBFT paper, section 5.2.4). The paper
    * does that by the watchdogs' timing alone.
@@ -117,7 +117,10 @@ public final class RecoveryDriver implements RecoveryStatus {
             current -> current.addFinding("its state was not the one that the cluster agreed on"));
   }
 
-  /** Begins a recovery if one is due. No mode may be open. */
+  /**
+   * Begins a recovery if one is due. It must be called before the {@link ReplicaProcess} opens a
+   * mode, because a recovery affects which mode is chosen.
+   */
   void beginIfDue() throws IOException {
     if (storage.isDue()) {
       LOG.info("{} begins a proactive recovery", self);

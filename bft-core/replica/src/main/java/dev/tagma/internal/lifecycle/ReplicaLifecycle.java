@@ -12,13 +12,15 @@ import java.util.Deque;
 
 /**
  * Decides what a replica's process does, from its start until it stops. All decisions to give up a
- * log or a state are made here.
+ * log, or to repair a damaged state, are made here. Each state runs as a <i>mode</i>: the threads,
+ * connections and files that the {@link ReplicaProcess} opens for it.
  *
  * <pre>
  * event                           next state
  * a start, or a later epoch       chosen by the replica's keys; see {@link #chooseState}
  * the state is damaged            chosen again, after the damage has been removed
- * the log cannot be used          REJOINING in a recovery, JOINING with staged keys
+ * the log cannot be used          in a recovery, REJOINING
+ * log or counter fails to open    outside a recovery and with staged keys, JOINING
  * an unexpected exception         in a recovery, chosen again once, and then REJOINING
  * peers allow a recovery          AWAITING_RESTART, or chosen again in the same process
  * the new members have the state  RETIRED
@@ -214,10 +216,11 @@ public final class ReplicaLifecycle {
   /**
    * Returns the remedy for a failure of the open mode.
    *
-   * <p>Only a recovery gives up a log by itself, and only for a failure that comes from the stored
-   * data, which an intruder may have written. Forged data with right checksums can cause any
-   * exception, at any time, but it causes that exception again at each attempt. So an unexpected
-   * exception costs the log only if it has happened before in this recovery.
+   * <p>Only a recovery gives up a log by itself, and only for a failure that may come from the
+   * stored data, which an intruder may have written. Forged data with right checksums can cause any
+   * exception, at any time, but it causes that exception again at each attempt. So a recovery's
+   * first unexpected exception only reopens the data. Any later one costs the log, whether or not
+   * it is the same exception.
    */
   private Remedy remedyFor(FailureKind kind) {
     boolean distrustsData = state == LifecycleState.MEMBER && recoveries.isRunning();

@@ -65,7 +65,10 @@ public interface ReplicaProcess {
   /** Moves the whole state aside, where a state transfer can copy its intact parts. */
   void setStateAside(StateDamageException damage) throws IOException;
 
-  /** Durably records that the replica has finished retiring in the current epoch. */
+  /**
+   * Records that the replica has finished retiring in the current epoch. The record is not synced,
+   * so after a power cut the replica may have to retire again.
+   */
   void markRetired() throws IOException;
 
   /**

@@ -11,8 +11,9 @@ public final class JarChecks {
   private JarChecks() {}
 
   /**
-   * Checks that a service can run isolated and metered. It throws if the service uses a class that
-   * is on Tagma's class path but not in the jar, or a class that cannot be instrumented.
+   * Checks that a service can run isolated and metered. It throws if the service needs a class that
+   * only Tagma's class path has and that isolation hides, such as one of Tagma's libraries. It also
+   * throws if a needed class cannot be instrumented.
    */
   public static void requireIsolable(ResourceFinder jar, String serviceClass) {
     ReachableClasses reachable = new ReachableClasses(jar, serviceClass);
@@ -30,8 +31,9 @@ public final class JarChecks {
   }
 
   /**
-   * Returns the name of the first of the service's application classes whose class file in
+   * Returns the name of the first application class that the service needs whose class file in
    * {@code loader} is missing or differs from the jar's. Libraries are not compared.
+   * {@code ReachableClasses.isInApplication} tells the two apart by their packages.
    */
   public static Optional<String> firstDifference(
       ResourceFinder jar, String serviceClass, ClassLoader loader) {

@@ -83,6 +83,10 @@ public final class Log implements Closeable {
   /**
    * Creates an empty log. Only a replica with new keys may get one, since any other replica would
    * forget its votes.
+   *
+   * @param owner identifies the cluster and the replica
+   * @param salt a random secret for the checksums of record headers, so that no client's payload
+   *     can pose as a record
    */
   public static void create(Disk disk, Digest owner, long salt) throws IOException {
     LogSegment.create(disk, 0, salt).close();

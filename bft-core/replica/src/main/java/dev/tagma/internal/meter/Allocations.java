@@ -11,8 +11,8 @@ import org.objectweb.asm.tree.InvokeDynamicInsnNode;
 import org.objectweb.asm.tree.MultiANewArrayInsnNode;
 
 /**
- * The rules for how many bytes a bytecode instruction allocates, and the probes that charge for
- * them.
+ * The rules for how many bytes a bytecode instruction allocates, and the probes (inserted calls of
+ * {@code Probes}) that charge for them.
  */
 final class Allocations {
   /**

@@ -9,7 +9,8 @@ import org.objectweb.asm.tree.ClassNode;
 import org.objectweb.asm.tree.MethodNode;
 
 /**
- * The rewriter of class files, which makes their code report to the {@link Meter} of its thread.
+ * The rewriter of class files, which makes their code report to the {@link Meter} of its thread. It
+ * does so by inserting <i>probes</i>, which are calls of the methods of {@code Probes}.
  */
 public final class Instrumenter {
   private Instrumenter() {}

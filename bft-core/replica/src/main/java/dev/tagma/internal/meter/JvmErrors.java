@@ -17,13 +17,18 @@ public final class JvmErrors {
 
   private JvmErrors() {}
 
+  /** Returns whether a throwable is itself an error of the JVM. This calls none of its methods. */
+  public static boolean isOne(Throwable thrown) {
+    return thrown instanceof VirtualMachineError
+        || thrown instanceof LinkageError
+        || thrown instanceof IOError;
+  }
+
   /** Returns the first error of the JVM among a throwable and its causes. */
   public static Optional<Throwable> findIn(Throwable thrown) {
     Throwable cause = thrown;
     for (int i = 0; i < MAX_CAUSES && cause != null; i++) {
-      if (cause instanceof VirtualMachineError
-          || cause instanceof LinkageError
-          || cause instanceof IOError) {
+      if (isOne(cause)) {
         return Optional.of(cause);
       }
       cause = cause.getCause();

@@ -130,8 +130,9 @@ public final class Meter {
 
   /**
    * Returns whether metered code may have asked an exception of a JDK class for its message or
-   * other text. It does not track which exception was asked, since compiled code may throw one
-   * shared object where the interpreter throws two, and replicas would then disagree.
+   * other text. That text can differ between replicas, so a message that may quote it must stay out
+   * of the reply. The meter does not track which exception was asked, since JIT-compiled code may
+   * throw one shared object where the interpreter throws two, and replicas would then disagree.
    */
   public boolean mayHaveReadJdkText() {
     return mayHaveReadJdkText;

@@ -26,19 +26,20 @@ import org.objectweb.asm.tree.TryCatchBlockNode;
 import org.objectweb.asm.tree.TypeInsnNode;
 
 /**
- * The rewriter that inserts calls of {@link Probes} into one method. Each basic block is charged
- * for its steps and objects before it runs.
+ * The rewriter that inserts <i>probes</i>, which are calls of {@link Probes}, into one method. As a
+ * rule, each basic block is charged for its steps and objects before it runs.
  *
- * <p>A stopped call cannot go on, because every method, loop and exception handler begins with a
- * probe that then throws. What a handler's probe throws can reach only a later handler, so it
- * leaves the method in the end. Only handlers that clean up without a branch and throw again still
- * run in a stopped call. They may release a lock, which would otherwise block the next call for
- * ever.
+ * <p>A stopped call cannot go on, because methods, loops and exception handlers begin with a probe
+ * that then throws. What a handler's probe throws can reach only a later handler, so it leaves the
+ * method in the end. A stopped call should still release its locks, or they would block the next
+ * call for ever. So a handler that cleans up without a branch and throws again still runs,
+ * uncharged. See also {@link #insertCharge}.
  */
 final class MethodInstrumenter {
   /**
-   * The most steps that the instructions of one block of a large method are charged. Such a block
-   * joins many basic blocks, of which few may run.
+   * The most steps that one block is charged for its instructions in a <i>large</i> method, which
+   * is one that the usual probes would push over the JVM's size limit. Such a block joins many
+   * basic blocks, of which few may run.
    */
   private static final int LARGE_METHOD_STEPS = MeteringCosts.CALL_STEPS;
 
@@ -69,8 +70,9 @@ final class MethodInstrumenter {
   /**
    * Prepares to instrument a method.
    *
-   * @param isLarge whether the method is so near the JVM's size limit that it gets only the probes
-   *     needed to keep it within the budget
+   * @param isLarge whether the usual probes would push the method over the JVM's size limit. It
+   *     then gets fewer: forward blocks are joined, and copies of strings and arrays are not
+   *     charged
    */
   MethodInstrumenter(
       ClassNode type, MethodNode method, boolean isInServicePackage, boolean isLarge) {

@@ -6,10 +6,10 @@ import java.lang.reflect.Array;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The static methods that {@link MethodInstrumenter} makes a service's code call. Each instrumented
- * method keeps its meter, and the depth of its caller, in two local variables. The instrumenter
- * refers to these methods by name in strings, so they must not be overloaded, and a rename must
- * change those strings too.
+ * The <i>probes</i>: the static methods that {@link MethodInstrumenter} makes a service's code
+ * call, so that it reports to its meter. Each instrumented method keeps its meter, and the depth of
+ * its caller, in two local variables. The instrumenter refers to these methods by name in strings,
+ * so they must not be overloaded, and a rename must change those strings too.
  */
 public final class Probes {
   private Probes() {}

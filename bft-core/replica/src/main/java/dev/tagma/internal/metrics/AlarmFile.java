@@ -52,8 +52,9 @@ public final class AlarmFile {
   }
 
   /**
-   * Adds an alarm with its evidence, unless the file already holds that alarm or is full. Returns
-   * once the file is durable.
+   * Adds an alarm with its evidence, unless the file already holds that alarm or is full, and
+   * returns once the file is durable. If the file cannot be written, it logs an error and keeps the
+   * alarm in memory.
    */
   synchronized void add(String alarm, List<Bytes> evidence) {
     String line = ALARM + alarm + "\n";

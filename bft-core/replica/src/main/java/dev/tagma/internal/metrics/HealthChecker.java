@@ -209,17 +209,17 @@ final class HealthChecker {
   }
 
   /**
-   * Returns how long execution may stay at one slot: twice a call's time limit plus 5 s, which is
-   * 15 s by default. A call may use its whole limit in a parallel run and again when it is
-   * repeated, and the slot holds other calls too.
+   * Returns how long execution may stay at one slot before that counts as a problem: twice a call's
+   * time limit plus 5 s, which is 15 s by default. A command may use its whole limit in an early
+   * run and again when it runs in order, and the slot holds other calls too.
    */
   private static long slotLimitMillis(ClusterConfig config) {
     return 2L * config.rules().budget().millis() + 5_000;
   }
 
   /**
-   * Returns how long a request may wait. The limit is a client's default timeout, after which the
-   * client has given up.
+   * Returns how long a request may wait before that counts as a problem. The limit is a client's
+   * default timeout, after which such a client has given up.
    */
   private static long requestLimitMillis(ClusterConfig config) {
     return 1_000L * ClientFolder.defaultTimeoutSeconds(config);

@@ -5,16 +5,17 @@ import java.util.stream.LongStream;
 
 /**
  * A protocol's read-only access to this replica's history: the sequence of batches, slot by slot.
- * The history starts at a stable checkpoint, and holds every slot from there to its end. It may
- * start before the highest stable checkpoint, or not have reached that checkpoint yet.
+ * Old slots are dropped, so the history starts after some final slot, and holds every slot from
+ * there to its end. It may start before the highest stable checkpoint, or not have reached that
+ * checkpoint yet.
  */
 public interface History {
   /** Returns the last slot of the history. */
   long end();
 
   /**
-   * Returns the history hash at a slot. The slot must be in the history, or be the slot of the
-   * checkpoint at which the history starts.
+   * Returns the history hash at a slot. The slot must be in the history, or be the slot just before
+   * the history's first.
    */
   Digest hashAt(long slot);
 
@@ -23,7 +24,7 @@ public interface History {
 
   /**
    * Returns whether the history has the given history hash at the given slot. Returns false for a
-   * slot that lies outside the history.
+   * slot whose hash {@link #hashAt} does not know.
    */
   boolean passesThrough(long slot, Digest history);
 

@@ -10,8 +10,9 @@ public interface HistoryWriter {
    * to the other replicas. The protocol must then send its own message that assigns the batch to
    * the new last slot.
    *
-   * @return false, with no effect, if no client may be served now, or if the disk or execution has
-   *     too long a backlog
+   * @return false, with no effect, if no waiting client may have a turn now, or if the backlog is
+   *     too long at this replica's disk, at its execution, or at the execution of more than f
+   *     backups
    */
   boolean propose();
 

@@ -9,8 +9,8 @@ import java.util.function.Consumer;
 import java.util.function.LongSupplier;
 
 /**
- * The rules of a protocol without streams. It needs no start values, so no renewal vote is answered
- * and no replica counts as missing.
+ * The rules of a protocol without streams. The next epoch needs no start values, so this replica
+ * does not answer a peer's renewal vote with one, and lists no peer as having failed to give one.
  */
 enum NoStreamRules implements StreamRules, StreamRules.VoterTracker {
   INSTANCE;

@@ -33,7 +33,7 @@ public final class ProgressPacer<T> {
   }
 
   /**
-   * Counts a tick, and runs the periodic actions that are due.
+   * Counts a tick of 50 ms, and runs the periodic actions that are due.
    *
    * @param report sends this replica's progress report, and runs every 2 ticks (100 ms)
    * @param repeat resends this replica's messages that are still unanswered

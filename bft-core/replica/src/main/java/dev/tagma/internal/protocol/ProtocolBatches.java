@@ -12,7 +12,7 @@ public interface ProtocolBatches {
   /**
    * Returns the batch with this digest if a peer has sent it, or else null. The signatures of its
    * envelopes have been checked. A batch is no longer returned here once it has been appended or
-   * logged.
+   * logged, or dropped to make room for newer ones. {@link Batch#NULL} is always available.
    */
   @Nullable
   Batch received(Digest digest);
@@ -45,8 +45,8 @@ public interface ProtocolBatches {
    * possible base. The batches stay in the log until a stable checkpoint passes their slots. Slots
    * that are already final are skipped.
    *
-   * @return the latest time among the batches once all of them are logged, or empty while any is
-   *     missing
+   * @return the latest time among the batches once all of them are logged, 0 if every slot was
+   *     skipped, or empty while any batch is missing or must wait for the disk's backlog to shrink
    */
   OptionalLong log(HistorySegment segment);
 
@@ -55,7 +55,7 @@ public interface ProtocolBatches {
    * it is missing.
    *
    * @return the batch's time once it is logged, 0 if the slot is already final, or empty while the
-   *     batch is missing
+   *     batch is missing or must wait for the disk's backlog to shrink
    */
   default OptionalLong log(long slot, Digest batch) {
     // Only the segment's slots and batches are used, so any digest can serve as its starting hash.

@@ -9,9 +9,10 @@ public interface ProtocolExecution {
   long executed();
 
   /**
-   * Has the history executed, and sets the commit level of the replies, once everything logged so
-   * far is on disk. Even {@code committed} waits for the disk, because this replica's own vote may
-   * be part of the quorum. When the view ends, only {@code committed} stays in effect.
+   * Says how far the history may be executed, and at which commit level each slot's replies are
+   * sent. This takes effect once everything logged so far is on disk. Even {@code committed} waits
+   * for the disk, because this replica's own vote may be part of the quorum. When the view ends,
+   * only {@code committed} stays in effect.
    *
    * <p>This is the speculation of section 4.3.2 of Kotla's dissertation xBFT (2008), and the
    * tentative execution of section 6.1 of the PBFT paper (Castro and Liskov, 2002), except that

@@ -9,9 +9,10 @@ import java.util.Map;
  * Limits the rate at which messages are resent to each peer. A progress report of a few bytes can
  * claim that its sender lacks a whole window, and a Byzantine peer can repeat that claim for ever.
  *
- * <p>An answer of any size may be sent. Its bytes then count as the peer's debt, which each tick
- * reduces by {@link #BYTES_PER_TICK}. So the first answer is immediate and complete, and a peer
- * that is sent 320 KiB waits ten ticks for the next answer.
+ * <p>The messages that are resent for one report are an <i>answer</i>, which may have any size. Its
+ * bytes then count as the peer's debt, which each tick of 50 ms reduces by {@link #BYTES_PER_TICK}.
+ * So the first answer is immediate and complete, and a peer that is sent 320 KiB waits ten ticks
+ * for the next answer.
  */
 public final class ResendBudget {
   public static final int BYTES_PER_TICK = 32 << 10;

@@ -17,25 +17,29 @@ import java.util.function.LongSupplier;
  * {@link dev.tagma.internal.cluster.ProtocolCapabilities} says why.
  */
 public interface StreamRules {
-  /** The least time between two of a replica's renewal votes on one recovery. */
+  /**
+   * The least time between two of a replica's renewal votes on one recovery, in ticks of
+   * {@link Protocol#TICK_MILLIS}.
+   */
   int TICKS_PER_RENEWAL_VOTE = 10;
 
   /** Tracks, for one recovery, which peers have given their start values in renewal votes. */
   interface VoterTracker {
     /**
      * Records a peer's vote, and returns whether this replica must answer it with a vote of its
-     * own.
+     * own, so that the next epoch gets this replica's start value too.
      *
      * @param knownSlot the highest slot that this replica knows of
      */
     boolean onPeerVote(ReplicaId peer, RenewalVote vote, long knownSlot);
 
     /**
-     * Records that this replica casts a vote, and returns the replicas that the vote must list as
-     * missing.
+     * Records that this replica casts a vote, and returns the peers that the vote must list as
+     * missing: those whose start values it has long waited for in vain.
      *
      * @param approves whether the vote approves a key renewal
-     * @param idleTicks for how long this replica could have voted again, and has not
+     * @param idleTicks how many ticks have passed since this replica was first allowed to cast this
+     *     vote. After a long break in the voting, a peer's earlier silence no longer counts
      */
     List<ReplicaId> onOwnVote(boolean approves, long idleTicks);
   }

@@ -31,7 +31,10 @@ public interface TrustedCounter {
     /** Returns the last counter value that was certified, or 0 if there is none. */
     long value();
 
-    /** Spends the next counter value on an empty message. */
+    /**
+     * Spends the next counter value on an empty message. This advances a counter that is short of
+     * the value at which the epoch starts its stream.
+     */
     void skipValue();
   }
 
@@ -57,6 +60,9 @@ public interface TrustedCounter {
    */
   boolean isReady();
 
-  /** Reports the size of the stream that this counter has certified, for the metrics. */
+  /**
+   * Reports, for the metrics, the size of this replica's own stream after its proven truncation
+   * point.
+   */
   void reportStreamBytes(int bytes);
 }

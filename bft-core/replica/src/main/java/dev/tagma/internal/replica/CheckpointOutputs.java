@@ -12,7 +12,7 @@ import java.util.Optional;
 import java.util.function.Supplier;
 
 /**
- * Turns each call of the checkpoint stage into a task on the stage that handles it. See
+ * Turns each call that the checkpoint stage makes to another stage into a task on that stage. See
  * {@link Stages} for the rules of their order.
  */
 record CheckpointOutputs(Supplier<Stages> stages, StoredState state, ClusterConfig cluster)

@@ -13,8 +13,8 @@ import dev.tagma.internal.replica.reply.ExecutionStage;
 import java.util.function.BiConsumer;
 
 /**
- * Authenticates each kind of message from a client or an admin, and posts it to the stage that
- * handles it.
+ * Decodes each message from a client or an admin, checks any signature in it, and posts it to the
+ * stage that handles it. Only an admin may send an admin's messages.
  */
 final class ClientMessageRouter {
   private final Keyring keyring;

@@ -12,7 +12,7 @@ import java.util.List;
 import java.util.function.Supplier;
 
 /**
- * Turns each call of the execution stage into a task on the stage that handles it. See
+ * Turns each call that the execution stage makes to another stage into a task on that stage. See
  * {@link Stages} for the rules of their order.
  */
 record ExecutionOutputs(Supplier<Stages> stages) implements ExecutionStage.Downstream {

@@ -15,8 +15,8 @@ import java.util.Map;
  */
 final class HandlerTable<M> {
   /**
-   * Handles a decoded message on its verifier. It must see to it that the permit is released,
-   * unless it throws a {@code MalformedException}.
+   * Handles a decoded message. A table calls its handlers on the message's verifier. A handler must
+   * see to it that the permit is released, unless it throws a {@code MalformedException}.
    */
   interface Handler<T> {
     void handle(Link from, T message, MemoryPermit permit);

@@ -13,7 +13,7 @@ import java.util.function.Consumer;
 import java.util.function.Supplier;
 
 /**
- * Turns each call of the ordering stage into a task on the stage that handles it. See
+ * Turns each call that the ordering stage makes to another stage into a task on that stage. See
  * {@link Stages} for the rules of their order.
  */
 record OrderingOutputs(Supplier<Stages> stages, boolean witness)

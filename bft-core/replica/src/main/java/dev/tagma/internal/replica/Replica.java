@@ -67,8 +67,9 @@ public final class Replica {
   private final Clock clock;
 
   /**
-   * When the latest tick was posted, in elapsed microseconds. The ordering stage measures its own
-   * queueing delay by it.
+   * When {@link #tick} was last called, in elapsed microseconds. The ordering stage measures its
+   * own queueing delay from this time. Each call overwrites it, even while an earlier tick is still
+   * queued, so the measured delay is at most about one tick.
    */
   private volatile long tickedAt;
 
@@ -238,7 +239,8 @@ public final class Replica {
 
   /**
    * Waits until the peers agree that this replica may restart for proactive recovery, and then runs
-   * {@code restart} on the ordering stage. A primary steps down first. Thread-safe.
+   * {@code restart} on the ordering stage. A primary tries to step down first, which is a further,
+   * bounded wait. Thread-safe.
    *
    * @param maxWaitMillis how long to wait for the peers before going ahead without their agreement
    */

@@ -14,9 +14,11 @@ import dev.tagma.internal.stage.Stage;
 /**
  * The stages of one replica, as they reach each other.
  *
- * <p>A stage runs the tasks of one source in the order in which they were posted. Tasks that are
- * posted without a source count as one source, and all others are posted on behalf of a peer or a
- * client. Only tasks on the same route stay in order, so these use fixed routes, without a source:
+ * <p>Each task has a <i>source</i>, which is usually the peer or client on whose behalf it is
+ * posted. Tasks that are posted without one count as one source. A stage runs the tasks of one
+ * source in the order in which they were posted, so two events stay in order only if they pass
+ * through the same stages under the same source. The following events therefore take fixed routes,
+ * without a source:
  *
  * <ul>
  *   <li>Slots, rollbacks, commit levels and views all go straight from ordering to execution. So

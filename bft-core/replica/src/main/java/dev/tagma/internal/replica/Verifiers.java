@@ -18,14 +18,16 @@ import java.util.Map;
 import java.util.stream.IntStream;
 
 /**
- * The stages that check signatures. A connection always uses the same verifier, so its messages
- * stay in order.
+ * The stages that decode messages and check their signatures. A connection always uses the same
+ * verifier, so its messages stay in order, except that a backup's forwards are queued apart from
+ * its other messages ({@link ForwardsOf}).
  */
 final class Verifiers {
   /**
-   * The source under which a backup's forwards are queued, so that they take turns separately from
-   * its other messages. If its votes queued behind its forwards, an overloaded primary would see
-   * the votes late, and requests would wait for them.
+   * The source under which a stage queues a backup's <i>forwards</i>, the clients' envelopes that
+   * it passes on to the primary. They thus take turns separately from its other messages. If its
+   * votes queued behind its forwards, an overloaded primary would see the votes late, and requests
+   * would wait for them.
    */
   record ForwardsOf(Principal backup) {}
 

@@ -27,9 +27,9 @@ import org.slf4j.LoggerFactory;
  * Runs a replica's trusted-counter daemon as a child process, and restarts the daemon if it exits.
  * Thread-safe.
  *
- * <p>It does so only if the counter's folder is beside the replica's, where {@code init} puts it,
- * belongs to this user, and has no daemon running yet. Any other counter must be started by someone
- * else.
+ * <p>It does so only for a counter whose folder is named {@code usig-*} and lies beside the
+ * replica's, where {@code init} puts it. This user must be able to write the counter's file, and no
+ * daemon may be running for it yet. Any other counter must be started by someone else.
  */
 final class CounterDaemonLauncher implements Closeable {
   private static final long RESTART_SECONDS = 1;

@@ -41,9 +41,10 @@ final class NonMemberMode extends ReplicaMode {
   }
 
   /**
-   * Dials the members with the given keys, and waits for an epoch that names those keys. Until then
-   * the members refuse the connections. Runs {@code onTimeout} after {@link #DIAL_MILLIS}, so that
-   * the caller can try other keys.
+   * Starts dialling the members with the given keys, so as to learn of an epoch that names those
+   * keys, and returns at once. Until there is such an epoch, the members refuse the connections.
+   * Runs {@code onTimeout} every {@link #DIAL_MILLIS} until this mode is closed, so that the caller
+   * can try other keys.
    */
   void awaitEpoch(KeyFolder keys, Runnable onTimeout) {
     Transport transport = transport(keys);

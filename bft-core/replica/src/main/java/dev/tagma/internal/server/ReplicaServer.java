@@ -68,9 +68,11 @@ public final class ReplicaServer implements Server {
   }
 
   /**
-   * Starts a replica, and returns once it listens.
+   * Starts a replica, and returns once it listens. A replica that waits for an epoch to name its
+   * staged keys does not listen, and is returned once it has begun to dial the members.
    *
-   * @param claim is run once the data folder has been locked
+   * @param claim is run once the data folder has been locked, before the log and the state are
+   *     opened
    */
   public static ReplicaServer start(
       ReplicaFolder folder,

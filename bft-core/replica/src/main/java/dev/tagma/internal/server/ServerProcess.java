@@ -60,8 +60,8 @@ final class ServerProcess implements ReplicaProcess, Closeable {
   }
 
   /**
-   * The callbacks of one mode. Those that come after the mode has been closed have no effect on its
-   * successor.
+   * The callbacks of one mode. Events that come after the mode has been closed are dropped, so that
+   * they cannot affect its successor. A failure that the replica does not survive still stops it.
    */
   private final class ModeEvents {
     private final long number = closedModes;

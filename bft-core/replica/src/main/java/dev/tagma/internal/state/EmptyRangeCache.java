@@ -14,10 +14,10 @@ import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A wrapper around a {@link ReadableState} that caches the key ranges in which a slow search found
- * nothing, and skips them in later searches. Deleted keys stay in memory and in the store for a
- * while, and a scan must step over each of them. Without this cache, a call that makes ten thousand
- * scans could step over the same deleted keys ten thousand times.
+ * A wrapper around a {@link ReadableState} that caches the key ranges in which a slow search, one
+ * of 0.1 ms or more, found nothing, and skips them in later searches. Deleted keys stay in memory
+ * and in the store for a while, and a scan must step over each of them. Without this cache, a call
+ * that makes ten thousand scans could step over the same deleted keys ten thousand times.
  *
  * <p>The call budget cannot limit that cost, because the number of remaining deleted keys differs
  * between replicas. The cache changes no result.

@@ -83,7 +83,10 @@ public final class LayeredState implements ReadableState {
     return wholeState.first(from, end);
   }
 
-  /** Adds a write to the open layer. {@code Optional.empty()} deletes the key. */
+  /**
+   * Adds a write to the open layer, which holds the writes of the slot that is being executed.
+   * {@code Optional.empty()} deletes the key.
+   */
   public void set(Bytes key, Optional<Bytes> value) {
     openLayer.add(new Write(key, value));
     openBytes += Writes.cost(key, value);
@@ -107,7 +110,9 @@ public final class LayeredState implements ReadableState {
     set(key, Optional.empty());
   }
 
-  /** Returns the memory cost of the writes in the open layer, as {@link Writes#cost} counts it. */
+  /**
+   * Returns the memory cost of the running slot's writes so far, as {@link Writes#cost} counts it.
+   */
   public long openBytes() {
     return openBytes;
   }

@@ -96,9 +96,9 @@ public final class StateDiff {
   }
 
   /**
-   * Creates a diff that looks for each piece in the damaged copy first, if there is one. Peers are
-   * then asked only for the root node, and for the pieces that {@link #searchDamagedCopy} does not
-   * find.
+   * Creates a diff that looks for each piece in the {@link DamagedCopy} first, if there is one: the
+   * replica's former store, which was set aside as damaged. Peers are then asked only for the root
+   * node, and for the pieces that {@link #searchDamagedCopy} does not find.
    */
   public StateDiff(
       StoredState state, CheckpointId target, long flushBytes, Optional<DamagedCopy> damagedCopy) {
@@ -218,7 +218,10 @@ public final class StateDiff {
         : (int) (100 - (100 * missingWeight + totalWeight - 1) / totalWeight);
   }
 
-  /** Stores what has been fetched so far, and so marks the stored state as partial. */
+  /**
+   * Stores what has been fetched so far. Until {@link #finish}, the store is then marked as
+   * partial, since it holds no complete checkpoint.
+   */
   public void flush() {
     if (unflushedBytes > 0) {
       state.storePartial(unflushed);

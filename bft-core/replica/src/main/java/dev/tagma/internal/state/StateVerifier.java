@@ -39,7 +39,10 @@ import java.util.function.Consumer;
  * Memory grows with the square root of the number of keys. Not thread-safe.
  */
 public final class StateVerifier implements AutoCloseable {
-  /** The most wrong keys that a scrub lists. With more, the whole store is given up. */
+  /**
+   * The most wrong keys that a scrub lists. With more, the store is replaced as a whole, instead of
+   * being repaired in place.
+   */
   static final int MAX_WRONG_KEYS = 1 << 16;
 
   private static final long MAX_WRONG_KEY_BYTES = 16 << 20;
@@ -49,8 +52,8 @@ public final class StateVerifier implements AutoCloseable {
   private static final long SEARCH_WEIGHT = 1 << 18;
 
   /**
-   * The most scans that may be spent on finding wrong keys. If more are needed, the whole store is
-   * given up.
+   * The most scans that may be spent on finding wrong keys. If more are needed, the store is
+   * replaced as a whole.
    */
   private static final int MAX_SEARCHES = 8;
 
@@ -150,8 +153,8 @@ public final class StateVerifier implements AutoCloseable {
   }
 
   /**
-   * Divides a part until each piece is light enough, and queues the tasks that hash each piece's
-   * leaves.
+   * Divides a part until no undivided part weighs more than {@code maxPartWeight}, and queues the
+   * tasks that hash the leaves of each.
    */
   private void divide(SubtreeKeys part, Subtree top, long maxPartWeight) {
     if (top.node() instanceof Branch branch && part.weight() > maxPartWeight) {

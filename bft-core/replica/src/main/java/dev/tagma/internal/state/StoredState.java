@@ -114,12 +114,12 @@ public final class StoredState {
   /**
    * Deletes the wrong entries that {@code damage} lists, and marks the state as partial, so that a
    * state transfer completes it. Returns false if the store cannot be repaired in this way, and
-   * must be given up as a whole.
+   * must be replaced by a new one.
    */
   public static boolean deleteWrongEntries(OrderedStore store, StateDamageException damage) {
     try {
       Optional<StoredState> found = store.get(HEAD).map(head -> read(store, head));
-      // Checkpoint 0 has no checkpoint certificate, so it cannot be fetched. Giving up the store
+      // Checkpoint 0 has no checkpoint certificate, so it cannot be fetched. Replacing the store
       // repairs it instead, because a new store starts with checkpoint 0.
       if (damage.keys().isEmpty() || found.isEmpty() || found.get().checkpoint.slot() == 0) {
         return false;
@@ -211,9 +211,11 @@ public final class StoredState {
   }
 
   /**
-   * Returns whether a state transfer has begun to replace the stored checkpoint, and has not
-   * finished. The root in {@link #checkpoint()} then still matches the stored entries, but its slot
-   * and history hash do not describe them.
+   * Returns whether the store holds no complete checkpoint, and needs a state transfer to finish.
+   * That is so once a transfer has stored some of its writes, after wrong entries have been
+   * deleted, and for a new store in an epoch after 0. The slot and history hash in
+   * {@link #checkpoint()} then do not describe the stored entries, but its root is still that of
+   * the store's Merkle tree.
    */
   public boolean isPartial() {
     return partial;

@@ -5,9 +5,9 @@ import java.io.IOException;
 import java.util.List;
 
 /**
- * The folder that holds a log's files, as an interface so that the simulator can replace it. After
- * a power cut, a write is certain to survive only if its file was synced, and a file's name only if
- * the folder was synced.
+ * A folder of files, such as those of a log, as an interface so that the simulator can replace it.
+ * After a power cut, a write is certain to survive only if its file was synced, and a file's name
+ * only if the folder was synced.
  */
 public interface Disk {
   /** An open file. Reads may come from several threads. */

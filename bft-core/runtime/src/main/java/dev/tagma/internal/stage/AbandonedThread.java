@@ -53,8 +53,8 @@ final class AbandonedThread {
   }
 
   /**
-   * Checks all abandoned threads, stops those that have had their time to end, and returns how many
-   * still run.
+   * Checks all abandoned threads, and returns how many still run. A thread that has had its time to
+   * end is stopped, or from JDK 20 on has its priority lowered.
    */
   static int stopAndCount() {
     RUNNING.removeIf(each -> !each.isStillRunning());

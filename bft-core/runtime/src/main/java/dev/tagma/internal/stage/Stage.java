@@ -25,9 +25,11 @@ public interface Stage {
   }
 
   /**
-   * Runs an action once, after the tasks that are queued, so that the action can finish their work
-   * in one go. It replaces any earlier action that has not run yet. Only a task of this stage may
-   * call this.
+   * Runs an action once, when this stage's queue is next empty, so that the action can finish the
+   * work of many tasks in one go, as one disk sync does for many writes. So that a busy stage
+   * cannot delay it for ever, it also runs after at most 256 further tasks, even if more are
+   * queued. It replaces any earlier action that has not run yet, without restarting that count.
+   * Only a task of this stage may call this.
    */
   void whenDrained(Runnable action);
 

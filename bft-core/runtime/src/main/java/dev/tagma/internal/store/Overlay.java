@@ -12,8 +12,9 @@ import org.jspecify.annotations.Nullable;
  */
 final class Overlay implements ReadableState {
   /**
-   * The last search of the underlying map, with its result. A scan repeats that search at each
-   * step, and each repeat could have to step over many deleted keys.
+   * The last search of the underlying map, with its result. Without it, a scan would repeat that
+   * search for each entry that it takes from the writes, and each repeat could have to step over
+   * many deleted keys.
    */
   private record CachedSearch(Bytes from, Bytes end, Map.@Nullable Entry<Bytes, Bytes> entry) {
     /** Returns whether a search with these bounds is certain to have the same result. */

@@ -37,8 +37,9 @@ final class RocksReader implements OrderedStore.Reader {
   private int oldest;
 
   /**
-   * Creates a reader of a RocksDB snapshot, or of the latest writes if {@code snapshot} is null.
-   * The reader releases the RocksDB snapshot when it is closed.
+   * Creates a reader of a RocksDB snapshot, which it releases when it is closed. If
+   * {@code snapshot} is null, gets see the latest writes, but a scan sees only those made before
+   * its iterator was created, and iterators are reused.
    *
    * @param unregister is called when the reader is closed, and returns whether the reader was still
    *     open

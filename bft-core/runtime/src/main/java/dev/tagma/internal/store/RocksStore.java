@@ -70,7 +70,8 @@ public final class RocksStore implements OrderedStore, AutoCloseable {
 
   /**
    * Opens a store that passes its {@link #sequence} to {@code onSynced} after each write has been
-   * synced.
+   * synced. A caller that records the number can notice, at the next start, that RocksDB has lost
+   * synced writes.
    */
   public RocksStore(Path folder, LongConsumer onSynced) {
     this.folder = folder;
@@ -225,8 +226,9 @@ public final class RocksStore implements OrderedStore, AutoCloseable {
   }
 
   /**
-   * Translates an error of RocksDB. Corruption becomes a {@link StateDamageException}, which a
-   * state transfer can repair. Any other error, such as a full disk, stops the process.
+   * Translates an error of RocksDB. A corrupt, missing or foreign file gives a
+   * {@link StateDamageException}, which a state transfer can repair. Any other error, such as a
+   * full disk, gives a plain {@link FatalException}, which needs an operator.
    */
   private FatalException toFatalException(RocksDBException cause) {
     Status status = cause.getStatus();

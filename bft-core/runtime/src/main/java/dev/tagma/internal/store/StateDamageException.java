@@ -17,7 +17,7 @@ import java.util.function.Function;
 public final class StateDamageException extends FatalException {
   /**
    * The keys whose deletion lets a state transfer repair the store in place. If it is absent, the
-   * whole store must be given up.
+   * store must be replaced as a whole.
    */
   private final transient Optional<List<Bytes>> keys;
 
@@ -69,8 +69,8 @@ public final class StateDamageException extends FatalException {
   }
 
   /**
-   * Returns the keys to delete before a state transfer, or an empty result if the whole store must
-   * be given up.
+   * Returns the keys to delete before a state transfer, or an empty result if the store must be
+   * replaced as a whole.
    */
   public Optional<List<Bytes>> keys() {
     return keys;

@@ -47,9 +47,9 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The run of one seed with a single fault that lasts for two simulated minutes. The network is
- * healthy, the timeouts are the defaults, and the service's work takes time. Every call of a
- * correct client must complete within the default timeout, and the safety properties must hold as
- * in any run.
+ * healthy, the timeouts are the defaults, and the service's work takes time. Every call of the
+ * clients that do not cause the fault must complete within the default timeout, and the safety
+ * properties must hold as in any run.
  */
 final class SustainedRun implements SeededRun {
   private static final long RUN_MILLIS = 120_000;
@@ -79,7 +79,7 @@ final class SustainedRun implements SeededRun {
 
   /**
    * The simulated time, in milliseconds, at which a command first ran with an agreed time that was
-   * far too old.
+   * over 20 s old, which is twice the allowed clock skew.
    */
   private OptionalLong staleSince = OptionalLong.empty();
 
@@ -191,8 +191,8 @@ final class SustainedRun implements SeededRun {
   }
 
   /**
-   * Returns an action in which several sessions of a correct client ask for more work than the
-   * replicas can do.
+   * Returns an action in which several sessions of one client follow the protocol, but ask for more
+   * work than the replicas can do.
    */
   private Runnable overloadAction() {
     List<SimClient> sessions = Stream.generate(() -> sim.newClient(SimKeys.FAULTY_CLIENT, 600_000))
@@ -203,8 +203,10 @@ final class SustainedRun implements SeededRun {
     return () -> sessions.stream()
         .filter(session -> session.outstanding() < 20)
         .forEach(session -> {
-          // The empty operation comes first so that the queries are ordered, and not sent as
-          // one-round reads.
+          // The empty operation forces the costly queries through the replication protocol, so that
+          // they take up slots and compete with other clients' commands. A client sends queries as
+          // one-round reads only while it has no ordered call in flight, and the empty operation is
+          // such a call.
           session.call(Operation.NOTHING, outcome -> {});
           IntStream.range(0, 40).forEach(unused -> session.call(query, outcome -> {}));
         });
@@ -370,8 +372,8 @@ final class SustainedRun implements SeededRun {
   }
 
   /**
-   * Checks that commands with stale times stop within one timeout of the first. The first stale
-   * batch cannot be undone, but it must get its primary replaced.
+   * Checks that commands whose agreed time is over 20 s old stop within one view-change timeout of
+   * the first. The first such batch cannot be undone, but it must get its primary replaced.
    */
   private void onAgreedTime(long agreedMillis) {
     long age = scheduler.clock(() -> 0).wallMillis() - agreedMillis;

@@ -30,7 +30,8 @@ import picocli.CommandLine.ParentCommand;
 
 /**
  * The {@code tagma admin recover} command, which runs a proactive recovery of each chosen replica,
- * one at a time. It restarts a local replica itself, and asks any other to recover.
+ * one at a time. It restarts a local replica itself, unless that is embedded in an application or
+ * belongs to another user. It asks any other replica over the network to recover.
  */
 @Command(
     name = "recover",

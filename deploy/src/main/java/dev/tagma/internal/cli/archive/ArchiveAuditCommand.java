@@ -22,8 +22,10 @@ import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
 /**
- * The {@code tagma archive audit} and {@code tagma archive repair} commands. Both challenge every
- * provider for every object, and {@code repair} also replaces what is lost.
+ * The {@code tagma archive audit} and {@code tagma archive repair} commands. Both check that every
+ * provider holds every object, and {@code repair} also replaces what is lost. A provider is
+ * challenged to prove that it does, except that an S3 bucket can only be asked for each object's
+ * expiry. A sample of the objects is also fetched and checked.
  */
 abstract class ArchiveAuditCommand implements Callable<Integer> {
   private final boolean repairs;
@@ -46,7 +48,7 @@ abstract class ArchiveAuditCommand implements Callable<Integer> {
   @Command(
       name = "audit",
       description =
-          "Challenges each provider for every object, and checks a random sample of the answers. Exits with 1 on any loss.")
+          "Asks each provider about every object, and checks a random sample of the answers. Exits with 1 on any loss.")
   static final class AuditOnly extends ArchiveAuditCommand {
     AuditOnly() {
       super(false, "1");

@@ -22,7 +22,10 @@ import java.util.concurrent.ExecutionException;
  * measures the calls, and the CPU time and memory of every process.
  */
 final class BenchCluster implements AutoCloseable {
-  /** One run of load, in an open or a closed loop. */
+  /**
+   * One run of load, either at a fixed rate of calls (an open loop) or with a fixed number of calls
+   * outstanding (a closed loop).
+   */
   interface LoadRun {
     LoadGenerator.CallStats run(LoadGenerator load) throws InterruptedException, ExecutionException;
   }
@@ -42,8 +45,8 @@ final class BenchCluster implements AutoCloseable {
   /**
    * Runs the load, and returns its throughput and latency with each process's use of resources.
    *
-   * @param offered the calls a second of an open loop, or empty for a closed loop. It only labels
-   *     the result
+   * @param offered the fixed rate of the load in calls a second, or empty if it keeps a fixed
+   *     number of calls outstanding instead. It only labels the result
    */
   BenchResult measure(OptionalDouble offered, LoadRun loadRun)
       throws IOException, InterruptedException, ExecutionException {

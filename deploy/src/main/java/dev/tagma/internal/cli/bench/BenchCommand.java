@@ -45,8 +45,9 @@ public final class BenchCommand implements Callable<Integer> {
   private static final long MAX_OUTSTANDING_BYTES = 256 << 20;
 
   /**
-   * The fixed rates at which {@code --report} measures latency, as fractions of the peak throughput
-   * that the closed loop has reached.
+   * The fixed rates at which {@code --report} measures latency, as fractions of the peak
+   * throughput. The peak is measured first, with every client keeping {@code --window} calls
+   * outstanding.
    */
   private static final List<Double> REPORT_RATE_FRACTIONS = List.of(0.02, 0.2, 0.4, 0.6, 0.8);
 
@@ -204,7 +205,8 @@ public final class BenchCommand implements Callable<Integer> {
   }
 
   /**
-   * Measures an open loop at the offered calls a second, or a closed loop if no rate is offered.
+   * Measures calls that are made at the offered rate, in calls a second (an open loop). If no rate
+   * is offered, each client instead keeps {@code --window} calls outstanding (a closed loop).
    */
   private BenchResult run(BenchCluster benchCluster, OptionalDouble offered, int forSeconds)
       throws Exception {

@@ -32,7 +32,7 @@ import picocli.CommandLine.Parameters;
 public final class KeygenCommand implements Callable<Integer> {
   @Parameters(
       paramLabel = "FOLDER",
-      description = "A new folder, or a member's that is to have new keys.")
+      description = "A new folder, or that of a replica or client which is to have new keys.")
   private Path folder = Path.of("");
 
   @Option(

@@ -146,7 +146,8 @@ public final class KvCommands {
   }
 
   /**
-   * Passes the user's arguments to the client's API, which refuses those that are over its limits.
+   * Runs a call of the client's API. If the API refuses the user's arguments as over its limits,
+   * that becomes a usage error instead of a stack trace.
    */
   private static <T> T checked(Supplier<T> apiCall) {
     try {

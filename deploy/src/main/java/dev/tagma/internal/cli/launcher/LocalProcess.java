@@ -185,10 +185,10 @@ public final class LocalProcess {
   /**
    * Returns the running process, or empty if there is none that may safely be signalled.
    *
-   * <p>The process id comes from the lock file, and is checked in two ways. The process with that
-   * id must have the lock file open, which rules out an id from another PID namespace. Except for a
-   * counter, the id must also be in the pid file, which rules out an application that embeds a
-   * replica.
+   * <p>Unless this object has started the process, its id comes from the lock file, and is checked
+   * in two ways. The process with that id must have the lock file open, which rules out an id from
+   * another PID namespace. Except for a counter, the id must also be in the pid file, which rules
+   * out an application that embeds a replica.
    */
   public Optional<ProcessHandle> handle() throws IOException {
     if (startedProcess != null) {
@@ -218,8 +218,8 @@ public final class LocalProcess {
   }
 
   /**
-   * Throws if this object has started the process and it has ended. The exception's message
-   * includes the end of the process's output.
+   * Throws if this object has started the process and it has ended, unless it is a replica that
+   * exited with 0. The exception's message includes the end of the process's output.
    */
   public void checkAlive() throws IOException {
     // A retiring replica exits with 0 when it is no longer needed, which is not a failure.

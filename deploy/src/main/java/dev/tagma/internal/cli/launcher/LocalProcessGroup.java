@@ -77,7 +77,10 @@ public final class LocalProcessGroup {
     }
   }
 
-  /** Throws if any process that this group has started has ended. */
+  /**
+   * Throws if any process that this group has started has ended, except for a replica that exited
+   * with 0, as a retiring one does.
+   */
   public void checkAlive() throws IOException {
     for (LocalProcess process : processes) {
       process.checkAlive();

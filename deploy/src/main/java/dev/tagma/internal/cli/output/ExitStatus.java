@@ -1,6 +1,9 @@
 package dev.tagma.internal.cli.output;
 
-/** The exit statuses of the {@code tagma} command, other than 0 for success. */
+/**
+ * The exit statuses of the {@code tagma} command, other than 0 for success and the 3 with which
+ * {@code archive snapshot} reports that it left files out.
+ */
 public final class ExitStatus {
   public static final int FAILED = 1;
 

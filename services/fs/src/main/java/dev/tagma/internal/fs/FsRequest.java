@@ -32,7 +32,9 @@ public record FsRequest(
 
   /**
    * Returns a <i>filler</i>: a command that always fails, and whose only effect is to evict the
-   * oldest result from one bucket of the duplicate request cache.
+   * oldest result from one bucket of the duplicate request cache. The gateway sends fillers before
+   * a new call that looks the same as an earlier call, which would otherwise get the earlier result
+   * and not run.
    *
    * @param inBucketOf a call whose bucket the filler is to use
    * @param digest a digest that no other call has, so that the filler is not taken for a
@@ -68,8 +70,9 @@ public record FsRequest(
   }
 
   /**
-   * Returns a copy of this request that is marked as possibly held up by an outage, so that a
-   * cached result of any age counts for it.
+   * Returns a copy of this request that is marked as possibly held up by an outage. If the call has
+   * run before, the duplicate request cache then answers it with that result however old it is,
+   * instead of running it again.
    */
   public FsRequest asDelayed() {
     return new FsRequest(procedure, user, id.map(CallId::asDelayed), arguments);

@@ -31,8 +31,9 @@ import java.util.stream.LongStream;
  */
 public final class ReadOnlyTreeService {
   /**
-   * The cookie of each directory's first entry. Cookies count down from it: the entry at index i
-   * has the cookie {@code FIRST_ENTRY_COOKIE - i}.
+   * The cookie of each directory's first entry. A cookie is the number by which READDIR resumes a
+   * listing, and the entry at index i has the cookie {@code FIRST_ENTRY_COOKIE - i}. Cookies count
+   * down because the service lists the highest first.
    */
   private static final long FIRST_ENTRY_COOKIE = Integer.MAX_VALUE;
 

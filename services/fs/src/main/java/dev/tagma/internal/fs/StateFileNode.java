@@ -64,8 +64,8 @@ public final class StateFileNode implements FileNode {
   }
 
   /**
-   * Returns a regular file's inode number, generation and ctime. Every change advances the ctime,
-   * so equal versions mean equal content.
+   * Returns a regular file's inode number, generation and ctime, and empty bytes for any other kind
+   * of file. Every change advances the ctime, so equal versions mean equal content.
    */
   @Override
   public Bytes contentVersion() {

@@ -37,8 +37,8 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>NFS has no error that means "outcome unknown", and a client treats every error as definite. So
  * while the cluster is unreachable, calls wait as they would for a server that is down, and are
- * sent again until the cluster answers. The service's duplicate request cache makes sure that each
- * of them runs only once.
+ * sent again until the cluster answers. Only a request to mount the file system fails instead. The
+ * service's duplicate request cache makes sure that each command runs only once.
  *
  * <p>Commands whose results share a bucket of that cache are sent one at a time, so that no command
  * evicts the result of another command that may have to be sent again. If a new call looks the same
@@ -68,8 +68,10 @@ final class CallForwarder {
     ReplyTracker.QueuedReply answer(Bytes result);
 
     /**
-     * Is called each time that the cluster fails to answer this call, or a command that this call
-     * is queued behind.
+     * Reports that an attempt to have the cluster answer this call, or a command that it is queued
+     * behind, has failed. The call has not ended: the forwarder sends the request again after a
+     * pause, and the NFS client is told nothing. The client may therefore retransmit while it
+     * waits.
      */
     void onClusterDelay();
   }
@@ -105,13 +107,13 @@ final class CallForwarder {
 
     Verdict verdict = Verdict.UNSEEN;
     /**
-     * Whether fillers must still evict an earlier result from the cache before this command is
-     * sent.
+     * Whether the cache may hold the result of an earlier call that looks the same, so that fillers
+     * must still evict it before this command is sent.
      */
     boolean needsFillers;
     /**
-     * Whether the request has entered its lane. A command does so only after it has been
-     * classified.
+     * Whether the request has entered its lane. A command does so only once the detector has
+     * decided whether it is a retransmission.
      */
     boolean isEnqueued;
 
@@ -150,14 +152,15 @@ final class CallForwarder {
 
   /**
    * For this long after the cluster has failed to answer, every command is marked as delayed,
-   * because it may have waited in a queue or a socket throughout the outage.
+   * because it may have waited in a queue or a socket throughout the outage. The mark makes the
+   * service accept a cached result of any age, so that a late retransmission does not run again.
    */
   private static final long AFTER_OUTAGE_MILLIS = 60_000;
 
   /**
-   * For this long after the gateway starts, the first commands on each connection are marked as
-   * delayed, because clients that waited for the gateway may still be reconnecting and
-   * retransmitting.
+   * For this long after the gateway starts, the commands that a connection sends before it is first
+   * idle are marked as delayed, so that the service accepts a cached result of any age for them.
+   * Clients that waited for the gateway may still be reconnecting and retransmitting.
    */
   private static final long RECONNECT_MILLIS = 5 * 60_000;
 
@@ -175,7 +178,7 @@ final class CallForwarder {
 
   /**
    * The pending commands of each cache bucket that has any, in order of arrival. Only the first
-   * command of a bucket is being classified or sent, and the others wait for it.
+   * command of a bucket is being checked for retransmission or sent, and the others wait for it.
    */
   private final Map<Integer, Deque<PendingRequest>> commandsByBucket = new HashMap<>();
 
@@ -237,8 +240,8 @@ final class CallForwarder {
   }
 
   /**
-   * Has the cluster delete all garbage blocks. Only one SWEEP command is in flight at a time, so
-   * that clients' commands can run in between.
+   * Sends SWEEP commands until the cluster has deleted all garbage blocks. Only one is in flight at
+   * a time, so that clients' commands can run in between.
    */
   void sweep() {
     sweepAgain = sweeping;

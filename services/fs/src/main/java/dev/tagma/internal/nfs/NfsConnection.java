@@ -252,9 +252,9 @@ final class NfsConnection extends BackpressureHandler {
     }
 
     /**
-     * Notes the delay, and closes the connection if the client has closed its end. The gateway
-     * cannot tell whether such a client still waits for replies or has left, and must not keep its
-     * connection throughout an outage.
+     * Records that the client may now retransmit, and closes the connection if the client has
+     * closed its end. The gateway cannot tell whether such a client still waits for replies or has
+     * left, and must not keep its connection throughout an outage.
      */
     @Override
     public void onClusterDelay() {

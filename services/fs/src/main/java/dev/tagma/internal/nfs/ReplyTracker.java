@@ -23,8 +23,8 @@ final class ReplyTracker {
   static final long MIN_RETRANSMIT_MILLIS = 1_000;
 
   /**
-   * After this many calls on a connection, each with a new xid, the client is assumed to increment
-   * its xids and never to reuse them, as a mount does.
+   * After this many calls on a connection, each with a new xid, the client is assumed to be a
+   * mounted file system: one that increments its xids and never reuses them.
    */
   private static final int MIN_CALLS_OF_MOUNT = 16;
 
@@ -33,7 +33,8 @@ final class ReplyTracker {
   /**
    * When, and on which connection, a call arrived.
    *
-   * @param idleCount how many times the connection had become idle before the call
+   * @param idleCount how many times before the call the connection had become idle, with every call
+   *     answered and no further call begun
    * @param earliestMillis the earliest time at which the call may have reached the gateway's host
    * @param millis the time at which the gateway read the call
    */
@@ -66,8 +67,9 @@ final class ReplyTracker {
     }
 
     /**
-     * Returns a copy of this reply that does not count as prompt. It is used for the reply to a
-     * retransmission, because a client that has retransmitted once may do so again at any time.
+     * Returns a copy of this reply that counts as so late that the client may have retransmitted
+     * before it arrived. It is used for the reply to a retransmission, because a client that has
+     * retransmitted once may do so again at any time.
      */
     QueuedReply asLate() {
       return new QueuedReply(connection, endOffset, idleCount, LONG_AGO, false);
@@ -139,7 +141,8 @@ final class ReplyTracker {
 
   /**
    * Records that the cluster has failed to answer in time. The client may then retransmit at any
-   * moment, so no reply counts as prompt until the connection has been idle again.
+   * moment. So until the connection has been idle again, every reply counts as late enough to have
+   * crossed a retransmission.
    */
   void onClusterDelay() {
     busySinceMillis = LONG_AGO;

@@ -19,8 +19,8 @@ import java.util.function.Predicate;
  * client. In doubt it counts as a retransmission, because clients that retransmit are common and
  * correct, and clients that reuse xids are rare.
  *
- * <p>The detector remembers the same calls as the replicas' duplicate request cache: the last four
- * of each bucket.
+ * <p>Like the replicas' duplicate request cache, the detector remembers the last four commands of
+ * each bucket. It knows only those that this gateway has answered since it started.
  */
 final class RetransmissionDetector {
   /**
@@ -48,8 +48,9 @@ final class RetransmissionDetector {
      */
     RETRANSMISSION,
     /**
-     * The call is new and must run, but the replicas might take it for a retransmission. Fillers
-     * must first evict the earlier result from their cache.
+     * The call is new and must run, but it looks the same as an earlier call whose result the
+     * replicas may have cached. That result must first be evicted by fillers: commands that fail,
+     * and only take its place in the cache.
      */
     REPEAT
   }
@@ -174,7 +175,8 @@ final class RetransmissionDetector {
   private void decideIfNew(QueuedReply earlier, Arrival call, Consumer<Boolean> isNew) {
     Optional<Integer> port = call.connection().port();
     boolean isSameConnection = earlier.connection().equals(call.connection());
-    // When a mount reconnects, it proves nothing that the earlier reply was read. The reader may
+    // A mounted file system that reconnects resends the calls whose replies it lacks. So its call
+    // counts as a retransmission even if the earlier reply was read from the socket: the reader may
     // have been a tunnel, which then lost the reply.
     boolean isInDoubt = isSameConnection
         ? mayHaveCrossed(earlier, call)
@@ -196,9 +198,11 @@ final class RetransmissionDetector {
 
   /**
    * Returns whether the client may have sent the call before it had the earlier reply on the same
-   * connection. That is so if the connection has not been idle since that reply. It is also so if
-   * the reply was slow and the call came right after it, from a client that is not known to reuse
-   * xids, because the client's retransmission timer may just have expired.
+   * connection. That is so if the connection has not been idle since that reply.
+   *
+   * <p>It is also so if the reply was late (it took a second or more), the connection has been idle
+   * only once since, and the client is not known to reuse xids. The client's retransmission timer
+   * may then have expired while the reply was on its way.
    */
   private static boolean mayHaveCrossed(QueuedReply earlier, Arrival call) {
     long idlePeriods = idlePeriodsBetween(earlier, call);
@@ -210,7 +214,8 @@ final class RetransmissionDetector {
    * Returns whether a call is new, given that the earlier reply was sent on the same connection. It
    * is new if the client is known to have read that reply. For a client on another host this cannot
    * be seen, and the network may have delayed the reply for any time. Its call is new only if it
-   * reuses xids, or if the call came too soon to be a retransmission.
+   * reuses xids, or if the call came within a second of the earlier call, which is too soon for a
+   * retransmission.
    */
   private static boolean isNewOnSameConnection(QueuedReply earlier, Arrival call, TcpTable table) {
     ReplyTracker connection = call.connection();

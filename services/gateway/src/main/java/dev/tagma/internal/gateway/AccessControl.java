@@ -224,9 +224,9 @@ final class AccessControl implements AutoCloseable {
   }
 
   /**
-   * Closes pending connections until their number is within the limit. It always closes the oldest
-   * connection of the source that has the most, so that a flood from one source displaces only that
-   * source's connections.
+   * Closes pending connections until their number is within the limit and fits the free file
+   * descriptors. It always closes the oldest connection of the {@link PeerIdentity#source} that has
+   * the most, so that a flood from one user or address displaces only its own connections.
    */
   private void evictExcessPending() {
     int descriptors = GatewayListener.connectionLimit(Integer.MAX_VALUE) - admittedCount;

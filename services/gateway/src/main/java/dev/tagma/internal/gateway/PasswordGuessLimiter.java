@@ -6,8 +6,9 @@ import java.util.HashMap;
 import java.util.Map;
 
 /**
- * Limits the rate of wrong passwords from each {@link PeerIdentity#source}: a burst of ten, and
- * then one a second.
+ * Counts the wrong passwords from each {@link PeerIdentity#source} against a limit: a burst of ten,
+ * and then one a second. It blocks no guess itself. A wrong password beyond the limit closes its
+ * connection if that is not admitted yet, so that each further guess costs a new connection.
  */
 final class PasswordGuessLimiter {
   static final int BURST = 10;

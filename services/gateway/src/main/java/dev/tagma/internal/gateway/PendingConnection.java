@@ -122,8 +122,8 @@ public final class PendingConnection {
   }
 
   /**
-   * Closes a pending connection that sends more than {@link #MAX_BYTES}, or whose peer stops
-   * sending.
+   * Closes a pending connection that sends more than {@link #MAX_BYTES}, or whose peer closes its
+   * sending side.
    */
   private final class ByteLimit extends ChannelInboundHandlerAdapter {
     private long received;

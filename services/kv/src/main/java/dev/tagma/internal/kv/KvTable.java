@@ -34,8 +34,9 @@ public final class KvTable {
   private static final Bytes COUNT_PREFIX = Bytes.utf8("n");
 
   /**
-   * The keys that {@link #sweep} reads, which every command must therefore declare. A sweep that
-   * finds something to delete leaves this footprint, and its command is then run again alone.
+   * The keys that {@link #sweep} reads to look for expired entries, which every command must
+   * therefore declare. Deleting such an entry writes keys outside this footprint, so that command
+   * is then run again with no other command in parallel.
    */
   public static final Footprint SWEEP_FOOTPRINT =
       Footprint.nothing().reading(SWEPT_UNTIL_KEY).readingPrefix(EXPIRY_INDEX_PREFIX);

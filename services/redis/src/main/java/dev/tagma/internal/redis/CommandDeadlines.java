@@ -27,9 +27,10 @@ import java.util.Optional;
  */
 final class CommandDeadlines extends ChannelInboundHandlerAdapter {
   /**
-   * How long after their deadline bytes from the socket's backlog still count as overdue, so that
-   * their commands fail. After that they count as newly arrived. Without this bound, a client that
-   * never lets its socket run empty would have all its commands fail for ever.
+   * How long after their deadline the commands in the backlog still fail as overdue. The backlog is
+   * the bytes that waited in the socket while the gateway was not reading it. After this time they
+   * count as newly arrived. Without this bound, a client that never lets its socket run empty would
+   * have all its commands fail for ever.
    */
   private static final long OVERDUE_MILLIS = 1_000;
 

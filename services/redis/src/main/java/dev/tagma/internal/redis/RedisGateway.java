@@ -42,7 +42,8 @@ public final class RedisGateway {
    *
    * @param folder the folder of the Tagma client that the gateway acts as. That client is closed
    *     when the returned listener is closed
-   * @param timeout the longest time from a command's arrival to its reply
+   * @param timeout how long a command may wait for the cluster before it gets an error. It normally
+   *     counts from the command's arrival; {@code CommandDeadlines} has the exceptions
    * @throws IOException if the address cannot be used
    */
   public static GatewayListener start(Path folder, AccessPolicy access, Duration timeout)

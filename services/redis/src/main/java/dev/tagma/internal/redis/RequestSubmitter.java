@@ -109,7 +109,7 @@ final class RequestSubmitter {
   }
 
   /**
-   * Moves a request's deadline forward to {@code deadline}. It does nothing if the request has
+   * Makes a request time out earlier, at {@code deadline}. It does nothing if the request has
    * ended, or if its deadline is not later than that.
    */
   void shortenDeadline(long id, long deadline) {

@@ -56,8 +56,9 @@ public record Enrolment(UsigPin pin, Bytes sample, Bytes keyCertificate) {
   }
 
   /**
-   * Checks the attributes of the key and the counter, and verifies the sample. This refuses a
-   * counter that could bind two messages to one value.
+   * Checks that the sample was made by the pinned key and counter. It also refuses a nonsecure
+   * counter, and a TPM's key or counter whose attributes are unsafe, such as a key that can leave
+   * its TPM.
    *
    * @return this enrolment
    * @throws ConfigException if the counter is refused

@@ -83,7 +83,7 @@ final class ReconnectingCounterClient {
     return latestHello;
   }
 
-  /** Returns whether a request has failed and is still being retried. */
+  /** Returns whether an attempt at a request has failed, and none has succeeded since. */
   boolean isUnreachable() {
     return unreachable;
   }
@@ -106,10 +106,10 @@ final class ReconnectingCounterClient {
     long begun = Clock.SYSTEM.elapsedMillis();
     requestLock.lock();
     try {
-      for (boolean isRetry = false; !closed; isRetry = true) {
+      while (!closed) {
         try {
           T result = exchange.run(connect());
-          if (isRetry) {
+          if (unreachable) {
             unreachable = false;
             LoggerFactory.getLogger(RemoteUsig.class).info("{} answers", this);
           }

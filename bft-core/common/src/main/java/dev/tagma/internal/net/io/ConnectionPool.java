@@ -34,7 +34,8 @@ public final class ConnectionPool<O> {
 
   /**
    * The non-empty groups, in the order in which they lose a connection: the largest first, and
-   * among equals the group with the lowest rank.
+   * among equals the group with the oldest connection, or with the newest if this pool closes the
+   * newest first.
    */
   private final NavigableSet<Group> evictionOrder =
       new TreeSet<>(Comparator.<Group>comparingInt(group -> -group.counted())
@@ -42,7 +43,10 @@ public final class ConnectionPool<O> {
 
   private long addedCount;
 
-  /** One owner's connections, by rank. The connection with the lowest rank is closed first. */
+  /**
+   * One owner's connections, by rank, of which the lowest is closed first. A connection's rank is
+   * its number in the order of adding, negated if the pool closes the newest first.
+   */
   private final class Group {
     final O owner;
     final NavigableMap<Long, Channel> byRank = new TreeMap<>();

@@ -17,7 +17,8 @@ import org.jspecify.annotations.Nullable;
  * followed by the message. Runs on the connection's event loop.
  *
  * <p>Memory for a message is acquired from the peer's byte budget before the body is read. While
- * the budget has too little, the socket is not read, which pushes back on the peer.
+ * the budget has too little, the socket is not read, which pushes back on the peer. As an
+ * exception, each connection may have one message of up to 4 KiB outside the budget.
  */
 public final class FrameReader {
   private final Channel channel;

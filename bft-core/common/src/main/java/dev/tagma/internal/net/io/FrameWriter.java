@@ -41,7 +41,8 @@ public final class FrameWriter {
 
   /**
    * Queues a message, or drops it if the connection's limit or the byte budget has no room for it.
-   * A small message is always queued if no other is unsent. Thread-safe.
+   * A message of up to 4 KiB is queued even then if no other is unsent, so that a principal's other
+   * connections cannot shut this one out. Thread-safe.
    */
   public void add(byte[] message) {
     int cost = message.length + PeerLimits.MESSAGE_OVERHEAD_BYTES;

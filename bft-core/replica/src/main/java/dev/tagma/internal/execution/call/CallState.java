@@ -158,8 +158,8 @@ public class CallState implements State {
   }
 
   /**
-   * Ends the call from another thread. This waits for a read that is under way, so the service
-   * cannot reach the replica's state once it has returned.
+   * Ends the call from another thread. It waits for a read that is under way, so once this method
+   * has returned, the service can no longer reach the replica's state.
    */
   final synchronized void cancel() {
     closed = true;

@@ -12,9 +12,9 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The rules that turn what a service throws into a reply and a log line. Replies are part of the
- * replicated state, so they must hold no text that the JVM or the JDK wrote, which can differ
- * between replicas.
+ * The rules that turn what a service throws into a reply, and a warning in the replica's output.
+ * Replies are part of the replicated state, so they must hold no text that the JVM or the JDK
+ * wrote, which can differ between replicas.
  */
 final class ExceptionDescriber {
   private static final int MAX_CAUSES = 16;
@@ -74,7 +74,7 @@ final class ExceptionDescriber {
    */
   static Invocation.Ending describeByClass(Throwable thrown) {
     String name = thrown.getClass().getName();
-    return thrown instanceof VirtualMachineError || thrown instanceof LinkageError
+    return JvmErrors.isOne(thrown)
         ? unfinished(thrown)
         : new Invocation.Failed(name, "the service threw " + name, WorkCosts.EXCEPTION);
   }
@@ -91,9 +91,9 @@ final class ExceptionDescriber {
   }
 
   /**
-   * Describes a root cause for the log. It calls {@code toString} only on the JDK's exceptions,
-   * since the service's own code would add steps to the call, and could throw and so change the
-   * reply.
+   * Describes a root cause for the warning. It calls {@code toString} only on an exception whose
+   * text the JDK may have written, since the service's own code would add steps to the call, and
+   * could throw and so change the reply.
    */
   private static String describeCause(Throwable cause) {
     return hasJdkText(cause) ? cause.toString() : cause.getClass().getName();

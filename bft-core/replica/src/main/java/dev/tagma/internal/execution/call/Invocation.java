@@ -135,8 +135,8 @@ public record Invocation(CallState callState, Ending ending) {
 
   /**
    * Returns the call's result, or nothing if the call is unfinished, and logs a failure's warning.
-   * If an access to the state threw anything but a {@link VirtualMachineError} during the call,
-   * this throws it again, even if the service caught it.
+   * If a read of the state or of the time threw anything but a {@link VirtualMachineError} during
+   * the call, this throws it again, even if the service caught it.
    */
   public Optional<Result> result(RateLimitedLogger warnings) {
     if (callState.jvmError().isEmpty()) {

@@ -33,21 +33,23 @@ public final class WorkCosts {
   static final int SCAN = 1 << 10;
 
   /**
-   * The work that a get adds, since it may go to the disk. It comes on top of the key, the value
-   * and the 128 bytes that a write also costs, so a get costs 512 bytes beyond its key and value.
+   * The work that a get adds, since it may go to the disk. Every read also costs its key, its value
+   * and 128 bytes, as a write does, so a get costs 512 bytes beyond its key and value. A get that
+   * only repeats the previous one, with no write in between, does not add this.
    */
   static final int GET = 384;
 
   /**
-   * The work that each step of a scan adds, on top of the key, the value and the 128 bytes that a
-   * write also costs, for 1 KiB in all. It is high because a few bytes of a request can ask for any
+   * The work that each step of a scan adds. With the 128 bytes that every read costs, a step costs
+   * 1 KiB beyond its key and value. It is high because a few bytes of a request can ask for any
    * number of steps.
    */
   static final int SCAN_STEP = 896;
 
   /**
-   * A call's metered steps count as work only in whole multiples of this, so an ordinary call's
-   * steps add nothing. For example, 10,000 steps count as 8,192.
+   * The metered steps that a call takes in the service class's own package count as work, rounded
+   * down to a multiple of this. For example, 10,000 steps count as 8,192, and a short call's steps
+   * add nothing.
    */
   static final int STEP_UNIT = 4 << 10;
 

@@ -272,8 +272,8 @@ final class SlotRun {
   }
 
   /**
-   * Stops before the next operation if the directives name it as a mandatory stop or a peer's stop,
-   * and returns whether it did.
+   * Stops before the next operation if the directives name it as a mandatory stop, or as a peer's
+   * stop once this time slice has run an operation. Returns whether it stopped.
    */
   private boolean stopIfDirected(SlotDirectives directives) {
     for (Abort.Kind kind : Abort.Kind.values()) {

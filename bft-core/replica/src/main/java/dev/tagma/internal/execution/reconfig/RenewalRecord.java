@@ -27,9 +27,9 @@ import java.util.function.Predicate;
  * @param counterKey identifies the trusted counter that {@code counter} belongs to
  * @param counter the counter value with which the replica's last key renewal was certified, or 0
  * @param renewedAt the agreed time of the last key renewal, in milliseconds
- * @param doublings how often the minimum interval before the next key renewal is doubled, unless
- *     {@link RenewalTally} resets the count, as it does once f other replicas have renewed their
- *     keys
+ * @param doublings how many times the minimum interval before the next key renewal is doubled.
+ *     {@link RenewalTally} caps the count, and resets it, for example once f other replicas have
+ *     renewed their keys
  * @param votes the latest renewal vote of each voter
  */
 public record RenewalRecord(

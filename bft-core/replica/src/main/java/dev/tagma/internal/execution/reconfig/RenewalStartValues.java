@@ -59,8 +59,9 @@ final class RenewalStartValues {
     renewalRecord.votes().forEach((voter, vote) -> counters.put(voter, vote.counterValues()));
     ConfigChange change;
     if (cluster.rules().usesSeenStartValues()) {
-      // Ignore what the recovering replica reports about the other counters, unless only f other
-      // replicas have voted. It may then be the only correct voter.
+      // An intruder may have signed the recovering replica's vote, so ignore what it reports about
+      // the other counters. Keep it if only f other replicas have voted, since it may then be the
+      // only correct voter.
       if (counters.size() > cluster.f() + 1) {
         counters.remove(recovering);
       }

@@ -109,10 +109,11 @@ public final class RenewalTally {
   }
 
   /**
-   * Returns how often the minimum interval is doubled for a replica's next key renewal. The count
-   * is 0 once f other replicas have renewed since its last renewal, because if this replica is
-   * faulty, any f others include a correct one. It is also 0 after twice the longest interval,
-   * 1,280 s. So a replica that alone keeps renewing waits 20 s, then 40 s, and so on up to 640 s.
+   * Returns how many times the minimum interval is doubled for a replica's next key renewal. A
+   * replica that alone keeps renewing waits 20 s, then 40 s, and so on up to 640 s. The count
+   * returns to 0 once f other replicas have renewed since its last renewal: if this replica is
+   * faulty, one of those is correct, so it is not keeping correct replicas from renewing. The count
+   * also returns to 0 after twice the longest interval, 1,280 s.
    */
   private int doublings(RenewalRecord renewalRecord, long time) {
     long others = cluster.replicas().stream()
@@ -143,16 +144,16 @@ public final class RenewalTally {
   private boolean renew(ReplicaId recovering, KeyRenewal renewal, RenewalRecord renewalRecord) {
     ConfigBuilder builder = new ConfigBuilder(cluster);
     builder.setMember(recovering, cluster.member(recovering).address(), renewal.keys());
-    // Set each counter's speed to 0. Hosts may disagree about that figure, so it must stay out of
-    // the replicated state.
+    // Set each counter's time per certificate (usig-millis) to 0. Replicas may disagree about that
+    // figure, so it must stay out of the replicated state.
     cluster
         .members()
         .forEach(member -> builder.setUsigPin(
             member.id(), new UsigPin(member.usig().backend(), member.usig().key(), 0)));
-    // Choose the next epoch's first primary. Any replica can force an epoch by recovering, so the
-    // recovering replica is never chosen. The search starts after this epoch's first primary, which
-    // a view change may have replaced. Executors that have voted are preferred, since they are
-    // known to be up.
+    // Choose the next epoch's first primary, which execution version 1 ignores. The recovering
+    // replica is left out, or any replica could become primary by recovering. The search starts
+    // after this epoch's first primary, since a view change may have replaced that one as faulty.
+    // Executors that have voted are preferred, since they are known to be up.
     List<ReplicaId> others = cluster.executors().stream()
         .filter(replica -> !replica.equals(recovering))
         .toList();

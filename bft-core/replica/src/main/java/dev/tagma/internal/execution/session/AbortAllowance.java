@@ -13,9 +13,10 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * One client's allowance of aborts: a token bucket that suspends a client whose calls keep being
- * aborted, since each abort stops execution for seconds. The bucket holds 16 aborts, and gains one
- * for every ten minutes of agreed time. While it is empty, the client's commands and queries are
- * refused without running.
+ * aborted, since each abort stops execution for seconds. Only aborts that fail an operation count,
+ * and only from execution version 2 on. The bucket holds 16 aborts, and gains one for every ten
+ * minutes of agreed time. While it is empty, the client's commands and queries are refused without
+ * running.
  */
 public final class AbortAllowance {
   static final int MAX_ABORTS = 16;

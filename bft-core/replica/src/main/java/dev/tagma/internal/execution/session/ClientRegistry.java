@@ -34,8 +34,9 @@ public final class ClientRegistry {
   }
 
   /**
-   * Deletes a client's sessions, cached replies and abort allowance from the state. Its eviction
-   * horizon stays, so that its old envelopes cannot run again if it is added back.
+   * Deletes a client's sessions, cached replies and abort allowance from the state. The highest
+   * start slot of its evicted sessions stays there, so that its old envelopes cannot run again if
+   * it is added back.
    */
   public void revoke(ClientId client) {
     sessions(client).evictAll();

@@ -76,8 +76,9 @@ public final class Checkpointer {
   private static final Logger LOG = LoggerFactory.getLogger(Checkpointer.class);
 
   /**
-   * A checkpoint whose root has not been computed yet, with the writes since the checkpoint before
-   * it.
+   * A checkpoint that execution has reached, and whose root has not been computed yet. It holds the
+   * writes since the checkpoint before it, which are <i>frozen</i>: later slots no longer add to
+   * them.
    */
   private record FrozenCheckpoint(long slot, Digest history, Writes writes) {}
 
@@ -197,7 +198,8 @@ public final class Checkpointer {
    * checkpoint. Everything that has been executed is stored first, so that it need not be fetched.
    * Execution must be suspended.
    *
-   * @param unfrozenWrites the writes since the last frozen checkpoint
+   * @param unfrozenWrites the writes since the last checkpoint that execution has passed to
+   *     {@link #onFrozen}
    */
   public void fetch(CheckpointId target, Writes unfrozenWrites) {
     if (hashed != null) {

@@ -11,9 +11,11 @@ import java.util.function.BiConsumer;
 import java.util.function.LongSupplier;
 
 /**
- * The fetching side of a state transfer. It asks all peers at once for different pieces of a
- * checkpoint's state, with one open request to each. Pieces that a peer leaves out, gets wrong or
- * is slow to send are requested from the others, so no peer can hold the transfer up.
+ * The fetching side of a state transfer. It asks all peers at once for different <i>pieces</i> of a
+ * checkpoint's state, which are its entries and the nodes of its Merkle tree, with one open request
+ * to each. Pieces that a peer leaves out, gets wrong or is slow to send are requested from the
+ * others, so no peer can hold the transfer up. Time is counted in calls of {@link #tick}, which
+ * come every 50 ms.
  *
  * <p>See section 6.2.2 of the PBFT paper (Castro and Liskov, 2002), which asks one designated
  * replier at a time instead.
@@ -39,8 +41,9 @@ public final class StateFetcher {
   private static final long COPY_STEP_BYTES = 1 << 20;
 
   /**
-   * How often peers are sent an empty request while pieces come from the damaged copy. The request
-   * renews this replica's lease, so that idle peers keep the checkpoint.
+   * How often peers are sent an empty request while pieces are being copied from this replica's own
+   * damaged store. The request renews this replica's lease at each peer's {@link StateServer}, so
+   * that a peer which is asked for nothing still keeps the checkpoint.
    */
   private static final int LEASE_REFRESH_TICKS = 100;
 
@@ -59,7 +62,10 @@ public final class StateFetcher {
      */
     long dueTick;
 
-    /** How long the peer has to answer a request. This doubles with each timeout. */
+    /**
+     * How long the peer has to answer a request. This doubles with each timeout, up to
+     * {@code MAX_TIMEOUT_TICKS}.
+     */
     int timeoutTicks = MIN_TIMEOUT_TICKS;
 
     long lastServedTick;
@@ -85,7 +91,8 @@ public final class StateFetcher {
 
   /**
    * How long the transfer may go without a piece before it counts as stalled. This doubles with
-   * each new target, so that on a slow network some target is eventually kept for long enough.
+   * each switch to a newer checkpoint, up to {@code MAX_TIMEOUT_TICKS}, so that a transfer on a
+   * slow network does not keep switching before any piece can arrive.
    */
   private int stallTicks = MIN_TIMEOUT_TICKS;
 
@@ -131,7 +138,10 @@ public final class StateFetcher {
                 && ticks - source.lastServedTick > (long) LACKING_PEER_STALL_FACTOR * stallTicks);
   }
 
-  /** Takes some pieces from the damaged copy, and asks peers for the pieces that the copy lacks. */
+  /**
+   * Copies some sound pieces from this replica's own damaged store, and asks peers for the pieces
+   * that are absent or wrong there.
+   */
   void tryCopy() {
     if (diff.searchDamagedCopy(COPY_STEP_BYTES)) {
       lastCopiedTick = ticks;

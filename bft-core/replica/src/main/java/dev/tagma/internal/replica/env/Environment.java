@@ -5,7 +5,8 @@ package dev.tagma.internal.replica.env;
  * counters, and the simulator supplies simulated ones. Each stage is given only the parts that it
  * uses.
  *
- * @param verifiers how many stages check signatures
+ * @param verifiers how many stages check signatures. If checking a USIG certificate needs the
+ *     counter's daemon, clients get as many stages again
  */
 public record Environment(
     StageContext context,

@@ -16,7 +16,7 @@ public interface ReplicaListener {
   ReplicaListener NONE = new ReplicaListener() {};
 
   /**
-   * A replica's status at one tick.
+   * A replica's status, which is reported at each tick, about every 50 ms.
    *
    * @param active whether the replica has installed the view's base
    * @param known the last slot of its history, or the slot of its highest stable checkpoint if that
@@ -45,7 +45,8 @@ public interface ReplicaListener {
    * @param slotMillis how long execution has been working on the same slot
    * @param checkpointMillis how long the replica has had a checkpoint of its own waiting, without
    *     any checkpoint becoming stable
-   * @param stuckOperation describes the operation at which execution is stuck, if there is one
+   * @param stuckOperation describes the operation at which execution is stuck, if there is one and
+   *     its slot has taken at least 2 s
    */
   record Waits(
       long requestMillis, long slotMillis, long checkpointMillis, Optional<String> stuckOperation) {
@@ -56,7 +57,10 @@ public interface ReplicaListener {
 
   default void onClock(ClockReadings readings) {}
 
-  /** Reports that a batch has been appended to the history. */
+  /**
+   * Reports that this replica has proposed a batch, or accepted one from the primary. Batches that
+   * enter the history by catch-up or with a view's base are not reported.
+   */
   default void onBatch(Batch batch) {}
 
   /** Reports that the replicas have agreed to abort an operation. */
@@ -106,10 +110,10 @@ public interface ReplicaListener {
   default void onSlowPath() {}
 
   /**
-   * Reports that a command was run ahead of its turn, in parallel with others. It is called on the
-   * execution stage.
+   * Reports the outcome of an early run: a command that ran on a worker thread before the commands
+   * that precede it had finished. It is called on the execution stage.
    *
-   * @param kept whether the run's result was used. If not, the command had to run again
+   * @param kept whether the run's result was used. If not, the command had to run serially
    */
   default void onParallelRun(boolean kept) {}
 

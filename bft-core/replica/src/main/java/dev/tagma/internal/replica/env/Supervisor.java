@@ -5,8 +5,8 @@ import dev.tagma.internal.epoch.EpochCertificate;
 import java.util.Optional;
 
 /**
- * The owner of a {@code Replica}. A replica instance lasts for one epoch, and its supervisor starts
- * a new instance for the next.
+ * The owner of a {@code Replica}. A replica instance lasts for at most one epoch, and its
+ * supervisor starts a new instance for the next.
  */
 public interface Supervisor {
   /**

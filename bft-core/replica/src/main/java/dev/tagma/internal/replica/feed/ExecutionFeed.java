@@ -66,8 +66,9 @@ public final class ExecutionFeed {
     void rollBackTo(long slot);
 
     /**
-     * Undoes the execution of the slots after the given one. They stay in the history, and will be
-     * dispatched again.
+     * Undoes the execution of the slots after the given one, because the first of them ran an
+     * operation before this replica learned that the replicas had agreed to abort it. The slots
+     * stay in the history, and will be dispatched again.
      */
     void undoAfter(long slot);
 
@@ -86,7 +87,8 @@ public final class ExecutionFeed {
     /**
      * Resumes execution from a checkpoint whose state has been fetched.
      *
-     * @param logEnd the last slot of the history
+     * @param logEnd the last slot of the history. One-round reads are refused until execution has
+     *     reached it, since the replica may already have replied for any slot up to there
      */
     void resume(CheckpointId checkpoint, long logEnd);
   }
@@ -280,9 +282,10 @@ public final class ExecutionFeed {
   }
 
   /**
-   * Has execution undo a slot and all later ones, and run them again, because the slot ran without
-   * one of its aborts. A slot that a stable checkpoint covers is not repeated. Comparing state
-   * roots at that checkpoint finds any difference instead.
+   * Has execution undo a slot and all later ones, and run them again, because the slot ran an
+   * operation before this replica learned that the replicas had agreed to abort it. A slot that a
+   * stable checkpoint covers is not repeated. Comparing state roots at that checkpoint finds any
+   * difference instead.
    */
   public void repeatFrom(long slot) {
     rollBackIfCut();

@@ -16,8 +16,8 @@ import org.jspecify.annotations.Nullable;
  */
 public final class LogCompactor {
   /**
-   * Slots that the stored state already covers are kept for lagging peers, as long as the batches
-   * after them total no more than this.
+   * Slots that the stored state already covers are kept for lagging peers, within
+   * {@link #RETAINED_WINDOWS}, as long as the batches after them total no more than this.
    */
   private static final long RETAINED_BYTES = 256 << 20;
 
@@ -78,7 +78,8 @@ public final class LogCompactor {
 
   /**
    * Forgets old slots, except those kept for lagging peers, and drops the log segments that then
-   * hold no needed batch.
+   * hold no needed batch. No segment is dropped before the log has reached
+   * {@link #nextCompactionAt}.
    *
    * @param covered the last slot that the replica itself no longer needs, because its stored state
    *     covers that slot

@@ -46,8 +46,8 @@ public final class LogRecords {
   }
 
   /**
-   * Encodes a batch that is in a slot, or is a candidate for that slot. The digest is stored before
-   * the batch, so that a replay need not hash the batch.
+   * Encodes a batch that is in a slot, or that a view change may yet choose for that slot. The
+   * digest is stored before the batch, so that a replay need not hash the batch.
    */
   static byte[] ofBatch(long slot, Batch batch) {
     return new Encoder()

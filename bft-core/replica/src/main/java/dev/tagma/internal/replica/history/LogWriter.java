@@ -65,7 +65,8 @@ public final class LogWriter {
     try {
       return LogRecords.batch(log.read(item.address()));
     } catch (MalformedException e) {
-      // The replay reads no more of a batch than its digest and its time.
+      // The replay reads only a batch's digest and time, so a malformed batch is first noticed
+      // here.
       throw Log.lost(
           "the log's batch for slot " + item.slot() + " is malformed: " + Text.reason(e));
     } catch (IOException e) {

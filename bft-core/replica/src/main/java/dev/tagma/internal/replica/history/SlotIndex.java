@@ -113,8 +113,8 @@ public final class SlotIndex implements History {
   }
 
   /**
-   * Logs a batch as a candidate for a slot, unless the log already has it for that slot. The
-   * history does not change.
+   * Logs a batch for a slot, unless the log already has it for that slot. The history does not
+   * change until {@link #assignSlot} or {@link #rebase} puts the batch in that slot.
    */
   public BatchIndex.LoggedBatch logBatch(long slot, Batch batch, DurabilityBarrier barrier) {
     BatchIndex.LoggedBatch item = batchIndex.find(slot, batch.digest());
@@ -164,8 +164,9 @@ public final class SlotIndex implements History {
   }
 
   /**
-   * Sets the one listener that is told of each later cut of the history, with the last slot that
-   * remains. It is called in the middle of the change, so it must not change the history itself.
+   * Sets the one listener that is told whenever the history is cut back to one of its slots, with
+   * the last slot that remains. It is not told when {@link #setEnd} starts an empty history
+   * elsewhere. It is called in the middle of the change, so it must not change the history itself.
    */
   public void setCutListener(LongConsumer listener) {
     cutListener = listener;

@@ -39,7 +39,10 @@ final class BatchExchange {
   private static final int BATCH_OVERHEAD_BYTES = 1024;
   /** An answer to a peer takes no further batch once it has reached this size. */
   private static final long ANSWER_BYTES = 8 << 20;
-  /** A fetch is given up when none of its batches has arrived for this many ticks. */
+  /**
+   * Once none of a fetch's batches has arrived for this many ticks of 50 ms, the fetch is given up
+   * and the next peer is asked.
+   */
   private static final int FETCH_SILENCE_TICKS = 6;
 
   /**
@@ -206,7 +209,11 @@ final class BatchExchange {
     wanted.clear();
   }
 
-  /** Sends a peer the batches that it asks for, as far as they are on this replica's disk. */
+  /**
+   * Sends a peer the batches that it asks for, as far as they are on this replica's disk and fit in
+   * one answer of about {@link #ANSWER_BYTES}. The question is ignored if the peer has already
+   * asked in this tick, or its last answer is still being read.
+   */
   void serve(ReplicaId to, List<Digest> digests) {
     Link link = peers.link(to);
     if (link == null || !servedThisTick.add(to) || !beingServed.add(to)) {

@@ -32,7 +32,7 @@ import org.jspecify.annotations.Nullable;
  * send the digests, since they are accepted only if they lead to the checkpoint's history hash.
  */
 final class CatchUp {
-  /** How many ticks without progress pass before another peer is asked for the digests. */
+  /** How many ticks of 50 ms pass without progress before another peer is asked for the digests. */
   private static final int RETRY_TICKS = 6;
 
   /**
@@ -49,7 +49,7 @@ final class CatchUp {
 
   /**
    * The most windows by which a replica's log can reach back from a checkpoint that the replica has
-   * signed.
+   * signed. A replica that is further behind than this cannot catch up, and needs a state transfer.
    */
   private static final int LOGGED_WINDOWS =
       LogCompactor.RETAINED_WINDOWS + BatchAppender.UNSTORED_WINDOWS + 1;
@@ -91,13 +91,13 @@ final class CatchUp {
   private int ticksSpentOnGoal;
 
   CatchUp(
-      CheckpointInterval cadence,
+      CheckpointInterval interval,
       SlotIndex slotIndex,
       DurabilityBarrier barrier,
       Peers peers,
       BatchExchange batches,
       ExecutionFeed feed) {
-    loggedSlots = (long) LOGGED_WINDOWS * cadence.window();
+    loggedSlots = (long) LOGGED_WINDOWS * interval.window();
     this.slotIndex = slotIndex;
     this.barrier = barrier;
     this.peers = peers;
@@ -116,8 +116,9 @@ final class CatchUp {
   }
 
   /**
-   * Returns whether catching up with a stable checkpoint has stalled, is too slow or is impossible,
-   * so that the replica should fetch the checkpoint's state instead.
+   * Returns whether catching up with a stable checkpoint has stalled, has taken more than
+   * {@link #MAX_TICKS} or is impossible, so that the replica should fetch the checkpoint's state
+   * instead.
    */
   boolean needsStateTransfer() {
     return stalledTicks > MAX_ATTEMPTS * RETRY_TICKS
@@ -179,8 +180,8 @@ final class CatchUp {
   }
 
   /**
-   * Sends a peer the digests of the slots that it asks for, if the history holds all of those
-   * slots.
+   * Sends a peer the digests of the slots that it asks for, if the history holds all of those slots
+   * and the peer has had no such answer in this tick.
    */
   void serve(ReplicaId to, PeerMessage.WantHistory want) {
     long last = want.after() + want.slots();

@@ -43,7 +43,9 @@ final class CompactBatches {
   private static final int MIN_ENVELOPE_BYTES = 8 << 10;
 
   private static final int INCOMPLETE_PER_PEER = 64;
-  /** After this many ticks, an unused envelope or an incomplete compact batch is dropped. */
+  /**
+   * After this many ticks of 50 ms, an unused envelope or an incomplete compact batch is dropped.
+   */
   private static final int HELD_TICKS = 200;
 
   /**

@@ -7,11 +7,11 @@ import dev.tagma.internal.replica.feed.ExecutionFeed;
 /** Passes a protocol's watermarks to the {@link ExecutionFeed}. */
 final class HostExecution implements ProtocolExecution {
   private final ExecutionFeed feed;
-  private final ViewChangeNotifier viewFollower;
+  private final ViewChangeNotifier viewNotifier;
 
-  HostExecution(ExecutionFeed feed, ViewChangeNotifier viewFollower) {
+  HostExecution(ExecutionFeed feed, ViewChangeNotifier viewNotifier) {
     this.feed = feed;
-    this.viewFollower = viewFollower;
+    this.viewNotifier = viewNotifier;
   }
 
   @Override
@@ -23,7 +23,7 @@ final class HostExecution implements ProtocolExecution {
   public void executeOnceDurable(long view, long committed, long localCommit, long speculative) {
     // Follow the view first. These watermarks belong to the new view, and must not be reset
     // together with the old view's.
-    viewFollower.follow(view, true);
+    viewNotifier.follow(view, true);
     feed.setWatermarksOnceDurable(new CommitWatermarks(committed, localCommit, speculative));
   }
 

@@ -67,7 +67,8 @@ public final class OrderingStage {
 
     /**
      * Asks execution whether an envelope has been executed, and gives the answer to
-     * {@code executed} on the ordering stage.
+     * {@code executed} on the ordering stage. If the envelope's reply is still cached, execution
+     * also sends it to the client again, and requests the slow path for its slot.
      */
     void checkExecuted(Envelope envelope, Consumer<Boolean> executed);
   }
@@ -86,7 +87,7 @@ public final class OrderingStage {
   private final ComplaintTally complaints;
   private final UsigLatencyTracker usigLatency;
   private final PrimaryTracker primaryTracker;
-  private final ViewChangeNotifier viewFollower;
+  private final ViewChangeNotifier viewNotifier;
   private final BatchAppender appender;
   private final Proposer proposer;
   private final HostCounter counter;
@@ -111,8 +112,9 @@ public final class OrderingStage {
     listener = context.listener();
     batchClock = environment.batchClock();
     stage = context.stages().newStage("order");
-    // A brief stage must not wait after it has posted to another stage. A view change may wait for
-    // the daemon to check USIG certificates, but it posts nothing before that wait.
+    // A stage that is marked as brief must not wait after it has posted to another stage. A view
+    // change may wait for the trusted counter's daemon to check USIG certificates, but it posts
+    // nothing before that wait.
     stage.markBrief();
 
     ClusterConfig cluster = keyring.cluster();
@@ -139,7 +141,7 @@ public final class OrderingStage {
         downstream::checkExecuted);
     timers = new WaitTimers(feed, compactor, barrier, primaryTracker);
 
-    viewFollower = new ViewChangeNotifier(primaryTracker, feed, this::knownSlot, downstream);
+    viewNotifier = new ViewChangeNotifier(primaryTracker, feed, this::knownSlot, downstream);
     // A commit hint starts the slow path in a later task, because the protocol is running when a
     // batch is appended.
     appender = new BatchAppender(
@@ -171,7 +173,7 @@ public final class OrderingStage {
             catchUp,
             this::onBatchAccepted),
         new HostBatches(batches, viewInstaller, batchClock, reports),
-        new HostExecution(feed, viewFollower),
+        new HostExecution(feed, viewNotifier),
         reports);
   }
 
@@ -203,8 +205,9 @@ public final class OrderingStage {
   }
 
   /**
-   * Queues an event on behalf of a peer or a client. Sources take turns, and the protocol advances
-   * once the waiting events have run. Thread-safe.
+   * Queues an event on behalf of a peer or a client. Sources take turns. The protocol advances once
+   * the queue is empty, or after a bounded number of further events, so that a queue that never
+   * empties cannot hold it up. Thread-safe.
    */
   public void post(Object source, Runnable event) {
     stage.post(source, () -> {
@@ -264,7 +267,7 @@ public final class OrderingStage {
    * Passes a tick to the protocol and to the other components, and reports the replica's status to
    * the listener.
    *
-   * @param delayMicros how long the tick waited in this stage's queue
+   * @param delayMicros how long the tick waited in this stage's queue, up to about one tick
    * @param stuckOperation the operation at which execution is stuck, if there is one
    */
   public void onTick(long delayMicros, Optional<StopPoint> stuckOperation) {
@@ -311,7 +314,8 @@ public final class OrderingStage {
    *
    * @param sentToAll whether the client has sent the envelope to every replica. A backup then only
    *     keeps a copy, to complete the primary's compact batch
-   * @param permit is released once the envelope has been ordered or dropped
+   * @param permit is released by the primary once the envelope has left its queue, and by a backup
+   *     at once
    */
   public void onRequest(Envelope envelope, boolean sentToAll, MemoryPermit permit) {
     if (sentToAll && !primaryTracker.isPrimary()) {
@@ -486,7 +490,7 @@ public final class OrderingStage {
   }
 
   private void followView() {
-    viewFollower.follow(protocol().view(), protocol().isActive());
+    viewNotifier.follow(protocol().view(), protocol().isActive());
   }
 
   /** Runs when this replica, as a backup, has appended one of the primary's batches. */

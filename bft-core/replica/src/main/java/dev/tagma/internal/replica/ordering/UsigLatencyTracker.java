@@ -8,9 +8,9 @@ import java.util.Arrays;
  * Measures the latency of this replica's USIG calls, which take from microseconds to seconds, and
  * advises when to make the next call.
  *
- * <p>A throttled TPM allows an increment only every few seconds, and keeps an earlier call waiting.
- * The bundle of a waiting call can no longer grow. So after a call that was kept waiting, the next
- * call is delayed for most of that time, and its bundle includes the requests that arrive
+ * <p>A throttled TPM allows an increment only every few seconds, and a call that comes sooner has
+ * to wait. The bundle of a waiting call can no longer grow. So after a call that was kept waiting,
+ * the next call is delayed for most of that time, and its bundle includes the requests that arrive
  * meanwhile.
  */
 final class UsigLatencyTracker {

@@ -22,7 +22,11 @@ final class ViewChangeNotifier {
     this.downstream = downstream;
   }
 
-  /** Does nothing if the view, and whether it is active, are the same as at the last call. */
+  /**
+   * Tells the primary tracker and execution of the protocol's view, and resets the watermarks that
+   * were set before. Does nothing if the view, and whether it is active, are the same as at the
+   * last call.
+   */
   void follow(long view, boolean active) {
     if (primaryTracker.followView(view, active)) {
       feed.resetWatermarks();

@@ -188,7 +188,11 @@ public sealed interface AdminMessage extends Encodable {
     }
   }
 
-  /** Asks at which operation a replica's execution waits. */
+  /**
+   * Asks at which operation a replica's execution is waiting, so that the admin can decide on an
+   * abort. If execution is waiting or its slot is taking too long, the question also holds
+   * execution there for a while, so that a {@link DecideAbort} can arrive.
+   */
   record AskStuck() implements AdminMessage {
     @Override
     public void writeTo(Encoder out) {

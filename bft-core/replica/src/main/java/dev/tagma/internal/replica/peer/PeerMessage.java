@@ -149,7 +149,7 @@ public sealed interface PeerMessage extends Encodable {
 
   /**
    * Asks a peer for the batches with these digests, most urgent first. The peer answers with an
-   * {@link Offer} for each batch.
+   * {@link Offer} for each batch that it has on disk, up to a limit on the size of the answer.
    */
   record WantBatches(List<Digest> digests) implements PeerMessage {
     @Override
@@ -289,7 +289,8 @@ public sealed interface PeerMessage extends Encodable {
    * Asks a peer whether the sender may restart for proactive recovery now. A peer that agrees
    * answers with {@link MayRecover}.
    *
-   * @param tick the sender's tick count, which the answer repeats
+   * @param tick when the sender asked, by its own count of 50 ms timer ticks. The answer repeats
+   *     it, so that the sender can tell when the permission expires
    */
   record AskToRecover(long tick) implements PeerMessage {
 
@@ -300,10 +301,12 @@ public sealed interface PeerMessage extends Encodable {
   }
 
   /**
-   * Tells a peer that it may restart for proactive recovery.
+   * Tells a peer that it may restart for proactive recovery. The sender puts off its own recovery
+   * for a while, so that only one replica is away at a time.
    *
-   * @param tick the tick count from the peer's {@link AskToRecover}, by which the peer knows how
-   *     old this answer is
+   * @param tick when the peer asked, by its own count of 50 ms timer ticks, copied from its
+   *     {@link AskToRecover}. The permission expires a fixed time after that, so a delayed answer
+   *     cannot outlast the sender's promise to stay up
    */
   record MayRecover(long tick) implements PeerMessage {
 
@@ -326,7 +329,8 @@ public sealed interface PeerMessage extends Encodable {
   }
 
   /**
-   * Tells the primary that the sender's execution has a backlog.
+   * Tells the primary that the sender's execution has a backlog. The primary proposes nothing while
+   * more than f backups say so and are at least two slots behind it.
    *
    * @param executed the last slot that the sender has executed
    */
@@ -338,8 +342,9 @@ public sealed interface PeerMessage extends Encodable {
   }
 
   /**
-   * The sender's running time, which is the agreed time plus the time that has elapsed since. See
-   * {@link BatchClock}.
+   * The sender's running time, which is about the agreed time plus the time that has elapsed since.
+   * It is sent only while it is far ahead of the sender's clock, so that the agreed time keeps
+   * moving after clocks have been set back. See {@link BatchClock}.
    */
   record RunningTime(long millis) implements PeerMessage {
     @Override

@@ -7,7 +7,7 @@ package dev.tagma.internal.replica.peer;
 public enum RecoveryPhase {
   /** No recovery is due. */
   NONE,
-  /** A recovery is due, and the replica waits until it may stop. */
+  /** A recovery is due, and the replica waits for its peers' permission to stop. */
   WAITING,
   /**
    * The replica has restarted. It works under its old keys, and asks for an epoch that names its

@@ -27,12 +27,12 @@ public final class ClientLoad {
 
   /**
    * The higher limit on a client's unexecuted slots that applies while those slots wait for the
-   * network instead of for execution.
+   * network instead of for execution. See {@link #SLOW_NETWORK_MILLIS}.
    */
   private static final int MAX_UNEXECUTED_SLOTS_ON_SLOW_NETWORK = 16;
   /**
-   * The network counts as slow if execution is idle this long after the client's last slot was
-   * proposed.
+   * A client's slots count as waiting for the network if execution is idle, although the last of
+   * them was proposed at least this long ago.
    */
   private static final long SLOW_NETWORK_MILLIS = 10;
   /**

@@ -97,8 +97,8 @@ public final class ClientQueue {
   }
 
   /**
-   * Makes the next turn start one route further on than this turn did. An execution limit may let
-   * only the first envelope of a turn run, so every route must get to be first.
+   * Makes the next turn start one route further on than this turn did. The limits on a client's
+   * turn in a slot may let only its first envelope run, so every route must get to be first.
    */
   void endTurn() {
     nextRoute = routeAfter(firstRouteOfTurn);

@@ -43,8 +43,8 @@ public final class RequestPool {
   private record OrderedSlot(List<QueuedEnvelope> requests, Set<ClientQueue> clients) {}
 
   /**
-   * Once a client has added this many bytes to a batch, the other clients go before it may add
-   * more.
+   * Once a client has added this many bytes to a batch, it must let the other clients have their
+   * turns before it adds more.
    */
   private static final long TURN_BYTES = 256 << 10;
 
@@ -100,7 +100,8 @@ public final class RequestPool {
 
   /**
    * Adds an envelope that came directly from its client. The envelope stays charged to the
-   * connection's byte budget until it is put in a batch, when {@code permit} is run.
+   * connection's byte budget until it leaves the queue, when {@code permit} is released. A copy of
+   * an envelope that is already waiting, or in an unexecuted slot, is dropped.
    */
   public void add(Envelope envelope, boolean sentToAll, MemoryPermit permit) {
     if (byDigest.containsKey(envelope.digest())) {
@@ -135,8 +136,9 @@ public final class RequestPool {
   }
 
   /**
-   * Chooses the envelopes for the batch of a slot, and removes them from their queues. Admins go
-   * first, and then the clients take turns until the batch is full or no client may add more.
+   * Chooses the envelopes for the batch of a slot, and removes them from their queues. Each admin's
+   * next envelope goes first if it is small and quick to execute. Then the clients take turns until
+   * the batch is full or no client may add more.
    */
   public List<QueuedEnvelope> takeBatch(long slot, boolean isExecuting) {
     BatchBuilder batch = new BatchBuilder();
@@ -193,8 +195,9 @@ public final class RequestPool {
   }
 
   /**
-   * Charges the clients for an executed slot, and forgets all slots up to that one. Forwarded
-   * envelopes that an execution limit kept from running are queued again.
+   * Charges the clients for an executed slot, and forgets all slots up to that one. A forwarded
+   * envelope that did not run, because its client's turn or the slot's limit on writes was used up,
+   * is queued again.
    */
   public void onExecuted(long slot, SlotReport report) {
     Map<Long, OrderedSlot> done = ordered.headMap(slot, true);
@@ -226,8 +229,9 @@ public final class RequestPool {
   }
 
   /**
-   * Puts an envelope that an execution limit kept from running back at the head of each route that
-   * forwarded it. Those backups are still waiting for it, and would otherwise complain.
+   * Puts an envelope that did not run, because its client's turn or the slot's limit on writes was
+   * used up, back at the head of each route that forwarded it. Those backups are still waiting for
+   * it, and would otherwise complain.
    */
   private void putBack(QueuedEnvelope old) {
     Envelope envelope = old.envelope;

@@ -12,14 +12,16 @@ import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Chooses the moment at which a replica stops for proactive recovery, so that only one replica is
- * away at a time. The replica needs a permission from every peer, which a peer gives if it is
- * working and is not about to recover itself. A primary then steps down before it stops. This class
- * runs on the ordering stage.
+ * Chooses the moment at which a replica stops for proactive recovery, with the aim that only one
+ * replica is away at a time. The replica waits for a permission from every peer, and goes ahead
+ * without them if its wait runs out. A peer gives one if it is active in its view, and is neither
+ * fetching the state, recovering, nor about to recover first. A primary then steps down before it
+ * stops. This class runs on the ordering stage, and counts time in ticks of
+ * {@link Protocol#TICK_MILLIS}.
  *
  * <p>A permission is valid for {@code PERMISSION_TICKS}, and the replica that gives it stays up for
- * twice as long. So two correct replicas never both stop on each other's permission. If both want
- * to recover, the lower replica id goes first.
+ * twice as long, unless its own wait runs out. So two correct replicas never both stop on each
+ * other's permission. If both want to recover, the lower replica id goes first.
  *
  * <p>The step-down follows section 5.2.3 of the PBFT paper (Castro and Liskov, 2002). The
  * permissions are Tagma's addition.
@@ -52,7 +54,10 @@ public final class RecoveryScheduler {
    * the step-down.
    */
   private long deadline;
-  /** The tick until which this replica stays up, because it has given a peer its permission. */
+  /**
+   * The tick until which this replica stays up, because it has given a peer its permission. It
+   * stops earlier only if its own wait runs out.
+   */
   private long stayUntilTick;
 
   RecoveryScheduler(
@@ -77,8 +82,8 @@ public final class RecoveryScheduler {
   }
 
   /**
-   * Gives a peer permission to stop, unless this replica is not working, is recovering, or is to
-   * recover before that peer.
+   * Gives a peer permission to stop, unless this replica is not active in its view, is in a state
+   * transfer, is recovering, or is to recover before that peer.
    */
   public void onPermissionRequest(ReplicaId peer, PeerMessage.AskToRecover request) {
     if (!hasDecidedToStop
@@ -117,8 +122,8 @@ public final class RecoveryScheduler {
   }
 
   /**
-   * Decides to stop if every peer's permission is valid and this replica is free to go, or if the
-   * wait has run out.
+   * Decides to stop if every peer's permission is valid and this replica need not stay up for a
+   * permission that it gave, or if the wait has run out.
    */
   private void decide() {
     List<ReplicaId> absent = cluster.replicas().stream()

@@ -15,8 +15,9 @@ import java.util.Optional;
 import java.util.TreeMap;
 
 /**
- * Casts this replica's renewal votes, and has them ordered like requests. A key renewal takes
- * effect when f+1 ordered votes approve it. This class runs on the ordering stage.
+ * Casts this replica's renewal votes, and has them ordered like requests. A key renewal needs f+1
+ * ordered votes that approve it, and {@code RenewalTally} decides when it takes effect. This class
+ * runs on the ordering stage.
  *
  * <p>Under a protocol with streams, a vote also gives start values and lists the replicas that have
  * given none. The protocol's {@link StreamRules} supply both.
@@ -76,7 +77,8 @@ final class RenewalVoter {
    * Votes for a key renewal whose USIG certificate has been verified. A different renewal replaces
    * the approved one only if its counter value is higher. Whatever an intruder had the counter
    * certify has a lower value than the renewal that follows the intruder's eviction, so it cannot
-   * displace that renewal.
+   * displace that renewal. A nonsecure counter's values prove nothing, so with such a counter any
+   * renewal replaces the approved one.
    */
   void onKeyRenewal(ReplicaId recovering, KeyRenewal renewal) {
     VotingState voting = votingOn(recovering);
@@ -112,7 +114,10 @@ final class RenewalVoter {
         recovering, unused -> new VotingState(ordering.protocol().streamRules().newVoterTracker()));
   }
 
-  /** Casts the vote that is due on a replica's recovery, unless the last vote is too recent. */
+  /**
+   * Casts the vote that is due on a replica's recovery, unless fewer than
+   * {@link StreamRules#TICKS_PER_RENEWAL_VOTE} ticks have passed since the last vote on it.
+   */
   private void voteIfDue(ReplicaId recovering, VotingState voting) {
     if (voting.due == DueVote.NONE || ticks < voting.nextVoteTick) {
       return;

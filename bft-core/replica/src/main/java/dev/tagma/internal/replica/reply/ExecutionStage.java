@@ -103,8 +103,9 @@ public final class ExecutionStage {
   private final ReadStage reads;
 
   /**
-   * The abort messages that have arrived. All of them are handled after each time slice of a slot.
-   * As one stage task each, they would fall ever further behind in a slot of slow calls.
+   * The abort messages that have arrived and are not handled yet. Each posts a task that handles
+   * all of them, and all are also handled whenever a time slice ends in the middle of a slot. If
+   * each task handled only one, they would fall ever further behind in a slot of slow calls.
    */
   private final Queue<Runnable> abortMessages = new LinkedBlockingQueue<>();
 
@@ -315,7 +316,11 @@ public final class ExecutionStage {
     }
   }
 
-  /** Tells an admin at which operation execution waits, if it does. */
+  /**
+   * Tells an admin at which operation execution waits, if it does. The question may itself hold
+   * execution for a while, so that the admin's decision can apply there. See
+   * {@link AbortAgreement#onAdminAsks}.
+   */
   public void onAdminAsks(Link admin) {
     admin.send(new AdminMessage.StuckReport(aborts.onAdminAsks()).encode());
     waitingAt = aborts.waitingAt().orElse(null);
@@ -336,7 +341,10 @@ public final class ExecutionStage {
     aborts.onConnected(peer);
   }
 
-  /** Returns the point at which execution waits, if it does. Thread-safe. */
+  /**
+   * Returns the operation before which execution waits in the middle of a slot, if it does. See
+   * {@link AbortAgreement#mustWait}. Thread-safe.
+   */
   public Optional<StopPoint> waitingAt() {
     return Optional.ofNullable(waitingAt);
   }
@@ -379,8 +387,9 @@ public final class ExecutionStage {
   }
 
   /**
-   * Answers a retried envelope from the reply cache, if its reply is still there. Returns whether
-   * the envelope is known to have been executed.
+   * Answers a retried envelope from the reply cache, if its reply is still there. It then also
+   * requests the slow path for the envelope's slot, since a client that retries may need a higher
+   * commit level. Returns whether the envelope is known to have been executed.
    */
   public boolean replyFromCache(Envelope envelope) {
     replyFromCache(envelope.header(), OptionalLong.empty())
@@ -402,7 +411,8 @@ public final class ExecutionStage {
   }
 
   /**
-   * Queues a one-round read, and runs {@code permit} once the read has been answered or refused.
+   * Queues a one-round read. The permit is released once the read has been answered or refused, or
+   * its answer is being held until its slot is final.
    */
   public void onRead(Link link, ToReplica.Read request, MemoryPermit permit) {
     reads.add(link, request, slots.lastSlot(), permit);

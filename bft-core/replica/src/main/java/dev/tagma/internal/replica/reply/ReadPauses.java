@@ -8,10 +8,10 @@ import java.util.Map;
 
 /**
  * A throttle that keeps a client's long one-round reads from taking the cores and the disk from
- * execution. After a long read, the client's next reads are paused for {@code 4 * (elapsed time -
- * CPU time)}, and at most 5 s. For example, a read that took 500 ms and ran for 250 ms of them
- * causes a pause of 1 s. On a host with cores to spare, a read does not wait for one, so nobody is
- * paused.
+ * execution. Reads are long if they take at least 200 ms, with at least 20 ms on a core. The
+ * client's next reads are then paused for {@code 4 * (elapsed time - CPU time)}, and at most 5 s.
+ * For example, a read that took 500 ms and ran for 250 ms of them causes a pause of 1 s. A read
+ * that waits for neither a core nor the disk causes hardly any pause, however long it runs.
  *
  * @param <R> the type of a queued read
  */

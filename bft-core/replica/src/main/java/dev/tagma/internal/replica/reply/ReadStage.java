@@ -245,8 +245,9 @@ final class ReadStage {
     private final SlotExecutor.QueryReader reader = source.reader();
     private final Position position;
     /**
-     * Whether answers must be held until the position's slot is final. Under a speculative protocol
-     * they are sent at once, since the client compares the replicas' positions.
+     * Whether answers must be held until the position's slot is final. Under a protocol that
+     * commits only on demand, such as Zyzzyva, they are sent at once, since the client compares the
+     * replicas' positions.
      */
     private final boolean awaitsCommit;
     /**

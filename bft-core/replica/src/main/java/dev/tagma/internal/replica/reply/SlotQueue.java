@@ -24,9 +24,10 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The queue of slots on the execution stage, which also runs them. A slot runs in time slices of
- * about 50 ms, between which the stage does its other work. Execution waits in the middle of a slot
- * if the executors must agree on an operation that does not finish.
+ * The queue of slots on the execution stage, which also runs them. A slot runs in time slices,
+ * between which the stage does its other work. A slice ends after about 50 ms, but only between
+ * operations, so a long operation makes it longer. Execution waits in the middle of a slot if the
+ * executors must agree on an operation that does not finish, or on cutting a slow slot short.
  */
 final class SlotQueue implements Iterable<SlotExecutor.QueuedSlot> {
   /** Receives the progress of execution. */
@@ -166,8 +167,8 @@ final class SlotQueue implements Iterable<SlotExecutor.QueuedSlot> {
 
   /**
    * Runs the next time slice, with more time and a larger stack if it retries an operation. This
-   * must be the last thing that a task does, since it never returns if a call of the service times
-   * out.
+   * must be the last thing that a task does, since it may never return if a call of the service
+   * times out.
    */
   private void runNext() {
     if (!canRun()) {
@@ -191,7 +192,7 @@ final class SlotQueue implements Iterable<SlotExecutor.QueuedSlot> {
       current.millis = 0;
     }
     long start = timer.millis();
-    SlotDirectives directions = new SlotDirectives(
+    SlotDirectives directives = new SlotDirectives(
         new CallTimeLimit(timer, callMillis, () -> afterSlice(current, start, Optional.empty())),
         agreedAborts,
         aborts.mandatoryStops(slot),
@@ -200,7 +201,7 @@ final class SlotQueue implements Iterable<SlotExecutor.QueuedSlot> {
     afterSlice(
         current,
         start,
-        requireNonNull(slotExecutor).execute(current.slot.history(), current.batch, directions));
+        requireNonNull(slotExecutor).execute(current.slot.history(), current.batch, directives));
   }
 
   /**

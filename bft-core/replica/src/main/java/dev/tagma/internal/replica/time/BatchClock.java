@@ -72,8 +72,10 @@ public class BatchClock {
   }
 
   /**
-   * Returns the time for a batch that is proposed now. That is the replica's steady clock, unless
-   * the running time is far ahead of that clock.
+   * Returns the time for a batch that is proposed now. That is normally the time of the
+   * {@link SteadyClock}. If the running time is more than {@link Host#SKEW_MILLIS} ahead of that
+   * clock, it is the latest running time that a quorum has reached, or the agreed time while too
+   * few peers have reported. It is never before the steady clock.
    */
   public synchronized long now() {
     SteadyClock.Reading now = clock.read();
@@ -127,7 +129,7 @@ public class BatchClock {
 
   /**
    * Returns the running time if a report to the peers is due. Reports are due twice a second while
-   * the running time is far ahead of the clock.
+   * the running time is more than {@link Host#SKEW_MILLIS} ahead of the steady clock.
    */
   public synchronized OptionalLong takeReport() {
     SteadyClock.Reading now = clock.read();

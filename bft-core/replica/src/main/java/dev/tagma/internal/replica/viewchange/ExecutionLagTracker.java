@@ -12,7 +12,8 @@ import java.util.Map;
  */
 final class ExecutionLagTracker {
   /**
-   * Execution lags if a slot that was executable this many ticks ago has still not been executed.
+   * Execution lags if a slot that was executable this many ticks of 50 ms ago has still not been
+   * executed.
    */
   private static final int LAG_TICKS = 4;
 

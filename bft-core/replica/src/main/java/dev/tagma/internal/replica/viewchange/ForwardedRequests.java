@@ -31,7 +31,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class ForwardedRequests {
   /**
-   * The ticks before a forward is first repeated. The interval doubles each time, up to
+   * The ticks of 50 ms before a forward is first repeated. The interval doubles each time, up to
    * {@link #MAX_RESEND_TICKS}. Each copy costs the primary a signature check, and delays this
    * backup's votes on the same connection. At a fixed rate, the copies would swamp an overloaded
    * primary, which would then be blamed for the delay.
@@ -41,14 +41,14 @@ final class ForwardedRequests {
   private static final int MAX_RESEND_TICKS = 128;
 
   /**
-   * The primary is blamed for an envelope no sooner than this many ticks after the second forward.
-   * A correct primary may have dropped the first forward as a duplicate.
+   * While the primary is connected, it is blamed for an envelope no sooner than this many ticks
+   * after the second forward. A correct primary may have dropped the first forward as a duplicate.
    */
   private static final int GRACE_TICKS = 4;
 
   /**
    * How many earlier forwards are searched for an envelope's predecessor in its session. A client
-   * resends the envelopes of a session together, so they are no further apart than this.
+   * resends the envelopes of a session together, so a short search is enough.
    */
   private static final int PREDECESSOR_SEARCH = 64;
 
@@ -56,7 +56,8 @@ final class ForwardedRequests {
   private static final int PRIMARY_LOST_FACTOR = 8;
 
   /**
-   * Ages grow this many times slower while this replica is catching up, or its own disk is stalled.
+   * Ages grow this many times slower while this replica is catching up, or its own disk has fallen
+   * behind.
    */
   private static final int BEHIND_FACTOR = 16;
 
@@ -67,7 +68,8 @@ final class ForwardedRequests {
 
     /**
      * Asks execution whether an envelope has been executed, and gives the answer to
-     * {@code executed} on the ordering stage.
+     * {@code executed} on the ordering stage. If the envelope's reply is still cached, execution
+     * also sends it to the client again.
      */
     void checkExecuted(Envelope envelope, Consumer<Boolean> executed);
 
@@ -81,8 +83,8 @@ final class ForwardedRequests {
    * @param lastExecutable the last slot that may be executed, or that a stable checkpoint covers
    * @param executed the last slot that this replica has executed. It is empty during a state
    *     transfer, when the replica cannot tell which envelopes have run
-   * @param behind whether this replica is catching up, or its disk is stalled
-   * @param delayMicros how long the tick waited in the ordering stage's queue
+   * @param behind whether this replica is catching up, or its disk has fallen behind
+   * @param delayMicros how long the tick waited in the ordering stage's queue, up to about one tick
    */
   record Sample(
       long lastExecutable,
@@ -194,8 +196,9 @@ final class ForwardedRequests {
     NavigableMap<Long, PendingEnvelope> forwardAgain = new TreeMap<>();
     for (Envelope envelope : awaited) {
       PendingEnvelope request = pending.get(envelope.digest());
-      // An envelope that an execution limit kept from running stays pending, and goes on ageing.
-      // Otherwise a primary could starve it by always ordering it last.
+      // An envelope that did not run, because its client's turn or the slot's limit on writes was
+      // used up, stays pending and goes on ageing. Otherwise a primary could starve it by always
+      // ordering it last.
       if (request != null && !report.skipped().contains(envelope.digest())) {
         if (removeExecuted(request, report)) {
           forwardAgain.put(request.sequence, request);
@@ -203,8 +206,9 @@ final class ForwardedRequests {
         anyRemoved = true;
       }
     }
-    // Forward the envelopes that came too early in their original order, whatever order the primary
-    // gave them. Each keeps its age, up to three quarters of the timeout.
+    // The envelopes that were ordered before their predecessors are forwarded again in their
+    // original order, whatever order the primary gave them. Each keeps its age, up to three
+    // quarters of the timeout.
     forwardAgain
         .values()
         .forEach(request -> add(
@@ -288,9 +292,9 @@ final class ForwardedRequests {
 
   /**
    * Removes an envelope that was in an executed slot, and returns whether it must be forwarded
-   * again at once with most of its age. That is so if it had no effect because an earlier envelope
-   * of its session is still pending here. Otherwise a primary could delay a session by one timeout
-   * for each envelope, by ordering each too early.
+   * again at once, without its age starting from zero. That is so if it had no effect because an
+   * earlier envelope of its session is still pending here. Otherwise a primary could delay a
+   * session by one timeout for each envelope, by ordering each too early.
    */
   private boolean removeExecuted(PendingEnvelope request, SlotReport report) {
     remove(request.envelope.digest());

@@ -186,7 +186,7 @@ public final class PrimaryTracker implements ForwardedRequests.Listener {
    * @param behind whether the replica is catching up, or its disk has fallen behind
    * @param mayPropose whether the replica has requests that it would propose now, if the protocol
    *     allowed it
-   * @param delayMicros how long the tick waited in the ordering stage's queue
+   * @param delayMicros how long the tick waited in the ordering stage's queue, up to about one tick
    */
   public record OwnWork(boolean syncing, boolean behind, boolean mayPropose, long delayMicros) {}
 
@@ -196,8 +196,8 @@ public final class PrimaryTracker implements ForwardedRequests.Listener {
     boolean executing = active && feed.isExecuting();
     CommitWatermarks watermarks = feed.watermarks();
     slowPathSlot = Math.min(slowPathSlot, historyEnd);
-    // Under speculation, a speculative slot counts as progress, but only while nobody waits for the
-    // slow path.
+    // Under a protocol that commits only on demand, a speculative slot counts as progress, but only
+    // while nobody waits for the slow path.
     long progressSlot =
         cluster.capabilities().commitsOnDemand() && slowPathSlot <= watermarks.localCommitOrFinal()
             ? watermarks.lastExecutable()

@@ -64,8 +64,9 @@ final class RequestAge {
   private final int roundsPerTurn;
   private long millis;
   /**
-   * How many more long rounds or long turns are excused. At 0 the age grows even while execution is
-   * busy.
+   * How many more long rounds or long turns are excused. A round is long if it lasts a whole tick,
+   * and a turn is long if a correct primary may make the client pause after it. At 0 the age grows
+   * even while execution is busy.
    */
   private double excusedRoundsLeft;
 

@@ -18,8 +18,9 @@ import java.util.Set;
 import java.util.TreeMap;
 
 /**
- * A backup's record of what the primary has served since the last tick. It works out how much of
- * each forwarded envelope's wait is excused, and applies that to the envelope's {@link RequestAge}.
+ * A backup's record of what the primary has served since the last tick of 50 ms. It works out how
+ * much of each forwarded envelope's wait is excused, and applies that to the envelope's
+ * {@link RequestAge}.
  */
 final class ServedRequests {
   /**
@@ -61,7 +62,8 @@ final class ServedRequests {
   private final NavigableMap<Long, ServedForward> served = new TreeMap<>();
   /**
    * For each client that has had a long turn, the time until which a correct primary may make it
-   * pause.
+   * pause. A turn is long if it may have taken the primary more than
+   * {@link ClientLoad#LONG_TURN_MICROS}.
    */
   private final Map<ClientId, Long> pausedUntil = new HashMap<>();
 
@@ -151,7 +153,7 @@ final class ServedRequests {
    * Ends a tick, and returns the object that applies the tick to the waiting forwards.
    *
    * @param millis how much this tick adds to an age, unless the wait is excused
-   * @param delayMicros how long the tick waited in the ordering stage's queue
+   * @param delayMicros how long the tick waited in the ordering stage's queue, up to about one tick
    */
   Ageing tick(long millis, boolean isExecuting, long delayMicros) {
     now += Protocol.TICK_MILLIS;

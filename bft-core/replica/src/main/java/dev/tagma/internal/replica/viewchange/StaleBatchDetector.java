@@ -63,8 +63,9 @@ final class StaleBatchDetector {
 
   /**
    * Records the age of a batch that the primary has proposed, and returns whether to complain. That
-   * is so if every batch for {@link #SKEW_TICKS} has been older than the skew, or if this batch is
-   * older than the skew plus this replica's own lag.
+   * is so if every batch for {@link #SKEW_TICKS} has been older than the skew. After the view's
+   * first {@link #SKEW_TICKS}, it is also so if this batch is older than the skew plus this
+   * replica's own lag.
    */
   boolean isTooOld(long ageMillis, long wallMillis) {
     if (ageMillis <= Host.SKEW_MILLIS) {

@@ -18,9 +18,10 @@ import java.time.Instant;
 /**
  * The files in a replica's folder that request a proactive recovery and report on the last one.
  *
- * <p>While the file {@code recover} exists, a running replica stops as soon as its peers can do
- * without it, and every start is a recovery. That file is deleted once the report has been written
- * to {@code data/recovery.yaml}.
+ * <p>While the file {@code recover} exists, every start is a recovery. A running member that finds
+ * the file stops as soon as its peers can do without it, or once it has waited for
+ * {@code recovery-wait-seconds}. That file is deleted once the report has been written to
+ * {@code data/recovery.yaml}.
  */
 public record RecoveryFiles(Path folder) implements RecoveryStorage {
   private static final int FORMAT = 1;

@@ -19,14 +19,14 @@ import java.util.OptionalInt;
  * The settings in {@code replica.yaml}, apart from the replica id.
  *
  * @param host the host to listen on, if it differs from the replica's host in the configuration
- * @param timeoutMillis how long an idle primary may keep a request waiting before this replica
- *     complains
+ * @param timeoutMillis how long a request may wait for the primary before this replica complains,
+ *     while no slots are committing or executing. Under load the wait is longer
  * @param workers how many commands may run at once
  * @param scrubMibPerSecond how fast the background scrub reads the state, or 0 for no background
  *     scrub
  * @param scrubHours the time from the end of one scrub to the start of the next
- * @param recoveryWaitSeconds how long a recovery is put off while another replica is missing or
- *     recovering
+ * @param recoveryWaitSeconds the longest that a recovery is put off while another replica is
+ *     missing or recovering
  * @param metrics the address of the metrics endpoint, or empty for none
  */
 public record ReplicaSettings(

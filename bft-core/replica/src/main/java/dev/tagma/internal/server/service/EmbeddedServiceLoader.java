@@ -58,9 +58,10 @@ final class EmbeddedServiceLoader {
   }
 
   /**
-   * Returns whether a class has no constructor with parameters, and only final fields. An
-   * application cannot configure an instance of such a class, so a new instance can replace the
-   * supplied one.
+   * Returns whether a class has no constructor with parameters, and only final fields. An instance
+   * of such a class is taken to hold no configuration, so that a new instance can replace the
+   * supplied one. This does not detect a change to an object that a final field refers to, such as
+   * a map.
    */
   private static boolean isUnconfigurable(Class<?> type) {
     return Stream.of(type.getDeclaredConstructors()).allMatch(each -> each.getParameterCount() == 0)

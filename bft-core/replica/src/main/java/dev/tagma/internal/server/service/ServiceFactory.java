@@ -43,8 +43,9 @@ public final class ServiceFactory {
 
   /**
    * Instantiates a service. The jar is read only if the spec pins one, and must then have the
-   * pinned hash. Only a service from a jar is isolated and metered, because nothing pins the code
-   * of a class on the class path.
+   * pinned hash. If the execution rules call for it, a service from a jar is metered and isolated,
+   * so that it sees only the JDK and Tagma's public API. A class on the class path never is,
+   * because nothing pins its code.
    */
   public static Service load(ServiceSpec spec, ExecutionRules rules, Path jar) {
     ClassLoader platform = ServiceFactory.class.getClassLoader();

@@ -16,7 +16,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Provides the service instance that a replica runs in each epoch. The instance is reused until an
- * epoch changes the service, or whether the service is isolated.
+ * epoch names another service, or changes whether the execution rules isolate it, that is, load its
+ * jar metered and apart from Tagma's own libraries.
  */
 public final class ServiceSource {
   /** The parts of a configuration that decide which service code runs. */

@@ -7,6 +7,7 @@ import dev.tagma.Service;
 import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.loader.TestJar;
 import dev.tagma.internal.meter.Meter;
+import java.io.IOError;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
@@ -94,6 +95,16 @@ class ExceptionDescriberTest {
 
   @TempDir
   Path folder;
+
+  /**
+   * A class that cannot be read from the disk while a message is made must not become one replica's
+   * result.
+   */
+  @Test
+  void anIoErrorIsNeverDescribedAsTheServicesOwn() {
+    assertThat(ExceptionDescriber.describeByClass(new IOError(new IOException())))
+        .isInstanceOf(Invocation.Unfinished.class);
+  }
 
   @Test
   void aReplyHasOnlyTheServicesOwnMessageAndVersion1RepliesAreUnchanged() throws IOException {

@@ -34,7 +34,10 @@ public final class MemoryStore implements OrderedStore {
    */
   private NavigableMap<Bytes, Bytes> entries = new TreeMap<>();
 
-  /** The keys whose entries are damaged. Reading one fails as a wrong checksum does. */
+  /**
+   * The keys whose entries are damaged. Getting one, or scanning it through {@link #pin}, fails as
+   * a wrong checksum does. The scan of an ordinary reader does not notice the damage.
+   */
   private final Set<Bytes> damagedKeys = new HashSet<>();
 
   private boolean full;
@@ -116,8 +119,8 @@ public final class MemoryStore implements OrderedStore {
   }
 
   /**
-   * Damages about one entry in eight, as a bad disk block does. Reading such an entry fails its
-   * checksum.
+   * Damages about one entry in eight, as a bad disk block does. Getting such an entry, or scrubbing
+   * it, fails its checksum.
    */
   public void damage(SplittableRandom random) {
     wasDamaged = true;

@@ -13,6 +13,7 @@ import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.TreeMap;
 import java.util.TreeSet;
+import org.objectweb.asm.Handle;
 
 /**
  * A disk in memory that guarantees no more than {@link Disk} does. At a power cut, each unsynced
@@ -62,7 +63,7 @@ public final class SimDisk implements Disk {
     this.full = full;
   }
 
-  /** Flips one random bit among the synced bytes of a random file. */
+  /** Flips the lowest bit of one random synced byte in a random file. */
   public void flipSyncedBit() {
     List<Inode> files =
         names.values().stream().filter(inode -> inode.durableSize > 0).toList();

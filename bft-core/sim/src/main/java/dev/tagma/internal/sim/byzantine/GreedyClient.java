@@ -42,8 +42,8 @@ public final class GreedyClient extends ScriptedPeer {
   }
 
   /**
-   * Sends one envelope of 500 queries that would take minutes in all. Their cost is not counted as
-   * work, so only a time limit can stop them.
+   * Sends one envelope of 500 queries that would take 50 to 200 s in all. Their cost is not counted
+   * as work, so only a time limit can stop them.
    */
   public void sendSlowEnvelope() {
     sendBurst(

@@ -33,10 +33,10 @@ import java.util.SplittableRandom;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Falsifies, withholds and resends a Byzantine replica's messages of the kinds that all protocols
- * share: replies, batches, catch-up, state transfer, and what it tells admins and retiring
- * replicas. It also sends the replica's unjustified complaints. A protocol's own messages are
- * forged by its {@link ProtocolKit}.
+ * Tampers with the messages that a Byzantine replica sends. It withholds and resends messages of
+ * any protocol, and falsifies the kinds that all protocols share: replies, batches, catch-up, state
+ * transfer, and what the replica tells admins and retiring replicas. It also sends the replica's
+ * unjustified complaints. A protocol's own messages are forged by its {@link ProtocolKit}.
  */
 final class MessageMutator {
   private static final int MAX_SENT_MESSAGES = 200;

@@ -18,9 +18,10 @@ import java.util.Iterator;
 import java.util.Map;
 
 /**
- * A Byzantine backup that repeats its first progress report at every tick, and so keeps claiming to
- * have nothing. It also sends filler messages, which enlarge what the other replicas keep and might
- * resend. It checks that the number of messages which each replica sends it stays bounded.
+ * A Byzantine backup that repeats its first progress report every 50 ms, and so keeps claiming to
+ * have nothing. It also sends filler messages, which are valid and have no effect, but enlarge what
+ * the other replicas keep and might resend. It checks that the number of messages which each
+ * replica sends it stays bounded.
  */
 public final class ReportRepeater extends ScriptedPeer {
   private static final int FILLER_MESSAGES = 3_000;

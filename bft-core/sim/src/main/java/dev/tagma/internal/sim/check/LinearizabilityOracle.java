@@ -62,7 +62,8 @@ public final class LinearizabilityOracle implements Workload {
 
   /**
    * Whether an execution may be undone, because some epoch so far has had a protocol that rolls
-   * back. If so, only an accepted result makes an execution final.
+   * back, or the state is being rebuilt offline. If so, only an accepted result makes an execution
+   * final.
    */
   private boolean speculates;
 

@@ -65,8 +65,9 @@ final class SimMembership implements Membership {
   }
 
   /**
-   * Returns the staged keys, oldest first. Once an epoch has passed a machine over, its operator
-   * gives up on it, so it has none.
+   * Returns the staged keys, oldest first. A machine that is not a member has them only during the
+   * epoch in which it was set up. If a later epoch leaves it out, the simulated operator gives up
+   * on it.
    */
   List<PublicKeys> stagedKeys() {
     return hasIntactMemberKeys() || credentials.wasSetUpIn(epochs.number())

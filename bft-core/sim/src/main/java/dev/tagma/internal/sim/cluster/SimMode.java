@@ -41,8 +41,9 @@ import java.util.concurrent.Executor;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The stages and the connections of one state of a {@link SimProcess}. It runs their tasks until it
- * is closed, and passes their events and failures to the life cycle.
+ * The stages and the connections that a {@link SimProcess} has in one state of its life cycle, such
+ * as member or retiring. It runs their tasks until it is closed, and passes their events and
+ * failures to the life cycle.
  */
 final class SimMode implements Executor, Supervisor {
   private static final long JOIN_ATTEMPT_MILLIS = 5_000;

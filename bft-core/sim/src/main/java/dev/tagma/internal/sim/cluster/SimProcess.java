@@ -175,7 +175,8 @@ final class SimProcess implements ReplicaProcess {
   }
 
   /**
-   * A machine that nobody has tampered with has no reason to fail, so it is not allowed to go on.
+   * Rethrows the failure, which ends the process, unless the machine is marked as possibly tampered
+   * with. A real replica would stay up, which could hide a bug from the run.
    */
   @Override
   public void onFailureSurvived(RuntimeException cause) {

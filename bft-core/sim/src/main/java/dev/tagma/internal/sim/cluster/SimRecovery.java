@@ -23,7 +23,7 @@ public final class SimRecovery implements RecoveryStorage {
   }
 
   /**
-   * Makes every start a recovery until one ends.
+   * Makes every start of the process a proactive recovery, until a recovery has completed.
    *
    * @param isSuspect whether to {@link #markSuspect} the machine too
    */
@@ -34,7 +34,8 @@ public final class SimRecovery implements RecoveryStorage {
 
   /**
    * Declares that the machine's log and state may be damaged or an intruder's, until a recovery
-   * ends. Any other machine fails the run if it fails at all.
+   * ends. Its replica may then stay up after a failure, or find damage that the simulation did not
+   * inject. On a machine that is not suspect, either counts as an error.
    */
   public void markSuspect() {
     suspect = true;

@@ -277,7 +277,9 @@ public final class SimReplica {
     credentials.loseKeys();
   }
 
-  /** Damages some entries of the state. The replica notices when it next reads one of them. */
+  /**
+   * Damages some entries of the state. The replica notices when it next gets or scrubs one of them.
+   */
   public void damageState() {
     store.damage(scheduler.random());
   }

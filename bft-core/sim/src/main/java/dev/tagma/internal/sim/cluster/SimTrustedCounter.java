@@ -18,8 +18,9 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The trusted counter of one simulated machine, across all its restarts and epochs. It checks that
- * no two messages are certified with the same counter value. When an epoch pins another counter for
- * the replica, it is reset, and acts as that counter.
+ * no two messages are certified with the same counter value, except for a counter within the
+ * process under a protocol that needs none. When an epoch pins another counter for the replica, it
+ * is reset, and acts as that counter.
  */
 final class SimTrustedCounter {
   private final SimKeys keys;

@@ -160,7 +160,10 @@ public final class FaultInjector {
     silentAtReconfiguration.add(machine);
   }
 
-  /** Ends all faults, except that each Byzantine replica either stays Byzantine or falls silent. */
+  /**
+   * Ends all faults, except that each Byzantine replica either stays Byzantine or falls silent, and
+   * a machine that has stopped for good stays down.
+   */
   public void endFaults() {
     faultsEnded = true;
     inLongOutage.clear();

@@ -19,7 +19,10 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.function.Consumer;
 
-/** A simulated admin, which takes the same steps as {@code tagma admin}. */
+/**
+ * A simulated admin. It sends the same messages as {@code tagma admin}, but leaves it to its caller
+ * to decide whether a change is safe.
+ */
 public final class SimOperator {
   private static final long ASK_MILLIS = 60;
 

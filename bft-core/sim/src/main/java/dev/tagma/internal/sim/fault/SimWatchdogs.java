@@ -48,8 +48,8 @@ public final class SimWatchdogs {
   }
 
   /**
-   * Replaces the faulty machines that have recovered by new ones, and perhaps starts the recovery
-   * of a random machine.
+   * Makes another machine faulty for each faulty one that has recovered, has the Byzantine replicas
+   * send false renewal votes, and perhaps starts the recovery of a random machine.
    */
   public void act() {
     for (SimReplica machine : justRecovered) {

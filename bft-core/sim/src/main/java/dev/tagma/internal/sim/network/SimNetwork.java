@@ -127,8 +127,8 @@ public final class SimNetwork {
      * Sends a rekey request to every replica except the one that the request claims to come from,
      * as a real {@code RekeyClient} does.
      *
-     * @param onWorkingMember is called for each replica that answers as a working member of this
-     *     process's epoch
+     * @param onWorkingMember is called for each replica which answers that it takes part in
+     *     ordering in this process's epoch, and so acts on such requests
      */
     public void sendRekeyRequest(RekeyRequest request, Consumer<ReplicaId> onWorkingMember) {
       for (ClusterConfig.Member peer : endpoint.cluster().members()) {

@@ -23,7 +23,10 @@ import javax.crypto.spec.SecretKeySpec;
 public final class ArchiveKey {
   public static final String FILE = "archive.key";
 
-  /** The length of AES-GCM's authentication tag, by which sealing makes a message longer. */
+  /**
+   * The length of AES-GCM's authentication tag, by which an encrypted message is longer than its
+   * plain bytes.
+   */
   static final int TAG_BYTES = 16;
 
   private static final String LABEL = "TAGMA ARCHIVE KEY 1";
@@ -83,8 +86,8 @@ public final class ArchiveKey {
   }
 
   /**
-   * Returns the sealer of one pack or snapshot record, with an AES key derived from its id. The id
-   * must be random, and never be used for another pack or record.
+   * Returns the object that encrypts and decrypts one pack or snapshot record, with an AES key
+   * derived from its id. The id must be random, and never be used for another pack or record.
    */
   Sealer sealer(Bytes id) {
     return new Sealer(new SecretKeySpec(derive("seal", id, BYTES), "AES"));

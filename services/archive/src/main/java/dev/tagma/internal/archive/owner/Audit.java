@@ -92,8 +92,8 @@ public final class Audit {
    *
    * @param snapshots how many snapshots were audited
    * @param unreadable an error message for each snapshot whose manifest could not be read
-   * @param unrestorable how many packs cannot be restored, because too few providers have their
-   *     shards
+   * @param unrestorable how many packs cannot be restored just now, because too few providers
+   *     answer and have their shards
    */
   public record Report(
       int snapshots, List<ProviderFindings> providers, List<String> unreadable, long unrestorable) {
@@ -294,8 +294,9 @@ public final class Audit {
   }
 
   /**
-   * Challenges one provider for its shard, and spot-checks the shard if it is in the sample.
-   * Returns empty if nothing is wrong.
+   * Challenges one provider for its shard, or asks for the shard's expiry if the provider does not
+   * sign statements. Then spot-checks the shard if it is in the sample. Returns empty if nothing is
+   * wrong.
    */
   private Optional<ShardFault> checkShard(
       int index, RequiredPack required, Digest challenge, boolean sampled) {

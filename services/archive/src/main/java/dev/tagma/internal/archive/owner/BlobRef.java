@@ -24,7 +24,8 @@ public record BlobRef(int level, long size, Optional<ChunkLocation> chunk) imple
   private static final int MAX_LEVEL = 64;
 
   /**
-   * The id of a chunk, and its place in a pack.
+   * The id of a chunk, and its place in a pack. A chunk is a piece of a blob that is compressed and
+   * encrypted on its own, and that is shared wherever the same bytes occur again.
    *
    * @param id the keyed hash of the chunk's plain bytes
    * @param packId the id of the pack

@@ -8,23 +8,24 @@ import java.util.Set;
 
 /**
  * A record of which providers cannot be reached, and of how long to wait for each. A provider that
- * has not answered once during this command is never waited for, so a command whose providers are
- * down fails at once. Thread-safe.
+ * has never answered during this command is not waited for, so a command whose providers are down
+ * from the start fails at once. Thread-safe.
  */
 final class OutageTracker {
   /** How long to wait for an unreachable provider when too few others answer. */
   static final long WAIT_MILLIS = 300_000;
 
   /**
-   * How long a provider is skipped after a failure, as long as the others suffice. Each attempt to
-   * reach it can cost a timeout.
+   * The length of a backoff, which is the time for which a provider is skipped after a failure,
+   * because each attempt to reach it can cost a timeout. An operation on a whole pack may still try
+   * the provider if the others do not suffice.
    */
   private static final long BACKOFF_MILLIS = 300_000;
 
   /**
-   * How many objects may be given up during one outage before the provider gets no more extra
-   * attempts. It is above 1, so that one object on which the provider always fails does not make
-   * other objects fail too.
+   * How many objects may fail for want of a provider during one of its outages. After that the
+   * provider is no longer tried as a last resort during its backoff. The limit is above 1, so that
+   * one object on which the provider always fails does not make other objects fail too.
    */
   private static final int MAX_OBJECTS_GIVEN_UP = 8;
 

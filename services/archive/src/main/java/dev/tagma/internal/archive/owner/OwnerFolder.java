@@ -127,8 +127,9 @@ public record OwnerFolder(
   }
 
   /**
-   * Parses {@code keep-days}. A tier that is left out gets its suggested days only if those are
-   * within the default limit. Otherwise the tier stays unset, and taking a snapshot fails.
+   * Parses {@code keep-days}. A tier that is left out gets its suggested days if those are at most
+   * {@link RetentionPolicy#DEFAULT_LONGEST_DAYS}, as for {@code all} and {@code daily}. A longer
+   * tier stays unset, and taking a snapshot then fails, because a guess could lock data for years.
    */
   private static RetentionPolicy retention(Optional<YamlSetting> setting) {
     Optional<YamlSection> section = setting.map(all -> all.section(

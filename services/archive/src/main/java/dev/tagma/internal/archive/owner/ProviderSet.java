@@ -36,8 +36,10 @@ import java.util.stream.IntStream;
  * No provider is trusted: bytes are checked against their hashes, and statements against their
  * signatures. Thread-safe.
  *
- * <p>A call that fails is retried. A provider that keeps failing is reported, and is skipped for a
- * while if the others suffice. If they do not suffice, the operation waits for it.
+ * <p>A call that fails quickly is retried if the provider was up until then. A provider that still
+ * fails is reported, and is skipped for a while, which is its <i>backoff</i>. If the others do not
+ * suffice for a pack, the operation waits up to 5 minutes for the provider, unless it has never
+ * answered.
  */
 public final class ProviderSet implements Closeable {
   /** The pause before each retry of a failed call, as after a dropped connection. */
@@ -173,7 +175,10 @@ public final class ProviderSet implements Closeable {
     warnings.accept(warning);
   }
 
-  /** Returns the total size of the objects that have been sent to all providers. */
+  /**
+   * Returns the total size of the objects that have been sent to all providers. Every attempt
+   * counts, even one that failed.
+   */
   public long sentBytes() {
     return sentBytes.sum();
   }
@@ -208,8 +213,8 @@ public final class ProviderSet implements Closeable {
 
   /**
    * Erasure-codes encrypted bytes, and sends each provider its shard. A snapshot record is copied
-   * whole to every provider instead. Fails unless at least {@code need} providers take their
-   * object.
+   * whole instead. A provider that has recently failed is skipped if the others suffice. Fails
+   * unless at least {@code need} providers take their object.
    */
   Pack.WithReceipts store(Bytes id, ObjectName.Kind kind, byte[] bytes, long expiry)
       throws IOException {
@@ -357,11 +362,11 @@ public final class ProviderSet implements Closeable {
   /**
    * Calls the providers in the given order until {@code wanted} of them have returned a result, and
    * returns the results by provider index. This first round skips providers that are in their
-   * backoff.
+   * backoff after a failure.
    *
-   * <p>While there are fewer than {@code needed} results, further rounds retry the providers that
-   * did not answer, for up to {@link OutageTracker#WAIT_MILLIS}. The caller must check whether it
-   * got enough results.
+   * <p>While there are fewer than {@code needed} results, further rounds call the providers that
+   * were skipped or did not answer, if {@link OutageTracker#isWorthTrying} allows it, for up to
+   * {@link OutageTracker#WAIT_MILLIS}. The caller must check whether it got enough results.
    */
   private <T> Map<Integer, T> collectResults(
       List<Integer> order, int wanted, int needed, PerProviderCall<T> perProviderCall) {

@@ -57,7 +57,7 @@ public final class SnapshotCatalog {
    * A snapshot in the catalog.
    *
    * @param sortTimeMillis the time by which snapshots are sorted, which is when this one was
-   *     finished. A renewed snapshot takes its place from the original
+   *     finished. A renewed snapshot is sorted next to its original instead
    * @param recordPack the snapshot's record, described as a pack of which each provider holds a
    *     whole copy
    */
@@ -67,7 +67,7 @@ public final class SnapshotCatalog {
     }
   }
 
-  /** What a record of format 1 seals. */
+  /** The content of a record of format 1, before it is encrypted. */
   private record Content(long sortTimeMillis, SnapshotRecord record) implements Encodable {
     static Content read(Decoder in) {
       return new Content(in.fixed64(), SnapshotRecord.read(in));
@@ -123,8 +123,10 @@ public final class SnapshotCatalog {
   }
 
   /**
-   * Returns whether no listing so far can have missed a snapshot: every provider answered, no list
-   * was cut short, and no record was missing that a correct provider lists.
+   * Returns whether every listing so far seemed complete: every provider answered with fewer than
+   * {@link Provider#MAX_SNAPSHOTS} entries, no list was given up for holding too many entries that
+   * are not snapshot records, and no record was missing that more providers list than may be
+   * faulty.
    */
   public boolean wereListsComplete() {
     return listsComplete;
@@ -196,8 +198,8 @@ public final class SnapshotCatalog {
           .reduce((older, newer) -> newer)
           .orElseThrow(() -> new ConfigException("the archive has no snapshot"));
     }
-    // Only records that match the prefix are fetched, so no amount of junk at a provider can hide a
-    // snapshot whose id is known.
+    // Only records that match the prefix are fetched, so junk under other names cannot use up
+    // MAX_WASTED_MILLIS and hide a snapshot whose id is known.
     List<Snapshot> matches = wanted.isEmpty() ? List.of() : list(wanted);
     ConfigException.require(
         matches.size() == 1,

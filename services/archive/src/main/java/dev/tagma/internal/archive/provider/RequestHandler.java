@@ -22,8 +22,8 @@ import java.util.concurrent.Executor;
 
 /**
  * The handler that decodes owners' requests, runs each against the owner's account on a worker
- * thread, and sends the reply. The queue of waiting requests is bounded by each owner's byte budget
- * in the transport.
+ * thread, and sends the reply. The queue of waiting requests is bounded, because the transport
+ * limits how many bytes of each owner's requests may be unanswered.
  */
 final class RequestHandler implements Receiver {
   private final Map<Principal, OwnerAccount> accounts;

@@ -19,8 +19,9 @@ import java.util.regex.Pattern;
  *
  * <p>An owner can have a provider admit that it lacks an object, and send the object afterwards. If
  * the receipt were dated before the admission, the two would form a proof of misbehaviour against
- * an honest provider. So dates never decrease, whatever the wall clock does, and the date of the
- * last admission is saved across restarts.
+ * an honest provider. So no statement is dated before an earlier admission, whatever the wall clock
+ * does: dates never decrease while the provider runs, and the date of the last admission is saved
+ * across restarts.
  */
 public final class StatementSigner {
   static final String FILE = "last-loss";

@@ -23,8 +23,9 @@ import org.jspecify.annotations.Nullable;
 final class DedupIndex {
   private final ScratchSpace.Table<BlobRef.ChunkLocation> chunks;
   /**
-   * The previous snapshot's files that have a version and whose chunks are all available, by path
-   * key.
+   * The previous snapshot's files that need not be read again if they are unchanged, by
+   * {@link #pathKey}. Each has a {@link SnapshotEntry#version} to compare, and has all its chunks
+   * in {@link #availablePacks}.
    */
   private final ScratchSpace.Table<SnapshotEntry> files;
   /** The previous snapshot's packs that enough providers still claim to have, by id. */
@@ -35,7 +36,8 @@ final class DedupIndex {
   /**
    * Creates an empty index.
    *
-   * @param chunks the table, by chunk id, to which {@link #load} adds the reusable chunks
+   * @param chunks the table, by chunk id, to which {@link #load} adds each chunk of the previous
+   *     snapshot whose pack enough providers still claim to have
    */
   DedupIndex(ScratchSpace scratch, ScratchSpace.Table<BlobRef.ChunkLocation> chunks) {
     this.chunks = chunks;
@@ -71,8 +73,12 @@ final class DedupIndex {
   }
 
   /**
-   * Returns a file's content in the previous snapshot if its version is unchanged, and passes each
-   * chunk of that content to the visitor. Returns empty if the file must be read.
+   * Returns a file's content in the previous snapshot if that content can be used without reading
+   * the file, and passes each of its chunks to the visitor. Returns empty if the file must be read.
+   *
+   * @param path the file's {@link #pathKey}
+   * @param version the file's current {@code FileNode.contentVersion}, which must equal the one in
+   *     the previous snapshot
    */
   Optional<BlobRef> unchangedContent(
       Bytes path, Bytes version, ScratchSpace.Visitor<BlobRef.ChunkLocation> visitor)
@@ -92,8 +98,9 @@ final class DedupIndex {
   }
 
   /**
-   * Returns a reusable pack of the previous snapshot, or empty for any other id, such as that of a
-   * pack which the new snapshot has written.
+   * Returns the previous snapshot's pack with this id, if enough providers to restore it still
+   * claim to have their shards. Returns empty for any other id, such as that of a pack which the
+   * new snapshot has written.
    */
   Optional<Pack> reusablePack(Bytes id) throws IOException {
     return availablePacks.get(id);

@@ -46,8 +46,10 @@ public final class LocalFileNode implements FileNode {
   private static final int READS_PER_CHECK = 16;
 
   /**
-   * A file may grow by its own size plus this many bytes during one read, so a file of 2 GiB may
-   * reach 5 GiB. More counts as a change, because the read might never end.
+   * How far a file that has changed recently may grow during one read: by its own size plus this
+   * many bytes, so a file of 2 GiB may reach 5 GiB. More counts as a change, because the read might
+   * never end. For a file that had been unchanged for {@link #QUIET_PERIOD}, any growth is a
+   * change.
    */
   private static final long MAX_GROWTH_BYTES = 1L << 30;
 

@@ -18,9 +18,9 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A cache of the most recently used chunks and packs. Packs of metadata are kept on disk, without a
- * limit, because a walk of a tree goes back and forth among packs that many snapshots have written.
- * Thread-safe.
+ * A cache of the most recently used chunks and packs. Packs that are read for metadata
+ * (directories, link targets and lists of chunks) are kept on disk, without a limit, because a walk
+ * of a tree goes back and forth among packs that many snapshots have written. Thread-safe.
  */
 final class PackCache {
   private static final int MAX_PACKS = 8;

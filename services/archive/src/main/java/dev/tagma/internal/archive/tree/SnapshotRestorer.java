@@ -48,7 +48,10 @@ import java.util.stream.Collectors;
  * each pack once, however the chunks are scattered.
  */
 public final class SnapshotRestorer {
-  /** How many queued writes and unfinished files make a batch. */
+  /**
+   * The size at which a batch is run, counting the queued writes and the files that still wait for
+   * their attributes.
+   */
   private static final int BATCH_SIZE = 16_384;
 
   /** The unit in which file systems make holes. */

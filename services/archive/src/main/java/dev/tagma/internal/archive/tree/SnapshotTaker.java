@@ -34,10 +34,11 @@ import java.util.function.ToLongBiFunction;
 /**
  * The writer of one snapshot of a tree of files.
  *
- * <p>New packs are first stored with a short, provisional expiry. Only when all have been stored is
- * every pack that the snapshot needs extended to its full expiry, and then its record is written.
- * So a snapshot that is interrupted before the extension leaves only objects that soon expire.
- * Writing new data and extending the old follows SafeStore (Kotla, 2008), section 5.5.1.
+ * <p>New packs are first stored with a provisional expiry, which is the snapshot's own expiry but
+ * at most 30 days away. Only when all have been stored is every pack that the snapshot needs
+ * extended to the snapshot's expiry, and then its record is written. So a snapshot that is
+ * interrupted before the extension leaves only objects that expire within 30 days. Writing new data
+ * and extending the old follows SafeStore (Kotla, 2008), section 5.5.1.
  */
 public final class SnapshotTaker implements AutoCloseable {
   /**
@@ -70,7 +71,7 @@ public final class SnapshotTaker implements AutoCloseable {
    * A snapshot that has been taken.
    *
    * @param leftOut the number of files that could not be read or kept changing, plus the number of
-   *     lost mounts
+   *     file systems that an earlier snapshot had files from and that are no longer mounted
    */
   public record Result(SnapshotCatalog.Snapshot snapshot, long leftOut) {}
 
@@ -85,16 +86,17 @@ public final class SnapshotTaker implements AutoCloseable {
   private final LongConsumer progress;
   private final long[] gearTable;
   /**
-   * The chunks that need not be sent, by id: those of this snapshot so far, and the reusable chunks
-   * of the previous one.
+   * The chunks that need not be sent again, by id: those of this snapshot so far, and those of the
+   * previous snapshot whose packs enough providers still claim to have.
    */
   private final ScratchSpace.Table<BlobRef.ChunkLocation> chunks;
 
   private final ScratchSpace.Table<Pack> uploadedPacks;
 
   /**
-   * The packs that completed entries refer to. A pack that holds only chunks from an abandoned read
-   * is not among them, so it is never extended and soon expires.
+   * The packs that the entries stored so far refer to. A pack that holds only chunks of a file
+   * whose read failed, for example because the file changed, is not among them. Such a pack is
+   * never extended, and keeps its provisional expiry.
    */
   private final ScratchSpace.Table<PackId> neededPacks;
 
@@ -234,8 +236,9 @@ public final class SnapshotTaker implements AutoCloseable {
   }
 
   /**
-   * Warns of each lost mount, and renews the earlier snapshot that has the mount's files if that
-   * snapshot is close to expiring.
+   * Warns of each file system below the source that is no longer mounted. Renews the earlier
+   * snapshot that has its files if that snapshot is close to expiring, because the new snapshot
+   * lacks them.
    */
   private void preserveLostMounts(
       SnapshotCatalog catalog, List<SnapshotCatalog.Snapshot> earlier, long expiry) {
@@ -320,8 +323,9 @@ public final class SnapshotTaker implements AutoCloseable {
   }
 
   /**
-   * Stores one child of a directory, or returns empty if it no longer exists. A file that changes
-   * during its read is looked up and read again, so that it gets its new attributes too.
+   * Stores one child of a directory. If the child no longer exists, this returns empty or throws,
+   * as {@link FileNode#child} does. A file that changes during its read is looked up and read
+   * again, up to twice, so that it gets its new attributes too.
    */
   private Optional<SnapshotEntry> storeChild(FileNode directory, Bytes name, Bytes path, int depth)
       throws IOException {

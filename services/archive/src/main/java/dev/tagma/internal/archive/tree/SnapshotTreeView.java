@@ -45,8 +45,9 @@ public final class SnapshotTreeView implements ReadOnlyTree {
       DateTimeFormatter.ofPattern("uuuu-MM-dd'T'HHmmss'Z'", Locale.ROOT).withZone(ZoneOffset.UTC);
 
   /**
-   * A file whose directory has been loaded, so that a client may know its id. Ids are derived from
-   * paths, so a file has the same id after a restart.
+   * A file in a directory whose entries have been loaded. Only such a file, or a snapshot's top
+   * directory, can be found by its id. Ids are derived from paths, so a file has the same id after
+   * a restart.
    *
    * @param snapshot the id of the top directory of the file's snapshot
    * @param parent the id of the file's directory

@@ -111,8 +111,9 @@ public sealed interface BlockRequest extends Encodable {
   }
 
   /**
-   * A reader's prepare of a timestamp that it has read. The reader must prove that a client wrote
-   * exactly this timestamp, by the server's own nonce or by f+1 prepare acks.
+   * A reader's prepare of a timestamp that it has read. Unless that timestamp is the server's
+   * latest commit, the reader must prove that a client wrote exactly this timestamp, by the
+   * server's own nonce or by f+1 prepare acks.
    *
    * <p>In the Loft paper (section 3.5) a reader proves only the timestamp's number. That would let
    * a read-only client commit other bytes under the current number, and win the tie by their

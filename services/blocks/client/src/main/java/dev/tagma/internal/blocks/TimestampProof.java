@@ -11,10 +11,10 @@ import java.util.List;
  * committed for a block. It is {@code ts_prepare} with its MACs in the Loft paper, section 3.5
  * (non-skipping timestamps).
  *
- * <p>A server prepares a number only if it is at most one above the server's own highest, or one
- * above a number that the proofs of f+1 servers have reached. So no Byzantine client or server can
- * exhaust the numbers. The paper does not allow the one extra, without which a writer can be stuck
- * after a commit that has reached only one server.
+ * <p>For a write or a rewrite, a server prepares a number only if it is at most one above the
+ * server's own highest, or at most one above a number that the proofs of f+1 servers have reached.
+ * So no Byzantine client or server can exhaust the numbers. The paper does not allow the one extra,
+ * without which a writer can be stuck after a commit that has reached only one server.
  *
  * @param macs for each server, a MAC of the number
  */

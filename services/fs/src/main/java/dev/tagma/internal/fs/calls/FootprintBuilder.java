@@ -15,10 +15,10 @@ import java.util.List;
  * usage counters.
  *
  * <p>A command that refers to a file by name cannot know the file's inode without reading the
- * state. A file is created in its directory's inode group, so the footprint includes that whole
- * group. This guess is wrong only for a subdirectory, or for a file that a rename or a link brought
- * from another group. The command then leaves its footprint, and runs again with no other command
- * in parallel.
+ * state. But inodes are divided into 256 <i>inode groups</i>, and a file is created in its
+ * directory's group, so the footprint includes that whole group. This guess is wrong only for a
+ * subdirectory, or for a file that a rename or a link brought from another group. The command then
+ * uses a key outside its footprint, and so is run again with no other command in parallel.
  */
 public final class FootprintBuilder {
   private final CallId id;

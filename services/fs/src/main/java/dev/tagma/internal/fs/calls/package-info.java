@@ -1,4 +1,4 @@
-/** The NFS procedures, one class for each. */
+/** The NFS procedures: decoding their arguments, and running them against the file system. */
 @NullMarked
 package dev.tagma.internal.fs.calls;
 

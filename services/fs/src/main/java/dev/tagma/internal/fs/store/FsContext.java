@@ -43,7 +43,8 @@ public final class FsContext {
 
   /**
    * Updates the link counts after one of a file's names was removed from a directory. A file that
-   * has lost its last name is deleted, together with its data.
+   * has lost its last name is deleted. So are up to 256 of its blocks, and any others are left for
+   * later SWEEP commands.
    */
   public void unlink(Inode directory, Inode inode) {
     inode.markChanged(now());

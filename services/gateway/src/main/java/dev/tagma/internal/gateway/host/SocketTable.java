@@ -15,8 +15,8 @@ import java.util.Set;
 public final class SocketTable {
 
   /**
-   * The TCP states in which a peer's socket counts as connected. A peer that has only stopped
-   * sending is in FIN_WAIT1 or FIN_WAIT2.
+   * The TCP states in which a peer's socket counts as connected. A peer that has closed only its
+   * sending side is in FIN_WAIT1 or FIN_WAIT2.
    */
   private static final Set<Integer> CONNECTED =
       Set.of(SocketRow.ESTABLISHED, SocketRow.FIN_WAIT1, SocketRow.FIN_WAIT2);

@@ -36,8 +36,8 @@ public abstract class BackpressureHandler extends ChannelInboundHandlerAdapter {
   protected abstract void consume(ByteBuf bytes);
 
   /**
-   * Reports that the peer has stopped sending, and that all its bytes have been consumed. It may be
-   * called more than once.
+   * Reports that the peer has closed its sending side, and that all its bytes have been consumed.
+   * It may be called more than once.
    */
   protected abstract void onEnd();
 

@@ -50,7 +50,8 @@ public final class ConnectionTransfers {
   private long sentBytes;
   private boolean receiving;
   /**
-   * For how many ticks in a row the gateway has waited for the peer without enough bytes moving.
+   * How many checks in a row, made 250 ms apart, have found the gateway waiting for the peer with
+   * too few bytes moved. Once that has lasted for over two seconds, the connection has stalled.
    */
   private int slowTicks;
   /** The bytes received and sent since {@link #slowTicks} was last reset. */
@@ -117,8 +118,9 @@ public final class ConnectionTransfers {
   }
 
   /**
-   * Returns how many bytes of replies have been written to the kernel. Only whole slices are
-   * counted, so the kernel may have up to one slice more.
+   * Returns how many bytes of replies have been written to the kernel. Replies are written in
+   * slices of up to 128 KiB, and only whole slices are counted, so the kernel may have up to one
+   * slice more.
    */
   public long sentBytes() {
     return sentBytes;

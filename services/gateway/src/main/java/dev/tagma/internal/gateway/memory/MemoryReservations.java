@@ -81,8 +81,9 @@ public final class MemoryReservations {
   }
 
   /**
-   * Schedules the next check for stalled connections. Stalls are counted in ticks instead of
-   * elapsed time, so that a pause of the gateway itself does not count against any peer.
+   * Schedules the next <i>tick</i>: the check for stalled connections, which runs every 250 ms.
+   * Stalls are counted in ticks instead of elapsed time, so that a pause of the gateway itself does
+   * not count against any peer.
    */
   private void scheduleTick(EventLoop loop) {
     if (!ticking) {

@@ -17,7 +17,10 @@ final class PagedCommands {
   private static final int DEFAULT_COUNT = 10;
   /** A page ends once the keys that it has found take this many bytes. */
   private static final int PAGE_KEY_BYTES = 1 << 20;
-  /** A page ends once it has added this much to the request's cost. */
+  /**
+   * A page ends once it has added this much to the request's cost, which {@code RedisKeyspace}
+   * counts in bytes read and steps of pattern matching.
+   */
   private static final int PAGE_COST = 8 << 20;
 
   private static final Bytes MATCH_ALL = Bytes.utf8("*");

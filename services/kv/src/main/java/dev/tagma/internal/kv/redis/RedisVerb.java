@@ -10,7 +10,7 @@ import java.util.stream.Stream;
 
 /**
  * The Redis commands that the key-value service runs, with the arity and key positions of each. The
- * gateway answers all other commands itself.
+ * gateway sends {@code UNLINK} as {@code DEL}, and answers all other commands itself.
  */
 public enum RedisVerb {
   GET(2, KeyPositions.FIRST, Access.READ),

@@ -14,7 +14,8 @@ import java.time.Duration;
  *
  * @param connections the maximum number of admitted connections
  * @param memoryBytes the memory for the commands and replies of all connections together
- * @param timeoutMillis the longest time from a command's arrival to its reply
+ * @param timeoutMillis how long a command may wait for the cluster before it gets an error. It
+ *     normally counts from the command's arrival; {@code CommandDeadlines} has the exceptions
  */
 public record RedisGatewayLimits(int connections, long memoryBytes, long timeoutMillis) {
   /** The maximum number of commands of one connection that may await their replies. */
@@ -38,9 +39,9 @@ public record RedisGatewayLimits(int connections, long memoryBytes, long timeout
 
   /**
    * Returns the timeout of the gateway's Tagma client: 95% of the gateway's timeout, or 3.8 s by
-   * default. For a command that was sent without delay, the client thus times out before the
-   * gateway does. That gives a better error, because only the client knows whether the command has
-   * left, and which replicas are silent.
+   * default. For a command that was submitted without delay, the client thus times out before the
+   * gateway does. That gives a better error, because only the client knows whether the command was
+   * ever sent to a replica, and which replicas are silent.
    */
   public Duration clientTimeout() {
     return Duration.ofMillis(timeoutMillis - minMillisLeft() / 2);

@@ -30,7 +30,10 @@ public final class CrossProtocolGuard {
         && words.get(2).startsWith(Bytes.utf8("HTTP/1."));
   }
 
-  /** Returns whether a line's first byte is a control character, as in TLS and in WebRTC's STUN. */
+  /**
+   * Returns whether a line's first byte is a control character other than white space, as in TLS
+   * and in WebRTC's STUN.
+   */
   static boolean isBinary(byte first) {
     return first >= 0 && first < ' ' && !Character.isWhitespace(first);
   }

@@ -23,14 +23,15 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * An emulated TPM: an swtpm process whose state is in a folder that Tagma manages. The process
- * exits when its one connection closes, so it never outlives the TPM driver that uses it.
+ * exits when its one connection closes, so once the TPM driver has connected, the process ends with
+ * the driver.
  */
 final class Swtpm implements AutoCloseable {
   private static final String SOCKET = "socket";
 
   /**
-   * The owner and SRK password of an emulated TPM 1.2. It need not be secret, since whoever can
-   * reach the emulator's socket can also read its state.
+   * The password of an emulated TPM 1.2's owner and of its storage root key (SRK). It need not be
+   * secret, since whoever can reach the emulator's socket can also read its state.
    */
   private static final String PASSWORD = "tagma";
 

@@ -11,7 +11,8 @@ import javax.crypto.spec.SecretKeySpec;
 
 /**
  * An authorisation session of a TPM 1.2, which proves the knowledge of a secret with each command.
- * It is an OIAP session, an OSAP session or a transport session.
+ * It is an object-independent (OIAP) session, an object-specific (OSAP) session or a transport
+ * session.
  */
 final class Tpm12AuthSession {
   /**

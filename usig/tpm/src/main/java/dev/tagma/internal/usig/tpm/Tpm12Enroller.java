@@ -18,7 +18,8 @@ import java.util.Optional;
 
 /**
  * The enrolment procedure for a TPM 1.2, which adds one counter to the TPM and changes nothing else
- * in it. The signing key is stored outside the TPM, wrapped (encrypted) by the storage root key.
+ * that the TPM stores permanently. The signing key is stored outside the TPM, wrapped (encrypted)
+ * by the storage root key.
  */
 final class Tpm12Enroller {
   /** TPM_SS_RSASSAPKCS1v15_SHA1, the signature scheme of an identity key. */

@@ -140,8 +140,8 @@ public final class BlockClientCore implements Receiver {
     List.copyOf(operations).forEach(QuorumOperation::tick);
     long now = clock.elapsedMillis();
     for (PendingRequest pending : pendingRequests.values()) {
-      // A link drops messages when its queue is full, so a request is sent again after 2 s, 4 s, 8
-      // s and so on.
+      // A link drops messages when its queue is full, so a request is repeated 2 s, 4 s, 8 s and so
+      // on after it was first sent.
       if (now >= pending.resendAt) {
         pending.resendAt = 2 * now - pending.askedAt;
         pending.send();

@@ -5,16 +5,16 @@ import java.util.Set;
 import java.util.TreeSet;
 
 /**
- * The repair of one block, which writes a version that has been read back to the servers that lack
- * its fragment or its commit. The Loft paper has no repair.
+ * The repair of one block. It takes the version that a read has returned, and sends it to the
+ * servers that lack its fragment or its commit. The Loft paper has no repair.
  */
 final class BlockRepair extends QuorumOperation<BlockRepair.Result> {
   /**
    * The result of a block's repair.
    *
    * @param repaired the servers that have accepted what they lacked
-   * @param fenced the servers that have refused the commit, because the fence of an unfinished
-   *     rewrite is above its timestamp
+   * @param fenced the servers that have refused the commit, because they have prepared a rewrite
+   *     with a later timestamp (their fence) and accept no commit below it
    * @param failed the other servers that were not repaired, or that delayed the repair by not
    *     answering
    */

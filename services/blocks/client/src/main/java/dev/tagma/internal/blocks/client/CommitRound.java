@@ -97,8 +97,9 @@ final class CommitRound {
   }
 
   /**
-   * Returns the servers that have refused the commit because a rewrite's fence is above its
-   * timestamp.
+   * Returns the servers that have refused the commit because they have prepared a rewrite with a
+   * later timestamp. That timestamp is their <i>fence</i>, as {@link BlockRequest.Rewrite}
+   * explains.
    */
   Set<Integer> fenced() {
     return fenced;

@@ -120,9 +120,9 @@ final class PerBlockQueue {
   }
 
   /**
-   * Fails a batch, and also every access that has been waiting for a whole timeout. Otherwise each
-   * queued block would wait out a timeout of its own during an outage, and a long queue would take
-   * almost for ever to fail.
+   * Fails a batch, and also the waiting accesses of every block whose first waiting access is a
+   * whole timeout old. Otherwise each queued block would wait out a timeout of its own during an
+   * outage, and a long queue would take almost for ever to fail.
    */
   private void fail(BlockId block, List<Access> batch, BlockFailure why) {
     long overdue =

@@ -17,9 +17,9 @@ import java.util.function.Consumer;
  * The base class of a client's operations that send requests to several servers. An operation ends
  * exactly once, with a result or a failure, within the client's timeout.
  *
- * <p>An operation first asks as few servers as it needs (Loft paper, section 4). If they keep it
- * waiting, its <i>soft timeout</i> expires, and it asks more servers or makes do with the replies
- * that it has. The soft timeout can expire many times.
+ * <p>If servers keep an operation waiting, its <i>soft timeout</i> expires, and it asks more
+ * servers or makes do with the replies that it has. The soft timeout can expire many times. This
+ * lets an ordinary read or write begin by asking only a quorum (Loft paper, section 4).
  */
 abstract class QuorumOperation<T> {
   private static final long MIN_SOFT_TIMEOUT_MILLIS = 250;
@@ -95,8 +95,9 @@ abstract class QuorumOperation<T> {
     onFailure = otherwise;
     deadline = now() + core.timeoutMillis;
     core.add(this);
-    // If the client is closed, the operation fails at the next tick. Failing here would start the
-    // next queued operation from this one's callback, and so recurse through the whole queue.
+    // If the client is closed, the operation fails only when tick() is next called. Failing here
+    // would start the next queued operation from this one's callback, and so recurse through the
+    // whole queue.
     if (!core.isClosed()) {
       beginIfReady();
     }

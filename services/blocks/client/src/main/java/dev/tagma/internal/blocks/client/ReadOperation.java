@@ -15,9 +15,10 @@ import java.util.TreeSet;
  * The read of one block (Loft paper, section 3.3.3).
  *
  * <p>A read takes one round if a quorum reports the same timestamp and m servers send valid
- * fragments. Otherwise it asks all servers, and writes back the version that it is about to return,
- * so that no later read can return an earlier version. The write-back also proves that a client
- * wrote that version, so the paper's nonce hashes are not needed.
+ * fragments. Otherwise it asks all servers. If still no quorum reports the version that it is about
+ * to return, it writes that version back, so that no later read can return an earlier one. The
+ * write-back also proves that a client wrote that version, so the paper's nonce hashes are not
+ * needed.
  */
 final class ReadOperation extends QuorumOperation<ReadOperation.Result> {
   /**
@@ -134,8 +135,9 @@ final class ReadOperation extends QuorumOperation<ReadOperation.Result> {
   }
 
   /**
-   * Returns whether the read may end with a candidate: either it is decoded and a quorum has
-   * reported it, or its write-back has got far enough.
+   * Returns whether the read may end by returning a candidate's version. If no write-back of it has
+   * begun, it must be decoded and a quorum must have reported it. Otherwise the write-back must be
+   * complete, or, in a read for a rewrite, have f+1 prepare acks.
    */
   private boolean canReturn(ReadCandidate candidate) {
     WriteBack begun = writeBacks.get(candidate);

@@ -13,11 +13,13 @@ import java.util.Optional;
 import java.util.TreeMap;
 
 /**
- * The replies that one read has received, and the candidate timestamps that they report.
+ * The replies that one read has received, and its <i>candidates</i>: the timestamps that servers
+ * have reported as their latest commits, one of which the read will return.
  *
- * <p>Each server keeps at most two candidates alive: the one in its first reply, and one that it
- * has reported since. So a Byzantine server cannot swamp the reader with candidates. The Loft
- * paper's prototype has a similar limit (section 4).
+ * <p>A server can reply many times, and report a new timestamp each time. Only two of its
+ * timestamps are kept as candidates: the one in its first reply, and one that it has reported
+ * since, which is its <i>nominated</i> timestamp. So a Byzantine server cannot swamp the reader
+ * with candidates. The Loft paper's prototype has a similar limit (section 4).
  */
 final class ReadReplies {
   private final BlockClientCore core;
@@ -25,8 +27,9 @@ final class ReadReplies {
   private final Map<Integer, BlockReply.ReadResult> latestReplies = new TreeMap<>();
 
   /**
-   * For each server, the timestamp of the candidate that it keeps alive in addition to the one in
-   * its first reply.
+   * For each server, the one timestamp from its later replies that is kept as a candidate for the
+   * read to return. Until the server reports another, it is the timestamp of its first reply, which
+   * is always kept.
    */
   private final Map<Integer, WriteTimestamp> nominated = new HashMap<>();
 
@@ -41,8 +44,9 @@ final class ReadReplies {
     latestReplies.put(server, reply);
     ReadCandidate old =
         candidates.get(nominated.getOrDefault(server, reply.latest().timestamp()));
-    // A server's second candidate is not replaced once it is decoded. Otherwise a steady flow of
-    // writes could remove each candidate before its write-back had completed.
+    // A new report replaces the timestamp that the server has nominated, unless that one came from
+    // a later reply and its block has been decoded. Otherwise a steady flow of writes could remove
+    // each candidate before its write-back had completed.
     if (old == null || !old.isDecoded() || old.timestamp.equals(firstTimestamp(server))) {
       nominate(server, reply);
     } else {
@@ -58,8 +62,9 @@ final class ReadReplies {
   }
 
   /**
-   * Makes each server's latest report its second candidate, even if that drops a decoded candidate
-   * whose write-back is under way.
+   * Makes the timestamp that each server reported last a candidate, in place of the one that the
+   * server had nominated before. This can drop even a decoded candidate whose write-back is under
+   * way, so that a read which is stuck on it can move on.
    */
   void nominateLatest() {
     latestReplies.forEach(this::nominate);
@@ -72,9 +77,9 @@ final class ReadReplies {
 
   /**
    * Returns the candidates that the read may return, the latest first. A candidate qualifies if the
-   * first replies of a quorum of serving servers report nothing later. Any write that completed
-   * before the read began is known to a correct server of that quorum, so it is not later than the
-   * candidate (Loft paper, section 3.3.3, and lemma 8 in section 3.4.2).
+   * first replies of a quorum of servers that are not rebuilding report nothing later. Any write
+   * that completed before the read began is known to a correct server of that quorum, so it is not
+   * later than the candidate (Loft paper, section 3.3.3, and lemma 8 in section 3.4.2).
    */
   List<ReadCandidate> recentEnough() {
     return candidates.descendingMap().values().stream()
@@ -91,8 +96,9 @@ final class ReadReplies {
   }
 
   /**
-   * Makes a reply's timestamp the server's second candidate, and drops the candidates that no
-   * server keeps alive.
+   * Makes a reply's timestamp a candidate, in place of the one that the server had nominated
+   * before. Then drops every candidate that is neither nominated by a server nor in a server's
+   * first reply.
    */
   private void nominate(int server, BlockReply.ReadResult reply) {
     WriteTimestamp timestamp = reply.latest().timestamp();

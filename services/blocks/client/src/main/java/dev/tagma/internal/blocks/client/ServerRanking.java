@@ -28,9 +28,9 @@ final class ServerRanking {
   }
 
   /**
-   * Returns all servers in order of preference: connected servers first, then those with a penalty,
-   * then disconnected ones. Within each group lower indices come first, because their fragments
-   * need the least encoding and decoding.
+   * Returns all servers in order of preference: connected servers without a penalty first, then
+   * those with a penalty, then disconnected ones. Within each group lower indices come first,
+   * because their fragments need the least encoding and decoding.
    */
   List<Integer> order(Set<Integer> connected) {
     long now = clock.elapsedMillis();
@@ -41,9 +41,10 @@ final class ServerRanking {
   }
 
   /**
-   * Penalises a late server for 0.5 s. If it is late again within 30 s of a penalty's end, the
-   * penalty doubles: 1 s, 2 s and so on, up to 30 s. So one slow sync costs a server little, and a
-   * server that is always late is seldom tried.
+   * Penalises a late server, which is one that has missed a soft timeout, has refused a request or
+   * is rebuilding. The penalty ranks it behind the others for 0.5 s. If it is late again within 30
+   * s of a penalty's end, the penalty doubles: 1 s, 2 s and so on, up to 30 s. So one slow sync
+   * costs a server little, and a server that is always late is seldom tried.
    */
   void recordLate(int server) {
     long now = clock.elapsedMillis();

@@ -34,7 +34,10 @@ public record ServerStatuses(
             otherwise);
   }
 
-  /** Returns how many servers take part in reads and writes. */
+  /**
+   * Returns how many servers have answered and are not rebuilding, and so can count towards a
+   * quorum.
+   */
   public long serving() {
     return statuses.values().stream().filter(status -> !status.rebuilding()).count();
   }

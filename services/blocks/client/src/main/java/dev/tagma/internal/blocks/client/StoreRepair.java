@@ -22,8 +22,8 @@ import java.util.stream.Collectors;
 
 /**
  * The repair of a whole block store, as {@code tagma blocks repair} runs it. It reads every written
- * block from every server, and replaces what is missing, stale or corrupt. The first m+f servers
- * that answer get fragments, and all servers get the commit.
+ * block from every server that answers, and replaces what is missing, stale or corrupt. Of those
+ * servers, the m+f with the lowest indices should hold fragments, and all should have the commit.
  *
  * <p>This also rebuilds a server that has lost its data. Clients may go on reading and writing
  * meanwhile. The Loft paper has no repair.
@@ -42,7 +42,8 @@ public final class StoreRepair {
   private static final int MAX_SKIPPED = 10_000;
 
   /**
-   * The most blocks that are rewritten on the unconfirmed reports of any one server, which may be
+   * The most blocks that are rewritten on any one server's unconfirmed reports. A report of
+   * abandoned writes is unconfirmed if f or fewer servers make it, so that all of them may be
    * Byzantine.
    */
   private static final long MAX_UNCONFIRMED = 16_384;
@@ -107,8 +108,8 @@ public final class StoreRepair {
   private final Map<BlockId, String> skipped = new LinkedHashMap<>();
 
   /**
-   * For each server, how many more blocks may be rewritten on its unconfirmed report of abandoned
-   * writes.
+   * For each server, how many more blocks may be rewritten on its report of abandoned writes when f
+   * or fewer servers make that report.
    */
   private final Map<Integer, Long> unconfirmedLeft = new TreeMap<>();
 
@@ -215,8 +216,8 @@ public final class StoreRepair {
     private final Set<Integer> damagedHere = new TreeSet<>();
     private final Set<Integer> unrepaired = new TreeSet<>();
     /**
-     * The servers whose unconfirmed reports about this block have been accepted, and counted
-     * against {@code unconfirmedLeft}.
+     * The servers whose reports of abandoned writes in this block have been believed, though f or
+     * fewer servers made them. Each has been counted once against {@code unconfirmedLeft}.
      */
     private final Set<Integer> chargedServers = new TreeSet<>();
 
@@ -282,8 +283,8 @@ public final class StoreRepair {
         } else if (needsAll && !rewriting.mayHaveFenced()) {
           skip(why);
         } else if (mayRewrite()) {
-          // A write was committed after the read, and some servers may already have set fences.
-          // Only a rewrite of that newer write gets every server past its fence.
+          // A write may have been committed after the read, when some servers had already set
+          // fences. Only a rewrite of that newer write gets every server past its fence.
           readForRewrite();
         } else {
           read();
@@ -338,9 +339,10 @@ public final class StoreRepair {
     }
 
     /**
-     * Rewrites the block if it has abandoned writes or an unfinished rewrite, or else records why
-     * it was skipped. This comes after the block's repair, because a fence would keep a lagging
-     * server from accepting the commit that it lacks.
+     * Deals with the block's abandoned writes or unfinished rewrite, if it has any. In the mode
+     * {@code REWRITE} it rewrites the block. If the block needs a rewrite and cannot get one, it is
+     * recorded as skipped. This comes after the block's repair, because a rewrite's fence would
+     * keep a lagging server from accepting the commit that it lacks.
      */
     private void freeUnfinished(ReadOperation.Result readResult, Set<Integer> fenced) {
       List<Integer> reporters = readResult.firstReplies().entrySet().stream()

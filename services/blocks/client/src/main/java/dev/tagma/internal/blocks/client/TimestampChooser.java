@@ -12,12 +12,14 @@ import java.util.function.ToLongFunction;
 
 /**
  * The logic that chooses the number of a write's timestamp from the servers' prepare replies, of
- * which f may be false (Loft paper, sections 3.3.2 and 3.5).
+ * which f may be false (Loft paper, sections 3.3.2 and 3.5). The <i>target</i> is the number that
+ * the writer currently asks the servers to prepare.
  *
- * <p>A number is <i>safe</i> if it is above the commits in the first replies of some quorum. Every
- * write that completed earlier is known to a correct server of that quorum, so the new write is
- * ordered after it. A Byzantine server can delay the choice only until all correct servers have
- * replied.
+ * <p>A number is <i>safe</i> if, in the first replies of a quorum, it is above the commits and the
+ * numbers reserved for rewrites, and also above the prepared numbers within the limit of
+ * {@link #MAX_ABANDONED}. Every write that completed earlier is known to a correct server of that
+ * quorum, so the new write is ordered after it. A Byzantine server can delay the choice only until
+ * all correct servers have replied.
  *
  * <p>A number is <i>reachable</i> if it is at most one above a number that the timestamp proofs of
  * f+1 servers have reached. Only reachable numbers are requested, so a Byzantine server cannot make
@@ -41,8 +43,9 @@ final class TimestampChooser {
   }
 
   /**
-   * Records a server's reply. If the target is not yet safe and the lowest safe number is
-   * reachable, that number becomes the target.
+   * Records a server's reply. If the {@link #target()} is still too low to order this write after
+   * the earlier ones, raises it to the lowest number that is high enough, provided that the
+   * timestamp proofs let servers prepare that number.
    */
   void add(int server, BlockReply.Prepared prepared) {
     firstReplies.putIfAbsent(server, prepared);
@@ -53,9 +56,10 @@ final class TimestampChooser {
   }
 
   /**
-   * Sets the target to the lowest safe number, or to the highest reachable number if that is lower.
-   * The target can fall, if a Byzantine server had led it to a number that the other servers will
-   * not prepare. This must not be called once a commit has been sent.
+   * Sets the {@link #target()} to the lowest number that orders this write after the earlier ones,
+   * or to the highest number that the timestamp proofs let servers prepare if that is lower. The
+   * target can fall, if a Byzantine server had led it to a number that the other servers will not
+   * prepare. This must not be called once a commit has been sent.
    */
   void retarget() {
     if (hasQuorum()) {

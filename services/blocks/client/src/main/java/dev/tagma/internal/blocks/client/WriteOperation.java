@@ -28,8 +28,8 @@ final class WriteOperation extends QuorumOperation<WriteTimestamp> {
   private final TimestampChooser chooser;
   private final Runnable onPrepared;
   /**
-   * The servers that are sent prepares: a quorum at first, and all servers once one is late or
-   * refuses.
+   * The servers that are sent prepares. They are a quorum at first, and all servers once one is
+   * late or refuses, or a quorum's replies do not yield a number that the write may use.
    */
   private final Set<Integer> selected = new TreeSet<>();
 
@@ -56,8 +56,9 @@ final class WriteOperation extends QuorumOperation<WriteTimestamp> {
   }
 
   /**
-   * A fence is a permanent refusal for a write. Retrying under a higher timestamp could make the
-   * write take effect twice.
+   * Returns whether a refusal is permanent. For a write that includes {@code FENCED}, by which a
+   * server refuses a commit below a rewrite's timestamp, because retrying under a higher timestamp
+   * could make the write take effect twice.
    */
   @Override
   boolean isPermanent(BlockReply.Refusal why) {
@@ -82,9 +83,9 @@ final class WriteOperation extends QuorumOperation<WriteTimestamp> {
   }
 
   private void advance() {
-    // The target is not safe yet. Ask all servers first, since more replies can lower the safe
-    // number. Approaching it in steps is the last resort, because a number that is prepared and not
-    // used leaves fragments staged.
+    // The number is still too low to order this write after the earlier ones. Ask all servers
+    // first, since more replies can lower the number that is needed. Approaching it in steps is the
+    // last resort, because a number that is prepared and not used leaves fragments staged.
     if (chooser.hasQuorum() && !chooser.isSafe()) {
       selectAll();
       if (softTimedOut || !awaitsAny()) {

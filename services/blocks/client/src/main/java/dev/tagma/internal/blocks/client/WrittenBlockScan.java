@@ -11,9 +11,9 @@ import java.util.TreeSet;
 import java.util.stream.Collectors;
 
 /**
- * An operation that lists the next page of the blocks of a volume that may have been written. Every
- * write is prepared at a quorum, so a block that a quorum of servers has no record of was never
- * written.
+ * An operation that lists the next page of the blocks of a volume that may have been written. A
+ * write completes only after a quorum has prepared it, so if a quorum has no record of a block, no
+ * write of that block has completed.
  */
 final class WrittenBlockScan extends QuorumOperation<WrittenBlockScan.Page> {
   /**

@@ -110,8 +110,9 @@ public final class BlockCoder {
   }
 
   /**
-   * Returns the first m+f of a block's m+2f fragments. The last f are needed only if one of the
-   * first m+f servers fails. This is the <i>partial encoding</i> of the Loft paper, section 3.1.1.
+   * Returns the first m+f of a block's m+2f fragments. The last f are needed only when their
+   * servers stand in for others that are down, late or faulty. This is the <i>partial encoding</i>
+   * of the Loft paper, section 3.1.1.
    */
   public List<byte[]> encodePartially(List<byte[]> data) {
     return IntStream.range(0, codeParams.quorum())

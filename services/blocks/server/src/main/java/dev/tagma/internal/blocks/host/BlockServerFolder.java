@@ -21,7 +21,8 @@ import java.util.Map;
  * the server's keys and data.
  *
  * @param listen the address to listen on, which may differ from the address that clients connect to
- * @param stagedPerClient how many staged writes one client may have at this server
+ * @param stagedPerClient how many staged writes one client may have at this server before its new
+ *     writes are refused. Its write-backs and rewrites may go up to twice that
  */
 public record BlockServerFolder(
     Path path, BlockStoreConfig config, ServerId id, Address listen, int stagedPerClient) {

@@ -14,7 +14,7 @@ import java.util.Optional;
 
 /**
  * The file that holds a server's fragments. All fragments have the same length, so the file is an
- * array of slots, and a fragment is written once and never moved.
+ * array of slots. A fragment is never moved, and is overwritten only to replace a corrupt copy.
  *
  * <p>A slot is synced before the index refers to it, and is reused only after the index on disk has
  * stopped referring to it. So a crash never leaves the index pointing at the wrong bytes.

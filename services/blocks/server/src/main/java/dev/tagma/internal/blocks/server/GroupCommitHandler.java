@@ -12,8 +12,9 @@ import java.util.List;
 /**
  * The receiver of a block server's requests, which batches their disk syncs. It serves clients in
  * turn, and holds each reply until all changes made so far are on disk. Replies to reads are held
- * too, because they must not reveal what a crash could undo. One sync covers all the requests that
- * arrived during the previous sync.
+ * too, because they must not reveal what a crash could undo. The requests that queue up during one
+ * sync share the next, up to about 256 of them, or until their replies reach
+ * {@link #MAX_HELD_BYTES}.
  */
 public final class GroupCommitHandler implements Receiver {
   /**
