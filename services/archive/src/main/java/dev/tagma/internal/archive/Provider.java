@@ -20,6 +20,21 @@ public interface Provider extends Closeable {
   int MAX_SNAPSHOTS = 100_000;
 
   /**
+   * The snapshot records that a provider lists.
+   *
+   * @param isComplete false if the listing stopped at a limit, so that the provider may have more
+   *     records. The hashes that were listed can be used either way
+   */
+  record Listing(List<Digest> hashes, boolean isComplete) {
+    /**
+     * Returns the listing of a provider whose only limit is {@link Provider#MAX_SNAPSHOTS} hashes.
+     */
+    public static Listing of(List<Digest> hashes) {
+      return new Listing(hashes, hashes.size() < MAX_SNAPSHOTS);
+    }
+  }
+
+  /**
    * The provider was reached, and refused the request. Unlike other failures, a refusal is not
    * retried.
    */
@@ -60,8 +75,8 @@ public interface Provider extends Closeable {
    */
   Optional<ProviderStatement> challenge(ObjectName name, Digest challenge) throws IOException;
 
-  /** Returns the hashes of the owner's snapshot records at this provider. */
-  List<Digest> snapshots() throws IOException;
+  /** Lists the owner's snapshot records at this provider. */
+  Listing snapshots() throws IOException;
 
   /**
    * Returns the provider's disks and the owner's quota, or empty if the provider does not report

@@ -123,10 +123,9 @@ public final class SnapshotCatalog {
   }
 
   /**
-   * Returns whether every listing so far seemed complete: every provider answered with fewer than
-   * {@link Provider#MAX_SNAPSHOTS} entries, no list was given up for holding too many entries that
-   * are not snapshot records, and no record was missing that more providers list than may be
-   * faulty.
+   * Returns whether every listing so far seemed complete: every provider answered with a list that
+   * was not cut off, no list was given up for holding too many entries that are not snapshot
+   * records, and no record was missing that more providers list than may be faulty.
    */
   public boolean wereListsComplete() {
     return listsComplete;
@@ -148,12 +147,16 @@ public final class SnapshotCatalog {
     Map<Digest, Integer> otherFormats = new HashMap<>();
     int answered = 0;
     for (int index = 0; index < providers.members().size(); index++) {
-      Optional<List<Digest>> listed = providers.tryCall(index, Provider::snapshots);
+      Optional<Provider.Listing> listed = providers.tryCall(index, Provider::snapshots);
       answered += listed.isPresent() ? 1 : 0;
-      listsComplete &= listed.filter(all -> all.size() < Provider.MAX_SNAPSHOTS).isPresent();
+      listsComplete &= listed.filter(Provider.Listing::isComplete).isPresent();
+      if (listed.isPresent() && !listed.get().isComplete()) {
+        providers.warn(providers.members().get(index).label()
+            + " has too many entries to list, so some of its snapshots may be left out");
+      }
       fetchRecords(
           index,
-          listed.orElse(List.of()).stream()
+          listed.map(Provider.Listing::hashes).orElse(List.of()).stream()
               .filter(hash -> hash.toString().startsWith(idPrefix))
               .toList(),
           found,

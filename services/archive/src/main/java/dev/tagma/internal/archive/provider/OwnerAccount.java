@@ -112,8 +112,8 @@ public final class OwnerAccount implements Provider {
   }
 
   @Override
-  public List<Digest> snapshots() {
-    return disks.snapshots().stream().limit(MAX_SNAPSHOTS).toList();
+  public Listing snapshots() {
+    return Listing.of(disks.snapshots().stream().limit(MAX_SNAPSHOTS).toList());
   }
 
   @Override

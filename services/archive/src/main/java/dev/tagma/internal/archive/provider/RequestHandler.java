@@ -84,7 +84,7 @@ final class RequestHandler implements Receiver {
       }
       case EXTEND -> account.extend(ObjectName.read(in), in.number());
       case CHALLENGE -> account.challenge(ObjectName.read(in), Digest.read(in)).orElseThrow();
-      case SNAPSHOTS -> out -> out.list(account.snapshots());
+      case SNAPSHOTS -> out -> out.list(account.snapshots().hashes());
       case CAPACITY -> account.capacity().orElseThrow();
     };
   }

@@ -16,13 +16,14 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.Iterator;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.stream.Collectors;
-import java.util.stream.Stream;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import software.amazon.awssdk.auth.credentials.AwsBasicCredentials;
 import software.amazon.awssdk.auth.credentials.AwsCredentialsProvider;
@@ -42,6 +43,7 @@ import software.amazon.awssdk.services.s3.S3ClientBuilder;
 import software.amazon.awssdk.services.s3.model.EncodingType;
 import software.amazon.awssdk.services.s3.model.GetObjectResponse;
 import software.amazon.awssdk.services.s3.model.HeadObjectResponse;
+import software.amazon.awssdk.services.s3.model.ListObjectVersionsResponse;
 import software.amazon.awssdk.services.s3.model.ObjectLockMode;
 import software.amazon.awssdk.services.s3.model.ObjectLockRetentionMode;
 import software.amazon.awssdk.services.s3.model.ObjectVersion;
@@ -63,6 +65,12 @@ final class S3Provider implements Provider {
 
   /** The HTTP statuses for a version that may exist, but that the bucket refuses to return. */
   private static final Set<Integer> REFUSED = Set.of(400, 403);
+
+  /** The most versions that one listing visits. Junk keys and repeated versions of a key count. */
+  private static final int MAX_VERSIONS = MAX_SNAPSHOTS;
+
+  /** The most pages that one listing fetches. A page of delete markers has no versions at all. */
+  private static final int MAX_PAGES = 1_000;
 
   private final S3Client s3;
   private final String bucket;
@@ -217,13 +225,17 @@ final class S3Provider implements Provider {
   }
 
   @Override
-  public List<Digest> snapshots() throws IOException {
+  public Listing snapshots() throws IOException {
     String folder = prefix + ObjectName.Kind.SNAPSHOT.folder() + "/";
-    return call(() -> list(folder)
-        .filter(version -> version.key().startsWith(folder))
-        .flatMap(version -> ObjectName.parseHash(version.key().substring(folder.length())).stream())
-        .distinct()
-        .toList());
+    return call(() -> {
+      Set<Digest> hashes = new LinkedHashSet<>();
+      boolean isComplete = forEachVersion(folder, version -> {
+        if (version.key().startsWith(folder)) {
+          ObjectName.parseHash(version.key().substring(folder.length())).ifPresent(hashes::add);
+        }
+      });
+      return new Listing(List.copyOf(hashes), isComplete);
+    });
   }
 
   @Override
@@ -347,26 +359,36 @@ final class S3Provider implements Provider {
    * object has been repaired.
    */
   private List<String> versions(ObjectName name) {
-    List<String> ids = list(prefix + name)
-        .filter(version -> version.key().equals(prefix + name))
-        .map(ObjectVersion::versionId)
-        .collect(Collectors.toCollection(ArrayList::new));
+    List<String> ids = new ArrayList<>();
+    forEachVersion(prefix + name, version -> {
+      if (version.key().equals(prefix + name)) {
+        ids.add(version.versionId());
+      }
+    });
     Collections.reverse(ids);
     return ids;
   }
 
   /**
-   * Lists the versions under a prefix, up to a fixed limit. It asks for URL-encoded keys, because a
-   * key with a control character would make the XML reply unreadable.
+   * Visits the versions under a prefix, up to {@link #MAX_VERSIONS} and {@link #MAX_PAGES}, and
+   * returns whether it visited all of them. It asks for URL-encoded keys, because a key with a
+   * control character would make the XML reply unreadable.
    */
-  private Stream<ObjectVersion> list(String keyPrefix) {
-    return s3
-        .listObjectVersionsPaginator(
+  private boolean forEachVersion(String keyPrefix, Consumer<ObjectVersion> visitor) {
+    Iterator<ListObjectVersionsResponse> pages = s3.listObjectVersionsPaginator(
             list -> list.bucket(bucket).prefix(keyPrefix).encodingType(EncodingType.URL))
-        .stream()
-        .limit(MAX_SNAPSHOTS / 100)
-        .flatMap(page -> page.versions().stream())
-        .limit(MAX_SNAPSHOTS);
+        .iterator();
+    int visited = 0;
+    for (int page = 0; page < MAX_PAGES && visited < MAX_VERSIONS && pages.hasNext(); page++) {
+      for (ObjectVersion version : pages.next().versions()) {
+        if (visited == MAX_VERSIONS) {
+          return false;
+        }
+        visitor.accept(version);
+        visited++;
+      }
+    }
+    return !pages.hasNext();
   }
 
   /**

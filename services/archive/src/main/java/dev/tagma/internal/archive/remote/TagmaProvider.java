@@ -21,7 +21,6 @@ import dev.tagma.internal.text.Text;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.time.Duration;
-import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
@@ -101,8 +100,9 @@ final class TagmaProvider implements Provider, Receiver {
   }
 
   @Override
-  public List<Digest> snapshots() throws IOException {
-    return call(Opcode.SNAPSHOTS, out -> {}, in -> in.list(MAX_SNAPSHOTS, Digest::read));
+  public Listing snapshots() throws IOException {
+    return Listing.of(
+        call(Opcode.SNAPSHOTS, out -> {}, in -> in.list(MAX_SNAPSHOTS, Digest::read)));
   }
 
   @Override

@@ -7,6 +7,7 @@ import dev.tagma.Bytes;
 import dev.tagma.internal.archive.ArchiveTime;
 import dev.tagma.internal.archive.ObjectName;
 import dev.tagma.internal.archive.ProofOfMisbehaviour;
+import dev.tagma.internal.archive.Provider;
 import dev.tagma.internal.archive.ProviderStatement;
 import dev.tagma.internal.archive.provider.OwnerAccount;
 import dev.tagma.internal.codec.Decoder;
@@ -279,10 +280,10 @@ class AuditTest extends ArchiveTestBase {
     archive.override(
         0,
         "snapshots",
-        arguments -> Stream.concat(
+        arguments -> Provider.Listing.of(Stream.concat(
                 IntStream.range(0, 9_000).mapToObj(i -> Digest.of(randomBytes(i, 8))),
-                archive.accounts.get(0).snapshots().stream())
-            .toList());
+                archive.accounts.get(0).snapshots().hashes().stream())
+            .toList()));
     archive.override(0, "read", arguments -> {
       // Each reading of the test's clock advances it by 1 ms, so this read takes 15 s.
       IntStream.range(0, 15_000).forEach(millisecond -> archive.wallMillis());
@@ -292,6 +293,20 @@ class AuditTest extends ArchiveTestBase {
     assertThat(catalog.list()).isEmpty();
     assertThat(catalog.wereListsComplete()).isFalse();
     assertThat(catalog.find(id).id()).isEqualTo(id);
+  }
+
+  @Test
+  void aListThatIsCutOffIsReportedAndItsSnapshotsAreStillFound() throws IOException {
+    String id = archive.list().get(0).id();
+    for (int index = 0; index < archive.accounts.size(); index++) {
+      Provider.Listing cutOff =
+          new Provider.Listing(archive.accounts.get(index).snapshots().hashes(), false);
+      archive.override(index, "snapshots", arguments -> cutOff);
+    }
+    SnapshotCatalog catalog = archive.newCatalog(archive.newProviderSet());
+    assertThat(catalog.find(id).id()).isEqualTo(id);
+    assertThat(catalog.wereListsComplete()).isFalse();
+    assertThat(archive.warnings).anyMatch(warning -> warning.contains("too many entries to list"));
   }
 
   @Test

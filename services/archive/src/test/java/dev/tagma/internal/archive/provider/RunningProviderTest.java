@@ -148,7 +148,7 @@ class RunningProviderTest extends ArchiveTestBase {
     server.close();
     server = RunningProvider.start(ProviderFolder.read(tree), () -> {});
     provider = config.open(0, archive.key.tls(), Duration.ofMinutes(1));
-    assertThat(provider.snapshots()).containsExactly(name.hash());
+    assertThat(provider.snapshots().hashes()).containsExactly(name.hash());
     assertThat(provider.read(name).filter(name::matches)).isPresent();
     assertThat(provider.expiry(name)).isGreaterThanOrEqualTo(expiry);
     assertThat(provider.capacity().orElseThrow().disks()).isEqualTo(2);

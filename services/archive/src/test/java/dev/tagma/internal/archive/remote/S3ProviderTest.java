@@ -16,6 +16,7 @@ import java.net.InetSocketAddress;
 import java.net.URI;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.TimeUnit;
@@ -28,6 +29,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Tests the S3 client against a fake bucket, with faults that MinIO cannot be made to show. */
@@ -90,7 +92,27 @@ class S3ProviderTest {
 
   @Test
   void aKeyThatXmlCannotHoldHidesNoSnapshot() throws IOException {
-    assertThat(provider.snapshots()).containsExactly(NAME.hash());
+    assertThat(provider.snapshots()).isEqualTo(new Provider.Listing(List.of(NAME.hash()), true));
+  }
+
+  @ParameterizedTest
+  @CsvSource({"100000, false", "0, true"})
+  void aListThatStopsAtALimitIsIncompleteAndKeepsWhatItFound(int junkKeys, boolean isEndless)
+      throws IOException {
+    byte[] page = ("<ListVersionsResult><IsTruncated>" + isEndless + "</IsTruncated>"
+            + "<Version><Key>tagma-1/" + NAME.hash() + "/snapshots/" + NAME.hash()
+            + "</Key></Version>"
+            + "<Version><Key>junk</Key></Version>".repeat(junkKeys) + "</ListVersionsResult>")
+        .getBytes(UTF_8);
+    server.removeContext("/");
+    server.createContext("/", exchange -> {
+      try (exchange) {
+        // On a connection that is reused, each page would wait for a delayed TCP acknowledgement.
+        exchange.getResponseHeaders().add("Connection", "close");
+        send(exchange, page);
+      }
+    });
+    assertThat(provider.snapshots()).isEqualTo(new Provider.Listing(List.of(NAME.hash()), false));
   }
 
   @ParameterizedTest

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.archive.ObjectName;
+import dev.tagma.internal.archive.Provider;
 import dev.tagma.internal.archive.owner.ArchiveTestBase;
 import dev.tagma.internal.archive.provider.OwnerAccount;
 import dev.tagma.internal.codec.Digest;
@@ -94,9 +95,9 @@ class SnapshotTest extends ArchiveTestBase {
         archive.override(
             0,
             "snapshots",
-            arguments -> IntStream.range(0, 5_000)
+            arguments -> Provider.Listing.of(IntStream.range(0, 5_000)
                 .mapToObj(i -> Digest.of(randomBytes(i, 8)))
-                .toList());
+                .toList()));
     }
     Path restored = archive.restore("latest");
     assertThat(describeTree(restored)).isEqualTo(describeTree(tree));
