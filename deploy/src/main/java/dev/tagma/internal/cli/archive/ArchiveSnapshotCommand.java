@@ -34,9 +34,9 @@ import picocli.CommandLine.Option;
 @Command(
     name = "snapshot",
     description =
-        "Takes a snapshot, and sends only what has changed. Exits with 3 if it left out files that could not be read, kept changing, or are on a file system that is no longer mounted.")
+        "Takes a snapshot, and sends only what has changed. Exits with 3 if it left out files that could not be read, kept changing, or are on a file system that is no longer mounted, or if it could not check the mounts.")
 final class ArchiveSnapshotCommand implements Callable<Integer> {
-  /** The exit status if the snapshot was taken, but some files were left out. */
+  /** The exit status if the snapshot was taken, but some files were or may have been left out. */
   private static final int INCOMPLETE = 3;
 
   @Mixin
@@ -126,7 +126,7 @@ final class ArchiveSnapshotCommand implements Callable<Integer> {
         System.err.println(
             "tagma: warning: not every provider may have it; run 'tagma archive repair' when all are back");
       }
-      return result.leftOut() == 0 ? 0 : INCOMPLETE;
+      return result.leftOut() == 0 && !result.missedMountCheck() ? 0 : INCOMPLETE;
     }
   }
 

@@ -72,8 +72,10 @@ public final class SnapshotTaker implements AutoCloseable {
    *
    * @param leftOut the number of files that could not be read or kept changing, plus the number of
    *     file systems that an earlier snapshot had files from and that are no longer mounted
+   * @param missedMountCheck whether the previous snapshot could not be read, so that a file system
+   *     below the source may be no longer mounted without being counted in {@code leftOut}
    */
-  public record Result(SnapshotCatalog.Snapshot snapshot, long leftOut) {}
+  public record Result(SnapshotCatalog.Snapshot snapshot, long leftOut, boolean missedMountCheck) {}
 
   private record PackId(Bytes id) implements Encodable {
     @Override
@@ -113,6 +115,7 @@ public final class SnapshotTaker implements AutoCloseable {
   private long bytes;
   private long bytesOfCurrentFile;
   private long leftOut;
+  private boolean missedMountCheck;
 
   private SnapshotTaker(
       ProviderSet providers,
@@ -151,7 +154,7 @@ public final class SnapshotTaker implements AutoCloseable {
     List<SnapshotCatalog.Snapshot> all = catalog.listOfSource(options.source());
     List<SnapshotRecord> earlier =
         all.stream().map(SnapshotCatalog.Snapshot::record).toList();
-    Optional<SnapshotRecord> last = earlier.stream().reduce((older, newer) -> newer);
+    Optional<SnapshotCatalog.Snapshot> last = all.stream().reduce((older, newer) -> newer);
     long expiry = options.expiryRule().applyAsLong(time, earlier);
     SourceCheck sourceCheck = new SourceCheck(options.source(), earlier);
     try (BoundedTaskRunner uploads = new BoundedTaskRunner(BoundedTaskRunner.LARGE_TASK_LIMIT);
@@ -189,7 +192,8 @@ public final class SnapshotTaker implements AutoCloseable {
           Bytes.of(root.encode()),
           manifest));
       taker.preserveLostMounts(catalog, all, expiry);
-      return new Result(snapshot, taker.leftOut + sourceCheck.lostMounts().size());
+      return new Result(
+          snapshot, taker.leftOut + sourceCheck.lostMounts().size(), taker.missedMountCheck);
     }
   }
 
@@ -219,12 +223,22 @@ public final class SnapshotTaker implements AutoCloseable {
     return sum;
   }
 
-  private void loadPrevious(ScratchSpace scratch, SnapshotRecord last, Options options) {
+  /**
+   * Loads what the mount check and the dedup index need from the previous snapshot. A failure only
+   * causes warnings, because an archive that has lost data needs a new snapshot most.
+   */
+  private void loadPrevious(ScratchSpace scratch, SnapshotCatalog.Snapshot last, Options options)
+      throws IOException {
+    boolean lacksMounts = !options.allowsEmpty();
     try {
-      SnapshotReader reader =
-          new SnapshotReader(providers, scratch, new PackCache(providers, scratch), last);
       if (!options.allowsEmpty()) {
-        sourceCheck.load(reader);
+        sourceCheck.loadTop();
+      }
+      SnapshotReader reader =
+          new SnapshotReader(providers, scratch, new PackCache(providers, scratch), last.record());
+      if (!options.allowsEmpty()) {
+        sourceCheck.loadBelowTop(reader);
+        lacksMounts = false;
       }
       if (!options.isFull()) {
         dedupIndex.load(providers, reader);
@@ -232,6 +246,14 @@ public final class SnapshotTaker implements AutoCloseable {
     } catch (IOException e) {
       providers.warn(
           "the last snapshot cannot be read, so unchanged data is sent again: " + e.getMessage());
+      // A source that knows of no mount points, such as a cluster's state, has none to check.
+      missedMountCheck = lacksMounts && options.root().levelsBelowMount().isPresent();
+      if (missedMountCheck) {
+        providers.warn(
+            "the file systems below the source could not all be compared with those of snapshot "
+                + last.id()
+                + "; check that each is still mounted, because later snapshots are compared only with the new one");
+      }
     }
   }
 

@@ -87,9 +87,20 @@ final class SourceCheck {
         : Bytes.EMPTY;
   }
 
-  /** Walks the previous snapshot, and collects the directories whose mounts must be checked. */
-  void load(SnapshotReader reader) throws IOException {
-    load(reader, reader.root, List.of());
+  /**
+   * Collects the previous snapshot's top directory. Its entry is in the snapshot's record, so the
+   * source's own file system is checked even if none of the snapshot's packs can be read.
+   */
+  void loadTop() throws IOException {
+    collect(SnapshotEntry.rootOf(last.orElseThrow()), List.of());
+  }
+
+  /**
+   * Walks the previous snapshot, and collects the directories below its top whose mounts must be
+   * checked. If this fails part of the way, those collected so far are still checked.
+   */
+  void loadBelowTop(SnapshotReader reader) throws IOException {
+    collectBelow(reader, reader.root, List.of());
   }
 
   /**
@@ -146,8 +157,7 @@ final class SourceCheck {
     }
   }
 
-  private void load(SnapshotReader reader, SnapshotEntry directory, List<Bytes> names)
-      throws IOException {
+  private void collect(SnapshotEntry directory, List<Bytes> names) {
     Bytes version = directory.version();
     if (mounts.size() < MAX_MOUNTS) {
       if (version.size() == Long.BYTES && directory.content().size() > 0) {
@@ -157,11 +167,16 @@ final class SourceCheck {
         mounts.add(new Mount(names, 0, version));
       }
     }
+  }
+
+  private void collectBelow(SnapshotReader reader, SnapshotEntry directory, List<Bytes> names)
+      throws IOException {
     reader.forEachEntry(directory, child -> {
       if (child.is(FileKind.DIRECTORY) && names.size() < SnapshotEntry.MAX_DEPTH) {
         List<Bytes> longer = new ArrayList<>(names);
         longer.add(child.name());
-        load(reader, child, longer);
+        collect(child, longer);
+        collectBelow(reader, child, longer);
       }
     });
   }

@@ -10,6 +10,7 @@ import dev.tagma.internal.archive.owner.SnapshotRenewal;
 import dev.tagma.internal.files.FileNode;
 import java.io.IOException;
 import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -121,6 +122,37 @@ class EmptiedSourceTest extends ArchiveTestBase {
         .hasMessageContainingAll("tree is no longer mounted", "--allow-empty");
   }
 
+  @Test
+  void aMountThatIsLostAtOrAboveTheSourceIsRefusedEvenIfTheLastSnapshotCannotBeRead()
+      throws IOException {
+    Map<String, FileNode> files = Map.of("file", FakeFileNode.file(new byte[1], ""));
+    takeAndCountLeftOut(FakeFileNode.directory(1, files), false);
+    deleteAllShards();
+    FileNode unmounted = FakeFileNode.directory(3, files);
+    assertThatThrownBy(() -> takeAndCountLeftOut(unmounted, false))
+        .hasMessageContainingAll("tree is no longer mounted", "--allow-empty");
+    assertThat(
+            archive.take(archive.newProviderSet(), unmounted, 10, false, true).missedMountCheck())
+        .isFalse();
+  }
+
+  @Test
+  void mountsBelowTheSourceThatCannotBeCheckedAreReportedAndTheSnapshotIsTaken()
+      throws IOException {
+    FileNode root =
+        FakeFileNode.directory(1, Map.of("file", FakeFileNode.file(new byte[] {'x'}, "")));
+    takeAndCountLeftOut(root, false);
+    String unreadable = archive.list().get(0).id();
+    deleteAllShards();
+    assertThat(archive.take(archive.newProviderSet(), root, 10, false, false).missedMountCheck())
+        .isTrue();
+    assertThat(archive.warnings)
+        .anySatisfy(warning -> assertThat(warning).contains(unreadable, "still mounted"));
+    assertThat(archive.restore("latest").resolve("file")).hasContent("x");
+    assertThat(archive.take(archive.newProviderSet(), root, 10, false, false).missedMountCheck())
+        .isFalse();
+  }
+
   @ParameterizedTest
   @ValueSource(strings = {"data", "data/inner", "again/inner/../inner", "absolute"})
   void aSourceKeepsItsNameWhenALinkToItDangles(String source) throws IOException {
@@ -138,6 +170,14 @@ class EmptiedSourceTest extends ArchiveTestBase {
     shell(tree, "ln -s two/two one; ln -s one/one two");
     assertThatThrownBy(() -> SourceName.of(tree.resolve("one")))
         .hasMessageContaining("loop of symbolic links");
+  }
+
+  private void deleteAllShards() throws IOException {
+    for (int index = 0; index < archive.accounts.size(); index++) {
+      for (Path shard : archive.shards(index)) {
+        Files.delete(shard);
+      }
+    }
   }
 
   /** Takes a snapshot, and returns how many files and lost mounts it left out. */
