@@ -15,8 +15,9 @@ public abstract class StartCommand implements Callable<Integer> {
   private Path folder = Path.of("");
 
   /**
-   * Starts the processes that are not running, and returns all the folder's processes once they
-   * listen.
+   * Starts the folder's processes that should run on this machine, and waits until each listens or,
+   * if it is a retiring replica, has finished. Returns them all, including those that were already
+   * running.
    */
   public abstract List<LocalProcess> start(Path folder) throws IOException, InterruptedException;
 

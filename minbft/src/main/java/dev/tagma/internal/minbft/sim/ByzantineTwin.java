@@ -57,8 +57,9 @@ final class ByzantineTwin extends ForwardingProtocol<Message> {
   }
 
   /**
-   * Has the forger certify and send its own version of each new bundle. It stores nothing, and
-   * never stops the twin for a bundle that the log lacks.
+   * A log that stores nothing. When the real protocol writes a new bundle, the forger certifies and
+   * sends a version of that bundle instead. {@link #requireLogged} does nothing, since it would
+   * stop the twin on seeing a bundle that the forger certified and this twin never logged.
    */
   private final class ForgingLog extends ForwardingLog {
     ForgingLog() {

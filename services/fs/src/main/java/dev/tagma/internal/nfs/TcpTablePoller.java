@@ -36,7 +36,10 @@ final class TcpTablePoller {
       new LinkedBlockingQueue<>(),
       new DefaultThreadFactory("tagma-tcp-table", true));
 
-  /** The subscribers that wait for the next reading to start. */
+  /**
+   * The subscribers that the next reading of the table will serve. A reading that is already under
+   * way has its own list.
+   */
   private List<Subscriber> subscribers = new ArrayList<>();
 
   private boolean isPolling;

@@ -55,8 +55,9 @@ final class CompactBatches {
   private static final int MISSING_ENVELOPE_TICKS = 2;
 
   /**
-   * A peer that had to ask for batches is sent whole batches for this many ticks. So a client that
-   * falsely claims to have sent its envelopes to all replicas delays only a few batches.
+   * After a peer asks for a batch, it is sent whole batches instead of compact ones for this many
+   * ticks. If a client falsely claims to have sent its envelopes to all replicas, peers must fetch
+   * each compact batch that names one. Sending whole batches limits that delay to a few batches.
    */
   private static final int SEND_WHOLE_TICKS = 100;
 

@@ -23,9 +23,9 @@ final class StaleBatchDetector {
   private long lastWallMillis;
 
   /**
-   * The tick at which this replica entered the view. The first batches of a view may have been made
-   * long before that, so for {@link #SKEW_TICKS} a single old batch is not held against the
-   * primary.
+   * The tick at which this replica entered the view. A view's first batches may have been made long
+   * before that, so this replica does not complain of old batches for the first
+   * {@link #SKEW_TICKS}. They still count towards a series of old batches.
    */
   private long enteredAt;
 

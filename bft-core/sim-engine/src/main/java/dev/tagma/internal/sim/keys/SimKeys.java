@@ -65,8 +65,9 @@ public final class SimKeys {
   }
 
   /**
-   * Makes a cluster whose trusted counters were enrolled as taking {@code usigMillis} for each USIG
-   * certificate.
+   * Makes the keys and the configuration of a cluster whose members declare {@code usigMillis} as
+   * the expected time for one USIG certificate. Timeouts allow for that time, but the simulated
+   * counters are not slowed.
    */
   public SimKeys(
       ProtocolKind protocol,

@@ -5,8 +5,9 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * What a simulated machine stores about its proactive recoveries, and what the simulation knows of
- * them.
+ * A simulated machine's record of whether a proactive recovery is due, and how the last one ended.
+ * For the simulation, it also keeps every recovery's report, whether the machine is suspect, and
+ * how long it waits for permission to stop.
  */
 public final class SimRecovery implements RecoveryStorage {
   private final List<String> reports = new ArrayList<>();
