@@ -16,10 +16,11 @@ import dev.tagma.internal.system.fixture.Shell;
 import dev.tagma.internal.system.fixture.ShellTestBase;
 import java.io.IOException;
 import java.nio.file.Files;
+import java.util.List;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.MethodSource;
 
 /** Tests each kind of configuration change on a cluster of real processes that holds data. */
 @Tag("long")
@@ -108,8 +109,13 @@ class ConfigChangeIT extends ShellTestBase {
     assertThat(shell.admin("reconfigure").ok()).contains("Nothing is to change");
   }
 
+  static List<ProtocolKind> protocolsWithStreams() {
+    return nightlyOr(
+        List.of(ProtocolKind.MINBFT, ProtocolKind.MINZYZZYVA), List.of(ProtocolKind.MINBFT));
+  }
+
   @ParameterizedTest
-  @EnumSource(names = {"MINBFT", "MINZYZZYVA"})
+  @MethodSource("protocolsWithStreams")
   void aReplicaThatHasLostItsDataVotesAgainOnceItIsReplaced(ProtocolKind protocol)
       throws Exception {
     shell.useProtocol(protocol, UsigBackend.DAEMON);

@@ -48,7 +48,7 @@ class ProactiveRecoveryIT extends ShellTestBase {
         Arguments.of(ProtocolKind.ZYZZYVA, UsigBackend.DAEMON),
         Arguments.of(ProtocolKind.ZYZZYVA5, UsigBackend.NONSECURE),
         Arguments.of(ProtocolKind.MINZYZZYVA, UsigBackend.NONSECURE));
-    return nightlyOr(all, all.subList(0, 2));
+    return nightlyOr(all, all.subList(1, 2));
   }
 
   @ParameterizedTest

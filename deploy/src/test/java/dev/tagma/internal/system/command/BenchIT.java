@@ -16,7 +16,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Tests {@code tagma bench} by running each kind of load for a second or two. */
-@Tag("long")
+@Tag("nightly")
 class BenchIT extends ShellTestBase {
   @BeforeEach
   void disableTheOptimisingCompiler() {

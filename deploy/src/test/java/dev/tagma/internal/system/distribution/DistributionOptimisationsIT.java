@@ -17,7 +17,7 @@ import org.junit.jupiter.api.condition.OS;
  * Tests the distribution's two optimisations: native libraries that ship unpacked, and the JVM's
  * class data sharing. Each must take effect where it can, and must not stop Tagma where it cannot.
  */
-@Tag("long")
+@Tag("nightly")
 class DistributionOptimisationsIT extends ShellTestBase {
   @Test
   void theDemoRunsWhereTheUnpackedAndOptionalNativeLibrariesDoNotLoad() throws IOException {

@@ -31,7 +31,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.MethodSource;
 
 /**
  * Tests the block store with real server processes, through its commands and unmodified NBD
@@ -72,8 +72,13 @@ class BlocksIT extends ShellTestBase {
     shell.tagma("blocks", "down", "b").ok();
   }
 
+  static List<Fault> faults() {
+    List<Fault> all = List.of(Fault.values());
+    return nightlyOr(all, all.subList(1, 2));
+  }
+
   @ParameterizedTest
-  @EnumSource
+  @MethodSource("faults")
   void nbdClientsWorkThroughAServerFaultAndRepairThenRestoresTheServer(Fault fault)
       throws Exception {
     shell.requireTool("qemu-img", "qemu-utils");

@@ -35,7 +35,7 @@ import org.junit.jupiter.api.Test;
  * Tests that gateways with small heaps keep serving when their clients stall, or together ask for
  * more data than the heap holds.
  */
-@Tag("long")
+@Tag("nightly")
 class GatewayMemoryIT extends ShellTestBase {
   private static final String HEAP = System.getProperty("tagma.gatewayHeap", "96m");
   private static final int MIB = 1 << 20;

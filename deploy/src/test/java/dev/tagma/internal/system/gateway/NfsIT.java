@@ -71,6 +71,7 @@ class NfsIT extends ShellTestBase {
   }
 
   @Test
+  @Tag("nightly")
   void aFileOf200MegabytesReadsBackWithTheSameHashAndRemovingItFreesItsSpace() throws Exception {
     shell.export("TAGMA_OPTS", "");
     startClusterAndGateway(ProtocolKind.MINBFT);
@@ -94,6 +95,7 @@ class NfsIT extends ShellTestBase {
   }
 
   @Test
+  @Tag("nightly")
   void aListingOfTenThousandEntriesHasEachPermanentNameOnceWhileTheDirectoryChanges()
       throws Exception {
     startClusterAndGateway(ProtocolKind.PBFT);

@@ -198,12 +198,15 @@ class RedisGatewayIT {
         folder.resolve("other/client/cluster.yaml"),
         ours.substring(0, ours.indexOf("\nclients:"))
             + theirs.substring(theirs.indexOf("\nclients:")));
-    withGateway(
-        "other/client",
-        Duration.ofSeconds(1),
-        client -> assertThat(client.call("SET", "unknown-client", "1"))
-            .startsWith("-ERR not executed: ")
-            .contains("may have been revoked"));
+    // The client's error comes just before the gateway's own timeout. On a busy machine the gateway
+    // can be first, and then rightly says that the outcome is unknown, so the command is repeated.
+    withGateway("other/client", Duration.ofSeconds(1), client -> {
+      String reply;
+      do {
+        reply = client.call("SET", "unknown-client", "1");
+      } while (reply.contains("did not answer within the gateway's --timeout"));
+      assertThat(reply).startsWith("-ERR not executed: ").contains("may have been revoked");
+    });
   }
 
   @Test
