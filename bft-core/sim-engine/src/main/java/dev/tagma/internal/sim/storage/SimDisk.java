@@ -13,7 +13,6 @@ import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.TreeMap;
 import java.util.TreeSet;
-import org.objectweb.asm.Handle;
 
 /**
  * A disk in memory that guarantees no more than {@link Disk} does. At a power cut, each unsynced
