@@ -10,6 +10,7 @@ import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.error.FatalException;
 import dev.tagma.internal.process.DataLock;
 import dev.tagma.internal.server.folder.ReplicaFolder;
+import dev.tagma.internal.time.Clock;
 import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
@@ -38,6 +39,12 @@ public final class LocalProcess {
    */
   private static final Path SETSID = Path.of("/usr/bin/setsid");
 
+  /**
+   * How long to wait, after a counter that was started here has ended, for another process to lock
+   * its folder. A daemon locks the counter's file first, and its folder a moment later.
+   */
+  private static final long OTHER_COUNTER_WAIT_MILLIS = 2_000;
+
   /** The {@code tagma} subcommand that runs the process, such as {@code blocks server}. */
   private final List<String> subcommand;
 
@@ -56,6 +63,8 @@ public final class LocalProcess {
   private @Nullable Process startedProcess;
   /** The length of the output file when this object started the process. */
   private long outputStart;
+  /** When the process that this object has started was last seen alive. */
+  private long lastSeenAlive;
 
   private LocalProcess(String command, Path folder, Path dataFolder) {
     subcommand = List.of(command.split(" ", -1));
@@ -100,9 +109,27 @@ public final class LocalProcess {
     return folder.resolve(kind + ".log");
   }
 
-  /** Returns whether this object has started the process, and the process has since ended. */
-  boolean hasEnded() {
-    return startedProcess != null && !startedProcess.isAlive();
+  /**
+   * Returns whether the process does not listen yet, and still may.
+   *
+   * <p>A running replica starts its own counter, and may do so at the same moment as this object.
+   * The slower of the two daemons then exits. If that is the one started here, this object forgets
+   * it, and stands for the other daemon from then on.
+   */
+  boolean isStarting() throws IOException {
+    if (startedProcess == null || startedProcess.isAlive()) {
+      lastSeenAlive = Clock.SYSTEM.elapsedMillis();
+      return !isListening();
+    }
+    if (!kind.equals(COUNTER)) {
+      return false;
+    }
+    if (DataLock.isHeld(dataFolder)) {
+      startedProcess = null;
+      deletePidFile();
+      return !isListening();
+    }
+    return Clock.SYSTEM.elapsedMillis() - lastSeenAlive < OTHER_COUNTER_WAIT_MILLIS;
   }
 
   /**
@@ -173,12 +200,13 @@ public final class LocalProcess {
         .redirectOutput(Redirect.appendTo(output))
         .redirectErrorStream(true)
         .start();
+    lastSeenAlive = Clock.SYSTEM.elapsedMillis();
     if (kind.equals(COUNTER)) {
       recordPid(startedProcess.pid());
     }
   }
 
-  boolean isListening() throws IOException {
+  private boolean isListening() throws IOException {
     return lockHolder().filter(DataLock.Holder::listens).isPresent();
   }
 

@@ -61,7 +61,7 @@ public final class LocalProcessGroup {
       launch(endsWithParent);
       List<LocalProcess> starting = new ArrayList<>();
       for (LocalProcess process : processes) {
-        if (!process.isListening() && !process.hasEnded()) {
+        if (process.isStarting()) {
           starting.add(process);
         }
       }
