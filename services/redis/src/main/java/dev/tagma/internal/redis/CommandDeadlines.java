@@ -1,13 +1,12 @@
 package dev.tagma.internal.redis;
 
-import dev.tagma.internal.gateway.GatewayListener;
-import dev.tagma.internal.gateway.host.SocketStatus;
 import dev.tagma.internal.redis.resp.LineFeeder;
 import dev.tagma.internal.time.Clock;
-import io.netty.channel.Channel;
+import io.netty.buffer.ByteBuf;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
 import java.util.Optional;
+import java.util.function.BooleanSupplier;
 
 /**
  * Computes the deadline of each command of one connection, which is normally its arrival time plus
@@ -27,15 +26,16 @@ import java.util.Optional;
  */
 final class CommandDeadlines extends ChannelInboundHandlerAdapter {
   /**
-   * How long after their deadline the commands in the backlog still fail as overdue. The backlog is
-   * the bytes that waited in the socket while the gateway was not reading it. After this time they
-   * count as newly arrived. Without this bound, a client that never lets its socket run empty would
-   * have all its commands fail for ever.
+   * The most bytes that count as one backlog while the cluster does not answer. Further bytes count
+   * as newly arrived, because a client that never lets its socket run empty would otherwise have
+   * all its commands fail for ever. By Linux's defaults the client's socket holds at most 4 MiB and
+   * the gateway's 6 MiB. A bound in time would split a pipeline whenever the gateway is slow.
    */
-  private static final long OVERDUE_MILLIS = 1_000;
+  private static final long MAX_BACKLOG_BYTES = 10 << 20;
 
+  private final Clock clock;
   private final long timeoutMillis;
-  private final long admittedAt = Clock.SYSTEM.elapsedMillis();
+  private final BooleanSupplier socketHasBytes;
 
   /** The arrival time, by {@link Clock#elapsedMillis}, of the bytes that are being parsed. */
   private long arrivedAt;
@@ -44,14 +44,34 @@ final class CommandDeadlines extends ChannelInboundHandlerAdapter {
   private long lastAnswerAt;
   /** Whether the socket still holds bytes that arrived while it was not being read. */
   private boolean socketHasBacklog;
+
+  /**
+   * The bytes read since {@link #arrivedAt} was last the present time, or since the last answer.
+   */
+  private long backlogBytes;
+
+  /**
+   * Whether Netty is passing on what it has found in the socket. It does so in several buffers, and
+   * with TLS in one for each record. They all have the arrival time of the first.
+   */
+  private boolean inRead;
+
   /** Whether the current pipeline has had a write. A pipeline ends when the connection is idle. */
   private boolean pipelineHasWrite;
 
-  CommandDeadlines(Channel channel, long timeoutMillis) {
+  /**
+   * @param unreadSince since when bytes may have been waiting in the socket, if it has not been
+   *     read yet
+   * @param socketHasBytes tells whether bytes are waiting in the socket now
+   */
+  CommandDeadlines(
+      Clock clock, long timeoutMillis, Optional<Long> unreadSince, BooleanSupplier socketHasBytes) {
+    this.clock = clock;
     this.timeoutMillis = timeoutMillis;
-    Optional<Long> unreadSince = GatewayListener.unreadSince(channel);
-    socketHasBacklog = unreadSince.isPresent() && SocketStatus.hasUnreadBytes(channel);
-    arrivedAt = unreadSince.orElse(admittedAt);
+    this.socketHasBytes = socketHasBytes;
+
+    socketHasBacklog = unreadSince.isPresent() && socketHasBytes.getAsBoolean();
+    arrivedAt = unreadSince.orElseGet(clock::elapsedMillis);
     lastAnswerAt = arrivedAt;
   }
 
@@ -64,7 +84,8 @@ final class CommandDeadlines extends ChannelInboundHandlerAdapter {
   }
 
   void onClusterAnswered() {
-    lastAnswerAt = Clock.SYSTEM.elapsedMillis();
+    lastAnswerAt = clock.elapsedMillis();
+    backlogBytes = 0;
   }
 
   /**
@@ -72,7 +93,7 @@ final class CommandDeadlines extends ChannelInboundHandlerAdapter {
    * the client's own, and so does not count.
    */
   void onClientCaughtUp() {
-    arrivedAt = Clock.SYSTEM.elapsedMillis();
+    arrivedAt = clock.elapsedMillis();
   }
 
   /**
@@ -87,14 +108,25 @@ final class CommandDeadlines extends ChannelInboundHandlerAdapter {
   public void channelRead(ChannelHandlerContext context, Object bytes) {
     // If reading is paused, earlier bytes are still waiting to be parsed, so their arrival time
     // must be kept.
-    if (isReading(context)) {
-      long now = Clock.SYSTEM.elapsedMillis();
-      long since = Math.max(arrivedAt, lastAnswerAt);
-      socketHasBacklog &= now < Math.max(admittedAt, since + timeoutMillis) + OVERDUE_MILLIS;
-      arrivedAt = socketHasBacklog ? since : now;
+    if (!inRead && isReading(context)) {
+      if (socketHasBacklog && backlogBytes < MAX_BACKLOG_BYTES) {
+        arrivedAt = Math.max(arrivedAt, lastAnswerAt);
+      } else {
+        arrivedAt = clock.elapsedMillis();
+        socketHasBacklog = false;
+        backlogBytes = 0;
+      }
     }
+    inRead = true;
+    backlogBytes += ((ByteBuf) bytes).readableBytes();
     context.fireChannelRead(bytes);
-    socketHasBacklog = socketHasBacklog && SocketStatus.hasUnreadBytes(context.channel());
+  }
+
+  @Override
+  public void channelReadComplete(ChannelHandlerContext context) {
+    inRead = false;
+    socketHasBacklog = socketHasBacklog && socketHasBytes.getAsBoolean();
+    context.fireChannelReadComplete();
   }
 
   /**
@@ -106,7 +138,7 @@ final class CommandDeadlines extends ChannelInboundHandlerAdapter {
     boolean wasPaused = !isReading(context);
     context.fireUserEventTriggered(event);
     if (wasPaused && isReading(context)) {
-      socketHasBacklog = SocketStatus.hasUnreadBytes(context.channel());
+      socketHasBacklog = socketHasBytes.getAsBoolean();
     }
   }
 

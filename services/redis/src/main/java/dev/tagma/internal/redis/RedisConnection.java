@@ -1,6 +1,8 @@
 package dev.tagma.internal.redis;
 
+import dev.tagma.internal.gateway.GatewayListener;
 import dev.tagma.internal.gateway.PasswordCheck;
+import dev.tagma.internal.gateway.host.SocketStatus;
 import dev.tagma.internal.gateway.memory.ConnectionMemoryBudget;
 import dev.tagma.internal.kv.redis.RedisCommand;
 import dev.tagma.internal.kv.redis.RedisReply;
@@ -98,7 +100,11 @@ final class RedisConnection extends SimpleChannelInboundHandler<ClientInput> {
     account = gatewayContext.memory().open(channel);
     replyBuffer = new ReplyBuffer(account, this::scheduleWrite);
     settings = new ConnectionSettings(id, PasswordCheck.of(channel));
-    deadlines = new CommandDeadlines(channel, gatewayContext.limits().timeoutMillis());
+    deadlines = new CommandDeadlines(
+        gatewayContext.clock(),
+        gatewayContext.limits().timeoutMillis(),
+        GatewayListener.unreadSince(channel),
+        () -> SocketStatus.hasUnreadBytes(channel));
     router = new CommandRouter(settings, gatewayContext.cursors(), account);
   }
 

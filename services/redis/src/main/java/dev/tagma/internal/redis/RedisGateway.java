@@ -69,8 +69,9 @@ public final class RedisGateway {
     GatewayListener listener = new GatewayListener("tagma-redis");
     RedisGatewayContext gatewayContext = new RedisGatewayContext(
         limits,
+        Clock.SYSTEM,
         new ConnectionMemoryBudget(limits.memoryBytes()),
-        new RequestSubmitter(backend, listener.loop(), limits),
+        new RequestSubmitter(backend, listener.loop(), Clock.SYSTEM, limits),
         new ScanCursors(),
         new RateLimitedLogger(RedisGateway.class, Clock.SYSTEM));
     listener.listen(access, LoginHandler::start, new RedisGateway(gatewayContext)::admit);

@@ -48,6 +48,7 @@ final class RequestSubmitter {
 
   private final Backend backend;
   private final Executor loop;
+  private final Clock clock;
   private final RedisGatewayLimits limits;
 
   /** The requests that have not been sent to the cluster yet, by id, oldest first. */
@@ -80,9 +81,10 @@ final class RequestSubmitter {
       Consumer<List<RedisReply>> onReplies,
       Consumer<RedisReply> onFailure) {}
 
-  RequestSubmitter(Backend backend, Executor loop, RedisGatewayLimits limits) {
+  RequestSubmitter(Backend backend, Executor loop, Clock clock, RedisGatewayLimits limits) {
     this.backend = backend;
     this.loop = loop;
+    this.clock = clock;
     this.limits = limits;
   }
 
@@ -180,8 +182,8 @@ final class RequestSubmitter {
     return "the gateway's --timeout of " + limits.timeoutMillis() + " ms";
   }
 
-  private static long millisUntil(long deadline) {
-    return deadline - Clock.SYSTEM.elapsedMillis();
+  private long millisUntil(long deadline) {
+    return deadline - clock.elapsedMillis();
   }
 
   @SuppressWarnings("FutureReturnValueIgnored") // It fails only after shutdown.

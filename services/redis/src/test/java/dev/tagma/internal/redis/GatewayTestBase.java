@@ -3,11 +3,8 @@ package dev.tagma.internal.redis;
 import dev.tagma.internal.gateway.AccessPolicy;
 import dev.tagma.internal.gateway.GatewayListener;
 import dev.tagma.internal.gateway.IpNetwork;
-import dev.tagma.internal.gateway.memory.ConnectionMemoryBudget;
 import dev.tagma.internal.kv.KvStep;
 import dev.tagma.internal.redis.command.RedisGatewayLimits;
-import dev.tagma.internal.redis.command.ScanCursors;
-import dev.tagma.internal.text.RateLimitedLogger;
 import dev.tagma.internal.time.Clock;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -34,16 +31,12 @@ public abstract class GatewayTestBase {
   @BeforeEach
   void start() throws IOException {
     gateway = RedisGateway.start(
-        cluster, access(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0)), limits());
+        cluster, access(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0)), LIMITS);
     client = connect();
   }
 
   AccessPolicy access(InetSocketAddress address) throws IOException {
     return AccessPolicy.network(address, IpNetwork.parse("127.0.0.1"));
-  }
-
-  RedisGatewayLimits limits() {
-    return LIMITS;
   }
 
   @AfterEach
@@ -58,12 +51,7 @@ public abstract class GatewayTestBase {
    * Returns a new gateway context, for tests that drive connections directly and without a socket.
    */
   RedisGatewayContext newGatewayContext() {
-    return new RedisGatewayContext(
-        LIMITS,
-        new ConnectionMemoryBudget(LIMITS.memoryBytes()),
-        new RequestSubmitter(cluster, Runnable::run, LIMITS),
-        new ScanCursors(),
-        new RateLimitedLogger(GatewayTestBase.class, Clock.SYSTEM));
+    return ManualTimeGateway.newContext(cluster, Runnable::run, Clock.SYSTEM, LIMITS);
   }
 
   RespSocket connect() throws IOException {

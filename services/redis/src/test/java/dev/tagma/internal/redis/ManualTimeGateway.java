@@ -1,0 +1,149 @@
+package dev.tagma.internal.redis;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
+import dev.tagma.internal.gateway.host.SocketStatus;
+import dev.tagma.internal.gateway.memory.ConnectionMemoryBudget;
+import dev.tagma.internal.redis.command.RedisGatewayLimits;
+import dev.tagma.internal.redis.command.ScanCursors;
+import dev.tagma.internal.text.RateLimitedLogger;
+import dev.tagma.internal.time.Clock;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelHandler;
+import io.netty.channel.SingleThreadIoEventLoop;
+import io.netty.channel.nio.NioIoHandler;
+import io.netty.channel.socket.nio.NioSocketChannel;
+import io.netty.util.concurrent.DefaultThreadFactory;
+import io.netty.util.concurrent.MockTicker;
+import io.netty.util.concurrent.Ticker;
+import java.io.IOException;
+import java.io.InputStream;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.StandardSocketOptions;
+import java.nio.channels.ServerSocketChannel;
+import java.nio.channels.SocketChannel;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.concurrent.Executor;
+
+/**
+ * Serves Redis connections on real sockets, in a time that passes only when the test says so. Each
+ * method returns once the gateway has nothing more to do, so no result depends on the machine's
+ * speed.
+ */
+final class ManualTimeGateway implements Clock {
+  private final MockTicker ticker = Ticker.newMockTicker();
+  private final SingleThreadIoEventLoop loop =
+      new SingleThreadIoEventLoop(
+          null, new DefaultThreadFactory("manual-time"), NioIoHandler.newFactory()) {
+        @Override
+        public Ticker ticker() {
+          return ticker;
+        }
+      };
+  private final ServerSocketChannel server = ServerSocketChannel.open();
+  private final RedisGatewayContext gatewayContext;
+  private final Map<RespSocket, Connection> connections = new LinkedHashMap<>();
+
+  /** The gateway's end of a client's connection. */
+  private record Connection(Channel channel, InputStream unread) {}
+
+  ManualTimeGateway(RequestSubmitter.Backend backend, RedisGatewayLimits limits)
+      throws IOException {
+    gatewayContext = newContext(backend, loop, this, limits);
+    server.setOption(StandardSocketOptions.SO_RCVBUF, 200 << 10);
+    server.bind(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0));
+  }
+
+  static RedisGatewayContext newContext(
+      RequestSubmitter.Backend backend, Executor loop, Clock clock, RedisGatewayLimits limits) {
+    return new RedisGatewayContext(
+        limits,
+        clock,
+        new ConnectionMemoryBudget(limits.memoryBytes()),
+        new RequestSubmitter(backend, loop, clock, limits),
+        new ScanCursors(),
+        new RateLimitedLogger(ManualTimeGateway.class, clock));
+  }
+
+  /** Connects a client, whose bytes pass through {@code first} before the gateway sees them. */
+  RespSocket connect(ChannelHandler... first) throws Exception {
+    RespSocket client = new RespSocket(server.socket().getLocalPort());
+    SocketChannel socket = server.accept();
+    Channel channel = new NioSocketChannel(socket);
+    channel.pipeline().addLast(first);
+    connections.put(client, new Connection(channel, socket.socket().getInputStream()));
+    loop.register(channel).get();
+    loop.submit(() -> RedisConnection.serve(channel, gatewayContext, 1)).get();
+    return client;
+  }
+
+  /** Sends up to 64 KiB, all of which are in the gateway's socket before it reads any. */
+  void send(RespSocket client, String bytes) throws Exception {
+    InputStream unread = requireNonNull(connections.get(client)).unread();
+    loop.submit(() -> {
+          int expected = unread.available() + bytes.length();
+          client.send(bytes);
+          while (unread.available() < expected) {
+            Thread.onSpinWait();
+          }
+          return true;
+        })
+        .get();
+    awaitIdle();
+  }
+
+  /** Lets time pass at once, as it does for a process that gets no CPU meanwhile. */
+  void advance(long millis) throws Exception {
+    ticker.advanceMillis(millis);
+    awaitIdle();
+  }
+
+  /** Lets time pass within the gateway's current task, as if that task were slow. */
+  void spend(long millis) {
+    ticker.advanceMillis(millis);
+  }
+
+  /** Waits until the gateway has no due task, and no bytes that it is willing to read. */
+  void awaitIdle() throws Exception {
+    // A task that the loop itself schedules runs after all the timers that are due. One that
+    // another
+    // thread schedules can overtake them.
+    while (!loop.submit(() -> loop.schedule(this::isIdle, 0, MILLISECONDS))
+        .get()
+        .get()) {
+      Thread.onSpinWait();
+    }
+  }
+
+  private boolean isIdle() {
+    return loop.pendingTasks() == 0
+        && connections.values().stream()
+            .map(Connection::channel)
+            .noneMatch(each -> each.config().isAutoRead() && SocketStatus.hasUnreadBytes(each));
+  }
+
+  @Override
+  public long wallMillis() {
+    return elapsedMillis();
+  }
+
+  @Override
+  public long elapsedMillis() {
+    return NANOSECONDS.toMillis(ticker.nanoTime());
+  }
+
+  void stop() throws IOException, InterruptedException {
+    server.close();
+    for (RespSocket client : connections.keySet()) {
+      client.close();
+    }
+    // The loop's shutdown also waits for time to pass.
+    while (!loop.shutdownGracefully(0, 0, MILLISECONDS).await(1)) {
+      ticker.advanceMillis(1);
+    }
+  }
+}
