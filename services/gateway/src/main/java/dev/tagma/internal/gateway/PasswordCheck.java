@@ -41,7 +41,14 @@ public final class PasswordCheck {
     channel.attr(KEY).set(new PasswordCheck(compare));
   }
 
+  /**
+   * Checks a password. After {@link Result#TOO_MANY_WRONG} the connection must be closed. Until it
+   * is, no further password is compared, so that a batch of guesses counts as no more than one.
+   */
   public Result check(Bytes guess) {
+    if (overLimit) {
+      return Result.TOO_MANY_WRONG;
+    }
     Result result = compare.apply(guess);
     accepted |= result == Result.RIGHT;
     overLimit |= result == Result.TOO_MANY_WRONG;

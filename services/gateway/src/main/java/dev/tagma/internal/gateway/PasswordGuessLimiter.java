@@ -8,7 +8,7 @@ import java.util.Map;
 /**
  * Counts the wrong passwords from each {@link PeerIdentity#source} against a limit: a burst of ten,
  * and then one a second. It blocks no guess itself. A wrong password beyond the limit closes its
- * connection if that is not admitted yet, so that each further guess costs a new connection.
+ * connection, admitted or not, so that each further guess costs a new connection.
  */
 final class PasswordGuessLimiter {
   static final int BURST = 10;

@@ -41,6 +41,7 @@ final class RedisConnection extends SimpleChannelInboundHandler<ClientInput> {
   private final RedisGatewayContext gatewayContext;
   private final ConnectionMemoryBudget.Account account;
   private final ReplyBuffer replyBuffer;
+  private final PasswordCheck password;
   private final ConnectionSettings settings;
   private final CommandDeadlines deadlines;
   private final CommandRouter router;
@@ -99,7 +100,8 @@ final class RedisConnection extends SimpleChannelInboundHandler<ClientInput> {
     this.gatewayContext = gatewayContext;
     account = gatewayContext.memory().open(channel);
     replyBuffer = new ReplyBuffer(account, this::scheduleWrite);
-    settings = new ConnectionSettings(id, PasswordCheck.of(channel));
+    password = PasswordCheck.of(channel);
+    settings = new ConnectionSettings(id, password);
     deadlines = new CommandDeadlines(
         gatewayContext.clock(),
         gatewayContext.limits().timeoutMillis(),
@@ -271,9 +273,8 @@ final class RedisConnection extends SimpleChannelInboundHandler<ClientInput> {
     while (!pendingCommands.isEmpty() && channel.isActive()) {
       PendingCommand pending = pendingCommands.element();
       if (pending.plan instanceof ReplyPlan.Close close) {
-        pendingCommands.clear();
         close.reply().ifPresent(this::write);
-        replyBuffer.closeWhenSent();
+        closeWhenRepliesAreSent();
       } else if (pending.reply != null) {
         pendingCommands.remove();
         pendingBytes -= pending.bytes;
@@ -281,6 +282,9 @@ final class RedisConnection extends SimpleChannelInboundHandler<ClientInput> {
         inputBlocked &= !(pending.plan instanceof ReplyPlan.Paged);
         account.free(pending.bytes);
         write(pending.reply.get());
+        if (password.isOverLimit()) {
+          closeWhenRepliesAreSent();
+        }
       } else {
         break;
       }
@@ -295,6 +299,13 @@ final class RedisConnection extends SimpleChannelInboundHandler<ClientInput> {
     if (pendingCommands.isEmpty() && !waitsForClient) {
       deadlines.onIdle();
     }
+  }
+
+  /** Closes the connection after the replies written so far. Later commands get no reply. */
+  private void closeWhenRepliesAreSent() {
+    inputBlocked = true;
+    pendingCommands.clear();
+    replyBuffer.closeWhenSent();
   }
 
   private void write(RedisReply reply) {

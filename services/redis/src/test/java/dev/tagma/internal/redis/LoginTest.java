@@ -15,6 +15,8 @@ import java.util.Optional;
 import java.util.Set;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Tests logging in to a gateway that requires a password. */
 class LoginTest extends GatewayTestBase {
@@ -81,8 +83,38 @@ class LoginTest extends GatewayTestBase {
 
     assertThat(reply).startsWith("-WRONGPASS ").contains("too many wrong passwords");
     connect().send("AUTH " + SECRET + "\r\nINCR n\r\n").expect("+OK", ":1");
-    assertThat(client.ask("AUTH x")).startsWith("-WRONGPASS ");
-    assertThat(client.ask("INCR n")).isEqualTo(":2");
+    client.send("AUTH " + SECRET + "\r\nINCR n\r\n").expect("+OK", ":2");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"AUTH x", "AUTH other x", "HELLO 2 AUTH default x"})
+  void anAdmittedGuesserIsDisconnectedAtTheSameLimit(String guess) throws IOException {
+    client.send("AUTH " + SECRET + "\r\n").expect("+OK");
+
+    // The limit lets one more guess through each second, so 200 outlast the test's time.
+    List<String> replies = client
+        .send((guess + "\r\n").repeat(200) + "AUTH " + SECRET + "\r\nQUIT\r\n")
+        .readUntilClosed()
+        .lines()
+        .toList();
+
+    assertThat(replies).hasSizeBetween(11, 200).allMatch(line -> line.startsWith("-WRONGPASS "));
+    assertThat(replies)
+        .filteredOn(line -> line.contains("too many wrong passwords"))
+        .containsExactly(replies.get(replies.size() - 1));
+  }
+
+  @Test
+  void aBlockOfGuessesDoesNotTellTheRightOneBeyondTheLimit() throws IOException {
+    client.send("AUTH " + SECRET + "\r\n").expect("+OK");
+
+    String replies = client
+        .send("MULTI\r\n" + "AUTH x\r\n".repeat(200) + "AUTH " + SECRET + "\r\nEXEC\r\nQUIT\r\n")
+        .readUntilClosed();
+
+    assertThat(replies.substring(replies.indexOf("*201")).lines().skip(1))
+        .hasSize(201)
+        .allMatch(line -> line.startsWith("-WRONGPASS "));
   }
 
   @Test
