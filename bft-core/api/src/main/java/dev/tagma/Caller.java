@@ -13,7 +13,9 @@ public final class Caller {
     /** May send queries and commands. */
     READ_WRITE,
     /** Operates the cluster, and may send queries and commands. */
-    ADMIN
+    ADMIN,
+    /** May only take backups. A service never gets a call from such a client. */
+    BACKUP
   }
 
   private final String name;

@@ -4,9 +4,11 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.error.ConfigException;
+import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 
 /**
  * A client's name. Any number of processes may share one name.
@@ -42,6 +44,13 @@ public record ClientId(String name) implements Principal {
         NAME.matcher(name).matches() || REPLICA_NAME.matcher(name).matches(),
         "a client's name is not valid");
     return new ClientId(name);
+  }
+
+  /** Returns the names with commas between them. A replica's name becomes "replica 2". */
+  public static String names(List<ClientId> clients) {
+    return clients.stream()
+        .map(client -> client.replica().map(ReplicaId::toString).orElse(client.name))
+        .collect(Collectors.joining(", "));
   }
 
   /** Returns the replica that uses this name, or empty if the name is a real client's. */

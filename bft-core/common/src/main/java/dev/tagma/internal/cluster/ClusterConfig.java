@@ -6,12 +6,15 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.error.ConfigException;
+import java.util.Collection;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -65,15 +68,71 @@ public record ClusterConfig(
     }
   }
 
-  /** One client's entry in the configuration. */
-  public record Client(ClientId id, Caller.Role role, PublicKeys keys) implements Encodable {
-    public static Client read(Decoder in) {
-      return new Client(ClientId.read(in), in.constant(Caller.Role.class), PublicKeys.read(in));
+  /**
+   * One client's entry in the configuration.
+   *
+   * @param keyPrefixes the prefixes of the keys that the client may reach in the key-value store,
+   *     in ascending order, or an empty list if none are set
+   */
+  public record Client(ClientId id, Caller.Role role, PublicKeys keys, List<Bytes> keyPrefixes) {
+    /** The characters that a prefix cannot have, since they do not stay text in a YAML file. */
+    private static final Pattern UNPRINTABLE =
+        Pattern.compile("[\\x00-\\x1f\\x7f-\\x9f\\u2028\\u2029\\ufeff\\ufffd-\\uffff]");
+
+    public Client {
+      keyPrefixes = keyPrefixes.stream().distinct().sorted().toList();
+      ConfigException.require(
+          keyPrefixes.size() <= Limits.KEY_PREFIXES,
+          id + " has more than " + Limits.KEY_PREFIXES + " key prefixes");
+      for (Bytes prefix : keyPrefixes) {
+        ConfigException.require(
+            prefix.size() <= Limits.KEY_PREFIX_BYTES
+                && !UNPRINTABLE.matcher(prefix.toUtf8()).find(),
+            "a key prefix is text of at most " + Limits.KEY_PREFIX_BYTES
+                + " bytes, without control characters");
+      }
     }
 
-    @Override
-    public void writeTo(Encoder out) {
-      out.value(id).text(role.name()).value(keys);
+    /** Creates a client without key prefixes. */
+    public Client(ClientId id, Caller.Role role, PublicKeys keys) {
+      this(id, role, keys, List.of());
+    }
+
+    /** Reads a client in the format of an execution version. */
+    public static Client read(Decoder in, ExecutionRules rules) {
+      ClientId id = ClientId.read(in);
+      if (!rules.hasLimitedClients()) {
+        Caller.Role role = in.constant(Caller.Role.class, known -> known != Caller.Role.BACKUP);
+        return new Client(id, role, PublicKeys.read(in));
+      }
+      Caller.Role role = in.constant(Caller.Role.class);
+      PublicKeys keys = PublicKeys.read(in);
+      List<Bytes> prefixes =
+          in.list(Limits.KEY_PREFIXES, each -> each.bytes(Limits.KEY_PREFIX_BYTES));
+      try {
+        Client client = new Client(id, role, keys, prefixes);
+        MalformedException.require(
+            client.keyPrefixes.equals(prefixes), "key prefixes are out of order");
+        return client;
+      } catch (ConfigException e) {
+        throw new MalformedException(String.valueOf(e.getMessage()));
+      }
+    }
+
+    /** Writes a list of clients in the format of an execution version. */
+    public static void writeAll(Encoder out, List<Client> clients, ExecutionRules rules) {
+      out.number(clients.size());
+      for (Client client : clients) {
+        out.value(client.id).text(client.role.name()).value(client.keys);
+        if (rules.hasLimitedClients()) {
+          out.number(client.keyPrefixes.size());
+          client.keyPrefixes.forEach(out::bytes);
+        }
+      }
+    }
+
+    public Client withKeys(PublicKeys newKeys) {
+      return new Client(id, role, newKeys, keyPrefixes);
     }
   }
 
@@ -91,8 +150,33 @@ public record ClusterConfig(
     ConfigException.require(
         clients.keySet().stream().allMatch(client -> client.replica().isEmpty()),
         "a client has a replica's name");
+    checkClients(clients.values(), rules);
     members = List.copyOf(members);
     clients = Map.copyOf(clients);
+  }
+
+  private static void checkClients(Collection<Client> clients, ExecutionRules rules) {
+    long admins =
+        clients.stream().filter(client -> client.role() == Caller.Role.ADMIN).count();
+    int threshold = rules.approvals().threshold().orElse(1);
+    ConfigException.require(
+        threshold == 1 || threshold <= admins,
+        "%s approvals cannot come from %s admins; set a lower threshold with --approvals"
+            .formatted(threshold, admins));
+    if (clients.stream().anyMatch(client -> client.role() == Caller.Role.BACKUP)) {
+      rules.requireLatest("clients with the role backup");
+    }
+    long prefixBytes = clients.stream()
+        .flatMap(client -> client.keyPrefixes().stream())
+        .mapToLong(prefix -> prefix.size() + 2L)
+        .sum();
+    if (prefixBytes > 0) {
+      rules.requireLatest("key prefixes");
+    }
+    ConfigException.require(
+        prefixBytes <= Limits.ALL_KEY_PREFIX_BYTES,
+        "the key prefixes of all clients are over the limit of " + Limits.ALL_KEY_PREFIX_BYTES
+            + " bytes");
   }
 
   /**
@@ -146,8 +230,30 @@ public record ClusterConfig(
   }
 
   public boolean isAdmin(Principal principal) {
+    return hasRole(principal, Caller.Role.ADMIN);
+  }
+
+  public boolean hasRole(Principal principal, Caller.Role role) {
     Client client = clients.get(principal);
-    return client != null && client.role() == Caller.Role.ADMIN;
+    return client != null && client.role() == role;
+  }
+
+  /** Returns the admins, by name. */
+  public List<ClientId> admins() {
+    return clients.keySet().stream()
+        .filter(this::isAdmin)
+        .sorted(Comparator.comparing(ClientId::name))
+        .toList();
+  }
+
+  /** Returns the threshold k: how many different admins must approve a proposal. */
+  public int approvalsNeeded() {
+    return rules.approvals().needed(admins().size());
+  }
+
+  /** Returns whether a principal is an admin that needs nobody else's approval. */
+  public boolean decidesAlone(Principal principal) {
+    return isAdmin(principal) && approvalsNeeded() == 1;
   }
 
   /** Returns n, the number of replicas, including witnesses. */
@@ -288,11 +394,8 @@ public record ClusterConfig(
   @Override
   public void writeTo(Encoder out) {
     out.value(rules).raw(id).number(epoch).text(protocol.name()).number(f).number(witnesses);
-    out.value(service)
-        .text(usigForm.name())
-        .value(checkpointInterval)
-        .list(members)
-        .list(clientsByName());
+    out.value(service).text(usigForm.name()).value(checkpointInterval).list(members);
+    Client.writeAll(out, clientsByName(), rules);
     rules.writeFirstPrimary(out, firstPrimary);
   }
 }

@@ -161,13 +161,19 @@ public final class ClusterFile {
       YamlSetting list, Set<Object> used) {
     Map<ClientId, ClusterConfig.Client> clients = new HashMap<>();
     for (YamlSetting item : list.items()) {
-      YamlSection entry = item.section("name", "role", "signing-key", "tls-key");
+      YamlSection entry = item.section("name", "role", "signing-key", "tls-key", "key-prefixes");
       ClientId id = entry.get("name").as(ClientId::parse);
       entry.get("name").requireUnique(id, used);
       clients.put(
           id,
           new ClusterConfig.Client(
-              id, entry.get("role").choice(Caller.Role.class), readKeys(entry, used)));
+              id,
+              entry.get("role").choice(Caller.Role.class),
+              readKeys(entry, used),
+              entry.find("key-prefixes").stream()
+                  .flatMap(prefixes -> prefixes.items(Limits.KEY_PREFIXES).stream())
+                  .map(prefix -> Bytes.utf8(prefix.exactText()))
+                  .toList()));
     }
     return clients;
   }
@@ -248,11 +254,16 @@ public final class ClusterFile {
           (toYaml(member.address()) + toYaml(member.keys()) + toYaml(member.usig())).indent(4));
       text.append(member.usigStart() == 0 ? "" : "    usig-start: " + member.usigStart() + "\n");
     }
-    text.append("\n# Roles: read-only, read-write or admin.\nclients:\n");
+    text.append("\n# Roles: read-only, read-write, admin or backup.\nclients:\n");
     for (ClusterConfig.Client client : cluster.clientsByName()) {
       text.append("  - name: \"").append(client.id().name()).append("\"\n");
       text.append("    role: ").append(EnumNames.of(client.role())).append('\n');
       text.append(toYaml(client.keys()).indent(4));
+      text.append(client.keyPrefixes().isEmpty() ? "" : "    key-prefixes:\n");
+      client
+          .keyPrefixes()
+          .forEach(prefix ->
+              text.append("      - ").append(YamlSetting.quote(prefix.toUtf8())).append('\n'));
     }
     Folders.replace(folder.resolve(NAME), text.toString().getBytes(UTF_8));
   }

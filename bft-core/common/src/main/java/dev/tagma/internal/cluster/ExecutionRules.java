@@ -4,26 +4,30 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
+import dev.tagma.internal.error.ConfigException;
+import java.util.OptionalInt;
 
 /**
- * An epoch's execution version and call budget. The version fixes the rules by which replicas
- * execute batches and hash their state, including how the built-in services lay out their data.
+ * An epoch's execution version, call budget and approval rules. The version fixes the rules by
+ * which replicas execute batches and hash their state, including how the built-in services lay out
+ * their data.
  *
  * <p>A log must be replayed under the version that first executed it. So the version never changes
  * within an epoch, and only {@code admin upgrade} raises it.
  *
  * <p>Every difference between the versions is a method of this record.
  */
-public record ExecutionRules(int version, CallBudget budget) implements Encodable {
+public record ExecutionRules(int version, CallBudget budget, ApprovalRules approvals)
+    implements Encodable {
   public static final int LATEST_VERSION = 2;
 
   /** The rules of a new cluster. */
   public static final ExecutionRules LATEST =
-      new ExecutionRules(LATEST_VERSION, CallBudget.DEFAULT);
+      new ExecutionRules(LATEST_VERSION, CallBudget.DEFAULT, ApprovalRules.DEFAULT);
 
   /**
    * The rules of execution version 1. It meters nothing, so of this budget only the default time
-   * limit applies.
+   * limit applies. It has no proposals, so any one admin decides.
    */
   public static final ExecutionRules VERSION_1 = new ExecutionRules(
       1,
@@ -32,32 +36,56 @@ public record ExecutionRules(int version, CallBudget budget) implements Encodabl
           CallBudget.DEFAULT.depth(),
           CallBudget.MAX.allocatedBytes(),
           CallBudget.MAX.readBytes(),
-          CallBudget.DEFAULT.millis()));
+          CallBudget.DEFAULT.millis()),
+      new ApprovalRules(OptionalInt.of(1), ApprovalRules.DEFAULT.proposalSeconds()));
 
   /**
    * Reads the rules, which are the first field of an encoded {@code ClusterConfig} or
    * {@code ConfigChange}.
    */
   public static ExecutionRules read(Decoder in) {
-    return read(in, "1 to " + LATEST_VERSION);
+    return read(in, LATEST_VERSION, "1 to " + LATEST_VERSION);
   }
 
   /**
-   * Reads the rules that an admin command asks for, in an epoch that has these rules. The error for
-   * an unknown version becomes the command's result, so it names this epoch's version, which is the
-   * same in every release that replays the command.
+   * Reads the rules that an admin command asks for, whose version may be at most that of these
+   * rules. The error for a higher version becomes the command's result, so it names this version,
+   * which is the same in every release that replays the command.
    */
   public ExecutionRules readRequested(Decoder in) {
-    return read(in, Integer.toString(version));
+    return read(in, version, Integer.toString(version));
   }
 
-  private static ExecutionRules read(Decoder in, String versionsInError) {
+  private static ExecutionRules read(Decoder in, int maxVersion, String versionsInError) {
     long version = in.number();
     MalformedException.require(
-        1 <= version && version <= LATEST_VERSION,
+        1 <= version && version <= maxVersion,
         "it has execution version %s, and this release runs %s; use the release that wrote it"
             .formatted(version, versionsInError));
-    return version == 1 ? VERSION_1 : new ExecutionRules((int) version, CallBudget.read(in));
+    return version == 1
+        ? VERSION_1
+        : new ExecutionRules((int) version, CallBudget.read(in), ApprovalRules.read(in));
+  }
+
+  public ExecutionRules withBudget(CallBudget newBudget) {
+    return new ExecutionRules(version, newBudget, approvals);
+  }
+
+  public ExecutionRules withApprovals(ApprovalRules newApprovals) {
+    requireLatest("approvals");
+    return new ExecutionRules(version, budget, newApprovals);
+  }
+
+  /**
+   * Throws {@link ConfigException} if {@code admin upgrade} is due.
+   *
+   * @param feature what needs the latest version, as a noun in the plural
+   */
+  public void requireLatest(String feature) {
+    ConfigException.require(
+        !isUpgradeDue(),
+        feature + " need execution version " + LATEST_VERSION
+            + "; run 'tagma admin upgrade' first");
   }
 
   /** Returns whether {@code admin upgrade} would raise the version. */
@@ -134,6 +162,19 @@ public record ExecutionRules(int version, CallBudget budget) implements Encodabl
     return version == 1;
   }
 
+  /**
+   * Returns whether the state holds proposals, and each configuration change records who proposed
+   * and approved it.
+   */
+  public boolean hasProposals() {
+    return version >= 2;
+  }
+
+  /** Returns whether a client can have the role {@code backup}, or be limited to key prefixes. */
+  public boolean hasLimitedClients() {
+    return version >= 2;
+  }
+
   /** Returns whether an admin's configuration change may set the agreed time back. */
   public boolean letsAdminsSetTime() {
     return version >= 2;
@@ -158,7 +199,7 @@ public record ExecutionRules(int version, CallBudget budget) implements Encodabl
   public void writeTo(Encoder out) {
     out.number(version);
     if (version > 1) {
-      out.value(budget);
+      out.value(budget).value(approvals);
     }
   }
 }

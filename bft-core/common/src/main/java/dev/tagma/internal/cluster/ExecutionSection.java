@@ -18,7 +18,9 @@ final class ExecutionSection {
         "call-depth",
         "call-allocated-bytes",
         "call-read-bytes",
-        "call-millis");
+        "call-millis",
+        "approvals",
+        "proposal-seconds");
   }
 
   static ExecutionRules rules(YamlSection section) {
@@ -31,7 +33,10 @@ final class ExecutionSection {
             section.get("call-depth").integer(min.depth(), max.depth()),
             section.get("call-allocated-bytes").number(min.allocatedBytes(), max.allocatedBytes()),
             section.get("call-read-bytes").number(min.readBytes(), max.readBytes()),
-            section.get("call-millis").integer(min.millis(), max.millis())));
+            section.get("call-millis").integer(min.millis(), max.millis())),
+        new ApprovalRules(
+            section.get("approvals").as(ApprovalRules::parseThreshold),
+            section.get("proposal-seconds").integer(1, ApprovalRules.MAX_PROPOSAL_SECONDS)));
   }
 
   static ReplicaId firstPrimary(YamlSection section, int replicas) {
@@ -53,6 +58,9 @@ final class ExecutionSection {
           call-allocated-bytes: %s
           call-read-bytes: %s
           call-millis: %s
+          # How many admins must approve a proposal, and after how long it lapses.
+          approvals: %s
+          proposal-seconds: %s
         """.formatted(
                 cluster.rules().version(),
                 cluster.firstPrimary().index(),
@@ -60,6 +68,8 @@ final class ExecutionSection {
                 budget.depth(),
                 budget.allocatedBytes(),
                 budget.readBytes(),
-                budget.millis());
+                budget.millis(),
+                cluster.rules().approvals().thresholdText(),
+                cluster.rules().approvals().proposalSeconds());
   }
 }

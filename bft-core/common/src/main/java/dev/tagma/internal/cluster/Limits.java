@@ -13,6 +13,17 @@ public final class Limits {
 
   public static final int CLIENTS = 4096;
 
+  /** The most key prefixes that one client may have. */
+  public static final int KEY_PREFIXES = 256;
+
+  public static final int KEY_PREFIX_BYTES = 1 << 10;
+
+  /**
+   * The most bytes in the key prefixes of all clients together. Each prefix counts 2 bytes more
+   * than its length.
+   */
+  public static final int ALL_KEY_PREFIX_BYTES = 256 << 10;
+
   /** The largest command, query, result, or value in the state. */
   public static final int PAYLOAD_BYTES = 4 << 20;
 

@@ -10,6 +10,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 
 /**
@@ -118,9 +119,14 @@ public final class Decoder {
 
   /** Reads an enum constant that was written as the text of its name. */
   public <E extends Enum<E>> E constant(Class<E> type) {
+    return constant(type, constant -> true);
+  }
+
+  /** Reads an enum constant, and treats those that {@code isKnown} refuses as unknown names. */
+  public <E extends Enum<E>> E constant(Class<E> type, Predicate<E> isKnown) {
     String name = text(64);
     return Stream.of(type.getEnumConstants())
-        .filter(constant -> constant.name().equals(name))
+        .filter(constant -> constant.name().equals(name) && isKnown.test(constant))
         .findFirst()
         .orElseThrow(() -> new MalformedException("a name is not known to this release"));
   }

@@ -3,6 +3,7 @@ package dev.tagma.internal.epoch;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.cluster.Address;
+import dev.tagma.internal.cluster.ApprovalRules;
 import dev.tagma.internal.cluster.CallBudget;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ClusterConfig;
@@ -13,7 +14,6 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.ServiceSpec;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.cluster.UsigPin;
-import dev.tagma.internal.error.ConfigException;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
@@ -100,11 +100,12 @@ public final class ConfigBuilder {
   }
 
   public void setBudget(CallBudget budget) {
-    ConfigException.require(
-        !rules.isUpgradeDue(),
-        "budgets need execution version " + ExecutionRules.LATEST_VERSION
-            + "; run 'tagma admin upgrade' first");
-    rules = new ExecutionRules(rules.version(), budget);
+    rules.requireLatest("budgets");
+    rules = rules.withBudget(budget);
+  }
+
+  public void setApprovals(ApprovalRules approvals) {
+    rules = rules.withApprovals(approvals);
   }
 
   /**

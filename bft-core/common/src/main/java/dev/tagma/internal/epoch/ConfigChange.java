@@ -39,6 +39,8 @@ import java.util.function.BiConsumer;
  * @param members every replica of the new epoch, indexed by replica id
  * @param addedClients the clients that are new, or that have new keys or a new role
  * @param removedClients the clients that are revoked
+ * @param authors who made the change. It is empty until the change is executed, and always under
+ *     execution version 1
  */
 public record ConfigChange(
     long epoch,
@@ -52,7 +54,8 @@ public record ConfigChange(
     List<ClusterConfig.Client> addedClients,
     List<ClientId> removedClients,
     ExecutionRules rules,
-    ReplicaId firstPrimary)
+    ReplicaId firstPrimary,
+    Optional<ChangeAuthors> authors)
     implements Encodable {
   /**
    * Every start value is below this bound. It fits in the 18 digits that {@code cluster.yaml}
@@ -128,7 +131,8 @@ public record ConfigChange(
             .sorted(Comparator.comparing(ClientId::name))
             .toList(),
         next.rules(),
-        next.firstPrimary());
+        next.firstPrimary(),
+        Optional.empty());
   }
 
   public static ConfigChange read(Decoder in) {
@@ -146,10 +150,11 @@ public record ConfigChange(
         in.constant(UsigForm.class),
         CheckpointInterval.read(in),
         in.list(Limits.REPLICAS, Member::read),
-        in.list(Limits.CLIENTS, ClusterConfig.Client::read),
+        in.list(Limits.CLIENTS, each -> ClusterConfig.Client.read(each, rules)),
         in.list(Limits.CLIENTS, ClientId::read),
         rules,
-        rules.readFirstPrimary(in));
+        rules.readFirstPrimary(in),
+        rules.hasProposals() ? in.optional(ChangeAuthors::read) : Optional.empty());
   }
 
   /** Returns this change with the given start values, which are indexed by replica id. */
@@ -157,19 +162,39 @@ public record ConfigChange(
     List<Member> updated = new ArrayList<>();
     members.forEach(member -> updated.add(
         new Member(member.address, member.keys, member.usig, startValues.get(updated.size()))));
+    return copy(epoch, updated, firstPrimary, authors);
+  }
+
+  /** Returns this change with its authors, unless its execution version does not record them. */
+  public ConfigChange withAuthors(ChangeAuthors madeBy) {
+    return rules.hasProposals() ? copy(epoch, members, firstPrimary, Optional.of(madeBy)) : this;
+  }
+
+  /** Returns this change as it was before it was executed. */
+  public ConfigChange withoutAuthors() {
+    return copy(epoch, members, firstPrimary, Optional.empty());
+  }
+
+  /** Returns this change with other values for the fields that admins do not approve. */
+  ConfigChange copy(
+      long newEpoch,
+      List<Member> newMembers,
+      ReplicaId newFirstPrimary,
+      Optional<ChangeAuthors> newAuthors) {
     return new ConfigChange(
-        epoch,
+        newEpoch,
         protocol,
         f,
         witnesses,
         service,
         usigForm,
         checkpointInterval,
-        updated,
+        newMembers,
         addedClients,
         removedClients,
         rules,
-        firstPrimary);
+        newFirstPrimary,
+        newAuthors);
   }
 
   /**
@@ -291,12 +316,12 @@ public record ConfigChange(
   @Override
   public void writeTo(Encoder out) {
     out.value(rules).number(epoch).text(protocol.name()).number(f).number(witnesses);
-    out.value(service)
-        .text(usigForm.name())
-        .value(checkpointInterval)
-        .list(members)
-        .list(addedClients)
-        .list(removedClients);
+    out.value(service).text(usigForm.name()).value(checkpointInterval).list(members);
+    ClusterConfig.Client.writeAll(out, addedClients, rules);
+    out.list(removedClients);
     rules.writeFirstPrimary(out, firstPrimary);
+    if (rules.hasProposals()) {
+      out.optional(authors);
+    }
   }
 }

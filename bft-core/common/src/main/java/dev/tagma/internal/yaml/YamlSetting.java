@@ -92,6 +92,14 @@ public final class YamlSetting {
     throw error("must have a single value");
   }
 
+  /** Returns a single value as it is written, which may be empty or have spaces at its ends. */
+  public String exactText() {
+    if (content instanceof Scalar scalar) {
+      return scalar.text();
+    }
+    throw error("must have a single value");
+  }
+
   public long number(long min, long max) {
     String text = text();
     if (!text.matches("[0-9]{1,18}") || Long.parseLong(text) < min || Long.parseLong(text) > max) {

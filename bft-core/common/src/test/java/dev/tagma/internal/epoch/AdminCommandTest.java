@@ -2,7 +2,6 @@ package dev.tagma.internal.epoch;
 
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.tagma.internal.cluster.CallBudget;
 import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encoder;
@@ -24,7 +23,7 @@ class AdminCommandTest {
         "it has execution version 99, and this release runs 1; use the release that wrote it");
     assertError(
         command,
-        new ExecutionRules(2, CallBudget.DEFAULT),
+        ExecutionRules.LATEST,
         "it has execution version 99, and this release runs 2; use the release that wrote it");
   }
 
