@@ -2,6 +2,7 @@ package dev.tagma;
 
 import static java.util.Objects.requireNonNull;
 
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** The authenticated client that sent a command or a query. */
@@ -18,17 +19,26 @@ public final class Caller {
     BACKUP
   }
 
+  private static final List<Bytes> ALL_KEYS = List.of(Bytes.EMPTY);
+
   private final String name;
   private final Role role;
+  private final List<Bytes> keyPrefixes;
 
-  private Caller(String name, Role role) {
+  private Caller(String name, Role role, List<Bytes> keyPrefixes) {
     this.name = requireNonNull(name);
     this.role = requireNonNull(role);
+    this.keyPrefixes = List.copyOf(keyPrefixes);
   }
 
-  /** Creates a caller, for use in a test that implements {@link State} itself. */
+  /** Creates a caller that may reach all keys, for a test that implements {@link State} itself. */
   public static Caller of(String name, Role role) {
-    return new Caller(name, role);
+    return new Caller(name, role, ALL_KEYS);
+  }
+
+  /** Creates a caller with the given {@link #keyPrefixes}. */
+  public static Caller of(String name, Role role, List<Bytes> keyPrefixes) {
+    return new Caller(name, role, keyPrefixes);
   }
 
   /**
@@ -44,9 +54,23 @@ public final class Caller {
     return role;
   }
 
+  /**
+   * Returns the prefixes of the keys that the client may reach. A client that is not limited has
+   * the empty prefix, with which every key begins. A client with an empty list may reach no key.
+   *
+   * <p>The key-value store enforces these prefixes. Tagma does not apply them to {@link State}, so
+   * any other service decides for itself what they mean.
+   */
+  public List<Bytes> keyPrefixes() {
+    return keyPrefixes;
+  }
+
   @Override
   public boolean equals(@Nullable Object other) {
-    return other instanceof Caller caller && name.equals(caller.name) && role == caller.role;
+    return other instanceof Caller caller
+        && name.equals(caller.name)
+        && role == caller.role
+        && keyPrefixes.equals(caller.keyPrefixes);
   }
 
   /** Returns a hash that is the same on every replica. */

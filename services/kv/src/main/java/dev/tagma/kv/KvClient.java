@@ -22,6 +22,10 @@ import java.util.concurrent.CompletableFuture;
  * <p>A key may have up to 4 KiB, and a value up to 2,000,000 bytes. A larger key or value is
  * refused with an {@link IllegalArgumentException}. Expiry follows the replicas' agreed time, not
  * this machine's clock.
+ *
+ * <p>The cluster's configuration may limit a client to some key prefixes. A call that names any
+ * other key fails with a {@link dev.tagma.client.ServiceException} and has no effect, and a scan
+ * returns only the client's own keys.
  */
 public final class KvClient implements AutoCloseable {
   private final TagmaClient client;

@@ -21,7 +21,7 @@ import java.util.stream.Stream;
 
 /**
  * An in-memory {@link Transaction} for testing a service. The test sets its time and the caller's
- * role, and it records which keys each call uses.
+ * role and key prefixes, and it records which keys each call uses.
  */
 public final class MapTransaction implements Transaction {
   public final NavigableMap<Bytes, Bytes> entries = new ConcurrentSkipListMap<>();
@@ -31,6 +31,7 @@ public final class MapTransaction implements Transaction {
   public final AtomicInteger timeReads = new AtomicInteger();
 
   public volatile Caller.Role role = Caller.Role.READ_WRITE;
+  public volatile List<Bytes> keyPrefixes = List.of(Bytes.EMPTY);
 
   private final Random random = new Random(1);
   private final List<Footprint.Part> used = new ArrayList<>();
@@ -94,7 +95,7 @@ public final class MapTransaction implements Transaction {
 
   @Override
   public Caller client() {
-    return Caller.of("test", role);
+    return Caller.of("test", role, keyPrefixes);
   }
 
   @Override

@@ -11,6 +11,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.stream.Stream;
 
 /**
  * Executes the requests that {@code KvClient} sends to the key-value service. Redis commands go to
@@ -67,9 +68,11 @@ public final class KvRequestExecutor {
 
   /**
    * Evaluates every {@code CHECK} step first, and runs the steps in order only if all checks hold.
+   * Before either, it fails the request if any step names a key that the client may not reach.
    */
   private static Bytes runSteps(
       List<KvStep> steps, State state, Function<KvStep, Optional<Bytes>> runner) {
+    requireAccess(state, steps.stream().map(KvStep::key));
     for (KvStep step : steps) {
       if (step.kind() == KvStep.Kind.CHECK && !value(state, step.key()).equals(step.value())) {
         return Bytes.of(new StepResults(false, List.of()).encode());
@@ -89,6 +92,16 @@ public final class KvRequestExecutor {
       }
     }
     return Bytes.of(new StepResults(true, values).encode());
+  }
+
+  /** Returns the keys that the client may reach, or fails the request unless they include these. */
+  private static KeyAccess requireAccess(State state, Stream<Bytes> keys) {
+    KeyAccess access = new KeyAccess(state.client());
+    Optional<String> refusal = access.refusal(keys);
+    if (refusal.isPresent()) {
+      throw new SecurityException(refusal.get());
+    }
+    return access;
   }
 
   private static Optional<Bytes> read(KvStep step, State state) {
@@ -134,10 +147,11 @@ public final class KvRequestExecutor {
   }
 
   private static ScanResult scan(KvRequest.Scan scan, State state) {
+    KeyAccess access = requireAccess(state, Stream.empty());
     List<Map.Entry<Bytes, Bytes>> entries = new ArrayList<>();
     int examined = 0;
     long bytes = 0;
-    for (Map.Entry<Bytes, Bytes> stored : KvTable.scan(state, scan.prefix(), scan.from())) {
+    for (Map.Entry<Bytes, Bytes> stored : access.scan(state, scan.prefix(), scan.from())) {
       Bytes key = KvTable.keyOf(stored);
       if (entries.size() == scan.limit()
           || bytes >= PAGE_BYTES

@@ -103,7 +103,7 @@ public final class KvTable {
    * Returns the stored entries whose keys begin with {@code prefix} and are not below {@code from},
    * including expired entries. Decode each with {@link #keyOf} and {@link Item#decode}.
    */
-  public static Iterable<Map.Entry<Bytes, Bytes>> scan(State state, Bytes prefix, Bytes from) {
+  static Iterable<Map.Entry<Bytes, Bytes>> scan(State state, Bytes prefix, Bytes from) {
     return state.scan(DATA_PREFIX.concat(prefix), DATA_PREFIX.concat(from));
   }
 

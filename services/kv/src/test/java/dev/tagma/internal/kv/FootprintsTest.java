@@ -1,13 +1,12 @@
 package dev.tagma.internal.kv;
 
+import static dev.tagma.internal.kv.KvRequests.redis;
+import static dev.tagma.internal.kv.KvRequests.steps;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
 import dev.tagma.Footprint;
 import dev.tagma.internal.codec.MalformedException;
-import dev.tagma.internal.kv.redis.RedisCommand;
-import dev.tagma.internal.kv.redis.RedisRequest;
-import dev.tagma.internal.kv.redis.RedisVerb;
 import dev.tagma.internal.testing.ByteMutations;
 import dev.tagma.internal.testing.MapTransaction;
 import dev.tagma.kv.KvService;
@@ -111,16 +110,5 @@ class FootprintsTest {
       assertThat(tx.used()).isNotEmpty();
       assertThat(tx.usedOutside(service.footprint(command))).isEmpty();
     }
-  }
-
-  private static Bytes redis(String line) {
-    List<Bytes> words = Stream.of(line.split(" ", -1)).map(Bytes::utf8).toList();
-    return Bytes.of(new RedisRequest(List.of(
-            new RedisCommand(RedisVerb.named(words.get(0)).orElseThrow(), words, Bytes.EMPTY)))
-        .encode());
-  }
-
-  private static Bytes steps(KvStep step) {
-    return Bytes.of(new KvRequest.Steps(List.of(step)).encode());
   }
 }

@@ -224,12 +224,17 @@ final class RequestSubmitter {
     try {
       replies = Decoder.decode(result, RedisReplyCodec::read);
       MalformedException.require(
-          replies.size() == request.body().commands().size(), "replies are missing");
+          replies.size() == request.body().commands().size() || RedisReplyCodec.isRefusal(replies),
+          "replies are missing");
     } catch (MalformedException e) {
       request.onFailure().accept(toErrorReply(e));
       return;
     }
-    request.onReplies().accept(replies);
+    if (RedisReplyCodec.isRefusal(replies)) {
+      request.onFailure().accept(replies.get(0));
+    } else {
+      request.onReplies().accept(replies);
+    }
   }
 
   /**

@@ -16,12 +16,15 @@ import java.util.Map;
 public final class ClientRegistry {
   private final ClusterConfig cluster;
   private final LayeredState state;
+  private final boolean anyClientHasKeyPrefixes;
   private final Map<ClientId, ClientSessions> sessions = new HashMap<>();
   private final Map<ClientId, AbortAllowance> allowances = new HashMap<>();
 
   public ClientRegistry(ClusterConfig cluster, LayeredState state) {
     this.cluster = cluster;
     this.state = state;
+    anyClientHasKeyPrefixes = cluster.clients().values().stream()
+        .anyMatch(client -> !client.keyPrefixes().isEmpty());
   }
 
   public ClientSessions sessions(ClientId client) {
@@ -53,10 +56,20 @@ public final class ClientRegistry {
         : ClientSessions.MAX_CACHED_BYTES;
   }
 
-  /** Returns a client's name and role, as the service sees them. Thread-safe. */
+  /**
+   * Returns a client as the service sees it. Thread-safe.
+   *
+   * <p>A client without key prefixes reaches all keys, with one exception. Once any client has
+   * prefixes, an admin without any reaches no key, because one admin alone could otherwise read and
+   * change every party's data.
+   */
   public Caller caller(ClientId client) {
-    return Caller.of(
-        client.name(), requireNonNull(cluster.clients().get(client)).role());
+    ClusterConfig.Client known = requireNonNull(cluster.clients().get(client));
+    boolean isLimited = !known.keyPrefixes().isEmpty()
+        || (anyClientHasKeyPrefixes && known.role() == Caller.Role.ADMIN);
+    return isLimited
+        ? Caller.of(client.name(), known.role(), known.keyPrefixes())
+        : Caller.of(client.name(), known.role());
   }
 
   /**

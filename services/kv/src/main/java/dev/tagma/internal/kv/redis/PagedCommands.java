@@ -66,9 +66,15 @@ final class PagedCommands {
   /**
    * Returns one page of a {@code DBSIZE}, whose reply is the sum of all pages' counts. The first
    * page starts from the stored count, and every page subtracts the entries that it finds expired
-   * but not yet swept.
+   * but not yet swept. That count and the expiry index cover all clients' keys, so a client with
+   * key prefixes goes through its own keys instead.
    */
   static RedisReply dbSize(RedisCommand command, RedisKeyspace db) {
+    if (!db.access().reachesAllKeys()) {
+      RedisReply.Page own =
+          page(db, new GlobPattern(MATCH_ALL), command.resumeFrom(), KvRequest.MAX_ITEMS);
+      return new RedisReply.Page(own.count(), Bytes.EMPTY, own.next());
+    }
     long count = command.resumeFrom().isEmpty() ? KvTable.count(db.state()) : 0;
     long costLimit = db.cost() + PAGE_COST;
     Iterator<KvTable.ExpiryIndexEntry> expiring =
@@ -90,12 +96,14 @@ final class PagedCommands {
   /**
    * Returns one page of the keys that match a pattern, after examining at most {@code limit} keys.
    */
-  private static RedisReply page(RedisKeyspace db, GlobPattern pattern, Bytes from, long limit) {
+  private static RedisReply.Page page(
+      RedisKeyspace db, GlobPattern pattern, Bytes from, long limit) {
     Encoder keys = new Encoder();
     long costLimit = db.cost() + PAGE_COST;
     long found = 0;
     long examined = 0;
-    for (Map.Entry<Bytes, Bytes> stored : KvTable.scan(db.state(), pattern.literalPrefix(), from)) {
+    for (Map.Entry<Bytes, Bytes> stored :
+        db.access().scan(db.state(), pattern.literalPrefix(), from)) {
       Bytes key = KvTable.keyOf(stored);
       boolean full = examined++ == limit || keys.size() >= PAGE_KEY_BYTES || db.cost() >= costLimit;
       db.chargeRead(key, stored.getValue());

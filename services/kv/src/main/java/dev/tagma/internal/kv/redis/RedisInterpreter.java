@@ -7,6 +7,7 @@ import dev.tagma.Transaction;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.kv.KvStep;
 import dev.tagma.internal.kv.KvTable;
+import java.util.Optional;
 
 /** Executes the Redis commands of a {@link RedisRequest} inside the key-value service. */
 public final class RedisInterpreter {
@@ -15,9 +16,11 @@ public final class RedisInterpreter {
   /** Runs a request that may write, and returns its encoded replies. */
   public static Bytes execute(RedisRequest request, Transaction tx) {
     RedisKeyspace db = new RedisKeyspace(tx);
-    Bytes replies = run(request, db);
-    KvTable.sweep(tx, db.expiriesSet());
-    return replies;
+    return refusal(request, db).orElseGet(() -> {
+      Bytes replies = run(request, db);
+      KvTable.sweep(tx, db.expiriesSet());
+      return replies;
+    });
   }
 
   /**
@@ -42,7 +45,15 @@ public final class RedisInterpreter {
     if (request.writes()) {
       throw new IllegalArgumentException("a query cannot write");
     }
-    return run(request, new RedisKeyspace(state));
+    RedisKeyspace db = new RedisKeyspace(state);
+    return refusal(request, db).orElseGet(() -> run(request, db));
+  }
+
+  /** Returns the request's result if any of its commands names a key that is not the client's. */
+  private static Optional<Bytes> refusal(RedisRequest request, RedisKeyspace db) {
+    return db.access()
+        .refusal(request.commands().stream().flatMap(command -> command.keys().stream()))
+        .map(RedisReplyCodec::encodeRefusal);
   }
 
   private static Bytes run(RedisRequest request, RedisKeyspace db) {

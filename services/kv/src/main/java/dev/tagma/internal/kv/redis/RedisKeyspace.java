@@ -3,6 +3,7 @@ package dev.tagma.internal.kv.redis;
 import dev.tagma.Bytes;
 import dev.tagma.State;
 import dev.tagma.Transaction;
+import dev.tagma.internal.kv.KeyAccess;
 import dev.tagma.internal.kv.KvTable;
 import java.util.Optional;
 
@@ -22,16 +23,22 @@ final class RedisKeyspace {
   private static final int COST_PER_READ = 128;
 
   private final State state;
+  private final KeyAccess access;
   private long cost;
   private int expiriesSet;
 
   /** The state must be a {@link Transaction} if the request writes anything. */
   RedisKeyspace(State state) {
     this.state = state;
+    access = new KeyAccess(state.client());
   }
 
   State state() {
     return state;
+  }
+
+  KeyAccess access() {
+    return access;
   }
 
   long now() {

@@ -1,5 +1,6 @@
 package dev.tagma.internal.kv.redis;
 
+import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encoder;
@@ -7,16 +8,32 @@ import dev.tagma.internal.kv.KvStep;
 import java.util.List;
 
 /**
- * Encodes and decodes the result of a {@link RedisRequest}, which is one reply for each command.
- * The result has no version byte: the request's version decides its format.
+ * Encodes and decodes the result of a {@link RedisRequest}, which is one reply for each command. A
+ * request that is refused for its keys has a single {@code NOPERM} error instead.
+ *
+ * <p>The result has no version byte: the request's version decides its format.
  */
 public final class RedisReplyCodec {
   private static final int MAX_TEXT_BYTES = 1 << 10;
+  private static final String REFUSAL_PREFIX = "NOPERM ";
 
   private RedisReplyCodec() {}
 
   public static List<RedisReply> read(Decoder in) {
     return in.list(RedisRequest.MAX_WORDS, RedisReplyCodec::readReply);
+  }
+
+  /** Returns whether a decoded result says that the whole request was refused, and did not run. */
+  public static boolean isRefusal(List<RedisReply> replies) {
+    return replies.size() == 1
+        && replies.get(0) instanceof RedisReply.Failure failure
+        && failure.text().startsWith(REFUSAL_PREFIX);
+  }
+
+  static Bytes encodeRefusal(String reason) {
+    Encoder out = new Encoder().number(1);
+    write(new RedisReply.Failure(REFUSAL_PREFIX + reason), out);
+    return out.toBytes();
   }
 
   static void write(RedisReply reply, Encoder out) {
