@@ -1,5 +1,6 @@
 package dev.tagma.internal.admin;
 
+import dev.tagma.Caller;
 import dev.tagma.internal.client.Call;
 import dev.tagma.internal.client.CallOutcome;
 import dev.tagma.internal.client.ClientCore;
@@ -19,6 +20,7 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Predicate;
 import java.util.function.ToLongFunction;
 
 /**
@@ -64,6 +66,20 @@ public final class AdminClient implements AutoCloseable {
    * @throws ConfigException if this client is not an admin
    */
   public ReplicaPoller.PollResult<ToClient.Status> pollStatuses() throws InterruptedException {
+    return pollStatuses(cluster -> cluster.isAdmin(folder.id()));
+  }
+
+  /**
+   * Does what {@link #pollStatuses()} does, and also accepts a client with the role {@code backup}.
+   */
+  public ReplicaPoller.PollResult<ToClient.Status> pollStatusesForBackup()
+      throws InterruptedException {
+    return pollStatuses(cluster ->
+        cluster.isAdmin(folder.id()) || cluster.hasRole(folder.id(), Caller.Role.BACKUP));
+  }
+
+  private ReplicaPoller.PollResult<ToClient.Status> pollStatuses(
+      Predicate<ClusterConfig> isPermitted) throws InterruptedException {
     ReplicaPoller.PollResult<ToClient.Status> poll = poller.status(STATUS_TIMEOUT);
     // Retry for a while, since right after a configuration change the members are still opening the
     // new epoch.
@@ -73,7 +89,7 @@ public final class AdminClient implements AutoCloseable {
       poll = poller.status(STATUS_TIMEOUT);
     }
     ConfigException.require(
-        poll.cluster().isAdmin(folder.id()),
+        isPermitted.test(poll.cluster()),
         folder.id() + " is not an admin; use an admin's folder, such as DIR/admin");
     if (poll.answers().size() < poll.cluster().quorum()) {
       throw new FatalException(

@@ -10,6 +10,7 @@ import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.epoch.ConfigBuilder;
+import dev.tagma.internal.epoch.ProposedAction;
 import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.protocol.Host;
@@ -25,6 +26,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
@@ -50,7 +52,9 @@ public final class ReconfigurationPlan {
   private final Set<ReplicaId> needNewKeys = new TreeSet<>();
 
   private final Set<ReplicaId> needNewCounters = new TreeSet<>();
+  /** The replicas whose current processes take no part in the new epoch. */
   private final Set<ReplicaId> replaced = new TreeSet<>();
+
   private final Map<ReplicaId, UsigBackend> requestedBackends = new HashMap<>();
   private Optional<UsigForm> requestedForm = Optional.empty();
   private Optional<Path> jar = Optional.empty();
@@ -77,14 +81,6 @@ public final class ReconfigurationPlan {
 
   public ReplicaProvisioner provisioner() {
     return provisioner;
-  }
-
-  /**
-   * Returns the ids of the replicas that are being replaced, whose current processes take no part
-   * in the new epoch.
-   */
-  public Set<ReplicaId> replaced() {
-    return replaced;
   }
 
   /**
@@ -165,10 +161,6 @@ public final class ReconfigurationPlan {
             > Host.SKEW_MILLIS;
   }
 
-  boolean setsTime() {
-    return setsTime;
-  }
-
   /**
    * Requests a different service. If a class is named without a new jar, it is looked for in the
    * current jar, if there is one.
@@ -217,6 +209,16 @@ public final class ReconfigurationPlan {
         || !Arrays.equals(
             configBuilder.buildChange().encode(),
             new ConfigBuilder(old).buildChange().encode());
+  }
+
+  /** Returns the completed plan as an action, to propose or to carry out. */
+  public ProposedAction.Change toAction(boolean force) {
+    return ProposedAction.Change.of(
+        old,
+        configBuilder.buildChange(),
+        replaced,
+        force,
+        setsTime ? OptionalLong.of(Clock.SYSTEM.wallMillis()) : OptionalLong.empty());
   }
 
   /**

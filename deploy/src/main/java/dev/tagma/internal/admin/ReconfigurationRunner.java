@@ -1,27 +1,29 @@
 package dev.tagma.internal.admin;
 
-import dev.tagma.internal.client.CallOutcome;
 import dev.tagma.internal.client.ReplicaPoller;
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.crypto.Ed25519Signatures;
 import dev.tagma.internal.epoch.AdminCommand;
+import dev.tagma.internal.epoch.ChangeAuthors;
 import dev.tagma.internal.epoch.ConfigBuilder;
 import dev.tagma.internal.epoch.ConfigChange;
-import dev.tagma.internal.epoch.CounterStartValues;
 import dev.tagma.internal.epoch.EpochChain;
-import dev.tagma.internal.error.FatalException;
+import dev.tagma.internal.epoch.Proposal;
+import dev.tagma.internal.epoch.ProposedAction;
+import dev.tagma.internal.epoch.Readiness;
+import dev.tagma.internal.epoch.ReadinessCheck;
+import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.replica.peer.AdminMessage;
-import dev.tagma.internal.text.Text;
-import dev.tagma.internal.time.Clock;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.OptionalLong;
-import java.util.Set;
+import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
@@ -46,41 +48,68 @@ public final class ReconfigurationRunner {
 
   private static final Duration ANSWER_TIMEOUT = Duration.ofSeconds(10);
   private static final Duration FORCED_ANSWER_TIMEOUT = Duration.ofSeconds(1);
-
-  /** Thrown when a configuration change has not taken effect, and never will. */
-  public static final class ChangeRefusedException extends FatalException {
-    ChangeRefusedException(String reason) {
-      super("nothing has changed: " + reason);
-    }
-  }
+  private static final String ANOTHER_CAME_FIRST = "another change has come first";
 
   private final AdminClient admin;
   private final Consumer<String> warnings;
-  private final boolean force;
 
-  /**
-   * Creates a runner.
-   *
-   * @param force whether to go on even if replicas object or are silent, since a faulty replica
-   *     could otherwise block the change for ever
-   */
-  public ReconfigurationRunner(AdminClient admin, Consumer<String> warnings, boolean force) {
+  /** The replicas' answers about a change that has no start values yet. */
+  private record Answers(ConfigChange change, long lastSlot, ReadinessCheck check) {}
+
+  public ReconfigurationRunner(AdminClient admin, Consumer<String> warnings) {
     this.admin = admin;
     this.warnings = warnings;
-    this.force = force;
   }
 
   /**
-   * Carries out a plan, and returns the epochs up to and including the new one.
+   * Makes a change as an admin that needs no other approval, and returns the epochs up to and
+   * including the new one.
    *
-   * @param statuses the statuses that the replicas reported when the plan was begun
+   * @param statuses the statuses that the replicas reported when the change was planned
    */
-  public EpochChain run(
-      ReplicaPoller.PollResult<ToClient.Status> statuses, ReconfigurationPlan plan)
+  public EpochChain decideAlone(
+      ReplicaPoller.PollResult<ToClient.Status> statuses, ProposedAction.Change proposed)
       throws InterruptedException {
-    ConfigBuilder builder = plan.configBuilder();
-    Set<ReplicaId> replaced = plan.replaced();
-    ClusterConfig old = builder.old();
+    Answers answers = ask(statuses, proposed);
+    ConfigChange change = requireReady(answers);
+    ChangeRefusedException.check(
+        admin.order(new AdminCommand.Reconfigure(change, answers.lastSlot, proposed.time())));
+    return awaitEpoch(
+        change.epoch(), made -> Arrays.equals(made.withoutAuthors().encode(), change.encode()));
+  }
+
+  /**
+   * Records a change as a proposal. A replica that could not follow yet causes only a warning,
+   * since its operator has time until the last approval.
+   */
+  public Proposal propose(
+      ReplicaPoller.PollResult<ToClient.Status> statuses, ProposedAction.Change proposed)
+      throws InterruptedException {
+    ask(statuses, proposed)
+        .check
+        .objections()
+        .forEach(objection -> warnings.accept("as things are, " + objection));
+    return new ProposalClient(admin).propose(proposed);
+  }
+
+  /** Gives a proposed change its last approval, and returns the epochs up to the new one. */
+  public EpochChain approveLast(
+      ReplicaPoller.PollResult<ToClient.Status> statuses, Digest id, ProposedAction.Change proposed)
+      throws InterruptedException {
+    Answers answers = ask(statuses, proposed);
+    ConfigChange change = requireReady(answers);
+    ChangeRefusedException.check(admin.order(new AdminCommand.Approve(
+        id, change.firstPrimary(), List.copyOf(answers.check.answers().values()))));
+    return awaitEpoch(
+        change.epoch(),
+        made -> made.authors().flatMap(ChangeAuthors::proposal).equals(Optional.of(id)));
+  }
+
+  /** Chooses the first primary, and asks the replicas whether they could run under the change. */
+  private Answers ask(
+      ReplicaPoller.PollResult<ToClient.Status> statuses, ProposedAction.Change proposed)
+      throws InterruptedException {
+    ClusterConfig old = statuses.cluster();
     // Wait only for the replicas that answered before. Slots pass during each wait, so waiting for
     // a replica that hangs could use up the slots within which the command must be ordered.
     Predicate<ReplicaId> awaited = statuses.reports().stream()
@@ -89,108 +118,88 @@ public final class ReconfigurationRunner {
         .collect(Collectors.toSet())::contains;
     // The current primary also leads the new epoch, unless it is being replaced or removed, or has
     // not answered.
-    builder.setFirstPrimary(
-        AdminClient.view(statuses), awaited.and(replica -> !replaced.contains(replica)));
-    ConfigChange withoutStartValues = builder.buildChange();
-    Duration timeout = force ? FORCED_ANSWER_TIMEOUT : ANSWER_TIMEOUT;
+    ConfigChange change = proposed.forEpoch(
+        old,
+        ConfigBuilder.chooseFirstPrimary(
+                old,
+                AdminClient.view(statuses),
+                proposed.change().members().size() - proposed.change().witnesses(),
+                awaited.and(replica -> !proposed.replaced().contains(replica)))
+            .filter(unused -> proposed.change().rules().namesFirstPrimary())
+            .orElse(new ReplicaId(0)));
+    Duration timeout = proposed.force() ? FORCED_ANSWER_TIMEOUT : ANSWER_TIMEOUT;
     long lastSlot = AdminClient.reachedByCorrectReplica(
             admin.poller().status(awaited, timeout), status -> status.executed().slot())
         + (old.members().stream().anyMatch(member -> member.usig().backend().isTpm())
             ? MAX_DELAY_SLOTS_WITH_TPM
             : MAX_DELAY_SLOTS);
-    ReplicaPoller.PollResult<AdminMessage.Ready> poll = admin
+    Digest digest = Digest.of(change.encode());
+    ReplicaPoller.PollResult<Readiness> poll = admin
         .poller()
         .ask(
-            new AdminMessage.AskReady(withoutStartValues, lastSlot).encode(),
+            new AdminMessage.AskReady(change, lastSlot).encode(),
             in -> AdminMessage.readIf(in, AdminMessage.Ready.class)
-                .filter(ready -> ready.lastSlot() == lastSlot),
+                .filter(ready -> ready.lastSlot() == lastSlot)
+                .map(AdminMessage.Ready::readiness),
             awaited,
             timeout);
     if (poll.cluster().epoch() != old.epoch()) {
-      throw new ChangeRefusedException("another change has come first");
+      throw new ChangeRefusedException(ANOTHER_CAME_FIRST);
     }
-    checkReadiness(poll, builder.build(), replaced);
-
-    Map<ReplicaId, List<Long>> counters = new TreeMap<>();
-    poll.reports()
-        .forEach(report ->
-            report.answer().ifPresent(ready -> counters.put(report.replica(), ready.counters())));
-    ConfigChange change = CounterStartValues.assign(withoutStartValues, old, counters);
-    List<ReplicaId> disputed = CounterStartValues.disputed(change, old, counters);
-    if (!force && !disputed.isEmpty()) {
-      throw new ChangeRefusedException("the replicas disagree on the counter of " + disputed.get(0)
-          + ", which did not answer and might stop for good. Start it or replace it;"
-          + " --force goes on regardless");
-    }
-    CallOutcome outcome = admin.order(new AdminCommand.Reconfigure(
-        change,
-        lastSlot,
-        plan.setsTime() ? OptionalLong.of(Clock.SYSTEM.wallMillis()) : OptionalLong.empty()));
-    if (outcome instanceof CallOutcome.Threw threw) {
-      throw new ChangeRefusedException(Text.printable(threw.message()));
-    }
-    if (outcome instanceof CallOutcome.NotExecuted not) {
-      throw new ChangeRefusedException(not.reason());
-    }
-    return awaitEpochCertificate(change);
-  }
-
-  /**
-   * Refuses the change unless a quorum has answered. Without {@code force}, it also refuses if a
-   * replica that stays objects, or if more than the new f of those replicas are silent. Problems
-   * that do not refuse the change become warnings.
-   */
-  private void checkReadiness(
-      ReplicaPoller.PollResult<AdminMessage.Ready> poll,
-      ClusterConfig next,
-      Set<ReplicaId> replaced) {
-    if (poll.answers().size() < poll.cluster().quorum()) {
-      throw new ChangeRefusedException("only %s replicas have said whether they could follow"
-          .formatted(poll.answers().size()));
-    }
-    List<String> objections = new ArrayList<>();
-    List<String> silences = new ArrayList<>();
-    for (ReplicaPoller.Report<AdminMessage.Ready> report : poll.reports()) {
-      ReplicaId replica = report.replica();
-      if (replica.index() >= next.size() || replaced.contains(replica)) {
-        continue;
-      }
-      if (report.answer().isEmpty()) {
-        silences.add(replica + " did not answer (" + report.failureReason() + ")");
-      }
+    SortedMap<ReplicaId, Readiness> answers = new TreeMap<>();
+    Map<ReplicaId, String> reasons = new HashMap<>();
+    for (ReplicaPoller.Report<Readiness> report : poll.reports()) {
+      reasons.put(
+          report.replica(),
+          report.answer().isEmpty() ? report.failureReason() : "its answer is badly signed");
       report
           .answer()
-          .filter(ready -> !ready.objection().isEmpty())
-          .ifPresent(ready ->
-              objections.add(replica + " could not follow: " + Text.printable(ready.objection())));
+          .filter(answer -> answer.replica().equals(report.replica())
+              && answer.isAbout(digest, old, Ed25519Signatures.fastest()))
+          .ifPresent(answer -> answers.put(report.replica(), answer));
     }
-    if (!force && !objections.isEmpty()) {
-      throw new ChangeRefusedException(
-          String.join("; ", objections) + ". --force goes on regardless");
-    }
-    if (!force && silences.size() > next.f()) {
-      throw new ChangeRefusedException("the new epoch would have no quorum, since "
-          + String.join(" and ", silences) + ". --force goes on regardless");
-    }
-    objections.forEach(warnings);
-    silences.forEach(silence -> warnings.accept(
-        silence + ". It follows when it is back, or else says that it must be replaced"));
+    return new Answers(
+        change,
+        lastSlot,
+        new ReadinessCheck(
+            old,
+            proposed,
+            answers,
+            replica -> replica + " did not answer (" + reasons.get(replica) + ")"));
   }
 
   /**
-   * Waits for the certificate of the change's epoch, and checks that it is for this change. The
-   * epoch certificate decides the result even if the admin command's own outcome is unknown, as it
-   * is for an admin that revokes itself.
+   * Returns the change with its start values, or refuses it. Problems that do not refuse the change
+   * become warnings.
    */
-  private EpochChain awaitEpochCertificate(ConfigChange change) throws InterruptedException {
+  private ConfigChange requireReady(Answers answers) {
+    ConfigChange change;
+    try {
+      change = answers.check.complete(answers.change);
+    } catch (ConfigException notReady) {
+      throw new ChangeRefusedException(String.valueOf(notReady.getMessage()));
+    }
+    answers.check.objections().forEach(warnings);
+    answers
+        .check
+        .silences()
+        .forEach(silence -> warnings.accept(
+            silence + ". It follows when it is back, or else says that it must be replaced"));
+    return change;
+  }
+
+  /**
+   * Waits for the certificate of an epoch, and checks that it is for this admin's change. The epoch
+   * certificate decides the result even if the admin command's own outcome is unknown, as it is for
+   * an admin that revokes itself.
+   */
+  private EpochChain awaitEpoch(long epoch, Predicate<ConfigChange> isOwn)
+      throws InterruptedException {
     EpochChain epochs = admin.await(
-        "the change may yet take effect, but epoch " + change.epoch() + " has not begun",
-        () ->
-            Optional.of(admin.poller().epochs()).filter(known -> known.number() >= change.epoch()));
-    if (!Arrays.equals(
-        epochs.certificatesSince(change.epoch() - 1).get(0).closing().change().encode(),
-        change.encode())) {
-      throw new ChangeRefusedException("another change has come first");
+        "the change may yet take effect, but epoch " + epoch + " has not begun",
+        () -> Optional.of(admin.poller().epochs()).filter(known -> known.number() >= epoch));
+    if (!isOwn.test(epochs.certificatesSince(epoch - 1).get(0).closing().change())) {
+      throw new ChangeRefusedException(ANOTHER_CAME_FIRST);
     }
     return epochs;
   }

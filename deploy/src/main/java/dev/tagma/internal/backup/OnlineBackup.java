@@ -2,16 +2,21 @@ package dev.tagma.internal.backup;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.admin.AdminClient;
+import dev.tagma.internal.admin.ApprovalPendingException;
+import dev.tagma.internal.admin.ProposalClient;
 import dev.tagma.internal.client.CallOutcome;
 import dev.tagma.internal.client.ReplicaPoller;
 import dev.tagma.internal.cluster.CheckpointId;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.epoch.AdminCommand;
+import dev.tagma.internal.epoch.ProposedAction;
 import dev.tagma.internal.error.FatalException;
+import dev.tagma.internal.execution.reconfig.Permissions;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.replica.checkpoint.StateFetcher;
 import dev.tagma.internal.replica.peer.AdminMessage;
@@ -82,13 +87,15 @@ public final class OnlineBackup {
   /**
    * Fetches the cluster's state into a workspace, and returns the header for its backup file. The
    * state holds every write that was acknowledged before this call.
+   *
+   * @throws ApprovalPendingException if other admins must first approve the backup
    */
   public static BackupFile.Header take(
       AdminClient admin, BackupWorkspace workspace, IntConsumer progress)
       throws InterruptedException {
-    admin.pollStatuses();
+    ClusterConfig cluster = admin.pollStatusesForBackup().cluster();
     OnlineBackup backup = new OnlineBackup(admin, workspace, progress);
-    long slot = backup.orderCheckpoint();
+    long slot = backup.orderCheckpoint(cluster);
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
       AtomicLong wait = new AtomicLong(FIRST_WAIT_MILLIS);
       BackupFile.Header header = admin.await(
@@ -108,9 +115,37 @@ public final class OnlineBackup {
         + " times; 'tagma status' shows where they stand");
   }
 
-  /** Has the cluster take a checkpoint, and returns its slot. */
-  private long orderCheckpoint() {
+  /**
+   * Gives up the permission that the admins have approved for one backup, if this backup needed
+   * one. Call this once the file is written, so that a backup which fails can be tried again.
+   */
+  public static void end(AdminClient admin) {
+    ClusterConfig cluster = admin.poller().epochs().current();
+    if (cluster.isAdmin(admin.folder().id())
+        && !cluster.decidesAlone(admin.folder().id())) {
+      admin.order(new AdminCommand.EndBackup());
+    }
+  }
+
+  /**
+   * Has the cluster take a checkpoint, and returns its slot. If that is denied, it proposes the
+   * backup.
+   */
+  private long orderCheckpoint(ClusterConfig cluster) throws InterruptedException {
     CallOutcome outcome = admin.order(new AdminCommand.Checkpoint());
+    if (outcome instanceof CallOutcome.NotExecuted not
+        && !not.isDenied()
+        && not.silent().isEmpty()) {
+      // This client has only just caused a checkpoint.
+      Thread.sleep(2 * Permissions.CHECKPOINT_GAP_MILLIS);
+      outcome = admin.order(new AdminCommand.Checkpoint());
+    }
+    if (outcome instanceof CallOutcome.NotExecuted not && not.isDenied()) {
+      throw new ApprovalPendingException(
+          new ProposalClient(admin).propose(new ProposedAction.Backup()),
+          cluster,
+          "Once it is approved, run this command again.");
+    }
     if (outcome instanceof CallOutcome.Done done) {
       return Decoder.decode(done.result(), Decoder::number);
     }

@@ -2,6 +2,7 @@ package dev.tagma.internal.cli;
 
 import dev.tagma.Caller;
 import dev.tagma.client.TagmaException;
+import dev.tagma.internal.admin.ApprovalPendingException;
 import dev.tagma.internal.archive.owner.TooFewProvidersException;
 import dev.tagma.internal.cli.admin.AdminCommands;
 import dev.tagma.internal.cli.archive.ArchiveCommands;
@@ -43,8 +44,9 @@ import picocli.CommandLine.UnmatchedArgumentException;
 
 /**
  * The entry point of the {@code tagma} command. It exits with 0 on success, 1 on failure, and 2 on
- * wrong usage or a bad configuration. In addition, {@code archive snapshot} exits with 3 if it left
- * files out, and {@code replica} with 75 if it must be restarted.
+ * wrong usage or a bad configuration. A command exits with 3 if it has recorded a proposal, as does
+ * {@code archive snapshot} if it left files out. {@code replica} exits with 75 if it must be
+ * restarted.
  */
 @Command(
     name = "tagma",
@@ -151,6 +153,10 @@ public final class Main {
     if ((error instanceof CompletionException || error instanceof ExecutionException)
         && error.getCause() != null) {
       return reportFailure(error.getCause());
+    }
+    if (error instanceof ApprovalPendingException) {
+      System.out.println(error.getMessage());
+      return ExitStatus.APPROVAL_PENDING;
     }
     if (error instanceof TooFewProvidersException) {
       System.err.println("tagma: " + error.getMessage());

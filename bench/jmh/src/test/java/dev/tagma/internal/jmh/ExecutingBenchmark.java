@@ -5,6 +5,7 @@ import dev.tagma.Footprint;
 import dev.tagma.Service;
 import dev.tagma.State;
 import dev.tagma.Transaction;
+import dev.tagma.internal.crypto.Ed25519Signatures;
 import dev.tagma.internal.execution.Parallelism;
 import dev.tagma.internal.execution.SlotDirectives;
 import dev.tagma.internal.execution.machine.StateMachine;
@@ -68,6 +69,7 @@ public class ExecutingBenchmark extends ClusterFolderBenchmark {
     ThreadWorkers threads = new ThreadWorkers("work", workers);
     machine = new StateMachine(
         cluster,
+        Ed25519Signatures.fastest(),
         new WorkThenWriteService(),
         new LayeredState(store),
         StoredState.open(store, cluster).checkpoint(),

@@ -35,6 +35,10 @@ public final class Keyring {
     return cluster;
   }
 
+  public Signatures scheme() {
+    return scheme;
+  }
+
   /** Returns a keyring that signs with the same key under another epoch's configuration. */
   public Keyring forEpoch(ClusterConfig other) {
     return new Keyring(other, self, scheme, signer);

@@ -41,14 +41,20 @@ public record Signature(ReplicaId signer, Bytes bytes) implements Encodable {
       Encodable content) {
     Digest digest = Digest.of(content.encode());
     return signatures.stream()
-            .filter(each -> each.signer.index() < cluster.size()
-                && scheme
-                    .verifier(cluster.member(each.signer).keys().signing())
-                    .verify(domain.bind(cluster, each.signer, digest).encode(), each.bytes))
+            .filter(each -> each.isValid(scheme, cluster, domain, digest))
             .map(Signature::signer)
             .distinct()
             .count()
         > cluster.f();
+  }
+
+  /** Returns whether a replica of the cluster has made this signature on a digest. */
+  public boolean isValid(
+      Signatures scheme, ClusterConfig cluster, SignatureDomain domain, Digest content) {
+    return signer.index() < cluster.size()
+        && scheme
+            .verifier(cluster.member(signer).keys().signing())
+            .verify(domain.bind(cluster, signer, content).encode(), bytes);
   }
 
   /**

@@ -36,6 +36,10 @@ public enum SignatureDomain {
   HANDOVER,
   /** A replica's statement to an admin that it has stored a checkpoint, for a backup file. */
   STORED,
+  /** A replica's answer to whether it could run under a configuration change. */
+  READINESS,
+  /** An executor's statement that the admins have approved the recovery of a replica. */
+  RECOVERY_PERMIT,
   /** A recovering replica's key renewal. */
   RENEWAL,
   /** An executor's abort vote. */

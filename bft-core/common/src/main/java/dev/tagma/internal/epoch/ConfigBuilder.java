@@ -3,7 +3,6 @@ package dev.tagma.internal.epoch;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.cluster.Address;
-import dev.tagma.internal.cluster.ApprovalRules;
 import dev.tagma.internal.cluster.CallBudget;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ClusterConfig;
@@ -104,8 +103,12 @@ public final class ConfigBuilder {
     rules = rules.withBudget(budget);
   }
 
-  public void setApprovals(ApprovalRules approvals) {
-    rules = rules.withApprovals(approvals);
+  public ExecutionRules rules() {
+    return rules;
+  }
+
+  public void setRules(ExecutionRules newRules) {
+    rules = newRules;
   }
 
   /**
@@ -123,11 +126,20 @@ public final class ConfigBuilder {
    * view change. If none is accepted, the first primary is unchanged.
    */
   public void setFirstPrimary(long oldView, Predicate<ReplicaId> eligible) {
-    LongStream.range(0, old.size())
-        .mapToObj(step -> old.primary(oldView + step))
-        .filter(eligible.and(replica -> replica.index() < replicas().size() - witnesses))
-        .findFirst()
+    chooseFirstPrimary(old, oldView, replicas().size() - witnesses, eligible)
         .ifPresent(this::setFirstPrimary);
+  }
+
+  /**
+   * Returns the choice of {@link #setFirstPrimary(long, Predicate)} for a next epoch that has so
+   * many executors.
+   */
+  public static Optional<ReplicaId> chooseFirstPrimary(
+      ClusterConfig old, long oldView, int executors, Predicate<ReplicaId> eligible) {
+    return LongStream.range(0, old.size())
+        .mapToObj(step -> old.primary(oldView + step))
+        .filter(eligible.and(replica -> replica.index() < executors))
+        .findFirst();
   }
 
   public Optional<Address> address(ReplicaId replica) {

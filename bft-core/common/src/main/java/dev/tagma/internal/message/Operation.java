@@ -26,7 +26,14 @@ public record Operation(Kind kind, Bytes payload) implements Encodable {
      * An {@code AdminCommand}, which the platform executes in place of the service. In a replica's
      * own envelope the payload is a {@code RenewalVote} instead.
      */
-    ADMIN_COMMAND(3);
+    ADMIN_COMMAND(3),
+    /**
+     * An {@code AdminCommand} that only a release with execution version 2 can execute, such as the
+     * upgrade to that version. An older release does not know this tag, and so never orders the
+     * operation. Under the older tag, that release would log the command and fail it, and this
+     * release would then replay it with success. A further version needs a further tag.
+     */
+    ADMIN_COMMAND_V2(4);
 
     private final int tag;
 
@@ -41,6 +48,7 @@ public record Operation(Kind kind, Bytes payload) implements Encodable {
         case 1 -> COMMAND;
         case 2 -> QUERY;
         case 3 -> ADMIN_COMMAND;
+        case 4 -> ADMIN_COMMAND_V2;
         default -> throw Decoder.unknownTag("operation", tag);
       };
     }

@@ -3,9 +3,9 @@ package dev.tagma.internal.epoch;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.internal.cluster.ExecutionRules;
-import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
+import dev.tagma.internal.message.Operation;
 import org.junit.jupiter.api.Test;
 
 /**
@@ -27,6 +27,15 @@ class AdminCommandTest {
         "it has execution version 99, and this release runs 2; use the release that wrote it");
   }
 
+  /** Release 0.1.0 orders this operation and fails it, so a replay must fail it too. */
+  @Test
+  void anUpgradeUnderTheOperationKindOfVersion1Fails() {
+    assertError(
+        new Encoder().tag(AdminCommand.RECONFIGURE).value(ExecutionRules.LATEST),
+        ExecutionRules.VERSION_1,
+        "it has execution version 2, and this release runs 1; use the release that wrote it");
+  }
+
   @Test
   void theCommandThatSetsTheTimeIsUnknownUnderExecutionVersion1() {
     assertError(
@@ -36,7 +45,8 @@ class AdminCommandTest {
   }
 
   private static void assertError(Encoder command, ExecutionRules rules, String error) {
-    assertThatThrownBy(() -> Decoder.decode(command.toArray(), in -> AdminCommand.read(in, rules)))
+    assertThatThrownBy(() -> AdminCommand.decode(
+            new Operation(Operation.Kind.ADMIN_COMMAND, command.toBytes()), rules))
         .isInstanceOf(MalformedException.class)
         .hasMessage(error);
   }

@@ -1,5 +1,6 @@
 package dev.tagma.internal.replica;
 
+import dev.tagma.Caller;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.crypto.Keyring;
@@ -14,7 +15,8 @@ import java.util.function.BiConsumer;
 
 /**
  * Decodes each message from a client or an admin, checks any signature in it, and posts it to the
- * stage that handles it. Only an admin may send an admin's messages.
+ * stage that handles it. Only an admin may send an admin's messages, except that a client with the
+ * role {@code backup} may send those of a backup.
  */
 final class ClientMessageRouter {
   private final Keyring keyring;
@@ -44,6 +46,7 @@ final class ClientMessageRouter {
             AdminMessage.AskCheckpoints.class,
             toServeStage((from, ask, permit) -> admin.onAskCheckpoints(from, permit)))
         .on(AdminMessage.AskRecovery.class, toServeStage(admin::onAskRecovery))
+        .on(AdminMessage.AskRecoveryPermit.class, toServeStage(admin::onAskRecoveryPermit))
         .on(AdminMessage.AskStuck.class, toExecution((from, ask) -> execution.onAdminAsks(from)))
         .on(AdminMessage.DecideAbort.class, this::onDecideAbort)
         // These are a replica's answers to an admin.
@@ -51,6 +54,7 @@ final class ClientMessageRouter {
         .ignoring(AdminMessage.StatePieces.class)
         .ignoring(AdminMessage.StoredCheckpoints.class)
         .ignoring(AdminMessage.RecoveryState.class)
+        .ignoring(AdminMessage.RecoveryPermit.class)
         .ignoring(AdminMessage.StuckReport.class)
         .ignoring(AdminMessage.AbortOutcome.class)
         .build();
@@ -58,8 +62,17 @@ final class ClientMessageRouter {
 
   void route(Link from, byte[] message, MemoryPermit permit) {
     if (new Decoder(message).peek() == AdminMessage.ADMIN) {
-      MalformedException.require(keyring.cluster().isAdmin(from.peer()), "it is not an admin");
-      fromAdmins.dispatch(from, Decoder.decode(message, AdminMessage::read), permit);
+      boolean isAdmin = keyring.cluster().isAdmin(from.peer());
+      MalformedException.require(
+          isAdmin || keyring.cluster().hasRole(from.peer(), Caller.Role.BACKUP),
+          "it is not an admin");
+      AdminMessage decoded = Decoder.decode(message, AdminMessage::read);
+      MalformedException.require(
+          isAdmin
+              || decoded instanceof AdminMessage.AskCheckpoints
+              || decoded instanceof AdminMessage.AskState,
+          "it may only take backups");
+      fromAdmins.dispatch(from, decoded, permit);
     } else {
       fromClients.dispatch(from, Decoder.decode(message, ToReplica::read), permit);
     }

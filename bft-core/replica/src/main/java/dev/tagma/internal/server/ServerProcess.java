@@ -5,6 +5,8 @@ import static java.util.Objects.requireNonNull;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.crypto.StagingFolder;
+import dev.tagma.internal.epoch.ConfigChange;
+import dev.tagma.internal.epoch.EpochCertificate;
 import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.epoch.EpochFolder;
 import dev.tagma.internal.error.FatalException;
@@ -118,7 +120,13 @@ final class ServerProcess implements ReplicaProcess, Closeable {
 
   @Override
   public void recordEpochs(EpochChain later) throws IOException {
-    EpochFolder.extend(folder.path(), later);
+    for (EpochCertificate certificate : EpochFolder.extend(folder.path(), later)
+        .certificatesSince(folder.cluster().epoch())) {
+      ConfigChange change = certificate.closing().change();
+      change
+          .authors()
+          .ifPresent(authors -> LOG.info("epoch {}: {}", change.epoch(), authors.describe()));
+    }
     folder = ReplicaFolder.read(folder.path());
   }
 

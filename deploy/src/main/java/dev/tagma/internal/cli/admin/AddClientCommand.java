@@ -2,8 +2,10 @@ package dev.tagma.internal.cli.admin;
 
 import dev.tagma.Caller;
 import dev.tagma.internal.admin.ReconfigurationPlan;
+import dev.tagma.internal.cli.option.ApprovalOptions;
 import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.cluster.ClientId;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.epoch.EpochFolder;
@@ -18,6 +20,7 @@ import java.util.Objects;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
@@ -51,8 +54,14 @@ final class AddClientCommand extends ConfigChangeCommand {
   @Option(
       names = "--role",
       paramLabel = "R",
-      description = "admin, read-write (the default) or read-only.")
+      description = "admin, read-write (the default), read-only or backup.")
   private Caller.Role role = Caller.Role.READ_WRITE;
+
+  @Mixin
+  private KeyPrefixOption prefixes = new KeyPrefixOption();
+
+  @Mixin
+  private ApprovalOptions approvals = new ApprovalOptions();
 
   @Override
   void planChange(ReconfigurationPlan plan, ClientFolder admin) throws IOException {
@@ -60,31 +69,50 @@ final class AddClientCommand extends ConfigChangeCommand {
         name != null || !keyFiles.isEmpty(), "give the client's name, or --clients");
     ConfigException.require(
         name != null || out == null, "--out is for a client that is given by name");
-    Set<ClientId> usedIds = new HashSet<>(plan.configBuilder().old().clients().keySet());
+    approvals.applyTo(plan.configBuilder());
+    ClusterConfig old = plan.configBuilder().old();
+    Set<ClientId> usedIds = new HashSet<>(old.clients().keySet());
     for (Path file : keyFiles) {
       ClientPublicKeyFile keyFile = ClientPublicKeyFile.read(file);
       reserveId(usedIds, keyFile.id());
-      plan.configBuilder().putClient(keyFile.withRole(role));
+      plan.configBuilder().putClient(prefixes.applyTo(keyFile.withRole(role), old));
     }
     if (name != null) {
       ClientId id = reserveId(usedIds, ClientId.parse(name));
-      out = Objects.requireNonNullElse(
-          out, admin.path().resolve("..").resolve(id.name()).normalize());
-      plan.configBuilder().putClient(plan.provisioner().createClient(out, id).withRole(role));
+      out = Objects.requireNonNullElse(out, defaultFolder(admin, id));
+      plan.configBuilder()
+          .putClient(
+              prefixes.applyTo(plan.provisioner().createClient(out, id).withRole(role), old));
     }
   }
 
   @Override
   void onEpochBegun(EpochChain epochs) throws IOException {
     if (out != null) {
-      // An admin's folder keeps every epoch, and any other client's only the current one.
-      EpochFolder.write(out, role == Caller.Role.ADMIN ? epochs : EpochChain.of(epochs.current()));
-      System.out.println("The client's folder is " + out + ".");
+      completeFolder(out, role, epochs);
     }
     if (!keyFiles.isEmpty()) {
       System.out.println(
           "Copy " + ClusterFile.NAME + " from the admin's folder into each new client's.");
     }
+  }
+
+  @Override
+  String stepAfterApproval() {
+    return "Once it is approved, each new client's folder needs the new " + ClusterFile.NAME
+        + " from an admin's folder.";
+  }
+
+  /** Returns where a new client's folder is made by default, which is beside the admin's. */
+  static Path defaultFolder(ClientFolder admin, ClientId client) {
+    return admin.path().resolve("..").resolve(client.name()).normalize();
+  }
+
+  /** Writes the cluster's public files into the folder of a client that has been admitted. */
+  static void completeFolder(Path folder, Caller.Role role, EpochChain epochs) throws IOException {
+    // An admin's folder keeps every epoch, and any other client's only the current one.
+    EpochFolder.write(folder, role == Caller.Role.ADMIN ? epochs : EpochChain.of(epochs.current()));
+    System.out.println("The client's folder is " + folder + ".");
   }
 
   private static ClientId reserveId(Set<ClientId> usedIds, ClientId id) {

@@ -21,7 +21,12 @@ import picocli.CommandLine.Mixin;
       RecoverCommand.class,
       AbortCommand.class,
       AddClientCommand.class,
-      RevokeClientCommand.class
+      SetClientCommand.class,
+      RevokeClientCommand.class,
+      ProposalsCommand.class,
+      ApproveCommand.class,
+      RejectCommand.class,
+      HistoryCommand.class
     })
 public final class AdminCommands {
   @Mixin

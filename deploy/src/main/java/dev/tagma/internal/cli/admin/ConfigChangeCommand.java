@@ -1,28 +1,21 @@
 package dev.tagma.internal.cli.admin;
 
 import dev.tagma.internal.admin.AdminClient;
-import dev.tagma.internal.admin.ClusterFolder;
+import dev.tagma.internal.admin.ApprovalPendingException;
+import dev.tagma.internal.admin.ChangeRefusedException;
 import dev.tagma.internal.admin.ReconfigurationPlan;
 import dev.tagma.internal.admin.ReconfigurationRunner;
 import dev.tagma.internal.admin.ReplicaProvisioner;
-import dev.tagma.internal.cli.launcher.LocalProcess;
 import dev.tagma.internal.cli.launcher.LocalProcessGroup;
 import dev.tagma.internal.cli.output.Warning;
 import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.client.ReplicaPoller;
 import dev.tagma.internal.cluster.ClusterConfig;
-import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.message.ToClient;
-import dev.tagma.internal.yaml.EnumNames;
 import java.io.IOException;
-import java.nio.file.Path;
-import java.util.ArrayList;
-import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.Callable;
-import java.util.stream.Collectors;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.ParentCommand;
 
@@ -31,7 +24,8 @@ import picocli.CommandLine.ParentCommand;
  * epoch.
  *
  * <p>A subclass only describes its change. This class polls the replicas, makes any keys and
- * counters that local replicas need, has the change ordered, and updates the local folders.
+ * counters that local replicas need, has the change ordered, and updates the local folders. If the
+ * change needs the approval of other admins, it records a proposal instead.
  */
 abstract class ConfigChangeCommand implements Callable<Integer> {
   @ParentCommand
@@ -54,36 +48,28 @@ abstract class ConfigChangeCommand implements Callable<Integer> {
   /** Finishes the command after the new epoch has begun. By default it does nothing. */
   void onEpochBegun(EpochChain epochs) throws IOException {}
 
+  /** Returns what the proposer must do once the change is approved, or an empty string. */
+  String stepAfterApproval() {
+    return "";
+  }
+
   @Override
   public final Integer call() throws IOException, InterruptedException {
     ClientFolder folder = parent.client.read();
-    Optional<ClusterFolder> clusterFolder = ClusterFolder.containing(folder);
     try (AdminClient admin = new AdminClient(folder)) {
       ReplicaPoller.PollResult<ToClient.Status> statuses = admin.pollStatuses();
       EpochChain before = admin.poller().epochs();
-      if (clusterFolder.isPresent()) {
-        clusterFolder.get().storeEpochs(before);
-        for (Path replica : clusterFolder.get().replicas().values()) {
-          ClusterFolder.damage(replica)
-              .ifPresent(damage -> Warning.print(replica + " is passed over: " + damage));
-        }
-      }
-      Map<ReplicaId, Path> oldCounters = clusterFolder.isPresent()
-          ? clusterFolder.get().countersInUse(before.current())
-          : Map.of();
-      ReconfigurationPlan plan =
-          new ReconfigurationPlan(statuses, new ReplicaProvisioner(clusterFolder, before));
+      EpochFollower follower = new EpochFollower(folder, before);
+      ReconfigurationPlan plan = new ReconfigurationPlan(
+          statuses, new ReplicaProvisioner(follower.clusterFolder(), before));
       Optional<EpochChain> after = applyChange(admin, statuses, plan);
       if (after.isEmpty()) {
         System.out.println(unchangedMessage(before.current()));
         return 0;
       }
-      printNewEpoch(after.get().current());
+      follower.announce(after.get().current());
       onEpochBegun(after.get());
-      if (clusterFolder.isPresent()) {
-        clusterFolder.get().storeEpochs(after.get());
-        tidyLocalProcesses(clusterFolder.get(), after.get(), oldCounters);
-      }
+      follower.updateLocalMembers(after.get());
     }
     return 0;
   }
@@ -91,6 +77,8 @@ abstract class ConfigChangeCommand implements Callable<Integer> {
   /**
    * Plans the change, starts any new local counters, and has the replicas make the change. Returns
    * the epochs up to the new one, or empty if there is nothing to change.
+   *
+   * @throws ApprovalPendingException if the change has become a proposal
    */
   private Optional<EpochChain> applyChange(
       AdminClient admin,
@@ -106,68 +94,24 @@ abstract class ConfigChangeCommand implements Callable<Integer> {
       if (!plan.complete(force)) {
         return Optional.empty();
       }
-      LocalProcessGroup counters = counterProcesses(provisioner.counters());
+      LocalProcessGroup counters = EpochFollower.counterProcesses(provisioner.counters());
       counters.start(false);
       counters.checkAlive();
       keepProvisioned = true;
-      return Optional.of(
-          new ReconfigurationRunner(admin, Warning::print, force).run(statuses, plan));
-    } catch (ReconfigurationRunner.ChangeRefusedException refused) {
+      ReconfigurationRunner runner = new ReconfigurationRunner(admin, Warning::print);
+      if (statuses.cluster().decidesAlone(admin.folder().id())) {
+        return Optional.of(runner.decideAlone(statuses, plan.toAction(force)));
+      }
+      throw new ApprovalPendingException(
+          runner.propose(statuses, plan.toAction(force)), statuses.cluster(), stepAfterApproval());
+    } catch (ChangeRefusedException refused) {
       keepProvisioned = false;
       throw refused;
     } finally {
       if (!keepProvisioned) {
-        counterProcesses(provisioner.counters()).stop();
+        EpochFollower.counterProcesses(provisioner.counters()).stop();
         provisioner.undo();
       }
     }
-  }
-
-  private static void printNewEpoch(ClusterConfig cluster) {
-    System.out.printf(
-        "Epoch %s has begun: %s, f=%s, %s replicas, usig %s.%n",
-        cluster.epoch(),
-        EnumNames.of(cluster.protocol()),
-        cluster.f(),
-        cluster.size(),
-        cluster.members().stream()
-            .map(member -> EnumNames.of(member.usig().backend()))
-            .distinct()
-            .collect(Collectors.joining(" and ")));
-  }
-
-  /**
-   * Prints which local replicas of the new epoch must still be started, and stops the local
-   * counters that the previous epoch used and the new epoch does not.
-   */
-  private static void tidyLocalProcesses(
-      ClusterFolder clusterFolder, EpochChain epochs, Map<ReplicaId, Path> oldCounters)
-      throws IOException, InterruptedException {
-    List<Path> stopped = new ArrayList<>();
-    for (Map.Entry<ReplicaId, Path> replica : clusterFolder.replicas().entrySet()) {
-      if (replica.getKey().index() < epochs.current().size()
-          && ClusterFolder.isLocal(
-              epochs.current().member(replica.getKey()).address().host())
-          && !LocalProcess.replica(replica.getValue()).isRunning()) {
-        stopped.add(replica.getValue());
-      }
-    }
-    if (!stopped.isEmpty()) {
-      System.out.println(
-          "Start " + stopped.stream().map(Path::toString).collect(Collectors.joining(", "))
-              + " with: tagma up " + clusterFolder.path());
-    }
-    List<Path> outdated = oldCounters.entrySet().stream()
-        .filter(counter ->
-            !epochs.current().hasSameCounter(counter.getKey(), epochs.previous().orElseThrow()))
-        .map(Map.Entry::getValue)
-        .toList();
-    for (LocalProcess counter : counterProcesses(outdated).stop()) {
-      System.out.println(counter + " is no longer used, and has been stopped.");
-    }
-  }
-
-  private static LocalProcessGroup counterProcesses(List<Path> folders) {
-    return new LocalProcessGroup(folders.stream().map(LocalProcess::counter).toList());
   }
 }

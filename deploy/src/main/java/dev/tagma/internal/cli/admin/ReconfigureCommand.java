@@ -1,6 +1,7 @@
 package dev.tagma.internal.cli.admin;
 
 import dev.tagma.internal.admin.ReconfigurationPlan;
+import dev.tagma.internal.cli.option.ApprovalOptions;
 import dev.tagma.internal.cli.option.CallBudgetOptions;
 import dev.tagma.internal.cli.option.ClusterConfigOptions;
 import dev.tagma.internal.cli.option.OptionalProtocolOption;
@@ -13,12 +14,12 @@ import picocli.CommandLine.Mixin;
 
 /**
  * The {@code tagma admin reconfigure} command, which changes a running cluster's protocol, size,
- * trusted counters, service or call budget.
+ * trusted counters, service, call budget or threshold.
  */
 @Command(
     name = "reconfigure",
     description =
-        "Changes the protocol, f, the trusted counters, the service or its budget, and keeps the data.")
+        "Changes the protocol, f, the trusted counters, the service, its budget or the approvals, and keeps the data.")
 final class ReconfigureCommand extends ConfigChangeCommand {
   @Mixin
   private OptionalProtocolOption protocol = new OptionalProtocolOption();
@@ -29,11 +30,15 @@ final class ReconfigureCommand extends ConfigChangeCommand {
   @Mixin
   private CallBudgetOptions budget = new CallBudgetOptions();
 
+  @Mixin
+  private ApprovalOptions approvals = new ApprovalOptions();
+
   @Override
   void planChange(ReconfigurationPlan plan, ClientFolder admin) {
     ConfigBuilder builder = plan.configBuilder();
     ClusterConfig old = builder.old();
     budget.applyTo(builder);
+    approvals.applyTo(builder);
     int f = config.f(old.f());
     builder.setProtocol(
         protocol.orProtocolOf(old),

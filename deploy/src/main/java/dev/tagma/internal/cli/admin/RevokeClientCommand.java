@@ -1,6 +1,7 @@
 package dev.tagma.internal.cli.admin;
 
 import dev.tagma.internal.admin.ReconfigurationPlan;
+import dev.tagma.internal.cli.option.ApprovalOptions;
 import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ClusterConfig;
@@ -10,6 +11,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Parameters;
 
 /** The {@code tagma admin revoke-client} command, which removes clients from the configuration. */
@@ -19,6 +21,9 @@ import picocli.CommandLine.Parameters;
 final class RevokeClientCommand extends ConfigChangeCommand {
   @Parameters(paramLabel = "NAME", arity = "1..*", description = "The client's name.")
   private List<String> names = new ArrayList<>();
+
+  @Mixin
+  private ApprovalOptions approvals = new ApprovalOptions();
 
   static ClusterConfig.Client find(ClusterConfig cluster, ClientId id) {
     return Optional.ofNullable(cluster.clients().get(id))
@@ -30,5 +35,6 @@ final class RevokeClientCommand extends ConfigChangeCommand {
   void planChange(ReconfigurationPlan plan, ClientFolder admin) {
     names.forEach(name -> plan.configBuilder()
         .removeClient(find(plan.configBuilder().old(), ClientId.parse(name)).id()));
+    approvals.applyTo(plan.configBuilder());
   }
 }

@@ -48,8 +48,7 @@ final class RotateKeysCommand extends ConfigChangeCommand {
     for (Path file : clients) {
       ClientPublicKeyFile keyFile = ClientPublicKeyFile.read(file);
       plan.configBuilder()
-          .putClient(
-              keyFile.withRole(RevokeClientCommand.find(old, keyFile.id()).role()));
+          .putClient(RevokeClientCommand.find(old, keyFile.id()).withKeys(keyFile.keys()));
     }
     List<ReplicaId> localReplicas = ids.isEmpty() && keyFiles.isEmpty() && clients.isEmpty()
         ? old.replicas()

@@ -1,10 +1,12 @@
 package dev.tagma.internal.cli.admin;
 
 import dev.tagma.internal.admin.ReconfigurationPlan;
+import dev.tagma.internal.cli.option.ApprovalOptions;
 import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.epoch.EpochChain;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 
 /**
  * The {@code tagma admin upgrade} command, which raises the cluster's execution version to the
@@ -14,9 +16,13 @@ import picocli.CommandLine.Command;
     name = "upgrade",
     description = "Raises the execution version, once every replica runs this release.")
 final class UpgradeCommand extends ConfigChangeCommand {
+  @Mixin
+  private ApprovalOptions approvals = new ApprovalOptions();
+
   @Override
   void planChange(ReconfigurationPlan plan, ClientFolder admin) {
     plan.configBuilder().upgrade();
+    approvals.applyTo(plan.configBuilder());
   }
 
   @Override

@@ -101,6 +101,9 @@ public final class BackupCommand implements Callable<Integer> {
       } else {
         try (AdminClient admin = new AdminClient(client.read())) {
           header = OnlineBackup.take(admin, workspace, bar);
+          workspace.publish(header);
+          OnlineBackup.end(admin);
+          return header;
         }
       }
       workspace.publish(header);

@@ -2,6 +2,7 @@ package dev.tagma.internal.cli.blocks;
 
 import dev.tagma.Caller;
 import dev.tagma.internal.blocks.coding.CodeParameters;
+import dev.tagma.internal.blocks.config.BlockStoreFile;
 import dev.tagma.internal.blocks.host.BlockStoreCreator;
 import dev.tagma.internal.cli.option.OptionValues;
 import dev.tagma.internal.cluster.Address;
@@ -53,7 +54,9 @@ final class BlocksKeygenCommand implements Callable<Integer> {
   public Integer call() throws IOException {
     if (name != null && index == null && host == null && port == null) {
       System.out.print(BlockStoreCreator.createClient(
-          folder, OptionValues.parseOption("--client", name, ClientId::parse), role));
+          folder,
+          OptionValues.parseOption("--client", name, ClientId::parse),
+          BlockStoreFile.checkRole(role)));
     } else if (name == null && index != null && host != null && port != null) {
       System.out.print(BlockStoreCreator.createServer(
           folder,

@@ -7,6 +7,7 @@ import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ClusterFile;
+import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.folder.Folders;
 import dev.tagma.internal.server.setup.ClusterCreator;
@@ -108,7 +109,12 @@ public final class TemporaryCluster implements AutoCloseable {
           id, Caller.Role.READ_WRITE, new KeyFolder(path).generate(id.toString())));
       extraClients.add(path);
     }
-    ClusterCreator.create(folder, plan, new InitialMembers(List.of(), admitted), Optional.empty());
+    ClusterCreator.create(
+        folder,
+        plan,
+        new InitialMembers(List.of(), admitted),
+        Optional.empty(),
+        ExecutionRules.LATEST);
     for (Path path : extraClients) {
       Files.copy(folder.resolve(ClusterFile.NAME), path.resolve(ClusterFile.NAME));
     }

@@ -1,11 +1,14 @@
 package dev.tagma.internal.cli.option;
 
 import dev.tagma.Caller;
+import dev.tagma.internal.admin.ConfigDifference;
 import dev.tagma.internal.admin.ReconfigurationPlan;
 import dev.tagma.internal.admin.ReplicaProvisioner;
 import dev.tagma.internal.cluster.Address;
+import dev.tagma.internal.cluster.ApprovalRules;
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ClusterFile;
+import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
@@ -71,6 +74,9 @@ public final class NewClusterOptions {
       paramLabel = "HOST",
       description = "One host for each replica (default: loopback).")
   private @Nullable List<String> hosts;
+
+  @Mixin
+  private ApprovalOptions approvals = new ApprovalOptions();
 
   @Mixin
   private DurabilityOption durability = new DurabilityOption();
@@ -142,8 +148,14 @@ public final class NewClusterOptions {
               || config.usig.given().isPresent(),
           ReconfigurationPlan.nonsecureRefusal(keyFile.id()) + ". --usig nonsecure accepts that");
     }
-    ServiceFactory.check(plan.service(), plan.serviceJar(), ClusterCreator.rules(initialState));
-    ClusterConfig cluster = ClusterCreator.create(folder, plan, initialMembers, initialState);
+    // A restored cluster may have other admins, so it does not take over the old threshold.
+    ExecutionRules rules = approvals.applyTo(initialState
+        .map(ClusterCreator.InitialState::rules)
+        .map(old -> old.hasProposals() ? old.withApprovals(ApprovalRules.DEFAULT) : old)
+        .orElse(ExecutionRules.LATEST));
+    ServiceFactory.check(plan.service(), plan.serviceJar(), rules);
+    ClusterConfig cluster =
+        ClusterCreator.create(folder, plan, initialMembers, initialState, rules);
 
     if (keyFiles.isEmpty()) {
       boolean isAllHere = enrolments == null && hosts == null;
@@ -167,6 +179,11 @@ public final class NewClusterOptions {
               .map(unused ->
                   ", and " + folder.resolve(ClusterCreator.STATE) + " to each replica's data/state")
               .orElse(""));
+    }
+    if (cluster.admins().size() > 1) {
+      System.out.println("A change or a backup needs the approval of "
+          + ConfigDifference.threshold(cluster) + ".");
+      ApprovalOptions.warnIfUnanimous(cluster);
     }
     if (plan.counters() instanceof EmulatedTpms) {
       System.err.println(

@@ -10,6 +10,9 @@ public final class ExitStatus {
   /** The command line or a settings file is wrong. */
   public static final int USAGE_ERROR = 2;
 
+  /** The command has recorded a proposal, which waits for the approval of other admins. */
+  public static final int APPROVAL_PENDING = 3;
+
   /** A replica has stopped for a proactive recovery, and must be started again. */
   public static final int RESTART = 75;
 

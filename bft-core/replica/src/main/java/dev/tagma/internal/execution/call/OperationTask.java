@@ -77,10 +77,11 @@ public record OperationTask(EnvelopeContext envelopeContext, int index) {
 
   /**
    * Returns whether the operation goes to {@code Service.execute}: it is a command, and its client
-   * is not read-only.
+   * may send commands.
    */
   public boolean isPermittedCommand() {
-    return operation().kind() == Operation.Kind.COMMAND && caller().role() != Caller.Role.READ_ONLY;
+    return operation().kind() == Operation.Kind.COMMAND
+        && (caller().role() == Caller.Role.READ_WRITE || caller().role() == Caller.Role.ADMIN);
   }
 
   /**

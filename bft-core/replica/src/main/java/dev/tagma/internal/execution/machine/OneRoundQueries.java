@@ -69,6 +69,10 @@ final class OneRoundQueries implements SlotExecutor.QueryReader {
           || limit.timer().millis() > deadline) {
         break;
       }
+      if (caller.role() == Caller.Role.BACKUP) {
+        results.value(ServiceRunner.BACKUP_ONLY);
+        continue;
+      }
       CallState callState = new CallState(stateAtSlot, caller, null, rules);
       Invocation call = Invocation.of(callState, () -> service.query(query, callState), limit);
       Optional<Result> result;

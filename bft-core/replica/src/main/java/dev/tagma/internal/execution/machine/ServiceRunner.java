@@ -1,6 +1,7 @@
 package dev.tagma.internal.execution.machine;
 
 import dev.tagma.Bytes;
+import dev.tagma.Caller;
 import dev.tagma.Service;
 import dev.tagma.State;
 import dev.tagma.internal.cluster.ExecutionRules;
@@ -23,6 +24,10 @@ import org.jspecify.annotations.Nullable;
 public final class ServiceRunner {
   private static final Result DENIED =
       new Result(Result.Kind.DENIED, Bytes.utf8("this client is read-only"));
+
+  /** The result of every command and query of a client with the role {@code backup}. */
+  static final Result BACKUP_ONLY =
+      new Result(Result.Kind.DENIED, Bytes.utf8("this client may only take backups"));
 
   /**
    * The outcome of one operation.
@@ -71,6 +76,9 @@ public final class ServiceRunner {
    * client's command is denied without running.
    */
   OperationOutcome run(OperationTask task, CallTimeLimit limit) {
+    if (task.caller().role() == Caller.Role.BACKUP) {
+      return OperationOutcome.withoutWork(BACKUP_ONLY);
+    }
     Invocation call;
     if (task.operation().kind() == Operation.Kind.QUERY) {
       CallState callState = new CallState(state, task.caller(), task.time(), rules);

@@ -235,9 +235,11 @@ final class SlotRun {
       OperationTask task, ClientTurn turn, CallTimeLimit limit) {
     return switch (task.operation().kind()) {
       case NOTHING -> ServiceRunner.OperationOutcome.withoutWork(Result.done(Bytes.EMPTY));
-      case ADMIN_COMMAND ->
-        ServiceRunner.OperationOutcome.withoutWork(
-            components.adminCommands.run(task.payload(), task.caller(), position.slot()));
+      case ADMIN_COMMAND, ADMIN_COMMAND_V2 ->
+        new ServiceRunner.OperationOutcome(
+            components.adminCommands.run(task.operation(), task.client(), position.slot(), time),
+            components.adminCommands.endsTurn(task.client()) ? WorkCosts.WHOLE_TURN : 0,
+            "");
       case COMMAND, QUERY -> {
         Result suspension = turn.allowance.suspensionResult(time);
         yield suspension == null

@@ -9,6 +9,7 @@ import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.crypto.Signatures;
 import dev.tagma.internal.epoch.ConfigChange;
 import dev.tagma.internal.execution.Parallelism;
 import dev.tagma.internal.execution.SlotDirectives;
@@ -17,6 +18,7 @@ import dev.tagma.internal.execution.SlotReport;
 import dev.tagma.internal.execution.parallel.CommandDispatcher;
 import dev.tagma.internal.execution.parallel.Lookahead;
 import dev.tagma.internal.execution.reconfig.AdminCommandExecutor;
+import dev.tagma.internal.execution.reconfig.EpochCloser;
 import dev.tagma.internal.execution.reconfig.RenewalTally;
 import dev.tagma.internal.execution.session.ClientRegistry;
 import dev.tagma.internal.execution.session.ClientSessions;
@@ -56,7 +58,7 @@ public final class StateMachine implements SlotExecutor {
   private final Service service;
   private final RateLimitedLogger warnings;
   private final SlotRun.Components components;
-  private final AdminCommandExecutor adminCommands;
+  private final EpochCloser closer;
 
   private final ClientRegistry clients;
   private final CommandDispatcher dispatcher;
@@ -82,6 +84,7 @@ public final class StateMachine implements SlotExecutor {
    */
   public StateMachine(
       ClusterConfig cluster,
+      Signatures scheme,
       Service service,
       LayeredState state,
       CheckpointId checkpoint,
@@ -101,15 +104,15 @@ public final class StateMachine implements SlotExecutor {
         clock,
         task -> new Lookahead(task, parallelism.queuedSlots().iterator(), clients));
 
-    adminCommands = new AdminCommandExecutor(cluster, state);
+    closer = new EpochCloser(cluster, state);
     components = new SlotRun.Components(
         cluster.rules(),
         state,
         clients,
         dispatcher,
         new ServiceRunner(service, state, dispatcher, cluster.rules(), warnings),
-        adminCommands,
-        new RenewalTally(cluster, state, adminCommands),
+        new AdminCommandExecutor(cluster, scheme, state, closer),
+        new RenewalTally(cluster, state, closer),
         replies,
         clock);
     executedSlots.add(new ExecutedSlot(checkpoint.slot(), checkpoint.history(), 0, 0));
@@ -159,10 +162,10 @@ public final class StateMachine implements SlotExecutor {
     report = currentRun.report();
     currentRun = null;
 
-    boolean checkpointForced = adminCommands.consumeCheckpointDue();
+    boolean checkpointForced = closer.consumeCheckpointDue();
     if (checkpointForced) {
-      adminCommands.closingChange().ifPresent(this::close);
-      adminCommands.consumeNewTime().ifPresent(this::setTimeBack);
+      closer.closingChange().ifPresent(this::close);
+      closer.consumeNewTime().ifPresent(this::setTimeBack);
     }
     long slotsSinceCheckpoint = last.slotsSinceCheckpoint() + 1;
     long bytesSinceCheckpoint =
@@ -212,7 +215,7 @@ public final class StateMachine implements SlotExecutor {
     state.rollBackTo(slot);
     clients.invalidate();
     dispatcher.discardEarlyRuns();
-    adminCommands.reset();
+    closer.reset();
     reloadFromState();
   }
 
@@ -275,7 +278,7 @@ public final class StateMachine implements SlotExecutor {
 
   /** Reads from the state whether the epoch is closed, and the agreed time. */
   private void reloadFromState() {
-    epochClosed = adminCommands.closingChange().isPresent();
+    epochClosed = closer.closingChange().isPresent();
     Bytes stored = state.get(SystemKeys.TIME);
     time = stored == null ? 0 : Decoder.decode(stored, Decoder::number);
   }

@@ -2,106 +2,138 @@ package dev.tagma.internal.execution.reconfig;
 
 import dev.tagma.Bytes;
 import dev.tagma.Caller;
+import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ClusterConfig;
-import dev.tagma.internal.codec.Decoder;
+import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
+import dev.tagma.internal.crypto.Signatures;
 import dev.tagma.internal.epoch.AdminCommand;
-import dev.tagma.internal.epoch.ConfigChange;
+import dev.tagma.internal.epoch.ChangeAuthors;
 import dev.tagma.internal.error.ConfigException;
+import dev.tagma.internal.message.Operation;
 import dev.tagma.internal.message.Result;
 import dev.tagma.internal.state.LayeredState;
-import dev.tagma.internal.state.SystemKeys;
+import java.util.List;
 import java.util.Optional;
-import java.util.OptionalLong;
 
-/**
- * The part of the state machine that executes admin commands and closes the epoch. Its fields hold
- * only what must happen at the end of the running slot. Everything that lasts longer is in the
- * state.
- */
+/** The part of the state machine that executes admin commands, and decides who may give which. */
 public final class AdminCommandExecutor {
-  private static final Result DENIED =
-      new Result(Result.Kind.DENIED, Bytes.utf8("only an admin may do this"));
+  private static final Result NOT_AN_ADMIN = denied("only an admin may do this");
+  private static final Result TOO_SOON =
+      new Result(Result.Kind.SUSPENDED, Bytes.utf8("this client has only just begun a backup"));
 
   private final ClusterConfig cluster;
-  private final LayeredState state;
-  private boolean checkpointIsDue;
-  private OptionalLong newTime = OptionalLong.empty();
+  private final EpochCloser closer;
+  private final OpenProposals open;
+  private final Permissions permissions;
+  private final ProposalExecutor proposals;
 
-  public AdminCommandExecutor(ClusterConfig cluster, LayeredState state) {
+  public AdminCommandExecutor(
+      ClusterConfig cluster, Signatures scheme, LayeredState state, EpochCloser closer) {
     this.cluster = cluster;
-    this.state = state;
+    this.closer = closer;
+    open = new OpenProposals(state);
+    permissions = new Permissions(cluster, state);
+    proposals = new ProposalExecutor(cluster, scheme, open, permissions, closer);
   }
 
   /**
-   * Executes an encoded admin command. If the command succeeds, a checkpoint is due at the end of
-   * this slot, and the result is the slot's number.
+   * Returns whether an admin command ends its client's turn in the slot. Such a command may read
+   * megabytes and verify signatures, so only an admin that is trusted alone may give many at once.
    */
-  public Result run(Bytes payload, Caller caller, long slot) {
-    if (caller.role() != Caller.Role.ADMIN) {
-      return DENIED;
+  public boolean endsTurn(ClientId client) {
+    return mayGiveCommands(client) && !cluster.decidesAlone(client);
+  }
+
+  /** Executes a client's admin command at a slot and an agreed time. */
+  public Result run(Operation operation, ClientId client, long slot, long time) {
+    if (!mayGiveCommands(client)) {
+      return NOT_AN_ADMIN;
     }
     try {
-      if (Decoder.decode(payload, in -> AdminCommand.read(in, cluster.rules()))
-          instanceof AdminCommand.Reconfigure reconfigure) {
-        ConfigException.require(slot <= reconfigure.lastSlot(), "the change was ordered too late");
-        closeEpoch(reconfigure.change());
-        newTime = reconfigure.time();
+      AdminCommand command = AdminCommand.decode(operation, cluster.rules());
+      if (command instanceof AdminCommand.Checkpoint) {
+        return beginBackup(client, slot, time);
       }
+      if (!cluster.isAdmin(client)) {
+        return NOT_AN_ADMIN;
+      }
+      return command instanceof AdminCommand.Reconfigure reconfigure
+          ? reconfigure(reconfigure, client, slot, time)
+          : Result.done(Bytes.of(runOnProposals(command, client, slot, time).encode()));
     } catch (MalformedException | ConfigException e) {
       return Result.failed(String.valueOf(e.getMessage()));
     }
-    checkpointIsDue = true;
+  }
+
+  private boolean mayGiveCommands(ClientId client) {
+    return cluster.isAdmin(client) || cluster.hasRole(client, Caller.Role.BACKUP);
+  }
+
+  private Result beginBackup(ClientId client, long slot, long time) {
+    return switch (cluster.decidesAlone(client)
+        ? Permissions.BackupStart.BEGUN
+        : permissions.beginBackup(client, time)) {
+      case NOT_APPROVED -> needsApprovals("a backup");
+      case TOO_SOON -> TOO_SOON;
+      case BEGUN -> {
+        closer.requestCheckpoint();
+        yield slotResult(slot);
+      }
+    };
+  }
+
+  private Result reconfigure(
+      AdminCommand.Reconfigure command, ClientId admin, long slot, long time) {
+    if (!cluster.decidesAlone(admin)) {
+      return needsApprovals("a change");
+    }
+    ConfigException.require(slot <= command.lastSlot(), "the change was ordered too late");
+    closer.close(
+        command.change(),
+        new ChangeAuthors(
+            admin, List.of(admin), Optional.empty(), time, command.time().isPresent()),
+        command.time());
+    return slotResult(slot);
+  }
+
+  /**
+   * Executes a command that reads or changes the proposals and permissions, and returns its result.
+   */
+  private Encodable runOnProposals(AdminCommand command, ClientId admin, long slot, long time) {
+    cluster.rules().requireLatest("proposals");
+    // The closing change may have revoked this admin, whose answers must not reach the next epoch.
+    closer.requireOpen();
+    open.removeLapsed(time);
+    if (command instanceof AdminCommand.Propose propose) {
+      return proposals.propose(admin, propose.action(), slot, time);
+    }
+    if (command instanceof AdminCommand.Approve approve) {
+      return proposals.approve(admin, approve, slot, time);
+    }
+    if (command instanceof AdminCommand.Reject reject) {
+      return proposals.reject(admin, reject.id());
+    }
+    if (command instanceof AdminCommand.ShowProposal show) {
+      return out -> out.optional(open.find(show.id()));
+    }
+    if (command instanceof AdminCommand.ListProposals) {
+      return out -> out.list(open.ids());
+    }
+    permissions.endBackup(admin);
+    return out -> {};
+  }
+
+  private Result needsApprovals(String what) {
+    return denied(what + " needs the approval of " + cluster.approvalsNeeded() + " admins");
+  }
+
+  private static Result denied(String reason) {
+    return new Result(Result.Kind.DENIED, Bytes.utf8(reason));
+  }
+
+  private static Result slotResult(long slot) {
     return Result.done(new Encoder().number(slot).toBytes());
-  }
-
-  /**
-   * Returns whether an admin command or the closing of the epoch has made a checkpoint due since
-   * the last call.
-   */
-  public boolean consumeCheckpointDue() {
-    boolean due = checkpointIsDue;
-    checkpointIsDue = false;
-    return due;
-  }
-
-  /** Returns the new agreed time, if an admin command has asked for one since the last call. */
-  public OptionalLong consumeNewTime() {
-    OptionalLong time = newTime;
-    newTime = OptionalLong.empty();
-    return time;
-  }
-
-  /**
-   * Drops the checkpoint and the new time that the running slot has asked for, because that slot is
-   * being rolled back.
-   */
-  public void reset() {
-    checkpointIsDue = false;
-    newTime = OptionalLong.empty();
-  }
-
-  /**
-   * Returns the configuration change that has closed this epoch, or nothing if the epoch is still
-   * open.
-   */
-  public Optional<ConfigChange> closingChange() {
-    return SystemKeys.changeEndingEpoch(cluster, Optional.ofNullable(state.get(SystemKeys.CHANGE)));
-  }
-
-  /**
-   * Closes the epoch at the end of the running slot, by writing a change and the resulting
-   * configuration to the state.
-   *
-   * @throws ConfigException if the change is invalid, or another change has already closed the
-   *     epoch
-   */
-  void closeEpoch(ConfigChange change) {
-    ConfigException.require(closingChange().isEmpty(), "another change has come first");
-    ClusterConfig next = change.applyTo(cluster);
-    state.put(SystemKeys.CONFIGURATION, Bytes.of(next.encode()));
-    state.put(SystemKeys.CHANGE, Bytes.of(change.encode()));
-    checkpointIsDue = true;
   }
 }

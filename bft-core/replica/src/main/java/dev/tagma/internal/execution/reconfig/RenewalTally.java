@@ -1,10 +1,12 @@
 package dev.tagma.internal.execution.reconfig;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.codec.MalformedException;
+import dev.tagma.internal.epoch.ChangeAuthors;
 import dev.tagma.internal.epoch.ConfigBuilder;
 import dev.tagma.internal.epoch.ConfigChange;
 import dev.tagma.internal.epoch.KeyRenewal;
@@ -15,6 +17,7 @@ import dev.tagma.internal.state.LayeredState;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
+import java.util.OptionalLong;
 
 /**
  * The tally of ordered renewal votes. Once f+1 replicas have approved the same key renewal, it
@@ -43,14 +46,13 @@ public final class RenewalTally {
 
   private final ClusterConfig cluster;
   private final LayeredState state;
-  private final AdminCommandExecutor adminCommands;
+  private final EpochCloser closer;
   private final RenewalStartValues startValues;
 
-  public RenewalTally(
-      ClusterConfig cluster, LayeredState state, AdminCommandExecutor adminCommands) {
+  public RenewalTally(ClusterConfig cluster, LayeredState state, EpochCloser closer) {
     this.cluster = cluster;
     this.state = state;
-    this.adminCommands = adminCommands;
+    this.closer = closer;
     startValues = new RenewalStartValues(cluster);
   }
 
@@ -84,7 +86,8 @@ public final class RenewalTally {
         .filter(renewal -> time >= renewalRecord.renewedAt() + (INTERVAL_MILLIS << doublings)
             && hasEnoughVotes(recovering, renewal, renewalRecord))
         .max(Comparator.comparingLong(KeyRenewal::counter));
-    boolean renewed = accepted.isPresent() && renew(recovering, accepted.get(), renewalRecord);
+    boolean renewed =
+        accepted.isPresent() && renew(recovering, accepted.get(), renewalRecord, time);
     state.put(
         RenewalRecord.key(recovering),
         Bytes.of((renewed
@@ -141,7 +144,8 @@ public final class RenewalTally {
    * Closes the epoch with a change that gives the recovering replica its fresh keys. Returns false,
    * and changes nothing, if that change is refused.
    */
-  private boolean renew(ReplicaId recovering, KeyRenewal renewal, RenewalRecord renewalRecord) {
+  private boolean renew(
+      ReplicaId recovering, KeyRenewal renewal, RenewalRecord renewalRecord, long time) {
     ConfigBuilder builder = new ConfigBuilder(cluster);
     builder.setMember(recovering, cluster.member(recovering).address(), renewal.keys());
     // Set each counter's time per certificate (usig-millis) to 0. Replicas may disagree about that
@@ -161,9 +165,18 @@ public final class RenewalTally {
         .filter(replica -> renewalRecord.votes().containsKey(replica))
         .toList();
     builder.setFirstPrimary(1, (up.isEmpty() ? others : up)::contains);
+    List<ClientId> voters = cluster.replicas().stream()
+        .filter(replica -> Optional.ofNullable(renewalRecord.votes().get(replica))
+            .flatMap(RenewalVote::approved)
+            .equals(Optional.of(renewal)))
+        .map(ClientId::of)
+        .toList();
     try {
       ConfigChange change = ConfigChange.between(cluster, builder.build());
-      adminCommands.closeEpoch(startValues.addTo(change, recovering, renewal, renewalRecord));
+      closer.close(
+          startValues.addTo(change, recovering, renewal, renewalRecord),
+          new ChangeAuthors(ClientId.of(recovering), voters, Optional.empty(), time, false),
+          OptionalLong.empty());
       return true;
     } catch (ConfigException refused) {
       return false;

@@ -47,7 +47,7 @@ public final class ClientRegistry {
   private long maxCachedBytes(ClientId client) {
     ClusterConfig.Client known = cluster.clients().get(client);
     return known != null
-            && known.role() == Caller.Role.READ_ONLY
+            && (known.role() == Caller.Role.READ_ONLY || known.role() == Caller.Role.BACKUP)
             && cluster.rules().limitsReadOnlyClients()
         ? ClientSessions.READ_ONLY_CACHED_BYTES
         : ClientSessions.MAX_CACHED_BYTES;

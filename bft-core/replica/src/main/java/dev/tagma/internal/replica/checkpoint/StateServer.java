@@ -17,6 +17,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.Function;
 
 /**
  * The serving side of state transfers, which answers requests for pieces of stored checkpoints on a
@@ -70,6 +71,14 @@ public final class StateServer {
         requireNonNull(pinned.remove(old)).close();
       }
     }
+  }
+
+  /**
+   * Returns a function that looks up keys in the checkpoint with a state root. It finds nothing if
+   * this replica does not have that checkpoint.
+   */
+  public Function<Bytes, Optional<Bytes>> entriesOf(Digest root) {
+    return key -> Optional.ofNullable(pinned.get(root)).flatMap(state -> state.get(key));
   }
 
   /**

@@ -185,6 +185,7 @@ public final class OfflineStateRebuilder {
         target);
     StateMachine slotExecutor = new StateMachine(
         cluster,
+        keyring.scheme(),
         options.service(),
         new LayeredState(target),
         state.checkpoint(),

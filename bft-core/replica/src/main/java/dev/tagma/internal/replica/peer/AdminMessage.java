@@ -4,12 +4,13 @@ import dev.tagma.internal.abort.Abort;
 import dev.tagma.internal.abort.AbortMessage;
 import dev.tagma.internal.abort.StuckStatement;
 import dev.tagma.internal.cluster.CheckpointId;
-import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.epoch.ConfigChange;
+import dev.tagma.internal.epoch.Readiness;
 import java.util.List;
 import java.util.Optional;
 
@@ -29,6 +30,8 @@ public sealed interface AdminMessage extends Encodable {
   int STATE_PIECES = 7;
   int ASK_RECOVERY = 8;
   int RECOVERY = 9;
+  int ASK_RECOVERY_PERMIT = 20;
+  int RECOVERY_PERMIT = 21;
   int ASK_STUCK = 10;
   int STUCK_REPORT = 11;
   int DECIDE_ABORT = 12;
@@ -38,8 +41,7 @@ public sealed interface AdminMessage extends Encodable {
     int tag = in.tagged(ADMIN, Decoder::tag);
     return switch (tag) {
       case ASK_READY -> new AskReady(ConfigChange.read(in), in.number());
-      case READY ->
-        new Ready(in.number(), in.text(4096), in.list(Limits.REPLICAS, Decoder::number));
+      case READY -> new Ready(in.number(), Readiness.read(in));
       case STEP_DOWN -> new StepDown(in.number(), in.number());
       case ASK_CHECKPOINTS -> new AskCheckpoints();
       case STORED_CHECKPOINTS ->
@@ -51,7 +53,9 @@ public sealed interface AdminMessage extends Encodable {
         new AskState(in.tagged(PeerMessage.WANT_STATE, PeerMessage.WantState::read));
       case STATE_PIECES ->
         new StatePieces(in.tagged(PeerMessage.STATE, PeerMessage.StatePart::read));
-      case ASK_RECOVERY -> new AskRecovery(in.flag(), in.number());
+      case ASK_RECOVERY -> new AskRecovery(in.flag(), in.number(), Signature.readAll(in));
+      case ASK_RECOVERY_PERMIT -> new AskRecoveryPermit(ReplicaId.read(in));
+      case RECOVERY_PERMIT -> new RecoveryPermit(in.optional(Signature::read));
       case RECOVERY ->
         new RecoveryState(in.constant(RecoveryPhase.class), in.number(), in.text(4096));
       case ASK_STUCK -> new AskStuck();
@@ -88,15 +92,11 @@ public sealed interface AdminMessage extends Encodable {
    * The answer to {@link AskReady}.
    *
    * @param lastSlot the slot that the question named
-   * @param objection why the replica could not run under the change, or an empty string if it could
-   * @param counters the value that the replica has seen of each trusted counter; see
-   *     {@link dev.tagma.internal.protocol.StreamRules#prepareStartValues}
    */
-  record Ready(long lastSlot, String objection, List<Long> counters) implements AdminMessage {
+  record Ready(long lastSlot, Readiness readiness) implements AdminMessage {
     @Override
     public void writeTo(Encoder out) {
-      out.tag(ADMIN).tag(READY).number(lastSlot).text(objection).number(counters.size());
-      counters.forEach(out::number);
+      out.tag(ADMIN).tag(READY).number(lastSlot).value(readiness);
     }
   }
 
@@ -164,12 +164,39 @@ public sealed interface AdminMessage extends Encodable {
    * @param begin whether the replica is to start a recovery
    * @param after when the replica's last recovery ended, as far as the admin knows. With any other
    *     time no recovery starts, so a repeated message cannot start a second one
+   * @param permits the signatures of f+1 {@link RecoveryPermit}s for this replica. Without them,
+   *     only an admin that needs no other approval can start a recovery
    */
-  record AskRecovery(boolean begin, long after) implements AdminMessage {
+  record AskRecovery(boolean begin, long after, List<Signature> permits) implements AdminMessage {
+    public AskRecovery(boolean begin, long after) {
+      this(begin, after, List.of());
+    }
 
     @Override
     public void writeTo(Encoder out) {
-      out.tag(ADMIN).tag(ASK_RECOVERY).flag(begin).number(after);
+      out.tag(ADMIN).tag(ASK_RECOVERY).flag(begin).number(after).list(permits);
+    }
+  }
+
+  /**
+   * Asks an executor to confirm that the admins have approved the recovery of a replica. That
+   * replica cannot look the approval up itself, since it may be a witness or have a damaged state.
+   */
+  record AskRecoveryPermit(ReplicaId replica) implements AdminMessage {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(ADMIN).tag(ASK_RECOVERY_PERMIT).value(replica);
+    }
+  }
+
+  /**
+   * The answer to {@link AskRecoveryPermit}: a signature on the replica's id, or none if the
+   * executor's latest stored checkpoint holds no such approval.
+   */
+  record RecoveryPermit(Optional<Signature> signature) implements AdminMessage {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(ADMIN).tag(RECOVERY_PERMIT).optional(signature);
     }
   }
 

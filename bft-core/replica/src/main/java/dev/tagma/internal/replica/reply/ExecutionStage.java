@@ -181,6 +181,7 @@ public final class ExecutionStage {
         ? new WitnessSlotExecutor(checkpoint, replyRouter)
         : new StateMachine(
             cluster,
+            keyring.scheme(),
             service,
             new LayeredState(store),
             checkpoint,

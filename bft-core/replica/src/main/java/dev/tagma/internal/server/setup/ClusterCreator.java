@@ -56,6 +56,7 @@ public final class ClusterCreator {
   private final ClusterPlan plan;
   private final InitialMembers initialMembers;
   private final Optional<InitialState> initialState;
+  private final ExecutionRules rules;
   private final Bytes id = KeyFolder.random(ClusterConfig.ID_BYTES);
   private final FolderTransaction folders;
 
@@ -78,7 +79,9 @@ public final class ClusterCreator {
       Path folder,
       ClusterPlan plan,
       InitialMembers initialMembers,
-      Optional<InitialState> initialState) {
+      Optional<InitialState> initialState,
+      ExecutionRules rules) {
+    this.rules = rules;
     this.folders = folders;
     this.initialMembers = initialMembers;
     this.initialState = initialState;
@@ -91,7 +94,7 @@ public final class ClusterCreator {
    * and never overwrites any part of another cluster.
    */
   public static ClusterConfig create(Path folder, ClusterPlan plan) throws IOException {
-    return create(folder, plan, InitialMembers.NONE, Optional.empty());
+    return create(folder, plan, InitialMembers.NONE, Optional.empty(), ExecutionRules.LATEST);
   }
 
   /**
@@ -103,21 +106,14 @@ public final class ClusterCreator {
       Path folder,
       ClusterPlan plan,
       InitialMembers initialMembers,
-      Optional<InitialState> initialState)
+      Optional<InitialState> initialState,
+      ExecutionRules rules)
       throws IOException {
     FolderTransaction.refuseOccupied(
         folder, "cluster\\.yaml|client|admin|replica-[0-9]+", "a cluster");
     return FolderTransaction.allOrNothing(folders -> new ClusterCreator(
-            folders, folder.toAbsolutePath(), plan, initialMembers, initialState)
+            folders, folder.toAbsolutePath(), plan, initialMembers, initialState, rules)
         .write());
-  }
-
-  /**
-   * Returns the execution rules of a new cluster: the rules of its initial state if it has one, and
-   * otherwise the latest.
-   */
-  public static ExecutionRules rules(Optional<InitialState> initialState) {
-    return initialState.map(InitialState::rules).orElse(ExecutionRules.LATEST);
   }
 
   private ClusterConfig write() throws IOException {
@@ -133,7 +129,7 @@ public final class ClusterCreator {
         CheckpointInterval.DEFAULT,
         createMembers(),
         createClients(),
-        rules(initialState),
+        rules,
         new ReplicaId(0),
         Optional.empty());
     ConfigChange.checkDistinct(cluster);

@@ -79,6 +79,7 @@ class ParallelExecutionTest {
     TestReplica(Service service, Workers workers) {
       machine = new StateMachine(
           KEYS.cluster(),
+          SimKeys.SCHEME,
           service,
           new LayeredState(store),
           stored.checkpoint(),

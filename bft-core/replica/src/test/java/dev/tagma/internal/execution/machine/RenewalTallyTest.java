@@ -12,7 +12,7 @@ import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.epoch.ConfigChange;
 import dev.tagma.internal.epoch.KeyRenewal;
 import dev.tagma.internal.epoch.RenewalVote;
-import dev.tagma.internal.execution.reconfig.AdminCommandExecutor;
+import dev.tagma.internal.execution.reconfig.EpochCloser;
 import dev.tagma.internal.execution.reconfig.RenewalRecord;
 import dev.tagma.internal.execution.reconfig.RenewalTally;
 import dev.tagma.internal.message.Envelope;
@@ -81,8 +81,7 @@ class RenewalTallyTest {
     Envelope vote = new RenewalVote(RECOVERING, Optional.of(renewal), 100, List.of(), List.of())
         .sign(keys.keyring(RECOVERING), RECOVERING);
 
-    new RenewalTally(old, state, new AdminCommandExecutor(old, state))
-        .countVote(RECOVERING, vote, 10, NOW);
+    new RenewalTally(old, state, new EpochCloser(old, state)).countVote(RECOVERING, vote, 10, NOW);
 
     assertThat(RenewalRecord.load(RECOVERING, old, state).votes()).hasSize(1);
     assertThat(RenewalRecord.load(RECOVERING, restored, state).votes()).isEmpty();
@@ -97,13 +96,13 @@ class RenewalTallyTest {
    */
   private Optional<ConfigChange> castAllVotes(ClusterConfig cluster, long lastSlot, long counter) {
     LayeredState state = new LayeredState(new MemoryStore(new CrashPoint()));
-    AdminCommandExecutor adminCommands = new AdminCommandExecutor(cluster, state);
-    RenewalTally tally = new RenewalTally(cluster, state, adminCommands);
+    EpochCloser closer = new EpochCloser(cluster, state);
+    RenewalTally tally = new RenewalTally(cluster, state, closer);
     RenewalVote vote = new RenewalVote(
         RECOVERING, Optional.of(renewal), lastSlot, List.of(counter, counter, counter), List.of());
     cluster
         .replicas()
         .forEach(voter -> tally.countVote(voter, vote.sign(keys.keyring(voter), voter), 10, NOW));
-    return adminCommands.closingChange();
+    return closer.closingChange();
   }
 }

@@ -135,6 +135,7 @@ final class TestStateMachine {
     LayeredState state = new LayeredState(store);
     machine = new StateMachine(
         KEYS.cluster(),
+        KEYS.keyring(CLIENT).scheme(),
         service,
         state,
         stored.checkpoint(),

@@ -9,6 +9,7 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.RetiredReplicaId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.epoch.Readiness;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.link.Receiver;
@@ -183,11 +184,14 @@ final class MessageMutator {
     return original instanceof AdminMessage.Ready ready
         ? new AdminMessage.Ready(
             ready.lastSlot(),
-            "",
-            ready.counters().stream()
-                .map(value ->
-                    scheduler.pick(List.of(0L, value, scheduler.perturb(value), value + 100)))
-                .toList())
+            new Readiness(
+                ready.readiness().lastSlot(),
+                "",
+                ready.readiness().counters().stream()
+                    .map(value ->
+                        scheduler.pick(List.of(0L, value, scheduler.perturb(value), value + 100)))
+                    .toList(),
+                ready.readiness().signature()))
         : original;
   }
 

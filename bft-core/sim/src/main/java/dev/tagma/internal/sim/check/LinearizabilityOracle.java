@@ -249,6 +249,7 @@ public final class LinearizabilityOracle implements Workload {
       OrderedStore store, OfflineStateRebuilder.RebuiltState rebuilt, Clock clock) {
     SlotExecutor machine = new StateMachine(
         rebuilt.cluster(),
+        SimKeys.SCHEME,
         service(false),
         new LayeredState(store),
         rebuilt.checkpoint(),

@@ -54,8 +54,9 @@ public final class SimOperator {
     public void received(Link link, byte[] message, MemoryPermit permit) {
       permit.release();
       AdminMessage.readIf(new Decoder(message), AdminMessage.Ready.class)
-          .filter(ready -> ready.objection().isEmpty())
-          .ifPresent(ready -> answers.putIfAbsent((ReplicaId) link.peer(), ready.counters()));
+          .filter(ready -> ready.readiness().objection().isEmpty())
+          .ifPresent(ready ->
+              answers.putIfAbsent((ReplicaId) link.peer(), ready.readiness().counters()));
     }
 
     /** Returns the replicas that have not yet answered that they are ready. */

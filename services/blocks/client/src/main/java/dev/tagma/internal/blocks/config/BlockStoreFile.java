@@ -120,7 +120,8 @@ public final class BlockStoreFile {
       YamlSection entry = item.section("name", "role", "tls-key");
       ClientId id = entry.get("name").as(ClientId::parse);
       BlockStoreConfig.ClientEntry client = new BlockStoreConfig.ClientEntry(
-          entry.get("role").choice(Caller.Role.class), entry.get("tls-key").digest());
+          entry.get("role").as(text -> checkRole(EnumNames.choose(Caller.Role.class, text))),
+          entry.get("tls-key").digest());
       entry.get("name").requireUnique(id, usedValues);
       entry.get("tls-key").requireUnique(client.tls(), usedValues);
       clients.put(id, client);
@@ -171,6 +172,13 @@ public final class BlockStoreFile {
                 + YamlSetting.hexLine("tls-key", server.tls().toBytes())
                 + YamlSetting.hexLine("agreement-key", server.agreementKey()))
             .indent(4);
+  }
+
+  /** Returns a role unchanged, after checking that block storage has it. */
+  public static Caller.Role checkRole(Caller.Role role) {
+    ConfigException.require(
+        role != Caller.Role.BACKUP, "block storage has no role backup; use read-only");
+    return role;
   }
 
   /** Returns a client's entry as lines of {@code blocks.yaml}. */

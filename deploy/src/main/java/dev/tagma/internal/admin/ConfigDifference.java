@@ -1,0 +1,169 @@
+package dev.tagma.internal.admin;
+
+import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.Address;
+import dev.tagma.internal.cluster.ClientId;
+import dev.tagma.internal.cluster.ClusterConfig;
+import dev.tagma.internal.cluster.PublicKeys;
+import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.UsigPin;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.epoch.ConfigChange;
+import dev.tagma.internal.text.Text;
+import dev.tagma.internal.yaml.EnumNames;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Function;
+import java.util.stream.Collectors;
+
+/**
+ * Describes what a configuration change does, as one phrase for each difference. Keys and hashes
+ * are shown whole, as the public-key files and {@code sha256sum} show them. It compares the
+ * configurations themselves, so a proposer cannot hide a difference or word it.
+ */
+public final class ConfigDifference {
+  private final ClusterConfig old;
+  private final ClusterConfig next;
+  private final List<String> phrases = new ArrayList<>();
+
+  private ConfigDifference(ClusterConfig old, ClusterConfig next) {
+    this.old = old;
+    this.next = next;
+  }
+
+  /** Returns the differences that a valid change makes to a configuration. */
+  public static List<String> describe(ClusterConfig old, ConfigChange change) {
+    ConfigDifference difference = new ConfigDifference(old, change.applyTo(old));
+    difference.compareSettings();
+    for (int i = 0; i < Math.max(old.size(), change.members().size()); i++) {
+      ReplicaId replica = new ReplicaId(i);
+      if (i < change.members().size()) {
+        difference.compareReplica(replica, change.members().get(i).address());
+      } else {
+        difference.phrases.add("removes " + replica);
+      }
+    }
+    difference.compareClients();
+    return difference.phrases;
+  }
+
+  /** Returns a phrase such as "2 of 3 admins (ann, bo, cy)". */
+  public static String threshold(ClusterConfig cluster) {
+    return "%s of %s (%s)"
+        .formatted(
+            cluster.approvalsNeeded(),
+            Text.count(cluster.admins().size(), "admin"),
+            ClientId.names(cluster.admins()));
+  }
+
+  private void compareSettings() {
+    compare("the approvals that are needed", ConfigDifference::threshold);
+    compare("the rule for the threshold", cluster -> cluster.rules().approvals().thresholdText());
+    compare("proposal-seconds", cluster -> cluster.rules().approvals().proposalSeconds());
+    compare("the execution version", cluster -> cluster.rules().version());
+    compare("the protocol", cluster -> EnumNames.of(cluster.protocol()));
+    compare("f", ClusterConfig::f);
+    compare("the number of witnesses", ClusterConfig::witnesses);
+    compare("the service", cluster -> cluster.service().name());
+    compare(
+        "the SHA-256 of the service's jar",
+        cluster -> cluster.service().jar().map(Digest::toString).orElse("none"));
+    compare("the form of the trusted counters", cluster -> EnumNames.of(cluster.usigForm()));
+    compare("checkpoint-slots", cluster -> cluster.checkpointInterval().slots());
+    compare("checkpoint-bytes", cluster -> cluster.checkpointInterval().bytes());
+    compare("call-steps", cluster -> cluster.rules().budget().steps());
+    compare("call-depth", cluster -> cluster.rules().budget().depth());
+    compare("call-allocated-bytes", cluster -> cluster.rules().budget().allocatedBytes());
+    compare("call-read-bytes", cluster -> cluster.rules().budget().readBytes());
+    compare("call-millis", cluster -> cluster.rules().budget().millis());
+  }
+
+  private void compare(String what, Function<ClusterConfig, Object> setting) {
+    Object before = setting.apply(old);
+    Object after = setting.apply(next);
+    if (!before.equals(after)) {
+      phrases.add("changes " + what + " from " + before + " to " + after);
+    }
+  }
+
+  /**
+   * Compares a replica that is in the next configuration. An address that the change names is shown
+   * even if this host already knows the replica by it, since other hosts may not.
+   */
+  private void compareReplica(ReplicaId replica, Optional<Address> address) {
+    ClusterConfig.Member after = next.member(replica);
+    if (replica.index() >= old.size()) {
+      phrases.add("adds %s at %s, with %s, and %s"
+          .formatted(replica, after.address(), keys(after.keys()), counter(after.usig())));
+      return;
+    }
+    ClusterConfig.Member before = old.member(replica);
+    address.ifPresent(
+        moved -> phrases.add("moves " + replica + " from " + before.address() + " to " + moved));
+    if (!before.keys().equals(after.keys())) {
+      phrases.add("gives " + replica + " " + keys(after.keys()));
+    }
+    if (!Arrays.equals(before.usig().encode(), after.usig().encode())) {
+      phrases.add("replaces the %s counter of %s by %s"
+          .formatted(EnumNames.of(before.usig().backend()), replica, counter(after.usig())));
+    }
+  }
+
+  private void compareClients() {
+    old.clientsByName().stream()
+        .filter(client -> !next.clients().containsKey(client.id()))
+        .forEach(client -> phrases.add("revokes " + client.id() + ", which has " + access(client)));
+    for (ClusterConfig.Client after : next.clientsByName()) {
+      ClusterConfig.Client before = old.clients().get(after.id());
+      if (before == null) {
+        phrases.add(
+            "adds " + after.id() + " with " + access(after) + ", and " + keys(after.keys()));
+        continue;
+      }
+      if (before.role() != after.role() || !before.keyPrefixes().equals(after.keyPrefixes())) {
+        phrases.add("changes " + after.id() + " from " + access(before) + " to " + access(after));
+      }
+      if (!before.keys().equals(after.keys())) {
+        phrases.add("gives " + after.id() + " " + keys(after.keys()));
+      }
+    }
+  }
+
+  private static String access(ClusterConfig.Client client) {
+    return "the role " + EnumNames.of(client.role())
+        + (client.keyPrefixes().isEmpty()
+            ? " and no key prefixes"
+            : client.keyPrefixes().stream()
+                .map(ConfigDifference::quote)
+                .collect(Collectors.joining(", ", " and the key prefixes ", "")));
+  }
+
+  /** Quotes a prefix in ASCII, so that no invisible or look-alike character can disguise it. */
+  private static String quote(Bytes prefix) {
+    return prefix.isEmpty()
+        ? "\"\" (all keys)"
+        : prefix
+            .toUtf8()
+            .chars()
+            .mapToObj(c -> c < 0x7f && c != '"' && c != '\\'
+                ? Character.toString(c)
+                : "\\u" + HexFormat.of().toHexDigits((char) c))
+            .collect(Collectors.joining("", "\"", "\""));
+  }
+
+  private static String keys(PublicKeys keys) {
+    return "the signing-key " + hex(keys.signing()) + " and the tls-key " + keys.tls();
+  }
+
+  private static String counter(UsigPin pin) {
+    return "a %s counter with usig-millis %s and the usig-key %s"
+        .formatted(EnumNames.of(pin.backend()), pin.millis(), hex(pin.key()));
+  }
+
+  private static String hex(Bytes bytes) {
+    return HexFormat.of().formatHex(bytes.toByteArray());
+  }
+}
