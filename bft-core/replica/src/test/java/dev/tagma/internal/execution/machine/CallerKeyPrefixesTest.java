@@ -1,5 +1,6 @@
 package dev.tagma.internal.execution.machine;
 
+import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
@@ -50,7 +51,7 @@ class CallerKeyPrefixesTest {
   }
 
   private void grant(ClientId client, String... prefixes) {
-    ClusterConfig.Client old = cluster.clients().get(client);
+    ClusterConfig.Client old = requireNonNull(cluster.clients().get(client));
     ConfigBuilder builder = new ConfigBuilder(cluster);
     builder.putClient(new ClusterConfig.Client(
         client, old.role(), old.keys(), Stream.of(prefixes).map(Bytes::utf8).toList()));
