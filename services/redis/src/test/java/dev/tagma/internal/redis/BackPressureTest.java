@@ -102,6 +102,7 @@ class BackPressureTest extends GatewayTestBase {
           channel.writeInbound(
               bytes.retainedSlice(at, Math.min(1 << 16, unfinished.length() - at)));
         }
+        channel.releaseOutbound();
       }
       assertThat(gatewayContext.memory().connections())
           .isEqualTo(LIMITS.memoryBytes() / LARGEST_VALUE.length());
