@@ -194,6 +194,7 @@ class EpochEndTest {
         new AdminMessage.StepDown(0, 0),
         new AdminMessage.AskReady(admin.plan().change(), 100),
         new AdminMessage.AskCheckpoints(),
+        new AdminMessage.AskEpochs(0),
         new AdminMessage.AskState(
             new PeerMessage.WantState(1, s.status(0).stored().root(), List.of(Bytes.EMPTY))));
     for (AdminMessage message : messages) {

@@ -43,12 +43,14 @@ final class ClientMessageRouter {
         .on(
             AdminMessage.AskCheckpoints.class,
             toServeStage((from, ask, permit) -> admin.onAskCheckpoints(from, permit)))
+        .on(AdminMessage.AskEpochs.class, toServeStage(admin::onAskEpochs))
         .on(AdminMessage.AskRecovery.class, toServeStage(admin::onAskRecovery))
         .on(AdminMessage.AskStuck.class, toExecution((from, ask) -> execution.onAdminAsks(from)))
         .on(AdminMessage.DecideAbort.class, this::onDecideAbort)
         // These are a replica's answers to an admin.
         .ignoring(AdminMessage.Ready.class)
         .ignoring(AdminMessage.StatePieces.class)
+        .ignoring(AdminMessage.EpochRecords.class)
         .ignoring(AdminMessage.StoredCheckpoints.class)
         .ignoring(AdminMessage.RecoveryState.class)
         .ignoring(AdminMessage.StuckReport.class)

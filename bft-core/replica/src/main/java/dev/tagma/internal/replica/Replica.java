@@ -154,7 +154,7 @@ public final class Replica {
         new Verifiers(cluster, context.stages(), environment.verifiers(), ordering),
         stages,
         keyRenewals,
-        new AdminHandler(self, keyring, supervisor, stateServer, ordering),
+        new AdminHandler(self, keyring, epochs, supervisor, stateServer, ordering),
         context.listener());
     scrubTick = atMostOneWaiting(scrubber.stage()::post, scrubber::onTick);
     executionTick = atMostOneWaiting(execution.stage()::post, execution::onTick);

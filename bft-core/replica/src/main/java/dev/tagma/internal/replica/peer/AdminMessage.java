@@ -1,5 +1,6 @@
 package dev.tagma.internal.replica.peer;
 
+import dev.tagma.Bytes;
 import dev.tagma.internal.abort.Abort;
 import dev.tagma.internal.abort.AbortMessage;
 import dev.tagma.internal.abort.StuckStatement;
@@ -10,6 +11,9 @@ import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.epoch.ConfigChange;
+import dev.tagma.internal.epoch.EpochCertificate;
+import dev.tagma.internal.epoch.EpochChain;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 
@@ -27,6 +31,8 @@ public sealed interface AdminMessage extends Encodable {
   int STORED_CHECKPOINTS = 5;
   int ASK_STATE = 6;
   int STATE_PIECES = 7;
+  int ASK_EPOCHS = 20;
+  int EPOCH_RECORDS = 21;
   int ASK_RECOVERY = 8;
   int RECOVERY = 9;
   int ASK_STUCK = 10;
@@ -51,6 +57,10 @@ public sealed interface AdminMessage extends Encodable {
         new AskState(in.tagged(PeerMessage.WANT_STATE, PeerMessage.WantState::read));
       case STATE_PIECES ->
         new StatePieces(in.tagged(PeerMessage.STATE, PeerMessage.StatePart::read));
+      case ASK_EPOCHS -> new AskEpochs(in.number());
+      case EPOCH_RECORDS ->
+        new EpochRecords(
+            in.number(), in.list(EpochRecords.MAX_RECORDS, each -> each.bytes(Limits.FRAME_BYTES)));
       case ASK_RECOVERY -> new AskRecovery(in.flag(), in.number());
       case RECOVERY ->
         new RecoveryState(in.constant(RecoveryPhase.class), in.number(), in.text(4096));
@@ -155,6 +165,53 @@ public sealed interface AdminMessage extends Encodable {
     @Override
     public void writeTo(Encoder out) {
       out.tag(ADMIN).tag(STATE_PIECES).value(part);
+    }
+  }
+
+  /** Asks for the records of the epochs from {@code from} on, for a folder that lacks them. */
+  record AskEpochs(long from) implements AdminMessage {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(ADMIN).tag(ASK_EPOCHS).number(from);
+    }
+  }
+
+  /**
+   * The answer to {@link AskEpochs}. The record of epoch 0 is the full encoding of the first
+   * configuration, and that of any other epoch is the epoch certificate that begins it.
+   *
+   * @param records the records of consecutive epochs, starting with the epoch {@code from}
+   */
+  record EpochRecords(long from, List<Bytes> records) implements AdminMessage {
+    private static final int MAX_RECORDS = 1024;
+    /** The most bytes of records in one answer, unless its first record alone is larger. */
+    private static final int MAX_BYTES = 1 << 20;
+
+    /** Returns as many records of a chain that starts at epoch 0 as fit in one answer. */
+    public static EpochRecords of(EpochChain epochs, long from) {
+      List<EpochCertificate> certificates = epochs.certificatesSince(0);
+      List<Bytes> records = new ArrayList<>();
+      long bytes = 0;
+      for (long epoch = from;
+          epoch <= certificates.size() && records.size() < MAX_RECORDS;
+          epoch++) {
+        Encodable next = epoch == 0
+            ? EpochChain.fullEncoding(epochs.first())
+            : certificates.get((int) epoch - 1);
+        Bytes encoded = Bytes.of(next.encode());
+        bytes += encoded.size();
+        if (bytes > MAX_BYTES && !records.isEmpty()) {
+          break;
+        }
+        records.add(encoded);
+      }
+      return new EpochRecords(from, records);
+    }
+
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(ADMIN).tag(EPOCH_RECORDS).number(from).number(records.size());
+      records.forEach(out::bytes);
     }
   }
 

@@ -5,6 +5,7 @@ import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.crypto.SignatureDomain;
 import dev.tagma.internal.epoch.ConfigChange;
+import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.MemoryPermit;
@@ -22,6 +23,7 @@ import dev.tagma.internal.text.Text;
 public record AdminHandler(
     ReplicaId self,
     Keyring keyring,
+    EpochChain epochs,
     Supervisor supervisor,
     StateServer server,
     OrderingStage ordering) {
@@ -45,6 +47,10 @@ public record AdminHandler(
 
   public void onAskState(Link admin, AdminMessage.AskState ask, MemoryPermit permit) {
     answer(admin, new AdminMessage.StatePieces(server.answer(admin.peer(), ask.want())), permit);
+  }
+
+  public void onAskEpochs(Link admin, AdminMessage.AskEpochs ask, MemoryPermit permit) {
+    answer(admin, AdminMessage.EpochRecords.of(epochs, ask.from()), permit);
   }
 
   public void onAskRecovery(Link admin, AdminMessage.AskRecovery ask, MemoryPermit permit) {
