@@ -44,10 +44,13 @@ import java.util.stream.IntStream;
  * <ul>
  *   <li>No constructor of the class takes arguments. An anonymous or inner class gets what it
  *       captures as arguments.
- *   <li>Its fields, and the static fields of the project's classes that it uses, are final. Each is
- *       a primitive, a {@code String}, {@code Bytes}, one of the project's enums, or a
- *       {@code BigInteger}, {@code BigDecimal}, {@code Duration}, {@code Instant}, {@code Charset}
- *       or {@code Pattern}.
+ *   <li>Its fields, and the static fields of every class that it uses, are final and hold
+ *       constants. That includes libraries, but not the JDK. A constant is a primitive, a
+ *       {@code String}, {@code Bytes}, {@code BigInteger}, {@code BigDecimal}, {@code Duration},
+ *       {@code Instant}, {@code Charset} or {@code Pattern}; a {@code List.of}, {@code Set.of} or
+ *       {@code Map.of} of constants; or an enum, record or other object of yours whose fields all
+ *       are final and hold constants.
+ *   <li>Those fields have the same values in the copy.
  * </ul>
  *
  * <p>Any other service runs as the very object that the supplier gave, unmetered, so a test can set

@@ -38,11 +38,11 @@ public final class TagmaReplica implements AutoCloseable {
    *
    * <p>If the configuration pins a jar, the service must be of the configured class, and its class
    * files must equal those in the jar. From execution version 2 on, the replica then runs a new,
-   * metered instance from the jar, as its peers do. So the class must have no constructor with
-   * arguments, and only final fields.
+   * metered instance from the jar, as its peers do. So the object is refused unless it holds
+   * nothing but constants, as {@link LocalCluster} defines that, since anything else would be lost.
    *
    * @throws IllegalArgumentException if the folder's settings or keys cannot be used, or the
-   *     service does not match the pinned jar
+   *     service does not match the pinned jar, or holds something that a new instance would lack
    */
   public static TagmaReplica start(Path folder, Service service) {
     return new TagmaReplica(folder, ServiceSource.supplied(service));

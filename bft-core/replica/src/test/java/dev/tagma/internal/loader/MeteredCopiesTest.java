@@ -31,6 +31,11 @@ class MeteredCopiesTest {
         enum Kind { A, B }
         static final Kind KIND = Kind.A;
         final int limit = 3;
+        record Rate(String name, Kind kind, java.math.BigDecimal value) {}
+        static final Map<String, List<Rate>> RATES =
+            Map.of("a", List.of(new Rate("b", Kind.B, java.math.BigDecimal.TEN)));
+        final Set<TimeUnit> units = Set.of(TimeUnit.DAYS, TimeUnit.HOURS, TimeUnit.SECONDS);
+        final java.util.regex.Pattern name = java.util.regex.Pattern.compile("a+");
         """));
 
     assertThatThrownBy(() -> new Meter(CallBudget.MIN).run(() -> TestJar.call(copy, "")))
@@ -45,11 +50,25 @@ class MeteredCopiesTest {
         "final List<Bytes> seen = new ArrayList<>();",
         "static final int[] CALLS = {0};",
         "public App() {} App(int limit) {}",
+        "final long madeAt = System.nanoTime();",
+        "static final long LOADED_AT = System.nanoTime();",
+        "final Object self = this;",
+        "static final int BROKEN = 1; static class Lazy { static final int X = 1 / (BROKEN - 1); } int x() { return Lazy.X; }",
         "static class Spy { static int calls; } void count() { Spy.calls++; }",
         "enum Spy { IT; int calls; } void count() { Spy.IT.calls++; }"
       })
   void aServiceThatATestCouldConfigureOrObserveIsNotCopied(String members) throws IOException {
     Service service = unmetered("return 1;", members);
+
+    assertThat(MeteredCopies.of(service)).isSameAs(service);
+  }
+
+  @Test
+  void aServiceThatInheritsFieldsFromTheJdkIsNotCopied() throws IOException {
+    Service service = new TestJar(folder)
+        .compile(TestJar.service("return size();", "")
+            .replace("class App", "class App extends ArrayList<String>"))
+        .load(ExecutionRules.VERSION_1);
 
     assertThat(MeteredCopies.of(service)).isSameAs(service);
   }

@@ -5,12 +5,12 @@ import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ServiceSpec;
 import dev.tagma.internal.error.ConfigException;
+import dev.tagma.internal.loader.IsolatedService;
 import dev.tagma.internal.loader.JarChecks;
+import dev.tagma.internal.loader.ServiceFields;
 import dev.tagma.internal.loader.ServiceJar;
 import java.io.IOException;
-import java.lang.reflect.Modifier;
 import java.nio.file.Path;
-import java.util.stream.Stream;
 
 /**
  * Checks a service object that an embedding application supplies against the jar that the
@@ -24,8 +24,8 @@ final class EmbeddedServiceLoader {
   /**
    * Returns the service to run, or throws if the supplied service's code differs from the pinned
    * jar's. If the execution rules meter the jar, the result is a new instance from the jar, since
-   * an unmetered replica would give different results than its peers. Otherwise it is the supplied
-   * object.
+   * an unmetered replica would give different results than its peers. It throws if that instance
+   * could differ from the supplied object. Under other rules the result is the supplied object.
    */
   static Service checkAndLoad(Service supplied, ServiceSpec spec, ExecutionRules rules, Path jar) {
     Class<?> type = supplied.getClass();
@@ -33,12 +33,18 @@ final class EmbeddedServiceLoader {
     if (!rules.isolatesService()) {
       return supplied;
     }
-    ConfigException.require(
-        isUnconfigurable(type),
-        "from execution version 2 on, a replica makes its own " + spec.name()
-            + " from the pinned jar, which would lose what the application has passed to a"
-            + " constructor or put in a field that is not final" + ADVICE);
-    return ServiceFactory.load(spec, rules, jar);
+    try (ServiceJar pinned = new ServiceJar(jar)) {
+      return ServiceFields.of(type, pinned)
+          .copy(supplied, () -> (IsolatedService) ServiceFactory.load(spec, rules, jar));
+    } catch (ServiceFields.NotCopyableException e) {
+      throw new ConfigException(
+          "from execution version 2 on, a replica makes its own " + spec.name()
+              + " from the pinned jar, which might not behave as the application's object does,"
+              + " because " + e.getMessage() + ADVICE,
+          e);
+    } catch (IOException e) {
+      throw ConfigException.unreadable(jar, e);
+    }
   }
 
   private static void requireSameCode(Class<?> type, ServiceSpec spec, Path jar) {
@@ -55,18 +61,5 @@ final class EmbeddedServiceLoader {
     } catch (IOException e) {
       throw ConfigException.unreadable(jar, e);
     }
-  }
-
-  /**
-   * Returns whether a class has no constructor with parameters, and only final fields. An instance
-   * of such a class is taken to hold no configuration, so that a new instance can replace the
-   * supplied one. This does not detect a change to an object that a final field refers to, such as
-   * a map.
-   */
-  private static boolean isUnconfigurable(Class<?> type) {
-    return Stream.of(type.getDeclaredConstructors()).allMatch(each -> each.getParameterCount() == 0)
-        && Stream.<Class<?>>iterate(type, each -> each != Object.class, Class::getSuperclass)
-            .flatMap(each -> Stream.of(each.getDeclaredFields()))
-            .allMatch(field -> field.isSynthetic() || Modifier.isFinal(field.getModifiers()));
   }
 }

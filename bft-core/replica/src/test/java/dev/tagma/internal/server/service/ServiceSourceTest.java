@@ -28,6 +28,7 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Tests which service code a replica runs, before and after the upgrade to execution version 2. */
@@ -113,6 +114,52 @@ class ServiceSourceTest {
     assertThat(source.serviceFor(before)).isSameAs(embedded);
     assertThatThrownBy(() -> source.check(before, after.cluster()))
         .hasMessageContaining("call TagmaReplica.start(folder)");
+  }
+
+  @ParameterizedTest
+  @CsvSource(delimiter = '|', textBlock = """
+          final List<String> x = new ArrayList<>(); | x.add("given")
+          static final Map<String, String> x = new TreeMap<>(); | x.put("a", "given")
+          final List<StringBuilder> x = List.of(new StringBuilder()); | x.get(0).append("given")
+          final Box x = new Box(new ArrayList<>()); record Box(List<String> in) {} | x.in.add("given")
+          final Object x = Holder.X; static class Holder { static final List<String> X = new ArrayList<>(); } | Holder.X.add("given")
+          static final Object x = new Object() { public String toString() { return org.lib.Setting.value; } }; | org.lib.Setting.value = "given"
+          final String x = new String(); | var field = App.class.getDeclaredField("x"); field.setAccessible(true); field.set(this, "given")
+          """)
+  void whatTheApplicationHasPutIntoItsServiceIsNeverLostSilently(String members, String setUp)
+      throws IOException {
+    TestJar jar = new TestJar(root)
+        .compile(
+            "package org.lib; public class Setting { public static String value; }",
+            TestJar.service(
+                "try { if (input.size() > 0) { %s; } return x; } catch (Exception e) { throw new Error(e); }"
+                    .formatted(setUp),
+                members));
+    pin(jar);
+    Service embedded = jar.load(ExecutionRules.VERSION_1);
+    assertThat(TestJar.call(embedded, "set up")).contains("given");
+    ServiceSource source = ServiceSource.supplied(embedded);
+
+    assertThat(ServiceFactory.meteredForTest(embedded)).isSameAs(embedded);
+    assertThat(source.serviceFor(before)).isSameAs(embedded);
+    assertThatThrownBy(() -> source.check(before, after.cluster()))
+        .hasMessageContainingAll("the field ", "call TagmaReplica.start(folder)");
+    assertThatThrownBy(() -> TagmaReplica.start(after.path(), embedded))
+        .isInstanceOf(IllegalArgumentException.class)
+        .hasMessageContaining("the field ");
+  }
+
+  @Test
+  void anEmbeddedServiceWithAnotherVersionOfALibraryIsRefused() throws IOException {
+    String service = TestJar.service("return org.lib.Rate.get();", "");
+    String library =
+        "package org.lib; public class Rate { public static int get() { return %s; } }";
+    pin(new TestJar(root).compile(service, library.formatted(1)));
+    Service other =
+        new TestJar(root).compile(service, library.formatted(2)).load(ExecutionRules.VERSION_1);
+
+    assertThatThrownBy(() -> ServiceSource.supplied(other).serviceFor(after))
+        .hasMessageContaining("org.lib.Rate differs");
   }
 
   @Test
