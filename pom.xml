@@ -254,6 +254,11 @@
         <scope>test</scope>
       </dependency>
       <dependency>
+        <groupId>com.exceptionfactory.jagged</groupId>
+        <artifactId>jagged-x25519</artifactId>
+        <version>1.0.0</version>
+      </dependency>
+      <dependency>
         <groupId>org.bouncycastle</groupId>
         <artifactId>bcpkix-jdk18on</artifactId>
         <version>1.87</version>

@@ -3,6 +3,8 @@ package dev.tagma.internal.backup;
 import static dev.tagma.internal.codec.MalformedException.require;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
+import com.exceptionfactory.jagged.PayloadException;
+import com.exceptionfactory.jagged.framework.armor.ArmoredDecodingException;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.cluster.ClusterConfig;
@@ -14,6 +16,7 @@ import dev.tagma.internal.crypto.Ed25519Signatures;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.crypto.SignatureDomain;
+import dev.tagma.internal.epoch.EpochCertificate;
 import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.error.FatalException;
@@ -23,12 +26,14 @@ import dev.tagma.internal.state.SystemKeys;
 import dev.tagma.internal.store.Keyspace;
 import dev.tagma.internal.store.OrderedStore;
 import dev.tagma.internal.store.Writes;
+import dev.tagma.internal.text.Text;
 import java.io.BufferedInputStream;
 import java.io.BufferedOutputStream;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;
 import java.io.EOFException;
 import java.io.IOException;
+import java.io.OutputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -36,17 +41,23 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.BiConsumer;
+import java.util.function.Function;
 import java.util.function.IntConsumer;
 import java.util.zip.CRC32C;
 
 /**
  * Reads and writes backup files. A file has a magic string and a format version, followed by
- * frames, each with its length and CRC-32C. The first frame is the {@link Header}, the following
- * frames hold the state's entries in key order, and an empty frame ends the file.
+ * frames, each with its length and CRC-32C. The first frame is the {@link Header}. Then come the
+ * epoch certificates that lead to the header's epoch, one in each frame, and then frames with the
+ * state's entries in key order. An empty frame ends each of these two parts. The whole file may be
+ * encrypted with age.
  */
 public final class BackupFile {
   private static final byte[] MAGIC = "TAGMBAK".getBytes(US_ASCII);
-  private static final int FORMAT = 1;
+  private static final int FORMAT = 2;
+  /** The format of release 0.1.0, in which the entries follow the header directly. */
+  private static final int FORMAT_WITHOUT_EPOCHS = 1;
   /** A frame is ended once its entries reach this size. */
   private static final int FRAME_BYTES = 1 << 20;
 
@@ -55,6 +66,9 @@ public final class BackupFile {
    * While a backup is loaded, entries are written to the store whenever they take this much memory.
    */
   private static final long FLUSH_BYTES = 16 << 20;
+
+  private static final BiConsumer<Header, EpochCertificate> IGNORE_EPOCHS =
+      (header, certificate) -> {};
 
   /**
    * The first frame of a backup file, which says which cluster and checkpoint the state belongs to.
@@ -88,14 +102,28 @@ public final class BackupFile {
 
   /**
    * Writes a store's state into a new backup file, and syncs it. Only the file's owner can read it.
+   *
+   * @param epochs the epoch certificates that lead to the header's epoch, the oldest first
    */
-  static void write(Path file, Header header, OrderedStore store) throws IOException {
-    try (DataOutputStream out = new DataOutputStream(new BufferedOutputStream(
-            Files.newOutputStream(Files.createFile(file, KeyFolder.SECRET_FILE))));
+  static void write(
+      Path file,
+      Header header,
+      List<EpochCertificate> epochs,
+      OrderedStore store,
+      AgeRecipients recipients)
+      throws IOException {
+    try (OutputStream stored =
+            Files.newOutputStream(Files.createFile(file, KeyFolder.SECRET_FILE));
+        DataOutputStream out =
+            new DataOutputStream(new BufferedOutputStream(recipients.encryptTo(stored)));
         OrderedStore.Reader reader = store.reader()) {
       out.write(MAGIC);
       out.write(FORMAT);
       writeFrame(out, header.encode());
+      for (EpochCertificate certificate : epochs) {
+        writeFrame(out, certificate.encode());
+      }
+      writeFrame(out, new byte[0]);
       Iterator<Map.Entry<Bytes, Bytes>> entries =
           reader.scan(Bytes.EMPTY, Keyspace.SYSTEM.key(Bytes.EMPTY));
       while (entries.hasNext()) {
@@ -112,9 +140,21 @@ public final class BackupFile {
     Folders.sync(file);
   }
 
-  /** Reads a backup file's header, and checks the header's certificate if it has one. */
-  public static Header header(Path file) throws IOException {
-    return read(file, (header, in) -> header);
+  /**
+   * Reads a backup file's header. If the header has a certificate, it is checked against the
+   * header's own keys. That finds damage, and only {@link TrustedCluster} finds a forgery.
+   */
+  public static Header header(BackupSource source) throws IOException {
+    return header(source, IGNORE_EPOCHS);
+  }
+
+  /**
+   * Reads a backup file's header, and passes it to a visitor with each of the file's epoch
+   * certificates, the oldest first. Their signatures have not been verified.
+   */
+  static Header header(BackupSource source, BiConsumer<Header, EpochCertificate> visitor)
+      throws IOException {
+    return read(source, visitor, (header, in) -> header);
   }
 
   /**
@@ -123,10 +163,11 @@ public final class BackupFile {
    *
    * @param progress receives the percentage that is done
    */
-  static StoredState load(Path file, Header expected, OrderedStore store, IntConsumer progress)
+  static StoredState load(
+      BackupSource source, Header expected, OrderedStore store, IntConsumer progress)
       throws IOException {
-    long size = Math.max(1, Files.size(file));
-    return read(file, (header, in) -> {
+    long size = Math.max(1, Files.size(source.file()));
+    return read(source, IGNORE_EPOCHS, (header, in) -> {
       CheckpointId checkpoint = expected.checkpoint();
       StoredState state = StoredState.empty(store, checkpoint.slot(), checkpoint.history());
       Writes writes = new Writes();
@@ -181,29 +222,47 @@ public final class BackupFile {
     return cost;
   }
 
-  private static <T> T read(Path file, BodyReader<T> bodyReader) throws IOException {
-    if (!Files.isRegularFile(file)) {
-      throw new ConfigException(file + " is not a file; name one that 'tagma backup' has written");
-    }
-    try (DataInputStream in =
-        new DataInputStream(new BufferedInputStream(Files.newInputStream(file)))) {
+  private static <T> T read(
+      BackupSource source,
+      BiConsumer<Header, EpochCertificate> epochVisitor,
+      BodyReader<T> bodyReader)
+      throws IOException {
+    Path file = source.file();
+    try (DataInputStream in = new DataInputStream(new BufferedInputStream(source.open()))) {
       ConfigException.require(
           Arrays.equals(in.readNBytes(MAGIC.length), MAGIC),
           file + " is not a backup of a Tagma cluster");
       int format = in.readUnsignedByte();
       ConfigException.require(
-          format == FORMAT,
-          "%s has format %s, and this release reads %s; use the release that wrote it"
+          format == FORMAT || format == FORMAT_WITHOUT_EPOCHS,
+          "%s has format %s, and this release reads up to %s; use the release that wrote it"
               .formatted(file, format, FORMAT));
-      Header header = Decoder.decode(readFrame(in), Header::read);
+      Header header = decode(readFrame(in), Header::read);
       require(
           header.certificate().isEmpty() || header.hasValidCertificate(),
           "its certificate is false");
+      if (format != FORMAT_WITHOUT_EPOCHS) {
+        for (byte[] frame = readFrame(in); frame.length > 0; frame = readFrame(in)) {
+          epochVisitor.accept(header, decode(frame, EpochCertificate::read));
+        }
+      }
       return bodyReader.read(header, in);
+    } catch (PayloadException | ArmoredDecodingException e) {
+      throw new FatalException(
+          file + " is damaged: its encrypted content has been altered, or ends early", e);
     } catch (EOFException e) {
       throw new FatalException(file + " is damaged: it ends early", e);
     } catch (MalformedException e) {
       throw new FatalException(file + " is damaged: " + e.getMessage(), e);
+    }
+  }
+
+  /** Decodes a frame. A configuration that no cluster can have counts as damage of the file. */
+  private static <T> T decode(byte[] frame, Function<Decoder, T> reader) {
+    try {
+      return Decoder.decode(frame, reader);
+    } catch (ConfigException e) {
+      throw new MalformedException(Text.reason(e));
     }
   }
 

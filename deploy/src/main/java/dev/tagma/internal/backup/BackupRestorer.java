@@ -27,7 +27,7 @@ import java.util.function.IntConsumer;
  * agreed time are kept. Sessions and all other platform entries are deleted, since they belong to
  * the old cluster and its clients.
  */
-public record BackupRestorer(Path file, BackupFile.Header header, IntConsumer progress)
+public record BackupRestorer(BackupSource source, BackupFile.Header header, IntConsumer progress)
     implements ClusterCreator.InitialState {
   private static final int DELETES_AT_ONCE = 50_000;
 
@@ -39,7 +39,7 @@ public record BackupRestorer(Path file, BackupFile.Header header, IntConsumer pr
   @Override
   public CheckpointId write(ClusterConfig cluster, Path folder) throws IOException {
     try (RocksStore store = new RocksStore(folder)) {
-      StoredState state = BackupFile.load(file, header, store, progress);
+      StoredState state = BackupFile.load(source, header, store, progress);
       for (List<Bytes> keys = platformKeys(store); !keys.isEmpty(); keys = platformKeys(store)) {
         Writes deletes = new Writes();
         keys.forEach(deletes::delete);

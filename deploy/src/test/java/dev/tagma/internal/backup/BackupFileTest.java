@@ -64,7 +64,7 @@ class BackupFileTest {
 
   @Test
   void aChangeToAnyByteOrToTheLengthIsNoticed() throws IOException {
-    BackupFile.write(file, new BackupFile.Header(cluster, checkpoint, signedBy(0, 2)), store);
+    write(new BackupFile.Header(cluster, checkpoint, signedBy(0, 2)));
     byte[] good = Files.readAllBytes(file);
     assertThat(load().get(KEY)).contains(Bytes.utf8("value"));
 
@@ -86,30 +86,30 @@ class BackupFileTest {
     Writes forged = new Writes();
     forged.put(KEY, Bytes.utf8("forged"));
     store.write(List.of(forged));
-    BackupFile.write(file, new BackupFile.Header(cluster, checkpoint, signedBy(0, 2)), store);
+    write(new BackupFile.Header(cluster, checkpoint, signedBy(0, 2)));
 
     assertThatThrownBy(this::load).hasMessageContaining("do not add up");
   }
 
   @Test
   void anotherFormatIsRefusedWithItsVersion() throws IOException {
-    BackupFile.write(file, new BackupFile.Header(cluster, checkpoint, signedBy(0, 2)), store);
+    write(new BackupFile.Header(cluster, checkpoint, signedBy(0, 2)));
     byte[] later = Files.readAllBytes(file);
-    later["TAGMBAK".length()] = 2;
+    later["TAGMBAK".length()] = 3;
     Files.write(file, later);
-    assertThatThrownBy(this::load).hasMessageContaining("format 2");
+    assertThatThrownBy(this::load).hasMessageContaining("format 3");
   }
 
   @Test
   void twoSignaturesOfOneReplicaAreNotACertificate() throws IOException {
-    BackupFile.write(file, new BackupFile.Header(cluster, checkpoint, signedBy(1, 1)), store);
+    write(new BackupFile.Header(cluster, checkpoint, signedBy(1, 1)));
 
     assertThatThrownBy(this::load).hasMessageContaining("certificate is false");
   }
 
   @Test
   void aStateCannotBePassedOffAsAnotherClusters() throws IOException {
-    BackupFile.write(file, new BackupFile.Header(newCluster("d"), checkpoint, List.of()), store);
+    write(new BackupFile.Header(newCluster("d"), checkpoint, List.of()));
 
     assertThatThrownBy(this::load).hasMessageContaining("another cluster's");
   }
@@ -123,7 +123,7 @@ class BackupFileTest {
     writes.put(SystemKeys.CHANGE, Bytes.of(builder.buildChange().encode()));
     writes.put(SystemKeys.CONFIGURATION, Bytes.of(builder.build().encode()));
     state.store(state.computeNext(8, cluster.digest(), writes));
-    BackupFile.write(file, new BackupFile.Header(cluster, state.checkpoint(), List.of()), store);
+    write(new BackupFile.Header(cluster, state.checkpoint(), List.of()));
 
     assertThatThrownBy(this::load).hasMessageContaining("another epoch's");
   }
@@ -135,11 +135,11 @@ class BackupFileTest {
     writes.put(SystemKeys.TIME, Bytes.utf8("now"));
     writes.put(Keyspace.SYSTEM.key("session/"), Bytes.EMPTY);
     state.store(state.computeNext(8, cluster.digest(), writes));
-    BackupFile.write(file, new BackupFile.Header(cluster, state.checkpoint(), List.of()), store);
+    write(new BackupFile.Header(cluster, state.checkpoint(), List.of()));
     ClusterConfig next = newCluster("d");
 
     CheckpointId initialCheckpoint = new BackupRestorer(
-            file, BackupFile.header(file), percent -> {})
+            source(), BackupFile.header(source()), percent -> {})
         .write(next, folder.resolve("state"));
 
     try (RocksStore restored = new RocksStore(folder.resolve("state"))) {
@@ -152,9 +152,17 @@ class BackupFileTest {
     }
   }
 
+  private void write(BackupFile.Header header) throws IOException {
+    BackupFile.write(file, header, List.of(), store, AgeRecipients.NONE);
+  }
+
+  private BackupSource source() {
+    return new BackupSource(file, AgeIdentities.NONE);
+  }
+
   private OrderedStore load() throws IOException {
     MemoryStore loaded = newStore();
-    BackupFile.load(file, BackupFile.header(file), loaded, percent -> {});
+    BackupFile.load(source(), BackupFile.header(source()), loaded, percent -> {});
     return loaded;
   }
 

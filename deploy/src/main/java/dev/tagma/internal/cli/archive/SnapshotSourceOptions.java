@@ -8,10 +8,13 @@ import dev.tagma.internal.archive.tree.LocalFileNode;
 import dev.tagma.internal.archive.tree.SourceName;
 import dev.tagma.internal.backup.BackupFile;
 import dev.tagma.internal.backup.BackupWorkspace;
+import dev.tagma.internal.backup.EpochFetcher;
 import dev.tagma.internal.backup.OnlineBackup;
 import dev.tagma.internal.cli.output.ProgressBar;
+import dev.tagma.internal.cli.output.Warning;
 import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.crypto.KeyFolder;
+import dev.tagma.internal.epoch.EpochCertificate;
 import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.files.FileNode;
 import dev.tagma.internal.fs.StateFileNode;
@@ -19,6 +22,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HexFormat;
+import java.util.List;
 import java.util.Objects;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -96,14 +100,16 @@ final class SnapshotSourceOptions {
     Path file = Files.createDirectory(scratch.newPath(), KeyFolder.OWNER_ONLY).resolve(BACKUP_FILE);
     try (BackupWorkspace workspace = BackupWorkspace.forNew(file)) {
       BackupFile.Header header;
+      List<EpochCertificate> epochs;
       try (AdminClient admin = new AdminClient(folder);
           ProgressBar bar = new ProgressBar("fetching")) {
         header = OnlineBackup.take(admin, workspace, bar);
+        epochs = EpochFetcher.certificatesUpTo(header.cluster().epoch(), admin, Warning::print);
       }
       if (fileSystem != null) {
         return action.apply(StateFileNode.root(workspace.serviceState()));
       }
-      workspace.publish(header);
+      workspace.publish(header, epochs);
     }
     return action.apply(LocalFileNode.root(file, unused -> false));
   }

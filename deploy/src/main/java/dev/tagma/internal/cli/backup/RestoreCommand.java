@@ -2,6 +2,7 @@ package dev.tagma.internal.cli.backup;
 
 import dev.tagma.internal.backup.BackupFile;
 import dev.tagma.internal.backup.BackupRestorer;
+import dev.tagma.internal.backup.BackupSource;
 import dev.tagma.internal.cli.option.NewClusterOptions;
 import dev.tagma.internal.cli.option.OptionalProtocolOption;
 import dev.tagma.internal.cli.output.ProgressBar;
@@ -49,6 +50,9 @@ public final class RestoreCommand implements Callable<Integer> {
   private boolean keepClients;
 
   @Mixin
+  private BackupReadOptions reading = new BackupReadOptions();
+
+  @Mixin
   private OptionalProtocolOption protocol = new OptionalProtocolOption();
 
   @Mixin
@@ -56,7 +60,8 @@ public final class RestoreCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws IOException {
-    BackupFile.Header header = BackupFile.header(file);
+    BackupSource source = reading.source(file);
+    BackupFile.Header header = reading.header(source);
     ClusterConfig old = header.cluster();
     if (root != null
         && !root.strip().equalsIgnoreCase(header.checkpoint().root().toString())) {
@@ -88,7 +93,7 @@ public final class RestoreCommand implements Callable<Integer> {
                   ? UsigBackend.DAEMON
                   : UsigBackend.defaultFor(protocol.orProtocolOf(old)),
               old.usigForm().defaultForReplacement(protocol.orProtocolOf(old))),
-          Optional.of(new BackupRestorer(file, header, bar)));
+          Optional.of(new BackupRestorer(source, header, bar)));
     }
     return 0;
   }

@@ -13,6 +13,7 @@ import dev.tagma.internal.system.fixture.Shell;
 import dev.tagma.internal.system.fixture.ShellTestBase;
 import dev.tagma.kv.KvClient;
 import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -58,11 +59,13 @@ class BackupIT extends ShellTestBase {
     shell.kill(2);
     shell.tagma("backup", "b", "-c", "c/admin").assertFailed(2, "never written over");
     shell.tagma("down", "c").ok();
-    assertThat(shell.tagma("backup", "--verify", "b").ok())
-        .isEqualTo(printed)
-        .contains("have signed");
+    assertThat(printed).contains("have signed");
 
     String root = printed.strip().substring(printed.strip().lastIndexOf(' ') + 1);
+    assertThat(shell.tagma("backup", "--verify", "b").ok())
+        .contains("Who made it has not been checked")
+        .doesNotContain("signed", "certified")
+        .endsWith(root + "\n");
     shell
         .tagma("restore", "b", "d", "--root", "0" + root)
         .assertFailed(1, "not the one that was given");
@@ -161,6 +164,96 @@ class BackupIT extends ShellTestBase {
     assertThat(backup.err()).contains("c/replica-0 is left out", "only the log of c/replica-1");
     restoreAndStart();
     assertThat(increment("d/client")).isEqualTo(3);
+  }
+
+  @Test
+  void anEncryptedBackupByALateAdminIsVerifiedFromTheFoundingFileAndRestored() throws Exception {
+    shell.requireTool("age", "age");
+    shell.init("c");
+    shell.init("other");
+    Files.copy(folder.resolve("c/cluster.yaml"), folder.resolve("founding.yaml"));
+    shell.tagma("up", "c").ok();
+    increment("c/client");
+    shell.admin("rotate-keys").ok();
+    // An admin that is given only the current cluster.yaml has no epoch certificates.
+    Folders.delete(folder.resolve("c/admin/epochs"));
+    shell.kill(2);
+    String recipient = newAgeKey("key");
+    Files.createDirectory(folder.resolve("out"));
+    shell.export("TMPDIR", Files.createDirectory(folder.resolve("tmp")).toString());
+
+    Shell.CommandResult backup =
+        shell.tagma("backup", "out/b", "-c", "c/admin", "--recipient", recipient);
+
+    assertThat(backup.ok()).contains("epoch 1");
+    assertThat(backup.err()).doesNotContain("warning");
+    shell.tagma("down", "c").ok();
+    shell
+        .tagma("backup", "--offline", "out/offline", "c", "--recipient", recipient)
+        .ok();
+    shell.run("age", "-d", "-i", "key", "-o", "plain", "out/offline").ok();
+    shell.tagma("backup", "--verify", "out/b").assertFailed(2, "encrypted with age", "--identity");
+    assertThat(verify("out/b", "founding.yaml").ok())
+        .contains("certified by the cluster in founding.yaml", "The admins of that epoch: admin.");
+    verify("out/b", "other").assertFailed(1, "is not a backup of the cluster in other");
+    verify("out/offline", "founding.yaml").assertFailed(1, "offline backup");
+    assertThat(Folders.list(folder.resolve("out"))).hasSize(2);
+    assertThat(folder.resolve("tmp")).isEmptyDirectory();
+
+    Files.move(folder.resolve("out/b"), folder.resolve("b"));
+    shell
+        .tagma("restore", "b", "d", "--identity", "key", "--cluster", "other/cluster.yaml")
+        .assertFailed(1, "is not a backup of the cluster");
+    assertThat(folder.resolve("d")).doesNotExist();
+    restoreAndStart("--identity", "key", "--cluster", "founding.yaml");
+    assertThat(increment("d/client")).isEqualTo(2);
+  }
+
+  /** The cluster is never started, so the command waits for it and then fails. */
+  @Test
+  void aBackupThatIsInterruptedOrFailsLeavesNothingAndKeepsPlaintextFromTheFilesFolder()
+      throws Exception {
+    shell.requireTool("age", "age");
+    shell.init("c");
+    Path out = Files.createDirectory(folder.resolve("out"));
+    Path temporary = Files.createDirectory(folder.resolve("tmp"));
+    shell.export("TMPDIR", temporary.toString());
+    // A process that was started in the background ignores SIGINT, and so would its children.
+    Process backup = shell
+        .processBuilder(
+            "env",
+            "--default-signal=INT",
+            Shell.TAGMA.toString(),
+            "backup",
+            "out/b",
+            "-c",
+            "c/admin",
+            "--recipient",
+            newAgeKey("key"))
+        .start();
+    try {
+      Shell.await(() -> !backup.isAlive()
+          || shell.run("sh", "-c", "ls tmp/.tagma-backup-*/state/CURRENT").status() == 0);
+      assertThat(out).isEmptyDirectory();
+      shell.run("sh", "-c", "kill -INT " + backup.pid()).ok();
+      assertThat(backup.waitFor()).isEqualTo(130);
+    } finally {
+      backup.destroyForcibly();
+    }
+    assertThat(temporary).isEmptyDirectory();
+
+    shell.tagma("backup", "out/b", "-c", "c/absent").assertFailed(2, "c/absent");
+    assertThat(out).isEmptyDirectory();
+  }
+
+  /** Makes a file with a secret key of age, and returns the public key. */
+  private String newAgeKey(String file) {
+    shell.run("age-keygen", "-o", file).ok();
+    return shell.run("age-keygen", "-y", file).ok().strip();
+  }
+
+  private Shell.CommandResult verify(String file, String cluster) {
+    return shell.tagma("backup", "--verify", file, "--identity", "key", "--cluster", cluster);
   }
 
   /** Restores the backup file {@code b} as the cluster {@code d}, and starts that cluster. */

@@ -63,6 +63,8 @@ class ReleasedFormatsIT extends ShellTestBase {
             "d",
             "--root",
             read(name + ".root").strip(),
+            "--cluster",
+            "c/admin",
             "--usig",
             "nonsecure",
             "--base-port",
