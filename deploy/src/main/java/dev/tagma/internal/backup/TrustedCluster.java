@@ -108,8 +108,8 @@ public final class TrustedCluster {
     }
     if (epoch > epochs.number()) {
       throw new FatalException(
-          "%s claims epoch %s, and lacks the epoch certificates that lead there from epoch %s of %s. Give --cluster the folder of a member that has reached epoch %s"
-              .formatted(file, epoch, epochs.number(), path, epoch));
+          "%s claims epoch %s, and lacks the epoch certificates that lead there from epoch %s of %s. Give --cluster the %s of that epoch, or a replica's folder"
+              .formatted(file, epoch, epochs.number(), path, ClusterFile.NAME));
     }
     return epochs.configAt(epoch);
   }

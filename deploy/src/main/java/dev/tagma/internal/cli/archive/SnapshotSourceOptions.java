@@ -14,7 +14,6 @@ import dev.tagma.internal.cli.output.ProgressBar;
 import dev.tagma.internal.cli.output.Warning;
 import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.crypto.KeyFolder;
-import dev.tagma.internal.epoch.EpochCertificate;
 import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.files.FileNode;
 import dev.tagma.internal.fs.StateFileNode;
@@ -22,7 +21,6 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HexFormat;
-import java.util.List;
 import java.util.Objects;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -98,18 +96,25 @@ final class SnapshotSourceOptions {
             + "'; use --cluster");
 
     Path file = Files.createDirectory(scratch.newPath(), KeyFolder.OWNER_ONLY).resolve(BACKUP_FILE);
+    try (AdminClient admin = new AdminClient(folder)) {
+      T result = withClusterTree(admin, file, action);
+      OnlineBackup.end(admin);
+      return result;
+    }
+  }
+
+  private <T> T withClusterTree(AdminClient admin, Path file, TreeAction<T> action)
+      throws IOException, InterruptedException {
     try (BackupWorkspace workspace = BackupWorkspace.forNew(file)) {
       BackupFile.Header header;
-      List<EpochCertificate> epochs;
-      try (AdminClient admin = new AdminClient(folder);
-          ProgressBar bar = new ProgressBar("fetching")) {
+      try (ProgressBar bar = new ProgressBar("fetching")) {
         header = OnlineBackup.take(admin, workspace, bar);
-        epochs = EpochFetcher.certificatesUpTo(header.cluster().epoch(), admin, Warning::print);
       }
       if (fileSystem != null) {
         return action.apply(StateFileNode.root(workspace.serviceState()));
       }
-      workspace.publish(header, epochs);
+      workspace.publish(
+          header, EpochFetcher.certificatesUpTo(header.cluster().epoch(), admin, Warning::print));
     }
     return action.apply(LocalFileNode.root(file, unused -> false));
   }

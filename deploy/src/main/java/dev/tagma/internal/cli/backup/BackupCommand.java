@@ -15,7 +15,6 @@ import dev.tagma.internal.cli.output.ProgressBar;
 import dev.tagma.internal.cli.output.Warning;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ClusterConfig;
-import dev.tagma.internal.epoch.EpochCertificate;
 import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.server.folder.ReplicaFolder;
 import java.io.IOException;
@@ -133,20 +132,20 @@ public final class BackupCommand implements Callable<Integer> {
         file,
         AgeRecipients.read(recipients, recipientFiles),
         Optional.ofNullable(workspacePlace))) {
-      BackupFile.Header header;
-      List<EpochCertificate> epochs = List.of();
       if (offline) {
-        header = OfflineBackup.take(
+        BackupFile.Header header = OfflineBackup.take(
             replicaFolders(), workspace, Warning::print, force, Set.copyOf(aborted));
-      } else {
-        try (AdminClient admin = new AdminClient(client.read());
-            ProgressBar bar = new ProgressBar("fetching")) {
-          header = OnlineBackup.take(admin, workspace, bar);
-          epochs = EpochFetcher.certificatesUpTo(header.cluster().epoch(), admin, Warning::print);
-        }
+        workspace.publish(header, List.of());
+        return header;
       }
-      workspace.publish(header, epochs);
-      return header;
+      try (AdminClient admin = new AdminClient(client.read());
+          ProgressBar bar = new ProgressBar("fetching")) {
+        BackupFile.Header header = OnlineBackup.take(admin, workspace, bar);
+        workspace.publish(
+            header, EpochFetcher.certificatesUpTo(header.cluster().epoch(), admin, Warning::print));
+        OnlineBackup.end(admin);
+        return header;
+      }
     }
   }
 
