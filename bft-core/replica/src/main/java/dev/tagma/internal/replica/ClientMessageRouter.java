@@ -45,6 +45,7 @@ final class ClientMessageRouter {
         .on(
             AdminMessage.AskCheckpoints.class,
             toServeStage((from, ask, permit) -> admin.onAskCheckpoints(from, permit)))
+        .on(AdminMessage.AskEpochs.class, toServeStage(admin::onAskEpochs))
         .on(AdminMessage.AskRecovery.class, toServeStage(admin::onAskRecovery))
         .on(AdminMessage.AskRecoveryPermit.class, toServeStage(admin::onAskRecoveryPermit))
         .on(AdminMessage.AskStuck.class, toExecution((from, ask) -> execution.onAdminAsks(from)))
@@ -52,6 +53,7 @@ final class ClientMessageRouter {
         // These are a replica's answers to an admin.
         .ignoring(AdminMessage.Ready.class)
         .ignoring(AdminMessage.StatePieces.class)
+        .ignoring(AdminMessage.EpochRecords.class)
         .ignoring(AdminMessage.StoredCheckpoints.class)
         .ignoring(AdminMessage.RecoveryState.class)
         .ignoring(AdminMessage.RecoveryPermit.class)
@@ -70,6 +72,7 @@ final class ClientMessageRouter {
       MalformedException.require(
           isAdmin
               || decoded instanceof AdminMessage.AskCheckpoints
+              || decoded instanceof AdminMessage.AskEpochs
               || decoded instanceof AdminMessage.AskState,
           "it may only take backups");
       fromAdmins.dispatch(from, decoded, permit);

@@ -8,8 +8,10 @@ import dev.tagma.internal.archive.tree.LocalFileNode;
 import dev.tagma.internal.archive.tree.SourceName;
 import dev.tagma.internal.backup.BackupFile;
 import dev.tagma.internal.backup.BackupWorkspace;
+import dev.tagma.internal.backup.EpochFetcher;
 import dev.tagma.internal.backup.OnlineBackup;
 import dev.tagma.internal.cli.output.ProgressBar;
+import dev.tagma.internal.cli.output.Warning;
 import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.error.ConfigException;
@@ -94,16 +96,25 @@ final class SnapshotSourceOptions {
             + "'; use --cluster");
 
     Path file = Files.createDirectory(scratch.newPath(), KeyFolder.OWNER_ONLY).resolve(BACKUP_FILE);
+    try (AdminClient admin = new AdminClient(folder)) {
+      T result = withClusterTree(admin, file, action);
+      OnlineBackup.end(admin);
+      return result;
+    }
+  }
+
+  private <T> T withClusterTree(AdminClient admin, Path file, TreeAction<T> action)
+      throws IOException, InterruptedException {
     try (BackupWorkspace workspace = BackupWorkspace.forNew(file)) {
       BackupFile.Header header;
-      try (AdminClient admin = new AdminClient(folder);
-          ProgressBar bar = new ProgressBar("fetching")) {
+      try (ProgressBar bar = new ProgressBar("fetching")) {
         header = OnlineBackup.take(admin, workspace, bar);
       }
       if (fileSystem != null) {
         return action.apply(StateFileNode.root(workspace.serviceState()));
       }
-      workspace.publish(header);
+      workspace.publish(
+          header, EpochFetcher.certificatesUpTo(header.cluster().epoch(), admin, Warning::print));
     }
     return action.apply(LocalFileNode.root(file, unused -> false));
   }
