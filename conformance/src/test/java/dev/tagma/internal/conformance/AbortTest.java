@@ -3,9 +3,11 @@ package dev.tagma.internal.conformance;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.abort.Abort;
+import dev.tagma.internal.abort.AbortDecision;
 import dev.tagma.internal.abort.AbortMessage;
 import dev.tagma.internal.abort.AbortMessage.AbortCertificate;
-import dev.tagma.internal.abort.AbortMessage.AdminApproval;
+import dev.tagma.internal.abort.AdminApproval;
+import dev.tagma.internal.abort.ApprovalQuorum;
 import dev.tagma.internal.abort.StuckStatement;
 import dev.tagma.internal.client.CallOutcome;
 import dev.tagma.internal.cluster.CheckpointInterval;
@@ -270,7 +272,8 @@ class AbortTest {
     SimClient.SimCall call = submitOrdered(UNFINISHABLE);
     s.runBriefly();
     Abort abort = furthestAbort(askWhereStuck());
-    Optional<AdminApproval> approval = Optional.of(approval(SimKeys.ADMIN, abort));
+    Optional<ApprovalQuorum> approval =
+        Optional.of(new ApprovalQuorum(List.of(approval(SimKeys.ADMIN, abort))));
     Signature own = byzantineAbortVote(abort, approval).signature();
 
     sendAbortMessage(byzantine, new AbortCertificate(abort, List.of(own), approval), s.allBut(2));
@@ -654,7 +657,7 @@ class AbortTest {
   }
 
   private AdminApproval approval(ClientId approver, Abort abort) {
-    return AdminApproval.sign(s.sim.keyring(approver), approver, abort);
+    return AdminApproval.sign(s.sim.keyring(approver), approver, new AbortDecision(abort, false));
   }
 
   /**
@@ -663,9 +666,7 @@ class AbortTest {
    */
   private void sendAdminAbort(ClientId approver, Abort abort, int... replicas) {
     s.newSender(SimKeys.ADMIN)
-        .sendBytes(
-            new AdminMessage.DecideAbort(abort, approval(approver, abort), false).encode(),
-            replicas);
+        .sendBytes(new AdminMessage.DecideAbort(approval(approver, abort)).encode(), replicas);
     s.runBriefly();
   }
 
@@ -674,7 +675,8 @@ class AbortTest {
     s.sim.scheduler().runFor(500);
   }
 
-  private AbortMessage.AbortVote byzantineAbortVote(Abort abort, Optional<AdminApproval> approval) {
+  private AbortMessage.AbortVote byzantineAbortVote(
+      Abort abort, Optional<ApprovalQuorum> approval) {
     return AbortMessage.AbortVote.sign(s.sim.keyring(BYZANTINE), BYZANTINE, abort, approval);
   }
 

@@ -1,11 +1,15 @@
 package dev.tagma.internal.admin;
 
 import dev.tagma.internal.abort.Abort;
-import dev.tagma.internal.abort.AbortMessage;
+import dev.tagma.internal.abort.AbortDecision;
+import dev.tagma.internal.abort.AdminApproval;
 import dev.tagma.internal.abort.StopPoint;
 import dev.tagma.internal.abort.StuckStatement;
 import dev.tagma.internal.client.ReplicaPoller;
+import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ClusterConfig;
+import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.error.FatalException;
 import dev.tagma.internal.replica.peer.AdminMessage;
@@ -13,15 +17,22 @@ import dev.tagma.internal.text.Text;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.Comparator;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
+import java.util.TreeSet;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
  * An admin's abort of an operation that the executors cannot agree to abort by themselves, because
  * one of them is down or Byzantine. The decision is sent straight to the replicas. It cannot be
- * ordered as an admin command, since execution itself is stuck.
+ * ordered as an admin command, since execution itself is stuck. If several admins must approve,
+ * each executor collects their approvals.
  */
 public final class AdminAbortRunner {
   /**
@@ -31,6 +42,15 @@ public final class AdminAbortRunner {
   private static final Duration ANSWER_TIMEOUT = Duration.ofSeconds(8);
 
   private final AdminClient admin;
+
+  /** What has come of this admin's approval. */
+  public sealed interface Outcome {
+    /** The abort has taken effect, and {@code message} says so in a sentence. */
+    record Aborted(String message) implements Outcome {}
+
+    /** The executors hold the approval, but {@code needed} admins must approve in all. */
+    record Pending(AbortProposal proposal, int needed) implements Outcome {}
+  }
 
   public AdminAbortRunner(AdminClient admin) {
     this.admin = admin;
@@ -54,20 +74,82 @@ public final class AdminAbortRunner {
   }
 
   /**
-   * Aborts an operation, and returns the place at which the executors were stuck.
+   * Approves the abort of an operation. If no other approval is missing, it waits until the abort
+   * has taken effect.
    *
    * @param name the operation, as {@code SLOT:ENVELOPE:INDEX}. If the slot as a whole is taking too
    *     long, and not one operation, any operation of that slot will do, since the executors move
    *     on meanwhile
    * @param force whether to abort even if a replica may already have given the operation's result
    */
-  public StopPoint run(String name, boolean force) throws InterruptedException {
+  public Outcome run(String name, boolean force) throws InterruptedException {
     ConfigException.require(
         name.matches("\\d+:\\d+:\\d+"),
         "an operation is named SLOT:ENVELOPE:INDEX, not '" + Text.printable(name) + "'");
+    return approveWhereStuck(place -> isNamed(place, name), name, force);
+  }
+
+  /**
+   * Returns the aborts that some admin has approved, and that some executor has not got past. The
+   * question does not hold execution.
+   */
+  public List<AbortProposal> proposals() throws InterruptedException {
+    return List.copyOf(askApprovals(Optional.empty()).values());
+  }
+
+  /**
+   * Approves one of the {@link #proposals}, after the same checks as {@link #run}.
+   *
+   * @throws FatalException if no executor holds that proposal, or the checks fail
+   */
+  public Outcome approve(Digest id) throws InterruptedException {
+    AbortDecision decision = find(id).getKey();
+    Abort abort = decision.abort();
+    return approveWhereStuck(
+        decision::covers,
+        abort.kind() == Abort.Kind.FAIL ? abort.name() : "slot " + abort.slot(),
+        decision.force());
+  }
+
+  /**
+   * Takes back this admin's approval of one of the {@link #proposals}, and returns false if it had
+   * given none. The other admins' approvals stay.
+   *
+   * @throws FatalException if no executor holds that proposal, or one keeps the approval
+   */
+  public boolean withdraw(Digest id) throws InterruptedException {
+    Map.Entry<AbortDecision, AbortProposal> found = find(id);
+    ClientId self = admin.folder().id();
+    if (!found.getValue().approvers().contains(self)) {
+      return false;
+    }
+    AbortProposal left = askApprovals(Optional.of(found.getKey())).get(found.getKey());
+    if (left != null && left.approvers().contains(self)) {
+      throw new FatalException(
+          "an executor still shows your approval of " + id
+              + ", so the abort can still happen. Try again; if that does not help, that executor is faulty");
+    }
+    return true;
+  }
+
+  private Map.Entry<AbortDecision, AbortProposal> find(Digest id) throws InterruptedException {
+    return askApprovals(Optional.empty()).entrySet().stream()
+        .filter(entry -> entry.getValue().id().equals(id))
+        .findFirst()
+        .orElseThrow(() -> new FatalException("no executor holds a proposal " + id
+            + " of an abort; 'tagma admin abort' shows whether the executors are still stuck"));
+  }
+
+  /**
+   * Approves the abort at which enough executors are stuck, among those that a test selects.
+   *
+   * @param name what the test selects, for messages
+   */
+  private Outcome approveWhereStuck(Predicate<Abort> isMeant, String name, boolean force)
+      throws InterruptedException {
     ReplicaPoller.PollResult<AdminMessage.StuckReport> poll = ask();
     ClusterConfig cluster = poll.cluster();
-    List<StuckStatement> statements = largestAgreeingGroup(poll, name);
+    List<StuckStatement> statements = largestAgreeingGroup(poll, isMeant);
     int needed = cluster.executors().size() - cluster.f();
     if (statements.size() < needed) {
       throw new FatalException(
@@ -84,18 +166,72 @@ public final class AdminAbortRunner {
       refuseIfOneMayHaveFinished(ofExecutors(poll).toList());
     }
     StopPoint stop = choose(statements, needed);
-    byte[] decision = new AdminMessage.DecideAbort(
-            stop.abort(),
-            AbortMessage.AdminApproval.sign(
-                admin.folder().keyring(cluster), admin.folder().id(), stop.abort()),
-            force)
+    AbortDecision decision = AbortDecision.of(cluster, stop.abort(), force);
+    Keyring keyring = admin.folder().keyring(cluster);
+    byte[] approval = new AdminMessage.DecideAbort(
+            AdminApproval.sign(keyring, admin.folder().id(), decision))
         .encode();
+    Outcome aborted = new Outcome.Aborted(
+        decision.abort().equals(stop.abort())
+            ? "The replicas have gone on without " + stop.abort().describe(stop.client()) + "."
+            : "The replicas have cut the slow slot " + stop.abort().slot() + " short.");
     return admin.await("the replicas have not aborted it", () -> {
-      long aborted = ask(decision, AdminMessage.AbortOutcome.class).answers().stream()
-          .filter(AdminMessage.AbortOutcome::isAborted)
-          .count();
-      return Optional.of(stop).filter(unused -> aborted > cluster.f());
+      List<AdminMessage.AbortOutcome> answers =
+          answersOfExecutors(ask(approval, AdminMessage.AbortOutcome.class));
+      List<AbortProposal> held = answers.stream()
+          .flatMap(answer ->
+              Stream.ofNullable(checked(keyring, List.of(answer.approvals())).get(decision)))
+          .toList();
+      int k = cluster.approvalsNeeded();
+      if (k > 1 && held.stream().allMatch(proposal -> proposal.approvers().size() < k)) {
+        // The approval counts as recorded once f+1 executors, and thus a correct one, hold it.
+        return held.stream()
+            .max(Comparator.comparingInt(proposal -> proposal.approvers().size()))
+            .filter(unused -> held.size() > cluster.f())
+            .map(proposal -> new Outcome.Pending(proposal, k));
+      }
+      return Optional.of(aborted)
+          .filter(unused ->
+              answers.stream().filter(AdminMessage.AbortOutcome::isAborted).count() > cluster.f());
     });
+  }
+
+  private Map<AbortDecision, AbortProposal> askApprovals(Optional<AbortDecision> withdrawn)
+      throws InterruptedException {
+    ReplicaPoller.PollResult<AdminMessage.AbortApprovals> poll = ask(
+        new AdminMessage.AskAbortApprovals(withdrawn).encode(), AdminMessage.AbortApprovals.class);
+    return checked(
+        admin.folder().keyring(poll.cluster()),
+        answersOfExecutors(poll).stream()
+            .map(AdminMessage.AbortApprovals::approvals)
+            .toList());
+  }
+
+  /**
+   * Returns the proposals that the executors' lists of approvals make up. Only valid signatures
+   * count, and from each list only an admin's first, since a correct executor holds no more.
+   */
+  static Map<AbortDecision, AbortProposal> checked(
+      Keyring keyring, List<List<AdminApproval>> lists) {
+    Map<AbortDecision, Set<ClientId>> approvers = new LinkedHashMap<>();
+    for (List<AdminApproval> list : lists) {
+      Set<ClientId> seen = new HashSet<>();
+      for (AdminApproval approval : list) {
+        if (seen.add(approval.admin()) && approval.isValid(keyring)) {
+          approvers
+              .computeIfAbsent(
+                  approval.decision(),
+                  unused -> new TreeSet<>(Comparator.comparing(ClientId::name)))
+              .add(approval.admin());
+        }
+      }
+    }
+    Map<AbortDecision, AbortProposal> proposals = new LinkedHashMap<>();
+    approvers.forEach((decision, admins) -> proposals.put(
+        decision,
+        new AbortProposal(
+            decision.id(keyring.cluster()), decision.describe(), List.copyOf(admins))));
+    return proposals;
   }
 
   /**
@@ -104,10 +240,10 @@ public final class AdminAbortRunner {
    * statement about any of its operations counts.
    */
   private static List<StuckStatement> largestAgreeingGroup(
-      ReplicaPoller.PollResult<AdminMessage.StuckReport> poll, String name) {
+      ReplicaPoller.PollResult<AdminMessage.StuckReport> poll, Predicate<Abort> isMeant) {
     return ofExecutors(poll)
         .flatMap(report -> report.answer().flatMap(AdminMessage.StuckReport::statement).stream())
-        .filter(statement -> isNamed(statement.stop().abort(), name))
+        .filter(statement -> isMeant.test(statement.stop().abort()))
         .collect(Collectors.groupingBy(statement ->
             List.of(statement.stop().abort().history(), statement.stop().abort().kind())))
         .values()
@@ -161,8 +297,11 @@ public final class AdminAbortRunner {
         : name.equals(place.name());
   }
 
-  private static Stream<ReplicaPoller.Report<AdminMessage.StuckReport>> ofExecutors(
-      ReplicaPoller.PollResult<AdminMessage.StuckReport> poll) {
+  private static <T> List<T> answersOfExecutors(ReplicaPoller.PollResult<T> poll) {
+    return ofExecutors(poll).flatMap(report -> report.answer().stream()).toList();
+  }
+
+  private static <T> Stream<ReplicaPoller.Report<T>> ofExecutors(ReplicaPoller.PollResult<T> poll) {
     return poll.reports().stream().filter(report -> !poll.cluster().isWitness(report.replica()));
   }
 

@@ -5,13 +5,20 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.abort.Abort;
+import dev.tagma.internal.abort.AbortDecision;
+import dev.tagma.internal.abort.AdminApproval;
 import dev.tagma.internal.abort.StopPoint;
 import dev.tagma.internal.abort.StuckStatement;
 import dev.tagma.internal.client.ReplicaPoller;
+import dev.tagma.internal.cluster.ApprovalRules;
+import dev.tagma.internal.cluster.CheckpointInterval;
 import dev.tagma.internal.cluster.ClientId;
+import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.replica.peer.AdminMessage;
+import dev.tagma.internal.sim.keys.SimKeys;
 import java.util.List;
 import java.util.Optional;
 import org.junit.jupiter.api.Test;
@@ -36,6 +43,27 @@ class AdminAbortRunnerTest {
 
     assertThatThrownBy(() -> AdminAbortRunner.refuseIfOneMayHaveFinished(List.of(down, running)))
         .hasMessageContaining("replica 2 says that it is not stuck");
+  }
+
+  @Test
+  void onlyAnAdminsOwnSignatureOnTheDecisionShowsItAsAnApprover() {
+    SimKeys keys = new SimKeys(
+            ProtocolKind.PBFT, 1, 0, new CheckpointInterval(4, 1 << 20), UsigForm.HMAC)
+        .withThreeAdmins(ApprovalRules.DEFAULT);
+    AbortDecision decision =
+        AbortDecision.of(keys.cluster(), stuckAt(3, true).stop().abort(), false);
+    AdminApproval real = AdminApproval.sign(keys.keyring(SimKeys.ADMIN), SimKeys.ADMIN, decision);
+    List<AdminApproval> lies = List.of(
+        new AdminApproval(SimKeys.SECOND_ADMIN, decision, real.signature()),
+        new AdminApproval(
+            SimKeys.ADMIN, new AbortDecision(decision.abort(), true), real.signature()),
+        AdminApproval.sign(keys.keyring(SimKeys.READER), SimKeys.READER, decision));
+
+    assertThat(AdminAbortRunner.checked(
+                keys.keyring(SimKeys.ADMIN), List.of(lies, List.of(real), List.of(real)))
+            .values())
+        .containsExactly(new AbortProposal(
+            decision.id(keys.cluster()), "cut the slow slot 1 short", List.of(SimKeys.ADMIN)));
   }
 
   private static int chosen(StuckStatement... statements) {

@@ -3,9 +3,9 @@ package dev.tagma.internal.abort;
 import dev.tagma.internal.abort.AbortMessage.AbortCertificate;
 import dev.tagma.internal.abort.AbortMessage.AbortRefusal;
 import dev.tagma.internal.abort.AbortMessage.AbortVote;
-import dev.tagma.internal.abort.AbortMessage.AdminApproval;
 import dev.tagma.internal.abort.AbortMessage.Running;
 import dev.tagma.internal.abort.AbortMessage.Stuck;
+import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.crypto.Keyring;
@@ -40,8 +40,8 @@ import org.slf4j.LoggerFactory;
  *       executor to try again, up to four times, with more time and a larger stack.
  * </ol>
  *
- * <p>So unless an admin steps in ({@link AdminAbortHandler}), an operation that one correct
- * executor has passed is not aborted, and the others are released to retry it.
+ * <p>So unless admins step in ({@link AdminAbortHandler}), an operation that one correct executor
+ * has passed is not aborted, and the others are released to retry it.
  *
  * <p>The same steps cut a slot of many slow operations short. A slot is <i>slow</i> once it has run
  * for two fifths of a call's time limit. Once all executors have reported that, they stop before
@@ -124,7 +124,8 @@ public final class AbortAgreement {
     stop = new CurrentStop(keyring.cluster().rules().budget().millis());
     records = new AbortRecords(f, logged);
     adminAbort = new AdminAbortHandler(
-        f,
+        keyring.cluster(),
+        reports,
         records,
         stop,
         replyMark,
@@ -140,7 +141,7 @@ public final class AbortAgreement {
 
   /**
    * Returns the aborts in a slot whose operations this replica must not execute, because it is
-   * stuck there or has voted with an admin's approval.
+   * stuck there or has voted with the admins' approval.
    */
   public Set<Abort> mandatoryStops(long slot) {
     return records.abortsInSlot(slot, AbortRecords.AbortState::blocksExecution);
@@ -185,6 +186,7 @@ public final class AbortAgreement {
   public void onStop(StopPoint point, long slotMillis) {
     Abort abort = point.abort();
     stop.moveTo(point, slotMillis);
+    adminAbort.forgetSilentExecutors(abort);
     if (abort.kind() == Abort.Kind.FAIL) {
       LOG.error("this replica cannot finish {}", point.describe());
       if (mayDeclareStuck(abort)) {
@@ -196,10 +198,10 @@ public final class AbortAgreement {
       startWaiting(abort);
     } else if (stop.isSlowSlotStopDue(slotMillis)
         && mayDeclareStuck(abort)
-        && reports.countInSlot(abort) == otherExecutors.size()
+        && reports.countInSlot(abort) >= otherExecutors.size() - adminAbort.mayBeSilent(abort)
         && !reports.isAnyWaitingAfter(abort)) {
-      // Every executor finds this slot slow, and none waits at a later operation, so all can meet
-      // at this one.
+      // Every executor that is needed finds this slot slow, and none waits at a later operation, so
+      // all can meet at this one.
       stop.onSlowSlotStop();
       log(new Stuck(abort));
       startWaiting(abort);
@@ -274,20 +276,45 @@ public final class AbortAgreement {
     return adminAbort.onAsked();
   }
 
-  /** Acts on an abort that an admin has approved. See {@link AdminAbortHandler#onDecided}. */
-  public void onAdminDecides(Abort abort, AdminApproval approval, boolean force) {
-    if (adminAbort.onDecided(abort, approval, force)) {
-      advance();
-    }
+  /** Acts on one admin's approval of an abort. See {@link AdminAbortHandler#onApproved}. */
+  public void onAdminApproves(AdminApproval approval) {
+    adminAbort.onApproved(approval);
+    advance();
+  }
+
+  /** Drops an admin's approval of a decision. A vote that already carries the approval stands. */
+  public void onAdminWithdraws(ClientId admin, AbortDecision decision) {
+    adminAbort.held().withdraw(admin, decision);
+  }
+
+  /** Returns the approvals that this executor holds of one decision. */
+  public List<AdminApproval> approvalsOf(AbortDecision decision) {
+    return adminAbort
+        .held()
+        .all()
+        .filter(each -> each.decision().equals(decision))
+        .toList();
+  }
+
+  /** Returns the approvals that this executor holds of aborts that it has not got past. */
+  public List<AdminApproval> openApprovals() {
+    return adminAbort
+        .held()
+        .all()
+        .filter(each -> !effects.hasPassed(each.decision().abort()))
+        .toList();
   }
 
   /**
    * Returns whether this executor may log that it is stuck at an operation. It may do so only once,
-   * and not if it may have replied for the operation or has logged a refusal of the abort.
+   * and not if it has logged a refusal of the abort. Nor may it if it may have replied for the
+   * operation, unless admins have forced the cut of that slot.
    */
   private boolean mayDeclareStuck(Abort abort) {
     AbortRecords.AbortState state = records.stateOf(abort);
-    return !replyMark.covers(abort) && !state.hasDeclaredStuck && state.refusals.isEmpty();
+    return (!replyMark.covers(abort) || adminAbort.isCutForced(abort))
+        && !state.hasDeclaredStuck
+        && state.refusals.isEmpty();
   }
 
   private void startWaiting(Abort abort) {
@@ -312,7 +339,7 @@ public final class AbortAgreement {
     if (records.stateOf(abort).certificate != null) {
       return;
     }
-    reports.put(peer, report);
+    reports.put(peer, report, now);
     if (effects.hasPassed(abort)) {
       // A peer that is stuck at or below a stable checkpoint can fetch that checkpoint's state, so
       // it needs no signed refusal.
@@ -359,7 +386,7 @@ public final class AbortAgreement {
     }
   }
 
-  private void castVote(Abort abort, Optional<AdminApproval> approval) {
+  private void castVote(Abort abort, Optional<ApprovalQuorum> approval) {
     AbortVote vote = AbortVote.sign(keyring, self, abort, approval);
     log(vote);
     broadcast(vote);
@@ -397,7 +424,7 @@ public final class AbortAgreement {
    * votes.
    */
   private void tryToFormCertificate(Abort abort) {
-    reports.approval(abort).ifPresent(approval -> adminAbort.vote(abort, approval, false));
+    adminAbort.voteIfApproved(abort);
     AbortRecords.AbortState state = records.stateOf(abort);
     if (state.hasDeclaredStuck
         && state.vote == null
@@ -449,15 +476,21 @@ public final class AbortAgreement {
   private void applyCertificate(AbortCertificate certificate) {
     Abort abort = certificate.abort();
     reports.removeIf(other -> other.isInSameSlot(abort) && other.compareTo(abort) <= 0);
+    // An abort that admins have approved is reported wherever this replica stands.
+    if (stop.isWaitingAt(abort) || certificate.approval().isPresent()) {
+      LOG.warn(
+          abort.kind() == Abort.Kind.FAIL
+              ? "the cluster has aborted {}{}"
+              : "the cluster has cut a slow slot before {}{}",
+          stop.waitingAt()
+              .filter(point -> point.abort().equals(abort))
+              .map(point -> abort.describe(point.client()))
+              .orElse("operation " + abort.name()),
+          certificate.approval().map(quorum -> ", " + quorum.describe()).orElse(""));
+    }
     if (effects.hasPassed(abort)) {
       effects.reexecuteFrom(abort.slot());
     } else if (stop.isWaitingAt(abort)) {
-      LOG.warn(
-          abort.kind() == Abort.Kind.FAIL
-              ? "{} has aborted {}"
-              : "{} has cut a slow slot before {}",
-          certificate.approval().map(approval -> approval.admin().toString()).orElse("the cluster"),
-          abort.describe(stop.point().orElseThrow().client()));
       stop.onAborted();
       resume();
     }

@@ -1,19 +1,15 @@
 package dev.tagma.internal.abort;
 
-import dev.tagma.Bytes;
-import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
-import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.crypto.SignatureDomain;
-import dev.tagma.internal.crypto.Signatures;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
@@ -37,10 +33,10 @@ public sealed interface AbortMessage extends Encodable {
       case STUCK -> new Stuck(Abort.read(in));
       case REFUSAL -> new AbortRefusal(Abort.read(in), Signature.readAll(in), in.flag());
       case VOTE ->
-        new AbortVote(Abort.read(in), Signature.read(in), in.optional(AdminApproval::read));
+        new AbortVote(Abort.read(in), Signature.read(in), in.optional(ApprovalQuorum::read));
       case CERTIFICATE ->
         new AbortCertificate(
-            Abort.read(in), Signature.readAll(in), in.optional(AdminApproval::read));
+            Abort.read(in), Signature.readAll(in), in.optional(ApprovalQuorum::read));
 
       default -> throw Decoder.unknownTag("abort message", tag);
     };
@@ -87,7 +83,7 @@ public sealed interface AbortMessage extends Encodable {
   }
 
   /**
-   * The signatures of executors that will never vote for this abort without an admin's approval.
+   * The signatures of executors that will never vote for this abort without the admins' approval.
    * With f+1 signatures, the executors cannot form a certificate by themselves.
    *
    * @param hasPassed in a message, whether the sender has executed past the operation. In a log
@@ -111,20 +107,20 @@ public sealed interface AbortMessage extends Encodable {
    * An executor's signed vote for an abort. The signer waits for the abort's certificate, and does
    * not execute the operation unless it is released.
    *
-   * @param approval the admin's approval, if an admin has asked for the vote
+   * @param approval the admins' approvals, if admins have asked for the vote
    */
-  record AbortVote(Abort abort, Signature signature, Optional<AdminApproval> approval)
+  record AbortVote(Abort abort, Signature signature, Optional<ApprovalQuorum> approval)
       implements AbortMessage {
     /**
-     * Returns the signature domain of a vote. Votes with and without an admin's approval are
+     * Returns the signature domain of a vote. Votes with and without the admins' approval are
      * released by different rules, so a signature for one kind must not be valid for the other.
      */
-    static SignatureDomain signatureDomain(Optional<AdminApproval> approval) {
+    static SignatureDomain signatureDomain(Optional<ApprovalQuorum> approval) {
       return approval.isPresent() ? SignatureDomain.APPROVED_ABORT : SignatureDomain.ABORT;
     }
 
     public static AbortVote sign(
-        Keyring keyring, ReplicaId self, Abort abort, Optional<AdminApproval> approval) {
+        Keyring keyring, ReplicaId self, Abort abort, Optional<ApprovalQuorum> approval) {
       return new AbortVote(
           abort, Signature.of(keyring, self, signatureDomain(approval), abort), approval);
     }
@@ -134,7 +130,7 @@ public sealed interface AbortMessage extends Encodable {
       MalformedException.require(
           signature.signer().equals(sender), "it sent another replica's abort vote");
       signature.require(keyring, signatureDomain(approval), abort);
-      approval.ifPresent(admin -> admin.require(keyring, abort));
+      approval.ifPresent(quorum -> quorum.require(keyring, abort));
     }
 
     @Override
@@ -144,10 +140,11 @@ public sealed interface AbortMessage extends Encodable {
   }
 
   /**
-   * The proof that makes an abort take effect: the votes of all executors, or an admin's approval
+   * The proof that makes an abort take effect: the votes of all executors, or the admins' approval
    * and the votes of all but f executors.
    */
-  record AbortCertificate(Abort abort, List<Signature> signatures, Optional<AdminApproval> approval)
+  record AbortCertificate(
+      Abort abort, List<Signature> signatures, Optional<ApprovalQuorum> approval)
       implements AbortMessage {
     @Override
     public void authenticate(Keyring keyring, Principal sender) {
@@ -161,7 +158,7 @@ public sealed interface AbortMessage extends Encodable {
     public void check(Keyring keyring) {
       MalformedException.require(isComplete(keyring.cluster()), "an abort has too few signatures");
       requireExecutors(signatures, keyring, AbortVote.signatureDomain(approval), abort);
-      approval.ifPresent(admin -> admin.require(keyring, abort));
+      approval.ifPresent(quorum -> quorum.require(keyring, abort));
     }
 
     boolean isComplete(ClusterConfig cluster) {
@@ -172,38 +169,6 @@ public sealed interface AbortMessage extends Encodable {
     @Override
     public void writeTo(Encoder out) {
       out.tag(CERTIFICATE).value(abort).list(signatures).optional(approval);
-    }
-  }
-
-  /**
-   * An admin's signature on an abort, with which a certificate may lack the votes of up to f
-   * executors.
-   */
-  record AdminApproval(ClientId admin, Bytes signature) implements Encodable {
-    public static AdminApproval sign(Keyring keyring, ClientId admin, Abort abort) {
-      return new AdminApproval(
-          admin, keyring.sign(SignatureDomain.APPROVED_ABORT, Digest.of(abort.encode())));
-    }
-
-    public static AdminApproval read(Decoder in) {
-      return new AdminApproval(ClientId.read(in), in.raw(Signatures.SIGNATURE_BYTES));
-    }
-
-    /**
-     * Throws a {@link MalformedException} unless an admin of the cluster has signed this approval
-     * for the abort.
-     */
-    public void require(Keyring keyring, Abort abort) {
-      MalformedException.require(
-          keyring.cluster().isAdmin(admin)
-              && keyring.verify(
-                  admin, SignatureDomain.APPROVED_ABORT, Digest.of(abort.encode()), signature),
-          "no admin has approved an abort");
-    }
-
-    @Override
-    public void writeTo(Encoder out) {
-      out.value(admin).raw(signature);
     }
   }
 }

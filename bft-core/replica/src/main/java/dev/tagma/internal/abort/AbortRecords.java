@@ -26,11 +26,11 @@ final class AbortRecords {
      */
     boolean hasDeclaredStuck;
 
-    /** This replica's vote without an admin's approval, if it has cast one. */
+    /** This replica's vote without the admins' approval, if it has cast one. */
     @Nullable
     AbortVote vote;
 
-    /** This replica's vote with an admin's approval, if it has cast one and not withdrawn it. */
+    /** This replica's vote with the admins' approval, if it has cast one and not withdrawn it. */
     @Nullable
     AbortVote approvedVote;
 
@@ -42,7 +42,7 @@ final class AbortRecords {
 
     /**
      * Whether f+1 other executors have passed the operation. This replica then neither casts nor
-     * keeps a vote with an admin's approval.
+     * keeps a vote with the admins' approval.
      */
     boolean isPassedByOthers;
 
@@ -54,7 +54,7 @@ final class AbortRecords {
 
     /**
      * Returns whether this replica must wait before the operation, because it is stuck there or has
-     * voted with an admin's approval, and the abort has not taken effect yet.
+     * voted with the admins' approval, and the abort has not taken effect yet.
      */
     boolean blocksExecution() {
       return !isAborted && (approvedVote != null || (hasDeclaredStuck && !isReleased));
@@ -128,8 +128,8 @@ final class AbortRecords {
   }
 
   /**
-   * Returns the certificates that carry an admin's approval. Up to f executors may have had no part
-   * in forming each.
+   * Returns the certificates that carry the admins' approval. Up to f executors may have had no
+   * part in forming each.
    */
   List<AbortCertificate> approvedCertificates() {
     return slots.keySet().stream()

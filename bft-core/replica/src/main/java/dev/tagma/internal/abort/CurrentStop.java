@@ -139,6 +139,11 @@ final class CurrentStop {
     waitingSinceMillis = nowMillis;
   }
 
+  /** Returns for how long execution has waited since {@link #startWaiting}. */
+  long waitedMillis(long nowMillis) {
+    return nowMillis - waitingSinceMillis;
+  }
+
   /** Makes execution wait, without changing when the next retry is due. */
   void hold() {
     isWaiting = true;

@@ -1,7 +1,6 @@
 package dev.tagma.internal.abort;
 
 import dev.tagma.internal.abort.AbortMessage.AbortVote;
-import dev.tagma.internal.abort.AbortMessage.AdminApproval;
 import dev.tagma.internal.abort.AbortMessage.Stuck;
 import dev.tagma.internal.cluster.ReplicaId;
 import java.util.Map;
@@ -20,8 +19,16 @@ import java.util.stream.Stream;
 final class PeerReports {
   private final Map<ReplicaId, AbortMessage> latest = new TreeMap<>();
 
-  void put(ReplicaId peer, AbortMessage report) {
+  private final Map<ReplicaId, Long> receivedAtMillis = new TreeMap<>();
+
+  void put(ReplicaId peer, AbortMessage report, long nowMillis) {
     latest.put(peer, report);
+    receivedAtMillis.put(peer, nowMillis);
+  }
+
+  /** Forgets the reports of the executors that have sent none since a time. */
+  void removeOlderThan(long millis) {
+    latest.keySet().removeIf(peer -> receivedAtMillis.getOrDefault(peer, millis) < millis);
   }
 
   void removeIf(Predicate<Abort> isOutdated) {
@@ -48,7 +55,7 @@ final class PeerReports {
   }
 
   /**
-   * Returns how many other executors are stuck at an abort's operation. A vote without an admin's
+   * Returns how many other executors are stuck at an abort's operation. A vote without the admins'
    * approval counts too, since only a stuck executor casts one.
    */
   long countStuckAt(Abort abort) {
@@ -68,8 +75,8 @@ final class PeerReports {
     return reportsAbout(abort).filter(AbortVote.class::isInstance).map(AbortVote.class::cast);
   }
 
-  /** Returns an admin's approval of an abort, if another executor's vote has carried one. */
-  Optional<AdminApproval> approval(Abort abort) {
+  /** Returns the admins' approval of an abort, if another executor's vote has carried one. */
+  Optional<ApprovalQuorum> approval(Abort abort) {
     return votes(abort).flatMap(vote -> vote.approval().stream()).findFirst();
   }
 

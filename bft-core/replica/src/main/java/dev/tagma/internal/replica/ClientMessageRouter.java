@@ -46,6 +46,7 @@ final class ClientMessageRouter {
         .on(AdminMessage.AskRecovery.class, toServeStage(admin::onAskRecovery))
         .on(AdminMessage.AskStuck.class, toExecution((from, ask) -> execution.onAdminAsks(from)))
         .on(AdminMessage.DecideAbort.class, this::onDecideAbort)
+        .on(AdminMessage.AskAbortApprovals.class, toExecution(execution::onAdminAsksApprovals))
         // These are a replica's answers to an admin.
         .ignoring(AdminMessage.Ready.class)
         .ignoring(AdminMessage.StatePieces.class)
@@ -53,6 +54,7 @@ final class ClientMessageRouter {
         .ignoring(AdminMessage.RecoveryState.class)
         .ignoring(AdminMessage.StuckReport.class)
         .ignoring(AdminMessage.AbortOutcome.class)
+        .ignoring(AdminMessage.AbortApprovals.class)
         .build();
   }
 
@@ -102,7 +104,10 @@ final class ClientMessageRouter {
   }
 
   private void onDecideAbort(Link from, AdminMessage.DecideAbort decide, MemoryPermit permit) {
-    decide.approval().require(keyring, decide.abort());
+    // An admin could otherwise replace another's latest approval by an earlier one.
+    MalformedException.require(
+        decide.approval().admin().equals(from.peer()), "it sent another admin's approval");
+    decide.approval().require(keyring);
     stages
         .execution()
         .stage()

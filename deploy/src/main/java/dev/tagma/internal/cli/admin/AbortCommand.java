@@ -1,8 +1,9 @@
 package dev.tagma.internal.cli.admin;
 
-import dev.tagma.internal.abort.StopPoint;
+import dev.tagma.internal.admin.AbortProposal;
 import dev.tagma.internal.admin.AdminAbortRunner;
 import dev.tagma.internal.admin.AdminClient;
+import dev.tagma.internal.cluster.ClientId;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -19,9 +20,13 @@ import picocli.CommandLine.ParentCommand;
     description = {
       "Aborts an operation that the replicas cannot finish, so that they go on without it.",
       "They abort it by themselves once all have tried it, so first restart any replica that is down.",
+      "If several admins must approve, it records your approval, prints the proposal's id and exits with 3.",
       "Without OPERATION, it only shows where each replica is stuck."
     })
 final class AbortCommand implements Callable<Integer> {
+  /** The exit status of a command whose proposal needs more approvals. */
+  private static final int AWAITS_APPROVAL = 3;
+
   @ParentCommand
   private AdminCommands parent = new AdminCommands();
 
@@ -44,12 +49,26 @@ final class AbortCommand implements Callable<Integer> {
       AdminAbortRunner abort = new AdminAbortRunner(admin);
       if (operation == null) {
         abort.describe().forEach(System.out::println);
-      } else {
-        StopPoint aborted = abort.run(operation.strip(), force);
-        System.out.println("The replicas have gone on without "
-            + aborted.abort().describe(aborted.client()) + ".");
+        return 0;
       }
+      return report(abort.run(operation.strip(), force));
     }
+  }
+
+  /** Prints what has come of an approval of an abort, and returns the exit status. */
+  static int report(AdminAbortRunner.Outcome outcome) {
+    if (outcome instanceof AdminAbortRunner.Outcome.Pending pending) {
+      AbortProposal proposal = pending.proposal();
+      System.out.printf(
+          "Proposal %s would %s.%nIt has %s of %s approvals (%s). Another admin approves it with the same command, or with:%n  tagma admin approve %1$s%n",
+          proposal.id(),
+          proposal.description(),
+          proposal.approvers().size(),
+          pending.needed(),
+          ClientId.names(proposal.approvers()));
+      return AWAITS_APPROVAL;
+    }
+    System.out.println(((AdminAbortRunner.Outcome.Aborted) outcome).message());
     return 0;
   }
 }

@@ -6,12 +6,19 @@ import com.fasterxml.jackson.databind.JsonNode;
 import dev.tagma.Bytes;
 import dev.tagma.client.ServiceException;
 import dev.tagma.client.TagmaClient;
+import dev.tagma.internal.admin.AbortProposal;
+import dev.tagma.internal.admin.AdminAbortRunner;
+import dev.tagma.internal.admin.AdminClient;
+import dev.tagma.internal.client.ClientFolder;
+import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.system.fixture.HazardousService;
 import dev.tagma.internal.system.fixture.MetricsClient;
 import dev.tagma.internal.system.fixture.Shell;
 import dev.tagma.internal.system.fixture.ShellTestBase;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -108,6 +115,56 @@ class UnfinishedCallsIT extends ShellTestBase {
     shell.tagma("up", "c").ok();
     assertOnlyAcknowledgedWritesExist(client);
     assertThat(awaitAgreement().get("differsAt").isNull()).isTrue();
+  }
+
+  @Test
+  void ofThreeAdminsTwoAbortAnOperationAndOneCannot() throws Exception {
+    List<String> admins = List.of("ann", "bo", "cy");
+    for (String name : admins) {
+      Files.writeString(
+          folder.resolve(name + ".yaml"),
+          shell.tagma("keygen", name, "--client", name).ok());
+    }
+    HazardousService.initCluster(shell, folder, "--admins", "ann.yaml,bo.yaml,cy.yaml");
+    for (String name : admins) {
+      Files.copy(folder.resolve("c/cluster.yaml"), folder.resolve(name + "/cluster.yaml"));
+    }
+    shell.tagma("up", "c").ok();
+    client = TagmaClient.connect(folder.resolve("cy"), Duration.ofMinutes(3));
+    writeNewKey();
+    shell.kill(2);
+    CompletableFuture<Bytes> call = client.submit(Bytes.utf8("jdk-recursion"));
+
+    try (AdminClient bo = new AdminClient(ClientFolder.read(folder.resolve("bo")))) {
+      AdminAbortRunner aborts = new AdminAbortRunner(bo);
+      String operation = awaitStuckOperation(aborts);
+      Shell.CommandResult first = shell.tagma("admin", "-c", "ann", "abort", operation);
+      Digest id = aborts.proposals().get(0).id();
+      assertThat(first.status()).as(first.err()).isEqualTo(3);
+      assertThat(first.out()).startsWith("Proposal " + id + " ").contains("1 of 2");
+      assertThat(shell.tagma("admin", "-c", "ann", "abort", operation)).isEqualTo(first);
+
+      assertThat(aborts.run(operation, true)).isInstanceOf(AdminAbortRunner.Outcome.Pending.class);
+      assertThat(aborts.withdraw(id)).isFalse();
+      assertThat(aborts.withdraw(aborts.proposals().get(1).id())).isTrue();
+      assertThat(aborts.proposals())
+          .containsExactly(
+              new AbortProposal(id, "abort operation " + operation, List.of(new ClientId("ann"))));
+      assertThat(call).isNotDone();
+
+      assertThat(aborts.approve(id)).isInstanceOf(AdminAbortRunner.Outcome.Aborted.class);
+      assertThat(failureOf(call)).contains(operation);
+      writeNewKey();
+      assertThat(aborts.proposals()).isEmpty();
+      assertThat(replicaOutput(0)).containsPattern("aborted .*, approved by ann, bo");
+
+      call = client.submit(Bytes.utf8("jdk-recursion"));
+      operation = awaitStuckOperation(aborts);
+      assertThat(aborts.run(operation, false)).isInstanceOf(AdminAbortRunner.Outcome.Pending.class);
+      assertThat(shell.tagma("admin", "-c", "cy", "abort", operation).ok()).contains(operation);
+      assertThat(failureOf(call)).contains(operation);
+    }
+    assertOnlyAcknowledgedWritesExist(client);
   }
 
   @Test
@@ -227,6 +284,20 @@ class UnfinishedCallsIT extends ShellTestBase {
             .findFirst()
             .orElseThrow()
             .group();
+      }
+    }
+  }
+
+  /** Like {@link #awaitStuckOperation()}, but asks the replicas as an admin. */
+  private String awaitStuckOperation(AdminAbortRunner aborts) throws InterruptedException {
+    while (true) {
+      List<String> names = aborts.describe().stream()
+          .filter(line -> line.contains(" is stuck at "))
+          .map(line ->
+              OPERATION_NAME.matcher(line).results().findFirst().orElseThrow().group())
+          .toList();
+      if (names.size() == shell.replicaIds().size() - 1) {
+        return names.get(0);
       }
     }
   }

@@ -1,7 +1,7 @@
 package dev.tagma.internal.replica.peer;
 
-import dev.tagma.internal.abort.Abort;
-import dev.tagma.internal.abort.AbortMessage;
+import dev.tagma.internal.abort.AbortDecision;
+import dev.tagma.internal.abort.AdminApproval;
 import dev.tagma.internal.abort.StuckStatement;
 import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.cluster.Limits;
@@ -33,6 +33,8 @@ public sealed interface AdminMessage extends Encodable {
   int STUCK_REPORT = 11;
   int DECIDE_ABORT = 12;
   int ABORT_OUTCOME = 13;
+  int ASK_ABORT_APPROVALS = 14;
+  int ABORT_APPROVALS = 15;
 
   static AdminMessage read(Decoder in) {
     int tag = in.tagged(ADMIN, Decoder::tag);
@@ -56,9 +58,11 @@ public sealed interface AdminMessage extends Encodable {
         new RecoveryState(in.constant(RecoveryPhase.class), in.number(), in.text(4096));
       case ASK_STUCK -> new AskStuck();
       case STUCK_REPORT -> new StuckReport(in.optional(StuckStatement::read));
-      case DECIDE_ABORT ->
-        new DecideAbort(Abort.read(in), AbortMessage.AdminApproval.read(in), in.flag());
-      case ABORT_OUTCOME -> new AbortOutcome(in.flag());
+      case DECIDE_ABORT -> new DecideAbort(AdminApproval.read(in));
+      case ABORT_OUTCOME ->
+        new AbortOutcome(in.flag(), in.list(Limits.CLIENTS, AdminApproval::read));
+      case ASK_ABORT_APPROVALS -> new AskAbortApprovals(in.optional(AbortDecision::read));
+      case ABORT_APPROVALS -> new AbortApprovals(in.list(Limits.CLIENTS, AdminApproval::read));
       default -> throw Decoder.unknownTag("admin message", tag);
     };
   }
@@ -190,8 +194,9 @@ public sealed interface AdminMessage extends Encodable {
 
   /**
    * Asks at which operation a replica's execution is waiting, so that the admin can decide on an
-   * abort. If execution is waiting or its slot is taking too long, the question also holds
-   * execution there for a while, so that a {@link DecideAbort} can arrive.
+   * abort. If one admin is enough for an abort, and execution is waiting or its slot is taking too
+   * long, the question also holds execution there for a while, so that a {@link DecideAbort} can
+   * arrive.
    */
   record AskStuck() implements AdminMessage {
     @Override
@@ -212,25 +217,50 @@ public sealed interface AdminMessage extends Encodable {
   }
 
   /**
-   * Asks an executor to vote for an abort with an admin's approval, without waiting until all
-   * executors are stuck.
-   *
-   * @param force whether the executor is to vote even if it may have sent the operation's result
-   *     before a restart
+   * Gives an executor the sender's own approval of an abort. With the approvals of enough admins,
+   * the executor votes without waiting until all executors are stuck.
    */
-  record DecideAbort(Abort abort, AbortMessage.AdminApproval approval, boolean force)
-      implements AdminMessage {
+  record DecideAbort(AdminApproval approval) implements AdminMessage {
     @Override
     public void writeTo(Encoder out) {
-      out.tag(ADMIN).tag(DECIDE_ABORT).value(abort).value(approval).flag(force);
+      out.tag(ADMIN).tag(DECIDE_ABORT).value(approval);
     }
   }
 
-  /** The answer to {@link DecideAbort}, which says whether the abort has taken effect yet. */
-  record AbortOutcome(boolean isAborted) implements AdminMessage {
+  /**
+   * The answer to {@link DecideAbort}.
+   *
+   * @param isAborted whether an abort that the decision covers has taken effect
+   * @param approvals the approvals of that decision that the executor holds, which are none if one
+   *     admin is enough
+   */
+  record AbortOutcome(boolean isAborted, List<AdminApproval> approvals) implements AdminMessage {
     @Override
     public void writeTo(Encoder out) {
-      out.tag(ADMIN).tag(ABORT_OUTCOME).flag(isAborted);
+      out.tag(ADMIN).tag(ABORT_OUTCOME).flag(isAborted).list(approvals);
+    }
+  }
+
+  /**
+   * Asks which approvals of aborts an executor holds.
+   *
+   * @param withdrawn a decision whose approval the sender takes back first
+   */
+  record AskAbortApprovals(Optional<AbortDecision> withdrawn) implements AdminMessage {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(ADMIN).tag(ASK_ABORT_APPROVALS).optional(withdrawn);
+    }
+  }
+
+  /**
+   * The answer to {@link AskAbortApprovals}: each admin's latest approval, unless execution has got
+   * past its operation.
+   */
+  record AbortApprovals(List<AdminApproval> approvals) implements AdminMessage {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(ADMIN).tag(ABORT_APPROVALS).list(approvals);
     }
   }
 }

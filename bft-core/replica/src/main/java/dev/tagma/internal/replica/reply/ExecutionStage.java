@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.tagma.Service;
 import dev.tagma.internal.abort.Abort;
 import dev.tagma.internal.abort.AbortAgreement;
+import dev.tagma.internal.abort.AbortDecision;
 import dev.tagma.internal.abort.AbortMessage;
 import dev.tagma.internal.abort.ReplyMark;
 import dev.tagma.internal.abort.StopPoint;
@@ -327,14 +328,23 @@ public final class ExecutionStage {
   }
 
   /**
-   * Votes for an abort that an admin has approved, if the rules allow that, and tells the admin
+   * Takes an admin's approval of an abort, votes if the rules allow that, and tells the admin
    * whether the abort has taken effect.
    */
-  public void onAdminDecides(Link admin, AdminMessage.DecideAbort decision) {
-    Abort abort = decision.abort();
-    aborts.onAdminDecides(abort, decision.approval(), decision.force());
-    admin.send(
-        new AdminMessage.AbortOutcome(aborts.agreedAborts(abort.slot()).contains(abort)).encode());
+  public void onAdminDecides(Link admin, AdminMessage.DecideAbort request) {
+    AbortDecision decision = request.approval().decision();
+    aborts.onAdminApproves(request.approval());
+    boolean isAborted =
+        aborts.agreedAborts(decision.abort().slot()).stream().anyMatch(decision::covers);
+    admin.send(new AdminMessage.AbortOutcome(isAborted, aborts.approvalsOf(decision)).encode());
+  }
+
+  /** Drops the approval that an admin withdraws, if any, and shows the admin those that remain. */
+  public void onAdminAsksApprovals(Link admin, AdminMessage.AskAbortApprovals request) {
+    request
+        .withdrawn()
+        .ifPresent(decision -> aborts.onAdminWithdraws((ClientId) admin.peer(), decision));
+    admin.send(new AdminMessage.AbortApprovals(aborts.openApprovals()).encode());
   }
 
   public void onConnected(ReplicaId peer) {

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.tagma.Bytes;
 import dev.tagma.Caller;
 import dev.tagma.internal.cluster.Address;
+import dev.tagma.internal.cluster.ApprovalRules;
 import dev.tagma.internal.cluster.CheckpointInterval;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ClusterConfig;
@@ -43,6 +44,13 @@ public final class SimKeys {
   public static final ClientId FAULTY_CLIENT = new ClientId("rogue");
 
   public static final ClientId ADMIN = new ClientId("admin");
+
+  /** A second correct admin, which only a cluster {@link #withThreeAdmins} has. */
+  public static final ClientId SECOND_ADMIN = new ClientId("admin2");
+
+  /** A Byzantine admin, which only a cluster {@link #withThreeAdmins} has. */
+  public static final ClientId FAULTY_ADMIN = new ClientId("rogue-admin");
+
   public static final Signatures SCHEME = new HashSignatures();
 
   /**
@@ -51,7 +59,7 @@ public final class SimKeys {
    */
   private final Map<Bytes, Bytes> secrets = new HashMap<>();
 
-  private final ClusterConfig cluster;
+  private ClusterConfig cluster;
   private final UsigBackend backend;
   private int addresses;
 
@@ -140,6 +148,31 @@ public final class SimKeys {
         rules,
         new ReplicaId(0),
         Optional.empty());
+  }
+
+  /**
+   * Adds {@link #SECOND_ADMIN} and {@link #FAULTY_ADMIN} to epoch 0, and sets its approval rules.
+   * It must be called before a simulation uses these keys.
+   */
+  public SimKeys withThreeAdmins(ApprovalRules approvals) {
+    Map<ClientId, ClusterConfig.Client> clients = new HashMap<>(cluster.clients());
+    Stream.of(SECOND_ADMIN, FAULTY_ADMIN)
+        .forEach(id -> clients.put(id, new ClusterConfig.Client(id, Caller.Role.ADMIN, newKeys())));
+    cluster = new ClusterConfig(
+        cluster.id(),
+        0,
+        cluster.protocol(),
+        cluster.f(),
+        cluster.witnesses(),
+        cluster.service(),
+        cluster.usigForm(),
+        cluster.checkpointInterval(),
+        cluster.members(),
+        clients,
+        cluster.rules().withApprovals(approvals),
+        cluster.firstPrimary(),
+        Optional.empty());
+    return this;
   }
 
   /** Returns the configuration of epoch 0. */
