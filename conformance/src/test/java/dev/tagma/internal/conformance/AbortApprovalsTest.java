@@ -243,9 +243,10 @@ class AbortApprovalsTest {
   }
 
   /**
-   * Admins have approved cutting a slow slot. Replica 0's abort messages do not reach the correct
-   * replicas for a while, so they execute on. Byzantine replica 2 claims to be stuck where replica
-   * 0 is. If replica 0 voted at once, it would wait for good for a vote that replica 2 withholds.
+   * Only replica 0 gets the second approval of cutting a slow slot. Its abort messages are lost for
+   * a while, so the other correct replicas execute on. Byzantine replica 2 claims to be stuck where
+   * replica 0 is. If replica 0 voted at once, it would wait for good for a vote that replica 2
+   * withholds.
    */
   @Test
   void aByzantineReplicaCannotBindAnExecutorToACutThatTheOthersHavePassed() {
@@ -255,7 +256,8 @@ class AbortApprovalsTest {
     AbortDecision decision = decisionWhereStuck(false);
     s.network.drop("0>*", PeerMessage.OfAbort.class);
     approve(ADMIN, decision);
-    approve(SECOND_ADMIN, decision);
+    s.newSender(FAULTY_ADMIN)
+        .sendBytes(new AdminMessage.DecideAbort(sign(FAULTY_ADMIN, decision)).encode(), 0);
     s.sim.await(
         "replica 0 is stuck", () -> !sentBy("0", AbortMessage.Stuck.class).isEmpty());
 
