@@ -3,6 +3,7 @@ package dev.tagma.internal.cli.admin;
 import dev.tagma.internal.admin.AbortProposal;
 import dev.tagma.internal.admin.AdminAbortRunner;
 import dev.tagma.internal.admin.AdminClient;
+import dev.tagma.internal.cli.output.ExitStatus;
 import dev.tagma.internal.cluster.ClientId;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
@@ -24,8 +25,6 @@ import picocli.CommandLine.ParentCommand;
       "Without OPERATION, it only shows where each replica is stuck."
     })
 final class AbortCommand implements Callable<Integer> {
-  /** The exit status of a command whose proposal needs more approvals. */
-  private static final int AWAITS_APPROVAL = 3;
 
   @ParentCommand
   private AdminCommands parent = new AdminCommands();
@@ -60,13 +59,13 @@ final class AbortCommand implements Callable<Integer> {
     if (outcome instanceof AdminAbortRunner.Outcome.Pending pending) {
       AbortProposal proposal = pending.proposal();
       System.out.printf(
-          "Proposal %s would %s.%nIt has %s of %s approvals (%s). Another admin approves it with the same command, or with:%n  tagma admin approve %1$s%n",
+          "Proposal %s would %s.%nIt has %s of %s approvals (%s). Another admin approves it with the same command, or with: tagma admin -c FOLDER approve %1$s%n",
           proposal.id(),
           proposal.description(),
           proposal.approvers().size(),
           pending.needed(),
           ClientId.names(proposal.approvers()));
-      return AWAITS_APPROVAL;
+      return ExitStatus.APPROVAL_PENDING;
     }
     System.out.println(((AdminAbortRunner.Outcome.Aborted) outcome).message());
     return 0;

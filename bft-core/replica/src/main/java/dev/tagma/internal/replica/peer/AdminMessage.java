@@ -4,6 +4,7 @@ import dev.tagma.internal.abort.AbortDecision;
 import dev.tagma.internal.abort.AdminApproval;
 import dev.tagma.internal.abort.StuckStatement;
 import dev.tagma.internal.cluster.CheckpointId;
+import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
