@@ -1,6 +1,7 @@
 package dev.tagma.internal.sim;
 
 import dev.tagma.internal.client.CallOutcome;
+import dev.tagma.internal.cluster.ApprovalRules;
 import dev.tagma.internal.cluster.CheckpointInterval;
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.Principal;
@@ -8,6 +9,7 @@ import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.sim.byzantine.ByzantineClient;
+import dev.tagma.internal.sim.check.ApprovalOracle;
 import dev.tagma.internal.sim.check.NetworkChecker;
 import dev.tagma.internal.sim.cluster.SimClient;
 import dev.tagma.internal.sim.cluster.SimReplica;
@@ -15,7 +17,9 @@ import dev.tagma.internal.sim.cluster.Simulation;
 import dev.tagma.internal.sim.engine.Scheduler;
 import dev.tagma.internal.sim.engine.ViolationError;
 import dev.tagma.internal.sim.fault.FaultInjector;
+import dev.tagma.internal.sim.fault.RandomProposer;
 import dev.tagma.internal.sim.fault.RandomReconfigurer;
+import dev.tagma.internal.sim.fault.SimReconfigurationPlan;
 import dev.tagma.internal.sim.fault.SimWatchdogs;
 import dev.tagma.internal.sim.keys.SimKeys;
 import dev.tagma.internal.sim.protocol.RareEvent;
@@ -26,6 +30,7 @@ import dev.tagma.internal.yaml.EnumNames;
 import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.List;
+import java.util.OptionalInt;
 import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.function.BiConsumer;
@@ -66,6 +71,11 @@ public final class RandomRun implements SeededRun {
   private final RunMode mode;
   private final @Nullable RandomReconfigurer reconfigurer;
   private final @Nullable SimWatchdogs watchdogs;
+  private final ApprovalOracle approvalOracle;
+
+  /** The cluster's three admins, or null if it has only one. */
+  private final @Nullable RandomProposer proposer;
+
   private @Nullable SimClient guest;
   /** How many clients, at the start of {@code clients}, make the workload's random calls. */
   private int workloadClients;
@@ -98,16 +108,34 @@ public final class RandomRun implements SeededRun {
         mode == RunMode.RECOVERIES && (protocol.needsUsig() || scheduler.chance(0.5))
             ? UsigBackend.DAEMON
             : UsigBackend.NONSECURE);
+    if (mode != RunMode.PLAIN && scheduler.chance(mode == RunMode.EPOCHS ? 0.75 : 0.5)) {
+      keys.withThreeAdmins(
+          new ApprovalRules(OptionalInt.empty(), scheduler.pick(List.of(1, 2, 3_600))));
+    }
     sim = new Simulation(scheduler, keys, random.nextInt(200, 600), () -> workload.service(true));
     sim.onEpoch(next -> workload.onProtocol(next.protocol()));
     networkChecker = new NetworkChecker(sim);
     faultInjector = new FaultInjector(sim, workload, events, this::recordInTrace);
+    approvalOracle = new ApprovalOracle(sim, events, mode == RunMode.RECOVERIES);
     reconfigurer = mode == RunMode.EPOCHS
-        ? new RandomReconfigurer(sim, faultInjector, events, this::recordInTrace)
+        ? new RandomReconfigurer(sim, faultInjector, approvalOracle, events, this::recordInTrace)
         : null;
     watchdogs = mode == RunMode.RECOVERIES
         ? new SimWatchdogs(sim, faultInjector, workload, events, this::recordInTrace)
         : null;
+    if (reconfigurer != null) {
+      proposer = reconfigurer.proposer().orElse(null);
+    } else {
+      proposer = keys.cluster().approvalsNeeded() == 1
+          ? null
+          : new RandomProposer(
+              sim,
+              faultInjector,
+              approvalOracle,
+              () -> RandomReconfigurer.addOrRevokeGuest(new SimReconfigurationPlan(sim)),
+              events,
+              this::recordInTrace);
+    }
   }
 
   @Override
@@ -157,6 +185,7 @@ public final class RandomRun implements SeededRun {
   /** Starts the replicas and the clients, and schedules the calls, the faults and the checks. */
   private void begin() {
     sim.network().tap(networkChecker);
+    sim.network().tap(approvalOracle);
     faultInjector.addMachines(sim.replicas(), sim.cluster().f());
     sim.heal();
     SplittableRandom random = scheduler.random();
@@ -190,11 +219,20 @@ public final class RandomRun implements SeededRun {
         random.nextInt(60, 500), () -> faultsActive, faultInjector::varyByzantineBehaviour);
     scheduler.every(100, () -> true, this::check);
     if (reconfigurer != null) {
-      scheduler.every(random.nextInt(50, 400), () -> faultsActive, reconfigurer::act);
+      scheduler.every(
+          random.nextInt(50, 400),
+          () -> faultsActive,
+          proposer == null ? reconfigurer::act : proposer::act);
       scheduler.every(random.nextInt(20, 80), () -> faultsActive, this::callAsGuest);
     }
     if (watchdogs != null) {
       scheduler.every(random.nextInt(100, 500), () -> faultsActive, watchdogs::act);
+      if (proposer != null) {
+        scheduler.every(random.nextInt(300, 1_000), () -> faultsActive, proposer::act);
+      }
+    }
+    if (proposer != null) {
+      scheduler.every(random.nextInt(30, 200), () -> faultsActive, proposer::actAsByzantineAdmin);
     }
   }
 
@@ -233,6 +271,9 @@ public final class RandomRun implements SeededRun {
     }
     if (watchdogs != null) {
       watchdogs.finish();
+      if (proposer != null) {
+        proposer.finish();
+      }
     }
     sim.await(
         "every call has ended",
@@ -281,11 +322,12 @@ public final class RandomRun implements SeededRun {
   }
 
   /**
-   * Throws any violation that the workload has found, and checks the size of each correct replica's
-   * log.
+   * Throws any violation that the workload or the approval oracle has found, and checks the size of
+   * each correct replica's log.
    */
   private void check() {
     workload.verify();
+    approvalOracle.verify();
     for (SimReplica replica : sim.correct()) {
       long bytes = replica.disk().bytes();
       ViolationError.check(

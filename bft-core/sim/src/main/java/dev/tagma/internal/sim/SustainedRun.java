@@ -409,12 +409,13 @@ final class SustainedRun implements SeededRun {
    */
   private void revokeTheFaultyClient() {
     SimOperator operator = new SimOperator(sim);
-    SimOperator.ReadinessPoll poll = operator.pollReadiness(
-        new SimReconfigurationPlan(sim).revokeClient(SimKeys.FAULTY_CLIENT),
-        RenewalVote.lifetimeSlots(sim.cluster()));
+    SimReconfigurationPlan plan =
+        new SimReconfigurationPlan(sim).revokeClient(SimKeys.FAULTY_CLIENT);
+    SimOperator.ReadinessPoll poll =
+        operator.pollReadiness(plan.change(), RenewalVote.lifetimeSlots(sim.cluster()));
     sim.await("all replicas are ready", () -> poll.silent().isEmpty());
     poll.close();
-    operator.submit(poll.toCommand(), outcome -> {});
+    operator.submit(poll.toCommand(plan), outcome -> {});
     ViolationError.check(
         scheduler.runUntil(() -> sim.cluster().epoch() > 0, 2 * TIMEOUT_MILLIS),
         Property.LIVE,

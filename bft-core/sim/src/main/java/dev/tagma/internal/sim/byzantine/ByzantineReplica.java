@@ -63,7 +63,11 @@ public final class ByzantineReplica {
     this.service = service;
     credentials = machine.credentials();
     scheduler = sim.scheduler();
-    mutator = new MessageMutator(scheduler);
+    mutator = new MessageMutator(
+        scheduler,
+        () -> credentials.isMemberOf(sim.cluster())
+            ? Optional.of(sim.keyring(credentials.id()))
+            : Optional.empty());
     if (sim.cluster().members().get(0).usig().backend() != UsigBackend.NONSECURE) {
       counters.put(
           sim.cluster().member(machine.id()).usig().key(),

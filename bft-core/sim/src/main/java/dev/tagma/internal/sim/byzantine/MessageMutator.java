@@ -9,6 +9,7 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.RetiredReplicaId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.epoch.Readiness;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.MemoryPermit;
@@ -29,8 +30,10 @@ import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.SplittableRandom;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -44,6 +47,7 @@ final class MessageMutator {
 
   private final Scheduler scheduler;
   private final SplittableRandom random;
+  private final Supplier<Optional<Keyring>> keyring;
   private final Map<Principal, Link> peers = new LinkedHashMap<>();
   /** The peers to which the replica currently sends nothing. */
   private final Set<Principal> ignoredPeers = new HashSet<>();
@@ -54,7 +58,13 @@ final class MessageMutator {
 
   private double mutationChance;
 
-  MessageMutator(Scheduler scheduler) {
+  /**
+   * Creates the mutator of a replica.
+   *
+   * @param keyring gives the replica's keys in the latest epoch, unless it is no member of that
+   */
+  MessageMutator(Scheduler scheduler, Supplier<Optional<Keyring>> keyring) {
+    this.keyring = keyring;
 
     this.scheduler = scheduler;
     random = scheduler.random();
@@ -82,7 +92,7 @@ final class MessageMutator {
    * through this mutator.
    */
   Receiver wrap(Receiver honest) {
-    Map<Link, Link> wrapped = new HashMap<>();
+    Map<Link, MutatingLink> wrapped = new HashMap<>();
     return new Receiver() {
       @Override
       public void opened(Link link) {
@@ -97,7 +107,12 @@ final class MessageMutator {
 
       @Override
       public void received(Link link, byte[] message, MemoryPermit permit) {
-        honest.received(requireNonNull(wrapped.get(link)), message, permit);
+        MutatingLink mutating = requireNonNull(wrapped.get(link));
+        if (link.peer() instanceof ClientId) {
+          AdminMessage.readIf(new Decoder(message), AdminMessage.AskReady.class)
+              .ifPresent(ask -> mutating.askedChange = Digest.of(ask.change().encode()));
+        }
+        honest.received(mutating, message, permit);
       }
 
       @Override
@@ -109,6 +124,9 @@ final class MessageMutator {
 
   private final class MutatingLink implements Link {
     private final Link link;
+
+    /** The hash of the change that an admin last asked about on this connection. */
+    private Digest askedChange = Digest.of(Bytes.EMPTY);
 
     MutatingLink(Link link) {
       this.link = link;
@@ -128,7 +146,8 @@ final class MessageMutator {
       if (message[0] == AdminMessage.ADMIN) {
         link.send(
             random.nextBoolean()
-                ? mutateForAdmin(Decoder.decode(message, AdminMessage::read)).encode()
+                ? mutateForAdmin(Decoder.decode(message, AdminMessage::read), askedChange)
+                    .encode()
                 : message);
         return;
       }
@@ -180,19 +199,18 @@ final class MessageMutator {
     return original;
   }
 
-  private AdminMessage mutateForAdmin(AdminMessage original) {
-    return original instanceof AdminMessage.Ready ready
-        ? new AdminMessage.Ready(
-            ready.lastSlot(),
-            new Readiness(
-                ready.readiness().lastSlot(),
-                "",
-                ready.readiness().counters().stream()
-                    .map(value ->
-                        scheduler.pick(List.of(0L, value, scheduler.perturb(value), value + 100)))
-                    .toList(),
-                ready.readiness().signature()))
-        : original;
+  private AdminMessage mutateForAdmin(AdminMessage original, Digest askedChange) {
+    Keyring signer = keyring.get().orElse(null);
+    if (!(original instanceof AdminMessage.Ready ready) || signer == null) {
+      return original;
+    }
+    Readiness real = ready.readiness();
+    List<Long> counters = real.counters().stream()
+        .map(value -> scheduler.pick(List.of(0L, value, scheduler.perturb(value), value + 100)))
+        .toList();
+    return new AdminMessage.Ready(
+        ready.lastSlot(),
+        Readiness.sign(signer, real.replica(), askedChange, real.lastSlot(), "", counters));
   }
 
   private PeerMessage mutateForPeer(PeerMessage original) {

@@ -168,7 +168,7 @@ public final class Simulation {
 
   public boolean isCorrect(SimEndpoint endpoint) {
     return endpoint.principal() instanceof ClientId client
-        ? !client.equals(SimKeys.FAULTY_CLIENT)
+        ? !client.equals(SimKeys.FAULTY_CLIENT) && !client.equals(SimKeys.FAULTY_ADMIN)
         : !faulty.contains(machineWithKeys(endpoint.keys()));
   }
 

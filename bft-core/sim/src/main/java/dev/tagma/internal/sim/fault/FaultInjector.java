@@ -123,6 +123,7 @@ public final class FaultInjector {
   /** Restarts a machine that has recovered, and no longer counts it against f. */
   void markCorrect(SimReplica machine) {
     countedFaulty.remove(machine);
+    silentAtReconfiguration.remove(machine);
     sim.restartAsCorrect(machine);
   }
 
@@ -133,6 +134,25 @@ public final class FaultInjector {
   /** Returns whether a machine counts against f. */
   boolean countsAsFaulty(SimReplica machine) {
     return countedFaulty.contains(machine);
+  }
+
+  /** Returns whether the replica with an id in the latest epoch counts against f. */
+  boolean countsAsFaulty(ReplicaId id) {
+    return !sim.isCorrect(id) || countsAsFaulty(sim.replica(id.index()));
+  }
+
+  /** Returns whether an intruder runs the replica with an id in the latest epoch. */
+  boolean isByzantine(ReplicaId id) {
+    return sim.replicas().stream()
+        .filter(machine -> machine.id().equals(id) && machine.isMemberOf(sim.cluster()))
+        .anyMatch(machine -> byzantineReplicas.stream().anyMatch(each -> each.controls(machine)));
+  }
+
+  /** Cuts the primary off from the other replicas, unless the faults have ended. */
+  void isolatePrimary() {
+    if (!faultsEnded) {
+      isolateSuccessivePrimaries(1);
+    }
   }
 
   /**

@@ -12,6 +12,7 @@ import dev.tagma.internal.epoch.AdminCommand;
 import dev.tagma.internal.epoch.ConfigChange;
 import dev.tagma.internal.epoch.EpochCertificate;
 import dev.tagma.internal.epoch.EpochChain;
+import dev.tagma.internal.sim.check.ApprovalOracle;
 import dev.tagma.internal.sim.cluster.SimReplica;
 import dev.tagma.internal.sim.cluster.Simulation;
 import dev.tagma.internal.sim.engine.Scheduler;
@@ -23,16 +24,19 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.function.BiConsumer;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Makes random configuration changes during a {@code RandomRun}, while the faults go on. One or two
- * admins work without knowing of each other, so their commands may compete to end the same epoch.
- * They never leave an epoch with more than f faulty replicas. Unlike real admins, they know exactly
- * which replicas are faulty.
+ * Makes random configuration changes during a {@code RandomRun}, while the faults go on. If the
+ * cluster has one admin, one or two of its processes work without knowing of each other, so their
+ * commands may compete to end the same epoch. If it has three, a {@link RandomProposer} takes the
+ * changes through proposals. The admins never leave an epoch with more than f faulty replicas.
+ * Unlike real admins, they know exactly which replicas are faulty.
  */
 public final class RandomReconfigurer {
   /** A client that reconfigurations add and revoke again and again. */
@@ -50,6 +54,10 @@ public final class RandomReconfigurer {
   private final List<SimOperator> idle = new ArrayList<>();
 
   private final int operators;
+  private final ApprovalOracle oracle;
+
+  /** The cluster's three admins, or null if it has only one. */
+  private final @Nullable RandomProposer proposer;
 
   /** The changes that were reported to an admin as done, by the epoch that each begins. */
   private final Map<Long, ConfigChange> confirmedChanges = new HashMap<>();
@@ -57,6 +65,7 @@ public final class RandomReconfigurer {
   public RandomReconfigurer(
       Simulation sim,
       FaultInjector faultInjector,
+      ApprovalOracle oracle,
       Set<RareEvent> events,
       BiConsumer<Principal, String> traceRecorder) {
     this.sim = sim;
@@ -65,8 +74,17 @@ public final class RandomReconfigurer {
     this.traceRecorder = traceRecorder;
     scheduler = sim.scheduler();
     random = scheduler.random();
-    operators = random.nextInt(1, 3);
+    this.oracle = oracle;
+    proposer = sim.cluster().approvalsNeeded() == 1
+        ? null
+        : new RandomProposer(sim, faultInjector, oracle, this::randomPlan, events, traceRecorder);
+    operators = proposer == null ? random.nextInt(1, 3) : 0;
     Stream.generate(() -> new SimOperator(sim)).limit(operators).forEach(idle::add);
+  }
+
+  /** Returns the cluster's three admins, which act in place of {@link #act}, if it has three. */
+  public Optional<RandomProposer> proposer() {
+    return Optional.ofNullable(proposer);
   }
 
   /**
@@ -88,21 +106,26 @@ public final class RandomReconfigurer {
   }
 
   /**
-   * Runs the healed cluster until every reconfiguration has ended. Checks that each epoch began
-   * with a change that was reported to an admin as done, and that all retiring replicas leave.
+   * Runs the healed cluster until every reconfiguration has ended. Checks that each epoch of a
+   * single admin began with a change that was reported to it as done, and that all retiring
+   * replicas leave.
    */
   public void finish() {
     scheduler.every(COPY_EPOCHS_MILLIS, () -> true, this::copyEpochsToStranded);
+    proposer().ifPresent(RandomProposer::finish);
     sim.await("every admin command has its outcome", () -> idle.size() == operators);
     sim.await("the last epoch has begun", () -> sim.epochs().number() >= confirmedChanges.size());
     for (EpochCertificate certificate : sim.epochs().certificatesSince(0)) {
       ConfigChange change = certificate.closing().change();
       ViolationError.check(
-          change.equals(confirmedChanges.get(change.epoch())),
+          proposer != null || change.withoutAuthors().equals(confirmedChanges.get(change.epoch())),
           ViolationError.Property.VALID,
           () -> "epoch " + change.epoch() + " is not one that an admin was told of");
-      recordEvents(
-          sim.epochs().configAt(change.epoch() - 1), sim.epochs().configAt(change.epoch()));
+      // Three admins always make a last change after the faults, which is no rare event.
+      if (proposer == null || change.epoch() < sim.epochs().number()) {
+        recordEvents(
+            sim.epochs().configAt(change.epoch() - 1), sim.epochs().configAt(change.epoch()));
+      }
     }
     sim.await(
         "all who were left out have retired", () -> sim.correct().equals(sim.correctMembers()));
@@ -155,12 +178,14 @@ public final class RandomReconfigurer {
     if (scheduler.chance(0.15)) {
       plan.addClient(scheduler.pick(SimKeys.WRITERS), Caller.Role.READ_WRITE);
     }
-    if (scheduler.chance(0.5)) {
-      return old.keysOf(GUEST) == null
-          ? plan.addClient(GUEST, Caller.Role.READ_WRITE)
-          : plan.revokeClient(GUEST);
-    }
-    return plan;
+    return scheduler.chance(0.5) ? addOrRevokeGuest(plan) : plan;
+  }
+
+  /** Adds {@link #GUEST} to a plan, or revokes it if it is a client already. */
+  public static SimReconfigurationPlan addOrRevokeGuest(SimReconfigurationPlan plan) {
+    return plan.old().keysOf(GUEST) == null
+        ? plan.addClient(GUEST, Caller.Role.READ_WRITE)
+        : plan.revokeClient(GUEST);
   }
 
   /**
@@ -169,7 +194,7 @@ public final class RandomReconfigurer {
    */
   private void attempt(SimOperator operator, SimReconfigurationPlan plan) {
     SimOperator.ReadinessPoll poll =
-        operator.pollReadiness(plan, scheduler.chance(0.15) ? random.nextInt(30) : 1_000);
+        operator.pollReadiness(plan.change(), scheduler.chance(0.15) ? random.nextInt(30) : 1_000);
     scheduler.after(random.nextInt(80_000, 400_000), () -> {
       poll.close();
       if (!poll.hasQuorum()) {
@@ -179,13 +204,17 @@ public final class RandomReconfigurer {
       poll.silent().stream()
           .filter(replica -> replica.index() < plan.members().size())
           .forEach(replica -> handleSilentReplica(plan, plan.members().get(replica.index())));
-      AdminCommand.Reconfigure command = poll.toCommand();
+      AdminCommand.Reconfigure command = poll.toCommand(plan);
       ConfigChange change = command.change();
       traceRecorder.accept(
           SimKeys.ADMIN,
           "submits the change to epoch %s: %s with f=%s"
               .formatted(change.epoch(), EnumNames.of(change.protocol()), change.f()));
-      operator.submit(command, outcome -> onOutcome(operator, plan, change, outcome));
+      operator.submit(
+          command,
+          oracle
+              .watch(operator.id(), command)
+              .andThen(outcome -> onOutcome(operator, plan, change, outcome)));
     });
   }
 

@@ -46,12 +46,26 @@ public enum RareEvent {
   MISSED_EPOCH,
   /** A retiring replica served a part of a state transfer. */
   STATE_FROM_A_RETIRING_REPLICA,
+  /** Two changes of correct admins waited for approval at once. */
+  COMPETING_PROPOSALS,
+  /** An approval came too late, because its proposal's lifetime was over. */
+  LAPSED_BY_TIME,
+  /** An approval came too late, because another proposal had ended the epoch. */
+  LAPSED_BY_EPOCH,
+  /** The Byzantine admin gave the last approval of a change, and so chose the replicas' answers. */
+  BYZANTINE_LAST_APPROVER,
+  /** A correct executor rolled back a slot that held an approval. */
+  ROLLED_BACK_APPROVAL,
+  /** One of three admins fetched state, after another had approved its backup. */
+  APPROVED_BACKUP,
   /** A proactive recovery ended. */
   RECOVERY,
   /** A recovering replica had lost its log or its keys, and asked to rejoin with an empty log. */
   REJOIN,
   /** Another replica became faulty after a faulty one had recovered. */
   MORE_THAN_F_FAULTS,
+  /** A proposal was carried out after a recovery had ended the epoch in which it was made. */
+  PROPOSAL_ACROSS_A_RECOVERY,
   /** A client sends bursts of queries with much counted work. */
   HEAVY_QUERIES,
   /** A client sends envelopes that would take minutes to execute. */

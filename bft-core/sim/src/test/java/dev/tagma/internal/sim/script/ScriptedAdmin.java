@@ -35,11 +35,11 @@ public final class ScriptedAdmin {
    * ordered within the next {@code slots} slots.
    */
   public AdminCommand.Reconfigure prepare(SimReconfigurationPlan plan, long slots) {
-    SimOperator.ReadinessPoll poll = operator.pollReadiness(plan, slots);
+    SimOperator.ReadinessPoll poll = operator.pollReadiness(plan.change(), slots);
     script.sim.await("f+1 replicas are ready", poll::hasQuorum);
     script.sim.scheduler().runFor(150);
     poll.close();
-    return poll.toCommand();
+    return poll.toCommand(plan);
   }
 
   public CallOutcome submitAndAwaitOutcome(AdminCommand command) {
