@@ -62,8 +62,8 @@ public final class ByzantineAdmin extends ScriptedPeer {
   /** Every answer that a replica has given it, about any change and in any epoch. */
   private final List<Readiness> answers = new ArrayList<>();
 
-  /** How many times it has asked the replicas about a proposal, and has yet to approve that. */
-  private int plannedApprovals;
+  /** How many steps it has scheduled for later. */
+  private int plannedSteps;
 
   private int nonce;
 
@@ -83,7 +83,7 @@ public final class ByzantineAdmin extends ScriptedPeer {
 
   /** Returns whether all its commands have ended, and it has no more planned. */
   public boolean isIdle() {
-    return client.outstanding() == 0 && plannedApprovals == 0;
+    return client.outstanding() == 0 && plannedSteps == 0;
   }
 
   /** Performs one random action. */
@@ -95,9 +95,12 @@ public final class ByzantineAdmin extends ScriptedPeer {
     switch (random.nextInt(16)) {
       case 0 -> reconfigureAlone();
       case 1 -> proposeAndApproveOwn(takeover());
-      case 2, 3 -> proposeAndApproveOwn(new ProposedAction.Backup());
+      case 2, 3 -> {
+        proposeAndApproveOwn(new ProposedAction.Backup());
+        later(random.nextInt(600_000), this::beginBackup);
+      }
       case 4 -> proposeAndApproveOwn(new ProposedAction.Recovery(sim.cluster().replicas()));
-      case 5, 6 -> submit(new AdminCommand.Checkpoint());
+      case 5, 6 -> beginBackup();
       case 7 ->
         pickProposal().ifPresent(proposal -> submit(new AdminCommand.Reject(proposal.id())));
       case 8 -> {
@@ -177,6 +180,14 @@ public final class ByzantineAdmin extends ScriptedPeer {
         cluster, builder.buildChange(), List.of(), true, OptionalLong.empty());
   }
 
+  /** Asks for a checkpoint, and then for the state, whether or not it got the checkpoint. */
+  private void beginBackup() {
+    client.call(
+        new AdminCommand.Checkpoint().toOperation(),
+        outcome ->
+            later(random.nextInt(100_000), () -> sendToAll(new AdminMessage.AskCheckpoints())));
+  }
+
   private void proposeAndApproveOwn(ProposedAction action) {
     AdminCommand command = new AdminCommand.Propose(action);
     client.call(
@@ -210,12 +221,10 @@ public final class ByzantineAdmin extends ScriptedPeer {
     ConfigChange change = proposed.forEpoch(cluster, firstPrimary);
     sendToAll(new AdminMessage.AskReady(
         change, scheduler.chance(0.8) ? Long.MAX_VALUE / 2 : sim.highestSlot()));
-    plannedApprovals++;
-    scheduler.after(random.nextInt(scheduler.chance(0.7) ? 80_000 : 1_500_000), () -> {
-      plannedApprovals--;
-      submit(new AdminCommand.Approve(
-          proposal.id(), firstPrimary, chooseAnswers(cluster, Digest.of(change.encode()))));
-    });
+    later(
+        random.nextInt(scheduler.chance(0.7) ? 80_000 : 1_500_000),
+        () -> submit(new AdminCommand.Approve(
+            proposal.id(), firstPrimary, chooseAnswers(cluster, Digest.of(change.encode())))));
   }
 
   /**
@@ -256,6 +265,14 @@ public final class ByzantineAdmin extends ScriptedPeer {
 
   private void submit(AdminCommand command) {
     client.call(command.toOperation(), oracle.watch(SELF, command));
+  }
+
+  private void later(long micros, Runnable step) {
+    plannedSteps++;
+    scheduler.after(micros, () -> {
+      plannedSteps--;
+      step.run();
+    });
   }
 
   private void sendToAll(AdminMessage message) {

@@ -100,6 +100,12 @@ public final class ApprovalOracle implements SimNetwork.Tap {
   /** The history hash in each correct executor's first reply to each of those envelopes. */
   private final Map<Execution, Digest> executions = new HashMap<>();
 
+  /** The slot of each state root that a correct replica has offered an admin. */
+  private final Map<Digest, Long> slotsByRoot = new HashMap<>();
+
+  /** The state root that each of the admins' requests for state names, by the request's id. */
+  private final Map<Long, Digest> rootsByRequest = new HashMap<>();
+
   private long checkedEpoch;
 
   /**
@@ -349,7 +355,9 @@ public final class ApprovalOracle implements SimNetwork.Tap {
   public void rejected(SimEndpoint by, SimEndpoint peer, String reason) {}
 
   private void onSentByAdmin(ClusterConfig cluster, Encodable message) {
-    if (message instanceof ToReplica.Submit submit) {
+    if (message instanceof AdminMessage.AskState ask) {
+      rootsByRequest.put(ask.want().id(), ask.want().root());
+    } else if (message instanceof ToReplica.Submit submit) {
       Envelope envelope = submit.envelope();
       Bytes payload = envelope.operations().get(0).payload();
       if (!payload.isEmpty() && payload.byteAt(0) == AdminCommand.APPROVE) {
@@ -361,10 +369,17 @@ public final class ApprovalOracle implements SimNetwork.Tap {
 
   private void onSentToAdmin(SimEndpoint replica, ClientId admin, Encodable message) {
     ClusterConfig cluster = replica.cluster();
-    if (message instanceof AdminMessage.StatePieces pieces
+    if (message instanceof AdminMessage.StoredCheckpoints stored) {
+      stored
+          .checkpoints()
+          .forEach(each ->
+              slotsByRoot.put(each.checkpoint().root(), each.checkpoint().slot()));
+    } else if (message instanceof AdminMessage.StatePieces pieces
         && !pieces.part().values().isEmpty()) {
+      long slot =
+          requireNonNull(slotsByRoot.get(rootsByRequest.get(pieces.part().id())));
       check(
-          hasApprovedBackup(admin, cluster),
+          hasApprovedBackup(admin, slot),
           replica.principal() + " sent state to " + admin + " without an approved backup");
       events.add(RareEvent.APPROVED_BACKUP);
     } else if (message instanceof AdminMessage.Ready ready) {
@@ -386,11 +401,17 @@ public final class ApprovalOracle implements SimNetwork.Tap {
     }
   }
 
-  private boolean hasApprovedBackup(ClientId admin, ClusterConfig cluster) {
+  /**
+   * Returns whether an admin may have the checkpoint at a slot: enough admins have approved its
+   * backup, and no change by admins has come between that backup's proposal and the slot.
+   */
+  private boolean hasApprovedBackup(ClientId admin, long slot) {
     return histories.values().stream()
         .anyMatch(history -> history.proposer.equals(admin)
             && history.action instanceof ProposedAction.Backup
-            && !adminsEndedAnEpoch(history.epoch, cluster.epoch())
+            && changesSince(history.epoch)
+                .noneMatch(change -> !isRecovery(change)
+                    && sim.epochs().configAt(change.epoch()).startSlot() <= slot)
             && history.approvals.keySet().stream()
                         .filter(other -> !other.equals(admin))
                         .count()
