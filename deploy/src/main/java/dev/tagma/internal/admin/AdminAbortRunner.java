@@ -97,6 +97,11 @@ public final class AdminAbortRunner {
     return List.copyOf(askApprovals(Optional.empty()).values());
   }
 
+  /** Returns whether an id is that of one of the {@link #proposals}. */
+  public boolean isProposal(Digest id) throws InterruptedException {
+    return proposals().stream().anyMatch(proposal -> proposal.id().equals(id));
+  }
+
   /**
    * Approves one of the {@link #proposals}, after the same checks as {@link #run}.
    *

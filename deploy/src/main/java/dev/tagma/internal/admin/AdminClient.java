@@ -7,6 +7,7 @@ import dev.tagma.internal.client.ClientCore;
 import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.client.EpochTrackingTransport;
 import dev.tagma.internal.client.ReplicaPoller;
+import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.epoch.AdminCommand;
@@ -88,15 +89,18 @@ public final class AdminClient implements AutoCloseable {
       Thread.sleep(POLL_MILLIS);
       poll = poller.status(STATUS_TIMEOUT);
     }
-    ConfigException.require(
-        isPermitted.test(poll.cluster()),
-        folder.id() + " is not an admin; use an admin's folder, such as DIR/admin");
+    ConfigException.require(isPermitted.test(poll.cluster()), notAnAdmin(folder.id()));
     if (poll.answers().size() < poll.cluster().quorum()) {
       throw new FatalException(
           "this needs %s running replicas, and %s answered. Start them; if they cannot run any more, see 'tagma backup --offline'"
               .formatted(poll.cluster().quorum(), poll.answers().size()));
     }
     return poll;
+  }
+
+  /** Returns the error message for a client that has run a command for admins. */
+  public static String notAnAdmin(ClientId client) {
+    return client + " is not an admin; use an admin's folder, such as DIR/admin";
   }
 
   /**

@@ -13,6 +13,7 @@ import dev.tagma.internal.text.Text;
 import dev.tagma.internal.yaml.EnumNames;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Comparator;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Optional;
@@ -47,6 +48,7 @@ public final class ConfigDifference {
       }
     }
     difference.compareClients();
+    difference.compareUnlimitedClients();
     return difference.phrases;
   }
 
@@ -57,6 +59,14 @@ public final class ConfigDifference {
             cluster.approvalsNeeded(),
             Text.count(cluster.admins().size(), "admin"),
             ClientId.names(cluster.admins()));
+  }
+
+  /** Returns the names of the clients that reach all keys without a prefix, or "none". */
+  public static String unlimitedClients(ClusterConfig cluster) {
+    List<ClientId> unlimited = cluster.unlimitedClients().stream()
+        .sorted(Comparator.comparing(ClientId::name))
+        .toList();
+    return unlimited.isEmpty() ? "none" : "(" + ClientId.names(unlimited) + ")";
   }
 
   private void compareSettings() {
@@ -129,6 +139,16 @@ public final class ConfigDifference {
       if (!before.keys().equals(after.keys())) {
         phrases.add("gives " + after.id() + " " + keys(after.keys()));
       }
+    }
+  }
+
+  /**
+   * Says who reaches all keys of a shared store, which can change for a client that is not named.
+   */
+  private void compareUnlimitedClients() {
+    if (old.hasKeyPrefixes() || next.hasKeyPrefixes()) {
+      compare(
+          "the clients that reach all keys without a prefix", ConfigDifference::unlimitedClients);
     }
   }
 

@@ -32,6 +32,17 @@ public final class ProposalText {
             bullets(effects(proposal, cluster)));
   }
 
+  /** Returns the lines that say who has approved an abort, and what it would do. */
+  public static String describe(AbortProposal abort, int needed) {
+    return "Proposal %s has %s of %s approvals (%s). It:\n%s"
+        .formatted(
+            abort.id(),
+            abort.approvers().size(),
+            needed,
+            ClientId.names(abort.approvers()),
+            bullets(List.of(abort.description())));
+  }
+
   public static Instant lapsesAt(Proposal proposal) {
     return Instant.ofEpochMilli(proposal.lapsesAt()).truncatedTo(ChronoUnit.SECONDS);
   }

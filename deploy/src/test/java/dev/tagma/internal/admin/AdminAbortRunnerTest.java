@@ -63,7 +63,7 @@ class AdminAbortRunnerTest {
                 keys.keyring(SimKeys.ADMIN), List.of(lies, List.of(real), List.of(real)))
             .values())
         .containsExactly(new AbortProposal(
-            decision.id(keys.cluster()), "cut the slow slot 1 short", List.of(SimKeys.ADMIN)));
+            decision.id(keys.cluster()), "cuts the slow slot 1 short", List.of(SimKeys.ADMIN)));
   }
 
   private static int chosen(StuckStatement... statements) {

@@ -24,18 +24,18 @@ import java.util.List;
 import java.util.stream.IntStream;
 
 /** A test fixture that writes backup files of a cluster whose epochs are generated. */
-final class SampleBackups {
+public final class SampleBackups {
   private final Path folder;
   private final GeneratedEpochChain generator;
 
   /** Creates the cluster's folder. Its {@code cluster.yaml} stays in epoch 0. */
-  SampleBackups(Path folder) throws IOException {
+  public SampleBackups(Path folder) throws IOException {
     this.folder = folder;
     generator = new GeneratedEpochChain(folder);
   }
 
   /** Appends epochs, each of which gives replica 1 new keys, and returns the whole chain. */
-  EpochChain grow(int count) {
+  public EpochChain grow(int count) {
     return generator.grow(count);
   }
 

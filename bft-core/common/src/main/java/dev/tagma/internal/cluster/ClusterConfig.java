@@ -14,7 +14,9 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -168,7 +170,7 @@ public record ClusterConfig(
     }
     long prefixBytes = clients.stream()
         .flatMap(client -> client.keyPrefixes().stream())
-        .mapToLong(prefix -> prefix.size() + 2L)
+        .mapToLong(prefix -> prefix.size() + Limits.KEY_PREFIX_OVERHEAD_BYTES)
         .sum();
     if (prefixBytes > 0) {
       rules.requireLatest("key prefixes");
@@ -236,6 +238,27 @@ public record ClusterConfig(
   public boolean hasRole(Principal principal, Caller.Role role) {
     Client client = clients.get(principal);
     return client != null && client.role() == role;
+  }
+
+  /**
+   * Returns the clients that reach all keys of the key-value store without a prefix that says so.
+   * Those are the clients without key prefixes, with one exception. Once any client has prefixes,
+   * an admin without any reaches no key, because one admin alone could otherwise read and change
+   * every party's data.
+   */
+  public Set<ClientId> unlimitedClients() {
+    boolean isShared = hasKeyPrefixes();
+    return clients.values().stream()
+        .filter(client -> client.keyPrefixes().isEmpty()
+            && client.role() != Caller.Role.BACKUP
+            && !(isShared && isAdmin(client.id())))
+        .map(Client::id)
+        .collect(Collectors.toUnmodifiableSet());
+  }
+
+  /** Returns whether any client has key prefixes. */
+  public boolean hasKeyPrefixes() {
+    return clients.values().stream().anyMatch(client -> !client.keyPrefixes().isEmpty());
   }
 
   /** Returns the admins, by name. */

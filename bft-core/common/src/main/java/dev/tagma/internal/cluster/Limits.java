@@ -19,10 +19,13 @@ public final class Limits {
   public static final int KEY_PREFIX_BYTES = 1 << 10;
 
   /**
-   * The most bytes in the key prefixes of all clients together. Each prefix counts 2 bytes more
-   * than its length.
+   * The most bytes in the key prefixes of all clients together. Each prefix counts as its length
+   * plus {@link #KEY_PREFIX_OVERHEAD_BYTES}.
    */
   public static final int ALL_KEY_PREFIX_BYTES = 256 << 10;
+
+  /** What a key prefix is assumed to need in {@code cluster.yaml} in addition to its text. */
+  public static final int KEY_PREFIX_OVERHEAD_BYTES = 16;
 
   /** The largest command, query, result, or value in the state. */
   public static final int PAYLOAD_BYTES = 4 << 20;

@@ -59,8 +59,8 @@ public record AbortDecision(Abort abort, boolean force) implements Encodable {
   /** Returns a phrase that tells an approver what the decision does. */
   public String describe() {
     return (abort.kind() == Abort.Kind.FAIL
-            ? "abort operation " + abort.name()
-            : "cut the slow slot " + abort.slot() + " short")
+            ? "aborts operation " + abort.name()
+            : "cuts the slow slot " + abort.slot() + " short")
         + (force ? ", even if that undoes a result that a client has accepted (--force)" : "");
   }
 

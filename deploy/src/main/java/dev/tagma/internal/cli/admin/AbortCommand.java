@@ -3,8 +3,8 @@ package dev.tagma.internal.cli.admin;
 import dev.tagma.internal.admin.AbortProposal;
 import dev.tagma.internal.admin.AdminAbortRunner;
 import dev.tagma.internal.admin.AdminClient;
+import dev.tagma.internal.admin.ProposalText;
 import dev.tagma.internal.cli.output.ExitStatus;
-import dev.tagma.internal.cluster.ClientId;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -58,13 +58,9 @@ final class AbortCommand implements Callable<Integer> {
   static int report(AdminAbortRunner.Outcome outcome) {
     if (outcome instanceof AdminAbortRunner.Outcome.Pending pending) {
       AbortProposal proposal = pending.proposal();
-      System.out.printf(
-          "Proposal %s would %s.%nIt has %s of %s approvals (%s). Another admin approves it with the same command, or with: tagma admin -c FOLDER approve %1$s%n",
-          proposal.id(),
-          proposal.description(),
-          proposal.approvers().size(),
-          pending.needed(),
-          ClientId.names(proposal.approvers()));
+      System.out.println(ProposalText.describe(proposal, pending.needed())
+          + "Other admins approve it with the same command, or with: tagma admin -c FOLDER approve "
+          + proposal.id());
       return ExitStatus.APPROVAL_PENDING;
     }
     System.out.println(((AdminAbortRunner.Outcome.Aborted) outcome).message());

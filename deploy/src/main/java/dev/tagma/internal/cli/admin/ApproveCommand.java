@@ -1,5 +1,6 @@
 package dev.tagma.internal.cli.admin;
 
+import dev.tagma.internal.admin.AdminAbortRunner;
 import dev.tagma.internal.admin.AdminClient;
 import dev.tagma.internal.admin.ChangeRefusedException;
 import dev.tagma.internal.admin.ProposalClient;
@@ -39,6 +40,14 @@ final class ApproveCommand implements Callable<Integer> {
   public Integer call() throws IOException, InterruptedException {
     Digest id = parameter.get();
     try (AdminClient admin = new AdminClient(parent.client.read())) {
+      // Aborts are looked for first, since the other proposals cannot be read while execution is
+      // stuck.
+      admin.pollStatuses();
+      AdminAbortRunner aborts = new AdminAbortRunner(admin);
+      if (aborts.isProposal(id)) {
+        AbortCommand.report(aborts.approve(id));
+        return 0;
+      }
       ProposalClient proposals = new ProposalClient(admin);
       for (int attempt = 1; ; attempt++) {
         ReplicaPoller.PollResult<ToClient.Status> statuses = admin.pollStatuses();

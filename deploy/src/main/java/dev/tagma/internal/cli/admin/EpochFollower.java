@@ -52,6 +52,11 @@ final class EpochFollower {
 
   void announce(ClusterConfig next) {
     printNewEpoch(next);
+    if (next.hasKeyPrefixes() && !old.hasKeyPrefixes()) {
+      System.out.println(
+          "Admins without key prefixes now reach no keys. The clients that still reach all keys: "
+              + ConfigDifference.unlimitedClients(next) + ".");
+    }
     if (next.approvalsNeeded() != old.approvalsNeeded()
         || (next.approvalsNeeded() > 1 && !next.admins().equals(old.admins()))) {
       System.out.println("A change or a backup now needs the approval of "

@@ -2,6 +2,7 @@ package dev.tagma.internal.cli.admin;
 
 import dev.tagma.internal.admin.AdminClient;
 import dev.tagma.internal.admin.ConfigDifference;
+import dev.tagma.internal.admin.EpochFetcher;
 import dev.tagma.internal.admin.ProposalText;
 import dev.tagma.internal.cli.output.Warning;
 import dev.tagma.internal.client.ReplicaPoller;
@@ -10,7 +11,7 @@ import dev.tagma.internal.epoch.ChangeAuthors;
 import dev.tagma.internal.epoch.ConfigChange;
 import dev.tagma.internal.epoch.EpochCertificate;
 import dev.tagma.internal.epoch.EpochChain;
-import dev.tagma.internal.epoch.EpochFolder;
+import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.yaml.EnumNames;
 import java.time.Duration;
@@ -40,18 +41,21 @@ final class HistoryCommand implements Callable<Integer> {
     try (AdminClient admin = new AdminClient(parent.client.read())) {
       // Connecting to the replicas fetches the epoch certificates that this folder lacks.
       ReplicaPoller.PollResult<ToClient.Status> poll = admin.poller().status(STATUS_TIMEOUT);
+      ConfigException.require(
+          poll.cluster().isAdmin(admin.folder().id()),
+          AdminClient.notAnAdmin(admin.folder().id()));
       if (poll.answers().size() < poll.cluster().quorum()) {
         Warning.print("too few replicas have answered to be sure that there are no later epochs");
+        epochs = admin.poller().epochs();
+      } else {
+        epochs = EpochFetcher.allEpochs(admin, Warning::print);
       }
-      epochs = admin.poller().epochs();
     }
     ClusterConfig cluster = epochs.first();
     System.out.printf(
         "Epoch %s: %s, with %s, f=%s, and the approval of %s needed%n",
         cluster.epoch(),
-        cluster.epoch() == 0
-            ? "founded"
-            : "the first that this folder has (a replica's " + EpochFolder.NAME + "/ has all)",
+        cluster.epoch() == 0 ? "founded" : "the first that this folder has",
         EnumNames.of(cluster.protocol()),
         cluster.f(),
         ConfigDifference.threshold(cluster));

@@ -1,5 +1,6 @@
 package dev.tagma.internal.cli.admin;
 
+import dev.tagma.internal.admin.AdminAbortRunner;
 import dev.tagma.internal.admin.AdminClient;
 import dev.tagma.internal.admin.ProposalClient;
 import dev.tagma.internal.admin.ProposalText;
@@ -27,6 +28,14 @@ final class RejectCommand implements Callable<Integer> {
     Digest id = parameter.get();
     try (AdminClient admin = new AdminClient(parent.client.read())) {
       ClusterConfig cluster = admin.pollStatuses().cluster();
+      AdminAbortRunner aborts = new AdminAbortRunner(admin);
+      if (aborts.isProposal(id)) {
+        System.out.println((aborts.withdraw(id)
+                ? "Your approval is withdrawn."
+                : "You have not approved this abort.")
+            + " The other admins' approvals stay until execution goes on.");
+        return 0;
+      }
       Proposal proposal = new ProposalClient(admin).reject(id);
       if (proposal.isRejected(cluster)) {
         System.out.println("Proposal " + id + " is closed, and will not be carried out.");

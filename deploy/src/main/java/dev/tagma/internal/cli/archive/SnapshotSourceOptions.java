@@ -3,18 +3,20 @@ package dev.tagma.internal.cli.archive;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.admin.AdminClient;
+import dev.tagma.internal.admin.ApprovalPendingException;
+import dev.tagma.internal.admin.EpochFetcher;
 import dev.tagma.internal.archive.owner.ScratchSpace;
 import dev.tagma.internal.archive.tree.LocalFileNode;
 import dev.tagma.internal.archive.tree.SourceName;
 import dev.tagma.internal.backup.BackupFile;
 import dev.tagma.internal.backup.BackupWorkspace;
-import dev.tagma.internal.backup.EpochFetcher;
 import dev.tagma.internal.backup.OnlineBackup;
 import dev.tagma.internal.cli.output.ProgressBar;
 import dev.tagma.internal.cli.output.Warning;
 import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.error.ConfigException;
+import dev.tagma.internal.error.FatalException;
 import dev.tagma.internal.files.FileNode;
 import dev.tagma.internal.fs.StateFileNode;
 import java.io.IOException;
@@ -100,6 +102,11 @@ final class SnapshotSourceOptions {
       T result = withClusterTree(admin, file, action);
       OnlineBackup.end(admin);
       return result;
+    } catch (ApprovalPendingException pending) {
+      // This command's status 3 says that a snapshot was taken, so this must be a failure.
+      throw new FatalException(
+          "no snapshot was taken. For regular ones, use a client with the role backup. "
+              + pending.getMessage());
     }
   }
 

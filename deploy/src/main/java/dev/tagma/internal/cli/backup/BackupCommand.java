@@ -2,11 +2,11 @@ package dev.tagma.internal.cli.backup;
 
 import dev.tagma.internal.admin.AdminClient;
 import dev.tagma.internal.admin.ClusterFolder;
+import dev.tagma.internal.admin.EpochFetcher;
 import dev.tagma.internal.backup.AgeRecipients;
 import dev.tagma.internal.backup.BackupFile;
 import dev.tagma.internal.backup.BackupSource;
 import dev.tagma.internal.backup.BackupWorkspace;
-import dev.tagma.internal.backup.EpochFetcher;
 import dev.tagma.internal.backup.OfflineBackup;
 import dev.tagma.internal.backup.OnlineBackup;
 import dev.tagma.internal.backup.TrustedCluster;

@@ -23,7 +23,6 @@ import java.nio.file.Files;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
@@ -139,14 +138,8 @@ class ApprovalsIT extends ShellTestBase {
     }
     String add = proposalId(admin("ann", "add-client", "app"));
     String recover = proposalId(admin("eve", "recover", "2"));
-    // Asked over the network, a replica stops for its recovery, and its supervisor starts it again.
-    CompletableFuture<Shell.CommandResult> approval =
-        CompletableFuture.supplyAsync(() -> admin("bo", "approve", recover));
-    Shell.await(() -> approval.isDone()
-        || !shell.isRunning(2)
-        || replicaOutput(2).contains("begins a proactive recovery"));
-    shell.tagma("up", "c").ok();
-    assertThat(approval.join().ok()).contains("restarts replica 2");
+    assertThat(admin("bo", "approve", recover).ok())
+        .contains("restarts replica 2", "replica 2 has recovered");
 
     assertThat(admin("bo", "approve", add).ok()).contains("Epoch 2 has begun");
     assertThat(admin("ann", "history").ok())

@@ -149,10 +149,14 @@ class UnfinishedCallsIT extends ShellTestBase {
       assertThat(aborts.withdraw(aborts.proposals().get(1).id())).isTrue();
       assertThat(aborts.proposals())
           .containsExactly(
-              new AbortProposal(id, "abort operation " + operation, List.of(new ClientId("ann"))));
+              new AbortProposal(id, "aborts operation " + operation, List.of(new ClientId("ann"))));
       assertThat(call).isNotDone();
 
-      assertThat(aborts.approve(id)).isInstanceOf(AdminAbortRunner.Outcome.Aborted.class);
+      assertThat(shell.tagma("admin", "-c", "bo", "proposals").ok())
+          .startsWith("Proposal " + id)
+          .contains("aborts operation " + operation);
+      assertThat(shell.tagma("admin", "-c", "bo", "approve", id.toString()).ok())
+          .contains("have gone on without");
       assertThat(failureOf(call)).contains(operation);
       writeNewKey();
       assertThat(aborts.proposals()).isEmpty();

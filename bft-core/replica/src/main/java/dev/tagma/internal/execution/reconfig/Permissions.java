@@ -140,10 +140,10 @@ public final class Permissions {
   }
 
   private static Bytes backupKey(ClientId client) {
-    return Keyspace.SYSTEM.key("backup/" + client.name());
+    return Keyspace.SYSTEM.key("permission/backup/" + client.name());
   }
 
   private static Bytes recoveryKey(ReplicaId replica) {
-    return Keyspace.SYSTEM.key("recovery/" + replica.index());
+    return Keyspace.SYSTEM.key("permission/recovery/" + replica.index());
   }
 }

@@ -8,6 +8,7 @@ import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.state.LayeredState;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Set;
 
 /**
  * The registry of what execution knows about each client: its role, its sessions and its abort
@@ -16,15 +17,14 @@ import java.util.Map;
 public final class ClientRegistry {
   private final ClusterConfig cluster;
   private final LayeredState state;
-  private final boolean anyClientHasKeyPrefixes;
+  private final Set<ClientId> unlimitedClients;
   private final Map<ClientId, ClientSessions> sessions = new HashMap<>();
   private final Map<ClientId, AbortAllowance> allowances = new HashMap<>();
 
   public ClientRegistry(ClusterConfig cluster, LayeredState state) {
     this.cluster = cluster;
     this.state = state;
-    anyClientHasKeyPrefixes = cluster.clients().values().stream()
-        .anyMatch(client -> !client.keyPrefixes().isEmpty());
+    unlimitedClients = cluster.unlimitedClients();
   }
 
   public ClientSessions sessions(ClientId client) {
@@ -56,20 +56,12 @@ public final class ClientRegistry {
         : ClientSessions.MAX_CACHED_BYTES;
   }
 
-  /**
-   * Returns a client as the service sees it. Thread-safe.
-   *
-   * <p>A client without key prefixes reaches all keys, with one exception. Once any client has
-   * prefixes, an admin without any reaches no key, because one admin alone could otherwise read and
-   * change every party's data.
-   */
+  /** Returns a client as the service sees it. Thread-safe. */
   public Caller caller(ClientId client) {
     ClusterConfig.Client known = requireNonNull(cluster.clients().get(client));
-    boolean isLimited = !known.keyPrefixes().isEmpty()
-        || (anyClientHasKeyPrefixes && known.role() == Caller.Role.ADMIN);
-    return isLimited
-        ? Caller.of(client.name(), known.role(), known.keyPrefixes())
-        : Caller.of(client.name(), known.role());
+    return unlimitedClients.contains(client)
+        ? Caller.of(client.name(), known.role())
+        : Caller.of(client.name(), known.role(), known.keyPrefixes());
   }
 
   /**

@@ -325,6 +325,8 @@ class ProposalExecutorTest {
     Proposal proposal = propose(EVE, new ProposedAction.Recovery(List.of(R1, R2)));
     assertThat(mayRecover(R1)).isFalse();
     done(run(BO, new AdminCommand.Approve(proposal.id())));
+    // The permissions must not disturb the entries in which key renewals are counted.
+    assertThat(RenewalRecord.load(R1, cluster, state).votes()).isEmpty();
     recover(R1);
     assertThat(List.of(mayRecover(R0), mayRecover(R1), mayRecover(R2)))
         .containsExactly(false, false, true);

@@ -1,7 +1,6 @@
-package dev.tagma.internal.backup;
+package dev.tagma.internal.admin;
 
 import dev.tagma.Bytes;
-import dev.tagma.internal.admin.AdminClient;
 import dev.tagma.internal.client.ReplicaPoller;
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.codec.Decoder;
@@ -23,9 +22,9 @@ import java.util.function.BiFunction;
 import java.util.function.Consumer;
 
 /**
- * Gathers the epoch certificates that a backup file carries, so that the file can be verified from
- * the cluster's first configuration. A client that joined after epoch 0 may lack the early ones,
- * and then fetches them from the replicas.
+ * Gathers a cluster's epochs from the first one on, for its history and for a backup file that can
+ * be verified from the first configuration. A client that joined after epoch 0 may lack the early
+ * ones, and then fetches them from the replicas.
  */
 public final class EpochFetcher {
   /**
@@ -45,17 +44,27 @@ public final class EpochFetcher {
    */
   public static List<EpochCertificate> certificatesUpTo(
       long epoch, AdminClient admin, Consumer<String> warnings) throws InterruptedException {
-    EpochChain epochs = admin.poller().epochs();
-    if (epochs.first().epoch() > 0) {
-      try {
-        epochs = fetch(admin, epochs.current());
-      } catch (FatalException e) {
-        warnings.accept("this backup cannot be verified from a cluster.yaml before epoch "
-            + epochs.first().epoch() + ": " + e.getMessage());
-      }
-    }
+    EpochChain epochs = allEpochs(
+        admin,
+        reason -> warnings.accept("this backup cannot be verified from a cluster.yaml before epoch "
+            + admin.poller().epochs().first().epoch() + ": " + reason));
     long first = epochs.first().epoch();
     return epochs.certificatesSince(first).subList(0, (int) (epoch - first));
+  }
+
+  /**
+   * Returns the chain from epoch 0 on. If the replicas do not supply the early epochs, it passes
+   * the reason to {@code onIncomplete}, and returns the chain that the client has.
+   */
+  public static EpochChain allEpochs(AdminClient admin, Consumer<String> onIncomplete)
+      throws InterruptedException {
+    EpochChain epochs = admin.poller().epochs();
+    try {
+      return epochs.first().epoch() == 0 ? epochs : fetch(admin, epochs.current());
+    } catch (FatalException e) {
+      onIncomplete.accept(String.valueOf(e.getMessage()));
+      return epochs;
+    }
   }
 
   /** Fetches and verifies the chain from epoch 0 to a configuration that is known to be true. */

@@ -1,8 +1,9 @@
-package dev.tagma.internal.backup;
+package dev.tagma.internal.admin;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.backup.SampleBackups;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.replica.peer.AdminMessage;
