@@ -108,6 +108,11 @@ public final class KeyFolder {
     }
   }
 
+  /** Deletes the folder with all its keys. */
+  public void delete() throws IOException {
+    Folders.delete(folder);
+  }
+
   /** Returns cryptographically secure random bytes. */
   public static Bytes random(int length) {
     byte[] bytes = new byte[length];
@@ -138,6 +143,19 @@ public final class KeyFolder {
     Bytes secret = random(Signatures.KEY_BYTES);
     write(file, PRIVATE_KEY, Rfc8410.privateKeyInfo(secret));
     return Ed25519Signatures.PORTABLE.publicKey(secret);
+  }
+
+  /**
+   * Returns the public key of the Ed25519 key in a file, which is first generated if it is missing
+   * or torn.
+   */
+  public Bytes ensureEd25519(String file) throws IOException {
+    try {
+      return publicKeyOf(file);
+    } catch (ConfigException missingOrTorn) {
+      Files.deleteIfExists(folder.resolve(file));
+      return generateEd25519(file);
+    }
   }
 
   /**

@@ -10,6 +10,7 @@ import java.nio.file.Path;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Predicate;
 
 /**
  * The folder {@code next/} of a replica or client, which holds the keys and other files that it
@@ -70,15 +71,16 @@ public record StagingFolder(Path path) {
   }
 
   /**
-   * Deletes an attempt that has taken effect, and all earlier attempts, which can no longer take
-   * effect.
+   * Durably deletes an attempt that has taken effect, and those earlier attempts that it makes
+   * obsolete.
    */
-  public void deleteUpTo(Path attempt) throws IOException {
+  public void deleteUpTo(Path attempt, Predicate<Path> isObsolete) throws IOException {
     for (Path each : attempts()) {
-      if (number(each) <= number(attempt)) {
+      if (each.equals(attempt) || (number(each) < number(attempt) && isObsolete.test(each))) {
         Folders.delete(each);
       }
     }
+    Folders.sync(path);
   }
 
   private static int number(Path attempt) {

@@ -54,7 +54,10 @@ public interface Membership {
    */
   boolean isFormerMember();
 
-  /** Returns whether a trusted counter is staged, and the current epoch pins no staged counter. */
+  /**
+   * Returns whether a trusted counter is staged together with keys, and the current epoch pins no
+   * staged counter.
+   */
   boolean hasUnpinnedCounter();
 
   /** Returns whether the replica has finished retiring in the current epoch. */

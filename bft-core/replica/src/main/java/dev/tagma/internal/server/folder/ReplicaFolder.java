@@ -70,6 +70,11 @@ public record ReplicaFolder(Path path, EpochChain epochs, ReplicaId id, ReplicaS
         ReplicaSettings.open(path.resolve(FILE)).get("id").integer(0, Limits.REPLICAS - 1));
   }
 
+  /** Reads only the settings from a folder, which need not belong to a cluster yet. */
+  public static ReplicaSettings readSettings(Path path) {
+    return ReplicaSettings.read(ReplicaSettings.open(path.resolve(FILE)), readId(path));
+  }
+
   /**
    * Replaces a replica's log with an empty one. This is safe only for a replica with new keys,
    * since any other would forget its votes.
@@ -197,7 +202,7 @@ public record ReplicaFolder(Path path, EpochChain epochs, ReplicaId id, ReplicaS
             Ed25519Signatures.fastest(),
             UsigKeys.readNonsecureKey(new KeyFolder(path), cluster(), id),
             certified)
-        : settings.usig().connect(path, cluster(), id);
+        : StagedFiles.usigSettings(this).connect(path, cluster(), id);
   }
 
   /**
@@ -207,9 +212,10 @@ public record ReplicaFolder(Path path, EpochChain epochs, ReplicaId id, ReplicaS
   public Optional<String> backendMismatchWarning() {
     UsigBackend requested = StagedFiles.usigSettings(this).backend();
     return Optional.of(
-            "%s asks for a %s counter, but %s goes on with its %s one until 'tagma admin reconfigure' has switched it"
+            ("%s asks for a %s counter, but %s goes on with its %s one until the admins have switched it. Run 'tagma switch-counter %s' on this host,"
+                    + " or just 'tagma admin reconfigure' if 'tagma init' has put an admin's folder beside this one")
                 .formatted(
-                    path.resolve(FILE), EnumNames.of(requested), id, EnumNames.of(backend())))
+                    path.resolve(FILE), EnumNames.of(requested), id, EnumNames.of(backend()), path))
         .filter(unused -> requested != backend());
   }
 

@@ -1,7 +1,10 @@
 package dev.tagma.internal.server.folder;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.folder.Folders;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.replica.env.OrderingEnvironment;
 import dev.tagma.internal.stage.ThreadWorkers;
@@ -10,7 +13,6 @@ import dev.tagma.internal.yaml.EnumNames;
 import dev.tagma.internal.yaml.YamlFile;
 import dev.tagma.internal.yaml.YamlSection;
 import java.io.IOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Optional;
 import java.util.OptionalInt;
@@ -95,7 +97,7 @@ public record ReplicaSettings(
   public static void write(
       Path path, ReplicaId id, Durability durability, OptionalInt metricsPort, UsigSettings usig)
       throws IOException {
-    Files.writeString(path.resolve(ReplicaFolder.FILE), """
+    String text = """
         # A Tagma replica. Its secret keys are in keys/, and all that it has voted for is in data/.
         # Never run a copy of this folder, and never put an older data/ back.
         format: %s
@@ -129,6 +131,7 @@ public record ReplicaSettings(
             metricsPort.isPresent()
                 ? "metrics-port: " + metricsPort.getAsInt()
                 : "# metrics-port: 7499",
-            usig.text()));
+            usig.text());
+    Folders.replace(path.resolve(ReplicaFolder.FILE), text.getBytes(UTF_8));
   }
 }

@@ -2,6 +2,7 @@ package dev.tagma.internal.server.folder;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.ServiceSpec;
@@ -13,6 +14,7 @@ import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.folder.Folders;
 import dev.tagma.internal.usig.UsigKeys;
 import dev.tagma.internal.usig.UsigSettings;
+import dev.tagma.internal.usig.daemon.UnixSockets;
 import dev.tagma.internal.yaml.TextFile;
 import dev.tagma.internal.yaml.YamlFile;
 import dev.tagma.internal.yaml.YamlSection;
@@ -24,7 +26,6 @@ import java.util.Locale;
 import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import java.util.stream.Stream;
 import org.slf4j.LoggerFactory;
 
 /**
@@ -61,10 +62,10 @@ public final class StagedFiles {
   /** Stages a trusted counter, by writing its key and how to reach it into an attempt's folder. */
   public static void addCounter(Path attempt, UsigPin pin, UsigSettings settings)
       throws IOException {
-    Files.writeString(
-        attempt.resolve(COUNTER_FILE),
+    String text =
         "# Once an epoch pins this counter, these settings go into replica.yaml.\nformat: " + FORMAT
-            + "\n" + YamlSetting.hexLine("usig-key", pin.key()) + settings.text());
+            + "\n" + YamlSetting.hexLine("usig-key", pin.key()) + settings.text();
+    Folders.replace(attempt.resolve(COUNTER_FILE), text.getBytes(UTF_8));
   }
 
   /**
@@ -98,19 +99,18 @@ public final class StagedFiles {
    * {@code next/} if they are still staged, and otherwise from {@code replica.yaml}.
    */
   public static UsigSettings usigSettings(ReplicaFolder folder) {
-    return findStagedCounter(folder, folder.cluster())
-        .map(StagedCounter::settings)
-        .orElse(folder.settings().usig());
+    return stagedSettings(folder, folder.cluster()).orElse(folder.settings().usig());
   }
 
   /**
-   * Returns whether a replica has a staged counter, and the current epoch pins none of its staged
-   * counters.
+   * Returns whether a replica has a counter that is staged together with keys, as a replacement's
+   * is, and the current epoch pins none of its staged counters.
    */
   static boolean hasUnpinnedCounter(ReplicaFolder folder) {
     return findStagedCounter(folder, folder.cluster()).isEmpty()
         && StagingFolder.of(folder.path()).attempts().stream()
-            .anyMatch(attempt -> counterFile(attempt).isPresent());
+            .anyMatch(attempt ->
+                new KeyFolder(attempt).exists() && counterFile(attempt).isPresent());
   }
 
   /**
@@ -142,9 +142,22 @@ public final class StagedFiles {
         counter.settings().readToken(folder.path());
         Path socket = folder.path().resolve(counter.settings().socket());
         ConfigException.require(
-            Files.exists(socket),
-            "its new counter does not listen at " + socket + "; start it with 'tagma usig'");
+            // A vchan carries one connection, which may be the running replica's.
+            counter.settings().backend() == UsigBackend.XEN
+                ? Files.exists(socket)
+                : isServed(socket),
+            "its new counter does not listen at " + socket
+                + "; start it there with 'tagma switch-counter' or 'tagma usig'");
       }
+    }
+  }
+
+  /** Returns whether a process listens on a socket. A killed counter leaves its socket's file. */
+  private static boolean isServed(Path socket) {
+    try {
+      return UnixSockets.isServed(socket);
+    } catch (IOException unreachable) {
+      return false;
     }
   }
 
@@ -192,10 +205,16 @@ public final class StagedFiles {
     if (jar.startsWith(next.path())) {
       Folders.move(jar, folder.path().resolve(ReplicaFolder.SERVICE_JAR));
     }
-    for (Path done : Stream.concat(keys.stream(), counter.map(StagedCounter::attempt).stream())
-        .toList()) {
-      next.deleteUpTo(done);
-      Folders.sync(next.path());
+    if (keys.isPresent()) {
+      // A counter that is staged alone may wait for the admins for days, and so must outlast the
+      // key renewals of proactive recoveries. Staged keys must not, since an intruder may know
+      // them.
+      next.deleteUpTo(
+          keys.get(),
+          attempt -> new KeyFolder(attempt).exists() || counterFile(attempt).isEmpty());
+    }
+    if (counter.isPresent()) {
+      next.deleteUpTo(counter.get().attempt(), unused -> true);
     }
   }
 
@@ -231,6 +250,16 @@ public final class StagedFiles {
             .lastWithSigningKey(folder.id(), old.signingKey())
             .filter(earlier -> folder.cluster().continuesStream(folder.id(), earlier))
             .isPresent();
+  }
+
+  /** Returns the settings of the staged counter that a configuration pins, if there is one. */
+  public static Optional<UsigSettings> stagedSettings(ReplicaFolder folder, ClusterConfig cluster) {
+    return findStagedCounter(folder, cluster).map(StagedCounter::settings);
+  }
+
+  /** Returns the key of the counter that is staged in an attempt's folder, if there is one. */
+  public static Optional<Bytes> counterKey(Path attempt) {
+    return counterFile(attempt).map(file -> file.get("usig-key").hexUpTo(UsigPin.MAX_KEY_BYTES));
   }
 
   /** Returns the staged counter that a configuration pins for the replica, if there is one. */

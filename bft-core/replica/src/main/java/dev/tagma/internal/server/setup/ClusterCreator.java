@@ -172,7 +172,7 @@ public final class ClusterCreator {
           .map(keyFile -> new ClusterConfig.Member(
               keyFile.id(),
               keyFile.address().orElseThrow(),
-              keyFile.keys(),
+              keyFile.keys().orElseThrow(),
               keyFile.counter().orElseThrow()))
           .toList();
     }

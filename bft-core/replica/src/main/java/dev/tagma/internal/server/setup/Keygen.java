@@ -1,5 +1,7 @@
 package dev.tagma.internal.server.setup;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.ClientId;
@@ -12,6 +14,7 @@ import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.crypto.StagingFolder;
 import dev.tagma.internal.epoch.EpochFolder;
+import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.folder.Folders;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.server.folder.ReplicaFolder;
@@ -32,6 +35,8 @@ import java.util.OptionalInt;
  * in use are not replaced: the new keys are staged until a configuration names them.
  */
 public final class Keygen {
+  private static final String PUBLIC_FILE = "public.yaml";
+
   /** The trusted counter that a replica will use with its new keys. */
   public sealed interface CounterChoice {}
 
@@ -77,7 +82,7 @@ public final class Keygen {
     }
     Path attempt = StagingFolder.of(folder).newAttempt();
     KeyFolder keys = new KeyFolder(attempt);
-    PublicKeys publicKeys = keys.generate(id.toString());
+    PublicKeys publicKeys = stageKeys(attempt, id, address);
     String counterLines = "";
     if (!(counter instanceof CurrentCounter)) {
       UsigPin pin = enrolment.isPresent()
@@ -88,7 +93,36 @@ public final class Keygen {
       counterLines = enrolment.map(Enrolment::lines).orElseGet(() -> ClusterFile.toYaml(pin));
     }
     sync(folder);
-    return ReplicaPublicKeyFile.text(id, address, publicKeys, counterLines);
+    return ReplicaPublicKeyFile.text(id, address, Optional.of(publicKeys), counterLines);
+  }
+
+  /**
+   * Gives an attempt's folder a replica's keys, unless it has intact ones, and returns the public
+   * keys. It records them with the address, for {@link Joiner} to check.
+   */
+  static PublicKeys stageKeys(Path attempt, ReplicaId id, Optional<Address> address)
+      throws IOException {
+    KeyFolder keys = new KeyFolder(attempt);
+    PublicKeys publicKeys;
+    try {
+      publicKeys = keys.publicKeys();
+    } catch (ConfigException missingOrTorn) {
+      keys.delete();
+      publicKeys = keys.generate(id.toString());
+    }
+    Folders.replace(
+        attempt.resolve(PUBLIC_FILE),
+        ReplicaPublicKeyFile.text(id, address, Optional.of(publicKeys), "").getBytes(UTF_8));
+    return publicKeys;
+  }
+
+  /**
+   * Returns the address that was printed with the keys in an attempt's folder, if it is recorded.
+   */
+  static Optional<Address> stagedAddress(Path attempt) {
+    return Optional.of(attempt.resolve(PUBLIC_FILE))
+        .filter(Files::exists)
+        .flatMap(file -> ReplicaPublicKeyFile.read(file).address());
   }
 
   /**

@@ -19,15 +19,17 @@ import java.util.TreeMap;
 import java.util.stream.Stream;
 
 /**
- * A replica's public-key file, as {@code tagma keygen} prints it: everything that an admin needs to
- * make the replica a member.
+ * A replica's public-key file, as {@code tagma prepare} or {@code tagma keygen} prints it:
+ * everything that an admin needs to make the replica a member.
  *
  * @param address the replica's address, or empty if it keeps its current address
+ * @param keys the replica's new keys, or empty in a file from {@code tagma switch-counter}, which
+ *     thus stays valid while proactive recoveries renew the replica's keys
  * @param counter the replica's new trusted counter, always of the signature form, or empty if it
  *     keeps its current counter
  */
 public record ReplicaPublicKeyFile(
-    ReplicaId id, Optional<Address> address, PublicKeys keys, Optional<UsigPin> counter) {
+    ReplicaId id, Optional<Address> address, Optional<PublicKeys> keys, Optional<UsigPin> counter) {
   private static final int FORMAT = 1;
 
   /** Reads a replica's public-key file, and checks the enrolment of the counter that it names. */
@@ -42,7 +44,11 @@ public record ReplicaPublicKeyFile(
     return new ReplicaPublicKeyFile(
         new ReplicaId(file.get("id").integer(0, Limits.REPLICAS - 1)),
         file.find("host").or(() -> file.find("port")).map(unused -> ClusterFile.readAddress(file)),
-        ClusterFile.readKeys(file),
+        Stream.of("host", "port", "signing-key", "tls-key")
+                    .allMatch(key -> file.find(key).isEmpty())
+                && file.find("usig").isPresent()
+            ? Optional.empty()
+            : Optional.of(ClusterFile.readKeys(file)),
         file.find("usig")
             .map(backend -> backend.choice(UsigBackend.class) == UsigBackend.NONSECURE
                 ? nonsecure(file)
@@ -73,11 +79,12 @@ public record ReplicaPublicKeyFile(
    *
    * @param counter the YAML lines that describe the replica's new counter, or an empty string
    */
-  static String text(ReplicaId id, Optional<Address> address, PublicKeys keys, String counter) {
+  public static String text(
+      ReplicaId id, Optional<Address> address, Optional<PublicKeys> keys, String counter) {
     return "# A replica, for 'tagma init' and 'tagma admin'. This file is public.\nformat: %s\nid: %s\n"
             .formatted(FORMAT, id.index())
         + address.map(ClusterFile::toYaml).orElse("")
-        + ClusterFile.toYaml(keys)
+        + keys.map(ClusterFile::toYaml).orElse("")
         + counter;
   }
 }

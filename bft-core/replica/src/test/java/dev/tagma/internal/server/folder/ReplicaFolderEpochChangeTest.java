@@ -10,6 +10,7 @@ import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
+import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.crypto.Ed25519Signatures;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.crypto.Signature;
@@ -23,6 +24,7 @@ import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.server.setup.ClusterCreator;
 import dev.tagma.internal.server.setup.ClusterPlan;
+import dev.tagma.internal.server.setup.CounterStaging;
 import dev.tagma.internal.server.setup.Keygen;
 import dev.tagma.internal.server.setup.ReplicaPublicKeyFile;
 import dev.tagma.internal.usig.UsigKeys;
@@ -91,7 +93,7 @@ class ReplicaFolderEpochChangeTest {
         .isEqualTo(UsigSettings.of(UsigBackend.DAEMON, root.resolve("a $1 counter")));
     assertThat(after.settings().host()).contains("0.0.0.0");
     assertThat(settings).content().contains("# Ours.");
-    assertThat(new KeyFolder(path).publicKeys()).isEqualTo(keyFile.keys());
+    assertThat(new KeyFolder(path).publicKeys()).isEqualTo(keyFile.keys().orElseThrow());
     assertThat(StagingFolder.of(path).entries()).isEmpty();
   }
 
@@ -103,7 +105,7 @@ class ReplicaFolderEpochChangeTest {
     EpochFolder.extend(path, epochsNaming(earlier));
     promote(ReplicaFolder.read(path));
 
-    assertThat(new KeyFolder(path).publicKeys()).isEqualTo(earlier.keys());
+    assertThat(new KeyFolder(path).publicKeys()).isEqualTo(earlier.keys().orElseThrow());
     assertThat(StagingFolder.of(path).keys()).hasSize(1);
   }
 
@@ -121,7 +123,7 @@ class ReplicaFolderEpochChangeTest {
     assertThat(folder.isMember()).isTrue();
     promote(folder);
 
-    assertThat(new KeyFolder(path).publicKeys()).isEqualTo(keyFile.keys());
+    assertThat(new KeyFolder(path).publicKeys()).isEqualTo(keyFile.keys().orElseThrow());
     assertThat(UsigKeys.readNonsecureKey(new KeyFolder(path), folder.cluster(), SELF)
             .size())
         .isPositive();
@@ -143,6 +145,55 @@ class ReplicaFolderEpochChangeTest {
   }
 
   @Test
+  void aKeyRenewalErasesStagedKeysAndKeepsACounterThatIsStagedAlone() throws IOException {
+    generateKeys(new Keygen.NonsecureCounter(), text -> text);
+    CounterStaging staging = new CounterStaging(path);
+    UsigPin pin = staging.stageNonsecure(staging.reserve("nonsecure", 2), SELF);
+    EpochFolder.extend(path, epochsNaming(generateKeys(new Keygen.CurrentCounter(), text -> text)));
+
+    promote(ReplicaFolder.read(path));
+
+    assertThat(StagingFolder.of(path).keys()).isEmpty();
+    assertThat(StagingFolder.of(path).attempts())
+        .map(StagedFiles::counterKey)
+        .containsExactly(Optional.of(pin.key()));
+    assertThat(staging.reserve("nonsecure", 3)).isEqualTo(2);
+  }
+
+  @Test
+  void aCounterThatIsStagedAloneLetsAMemberWithLostKeysReclaimItsId() throws IOException {
+    // Only a counter outside the replica can vouch for a replica without keys.
+    ClusterCreator.create(
+        root.resolve("d"),
+        ClusterPlan.local(
+            ProtocolKind.MINBFT,
+            1,
+            "null",
+            new UsigKeys(UsigBackend.DAEMON, UsigForm.SIGNATURE),
+            Durability.SYNC));
+    path = ReplicaFolder.in(root.resolve("d"), SELF);
+    CounterStaging staging = new CounterStaging(path);
+    staging.stageNonsecure(staging.reserve("nonsecure", 2), SELF);
+    Files.delete(path.resolve("keys/signing.key"));
+    assertThat(ReplicaFolder.read(path).mayReclaimId()).isTrue();
+
+    generateKeys(new Keygen.NonsecureCounter(), text -> text);
+    assertThat(ReplicaFolder.read(path).mayReclaimId()).isFalse();
+  }
+
+  @Test
+  void aStagedCounterThatTheEpochPinsIsNotReservedAgain() throws IOException {
+    CounterStaging staging = new CounterStaging(path);
+    UsigPin pin = staging.stageNonsecure(staging.reserve("nonsecure", 2), SELF);
+    EpochFolder.extend(
+        path,
+        epochsNaming(
+            new ReplicaPublicKeyFile(SELF, Optional.empty(), Optional.empty(), Optional.of(pin))));
+
+    assertThat(staging.reserve("nonsecure", 3)).isEqualTo(3);
+  }
+
+  @Test
   void anAttemptThatAPowerCutHasTornIsIgnored() throws IOException {
     generateKeys(new Keygen.NonsecureCounter(), text -> text);
     Files.writeString(path.resolve("next/1/keys/signing.key"), "");
@@ -153,7 +204,7 @@ class ReplicaFolderEpochChangeTest {
     EpochFolder.extend(path, epochsNaming(keyFile));
     promote(ReplicaFolder.read(path));
 
-    assertThat(new KeyFolder(path).publicKeys()).isEqualTo(keyFile.keys());
+    assertThat(new KeyFolder(path).publicKeys()).isEqualTo(keyFile.keys().orElseThrow());
   }
 
   @Test
@@ -206,7 +257,7 @@ class ReplicaFolderEpochChangeTest {
   private EpochChain epochsNaming(ReplicaPublicKeyFile keyFile) {
     ClusterConfig old = first.current();
     ConfigBuilder builder = new ConfigBuilder(old);
-    builder.setMember(SELF, old.member(SELF).address(), keyFile.keys());
+    keyFile.keys().ifPresent(keys -> builder.setMember(SELF, old.member(SELF).address(), keys));
     keyFile.counter().ifPresent(pin -> builder.setUsigPin(SELF, pin));
     EpochCertificate.Closing closing = new EpochCertificate.Closing(
         builder.buildChange(), new CheckpointId(9, old.digest(), old.digest()));

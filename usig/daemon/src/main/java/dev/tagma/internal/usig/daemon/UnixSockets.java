@@ -32,7 +32,7 @@ public final class UnixSockets {
   }
 
   /** Returns whether a process is listening on a socket file. */
-  static boolean isServed(Path socket) throws IOException {
+  public static boolean isServed(Path socket) throws IOException {
     try (SocketChannel probe = connect(socket)) {
       return probe.isConnected();
     } catch (ConnectException stale) {

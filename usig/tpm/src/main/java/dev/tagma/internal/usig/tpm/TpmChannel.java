@@ -75,8 +75,16 @@ final class TpmChannel implements Closeable {
     this.channel = channel;
   }
 
+  static boolean isSocket(Path path) throws IOException {
+    return fileType(path) == SOCKET;
+  }
+
+  private static int fileType(Path path) throws IOException {
+    return (int) Files.getAttribute(path, "unix:mode") & FILE_TYPE;
+  }
+
   static TpmChannel open(Path path) throws IOException {
-    return switch ((int) Files.getAttribute(path, "unix:mode") & FILE_TYPE) {
+    return switch (fileType(path)) {
       case CHARACTER_DEVICE -> new TpmChannel(FileChannel.open(path, READ, WRITE));
       case SOCKET -> new TpmChannel(UnixSockets.connect(path));
       default ->

@@ -38,6 +38,11 @@ public record TpmEnrolment(Enrolment enrolment, String tpmObjects) {
     }
   }
 
+  /** Returns whether a TPM's path is a socket of swtpm, and not a device file. */
+  public static boolean isEmulator(Path tpm) throws IOException {
+    return TpmChannel.isSocket(tpm);
+  }
+
   /** Creates a counter's folder with a new emulated TPM in it, and enrols a counter in that TPM. */
   public static TpmEnrolment emulate(UsigBackend backend, Path path) throws IOException {
     return CounterFolder.create(path, folder -> {
