@@ -94,7 +94,7 @@ public final class ReconfigurationPlan {
   public void useKeyFile(ReplicaPublicKeyFile keyFile) {
     keyFiles.put(requireInNewConfig(keyFile.id()), keyFile);
     ConfigException.require(
-        !keyFile.keys().equals(old.keysOf(keyFile.id())),
+        keyFile.keys().filter(keys -> keys.equals(old.keysOf(keyFile.id()))).isEmpty(),
         keyFile.id() + " has the keys of this public-key file already; run 'tagma keygen' again");
     keyFile.counter().ifPresent(pin -> {
       ConfigException.require(
@@ -225,7 +225,7 @@ public final class ReconfigurationPlan {
    */
   private void assignAddressAndKeys(ReplicaId replica) throws IOException {
     ReplicaPublicKeyFile keyFile = keyFiles.get(replica);
-    if (keyFile != null) {
+    if (keyFile != null && keyFile.keys().isPresent()) {
       configBuilder.setMember(
           replica,
           keyFile
@@ -233,7 +233,7 @@ public final class ReconfigurationPlan {
               .or(() -> configBuilder.address(replica))
               .orElseThrow(() -> new ConfigException(
                   replica + " is new, so run 'tagma keygen' for it with --host and --port")),
-          keyFile.keys());
+          keyFile.keys().get());
     } else if (needNewKeys.contains(replica)) {
       Optional<Address> address =
           configBuilder.address(replica).or(() -> provisioner.nextAddress(replica));
@@ -241,7 +241,8 @@ public final class ReconfigurationPlan {
       Path folder = address
           .flatMap(known -> provisioner.localFolder(replica, known))
           .filter(path -> mayLackFolder || ReplicaFolder.isAt(path))
-          .orElseThrow(() -> cannotProvisionHere(replica, "keys", ""));
+          .orElseThrow(
+              () -> cannotProvisionHere(replica, "keys", mayLackFolder ? "prepare" : "keygen"));
       if (mayLackFolder) {
         provisioner.ensureFolder(folder, replica, address.orElseThrow(), backend(replica));
       }
@@ -280,11 +281,14 @@ public final class ReconfigurationPlan {
     }
     Path folder = existingLocalFolder(replica)
         .filter(unused -> backend != UsigBackend.XEN)
-        .orElseThrow(() -> cannotProvisionHere(replica, "a new counter", " --counter"));
+        .orElseThrow(() -> cannotProvisionHere(
+            replica,
+            "a new counter",
+            backend == UsigBackend.XEN ? "keygen --counter" : "switch-counter --renew"));
     ConfigException.require(
         force || !hasProtectedCounters,
         "this cluster's counters stop an intruder, and one made here for " + replica
-            + " would not. Use 'tagma enrol' and 'tagma keygen --counter' on its host, or --force");
+            + " would not. Use 'tagma switch-counter' on its host, or 'tagma prepare' for a new replica, or --force");
     return provisioner.createCounter(folder, replica, backend, chosen);
   }
 
@@ -384,9 +388,9 @@ public final class ReconfigurationPlan {
   }
 
   private static ConfigException cannotProvisionHere(
-      ReplicaId replica, String need, String option) {
+      ReplicaId replica, String need, String command) {
     return new ConfigException(
-        "%s needs %s, which cannot be made from here. Run 'tagma keygen%s' on its host, and pass what that prints with --members"
-            .formatted(replica, need, option));
+        "%s needs %s, which cannot be made from here. Run 'tagma %s' on its host, and pass what that prints with --members"
+            .formatted(replica, need, command));
   }
 }

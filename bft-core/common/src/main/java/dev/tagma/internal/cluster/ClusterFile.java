@@ -31,8 +31,13 @@ public final class ClusterFile {
   private ClusterFile() {}
 
   public static ClusterConfig read(Path folder) {
+    return readFile(folder.resolve(NAME));
+  }
+
+  /** Reads a copy of {@code cluster.yaml} that may have any name. */
+  public static ClusterConfig readFile(Path path) {
     YamlSection file = YamlFile.read(
-        folder.resolve(NAME),
+        path,
         FORMAT,
         "cluster",
         "epoch",

@@ -30,6 +30,12 @@ final class ReconfigureCommand extends ConfigChangeCommand {
   private CallBudgetOptions budget = new CallBudgetOptions();
 
   @Override
+  String unchangedMessage(ClusterConfig cluster) {
+    return super.unchangedMessage(cluster)
+        + " To apply an edited usig.backend of a replica on its own host, run 'tagma switch-counter' there.";
+  }
+
+  @Override
   void planChange(ReconfigurationPlan plan, ClientFolder admin) {
     ConfigBuilder builder = plan.configBuilder();
     ClusterConfig old = builder.old();

@@ -10,7 +10,6 @@ import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.error.ConfigException;
-import dev.tagma.internal.server.folder.ReplicaFolder;
 import dev.tagma.internal.server.service.ServiceFactory;
 import dev.tagma.internal.server.setup.ClientPublicKeyFile;
 import dev.tagma.internal.server.setup.ClusterCreator;
@@ -156,16 +155,13 @@ public final class NewClusterOptions {
               : "Take each replica's folder to its host, with its usig-I if it has one, and start its counter and 'tagma replica' there.");
     } else {
       System.out.printf(
-          "Made a cluster of %s replicas. Copy %s into each member's folder%s%s.%n",
+          "Made a cluster of %s replicas. Send %s to each member, which runs 'tagma join' on it%s%s.%n",
           cluster.size(),
           folder.resolve(ClusterFile.NAME),
-          config
-              .jar()
-              .map(jar -> ", " + jar + " to each replica's " + ReplicaFolder.SERVICE_JAR)
-              .orElse(""),
+          config.jar().map(jar -> ". A replica adds --service-jar " + jar).orElse(""),
           initialState
-              .map(unused ->
-                  ", and " + folder.resolve(ClusterCreator.STATE) + " to each replica's data/state")
+              .map(unused -> ". Each executor needs " + folder.resolve(ClusterCreator.STATE)
+                  + " too, as --state")
               .orElse(""));
     }
     if (plan.counters() instanceof EmulatedTpms) {
