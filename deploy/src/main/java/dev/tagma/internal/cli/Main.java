@@ -19,6 +19,11 @@ import dev.tagma.internal.cli.cluster.ReplicaCommand;
 import dev.tagma.internal.cli.cluster.UpCommand;
 import dev.tagma.internal.cli.cluster.UsigCommand;
 import dev.tagma.internal.cli.gateway.GatewayCommands;
+import dev.tagma.internal.cli.host.JoinCommand;
+import dev.tagma.internal.cli.host.PrepareCommand;
+import dev.tagma.internal.cli.host.StageJarCommand;
+import dev.tagma.internal.cli.host.StepCommand;
+import dev.tagma.internal.cli.host.SwitchCounterCommand;
 import dev.tagma.internal.cli.kv.KvCommands;
 import dev.tagma.internal.cli.output.ExitStatus;
 import dev.tagma.internal.cli.sim.SimCommand;
@@ -61,6 +66,11 @@ public final class Main {
       DownCommand.class,
       ReplicaCommand.class,
       AnchorCommand.class,
+      PrepareCommand.class,
+      JoinCommand.class,
+      SwitchCounterCommand.class,
+      StageJarCommand.class,
+      StepCommand.class,
       KeygenCommand.class,
       EnrolCommand.class,
       UsigCommand.class,

@@ -73,6 +73,14 @@ public final class LocalProcess {
     this.dataFolder = dataFolder;
   }
 
+  /** Returns the path of the {@code tagma} script that has started this JVM. */
+  public static Path launcher() {
+    return Path.of(
+        requireNonNull(System.getProperty("tagma.home"), "run this through bin/tagma"),
+        "bin",
+        "tagma");
+  }
+
   public static LocalProcess replica(Path folder) {
     return new LocalProcess(REPLICA, folder, ReplicaFolder.data(folder));
   }
@@ -178,11 +186,7 @@ public final class LocalProcess {
     if (!endsWithParent && Files.isExecutable(SETSID)) {
       command.add(SETSID.toString());
     }
-    command.add(Path.of(
-            requireNonNull(System.getProperty("tagma.home"), "run this through bin/tagma"),
-            "bin",
-            "tagma")
-        .toString());
+    command.add(launcher().toString());
     command.addAll(subcommand);
     command.add(folder.toAbsolutePath().toString());
     if (endsWithParent) {

@@ -16,7 +16,7 @@ public final class MembersOption {
       split = ",",
       paramLabel = "FILE",
       description =
-          "The public-key files that 'tagma keygen' printed for replicas, on their own hosts.")
+          "The public-key files that 'tagma prepare', 'switch-counter' or 'keygen' printed for replicas, on their own hosts.")
   private List<Path> files = new ArrayList<>();
 
   public List<ReplicaPublicKeyFile> read() {
