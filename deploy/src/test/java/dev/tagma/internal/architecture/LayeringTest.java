@@ -68,7 +68,7 @@ class LayeringTest {
         "output",
         "option",
         "launcher status",
-        "admin backup bench cluster gateway kv sim",
+        "admin backup bench cluster gateway host kv sim",
         "archive blocks",
         ROOT);
   }

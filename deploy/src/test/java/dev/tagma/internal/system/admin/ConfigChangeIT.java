@@ -12,6 +12,7 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.folder.Folders;
+import dev.tagma.internal.system.fixture.AdderJar;
 import dev.tagma.internal.system.fixture.Shell;
 import dev.tagma.internal.system.fixture.ShellTestBase;
 import java.io.IOException;
@@ -292,22 +293,7 @@ class ConfigChangeIT extends ShellTestBase {
    * its jar.
    */
   private String buildAdderJar(int step) throws IOException {
-    Files.writeString(folder.resolve("Adder.java"), """
-        import dev.tagma.*;
-        public class Adder implements Service {
-          public Bytes execute(Bytes command, Transaction tx) {
-            tx.put(command, Bytes.utf8("" + (Long.parseLong(query(command, tx).toUtf8()) + %s)));
-            return query(command, tx);
-          }
-          public Bytes query(Bytes query, State state) {
-            return state.get(query).orElse(Bytes.utf8("0"));
-          }
-        }
-        """.formatted(step));
-    shell
-        .run("javac", "-cp", Shell.TAGMA.resolveSibling("../lib") + "/*", "-d", "out", "Adder.java")
-        .ok();
-    shell.run("jar", "cf", step + ".jar", "-C", "out", ".").ok();
+    AdderJar.build(shell, folder.resolve(step + ".jar"), "Adder", step);
     return step + ".jar";
   }
 }
