@@ -1,5 +1,6 @@
 package dev.tagma.internal.server.setup;
 
+import dev.tagma.internal.cluster.ExecutionRules;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -191,6 +192,6 @@ class JoinerTest {
         root.resolve(name),
         plan,
         new InitialMembers(members, List.of(adminKeys.withRole(Caller.Role.ADMIN))),
-        Optional.empty()));
+        Optional.empty(), ExecutionRules.LATEST));
   }
 }
