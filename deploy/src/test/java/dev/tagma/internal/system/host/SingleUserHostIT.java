@@ -1,5 +1,6 @@
 package dev.tagma.internal.system.host;
 
+import java.util.regex.Pattern;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.cli.launcher.LocalProcess;
@@ -25,7 +26,7 @@ class SingleUserHostIT extends ShellTestBase {
   private static final String ADMIN = "apart/admin";
 
   @Test
-  void aTrialIsFoundedReplacesAReplicaAndSwitchesACounterInOneCommand() throws Exception {
+  void aTrialIsFoundedReplacesAReplicaAndSwitchesCountersAsAnAdmin() throws Exception {
     shell.requireToolsFor(UsigBackend.TPM2);
     int port = Shell.freeBasePort();
     shell.stopOnClose("c");
@@ -80,6 +81,15 @@ class SingleUserHostIT extends ShellTestBase {
     assertThat(switched.err()).contains("emulator", "Epoch 2 has begun", "usig-1 is not in use");
     shell.kill(0);
     assertThat(increment(ADMIN)).isEqualTo(2);
+
+    // With a second admin, a switch is only proposed. It is withdrawn, and its counter is stopped.
+    shell.tagma("admin", "-c", ADMIN, "add-client", "second", "--role", "admin", "--out", "second").ok();
+    Shell.CommandResult proposed = shell.tagma("switch-counter", "c/replica-2", "--renew", "-c", ADMIN);
+    assertThat(proposed.status()).as(proposed.err()).isEqualTo(3);
+    String proposal = Pattern.compile("Proposal ([0-9a-f]{64})").matcher(proposed.err()).results().findFirst().orElseThrow().group(1);
+    shell.tagma("admin", "-c", ADMIN, "reject", proposal).ok();
+    assertThat(shell.tagma("switch-counter", "c/replica-2").err()).contains("usig-2.3 is not in use").doesNotContain("usig-2.2");
+    assertThat(increment(ADMIN)).isEqualTo(3);
   }
 
   @Test
