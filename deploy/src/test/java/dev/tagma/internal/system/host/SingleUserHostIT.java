@@ -1,6 +1,5 @@
 package dev.tagma.internal.system.host;
 
-import java.util.regex.Pattern;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.cli.launcher.LocalProcess;
@@ -13,6 +12,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.regex.Pattern;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
@@ -83,12 +83,22 @@ class SingleUserHostIT extends ShellTestBase {
     assertThat(increment(ADMIN)).isEqualTo(2);
 
     // With a second admin, a switch is only proposed. It is withdrawn, and its counter is stopped.
-    shell.tagma("admin", "-c", ADMIN, "add-client", "second", "--role", "admin", "--out", "second").ok();
-    Shell.CommandResult proposed = shell.tagma("switch-counter", "c/replica-2", "--renew", "-c", ADMIN);
+    shell
+        .tagma("admin", "-c", ADMIN, "add-client", "second", "--role", "admin", "--out", "second")
+        .ok();
+    Shell.CommandResult proposed =
+        shell.tagma("switch-counter", "c/replica-2", "--renew", "-c", ADMIN);
     assertThat(proposed.status()).as(proposed.err()).isEqualTo(3);
-    String proposal = Pattern.compile("Proposal ([0-9a-f]{64})").matcher(proposed.err()).results().findFirst().orElseThrow().group(1);
+    String proposal = Pattern.compile("Proposal ([0-9a-f]{64})")
+        .matcher(proposed.err())
+        .results()
+        .findFirst()
+        .orElseThrow()
+        .group(1);
     shell.tagma("admin", "-c", ADMIN, "reject", proposal).ok();
-    assertThat(shell.tagma("switch-counter", "c/replica-2").err()).contains("usig-2.3 is not in use").doesNotContain("usig-2.2");
+    assertThat(shell.tagma("switch-counter", "c/replica-2").err())
+        .contains("usig-2.3 is not in use")
+        .doesNotContain("usig-2.2");
     assertThat(increment(ADMIN)).isEqualTo(3);
   }
 

@@ -1,6 +1,5 @@
 package dev.tagma.internal.server.setup;
 
-import dev.tagma.internal.cluster.ExecutionRules;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -11,6 +10,7 @@ import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ClusterFile;
+import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.UsigBackend;
@@ -192,6 +192,7 @@ class JoinerTest {
         root.resolve(name),
         plan,
         new InitialMembers(members, List.of(adminKeys.withRole(Caller.Role.ADMIN))),
-        Optional.empty(), ExecutionRules.LATEST));
+        Optional.empty(),
+        ExecutionRules.LATEST));
   }
 }
