@@ -34,7 +34,7 @@ public final class ClusterFile {
     return readFile(folder.resolve(NAME));
   }
 
-  /** Reads a copy of {@code cluster.yaml} that may have any name. */
+  /** Reads a copy of {@code cluster.yaml}, which may have any name. */
   public static ClusterConfig readFile(Path path) {
     YamlSection file = YamlFile.read(
         path,

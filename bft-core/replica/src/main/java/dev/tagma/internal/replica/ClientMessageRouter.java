@@ -45,18 +45,22 @@ final class ClientMessageRouter {
         .on(
             AdminMessage.AskCheckpoints.class,
             toServeStage((from, ask, permit) -> admin.onAskCheckpoints(from, permit)))
+        .on(AdminMessage.AskEpochs.class, toServeStage(admin::onAskEpochs))
         .on(AdminMessage.AskRecovery.class, toServeStage(admin::onAskRecovery))
         .on(AdminMessage.AskRecoveryPermit.class, toServeStage(admin::onAskRecoveryPermit))
         .on(AdminMessage.AskStuck.class, toExecution((from, ask) -> execution.onAdminAsks(from)))
         .on(AdminMessage.DecideAbort.class, this::onDecideAbort)
+        .on(AdminMessage.AskAbortApprovals.class, toExecution(execution::onAdminAsksApprovals))
         // These are a replica's answers to an admin.
         .ignoring(AdminMessage.Ready.class)
         .ignoring(AdminMessage.StatePieces.class)
+        .ignoring(AdminMessage.EpochRecords.class)
         .ignoring(AdminMessage.StoredCheckpoints.class)
         .ignoring(AdminMessage.RecoveryState.class)
         .ignoring(AdminMessage.RecoveryPermit.class)
         .ignoring(AdminMessage.StuckReport.class)
         .ignoring(AdminMessage.AbortOutcome.class)
+        .ignoring(AdminMessage.AbortApprovals.class)
         .build();
   }
 
@@ -70,6 +74,7 @@ final class ClientMessageRouter {
       MalformedException.require(
           isAdmin
               || decoded instanceof AdminMessage.AskCheckpoints
+              || decoded instanceof AdminMessage.AskEpochs
               || decoded instanceof AdminMessage.AskState,
           "it may only take backups");
       fromAdmins.dispatch(from, decoded, permit);
@@ -115,7 +120,10 @@ final class ClientMessageRouter {
   }
 
   private void onDecideAbort(Link from, AdminMessage.DecideAbort decide, MemoryPermit permit) {
-    decide.approval().require(keyring, decide.abort());
+    // An admin could otherwise replace another's latest approval by an earlier one.
+    MalformedException.require(
+        decide.approval().admin().equals(from.peer()), "it sent another admin's approval");
+    decide.approval().require(keyring);
     stages
         .execution()
         .stage()

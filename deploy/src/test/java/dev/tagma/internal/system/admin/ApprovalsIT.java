@@ -94,10 +94,12 @@ class ApprovalsIT extends ShellTestBase {
 
   @Test
   void aBackupTakesTwoAdminsOrTheRoleBackup() throws Exception {
+    Files.copy(folder.resolve("c/cluster.yaml"), folder.resolve("founding.yaml"));
     shell.tagma("kv", "-c", "ann", "put", "k", "secret").ok();
     String backup = proposalId(shell.tagma("backup", "one.bak", "-c", "eve"));
     assertThat(proposalId(shell.tagma("backup", "one.bak", "-c", "eve"))).isEqualTo(backup);
     assertThat(folder.resolve("one.bak")).doesNotExist();
+    assertThat(folder).isDirectoryNotContaining("glob:**/.tagma-backup-*");
 
     admin("bo", "approve", proposalId(admin("ann", "add-client", "timer", "--role", "backup")))
         .ok();
@@ -106,6 +108,9 @@ class ApprovalsIT extends ShellTestBase {
         .contains("may only take backups");
     assertThat(shell.tagma("kv", "-c", "timer", "put", "k", "v").err())
         .contains("may only take backups");
+    // By now the timer's folder has only epoch 1, so the earlier epoch comes from the replicas.
+    shell.tagma("backup", "later.bak", "-c", "timer").ok();
+    shell.tagma("backup", "--verify", "later.bak", "--cluster", "founding.yaml").ok();
     assertThat(fetchConfiguration("timer")).isNotEmpty();
     assertThat(fetchConfiguration("eve")).isEmpty();
 

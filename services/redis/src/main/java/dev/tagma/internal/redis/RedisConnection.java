@@ -1,6 +1,8 @@
 package dev.tagma.internal.redis;
 
+import dev.tagma.internal.gateway.GatewayListener;
 import dev.tagma.internal.gateway.PasswordCheck;
+import dev.tagma.internal.gateway.host.SocketStatus;
 import dev.tagma.internal.gateway.memory.ConnectionMemoryBudget;
 import dev.tagma.internal.kv.redis.RedisCommand;
 import dev.tagma.internal.kv.redis.RedisReply;
@@ -39,6 +41,7 @@ final class RedisConnection extends SimpleChannelInboundHandler<ClientInput> {
   private final RedisGatewayContext gatewayContext;
   private final ConnectionMemoryBudget.Account account;
   private final ReplyBuffer replyBuffer;
+  private final PasswordCheck password;
   private final ConnectionSettings settings;
   private final CommandDeadlines deadlines;
   private final CommandRouter router;
@@ -97,8 +100,13 @@ final class RedisConnection extends SimpleChannelInboundHandler<ClientInput> {
     this.gatewayContext = gatewayContext;
     account = gatewayContext.memory().open(channel);
     replyBuffer = new ReplyBuffer(account, this::scheduleWrite);
-    settings = new ConnectionSettings(id, PasswordCheck.of(channel));
-    deadlines = new CommandDeadlines(channel, gatewayContext.limits().timeoutMillis());
+    password = PasswordCheck.of(channel);
+    settings = new ConnectionSettings(id, password);
+    deadlines = new CommandDeadlines(
+        gatewayContext.clock(),
+        gatewayContext.limits().timeoutMillis(),
+        GatewayListener.unreadSince(channel),
+        () -> SocketStatus.hasUnreadBytes(channel));
     router = new CommandRouter(settings, gatewayContext.cursors(), account);
   }
 
@@ -265,9 +273,8 @@ final class RedisConnection extends SimpleChannelInboundHandler<ClientInput> {
     while (!pendingCommands.isEmpty() && channel.isActive()) {
       PendingCommand pending = pendingCommands.element();
       if (pending.plan instanceof ReplyPlan.Close close) {
-        pendingCommands.clear();
         close.reply().ifPresent(this::write);
-        replyBuffer.closeWhenSent();
+        closeWhenRepliesAreSent();
       } else if (pending.reply != null) {
         pendingCommands.remove();
         pendingBytes -= pending.bytes;
@@ -275,6 +282,9 @@ final class RedisConnection extends SimpleChannelInboundHandler<ClientInput> {
         inputBlocked &= !(pending.plan instanceof ReplyPlan.Paged);
         account.free(pending.bytes);
         write(pending.reply.get());
+        if (password.isOverLimit()) {
+          closeWhenRepliesAreSent();
+        }
       } else {
         break;
       }
@@ -289,6 +299,13 @@ final class RedisConnection extends SimpleChannelInboundHandler<ClientInput> {
     if (pendingCommands.isEmpty() && !waitsForClient) {
       deadlines.onIdle();
     }
+  }
+
+  /** Closes the connection after the replies written so far. Later commands get no reply. */
+  private void closeWhenRepliesAreSent() {
+    inputBlocked = true;
+    pendingCommands.clear();
+    replyBuffer.closeWhenSent();
   }
 
   private void write(RedisReply reply) {

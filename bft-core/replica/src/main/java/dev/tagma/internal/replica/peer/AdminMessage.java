@@ -1,16 +1,21 @@
 package dev.tagma.internal.replica.peer;
 
-import dev.tagma.internal.abort.Abort;
-import dev.tagma.internal.abort.AbortMessage;
+import dev.tagma.Bytes;
+import dev.tagma.internal.abort.AbortDecision;
+import dev.tagma.internal.abort.AdminApproval;
 import dev.tagma.internal.abort.StuckStatement;
 import dev.tagma.internal.cluster.CheckpointId;
+import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.epoch.ConfigChange;
+import dev.tagma.internal.epoch.EpochCertificate;
+import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.epoch.Readiness;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 
@@ -28,6 +33,8 @@ public sealed interface AdminMessage extends Encodable {
   int STORED_CHECKPOINTS = 5;
   int ASK_STATE = 6;
   int STATE_PIECES = 7;
+  int ASK_EPOCHS = 30;
+  int EPOCH_RECORDS = 31;
   int ASK_RECOVERY = 8;
   int RECOVERY = 9;
   int ASK_RECOVERY_PERMIT = 20;
@@ -36,6 +43,8 @@ public sealed interface AdminMessage extends Encodable {
   int STUCK_REPORT = 11;
   int DECIDE_ABORT = 12;
   int ABORT_OUTCOME = 13;
+  int ASK_ABORT_APPROVALS = 14;
+  int ABORT_APPROVALS = 15;
 
   static AdminMessage read(Decoder in) {
     int tag = in.tagged(ADMIN, Decoder::tag);
@@ -53,6 +62,10 @@ public sealed interface AdminMessage extends Encodable {
         new AskState(in.tagged(PeerMessage.WANT_STATE, PeerMessage.WantState::read));
       case STATE_PIECES ->
         new StatePieces(in.tagged(PeerMessage.STATE, PeerMessage.StatePart::read));
+      case ASK_EPOCHS -> new AskEpochs(in.number());
+      case EPOCH_RECORDS ->
+        new EpochRecords(
+            in.number(), in.list(EpochRecords.MAX_RECORDS, each -> each.bytes(Limits.FRAME_BYTES)));
       case ASK_RECOVERY -> new AskRecovery(in.flag(), in.number(), Signature.readAll(in));
       case ASK_RECOVERY_PERMIT -> new AskRecoveryPermit(ReplicaId.read(in));
       case RECOVERY_PERMIT -> new RecoveryPermit(in.optional(Signature::read));
@@ -60,9 +73,11 @@ public sealed interface AdminMessage extends Encodable {
         new RecoveryState(in.constant(RecoveryPhase.class), in.number(), in.text(4096));
       case ASK_STUCK -> new AskStuck();
       case STUCK_REPORT -> new StuckReport(in.optional(StuckStatement::read));
-      case DECIDE_ABORT ->
-        new DecideAbort(Abort.read(in), AbortMessage.AdminApproval.read(in), in.flag());
-      case ABORT_OUTCOME -> new AbortOutcome(in.flag());
+      case DECIDE_ABORT -> new DecideAbort(AdminApproval.read(in));
+      case ABORT_OUTCOME ->
+        new AbortOutcome(in.flag(), in.list(Limits.CLIENTS, AdminApproval::read));
+      case ASK_ABORT_APPROVALS -> new AskAbortApprovals(in.optional(AbortDecision::read));
+      case ABORT_APPROVALS -> new AbortApprovals(in.list(Limits.CLIENTS, AdminApproval::read));
       default -> throw Decoder.unknownTag("admin message", tag);
     };
   }
@@ -158,6 +173,53 @@ public sealed interface AdminMessage extends Encodable {
     }
   }
 
+  /** Asks for the records of the epochs from {@code from} on, for a folder that lacks them. */
+  record AskEpochs(long from) implements AdminMessage {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(ADMIN).tag(ASK_EPOCHS).number(from);
+    }
+  }
+
+  /**
+   * The answer to {@link AskEpochs}. The record of epoch 0 is the full encoding of the first
+   * configuration, and that of any other epoch is the epoch certificate that begins it.
+   *
+   * @param records the records of consecutive epochs, starting with the epoch {@code from}
+   */
+  record EpochRecords(long from, List<Bytes> records) implements AdminMessage {
+    private static final int MAX_RECORDS = 1024;
+    /** The most bytes of records in one answer, unless its first record alone is larger. */
+    private static final int MAX_BYTES = 1 << 20;
+
+    /** Returns as many records of a chain that starts at epoch 0 as fit in one answer. */
+    public static EpochRecords of(EpochChain epochs, long from) {
+      List<EpochCertificate> certificates = epochs.certificatesSince(0);
+      List<Bytes> records = new ArrayList<>();
+      long bytes = 0;
+      for (long epoch = from;
+          epoch <= certificates.size() && records.size() < MAX_RECORDS;
+          epoch++) {
+        Encodable next = epoch == 0
+            ? EpochChain.fullEncoding(epochs.first())
+            : certificates.get((int) epoch - 1);
+        Bytes encoded = Bytes.of(next.encode());
+        bytes += encoded.size();
+        if (bytes > MAX_BYTES && !records.isEmpty()) {
+          break;
+        }
+        records.add(encoded);
+      }
+      return new EpochRecords(from, records);
+    }
+
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(ADMIN).tag(EPOCH_RECORDS).number(from).number(records.size());
+      records.forEach(out::bytes);
+    }
+  }
+
   /**
    * Asks how far a replica's proactive recovery has come, and can also start one.
    *
@@ -217,8 +279,9 @@ public sealed interface AdminMessage extends Encodable {
 
   /**
    * Asks at which operation a replica's execution is waiting, so that the admin can decide on an
-   * abort. If execution is waiting or its slot is taking too long, the question also holds
-   * execution there for a while, so that a {@link DecideAbort} can arrive.
+   * abort. If one admin is enough for an abort, and execution is waiting or its slot is taking too
+   * long, the question also holds execution there for a while, so that a {@link DecideAbort} can
+   * arrive.
    */
   record AskStuck() implements AdminMessage {
     @Override
@@ -239,25 +302,50 @@ public sealed interface AdminMessage extends Encodable {
   }
 
   /**
-   * Asks an executor to vote for an abort with an admin's approval, without waiting until all
-   * executors are stuck.
-   *
-   * @param force whether the executor is to vote even if it may have sent the operation's result
-   *     before a restart
+   * Gives an executor the sender's own approval of an abort. With the approvals of enough admins,
+   * the executor votes without waiting until all executors are stuck.
    */
-  record DecideAbort(Abort abort, AbortMessage.AdminApproval approval, boolean force)
-      implements AdminMessage {
+  record DecideAbort(AdminApproval approval) implements AdminMessage {
     @Override
     public void writeTo(Encoder out) {
-      out.tag(ADMIN).tag(DECIDE_ABORT).value(abort).value(approval).flag(force);
+      out.tag(ADMIN).tag(DECIDE_ABORT).value(approval);
     }
   }
 
-  /** The answer to {@link DecideAbort}, which says whether the abort has taken effect yet. */
-  record AbortOutcome(boolean isAborted) implements AdminMessage {
+  /**
+   * The answer to {@link DecideAbort}.
+   *
+   * @param isAborted whether an abort that the decision covers has taken effect
+   * @param approvals the approvals of that decision that the executor holds, which are none if one
+   *     admin is enough
+   */
+  record AbortOutcome(boolean isAborted, List<AdminApproval> approvals) implements AdminMessage {
     @Override
     public void writeTo(Encoder out) {
-      out.tag(ADMIN).tag(ABORT_OUTCOME).flag(isAborted);
+      out.tag(ADMIN).tag(ABORT_OUTCOME).flag(isAborted).list(approvals);
+    }
+  }
+
+  /**
+   * Asks which approvals of aborts an executor holds.
+   *
+   * @param withdrawn a decision whose approval the sender takes back first
+   */
+  record AskAbortApprovals(Optional<AbortDecision> withdrawn) implements AdminMessage {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(ADMIN).tag(ASK_ABORT_APPROVALS).optional(withdrawn);
+    }
+  }
+
+  /**
+   * The answer to {@link AskAbortApprovals}: each admin's latest approval, unless execution has got
+   * past its operation.
+   */
+  record AbortApprovals(List<AdminApproval> approvals) implements AdminMessage {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(ADMIN).tag(ABORT_APPROVALS).list(approvals);
     }
   }
 }
