@@ -29,6 +29,7 @@ public record ReadinessCheck(
    * Returns the change with its start values. It throws {@link ConfigException} unless a quorum has
    * answered. Unless the change is forced, it also throws if a replica that stays objects, if more
    * than the new f of those replicas are silent, or if a silent replica's start value is disputed.
+   * Only an admin that decides alone can force a disputed value.
    */
   public ConfigChange complete(ConfigChange change) {
     ConfigException.require(
@@ -42,10 +43,12 @@ public record ReadinessCheck(
     answers.forEach((replica, answer) -> counters.put(replica, answer.counters()));
     ConfigChange complete = CounterStartValues.assign(change, old, counters);
     for (ReplicaId replica : CounterStartValues.disputed(complete, old, counters)) {
-      requireUnlessForced(
-          false,
-          "the replicas disagree on the counter of " + replica
-              + ", which did not answer and might stop for good. Start it or replace it");
+      String problem = "the replicas disagree on the counter of " + replica
+          + ", which did not answer and might stop for good. Start it or replace it";
+      // The last approver chooses whose answers are missing. If force overrode a dispute, a faulty
+      // approver and a faulty replica could stop any correct replica.
+      ConfigException.require(old.approvalsNeeded() == 1, problem);
+      requireUnlessForced(false, problem);
     }
     return complete;
   }
