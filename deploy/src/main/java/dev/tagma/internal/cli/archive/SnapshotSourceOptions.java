@@ -3,6 +3,8 @@ package dev.tagma.internal.cli.archive;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.internal.admin.AdminClient;
+import dev.tagma.internal.admin.ApprovalPendingException;
+import dev.tagma.internal.admin.EpochFetcher;
 import dev.tagma.internal.archive.owner.ScratchSpace;
 import dev.tagma.internal.archive.tree.LocalFileNode;
 import dev.tagma.internal.archive.tree.SourceName;
@@ -10,9 +12,11 @@ import dev.tagma.internal.backup.BackupFile;
 import dev.tagma.internal.backup.BackupWorkspace;
 import dev.tagma.internal.backup.OnlineBackup;
 import dev.tagma.internal.cli.output.ProgressBar;
+import dev.tagma.internal.cli.output.Warning;
 import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.error.ConfigException;
+import dev.tagma.internal.error.FatalException;
 import dev.tagma.internal.files.FileNode;
 import dev.tagma.internal.fs.StateFileNode;
 import java.io.IOException;
@@ -94,16 +98,30 @@ final class SnapshotSourceOptions {
             + "'; use --cluster");
 
     Path file = Files.createDirectory(scratch.newPath(), KeyFolder.OWNER_ONLY).resolve(BACKUP_FILE);
+    try (AdminClient admin = new AdminClient(folder)) {
+      T result = withClusterTree(admin, file, action);
+      OnlineBackup.end(admin);
+      return result;
+    } catch (ApprovalPendingException pending) {
+      // This command's status 3 says that a snapshot was taken, so this must be a failure.
+      throw new FatalException(
+          "no snapshot was taken. For regular ones, use a client with the role backup. "
+              + pending.getMessage());
+    }
+  }
+
+  private <T> T withClusterTree(AdminClient admin, Path file, TreeAction<T> action)
+      throws IOException, InterruptedException {
     try (BackupWorkspace workspace = BackupWorkspace.forNew(file)) {
       BackupFile.Header header;
-      try (AdminClient admin = new AdminClient(folder);
-          ProgressBar bar = new ProgressBar("fetching")) {
+      try (ProgressBar bar = new ProgressBar("fetching")) {
         header = OnlineBackup.take(admin, workspace, bar);
       }
       if (fileSystem != null) {
         return action.apply(StateFileNode.root(workspace.serviceState()));
       }
-      workspace.publish(header);
+      workspace.publish(
+          header, EpochFetcher.certificatesUpTo(header.cluster().epoch(), admin, Warning::print));
     }
     return action.apply(LocalFileNode.root(file, unused -> false));
   }

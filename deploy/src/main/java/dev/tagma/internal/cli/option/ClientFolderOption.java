@@ -21,7 +21,8 @@ public final class ClientFolderOption {
       names = {"-c", "--client"},
       paramLabel = "DIR/client",
       scope = ScopeType.INHERIT,
-      description = "The client's folder, which for admin and backup must be an admin's.")
+      description =
+          "The client's folder, which for admin must be an admin's. For backup, the role backup will do too.")
   private @Nullable Path folder;
 
   public ClientFolder read() {

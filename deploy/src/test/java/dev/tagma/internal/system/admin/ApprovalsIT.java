@@ -23,7 +23,6 @@ import java.nio.file.Files;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
@@ -94,10 +93,12 @@ class ApprovalsIT extends ShellTestBase {
 
   @Test
   void aBackupTakesTwoAdminsOrTheRoleBackup() throws Exception {
+    Files.copy(folder.resolve("c/cluster.yaml"), folder.resolve("founding.yaml"));
     shell.tagma("kv", "-c", "ann", "put", "k", "secret").ok();
     String backup = proposalId(shell.tagma("backup", "one.bak", "-c", "eve"));
     assertThat(proposalId(shell.tagma("backup", "one.bak", "-c", "eve"))).isEqualTo(backup);
     assertThat(folder.resolve("one.bak")).doesNotExist();
+    assertThat(folder).isDirectoryNotContaining("glob:**/.tagma-backup-*");
 
     admin("bo", "approve", proposalId(admin("ann", "add-client", "timer", "--role", "backup")))
         .ok();
@@ -106,6 +107,9 @@ class ApprovalsIT extends ShellTestBase {
         .contains("may only take backups");
     assertThat(shell.tagma("kv", "-c", "timer", "put", "k", "v").err())
         .contains("may only take backups");
+    // By now the timer's folder has only epoch 1, so the earlier epoch comes from the replicas.
+    shell.tagma("backup", "later.bak", "-c", "timer").ok();
+    shell.tagma("backup", "--verify", "later.bak", "--cluster", "founding.yaml").ok();
     assertThat(fetchConfiguration("timer")).isNotEmpty();
     assertThat(fetchConfiguration("eve")).isEmpty();
 
@@ -134,14 +138,8 @@ class ApprovalsIT extends ShellTestBase {
     }
     String add = proposalId(admin("ann", "add-client", "app"));
     String recover = proposalId(admin("eve", "recover", "2"));
-    // Asked over the network, a replica stops for its recovery, and its supervisor starts it again.
-    CompletableFuture<Shell.CommandResult> approval =
-        CompletableFuture.supplyAsync(() -> admin("bo", "approve", recover));
-    Shell.await(() -> approval.isDone()
-        || !shell.isRunning(2)
-        || replicaOutput(2).contains("begins a proactive recovery"));
-    shell.tagma("up", "c").ok();
-    assertThat(approval.join().ok()).contains("restarts replica 2");
+    assertThat(admin("bo", "approve", recover).ok())
+        .contains("restarts replica 2", "replica 2 has recovered");
 
     assertThat(admin("bo", "approve", add).ok()).contains("Epoch 2 has begun");
     assertThat(admin("ann", "history").ok())

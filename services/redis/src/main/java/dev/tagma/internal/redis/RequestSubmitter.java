@@ -48,6 +48,7 @@ final class RequestSubmitter {
 
   private final Backend backend;
   private final Executor loop;
+  private final Clock clock;
   private final RedisGatewayLimits limits;
 
   /** The requests that have not been sent to the cluster yet, by id, oldest first. */
@@ -80,9 +81,10 @@ final class RequestSubmitter {
       Consumer<List<RedisReply>> onReplies,
       Consumer<RedisReply> onFailure) {}
 
-  RequestSubmitter(Backend backend, Executor loop, RedisGatewayLimits limits) {
+  RequestSubmitter(Backend backend, Executor loop, Clock clock, RedisGatewayLimits limits) {
     this.backend = backend;
     this.loop = loop;
+    this.clock = clock;
     this.limits = limits;
   }
 
@@ -180,8 +182,8 @@ final class RequestSubmitter {
     return "the gateway's --timeout of " + limits.timeoutMillis() + " ms";
   }
 
-  private static long millisUntil(long deadline) {
-    return deadline - Clock.SYSTEM.elapsedMillis();
+  private long millisUntil(long deadline) {
+    return deadline - clock.elapsedMillis();
   }
 
   @SuppressWarnings("FutureReturnValueIgnored") // It fails only after shutdown.
@@ -222,12 +224,17 @@ final class RequestSubmitter {
     try {
       replies = Decoder.decode(result, RedisReplyCodec::read);
       MalformedException.require(
-          replies.size() == request.body().commands().size(), "replies are missing");
+          replies.size() == request.body().commands().size() || RedisReplyCodec.isRefusal(replies),
+          "replies are missing");
     } catch (MalformedException e) {
       request.onFailure().accept(toErrorReply(e));
       return;
     }
-    request.onReplies().accept(replies);
+    if (RedisReplyCodec.isRefusal(replies)) {
+      request.onFailure().accept(replies.get(0));
+    } else {
+      request.onReplies().accept(replies);
+    }
   }
 
   /**

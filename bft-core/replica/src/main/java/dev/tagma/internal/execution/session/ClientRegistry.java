@@ -8,6 +8,7 @@ import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.state.LayeredState;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Set;
 
 /**
  * The registry of what execution knows about each client: its role, its sessions and its abort
@@ -16,12 +17,14 @@ import java.util.Map;
 public final class ClientRegistry {
   private final ClusterConfig cluster;
   private final LayeredState state;
+  private final Set<ClientId> unlimitedClients;
   private final Map<ClientId, ClientSessions> sessions = new HashMap<>();
   private final Map<ClientId, AbortAllowance> allowances = new HashMap<>();
 
   public ClientRegistry(ClusterConfig cluster, LayeredState state) {
     this.cluster = cluster;
     this.state = state;
+    unlimitedClients = cluster.unlimitedClients();
   }
 
   public ClientSessions sessions(ClientId client) {
@@ -53,10 +56,12 @@ public final class ClientRegistry {
         : ClientSessions.MAX_CACHED_BYTES;
   }
 
-  /** Returns a client's name and role, as the service sees them. Thread-safe. */
+  /** Returns a client as the service sees it. Thread-safe. */
   public Caller caller(ClientId client) {
-    return Caller.of(
-        client.name(), requireNonNull(cluster.clients().get(client)).role());
+    ClusterConfig.Client known = requireNonNull(cluster.clients().get(client));
+    return unlimitedClients.contains(client)
+        ? Caller.of(client.name(), known.role())
+        : Caller.of(client.name(), known.role(), known.keyPrefixes());
   }
 
   /**

@@ -8,6 +8,7 @@ import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.crypto.SignatureDomain;
 import dev.tagma.internal.epoch.ConfigChange;
+import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.epoch.Readiness;
 import dev.tagma.internal.epoch.RenewalVote;
 import dev.tagma.internal.error.ConfigException;
@@ -44,13 +45,20 @@ public final class AdminHandler {
 
   private static final long READINESS_MILLIS = 10_000;
 
+  /** The limit on questions about epochs, each of which costs an answer of up to a megabyte. */
+  private static final int EPOCH_QUESTIONS = 20;
+
+  private static final long EPOCH_MILLIS = 10_000;
+
   private final ReplicaId self;
   private final Keyring keyring;
+  private final EpochChain epochs;
   private final ClusterConfig cluster;
   private final Supervisor supervisor;
   private final StateServer server;
   private final OrderingStage ordering;
   private final AdminRateLimit readinessQuestions;
+  private final AdminRateLimit epochQuestions;
 
   /** The limit on requests for another primary. Only the ordering stage uses it. */
   private final AdminRateLimit stepDowns;
@@ -63,17 +71,20 @@ public final class AdminHandler {
   public AdminHandler(
       ReplicaId self,
       Keyring keyring,
+      EpochChain epochs,
       Supervisor supervisor,
       StateServer server,
       OrderingStage ordering,
       Clock clock) {
     this.self = self;
     this.keyring = keyring;
+    this.epochs = epochs;
     this.supervisor = supervisor;
     this.server = server;
     this.ordering = ordering;
     cluster = keyring.cluster();
     readinessQuestions = new AdminRateLimit(clock, READINESS_QUESTIONS, READINESS_MILLIS);
+    epochQuestions = new AdminRateLimit(clock, EPOCH_QUESTIONS, EPOCH_MILLIS);
     stepDowns = new AdminRateLimit(clock, 1, STEP_DOWN_MILLIS);
     log = new RateLimitedLogger(LoggerFactory.getLogger(AdminHandler.class)::info, clock);
   }
@@ -122,6 +133,14 @@ public final class AdminHandler {
       log.warn(client, self + " serves a backup to " + client + ", with the state root " + root);
     }
     answer(asker, new AdminMessage.StatePieces(part), permit);
+  }
+
+  public void onAskEpochs(Link admin, AdminMessage.AskEpochs ask, MemoryPermit permit) {
+    if (epochQuestions.tryAcquire(admin.peer())) {
+      answer(admin, AdminMessage.EpochRecords.of(epochs, ask.from()), permit);
+    } else {
+      permit.release();
+    }
   }
 
   public void onAskRecovery(Link admin, AdminMessage.AskRecovery ask, MemoryPermit permit) {
