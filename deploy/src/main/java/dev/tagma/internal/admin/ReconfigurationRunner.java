@@ -22,8 +22,8 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.NavigableMap;
 import java.util.Optional;
-import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
@@ -146,7 +146,7 @@ public final class ReconfigurationRunner {
     if (poll.cluster().epoch() != old.epoch()) {
       throw new ChangeRefusedException(ANOTHER_CAME_FIRST);
     }
-    SortedMap<ReplicaId, Readiness> answers = new TreeMap<>();
+    NavigableMap<ReplicaId, Readiness> answers = new TreeMap<>();
     Map<ReplicaId, String> reasons = new HashMap<>();
     for (ReplicaPoller.Report<Readiness> report : poll.reports()) {
       reasons.put(

@@ -90,7 +90,7 @@ class FaultyLastApproverTest {
         + answer.counters() + " " + s.status(0).executed().slot());
     s.write((int) (answer.lastSlot() - s.status(0).executed().slot() - 8));
 
- System.out.println(approve(proposal, answer, answer.counters().get(2)));
+    System.out.println(approve(proposal, answer, answer.counters().get(2)));
 
     s.runBriefly();
     s.finish();

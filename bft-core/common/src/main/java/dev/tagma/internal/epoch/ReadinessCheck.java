@@ -6,7 +6,7 @@ import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.text.Text;
 import java.util.List;
 import java.util.Map;
-import java.util.SortedMap;
+import java.util.NavigableMap;
 import java.util.TreeMap;
 import java.util.function.Function;
 import java.util.stream.Stream;
@@ -23,7 +23,7 @@ import java.util.stream.Stream;
 public record ReadinessCheck(
     ClusterConfig old,
     ProposedAction.Change proposed,
-    SortedMap<ReplicaId, Readiness> answers,
+    NavigableMap<ReplicaId, Readiness> answers,
     Function<ReplicaId, String> describeSilence) {
   /**
    * Returns the change with its start values. It throws {@link ConfigException} unless a quorum has

@@ -15,9 +15,9 @@ import dev.tagma.internal.epoch.Readiness;
 import dev.tagma.internal.epoch.ReadinessCheck;
 import dev.tagma.internal.error.ConfigException;
 import java.util.List;
+import java.util.NavigableMap;
 import java.util.Optional;
 import java.util.Set;
-import java.util.SortedMap;
 import java.util.TreeMap;
 
 /**
@@ -142,7 +142,7 @@ final class ProposalExecutor {
       ProposedAction.Change proposed, AdminCommand.Approve approval, long slot) {
     ConfigChange change = proposed.forEpoch(cluster, approval.firstPrimary());
     Digest digest = Digest.of(change.encode());
-    SortedMap<ReplicaId, Readiness> answers = new TreeMap<>();
+    NavigableMap<ReplicaId, Readiness> answers = new TreeMap<>();
     approval.answers().stream()
         .filter(answer -> slot <= answer.lastSlot() && answer.isAbout(digest, cluster, scheme))
         .forEach(answer -> answers.put(answer.replica(), answer));
