@@ -75,7 +75,7 @@ class FaultyLastApproverTest {
     assertThat(s.cluster().epoch()).isEqualTo(1);
   }
 
-  /** View changes use up counter values, and no slots, so they do not make an answer expire. */
+  /** View changes use up counter values and no slots, so the answer must expire by its time. */
   @Test
   void askingForOnePrimaryAfterAnotherDoesNotUseUpTheBundlesThatTheReplicaKeeps() {
     s.startAllBut().write(20 * ScriptedCluster.WINDOW);
@@ -86,15 +86,13 @@ class FaultyLastApproverTest {
       admin.sendBytes(new AdminMessage.StepDown(0, s.view(0)).encode(), s.allBut());
       s.sim.scheduler().runFor(61_000);
     }
-    System.out.println("VIEW " + s.view(0) + " " + s.sim.replica(2).counterValuesSpent() + " "
-        + answer.counters() + " " + s.status(0).executed().slot());
     s.write((int) (answer.lastSlot() - s.status(0).executed().slot() - 8));
 
- System.out.println(approve(proposal, answer, answer.counters().get(2)));
+    CallOutcome outcome = approve(proposal, answer, answer.counters().get(2));
 
     s.runBriefly();
     s.finish();
-    assertThat(s.cluster().epoch()).isEqualTo(1);
+    assertThat(outcome).asString().contains("only 1 replicas have said");
   }
 
   private Proposal propose(boolean force) {
@@ -122,6 +120,7 @@ class FaultyLastApproverTest {
         BYZANTINE,
         Digest.of(changeOf(proposal).encode()),
         Integer.MAX_VALUE,
+        answer.lastTime() + 86_400_000,
         "",
         List.of(answer.counters().get(0), s.sim.replica(1).counterValuesSpent(), lie));
     return order(

@@ -20,14 +20,21 @@ import java.util.List;
  *
  * @param lastSlot the last slot at which the answer counts. The replica keeps the bundles that its
  *     start value depends on only until then
+ * @param lastTime the last agreed time at which the answer counts. View changes use up counter
+ *     values and no slots, so without this limit the answer could fall any distance behind a silent
+ *     replica's counter
  * @param objection why the replica could not run under the change, or an empty string if it could
  * @param counters the value that the replica has seen of each trusted counter, indexed by replica
  *     id
  * @param signature the replica's signature on the other fields and on the change, which has no
  *     start values yet
  */
-public record Readiness(long lastSlot, String objection, List<Long> counters, Signature signature)
+public record Readiness(
+    long lastSlot, long lastTime, String objection, List<Long> counters, Signature signature)
     implements Encodable {
+  /** For how long an answer counts. One admin can cause at most one view change a minute. */
+  public static final long LIFETIME_MILLIS = 10 * 60_000;
+
   private static final int MAX_OBJECTION_BYTES = 4096;
 
   /** Returns the signed answer of a replica about the change that has the given hash. */
@@ -36,11 +43,14 @@ public record Readiness(long lastSlot, String objection, List<Long> counters, Si
       ReplicaId self,
       Digest change,
       long lastSlot,
+      long lastTime,
       String objection,
       List<Long> counters) {
-    Encodable content = out -> out.value(change).value(fields(lastSlot, objection, counters));
+    Encodable content =
+        out -> out.value(change).value(fields(lastSlot, lastTime, objection, counters));
     return new Readiness(
         lastSlot,
+        lastTime,
         objection,
         counters,
         Signature.of(keyring, self, SignatureDomain.READINESS, content));
@@ -48,6 +58,7 @@ public record Readiness(long lastSlot, String objection, List<Long> counters, Si
 
   public static Readiness read(Decoder in) {
     return new Readiness(
+        in.number(),
         in.number(),
         in.text(MAX_OBJECTION_BYTES),
         in.list(Limits.REPLICAS, Decoder::number),
@@ -60,20 +71,21 @@ public record Readiness(long lastSlot, String objection, List<Long> counters, Si
 
   /** Returns whether a replica of this epoch has given this answer about the change with a hash. */
   public boolean isAbout(Digest change, ClusterConfig cluster, Signatures scheme) {
-    Digest content =
-        Digest.of(new Encoder().value(change).value(fields(lastSlot, objection, counters)));
+    Digest content = Digest.of(
+        new Encoder().value(change).value(fields(lastSlot, lastTime, objection, counters)));
     return signature.isValid(scheme, cluster, SignatureDomain.READINESS, content);
   }
 
-  private static Encodable fields(long lastSlot, String objection, List<Long> counters) {
+  private static Encodable fields(
+      long lastSlot, long lastTime, String objection, List<Long> counters) {
     return out -> {
-      out.number(lastSlot).text(objection).number(counters.size());
+      out.number(lastSlot).number(lastTime).text(objection).number(counters.size());
       counters.forEach(out::number);
     };
   }
 
   @Override
   public void writeTo(Encoder out) {
-    out.value(fields(lastSlot, objection, counters)).value(signature);
+    out.value(fields(lastSlot, lastTime, objection, counters)).value(signature);
   }
 }

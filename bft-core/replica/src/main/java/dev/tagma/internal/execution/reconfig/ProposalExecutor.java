@@ -75,7 +75,7 @@ final class ProposalExecutor {
     }
     if (proposal.action() instanceof ProposedAction.Change change) {
       closer.close(
-          complete(change, approval, slot),
+          complete(change, approval, slot, time),
           new ChangeAuthors(
               proposal.proposer(),
               proposal.approvers(),
@@ -139,12 +139,14 @@ final class ProposalExecutor {
    * forged or too old counts as silence, so that a faulty replica cannot fail the approval with it.
    */
   private ConfigChange complete(
-      ProposedAction.Change proposed, AdminCommand.Approve approval, long slot) {
+      ProposedAction.Change proposed, AdminCommand.Approve approval, long slot, long time) {
     ConfigChange change = proposed.forEpoch(cluster, approval.firstPrimary());
     Digest digest = Digest.of(change.encode());
     SortedMap<ReplicaId, Readiness> answers = new TreeMap<>();
     approval.answers().stream()
-        .filter(answer -> slot <= answer.lastSlot() && answer.isAbout(digest, cluster, scheme))
+        .filter(answer -> slot <= answer.lastSlot()
+            && time <= answer.lastTime()
+            && answer.isAbout(digest, cluster, scheme))
         .forEach(answer -> answers.put(answer.replica(), answer));
     return new ReadinessCheck(cluster, proposed, answers, replica -> replica + " did not answer")
         .complete(change);

@@ -250,6 +250,11 @@ public final class OrderingStage {
     return Math.max(slotIndex.end(), compactor.stableSlot());
   }
 
+  /** Returns the latest time that this replica would accept for a batch now. */
+  public long latestBatchTime() {
+    return batchClock.latest();
+  }
+
   public void warn(String warning) {
     host.reports().warn(warning);
   }

@@ -103,11 +103,12 @@ public final class AdminHandler {
       long lastSlot = isTrusted
           ? ask.lastSlot()
           : Math.min(ask.lastSlot(), ordering.knownSlot() + RenewalVote.lifetimeSlots(cluster));
+      long lastTime = ordering.latestBatchTime() + Readiness.LIFETIME_MILLIS;
       ordering.prepareStartValues(
           lastSlot,
           counters -> admin.send(new AdminMessage.Ready(
                   ask.lastSlot(),
-                  Readiness.sign(keyring, self, change, lastSlot, objection, counters))
+                  Readiness.sign(keyring, self, change, lastSlot, lastTime, objection, counters))
               .encode()));
     }));
   }

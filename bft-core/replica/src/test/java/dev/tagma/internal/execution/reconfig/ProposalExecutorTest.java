@@ -181,7 +181,12 @@ class ProposalExecutorTest {
     Readiness real = answer(proposal, R1, "", 100, slot + 100);
     Readiness faultyReplica = answer(proposal, R0, "", 0, slot + 100);
     List<Readiness> worthless = List.of(
-        new Readiness(real.lastSlot(), "", List.of(1L << 50, 1L << 50, 1L << 50), real.signature()),
+        new Readiness(
+            real.lastSlot(),
+            real.lastTime(),
+            "",
+            List.of(1L << 50, 1L << 50, 1L << 50),
+            real.signature()),
         answer(other, R1, "", 100, slot + 100),
         answer(proposal, R1, "", 100, slot),
         faultyReplica);
@@ -387,6 +392,7 @@ class ProposalExecutorTest {
         replica,
         Digest.of(change.encode()),
         lastSlot,
+        time + Readiness.LIFETIME_MILLIS,
         objection,
         Collections.nCopies(3, counter));
   }

@@ -52,6 +52,9 @@ public final class ByzantineAdmin extends ScriptedPeer {
   /** Each of its commands takes a slot, so more than this would only wait in a queue. */
   private static final int MAX_OUTSTANDING = 4;
 
+  /** A slot or a time that never comes. */
+  private static final long NEVER = 1L << 50;
+
   private final Simulation sim;
   private final Scheduler scheduler;
   private final SplittableRandom random;
@@ -137,7 +140,7 @@ public final class ByzantineAdmin extends ScriptedPeer {
   private void sendUnordered() {
     ClusterConfig cluster = sim.cluster();
     switch (random.nextInt(8)) {
-      case 0 -> sendToAll(new AdminMessage.AskReady(takeover().change(), Long.MAX_VALUE / 2));
+      case 0 -> sendToAll(new AdminMessage.AskReady(takeover().change(), NEVER));
       case 1 -> sendToAll(new AdminMessage.StepDown(cluster.epoch(), sim.highestView()));
       case 2 -> sendToAll(new AdminMessage.AskStuck());
       case 3 -> askForRecovery(scheduler.pick(cluster.replicas()));
@@ -219,8 +222,7 @@ public final class ByzantineAdmin extends ScriptedPeer {
     ReplicaId firstPrimary =
         new ReplicaId(random.nextInt(proposed.change().members().size()));
     ConfigChange change = proposed.forEpoch(cluster, firstPrimary);
-    sendToAll(new AdminMessage.AskReady(
-        change, scheduler.chance(0.8) ? Long.MAX_VALUE / 2 : sim.highestSlot()));
+    sendToAll(new AdminMessage.AskReady(change, scheduler.chance(0.8) ? NEVER : sim.highestSlot()));
     later(
         random.nextInt(scheduler.chance(0.7) ? 80_000 : 1_500_000),
         () -> submit(new AdminCommand.Approve(
@@ -247,6 +249,7 @@ public final class ByzantineAdmin extends ScriptedPeer {
                 replica,
                 change,
                 Integer.MAX_VALUE,
+                NEVER,
                 "",
                 Collections.nCopies(asked.size(), lie)));
       } else if (scheduler.chance(0.2)) {

@@ -210,7 +210,8 @@ final class MessageMutator {
         .toList();
     return new AdminMessage.Ready(
         ready.lastSlot(),
-        Readiness.sign(signer, real.replica(), askedChange, real.lastSlot(), "", counters));
+        Readiness.sign(
+            signer, real.replica(), askedChange, real.lastSlot(), real.lastTime(), "", counters));
   }
 
   private PeerMessage mutateForPeer(PeerMessage original) {

@@ -305,7 +305,9 @@ public final class ApprovalOracle implements SimNetwork.Tap {
       AdminCommand.Approve approval, ConfigChange change, ClusterConfig old, long slot) {
     Digest asked = Digest.of(asAsked(change).encode());
     return approval.answers().stream()
-        .filter(answer -> answer.lastSlot() >= slot && answer.isAbout(asked, old, SimKeys.SCHEME))
+        .filter(answer -> answer.lastSlot() >= slot
+            && answer.lastTime() >= authorsOf(change).time()
+            && answer.isAbout(asked, old, SimKeys.SCHEME))
         .map(Readiness::replica)
         .distinct()
         .count();
