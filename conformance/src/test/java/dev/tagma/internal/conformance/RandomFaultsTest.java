@@ -91,7 +91,9 @@ class RandomFaultsTest {
             RareEvent.NEW_MACHINE,
             RareEvent.REVOKED_CLIENT,
             RareEvent.REFUSED_CHANGE,
-            RareEvent.STATE_FROM_A_RETIRING_REPLICA))
+            RareEvent.STATE_FROM_A_RETIRING_REPLICA,
+            RareEvent.COMPETING_PROPOSALS,
+            RareEvent.LAPSED_BY_EPOCH))
         .allMatch(event -> results.coverage().get(event) > results.runs() / 10);
     assertEveryPossibleEventOccurs(protocol, RunMode.EPOCHS, results);
   }
@@ -179,6 +181,8 @@ class RandomFaultsTest {
       case RESUMPTION -> protocol.needsUsig();
       case MISBEHAVIOUR -> protocol.speculates() && !protocol.needsUsig();
       case WITNESSES -> !protocol.needsUsig();
+      // Under the other protocols, only a rare run rolls back a slot that holds an approval.
+      case ROLLED_BACK_APPROVAL -> protocol.speculates();
       case ROLLBACK -> protocol.mayRollBack();
       default -> true;
     };

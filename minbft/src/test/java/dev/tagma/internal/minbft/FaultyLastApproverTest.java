@@ -23,6 +23,7 @@ import dev.tagma.internal.sim.script.ScriptedCluster;
 import dev.tagma.internal.sim.script.ScriptedSender;
 import java.util.List;
 import java.util.OptionalLong;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /**
@@ -77,6 +78,7 @@ class FaultyLastApproverTest {
 
   /** View changes use up counter values and no slots, so the answer must expire by its time. */
   @Test
+  @Tag("long")
   void askingForOnePrimaryAfterAnotherDoesNotUseUpTheBundlesThatTheReplicaKeeps() {
     s.startAllBut().write(20 * ScriptedCluster.WINDOW);
     Proposal proposal = propose(false);

@@ -63,7 +63,8 @@ public final class SimCommand implements Callable<Integer> {
 
   @Option(
       names = "--epochs",
-      description = "Has admins change the keys, the members, f and the protocol during each run.")
+      description =
+          "Has admins change the keys, the members, f and the protocol during each run. Most runs have three admins, of which one is Byzantine.")
   private boolean epochs;
 
   @Option(
