@@ -67,9 +67,6 @@ public final class BackupFile {
    */
   private static final long FLUSH_BYTES = 16 << 20;
 
-  private static final BiConsumer<Header, EpochCertificate> IGNORE_EPOCHS =
-      (header, certificate) -> {};
-
   /**
    * The first frame of a backup file, which says which cluster and checkpoint the state belongs to.
    *
@@ -145,7 +142,7 @@ public final class BackupFile {
    * header's own keys. That finds damage, and only {@link TrustedCluster} finds a forgery.
    */
   public static Header header(BackupSource source) throws IOException {
-    return header(source, IGNORE_EPOCHS);
+    return header(source, (header, certificate) -> {});
   }
 
   /**
@@ -167,7 +164,7 @@ public final class BackupFile {
       BackupSource source, Header expected, OrderedStore store, IntConsumer progress)
       throws IOException {
     long size = Math.max(1, Files.size(source.file()));
-    return read(source, IGNORE_EPOCHS, (header, in) -> {
+    return read(source, (header, certificate) -> {}, (header, in) -> {
       CheckpointId checkpoint = expected.checkpoint();
       StoredState state = StoredState.empty(store, checkpoint.slot(), checkpoint.history());
       Writes writes = new Writes();

@@ -162,8 +162,12 @@ class KeyAccessModelTest {
     return store.keyPrefixes.stream().anyMatch(key::startsWith);
   }
 
+  private <T> T pick(T[] choices) {
+    return choices[random.nextInt(choices.length)];
+  }
+
   private KvStep step() {
-    KvStep.Kind kind = KvStep.Kind.values()[random.nextInt(KvStep.Kind.values().length)];
+    KvStep.Kind kind = pick(KvStep.Kind.values());
     return new KvStep(
         kind,
         Bytes.utf8(key()),
@@ -173,7 +177,7 @@ class KeyAccessModelTest {
 
   /** Returns a command on keys. The switch has no default, so that a new verb must be added. */
   private String redisCommand() {
-    RedisVerb verb = RedisVerb.values()[random.nextInt(RedisVerb.values().length)];
+    RedisVerb verb = pick(RedisVerb.values());
     return switch (verb) {
       case GET, STRLEN, TYPE, TTL, PTTL, INCR, DECR, GETDEL, PERSIST -> verb + " " + key();
       case SET, SETNX, APPEND, INCRBY, DECRBY, EXPIRE, PEXPIRE -> verb + " " + key() + " 1";

@@ -27,6 +27,7 @@ import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 
 /**
@@ -108,14 +109,20 @@ final class ManualTimeGateway implements Clock {
   }
 
   /** Waits until the gateway has no due task, and no bytes that it is willing to read. */
+  @SuppressWarnings("FutureReturnValueIgnored") // The listener passes a failure on.
   void awaitIdle() throws Exception {
     // A task that the loop itself schedules runs after all the timers that are due. One that
-    // another
-    // thread schedules can overtake them.
-    while (!loop.submit(() -> loop.schedule(this::isIdle, 0, MILLISECONDS))
-        .get()
-        .get()) {
-      Thread.onSpinWait();
+    // another thread schedules can overtake them.
+    boolean idle = false;
+    while (!idle) {
+      CompletableFuture<Boolean> answer = new CompletableFuture<>();
+      loop.execute(() -> loop.schedule(() -> answer.complete(isIdle()), 0, MILLISECONDS)
+          .addListener(done -> {
+            if (!done.isSuccess()) {
+              answer.completeExceptionally(done.cause());
+            }
+          }));
+      idle = answer.get();
     }
   }
 
