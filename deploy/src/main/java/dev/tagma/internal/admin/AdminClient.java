@@ -1,6 +1,5 @@
 package dev.tagma.internal.admin;
 
-import dev.tagma.Caller;
 import dev.tagma.internal.client.Call;
 import dev.tagma.internal.client.CallOutcome;
 import dev.tagma.internal.client.ClientCore;
@@ -75,8 +74,7 @@ public final class AdminClient implements AutoCloseable {
    */
   public ReplicaPoller.PollResult<ToClient.Status> pollStatusesForBackup()
       throws InterruptedException {
-    return pollStatuses(cluster ->
-        cluster.isAdmin(folder.id()) || cluster.hasRole(folder.id(), Caller.Role.BACKUP));
+    return pollStatuses(cluster -> cluster.isAdminOrBackup(folder.id()));
   }
 
   private ReplicaPoller.PollResult<ToClient.Status> pollStatuses(

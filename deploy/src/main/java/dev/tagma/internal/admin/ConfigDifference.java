@@ -18,6 +18,7 @@ import java.util.HexFormat;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 
 /**
@@ -37,12 +38,22 @@ public final class ConfigDifference {
 
   /** Returns the differences that a valid change makes to a configuration. */
   public static List<String> describe(ClusterConfig old, ConfigChange change) {
+    return describe(old, change, replica -> false);
+  }
+
+  /**
+   * Returns the differences, and also the keys of each replica that {@code setsKeys} accepts, even
+   * if the replica has them now. It may have others by the time that the change is made.
+   */
+  static List<String> describe(
+      ClusterConfig old, ConfigChange change, Predicate<ReplicaId> setsKeys) {
     ConfigDifference difference = new ConfigDifference(old, change.applyTo(old));
     difference.compareSettings();
     for (int i = 0; i < Math.max(old.size(), change.members().size()); i++) {
       ReplicaId replica = new ReplicaId(i);
       if (i < change.members().size()) {
-        difference.compareReplica(replica, change.members().get(i).address());
+        difference.compareReplica(
+            replica, change.members().get(i).address(), setsKeys.test(replica));
       } else {
         difference.phrases.add("removes " + replica);
       }
@@ -77,7 +88,7 @@ public final class ConfigDifference {
     compare("the protocol", cluster -> EnumNames.of(cluster.protocol()));
     compare("f", ClusterConfig::f);
     compare("the number of witnesses", ClusterConfig::witnesses);
-    compare("the service", cluster -> cluster.service().name());
+    compare("the service", cluster -> quote(cluster.service().name()));
     compare(
         "the SHA-256 of the service's jar",
         cluster -> cluster.service().jar().map(Digest::toString).orElse("none"));
@@ -103,7 +114,7 @@ public final class ConfigDifference {
    * Compares a replica that is in the next configuration. An address that the change names is shown
    * even if this host already knows the replica by it, since other hosts may not.
    */
-  private void compareReplica(ReplicaId replica, Optional<Address> address) {
+  private void compareReplica(ReplicaId replica, Optional<Address> address, boolean setsKeys) {
     ClusterConfig.Member after = next.member(replica);
     if (replica.index() >= old.size()) {
       phrases.add("adds %s at %s, with %s, and %s"
@@ -113,7 +124,7 @@ public final class ConfigDifference {
     ClusterConfig.Member before = old.member(replica);
     address.ifPresent(
         moved -> phrases.add("moves " + replica + " from " + before.address() + " to " + moved));
-    if (!before.keys().equals(after.keys())) {
+    if (setsKeys || !before.keys().equals(after.keys())) {
       phrases.add("gives " + replica + " " + keys(after.keys()));
     }
     if (!Arrays.equals(before.usig().encode(), after.usig().encode())) {
@@ -157,21 +168,17 @@ public final class ConfigDifference {
         + (client.keyPrefixes().isEmpty()
             ? " and no key prefixes"
             : client.keyPrefixes().stream()
-                .map(ConfigDifference::quote)
+                .map(prefix -> quote(prefix.toUtf8()) + (prefix.isEmpty() ? " (all keys)" : ""))
                 .collect(Collectors.joining(", ", " and the key prefixes ", "")));
   }
 
-  /** Quotes a prefix in ASCII, so that no invisible or look-alike character can disguise it. */
-  private static String quote(Bytes prefix) {
-    return prefix.isEmpty()
-        ? "\"\" (all keys)"
-        : prefix
-            .toUtf8()
-            .chars()
-            .mapToObj(c -> c < 0x7f && c != '"' && c != '\\'
-                ? Character.toString(c)
-                : "\\u" + HexFormat.of().toHexDigits((char) c))
-            .collect(Collectors.joining("", "\"", "\""));
+  /** Quotes text in ASCII, so that no invisible or look-alike character can disguise it. */
+  private static String quote(String text) {
+    return text.chars()
+        .mapToObj(c -> c < 0x7f && c != '"' && c != '\\'
+            ? Character.toString(c)
+            : "\\u" + HexFormat.of().toHexDigits((char) c))
+        .collect(Collectors.joining("", "\"", "\""));
   }
 
   private static String keys(PublicKeys keys) {

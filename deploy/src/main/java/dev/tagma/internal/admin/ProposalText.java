@@ -2,12 +2,14 @@ package dev.tagma.internal.admin;
 
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ClusterConfig;
+import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.epoch.ConfigChange;
 import dev.tagma.internal.epoch.Proposal;
 import dev.tagma.internal.epoch.ProposedAction;
 import dev.tagma.internal.error.ConfigException;
-import java.time.Instant;
-import java.time.temporal.ChronoUnit;
+import dev.tagma.internal.text.Text;
+import dev.tagma.internal.usig.UsigCertificateChecker;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Collectors;
@@ -28,7 +30,7 @@ public final class ProposalText {
             proposal.rejecters().isEmpty()
                 ? ""
                 : ", is rejected by " + ClientId.names(proposal.rejecters()),
-            lapsesAt(proposal),
+            Text.time(proposal.lapsesAt()),
             bullets(effects(proposal, cluster)));
   }
 
@@ -41,10 +43,6 @@ public final class ProposalText {
             needed,
             ClientId.names(abort.approvers()),
             bullets(List.of(abort.description())));
-  }
-
-  public static Instant lapsesAt(Proposal proposal) {
-    return Instant.ofEpochMilli(proposal.lapsesAt()).truncatedTo(ChronoUnit.SECONDS);
   }
 
   /** Returns the items as an indented list, each on a line that ends in a line feed. */
@@ -67,17 +65,25 @@ public final class ProposalText {
 
   private static List<String> effects(ProposedAction.Change proposed, ClusterConfig cluster) {
     List<String> effects;
+    ConfigChange change = proposed.forEpoch(cluster, new ReplicaId(0));
     try {
-      effects = new ArrayList<>(
-          ConfigDifference.describe(cluster, proposed.forEpoch(cluster, new ReplicaId(0))));
+      effects = new ArrayList<>(ConfigDifference.describe(
+          cluster, change, replica -> !proposed.keepKeys().contains(replica)));
     } catch (ConfigException e) {
       // A recovery has since given a replica a key that the proposal gives to someone else.
-      return List.of("can no longer be carried out, since " + e.getMessage());
+      return List.of("cannot be carried out at present, since " + e.getMessage());
+    }
+    try {
+      ClusterConfig next = change.applyTo(cluster);
+      ClusterFile.requireReadable(next);
+      UsigCertificateChecker.requireValidPins(next);
+    } catch (ConfigException e) {
+      effects.add("WOULD STOP the replicas: " + Text.reason(e));
     }
     proposed
         .time()
         .ifPresent(time -> effects.add("sets the agreed time back to "
-            + Instant.ofEpochMilli(time).truncatedTo(ChronoUnit.SECONDS)
+            + Text.time(time)
             + ", from which it moves on to the clocks' time"));
     if (effects.isEmpty()) {
       effects.add("begins a new epoch, and changes no setting");

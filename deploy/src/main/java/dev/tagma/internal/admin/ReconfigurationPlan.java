@@ -145,9 +145,7 @@ public final class ReconfigurationPlan {
    * ahead. Throws unless the clocks of a quorum of replicas are within 10 s of this machine's.
    */
   public void setTime() {
-    ConfigException.require(
-        old.rules().letsAdminsSetTime(),
-        "setting the time needs execution version 2; run 'tagma admin upgrade' first");
+    old.rules().requireVersion2("changes of the time");
     long now = Clock.SYSTEM.wallMillis();
     long agreeing = statuses.answers().stream()
         .filter(status -> Math.abs(status.clock().own() - now) <= Host.SKEW_MILLIS)

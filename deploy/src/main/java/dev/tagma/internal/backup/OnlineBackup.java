@@ -16,7 +16,7 @@ import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.epoch.AdminCommand;
 import dev.tagma.internal.epoch.ProposedAction;
 import dev.tagma.internal.error.FatalException;
-import dev.tagma.internal.execution.reconfig.Permissions;
+import dev.tagma.internal.execution.reconfig.Grants;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.replica.checkpoint.StateFetcher;
 import dev.tagma.internal.replica.peer.AdminMessage;
@@ -116,8 +116,8 @@ public final class OnlineBackup {
   }
 
   /**
-   * Gives up the permission that the admins have approved for one backup, if this backup needed
-   * one. Call this once the file is written, so that a backup which fails can be tried again.
+   * Gives up the grant that the admins have approved for one backup, if this backup needed one.
+   * Call this once the file is written, so that a backup which fails can be tried again.
    */
   public static void end(AdminClient admin) {
     ClusterConfig cluster = admin.poller().epochs().current();
@@ -137,7 +137,7 @@ public final class OnlineBackup {
         && !not.isDenied()
         && not.silent().isEmpty()) {
       // This client has only just caused a checkpoint.
-      Thread.sleep(2 * Permissions.CHECKPOINT_GAP_MILLIS);
+      Thread.sleep(2 * Grants.CHECKPOINT_GAP_MILLIS);
       outcome = admin.order(new AdminCommand.Checkpoint());
     }
     if (outcome instanceof CallOutcome.NotExecuted not && not.isDenied()) {

@@ -166,14 +166,14 @@ public record ClusterConfig(
         "%s approvals cannot come from %s admins; set a lower threshold with --approvals"
             .formatted(threshold, admins));
     if (clients.stream().anyMatch(client -> client.role() == Caller.Role.BACKUP)) {
-      rules.requireLatest("clients with the role backup");
+      rules.requireVersion2("clients with the role backup");
     }
     long prefixBytes = clients.stream()
         .flatMap(client -> client.keyPrefixes().stream())
         .mapToLong(prefix -> prefix.size() + Limits.KEY_PREFIX_OVERHEAD_BYTES)
         .sum();
     if (prefixBytes > 0) {
-      rules.requireLatest("key prefixes");
+      rules.requireVersion2("key prefixes");
     }
     ConfigException.require(
         prefixBytes <= Limits.ALL_KEY_PREFIX_BYTES,
@@ -233,6 +233,11 @@ public record ClusterConfig(
 
   public boolean isAdmin(Principal principal) {
     return hasRole(principal, Caller.Role.ADMIN);
+  }
+
+  /** Returns whether a principal has one of the two roles that can take backups. */
+  public boolean isAdminOrBackup(Principal principal) {
+    return isAdmin(principal) || hasRole(principal, Caller.Role.BACKUP);
   }
 
   public boolean hasRole(Principal principal, Caller.Role role) {

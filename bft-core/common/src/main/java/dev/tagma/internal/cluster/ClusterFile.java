@@ -8,6 +8,7 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.folder.Folders;
 import dev.tagma.internal.yaml.EnumNames;
+import dev.tagma.internal.yaml.TextFile;
 import dev.tagma.internal.yaml.YamlFile;
 import dev.tagma.internal.yaml.YamlSection;
 import dev.tagma.internal.yaml.YamlSetting;
@@ -36,8 +37,23 @@ public final class ClusterFile {
 
   /** Reads a copy of {@code cluster.yaml}, which may have any name. */
   public static ClusterConfig readFile(Path path) {
-    YamlSection file = YamlFile.read(
+    return parse(path, TextFile.read(path));
+  }
+
+  /**
+   * Throws {@link ConfigException} unless a configuration would be read back from its file as it
+   * is. A process that entered an epoch with any other could not start again.
+   */
+  public static void requireReadable(ClusterConfig cluster) {
+    ConfigException.require(
+        parse(Path.of(NAME), toText(cluster)).digest().equals(cluster.digest()),
+        NAME + " cannot hold this configuration as it is");
+  }
+
+  private static ClusterConfig parse(Path path, String text) {
+    YamlSection file = YamlFile.parse(
         path,
+        text,
         FORMAT,
         "cluster",
         "epoch",
@@ -209,6 +225,10 @@ public final class ClusterFile {
   }
 
   public static void write(Path folder, ClusterConfig cluster) throws IOException {
+    Folders.replace(folder.resolve(NAME), toText(cluster).getBytes(UTF_8));
+  }
+
+  private static String toText(ClusterConfig cluster) {
     StringBuilder text = new StringBuilder("""
         # A Tagma cluster. This file is public, and every replica and client has a copy.
         # Hosts, ports and usig-millis may be changed. Only 'tagma admin' changes the rest, once a
@@ -270,7 +290,7 @@ public final class ClusterFile {
           .forEach(prefix ->
               text.append("      - ").append(YamlSetting.quote(prefix.toUtf8())).append('\n'));
     }
-    Folders.replace(folder.resolve(NAME), text.toString().getBytes(UTF_8));
+    return text.toString();
   }
 
   /** Returns public keys as the YAML lines that {@link #readKeys(YamlSection)} reads. */

@@ -21,9 +21,14 @@ public record ExecutionRules(int version, CallBudget budget, ApprovalRules appro
     implements Encodable {
   public static final int LATEST_VERSION = 2;
 
+  public static final String CANNOT_BE_LOWERED = "the execution version cannot be lowered";
+
+  /** The default rules of execution version 2. */
+  public static final ExecutionRules VERSION_2 =
+      new ExecutionRules(2, CallBudget.DEFAULT, ApprovalRules.DEFAULT);
+
   /** The rules of a new cluster. */
-  public static final ExecutionRules LATEST =
-      new ExecutionRules(LATEST_VERSION, CallBudget.DEFAULT, ApprovalRules.DEFAULT);
+  public static final ExecutionRules LATEST = VERSION_2;
 
   /**
    * The rules of execution version 1. It meters nothing, so of this budget only the default time
@@ -48,12 +53,14 @@ public record ExecutionRules(int version, CallBudget budget, ApprovalRules appro
   }
 
   /**
-   * Reads the rules that an admin command asks for, whose version may be at most that of these
-   * rules. The error for a higher version becomes the command's result, so it names this version,
-   * which is the same in every release that replays the command.
+   * Reads the rules that an admin command asks for, whose version must be that of these rules. The
+   * error for another version becomes the command's result, so it names this version, which is the
+   * same in every release that replays the command.
    */
   public ExecutionRules readRequested(Decoder in) {
-    return read(in, version, Integer.toString(version));
+    ExecutionRules requested = read(in, version, Integer.toString(version));
+    MalformedException.require(requested.version == version, CANNOT_BE_LOWERED);
+    return requested;
   }
 
   private static ExecutionRules read(Decoder in, int maxVersion, String versionsInError) {
@@ -72,20 +79,18 @@ public record ExecutionRules(int version, CallBudget budget, ApprovalRules appro
   }
 
   public ExecutionRules withApprovals(ApprovalRules newApprovals) {
-    requireLatest("approvals");
+    requireVersion2("approvals");
     return new ExecutionRules(version, budget, newApprovals);
   }
 
   /**
-   * Throws {@link ConfigException} if {@code admin upgrade} is due.
+   * Throws {@link ConfigException} under execution version 1.
    *
-   * @param feature what needs the latest version, as a noun in the plural
+   * @param feature what needs version 2, as a noun in the plural
    */
-  public void requireLatest(String feature) {
+  public void requireVersion2(String feature) {
     ConfigException.require(
-        !isUpgradeDue(),
-        feature + " need execution version " + LATEST_VERSION
-            + "; run 'tagma admin upgrade' first");
+        version >= 2, feature + " need execution version 2; run 'tagma admin upgrade' first");
   }
 
   /** Returns whether {@code admin upgrade} would raise the version. */
@@ -170,13 +175,16 @@ public record ExecutionRules(int version, CallBudget budget, ApprovalRules appro
     return version >= 2;
   }
 
-  /** Returns whether a client can have the role {@code backup}, or be limited to key prefixes. */
-  public boolean hasLimitedClients() {
+  /**
+   * Returns whether a service's name is checked against fixed ranges of characters. Version 1 asks
+   * the JDK what a letter is, which depends on the JDK's version.
+   */
+  public boolean checksNamesByFixedRanges() {
     return version >= 2;
   }
 
-  /** Returns whether an admin's configuration change may set the agreed time back. */
-  public boolean letsAdminsSetTime() {
+  /** Returns whether a client can have the role {@code backup}, or be limited to key prefixes. */
+  public boolean hasLimitedClients() {
     return version >= 2;
   }
 

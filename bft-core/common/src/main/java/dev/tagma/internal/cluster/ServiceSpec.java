@@ -24,7 +24,17 @@ import java.util.regex.Pattern;
 public record ServiceSpec(String name, Optional<Digest> jar) implements Encodable {
   public static final List<String> BUILT_IN = List.of("kv", "fs", "null");
 
-  private static final Pattern CLASS_NAME = Pattern.compile("[\\p{L}_$][\\p{L}\\p{N}_$.]{0,999}");
+  /**
+   * The class names that a configuration may hold. The ranges are fixed, and take in every letter
+   * and digit of any Unicode version, but nothing that YAML or a terminal treats as space or
+   * control. A pattern with {@code \p{L}} would give different answers on different JDKs.
+   */
+  private static final Pattern CLASS_NAME = Pattern.compile(
+      "(?![0-9.])[A-Za-z0-9_$.\\x{aa}-\\x{167f}\\x{1681}-\\x{1fff}\\x{2070}-\\x{2fff}\\x{3001}-\\x{d7ff}"
+          + "\\x{f900}-\\x{fefe}\\x{ff00}-\\x{fffc}\\x{10000}-\\x{dffff}]{1,1000}");
+
+  private static final Pattern VERSION_1_CLASS_NAME =
+      Pattern.compile("[\\p{L}_$][\\p{L}\\p{N}_$.]{0,999}");
 
   /**
    * Parses a service's name that a user has typed: a built-in service in any letter case, or a
@@ -51,10 +61,13 @@ public record ServiceSpec(String name, Optional<Digest> jar) implements Encodabl
     }
   }
 
-  public static ServiceSpec read(Decoder in) {
+  public static ServiceSpec read(Decoder in, ExecutionRules rules) {
     ServiceSpec spec = new ServiceSpec(in.text(4000), in.optional(Digest::read));
     MalformedException.require(
-        CLASS_NAME.matcher(spec.name).matches(), "a service's name is not valid");
+        (rules.checksNamesByFixedRanges() ? CLASS_NAME : VERSION_1_CLASS_NAME)
+            .matcher(spec.name)
+            .matches(),
+        "a service's name is not valid");
     return spec;
   }
 

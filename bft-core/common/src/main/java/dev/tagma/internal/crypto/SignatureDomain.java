@@ -39,7 +39,7 @@ public enum SignatureDomain {
   /** A replica's answer to whether it could run under a configuration change. */
   READINESS,
   /** An executor's statement that the admins have approved the recovery of a replica. */
-  RECOVERY_PERMIT,
+  RECOVERY_GRANT,
   /** A recovering replica's key renewal. */
   RENEWAL,
   /** An executor's abort vote. */

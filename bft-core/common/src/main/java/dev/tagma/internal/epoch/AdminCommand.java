@@ -31,7 +31,9 @@ public sealed interface AdminCommand extends Encodable {
    */
   static AdminCommand decode(Operation operation, ExecutionRules rules) {
     ExecutionRules format =
-        operation.kind() == Operation.Kind.ADMIN_COMMAND_V2 ? ExecutionRules.LATEST : rules;
+        operation.kind() == Operation.Kind.ADMIN_COMMAND_V2 && rules.version() < 2
+            ? ExecutionRules.VERSION_2
+            : rules;
     return Decoder.decode(operation.payload(), in -> read(in, format));
   }
 
@@ -102,7 +104,7 @@ public sealed interface AdminCommand extends Encodable {
     }
   }
 
-  /** The command that gives up the caller's permission for a backup, once the backup is made. */
+  /** The command that gives up the caller's grant for a backup, once the backup is made. */
   record EndBackup() implements AdminCommand {
     @Override
     public void writeTo(Encoder out) {

@@ -6,8 +6,7 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
-import java.time.Instant;
-import java.time.temporal.ChronoUnit;
+import dev.tagma.internal.text.Text;
 import java.util.List;
 import java.util.Optional;
 
@@ -49,7 +48,7 @@ public record ChangeAuthors(
             proposer.replica().isPresent() ? "fresh keys asked for" : "proposed",
             ClientId.names(List.of(proposer)),
             ClientId.names(approvers),
-            Instant.ofEpochMilli(time).truncatedTo(ChronoUnit.SECONDS),
+            Text.time(time),
             proposal.map(id -> " (proposal " + id + ")").orElse(""));
   }
 }

@@ -99,7 +99,7 @@ public final class ConfigBuilder {
   }
 
   public void setBudget(CallBudget budget) {
-    rules.requireLatest("budgets");
+    rules.requireVersion2("budgets");
     rules = rules.withBudget(budget);
   }
 

@@ -146,7 +146,7 @@ public record ConfigChange(
         in.constant(ProtocolKind.class),
         in.upTo(Limits.FAULTS),
         in.upTo(Limits.REPLICAS),
-        ServiceSpec.read(in),
+        ServiceSpec.read(in, rules),
         in.constant(UsigForm.class),
         CheckpointInterval.read(in),
         in.list(Limits.REPLICAS, Member::read),
@@ -212,7 +212,7 @@ public record ConfigChange(
         epoch == old.epoch() + 1,
         "this change is to epoch " + (epoch - 1) + ", and the cluster is in epoch " + old.epoch());
     ConfigException.require(
-        rules.version() >= old.rules().version(), "the execution version cannot be lowered");
+        rules.version() >= old.rules().version(), ExecutionRules.CANNOT_BE_LOWERED);
     ClusterConfig next = build(old.id(), old.members(), old.clients());
     ConfigException.require(
         next.clients().keySet().stream().anyMatch(next::isAdmin),

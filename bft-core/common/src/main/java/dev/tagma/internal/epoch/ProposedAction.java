@@ -20,9 +20,7 @@ public sealed interface ProposedAction extends Encodable {
   int BACKUP = 2;
   int RECOVERY = 3;
 
-  /**
-   * Reads an action whose configuration may have at most the execution version of {@code rules}.
-   */
+  /** Reads an action whose configuration must have the execution version of {@code rules}. */
   static ProposedAction read(Decoder in, ExecutionRules rules) {
     int tag = in.tag();
     return switch (tag) {
@@ -110,7 +108,7 @@ public sealed interface ProposedAction extends Encodable {
     }
   }
 
-  /** Permission for the proposer to take one backup. */
+  /** A grant for the proposer to take one backup. */
   record Backup() implements ProposedAction {
     @Override
     public void writeTo(Encoder out) {
@@ -118,7 +116,7 @@ public sealed interface ProposedAction extends Encodable {
     }
   }
 
-  /** Permission for one proactive recovery of each of these replicas. */
+  /** A grant for one proactive recovery of each of these replicas. */
   record Recovery(List<ReplicaId> replicas) implements ProposedAction {
     @Override
     public void writeTo(Encoder out) {

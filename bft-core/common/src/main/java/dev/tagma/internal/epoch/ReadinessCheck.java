@@ -29,7 +29,8 @@ public record ReadinessCheck(
    * Returns the change with its start values. It throws {@link ConfigException} unless a quorum has
    * answered. Unless the change is forced, it also throws if a replica that stays objects, if more
    * than the new f of those replicas are silent, or if a silent replica's start value is disputed.
-   * Only an admin that decides alone can force a disputed value.
+   * Only an admin that decides alone can force a disputed value, or give new keys or a new counter
+   * to a silent replica without force.
    */
   public ConfigChange complete(ConfigChange change) {
     ConfigException.require(
@@ -39,6 +40,19 @@ public record ReadinessCheck(
     requireUnlessForced(
         silences().size() <= change.f(),
         "the new epoch would have no quorum, since " + String.join(" and ", silences()));
+    // The last approver chooses whose answers are missing. It could otherwise hide the objection of
+    // a replica that has lost the new keys or the new counter, and so put that replica out for
+    // good.
+    if (old.approvalsNeeded() > 1) {
+      ClusterConfig next = change.applyTo(old);
+      staying()
+          .filter(replica ->
+              !proposed.keepKeys().contains(replica) || !next.hasSameCounter(replica, old))
+          .forEach(replica -> requireUnlessForced(
+              answers.containsKey(replica),
+              describeSilence.apply(replica)
+                  + ", and must confirm that it has its new keys or counter"));
+    }
     Map<ReplicaId, List<Long>> counters = new TreeMap<>();
     answers.forEach((replica, answer) -> counters.put(replica, answer.counters()));
     ConfigChange complete = CounterStartValues.assign(change, old, counters);

@@ -2,6 +2,8 @@ package dev.tagma.internal.text;
 
 import java.nio.file.AccessDeniedException;
 import java.nio.file.NoSuchFileException;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
 import java.util.HexFormat;
 
 /** Helpers for the text of messages, above all for making untrusted text safe to print. */
@@ -48,6 +50,11 @@ public final class Text {
    */
   public static String html(String text) {
     return text.replace("&", "&amp;").replace("<", "&lt;");
+  }
+
+  /** Returns a time in milliseconds since 1970 to the second, as in "2027-01-31T09:00:00Z". */
+  public static String time(long millis) {
+    return Instant.ofEpochMilli(millis).truncatedTo(ChronoUnit.SECONDS).toString();
   }
 
   /**

@@ -34,7 +34,12 @@ public final class YamlFile {
    * other top-level keys than the given ones.
    */
   public static YamlSection read(Path file, int format, String... keys) {
-    try (YAMLParser parser = new YAMLFactory().createParser(TextFile.read(file))) {
+    return parse(file, TextFile.read(file), format, keys);
+  }
+
+  /** Does what {@link #read} does, on the text of a file. */
+  public static YamlSection parse(Path file, String text, int format, String... keys) {
+    try (YAMLParser parser = new YAMLFactory().createParser(text)) {
       YamlSetting root = new YamlFile(file, parser).document();
       root.checkFormat(format);
       return root.section(

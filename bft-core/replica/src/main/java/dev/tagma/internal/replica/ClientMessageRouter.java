@@ -1,6 +1,5 @@
 package dev.tagma.internal.replica;
 
-import dev.tagma.Caller;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.crypto.Keyring;
@@ -47,7 +46,7 @@ final class ClientMessageRouter {
             toServeStage((from, ask, permit) -> admin.onAskCheckpoints(from, permit)))
         .on(AdminMessage.AskEpochs.class, toServeStage(admin::onAskEpochs))
         .on(AdminMessage.AskRecovery.class, toServeStage(admin::onAskRecovery))
-        .on(AdminMessage.AskRecoveryPermit.class, toServeStage(admin::onAskRecoveryPermit))
+        .on(AdminMessage.AskRecoveryGrant.class, toServeStage(admin::onAskRecoveryGrant))
         .on(AdminMessage.AskStuck.class, toExecution((from, ask) -> execution.onAdminAsks(from)))
         .on(AdminMessage.DecideAbort.class, this::onDecideAbort)
         .on(AdminMessage.AskAbortApprovals.class, toExecution(execution::onAdminAsksApprovals))
@@ -57,7 +56,7 @@ final class ClientMessageRouter {
         .ignoring(AdminMessage.EpochRecords.class)
         .ignoring(AdminMessage.StoredCheckpoints.class)
         .ignoring(AdminMessage.RecoveryState.class)
-        .ignoring(AdminMessage.RecoveryPermit.class)
+        .ignoring(AdminMessage.RecoveryGrant.class)
         .ignoring(AdminMessage.StuckReport.class)
         .ignoring(AdminMessage.AbortOutcome.class)
         .ignoring(AdminMessage.AbortApprovals.class)
@@ -68,8 +67,7 @@ final class ClientMessageRouter {
     if (new Decoder(message).peek() == AdminMessage.ADMIN) {
       boolean isAdmin = keyring.cluster().isAdmin(from.peer());
       MalformedException.require(
-          isAdmin || keyring.cluster().hasRole(from.peer(), Caller.Role.BACKUP),
-          "it is not an admin");
+          keyring.cluster().isAdminOrBackup(from.peer()), "it is not an admin");
       AdminMessage decoded = Decoder.decode(message, AdminMessage::read);
       MalformedException.require(
           isAdmin

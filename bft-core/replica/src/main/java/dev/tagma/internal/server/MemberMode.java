@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Service;
 import dev.tagma.internal.cluster.ClusterConfig;
+import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.crypto.Ed25519Signatures;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.crypto.Keyring;
@@ -41,6 +42,7 @@ import dev.tagma.internal.stage.StageExecutor;
 import dev.tagma.internal.stage.ThreadWorkers;
 import dev.tagma.internal.store.DamagedRocksCopy;
 import dev.tagma.internal.time.Clock;
+import dev.tagma.internal.usig.UsigCertificateChecker;
 import dev.tagma.internal.yaml.EnumNames;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -174,10 +176,13 @@ final class MemberMode extends ReplicaMode implements Supervisor {
 
   @Override
   public Optional<String> objection(ClusterConfig next) {
-    if (folder.id().index() >= next.size()) {
-      return Optional.empty();
-    }
     try {
+      // Even a replica that leaves must be able to read the next epoch's configuration.
+      ClusterFile.requireReadable(next);
+      UsigCertificateChecker.requireValidPins(next);
+      if (folder.id().index() >= next.size()) {
+        return Optional.empty();
+      }
       ProtocolLoader.find(next.protocol());
       StagedFiles.check(folder, next);
       services.check(folder, next);

@@ -15,6 +15,7 @@ import dev.tagma.internal.epoch.Proposal;
 import dev.tagma.internal.epoch.ProposedAction;
 import dev.tagma.internal.error.FatalException;
 import dev.tagma.internal.message.ToClient;
+import dev.tagma.internal.text.Text;
 import java.io.IOException;
 import java.util.Optional;
 import java.util.concurrent.Callable;
@@ -92,7 +93,7 @@ final class ApproveCommand implements Callable<Integer> {
       new RecoveryRunner(admin, RecoveryRunner.DEFAULT_TIMEOUT_SECONDS).run(recovery.replicas());
     } else {
       System.out.println(approved.proposer().name() + " can now run 'tagma backup' again, until "
-          + ProposalText.lapsesAt(approved) + ".");
+          + Text.time(approved.lapsesAt()) + ".");
     }
   }
 

@@ -14,6 +14,7 @@ import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.epoch.Proposal;
 import dev.tagma.internal.message.ToClient;
+import dev.tagma.internal.text.Text;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.stream.Stream;
@@ -78,7 +79,7 @@ final class ProposalsCommand implements Callable<Integer> {
       out.writeStringField("proposer", proposal.proposer().name());
       JsonOutput.strings(
           out, "rejecters", proposal.rejecters().stream().map(ClientId::name).toList());
-      out.writeStringField("lapses", ProposalText.lapsesAt(proposal).toString());
+      out.writeStringField("lapses", Text.time(proposal.lapsesAt()));
     };
   }
 

@@ -53,9 +53,9 @@ final class RecoverCommand implements Callable<Integer> {
                   OptionValues.requireInRange("a replica's id", id, 0, cluster.size() - 1)))
               .toList();
       RecoveryRunner runner = new RecoveryRunner(admin, seconds);
-      // Permits are left over if the command that gave the last approval was interrupted.
+      // Grants are left over if the command that gave the last approval was interrupted.
       for (ReplicaId replica : replicas) {
-        if (!cluster.decidesAlone(folder.id()) && !runner.isPermitted(replica)) {
+        if (!cluster.decidesAlone(folder.id()) && !runner.isGranted(replica)) {
           ProposedAction recovery =
               new ProposedAction.Recovery(replicas.stream().distinct().toList());
           throw new ApprovalPendingException(

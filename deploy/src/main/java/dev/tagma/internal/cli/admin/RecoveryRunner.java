@@ -68,30 +68,30 @@ final class RecoveryRunner {
   }
 
   /** Returns whether f+1 executors confirm that the admins have approved a replica's recovery. */
-  boolean isPermitted(ReplicaId replica) throws InterruptedException {
+  boolean isGranted(ReplicaId replica) throws InterruptedException {
     return Signature.hasFPlusOneSigners(
-        askPermits(replica),
+        askGrants(replica),
         Ed25519Signatures.fastest(),
         admin.poller().epochs().current(),
-        SignatureDomain.RECOVERY_PERMIT,
+        SignatureDomain.RECOVERY_GRANT,
         replica);
   }
 
-  /** Returns the executors' permits for the current epoch, or none if this admin needs none. */
-  private List<Signature> askPermits(ReplicaId replica) throws InterruptedException {
+  /** Returns the executors' grants for the current epoch, or none if this admin needs none. */
+  private List<Signature> askGrants(ReplicaId replica) throws InterruptedException {
     if (admin.poller().epochs().current().decidesAlone(admin.folder().id())) {
       return List.of();
     }
     return admin
         .poller()
         .ask(
-            new AdminMessage.AskRecoveryPermit(replica).encode(),
-            in -> AdminMessage.readIf(in, AdminMessage.RecoveryPermit.class),
+            new AdminMessage.AskRecoveryGrant(replica).encode(),
+            in -> AdminMessage.readIf(in, AdminMessage.RecoveryGrant.class),
             any -> true,
             ANSWER_TIMEOUT)
         .answers()
         .stream()
-        .flatMap(permit -> permit.signature().stream())
+        .flatMap(grant -> grant.signature().stream())
         .toList();
   }
 
@@ -147,7 +147,7 @@ final class RecoveryRunner {
         .ended();
     while (true) {
       Optional<AdminMessage.RecoveryState> now = askRecoveryState(
-          replica, new AdminMessage.AskRecovery(true, lastRecoveryEnded, askPermits(replica)));
+          replica, new AdminMessage.AskRecovery(true, lastRecoveryEnded, askGrants(replica)));
       if (now.isPresent() && now.get().ended() != lastRecoveryEnded) {
         return now.get().report();
       }

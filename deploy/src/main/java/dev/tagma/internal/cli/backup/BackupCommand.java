@@ -24,7 +24,6 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.Callable;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -176,11 +175,7 @@ public final class BackupCommand implements Callable<Integer> {
             reading.cluster().orElseThrow(),
             cluster.f() + 1,
             cluster.size(),
-            cluster.clientsByName().stream()
-                .map(ClusterConfig.Client::id)
-                .filter(cluster::isAdmin)
-                .map(ClientId::name)
-                .collect(Collectors.joining(", ")));
+            ClientId.names(cluster.admins()));
   }
 
   private static String position(BackupFile.Header header) {

@@ -6,13 +6,17 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.tagma.Bytes;
 import dev.tagma.internal.admin.AdminClient;
+import dev.tagma.internal.admin.ProposalClient;
 import dev.tagma.internal.cli.output.ExitStatus;
 import dev.tagma.internal.client.CallOutcome;
 import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.cluster.ClientId;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.epoch.AdminCommand;
 import dev.tagma.internal.epoch.ConfigBuilder;
+import dev.tagma.internal.epoch.ConfigChange;
+import dev.tagma.internal.epoch.ProposedAction;
 import dev.tagma.internal.replica.peer.AdminMessage;
 import dev.tagma.internal.replica.peer.PeerMessage;
 import dev.tagma.internal.state.SystemKeys;
@@ -23,6 +27,7 @@ import java.nio.file.Files;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.OptionalLong;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
@@ -64,6 +69,10 @@ class ApprovalsIT extends ShellTestBase {
           .isEqualTo(new CallOutcome.NotExecuted(
               "a change needs the approval of 2 admins", List.of(), true));
     }
+    String sameAddress = proposeSameAddress();
+    admin("bo", "approve", sameAddress)
+        .assertFailed(1, "could not follow", "an earlier entry has the same value");
+    assertThat(admin("eve", "reject", sameAddress).ok()).contains("is closed");
     assertThat(admin("bo", "reject", takeover).ok()).contains("is rejected by bo", "stays open");
 
     String add = proposalId(admin("ann", "add-client", "app"));
@@ -128,13 +137,13 @@ class ApprovalsIT extends ShellTestBase {
       ReplicaId replica = new ReplicaId(2);
       assertThat(eve.poller()
               .ask(
-                  new AdminMessage.AskRecoveryPermit(replica).encode(),
-                  in -> AdminMessage.readIf(in, AdminMessage.RecoveryPermit.class),
+                  new AdminMessage.AskRecoveryGrant(replica).encode(),
+                  in -> AdminMessage.readIf(in, AdminMessage.RecoveryGrant.class),
                   any -> true,
                   ANSWER_TIMEOUT)
               .answers())
           .hasSize(3)
-          .allMatch(permit -> permit.signature().isEmpty());
+          .allMatch(grant -> grant.signature().isEmpty());
     }
     String add = proposalId(admin("ann", "add-client", "app"));
     String recover = proposalId(admin("eve", "recover", "2"));
@@ -145,6 +154,21 @@ class ApprovalsIT extends ShellTestBase {
     assertThat(admin("ann", "history").ok())
         .contains("Epoch 1: fresh keys asked for by replica 2, approved by replica ");
     proposalId(admin("eve", "recover", "2"));
+  }
+
+  /** Proposes a change under which no process could read its cluster.yaml, and returns its id. */
+  private String proposeSameAddress() throws InterruptedException {
+    try (AdminClient eve = connect("eve")) {
+      ClusterConfig old = eve.pollStatuses().cluster();
+      ConfigBuilder builder = new ConfigBuilder(old);
+      ClusterConfig.Member moved = old.members().get(2);
+      builder.setMember(moved.id(), old.members().get(1).address(), moved.keys());
+      ConfigChange change = ConfigChange.between(old, builder.build());
+      return new ProposalClient(eve)
+          .propose(ProposedAction.Change.of(old, change, List.of(), false, OptionalLong.empty()))
+          .id()
+          .toString();
+    }
   }
 
   private Shell.CommandResult admin(String name, String... arguments) {

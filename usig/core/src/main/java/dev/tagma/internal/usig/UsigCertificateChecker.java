@@ -8,6 +8,7 @@ import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.crypto.Ed25519Signatures;
 import dev.tagma.internal.crypto.Signatures;
 import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.usig.daemon.CounterRequest;
@@ -18,7 +19,7 @@ import java.util.List;
  * The verifier of USIG certificates from all of a cluster's counters. It checks each certificate by
  * the rules of its creator's back end. Thread-safe.
  */
-final class UsigCertificateChecker {
+public final class UsigCertificateChecker {
   /**
    * Verifies proofs of the HMAC form. Only a holder of the shared key can do that: the replica's
    * counter daemon, or its nonsecure counter.
@@ -34,17 +35,31 @@ final class UsigCertificateChecker {
   UsigCertificateChecker(ClusterConfig cluster, Signatures scheme, HmacVerifier hmacVerifier) {
     this.cluster = cluster;
     verifiers = cluster.members().stream()
-        .map(member -> {
-          try {
-            return cluster.usigForm() == UsigForm.HMAC
-                ? ofHmacForm(name(member.usig()), hmacVerifier)
-                : ofPin(member.usig(), scheme);
-          } catch (ConfigException e) {
-            throw new ConfigException("the usig-key of %s in %s is refused: %s"
-                .formatted(member.id(), ClusterFile.NAME, e.getMessage()));
-          }
-        })
+        .map(member -> verifierOf(member, cluster.usigForm(), scheme, hmacVerifier))
         .toList();
+  }
+
+  /** Throws {@link ConfigException} if a replica could not start with one of a cluster's pins. */
+  public static void requireValidPins(ClusterConfig cluster) {
+    cluster
+        .members()
+        .forEach(member -> verifierOf(
+            member,
+            cluster.usigForm(),
+            Ed25519Signatures.fastest(),
+            (name, value, subject, proof) -> false));
+  }
+
+  private static CounterVerifier verifierOf(
+      ClusterConfig.Member member, UsigForm form, Signatures scheme, HmacVerifier hmacVerifier) {
+    try {
+      return form == UsigForm.HMAC
+          ? ofHmacForm(name(member.usig()), hmacVerifier)
+          : ofPin(member.usig(), scheme);
+    } catch (ConfigException e) {
+      throw new ConfigException("the usig-key of %s in %s is refused: %s"
+          .formatted(member.id(), ClusterFile.NAME, e.getMessage()));
+    }
   }
 
   /**

@@ -1,7 +1,6 @@
 package dev.tagma.internal.execution.reconfig;
 
 import dev.tagma.Bytes;
-import dev.tagma.Caller;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.codec.Encodable;
@@ -26,7 +25,7 @@ public final class AdminCommandExecutor {
   private final ClusterConfig cluster;
   private final EpochCloser closer;
   private final OpenProposals open;
-  private final Permissions permissions;
+  private final Grants grants;
   private final ProposalExecutor proposals;
 
   public AdminCommandExecutor(
@@ -34,8 +33,8 @@ public final class AdminCommandExecutor {
     this.cluster = cluster;
     this.closer = closer;
     open = new OpenProposals(state);
-    permissions = new Permissions(cluster, state);
-    proposals = new ProposalExecutor(cluster, scheme, open, permissions, closer);
+    grants = new Grants(cluster, state);
+    proposals = new ProposalExecutor(cluster, scheme, open, grants, closer);
   }
 
   /**
@@ -43,12 +42,12 @@ public final class AdminCommandExecutor {
    * megabytes and verify signatures, so only an admin that is trusted alone may give many at once.
    */
   public boolean endsTurn(ClientId client) {
-    return mayGiveCommands(client) && !cluster.decidesAlone(client);
+    return cluster.isAdminOrBackup(client) && !cluster.decidesAlone(client);
   }
 
   /** Executes a client's admin command at a slot and an agreed time. */
   public Result run(Operation operation, ClientId client, long slot, long time) {
-    if (!mayGiveCommands(client)) {
+    if (!cluster.isAdminOrBackup(client)) {
       return NOT_AN_ADMIN;
     }
     try {
@@ -67,14 +66,13 @@ public final class AdminCommandExecutor {
     }
   }
 
-  private boolean mayGiveCommands(ClientId client) {
-    return cluster.isAdmin(client) || cluster.hasRole(client, Caller.Role.BACKUP);
-  }
-
   private Result beginBackup(ClientId client, long slot, long time) {
-    return switch (cluster.decidesAlone(client)
-        ? Permissions.BackupStart.BEGUN
-        : permissions.beginBackup(client, time)) {
+    boolean needsGrant = !cluster.decidesAlone(client);
+    if (needsGrant) {
+      // The closing change has removed all grants, and none may reach the next epoch.
+      closer.requireOpen();
+    }
+    return switch (needsGrant ? grants.beginBackup(client, time) : Grants.BackupStart.BEGUN) {
       case NOT_APPROVED -> needsApprovals("a backup");
       case TOO_SOON -> TOO_SOON;
       case BEGUN -> {
@@ -98,11 +96,9 @@ public final class AdminCommandExecutor {
     return slotResult(slot);
   }
 
-  /**
-   * Executes a command that reads or changes the proposals and permissions, and returns its result.
-   */
+  /** Executes a command that reads or changes the proposals and grants, and returns its result. */
   private Encodable runOnProposals(AdminCommand command, ClientId admin, long slot, long time) {
-    cluster.rules().requireLatest("proposals");
+    cluster.rules().requireVersion2("proposals");
     // The closing change may have revoked this admin, whose answers must not reach the next epoch.
     closer.requireOpen();
     open.removeLapsed(time);
@@ -121,7 +117,7 @@ public final class AdminCommandExecutor {
     if (command instanceof AdminCommand.ListProposals) {
       return out -> out.list(open.ids());
     }
-    permissions.endBackup(admin);
+    grants.endBackup(admin);
     return out -> {};
   }
 

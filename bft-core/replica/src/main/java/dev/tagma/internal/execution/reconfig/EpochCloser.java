@@ -75,7 +75,7 @@ public final class EpochCloser {
    * Closes the epoch at the end of the running slot, by writing a change and the resulting
    * configuration to the state.
    *
-   * <p>Proposals and permissions lapse if admins have made the change. They outlast an epoch that a
+   * <p>Proposals and grants lapse if admins have made the change. They outlast an epoch that a
    * recovery ends, which changes nothing but one replica's keys. Any replica can force such epochs,
    * and could otherwise make each proposal to replace it lapse before the admins have seen it.
    *
@@ -90,7 +90,7 @@ public final class EpochCloser {
     state.put(SystemKeys.CHANGE, Bytes.of(change.withAuthors(authors).encode()));
     if (cluster.rules().hasProposals() && authors.proposer().replica().isEmpty()) {
       new OpenProposals(state).removeAll();
-      new Permissions(cluster, state).removeAll();
+      new Grants(cluster, state).removeAll();
     }
     newTime = time;
     requestCheckpoint();

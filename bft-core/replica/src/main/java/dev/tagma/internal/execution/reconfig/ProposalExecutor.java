@@ -4,6 +4,7 @@ import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.Signatures;
 import dev.tagma.internal.epoch.AdminCommand;
@@ -14,6 +15,7 @@ import dev.tagma.internal.epoch.ProposedAction;
 import dev.tagma.internal.epoch.Readiness;
 import dev.tagma.internal.epoch.ReadinessCheck;
 import dev.tagma.internal.error.ConfigException;
+import java.util.Collections;
 import java.util.List;
 import java.util.NavigableMap;
 import java.util.Optional;
@@ -29,19 +31,19 @@ final class ProposalExecutor {
   private final ClusterConfig cluster;
   private final Signatures scheme;
   private final OpenProposals open;
-  private final Permissions permissions;
+  private final Grants grants;
   private final EpochCloser closer;
 
   ProposalExecutor(
       ClusterConfig cluster,
       Signatures scheme,
       OpenProposals open,
-      Permissions permissions,
+      Grants grants,
       EpochCloser closer) {
     this.cluster = cluster;
     this.scheme = scheme;
     this.open = open;
-    this.permissions = permissions;
+    this.grants = grants;
     this.closer = closer;
   }
 
@@ -84,10 +86,10 @@ final class ProposalExecutor {
               change.time().isPresent()),
           change.time());
     } else if (proposal.action() instanceof ProposedAction.Recovery recovery) {
-      recovery.replicas().forEach(permissions::permitRecovery);
+      recovery.replicas().forEach(replica -> grants.grantRecovery(replica, time));
       closer.requestCheckpoint();
     } else {
-      permissions.permitBackup(proposal.proposer(), proposal.lapsesAt());
+      grants.grantBackup(proposal.proposer(), proposal.lapsesAt());
     }
     open.remove(proposal.id());
     return proposal;
@@ -122,14 +124,33 @@ final class ProposalExecutor {
       ConfigException.require(
           proposed.equals(ProposedAction.Change.of(
                   cluster, change, proposed.replaced(), proposed.force(), proposed.time()))
-              && change.removedClients().stream().noneMatch(next.clients()::containsKey),
+              && change.removedClients().stream().noneMatch(next.clients()::containsKey)
+              // Otherwise a replica's objection would be ignored, although its process stays.
+              && Collections.disjoint(proposed.replaced(), proposed.keepKeys()),
           "the change is not in the form that 'tagma admin' gives it");
+      checkKeptCounters(next);
     } else if (action instanceof ProposedAction.Recovery recovery) {
       ConfigException.require(
           !recovery.replicas().isEmpty()
               && cluster.replicas().containsAll(recovery.replicas())
               && Set.copyOf(recovery.replicas()).size() == recovery.replicas().size(),
           "a recovery must name replicas of the cluster, each once");
+    }
+  }
+
+  /** Throws unless each counter that a configuration keeps can go on working under it. */
+  private void checkKeptCounters(ClusterConfig next) {
+    List<ReplicaId> kept = next.replicas().stream()
+        .filter(replica -> next.hasSameCounter(replica, cluster))
+        .toList();
+    for (ReplicaId replica : kept) {
+      ConfigException.require(
+          next.member(replica).usig().backend()
+                  == cluster.member(replica).usig().backend()
+              && next.usigForm() == cluster.usigForm()
+              && (next.usigForm() == UsigForm.SIGNATURE || kept.size() == next.size())
+              && (!next.protocol().needsUsig() || next.continuesStream(replica, cluster)),
+          replica + " cannot keep its counter through this change");
     }
   }
 

@@ -250,7 +250,7 @@ public final class OrderingStage {
     return Math.max(slotIndex.end(), compactor.stableSlot());
   }
 
-  /** Returns the latest time that this replica would accept for a batch now. */
+  /** Returns the latest time that this replica would accept for a batch now. Thread-safe. */
   public long latestBatchTime() {
     return batchClock.latest();
   }

@@ -37,8 +37,8 @@ public sealed interface AdminMessage extends Encodable {
   int EPOCH_RECORDS = 31;
   int ASK_RECOVERY = 8;
   int RECOVERY = 9;
-  int ASK_RECOVERY_PERMIT = 20;
-  int RECOVERY_PERMIT = 21;
+  int ASK_RECOVERY_GRANT = 20;
+  int RECOVERY_GRANT = 21;
   int ASK_STUCK = 10;
   int STUCK_REPORT = 11;
   int DECIDE_ABORT = 12;
@@ -67,8 +67,8 @@ public sealed interface AdminMessage extends Encodable {
         new EpochRecords(
             in.number(), in.list(EpochRecords.MAX_RECORDS, each -> each.bytes(Limits.FRAME_BYTES)));
       case ASK_RECOVERY -> new AskRecovery(in.flag(), in.number(), Signature.readAll(in));
-      case ASK_RECOVERY_PERMIT -> new AskRecoveryPermit(ReplicaId.read(in));
-      case RECOVERY_PERMIT -> new RecoveryPermit(in.optional(Signature::read));
+      case ASK_RECOVERY_GRANT -> new AskRecoveryGrant(ReplicaId.read(in));
+      case RECOVERY_GRANT -> new RecoveryGrant(in.optional(Signature::read));
       case RECOVERY ->
         new RecoveryState(in.constant(RecoveryPhase.class), in.number(), in.text(4096));
       case ASK_STUCK -> new AskStuck();
@@ -226,17 +226,17 @@ public sealed interface AdminMessage extends Encodable {
    * @param begin whether the replica is to start a recovery
    * @param after when the replica's last recovery ended, as far as the admin knows. With any other
    *     time no recovery starts, so a repeated message cannot start a second one
-   * @param permits the signatures of f+1 {@link RecoveryPermit}s for this replica. Without them,
-   *     only an admin that needs no other approval can start a recovery
+   * @param grants the signatures of f+1 {@link RecoveryGrant}s for this replica. Without them, only
+   *     an admin that needs no other approval can start a recovery
    */
-  record AskRecovery(boolean begin, long after, List<Signature> permits) implements AdminMessage {
+  record AskRecovery(boolean begin, long after, List<Signature> grants) implements AdminMessage {
     public AskRecovery(boolean begin, long after) {
       this(begin, after, List.of());
     }
 
     @Override
     public void writeTo(Encoder out) {
-      out.tag(ADMIN).tag(ASK_RECOVERY).flag(begin).number(after).list(permits);
+      out.tag(ADMIN).tag(ASK_RECOVERY).flag(begin).number(after).list(grants);
     }
   }
 
@@ -244,21 +244,21 @@ public sealed interface AdminMessage extends Encodable {
    * Asks an executor to confirm that the admins have approved the recovery of a replica. That
    * replica cannot look the approval up itself, since it may be a witness or have a damaged state.
    */
-  record AskRecoveryPermit(ReplicaId replica) implements AdminMessage {
+  record AskRecoveryGrant(ReplicaId replica) implements AdminMessage {
     @Override
     public void writeTo(Encoder out) {
-      out.tag(ADMIN).tag(ASK_RECOVERY_PERMIT).value(replica);
+      out.tag(ADMIN).tag(ASK_RECOVERY_GRANT).value(replica);
     }
   }
 
   /**
-   * The answer to {@link AskRecoveryPermit}: a signature on the replica's id, or none if the
+   * The answer to {@link AskRecoveryGrant}: a signature on the replica's id, or none if the
    * executor's latest stored checkpoint holds no such approval.
    */
-  record RecoveryPermit(Optional<Signature> signature) implements AdminMessage {
+  record RecoveryGrant(Optional<Signature> signature) implements AdminMessage {
     @Override
     public void writeTo(Encoder out) {
-      out.tag(ADMIN).tag(RECOVERY_PERMIT).optional(signature);
+      out.tag(ADMIN).tag(RECOVERY_GRANT).optional(signature);
     }
   }
 

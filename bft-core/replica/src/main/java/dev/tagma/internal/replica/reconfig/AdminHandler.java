@@ -12,7 +12,7 @@ import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.epoch.Readiness;
 import dev.tagma.internal.epoch.RenewalVote;
 import dev.tagma.internal.error.ConfigException;
-import dev.tagma.internal.execution.reconfig.Permissions;
+import dev.tagma.internal.execution.reconfig.Grants;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.replica.checkpoint.StateServer;
@@ -127,7 +127,7 @@ public final class AdminHandler {
   public void onAskState(Link asker, AdminMessage.AskState ask, MemoryPermit permit) {
     ClientId client = (ClientId) asker.peer();
     Digest root = ask.want().root();
-    PeerMessage.StatePart part = Permissions.mayFetch(cluster, client, server.entriesOf(root))
+    PeerMessage.StatePart part = Grants.mayFetch(cluster, client, server.entriesOf(root))
         ? server.answer(client, ask.want())
         : new PeerMessage.StatePart(ask.want().id(), List.of());
     if (!part.values().isEmpty() && !root.equals(fetchedRoots.put(client, root))) {
@@ -148,21 +148,21 @@ public final class AdminHandler {
     boolean mayBegin = ask.begin()
         && (cluster.decidesAlone(admin.peer())
             || Signature.hasFPlusOneSigners(
-                ask.permits(), keyring.scheme(), cluster, SignatureDomain.RECOVERY_PERMIT, self));
+                ask.grants(), keyring.scheme(), cluster, SignatureDomain.RECOVERY_GRANT, self));
     answer(
         admin,
         supervisor.recovery().onAsked(new AdminMessage.AskRecovery(mayBegin, ask.after())),
         permit);
   }
 
-  public void onAskRecoveryPermit(
-      Link admin, AdminMessage.AskRecoveryPermit ask, MemoryPermit permit) {
+  public void onAskRecoveryGrant(
+      Link admin, AdminMessage.AskRecoveryGrant ask, MemoryPermit permit) {
     Optional<Signature> signature = server.recent().stream()
         .reduce((older, newer) -> newer)
-        .filter(latest ->
-            Permissions.mayRecover(cluster, ask.replica(), server.entriesOf(latest.root())))
-        .map(unused -> Signature.of(keyring, self, SignatureDomain.RECOVERY_PERMIT, ask.replica()));
-    answer(admin, new AdminMessage.RecoveryPermit(signature), permit);
+        .filter(latest -> Grants.mayRecover(
+            cluster, ask.replica(), ordering.latestBatchTime(), server.entriesOf(latest.root())))
+        .map(unused -> Signature.of(keyring, self, SignatureDomain.RECOVERY_GRANT, ask.replica()));
+    answer(admin, new AdminMessage.RecoveryGrant(signature), permit);
   }
 
   public void onAskCheckpoints(Link admin, MemoryPermit permit) {

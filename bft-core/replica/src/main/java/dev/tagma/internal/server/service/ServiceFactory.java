@@ -11,6 +11,7 @@ import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.loader.IsolatedService;
 import dev.tagma.internal.loader.JarChecks;
 import dev.tagma.internal.loader.MeteredCopies;
+import dev.tagma.internal.loader.ResourceFinder;
 import dev.tagma.internal.loader.ServiceClassLoader;
 import dev.tagma.internal.loader.ServiceJar;
 import dev.tagma.internal.server.folder.ReplicaFolder;
@@ -39,6 +40,8 @@ public final class ServiceFactory {
   /** The class name of each built-in service that is on the class path, by the service's name. */
   private static final Map<String, String> BUILT_IN_CLASSES = findBuiltInClasses();
 
+  private static final String ON_CLASS_PATH = "on the class path; name its jar with --service-jar";
+
   private ServiceFactory() {}
 
   /**
@@ -50,8 +53,7 @@ public final class ServiceFactory {
   public static Service load(ServiceSpec spec, ExecutionRules rules, Path jar) {
     ClassLoader platform = ServiceFactory.class.getClassLoader();
     if (spec.jar().isEmpty()) {
-      return create(
-          className(spec.name()), platform, "on the class path; name its jar with --service-jar");
+      return create(className(spec.name()), platform, ON_CLASS_PATH);
     }
     requirePinned(spec, jar);
     try {
@@ -113,6 +115,33 @@ public final class ServiceFactory {
     }
   }
 
+  /**
+   * Throws unless the file of a service's class exists. This must come before any attempt to load a
+   * name that another party has chosen, because the JDK's class loaders keep each name that they
+   * are asked for, even if they find no such class.
+   */
+  static void requireClassFile(ServiceSpec spec, Path jar) {
+    String name = className(spec.name());
+    if (ResourceFinder.of(ServiceFactory.class.getClassLoader()).locate(name).isPresent()) {
+      return;
+    }
+    if (spec.jar().isEmpty()) {
+      throw notFound(name, ON_CLASS_PATH);
+    }
+    try (ServiceJar classes = new ServiceJar(jar)) {
+      if (classes.locate(name).isEmpty()) {
+        throw notFound(name, "in " + jar);
+      }
+    } catch (IOException e) {
+      throw ConfigException.unreadable(jar, e);
+    }
+  }
+
+  private static ConfigException notFound(String name, String where) {
+    return new ConfigException("the service '%s' is not a built-in one (%s), nor a class %s"
+        .formatted(name, String.join(", ", ServiceSpec.BUILT_IN), where));
+  }
+
   /** Throws unless a jar has the hash that a spec pins. */
   static void requirePinned(ServiceSpec spec, Path jar) {
     ConfigException.require(
@@ -156,10 +185,7 @@ public final class ServiceFactory {
       }
       return type.asSubclass(Service.class).getConstructor().newInstance();
     } catch (ClassNotFoundException e) {
-      throw new ConfigException(
-          "the service '%s' is not a built-in one (%s), nor a class %s"
-              .formatted(name, String.join(", ", ServiceSpec.BUILT_IN), where),
-          e);
+      throw notFound(name, where);
     } catch (InvocationTargetException e) {
       throw new ConfigException("the constructor of " + name + " threw: " + Text.reason(e), e);
     } catch (ReflectiveOperationException e) {

@@ -13,7 +13,10 @@ import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.cluster.ServiceSpec;
+import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
+import dev.tagma.internal.cluster.UsigPin;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
@@ -208,6 +211,60 @@ class ProposalExecutorTest {
   }
 
   @Test
+  void theLastApproverCannotLeaveOutAReplicaThatIsToGetNewKeys() {
+    Proposal proposal = propose(
+        ANN,
+        change(builder -> builder.setMember(R2, cluster.member(R2).address(), keys.newKeys())));
+    assertFails(
+        run(
+            EVE,
+            new AdminCommand.Approve(
+                proposal.id(),
+                R0,
+                List.of(
+                    answer(proposal, R0, "", 100, slot + 100),
+                    answer(proposal, R1, "", 100, slot + 100)))),
+        "replica 2 did not answer, and must confirm");
+    done(run(EVE, lastApproval(proposal)));
+  }
+
+  @Test
+  void aProposalCannotSilenceAReplicaThatStaysOrKeepACounterUnderAnotherBackEnd() {
+    ConfigChange same = change(builder -> {}).change();
+    assertFails(
+        run(
+            EVE,
+            new AdminCommand.Propose(
+                ProposedAction.Change.of(cluster, same, List.of(R1), false, OptionalLong.empty()))),
+        "not in the form");
+    UsigPin relabelled = new UsigPin(UsigBackend.TPM2, cluster.member(R1).usig().key(), 0);
+    assertFails(
+        run(EVE, new AdminCommand.Propose(change(builder -> builder.setUsigPin(R1, relabelled)))),
+        "replica 1 cannot keep its counter");
+  }
+
+  /** U+0870 is a letter for JDK 25 and not for JDK 17, and U+0378 is one for neither. */
+  @Test
+  void whetherAServicesNameIsAcceptedDoesNotDependOnTheJdk() {
+    for (String name : List.of("a\u0870", "a\u0378")) {
+      propose(EVE, change(builder -> builder.setService(new ServiceSpec(name, Optional.empty()))));
+    }
+    assertFails(
+        run(
+            EVE,
+            new AdminCommand.Propose(change(
+                builder -> builder.setService(new ServiceSpec("a\u2028", Optional.empty()))))),
+        "name is not valid");
+    ConfigBuilder builder = new ConfigBuilder(cluster);
+    builder.removeClient(TIMER);
+    builder.setRules(ExecutionRules.VERSION_1);
+    builder.setService(new ServiceSpec("a\u0870", Optional.empty()));
+    assertFails(
+        run(EVE, new AdminCommand.Reconfigure(ConfigChange.between(cluster, builder.build()), 0)),
+        "cannot be lowered");
+  }
+
+  @Test
   void aFaultyReplicaCannotFailAnApprovalWithAnAnswerThatExpires() {
     Proposal proposal = propose(ANN, change(builder -> {}));
     done(run(
@@ -291,7 +348,7 @@ class ProposalExecutorTest {
 
     done(run(EVE, new AdminCommand.Checkpoint()));
     assertThat(List.of(mayFetch(EVE), mayFetch(BO))).containsExactly(true, false);
-    time += Permissions.BACKUP_MILLIS - 1;
+    time += Grants.BACKUP_MILLIS - 1;
     done(run(EVE, new AdminCommand.Checkpoint()));
     assertThat(mayFetch(EVE)).isTrue();
     time++;
@@ -308,6 +365,7 @@ class ProposalExecutorTest {
         new AdminCommand.Approve(
             propose(EVE, new ProposedAction.Recovery(List.of(R1))).id())));
     done(run(BO, lastApproval(propose(ANN, change(builder -> {})))));
+    assertFails(run(TIMER, new AdminCommand.Checkpoint()), "another change has come first");
     enterNextEpoch();
     assertThat(run(EVE, new AdminCommand.Checkpoint()).kind()).isEqualTo(Result.Kind.DENIED);
     assertThat(mayRecover(R1)).isFalse();
@@ -319,7 +377,7 @@ class ProposalExecutorTest {
     assertThat(mayFetch(TIMER)).isTrue();
     assertThat(run(TIMER, new AdminCommand.EndBackup()).kind()).isEqualTo(Result.Kind.DENIED);
     assertThat(run(TIMER, new AdminCommand.Checkpoint()).kind()).isEqualTo(Result.Kind.SUSPENDED);
-    time += Permissions.CHECKPOINT_GAP_MILLIS;
+    time += Grants.CHECKPOINT_GAP_MILLIS;
     done(run(TIMER, new AdminCommand.Checkpoint()));
     assertThat(run(TIMER, new AdminCommand.Propose(new ProposedAction.Backup())).kind())
         .isEqualTo(Result.Kind.DENIED);
@@ -330,11 +388,13 @@ class ProposalExecutorTest {
     Proposal proposal = propose(EVE, new ProposedAction.Recovery(List.of(R1, R2)));
     assertThat(mayRecover(R1)).isFalse();
     done(run(BO, new AdminCommand.Approve(proposal.id())));
-    // The permissions must not disturb the entries in which key renewals are counted.
+    // The grants must not disturb the entries in which key renewals are counted.
     assertThat(RenewalRecord.load(R1, cluster, state).votes()).isEmpty();
     recover(R1);
     assertThat(List.of(mayRecover(R0), mayRecover(R1), mayRecover(R2)))
         .containsExactly(false, false, true);
+    time += Grants.RECOVERY_MILLIS;
+    assertThat(mayRecover(R2)).isFalse();
   }
 
   @Test
@@ -420,11 +480,11 @@ class ProposalExecutorTest {
 
   private boolean mayFetch(ClientId client) {
     state.put(SystemKeys.TIME, new Encoder().number(time).toBytes());
-    return Permissions.mayFetch(cluster, client, key -> Optional.ofNullable(state.get(key)));
+    return Grants.mayFetch(cluster, client, key -> Optional.ofNullable(state.get(key)));
   }
 
   private boolean mayRecover(ReplicaId replica) {
-    return Permissions.mayRecover(cluster, replica, key -> Optional.ofNullable(state.get(key)));
+    return Grants.mayRecover(cluster, replica, time, key -> Optional.ofNullable(state.get(key)));
   }
 
   private static Bytes done(Result result) {

@@ -148,15 +148,15 @@ public final class ByzantineAdmin extends ScriptedPeer {
     }
   }
 
-  /** Asks for a recovery, with the Byzantine replicas' permits repeated and the others' forged. */
+  /** Asks for a recovery, with the Byzantine replicas' grants repeated and the others' forged. */
   private void askForRecovery(ReplicaId target) {
-    List<Signature> permits = new ArrayList<>();
+    List<Signature> grants = new ArrayList<>();
     for (ReplicaId signer : sim.cluster().replicas()) {
       Signature permit =
-          Signature.of(keyringFor(signer), signer, SignatureDomain.RECOVERY_PERMIT, target);
-      permits.addAll(Collections.nCopies(isByzantine.test(signer) ? 2 : 1, permit));
+          Signature.of(keyringFor(signer), signer, SignatureDomain.RECOVERY_GRANT, target);
+      grants.addAll(Collections.nCopies(isByzantine.test(signer) ? 2 : 1, permit));
     }
-    sendTo(target, new AdminMessage.AskRecovery(true, 0, permits).encode());
+    sendTo(target, new AdminMessage.AskRecovery(true, 0, grants).encode());
   }
 
   /** Sends the command of an admin that decides alone, in either kind of operation. */

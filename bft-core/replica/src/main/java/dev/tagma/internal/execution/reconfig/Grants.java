@@ -17,13 +17,13 @@ import java.util.Optional;
 import java.util.function.Function;
 
 /**
- * The permissions in the replicated state that approved backups and recoveries leave behind.
+ * The grants in the replicated state that approved backups and recoveries leave behind.
  *
  * <p>Both are carried out by messages that are not ordered. A replica checks those against a stored
  * checkpoint, which is stable, so no approval that is later rolled back can have let them through.
  */
-public final class Permissions {
-  /** A permitted backup may be of any checkpoint that is taken within this time of its start. */
+public final class Grants {
+  /** A granted backup may be of any checkpoint that is taken within this time of its start. */
   public static final long BACKUP_MILLIS = 15 * 60_000;
 
   /**
@@ -32,16 +32,37 @@ public final class Permissions {
    */
   public static final long CHECKPOINT_GAP_MILLIS = 1_000;
 
+  /** A granted recovery must begin within this time. */
+  public static final long RECOVERY_MILLIS = 24 * 3_600_000;
+
+  /**
+   * One replica's recovery.
+   *
+   * @param signingKey the key that the recovery replaces, so that the grant is good for only one
+   * @param until the agreed time at which the grant ends
+   */
+  private record Recovery(Bytes signingKey, long until) implements Encodable {
+    static Recovery decode(Bytes stored) {
+      return StateDamageException.decode(
+          "a grant", stored, in -> new Recovery(in.raw(PublicKeys.SIGNING_BYTES), in.number()));
+    }
+
+    @Override
+    public void writeTo(Encoder out) {
+      out.raw(signingKey).number(until);
+    }
+  }
+
   /**
    * One client's backup.
    *
-   * @param until the agreed time at which an admin's permission ends
+   * @param until the agreed time at which an admin's grant ends
    * @param checkpointAt when the client last caused a checkpoint, or 0 if the backup has not begun
    */
   private record Backup(long until, long checkpointAt) implements Encodable {
     static Backup decode(Bytes stored) {
       return StateDamageException.decode(
-          "a permission", stored, in -> new Backup(in.number(), in.number()));
+          "a grant", stored, in -> new Backup(in.number(), in.number()));
     }
 
     @Override
@@ -60,7 +81,7 @@ public final class Permissions {
   private final ClusterConfig cluster;
   private final LayeredState state;
 
-  Permissions(ClusterConfig cluster, LayeredState state) {
+  Grants(ClusterConfig cluster, LayeredState state) {
     this.cluster = cluster;
     this.state = state;
   }
@@ -83,29 +104,36 @@ public final class Permissions {
         .isPresent();
   }
 
-  /**
-   * Returns whether a checkpoint permits a recovery of a replica. The permission names the
-   * replica's signing key, which the recovery replaces, so it is good for one recovery.
-   */
+  /** Returns whether a checkpoint holds a grant for a replica's recovery at the given time. */
   public static boolean mayRecover(
-      ClusterConfig cluster, ReplicaId replica, Function<Bytes, Optional<Bytes>> checkpoint) {
+      ClusterConfig cluster,
+      ReplicaId replica,
+      long time,
+      Function<Bytes, Optional<Bytes>> checkpoint) {
     PublicKeys keys = cluster.keysOf(replica);
     return keys != null
-        && checkpoint.apply(recoveryKey(replica)).equals(Optional.of(keys.signing()));
+        && checkpoint
+            .apply(recoveryKey(replica))
+            .map(Recovery::decode)
+            .filter(grant -> grant.signingKey.equals(keys.signing()) && time < grant.until)
+            .isPresent();
   }
 
   /** Lets an admin begin one backup before the given agreed time. */
-  void permitBackup(ClientId admin, long until) {
+  void grantBackup(ClientId admin, long until) {
     state.put(backupKey(admin), Bytes.of(new Backup(until, 0).encode()));
   }
 
-  void permitRecovery(ReplicaId replica) {
-    state.put(recoveryKey(replica), cluster.member(replica).keys().signing());
+  void grantRecovery(ReplicaId replica, long time) {
+    state.put(
+        recoveryKey(replica),
+        Bytes.of(new Recovery(cluster.member(replica).keys().signing(), time + RECOVERY_MILLIS)
+            .encode()));
   }
 
   /**
    * Begins the backup of a client that does not decide alone. A backup that has failed may be begun
-   * again, but that does not extend the permission.
+   * again, but that does not extend the grant.
    */
   BackupStart beginBackup(ClientId client, long time) {
     Backup backup = Optional.ofNullable(state.get(backupKey(client)))
@@ -128,8 +156,9 @@ public final class Permissions {
 
   void removeAll() {
     cluster.clientsByName().stream()
-        .filter(client -> client.role() == Caller.Role.ADMIN || client.role() == Caller.Role.BACKUP)
-        .forEach(client -> endBackup(client.id()));
+        .map(ClusterConfig.Client::id)
+        .filter(cluster::isAdminOrBackup)
+        .forEach(this::endBackup);
     cluster.replicas().forEach(replica -> deleteIfPresent(recoveryKey(replica)));
   }
 
@@ -140,10 +169,10 @@ public final class Permissions {
   }
 
   private static Bytes backupKey(ClientId client) {
-    return Keyspace.SYSTEM.key("permission/backup/" + client.name());
+    return Keyspace.SYSTEM.key("grant/backup/" + client.name());
   }
 
   private static Bytes recoveryKey(ReplicaId replica) {
-    return Keyspace.SYSTEM.key("permission/recovery/" + replica.index());
+    return Keyspace.SYSTEM.key("grant/recovery/" + replica.index());
   }
 }
