@@ -97,6 +97,22 @@ class FaultyLastApproverTest {
     assertThat(outcome).asString().contains("only 1 replicas have said");
   }
 
+  @Test
+  void oneAdminCanHaveOnlyOnePrimaryAMinuteReplaced() {
+    s.startAllBut().write(1);
+    ScriptedSender admin = s.newSender(SimKeys.FAULTY_ADMIN);
+    for (int i = 0; i < 10; i++) {
+      admin.sendBytes(new AdminMessage.StepDown(0, s.view(0)).encode(), s.allBut());
+      s.sim.scheduler().runFor(5_000);
+    }
+    assertThat(s.view(0)).isEqualTo(1);
+
+    s.sim.scheduler().runFor(15_000);
+    admin.sendBytes(new AdminMessage.StepDown(0, 1).encode(), s.allBut());
+    s.runBriefly();
+    assertThat(s.view(0)).isEqualTo(2);
+  }
+
   private Proposal propose(boolean force) {
     ProposedAction action = ProposedAction.Change.of(
         s.cluster(),

@@ -149,7 +149,7 @@ final class ProposalExecutor {
                   == cluster.member(replica).usig().backend()
               && next.usigForm() == cluster.usigForm()
               && (next.usigForm() == UsigForm.SIGNATURE || kept.size() == next.size())
-              && (!next.protocol().needsUsig() || next.continuesStream(replica, cluster)),
+              && !next.beginsStreams(cluster),
           replica + " cannot keep its counter through this change");
     }
   }

@@ -11,7 +11,6 @@ import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.loader.IsolatedService;
 import dev.tagma.internal.loader.JarChecks;
 import dev.tagma.internal.loader.MeteredCopies;
-import dev.tagma.internal.loader.ResourceFinder;
 import dev.tagma.internal.loader.ServiceClassLoader;
 import dev.tagma.internal.loader.ServiceJar;
 import dev.tagma.internal.server.folder.ReplicaFolder;
@@ -122,7 +121,7 @@ public final class ServiceFactory {
    */
   static void requireClassFile(ServiceSpec spec, Path jar) {
     String name = className(spec.name());
-    if (ResourceFinder.of(ServiceFactory.class.getClassLoader()).locate(name).isPresent()) {
+    if (isOnClassPath(name)) {
       return;
     }
     if (spec.jar().isEmpty()) {
@@ -135,6 +134,23 @@ public final class ServiceFactory {
     } catch (IOException e) {
       throw ConfigException.unreadable(jar, e);
     }
+  }
+
+  /** Looks for a class's file. It avoids {@link ClassLoader#getResource}, which keeps names too. */
+  private static boolean isOnClassPath(String name) {
+    for (ClassLoader loader = ServiceFactory.class.getClassLoader();
+        loader != null;
+        loader = loader.getParent()) {
+      try (InputStream file =
+          loader.getUnnamedModule().getResourceAsStream(name.replace('.', '/') + ".class")) {
+        if (file != null) {
+          return true;
+        }
+      } catch (IOException e) {
+        throw new UncheckedIOException(e);
+      }
+    }
+    return false;
   }
 
   private static ConfigException notFound(String name, String where) {

@@ -115,7 +115,9 @@ public final class ServiceSource {
             || (Files.exists(jar) && spec.jar().get().equals(ServiceSpec.hashOf(jar))),
         "it does not have the service's jar; copy that into "
             + StagingFolder.of(folder.path()).path());
-    ServiceFactory.requireClassFile(spec, jar);
+    if (!spec.name().equals(folder.cluster().service().name())) {
+      ServiceFactory.requireClassFile(spec, jar);
+    }
     ServiceFactory.inspect(spec, next.rules(), jar);
     load(next, jar);
   }

@@ -125,6 +125,40 @@ class ProposalExecutorTest {
   }
 
   @Test
+  void underVersion1AnyAdminUpgradesAndTheUpgradeAsksForAMajority() {
+    ConfigBuilder old = new ConfigBuilder(cluster);
+    old.removeClient(TIMER);
+    old.setRules(ExecutionRules.VERSION_1);
+    cluster = old.build();
+    assertFails(
+        run(ANN, new AdminCommand.Propose(new ProposedAction.Backup())),
+        "run 'tagma admin upgrade' first");
+
+    done(run(EVE, new AdminCommand.Reconfigure(change(ConfigBuilder::upgrade).change(), slot + 1)));
+
+    assertThat(closingChange().orElseThrow().authors().orElseThrow().approvers())
+        .containsExactly(EVE);
+    enterNextEpoch();
+    assertThat(cluster.approvalsNeeded()).isEqualTo(2);
+  }
+
+  @Test
+  void theTimeIsSetBackOnlyAtTheLastApprovalAndToTheProposedValue() {
+    EpochCloser closer = new EpochCloser(cluster, state);
+    AdminCommandExecutor executor =
+        new AdminCommandExecutor(cluster, SimKeys.SCHEME, state, closer);
+    ProposedAction action = ProposedAction.Change.of(
+        cluster, change(builder -> {}).change(), List.of(), false, OptionalLong.of(77));
+    Proposal proposal = Decoder.decode(
+        done(executor.run(new AdminCommand.Propose(action).toOperation(), ANN, slot, time)),
+        Proposal::read);
+    assertThat(closer.consumeNewTime()).isEmpty();
+
+    done(executor.run(lastApproval(proposal).toOperation(), BO, slot, time));
+    assertThat(closer.consumeNewTime()).hasValue(77);
+  }
+
+  @Test
   void aProposalLapsesAfterItsLifetime() {
     Proposal proposal = propose(ANN, change(builder -> {}));
     time += WEEK_MILLIS - 1;
