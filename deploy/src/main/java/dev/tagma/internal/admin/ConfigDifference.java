@@ -163,7 +163,8 @@ public final class ConfigDifference {
     }
   }
 
-  private static String access(ClusterConfig.Client client) {
+  /** Returns a client's role and key prefixes, in words. */
+  public static String access(ClusterConfig.Client client) {
     return "the role " + EnumNames.of(client.role())
         + (client.keyPrefixes().isEmpty()
             ? " and no key prefixes"
@@ -173,7 +174,7 @@ public final class ConfigDifference {
   }
 
   /** Quotes text in ASCII, so that no invisible or look-alike character can disguise it. */
-  private static String quote(String text) {
+  public static String quote(String text) {
     return text.chars()
         .mapToObj(c -> c < 0x7f && c != '"' && c != '\\'
             ? Character.toString(c)

@@ -21,7 +21,7 @@ import org.slf4j.LoggerFactory;
  * as Ctrl-C ends the process. If the process is killed outright, the folder is deleted when the
  * same user next makes a temporary folder beside it.
  */
-final class TemporaryFolder implements Closeable {
+public final class TemporaryFolder implements Closeable {
   private static final String PREFIX = ".tagma-backup-";
   private static final int DELETE_ATTEMPTS = 10;
 
@@ -31,7 +31,7 @@ final class TemporaryFolder implements Closeable {
 
   private final Thread shutdownHook = new Thread(this::deleteAtShutdown);
 
-  TemporaryFolder(Path parent) throws IOException {
+  public TemporaryFolder(Path parent) throws IOException {
     // The JDK gives a temporary folder the mode 700.
     path = Files.createTempDirectory(parent, PREFIX);
     try {
@@ -44,7 +44,7 @@ final class TemporaryFolder implements Closeable {
     deleteAbandonedIn(parent);
   }
 
-  Path resolve(String name) {
+  public Path resolve(String name) {
     return path.resolve(name);
   }
 

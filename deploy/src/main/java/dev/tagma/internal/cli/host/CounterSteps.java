@@ -6,6 +6,7 @@ import dev.tagma.internal.cli.launcher.LocalProcessGroup;
 import dev.tagma.internal.cli.option.EnrolmentRequest;
 import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.folder.Folders;
+import dev.tagma.internal.process.DataLock;
 import dev.tagma.internal.usig.CounterFolder;
 import dev.tagma.internal.usig.Enrolment;
 import dev.tagma.internal.usig.daemon.CounterToken;
@@ -24,13 +25,19 @@ final class CounterSteps {
   /** Makes a counter in a folder, unless an earlier run has made it. */
   record Enrol(Path folder, EnrolmentRequest request) implements Step<Enrolled> {
     @Override
+    @SuppressWarnings("try") // The lock is only held.
     public Enrolled run() throws IOException {
       if (!Files.exists(folder)) {
         // The folder gets its name only when it is complete, even if this process is killed.
         Path partial = folder.resolveSibling("." + folder.getFileName() + ".partial");
-        Folders.delete(partial);
-        enrolInto(partial);
-        Folders.move(partial, folder);
+        Path lock =
+            Files.createDirectories(folder.resolveSibling("." + folder.getFileName() + ".lock"));
+        try (DataLock unused = DataLock.acquire(lock, "enrolment")) {
+          Folders.delete(partial);
+          enrolInto(partial);
+          Folders.move(partial, folder);
+          Folders.delete(lock);
+        }
       }
       Enrolment enrolment = Enrolment.read(folder.resolve(CounterFolder.ENROLMENT_FILE));
       ConfigException.require(

@@ -1,5 +1,7 @@
 package dev.tagma.internal.cli.host;
 
+import dev.tagma.internal.admin.ConfigDifference;
+import dev.tagma.internal.cluster.CallBudget;
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ClusterFile;
 import dev.tagma.internal.epoch.Anchor;
@@ -8,6 +10,7 @@ import dev.tagma.internal.epoch.EpochChain;
 import dev.tagma.internal.epoch.EpochFolder;
 import dev.tagma.internal.server.folder.ReplicaFolder;
 import dev.tagma.internal.text.Text;
+import dev.tagma.internal.usig.UsigCertificateChecker;
 import dev.tagma.internal.yaml.EnumNames;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -29,6 +32,8 @@ import picocli.CommandLine.Parameters;
     description =
         "Checks a cluster.yaml against a replica's or a client's own keys, stores it there, and prints its hash and admins.")
 public final class JoinCommand implements Callable<Integer> {
+  private static final int SHORT_PROPOSAL_SECONDS = 3_600;
+
   @Parameters(
       index = "0",
       paramLabel = "FOLDER",
@@ -80,6 +85,7 @@ public final class JoinCommand implements Callable<Integer> {
       outcome = user.run(step);
     }
     System.out.println(Text.printable(outcome));
+    System.out.println("\n" + file + " holds:");
     System.out.print(summary(epochs.current()));
     System.out.println(
         "Compare the hash with every other operator, by a channel that you trust, and check the admins.");
@@ -99,26 +105,32 @@ public final class JoinCommand implements Callable<Integer> {
             : EpochChain.of(ClusterFile.readFile(file));
     Anchor.of(epochs.first()).check(epochs);
     ConfigChange.checkDistinct(epochs.current());
+    UsigCertificateChecker.requireValidPins(epochs.current());
     return epochs;
   }
 
   private static String summary(ClusterConfig cluster) {
-    StringBuilder text = new StringBuilder("\n");
+    StringBuilder text = new StringBuilder();
     addLine(text, "hash", Anchor.of(cluster).toString());
     addLine(
         text,
         "protocol",
-        EnumNames.of(cluster.protocol()) + ", f=" + cluster.f() + ", epoch " + cluster.epoch());
+        EnumNames.of(cluster.protocol()) + ", f=" + cluster.f() + ", witnesses="
+            + cluster.witnesses() + ", epoch " + cluster.epoch());
+    cluster
+        .initialCheckpoint()
+        .ifPresent(start -> addLine(text, "state", "starts from the state root " + start.root()));
     addLine(
         text,
         "service",
-        cluster.service().name()
+        ConfigDifference.quote(cluster.service().name())
             + cluster.service().jar().map(hash -> ", jar " + hash).orElse(""));
     for (ClusterConfig.Member member : cluster.members()) {
       addLine(
           text,
           member.id().toString(),
-          member.address() + ", usig " + EnumNames.of(member.usig().backend()));
+          member.address() + ", usig " + EnumNames.of(member.usig().backend()) + ", usig-millis "
+              + member.usig().millis());
     }
     // Every client is listed, since one that nobody knows could read or take the data.
     for (ClusterConfig.Client client : cluster.clientsByName().stream()
@@ -128,15 +140,40 @@ public final class JoinCommand implements Callable<Integer> {
           text,
           EnumNames.of(client.role()),
           client.id().name() + ", signing-key "
-              + HexFormat.of().formatHex(client.keys().signing().toByteArray()));
+              + HexFormat.of().formatHex(client.keys().signing().toByteArray())
+              + (client.keyPrefixes().isEmpty()
+                  ? ""
+                  : ", with " + ConfigDifference.access(client)));
     }
+    if (cluster.hasKeyPrefixes()) {
+      addLine(
+          text,
+          "all keys",
+          "reached without a prefix by " + ConfigDifference.unlimitedClients(cluster));
+    }
+    CallBudget budget = cluster.rules().budget();
+    addLine(
+        text,
+        "limits",
+        "call-steps %s, call-depth %s, call-allocated-bytes %s, call-read-bytes %s, call-millis %s, checkpoint-slots %s, checkpoint-bytes %s"
+            .formatted(
+                budget.steps(),
+                budget.depth(),
+                budget.allocatedBytes(),
+                budget.readBytes(),
+                budget.millis(),
+                cluster.checkpointInterval().slots(),
+                cluster.checkpointInterval().bytes()));
     addLine(
         text,
         "approvals",
         cluster.approvalsNeeded() + " of " + Text.count(cluster.admins().size(), "admin")
             + (cluster.approvalsNeeded() == 1
                 ? ", so one admin alone can change the cluster and take its data"
-                : ""));
+                : ", within " + cluster.rules().approvals().proposalSeconds() + " s"
+                    + (cluster.rules().approvals().proposalSeconds() < SHORT_PROPOSAL_SECONDS
+                        ? ", which may be TOO SHORT for people to approve anything"
+                        : "")));
     return text.append('\n').toString();
   }
 

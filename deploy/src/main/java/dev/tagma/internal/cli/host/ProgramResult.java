@@ -16,9 +16,15 @@ import java.util.stream.Collectors;
 record ProgramResult(int status, List<String> lines) {
   private static final int MAX_OUTPUT_BYTES = 1 << 20;
 
-  /** Runs a program with the given standard input. It is killed if it prints more than 1 MiB. */
+  /**
+   * Runs a program with the given standard input. It is killed if it prints more than 1 MiB, and
+   * stopped if this process is.
+   */
   static ProgramResult of(ProcessBuilder program, byte[] input) throws IOException {
     Process process = program.redirectErrorStream(true).start();
+    // Ctrl-C does not reach a program that has no terminal.
+    Thread stopAtShutdown = new Thread(process::destroy);
+    Runtime.getRuntime().addShutdownHook(stopAtShutdown);
     try (InputStream output = process.getInputStream()) {
       try (OutputStream in = process.getOutputStream()) {
         in.write(input);
@@ -32,6 +38,12 @@ record ProgramResult(int status, List<String> lines) {
       return new ProgramResult(
           process.onExit().join().exitValue(),
           new String(printed, UTF_8).lines().toList());
+    } finally {
+      try {
+        Runtime.getRuntime().removeShutdownHook(stopAtShutdown);
+      } catch (IllegalStateException shuttingDown) {
+        // The hook is running.
+      }
     }
   }
 

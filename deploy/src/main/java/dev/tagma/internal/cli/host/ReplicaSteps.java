@@ -8,7 +8,6 @@ import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.cluster.Address;
 import dev.tagma.internal.cluster.PublicKeys;
 import dev.tagma.internal.cluster.ReplicaId;
-import dev.tagma.internal.cluster.ServiceSpec;
 import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.cluster.UsigPin;
@@ -25,6 +24,7 @@ import dev.tagma.internal.usig.UsigSettings;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.OptionalInt;
@@ -105,6 +105,7 @@ final class ReplicaSteps {
    * @param key the key of that counter
    * @param socket the socket of that counter, unless it is nonsecure
    * @param hasOtherUser whether that counter runs as another user than the replica
+   * @param staged the numbers of the counters that wait for an epoch to pin them
    */
   record CounterInUse(
       ReplicaId id,
@@ -113,7 +114,8 @@ final class ReplicaSteps {
       Bytes key,
       UsigForm form,
       Path socket,
-      boolean hasOtherUser) {}
+      boolean hasOtherUser,
+      List<Integer> staged) {}
 
   /** Reads which counter a member has, and which its operator wants. */
   record Inspect(Path folder) implements Step<CounterInUse> {
@@ -143,7 +145,8 @@ final class ReplicaSteps {
           replica.cluster().member(replica.id()).usig().key(),
           replica.cluster().usigForm(),
           socket,
-          !isOwn);
+          !isOwn,
+          new CounterStaging(folder).reservedNumbers());
     }
 
     @Override
@@ -199,10 +202,10 @@ final class ReplicaSteps {
     }
   }
 
-  /** Stages a service's jar, and returns its hash. */
-  record StageJar(Path folder, Path jar) implements Step<String> {
+  /** Stages a service's jar, and returns the replica's id. */
+  record StageJar(Path folder, Path jar) implements Step<ReplicaId> {
     @Override
-    public String run() throws IOException {
+    public ReplicaId run() throws IOException {
       ReplicaId id = ReplicaFolder.readId(folder);
       try (JarFile opened = new JarFile(jar.toFile())) {
         require(opened.size() > 0, "that jar is empty, so " + id + " could not run it");
@@ -210,12 +213,12 @@ final class ReplicaSteps {
         throw new ConfigException("that file is not a jar: " + Text.reason(e), e);
       }
       StagedFiles.addJar(folder, jar);
-      return ServiceSpec.hashOf(jar).toString();
+      return id;
     }
 
     @Override
-    public Class<String> resultType() {
-      return String.class;
+    public Class<ReplicaId> resultType() {
+      return ReplicaId.class;
     }
   }
 }

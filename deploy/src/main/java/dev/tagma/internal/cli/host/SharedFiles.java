@@ -2,8 +2,8 @@ package dev.tagma.internal.cli.host;
 
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
+import dev.tagma.internal.backup.TemporaryFolder;
 import dev.tagma.internal.error.ConfigException;
-import dev.tagma.internal.folder.Folders;
 import dev.tagma.internal.text.Text;
 import java.io.Closeable;
 import java.io.IOException;
@@ -11,7 +11,6 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermission;
 import java.nio.file.attribute.PosixFilePermissions;
-import java.util.Comparator;
 import java.util.Set;
 import java.util.stream.Stream;
 
@@ -26,11 +25,14 @@ final class SharedFiles implements Closeable {
       PosixFilePermissions.fromString("rw-------");
 
   private final SystemUser reader;
+  private final TemporaryFolder temporary;
   private final Path folder;
 
   SharedFiles(SystemUser reader) throws IOException {
     this.reader = reader;
-    folder = Files.createTempDirectory("tagma").toAbsolutePath();
+    temporary =
+        new TemporaryFolder(Path.of(System.getProperty("java.io.tmpdir")).toAbsolutePath());
+    folder = Files.createDirectory(temporary.resolve("files"));
   }
 
   /** Returns the folder, into which the caller may write files before {@link #open}. */
@@ -69,8 +71,8 @@ final class SharedFiles implements Closeable {
       return;
     }
     try (Stream<Path> paths = Files.walk(folder)) {
-      // The top folder is opened last.
-      for (Path path : paths.sorted(Comparator.reverseOrder()).toList()) {
+
+      for (Path path : paths.toList()) {
         if (Files.isDirectory(path)) {
           Files.setPosixFilePermissions(path, OPEN_FOLDER);
         } else {
@@ -79,10 +81,12 @@ final class SharedFiles implements Closeable {
         }
       }
     }
+    // This comes last, since until then it keeps everyone else out.
+    Files.setPosixFilePermissions(folder.resolveSibling(""), OPEN_FOLDER);
   }
 
   @Override
   public void close() throws IOException {
-    Folders.delete(folder);
+    temporary.close();
   }
 }

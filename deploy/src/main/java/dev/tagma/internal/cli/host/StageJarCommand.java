@@ -1,7 +1,8 @@
 package dev.tagma.internal.cli.host;
 
+import dev.tagma.internal.cluster.ServiceSpec;
+import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.error.ConfigException;
-import dev.tagma.internal.text.Text;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -31,9 +32,12 @@ public final class StageJarCommand implements Callable<Integer> {
     try (SharedFiles shared = new SharedFiles(user)) {
       ReplicaSteps.StageJar step =
           new ReplicaSteps.StageJar(replica, shared.add(jar, "service.jar"));
+      // Approvers compare this hash, so it must not come from the replica's user, who may be an
+      // intruder.
+      Digest hash = ServiceSpec.hashOf(step.jar());
       shared.open();
-      System.out.println(
-          "Staged the jar " + Text.printable(user.run(step)) + " in " + folder + ".");
+      user.run(step);
+      System.out.println("Staged the jar " + hash + " in " + folder + ".");
     }
     return 0;
   }

@@ -26,7 +26,8 @@ import picocli.CommandLine.Parameters;
  *
  * <p>If the replica has a counter of another back end, the command stages a new one, which the
  * replica takes into use only when an epoch pins it. Otherwise it stops the counters that the
- * replica does not use. It never touches the counter in use, so it is safe to run at any time.
+ * replica no longer uses. A staged counter is stopped only on request, since a replica that lags
+ * may not know yet that an epoch has pinned it.
  */
 @Command(
     name = "switch-counter",
@@ -52,6 +53,11 @@ public final class SwitchCounterCommand implements Callable<Integer> {
       description = "Makes a new counter even if the back end stays the same.")
   private boolean renew;
 
+  @Option(
+      names = "--cancel",
+      description = "Stops a new counter that the admins have not approved, and never will.")
+  private boolean cancel;
+
   @Mixin
   private TpmOptions tpm = new TpmOptions();
 
@@ -60,10 +66,16 @@ public final class SwitchCounterCommand implements Callable<Integer> {
     HostLayout layout = HostLayout.of(folder);
     layout.checkUsable();
     ReplicaSteps.CounterInUse inUse = inspect(layout);
-    if (!renew && inUse.requested() == inUse.pinned()) {
+    boolean isWanted = renew || inUse.requested() != inUse.pinned();
+    ConfigException.require(
+        !cancel || !isWanted,
+        "to cancel a switch, put usig.backend back to " + EnumNames.of(inUse.pinned())
+            + ", and leave out --renew");
+    if (!isWanted) {
       System.err.printf(
           "Nothing is to switch: %s has the %s counter that usig.backend in %s asks for.%n",
           inUse.id(), EnumNames.of(inUse.pinned()), folder.resolve(ReplicaFolder.FILE));
+      restartIfStopped(layout, inUse);
       stopUnused(layout, inUse);
       return 0;
     }
@@ -141,7 +153,7 @@ public final class SwitchCounterCommand implements Callable<Integer> {
   /**
    * Waits for the replica to take its new counter, stops the old one, and returns whether it did.
    */
-  private static boolean awaitSwitch(HostLayout layout, ReplicaSteps.CounterInUse before)
+  private boolean awaitSwitch(HostLayout layout, ReplicaSteps.CounterInUse before)
       throws IOException, InterruptedException {
     long deadline = Clock.SYSTEM.elapsedMillis() + SWITCH_MILLIS;
     while (Clock.SYSTEM.elapsedMillis() < deadline) {
@@ -156,17 +168,35 @@ public final class SwitchCounterCommand implements Callable<Integer> {
   }
 
   /**
+   * Starts the counter in use if it has no socket, as after a switch that was wrongly cancelled.
+   */
+  private static void restartIfStopped(HostLayout layout, ReplicaSteps.CounterInUse inUse)
+      throws IOException, InterruptedException {
+    for (int number : layout.numbers()) {
+      if (isInUse(layout, number, inUse) && !Files.exists(inUse.socket())) {
+        layout.start(inUse.pinned(), number);
+      }
+    }
+  }
+
+  /**
    * Stops the replica's other counters. If the counter in use is not one of the layout's, this
    * stops none, since the replica may reach one of them by another path.
    */
-  private static void stopUnused(HostLayout layout, ReplicaSteps.CounterInUse inUse)
+  private void stopUnused(HostLayout layout, ReplicaSteps.CounterInUse inUse)
       throws IOException, InterruptedException {
     List<Integer> all = layout.numbers();
     List<Integer> unused =
         all.stream().filter(number -> !isInUse(layout, number, inUse)).toList();
     if (inUse.pinned() == UsigBackend.NONSECURE || unused.size() < all.size()) {
       for (int number : unused) {
-        layout.stop(number);
+        if (cancel || !inUse.staged().contains(number)) {
+          layout.stop(number);
+        } else {
+          System.err.println(
+              "The counter in " + layout.counterFolder(number)
+                  + " is left alone, since the admins may approve it, or may have done so while this replica was away. If not, --cancel stops it.");
+        }
       }
     }
   }

@@ -28,6 +28,12 @@ import java.util.Set;
 record SystemUser(String name) {
   static final SystemUser CURRENT = new SystemUser(System.getProperty("user.name"));
 
+  /** The user of the replicas' systemd units. */
+  static final SystemUser REPLICAS = new SystemUser("tagma");
+
+  /** The user of the counters' systemd units. */
+  static final SystemUser COUNTERS = new SystemUser("tagma-usig");
+
   private static final SystemUser ROOT = new SystemUser("root");
 
   /** The group of a user that has no name, and so no group of its own. */
@@ -143,8 +149,16 @@ record SystemUser(String name) {
     if (!equals(CURRENT)) {
       Optional<String> group = group();
       command.addAll(List.of("setsid", "timeout", "-s", "KILL", Integer.toString(MAX_SECONDS)));
-      command.addAll(
-          List.of("setpriv", "--no-new-privs", "--reuid", name, "--regid", group.orElse(NO_GROUP)));
+      // An intruder in a systemd unit could attach to a process outside it, and so outlast the
+      // unit's restart. Linux allows that only if both the user and the primary group are the same.
+      boolean runsUnits = equals(REPLICAS) || equals(COUNTERS);
+      command.addAll(List.of(
+          "setpriv",
+          "--no-new-privs",
+          "--reuid",
+          name,
+          "--regid",
+          runsUnits ? NO_GROUP : group.orElse(NO_GROUP)));
       command.add(group.isPresent() ? "--init-groups" : "--clear-groups");
       program.directory(new File("/")).environment().keySet().retainAll(INHERITED_VARIABLES);
     }

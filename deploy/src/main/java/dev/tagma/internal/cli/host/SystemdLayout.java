@@ -13,7 +13,9 @@ import dev.tagma.internal.usig.tpm.TpmCertifier;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Optional;
+import java.util.function.IntPredicate;
 
 /**
  * The layout of the distribution's systemd units, in which a replica and its counters have
@@ -36,12 +38,12 @@ record SystemdLayout(String name) implements HostLayout {
 
   @Override
   public SystemUser replicaUser() {
-    return new SystemUser("tagma");
+    return SystemUser.REPLICAS;
   }
 
   @Override
   public SystemUser counterUser() {
-    return new SystemUser("tagma-usig");
+    return SystemUser.COUNTERS;
   }
 
   @Override
@@ -67,6 +69,24 @@ record SystemdLayout(String name) implements HostLayout {
   @Override
   public Path counterFolder(int number) {
     return COUNTERS.resolve(HostLayout.numbered(name, number));
+  }
+
+  /** Leaves out a counter such as {@code main.2} if a replica has that name, and so owns it. */
+  @Override
+  public List<Integer> numbers() {
+    return HostLayout.super.numbers().stream()
+        .filter(number -> !isAnotherReplicas(number))
+        .toList();
+  }
+
+  @Override
+  public int freeNumber(IntPredicate isExcluded) {
+    return HostLayout.super.freeNumber(isExcluded.or(this::isAnotherReplicas));
+  }
+
+  private boolean isAnotherReplicas(int number) {
+    return number > 1
+        && Files.exists(REPLICAS.resolve(HostLayout.numbered(name, number)), NOFOLLOW_LINKS);
   }
 
   @Override

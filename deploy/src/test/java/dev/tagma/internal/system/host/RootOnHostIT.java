@@ -58,6 +58,10 @@ class RootOnHostIT extends ShellTestBase {
           tagma init c --protocol minbft --members r0.yaml,r1.yaml,r2.yaml
           jar=$JAVA_HOME/bin/jar; $jar cf any.jar r0.yaml
           """).ok();
+      checkThatJoinHidesNothing(host);
+      // The steps run under another group than the units, so that an intruder cannot attach to
+      // them.
+      assertThat(host.run("stat -c %g /var/lib/tagma/main/main.token").ok()).isEqualTo("65534\n");
       link(host, "tagma", "/var/lib/tagma/main/cluster.yaml", "/etc/private/file");
       link(host, "tagma", "/var/lib/tagma/main/epochs", "/etc/private");
       host.run("tagma join /var/lib/tagma/main c/cluster.yaml").ok();
@@ -77,6 +81,20 @@ class RootOnHostIT extends ShellTestBase {
               .ok())
           .isEmpty();
     }
+  }
+
+  /** Joins the replica to files that a dishonest founder has edited, and leaves it unjoined. */
+  private static void checkThatJoinHidesNothing(IsolatedHost host) {
+    host.run(
+            "sed -E '/- id: 1/,/usig-key/s/(usig-key: \")../\\1/' c/cluster.yaml >bad-pin.yaml; tagma join /var/lib/tagma/main bad-pin.yaml")
+        .assertFailed(2, "the usig-key of replica 1");
+    assertThat(host.run("""
+        sed -e 's/proposal-seconds: .*/proposal-seconds: 1/' -e 's/role: admin/&\\n    key-prefixes: [""]/' \\
+          -e 's/role: read-write/role: admin/' c/cluster.yaml >edited.yaml
+        tagma join /var/lib/tagma/main edited.yaml
+        rm /var/lib/tagma/main/cluster.yaml
+        """).ok())
+        .contains("the key prefixes \"\" (all keys)", "within 1 s, which may be TOO SHORT");
   }
 
   private static void link(IsolatedHost host, String user, String link, String target) {

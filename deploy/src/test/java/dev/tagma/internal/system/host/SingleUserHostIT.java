@@ -96,7 +96,11 @@ class SingleUserHostIT extends ShellTestBase {
         .orElseThrow()
         .group(1);
     shell.tagma("admin", "-c", ADMIN, "reject", proposal).ok();
+    // The replica cannot tell a rejected switch from one that it has missed.
     assertThat(shell.tagma("switch-counter", "c/replica-2").err())
+        .contains("usig-2.3 is left alone")
+        .doesNotContain("usig-2.3 is not in use", "usig-2.2");
+    assertThat(shell.tagma("switch-counter", "c/replica-2", "--cancel").err())
         .contains("usig-2.3 is not in use")
         .doesNotContain("usig-2.2");
     assertThat(increment(ADMIN)).isEqualTo(3);

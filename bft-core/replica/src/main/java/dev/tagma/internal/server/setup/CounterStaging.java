@@ -113,11 +113,20 @@ public record CounterStaging(Path folder) {
             .equals(Optional.of(replica.cluster().member(replica.id()).usig().key()));
   }
 
+  /**
+   * Returns the numbers of the counters that are reserved, and that an epoch could thus yet pin.
+   */
+  public List<Integer> reservedNumbers() {
+    return reservations().stream().map(Reservation::number).toList();
+  }
+
   private Optional<Reservation> latest() {
-    List<Path> attempts = StagingFolder.of(folder).attempts();
-    return attempts.stream()
+    return reservations().stream().reduce((earlier, later) -> later);
+  }
+
+  private List<Reservation> reservations() {
+    return StagingFolder.of(folder).attempts().stream()
         .filter(attempt -> Files.exists(attempt.resolve(RESERVATION_FILE)))
-        .reduce((earlier, later) -> later)
         .map(attempt -> {
           YamlSection file =
               YamlFile.read(attempt.resolve(RESERVATION_FILE), FORMAT, "number", "kind");
@@ -125,6 +134,7 @@ public record CounterStaging(Path folder) {
               attempt,
               file.get("number").integer(1, MAX_NUMBER),
               file.get("kind").as(text -> text));
-        });
+        })
+        .toList();
   }
 }
