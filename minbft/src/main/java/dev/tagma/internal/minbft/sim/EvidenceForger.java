@@ -1,6 +1,7 @@
 package dev.tagma.internal.minbft.sim;
 
 import dev.tagma.internal.cluster.ClusterConfig;
+import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.minbft.Bundle;
@@ -28,6 +29,12 @@ import java.util.stream.Stream;
  */
 final class EvidenceForger {
   private static final int REMEMBERED_CERTIFICATES = 12;
+
+  /**
+   * The most that a connection carries, less room for the message's tags. The Byzantine replica's
+   * own stream can be longer, since it keeps to no limit.
+   */
+  private static final int MAX_EVIDENCE_BYTES = Limits.FRAME_BYTES - 16;
 
   private final ProtocolKit.StolenCredentials credentials;
   private final ClusterConfig cluster;
@@ -79,13 +86,14 @@ final class EvidenceForger {
 
   /**
    * Forges evidence for a random one of the VIEW-CHANGEs that this replica has certified for a
-   * view. The result is empty if it has certified none.
+   * view. The result is empty if it has certified none, or if the forgery is too large to send.
    */
   Optional<ViewChangeEvidence> forge(long view) {
     return pick(ownBundles.stream()
             .filter(each -> each.bundle().messages().contains(new ViewChange(view)))
             .toList())
-        .map(change -> forge(view, change.bundle().counter()));
+        .map(change -> forge(view, change.bundle().counter()))
+        .filter(evidence -> evidence.encode().length < MAX_EVIDENCE_BYTES);
   }
 
   private ViewChangeEvidence forge(long view, long counter) {
