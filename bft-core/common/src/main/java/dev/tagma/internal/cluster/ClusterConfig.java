@@ -231,13 +231,6 @@ public record ClusterConfig(
     return protocol.needsUsig() && earlier.protocol.needsUsig() && hasSameCounter(replica, earlier);
   }
 
-  /**
-   * Returns whether this epoch's protocol has streams, and an earlier epoch's protocol has none.
-   */
-  public boolean beginsStreams(ClusterConfig earlier) {
-    return protocol.needsUsig() && !earlier.protocol.needsUsig();
-  }
-
   public boolean isAdmin(Principal principal) {
     return hasRole(principal, Caller.Role.ADMIN);
   }

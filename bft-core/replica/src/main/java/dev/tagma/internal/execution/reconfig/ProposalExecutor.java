@@ -149,7 +149,8 @@ final class ProposalExecutor {
                   == cluster.member(replica).usig().backend()
               && next.usigForm() == cluster.usigForm()
               && (next.usigForm() == UsigForm.SIGNATURE || kept.size() == next.size())
-              && !next.beginsStreams(cluster),
+              && (cluster.capabilities().needsStartValues()
+                  || !next.capabilities().needsStartValues()),
           replica + " cannot keep its counter through this change");
     }
   }
