@@ -406,7 +406,7 @@ public record ClusterConfig(
    * contradiction.
    */
   public boolean contradicts(Bytes encoded) {
-    Decoder in = new Decoder(encoded.toByteArray());
+    Decoder in = new Decoder(encoded);
     ExecutionRules.read(in);
     return !in.raw(ID_BYTES).equals(id)
         || (in.number() == epoch && !encoded.equals(Bytes.of(encode())));

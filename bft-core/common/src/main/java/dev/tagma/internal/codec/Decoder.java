@@ -34,6 +34,10 @@ public final class Decoder {
     this.input = input;
   }
 
+  public Decoder(Bytes input) {
+    this(SharedBytes.array(input));
+  }
+
   /**
    * Decodes one value from an array, and throws {@link MalformedException} if any bytes are left
    * over.
@@ -49,7 +53,7 @@ public final class Decoder {
    * Decodes one value from bytes, and throws {@link MalformedException} if any bytes are left over.
    */
   public static <T> T decode(Bytes input, Function<Decoder, T> reader) {
-    return decode(input.toByteArray(), reader);
+    return decode(SharedBytes.array(input), reader);
   }
 
   /** Reads one unsigned byte, which usually tells alternatives apart. */

@@ -25,7 +25,7 @@ public final class Digest implements Encodable {
   }
 
   public static Digest of(Bytes content) {
-    return of(content.toByteArray());
+    return of(SharedBytes.array(content));
   }
 
   /** Hashes the remaining bytes of a buffer, without changing the buffer's position. */
@@ -56,7 +56,7 @@ public final class Digest implements Encodable {
   }
 
   public Bytes toBytes() {
-    return Bytes.of(bytes);
+    return SharedBytes.wrap(bytes);
   }
 
   @Override

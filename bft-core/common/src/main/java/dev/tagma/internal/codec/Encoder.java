@@ -26,7 +26,7 @@ public final class Encoder {
    */
   private record Deferred(int offset, int size, ObjIntConsumer<byte[]> copyTo) {}
 
-  private final List<Deferred> deferred = new ArrayList<>();
+  private List<Deferred> deferred = List.of();
   private int deferredBytes;
   private byte[] buffer;
   private int size;
@@ -157,11 +157,14 @@ public final class Encoder {
   }
 
   public Bytes toBytes() {
-    return deferred.isEmpty() ? Bytes.of(buffer, 0, size) : Bytes.of(toArray());
+    return size() == 0 ? Bytes.EMPTY : SharedBytes.wrap(toArray());
   }
 
   private Encoder defer(int bytes, ObjIntConsumer<byte[]> copyTo) {
     deferredBytes = Math.addExact(deferredBytes, bytes);
+    if (deferred.isEmpty()) {
+      deferred = new ArrayList<>();
+    }
     deferred.add(new Deferred(size, bytes, copyTo));
     return this;
   }

@@ -59,7 +59,7 @@ public record Result(Kind kind, Bytes payload) implements Encodable {
 
   /** Decodes results that were encoded one after another, without a count prefix. */
   public static List<Result> readAll(Bytes encoded) {
-    Decoder in = new Decoder(encoded.toByteArray());
+    Decoder in = new Decoder(encoded);
     List<Result> results = new ArrayList<>();
     while (in.remaining() > 0) {
       MalformedException.require(results.size() < Limits.ENVELOPE_OPERATIONS, "too many results");

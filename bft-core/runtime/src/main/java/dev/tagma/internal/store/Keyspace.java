@@ -2,7 +2,6 @@ package dev.tagma.internal.store;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Limits;
-import dev.tagma.internal.codec.Encoder;
 import java.util.HexFormat;
 
 /**
@@ -29,17 +28,17 @@ public enum Keyspace {
   private static final Bytes ABOVE_ALL_KEYS =
       Bytes.of(HexFormat.of().parseHex("ff".repeat(Limits.KEY_BYTES + 2)));
 
-  private final int prefix;
+  private final Bytes prefix;
 
   Keyspace(int prefix) {
-    this.prefix = prefix;
+    this.prefix = Bytes.of(new byte[] {(byte) prefix});
   }
 
   /**
    * Returns the store's key for a name in this keyspace: the keyspace's byte, followed by the name.
    */
   public Bytes key(Bytes name) {
-    return new Encoder(1 + name.size()).tag(prefix).raw(name).toBytes();
+    return prefix.concat(name);
   }
 
   public Bytes key(String name) {
@@ -47,7 +46,7 @@ public enum Keyspace {
   }
 
   public boolean contains(Bytes key) {
-    return !key.isEmpty() && key.byteAt(0) == prefix;
+    return !key.isEmpty() && key.byteAt(0) == prefix.byteAt(0);
   }
 
   /** Returns a key without its first byte, which identifies the keyspace. */

@@ -53,7 +53,7 @@ public final class KvTable {
   /** A stored value with its expiry, in milliseconds since 1970. An expiry of 0 means never. */
   public record Item(Bytes value, long expiry) {
     public static Item decode(Bytes stored) {
-      Decoder in = new Decoder(stored.toByteArray());
+      Decoder in = new Decoder(stored);
       MalformedException.require(in.tag() == FORMAT, "an entry has an unknown format");
       long expiry = in.number();
       return new Item(in.raw(in.remaining()), expiry);
@@ -74,7 +74,7 @@ public final class KvTable {
    */
   public record ExpiryIndexEntry(Bytes sortKey) {
     public long expiry() {
-      return new Decoder(sortKey.toByteArray()).fixed64();
+      return new Decoder(sortKey).fixed64();
     }
 
     Bytes key() {
