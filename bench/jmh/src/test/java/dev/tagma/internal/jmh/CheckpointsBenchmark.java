@@ -5,10 +5,13 @@ import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.state.MerkleTree;
 import dev.tagma.internal.store.Keyspace;
 import dev.tagma.internal.store.RocksStore;
+import dev.tagma.internal.store.StoreWrite;
+import dev.tagma.internal.store.WriteSequence;
 import dev.tagma.internal.store.Writes;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.openjdk.jmh.annotations.Benchmark;
 import org.openjdk.jmh.annotations.Level;
 import org.openjdk.jmh.annotations.Measurement;
@@ -54,13 +57,14 @@ public class CheckpointsBenchmark extends ClusterFolderBenchmark {
   @Benchmark
   @OperationsPerInvocation(WRITES)
   public void hashAndStore() {
-    MerkleTree.Update update = MerkleTree.update(store, root, writes, bucketWeight);
-    store.write(List.of(update.nodes(), writes));
+    List<StoreWrite> entries = writes.toList();
+    MerkleTree.Update update = MerkleTree.update(store, root, entries, bucketWeight);
+    store.writeAll(Stream.concat(update.nodes().stream(), entries.stream()).toList());
     root = update.root();
   }
 
   private Writes writes(IntStream keys) {
-    Writes drawn = new Writes();
+    Writes drawn = new WriteSequence().latest();
     byte[] value = new byte[VALUE_BYTES];
     keys.forEach(key -> {
       random.nextBytes(value);

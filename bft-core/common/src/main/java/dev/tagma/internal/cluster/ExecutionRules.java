@@ -109,8 +109,8 @@ public record ExecutionRules(int version, CallBudget budget, ApprovalRules appro
 
   /**
    * Returns whether a client's work includes its operations, failures and steps, and not only its
-   * bytes. If so, work also brings the next checkpoint nearer, and a client is suspended after many
-   * aborts.
+   * bytes. If so, work and deleted values also bring the next checkpoint nearer, and a client is
+   * suspended after many aborts.
    */
   public boolean countsAllWork() {
     return version >= 2;
@@ -185,6 +185,14 @@ public record ExecutionRules(int version, CallBudget budget, ApprovalRules appro
 
   /** Returns whether a client can have the role {@code backup}, or be limited to key prefixes. */
   public boolean hasLimitedClients() {
+    return version >= 2;
+  }
+
+  /**
+   * Returns whether the key-value store records when its next key expires. Its commands then look
+   * for expired keys only when there are some, and overwrite a value without reading it.
+   */
+  public boolean tracksNextExpiry() {
     return version >= 2;
   }
 

@@ -55,6 +55,11 @@ public final class Digest implements Encodable {
     return (bytes[index / 2] >> (index % 2 == 0 ? 4 : 0)) & 0xf;
   }
 
+  /** Returns the first 16 digits of the hash, the first in the highest bits. */
+  public long first64Bits() {
+    return ByteBuffer.wrap(bytes).getLong();
+  }
+
   public Bytes toBytes() {
     return SharedBytes.wrap(bytes);
   }

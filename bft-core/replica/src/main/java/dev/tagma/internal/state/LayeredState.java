@@ -3,6 +3,7 @@ package dev.tagma.internal.state;
 import dev.tagma.Bytes;
 import dev.tagma.internal.store.OrderedStore;
 import dev.tagma.internal.store.ReadableState;
+import dev.tagma.internal.store.WriteSequence;
 import dev.tagma.internal.store.Writes;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -17,20 +18,19 @@ import org.jspecify.annotations.Nullable;
  * on top of it in memory.
  *
  * <p>Each slot's writes form a <i>layer</i>, which a rollback can drop. The layers between two
- * checkpoints form a <i>generation</i>, whose writes are also kept merged in one map. So a read
- * checks one map for each generation and then the store, however many layers there are.
+ * checkpoints form a <i>generation</i>, whose writes are kept in one {@link WriteSequence}. So a
+ * read checks one map for each generation and then the store, however many layers there are.
  *
  * <p>This class is not thread-safe, except that several threads may call {@link #get} while nothing
  * is written.
  */
 public final class LayeredState implements ReadableState {
-  private record Write(Bytes key, Optional<Bytes> value) {}
-
-  private record Layer(long slot, List<Write> writes) {}
+  /** A slot, and how many of its generation's writes had been made when it ended. */
+  private record Layer(long slot, int endOfWrites) {}
 
   private static final class Generation {
     final List<Layer> layers = new ArrayList<>();
-    Writes merged = new Writes();
+    WriteSequence writes = new WriteSequence();
 
     long lastSlot() {
       return layers.get(layers.size() - 1).slot();
@@ -46,8 +46,6 @@ public final class LayeredState implements ReadableState {
   private final Deque<Generation> frozen = new ArrayDeque<>();
 
   private Generation current = new Generation();
-  /** The writes of the slot that is being executed. */
-  private List<Write> openLayer = new ArrayList<>();
 
   private long openBytes;
   private OrderedStore.Reader reader;
@@ -61,21 +59,26 @@ public final class LayeredState implements ReadableState {
   private EmptyRangeCache wholeState;
 
   /**
-   * The current generation's merged writes as they were when the point-in-time reader was opened,
-   * or null if no reader shares them. Another thread reads this map, so it must not change.
+   * The current generation's writes as they were when the point-in-time reader was opened, or null
+   * if no reader shares them. Another thread reads this map, so it must not change.
    */
-  private @Nullable Writes sharedWithReader;
+  private @Nullable WriteSequence sharedWithReader;
 
   public LayeredState(OrderedStore store) {
     this.store = store;
-    reader = store.reader();
+    reader = new StoreView(store.reader());
     belowCurrent = new EmptyRangeCache(reader);
-    wholeState = new EmptyRangeCache(current.merged.over(belowCurrent));
+    wholeState = new EmptyRangeCache(current.writes.latest().over(belowCurrent));
   }
 
   @Override
   public @Nullable Bytes get(Bytes key) {
     return wholeState.get(key);
+  }
+
+  @Override
+  public boolean contains(Bytes key) {
+    return wholeState.contains(key);
   }
 
   @Override
@@ -88,15 +91,16 @@ public final class LayeredState implements ReadableState {
    * {@code Optional.empty()} deletes the key.
    */
   public void set(Bytes key, Optional<Bytes> value) {
-    openLayer.add(new Write(key, value));
+
     openBytes += Writes.cost(key, value);
-    if (sharedWithReader != null && sharedWithReader.equals(current.merged)) {
+    if (sharedWithReader != null && sharedWithReader.equals(current.writes)) {
       // Copy nothing: leave the shared map to the point-in-time reader, and write to a new map on
       // top of it.
-      current.merged = new Writes();
-      wholeState.switchTo(current.merged.over(sharedWithReader.over(belowCurrent)));
+      current.writes = new WriteSequence();
+      wholeState.switchTo(
+          current.writes.latest().over(sharedWithReader.latest().over(belowCurrent)));
     }
-    current.merged.set(key, value);
+    current.writes.put(key, value);
     if (value.isPresent()) {
       wholeState.onPut(key);
     }
@@ -119,8 +123,10 @@ public final class LayeredState implements ReadableState {
 
   /** Closes the open layer, records it as the layer of {@code slot}, and opens an empty layer. */
   public void seal(long slot) {
-    current.layers.add(new Layer(slot, openLayer));
-    openLayer = new ArrayList<>();
+    int shared = sharedWithReader == null || sharedWithReader.equals(current.writes)
+        ? 0
+        : sharedWithReader.size();
+    current.layers.add(new Layer(slot, shared + current.writes.size()));
     openBytes = 0;
   }
 
@@ -130,9 +136,9 @@ public final class LayeredState implements ReadableState {
    * map. Only one such reader may be open at a time.
    */
   public OrderedStore.Reader pointInTimeReader() {
-    sharedWithReader = current.merged;
+    sharedWithReader = current.writes;
     OrderedStore.Reader stored = store.pointInTimeReader();
-    ReadableState all = new EmptyRangeCache(sharedWithReader.over(withFrozen(stored)));
+    ReadableState all = new EmptyRangeCache(sharedWithReader.latest().over(withFrozen(stored)));
     return new OrderedStore.Reader() {
       @Override
       public @Nullable Bytes get(Bytes key) {
@@ -156,10 +162,10 @@ public final class LayeredState implements ReadableState {
    * was opened back into one map.
    */
   public void endPointInTimeRead() {
-    if (sharedWithReader != null && !current.merged.equals(sharedWithReader)) {
-      sharedWithReader.addAll(current.merged);
-      current.merged = sharedWithReader;
-      wholeState.switchTo(current.merged.over(belowCurrent));
+    if (sharedWithReader != null && !current.writes.equals(sharedWithReader)) {
+      sharedWithReader.addFirst(current.writes.size(), current.writes);
+      current.writes = sharedWithReader;
+      wholeState.switchTo(current.writes.latest().over(belowCurrent));
     }
     sharedWithReader = null;
   }
@@ -174,7 +180,7 @@ public final class LayeredState implements ReadableState {
     frozen.add(ended);
     current = new Generation();
     rebuildReadPath();
-    return ended.merged;
+    return ended.writes.latest();
   }
 
   /**
@@ -188,7 +194,7 @@ public final class LayeredState implements ReadableState {
   public void dropOldestFrozen() {
     frozen.remove();
     reader.close();
-    reader = store.reader();
+    reader = new StoreView(store.reader());
     rebuildReadPath();
   }
 
@@ -197,20 +203,21 @@ public final class LayeredState implements ReadableState {
    * below the store's checkpoint.
    */
   public void rollBackTo(long slot) {
-    sharedWithReader = null;
-    openLayer = new ArrayList<>();
+    unshare();
     openBytes = 0;
     Generation partlyKept = current;
     while (!frozen.isEmpty() && frozen.getLast().lastSlot() > slot) {
       partlyKept = frozen.removeLast();
     }
     current = new Generation();
+    int keptWrites = 0;
     for (Layer layer : partlyKept.layers) {
       if (layer.slot() <= slot) {
         current.layers.add(layer);
-        layer.writes().forEach(write -> current.merged.set(write.key(), write.value()));
+        keptWrites = layer.endOfWrites();
       }
     }
+    current.writes.addFirst(keptWrites, partlyKept.writes);
     wholeState = new EmptyRangeCache(reader);
     rebuildReadPath();
   }
@@ -222,7 +229,7 @@ public final class LayeredState implements ReadableState {
   public Writes close() {
     reader.close();
     unshare();
-    return current.merged;
+    return current.writes.latest();
   }
 
   /**
@@ -230,11 +237,11 @@ public final class LayeredState implements ReadableState {
    * uses is left unchanged.
    */
   private void unshare() {
-    if (sharedWithReader != null && !current.merged.equals(sharedWithReader)) {
-      Writes whole = new Writes();
-      whole.addAll(sharedWithReader);
-      whole.addAll(current.merged);
-      current.merged = whole;
+    if (sharedWithReader != null && !current.writes.equals(sharedWithReader)) {
+      WriteSequence whole = new WriteSequence();
+      whole.addFirst(sharedWithReader.size(), sharedWithReader);
+      whole.addFirst(current.writes.size(), current.writes);
+      current.writes = whole;
     }
     sharedWithReader = null;
   }
@@ -245,16 +252,19 @@ public final class LayeredState implements ReadableState {
    */
   private void rebuildReadPath() {
     belowCurrent = withFrozen(reader);
-    wholeState.switchTo(current.merged.over(
-        sharedWithReader == null || current.merged.equals(sharedWithReader)
-            ? belowCurrent
-            : sharedWithReader.over(belowCurrent)));
+    wholeState.switchTo(current
+        .writes
+        .latest()
+        .over(
+            sharedWithReader == null || current.writes.equals(sharedWithReader)
+                ? belowCurrent
+                : sharedWithReader.latest().over(belowCurrent)));
   }
 
   private ReadableState withFrozen(ReadableState stored) {
     ReadableState stack = new EmptyRangeCache(stored);
     for (Generation generation : frozen) {
-      stack = new EmptyRangeCache(generation.merged.over(stack));
+      stack = new EmptyRangeCache(generation.writes.latest().over(stack));
     }
     return stack;
   }

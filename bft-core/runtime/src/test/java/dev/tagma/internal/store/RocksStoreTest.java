@@ -11,6 +11,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.rocksdb.ColumnFamilyDescriptor;
@@ -28,8 +29,12 @@ class RocksStoreTest {
       db.setPerfLevel(PerfLevel.ENABLE_COUNT);
       db.getPerfContext().reset();
 
-      try (RocksReader reader =
-          new RocksReader(db, null, failure -> new FatalException("unread"), closed -> true)) {
+      try (RocksReader reader = new RocksReader(
+          db,
+          new StoreCache(CacheSizes.byDefault()),
+          false,
+          failure -> new FatalException("unread"),
+          closed -> true)) {
         assertThat(reader.scan(Bytes.utf8("a00"), Bytes.EMPTY).hasNext()).isFalse();
       }
 
@@ -57,7 +62,7 @@ class RocksStoreTest {
 
     try (RocksStore store = new RocksStore(folder)) {
       assertThatThrownBy(() -> store.get(KEY)).isInstanceOf(FatalException.class);
-      assertThatThrownBy(() -> store.getAll(List.of(KEY))).isInstanceOf(FatalException.class);
+      assertThatThrownBy(() -> store.reader().get(KEY)).isInstanceOf(FatalException.class);
       assertThatThrownBy(() -> store.reader().first(KEY, Keyspace.successor(KEY)))
           .isInstanceOf(FatalException.class);
       assertThatThrownBy(() -> store.pin().scan(Bytes.EMPTY, 1 << 20, (key, value) -> true))
@@ -115,6 +120,47 @@ class RocksStoreTest {
     try (RocksStore again = new RocksStore(folder)) {
       assertThat(again.get(KEY)).contains(KEY);
     }
+  }
+
+  @Test
+  void deletedValuesLeaveTheDiskOnceNoPinHoldsThemEvenIfAReaderIsIdle()
+      throws IOException, InterruptedException {
+    Bytes value = KeyFolder.random(1 << 20);
+    Writes puts = new Writes();
+    Writes deletes = new Writes();
+    for (int i = 0; i < 40; i++) {
+      puts.put(Bytes.utf8("large " + i), value);
+      deletes.delete(Bytes.utf8("large " + i));
+    }
+    puts.put(KEY, KEY);
+    try (RocksStore store = new RocksStore(folder)) {
+      store.write(List.of(puts));
+    }
+    try (RocksStore store = new RocksStore(folder)) {
+      OrderedStore.Reader idle = store.reader();
+      assertThat(idle.scan(KEY, KEY)).hasNext();
+      try (OrderedStore.Pinned before = store.pin()) {
+        store.write(List.of(deletes));
+        assertThat(before.get(Bytes.utf8("large 7"))).contains(value);
+        assertThat(folderBytes()).isGreaterThan(SpaceReclaimer.MIN_DELETED_BYTES);
+      }
+
+      for (Thread thread : Thread.getAllStackTraces().keySet()) {
+        if (thread.getName().equals("compact")) {
+          thread.join();
+        }
+      }
+      assertThat(folderBytes()).isLessThan(1 << 20);
+      assertThat(idle.scan(Bytes.EMPTY, Bytes.EMPTY))
+          .toIterable()
+          .containsExactly(Map.entry(KEY, KEY));
+    }
+  }
+
+  private long folderBytes() throws IOException {
+    return Folders.list(folder).stream()
+        .mapToLong(file -> file.toFile().length())
+        .sum();
   }
 
   private Path firstTable() throws IOException {

@@ -2,7 +2,7 @@ package dev.tagma.internal.execution.call;
 
 import dev.tagma.Bytes;
 import dev.tagma.Caller;
-import dev.tagma.State;
+import dev.tagma.internal.builtin.BuiltInState;
 import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.meter.Meter;
 import dev.tagma.internal.state.EmptyRangeCache;
@@ -21,7 +21,7 @@ import org.jspecify.annotations.Nullable;
  * call ends. It counts what the call reads. A query gets this class itself, and a command gets a
  * {@link CommandState}.
  */
-public class CallState implements State {
+public class CallState implements BuiltInState {
   /**
    * Ends a query of a one-round read that has asked for the agreed time, so that the client has it
    * ordered instead.
@@ -51,6 +51,11 @@ public class CallState implements State {
 
   private Optional<Bytes> lastValue = Optional.empty();
 
+  /** The store's key and the value's size of the last entry that a get or a scan found. */
+  private @Nullable Bytes lastFoundKey;
+
+  private int lastFoundBytes;
+
   /**
    * What a failed read or {@link #time()} threw, or null. The call must not yield a result after
    * that, even if the service catches the exception.
@@ -78,10 +83,21 @@ public class CallState implements State {
       Bytes stored = Keyspace.SERVICE.key(key);
       lastValue = read(() -> Optional.ofNullable(source.get(stored)));
       lastKey = key;
+      if (lastValue.isPresent()) {
+        recordFound(stored, lastValue.get());
+      }
       chargeRead(rules.countsAllWork() ? WorkCosts.GET : 0);
     }
     chargeRead(Writes.cost(key, lastValue));
     return lastValue;
+  }
+
+  @Override
+  public final boolean contains(Bytes key) {
+    Bytes stored = Keyspace.SERVICE.key(key);
+    boolean exists = read(() -> source.contains(stored));
+    chargeRead(WorkCosts.GET + Writes.cost(key, Optional.empty()));
+    return exists;
   }
 
   @Override
@@ -123,6 +139,18 @@ public class CallState implements State {
   }
 
   /**
+   * Returns the size of a key's value if that is the last value that the call has found, and
+   * otherwise 0. A second call for the key returns 0.
+   */
+  final int takeSizeIfLastFound(Bytes storedKey) {
+    if (!storedKey.equals(lastFoundKey)) {
+      return 0;
+    }
+    lastFoundKey = null;
+    return lastFoundBytes;
+  }
+
+  /**
    * Drops the cached result of the last get. It must be called for each write, or a later get could
    * return the old value.
    */
@@ -141,7 +169,8 @@ public class CallState implements State {
     return overlaid;
   }
 
-  final ExecutionRules rules() {
+  @Override
+  public final ExecutionRules rules() {
     return rules;
   }
 
@@ -210,7 +239,13 @@ public class CallState implements State {
         read(() -> Optional.ofNullable(source.first(from, end)));
     chargeRead(Writes.cost(from, entry.map(Map.Entry::getValue))
         + (rules.countsAllWork() ? WorkCosts.SCAN_STEP : 0));
+    entry.ifPresent(found -> recordFound(found.getKey(), found.getValue()));
     return entry.orElse(null);
+  }
+
+  private void recordFound(Bytes storedKey, Bytes value) {
+    lastFoundKey = storedKey;
+    lastFoundBytes = value.size();
   }
 
   private synchronized <T> T read(Supplier<T> read) {

@@ -108,6 +108,7 @@ final class SlotRun {
 
   private long sliceEndMillis;
   private long chargedUntilMicros;
+  private long deletedBytes;
 
   SlotRun(Components components, Position position, Batch batch, long time) {
     this.components = components;
@@ -138,12 +139,13 @@ final class SlotRun {
 
   /**
    * Returns how many bytes the clients' work in this slot counts as, towards the checkpoint
-   * interval.
+   * interval. Deleted values count too, since only a checkpoint frees their disk space.
    */
   long checkpointBytes() {
-    return turns.values().stream()
-        .mapToLong(turn -> WorkCosts.checkpointBytes(turn.work))
-        .sum();
+    return deletedBytes
+        + turns.values().stream()
+            .mapToLong(turn -> WorkCosts.checkpointBytes(turn.work))
+            .sum();
   }
 
   SlotReport report() {
@@ -226,6 +228,7 @@ final class SlotRun {
         return false;
       }
       addResult(outcome.result(), running, turn);
+      deletedBytes += outcome.deletedBytes();
       turn.work += outcome.work() + (components.rules.countsAllWork() ? WorkCosts.OPERATION : 0);
     }
     return true;
@@ -239,6 +242,7 @@ final class SlotRun {
         new ServiceRunner.OperationOutcome(
             components.adminCommands.run(task.operation(), task.client(), position.slot(), time),
             components.adminCommands.endsTurn(task.client()) ? WorkCosts.WHOLE_TURN : 0,
+            0,
             "");
       case COMMAND, QUERY -> {
         Result suspension = turn.allowance.suspensionResult(time);

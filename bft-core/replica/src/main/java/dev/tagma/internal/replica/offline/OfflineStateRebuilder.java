@@ -23,6 +23,7 @@ import dev.tagma.internal.replica.history.SlotIndex;
 import dev.tagma.internal.stage.CallTimer;
 import dev.tagma.internal.state.LayeredState;
 import dev.tagma.internal.state.StateDiff;
+import dev.tagma.internal.state.StoredNodes;
 import dev.tagma.internal.state.StoredState;
 import dev.tagma.internal.store.OrderedStore;
 import dev.tagma.internal.store.StateDamageException;
@@ -342,7 +343,7 @@ public final class OfflineStateRebuilder {
 
   private static Bytes read(OrderedStore.Pinned source, StateDiff.Piece piece) {
     try {
-      return source.get(piece.key()).orElse(Bytes.EMPTY);
+      return StoredNodes.toPiece(piece.key(), source.get(piece.key()).orElse(Bytes.EMPTY));
     } catch (StateDamageException damage) {
       return Bytes.EMPTY;
     }

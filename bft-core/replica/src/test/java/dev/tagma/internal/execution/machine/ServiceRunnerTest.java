@@ -10,7 +10,7 @@ import dev.tagma.internal.error.FatalException;
 import dev.tagma.internal.sim.storage.CrashPoint;
 import dev.tagma.internal.sim.storage.MemoryStore;
 import dev.tagma.internal.store.OrderedStore;
-import dev.tagma.internal.store.Writes;
+import dev.tagma.internal.store.StoreWrite;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -191,8 +191,8 @@ class ServiceRunnerTest {
     }
 
     @Override
-    public void write(List<Writes> writes) {
-      store.write(writes);
+    public void writeAll(List<StoreWrite> writes) {
+      store.writeAll(writes);
     }
 
     @Override

@@ -9,6 +9,7 @@ import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.error.FatalException;
 import dev.tagma.internal.folder.Folders;
 import dev.tagma.internal.process.DataLock;
+import dev.tagma.internal.store.CacheSizes;
 import dev.tagma.internal.store.RocksStore;
 import dev.tagma.internal.store.StateDamageException;
 import dev.tagma.internal.time.Clock;
@@ -40,7 +41,8 @@ final class BlockServerData implements Closeable {
     try {
       SyncedSequenceFile syncedSequence = new SyncedSequenceFile(data);
       resources.push(syncedSequence);
-      RocksStore index = new RocksStore(data.resolve("index"), syncedSequence::record);
+      RocksStore index =
+          new RocksStore(data.resolve("index"), CacheSizes.byDefault(), syncedSequence::record);
       resources.push(index::close);
       syncedSequence.check(index.sequence());
       Disk.Handle fragments = new FileDisk(data).open("fragments");
