@@ -1,5 +1,7 @@
 package dev.tagma.internal.jmh;
 
+import dev.tagma.internal.store.StoreWrite;
+import java.util.stream.Stream;
 import dev.tagma.Bytes;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.state.MerkleTree;
@@ -54,13 +56,14 @@ public class CheckpointsBenchmark extends ClusterFolderBenchmark {
   @Benchmark
   @OperationsPerInvocation(WRITES)
   public void hashAndStore() {
-    MerkleTree.Update update = MerkleTree.update(store, root, writes, bucketWeight);
-    store.write(List.of(update.nodes(), writes));
+    List<StoreWrite> entries = writes.toList();
+    MerkleTree.Update update = MerkleTree.update(store, root, entries, bucketWeight);
+    store.writeAll(Stream.concat(update.nodes().stream(), entries.stream()).toList());
     root = update.root();
   }
 
   private Writes writes(IntStream keys) {
-    Writes drawn = new Writes();
+    Writes drawn = Writes.hashed();
     byte[] value = new byte[VALUE_BYTES];
     keys.forEach(key -> {
       random.nextBytes(value);

@@ -189,6 +189,14 @@ public record ExecutionRules(int version, CallBudget budget, ApprovalRules appro
   }
 
   /**
+   * Returns whether the key-value store records when its next key expires. Its commands then look
+   * for expired keys only when there are some, and overwrite a value without reading it.
+   */
+  public boolean tracksNextExpiry() {
+    return version >= 2;
+  }
+
+  /**
    * Reads the first primary of an encoded {@code ConfigChange}. Version 1 has no such field, so
    * there this reads nothing and returns replica 0.
    */

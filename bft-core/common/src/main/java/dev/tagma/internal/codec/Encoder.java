@@ -62,6 +62,11 @@ public final class Encoder {
     return tag((int) rest);
   }
 
+  /** Returns how many bytes {@link #number} writes for a number. */
+  public static int sizeOf(long number) {
+    return Math.max(1, (Long.SIZE - Long.numberOfLeadingZeros(number) + 6) / 7);
+  }
+
   /**
    * Writes any 64 bits in big-endian order, so that the encodings of non-negative numbers sort like
    * the numbers.

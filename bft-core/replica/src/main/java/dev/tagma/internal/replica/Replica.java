@@ -64,6 +64,8 @@ public final class Replica {
   private final List<Runnable> ticks;
   private final Runnable scrubTick;
   private final Runnable executionTick;
+  private final StateServer stateServer;
+  private final Runnable unpinTick;
   private final Clock clock;
 
   /**
@@ -98,7 +100,8 @@ public final class Replica {
     Stage usigStage = context.stages().newStage("usig");
     usigStage.markBrief();
     Stage serveStage = context.stages().newStage("serve");
-    StateServer stateServer = new StateServer(clock);
+    stateServer = new StateServer(clock);
+    unpinTick = atMostOneWaiting(serveStage::post, stateServer::unpinUnused);
     Checkpointer checkpointer = new Checkpointer(
         epochs,
         self,
@@ -216,6 +219,9 @@ public final class Replica {
     ticks.forEach(Runnable::run);
     if (execution.needsTicks()) {
       executionTick.run();
+    }
+    if (stateServer.isUnpinningDue()) {
+      unpinTick.run();
     }
     if (!witness && scrubber.needsTicks()) {
       scrubTick.run();

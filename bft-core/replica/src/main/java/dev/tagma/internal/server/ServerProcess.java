@@ -110,7 +110,7 @@ final class ServerProcess implements ReplicaProcess, Closeable {
     this.metrics = metrics;
     this.recoveries = recoveries;
     this.owner = owner;
-    store = new StoreHolder(folder.state());
+    store = new StoreHolder(folder.state(), folder.settings().cacheSizes());
   }
 
   @Override

@@ -1,5 +1,6 @@
 package dev.tagma.internal.server;
 
+import dev.tagma.internal.store.CacheSizes;
 import dev.tagma.internal.store.RocksStore;
 import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
@@ -10,9 +11,11 @@ import org.jspecify.annotations.Nullable;
  */
 final class StoreHolder implements AutoCloseable {
   private final Path folder;
+  private final CacheSizes cacheSizes;
   private @Nullable RocksStore store;
 
-  StoreHolder(Path folder) {
+  StoreHolder(Path folder, CacheSizes cacheSizes) {
+    this.cacheSizes = cacheSizes;
     this.folder = folder;
   }
 
@@ -22,7 +25,7 @@ final class StoreHolder implements AutoCloseable {
    */
   RocksStore lendTo(ReplicaMode mode) {
     if (store == null) {
-      store = new RocksStore(folder);
+      store = new RocksStore(folder, cacheSizes, sequence -> {});
     }
     mode.own(store::closeReaders);
     return store;

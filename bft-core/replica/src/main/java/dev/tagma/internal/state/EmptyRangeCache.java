@@ -34,10 +34,10 @@ public final class EmptyRangeCache implements ReadableState {
   private final NavigableMap<Bytes, Bytes> ranges = new TreeMap<>();
 
   /**
-   * The keys that a slow search has ended at. The range before such a key is cached only if a
-   * second search for it is slow too.
+   * The keys that a slow search has begun or ended at. A range is cached only if a second search
+   * from or to such a key is slow too.
    */
-  private final Set<Bytes> slowToReach = new HashSet<>();
+  private final Set<Bytes> slowBounds = new HashSet<>();
 
   private final long slowNanos;
   private ReadableState below;
@@ -72,8 +72,8 @@ public final class EmptyRangeCache implements ReadableState {
    */
   public void onPut(Bytes key) {
     clearIfInterrupted();
-    Map.Entry<Bytes, Bytes> range = ranges.floorEntry(key);
-    if (range != null && key.compareTo(range.getValue()) < 0) {
+    Map.Entry<Bytes, Bytes> range = rangeAround(key);
+    if (range != null) {
       ranges.remove(range.getKey());
       addEmptyRange(range.getKey(), key);
       addEmptyRange(Keyspace.successor(key), range.getValue());
@@ -86,27 +86,36 @@ public final class EmptyRangeCache implements ReadableState {
   }
 
   @Override
+  public boolean contains(Bytes key) {
+    return below.contains(key);
+  }
+
+  @Override
   public Map.@Nullable Entry<Bytes, Bytes> first(Bytes from, Bytes end) {
     clearIfInterrupted();
     long start = System.nanoTime();
     Map.Entry<Bytes, Bytes> found = search(from, end);
-    if (System.nanoTime() - start >= slowNanos
-        && (found == null || wasSlowBefore(found.getKey()))) {
+    boolean wasSlow = System.nanoTime() - start >= slowNanos;
+    // A range that is in use grows at once. A queue's head moves on with every delete, and each
+    // search would otherwise take longer than the last, until one was slow.
+    if (rangeAround(from) != null
+        || (wasSlow && (found == null || wasSlowBefore(from, found.getKey())))) {
       addEmptyRange(from, found == null ? end : found.getKey());
     }
     return found;
   }
 
   /**
-   * Records that a search ending at {@code found} was slow, and returns whether an earlier search
-   * ending there was slow too. A single slow step is usually just a pause of the thread, and each
+   * Records that a search was slow, and returns whether an earlier search with the same start or end
+   * was slow too. A single slow step is usually just a pause of the thread, and each
    * needless range slows down later scans.
    */
-  private boolean wasSlowBefore(Bytes found) {
-    if (slowToReach.size() >= MAX_RANGES) {
-      slowToReach.clear();
+  private boolean wasSlowBefore(Bytes from, Bytes found) {
+    if (slowBounds.size() >= MAX_RANGES) {
+      slowBounds.clear();
     }
-    return !slowToReach.add(found);
+    boolean hasSameEnd = !slowBounds.add(found);
+    return (from.size() <= MAX_KEY_BYTES && !slowBounds.add(from)) || hasSameEnd;
   }
 
   /**
@@ -118,8 +127,8 @@ public final class EmptyRangeCache implements ReadableState {
       return from.compareTo(end) < 0 ? below.first(from, end) : null;
     }
     for (Bytes at = from; at.compareTo(end) < 0; ) {
-      Map.Entry<Bytes, Bytes> known = ranges.floorEntry(at);
-      if (known != null && at.compareTo(known.getValue()) < 0) {
+      Map.Entry<Bytes, Bytes> known = rangeAround(at);
+      if (known != null) {
         at = known.getValue();
         continue;
       }
@@ -160,6 +169,12 @@ public final class EmptyRangeCache implements ReadableState {
     }
     ranges.put(start, end);
     isChanging = false;
+  }
+
+  /** Returns the cached range that contains a key, or null. */
+  private Map.@Nullable Entry<Bytes, Bytes> rangeAround(Bytes key) {
+    Map.Entry<Bytes, Bytes> range = ranges.floorEntry(key);
+    return range != null && key.compareTo(range.getValue()) < 0 ? range : null;
   }
 
   private void clearIfInterrupted() {

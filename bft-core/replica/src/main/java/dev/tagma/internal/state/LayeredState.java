@@ -30,7 +30,7 @@ public final class LayeredState implements ReadableState {
 
   private static final class Generation {
     final List<Layer> layers = new ArrayList<>();
-    Writes merged = new Writes();
+    Writes merged = Writes.hashed();
 
     long lastSlot() {
       return layers.get(layers.size() - 1).slot();
@@ -68,7 +68,7 @@ public final class LayeredState implements ReadableState {
 
   public LayeredState(OrderedStore store) {
     this.store = store;
-    reader = store.reader();
+    reader = new StoreView(store.reader());
     belowCurrent = new EmptyRangeCache(reader);
     wholeState = new EmptyRangeCache(current.merged.over(belowCurrent));
   }
@@ -76,6 +76,11 @@ public final class LayeredState implements ReadableState {
   @Override
   public @Nullable Bytes get(Bytes key) {
     return wholeState.get(key);
+  }
+
+  @Override
+  public boolean contains(Bytes key) {
+    return wholeState.contains(key);
   }
 
   @Override
@@ -93,7 +98,7 @@ public final class LayeredState implements ReadableState {
     if (sharedWithReader != null && sharedWithReader.equals(current.merged)) {
       // Copy nothing: leave the shared map to the point-in-time reader, and write to a new map on
       // top of it.
-      current.merged = new Writes();
+      current.merged = Writes.hashed();
       wholeState.switchTo(current.merged.over(sharedWithReader.over(belowCurrent)));
     }
     current.merged.set(key, value);
@@ -188,7 +193,7 @@ public final class LayeredState implements ReadableState {
   public void dropOldestFrozen() {
     frozen.remove();
     reader.close();
-    reader = store.reader();
+    reader = new StoreView(store.reader());
     rebuildReadPath();
   }
 
@@ -231,7 +236,7 @@ public final class LayeredState implements ReadableState {
    */
   private void unshare() {
     if (sharedWithReader != null && !current.merged.equals(sharedWithReader)) {
-      Writes whole = new Writes();
+      Writes whole = Writes.hashed();
       whole.addAll(sharedWithReader);
       whole.addAll(current.merged);
       current.merged = whole;

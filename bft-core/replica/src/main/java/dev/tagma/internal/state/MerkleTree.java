@@ -1,5 +1,6 @@
 package dev.tagma.internal.state;
 
+import dev.tagma.internal.store.StoreWrite;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
@@ -32,7 +33,7 @@ import org.jspecify.annotations.Nullable;
  * and otherwise a <i>branch</i> with 16 children. So the tree's shape and root depend only on the
  * entries. Hashing the keys keeps the tree shallow, whatever keys a client picks.
  *
- * <p>The nodes are kept in the store, and an update reads and writes only the nodes on the paths to
+ * <p>The nodes are {@linkplain StoredNodes kept in the store}, and an update reads and writes only the nodes on the paths to
  * the changed keys. An instance holds the work of one update.
  *
  * <p>The tree takes the place of the partition tree in section 6.2.1 of the PBFT paper (Castro and
@@ -47,22 +48,42 @@ public final class MerkleTree {
 
   public static final Digest EMPTY_ROOT = Child.NONE.hash();
 
-  private static final int INITIAL_ENCODER_BYTES = 1024;
+
+  /** The most bytes in an encoded branch. */
+  private static final int BRANCH_BYTES = 1 + TreeNode.FANOUT * (9 + Digest.BYTES);
 
   /**
    * The result of an update: the new root, and the writes of tree nodes that give the store's tree
-   * that root.
+   * that root, in key order.
    */
-  public record Update(Digest root, Writes nodes) {}
+  public record Update(Digest root, List<StoreWrite> nodes) {}
 
-  /** A put or a delete of one key. {@code valueHash} is null for a delete. */
-  private record LeafChange(
-      Digest keyHash, Bytes key, @Nullable Digest valueHash) {}
+  /** A change, with the hash of its key, whose digits lead to its bucket. */
+  private record RoutedChange(Digest keyHash, LeafChange change) {
+    RoutedChange(Bytes key, @Nullable Digest valueHash) {
+      this(Digest.of(key), new LeafChange(key, valueHash));
+    }
+  }
+
+  /**
+   * A node that the update has produced.
+   *
+   * @param changes the encoded changes that turn the stored bucket at the node's path into this node,
+   *     or null if this node does not come from such a bucket
+   */
+  private record Node(Bytes encoding, long weight, @Nullable Bytes changes) {
+    static final Node EMPTY = of(TreeNode.EMPTY);
+
+    static Node of(TreeNode node) {
+      return new Node(new Encoder(BRANCH_BYTES).value(node).toBytes(), node.weight(), null);
+    }
+  }
 
   private final OrderedStore store;
   private final int bucketWeight;
-  /** The writes of tree nodes that this update has produced so far. */
-  private final Writes nodes = new Writes();
+
+  /** The writes of tree nodes that this update has produced so far, by depth. */
+  private final List<List<StoreWrite>> nodes = new ArrayList<>();
 
   private MerkleTree(OrderedStore store, int bucketWeight) {
     this.store = store;
@@ -70,34 +91,45 @@ public final class MerkleTree {
   }
 
   /**
-   * Computes how {@code writes} change the tree in a store whose current root is {@code root}. It
-   * does not write to the store.
+   * Computes how writes change the tree in a store whose current root is {@code root}. The writes
+   * must be sorted by key. It does not write to the store.
    */
-  public static Update update(OrderedStore store, Digest root, Writes writes, int bucketWeight) {
-    List<LeafChange> changes = new ArrayList<>();
-    writes.forEach((key, value) ->
-        changes.add(new LeafChange(Digest.of(key), key, value.map(Digest::of).orElse(null))));
+  public static Update update(
+      OrderedStore store, Digest root, List<StoreWrite> writes, int bucketWeight) {
+    List<RoutedChange> changes = new ArrayList<>(writes.size());
+    for (StoreWrite write : writes) {
+      changes.add(
+          new RoutedChange(write.key(), write.value() == null ? null : Digest.of(write.value())));
+    }
     MerkleTree tree = new MerkleTree(store, bucketWeight);
-    TreeNode old = decode(store.get(nodeKey(Bytes.EMPTY)), root);
-    return new Update(
-        tree.save(Bytes.EMPTY, tree.apply(Bytes.EMPTY, old, changes), root).hash(), tree.nodes);
+    Bytes old = StoredNodes.checkedEncoding(store.get(StoredNodes.key(Bytes.EMPTY)), root);
+    Child top = tree.save(Bytes.EMPTY, tree.apply(Bytes.EMPTY, old, changes), root);
+    List<StoreWrite> nodes = new ArrayList<>();
+    tree.nodes.forEach(nodes::addAll);
+    return new Update(top.hash(), nodes);
   }
 
   /**
-   * Returns the node that results from applying changes to {@code node}. The changes must be sorted
-   * by key. Changed descendants are saved, but the caller must save the returned node.
+   * Returns the node that results from applying changes to the encoded node {@code old}. The changes
+   * must be sorted by key. Changed descendants are saved, but the caller must save the returned node.
    */
-  private TreeNode apply(Bytes path, TreeNode node, List<LeafChange> changes) {
-    if (node instanceof Branch branch) {
-      return descend(path, branch.children(), changes);
+  private Node apply(Bytes path, Bytes old, List<RoutedChange> routed) {
+    if (!EncodedBucket.isBucket(old)) {
+      return descend(path, ((Branch) StoredNodes.decode(old)).children(), routed);
     }
-    List<Leaf> leaves = merge(((Bucket) node).leaves(), changes);
-    Bucket bucket = new Bucket(leaves);
+    List<LeafChange> changes = new ArrayList<>(routed.size());
+    routed.forEach(each -> changes.add(each.change()));
+    EncodedBucket bucket = EncodedBucket.merge(old, changes);
     if (bucket.weight() <= bucketWeight) {
-      return bucket;
+      Encoder encoded = new Encoder();
+      changes.forEach(encoded::value);
+      return new Node(
+          bucket.bytes(),
+          bucket.weight(),
+          old.equals(Node.EMPTY.encoding()) ? null : encoded.toBytes());
     }
-    List<LeafChange> all = leaves.stream()
-        .map(leaf -> new LeafChange(Digest.of(leaf.key()), leaf.key(), leaf.valueHash()))
+    List<RoutedChange> all = leavesOf(bucket.bytes()).stream()
+        .map(leaf -> new RoutedChange(leaf.key(), leaf.valueHash()))
         .toList();
     return descend(path, Collections.nCopies(TreeNode.FANOUT, Child.NONE), all);
   }
@@ -106,165 +138,86 @@ public final class MerkleTree {
    * Applies changes to the children of the branch at {@code path}. It returns the new branch, or a
    * bucket if the subtree has become light enough.
    */
-  private TreeNode descend(Bytes path, List<Child> old, List<LeafChange> changes) {
-    SortedMap<Integer, List<LeafChange>> groups = new TreeMap<>();
-    for (LeafChange change : changes) {
-      groups
-          .computeIfAbsent(change.keyHash().digit(path.size()), unused -> new ArrayList<>())
-          .add(change);
+  private Node descend(Bytes path, List<Child> old, List<RoutedChange> changes) {
+    List<List<RoutedChange>> groups = new ArrayList<>(TreeNode.FANOUT);
+    for (int digit = 0; digit < TreeNode.FANOUT; digit++) {
+      groups.add(new ArrayList<>());
     }
-    Map<Integer, TreeNode> updated = load(path, old, groups.keySet());
-    updated.replaceAll(
-        (digit, node) -> apply(childPath(path, digit), node, requireNonNull(groups.get(digit))));
+    changes.forEach(change -> groups.get(change.keyHash().digit(path.size())).add(change));
+
+    @Nullable Node[] updated = new Node[TreeNode.FANOUT];
     long weight = 0;
     for (int digit = 0; digit < TreeNode.FANOUT; digit++) {
-      TreeNode node = updated.get(digit);
-      weight += node == null ? old.get(digit).weight() : node.weight();
+      if (groups.get(digit).isEmpty()) {
+        weight += old.get(digit).weight();
+      } else {
+        Bytes child = StoredNodes.childPath(path, digit);
+        Node node = apply(child, load(child, old.get(digit)), groups.get(digit));
+        updated[digit] = node;
+        weight += node.weight();
+      }
     }
     if (weight <= bucketWeight) {
       return collapse(path, old, updated);
     }
     List<Child> children = new ArrayList<>(old);
-    updated.forEach((digit, node) ->
-        children.set(digit, save(childPath(path, digit), node, old.get(digit).hash())));
-    return new Branch(children);
+    for (int digit = 0; digit < TreeNode.FANOUT; digit++) {
+      Node node = updated[digit];
+      if (node != null) {
+        children.set(digit, save(StoredNodes.childPath(path, digit), node, old.get(digit).hash()));
+      }
+    }
+    return Node.of(new Branch(children));
   }
 
   /**
    * Merges the children of a branch that has become light enough into one bucket, and deletes their
    * nodes. Each child weighs no more than the whole, so each child is a bucket.
    */
-  private Bucket collapse(Bytes path, List<Child> old, Map<Integer, TreeNode> updated) {
-    Map<Integer, TreeNode> all =
-        load(path, old, IntStream.range(0, TreeNode.FANOUT).boxed().toList());
-    all.putAll(updated);
+  private Node collapse(Bytes path, List<Child> old, @Nullable Node[] updated) {
     List<Leaf> leaves = new ArrayList<>();
-    all.forEach((digit, node) -> {
-      if (!(node instanceof Bucket bucket)) {
-        throw new StateDamageException("a branch of its Merkle tree weighs less than a bucket may");
-      }
-      leaves.addAll(bucket.leaves());
-      save(childPath(path, digit), TreeNode.EMPTY, old.get(digit).hash());
-    });
+    for (int digit = 0; digit < TreeNode.FANOUT; digit++) {
+      Bytes child = StoredNodes.childPath(path, digit);
+      Node node = updated[digit];
+      leaves.addAll(leavesOf(node == null ? load(child, old.get(digit)) : node.encoding()));
+      save(child, Node.EMPTY, old.get(digit).hash());
+    }
     leaves.sort(Comparator.comparing(Leaf::key));
-    return new Bucket(leaves);
+    return Node.of(new Bucket(leaves));
   }
 
-  private static List<Leaf> merge(List<Leaf> old, List<LeafChange> changes) {
-    List<Leaf> merged = new ArrayList<>(old.size() + changes.size());
-    int next = 0;
-    for (LeafChange change : changes) {
-      while (next < old.size() && old.get(next).key().compareTo(change.key()) < 0) {
-        merged.add(old.get(next++));
-      }
-      if (next < old.size() && old.get(next).key().equals(change.key())) {
-        next++;
-      }
-      if (change.valueHash() != null) {
-        merged.add(new Leaf(change.key(), change.valueHash()));
-      }
+  private static List<Leaf> leavesOf(Bytes encoding) {
+    if (StoredNodes.decode(encoding) instanceof Bucket bucket) {
+      return bucket.leaves();
     }
-    merged.addAll(old.subList(next, old.size()));
-    return merged;
+    throw new StateDamageException("a branch of its Merkle tree weighs less than a bucket may");
   }
 
-  private Map<Integer, TreeNode> load(
-      Bytes path, List<Child> children, Collection<Integer> digits) {
-    List<Bytes> keys = new ArrayList<>();
-    for (int digit : digits) {
-      if (children.get(digit).weight() > 0) {
-        keys.add(nodeKey(childPath(path, digit)));
-      }
-    }
-    Iterator<Optional<Bytes>> stored = store.getAll(keys).iterator();
-    Map<Integer, TreeNode> loaded = new TreeMap<>();
-    for (int digit : digits) {
-      Child child = children.get(digit);
-      loaded.put(digit, child.weight() == 0 ? TreeNode.EMPTY : decode(stored.next(), child.hash()));
-    }
-    return loaded;
-  }
-
-  /**
-   * Decodes a stored node, after checking that it has the expected hash. A missing node stands for
-   * an empty subtree.
-   */
-  static TreeNode decode(Optional<Bytes> stored, Digest hash) {
-    Bytes encoded = stored.orElseGet(() -> Bytes.of(TreeNode.EMPTY.encode()));
-    if (!Digest.of(encoded).equals(hash)) {
-      throw new StateDamageException("a node of its Merkle tree has the wrong hash");
-    }
-    return decode(encoded);
-  }
-
-  private static TreeNode decode(Bytes stored) {
-    return StateDamageException.decode("a node of its Merkle tree", stored, TreeNode::read);
-  }
-
-  /**
-   * Returns the hash of a key's value according to the tree with the given root, or an empty result
-   * if the tree lacks the key.
-   */
-  static Optional<Digest> valueHash(OrderedStore store, Digest root, Bytes key) {
-    Digest keyHash = Digest.of(key);
-    Bytes path = Bytes.EMPTY;
-    TreeNode node = decode(store.get(nodeKey(path)), root);
-    while (node instanceof Branch branch) {
-      path = childPath(path, keyHash.digit(path.size()));
-      node = decode(store.get(nodeKey(path)), branch.child(path).hash());
-    }
-    return ((Bucket) node)
-        .leaves().stream()
-            .filter(leaf -> leaf.key().equals(key))
-            .map(Leaf::valueHash)
-            .findFirst();
+  /** Returns the encoding of the node at a path, after checking it against its parent's record. */
+  private Bytes load(Bytes path, Child expected) {
+    return expected.weight() == 0
+        ? Node.EMPTY.encoding()
+        : StoredNodes.checkedEncoding(store.get(StoredNodes.key(path)), expected.hash());
   }
 
   /**
    * Records the write of a node if its hash has changed, and returns what its parent must hold for
    * it. An empty node is deleted instead of stored.
    */
-  private Child save(Bytes path, TreeNode node, Digest oldHash) {
-    byte[] encoded = new Encoder(INITIAL_ENCODER_BYTES).value(node).toArray();
-    Child child = new Child(node.weight(), Digest.of(encoded));
+  private Child save(Bytes path, Node node, Digest oldHash) {
+    Child child = new Child(node.weight(), Digest.of(node.encoding()));
     if (!child.hash().equals(oldHash)) {
-      nodes.set(
-          nodeKey(path), node.weight() == 0 ? Optional.empty() : Optional.of(Bytes.of(encoded)));
+      while (nodes.size() <= path.size()) {
+        nodes.add(new ArrayList<>());
+      }
+      Bytes key = StoredNodes.key(path);
+      nodes
+          .get(path.size())
+          .add(
+              node.weight() == 0
+                  ? StoreWrite.of(key, null)
+                  : new StoreWrite(key, node.encoding(), node.changes()));
     }
     return child;
-  }
-
-  /**
-   * Returns the stored subtree at a path. If a bucket higher up covers the path, it returns a
-   * bucket of just those leaves that fall under the path.
-   */
-  static TreeNode subtree(OrderedStore store, Bytes path) {
-    for (int depth = path.size(); depth >= 0; depth--) {
-      Optional<Bytes> stored = store.get(nodeKey(path.slice(0, depth)));
-      if (stored.isPresent()) {
-        TreeNode node = decode(stored.get());
-        if (depth == path.size()) {
-          return node;
-        }
-        return node instanceof Bucket bucket ? bucket.under(path) : TreeNode.EMPTY;
-      }
-    }
-    return TreeNode.EMPTY;
-  }
-
-  /**
-   * Returns the path of a child. A path has one byte for each hexadecimal digit, and the root's
-   * path is empty.
-   */
-  static Bytes childPath(Bytes path, int digit) {
-    return path.concat(Bytes.of(new byte[] {(byte) digit}));
-  }
-
-  /**
-   * Returns the store's key for the node at a path. The key starts with the path's length, so nodes
-   * of one depth are adjacent, and siblings share the store's blocks.
-   */
-  static Bytes nodeKey(Bytes path) {
-    return Keyspace.TREE.key(new Encoder(path.size() + 1).bytes(path).toBytes());
   }
 }

@@ -126,7 +126,7 @@ public final class StateDiff {
     boolean found = false;
     for (long read = 0; read < byteBudget && canSearchDamagedCopy(); ) {
       Piece piece = damagedCopyQueue.pop();
-      Optional<Bytes> content = damagedCopy.orElseThrow().get(piece.key());
+      Optional<Bytes> content = readDamagedCopy(piece.key());
       read += Writes.cost(piece.key(), content);
       if (content.isPresent() && accept(piece, content.get())) {
         found = true;
@@ -135,6 +135,14 @@ public final class StateDiff {
       }
     }
     return found;
+  }
+
+  private Optional<Bytes> readDamagedCopy(Bytes key) {
+    try {
+      return damagedCopy.orElseThrow().get(key).map(stored -> StoredNodes.toPiece(key, stored));
+    } catch (StateDamageException malformed) {
+      return Optional.empty();
+    }
   }
 
   public CheckpointId target() {
@@ -255,7 +263,7 @@ public final class StateDiff {
       return;
     }
     for (int digit = 0; digit < TreeNode.FANOUT; digit++) {
-      Bytes child = MerkleTree.childPath(path, digit);
+      Bytes child = StoredNodes.childPath(path, digit);
       TreeNode.Child wantedChild = wanted.child(child);
       if (wantedChild.equals(stored.child(child))) {
         continue;
@@ -280,7 +288,7 @@ public final class StateDiff {
   }
 
   private void addMissingNode(Bytes path, TreeNode.Child child) {
-    addMissing(new Piece(MerkleTree.nodeKey(path), child.hash(), path, child.weight()));
+    addMissing(new Piece(StoredNodes.key(path), child.hash(), path, child.weight()));
   }
 
   private void addMissing(Piece piece) {

@@ -135,9 +135,7 @@ public final class StateVerifier implements AutoCloseable {
    * tree, the scan of the store, and the comparison.
    */
   private void begin() {
-    if (!store
-        .get(StoredState.HEAD)
-        .equals(Optional.of(StoredState.encodeHead(checkpoint, false)))) {
+    if (store.get(StoredState.HEAD).filter(head -> StoredState.namesComplete(head, checkpoint)).isEmpty()) {
       throw new StateDamageException("it names another checkpoint than the one that was stored");
     }
     Subtree root = tree.read(Bytes.EMPTY, checkpoint.root());

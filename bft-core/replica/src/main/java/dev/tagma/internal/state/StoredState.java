@@ -1,5 +1,7 @@
 package dev.tagma.internal.state;
 
+import dev.tagma.internal.store.StoreWrite;
+import java.util.ArrayList;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.cluster.ClusterConfig;
@@ -24,7 +26,8 @@ import java.util.stream.Stream;
  */
 public final class StoredState {
 
-  private static final int FORMAT = 1;
+  /** The format that is written. Format 1 is the same, but no changes follow a stored bucket. */
+  private static final int FORMAT = 2;
   /**
    * The key of the <i>head entry</i>, which holds the format version, the checkpoint id, and
    * whether the state is partial.
@@ -35,7 +38,7 @@ public final class StoredState {
    * A checkpoint whose state root has been computed, with the writes of entries and tree nodes that
    * will store it.
    */
-  public record NextCheckpoint(CheckpointId checkpoint, Writes entries, Writes nodes) {}
+  public record NextCheckpoint(CheckpointId checkpoint, List<StoreWrite> entries, List<StoreWrite> nodes) {}
 
   /**
    * Signals that the configuration in {@code cluster.yaml} contradicts the one in the stored state.
@@ -141,6 +144,18 @@ public final class StoredState {
     return new Encoder().tag(FORMAT).value(checkpoint).flag(isPartial).toBytes();
   }
 
+  /** Returns whether a head entry names a checkpoint as complete, in a format of this release. */
+  static boolean namesComplete(Bytes head, CheckpointId checkpoint) {
+    Bytes expected = encodeHead(checkpoint, false);
+    return head.size() == expected.size()
+        && isKnownFormat(head)
+        && head.slice(1, head.size()).equals(expected.slice(1, expected.size()));
+  }
+
+  private static boolean isKnownFormat(Bytes head) {
+    return 1 <= head.byteAt(0) && head.byteAt(0) <= FORMAT;
+  }
+
   private static StoredState read(OrderedStore store, Bytes head) {
     StoredState found = StateDamageException.decode("the name of its checkpoint", head, in -> {
       in.tag();
@@ -148,11 +163,10 @@ public final class StoredState {
       decoded.partial = in.flag();
       return decoded;
     });
-    int format = Byte.toUnsignedInt(head.byteAt(0));
-    if (format != FORMAT) {
+    if (!isKnownFormat(head)) {
       throw new FatalException(
-          "the stored state has format %s, and this release reads %s; use the release that wrote it"
-              .formatted(format, FORMAT));
+          "the stored state has format %s, and this release reads 1 to %s; use the release that wrote it"
+              .formatted(Byte.toUnsignedInt(head.byteAt(0)), FORMAT));
     }
     return found;
   }
@@ -203,7 +217,7 @@ public final class StoredState {
         .filter(key -> !store
             .get(key)
             .map(Digest::of)
-            .equals(MerkleTree.valueHash(store, checkpoint.root(), key)))
+            .equals(StoredNodes.valueHash(store, checkpoint.root(), key)))
         .toList();
     if (!wrong.isEmpty()) {
       throw StateDamageException.ofEntries(wrong);
@@ -248,6 +262,10 @@ public final class StoredState {
    * Nothing is written yet.
    */
   public NextCheckpoint computeNext(long slot, Digest history, Writes entries) {
+    return computeNext(slot, history, entries.toList());
+  }
+
+  private NextCheckpoint computeNext(long slot, Digest history, List<StoreWrite> entries) {
     MerkleTree.Update update =
         MerkleTree.update(store, checkpoint.root(), entries, MerkleTree.BUCKET_WEIGHT);
     return new NextCheckpoint(
@@ -264,14 +282,23 @@ public final class StoredState {
     store(computeNext(checkpoint.slot(), checkpoint.history(), entries), true);
   }
 
+  /** Stores the writes of a computed checkpoint that has not become stable, as a partial state. */
+  public void storePartial(NextCheckpoint next) {
+    CheckpointId partly =
+        new CheckpointId(checkpoint.slot(), checkpoint.history(), next.checkpoint().root());
+    store(new NextCheckpoint(partly, next.entries(), next.nodes()), true);
+  }
+
   TreeNode subtree(Bytes path) {
-    return MerkleTree.subtree(store, path);
+    return StoredNodes.subtree(store, path);
   }
 
   private void store(NextCheckpoint next, boolean isPartial) {
-    Writes head = new Writes();
-    head.put(HEAD, encodeHead(next.checkpoint(), isPartial));
-    store.write(List.of(head, next.nodes(), next.entries()));
+    List<StoreWrite> writes = new ArrayList<>(1 + next.nodes().size() + next.entries().size());
+    writes.add(StoreWrite.of(HEAD, encodeHead(next.checkpoint(), isPartial)));
+    writes.addAll(next.nodes());
+    writes.addAll(next.entries());
+    store.writeAll(writes);
     checkpoint = next.checkpoint();
     partial = isPartial;
   }

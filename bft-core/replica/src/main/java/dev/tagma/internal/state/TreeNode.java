@@ -50,7 +50,11 @@ sealed interface TreeNode extends Encodable {
      * and a very long key fills a bucket alone.
      */
     int weight() {
-      return Math.min(1 + key.size() / 64, MerkleTree.BUCKET_WEIGHT);
+      return weightOf(key.size());
+    }
+
+    static int weightOf(int keyBytes) {
+      return Math.min(1 + keyBytes / 64, MerkleTree.BUCKET_WEIGHT);
     }
 
     @Override

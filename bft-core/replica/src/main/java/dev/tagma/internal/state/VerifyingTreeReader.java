@@ -19,7 +19,7 @@ import java.util.function.LongConsumer;
  * forged.
  */
 final class VerifyingTreeReader {
-  private static final int MAX_DEPTH = 2 * Digest.BYTES;
+  
 
   /** A node that has passed the checks, with its path in the tree and its hash. */
   record Subtree(Bytes path, Digest hash, TreeNode node) {}
@@ -44,7 +44,7 @@ final class VerifyingTreeReader {
 
   /** Reads the node at a path, and checks that it has the given hash. */
   Subtree read(Bytes path, Digest hash) {
-    Optional<Bytes> stored = store.get(MerkleTree.nodeKey(path));
+    Optional<Bytes> stored = store.get(StoredNodes.key(path));
     stored.ifPresent(value -> onRead.accept(value.size()));
     return check(path, hash, stored);
   }
@@ -54,7 +54,7 @@ final class VerifyingTreeReader {
    * in the store, so this costs one seek.
    */
   List<Subtree> children(Bytes path, Branch branch) {
-    Bytes first = MerkleTree.nodeKey(MerkleTree.childPath(path, 0));
+    Bytes first = StoredNodes.key(StoredNodes.childPath(path, 0));
     Bytes prefix = first.slice(0, first.size() - 1);
     Map<Bytes, Bytes> stored = new HashMap<>();
     store.scan(first, 0, (key, value) -> {
@@ -69,11 +69,11 @@ final class VerifyingTreeReader {
     });
     List<Subtree> children = new ArrayList<>();
     for (Child expected : branch.children()) {
-      Bytes childPath = MerkleTree.childPath(path, children.size());
+      Bytes childPath = StoredNodes.childPath(path, children.size());
       Subtree child = check(
           childPath,
           expected.hash(),
-          Optional.ofNullable(stored.get(MerkleTree.nodeKey(childPath))));
+          Optional.ofNullable(stored.get(StoredNodes.key(childPath))));
       requireShape(
           child.node().weight() == expected.weight() && expected.weight() <= branch.weight());
       children.add(child);
@@ -82,9 +82,9 @@ final class VerifyingTreeReader {
   }
 
   private Subtree check(Bytes path, Digest hash, Optional<Bytes> stored) {
-    TreeNode node = MerkleTree.decode(stored, hash);
+    TreeNode node = StoredNodes.checked(stored, hash);
     boolean heavy = node.weight() > MerkleTree.BUCKET_WEIGHT;
-    requireShape(node instanceof Branch ? heavy && path.size() < MAX_DEPTH : !heavy);
+    requireShape(node instanceof Branch ? heavy && path.size() < StoredNodes.MAX_DEPTH : !heavy);
     checkedNodes += node.weight() > 0 ? 1 : 0;
     return new Subtree(path, hash, node);
   }

@@ -134,10 +134,12 @@ class MerkleTreeTest {
   }
 
   private Writes update(Writes writes, int bucketWeight) {
-    MerkleTree.Update update = MerkleTree.update(store, root, writes, bucketWeight);
-    store.write(List.of(update.nodes()));
+    MerkleTree.Update update = MerkleTree.update(store, root, writes.toList(), bucketWeight);
+    store.writeAll(update.nodes());
     root = update.root();
-    return update.nodes();
+    Writes nodes = new Writes();
+    update.nodes().forEach(node -> nodes.set(node.key(), Optional.ofNullable(node.value())));
+    return nodes;
   }
 
   private static int weight(Map<Bytes, Bytes> entries) {

@@ -196,7 +196,7 @@ class StateVerifierTest {
             .encode())) {
       checkpoint = new CheckpointId(1, CLUSTER.digest(), Digest.of(root));
       put(StoredState.HEAD, StoredState.encodeHead(checkpoint, false));
-      put(MerkleTree.nodeKey(Bytes.EMPTY), Bytes.of(root));
+      put(StoredNodes.key(Bytes.EMPTY), Bytes.of(root));
       assertThat(scrubExpectingDamage(1 << 18)).hasMessageFindingMatch("malformed|shape");
     }
   }
@@ -281,10 +281,10 @@ class StateVerifierTest {
 
   private Bytes unusedNode() {
     Bytes path = Bytes.EMPTY;
-    while (intact.containsKey(MerkleTree.nodeKey(path))) {
-      path = MerkleTree.childPath(path, random.nextInt(TreeNode.FANOUT));
+    while (intact.containsKey(StoredNodes.key(path))) {
+      path = StoredNodes.childPath(path, random.nextInt(TreeNode.FANOUT));
     }
-    return MerkleTree.nodeKey(path);
+    return StoredNodes.key(path);
   }
 
   private Bytes pick(Bytes from, Bytes to) {

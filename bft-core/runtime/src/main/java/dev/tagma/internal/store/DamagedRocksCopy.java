@@ -57,17 +57,7 @@ public final class DamagedRocksCopy implements DamagedCopy {
   private void open() {
     openAttempted = true;
     RocksDB.loadLibrary();
-    // Each block is read about once, so there is no block cache. RocksDB uses a table's stored
-    // Bloom filter only if some filter policy is set.
-    BloomFilter filter = new BloomFilter(RocksStore.BLOOM_BITS);
-    Options options = new Options()
-        .setParanoidChecks(false)
-        // With any limit on open files, RocksDB opens a table only when it is read. So one damaged
-        // table does not make the others unreadable.
-        .setMaxOpenFiles(FileLimit.PROCESS.storeFiles())
-        .setTableFormatConfig(
-            new BlockBasedTableConfig().setNoBlockCache(true).setFilterPolicy(filter));
-    resources.addAll(List.of(options, filter));
+    Options options = RocksOptions.forDamagedCopy(resources::addFirst);
     try {
       db = RocksDB.openReadOnly(options, folder.toString());
       resources.addFirst(db);

@@ -1,5 +1,6 @@
 package dev.tagma.internal.store;
 
+import java.util.ArrayList;
 import dev.tagma.Bytes;
 import java.nio.ByteBuffer;
 import java.util.List;
@@ -47,23 +48,25 @@ public interface OrderedStore {
 
   Optional<Bytes> get(Bytes key);
 
-  /**
-   * Returns the values of several keys, in the order of {@code keys}. It is fastest when all the
-   * keys exist.
-   */
-  default List<Optional<Bytes>> getAll(List<Bytes> keys) {
-    return keys.stream().map(this::get).toList();
-  }
+  
 
   /** Returns a reader that may or may not see later writes. The caller must close it. */
   Reader reader();
 
   /**
-   * Returns a reader that sees no later writes. The disk keeps the old values until the reader is
-   * closed.
+   * Returns a reader that sees no write that begins later. Of a write that is under way it may see
+   * any part. The disk keeps the old values until the reader is closed.
    */
   Reader pointInTimeReader();
 
-  /** Applies all the writes atomically, and returns once they would survive a power cut. */
-  void write(List<Writes> writes);
+  /**
+   * Applies all the writes atomically, and returns once they would survive a power cut. It is
+   * fastest if the keys come in long ascending runs. No key with a suffix may come twice.
+   */
+  void writeAll(List<StoreWrite> writes);
+
+  /** Applies sets of writes as {@link #writeAll} does. Where two write a key, the later wins. */
+  default void write(List<Writes> sets) {
+    writeAll(sets.stream().flatMap(set -> set.toList().stream()).toList());
+  }
 }

@@ -1,5 +1,6 @@
 package dev.tagma.internal.store;
 
+import java.util.Iterator;
 import dev.tagma.Bytes;
 import java.util.Map;
 import java.util.NavigableMap;
@@ -25,11 +26,11 @@ final class Overlay implements ReadableState {
     }
   }
 
-  private final NavigableMap<Bytes, Optional<Bytes>> changes;
+  private final WriteMap changes;
   private final ReadableState below;
   private @Nullable CachedSearch lastSearch;
 
-  Overlay(NavigableMap<Bytes, Optional<Bytes>> changes, ReadableState below) {
+  Overlay(WriteMap changes, ReadableState below) {
     this.changes = changes;
     this.below = below;
   }
@@ -41,14 +42,22 @@ final class Overlay implements ReadableState {
   }
 
   @Override
+  public boolean contains(Bytes key) {
+    Optional<Bytes> written = changes.get(key);
+    return written == null ? below.contains(key) : written.isPresent();
+  }
+
+  @Override
   public Map.@Nullable Entry<Bytes, Bytes> first(Bytes from, Bytes end) {
-    Map.Entry<Bytes, Bytes> old = firstBelow(from, end);
-    if (changes.isEmpty()) {
-      return old;
+    if (from.compareTo(end) >= 0) {
+      return null;
     }
-    for (Map.Entry<Bytes, Optional<Bytes>> change : changes.tailMap(from, true).entrySet()) {
+    Map.Entry<Bytes, Bytes> old = firstBelow(from, end);
+    for (Iterator<? extends Map.Entry<Bytes, Optional<Bytes>>> range = changes.range(from, end);
+        range.hasNext(); ) {
+      Map.Entry<Bytes, Optional<Bytes>> change = range.next();
       Bytes key = change.getKey();
-      if (key.compareTo(end) >= 0 || (old != null && old.getKey().compareTo(key) < 0)) {
+      if (old != null && old.getKey().compareTo(key) < 0) {
         break;
       }
       if (change.getValue().isPresent()) {

@@ -11,6 +11,11 @@ public interface ReadableState {
   @Nullable
   Bytes get(Bytes key);
 
+  /** Returns whether a key exists, which may cost much less than reading its value. */
+  default boolean contains(Bytes key) {
+    return get(key) != null;
+  }
+
   /**
    * Returns the first entry whose key is at least {@code from} and below {@code end}, or null if
    * there is none.

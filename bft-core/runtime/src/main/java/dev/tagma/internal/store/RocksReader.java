@@ -1,5 +1,7 @@
 package dev.tagma.internal.store;
 
+import dev.tagma.internal.codec.SharedBytes;
+import java.util.Arrays;
 import dev.tagma.Bytes;
 import dev.tagma.internal.error.FatalException;
 import java.util.Map;
@@ -28,6 +30,12 @@ final class RocksReader implements OrderedStore.Reader {
   private static final int MAX_ITERATORS = 4;
 
   private final RocksDB db;
+  private final StoreCache cache;
+
+  /** The cache's version just before the snapshot was taken. */
+  private final long cacheVersion;
+
+  private final Function<Bytes, @Nullable Bytes> load = this::load;
   private final @Nullable Snapshot snapshot;
   private final ReadOptions options;
   private final Function<RocksDBException, FatalException> toFatalException;
@@ -37,20 +45,23 @@ final class RocksReader implements OrderedStore.Reader {
   private int oldest;
 
   /**
-   * Creates a reader of a RocksDB snapshot, which it releases when it is closed. If
-   * {@code snapshot} is null, gets see the latest writes, but a scan sees only those made before
-   * its iterator was created, and iterators are reused.
+   * Creates a reader. A point-in-time reader holds a RocksDB snapshot until it is closed. Any other
+   * reader's gets see the latest writes, but a scan sees only those made before its iterator was
+   * created, and iterators are reused.
    *
    * @param unregister is called when the reader is closed, and returns whether the reader was still
    *     open
    */
   RocksReader(
       RocksDB db,
-      @Nullable Snapshot snapshot,
+      StoreCache cache,
+      boolean isPointInTime,
       Function<RocksDBException, FatalException> toFatalException,
       Predicate<RocksReader> unregister) {
     this.db = db;
-    this.snapshot = snapshot;
+    this.cache = cache;
+    cacheVersion = cache.version();
+    snapshot = isPointInTime ? db.getSnapshot() : null;
     this.toFatalException = toFatalException;
     this.unregister = unregister;
     options = new ReadOptions().setSnapshot(snapshot);
@@ -58,28 +69,38 @@ final class RocksReader implements OrderedStore.Reader {
 
   @Override
   public @Nullable Bytes get(Bytes key) {
+    return snapshot == null ? cache.getLatest(key, load) : cache.getAsOf(cacheVersion, key, load);
+  }
+
+  private @Nullable Bytes load(Bytes key) {
     try {
-      byte[] value = db.get(options, key.toByteArray());
-      return value == null ? null : Bytes.of(value);
+      byte[] value = db.get(options, SharedBytes.array(key));
+      return value == null ? null : SharedBytes.wrap(value);
     } catch (RocksDBException e) {
       throw toFatalException.apply(e);
     }
   }
 
   @Override
-  public Map.@Nullable Entry<Bytes, Bytes> first(Bytes from, Bytes end) {
+  public synchronized Map.@Nullable Entry<Bytes, Bytes> first(Bytes from, Bytes end) {
     return from.compareTo(end) < 0 ? scanUpTo(end).first(from) : null;
   }
 
   @Override
   public void close() {
     if (unregister.test(this)) {
-      Stream.of(scans).filter(Objects::nonNull).forEach(BoundedIterator::close);
+      closeIterators();
       options.close();
       if (snapshot != null) {
         db.releaseSnapshot(snapshot);
       }
     }
+  }
+
+  /** Closes the iterators, which later scans open again. Any thread may call this. */
+  synchronized void closeIterators() {
+    Stream.of(scans).filter(Objects::nonNull).forEach(BoundedIterator::close);
+    Arrays.fill(scans, null);
   }
 
   private BoundedIterator scanUpTo(Bytes end) {
@@ -147,10 +168,10 @@ final class RocksReader implements OrderedStore.Reader {
       if (isNext) {
         iterator.next();
       } else {
-        iterator.seek(from.toByteArray());
+        iterator.seek(SharedBytes.array(from));
       }
       if (iterator.isValid()) {
-        found = Map.entry(Bytes.of(iterator.key()), Bytes.of(iterator.value()));
+        found = Map.entry(SharedBytes.wrap(iterator.key()), SharedBytes.wrap(iterator.value()));
       } else {
         try {
           // An iterator that has failed looks like one that has reached its end. Only status()

@@ -1,5 +1,8 @@
 package dev.tagma.internal.store;
 
+import static java.util.Objects.requireNonNull;
+import dev.tagma.internal.codec.SharedBytes;
+import java.util.function.Function;
 import dev.tagma.Bytes;
 import dev.tagma.internal.error.FatalException;
 import dev.tagma.internal.process.FileLimit;
@@ -37,16 +40,7 @@ import org.slf4j.LoggerFactory;
 
 /** The implementation of {@link OrderedStore} on RocksDB. */
 public final class RocksStore implements OrderedStore, AutoCloseable {
-  private static final long CACHE_BYTES = 64 << 20;
-  private static final long MEMTABLE_BYTES = 64 << 20;
-  private static final double MEMTABLE_FILTER_RATIO = 0.02;
-  static final int BLOOM_BITS = 10;
-
-  /**
-   * The version of RocksDB's table format. It is fixed, so that the previous release of Tagma can
-   * still read the files after RocksDB has been upgraded.
-   */
-  private static final int TABLE_FORMAT = 6;
+  
 
   private static final long READAHEAD_BYTES = 256 << 10;
 
@@ -63,9 +57,13 @@ public final class RocksStore implements OrderedStore, AutoCloseable {
   private final WriteOptions syncOptions;
   private final RocksDB db;
   private final LongConsumer onSynced;
+  private final StoreCache cache;
+  private final SpaceReclaimer reclaimer;
+  private final Function<Bytes, @Nullable Bytes> load = this::load;
 
+  /** Opens a store with the default {@link CacheSizes}. */
   public RocksStore(Path folder) {
-    this(folder, sequence -> {});
+    this(folder, CacheSizes.byDefault(), sequence -> {});
   }
 
   /**
@@ -73,28 +71,12 @@ public final class RocksStore implements OrderedStore, AutoCloseable {
    * synced. A caller that records the number can notice, at the next start, that RocksDB has lost
    * synced writes.
    */
-  public RocksStore(Path folder, LongConsumer onSynced) {
+  public RocksStore(Path folder, CacheSizes sizes, LongConsumer onSynced) {
     this.folder = folder;
     this.onSynced = onSynced;
     RocksDB.loadLibrary();
-    Options options = closeWithStore(new Options())
-        .setCreateIfMissing(true)
-        .setMaxOpenFiles(FileLimit.PROCESS.storeFiles())
-        .setCompressionType(CompressionType.NO_COMPRESSION)
-        .setBottommostCompressionType(CompressionType.LZ4_COMPRESSION)
-        .setWriteBufferSize(MEMTABLE_BYTES)
-        // Most reads are of keys that are not in the memtable. A Bloom filter finds that out much
-        // faster than the memtable's skip list.
-        .setMemtablePrefixBloomSizeRatio(MEMTABLE_FILTER_RATIO)
-        .setMemtableWholeKeyFiltering(true)
-        .setAllowFAllocate(false)
-        .setInfoLogLevel(InfoLogLevel.WARN_LEVEL)
-        .setKeepLogFileNum(2)
-        .setMaxLogFileSize(8 << 20)
-        .setTableFormatConfig(new BlockBasedTableConfig()
-            .setFormatVersion(TABLE_FORMAT)
-            .setBlockCache(closeWithStore(new LRUCache(CACHE_BYTES)))
-            .setFilterPolicy(closeWithStore(new BloomFilter(BLOOM_BITS))));
+    cache = new StoreCache(sizes);
+    Options options = RocksOptions.forStore(sizes, resources::addFirst);
     syncOptions = closeWithStore(new WriteOptions()).setSync(true);
     try {
       db = closeWithStore(RocksDB.open(options, folder.toString()));
@@ -102,33 +84,23 @@ public final class RocksStore implements OrderedStore, AutoCloseable {
       resources.forEach(RocksObject::close);
       throw toFatalException(e);
     }
+    reclaimer = new SpaceReclaimer(
+        db,
+        () -> pins.stream().mapToLong(pin -> pin.sequence).min().orElse(Long.MAX_VALUE),
+        () -> readers.forEach(RocksReader::closeIterators));
   }
 
+  /** Reads through the cache only for a tree node. Other values are cached for a {@link Reader}. */
   @Override
   public Optional<Bytes> get(Bytes key) {
-    try {
-      return Optional.ofNullable(db.get(key.toByteArray())).map(Bytes::of);
-    } catch (RocksDBException e) {
-      throw toFatalException(e);
-    }
+    return Optional.ofNullable(
+        Keyspace.TREE.contains(key) ? cache.getLatest(key, load) : load(key));
   }
 
-  @Override
-  public List<Optional<Bytes>> getAll(List<Bytes> keys) {
-    if (keys.isEmpty()) {
-      return List.of();
-    }
+  private @Nullable Bytes load(Bytes key) {
     try {
-      Iterator<byte[]> values =
-          db.multiGetAsList(keys.stream().map(Bytes::toByteArray).toList()).iterator();
-      List<Optional<Bytes>> found = new ArrayList<>(keys.size());
-      for (Bytes key : keys) {
-        byte[] value = values.next();
-        // A multi-get returns null both for a missing key and for a failed read. A single get tells
-        // them apart, by throwing on a failure.
-        found.add(value == null ? get(key) : Optional.of(Bytes.of(value)));
-      }
-      return found;
+      byte[] value = db.get(SharedBytes.array(key));
+      return value == null ? null : SharedBytes.wrap(value);
     } catch (RocksDBException e) {
       throw toFatalException(e);
     }
@@ -143,26 +115,32 @@ public final class RocksStore implements OrderedStore, AutoCloseable {
 
   @Override
   public Reader reader() {
-    return open(null);
+    return open(false);
   }
 
   @Override
   public Reader pointInTimeReader() {
-    return open(db.getSnapshot());
+    return open(true);
   }
 
-  private Reader open(org.rocksdb.@Nullable Snapshot snapshot) {
-    RocksReader reader = new RocksReader(db, snapshot, this::toFatalException, readers::remove);
+  private Reader open(boolean isPointInTime) {
+    RocksReader reader = new RocksReader(db, cache, isPointInTime, this::toFatalException, readers::remove);
     readers.add(reader);
     return reader;
   }
 
   @Override
-  public void write(List<Writes> writes) {
+  public synchronized void writeAll(List<StoreWrite> writes) {
     try (WriteBatch batch = new WriteBatch()) {
-      writes.forEach(part -> part.forEach((key, value) -> add(batch, key, value)));
-      db.write(syncOptions, batch);
+      long deletedBytes = reclaimer.estimateDeleted(writes);
+      cache.write(writes, appendsSuffix -> {
+        for (int i = 0; i < writes.size(); i++) {
+          add(batch, writes.get(i), appendsSuffix.test(i));
+        }
+        db.write(syncOptions, batch);
+      });
       onSynced.accept(sequence());
+      reclaimer.onDeleted(deletedBytes);
     } catch (RocksDBException e) {
       throw toFatalException(e);
     }
@@ -177,7 +155,9 @@ public final class RocksStore implements OrderedStore, AutoCloseable {
   /** Closes the store. No other thread may still be using it. */
   @Override
   public void close() {
+    reclaimer.close();
     closeReaders();
+    cache.clear();
     if (db.isOwningHandle()) {
       flush();
     }
@@ -200,15 +180,15 @@ public final class RocksStore implements OrderedStore, AutoCloseable {
     }
   }
 
-  private void add(WriteBatch batch, Bytes key, Optional<Bytes> value) {
-    try {
-      if (value.isPresent()) {
-        batch.put(key.toByteArray(), value.get().toByteArray());
-      } else {
-        batch.delete(key.toByteArray());
-      }
-    } catch (RocksDBException e) {
-      throw toFatalException(e);
+  private static void add(WriteBatch batch, StoreWrite write, boolean appendsSuffix)
+      throws RocksDBException {
+    byte[] key = SharedBytes.array(write.key());
+    if (write.value() == null) {
+      batch.delete(key);
+    } else if (appendsSuffix) {
+      batch.merge(key, SharedBytes.array(requireNonNull(write.suffix())));
+    } else {
+      batch.put(key, SharedBytes.array(write.value()));
     }
   }
 
@@ -250,6 +230,7 @@ public final class RocksStore implements OrderedStore, AutoCloseable {
   /** A pinned state of the store, held by a RocksDB snapshot. */
   private final class Pin implements Pinned {
     private final org.rocksdb.Snapshot snapshot = db.getSnapshot();
+    private final long sequence = snapshot.getSequenceNumber();
     private final byte[] buffer = new byte[64 << 10];
 
     /**
@@ -261,7 +242,7 @@ public final class RocksStore implements OrderedStore, AutoCloseable {
     @Override
     public Optional<Bytes> get(Bytes key) {
       try {
-        return Optional.ofNullable(db.get(options, key.toByteArray())).map(Bytes::of);
+        return Optional.ofNullable(db.get(options, SharedBytes.array(key))).map(SharedBytes::wrap);
       } catch (RocksDBException e) {
         throw toFatalException(e);
       }
@@ -276,7 +257,7 @@ public final class RocksStore implements OrderedStore, AutoCloseable {
       options.setReadaheadSize(expectedBytes < READAHEAD_BYTES ? 0 : READAHEAD_BYTES);
       try (RocksIterator iterator = db.newIterator(options)) {
         for (iterator.seek(from.toByteArray()); iterator.isValid(); iterator.next()) {
-          if (!visitor.test(Bytes.of(key(iterator)), value(iterator))) {
+          if (!visitor.test(SharedBytes.wrap(key(iterator)), value(iterator))) {
             return;
           }
         }
@@ -315,6 +296,7 @@ public final class RocksStore implements OrderedStore, AutoCloseable {
       if (pins.remove(this)) {
         options.close();
         db.releaseSnapshot(snapshot);
+        reclaimer.compactIfDue();
       }
     }
   }

@@ -1,5 +1,7 @@
 package dev.tagma.internal.store;
 
+import java.util.ArrayList;
+import java.util.List;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Limits;
 import java.util.NavigableMap;
@@ -9,23 +11,28 @@ import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.function.BiConsumer;
 
 /**
- * A set of puts and deletes, sorted by key, with at most one write for each key.
+ * A set of puts and deletes, with at most one write for each key.
  * {@code Optional.empty()} stands for a delete.
  */
 public final class Writes {
-  private final NavigableMap<Bytes, Optional<Bytes>> changes;
+  private final WriteMap changes;
 
   public Writes() {
-    this(new TreeMap<>());
+    this(new SortedWriteMap(new TreeMap<>()));
   }
 
-  private Writes(NavigableMap<Bytes, Optional<Bytes>> changes) {
+  private Writes(WriteMap changes) {
     this.changes = changes;
   }
 
   /** Returns an empty set of writes that many threads may write and read at the same time. */
   public static Writes concurrent() {
-    return new Writes(new ConcurrentSkipListMap<>());
+    return new Writes(new SortedWriteMap(new ConcurrentSkipListMap<>()));
+  }
+
+  /** Returns an empty set of writes that is faster for thousands of them, and slower for a few. */
+  public static Writes hashed() {
+    return new Writes(new HashedWriteMap());
   }
 
   /**
@@ -50,11 +57,19 @@ public final class Writes {
 
   /** Adds writes that were made later. Where both sets write a key, the later write wins. */
   public void addAll(Writes later) {
-    changes.putAll(later.changes);
+    later.changes.forEachUnsorted(changes::put);
   }
 
+  /** Visits the writes in key order. */
   public void forEach(BiConsumer<Bytes, Optional<Bytes>> action) {
     changes.forEach(action);
+  }
+
+  /** Returns the writes in key order. */
+  public List<StoreWrite> toList() {
+    List<StoreWrite> list = new ArrayList<>();
+    forEach((key, value) -> list.add(StoreWrite.of(key, value.orElse(null))));
+    return list;
   }
 
   /**

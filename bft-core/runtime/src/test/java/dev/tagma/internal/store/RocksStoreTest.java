@@ -29,7 +29,7 @@ class RocksStoreTest {
       db.getPerfContext().reset();
 
       try (RocksReader reader =
-          new RocksReader(db, null, failure -> new FatalException("unread"), closed -> true)) {
+          new RocksReader(db, new StoreCache(CacheSizes.byDefault()), false, failure -> new FatalException("unread"), closed -> true)) {
         assertThat(reader.scan(Bytes.utf8("a00"), Bytes.EMPTY).hasNext()).isFalse();
       }
 
@@ -57,7 +57,7 @@ class RocksStoreTest {
 
     try (RocksStore store = new RocksStore(folder)) {
       assertThatThrownBy(() -> store.get(KEY)).isInstanceOf(FatalException.class);
-      assertThatThrownBy(() -> store.getAll(List.of(KEY))).isInstanceOf(FatalException.class);
+      assertThatThrownBy(() -> store.reader().get(KEY)).isInstanceOf(FatalException.class);
       assertThatThrownBy(() -> store.reader().first(KEY, Keyspace.successor(KEY)))
           .isInstanceOf(FatalException.class);
       assertThatThrownBy(() -> store.pin().scan(Bytes.EMPTY, 1 << 20, (key, value) -> true))

@@ -1,5 +1,7 @@
 package dev.tagma.internal.kv;
 
+import dev.tagma.internal.codec.SharedBytes;
+import dev.tagma.internal.builtin.BuiltInState;
 import dev.tagma.Bytes;
 import dev.tagma.Footprint;
 import dev.tagma.State;
@@ -18,19 +20,15 @@ import java.util.Optional;
  * <pre>
  * state key        state value               purpose
  * 'd' key          format, expiry, value     an entry; an expiry of 0 means never
- * 'x' expiry key   (empty)                   the expiry index, soonest first
- * 's'              expiry                    no key in the index expires before this
  * 'n' byte         number                    how many entries' keys hash to that byte
  * </pre>
  *
- * <p>An expired entry is invisible at once, but stays stored and counted until a later
+ * <p>The entries that expire are also in the {@link ExpiryIndex}. An expired entry is invisible at once, but stays stored and counted until a later
  * {@link #sweep} deletes it.
  */
 public final class KvTable {
   private static final int FORMAT = 1;
   private static final Bytes DATA_PREFIX = Bytes.utf8("d");
-  private static final Bytes EXPIRY_INDEX_PREFIX = Bytes.utf8("x");
-  private static final Bytes SWEPT_UNTIL_KEY = Bytes.utf8("s");
   private static final Bytes COUNT_PREFIX = Bytes.utf8("n");
 
   /**
@@ -39,16 +37,9 @@ public final class KvTable {
    * is then run again with no other command in parallel.
    */
   public static final Footprint SWEEP_FOOTPRINT =
-      Footprint.nothing().reading(SWEPT_UNTIL_KEY).readingPrefix(EXPIRY_INDEX_PREFIX);
+      ExpiryIndex.SWEEP_FOOTPRINT;
 
-  /**
-   * A command that sets no expiry sweeps with a probability of one in this number. A command that
-   * sets an expiry always sweeps.
-   */
-  private static final int SWEEP_ONE_IN = 32;
 
-  private static final int SWEEP_BASE_ENTRIES = 64;
-  private static final int SWEEP_MAX_ENTRIES = 256;
 
   /** A stored value with its expiry, in milliseconds since 1970. An expiry of 0 means never. */
   public record Item(Bytes value, long expiry) {
@@ -57,6 +48,14 @@ public final class KvTable {
       MalformedException.require(in.tag() == FORMAT, "an entry has an unknown format");
       long expiry = in.number();
       return new Item(in.raw(in.remaining()), expiry);
+    }
+
+    Bytes encode() {
+      return new Encoder(1 + Encoder.sizeOf(expiry) + value.size())
+          .tag(FORMAT)
+          .number(expiry)
+          .raw(SharedBytes.array(value), 0, value.size())
+          .toBytes();
     }
 
     /**
@@ -68,19 +67,6 @@ public final class KvTable {
     }
   }
 
-  /**
-   * An entry of the expiry index. Its {@code sortKey} is the expiry in 8 bytes followed by the key,
-   * so that the index sorts by expiry.
-   */
-  public record ExpiryIndexEntry(Bytes sortKey) {
-    public long expiry() {
-      return new Decoder(sortKey).fixed64();
-    }
-
-    Bytes key() {
-      return sortKey.slice(Long.BYTES, sortKey.size());
-    }
-  }
 
   private KvTable() {}
 
@@ -90,7 +76,7 @@ public final class KvTable {
    */
   public static Footprint addToFootprint(Footprint footprint, Bytes key, boolean writes) {
     return writes
-        ? footprint.writing(DATA_PREFIX.concat(key)).writing(counterKeyOf(key))
+        ? footprint.writing(DATA_PREFIX.concat(key)).writing(counterKeyOf(key)).reading(ExpiryIndex.groupKey(key))
         : footprint.reading(DATA_PREFIX.concat(key));
   }
 
@@ -121,113 +107,54 @@ public final class KvTable {
     return count;
   }
 
-  /**
-   * Iterates over the expiry index, soonest expiry first. It starts at the sort key {@code from},
-   * or at the beginning if {@code from} is empty.
-   */
-  public static Iterator<ExpiryIndexEntry> expiryIndex(State state, Bytes from) {
-    // The index is empty before the point where the last sweep ended. Starting there saves the
-    // storage engine from stepping over all the keys that sweeps have deleted.
-    return expiryIndexFrom(
-        state,
-        from.isEmpty()
-            ? indexKey(readNumber(state, SWEPT_UNTIL_KEY), Bytes.EMPTY)
-            : EXPIRY_INDEX_PREFIX.concat(from));
-  }
 
-  private static Iterator<ExpiryIndexEntry> expiryIndexFrom(State state, Bytes start) {
-    Iterator<Map.Entry<Bytes, Bytes>> entries =
-        state.scan(EXPIRY_INDEX_PREFIX, start).iterator();
-    return new Iterator<>() {
-      @Override
-      public boolean hasNext() {
-        return entries.hasNext();
-      }
-
-      @Override
-      public ExpiryIndexEntry next() {
-        Bytes indexed = entries.next().getKey();
-        return new ExpiryIndexEntry(indexed.slice(EXPIRY_INDEX_PREFIX.size(), indexed.size()));
-      }
-    };
-  }
 
   /**
    * Stores an entry, and updates the expiry index and the count. The entry's expiry must be 0 or in
    * the future.
    */
   public static void put(Transaction tx, Bytes key, Item item) {
-    if (!removeFromExpiryIndex(tx, key)) {
-      adjustCount(tx, key, 1);
+    Bytes dataKey = DATA_PREFIX.concat(key);
+    boolean existed;
+    long oldExpiry;
+    if (ExpiryIndex.excludes(tx, key)) {
+      existed = ((BuiltInState) tx).contains(dataKey);
+      oldExpiry = 0;
+    } else {
+      Optional<Item> old = getIncludingExpired(tx, key);
+      existed = old.isPresent();
+      oldExpiry = existed ? old.get().expiry() : 0;
     }
-    tx.put(
-        DATA_PREFIX.concat(key),
-        new Encoder(item.value().size() + 16)
-            .tag(FORMAT)
-            .number(item.expiry())
-            .raw(item.value())
-            .toBytes());
-    if (item.expiry() != 0) {
-      tx.put(indexKey(item.expiry(), key), Bytes.EMPTY);
-    }
+    ExpiryIndex.move(tx, key, oldExpiry, item.expiry(), () -> {
+      if (!existed) {
+        adjustCount(tx, key, 1);
+      }
+      tx.put(dataKey, item.encode());
+    });
+  }
+
+  /** Returns whether {@link #put} reads the old entry only if that may have an expiry. */
+  public static boolean overwritesWithoutReading(State state) {
+    return ExpiryIndex.tracksNextExpiry(state);
   }
 
   public static void delete(Transaction tx, Bytes key) {
-    if (removeFromExpiryIndex(tx, key)) {
-      tx.delete(DATA_PREFIX.concat(key));
-      adjustCount(tx, key, -1);
-    }
+    getIncludingExpired(tx, key).ifPresent(old -> ExpiryIndex.move(tx, key, old.expiry(), 0, () -> deleteUnindexed(tx, key)));
   }
 
   /**
    * Deletes some expired entries. Every command calls this as its last step, with the number of
    * expiries that it has set.
-   *
-   * <p>A command that has set an expiry always sweeps, and any other does so one time in 32. A
-   * sweep deletes at most min(64 + expiriesSet, 256) entries: 65 after one put with a time to live.
    */
   public static void sweep(Transaction tx, long expiriesSet) {
-    if (expiriesSet == 0 && tx.random().nextInt(SWEEP_ONE_IN) != 0) {
-      return;
-    }
-    long limit = Math.min(SWEEP_BASE_ENTRIES + expiriesSet, SWEEP_MAX_ENTRIES);
-    long now = tx.time().toEpochMilli();
-    long sweptUntil = readNumber(tx, SWEPT_UNTIL_KEY);
-    if (sweptUntil > now) {
-      // An admin has set the agreed time back, so new keys may expire before the point where the
-      // last sweep ended. Start again from the beginning of the index.
-      sweptUntil = 0;
-      writeNumber(tx, SWEPT_UNTIL_KEY, sweptUntil);
-    }
-    int deleted = 0;
-    for (Iterator<ExpiryIndexEntry> index = expiryIndexFrom(tx, indexKey(sweptUntil, Bytes.EMPTY));
-        deleted < limit && index.hasNext(); ) {
-      ExpiryIndexEntry next = index.next();
-      if (next.expiry() > now) {
-        break;
-      }
-      tx.delete(EXPIRY_INDEX_PREFIX.concat(next.sortKey()));
-      tx.delete(DATA_PREFIX.concat(next.key()));
-      adjustCount(tx, next.key(), -1);
-      sweptUntil = next.expiry();
-      deleted++;
-    }
-    if (deleted > 0) {
-      writeNumber(tx, SWEPT_UNTIL_KEY, sweptUntil);
-    }
+    ExpiryIndex.sweep(tx, expiriesSet, key -> deleteUnindexed(tx, key));
   }
 
-  /**
-   * Removes a key from the expiry index, if it is in there. Returns whether the key has a stored
-   * entry, expired or not.
-   */
-  private static boolean removeFromExpiryIndex(Transaction tx, Bytes key) {
-    Optional<Item> stored = getIncludingExpired(tx, key);
-    stored
-        .filter(old -> old.expiry() != 0)
-        .ifPresent(old -> tx.delete(indexKey(old.expiry(), key)));
-    return stored.isPresent();
+  private static void deleteUnindexed(Transaction tx, Bytes key) {
+    tx.delete(DATA_PREFIX.concat(key));
+    adjustCount(tx, key, -1);
   }
+
 
   private static void adjustCount(Transaction tx, Bytes key, int change) {
     Bytes counterKey = counterKeyOf(key);
@@ -242,14 +169,14 @@ public final class KvTable {
     return COUNT_PREFIX.concat(Bytes.of(new byte[] {(byte) key.hashCode()}));
   }
 
-  private static long readNumber(State state, Bytes stateKey) {
+  static long readNumber(State state, Bytes stateKey) {
     return state
         .get(stateKey)
         .map(stored -> Decoder.decode(stored, Decoder::number))
         .orElse(0L);
   }
 
-  private static void writeNumber(Transaction tx, Bytes stateKey, long number) {
+  static void writeNumber(Transaction tx, Bytes stateKey, long number) {
     tx.put(stateKey, new Encoder(Long.BYTES).number(number).toBytes());
   }
 
@@ -258,7 +185,4 @@ public final class KvTable {
     return state.get(DATA_PREFIX.concat(key)).map(Item::decode);
   }
 
-  private static Bytes indexKey(long expiry, Bytes key) {
-    return new Encoder().raw(EXPIRY_INDEX_PREFIX).fixed64(expiry).raw(key).toBytes();
-  }
 }

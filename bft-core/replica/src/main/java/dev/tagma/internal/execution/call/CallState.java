@@ -1,5 +1,6 @@
 package dev.tagma.internal.execution.call;
 
+import dev.tagma.internal.builtin.BuiltInState;
 import dev.tagma.Bytes;
 import dev.tagma.Caller;
 import dev.tagma.State;
@@ -21,7 +22,7 @@ import org.jspecify.annotations.Nullable;
  * call ends. It counts what the call reads. A query gets this class itself, and a command gets a
  * {@link CommandState}.
  */
-public class CallState implements State {
+public class CallState implements BuiltInState {
   /**
    * Ends a query of a one-round read that has asked for the agreed time, so that the client has it
    * ordered instead.
@@ -85,6 +86,14 @@ public class CallState implements State {
   }
 
   @Override
+  public final boolean contains(Bytes key) {
+    Bytes stored = Keyspace.SERVICE.key(key);
+    boolean exists = read(() -> source.contains(stored));
+    chargeRead(WorkCosts.GET + Writes.cost(key, Optional.empty()));
+    return exists;
+  }
+
+  @Override
   public final Iterable<Map.Entry<Bytes, Bytes>> scan(Bytes prefix, Bytes from) {
     Bytes storedPrefix = Keyspace.SERVICE.key(prefix);
     Bytes storedFrom = Keyspace.SERVICE.key(from);
@@ -141,7 +150,8 @@ public class CallState implements State {
     return overlaid;
   }
 
-  final ExecutionRules rules() {
+  @Override
+  public final ExecutionRules rules() {
     return rules;
   }
 

@@ -46,10 +46,12 @@ final class FootprintGuard implements ReadableState {
 
   @Override
   public @Nullable Bytes get(Bytes key) {
-    if (readable.covering(key, false).isEmpty()) {
-      throw new OutsideFootprintException();
-    }
-    return state.get(key);
+    return state.get(requireReadable(key));
+  }
+
+  @Override
+  public boolean contains(Bytes key) {
+    return state.contains(requireReadable(key));
   }
 
   @Override
@@ -62,6 +64,13 @@ final class FootprintGuard implements ReadableState {
     synchronized (scanLock) {
       return state.first(from, end);
     }
+  }
+
+  private Bytes requireReadable(Bytes key) {
+    if (readable.covering(key, false).isEmpty()) {
+      throw new OutsideFootprintException();
+    }
+    return key;
   }
 
   /** Returns whether the footprint allows writing all of the given keys. */

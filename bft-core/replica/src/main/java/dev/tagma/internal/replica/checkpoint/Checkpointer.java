@@ -203,7 +203,7 @@ public final class Checkpointer {
    */
   public void fetch(CheckpointId target, Writes unfrozenWrites) {
     if (hashed != null) {
-      state.storePartial(hashed.entries());
+      state.storePartial(hashed);
     }
     frozen.forEach(each -> state.storePartial(each.writes()));
     state.storePartial(unfrozenWrites);

@@ -1,5 +1,6 @@
 package dev.tagma.internal.replica.checkpoint;
 
+import dev.tagma.internal.state.StoredNodes;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
@@ -27,6 +28,7 @@ import java.util.function.Function;
  */
 public final class StateServer {
   private static final int RECENT_CHECKPOINTS = 3;
+  /** How long a lease lasts, and how long a checkpoint is kept after a later one was stored. */
   private static final long LEASE_MILLIS = 30_000;
   /** The most bytes of values in one answer, unless its first value alone is larger. */
   private static final long PART_BYTES = 2 << 20;
@@ -40,6 +42,10 @@ public final class StateServer {
   private final Map<Digest, OrderedStore.Pinned> pinned = new LinkedHashMap<>();
   private final Deque<CheckpointId> recent = new ArrayDeque<>();
   private final Map<Principal, Lease> leases = new HashMap<>();
+  private long lastStoredAt;
+
+  /** When {@link #unpinUnused} may next have something to do, in elapsed milliseconds. */
+  private volatile long unpinDueAt = Long.MAX_VALUE;
 
   public StateServer(Clock clock) {
     this.clock = clock;
@@ -62,15 +68,32 @@ public final class StateServer {
     if (recent.size() > RECENT_CHECKPOINTS) {
       recent.remove();
     }
-    // A pinned checkpoint takes extra disk space only as the store changes, so it is enough to
-    // expire leases at each new checkpoint.
-    leases.values().removeIf(lease -> lease.until() < clock.elapsedMillis());
+    lastStoredAt = clock.elapsedMillis();
+    unpinUnused();
+  }
+
+  /** Returns whether {@link #unpinUnused} should be called. Thread-safe. */
+  public boolean isUnpinningDue() {
+    return unpinDueAt != Long.MAX_VALUE && unpinDueAt <= clock.elapsedMillis();
+  }
+
+  /**
+   * Unpins the checkpoints that are neither recent nor leased. An idle replica must do this too,
+   * because a pinned checkpoint keeps the data that later ones have deleted on disk.
+   */
+  public void unpinUnused() {
+    long now = clock.elapsedMillis();
+    while (recent.size() > 1 && lastStoredAt + LEASE_MILLIS <= now) {
+      recent.remove();
+    }
+    leases.values().removeIf(lease -> lease.until() < now);
     for (Digest old : List.copyOf(pinned.keySet())) {
       if (recent.stream().noneMatch(each -> each.root().equals(old))
           && leases.values().stream().noneMatch(lease -> lease.root().equals(old))) {
         requireNonNull(pinned.remove(old)).close();
       }
     }
+    unpinDueAt = pinned.size() > 1 ? now + LEASE_MILLIS : Long.MAX_VALUE;
   }
 
   /**
@@ -92,7 +115,7 @@ public final class StateServer {
       leases.put(asker, new Lease(want.root(), clock.elapsedMillis() + LEASE_MILLIS));
       long bytes = 0;
       for (Bytes key : want.keys()) {
-        Optional<Bytes> value = state.get(key);
+        Optional<Bytes> value = state.get(key).map(stored -> StoredNodes.toPiece(key, stored));
         bytes += value.orElse(Bytes.EMPTY).size();
         if (value.isEmpty() || (bytes > PART_BYTES && !values.isEmpty())) {
           break;

@@ -1,5 +1,6 @@
 package dev.tagma.internal.replica.offline;
 
+import dev.tagma.internal.state.StoredNodes;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
@@ -342,7 +343,7 @@ public final class OfflineStateRebuilder {
 
   private static Bytes read(OrderedStore.Pinned source, StateDiff.Piece piece) {
     try {
-      return source.get(piece.key()).orElse(Bytes.EMPTY);
+      return StoredNodes.toPiece(piece.key(), source.get(piece.key()).orElse(Bytes.EMPTY));
     } catch (StateDamageException damage) {
       return Bytes.EMPTY;
     }

@@ -1,5 +1,7 @@
 package dev.tagma.internal.server.folder;
 
+import dev.tagma.internal.error.ConfigException;
+import dev.tagma.internal.store.CacheSizes;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tagma.internal.cluster.Address;
@@ -24,6 +26,7 @@ import java.util.OptionalInt;
  * @param timeoutMillis how long a request may wait for the primary before this replica complains,
  *     while no slots are committing or executing. Under load the wait is longer
  * @param workers how many commands may run at once
+ * @param cacheMib the memory for the store's caches and buffers, or empty for the default
  * @param scrubMibPerSecond how fast the background scrub reads the state, or 0 for no background
  *     scrub
  * @param scrubHours the time from the end of one scrub to the start of the next
@@ -36,6 +39,7 @@ public record ReplicaSettings(
     Durability durability,
     int timeoutMillis,
     int workers,
+    Optional<Integer> cacheMib,
     int scrubMibPerSecond,
     int scrubHours,
     int recoveryWaitSeconds,
@@ -56,6 +60,7 @@ public record ReplicaSettings(
         "listen",
         "timeout-millis",
         "workers",
+        "cache-mib",
         "scrub-mib-per-second",
         "scrub-hours",
         "recovery-wait-seconds",
@@ -77,6 +82,7 @@ public record ReplicaSettings(
             .map(setting -> setting.integer(1, ThreadWorkers.MAX_WORKERS))
             .orElse(
                 Math.min(Runtime.getRuntime().availableProcessors(), ThreadWorkers.MAX_WORKERS)),
+        file.find("cache-mib").map(setting -> setting.integer(CacheSizes.MIN_MIB, CacheSizes.MAX_MIB)),
         file.find("scrub-mib-per-second")
             .map(setting -> setting.integer(0, 1_024))
             .orElse(SCRUB_MIB_PER_SECOND),
@@ -91,6 +97,16 @@ public record ReplicaSettings(
                     .orElse(Address.LOOPBACK),
                 port.integer(1, 65_535))),
         UsigSettings.read(file.get("usig"), id));
+  }
+
+  /** Returns the sizes of the store's caches, after checking that this JVM has room for them. */
+  public CacheSizes cacheSizes() {
+    cacheMib.ifPresent(mib -> ConfigException.require(
+        mib <= CacheSizes.jvmLimitMib(),
+        ("cache-mib in %s is %s, but the JVM's largest heap has only %s MiB, which also limits the"
+                + " caches; lower cache-mib, or raise -Xmx in TAGMA_OPTS")
+            .formatted(ReplicaFolder.FILE, mib, CacheSizes.jvmLimitMib())));
+    return cacheMib.map(CacheSizes::ofMib).orElse(CacheSizes.byDefault());
   }
 
   /** Writes a new {@code replica.yaml}, with explanatory comments, into a replica's folder. */
@@ -112,6 +128,8 @@ public record ReplicaSettings(
         timeout-millis: %s
         # How many commands may run at once, if their footprints allow it (default: one for each core).
         # workers: 16
+        # The memory for all caches of the stored state, in MiB. It must not exceed the JVM's -Xmx.
+        # cache-mib: %s
         # How fast the stored state is scrubbed in the background (0: never), and the pause between passes.
         # scrub-mib-per-second: %s
         # scrub-hours: %s
@@ -125,6 +143,7 @@ public record ReplicaSettings(
             id.index(),
             EnumNames.of(durability),
             OrderingEnvironment.DEFAULT_TIMEOUT_MILLIS,
+            CacheSizes.DEFAULT_MIB,
             SCRUB_MIB_PER_SECOND,
             SCRUB_HOURS,
             RECOVERY_WAIT_SECONDS,

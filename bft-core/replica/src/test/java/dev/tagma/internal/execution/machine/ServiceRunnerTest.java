@@ -1,5 +1,6 @@
 package dev.tagma.internal.execution.machine;
 
+import dev.tagma.internal.store.StoreWrite;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -191,8 +192,8 @@ class ServiceRunnerTest {
     }
 
     @Override
-    public void write(List<Writes> writes) {
-      store.write(writes);
+    public void writeAll(List<StoreWrite> writes) {
+      store.writeAll(writes);
     }
 
     @Override

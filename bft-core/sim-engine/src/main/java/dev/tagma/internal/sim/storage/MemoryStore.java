@@ -1,5 +1,6 @@
 package dev.tagma.internal.sim.storage;
 
+import dev.tagma.internal.store.StoreWrite;
 import dev.tagma.Bytes;
 import dev.tagma.internal.error.FatalException;
 import dev.tagma.internal.store.DamagedCopy;
@@ -155,17 +156,26 @@ public final class MemoryStore implements OrderedStore {
   }
 
   @Override
-  public void write(List<Writes> writes) {
+  public void writeAll(List<StoreWrite> writes) {
     crashPoint.step();
     if (full) {
       throw new FatalException(
           "the state cannot be written: " + SimDisk.NO_SPACE, new IOException(SimDisk.NO_SPACE));
     }
     NavigableMap<Bytes, Bytes> next = new TreeMap<>(entries);
-    writes.forEach(part ->
-        part.forEach((key, value) -> next.compute(key, (unused, old) -> value.orElse(null))));
+    writes.forEach(write -> next.compute(write.key(), (unused, old) -> valueAfter(write, old)));
     entries = next;
     crashPoint.step();
+  }
+
+  /** Appends a write's suffix while that leaves the value short, as the real store often does. */
+  private static @Nullable Bytes valueAfter(StoreWrite write, @Nullable Bytes old) {
+    return old != null
+            && write.value() != null
+            && write.suffix() != null
+            && old.size() + write.suffix().size() <= write.value().size() * 3 / 2
+        ? old.concat(write.suffix())
+        : write.value();
   }
 
   private final class MemoryReader implements Reader {

@@ -1,5 +1,6 @@
 package dev.tagma.internal.kv.redis;
 
+import dev.tagma.internal.kv.ExpiryIndex;
 import dev.tagma.Bytes;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.kv.KvRequest;
@@ -77,10 +78,10 @@ final class PagedCommands {
     }
     long count = command.resumeFrom().isEmpty() ? KvTable.count(db.state()) : 0;
     long costLimit = db.cost() + PAGE_COST;
-    Iterator<KvTable.ExpiryIndexEntry> expiring =
-        KvTable.expiryIndex(db.state(), command.resumeFrom());
+    Iterator<ExpiryIndex.Entry> expiring =
+        ExpiryIndex.entries(db.state(), command.resumeFrom());
     for (int examined = 0; expiring.hasNext(); examined++) {
-      KvTable.ExpiryIndexEntry next = expiring.next();
+      ExpiryIndex.Entry next = expiring.next();
       if (next.expiry() > db.now()) {
         break;
       }

@@ -62,7 +62,7 @@ final class RedisKeyspace {
 
   /**
    * Sets a key, or deletes it if the expiry has already passed. The caller must have called
-   * {@link #get} for the key: a write reads the old entry, and only {@code get} charges for that.
+   * {@link #get} for the key, which charges for reading the old entry.
    */
   void put(Bytes key, Bytes value, long expiry) {
     if (expiry != 0 && expiry <= now()) {
@@ -73,9 +73,11 @@ final class RedisKeyspace {
     expiriesSet += expiry == 0 ? 0 : 1;
   }
 
-  /** Sets a key that the caller has not read, and charges for reading its old entry. */
+  /** Sets a key that the caller has not read. In version 1 it charges for reading the old entry. */
   void replace(Bytes key, Bytes value, long expiry) {
-    get(key);
+    if (!KvTable.overwritesWithoutReading(state)) {
+      get(key);
+    }
     put(key, value, expiry);
   }
 

@@ -28,6 +28,10 @@ final class StringCommands {
   }
 
   static RedisReply set(RedisCommand command, RedisKeyspace db) {
+    if (command.words().size() == 3) {
+      db.replace(command.key(), command.word(2), 0);
+      return RedisReply.OK;
+    }
     SetOptions options = SetOptions.parse(command.wordsFrom(3));
     Optional<KvTable.Item> old = db.get(command.key());
     long expiry = options.expiry(command, db, old.map(KvTable.Item::expiry).orElse(0L));

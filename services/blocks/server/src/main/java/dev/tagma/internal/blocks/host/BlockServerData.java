@@ -1,5 +1,6 @@
 package dev.tagma.internal.blocks.host;
 
+import dev.tagma.internal.store.CacheSizes;
 import dev.tagma.internal.blocks.config.BlockStoreConfig;
 import dev.tagma.internal.blocks.server.BlockStorage;
 import dev.tagma.internal.crypto.KeyFolder;
@@ -40,7 +41,7 @@ final class BlockServerData implements Closeable {
     try {
       SyncedSequenceFile syncedSequence = new SyncedSequenceFile(data);
       resources.push(syncedSequence);
-      RocksStore index = new RocksStore(data.resolve("index"), syncedSequence::record);
+      RocksStore index = new RocksStore(data.resolve("index"), CacheSizes.byDefault(), syncedSequence::record);
       resources.push(index::close);
       syncedSequence.check(index.sequence());
       Disk.Handle fragments = new FileDisk(data).open("fragments");
