@@ -12,7 +12,7 @@ import dev.tagma.internal.codec.MalformedException;
  *
  * @param slots the most slots between two checkpoints
  * @param bytes how many bytes of batches and writes make the next checkpoint due. From execution
- *     version 2 on, the work of operations counts towards this number too
+ *     version 2 on, the work of operations and the values that they delete count too
  */
 public record CheckpointInterval(int slots, int bytes) implements Encodable {
   public static final CheckpointInterval DEFAULT = new CheckpointInterval(512, 16 << 20);

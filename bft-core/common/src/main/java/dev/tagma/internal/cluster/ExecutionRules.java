@@ -109,7 +109,7 @@ public record ExecutionRules(int version, CallBudget budget, ApprovalRules appro
 
   /**
    * Returns whether a client's work includes its operations, failures and steps, and not only its
-   * bytes. If so, work also brings the next checkpoint nearer, and a client is suspended after many
+   * bytes. If so, work and deleted values also bring the next checkpoint nearer, and a client is suspended after many
    * aborts.
    */
   public boolean countsAllWork() {

@@ -58,6 +58,19 @@ class EmptyRangeCacheTest {
   }
 
   @Test
+  void findingTheHeadOfAQueueStepsOverEachDeletedKeyOnlyAFewTimes() {
+    for (int head = 0; head < 5_000; head++) {
+      below.entries.put(key(head), Optional.of(Bytes.EMPTY));
+      cache.onPut(key(head));
+
+      assertThat(cache.first(Bytes.EMPTY, key(9_999)).getKey()).isEqualTo(key(head));
+      below.entries.put(key(head), Optional.empty());
+    }
+
+    assertThat(below.steps).isLessThan(3 * 5_000);
+  }
+
+  @Test
   void cachedRangesChangeNoResult() {
     Random random = new Random(1);
     for (int step = 0; step < 20_000; step++) {

@@ -1,5 +1,9 @@
 package dev.tagma.internal.state;
 
+import dev.tagma.internal.store.Keyspace;
+import java.util.HashSet;
+import java.util.Set;
+import org.junit.jupiter.api.Test;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
@@ -71,6 +75,37 @@ class LayeredStateTest {
         assertMatchesModel(state, bySlot.get(bySlot.size() - 1), random);
       }
       assertThat(stored).isGreaterThan(50);
+    }
+  }
+
+  @Test
+  void theTreeSaysWhichKeysExistWithoutAReadOfTheirValuesAsItGrowsAndShrinks() {
+    Random random = new Random(1);
+    try (RocksStore store = new RocksStore(folder)) {
+      StoredState stored = StoredState.empty(store, 0, MerkleTree.EMPTY_ROOT);
+      LayeredState state = new LayeredState(store);
+      Set<Bytes> model = new HashSet<>();
+      state.put(SystemKeys.TIME, Bytes.EMPTY);
+      for (int slot = 1; slot <= 60; slot++) {
+        boolean isShrinking = slot / 15 % 2 == 1;
+        for (int i = isShrinking ? 1_500 : 10 * slot; i > 0; i--) {
+          Bytes key = Keyspace.SERVICE.key("key " + random.nextInt(3_000));
+          assertThat(state.contains(key)).isEqualTo(isShrinking ? model.remove(key) : !model.add(key));
+          state.set(key, isShrinking ? Optional.empty() : Optional.of(key));
+        }
+        state.seal(slot);
+        stored.store(stored.computeNext(slot, MerkleTree.EMPTY_ROOT, state.freeze()));
+        state.dropOldestFrozen();
+      }
+
+      Bytes key = Keyspace.SERVICE.key("kept");
+      Writes writes = new Writes();
+      writes.put(key, key);
+      stored.store(stored.computeNext(61, MerkleTree.EMPTY_ROOT, writes));
+      writes.delete(key);
+      store.write(List.of(writes));
+      assertThat(state.get(key)).as("a value that was removed behind the tree's back").isNull();
+      assertThat(state.contains(key)).isTrue();
     }
   }
 

@@ -107,6 +107,45 @@ class MerkleTreeTest {
   }
 
   @Test
+  void changesAreAppendedToABucketUntilTheyOutgrowItAndSurviveARestart() {
+    Bytes rootKey = StoredNodes.key(Bytes.EMPTY);
+    NavigableMap<Bytes, Bytes> content = new TreeMap<>();
+    List<Integer> appendedBytes = new ArrayList<>();
+    for (int i = 0; i < 100; i++) {
+      Writes one = new Writes();
+      one.put(Bytes.utf8("key " + i % 10), Bytes.utf8("v" + i));
+      one.forEach((key, value) -> content.put(key, value.orElseThrow()));
+      update(one, MerkleTree.BUCKET_WEIGHT);
+      if (i == 55) {
+        store.close();
+        store = new RocksStore(folder);
+      }
+      try (OrderedStore.Pinned disk = store.pin()) {
+        Bytes stored = disk.get(rootKey).orElseThrow();
+        Bytes encoding = StoredNodes.encoding(stored);
+        assertThat(Digest.of(encoding)).isEqualTo(referenceHash(content, 0, 32));
+        assertThat(stored.size()).isLessThanOrEqualTo(2 * encoding.size());
+        appendedBytes.add(stored.size() - EncodedBucket.sizeAtStartOf(stored));
+      }
+    }
+
+    assertThat(appendedBytes.get(55)).isPositive();
+    assertThat(appendedBytes).filteredOn(bytes -> bytes == 0).hasSizeBetween(9, 15);
+  }
+
+  @Test
+  void aBucketWithMalformedOrEndlessChangesIsDamage() {
+    Bytes bucket = Bytes.of(TreeNode.EMPTY.encode());
+    Bytes delete = Bytes.of(new LeafChange(Bytes.of(new byte[40_000]), null).encode());
+
+    assertThat(StoredNodes.encoding(bucket.concat(delete))).isEqualTo(bucket);
+    for (Bytes changes : List.of(delete.slice(0, 9), delete.concat(delete))) {
+      assertThatThrownBy(() -> StoredNodes.encoding(bucket.concat(changes)))
+          .isInstanceOf(StateDamageException.class);
+    }
+  }
+
+  @Test
   void aNodeThatChangedOnDiskIsReportedAsDamage() {
     Writes writes = new Writes();
     writes.put(Bytes.utf8("key"), Bytes.EMPTY);

@@ -148,7 +148,7 @@ class StateDiffTest {
     long bytes = 0;
     for (int round = 0; round < rounds && !diff.isComplete(); round++) {
       for (StateDiff.Piece piece : diff.takePieces()) {
-        Bytes content = source.get(piece.key()).orElseThrow();
+        Bytes content = StoredNodes.toPiece(piece.key(), source.get(piece.key()).orElseThrow());
         assertThat(diff.accept(piece, content.concat(Bytes.utf8("lie")))).isFalse();
         assertThat(diff.accept(piece, content)).isTrue();
         bytes += piece.key().size() + content.size();
@@ -171,7 +171,8 @@ class StateDiffTest {
   private static List<Map.Entry<Bytes, Bytes>> contents(OrderedStore store) {
     List<Map.Entry<Bytes, Bytes>> entries = new ArrayList<>();
     try (OrderedStore.Reader reader = store.reader()) {
-      reader.scan(Bytes.EMPTY, Bytes.EMPTY).forEachRemaining(entries::add);
+      reader.scan(Bytes.EMPTY, Bytes.EMPTY).forEachRemaining(entry -> entries.add(
+Map.entry(entry.getKey(), StoredNodes.toPiece(entry.getKey(), entry.getValue()))));
     }
     return entries;
   }

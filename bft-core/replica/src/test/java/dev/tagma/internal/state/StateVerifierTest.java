@@ -136,7 +136,7 @@ class StateVerifierTest {
 
       assertThat(damage.wrongEntries()).isEmpty();
       assertThat(StoredState.deleteWrongEntries(store, damage)).isFalse();
-      Map<Bytes, Bytes> copy = contents();
+      Map<Bytes, Bytes> copy = stored();
       clear();
       assertThat(repair(Optional.of(key -> Optional.ofNullable(copy.get(key)))))
           .isEqualTo(intact.get(node).equals(copy.get(node)) ? List.of() : List.of(node));
@@ -213,10 +213,10 @@ class StateVerifierTest {
       }
     }
     Bytes head = intact.get(StoredState.HEAD);
-    put(StoredState.HEAD, Bytes.of(new byte[] {2}).concat(head.slice(1, head.size())));
+    put(StoredState.HEAD, Bytes.of(new byte[] {3}).concat(head.slice(1, head.size())));
     assertThatThrownBy(() -> StoredState.open(store, CLUSTER))
         .isExactlyInstanceOf(FatalException.class)
-        .hasMessageContaining("format 2");
+        .hasMessageContaining("format 3");
   }
 
   private void forEachState(Runnable check) {
@@ -243,7 +243,7 @@ class StateVerifierTest {
     StoredState state = StoredState.open(store, CLUSTER);
     state.store(state.computeNext(1, CLUSTER.digest(), writes));
     checkpoint = state.checkpoint();
-    intact = contents();
+    intact = stored();
   }
 
   private StateVerifier.Report scrub(long searchWeight) {
@@ -267,15 +267,16 @@ class StateVerifierTest {
   private List<Bytes> repair(Optional<DamagedCopy> copy) {
     StateDiff diff = new StateDiff(StoredState.open(store, CLUSTER), checkpoint, 1 << 20, copy);
     List<Bytes> fetched = new ArrayList<>();
+    Map<Bytes, Bytes> pieces = asPieces(intact);
     while (!diff.isComplete()) {
       diff.searchDamagedCopy(1 << 10);
       for (StateDiff.Piece piece : diff.takePieces()) {
-        assertThat(diff.accept(piece, intact.get(piece.key()))).isTrue();
+        assertThat(diff.accept(piece, pieces.get(piece.key()))).isTrue();
         fetched.add(piece.key());
       }
     }
     diff.finish();
-    assertThat(contents()).isEqualTo(intact);
+    assertThat(asPieces(stored())).isEqualTo(pieces);
     return fetched;
   }
 
@@ -306,11 +307,17 @@ class StateVerifierTest {
 
   private void clear() {
     Writes writes = new Writes();
-    contents().keySet().forEach(writes::delete);
+    stored().keySet().forEach(writes::delete);
     store.write(List.of(writes));
   }
 
-  private NavigableMap<Bytes, Bytes> contents() {
+  private static Map<Bytes, Bytes> asPieces(Map<Bytes, Bytes> stored) {
+    Map<Bytes, Bytes> pieces = new TreeMap<>(stored);
+    pieces.replaceAll(StoredNodes::toPiece);
+    return pieces;
+  }
+
+  private NavigableMap<Bytes, Bytes> stored() {
     NavigableMap<Bytes, Bytes> all = new TreeMap<>();
     try (OrderedStore.Reader reader = store.reader()) {
       reader

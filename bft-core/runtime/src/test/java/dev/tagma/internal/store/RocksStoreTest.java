@@ -1,5 +1,7 @@
 package dev.tagma.internal.store;
 
+
+import java.util.Map;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -115,6 +117,42 @@ class RocksStoreTest {
     try (RocksStore again = new RocksStore(folder)) {
       assertThat(again.get(KEY)).contains(KEY);
     }
+  }
+
+  @Test
+  void deletedValuesLeaveTheDiskOnceNoPinHoldsThemEvenIfAReaderIsIdle() throws IOException, InterruptedException {
+    Bytes value = KeyFolder.random(1 << 20);
+    Writes puts = new Writes();
+    Writes deletes = new Writes();
+    for (int i = 0; i < 40; i++) {
+      puts.put(Bytes.utf8("large " + i), value);
+      deletes.delete(Bytes.utf8("large " + i));
+    }
+    puts.put(KEY, KEY);
+    try (RocksStore store = new RocksStore(folder)) {
+      store.write(List.of(puts));
+    }
+    try (RocksStore store = new RocksStore(folder)) {
+      OrderedStore.Reader idle = store.reader();
+      assertThat(idle.scan(KEY, KEY)).hasNext();
+      try (OrderedStore.Pinned before = store.pin()) {
+        store.write(List.of(deletes));
+        assertThat(before.get(Bytes.utf8("large 7"))).contains(value);
+        assertThat(folderBytes()).isGreaterThan(SpaceReclaimer.MIN_DELETED_BYTES);
+      }
+
+      for (Thread thread : Thread.getAllStackTraces().keySet()) {
+        if (thread.getName().equals("compact")) {
+          thread.join();
+        }
+      }
+      assertThat(folderBytes()).isLessThan(1 << 20);
+      assertThat(idle.scan(Bytes.EMPTY, Bytes.EMPTY)).toIterable().containsExactly(Map.entry(KEY, KEY));
+    }
+  }
+
+  private long folderBytes() throws IOException {
+    return Folders.list(folder).stream().mapToLong(file -> file.toFile().length()).sum();
   }
 
   private Path firstTable() throws IOException {

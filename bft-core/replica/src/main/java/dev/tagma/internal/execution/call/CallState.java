@@ -52,6 +52,11 @@ public class CallState implements BuiltInState {
 
   private Optional<Bytes> lastValue = Optional.empty();
 
+  /** The store's key and the value's size of the last entry that a get or a scan found. */
+  private @Nullable Bytes lastFoundKey;
+
+  private int lastFoundBytes;
+
   /**
    * What a failed read or {@link #time()} threw, or null. The call must not yield a result after
    * that, even if the service catches the exception.
@@ -79,6 +84,9 @@ public class CallState implements BuiltInState {
       Bytes stored = Keyspace.SERVICE.key(key);
       lastValue = read(() -> Optional.ofNullable(source.get(stored)));
       lastKey = key;
+      if (lastValue.isPresent()) {
+        recordFound(stored, lastValue.get());
+      }
       chargeRead(rules.countsAllWork() ? WorkCosts.GET : 0);
     }
     chargeRead(Writes.cost(key, lastValue));
@@ -129,6 +137,18 @@ public class CallState implements BuiltInState {
   /** Counts a write as work. */
   final void addWork(Bytes key, Optional<Bytes> value) {
     work += Writes.cost(key, value);
+  }
+
+  /**
+   * Returns the size of a key's value if that is the last value that the call has found, and
+   * otherwise 0. A second call for the key returns 0.
+   */
+  final int takeSizeIfLastFound(Bytes storedKey) {
+    if (!storedKey.equals(lastFoundKey)) {
+      return 0;
+    }
+    lastFoundKey = null;
+    return lastFoundBytes;
   }
 
   /**
@@ -220,7 +240,13 @@ public class CallState implements BuiltInState {
         read(() -> Optional.ofNullable(source.first(from, end)));
     chargeRead(Writes.cost(from, entry.map(Map.Entry::getValue))
         + (rules.countsAllWork() ? WorkCosts.SCAN_STEP : 0));
+    entry.ifPresent(found -> recordFound(found.getKey(), found.getValue()));
     return entry.orElse(null);
+  }
+
+  private void recordFound(Bytes storedKey, Bytes value) {
+    lastFoundKey = storedKey;
+    lastFoundBytes = value.size();
   }
 
   private synchronized <T> T read(Supplier<T> read) {

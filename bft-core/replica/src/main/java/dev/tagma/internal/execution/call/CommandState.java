@@ -33,6 +33,7 @@ final class CommandState extends CallState implements Transaction {
 
   private @Nullable Random random;
   private long writtenBytes;
+  private long deletedBytes;
 
   CommandState(
       ReadableState source,
@@ -64,6 +65,11 @@ final class CommandState extends CallState implements Transaction {
     return random;
   }
 
+  /** Returns the size of the values that the command has deleted straight after reading them. */
+  long deletedBytes() {
+    return deletedBytes;
+  }
+
   void forEachWrite(BiConsumer<Bytes, Optional<Bytes>> action) {
     if (writes != null) {
       writes.forEach(action);
@@ -86,6 +92,8 @@ final class CommandState extends CallState implements Transaction {
     writes.set(stored, value);
     if (value.isPresent()) {
       requireNonNull(emptyRanges).onPut(stored);
+    } else {
+      deletedBytes += takeSizeIfLastFound(stored);
     }
   }
 

@@ -168,10 +168,20 @@ public record Invocation(CallState callState, Ending ending) {
    * command that failed or whose result is too large.
    */
   public void forEachWrite(BiConsumer<Bytes, Optional<Bytes>> action) {
-    if (ending instanceof Returned returned
-        && returned.answer().size() <= Limits.PAYLOAD_BYTES
-        && callState instanceof CommandState tx) {
+    if (hasSucceeded() && callState instanceof CommandState tx) {
       tx.forEachWrite(action);
     }
+  }
+
+  /**
+   * Returns how many bytes of values the call's writes are known to delete. That is known of a value
+   * which the call read just before, and so is equal on all replicas.
+   */
+  public long deletedBytes() {
+    return hasSucceeded() && callState instanceof CommandState tx ? tx.deletedBytes() : 0;
+  }
+
+  private boolean hasSucceeded() {
+    return ending instanceof Returned returned && returned.answer().size() <= Limits.PAYLOAD_BYTES;
   }
 }

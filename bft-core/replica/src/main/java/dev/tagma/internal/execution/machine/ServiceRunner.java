@@ -34,12 +34,13 @@ public final class ServiceRunner {
    *
    * @param result the operation's result, or null if the call is unfinished and has had no effect
    * @param work what the call adds to the work of its client's turn
+   * @param deletedBytes see {@link Invocation#deletedBytes}
    * @param cause why the call is unfinished, or empty if it has a result
    */
-  record OperationOutcome(@Nullable Result result, long work, String cause) {
+  record OperationOutcome(@Nullable Result result, long work, long deletedBytes, String cause) {
     /** Returns the outcome of an operation that did not call the service. */
     static OperationOutcome withoutWork(Result result) {
-      return new OperationOutcome(result, 0, "");
+      return new OperationOutcome(result, 0, 0, "");
     }
   }
 
@@ -91,7 +92,7 @@ public final class ServiceRunner {
     Optional<Result> result = call.result(warnings);
     call.forEachWrite(state::set);
     return result.isPresent()
-        ? new OperationOutcome(result.get(), call.work(), "")
-        : new OperationOutcome(null, 0, call.cause());
+        ? new OperationOutcome(result.get(), call.work(), call.deletedBytes(), "")
+        : new OperationOutcome(null, 0, 0, call.cause());
   }
 }

@@ -108,6 +108,7 @@ final class SlotRun {
 
   private long sliceEndMillis;
   private long chargedUntilMicros;
+  private long deletedBytes;
 
   SlotRun(Components components, Position position, Batch batch, long time) {
     this.components = components;
@@ -138,10 +139,10 @@ final class SlotRun {
 
   /**
    * Returns how many bytes the clients' work in this slot counts as, towards the checkpoint
-   * interval.
+   * interval. Deleted values count too, since only a checkpoint frees their disk space.
    */
   long checkpointBytes() {
-    return turns.values().stream()
+    return deletedBytes + turns.values().stream()
         .mapToLong(turn -> WorkCosts.checkpointBytes(turn.work))
         .sum();
   }
@@ -226,6 +227,7 @@ final class SlotRun {
         return false;
       }
       addResult(outcome.result(), running, turn);
+      deletedBytes += outcome.deletedBytes();
       turn.work += outcome.work() + (components.rules.countsAllWork() ? WorkCosts.OPERATION : 0);
     }
     return true;
@@ -239,7 +241,8 @@ final class SlotRun {
         new ServiceRunner.OperationOutcome(
             components.adminCommands.run(task.operation(), task.client(), position.slot(), time),
             components.adminCommands.endsTurn(task.client()) ? WorkCosts.WHOLE_TURN : 0,
-            "");
+ 0,
+ "");
       case COMMAND, QUERY -> {
         Result suspension = turn.allowance.suspensionResult(time);
         yield suspension == null

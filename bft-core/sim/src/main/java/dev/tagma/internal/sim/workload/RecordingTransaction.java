@@ -1,5 +1,7 @@
 package dev.tagma.internal.sim.workload;
 
+import dev.tagma.internal.cluster.ExecutionRules;
+import dev.tagma.internal.builtin.BuiltInState;
 import dev.tagma.Bytes;
 import dev.tagma.Caller;
 import dev.tagma.Transaction;
@@ -14,7 +16,7 @@ import java.util.TreeMap;
  * A wrapper around a transaction that records its writes, so that two executions of a command can
  * be compared.
  */
-final class RecordingTransaction implements Transaction {
+final class RecordingTransaction implements Transaction, BuiltInState {
   private final Transaction real;
   private final Map<Bytes, Optional<Bytes>> writes = new TreeMap<>();
 
@@ -57,6 +59,16 @@ final class RecordingTransaction implements Transaction {
   @Override
   public Optional<Bytes> get(Bytes key) {
     return real.get(key);
+  }
+
+  @Override
+  public boolean contains(Bytes key) {
+    return ((BuiltInState) real).contains(key);
+  }
+
+  @Override
+  public ExecutionRules rules() {
+    return ((BuiltInState) real).rules();
   }
 
   @Override

@@ -1,0 +1,100 @@
+package dev.tagma.internal.store;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.tagma.Bytes;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Function;
+import org.junit.jupiter.api.Test;
+import org.rocksdb.RocksDBException;
+
+/** Each test makes a read and a write overlap in one way, by running one inside the other. */
+class StoreCacheTest {
+  private static final Bytes KEY = Keyspace.SERVICE.key("key");
+  private static final Bytes OLD = Bytes.utf8("old");
+  private static final Bytes NEW = Bytes.utf8("new");
+  private static final Function<Bytes, Bytes> NOT_LOADED = key -> {
+    throw new AssertionError("the value was not cached");
+  };
+
+  private final StoreCache cache = new StoreCache(CacheSizes.ofMib(CacheSizes.MIN_MIB));
+
+  @Test
+  void aValueOrItsAbsenceIsLoadedOnceAndThenFollowsTheWrites() {
+    assertThat(cache.getLatest(KEY, key -> null)).isNull();
+    assertThat(cache.getLatest(KEY, NOT_LOADED)).isNull();
+    write(NEW, () -> {});
+    assertThat(cache.getLatest(KEY, NOT_LOADED)).isEqualTo(NEW);
+    write(Bytes.EMPTY, () -> {});
+    assertThat(cache.getLatest(KEY, NOT_LOADED)).isEqualTo(Bytes.EMPTY);
+    write(null, () -> {});
+    assertThat(cache.getLatest(KEY, NOT_LOADED)).isNull();
+  }
+
+  @Test
+  void aValueThatGrowsTooLargeToCacheLeavesNoOldValueBehind() {
+    Bytes large = Bytes.of(new byte[1 << 20]);
+    cache.getLatest(KEY, key -> OLD);
+
+    write(large, () -> {});
+
+    assertThat(cache.getLatest(KEY, key -> large)).isSameAs(large);
+  }
+
+  @Test
+  void aLoadThatAWriteOvertakesIsNotCached() {
+    cache.getLatest(KEY, key -> {
+      write(NEW, () -> {});
+      return OLD;
+    });
+
+    assertThat(cache.getLatest(KEY, key -> NEW)).isEqualTo(NEW);
+  }
+
+  @Test
+  void aPointInTimeSeesNoLaterWriteAndCachesNoOldValue() {
+    long before = cache.version();
+    write(NEW, () -> {});
+
+    assertThat(cache.getAsOf(before, KEY, key -> OLD)).isEqualTo(OLD);
+    assertThat(cache.getLatest(KEY, key -> NEW)).isEqualTo(NEW);
+    assertThat(cache.getAsOf(before, KEY, key -> OLD)).isEqualTo(OLD);
+    assertThat(cache.getAsOf(cache.version(), KEY, NOT_LOADED)).isEqualTo(NEW);
+  }
+
+  @Test
+  void aPointInTimeDuringAWriteUsesTheCacheUntilTheNextWriteButAddsNothing() {
+    Bytes other = Keyspace.SERVICE.key("other");
+    cache.getLatest(other, key -> OLD);
+    AtomicReference<Long> during = new AtomicReference<>();
+    write(NEW, () -> during.set(cache.version()));
+
+    assertThat(cache.getAsOf(during.get(), other, NOT_LOADED)).isEqualTo(OLD);
+    assertThat(cache.getAsOf(during.get(), KEY, key -> OLD)).isEqualTo(OLD);
+    assertThat(cache.getLatest(KEY, key -> NEW)).isEqualTo(NEW);
+    write(Bytes.EMPTY, () -> {});
+    assertThat(cache.getAsOf(during.get(), KEY, key -> OLD)).isEqualTo(OLD);
+  }
+
+  @Test
+  void nothingIsCachedAfterAWriteThatMayOrMayNotHaveBeenMade() {
+    cache.getLatest(KEY, key -> OLD);
+
+    assertThatThrownBy(() -> cache.write(List.of(StoreWrite.of(KEY, NEW)), appendsSuffix -> {
+          throw new RocksDBException("the sync failed");
+        }))
+        .isInstanceOf(RocksDBException.class);
+
+    assertThat(cache.getLatest(KEY, key -> NEW)).isEqualTo(NEW);
+  }
+
+  private void write(Bytes value, Runnable meanwhile) {
+    try {
+      cache.write(List.of(StoreWrite.of(KEY, value)), appendsSuffix -> meanwhile.run());
+    } catch (RocksDBException e) {
+      throw new AssertionError(e);
+    }
+  }
+}
