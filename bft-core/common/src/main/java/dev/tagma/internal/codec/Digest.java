@@ -12,7 +12,27 @@ import org.jspecify.annotations.Nullable;
 public final class Digest implements Encodable {
   public static final int BYTES = 32;
 
-  private static final ThreadLocal<MessageDigest> SHA_256 = ThreadLocal.withInitial(Digest::sha256);
+  /**
+   * Holds a thread's SHA-256 instance between two hashes. It is taken out during a hash, since a
+   * stack overflow in a service's call can leave it half fed, and it must then never be used again.
+   */
+  private static final class IdleHasher {
+    private @Nullable MessageDigest hasher;
+
+    MessageDigest take() {
+      MessageDigest taken = hasher;
+      hasher = null;
+      return taken == null ? sha256() : taken;
+    }
+
+    Digest finish(MessageDigest taken) {
+      byte[] hash = taken.digest();
+      hasher = taken;
+      return new Digest(hash);
+    }
+  }
+
+  private static final ThreadLocal<IdleHasher> IDLE = ThreadLocal.withInitial(IdleHasher::new);
 
   private final byte[] bytes;
 
@@ -21,7 +41,10 @@ public final class Digest implements Encodable {
   }
 
   public static Digest of(byte[] content) {
-    return new Digest(SHA_256.get().digest(content));
+    IdleHasher idle = IDLE.get();
+    MessageDigest hasher = idle.take();
+    hasher.update(content);
+    return idle.finish(hasher);
   }
 
   public static Digest of(Bytes content) {
@@ -30,9 +53,10 @@ public final class Digest implements Encodable {
 
   /** Hashes the remaining bytes of a buffer, without changing the buffer's position. */
   public static Digest of(ByteBuffer content) {
-    MessageDigest hash = SHA_256.get();
-    hash.update(content.duplicate());
-    return new Digest(hash.digest());
+    IdleHasher idle = IDLE.get();
+    MessageDigest hasher = idle.take();
+    hasher.update(content.duplicate());
+    return idle.finish(hasher);
   }
 
   public static Digest of(Encoder content) {

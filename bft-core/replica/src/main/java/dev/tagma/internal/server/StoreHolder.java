@@ -26,6 +26,7 @@ final class StoreHolder implements AutoCloseable {
   RocksStore lendTo(ReplicaMode mode) {
     if (store == null) {
       store = new RocksStore(folder, cacheSizes, sequence -> {});
+      store.compactIfFilesNeedIt();
     }
     mode.own(store::closeReaders);
     return store;

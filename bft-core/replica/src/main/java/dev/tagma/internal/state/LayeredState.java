@@ -91,7 +91,6 @@ public final class LayeredState implements ReadableState {
    * {@code Optional.empty()} deletes the key.
    */
   public void set(Bytes key, Optional<Bytes> value) {
-
     openBytes += Writes.cost(key, value);
     if (sharedWithReader != null && sharedWithReader.equals(current.writes)) {
       // Copy nothing: leave the shared map to the point-in-time reader, and write to a new map on

@@ -19,7 +19,6 @@ import java.util.function.LongConsumer;
  * forged.
  */
 final class VerifyingTreeReader {
-
   /** A node that has passed the checks, with its path in the tree and its hash. */
   record Subtree(Bytes path, Digest hash, TreeNode node) {}
 

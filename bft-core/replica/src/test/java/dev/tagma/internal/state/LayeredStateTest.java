@@ -96,6 +96,10 @@ class LayeredStateTest {
         }
         state.seal(slot);
         stored.store(stored.computeNext(slot, MerkleTree.EMPTY_ROOT, state.freeze()));
+        for (int i = 0; i < 100; i++) {
+          Bytes key = Keyspace.SERVICE.key("key " + random.nextInt(3_000));
+          assertThat(state.contains(key)).isEqualTo(model.contains(key));
+        }
         state.dropOldestFrozen();
       }
 

@@ -26,9 +26,8 @@ final class PackedRecords {
   /** A larger value is not copied. The record then holds its index in {@link #largeValues}. */
   private static final int MAX_COPIED_BYTES = 512;
 
-  // A record is the key's size, the value's code, the key, and the value if it is copied. The code
-  // is
-  // the size of a copied value, DELETE, or DELETE - 1 - the index of a large value.
+  // A record is the key's size, the value's code, the key, and the value if it is copied.
+  // The code is the size of a copied value, DELETE, or DELETE - 1 - the index of a large value.
   private static final int VALUE_CODE = 4;
   private static final int KEY = 8;
   private static final int DELETE = -1;

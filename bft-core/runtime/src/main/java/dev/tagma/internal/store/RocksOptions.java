@@ -21,6 +21,12 @@ final class RocksOptions {
   private static final int BLOOM_BITS = 10;
 
   /**
+   * The block cache has four shards, and not RocksDB's default of 64. A table of release 0.1.0 has
+   * one filter of up to a few MiB, which stays cached only if it fits in a shard.
+   */
+  private static final int CACHE_SHARD_BITS = 2;
+
+  /**
    * The version of RocksDB's table format. It is fixed, so that upgrading RocksDB does not change
    * what is written.
    */
@@ -46,7 +52,7 @@ final class RocksOptions {
         .setMaxLogFileSize(8 << 20)
         .setTableFormatConfig(tables(owner)
             .setFormatVersion(TABLE_FORMAT)
-            .setBlockCache(own(new LRUCache(sizes.blocks()), owner))
+            .setBlockCache(own(new LRUCache(sizes.blocks(), CACHE_SHARD_BITS), owner))
             // Indexes and filters grow with the data, so they must be in the cache to be bounded.
             // They are divided into small parts, so that loading one costs no more than a block.
             .setCacheIndexAndFilterBlocks(true)

@@ -144,6 +144,15 @@ public final class RocksStore implements OrderedStore, AutoCloseable {
     }
   }
 
+  /**
+   * Starts a compaction in the background, if the store's files hold many deletes or are from
+   * release 0.1.0. A server calls this when it opens its store, and a tool that only reads does
+   * not.
+   */
+  public void compactIfFilesNeedIt() {
+    reclaimer.compactIfFilesNeedIt();
+  }
+
   /** Closes every reader and every pin of this store. No other thread may still be using them. */
   public void closeReaders() {
     readers.forEach(RocksReader::close);
@@ -299,7 +308,7 @@ public final class RocksStore implements OrderedStore, AutoCloseable {
       if (pins.remove(this)) {
         options.close();
         db.releaseSnapshot(snapshot);
-        reclaimer.compactIfDue();
+        reclaimer.onPinClosed();
       }
     }
   }

@@ -10,8 +10,11 @@ import dev.tagma.internal.folder.Folders;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.rocksdb.ColumnFamilyDescriptor;
@@ -126,12 +129,7 @@ class RocksStoreTest {
   void deletedValuesLeaveTheDiskOnceNoPinHoldsThemEvenIfAReaderIsIdle()
       throws IOException, InterruptedException {
     Bytes value = KeyFolder.random(1 << 20);
-    Writes puts = new Writes();
-    Writes deletes = new Writes();
-    for (int i = 0; i < 40; i++) {
-      puts.put(Bytes.utf8("large " + i), value);
-      deletes.delete(Bytes.utf8("large " + i));
-    }
+    Writes puts = largeValues(Optional.of(value));
     puts.put(KEY, KEY);
     try (RocksStore store = new RocksStore(folder)) {
       store.write(List.of(puts));
@@ -140,20 +138,70 @@ class RocksStoreTest {
       OrderedStore.Reader idle = store.reader();
       assertThat(idle.scan(KEY, KEY)).hasNext();
       try (OrderedStore.Pinned before = store.pin()) {
-        store.write(List.of(deletes));
+        store.write(List.of(largeValues(Optional.empty())));
         assertThat(before.get(Bytes.utf8("large 7"))).contains(value);
         assertThat(folderBytes()).isGreaterThan(SpaceReclaimer.MIN_DELETED_BYTES);
       }
 
-      for (Thread thread : Thread.getAllStackTraces().keySet()) {
-        if (thread.getName().equals("compact")) {
-          thread.join();
-        }
-      }
+      awaitCompaction();
       assertThat(folderBytes()).isLessThan(1 << 20);
       assertThat(idle.scan(Bytes.EMPTY, Bytes.EMPTY))
           .toIterable()
           .containsExactly(Map.entry(KEY, KEY));
+    }
+  }
+
+  @Test
+  void deletesThatAnEarlierProcessMadeAreCompactedAtTheStart() throws Exception {
+    try (RocksStore store = new RocksStore(folder)) {
+      store.write(List.of(largeValues(Optional.of(KeyFolder.random(1 << 20)))));
+    }
+    try (RocksStore store = new RocksStore(folder)) {
+      store.pin();
+      store.write(List.of(largeValues(Optional.empty())));
+    }
+    assertThat(folderBytes()).isGreaterThan(SpaceReclaimer.MIN_DELETED_BYTES);
+
+    try (RocksStore store = new RocksStore(folder)) {
+      store.compactIfFilesNeedIt();
+      awaitCompaction();
+      assertThat(folderBytes()).isLessThan(1 << 20);
+    }
+  }
+
+  @Test
+  void tablesWithUndividedIndexesAreRewrittenOnce() throws Exception {
+    try (RocksDB db = RocksDB.open(folder.toString())) {
+      for (StoreWrite write :
+          largeValues(Optional.of(KeyFolder.random(1 << 20))).toList()) {
+        db.put(write.key().toByteArray(), write.value().toByteArray());
+      }
+      db.compactRange();
+    }
+    List<Path> tables = new ArrayList<>(List.of(firstTable()));
+
+    for (int start = 0; start < 2; start++) {
+      try (RocksStore store = new RocksStore(folder)) {
+        store.compactIfFilesNeedIt();
+        awaitCompaction();
+      }
+      tables.add(firstTable());
+    }
+
+    assertThat(tables.get(1)).isNotEqualTo(tables.get(0)).isEqualTo(tables.get(2));
+  }
+
+  private static Writes largeValues(Optional<Bytes> value) {
+    Writes writes = new Writes();
+    IntStream.range(0, 40).forEach(i -> writes.set(Bytes.utf8("large " + i), value));
+    return writes;
+  }
+
+  private static void awaitCompaction() throws InterruptedException {
+    for (Thread thread : Thread.getAllStackTraces().keySet()) {
+      if (thread.getName().equals("compact")) {
+        thread.join();
+      }
     }
   }
 

@@ -112,7 +112,7 @@ public final class ExpiryIndex {
       return;
     }
     ExpiryMark mark = ExpiryMark.read(tx);
-    if (to != 0 && to < mark.expiry()) {
+    if (to != 0 && mark.at(to).expiry() < mark.expiry()) {
       mark.at(to).write(tx);
     }
     if (mark.countsGroups() && (from == 0 || to == 0)) {

@@ -16,7 +16,7 @@ import dev.tagma.internal.codec.Encoder;
 record ExpiryMark(long expiry, Kind kind) {
   static final Bytes KEY = Bytes.utf8("s");
 
-  /** The expiry in the mark of an empty index. No key's mark is as high. */
+  /** The expiry in the mark of an empty index. {@link #at} keeps every other mark below it. */
   private static final long NEVER = Decoder.NUMBER_LIMIT - 1;
 
   static final ExpiryMark EMPTY_INDEX = new ExpiryMark(NEVER, Kind.NEXT_WITH_GROUPS);

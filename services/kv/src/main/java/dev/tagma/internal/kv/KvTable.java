@@ -129,9 +129,9 @@ public final class KvTable {
     });
   }
 
-  /** Returns whether {@link #put} reads the old entry only if that may have an expiry. */
-  public static boolean overwritesWithoutReading(State state) {
-    return ExpiryIndex.tracksNextExpiry(state);
+  /** Returns whether {@link #put} must read a key's old entry, which may have an expiry. */
+  public static boolean putReadsOldEntry(State state, Bytes key) {
+    return !ExpiryIndex.excludes(state, key);
   }
 
   public static void delete(Transaction tx, Bytes key) {

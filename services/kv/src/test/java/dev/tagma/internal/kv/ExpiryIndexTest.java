@@ -1,15 +1,18 @@
 package dev.tagma.internal.kv;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ExecutionRules;
+import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.testing.MapTransaction;
 import dev.tagma.kv.KvService;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -30,6 +33,28 @@ class ExpiryIndexTest {
           .isEmpty();
     }
     assertThat(KvTable.count(state)).isEqualTo(102);
+  }
+
+  @Test
+  void aKeyWithTheLatestPossibleExpiryLeavesTheIndexWhenItIsOverwritten() {
+    run("SET key old");
+    run("SET key old PXAT " + (Decoder.NUMBER_LIMIT - 1));
+    assertThat(ExpiryIndex.entries(state, Bytes.EMPTY)).hasNext();
+
+    run("SET key new");
+
+    assertThat(ExpiryIndex.entries(state, Bytes.EMPTY)).isExhausted();
+  }
+
+  @Test
+  void oldValuesThatASetMustReadCountTowardsTheRequestsLimit() {
+    String value = "v".repeat(1 << 20);
+    IntStream.range(0, 70).forEach(i -> run("SET key" + i + " " + value + " EX 60"));
+
+    assertThatThrownBy(() -> run(IntStream.range(0, 70)
+            .mapToObj(i -> "key" + i + " x")
+            .collect(Collectors.joining(" ", "MSET ", ""))))
+        .hasMessageContaining("touch fewer large values");
   }
 
   @Test

@@ -7,7 +7,10 @@ import dev.tagma.Service;
 import dev.tagma.State;
 import dev.tagma.Transaction;
 import dev.tagma.internal.cluster.CheckpointInterval;
+import dev.tagma.internal.cluster.ClusterConfig;
+import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ProtocolKind;
+import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.execution.Parallelism;
 import dev.tagma.internal.execution.SlotDirectives;
@@ -26,8 +29,6 @@ import org.junit.jupiter.params.provider.CsvSource;
 class CheckpointDueTest {
   private static final Bytes KEY = Bytes.utf8("key");
   private static final int INTERVAL_BYTES = 100_000;
-  private static final SimKeys KEYS = new SimKeys(
-      ProtocolKind.MINBFT, 1, 0, new CheckpointInterval(512, INTERVAL_BYTES), UsigForm.HMAC);
 
   /** A command is a list of steps, each of which does one thing with {@link #KEY}. */
   private static final class StepService implements Service {
@@ -53,20 +54,32 @@ class CheckpointDueTest {
 
   @ParameterizedTest
   @CsvSource({
-    "get delete, true",
-    "scan delete, true",
-    "get, false",
-    "delete, false",
-    "get delete throw, false"
+    "get delete, 2, true",
+    "scan delete, 2, true",
+    "get, 2, false",
+    "delete, 2, false",
+    "get delete throw, 2, false",
+    "get delete, 1, false"
   })
-  void deletingALargeValueThatWasReadMakesACheckpointDue(String command, boolean isDue) {
+  void deletingALargeValueThatWasReadMakesACheckpointDue(
+      String command, int version, boolean isDue) {
+    ClusterConfig cluster = new SimKeys(
+            ProtocolKind.MINBFT,
+            1,
+            0,
+            new CheckpointInterval(512, INTERVAL_BYTES),
+            UsigForm.HMAC,
+            0,
+            UsigBackend.NONSECURE,
+            version == 1 ? ExecutionRules.VERSION_1 : ExecutionRules.VERSION_2)
+        .cluster();
     MemoryStore store = new MemoryStore(new CrashPoint());
     StateMachine machine = new StateMachine(
-        KEYS.cluster(),
-        KEYS.keyring(TestStateMachine.CLIENT).scheme(),
+        cluster,
+        TestStateMachine.KEYS.keyring(TestStateMachine.CLIENT).scheme(),
         new StepService(),
         new LayeredState(store),
-        StoredState.open(store, KEYS.cluster()).checkpoint(),
+        StoredState.open(store, cluster).checkpoint(),
         (client, reply) -> {},
         Parallelism.NONE,
         Clock.SYSTEM);

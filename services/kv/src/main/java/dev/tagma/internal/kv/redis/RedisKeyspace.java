@@ -61,8 +61,8 @@ final class RedisKeyspace {
   }
 
   /**
-   * Sets a key, or deletes it if the expiry has already passed. The caller must have called
-   * {@link #get} for the key, which charges for reading the old entry.
+   * Sets a key, or deletes it if the expiry has already passed. This charges for no read, so a
+   * caller that has not called {@link #get} for the key must use {@link #replace}.
    */
   void put(Bytes key, Bytes value, long expiry) {
     if (expiry != 0 && expiry <= now()) {
@@ -73,9 +73,9 @@ final class RedisKeyspace {
     expiriesSet += expiry == 0 ? 0 : 1;
   }
 
-  /** Sets a key that the caller has not read. In version 1 it charges for reading the old entry. */
+  /** Sets a key that the caller has not read. It charges for the old entry if that must be read. */
   void replace(Bytes key, Bytes value, long expiry) {
-    if (!KvTable.overwritesWithoutReading(state)) {
+    if (KvTable.putReadsOldEntry(state, key)) {
       get(key);
     }
     put(key, value, expiry);

@@ -45,6 +45,7 @@ final class BlockServerData implements Closeable {
           new RocksStore(data.resolve("index"), CacheSizes.byDefault(), syncedSequence::record);
       resources.push(index::close);
       syncedSequence.check(index.sequence());
+      index.compactIfFilesNeedIt();
       Disk.Handle fragments = new FileDisk(data).open("fragments");
       resources.push(fragments);
       Folders.sync(data);
