@@ -6,7 +6,9 @@ import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
+import dev.tagma.internal.crypto.MacKey;
 import dev.tagma.internal.message.Envelope;
+import dev.tagma.internal.message.EnvelopeId;
 import dev.tagma.internal.message.SessionId;
 import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.protocol.Batch;
@@ -67,6 +69,9 @@ class HostileInputTest {
             new PeerMessage.WantState(1, script.status(0).stored().root(), List.of(Bytes.EMPTY)),
             new PeerMessage.StatePart(1, List.of(Bytes.EMPTY)),
             new PeerMessage.WantHistory(1, 3),
+            new PeerMessage.AskToVouch(
+                List.of(new EnvelopeId(script.client.id(), UNKNOWN_DIGEST)),
+                List.of(Bytes.of(new byte[MacKey.MAC_BYTES]))),
             new PeerMessage.WantBatches(List.of(UNKNOWN_DIGEST)),
             new PeerMessage.HistoryPart(1, List.of(UNKNOWN_DIGEST)),
             new PeerMessage.Forward(script.batch().envelopes().get(0)))

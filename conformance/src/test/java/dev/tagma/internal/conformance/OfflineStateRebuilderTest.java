@@ -173,7 +173,7 @@ class OfflineStateRebuilderTest {
    * Rebuilds the state from the machines that the predicate accepts, and has the oracle check that
    * the state holds every final command.
    */
-  private static void rebuildAndCheck(
+  static void rebuildAndCheck(
       Simulation sim, LinearizabilityOracle oracle, Predicate<SimReplica> hasDisk)
       throws IOException {
     rebuildAndCheck(

@@ -213,7 +213,7 @@ class PlantedBugsTest {
         switch (module) {
           case "minbft", "pbft", "zyzzyva" -> "../" + module;
           case "client" -> "../bft-core/client";
-          case "crypto", "epoch" -> "../bft-core/common";
+          case "crypto", "epoch", "message" -> "../bft-core/common";
           default -> "../bft-core/replica";
         },
         "src/main/java/dev/tagma/internal",

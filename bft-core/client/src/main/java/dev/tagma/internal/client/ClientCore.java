@@ -141,6 +141,8 @@ public final class ClientCore implements EpochReceiver {
       } else if (message instanceof ToClient.ReadAnswers answers
           && answers.epoch() == cluster.epoch()) {
         reads.receive(sender, answers, waiting, clock.elapsedMillis());
+      } else if (message instanceof ToClient.Key key) {
+        replicas.onKey(sender, key);
       }
     } catch (MalformedException e) {
       link.reject(Text.reason(e));

@@ -322,13 +322,15 @@ final class ClientSession {
   }
 
   /**
-   * Sends a message to the primary, or to all replicas if the envelope is large or the primary is
-   * not connected.
+   * Sends a message to the primary with MACs for vouching, or to all replicas if the envelope is
+   * large or the primary is not connected.
    */
   private void submit(ToReplica message) {
     ReplicaId primary = cluster.primary(view);
-    if (message instanceof ToReplica.Submit && replicas.isConnected(primary)) {
-      replicas.send(primary, message);
+    if (message instanceof ToReplica.Submit submit && replicas.isConnected(primary)) {
+      Envelope envelope = submit.envelope();
+      replicas.send(
+          primary, new ToReplica.Submit(false, envelope, replicas.macsOf(envelope, primary)));
     } else {
       replicas.broadcast(message);
     }

@@ -1,9 +1,13 @@
 package dev.tagma.internal.client;
 
+import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ReplicaId;
+import dev.tagma.internal.crypto.MacKey;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.SessionId;
+import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
 import java.util.HashMap;
 import java.util.List;
@@ -21,6 +25,9 @@ final class ReplicaConnections {
   private final ClusterConfig cluster;
   private final Map<ReplicaId, Link> links = new TreeMap<>();
   private final Map<ReplicaId, String> unreachableReasons = new HashMap<>();
+
+  /** The MAC key that each connected replica has sent. */
+  private final Map<ReplicaId, MacKey> keys = new HashMap<>();
 
   private SessionId session = new SessionId(0, 0);
 
@@ -76,6 +83,7 @@ final class ReplicaConnections {
 
   void closed(ReplicaId replica, Link link) {
     if (links.remove(replica, link)) {
+      keys.remove(replica);
       unreachable(replica, "the connection closed");
     }
   }
@@ -83,6 +91,28 @@ final class ReplicaConnections {
   void unreachable(ReplicaId replica, String reason) {
     unreachableReasons.put(replica, reason);
     replaceUnreachableReplier();
+  }
+
+  void onKey(ReplicaId replica, ToClient.Key key) {
+    keys.put(replica, new MacKey(key.secret()));
+  }
+
+  /**
+   * Returns the {@link ToReplica.Submit#macs} of an envelope, or no bytes if too few backups could
+   * vouch for it. The primary needs no MAC, and it gets zeros like a replica whose key is unknown.
+   */
+  Bytes macsOf(Envelope envelope, ReplicaId primary) {
+    if (keys.size() <= cluster.f()) {
+      return Bytes.EMPTY;
+    }
+    byte[] macs = new byte[cluster.size() * MacKey.MAC_BYTES];
+    keys.forEach((replica, key) -> {
+      if (!replica.equals(primary)) {
+        key.mac(MacKey.Purpose.ENVELOPE, envelope.digest())
+            .copyTo(macs, replica.index() * MacKey.MAC_BYTES);
+      }
+    });
+    return Bytes.of(macs);
   }
 
   int connectedCount() {

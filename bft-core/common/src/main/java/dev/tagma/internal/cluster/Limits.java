@@ -56,6 +56,12 @@ public final class Limits {
 
   public static final int BATCH_ENVELOPES = 1024;
 
+  /** The most envelopes in one list that replicas are asked to vouch for. */
+  public static final int VOUCH_LIST_ENVELOPES = 256;
+
+  /** The most vouch certificates in a batch. */
+  public static final int BATCH_VOUCH_CERTIFICATES = 16;
+
   /** The largest total size of a batch's encoded envelopes. */
   public static final int BATCH_BYTES = ENVELOPE_BYTES;
 

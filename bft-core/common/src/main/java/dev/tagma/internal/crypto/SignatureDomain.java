@@ -47,7 +47,9 @@ public enum SignatureDomain {
   /** An admin's approval of an abort, or an abort vote that carries such an approval. */
   APPROVED_ABORT,
   /** An executor's abort refusal. */
-  ABORT_REFUSAL;
+  ABORT_REFUSAL,
+  /** A replica's statement that some envelopes come from their clients. */
+  VOUCH;
 
   /**
    * Returns the digest to sign or certify: a hash of the content, the cluster id, the epoch, the

@@ -2,10 +2,12 @@ package dev.tagma.internal.message;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.crypto.MacKey;
 import dev.tagma.internal.text.Text;
 import java.nio.ByteBuffer;
 import java.nio.CharBuffer;
@@ -19,6 +21,7 @@ public sealed interface ToClient extends Encodable {
   int REPLY = 1;
   int READ_ANSWERS = 2;
   int STATUS = 3;
+  int KEY = 4;
 
   static ToClient read(Decoder in) {
     int tag = in.tag();
@@ -48,6 +51,7 @@ public sealed interface ToClient extends Encodable {
             ClockReadings.read(in),
             in.optional(Status::readText),
             in.optional(Status::readText));
+      case KEY -> new Key(in.raw(MacKey.KEY_BYTES));
       default -> throw Decoder.unknownTag("reply", tag);
     };
   }
@@ -76,6 +80,17 @@ public sealed interface ToClient extends Encodable {
     public void writeTo(Encoder out) {
       out.tag(REPLY).number(epoch).value(position).tag(commitLevel.tag());
       out.value(session).number(first).value(results);
+    }
+  }
+
+  /**
+   * The {@link MacKey} that the sender shares with this client, in answer to each
+   * {@link ToReplica.Attach}. It holds until the sender restarts or the epoch ends.
+   */
+  record Key(Bytes secret) implements ToClient {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(KEY).raw(secret);
     }
   }
 

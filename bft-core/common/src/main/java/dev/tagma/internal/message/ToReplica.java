@@ -2,9 +2,11 @@ package dev.tagma.internal.message;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.crypto.MacKey;
 import java.util.List;
 
 /** A message from a client to a replica. */
@@ -22,7 +24,8 @@ public sealed interface ToReplica extends Encodable {
       case ATTACH -> new Attach(SessionId.read(in), in.flag());
       case SUBMIT_TO_ALL -> new SubmitToAll(Envelope.read(in));
       case ASK_REPLY -> new AskReply(SessionId.read(in), in.number(), in.number(), in.flag());
-      case SUBMIT -> new Submit(in.flag(), Envelope.read(in));
+      case SUBMIT ->
+        new Submit(in.flag(), Envelope.read(in), in.bytes(Limits.REPLICAS * MacKey.MAC_BYTES));
       case READ ->
         new Read(
             in.number(),
@@ -78,11 +81,23 @@ public sealed interface ToReplica extends Encodable {
    *
    * @param retry whether the client has sent the envelope before, so that it may have been executed
    *     already
+   * @param macs the client's MAC of the envelope's digest for each replica, in the order of their
+   *     ids, by which the backups can vouch for the envelope. It may be empty
    */
-  record Submit(boolean retry, Envelope envelope) implements ToReplica {
+  record Submit(boolean retry, Envelope envelope, Bytes macs) implements ToReplica {
+    public Submit(boolean retry, Envelope envelope) {
+      this(retry, envelope, Bytes.EMPTY);
+    }
+
+    /** Returns the MAC for a replica. The message must have MACs. */
+    public Bytes macFor(ReplicaId replica) {
+      int start = replica.index() * MacKey.MAC_BYTES;
+      return macs.slice(start, start + MacKey.MAC_BYTES);
+    }
+
     @Override
     public void writeTo(Encoder out) {
-      out.tag(SUBMIT).flag(retry).value(envelope);
+      out.tag(SUBMIT).flag(retry).value(envelope).bytes(macs);
     }
   }
 

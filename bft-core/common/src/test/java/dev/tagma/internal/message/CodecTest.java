@@ -13,6 +13,7 @@ import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.crypto.Keyring;
+import dev.tagma.internal.crypto.MacKey;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -85,6 +86,7 @@ class CodecTest {
         new ToReplica.Attach(SESSION, true),
         new ToReplica.AskReply(SESSION, 3, 4, true),
         new ToReplica.Submit(true, envelope),
+        new ToReplica.Submit(false, envelope, Bytes.of(new byte[3 * MacKey.MAC_BYTES])),
         new ToReplica.Read(9, List.of(Bytes.utf8("q"), Bytes.EMPTY)))) {
       assertMutationsAreMalformedOrCanonical(message, ToReplica::read);
     }
@@ -96,6 +98,7 @@ class CodecTest {
             SESSION,
             5,
             EncodedResults.whole(Bytes.utf8("r"))),
+        new ToClient.Key(POSITION.history().toBytes()),
         new ToClient.ReadAnswers(
             0, 9, POSITION, EncodedResults.whole(Bytes.of(new byte[1_000])).digestIfLarge()),
         new ToClient.Status(

@@ -61,6 +61,9 @@ public final class PrometheusMetrics extends BasicMetrics {
   private final Counter fetchedBytes;
   private final Counter keptParallelRuns;
   private final Counter repeatedParallelRuns;
+  private final Counter vouchedEnvelopes;
+  private final Counter refusedEnvelopes;
+  private final Counter vouchingPauses;
   private final Timer syncTimer;
   private final Timer createUiTimer;
   private volatile long scrubbedMillis;
@@ -113,6 +116,11 @@ public final class PrometheusMetrics extends BasicMetrics {
         .register(registry);
     keptParallelRuns = parallelRuns("kept");
     repeatedParallelRuns = parallelRuns("repeated");
+    vouchedEnvelopes = vouchingEnvelopes("vouched");
+    refusedEnvelopes = vouchingEnvelopes("refused");
+    vouchingPauses = Counter.builder("tagma.vouching.pauses")
+        .description("Times that the primary stopped vouching because it did not pay")
+        .register(registry);
     syncTimer = timer("tagma.log.sync", "Syncs of the log");
     createUiTimer =
         timer("tagma.usig.create", "Calls of the trusted counter for a USIG certificate");
@@ -183,6 +191,17 @@ public final class PrometheusMetrics extends BasicMetrics {
   public void onBatch(Batch batch) {
     batchOperations.record(batch.envelopes().stream().mapToInt(Envelope::count).sum());
     batchBytes.record(batch.size());
+  }
+
+  @Override
+  public void onVouchList(int vouched, int refused) {
+    vouchedEnvelopes.increment(vouched);
+    refusedEnvelopes.increment(refused);
+  }
+
+  @Override
+  public void onVouchingPaused() {
+    vouchingPauses.increment();
   }
 
   @Override
@@ -275,6 +294,14 @@ public final class PrometheusMetrics extends BasicMetrics {
   private Counter parallelRuns(String outcome) {
     return Counter.builder("tagma.parallel.commands")
         .description("Commands that were run in parallel, by whether that run counted")
+        .tag("outcome", outcome)
+        .register(registry);
+  }
+
+  private Counter vouchingEnvelopes(String outcome) {
+    return Counter.builder("tagma.vouching.envelopes")
+        .description(
+            "Envelopes that the primary asked the backups to vouch for, by whether enough did")
         .tag("outcome", outcome)
         .register(registry);
   }

@@ -7,13 +7,19 @@ import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
+import dev.tagma.internal.crypto.Keyring;
 import dev.tagma.internal.message.Envelope;
+import dev.tagma.internal.message.EnvelopeId;
+import dev.tagma.internal.message.VouchCertificate;
+import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 
 /**
- * The content of one slot: clients' envelopes, the primary's time and a random seed. Ordering many
- * requests at once is the request batching of section 6.1 of the PBFT paper (Castro and Liskov,
- * 2002).
+ * The content of one slot: clients' envelopes, any vouch certificates for them, the primary's time
+ * and a random seed. Ordering many requests at once is the request batching of section 6.1 of the
+ * PBFT paper (Castro and Liskov, 2002).
  */
 public final class Batch implements Encodable {
   public static final int SEED_BYTES = 16;
@@ -24,32 +30,62 @@ public final class Batch implements Encodable {
    */
   public static final Batch NULL = new Batch(0, Bytes.of(new byte[SEED_BYTES]), List.of());
 
+  /**
+   * Written in place of the number of envelopes if vouch certificates follow. No batch has that
+   * many envelopes, so a batch without certificates needs no mark of its own.
+   */
+  private static final int HAS_CERTIFICATES = Limits.BATCH_ENVELOPES + 1;
+
   private final long time;
   private final Bytes seed;
   private final List<Envelope> envelopes;
+  private final List<VouchCertificate> certificates;
+  private final int envelopeBytes;
   private final int size;
   private final Digest digest;
 
   public Batch(long time, Bytes seed, List<Envelope> envelopes) {
+    this(time, seed, envelopes, List.of());
+  }
+
+  public Batch(
+      long time, Bytes seed, List<Envelope> envelopes, List<VouchCertificate> certificates) {
     this.time = time;
     this.seed = seed;
     this.envelopes = List.copyOf(envelopes);
-    size = envelopes.stream().mapToInt(Envelope::size).sum();
+    this.certificates = List.copyOf(certificates);
+    envelopeBytes = envelopes.stream().mapToInt(Envelope::size).sum();
     // The digest covers the signatures too. Otherwise one digest could name both a validly signed
     // batch and a badly signed copy of it.
     Encoder content = new Encoder().number(time).raw(seed);
     envelopes.forEach(envelope -> content.value(envelope.digest()).raw(envelope.signature()));
+    if (certificates.isEmpty()) {
+      size = envelopeBytes;
+    } else {
+      // Each envelope adds 96 bytes and the certificates add 32, so the content is unambiguous.
+      byte[] encoded = new Encoder().list(certificates).toArray();
+      content.value(Digest.of(encoded));
+      size = envelopeBytes + encoded.length;
+    }
     digest = Digest.of(content);
   }
 
   /**
-   * Decodes a batch and checks its size limits. The caller must still check the envelopes'
-   * signatures.
+   * Decodes a batch and checks its size limits. The caller must still run its
+   * {@link #signatureChecks}.
    */
   public static Batch read(Decoder in) {
-    Batch batch =
-        new Batch(in.number(), in.raw(SEED_BYTES), in.list(Limits.BATCH_ENVELOPES, Envelope::read));
-    MalformedException.require(batch.size <= Limits.BATCH_BYTES, "a batch is too large");
+    long time = in.number();
+    Bytes seed = in.raw(SEED_BYTES);
+    int count = in.upTo(HAS_CERTIFICATES);
+    List<VouchCertificate> certificates = List.of();
+    if (count == HAS_CERTIFICATES) {
+      certificates = in.list(Limits.BATCH_VOUCH_CERTIFICATES, VouchCertificate::read);
+      MalformedException.require(!certificates.isEmpty(), "a batch lacks its vouch certificates");
+      count = in.upTo(Limits.BATCH_ENVELOPES);
+    }
+    Batch batch = new Batch(time, seed, in.repeated(count, Envelope::read), certificates);
+    MalformedException.require(batch.envelopeBytes <= Limits.BATCH_BYTES, "a batch is too large");
     return batch;
   }
 
@@ -71,6 +107,38 @@ public final class Batch implements Encodable {
     return envelopes;
   }
 
+  public List<VouchCertificate> certificates() {
+    return certificates;
+  }
+
+  /** Returns a batch with this one's time, seed and vouch certificates, and other envelopes. */
+  public Batch withEnvelopes(List<Envelope> others) {
+    return new Batch(time, seed, others, certificates);
+  }
+
+  /**
+   * Returns the checks that prove that every envelope comes from its client: one for each vouch,
+   * and one for each envelope that no vouch certificate covers. Each checks one signature. The
+   * outcome depends only on the batch and the epoch, so all correct replicas agree on it.
+   *
+   * @throws MalformedException here or from a check, if the batch is not authentic
+   */
+  public List<Runnable> signatureChecks(Keyring keyring) {
+    List<Runnable> checks = new ArrayList<>();
+    Set<EnvelopeId> uncovered = new HashSet<>();
+    envelopes.forEach(envelope -> uncovered.add(EnvelopeId.of(envelope)));
+    for (VouchCertificate certificate : certificates) {
+      checks.addAll(certificate.signatureChecks(keyring));
+      certificate.covered(keyring.cluster()).forEach(uncovered::remove);
+    }
+    for (Envelope envelope : envelopes) {
+      if (uncovered.contains(EnvelopeId.of(envelope))) {
+        checks.add(() -> envelope.authenticate(keyring));
+      }
+    }
+    return checks;
+  }
+
   /**
    * Returns whether any envelope carries the commit hint, by which a client asks the replicas to
    * start the slow path without waiting to be asked. See section 4.4.1 of Kotla's dissertation xBFT
@@ -80,7 +148,12 @@ public final class Batch implements Encodable {
     return envelopes.stream().anyMatch(envelope -> envelope.header().commitHint());
   }
 
-  /** Returns the total size of the envelopes, in bytes. */
+  /** Returns the total size of the envelopes, which {@link Limits#BATCH_BYTES} limits. */
+  public int envelopeBytes() {
+    return envelopeBytes;
+  }
+
+  /** Returns the total size of the envelopes and the vouch certificates, in bytes. */
   public int size() {
     return size;
   }
@@ -91,6 +164,10 @@ public final class Batch implements Encodable {
 
   @Override
   public void writeTo(Encoder out) {
-    out.number(time).raw(seed).list(envelopes);
+    out.number(time).raw(seed);
+    if (!certificates.isEmpty()) {
+      out.number(HAS_CERTIFICATES).list(certificates);
+    }
+    out.list(envelopes);
   }
 }

@@ -10,9 +10,9 @@ import org.jspecify.annotations.Nullable;
 /** A protocol's access to the batches that are not in the history yet. */
 public interface ProtocolBatches {
   /**
-   * Returns the batch with this digest if a peer has sent it, or else null. The signatures of its
-   * envelopes have been checked. A batch is no longer returned here once it has been appended or
-   * logged, or dropped to make room for newer ones. {@link Batch#NULL} is always available.
+   * Returns the batch with this digest if a peer has sent it, or else null. Its envelopes have been
+   * authenticated. A batch is no longer returned here once it has been appended or logged, or
+   * dropped to make room for newer ones. {@link Batch#NULL} is always available.
    */
   @Nullable
   Batch received(Digest digest);

@@ -1,15 +1,20 @@
 package dev.tagma.internal.replica;
 
+import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.crypto.Keyring;
+import dev.tagma.internal.crypto.MacKey;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.message.Envelope;
+import dev.tagma.internal.message.EnvelopeId;
+import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.replica.peer.AdminMessage;
 import dev.tagma.internal.replica.reconfig.AdminHandler;
 import dev.tagma.internal.replica.reply.ExecutionStage;
+import dev.tagma.internal.replica.vouch.ClientKeys;
 import java.util.function.BiConsumer;
 
 /**
@@ -21,10 +26,17 @@ final class ClientMessageRouter {
   private final Keyring keyring;
   private final Verifiers verifiers;
   private final Stages stages;
+  private final ClientKeys clientKeys;
   private final HandlerTable<ToReplica> fromClients;
   private final HandlerTable<AdminMessage> fromAdmins;
 
-  ClientMessageRouter(Keyring keyring, Verifiers verifiers, Stages stages, AdminHandler admin) {
+  ClientMessageRouter(
+      Keyring keyring,
+      Verifiers verifiers,
+      Stages stages,
+      ClientKeys clientKeys,
+      AdminHandler admin) {
+    this.clientKeys = clientKeys;
     this.keyring = keyring;
     this.verifiers = verifiers;
     this.stages = stages;
@@ -33,7 +45,7 @@ final class ClientMessageRouter {
         .on(ToReplica.Submit.class, this::onSubmit)
         .on(ToReplica.SubmitToAll.class, this::onSubmitToAll)
         .on(ToReplica.Read.class, this::onRead)
-        .on(ToReplica.Attach.class, toExecution(execution.replyRouter()::attach))
+        .on(ToReplica.Attach.class, toExecution(this::onAttach))
         .on(ToReplica.AskReply.class, toExecution(execution::onAskReply))
         .on(ToReplica.AskStatus.class, toExecution((from, ask) -> execution.sendStatus(from)))
         .build();
@@ -93,7 +105,17 @@ final class ClientMessageRouter {
         stages.serveStage().post(from.peer(), () -> handler.handle(from, message, permit));
   }
 
+  private void onAttach(Link from, ToReplica.Attach attach) {
+    stages.execution().replyRouter().attach(from, attach);
+    from.send(new ToClient.Key(clientKeys.of((ClientId) from.peer()).secret()).encode());
+  }
+
   private void onSubmit(Link from, ToReplica.Submit submit, MemoryPermit permit) {
+    if (mayBeVouchedFor(submit) && stages.intake().policy().wantsEnvelope()) {
+      requireOwn(from, submit.envelope());
+      verifiers.coalescerOf(from).add(() -> stages.intake().addUnchecked(from, submit, permit));
+      return;
+    }
     Runnable request = checkEnvelope(from, submit.envelope(), false, permit);
     if (submit.retry()) {
       stages.unlessExecuted(
@@ -102,12 +124,22 @@ final class ClientMessageRouter {
           permit,
           () -> stages.ordering().post(from.peer(), request));
     } else {
-      verifiers.coalescerOf(from).add(request);
+      addChecked(from, request);
     }
   }
 
   private void onSubmitToAll(Link from, ToReplica.SubmitToAll submit, MemoryPermit permit) {
-    verifiers.coalescerOf(from).add(checkEnvelope(from, submit.envelope(), true, permit));
+    addChecked(from, checkEnvelope(from, submit.envelope(), true, permit));
+  }
+
+  private boolean mayBeVouchedFor(ToReplica.Submit submit) {
+    return !submit.retry()
+        && submit.macs().size() == keyring.cluster().size() * MacKey.MAC_BYTES
+        && EnvelopeId.mayBeVouchedFor(submit.envelope().header().client(), keyring.cluster());
+  }
+
+  private void addChecked(Link from, Runnable request) {
+    verifiers.coalescerOf(from).add(() -> stages.intake().addChecked(from, request));
   }
 
   private void onRead(Link from, ToReplica.Read read, MemoryPermit permit) {
@@ -136,9 +168,13 @@ final class ClientMessageRouter {
    */
   private Runnable checkEnvelope(
       Link from, Envelope envelope, boolean sentToAll, MemoryPermit permit) {
+    requireOwn(from, envelope);
+    stages.intake().policy().checkSignature(envelope, keyring);
+    return () -> stages.ordering().onRequest(envelope, sentToAll, permit);
+  }
+
+  private static void requireOwn(Link from, Envelope envelope) {
     MalformedException.require(
         envelope.header().client().equals(from.peer()), "it sent another client's envelope");
-    envelope.authenticate(keyring);
-    return () -> stages.ordering().onRequest(envelope, sentToAll, permit);
   }
 }

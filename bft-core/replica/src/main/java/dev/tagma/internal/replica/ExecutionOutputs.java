@@ -34,10 +34,10 @@ record ExecutionOutputs(Supplier<Stages> stages) implements ExecutionStage.Downs
   @Override
   public void onSlotExecuted(
       long slot, Digest history, List<Envelope> envelopes, SlotReport report) {
-    stages
-        .get()
-        .ordering()
-        .post(() -> stages.get().ordering().onExecuted(slot, history, envelopes, report));
+    stages.get().ordering().post(() -> {
+      stages.get().ordering().onExecuted(slot, history, envelopes, report);
+      stages.get().intake().onSlotExecuted();
+    });
   }
 
   @Override

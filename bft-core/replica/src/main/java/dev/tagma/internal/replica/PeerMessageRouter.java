@@ -15,6 +15,7 @@ import dev.tagma.internal.replica.ordering.PeerMessageHandler;
 import dev.tagma.internal.replica.peer.PeerMessage;
 import dev.tagma.internal.replica.recovery.KeyRenewalHandler;
 import dev.tagma.internal.replica.recovery.RecoveryScheduler;
+import dev.tagma.internal.replica.vouch.Voucher;
 import java.util.List;
 import java.util.function.BiConsumer;
 import java.util.function.Function;
@@ -29,12 +30,18 @@ final class PeerMessageRouter {
   private final Keyring keyring;
   private final Verifiers verifiers;
   private final Stages stages;
+  private final Voucher voucher;
   private final PeerMessageHandler ordering;
   private final KeyRenewalHandler keyRenewals;
   private final HandlerTable<PeerMessage> table;
 
   PeerMessageRouter(
-      Keyring keyring, Verifiers verifiers, Stages stages, KeyRenewalHandler keyRenewals) {
+      Keyring keyring,
+      Verifiers verifiers,
+      Stages stages,
+      Voucher voucher,
+      KeyRenewalHandler keyRenewals) {
+    this.voucher = voucher;
     this.keyring = keyring;
     this.verifiers = verifiers;
     this.stages = stages;
@@ -53,6 +60,8 @@ final class PeerMessageRouter {
         .on(PeerMessage.RunningTime.class, toOrdering(ordering::onRunningTime))
         .on(PeerMessage.Lagging.class, toOrdering(ordering::onLagging))
         .on(PeerMessage.SteppingDown.class, toOrdering(ordering::onSteppingDown))
+        .on(PeerMessage.AskToVouch.class, this::onAskToVouch)
+        .on(PeerMessage.Vouched.class, this::onVouched)
         .on(PeerMessage.Complained.class, this::onComplained)
         .on(PeerMessage.OfAbort.class, this::onAbortMessage)
         .on(PeerMessage.WantState.class, this::onWantState)
@@ -99,22 +108,22 @@ final class PeerMessageRouter {
       Function<T, Batch> batch, BiConsumer<ReplicaId, T> handler) {
     return (from, message, permit) -> authenticate(
         from,
-        batch.apply(message).envelopes(),
+        batch.apply(message).signatureChecks(keyring),
         0,
         permit,
         () -> handler.accept(sender(from), message));
   }
 
   /**
-   * Checks the signatures of envelopes from index {@code first} on, and then runs {@code event} on
-   * the ordering stage. It checks {@link #SIGNATURES_PER_TURN} in each turn, or a peer could
-   * monopolise the verifier by sending a full batch again and again.
+   * Runs signature checks from index {@code first} on, and then runs {@code event} on the ordering
+   * stage. It checks {@link #SIGNATURES_PER_TURN} in each turn, or a peer could monopolise the
+   * verifier by sending a full batch again and again.
    */
   private void authenticate(
-      Link from, List<Envelope> envelopes, int first, MemoryPermit permit, Runnable event) {
-    int end = Math.min(first + SIGNATURES_PER_TURN, envelopes.size());
-    envelopes.subList(first, end).forEach(envelope -> envelope.authenticate(keyring));
-    if (end == envelopes.size()) {
+      Link from, List<Runnable> checks, int first, MemoryPermit permit, Runnable event) {
+    int end = Math.min(first + SIGNATURES_PER_TURN, checks.size());
+    checks.subList(first, end).forEach(Runnable::run);
+    if (end == checks.size()) {
       postToOrdering(from, permit, event);
     } else {
       verifiers
@@ -122,7 +131,7 @@ final class PeerMessageRouter {
           .continueWith(
               from.peer(),
               Verifiers.orReject(
-                  from, permit, () -> authenticate(from, envelopes, end, permit, event)));
+                  from, permit, () -> authenticate(from, checks, end, permit, event)));
     }
   }
 
@@ -137,6 +146,22 @@ final class PeerMessageRouter {
             .post(
                 new Verifiers.ForwardsOf(from.peer()),
                 permit.releasedAfter(() -> ordering.onForward(sender(from), forward))));
+  }
+
+  private void onAskToVouch(Link from, PeerMessage.AskToVouch ask, MemoryPermit permit) {
+    from.send(voucher.answer(ask).encode());
+    permit.release();
+  }
+
+  private void onVouched(Link from, PeerMessage.Vouched answer, MemoryPermit permit) {
+    MalformedException.require(
+        answer.vouch().signature().signer().equals(from.peer()), "it sent another replica's vouch");
+    if (stages.intake().awaits(answer.list())) {
+      answer.vouch().authenticate(keyring, answer.list());
+      postToOrdering(from, permit, () -> stages.intake().onVouched(answer));
+    } else {
+      permit.release();
+    }
   }
 
   private void onComplained(Link from, PeerMessage.Complained complained, MemoryPermit permit) {

@@ -27,6 +27,10 @@ import dev.tagma.internal.replica.reconfig.AdminHandler;
 import dev.tagma.internal.replica.reconfig.EpochCertificateCollector;
 import dev.tagma.internal.replica.recovery.KeyRenewalHandler;
 import dev.tagma.internal.replica.reply.ExecutionStage;
+import dev.tagma.internal.replica.vouch.ClientKeys;
+import dev.tagma.internal.replica.vouch.EnvelopeIntake;
+import dev.tagma.internal.replica.vouch.Voucher;
+import dev.tagma.internal.replica.vouch.VouchingPolicy;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.state.StateVerifier;
 import dev.tagma.internal.state.StoredState;
@@ -133,6 +137,17 @@ public final class Replica {
         new OrderingOutputs(others, witness));
     EpochCertificateCollector epochCertificates = new EpochCertificateCollector(
         self, keyring, ordering.peers(), supervisor::onEpochCertificate);
+    Verifiers verifiers =
+        new Verifiers(cluster, context.stages(), environment.verifiers(), ordering);
+    ClientKeys clientKeys =
+        new ClientKeys(cluster, self, environment.ordering().seeds().get());
+    EnvelopeIntake intake = new EnvelopeIntake(
+        self,
+        keyring,
+        clock,
+        new VouchingPolicy(environment.ordering().vouching(), clock, context.listener()),
+        ordering,
+        verifiers);
     Stages stages = new Stages(
         ordering,
         execution,
@@ -141,7 +156,8 @@ public final class Replica {
         usigStage,
         serveStage,
         stateServer,
-        epochCertificates);
+        epochCertificates,
+        intake);
     connected.set(stages);
 
     if (!state.isPartial()) {
@@ -154,8 +170,9 @@ public final class Replica {
     receiver = new VerifyStage<>(
         keyring,
         protocol,
-        new Verifiers(cluster, context.stages(), environment.verifiers(), ordering),
+        verifiers,
         stages,
+        new Voucher(keyring, self, clientKeys),
         keyRenewals,
         new AdminHandler(self, keyring, epochs, supervisor, stateServer, ordering, clock),
         context.listener());
@@ -166,6 +183,7 @@ public final class Replica {
           ordering.onTick(clock.elapsedMicros() - tickedAt, execution.waitingAt());
           epochCertificates.onTick();
           keyRenewals.onTick();
+          intake.onTick();
         }),
         atMostOneWaiting(checkpointStage::post, checkpointer::onTick));
   }

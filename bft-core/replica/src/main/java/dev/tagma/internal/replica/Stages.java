@@ -9,6 +9,7 @@ import dev.tagma.internal.replica.checkpoint.StateServer;
 import dev.tagma.internal.replica.ordering.OrderingStage;
 import dev.tagma.internal.replica.reconfig.EpochCertificateCollector;
 import dev.tagma.internal.replica.reply.ExecutionStage;
+import dev.tagma.internal.replica.vouch.EnvelopeIntake;
 import dev.tagma.internal.stage.Stage;
 
 /**
@@ -38,7 +39,8 @@ record Stages(
     Stage usigStage,
     Stage serveStage,
     StateServer stateServer,
-    EpochCertificateCollector epochCertificates) {
+    EpochCertificateCollector epochCertificates,
+    EnvelopeIntake intake) {
   /**
    * Tells the execution and ordering stages that they can drop the writes and log records that a
    * checkpoint covers.

@@ -10,11 +10,13 @@ import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.replica.env.StageFactory;
 import dev.tagma.internal.replica.ordering.OrderingStage;
+import dev.tagma.internal.replica.vouch.EnvelopeIntake;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.text.Text;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 
 /**
@@ -22,7 +24,7 @@ import java.util.stream.IntStream;
  * verifier, so its messages stay in order, except that a backup's forwards are queued apart from
  * its other messages ({@link ForwardsOf}).
  */
-final class Verifiers {
+final class Verifiers implements EnvelopeIntake.ClientVerifiers {
   /**
    * The source under which a stage queues a backup's <i>forwards</i>, the clients' envelopes that
    * it passes on to the primary. They thus take turns separately from its other messages. If its
@@ -70,6 +72,11 @@ final class Verifiers {
 
   RequestCoalescer coalescerOf(Link client) {
     return requireNonNull(coalescers.get(of(client)));
+  }
+
+  @Override
+  public void check(Link client, Supplier<Runnable> check) {
+    of(client).post(client.peer(), () -> coalescerOf(client).add(check.get()));
   }
 
   private static List<Stage> newStages(StageFactory factory, String prefix, int count) {

@@ -11,6 +11,7 @@ import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.link.RekeyRequest;
+import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.replica.env.ReplicaListener;
 import dev.tagma.internal.replica.ordering.OrderingStage;
@@ -18,6 +19,8 @@ import dev.tagma.internal.replica.peer.PeerMessage;
 import dev.tagma.internal.replica.reconfig.AdminHandler;
 import dev.tagma.internal.replica.recovery.KeyRenewalHandler;
 import dev.tagma.internal.replica.reply.ExecutionStage;
+import dev.tagma.internal.replica.vouch.Voucher;
+import dev.tagma.internal.replica.vouch.VouchingPolicy;
 import java.util.Optional;
 
 /**
@@ -35,6 +38,7 @@ final class VerifyStage<M> implements Receiver {
   private final OrderingStage ordering;
   private final ExecutionStage execution;
   private final KeyRenewalHandler keyRenewals;
+  private final VouchingPolicy vouching;
   private final ReplicaListener listener;
   private final PeerMessageRouter fromPeers;
   private final ClientMessageRouter fromClients;
@@ -44,6 +48,7 @@ final class VerifyStage<M> implements Receiver {
       Protocol<M> protocol,
       Verifiers verifiers,
       Stages stages,
+      Voucher voucher,
       KeyRenewalHandler keyRenewals,
       AdminHandler admin,
       ReplicaListener listener) {
@@ -55,8 +60,9 @@ final class VerifyStage<M> implements Receiver {
     checker = protocol.checker();
     ordering = stages.ordering();
     execution = stages.execution();
-    fromPeers = new PeerMessageRouter(keyring, verifiers, stages, keyRenewals);
-    fromClients = new ClientMessageRouter(keyring, verifiers, stages, admin);
+    vouching = stages.intake().policy();
+    fromPeers = new PeerMessageRouter(keyring, verifiers, stages, voucher, keyRenewals);
+    fromClients = new ClientMessageRouter(keyring, verifiers, stages, voucher.keys(), admin);
   }
 
   @Override
@@ -93,7 +99,13 @@ final class VerifyStage<M> implements Receiver {
     boolean forward =
         link.peer() instanceof ReplicaId && message.length > 0 && message[0] == PeerMessage.FORWARD;
     Object source = forward ? new Verifiers.ForwardsOf(link.peer()) : link.peer();
+    int envelopes =
+        link.peer() instanceof ClientId && message.length > 0 && message[0] == ToReplica.SUBMIT
+            ? 1
+            : 0;
+    vouching.addWaiting(envelopes);
     verifiers.of(link).post(source, Verifiers.orReject(link, permit, () -> {
+      vouching.addWaiting(-envelopes);
       if (link.peer() instanceof ReplicaId peer) {
         fromPeer(peer, link, new Decoder(message), permit);
       } else if (link.peer() instanceof RetiredReplicaId) {

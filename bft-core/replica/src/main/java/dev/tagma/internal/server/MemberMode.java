@@ -30,6 +30,7 @@ import dev.tagma.internal.replica.env.RecoveryStatus;
 import dev.tagma.internal.replica.env.ReplicaStorage;
 import dev.tagma.internal.replica.env.StageContext;
 import dev.tagma.internal.replica.env.Supervisor;
+import dev.tagma.internal.replica.env.VouchingThresholds;
 import dev.tagma.internal.replica.time.BatchClock;
 import dev.tagma.internal.replica.time.SteadyClock;
 import dev.tagma.internal.server.folder.ReplicaFolder;
@@ -111,7 +112,8 @@ final class MemberMode extends ReplicaMode implements Supervisor {
             new BatchClock(steadyClock, cluster),
             folder.settings().timeoutMillis(),
             certified -> new TimedUsig(openUsig(certified), metrics),
-            () -> KeyFolder.random(Batch.SEED_BYTES)),
+            () -> KeyFolder.random(Batch.SEED_BYTES),
+            VouchingThresholds.DEFAULT),
         new ExecutionEnvironment(
             own(new ThreadWorkers(
                 threadPrefix + "-work", folder.settings().workers(), stackBytes())),

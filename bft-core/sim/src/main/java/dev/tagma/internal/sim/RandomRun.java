@@ -11,6 +11,7 @@ import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.sim.byzantine.ByzantineClient;
 import dev.tagma.internal.sim.check.ApprovalOracle;
 import dev.tagma.internal.sim.check.NetworkChecker;
+import dev.tagma.internal.sim.check.VouchingObserver;
 import dev.tagma.internal.sim.cluster.SimClient;
 import dev.tagma.internal.sim.cluster.SimReplica;
 import dev.tagma.internal.sim.cluster.Simulation;
@@ -114,6 +115,7 @@ public final class RandomRun implements SeededRun {
     }
     sim = new Simulation(scheduler, keys, random.nextInt(200, 600), () -> workload.service(true));
     sim.onEpoch(next -> workload.onProtocol(next.protocol()));
+    sim.lowerVouchingThresholdsAtRandom();
     networkChecker = new NetworkChecker(sim);
     faultInjector = new FaultInjector(sim, workload, events, this::recordInTrace);
     approvalOracle = new ApprovalOracle(sim, events, mode == RunMode.RECOVERIES);
@@ -186,6 +188,7 @@ public final class RandomRun implements SeededRun {
   private void begin() {
     sim.network().tap(networkChecker);
     sim.network().tap(approvalOracle);
+    sim.network().tap(new VouchingObserver(sim, events));
     faultInjector.addMachines(sim.replicas(), sim.cluster().f());
     sim.heal();
     SplittableRandom random = scheduler.random();

@@ -106,6 +106,7 @@ final class SustainedRun implements SeededRun {
     sim = new Simulation(
         scheduler, keys, OrderingEnvironment.DEFAULT_TIMEOUT_MILLIS, () -> oracle.service(true));
     sim.network().setLatency(scheduler.pick(List.of(20, 200, 2_000)));
+    sim.lowerVouchingThresholdsAtRandom();
     for (SimReplica replica : sim.replicas()) {
       double slowness = scheduler.random().nextDouble(0.8, 1.25);
       replica

@@ -10,9 +10,14 @@ import java.util.function.Supplier;
  *
  * @param timeoutMillis the base view-change timeout, which is how long an idle primary may keep a
  *     request waiting
- * @param seeds supplies the random seed of each batch
+ * @param seeds supplies secure random bytes: the seed of each batch, and the secret from which the
+ *     MAC keys are derived
  */
 public record OrderingEnvironment(
-    BatchClock batchClock, long timeoutMillis, UsigOpener usig, Supplier<Bytes> seeds) {
+    BatchClock batchClock,
+    long timeoutMillis,
+    UsigOpener usig,
+    Supplier<Bytes> seeds,
+    VouchingThresholds vouching) {
   public static final int DEFAULT_TIMEOUT_MILLIS = 2_000;
 }

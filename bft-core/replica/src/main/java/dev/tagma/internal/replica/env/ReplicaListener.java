@@ -63,6 +63,18 @@ public interface ReplicaListener {
    */
   default void onBatch(Batch batch) {}
 
+  /**
+   * Reports that this primary has asked the backups to vouch for a list of envelopes, and has
+   * stopped waiting for their answers.
+   *
+   * @param vouched how many of the envelopes need no signature check
+   * @param refused how many have too few vouches, and are checked after all
+   */
+  default void onVouchList(int vouched, int refused) {}
+
+  /** Reports that this primary has stopped vouching for a while, because it did not pay. */
+  default void onVouchingPaused() {}
+
   /** Reports that the replicas have agreed to abort an operation. */
   default void onAborted() {}
 

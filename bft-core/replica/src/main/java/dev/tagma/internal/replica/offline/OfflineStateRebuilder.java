@@ -55,7 +55,8 @@ import java.util.stream.Stream;
  * the logs of the highest view. At each slot it follows the batch that most of them hold.
  *
  * <p>That is sound for replicas that crashed or lost their counters. A disk that an intruder has
- * written can hide writes, although it cannot forge a client's write.
+ * written can hide writes, although it cannot forge a client's write without the keys of f+1
+ * replicas, which could vouch for it.
  */
 public final class OfflineStateRebuilder {
   private static final long FLUSH_BYTES = 16 << 20;
@@ -350,14 +351,15 @@ public final class OfflineStateRebuilder {
   }
 
   /**
-   * Reads a slot's batch from its log, and checks the batch's digest and its clients' signatures.
+   * Reads a slot's batch from its log, and checks the batch's digest and that its envelopes come
+   * from their clients.
    */
   private Batch read(LoggedSlot slot) throws IOException {
     Batch batch = LogRecords.batch(slot.log().read(slot.entry().batch().address()));
     try {
       MalformedException.require(
           batch.digest().equals(slot.entry().batch().digest()), "it has the wrong hash");
-      batch.envelopes().forEach(envelope -> envelope.authenticate(keyring));
+      batch.signatureChecks(keyring).forEach(Runnable::run);
     } catch (MalformedException e) {
       throw new FatalException(
           "a log's batch for slot " + slot.entry().slot() + " is forged: " + e.getMessage(), e);

@@ -109,8 +109,7 @@ final class CompactBatches {
                 gaps.isEmpty() || wholeUntil.containsKey(peer),
                 whole -> whole
                     ? new PeerMessage.Offer(batch).encode()
-                    : new PeerMessage.CompactBatch(
-                            batch.digest(), new Batch(batch.time(), batch.seed(), rest), gaps)
+                    : new PeerMessage.CompactBatch(batch.digest(), batch.withEnvelopes(rest), gaps)
                         .encode()));
       }
     }
@@ -199,14 +198,14 @@ final class CompactBatches {
       return false;
     }
     List<Envelope> envelopes = new ArrayList<>(compact.rest().envelopes());
-    long bytes = compact.rest().size();
+    long bytes = compact.rest().envelopeBytes();
     for (PeerMessage.CompactBatch.Gap gap : compact.gaps()) {
       Envelope envelope = requireNonNull(copies.get(gap.envelope())).envelope();
       envelopes.add(Math.min(gap.index(), envelopes.size()), envelope);
       bytes += envelope.size();
     }
     if (envelopes.size() <= Limits.BATCH_ENVELOPES && bytes <= Limits.BATCH_BYTES) {
-      onAssembled.accept(peer, new Batch(compact.rest().time(), compact.rest().seed(), envelopes));
+      onAssembled.accept(peer, compact.rest().withEnvelopes(envelopes));
     }
     return true;
   }

@@ -29,6 +29,7 @@ import dev.tagma.internal.replica.history.ReplayedLog;
 import dev.tagma.internal.replica.history.SlotIndex;
 import dev.tagma.internal.replica.peer.PeerMessage;
 import dev.tagma.internal.replica.peer.Peers;
+import dev.tagma.internal.replica.pool.RequestPool;
 import dev.tagma.internal.replica.time.BatchClock;
 import dev.tagma.internal.replica.viewchange.ComplaintTally;
 import dev.tagma.internal.replica.viewchange.PrimaryTracker;
@@ -329,6 +330,16 @@ public final class OrderingStage {
     } else {
       primaryTracker.onRequest(envelope, sentToAll, permit);
     }
+  }
+
+  /** Returns the pool of waiting envelopes, if this replica is the primary of its view. */
+  public Optional<RequestPool> poolIfPrimary() {
+    return primaryTracker.isPrimary() ? Optional.of(primaryTracker.pool()) : Optional.empty();
+  }
+
+  /** Returns {@link RequestPool#envelopesAhead}. */
+  public int envelopesAhead() {
+    return primaryTracker.pool().envelopesAhead(feed.isExecuting());
   }
 
   /**

@@ -74,7 +74,8 @@ final class Proposer {
     Batch batch = new Batch(
         clock.now(),
         seeds.get(),
-        requests.stream().map(request -> request.envelope).toList());
+        requests.stream().map(request -> request.envelope).toList(),
+        RequestPool.certificatesOf(requests));
     appender.append(batch);
     // Sending a batch is not a vote, so it need not wait for the disk. The backups check its
     // signatures while this replica syncs it.

@@ -11,10 +11,13 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.crypto.MacKey;
 import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.crypto.SignatureDomain;
 import dev.tagma.internal.epoch.KeyRenewal;
 import dev.tagma.internal.message.Envelope;
+import dev.tagma.internal.message.EnvelopeId;
+import dev.tagma.internal.message.Vouch;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.replica.time.BatchClock;
 import dev.tagma.internal.state.StateDiff;
@@ -47,6 +50,8 @@ public sealed interface PeerMessage extends Encodable {
   int ABORT = 17;
   int LAGGING = 18;
   int RUNNING_TIME = 19;
+  int ASK_TO_VOUCH = 20;
+  int VOUCHED = 21;
 
   int MAX_WANTED_BATCHES = 1024;
   int MAX_HISTORY_SLOTS = 4 * CheckpointInterval.MAX_WINDOW;
@@ -75,6 +80,8 @@ public sealed interface PeerMessage extends Encodable {
       case ABORT -> new OfAbort(AbortMessage.read(in));
       case LAGGING -> new Lagging(in.number());
       case RUNNING_TIME -> new RunningTime(in.number());
+      case ASK_TO_VOUCH -> AskToVouch.read(in);
+      case VOUCHED -> new Vouched(Digest.read(in), Vouch.read(in));
       case COMPLAINED -> new Complained(in.list(Limits.REPLICAS, Complaint::read));
       default -> throw Decoder.unknownTag("peer message", tag);
     };
@@ -94,6 +101,32 @@ public sealed interface PeerMessage extends Encodable {
     @Override
     public void writeTo(Encoder out) {
       out.tag(FORWARD).value(envelope);
+    }
+  }
+
+  /**
+   * Asks a backup to vouch for a list of envelopes. It answers with {@link Vouched}.
+   *
+   * @param macs for each envelope, its client's MAC for this backup
+   */
+  record AskToVouch(List<EnvelopeId> list, List<Bytes> macs) implements PeerMessage {
+    static AskToVouch read(Decoder in) {
+      List<EnvelopeId> list = EnvelopeId.readList(in);
+      return new AskToVouch(list, in.repeated(list.size(), each -> each.raw(MacKey.MAC_BYTES)));
+    }
+
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(ASK_TO_VOUCH).list(list);
+      macs.forEach(out::raw);
+    }
+  }
+
+  /** The answer to an {@link AskToVouch}, with the digest of its list. */
+  record Vouched(Digest list, Vouch vouch) implements PeerMessage {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(VOUCHED).value(list).value(vouch);
     }
   }
 
@@ -123,7 +156,7 @@ public sealed interface PeerMessage extends Encodable {
    * A batch without the envelopes that their clients have sent to every replica.
    *
    * @param batchDigest the digest of the whole batch
-   * @param rest the batch's time, its seed and its other envelopes
+   * @param rest the batch without those envelopes
    * @param gaps the envelopes that are left out
    */
   record CompactBatch(Digest batchDigest, Batch rest, List<Gap> gaps) implements PeerMessage {

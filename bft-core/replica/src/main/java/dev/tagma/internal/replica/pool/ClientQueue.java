@@ -5,11 +5,13 @@ import static java.util.Objects.requireNonNull;
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.message.Envelope;
+import dev.tagma.internal.message.VouchCertificate;
 import java.util.ArrayDeque;
 import java.util.BitSet;
 import java.util.Deque;
 import java.util.NavigableMap;
 import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One client's envelopes that wait at the primary. Envelopes arrive by several <i>routes</i>:
@@ -23,7 +25,16 @@ public final class ClientQueue {
    * routes may hold the same instance.
    */
   public static final class QueuedEnvelope {
-    public final Envelope envelope;
+    public Envelope envelope;
+
+    /**
+     * The certificate that covers the envelope, or null if its signature has been checked. With a
+     * certificate the signature may be bad, so the envelope must leave this replica only in a batch
+     * that carries the certificate.
+     */
+    @Nullable
+    VouchCertificate certificate;
+
     final int operations;
 
     /**
@@ -44,6 +55,14 @@ public final class ClientQueue {
       this.sentToAll = sentToAll;
       this.arrivedAt = arrivedAt;
       operations = envelope.count();
+    }
+
+    /** Takes a validly signed copy of the envelope in place of one that was only vouched for. */
+    void useSignedCopy(Envelope signed) {
+      if (certificate != null) {
+        envelope = signed;
+        certificate = null;
+      }
     }
   }
 

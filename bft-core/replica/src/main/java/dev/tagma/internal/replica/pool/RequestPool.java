@@ -8,12 +8,15 @@ import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.execution.SlotReport;
 import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.message.Envelope;
+import dev.tagma.internal.message.VouchCertificate;
 import dev.tagma.internal.replica.pool.ClientQueue.QueuedEnvelope;
 import dev.tagma.internal.time.Clock;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.Deque;
 import java.util.HashMap;
+import java.util.IdentityHashMap;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -104,11 +107,40 @@ public final class RequestPool {
    * an envelope that is already waiting, or in an unexecuted slot, is dropped.
    */
   public void add(Envelope envelope, boolean sentToAll, MemoryPermit permit) {
-    if (byDigest.containsKey(envelope.digest())) {
+    QueuedEnvelope known = byDigest.get(envelope.digest());
+    if (known != null) {
+      known.useSignedCopy(envelope);
       permit.release();
     } else {
       waitingQueue(envelope).addLast(ClientQueue.DIRECT, register(envelope, sentToAll), permit);
     }
+  }
+
+  /**
+   * Like {@link #add}, for an envelope that a vouch certificate covers and whose signature has not
+   * been checked. The waiting envelopes must never have more than
+   * {@link Limits#BATCH_VOUCH_CERTIFICATES} certificates among them, since one batch may take all.
+   */
+  public void addVouched(Envelope envelope, VouchCertificate certificate, MemoryPermit permit) {
+    if (byDigest.containsKey(envelope.digest())) {
+      permit.release();
+    } else {
+      QueuedEnvelope request = register(envelope, false);
+      request.certificate = certificate;
+      waitingQueue(envelope).addLast(ClientQueue.DIRECT, request, permit);
+    }
+  }
+
+  /** Returns the vouch certificates that a batch of these envelopes must carry. */
+  public static List<VouchCertificate> certificatesOf(List<QueuedEnvelope> requests) {
+    Set<VouchCertificate> seen = Collections.newSetFromMap(new IdentityHashMap<>());
+    List<VouchCertificate> certificates = new ArrayList<>();
+    for (QueuedEnvelope request : requests) {
+      if (request.certificate != null && seen.add(request.certificate)) {
+        certificates.add(request.certificate);
+      }
+    }
+    return certificates;
   }
 
   /**
@@ -117,6 +149,9 @@ public final class RequestPool {
    */
   public void addForwarded(ReplicaId backup, Envelope envelope) {
     QueuedEnvelope request = byDigest.get(envelope.digest());
+    if (request != null) {
+      request.useSignedCopy(envelope);
+    }
     if (request != null && (request.isOrdered || request.forwarders.get(backup.index()))) {
       request.forwarders.set(backup.index());
       return;
@@ -133,6 +168,16 @@ public final class RequestPool {
   /** Returns whether any client has an envelope waiting and may have a turn now. */
   public boolean hasEligibleClient(boolean isExecuting) {
     return waitingClients.stream().anyMatch(queue -> mayHaveTurn(queue, isExecuting));
+  }
+
+  /**
+   * Returns how many envelopes would run before one that arrived now: those in unexecuted slots,
+   * and those that wait, unless no client may have a turn.
+   */
+  public int envelopesAhead(boolean isExecuting) {
+    return hasEligibleClient(isExecuting)
+        ? byDigest.size()
+        : ordered.values().stream().mapToInt(slot -> slot.requests().size()).sum();
   }
 
   /**
@@ -177,14 +222,18 @@ public final class RequestPool {
   }
 
   /**
-   * Removes and returns all waiting envelopes, when the view changes. It also forgets the
-   * unexecuted slots, since the new view may drop them.
+   * Removes all waiting envelopes when the view changes, and returns those whose signatures have
+   * been checked. The others could not be forwarded, and their clients will resend them. It also
+   * forgets the unexecuted slots, since the new view may drop them.
    */
   public List<Envelope> drain() {
     List<Envelope> all = new ArrayList<>();
     for (ClientQueue queue : waitingClients) {
       while (!queue.isEmpty()) {
-        all.add(queue.removeNext().envelope);
+        QueuedEnvelope request = queue.removeNext();
+        if (request.certificate == null) {
+          all.add(request.envelope);
+        }
       }
     }
     waitingClients.clear();

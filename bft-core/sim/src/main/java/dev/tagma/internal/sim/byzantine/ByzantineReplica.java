@@ -29,6 +29,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.function.BiFunction;
 import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
 
 /**
  * A replica that an intruder runs with the replica's real keys. It consists of one or two
@@ -54,6 +55,10 @@ public final class ByzantineReplica {
 
   private final Supplier<Service> service;
   private final MessageMutator mutator;
+
+  /** Changes the host of each twin's protocol. */
+  private final UnaryOperator<Host> hostWrapper;
+
   private final List<SimReplica> twins = new ArrayList<>();
   /** The index of the twin that each peer connects to. */
   private final Map<Principal, Integer> twinIndexByPeer = new HashMap<>();
@@ -68,6 +73,9 @@ public final class ByzantineReplica {
         () -> credentials.isMemberOf(sim.cluster())
             ? Optional.of(sim.keyring(credentials.id()))
             : Optional.empty());
+    hostWrapper = scheduler.chance(0.4)
+        ? new VouchForger(scheduler, mutator)::wrap
+        : UnaryOperator.identity();
     if (sim.cluster().members().get(0).usig().backend() != UsigBackend.NONSECURE) {
       counters.put(
           sim.cluster().member(machine.id()).usig().key(),
@@ -152,7 +160,7 @@ public final class ByzantineReplica {
     twin.build()
         .useByzantineProtocol((host, counter) -> protocols
             .computeIfAbsent(host.cluster().epoch(), unused -> byzantineProtocol(host.keyring()))
-            .apply(host, counter));
+            .apply(hostWrapper.apply(host), counter));
     twin.build()
         .wrapNetwork(
             mutator::wrap,

@@ -10,6 +10,8 @@ import dev.tagma.internal.cluster.RetiredReplicaId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.Keyring;
+import dev.tagma.internal.crypto.MacKey;
+import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.epoch.Readiness;
 import dev.tagma.internal.link.Link;
 import dev.tagma.internal.link.MemoryPermit;
@@ -19,12 +21,14 @@ import dev.tagma.internal.message.EncodedResults;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.Result;
 import dev.tagma.internal.message.ToClient;
+import dev.tagma.internal.message.Vouch;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.replica.peer.AdminMessage;
 import dev.tagma.internal.replica.peer.PeerMessage;
 import dev.tagma.internal.sim.engine.Scheduler;
 import dev.tagma.internal.sim.protocol.ProtocolKit;
 import java.util.ArrayList;
+import java.util.BitSet;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -33,14 +37,16 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.SplittableRandom;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Tampers with the messages that a Byzantine replica sends. It withholds and resends messages of
- * any protocol, and falsifies the kinds that all protocols share: replies, batches, catch-up, state
- * transfer, and what the replica tells admins and retiring replicas. It also sends the replica's
- * unjustified complaints. A protocol's own messages are forged by its {@link ProtocolKit}.
+ * any protocol, and falsifies the kinds that all protocols share: replies, batches, vouches,
+ * catch-up, state transfer, and what the replica tells admins and retiring replicas. It also sends
+ * the replica's unjustified complaints. A protocol's own messages are forged by its
+ * {@link ProtocolKit}.
  */
 final class MessageMutator {
   private static final int MAX_SENT_MESSAGES = 200;
@@ -57,6 +63,7 @@ final class MessageMutator {
   private ToClient.@Nullable ReadAnswers oldAnswers;
 
   private double mutationChance;
+  private Consumer<Vouch> vouchListener = vouch -> {};
 
   /**
    * Creates the mutator of a replica.
@@ -78,6 +85,11 @@ final class MessageMutator {
     mutationChance = random.nextBoolean() ? 0.02 : random.nextDouble();
     ignoredPeers.clear();
     everyone.stream().filter(peer -> scheduler.chance(0.25)).forEach(ignoredPeers::add);
+  }
+
+  /** Passes each vouch that the replica receives from now on to a listener. */
+  void onVouch(Consumer<Vouch> listener) {
+    vouchListener = listener;
   }
 
   /** Sends a message to each connected replica with a probability of 70%. */
@@ -111,6 +123,12 @@ final class MessageMutator {
         if (link.peer() instanceof ClientId) {
           AdminMessage.readIf(new Decoder(message), AdminMessage.AskReady.class)
               .ifPresent(ask -> mutating.askedChange = Digest.of(ask.change().encode()));
+        }
+        if (link.peer() instanceof ReplicaId
+            && message[0] == PeerMessage.VOUCHED
+            && Decoder.decode(message, in -> PeerMessage.read(in.tag(), in))
+                instanceof PeerMessage.Vouched answer) {
+          vouchListener.accept(answer.vouch());
         }
         honest.received(mutating, message, permit);
       }
@@ -224,9 +242,30 @@ final class MessageMutator {
     }
     if (original instanceof PeerMessage.Offer offer) {
       return new PeerMessage.Offer(new Batch(
-          offer.batch().time() + 1, offer.batch().seed(), offer.batch().envelopes()));
+          offer.batch().time() + 1,
+          offer.batch().seed(),
+          offer.batch().envelopes(),
+          random.nextBoolean() ? offer.batch().certificates() : List.of()));
+    }
+    if (original instanceof PeerMessage.AskToVouch ask) {
+      return new PeerMessage.AskToVouch(
+          ask.list(), garble(ask.macs(), Bytes.of(new byte[MacKey.MAC_BYTES])));
+    }
+    if (original instanceof PeerMessage.Vouched answer) {
+      return new PeerMessage.Vouched(answer.list(), falsify(answer));
     }
     return original;
+  }
+
+  /** Returns a vouch for random envelopes, which is usually validly signed. */
+  private Vouch falsify(PeerMessage.Vouched answer) {
+    BitSet bits = BitSet.valueOf(new long[] {random.nextLong()});
+    Signature real = answer.vouch().signature();
+    return keyring
+        .get()
+        .filter(unused -> scheduler.chance(0.8))
+        .map(signer -> Vouch.sign(signer, real.signer(), answer.list(), bits))
+        .orElseGet(() -> new Vouch(Bytes.of(bits.toByteArray()), real));
   }
 
   /**

@@ -246,7 +246,8 @@ final class SimMode implements Executor, Supervisor {
             () -> new Encoder()
                 .fixed64(scheduler.random().nextLong())
                 .fixed64(scheduler.random().nextLong())
-                .toBytes()),
+                .toBytes(),
+            sim.vouching()),
         new ExecutionEnvironment(
             // Replicas with even ids run commands in parallel and the others in sequence, so that
             // each

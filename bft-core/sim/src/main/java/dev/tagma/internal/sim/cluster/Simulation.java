@@ -15,6 +15,7 @@ import dev.tagma.internal.link.Receiver;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.protocol.ProtocolLoader;
+import dev.tagma.internal.replica.env.VouchingThresholds;
 import dev.tagma.internal.sim.engine.Scheduler;
 import dev.tagma.internal.sim.engine.ViolationError;
 import dev.tagma.internal.sim.keys.SimKeys;
@@ -58,6 +59,7 @@ public final class Simulation {
   private final StatusChecker statusChecker;
   private final long timeoutMillis;
   private EpochChain epochs;
+  private VouchingThresholds vouching = VouchingThresholds.DEFAULT;
 
   /** Makes a cluster whose replicas have not started. */
   public Simulation(
@@ -248,6 +250,25 @@ public final class Simulation {
       node.remove().leave();
       node.add(join(identity, receiver));
     });
+  }
+
+  /** Sets when the replicas that start from now on turn to vouching. */
+  public void setVouching(VouchingThresholds thresholds) {
+    vouching = thresholds;
+  }
+
+  /**
+   * In half of all runs, has the primary use vouching for one or two envelopes. The few clients of
+   * a run never make enough load for the default thresholds.
+   */
+  public void lowerVouchingThresholdsAtRandom() {
+    if (scheduler.chance(0.5)) {
+      setVouching(new VouchingThresholds(1, scheduler.random().nextInt(1, 3), 5_000));
+    }
+  }
+
+  VouchingThresholds vouching() {
+    return vouching;
   }
 
   long timeoutMillis() {

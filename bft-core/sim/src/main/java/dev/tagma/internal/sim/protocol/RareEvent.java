@@ -27,6 +27,14 @@ public enum RareEvent {
   FULL_DISK,
   DAMAGED_STATE,
   DAMAGED_LOG,
+  /** A correct replica sent a batch with a vouch certificate. */
+  VOUCHED_BATCH,
+  /** Such a certificate left out an envelope of its list, because a backup had not vouched. */
+  REFUSED_VOUCH,
+  /** Such a batch held an envelope with good MACs and a bad signature. */
+  VOUCHED_BAD_SIGNATURE,
+  /** A Byzantine replica sent a batch whose vouch certificate proves nothing. */
+  FORGED_VOUCHES,
   NEW_EPOCH,
   NEW_PROTOCOL,
   NEW_F,
