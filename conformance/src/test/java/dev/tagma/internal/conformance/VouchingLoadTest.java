@@ -7,6 +7,7 @@ import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.message.EnvelopeId;
+import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.message.Vouch;
 import dev.tagma.internal.replica.peer.PeerMessage;
@@ -20,7 +21,10 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** Tests that the primary, with its default thresholds, uses vouching only while that pays. */
+/**
+ * Tests that the primary, with its default thresholds, uses vouching and collected replies only
+ * while they pay.
+ */
 @ParameterizedClass(name = "{0}")
 @EnumSource(ProtocolKind.class)
 class VouchingLoadTest {
@@ -33,9 +37,13 @@ class VouchingLoadTest {
   }
 
   @Test
-  void mostEnvelopesOfACrowdNeedNoSignatureCheck() {
+  void mostEnvelopesOfACrowdNeedNoSignatureCheckAndGetOneReply() {
     crowd.runFor(100);
     assertThat(vouchedEnvelopes()).isGreaterThan(crowd.completed() * 3 / 4);
+    assertThat(script.network.sent("0>c", ToClient.Collected.class))
+        .hasSizeGreaterThan((int) crowd.completed() * 3 / 4);
+    assertThat(script.network.sent("1>c", ToClient.Reply.class))
+        .hasSizeLessThan((int) crowd.completed() / 4);
     assertThat(script.network.sent("c>*", ToReplica.Submit.class))
         .noneMatch(ToReplica.Submit::retry);
   }

@@ -32,7 +32,7 @@ class LayeringTest {
         "feed offline",
         "viewchange reply checkpoint",
         "ordering",
-        "reconfig recovery vouch",
+        "reconfig recovery vouch collect",
         ROOT);
   }
 

@@ -1,12 +1,23 @@
 package dev.tagma.internal.client;
 
-/** An exponential backoff: a pause that doubles each time it is started, from 100 ms up to 30 s. */
+/** An exponential backoff: a pause that doubles each time it is started, up to 30 s. */
 final class Backoff {
   static final long MIN_MILLIS = 100;
   static final long MAX_MILLIS = 30_000;
 
-  private long nextPauseMillis = MIN_MILLIS;
+  private final long minMillis;
+  private long nextPauseMillis;
   private long pausedUntil = Long.MIN_VALUE;
+
+  /** Creates a backoff whose first pause is 100 ms. */
+  Backoff() {
+    this(MIN_MILLIS);
+  }
+
+  Backoff(long minMillis) {
+    this.minMillis = minMillis;
+    nextPauseMillis = minMillis;
+  }
 
   /** Starts a pause now, and doubles the length of the next pause. */
   void start(long now) {
@@ -16,7 +27,7 @@ final class Backoff {
 
   /** Makes the next pause the shortest one. A pause that is running is not cut short. */
   void reset() {
-    nextPauseMillis = MIN_MILLIS;
+    nextPauseMillis = minMillis;
   }
 
   boolean isOver(long now) {

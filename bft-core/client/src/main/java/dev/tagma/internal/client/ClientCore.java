@@ -141,6 +141,9 @@ public final class ClientCore implements EpochReceiver {
       } else if (message instanceof ToClient.ReadAnswers answers
           && answers.epoch() == cluster.epoch()) {
         reads.receive(sender, answers, waiting, clock.elapsedMillis());
+      } else if (message instanceof ToClient.Collected collected
+          && collected.reply().epoch() == cluster.epoch()) {
+        session.receiveCollected(sender, collected, clock.elapsedMillis());
       } else if (message instanceof ToClient.Key key) {
         replicas.onKey(sender, key);
       }

@@ -51,6 +51,7 @@ final class ClientSession {
   private final RetryTimer timer;
   private final LongSupplier nonces;
   private final SlowPathPolicy slowPath;
+  private final CollectionPolicy collection = new CollectionPolicy();
   /** The envelopes that have been sent and have not completed, oldest first. */
   private final Deque<InFlightEnvelope> inFlight = new ArrayDeque<>();
 
@@ -176,6 +177,60 @@ final class ClientSession {
         envelope.addReply(sender, reply, now);
       }
     }
+    completeAgreed(now);
+  }
+
+  /**
+   * Counts the replies that the primary has collected. If they are not enough, every replica is
+   * asked for its own reply at once. Only one such message counts for an envelope, which bounds the
+   * MACs that a faulty replica can make this client check.
+   */
+  void receiveCollected(ReplicaId sender, ToClient.Collected collected, long now) {
+    ToClient.Reply reply = collected.reply();
+    for (InFlightEnvelope envelope : inFlight) {
+      if (envelope.isAnsweredBy(reply) && envelope.awaitsCollected()) {
+        envelope.stopAwaitingCollected();
+        addCollected(envelope, sender, collected, now);
+        if (envelope.hasQuorum()) {
+          collection.onSuccess();
+        } else {
+          collection.onFailure(now);
+          cluster
+              .replicas()
+              .forEach(replica -> replicas.send(
+                  replica,
+                  new ToReplica.AskReply(
+                      id,
+                      reply.first(),
+                      reply.position().slot(),
+                      replica.equals(replicas.replier()))));
+        }
+      }
+    }
+    completeAgreed(now);
+  }
+
+  /**
+   * Adds the primary's reply, and each backup's whose MAC is good. None replaces a reply that has
+   * come directly, or a faulty primary could undo a higher commit level with an old MAC.
+   */
+  private void addCollected(
+      InFlightEnvelope envelope, ReplicaId primary, ToClient.Collected collected, long now) {
+    // The replies count as if they had come when the primary had f+1, so that a backup cannot
+    // delay its MACs unnoticed by the slow path's policy.
+    long arrival = Math.max(envelope.sentAt(), now - collected.lagMillis());
+    if (!envelope.answered().contains(primary)) {
+      envelope.addReply(primary, collected.reply(), arrival);
+    }
+    for (ToClient.ReplyMac mac : collected.macs()) {
+      ToClient.Reply reply = collected.replyOf(mac, cluster);
+      if (!envelope.answered().contains(mac.replica()) && replicas.isAuthentic(reply, mac)) {
+        envelope.addReply(mac.replica(), reply, arrival);
+      }
+    }
+  }
+
+  private void completeAgreed(long now) {
     while (!inFlight.isEmpty()) {
       InFlightEnvelope.AgreedOutcome agreed = inFlight.element().agreed();
       if (agreed == null) {
@@ -204,6 +259,10 @@ final class ClientSession {
       }
     }
     if (!inFlight.isEmpty() && timer.fireIfDue(now)) {
+      if (inFlight.element().awaitsCollected()) {
+        inFlight.forEach(InFlightEnvelope::stopAwaitingCollected);
+        collection.onFailure(now);
+      }
       replaceReplier(inFlight.element(), now);
       replicas.attach(id);
       resend();
@@ -315,8 +374,13 @@ final class ClientSession {
       call.markSent();
       operations.add(call.operation());
     }
-    Envelope.Header header =
-        new Envelope.Header(self, id, first, acknowledged, slowPath.wantsHint());
+    // The slow path needs a second reply from each replica, and only first replies are collected.
+    boolean hint = slowPath.wantsHint();
+    boolean mayCollect = !hint
+        && collection.mayCollect(now)
+        && replicas.isConnected(cluster.primary(view))
+        && replicas.hasAllKeys();
+    Envelope.Header header = new Envelope.Header(self, id, first, acknowledged, hint, mayCollect);
     return new InFlightEnvelope(
         cluster, Envelope.sign(header, operations, keyring), calls, now, timer.lateAfterMillis());
   }

@@ -60,6 +60,8 @@ final class InFlightEnvelope {
 
   private @Nullable AgreedOutcome agreed;
 
+  private boolean awaitsCollected;
+
   InFlightEnvelope(
       ClusterConfig cluster,
       Envelope envelope,
@@ -72,6 +74,7 @@ final class InFlightEnvelope {
     this.calls = calls;
     this.sentAt = sentAt;
     replies = new ReplyQuorum(cluster);
+    awaitsCollected = envelope.header().mayCollect();
   }
 
   /**
@@ -152,6 +155,20 @@ final class InFlightEnvelope {
               .map(results -> new AgreedOutcome(summary.position(), results)))
           .orElse(null);
     }
+  }
+
+  /** Returns whether a collected reply would still be taken. */
+  boolean awaitsCollected() {
+    return awaitsCollected;
+  }
+
+  void stopAwaitingCollected() {
+    awaitsCollected = false;
+  }
+
+  /** Returns whether enough replies match, even if only the hash of their results has come. */
+  boolean hasQuorum() {
+    return agreed != null || replies.find(this::isProven).isPresent();
   }
 
   /** Returns the envelope's outcome, or null while the replies do not prove one. */

@@ -115,6 +115,17 @@ final class ReplicaConnections {
     return Bytes.of(macs);
   }
 
+  /** Returns whether every connected replica has sent its MAC key. */
+  boolean hasAllKeys() {
+    return keys.size() == links.size();
+  }
+
+  /** Returns whether a replica has made a MAC for a reply. */
+  boolean isAuthentic(ToClient.Reply reply, ToClient.ReplyMac mac) {
+    MacKey key = keys.get(mac.replica());
+    return key != null && key.verify(MacKey.Purpose.REPLY, reply, mac.mac());
+  }
+
   int connectedCount() {
     return links.size();
   }

@@ -23,6 +23,11 @@ public final class ProtocolCapabilities {
     return protocol.speculates();
   }
 
+  /** Returns how many equal replies complete a call, whatever their commit levels. */
+  public int fastQuorum(int f) {
+    return protocol.fastQuorum(f);
+  }
+
   /**
    * Returns whether a new epoch needs a start value for each replica. The start values are part of
    * the replicated state, so execution chooses them when a key renewal closes an epoch.

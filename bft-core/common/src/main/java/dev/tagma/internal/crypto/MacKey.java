@@ -19,7 +19,9 @@ public final class MacKey {
   /** The kind of message that a MAC covers. A MAC for one kind is invalid for every other. */
   public enum Purpose {
     /** The digest of an envelope, from the client to the replica. */
-    ENVELOPE(1);
+    ENVELOPE(1),
+    /** A reply, from the replica to the client. */
+    REPLY(2);
 
     private final byte prefix;
 

@@ -21,7 +21,7 @@ public enum CommitLevel {
   /** The slot has committed, or a stable checkpoint covers it. Nothing undoes it. */
   FINAL;
 
-  static CommitLevel read(Decoder in) {
+  public static CommitLevel read(Decoder in) {
     int tag = in.tag();
     return switch (tag) {
       case 0 -> SPECULATIVE;
@@ -31,7 +31,7 @@ public enum CommitLevel {
     };
   }
 
-  int tag() {
+  public int tag() {
     return switch (this) {
       case SPECULATIVE -> 0;
       case LOCAL_COMMIT -> 1;

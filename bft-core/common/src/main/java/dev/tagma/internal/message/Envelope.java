@@ -34,24 +34,49 @@ public final class Envelope implements Encodable {
    * @param commitHint whether the client expects the fast path to fail, so that replicas should
    *     start the slow path without being asked. See the commit optimisation in section 4.4.1 of
    *     Kotla's xBFT (2008)
+   * @param mayCollect whether the client accepts a {@link ToClient.Collected} from the primary in
+   *     place of a reply from each replica
    */
   public record Header(
-      ClientId client, SessionId session, long first, long acknowledged, boolean commitHint)
+      ClientId client,
+      SessionId session,
+      long first,
+      long acknowledged,
+      boolean commitHint,
+      boolean mayCollect)
       implements Encodable {
+    private static final int COMMIT_HINT = 1;
+    private static final int MAY_COLLECT = 2;
+
+    public Header(
+        ClientId client, SessionId session, long first, long acknowledged, boolean commitHint) {
+      this(client, session, first, acknowledged, commitHint, false);
+    }
+
     public Header(ClientId client, SessionId session, long first, long acknowledged) {
       this(client, session, first, acknowledged, false);
     }
 
     static Header read(Decoder in) {
-      Header header =
-          new Header(ClientId.read(in), SessionId.read(in), in.number(), in.number(), in.flag());
-      require(header.acknowledged <= header.first, "an envelope acknowledges itself");
-      return header;
+      ClientId client = ClientId.read(in);
+      SessionId session = SessionId.read(in);
+      long first = in.number();
+      long acknowledged = in.number();
+      require(acknowledged <= first, "an envelope acknowledges itself");
+      int flags = in.upTo(COMMIT_HINT | MAY_COLLECT);
+      return new Header(
+          client,
+          session,
+          first,
+          acknowledged,
+          (flags & COMMIT_HINT) != 0,
+          (flags & MAY_COLLECT) != 0);
     }
 
     @Override
     public void writeTo(Encoder out) {
-      out.value(client).value(session).number(first).number(acknowledged).flag(commitHint);
+      out.value(client).value(session).number(first).number(acknowledged);
+      out.number((commitHint ? COMMIT_HINT : 0) | (mayCollect ? MAY_COLLECT : 0));
     }
   }
 

@@ -4,6 +4,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.CheckpointId;
+import dev.tagma.internal.cluster.ClusterConfig;
+import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
@@ -12,6 +15,7 @@ import dev.tagma.internal.text.Text;
 import java.nio.ByteBuffer;
 import java.nio.CharBuffer;
 import java.nio.charset.CodingErrorAction;
+import java.util.List;
 import java.util.Optional;
 
 /**
@@ -22,18 +26,15 @@ public sealed interface ToClient extends Encodable {
   int READ_ANSWERS = 2;
   int STATUS = 3;
   int KEY = 4;
+  int COLLECTED = 5;
 
   static ToClient read(Decoder in) {
     int tag = in.tag();
     return switch (tag) {
-      case REPLY ->
-        new Reply(
-            in.number(),
-            Position.read(in),
-            CommitLevel.read(in),
-            SessionId.read(in),
-            in.number(),
-            EncodedResults.read(in));
+      case REPLY -> Reply.read(in);
+      case COLLECTED ->
+        new Collected(
+            in.tagged(REPLY, Reply::read), in.list(Limits.REPLICAS, ReplyMac::read), in.number());
       case READ_ANSWERS ->
         new ReadAnswers(in.number(), in.number(), Position.read(in), EncodedResults.read(in));
       case STATUS ->
@@ -76,10 +77,61 @@ public sealed interface ToClient extends Encodable {
       long first,
       EncodedResults results)
       implements ToClient {
+    static Reply read(Decoder in) {
+      return new Reply(
+          in.number(),
+          Position.read(in),
+          CommitLevel.read(in),
+          SessionId.read(in),
+          in.number(),
+          EncodedResults.read(in));
+    }
+
     @Override
     public void writeTo(Encoder out) {
       out.tag(REPLY).number(epoch).value(position).tag(commitLevel.tag());
       out.value(session).number(first).value(results);
+    }
+  }
+
+  /**
+   * The primary's reply, with the MACs of the backups' replies to the same envelope. It takes the
+   * place of a {@link Reply} from each of them.
+   *
+   * @param reply the primary's own reply, with large results as their hash
+   * @param lagMillis how long the primary has waited for more MACs since it had f+1 replies. A
+   *     client that got the replies itself would measure that, to notice a slow replica
+   */
+  record Collected(Reply reply, List<ReplyMac> macs, long lagMillis) implements ToClient {
+    /**
+     * Returns the reply that a backup's MAC must be valid for. It differs from the primary's only
+     * in its commit level, and in that a witness has no results.
+     */
+    public Reply replyOf(ReplyMac backup, ClusterConfig cluster) {
+      return new Reply(
+          reply.epoch(),
+          reply.position(),
+          backup.commitLevel(),
+          reply.session(),
+          reply.first(),
+          cluster.isWitness(backup.replica()) ? EncodedResults.NONE : reply.results());
+    }
+
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(COLLECTED).value(reply).list(macs).number(lagMillis);
+    }
+  }
+
+  /** A backup's MAC of its reply, with the commit level of that reply. */
+  record ReplyMac(ReplicaId replica, CommitLevel commitLevel, Bytes mac) implements Encodable {
+    static ReplyMac read(Decoder in) {
+      return new ReplyMac(ReplicaId.read(in), CommitLevel.read(in), in.raw(MacKey.MAC_BYTES));
+    }
+
+    @Override
+    public void writeTo(Encoder out) {
+      out.value(replica).tag(commitLevel.tag()).raw(mac);
     }
   }
 

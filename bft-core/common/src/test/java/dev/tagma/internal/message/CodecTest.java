@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.TestCluster;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
@@ -98,6 +99,11 @@ class CodecTest {
             SESSION,
             5,
             EncodedResults.whole(Bytes.utf8("r"))),
+        new ToClient.Collected(
+            new ToClient.Reply(0, POSITION, CommitLevel.FINAL, SESSION, 5, EncodedResults.NONE),
+            List.of(new ToClient.ReplyMac(
+                new ReplicaId(1), CommitLevel.FINAL, Bytes.of(new byte[MacKey.MAC_BYTES]))),
+            3),
         new ToClient.Key(POSITION.history().toBytes()),
         new ToClient.ReadAnswers(
             0, 9, POSITION, EncodedResults.whole(Bytes.of(new byte[1_000])).digestIfLarge()),

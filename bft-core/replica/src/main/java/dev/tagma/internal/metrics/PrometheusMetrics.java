@@ -64,6 +64,8 @@ public final class PrometheusMetrics extends BasicMetrics {
   private final Counter vouchedEnvelopes;
   private final Counter refusedEnvelopes;
   private final Counter vouchingPauses;
+  private final Counter completeCollections;
+  private final Counter incompleteCollections;
   private final Timer syncTimer;
   private final Timer createUiTimer;
   private volatile long scrubbedMillis;
@@ -118,6 +120,8 @@ public final class PrometheusMetrics extends BasicMetrics {
     repeatedParallelRuns = parallelRuns("repeated");
     vouchedEnvelopes = vouchingEnvelopes("vouched");
     refusedEnvelopes = vouchingEnvelopes("refused");
+    completeCollections = collectedReplies("complete");
+    incompleteCollections = collectedReplies("incomplete");
     vouchingPauses = Counter.builder("tagma.vouching.pauses")
         .description("Times that the primary stopped vouching because it did not pay")
         .register(registry);
@@ -202,6 +206,11 @@ public final class PrometheusMetrics extends BasicMetrics {
   @Override
   public void onVouchingPaused() {
     vouchingPauses.increment();
+  }
+
+  @Override
+  public void onCollectedReply(boolean complete) {
+    (complete ? completeCollections : incompleteCollections).increment();
   }
 
   @Override
@@ -302,6 +311,14 @@ public final class PrometheusMetrics extends BasicMetrics {
     return Counter.builder("tagma.vouching.envelopes")
         .description(
             "Envelopes that the primary asked the backups to vouch for, by whether enough did")
+        .tag("outcome", outcome)
+        .register(registry);
+  }
+
+  private Counter collectedReplies(String outcome) {
+    return Counter.builder("tagma.collected.replies")
+        .description(
+            "Replies that the primary collected, by whether enough backups answered in time")
         .tag("outcome", outcome)
         .register(registry);
   }

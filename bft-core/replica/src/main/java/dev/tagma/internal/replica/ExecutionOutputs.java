@@ -6,6 +6,7 @@ import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.execution.SlotReport;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.replica.peer.PeerMessage;
+import dev.tagma.internal.replica.reply.CollectableReply;
 import dev.tagma.internal.replica.reply.ExecutionStage;
 import dev.tagma.internal.store.Writes;
 import java.util.List;
@@ -38,6 +39,11 @@ record ExecutionOutputs(Supplier<Stages> stages) implements ExecutionStage.Downs
       stages.get().ordering().onExecuted(slot, history, envelopes, report);
       stages.get().intake().onSlotExecuted();
     });
+  }
+
+  @Override
+  public void collect(List<CollectableReply> replies) {
+    stages.get().ordering().post(() -> stages.get().collector().onOwnReplies(replies));
   }
 
   @Override

@@ -62,6 +62,7 @@ final class PeerMessageRouter {
         .on(PeerMessage.SteppingDown.class, toOrdering(ordering::onSteppingDown))
         .on(PeerMessage.AskToVouch.class, this::onAskToVouch)
         .on(PeerMessage.Vouched.class, this::onVouched)
+        .on(PeerMessage.ReplyMacs.class, toOrdering(stages.collector()::onReplyMacs))
         .on(PeerMessage.Complained.class, this::onComplained)
         .on(PeerMessage.OfAbort.class, this::onAbortMessage)
         .on(PeerMessage.WantState.class, this::onWantState)

@@ -17,6 +17,7 @@ import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.replica.checkpoint.Checkpointer;
 import dev.tagma.internal.replica.checkpoint.Scrubber;
 import dev.tagma.internal.replica.checkpoint.StateServer;
+import dev.tagma.internal.replica.collect.ReplyCollector;
 import dev.tagma.internal.replica.env.Environment;
 import dev.tagma.internal.replica.env.ReplicaStorage;
 import dev.tagma.internal.replica.env.StageContext;
@@ -148,6 +149,8 @@ public final class Replica {
         new VouchingPolicy(environment.ordering().vouching(), clock, context.listener()),
         ordering,
         verifiers);
+    ReplyCollector collector =
+        new ReplyCollector(self, cluster, clientKeys::of, ordering.peers(), context);
     Stages stages = new Stages(
         ordering,
         execution,
@@ -157,7 +160,8 @@ public final class Replica {
         serveStage,
         stateServer,
         epochCertificates,
-        intake);
+        intake,
+        collector);
     connected.set(stages);
 
     if (!state.isPartial()) {
@@ -184,6 +188,7 @@ public final class Replica {
           epochCertificates.onTick();
           keyRenewals.onTick();
           intake.onTick();
+          collector.onTick();
         }),
         atMostOneWaiting(checkpointStage::post, checkpointer::onTick));
   }

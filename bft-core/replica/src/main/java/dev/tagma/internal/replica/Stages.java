@@ -6,6 +6,7 @@ import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.replica.checkpoint.Checkpointer;
 import dev.tagma.internal.replica.checkpoint.StateServer;
+import dev.tagma.internal.replica.collect.ReplyCollector;
 import dev.tagma.internal.replica.ordering.OrderingStage;
 import dev.tagma.internal.replica.reconfig.EpochCertificateCollector;
 import dev.tagma.internal.replica.reply.ExecutionStage;
@@ -40,7 +41,8 @@ record Stages(
     Stage serveStage,
     StateServer stateServer,
     EpochCertificateCollector epochCertificates,
-    EnvelopeIntake intake) {
+    EnvelopeIntake intake,
+    ReplyCollector collector) {
   /**
    * Tells the execution and ordering stages that they can drop the writes and log records that a
    * checkpoint covers.

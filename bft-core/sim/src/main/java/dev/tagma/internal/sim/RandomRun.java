@@ -10,6 +10,7 @@ import dev.tagma.internal.cluster.UsigBackend;
 import dev.tagma.internal.cluster.UsigForm;
 import dev.tagma.internal.sim.byzantine.ByzantineClient;
 import dev.tagma.internal.sim.check.ApprovalOracle;
+import dev.tagma.internal.sim.check.CollectionObserver;
 import dev.tagma.internal.sim.check.NetworkChecker;
 import dev.tagma.internal.sim.check.VouchingObserver;
 import dev.tagma.internal.sim.cluster.SimClient;
@@ -189,6 +190,7 @@ public final class RandomRun implements SeededRun {
     sim.network().tap(networkChecker);
     sim.network().tap(approvalOracle);
     sim.network().tap(new VouchingObserver(sim, events));
+    sim.network().tap(new CollectionObserver(sim, events));
     faultInjector.addMachines(sim.replicas(), sim.cluster().f());
     sim.heal();
     SplittableRandom random = scheduler.random();

@@ -3,16 +3,20 @@ package dev.tagma.internal.system.monitoring;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.system.fixture.MetricsClient;
 import dev.tagma.internal.system.fixture.Shell;
 import dev.tagma.internal.system.fixture.ShellTestBase;
+import dev.tagma.kv.KvClient;
 import java.net.InetAddress;
 import java.net.Socket;
 import java.nio.file.Files;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
@@ -60,6 +64,31 @@ class MetricsIT extends ShellTestBase {
 
     shell.kill(2);
     backup.awaitHealth(503, "reaches 0 of the other replicas");
+  }
+
+  /** All the callers call at once, again and again, until the primary has used both. */
+  @Test
+  void manyCallersGetVouchingAndCollectedRepliesAndEachCallRunsOnce() throws Exception {
+    shell.useProtocol(ProtocolKind.ZYZZYVA);
+    MetricsClient primary = new MetricsClient(shell.init("c"), 0);
+    shell.tagma("up", "c").ok();
+    List<KvClient> callers =
+        Stream.generate(() -> connectKv("c/client")).limit(64).toList();
+    List<Long> results = new ArrayList<>();
+    try {
+      Shell.await(() -> {
+        callers.stream()
+            .map(caller -> caller.increment(Bytes.utf8("n"), 1))
+            .toList()
+            .forEach(result -> results.add(result.join()));
+        return primary.sum("tagma_collected_replies_total") > 2.0 * callers.size();
+      });
+    } finally {
+      callers.forEach(KvClient::close);
+    }
+    assertThat(primary.sum("tagma_vouching_envelopes_total")).isPositive();
+    assertThat(primary.sum("tagma_rejected_total")).isZero();
+    assertThat(results).doesNotHaveDuplicates().allMatch(result -> result <= results.size());
   }
 
   private static List<String> metricNamesIn(String text) {

@@ -75,6 +75,13 @@ public interface ReplicaListener {
   /** Reports that this primary has stopped vouching for a while, because it did not pay. */
   default void onVouchingPaused() {}
 
+  /**
+   * Reports that this primary has sent a client a collected reply.
+   *
+   * @param complete whether enough backups had sent their MACs in time
+   */
+  default void onCollectedReply(boolean complete) {}
+
   /** Reports that the replicas have agreed to abort an operation. */
   default void onAborted() {}
 

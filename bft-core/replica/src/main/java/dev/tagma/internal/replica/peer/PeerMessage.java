@@ -3,6 +3,7 @@ package dev.tagma.internal.replica.peer;
 import dev.tagma.Bytes;
 import dev.tagma.internal.abort.AbortMessage;
 import dev.tagma.internal.cluster.CheckpointInterval;
+import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.PublicKeys;
@@ -15,8 +16,11 @@ import dev.tagma.internal.crypto.MacKey;
 import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.crypto.SignatureDomain;
 import dev.tagma.internal.epoch.KeyRenewal;
+import dev.tagma.internal.message.CommitLevel;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.EnvelopeId;
+import dev.tagma.internal.message.Position;
+import dev.tagma.internal.message.SessionId;
 import dev.tagma.internal.message.Vouch;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.replica.time.BatchClock;
@@ -52,6 +56,7 @@ public sealed interface PeerMessage extends Encodable {
   int RUNNING_TIME = 19;
   int ASK_TO_VOUCH = 20;
   int VOUCHED = 21;
+  int REPLY_MACS = 22;
 
   int MAX_WANTED_BATCHES = 1024;
   int MAX_HISTORY_SLOTS = 4 * CheckpointInterval.MAX_WINDOW;
@@ -82,6 +87,11 @@ public sealed interface PeerMessage extends Encodable {
       case RUNNING_TIME -> new RunningTime(in.number());
       case ASK_TO_VOUCH -> AskToVouch.read(in);
       case VOUCHED -> new Vouched(Digest.read(in), Vouch.read(in));
+      case REPLY_MACS ->
+        new ReplyMacs(
+            Position.read(in),
+            CommitLevel.read(in),
+            in.list(Limits.BATCH_ENVELOPES, ReplyMacs.Entry::read));
       case COMPLAINED -> new Complained(in.list(Limits.REPLICAS, Complaint::read));
       default -> throw Decoder.unknownTag("peer message", tag);
     };
@@ -127,6 +137,32 @@ public sealed interface PeerMessage extends Encodable {
     @Override
     public void writeTo(Encoder out) {
       out.tag(VOUCHED).value(list).value(vouch);
+    }
+  }
+
+  /**
+   * A backup's MACs of its replies to some envelopes of one slot, for the primary to pass on to
+   * their clients. The results are not included.
+   */
+  record ReplyMacs(Position position, CommitLevel commitLevel, List<Entry> entries)
+      implements PeerMessage {
+    /** The MAC of the reply to the envelope whose first operation has the number {@code first}. */
+    public record Entry(ClientId client, SessionId session, long first, Bytes mac)
+        implements Encodable {
+      static Entry read(Decoder in) {
+        return new Entry(
+            ClientId.read(in), SessionId.read(in), in.number(), in.raw(MacKey.MAC_BYTES));
+      }
+
+      @Override
+      public void writeTo(Encoder out) {
+        out.value(client).value(session).number(first).raw(mac);
+      }
+    }
+
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(REPLY_MACS).value(position).tag(commitLevel.tag()).list(entries);
     }
   }
 

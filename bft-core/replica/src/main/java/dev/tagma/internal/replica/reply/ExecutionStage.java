@@ -73,6 +73,9 @@ public final class ExecutionStage {
      */
     void requestSlowPath(long slot);
 
+    /** Has replies sent to their clients by way of the primary. */
+    void collect(List<CollectableReply> replies);
+
     /** Sends an abort message once every record that was logged before it is on disk. */
     void send(ReplicaId to, AbortMessage message);
 
@@ -166,7 +169,7 @@ public final class ExecutionStage {
     stage = context.stages().newStage("execute");
     retainedSlots =
         (long) LogCompactor.RETAINED_WINDOWS * cluster.checkpointInterval().window();
-    replyRouter = new ReplyRouter(cluster);
+    replyRouter = new ReplyRouter(cluster, downstream::collect);
     Callbacks callbacks = new Callbacks();
     replyMark = new ReplyMark(environment.replyMark(), replayed.slotIndex().end());
     aborts =
@@ -476,6 +479,7 @@ public final class ExecutionStage {
    */
   private Optional<SlotExecutor.EnvelopeOutcome> replyFromCache(
       Envelope.Header header, OptionalLong slot) {
+    replyRouter.onAskedAgain(header);
     Optional<SlotExecutor.EnvelopeOutcome> outcome =
         slotExecutor == null ? Optional.empty() : slotExecutor.findOutcome(header, slot);
     outcome.ifPresent(found -> requestSlowPath(found.slot()));
@@ -530,8 +534,14 @@ public final class ExecutionStage {
     }
 
     @Override
+    public void beforeSlice(long slot, Batch batch) {
+      replyRouter.beginSlice(slot, batch);
+    }
+
+    @Override
     public void onExecuted(
         QueuedSlot slot, Batch batch, SlotReport report, Optional<Writes> checkpoint) {
+      replyRouter.endSlice();
       reportTime();
       downstream.onSlotExecuted(slot.number(), slot.history(), batch.envelopes(), report);
       checkpoint.ifPresent(
@@ -540,6 +550,7 @@ public final class ExecutionStage {
 
     @Override
     public void beforeStop() {
+      replyRouter.endSlice();
       handleAbortMessages();
     }
 

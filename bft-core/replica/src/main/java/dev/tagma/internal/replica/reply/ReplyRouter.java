@@ -6,19 +6,24 @@ import dev.tagma.internal.cluster.Principal;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.execution.SlotExecutor;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.message.CommitLevel;
 import dev.tagma.internal.message.EncodedResults;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.SessionId;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
+import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.replica.feed.CommitWatermarks;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Deque;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Consumer;
 
 /**
  * Sends each session's replies on that session's connection, at the highest commit level that the
@@ -28,6 +33,10 @@ import java.util.Set;
  * hash. It is sent again when the slot gets a commit certificate or becomes final. PBFT commits
  * every slot without being asked, so there the second reply goes only to a client that has asked
  * again, or that could not be sent the first.
+ *
+ * <p>The first reply to an envelope is <i>collected</i> if the envelope allows that and its batch
+ * has a vouch certificate, which shows that the primary is busy. All replicas thus decide alike. A
+ * collected reply goes by way of the primary, and is never pending.
  *
  * <p>See "Digest Replies" and "Tentative Execution" in section 6.1 of the PBFT paper (Castro and
  * Liskov, 2002), and steps 3 and 4b.1 in section 4.3.2 of the Zyzzyva chapter (Kotla, 2008).
@@ -58,12 +67,16 @@ public final class ReplyRouter implements SlotExecutor.ReplySink {
     /** Whether the client wants large results in full from this replica, and not as a hash. */
     boolean whole;
 
+    /** The highest first operation of an envelope whose reply has been asked for again. */
+    long askedAgainUpTo = -1;
+
     Route(Session session, Link link) {
       this.session = session;
       this.link = link;
     }
   }
 
+  private final ClusterConfig cluster;
   private final long epoch;
   private final boolean speculates;
   private final Map<Session, Route> bySession = new HashMap<>();
@@ -72,7 +85,21 @@ public final class ReplyRouter implements SlotExecutor.ReplySink {
   private CommitWatermarks watermarks = CommitWatermarks.NONE;
   private long view;
 
-  ReplyRouter(ClusterConfig cluster) {
+  /** The slot that is being executed if its replies may be collected, and otherwise 0. */
+  private long collectedSlot;
+
+  private final Consumer<List<CollectableReply>> collector;
+  private List<CollectableReply> collectable = new ArrayList<>();
+
+  /**
+   * Creates a router without sessions.
+   *
+   * @param collector takes the collected replies of one time slice, which all have the same
+   *     position and commit level
+   */
+  ReplyRouter(ClusterConfig cluster, Consumer<List<CollectableReply>> collector) {
+    this.cluster = cluster;
+    this.collector = collector;
     epoch = cluster.epoch();
     speculates = cluster.capabilities().commitsOnDemand();
   }
@@ -149,8 +176,37 @@ public final class ReplyRouter implements SlotExecutor.ReplySink {
     return route == null || route.whole;
   }
 
+  /** Prepares for the replies of a time slice of a slot. */
+  void beginSlice(long slot, Batch batch) {
+    // Under execution version 1 the primary may be a witness, which has no results to send.
+    boolean collects = !batch.certificates().isEmpty() && !cluster.isWitness(cluster.primary(view));
+    collectedSlot = collects ? slot : 0;
+  }
+
+  /** Passes on the replies of the time slice that are to be collected. */
+  void endSlice() {
+    if (!collectable.isEmpty()) {
+      collector.accept(collectable);
+      collectable = new ArrayList<>();
+    }
+  }
+
+  /**
+   * Records that an envelope's reply has been asked for again. If the envelope has yet to run, its
+   * reply then goes straight to the client too, which no longer relies on the primary.
+   */
+  void onAskedAgain(Envelope.Header header) {
+    Route route = bySession.get(new Session(header.client(), header.session()));
+    if (route != null) {
+      route.askedAgainUpTo = Math.max(route.askedAgainUpTo, header.first());
+    }
+  }
+
   @Override
   public void send(Envelope.Header header, SlotExecutor.EnvelopeOutcome outcome) {
+    if (header.mayCollect() && outcome.slot() == collectedSlot && collect(header, outcome)) {
+      return;
+    }
     send(
         header,
         outcome,
@@ -171,6 +227,25 @@ public final class ReplyRouter implements SlotExecutor.ReplySink {
   boolean wantsWhole(Envelope.Header header) {
     Route route = bySession.get(new Session(header.client(), header.session()));
     return route != null && route.whole;
+  }
+
+  /**
+   * Has a reply collected if it may be sent now, and returns whether that is enough. It is not if
+   * the client has asked again, or wants large results whole from this replica.
+   */
+  private boolean collect(Envelope.Header header, SlotExecutor.EnvelopeOutcome outcome) {
+    Route route = bySession.get(new Session(header.client(), header.session()));
+    CommitLevel commitLevel = watermarks.commitLevelOf(outcome.slot()).orElse(null);
+    if (route == null || commitLevel == null) {
+      return false;
+    }
+    EncodedResults brief = outcome.results().digestIfLarge();
+    Position position = new Position(view, outcome.slot(), outcome.history());
+    collectable.add(new CollectableReply(
+        route.link,
+        new ToClient.Reply(epoch, position, commitLevel, header.session(), header.first(), brief)));
+    return header.first() > route.askedAgainUpTo
+        && !(route.whole && brief.isWhole() != outcome.results().isWhole());
   }
 
   private void send(

@@ -32,6 +32,9 @@ import org.jspecify.annotations.Nullable;
 final class SlotQueue implements Iterable<SlotExecutor.QueuedSlot> {
   /** Receives the progress of execution. */
   interface Listener {
+    /** Called before each time slice of a slot. */
+    void beforeSlice(long slot, Batch batch);
+
     void onExecuted(
         SlotExecutor.QueuedSlot slot, Batch batch, SlotReport report, Optional<Writes> checkpoint);
 
@@ -191,6 +194,7 @@ final class SlotQueue implements Iterable<SlotExecutor.QueuedSlot> {
       current.abortCount = agreedAborts.size();
       current.millis = 0;
     }
+    listener.beforeSlice(slot, current.batch);
     long start = timer.millis();
     SlotDirectives directives = new SlotDirectives(
         new CallTimeLimit(timer, callMillis, () -> afterSlice(current, start, Optional.empty())),

@@ -50,6 +50,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class MessageMutator {
   private static final int MAX_SENT_MESSAGES = 200;
+  private static final Bytes NO_MAC = Bytes.of(new byte[MacKey.MAC_BYTES]);
 
   private final Scheduler scheduler;
   private final SplittableRandom random;
@@ -61,6 +62,9 @@ final class MessageMutator {
   private final List<byte[]> sentMessages = new ArrayList<>();
   /** Earlier answers to a one-round read, which are returned in place of fresh ones. */
   private ToClient.@Nullable ReadAnswers oldAnswers;
+
+  /** The MACs of an earlier collected reply. */
+  private List<ToClient.ReplyMac> oldMacs = List.of();
 
   private double mutationChance;
   private Consumer<Vouch> vouchListener = vouch -> {};
@@ -160,7 +164,9 @@ final class MessageMutator {
       if (ignoredPeers.contains(peer())) {
         return;
       }
-      boolean mutates = scheduler.chance(mutationChance);
+      // A Byzantine replica has few chances to lie in collected replies, so it takes half of them.
+      int collecting = peer() instanceof ClientId ? ToClient.COLLECTED : PeerMessage.REPLY_MACS;
+      boolean mutates = scheduler.chance(message[0] == collecting ? 0.5 : mutationChance);
       if (message[0] == AdminMessage.ADMIN) {
         link.send(
             random.nextBoolean()
@@ -192,22 +198,12 @@ final class MessageMutator {
 
   private ToClient mutateForClient(ToClient original) {
     if (original instanceof ToClient.Reply reply) {
-      Position real = reply.position();
-      Position position = new Position(
-          real.view() + random.nextInt(3), real.slot() + random.nextInt(2), real.history());
-      EncodedResults results = scheduler.pick(List.of(
-          reply.results(),
-          reply.results(),
-          EncodedResults.NONE,
-          EncodedResults.whole(Bytes.EMPTY),
-          EncodedResults.whole(Bytes.of(Result.failed("a lie").encode()))));
-      return new ToClient.Reply(
-          reply.epoch(),
-          random.nextBoolean() ? real : position,
-          scheduler.pick(List.of(CommitLevel.values())),
-          reply.session(),
-          reply.first(),
-          results);
+      return scheduler.chance(0.1)
+          ? falsify(new ToClient.Collected(reply, madeUpMacs(), 0))
+          : falsify(reply);
+    }
+    if (original instanceof ToClient.Collected collected) {
+      return falsify(collected);
     }
     if (original instanceof ToClient.ReadAnswers answers) {
       oldAnswers = oldAnswers == null || scheduler.chance(0.3) ? answers : oldAnswers;
@@ -248,13 +244,66 @@ final class MessageMutator {
           random.nextBoolean() ? offer.batch().certificates() : List.of()));
     }
     if (original instanceof PeerMessage.AskToVouch ask) {
-      return new PeerMessage.AskToVouch(
-          ask.list(), garble(ask.macs(), Bytes.of(new byte[MacKey.MAC_BYTES])));
+      return new PeerMessage.AskToVouch(ask.list(), garble(ask.macs(), NO_MAC));
+    }
+    if (original instanceof PeerMessage.ReplyMacs macs) {
+      return new PeerMessage.ReplyMacs(
+          macs.position(),
+          scheduler.pick(List.of(CommitLevel.values())),
+          macs.entries().stream()
+              .map(entry -> new PeerMessage.ReplyMacs.Entry(
+                  entry.client(),
+                  entry.session(),
+                  entry.first(),
+                  random.nextBoolean() ? NO_MAC : scheduler.pick(macs.entries()).mac()))
+              .toList());
     }
     if (original instanceof PeerMessage.Vouched answer) {
       return new PeerMessage.Vouched(answer.list(), falsify(answer));
     }
     return original;
+  }
+
+  private ToClient.Reply falsify(ToClient.Reply reply) {
+    Position real = reply.position();
+    Position position = new Position(
+        real.view() + random.nextInt(3), real.slot() + random.nextInt(2), real.history());
+    EncodedResults results = scheduler.pick(List.of(
+        reply.results(),
+        reply.results(),
+        EncodedResults.NONE,
+        EncodedResults.whole(Bytes.EMPTY),
+        EncodedResults.whole(Bytes.of(Result.failed("a lie").encode()))));
+    return new ToClient.Reply(
+        reply.epoch(),
+        random.nextBoolean() ? real : position,
+        scheduler.pick(List.of(CommitLevel.values())),
+        reply.session(),
+        reply.first(),
+        results);
+  }
+
+  private List<ToClient.ReplyMac> madeUpMacs() {
+    return peers.keySet().stream()
+        .map(peer -> new ToClient.ReplyMac((ReplicaId) peer, CommitLevel.FINAL, NO_MAC))
+        .toList();
+  }
+
+  /**
+   * Returns a collected reply with a false reply of the primary's or a false lag, and with MACs
+   * that are repeated, are those of an earlier reply, or claim to be final.
+   */
+  private ToClient.Collected falsify(ToClient.Collected real) {
+    List<ToClient.ReplyMac> macs = new ArrayList<>();
+    for (ToClient.ReplyMac mac : scheduler.chance(0.2) ? oldMacs : real.macs()) {
+      macs.add(scheduler.pick(
+          List.of(mac, mac, new ToClient.ReplyMac(mac.replica(), CommitLevel.FINAL, mac.mac()))));
+    }
+    oldMacs = real.macs();
+    return new ToClient.Collected(
+        falsify(real.reply()),
+        macs.isEmpty() || scheduler.chance(0.8) ? macs : garble(macs, macs.get(0)),
+        scheduler.chance(0.2) ? 1_000_000 : real.lagMillis());
   }
 
   /** Returns a vouch for random envelopes, which is usually validly signed. */

@@ -7,7 +7,9 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.message.CommitLevel;
+import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.ToClient;
+import dev.tagma.internal.replica.peer.PeerMessage;
 import dev.tagma.internal.sim.cluster.Simulation;
 import dev.tagma.internal.sim.engine.ViolationError;
 import dev.tagma.internal.sim.network.Packet;
@@ -18,6 +20,7 @@ import dev.tagma.internal.sim.protocol.RareEvent;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 
 /**
  * Checks the messages of correct replicas and clients as they cross the network. Final replies must
@@ -64,16 +67,37 @@ public final class NetworkChecker implements SimNetwork.Tap {
       return;
     }
     packet.protocolMessage().ifPresent(in -> watcher(cluster).sent(sender, in));
-    if (packet.to().principal() instanceof ClientId
-        && packet.message()[0] == ToClient.REPLY
-        && Decoder.decode(packet.message(), ToClient::read) instanceof ToClient.Reply reply
-        && reply.commitLevel() == CommitLevel.FINAL) {
+    finalPosition(packet).ifPresent(position -> {
       checkFinal(
-          historiesByEpoch.computeIfAbsent(cluster.epoch(), unused -> new HashMap<>()), reply);
+          historiesByEpoch.computeIfAbsent(cluster.epoch(), unused -> new HashMap<>()), position);
       if (!cluster.isWitness(sender)) {
-        checkFinal(histories, reply);
+        checkFinal(histories, position);
       }
+    });
+  }
+
+  /**
+   * Returns the position of a final reply, whether it goes straight to its client or is collected.
+   */
+  private static Optional<Position> finalPosition(Packet packet) {
+    int tag = packet.message()[0];
+    if (packet.to().principal() instanceof ClientId) {
+      if (tag != ToClient.REPLY && tag != ToClient.COLLECTED) {
+        return Optional.empty();
+      }
+      ToClient message = Decoder.decode(packet.message(), ToClient::read);
+      ToClient.Reply reply = message instanceof ToClient.Collected collected
+          ? collected.reply()
+          : (ToClient.Reply) message;
+      return Optional.of(reply.position())
+          .filter(unused -> reply.commitLevel() == CommitLevel.FINAL);
     }
+    return tag == PeerMessage.REPLY_MACS
+            && Decoder.decode(packet.message(), in -> PeerMessage.read(in.tag(), in))
+                instanceof PeerMessage.ReplyMacs macs
+            && macs.commitLevel() == CommitLevel.FINAL
+        ? Optional.of(macs.position())
+        : Optional.empty();
   }
 
   @Override
@@ -103,8 +127,7 @@ public final class NetworkChecker implements SimNetwork.Tap {
         cluster.epoch(), unused -> sim.kit(cluster.protocol()).watch(cluster));
   }
 
-  private static void checkFinal(Map<Long, Digest> first, ToClient.Reply reply) {
-    ViolationError.checkAgreed(
-        first, reply.position().slot(), reply.position().history(), "final histories");
+  private static void checkFinal(Map<Long, Digest> first, Position position) {
+    ViolationError.checkAgreed(first, position.slot(), position.history(), "final histories");
   }
 }

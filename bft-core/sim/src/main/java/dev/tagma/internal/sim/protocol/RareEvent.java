@@ -35,6 +35,12 @@ public enum RareEvent {
   VOUCHED_BAD_SIGNATURE,
   /** A Byzantine replica sent a batch whose vouch certificate proves nothing. */
   FORGED_VOUCHES,
+  /** A correct primary sent a collected reply with backups' MACs. */
+  COLLECTED_REPLY,
+  /** A correct primary passed on a Byzantine backup's bad MAC. */
+  BAD_MAC_COLLECTED,
+  /** A Byzantine replica sent a collected reply that a correct backup's MAC does not fit. */
+  FORGED_COLLECTED_REPLY,
   NEW_EPOCH,
   NEW_PROTOCOL,
   NEW_F,

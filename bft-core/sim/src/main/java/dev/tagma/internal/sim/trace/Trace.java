@@ -126,6 +126,12 @@ public final class Trace implements SimNetwork.Tap {
   }
 
   private static TraceLabel describe(ToClient message) {
+    if (message instanceof ToClient.Collected collected) {
+      return new TraceLabel(
+          TraceLabel.Topic.REQUESTS,
+          "COLLECTED #" + collected.reply().first() + ", slot "
+              + collected.reply().position().slot() + ", " + collected.macs().size() + " MACs");
+    }
     if (message instanceof ToClient.Reply reply) {
       return new TraceLabel(
           TraceLabel.Topic.REQUESTS,
