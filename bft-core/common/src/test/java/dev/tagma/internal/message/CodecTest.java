@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.CheckpointId;
 import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.cluster.TestCluster;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
@@ -13,6 +14,7 @@ import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.crypto.Keyring;
+import dev.tagma.internal.crypto.MacKey;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -85,6 +87,7 @@ class CodecTest {
         new ToReplica.Attach(SESSION, true),
         new ToReplica.AskReply(SESSION, 3, 4, true),
         new ToReplica.Submit(true, envelope),
+        new ToReplica.Submit(false, envelope, Bytes.of(new byte[3 * MacKey.MAC_BYTES])),
         new ToReplica.Read(9, List.of(Bytes.utf8("q"), Bytes.EMPTY)))) {
       assertMutationsAreMalformedOrCanonical(message, ToReplica::read);
     }
@@ -96,6 +99,12 @@ class CodecTest {
             SESSION,
             5,
             EncodedResults.whole(Bytes.utf8("r"))),
+        new ToClient.Collected(
+            new ToClient.Reply(0, POSITION, CommitLevel.FINAL, SESSION, 5, EncodedResults.NONE),
+            List.of(new ToClient.ReplyMac(
+                new ReplicaId(1), CommitLevel.FINAL, Bytes.of(new byte[MacKey.MAC_BYTES]))),
+            3),
+        new ToClient.Key(POSITION.history().toBytes()),
         new ToClient.ReadAnswers(
             0, 9, POSITION, EncodedResults.whole(Bytes.of(new byte[1_000])).digestIfLarge()),
         new ToClient.Status(

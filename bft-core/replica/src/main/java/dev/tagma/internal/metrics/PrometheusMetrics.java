@@ -61,6 +61,11 @@ public final class PrometheusMetrics extends BasicMetrics {
   private final Counter fetchedBytes;
   private final Counter keptParallelRuns;
   private final Counter repeatedParallelRuns;
+  private final Counter vouchedEnvelopes;
+  private final Counter refusedEnvelopes;
+  private final Counter vouchingPauses;
+  private final Counter completeCollections;
+  private final Counter incompleteCollections;
   private final Timer syncTimer;
   private final Timer createUiTimer;
   private volatile long scrubbedMillis;
@@ -113,6 +118,13 @@ public final class PrometheusMetrics extends BasicMetrics {
         .register(registry);
     keptParallelRuns = parallelRuns("kept");
     repeatedParallelRuns = parallelRuns("repeated");
+    vouchedEnvelopes = vouchingEnvelopes("vouched");
+    refusedEnvelopes = vouchingEnvelopes("refused");
+    completeCollections = collectedReplies("complete");
+    incompleteCollections = collectedReplies("incomplete");
+    vouchingPauses = Counter.builder("tagma.vouching.pauses")
+        .description("Times that the primary stopped vouching because it did not pay")
+        .register(registry);
     syncTimer = timer("tagma.log.sync", "Syncs of the log");
     createUiTimer =
         timer("tagma.usig.create", "Calls of the trusted counter for a USIG certificate");
@@ -183,6 +195,22 @@ public final class PrometheusMetrics extends BasicMetrics {
   public void onBatch(Batch batch) {
     batchOperations.record(batch.envelopes().stream().mapToInt(Envelope::count).sum());
     batchBytes.record(batch.size());
+  }
+
+  @Override
+  public void onVouchList(int vouched, int refused) {
+    vouchedEnvelopes.increment(vouched);
+    refusedEnvelopes.increment(refused);
+  }
+
+  @Override
+  public void onVouchingPaused() {
+    vouchingPauses.increment();
+  }
+
+  @Override
+  public void onCollectedReply(boolean complete) {
+    (complete ? completeCollections : incompleteCollections).increment();
   }
 
   @Override
@@ -275,6 +303,22 @@ public final class PrometheusMetrics extends BasicMetrics {
   private Counter parallelRuns(String outcome) {
     return Counter.builder("tagma.parallel.commands")
         .description("Commands that were run in parallel, by whether that run counted")
+        .tag("outcome", outcome)
+        .register(registry);
+  }
+
+  private Counter vouchingEnvelopes(String outcome) {
+    return Counter.builder("tagma.vouching.envelopes")
+        .description(
+            "Envelopes that the primary asked the backups to vouch for, by whether enough did")
+        .tag("outcome", outcome)
+        .register(registry);
+  }
+
+  private Counter collectedReplies(String outcome) {
+    return Counter.builder("tagma.collected.replies")
+        .description(
+            "Replies that the primary collected, by whether enough backups answered in time")
         .tag("outcome", outcome)
         .register(registry);
   }

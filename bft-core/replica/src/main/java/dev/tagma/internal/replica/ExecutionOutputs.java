@@ -6,6 +6,7 @@ import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.execution.SlotReport;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.replica.peer.PeerMessage;
+import dev.tagma.internal.replica.reply.CollectableReply;
 import dev.tagma.internal.replica.reply.ExecutionStage;
 import dev.tagma.internal.store.Writes;
 import java.util.List;
@@ -34,10 +35,15 @@ record ExecutionOutputs(Supplier<Stages> stages) implements ExecutionStage.Downs
   @Override
   public void onSlotExecuted(
       long slot, Digest history, List<Envelope> envelopes, SlotReport report) {
-    stages
-        .get()
-        .ordering()
-        .post(() -> stages.get().ordering().onExecuted(slot, history, envelopes, report));
+    stages.get().ordering().post(() -> {
+      stages.get().ordering().onExecuted(slot, history, envelopes, report);
+      stages.get().intake().onSlotExecuted();
+    });
+  }
+
+  @Override
+  public void collect(List<CollectableReply> replies) {
+    stages.get().ordering().post(() -> stages.get().collector().onOwnReplies(replies));
   }
 
   @Override

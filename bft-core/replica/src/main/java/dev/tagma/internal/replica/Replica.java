@@ -17,6 +17,7 @@ import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.replica.checkpoint.Checkpointer;
 import dev.tagma.internal.replica.checkpoint.Scrubber;
 import dev.tagma.internal.replica.checkpoint.StateServer;
+import dev.tagma.internal.replica.collect.ReplyCollector;
 import dev.tagma.internal.replica.env.Environment;
 import dev.tagma.internal.replica.env.ReplicaStorage;
 import dev.tagma.internal.replica.env.StageContext;
@@ -27,6 +28,10 @@ import dev.tagma.internal.replica.reconfig.AdminHandler;
 import dev.tagma.internal.replica.reconfig.EpochCertificateCollector;
 import dev.tagma.internal.replica.recovery.KeyRenewalHandler;
 import dev.tagma.internal.replica.reply.ExecutionStage;
+import dev.tagma.internal.replica.vouch.ClientKeys;
+import dev.tagma.internal.replica.vouch.EnvelopeIntake;
+import dev.tagma.internal.replica.vouch.Voucher;
+import dev.tagma.internal.replica.vouch.VouchingPolicy;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.state.StateVerifier;
 import dev.tagma.internal.state.StoredState;
@@ -133,6 +138,19 @@ public final class Replica {
         new OrderingOutputs(others, witness));
     EpochCertificateCollector epochCertificates = new EpochCertificateCollector(
         self, keyring, ordering.peers(), supervisor::onEpochCertificate);
+    Verifiers verifiers =
+        new Verifiers(cluster, context.stages(), environment.verifiers(), ordering);
+    ClientKeys clientKeys =
+        new ClientKeys(cluster, self, environment.ordering().seeds().get());
+    EnvelopeIntake intake = new EnvelopeIntake(
+        self,
+        keyring,
+        clock,
+        new VouchingPolicy(environment.ordering().vouching(), clock, context.listener()),
+        ordering,
+        verifiers);
+    ReplyCollector collector =
+        new ReplyCollector(self, cluster, clientKeys::of, ordering.peers(), context);
     Stages stages = new Stages(
         ordering,
         execution,
@@ -141,7 +159,9 @@ public final class Replica {
         usigStage,
         serveStage,
         stateServer,
-        epochCertificates);
+        epochCertificates,
+        intake,
+        collector);
     connected.set(stages);
 
     if (!state.isPartial()) {
@@ -154,8 +174,9 @@ public final class Replica {
     receiver = new VerifyStage<>(
         keyring,
         protocol,
-        new Verifiers(cluster, context.stages(), environment.verifiers(), ordering),
+        verifiers,
         stages,
+        new Voucher(keyring, self, clientKeys),
         keyRenewals,
         new AdminHandler(self, keyring, epochs, supervisor, stateServer, ordering, clock),
         context.listener());
@@ -166,6 +187,8 @@ public final class Replica {
           ordering.onTick(clock.elapsedMicros() - tickedAt, execution.waitingAt());
           epochCertificates.onTick();
           keyRenewals.onTick();
+          intake.onTick();
+          collector.onTick();
         }),
         atMostOneWaiting(checkpointStage::post, checkpointer::onTick));
   }

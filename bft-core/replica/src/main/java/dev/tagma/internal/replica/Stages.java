@@ -6,9 +6,11 @@ import dev.tagma.internal.link.MemoryPermit;
 import dev.tagma.internal.message.Envelope;
 import dev.tagma.internal.replica.checkpoint.Checkpointer;
 import dev.tagma.internal.replica.checkpoint.StateServer;
+import dev.tagma.internal.replica.collect.ReplyCollector;
 import dev.tagma.internal.replica.ordering.OrderingStage;
 import dev.tagma.internal.replica.reconfig.EpochCertificateCollector;
 import dev.tagma.internal.replica.reply.ExecutionStage;
+import dev.tagma.internal.replica.vouch.EnvelopeIntake;
 import dev.tagma.internal.stage.Stage;
 
 /**
@@ -38,7 +40,9 @@ record Stages(
     Stage usigStage,
     Stage serveStage,
     StateServer stateServer,
-    EpochCertificateCollector epochCertificates) {
+    EpochCertificateCollector epochCertificates,
+    EnvelopeIntake intake,
+    ReplyCollector collector) {
   /**
    * Tells the execution and ordering stages that they can drop the writes and log records that a
    * checkpoint covers.

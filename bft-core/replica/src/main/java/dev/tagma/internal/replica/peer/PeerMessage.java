@@ -3,6 +3,7 @@ package dev.tagma.internal.replica.peer;
 import dev.tagma.Bytes;
 import dev.tagma.internal.abort.AbortMessage;
 import dev.tagma.internal.cluster.CheckpointInterval;
+import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.cluster.PublicKeys;
@@ -11,10 +12,16 @@ import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.crypto.MacKey;
 import dev.tagma.internal.crypto.Signature;
 import dev.tagma.internal.crypto.SignatureDomain;
 import dev.tagma.internal.epoch.KeyRenewal;
+import dev.tagma.internal.message.CommitLevel;
 import dev.tagma.internal.message.Envelope;
+import dev.tagma.internal.message.EnvelopeId;
+import dev.tagma.internal.message.Position;
+import dev.tagma.internal.message.SessionId;
+import dev.tagma.internal.message.Vouch;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.replica.time.BatchClock;
 import dev.tagma.internal.state.StateDiff;
@@ -47,6 +54,9 @@ public sealed interface PeerMessage extends Encodable {
   int ABORT = 17;
   int LAGGING = 18;
   int RUNNING_TIME = 19;
+  int ASK_TO_VOUCH = 20;
+  int VOUCHED = 21;
+  int REPLY_MACS = 22;
 
   int MAX_WANTED_BATCHES = 1024;
   int MAX_HISTORY_SLOTS = 4 * CheckpointInterval.MAX_WINDOW;
@@ -75,6 +85,13 @@ public sealed interface PeerMessage extends Encodable {
       case ABORT -> new OfAbort(AbortMessage.read(in));
       case LAGGING -> new Lagging(in.number());
       case RUNNING_TIME -> new RunningTime(in.number());
+      case ASK_TO_VOUCH -> AskToVouch.read(in);
+      case VOUCHED -> new Vouched(Digest.read(in), Vouch.read(in));
+      case REPLY_MACS ->
+        new ReplyMacs(
+            Position.read(in),
+            CommitLevel.read(in),
+            in.list(Limits.BATCH_ENVELOPES, ReplyMacs.Entry::read));
       case COMPLAINED -> new Complained(in.list(Limits.REPLICAS, Complaint::read));
       default -> throw Decoder.unknownTag("peer message", tag);
     };
@@ -94,6 +111,58 @@ public sealed interface PeerMessage extends Encodable {
     @Override
     public void writeTo(Encoder out) {
       out.tag(FORWARD).value(envelope);
+    }
+  }
+
+  /**
+   * Asks a backup to vouch for a list of envelopes. It answers with {@link Vouched}.
+   *
+   * @param macs for each envelope, its client's MAC for this backup
+   */
+  record AskToVouch(List<EnvelopeId> list, List<Bytes> macs) implements PeerMessage {
+    static AskToVouch read(Decoder in) {
+      List<EnvelopeId> list = EnvelopeId.readList(in);
+      return new AskToVouch(list, in.repeated(list.size(), each -> each.raw(MacKey.MAC_BYTES)));
+    }
+
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(ASK_TO_VOUCH).list(list);
+      macs.forEach(out::raw);
+    }
+  }
+
+  /** The answer to an {@link AskToVouch}, with the digest of its list. */
+  record Vouched(Digest list, Vouch vouch) implements PeerMessage {
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(VOUCHED).value(list).value(vouch);
+    }
+  }
+
+  /**
+   * A backup's MACs of its replies to some envelopes of one slot, for the primary to pass on to
+   * their clients. The results are not included.
+   */
+  record ReplyMacs(Position position, CommitLevel commitLevel, List<Entry> entries)
+      implements PeerMessage {
+    /** The MAC of the reply to the envelope whose first operation has the number {@code first}. */
+    public record Entry(ClientId client, SessionId session, long first, Bytes mac)
+        implements Encodable {
+      static Entry read(Decoder in) {
+        return new Entry(
+            ClientId.read(in), SessionId.read(in), in.number(), in.raw(MacKey.MAC_BYTES));
+      }
+
+      @Override
+      public void writeTo(Encoder out) {
+        out.value(client).value(session).number(first).raw(mac);
+      }
+    }
+
+    @Override
+    public void writeTo(Encoder out) {
+      out.tag(REPLY_MACS).value(position).tag(commitLevel.tag()).list(entries);
     }
   }
 
@@ -123,7 +192,7 @@ public sealed interface PeerMessage extends Encodable {
    * A batch without the envelopes that their clients have sent to every replica.
    *
    * @param batchDigest the digest of the whole batch
-   * @param rest the batch's time, its seed and its other envelopes
+   * @param rest the batch without those envelopes
    * @param gaps the envelopes that are left out
    */
   record CompactBatch(Digest batchDigest, Batch rest, List<Gap> gaps) implements PeerMessage {

@@ -27,6 +27,20 @@ public enum RareEvent {
   FULL_DISK,
   DAMAGED_STATE,
   DAMAGED_LOG,
+  /** A correct replica sent a batch with a vouch certificate. */
+  VOUCHED_BATCH,
+  /** Such a certificate left out an envelope of its list, because a backup had not vouched. */
+  REFUSED_VOUCH,
+  /** Such a batch held an envelope with good MACs and a bad signature. */
+  VOUCHED_BAD_SIGNATURE,
+  /** A Byzantine replica sent a batch whose vouch certificate proves nothing. */
+  FORGED_VOUCHES,
+  /** A correct primary sent a collected reply with backups' MACs. */
+  COLLECTED_REPLY,
+  /** A correct primary passed on a Byzantine backup's bad MAC. */
+  BAD_MAC_COLLECTED,
+  /** A Byzantine replica sent a collected reply that a correct backup's MAC does not fit. */
+  FORGED_COLLECTED_REPLY,
   NEW_EPOCH,
   NEW_PROTOCOL,
   NEW_F,
