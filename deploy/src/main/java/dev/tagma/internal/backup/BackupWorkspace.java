@@ -5,7 +5,7 @@ import dev.tagma.internal.epoch.EpochCertificate;
 import dev.tagma.internal.error.ConfigException;
 import dev.tagma.internal.folder.Folders;
 import dev.tagma.internal.store.OrderedStore;
-import dev.tagma.internal.store.RocksStore;
+import dev.tagma.internal.store.rocks.RocksStore;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.LinkOption;

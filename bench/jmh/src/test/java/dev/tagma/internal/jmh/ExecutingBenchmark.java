@@ -14,7 +14,7 @@ import dev.tagma.internal.stage.ThreadWorkers;
 import dev.tagma.internal.stage.Workers;
 import dev.tagma.internal.state.LayeredState;
 import dev.tagma.internal.state.StoredState;
-import dev.tagma.internal.store.RocksStore;
+import dev.tagma.internal.store.rocks.RocksStore;
 import dev.tagma.internal.time.Clock;
 import java.util.List;
 import java.util.concurrent.locks.LockSupport;

@@ -41,7 +41,7 @@ import dev.tagma.internal.stage.CallTimeoutEnforcer;
 import dev.tagma.internal.stage.Stage;
 import dev.tagma.internal.stage.StageExecutor;
 import dev.tagma.internal.stage.ThreadWorkers;
-import dev.tagma.internal.store.DamagedRocksCopy;
+import dev.tagma.internal.store.rocks.DamagedRocksCopy;
 import dev.tagma.internal.time.Clock;
 import dev.tagma.internal.usig.UsigCertificateChecker;
 import dev.tagma.internal.yaml.EnumNames;

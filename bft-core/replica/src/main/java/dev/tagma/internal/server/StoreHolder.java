@@ -1,7 +1,7 @@
 package dev.tagma.internal.server;
 
-import dev.tagma.internal.store.CacheSizes;
-import dev.tagma.internal.store.RocksStore;
+import dev.tagma.internal.store.rocks.CacheSizes;
+import dev.tagma.internal.store.rocks.RocksStore;
 import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
 

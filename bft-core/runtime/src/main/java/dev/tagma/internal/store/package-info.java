@@ -1,4 +1,4 @@
-/** An ordered map of bytes on disk, and its implementation on RocksDB. */
+/** An ordered map of bytes on disk, and the writes that wait in memory on top of it. */
 @NullMarked
 package dev.tagma.internal.store;
 

@@ -10,7 +10,7 @@ import dev.tagma.internal.disk.Disk;
 import dev.tagma.internal.disk.FileDisk;
 import dev.tagma.internal.net.FixedTransport;
 import dev.tagma.internal.stage.StageExecutor;
-import dev.tagma.internal.store.RocksStore;
+import dev.tagma.internal.store.rocks.RocksStore;
 import dev.tagma.internal.text.RateLimitedLogger;
 import dev.tagma.internal.time.Clock;
 import java.io.IOException;

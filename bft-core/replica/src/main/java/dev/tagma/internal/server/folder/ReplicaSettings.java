@@ -9,7 +9,7 @@ import dev.tagma.internal.folder.Folders;
 import dev.tagma.internal.log.Durability;
 import dev.tagma.internal.replica.env.OrderingEnvironment;
 import dev.tagma.internal.stage.ThreadWorkers;
-import dev.tagma.internal.store.CacheSizes;
+import dev.tagma.internal.store.rocks.CacheSizes;
 import dev.tagma.internal.usig.UsigSettings;
 import dev.tagma.internal.yaml.EnumNames;
 import dev.tagma.internal.yaml.YamlFile;

@@ -1,10 +1,14 @@
-package dev.tagma.internal.store;
+package dev.tagma.internal.store.rocks;
 
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.codec.SharedBytes;
 import dev.tagma.internal.error.FatalException;
+import dev.tagma.internal.store.Keyspace;
+import dev.tagma.internal.store.OrderedStore;
+import dev.tagma.internal.store.StateDamageException;
+import dev.tagma.internal.store.StoreWrite;
 import dev.tagma.internal.text.Text;
 import java.nio.ByteBuffer;
 import java.nio.file.Path;

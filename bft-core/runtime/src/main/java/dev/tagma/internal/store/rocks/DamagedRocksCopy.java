@@ -1,6 +1,7 @@
-package dev.tagma.internal.store;
+package dev.tagma.internal.store.rocks;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.store.DamagedCopy;
 import dev.tagma.internal.text.Text;
 import java.nio.file.Path;
 import java.util.ArrayDeque;

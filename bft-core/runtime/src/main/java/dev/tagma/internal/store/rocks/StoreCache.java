@@ -1,6 +1,8 @@
-package dev.tagma.internal.store;
+package dev.tagma.internal.store.rocks;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.store.Keyspace;
+import dev.tagma.internal.store.StoreWrite;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Function;

@@ -1,9 +1,11 @@
-package dev.tagma.internal.store;
+package dev.tagma.internal.store.rocks;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.store.Keyspace;
+import dev.tagma.internal.store.StoreWrite;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Function;

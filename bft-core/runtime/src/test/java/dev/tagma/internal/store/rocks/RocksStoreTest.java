@@ -1,4 +1,4 @@
-package dev.tagma.internal.store;
+package dev.tagma.internal.store.rocks;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -7,6 +7,11 @@ import dev.tagma.Bytes;
 import dev.tagma.internal.crypto.KeyFolder;
 import dev.tagma.internal.error.FatalException;
 import dev.tagma.internal.folder.Folders;
+import dev.tagma.internal.store.Keyspace;
+import dev.tagma.internal.store.OrderedStore;
+import dev.tagma.internal.store.StateDamageException;
+import dev.tagma.internal.store.StoreWrite;
+import dev.tagma.internal.store.Writes;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

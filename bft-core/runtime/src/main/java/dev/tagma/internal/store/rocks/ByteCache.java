@@ -1,7 +1,8 @@
-package dev.tagma.internal.store;
+package dev.tagma.internal.store.rocks;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.codec.SharedBytes;
+import dev.tagma.internal.store.KeyHash;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;

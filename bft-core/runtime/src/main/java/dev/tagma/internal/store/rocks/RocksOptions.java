@@ -1,4 +1,4 @@
-package dev.tagma.internal.store;
+package dev.tagma.internal.store.rocks;
 
 import dev.tagma.internal.process.FileLimit;
 import java.util.function.Consumer;

@@ -1,8 +1,10 @@
-package dev.tagma.internal.store;
+package dev.tagma.internal.store.rocks;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.codec.SharedBytes;
 import dev.tagma.internal.error.FatalException;
+import dev.tagma.internal.store.Keyspace;
+import dev.tagma.internal.store.OrderedStore;
 import java.util.Arrays;
 import java.util.Map;
 import java.util.Objects;

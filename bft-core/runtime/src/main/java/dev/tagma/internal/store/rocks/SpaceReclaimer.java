@@ -1,6 +1,7 @@
-package dev.tagma.internal.store;
+package dev.tagma.internal.store.rocks;
 
 import dev.tagma.internal.codec.SharedBytes;
+import dev.tagma.internal.store.StoreWrite;
 import dev.tagma.internal.text.Text;
 import dev.tagma.internal.time.Clock;
 import java.util.ArrayList;

@@ -1,9 +1,10 @@
-package dev.tagma.internal.store;
+package dev.tagma.internal.store.rocks;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.store.KeyHash;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Random;

@@ -1,4 +1,4 @@
-package dev.tagma.internal.store;
+package dev.tagma.internal.store.rocks;
 
 /**
  * How one number, the memory for a store's caches and buffers, is divided among them. Each takes
