@@ -18,6 +18,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.security.SecureRandom;
 import java.util.Objects;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
@@ -37,13 +38,17 @@ public final class EpochTrackingTransport implements AutoCloseable {
 
   /** Creates a transport that has not connected to any replica yet. */
   public EpochTrackingTransport(ClientFolder folder) {
+    this(folder, EventLoopLease::shared);
+  }
+
+  /** Creates such a transport on the one event loop of a lease. */
+  public EpochTrackingTransport(ClientFolder folder, Supplier<EventLoopLease> lease) {
     this.folder = folder;
     epochs = folder.epochs();
     KeyFolder keys = folder.keys(epochs.current());
     keyring = keys.keyring(epochs.current(), folder.id());
     tls = keys.tls(epochs.current(), folder.id());
-    transport =
-        new Transport(epochs, folder.id(), tls, EventLoopLease.shared(), this::onLaterEpochs);
+    transport = new Transport(epochs, folder.id(), tls, lease.get(), this::onLaterEpochs);
   }
 
   public Transport transport() {

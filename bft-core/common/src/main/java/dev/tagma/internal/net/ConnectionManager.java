@@ -145,7 +145,7 @@ final class ConnectionManager {
   ChannelFuture connect(InetSocketAddress remote, ChannelHandler initializer) {
     return new Bootstrap()
         .group(loops)
-        .channel(EventLoops.socket())
+        .channel(EventLoops.socket(loops))
         .option(ChannelOption.CONNECT_TIMEOUT_MILLIS, CONNECT_MILLIS)
         // The kernel may pick a stopped replica's port as this socket's local port. With this
         // option, that replica can still listen there when it starts.

@@ -2,6 +2,7 @@ package dev.tagma.internal.net.io;
 
 import static java.util.Objects.requireNonNull;
 
+import io.netty.channel.EventLoop;
 import io.netty.channel.EventLoopGroup;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
@@ -39,6 +40,11 @@ public final class EventLoopLease {
     }
     sharedLeases++;
     return new EventLoopLease(shared.next(), EventLoopLease::releaseShared);
+  }
+
+  /** Returns a lease on the caller's own event loop, which must run until the lease is released. */
+  public static EventLoopLease borrowed(EventLoop loop) {
+    return new EventLoopLease(loop, () -> {});
   }
 
   public EventLoopGroup loops() {

@@ -4,6 +4,7 @@ import dev.tagma.internal.cluster.Address;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelHandler;
 import io.netty.channel.EventLoopGroup;
+import io.netty.channel.IoEventLoopGroup;
 import io.netty.channel.MultiThreadIoEventLoopGroup;
 import io.netty.channel.epoll.Epoll;
 import io.netty.channel.epoll.EpollIoHandler;
@@ -34,8 +35,11 @@ public final class EventLoops {
         Epoll.isAvailable() ? EpollIoHandler.newFactory() : NioIoHandler.newFactory());
   }
 
-  public static Class<? extends SocketChannel> socket() {
-    return Epoll.isAvailable() ? EpollSocketChannel.class : NioSocketChannel.class;
+  /** Returns the kind of socket that can be used on the given loops. */
+  public static Class<? extends SocketChannel> socket(EventLoopGroup loops) {
+    return ((IoEventLoopGroup) loops).isIoType(NioIoHandler.class)
+        ? NioSocketChannel.class
+        : EpollSocketChannel.class;
   }
 
   /**
