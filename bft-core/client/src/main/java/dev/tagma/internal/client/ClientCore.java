@@ -86,6 +86,13 @@ public final class ClientCore implements EpochReceiver {
     sendWaitingCalls();
   }
 
+  /**
+   * Returns whether a query would now be tried as a one-round read, if no command were in flight.
+   */
+  public boolean triesOneRoundReads() {
+    return reads.isWorthTrying(clock.elapsedMillis());
+  }
+
   /** Fails the calls that have timed out, and resends whatever is overdue. */
   public void tick() {
     long now = clock.elapsedMillis();
