@@ -13,6 +13,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Function;
 
 /**
  * A client of the replicated key-value store. Its operations are linearizable, and have all the
@@ -42,16 +43,15 @@ public final class KvClient implements AutoCloseable {
 
   /** Reads the value of a key. */
   public CompletableFuture<Optional<Bytes>> get(Bytes key) {
-    return getAll(List.of(key)).thenApply(values -> values.get(0));
+    return query(
+        List.of(KvStep.of(KvStep.Kind.GET, key, 0)), results -> results.values().get(0));
   }
 
   /** Reads the values of up to 10,000 keys atomically. The values together may have up to 4 MiB. */
   public CompletableFuture<List<Optional<Bytes>>> getAll(List<Bytes> keys) {
     List<KvStep> steps =
         keys.stream().map(key -> KvStep.of(KvStep.Kind.GET, key, 0)).toList();
-    return client
-        .query(encode(new KvRequest.Steps(steps)))
-        .thenApply(answer -> Decoder.decode(answer, StepResults::read).values());
+    return query(steps, StepResults::values);
   }
 
   /** Sets the value of a key, and removes any expiry that the key had. */
@@ -136,6 +136,12 @@ public final class KvClient implements AutoCloseable {
   @Override
   public void close() {
     client.close();
+  }
+
+  private <T> CompletableFuture<T> query(List<KvStep> steps, Function<StepResults, T> toResult) {
+    return client
+        .query(encode(new KvRequest.Steps(steps)))
+        .thenApply(answer -> toResult.apply(Decoder.decode(answer, StepResults::read)));
   }
 
   private CompletableFuture<Optional<Bytes>> submit(KvStep step) {

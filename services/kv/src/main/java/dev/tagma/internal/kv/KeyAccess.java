@@ -15,16 +15,27 @@ import java.util.stream.Stream;
 
 /** The keys that one client may reach: those that begin with one of {@link Caller#keyPrefixes}. */
 public final class KeyAccess {
+  private static final NavigableSet<Bytes> ALL_KEYS =
+      Collections.unmodifiableNavigableSet(new TreeSet<>(List.of(Bytes.EMPTY)));
+
   private final Caller client;
 
   /**
    * The client's prefixes, without those that extend another. So no key begins with two of them,
    * and the only one with which a key can begin is the last that is not above the key.
    */
-  private final NavigableSet<Bytes> prefixes = new TreeSet<>();
+  private final NavigableSet<Bytes> prefixes;
+
+  private final boolean reachesAllKeys;
 
   public KeyAccess(Caller client) {
     this.client = client;
+    reachesAllKeys = client.keyPrefixes().contains(Bytes.EMPTY);
+    if (reachesAllKeys) {
+      prefixes = ALL_KEYS;
+      return;
+    }
+    prefixes = new TreeSet<>();
     for (Bytes prefix : new TreeSet<>(client.keyPrefixes())) {
       if (!reaches(prefix)) {
         prefixes.add(prefix);
@@ -33,7 +44,7 @@ public final class KeyAccess {
   }
 
   public boolean reachesAllKeys() {
-    return prefixes.contains(Bytes.EMPTY);
+    return reachesAllKeys;
   }
 
   /**

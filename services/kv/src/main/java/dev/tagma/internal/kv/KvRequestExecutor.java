@@ -5,13 +5,14 @@ import dev.tagma.Footprint;
 import dev.tagma.State;
 import dev.tagma.Transaction;
 import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.codec.Encodable;
+import dev.tagma.internal.codec.Encoder;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.function.Function;
-import java.util.stream.Stream;
 
 /**
  * Executes the requests that {@code KvClient} sends to the key-value service. Redis commands go to
@@ -32,7 +33,11 @@ public final class KvRequestExecutor {
       return query(request, tx);
     }
     Bytes result = runSteps(batch.steps(), tx, step -> apply(step, tx));
-    KvTable.sweep(tx, batch.steps().stream().filter(KvStep::setsExpiry).count());
+    int expiriesSet = 0;
+    for (KvStep step : batch.steps()) {
+      expiriesSet += step.setsExpiry() ? 1 : 0;
+    }
+    KvTable.sweep(tx, expiriesSet);
     return result;
   }
 
@@ -57,11 +62,13 @@ public final class KvRequestExecutor {
   /** Runs a read-only request, and returns its encoded result. */
   public static Bytes query(KvRequest request, State state) {
     if (request instanceof KvRequest.Scan scan) {
-      return Bytes.of(scan(scan, state).encode());
+      return encode(scan(scan, state));
     }
     List<KvStep> steps = ((KvRequest.Steps) request).steps();
-    if (steps.stream().anyMatch(KvStep::writes)) {
-      throw new IllegalArgumentException("a query cannot write");
+    for (KvStep step : steps) {
+      if (step.writes()) {
+        throw new IllegalArgumentException("a query cannot write");
+      }
     }
     return runSteps(steps, state, step -> read(step, state));
   }
@@ -72,10 +79,10 @@ public final class KvRequestExecutor {
    */
   private static Bytes runSteps(
       List<KvStep> steps, State state, Function<KvStep, Optional<Bytes>> runner) {
-    requireAccess(state, steps.stream().map(KvStep::key));
+    requireAccess(state, steps);
     for (KvStep step : steps) {
       if (step.kind() == KvStep.Kind.CHECK && !value(state, step.key()).equals(step.value())) {
-        return Bytes.of(new StepResults(false, List.of()).encode());
+        return encode(new StepResults(false, List.of()));
       }
     }
     List<Optional<Bytes>> values = new ArrayList<>(steps.size());
@@ -91,13 +98,23 @@ public final class KvRequestExecutor {
             + Limits.PAYLOAD_BYTES + " bytes; ask for fewer");
       }
     }
-    return Bytes.of(new StepResults(true, values).encode());
+    return encode(new StepResults(true, values));
   }
 
-  /** Returns the keys that the client may reach, or fails the request unless they include these. */
-  private static KeyAccess requireAccess(State state, Stream<Bytes> keys) {
+  private static Bytes encode(Encodable result) {
+    return new Encoder().value(result).toBytes();
+  }
+
+  /**
+   * Returns the keys that the client may reach, or fails the request unless they include the steps'
+   * keys.
+   */
+  private static KeyAccess requireAccess(State state, List<KvStep> steps) {
     KeyAccess access = new KeyAccess(state.client());
-    Optional<String> refusal = access.refusal(keys);
+    if (access.reachesAllKeys()) {
+      return access;
+    }
+    Optional<String> refusal = access.refusal(steps.stream().map(KvStep::key));
     if (refusal.isPresent()) {
       throw new SecurityException(refusal.get());
     }
@@ -147,7 +164,7 @@ public final class KvRequestExecutor {
   }
 
   private static ScanResult scan(KvRequest.Scan scan, State state) {
-    KeyAccess access = requireAccess(state, Stream.empty());
+    KeyAccess access = requireAccess(state, List.of());
     List<Map.Entry<Bytes, Bytes>> entries = new ArrayList<>();
     int examined = 0;
     long bytes = 0;

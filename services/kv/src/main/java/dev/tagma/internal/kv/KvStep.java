@@ -50,6 +50,8 @@ public record KvStep(Kind kind, Bytes key, Optional<Bytes> value, long amount)
      */
     EXPIRE('x');
 
+    private static final Kind[] ALL = values();
+
     private final char tag;
 
     Kind(char tag) {
@@ -58,7 +60,7 @@ public record KvStep(Kind kind, Bytes key, Optional<Bytes> value, long amount)
 
     static Kind read(Decoder in) {
       int tag = in.tag();
-      for (Kind kind : values()) {
+      for (Kind kind : ALL) {
         if (kind.tag == tag) {
           return kind;
         }

@@ -20,10 +20,28 @@ public final class CommandWords {
   public static String toKeyword(Bytes word) {
     char[] letters = new char[Math.min(word.size(), MAX_KEYWORD_LENGTH)];
     for (int i = 0; i < letters.length; i++) {
-      int letter = word.byteAt(i) & 0xff;
-      letters[i] = (char) (letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
+
+      letters[i] = lowerCaseAt(word, i);
     }
     return new String(letters);
+  }
+
+  /** Returns whether a word is the given lower-case keyword, in any case. */
+  public static boolean isKeyword(Bytes word, String keyword) {
+    if (word.size() != keyword.length()) {
+      return false;
+    }
+    for (int i = 0; i < keyword.length(); i++) {
+      if (lowerCaseAt(word, i) != keyword.charAt(i)) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  private static char lowerCaseAt(Bytes word, int index) {
+    int letter = word.byteAt(index) & 0xff;
+    return (char) (letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
   }
 
   public static long parseInteger(Bytes word) {

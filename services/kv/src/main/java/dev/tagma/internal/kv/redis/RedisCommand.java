@@ -28,12 +28,10 @@ public record RedisCommand(RedisVerb verb, List<Bytes> words, Bytes resumeFrom)
 
   static RedisCommand read(Decoder in) {
     List<Bytes> words = in.list(RedisRequest.MAX_WORDS, each -> each.bytes(KvStep.MAX_VALUE_BYTES));
-    RedisVerb verb = words.stream()
-        .findFirst()
-        .flatMap(RedisVerb::named)
-        .filter(named -> named.spec().allowsWordCount(words.size()))
-        .orElseThrow(() ->
-            new MalformedException("a Redis command is unknown, or has the wrong number of words"));
+    RedisVerb verb = words.isEmpty() ? null : RedisVerb.named(words.get(0)).orElse(null);
+    if (verb == null || !verb.spec().allowsWordCount(words.size())) {
+      throw new MalformedException("a Redis command is unknown, or has the wrong number of words");
+    }
     return new RedisCommand(verb, words, in.bytes(Limits.KEY_BYTES));
   }
 
@@ -57,7 +55,8 @@ public record RedisCommand(RedisVerb verb, List<Bytes> words, Bytes resumeFrom)
     return switch (verb) {
       case GET, MGET, GETDEL, SCAN, KEYS -> true;
       case SET ->
-        wordsFrom(3).stream().anyMatch(word -> CommandWords.toKeyword(word).equals("get"));
+        words.size() > 3
+            && wordsFrom(3).stream().anyMatch(word -> CommandWords.isKeyword(word, "get"));
       default -> false;
     };
   }
@@ -91,6 +90,9 @@ public record RedisCommand(RedisVerb verb, List<Bytes> words, Bytes resumeFrom)
   /** Returns all the words that are keys, according to the verb's {@link RedisCommandSpec}. */
   List<Bytes> keys() {
     RedisCommandSpec.KeyPositions positions = verb.spec().keys();
+    if (positions == RedisCommandSpec.KeyPositions.FIRST) {
+      return List.of(key());
+    }
     List<Bytes> keys = new ArrayList<>();
     int last = positions.last < 0 ? words.size() - 1 : positions.last;
     for (int i = positions.first; i > 0 && i <= last; i += positions.step) {
@@ -102,7 +104,9 @@ public record RedisCommand(RedisVerb verb, List<Bytes> words, Bytes resumeFrom)
   @Override
   public void writeTo(Encoder out) {
     out.number(words.size());
-    words.forEach(out::bytes);
+    for (Bytes word : words) {
+      out.bytes(word);
+    }
     out.bytes(resumeFrom);
   }
 }

@@ -51,6 +51,9 @@ public final class RedisInterpreter {
 
   /** Returns the request's result if any of its commands names a key that is not the client's. */
   private static Optional<Bytes> refusal(RedisRequest request, RedisKeyspace db) {
+    if (db.access().reachesAllKeys()) {
+      return Optional.empty();
+    }
     return db.access()
         .refusal(request.commands().stream().flatMap(command -> command.keys().stream()))
         .map(RedisReplyCodec::encodeRefusal);
@@ -65,9 +68,9 @@ public final class RedisInterpreter {
   }
 
   private static RedisReply run(RedisCommand command, RedisKeyspace db) {
-    command
-        .keys()
-        .forEach(key -> CommandWords.checkSize("a key", key.size(), KvStep.MAX_KEY_BYTES));
+    for (Bytes key : command.keys()) {
+      CommandWords.checkSize("a key", key.size(), KvStep.MAX_KEY_BYTES);
+    }
     return switch (command.verb()) {
       case GET -> RedisReply.of(db.value(command.key()));
       case MGET -> StringCommands.getAll(command, db);

@@ -45,7 +45,12 @@ public record RedisRequest(List<RedisCommand> commands) implements Encodable {
   }
 
   public boolean writes() {
-    return commands.stream().anyMatch(command -> command.verb().writes());
+    for (RedisCommand command : commands) {
+      if (command.verb().writes()) {
+        return true;
+      }
+    }
+    return false;
   }
 
   @Override

@@ -3,10 +3,7 @@ package dev.tagma.internal.kv.redis;
 import dev.tagma.Bytes;
 import dev.tagma.internal.kv.redis.RedisCommandSpec.KeyPositions;
 import java.util.Locale;
-import java.util.Map;
 import java.util.Optional;
-import java.util.stream.Collectors;
-import java.util.stream.Stream;
 
 /**
  * The Redis commands that the key-value service runs, with the arity and key positions of each. The
@@ -43,8 +40,7 @@ public enum RedisVerb {
     WRITE
   }
 
-  private static final Map<String, RedisVerb> BY_NAME = Stream.of(values())
-      .collect(Collectors.toUnmodifiableMap(verb -> verb.spec.name(), verb -> verb));
+  private static final RedisVerb[] ALL = values();
 
   @SuppressWarnings("ImmutableEnumChecker") // The record is deeply immutable.
   private final RedisCommandSpec spec;
@@ -58,7 +54,12 @@ public enum RedisVerb {
 
   /** Returns the verb with the given name, in any case. */
   public static Optional<RedisVerb> named(Bytes word) {
-    return Optional.ofNullable(BY_NAME.get(CommandWords.toKeyword(word)));
+    for (RedisVerb verb : ALL) {
+      if (CommandWords.isKeyword(word, verb.spec.name())) {
+        return Optional.of(verb);
+      }
+    }
+    return Optional.empty();
   }
 
   public RedisCommandSpec spec() {
