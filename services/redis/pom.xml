@@ -24,10 +24,6 @@
       <artifactId>tagma-gateway</artifactId>
     </dependency>
     <dependency>
-      <groupId>io.netty</groupId>
-      <artifactId>netty-codec-redis</artifactId>
-    </dependency>
-    <dependency>
       <groupId>dev.tagma</groupId>
       <artifactId>tagma-api</artifactId>
       <type>test-jar</type>

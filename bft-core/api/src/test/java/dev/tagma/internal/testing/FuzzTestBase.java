@@ -24,7 +24,7 @@ public abstract class FuzzTestBase {
   private static final int MAX_INPUT_BYTES = 8192;
 
   /** The classes whose coverage guides Jazzer. */
-  private static final String INSTRUMENTED = "dev.tagma.**:io.netty.handler.codec.redis.**";
+  private static final String INSTRUMENTED = "dev.tagma.**";
 
   /** Matches a status line of Jazzer, and captures how many branches it has covered so far. */
   private static final Pattern COVERAGE = Pattern.compile("(?:INITED|DONE) +cov: (\\d+)");

@@ -13,6 +13,7 @@ import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelInitializer;
 import io.netty.channel.ChannelOption;
+import io.netty.channel.EventLoop;
 import io.netty.channel.EventLoopGroup;
 import io.netty.channel.MultiThreadIoEventLoopGroup;
 import io.netty.channel.RecvByteBufAllocator;
@@ -26,7 +27,6 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CopyOnWriteArrayList;
-import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
@@ -40,6 +40,7 @@ public final class GatewayListener implements AutoCloseable {
   private final FileLimit.Reservation fileReservation = FileLimit.PROCESS.addPort(MIN_CONNECTIONS);
 
   private final EventLoopGroup loop;
+  private final List<Runnable> firstClosers = new CopyOnWriteArrayList<>();
   private final List<Runnable> closers = new CopyOnWriteArrayList<>();
   private int port;
 
@@ -55,8 +56,8 @@ public final class GatewayListener implements AutoCloseable {
         1, new DefaultThreadFactory(threadName), NioIoHandler.newFactory());
   }
 
-  public ScheduledExecutorService loop() {
-    return loop;
+  public EventLoop loop() {
+    return loop.next();
   }
 
   /**
@@ -175,6 +176,14 @@ public final class GatewayListener implements AutoCloseable {
     closers.add(closer);
   }
 
+  /**
+   * Adds an action that {@link #close} runs while the listener's thread still runs. The action must
+   * be safe to run twice.
+   */
+  public void closeFirst(Runnable closer) {
+    firstClosers.add(closer);
+  }
+
   public int port() {
     return port;
   }
@@ -188,6 +197,7 @@ public final class GatewayListener implements AutoCloseable {
    */
   @Override
   public void close() {
+    firstClosers.forEach(Runnable::run);
     loop.shutdownGracefully(0, 2, TimeUnit.SECONDS).awaitUninterruptibly();
     fileReservation.close();
     closers.forEach(Runnable::run);

@@ -1,6 +1,6 @@
 package dev.tagma.internal.redis;
 
-import dev.tagma.internal.redis.resp.LineFeeder;
+import dev.tagma.internal.redis.resp.CommandReader;
 import dev.tagma.internal.time.Clock;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.ChannelHandlerContext;
@@ -130,7 +130,7 @@ final class CommandDeadlines extends ChannelInboundHandlerAdapter {
   }
 
   /**
-   * Passes on the event of {@link LineFeeder#resume}. If that event ends a pause in reading,
+   * Passes on the event of {@link CommandReader#resume}. If that event ends a pause in reading,
    * whatever the socket holds by then is backlog.
    */
   @Override

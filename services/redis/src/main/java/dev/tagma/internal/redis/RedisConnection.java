@@ -10,20 +10,16 @@ import dev.tagma.internal.kv.redis.RedisRequest;
 import dev.tagma.internal.redis.command.CommandRouter;
 import dev.tagma.internal.redis.command.ConnectionSettings;
 import dev.tagma.internal.redis.command.KeyScan;
-import dev.tagma.internal.redis.command.OperationSender;
 import dev.tagma.internal.redis.command.RedisGatewayLimits;
 import dev.tagma.internal.redis.command.ReplyPlan;
 import dev.tagma.internal.redis.resp.ClientInput;
-import dev.tagma.internal.redis.resp.CommandAssembler;
-import dev.tagma.internal.redis.resp.LineFeeder;
+import dev.tagma.internal.redis.resp.CommandReader;
 import dev.tagma.internal.redis.resp.ReplyBuffer;
 import dev.tagma.internal.redis.resp.RespWriter;
 import dev.tagma.internal.text.Text;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandlerContext;
-import io.netty.channel.SimpleChannelInboundHandler;
-import io.netty.handler.codec.redis.RedisDecoder;
-import io.netty.handler.codec.redis.RedisEncoder;
+import io.netty.channel.ChannelInboundHandlerAdapter;
 import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -36,7 +32,7 @@ import org.jspecify.annotations.Nullable;
  * The connection of one admitted Redis client. It starts the client's commands, writes their
  * replies in the order of the commands, and stops taking input while it is at one of its limits.
  */
-final class RedisConnection extends SimpleChannelInboundHandler<ClientInput> {
+final class RedisConnection extends ChannelInboundHandlerAdapter {
   private final Channel channel;
   private final RedisGatewayContext gatewayContext;
   private final ConnectionMemoryBudget.Account account;
@@ -44,6 +40,7 @@ final class RedisConnection extends SimpleChannelInboundHandler<ClientInput> {
   private final PasswordCheck password;
   private final ConnectionSettings settings;
   private final CommandDeadlines deadlines;
+  private final RequestQueue requests;
   private final CommandRouter router;
   /** The commands whose replies have not been written yet, oldest first. */
   private final Deque<PendingCommand> pendingCommands = new ArrayDeque<>();
@@ -51,12 +48,6 @@ final class RedisConnection extends SimpleChannelInboundHandler<ClientInput> {
   private long pendingBytes;
   /** How many pending commands may return keys or values. */
   private int pendingReads;
-
-  /**
-   * The deadline of the request that was sent last. No unanswered request of this connection has a
-   * later deadline.
-   */
-  private long latestDeadline = Long.MIN_VALUE;
 
   /** Whether a run of {@link #writeReadyReplies} is already queued on the event loop. */
   private boolean writeScheduled;
@@ -82,11 +73,6 @@ final class RedisConnection extends SimpleChannelInboundHandler<ClientInput> {
     @Nullable
     Supplier<RedisReply> reply;
 
-    /**
-     * The id that the submitter gave to this command's latest request, or 0 if it has sent none.
-     */
-    long requestId;
-
     PendingCommand(ReplyPlan plan, long bytes) {
       this.plan = plan;
       this.bytes = bytes;
@@ -99,7 +85,7 @@ final class RedisConnection extends SimpleChannelInboundHandler<ClientInput> {
     this.channel = channel;
     this.gatewayContext = gatewayContext;
     account = gatewayContext.memory().open(channel);
-    replyBuffer = new ReplyBuffer(account, this::scheduleWrite);
+    replyBuffer = new ReplyBuffer(channel, account, this::scheduleWrite);
     password = PasswordCheck.of(channel);
     settings = new ConnectionSettings(id, password);
     deadlines = new CommandDeadlines(
@@ -107,33 +93,25 @@ final class RedisConnection extends SimpleChannelInboundHandler<ClientInput> {
         gatewayContext.limits().timeoutMillis(),
         GatewayListener.unreadSince(channel),
         () -> SocketStatus.hasUnreadBytes(channel));
+    requests = new RequestQueue(gatewayContext, channel.eventLoop(), deadlines);
     router = new CommandRouter(settings, gatewayContext.cursors(), account);
   }
 
   /** Installs the handlers that serve a newly admitted channel. */
   static void serve(Channel channel, RedisGatewayContext gatewayContext, long id) {
     RedisConnection connection = new RedisConnection(channel, gatewayContext, id);
-    CommandAssembler assembler = new CommandAssembler(connection.account);
+    CommandReader reader =
+        new CommandReader(channel, connection.account, connection::hasRoom, connection::onInput);
     // Free the connection's memory as soon as it closes. Netty removes the handlers only after it
     // has read every other socket that is ready.
     channel.closeFuture().addListener(closed -> {
-      assembler.discardCommand();
+      reader.discardCommand();
       connection.onClosed();
     });
-    channel
-        .pipeline()
-        .addLast(
-            connection.replyBuffer,
-            new RedisEncoder(),
-            connection.deadlines,
-            new LineFeeder(channel, assembler, connection::hasRoom, connection.account),
-            new RedisDecoder(),
-            assembler,
-            connection);
+    channel.pipeline().addLast(connection.deadlines, reader, connection);
   }
 
-  @Override
-  protected void channelRead0(ChannelHandlerContext context, ClientInput input) {
+  private void onInput(ClientInput input) {
     if (inputBlocked) {
       return;
     }
@@ -163,7 +141,8 @@ final class RedisConnection extends SimpleChannelInboundHandler<ClientInput> {
     inputBlocked = true;
     pendingCommands.clear();
     router.endBlock();
-    gatewayContext.submitter().cancelAll(channel);
+    requests.close();
+    replyBuffer.discard();
   }
 
   /** Returns whether the connection may start another command, without exceeding its limits. */
@@ -182,16 +161,13 @@ final class RedisConnection extends SimpleChannelInboundHandler<ClientInput> {
       setReply(pending, local.reply());
     } else if (pending.plan instanceof ReplyPlan.ClusterCall call) {
       send(
-          pending,
           call.commands(),
           replies -> setReply(pending, () -> call.reply().apply(replies)),
           failure -> setReply(pending, () -> failure));
     } else if (pending.plan instanceof ReplyPlan.Paged paged) {
       inputBlocked = true;
-      OperationSender sender =
-          (commands, onReplies, onFailure) -> send(pending, commands, onReplies, onFailure);
       new KeyScan(
-              sender,
+              this::send,
               gatewayContext.limits(),
               account,
               paged.command(),
@@ -204,42 +180,12 @@ final class RedisConnection extends SimpleChannelInboundHandler<ClientInput> {
   }
 
   private void send(
-      PendingCommand pending,
       List<RedisCommand> commands,
       Consumer<List<RedisReply>> onReplies,
       Consumer<RedisReply> onFailure) {
-    if (!channel.isActive()) {
-      return;
+    if (channel.isActive()) {
+      requests.add(new RedisRequest(commands), onReplies, onFailure);
     }
-    RedisRequest request = new RedisRequest(commands);
-    long deadline = deadlines.nextDeadline(request.writes());
-    // Replies are written in order. So earlier reads that were given later deadlines would delay
-    // the reply to this write beyond its deadline, unless theirs are shortened.
-    if (deadline < latestDeadline) {
-      pendingCommands.forEach(
-          earlier -> gatewayContext.submitter().shortenDeadline(earlier.requestId, deadline));
-    }
-    latestDeadline = deadline;
-    pending.requestId = gatewayContext
-        .submitter()
-        .send(
-            channel,
-            request,
-            deadline,
-            replies -> {
-              deadlines.onClusterAnswered();
-              onReplies.accept(replies);
-            },
-            failure -> {
-              // Log the failure too, because some clients ignore replies, as Spring does when it
-              // clears a cache.
-              if (failure instanceof RedisReply.Failure error) {
-                gatewayContext
-                    .warnings()
-                    .warn(commands.get(0).verb() + " failed: " + Text.printable(error.text()));
-              }
-              onFailure.accept(failure);
-            });
   }
 
   private void setReply(PendingCommand pending, Supplier<RedisReply> reply) {
@@ -289,13 +235,13 @@ final class RedisConnection extends SimpleChannelInboundHandler<ClientInput> {
         break;
       }
     }
-    channel.flush();
+    replyBuffer.flush();
     boolean waitedForClient = waitsForClient;
     waitsForClient = replyBuffer.unreadBytes() >= gatewayContext.limits().unreadBytes();
     if (waitedForClient && !waitsForClient) {
       deadlines.onClientCaughtUp();
     }
-    LineFeeder.resume(channel);
+    CommandReader.resume(channel);
     if (pendingCommands.isEmpty() && !waitsForClient) {
       deadlines.onIdle();
     }
@@ -309,7 +255,7 @@ final class RedisConnection extends SimpleChannelInboundHandler<ClientInput> {
   }
 
   private void write(RedisReply reply) {
-    RespWriter.write(reply, settings.protocol(), channel);
+    RespWriter.write(reply, settings.protocol(), replyBuffer);
   }
 
   /**

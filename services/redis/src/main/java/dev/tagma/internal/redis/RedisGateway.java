@@ -2,7 +2,7 @@ package dev.tagma.internal.redis;
 
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
-import dev.tagma.client.TagmaClient;
+import dev.tagma.internal.client.ClientFolder;
 import dev.tagma.internal.gateway.AccessPolicy;
 import dev.tagma.internal.gateway.GatewayListener;
 import dev.tagma.internal.gateway.memory.ConnectionMemoryBudget;
@@ -16,6 +16,7 @@ import io.netty.channel.ChannelFutureListener;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.function.Function;
 
 /**
  * The gateway that serves the key-value store to Redis clients. Towards the cluster, all those
@@ -49,29 +50,42 @@ public final class RedisGateway {
   public static GatewayListener start(Path folder, AccessPolicy access, Duration timeout)
       throws IOException {
     RedisGatewayLimits limits = RedisGatewayLimits.ofThisJvm(timeout);
-    TagmaClient client = TagmaClient.connect(folder, limits.clientTimeout());
-    try {
-      GatewayListener listener = start(
-          (request, writes) -> writes ? client.submit(request) : client.query(request),
-          access,
-          limits);
-      listener.alsoClose(client::close);
-      return listener;
-    } catch (IOException | RuntimeException e) {
-      client.close();
-      throw e;
-    }
+    ClientFolder clientFolder = ClientFolder.read(folder);
+    return start(
+        listener -> {
+          EventLoopClient client =
+              new EventLoopClient(clientFolder, listener.loop(), limits.clientTimeout());
+          listener.closeFirst(client::close);
+          return client;
+        },
+        access,
+        limits);
   }
 
+  /** @param newClient opens a client of the cluster on the listener's thread */
   static GatewayListener start(
-      RequestSubmitter.Backend backend, AccessPolicy access, RedisGatewayLimits limits)
+      Function<GatewayListener, ClusterClient> newClient,
+      AccessPolicy access,
+      RedisGatewayLimits limits)
       throws IOException {
     GatewayListener listener = new GatewayListener("tagma-redis");
+    RequestSubmitter submitter;
+    try {
+      submitter = new RequestSubmitter(
+          newClient.apply(listener),
+          newClient.apply(listener),
+          listener.loop(),
+          Clock.SYSTEM,
+          limits);
+    } catch (RuntimeException e) {
+      listener.close();
+      throw e;
+    }
     RedisGatewayContext gatewayContext = new RedisGatewayContext(
         limits,
         Clock.SYSTEM,
         new ConnectionMemoryBudget(limits.memoryBytes()),
-        new RequestSubmitter(backend, listener.loop(), Clock.SYSTEM, limits),
+        submitter,
         new ScanCursors(),
         new RateLimitedLogger(RedisGateway.class, Clock.SYSTEM));
     listener.listen(access, LoginHandler::start, new RedisGateway(gatewayContext)::admit);

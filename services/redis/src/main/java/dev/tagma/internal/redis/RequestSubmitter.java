@@ -2,35 +2,27 @@ package dev.tagma.internal.redis;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.tagma.Bytes;
-import dev.tagma.client.NotExecutedException;
-import dev.tagma.client.ServiceException;
-import dev.tagma.internal.codec.Decoder;
-import dev.tagma.internal.codec.Encoder;
-import dev.tagma.internal.codec.MalformedException;
-import dev.tagma.internal.kv.redis.RedisReply;
-import dev.tagma.internal.kv.redis.RedisReplyCodec;
-import dev.tagma.internal.kv.redis.RedisRequest;
+import dev.tagma.internal.client.CallOutcome;
+import dev.tagma.internal.message.Operation;
 import dev.tagma.internal.redis.command.RedisGatewayLimits;
 import dev.tagma.internal.time.Clock;
-import io.netty.channel.Channel;
-import java.util.HashMap;
-import java.util.LinkedHashMap;
-import java.util.List;
-import java.util.Map;
-import java.util.concurrent.CompletableFuture;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.LinkedHashSet;
+import java.util.Set;
 import java.util.concurrent.Executor;
-import java.util.concurrent.Future;
-import java.util.concurrent.TimeUnit;
-import java.util.function.Consumer;
-import java.util.function.Predicate;
-import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Submits the requests of all connections to the cluster, in the order of their arrival, and makes
- * sure that each gets its replies or an error by its deadline. It never blocks: requests beyond
- * {@link RedisGatewayLimits#submittedBytes} wait in a queue here.
+ * Submits the requests of all connections to the cluster. It does so after the event loop has read
+ * every socket that was ready, so that their requests share an envelope. It never blocks: beyond
+ * {@link RedisGatewayLimits#submittedBytes}, requests wait and connections take turns.
+ *
+ * <p>A client keeps all its calls in order, and so has a query ordered whenever one of its commands
+ * is in flight. Redis promises that order only within a connection. So there are two clients. The
+ * <i>reader</i> takes the reads of connections that have no write under way, which can be one-round
+ * reads while other connections write. The <i>writer</i> takes all other requests. A connection
+ * changes from one to the other only when it has nothing in flight, which keeps its order.
  */
 final class RequestSubmitter {
   /**
@@ -39,230 +31,165 @@ final class RequestSubmitter {
    */
   private static final int CALL_OVERHEAD_BYTES = 512;
 
-  /** The prefix of the service's error when a request exceeds a limit. Clients are not shown it. */
-  private static final String LIMIT_ERROR_PREFIX = IllegalArgumentException.class.getName() + ": ";
-
-  /** Matches the TLS alerts with which a replica rejects a client key that it does not know. */
-  private static final Pattern REFUSED_KEY =
-      Pattern.compile("(?i)bad_certificate|certificate_unknown");
-
-  private final Backend backend;
+  private final ClusterClient writer;
+  private final ClusterClient reader;
   private final Executor loop;
   private final Clock clock;
   private final RedisGatewayLimits limits;
 
-  /** The requests that have not been sent to the cluster yet, by id, oldest first. */
-  private final Map<Long, PendingRequest> waiting = new LinkedHashMap<>();
+  /** The connections that may have a request to submit, in the order of their turns. */
+  private final Set<RequestQueue> ready = new LinkedHashSet<>();
 
-  /**
-   * The requests that have been sent and not answered, by id. A call's callback holds only the id,
-   * so that an outstanding call does not keep a closed connection's memory reachable.
-   */
-  private final Map<Long, PendingRequest> sent = new HashMap<>();
+  /** The calls whose outcomes have not been passed on yet. */
+  private final Deque<SubmittedCall> ended = new ArrayDeque<>();
 
-  private long lastId;
+  private boolean runScheduled;
+
   /** The bytes of the calls in flight, including calls whose requests have timed out here. */
   private long submittedBytes;
 
+  /** The number of the last call. Calls are numbered from 1. */
+  private long lastCall;
+
+  /** The number of the last write that was given up with an unknown outcome, or 0. */
+  private long lastUnknownWrite;
+
   /**
-   * The cluster as the gateway calls it, with the guarantees of {@code TagmaClient}. Tests replace
-   * it by a service in memory.
+   * The number of the writer's last call that has a result. Each of the writer's earlier calls has
+   * run by now, or never will.
    */
-  interface Backend {
-    CompletableFuture<Bytes> call(Bytes request, boolean writes);
-  }
+  private long lastWriterResult;
 
-  /** A request that has not been answered, with its deadline's timer and its callbacks. */
-  private record PendingRequest(
-      Channel channel,
-      RedisRequest body,
-      long deadline,
-      Future<?> timer,
-      Consumer<List<RedisReply>> onReplies,
-      Consumer<RedisReply> onFailure) {}
-
-  RequestSubmitter(Backend backend, Executor loop, Clock clock, RedisGatewayLimits limits) {
-    this.backend = backend;
+  /** @param loop runs each task on the gateway's thread, after the current one */
+  RequestSubmitter(
+      ClusterClient writer,
+      ClusterClient reader,
+      Executor loop,
+      Clock clock,
+      RedisGatewayLimits limits) {
+    this.writer = writer;
+    this.reader = reader;
     this.loop = loop;
     this.clock = clock;
     this.limits = limits;
   }
 
-  /**
-   * Runs commands as one operation. By the deadline, it passes either their replies to
-   * {@code onReplies}, or a single error for all of them to {@code onFailure}.
-   *
-   * @param deadline a time by {@link Clock#elapsedMillis}
-   * @return the request's id, which is above 0
-   */
-  long send(
-      Channel channel,
-      RedisRequest body,
-      long deadline,
-      Consumer<List<RedisReply>> onReplies,
-      Consumer<RedisReply> onFailure) {
-    long id = ++lastId;
-    waiting.put(
-        id,
-        new PendingRequest(
-            channel, body, deadline, scheduleTimeout(channel, id, deadline), onReplies, onFailure));
-    submitWaiting();
-    return id;
+  /** Gives a connection a turn soon, because it may be able to submit a request. */
+  void onReady(RequestQueue queue) {
+    ready.add(queue);
+    scheduleRun();
   }
 
-  /**
-   * Makes a request time out earlier, at {@code deadline}. It does nothing if the request has
-   * ended, or if its deadline is not later than that.
-   */
-  void shortenDeadline(long id, long deadline) {
-    Map<Long, PendingRequest> requests = sent.containsKey(id) ? sent : waiting;
-    PendingRequest old = requests.get(id);
-    if (old != null && old.deadline() > deadline) {
-      old.timer().cancel(false);
-      Future<?> timer = scheduleTimeout(old.channel(), id, deadline);
-      requests.put(
-          id,
-          new PendingRequest(
-              old.channel(), old.body(), deadline, timer, old.onReplies(), old.onFailure()));
+  /** Forgets a connection that has closed. */
+  void onClosed(RequestQueue queue) {
+    ready.remove(queue);
+  }
+
+  private void scheduleRun() {
+    if (!runScheduled) {
+      runScheduled = true;
+      loop.execute(this::run);
     }
+  }
+
+  /** Passes on the outcomes that have come, and submits the requests for which there is room. */
+  private void run() {
+    runScheduled = false;
+    while (!ended.isEmpty()) {
+      ended.remove().deliverOutcome();
+    }
+    while (!ready.isEmpty() && submittedBytes < limits.submittedBytes()) {
+      RequestQueue queue = ready.iterator().next();
+      ready.remove(queue);
+      submitFrom(queue);
+    }
+    reader.flush();
+    writer.flush();
   }
 
   /**
-   * Forgets all requests of a connection that has closed. Requests that were already sent to the
-   * cluster may still run.
+   * Gives a connection its turn. If the connection must first have its requests in flight answered,
+   * it asks for another turn when they are.
    */
-  void cancelAll(Channel channel) {
-    Predicate<PendingRequest> cancelIfOfChannel = request -> {
-      boolean isOfChannel = request.channel().equals(channel);
-      if (isOfChannel) {
-        request.timer().cancel(false);
-      }
-      return isOfChannel;
-    };
-    waiting.values().removeIf(cancelIfOfChannel);
-    sent.values().removeIf(cancelIfOfChannel);
-  }
-
-  private Future<?> scheduleTimeout(Channel channel, long id, long deadline) {
-    return channel
-        .eventLoop()
-        .schedule(() -> onDeadline(id), millisUntil(deadline), TimeUnit.MILLISECONDS);
-  }
-
-  /**
-   * Fails a request at its deadline. Only a write that was sent has an unknown outcome: an unsent
-   * request never runs, and a read has no effect.
-   */
-  private void onDeadline(long id) {
-    PendingRequest unsent = waiting.remove(id);
-    if (unsent != null) {
-      failUnsent(unsent);
-    }
-    PendingRequest request = sent.remove(id);
-    if (request != null) {
-      String reason = "the cluster did not answer within " + describeTimeout();
-      request
-          .onFailure()
-          .accept(
-              request.body().writes()
-                  ? outcomeUnknown(reason)
-                  : RedisReply.error("not executed: " + reason));
-    }
-  }
-
-  private void failUnsent(PendingRequest request) {
-    request.timer().cancel(false);
-    request
-        .onFailure()
-        .accept(RedisReply.error(
-            "not executed: waiting behind other commands used up " + describeTimeout()));
-  }
-
-  private String describeTimeout() {
-    return "the gateway's --timeout of " + limits.timeoutMillis() + " ms";
-  }
-
-  private long millisUntil(long deadline) {
-    return deadline - clock.elapsedMillis();
-  }
-
-  @SuppressWarnings("FutureReturnValueIgnored") // It fails only after shutdown.
-  private void submitWaiting() {
-    while (!waiting.isEmpty() && submittedBytes < limits.submittedBytes()) {
-      long id = waiting.keySet().iterator().next();
-      PendingRequest request = requireNonNull(waiting.remove(id));
-      if (millisUntil(request.deadline()) < limits.minMillisLeft()) {
-        failUnsent(request);
-        continue;
-      }
-      Bytes encoded = new Encoder().value(request.body()).toBytes();
-      int cost = CALL_OVERHEAD_BYTES + encoded.size();
-      submittedBytes += cost;
-      sent.put(id, request);
-      backend
-          .call(encoded, request.body().writes())
-          .whenCompleteAsync((result, failure) -> onCallEnded(id, cost, result, failure), loop);
-    }
-  }
-
-  private void onCallEnded(long id, int cost, Bytes result, @Nullable Throwable failure) {
-    submittedBytes -= cost;
-    PendingRequest request = sent.remove(id);
-    if (request != null) {
-      request.timer().cancel(false);
-      complete(request, result, failure);
-    }
-    submitWaiting();
-  }
-
-  private static void complete(PendingRequest request, Bytes result, @Nullable Throwable failure) {
-    if (failure != null) {
-      request.onFailure().accept(toErrorReply(failure));
+  private void submitFrom(RequestQueue queue) {
+    queue.failRequestsTooLateToSubmit(clock.elapsedMillis());
+    SubmittedCall inFlight = queue.oldestCall();
+    boolean mayUseReader = !queue.hasUnsubmittedWrite()
+        && (inFlight == null || inFlight.client.equals(reader))
+        // A write with an unknown outcome is promised to run before later commands, if it runs.
+        && lastUnknownWrite <= lastWriterResult
+        // Reads that must be ordered anyway are cheaper in the writer's envelopes.
+        && reader.triesOneRoundReads();
+    ClusterClient client = mayUseReader ? reader : writer;
+    if (inFlight != null && !inFlight.client.equals(client)) {
       return;
     }
-    List<RedisReply> replies;
-    try {
-      replies = Decoder.decode(result, RedisReplyCodec::read);
-      MalformedException.require(
-          replies.size() == request.body().commands().size() || RedisReplyCodec.isRefusal(replies),
-          "replies are missing");
-    } catch (MalformedException e) {
-      request.onFailure().accept(toErrorReply(e));
-      return;
-    }
-    if (RedisReplyCodec.isRefusal(replies)) {
-      request.onFailure().accept(replies.get(0));
-    } else {
-      request.onReplies().accept(replies);
+    while (queue.hasUnsubmitted()) {
+      if (submittedBytes >= limits.submittedBytes()) {
+        ready.add(queue);
+        return;
+      }
+      queue.submitNext(operation -> {
+        SubmittedCall call = new SubmittedCall(client, operation, queue);
+        submittedBytes += call.cost;
+        client.call(operation, call::onOutcome);
+        return call;
+      });
     }
   }
 
   /**
-   * Turns a failed call into a Redis error. Only {@link NotExecutedException} and
-   * {@link ServiceException} guarantee that the request had no effect, so every other failure is
-   * reported as {@code OUTCOMEUNKNOWN}.
+   * A call to the cluster. It is in flight until it has an outcome, even if its request has ended.
    */
-  private static RedisReply toErrorReply(Throwable failure) {
-    String reason = String.valueOf(failure.getMessage());
-    if (failure instanceof NotExecutedException notExecuted) {
-      if (notExecuted.isDenied()) {
-        return new RedisReply.Failure(
-            "READONLY the gateway's client folder may only read; start it with one that may write");
-      }
-      return RedisReply.error(
-          REFUSED_KEY.matcher(reason).find()
-              ? "not executed: a replica refuses the key of the gateway's client folder, which may have been revoked ("
-                  + reason + ")"
-              : reason);
-    }
-    if (failure instanceof ServiceException) {
-      return RedisReply.error("not executed: " + reason.replace(LIMIT_ERROR_PREFIX, ""));
-    }
-    return outcomeUnknown(reason);
-  }
+  final class SubmittedCall {
+    private final long number = ++lastCall;
+    private final ClusterClient client;
+    private final boolean writes;
+    private final int cost;
 
-  private static RedisReply outcomeUnknown(String reason) {
-    return new RedisReply.Failure(
-        "OUTCOMEUNKNOWN the command may have run, or may yet run once (" + reason + ")");
+    /**
+     * The queue of the request, or null once nobody waits for the outcome. A call thus does not
+     * keep a closed connection's memory reachable.
+     */
+    private @Nullable RequestQueue queue;
+
+    private @Nullable CallOutcome outcome;
+
+    private SubmittedCall(ClusterClient client, Operation operation, RequestQueue queue) {
+      this.client = client;
+      this.queue = queue;
+      writes = operation.kind() == Operation.Kind.COMMAND;
+      cost = CALL_OVERHEAD_BYTES + operation.payload().size();
+    }
+
+    /** Records that nobody waits for the outcome any longer. A write may still run. */
+    void abandon() {
+      queue = null;
+      onOutcomeUnknown();
+    }
+
+    private void onOutcomeUnknown() {
+      if (writes) {
+        lastUnknownWrite = Math.max(lastUnknownWrite, number);
+      }
+    }
+
+    private void onOutcome(CallOutcome result) {
+      outcome = result;
+      ended.add(this);
+      scheduleRun();
+    }
+
+    private void deliverOutcome() {
+      submittedBytes -= cost;
+      if (outcome instanceof CallOutcome.Unknown) {
+        onOutcomeUnknown();
+      } else if (outcome instanceof CallOutcome.Done && client.equals(writer)) {
+        lastWriterResult = Math.max(lastWriterResult, number);
+      }
+      if (queue != null) {
+        queue.onOutcome(this, requireNonNull(outcome));
+      }
+    }
   }
 }

@@ -3,9 +3,9 @@
  * of it, so nothing here is locked.
  *
  * <pre>{@code
- * commands:  socket -> LineFeeder -> RedisDecoder -> CommandAssembler -> RedisConnection
- *            RedisConnection -> CommandRouter, then RequestSubmitter -> the cluster
- * replies:   RedisConnection -> RespWriter -> RedisEncoder -> ReplyBuffer -> socket
+ * commands:  socket -> CommandReader -> RedisConnection -> CommandRouter
+ * requests:  RedisConnection -> RequestQueue -> RequestSubmitter -> EventLoopClient -> the cluster
+ * replies:   RedisConnection -> RespWriter -> ReplyBuffer -> socket
  * }</pre>
  *
  * <p>A client that is not admitted yet reaches only {@code LoginHandler}.

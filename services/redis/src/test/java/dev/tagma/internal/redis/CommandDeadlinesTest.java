@@ -21,7 +21,6 @@ import java.net.InetSocketAddress;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
-import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -179,13 +178,18 @@ class CommandDeadlinesTest {
     }
   }
 
-  @Test
-  void readsWithLaterDeadlinesTimeOutWithTheWriteBehindThem() throws Exception {
+  /** Behind one-round reads the write is not sent at all, since they might see it. */
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void readsWithLaterDeadlinesTimeOutWithTheWriteBehindThem(boolean oneRound) throws Exception {
+    cluster.triesOneRoundReads = oneRound;
     int atOnce = (int) LIMITS.pendingReads();
     gateway.send(client, "GET n\r\n".repeat(atOnce + 1) + INCR);
     gateway.advance(TIMEOUT_MILLIS / 2);
-    Stream.generate(cluster.held::remove).limit(atOnce).forEach(InMemoryCluster.HeldCall::run);
-    gateway.awaitIdle();
+    for (int i = 0; i < atOnce; i++) {
+      cluster.held.remove().run();
+      gateway.awaitIdle();
+    }
 
     // Without the write, the last read would have a whole timeout from now.
     gateway.advance(TIMEOUT_MILLIS / 2);
@@ -195,6 +199,23 @@ class CommandDeadlinesTest {
       client.expect("$-1");
     }
     assertThat(client.readLine()).startsWith("-ERR not executed");
+    assertThat(client.readLine()).startsWith(oneRound ? "-ERR not executed" : "-OUTCOMEUNKNOWN ");
+  }
+
+  /** The connection's timer was set for the first command, and must be set again for the second. */
+  @Test
+  void aCommandGetsItsWholeTimeoutAndNoMoreAfterAnEarlierOneWasAnswered() throws Exception {
+    gateway.send(client, INCR);
+    gateway.advance(TIMEOUT_MILLIS / 2);
+    gateway.send(client, INCR + INCR);
+    cluster.held.take().run();
+    client.expect(":1");
+
+    gateway.advance(TIMEOUT_MILLIS - 1);
+    cluster.held.take().run();
+    client.expect(":2");
+    gateway.advance(1);
+
     assertThat(client.readLine()).startsWith("-OUTCOMEUNKNOWN ");
   }
 

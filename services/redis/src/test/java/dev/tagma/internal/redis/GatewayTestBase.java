@@ -31,7 +31,9 @@ public abstract class GatewayTestBase {
   @BeforeEach
   void start() throws IOException {
     gateway = RedisGateway.start(
-        cluster, access(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0)), LIMITS);
+        listener -> cluster.newClient(listener.loop()),
+        access(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0)),
+        LIMITS);
     client = connect();
   }
 

@@ -52,20 +52,19 @@ final class ManualTimeGateway implements Clock {
   /** The gateway's end of a client's connection. */
   private record Connection(Channel channel, InputStream unread) {}
 
-  ManualTimeGateway(RequestSubmitter.Backend backend, RedisGatewayLimits limits)
-      throws IOException {
-    gatewayContext = newContext(backend, loop, this, limits);
+  ManualTimeGateway(InMemoryCluster cluster, RedisGatewayLimits limits) throws IOException {
+    gatewayContext = newContext(cluster, loop, this, limits);
     server.setOption(StandardSocketOptions.SO_RCVBUF, 200 << 10);
     server.bind(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0));
   }
 
   static RedisGatewayContext newContext(
-      RequestSubmitter.Backend backend, Executor loop, Clock clock, RedisGatewayLimits limits) {
+      InMemoryCluster cluster, Executor loop, Clock clock, RedisGatewayLimits limits) {
     return new RedisGatewayContext(
         limits,
         clock,
         new ConnectionMemoryBudget(limits.memoryBytes()),
-        new RequestSubmitter(backend, loop, clock, limits),
+        new RequestSubmitter(cluster.newClient(loop), cluster.newClient(loop), loop, clock, limits),
         new ScanCursors(),
         new RateLimitedLogger(ManualTimeGateway.class, clock));
   }
@@ -94,6 +93,12 @@ final class ManualTimeGateway implements Clock {
           return true;
         })
         .get();
+    awaitIdle();
+  }
+
+  /** Closes the gateway's end of a client's connection. */
+  void disconnect(RespSocket client) throws Exception {
+    requireNonNull(connections.get(client)).channel().close().sync();
     awaitIdle();
   }
 

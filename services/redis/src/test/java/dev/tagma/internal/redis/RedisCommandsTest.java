@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.client.CallOutcome;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
@@ -98,8 +99,8 @@ class RedisCommandsTest extends GatewayTestBase {
   void anUnexpectedFailureOrResultIsReportedAsAnUnknownOutcome() throws Exception {
     cluster.holding = true;
     client.send("INCR n\r\nINCR n\r\nPING\r\n");
-    cluster.held.take().result().completeExceptionally(new IllegalStateException("two\r\nlines"));
-    cluster.held.take().result().complete(Bytes.utf8("no reply"));
+    cluster.held.take().result().complete(new CallOutcome.Unknown("two\r\nlines", List.of()));
+    cluster.held.take().result().complete(new CallOutcome.Done(Bytes.utf8("no reply")));
     assertThat(List.of(client.readLine(), client.readLine()))
         .allMatch(line -> line.startsWith("-OUTCOMEUNKNOWN "));
     client.expect("+PONG");

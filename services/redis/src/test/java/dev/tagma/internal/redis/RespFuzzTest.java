@@ -5,18 +5,16 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.gateway.memory.ConnectionMemoryBudget;
 import dev.tagma.internal.redis.resp.ClientInput;
-import dev.tagma.internal.redis.resp.CommandAssembler;
-import dev.tagma.internal.redis.resp.LineFeeder;
+import dev.tagma.internal.redis.resp.CommandReader;
 import dev.tagma.internal.testing.FuzzTestBase;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.embedded.EmbeddedChannel;
-import io.netty.handler.codec.redis.RedisDecoder;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 
 /**
- * Fuzzes the handlers that turn a Redis client's bytes into commands. They must not throw, and must
+ * Fuzzes the reader that turns a Redis client's bytes into commands. It must not throw, and must
  * find the same commands whether the bytes arrive at once or one by one.
  */
 class RespFuzzTest extends FuzzTestBase {
@@ -34,26 +32,27 @@ class RespFuzzTest extends FuzzTestBase {
     assertThat(commandsIn(input, 1)).isEqualTo(commandsIn(input, input.length));
   }
 
-  /** Returns what the handlers pass on before the first input that would end the connection. */
-  private static List<Object> commandsIn(byte[] input, int bytesPerRead) {
+  /** Returns what the reader passes on, up to the first input that would end the connection. */
+  private static List<ClientInput> commandsIn(byte[] input, int bytesPerRead) {
     EmbeddedChannel channel = new EmbeddedChannel();
     ConnectionMemoryBudget.Account account = new ConnectionMemoryBudget(32 << 20).open(channel);
-    CommandAssembler assembler = new CommandAssembler(account);
-    LineFeeder feeder = new LineFeeder(
-        channel,
-        assembler,
-        () -> channel.inboundMessages().stream().noneMatch(RespFuzzTest::endsConnection),
-        account);
-    channel.pipeline().addLast(feeder, new RedisDecoder(), assembler);
+    List<ClientInput> parsed = new ArrayList<>();
+    channel
+        .pipeline()
+        .addLast(new CommandReader(
+            channel,
+            account,
+            () -> parsed.stream().noneMatch(RespFuzzTest::endsConnection),
+            parsed::add));
     for (int at = 0; at < input.length; at += bytesPerRead) {
       channel.writeInbound(Unpooled.copiedBuffer(input, at, bytesPerRead));
     }
-    List<Object> parsed = new ArrayList<>(channel.inboundMessages());
+
     channel.finishAndReleaseAll();
-    return parsed.stream().takeWhile(each -> !endsConnection(each)).toList();
+    return parsed;
   }
 
-  private static boolean endsConnection(Object parsed) {
+  private static boolean endsConnection(ClientInput parsed) {
     return parsed instanceof ClientInput.Malformed || parsed instanceof ClientInput.EndOfInput;
   }
 }

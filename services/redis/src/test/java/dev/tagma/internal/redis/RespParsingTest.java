@@ -3,7 +3,7 @@ package dev.tagma.internal.redis;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.tagma.internal.redis.resp.LineFeeder;
+import dev.tagma.internal.redis.resp.CommandReader;
 import dev.tagma.internal.testing.ByteMutations;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
@@ -13,6 +13,7 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /**
  * Tests how the gateway parses its input: RESP arrays, inline commands, malformed bytes and other
@@ -54,6 +55,13 @@ class RespParsingTest extends GatewayTestBase {
       value = {
         "*x| # invalid multibulk length",
         "*2147483648| # invalid multibulk length",
+        "*-2| # invalid multibulk length",
+        "*| # invalid multibulk length",
+        "*--1| # invalid multibulk length",
+        "*0000000000000000000 # invalid multibulk length",
+        "*1|$0|a| # invalid bulk length",
+        "*1|$536870913| # invalid bulk length",
+        "*1|$18446744073709551617|a| # invalid bulk length",
         "*1|$-1| # invalid bulk length",
         "*1|$9999999999| # invalid bulk length",
         "*1|$1|abc| # invalid bulk length",
@@ -72,9 +80,15 @@ class RespParsingTest extends GatewayTestBase {
     assertThat(cluster.commands).hasValue(1);
   }
 
+  @ParameterizedTest
+  @ValueSource(strings = {"*1\n$4\r\nPING\r\n", "*1\r\r", "*1\r\n$4\rPING", "*1\r\n$4\r\nPING\r\r"})
+  void eachLineOfAnArrayMustEndInCrLf(String bytes) throws IOException {
+    assertThat(client.send(bytes).readUntilClosed()).startsWith("-ERR Protocol error: invalid");
+  }
+
   @Test
   void anEndlessLineIsRefused() throws IOException {
-    assertThat(client.send("a".repeat(LineFeeder.MAX_INLINE_BYTES + 1)).readUntilClosed())
+    assertThat(client.send("a".repeat(CommandReader.MAX_INLINE_BYTES + 1)).readUntilClosed())
         .isEqualTo("-ERR Protocol error: too big inline request\r\n");
   }
 

@@ -79,8 +79,7 @@ public record RedisGatewayLimits(int connections, long memoryBytes, long timeout
 
   /**
    * Returns the byte budget for requests that have been sent to the cluster and are not answered
-   * yet: memoryBytes / 8, or 32 MiB by default. It stays below the Tagma client's own limit, at
-   * which a call would block the gateway's only thread.
+   * yet: memoryBytes / 8, or 32 MiB by default.
    */
   public long submittedBytes() {
     return memoryBytes / 8;

@@ -3,7 +3,6 @@ package dev.tagma.internal.redis.resp;
 import dev.tagma.Bytes;
 import dev.tagma.internal.kv.redis.CommandWords;
 import java.util.List;
-import java.util.Set;
 
 /**
  * Recognises HTTP, TLS and STUN traffic, which a web page can make a browser send to a loopback
@@ -11,13 +10,13 @@ import java.util.Set;
  * this check the page could have them run as inline Redis commands.
  */
 public final class CrossProtocolGuard {
-  private static final Set<String> HTTP_WORDS = Set.of("post", "host:");
 
   private CrossProtocolGuard() {}
 
   /** Returns whether a command is really the start of an HTTP POST, or an HTTP Host header. */
   public static boolean isHttp(List<Bytes> words) {
-    return HTTP_WORDS.contains(CommandWords.toKeyword(words.get(0)));
+    Bytes first = words.get(0);
+    return CommandWords.isKeyword(first, "post") || CommandWords.isKeyword(first, "host:");
   }
 
   /**
