@@ -188,7 +188,7 @@ public final class ClientCore implements EpochReceiver {
       return;
     }
     if (waiting.element().mayTakeOneRound() && session.isIdle() && reads.isWorthTrying(now)) {
-      reads.start(waiting, now + timer.lateAfterMillis());
+      reads.start(waiting, now, now + timer.lateAfterMillis());
     } else {
       session.send(waiting, now);
     }

@@ -10,10 +10,15 @@ import dev.tagma.internal.message.Position;
 import dev.tagma.internal.message.Result;
 import dev.tagma.internal.message.ToClient;
 import dev.tagma.internal.message.ToReplica;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.Deque;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.TreeMap;
+import java.util.TreeSet;
 
 /**
  * The client's path for queries that are not ordered. It asks every replica, and accepts an answer
@@ -24,6 +29,12 @@ import java.util.Set;
  * here, because a command that has completed may have been executed by only one correct replica.
  * Under a protocol that speculates, the answers must also have the same position, which no view
  * change can then drop.
+ *
+ * <p>In a <i>partial round</i> only f+1 executors, the <i>runners</i>, get the queries. The other
+ * replicas get an empty read, and so answer with just their position, as a witness does. The round
+ * succeeds if all replicas are at the same position and the runners' results are equal. One runner
+ * is correct, so every correct replica would have given those results. See "Separating Agreement
+ * from Execution" in section 4.4 of the Zyzzyva dissertation (Kotla, 2008).
  */
 final class OneRoundReads {
   /**
@@ -32,13 +43,27 @@ final class OneRoundReads {
    */
   private static final Position ANY_POSITION = new Position(0, 0, Digest.of(Bytes.EMPTY));
 
+  /** A round with fewer queries is never partial, since its messages cost more than its queries. */
+  private static final int MIN_PARTIAL_QUERIES = 4;
+
   private final ClusterConfig cluster;
   private final int quorum;
   private final ReplicaConnections replicas;
   /** Keeps queries on the ordered path for a while after a one-round read has failed. */
   private final Backoff backoff = new Backoff();
 
+  /** Keeps rounds from being partial for a while after a partial round has been repeated. */
+  private final Backoff partialBackoff = new Backoff();
+
+  /** The answers of the replicas that were sent the queries. */
   private ReplyQuorum answers;
+
+  /** The runners of the current round, or an empty list if that round is not partial. */
+  private List<ReplicaId> runners = List.of();
+
+  /** The positions that the other replicas have reported in a partial round. */
+  private final Map<ReplicaId, Position> otherPositions = new TreeMap<>();
+
   /** The queries of the current round, or an empty list if no round is running. */
   private List<Call> calls = List.of();
   /** Numbers the rounds, so that a late answer to an earlier round is ignored. */
@@ -67,19 +92,43 @@ final class OneRoundReads {
   }
 
   Set<ReplicaId> answered() {
-    return answers.answered();
+    Set<ReplicaId> answered = new TreeSet<>(answers.answered());
+    answered.addAll(otherPositions.keySet());
+    return answered;
   }
 
   /**
    * Starts a round with the queries at the head of {@code waiting}. If the round has not ended by
    * {@code giveUpAt}, its queries are ordered instead.
    */
-  void start(Deque<Call> waiting, long giveUpAt) {
+  void start(Deque<Call> waiting, long now, long giveUpAt) {
     calls = Call.takeForOneMessage(waiting, Call::isQuery);
     this.giveUpAt = giveUpAt;
+    // Zyzzyva5 reads in one round in spite of f faulty replicas, but not if one of them is a
+    // runner.
+    boolean isPartial = calls.size() >= MIN_PARTIAL_QUERIES
+        && quorum == cluster.size()
+        && partialBackoff.isOver(now);
+    startRound(isPartial ? chooseRunners() : List.of());
+  }
+
+  private void startRound(List<ReplicaId> newRunners) {
+    forgetAnswers();
+    runners = newRunners;
     round++;
     isSent = false;
     sendIfConnected();
+  }
+
+  /** Returns the designated replier, and the f executors that follow it. */
+  private List<ReplicaId> chooseRunners() {
+    List<ReplicaId> executors = new ArrayList<>(cluster.executors());
+    Collections.rotate(executors, -executors.indexOf(replicas.replier()));
+    return executors.subList(0, cluster.f() + 1);
+  }
+
+  private boolean isPartial() {
+    return !runners.isEmpty();
   }
 
   /**
@@ -90,8 +139,16 @@ final class OneRoundReads {
   void sendIfConnected() {
     if (isBusy() && !isSent && replicas.allConnectedOrUnreachable()) {
       isSent = true;
-      replicas.broadcast(new ToReplica.Read(
-          round, calls.stream().map(call -> call.operation().payload()).toList()));
+      ToReplica read = new ToReplica.Read(
+          round, calls.stream().map(call -> call.operation().payload()).toList());
+      if (isPartial()) {
+        ToReplica emptyRead = new ToReplica.Read(round, List.of());
+        cluster
+            .replicas()
+            .forEach(each -> replicas.send(each, runners.contains(each) ? read : emptyRead));
+      } else {
+        replicas.broadcast(read);
+      }
     }
   }
 
@@ -104,13 +161,26 @@ final class OneRoundReads {
     if (!isBusy() || answer.round() != round) {
       return;
     }
-    answers.add(
-        sender,
-        cluster.protocol().speculates() ? answer.position() : ANY_POSITION,
-        CommitLevel.SPECULATIVE,
-        answer.results());
+    if (isPartial() && !runners.contains(sender)) {
+      otherPositions.put(sender, answer.position());
+    } else {
+      answers.add(
+          sender,
+          isPartial() || cluster.protocol().speculates() ? answer.position() : ANY_POSITION,
+          CommitLevel.SPECULATIVE,
+          answer.results());
+    }
     Optional<Bytes> agreed = quorumAnswer().flatMap(answers::wholeResultsOf);
-    if (agreed.isEmpty() && answers.answered().size() < replicas.connectedCount()) {
+    if (agreed.isEmpty() && answered().size() < replicas.connectedCount()) {
+      return;
+    }
+    if (isPartial() && agreed.isPresent()) {
+      partialBackoff.reset();
+    } else if (isPartial() && !cluster.protocol().speculates()) {
+      // Other clients' writes keep the positions apart, but may leave these results alone. So all
+      // replicas are asked, within the same time.
+      partialBackoff.start(now);
+      startRound(List.of());
       return;
     }
     List<Result> results = agreed.map(Result::readAll).orElse(List.of());
@@ -148,8 +218,9 @@ final class OneRoundReads {
   }
 
   private Optional<ReplyQuorum.ReplySummary> quorumAnswer() {
-    return answers.find(
-        summary -> answers.countMatchingPosition(summary, CommitLevel.SPECULATIVE) >= quorum);
+    return answers.find(summary -> answers.countMatchingPosition(summary, CommitLevel.SPECULATIVE)
+            + Collections.frequency(otherPositions.values(), summary.position())
+        >= quorum);
   }
 
   /**
@@ -176,6 +247,11 @@ final class OneRoundReads {
       }
     }
     calls = List.of();
+    forgetAnswers();
+  }
+
+  private void forgetAnswers() {
     answers = new ReplyQuorum(cluster);
+    otherPositions.clear();
   }
 }
