@@ -203,7 +203,10 @@ public final class RandomRun implements SeededRun {
       clients.add(reader);
       scheduler.every(random.nextInt(10, 60), () -> faultsActive, () -> {
         if (reader.outstanding() == 0) {
-          workload.callQuery(reader, scheduler);
+          // The first query of a burst goes alone, and the others share a partial round.
+          for (int left = scheduler.chance(0.2) ? 5 : 1; left > 0; left--) {
+            workload.callQuery(reader, scheduler);
+          }
         }
       });
     }
