@@ -98,7 +98,7 @@ final class ManualTimeGateway implements Clock {
 
   /** Closes the gateway's end of a client's connection. */
   void disconnect(RespSocket client) throws Exception {
-    requireNonNull(connections.get(client)).channel().close().sync();
+    requireNonNull(connections.get(client)).channel().close().get();
     awaitIdle();
   }
 
