@@ -1,6 +1,7 @@
 package dev.tagma.internal.time;
 
 import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 
 /**
  * A source of time. Code that the simulator runs must get all its time from here, so that the
@@ -27,7 +28,12 @@ public interface Clock {
 
     @Override
     public long threadCpuMicros() {
-      return ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() / 1000;
+      return Threads.BEAN.getCurrentThreadCpuTime() / 1000;
+    }
+
+    /** Looks the bean up once, and only in a process that asks for CPU time. */
+    private static final class Threads {
+      static final ThreadMXBean BEAN = ManagementFactory.getThreadMXBean();
     }
   };
 
