@@ -138,7 +138,7 @@ public class ArchitectureTest {
             "..zyzzyva",
             "..pbft",
             "..state",
-            "..internal.store",
+            "..internal.store..",
             "..internal.disk",
             "..log",
             "..server..")
