@@ -111,6 +111,10 @@ public record ClusterPlan(
         : OptionalInt.of(basePort + offset);
   }
 
+  public ClusterPlan withServiceJar(Optional<Path> jar) {
+    return new ClusterPlan(protocol, f, witnesses, service, jar, counters, durability, hosts, basePort, servesMetrics);
+  }
+
   ServiceSpec serviceSpec() {
     return new ServiceSpec(service, serviceJar.map(ServiceSpec::hashOf));
   }
