@@ -17,7 +17,7 @@ import java.util.OptionalDouble;
 public record BenchResult(
     String protocol,
     OptionalDouble offeredPerSecond,
-    LoadGenerator.CallStats calls,
+    CallStats calls,
     Map<String, ProcessUsage> processes,
     String primary,
     long viewChanges) {

@@ -27,7 +27,7 @@ public final class HtmlReport {
         </style>
         <h1>Tagma benchmark</h1>
         <p><code>%s</code></p>
-        <p>All processes ran on one machine, with %s cores and Java %s. In an open loop, a call's latency counts from when it was due.</p>
+        <p>The clients, and any cluster that the command started, ran on one machine with %s cores and Java %s. In an open loop, a call's latency counts from when it was due.</p>
         %s<table>
         <tr><th>protocol<th>offered a second<th>done a second<th>p50 ms<th>p99 ms<th>longest ms<th>view changes<th>µs of CPU an operation
         %s</table>

@@ -32,9 +32,9 @@ public final class LatencyChart {
 
   private final int highestDecade;
 
-  private LatencyChart(List<LoadGenerator.CallStats> all) {
+  private LatencyChart(List<CallStats> all) {
     double maxThroughput =
-        all.stream().mapToDouble(LoadGenerator.CallStats::opsPerSecond).max().orElseThrow();
+        all.stream().mapToDouble(CallStats::opsPerSecond).max().orElseThrow();
     double unit = Math.pow(10, Math.floor(Math.log10(Math.max(maxThroughput / 6, 1))));
     tickStep = DoubleStream.of(1, 2, 5, 10)
         .map(times -> times * unit)
@@ -42,10 +42,10 @@ public final class LatencyChart {
         .findFirst()
         .orElse(10 * unit);
     axisMaxThroughput = Math.ceil(maxThroughput / tickStep) * tickStep;
-    lowestDecade = (int) Math.floor(
-        decade(all.stream().mapToLong(LoadGenerator.CallStats::p50Micros).min().orElseThrow()));
-    highestDecade = (int) Math.floor(decade(
-            all.stream().mapToLong(LoadGenerator.CallStats::p99Micros).max().orElseThrow()))
+    lowestDecade = (int)
+        Math.floor(decade(all.stream().mapToLong(CallStats::p50Micros).min().orElseThrow()));
+    highestDecade = (int)
+            Math.floor(decade(all.stream().mapToLong(CallStats::p99Micros).max().orElseThrow()))
         + 1;
   }
 
@@ -102,14 +102,14 @@ public final class LatencyChart {
         (TOP + BOTTOM) / 2);
   }
 
-  private void drawProtocol(int index, String protocol, List<LoadGenerator.CallStats> runs) {
+  private void drawProtocol(int index, String protocol, List<CallStats> runs) {
     String colour = COLOURS.get(index % COLOURS.size());
     appendLine(
         "<polyline points='%s' fill='none' stroke='%s' stroke-width='2'/>",
-        points(runs, LoadGenerator.CallStats::p50Micros), colour);
+        points(runs, CallStats::p50Micros), colour);
     appendLine(
         "<polyline points='%s' fill='none' stroke='%s' stroke-dasharray='4 4'/>",
-        points(runs, LoadGenerator.CallStats::p99Micros), colour);
+        points(runs, CallStats::p99Micros), colour);
     runs.forEach(run -> appendLine(
         "<circle cx='%.1f' cy='%.1f' r='3' fill='%s'/>",
         x(run.opsPerSecond()), y(decade(run.p50Micros())), colour));
@@ -118,8 +118,7 @@ public final class LatencyChart {
         RIGHT + 24, TOP + 12 + 20 * index, colour, Text.html(protocol));
   }
 
-  private String points(
-      List<LoadGenerator.CallStats> runs, ToLongFunction<LoadGenerator.CallStats> micros) {
+  private String points(List<CallStats> runs, ToLongFunction<CallStats> micros) {
     return runs.stream()
         .map(run -> String.format(
             Locale.ROOT, "%.1f,%.1f", x(run.opsPerSecond()), y(decade(micros.applyAsLong(run)))))

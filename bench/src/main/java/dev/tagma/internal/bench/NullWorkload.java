@@ -30,11 +30,6 @@ public final class NullWorkload implements Workload {
   }
 
   @Override
-  public String service() {
-    return "null";
-  }
-
-  @Override
   public CompletableFuture<?> call(TagmaClient client) {
     return (readOnly ? client.query(request) : client.submit(request)).thenAccept(checkReplySize);
   }

@@ -9,9 +9,7 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /** The CPU time and the resident memory that a process has used. */
-public record ProcessUsage(Duration cpu, long residentBytes) {
-  private static final Pattern RESIDENT = Pattern.compile("VmRSS:\\s*(\\d+) kB");
-
+public record ProcessUsage(Duration cpu, long residentBytes, long peakResidentBytes) {
   /** Reads a process's usage so far. The resident memory is 0 on a system without {@code /proc}. */
   public static ProcessUsage of(ProcessHandle process) throws IOException {
     Duration cpu = process
@@ -19,9 +17,14 @@ public record ProcessUsage(Duration cpu, long residentBytes) {
         .totalCpuDuration()
         .orElseThrow(() -> new FatalException(
             "the CPU time of process " + process.pid() + " cannot be read; has it ended?"));
-    Path status = Path.of("/proc", Long.toString(process.pid()), "status");
-    Matcher resident = RESIDENT.matcher(Files.exists(status) ? Files.readString(status) : "");
-    return new ProcessUsage(cpu, resident.find() ? Long.parseLong(resident.group(1)) << 10 : 0);
+    Path file = Path.of("/proc", Long.toString(process.pid()), "status");
+    String status = Files.exists(file) ? Files.readString(file) : "";
+    return new ProcessUsage(cpu, bytes(status, "VmRSS"), bytes(status, "VmHWM"));
+  }
+
+  private static long bytes(String status, String field) {
+    Matcher kilobytes = Pattern.compile(field + ":\\s*(\\d+) kB").matcher(status);
+    return kilobytes.find() ? Long.parseLong(kilobytes.group(1)) << 10 : 0;
   }
 
   /**
@@ -29,6 +32,6 @@ public record ProcessUsage(Duration cpu, long residentBytes) {
    * memory.
    */
   public ProcessUsage since(ProcessUsage earlier) {
-    return new ProcessUsage(cpu.minus(earlier.cpu), residentBytes);
+    return new ProcessUsage(cpu.minus(earlier.cpu), residentBytes, peakResidentBytes);
   }
 }

@@ -8,6 +8,7 @@ import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.function.LongFunction;
 import site.ycsb.Utils;
 import site.ycsb.generator.ScrambledZipfianGenerator;
 
@@ -19,7 +20,7 @@ import site.ycsb.generator.ScrambledZipfianGenerator;
 public final class YcsbWorkload implements Workload {
   public static final int RECORD_BYTES = 1_000;
 
-  /** The most writes that are outstanding while the records are first loaded. */
+  /** The most writes that are outstanding while the records are loaded or deleted. */
   private static final int MAX_OUTSTANDING_LOADS = 4_096;
 
   /** A YCSB core workload, defined by its percentage of reads. All other calls are updates. */
@@ -37,24 +38,30 @@ public final class YcsbWorkload implements Workload {
 
   private final Mix mix;
   private final int records;
+  private final String keyPrefix;
   private final ScrambledZipfianGenerator recordChooser;
 
-  public YcsbWorkload(Mix mix, int records) {
+  public YcsbWorkload(Mix mix, int records, String keyPrefix) {
+    this.keyPrefix = keyPrefix;
     this.mix = mix;
     this.records = records;
     recordChooser = new ScrambledZipfianGenerator(records);
   }
 
   @Override
-  public String service() {
-    return "kv";
+  public void prepare(TagmaClient client) {
+    forEachRecord(record -> update(client, record));
   }
 
   @Override
-  public void prepare(TagmaClient client) {
+  public void cleanUp(TagmaClient client) {
+    forEachRecord(record -> new KvClient(client).delete(key(record)));
+  }
+
+  private void forEachRecord(LongFunction<CompletableFuture<?>> write) {
     Deque<CompletableFuture<?>> outstanding = new ArrayDeque<>();
     for (int record = 0; record < records; record++) {
-      outstanding.add(update(client, record));
+      outstanding.add(write.apply(record));
       if (outstanding.size() == MAX_OUTSTANDING_LOADS) {
         outstanding.remove().join();
       }
@@ -70,7 +77,7 @@ public final class YcsbWorkload implements Workload {
         : update(client, record);
   }
 
-  private static CompletableFuture<?> read(TagmaClient client, long record) {
+  private CompletableFuture<?> read(TagmaClient client, long record) {
     return new KvClient(client).get(key(record)).thenAccept(value -> {
       if (value.orElse(Bytes.EMPTY).size() != RECORD_BYTES) {
         throw new FatalException("the record " + key(record) + " is missing");
@@ -78,13 +85,13 @@ public final class YcsbWorkload implements Workload {
     });
   }
 
-  private static CompletableFuture<?> update(TagmaClient client, long record) {
+  private CompletableFuture<?> update(TagmaClient client, long record) {
     byte[] value = new byte[RECORD_BYTES];
     ThreadLocalRandom.current().nextBytes(value);
     return new KvClient(client).put(key(record), Bytes.of(value));
   }
 
-  private static Bytes key(long record) {
-    return Bytes.utf8("user" + Utils.hash(record));
+  private Bytes key(long record) {
+    return Bytes.utf8(keyPrefix + "user" + Utils.hash(record));
   }
 }

@@ -2,6 +2,7 @@ package dev.tagma.internal.benchmark;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.tagma.internal.bench.CallStats;
 import dev.tagma.internal.bench.LoadGenerator;
 import dev.tagma.internal.bench.NullWorkload;
 import dev.tagma.internal.cluster.ProtocolKind;
@@ -104,7 +105,7 @@ class TrustedCounterBenchmark extends ShellTestBase {
         try (LoadGenerator load =
             new LoadGenerator(NullWorkload.EMPTY, List.of(folder.resolve("c/client")))) {
           load.closedLoop(window, Duration.ofMillis(6 * INCREMENT_INTERVAL_MILLIS));
-          LoadGenerator.CallStats interval =
+          CallStats interval =
               load.closedLoop(window, Duration.ofMillis(24 * INCREMENT_INTERVAL_MILLIS));
           System.out.printf(
               "%s, window %s: %,.0f ops/s, median latency %,d ms%n",

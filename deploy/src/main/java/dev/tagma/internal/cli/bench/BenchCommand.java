@@ -12,8 +12,11 @@ import dev.tagma.internal.cli.option.OptionValues;
 import dev.tagma.internal.cli.option.ProtocolOption;
 import dev.tagma.internal.cli.option.UsigOption;
 import dev.tagma.internal.cli.output.JsonOutput;
+import dev.tagma.internal.client.ClientFolder;
+import dev.tagma.internal.cluster.ExecutionRules;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.error.ConfigException;
+import dev.tagma.internal.server.service.ServiceFactory;
 import dev.tagma.internal.server.setup.ClusterPlan;
 import dev.tagma.internal.yaml.EnumNames;
 import java.io.IOException;
@@ -33,12 +36,13 @@ import picocli.CommandLine.Option;
 import picocli.CommandLine.Spec;
 
 /**
- * The {@code tagma bench} command, which starts a temporary cluster for each protocol and measures
- * its throughput and latency.
+ * The {@code tagma bench} command, which measures throughput and latency. It starts a temporary
+ * cluster for each protocol, or uses a cluster that is running.
  */
 @Command(
     name = "bench",
-    description = "Measures a cluster of its own, with a process for each replica on this machine.")
+    description =
+        "Measures a cluster of its own, with a process for each replica on this machine, or a running cluster.")
 public final class BenchCommand implements Callable<Integer> {
   private static final String UNREPLICATED = "none";
   private static final long MAX_OUTSTANDING = 1 << 20;
@@ -51,17 +55,38 @@ public final class BenchCommand implements Callable<Integer> {
    */
   private static final List<Double> REPORT_RATE_FRACTIONS = List.of(0.02, 0.2, 0.4, 0.6, 0.8);
 
+  /** The options that describe a new cluster, and so make no sense for a running one. */
+  private static final List<String> NEW_CLUSTER_OPTIONS = List.of(
+      "--protocol",
+      "--f",
+      "--dead-backup",
+      "--durability",
+      "--usig",
+      "--service",
+      "--service-jar",
+      "--clients");
+
   @Spec
   private @Nullable CommandSpec spec;
 
   @Option(
       names = "--protocol",
-      required = true,
       split = ",",
       paramLabel = "P",
       description = "One or more of " + ProtocolOption.CHOICES + ", or " + UNREPLICATED
           + " for one unreplicated server.")
   private List<String> protocols = new ArrayList<>();
+
+  @Option(
+      names = {"-c", "--client"},
+      paramLabel = "DIR/client",
+      description = "Measures the running cluster of this client, in place of a new one.")
+  private @Nullable Path client;
+
+  @Option(
+      names = "--allow-writes",
+      description = "Lets --commands or --ycsb change the data of a running cluster.")
+  private boolean allowsWrites;
 
   @Option(
       names = "--f",
@@ -125,13 +150,32 @@ public final class BenchCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws Exception {
-    Workload workload = workloadOptions.workload();
     checkOptions();
+    if (client == null) {
+      measureNewClusters();
+    } else {
+      measureRunningCluster(client);
+    }
+    if (report != null) {
+      writeReport(report);
+    }
+    return 0;
+  }
+
+  private void measureNewClusters() throws Exception {
+    ConfigException.require(
+        !protocols.isEmpty(),
+        "choose a new cluster with --protocol P, or a running one with -c DIR/client");
+    ConfigException.require(!allowsWrites, "--allow-writes is for a running cluster");
     // Reject wrong options for any protocol before the first measurement starts.
-    protocols.forEach(protocol -> plan(protocol, workload));
+    protocols.forEach(this::plan);
     for (String protocol : protocols) {
+      // A generator may keep state that belongs to one cluster, so each gets a new workload.
+      Workload workload = workloadOptions.forNewCluster();
+      ServiceFactory.check(
+          workloadOptions.service(), workloadOptions.serviceJar(), ExecutionRules.LATEST);
       // Plan the cluster again, because the ports that were free earlier may be in use by now.
-      ClusterPlan plan = plan(protocol, workload);
+      ClusterPlan plan = plan(protocol).withServiceJar(workloadOptions.serviceJar());
       TemporaryCluster.run(plan, clients, cluster -> {
         if (deadBackup) {
           cluster.kill(plan.hosts().size() - 1);
@@ -142,10 +186,21 @@ public final class BenchCommand implements Callable<Integer> {
         }
       });
     }
-    if (report != null) {
-      writeReport(report);
+  }
+
+  private void measureRunningCluster(Path clientFolder) throws Exception {
+    for (String option : NEW_CLUSTER_OPTIONS) {
+      ConfigException.require(
+          !requireNonNull(spec).commandLine().getParseResult().hasMatchedOption(option),
+          option + " is for a new cluster; leave out either that or -c");
     }
-    return 0;
+    ClientFolder folder = ClientFolder.read(clientFolder);
+    Workload workload =
+        workloadOptions.forRunningCluster(folder.cluster().service().name(), allowsWrites);
+    try (BenchCluster benchCluster = new BenchCluster(folder, workload);
+        AutoCloseable unused = benchCluster::cleanUp) {
+      measure(benchCluster);
+    }
   }
 
   private void checkOptions() {
@@ -172,20 +227,22 @@ public final class BenchCommand implements Callable<Integer> {
     }
   }
 
-  private ClusterPlan plan(String protocol, Workload workload) {
+  private ClusterPlan plan(String protocol) {
     if (protocol.strip().equalsIgnoreCase(UNREPLICATED)) {
       ConfigException.require(!deadBackup, "an unreplicated server has no backup");
-      return ClusterPlan.unreplicated(workload.service(), durability.level);
+      return ClusterPlan.unreplicated(workloadOptions.service(), durability.level);
     }
     ProtocolKind kind = EnumNames.choose(ProtocolKind.class, protocol.strip());
     return ClusterPlan.local(
-        kind, f, workload.service(), usig.localCounters(kind), durability.level);
+        kind, f, workloadOptions.service(), usig.localCounters(kind), durability.level);
   }
 
   private void measure(BenchCluster benchCluster) throws Exception {
     System.err.printf("Warming up for %s s, and then measuring for %s s.%n", warmup, seconds);
     OptionalDouble offered = rate == null ? OptionalDouble.empty() : OptionalDouble.of(rate);
-    run(benchCluster, offered, warmup);
+    if (warmup > 0) {
+      run(benchCluster, offered, warmup);
+    }
     double peakThroughput = 0;
     for (int i = 0; i < runs; i++) {
       peakThroughput = Math.max(
@@ -246,7 +303,9 @@ public final class BenchCommand implements Callable<Integer> {
       out.writeNumberField("p50Micros", run.calls().p50Micros());
       out.writeNumberField("p99Micros", run.calls().p99Micros());
       out.writeNumberField("maxMicros", run.calls().maxMicros());
-      out.writeNumberField("primaryCpuMicrosPerOp", run.cpuMicrosPerOp(run.primary()));
+      if (run.processes().containsKey(run.primary())) {
+        out.writeNumberField("primaryCpuMicrosPerOp", run.cpuMicrosPerOp(run.primary()));
+      }
       out.writeNumberField("viewChanges", run.viewChanges());
       out.writeObjectFieldStart("processes");
       for (String name : run.processes().keySet()) {

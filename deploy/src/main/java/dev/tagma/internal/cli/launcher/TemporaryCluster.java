@@ -61,7 +61,7 @@ public final class TemporaryCluster implements AutoCloseable {
     TemporaryCluster cluster = new TemporaryCluster();
     Runtime.getRuntime().addShutdownHook(new Thread(cluster::interrupt));
     try (cluster) {
-      cluster.start(plan, clients);
+      cluster.launch(plan, clients);
       action.run(cluster);
     } catch (Exception e) {
       if (!cluster.interrupted) {
@@ -75,9 +75,15 @@ public final class TemporaryCluster implements AutoCloseable {
 
   /** Starts a cluster that the caller must close. Its processes end with this JVM in any case. */
   public static TemporaryCluster start(ClusterPlan plan) throws IOException, InterruptedException {
+    return start(plan, 0);
+  }
+
+  /** Does the same, and gives the cluster {@code clients} extra clients. */
+  public static TemporaryCluster start(ClusterPlan plan, int clients)
+      throws IOException, InterruptedException {
     TemporaryCluster cluster = new TemporaryCluster();
     try {
-      cluster.start(plan, 0);
+      cluster.launch(plan, clients);
       return cluster;
     } catch (IOException | InterruptedException | RuntimeException e) {
       cluster.close();
@@ -94,7 +100,7 @@ public final class TemporaryCluster implements AutoCloseable {
    * Makes the cluster and starts its processes. It is synchronized so that the shutdown hook cannot
    * clean up while files or processes are still being made.
    */
-  private synchronized void start(ClusterPlan plan, int clients)
+  private synchronized void launch(ClusterPlan plan, int clients)
       throws IOException, InterruptedException {
     if (interrupted) {
       throw new InterruptedException();
@@ -127,6 +133,7 @@ public final class TemporaryCluster implements AutoCloseable {
       throw new InterruptedException();
     }
     requireNonNull(members).replicas().restart(replica, true);
+    killed.remove(members.replicas().processes().get(replica));
   }
 
   public synchronized Path folder() {
@@ -145,7 +152,7 @@ public final class TemporaryCluster implements AutoCloseable {
     return List.copyOf(extraClients);
   }
 
-  /** Kills a replica on purpose, so that {@link #processes} leaves it out from then on. */
+  /** Kills a replica on purpose, so that {@link #processes} leaves it out until it restarts. */
   public synchronized void kill(int replica) {
     LocalProcess process = requireNonNull(members).replicas().processes().get(replica);
     process.kill();
