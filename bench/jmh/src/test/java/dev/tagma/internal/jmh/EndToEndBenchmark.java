@@ -21,9 +21,13 @@ import org.openjdk.jmh.annotations.Warmup;
 /**
  * A benchmark of throughput and latency for empty commands from one client, with a separate process
  * for each replica and for each counter that is not nonsecure.
+ *
+ * <p>The replicas are JVMs too, and JMH does not see their compilers. On two cores, rates rise for
+ * about a minute after a start, so the warm-up lasts that long. Ten iterations give JMH enough
+ * samples for a useful confidence interval.
  */
-@Warmup(iterations = 2, time = 10)
-@Measurement(iterations = 3, time = 5)
+@Warmup(iterations = 6, time = 10)
+@Measurement(iterations = 10, time = 3)
 public class EndToEndBenchmark extends BenchmarkDefaults {
   private static final int OUTSTANDING_CALLS = 4_096;
 
