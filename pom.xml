@@ -43,6 +43,7 @@
     <module>services/archive</module>
     <module>bench</module>
     <module>deploy</module>
+    <module>bench/compare</module>
     <module>bench/jmh</module>
   </modules>
 

@@ -139,7 +139,7 @@ class MavenArtifactsIT extends ShellTestBase {
           "-Dquick",
           "-Dmaven.test.skip",
           "--projects",
-          "!deploy,!bench/jmh");
+          "!deploy,!bench/compare,!bench/jmh");
     }
   }
 

@@ -112,7 +112,8 @@ public record ClusterPlan(
   }
 
   public ClusterPlan withServiceJar(Optional<Path> jar) {
-    return new ClusterPlan(protocol, f, witnesses, service, jar, counters, durability, hosts, basePort, servesMetrics);
+    return new ClusterPlan(
+        protocol, f, witnesses, service, jar, counters, durability, hosts, basePort, servesMetrics);
   }
 
   ServiceSpec serviceSpec() {
