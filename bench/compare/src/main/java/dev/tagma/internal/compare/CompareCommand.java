@@ -78,7 +78,7 @@ public final class CompareCommand implements Callable<Integer> {
   @Option(
       names = "--warmup",
       paramLabel = "S",
-      description = "How long each JVM runs before it is measured (default: 30).")
+      description = "How long each contender runs before it is measured (default: 30).")
   private int warmUp = DEFAULT_WARM_UP_SECONDS;
 
   @Option(

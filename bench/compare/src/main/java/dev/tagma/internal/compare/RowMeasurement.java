@@ -23,7 +23,6 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.Set;
 
 /** Starts the contenders of one row, and measures them. This class defines what each row is. */
 final class RowMeasurement {
@@ -49,9 +48,6 @@ final class RowMeasurement {
   private static final int BEFORE_LATER_RUNS = 1_000_000;
 
   private static final int WARM_UP_TURNS = 3;
-
-  /** These have no code to compile, so one turn warms them up. */
-  private static final Set<String> NATIVE = Set.of(Names.ETCD, Names.REDIS);
 
   private final Workspace workspace;
   private final Peers peers;
@@ -253,7 +249,8 @@ final class RowMeasurement {
   private String interleave() throws IOException, InterruptedException {
     for (int round = 0; round < warmUpTurns(); round++) {
       for (Map.Entry<String, Series> each : series.entrySet()) {
-        if (round == warmUpTurns() - 1 || !NATIVE.contains(each.getKey())) {
+        // Only Redis has no JVM in its servers or its load, so one turn warms it up.
+        if (round == warmUpTurns() - 1 || !each.getKey().equals(Names.REDIS)) {
           warmUpTurn(each.getKey(), requireNonNull(contenders.get(each.getKey())), each.getValue());
         }
       }
@@ -263,7 +260,7 @@ final class RowMeasurement {
         each.getValue().runs().add(turn(each.getKey(), "run " + round, timing.run()));
       }
     }
-    return "%s of %s s each, after %s s of warm-up for the JVMs."
+    return "%s of %s s each, after %s  s of warm-up."
         .formatted(
             Text.count(timing.runs(), "run"),
             timing.run().toSeconds(),
