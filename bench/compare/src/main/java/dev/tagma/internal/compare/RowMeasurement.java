@@ -260,7 +260,7 @@ final class RowMeasurement {
         each.getValue().runs().add(turn(each.getKey(), "run " + round, timing.run()));
       }
     }
-    return "%s of %s s each, after %s  s of warm-up."
+    return "%s of %s s each, after %s s of warm-up."
         .formatted(
             Text.count(timing.runs(), "run"),
             timing.run().toSeconds(),

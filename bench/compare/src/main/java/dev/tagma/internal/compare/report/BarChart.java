@@ -34,7 +34,7 @@ final class BarChart {
       y += LINE + LINE / 2;
       body.append(String.format(
           Locale.ROOT,
-          "<text x='10' y='%d' font-weight='bold'>%s, %s (%s is better)</text>\n",
+          "<text x='10' y='%d' font-weight='bold'>%s: %s (%s is better)</text>\n",
           y,
           Text.html(row.title()),
           Tables.headlineUnit(row),

@@ -25,7 +25,7 @@ public final class Tables {
   static String headline(Results results, String plot) {
     List<List<String>> lines = new ArrayList<>();
     for (Row row : HEADLINE_ROWS) {
-      List<String> line = new ArrayList<>(List.of(row.title() + ", " + headlineUnit(row)));
+      List<String> line = new ArrayList<>(List.of(row.title(), headlineUnit(row)));
       for (String contender : HEADLINE_CONTENDERS) {
         line.add(results
             .series(row, contender)
@@ -43,14 +43,21 @@ public final class Tables {
         - **BFT-SMaRt** is another BFT library for Java. It gets requests of the same size, but stores nothing, and its clients do not sign.
 
         %s
-        In the first row, Tagma's writes come through its Redis gateway. One Redis that syncs each write makes %s a second. Pipelining pays so well because a Tagma
-        client signs all its waiting calls as one request. In the last row, Tagma's one client keeps 32,768 calls outstanding, and BFT-SMaRt's eight keep 400 each.
+        In the first row, Tagma's writes come through its Redis gateway. One Redis that syncs each write makes %s a second. A Tagma client signs all its
+        waiting calls as one request, so pipelined calls share the cost of ordering it.
+        In the last row, Tagma's one client keeps 32,768 calls outstanding, and BFT-SMaRt's eight keep 400 each.
 
         ![The table's figures as bars](%s)
         """.formatted(
             distinct(results, sitting -> Stream.of(sitting.machine())),
             markdown(
-                List.of("load", "Tagma, `minbft`", "Tagma, `zyzzyva`", Names.ETCD, Names.BFT_SMART),
+                List.of(
+                    "load",
+                    "measure",
+                    "Tagma, `minbft`",
+                    "Tagma, `zyzzyva`",
+                    Names.ETCD,
+                    Names.BFT_SMART),
                 lines),
             Figures.number(
                 results.series(Row.WRITES, Names.REDIS).orElseThrow().median(Run::opsPerSecond)),
@@ -62,7 +69,7 @@ public final class Tables {
   }
 
   static String headlineUnit(Row row) {
-    return row == Row.ONE_CALLER ? "median latency in ms" : "a second";
+    return row == Row.ONE_CALLER ? "median latency in ms" : "operations a second";
   }
 
   /** Returns all figures: the summary, and then a table for each row. */

@@ -59,7 +59,8 @@ class DocsTest {
         .isEqualTo(readme)
         .startsWith("before\n" + Docs.BEGIN)
         .endsWith(Docs.END + "\nafter\n")
-        .contains("| random writes, 800 outstanding, a second | 42,300 | 29,000 | 10,000 |  |")
+        .contains(
+            "| random writes, 800 outstanding | operations a second | 42,300 | 29,000 | 10,000 |  |")
         .doesNotContain("old figures");
     assertThat(Files.readString(folder.resolve(Docs.PAGE)))
         .contains("42,300")
