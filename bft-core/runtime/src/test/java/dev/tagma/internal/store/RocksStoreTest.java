@@ -10,7 +10,11 @@ import dev.tagma.internal.folder.Folders;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.rocksdb.ColumnFamilyDescriptor;
@@ -28,8 +32,12 @@ class RocksStoreTest {
       db.setPerfLevel(PerfLevel.ENABLE_COUNT);
       db.getPerfContext().reset();
 
-      try (RocksReader reader =
-          new RocksReader(db, null, failure -> new FatalException("unread"), closed -> true)) {
+      try (RocksReader reader = new RocksReader(
+          db,
+          new StoreCache(CacheSizes.byDefault()),
+          false,
+          failure -> new FatalException("unread"),
+          closed -> true)) {
         assertThat(reader.scan(Bytes.utf8("a00"), Bytes.EMPTY).hasNext()).isFalse();
       }
 
@@ -57,7 +65,7 @@ class RocksStoreTest {
 
     try (RocksStore store = new RocksStore(folder)) {
       assertThatThrownBy(() -> store.get(KEY)).isInstanceOf(FatalException.class);
-      assertThatThrownBy(() -> store.getAll(List.of(KEY))).isInstanceOf(FatalException.class);
+      assertThatThrownBy(() -> store.reader().get(KEY)).isInstanceOf(FatalException.class);
       assertThatThrownBy(() -> store.reader().first(KEY, Keyspace.successor(KEY)))
           .isInstanceOf(FatalException.class);
       assertThatThrownBy(() -> store.pin().scan(Bytes.EMPTY, 1 << 20, (key, value) -> true))
@@ -115,6 +123,92 @@ class RocksStoreTest {
     try (RocksStore again = new RocksStore(folder)) {
       assertThat(again.get(KEY)).contains(KEY);
     }
+  }
+
+  @Test
+  void deletedValuesLeaveTheDiskOnceNoPinHoldsThemEvenIfAReaderIsIdle()
+      throws IOException, InterruptedException {
+    Bytes value = KeyFolder.random(1 << 20);
+    Writes puts = largeValues(Optional.of(value));
+    puts.put(KEY, KEY);
+    try (RocksStore store = new RocksStore(folder)) {
+      store.write(List.of(puts));
+    }
+    try (RocksStore store = new RocksStore(folder)) {
+      OrderedStore.Reader idle = store.reader();
+      assertThat(idle.scan(KEY, KEY)).hasNext();
+      try (OrderedStore.Pinned before = store.pin()) {
+        store.write(List.of(largeValues(Optional.empty())));
+        assertThat(before.get(Bytes.utf8("large 7"))).contains(value);
+        assertThat(folderBytes()).isGreaterThan(SpaceReclaimer.MIN_DELETED_BYTES);
+      }
+
+      awaitCompaction();
+      assertThat(folderBytes()).isLessThan(1 << 20);
+      assertThat(idle.scan(Bytes.EMPTY, Bytes.EMPTY))
+          .toIterable()
+          .containsExactly(Map.entry(KEY, KEY));
+    }
+  }
+
+  @Test
+  void deletesThatAnEarlierProcessMadeAreCompactedAtTheStart() throws Exception {
+    try (RocksStore store = new RocksStore(folder)) {
+      store.write(List.of(largeValues(Optional.of(KeyFolder.random(1 << 20)))));
+    }
+    try (RocksStore store = new RocksStore(folder)) {
+      store.pin();
+      store.write(List.of(largeValues(Optional.empty())));
+    }
+    assertThat(folderBytes()).isGreaterThan(SpaceReclaimer.MIN_DELETED_BYTES);
+
+    try (RocksStore store = new RocksStore(folder)) {
+      store.compactIfFilesNeedIt();
+      awaitCompaction();
+      assertThat(folderBytes()).isLessThan(1 << 20);
+    }
+  }
+
+  @Test
+  void tablesWithUndividedIndexesAreRewrittenOnce() throws Exception {
+    try (RocksDB db = RocksDB.open(folder.toString())) {
+      for (StoreWrite write :
+          largeValues(Optional.of(KeyFolder.random(1 << 20))).toList()) {
+        db.put(write.key().toByteArray(), write.value().toByteArray());
+      }
+      db.compactRange();
+    }
+    List<Path> tables = new ArrayList<>(List.of(firstTable()));
+
+    for (int start = 0; start < 2; start++) {
+      try (RocksStore store = new RocksStore(folder)) {
+        store.compactIfFilesNeedIt();
+        awaitCompaction();
+      }
+      tables.add(firstTable());
+    }
+
+    assertThat(tables.get(1)).isNotEqualTo(tables.get(0)).isEqualTo(tables.get(2));
+  }
+
+  private static Writes largeValues(Optional<Bytes> value) {
+    Writes writes = new Writes();
+    IntStream.range(0, 40).forEach(i -> writes.set(Bytes.utf8("large " + i), value));
+    return writes;
+  }
+
+  private static void awaitCompaction() throws InterruptedException {
+    for (Thread thread : Thread.getAllStackTraces().keySet()) {
+      if (thread.getName().equals("compact")) {
+        thread.join();
+      }
+    }
+  }
+
+  private long folderBytes() throws IOException {
+    return Folders.list(folder).stream()
+        .mapToLong(file -> file.toFile().length())
+        .sum();
   }
 
   private Path firstTable() throws IOException {
