@@ -37,6 +37,16 @@ public final class Log implements Closeable {
    */
   public static final int OPEN_SEGMENTS = 16;
 
+  /** How many times a segment is padded at most: one of 32 MiB gets 512 KiB at a time. */
+  private static final int PADDINGS_PER_SEGMENT = 64;
+  /** The least padding that is added at a time, unless the segment has less room. */
+  private static final int MIN_PADDING_BYTES = 256;
+  /**
+   * The largest append that is followed by padding. Padding makes the disk write each byte twice,
+   * which for larger appends costs more than their syncs save.
+   */
+  static final int MAX_PADDED_APPEND_BYTES = 32 << 10;
+
   private static final String SYNCED = "synced";
 
   /**
@@ -72,6 +82,9 @@ public final class Log implements Closeable {
   private long end;
   /** The address up to which the log is as durable as the settings ask. */
   private long synced;
+
+  /** The address at which the last padding ends. There is none if that is not above the end. */
+  private long paddedTo;
 
   private Log(Disk disk, Settings settings, LogManifest manifest) throws IOException {
     this.disk = disk;
@@ -141,7 +154,13 @@ public final class Log implements Closeable {
       addSegment(LogSegment.create(disk, end, manifest.salt()));
       storeManifest(manifest.unsyncedBoot(), segments.keySet());
     }
+    long start = end;
     end = lastSegment().write(end, synced, records);
+    if (end >= paddedTo
+        && end - start <= MAX_PADDED_APPEND_BYTES
+        && settings.durability() == Durability.SYNC) {
+      pad();
+    }
   }
 
   /** Makes all appended records as durable as the settings ask. */
@@ -313,6 +332,19 @@ public final class Log implements Closeable {
         .flatMapToLong(name -> LogSegment.startOf(name).stream())
         .filter(start -> !segments.containsKey(start))
         .toArray();
+  }
+
+  /**
+   * Pads the last segment, which makes the next syncs faster. The padding stops where the segment
+   * is full, so records have overwritten all of it before the next segment begins.
+   */
+  private void pad() throws IOException {
+    int bytes = Math.max(MIN_PADDING_BYTES, settings.segmentBytes() / PADDINGS_PER_SEGMENT);
+    long to = Math.min(end + bytes, lastSegment().start() + settings.segmentBytes());
+    if (to > end) {
+      lastSegment().pad(end, to);
+      paddedTo = to;
+    }
   }
 
   /** Records that the log is synced up to its end, in memory and in the file {@code synced}. */

@@ -7,6 +7,7 @@ import dev.tagma.internal.disk.Disk;
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
 import java.util.OptionalLong;
@@ -23,6 +24,10 @@ import org.jspecify.annotations.Nullable;
  * </pre>
  *
  * where {@code synced} is the address up to which the log had been synced when this was written.
+ *
+ * <p>The last segment may end in <i>padding</i>, which later records overwrite. Syncing those
+ * records then changes neither the file's size nor its blocks, so the file system need not commit
+ * its journal too. A replay cuts padding off like any torn tail.
  */
 final class LogSegment implements Closeable {
   static final int HEADER_BYTES = 20;
@@ -33,6 +38,12 @@ final class LogSegment implements Closeable {
   private static final int CHECKED_BYTES = HEADER_BYTES - Integer.BYTES;
   /** How many bytes {@link #laterHeaderProvesSynced} reads at a time. */
   private static final int SEARCH_BYTES = 1 << 20;
+
+  /**
+   * The byte that padding consists of. A header of such bytes has a negative length, so it is never
+   * valid. A header of zeros would be an empty record's if its checksum happened to be 0.
+   */
+  private static final byte PADDING = -1;
 
   private final ReleasableFile file;
   private final long start;
@@ -141,6 +152,13 @@ final class LogSegment implements Closeable {
       }
     }
     return false;
+  }
+
+  /** Fills the file with padding from one address up to another. */
+  void pad(long from, long to) throws IOException {
+    byte[] padding = new byte[Math.toIntExact(to - from)];
+    Arrays.fill(padding, PADDING);
+    file.write(offset(from), padding);
   }
 
   void truncateAt(long address) throws IOException {

@@ -17,7 +17,9 @@ import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Assumptions;
 import org.junit.jupiter.api.BeforeEach;
@@ -69,17 +71,88 @@ class LogTest {
   void aTailTornAtAnyByteIsCutAndWrittenOver() throws IOException {
     List<String> synced = write(1);
     Path segment = segments().get(0);
-    long syncedSize = Files.size(segment);
+    int syncedSize;
+    int wholeSize;
     try (Log log = open(SYNC)) {
+      syncedSize = LogFileFormat.HEADER_BYTES + (int) log.end();
       log.append(List.of("unsynced".getBytes(UTF_8)));
+      wholeSize = LogFileFormat.HEADER_BYTES + (int) log.end();
     }
     byte[] whole = Files.readAllBytes(segment);
+    assertThat(whole).hasSizeGreaterThan(wholeSize);
 
-    for (int size = (int) syncedSize; size < whole.length; size++) {
-      Files.write(segment, Arrays.copyOf(whole, size));
-      assertThat(replay(SYNC)).isEqualTo(synced);
-      assertThat(segment).hasSize(syncedSize);
+    for (int size = syncedSize; size < wholeSize; size++) {
+      // The rest of the record is either missing from the file, or still the padding.
+      byte[] padded = whole.clone();
+      Arrays.fill(padded, size, wholeSize, whole[wholeSize]);
+      for (byte[] torn : List.of(Arrays.copyOf(whole, size), padded)) {
+        Files.write(segment, torn);
+        assertThat(replay(SYNC)).isEqualTo(synced);
+        assertThat(segment).hasSize(syncedSize);
+      }
     }
+  }
+
+  @Test
+  void smallAppendsSeldomGrowTheFileAndLargeOnesAreNotPadded() throws IOException {
+    Path segment = segments().get(0);
+    try (Log log = open(new Log.Settings(OWNER, Durability.SYNC, "boot", Log.SEGMENT_BYTES))) {
+      Set<Long> sizes = new HashSet<>();
+      for (int i = 0; i < 1_000; i++) {
+        log.append(List.of(new byte[1_000]));
+        sizes.add(Files.size(segment));
+      }
+      assertThat(sizes).hasSize(2);
+
+      for (int i = 0; i < 20; i++) {
+        log.append(List.of(new byte[Log.MAX_PADDED_APPEND_BYTES]));
+      }
+      assertThat(segment).hasSize(LogFileFormat.HEADER_BYTES + log.end());
+    }
+  }
+
+  @Test
+  void aFullSegmentHasNoPadding() throws IOException {
+    write(10);
+    List<Path> files = segments();
+    for (int i = 1; i < files.size(); i++) {
+      assertThat(files.get(i - 1))
+          .hasSize(LogFileFormat.HEADER_BYTES + start(files.get(i)) - start(files.get(i - 1)));
+    }
+  }
+
+  /** A disk that has lost the write of a synced record leaves the padding in its place. */
+  @Test
+  void paddingInThePlaceOfASyncedRecordIsDamage() throws IOException {
+    Path segment = segments().get(0);
+    byte[] beforeSecond;
+    try (Log log = open(SYNC)) {
+      log.append(List.of(new byte[5]));
+      log.sync();
+      beforeSecond = Files.readAllBytes(segment);
+      log.append(List.of(new byte[5]));
+      log.sync();
+    }
+    assertThat(segment).hasSize(beforeSecond.length);
+    Files.write(segment, beforeSecond);
+
+    assertThatThrownBy(() -> replay(SYNC)).hasMessageContaining("is damaged");
+  }
+
+  @Test
+  void damageToAnySyncedByteBeforePaddingIsReported() throws IOException {
+    List<String> written = write(2);
+    Path segment = segments().get(0);
+    int end = LogFileFormat.HEADER_BYTES + 2 * Log.storedSize(written.get(0).getBytes(UTF_8));
+    assertThat(Files.size(segment)).isGreaterThan(end);
+
+    for (int at = 0; at < end; at++) {
+      flipBit(segment, at);
+      assertThatThrownBy(() -> replay(SYNC)).hasMessageContaining("it must not vote again");
+      flipBit(segment, at);
+    }
+    flipBit(segment, end);
+    assertThat(replay(SYNC)).isEqualTo(written);
   }
 
   @Test
@@ -264,6 +337,10 @@ class LogTest {
       }
     }
     return open;
+  }
+
+  private static long start(Path segment) {
+    return LogSegment.startOf(String.valueOf(segment.getFileName())).orElseThrow();
   }
 
   private static void flipBit(Path file, int at) throws IOException {

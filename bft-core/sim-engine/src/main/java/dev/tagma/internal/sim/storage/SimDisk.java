@@ -25,6 +25,8 @@ public final class SimDisk implements Disk {
   /** Far smaller than a real sector, so that short records can be torn too. */
   private static final int SECTOR_BYTES = 32;
 
+  private static final byte LOG_PADDING = -1;
+
   private final SplittableRandom random;
   private final CrashPoint crashPoint;
   private final Map<String, Inode> names = new TreeMap<>();
@@ -62,18 +64,22 @@ public final class SimDisk implements Disk {
     this.full = full;
   }
 
-  /** Flips the lowest bit of one random synced byte in a random file. */
+  /** Flips the lowest bit of one random synced byte in a random file, but not of its padding. */
   public void flipSyncedBit() {
     List<Inode> files =
         names.values().stream().filter(inode -> inode.durableSize > 0).toList();
     Inode file = files.get(random.nextInt(files.size()));
-    int offset = random.nextInt(file.durableSize);
+    int offset = random.nextInt(Math.min(file.durableSize, file.unpaddedSize()));
     file.cached[offset] ^= 1;
     file.durable[offset] ^= 1;
   }
 
+  /**
+   * Returns the size of all files, without the padding at the end of log segments. So it grows with
+   * every record that is logged.
+   */
   public long bytes() {
-    return names.values().stream().mapToLong(Inode::size).sum();
+    return names.values().stream().mapToLong(Inode::unpaddedSize).sum();
   }
 
   /** Returns how often a power cut found a log segment with unsynced writes. */
@@ -140,6 +146,14 @@ public final class SimDisk implements Disk {
     @Override
     public long size() {
       return size;
+    }
+
+    int unpaddedSize() {
+      int end = size;
+      while (isLogSegment && end > 0 && cached[end - 1] == LOG_PADDING) {
+        end--;
+      }
+      return end;
     }
 
     @Override
