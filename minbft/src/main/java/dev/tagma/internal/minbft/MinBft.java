@@ -116,6 +116,7 @@ final class MinBft implements Protocol<Message> {
 
   @Override
   public void onTick() {
+    state.ownStream().onTick();
     for (ReplicaStream stream : streams.all()) {
       // Skip to a truncation point only if it was already proven a tick ago. That gives bundles in
       // transit time to arrive, and delivering them is cheaper than skipping them and catching up.
@@ -128,7 +129,7 @@ final class MinBft implements Protocol<Message> {
     announceCheckpoints();
     normalCase.fetchMissing();
     resender.onTick(view);
-    state.ownStream().reportSize();
+
     if (viewChanger != null) {
       viewChanger.onTick();
     }

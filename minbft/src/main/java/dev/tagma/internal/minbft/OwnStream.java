@@ -2,11 +2,14 @@ package dev.tagma.internal.minbft;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.tagma.internal.cluster.ClusterConfig;
+import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.minbft.Message.CertifiedBundle;
 import dev.tagma.internal.minbft.StreamMessage.Vote;
 import dev.tagma.internal.protocol.Host;
 import dev.tagma.internal.protocol.TrustedCounter;
 import dev.tagma.internal.usig.UsigCertificate;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Consumer;
@@ -29,10 +32,18 @@ final class OwnStream {
    */
   private static final int MAX_BYTES_FOR_NEW_SLOTS = ReplicaStream.MAX_BYTES - (1 << 20);
 
+  /** How many COMMITs {@link #send} holds back at most. Fewer wait until the next tick of 50 ms. */
+  static final int MAX_HELD_COMMITS = 16;
+
+  private record HeldBundle(ReplicaId to, CertifiedBundle certified) {}
+
   private final Host host;
   private final TrustedCounter usig;
   private final ReplicaStream stream;
   private final EpochCarryOver carryOver;
+
+  /** The COMMITs that {@link #send} has held back from the other backup, in order. */
+  private final List<HeldBundle> held = new ArrayList<>();
 
   /** The bundle that is logged and waits for its USIG certificate, or null if the USIG is idle. */
   private @Nullable Bundle uncertified;
@@ -137,7 +148,9 @@ final class OwnStream {
     return isIdle() && usig.isReady();
   }
 
-  void reportSize() {
+  /** Sends the bundles that were held back, and reports the stream's size for the metrics. */
+  void onTick() {
+    sendHeld();
     usig.reportStreamBytes(stream.bytes());
   }
 
@@ -207,7 +220,7 @@ final class OwnStream {
   }
 
   /**
-   * Completes the waiting bundle with its USIG certificate, broadcasts it, and starts on the queued
+   * Completes the waiting bundle with its USIG certificate, sends it, and starts on the queued
    * bundle, if any. Returns the completed bundle.
    */
   private CertifiedBundle onCertified(UsigCertificate ui) {
@@ -218,9 +231,44 @@ final class OwnStream {
     host.log().writeLazily(new LogRecord.RetainedMessage(certified));
     carryOver.add(certified);
     stream.buffer(certified);
-    host.network().broadcast(certified);
+    send(certified);
     appendQueued();
     return certified;
+  }
+
+  /**
+   * Sends a bundle to all peers. With f = 1, a MinBFT backup commits a slot on the primary's vote
+   * and its own. It needs the other backup's COMMITs only to check that backup's stream, or when it
+   * cannot vote itself. So the backups hold back their COMMITs to each other, and send several at
+   * once, which takes much less CPU. In MinZyzzyva a COMMIT also asks the other backup for its own,
+   * so it cannot wait.
+   */
+  private void send(CertifiedBundle certified) {
+    ClusterConfig cluster = host.cluster();
+    ReplicaId primary = cluster.primary(certified.bundle().view());
+    if (cluster.f() != 1
+        || cluster.protocol().speculates()
+        || primary.equals(host.self())
+        || !(certified.bundle().last() instanceof StreamMessage.Commit)) {
+      sendHeld();
+      host.network().broadcast(certified);
+      return;
+    }
+    for (ReplicaId peer : cluster.replicas()) {
+      if (peer.equals(primary)) {
+        host.network().send(peer, certified);
+      } else if (!peer.equals(host.self())) {
+        held.add(new HeldBundle(peer, certified));
+      }
+    }
+    if (held.size() >= MAX_HELD_COMMITS) {
+      sendHeld();
+    }
+  }
+
+  private void sendHeld() {
+    held.forEach(each -> host.network().send(each.to(), each.certified()));
+    held.clear();
   }
 
   /** Logs the uncertified and the queued bundle again, so that older log records can be dropped. */

@@ -33,6 +33,8 @@ final class ByzantineTwin extends ForwardingProtocol<Message> {
   /** How many of the stream's latest bundles a new twin feeds to its protocol. */
   private static final int INITIAL_BUNDLES = 60;
 
+  private static final UsigCertificate DUMMY_UI = new UsigCertificate(0, Bytes.EMPTY);
+
   private final Host host;
   private final MessageForger forger;
   private final ForgingNetwork network = new ForgingNetwork();
@@ -84,16 +86,16 @@ final class ByzantineTwin extends ForwardingProtocol<Message> {
   private final class ForgingNetwork implements ProtocolNetwork {
     @Override
     public void send(ReplicaId to, Encodable message) {
-      forger.forge((Message) message).forEach(forged -> host.network().send(to, forged));
+      // The real protocol's new bundles have no valid USIG certificate. The forger has already
+      // certified and sent its own version, when the bundle was logged.
+      if (!(message instanceof CertifiedBundle certified && certified.ui().equals(DUMMY_UI))) {
+        forger.forge((Message) message).forEach(forged -> host.network().send(to, forged));
+      }
     }
 
     @Override
     public void broadcast(Encodable message) {
-      // Bundles that the real protocol broadcasts have no valid USIG certificate. The forger has
-      // already certified and sent its own version, when the bundle was logged.
-      if (!(message instanceof CertifiedBundle)) {
-        sendToAll((Message) message);
-      }
+      sendToAll((Message) message);
     }
 
     void sendToAll(Message message) {
@@ -117,7 +119,7 @@ final class ByzantineTwin extends ForwardingProtocol<Message> {
         return false;
       }
       hasRequest = false;
-      requireNonNull(onCertified).accept(new UsigCertificate(0, Bytes.EMPTY));
+      requireNonNull(onCertified).accept(DUMMY_UI);
       return true;
     }
 
