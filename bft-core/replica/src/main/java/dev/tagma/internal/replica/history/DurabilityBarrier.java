@@ -80,6 +80,7 @@ public final class DurabilityBarrier {
   private long syncRequested;
 
   private long durable;
+  private boolean isLazyWriteDue;
 
   /**
    * Creates the barrier for a log that is on disk up to its end.
@@ -166,17 +167,24 @@ public final class DurabilityBarrier {
   }
 
   /**
-   * Passes the records that were logged since the last call to the log stage, and requests a sync
-   * if effects must wait for any of them.
+   * Passes the new records to the log stage and requests a sync, if effects must wait for any of
+   * them. Records that were only logged lazily are kept back to share that write, until the next
+   * {@link #onTick}.
    */
   public void flush() {
-    if (!unwritten.isEmpty() || syncTarget > syncRequested) {
+    boolean needsSync = syncTarget > syncRequested;
+    if (needsSync || (isLazyWriteDue && !unwritten.isEmpty())) {
       logWriter.write(
-          unwritten,
-          syncTarget > syncRequested ? address -> ordering.execute(() -> onSynced(address)) : null);
+          unwritten, needsSync ? address -> ordering.execute(() -> onSynced(address)) : null);
       unwritten = new ArrayList<>();
       syncRequested = syncTarget;
     }
+    isLazyWriteDue = false;
+  }
+
+  /** Makes the next {@link #flush} write all new records, even if none of them needs a sync. */
+  public void onTick() {
+    isLazyWriteDue = true;
   }
 
   private void onSynced(long address) {

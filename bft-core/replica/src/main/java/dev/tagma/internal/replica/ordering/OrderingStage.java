@@ -278,6 +278,7 @@ public final class OrderingStage {
    */
   public void onTick(long delayMicros, Optional<StopPoint> stuckOperation) {
     timers.tick();
+    barrier.onTick();
     catchUp.tick();
     if (catchUp.needsStateTransfer() && !feed.isFetching()) {
       fetchState();
