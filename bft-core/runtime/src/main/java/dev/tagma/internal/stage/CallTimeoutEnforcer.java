@@ -85,6 +85,7 @@ public final class CallTimeoutEnforcer implements CallTimer, AutoCloseable {
   @Override
   public <T> T run(Call<T> call, long limitMillis) {
     ServiceThread thread = (ServiceThread) Thread.currentThread();
+    thread.beforeLongWork();
     MonitoredThread monitored = thread.monitored;
     if (monitored == null) {
       monitored = new MonitoredThread(thread);
@@ -124,6 +125,9 @@ public final class CallTimeoutEnforcer implements CallTimer, AutoCloseable {
       }
     });
     thread.start();
+    if (Thread.currentThread() instanceof ServiceThread waiting) {
+      waiting.beforeLongWork();
+    }
     continuation.join().run();
   }
 

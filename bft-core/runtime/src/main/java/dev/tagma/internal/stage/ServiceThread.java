@@ -44,6 +44,12 @@ public abstract class ServiceThread extends Thread {
   }
 
   /**
+   * Finishes whatever this thread has put off, because it is about to call the service or to wait
+   * for such a call. Only this thread may call this.
+   */
+  void beforeLongWork() {}
+
+  /**
    * Replaces this abandoned thread: another thread runs {@code first}, and this thread's remaining
    * work goes on without it.
    */

@@ -261,11 +261,21 @@ public final class StageExecutor {
       if (!swapsThreads || !stage.brief || !threads.contains(idle.thread)) {
         return false;
       }
-      if (deferredStage != null) {
-        deferredStage.thread.wake();
-      }
+      wakeDeferredStage();
       deferredStage = idle;
       return true;
+    }
+
+    @Override
+    void beforeLongWork() {
+      wakeDeferredStage();
+    }
+
+    private void wakeDeferredStage() {
+      if (deferredStage != null) {
+        deferredStage.thread.wake();
+        deferredStage = null;
+      }
     }
 
     private void runTasks() {

@@ -90,6 +90,35 @@ class StageExecutorTest {
   }
 
   @Test
+  void aCallOfTheServiceDoesNotHoldUpATaskThatABriefStageHasPosted() {
+    startAndAwaitIdle();
+    CompletableFuture<Boolean> posted = new CompletableFuture<>();
+    CompletableFuture<Boolean> returned = new CompletableFuture<>();
+    CallTimer.Call<Boolean> waitsForPosted = new CallTimer.Call<>() {
+      @Override
+      public Boolean run() {
+        return posted.join();
+      }
+
+      @Override
+      public void cancel() {}
+
+      @Override
+      public void onTimeout() {}
+    };
+
+    try (CallTimeoutEnforcer timer =
+        new CallTimeoutEnforcer("test", 0, count -> {}, failure::complete)) {
+      brief.post(() -> {
+        second.post(() -> posted.complete(true));
+        returned.complete(timer.run(waitsForPosted, Long.MAX_VALUE));
+      });
+
+      assertThat(returned.join()).isTrue();
+    }
+  }
+
+  @Test
   void threadsAreNeverSwappedBetweenStageExecutors() {
     StageExecutor other = new StageExecutor("other", failure::complete);
     Stage foreign = other.newStage("test");

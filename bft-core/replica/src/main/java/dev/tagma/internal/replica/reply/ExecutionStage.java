@@ -167,6 +167,7 @@ public final class ExecutionStage {
     ClusterConfig cluster = keyring.cluster();
     epoch = cluster.epoch();
     stage = context.stages().newStage("execute");
+    stage.markBrief();
     retainedSlots =
         (long) LogCompactor.RETAINED_WINDOWS * cluster.checkpointInterval().window();
     replyRouter = new ReplyRouter(cluster, downstream::collect);
