@@ -16,7 +16,9 @@ import dev.tagma.internal.sim.cluster.SimReplica;
 import dev.tagma.internal.sim.cluster.Simulation;
 import dev.tagma.internal.sim.keys.SimKeys;
 import dev.tagma.internal.sim.script.ScriptedCluster;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -203,7 +205,7 @@ class RestartTest {
    */
   @Test
   void damageToWhatAStartHasReplayedIsNoticedAlsoAfterAPowerCut() {
-    int noticed = 0;
+    Set<String> noticedIn = new HashSet<>();
     for (int seed = 0; seed < 100; seed++) {
       ScriptedCluster oneDown =
           new ScriptedCluster(protocol, 1, seed, CheckpointInterval.DEFAULT).startAllBut(2);
@@ -212,17 +214,18 @@ class RestartTest {
       replica.cutPower();
       replica.start();
       long whole = replica.disk().bytes();
-      replica.disk().flipSyncedBit();
+      String damaged = replica.disk().flipSyncedBit();
       replica.cutPower();
 
       try {
         replica.start();
+        assertThat(damaged).as("the only file whose damage is harmless").isEqualTo("synced");
         assertThat(replica.disk().bytes()).as("no record was cut").isEqualTo(whole);
       } catch (FatalException fatal) {
-        noticed++;
+        noticedIn.add(damaged);
       }
     }
-    assertThat(noticed).isGreaterThan(50);
+    assertThat(noticedIn).containsExactlyInAnyOrder("manifest", "0000000000000000000.log");
   }
 
   @Test

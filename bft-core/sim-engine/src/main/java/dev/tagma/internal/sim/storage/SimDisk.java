@@ -64,14 +64,20 @@ public final class SimDisk implements Disk {
     this.full = full;
   }
 
-  /** Flips the lowest bit of one random synced byte in a random file, but not of its padding. */
-  public void flipSyncedBit() {
-    List<Inode> files =
-        names.values().stream().filter(inode -> inode.durableSize > 0).toList();
-    Inode file = files.get(random.nextInt(files.size()));
+  /**
+   * Flips the lowest bit of one random synced byte in a random file, but not of its padding, and
+   * returns the file's name.
+   */
+  public String flipSyncedBit() {
+    List<Map.Entry<String, Inode>> files = names.entrySet().stream()
+        .filter(each -> each.getValue().durableSize > 0)
+        .toList();
+    Map.Entry<String, Inode> chosen = files.get(random.nextInt(files.size()));
+    Inode file = chosen.getValue();
     int offset = random.nextInt(Math.min(file.durableSize, file.unpaddedSize()));
     file.cached[offset] ^= 1;
     file.durable[offset] ^= 1;
+    return chosen.getKey();
   }
 
   /**
