@@ -5,9 +5,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.tagma.internal.cluster.CheckpointInterval;
 import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.message.ToClient;
+import dev.tagma.internal.message.ToReplica;
 import dev.tagma.internal.minbft.Message.CertifiedBundle;
 import dev.tagma.internal.minbft.Message.Progress;
 import dev.tagma.internal.minbft.StreamMessage.Commit;
+import dev.tagma.internal.minbft.StreamMessage.Prepare;
 import dev.tagma.internal.protocol.Protocol;
 import dev.tagma.internal.sim.cluster.SimReplica;
 import dev.tagma.internal.sim.script.ScriptedCluster;
@@ -38,6 +40,33 @@ class ShortPathTest {
 
     assertThat(s.network.sent("12>*", Commit.class)).isEmpty();
     s.finish();
+  }
+
+  @Test
+  void aReadThatFindsThePrimaryBehindTheClientsLastWriteIsRepeatedAndNotOrdered() {
+    ScriptedCluster s = warmCluster(1, 1);
+    s.sim.network().setLatency(10_000);
+    // The primary hears of the votes 10 ms after the first read, and 10 ms before the second.
+    s.sim.replica(1).slowUsig(20, 0);
+    s.sim.replica(2).slowUsig(20, 0);
+
+    s.write(1);
+    s.complete(s.oracle.read(s.client, false));
+
+    assertThat(s.network.sent("c>0", ToReplica.Read.class)).hasSize(2);
+    assertThat(s.network.sent("0>*", Prepare.class)).hasSize(1);
+  }
+
+  @Test
+  void aReadIsOrderedIfItsRepetitionFailsToo() {
+    ScriptedCluster s = warmCluster(1, 1);
+    s.network.drop("12>0", CertifiedBundle.class);
+
+    s.write(1);
+    s.complete(s.oracle.read(s.client, false));
+
+    assertThat(s.network.sent("c>0", ToReplica.Read.class)).hasSize(2);
+    assertThat(s.network.sent("0>*", Prepare.class)).hasSize(2);
   }
 
   @Test
