@@ -125,9 +125,8 @@ public final class CallTimeoutEnforcer implements CallTimer, AutoCloseable {
       }
     });
     thread.start();
-    if (Thread.currentThread() instanceof ServiceThread waiting) {
-      waiting.beforeLongWork();
-    }
+    ServiceThread.beforeWaitingForService();
+
     continuation.join().run();
   }
 

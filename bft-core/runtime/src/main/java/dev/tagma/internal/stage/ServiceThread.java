@@ -49,6 +49,13 @@ public abstract class ServiceThread extends Thread {
    */
   void beforeLongWork() {}
 
+  /** Calls {@link #beforeLongWork} on the current thread, if that is a service thread. */
+  static void beforeWaitingForService() {
+    if (Thread.currentThread() instanceof ServiceThread waiting) {
+      waiting.beforeLongWork();
+    }
+  }
+
   /**
    * Replaces this abandoned thread: another thread runs {@code first}, and this thread's remaining
    * work goes on without it.

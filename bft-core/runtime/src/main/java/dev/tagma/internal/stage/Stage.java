@@ -36,8 +36,8 @@ public interface Stage {
   /**
    * Declares that once a task of this stage has posted to another stage, it neither blocks nor runs
    * for long. The posted task may then be left waiting until the posting task ends, which can save
-   * waking a thread. The task may still call the service through a {@link CallTimer}, which first
-   * starts the posted task.
+   * waking a thread. The task may still call the service through a {@link CallTimer} or
+   * {@link Workers}, which first start the posted task.
    */
   default void markBrief() {}
 }

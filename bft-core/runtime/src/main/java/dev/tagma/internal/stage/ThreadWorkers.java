@@ -88,6 +88,7 @@ public final class ThreadWorkers implements Workers, AutoCloseable {
   public void runAll(List<Job> ready) {
     JobGroup group = new JobGroup();
     group.perform(() -> ready);
+    ServiceThread.beforeWaitingForService();
     group.ended.join();
     rethrow(group.failure.get());
   }

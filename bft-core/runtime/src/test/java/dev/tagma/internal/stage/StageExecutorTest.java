@@ -119,6 +119,26 @@ class StageExecutorTest {
   }
 
   @Test
+  void waitingForWorkersDoesNotHoldUpATaskThatABriefStageHasPosted() {
+    startAndAwaitIdle();
+    CompletableFuture<Boolean> posted = new CompletableFuture<>();
+    CompletableFuture<Boolean> returned = new CompletableFuture<>();
+
+    try (ThreadWorkers workers = new ThreadWorkers("test", 2)) {
+      brief.post(() -> {
+        second.post(() -> posted.complete(true));
+        workers.runAll(List.of(() -> {
+          posted.join();
+          return List.of();
+        }));
+        returned.complete(true);
+      });
+
+      assertThat(returned.join()).isTrue();
+    }
+  }
+
+  @Test
   void threadsAreNeverSwappedBetweenStageExecutors() {
     StageExecutor other = new StageExecutor("other", failure::complete);
     Stage foreign = other.newStage("test");

@@ -167,6 +167,8 @@ public final class ExecutionStage {
     ClusterConfig cluster = keyring.cluster();
     epoch = cluster.epoch();
     stage = context.stages().newStage("execute");
+    // A slot's last step reports it to the ordering stage. Calls of the service are safe in a brief
+    // stage, since they first start any task that it has posted.
     stage.markBrief();
     retainedSlots =
         (long) LogCompactor.RETAINED_WINDOWS * cluster.checkpointInterval().window();
