@@ -129,7 +129,6 @@ final class MinBft implements Protocol<Message> {
     announceCheckpoints();
     normalCase.fetchMissing();
     resender.onTick(view);
-
     if (viewChanger != null) {
       viewChanger.onTick();
     }

@@ -211,6 +211,7 @@ final class NormalCase {
     if (vote != null
         && vote.view() == view
         && vote.slot() > committedSlot
+        && vote.slot() >= baseEnd
         && history.passesThrough(vote.slot(), vote.position().history())) {
       long slot = tally.committedSlotWith(host.self(), vote.slot());
       if (slot > committedSlot) {

@@ -210,7 +210,6 @@ final class OneRoundReads {
       sendIfConnected();
       return;
     } else if (results.size() < calls.size()) {
-
       backoff.start(now);
     }
     endRound(waiting);

@@ -46,6 +46,10 @@ public final class Log implements Closeable {
    * which for larger appends costs more than their syncs save.
    */
   static final int MAX_PADDED_APPEND_BYTES = 32 << 10;
+  /**
+   * After a larger append, this many get no padding, since more large ones are likely to follow.
+   */
+  private static final int UNPADDED_APPENDS = 16;
 
   private static final String SYNCED = "synced";
 
@@ -85,6 +89,8 @@ public final class Log implements Closeable {
 
   /** The address at which the last padding ends. There is none if that is not above the end. */
   private long paddedTo;
+  /** How many more appends must be small before one is followed by padding. */
+  private int unpaddedAppends;
 
   private Log(Disk disk, Settings settings, LogManifest manifest) throws IOException {
     this.disk = disk;
@@ -156,9 +162,9 @@ public final class Log implements Closeable {
     }
     long start = end;
     end = lastSegment().write(end, synced, records);
-    if (end >= paddedTo
-        && end - start <= MAX_PADDED_APPEND_BYTES
-        && settings.durability() == Durability.SYNC) {
+    unpaddedAppends =
+        end - start > MAX_PADDED_APPEND_BYTES ? UNPADDED_APPENDS : Math.max(0, unpaddedAppends - 1);
+    if (end >= paddedTo && unpaddedAppends == 0 && settings.durability() == Durability.SYNC) {
       pad();
     }
   }

@@ -94,7 +94,7 @@ class LogTest {
   }
 
   @Test
-  void smallAppendsSeldomGrowTheFileAndLargeOnesAreNotPadded() throws IOException {
+  void smallAppendsSeldomGrowTheFileAndAmongLargeOnesThereIsNoPadding() throws IOException {
     Path segment = segments().get(0);
     try (Log log = open(new Log.Settings(OWNER, Durability.SYNC, "boot", Log.SEGMENT_BYTES))) {
       Set<Long> sizes = new HashSet<>();
@@ -106,6 +106,7 @@ class LogTest {
 
       for (int i = 0; i < 20; i++) {
         log.append(List.of(new byte[Log.MAX_PADDED_APPEND_BYTES]));
+        log.append(List.of(new byte[1]));
       }
       assertThat(segment).hasSize(LogFileFormat.HEADER_BYTES + log.end());
     }

@@ -126,7 +126,6 @@ public final class CallTimeoutEnforcer implements CallTimer, AutoCloseable {
     });
     thread.start();
     ServiceThread.beforeWaitingForService();
-
     continuation.join().run();
   }
 

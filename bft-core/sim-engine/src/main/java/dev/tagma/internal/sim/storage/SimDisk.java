@@ -70,11 +70,11 @@ public final class SimDisk implements Disk {
    */
   public String flipSyncedBit() {
     List<Map.Entry<String, Inode>> files = names.entrySet().stream()
-        .filter(each -> each.getValue().durableSize > 0)
+        .filter(each -> each.getValue().syncedUnpaddedSize() > 0)
         .toList();
     Map.Entry<String, Inode> chosen = files.get(random.nextInt(files.size()));
     Inode file = chosen.getValue();
-    int offset = random.nextInt(Math.min(file.durableSize, file.unpaddedSize()));
+    int offset = random.nextInt(file.syncedUnpaddedSize());
     file.cached[offset] ^= 1;
     file.durable[offset] ^= 1;
     return chosen.getKey();
@@ -152,6 +152,10 @@ public final class SimDisk implements Disk {
     @Override
     public long size() {
       return size;
+    }
+
+    int syncedUnpaddedSize() {
+      return Math.min(durableSize, unpaddedSize());
     }
 
     int unpaddedSize() {
