@@ -204,10 +204,9 @@ final class OneRoundReads {
       }
       calls = List.of();
     } else if (agreed.isEmpty() && mayRepeatRound()) {
-      answers = new ReplyQuorum(cluster);
-      repeatedRound = ++round;
-      isSent = false;
-      sendIfConnected();
+            startRound(List.of());
+      repeatedRound = round;
+
       return;
     } else if (results.size() < calls.size()) {
       backoff.start(now);
