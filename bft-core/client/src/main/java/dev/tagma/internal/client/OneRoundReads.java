@@ -204,7 +204,7 @@ final class OneRoundReads {
       }
       calls = List.of();
     } else if (agreed.isEmpty() && mayRepeatRound()) {
-            startRound(List.of());
+      startRound(List.of());
       repeatedRound = round;
 
       return;
