@@ -52,7 +52,13 @@ class VouchingLoadTest {
   @Test
   void aLoneCallAfterACrowdTakesTheMessageDelaysOfAnIdleCluster() {
     script.write(1);
-    crowd.runFor(30);
+    // Every eighth result is large. The lone write must not get one, since it would then wait for
+    // the designated replier, which may be MinBFT's primary.
+    long commands = 1;
+    do {
+      crowd.runFor(30);
+      commands += crowd.completed();
+    } while ((commands + 1) % 8 == 7);
     assertThat(vouchedEnvelopes()).isPositive();
     script.sim.scheduler().runFor(5);
     script.network.clearRecorded();
