@@ -3,6 +3,7 @@ package dev.tagma.internal.replica.ordering;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.link.Link;
+import dev.tagma.internal.message.VouchCertificate;
 import dev.tagma.internal.protocol.Batch;
 import dev.tagma.internal.protocol.HistorySegment;
 import dev.tagma.internal.replica.history.BatchIndex;
@@ -37,6 +38,9 @@ final class BatchExchange {
   private static final long INBOX_BYTES = 24 << 20;
 
   private static final int BATCH_OVERHEAD_BYTES = 1024;
+
+  /** The memory that an entry in a vouch certificate's list takes beyond its encoding. */
+  private static final int LIST_ENTRY_OVERHEAD_BYTES = 128;
   /** An answer to a peer takes no further batch once it has reached this size. */
   private static final long ANSWER_BYTES = 8 << 20;
   /**
@@ -52,7 +56,7 @@ final class BatchExchange {
   private static final int FETCH_TIMEOUT_TICKS = 30;
 
   /** The batches that one peer has sent and that are not in the log yet, oldest first. */
-  private static final class Inbox {
+  static final class Inbox {
     final Map<Digest, Batch> batches = new LinkedHashMap<>();
     long bytes;
 
@@ -73,7 +77,13 @@ final class BatchExchange {
     }
 
     private static long cost(Batch batch) {
-      return batch.size() + (long) BATCH_OVERHEAD_BYTES * (1 + batch.envelopes().size() / 2);
+      long cost =
+          batch.size() + (long) BATCH_OVERHEAD_BYTES * (1 + batch.envelopes().size() / 2);
+      for (VouchCertificate certificate : batch.certificates()) {
+        cost += BATCH_OVERHEAD_BYTES
+            + (long) LIST_ENTRY_OVERHEAD_BYTES * certificate.list().size();
+      }
+      return cost;
     }
   }
 
