@@ -14,6 +14,7 @@ import dev.tagma.internal.replica.peer.Peers;
 import dev.tagma.internal.replica.reply.CollectableReply;
 import dev.tagma.internal.time.Clock;
 import java.util.ArrayDeque;
+import java.util.Comparator;
 import java.util.Deque;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -36,7 +37,21 @@ public final class ReplyCollector {
   /** How many messages of each backup are kept for slots that the primary has not finished. */
   private static final int EARLY_MESSAGES = 32;
 
-  private record ReplyId(Position position, ClientId client, SessionId session, long first) {}
+  /**
+   * Names a reply. A client can choose its numbers so that many names have one hash code, and a
+   * hash map then stays quick only if it can order them.
+   */
+  private record ReplyId(Position position, ClientId client, SessionId session, long first)
+      implements Comparable<ReplyId> {
+    private static final Comparator<ReplyId> ORDER = Comparator.comparingLong(ReplyId::first)
+        .thenComparingLong(id -> id.session().nonce())
+        .thenComparingLong(id -> id.session().startSlot());
+
+    @Override
+    public int compareTo(ReplyId other) {
+      return ORDER.compare(this, other);
+    }
+  }
 
   private final ReplicaId self;
   private final ClusterConfig cluster;
