@@ -211,6 +211,66 @@ class CollectedRepliesTest {
     assertThat(script.millisOf(() -> script.complete(call))).isLessThan(5 + PROMPT_MILLIS);
   }
 
+  /**
+   * Replica 0 has been replaced, and hides that from the client. It forwards the client's envelope,
+   * and sends its own reply first, in the old view. With the new primary's that completes the call,
+   * so only one replica has reported the new view. If all replies were collected like this, replica
+   * 0 could hold back every call of the client.
+   */
+  @Test
+  void aReplacedPrimaryCannotKeepAClientInItsView() {
+    script.forceViewChange(0, script.allBut());
+    script.network.drop("*>c", ToClient.Reply.class).clearRecorded();
+    SimClient.SimCall call = script.oracle.write(script.client, false, 0);
+    script.sim.await(
+        "the new primary has replied",
+        () -> !script.network.sent("1>c", ToClient.Reply.class).isEmpty());
+    ToClient.Reply real = asFinal(script.network.last("1>c", ToClient.Reply.class));
+    Position old = new Position(0, real.position().slot(), real.position().history());
+
+    script.injectAtClients(
+        0,
+        new ToClient.Reply(
+            0, old, CommitLevel.FINAL, real.session(), real.first(), real.results()));
+    script.injectAtClients(1, new ToClient.Collected(real, List.of(), 0));
+    assertThat(call.outcome()).isPresent();
+    script.sim.scheduler().runFor(20);
+    script.network.heal();
+    script.write(1);
+    script.write(1);
+
+    assertThat(script
+            .network
+            .last("c>0", ToReplica.Submit.class)
+            .envelope()
+            .header()
+            .mayCollect())
+        .isFalse();
+    assertThat(script
+            .network
+            .last("c>1", ToReplica.Submit.class)
+            .envelope()
+            .header()
+            .mayCollect())
+        .isTrue();
+  }
+
+  /** The client would hash such a result once for each MAC in the message. */
+  @Test
+  void aCollectedReplyWithALargeResultIsRefused() {
+    writeWithoutReplies();
+    ToClient.Collected real = script.network.last("0>c", ToClient.Collected.class);
+    EncodedResults large = EncodedResults.whole(Bytes.of(new byte[EncodedResults.SMALL_BYTES + 1]));
+
+    script.injectAtClients(
+        1, new ToClient.Collected(withResults(real.reply(), large), real.macs(), 0));
+
+    assertThat(script.sim.network().rejections())
+        .singleElement()
+        .asString()
+        .endsWith("rejected replica 1: a collected reply has large results");
+  }
+
   @Test
   void aBackupThatSendsNoMacsCostsNoResend() {
     script.network.drop("1>0", PeerMessage.ReplyMacs.class);

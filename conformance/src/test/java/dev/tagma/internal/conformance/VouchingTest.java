@@ -25,6 +25,7 @@ import dev.tagma.internal.sim.script.ScriptedAdmin;
 import dev.tagma.internal.sim.script.ScriptedCluster;
 import dev.tagma.internal.sim.script.ScriptedIntruder;
 import java.io.IOException;
+import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -149,6 +150,26 @@ class VouchingTest {
     rogue.submit(rogue.signed(0), 1, 2);
     settle();
     assertCommandsAfterOneMore(5);
+  }
+
+  /**
+   * Replicas 3 and 4 never vouch, so a list with a bad MAC is not answered by all. The rogue's good
+   * envelopes make up for each such wait in the primary's balance, so vouching never pauses.
+   */
+  @Test
+  void badMacsAndSilentBackupsTogetherDelayFewCalls() {
+    script.write(1);
+    script.network.drop("34>0", PeerMessage.Vouched.class);
+    List<Long> millis = new ArrayList<>();
+    for (int round = 0; round < 10; round++) {
+      IntStream.range(0, 8).forEach(i -> rogue.submit(rogue.signed(0), 1, 2));
+      sim.scheduler().runFor(20);
+      rogue.submit(rogue.signed(0));
+      sim.scheduler().runFor(1);
+      millis.add(script.millisOf(() -> script.write(1)));
+    }
+
+    assertThat(millis).filteredOn(each -> each >= 40).hasSize(1);
   }
 
   /** Each envelope is a list of its own, and all of them wait for the same batch. */

@@ -64,6 +64,13 @@ final class ClientSession {
   /** The view that the client believes to be current. New envelopes go to its primary. */
   private long view;
 
+  /**
+   * The highest view that a collected reply has named since the last envelope was signed. If it is
+   * above {@link #view}, the next envelope gets direct replies, which tell the true view. A
+   * collected reply may have only one correct replica's report, too few for {@link #recordView}.
+   */
+  private long collectedView;
+
   private long replierChosenAt = Long.MIN_VALUE;
 
   /**
@@ -187,6 +194,7 @@ final class ClientSession {
    */
   void receiveCollected(ReplicaId sender, ToClient.Collected collected, long now) {
     ToClient.Reply reply = collected.reply();
+    collectedView = Math.max(collectedView, reply.position().view());
     for (InFlightEnvelope envelope : inFlight) {
       if (envelope.isAnsweredBy(reply) && envelope.awaitsCollected()) {
         envelope.stopAwaitingCollected();
@@ -377,9 +385,11 @@ final class ClientSession {
     // The slow path needs a second reply from each replica, and only first replies are collected.
     boolean hint = slowPath.wantsHint();
     boolean mayCollect = !hint
+        && collectedView <= view
         && collection.mayCollect(now)
         && replicas.isConnected(cluster.primary(view))
         && replicas.hasAllKeys();
+    collectedView = 0;
     Envelope.Header header = new Envelope.Header(self, id, first, acknowledged, hint, mayCollect);
     return new InFlightEnvelope(
         cluster, Envelope.sign(header, operations, keyring), calls, now, timer.lateAfterMillis());

@@ -10,6 +10,7 @@ import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encodable;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.crypto.MacKey;
 import dev.tagma.internal.text.Text;
 import java.nio.ByteBuffer;
@@ -32,9 +33,7 @@ public sealed interface ToClient extends Encodable {
     int tag = in.tag();
     return switch (tag) {
       case REPLY -> Reply.read(in);
-      case COLLECTED ->
-        new Collected(
-            in.tagged(REPLY, Reply::read), in.list(Limits.REPLICAS, ReplyMac::read), in.number());
+      case COLLECTED -> Collected.read(in);
       case READ_ANSWERS ->
         new ReadAnswers(in.number(), in.number(), Position.read(in), EncodedResults.read(in));
       case STATUS ->
@@ -103,6 +102,15 @@ public sealed interface ToClient extends Encodable {
    *     client that got the replies itself would measure that, to notice a slow replica
    */
   record Collected(Reply reply, List<ReplyMac> macs, long lagMillis) implements ToClient {
+    static Collected read(Decoder in) {
+      Reply reply = in.tagged(REPLY, Reply::read);
+      // The client hashes the results once for each MAC.
+      MalformedException.require(
+          reply.results().bytes().size() <= EncodedResults.SMALL_BYTES,
+          "a collected reply has large results");
+      return new Collected(reply, in.list(Limits.REPLICAS, ReplyMac::read), in.number());
+    }
+
     /**
      * Returns the reply that a backup's MAC must be valid for. It differs from the primary's only
      * in its commit level, and in that a witness has no results.

@@ -124,8 +124,8 @@ public final class EnvelopeIntake {
   public void onVouched(PeerMessage.Vouched answer) {
     OpenList current = open;
     if (current != null && current.digest().equals(answer.list())) {
-      current.add(answer.vouch());
-      if (current.isSettled()) {
+      current.add(answer.vouch(), clock.elapsedMicros());
+      if (current.isSettled() || (current.hasSureAnswers() && !policy.allowsExtraWait())) {
         end(current);
       }
     }
@@ -178,7 +178,7 @@ public final class EnvelopeIntake {
     if (mayVouch
         && envelopes.size() >= policy.shortestList()
         && ordering.peers().connected() >= keyring.cluster().f()) {
-      send(new OpenList(envelopes, keyring.cluster().f(), clock.elapsedMicros()));
+      send(new OpenList(envelopes, keyring.cluster(), clock.elapsedMicros()));
     } else {
       envelopes.forEach(this::checkSignature);
     }
@@ -212,6 +212,7 @@ public final class EnvelopeIntake {
     if (!covered.isEmpty()) {
       addToPool(covered, list.certify(keyring, self));
     }
+    policy.onExtraWait(list.extraWaitMicros(clock.elapsedMicros()));
     policy.onListEnded(
         covered.size(),
         list.envelopes().size() - covered.size(),

@@ -1,6 +1,7 @@
 package dev.tagma.internal.replica.vouch;
 
 import dev.tagma.Bytes;
+import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.crypto.Keyring;
@@ -24,15 +25,24 @@ final class OpenList {
   private final int f;
   private final long sentAtMicros;
 
+  /** How many backups are certain to answer: all but f. */
+  private final int sureAnswers;
+
+  private int answers;
+
+  /** When there were first {@link #sureAnswers} answers. */
+  private long sureAtMicros = Long.MAX_VALUE;
+
   /** The backups that have been asked and have not answered. */
   private final Set<ReplicaId> awaited = new HashSet<>();
 
   /** The f answers that vouch for the most envelopes, or all answers while there are fewer. */
   private final List<Vouch> best = new ArrayList<>();
 
-  OpenList(List<UncheckedEnvelope> envelopes, int f, long sentAtMicros) {
+  OpenList(List<UncheckedEnvelope> envelopes, ClusterConfig cluster, long sentAtMicros) {
     this.envelopes = envelopes;
-    this.f = f;
+    f = cluster.f();
+    sureAnswers = cluster.size() - 1 - f;
     this.sentAtMicros = sentAtMicros;
     ids = envelopes.stream().map(each -> EnvelopeId.of(each.envelope())).toList();
     digest = EnvelopeId.digestOf(ids);
@@ -58,8 +68,11 @@ final class OpenList {
   }
 
   /** Counts a validly signed vouch for this list, unless its signer has answered before. */
-  void add(Vouch vouch) {
+  void add(Vouch vouch, long nowMicros) {
     if (awaited.remove(vouch.signature().signer())) {
+      if (++answers == sureAnswers) {
+        sureAtMicros = nowMicros;
+      }
       best.add(vouch);
       best.sort(
           Comparator.comparingInt(each -> -each.vouched().get(0, ids.size()).cardinality()));
@@ -76,6 +89,16 @@ final class OpenList {
    */
   boolean isSettled() {
     return awaited.isEmpty() || 4 * vouched().cardinality() >= 3 * ids.size();
+  }
+
+  /** Returns whether all backups that have not answered may be faulty. */
+  boolean hasSureAnswers() {
+    return answers >= sureAnswers;
+  }
+
+  /** Returns how long the list has waited since it had {@link #hasSureAnswers}, or else 0. */
+  long extraWaitMicros(long nowMicros) {
+    return nowMicros > sureAtMicros ? nowMicros - sureAtMicros : 0;
   }
 
   /** Returns the indexes of the envelopes that f backups vouch for. */

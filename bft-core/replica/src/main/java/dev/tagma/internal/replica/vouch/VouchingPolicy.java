@@ -18,6 +18,11 @@ import java.util.concurrent.atomic.AtomicInteger;
  * at 50 microseconds make up for a wait of 8 ms. If the balance falls below -100 ms, as with
  * distant backups or bad MACs, vouching pauses for a time that doubles from 200 ms up to 30 s.
  *
+ * <p>An <i>extra wait</i> is a list's wait for the last f backups. It helps if a backup that
+ * refuses has answered first. But a faulty client and a silent backup could cause one for every
+ * second list, and keep the balance up with the lists between. So extra waits have a limit of their
+ * own.
+ *
  * <p>Methods run on the ordering stage, unless they are thread-safe.
  */
 public final class VouchingPolicy {
@@ -32,6 +37,12 @@ public final class VouchingPolicy {
 
   private static final long MIN_PAUSE_MILLIS = 200;
   private static final long MAX_PAUSE_MILLIS = 30_000;
+
+  /** An extra wait up to this long has no consequence. */
+  private static final long FREE_EXTRA_WAIT_MICROS = 2_000;
+
+  /** After a longer extra wait, there is none for this many times the excess. */
+  private static final long EXTRA_WAIT_FACTOR = 16;
 
   /** After this many lists without a pause, the next pause is the shortest again. */
   private static final int LISTS_TO_RESET_PAUSE = 256;
@@ -64,6 +75,7 @@ public final class VouchingPolicy {
   private long pausedUntilMillis;
   private long nextPauseMillis = MIN_PAUSE_MILLIS;
   private long listsSincePause;
+  private long noExtraWaitUntilMicros = Long.MIN_VALUE;
 
   public VouchingPolicy(VouchingThresholds thresholds, Clock clock, ReplicaListener listener) {
     this.thresholds = thresholds;
@@ -131,6 +143,17 @@ public final class VouchingPolicy {
 
   void onListSent() {
     onUntilMillis = clock.elapsedMillis() + IDLE_MILLIS;
+  }
+
+  boolean allowsExtraWait() {
+    return clock.elapsedMicros() >= noExtraWaitUntilMicros;
+  }
+
+  void onExtraWait(long micros) {
+    if (micros > FREE_EXTRA_WAIT_MICROS) {
+      noExtraWaitUntilMicros =
+          clock.elapsedMicros() + EXTRA_WAIT_FACTOR * (micros - FREE_EXTRA_WAIT_MICROS);
+    }
   }
 
   void onListEnded(int vouched, int refused, long waitedMicros) {

@@ -198,7 +198,7 @@ final class MessageMutator {
 
   private ToClient mutateForClient(ToClient original) {
     if (original instanceof ToClient.Reply reply) {
-      return scheduler.chance(0.1)
+      return scheduler.chance(0.1) && reply.results().bytes().size() <= EncodedResults.SMALL_BYTES
           ? falsify(new ToClient.Collected(reply, madeUpMacs(), 0))
           : falsify(reply);
     }
