@@ -13,6 +13,7 @@ interface ClusterClient {
   /**
    * Makes a call, which may wait for the next {@link #flush}.
    *
+   * @param operation its payload must be within {@code Limits.PAYLOAD_BYTES}
    * @param onOutcome runs once, on the gateway's thread. It must not use this client
    */
   void call(Operation operation, Consumer<CallOutcome> onOutcome);

@@ -1,5 +1,6 @@
 package dev.tagma.internal.redis;
 
+import dev.tagma.internal.cluster.Limits;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
@@ -150,12 +151,20 @@ final class RequestQueue {
     }
   }
 
-  /** Has {@code submit} make the call for the oldest unsubmitted request. */
+  /**
+   * Has {@code submit} make the call for the oldest unsubmitted request, or fails that request if it
+   * is too large for a call.
+   */
   void submitNext(Function<Operation, RequestSubmitter.SubmittedCall> submit) {
     Request request = takeUnsubmitted();
+    Bytes payload = new Encoder().value(request.body).toBytes();
+    // The parser limits a command's words, but a SCAN also carries the key of its cursor.
+    if (payload.size() > Limits.PAYLOAD_BYTES) {
+      fail(request, ErrorReplies.notExecuted(Limits.overLimitMessage("a request", payload.size(), Limits.PAYLOAD_BYTES)));
+      return;
+    }
     request.call = submit.apply(new Operation(
-        request.writes ? Operation.Kind.COMMAND : Operation.Kind.QUERY,
-        new Encoder().value(request.body).toBytes()));
+        request.writes ? Operation.Kind.COMMAND : Operation.Kind.QUERY, payload));
     submitted.add(request);
   }
 

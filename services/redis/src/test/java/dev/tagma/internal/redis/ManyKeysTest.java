@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.kv.KvRequest;
+import dev.tagma.internal.kv.redis.RedisRequest;
 import dev.tagma.internal.redis.command.ScanCursors;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -74,6 +75,24 @@ class ManyKeysTest extends GatewayTestBase {
     assertThat(found).isEqualTo(KEYS);
     assertThat(pages).isEqualTo(2);
     assertThat(client.ask("SCAN 17")).isEqualTo("-ERR invalid cursor");
+  }
+
+  @Test
+  void aScanThatItsCursorMakesTooLargeDoesNotReachTheCluster() throws IOException {
+    String longKey = "k".repeat(1_000);
+    fill(List.of(longKey + 1, longKey + 2, longKey + 3));
+    client.send("SCAN 0 COUNT 1\r\n").expect("*2");
+    String cursor = client.readBulk();
+    client.readBulks();
+    int queries = cluster.queries.get();
+    String rest = "v".repeat(RedisRequest.MAX_BYTES - 2 * LARGEST_VALUE.length() - 100);
+
+    client.send(RespSocket.array(
+        "SCAN", cursor, "TYPE", LARGEST_VALUE, "TYPE", LARGEST_VALUE, "TYPE", rest));
+
+    assertThat(client.readLine()).startsWith("-ERR not executed: a request of ");
+    assertThat(cluster.queries).hasValue(queries);
+    assertThat(client.ask("DBSIZE")).isEqualTo(":3");
   }
 
   @Test
