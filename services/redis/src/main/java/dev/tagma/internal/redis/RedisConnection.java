@@ -173,9 +173,7 @@ final class RedisConnection extends ChannelInboundHandlerAdapter {
               paged.command(),
               reply -> setReply(pending, reply))
           .start();
-    } else {
-      inputBlocked = true;
-      scheduleWrite();
+    } else { inputBlocked = true; requests.onInputEnded(); scheduleWrite();
     }
   }
 

@@ -49,6 +49,9 @@ final class RequestQueue {
 
   private int unsubmittedWrites;
 
+  /** Whether the client has sent its last command, and so may not be waiting for the replies. */
+  private boolean inputEnded;
+
   /** The deadline of the request that was added last. */
   private long latestDeadline = Long.MIN_VALUE;
 
@@ -119,6 +122,16 @@ final class RequestQueue {
     }
   }
 
+  /**
+   * Records that the client has sent its last command. A client that gives up and closes its socket
+   * looks the same as one that closes only its sending side. So the requests go on, but their writes
+   * count as having an unknown outcome.
+   */
+  void onInputEnded() {
+    inputEnded = true;
+    submitted.forEach(request -> requireNonNull(request.call).onOutcomeUnknown());
+  }
+
   /** Forgets all requests, because the connection has closed. Submitted ones may still run. */
   void close() {
     submitted.forEach(request -> requireNonNull(request.call).abandon());
@@ -163,9 +176,23 @@ final class RequestQueue {
       fail(request, ErrorReplies.notExecuted(Limits.overLimitMessage("a request", payload.size(), Limits.PAYLOAD_BYTES)));
       return;
     }
-    request.call = submit.apply(new Operation(
+    RequestSubmitter.SubmittedCall call = submit.apply(new Operation(
         request.writes ? Operation.Kind.COMMAND : Operation.Kind.QUERY, payload));
+    request.call = call;
     submitted.add(request);
+    if (inputEnded) {
+      call.onOutcomeUnknown();
+    }
+  }
+
+  /** Abandons the calls in flight, which must all be reads, so that they are submitted again. */
+  void withdrawReads() {
+    while (!submitted.isEmpty()) {
+      Request read = submitted.removeLast();
+      requireNonNull(read.call).abandon();
+      read.call = null;
+      unsubmitted.addFirst(read);
+    }
   }
 
   /** Ends the request of a call that has not been abandoned. */
@@ -192,9 +219,6 @@ final class RequestQueue {
       request = each.next();
     }
     each.remove();
-    if (submitted.isEmpty() && hasUnsubmitted()) {
-      submitter.onReady(this);
-    }
     return request;
   }
 

@@ -21,8 +21,10 @@ import org.jspecify.annotations.Nullable;
  * <p>A client keeps all its calls in order, and so has a query ordered whenever one of its commands
  * is in flight. Redis promises that order only within a connection. So there are two clients. The
  * <i>reader</i> takes the reads of connections that have no write under way, which can be one-round
- * reads while other connections write. The <i>writer</i> takes all other requests. A connection
- * changes from one to the other only when it has nothing in flight, which keeps its order.
+ * reads while other connections write. The <i>writer</i> takes all other requests. A connection's
+ * requests in flight are all with one client, which keeps their order. So when a connection changes
+ * to the writer, its unanswered reads are sent again there. If a write waited for them instead, the
+ * client could give up and reconnect, and that write could then overwrite the client's next one.
  */
 final class RequestSubmitter {
   /**
@@ -107,12 +109,10 @@ final class RequestSubmitter {
     writer.flush();
   }
 
-  /**
-   * Gives a connection its turn. If the connection must first have its requests in flight answered,
-   * it asks for another turn when they are.
-   */
+  /** Gives a connection its turn. */
   private void submitFrom(RequestQueue queue) {
     queue.failRequestsTooLateToSubmit(clock.elapsedMillis());
+ if (!queue.hasUnsubmitted()) { return; }
     SubmittedCall inFlight = queue.oldestCall();
     boolean mayUseReader = !queue.hasUnsubmittedWrite()
         && (inFlight == null || inFlight.client.equals(reader))
@@ -121,9 +121,7 @@ final class RequestSubmitter {
         // Reads that must be ordered anyway are cheaper in the writer's envelopes.
         && reader.triesOneRoundReads();
     ClusterClient client = mayUseReader ? reader : writer;
-    if (inFlight != null && !inFlight.client.equals(client)) {
-      return;
-    }
+    if (inFlight != null && !inFlight.client.equals(client)) { queue.withdrawReads(); }
     while (queue.hasUnsubmitted()) {
       if (submittedBytes >= limits.submittedBytes()) {
         ready.add(queue);
@@ -168,7 +166,8 @@ final class RequestSubmitter {
       onOutcomeUnknown();
     }
 
-    private void onOutcomeUnknown() {
+    /** Keeps later reads behind this call, if it is a write. */
+ void onOutcomeUnknown() {
       if (writes) {
         lastUnknownWrite = Math.max(lastUnknownWrite, number);
       }

@@ -1,5 +1,6 @@
 package dev.tagma.internal.redis;
 
+import java.util.stream.Stream;
 import static dev.tagma.internal.redis.GatewayTestBase.LARGEST_VALUE;
 import static dev.tagma.internal.redis.GatewayTestBase.LIMITS;
 import static dev.tagma.internal.redis.command.RedisGatewayLimits.MAX_PENDING_COMMANDS;
@@ -178,7 +179,6 @@ class CommandDeadlinesTest {
     }
   }
 
-  /** Behind one-round reads the write is not sent at all, since they might see it. */
   @ParameterizedTest
   @ValueSource(booleans = {false, true})
   void readsWithLaterDeadlinesTimeOutWithTheWriteBehindThem(boolean oneRound) throws Exception {
@@ -186,10 +186,7 @@ class CommandDeadlinesTest {
     int atOnce = (int) LIMITS.pendingReads();
     gateway.send(client, "GET n\r\n".repeat(atOnce + 1) + INCR);
     gateway.advance(TIMEOUT_MILLIS / 2);
-    for (int i = 0; i < atOnce; i++) {
-      cluster.held.remove().run();
-      gateway.awaitIdle();
-    }
+    gateway.inOneTask(() -> Stream.generate(cluster.held::remove).limit(atOnce).forEach(InMemoryCluster.HeldCall::run));
 
     // Without the write, the last read would have a whole timeout from now.
     gateway.advance(TIMEOUT_MILLIS / 2);
@@ -199,7 +196,7 @@ class CommandDeadlinesTest {
       client.expect("$-1");
     }
     assertThat(client.readLine()).startsWith("-ERR not executed");
-    assertThat(client.readLine()).startsWith(oneRound ? "-ERR not executed" : "-OUTCOMEUNKNOWN ");
+    assertThat(client.readLine()).startsWith("-OUTCOMEUNKNOWN ");
   }
 
   /** The connection's timer was set for the first command, and must be set again for the second. */

@@ -12,8 +12,10 @@ import dev.tagma.internal.text.RateLimitedLogger;
 import dev.tagma.internal.time.Clock;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandler;
+import io.netty.channel.ChannelOption;
 import io.netty.channel.SingleThreadIoEventLoop;
 import io.netty.channel.nio.NioIoHandler;
+import io.netty.channel.socket.DuplexChannel;
 import io.netty.channel.socket.nio.NioSocketChannel;
 import io.netty.util.concurrent.DefaultThreadFactory;
 import io.netty.util.concurrent.MockTicker;
@@ -74,7 +76,8 @@ final class ManualTimeGateway implements Clock {
     RespSocket client = new RespSocket(server.socket().getLocalPort());
     SocketChannel socket = server.accept();
     Channel channel = new NioSocketChannel(socket);
-    channel.pipeline().addLast(first);
+    channel.config().setOption(ChannelOption.ALLOW_HALF_CLOSURE, true);
+ channel.pipeline().addLast(first);
     connections.put(client, new Connection(channel, socket.socket().getInputStream()));
     loop.register(channel).get();
     loop.submit(() -> RedisConnection.serve(channel, gatewayContext, 1)).get();
@@ -93,6 +96,22 @@ final class ManualTimeGateway implements Clock {
           return true;
         })
         .get();
+    awaitIdle();
+  }
+
+  /** Runs an action on the gateway's thread, so that the gateway sees all its effects at once. */
+  void inOneTask(Runnable action) throws Exception {
+    loop.submit(action).get();
+    awaitIdle();
+  }
+
+  /** Closes a client's socket, which the gateway sees as the end of its input. */
+  void closeClient(RespSocket client) throws Exception {
+    DuplexChannel channel = (DuplexChannel) requireNonNull(connections.get(client)).channel();
+    client.close();
+    while (!channel.isInputShutdown()) {
+      awaitIdle();
+    }
     awaitIdle();
   }
 

@@ -70,15 +70,20 @@ class ReadOrderTest {
   }
 
   @Test
-  void aWriteWaitsForItsOwnConnectionsOneRoundReadsAndDelaysNoOtherConnection() throws Exception {
-    HeldCall read = send(first, GET);
+  void aWriteTakesItsConnectionsUnansweredReadsWithIt() throws Exception {
+    HeldCall withdrawn = send(first, GET);
     gateway.send(first, INCR + GET);
-    assertThat(cluster.held).isEmpty();
-    finish(send(second, "SET other 1\r\n"));
-    second.expect("+OK");
+    assertThat(cluster.held)
+        .hasSize(3)
+        .extracting(HeldCall::client)
+        .containsOnly(cluster.held.element().client())
+        .doesNotContain(withdrawn.client());
 
-    finish(read);
-    List.of(cluster.held.remove(), cluster.held.remove()).forEach(HeldCall::run);
+    // The first attempt at the read is answered first, although it has seen the write.
+    List<CallOutcome> outcomes =
+        cluster.held.stream().<CallOutcome>map(call -> new CallOutcome.Done(call.operation().get())).toList();
+    finish(withdrawn);
+    outcomes.forEach(outcome -> cluster.held.remove().result().complete(outcome));
 
     first.expect("$-1", ":1", "$1", "1");
   }
@@ -86,14 +91,13 @@ class ReadOrderTest {
   @Test
   void whileOneRoundReadsFailReadsGoWithTheWritesButOvertakeNoEarlierRead() throws Exception {
     HeldCall write = send(second, INCR);
-    HeldCall earlier = send(first, GET);
+    send(first, GET);
     cluster.triesOneRoundReads = false;
-    gateway.send(first, GET);
-    assertThat(cluster.held).isEmpty();
+    gateway.send(first, "EXISTS n\r\n");
 
-    finish(earlier);
-
-    assertThat(cluster.held.remove().client()).isSameAs(write.client());
+    assertThat(cluster.held).hasSize(2).extracting(HeldCall::client).containsOnly(write.client());
+    cluster.held.forEach(HeldCall::run);
+    first.expect("$-1", ":0");
   }
 
   @Test
@@ -120,6 +124,35 @@ class ReadOrderTest {
     gateway.disconnect(first);
 
     expectReadsToStayBehind(write);
+  }
+
+  @Test
+  void readsStayBehindAWriteWhoseClientHasGivenUp() throws Exception {
+    HeldCall write = send(first, INCR);
+    gateway.closeClient(first);
+
+    expectReadsToStayBehind(write);
+  }
+
+  @Test
+  void readsStayBehindAWriteThatIsFollowedByQuit() throws Exception {
+    expectReadsToStayBehind(send(first, INCR + "QUIT\r\n"));
+  }
+
+  @Test
+  void aWriteWhoseClientHasGivenUpDoesNotOverwriteThatClientsNextWrite() throws Exception {
+    HeldCall stalled = send(first, GET);
+    gateway.send(first, "SET n old\r\n");
+    gateway.closeClient(first);
+    gateway.send(second, "SET n new\r\n");
+
+    finish(stalled);
+    while (!cluster.held.isEmpty()) {
+      finish(cluster.held.remove());
+    }
+
+    finish(send(second, GET));
+    second.expect("+OK", "$3", "new");
   }
 
   /** Checks that reads follow a write of unknown outcome, until one of them has a result. */
