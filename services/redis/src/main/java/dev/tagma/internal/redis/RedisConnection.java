@@ -173,7 +173,10 @@ final class RedisConnection extends ChannelInboundHandlerAdapter {
               paged.command(),
               reply -> setReply(pending, reply))
           .start();
-    } else { inputBlocked = true; requests.onInputEnded(); scheduleWrite();
+    } else {
+      inputBlocked = true;
+      requests.onInputEnded();
+      scheduleWrite();
     }
   }
 
@@ -202,8 +205,9 @@ final class RedisConnection extends ChannelInboundHandlerAdapter {
         writeScheduled = false;
         try {
           writeReadyReplies();
-        } catch (RuntimeException bug) {
-          closeOnError(bug);
+        } catch (RuntimeException | OutOfMemoryError failure) {
+          // A reply is lost, so later replies would be taken for those of the wrong commands.
+          closeOnError(failure);
         }
       });
     }

@@ -1,10 +1,10 @@
 package dev.tagma.internal.redis;
 
-import dev.tagma.internal.cluster.Limits;
 import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.client.CallOutcome;
+import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
@@ -124,8 +124,8 @@ final class RequestQueue {
 
   /**
    * Records that the client has sent its last command. A client that gives up and closes its socket
-   * looks the same as one that closes only its sending side. So the requests go on, but their writes
-   * count as having an unknown outcome.
+   * looks the same as one that closes only its sending side. So the requests go on, but their
+   * writes count as having an unknown outcome.
    */
   void onInputEnded() {
     inputEnded = true;
@@ -165,19 +165,22 @@ final class RequestQueue {
   }
 
   /**
-   * Has {@code submit} make the call for the oldest unsubmitted request, or fails that request if it
-   * is too large for a call.
+   * Has {@code submit} make the call for the oldest unsubmitted request, or fails that request if
+   * it is too large for a call.
    */
   void submitNext(Function<Operation, RequestSubmitter.SubmittedCall> submit) {
     Request request = takeUnsubmitted();
     Bytes payload = new Encoder().value(request.body).toBytes();
     // The parser limits a command's words, but a SCAN also carries the key of its cursor.
     if (payload.size() > Limits.PAYLOAD_BYTES) {
-      fail(request, ErrorReplies.notExecuted(Limits.overLimitMessage("a request", payload.size(), Limits.PAYLOAD_BYTES)));
+      fail(
+          request,
+          ErrorReplies.notExecuted(
+              Limits.overLimitMessage("a request", payload.size(), Limits.PAYLOAD_BYTES)));
       return;
     }
-    RequestSubmitter.SubmittedCall call = submit.apply(new Operation(
-        request.writes ? Operation.Kind.COMMAND : Operation.Kind.QUERY, payload));
+    RequestSubmitter.SubmittedCall call = submit.apply(
+        new Operation(request.writes ? Operation.Kind.COMMAND : Operation.Kind.QUERY, payload));
     request.call = call;
     submitted.add(request);
     if (inputEnded) {

@@ -112,7 +112,9 @@ final class RequestSubmitter {
   /** Gives a connection its turn. */
   private void submitFrom(RequestQueue queue) {
     queue.failRequestsTooLateToSubmit(clock.elapsedMillis());
- if (!queue.hasUnsubmitted()) { return; }
+    if (!queue.hasUnsubmitted()) {
+      return;
+    }
     SubmittedCall inFlight = queue.oldestCall();
     boolean mayUseReader = !queue.hasUnsubmittedWrite()
         && (inFlight == null || inFlight.client.equals(reader))
@@ -121,7 +123,9 @@ final class RequestSubmitter {
         // Reads that must be ordered anyway are cheaper in the writer's envelopes.
         && reader.triesOneRoundReads();
     ClusterClient client = mayUseReader ? reader : writer;
-    if (inFlight != null && !inFlight.client.equals(client)) { queue.withdrawReads(); }
+    if (inFlight != null && !inFlight.client.equals(client)) {
+      queue.withdrawReads();
+    }
     while (queue.hasUnsubmitted()) {
       if (submittedBytes >= limits.submittedBytes()) {
         ready.add(queue);
@@ -167,7 +171,7 @@ final class RequestSubmitter {
     }
 
     /** Keeps later reads behind this call, if it is a write. */
- void onOutcomeUnknown() {
+    void onOutcomeUnknown() {
       if (writes) {
         lastUnknownWrite = Math.max(lastUnknownWrite, number);
       }

@@ -2,9 +2,11 @@ package dev.tagma.internal.redis;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatCode;
 
 import dev.tagma.internal.redis.command.RedisGatewayLimits;
 import io.netty.buffer.ByteBuf;
+import io.netty.buffer.PooledByteBufAllocator;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.embedded.EmbeddedChannel;
 import java.io.IOException;
@@ -107,6 +109,24 @@ class BackPressureTest extends GatewayTestBase {
       assertThat(gatewayContext.memory().connections())
           .isEqualTo(LIMITS.memoryBytes() / LARGEST_VALUE.length());
     }
+  }
+
+  /** If it stayed open, the client would take each later reply for that of the command before. */
+  @Test
+  void aConnectionIsClosedIfThereIsNoMemoryForAReply() {
+    EmbeddedChannel channel = new EmbeddedChannel();
+    channel.config().setAllocator(new PooledByteBufAllocator() {
+      @Override
+      public ByteBuf ioBuffer(int initialCapacity, int maxCapacity) {
+        throw new OutOfMemoryError("no direct memory is left");
+      }
+    });
+    RedisConnection.serve(channel, newGatewayContext(), 1);
+
+    assertThatCode(() -> channel.writeInbound(Unpooled.copiedBuffer("PING\r\n", ISO_8859_1)))
+        .doesNotThrowAnyException();
+
+    assertThat(channel.isOpen()).isFalse();
   }
 
   @Test

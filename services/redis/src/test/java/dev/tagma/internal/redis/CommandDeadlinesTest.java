@@ -1,6 +1,5 @@
 package dev.tagma.internal.redis;
 
-import java.util.stream.Stream;
 import static dev.tagma.internal.redis.GatewayTestBase.LARGEST_VALUE;
 import static dev.tagma.internal.redis.GatewayTestBase.LIMITS;
 import static dev.tagma.internal.redis.command.RedisGatewayLimits.MAX_PENDING_COMMANDS;
@@ -22,6 +21,7 @@ import java.net.InetSocketAddress;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -186,7 +186,8 @@ class CommandDeadlinesTest {
     int atOnce = (int) LIMITS.pendingReads();
     gateway.send(client, "GET n\r\n".repeat(atOnce + 1) + INCR);
     gateway.advance(TIMEOUT_MILLIS / 2);
-    gateway.inOneTask(() -> Stream.generate(cluster.held::remove).limit(atOnce).forEach(InMemoryCluster.HeldCall::run));
+    gateway.inOneTask(() ->
+        Stream.generate(cluster.held::remove).limit(atOnce).forEach(InMemoryCluster.HeldCall::run));
 
     // Without the write, the last read would have a whole timeout from now.
     gateway.advance(TIMEOUT_MILLIS / 2);

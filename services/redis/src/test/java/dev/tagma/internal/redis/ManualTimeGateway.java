@@ -77,7 +77,7 @@ final class ManualTimeGateway implements Clock {
     SocketChannel socket = server.accept();
     Channel channel = new NioSocketChannel(socket);
     channel.config().setOption(ChannelOption.ALLOW_HALF_CLOSURE, true);
- channel.pipeline().addLast(first);
+    channel.pipeline().addLast(first);
     connections.put(client, new Connection(channel, socket.socket().getInputStream()));
     loop.register(channel).get();
     loop.submit(() -> RedisConnection.serve(channel, gatewayContext, 1)).get();
@@ -107,7 +107,8 @@ final class ManualTimeGateway implements Clock {
 
   /** Closes a client's socket, which the gateway sees as the end of its input. */
   void closeClient(RespSocket client) throws Exception {
-    DuplexChannel channel = (DuplexChannel) requireNonNull(connections.get(client)).channel();
+    DuplexChannel channel =
+        (DuplexChannel) requireNonNull(connections.get(client)).channel();
     client.close();
     while (!channel.isInputShutdown()) {
       awaitIdle();

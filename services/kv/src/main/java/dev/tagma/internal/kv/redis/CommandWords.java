@@ -20,7 +20,6 @@ public final class CommandWords {
   public static String toKeyword(Bytes word) {
     char[] letters = new char[Math.min(word.size(), MAX_KEYWORD_LENGTH)];
     for (int i = 0; i < letters.length; i++) {
-
       letters[i] = lowerCaseAt(word, i);
     }
     return new String(letters);
