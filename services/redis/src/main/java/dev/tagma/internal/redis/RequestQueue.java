@@ -65,6 +65,9 @@ final class RequestQueue {
   private long timerDueAt = Long.MAX_VALUE;
 
   private static final class Request {
+    /** The place of this request in the order of arrival of all connections' requests. */
+    final long number;
+
     final RedisRequest body;
     final boolean writes;
     final Consumer<List<RedisReply>> onReplies;
@@ -77,7 +80,11 @@ final class RequestQueue {
     RequestSubmitter.@Nullable SubmittedCall call;
 
     Request(
-        RedisRequest body, Consumer<List<RedisReply>> onReplies, Consumer<RedisReply> onFailure) {
+        long number,
+        RedisRequest body,
+        Consumer<List<RedisReply>> onReplies,
+        Consumer<RedisReply> onFailure) {
+      this.number = number;
       this.body = body;
       this.onReplies = onReplies;
       this.onFailure = onFailure;
@@ -104,7 +111,7 @@ final class RequestQueue {
    */
   void add(
       RedisRequest body, Consumer<List<RedisReply>> onReplies, Consumer<RedisReply> onFailure) {
-    Request request = new Request(body, onReplies, onFailure);
+    Request request = new Request(submitter.nextRequestNumber(), body, onReplies, onFailure);
     long deadline = deadlines.nextDeadline(request.writes);
     // Replies are written in order. So earlier reads that were given later deadlines would delay
     // the reply to this write beyond its deadline, unless theirs are shortened.
@@ -144,6 +151,11 @@ final class RequestQueue {
 
   boolean hasUnsubmitted() {
     return !unsubmitted.isEmpty();
+  }
+
+  /** Returns the number of the oldest unsubmitted request, of which there must be one. */
+  long oldestUnsubmitted() {
+    return unsubmitted.element().number;
   }
 
   boolean hasUnsubmittedWrite() {

@@ -8,15 +8,16 @@ import dev.tagma.internal.redis.command.RedisGatewayLimits;
 import dev.tagma.internal.time.Clock;
 import java.util.ArrayDeque;
 import java.util.Deque;
-import java.util.LinkedHashSet;
-import java.util.Set;
+import java.util.NavigableMap;
+import java.util.TreeMap;
 import java.util.concurrent.Executor;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Submits the requests of all connections to the cluster. It does so after the event loop has read
  * every socket that was ready, so that their requests share an envelope. It never blocks: beyond
- * {@link RedisGatewayLimits#submittedBytes}, requests wait and connections take turns.
+ * {@link RedisGatewayLimits#submittedBytes}, requests wait. They are submitted in the order of
+ * their arrival.
  *
  * <p>A client keeps all its calls in order, and so has a query ordered whenever one of its commands
  * is in flight. Redis promises that order only within a connection. So there are two clients. The
@@ -39,8 +40,13 @@ final class RequestSubmitter {
   private final Clock clock;
   private final RedisGatewayLimits limits;
 
-  /** The connections that may have a request to submit, in the order of their turns. */
-  private final Set<RequestQueue> ready = new LinkedHashSet<>();
+  /**
+   * The connections that may have a request to submit, by the number of the oldest such request.
+   * That request may have failed since.
+   */
+  private final NavigableMap<Long, RequestQueue> ready = new TreeMap<>();
+
+  private long lastRequest;
 
   /** The calls whose outcomes have not been passed on yet. */
   private final Deque<SubmittedCall> ended = new ArrayDeque<>();
@@ -76,15 +82,19 @@ final class RequestSubmitter {
     this.limits = limits;
   }
 
-  /** Gives a connection a turn soon, because it may be able to submit a request. */
+  long nextRequestNumber() {
+    return ++lastRequest;
+  }
+
+  /** Gives a turn soon to a connection that has a request to submit. */
   void onReady(RequestQueue queue) {
-    ready.add(queue);
+    ready.put(queue.oldestUnsubmitted(), queue);
     scheduleRun();
   }
 
   /** Forgets a connection that has closed. */
   void onClosed(RequestQueue queue) {
-    ready.remove(queue);
+    ready.values().removeIf(queue::equals);
   }
 
   private void scheduleRun() {
@@ -101,15 +111,13 @@ final class RequestSubmitter {
       ended.remove().deliverOutcome();
     }
     while (!ready.isEmpty() && submittedBytes < limits.submittedBytes()) {
-      RequestQueue queue = ready.iterator().next();
-      ready.remove(queue);
-      submitFrom(queue);
+      submitFrom(ready.pollFirstEntry().getValue());
     }
     reader.flush();
     writer.flush();
   }
 
-  /** Gives a connection its turn. */
+  /** Submits a connection's requests while there is room, and no other has an older one. */
   private void submitFrom(RequestQueue queue) {
     queue.failRequestsTooLateToSubmit(clock.elapsedMillis());
     if (!queue.hasUnsubmitted()) {
@@ -126,9 +134,10 @@ final class RequestSubmitter {
     if (inFlight != null && !inFlight.client.equals(client)) {
       queue.withdrawReads();
     }
+    long oldestOfOthers = ready.isEmpty() ? Long.MAX_VALUE : ready.firstKey();
     while (queue.hasUnsubmitted()) {
-      if (submittedBytes >= limits.submittedBytes()) {
-        ready.add(queue);
+      if (submittedBytes >= limits.submittedBytes() || queue.oldestUnsubmitted() > oldestOfOthers) {
+        ready.put(queue.oldestUnsubmitted(), queue);
         return;
       }
       queue.submitNext(operation -> {

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tagma.internal.client.CallOutcome;
 import dev.tagma.internal.redis.InMemoryCluster.HeldCall;
+import dev.tagma.internal.redis.command.RedisGatewayLimits;
 import java.util.List;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -80,8 +81,9 @@ class ReadOrderTest {
         .doesNotContain(withdrawn.client());
 
     // The first attempt at the read is answered first, although it has seen the write.
-    List<CallOutcome> outcomes =
-        cluster.held.stream().<CallOutcome>map(call -> new CallOutcome.Done(call.operation().get())).toList();
+    List<CallOutcome> outcomes = cluster.held.stream()
+        .<CallOutcome>map(call -> new CallOutcome.Done(call.operation().get()))
+        .toList();
     finish(withdrawn);
     outcomes.forEach(outcome -> cluster.held.remove().result().complete(outcome));
 
@@ -153,6 +155,26 @@ class ReadOrderTest {
 
     finish(send(second, GET));
     second.expect("+OK", "$3", "new");
+  }
+
+  @Test
+  void requestsThatWaitForRoomAreSubmittedInTheOrderOfTheirArrival() throws Exception {
+    gateway.stop();
+    gateway = new ManualTimeGateway(cluster, new RedisGatewayLimits(16, 256 << 10, 600_000));
+    for (int i = 0; i < 7; i++) {
+      gateway.send(gateway.connect(), "INCR other\r\n".repeat(10));
+    }
+    assertThat(cluster.held).hasSizeLessThan(70);
+    first = gateway.connect();
+    second = gateway.connect();
+    gateway.send(first, INCR.repeat(5));
+    gateway.send(second, INCR);
+
+    while (!cluster.held.isEmpty()) {
+      finish(cluster.held.remove());
+    }
+
+    second.expect(":6");
   }
 
   /** Checks that reads follow a write of unknown outcome, until one of them has a result. */
