@@ -175,6 +175,7 @@ final class RedisConnection extends ChannelInboundHandlerAdapter {
           .start();
     } else {
       inputBlocked = true;
+      requests.onInputEnded();
       scheduleWrite();
     }
   }
@@ -204,8 +205,9 @@ final class RedisConnection extends ChannelInboundHandlerAdapter {
         writeScheduled = false;
         try {
           writeReadyReplies();
-        } catch (RuntimeException bug) {
-          closeOnError(bug);
+        } catch (RuntimeException | OutOfMemoryError failure) {
+          // A reply is lost, so later replies would be taken for those of the wrong commands.
+          closeOnError(failure);
         }
       });
     }

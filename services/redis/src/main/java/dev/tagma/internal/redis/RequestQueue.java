@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.client.CallOutcome;
+import dev.tagma.internal.cluster.Limits;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Encoder;
 import dev.tagma.internal.codec.MalformedException;
@@ -48,6 +49,9 @@ final class RequestQueue {
 
   private int unsubmittedWrites;
 
+  /** Whether the client has sent its last command, and so may not be waiting for the replies. */
+  private boolean inputEnded;
+
   /** The deadline of the request that was added last. */
   private long latestDeadline = Long.MIN_VALUE;
 
@@ -61,6 +65,9 @@ final class RequestQueue {
   private long timerDueAt = Long.MAX_VALUE;
 
   private static final class Request {
+    /** The place of this request in the order of arrival of all connections' requests. */
+    final long number;
+
     final RedisRequest body;
     final boolean writes;
     final Consumer<List<RedisReply>> onReplies;
@@ -73,7 +80,11 @@ final class RequestQueue {
     RequestSubmitter.@Nullable SubmittedCall call;
 
     Request(
-        RedisRequest body, Consumer<List<RedisReply>> onReplies, Consumer<RedisReply> onFailure) {
+        long number,
+        RedisRequest body,
+        Consumer<List<RedisReply>> onReplies,
+        Consumer<RedisReply> onFailure) {
+      this.number = number;
       this.body = body;
       this.onReplies = onReplies;
       this.onFailure = onFailure;
@@ -100,7 +111,7 @@ final class RequestQueue {
    */
   void add(
       RedisRequest body, Consumer<List<RedisReply>> onReplies, Consumer<RedisReply> onFailure) {
-    Request request = new Request(body, onReplies, onFailure);
+    Request request = new Request(submitter.nextRequestNumber(), body, onReplies, onFailure);
     long deadline = deadlines.nextDeadline(request.writes);
     // Replies are written in order. So earlier reads that were given later deadlines would delay
     // the reply to this write beyond its deadline, unless theirs are shortened.
@@ -118,6 +129,16 @@ final class RequestQueue {
     }
   }
 
+  /**
+   * Records that the client has sent its last command. A client that gives up and closes its socket
+   * looks the same as one that closes only its sending side. So the requests go on, but their
+   * writes count as having an unknown outcome.
+   */
+  void onInputEnded() {
+    inputEnded = true;
+    submitted.forEach(request -> requireNonNull(request.call).onOutcomeUnknown());
+  }
+
   /** Forgets all requests, because the connection has closed. Submitted ones may still run. */
   void close() {
     submitted.forEach(request -> requireNonNull(request.call).abandon());
@@ -130,6 +151,11 @@ final class RequestQueue {
 
   boolean hasUnsubmitted() {
     return !unsubmitted.isEmpty();
+  }
+
+  /** Returns the number of the oldest unsubmitted request, of which there must be one. */
+  long oldestUnsubmitted() {
+    return unsubmitted.element().number;
   }
 
   boolean hasUnsubmittedWrite() {
@@ -150,13 +176,38 @@ final class RequestQueue {
     }
   }
 
-  /** Has {@code submit} make the call for the oldest unsubmitted request. */
+  /**
+   * Has {@code submit} make the call for the oldest unsubmitted request, or fails that request if
+   * it is too large for a call.
+   */
   void submitNext(Function<Operation, RequestSubmitter.SubmittedCall> submit) {
     Request request = takeUnsubmitted();
-    request.call = submit.apply(new Operation(
-        request.writes ? Operation.Kind.COMMAND : Operation.Kind.QUERY,
-        new Encoder().value(request.body).toBytes()));
+    Bytes payload = new Encoder().value(request.body).toBytes();
+    // The parser limits a command's words, but a SCAN also carries the key of its cursor.
+    if (payload.size() > Limits.PAYLOAD_BYTES) {
+      fail(
+          request,
+          ErrorReplies.notExecuted(
+              Limits.overLimitMessage("a request", payload.size(), Limits.PAYLOAD_BYTES)));
+      return;
+    }
+    RequestSubmitter.SubmittedCall call = submit.apply(
+        new Operation(request.writes ? Operation.Kind.COMMAND : Operation.Kind.QUERY, payload));
+    request.call = call;
     submitted.add(request);
+    if (inputEnded) {
+      call.onOutcomeUnknown();
+    }
+  }
+
+  /** Abandons the calls in flight, which must all be reads, so that they are submitted again. */
+  void withdrawReads() {
+    while (!submitted.isEmpty()) {
+      Request read = submitted.removeLast();
+      requireNonNull(read.call).abandon();
+      read.call = null;
+      unsubmitted.addFirst(read);
+    }
   }
 
   /** Ends the request of a call that has not been abandoned. */
@@ -183,9 +234,6 @@ final class RequestQueue {
       request = each.next();
     }
     each.remove();
-    if (submitted.isEmpty() && hasUnsubmitted()) {
-      submitter.onReady(this);
-    }
     return request;
   }
 

@@ -8,21 +8,24 @@ import dev.tagma.internal.redis.command.RedisGatewayLimits;
 import dev.tagma.internal.time.Clock;
 import java.util.ArrayDeque;
 import java.util.Deque;
-import java.util.LinkedHashSet;
-import java.util.Set;
+import java.util.NavigableMap;
+import java.util.TreeMap;
 import java.util.concurrent.Executor;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Submits the requests of all connections to the cluster. It does so after the event loop has read
  * every socket that was ready, so that their requests share an envelope. It never blocks: beyond
- * {@link RedisGatewayLimits#submittedBytes}, requests wait and connections take turns.
+ * {@link RedisGatewayLimits#submittedBytes}, requests wait. They are submitted in the order of
+ * their arrival.
  *
  * <p>A client keeps all its calls in order, and so has a query ordered whenever one of its commands
  * is in flight. Redis promises that order only within a connection. So there are two clients. The
  * <i>reader</i> takes the reads of connections that have no write under way, which can be one-round
- * reads while other connections write. The <i>writer</i> takes all other requests. A connection
- * changes from one to the other only when it has nothing in flight, which keeps its order.
+ * reads while other connections write. The <i>writer</i> takes all other requests. A connection's
+ * requests in flight are all with one client, which keeps their order. So when a connection changes
+ * to the writer, its unanswered reads are sent again there. If a write waited for them instead, the
+ * client could give up and reconnect, and that write could then overwrite the client's next one.
  */
 final class RequestSubmitter {
   /**
@@ -37,8 +40,13 @@ final class RequestSubmitter {
   private final Clock clock;
   private final RedisGatewayLimits limits;
 
-  /** The connections that may have a request to submit, in the order of their turns. */
-  private final Set<RequestQueue> ready = new LinkedHashSet<>();
+  /**
+   * The connections that may have a request to submit, by the number of the oldest such request.
+   * That request may have failed since.
+   */
+  private final NavigableMap<Long, RequestQueue> ready = new TreeMap<>();
+
+  private long lastRequest;
 
   /** The calls whose outcomes have not been passed on yet. */
   private final Deque<SubmittedCall> ended = new ArrayDeque<>();
@@ -74,15 +82,19 @@ final class RequestSubmitter {
     this.limits = limits;
   }
 
-  /** Gives a connection a turn soon, because it may be able to submit a request. */
+  long nextRequestNumber() {
+    return ++lastRequest;
+  }
+
+  /** Gives a turn soon to a connection that has a request to submit. */
   void onReady(RequestQueue queue) {
-    ready.add(queue);
+    ready.put(queue.oldestUnsubmitted(), queue);
     scheduleRun();
   }
 
   /** Forgets a connection that has closed. */
   void onClosed(RequestQueue queue) {
-    ready.remove(queue);
+    ready.values().removeIf(queue::equals);
   }
 
   private void scheduleRun() {
@@ -99,20 +111,18 @@ final class RequestSubmitter {
       ended.remove().deliverOutcome();
     }
     while (!ready.isEmpty() && submittedBytes < limits.submittedBytes()) {
-      RequestQueue queue = ready.iterator().next();
-      ready.remove(queue);
-      submitFrom(queue);
+      submitFrom(ready.pollFirstEntry().getValue());
     }
     reader.flush();
     writer.flush();
   }
 
-  /**
-   * Gives a connection its turn. If the connection must first have its requests in flight answered,
-   * it asks for another turn when they are.
-   */
+  /** Submits a connection's requests while there is room, and no other has an older one. */
   private void submitFrom(RequestQueue queue) {
     queue.failRequestsTooLateToSubmit(clock.elapsedMillis());
+    if (!queue.hasUnsubmitted()) {
+      return;
+    }
     SubmittedCall inFlight = queue.oldestCall();
     boolean mayUseReader = !queue.hasUnsubmittedWrite()
         && (inFlight == null || inFlight.client.equals(reader))
@@ -122,11 +132,12 @@ final class RequestSubmitter {
         && reader.triesOneRoundReads();
     ClusterClient client = mayUseReader ? reader : writer;
     if (inFlight != null && !inFlight.client.equals(client)) {
-      return;
+      queue.withdrawReads();
     }
+    long oldestOfOthers = ready.isEmpty() ? Long.MAX_VALUE : ready.firstKey();
     while (queue.hasUnsubmitted()) {
-      if (submittedBytes >= limits.submittedBytes()) {
-        ready.add(queue);
+      if (submittedBytes >= limits.submittedBytes() || queue.oldestUnsubmitted() > oldestOfOthers) {
+        ready.put(queue.oldestUnsubmitted(), queue);
         return;
       }
       queue.submitNext(operation -> {
@@ -168,7 +179,8 @@ final class RequestSubmitter {
       onOutcomeUnknown();
     }
 
-    private void onOutcomeUnknown() {
+    /** Keeps later reads behind this call, if it is a write. */
+    void onOutcomeUnknown() {
       if (writes) {
         lastUnknownWrite = Math.max(lastUnknownWrite, number);
       }

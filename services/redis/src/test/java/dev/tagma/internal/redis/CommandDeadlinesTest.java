@@ -21,6 +21,7 @@ import java.net.InetSocketAddress;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -178,7 +179,6 @@ class CommandDeadlinesTest {
     }
   }
 
-  /** Behind one-round reads the write is not sent at all, since they might see it. */
   @ParameterizedTest
   @ValueSource(booleans = {false, true})
   void readsWithLaterDeadlinesTimeOutWithTheWriteBehindThem(boolean oneRound) throws Exception {
@@ -186,10 +186,8 @@ class CommandDeadlinesTest {
     int atOnce = (int) LIMITS.pendingReads();
     gateway.send(client, "GET n\r\n".repeat(atOnce + 1) + INCR);
     gateway.advance(TIMEOUT_MILLIS / 2);
-    for (int i = 0; i < atOnce; i++) {
-      cluster.held.remove().run();
-      gateway.awaitIdle();
-    }
+    gateway.inOneTask(() ->
+        Stream.generate(cluster.held::remove).limit(atOnce).forEach(InMemoryCluster.HeldCall::run));
 
     // Without the write, the last read would have a whole timeout from now.
     gateway.advance(TIMEOUT_MILLIS / 2);
@@ -199,7 +197,7 @@ class CommandDeadlinesTest {
       client.expect("$-1");
     }
     assertThat(client.readLine()).startsWith("-ERR not executed");
-    assertThat(client.readLine()).startsWith(oneRound ? "-ERR not executed" : "-OUTCOMEUNKNOWN ");
+    assertThat(client.readLine()).startsWith("-OUTCOMEUNKNOWN ");
   }
 
   /** The connection's timer was set for the first command, and must be set again for the second. */
