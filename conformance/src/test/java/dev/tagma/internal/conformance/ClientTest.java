@@ -135,8 +135,7 @@ class ClientTest {
       read(false);
       sim.scheduler().runFor(100);
     }
-    // There are seven attempts, and under MinBFT each has a second round.
-    assertThat(rounds).hasSize(sim.cluster().protocol() == ProtocolKind.MINBFT ? 14 : 7);
+    assertThat(rounds).hasSize(7);
 
     differ.set(false);
     sim.scheduler().runFor(5_000);

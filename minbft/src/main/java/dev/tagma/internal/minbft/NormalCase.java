@@ -195,28 +195,6 @@ final class NormalCase {
     if (speculates && Math.max(committedSlot, stableSlot) >= baseEnd) {
       host.execution()
           .executeOnceDurable(view, /* committed= */ 0, /* localCommit= */ 0, history.end());
-    } else if (!speculates) {
-      commitOnOwnLoggedVote();
-    }
-  }
-
-  /**
-   * Has the slots executed that lack only this replica's vote, as soon as that vote is on disk, and
-   * so while the USIG still certifies it. A USIG certificate keeps a faulty voter from hiding its
-   * vote. A correct one is bound by its log: the vote has its counter value, so even after a crash
-   * it precedes any later VIEW-CHANGE of this replica.
-   */
-  private void commitOnOwnLoggedVote() {
-    Vote vote = ownStream.lastVote().orElse(null);
-    if (vote != null
-        && vote.view() == view
-        && vote.slot() > committedSlot
-        && vote.slot() >= baseEnd
-        && history.passesThrough(vote.slot(), vote.position().history())) {
-      long slot = tally.committedSlotWith(host.self(), vote.slot());
-      if (slot > committedSlot) {
-        host.execution().executeOnceDurable(view, slot, /* localCommit= */ 0, /* speculative= */ 0);
-      }
     }
   }
 

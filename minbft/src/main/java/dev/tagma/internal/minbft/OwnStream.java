@@ -226,8 +226,8 @@ final class OwnStream {
   private CertifiedBundle onCertified(UsigCertificate ui) {
     CertifiedBundle certified = new CertifiedBundle(requireNonNull(uncertified), ui);
     uncertified = null;
-    // Sending need not wait for this record. If a crash loses it, the USIG returns the same
-    // certificate again.
+    // Sending need not wait for this record. If the replica stops before it is written, the USIG
+    // returns the same certificate again.
     host.log().writeLazily(new LogRecord.RetainedMessage(certified));
     carryOver.add(certified);
     stream.buffer(certified);

@@ -69,34 +69,17 @@ final class VoteTally {
    * replicas cover. For example, with f = 1, voters that cover slots 9, 7 and 4 commit slot 7.
    */
   long committedSlot(History history) {
-    for (Voter voter : voters) {
+    long[] covered = new long[voters.size()];
+    for (int i = 0; i < covered.length; i++) {
+      Voter voter = voters.get(i);
       while (!voter.pending.isEmpty() && voter.pending.firstKey() <= history.end()) {
         Map.Entry<Long, Digest> vote = requireNonNull(voter.pending.pollFirstEntry());
         if (history.hashAt(vote.getKey()).equals(vote.getValue())) {
           voter.coveredSlot = Math.max(voter.coveredSlot, vote.getKey());
         }
       }
+      covered[i] = voter.coveredSlot;
     }
-    return highestCoveredByQuorum(coveredSlots());
-  }
-
-  /**
-   * Returns what the last call of {@link #committedSlot} would have returned with one more vote,
-   * which lies on the history.
-   */
-  long committedSlotWith(ReplicaId voter, long slot) {
-    long[] covered = coveredSlots();
-    covered[voter.index()] = Math.max(covered[voter.index()], slot);
-    return highestCoveredByQuorum(covered);
-  }
-
-  private long[] coveredSlots() {
-    long[] covered = new long[voters.size()];
-    Arrays.setAll(covered, i -> voters.get(i).coveredSlot);
-    return covered;
-  }
-
-  private long highestCoveredByQuorum(long[] covered) {
     Arrays.sort(covered);
     return covered[covered.length - quorum];
   }

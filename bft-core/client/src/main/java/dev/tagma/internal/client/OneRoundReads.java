@@ -3,7 +3,6 @@ package dev.tagma.internal.client;
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.ClusterConfig;
 import dev.tagma.internal.cluster.Limits;
-import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.message.CommitLevel;
@@ -72,9 +71,6 @@ final class OneRoundReads {
 
   private boolean isSent;
   private long giveUpAt;
-
-  /** The number of the last round that was a second attempt. See {@link #mayRepeatRound}. */
-  private long repeatedRound;
 
   OneRoundReads(ClusterConfig cluster, ReplicaConnections replicas) {
     this.cluster = cluster;
@@ -203,26 +199,10 @@ final class OneRoundReads {
         waiting.addFirst(calls.get(i));
       }
       calls = List.of();
-    } else if (agreed.isEmpty() && mayRepeatRound()) {
-      startRound(List.of());
-      repeatedRound = round;
-
-      return;
     } else if (results.size() < calls.size()) {
       backoff.start(now);
     }
     endRound(waiting);
-  }
-
-  /**
-   * Returns whether a round in which the answers differ gets a second attempt. MinBFT's backups
-   * reply to a command before the primary has their votes, so a query that follows at once may find
-   * the primary one slot behind.
-   */
-  private boolean mayRepeatRound() {
-    return cluster.protocol() == ProtocolKind.MINBFT
-        && round != repeatedRound
-        && quorumAnswer().isEmpty();
   }
 
   /**
