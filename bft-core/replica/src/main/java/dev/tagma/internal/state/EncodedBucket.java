@@ -4,6 +4,7 @@ import dev.tagma.Bytes;
 import dev.tagma.internal.codec.Decoder;
 import dev.tagma.internal.codec.Digest;
 import dev.tagma.internal.codec.Encoder;
+import dev.tagma.internal.codec.MalformedException;
 import dev.tagma.internal.codec.SharedBytes;
 import java.util.Arrays;
 import java.util.List;
@@ -17,8 +18,8 @@ record EncodedBucket(Bytes bytes, long weight) {
   private static final class Cursor {
     final byte[] array;
     final int count;
-    private final Decoder in;
     private int unread;
+    private int nextLeafStart;
 
     /** Where the current leaf begins, or where the bucket ends if there is none. */
     int leafStart;
@@ -30,22 +31,39 @@ record EncodedBucket(Bytes bytes, long weight) {
 
     Cursor(Bytes bucket) {
       array = SharedBytes.array(bucket);
-      in = new Decoder(bucket);
+      Decoder in = new Decoder(bucket);
       in.tag();
       count = in.upTo(Integer.MAX_VALUE);
       unread = count;
+      nextLeafStart = in.position();
       next();
     }
 
     void next() {
-      leafStart = in.position();
-      keySize = -1;
-      if (unread > 0) {
-        unread--;
-        keySize = in.upTo(Integer.MAX_VALUE);
-        keyStart = in.skip(keySize);
-        in.skip(Digest.BYTES);
+      leafStart = nextLeafStart;
+      if (unread == 0) {
+        keySize = -1;
+        return;
       }
+      unread--;
+      // Nearly every key is shorter than 128 bytes, so that its size takes one byte.
+      keySize = leafStart < array.length ? array[leafStart] : -1;
+      keyStart = leafStart + 1;
+      if (keySize < 0) {
+        Decoder in = new Decoder(array);
+        in.skip(leafStart);
+        keySize = in.upTo(array.length);
+        keyStart = in.position();
+      }
+      nextLeafStart = keyStart + keySize + Digest.BYTES;
+      MalformedException.require(nextLeafStart <= array.length, "the input ends early");
+    }
+
+    boolean hasKey(Bytes key) {
+      // Keys often share their beginning, so the last byte tells most of them apart.
+      return keySize == key.size()
+          && (keySize == 0 || array[keyStart + keySize - 1] == key.byteAt(keySize - 1))
+          && compareTo(key) == 0;
     }
 
     /** Compares the current leaf's key with a key. The bucket's end is above every key. */
@@ -72,10 +90,10 @@ record EncodedBucket(Bytes bytes, long weight) {
 
   static boolean contains(Bytes bucket, Bytes key) {
     Cursor leaves = new Cursor(bucket);
-    while (leaves.compareTo(key) < 0) {
+    while (leaves.keySize >= 0 && !leaves.hasKey(key)) {
       leaves.next();
     }
-    return leaves.compareTo(key) == 0;
+    return leaves.keySize >= 0;
   }
 
   /**

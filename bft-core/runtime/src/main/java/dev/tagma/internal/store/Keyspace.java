@@ -2,6 +2,7 @@ package dev.tagma.internal.store;
 
 import dev.tagma.Bytes;
 import dev.tagma.internal.cluster.Limits;
+import dev.tagma.internal.codec.SharedBytes;
 import java.util.HexFormat;
 
 /**
@@ -28,17 +29,20 @@ public enum Keyspace {
   private static final Bytes ABOVE_ALL_KEYS =
       Bytes.of(HexFormat.of().parseHex("ff".repeat(Limits.KEY_BYTES + 2)));
 
-  private final Bytes prefix;
+  private final byte prefix;
 
   Keyspace(int prefix) {
-    this.prefix = Bytes.of(new byte[] {(byte) prefix});
+    this.prefix = (byte) prefix;
   }
 
   /**
    * Returns the store's key for a name in this keyspace: the keyspace's byte, followed by the name.
    */
   public Bytes key(Bytes name) {
-    return prefix.concat(name);
+    byte[] key = new byte[1 + name.size()];
+    key[0] = prefix;
+    name.copyTo(key, 1);
+    return SharedBytes.wrap(key);
   }
 
   public Bytes key(String name) {
@@ -46,7 +50,7 @@ public enum Keyspace {
   }
 
   public boolean contains(Bytes key) {
-    return !key.isEmpty() && key.byteAt(0) == prefix.byteAt(0);
+    return !key.isEmpty() && key.byteAt(0) == prefix;
   }
 
   /** Returns a key without its first byte, which identifies the keyspace. */

@@ -36,14 +36,14 @@ final class Overlay implements ReadableState {
 
   @Override
   public @Nullable Bytes get(Bytes key) {
-    Optional<Bytes> written = changes.get(key);
-    return written == null ? below.get(key) : written.orElse(null);
+    StoreWrite written = changes.get(key);
+    return written == null ? below.get(key) : written.value();
   }
 
   @Override
   public boolean contains(Bytes key) {
-    Optional<Bytes> written = changes.get(key);
-    return written == null ? below.contains(key) : written.isPresent();
+    StoreWrite written = changes.get(key);
+    return written == null ? below.contains(key) : written.value() != null;
   }
 
   @Override

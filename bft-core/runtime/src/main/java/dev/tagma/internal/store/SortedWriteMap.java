@@ -11,8 +11,9 @@ import org.jspecify.annotations.Nullable;
 /** A {@link WriteMap} that is always sorted. */
 record SortedWriteMap(NavigableMap<Bytes, Optional<Bytes>> changes) implements WriteMap {
   @Override
-  public @Nullable Optional<Bytes> get(Bytes key) {
-    return changes.get(key);
+  public @Nullable StoreWrite get(Bytes key) {
+    Optional<Bytes> value = changes.get(key);
+    return value == null ? null : StoreWrite.of(key, value.orElse(null));
   }
 
   @Override

@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 interface WriteMap {
   /** Returns a key's write, or null if the key has not been written. */
   @Nullable
-  Optional<Bytes> get(Bytes key);
+  StoreWrite get(Bytes key);
 
   void put(Bytes key, Optional<Bytes> value);
 

@@ -76,9 +76,9 @@ public final class WriteSequence implements WriteMap {
   }
 
   @Override
-  public @Nullable Optional<Bytes> get(Bytes key) {
+  public @Nullable StoreWrite get(Bytes key) {
     int record = index.get(key);
-    return record == RecordIndex.NONE ? null : Optional.ofNullable(records.value(record));
+    return record == RecordIndex.NONE ? null : StoreWrite.of(key, records.value(record));
   }
 
   @Override

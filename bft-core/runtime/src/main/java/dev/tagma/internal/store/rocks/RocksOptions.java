@@ -21,6 +21,12 @@ final class RocksOptions {
   private static final int BLOOM_BITS = 10;
 
   /**
+   * How many flushed memtables are compacted together. Random writes touch every file of the next
+   * level, so twice RocksDB's default of 4 rewrites that level half as often.
+   */
+  private static final int LEVEL_0_FILES = 8;
+
+  /**
    * The block cache has four shards, and not RocksDB's default of 64. A table of release 0.1.0 has
    * one filter of up to a few MiB, which stays cached only if it fits in a shard.
    */
@@ -40,6 +46,7 @@ final class RocksOptions {
         .setCompressionType(CompressionType.NO_COMPRESSION)
         .setBottommostCompressionType(CompressionType.LZ4_COMPRESSION)
         .setWriteBufferSize(sizes.memtable())
+        .setLevel0FileNumCompactionTrigger(LEVEL_0_FILES)
         // Most reads are of keys that are not in the memtable. A Bloom filter finds that out much
         // faster than the memtable's skip list.
         .setMemtablePrefixBloomSizeRatio(MEMTABLE_FILTER_RATIO)

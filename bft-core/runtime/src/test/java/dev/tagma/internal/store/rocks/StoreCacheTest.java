@@ -8,7 +8,6 @@ import dev.tagma.internal.store.Keyspace;
 import dev.tagma.internal.store.StoreWrite;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicReference;
-import java.util.function.Function;
 import org.junit.jupiter.api.Test;
 import org.rocksdb.RocksDBException;
 
@@ -17,22 +16,19 @@ class StoreCacheTest {
   private static final Bytes KEY = Keyspace.SERVICE.key("key");
   private static final Bytes OLD = Bytes.utf8("old");
   private static final Bytes NEW = Bytes.utf8("new");
-  private static final Function<Bytes, Bytes> NOT_LOADED = key -> {
-    throw new AssertionError("the value was not cached");
-  };
 
   private final StoreCache cache = new StoreCache(CacheSizes.ofMib(CacheSizes.MIN_MIB));
 
   @Test
   void aValueOrItsAbsenceIsLoadedOnceAndThenFollowsTheWrites() {
     assertThat(cache.getLatest(KEY, key -> null)).isNull();
-    assertThat(cache.getLatest(KEY, NOT_LOADED)).isNull();
+    assertThat(cache.getLatest(KEY, StoreCacheTest::notLoaded)).isNull();
     write(NEW, () -> {});
-    assertThat(cache.getLatest(KEY, NOT_LOADED)).isEqualTo(NEW);
+    assertThat(cache.getLatest(KEY, StoreCacheTest::notLoaded)).isEqualTo(NEW);
     write(Bytes.EMPTY, () -> {});
-    assertThat(cache.getLatest(KEY, NOT_LOADED)).isEqualTo(Bytes.EMPTY);
+    assertThat(cache.getLatest(KEY, StoreCacheTest::notLoaded)).isEqualTo(Bytes.EMPTY);
     write(null, () -> {});
-    assertThat(cache.getLatest(KEY, NOT_LOADED)).isNull();
+    assertThat(cache.getLatest(KEY, StoreCacheTest::notLoaded)).isNull();
   }
 
   @Test
@@ -70,7 +66,7 @@ class StoreCacheTest {
     assertThat(cache.getAsOf(before, KEY, key -> OLD)).isEqualTo(OLD);
     assertThat(cache.getLatest(KEY, key -> NEW)).isEqualTo(NEW);
     assertThat(cache.getAsOf(before, KEY, key -> OLD)).isEqualTo(OLD);
-    assertThat(cache.getAsOf(cache.version(), KEY, NOT_LOADED)).isEqualTo(NEW);
+    assertThat(cache.getAsOf(cache.version(), KEY, StoreCacheTest::notLoaded)).isEqualTo(NEW);
   }
 
   @Test
@@ -80,7 +76,7 @@ class StoreCacheTest {
     AtomicReference<Long> during = new AtomicReference<>();
     write(NEW, () -> during.set(cache.version()));
 
-    assertThat(cache.getAsOf(during.get(), other, NOT_LOADED)).isEqualTo(OLD);
+    assertThat(cache.getAsOf(during.get(), other, StoreCacheTest::notLoaded)).isEqualTo(OLD);
     assertThat(cache.getAsOf(during.get(), KEY, key -> OLD)).isEqualTo(OLD);
     assertThat(cache.getLatest(KEY, key -> NEW)).isEqualTo(NEW);
     write(Bytes.EMPTY, () -> {});
@@ -97,6 +93,10 @@ class StoreCacheTest {
         .hasMessage("the sync failed");
 
     assertThat(cache.getLatest(KEY, key -> Bytes.EMPTY)).isEqualTo(Bytes.EMPTY);
+  }
+
+  private static Bytes notLoaded(Bytes key) {
+    throw new AssertionError(key + " was not cached");
   }
 
   private void write(Bytes value, Runnable meanwhile) {
