@@ -352,7 +352,7 @@ class PrimaryFailureDetectorTest {
     // times the number of replicas. Dividing by n keeps that load equal for all protocols.
     Stream.generate(
             () -> s.oracle.write(s.sim.newClient(SimKeys.WRITERS.get(1), 600_000), false, 10))
-        .limit(300 / s.cluster().size())
+        .limit(360 / s.cluster().size())
         .toList()
         .forEach(s::complete);
 

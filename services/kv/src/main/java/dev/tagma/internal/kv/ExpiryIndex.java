@@ -160,10 +160,9 @@ public final class ExpiryIndex {
     ExpiryMark mark = ExpiryMark.read(tx);
     long sweptUntil = mark.expiry();
     if (sweptUntil > now || mark.kind() != ExpiryMark.Kind.SWEPT) {
-      // This command may have indexed a key before the mark, or without counting it in its group:
-      // an admin has set the agreed time back, or a user's service has taken over the built-in
-      // one's
-      // data. Start again from the beginning of the index.
+      // This command may have indexed a key before the mark, or without counting it in its group.
+      // That happens after an admin has set the agreed time back, or a user's service has taken
+      // over the built-in one's data. Start again from the beginning of the index.
       sweptUntil = 0;
       new ExpiryMark(sweptUntil, ExpiryMark.Kind.SWEPT).write(tx);
     }
