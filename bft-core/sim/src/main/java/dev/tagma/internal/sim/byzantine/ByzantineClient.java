@@ -83,11 +83,7 @@ public final class ByzantineClient extends ScriptedPeer {
             .forEach(this::sendToSome);
       case 2 -> sendToSome(commandEnvelope(nextNumber + 2));
       case 3 -> sendToSome(sent.isEmpty() ? commandEnvelope(nextNumber++) : scheduler.pick(sent));
-      // This command is signed with the wrong key and was never issued, so the oracle fails the run
-      // if it is executed.
-      case 4 ->
-        sendToSome(
-            sign(nextNumber, LinearizabilityOracle.forgedCommand(), sim.keyring(SimKeys.READER)));
+      case 4 -> sendForgedCommand(keyring);
       case 5 ->
         sendToSome(() -> new ToReplica.AskReply(
             session, nextNumber, sim.executed(0) + scheduler.random().nextInt(3), true));
@@ -129,12 +125,28 @@ public final class ByzantineClient extends ScriptedPeer {
     return envelope;
   }
 
+  /**
+   * Sends a command that was never issued, so the oracle fails the run if it is executed. It is
+   * either in another client's name, with this client's good MACs, or in its own name with a bad
+   * signature.
+   */
+  private void sendForgedCommand(Keyring keyring) {
+    Operation forged = LinearizabilityOracle.forgedCommand();
+    if (scheduler.chance(0.5)) {
+      Envelope.Header header = new Envelope.Header(SimKeys.WRITERS.get(0), session, 0, 0);
+      sendToPrimary(Envelope.sign(header, List.of(forged), keyring), 1);
+    } else {
+      sendToSome(sign(nextNumber, forged, sim.keyring(SimKeys.READER)));
+    }
+  }
+
   private void sendToSome(Envelope envelope) {
-    boolean wasIssued = !envelope.operations().contains(LinearizabilityOracle.forgedCommand());
-    sendToSome(() -> scheduler.chance(0.2)
+    // A primary vouches for what a client submits in its own name, and one Byzantine backup can
+    // complete the certificate. So a forged command goes only where its signature decides.
+    boolean isForged = envelope.operations().contains(LinearizabilityOracle.forgedCommand());
+    sendToSome(() -> isForged || scheduler.chance(0.2)
         ? new ToReplica.SubmitToAll(envelope)
-        : new ToReplica.Submit(
-            scheduler.chance(0.3), envelope, macs(envelope, wasIssued ? 0.7 : 0)));
+        : new ToReplica.Submit(scheduler.chance(0.3), envelope, macs(envelope, 0.7)));
   }
 
   private void sendToPrimary(Envelope envelope, double goodMacChance) {
