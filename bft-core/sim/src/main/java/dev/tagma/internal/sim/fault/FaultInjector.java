@@ -2,6 +2,7 @@ package dev.tagma.internal.sim.fault;
 
 import dev.tagma.internal.cluster.ClientId;
 import dev.tagma.internal.cluster.Principal;
+import dev.tagma.internal.cluster.ProtocolKind;
 import dev.tagma.internal.cluster.ReplicaId;
 import dev.tagma.internal.replica.peer.PeerMessage;
 import dev.tagma.internal.sim.byzantine.ByzantineReplica;
@@ -206,7 +207,8 @@ public final class FaultInjector {
     SimReplica replica = sim.correct().contains(primary) && scheduler.chance(0.3)
         ? primary
         : scheduler.pick(sim.correct());
-    switch (random.nextInt(19)) {
+    // MinZyzzyva seldom rolls back unless its primary is isolated, so that happens more often.
+    switch (random.nextInt(sim.cluster().protocol() == ProtocolKind.MINZYZZYVA ? 22 : 19)) {
       case 0 ->
         setNetworkConditions(
             replica,
@@ -238,7 +240,7 @@ public final class FaultInjector {
         scheduler.after(random.nextInt(400_000), () -> replica.setDiskFull(false));
       }
       case 14 -> dropOneMessageKind(replica.id());
-      case 15 -> isolateSuccessivePrimaries(random.nextInt(1, 5));
+      case 15, 19, 20, 21 -> isolateSuccessivePrimaries(random.nextInt(1, 5));
       case 16 -> {
         String stage = scheduler.pick(List.of("execute", "log", "checkpoint", "usig"));
         traced(replica, "pauses its stage '" + stage + "'")
